@@ -1,0 +1,56 @@
+cmake_minimum_required(VERSION 3.18)
+project(weft VERSION 0.1.0 LANGUAGES C)
+
+option(WEFT_PYTHON "Build the Python extension" OFF)
+option(WEFT_TESTS "Build the C tests and the examples" ON)
+option(WEFT_WERROR "Make warnings errors" OFF)
+set(WEFT_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_FLAGS_RELEASE "-O2 -DNDEBUG")
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -ffp-contract=off)
+if(WEFT_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(WEFT_SANITIZE)
+  add_compile_options(-fsanitize=${WEFT_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${WEFT_SANITIZE})
+endif()
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
+file(GLOB_RECURSE all_inputs CONFIGURE_DEPENDS src/* include/*)
+set(embedded ${CMAKE_CURRENT_BINARY_DIR}/embedded.c)
+add_custom_command(
+  OUTPUT ${embedded}
+  COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -DOUTPUT=${embedded} -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
+  DEPENDS ${all_inputs} cmake/embed.cmake
+  VERBATIM)
+
+find_package(Threads REQUIRED)
+add_library(weft_objects OBJECT ${sources} ${embedded})
+target_include_directories(weft_objects PUBLIC include PRIVATE src)
+target_compile_definitions(weft_objects PRIVATE _GNU_SOURCE WEFT_VERSION="${PROJECT_VERSION}")
+target_link_libraries(weft_objects PUBLIC Threads::Threads m ${CMAKE_DL_LIBS})
+# Worker threads run the library's code until the process ends.
+target_link_options(weft_objects INTERFACE LINKER:-z,nodelete)
+
+if(NOT SKBUILD)
+  add_library(weft SHARED)
+  target_link_libraries(weft PRIVATE weft_objects)
+  target_include_directories(weft PUBLIC include)
+endif()
+
+if(WEFT_PYTHON)
+  add_subdirectory(python)
+endif()
+if(WEFT_TESTS)
+  enable_testing()
+  add_subdirectory(examples)
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,59 @@
+# `make demo` and `make test` do all of their own set-up. Everything they make is under build/.
+PYTHON ?= python3
+JOBS ?= $(shell nproc)
+BUILD := build
+
+# A Python that already has NumPy and pytest is used as it is, so that the tests need no network.
+HAS_TEST_PACKAGES := $(shell $(PYTHON) -c "import numpy, pytest" 2>/dev/null && echo yes)
+VENV := $(abspath $(BUILD))/venv
+TEST_PYTHON := $(if $(HAS_TEST_PACKAGES),$(shell $(PYTHON) -c "import sys; print(sys.executable)"),$(VENV)/bin/python)
+IN_PLACE := PYTHONPATH=$(abspath $(BUILD))/release/python
+
+.PHONY: demo build test test-gpu sanitize lint format bench clean
+
+demo:
+	cmake -S . -B $(BUILD)/demo
+	cmake --build $(BUILD)/demo -j $(JOBS) --target fountain
+	$(BUILD)/demo/examples/fountain $(BUILD)/fountain.png
+
+build: $(if $(HAS_TEST_PACKAGES),,$(VENV)/test-packages)
+	cmake -S . -B $(BUILD)/release -DWEFT_PYTHON=ON -DPython_EXECUTABLE=$(TEST_PYTHON) $(CMAKE_OPTIONS)
+	cmake --build $(BUILD)/release -j $(JOBS)
+
+test: build
+	cd $(BUILD)/release && ctest -j $(JOBS) --output-on-failure
+	$(IN_PLACE) $(TEST_PYTHON) -m pytest -q $(PYTEST_OPTIONS)
+
+# The same tests, but it is a failure if there is no GPU to run them on.
+test-gpu:
+	WEFT_TESTS_NEED_GPU=1 $(MAKE) test
+
+sanitize:
+	cmake -S . -B $(BUILD)/sanitize -DCMAKE_BUILD_TYPE=Debug -DWEFT_SANITIZE=address,undefined $(CMAKE_OPTIONS)
+	cmake --build $(BUILD)/sanitize -j $(JOBS)
+	cd $(BUILD)/sanitize && ctest -j $(JOBS) --output-on-failure
+
+bench: build
+	$(IN_PLACE) $(TEST_PYTHON) bench/run.py $(BENCH_OPTIONS)
+
+C_FILES = $(shell find include src python tests examples -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh')
+TOOLS := $(VENV)/bin
+
+lint: build $(VENV)/lint-packages
+	$(TOOLS)/clang-format --dry-run -Werror $(C_FILES)
+	$(TOOLS)/ruff check
+	$(TOOLS)/ruff format --check
+	$(TOOLS)/mypy
+	printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $(JOBS) -n 4 $(TOOLS)/clang-tidy --quiet -p $(BUILD)/release
+
+format: $(VENV)/lint-packages
+	$(TOOLS)/clang-format -i $(C_FILES)
+	$(TOOLS)/ruff format
+
+$(VENV)/%-packages: tests/%-requirements.txt
+	test -x $(VENV)/bin/pip || $(PYTHON) -m venv $(VENV)
+	$(VENV)/bin/pip install -q -r $<
+	touch $@
+
+clean:
+	rm -rf $(BUILD)

@@ -1,0 +1,5 @@
+add_executable(fountain fountain/main.c fountain/picture.c)
+target_link_libraries(fountain PRIVATE weft m)
+target_compile_definitions(fountain PRIVATE KERNEL_FILE="${CMAKE_CURRENT_SOURCE_DIR}/fountain/kernels.py")
+add_test(NAME fountain COMMAND fountain ${CMAKE_CURRENT_BINARY_DIR}/fountain.png)
+set_tests_properties(fountain PROPERTIES ENVIRONMENT "WEFT_CACHE_PATH=${PROJECT_BINARY_DIR}/test-cache")

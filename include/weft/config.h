@@ -1,0 +1,30 @@
+// Settings and figures of the whole process.
+#ifndef WEFT_CONFIG_H
+#define WEFT_CONFIG_H
+
+#include "weft/status.h"
+
+WEFT_API const char *weft_version(void);
+
+// Moves the kernel cache. NULL restores the default: $WEFT_CACHE_PATH, else weft/ in the user's cache folder.
+WEFT_CHECKED weft_status weft_cache_set_path(const char *path);
+
+// The folder of the kernel cache. The text is valid until the calling thread asks again.
+WEFT_API const char *weft_cache_path(void);
+
+// Adds a folder in which to look for NVRTC when the system's loader does not find it.
+WEFT_CHECKED weft_status weft_add_library_path(const char *folder);
+
+// Receives warnings, on the thread that causes them. NULL restores the default, which prints to stderr.
+typedef void weft_warning_hook(const char *message);
+WEFT_API void weft_set_warning_hook(weft_warning_hook *hook);
+
+typedef struct weft_statistics {
+    int64_t live_array_bytes; // array memory that Weft has allocated and not freed, on all devices
+    int64_t kernels_compiled; // runs of the C compiler and of NVRTC
+    int64_t cache_hits;
+} weft_statistics;
+
+WEFT_API weft_statistics weft_get_statistics(void);
+
+#endif

@@ -1,0 +1,47 @@
+// Functions in the kernel language, and calls of them outside kernels.
+#ifndef WEFT_FUNCTION_H
+#define WEFT_FUNCTION_H
+
+#include "weft/host.h"
+
+// The text of one file, in UTF-8, shared by the functions in it.
+typedef struct weft_source weft_source;
+
+WEFT_CHECKED weft_status weft_source_create(const char *file_name, const char *text, size_t size_bytes,
+                                            weft_source **out);
+WEFT_API void weft_source_release(weft_source *source);
+
+typedef struct weft_parameter {
+    const char *name;
+    const weft_type *type;    // may be generic
+    weft_value default_value; // WEFT_VALUE_UNDEFINED when there is none
+} weft_parameter;
+
+typedef struct weft_function_desc {
+    const char *name; // default: the name in the source
+    weft_source *source;
+    int line; // of the `def` or its first decorator, counting from 1
+    const weft_parameter *parameters;
+    int parameter_count;
+    const weft_type *result;  // default: whatever the function returns
+    weft_function *overloads; // earlier definitions of the same name
+    const weft_host *host;    // must outlive the function
+    void *scope;
+} weft_function_desc;
+
+// Parses a function, and evaluates those of its `wp.static` expressions that need no kernel variable. Other
+// free names are looked up when a kernel that uses the function is first built.
+// Weft takes over `scope` and the objects of the default values, also on failure.
+WEFT_CHECKED weft_status weft_function_create(const weft_function_desc *desc, weft_function **out);
+WEFT_API weft_function *weft_function_retain(weft_function *function);
+WEFT_API void weft_function_release(weft_function *function);
+
+// Receives the results of a call, one by one. `value` is WEFT_VALUE_DATA, and valid during the callback.
+typedef weft_status weft_result_sink(void *user, const weft_value *value);
+
+// Calls a builtin, a type's constructor or a function on the calling thread, with no C compiler involved.
+// Arrays cannot be passed.
+WEFT_CHECKED weft_status weft_call(const weft_value *callee, const weft_binding *arguments,
+                                   int argument_count, weft_result_sink *sink, void *user);
+
+#endif

@@ -1,0 +1,54 @@
+// Kernels. Each direction, variant and target of a kernel is built on first use, and cached on disk.
+#ifndef WEFT_KERNEL_H
+#define WEFT_KERNEL_H
+
+#include "weft/function.h"
+
+typedef struct weft_kernel weft_kernel;
+
+// Whether a CPU launch runs on one thread, in ascending order.
+typedef enum weft_order {
+    WEFT_ORDER_AUTO, // where Weft sees that the order would show
+    WEFT_ORDER_ALWAYS,
+    WEFT_ORDER_NEVER,
+} weft_order;
+
+typedef struct weft_kernel_options {
+    int max_unroll;        // the longest constant `range` that is unrolled; default 16, negative for none
+    bool disable_backward; // the kernel has no adjoint
+    bool disable_fusion;   // do not fuse multiplications into additions
+    weft_order cpu_order;
+} weft_kernel_options;
+
+// The parameters of `function` must have concrete types. `options` may be NULL.
+WEFT_CHECKED weft_status weft_kernel_create(weft_function *function, const weft_kernel_options *options,
+                                            weft_kernel **out);
+WEFT_API weft_kernel *weft_kernel_retain(weft_kernel *kernel);
+WEFT_API void weft_kernel_release(weft_kernel *kernel);
+
+WEFT_API const char *weft_kernel_name(const weft_kernel *kernel);
+WEFT_API int weft_kernel_parameter_count(const weft_kernel *kernel);
+// NULL if there is no parameter `index`.
+WEFT_API const weft_parameter *weft_kernel_parameter(const weft_kernel *kernel, int index);
+
+// One form of a kernel.
+typedef struct weft_build_desc {
+    int cuda_arch; // 90 for sm_90; default: this machine's CPU
+    bool adjoint;
+    bool general; // the variant for any strides, sizes and overlaps, instead of the fast one
+} weft_build_desc;
+
+// Builds one form into the cache without running it. CUDA forms need NVRTC, but no GPU. Blocks.
+WEFT_CHECKED weft_status weft_kernel_build(weft_kernel *kernel, const weft_build_desc *desc);
+
+typedef enum weft_listing {
+    WEFT_LISTING_LOWERED, // the IR before any pass
+    WEFT_LISTING_IR,      // the IR after the last pass
+    WEFT_LISTING_SOURCE,  // C or CUDA
+} weft_listing;
+
+// The text of one form. The caller frees `*out` with free().
+WEFT_CHECKED weft_status weft_kernel_listing(weft_kernel *kernel, const weft_build_desc *desc,
+                                             weft_listing listing, char **out);
+
+#endif

@@ -1,0 +1,53 @@
+// Running kernels. A CPU launch returns when it is done; a GPU launch returns once it is queued.
+#ifndef WEFT_LAUNCH_H
+#define WEFT_LAUNCH_H
+
+#include "weft/array.h"
+#include "weft/kernel.h"
+
+// An array, or a value and its type. A zeroed argument is a missing array (None).
+typedef struct weft_arg {
+    weft_array *array;
+    const weft_type *type;
+    const void *data;
+    weft_array *const *arrays; // for a struct: its `type->array_count` arrays, in the order of the fields
+} weft_arg;
+
+static inline weft_arg weft_arg_array(weft_array *array) {
+    weft_arg arg = {array, NULL, NULL, NULL};
+    return arg;
+}
+
+static inline weft_arg weft_arg_value(const weft_type *type, const void *data) {
+    weft_arg arg = {NULL, type, data, NULL};
+    return arg;
+}
+
+typedef struct weft_launch_desc {
+    weft_kernel *kernel;
+    weft_device *device; // default: that of weft_device_get(NULL)
+    int ndim;            // default 1
+    int64_t dim[WEFT_MAX_DIMS];
+    const weft_arg *args;
+    int arg_count;
+    bool adjoint;                 // run the kernel backward, from the outputs' gradients to the inputs'
+    const weft_arg *adjoint_args; // `arg_count` gradients; a missing one defaults to the array's own
+    bool skip_tape;               // keep the launch off a tape that is recording
+    int block_dim;                // threads in a GPU block; default: Weft's choice
+    int max_blocks;               // caps a GPU grid; every index still runs once
+} weft_launch_desc;
+
+// Checks the arguments, builds the kernel if it has to, and runs it once for each index.
+WEFT_CHECKED weft_status weft_launch(const weft_launch_desc *desc);
+
+// A launch that is checked once and run many times. It copies its values, and keeps its arrays alive.
+typedef struct weft_command weft_command;
+
+WEFT_CHECKED weft_status weft_command_create(const weft_launch_desc *desc, weft_command **out);
+WEFT_API void weft_command_release(weft_command *command);
+WEFT_CHECKED weft_status weft_command_launch(weft_command *command);
+// After a failure the command is as it was.
+WEFT_CHECKED weft_status weft_command_set_arg(weft_command *command, int index, const weft_arg *arg);
+WEFT_CHECKED weft_status weft_command_set_dim(weft_command *command, int ndim, const int64_t *dim);
+
+#endif

@@ -1,0 +1,22 @@
+// Weft: a differentiable kernel compiler and runtime for CPUs and CUDA GPUs.
+//
+// Throughout the API: a zeroed field of a `desc` selects the default; results come last, are called `out`
+// and are NULL after a failure; an object that is handed out through `out` is the caller's to release unless
+// the declaration says otherwise; releasing NULL does nothing; any thread may make any call, but an object
+// that a call modifies must not be in use on another thread.
+#ifndef WEFT_WEFT_H
+#define WEFT_WEFT_H
+
+#include "weft/array.h"
+#include "weft/config.h"
+#include "weft/device.h"
+#include "weft/function.h"
+#include "weft/host.h"
+#include "weft/kernel.h"
+#include "weft/launch.h"
+#include "weft/module.h"
+#include "weft/status.h"
+#include "weft/tape.h"
+#include "weft/type.h"
+
+#endif

@@ -1,0 +1,351 @@
+// Arrays: creation, views and copies. weft.array adds what concerns NumPy.
+#include "ext.h"
+
+weft_array *array_from(PyObject *object) {
+    weft_array *array = PyObject_TypeCheck(object, &array_type) ? ((array_object *)object)->array : NULL;
+    if (!array)
+        PyErr_Format(PyExc_TypeError, "expected a Weft array, but found %s", Py_TYPE(object)->tp_name);
+    return array;
+}
+
+// Takes over the reference to `array`.
+static PyObject *new_array(weft_array *array, PyObject *dtype, PyObject *base) {
+    PyTypeObject *class = (PyTypeObject *)hooks.array_class;
+    array_object *self = (array_object *)class->tp_alloc(class, 0);
+    if (!self) {
+        weft_array_release(array);
+        return NULL;
+    }
+    self->array = array;
+    self->dtype = Py_XNewRef(dtype);
+    self->base = Py_XNewRef(base);
+    return (PyObject *)self;
+}
+
+static PyObject *new_view(PyObject *parent, weft_status status, weft_array *view) {
+    array_object *of = (array_object *)parent;
+    return succeeded(status) ? new_array(view, of->dtype, of->base ? of->base : parent) : NULL;
+}
+
+static int array_traverse(PyObject *self, visitproc visit, void *arg) {
+    Py_VISIT(((array_object *)self)->dtype);
+    Py_VISIT(((array_object *)self)->grad);
+    Py_VISIT(((array_object *)self)->base);
+    return 0;
+}
+
+static int array_clear(PyObject *self) {
+    Py_CLEAR(((array_object *)self)->dtype);
+    Py_CLEAR(((array_object *)self)->grad);
+    Py_CLEAR(((array_object *)self)->base);
+    return 0;
+}
+
+static void array_dealloc(PyObject *self) {
+    PyObject_GC_UnTrack(self);
+    array_clear(self);
+    weft_array_release(((array_object *)self)->array);
+    Py_TYPE(self)->tp_free(self);
+}
+
+// ---- Creation
+
+enum { SHAPE, DTYPE, DEVICE, REQUIRES_GRAD, PINNED, RETAIN_GRAD, CREATION_ARGUMENTS };
+
+static bool parse_desc(PyObject *const *given, weft_array_desc *desc) {
+    bool pinned, retain_grad;
+    if (!parse_flag(given[PINNED], &pinned) || !parse_flag(given[RETAIN_GRAD], &retain_grad)) return false;
+    if (pinned || retain_grad)
+        return PyErr_Format(PyExc_NotImplementedError, "Weft does not have %s",
+                            pinned ? "pinned memory" : "retain_grad");
+    desc->type = require_type(given[DTYPE] ? given[DTYPE] : (PyObject *)&PyFloat_Type);
+    desc->device = desc->type ? device_from(given[DEVICE]) : NULL;
+    return desc->device && (!given[SHAPE] || parse_shape(given[SHAPE], &desc->ndim, desc->shape)) &&
+           parse_flag(given[REQUIRES_GRAD], &desc->requires_grad);
+}
+
+// Python's own float, int and bool are replaced by Weft's classes when the dtype is asked for.
+static PyObject *kept_dtype(PyObject *dtype) {
+    return dtype && PyType_Check(dtype) && PyType_HasFeature((PyTypeObject *)dtype, Py_TPFLAGS_HEAPTYPE)
+               ? dtype
+               : NULL;
+}
+
+static PyObject *create(const char *function, bool uninitialized, PyObject *const *args, Py_ssize_t count,
+                        PyObject *keywords) {
+    static const char *const names[] = {"shape",  "dtype",       "device", "requires_grad",
+                                        "pinned", "retain_grad", NULL};
+    PyObject *given[CREATION_ARGUMENTS];
+    weft_array_desc desc = {.uninitialized = uninitialized};
+    weft_array *array;
+    bool ok = parse_arguments(function, names, 0, args, count, keywords, given) && parse_desc(given, &desc) &&
+              succeeded(weft_array_create(&desc, &array));
+    return ok ? new_array(array, kept_dtype(given[DTYPE]), NULL) : NULL;
+}
+
+static PyObject *zeros(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t count,
+                       PyObject *keywords) {
+    return create("zeros", false, args, count, keywords);
+}
+static PyObject *empty(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t count,
+                       PyObject *keywords) {
+    return create("empty", true, args, count, keywords);
+}
+
+// wrap(shape, dtype, device, address, strides, read_only, owner)
+static PyObject *wrap(PyObject *Py_UNUSED(module), PyObject *args) {
+    PyObject *given[CREATION_ARGUMENTS] = {0}, *strides, *owner;
+    unsigned long long address;
+    int read_only, stride_count = 0;
+    int64_t stride_values[WEFT_MAX_DIMS];
+    weft_array_desc desc = {0};
+    if (!PyArg_ParseTuple(args, "OOOKOpO", &given[SHAPE], &given[DTYPE], &given[DEVICE], &address, &strides,
+                          &read_only, &owner) ||
+        !parse_desc(given, &desc) ||
+        (strides != Py_None && !parse_shape(strides, &stride_count, stride_values))) {
+        return NULL;
+    }
+    if (stride_count && stride_count != desc.ndim)
+        return PyErr_Format(PyExc_ValueError, "expected %d strides, but found %R", desc.ndim, strides);
+    weft_foreign_memory memory = {(void *)(uintptr_t)address, stride_count ? stride_values : NULL, read_only,
+                                  release_object, Py_NewRef(owner)};
+    weft_array *array;
+    return succeeded(weft_array_wrap(&desc, &memory, &array))
+               ? new_array(array, kept_dtype(given[DTYPE]), NULL)
+               : NULL;
+}
+
+// Makes a new object stand for the array of another.
+static PyObject *array_adopt(PyObject *self, PyObject *other) {
+    weft_array *array = array_from(other);
+    if (!array) return NULL;
+    if (((array_object *)self)->array)
+        return PyErr_Format(PyExc_TypeError, "an array cannot be initialized twice");
+    ((array_object *)self)->array = weft_array_retain(array);
+    ((array_object *)self)->dtype = Py_XNewRef(((array_object *)other)->dtype);
+    Py_RETURN_NONE;
+}
+
+// ---- Attributes
+
+static PyObject *tuple_of(const int64_t *values, int count) {
+    PyObject *tuple = PyTuple_New(count);
+    for (int i = 0; tuple && i < count; i++) {
+        PyObject *item = PyLong_FromLongLong(values[i]);
+        if (item)
+            PyTuple_SET_ITEM(tuple, i, item);
+        else
+            Py_CLEAR(tuple);
+    }
+    return tuple;
+}
+
+static PyObject *dtype_of(array_object *self, const weft_type *type) {
+    if (!self->dtype) self->dtype = PyObject_CallFunction(hooks.class_of, "N", type_object(type));
+    return Py_XNewRef(self->dtype);
+}
+
+#define GETTER(name, value)                                                                                  \
+    static PyObject *get_##name(PyObject *self, void *Py_UNUSED(closure)) {                                  \
+        const weft_array_info *info = weft_array_describe(array_from(self));                                 \
+        return info ? (value) : NULL;                                                                        \
+    }
+GETTER(shape, tuple_of(info->shape, info->ndim))
+GETTER(strides, tuple_of(info->strides_bytes, info->ndim))
+GETTER(ndim, PyLong_FromLong(info->ndim))
+GETTER(size, PyLong_FromLongLong(info->size))
+GETTER(ptr, info->data ? PyLong_FromVoidPtr(info->data) : Py_NewRef(Py_None))
+GETTER(device, device_object(info->device))
+GETTER(is_contiguous, PyBool_FromLong(info->is_contiguous))
+GETTER(read_only, PyBool_FromLong(info->read_only))
+GETTER(dtype, dtype_of((array_object *)self, info->type))
+GETTER(requires_grad, PyBool_FromLong(weft_array_grad(((array_object *)self)->array) != NULL))
+
+static PyObject *get_grad(PyObject *object, void *Py_UNUSED(closure)) {
+    array_object *self = (array_object *)object;
+    weft_array *grad = weft_array_grad(self->array);
+    if (self->grad && ((array_object *)self->grad)->array != grad) Py_CLEAR(self->grad);
+    if (!grad) Py_RETURN_NONE;
+    if (!self->grad) self->grad = new_array(weft_array_retain(grad), self->dtype, NULL);
+    return Py_XNewRef(self->grad);
+}
+
+static int set_grad(PyObject *self, PyObject *value, void *Py_UNUSED(closure)) {
+    if (value == Py_None) value = NULL;
+    weft_array *grad = value ? array_from(value) : NULL;
+    if ((value && !grad) || !succeeded(weft_array_set_grad(((array_object *)self)->array, grad))) return -1;
+    Py_XSETREF(((array_object *)self)->grad, Py_XNewRef(value));
+    return 0;
+}
+
+static int set_requires_grad(PyObject *self, PyObject *value, void *closure) {
+    bool wanted;
+    if (!parse_flag(value, &wanted)) return -1;
+    if (!wanted) return set_grad(self, NULL, closure);
+    return succeeded(weft_array_require_grad(((array_object *)self)->array)) ? 0 : -1;
+}
+
+static Py_ssize_t array_length(PyObject *self) {
+    const weft_array_info *info = weft_array_describe(array_from(self));
+    return info ? info->shape[0] : -1;
+}
+
+// ---- Views
+
+static bool parse_slice(PyObject *key, int64_t extent, weft_slice *out) {
+    Py_ssize_t start, stop, step;
+    if (PySlice_Check(key)) {
+        if (PySlice_Unpack(key, &start, &stop, &step) < 0) return false;
+        Py_ssize_t count = PySlice_AdjustIndices(extent, &start, &stop, step);
+        *out = (weft_slice){start, count, step, false};
+        return true;
+    }
+    start = PyNumber_AsSsize_t(key, PyExc_IndexError);
+    *out = (weft_slice){.start = start < 0 && start >= -extent ? start + extent : start, .drop = true};
+    return start != -1 || !PyErr_Occurred();
+}
+
+static PyObject *array_subscript(PyObject *self, PyObject *key) {
+    weft_array *array = array_from(self), *view = NULL;
+    if (!array) return NULL;
+    const weft_array_info *info = weft_array_describe(array);
+    Py_ssize_t count = PyTuple_Check(key) ? PyTuple_GET_SIZE(key) : 1;
+    weft_slice slices[WEFT_MAX_DIMS];
+    int dropped = 0;
+    for (int d = 0; d < count && d < info->ndim; d++) {
+        if (!parse_slice(PyTuple_Check(key) ? PyTuple_GET_ITEM(key, d) : key, info->shape[d], &slices[d]))
+            return NULL;
+        dropped += slices[d].drop;
+    }
+    if (dropped == info->ndim && count == dropped) {
+        return PyErr_Format(PyExc_RuntimeError,
+                            "one element cannot be read from Python; take a slice, or use .numpy()");
+    }
+    weft_status status = weft_array_slice(array, slices, (int)count, &view);
+    return new_view(self, status, view);
+}
+
+static PyObject *array_reshape(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *keywords) {
+    PyObject *given;
+    int ndim;
+    int64_t shape[WEFT_MAX_DIMS];
+    if (!parse_arguments("reshape", (const char *[]){"shape", NULL}, 1, args, count, keywords, &given) ||
+        !parse_shape(given, &ndim, shape))
+        return NULL;
+    weft_array *view = NULL;
+    weft_status status = weft_array_reshape(((array_object *)self)->array, ndim, shape, &view);
+    return new_view(self, status, view);
+}
+
+static PyObject *array_transpose(PyObject *self, PyObject *const *args, Py_ssize_t count,
+                                 PyObject *keywords) {
+    PyObject *given;
+    int axis_count = 0, axes[WEFT_MAX_DIMS] = {0};
+    int64_t numbers[WEFT_MAX_DIMS];
+    weft_array *array = array_from(self), *view = NULL;
+    if (!array ||
+        !parse_arguments("transpose", (const char *[]){"axes", NULL}, 0, args, count, keywords, &given) ||
+        (given && !parse_shape(given, &axis_count, numbers)))
+        return NULL;
+    int ndim = weft_array_describe(array)->ndim;
+    if (given && axis_count != ndim)
+        return PyErr_Format(PyExc_RuntimeError, "expected %d axes, but found %R", ndim, given);
+    for (int d = 0; d < axis_count; d++)
+        axes[d] = numbers[d] < -ndim || numbers[d] >= ndim ? ndim : (int)(numbers[d] + ndim) % ndim;
+    weft_status status = weft_array_transpose(array, given ? axes : NULL, &view);
+    return new_view(self, status, view);
+}
+
+// ---- Contents
+
+// An instance of the array's type, or None for zeros.
+static PyObject *array_fill(PyObject *self, PyObject *value) {
+    weft_array *array = array_from(self);
+    const void *data =
+        array && value != Py_None ? data_of(value, weft_array_describe(array)->type->size_bytes) : NULL;
+    return none_if(!PyErr_Occurred() && SUCCEEDED_UNLOCKED(weft_array_fill(array, data)));
+}
+
+static PyObject *array_to_field(PyObject *self, PyObject *Py_UNUSED(none)) {
+    weft_array_field field;
+    return succeeded(weft_array_to_field(((array_object *)self)->array, &field))
+               ? PyBytes_FromStringAndSize((const char *)&field, sizeof field)
+               : NULL;
+}
+
+static PyObject *array_read(PyObject *self, PyObject *target) {
+    Py_buffer buffer;
+    if (PyObject_GetBuffer(target, &buffer, PyBUF_WRITABLE) < 0) return NULL;
+    bool ok =
+        SUCCEEDED_UNLOCKED(weft_array_read(((array_object *)self)->array, buffer.buf, (size_t)buffer.len));
+    PyBuffer_Release(&buffer);
+    return none_if(ok);
+}
+
+static PyObject *copy(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t count,
+                      PyObject *keywords) {
+    static const char *const names[] = {"dest", "src", "dest_offset", "src_offset", "count", "stream", NULL};
+    PyObject *given[6];
+    if (!parse_arguments("copy", names, 2, args, count, keywords, given)) return NULL;
+    if (given[5]) return PyErr_Format(PyExc_NotImplementedError, "Weft does not have streams");
+    weft_array *dest = array_from(given[0]), *source = dest ? array_from(given[1]) : NULL;
+    int64_t numbers[3] = {0};
+    for (int i = 0; i < 3 && !PyErr_Occurred(); i++)
+        numbers[i] = given[2 + i] ? PyNumber_AsSsize_t(given[2 + i], PyExc_ValueError) : 0;
+    weft_copy_range range = {numbers[0], numbers[1], numbers[2]};
+    return none_if(!PyErr_Occurred() && SUCCEEDED_UNLOCKED(weft_array_copy(dest, source, &range)));
+}
+
+static PyGetSetDef array_attributes[] = {
+    {"shape", get_shape},
+    {"strides", get_strides},
+    {"ndim", get_ndim},
+    {"size", get_size},
+    {"ptr", get_ptr},
+    {"device", get_device},
+    {"is_contiguous", get_is_contiguous},
+    {"_read_only", get_read_only},
+    {"dtype", get_dtype},
+    {"grad", get_grad, set_grad},
+    {"requires_grad", get_requires_grad, set_requires_grad},
+    {0},
+};
+
+static PyMethodDef array_methods[] = {
+    FAST_METHOD("reshape", array_reshape, "A view of a contiguous array with another shape."),
+    FAST_METHOD("transpose", array_transpose, "A view with the axes permuted, by default reversed."),
+    {"_adopt", array_adopt, METH_O, NULL},
+    {"_fill", array_fill, METH_O, NULL},
+    {"_read", array_read, METH_O, NULL},
+    {"_to_field", array_to_field, METH_NOARGS, NULL},
+    {0},
+};
+
+static PyMappingMethods array_mapping = {.mp_length = array_length, .mp_subscript = array_subscript};
+
+PyTypeObject array_type = {
+    .ob_base = TYPE_HEAD,
+    .tp_name = "weft._core.Array",
+    .tp_basicsize = sizeof(array_object),
+    .tp_flags = Py_TPFLAGS_BASETYPE | Py_TPFLAGS_HAVE_GC,
+    .tp_new = PyType_GenericNew,
+    .tp_dealloc = array_dealloc,
+    .tp_traverse = array_traverse,
+    .tp_clear = array_clear,
+    .tp_as_mapping = &array_mapping,
+    .tp_getset = array_attributes,
+    .tp_methods = array_methods,
+};
+
+PyMethodDef array_functions[] = {
+    FAST_METHOD("zeros", zeros,
+                "zeros(shape, dtype=float, device=None, requires_grad=False)\n--\n\nA new array of zeros."),
+    FAST_METHOD(
+        "empty", empty,
+        "empty(shape, dtype=float, device=None, requires_grad=False)\n--\n\nA new, uninitialized array."),
+    FAST_METHOD("copy", copy,
+                "copy(dest, src, dest_offset=0, src_offset=0, count=0)\n--\n\nCopies between any layouts and "
+                "devices."),
+    {"wrap", wrap, METH_VARARGS, NULL},
+    {0},
+};

@@ -1,0 +1,97 @@
+// weft._core: Python objects over the public C API.
+//
+// Functions that return a pointer or a bool return NULL or false with a Python exception set.
+#ifndef WEFT_PYTHON_EXT_H
+#define WEFT_PYTHON_EXT_H
+
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+
+#include "weft/weft.h"
+
+#define TYPE_HEAD {PyObject_HEAD_INIT(NULL) 0}
+#define FAST_METHOD(name, function, doc) {name, (PyCFunction)(function), METH_FASTCALL | METH_KEYWORDS, doc}
+
+// ---- module.c
+
+// What the Python package has registered with `_core.configure`.
+typedef struct package_hooks {
+    PyObject *error_classes; // by status
+    PyObject *array_class, *launch_class;
+    PyObject *class_of; // Type -> class
+    PyObject *convert;  // (Type, object) -> an instance of its class
+} package_hooks;
+
+extern package_hooks hooks;
+
+// Raises the exception for `status`, unless it is WEFT_OK.
+bool succeeded(weft_status status);
+// The same for a call that may take long, and so runs without the interpreter's lock.
+#define SUCCEEDED_UNLOCKED(call)                                                                             \
+    __extension__({                                                                                          \
+        PyThreadState *unlocked = PyEval_SaveThread();                                                       \
+        weft_status unlocked_status = (call);                                                                \
+        PyEval_RestoreThread(unlocked);                                                                      \
+        succeeded(unlocked_status);                                                                          \
+    })
+static inline PyObject *none_if(bool ok) { return ok ? Py_NewRef(Py_None) : NULL; }
+// Py_DECREF, from any thread.
+void release_object(void *object);
+
+// Sorts fastcall arguments into `out`, by the NULL-terminated `names`. None and absent both give NULL.
+bool parse_arguments(const char *function, const char *const *names, int required, PyObject *const *args,
+                     Py_ssize_t count, PyObject *keywords, PyObject **out);
+// An int or a sequence of ints.
+bool parse_shape(PyObject *object, int *out_ndim, int64_t out[WEFT_MAX_DIMS]);
+bool parse_flag(PyObject *object, bool *out);
+
+// ---- device.c
+
+extern PyTypeObject device_type;
+extern PyMethodDef device_functions[];
+// A Device, an alias, or NULL or None for the current device.
+weft_device *device_from(PyObject *object);
+PyObject *device_object(weft_device *device);
+
+// ---- types.c
+
+extern PyTypeObject type_type;
+extern PyMethodDef type_functions[];
+PyObject *type_object(const weft_type *type);
+// The type that a Type, class or annotation stands for; NULL, with no exception, if it is none.
+const weft_type *type_from(PyObject *object);
+// The same, or a TypeError.
+const weft_type *require_type(PyObject *object);
+// The bytes of an instance of a value class, which stay where they are while it lives.
+void *data_of(PyObject *instance, size_t size_bytes);
+
+// ---- host.c
+
+typedef struct function_object {
+    PyObject_HEAD
+    weft_function *function;
+} function_object;
+
+extern PyTypeObject source_type, function_type;
+extern PyMethodDef host_functions[];
+
+// ---- array.c
+
+typedef struct array_object {
+    PyObject_HEAD
+    weft_array *array;
+    PyObject *dtype;
+    PyObject *grad; // the Python object of the gradient, once asked for
+    PyObject *base; // of a view: what it was made from
+} array_object;
+
+extern PyTypeObject array_type;
+extern PyMethodDef array_functions[];
+weft_array *array_from(PyObject *object);
+
+// ---- launch.c and tape.c
+
+extern PyTypeObject kernel_type, command_type, tape_type;
+extern PyMethodDef launch_functions[];
+
+#endif

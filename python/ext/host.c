@@ -1,0 +1,240 @@
+// Python as the compiler's host, functions of the kernel language, and calls of them from Python.
+//
+// A scope is a weft._host.Scope. Its methods give NotImplemented for an undefined name.
+#include "ext.h"
+
+// ---- Values
+
+static bool has_marker(PyObject *object, const char *name, PyObject **out) {
+    *out = PyObject_GetAttrString(object, name);
+    if (!*out) PyErr_Clear();
+    return *out;
+}
+
+// The value's pointers are good while `object` lives; `out->object` is set, without a reference.
+static bool value_from(PyObject *object, weft_value *out) {
+    PyObject *marker;
+    *out = (weft_value){.object = object};
+    if (object == Py_NotImplemented || object == Py_None) {
+        out->kind = object == Py_None ? WEFT_VALUE_NONE : WEFT_VALUE_UNDEFINED;
+    } else if (PyLong_Check(object)) {
+        out->kind = PyBool_Check(object) ? WEFT_VALUE_BOOL : WEFT_VALUE_INT;
+        out->integer = (int64_t)PyLong_AsUnsignedLongLongMask(object);
+    } else if (PyFloat_Check(object)) {
+        out->kind = WEFT_VALUE_FLOAT;
+        out->real = PyFloat_AS_DOUBLE(object);
+    } else if (PyUnicode_Check(object)) {
+        out->kind = WEFT_VALUE_STRING;
+        out->text = PyUnicode_AsUTF8(object);
+    } else if (PyObject_TypeCheck(object, &function_type) && ((function_object *)object)->function) {
+        out->kind = WEFT_VALUE_FUNCTION;
+        out->function = ((function_object *)object)->function;
+    } else if (!PyObject_TypeCheck(object, &array_type) && (out->type = type_from(object))) {
+        out->kind = PyObject_CheckBuffer(object) ? WEFT_VALUE_DATA : WEFT_VALUE_TYPE;
+        if (out->kind == WEFT_VALUE_DATA) out->data = data_of(object, out->type->size_bytes);
+    } else if (has_marker(object, "_weft_name_", &marker)) { // of a builtin; empty for the package itself
+        out->text = PyUnicode_AsUTF8(marker);
+        out->kind = out->text && *out->text ? WEFT_VALUE_BUILTIN : WEFT_VALUE_NAMESPACE;
+        Py_DECREF(marker);
+    } else {
+        out->kind = WEFT_VALUE_OBJECT;
+        out->text = Py_TYPE(object)->tp_name;
+    }
+    return !PyErr_Occurred();
+}
+
+static PyObject *class_of(const weft_type *type) {
+    return PyObject_CallFunction(hooks.class_of, "N", type_object(type));
+}
+
+// Numbers of the types that literals have become Python's own.
+static PyObject *object_from(const weft_value *value) {
+    if (value->object) return Py_NewRef(value->object);
+    switch (value->kind) {
+    case WEFT_VALUE_BOOL: return PyBool_FromLong(value->integer != 0);
+    case WEFT_VALUE_INT: return PyLong_FromLongLong(value->integer);
+    case WEFT_VALUE_FLOAT: return PyFloat_FromDouble(value->real);
+    case WEFT_VALUE_STRING:
+    case WEFT_VALUE_BUILTIN: return PyUnicode_FromString(value->text);
+    case WEFT_VALUE_TYPE: return class_of(value->type);
+    case WEFT_VALUE_DATA: break;
+    default: Py_RETURN_NONE;
+    }
+    weft_scalar scalar = value->type->kind == WEFT_TYPE_SCALAR ? value->type->scalar : WEFT_SCALAR_COUNT;
+    if (scalar == WEFT_FLOAT32) return PyFloat_FromDouble(*(const float *)value->data);
+    if (scalar == WEFT_INT32) return PyLong_FromLong(*(const int32_t *)value->data);
+    if (scalar == WEFT_BOOL) return PyBool_FromLong(*(const bool *)value->data);
+    PyObject *class = class_of(value->type);
+    PyObject *instance = class ? PyObject_CallMethod(class, "from_buffer_copy", "y#", value->data,
+                                                     (Py_ssize_t)value->type->size_bytes)
+                               : NULL;
+    Py_XDECREF(class);
+    return instance;
+}
+
+// ---- The host
+
+static weft_status fail_with_exception(void) {
+    PyObject *class, *error, *traceback;
+    PyErr_Fetch(&class, &error, &traceback);
+    PyErr_NormalizeException(&class, &error, &traceback);
+    PyObject *message = error ? PyObject_Str(error) : NULL;
+    const char *chars = message ? PyUnicode_AsUTF8(message) : NULL;
+    weft_fail(WEFT_HOST_ERROR, "%s: %s", error ? Py_TYPE(error)->tp_name : "Error", chars ? chars : "");
+    PyErr_Clear();
+    PyObject *held[] = {message, class, error, traceback};
+    for (int i = 0; i < 4; i++) Py_XDECREF(held[i]);
+    return WEFT_HOST_ERROR;
+}
+
+// Hands the reference to `result` over to the compiler, and gives up the lock.
+static weft_status answer(PyGILState_STATE lock, PyObject *result, weft_value *out) {
+    weft_status status = WEFT_OK;
+    if (!result || !value_from(result, out)) {
+        status = fail_with_exception();
+        Py_XDECREF(result);
+    }
+    PyGILState_Release(lock);
+    return status;
+}
+
+static weft_status host_lookup(void *scope, const char *name, weft_value *out) {
+    PyGILState_STATE lock = PyGILState_Ensure();
+    return answer(lock, PyObject_CallMethod(scope, "lookup", "s", name), out);
+}
+
+static weft_status host_attribute(void *scope, const weft_value *base, const char *name, weft_value *out) {
+    PyGILState_STATE lock = PyGILState_Ensure();
+    return answer(lock, PyObject_CallMethod(scope, "attribute", "Ns", object_from(base), name), out);
+}
+
+static weft_status host_evaluate(void *scope, const char *expression, const weft_binding *locals,
+                                 int local_count, weft_value *out) {
+    PyGILState_STATE lock = PyGILState_Ensure();
+    PyObject *names = PyDict_New();
+    for (int i = 0; names && i < local_count; i++) {
+        PyObject *item = object_from(&locals[i].value);
+        if (!item || PyDict_SetItemString(names, locals[i].name, item) < 0) Py_CLEAR(names);
+        Py_XDECREF(item);
+    }
+    return answer(lock, PyObject_CallMethod(scope, "evaluate", "sN", expression, names), out);
+}
+
+static const weft_host python_host = {host_lookup, host_attribute, host_evaluate, release_object};
+
+// ---- Source and Function
+
+typedef struct source_object {
+    PyObject_HEAD
+    weft_source *source;
+} source_object;
+
+static PyObject *source_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(keywords)) {
+    const char *name, *chars;
+    Py_ssize_t length;
+    source_object *self = PyArg_ParseTuple(args, "ys#", &name, &chars, &length)
+                              ? (source_object *)type->tp_alloc(type, 0)
+                              : NULL;
+    if (self && !succeeded(weft_source_create(name, chars, (size_t)length, &self->source))) Py_CLEAR(self);
+    return (PyObject *)self;
+}
+
+static void source_dealloc(PyObject *self) {
+    weft_source_release(((source_object *)self)->source);
+    Py_TYPE(self)->tp_free(self);
+}
+
+PyTypeObject source_type = {
+    .ob_base = TYPE_HEAD,
+    .tp_name = "weft._core.Source",
+    .tp_basicsize = sizeof(source_object),
+    .tp_new = source_new,
+    .tp_dealloc = source_dealloc,
+};
+
+// (name, source, line, [(type, default)], result type, earlier overloads, scope)
+static int function_init(PyObject *self, PyObject *args, PyObject *Py_UNUSED(keywords)) {
+    weft_function_desc desc = {.host = &python_host};
+    source_object *source;
+    PyObject *pairs, *result, *earlier, *scope;
+    if (!PyArg_ParseTuple(args, "sO!iO!OOO", &desc.name, &source_type, &source, &desc.line, &PyList_Type,
+                          &pairs, &result, &earlier, &scope))
+        return -1;
+    desc.parameter_count = (int)PyList_GET_SIZE(pairs);
+    weft_parameter *parameters = PyMem_Calloc((size_t)desc.parameter_count + 1, sizeof *parameters);
+    bool ok = parameters || PyErr_NoMemory();
+    for (int i = 0; parameters && ok && i < desc.parameter_count; i++) {
+        PyObject *type, *default_value;
+        ok = PyArg_ParseTuple(PyList_GET_ITEM(pairs, i), "OO", &type, &default_value) &&
+             value_from(default_value, &parameters[i].default_value);
+        if (ok) parameters[i].type = type_from(type);
+    }
+    if (parameters && ok) {
+        for (int i = 0; i < desc.parameter_count; i++)
+            Py_INCREF((PyObject *)parameters[i].default_value.object);
+        desc.source = source->source;
+        desc.parameters = parameters;
+        desc.result = type_from(result);
+        desc.overloads =
+            PyObject_TypeCheck(earlier, &function_type) ? ((function_object *)earlier)->function : NULL;
+        desc.scope = Py_NewRef(scope);
+        weft_function *old = ((function_object *)self)->function;
+        ok = succeeded(weft_function_create(&desc, &((function_object *)self)->function));
+        weft_function_release(old);
+    }
+    PyMem_Free(parameters);
+    return ok ? 0 : -1;
+}
+
+static void function_dealloc(PyObject *self) {
+    weft_function_release(((function_object *)self)->function);
+    Py_TYPE(self)->tp_free(self);
+}
+
+PyTypeObject function_type = {
+    .ob_base = TYPE_HEAD,
+    .tp_name = "weft._core.Function",
+    .tp_basicsize = sizeof(function_object),
+    .tp_flags = Py_TPFLAGS_BASETYPE,
+    .tp_new = PyType_GenericNew,
+    .tp_init = function_init,
+    .tp_dealloc = function_dealloc,
+};
+
+// ---- Calls
+
+static weft_status collect_result(void *list, const weft_value *value) {
+    PyObject *item = object_from(value);
+    bool ok = item && PyList_Append(list, item) == 0;
+    Py_XDECREF(item);
+    return ok ? WEFT_OK : fail_with_exception();
+}
+
+// call(callee, *args, **keywords) gives the list of results.
+static PyObject *call(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t count,
+                      PyObject *keywords) {
+    Py_ssize_t total = count + (keywords ? PyTuple_GET_SIZE(keywords) : 0);
+    weft_binding *bindings = PyMem_Calloc((size_t)total + 1, sizeof *bindings);
+    if (!bindings) return PyErr_NoMemory();
+    PyObject *results = PyList_New(0);
+    for (Py_ssize_t i = 0; results && i < total; i++) {
+        if (i >= count) bindings[i].name = PyUnicode_AsUTF8(PyTuple_GET_ITEM(keywords, i - count));
+        if (!value_from(args[i], &bindings[i].value)) Py_CLEAR(results);
+    }
+    if (results &&
+        !succeeded(weft_call(&bindings->value, bindings + 1, (int)total - 1, collect_result, results)))
+        Py_CLEAR(results);
+    PyMem_Free(bindings);
+    return results;
+}
+
+// A type's handle, a constant, a builtin's name, or None.
+static PyObject *language_lookup(PyObject *Py_UNUSED(module), PyObject *name) {
+    const char *chars = PyUnicode_AsUTF8(name);
+    if (!chars) return NULL;
+    weft_value value = weft_language_lookup(chars);
+    return value.kind == WEFT_VALUE_TYPE ? type_object(value.type) : object_from(&value);
+}
+
+PyMethodDef host_functions[] = {
+    FAST_METHOD("call", call, NULL), {"language_lookup", language_lookup, METH_O, NULL}, {0}};

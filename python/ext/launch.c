@@ -1,0 +1,339 @@
+// Kernels, launches and recorded launches: from Python objects to weft_arg.
+#include "ext.h"
+
+// ---- Kernel
+
+typedef struct kernel_object {
+    PyObject_HEAD
+    weft_kernel *kernel; // made on first use, when the options of its module are final
+} kernel_object;
+
+static weft_kernel *kernel_from(PyObject *object) {
+    if (!PyObject_TypeCheck(object, &kernel_type)) {
+        PyErr_Format(PyExc_RuntimeError, "expected a function marked with @wp.kernel, but found %R", object);
+        return NULL;
+    }
+    kernel_object *self = (kernel_object *)object;
+    if (self->kernel) return self->kernel;
+    PyObject *recipe = PyObject_CallMethod(object, "_recipe", NULL);
+    function_object *function;
+    int max_unroll, backward, fusion, order;
+    if (recipe &&
+        PyArg_ParseTuple(recipe, "O!ippi", &function_type, &function, &max_unroll, &backward, &fusion,
+                         &order) &&
+        !self->kernel) {
+        weft_kernel_options options = {max_unroll > 0 ? max_unroll : -1, !backward, !fusion,
+                                       (weft_order)order};
+        succeeded(weft_kernel_create(function->function, &options, &self->kernel));
+    }
+    Py_XDECREF(recipe);
+    return self->kernel;
+}
+
+static void kernel_dealloc(PyObject *self) {
+    weft_kernel_release(((kernel_object *)self)->kernel);
+    Py_TYPE(self)->tp_free(self);
+}
+
+// (arch, adjoint, general, listing): builds the form if `listing` is negative.
+static PyObject *kernel_compile(PyObject *self, PyObject *args) {
+    int arch, adjoint, general, listing;
+    weft_kernel *kernel =
+        PyArg_ParseTuple(args, "ippi", &arch, &adjoint, &general, &listing) ? kernel_from(self) : NULL;
+    if (!kernel) return NULL;
+    weft_build_desc desc = {arch, adjoint, general};
+    if (listing < 0) return none_if(SUCCEEDED_UNLOCKED(weft_kernel_build(kernel, &desc)));
+    char *chars = NULL;
+    PyObject *result = SUCCEEDED_UNLOCKED(weft_kernel_listing(kernel, &desc, (weft_listing)listing, &chars))
+                           ? PyUnicode_FromString(chars)
+                           : NULL;
+    free(chars);
+    return result;
+}
+
+static PyMethodDef kernel_methods[] = {{"_compile", kernel_compile, METH_VARARGS, NULL}, {0}};
+
+PyTypeObject kernel_type = {
+    .ob_base = TYPE_HEAD,
+    .tp_name = "weft._core.Kernel",
+    .tp_basicsize = sizeof(kernel_object),
+    .tp_flags = Py_TPFLAGS_BASETYPE,
+    .tp_new = PyType_GenericNew,
+    .tp_dealloc = kernel_dealloc,
+    .tp_methods = kernel_methods,
+};
+
+// ---- Arguments
+
+// What a weft_arg points into.
+typedef struct holder {
+    union {
+        float f32;
+        double f64;
+        uint64_t bits;
+    } scalar;
+    PyObject *object, *array_list;
+    weft_array **arrays;
+} holder;
+
+static void holder_release(holder *h) {
+    Py_XDECREF(h->object);
+    Py_XDECREF(h->array_list);
+    if (h->arrays) PyMem_Free(h->arrays);
+}
+
+static bool hold_scalar(holder *h, weft_scalar scalar, PyObject *object) {
+    if (scalar == WEFT_FLOAT32)
+        h->scalar.f32 = (float)PyFloat_AsDouble(object);
+    else if (scalar == WEFT_FLOAT64)
+        h->scalar.f64 = PyFloat_AsDouble(object);
+    else if (scalar == WEFT_BOOL)
+        h->scalar.bits = PyFloat_AsDouble(object) != 0;
+    else
+        h->scalar.bits = PyLong_AsUnsignedLongLongMask(object); // the low bytes come first
+    return !PyErr_Occurred();
+}
+
+static bool hold_struct_arrays(holder *h, const weft_type *type) {
+    h->array_list = PyObject_CallMethod(h->object, "_arrays", NULL);
+    if (!h->array_list) return false;
+    h->arrays = PyMem_Calloc((size_t)type->array_count, sizeof(weft_array *));
+    if (!h->arrays) return PyErr_NoMemory();
+    for (int i = 0; i < type->array_count && !PyErr_Occurred(); i++) {
+        PyObject *item = PyList_GetItem(h->array_list, i);
+        if (item && item != Py_None) h->arrays[i] = array_from(item);
+    }
+    return !PyErr_Occurred();
+}
+
+// An array or a Weft value is passed as what it is, and the library judges it. Anything else is converted.
+static bool hold(holder *h, const weft_type *type, PyObject *object, weft_arg *out) {
+    *out = (weft_arg){0};
+    if (object == Py_None) return true;
+    if (PyObject_TypeCheck(object, &array_type)) {
+        h->object = Py_NewRef(object);
+        out->array = array_from(object);
+        return out->array;
+    }
+    if (type->kind == WEFT_TYPE_SCALAR) {
+        *out = weft_arg_value(type, &h->scalar);
+        return hold_scalar(h, type->scalar, object);
+    }
+    const weft_type *own = PyType_Check(object) ? NULL : type_from(object);
+    if (!own && type->kind == WEFT_TYPE_ARRAY) return false;
+    h->object =
+        own ? Py_NewRef(object) : PyObject_CallFunction(hooks.convert, "NO", type_object(type), object);
+    out->type = own ? own : type;
+    out->data = h->object ? data_of(h->object, out->type->size_bytes) : NULL;
+    if (!out->data || (out->type->array_count && !hold_struct_arrays(h, out->type))) return false;
+    out->arrays = h->arrays;
+    return true;
+}
+
+static bool hold_argument(holder *h, const weft_kernel *kernel, int index, PyObject *object, weft_arg *out) {
+    const weft_parameter *parameter = weft_kernel_parameter(kernel, index);
+    if (!parameter) *out = (weft_arg){0}; // the library reports the count
+    if (!parameter || hold(h, parameter->type, object, out)) return true;
+    if (PyErr_Occurred() && !PyErr_ExceptionMatches(PyExc_Exception)) return false;
+    PyErr_Clear();
+    return PyErr_Format(PyExc_RuntimeError, "kernel '%s', argument '%s': expected %s, but found the %s %.80R",
+                        weft_kernel_name(kernel), parameter->name, parameter->type->name,
+                        Py_TYPE(object)->tp_name, object);
+}
+
+// Two sequences, one after the other.
+typedef struct argument_lists {
+    PyObject *lists[2];
+    int count;
+} argument_lists;
+
+static bool lists_open(argument_lists *l, PyObject *first, PyObject *second) {
+    for (int i = 0; i < 2; i++) {
+        PyObject *given = i ? second : first;
+        if (!given) continue;
+        l->lists[i] = PySequence_Tuple(given);
+        if (!l->lists[i]) return false;
+        l->count += (int)PyTuple_GET_SIZE(l->lists[i]);
+    }
+    return true;
+}
+
+static PyObject *lists_item(const argument_lists *l, int index) {
+    Py_ssize_t first = l->lists[0] ? PyTuple_GET_SIZE(l->lists[0]) : 0;
+    return index < first ? PyTuple_GET_ITEM(l->lists[0], index)
+                         : PyTuple_GET_ITEM(l->lists[1], index - first);
+}
+
+// ---- Launch
+
+typedef struct command_object {
+    PyObject_HEAD
+    weft_command *command;
+    PyObject *kernel;
+    int running; // launches of it that are under way without the interpreter's lock
+} command_object;
+
+static PyObject *record(const weft_launch_desc *desc, PyObject *kernel) {
+    PyTypeObject *class = (PyTypeObject *)hooks.launch_class;
+    command_object *self = (command_object *)class->tp_alloc(class, 0);
+    if (!self) return NULL;
+    self->kernel = Py_NewRef(kernel);
+    if (!SUCCEEDED_UNLOCKED(weft_command_create(desc, &self->command))) Py_CLEAR(self);
+    return (PyObject *)self;
+}
+
+// The values come first, then their adjoints, of which only arrays matter.
+static PyObject *launch_lists(weft_launch_desc *desc, const argument_lists *values,
+                              const argument_lists *adjoints, PyObject *recorded_kernel) {
+    enum { ON_STACK = 48 };
+    weft_arg few_args[ON_STACK];
+    holder few_holders[ON_STACK];
+    int total = values->count + adjoints->count, held = 0;
+    weft_arg *args = total <= ON_STACK ? few_args : PyMem_Calloc((size_t)total, sizeof *args);
+    holder *holders = total <= ON_STACK ? few_holders : PyMem_Calloc((size_t)total, sizeof *holders);
+    bool ok = args && holders;
+    if (!ok) PyErr_NoMemory();
+    for (; ok && held < total; held++) {
+        int index = held % values->count;
+        holders[held] = (holder){0};
+        ok = hold_argument(&holders[held], desc->kernel, index,
+                           lists_item(held == index ? values : adjoints, index), &args[held]);
+    }
+    desc->args = args;
+    desc->arg_count = values->count;
+    desc->adjoint_args = ok && adjoints->count ? args + values->count : NULL;
+    PyObject *result = !ok               ? NULL
+                       : recorded_kernel ? record(desc, recorded_kernel)
+                                         : none_if(SUCCEEDED_UNLOCKED(weft_launch(desc)));
+    while (held) holder_release(&holders[--held]);
+    if (args != few_args) PyMem_Free(args);
+    if (holders != few_holders) PyMem_Free(holders);
+    return result;
+}
+
+static bool parse_int(PyObject *object, int *out) {
+    Py_ssize_t value = object ? PyNumber_AsSsize_t(object, NULL) : 0;
+    *out = value > INT_MAX ? INT_MAX : value < INT_MIN ? INT_MIN : (int)value;
+    return value != -1 || !PyErr_Occurred();
+}
+
+static PyObject *launch(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t count,
+                        PyObject *keywords) {
+    enum {
+        KERNEL,
+        DIM,
+        INPUTS,
+        OUTPUTS,
+        ADJ_INPUTS,
+        ADJ_OUTPUTS,
+        DEVICE,
+        STREAM,
+        ADJOINT,
+        RECORD_TAPE,
+        RECORD_CMD,
+        MAX_BLOCKS,
+        BLOCK_DIM
+    };
+    static const char *const names[] = {"kernel",      "dim",        "inputs",    "outputs", "adj_inputs",
+                                        "adj_outputs", "device",     "stream",    "adjoint", "record_tape",
+                                        "record_cmd",  "max_blocks", "block_dim", NULL};
+    PyObject *given[BLOCK_DIM + 1];
+    if (!parse_arguments("launch", names, 2, args, count, keywords, given)) return NULL;
+    if (given[STREAM]) return PyErr_Format(PyExc_NotImplementedError, "Weft does not have streams");
+    weft_launch_desc desc = {.kernel = kernel_from(given[KERNEL])};
+    desc.device = desc.kernel ? device_from(given[DEVICE]) : NULL;
+    bool on_tape = true, recorded = false;
+    argument_lists values = {0}, adjoints = {0};
+    bool ok = desc.device && parse_shape(given[DIM], &desc.ndim, desc.dim) &&
+              parse_flag(given[ADJOINT], &desc.adjoint) &&
+              (!given[RECORD_TAPE] || parse_flag(given[RECORD_TAPE], &on_tape)) &&
+              parse_flag(given[RECORD_CMD], &recorded) && parse_int(given[MAX_BLOCKS], &desc.max_blocks) &&
+              parse_int(given[BLOCK_DIM], &desc.block_dim) &&
+              lists_open(&values, given[INPUTS], given[OUTPUTS]) &&
+              (!desc.adjoint || lists_open(&adjoints, given[ADJ_INPUTS], given[ADJ_OUTPUTS]));
+    if (ok && adjoints.count && adjoints.count != values.count) {
+        ok = PyErr_Format(PyExc_RuntimeError, "kernel '%s' was given %d arguments, but %d adjoints",
+                          weft_kernel_name(desc.kernel), values.count, adjoints.count);
+    }
+    desc.skip_tape = !on_tape;
+    PyObject *result = ok ? launch_lists(&desc, &values, &adjoints, recorded ? given[KERNEL] : NULL) : NULL;
+    for (int i = 0; i < 2; i++) {
+        Py_XDECREF(values.lists[i]);
+        Py_XDECREF(adjoints.lists[i]);
+    }
+    return result;
+}
+
+PyMethodDef launch_functions[] = {
+    FAST_METHOD("launch", launch,
+                "launch(kernel, dim, inputs=(), outputs=(), adj_inputs=(), adj_outputs=(), device=None, "
+                "stream=None, adjoint=False, "
+                "record_tape=True, record_cmd=False, max_blocks=0, block_dim=0)\n--\n\n"
+                "Runs a kernel once for each index of `dim`; with `record_cmd`, returns a Launch instead."),
+    {0},
+};
+
+// ---- Recorded launches
+
+static PyObject *command_launch(PyObject *object, PyObject *Py_UNUSED(none)) {
+    command_object *self = (command_object *)object;
+    self->running++;
+    bool ok = SUCCEEDED_UNLOCKED(weft_command_launch(self->command));
+    self->running--;
+    return none_if(ok);
+}
+
+static bool is_idle(const command_object *self) {
+    return (self->command && !self->running) ||
+           PyErr_Format(PyExc_RuntimeError, "a Launch cannot be changed while another thread runs it");
+}
+
+static PyObject *command_set_dim(PyObject *object, PyObject *given) {
+    command_object *self = (command_object *)object;
+    int ndim;
+    int64_t dim[WEFT_MAX_DIMS];
+    return none_if(parse_shape(given, &ndim, dim) && is_idle(self) &&
+                   succeeded(weft_command_set_dim(self->command, ndim, dim)));
+}
+
+static PyObject *command_set_param(PyObject *object, PyObject *args) {
+    command_object *self = (command_object *)object;
+    int index;
+    PyObject *value;
+    holder h = {0};
+    weft_arg arg;
+    bool ok = PyArg_ParseTuple(args, "iO", &index, &value) && is_idle(self) &&
+              hold_argument(&h, kernel_from(self->kernel), index, value, &arg) && is_idle(self) &&
+              succeeded(weft_command_set_arg(self->command, index, &arg));
+    holder_release(&h);
+    return none_if(ok);
+}
+
+static PyObject *command_kernel(PyObject *self, void *Py_UNUSED(closure)) {
+    return Py_XNewRef(((command_object *)self)->kernel);
+}
+
+static void command_dealloc(PyObject *self) {
+    weft_command_release(((command_object *)self)->command);
+    Py_XDECREF(((command_object *)self)->kernel);
+    Py_TYPE(self)->tp_free(self);
+}
+
+static PyMethodDef command_methods[] = {
+    {"launch", command_launch, METH_NOARGS, "Runs the kernel."},
+    {"set_dim", command_set_dim, METH_O, "Changes the launch dimensions."},
+    {"set_param_at_index", command_set_param, METH_VARARGS, "Changes one argument."},
+    {0},
+};
+
+static PyGetSetDef command_attributes[] = {{"kernel", command_kernel}, {0}};
+
+PyTypeObject command_type = {
+    .ob_base = TYPE_HEAD,
+    .tp_name = "weft._core.Command",
+    .tp_basicsize = sizeof(command_object),
+    .tp_flags = Py_TPFLAGS_BASETYPE,
+    .tp_dealloc = command_dealloc,
+    .tp_methods = command_methods,
+    .tp_getset = command_attributes,
+};

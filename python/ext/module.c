@@ -1,0 +1,154 @@
+// The module itself: errors, argument parsing and settings.
+#include "ext.h"
+
+package_hooks hooks;
+
+bool succeeded(weft_status status) {
+    if (status == WEFT_OK) return true;
+    const char *chars = weft_last_error();
+    PyObject *message = PyUnicode_DecodeUTF8(chars, (Py_ssize_t)strlen(chars), "replace"),
+             *key = PyLong_FromLong(status);
+    PyObject *class = hooks.error_classes && key ? PyDict_GetItem(hooks.error_classes, key) : NULL;
+    if (message) PyErr_SetObject(class ? class : PyExc_RuntimeError, message);
+    Py_XDECREF(message);
+    Py_XDECREF(key);
+    return false;
+}
+
+void release_object(void *object) {
+    PyGILState_STATE lock = PyGILState_Ensure();
+    Py_DECREF((PyObject *)object);
+    PyGILState_Release(lock);
+}
+
+bool parse_arguments(const char *function, const char *const *names, int required, PyObject *const *args,
+                     Py_ssize_t count, PyObject *keywords, PyObject **out) {
+    Py_ssize_t name_count = 0;
+    for (; names[name_count]; name_count++) out[name_count] = name_count < count ? args[name_count] : NULL;
+    if (count > name_count)
+        return PyErr_Format(PyExc_TypeError, "%s() takes at most %zd arguments (%zd given)", function,
+                            name_count, count);
+    for (Py_ssize_t k = 0; keywords && k < PyTuple_GET_SIZE(keywords); k++) {
+        const char *keyword = PyUnicode_AsUTF8(PyTuple_GET_ITEM(keywords, k));
+        if (!keyword) return false;
+        int i = 0;
+        while (names[i] && (*names[i] != *keyword || strcmp(names[i], keyword) != 0)) i++;
+        if (!names[i] || out[i])
+            return PyErr_Format(PyExc_TypeError, "%s() got %s argument '%s'", function,
+                                names[i] ? "a second" : "an unexpected", keyword);
+        out[i] = args[count + k];
+    }
+    for (int i = 0; i < name_count; i++) {
+        if (out[i] == Py_None) out[i] = NULL;
+        if (i < required && !out[i])
+            return PyErr_Format(PyExc_TypeError, "%s() needs the argument '%s'", function, names[i]);
+    }
+    return true;
+}
+
+static bool parse_extent(PyObject *object, int64_t *out) {
+    *out = PyNumber_AsSsize_t(object, PyExc_ValueError);
+    return *out != -1 || !PyErr_Occurred();
+}
+
+bool parse_shape(PyObject *object, int *out_ndim, int64_t out[WEFT_MAX_DIMS]) {
+    *out_ndim = 1;
+    if (PyLong_CheckExact(object) || !PySequence_Check(object)) return parse_extent(object, out);
+    PyObject *items = PySequence_Tuple(object);
+    if (!items) return false;
+    Py_ssize_t count = PyTuple_GET_SIZE(items);
+    bool ok =
+        (count >= 1 && count <= WEFT_MAX_DIMS) ||
+        PyErr_Format(PyExc_ValueError, "expected 1 to %d dimensions, but found %R", WEFT_MAX_DIMS, object);
+    for (int d = 0; ok && d < count; d++) ok = parse_extent(PyTuple_GET_ITEM(items, d), &out[d]);
+    *out_ndim = (int)count;
+    Py_DECREF(items);
+    return ok;
+}
+
+bool parse_flag(PyObject *object, bool *out) {
+    int truth = object ? PyObject_IsTrue(object) : 0;
+    *out = truth > 0;
+    return truth >= 0;
+}
+
+static void forward_warning(const char *message) {
+    PyGILState_STATE lock = PyGILState_Ensure();
+    if (PyErr_WarnEx(PyExc_UserWarning, message, 1) < 0) PyErr_WriteUnraisable(NULL);
+    PyGILState_Release(lock);
+}
+
+static PyObject *configure(PyObject *Py_UNUSED(module), PyObject *args) {
+    package_hooks given;
+    if (!PyArg_ParseTuple(args, "O!O!O!OO", &PyDict_Type, &given.error_classes, &PyType_Type,
+                          &given.array_class, &PyType_Type, &given.launch_class, &given.class_of,
+                          &given.convert)) {
+        return NULL;
+    }
+    Py_INCREF(args); // the hooks are used until the process ends
+    hooks = given;
+    Py_RETURN_NONE;
+}
+
+static PyObject *with_path(PyObject *path, weft_status (*use)(const char *)) {
+    PyObject *bytes = NULL;
+    if (path != Py_None && !PyUnicode_FSConverter(path, &bytes)) return NULL;
+    bool ok = succeeded(use(bytes ? PyBytes_AS_STRING(bytes) : NULL));
+    Py_XDECREF(bytes);
+    return none_if(ok);
+}
+
+static PyObject *set_cache_path(PyObject *Py_UNUSED(module), PyObject *path) {
+    return with_path(path, weft_cache_set_path);
+}
+static PyObject *add_library_path(PyObject *Py_UNUSED(module), PyObject *path) {
+    return with_path(path, weft_add_library_path);
+}
+static PyObject *cache_path(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(none)) {
+    return PyUnicode_DecodeFSDefault(weft_cache_path());
+}
+
+static PyObject *statistics(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(none)) {
+    weft_statistics s = weft_get_statistics();
+    return Py_BuildValue("{sLsLsL}", "live_array_bytes", (long long)s.live_array_bytes, "kernels_compiled",
+                         (long long)s.kernels_compiled, "cache_hits", (long long)s.cache_hits);
+}
+
+static PyMethodDef functions[] = {
+    {"configure", configure, METH_VARARGS, NULL},
+    {"set_cache_path", set_cache_path, METH_O, NULL},
+    {"cache_path", cache_path, METH_NOARGS, NULL},
+    {"add_library_path", add_library_path, METH_O, NULL},
+    {"statistics", statistics, METH_NOARGS,
+     "Live array bytes, compiler runs and cache hits of this process."},
+    {0},
+};
+
+#define CONSTANT(name) {#name, WEFT_##name}
+
+PyMODINIT_FUNC PyInit__core(void) {
+    static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "weft._core", .m_size = -1,
+                                     .m_methods = functions};
+    static const struct {
+        const char *name;
+        int value;
+    } constants[] = {
+        CONSTANT(INVALID_ARGUMENT), CONSTANT(OUT_OF_RANGE),  CONSTANT(UNIMPLEMENTED),   CONSTANT(HOST_ERROR),
+        CONSTANT(SYNTAX_ERROR),     CONSTANT(NAME_ERROR),    CONSTANT(ATTRIBUTE_ERROR), CONSTANT(TYPE_ERROR),
+        CONSTANT(INDEX_ERROR),      CONSTANT(COMPILE_ERROR), CONSTANT(GRADIENT_ERROR),
+    };
+    PyTypeObject *types[] = {&device_type,   &type_type,  &source_type,
+                             &function_type, &array_type, &kernel_type,
+                             &command_type,  &tape_type,  NULL};
+    PyMethodDef *tables[] = {device_functions, type_functions,   host_functions,
+                             array_functions,  launch_functions, NULL};
+    PyObject *module = PyModule_Create(&definition);
+    bool ok = module && PyModule_AddStringConstant(module, "version", weft_version()) == 0;
+    for (int i = 0; ok && types[i]; i++) ok = PyModule_AddType(module, types[i]) == 0;
+    for (int i = 0; ok && tables[i]; i++) ok = PyModule_AddFunctions(module, tables[i]) == 0;
+    for (size_t i = 0; ok && i < sizeof constants / sizeof *constants; i++)
+        ok = PyModule_AddIntConstant(module, constants[i].name, constants[i].value) == 0;
+    weft_set_warning_hook(forward_warning);
+    if (!ok) Py_CLEAR(module);
+    return module;
+}

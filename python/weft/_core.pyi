@@ -1,0 +1,161 @@
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeAlias
+
+from typing_extensions import Self
+
+from weft._array import array
+
+_Shape: TypeAlias = int | Sequence[int]
+_DeviceLike: TypeAlias = Device | str | None
+
+version: str
+INVALID_ARGUMENT: int
+OUT_OF_RANGE: int
+UNIMPLEMENTED: int
+HOST_ERROR: int
+SYNTAX_ERROR: int
+NAME_ERROR: int
+ATTRIBUTE_ERROR: int
+TYPE_ERROR: int
+INDEX_ERROR: int
+COMPILE_ERROR: int
+GRADIENT_ERROR: int
+
+def configure(
+    errors: dict[int, type[Exception]],
+    array_class: type,
+    launch_class: type,
+    class_of: Callable[[Type], Any],
+    convert: Callable[[Type, Any], Any],
+    /,
+) -> None: ...
+def set_cache_path(path: str | None, /) -> None: ...
+def cache_path() -> str: ...
+def add_library_path(path: str, /) -> None: ...
+def statistics() -> dict[str, int]: ...
+
+class Device:
+    alias: str
+    name: str
+    is_cuda: bool
+    is_cpu: bool
+    ordinal: int
+    arch: int
+    sm_count: int
+
+def get_device(ident: _DeviceLike = None) -> Device: ...
+def set_device(ident: _DeviceLike) -> None: ...
+def get_cuda_device_count() -> int: ...
+def synchronize() -> None: ...
+def synchronize_device(device: _DeviceLike = None) -> None: ...
+
+class Type:
+    kind: str
+    name: str
+    size: int
+    is_generic: bool
+    scalar: Type
+    rows: int
+    columns: int
+    offsets: tuple[int, ...]
+
+def type_of(annotation: object, /) -> Type | None: ...
+def make_type(kind: str, of: object = ..., rows: int = 0, columns: int = 0, /) -> Type: ...
+def make_struct(name: str, fields: list[tuple[str, Type]], /) -> Type: ...
+
+class Source:
+    def __init__(self, name: bytes, text: str, /) -> None: ...
+
+class Function:
+    def __init__(
+        self,
+        name: str,
+        source: Source,
+        line: int,
+        parameters: list[tuple[Type | None, Any]],
+        result: Type | None,
+        earlier: Function | None,
+        scope: object,
+        /,
+    ) -> None: ...
+
+def call(callee: object, /, *args: Any, **keywords: Any) -> list[Any]: ...
+def language_lookup(name: str, /) -> Type | float | str | None: ...
+
+class Array:
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    ndim: int
+    size: int
+    ptr: int | None
+    device: Device
+    is_contiguous: bool
+    dtype: Any
+    grad: array | None
+    requires_grad: bool
+    _read_only: bool
+    def __len__(self) -> int: ...
+    def __getitem__(self, key: int | slice | tuple[int | slice, ...], /) -> array: ...
+    def reshape(self, shape: _Shape) -> array: ...
+    def transpose(self, axes: Sequence[int] | None = None) -> array: ...
+    def _adopt(self, other: Array, /) -> None: ...
+    def _fill(self, value: object, /) -> None: ...
+    def _read(self, target: object, /) -> None: ...
+    def _to_field(self) -> bytes: ...
+
+def zeros(
+    shape: _Shape | None = 0,
+    dtype: Any = ...,
+    device: _DeviceLike = None,
+    requires_grad: bool = False,
+    pinned: bool = False,
+    retain_grad: bool = False,
+) -> array: ...
+
+empty = zeros
+
+def wrap(
+    shape: _Shape | None,
+    dtype: Any,
+    device: _DeviceLike,
+    address: int,
+    strides: Sequence[int] | None,
+    read_only: bool,
+    owner: object,
+    /,
+) -> array: ...
+def copy(
+    dest: Array, src: Array, dest_offset: int = 0, src_offset: int = 0, count: int = 0, stream: None = None
+) -> None: ...
+
+class Kernel:
+    def _compile(self, arch: int, adjoint: bool, general: bool, listing: int, /) -> str | None: ...
+
+class Command:
+    kernel: Any
+    def launch(self) -> None: ...
+    def set_dim(self, dim: _Shape, /) -> None: ...
+    def set_param_at_index(self, index: int, value: Any, /) -> None: ...
+
+def launch(
+    kernel: Kernel,
+    dim: _Shape,
+    inputs: Sequence[Any] = (),
+    outputs: Sequence[Any] = (),
+    adj_inputs: Sequence[Any] = (),
+    adj_outputs: Sequence[Any] = (),
+    device: _DeviceLike = None,
+    stream: None = None,
+    adjoint: bool = False,
+    record_tape: bool = True,
+    record_cmd: bool = False,
+    max_blocks: int = 0,
+    block_dim: int = 0,
+) -> Any: ...
+
+class Tape:
+    def __enter__(self) -> Self: ...
+    def __exit__(self, *exception: object) -> None: ...
+    def backward(self, loss: array | None = None, grads: Mapping[array, array] | None = None) -> None: ...
+    def zero(self) -> None: ...
+    def reset(self) -> None: ...

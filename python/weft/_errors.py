@@ -1,0 +1,48 @@
+"""The exceptions of kernel compilation, under Warp's names, and the status that raises each."""
+
+from weft import _core
+
+
+class WarpCodegenError(RuntimeError):
+    """A kernel cannot be built."""
+
+
+class WarpCodegenAttributeError(AttributeError):
+    """Kernel code uses an attribute that does not exist."""
+
+
+class WarpCodegenIndexError(IndexError):
+    """Kernel code has a constant index that is out of range, or too many indices."""
+
+
+class WarpCodegenKeyError(KeyError):
+    """Kernel code uses a name that is not defined."""
+
+    __str__ = Exception.__str__  # KeyError would show the message's repr
+
+
+class WarpCodegenTypeError(TypeError):
+    """Kernel code has a value of the wrong type."""
+
+
+class WarpCodegenValueError(ValueError):
+    """Kernel code has a value that is not allowed."""
+
+
+class KernelTypeError(WarpCodegenTypeError, WarpCodegenError):
+    """A type error. Programs written for Warp catch some of these by one base and some by the other."""
+
+
+BY_STATUS: dict[int, type[Exception]] = {
+    _core.INVALID_ARGUMENT: ValueError,
+    _core.OUT_OF_RANGE: IndexError,
+    _core.UNIMPLEMENTED: NotImplementedError,
+    _core.HOST_ERROR: WarpCodegenError,
+    _core.SYNTAX_ERROR: WarpCodegenError,
+    _core.COMPILE_ERROR: WarpCodegenError,
+    _core.GRADIENT_ERROR: WarpCodegenError,
+    _core.NAME_ERROR: WarpCodegenKeyError,
+    _core.ATTRIBUTE_ERROR: WarpCodegenAttributeError,
+    _core.TYPE_ERROR: KernelTypeError,
+    _core.INDEX_ERROR: WarpCodegenIndexError,
+}

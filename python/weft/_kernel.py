@@ -1,0 +1,194 @@
+"""The decorators for kernels and functions, their options, and recorded launches."""
+
+from __future__ import annotations
+
+import functools
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from types import FunctionType, ModuleType
+from typing import Any, Literal, TypeVar
+
+from weft import _core, config
+from weft._host import Scope, evaluate_annotation, source_of
+from weft._values import call, type_of
+
+T = TypeVar("T")
+
+_module_options: dict[str, dict[str, Any]] = {}
+
+
+def _default_options() -> dict[str, Any]:
+    return {
+        "max_unroll": config.max_unroll,
+        "enable_backward": config.enable_backward,
+        "mode": config.mode,
+        "fuse_fp": True,
+        "fast_math": False,  # allows less exact code; Weft does not use the freedom
+        "cpu_ordered": None,
+    }
+
+
+def _checked(options: Mapping[str, Any]) -> dict[str, Any]:
+    for name in options.keys() - _default_options().keys():
+        raise NotImplementedError(f"Weft has no option '{name}'; it has {', '.join(_default_options())}")
+    return dict(options)
+
+
+def _module_name(module: ModuleType | str | None) -> str:
+    """The name of a module, by default of the one that called our caller."""
+    return (
+        str(sys._getframe(2).f_globals.get("__name__"))
+        if module is None
+        else str(getattr(module, "__name__", module))
+    )
+
+
+def set_module_options(options: Mapping[str, Any], module: ModuleType | str | None = None) -> None:
+    """Sets options for the kernels of a Python module that have not been launched yet."""
+    _module_options.setdefault(_module_name(module), {}).update(_checked(options))
+
+
+def get_module_options(module: ModuleType | str | None = None) -> dict[str, Any]:
+    """The options of the kernels of a Python module."""
+    return _default_options() | _module_options.get(_module_name(module), {})
+
+
+class Function(_core.Function):
+    """A function of the kernel language. One that takes no arrays can also be called from Python."""
+
+    def __init__(
+        self, func: Callable[..., Any], key: str | None = None, earlier: Function | None = None
+    ) -> None:
+        if not isinstance(func, FunctionType):
+            raise TypeError(f"expected a Python function, but found {func!r}")
+        self.func, self.key = func, key or func.__name__
+        scope, code = Scope(func), func.__code__
+        self.parameter_names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+        defaults = dict(
+            zip(
+                reversed(code.co_varnames[: code.co_argcount]),
+                reversed(func.__defaults__ or ()),
+                strict=False,
+            )
+        )
+        defaults |= func.__kwdefaults__ or {}
+        types = {}
+        for name, written in func.__annotations__.items():
+            annotation = evaluate_annotation(written, scope.globals, scope.closure())
+            types[name] = type_of(annotation)
+            if types[name] is None and name != "return":
+                place = f"{code.co_filename}:{code.co_firstlineno}"
+                raise TypeError(
+                    f"{place}: expected a Weft type for '{name}' of '{self.key}', but found {annotation!r}"
+                )
+        parameters = [(types.get(name), defaults.get(name, NotImplemented)) for name in self.parameter_names]
+        super().__init__(
+            self.key, source_of(func), code.co_firstlineno, parameters, types.get("return"), earlier, scope
+        )
+        functools.update_wrapper(self, func, updated=())
+
+    def __call__(self, *args: Any, **keywords: Any) -> Any:
+        return call(self, *args, **keywords)
+
+
+def func(f: Callable[..., Any] | None = None, *, name: str | None = None, module: Any = None) -> Any:
+    """Marks a function that kernels can call. Definitions with one name in one scope are overloads."""
+    nearby = sys._getframe(1).f_locals
+
+    def define(function: Callable[..., Any]) -> Function:
+        earlier = nearby.get(getattr(function, "__name__", ""))
+        return Function(function, name, earlier if isinstance(earlier, Function) else None)
+
+    return define if f is None else define(f)
+
+
+class Kernel(_core.Kernel):
+    """A function that `launch` runs once for each index."""
+
+    def __init__(
+        self,
+        func: Callable[..., Any],
+        key: str | None = None,
+        module: Any = None,
+        options: Mapping[str, Any] | None = None,
+    ) -> None:
+        self._function = Function(func, key)
+        self.func, self.key = func, self._function.key
+        self.options = _checked(options or {})
+        self._module = func.__module__ if module in (None, "unique") else _module_name(module)
+        self.__name__, self.__doc__ = func.__name__, func.__doc__
+
+    def _recipe(self) -> tuple[Function, int, bool, bool, int]:
+        options = get_module_options(self._module) | self.options
+        if options["mode"] not in (None, "release"):
+            raise NotImplementedError(f"Weft has no mode '{options['mode']}'")
+        order = {None: 0, True: 1, False: 2}[options["cpu_ordered"]]
+        return self._function, options["max_unroll"], options["enable_backward"], options["fuse_fp"], order
+
+    def build(self, arch: int = 0, *, adjoint: bool = False, general: bool = False) -> None:
+        """Builds one form into the cache: for the CPU, or with `arch=90` for sm_90, which needs no GPU."""
+        self._compile(arch, adjoint, general, -1)
+
+    def listing(
+        self,
+        stage: Literal["lowered", "ir", "source"] = "source",
+        arch: int = 0,
+        *,
+        adjoint: bool = False,
+        general: bool = False,
+    ) -> str:
+        """The IR of one form before or after the passes, or its C or CUDA source."""
+        return str(self._compile(arch, adjoint, general, ("lowered", "ir", "source").index(stage)))
+
+    def __repr__(self) -> str:
+        return f"<Weft kernel {self.key}>"
+
+
+def kernel(
+    f: Callable[..., Any] | None = None,
+    *,
+    name: str | None = None,
+    module: Any = None,
+    module_options: Mapping[str, Any] | None = None,
+    **options: Any,
+) -> Any:
+    """Marks a kernel. Any module option, such as `enable_backward` or `cpu_ordered`, may be given for it alone."""
+    chosen = {**(module_options or {}), **{key: value for key, value in options.items() if value is not None}}
+    return (
+        (lambda function: Kernel(function, name, module, chosen))
+        if f is None
+        else Kernel(f, name, module, chosen)
+    )
+
+
+class Launch(_core.Command):
+    """A launch that was checked once, from `launch(..., record_cmd=True)`. It keeps its arrays alive."""
+
+    def set_params(self, values: Sequence[Any]) -> None:
+        """Changes the first arguments."""
+        for index, value in enumerate(values):
+            self.set_param_at_index(index, value)
+
+    def set_param_by_name(self, name: str, value: Any) -> None:
+        """Changes one argument."""
+        names = self.kernel._function.parameter_names
+        if name not in names:
+            raise ValueError(f"kernel '{self.kernel.key}' has no parameter '{name}'")
+        self.set_param_at_index(names.index(name), value)
+
+
+def constant(x: T) -> T:
+    """Marks a value for use in kernels, which is optional."""
+    return x
+
+
+class _Static:
+    """`wp.static(e)`: in a kernel, `e` is evaluated by Python, and its value compiled in."""
+
+    _weft_name_ = "static"
+
+    def __call__(self, expr: T) -> T:
+        return expr
+
+
+static = _Static()

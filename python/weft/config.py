@@ -1,0 +1,38 @@
+"""Settings of the whole process. Assign to them: `wp.config.max_unroll = 4`."""
+
+import sys
+from types import ModuleType
+from typing import Any
+
+from weft import _core
+
+version: str = _core.version
+
+# Defaults of the module options. A kernel reads them at its first launch.
+max_unroll: int = 16
+enable_backward: bool = True
+mode: str = "release"
+
+# Weft prints no greeting, so this has nothing to silence.
+quiet: bool = False
+
+# The folder of the kernel cache; None restores the default.
+kernel_cache_dir: str | None
+
+
+class _Config(ModuleType):
+    @property
+    def kernel_cache_dir(self) -> str:
+        return _core.cache_path()
+
+    @kernel_cache_dir.setter
+    def kernel_cache_dir(self, path: str | None) -> None:
+        _core.set_cache_path(path)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if not name.startswith("_") and not hasattr(self, name):
+            raise AttributeError(f"Weft has no setting '{name}'")
+        super().__setattr__(name, value)
+
+
+sys.modules[__name__].__class__ = _Config

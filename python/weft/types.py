@@ -1,0 +1,39 @@
+"""Makes vector, matrix, quaternion and transform types of any size and scalar."""
+
+from typing import Any
+
+from weft import _core
+from weft._values import class_of, require_type
+
+
+def _size(size: Any) -> int:
+    if size is Any:
+        return 0
+    if int(size) < 1:
+        raise ValueError(f"expected a positive size, but found {size}")
+    return int(size)
+
+
+def vector(length: Any, dtype: Any) -> Any:
+    """The type of vectors with `length` components."""
+    return class_of(_core.make_type("vector", require_type(dtype), _size(length)))
+
+
+def matrix(shape: tuple[Any, Any], dtype: Any) -> Any:
+    """The type of matrices with `shape` rows and columns."""
+    return class_of(_core.make_type("matrix", require_type(dtype), _size(shape[0]), _size(shape[1])))
+
+
+def quaternion(dtype: Any = Any) -> Any:
+    """The type of quaternions of a scalar."""
+    return class_of(_core.make_type("quaternion", require_type(dtype)))
+
+
+def transformation(dtype: Any = Any) -> Any:
+    """The type of rigid transforms of a scalar."""
+    return class_of(_core.make_type("transform", require_type(dtype)))
+
+
+def type_size_in_bytes(dtype: Any) -> int:
+    """The size of one value of a type."""
+    return require_type(dtype).size

@@ -1,0 +1,97 @@
+// What a kind of device provides. Shared code validates; a back end executes.
+#ifndef WEFT_BACKEND_BACKEND_H
+#define WEFT_BACKEND_BACKEND_H
+
+#include "base/abi.h"
+#include "base/files.h"
+#include "weft/device.h"
+
+typedef struct backend backend;
+
+struct weft_device {
+    weft_device_info info;
+    const backend *backend;
+};
+
+// A strided view of memory, the one form in which layouts reach a back end.
+typedef struct view {
+    char *data;
+    int64_t element_bytes;
+    int ndim;
+    int64_t shape[WEFT_MAX_DIMS], strides_bytes[WEFT_MAX_DIMS];
+} view;
+
+// One memory of a launch. `data` is NULL if it is absent.
+typedef struct launch_memory {
+    char *data;
+    size_t size_bytes; // from the lowest address that the view reaches to the highest
+    uint32_t slot_offset_bytes;
+} launch_memory;
+
+// A checked launch of at least one item.
+typedef struct launch_job {
+    void *entry;
+    const kernel_facts *facts;
+    char *arguments; // starts with the launch_grid
+    uint32_t argument_bytes;
+    const launch_memory *memories;
+    bool general, adjoint;
+    bool ordered;
+    int block_dim, max_blocks;
+} launch_job;
+
+// Built code in the cache. `path` is a file that starts with the code, or NULL.
+typedef struct code_image {
+    const void *data;
+    size_t size_bytes;
+    const char *path;
+} code_image;
+
+struct backend {
+    // Building needs no device: `arch` is that of weft_device_info.
+    // Describes the target and adds the toolchain's identity to `toolchain`, without starting or loading it.
+    weft_status (*identify)(int arch, code_target *out, digest *toolchain);
+    weft_status (*compile)(int arch, const char *source, blob *out);
+
+    weft_status (*load)(weft_device *device, const code_image *image, void **out_module, void **out_entry);
+    void (*unload)(weft_device *device, void *module);
+    // Completes the argument block for this kind of device, once for any number of launches.
+    void (*prepare)(launch_job *job);
+    weft_status (*launch)(weft_device *device, const launch_job *job);
+
+    weft_status (*allocate)(weft_device *device, size_t size_bytes, bool zeroed, void **out);
+    void (*free)(weft_device *device, void *data, size_t size_bytes);
+    // Dense bytes between this device and the host, or another device of its kind.
+    weft_status (*transfer)(weft_device *device, void *dest, const void *source, size_t size_bytes);
+    // Between two views of one shape on this device, which do not overlap.
+    weft_status (*copy)(weft_device *device, const view *dest, const view *source);
+    // `value` is one element on the host, or NULL for zeros.
+    weft_status (*fill)(weft_device *device, const view *dest, const void *value);
+    // Does nothing on a device that has not been used.
+    weft_status (*synchronize)(weft_device *device);
+};
+
+extern const backend cpu_backend, cuda_backend;
+
+weft_device *cpu_device(void);
+// Loads the driver. `*out_count` is 0 on failure.
+weft_status cuda_device_count(int *out_count);
+// The same without loading it: 0 until it has been.
+int cuda_known_device_count(void);
+weft_device *cuda_device(int ordinal);
+weft_status cuda_add_library_path(const char *folder);
+
+// ---- view.c
+
+int64_t view_size(const view *v);
+bool view_is_dense(const view *v);
+void view_make_dense(view *v);
+// The lowest address that the view reaches, and the bytes from there to its highest.
+char *view_extent(const view *v, size_t *out_size_bytes);
+// Whether two views may share a byte.
+bool views_overlap(const view *a, const view *b);
+bool views_equal(const view *a, const view *b);
+// Gives both views four dimensions, and merges neighbours that run on without a gap in both.
+void views_simplify(view *a, view *b);
+
+#endif

@@ -1,0 +1,42 @@
+// The CPU as a device.
+#include "backend/cpu/cpu.h"
+#include "base/pool.h"
+
+#include <pthread.h>
+#include <sys/utsname.h>
+
+static weft_status synchronize(weft_device *device) {
+    (void)device;
+    return WEFT_OK;
+}
+
+const backend cpu_backend = {
+    .identify = cpu_identify,
+    .compile = cpu_compile,
+    .load = cpu_load,
+    .unload = cpu_unload,
+    .prepare = cpu_prepare,
+    .launch = cpu_launch,
+    .allocate = cpu_allocate,
+    .free = cpu_free,
+    .transfer = cpu_transfer,
+    .copy = cpu_copy,
+    .fill = cpu_fill,
+    .synchronize = synchronize,
+};
+
+static weft_device the_cpu;
+
+static void describe(void) {
+    static struct utsname machine;
+    uname(&machine);
+    the_cpu = (weft_device){
+        {.alias = "cpu", .name = machine.machine, .ordinal = -1, .processor_count = pool_size()},
+        &cpu_backend};
+}
+
+weft_device *cpu_device(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, describe);
+    return &the_cpu;
+}

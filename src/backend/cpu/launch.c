@@ -1,0 +1,191 @@
+// Runs a launch on the pool, and decides how its atomic operations are done.
+//
+// Generated code updates a memory plainly if the launch marks it as unshared, and atomically otherwise. A
+// memory is unshared on one thread, where threads provably keep apart, and where each worker sums into a copy
+// of its own.
+#include "backend/cpu/cpu.h"
+#include "base/pool.h"
+
+typedef void kernel_entry(const char *arguments, int64_t begin, int64_t end);
+
+// In units of about a cycle.
+enum {
+    WORK_PER_THREAD = 40000, // below this, waking a thread costs more than it saves
+    CHUNK_WORK = 10000,
+    ATOMIC_COST = 25,
+    BYTES_PER_COST = 4, // zeroing a private copy and adding it up
+};
+static const size_t MOST_PRIVATE_BYTES = (size_t)1 << 30;
+
+typedef struct run {
+    const launch_job *job;
+    int64_t first;
+    int threads;
+    bool *is_private;                  // for each memory
+    char *arguments[POOL_MAX_THREADS]; // each worker's block, and behind it its private copies
+    const char *shared_arguments;      // for a worker that has none
+    size_t private_bytes;
+} run;
+
+static const launch_grid *grid_of(const launch_job *job) { return (const launch_grid *)job->arguments; }
+
+static array_slot *slot_in(char *arguments, const launch_job *job, uint32_t memory) {
+    return (array_slot *)(arguments + job->memories[memory].slot_offset_bytes);
+}
+
+static void set_unshared(char *arguments, const launch_job *job, uint32_t memory, uint32_t unshared) {
+    memcpy(arguments + job->memories[memory].slot_offset_bytes + offsetof(array_slot, unshared) +
+               sizeof unshared * (memory % 2),
+           &unshared, sizeof unshared);
+}
+
+static char **address_in(char *arguments, const launch_job *job, uint32_t memory) {
+    return (char **)slot_in(arguments, job, memory) + memory % 2;
+}
+
+// The block of a job is set for one thread.
+void cpu_prepare(launch_job *job) {
+    for (uint32_t m = 0; m < job->facts->memory_count; m++) set_unshared(job->arguments, job, m, true);
+}
+
+static void run_items(const launch_job *job, const char *arguments, int64_t begin, int64_t end) {
+    kernel_entry *entry = (kernel_entry *)job->entry;
+    int64_t repeat = grid_of(job)->repeat;
+    if (repeat == 1) entry(arguments, begin, end);
+    for (int64_t item = begin; repeat > 1 && item < end; item++)
+        entry(arguments, item / repeat, item / repeat + 1);
+}
+
+// ---- Private copies
+
+static char *make_private_block(const run *r) {
+    const launch_job *job = r->job;
+    size_t used = round_up(job->argument_bytes, 64);
+    char *block = calloc(1, used + r->private_bytes);
+    if (!block) return NULL;
+    memcpy(block, r->shared_arguments, job->argument_bytes);
+    for (uint32_t m = 0; m < job->facts->memory_count; m++) {
+        if (!r->is_private[m]) continue;
+        *address_in(block, job, m) = block + used;
+        set_unshared(block, job, m, true);
+        used += round_up(job->memories[m].size_bytes, 64);
+    }
+    return block;
+}
+
+typedef struct merge {
+    run *run;
+    uint32_t memory;
+} merge;
+
+// An element that got nothing is left alone: it may be another field of a struct, or -0.0.
+#define ADD_COPY(type)                                                                                       \
+    for (int64_t i = begin / (int64_t)sizeof(type); i < end / (int64_t)sizeof(type); i++) {                  \
+        type part = ((const type *)copy)[i], old = ((type *)target)[i];                                      \
+        ((type *)target)[i] = part != 0 ? old + part : old;                                                  \
+    }
+
+static void merge_range(void *context, int worker, int64_t begin, int64_t end) {
+    (void)worker;
+    const merge *task = context;
+    const launch_job *job = task->run->job;
+    char *target = job->memories[task->memory].data;
+    for (int w = 1; w < task->run->threads; w++) {
+        if (!task->run->arguments[w]) continue;
+        const char *copy = *address_in(task->run->arguments[w], job, task->memory);
+        switch (job->facts->memories[task->memory].sum_type) {
+        case WEFT_FLOAT32: ADD_COPY(float) break;
+        case WEFT_FLOAT64: ADD_COPY(double) break;
+        case WEFT_INT32:
+        case WEFT_UINT32: ADD_COPY(uint32_t) break;
+        default: ADD_COPY(uint64_t)
+        }
+    }
+}
+
+// ---- Launching
+
+static void run_chunk(void *context, int worker, int64_t begin, int64_t end) {
+    run *r = context;
+    run_items(r->job, r->arguments[worker] ? r->arguments[worker] : r->shared_arguments, r->first + begin,
+              r->first + end);
+}
+
+// Chooses the private memories, and returns what sharing will cost one thread.
+static double plan_sharing(run *r, char *shared_arguments, double items) {
+    const launch_job *job = r->job;
+    double cost = 0;
+    for (uint32_t m = 0; m < job->facts->memory_count; m++) {
+        const memory_facts *facts = &job->facts->memories[m];
+        size_t bytes = job->memories[m].size_bytes;
+        if (!facts->updated || !job->memories[m].data || (facts->exclusive && !job->general)) continue;
+        double atomic_cost = items * facts->update_count * ATOMIC_COST / r->threads,
+               private_cost = (double)bytes / BYTES_PER_COST;
+        r->is_private[m] = facts->only_sums && !job->general && private_cost < atomic_cost &&
+                           (r->private_bytes + bytes) * (size_t)r->threads <= MOST_PRIVATE_BYTES;
+        // The first worker has the memory itself for its copy.
+        set_unshared(shared_arguments, job, m, r->is_private[m]);
+        if (r->is_private[m]) r->private_bytes += round_up(bytes, 64);
+        cost += r->is_private[m] ? private_cost : atomic_cost;
+    }
+    return cost;
+}
+
+static void run_threaded(const launch_job *job, int64_t first, double item_cost) {
+    enum { MERGE_GRAIN_BYTES = 1 << 16 };
+    int64_t items = grid_of(job)->total - first;
+    double work = item_cost * (double)items;
+    run r = {.job = job,
+             .first = first,
+             .threads = work / WORK_PER_THREAD < pool_size() ? (int)(work / WORK_PER_THREAD) : pool_size()};
+    char *shared = malloc(job->argument_bytes + job->facts->memory_count);
+    bool is_worthwhile = shared && r.threads > 1;
+    if (is_worthwhile) {
+        r.shared_arguments = memcpy(shared, job->arguments, job->argument_bytes);
+        r.is_private = memset(shared + job->argument_bytes, 0, job->facts->memory_count);
+        is_worthwhile = work / r.threads + plan_sharing(&r, shared, (double)items) < work;
+    }
+    for (int w = 1; is_worthwhile && r.private_bytes && w < r.threads; w++) {
+        r.arguments[w] = make_private_block(&r);
+        if (!r.arguments[w]) r.threads = w;
+    }
+    if (is_worthwhile) {
+        int64_t grain = (int64_t)round_up((size_t)(CHUNK_WORK / item_cost) + 1, job->facts->lane_count);
+        pool_run(run_chunk, &r, items, grain, r.threads);
+        for (uint32_t m = 0; m < job->facts->memory_count; m++) {
+            if (r.is_private[m])
+                pool_run(merge_range, &(merge){&r, m}, (int64_t)job->memories[m].size_bytes,
+                         MERGE_GRAIN_BYTES, r.threads);
+        }
+    } else {
+        run_items(job, job->arguments, first, first + items);
+    }
+    for (int w = 1; w < r.threads; w++) free(r.arguments[w]);
+    free(shared);
+}
+
+weft_status cpu_launch(weft_device *device, const launch_job *job) {
+    enum { CYCLES_PER_NANOSECOND = 3 };
+    (void)device;
+    const kernel_facts *facts = job->facts;
+    int64_t total = grid_of(job)->total, first = 0;
+    if (job->ordered && job->adjoint) {
+        for (int64_t item = total; item > 0; item--) run_items(job, job->arguments, item - 1, item);
+        return WEFT_OK;
+    }
+    // Lanes do not speed up memory, so count half of them. Nothing says how long a loop is, so time a few
+    // items.
+    double item_cost = (double)facts->cost / (facts->lane_count > 1 ? facts->lane_count / 2.0 : 1.0);
+    if (facts->has_loops && !job->ordered && total > 2 * (int64_t)facts->lane_count &&
+        item_cost * (double)total < (double)WORK_PER_THREAD * pool_size()) {
+        int64_t start = clock_nanoseconds();
+        first = facts->lane_count;
+        run_items(job, job->arguments, 0, first);
+        item_cost += (double)((clock_nanoseconds() - start) * CYCLES_PER_NANOSECOND) / (double)first;
+    }
+    if (job->ordered || item_cost * (double)total < 2 * WORK_PER_THREAD)
+        run_items(job, job->arguments, first, total);
+    else
+        run_threaded(job, first, item_cost);
+    return WEFT_OK;
+}

@@ -1,0 +1,161 @@
+// Builds kernels with the system's C compiler, and loads them.
+#include "backend/cpu/cpu.h"
+
+#include <dlfcn.h>
+#include <gnu/libc-version.h>
+#include <pthread.h>
+#include <stdio.h>
+
+// Kernels link against nothing, which halves the linker's time, and find these two in the global scope.
+static void *vector_math;
+
+static void load_math(void) {
+    dlopen("libm.so.6", RTLD_LAZY | RTLD_GLOBAL);
+    vector_math = dlopen("libmvec.so.1", RTLD_LAZY | RTLD_GLOBAL);
+}
+
+static void require_math(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, load_math);
+}
+
+static bool has_vector_math(const char *name) {
+    static const char *const prefixes[] = {"_ZGVdN8v_", "_ZGVdN8vv_", "_ZGVdN4v_", "_ZGVdN4vv_"};
+    require_math();
+    for (size_t i = 0; vector_math && i < COUNT_OF(prefixes); i++) {
+        char symbol[64];
+        snprintf(symbol, sizeof symbol, "%s%s", prefixes[i], name);
+        if (dlsym(vector_math, symbol)) return true;
+    }
+    return false;
+}
+
+static bool has_avx2(void) {
+#if defined(__x86_64__)
+    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && __builtin_cpu_supports("bmi");
+#else
+    return false;
+#endif
+}
+
+static weft_status find_compiler(char path[PATH_MAX]) {
+    const char *chosen = getenv("WEFT_CC");
+    if (chosen && *chosen) {
+        return program_find(chosen, path)
+                   ? WEFT_OK
+                   : FAIL(WEFT_UNAVAILABLE,
+                          "WEFT_CC names '%s', which is not a program; install it, or name GCC or Clang",
+                          chosen);
+    }
+    if (program_find("cc", path) || program_find("gcc", path) || program_find("clang", path)) return WEFT_OK;
+    return FAIL(WEFT_UNAVAILABLE,
+                "CPU kernels are built with a C compiler, and there is no cc, gcc or clang on PATH; "
+                "install one (such as `apt install gcc`), or name it in WEFT_CC");
+}
+
+weft_status cpu_identify(int arch, code_target *out, digest *toolchain) {
+    (void)arch;
+    *out = (code_target){0};
+    if (has_avx2())
+        *out = (code_target){.vector_bytes = environment_number("WEFT_CPU_LANES", 1) ? 32 : 0,
+                             .has_fma = true,
+                             .has_vector_math = has_vector_math};
+#if defined(__aarch64__)
+    out->has_fma = true;
+#endif
+    char path[PATH_MAX];
+    WEFT_TRY(find_compiler(path));
+    file_identify(path, toolchain);
+    // The C library decides which math functions are vectors.
+    Dl_info library;
+    if (dladdr(gnu_get_libc_version(), &library) && library.dli_fname)
+        file_identify(library.dli_fname, toolchain);
+    return WEFT_OK;
+}
+
+static weft_status compile_in(const char *folder, const char *source, blob *out) {
+    char compiler[PATH_MAX], input[PATH_MAX], output[PATH_MAX], log[PATH_MAX];
+    WEFT_TRY(find_compiler(compiler));
+    if (!path_join(input, folder, "kernel.c") || !path_join(output, folder, "kernel.so") ||
+        !path_join(log, folder, "log")) {
+        return FAIL(WEFT_IO_ERROR, "the path of the temporary folder '%s' is too long", folder);
+    }
+    WEFT_TRY(file_write(input, source, strlen(source)));
+
+    // The IR is already optimized, and -O2 doubles the build time for little. The IR also decides what is
+    // fused.
+    const char *argv[] = {
+        compiler,
+        "-std=gnu11",
+        "-O1",
+        "-ffp-contract=off",
+        "-fno-math-errno",
+        "-fno-trapping-math",
+        "-fwrapv",
+        "-fno-strict-aliasing",
+        "-fno-stack-protector",
+        "-fno-asynchronous-unwind-tables",
+        "-fno-plt",
+        "-w",
+        "-pipe",
+        "-fPIC",
+        "-shared",
+        "-nostdlib",
+        "-nostdinc",
+        "-o",
+        output,
+        input,
+        has_avx2() ? "-mavx2" : NULL,
+        "-mfma",
+        "-mbmi",
+        "-mtune=haswell",
+        NULL,
+    };
+    bool succeeded = false;
+    WEFT_TRY(program_run(argv, log, &succeeded));
+    if (succeeded && file_read(output, out) == WEFT_OK) return WEFT_OK;
+    blob messages;
+    WEFT_TRY(file_read(log, &messages));
+    weft_fail(WEFT_COMPILE_ERROR,
+              "%s could not build the generated code; Weft needs GCC 9 or Clang 10, or newer:\n%.2000s",
+              compiler, messages.data);
+    free(messages.data);
+    return WEFT_COMPILE_ERROR;
+}
+
+weft_status cpu_compile(int arch, const char *source, blob *out) {
+    (void)arch;
+    char folder[PATH_MAX];
+    WEFT_TRY(folder_create_temporary(folder));
+    weft_status status = compile_in(folder, source, out);
+    folder_remove(folder);
+    return status;
+}
+
+// For a cache that cannot be written, or that is mounted without the right to execute.
+static weft_status open_copy(const code_image *image, void **out) {
+    char folder[PATH_MAX], path[PATH_MAX];
+    WEFT_TRY(folder_create_temporary(folder));
+    weft_status status = path_join(path, folder, "kernel.so")
+                             ? file_write(path, image->data, image->size_bytes)
+                             : WEFT_IO_ERROR;
+    *out = status == WEFT_OK ? dlopen(path, RTLD_NOW) : NULL;
+    if (status == WEFT_OK && !*out) status = FAIL(WEFT_IO_ERROR, "cannot load a built kernel: %s", dlerror());
+    folder_remove(folder);
+    return status;
+}
+
+weft_status cpu_load(weft_device *device, const code_image *image, void **out_module, void **out_entry) {
+    require_math();
+    *out_module = image->path ? dlopen(image->path, RTLD_NOW) : NULL;
+    if (!*out_module) WEFT_TRY(open_copy(image, out_module));
+    *out_entry = dlsym(*out_module, KERNEL_ENTRY);
+    if (*out_entry) return WEFT_OK;
+    cpu_unload(device, *out_module);
+    return FAIL(WEFT_INTERNAL, "a built kernel has no entry point");
+}
+
+void cpu_unload(weft_device *device, void *module) {
+    (void)device;
+    dlclose(module);
+}

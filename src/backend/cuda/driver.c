@@ -1,0 +1,44 @@
+#include "backend/cuda/driver.h"
+
+#include <dlfcn.h>
+
+cuda_driver driver;
+
+typedef cu_result get_proc_address(const char *name, void **function, int version, uint64_t flags,
+                                   int *status);
+
+weft_status driver_failure(cu_result result, const char *call) {
+    const char *text = NULL;
+    driver.cuGetErrorString(result, &text);
+    return FAIL(result == CU_ERROR_OUT_OF_MEMORY ? WEFT_OUT_OF_MEMORY : WEFT_DEVICE_ERROR,
+                "CUDA error %d in %s: %s", result, call, text ? text : "unknown error");
+}
+
+static weft_status resolve(get_proc_address *find, const char *name, int version, void *out) {
+    enum { LEGACY_STREAM = 1 };
+    void *function = NULL;
+    if (!find || find(name, &function, version, LEGACY_STREAM, NULL) != 0 || !function) {
+        return FAIL(
+            WEFT_UNAVAILABLE,
+            "the NVIDIA driver lacks %s; install a driver for CUDA 12 or newer (release 525 or later)", name);
+    }
+    memcpy(out, &function, sizeof function);
+    return WEFT_OK;
+}
+
+// The library is never closed: the driver runs handlers of its own at exit.
+weft_status driver_open(void) {
+    void *library = dlopen("libcuda.so.1", RTLD_NOW);
+    if (!library)
+        return FAIL(WEFT_UNAVAILABLE, "there is no CUDA driver (libcuda.so.1); install the NVIDIA driver for "
+                                      "your GPU, release 525 or later");
+    get_proc_address *find = (get_proc_address *)dlsym(library, "cuGetProcAddress_v2");
+#define X(name, version, parameters) WEFT_TRY(resolve(find, #name, version, &driver.name));
+    DRIVER_FUNCTIONS(X)
+#undef X
+    cu_result result = driver.cuInit(0);
+    if (!result) return WEFT_OK;
+    driver_failure(result, "cuInit");
+    return FAIL(WEFT_UNAVAILABLE, "%s; check that a GPU is visible, and install the NVIDIA driver for it",
+                weft_last_error());
+}

@@ -1,0 +1,196 @@
+// Finds NVRTC, and builds CUDA source with it.
+//
+// The library is found as a file first, so that a cache hit can identify it without loading it.
+#include "backend/cuda/cuda.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <stdio.h>
+
+#define NVRTC_FUNCTIONS(X)                                                                                   \
+    X(nvrtcCreateProgram, (void **program, const char *source, const char *name, int header_count,           \
+                           const char *const *headers, const char *const *header_names))                     \
+    X(nvrtcDestroyProgram, (void **program))                                                                 \
+    X(nvrtcCompileProgram, (void *program, int option_count, const char *const *options))                    \
+    X(nvrtcGetProgramLogSize, (void *program, size_t *bytes))                                                \
+    X(nvrtcGetProgramLog, (void *program, char *log))                                                        \
+    X(nvrtcGetCUBINSize, (void *program, size_t *bytes))                                                     \
+    X(nvrtcGetCUBIN, (void *program, char *cubin))                                                           \
+    X(nvrtcGetPTXSize, (void *program, size_t *bytes))                                                       \
+    X(nvrtcGetPTX, (void *program, char *ptx))                                                               \
+    X(nvrtcGetNumSupportedArchs, (int *count))                                                               \
+    X(nvrtcGetSupportedArchs, (int *archs))                                                                  \
+    X(nvrtcVersion, (int *major, int *minor))
+
+enum { MAX_EXTRA_FOLDERS = 32 };
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct {
+    char *extra_folders[MAX_EXTRA_FOLDERS];
+    int extra_folder_count;
+    char path[PATH_MAX]; // empty until found
+    bool is_loaded;
+#define X(name, parameters) int(*name) parameters;
+    NVRTC_FUNCTIONS(X)
+#undef X
+} nvrtc;
+
+weft_status cuda_add_library_path(const char *folder) {
+    char *copy = strdup(folder);
+    if (!copy) return OUT_OF_MEMORY();
+    pthread_mutex_lock(&lock);
+    bool fits = nvrtc.extra_folder_count < MAX_EXTRA_FOLDERS;
+    if (fits)
+        nvrtc.extra_folders[nvrtc.extra_folder_count++] = copy;
+    else
+        free(copy);
+    pthread_mutex_unlock(&lock);
+    return fits ? WEFT_OK
+                : FAIL(WEFT_INVALID_ARGUMENT, "at most %d library folders can be added", MAX_EXTRA_FOLDERS);
+}
+
+// ---- Finding
+
+static const char *const library_names[] = {"libnvrtc.so.13", "libnvrtc.so.12"};
+
+static bool look_in(const char *folder, size_t length, const char *subfolder) {
+    for (size_t i = 0; length && i < COUNT_OF(library_names); i++) {
+        int written =
+            snprintf(nvrtc.path, PATH_MAX, "%.*s%s/%s", (int)length, folder, subfolder, library_names[i]);
+        if (written < PATH_MAX && file_identify(nvrtc.path, &(digest){0})) return true;
+    }
+    return false;
+}
+
+static bool look_in_toolkit(const char *root) {
+    return root && (look_in(root, strlen(root), "/lib64") || look_in(root, strlen(root), "/lib"));
+}
+
+static bool ask_loader(void) {
+    for (size_t i = 0; i < COUNT_OF(library_names); i++) {
+        void *library = dlopen(library_names[i], RTLD_LAZY),
+             *symbol = library ? dlsym(library, "nvrtcVersion") : NULL;
+        Dl_info info;
+        if (symbol && dladdr(symbol, &info))
+            return snprintf(nvrtc.path, PATH_MAX, "%s", info.dli_fname) < PATH_MAX;
+    }
+    return false;
+}
+
+static bool search(void) {
+    const char *chosen = getenv("WEFT_NVRTC");
+    if (chosen && *chosen)
+        return snprintf(nvrtc.path, PATH_MAX, "%s", chosen) < PATH_MAX && file_identify(chosen, &(digest){0});
+    for (const char *at = getenv("LD_LIBRARY_PATH"); at && *at; at += *at == ':') {
+        if (look_in(at, strcspn(at, ":"), "")) return true;
+        at += strcspn(at, ":");
+    }
+    for (int i = 0; i < nvrtc.extra_folder_count; i++) {
+        if (look_in(nvrtc.extra_folders[i], strlen(nvrtc.extra_folders[i]), "")) return true;
+    }
+    return look_in_toolkit(getenv("CUDA_HOME")) || look_in_toolkit(getenv("CUDA_PATH")) ||
+           look_in_toolkit("/usr/local/cuda") || ask_loader();
+}
+
+static weft_status find(void) {
+    if (*nvrtc.path || search()) return WEFT_OK;
+    *nvrtc.path = 0;
+    return FAIL(WEFT_UNAVAILABLE,
+                "CUDA kernels are built with NVRTC, and libnvrtc.so.12 or .13 was not found; install the "
+                "CUDA toolkit or "
+                "`pip install nvidia-cuda-nvrtc`, or give the library's path in WEFT_NVRTC");
+}
+
+// NVRTC opens its builtins by name alone, and does not look beside itself.
+static void preload_builtins(void) {
+    int major = 0, minor = 0;
+    const char *slash = strrchr(nvrtc.path, '/');
+    char path[PATH_MAX + 64];
+    if (!slash || nvrtc.nvrtcVersion(&major, &minor) != 0) return;
+    snprintf(path, sizeof path, "%.*s/libnvrtc-builtins.so.%d.%d", (int)(slash - nvrtc.path), nvrtc.path,
+             major, minor);
+    dlopen(path, RTLD_LAZY);
+}
+
+static weft_status load(void) {
+    if (nvrtc.is_loaded) return WEFT_OK;
+    WEFT_TRY(find());
+    void *library = dlopen(nvrtc.path, RTLD_LAZY);
+    if (!library) return FAIL(WEFT_UNAVAILABLE, "cannot load NVRTC (%s); install it again", dlerror());
+#define X(name, parameters)                                                                                  \
+    nvrtc.name = (int(*) parameters)dlsym(library, #name);                                                   \
+    if (!nvrtc.name)                                                                                         \
+        return FAIL(WEFT_UNAVAILABLE, "%s lacks %s; install NVRTC 12 or newer", nvrtc.path, #name);
+    NVRTC_FUNCTIONS(X)
+#undef X
+    preload_builtins();
+    nvrtc.is_loaded = true;
+    return WEFT_OK;
+}
+
+static weft_status locked(weft_status (*action)(void)) {
+    pthread_mutex_lock(&lock);
+    weft_status status = action();
+    pthread_mutex_unlock(&lock);
+    return status;
+}
+
+weft_status cuda_identify(int arch, code_target *out, digest *toolchain) {
+    *out = (code_target){.cuda_arch = arch, .has_fma = true};
+    WEFT_TRY(locked(find));
+    file_identify(nvrtc.path, toolchain);
+    return WEFT_OK;
+}
+
+// ---- Building
+
+// The newest architecture that NVRTC knows and that is no newer than `arch`; 0 if there is none.
+static int nearest_arch(int arch) {
+    int count = 0, known[256], nearest = 0;
+    if (nvrtc.nvrtcGetNumSupportedArchs(&count) != 0 || count > (int)COUNT_OF(known) ||
+        nvrtc.nvrtcGetSupportedArchs(known) != 0)
+        return 0;
+    for (int i = 0; i < count; i++) nearest = known[i] <= arch && known[i] > nearest ? known[i] : nearest;
+    return nearest;
+}
+
+static weft_status fetch(void *program, int (*get_size)(void *, size_t *), int (*get)(void *, char *),
+                         blob *out) {
+    if (get_size(program, &out->size_bytes) != 0) return FAIL(WEFT_INTERNAL, "NVRTC withheld its output");
+    out->data = calloc(1, out->size_bytes + 1);
+    if (!out->data) return OUT_OF_MEMORY();
+    get(program, out->data);
+    return WEFT_OK;
+}
+
+// A GPU that is newer than NVRTC gets PTX, which the driver finishes.
+weft_status cuda_compile(int arch, const char *source, blob *out) {
+    WEFT_TRY(locked(load));
+    int nearest = nearest_arch(arch), major = 0, minor = 0;
+    if (!nearest)
+        return FAIL(WEFT_UNAVAILABLE, "%s cannot build for sm_%d; install an older NVRTC for this GPU",
+                    nvrtc.path, arch);
+    char arch_option[32];
+    snprintf(arch_option, sizeof arch_option, "-arch=%s_%d", nearest == arch ? "sm" : "compute", nearest);
+    // The IR decides what is fused. The last option, from NVRTC 12.4 on, keeps it from changing the process's
+    // limits.
+    const char *options[] = {arch_option, "--std=c++17", "--fmad=false", "-w", "--modify-stack-limit=false"};
+    nvrtc.nvrtcVersion(&major, &minor);
+    int option_count = (int)COUNT_OF(options) - (100 * major + minor < 1204);
+
+    void *program = NULL;
+    if (nvrtc.nvrtcCreateProgram(&program, source, "kernel.cu", 0, NULL, NULL) != 0) return OUT_OF_MEMORY();
+    weft_status status;
+    if (nvrtc.nvrtcCompileProgram(program, option_count, options) == 0) {
+        status = nearest == arch ? fetch(program, nvrtc.nvrtcGetCUBINSize, nvrtc.nvrtcGetCUBIN, out)
+                                 : fetch(program, nvrtc.nvrtcGetPTXSize, nvrtc.nvrtcGetPTX, out);
+    } else {
+        blob log = {0};
+        status = fetch(program, nvrtc.nvrtcGetProgramLogSize, nvrtc.nvrtcGetProgramLog, &log);
+        if (status == WEFT_OK)
+            status = FAIL(WEFT_COMPILE_ERROR, "NVRTC could not build the generated code:\n%.2000s", log.data);
+        free(log.data);
+    }
+    nvrtc.nvrtcDestroyProgram(&program);
+    return status;
+}

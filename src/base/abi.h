@@ -1,0 +1,77 @@
+// What the compiler, the back ends and the runtime agree on: the argument block, and facts about built code.
+//
+// An argument block is a launch_grid, then an array_slot for each array (those inside struct parameters
+// included) cut off after its last dimension, then the bytes of the other parameters.
+#ifndef WEFT_BASE_ABI_H
+#define WEFT_BASE_ABI_H
+
+#include "weft/type.h"
+
+// The name of the function that a built kernel exports.
+#define KERNEL_ENTRY "weft_main"
+
+// A launch is `total` items. Item n has the thread index of n / repeat, row-major in `extent`.
+typedef struct launch_grid {
+    int64_t total;
+    int64_t repeat; // the product of the dimensions that the kernel does not ask for; 1 in the fast variant
+    int32_t extent[WEFT_MAX_DIMS];
+    // For n < 2^31, n / extent[d] is (n * multiplier[d]) >> shift[d]. Set for GPUs.
+    uint32_t multiplier[WEFT_MAX_DIMS], shift[WEFT_MAX_DIMS];
+} launch_grid;
+
+// An array's values and its gradient are two memories: number 2 * slot, and the one after it.
+typedef struct array_slot {
+    uint64_t memory[2];
+    uint32_t unshared[2]; // on the CPU: no other thread updates the addresses that this one does
+    struct {
+        int64_t extent, stride_bytes;
+    } dims[WEFT_MAX_DIMS];
+} array_slot;
+
+static inline size_t array_slot_bytes(int ndim) { return offsetof(array_slot, dims) + 16 * (size_t)ndim; }
+
+// What a kernel does with one memory.
+typedef struct memory_facts {
+    bool read;      // by a load
+    bool stored;    // by a plain store
+    bool updated;   // by an atomic operation
+    bool only_sums; // every access is an atomic addition to a `sum_type` whose result is unused
+    bool exclusive; // proven: no two threads touch one element
+    uint8_t sum_type;
+    // Nonzero if threads seem to keep to elements of their own, and equal for memories that they index alike.
+    uint32_t partition;
+    uint32_t update_count; // an estimate, per thread
+    // Places in the order of the forward pass; 0 for none. In an adjoint, of the loads that it still needs.
+    uint32_t first_write, last_read;
+    // Every thread accesses the memory, at an index whose greatest value in dimension d is
+    // offset + scale * (the last thread index of dimension `tid`). `tid` is -1 if that is not known.
+    bool always_accessed;
+    struct {
+        int32_t tid, scale, offset;
+    } reach[WEFT_MAX_DIMS];
+} memory_facts;
+
+typedef struct kernel_facts {
+    uint32_t cost; // an estimate of one thread's operations
+    uint32_t lane_count;
+    uint32_t memory_count;
+    bool ordered; // the order of the threads would show
+    bool has_loops;
+    bool has_sums; // threads keep partial sums, which they add to memory when they end
+    memory_facts memories[];
+} kernel_facts;
+
+static inline size_t kernel_facts_bytes(uint32_t memory_count) {
+    return sizeof(kernel_facts) + memory_count * sizeof(memory_facts);
+}
+
+// What code is generated for.
+typedef struct code_target {
+    int cuda_arch;    // 0 for the CPU
+    int vector_bytes; // 32 on a CPU with AVX2; 0 for scalar code
+    bool has_fma;
+    // Whether the C library has a vector form of the math function `name`. Optional.
+    bool (*has_vector_math)(const char *name);
+} code_target;
+
+#endif

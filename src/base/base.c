@@ -1,0 +1,64 @@
+// Per-thread error text, warnings, and access to the environment and to embedded files.
+#include "base/base.h"
+
+#include "weft/config.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+static _Thread_local char error_text[ERROR_TEXT_BYTES];
+
+const char *weft_last_error(void) { return error_text; }
+
+weft_status weft_fail(weft_status status, const char *format, ...) {
+    char text[ERROR_TEXT_BYTES]; // an argument may be the old text
+    va_list args;
+    va_start(args, format);
+    vsnprintf(text, sizeof text, format, args);
+    va_end(args);
+    memcpy(error_text, text, strlen(text) + 1);
+    return status;
+}
+
+void error_annotate(const char *format, ...) {
+    size_t used = strlen(error_text);
+    if (used + 2 >= sizeof error_text) return;
+    error_text[used++] = '\n';
+    va_list args;
+    va_start(args, format);
+    vsnprintf(error_text + used, sizeof error_text - used, format, args);
+    va_end(args);
+}
+
+static _Atomic(weft_warning_hook *) warning_hook;
+
+void weft_set_warning_hook(weft_warning_hook *hook) { warning_hook = hook; }
+
+void warn(const char *format, ...) {
+    char text[ERROR_TEXT_BYTES];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(text, sizeof text, format, args);
+    va_end(args);
+    weft_warning_hook *hook = warning_hook;
+    if (hook)
+        hook(text);
+    else
+        fprintf(stderr, "weft: warning: %s\n", text);
+}
+
+long environment_number(const char *name, long fallback) {
+    const char *text = getenv(name);
+    if (!text || !*text) return fallback;
+    char *end;
+    long number = strtol(text, &end, 10);
+    return *end ? fallback : number;
+}
+
+const char *embedded_text(const char *name) {
+    const embedded_file *file = embedded_files;
+    while (file->name && !same_text(file->name, name)) file++;
+    return file->text;
+}
+
+const char *weft_version(void) { return WEFT_VERSION; }

@@ -1,0 +1,35 @@
+// Files, folders and child processes.
+#ifndef WEFT_BASE_FILES_H
+#define WEFT_BASE_FILES_H
+
+#include "base/hash.h"
+
+#include <limits.h>
+
+// Memory from malloc, with a zero byte after the last.
+typedef struct blob {
+    char *data;
+    size_t size_bytes;
+} blob;
+
+weft_status file_read(const char *path, blob *out);
+weft_status file_write(const char *path, const void *data, size_t size_bytes);
+// Writes a temporary and renames it, so that a reader sees all of the file or none.
+weft_status file_publish(const char *path, const void *data, size_t size_bytes);
+// Adds the file's size, time and inode to `d`. False if there is no such file.
+bool file_identify(const char *path, digest *d);
+
+// False if the result does not fit.
+bool path_join(char out[PATH_MAX], const char *folder, const char *name);
+// Creates the folder and its parents.
+weft_status folder_create(const char *path);
+weft_status folder_create_temporary(char out[PATH_MAX]);
+// Removes a folder that holds only files.
+void folder_remove(const char *path);
+
+// Finds a program as the shell would.
+bool program_find(const char *name, char out[PATH_MAX]);
+// Runs `argv[0]`, with no shell, and its output sent to the file `log_path`. Blocks.
+weft_status program_run(const char *const *argv, const char *log_path, bool *out_succeeded);
+
+#endif

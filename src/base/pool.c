@@ -1,0 +1,138 @@
+// Workers spin briefly after a job, because launches come in bursts, and then sleep on a futex. A job's state
+// word lets a worker join only while the job is open, so the caller never waits for one that is still waking.
+#include "base/pool.h"
+
+#include <limits.h>
+#include <linux/futex.h>
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+enum { SPIN_NANOSECONDS = 200000, STACK_BYTES = 16 << 20, JOB_OPEN = 1 << 30 };
+
+static struct {
+    atomic_bool taken;
+    int started;
+    pool_task *task;
+    void *context;
+    int64_t count, grain;
+    int threads;
+    _Alignas(64) _Atomic int64_t next;
+    _Alignas(64) atomic_int state; // JOB_OPEN, plus the number of workers inside
+    _Alignas(64) atomic_uint generation;
+    atomic_int sleepers;
+} pool;
+
+int64_t clock_nanoseconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * (int64_t)1000000000 + now.tv_nsec;
+}
+
+int pool_size(void) {
+    static atomic_int known;
+    int size = atomic_load_explicit(&known, memory_order_relaxed);
+    if (size) return size;
+    cpu_set_t cores;
+    long usable =
+        sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : sysconf(_SC_NPROCESSORS_ONLN);
+    long wanted = environment_number("WEFT_NUM_THREADS", 0);
+    known = size = (int)max_i64(1, min_i64(wanted > 0 ? wanted : usable, POOL_MAX_THREADS));
+    return size;
+}
+
+static void relax(void) {
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#endif
+}
+
+// Pieces shrink as the work runs out: few claims at first, and an even finish.
+static void work(int worker) {
+    int64_t begin = atomic_load_explicit(&pool.next, memory_order_relaxed);
+    while (begin < pool.count) {
+        int64_t left = pool.count - begin;
+        int64_t end =
+            begin + min_i64(left, max_i64(1, left / pool.grain / (4 * (int64_t)pool.threads)) * pool.grain);
+        if (!atomic_compare_exchange_weak(&pool.next, &begin, end)) continue;
+        pool.task(pool.context, worker, begin, end);
+        begin = atomic_load_explicit(&pool.next, memory_order_relaxed);
+    }
+}
+
+static unsigned await_job(unsigned seen) {
+    int64_t deadline = clock_nanoseconds() + SPIN_NANOSECONDS;
+    for (unsigned spins = 1; pool.generation == seen; spins++) {
+        relax();
+        if (spins % 64 || clock_nanoseconds() < deadline) continue;
+        pool.sleepers++;
+        syscall(SYS_futex, &pool.generation, FUTEX_WAIT_PRIVATE, seen, NULL, NULL, 0);
+        pool.sleepers--;
+    }
+    return pool.generation;
+}
+
+static void *worker_main(void *number) {
+    int worker = (int)(intptr_t)number;
+    for (unsigned seen = 0;;) {
+        seen = await_job(seen);
+        int state = pool.state;
+        while ((state & JOB_OPEN) && !atomic_compare_exchange_weak(&pool.state, &state, state + 1)) {
+        }
+        if (!(state & JOB_OPEN)) continue;
+        if (worker < pool.threads) work(worker);
+        pool.state--;
+    }
+    return NULL;
+}
+
+static void forget_workers(void) { memset(&pool, 0, sizeof pool); }
+static void watch_forks(void) { pthread_atfork(NULL, NULL, forget_workers); }
+
+// A thread that cannot be created only leaves more for the others.
+static void start_workers(int wanted) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, watch_forks);
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_BYTES);
+    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    pthread_t thread;
+    while (pool.started < wanted &&
+           pthread_create(&thread, &attributes, worker_main, (void *)(intptr_t)(pool.started + 1)) == 0) {
+        pool.started++;
+    }
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    pthread_attr_destroy(&attributes);
+}
+
+void pool_run(pool_task *task, void *context, int64_t count, int64_t grain, int threads) {
+    if (threads < 2 || count <= grain || atomic_exchange(&pool.taken, true)) {
+        task(context, 0, 0, count);
+        return;
+    }
+    if (pool.started < threads - 1) start_workers(threads - 1);
+    pool.task = task;
+    pool.context = context;
+    pool.count = count;
+    pool.grain = grain;
+    pool.threads = threads;
+    pool.next = 0;
+    pool.state = JOB_OPEN;
+    pool.generation++;
+    if (pool.sleepers) syscall(SYS_futex, &pool.generation, FUTEX_WAKE_PRIVATE, INT_MAX, NULL, NULL, 0);
+
+    work(0);
+    pool.state -= JOB_OPEN;
+    for (unsigned spins = 1; pool.state; spins++) {
+        relax();
+        if (spins % 1024 == 0) sched_yield();
+    }
+    pool.taken = false;
+}

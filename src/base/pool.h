@@ -1,0 +1,21 @@
+// The process's worker threads. They start on first use, and again in a forked child.
+#ifndef WEFT_BASE_POOL_H
+#define WEFT_BASE_POOL_H
+
+#include "base/base.h"
+
+enum { POOL_MAX_THREADS = 256 };
+
+// The most threads that work on one job, the caller included: WEFT_NUM_THREADS, else the usable cores.
+int pool_size(void);
+
+// `worker` is 0 on the calling thread, and no two threads share a number.
+typedef void pool_task(void *context, int worker, int64_t begin, int64_t end);
+
+// Runs `task` over 0..count in pieces that start at multiples of `grain`, on up to `threads` threads, and
+// returns when all are done. While another job has the workers, the caller does all the work itself.
+void pool_run(pool_task *task, void *context, int64_t count, int64_t grain, int threads);
+
+int64_t clock_nanoseconds(void);
+
+#endif

@@ -1,0 +1,80 @@
+// The C translation unit of a CPU kernel.
+#include "compiler/emit/emitter.h"
+
+// Scalar code calls the vector function too, so that a result does not depend on the form of the kernel.
+static void define_math(emitter *e, const ir_node *n) {
+    const char *name = expand(e, "%n%f", n, NULL), *type = type_name(n->type);
+    if (!e->target->has_vector_math || !e->target->has_vector_math(name))
+        emit_line(e, "#define math_%s __builtin_%s", name, name);
+    else
+        emit_line(e, "VECTOR_MATH%d(%s, %s, %d)", n->arg_count, name, type, n->type == WEFT_FLOAT32 ? 8 : 4);
+}
+
+// Only what the kernel uses is defined, since every definition costs build time.
+static void define_helpers(emitter *e) {
+    bool defined[IR_OP_COUNT][WEFT_SCALAR_COUNT] = {0};
+    FOR_EACH(function, e->program->functions) {
+        ir_list nodes = ir_flatten(e->arena, *function);
+        FOR_EACH(node, nodes) {
+            ir_op op = (*node)->op == IR_SUM ? IR_ATOMIC_ADD : (*node)->op;
+            if (defined[op][(*node)->type]) continue;
+            defined[op][(*node)->type] = true;
+            if (ir_ops[op].class == CLASS_MATH) define_math(e, *node);
+            if (ir_ops[op].class == CLASS_ATOMIC)
+                emit_line(e, "DEFINE_ATOMIC(%s, %s)", ir_ops[op].name, type_name((*node)->type));
+        }
+    }
+}
+
+// The range is walked row by row, so that the inner loop is along the last dimension.
+static void emit_entry(emitter *e) {
+    int last = e->program->tid_rank - 1;
+    emit_open(e, "void " KERNEL_ENTRY "(const char *__restrict arguments, i64 begin, i64 end)");
+    emit_prologue(e);
+    emit_line(e, "i64 rest = begin;");
+    for (int d = last; d > 0; d--) {
+        emit_line(e, "i32 extent%d = ARG(i32, %zu);", d, offsetof(launch_grid, extent) + 4 * (size_t)d);
+        emit_line(e, "i32 tid%d = rest %% extent%d;", d, d);
+        emit_line(e, "rest /= extent%d;", d);
+    }
+    emit_line(e, "i32 tid0 = rest;");
+    emit_open(e, "while (begin < end)");
+    emit_line(e, "i64 stop = tid%d + (end - begin);", last);
+    if (last) emit_line(e, "if (stop > extent%d) stop = extent%d;", last, last);
+    emit_line(e, "begin += stop - tid%d;", last);
+    emit_open(e, "for (; tid%d < (i32)stop; tid%d += LANES)", last, last);
+    if (e->lane_count > 1) {
+        emit_line(e, "vb8 mask0 = LANE_NUMBERS < SPLAT(i32, (i32)stop - tid%d);", last);
+        emit_line(e, "u32 bits0 = BITS(mask0);");
+        lanes_enter_function(e, e->program->main);
+        emit_lanes_block(e, e->program->main->body);
+    } else {
+        emit_scalar_block(e, e->program->main->body);
+    }
+    emit_close(e);
+    for (int d = last; d > 0; d--) emit_line(e, "if (tid%d >= extent%d) tid%d = 0, tid%d++;", d, d, d, d - 1);
+    emit_close(e);
+    emit_epilogue(e);
+    emit_close(e);
+}
+
+void emit_cpu(text *out, const ir_program *program, kernel_facts *facts, const code_target *target,
+              bool general) {
+    emitter e = {.arena = out->arena,
+                 .out = out,
+                 .program = program,
+                 .facts = facts,
+                 .target = target,
+                 .general = general};
+    e.lane_count = choose_lane_count(&e);
+    facts->lane_count = (uint32_t)e.lane_count;
+    emit_line(&e, "#define LANES %d", e.lane_count);
+    text_put(out, embedded_text("prelude_cpu.h"));
+    if (e.lane_count > 1) text_put(out, embedded_text("prelude_lanes.h"));
+    define_helpers(&e);
+    FOR_EACH(function, program->functions) {
+        if (*function != program->main)
+            (e.lane_count > 1 ? emit_lanes_function : emit_scalar_function)(&e, *function);
+    }
+    emit_entry(&e);
+}

@@ -1,0 +1,57 @@
+// The CUDA translation unit of a kernel: a grid-stride loop over a flat index.
+#include "compiler/emit/emitter.h"
+
+#define GRID_FIELD(field, index) (offsetof(launch_grid, field) + 4 * (size_t)(index))
+
+// The fast variant divides by multiplying.
+static void emit_thread_index(emitter *e) {
+    if (e->general)
+        emit_line(e, "index_t rest = item / ARG(u64, %zu), outer;", offsetof(launch_grid, repeat));
+    else
+        emit_line(e, "index_t rest = item, outer;");
+    for (int d = e->program->tid_rank - 1; d > 0; d--) {
+        if (e->general)
+            emit_line(e, "outer = rest / ARG(u32, %zu);", GRID_FIELD(extent, d));
+        else
+            emit_line(e, "outer = (u64)rest * ARG(u32, %zu) >> ARG(u32, %zu);", GRID_FIELD(multiplier, d),
+                      GRID_FIELD(shift, d));
+        emit_line(e, "i32 tid%d = rest - outer * ARG(u32, %zu);", d, GRID_FIELD(extent, d));
+        emit_line(e, "rest = outer;");
+    }
+    emit_line(e, "i32 tid0 = rest;");
+}
+
+void emit_cuda(text *out, const ir_program *program, kernel_facts *facts, bool general) {
+    emitter e = {.arena = out->arena,
+                 .out = out,
+                 .program = program,
+                 .facts = facts,
+                 .general = general,
+                 .loads_constant = !general,
+                 .lane_count = 1};
+    ir_list nodes = ir_flatten(e.arena, program->main);
+    FOR_EACH(node, nodes) {
+        // An unknown address may point anywhere, and behind a lock other launches' writes must be seen.
+        bool is_fence = (*node)->op == IR_ATOMIC_CAS;
+        if (is_fence || (ir_is_write(*node) && (*node)->memory == UNKNOWN_MEMORY)) e.loads_constant = false;
+    }
+    facts->lane_count = 1;
+    text_put(out, embedded_text("prelude_cuda.cuh"));
+    FOR_EACH(function, program->functions) {
+        if (*function != program->main) emit_scalar_function(&e, *function);
+    }
+    emit_line(&e, "typedef %s index_t;", general ? "u64" : "u32");
+    emit_line(&e, "struct argument_block { u64 words[%u]; };", program->signature->size_bytes / 8);
+    emit_open(&e, "extern \"C\" __global__ void " KERNEL_ENTRY
+                  "(const __grid_constant__ argument_block arguments)");
+    emit_prologue(&e);
+    emit_line(&e, "index_t item = (index_t)blockIdx.x * blockDim.x + threadIdx.x;");
+    emit_line(&e, "#pragma unroll 1");
+    emit_open(&e, "for (; item < ARG(index_t, %zu); item += (index_t)gridDim.x * blockDim.x)",
+              offsetof(launch_grid, total));
+    emit_thread_index(&e);
+    emit_scalar_block(&e, program->main->body);
+    emit_close(&e);
+    emit_epilogue(&e);
+    emit_close(&e);
+}

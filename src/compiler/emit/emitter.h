@@ -1,0 +1,71 @@
+// What the emitters share. Scalar code is the same text for C and CUDA; a prelude gives its macros their
+// meaning.
+#ifndef WEFT_COMPILER_EMIT_EMITTER_H
+#define WEFT_COMPILER_EMIT_EMITTER_H
+
+#include "compiler/emit/emit.h"
+#include "compiler/passes/passes.h"
+
+typedef struct emitter emitter;
+struct emitter {
+    arena *arena;
+    text *out;
+    int indent;
+    const ir_program *program;
+    kernel_facts *facts;
+    const code_target *target; // NULL for CUDA
+    bool general;
+    bool loads_constant; // memory that the kernel does not write is constant throughout the launch
+
+    // For vector code.
+    int lane_count; // 1 for scalar code
+    const variation *variations;
+    const int *uses;
+    int mask;       // the number in the names of the current mask and its bits
+    int mask_count; // numbers given out
+    bool per_lane;  // operands are those of the one lane `lane`
+};
+
+void emit_line(emitter *e, const char *format, ...) PRINTF_LIKE(2);
+// A line that ends in an opening brace, and the line that closes it.
+void emit_open(emitter *e, const char *format, ...) PRINTF_LIKE(2);
+void emit_close(emitter *e);
+void emit_else(emitter *e);
+
+const char *type_name(weft_scalar type);
+// A literal or a variable. In vector code, the value of lane 0, or with `per_lane` that of the lane.
+const char *scalar_operand(const emitter *e, const ir_node *n);
+// Fills in a template: %0 to %2 are the operands, %t is the result's type, %s the last operand's, %u the
+// unsigned type that arithmetic on it is done in, %f "f" for float32, %m the largest shift, and %n the
+// operation's name.
+const char *expand(const emitter *e, const char *template, const ir_node *n,
+                   const char *(*operand)(const emitter *, const ir_node *));
+// The element that an access touches, as a pointer.
+const char *scalar_address(const emitter *e, const ir_node *n);
+// Whether other threads leave the memory of an access alone, as an expression.
+const char *unshared_flag(const emitter *e, const ir_node *n);
+// The expression for a node that is not control flow or a local's declaration.
+const char *scalar_expression(const emitter *e, const ir_node *n);
+void emit_scalar_node(emitter *e, const ir_node *n);
+
+// Leaves out what is invariant in the kernel, which the prologue has.
+void emit_scalar_block(emitter *e, const ir_block *block);
+void emit_scalar_function(emitter *e, const ir_function *function);
+// What comes before the loop over threads: invariant values and the partial sums.
+void emit_prologue(emitter *e);
+// Adds the partial sums to memory.
+void emit_epilogue(emitter *e);
+
+static inline bool in_prologue(const emitter *e, const ir_node *n) {
+    return n->invariant && n->block == e->program->main->body;
+}
+
+// ---- lanes.c
+
+// 1 where vector code is impossible or would not pay.
+int choose_lane_count(emitter *e);
+void lanes_enter_function(emitter *e, const ir_function *function);
+void emit_lanes_function(emitter *e, const ir_function *function);
+void emit_lanes_block(emitter *e, const ir_block *block);
+
+#endif

@@ -1,0 +1,70 @@
+// The start of every CPU kernel. LANES is defined before it.
+typedef _Bool b8;
+typedef signed char i8;
+typedef unsigned char u8;
+typedef short i16;
+typedef unsigned short u16;
+typedef int i32;
+typedef unsigned u32;
+typedef long long i64;
+typedef unsigned long long u64;
+typedef float f32;
+typedef double f64;
+
+#define FUNCTION static __attribute__((noinline))
+#define INLINE static inline __attribute__((always_inline))
+#define ARG(type, offset) (*(const type *)(arguments + (offset)))
+#define AT(type, base, offset, scale, bytes) ((type *)((char *)(base) + (i64)(offset) * (scale) + (bytes)))
+#define INFINITE __builtin_inf()
+#define NOT_A_NUMBER __builtin_nan("")
+#define MINIMUM(a, b) ((a) < (b) || (b) != (b) ? (a) : (b))
+#define MAXIMUM(a, b) ((a) > (b) || (b) != (b) ? (a) : (b))
+#define EXACT(name) __builtin_##name
+#define MATH(name) math_##name
+
+// glibc's vector math, always at its AVX2 width: the other widths round differently.
+typedef f32 wide_f32 __attribute__((vector_size(32)));
+typedef f64 wide_f64 __attribute__((vector_size(32)));
+#define SPREAD_f32(x) ((wide_f32){x, x, x, x, x, x, x, x})
+#define SPREAD_f64(x) ((wide_f64){x, x, x, x})
+#define VECTOR_MATH1(name, type, width)                                                                      \
+    __attribute__((const)) wide_##type _ZGVdN##width##v_##name(wide_##type);                                 \
+    INLINE type math_##name(type x) { return _ZGVdN##width##v_##name(SPREAD_##type(x))[0]; }                 \
+    LANES_MATH1(name, type, _ZGVdN##width##v_##name)
+#define VECTOR_MATH2(name, type, width)                                                                      \
+    __attribute__((const)) wide_##type _ZGVdN##width##vv_##name(wide_##type, wide_##type);                   \
+    INLINE type math_##name(type x, type y) {                                                                \
+        return _ZGVdN##width##vv_##name(SPREAD_##type(x), SPREAD_##type(y))[0];                              \
+    }                                                                                                        \
+    LANES_MATH2(name, type, _ZGVdN##width##vv_##name)
+
+// What each atomic operation leaves in memory.
+#define NEW_atomic_add old + x
+#define NEW_atomic_min MINIMUM(old, x)
+#define NEW_atomic_max MAXIMUM(old, x)
+#define NEW_atomic_and (old) & (x)
+#define NEW_atomic_or old | x
+#define NEW_atomic_xor old ^ x
+#define NEW_atomic_exch x
+#define NEW_atomic_cas __builtin_memcmp(&old, &x, sizeof x) == 0 ? y : old
+#define ATOMIC(name, type, unshared, address, x, y) name##_##type(unshared, address, x, y)
+#define DEFINE_ATOMIC(name, type)                                                                            \
+    FUNCTION type shared_##name##_##type(type *address, type x, type y) {                                    \
+        type old, new;                                                                                       \
+        __atomic_load(address, &old, __ATOMIC_RELAXED);                                                      \
+        do new = NEW_##name;                                                                                 \
+        while (!__atomic_compare_exchange(address, &old, &new, 1, __ATOMIC_ACQ_REL, __ATOMIC_RELAXED));      \
+        return old;                                                                                          \
+    }                                                                                                        \
+    INLINE type name##_##type(u32 unshared, type *address, type x, type y) {                                 \
+        if (__builtin_expect(!unshared, 0)) return shared_##name##_##type(address, x, y);                    \
+        type old = *address;                                                                                 \
+        *address = NEW_##name;                                                                               \
+        return old;                                                                                          \
+    }
+
+#if LANES == 1
+#define TOTAL(type, sum) (sum)
+#define LANES_MATH1(name, type, symbol)
+#define LANES_MATH2(name, type, symbol)
+#endif

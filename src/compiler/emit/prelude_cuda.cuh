@@ -1,0 +1,89 @@
+// The start of every CUDA kernel.
+typedef bool b8;
+typedef signed char i8;
+typedef unsigned char u8;
+typedef short i16;
+typedef unsigned short u16;
+typedef int i32;
+typedef unsigned u32;
+typedef long long i64;
+typedef unsigned long long u64;
+typedef float f32;
+typedef double f64;
+
+#define FUNCTION static __device__ __noinline__
+#define INLINE static __device__ __forceinline__
+#define ARG(type, offset) (*(const type *)((const char *)&arguments + (offset)))
+#define AT(type, base, offset, scale, bytes)                                                                 \
+    ((type *)((char *)__cvta_global_to_generic(base) + (i64)(offset) * (scale) + (bytes)))
+#define LOAD_CONSTANT(address) __ldg(address)
+#define INFINITE __longlong_as_double(0x7ff0000000000000ll)
+#define NOT_A_NUMBER __longlong_as_double(0x7ff8000000000000ll)
+#define MINIMUM(a, b) fmin(a, b)
+#define MAXIMUM(a, b) fmax(a, b)
+#define EXACT(name) name
+#define MATH(name) name
+
+// Lane 0 of each warp gets the warp's total, and the others get 0.
+template <typename T> INLINE T warp_total(T sum) {
+    for (int distance = 16; distance; distance /= 2) sum += __shfl_down_sync(~0u, sum, distance);
+    return threadIdx.x % 32 ? 0 : sum;
+}
+#define TOTAL(type, sum) warp_total(sum)
+
+// The unsigned type that holds a T, and conversions that keep the bits.
+template <int bytes> struct word_of {
+    typedef u32 type;
+};
+template <> struct word_of<8> {
+    typedef u64 type;
+};
+#define WORD typename word_of<sizeof(T)>::type
+template <typename To, typename From> INLINE To same_bits(From x) {
+    To y;
+    memcpy(&y, &x, sizeof y);
+    return y;
+}
+
+template <bool wants_least, typename T> INLINE T float_extreme(T *address, T x) {
+    for (T old = *address;;) {
+        WORD before = same_bits<WORD>(old),
+             after = same_bits<WORD>(wants_least ? fmin(old, x) : fmax(old, x));
+        WORD found = atomicCAS((WORD *)address, before, after);
+        if (found == before) return old;
+        old = same_bits<T>(found);
+    }
+}
+
+#define ATOMIC(name, type, unshared, address, x, y) name(address, (type)(x), (type)(y))
+#define ON_WORDS(name, instruction)                                                                          \
+    template <typename T> INLINE T name(T *address, T x, T) { return instruction((WORD *)address, (WORD)x); }
+ON_WORDS(atomic_add, atomicAdd)
+ON_WORDS(atomic_and, atomicAnd)
+ON_WORDS(atomic_or, atomicOr)
+ON_WORDS(atomic_xor, atomicXor)
+template <typename T> INLINE T atomic_min(T *address, T x, T) { return atomicMin(address, x); }
+template <typename T> INLINE T atomic_max(T *address, T x, T) { return atomicMax(address, x); }
+#define ON_FLOATS(T)                                                                                         \
+    INLINE T atomic_add(T *address, T x, T) { return atomicAdd(address, x); }                                \
+    INLINE T atomic_min(T *address, T x, T) { return float_extreme<true>(address, x); }                      \
+    INLINE T atomic_max(T *address, T x, T) { return float_extreme<false>(address, x); }
+ON_FLOATS(f32)
+ON_FLOATS(f64)
+
+// Programs build locks from these two, so on integers they order the thread's other accesses.
+template <typename T> INLINE void fence_for() {
+    if ((T)0.5 == 0) __threadfence();
+}
+template <typename T> INLINE T atomic_exch(T *address, T x, T) {
+    fence_for<T>();
+    T old = same_bits<T>(atomicExch((WORD *)address, same_bits<WORD>(x)));
+    fence_for<T>();
+    return old;
+}
+template <typename T> INLINE T atomic_cas(T *address, T x, T y) {
+    fence_for<T>();
+    T old = same_bits<T>(atomicCAS((WORD *)address, same_bits<WORD>(x), same_bits<WORD>(y)));
+    fence_for<T>();
+    return old;
+}

@@ -1,0 +1,285 @@
+// Scalar code, for both targets.
+#include "compiler/emit/emitter.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+// ---- Text
+
+static void put_line(emitter *e, const char *format, va_list args, const char *ending) {
+    static const char spaces[] = "                                        ";
+    text_add(e->out, spaces, (size_t)min_i64(2 * (int64_t)e->indent, sizeof spaces - 1));
+    text_vprintf(e->out, format, args);
+    text_put(e->out, ending);
+}
+
+void emit_line(emitter *e, const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    put_line(e, format, args, "\n");
+    va_end(args);
+}
+
+void emit_open(emitter *e, const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    put_line(e, format, args, " {\n");
+    va_end(args);
+    e->indent++;
+}
+
+void emit_close(emitter *e) {
+    e->indent--;
+    emit_line(e, "}");
+}
+
+void emit_else(emitter *e) {
+    e->indent--;
+    emit_open(e, "} else");
+}
+
+// ---- Operands
+
+const char *type_name(weft_scalar type) {
+    static const char *const names[WEFT_SCALAR_COUNT] = {"b8",  "i8",  "u8",  "i16", "u16", "i32",
+                                                         "u32", "i64", "u64", "f32", "f64"};
+    return names[type];
+}
+
+// Floats are written in hexadecimal with no point, which is exact and the same in every locale.
+static const char *literal(const emitter *e, const ir_node *n) {
+    const char *type = type_name(n->type);
+    if (!scalar_is_float(n->type)) {
+        bool is_short = (int64_t)n->imm > INT32_MIN && (int64_t)n->imm <= INT32_MAX;
+        if (is_short && n->type == WEFT_INT32)
+            return arena_format(e->arena, (int64_t)n->imm < 0 ? "(%d)" : "%d", (int)n->imm);
+        return arena_format(e->arena, "((%s)0x%" PRIx64 "ull)", type, n->imm);
+    }
+    double real = scalar_to_real(n->type, n->imm);
+    if (!isfinite(real))
+        return arena_format(e->arena, "((%s)%s)", type,
+                            isnan(real) ? "NOT_A_NUMBER"
+                            : real < 0  ? "-INFINITE"
+                                        : "INFINITE");
+    int exponent;
+    uint64_t digits = (uint64_t)ldexp(frexp(fabs(real), &exponent), 53);
+    int zeros = digits ? __builtin_ctzll(digits) : 53;
+    return arena_format(e->arena, "(%s0x%" PRIx64 "p%d%s)", signbit(real) ? "-" : "", digits >> zeros,
+                        exponent - 53 + zeros, n->type == WEFT_FLOAT32 ? "f" : "");
+}
+
+const char *scalar_operand(const emitter *e, const ir_node *n) {
+    if (ir_is_const(n)) return literal(e, n);
+    variation v = e->per_lane && n->op != IR_LOCAL ? e->variations[n->id] : (variation){0};
+    if (v.varying)
+        return arena_format(e->arena, n->type == WEFT_BOOL ? "(l%d[lane] != 0)" : "l%d[lane]", n->id);
+    return v.lane_step ? arena_format(e->arena, "(v%d + lane * %d)", n->id, v.lane_step)
+                       : arena_format(e->arena, "v%d", n->id);
+}
+
+const char *expand(const emitter *e, const char *template, const ir_node *n,
+                   const char *(*operand)(const emitter *, const ir_node *)) {
+    text t = {.arena = e->arena};
+    bool is_wide = scalar_bytes(n->type) == 8;
+    for (const char *c = template; *c; c++) {
+        size_t plain = strcspn(c, "%");
+        text_add(&t, c, plain);
+        c += plain;
+        if (!*c) break;
+        switch (*++c) {
+        case 't': text_put(&t, type_name(n->type)); break;
+        case 's': text_put(&t, type_name(n->args[n->arg_count - 1]->type)); break;
+        case 'u': text_put(&t, is_wide ? "u64" : "u32"); break;
+        case 'f': text_put(&t, n->type == WEFT_FLOAT32 ? "f" : ""); break;
+        case 'm': text_put(&t, is_wide ? "63" : "31"); break;
+        case 'n': text_put(&t, ir_ops[n->op].name); break;
+        case '%': text_put(&t, "%"); break;
+        default: text_put(&t, operand(e, n->args[*c - '0']));
+        }
+    }
+    return t.chars;
+}
+
+// ---- Expressions
+
+// For integers and for floats. Integer arithmetic is unsigned, where overflow is defined.
+static const char *const templates[IR_OP_COUNT][2] = {
+    [IR_ADD] = {"(%t)((%u)%0 + (%u)%1)", "%0 + %1"},
+    [IR_SUB] = {"(%t)((%u)%0 - (%u)%1)", "%0 - %1"},
+    [IR_MUL] = {"(%t)((%u)%0 * (%u)%1)", "%0 * %1"},
+    [IR_DIV] = {"(%t)(%1 == 0 ? 0 : %0 / %1)", "%0 / %1"},
+    [IR_REM] = {"(%t)(%1 == 0 ? 0 : %0 %% %1)", "EXACT(fmod%f)(%0, %1)"},
+    [IR_NEG] = {"(%t)(0 - (%u)%0)", "-%0"},
+    [IR_MIN] = {"%0 < %1 ? %0 : %1", "MINIMUM(%0, %1)"},
+    [IR_MAX] = {"%0 > %1 ? %0 : %1", "MAXIMUM(%0, %1)"},
+    [IR_AND] = {"%0 & %1"},
+    [IR_OR] = {"%0 | %1"},
+    [IR_XOR] = {"%0 ^ %1"},
+    [IR_NOT] = {"(%t)~%0"},
+    [IR_SHL] = {"(%t)((%u)%0 << (%1 & %m))"},
+    [IR_SHR] = {"(%t)(%0 >> (%1 & %m))"},
+    [IR_EQ] = {"%0 == %1"},
+    [IR_NE] = {"%0 != %1"},
+    [IR_LT] = {"%0 < %1"},
+    [IR_LE] = {"%0 <= %1"},
+    [IR_SELECT] = {"%0 ? %1 : %2", "%0 ? %1 : %2"},
+    [IR_CAST] = {"(%t)%0", "(%t)%0"},
+    [IR_FMA] = {NULL, "EXACT(fma%f)(%0, %1, %2)"},
+    [IR_ABS] = {NULL, "EXACT(fabs%f)(%0)"},
+    [IR_ROOT] = {NULL, "EXACT(sqrt%f)(%0)"},
+    [IR_COPYSIGN] = {NULL, "EXACT(copysign%f)(%0, %1)"},
+    [IR_LOCAL_GET] = {"%0[%1]", "%0[%1]"},
+    [IR_LOCAL_SET] = {"%0[%1] = %2", "%0[%1] = %2"},
+};
+
+static const char *template_of(const ir_node *n) {
+    if (n->op == IR_NOT && n->type == WEFT_BOOL) return "!%0";
+    // The most negative integer over -1 would trap.
+    if (n->op == IR_DIV && scalar_is_signed(n->type))
+        return "(%t)(%1 == 0 ? 0 : %1 == -1 ? (%t)(0 - (%u)%0) : %0 / %1)";
+    if (n->op == IR_REM && scalar_is_signed(n->type)) return "(%t)(%1 == 0 || %1 == -1 ? 0 : %0 %% %1)";
+    bool via_int64 = scalar_is_int(n->type) && n->type != WEFT_INT32 && n->type != WEFT_UINT64;
+    if (n->op == IR_CAST && via_int64 && scalar_is_float(n->args[0]->type)) return "(%t)(i64)%0";
+    if (ir_class_of(n) == CLASS_MATH) return n->arg_count == 2 ? "MATH(%n%f)(%0, %1)" : "MATH(%n%f)(%0)";
+    const char *template = templates[n->op][scalar_is_float(n->type)];
+    return template ? template : "EXACT(%n%f)(%0)";
+}
+
+static const ir_slot *slot_of(const emitter *e, int memory) {
+    return &e->program->signature->slots.items[memory / 2];
+}
+
+const char *scalar_address(const emitter *e, const ir_node *n) {
+    return arena_format(e->arena, "AT(%s, %s, %s, %u, %" PRId64 ")", type_name(n->type),
+                        scalar_operand(e, n->args[0]), scalar_operand(e, n->args[1]), n->scale,
+                        (int64_t)n->imm);
+}
+
+const char *unshared_flag(const emitter *e, const ir_node *n) {
+    if (n->memory == UNKNOWN_MEMORY) return "0";
+    return arena_format(e->arena, "ARG(u32, %zu)",
+                        slot_of(e, n->memory)->offset_bytes + offsetof(array_slot, unshared) +
+                            4 * (size_t)(n->memory % 2));
+}
+
+static const char *atomic_call(const emitter *e, const ir_node *n, const char *x) {
+    const char *name = ir_ops[n->op == IR_SUM ? IR_ATOMIC_ADD : n->op].name,
+               *y = n->arg_count > 3 ? scalar_operand(e, n->args[3]) : "0";
+    return arena_format(e->arena, "ATOMIC(%s, %s, %s, %s, %s, %s)", name, type_name(n->type),
+                        unshared_flag(e, n), scalar_address(e, n), x, y);
+}
+
+const char *scalar_expression(const emitter *e, const ir_node *n) {
+    const memory_facts *memory =
+        ir_is_access(n) && n->memory != UNKNOWN_MEMORY ? &e->facts->memories[n->memory] : NULL;
+    switch (n->op) {
+    case IR_ARG: return arena_format(e->arena, "ARG(%s, %" PRIu64 ")", type_name(n->type), n->imm);
+    case IR_MEMORY:
+        return arena_format(e->arena, "ARG(u64, %" PRIu64 ")",
+                            slot_of(e, (int)n->imm)->offset_bytes + 8 * (n->imm % 2));
+    case IR_TID: return arena_format(e->arena, "tid%" PRIu64, n->imm);
+    case IR_LOAD: {
+        bool is_constant =
+            e->loads_constant && memory && !memory->stored && !memory->updated && n->type != WEFT_BOOL;
+        return arena_format(e->arena, is_constant ? "LOAD_CONSTANT(%s)" : "*%s", scalar_address(e, n));
+    }
+    case IR_STORE:
+        return arena_format(e->arena, "*%s = %s", scalar_address(e, n), scalar_operand(e, n->args[2]));
+    case IR_SUM: return arena_format(e->arena, "sum%d += %s", n->id, scalar_operand(e, n->args[2]));
+    default:
+        return ir_is_atomic(n) ? atomic_call(e, n, scalar_operand(e, n->args[2]))
+                               : expand(e, template_of(n), n, scalar_operand);
+    }
+}
+
+// ---- Statements
+
+static void assign_results(emitter *e, const ir_node *n, ir_node *const *values) {
+    FOR_EACH(result, n->results)
+        emit_line(e, "v%d = %s;", (*result)->id, scalar_operand(e, values[(*result)->imm]));
+}
+
+static void emit_control(emitter *e, const ir_node *n) {
+    FOR_EACH(result, n->results) emit_line(e, "%s v%d;", type_name((*result)->type), (*result)->id);
+    if (n->op == IR_CALL) {
+        text list = {.arena = e->arena};
+        for (int i = 0; i < n->arg_count; i++) text_printf(&list, ", %s", scalar_operand(e, n->args[i]));
+        FOR_EACH(result, n->results) text_printf(&list, ", &v%d", (*result)->id);
+        emit_line(e, "function%d(%s);", n->callee->id, list.chars + 2);
+        return;
+    }
+    const ir_block *first = n->blocks[0];
+    if (n->op == IR_LOOP) assign_results(e, n, n->args);
+    if (n->op == IR_LOOP)
+        emit_open(e, "for (;;)");
+    else
+        emit_open(e, "if (%s)", scalar_operand(e, n->args[0]));
+    FOR_EACH(param, first->params)
+        emit_line(e, "%s v%d = v%d;", type_name((*param)->type), (*param)->id,
+                  n->results.items[(*param)->imm]->id);
+    emit_scalar_block(e, first);
+    assign_results(e, n, first->yields.items);
+    if (n->op == IR_LOOP) {
+        emit_line(e, "if (!%s) break;", scalar_operand(e, ir_loop_condition(first)));
+    } else if (n->blocks[1]->nodes.count || n->results.count) {
+        emit_else(e);
+        emit_scalar_block(e, n->blocks[1]);
+        assign_results(e, n, n->blocks[1]->yields.items);
+    }
+    emit_close(e);
+}
+
+void emit_scalar_node(emitter *e, const ir_node *n) {
+    if (ir_is_const(n)) return;
+    if (ir_class_of(n) == CLASS_CONTROL)
+        emit_control(e, n);
+    else if (n->op == IR_LOCAL)
+        emit_line(e, "%s v%d[%" PRIu64 "];", type_name(n->type), n->id, n->imm);
+    else if (ir_has_value(n))
+        emit_line(e, "%s v%d = %s;", type_name(n->type), n->id, scalar_expression(e, n));
+    else
+        emit_line(e, "%s;", scalar_expression(e, n));
+}
+
+void emit_scalar_block(emitter *e, const ir_block *block) {
+    FOR_EACH(node, block->nodes) {
+        if (!in_prologue(e, *node)) emit_scalar_node(e, *node);
+    }
+}
+
+void emit_scalar_function(emitter *e, const ir_function *function) {
+    const ir_block *body = function->body;
+    text list = {.arena = e->arena};
+    FOR_EACH(param, body->params) text_printf(&list, ", %s v%d", type_name((*param)->type), (*param)->id);
+    for (int i = 0; i < body->yields.count; i++)
+        text_printf(&list, ", %s *out%d", type_name(body->yields.items[i]->type), i);
+    emit_open(e, "FUNCTION void function%d(%s)", function->id, list.chars + 2);
+    emit_scalar_block(e, body);
+    for (int i = 0; i < body->yields.count; i++)
+        emit_line(e, "*out%d = %s;", i, scalar_operand(e, body->yields.items[i]));
+    emit_close(e);
+}
+
+void emit_prologue(emitter *e) {
+    ir_list nodes = ir_flatten(e->arena, e->program->main);
+    FOR_EACH(node, nodes) {
+        if (in_prologue(e, *node)) emit_scalar_node(e, *node);
+        if ((*node)->op != IR_SUM) continue;
+        emit_line(e, "%s%s sum%d = {0};", e->lane_count > 1 ? "v" : "", type_name((*node)->type),
+                  (*node)->id);
+        e->facts->has_sums = true;
+    }
+}
+
+// A sum of zero is not added, because its statement may never have run, and then its address need not be
+// valid.
+void emit_epilogue(emitter *e) {
+    ir_list nodes = ir_flatten(e->arena, e->program->main);
+    FOR_EACH(node, nodes) {
+        const ir_node *n = *node;
+        if (n->op != IR_SUM) continue;
+        emit_line(e, "%s total%d = TOTAL(%s, sum%d);", type_name(n->type), n->id, type_name(n->type), n->id);
+        emit_line(e, "if (total%d != 0) %s;", n->id,
+                  atomic_call(e, n, arena_format(e->arena, "total%d", n->id)));
+    }
+}

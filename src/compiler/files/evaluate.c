@@ -1,0 +1,405 @@
+// Evaluates the constant expressions of a kernel file, with Python's arithmetic.
+#include "compiler/files/files.h"
+#include "compiler/ir/ir.h"
+
+#include <math.h>
+
+static _Noreturn void needs_python(const evaluator *e, const ast *node) {
+    span_throw(e->arena, node->where, WEFT_COMPILE_ERROR,
+               "expected a constant, a type or arithmetic on them; this needs Python");
+}
+
+static bool is_number(const weft_value *v) {
+    return v->kind >= WEFT_VALUE_BOOL && v->kind <= WEFT_VALUE_FLOAT;
+}
+static double real_of(const weft_value *v) {
+    return v->kind == WEFT_VALUE_FLOAT ? v->real : (double)v->integer;
+}
+static weft_value real_value(double real) { return (weft_value){.kind = WEFT_VALUE_FLOAT, .real = real}; }
+static weft_value int_value(int64_t integer) {
+    return (weft_value){.kind = WEFT_VALUE_INT, .integer = integer};
+}
+static weft_value bool_value(bool truth) { return (weft_value){.kind = WEFT_VALUE_BOOL, .integer = truth}; }
+
+static const file_object *object_of(const weft_value *v) {
+    static const file_object nothing;
+    return v->kind == WEFT_VALUE_OBJECT ? v->object : &nothing;
+}
+
+static weft_value type_value(const evaluator *e, const ast *node, const weft_type *type) {
+    if (!type) span_throw(e->arena, node->where, WEFT_TYPE_ERROR, "%s", weft_last_error());
+    return (weft_value){.kind = WEFT_VALUE_TYPE, .type = type};
+}
+
+// ---- Names
+
+weft_value file_python_object(arena *a, const char *python_name) {
+    if (same_text(python_name, "weft")) return (weft_value){.kind = WEFT_VALUE_NAMESPACE};
+    if (same_text(python_name, "typing.Any"))
+        return (weft_value){.kind = WEFT_VALUE_TYPE, .type = weft_type_any()};
+    file_object *object = NEW(a, file_object);
+    object->python_name = python_name;
+    return (weft_value){.kind = WEFT_VALUE_OBJECT,
+                        .object = object,
+                        .text = arena_format(a, "'%s', which needs Python", python_name)};
+}
+
+bool file_value_is(const weft_value *v, const char *python_name) {
+    return object_of(v)->python_name && same_text(object_of(v)->python_name, python_name);
+}
+
+static weft_value bound_value(arena *a, const file_scope *scope, const char *name) {
+    const binding *found = name_map_get(&scope->bindings, name);
+    if (found && found->status != WEFT_OK)
+        arena_throw(a, FAIL(found->status, "'%s' has no value:\n%s", name, found->error));
+    return found ? found->value : (weft_value){0};
+}
+
+weft_value file_attribute(arena *a, const weft_value *base, const char *name) {
+    static const char *const python_only[] = {"func",  "kernel",  "struct",  "constant", "types",
+                                              "array", "array1d", "array2d", "array3d",  "array4d"};
+    if (base->kind == WEFT_VALUE_NAMESPACE) {
+        for (size_t i = 0; i < COUNT_OF(python_only); i++) {
+            if (same_text(name, python_only[i]))
+                return file_python_object(a, arena_format(a, "weft.%s", name));
+        }
+        return weft_language_lookup(name);
+    }
+    const file_object *object = object_of(base);
+    if (object->scope) return bound_value(a, object->scope, name);
+    if (!object->python_name) return (weft_value){0};
+    if (file_value_is(base, "math") || file_value_is(base, "numpy")) {
+        weft_value known = weft_language_lookup(name);
+        if (known.kind == WEFT_VALUE_FLOAT || known.kind == WEFT_VALUE_BUILTIN) {
+            known.integer = true; // marks a builtin that computes in double precision here
+            return known;
+        }
+    }
+    return file_python_object(a, arena_format(a, "%s.%s", object->python_name, name));
+}
+
+static weft_value evaluate_name(const evaluator *e, const ast *node) {
+    for (int i = 0; i < e->local_count; i++) {
+        if (same_text(e->locals[i].name, node->text)) return e->locals[i].value;
+    }
+    weft_value found = bound_value(e->arena, e->scope, node->text);
+    if (found.kind == WEFT_VALUE_UNDEFINED) found = weft_language_lookup(node->text);
+    if (found.kind == WEFT_VALUE_UNDEFINED)
+        span_throw(e->arena, node->where, WEFT_NAME_ERROR, "'%s' is not defined", node->text);
+    found.integer |= found.kind == WEFT_VALUE_BUILTIN && !name_map_get(&e->scope->bindings, node->text);
+    return found;
+}
+
+// ---- Calls
+
+typedef LIST(weft_binding) binding_list;
+
+typedef struct call_result {
+    weft_value value;
+    _Alignas(8) char data[4096];
+} call_result;
+
+static weft_status keep_result(void *user, const weft_value *value) {
+    call_result *result = user;
+    if (result->value.kind || value->type->size_bytes > sizeof result->data) {
+        return FAIL(WEFT_COMPILE_ERROR, "expected one result of at most %zu bytes; this needs Python",
+                    sizeof result->data);
+    }
+    result->value = *value;
+    memcpy(result->data, value->data, value->type->size_bytes);
+    return WEFT_OK;
+}
+
+// As in Python, a result of type bool, int32 or float32 is a plain number, unless a type was called for it.
+static weft_value call_in_weft(const evaluator *e, const ast *node, weft_value callee,
+                               const binding_list *args) {
+    call_result *result = NEW(e->arena, call_result);
+    weft_status status = weft_call(&callee, args->items, args->count, keep_result, result);
+    if (status != WEFT_OK) span_throw(e->arena, node->where, status, "%s", weft_last_error());
+    const weft_type *type = result->value.type;
+    if (!type) return (weft_value){.kind = WEFT_VALUE_NONE};
+    result->value.data = result->data;
+    if (type->kind != WEFT_TYPE_SCALAR || callee.kind == WEFT_VALUE_TYPE) return result->value;
+    uint64_t bits = scalar_read(type->scalar, result->data);
+    if (type->scalar == WEFT_FLOAT32 || (type->scalar == WEFT_FLOAT64 && callee.integer))
+        return real_value(scalar_to_real(type->scalar, bits));
+    return type->scalar == WEFT_INT32  ? int_value((int64_t)bits)
+           : type->scalar == WEFT_BOOL ? bool_value(bits)
+                                       : result->value;
+}
+
+static const weft_value *find_binding(const binding_list *args, int position, const char *name) {
+    FOR_EACH(a, *args) {
+        if (a->name ? same_text(a->name, name) : a - args->items == position) return &a->value;
+    }
+    return NULL;
+}
+
+static int size_of(const evaluator *e, const ast *node, const weft_value *v) {
+    if (v && v->kind == WEFT_VALUE_TYPE && v->type->kind == WEFT_TYPE_ANY) return 0;
+    if (!v || v->kind != WEFT_VALUE_INT || v->integer < 1 || v->integer > INT32_MAX) {
+        span_throw(e->arena, node->where, WEFT_TYPE_ERROR, "expected a positive size in this type");
+    }
+    return (int)v->integer;
+}
+
+static const weft_type *dtype_of(const evaluator *e, const ast *node, const weft_value *v) {
+    if (!v || v->kind != WEFT_VALUE_TYPE)
+        span_throw(e->arena, node->where, WEFT_TYPE_ERROR, "expected a dtype in this type");
+    return v->type;
+}
+
+// wp.array(dtype=T, ndim=n), wp.array2d[T], wp.types.vector(n, T) and their kin.
+static weft_value make_type(const evaluator *e, const ast *node, const char *maker,
+                            const binding_list *args) {
+    if (strncmp(maker, "weft.array", 10) == 0) {
+        const weft_value *ndim = find_binding(args, 1, "ndim");
+        int rank = maker[10] ? maker[10] - '0' : ndim ? size_of(e, node, ndim) : 1;
+        return type_value(e, node, weft_type_array(dtype_of(e, node, find_binding(args, 0, "dtype")), rank));
+    }
+    bool is_vector = same_text(maker, "weft.types.vector"), is_matrix = same_text(maker, "weft.types.matrix");
+    bool is_quaternion = same_text(maker, "weft.types.quaternion");
+    if (!is_vector && !is_matrix && !is_quaternion && !same_text(maker, "weft.types.transformation"))
+        needs_python(e, node);
+    const weft_type *dtype = dtype_of(e, node, find_binding(args, is_vector || is_matrix, "dtype"));
+    weft_scalar scalar = dtype->kind == WEFT_TYPE_ANY ? WEFT_ANY_SCALAR : dtype->scalar;
+    if (is_vector)
+        return type_value(e, node,
+                          weft_type_vector(scalar, size_of(e, node, find_binding(args, 0, "length"))));
+    if (!is_matrix)
+        return type_value(e, node,
+                          is_quaternion ? weft_type_quaternion(scalar) : weft_type_transform(scalar));
+    const weft_value *shape = find_binding(args, 0, "shape");
+    if (!shape || object_of(shape)->items.count != 2)
+        span_throw(e->arena, node->where, WEFT_TYPE_ERROR, "expected shape=(rows, columns)");
+    const weft_value *sizes = object_of(shape)->items.items;
+    return type_value(e, node,
+                      weft_type_matrix(scalar, size_of(e, node, &sizes[0]), size_of(e, node, &sizes[1])));
+}
+
+static binding_list evaluate_arguments(const evaluator *e, const ast *node) {
+    binding_list args = {0};
+    FOR_EACH(item, node->items) {
+        bool named = (*item)->kind == AST_KEYWORD;
+        PUSH(e->arena, args,
+             ((weft_binding){named ? (*item)->text : NULL, file_evaluate(e, named ? (*item)->left : *item)}));
+    }
+    return args;
+}
+
+static weft_value evaluate_call(const evaluator *e, const ast *node) {
+    weft_value callee = file_evaluate(e, node->left);
+    binding_list args = evaluate_arguments(e, node);
+    const weft_value *only = args.count == 1 ? &args.items[0].value : NULL;
+    if (only && (file_value_is(&callee, "weft.constant") || ast_looks_static(node))) return *only;
+    if (object_of(&callee)->python_name) return make_type(e, node, object_of(&callee)->python_name, &args);
+
+    // Python's own float() and int(), and the functions of `math`, keep all digits.
+    const char *bare_name = node->left->kind == AST_NAME ? node->left->text : "";
+    if (only && is_number(only) && same_text(bare_name, "float")) return real_value(real_of(only));
+    if (only && is_number(only) && same_text(bare_name, "int")) {
+        return int_value(only->kind == WEFT_VALUE_FLOAT ? (int64_t)scalar_from_real(WEFT_INT64, only->real)
+                                                        : only->integer);
+    }
+    FOR_EACH(a, args) {
+        bool is_integral = a->value.kind != WEFT_VALUE_FLOAT && *bare_name;
+        if (callee.kind != WEFT_VALUE_BUILTIN || !callee.integer || !is_number(&a->value) || is_integral)
+            continue;
+        double real = real_of(&a->value);
+        a->value = (weft_value){.kind = WEFT_VALUE_DATA,
+                                .type = weft_type_scalar(WEFT_FLOAT64),
+                                .data = arena_copy(e->arena, &real, sizeof real)};
+    }
+    return call_in_weft(e, node, callee, &args);
+}
+
+static weft_value evaluate_subscript(const evaluator *e, const ast *node) {
+    weft_value base = file_evaluate(e, node->left);
+    binding_list args = evaluate_arguments(e, node);
+    const file_object *object = object_of(&base);
+    if (object->python_name) return make_type(e, node, object->python_name, &args);
+    int64_t count = object->items.count, index = args.count == 1 ? args.items[0].value.integer : count;
+    if (index < -count || index >= count || args.items[0].value.kind != WEFT_VALUE_INT) needs_python(e, node);
+    return object->items.items[index < 0 ? index + count : index];
+}
+
+// ---- Operators
+
+static bool integer_operator(const char *name, int64_t x, int64_t y, int64_t *out) {
+    if (same_text(name, "add")) return !__builtin_add_overflow(x, y, out);
+    if (same_text(name, "sub")) return !__builtin_sub_overflow(x, y, out);
+    if (same_text(name, "mul")) return !__builtin_mul_overflow(x, y, out);
+    if (same_text(name, "neg")) return !__builtin_sub_overflow(0, x, out);
+    if (same_text(name, "lshift"))
+        return y >= 0 && y < 63 && !__builtin_mul_overflow(x, (int64_t)1 << y, out);
+    if (same_text(name, "pow")) {
+        for (*out = 1; y > 0 && y < 64 && !__builtin_mul_overflow(*out, x, out);) y--;
+        return y == 0;
+    }
+    if (same_text(name, "floordiv") || same_text(name, "mod")) {
+        if (x == INT64_MIN) return false;
+        int64_t quotient = x / y - (x % y && (x < 0) != (y < 0));
+        *out = *name == 'f' ? quotient : x - quotient * y;
+        return true;
+    }
+    *out = same_text(name, "bit_and")   ? x & y
+           : same_text(name, "bit_or")  ? x | y
+           : same_text(name, "bit_xor") ? x ^ y
+           : same_text(name, "invert")  ? ~x
+           : same_text(name, "rshift")  ? x >> min_i64(y & INT64_MAX, 63)
+                                        : x;
+    return true;
+}
+
+static weft_value evaluate_operator(const evaluator *e, const ast *node) {
+    const char *name = node->text;
+    weft_value x = file_evaluate(e, node->left),
+               y = node->right ? file_evaluate(e, node->right) : int_value(1);
+    if (!is_number(&x) || !is_number(&y)) {
+        binding_list args = {(weft_binding[]){{NULL, x}, {NULL, y}}, node->right ? 2 : 1, 2};
+        return call_in_weft(e, node, (weft_value){.kind = WEFT_VALUE_BUILTIN, .text = name}, &args);
+    }
+    double a = real_of(&x), b = real_of(&y);
+    if (same_text(name, "unot")) return bool_value(a == 0);
+    if (b == 0 && (strstr(name, "div") || same_text(name, "mod")))
+        span_throw(e->arena, node->where, WEFT_COMPILE_ERROR, "division by zero");
+    if (same_text(name, "div")) return real_value(a / b);
+    if (x.kind != WEFT_VALUE_FLOAT && y.kind != WEFT_VALUE_FLOAT && !(same_text(name, "pow") && b < 0)) {
+        int64_t result;
+        if (!integer_operator(name, x.integer, y.integer, &result)) needs_python(e, node);
+        return int_value(result);
+    }
+    if (same_text(name, "add") || same_text(name, "sub")) return real_value(*name == 'a' ? a + b : a - b);
+    if (same_text(name, "neg") || same_text(name, "pos")) return real_value(*name == 'n' ? -a : a);
+    if (same_text(name, "mul") || same_text(name, "pow")) return real_value(*name == 'm' ? a * b : pow(a, b));
+    if (!same_text(name, "mod") && !same_text(name, "floordiv")) needs_python(e, node);
+    double rest = fmod(a, b);
+    if (rest != 0 && (rest < 0) != (b < 0)) rest += b;
+    return real_value(*name == 'm' ? rest : round((a - rest) / b));
+}
+
+static bool truth_of(const evaluator *e, const ast *node, const weft_value *v) {
+    if (!is_number(v)) needs_python(e, node);
+    return real_of(v) != 0;
+}
+
+static weft_value evaluate_comparison(const evaluator *e, const ast *node) {
+    weft_value x = file_evaluate(e, node->left);
+    FOR_EACH(link, node->items) {
+        weft_value y = file_evaluate(e, (*link)->right);
+        const char *symbol = (*link)->text;
+        bool texts = x.kind == WEFT_VALUE_STRING && y.kind == WEFT_VALUE_STRING;
+        if (!texts && (!is_number(&x) || !is_number(&y))) needs_python(e, node);
+        double a = texts ? strcmp(x.text, y.text) : real_of(&x), b = texts ? 0 : real_of(&y);
+        bool holds = *symbol == '!'
+                         ? a != b
+                         : (symbol[1] && a == b) || (*symbol == '<' && a < b) || (*symbol == '>' && a > b);
+        if (!holds) return bool_value(false);
+        x = y;
+    }
+    return bool_value(true);
+}
+
+weft_value file_evaluate(const evaluator *e, const ast *node) {
+    weft_value v;
+    switch (node->kind) {
+    case AST_LITERAL: return node->literal;
+    case AST_NAME: return evaluate_name(e, node);
+    case AST_CALL: return evaluate_call(e, node);
+    case AST_SUBSCRIPT: return evaluate_subscript(e, node);
+    case AST_OPERATOR: return evaluate_operator(e, node);
+    case AST_COMPARISON: return evaluate_comparison(e, node);
+    case AST_AND:
+    case AST_OR:
+        v = file_evaluate(e, node->left);
+        return truth_of(e, node, &v) == (node->kind == AST_OR) ? v : file_evaluate(e, node->right);
+    case AST_CONDITIONAL:
+        v = file_evaluate(e, node->extra);
+        return file_evaluate(e, truth_of(e, node, &v) ? node->left : node->right);
+    case AST_ATTRIBUTE:
+        v = file_evaluate(e, node->left);
+        v = file_attribute(e->arena, &v, node->text);
+        if (v.kind == WEFT_VALUE_UNDEFINED) needs_python(e, node);
+        return v;
+    case AST_TUPLE: {
+        file_object *tuple = NEW(e->arena, file_object);
+        FOR_EACH(item, node->items) PUSH(e->arena, tuple->items, file_evaluate(e, *item));
+        return (weft_value){.kind = WEFT_VALUE_OBJECT, .object = tuple, .text = "a tuple"};
+    }
+    default: needs_python(e, node);
+    }
+}
+
+static const ast *parse_text(arena *a, const char *chars) {
+    weft_source *source;
+    arena_check(a, weft_source_create("<expression>", chars, strlen(chars), &source));
+    arena_defer(a, source_release_untyped, source);
+    return parse_lone_expression(a, source);
+}
+
+const weft_type *file_evaluate_type(const evaluator *e, const ast *node) {
+    weft_value v = file_evaluate(e, node);
+    if (v.kind == WEFT_VALUE_STRING) v = file_evaluate(e, parse_text(e->arena, v.text));
+    if (v.kind != WEFT_VALUE_TYPE) span_throw(e->arena, node->where, WEFT_TYPE_ERROR, "expected a type");
+    return v.type;
+}
+
+// ---- The host
+
+typedef struct query {
+    evaluator e;
+    const weft_value *base; // for an attribute
+    const char *name;       // or the expression
+    bool is_expression;
+    weft_value *out;
+} query;
+
+static void release_object(void *object) {
+    arena *owned = ((file_object *)object)->owned;
+    if (!owned) return;
+    arena_free(owned);
+    free(owned);
+}
+
+// The answer gets an object of its own, which owns the memory that it may point into.
+static void answer(void *context) {
+    const query *q = context;
+    arena *a = q->e.arena;
+    weft_value v = q->is_expression ? file_evaluate(&q->e, parse_text(a, q->name))
+                   : q->base        ? file_attribute(a, q->base, q->name)
+                                    : bound_value(a, q->e.scope, q->name);
+    file_object *object = arena_copy(a, object_of(&v), sizeof *object);
+    object->owned = a;
+    v.object = object;
+    *q->out = v;
+}
+
+static weft_status ask(query q) {
+    arena *a = q.e.arena = calloc(1, sizeof(arena));
+    if (!a) return OUT_OF_MEMORY();
+    weft_status status = arena_catch(a, answer, &q);
+    if (status != WEFT_OK) release_object(&(file_object){.owned = a});
+    return status;
+}
+
+static weft_status host_lookup(void *scope, const char *name, weft_value *out) {
+    const file_scope *file = scope;
+    if (!name_map_get(&file->bindings, name)) return WEFT_OK;
+    WEFT_TRY(ask((query){.e.scope = file, .name = name, .out = out}));
+    // In the library, a function's name means the whole builtin, its rule included.
+    if (file->module->is_library && out->kind == WEFT_VALUE_FUNCTION)
+        *out = (weft_value){.kind = WEFT_VALUE_BUILTIN, .text = out->function->name, .object = out->object};
+    return WEFT_OK;
+}
+
+static weft_status host_attribute(void *scope, const weft_value *base, const char *name, weft_value *out) {
+    return ask((query){.e.scope = scope, .base = base, .name = name, .out = out});
+}
+
+static weft_status host_evaluate(void *scope, const char *expression, const weft_binding *locals,
+                                 int local_count, weft_value *out) {
+    return ask((query){
+        .e = {NULL, scope, locals, local_count}, .name = expression, .is_expression = true, .out = out});
+}
+
+const weft_host file_host = {host_lookup, host_attribute, host_evaluate, release_object};

@@ -1,0 +1,355 @@
+// Reads the top level of kernel files, and of the library of builtins.
+#include "base/files.h"
+#include "compiler/files/files.h"
+
+#include <unistd.h>
+
+static void run_statements(file_scope *scope, const ast_list *statements);
+
+static binding *bind(file_scope *scope, const char *name, weft_value value) {
+    arena *a = &scope->module->arena;
+    binding *made = NEW(a, binding);
+    made->value = value;
+    if (!name_map_get(&scope->bindings, name)) PUSH(a, scope->names, name);
+    name_map_set(a, &scope->bindings, name, made);
+    return made;
+}
+
+static evaluator evaluator_of(const file_scope *scope) {
+    return (evaluator){.arena = &scope->module->arena, .scope = scope};
+}
+
+static void read_text(file_scope *scope, const char *name, const char *chars, size_t size_bytes) {
+    arena *a = &scope->module->arena;
+    weft_source *source;
+    arena_check(a, weft_source_create(name, chars, size_bytes, &source));
+    arena_defer(a, source_release_untyped, source);
+    ast_list statements = parse_file(a, source);
+    run_statements(scope, &statements);
+}
+
+static file_scope *new_scope(weft_module *module, const char *path) {
+    file_scope *scope = NEW(&module->arena, file_scope);
+    scope->module = module;
+    scope->path = arena_format(&module->arena, "%s", path);
+    name_map_set(&module->arena, &module->scopes, scope->path, scope);
+    bind(scope, "__name__", (weft_value){.kind = WEFT_VALUE_STRING, .text = scope->path});
+    return scope;
+}
+
+static file_scope *load_scope(weft_module *module, const char *path) {
+    file_scope *scope = name_map_get(&module->scopes, path);
+    if (scope) return scope;
+    blob contents;
+    arena_check(&module->arena, file_read(path, &contents));
+    arena_defer(&module->arena, free, contents.data);
+    scope = new_scope(module, path);
+    read_text(scope, path, contents.data, contents.size_bytes);
+    return scope;
+}
+
+// ---- Imports
+
+static weft_value import_module(const file_scope *scope, const char *name) {
+    arena *a = &scope->module->arena;
+    size_t first = strcspn(name, ".");
+    if (first == 4 && (strncmp(name, "warp", 4) == 0 || strncmp(name, "weft", 4) == 0)) {
+        return file_python_object(a, arena_format(a, "weft%s", name + 4));
+    }
+    const char *slash = strrchr(scope->path, '/');
+    text path = {.arena = a};
+    text_add(&path, scope->path, slash ? (size_t)(slash + 1 - scope->path) : 0);
+    const char *at = name + (*name == '.');
+    for (; *at == '.'; at++) text_put(&path, "../");
+    for (; *at; at++) text_add(&path, *at == '.' ? "/" : at, 1);
+    text_put(&path, ".py");
+    if (scope->module->is_library || access(path.chars, F_OK) != 0) return file_python_object(a, name);
+    file_object *object = NEW(a, file_object);
+    object->scope = load_scope(scope->module, path.chars);
+    return (weft_value){
+        .kind = WEFT_VALUE_OBJECT, .object = object, .text = arena_format(a, "the module '%s'", name)};
+}
+
+static void run_import(file_scope *scope, const ast *node) {
+    arena *a = &scope->module->arena;
+    if (!node->right) {
+        const char *name = node->left ? node->text : arena_text(a, node->text, strcspn(node->text, "."));
+        bind(scope, node->left ? node->left->text : name, import_module(scope, name));
+        return;
+    }
+    bool from_folder = !node->text[strspn(node->text, ".")] && node->right->text;
+    weft_value module = import_module(
+        scope, from_folder ? arena_format(a, "%s%s", node->text, node->right->text) : node->text);
+    const file_scope *from = module.object && !from_folder ? ((file_object *)module.object)->scope : NULL;
+    for (int i = 0; from && i < from->names.count; i++) {
+        const char *name = from->names.items[i];
+        if (node->right->text ? !same_text(name, node->right->text) : *name == '_') continue;
+        const binding *original = name_map_get(&from->bindings, name);
+        *bind(scope, node->left ? node->left->text : name, original->value) = *original;
+    }
+    if (from || !node->right->text) return;
+    bind(scope, (node->left ? node->left : node->right)->text,
+         from_folder ? module : file_attribute(a, &module, node->right->text));
+}
+
+// ---- Definitions
+
+static void destroy_module(void *owner) {
+    weft_module *module = owner;
+    arena_free(&module->arena);
+    free(module);
+}
+
+static void read_option(const evaluator *e, const ast *option, weft_kernel_options *out) {
+    if (option->kind == AST_KEYWORD && same_text(option->text, "module"))
+        return; // each kernel is built alone
+    weft_value v = option->kind == AST_KEYWORD ? file_evaluate(e, option->left) : (weft_value){0};
+    if (v.kind == WEFT_VALUE_BOOL && same_text(option->text, "enable_backward")) {
+        out->disable_backward = !v.integer;
+    } else if (v.kind == WEFT_VALUE_BOOL && same_text(option->text, "cpu_ordered")) {
+        out->cpu_order = v.integer ? WEFT_ORDER_ALWAYS : WEFT_ORDER_NEVER;
+    } else {
+        span_throw(e->arena, option->where, WEFT_COMPILE_ERROR,
+                   "expected module=, or enable_backward= or cpu_ordered= with True or False");
+    }
+}
+
+static weft_function *define_function(file_scope *scope, ast *def, bool is_kernel) {
+    evaluator e = evaluator_of(scope);
+    weft_parameter *parameters = NEW_ARRAY(e.arena, weft_parameter, def->items.count);
+    for (int i = 0; i < def->items.count; i++) {
+        const ast *parameter = def->items.items[i];
+        if (parameter->extra) parameters[i].type = file_evaluate_type(&e, parameter->extra);
+        if (parameter->right) parameters[i].default_value = file_evaluate(&e, parameter->right);
+    }
+    const binding *earlier = name_map_get(&scope->bindings, def->text);
+    // A tuple of results, and None, are left to inference.
+    const ast *result = def->extra;
+    bool is_tuple = result && result->kind == AST_SUBSCRIPT && result->left->text &&
+                    strcasecmp(result->left->text, "tuple") == 0;
+    weft_function_desc desc = {
+        .parameters = parameters,
+        .parameter_count = def->items.count,
+        .result = result && !is_tuple && result->literal.kind != WEFT_VALUE_NONE
+                      ? file_evaluate_type(&e, result)
+                      : NULL,
+        .overloads = earlier && !earlier->is_kernel && !is_kernel ? earlier->value.function : NULL,
+        .host = &file_host,
+        .scope = scope,
+    };
+    weft_function *f = NEW(e.arena, weft_function);
+    *f = (weft_function){.references = &scope->module->references,
+                         .destroy = destroy_module,
+                         .owner = scope->module,
+                         .is_builtin = scope->module->is_library};
+    function_define(e.arena, f, &desc, def);
+    return f;
+}
+
+static const weft_type *define_struct(const file_scope *scope, const ast *node) {
+    evaluator e = evaluator_of(scope);
+    LIST(weft_field) fields = {0};
+    FOR_EACH(member, node->body) {
+        if ((*member)->kind != AST_ANNOTATED || (*member)->left->kind != AST_NAME) continue;
+        PUSH(e.arena, fields,
+             ((weft_field){(*member)->left->text, file_evaluate_type(&e, (*member)->extra), 0}));
+    }
+    const weft_type *type = weft_type_struct(node->text, fields.items, fields.count);
+    if (!type) span_throw(e.arena, node->where, WEFT_TYPE_ERROR, "%s", weft_last_error());
+    return type;
+}
+
+static void run_definition(file_scope *scope, ast *node) {
+    evaluator e = evaluator_of(scope);
+    const ast *written = node->otherwise.count == 1 ? node->otherwise.items[0] : NULL;
+    weft_value decorator =
+        written ? file_evaluate(&e, written->kind == AST_CALL ? written->left : written) : (weft_value){0};
+    bool is_kernel = file_value_is(&decorator, "weft.kernel");
+    if (node->kind == AST_CLASS && file_value_is(&decorator, "weft.struct")) {
+        bind(scope, node->text, (weft_value){.kind = WEFT_VALUE_TYPE, .type = define_struct(scope, node)});
+        return;
+    }
+    if (node->kind == AST_CLASS ||
+        !(is_kernel || file_value_is(&decorator, "weft.func") || scope->module->is_library)) {
+        span_throw(e.arena, node->where, WEFT_COMPILE_ERROR,
+                   "expected one decorator: @wp.func, @wp.kernel or @wp.struct; this needs Python");
+    }
+    weft_kernel_options options = {0};
+    for (int i = 0; written && i < written->items.count; i++)
+        read_option(&e, written->items.items[i], &options);
+    binding *made =
+        bind(scope, node->text,
+             (weft_value){.kind = WEFT_VALUE_FUNCTION, .function = define_function(scope, node, is_kernel)});
+    made->is_kernel = is_kernel;
+    made->options = options;
+}
+
+// ---- Statements
+
+static void assign(file_scope *scope, const ast *target, weft_value v) {
+    const file_object *tuple = v.kind == WEFT_VALUE_OBJECT ? v.object : NULL;
+    if (target->kind == AST_NAME) {
+        bind(scope, target->text, v);
+    } else if (target->kind == AST_TUPLE && tuple && tuple->items.count == target->items.count) {
+        for (int i = 0; i < tuple->items.count; i++)
+            assign(scope, target->items.items[i], tuple->items.items[i]);
+    } else {
+        span_throw(&scope->module->arena, target->where, WEFT_COMPILE_ERROR, "this assignment needs Python");
+    }
+}
+
+typedef struct statement_run {
+    file_scope *scope;
+    ast *node;
+    weft_status status;
+    const char *error;
+} statement_run;
+
+static void run_statement(void *context) {
+    file_scope *scope = ((statement_run *)context)->scope;
+    ast *node = ((statement_run *)context)->node, operation = *node;
+    evaluator e = evaluator_of(scope);
+    switch (node->kind) {
+    case AST_IMPORT: run_import(scope, node); break;
+    case AST_DEF:
+    case AST_CLASS: run_definition(scope, node); break;
+    case AST_ASSIGN:
+    case AST_ANNOTATED:
+        if (node->right) assign(scope, node->left, file_evaluate(&e, node->right));
+        break;
+    case AST_AUGMENTED:
+        operation.kind = AST_OPERATOR;
+        assign(scope, node->left, file_evaluate(&e, &operation));
+        break;
+    case AST_IF:
+        operation = (ast){.kind = AST_OPERATOR, .where = node->where, .text = "unot", .left = node->left};
+        run_statements(scope, file_evaluate(&e, &operation).integer ? &node->otherwise : &node->body);
+        break;
+    default:
+        span_throw(e.arena, node->where, WEFT_COMPILE_ERROR, "it is set by a statement that needs Python");
+    }
+}
+
+static void spoil(const statement_run *run, const ast *name) {
+    if (!name || !name->text) return;
+    binding *made = bind(run->scope, name->text, (weft_value){0});
+    made->status = run->status;
+    made->error = run->error;
+}
+
+// Binds every name that a failed statement might have bound to its error.
+static bool spoil_names(void *context, ast *node) {
+    const statement_run *run = context;
+    if (node->kind == AST_DEF || node->kind == AST_CLASS) spoil(run, node);
+    if (node->kind == AST_IMPORT) spoil(run, node->left ? node->left : node->right ? node->right : node);
+    if (node->kind == AST_ANNOTATED) spoil(run, node->left);
+    for (int i = 0; node->kind == AST_UNSUPPORTED && i < node->items.count; i++)
+        spoil(run, node->items.items[i]);
+    return node->kind == AST_IF || node->kind == AST_WHILE || node->kind == AST_FOR;
+}
+
+static void run_statements(file_scope *scope, const ast_list *statements) {
+    arena *a = &scope->module->arena;
+    FOR_EACH(statement, *statements) {
+        if ((*statement)->kind < AST_UNSUPPORTED) continue; // an expression binds nothing
+        statement_run run = {.scope = scope, .node = *statement};
+        run.status = arena_catch(a, run_statement, &run);
+        if (run.status == WEFT_OK) continue;
+        if (run.status == WEFT_OUT_OF_MEMORY || scope->module->is_library) arena_throw(a, run.status);
+        run.error = arena_format(a, "%s", weft_last_error());
+        ast_walk(*statement, spoil_names, &run);
+        ast_list assigned = ast_assigned_names(a, &(ast_list){statement, 1, 1});
+        FOR_EACH(name, assigned) {
+            // `wp.config.x = ...` does not rebind `wp`.
+            const binding *old = name_map_get(&scope->bindings, (*name)->text);
+            if (!old || old->value.kind != WEFT_VALUE_NAMESPACE) spoil(&run, *name);
+        }
+    }
+}
+
+// ---- Modules
+
+typedef struct loading {
+    weft_module *module;
+    const char *path, *chars;
+} loading;
+
+static void load(void *context) {
+    const loading *job = context;
+    weft_module *module = job->module;
+    module->top =
+        job->chars || module->is_library ? new_scope(module, job->path) : load_scope(module, job->path);
+    if (job->chars) read_text(module->top, job->path, job->chars, strlen(job->chars));
+    for (const embedded_file *file = embedded_files; module->is_library && file->name; file++) {
+        if (strstr(file->name, ".weft")) read_text(module->top, file->name, file->text, strlen(file->text));
+    }
+}
+
+static weft_status create_module(const char *path, const char *chars, bool is_library, weft_module **out) {
+    weft_module *module = calloc(1, sizeof *module);
+    if (!module) return OUT_OF_MEMORY();
+    module->references = 1;
+    module->is_library = is_library;
+    weft_status status = arena_catch(&module->arena, load, &(loading){module, path, chars});
+    if (status == WEFT_OK)
+        *out = module;
+    else
+        destroy_module(module);
+    return status;
+}
+
+weft_status weft_module_load(const char *path, weft_module **out) {
+    REQUIRE(out);
+    *out = NULL;
+    REQUIRE(path);
+    return create_module(path, NULL, false, out);
+}
+
+weft_status weft_module_parse(const char *name, const char *chars, weft_module **out) {
+    REQUIRE(out);
+    *out = NULL;
+    REQUIRE(name);
+    REQUIRE(chars);
+    return create_module(name, chars, false, out);
+}
+
+void weft_module_release(weft_module *module) {
+    if (module && refcount_release(&module->references)) destroy_module(module);
+}
+
+static weft_status find_binding(const weft_module *module, const char *name, const binding **out) {
+    REQUIRE(module);
+    REQUIRE(name);
+    *out = name_map_get(&module->top->bindings, name);
+    if (!*out) return FAIL(WEFT_NAME_ERROR, "%s defines no '%s'", module->top->path, name);
+    return (*out)->status == WEFT_OK ? WEFT_OK : FAIL((*out)->status, "%s", (*out)->error);
+}
+
+weft_status weft_module_value(weft_module *module, const char *name, weft_value *out) {
+    REQUIRE(out);
+    *out = (weft_value){0};
+    const binding *found;
+    WEFT_TRY(find_binding(module, name, &found));
+    *out = found->value;
+    return WEFT_OK;
+}
+
+weft_status module_find_kernel(const weft_module *module, const char *name, const binding **out) {
+    WEFT_TRY(find_binding(module, name, out));
+    return (*out)->is_kernel
+               ? WEFT_OK
+               : FAIL(WEFT_TYPE_ERROR, "'%s' in %s is not marked with @wp.kernel", name, module->top->path);
+}
+
+// Threads that race to read the library agree on one copy.
+weft_status library_find(const char *name, weft_function **out) {
+    static _Atomic(weft_module *) library;
+    if (!library) {
+        weft_module *loaded = NULL, *none = NULL;
+        WEFT_TRY(create_module("library", NULL, true, &loaded));
+        if (!atomic_compare_exchange_strong(&library, &none, loaded)) destroy_module(loaded);
+    }
+    const binding *found = name_map_get(&library->top->bindings, name);
+    *out = found ? found->value.function : NULL;
+    return WEFT_OK;
+}

@@ -1,0 +1,151 @@
+#include "compiler/function.h"
+
+// ---- wp.static at definition
+
+typedef struct early_statics {
+    arena *arena;
+    weft_function *function;
+    name_map variables;
+    bool uses_variable;
+} early_statics;
+
+static bool find_variable(void *context, ast *node) {
+    early_statics *s = context;
+    // Inside a list or a comprehension the names are not known, so look for the variables in its text.
+    if (node->kind == AST_UNSUPPORTED) {
+        static const char separators[] = " \t\n()[]{},.:+-*/%<>=!&|^~@'\"";
+        char *rest;
+        for (char *word = strtok_r(ast_source_text(s->arena, node), separators, &rest); word;
+             word = strtok_r(NULL, separators, &rest)) {
+            s->uses_variable |= name_map_get(&s->variables, word) != NULL;
+        }
+    }
+    s->uses_variable |= node->kind == AST_NAME && name_map_get(&s->variables, node->text);
+    return true;
+}
+
+// An expression that fails now is tried again when the kernel is built, and its error is reported then.
+static bool evaluate_static(void *context, ast *node) {
+    early_statics *s = context;
+    if (!ast_looks_static(node)) return true;
+    s->uses_variable = false;
+    ast_walk(node->items.items[0], find_variable, s);
+    const weft_function *f = s->function;
+    weft_value result = {0};
+    if (!s->uses_variable && f->host->evaluate(f->scope, ast_source_text(s->arena, node->items.items[0]),
+                                               NULL, 0, &result) == WEFT_OK) {
+        arena_defer(s->arena, f->host->release, result.object);
+        node->literal = result;
+    }
+    return false;
+}
+
+// ---- Definition
+
+void function_define(arena *a, weft_function *f, const weft_function_desc *desc, ast *def) {
+    f->name = arena_format(a, "%s", desc->name ? desc->name : def->text);
+    f->def = def;
+    f->parameters = arena_copy(a, desc->parameters, (size_t)desc->parameter_count * sizeof(weft_parameter));
+    f->parameter_count = desc->parameter_count;
+    f->result = desc->result;
+    f->overloads = desc->overloads;
+    f->host = desc->host;
+    f->scope = desc->scope;
+
+    early_statics statics = {.arena = a, .function = f};
+    for (int i = 0; i < def->items.count; i++) {
+        ast *written = def->items.items[i];
+        if (written->kind != AST_PARAMETER)
+            span_throw(a, written->where, WEFT_SYNTAX_ERROR, "kernel code cannot have %s", written->text);
+        if (i >= f->parameter_count || !f->parameters[i].type) {
+            span_throw(a, written->where, WEFT_COMPILE_ERROR,
+                       "expected a type annotation on parameter '%s' of '%s'", written->text, f->name);
+        }
+        f->parameters[i].name = written->text;
+        name_map_set(a, &statics.variables, written->text, written);
+    }
+    if (def->items.count != f->parameter_count) {
+        span_throw(a, def->where, WEFT_COMPILE_ERROR,
+                   "'%s' has %d parameters here, but %d were described; has the file changed?", f->name,
+                   def->items.count, f->parameter_count);
+    }
+    ast_list assigned = ast_assigned_names(a, &def->body);
+    FOR_EACH(name, assigned) name_map_set(a, &statics.variables, (*name)->text, *name);
+    ast_walk_list(&def->body, evaluate_static, &statics);
+}
+
+typedef struct creation {
+    weft_function *function;
+    const weft_function_desc *desc;
+    int adopted; // how many of the host's objects the arena will release
+} creation;
+
+// The scope, then the default values.
+static void *host_object(const weft_function_desc *desc, int index) {
+    return index ? desc->parameters[index - 1].default_value.object : desc->scope;
+}
+
+static void release_function(void *f) { weft_function_release(f); }
+
+static void create(void *context) {
+    creation *job = context;
+    const weft_function_desc *desc = job->desc;
+    arena *a = &job->function->arena;
+    while (job->adopted <= desc->parameter_count)
+        arena_defer(a, desc->host->release, host_object(desc, job->adopted++));
+    if (!desc->source || desc->line < 1 || desc->line > desc->source->line_count) {
+        arena_throw(a, FAIL(WEFT_INVALID_ARGUMENT, "the source of a function has no line %d", desc->line));
+    }
+    source_keep(a, desc->source);
+    arena_defer(a, release_function, weft_function_retain(desc->overloads));
+    function_define(a, job->function, desc, parse_function(a, desc->source, desc->line));
+}
+
+static void destroy(void *owner) {
+    weft_function *f = owner;
+    arena_free(&f->arena);
+    free(f);
+}
+
+weft_status weft_function_create(const weft_function_desc *desc, weft_function **out) {
+    REQUIRE(out);
+    *out = NULL;
+    REQUIRE(desc);
+    REQUIRE(desc->host && desc->host->lookup && desc->host->attribute && desc->host->evaluate);
+    REQUIRE(desc->parameters || !desc->parameter_count);
+    weft_function *f = calloc(1, sizeof *f);
+    creation job = {f, desc, 0};
+    weft_status status = f ? arena_catch(&f->arena, create, &job) : OUT_OF_MEMORY();
+    if (status != WEFT_OK) {
+        for (int i = job.adopted; desc->host->release && i <= desc->parameter_count; i++) {
+            if (host_object(desc, i)) desc->host->release(host_object(desc, i));
+        }
+        if (f) destroy(f);
+        return status;
+    }
+    f->own_references = 1;
+    f->references = &f->own_references;
+    f->destroy = destroy;
+    f->owner = f;
+    *out = f;
+    return WEFT_OK;
+}
+
+weft_function *weft_function_retain(weft_function *function) {
+    if (function) refcount_retain(function->references);
+    return function;
+}
+
+void weft_function_release(weft_function *function) {
+    if (function && refcount_release(function->references)) function->destroy(function->owner);
+}
+
+const char *function_signature(arena *a, const weft_function *f) {
+    text t = {.arena = a};
+    text_printf(&t, "%s(", f->name);
+    for (int i = 0; i < f->parameter_count; i++) {
+        text_printf(&t, "%s%s: %s", i ? ", " : "", f->parameters[i].name, f->parameters[i].type->name);
+    }
+    text_put(&t, ")");
+    return t.chars;
+}

@@ -1,0 +1,33 @@
+// A function of the kernel language: its signature, its syntax tree, and the scope of its free names.
+#ifndef WEFT_COMPILER_FUNCTION_H
+#define WEFT_COMPILER_FUNCTION_H
+
+#include "compiler/syntax/ast.h"
+
+struct weft_function {
+    refcount own_references;
+    refcount *references; // the functions of a kernel file share its count, since they refer to each other
+    void (*destroy)(void *owner);
+    void *owner;
+    arena arena;
+
+    const char *name;
+    ast *def;
+    weft_parameter *parameters;
+    int parameter_count;
+    const weft_type *result;
+    weft_function *overloads;
+    const weft_host *host;
+    void *scope;
+    bool is_builtin;
+};
+
+// Fills in `f`, in `a`, from `desc` and its parsed definition. It takes no references.
+void function_define(arena *a, weft_function *f, const weft_function_desc *desc, ast *def);
+// "name(a: float32, b: vec3f)"
+const char *function_signature(arena *a, const weft_function *f);
+
+// The overloads of the builtin `name` that are written in the kernel language, or NULL.
+weft_status library_find(const char *name, weft_function **out);
+
+#endif

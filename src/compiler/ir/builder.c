@@ -1,0 +1,293 @@
+#include "compiler/ir/builder.h"
+
+enum { MAX_NODES = 1 << 22, MAX_DEPTH = 1000 };
+
+ir_program *ir_program_like(arena *a, const ir_program *like) {
+    ir_program *program = NEW(a, ir_program);
+    *program = (ir_program){.arena = a, .signature = like->signature, .tid_rank = like->tid_rank};
+    return program;
+}
+
+ir_builder *ir_begin_function(ir_program *program) {
+    ir_builder *b = NEW(program->arena, ir_builder);
+    b->arena = program->arena;
+    b->program = program;
+    b->function = NEW(b->arena, ir_function);
+    b->function->body = ir_open(b, false);
+    return b;
+}
+
+ir_function *ir_end_function(ir_builder *b) {
+    b->function->id = b->program->functions.count;
+    PUSH(b->arena, b->program->functions, b->function);
+    return b->function;
+}
+
+static ir_node *new_node(ir_builder *b, const ir_node *model, ir_block *block) {
+    if (b->function->node_count == MAX_NODES) {
+        span_throw(b->arena, b->where, WEFT_COMPILE_ERROR,
+                   "the kernel grows past %d operations once its loops are unrolled and its calls inlined",
+                   MAX_NODES);
+    }
+    ir_node *n = arena_copy(b->arena, model, sizeof *n);
+    n->args = arena_copy(b->arena, model->args, (size_t)model->arg_count * sizeof(ir_node *));
+    n->id = b->function->node_count++;
+    n->block = block;
+    n->where = b->where;
+    if (ir_class_of(n) != CLASS_BOUND) PUSH(b->arena, block->nodes, n);
+    return n;
+}
+
+static ir_node *add_param(ir_builder *b, ir_block *block, weft_scalar type) {
+    ir_node *param =
+        new_node(b, &(ir_node){.op = IR_PARAM, .type = type, .imm = (uint64_t)block->params.count}, block);
+    PUSH(b->arena, block->params, param);
+    return param;
+}
+
+ir_node *ir_function_param(ir_builder *b, weft_scalar type) { return add_param(b, b->function->body, type); }
+
+ir_node *ir_loop_param(ir_builder *b, ir_block *body, ir_node *init) {
+    PUSH(b->arena, body->inits, init);
+    return add_param(b, body, init->type);
+}
+
+// ---- Sharing and placing pure nodes
+
+static bool same_node(const ir_node *a, const ir_node *b) {
+    return a->op == b->op && a->type == b->type && a->imm == b->imm && a->scale == b->scale &&
+           a->order == b->order &&
+           (!a->arg_count || memcmp(a->args, b->args, (size_t)a->arg_count * sizeof(ir_node *)) == 0);
+}
+
+static ir_node **table_slot(const ir_builder *b, const ir_node *n) {
+    uint64_t hash = hash_mix(hash_mix(n->op * 16u + n->type, n->imm), n->imm >> 32);
+    for (int i = 0; i < n->arg_count; i++) hash = hash_mix(hash, (uint64_t)n->args[i]->id);
+    for (;; hash++) {
+        ir_node **slot = &b->table[hash & (b->table_capacity - 1)];
+        if (!*slot || same_node(*slot, n)) return slot;
+    }
+}
+
+static void table_grow(ir_builder *b) {
+    ir_node **old = b->table;
+    uint32_t old_capacity = b->table_capacity;
+    b->table_capacity = old_capacity ? 4 * old_capacity : 64;
+    b->table = NEW_ARRAY(b->arena, ir_node *, b->table_capacity);
+    for (uint32_t i = 0; i < old_capacity; i++) {
+        if (old[i]) *table_slot(b, old[i]) = old[i];
+    }
+}
+
+// A loop's block runs at least once, so what it computes from outer values can go in front of it. Integer
+// work on invariant values cannot fail and costs little, so it goes to the top even from inside a branch.
+static ir_node *share(ir_builder *b, ir_node *candidate) {
+    if (2 * b->table_count >= b->table_capacity) table_grow(b);
+    ir_node **slot = table_slot(b, candidate);
+    if (*slot && (*slot)->block->is_open) return *slot;
+
+    int depth = 0;
+    bool invariant = candidate->op != IR_TID;
+    for (int i = 0; i < candidate->arg_count; i++) {
+        depth = (int)max_i64(depth, candidate->args[i]->block->depth);
+        invariant &= candidate->args[i]->invariant;
+    }
+    bool to_top =
+        !candidate->arg_count || (invariant && candidate->op != IR_LOAD && !scalar_is_float(candidate->type));
+    ir_block *block = to_top ? b->function->body : b->block;
+    while (block->is_loop && block->depth > depth) block = block->parent;
+    candidate->invariant = invariant && block->depth == 0;
+
+    b->table_count += !*slot;
+    *slot = new_node(b, candidate, block);
+    return *slot;
+}
+
+static ir_node *make_pure(ir_builder *b, ir_op op, weft_scalar type, uint64_t imm, ir_node *const *args) {
+    ir_node *operands[4] = {0};
+    ir_node candidate = {
+        .op = op, .type = type, .imm = imm, .arg_count = ir_ops[op].operand_count, .args = operands};
+    for (int i = 0; i < candidate.arg_count; i++) operands[i] = args[i];
+    ir_node *simpler = candidate.arg_count ? ir_fold(b, &candidate) : NULL;
+    return simpler ? simpler : share(b, &candidate);
+}
+
+ir_node *ir_source(ir_builder *b, ir_op op, weft_scalar type, uint64_t imm) {
+    return share(b, &(ir_node){.op = op, .type = type, .imm = imm});
+}
+
+ir_node *ir_int(ir_builder *b, weft_scalar type, int64_t value) {
+    return ir_source(b, IR_CONST, type, scalar_from_int(type, value));
+}
+ir_node *ir_real(ir_builder *b, weft_scalar type, double value) {
+    return ir_source(b, IR_CONST, type, scalar_from_real(type, value));
+}
+
+ir_node *ir_apply(ir_builder *b, ir_op op, ir_node *const *args) {
+    return make_pure(b, op, ir_ops[op].class == CLASS_COMPARE ? WEFT_BOOL : args[op == IR_SELECT]->type, 0,
+                     args);
+}
+
+ir_node *ir_cast(ir_builder *b, weft_scalar type, ir_node *x) {
+    return make_pure(b, IR_CAST, type, 0, (ir_node *[4]){x});
+}
+
+ir_node *ir_index(ir_builder *b, ir_node *address, ir_node *index, ir_node *extent, ir_node *stride,
+                  bool wraps) {
+    return make_pure(b, IR_INDEX, WEFT_UINT64, wraps, (ir_node *[]){address, index, extent, stride});
+}
+
+ir_node *ir_wrap(ir_builder *b, ir_node *index, ir_node *extent) {
+    ir_node *negative = ir_binary(b, IR_LT, index, ir_int(b, index->type, 0));
+    return ir_select(b, negative, ir_binary(b, IR_ADD, index, ir_cast(b, index->type, extent)), index);
+}
+
+// ---- Memory
+
+static bool may_overlap(const ir_builder *b, const ir_node *x, const ir_node *y) {
+    if (x->memory != y->memory) return !b->memory->distinct;
+    return !ir_accesses_disjoint(x, y, false);
+}
+
+static void remember(ir_builder *b, ir_node *access) {
+    if (b->recent_count == REMEMBERED_ACCESSES) {
+        b->recent_count /= 2;
+        memmove(b->recent, b->recent + b->recent_count, (size_t)b->recent_count * sizeof(ir_node *));
+    }
+    b->recent[b->recent_count++] = access;
+}
+
+static ir_node *make_load(ir_builder *b, ir_node *load) {
+    if (load->memory != UNKNOWN_MEMORY && b->memory->constant[load->memory]) return share(b, load);
+    for (int i = b->recent_count - 1; i >= 0; i--) {
+        ir_node *known = b->recent[i];
+        if (known->block->is_open && known->args[0] == load->args[0] && known->args[1] == load->args[1] &&
+            known->imm == load->imm && known->type == load->type && known->scale == load->scale &&
+            known->order == load->order) {
+            return known->op == IR_STORE ? known->args[2] : known;
+        }
+    }
+    ir_node *made = new_node(b, load, b->block);
+    remember(b, made);
+    return made;
+}
+
+static ir_node *make_access(ir_builder *b, ir_node *access) {
+    b->function->must_inline = true;
+    if (!access->scale) access->memory = ir_address_memory(access->args[0]);
+    if (!b->memory) return new_node(b, access, b->block);
+    if (access->op == IR_LOAD) return make_load(b, access);
+
+    // Another thread's writes become visible at an exchange, which is how locks are taken.
+    bool is_fence = access->op == IR_ATOMIC_CAS || access->op == IR_ATOMIC_EXCH;
+    int kept = 0;
+    for (int i = 0; i < b->recent_count && !is_fence; i++) {
+        if (!may_overlap(b, b->recent[i], access)) b->recent[kept++] = b->recent[i];
+    }
+    b->recent_count = kept;
+    ir_node *made = new_node(b, access, b->block);
+    if (made->op == IR_STORE) remember(b, made);
+    return made;
+}
+
+ir_node *ir_make(ir_builder *b, const ir_node *model, ir_node *const *args) {
+    if (ir_is_pure(model)) return make_pure(b, model->op, model->type, model->imm, args);
+    ir_node candidate = {.op = model->op,
+                         .type = model->type,
+                         .imm = model->imm,
+                         .arg_count = ir_ops[model->op].operand_count,
+                         .args = (ir_node **)args,
+                         .memory = model->memory,
+                         .scale = model->scale,
+                         .order = model->order};
+    return ir_is_access(model) ? make_access(b, &candidate) : new_node(b, &candidate, b->block);
+}
+
+ir_node *ir_access(ir_builder *b, ir_op op, weft_scalar type, ir_node *address, ir_node *grad_delta,
+                   uint64_t offset_bytes, ir_node *x, ir_node *y) {
+    return ir_make(b, &(ir_node){.op = op, .type = type, .imm = offset_bytes},
+                   (ir_node *[]){address, grad_delta, x, y});
+}
+
+// ---- Control flow
+
+ir_block *ir_open(ir_builder *b, bool is_loop) {
+    ir_block *block = NEW(b->arena, ir_block);
+    *block = (ir_block){
+        .parent = b->block, .depth = b->block ? b->block->depth + 1 : 0, .is_loop = is_loop, .is_open = true};
+    if (block->depth > MAX_DEPTH) {
+        span_throw(b->arena, b->where, WEFT_COMPILE_ERROR, "branches and loops nest more than %d deep here",
+                   MAX_DEPTH);
+    }
+    if (is_loop) b->recent_count = 0; // a later part of the block may write before the next trip
+    b->block = block;
+    return block;
+}
+
+void ir_close(ir_builder *b) {
+    b->block->is_open = false;
+    b->block = b->block->parent;
+}
+
+static ir_node *add_control(ir_builder *b, ir_node model, ir_node *const *typed_like, int result_count) {
+    ir_node *n = new_node(b, &model, b->block);
+    for (int i = 0; i < 2 && n->blocks[i]; i++) n->blocks[i]->owner = n;
+    for (int i = 0; i < result_count; i++) {
+        ir_node result = {.op = IR_RESULT, .type = typed_like[i]->type, .imm = (uint64_t)i, .owner = n};
+        PUSH(b->arena, n->results, new_node(b, &result, b->block));
+    }
+    return n;
+}
+
+ir_node **ir_if(ir_builder *b, ir_node *condition, ir_block *then_block, ir_block *else_block) {
+    // A choice between two outer values needs no result.
+    int count = then_block->yields.count, kept = 0;
+    ir_node **results = NEW_ARRAY(b->arena, ir_node *, count);
+    for (int i = 0; i < count; i++) {
+        ir_node *x = then_block->yields.items[i], *y = else_block->yields.items[i];
+        if (x->block != then_block && y->block != else_block) {
+            results[i] = ir_select(b, condition, x, y);
+        } else {
+            then_block->yields.items[kept] = x;
+            else_block->yields.items[kept++] = y;
+        }
+    }
+    then_block->yields.count = else_block->yields.count = kept;
+    if (!then_block->nodes.count && !else_block->nodes.count) return results;
+
+    ir_node model = {.op = IR_IF, .arg_count = 1, .args = &condition, .blocks = {then_block, else_block}};
+    ir_node *n = add_control(b, model, then_block->yields.items, kept);
+    for (int i = 0, next = 0; i < count; i++) {
+        if (!results[i]) results[i] = n->results.items[next++];
+    }
+    return results;
+}
+
+ir_node **ir_close_when(ir_builder *b, ir_node *condition) {
+    ir_block *then_block = b->block;
+    ir_close(b);
+    ir_block *else_block = ir_open(b, false);
+    FOR_EACH(yield, then_block->yields) ir_yield(b, else_block, ir_int(b, (*yield)->type, 0));
+    ir_close(b);
+    return ir_if(b, condition, then_block, else_block);
+}
+
+ir_node **ir_loop(ir_builder *b, ir_block *body, ir_node *condition) {
+    ir_yield(b, body, condition);
+    ir_node model = {
+        .op = IR_LOOP, .arg_count = body->inits.count, .args = body->inits.items, .blocks = {body}};
+    ir_node *loop = add_control(b, model, body->inits.items, body->inits.count);
+    ir_node **results = NEW_ARRAY(b->arena, ir_node *, loop->arg_count);
+    for (int i = 0; i < loop->arg_count; i++) {
+        results[i] = body->yields.items[i] == body->params.items[i] ? loop->args[i] : loop->results.items[i];
+    }
+    return results;
+}
+
+ir_node **ir_call(ir_builder *b, ir_function *callee, ir_node *const *args) {
+    callee->call_count++;
+    b->function->must_inline |= callee->must_inline;
+    ir_node model = {
+        .op = IR_CALL, .arg_count = callee->body->params.count, .args = (ir_node **)args, .callee = callee};
+    return add_control(b, model, callee->body->yields.items, callee->body->yields.count)->results.items;
+}

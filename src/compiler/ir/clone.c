@@ -1,0 +1,185 @@
+#include "compiler/ir/clone.h"
+
+// ---- Liveness
+
+typedef struct marker {
+    arena *arena;
+    bool *live;
+    ir_list work, local_sets;
+} marker;
+
+static void mark(marker *m, ir_node *n) {
+    if (!n || m->live[n->id]) return;
+    m->live[n->id] = true;
+    PUSH(m->arena, m->work, n);
+}
+
+// A loop's parameter and its result live and die together.
+static void mark_carried(marker *m, const ir_node *loop, uint64_t position) {
+    mark(m, loop->args[position]);
+    mark(m, loop->results.items[position]);
+    mark(m, loop->blocks[0]->params.items[position]);
+    mark(m, loop->blocks[0]->yields.items[position]);
+}
+
+static void mark_inputs(marker *m, const ir_node *n) {
+    mark(m, n->block->owner);
+    if (n->op == IR_PARAM) {
+        if (n->block->owner) mark_carried(m, n->block->owner, n->imm);
+    } else if (n->op == IR_RESULT) {
+        mark(m, n->owner);
+        if (n->owner->op == IR_LOOP) mark_carried(m, n->owner, n->imm);
+        for (int i = 0; i < 2 && n->owner->op == IR_IF; i++)
+            mark(m, n->owner->blocks[i]->yields.items[n->imm]);
+    } else if (n->op == IR_LOOP) {
+        mark(m, ir_loop_condition(n->blocks[0]));
+    } else if (n->op == IR_LOCAL) {
+        FOR_EACH(set, m->local_sets) {
+            if ((*set)->args[0] == n) mark(m, *set);
+        }
+    } else {
+        for (int i = 0; i < n->arg_count; i++) mark(m, n->args[i]);
+    }
+}
+
+const bool *ir_liveness(arena *a, const ir_function *function) {
+    marker m = {.arena = a, .live = NEW_ARRAY(a, bool, function->node_count)};
+    ir_list nodes = ir_flatten(a, function);
+    FOR_EACH(node, nodes) {
+        if ((*node)->op == IR_LOCAL_SET) PUSH(a, m.local_sets, *node);
+        if (ir_is_write(*node) || ((*node)->callee && (*node)->callee->must_inline)) mark(&m, *node);
+    }
+    FOR_EACH(yield, function->body->yields) mark(&m, *yield);
+    while (m.work.count) mark_inputs(&m, m.work.items[--m.work.count]);
+    return m.live;
+}
+
+// ---- Copying
+
+ir_node **clone_operands(const cloner *c, const ir_node *old) {
+    ir_node **args = NEW_ARRAY(c->b->arena, ir_node *, old->arg_count);
+    for (int i = 0; i < old->arg_count; i++) args[i] = clone_of(c, old->args[i]);
+    return args;
+}
+
+// Whether running the block for nothing is safe, and cheaper than a branch around it.
+static bool is_trivial(const cloner *c, const ir_block *block) {
+    enum { MOST_COST = 8 };
+    int cost = 0;
+    FOR_EACH(node, block->nodes) {
+        if (c->live[(*node)->id]) cost += ir_is_pure(*node) ? ir_ops[(*node)->op].cost : MOST_COST + 1;
+        if (cost > MOST_COST) return false;
+    }
+    return true;
+}
+
+static void clone_if(cloner *c, const ir_node *old) {
+    ir_node *condition = clone_of(c, old->args[0]);
+    bool flat = ir_is_const(condition) || (is_trivial(c, old->blocks[0]) && is_trivial(c, old->blocks[1]));
+    ir_block unplaced[2] = {{0}, {0}}, *arms[2];
+    for (int i = 0; i < 2; i++) {
+        const ir_block *arm = old->blocks[ir_is_const(condition) ? !condition->imm : i];
+        arms[i] = flat ? &unplaced[i] : ir_open(c->b, false);
+        if (!ir_is_const(condition) || i == 0) clone_block(c, arm);
+        FOR_EACH(result, old->results) {
+            if (c->live[(*result)->id])
+                ir_yield(c->b, arms[i], clone_of(c, arm->yields.items[(*result)->imm]));
+        }
+        if (!flat) ir_close(c->b);
+    }
+    ir_node **results = ir_if(c->b, condition, arms[0], arms[1]);
+    FOR_EACH(result, old->results) {
+        if (c->live[(*result)->id]) c->map[(*result)->id] = *results++;
+    }
+}
+
+static bool is_carried(const cloner *c, const ir_node *param) {
+    return c->live[param->id] && param->block->yields.items[param->imm] != param;
+}
+
+static void clone_loop(cloner *c, const ir_node *old) {
+    const ir_block *old_body = old->blocks[0];
+    ir_block *body = ir_open(c->b, true);
+    FOR_EACH(param, old_body->params) {
+        ir_node *init = clone_of(c, old->args[(*param)->imm]);
+        c->map[(*param)->id] = is_carried(c, *param) ? ir_loop_param(c->b, body, init) : init;
+    }
+    clone_block(c, old_body);
+    FOR_EACH(param, old_body->params) {
+        if (is_carried(c, *param)) ir_yield(c->b, body, clone_of(c, old_body->yields.items[(*param)->imm]));
+    }
+    ir_close(c->b);
+    ir_node **results = ir_loop(c->b, body, clone_of(c, ir_loop_condition(old_body)));
+    FOR_EACH(param, old_body->params) {
+        c->map[old->results.items[(*param)->imm]->id] =
+            is_carried(c, *param) ? *results++ : clone_of(c, *param);
+    }
+}
+
+void clone_block(cloner *c, const ir_block *block) {
+    FOR_EACH(item, block->nodes) {
+        const ir_node *n = *item;
+        if (!c->live[n->id]) continue;
+        if (n->where.source) c->b->where = n->where;
+        if (c->pass->rewrite && c->pass->rewrite(c, n)) continue;
+        if (n->op == IR_IF) {
+            clone_if(c, n);
+        } else if (n->op == IR_LOOP) {
+            clone_loop(c, n);
+        } else if (n->op == IR_CALL) {
+            ir_node **results = ir_call(c->b, ir_pass_function(c->pass, n->callee), clone_operands(c, n));
+            FOR_EACH(result, n->results) c->map[(*result)->id] = *results++;
+        } else {
+            ir_node *args[4] = {0};
+            for (int i = 0; i < n->arg_count; i++) args[i] = clone_of(c, n->args[i]);
+            c->map[n->id] = ir_make(c->b, n, args);
+        }
+    }
+}
+
+void clone_inline(cloner *c, const ir_node *call) {
+    const ir_block *body = call->callee->body;
+    cloner inner = ir_pass_cloner(c->pass, c->b, call->callee);
+    for (int i = 0; i < call->arg_count; i++)
+        inner.map[body->params.items[i]->id] = clone_of(c, call->args[i]);
+    clone_block(&inner, body);
+    FOR_EACH(result, call->results)
+        c->map[(*result)->id] = clone_of(&inner, body->yields.items[(*result)->imm]);
+}
+
+// ---- Passes
+
+void ir_pass_begin(ir_pass *pass, arena *a, const ir_program *source) {
+    pass->program = ir_program_like(a, source);
+    pass->copies = NEW_ARRAY(a, ir_function *, source->functions.count);
+    pass->liveness = NEW_ARRAY(a, const bool *, source->functions.count);
+}
+
+cloner ir_pass_cloner(ir_pass *pass, ir_builder *b, const ir_function *function) {
+    if (!pass->liveness[function->id]) pass->liveness[function->id] = ir_liveness(b->arena, function);
+    b->memory = pass->memory;
+    cloner c = {.pass = pass,
+                .b = b,
+                .map = NEW_ARRAY(b->arena, ir_node *, function->node_count),
+                .live = pass->liveness[function->id]};
+    if (pass->prepare) pass->prepare(&c, function);
+    return c;
+}
+
+ir_function *ir_pass_function(ir_pass *pass, const ir_function *function) {
+    if (pass->copies[function->id]) return pass->copies[function->id];
+    ir_builder *b = ir_begin_function(pass->program);
+    cloner c = ir_pass_cloner(pass, b, function);
+    FOR_EACH(param, function->body->params) c.map[(*param)->id] = ir_function_param(b, (*param)->type);
+    clone_block(&c, function->body);
+    FOR_EACH(yield, function->body->yields) ir_yield(b, b->function->body, clone_of(&c, *yield));
+    pass->copies[function->id] = ir_end_function(b);
+    return b->function;
+}
+
+ir_program *ir_pass_run(ir_pass *pass, arena *a, const ir_program *source) {
+    ir_pass_begin(pass, a, source);
+    ir_function *main = ir_pass_function(pass, source->main);
+    pass->program->main = main;
+    return pass->program;
+}

@@ -1,0 +1,121 @@
+// Algebraic simplification. Every rule keeps the exact result, so no float sum is reordered.
+#include "compiler/ir/builder.h"
+
+#include <math.h>
+
+static bool is_real(const ir_node *n, double value) {
+    return ir_is_const(n) && scalar_is_float(n->type) && n->imm == scalar_from_real(n->type, value);
+}
+
+static bool adds_constant(const ir_node *n) { return n->op == IR_ADD && ir_is_const(n->args[1]); }
+
+static bool commutes(const ir_node *n) {
+    switch (n->op) {
+    case IR_ADD:
+    case IR_MUL:
+    case IR_FMA:
+    case IR_AND:
+    case IR_OR:
+    case IR_XOR:
+    case IR_EQ:
+    case IR_NE: return true;
+    default: return false;
+    }
+}
+
+// Constants move outward, so that indices that differ by a constant share their other part.
+static ir_node *fold_integer(ir_builder *b, const ir_node *n) {
+    ir_node *x = n->args[0], *y = n->args[n->arg_count - 1];
+    switch (n->op) {
+    case IR_ADD:
+        if (ir_is_int(y, 0)) return x;
+        if (adds_constant(x) && ir_is_const(y))
+            return ir_binary(b, IR_ADD, x->args[0], ir_binary(b, IR_ADD, x->args[1], y));
+        if (adds_constant(x)) return ir_binary(b, IR_ADD, ir_binary(b, IR_ADD, x->args[0], y), x->args[1]);
+        if (adds_constant(y)) return ir_binary(b, IR_ADD, ir_binary(b, IR_ADD, x, y->args[0]), y->args[1]);
+        return NULL;
+    case IR_SUB:
+        if (x == y) return ir_int(b, n->type, 0);
+        return ir_is_const(y) ? ir_binary(b, IR_ADD, x, ir_unary(b, IR_NEG, y)) : NULL;
+    case IR_MUL:
+        if (ir_is_int(y, 0) || ir_is_int(y, 1)) return y->imm ? x : y;
+        if (!adds_constant(x) || !ir_is_const(y)) return NULL;
+        return ir_binary(b, IR_ADD, ir_binary(b, IR_MUL, x->args[0], y), ir_binary(b, IR_MUL, x->args[1], y));
+    case IR_DIV: return ir_is_int(y, 1) ? x : NULL;
+    case IR_AND:
+    case IR_OR:
+        if (x == y) return x;
+        if (!ir_is_const(y) || (y->imm && n->type != WEFT_BOOL)) return NULL;
+        return (y->imm != 0) == (n->op == IR_AND) ? x : y;
+    case IR_NOT:
+    case IR_NEG: return x->op == n->op ? x->args[0] : NULL;
+    default: return NULL;
+    }
+}
+
+static ir_node *fold_real(ir_builder *b, const ir_node *n) {
+    ir_node *x = n->args[0], *y = n->args[n->arg_count - 1];
+    int exponent;
+    switch (n->op) {
+    case IR_ADD: return is_real(y, -0.0) ? x : NULL;
+    case IR_SUB: return is_real(y, 0.0) ? x : NULL;
+    case IR_MUL: return is_real(y, 1.0) ? x : NULL;
+    case IR_NEG: return x->op == IR_NEG ? x->args[0] : NULL;
+    case IR_POW: return is_real(y, 2.0) ? ir_binary(b, IR_MUL, x, x) : NULL;
+    case IR_DIV: // by a power of two
+        if (!ir_is_const(y) || frexp(scalar_to_real(y->type, y->imm), &exponent) != 0.5 ||
+            abs(exponent) > 100)
+            return NULL;
+        return ir_binary(b, IR_MUL, x, ir_real(b, n->type, ldexp(1.0, 1 - exponent)));
+    default: return NULL;
+    }
+}
+
+static ir_node *fold_select(ir_builder *b, const ir_node *n) {
+    ir_node *condition = n->args[0], *x = n->args[1], *y = n->args[2];
+    if (ir_is_const(condition) || x == y) return ir_is_int(condition, 0) ? y : x;
+    if (condition->op == IR_NOT) return ir_select(b, condition->args[0], y, x);
+    if (n->type != WEFT_BOOL) return NULL;
+    if (ir_is_const(x))
+        return x->imm ? ir_binary(b, IR_OR, condition, y)
+                      : ir_binary(b, IR_AND, ir_unary(b, IR_NOT, condition), y);
+    if (ir_is_const(y))
+        return y->imm ? ir_binary(b, IR_OR, ir_unary(b, IR_NOT, condition), x)
+                      : ir_binary(b, IR_AND, condition, x);
+    return NULL;
+}
+
+static ir_node *fold_cast(ir_builder *b, const ir_node *n) {
+    ir_node *x = n->args[0];
+    if (x->type == n->type) return x;
+    if (n->type == WEFT_BOOL) return ir_binary(b, IR_NE, x, ir_int(b, x->type, 0));
+    if (x->type == WEFT_BOOL) return ir_select(b, x, ir_int(b, n->type, 1), ir_int(b, n->type, 0));
+    bool narrows =
+        scalar_is_int(n->type) && scalar_is_int(x->type) && scalar_bytes(n->type) <= scalar_bytes(x->type);
+    return narrows && x->op == IR_CAST && scalar_is_int(x->args[0]->type) ? ir_cast(b, n->type, x->args[0])
+                                                                          : NULL;
+}
+
+ir_node *ir_fold(ir_builder *b, ir_node *n) {
+    if (n->op == IR_INDEX) return NULL;
+    uint64_t operands[3] = {0};
+    bool all_constant = ir_class_of(n) != CLASS_MATH;
+    for (int i = 0; i < n->arg_count; i++) {
+        all_constant &= ir_is_const(n->args[i]);
+        operands[i] = n->args[i]->imm;
+    }
+    if (all_constant) {
+        return ir_source(b, IR_CONST, n->type,
+                         ir_evaluate(n->op, n->type, n->args[n->arg_count - 1]->type, operands));
+    }
+
+    // A constant goes second. Two other operands stay as written: which product is fused depends on it.
+    if (commutes(n) && ir_is_const(n->args[0]) && !ir_is_const(n->args[1])) {
+        ir_node *constant = n->args[0];
+        n->args[0] = n->args[1];
+        n->args[1] = constant;
+    }
+    if (n->op == IR_SELECT) return fold_select(b, n);
+    if (n->op == IR_CAST) return fold_cast(b, n);
+    return scalar_is_float(n->type) ? fold_real(b, n) : fold_integer(b, n);
+}

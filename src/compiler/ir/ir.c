@@ -1,0 +1,88 @@
+// The operation table, and questions about the structure of a program.
+#include "compiler/ir/ir.h"
+
+const ir_op_info ir_ops[IR_OP_COUNT] = {
+#define OP(name, text, operands, class, cost, ...) {text, operands, CLASS_##class, cost, {__VA_ARGS__}},
+#include "compiler/ir/ops.def"
+#undef OP
+};
+
+ir_op ir_op_named(const char *name, size_t length) {
+    ir_op op = 0;
+    while (op < IR_OP_COUNT && (strncmp(ir_ops[op].name, name, length) != 0 || ir_ops[op].name[length])) op++;
+    return op;
+}
+
+static void flatten_block(arena *a, const ir_block *block, ir_list *out) {
+    FOR_EACH(node, block->nodes) {
+        PUSH(a, *out, *node);
+        for (int i = 0; i < 2 && (*node)->blocks[i]; i++) flatten_block(a, (*node)->blocks[i], out);
+    }
+}
+
+ir_list ir_flatten(arena *a, const ir_function *function) {
+    ir_list nodes = {0};
+    flatten_block(a, function->body, &nodes);
+    return nodes;
+}
+
+static void count_block_uses(const ir_block *block, int *uses) {
+    FOR_EACH(node, block->nodes) {
+        for (int i = 0; i < (*node)->arg_count; i++) uses[(*node)->args[i]->id]++;
+        for (int i = 0; i < 2 && (*node)->blocks[i]; i++) count_block_uses((*node)->blocks[i], uses);
+    }
+    FOR_EACH(yield, block->yields) uses[(*yield)->id]++;
+}
+
+int *ir_count_uses(arena *a, const ir_function *function) {
+    int *uses = NEW_ARRAY(a, int, function->node_count);
+    count_block_uses(function->body, uses);
+    return uses;
+}
+
+bool ir_block_contains(const ir_block *outer, const ir_block *inner) {
+    while (inner->depth > outer->depth) inner = inner->parent;
+    return inner == outer;
+}
+
+ir_node *ir_enclosing_loop(const ir_block *block) {
+    while (block && !block->is_loop) block = block->parent;
+    return block ? block->owner : NULL;
+}
+
+ir_node *ir_induction_step(const ir_node *param) {
+    if (param->op != IR_PARAM || !param->block->is_loop || !scalar_is_int(param->type)) return NULL;
+    const ir_node *next = param->block->yields.items[param->imm];
+    if (next->op != IR_ADD || (next->args[0] != param && next->args[1] != param)) return NULL;
+    ir_node *step = next->args[next->args[0] == param];
+    return ir_block_contains(param->block, step->block) ? NULL : step;
+}
+
+int64_t ir_split_constant(ir_node *value, ir_node **base) {
+    bool is_sum = value->op == IR_ADD && ir_is_const(value->args[1]);
+    *base = ir_is_const(value) ? NULL : is_sum ? value->args[0] : value;
+    return ir_is_const(value) ? (int64_t)value->imm : is_sum ? (int64_t)value->args[1]->imm : 0;
+}
+
+int ir_address_memory(const ir_node *address) {
+    while (address->op == IR_INDEX) address = address->args[0];
+    return address->op == IR_MEMORY ? (int)address->imm : UNKNOWN_MEMORY;
+}
+
+bool ir_accesses_disjoint(const ir_node *a, const ir_node *b, bool across_trips) {
+    const ir_node *p = a->args[0], *q = b->args[0];
+    if (a->scale || b->scale || (p == q && !across_trips))
+        return p == q && a->args[1] == b->args[1] && a->imm != b->imm;
+
+    // Step through both chains of indices. Only the array's own dimensions are known not to overlap.
+    bool differ = a->imm != b->imm;
+    for (; p->op == IR_INDEX && q->op == IR_INDEX; p = p->args[0], q = q->args[0]) {
+        if (p->args[3] != q->args[3] || p->args[3]->op != IR_STRIDE) return false;
+        ir_node *p_base, *q_base;
+        int64_t p_offset = ir_split_constant(p->args[1], &p_base),
+                q_offset = ir_split_constant(q->args[1], &q_base);
+        bool comparable = p_base == q_base && (p_base ? !across_trips : (p_offset < 0) == (q_offset < 0));
+        differ |= comparable && p_offset != q_offset;
+    }
+    return differ && p == q && p->op == IR_MEMORY;
+}

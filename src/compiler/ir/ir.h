@@ -1,0 +1,180 @@
+// The IR: typed, structured SSA over scalars.
+//
+// A block is a list of nodes, each of which may use nodes that come before it in that block or in an
+// enclosing one. An `if` runs one of two blocks, and its results are what that block yields. A `loop` runs
+// its block at least once: its operands are the first values of the block's parameters, the block yields
+// their next values and then whether to go on, and the results are the values yielded last. There are no
+// jumps.
+//
+// A program never changes once built. A pass makes a new one, and keeps its notes in tables indexed by `id`.
+#ifndef WEFT_COMPILER_IR_IR_H
+#define WEFT_COMPILER_IR_IR_H
+
+#include "base/abi.h"
+#include "base/hash.h"
+#include "compiler/source.h"
+#include "compiler/types.h"
+
+typedef enum ir_op {
+#define OP(name, ...) IR_##name,
+#include "compiler/ir/ops.def"
+#undef OP
+    IR_OP_COUNT
+} ir_op;
+
+// The class of an operation is its type rule and its effects. Up to CLASS_MATH they are pure.
+typedef enum ir_class {
+    CLASS_SOURCE,
+    CLASS_NUMBER,  // operands and result of one integer or float type
+    CLASS_BITS,    // of one integer type, or bool
+    CLASS_COMPARE, // operands of one type, and a bool result
+    CLASS_MIXED,   // a rule of its own
+    CLASS_FLOAT,   // of one float type
+    CLASS_MATH,    // the same, but the last bits depend on the device, so never folded
+    CLASS_BOUND,   // defined by its owner, and in no block's list
+    CLASS_ACCESS,
+    CLASS_ATOMIC,
+    CLASS_PRIVATE,
+    CLASS_CONTROL,
+} ir_class;
+
+typedef struct ir_op_info {
+    const char *name;
+    int operand_count; // -1 for any
+    ir_class class;
+    int cost;
+    const char *derivatives[3];
+} ir_op_info;
+
+extern const ir_op_info ir_ops[IR_OP_COUNT];
+
+// IR_OP_COUNT if there is none of that name.
+ir_op ir_op_named(const char *name, size_t length);
+
+typedef struct ir_node ir_node;
+typedef struct ir_block ir_block;
+typedef struct ir_function ir_function;
+typedef LIST(ir_node *) ir_list;
+
+enum { UNKNOWN_MEMORY = -1 };
+
+struct ir_node {
+    ir_op op;
+    weft_scalar type; // of the value, or of what is stored
+    int id;           // dense within the function
+    int arg_count;
+    ir_node **args;
+    // const: the bits, integers extended to 64. arg: the offset in the argument block. tid: the dimension.
+    // memory: its number. stride: WEFT_MAX_DIMS * slot + dimension. param, result: the position.
+    // index: 1 if a negative index counts from the end. An access: a byte offset.
+    uint64_t imm;
+    ir_block *block; // where the value is defined
+    span where;
+    bool invariant; // the same for the whole launch, and defined at the top of the kernel
+
+    // Accesses. While `scale` is 0, the operands start with the address and the distance to the gradient.
+    // The address pass turns them into a base and an offset that counts `scale` bytes.
+    int memory;
+    uint32_t scale;
+    uint32_t order; // of a load in an adjoint: its place in the forward pass
+
+    ir_node *owner; // of a result
+    ir_block *blocks[2];
+    ir_function *callee;
+    ir_list results;
+};
+
+struct ir_block {
+    ir_block *parent;
+    ir_node *owner; // NULL for the body of a function
+    int depth;
+    bool is_loop, is_open;
+    ir_list params, nodes, yields;
+    ir_list inits; // of a loop that is being built
+};
+
+struct ir_function {
+    ir_block *body;
+    int id; // its position in the program
+    int node_count;
+    int call_count;   // places that call it
+    bool must_inline; // it touches arrays; every other function is pure
+};
+
+// An array that a launch passes.
+typedef struct ir_slot {
+    const weft_type *type;
+    const char *name; // "body.points" for one inside a struct
+    uint32_t offset_bytes;
+} ir_slot;
+
+// Where a kernel's arguments lie in the argument block.
+typedef struct ir_signature {
+    LIST(ir_slot) slots;
+    uint32_t *value_offsets; // for each parameter that is not an array
+    uint32_t values_offset_bytes, size_bytes;
+} ir_signature;
+
+typedef struct ir_program {
+    arena *arena;
+    ir_function *main;
+    LIST(ir_function *) functions; // callees before their callers
+    const ir_signature *signature;
+    int tid_rank; // how many indices the kernel asks for
+} ir_program;
+
+static inline ir_class ir_class_of(const ir_node *n) { return ir_ops[n->op].class; }
+static inline bool ir_is_pure(const ir_node *n) { return ir_class_of(n) <= CLASS_MATH; }
+static inline bool ir_is_atomic(const ir_node *n) { return ir_class_of(n) == CLASS_ATOMIC; }
+static inline bool ir_is_access(const ir_node *n) {
+    return ir_class_of(n) == CLASS_ACCESS || ir_is_atomic(n);
+}
+static inline bool ir_is_write(const ir_node *n) { return ir_is_access(n) && n->op != IR_LOAD; }
+static inline bool ir_is_const(const ir_node *n) { return n->op == IR_CONST; }
+static inline bool ir_is_int(const ir_node *n, int64_t value) {
+    return ir_is_const(n) && !scalar_is_float(n->type) && n->imm == (uint64_t)value;
+}
+static inline bool ir_has_value(const ir_node *n) {
+    return ir_class_of(n) != CLASS_CONTROL && n->op != IR_STORE && n->op != IR_SUM && n->op != IR_LOCAL_SET;
+}
+static inline ir_node *ir_loop_condition(const ir_block *body) {
+    return body->yields.items[body->params.count];
+}
+static inline int ir_memory_count(const ir_program *p) { return 2 * p->signature->slots.count; }
+
+// Every node of a function in program order, each before the nodes of its blocks.
+ir_list ir_flatten(arena *a, const ir_function *function);
+// For each id, how often the value is an operand or is yielded.
+int *ir_count_uses(arena *a, const ir_function *function);
+bool ir_block_contains(const ir_block *outer, const ir_block *inner);
+// The loop around `block`, or NULL.
+ir_node *ir_enclosing_loop(const ir_block *block);
+// What a loop adds to its parameter `param` on each trip, if that is an integer from outside the loop.
+ir_node *ir_induction_step(const ir_node *param);
+
+// `value` is `*base` (NULL for nothing) plus the constant that is returned.
+int64_t ir_split_constant(ir_node *value, ir_node **base);
+// The memory that an address points into, or UNKNOWN_MEMORY.
+int ir_address_memory(const ir_node *address);
+// Whether two accesses to one memory are sure to miss each other. With `across_trips`, also when the values
+// that they share are those of different trips of a loop.
+bool ir_accesses_disjoint(const ir_node *a, const ir_node *b, bool across_trips);
+
+// Scalars as the bits that `imm` holds.
+uint64_t scalar_from_real(weft_scalar type, double real);
+uint64_t scalar_from_int(weft_scalar type, int64_t integer);
+double scalar_to_real(weft_scalar type, uint64_t bits);
+uint64_t scalar_read(weft_scalar type, const void *memory);
+void scalar_write(weft_scalar type, uint64_t bits, void *memory);
+// Applies a pure operation. `operand_type` is that of the last operand.
+uint64_t ir_evaluate(ir_op op, weft_scalar type, weft_scalar operand_type, const uint64_t *operands);
+// Runs a function that touches no arrays.
+void ir_interpret(arena *a, const ir_function *function, const uint64_t *arguments, uint64_t *results);
+
+void ir_print(text *out, const ir_program *program);
+// Hashes all that decides the generated code. Source places do not.
+void ir_digest(digest *d, const ir_program *program);
+// Throws WEFT_INTERNAL if the program breaks a rule of the IR.
+void ir_verify(const ir_program *program, const char *stage);
+
+#endif

@@ -1,0 +1,205 @@
+// Calls: binding arguments, choosing among overloads, and lowering each function once for its argument types.
+#include "compiler/lower/context.h"
+
+enum { MAX_CALL_DEPTH = 100 };
+
+struct instance {
+    instance *next;
+    const weft_function *function;
+    const value **arguments; // their forms
+    ir_function *code;       // NULL while it is being lowered
+    const value *result;     // its form
+};
+
+// ---- Arguments
+
+const value *call_take(call *c, const char *keyword) {
+    FOR_EACH(a, c->arguments) {
+        if (!a->keyword || !same_text(a->keyword, keyword)) continue;
+        const value *taken = a->value;
+        memmove(a, a + 1, (size_t)(a_end - a - 1) * sizeof *a);
+        c->arguments.count--;
+        return value_is(taken, WEFT_VALUE_NONE) ? NULL : taken;
+    }
+    return NULL;
+}
+
+// The argument for the parameter at `position`, whose name is the first `length` characters of `name`.
+static const value *find_argument(const call *c, int position, const char *name, size_t length) {
+    if (position < c->arguments.count && !c->arguments.items[position].keyword)
+        return c->arguments.items[position].value;
+    FOR_EACH(a, c->arguments) {
+        if (a->keyword && strncmp(a->keyword, name, length) == 0 && !a->keyword[length]) return a->value;
+    }
+    return NULL;
+}
+
+bool call_bind(const call *c, const char *names, const value **out) {
+    int used = 0;
+    for (int position = 0; *names; position++) {
+        size_t length = strcspn(names, ",");
+        out[position] = find_argument(c, position, names, length);
+        used += out[position] != NULL;
+        names += length + (names[length] == ',');
+    }
+    return used == c->arguments.count;
+}
+
+// ---- Overloads
+
+// The scalar type that a builtin's generic parameters share: that of an argument which is not a literal.
+static weft_scalar shared_scalar(const weft_function *f, const value **args) {
+    weft_scalar shared = WEFT_INT32;
+    for (int i = 0; i < f->parameter_count; i++) {
+        const weft_type *pattern = f->parameters[i].type;
+        if (!type_is_numeric(pattern) || pattern->scalar < WEFT_SCALAR_COUNT || !value_is_numeric(args[i]))
+            continue;
+        if (!value_is_literal(args[i])) return args[i]->type->scalar;
+        if (args[i]->known.kind == WEFT_VALUE_FLOAT || pattern->scalar == WEFT_ANY_FLOAT)
+            shared = WEFT_FLOAT32;
+    }
+    return shared;
+}
+
+// The arguments in the order of the parameters, or NULL if they do not fit. With `adopt`, literals change
+// type.
+static const value **match(const lowering *l, const weft_function *f, const call *c, bool adopt) {
+    const value **args = NEW_ARRAY(l->arena, const value *, f->parameter_count);
+    int used = 0;
+    for (int i = 0; i < f->parameter_count; i++) {
+        const weft_parameter *parameter = &f->parameters[i];
+        args[i] = find_argument(c, i, parameter->name, strlen(parameter->name));
+        used += args[i] != NULL;
+        if (!args[i] && parameter->default_value.kind == WEFT_VALUE_UNDEFINED) return NULL;
+        if (!args[i])
+            args[i] = value_adopt(l, value_from_host(l, parameter->default_value), parameter->type->scalar);
+    }
+    weft_scalar shared = shared_scalar(f, args);
+    for (int i = 0; i < f->parameter_count; i++) {
+        const weft_type *pattern = f->parameters[i].type;
+        if (pattern->kind == WEFT_TYPE_ANY) continue;
+        bool shares = f->is_builtin && type_is_numeric(pattern) && pattern->scalar >= WEFT_SCALAR_COUNT;
+        if (adopt && pattern->kind == WEFT_TYPE_SCALAR)
+            args[i] = value_adopt(l, args[i], shares ? shared : pattern->scalar);
+        if (args[i]->kind != VALUE_DATA || !weft_type_matches(pattern, args[i]->type)) return NULL;
+        if (shares && args[i]->type->scalar != shared) return NULL;
+    }
+    return used == c->arguments.count ? args : NULL;
+}
+
+static bool is_generic(const weft_function *f) {
+    for (int i = 0; i < f->parameter_count; i++) {
+        if (f->parameters[i].type->is_generic) return true;
+    }
+    return false;
+}
+
+static instance *instantiate(lowering *l, const weft_function *f, const value **args) {
+    instance *first = name_map_get(&l->unit->instances, f->name);
+    for (instance *known = first; known; known = known->next) {
+        bool same = known->function == f;
+        for (int i = 0; same && i < f->parameter_count; i++)
+            same = value_same_form(known->arguments[i], args[i]);
+        if (same && !known->code)
+            lower_fail(l, WEFT_COMPILE_ERROR, "'%s' calls itself; kernel code cannot be recursive", f->name);
+        if (same) return known;
+    }
+    int depth = 0;
+    for (const lowering *outer = l; outer; outer = outer->caller) depth++;
+    if (depth > MAX_CALL_DEPTH)
+        lower_fail(l, WEFT_COMPILE_ERROR, "calls nest more than %d deep here", MAX_CALL_DEPTH);
+
+    instance *made = NEW(l->arena, instance);
+    *made = (instance){.next = first, .function = f, .arguments = args};
+    name_map_set(l->arena, &l->unit->instances, f->name, made);
+    source_keep(l->arena, f->def->where.source);
+    lowering inner = {.unit = l->unit,
+                      .arena = l->arena,
+                      .caller = l,
+                      .function = f,
+                      .b = ir_begin_function(l->unit->program)};
+    const value **parameters = NEW_ARRAY(l->arena, const value *, f->parameter_count);
+    for (int i = 0; i < f->parameter_count; i++) {
+        ir_list nodes = {0};
+        value_flatten(l, args[i], &nodes);
+        FOR_EACH(node, nodes) *node = ir_function_param(inner.b, (*node)->type);
+        parameters[i] = value_rebuild(l, args[i], &nodes.items);
+        if (args[i]->kind == VALUE_DATA && args[i]->type->array_count) inner.b->function->must_inline = true;
+    }
+    made->result = lower_body(&inner, parameters);
+    value_flatten(l, made->result, &inner.b->function->body->yields);
+    made->code = ir_end_function(inner.b);
+    return made;
+}
+
+// Later definitions come first, concrete ones before generic ones, and exact types before adopted literals.
+static const value *call_overloads(lowering *l, const weft_function *newest, const call *c) {
+    for (int round = 0; round < 4; round++) {
+        for (const weft_function *f = newest; f; f = f->overloads) {
+            const value **args = is_generic(f) == (round & 1) ? match(l, f, c, round >= 2) : NULL;
+            if (!args) continue;
+            instance *callee = instantiate(l, f, args);
+            ir_list nodes = {0};
+            for (int i = 0; i < f->parameter_count; i++) value_flatten(l, args[i], &nodes);
+            ir_node **results = ir_call(l->b, callee->code, nodes.items);
+            return value_rebuild(l, callee->result, &results);
+        }
+    }
+    return NULL;
+}
+
+static _Noreturn void fail_no_overload(const lowering *l, const weft_function *newest, const call *c,
+                                       const char *rule) {
+    text expected = {.arena = l->arena};
+    if (rule) text_put(&expected, rule);
+    for (const weft_function *f = newest; f; f = f->overloads) {
+        text_printf(&expected, "%s%s", expected.length ? " or " : "", function_signature(l->arena, f));
+    }
+    lower_fail(l, WEFT_TYPE_ERROR, "'%s' cannot take %s; expected %s", c->name, call_describe(l, c),
+               text_chars(&expected));
+}
+
+// ---- Calls
+
+const value *call_builtin(lowering *l, call *c) {
+    const value *result = rule_apply(l, c);
+    if (result) return result;
+    weft_function *overloads;
+    arena_check(l->arena, library_find(c->name, &overloads));
+    result = call_overloads(l, overloads, c);
+    if (result) return result;
+    if (!overloads && !rule_expects(c->name))
+        lower_fail(l, WEFT_NAME_ERROR, "there is no builtin called '%s'", c->name);
+    fail_no_overload(l, overloads, c, rule_expects(c->name));
+}
+
+const value *call_operator(lowering *l, const char *name, const value *x, const value *y) {
+    argument arguments[2] = {{NULL, x}, {NULL, y}};
+    call c = {name, {arguments, y ? 2 : 1, 2}};
+    bool is_plain = value_has_kind(x, WEFT_TYPE_SCALAR) && (!y || y->type == x->type);
+    const value *own = is_plain ? NULL : lower_find_function(l, name);
+    // Inside its own overload, an operator keeps its usual meaning.
+    const value *result =
+        own && own->known.function != l->function ? call_overloads(l, own->known.function, &c) : NULL;
+    return result ? result : call_builtin(l, &c);
+}
+
+const value *lower_call(lowering *l, const value *callee, call *c) {
+    if (value_is(callee, WEFT_VALUE_TYPE)) return lower_construct(l, callee->known.type, c);
+    if (value_is(callee, WEFT_VALUE_BUILTIN)) {
+        c->name = callee->known.text;
+        return call_builtin(l, c);
+    }
+    if (!value_is(callee, WEFT_VALUE_FUNCTION)) {
+        lower_fail(l, WEFT_TYPE_ERROR,
+                   "expected a builtin, a type or a function marked with @wp.func to call, but found %s",
+                   value_describe(l, callee));
+    }
+    const weft_function *newest = callee->known.function;
+    c->name = newest->name;
+    const value *result = call_overloads(l, newest, c);
+    if (result) return result;
+    // A function that has a builtin's name adds to its overloads.
+    if (weft_language_lookup(c->name).kind == WEFT_VALUE_BUILTIN) return call_builtin(l, c);
+    fail_no_overload(l, newest, c, NULL);
+}

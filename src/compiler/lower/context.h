@@ -1,0 +1,220 @@
+// What the parts of lowering share.
+//
+// An expression becomes a `value`: data, as one IR node for each leaf of its type, or something that exists
+// only while compiling, such as a type or a function. Values never change; a variable is rebound to a new
+// one. Each function is lowered once for each combination of argument types.
+#ifndef WEFT_COMPILER_LOWER_CONTEXT_H
+#define WEFT_COMPILER_LOWER_CONTEXT_H
+
+#include "compiler/ir/builder.h"
+#include "compiler/lower/lower.h"
+
+typedef enum value_kind {
+    VALUE_DATA,  // `type`, `parts`
+    VALUE_TUPLE, // `items`
+    VALUE_RANGE, // `items`: start, stop and step
+    VALUE_META,  // `known`: None, a string, a type, a function, a builtin or an object of the host
+} value_kind;
+
+typedef struct value value;
+struct value {
+    value_kind kind;
+    const weft_type *type;
+    int count; // of the parts or items
+    ir_node **parts;
+    const value **items;
+    // For data: set if it is a literal or a named constant, which keeps all its digits until it is converted.
+    weft_value known;
+};
+
+typedef struct instance instance;
+
+// One kernel, or one call from outside a kernel.
+typedef struct compilation {
+    arena *arena;
+    ir_program *program;
+    int max_unroll;
+    name_map instances; // by function name; each is the head of a chain
+    int depth;          // of the recursion over expressions and statements
+} compilation;
+
+typedef struct loop_scope loop_scope;
+
+// One function that is being lowered.
+typedef struct lowering lowering;
+struct lowering {
+    compilation *unit;
+    arena *arena;
+    lowering *caller;
+    const weft_function *function; // NULL for a call from outside a kernel
+    ir_builder *b;
+    bool is_kernel;
+    span where;
+
+    name_map variable_numbers; // each is its index plus one
+    LIST(const char *) variable_names;
+    const value **variables; // NULL until assigned
+    loop_scope *loop;        // the innermost runtime loop
+    int loop_depth;          // unrolled ones included
+};
+
+typedef struct argument {
+    const char *keyword; // NULL for a positional one
+    const value *value;
+} argument;
+
+typedef struct call {
+    const char *name;
+    LIST(argument) arguments;
+} call;
+
+// ---- errors.c
+
+// Throws an error at the current place; in a builtin, at the call that led there.
+_Noreturn void lower_fail(const lowering *l, weft_status status, const char *format, ...) PRINTF_LIKE(3);
+// Makes `where` the current place, and returns the one before, which goes to lower_leave.
+span lower_enter(lowering *l, span where);
+void lower_leave(lowering *l, span previous);
+// "float32", "a tuple of 2 values", "the type vec3f"
+const char *value_describe(const lowering *l, const value *v);
+// "(float32, axis=vec3f)"
+const char *call_describe(const lowering *l, const call *c);
+
+// ---- values.c
+
+const weft_type *checked_type(const lowering *l, const weft_type *type);
+value *value_new(const lowering *l, const weft_type *type);
+const value *value_scalar(const lowering *l, ir_node *node);
+const value *value_zero(const lowering *l, const weft_type *type);
+value *value_tuple(const lowering *l, int count);
+const value *value_from_host(const lowering *l, weft_value known);
+static inline const value *value_int(const lowering *l, int64_t integer) {
+    return value_from_host(l, (weft_value){.kind = WEFT_VALUE_INT, .integer = integer});
+}
+static inline const value *value_type(const lowering *l, const weft_type *type) {
+    return value_from_host(l, (weft_value){.kind = WEFT_VALUE_TYPE, .type = type});
+}
+static inline const value *value_none(const lowering *l) {
+    return value_from_host(l, (weft_value){.kind = WEFT_VALUE_NONE});
+}
+
+static inline bool value_is(const value *v, weft_value_kind kind) {
+    return v->kind == VALUE_META && v->known.kind == kind;
+}
+static inline bool value_has_kind(const value *v, weft_type_kind kind) {
+    return v->kind == VALUE_DATA && v->type->kind == kind;
+}
+static inline bool value_is_numeric(const value *v) {
+    return v->kind == VALUE_DATA && type_is_numeric(v->type);
+}
+static inline bool value_is_integer(const value *v) {
+    return value_has_kind(v, WEFT_TYPE_SCALAR) && scalar_is_int(v->type->scalar);
+}
+static inline bool value_is_literal(const value *v) {
+    return v->kind == VALUE_DATA && (v->known.kind == WEFT_VALUE_INT || v->known.kind == WEFT_VALUE_FLOAT);
+}
+// Whether `v` is an integer that is known while compiling.
+bool value_constant_int(const value *v, int64_t *out);
+
+// A scalar, converted as a constructor does.
+ir_node *value_convert(const lowering *l, const value *v, weft_scalar to);
+// A literal that fits as a `to`; any other value as it is.
+const value *value_adopt(const lowering *l, const value *v, weft_scalar to);
+// `v` as a `type`, or an error that says "expected <type> for <purpose>".
+const value *value_expect(const lowering *l, const value *v, const weft_type *type, const char *purpose);
+ir_node *value_truth(const lowering *l, const value *v);
+
+// The form of a value is all but its nodes. Values of one form can be merged, passed and returned alike.
+bool value_same_form(const value *a, const value *b);
+void value_flatten(const lowering *l, const value *v, ir_list *out);
+// A value of the form of `model`, whose nodes are taken from `*nodes`, which advances.
+const value *value_rebuild(const lowering *l, const value *model, ir_node ***nodes);
+const value *value_zero_like(const lowering *l, const value *model);
+
+// ---- names.c
+
+enum { NO_VARIABLE = -1 };
+int variable_number(const lowering *l, const char *name);
+int variable_declare(lowering *l, const char *name);
+const value *lower_name(lowering *l, const char *name);
+// The user's own function called `name`, or NULL.
+const value *lower_find_function(lowering *l, const char *name);
+// An attribute of a type or of something of the host's.
+const value *lower_meta_attribute(lowering *l, const value *base, const char *name);
+const value *lower_static(lowering *l, const ast *node);
+
+// ---- expressions.c
+
+const value *lower_expression(lowering *l, const ast *node);
+// Whether a condition is decided by the source, so that the other branch need not compile.
+bool condition_is_static(const lowering *l, const value *condition, bool *out);
+// Lowers the expressions of a list, with `*x` spread.
+void lower_arguments(lowering *l, const ast_list *items, call *out);
+
+// ---- places.c
+
+const value *lower_read(lowering *l, const ast *node);
+void lower_assign(lowering *l, const ast *target, const value *v);
+void lower_augmented(lowering *l, const ast *statement);
+// An atomic operation on an element: (array, indices..., operands...). Returns the old value.
+const value *lower_atomic(lowering *l, const call *c, ir_op op, bool negate);
+
+// ---- statements.c
+
+// Variables that say how control is leaving; they come before the user's.
+enum { FLOW_SKIP, FLOW_STOP, FLOW_RETURNED, FLOW_RESULT, FLOW_VARIABLE_COUNT };
+
+// Lowers the function's body with its parameters bound to `arguments`, and gives what it returns.
+const value *lower_body(lowering *l, const value *const *arguments);
+void lower_statements(lowering *l, const ast_list *statements);
+void variable_assign(lowering *l, int number, const value *v);
+
+// A two-way branch under construction. Variables that differ between the arms are merged at its end.
+typedef struct branch {
+    ir_node *condition;
+    ir_block *then_block;
+    const value **before, **after_then;
+} branch;
+
+branch branch_begin(lowering *l, ir_node *condition);
+void branch_else(lowering *l, branch *br);
+void branch_end(lowering *l, branch *br);
+// Code between these runs only if no `break`, `continue` or `return` has. False if it never can run.
+bool guard_begin(lowering *l, branch *out);
+void guard_end(lowering *l, branch *guard);
+ir_node *flow_get(const lowering *l, int variable);
+void flow_set(lowering *l, int variable, ir_node *flag);
+
+// ---- loops.c
+
+void lower_while(lowering *l, const ast *node);
+void lower_for(lowering *l, const ast *node);
+// What a variable holds on a path that has not assigned it: its value from an earlier trip, else zero.
+const value *unassigned_value(lowering *l, int number, const value *model);
+
+// ---- calls.c
+
+const value *lower_call(lowering *l, const value *callee, call *c);
+const value *call_builtin(lowering *l, call *c);
+// An operator: the user's overload of that name if one fits, else the builtin. `y` may be NULL.
+const value *call_operator(lowering *l, const char *name, const value *x, const value *y);
+// Takes the argument of that keyword out of the call. NULL if there is none, or it is None.
+const value *call_take(call *c, const char *keyword);
+// Orders the arguments as the comma-separated `names`; a missing one is NULL. False if they do not fit.
+bool call_bind(const call *c, const char *names, const value **out);
+
+// ---- rules.c and constructors.c
+
+// What the rule called `name` takes, in words; NULL if there is none.
+const char *rule_expects(const char *name);
+// NULL if there is no rule of that name for these arguments.
+const value *rule_apply(lowering *l, call *c);
+// `wp.tid()`: a tuple if `count` is not 0.
+const value *lower_tid(lowering *l, int count);
+// Applies a pure operation to each component; a scalar operand goes with every component.
+const value *value_map(const lowering *l, ir_op op, const value *x, const value *y);
+const value *lower_construct(lowering *l, const weft_type *type, call *c);
+// `wp.vector`, `wp.matrix` and their kin, which infer their type.
+const value *lower_construct_generic(lowering *l, weft_type_kind kind, call *c);
+
+#endif

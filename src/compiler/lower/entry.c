@@ -1,0 +1,152 @@
+// The two ways into lowering: a kernel, whose parameters come from the argument block, and a call from
+// outside.
+#include "compiler/lower/context.h"
+
+// ---- Kernels
+
+enum { DEFAULT_MAX_UNROLL = 16 };
+
+static void add_slots(arena *a, ir_signature *signature, const weft_type *type, const char *name) {
+    if (type->kind == WEFT_TYPE_ARRAY) {
+        PUSH(a, signature->slots, ((ir_slot){type, name, signature->size_bytes}));
+        signature->size_bytes += (uint32_t)array_slot_bytes(type->ndim);
+    }
+    for (int i = 0; type->array_count && i < type->field_count; i++) {
+        add_slots(a, signature, type->fields[i].type, arena_format(a, "%s.%s", name, type->fields[i].name));
+    }
+}
+
+const ir_signature *lower_signature(arena *a, const weft_function *kernel) {
+    ir_signature *signature = NEW(a, ir_signature);
+    signature->size_bytes = sizeof(launch_grid);
+    signature->value_offsets = NEW_ARRAY(a, uint32_t, kernel->parameter_count);
+    for (int i = 0; i < kernel->parameter_count; i++) {
+        const weft_parameter *parameter = &kernel->parameters[i];
+        if (parameter->type->is_generic) {
+            span_throw(a, kernel->def->items.items[i]->where, WEFT_UNIMPLEMENTED,
+                       "expected a concrete type for parameter '%s', but found %s; Weft does not have "
+                       "generic kernels",
+                       parameter->name, parameter->type->name);
+        }
+        add_slots(a, signature, parameter->type, parameter->name);
+    }
+    signature->values_offset_bytes = signature->size_bytes;
+    for (int i = 0; i < kernel->parameter_count; i++) {
+        const weft_type *type = kernel->parameters[i].type;
+        if (type->kind == WEFT_TYPE_ARRAY) continue;
+        signature->value_offsets[i] = (uint32_t)round_up(signature->size_bytes, type->alignment_bytes);
+        signature->size_bytes = signature->value_offsets[i] + (uint32_t)type->size_bytes;
+    }
+    signature->size_bytes = (uint32_t)round_up(signature->size_bytes, 8);
+    return signature;
+}
+
+static void read_slot(const lowering *l, int slot_number, ir_list *out) {
+    ir_builder *b = l->b;
+    const ir_slot *slot = &l->unit->program->signature->slots.items[slot_number];
+    ir_node *data = ir_source(b, IR_MEMORY, WEFT_UINT64, 2 * (uint64_t)slot_number);
+    ir_node *grad = ir_source(b, IR_MEMORY, WEFT_UINT64, 2 * (uint64_t)slot_number + 1);
+    PUSH(l->arena, *out, data);
+    PUSH(l->arena, *out, ir_select(b, ir_cast(b, WEFT_BOOL, grad), ir_binary(b, IR_SUB, grad, data), grad));
+    for (int d = 0; d < slot->type->ndim; d++) {
+        PUSH(l->arena, *out, ir_source(b, IR_ARG, WEFT_INT64, slot->offset_bytes + array_slot_bytes(d)));
+        PUSH(l->arena, *out,
+             ir_source(b, IR_STRIDE, WEFT_INT64, (uint64_t)slot_number * WEFT_MAX_DIMS + (uint64_t)d));
+    }
+}
+
+static void read_argument(const lowering *l, const weft_type *type, size_t offset_bytes, int *next_slot,
+                          ir_list *out) {
+    if (type->kind == WEFT_TYPE_ARRAY) read_slot(l, (*next_slot)++, out);
+    for (int i = 0; i < type->field_count; i++) {
+        read_argument(l, type->fields[i].type, offset_bytes + type->fields[i].offset_bytes, next_slot, out);
+    }
+    for (int i = 0; type_is_numeric(type) && i < type_leaf_count(type); i++) {
+        PUSH(l->arena, *out,
+             ir_source(l->b, IR_ARG, type->scalar, offset_bytes + type_leaves(type)[i].offset_bytes));
+    }
+}
+
+static lowering begin(compilation *unit, arena *a, const ir_signature *signature, int max_unroll) {
+    *unit = (compilation){.arena = a, .max_unroll = max_unroll ? max_unroll : DEFAULT_MAX_UNROLL};
+    unit->program = ir_program_like(a, &(ir_program){.signature = signature, .tid_rank = 1});
+    return (lowering){.unit = unit, .arena = a, .b = ir_begin_function(unit->program)};
+}
+
+ir_program *lower_kernel(arena *a, weft_function *kernel, const ir_signature *signature,
+                         const weft_kernel_options *options) {
+    compilation unit;
+    lowering l = begin(&unit, a, signature, options->max_unroll);
+    l.function = kernel;
+    l.is_kernel = true;
+    const value **arguments = NEW_ARRAY(a, const value *, kernel->parameter_count);
+    for (int i = 0, next_slot = 0; i < kernel->parameter_count; i++) {
+        ir_list nodes = {0};
+        read_argument(&l, kernel->parameters[i].type, signature->value_offsets[i], &next_slot, &nodes);
+        arguments[i] = value_rebuild(&l, value_new(&l, kernel->parameters[i].type), &nodes.items);
+    }
+    lower_body(&l, arguments);
+    unit.program->main = ir_end_function(l.b);
+    return unit.program;
+}
+
+// ---- Calls from outside
+
+typedef struct outside_call {
+    arena arena;
+    const weft_value *callee;
+    const weft_binding *arguments;
+    int argument_count;
+    weft_result_sink *sink;
+    void *user;
+} outside_call;
+
+static void deliver(outside_call *job, const lowering *l, const value *v, const uint64_t **bits) {
+    for (int i = 0; v->items && i < v->count; i++) deliver(job, l, v->items[i], bits);
+    if (v->items || value_is(v, WEFT_VALUE_NONE)) return;
+    if (v->kind != VALUE_DATA)
+        lower_fail(l, WEFT_TYPE_ERROR, "a call outside a kernel cannot return %s", value_describe(l, v));
+    char *data = arena_alloc(l->arena, v->type->size_bytes);
+    for (int i = 0; i < v->count; i++)
+        scalar_write(type_leaves(v->type)[i].stored, *(*bits)++, data + type_leaves(v->type)[i].offset_bytes);
+    arena_check(l->arena,
+                job->sink(job->user, &(weft_value){.kind = WEFT_VALUE_DATA, .type = v->type, .data = data}));
+}
+
+static void run_call(void *context) {
+    outside_call *job = context;
+    compilation unit;
+    lowering l = begin(&unit, &job->arena, NEW(&job->arena, ir_signature), 0);
+    call c = {0};
+    for (int i = 0; i < job->argument_count; i++) {
+        const weft_binding *given = &job->arguments[i];
+        if (given->value.kind == WEFT_VALUE_UNDEFINED)
+            lower_fail(&l, WEFT_INVALID_ARGUMENT, "argument %d has no value", i);
+        PUSH(l.arena, c.arguments, ((argument){given->name, value_from_host(&l, given->value)}));
+    }
+    const value *result = lower_call(&l, value_from_host(&l, *job->callee), &c);
+    ir_list *yields = &l.b->function->body->yields;
+    value_flatten(&l, result, yields);
+    ir_function *code = ir_end_function(l.b);
+    if (code->must_inline)
+        lower_fail(&l, WEFT_TYPE_ERROR, "'%s' uses arrays, so only a kernel can call it", c.name);
+
+    uint64_t *bits = NEW_ARRAY(l.arena, uint64_t, yields->count);
+    ir_interpret(l.arena, code, bits, bits);
+    deliver(job, &l, result, &(const uint64_t *){bits});
+}
+
+weft_status weft_call(const weft_value *callee, const weft_binding *arguments, int argument_count,
+                      weft_result_sink *sink, void *user) {
+    REQUIRE(callee);
+    REQUIRE(arguments || !argument_count);
+    REQUIRE(sink);
+    outside_call job = {.callee = callee,
+                        .arguments = arguments,
+                        .argument_count = argument_count,
+                        .sink = sink,
+                        .user = user};
+    weft_status status = arena_catch(&job.arena, run_call, &job);
+    arena_free(&job.arena);
+    return status;
+}

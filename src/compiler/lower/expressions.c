@@ -1,0 +1,165 @@
+// Lowers expressions, other than those that name a place.
+#include "compiler/lower/context.h"
+
+bool condition_is_static(const lowering *l, const value *condition, bool *out) {
+    ir_node *truth = value_truth(l, condition);
+    *out = ir_is_int(truth, 1);
+    return ir_is_const(truth) && (condition->known.kind != WEFT_VALUE_UNDEFINED || l->function->is_builtin);
+}
+
+static void spread(lowering *l, const value *v, call *out) {
+    if (v->kind != VALUE_TUPLE && !(value_is_numeric(v) && type_is_composite(v->type))) {
+        lower_fail(l, WEFT_TYPE_ERROR, "expected a tuple or a vector after *, but found %s",
+                   value_describe(l, v));
+    }
+    for (int i = 0; i < v->count; i++) {
+        PUSH(l->arena, out->arguments,
+             ((argument){NULL, v->items ? v->items[i] : value_scalar(l, v->parts[i])}));
+    }
+}
+
+void lower_arguments(lowering *l, const ast_list *items, call *out) {
+    FOR_EACH(item, *items) {
+        bool has_keyword = (*item)->kind == AST_KEYWORD, starred = (*item)->kind == AST_STARRED;
+        const value *v = lower_expression(l, has_keyword || starred ? (*item)->left : *item);
+        if (starred)
+            spread(l, v, out);
+        else
+            PUSH(l->arena, out->arguments, ((argument){has_keyword ? (*item)->text : NULL, v}));
+    }
+}
+
+static const value *lower_call_expression(lowering *l, const ast *node) {
+    const value *callee = lower_expression(l, node->left);
+    if (value_is(callee, WEFT_VALUE_BUILTIN) && same_text(callee->known.text, "static") &&
+        node->items.count == 1) {
+        return lower_static(l, node);
+    }
+    call c = {0};
+    lower_arguments(l, &node->items, &c);
+    return lower_call(l, callee, &c);
+}
+
+static const value *lower_tuple(lowering *l, const ast *node) {
+    call items = {0};
+    lower_arguments(l, &node->items, &items);
+    value *tuple = value_tuple(l, items.arguments.count);
+    for (int i = 0; i < tuple->count; i++) tuple->items[i] = items.arguments.items[i].value;
+    return tuple;
+}
+
+static const value *lower_operator(lowering *l, const ast *node) {
+    const value *x = lower_expression(l, node->left);
+    if (!node->right && value_is_literal(x) && same_text(node->text, "neg")) {
+        weft_value negated = {.kind = x->known.kind,
+                              .integer = (int64_t)(0 - (uint64_t)x->known.integer),
+                              .real = -x->known.real};
+        return value_from_host(l, negated);
+    }
+    return call_operator(l, node->text, x, node->right ? lower_expression(l, node->right) : NULL);
+}
+
+// The type in which C would compare two scalars.
+static weft_scalar common_scalar(weft_scalar a, weft_scalar b) {
+    return a == b ? a : (weft_scalar)max_i64(WEFT_INT32, max_i64(a, b));
+}
+
+static ir_node *compare(lowering *l, const char *symbol, const value *x, const value *y) {
+    bool is_equality = *symbol == '=' || *symbol == '!';
+    if (is_equality && value_is(x, WEFT_VALUE_TYPE) && value_is(y, WEFT_VALUE_TYPE)) {
+        return ir_bool(l->b, (x->known.type == y->known.type) == (*symbol == '='));
+    }
+    bool scalars = value_has_kind(x, WEFT_TYPE_SCALAR) && value_has_kind(y, WEFT_TYPE_SCALAR);
+    if (!scalars && !(is_equality && value_is_numeric(x) && x->type == y->type)) {
+        lower_fail(l, WEFT_TYPE_ERROR, "expected %s on both sides of '%s', but found %s and %s",
+                   is_equality ? "numbers, or values of one type," : "numbers", symbol, value_describe(l, x),
+                   value_describe(l, y));
+    }
+    weft_scalar type = common_scalar(x->type->scalar, y->type->scalar);
+    if (type == WEFT_BOOL && !is_equality) type = WEFT_INT32;
+    ir_op op = *symbol == '=' ? IR_EQ : *symbol == '!' ? IR_NE : symbol[1] ? IR_LE : IR_LT;
+    ir_node *result = ir_bool(l->b, op != IR_NE);
+    for (int i = 0; i < x->count; i++) {
+        ir_node *left = ir_cast(l->b, type, x->parts[i]), *right = ir_cast(l->b, type, y->parts[i]);
+        ir_node *holds = *symbol == '>' ? ir_binary(l->b, op, right, left) : ir_binary(l->b, op, left, right);
+        result = ir_binary(l->b, op == IR_NE ? IR_OR : IR_AND, result, holds);
+    }
+    return result;
+}
+
+// A link is evaluated only if those before it hold.
+static ir_node *lower_links(lowering *l, const ast *node, int link, const value *left) {
+    const ast *comparison = node->items.items[link];
+    const value *right = lower_expression(l, comparison->right);
+    ir_node *holds = compare(l, comparison->text, left, right);
+    if (link + 1 == node->items.count) return holds;
+    ir_block *rest = ir_open(l->b, false);
+    ir_yield(l->b, rest, lower_links(l, node, link + 1, right));
+    return ir_close_when(l->b, holds)[0];
+}
+
+static const value *lower_logic(lowering *l, const ast *node) {
+    const value *left = lower_expression(l, node->left);
+    bool is_or = node->kind == AST_OR, known;
+    if (condition_is_static(l, left, &known)) {
+        const value *decider = known == is_or ? left : lower_expression(l, node->right);
+        if (!condition_is_static(l, decider, &known)) return value_scalar(l, value_truth(l, decider));
+        return value_from_host(l, (weft_value){.kind = WEFT_VALUE_BOOL, .integer = known});
+    }
+    ir_node *first = value_truth(l, left);
+    ir_node *undecided = is_or ? ir_unary(l->b, IR_NOT, first) : first;
+    ir_block *rest = ir_open(l->b, false);
+    ir_yield(l->b, rest, value_truth(l, lower_expression(l, node->right)));
+    ir_node *second = ir_close_when(l->b, undecided)[0];
+    return value_scalar(l, is_or ? ir_binary(l->b, IR_OR, first, second) : second);
+}
+
+static const value *lower_conditional(lowering *l, const ast *node) {
+    const value *condition = lower_expression(l, node->extra), *arms[2];
+    bool known;
+    if (condition_is_static(l, condition, &known))
+        return lower_expression(l, known ? node->left : node->right);
+    ir_node *truth = value_truth(l, condition);
+    ir_block *blocks[2];
+    for (int i = 0; i < 2; i++) {
+        blocks[i] = ir_open(l->b, false);
+        arms[i] = lower_expression(l, i ? node->right : node->left);
+        ir_close(l->b);
+    }
+    for (int i = 0; i < 2; i++) {
+        if (value_has_kind(arms[!i], WEFT_TYPE_SCALAR))
+            arms[i] = value_adopt(l, arms[i], arms[!i]->type->scalar);
+    }
+    if (!value_same_form(arms[0], arms[1])) {
+        lower_fail(l, WEFT_TYPE_ERROR, "expected one type on both sides of `else`, but found %s and %s",
+                   value_describe(l, arms[0]), value_describe(l, arms[1]));
+    }
+    for (int i = 0; i < 2; i++) value_flatten(l, arms[i], &blocks[i]->yields);
+    ir_node **results = ir_if(l->b, truth, blocks[0], blocks[1]);
+    return value_rebuild(l, arms[0], &results);
+}
+
+static const value *lower_node(lowering *l, const ast *node) {
+    switch (node->kind) {
+    case AST_NAME: return lower_name(l, node->text);
+    case AST_LITERAL: return value_from_host(l, node->literal);
+    case AST_ATTRIBUTE:
+    case AST_SUBSCRIPT: return lower_read(l, node);
+    case AST_CALL: return lower_call_expression(l, node);
+    case AST_TUPLE: return lower_tuple(l, node);
+    case AST_OPERATOR: return lower_operator(l, node);
+    case AST_COMPARISON: return value_scalar(l, lower_links(l, node, 0, lower_expression(l, node->left)));
+    case AST_AND:
+    case AST_OR: return lower_logic(l, node);
+    case AST_CONDITIONAL: return lower_conditional(l, node);
+    case AST_UNSUPPORTED: lower_fail(l, WEFT_COMPILE_ERROR, "kernel code cannot have %s", node->text);
+    default: lower_fail(l, WEFT_SYNTAX_ERROR, "expected an expression");
+    }
+}
+
+const value *lower_expression(lowering *l, const ast *node) {
+    span previous = lower_enter(l, node->where);
+    const value *v = lower_node(l, node);
+    lower_leave(l, previous);
+    return v;
+}

@@ -1,0 +1,180 @@
+// Lowers loops: short constant ranges are unrolled, and the rest become a test and an IR loop.
+#include "compiler/lower/context.h"
+
+// A runtime loop under construction.
+struct loop_scope {
+    loop_scope *outer;
+    ir_block *body;
+    const value **on_entry; // for each variable that the loop carries, its value when a trip starts
+    LIST(int) carried;      // those variables, in the order of the block's parameters
+    branch entry_test;
+};
+
+static const value *carry(lowering *l, loop_scope *loop, int number, const value *init) {
+    ir_list nodes = {0};
+    value_flatten(l, init, &nodes);
+    FOR_EACH(node, nodes) *node = ir_loop_param(l->b, loop->body, *node);
+    PUSH(l->arena, loop->carried, number);
+    loop->on_entry[number] = value_rebuild(l, init, &nodes.items);
+    return loop->on_entry[number];
+}
+
+// A variable that is first assigned inside loops gets its type only then, so it is carried from then on.
+static const value *value_on_entry(lowering *l, loop_scope *loop, int number, const value *model) {
+    if (!loop) return value_zero_like(l, model);
+    if (loop->on_entry[number]) return loop->on_entry[number];
+    return carry(l, loop, number, value_on_entry(l, loop->outer, number, model));
+}
+
+const value *unassigned_value(lowering *l, int number, const value *model) {
+    // A result is never needed on a later trip.
+    return value_on_entry(l, number == FLOW_RESULT ? NULL : l->loop, number, model);
+}
+
+// Opens a loop that is entered if `condition` holds. It carries `counter`, if there is one, as its first
+// parameter.
+static void loop_begin(lowering *l, loop_scope *loop, const ast *node, ir_node *condition,
+                       ir_node **counter) {
+    *loop = (loop_scope){.outer = l->loop, .entry_test = branch_begin(l, condition)};
+    loop->on_entry = NEW_ARRAY(l->arena, const value *, l->variable_names.count);
+    loop->body = ir_open(l->b, true);
+    if (counter) *counter = ir_loop_param(l->b, loop->body, *counter);
+    ast_list assigned = ast_assigned_names(l->arena, &(ast_list){(ast **)&node, 1, 1});
+    FOR_EACH(name, assigned) {
+        int number = variable_number(l, (*name)->text);
+        if (l->variables[number] && !loop->on_entry[number])
+            l->variables[number] = carry(l, loop, number, l->variables[number]);
+    }
+    l->loop = loop;
+}
+
+// `break` and `continue` end here; a `return` goes on outward.
+static void after_loop(lowering *l) {
+    l->variables[FLOW_SKIP] = l->variables[FLOW_STOP] = l->variables[FLOW_RETURNED];
+}
+
+static void loop_end(lowering *l, loop_scope *loop, ir_node *goes_on, ir_node *next_counter) {
+    const value **before = loop->entry_test.before;
+    for (int i = FLOW_RETURNED; i < l->variable_names.count; i++) {
+        bool is_unchanged =
+            l->variables[i] == before[i] || (i == FLOW_RETURNED && ir_is_int(flow_get(l, i), 0));
+        if (is_unchanged || loop->on_entry[i]) continue;
+        if (i < FLOW_VARIABLE_COUNT)
+            carry(l, loop, i, value_zero_like(l, l->variables[i]));
+        else
+            value_on_entry(l, loop, i, l->variables[i]);
+    }
+    if (next_counter) ir_yield(l->b, loop->body, next_counter);
+    FOR_EACH(number, loop->carried) {
+        const value *next = l->variables[*number];
+        l->variables[*number] = loop->on_entry[*number];
+        variable_assign(l, *number, next);
+        if (!value_same_form(loop->on_entry[*number], l->variables[*number])) {
+            lower_fail(l, WEFT_COMPILE_ERROR, "expected '%s' to stay %s throughout this runtime loop",
+                       l->variable_names.items[*number], value_describe(l, loop->on_entry[*number]));
+        }
+        value_flatten(l, l->variables[*number], &loop->body->yields);
+    }
+    ir_close(l->b);
+    ir_node **results = ir_loop(l->b, loop->body, goes_on);
+    if (next_counter) results++;
+    FOR_EACH(number, loop->carried) l->variables[*number] = value_rebuild(l, l->variables[*number], &results);
+    l->loop = loop->outer;
+    after_loop(l);
+    branch_else(l, &loop->entry_test);
+    branch_end(l, &loop->entry_test);
+    after_loop(l);
+}
+
+static void lower_trip(lowering *l, const ast *node) {
+    if (node->otherwise.count)
+        lower_fail(l, WEFT_COMPILE_ERROR, "kernel code cannot have `else` after a loop");
+    l->loop_depth++;
+    lower_statements(l, &node->body);
+    l->loop_depth--;
+}
+
+void lower_while(lowering *l, const ast *node) {
+    loop_scope loop;
+    loop_begin(l, &loop, node, value_truth(l, lower_expression(l, node->left)), NULL);
+    lower_trip(l, node);
+    ir_node *running = ir_unary(l->b, IR_NOT, flow_get(l, FLOW_STOP));
+    ir_block *test = ir_is_int(running, 1) ? NULL : ir_open(l->b, false);
+    ir_node *holds = value_truth(l, lower_expression(l, node->left));
+    if (test) ir_yield(l->b, test, holds);
+    loop_end(l, &loop, test ? ir_close_when(l->b, running)[0] : holds, NULL);
+}
+
+// ---- for
+
+typedef struct body_traits {
+    bool has_static, has_jump;
+} body_traits;
+
+static bool find_static(void *context, ast *node) {
+    ((body_traits *)context)->has_static |= ast_looks_static(node);
+    return true;
+}
+
+static bool find_jump(void *context, ast *node) {
+    ((body_traits *)context)->has_jump |= node->kind == AST_BREAK || node->kind == AST_CONTINUE;
+    return node->kind == AST_IF;
+}
+
+// A `wp.static` in the body may need the index, so it forces unrolling.
+static bool should_unroll(const lowering *l, const ast *node, int64_t trips) {
+    if (l->function->is_builtin) return true;
+    body_traits traits = {0};
+    ast_walk_list(&node->body, find_static, &traits);
+    ast_walk_list(&node->body, find_jump, &traits);
+    return traits.has_static || (trips <= l->unit->max_unroll && !traits.has_jump);
+}
+
+static void unroll(lowering *l, const ast *node, int64_t start, int64_t trips, int64_t step) {
+    branch guard;
+    for (int64_t trip = 0; trip < trips && guard_begin(l, &guard); trip++) {
+        lower_assign(l, node->left, value_int(l, start + trip * step));
+        lower_trip(l, node);
+        l->variables[FLOW_SKIP] = l->variables[FLOW_STOP];
+        guard_end(l, &guard);
+    }
+    after_loop(l);
+}
+
+static ir_node *is_before(const lowering *l, ir_node *index, ir_node *stop, ir_node *step) {
+    ir_builder *b = l->b;
+    ir_node *zero = ir_int(b, WEFT_INT32, 0);
+    ir_node *rising = ir_binary(b, IR_AND, ir_binary(b, IR_LT, zero, step), ir_binary(b, IR_LT, index, stop));
+    return ir_binary(b, IR_OR, rising,
+                     ir_binary(b, IR_AND, ir_binary(b, IR_LT, step, zero), ir_binary(b, IR_LT, stop, index)));
+}
+
+void lower_for(lowering *l, const ast *node) {
+    const value *range = lower_expression(l, node->right);
+    if (range->kind != VALUE_RANGE) {
+        l->where = node->right->where;
+        lower_fail(l, WEFT_TYPE_ERROR, "expected a range to loop over, but found %s",
+                   value_describe(l, range));
+    }
+    int64_t first, last, stride;
+    if (value_constant_int(range->items[0], &first) && value_constant_int(range->items[1], &last) &&
+        value_constant_int(range->items[2], &stride) && stride) {
+        int64_t trips = max_i64(0, (last - first + stride - (stride > 0 ? 1 : -1)) / stride);
+        // An empty loop is compiled all the same, because it may be what defines a variable.
+        if ((trips || l->function->is_builtin) && should_unroll(l, node, trips)) {
+            unroll(l, node, first, trips, stride);
+            return;
+        }
+    }
+    ir_node *index = range->items[0]->parts[0], *stop = range->items[1]->parts[0],
+            *step = range->items[2]->parts[0];
+    loop_scope loop;
+    loop_begin(l, &loop, node, is_before(l, index, stop, step), &index);
+    lower_assign(l, node->left, value_scalar(l, index));
+    lower_trip(l, node);
+    ir_node *next = ir_binary(l->b, IR_ADD, index, step);
+    loop_end(l, &loop,
+             ir_binary(l->b, IR_AND, is_before(l, next, stop, step),
+                       ir_unary(l->b, IR_NOT, flow_get(l, FLOW_STOP))),
+             next);
+}

@@ -1,0 +1,116 @@
+// What names mean: variables, then the host's scope, then the language's own names.
+#include "compiler/lower/context.h"
+
+#include <ctype.h>
+#include <math.h>
+
+static const struct {
+    const char *name;
+    double value;
+} constants[] = {
+    {"e", M_E},        {"log2e", M_LOG2E},          {"log10e", M_LOG10E}, {"ln2", M_LN2},
+    {"ln10", M_LN10},  {"phi", 1.6180339887498949}, {"pi", M_PI},         {"half_pi", M_PI_2},
+    {"tau", 2 * M_PI}, {"inf", INFINITY},           {"nan", NAN},
+};
+
+static bool is_spelled(const char *name, const char *lower_case) {
+    size_t i = 0;
+    while (lower_case[i] && name[i] == toupper(lower_case[i])) i++;
+    return same_text(name, lower_case) || (!name[i] && !lower_case[i]);
+}
+
+weft_value weft_language_lookup(const char *name) {
+    if (!name) return (weft_value){0};
+    weft_function *function = NULL;
+    if (rule_expects(name)) return (weft_value){.kind = WEFT_VALUE_BUILTIN, .text = name};
+    const weft_type *type = weft_type_named(same_text(name, "float") ? "float32"
+                                            : same_text(name, "int") ? "int32"
+                                                                     : name);
+    if (type) return (weft_value){.kind = WEFT_VALUE_TYPE, .type = type};
+    for (size_t i = 0; i < COUNT_OF(constants); i++) {
+        if (is_spelled(name, constants[i].name))
+            return (weft_value){.kind = WEFT_VALUE_FLOAT, .real = constants[i].value};
+    }
+    if (*name == '_' || library_find(name, &function) != WEFT_OK || !function) return (weft_value){0};
+    return (weft_value){.kind = WEFT_VALUE_BUILTIN, .text = function->name};
+}
+
+int variable_number(const lowering *l, const char *name) {
+    return (int)(intptr_t)name_map_get(&l->variable_numbers, name) - 1;
+}
+
+int variable_declare(lowering *l, const char *name) {
+    if (variable_number(l, name) == NO_VARIABLE) {
+        PUSH(l->arena, l->variable_names, name);
+        name_map_set(l->arena, &l->variable_numbers, name, (void *)(intptr_t)l->variable_names.count);
+    }
+    return variable_number(l, name);
+}
+
+// Checks a callback's status, and keeps its result alive for as long as the program.
+static weft_value from_host(const lowering *l, weft_status status, const weft_value *result) {
+    if (status != WEFT_OK) lower_fail(l, status, "%s", weft_last_error());
+    arena_defer(l->arena, l->function->host->release, result->object);
+    return *result;
+}
+
+static weft_value host_lookup(const lowering *l, const char *name) {
+    weft_value found = {0};
+    return from_host(l, l->function->host->lookup(l->function->scope, name, &found), &found);
+}
+
+const value *lower_name(lowering *l, const char *name) {
+    int number = variable_number(l, name);
+    if (number != NO_VARIABLE && l->variables[number]) return l->variables[number];
+    weft_value found = host_lookup(l, name);
+    if (found.kind == WEFT_VALUE_UNDEFINED) found = weft_language_lookup(name);
+    if (found.kind != WEFT_VALUE_UNDEFINED) return value_from_host(l, found);
+    if (number != NO_VARIABLE) lower_fail(l, WEFT_NAME_ERROR, "'%s' is read before it is assigned", name);
+    lower_fail(l, WEFT_NAME_ERROR, "'%s' is not defined", name);
+}
+
+const value *lower_find_function(lowering *l, const char *name) {
+    if (!l->function || l->function->is_builtin) return NULL;
+    weft_value found = host_lookup(l, name);
+    return found.kind == WEFT_VALUE_FUNCTION ? value_from_host(l, found) : NULL;
+}
+
+const value *lower_meta_attribute(lowering *l, const value *base, const char *name) {
+    const weft_type *type = value_is(base, WEFT_VALUE_TYPE) ? base->known.type : NULL;
+    if (type && type->kind != WEFT_TYPE_STRUCT && same_text(name, "dtype")) {
+        return value_type(l, type->element ? type->element : checked_type(l, weft_type_scalar(type->scalar)));
+    }
+    weft_value found = value_is(base, WEFT_VALUE_NAMESPACE) ? weft_language_lookup(name) : (weft_value){0};
+    if (found.kind == WEFT_VALUE_UNDEFINED) {
+        found = from_host(l, l->function->host->attribute(l->function->scope, &base->known, name, &found),
+                          &found);
+    }
+    if (found.kind != WEFT_VALUE_UNDEFINED) return value_from_host(l, found);
+    if (value_is(base, WEFT_VALUE_NAMESPACE))
+        lower_fail(l, WEFT_ATTRIBUTE_ERROR, "Weft has no '%s' for use in kernels", name);
+    lower_fail(l, WEFT_ATTRIBUTE_ERROR, "%s has no attribute '%s'", value_describe(l, base), name);
+}
+
+const value *lower_static(lowering *l, const ast *node) {
+    weft_value result = node->literal;
+    if (result.kind == WEFT_VALUE_UNDEFINED) {
+        LIST(weft_binding) locals = {0};
+        for (int i = FLOW_VARIABLE_COUNT; i < l->variable_names.count; i++) {
+            const value *v = l->variables[i];
+            if (v && v->known.kind != WEFT_VALUE_UNDEFINED)
+                PUSH(l->arena, locals, ((weft_binding){l->variable_names.items[i], v->known}));
+        }
+        const char *expression = ast_source_text(l->arena, node->items.items[0]);
+        result = from_host(
+            l,
+            l->function->host->evaluate(l->function->scope, expression, locals.items, locals.count, &result),
+            &result);
+    }
+    const value *v = value_from_host(l, result);
+    if (value_is(v, WEFT_VALUE_NONE) || value_is(v, WEFT_VALUE_OBJECT)) {
+        lower_fail(l, WEFT_COMPILE_ERROR,
+                   "expected a value, a string, a type or a function from wp.static, but it gave %s",
+                   value_describe(l, v));
+    }
+    return v;
+}

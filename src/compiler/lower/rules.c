@@ -1,0 +1,317 @@
+// The builtins that are IR rules: primitives, and what needs the compiler's own knowledge. All others are
+// written in the kernel language, under library/. A name can have both, and then the rule is tried first.
+#include "compiler/lower/context.h"
+
+typedef struct rule rule;
+struct rule {
+    const char *name;
+    const value *(*apply)(lowering *l, const rule *r, call *c);
+    const char *parameters;
+    const char *expects;
+    ir_op op;
+    unsigned traits;
+};
+
+// Which operands an operation on components takes, besides scalars of one type.
+enum {
+    SAME_SHAPE = 1,    // vectors, matrices and the like, of one type
+    SCALAR_SECOND = 2, // one of those, and a scalar
+    SCALAR_FIRST = 4,
+    NEGATED = 8,
+};
+
+const value *value_map(const lowering *l, ir_op op, const value *x, const value *y) {
+    value *result = value_new(l, y && x->type->kind == WEFT_TYPE_SCALAR ? y->type : x->type);
+    for (int i = 0; i < result->count; i++) {
+        result->parts[i] = ir_binary(l->b, op, x->parts[i % x->count], y ? y->parts[i % y->count] : NULL);
+    }
+    return result;
+}
+
+static bool in_domain(ir_op op, weft_scalar scalar) {
+    if (ir_ops[op].class == CLASS_NUMBER) return scalar != WEFT_BOOL;
+    if (ir_ops[op].class == CLASS_BITS)
+        return scalar_is_int(scalar) || (scalar == WEFT_BOOL && op != IR_SHL && op != IR_SHR);
+    return scalar_is_float(scalar);
+}
+
+// Binds all the parameters of a rule; none is optional.
+static bool bind_all(const rule *r, const call *c, const value **out) {
+    int count = *r->parameters != 0;
+    for (const char *at = r->parameters; *at; at++) count += *at == ',';
+    return c->arguments.count == count && call_bind(c, r->parameters, out);
+}
+
+static void adopt_each_other(const lowering *l, const value **x, const value **y) {
+    if (value_is_numeric(*y)) *x = value_adopt(l, *x, (*y)->type->scalar);
+    if (value_is_numeric(*x)) *y = value_adopt(l, *y, (*x)->type->scalar);
+}
+
+static const value *apply_operation(lowering *l, const rule *r, call *c) {
+    const value *args[2] = {0};
+    if (!bind_all(r, c, args) || !value_is_numeric(args[0]) || (args[1] && !value_is_numeric(args[1])))
+        return NULL;
+    if (!in_domain(r->op, WEFT_INT32) && value_is_literal(args[0]) &&
+        (!args[1] || value_is_literal(args[1]))) {
+        args[0] = value_adopt(l, args[0], WEFT_FLOAT32);
+    }
+    if (args[1]) adopt_each_other(l, &args[0], &args[1]);
+    const weft_type *x = args[0]->type, *y = args[1] ? args[1]->type : x;
+    bool x_scalar = x->kind == WEFT_TYPE_SCALAR, y_scalar = y->kind == WEFT_TYPE_SCALAR;
+    bool fits = x_scalar   ? y_scalar || (r->traits & SCALAR_FIRST)
+                : y_scalar ? r->traits & SCALAR_SECOND
+                           : x == y && (r->traits & SAME_SHAPE);
+    return fits && x->scalar == y->scalar && in_domain(r->op, x->scalar)
+               ? value_map(l, r->op, args[0], args[1])
+               : NULL;
+}
+
+static const value *apply_atomic(lowering *l, const rule *r, call *c) {
+    return lower_atomic(l, c, r->op, r->traits & NEGATED);
+}
+
+static const value *apply_constructor(lowering *l, const rule *r, call *c) {
+    return lower_construct_generic(l, (weft_type_kind)r->traits, c);
+}
+
+const value *lower_tid(lowering *l, int count) {
+    if (!l->is_kernel)
+        lower_fail(l, WEFT_COMPILE_ERROR,
+                   "expected wp.tid() in a kernel itself; pass the index to functions");
+    if (count > WEFT_MAX_DIMS)
+        lower_fail(l, WEFT_COMPILE_ERROR, "expected at most %d names for wp.tid(), but found %d",
+                   WEFT_MAX_DIMS, count);
+    value *indices = value_tuple(l, count ? count : 1);
+    for (int d = 0; d < indices->count; d++)
+        indices->items[d] = value_scalar(l, ir_source(l->b, IR_TID, WEFT_INT32, (uint64_t)d));
+    l->unit->program->tid_rank = (int)max_i64(l->unit->program->tid_rank, indices->count);
+    return count ? indices : indices->items[0];
+}
+
+static const value *apply_tid(lowering *l, const rule *r, call *c) {
+    return bind_all(r, c, NULL) ? lower_tid(l, 0) : NULL;
+}
+
+static const value *apply_not(lowering *l, const rule *r, call *c) {
+    const value *x;
+    return bind_all(r, c, &x) ? value_scalar(l, ir_unary(l->b, IR_NOT, value_truth(l, x))) : NULL;
+}
+
+static const value *apply_where(lowering *l, const rule *r, call *c) {
+    const value *args[3];
+    if (!bind_all(r, c, args)) return NULL;
+    adopt_each_other(l, &args[1], &args[2]);
+    if (args[1]->kind != VALUE_DATA || args[1]->type != args[2]->type) return NULL;
+    ir_node *condition = value_truth(l, args[0]);
+    value *result = value_new(l, args[1]->type);
+    for (int i = 0; i < result->count; i++)
+        result->parts[i] = ir_select(l->b, condition, args[1]->parts[i], args[2]->parts[i]);
+    return result;
+}
+
+static const value *apply_len(lowering *l, const rule *r, call *c) {
+    const value *x;
+    if (!bind_all(r, c, &x)) return NULL;
+    if (x->kind == VALUE_TUPLE) return value_int(l, x->count);
+    if (value_has_kind(x, WEFT_TYPE_ARRAY))
+        return value_scalar(l, ir_cast(l->b, WEFT_INT32, x->parts[array_extent_leaf(0)]));
+    return value_is_numeric(x) && type_is_composite(x->type) ? value_int(l, x->type->rows) : NULL;
+}
+
+static const value *apply_type(lowering *l, const rule *r, call *c) {
+    const value *x;
+    return bind_all(r, c, &x) && x->kind == VALUE_DATA ? value_type(l, x->type) : NULL;
+}
+
+static const value *make_range(const lowering *l, ir_node *start, ir_node *stop, ir_node *step) {
+    value *range = value_tuple(l, 3);
+    range->kind = VALUE_RANGE;
+    range->items[0] = value_scalar(l, start);
+    range->items[1] = value_scalar(l, stop);
+    range->items[2] = value_scalar(l, step);
+    return range;
+}
+
+static const value *apply_range(lowering *l, const rule *r, call *c) {
+    const value *args[3];
+    if (!call_bind(c, r->parameters, args) || !args[0]) return NULL;
+    ir_node *bounds[3] = {ir_int(l->b, WEFT_INT32, 0), NULL, ir_int(l->b, WEFT_INT32, 1)};
+    for (int i = 0; i < 3; i++) {
+        if (args[i] && !value_is_integer(args[i])) return NULL;
+        if (args[i]) bounds[i || args[1] ? i : 1] = value_convert(l, args[i], WEFT_INT32);
+    }
+    return make_range(l, bounds[0], bounds[1], bounds[2]);
+}
+
+static const value *apply_reversed(lowering *l, const rule *r, call *c) {
+    const value *range;
+    if (!bind_all(r, c, &range) || range->kind != VALUE_RANGE) return NULL;
+    ir_builder *b = l->b;
+    ir_node *start = range->items[0]->parts[0], *stop = range->items[1]->parts[0],
+            *step = range->items[2]->parts[0];
+    ir_node *zero = ir_int(b, WEFT_INT32, 0), *before_start = ir_binary(b, IR_SUB, start, step);
+    ir_node *direction =
+        ir_select(b, ir_binary(b, IR_LT, step, zero), ir_int(b, WEFT_INT32, -1), ir_int(b, WEFT_INT32, 1));
+    ir_node *reach = ir_binary(b, IR_SUB, ir_binary(b, IR_SUB, stop, before_start), direction);
+    ir_node *trips = ir_binary(b, IR_MAX, ir_binary(b, IR_DIV, reach, step), zero);
+    return make_range(l, ir_binary(b, IR_ADD, before_start, ir_binary(b, IR_MUL, trips, step)), before_start,
+                      ir_unary(b, IR_NEG, step));
+}
+
+static const value *apply_identity(lowering *l, const rule *r, call *c) {
+    const value *args[2];
+    int64_t n;
+    if (!bind_all(r, c, args) || !value_constant_int(args[0], &n) || !value_is(args[1], WEFT_VALUE_TYPE) ||
+        args[1]->known.type->kind != WEFT_TYPE_SCALAR) {
+        return NULL;
+    }
+    value *result = value_new(l, weft_type_matrix(args[1]->known.type->scalar, (int)n, (int)n));
+    for (int i = 0; i < result->count; i++)
+        result->parts[i] = ir_int(l->b, result->type->scalar, i % (n + 1) == 0);
+    return result;
+}
+
+static const value *apply_matrix_from_rows(lowering *l, const rule *r, call *c) {
+    const weft_type *row = c->arguments.count ? c->arguments.items[0].value->type : NULL;
+    FOR_EACH(a, c->arguments) {
+        if (a->keyword || !value_has_kind(a->value, WEFT_TYPE_VECTOR) || a->value->type != row) return NULL;
+    }
+    if (!row) return NULL;
+    int count = c->arguments.count, length = row->rows;
+    value *result = value_new(l, r->traits ? weft_type_matrix(row->scalar, length, count)
+                                           : weft_type_matrix(row->scalar, count, length));
+    for (int i = 0; i < count; i++) {
+        for (int k = 0; k < length; k++)
+            result->parts[r->traits ? k * count + i : i * length + k] = c->arguments.items[i].value->parts[k];
+    }
+    return result;
+}
+
+// For builtins: `_require(condition, "what was expected")`, where the condition is about types and sizes.
+static const value *apply_require(lowering *l, const rule *r, call *c) {
+    const value *args[2];
+    if (!bind_all(r, c, args) || !value_is(args[1], WEFT_VALUE_STRING)) return NULL;
+    if (ir_is_int(value_truth(l, args[0]), 1)) return value_none(l);
+    call actual = {0};
+    for (int i = 0; i < l->function->parameter_count; i++)
+        PUSH(l->arena, actual.arguments, ((argument){NULL, l->variables[FLOW_VARIABLE_COUNT + i]}));
+    lower_fail(l, WEFT_TYPE_ERROR, "expected %s, but found %s", args[1]->known.text,
+               call_describe(l, &actual));
+}
+
+// For builtins: adds the floats of two values of any one type, and keeps the first one's other leaves.
+static const value *apply_add_floats(lowering *l, const rule *r, call *c) {
+    const value *args[2];
+    if (!bind_all(r, c, args) || args[0]->kind != VALUE_DATA || args[0]->type != args[1]->type) return NULL;
+    value *sum = value_new(l, args[0]->type);
+    for (int i = 0; i < sum->count; i++) {
+        ir_node *first = args[0]->parts[i];
+        sum->parts[i] =
+            scalar_is_float(first->type) ? ir_binary(l->b, IR_ADD, first, args[1]->parts[i]) : first;
+    }
+    return sum;
+}
+
+// `wp.static` is recognized before its argument is lowered, so only a wrong call gets here.
+static const value *apply_nothing(lowering *l, const rule *r, call *c) {
+    (void)l, (void)r, (void)c;
+    return NULL;
+}
+
+#define ALIKE "two values of one type"
+#define SCALED "two numbers of one type, or a vector or matrix and a number of its scalar type"
+#define BITS "integers of one type"
+#define OPERATION(name, parameters, expects, op, traits)                                                     \
+    {name, apply_operation, parameters, expects, IR_##op, traits}
+#define MATH(name, op) OPERATION(name, "x", "a float", op, 0)
+#define ATOMIC(name, op, traits) {"atomic_" name, apply_atomic, "", "an array", IR_ATOMIC_##op, traits}
+#define CONSTRUCTOR(name, kind) {name, apply_constructor, "", "components", IR_CONST, WEFT_TYPE_##kind}
+#define SPECIAL(name, apply, parameters, expects) {name, apply, parameters, expects, IR_CONST, 0}
+
+static const rule rules[] = {
+    OPERATION("add", "a,b", ALIKE, ADD, SAME_SHAPE),
+    OPERATION("sub", "a,b", ALIKE, SUB, SAME_SHAPE),
+    OPERATION("mul", "a,b", SCALED, MUL, SCALAR_FIRST | SCALAR_SECOND),
+    OPERATION("div", "a,b", SCALED, DIV, SCALAR_FIRST | SCALAR_SECOND),
+    OPERATION("mod", "a,b", ALIKE, REM, SAME_SHAPE),
+    OPERATION("neg", "x", "a number, a vector or a matrix", NEG, SAME_SHAPE),
+    OPERATION("cw_mul", "a,b", ALIKE, MUL, SAME_SHAPE),
+    OPERATION("cw_div", "a,b", ALIKE, DIV, SAME_SHAPE),
+    OPERATION("min", "a,b", ALIKE, MIN, SAME_SHAPE),
+    OPERATION("max", "a,b", ALIKE, MAX, SAME_SHAPE),
+    OPERATION("bit_and", "a,b", BITS, AND, SAME_SHAPE),
+    OPERATION("bit_or", "a,b", BITS, OR, SAME_SHAPE),
+    OPERATION("bit_xor", "a,b", BITS, XOR, SAME_SHAPE),
+    OPERATION("lshift", "a,b", BITS, SHL, SAME_SHAPE),
+    OPERATION("rshift", "a,b", BITS, SHR, SAME_SHAPE),
+    OPERATION("invert", "a", "an integer", NOT, SAME_SHAPE),
+    OPERATION("abs", "x", "a float", ABS, SAME_SHAPE),
+    OPERATION("pow", "x,y", "two floats of one type", POW, 0),
+    OPERATION("atan2", "y,x", "two floats of one type", ATAN2, 0),
+    OPERATION("copysign", "x,y", "two floats of one type", COPYSIGN, 0),
+    MATH("sqrt", SQRT),
+    MATH("_root", ROOT),
+    MATH("floor", FLOOR),
+    MATH("ceil", CEIL),
+    MATH("trunc", TRUNC),
+    MATH("rint", RINT),
+    MATH("sin", SIN),
+    MATH("cos", COS),
+    MATH("tan", TAN),
+    MATH("_asin", ASIN),
+    MATH("_acos", ACOS),
+    MATH("atan", ATAN),
+    MATH("sinh", SINH),
+    MATH("cosh", COSH),
+    MATH("tanh", TANH),
+    MATH("exp", EXP),
+    MATH("log", LOG),
+    MATH("log2", LOG2),
+    MATH("log10", LOG10),
+    MATH("cbrt", CBRT),
+    MATH("erf", ERF),
+    MATH("erfc", ERFC),
+    ATOMIC("add", ADD, 0),
+    ATOMIC("sub", ADD, NEGATED),
+    ATOMIC("min", MIN, 0),
+    ATOMIC("max", MAX, 0),
+    ATOMIC("and", AND, 0),
+    ATOMIC("or", OR, 0),
+    ATOMIC("xor", XOR, 0),
+    ATOMIC("exch", EXCH, 0),
+    ATOMIC("cas", CAS, 0),
+    CONSTRUCTOR("vector", VECTOR),
+    CONSTRUCTOR("matrix", MATRIX),
+    CONSTRUCTOR("quaternion", QUATERNION),
+    CONSTRUCTOR("transformation", TRANSFORM),
+    SPECIAL("tid", apply_tid, "", "no arguments"),
+    SPECIAL("unot", apply_not, "a", "one value"),
+    SPECIAL("where", apply_where, "cond,value_if_true,value_if_false", "a condition and " ALIKE),
+    SPECIAL("len", apply_len, "a", "an array, a vector, a matrix or a tuple"),
+    SPECIAL("type", apply_type, "a", "one value"),
+    SPECIAL("range", apply_range, "start,end,step", "one to three integers"),
+    SPECIAL("reversed", apply_reversed, "range", "a range"),
+    SPECIAL("identity", apply_identity, "n,dtype", "a constant size and a scalar type"),
+    SPECIAL("matrix_from_rows", apply_matrix_from_rows, "", "vectors of one type"),
+    {"matrix_from_cols", apply_matrix_from_rows, "", "vectors of one type", IR_CONST, true},
+    SPECIAL("static", apply_nothing, "", "one expression"),
+    SPECIAL("_add_floats", apply_add_floats, "a,b", ALIKE),
+    SPECIAL("_require", apply_require, "condition,expected", "a condition and a string"),
+};
+
+static const rule *find_rule(const char *name) {
+    for (const rule *r = rules; r < rules + COUNT_OF(rules); r++) {
+        if (*r->name == *name && same_text(r->name, name)) return r;
+    }
+    return NULL;
+}
+
+const char *rule_expects(const char *name) {
+    const rule *r = find_rule(name);
+    return r ? r->expects : NULL;
+}
+
+const value *rule_apply(lowering *l, call *c) {
+    const rule *r = find_rule(c->name);
+    return r ? r->apply(l, r, c) : NULL;
+}

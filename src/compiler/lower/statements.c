@@ -1,0 +1,194 @@
+// Lowers statements and branches to SSA.
+//
+// The IR has no jumps, so leaving early is a matter of flags. `continue` sets FLOW_SKIP, `break` also
+// FLOW_STOP, and `return` also FLOW_RETURNED. What follows a statement that may set FLOW_SKIP runs under a
+// guard.
+#include "compiler/lower/context.h"
+
+ir_node *flow_get(const lowering *l, int variable) { return l->variables[variable]->parts[0]; }
+void flow_set(lowering *l, int variable, ir_node *flag) { l->variables[variable] = value_scalar(l, flag); }
+
+static _Noreturn void fail_retyped(const lowering *l, int number, const value *first, const value *second) {
+    const char *what = number == FLOW_RESULT ? "the result, as at the other `return`"
+                                             : arena_format(l->arena, "'%s', as it was first assigned",
+                                                            l->variable_names.items[number]);
+    lower_fail(l, WEFT_TYPE_ERROR, "expected %s for %s, but found %s", value_describe(l, first), what,
+               value_describe(l, second));
+}
+
+void variable_assign(lowering *l, int number, const value *v) {
+    const value *old = l->variables[number];
+    if (number != FLOW_RESULT && (value_is(v, WEFT_VALUE_NONE) || value_is(v, WEFT_VALUE_OBJECT))) {
+        lower_fail(l, WEFT_TYPE_ERROR, "expected a value for '%s', but found %s",
+                   l->variable_names.items[number], value_describe(l, v));
+    }
+    if (old && value_has_kind(old, WEFT_TYPE_SCALAR)) v = value_adopt(l, v, old->type->scalar);
+    bool is_free = !old || (old->kind == VALUE_META && v->kind == VALUE_META && number != FLOW_RESULT);
+    if (!is_free && !value_same_form(old, v)) fail_retyped(l, number, old, v);
+    l->variables[number] = v;
+}
+
+// ---- Branches
+
+static const value **copy_variables(const lowering *l) {
+    return arena_copy(l->arena, l->variables, (size_t)l->variable_names.count * sizeof(value *));
+}
+
+branch branch_begin(lowering *l, ir_node *condition) {
+    return (branch){.condition = condition, .before = copy_variables(l), .then_block = ir_open(l->b, false)};
+}
+
+void branch_else(lowering *l, branch *br) {
+    ir_close(l->b);
+    br->after_then = l->variables;
+    l->variables = br->before;
+    ir_open(l->b, false);
+}
+
+void branch_end(lowering *l, branch *br) {
+    ir_block *else_block = l->b->block;
+    ir_close(l->b);
+    for (int i = 0; i < l->variable_names.count; i++) {
+        const value *x = br->after_then[i], *y = l->variables[i];
+        if (x == y) continue;
+        if (!x) x = unassigned_value(l, i, y);
+        if (!y) y = unassigned_value(l, i, x);
+        if (value_has_kind(x, WEFT_TYPE_SCALAR)) y = value_adopt(l, y, x->type->scalar);
+        if (value_has_kind(y, WEFT_TYPE_SCALAR)) x = value_adopt(l, x, y->type->scalar);
+        if (!value_same_form(x, y)) fail_retyped(l, i, x, y);
+        value_flatten(l, x, &br->then_block->yields);
+        value_flatten(l, y, &else_block->yields);
+        l->variables[i] = x;
+        br->after_then[i] = NULL;
+    }
+    ir_node **results = ir_if(l->b, br->condition, br->then_block, else_block);
+    for (int i = 0; i < l->variable_names.count; i++) {
+        if (l->variables[i] != br->after_then[i])
+            l->variables[i] = value_rebuild(l, l->variables[i], &results);
+    }
+}
+
+bool guard_begin(lowering *l, branch *out) {
+    ir_node *skip = flow_get(l, FLOW_SKIP);
+    *out = (branch){0};
+    if (ir_is_const(skip)) return !skip->imm;
+    *out = branch_begin(l, ir_unary(l->b, IR_NOT, skip));
+    for (int i = FLOW_SKIP; i <= FLOW_RETURNED; i++) flow_set(l, i, ir_bool(l->b, false));
+    return true;
+}
+
+void guard_end(lowering *l, branch *guard) {
+    if (!guard->condition) return;
+    branch_else(l, guard);
+    // A flag that is the very reason for being in this arm is known to be set.
+    ir_node *skip = flow_get(l, FLOW_SKIP);
+    for (int i = FLOW_SKIP; i <= FLOW_RETURNED; i++) {
+        if (flow_get(l, i) == skip) flow_set(l, i, ir_bool(l->b, true));
+    }
+    branch_end(l, guard);
+}
+
+// ---- Statements
+
+static void lower_if(lowering *l, const ast *node) {
+    const value *condition = lower_expression(l, node->left);
+    bool known;
+    if (condition_is_static(l, condition, &known)) {
+        lower_statements(l, known ? &node->body : &node->otherwise);
+        return;
+    }
+    branch br = branch_begin(l, value_truth(l, condition));
+    lower_statements(l, &node->body);
+    branch_else(l, &br);
+    lower_statements(l, &node->otherwise);
+    branch_end(l, &br);
+}
+
+static void leave(lowering *l, int last_flag) {
+    for (int i = FLOW_SKIP; i <= last_flag; i++) flow_set(l, i, ir_bool(l->b, true));
+}
+
+static void lower_return(lowering *l, const ast *node) {
+    const value *result = node->left ? lower_expression(l, node->left) : value_none(l);
+    if (l->is_kernel && !value_is(result, WEFT_VALUE_NONE)) {
+        lower_fail(l, WEFT_TYPE_ERROR,
+                   "expected nothing after `return` in a kernel; write results to an array");
+    }
+    const weft_type *declared = l->function->result;
+    if (declared && declared->kind != WEFT_TYPE_ANY)
+        result = value_expect(l, result, declared, "the result, as it is annotated");
+    variable_assign(l, FLOW_RESULT, result);
+    leave(l, FLOW_RETURNED);
+}
+
+static void lower_assignment(lowering *l, const ast *node) {
+    // `i, j = wp.tid()` asks for as many indices as it unpacks.
+    const ast *source = node->right;
+    if (node->left->kind == AST_TUPLE && source->kind == AST_CALL && !source->items.count) {
+        const value *callee = lower_expression(l, source->left);
+        if (value_is(callee, WEFT_VALUE_BUILTIN) && same_text(callee->known.text, "tid")) {
+            lower_assign(l, node->left, lower_tid(l, node->left->items.count));
+            return;
+        }
+    }
+    lower_assign(l, node->left, lower_expression(l, source));
+}
+
+static void lower_statement(lowering *l, const ast *node) {
+    switch (node->kind) {
+    case AST_ASSIGN: lower_assignment(l, node); break;
+    case AST_AUGMENTED: lower_augmented(l, node); break;
+    case AST_IF: lower_if(l, node); break;
+    case AST_WHILE: lower_while(l, node); break;
+    case AST_FOR: lower_for(l, node); break;
+    case AST_RETURN: lower_return(l, node); break;
+    case AST_BREAK:
+    case AST_CONTINUE:
+        if (!l->loop_depth) lower_fail(l, WEFT_SYNTAX_ERROR, "expected a loop around this statement");
+        leave(l, node->kind == AST_BREAK ? FLOW_STOP : FLOW_SKIP);
+        break;
+    case AST_PASS:
+    case AST_ASSERT: break; // assertions are for debug builds
+    case AST_ANNOTATED:
+        lower_fail(l, WEFT_COMPILE_ERROR,
+                   "expected an assignment without an annotation, such as `x = float(0)`");
+    case AST_DEF:
+    case AST_CLASS:
+    case AST_IMPORT:
+        lower_fail(l, WEFT_COMPILE_ERROR, "expected definitions and imports outside kernel code");
+    default: lower_expression(l, node);
+    }
+}
+
+// Guards follow one another instead of nesting, so that many early exits do not make a deep tree.
+void lower_statements(lowering *l, const ast_list *statements) {
+    branch guard;
+    for (int i = 0; i < statements->count && guard_begin(l, &guard); guard_end(l, &guard)) {
+        do {
+            span previous = lower_enter(l, statements->items[i]->where);
+            lower_statement(l, statements->items[i++]);
+            lower_leave(l, previous);
+        } while (i < statements->count && ir_is_int(flow_get(l, FLOW_SKIP), 0));
+    }
+}
+
+const value *lower_body(lowering *l, const value *const *arguments) {
+    static const char *const flow_names[FLOW_VARIABLE_COUNT] = {"<skip>", "<stop>", "<returned>", "<result>"};
+    const weft_function *f = l->function;
+    for (int i = 0; i < FLOW_VARIABLE_COUNT; i++) variable_declare(l, flow_names[i]);
+    for (int i = 0; i < f->parameter_count; i++) variable_declare(l, f->parameters[i].name);
+    ast_list assigned = ast_assigned_names(l->arena, &f->def->body);
+    FOR_EACH(name, assigned) variable_declare(l, (*name)->text);
+    l->variables = NEW_ARRAY(l->arena, const value *, l->variable_names.count);
+    for (int i = FLOW_SKIP; i <= FLOW_RETURNED; i++) flow_set(l, i, ir_bool(l->b, false));
+    for (int i = 0; i < f->parameter_count; i++)
+        l->variables[variable_number(l, f->parameters[i].name)] = arguments[i];
+
+    lower_statements(l, &f->def->body);
+    if (l->variables[FLOW_RESULT]) return l->variables[FLOW_RESULT];
+    l->where = f->def->where;
+    if (f->result && !f->result->is_generic)
+        lower_fail(l, WEFT_TYPE_ERROR, "expected '%s' to return %s, but it returns nothing", f->name,
+                   f->result->name);
+    return value_none(l);
+}

@@ -1,0 +1,145 @@
+// Making values, converting them, and taking them apart into nodes.
+#include "compiler/lower/context.h"
+
+const weft_type *checked_type(const lowering *l, const weft_type *type) {
+    if (!type) lower_fail(l, WEFT_TYPE_ERROR, "%s", weft_last_error());
+    return type;
+}
+
+value *value_new(const lowering *l, const weft_type *type) {
+    if (checked_type(l, type)->is_generic)
+        lower_fail(l, WEFT_TYPE_ERROR, "expected a concrete type, but found %s", type->name);
+    value *v = NEW(l->arena, value);
+    v->type = type;
+    v->count = type_leaf_count(type);
+    v->parts = NEW_ARRAY(l->arena, ir_node *, v->count);
+    return v;
+}
+
+const value *value_scalar(const lowering *l, ir_node *node) {
+    value *v = value_new(l, weft_type_scalar(node->type));
+    v->parts[0] = node;
+    return v;
+}
+
+const value *value_zero(const lowering *l, const weft_type *type) {
+    value *v = value_new(l, type);
+    for (int i = 0; i < v->count; i++) v->parts[i] = ir_int(l->b, type_leaves(type)[i].scalar, 0);
+    return v;
+}
+
+value *value_tuple(const lowering *l, int count) {
+    value *v = NEW(l->arena, value);
+    *v = (value){.kind = VALUE_TUPLE, .count = count, .items = NEW_ARRAY(l->arena, const value *, count)};
+    return v;
+}
+
+const value *value_from_host(const lowering *l, weft_value known) {
+    value *v;
+    switch (known.kind) {
+    case WEFT_VALUE_BOOL:
+    case WEFT_VALUE_INT:
+    case WEFT_VALUE_FLOAT:
+        v = value_new(l, weft_type_scalar(known.kind == WEFT_VALUE_FLOAT ? WEFT_FLOAT32
+                                          : known.kind == WEFT_VALUE_INT ? WEFT_INT32
+                                                                         : WEFT_BOOL));
+        v->parts[0] = known.kind == WEFT_VALUE_FLOAT ? ir_real(l->b, WEFT_FLOAT32, known.real)
+                                                     : ir_int(l->b, v->type->scalar, known.integer);
+        break;
+    case WEFT_VALUE_DATA:
+        v = value_new(l, known.type);
+        if (known.type->array_count)
+            lower_fail(l, WEFT_TYPE_ERROR, "%s holds arrays, so it must be passed as a kernel argument",
+                       known.type->name);
+        for (int i = 0; i < v->count; i++) {
+            type_leaf leaf = type_leaves(known.type)[i];
+            v->parts[i] = ir_source(l->b, IR_CONST, leaf.scalar,
+                                    scalar_read(leaf.scalar, (const char *)known.data + leaf.offset_bytes));
+        }
+        break;
+    default: v = NEW(l->arena, value); v->kind = VALUE_META;
+    }
+    v->known = known;
+    return v;
+}
+
+bool value_constant_int(const value *v, int64_t *out) {
+    if (!value_is_integer(v) || !ir_is_const(v->parts[0])) return false;
+    *out = (int64_t)v->parts[0]->imm;
+    return true;
+}
+
+ir_node *value_convert(const lowering *l, const value *v, weft_scalar to) {
+    if (!value_is_literal(v)) return ir_cast(l->b, to, v->parts[0]);
+    return v->known.kind == WEFT_VALUE_INT ? ir_int(l->b, to, v->known.integer)
+                                           : ir_real(l->b, to, v->known.real);
+}
+
+const value *value_adopt(const lowering *l, const value *v, weft_scalar to) {
+    if (!value_is_literal(v) || v->type->scalar == to) return v;
+    int64_t integer = v->known.integer;
+    bool fits_int = v->known.kind == WEFT_VALUE_INT && scalar_is_int(to) &&
+                    (int64_t)scalar_from_int(to, integer) == integer &&
+                    (integer >= 0 || scalar_is_signed(to));
+    return scalar_is_float(to) || fits_int ? value_scalar(l, value_convert(l, v, to)) : v;
+}
+
+const value *value_expect(const lowering *l, const value *v, const weft_type *type, const char *purpose) {
+    if (type->kind == WEFT_TYPE_SCALAR) v = value_adopt(l, v, type->scalar);
+    if (v->kind != VALUE_DATA || !weft_type_matches(type, v->type)) {
+        lower_fail(l, WEFT_TYPE_ERROR, "expected %s for %s, but found %s", type->name, purpose,
+                   value_describe(l, v));
+    }
+    return v;
+}
+
+ir_node *value_truth(const lowering *l, const value *v) {
+    if (!value_has_kind(v, WEFT_TYPE_SCALAR) && !value_has_kind(v, WEFT_TYPE_ARRAY)) {
+        lower_fail(l, WEFT_TYPE_ERROR, "expected a bool, a number or an array as a condition, but found %s",
+                   value_describe(l, v));
+    }
+    return ir_cast(l->b, WEFT_BOOL, v->parts[0]);
+}
+
+static bool same_meta(const weft_value *a, const weft_value *b) {
+    if (a->kind != b->kind || a->type != b->type || a->function != b->function) return false;
+    if (a->kind == WEFT_VALUE_OBJECT) return a->object == b->object;
+    return (a->kind != WEFT_VALUE_STRING && a->kind != WEFT_VALUE_BUILTIN) || same_text(a->text, b->text);
+}
+
+bool value_same_form(const value *a, const value *b) {
+    if (a->kind != b->kind || a->type != b->type || a->count != b->count) return false;
+    for (int i = 0; a->items && i < a->count; i++) {
+        if (!value_same_form(a->items[i], b->items[i])) return false;
+    }
+    return a->kind != VALUE_META || same_meta(&a->known, &b->known);
+}
+
+void value_flatten(const lowering *l, const value *v, ir_list *out) {
+    for (int i = 0; i < v->count; i++) {
+        if (v->items)
+            value_flatten(l, v->items[i], out);
+        else
+            PUSH(l->arena, *out, v->parts[i]);
+    }
+}
+
+const value *value_rebuild(const lowering *l, const value *model, ir_node ***nodes) {
+    if (model->kind == VALUE_META) return model;
+    value *v = model->items ? value_tuple(l, model->count) : value_new(l, model->type);
+    v->kind = model->kind;
+    for (int i = 0; i < v->count; i++) {
+        if (model->items)
+            v->items[i] = value_rebuild(l, model->items[i], nodes);
+        else
+            v->parts[i] = *(*nodes)++;
+    }
+    return v;
+}
+
+const value *value_zero_like(const lowering *l, const value *model) {
+    ir_list nodes = {0};
+    value_flatten(l, model, &nodes);
+    FOR_EACH(node, nodes) *node = ir_int(l->b, (*node)->type, 0);
+    return value_rebuild(l, model, &nodes.items);
+}

@@ -1,0 +1,60 @@
+// Reverse-mode differentiation.
+//
+// To reverse a block, its values are computed again with its writes left out, and then its nodes are visited
+// from last to first. An inner block is recomputed when its turn comes, and dead code is dropped afterwards.
+// An adjoint never writes an array's values, so it reads what was there before the launch; the tape sees to
+// that.
+#ifndef WEFT_COMPILER_PASSES_REVERSE_H
+#define WEFT_COMPILER_PASSES_REVERSE_H
+
+#include "compiler/passes/passes.h"
+
+typedef struct adjoint {
+    ir_node *value; // NULL for zero
+    // Every use so far may have been dropped by a choice. A zero must then stay zero, even where the
+    // derivative is infinite or NaN.
+    bool conditional;
+} adjoint;
+
+typedef struct saved_adjoint {
+    const ir_node *of;
+    adjoint before;
+    const struct outflow *listed_before;
+} saved_adjoint;
+
+// The values from outside a block whose adjoints it changes.
+typedef struct outflow {
+    struct outflow *outer;
+    const ir_block *block;
+    LIST(saved_adjoint) changed;
+} outflow;
+
+// One function that is being reversed.
+typedef struct reverser {
+    cloner c;           // recomputes the forward values
+    const bool *active; // by id: a float that may depend on something with a gradient
+    int node_count;
+    adjoint *adjoints;
+    outflow *outflow;
+    const outflow **changed_in; // by id, the innermost outflow that lists the value
+} reverser;
+
+void adjoint_add(reverser *r, const ir_node *of, ir_node *amount, bool conditional);
+// Returns the adjoint, and sets it to zero.
+adjoint adjoint_take(reverser *r, const ir_node *of);
+ir_node *adjoint_or_zero(const reverser *r, adjoint a, weft_scalar type);
+
+typedef struct contribution {
+    const ir_node *of;
+    ir_node *amount;
+} contribution;
+typedef LIST(contribution) contribution_list;
+
+// Recomputes `block` and reverses it, in the block being built. `seeds` are the adjoints of what it yields.
+// What it adds to outer values is returned instead of added.
+contribution_list reverse_block(reverser *r, const ir_block *block, const adjoint *seeds, int seed_count);
+
+// reverse_loop.c
+void reverse_loop(reverser *r, const ir_node *loop);
+
+#endif

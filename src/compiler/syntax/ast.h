@@ -1,0 +1,72 @@
+// The syntax tree of the kernel language.
+//
+// The parser gets past all of Python. What kernels do not have becomes an AST_UNSUPPORTED node, which is an
+// error only if it is compiled: it may stand in `wp.static`, in a branch that is not taken, or at a file's
+// top level.
+#ifndef WEFT_COMPILER_SYNTAX_AST_H
+#define WEFT_COMPILER_SYNTAX_AST_H
+
+#include "compiler/source.h"
+
+typedef enum ast_kind {
+    AST_NAME,        // text
+    AST_LITERAL,     // literal
+    AST_ATTRIBUTE,   // left.text
+    AST_SUBSCRIPT,   // left[items]
+    AST_SLICE,       // left:right:extra, each optional
+    AST_CALL,        // left(items)
+    AST_KEYWORD,     // text=left
+    AST_STARRED,     // *left
+    AST_TUPLE,       // items
+    AST_OPERATOR,    // text is the builtin that it stands for: left, or left and right
+    AST_COMPARISON,  // left, then items: an AST_OPERATOR with its right operand for each link of the chain
+    AST_AND,         // left, right
+    AST_OR,          // left, right
+    AST_CONDITIONAL, // left if extra else right
+    AST_UNSUPPORTED, // text says what it is; items are the names that it may bind
+
+    AST_ASSIGN,    // left = right
+    AST_AUGMENTED, // left text= right
+    AST_ANNOTATED, // left: extra = right, where right is optional
+    AST_IF,        // if left: body else: otherwise
+    AST_WHILE,     // while left: body
+    AST_FOR,       // for left in right: body
+    AST_BREAK,
+    AST_CONTINUE,
+    AST_PASS,
+    AST_RETURN,    // left, optional
+    AST_ASSERT,    // left, right
+    AST_DEF,       // @otherwise def text(items) -> extra: body
+    AST_PARAMETER, // text: extra = right
+    AST_CLASS,     // @otherwise class text: body
+    AST_IMPORT,    // import text as left; or, with right, from text import right as left
+} ast_kind;
+
+typedef struct ast ast;
+typedef LIST(ast *) ast_list;
+
+struct ast {
+    ast_kind kind;
+    span where;
+    const char *text;
+    weft_value literal; // also the value of a `wp.static` call that was known when the function was defined
+    ast *left, *right, *extra;
+    ast_list items, body, otherwise;
+};
+
+// These throw WEFT_SYNTAX_ERROR.
+ast *parse_function(arena *a, weft_source *source, int line);
+ast_list parse_file(arena *a, weft_source *source);
+// An expression that is all of the source.
+ast *parse_lone_expression(arena *a, weft_source *source);
+
+// Calls `visit` on `node`, and on its children if that returns true.
+void ast_walk(ast *node, bool (*visit)(void *context, ast *node), void *context);
+void ast_walk_list(const ast_list *list, bool (*visit)(void *context, ast *node), void *context);
+// The names that statements assign to, or assign a part of, with repeats.
+ast_list ast_assigned_names(arena *a, const ast_list *statements);
+// Whether the node is a call of something called `static`, with one argument.
+bool ast_looks_static(const ast *node);
+char *ast_source_text(arena *a, const ast *node);
+
+#endif

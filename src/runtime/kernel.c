@@ -1,0 +1,280 @@
+// Kernels: lowering them once, and building and loading their forms.
+//
+// No lock is held while a kernel is lowered or built, since the host may come back into Weft. Threads that
+// race do the work twice and keep one result.
+#include "backend/cache.h"
+#include "compiler/files/files.h"
+#include "compiler/lower/lower.h"
+#include "compiler/pipeline.h"
+#include "runtime/runtime.h"
+
+typedef struct lowered_kernel {
+    arena arena;
+    weft_kernel *kernel;
+    ir_program *program;
+    digest key; // of the IR and the options
+} lowered_kernel;
+
+// ---- Creation
+
+typedef struct creation {
+    weft_kernel *kernel;
+    const weft_type *const *types;
+} creation;
+
+static void lay_out(void *context) {
+    const creation *job = context;
+    arena *a = &job->kernel->arena;
+    weft_function *f = &job->kernel->function;
+    f->parameters = arena_copy(a, f->parameters, (size_t)f->parameter_count * sizeof(weft_parameter));
+    for (int i = 0; job->types && i < f->parameter_count; i++) f->parameters[i].type = job->types[i];
+    job->kernel->signature = lower_signature(a, f);
+}
+
+weft_status kernel_create(weft_function *function, const weft_type *const *types,
+                          const weft_kernel_options *options, weft_kernel **out) {
+    weft_kernel *kernel = calloc(1, sizeof *kernel);
+    if (!kernel) return OUT_OF_MEMORY();
+    kernel->references = 1;
+    kernel->function = *weft_function_retain(function);
+    if (options) kernel->options = *options;
+    if (environment_number("WEFT_CPU_ORDERED", 0)) kernel->options.cpu_order = WEFT_ORDER_ALWAYS;
+    weft_status status = arena_catch(&kernel->arena, lay_out, &(creation){kernel, types});
+    if (status == WEFT_OK)
+        *out = kernel;
+    else
+        weft_kernel_release(kernel);
+    return status;
+}
+
+weft_status weft_kernel_create(weft_function *function, const weft_kernel_options *options,
+                               weft_kernel **out) {
+    REQUIRE(out);
+    *out = NULL;
+    REQUIRE(function);
+    return kernel_create(function, NULL, options, out);
+}
+
+weft_status weft_module_kernel(weft_module *module, const char *name, weft_kernel **out) {
+    REQUIRE(out);
+    *out = NULL;
+    const binding *found;
+    WEFT_TRY(module_find_kernel(module, name, &found));
+    return kernel_create(found->value.function, NULL, &found->options, out);
+}
+
+weft_kernel *weft_kernel_retain(weft_kernel *kernel) {
+    if (kernel) refcount_retain(&kernel->references);
+    return kernel;
+}
+
+static void lowered_free(lowered_kernel *lowered) {
+    if (lowered) arena_free(&lowered->arena);
+    free(lowered);
+}
+
+static void form_free(loaded_form *form) {
+    if (form->module) form->device->backend->unload(form->device, form->module);
+    free(form->facts);
+    free(form);
+}
+
+void weft_kernel_release(weft_kernel *kernel) {
+    if (!kernel || !refcount_release(&kernel->references)) return;
+    for (loaded_form *form = kernel->forms, *next; form; form = next) {
+        next = form->next;
+        form_free(form);
+    }
+    lowered_free(kernel->lowered);
+    free(kernel->adjoint_reads);
+    arena_free(&kernel->arena);
+    weft_function_release(&kernel->function);
+    free(kernel);
+}
+
+const char *weft_kernel_name(const weft_kernel *kernel) { return kernel ? kernel->function.name : NULL; }
+int weft_kernel_parameter_count(const weft_kernel *kernel) {
+    return kernel ? kernel->function.parameter_count : 0;
+}
+const weft_parameter *weft_kernel_parameter(const weft_kernel *kernel, int index) {
+    return index >= 0 && index < weft_kernel_parameter_count(kernel) ? &kernel->function.parameters[index]
+                                                                     : NULL;
+}
+
+// ---- Lowering
+
+static void lower(void *context) {
+    lowered_kernel *lowered = context;
+    weft_kernel *kernel = lowered->kernel;
+    lowered->program = lower_kernel(&lowered->arena, &kernel->function, kernel->signature, &kernel->options);
+    ir_digest(&lowered->key, lowered->program);
+    digest_word(&lowered->key, (uint64_t)kernel->options.cpu_order << 1 | kernel->options.disable_fusion);
+}
+
+// Every form comes from this one program, so all see the same values of the host's names.
+static weft_status require_lowered(weft_kernel *kernel) {
+    if (kernel->lowered) return WEFT_OK;
+    lowered_kernel *lowered = calloc(1, sizeof *lowered), *none = NULL;
+    if (!lowered) return OUT_OF_MEMORY();
+    lowered->kernel = kernel;
+    weft_status status = arena_catch(&lowered->arena, lower, lowered);
+    if (status != WEFT_OK || !atomic_compare_exchange_strong(&kernel->lowered, &none, lowered))
+        lowered_free(lowered);
+    return status;
+}
+
+weft_status kernel_tid_rank(weft_kernel *kernel, int *out) {
+    WEFT_TRY(require_lowered(kernel));
+    *out = kernel->lowered->program->tid_rank;
+    return WEFT_OK;
+}
+
+// ---- Building
+
+// One run of the pipeline, which stops at `listing`.
+typedef struct build {
+    arena arena;
+    weft_kernel *kernel;
+    kernel_form form;
+    weft_listing listing;
+    const char *text;
+    const kernel_facts *facts;
+} build;
+
+static void run_pipeline(void *context) {
+    build *b = context;
+    optimized_kernel result = {b->kernel->lowered->program, NULL};
+    if (b->listing != WEFT_LISTING_LOWERED)
+        result = pipeline_optimize(&b->arena, result.program, &b->kernel->options, &b->form);
+    b->facts = result.facts;
+    text listing = {.arena = &b->arena};
+    if (b->listing != WEFT_LISTING_SOURCE) ir_print(&listing, result.program);
+    b->text = b->listing == WEFT_LISTING_SOURCE ? pipeline_emit(&b->arena, &result, &b->form) : listing.chars;
+}
+
+static weft_status copy_out(const void *data, size_t size_bytes, blob *out) {
+    *out = (blob){calloc(1, size_bytes + 1), size_bytes};
+    if (!out->data) return OUT_OF_MEMORY();
+    memcpy(out->data, data, size_bytes);
+    return WEFT_OK;
+}
+
+static weft_status make_source(void *context, blob *source, blob *facts) {
+    build *b = context;
+    weft_status status = arena_catch(&b->arena, run_pipeline, b);
+    if (status == WEFT_GRADIENT_ERROR)
+        error_annotate("in the adjoint of kernel '%s'", b->kernel->function.name);
+    if (status == WEFT_OK && source) status = copy_out(b->text, strlen(b->text), source);
+    if (status == WEFT_OK && facts)
+        status = copy_out(b->facts, kernel_facts_bytes(b->facts->memory_count), facts);
+    arena_free(&b->arena);
+    return status;
+}
+
+static const backend *backend_of(const weft_build_desc *desc) {
+    return desc->cuda_arch ? &cuda_backend : &cpu_backend;
+}
+
+static weft_status plan_build(weft_kernel *kernel, const weft_build_desc *desc, build *out, digest *out_key) {
+    REQUIRE(kernel);
+    REQUIRE(desc);
+    if (desc->adjoint && kernel->options.disable_backward) {
+        return FAIL(WEFT_MISMATCH, "kernel '%s' has no adjoint, because its backward pass is disabled",
+                    kernel->function.name);
+    }
+    WEFT_TRY(require_lowered(kernel));
+    *out = (build){.kernel = kernel,
+                   .form = {.adjoint = desc->adjoint, .general = desc->general},
+                   .listing = WEFT_LISTING_SOURCE};
+    *out_key = kernel->lowered->key;
+    WEFT_TRY(backend_of(desc)->identify(desc->cuda_arch, &out->form.target, out_key));
+    digest_word(out_key, (uint64_t)out->form.target.vector_bytes << 3 | out->form.target.has_fma << 2 |
+                             desc->adjoint << 1 | desc->general);
+    return WEFT_OK;
+}
+
+static weft_status obtain(weft_kernel *kernel, const weft_build_desc *desc, cache_entry *out) {
+    build b;
+    digest key;
+    WEFT_TRY(plan_build(kernel, desc, &b, &key));
+    return cache_obtain(backend_of(desc), desc->cuda_arch, key, make_source, &b, out);
+}
+
+weft_status weft_kernel_build(weft_kernel *kernel, const weft_build_desc *desc) {
+    cache_entry entry;
+    WEFT_TRY(obtain(kernel, desc, &entry));
+    cache_entry_free(&entry);
+    return WEFT_OK;
+}
+
+weft_status weft_kernel_listing(weft_kernel *kernel, const weft_build_desc *desc, weft_listing listing,
+                                char **out) {
+    REQUIRE(out);
+    *out = NULL;
+    build b;
+    blob listed = {0};
+    WEFT_TRY(plan_build(kernel, desc, &b, &(digest){0}));
+    b.listing = listing;
+    WEFT_TRY(make_source(&b, &listed, NULL));
+    *out = listed.data;
+    return WEFT_OK;
+}
+
+static weft_status load_form(weft_kernel *kernel, loaded_form *form) {
+    weft_build_desc desc = {form->device->info.arch, form->adjoint, form->general};
+    cache_entry entry;
+    blob facts = {0};
+    void *module = NULL;
+    WEFT_TRY(obtain(kernel, &desc, &entry));
+    weft_status status = copy_out(entry.facts, entry.facts_bytes, &facts);
+    if (status == WEFT_OK)
+        status = form->device->backend->load(form->device, &entry.code, &module, &form->entry);
+    form->facts = (kernel_facts *)facts.data;
+    cache_entry_free(&entry);
+    WEFT_TRY(status);
+    form->module = module;
+
+    // Lets a machine without a GPU check that what it runs would build for one.
+    desc.cuda_arch = form->device->info.is_cuda ? 0 : (int)environment_number("WEFT_ALSO_BUILD_FOR", 0);
+    return desc.cuda_arch ? weft_kernel_build(kernel, &desc) : WEFT_OK;
+}
+
+weft_status kernel_load(weft_kernel *kernel, weft_device *device, bool adjoint, bool general,
+                        const loaded_form **out) {
+    for (*out = kernel->forms; *out; *out = (*out)->next) {
+        if ((*out)->device == device && (*out)->adjoint == adjoint && (*out)->general == general)
+            return WEFT_OK;
+    }
+    loaded_form *form = calloc(1, sizeof *form);
+    if (!form) return OUT_OF_MEMORY();
+    *form = (loaded_form){.device = device, .adjoint = adjoint, .general = general};
+    weft_status status = load_form(kernel, form);
+    if (status != WEFT_OK) {
+        form_free(form);
+        return status;
+    }
+    while (!atomic_compare_exchange_weak(&kernel->forms, &form->next, form)) {
+    }
+    *out = form;
+    return WEFT_OK;
+}
+
+// The general variant assumes the least, so it reads all that the fast one does. If in doubt, the answer is
+// yes.
+bool kernel_adjoint_reads(weft_kernel *kernel, int slot) {
+    if (kernel->options.disable_backward) return false;
+    if (kernel->adjoint_reads) return kernel->adjoint_reads[slot];
+    int count = kernel->signature->slots.count;
+    bool *reads = calloc((size_t)count, sizeof(bool)), *none = NULL;
+    if (!reads) return true;
+    blob facts = {0};
+    build b = {.kernel = kernel,
+               .form = {.target.has_fma = true, .adjoint = true, .general = true},
+               .listing = WEFT_LISTING_IR};
+    bool is_known = make_source(&b, NULL, &facts) == WEFT_OK;
+    for (int i = 0; i < count; i++)
+        reads[i] = !is_known || ((const kernel_facts *)facts.data)->memories[2 * (size_t)i].read;
+    free(facts.data);
+    if (!atomic_compare_exchange_strong(&kernel->adjoint_reads, &none, reads)) free(reads);
+    return kernel->adjoint_reads[slot];
+}

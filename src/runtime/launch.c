@@ -1,0 +1,360 @@
+// Launches: binding arguments, picking a variant, and checking what the kernel is known to do.
+#include "runtime/runtime.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+// The fast variant counts items and bytes in 32 bits, with room to run past the end.
+static const int64_t FAST_LIMIT = INT32_MAX - (1 << 24);
+
+static int memory_count(const weft_kernel *kernel) { return 2 * kernel->signature->slots.count; }
+static const ir_slot *slot_of(const weft_command *c, int memory) {
+    return &c->kernel->signature->slots.items[memory / 2];
+}
+
+static weft_status PRINTF_LIKE(4)
+    fail_argument(const weft_command *c, weft_status status, const char *name, const char *format, ...) {
+    char problem[ERROR_TEXT_BYTES / 2];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(problem, sizeof problem, format, args);
+    va_end(args);
+    return FAIL(status, "kernel '%s', argument '%s': %s", c->kernel->function.name, name, problem);
+}
+
+// ---- Storage
+
+static size_t storage_bytes(const weft_kernel *kernel) {
+    return (size_t)memory_count(kernel) * (sizeof(weft_array *) + sizeof(launch_memory)) +
+           kernel->signature->size_bytes;
+}
+
+static void attach_storage(weft_command *c, char *storage) {
+    c->job.argument_bytes = c->kernel->signature->size_bytes;
+    c->job.arguments = storage;
+    c->memories = (launch_memory *)(storage + c->job.argument_bytes);
+    c->job.memories = c->memories;
+    c->arrays = (weft_array **)(c->memories + memory_count(c->kernel));
+}
+
+weft_status command_clone(const weft_command *command, bool adjoint, weft_command **out) {
+    weft_command *c = malloc(sizeof *c + storage_bytes(command->kernel));
+    if (!c) return OUT_OF_MEMORY();
+    *c = *command;
+    attach_storage(c, memcpy(c + 1, command->job.arguments, storage_bytes(c->kernel)));
+    weft_kernel_retain(c->kernel);
+    for (int m = 0; m < memory_count(c->kernel); m++) {
+        if (m % 2 && adjoint && !command->job.adjoint) c->arrays[m] = weft_array_grad(c->arrays[m - 1]);
+        weft_array_retain(c->arrays[m]);
+    }
+    c->job.adjoint = adjoint;
+    *out = c;
+    return WEFT_OK;
+}
+
+void weft_command_release(weft_command *command) {
+    if (!command) return;
+    for (int m = 0; m < memory_count(command->kernel); m++) weft_array_release(command->arrays[m]);
+    weft_kernel_release(command->kernel);
+    free(command);
+}
+
+// ---- Binding
+
+static weft_status bind_array(weft_command *c, int slot_number, weft_array *array, weft_array *grad) {
+    const ir_slot *slot = slot_of(c, 2 * slot_number);
+    if (array && (array->info.type != slot->type->element || array->info.ndim != slot->type->ndim)) {
+        const weft_type *found = weft_type_array(array->info.type, array->info.ndim);
+        return fail_argument(c, WEFT_MISMATCH, slot->name, "expected %s, but found %s", slot->type->name,
+                             found ? found->name : "another array");
+    }
+    if (array && array->info.device != c->device && array->info.size) {
+        return fail_argument(c, WEFT_MISMATCH, slot->name,
+                             "expected an array on %s, where the kernel is launched, but it is on %s",
+                             c->device->info.alias, array->info.device->info.alias);
+    }
+    if (array && grad && array_check_grad(array, grad) != WEFT_OK)
+        return fail_argument(c, WEFT_MISMATCH, slot->name, "%s", weft_last_error());
+    c->arrays[2 * (size_t)slot_number] = array;
+    c->arrays[2 * (size_t)slot_number + 1] = !array ? NULL : grad ? grad : array->grad;
+    return WEFT_OK;
+}
+
+static weft_status bind_argument(weft_command *c, int index, int first_slot, const weft_arg *arg,
+                                 const weft_arg *adjoint) {
+    const weft_parameter *parameter = &c->kernel->function.parameters[index];
+    const weft_type *type = parameter->type;
+    bool wants_array = type->kind == WEFT_TYPE_ARRAY;
+    if (wants_array ? arg->type != NULL : arg->type != type || !arg->data) {
+        const char *found = arg->array ? "an array" : arg->type && arg->data ? arg->type->name : "None";
+        return fail_argument(c, WEFT_MISMATCH, parameter->name, "expected %s, but found %s", type->name,
+                             found);
+    }
+    if (wants_array) return bind_array(c, first_slot, arg->array, adjoint ? adjoint->array : NULL);
+    memcpy(c->job.arguments + c->kernel->signature->value_offsets[index], arg->data, type->size_bytes);
+    if (type->array_count && !arg->arrays) {
+        return fail_argument(c, WEFT_MISMATCH, parameter->name, "expected the %d arrays of %s in `arrays`",
+                             type->array_count, type->name);
+    }
+    for (int i = 0; i < type->array_count; i++) {
+        WEFT_TRY(bind_array(c, first_slot + i, arg->arrays[i],
+                            adjoint && adjoint->type == type && adjoint->arrays ? adjoint->arrays[i] : NULL));
+    }
+    return WEFT_OK;
+}
+
+static weft_status bind_dim(weft_command *c, int ndim, const int64_t *dim) {
+    const char *name = c->kernel->function.name;
+    if (ndim < 1 || ndim > WEFT_MAX_DIMS)
+        return FAIL(WEFT_INVALID_ARGUMENT, "kernel '%s': a launch has 1 to %d dimensions, not %d", name,
+                    WEFT_MAX_DIMS, ndim);
+    int64_t total = 1;
+    for (int d = 0; d < ndim; d++) {
+        if (dim[d] < 0 || dim[d] > INT32_MAX || __builtin_mul_overflow(total, max_i64(dim[d], 1), &total)) {
+            return FAIL(WEFT_INVALID_ARGUMENT,
+                        "kernel '%s': expected launch dimensions from 0 to %d whose product fits 63 bits, "
+                        "but found %s",
+                        name, INT32_MAX, describe_shape(ndim, dim).chars);
+        }
+        c->dim[d] = dim[d];
+    }
+    c->ndim = ndim;
+    return WEFT_OK;
+}
+
+// `storage` has storage_bytes of zeros.
+static weft_status bind_launch(weft_command *c, const weft_launch_desc *desc, char *storage) {
+    enum { LARGEST_BLOCK = 1024 };
+    const weft_function *f = &desc->kernel->function;
+    *c = (weft_command){
+        .kernel = desc->kernel,
+        .device = desc->device,
+        .skip_tape = desc->skip_tape,
+        .job = {.adjoint = desc->adjoint, .block_dim = desc->block_dim, .max_blocks = desc->max_blocks}};
+    attach_storage(c, storage);
+    if (!c->device) WEFT_TRY(weft_device_get(NULL, &c->device));
+    if (desc->arg_count != f->parameter_count) {
+        weft_fail(WEFT_MISMATCH, "kernel '%s' takes %d arguments, but was given %d", f->name,
+                  f->parameter_count, desc->arg_count);
+        if (desc->arg_count >= 0 && desc->arg_count < f->parameter_count)
+            error_annotate("the first without one is '%s'", f->parameters[desc->arg_count].name);
+        else if (f->parameter_count)
+            error_annotate("its last parameter is '%s'", f->parameters[f->parameter_count - 1].name);
+        return WEFT_MISMATCH;
+    }
+    REQUIRE(desc->args || !desc->arg_count);
+    if (desc->block_dim < 0 || desc->block_dim > LARGEST_BLOCK) {
+        return FAIL(WEFT_INVALID_ARGUMENT, "kernel '%s': expected a block_dim of at most %d, but found %d",
+                    f->name, LARGEST_BLOCK, desc->block_dim);
+    }
+    WEFT_TRY(bind_dim(c, desc->ndim ? desc->ndim : 1, desc->dim));
+    for (int i = 0, slot = 0; i < f->parameter_count; slot += f->parameters[i++].type->array_count) {
+        WEFT_TRY(bind_argument(c, i, slot, &desc->args[i],
+                               desc->adjoint && desc->adjoint_args ? &desc->adjoint_args[i] : NULL));
+    }
+    return WEFT_OK;
+}
+
+// ---- Resolving
+
+// These two return whether the fast variant can take what they wrote.
+static bool write_grid(const weft_command *c, int tid_rank) {
+    launch_grid *grid = (launch_grid *)c->job.arguments;
+    grid->total = grid->repeat = 1;
+    for (int d = 0; d < WEFT_MAX_DIMS; d++) {
+        int64_t extent = d < c->ndim ? c->dim[d] : 1;
+        grid->extent[d] = d < tid_rank ? (int32_t)extent : 1;
+        grid->total *= extent;
+        if (d >= tid_rank) grid->repeat *= extent;
+    }
+    return grid->repeat == 1 && grid->total <= FAST_LIMIT;
+}
+
+static bool write_slots(const weft_command *c) {
+    bool fits = true;
+    for (int m = 0; m < memory_count(c->kernel); m++) {
+        const weft_array *array = c->arrays[m];
+        const ir_slot *slot = slot_of(c, m);
+        uint64_t *words = (uint64_t *)(c->job.arguments + slot->offset_bytes);
+        c->memories[m] = (launch_memory){array ? array->view.data : NULL, array ? array->extent_bytes : 0,
+                                         slot->offset_bytes};
+        words[m % 2] = (uintptr_t)c->memories[m].data;
+        if (m % 2) continue;
+        fits &= !array || (array->info.is_contiguous && array->extent_bytes <= (size_t)FAST_LIMIT);
+        words += array_slot_bytes(0) / sizeof *words;
+        for (int d = 0; d < slot->type->ndim; d++) {
+            *words++ = array ? (uint64_t)array->view.shape[d] : 0;
+            *words++ = array ? (uint64_t)array->view.strides_bytes[d] : 0;
+        }
+    }
+    return fits;
+}
+
+static bool is_written(const memory_facts *facts) { return facts->stored || facts->updated; }
+
+static weft_status check_memory(const weft_command *c, int m, const memory_facts *facts) {
+    const weft_array *array = c->arrays[m];
+    const launch_grid *grid = (const launch_grid *)c->job.arguments;
+    const char *name = slot_of(c, m)->name;
+    if (array && array->info.read_only && is_written(facts)) {
+        return fail_argument(c, WEFT_MISMATCH, name, "the kernel writes %s, which is read-only",
+                             m % 2 ? "its gradient" : "this array");
+    }
+    if (!facts->always_accessed) return WEFT_OK;
+    if (!array || !array->info.size)
+        return fail_argument(c, WEFT_MISMATCH, name, "every thread uses this array, but it is %s",
+                             array ? "empty" : "None");
+    for (int d = 0; d < array->info.ndim; d++) {
+        if (facts->reach[d].tid < 0) continue;
+        int64_t last =
+            facts->reach[d].offset + facts->reach[d].scale * ((int64_t)grid->extent[facts->reach[d].tid] - 1);
+        if (last < array->info.shape[d]) continue;
+        return fail_argument(c, WEFT_MISMATCH, name,
+                             "a launch of %s would reach index %" PRId64 " in dimension %d of shape %s",
+                             describe_shape(c->ndim, c->dim).chars, last, d,
+                             describe_shape(array->info.ndim, array->info.shape).chars);
+    }
+    return WEFT_OK;
+}
+
+typedef struct overlaps {
+    bool any;
+    bool show_order; // threads meet in them
+    int lost_read,
+        lost_to; // an adjoint reads the first, and the forward pass may have written it through the second
+} overlaps;
+
+static overlaps find_overlaps(const weft_command *c, const kernel_facts *facts) {
+    overlaps found = {.lost_read = -1};
+    for (int w = 0; w < (int)facts->memory_count; w++) {
+        const memory_facts *writer = &facts->memories[w];
+        for (int r = 0; writer->first_write && c->arrays[w] && r < (int)facts->memory_count; r++) {
+            const memory_facts *other = &facts->memories[r];
+            if (r == w || !c->arrays[r] || !(other->read || is_written(other)) ||
+                !arrays_overlap(c->arrays[w], c->arrays[r]))
+                continue;
+            bool in_step = writer->partition && writer->partition == other->partition &&
+                           views_equal(&c->arrays[w]->view, &c->arrays[r]->view);
+            found.any = true;
+            found.show_order |= !in_step && !(writer->only_sums && other->only_sums);
+            if (c->job.adjoint && w % 2 == 0 && other->read &&
+                !(in_step && other->last_read < writer->first_write)) {
+                found.lost_read = r;
+                found.lost_to = w;
+            }
+        }
+    }
+    return found;
+}
+
+weft_status command_resolve(weft_command *c) {
+    int tid_rank;
+    WEFT_TRY(kernel_tid_rank(c->kernel, &tid_rank));
+    bool fits = write_grid(c, tid_rank);
+    fits &= write_slots(c);
+    c->job.entry = NULL;
+    if (!((const launch_grid *)c->job.arguments)->total) return WEFT_OK;
+
+    const loaded_form *form;
+    WEFT_TRY(kernel_load(c->kernel, c->device, c->job.adjoint, !fits, &form));
+    overlaps found = find_overlaps(c, form->facts);
+    if (found.any && fits) {
+        WEFT_TRY(kernel_load(c->kernel, c->device, c->job.adjoint, true, &form));
+        found = find_overlaps(c, form->facts);
+    }
+    if (found.lost_read >= 0) {
+        return fail_argument(c, WEFT_GRADIENT_ERROR, slot_of(c, found.lost_read)->name,
+                             "the gradient needs its values, but the kernel may overwrite them through '%s' "
+                             "before it reads them; pass separate arrays",
+                             slot_of(c, found.lost_to)->name);
+    }
+    for (int m = 0; m < memory_count(c->kernel); m++) WEFT_TRY(check_memory(c, m, &form->facts->memories[m]));
+
+    // Threads that share an index meet wherever they both read and write.
+    bool repeats = ((const launch_grid *)c->job.arguments)->repeat > 1;
+    for (int m = 0; repeats && m < memory_count(c->kernel); m++)
+        found.show_order |= form->facts->memories[m].stored;
+    c->job.entry = form->entry;
+    c->job.facts = form->facts;
+    c->job.general = form->general;
+    c->job.ordered =
+        form->facts->ordered || (found.show_order && c->kernel->options.cpu_order != WEFT_ORDER_NEVER);
+    c->device->backend->prepare(&c->job);
+    return WEFT_OK;
+}
+
+// ---- Running
+
+weft_status command_run(const weft_command *c) {
+    weft_status status = c->job.entry ? c->device->backend->launch(c->device, &c->job) : WEFT_OK;
+    if (status != WEFT_OK)
+        error_annotate("while launching kernel '%s' on %s", c->kernel->function.name, c->device->info.alias);
+    return status;
+}
+
+weft_status weft_command_launch(weft_command *command) {
+    REQUIRE(command);
+    weft_tape *tape = command->job.adjoint || !command->job.entry ? NULL : recording_tape();
+    return tape ? tape_launch(tape, command, !command->skip_tape) : command_run(command);
+}
+
+// Runs the launch, or with `out` keeps it. Most launches fit on the stack.
+static weft_status bind_and_use(const weft_launch_desc *desc, weft_command **out) {
+    REQUIRE(desc);
+    REQUIRE(desc->kernel);
+    _Alignas(16) char small[4096];
+    size_t bytes = storage_bytes(desc->kernel);
+    char *storage = bytes <= sizeof small ? memset(small, 0, bytes) : calloc(1, bytes);
+    if (!storage) return OUT_OF_MEMORY();
+    weft_command c;
+    weft_status status = bind_launch(&c, desc, storage);
+    if (status == WEFT_OK) status = command_resolve(&c);
+    if (status == WEFT_OK) status = out ? command_clone(&c, c.job.adjoint, out) : weft_command_launch(&c);
+    if (storage != small) free(storage);
+    return status;
+}
+
+weft_status weft_launch(const weft_launch_desc *desc) { return bind_and_use(desc, NULL); }
+
+weft_status weft_command_create(const weft_launch_desc *desc, weft_command **out) {
+    REQUIRE(out);
+    *out = NULL;
+    return bind_and_use(desc, out);
+}
+
+// Changes a copy that holds no references, and adopts it if it resolves.
+static weft_status change(weft_command *command, int index, const weft_arg *arg, int ndim,
+                          const int64_t *dim) {
+    size_t bytes = storage_bytes(command->kernel);
+    char *storage = malloc(bytes);
+    if (!storage) return OUT_OF_MEMORY();
+    weft_command c = *command;
+    attach_storage(&c, memcpy(storage, command->job.arguments, bytes));
+    int first_slot = 0;
+    for (int i = 0; i < index; i++) first_slot += c.kernel->function.parameters[i].type->array_count;
+    weft_status status = arg ? bind_argument(&c, index, first_slot, arg, NULL) : bind_dim(&c, ndim, dim);
+    if (status == WEFT_OK) status = command_resolve(&c);
+    if (status == WEFT_OK) {
+        for (int m = 0; m < memory_count(c.kernel); m++) weft_array_retain(c.arrays[m]);
+        for (int m = 0; m < memory_count(c.kernel); m++) weft_array_release(command->arrays[m]);
+        *command = c;
+        attach_storage(command, memcpy(command + 1, storage, bytes));
+    }
+    free(storage);
+    return status;
+}
+
+weft_status weft_command_set_arg(weft_command *command, int index, const weft_arg *arg) {
+    REQUIRE(command);
+    REQUIRE(arg);
+    if (!weft_kernel_parameter(command->kernel, index))
+        return FAIL(WEFT_OUT_OF_RANGE, "kernel '%s' has no parameter %d", command->kernel->function.name,
+                    index);
+    return change(command, index, arg, 0, NULL);
+}
+
+weft_status weft_command_set_dim(weft_command *command, int ndim, const int64_t *dim) {
+    REQUIRE(command);
+    REQUIRE(dim);
+    return change(command, 0, NULL, ndim, dim);
+}

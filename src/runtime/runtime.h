@@ -1,0 +1,119 @@
+// The runtime's objects, as its own files see them.
+#ifndef WEFT_RUNTIME_RUNTIME_H
+#define WEFT_RUNTIME_RUNTIME_H
+
+#include "backend/backend.h"
+#include "compiler/function.h"
+#include "compiler/ir/ir.h"
+#include "weft/weft.h"
+
+// ---- array.c
+
+// Memory that arrays share.
+typedef struct buffer {
+    refcount references;
+    weft_device *device;
+    void *data; // NULL unless Weft allocated it
+    size_t size_bytes;
+    void (*release)(void *owner);
+    void *owner;
+} buffer;
+
+struct weft_array {
+    refcount references;
+    weft_array_info info;
+    view view;
+    uintptr_t low; // the lowest address that it reaches
+    size_t extent_bytes;
+    buffer *buffer;
+    weft_array *grad;
+};
+
+extern _Atomic int64_t live_array_bytes;
+
+// Whether `grad` can be the gradient of `array`.
+weft_status array_check_grad(const weft_array *array, const weft_array *grad);
+// A view of `array`'s memory, with the same view of its gradient.
+weft_status array_view(weft_array *array, const view *v, weft_array **out);
+// A new dense array of the type and shape of `like`, uninitialized.
+weft_status array_create_like(const weft_array *like, weft_device *device, weft_array **out);
+
+typedef struct shape_text {
+    char chars[96];
+} shape_text;
+// "(3, 4)"
+shape_text describe_shape(int ndim, const int64_t *shape);
+
+static inline bool arrays_overlap(const weft_array *a, const weft_array *b) {
+    return a->low < b->low + b->extent_bytes && b->low < a->low + a->extent_bytes &&
+           a->info.device == b->info.device && views_overlap(&a->view, &b->view);
+}
+
+// ---- copy.c: between arrays of one shape and element size, unseen by the tape
+
+weft_status array_copy_values(const weft_array *dest, const weft_array *source);
+weft_status array_fill_values(const weft_array *dest, const void *value);
+
+// ---- kernel.c
+
+// One direction and variant of a kernel, loaded on one device.
+typedef struct loaded_form {
+    struct loaded_form *next;
+    weft_device *device;
+    bool adjoint, general;
+    void *module, *entry;
+    kernel_facts *facts;
+} loaded_form;
+
+struct weft_kernel {
+    refcount references;
+    arena arena;
+    weft_function function; // a copy, with the kernel's parameter types
+    const ir_signature *signature;
+    weft_kernel_options options;
+    _Atomic(struct lowered_kernel *) lowered;
+    _Atomic(loaded_form *) forms;
+    _Atomic(bool *) adjoint_reads; // for each slot
+    atomic_bool warned;
+};
+
+// With `types`, a generic function is given those parameter types.
+weft_status kernel_create(weft_function *function, const weft_type *const *types,
+                          const weft_kernel_options *options, weft_kernel **out);
+weft_status kernel_tid_rank(weft_kernel *kernel, int *out);
+// The kernel keeps the form.
+weft_status kernel_load(weft_kernel *kernel, weft_device *device, bool adjoint, bool general,
+                        const loaded_form **out);
+// Whether the adjoint may read the values of the array in `slot`. It builds nothing.
+bool kernel_adjoint_reads(weft_kernel *kernel, int slot);
+
+// ---- launch.c
+
+// A launch with its arguments. One on the heap holds references to its kernel and arrays.
+struct weft_command {
+    weft_kernel *kernel;
+    weft_device *device;
+    int ndim;
+    int64_t dim[WEFT_MAX_DIMS];
+    bool skip_tape;
+    weft_array **arrays; // for each memory
+    launch_memory *memories;
+    launch_job job; // has no entry if there is nothing to run
+};
+
+// A copy on the heap, to run in the given direction with the gradients that its arrays have now.
+weft_status command_clone(const weft_command *command, bool adjoint, weft_command **out);
+// Picks and loads the form of the kernel, and checks the launch against its facts.
+weft_status command_resolve(weft_command *command);
+weft_status command_run(const weft_command *command);
+
+// ---- tape.c
+
+// The calling thread's tape, if it is recording.
+weft_tape *recording_tape(void);
+// Each saves what is about to be overwritten, does the work and records it.
+weft_status tape_launch(weft_tape *tape, const weft_command *command, bool record);
+weft_status tape_copy(weft_tape *tape, weft_array *dest, weft_array *source);
+weft_status tape_fill(weft_tape *tape, weft_array *dest, const void *value);
+
+#endif

@@ -1,0 +1,10 @@
+# Each C test is a program that needs only libweft and libc.
+file(GLOB tests CONFIGURE_DEPENDS c/test_*.c)
+foreach(source ${tests} c/print_gradients.c)
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source} c/harness.c)
+  target_link_libraries(${name} PRIVATE weft m Threads::Threads)
+  target_compile_definitions(${name} PRIVATE _GNU_SOURCE KERNEL_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}/kernels")
+  add_test(NAME ${name} COMMAND ${name})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 300 ENVIRONMENT "WEFT_CACHE_PATH=${PROJECT_BINARY_DIR}/test-cache;WEFT_VERIFY_IR=1")
+endforeach()
