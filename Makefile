@@ -2,6 +2,7 @@
 PYTHON ?= python3
 JOBS ?= $(shell nproc)
 BUILD := build
+MAKEFLAGS += --no-print-directory
 
 # A Python that already has NumPy and pytest is used as it is, so that the tests need no network.
 HAS_TEST_PACKAGES := $(shell $(PYTHON) -c "import numpy, pytest" 2>/dev/null && echo yes)
@@ -40,14 +41,14 @@ C_FILES = $(shell find include src python tests examples -name '*.[ch]' -o -name
 TOOLS := $(VENV)/bin
 
 lint: build $(VENV)/lint-packages
-	$(TOOLS)/clang-format --dry-run -Werror $(C_FILES)
+	@$(TOOLS)/clang-format --dry-run -Werror $(C_FILES)
 	$(TOOLS)/ruff check
 	$(TOOLS)/ruff format --check
 	$(TOOLS)/mypy
-	printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $(JOBS) -n 4 $(TOOLS)/clang-tidy --quiet -p $(BUILD)/release
+	@printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $(JOBS) -n 4 $(TOOLS)/clang-tidy --quiet -p $(BUILD)/release
 
 format: $(VENV)/lint-packages
-	$(TOOLS)/clang-format -i $(C_FILES)
+	@$(TOOLS)/clang-format -i $(C_FILES)
 	$(TOOLS)/ruff format
 
 $(VENV)/%-packages: tests/%-requirements.txt

@@ -56,7 +56,7 @@ class Field:
             instance._held[address] = value
         else:
             value = convert(self.handle, value)
-            data = bytes(value)
+            data = memoryview(value).tobytes()
             if isinstance(value, Struct):
                 offsets = type(value)._array_offsets()
                 instance._held.update(zip((address + at for at in offsets), value._arrays(), strict=True))

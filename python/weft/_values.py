@@ -58,6 +58,7 @@ class Value:
     __truediv__, __rtruediv__ = _binary("div")
     __floordiv__, __rfloordiv__ = _binary("floordiv")
     __mod__, __rmod__ = _binary("mod")
+    __pow__, __rpow__ = _binary("pow")
 
     def __neg__(self) -> Any:
         return call(Builtin("neg"), self)
@@ -146,9 +147,6 @@ class Composite(Value):
     def _store(self, key: slice, numbers: Any) -> None:
         plain = [self._wp_scalar_type_(number).value for number in numbers]
         ctypes.Array.__setitem__(self, key, plain)  # type: ignore[call-overload]
-
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray[Any, Any]:
-        return np.array(self._view(), dtype)
 
     def _view(self) -> np.ndarray[Any, Any]:
         flat: np.ndarray[Any, Any] = np.frombuffer(self, dtype_to_numpy(self._wp_scalar_type_))  # type: ignore[call-overload]

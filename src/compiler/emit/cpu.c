@@ -4,10 +4,15 @@
 // Scalar code calls the vector function too, so that a result does not depend on the form of the kernel.
 static void define_math(emitter *e, const ir_node *n) {
     const char *name = expand(e, "%n%f", n, NULL), *type = type_name(n->type);
-    if (!e->target->has_vector_math || !e->target->has_vector_math(name))
+    if (!e->target->has_vector_math || !e->target->has_vector_math(name)) {
         emit_line(e, "#define math_%s __builtin_%s", name, name);
-    else
-        emit_line(e, "VECTOR_MATH%d(%s, %s, %d)", n->arg_count, name, type, n->type == WEFT_FLOAT32 ? 8 : 4);
+        return;
+    }
+    int width = n->type == WEFT_FLOAT32 ? 8 : 4;
+    const char *symbol = arena_format(e->arena, "_ZGVdN%d%s_%s", width, n->arg_count == 2 ? "vv" : "v", name);
+    emit_line(e, "VECTOR_MATH%d(%s, %s, %s)", n->arg_count, name, type, symbol);
+    if (e->lane_count > 1 && e->lane_count <= width)
+        emit_line(e, "LANES_MATH%d(%s, %s, %s)", n->arg_count, name, type, symbol);
 }
 
 // Only what the kernel uses is defined, since every definition costs build time.

@@ -15,6 +15,7 @@ typedef double f64;
 #define INLINE static inline __attribute__((always_inline))
 #define ARG(type, offset) (*(const type *)(arguments + (offset)))
 #define AT(type, base, offset, scale, bytes) ((type *)((char *)(base) + (i64)(offset) * (scale) + (bytes)))
+#define MEMORY(offset) ARG(u64, offset)
 #define INFINITE __builtin_inf()
 #define NOT_A_NUMBER __builtin_nan("")
 #define MINIMUM(a, b) ((a) < (b) || (b) != (b) ? (a) : (b))
@@ -27,16 +28,12 @@ typedef f32 wide_f32 __attribute__((vector_size(32)));
 typedef f64 wide_f64 __attribute__((vector_size(32)));
 #define SPREAD_f32(x) ((wide_f32){x, x, x, x, x, x, x, x})
 #define SPREAD_f64(x) ((wide_f64){x, x, x, x})
-#define VECTOR_MATH1(name, type, width)                                                                      \
-    __attribute__((const)) wide_##type _ZGVdN##width##v_##name(wide_##type);                                 \
-    INLINE type math_##name(type x) { return _ZGVdN##width##v_##name(SPREAD_##type(x))[0]; }                 \
-    LANES_MATH1(name, type, _ZGVdN##width##v_##name)
-#define VECTOR_MATH2(name, type, width)                                                                      \
-    __attribute__((const)) wide_##type _ZGVdN##width##vv_##name(wide_##type, wide_##type);                   \
-    INLINE type math_##name(type x, type y) {                                                                \
-        return _ZGVdN##width##vv_##name(SPREAD_##type(x), SPREAD_##type(y))[0];                              \
-    }                                                                                                        \
-    LANES_MATH2(name, type, _ZGVdN##width##vv_##name)
+#define VECTOR_MATH1(name, type, symbol)                                                                     \
+    __attribute__((const)) wide_##type symbol(wide_##type);                                                  \
+    INLINE type math_##name(type x) { return symbol(SPREAD_##type(x))[0]; }
+#define VECTOR_MATH2(name, type, symbol)                                                                     \
+    __attribute__((const)) wide_##type symbol(wide_##type, wide_##type);                                     \
+    INLINE type math_##name(type x, type y) { return symbol(SPREAD_##type(x), SPREAD_##type(y))[0]; }
 
 // What each atomic operation leaves in memory.
 #define NEW_atomic_add old + x
@@ -65,6 +62,4 @@ typedef f64 wide_f64 __attribute__((vector_size(32)));
 
 #if LANES == 1
 #define TOTAL(type, sum) (sum)
-#define LANES_MATH1(name, type, symbol)
-#define LANES_MATH2(name, type, symbol)
 #endif

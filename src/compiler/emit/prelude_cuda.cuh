@@ -13,9 +13,10 @@ typedef double f64;
 
 #define FUNCTION static __device__ __noinline__
 #define INLINE static __device__ __forceinline__
-#define ARG(type, offset) (*(const type *)((const char *)&arguments + (offset)))
-#define AT(type, base, offset, scale, bytes)                                                                 \
-    ((type *)((char *)__cvta_global_to_generic(base) + (i64)(offset) * (scale) + (bytes)))
+#define ARG(type, offset) (*(type const *)((const char *)&arguments + (offset)))
+#define AT(type, base, offset, scale, bytes) ((type *)((char *)(base) + (i64)(offset) * (scale) + (bytes)))
+// Read as a pointer, an argument is known to point into global memory.
+#define MEMORY(offset) ((u64)ARG(char *, offset))
 #define LOAD_CONSTANT(address) __ldg(address)
 #define INFINITE __longlong_as_double(0x7ff0000000000000ll)
 #define NOT_A_NUMBER __longlong_as_double(0x7ff8000000000000ll)
@@ -39,11 +40,11 @@ template <> struct word_of<8> {
     typedef u64 type;
 };
 #define WORD typename word_of<sizeof(T)>::type
-template <typename To, typename From> INLINE To same_bits(From x) {
-    To y;
-    memcpy(&y, &x, sizeof y);
-    return y;
-}
+template <typename To, typename From> INLINE To same_bits(From x) { return (To)x; }
+template <> __device__ __forceinline__ u32 same_bits<u32, f32>(f32 x) { return __float_as_uint(x); }
+template <> __device__ __forceinline__ f32 same_bits<f32, u32>(u32 x) { return __uint_as_float(x); }
+template <> __device__ __forceinline__ u64 same_bits<u64, f64>(f64 x) { return __double_as_longlong(x); }
+template <> __device__ __forceinline__ f64 same_bits<f64, u64>(u64 x) { return __longlong_as_double(x); }
 
 template <bool wants_least, typename T> INLINE T float_extreme(T *address, T x) {
     for (T old = *address;;) {

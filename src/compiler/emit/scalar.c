@@ -175,7 +175,7 @@ const char *scalar_expression(const emitter *e, const ir_node *n) {
     switch (n->op) {
     case IR_ARG: return arena_format(e->arena, "ARG(%s, %" PRIu64 ")", type_name(n->type), n->imm);
     case IR_MEMORY:
-        return arena_format(e->arena, "ARG(u64, %" PRIu64 ")",
+        return arena_format(e->arena, "MEMORY(%" PRIu64 ")",
                             slot_of(e, (int)n->imm)->offset_bytes + 8 * (n->imm % 2));
     case IR_TID: return arena_format(e->arena, "tid%" PRIu64, n->imm);
     case IR_LOAD: {

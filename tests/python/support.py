@@ -1,0 +1,27 @@
+"""Small helpers of the tests."""
+
+import numpy as np
+
+import weft as wp
+
+
+def random(*shape, low=-1.0, high=1.0, dtype=np.float32):
+    return np.random.default_rng(shape).uniform(low, high, shape).astype(dtype)
+
+
+def strided(values, dtype=None, **options):
+    """An array of `values` that is not dense, so that a launch takes the general variant."""
+    values = np.asarray(values)
+    return wp.array(
+        np.repeat(values, 2, axis=0), dtype=dtype or wp.dtype_from_numpy(values.dtype), **options
+    )[::2]
+
+
+def central_differences(function, x, step=1e-6):
+    x = np.array(x, dtype=np.float64)
+    gradient = np.zeros_like(x)
+    for index in np.ndindex(x.shape):
+        change = np.zeros_like(x)
+        change[index] = step
+        gradient[index] = (function(x + change) - function(x - change)) / (2 * step)
+    return gradient

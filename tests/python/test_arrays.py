@@ -1,0 +1,141 @@
+"""Arrays from Python: creation, views, copies and fills, against NumPy."""
+
+import gc
+
+import numpy as np
+import pytest
+from support import random
+
+import weft as wp
+
+
+@pytest.mark.parametrize(
+    ("data", "dtype", "shape", "name"),
+    [
+        ([1, 2], None, (2,), "int64"),
+        (np.ones((2, 3), np.float32), None, (2, 3), "float32"),
+        (np.arange(6), wp.vec3, (2,), "vec3f"),
+        (np.arange(24).reshape(2, 3, 4), wp.mat22d, (2, 3), "mat22d"),
+        (np.arange(8).reshape(2, 2, 2).transpose(), wp.mat22, (2,), "mat22f"),
+        ([wp.vec2i(1, 2), wp.vec2i(3, 4)], None, (2,), "vec2i"),
+        ([wp.uint8(3)], None, (1,), "uint8"),
+        ([], wp.quat, (0,), "quatf"),
+    ],
+)
+def test_from_data(device, data, dtype, shape, name):
+    a = wp.array(data) if dtype is None else wp.array(data, dtype=dtype)
+    assert (a.shape, a.dtype, a.device, a.is_contiguous) == (shape, getattr(wp, name), device, True)
+    np.testing.assert_array_equal(a.numpy().ravel(), np.array(data).ravel())
+
+
+def test_constructors(device):
+    assert wp.full((1, 2), 7).numpy().tolist() == [[7, 7]] and wp.full(1, 7).dtype is wp.int32
+    assert wp.full(2, [1.0, 2.0]).list() == [wp.vec2(1, 2)] * 2
+    assert wp.ones(1, dtype=wp.mat22).numpy().tolist() == [[[1, 1], [1, 1]]]
+    assert wp.from_numpy(np.zeros((5, 3))).dtype is wp.vec3d
+    like = wp.full_like(wp.empty((2, 1), dtype=wp.int16, requires_grad=True), -3)
+    assert (
+        like.numpy().tolist() == [[-3], [-3]]
+        and like.grad.numpy().tolist() == [[0], [0]]
+        and like.grad is like.grad
+    )
+    assert wp.zeros((3, 0)).numpy().shape == (3, 0) and wp.zeros(0).ptr is None
+
+
+def random_key(generator, shape):
+    def part(extent):
+        if generator.random() < 0.2:
+            return int(generator.integers(-extent, extent))
+        return slice(
+            *(generator.choice([None, *range(-extent - 1, extent + 2)]) for _ in range(2)),
+            generator.choice([1, 1, 2, -1, -3]),
+        )
+
+    return (*map(part, shape[:-1]), slice(None, None, generator.choice([1, -1, 2])))
+
+
+@pytest.mark.parametrize(
+    ("dtype", "scalar", "inner"),
+    [(wp.uint8, np.uint8, ()), (wp.vec3, np.float32, (3,)), (wp.int64, np.int64, ())],
+)
+def test_views_copy_and_fill_as_numpy_does(device, dtype, scalar, inner):
+    generator, shape = np.random.default_rng(1), (3, 4, 2, 5)
+    expected = generator.integers(0, 200, shape + inner).astype(scalar)
+    a = wp.array(expected, dtype=dtype)
+    for step in range(150):
+        key = random_key(generator, shape)
+        np.testing.assert_array_equal(a[key].numpy(), expected[key])
+        if step % 3 == 0:
+            a[key].fill_(step)
+            expected[key] = step
+        elif step % 3 == 1:
+            values = generator.integers(0, 200, expected[key].shape).astype(scalar)
+            wp.copy(a[key], wp.array(values, dtype=dtype, device="cpu"))
+            expected[key] = values
+        else:
+            wp.copy(a[key], a[key][::-1])
+            expected[key] = expected[key][::-1].copy()
+        np.testing.assert_array_equal(a.numpy(), expected)
+
+
+def test_large_copies_and_fills(device):
+    values = random(700, 900)
+    turned = wp.array(values).transpose().contiguous()
+    np.testing.assert_array_equal(turned.numpy(), values.T)
+    wide = wp.types.vector(700, float)
+    np.testing.assert_array_equal(wp.full(900, wide(values[:, 0])).numpy(), np.tile(values[:, 0], (900, 1)))
+
+
+def test_offsets_past_32_bits(device):
+    @wp.kernel
+    def mark(a: wp.array2d[wp.float64]):
+        a[wp.tid(), -1] = wp.float64(wp.tid() + 40)
+
+    a = wp.empty((2, 2**28 + 16), dtype=wp.float64)
+    wp.launch(mark, 2, [a])
+    assert a[:, -1].numpy().tolist() == [40, 41]
+
+
+def test_memory_lives_as_long_as_it_is_used(cpu):
+    gc.collect()
+    before = wp.statistics()["live_array_bytes"]
+    view = wp.full(1000, 3.0, requires_grad=True)[10:12].numpy()
+    assert wp.statistics()["live_array_bytes"] == before + 8000 and view.tolist() == [3, 3]
+    del view
+    assert wp.statistics()["live_array_bytes"] == before
+
+    values, freed = np.zeros(4, np.float32), []
+    wp.array(values, copy=False)[1:].fill_(2)
+    wrapped = wp.array(
+        ptr=values.ctypes.data, dtype=float, shape=2, strides=(8,), deleter=lambda *a: freed.append(a)
+    )
+    assert wrapped.numpy().tolist() == [0, 2] and not freed
+    del wrapped
+    assert len(freed) == 1
+
+
+def test_bad_input(device):
+    a = wp.zeros((2, 3))
+    for action, exception in [
+        (lambda: wp.zeros(-1), ValueError),
+        (lambda: wp.zeros((1,) * 5), ValueError),
+        (lambda: wp.zeros(2**70), ValueError),
+        (lambda: wp.zeros(2**50), RuntimeError),
+        (lambda: wp.zeros(1.5), TypeError),
+        (lambda: wp.zeros(1, dtype=str), TypeError),
+        (lambda: wp.zeros(1, device="tpu"), ValueError),
+        (lambda: wp.zeros(1, pinned=True), NotImplementedError),
+        (lambda: wp.array([1, 2, 3, 4], dtype=wp.vec3), RuntimeError),
+        (lambda: wp.array(["a"], dtype=float), RuntimeError),
+        (lambda: a[2], IndexError),
+        (lambda: a[:, :, :], IndexError),
+        (lambda: a[0, 0], RuntimeError),
+        (lambda: a.reshape(5), RuntimeError),
+        (lambda: a.transpose().reshape(6), RuntimeError),
+        (lambda: a.transpose((0, 0)), RuntimeError),
+        (lambda: wp.copy(a, wp.zeros(7)), RuntimeError),
+        (lambda: wp.copy(a, wp.zeros(6, dtype=wp.float64)), RuntimeError),
+        (lambda: setattr(a, "grad", wp.zeros(6)), ValueError),
+    ]:
+        with pytest.raises(exception):
+            action()

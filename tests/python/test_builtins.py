@@ -1,0 +1,198 @@
+"""Each builtin against NumPy: in a kernel, from Python, and its gradient against finite differences."""
+
+import math
+
+import numpy as np
+import pytest
+from support import central_differences, random
+
+import weft as wp
+
+
+def rotation(q):
+    x, y, z, w = q
+    cross = np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]])
+    return (2 * w * w - 1) * np.eye(3) + 2 * w * cross + 2 * np.outer(q[:3], q[:3])
+
+
+def product(p, q):
+    x, y, z, w = p
+    return np.array([[w, -z, y, x], [z, w, -x, y], [-y, x, w, z], [-x, -y, -z, w]]) @ q
+
+
+def turn(axis, angle):
+    return np.append(np.multiply(axis, np.sin(angle / 2)), np.cos(angle / 2))
+
+
+def conjugate(q):
+    return q * [-1, -1, -1, 1]
+
+
+# The operands of an expression: their types, and the part of a row of numbers that makes each.
+OPERANDS = {
+    "x": ("{s}", 0, ()), "y": ("{s}", 1, ()), "z": ("{s}", 2, ()), "u": ("vec3{c}", 3, (3,)), "v": ("vec3{c}", 6, (3,)),
+    "p": ("quat{c}", 9, (4,)), "q": ("quat{c}", 13, (4,)), "s": ("transform{c}", 3, (7,)), "t": ("transform{c}", 10, (7,)),
+    "A": ("mat33{c}", 0, (3, 3)), "B": ("mat33{c}", 8, (3, 3)), "C": ("mat22{c}", 2, (2, 2)), "D": ("mat44{c}", 1, (4, 4)),
+}  # fmt: skip
+
+GROUPS = {
+    "elementary": {
+        **{
+            f"wp.{name}(x)": f"np.{name}(x)"
+            for name in "sin cos tan sinh cosh tanh exp cbrt degrees radians".split()
+        },
+        **{f"wp.{name}(x + 1.5)": f"np.{name}(x + 1.5)" for name in ["sqrt", "log", "log2", "log10"]},
+        "wp.asin(2.0 * x) + wp.acos(y)": "np.arcsin(np.clip(2 * x, -1, 1)) + np.arccos(y)",
+        "wp.atan(x) + wp.atan2(y, z)": "np.arctan(x) + np.arctan2(y, z)",
+        "wp.erf(x) - wp.erfc(y)": "math.erf(x) - math.erfc(y)",
+        "(x + 2.0) ** y + z**2.0": "(x + 2) ** y + z**2",
+    },
+    "piecewise": {
+        **{
+            f"wp.{name}(5.0 * x)": f"np.{name}(5 * x)"
+            for name in "floor ceil trunc rint abs sign round".split()
+        },
+        "wp.frac(5.0 * x)": "np.modf(5 * x)[0]",
+        "(5.0 * x) % y + (5.0 * x) // y": "np.fmod(5 * x, y) + np.floor(5 * x / y)",
+        "wp.min(x, y) - 2.0 * wp.max(y, z)": "min(x, y) - 2 * max(y, z)",
+        "wp.clamp(x, -0.5, y + 1.0)": "np.clip(x, -0.5, y + 1)",
+        "wp.step(x) + 2.0 * wp.nonzero(y) + wp.copysign(z, x)": "(x < 0) + 2 + np.copysign(z, x)",
+        "wp.smoothstep(-0.5, 0.5, x)": "(lambda t: t * t * (3 - 2 * t))(np.clip(x + 0.5, 0, 1))",
+    },
+    "vector": {
+        "wp.dot(u, v) + wp.length(u) - wp.length_sq(v)": "u @ v + np.linalg.norm(u) - v @ v",
+        "wp.cross(u, v) - u / x + 2.0 * -v": "np.cross(u, v) - u / x - 2 * v",
+        "wp.normalize(u)": "u / np.linalg.norm(u)",
+        "wp.cw_mul(u, v) + wp.cw_div(u, v)": "u * v + u / v",
+        "wp.min(u, v) + wp.abs(u) * wp.max(v) + wp.sign(v) * wp.min(u)": "np.minimum(u, v) + abs(u) * max(v) + np.sign(v) * min(u)",
+        "wp.lerp(u, v, x)": "u + x * (v - u)",
+    },
+    "matrix": {
+        "A * u + v @ B": "A @ u + v @ B",
+        "A * wp.transpose(B) - wp.outer(u, v)": "A @ B.T - np.outer(u, v)",
+        "wp.skew(u) * v + wp.get_diag(A) + wp.diag(u) * u": "np.cross(u, v) + np.diag(A) + u * u",
+        "wp.trace(A) + wp.ddot(A, B)": "np.trace(A) + np.sum(A * B)",
+        "wp.matrix_from_cols(u, v, u) + wp.matrix_from_rows(v, v, u)": "np.array([u, v, u]).T + [v, v, u]",
+        **{f"wp.determinant({m})": f"np.linalg.det({m})" for m in "CAD"},
+        **{
+            f"wp.inverse({m} + 4.0 * wp.identity(n={n}, dtype={m}.dtype))": f"np.linalg.inv({m} + 4 * np.eye({n}))"
+            for m, n in zip("CAD", (2, 3, 4), strict=True)
+        },
+    },
+    "rotation": {
+        "p * q + wp.quat_inverse(p) * wp.quat_identity(x.dtype)": "product(p, q) + conjugate(p)",
+        "wp.normalize(p) * wp.length(q) * wp.dot(p, q)": "p / np.linalg.norm(p) * np.linalg.norm(q) * (p @ q)",
+        "wp.quat_rotate(q, u) + wp.quat_rotate_inv(p, v)": "rotation(q) @ u + rotation(p).T @ v",
+        "wp.quat_to_matrix(q)": "rotation(q)",
+        "wp.quat_from_axis_angle(u, x)": "turn(u, x)",
+        "wp.quat_rpy(x, y, z)": "product(turn([0, 0, 1], z), product(turn([0, 1, 0], y), turn([1, 0, 0], x)))",
+    },
+    "transform": {
+        "wp.transform_point(t, u) - wp.transform_vector(s, v)": "t[:3] + rotation(t[3:]) @ u - rotation(s[3:]) @ v",
+        "s * t": "np.append(s[:3] + rotation(s[3:]) @ t[:3], product(s[3:], t[3:]))",
+        "wp.transform_inverse(t)": "np.append(-rotation(t[3:]).T @ t[:3], conjugate(t[3:]))",
+        "wp.transform_point(D, u) + wp.transform_vector(D, v)": "D[:3] @ np.append(u + v, 1)",
+    },
+}
+
+
+def operands_of(row):
+    return {
+        name: row[at : at + math.prod(shape)].reshape(shape)[()] for name, (_, at, shape) in OPERANDS.items()
+    }
+
+
+def reference(group, row):
+    return np.concatenate(
+        [np.ravel(eval(text, globals(), operands_of(row))) for text in GROUPS[group].values()]
+    )
+
+
+def kernel_text(group, scalar):
+    lines = [
+        "@wp.kernel",
+        f"def k(rows: wp.array2d[wp.{scalar}], out: wp.array2d[wp.{scalar}]):",
+        "i = wp.tid()",
+    ]
+    for name, (kind, at, shape) in OPERANDS.items():
+        numbers = ", ".join(f"rows[i, {at + k}]" for k in range(math.prod(shape)))
+        lines.append(f"{name} = wp.{kind.format(s=scalar, c='d' if scalar == 'float64' else 'f')}({numbers})")
+    column = 0
+    for number, (expression, model) in enumerate(GROUPS[group].items()):
+        lines.append(f"r{number} = {expression}")
+        for index in np.ndindex(np.shape(eval(model, globals(), operands_of(random(17))))):
+            lines.append(f"out[i, {column}] = r{number}{list(index) or ''}")
+            column += 1
+    return "\n".join(lines[:2] + [f"    {line}" for line in lines[2:]]), column
+
+
+@pytest.mark.parametrize("scalar", ["float32", "float64"])
+@pytest.mark.parametrize("group", GROUPS)
+def test_values_and_gradients(device, load, group, scalar):
+    text, columns = kernel_text(group, scalar)
+    values, weights = random(11, 17, low=-0.95, high=0.95, dtype=scalar), random(11, columns, dtype=scalar)
+    rows = wp.array(values, requires_grad=True)
+    out = wp.zeros((11, columns), dtype=rows.dtype, requires_grad=True)
+    with wp.Tape() as tape:
+        wp.launch(load(text).k, 11, [rows, out])
+    tape.backward(grads={out: wp.array(weights)})
+
+    tolerance = 2e-5 if scalar == "float32" else 1e-12
+    for i, row in enumerate(values.astype(np.float64)):
+        np.testing.assert_allclose(out.numpy()[i], reference(group, row), rtol=tolerance, atol=tolerance)
+        expected = central_differences(lambda r, i=i: weights[i] @ reference(group, r), row)
+        np.testing.assert_allclose(
+            rows.grad.numpy()[i], expected, rtol=1e-6 + 10 * tolerance, atol=1e-6 + 10 * tolerance
+        )
+
+
+@pytest.mark.parametrize("group", GROUPS)
+def test_values_from_python(group):
+    row = random(17, low=-0.95, high=0.95, dtype=np.float64)
+    names = {
+        name: getattr(wp, OPERANDS[name][0].format(s="float64", c="d"))(value)
+        for name, value in operands_of(row).items()
+    }
+    for expression, model in GROUPS[group].items():
+        result = eval(expression.replace("x.dtype", "wp.float64"), {"wp": wp}, names)
+        result = float(result) if isinstance(result, wp.float64) else np.array([*result])
+        np.testing.assert_allclose(
+            result, eval(model, globals(), operands_of(row)), rtol=1e-12, atol=1e-12, err_msg=expression
+        )
+
+
+def test_edge_values(device):
+    @wp.kernel
+    def edges(given: wp.array[float], out: wp.array[float]):
+        zero, half, nan = given[0], given[1], given[2]
+        out[0] = wp.round(5.0 * half) + 10.0 * wp.rint(5.0 * half) + 100.0 * wp.round(-half)
+        out[1] = wp.sign(zero) + wp.step(zero)
+        out[2] = wp.min(nan, half) + wp.max(half, nan)
+        out[3] = wp.length(wp.normalize(wp.vec3(zero))) + wp.trace(wp.inverse(wp.mat22(half)))
+        out[4] = wp.normalize(wp.quat(zero, zero, zero, zero)).w
+        out[5] = float(wp.isnan(nan) and wp.isinf(half / zero) and not wp.isfinite(nan))
+
+    out = wp.zeros(6)
+    wp.launch(edges, 1, [wp.array([0, 0.5, np.nan], dtype=float), out])
+    assert out.numpy().tolist() == [-77, 1, 1, 0, 1, 1]
+
+
+def test_value_classes():
+    m = wp.mat22((1, 2), (3, 4))
+    m[1][0] = 5
+    m[0, 1] = 6
+    assert (m == [[1, 6], [5, 4]], list(m[:, 1]), str(wp.vec2(1.5)), wp.vec3i(z=2).z) == (
+        True,
+        [6, 4],
+        "[1.5, 1.5]",
+        2,
+    )
+    t = wp.transform((1, 2, 3))
+    t.p[0] = 9
+    assert list(t) == [9, 2, 3, 0, 0, 0, 1] and t.q == wp.quat_identity() == wp.transform().q
+    assert wp.uint8(250) + wp.uint8(10) == 4 and bytes(wp.vec2ub(1, 2)) == b"\1\2"
+    assert wp.types.vector(3, float) is wp.vec3 is wp.vec3f
+    with pytest.raises(ValueError, match="expected 3 components"):
+        wp.vec3(1, 2)
+    with pytest.raises(TypeError, match="vec3f, vec2f"):
+        wp.vec3() + wp.vec2()

@@ -1,0 +1,58 @@
+"""The kernel cache: it is used, it cannot go stale, and damage to it does no harm."""
+
+import pytest
+
+PROGRAM = """
+import weft as wp
+@wp.func
+def inner(x: int):
+    return x + {amount}
+@wp.kernel
+def k(out: wp.array[int]):
+    out[0] = inner(10)  # {comment}
+out = wp.zeros(1, dtype=int, device="{device}")
+wp.launch(k, 1, [out], device="{device}")
+print(out.numpy()[0], wp.statistics()["kernels_compiled"], "libnvrtc" in open("/proc/self/maps").read())
+"""
+
+
+@pytest.fixture
+def run(run_python, tmp_path, device):
+    def run_program(amount=1, comment="", cache=tmp_path / "new" / "cache"):
+        text = PROGRAM.format(amount=amount, comment=comment, device=device)
+        value, compiled, loaded_nvrtc = run_python("-c", text, WEFT_CACHE_PATH=cache).split()
+        assert loaded_nvrtc == str(device.is_cuda and compiled != "0")
+        return int(value), int(compiled)
+
+    return run_program
+
+
+def test_only_a_change_of_meaning_builds_again(run):
+    assert [run(), run(), run(comment="reworded"), run(amount=2), run()] == [
+        (11, 1),
+        (11, 0),
+        (11, 0),
+        (12, 1),
+        (11, 0),
+    ]
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda b: b"", lambda b: b[:-9], lambda b: b[:700] + bytes([b[700] ^ 1]) + b[701:]]
+)
+def test_a_damaged_entry_is_a_miss(run, tmp_path, damage):
+    run()
+    (entry,) = (tmp_path / "new" / "cache").iterdir()
+    entry.write_bytes(damage(entry.read_bytes()))
+    assert [run(), run()] == [(11, 1), (11, 0)]
+
+
+def test_a_cache_that_cannot_be_written(run, tmp_path):
+    (tmp_path / "file").touch()
+    assert run(cache=tmp_path / "file" / "cache") == (11, 1)
+
+
+def test_a_path_is_only_a_path(run, tmp_path):
+    cache = tmp_path / "a b; touch x $(touch y) 'ü"
+    assert [run(cache=cache), run(cache=cache)] == [(11, 1), (11, 0)]
+    assert list(tmp_path.iterdir()) == [cache]

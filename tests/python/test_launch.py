@@ -1,0 +1,160 @@
+"""How launches run: their order on the CPU, their options, recorded launches, and threads."""
+
+import gc
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import weft as wp
+
+COUNT = 200_000
+
+
+@wp.kernel
+def increment(a: wp.array[int], by: int, out: wp.array[int]):
+    out[wp.tid()] = a[wp.tid()] + by
+
+
+def lanes_of(kernel):
+    return int(kernel.listing().split()[2])
+
+
+def test_launches_whose_order_would_show_are_ordered(cpu):
+    @wp.kernel
+    def prefix(a: wp.array[int]):
+        a[wp.tid() + 1] = a[wp.tid()] + 1
+
+    @wp.kernel
+    def plain_count(a: wp.array[int]):
+        a[0] = a[0] + 1
+
+    @wp.kernel
+    def halves(a: wp.array[int]):
+        a[wp.tid() // 2] = wp.tid()
+
+    @wp.kernel
+    def rows(a: wp.array[int]):
+        i, j = wp.tid()
+        a[i] = a[i] * 2 + j
+
+    def after(kernel, dim):
+        a = wp.zeros(COUNT + 1, dtype=int)
+        wp.launch(kernel, dim, [a])
+        return a.numpy()
+
+    np.testing.assert_array_equal(after(prefix, COUNT), np.arange(COUNT + 1))
+    assert after(plain_count, COUNT)[0] == COUNT
+    np.testing.assert_array_equal(after(halves, COUNT)[: COUNT // 2], np.arange(1, COUNT, 2))
+    assert set(after(rows, (COUNT, 4))[:-1]) == {11}
+
+    a = wp.zeros(COUNT + 1, dtype=int)
+    wp.launch(increment, COUNT, [a[:-1], 1, a[1:]])
+    np.testing.assert_array_equal(a.numpy(), np.arange(COUNT + 1))
+
+
+def test_threads_that_keep_apart_are_not_ordered(cpu):
+    @wp.kernel
+    def own(a: wp.array[float], b: wp.array2d[float], width: int):
+        i = wp.tid()
+        for k in range(3):
+            a[3 * i + k] = wp.sin(a[3 * i + k])
+        b[i // width, i % width] *= 2.0
+
+    assert lanes_of(own) == lanes_of(increment)
+
+
+def test_an_ordered_kernel_hands_out_slots_and_sums_in_order(cpu):
+    @wp.kernel(cpu_ordered=True)
+    def append(counter: wp.array[int], total: wp.array[float], out: wp.array[int]):
+        out[wp.atomic_add(counter, 0, 1)] = wp.tid()
+        total[0] += 0.1
+
+    total, out = wp.zeros(1), wp.zeros(COUNT, dtype=int)
+    wp.launch(append, COUNT, [wp.zeros(1, dtype=int), total, out])
+    np.testing.assert_array_equal(out.numpy(), np.arange(COUNT))
+    assert total.numpy()[0] == np.cumsum(np.full(COUNT, 0.1, np.float32))[-1]
+
+
+@pytest.mark.parametrize(
+    "options", [{"block_dim": 1}, {"block_dim": 100}, {"max_blocks": 1}, {"block_dim": 1024, "max_blocks": 3}]
+)
+def test_grid_options_change_no_result(device, options):
+    @wp.kernel
+    def total(out: wp.array[int]):
+        out[0] += wp.tid() % 3
+
+    out = wp.zeros(1, dtype=int)
+    wp.launch(total, 30_000, [out], **options)
+    assert out.numpy()[0] == 30_000
+
+
+def test_fusion_is_an_option(device):
+    def residual(x: wp.array[float]):
+        x[1] = x[0] * x[0] - x[1]
+
+    results = []
+    for fuse in (False, True):
+        x = wp.array([1 + 2**-12, 1 + 2**-11], dtype=float)
+        wp.launch(wp.kernel(residual, fuse_fp=fuse), 1, [x])
+        results.append(x.numpy()[1])
+    has_fma = "fma" in wp.kernel(residual).listing("ir", device.arch)
+    assert results == [0, 2**-24 if has_fma else 0]
+
+
+def test_recorded_launch(device):
+    out = wp.zeros(4, dtype=int)
+    command = wp.launch(increment, 2, [wp.full(4, 10), 1, out], record_cmd=True)
+    gc.collect()
+    assert not out.numpy().any()
+    command.launch()
+    command.set_dim(1)
+    command.set_param_by_name("by", 5)
+    command.launch()
+    assert out.numpy().tolist() == [15, 11, 0, 0]
+
+    with pytest.raises(RuntimeError, match="argument 'a'"):
+        command.set_param_at_index(0, wp.zeros(4))
+    command.set_params([wp.array(np.arange(8), dtype=int)[::2]])
+    command.set_dim(4)
+    command.launch()
+    assert out.numpy().tolist() == [5, 7, 9, 11]
+
+
+def test_python_threads(device):
+    @wp.kernel
+    def triple(a: wp.array[int]):
+        a[wp.tid()] *= wp.static(1 + 2)
+
+    def work(start):
+        a = wp.full(COUNT, start, device=device)
+        for _ in range(5):
+            wp.launch(triple, COUNT, [a], device=device)
+        return set(a.numpy())
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(work, range(8))) == [{243 * start} for start in range(8)]
+
+
+PROGRAM = """
+import weft as wp
+wp.set_device("cpu")
+@wp.kernel
+def k(bins: wp.array[int], out: wp.array[float]):
+    i = wp.tid()
+    out[i] = wp.sin(float(i)) * wp.exp(float(i % 7)) + wp.pow(1.5, float(i % 5))
+    bins[i % 11] += i % 3
+bins, out = wp.zeros(11, dtype=int), wp.zeros(500_001)
+wp.launch(k, len(out), [bins, out])
+print(bins, hash(tuple(out.numpy().tolist())))
+"""
+
+
+def test_threads_and_lanes_change_no_result(run_python):
+    settings = [
+        {"WEFT_NUM_THREADS": 1},
+        {"WEFT_NUM_THREADS": 7},
+        {"WEFT_CPU_LANES": 0},
+        {"WEFT_CPU_ORDERED": 1},
+    ]
+    assert len({run_python("-c", PROGRAM, **variables) for variables in settings}) == 1
