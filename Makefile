@@ -45,7 +45,7 @@ lint: build $(VENV)/lint-packages
 	$(TOOLS)/ruff check
 	$(TOOLS)/ruff format --check
 	$(TOOLS)/mypy
-	@printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $(JOBS) -n 4 $(TOOLS)/clang-tidy --quiet -p $(BUILD)/release
+	@printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $(JOBS) -n 1 $(TOOLS)/clang-tidy --quiet -p $(BUILD)/release
 
 format: $(VENV)/lint-packages
 	@$(TOOLS)/clang-format -i $(C_FILES)

@@ -1,4 +1,4 @@
-"""Finds the length of a pendulum from where it is after three seconds, by gradient descent through its motion."""
+"""Finds the length of a pendulum from where it is after three seconds, by gradient descent."""
 
 import weft as wp
 

@@ -205,6 +205,7 @@ static PyObject *launch_lists(weft_launch_desc *desc, const argument_lists *valu
     PyObject *result = !ok               ? NULL
                        : recorded_kernel ? record(desc, recorded_kernel)
                                          : none_if(SUCCEEDED_UNLOCKED(weft_launch(desc)));
+    desc->args = desc->adjoint_args = NULL;
     while (held) holder_release(&holders[--held]);
     if (args != few_args) PyMem_Free(args);
     if (holders != few_holders) PyMem_Free(holders);

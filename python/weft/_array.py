@@ -59,10 +59,7 @@ def _wrap_numpy(data: Any, dtype: Any, shape: Shape | None = None) -> array:
     if not values.flags.aligned or (inner and values.size and not values[(0,) * ndim].flags.c_contiguous):
         values = values.copy()
     address, read_only = values.__array_interface__["data"]
-    wrapped: array = _core.wrap(
-        values.shape[:ndim], dtype, "cpu", address, values.strides[:ndim], read_only, values
-    )
-    return wrapped
+    return _core.wrap(values.shape[:ndim], dtype, "cpu", address, values.strides[:ndim], read_only, values)
 
 
 class _Owner:
@@ -72,7 +69,7 @@ class _Owner:
 class array(_core.Array):
     """A strided array of one to four dimensions on one device.
 
-    `array(data)` copies Python or NumPy data, `array(ptr=...)` wraps memory, and `array(shape=...)` allocates.
+    `array(data)` copies data, `array(ptr=...)` wraps memory, and `array(shape=...)` allocates.
     With none of these, as with `array[T]`, it is an annotation.
     """
 
@@ -305,7 +302,7 @@ def from_numpy(
     device: DeviceLike = None,
     **options: Any,
 ) -> array:
-    """A copy of a NumPy array. Without a dtype, the rows of a 2-D array are vectors, and of a 3-D one matrices."""
+    """A copy of a NumPy array. Without a dtype, a 2-D array holds vectors, and a 3-D one matrices."""
     if dtype is None:
         dtype = _shaped_type(dtype_from_numpy(arr.dtype), arr.shape[1:] if arr.ndim < 4 else ())
     return array(arr, dtype, shape, device=device, **options)

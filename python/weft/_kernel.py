@@ -152,7 +152,7 @@ def kernel(
     module_options: Mapping[str, Any] | None = None,
     **options: Any,
 ) -> Any:
-    """Marks a kernel. Any module option, such as `enable_backward` or `cpu_ordered`, may be given for it alone."""
+    """Marks a kernel. Any module option, such as `enable_backward`, may be given for it alone."""
     chosen = {**(module_options or {}), **{key: value for key, value in options.items() if value is not None}}
     return (
         (lambda function: Kernel(function, name, module, chosen))

@@ -11,7 +11,7 @@ import numpy as np
 
 from weft import _core
 from weft._host import evaluate_annotation
-from weft._values import Scalar, class_of, convert, register_class, require_type
+from weft._values import Scalar, class_of, convert, ctypes_array_class, register_class, require_type
 
 # weft_array_field
 _ARRAY_FIELD = np.dtype(
@@ -137,6 +137,6 @@ def struct(cls: type) -> Any:
     members = {name: value for name, value in vars(cls).items() if name not in ("__dict__", "__weakref__")}
     members |= fields | {"_weft_type_": handle, "_struct_fields": fields, "__qualname__": cls.__qualname__}
     members |= {"_type_": ctypes.c_ubyte, "_length_": handle.size}
-    made = type(ctypes.Array)(cls.__name__, (Struct, ctypes.Array), members)
+    made = ctypes_array_class(cls.__name__, (Struct, ctypes.Array), members)
     register_class(made)
     return made

@@ -15,6 +15,7 @@ import numpy as np
 from weft import _core
 
 ANY = _core.make_type("any")
+ctypes_array_class: Any = type(ctypes.Array)
 _classes: dict[_core.Type, Any] = {ANY: Any}
 
 
@@ -237,7 +238,7 @@ def _make_class(handle: _core.Type) -> Any:
     members["_shape_"] = (handle.rows, handle.columns) if handle.kind == "matrix" else (handle.rows,)
     members["_wp_scalar_type_"] = members["dtype"] = class_of(handle.scalar)
     members |= {"_type_": c_type, "_length_": handle.rows * handle.columns}
-    return type(ctypes.Array)(handle.name, (base, ctypes.Array), members)
+    return ctypes_array_class(handle.name, (base, ctypes.Array), members)
 
 
 _C_TYPES: dict[str, Any] = {

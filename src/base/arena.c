@@ -108,7 +108,7 @@ void *list_grow(arena *a, void *items, int *capacity, size_t item_bytes) {
 }
 
 static void text_reserve(text *t, size_t more) {
-    if (t->length + more < t->capacity) return;
+    if (t->chars && t->length + more < t->capacity) return;
     t->capacity = 2 * t->capacity + more + 32;
     char *chars = arena_alloc(t->arena, t->capacity);
     if (t->chars) memcpy(chars, t->chars, t->length);

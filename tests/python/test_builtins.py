@@ -39,7 +39,7 @@ GROUPS = {
     "elementary": {
         **{
             f"wp.{name}(x)": f"np.{name}(x)"
-            for name in "sin cos tan sinh cosh tanh exp cbrt degrees radians".split()
+            for name in ["sin", "cos", "tan", "sinh", "cosh", "tanh", "exp", "cbrt", "degrees", "radians"]
         },
         **{f"wp.{name}(x + 1.5)": f"np.{name}(x + 1.5)" for name in ["sqrt", "log", "log2", "log10"]},
         "wp.asin(2.0 * x) + wp.acos(y)": "np.arcsin(np.clip(2 * x, -1, 1)) + np.arccos(y)",
@@ -50,7 +50,7 @@ GROUPS = {
     "piecewise": {
         **{
             f"wp.{name}(5.0 * x)": f"np.{name}(5 * x)"
-            for name in "floor ceil trunc rint abs sign round".split()
+            for name in ["floor", "ceil", "trunc", "rint", "abs", "sign", "round"]
         },
         "wp.frac(5.0 * x)": "np.modf(5 * x)[0]",
         "(5.0 * x) % y + (5.0 * x) // y": "np.fmod(5 * x, y) + np.floor(5 * x / y)",

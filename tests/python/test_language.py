@@ -400,7 +400,8 @@ def test_a_lock_protects_plain_stores(device):
 
 def test_large_functions_stay_calls(device, load):
     levels = "".join(
-        f"@wp.func\ndef f{n + 1}(x: float):\n    if x > 9.0:\n        return x\n    return f{n}(x) * 0.25 - f{n}(-x) * 0.5\n"
+        f"@wp.func\ndef f{n + 1}(x: float):\n    if x > 9.0:\n        return x\n"
+        f"    return f{n}(x) * 0.25 - f{n}(-x) * 0.5\n"
         for n in range(14)
     )
     module = load(

@@ -290,7 +290,8 @@ static weft_value evaluate_comparison(const evaluator *e, const ast *node) {
         const char *symbol = (*link)->text;
         bool texts = x.kind == WEFT_VALUE_STRING && y.kind == WEFT_VALUE_STRING;
         if (!texts && (!is_number(&x) || !is_number(&y))) needs_python(e, node);
-        double a = texts ? strcmp(x.text, y.text) : real_of(&x), b = texts ? 0 : real_of(&y);
+        int order = texts ? strcmp(x.text, y.text) : 0;
+        double a = texts ? order : real_of(&x), b = texts ? 0 : real_of(&y);
         bool holds = *symbol == '!'
                          ? a != b
                          : (symbol[1] && a == b) || (*symbol == '<' && a < b) || (*symbol == '>' && a > b);

@@ -6,7 +6,7 @@
 
 static void run_statements(file_scope *scope, const ast_list *statements);
 
-static binding *bind(file_scope *scope, const char *name, weft_value value) {
+static binding *bind_name(file_scope *scope, const char *name, weft_value value) {
     arena *a = &scope->module->arena;
     binding *made = NEW(a, binding);
     made->value = value;
@@ -33,7 +33,7 @@ static file_scope *new_scope(weft_module *module, const char *path) {
     scope->module = module;
     scope->path = arena_format(&module->arena, "%s", path);
     name_map_set(&module->arena, &module->scopes, scope->path, scope);
-    bind(scope, "__name__", (weft_value){.kind = WEFT_VALUE_STRING, .text = scope->path});
+    bind_name(scope, "__name__", (weft_value){.kind = WEFT_VALUE_STRING, .text = scope->path});
     return scope;
 }
 
@@ -74,7 +74,7 @@ static void run_import(file_scope *scope, const ast *node) {
     arena *a = &scope->module->arena;
     if (!node->right) {
         const char *name = node->left ? node->text : arena_text(a, node->text, strcspn(node->text, "."));
-        bind(scope, node->left ? node->left->text : name, import_module(scope, name));
+        bind_name(scope, node->left ? node->left->text : name, import_module(scope, name));
         return;
     }
     bool from_folder = !node->text[strspn(node->text, ".")] && node->right->text;
@@ -85,11 +85,11 @@ static void run_import(file_scope *scope, const ast *node) {
         const char *name = from->names.items[i];
         if (node->right->text ? !same_text(name, node->right->text) : *name == '_') continue;
         const binding *original = name_map_get(&from->bindings, name);
-        *bind(scope, node->left ? node->left->text : name, original->value) = *original;
+        *bind_name(scope, node->left ? node->left->text : name, original->value) = *original;
     }
     if (from || !node->right->text) return;
-    bind(scope, (node->left ? node->left : node->right)->text,
-         from_folder ? module : file_attribute(a, &module, node->right->text));
+    bind_name(scope, (node->left ? node->left : node->right)->text,
+              from_folder ? module : file_attribute(a, &module, node->right->text));
 }
 
 // ---- Definitions
@@ -166,7 +166,8 @@ static void run_definition(file_scope *scope, ast *node) {
         written ? file_evaluate(&e, written->kind == AST_CALL ? written->left : written) : (weft_value){0};
     bool is_kernel = file_value_is(&decorator, "weft.kernel");
     if (node->kind == AST_CLASS && file_value_is(&decorator, "weft.struct")) {
-        bind(scope, node->text, (weft_value){.kind = WEFT_VALUE_TYPE, .type = define_struct(scope, node)});
+        bind_name(scope, node->text,
+                  (weft_value){.kind = WEFT_VALUE_TYPE, .type = define_struct(scope, node)});
         return;
     }
     if (node->kind == AST_CLASS ||
@@ -177,9 +178,9 @@ static void run_definition(file_scope *scope, ast *node) {
     weft_kernel_options options = {0};
     for (int i = 0; written && i < written->items.count; i++)
         read_option(&e, written->items.items[i], &options);
-    binding *made =
-        bind(scope, node->text,
-             (weft_value){.kind = WEFT_VALUE_FUNCTION, .function = define_function(scope, node, is_kernel)});
+    binding *made = bind_name(
+        scope, node->text,
+        (weft_value){.kind = WEFT_VALUE_FUNCTION, .function = define_function(scope, node, is_kernel)});
     made->is_kernel = is_kernel;
     made->options = options;
 }
@@ -189,7 +190,7 @@ static void run_definition(file_scope *scope, ast *node) {
 static void assign(file_scope *scope, const ast *target, weft_value v) {
     const file_object *tuple = v.kind == WEFT_VALUE_OBJECT ? v.object : NULL;
     if (target->kind == AST_NAME) {
-        bind(scope, target->text, v);
+        bind_name(scope, target->text, v);
     } else if (target->kind == AST_TUPLE && tuple && tuple->items.count == target->items.count) {
         for (int i = 0; i < tuple->items.count; i++)
             assign(scope, target->items.items[i], tuple->items.items[i]);
@@ -232,7 +233,7 @@ static void run_statement(void *context) {
 
 static void spoil(const statement_run *run, const ast *name) {
     if (!name || !name->text) return;
-    binding *made = bind(run->scope, name->text, (weft_value){0});
+    binding *made = bind_name(run->scope, name->text, (weft_value){0});
     made->status = run->status;
     made->error = run->error;
 }

@@ -55,9 +55,10 @@ ir_node *ir_loop_param(ir_builder *b, ir_block *body, ir_node *init) {
 // ---- Sharing and placing pure nodes
 
 static bool same_node(const ir_node *a, const ir_node *b) {
-    return a->op == b->op && a->type == b->type && a->imm == b->imm && a->scale == b->scale &&
-           a->order == b->order &&
-           (!a->arg_count || memcmp(a->args, b->args, (size_t)a->arg_count * sizeof(ir_node *)) == 0);
+    bool same = a->op == b->op && a->type == b->type && a->imm == b->imm && a->scale == b->scale &&
+                a->order == b->order;
+    for (int i = 0; same && i < min_i64(a->arg_count, b->arg_count); i++) same = a->args[i] == b->args[i];
+    return same;
 }
 
 static ir_node **table_slot(const ir_builder *b, const ir_node *n) {
@@ -256,9 +257,10 @@ ir_node **ir_if(ir_builder *b, ir_node *condition, ir_block *then_block, ir_bloc
     if (!then_block->nodes.count && !else_block->nodes.count) return results;
 
     ir_node model = {.op = IR_IF, .arg_count = 1, .args = &condition, .blocks = {then_block, else_block}};
-    ir_node *n = add_control(b, model, then_block->yields.items, kept);
-    for (int i = 0, next = 0; i < count; i++) {
-        if (!results[i]) results[i] = n->results.items[next++];
+    ir_node *n = add_control(b, model, then_block->yields.items, kept), **gap = results;
+    FOR_EACH(result, n->results) {
+        while (*gap) gap++;
+        *gap = *result;
     }
     return results;
 }

@@ -42,13 +42,13 @@ static inline ir_node *ir_bool(ir_builder *b, bool value) { return ir_int(b, WEF
 // A pure operation whose type follows from its operands.
 ir_node *ir_apply(ir_builder *b, ir_op op, ir_node *const *args);
 static inline ir_node *ir_unary(ir_builder *b, ir_op op, ir_node *x) {
-    return ir_apply(b, op, (ir_node *[3]){x});
+    return ir_apply(b, op, (ir_node *[4]){x});
 }
 static inline ir_node *ir_binary(ir_builder *b, ir_op op, ir_node *x, ir_node *y) {
-    return ir_apply(b, op, (ir_node *[3]){x, y});
+    return ir_apply(b, op, (ir_node *[4]){x, y});
 }
 static inline ir_node *ir_select(ir_builder *b, ir_node *condition, ir_node *x, ir_node *y) {
-    return ir_apply(b, IR_SELECT, (ir_node *[3]){condition, x, y});
+    return ir_apply(b, IR_SELECT, (ir_node *[4]){condition, x, y});
 }
 ir_node *ir_cast(ir_builder *b, weft_scalar type, ir_node *x);
 ir_node *ir_index(ir_builder *b, ir_node *address, ir_node *index, ir_node *extent, ir_node *stride,

@@ -63,8 +63,11 @@ const value *lower_name(lowering *l, const char *name) {
     int number = variable_number(l, name);
     if (number != NO_VARIABLE && l->variables[number]) return l->variables[number];
     weft_value found = host_lookup(l, name);
-    if (found.kind == WEFT_VALUE_UNDEFINED) found = weft_language_lookup(name);
     if (found.kind != WEFT_VALUE_UNDEFINED) return value_from_host(l, found);
+    // `length = length(v)` calls the builtin, but a variable `e` that has no value yet is not Euler's number.
+    found = weft_language_lookup(name);
+    bool is_hidden = number != NO_VARIABLE && found.kind == WEFT_VALUE_FLOAT;
+    if (found.kind != WEFT_VALUE_UNDEFINED && !is_hidden) return value_from_host(l, found);
     if (number != NO_VARIABLE) lower_fail(l, WEFT_NAME_ERROR, "'%s' is read before it is assigned", name);
     lower_fail(l, WEFT_NAME_ERROR, "'%s' is not defined", name);
 }
