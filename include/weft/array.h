@@ -49,8 +49,12 @@ typedef struct weft_array_info {
 // Valid as long as the array.
 WEFT_API const weft_array_info *weft_array_describe(const weft_array *array);
 
-// Describes the array for a struct that is stored in memory. The caller keeps the array alive.
+// Describes the array, and the gradient that it has now, for a struct that is stored in memory.
 WEFT_CHECKED weft_status weft_array_to_field(const weft_array *array, weft_array_field *out);
+
+// Declares that the struct elements of `array` describe the arrays `inner`, of which any may be NULL. Its
+// memory, and that of its copies, then keeps them alive, and a tape follows them.
+WEFT_CHECKED weft_status weft_array_hold(weft_array *array, weft_array *const *inner, size_t inner_count);
 
 // The array's gradient, or NULL. The array keeps the reference.
 WEFT_API weft_array *weft_array_grad(const weft_array *array);

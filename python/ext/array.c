@@ -9,7 +9,7 @@ weft_array *array_from(PyObject *object) {
 }
 
 // Takes over the reference to `array`.
-static PyObject *new_array(weft_array *array, PyObject *dtype, PyObject *base) {
+static PyObject *new_array(weft_array *array, PyObject *dtype) {
     PyTypeObject *class = (PyTypeObject *)hooks.array_class;
     array_object *self = (array_object *)class->tp_alloc(class, 0);
     if (!self) {
@@ -18,26 +18,22 @@ static PyObject *new_array(weft_array *array, PyObject *dtype, PyObject *base) {
     }
     self->array = array;
     self->dtype = Py_XNewRef(dtype);
-    self->base = Py_XNewRef(base);
     return (PyObject *)self;
 }
 
 static PyObject *new_view(PyObject *parent, weft_status status, weft_array *view) {
-    array_object *of = (array_object *)parent;
-    return succeeded(status) ? new_array(view, of->dtype, of->base ? of->base : parent) : NULL;
+    return succeeded(status) ? new_array(view, ((array_object *)parent)->dtype) : NULL;
 }
 
 static int array_traverse(PyObject *self, visitproc visit, void *arg) {
     Py_VISIT(((array_object *)self)->dtype);
     Py_VISIT(((array_object *)self)->grad);
-    Py_VISIT(((array_object *)self)->base);
     return 0;
 }
 
 static int array_clear(PyObject *self) {
     Py_CLEAR(((array_object *)self)->dtype);
     Py_CLEAR(((array_object *)self)->grad);
-    Py_CLEAR(((array_object *)self)->base);
     return 0;
 }
 
@@ -80,7 +76,7 @@ static PyObject *create(const char *function, bool uninitialized, PyObject *cons
     weft_array *array;
     bool ok = parse_arguments(function, names, 0, args, count, keywords, given) && parse_desc(given, &desc) &&
               succeeded(weft_array_create(&desc, &array));
-    return ok ? new_array(array, kept_dtype(given[DTYPE]), NULL) : NULL;
+    return ok ? new_array(array, kept_dtype(given[DTYPE])) : NULL;
 }
 
 static PyObject *zeros(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t count,
@@ -110,9 +106,8 @@ static PyObject *wrap(PyObject *Py_UNUSED(module), PyObject *args) {
     weft_foreign_memory memory = {(void *)(uintptr_t)address, stride_count ? stride_values : NULL, read_only,
                                   release_object, Py_NewRef(owner)};
     weft_array *array;
-    return succeeded(weft_array_wrap(&desc, &memory, &array))
-               ? new_array(array, kept_dtype(given[DTYPE]), NULL)
-               : NULL;
+    return succeeded(weft_array_wrap(&desc, &memory, &array)) ? new_array(array, kept_dtype(given[DTYPE]))
+                                                              : NULL;
 }
 
 // Makes a new object stand for the array of another.
@@ -166,7 +161,7 @@ static PyObject *get_grad(PyObject *object, void *Py_UNUSED(closure)) {
     weft_array *grad = weft_array_grad(self->array);
     if (self->grad && ((array_object *)self->grad)->array != grad) Py_CLEAR(self->grad);
     if (!grad) Py_RETURN_NONE;
-    if (!self->grad) self->grad = new_array(weft_array_retain(grad), self->dtype, NULL);
+    if (!self->grad) self->grad = new_array(weft_array_retain(grad), self->dtype);
     return Py_XNewRef(self->grad);
 }
 
@@ -273,6 +268,19 @@ static PyObject *array_to_field(PyObject *self, PyObject *Py_UNUSED(none)) {
                : NULL;
 }
 
+// A list of arrays.
+static PyObject *array_hold(PyObject *self, PyObject *list) {
+    Py_ssize_t count = PyList_Size(list);
+    weft_array **inner = count < 0 ? NULL : PyMem_Calloc((size_t)count + 1, sizeof(weft_array *));
+    if (!inner) return count < 0 ? NULL : PyErr_NoMemory();
+    for (Py_ssize_t i = 0; i < count && !PyErr_Occurred(); i++)
+        inner[i] = array_from(PyList_GET_ITEM(list, i));
+    bool ok =
+        !PyErr_Occurred() && succeeded(weft_array_hold(((array_object *)self)->array, inner, (size_t)count));
+    PyMem_Free(inner);
+    return none_if(ok);
+}
+
 static PyObject *array_read(PyObject *self, PyObject *target) {
     Py_buffer buffer;
     if (PyObject_GetBuffer(target, &buffer, PyBUF_WRITABLE) < 0) return NULL;
@@ -316,6 +324,7 @@ static PyMethodDef array_methods[] = {
     FAST_METHOD("transpose", array_transpose, "A view with the axes permuted, by default reversed."),
     {"_adopt", array_adopt, METH_O, NULL},
     {"_fill", array_fill, METH_O, NULL},
+    {"_hold", array_hold, METH_O, NULL},
     {"_read", array_read, METH_O, NULL},
     {"_to_field", array_to_field, METH_NOARGS, NULL},
     {0},

@@ -82,7 +82,6 @@ typedef struct array_object {
     weft_array *array;
     PyObject *dtype;
     PyObject *grad; // the Python object of the gradient, once asked for
-    PyObject *base; // of a view: what it was made from
 } array_object;
 
 extern PyTypeObject array_type;

@@ -49,6 +49,12 @@ def _to_numpy(data: Any, dtype: Any) -> tuple[np.ndarray[Any, Any], Any]:
     return values.reshape(-1, *inner), dtype
 
 
+def _hold_arrays(outer: array, elements: Sequence[Any]) -> None:
+    """Has `outer` keep alive the arrays inside its struct elements."""
+    if elements and isinstance(elements[0], Struct):
+        outer._hold([inner for element in elements for inner in element._described_arrays()])
+
+
 def _wrap_numpy(data: Any, dtype: Any, shape: Shape | None = None) -> array:
     """A CPU array of `data`, which shares its memory where it can."""
     values, dtype = _to_numpy(data, dtype)
@@ -59,7 +65,10 @@ def _wrap_numpy(data: Any, dtype: Any, shape: Shape | None = None) -> array:
     if not values.flags.aligned or (inner and values.size and not values[(0,) * ndim].flags.c_contiguous):
         values = values.copy()
     address, read_only = values.__array_interface__["data"]
-    return _core.wrap(values.shape[:ndim], dtype, "cpu", address, values.strides[:ndim], read_only, values)
+    made = _core.wrap(values.shape[:ndim], dtype, "cpu", address, values.strides[:ndim], read_only, values)
+    if isinstance(data, list | tuple):
+        _hold_arrays(made, data)
+    return made
 
 
 class _Owner:
@@ -118,8 +127,6 @@ class array(_core.Array):
     ) -> array:
         if isinstance(data, array):
             data = data.numpy() if dtype is not Any or shape is not None else data
-        elif isinstance(data, list | tuple):
-            self._inner_arrays = [item._arrays() for item in data if isinstance(item, Struct)]
         source = data if isinstance(data, array) else _wrap_numpy(data, dtype, shape)
         if not copy and device == source.device:
             return source[:]
@@ -172,8 +179,7 @@ class array(_core.Array):
     def fill_(self, value: Any) -> None:
         """Sets every element to `value`; a number stands for all components."""
         self._fill(convert(require_type(self.dtype), value))
-        if isinstance(value, Struct):
-            self._inner_arrays = [*getattr(self, "_inner_arrays", ()), value._arrays()]
+        _hold_arrays(self, [value])
 
     def assign(self, src: Any) -> None:
         """Copies from an array, or from Python or NumPy data."""

@@ -27,6 +27,9 @@ _ARRAY_FIELD = np.dtype(
 )
 
 
+_NO_ARRAY = (None, None)
+
+
 class Field:
     """One field of a struct class. Vectors and nested structs that are read share the instance's memory."""
 
@@ -37,7 +40,7 @@ class Field:
         if instance is None:
             return self
         if self.handle.kind == "array":
-            return instance._held.get(instance._address(self))
+            return instance._held.get(instance._address(self), _NO_ARRAY)[0]
         value = class_of(self.handle).from_buffer(instance, self.offset)
         if isinstance(value, Struct):
             value._held = instance._held
@@ -53,13 +56,13 @@ class Field:
             ):
                 raise TypeError(f"expected {self.handle.name} for this field, but found {value!r}")
             data = bytes(self.handle.size) if value is None else value._to_field()
-            instance._held[address] = value
+            instance._held[address] = value, None if value is None else value[:]
         else:
             value = convert(self.handle, value)
             data = memoryview(value).tobytes()
             if isinstance(value, Struct):
                 offsets = type(value)._array_offsets()
-                instance._held.update(zip((address + at for at in offsets), value._arrays(), strict=True))
+                instance._held.update(zip((address + at for at in offsets), value._pairs(), strict=True))
         ctypes.memmove(address, data, len(data))
 
 
@@ -77,7 +80,7 @@ class Struct:
 
     @property
     def _held(self) -> dict[int, Any]:
-        """The arrays of the outermost struct, by the address of their field."""
+        """By the address of each array field: the array, and a view that keeps the gradient it had then."""
         held: dict[int, Any] = vars(self).setdefault("held", {})
         return held
 
@@ -93,8 +96,16 @@ class Struct:
             elif field.handle.kind == "struct":
                 yield from (field.offset + offset for offset in class_of(field.handle)._array_offsets())
 
+    def _pairs(self) -> list[tuple[Any, Any]]:
+        return [self._held.get(self._address() + offset, _NO_ARRAY) for offset in self._array_offsets()]
+
     def _arrays(self) -> list[Any]:
-        return [self._held.get(self._address() + offset) for offset in self._array_offsets()]
+        """The arrays that a launch passes."""
+        return [given for given, _ in self._pairs()]
+
+    def _described_arrays(self) -> list[Any]:
+        """The arrays that this struct's bytes point into."""
+        return [described for _, described in self._pairs() if described is not None]
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name not in self._struct_fields and name != "_held":

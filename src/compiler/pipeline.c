@@ -22,7 +22,8 @@ static ir_program *cleaned(arena *a, const ir_program *program, const memory_mod
 
 static memory_model model_of(arena *a, const access_summary *summary, bool fast) {
     const kernel_facts *facts = summary->facts;
-    bool *constant = NEW_ARRAY(a, bool, facts->memory_count), distinct = fast && !summary->has_unknown;
+    bool *constant = NEW_ARRAY(a, bool, facts->memory_count),
+         distinct = fast && !facts->reads_unknown && !facts->writes_unknown;
     for (uint32_t m = 0; m < facts->memory_count; m++)
         constant[m] = distinct && !facts->memories[m].stored && !facts->memories[m].updated;
     return (memory_model){distinct, constant};

@@ -23,6 +23,8 @@ static void buffer_release(buffer *b) {
         live_array_bytes -= (int64_t)b->size_bytes;
     }
     if (b->release) b->release(b->owner);
+    for (size_t i = 0; i < b->held_count; i++) weft_array_release(b->held[i]);
+    free(b->held);
     free(b);
 }
 

@@ -37,6 +37,7 @@ static weft_status check_writable(const weft_array *array) {
 }
 
 static weft_status copy_whole(weft_array *dest, weft_array *source) {
+    WEFT_TRY(held_inherit(dest, source));
     weft_tape *tape = recording_tape();
     if (tape) return tape_copy(tape, dest, source);
     WEFT_TRY(array_copy_values(dest, source));

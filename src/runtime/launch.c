@@ -295,7 +295,7 @@ weft_status command_run(const weft_command *c) {
 weft_status weft_command_launch(weft_command *command) {
     REQUIRE(command);
     weft_tape *tape = command->job.adjoint || !command->job.entry ? NULL : recording_tape();
-    return tape ? tape_launch(tape, command, !command->skip_tape) : command_run(command);
+    return tape ? tape_launch(tape, command) : command_run(command);
 }
 
 // Runs the launch, or with `out` keeps it. Most launches fit on the stack.

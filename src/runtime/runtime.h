@@ -17,6 +17,8 @@ typedef struct buffer {
     size_t size_bytes;
     void (*release)(void *owner);
     void *owner;
+    weft_array **held;
+    size_t held_count;
 } buffer;
 
 struct weft_array {
@@ -48,6 +50,13 @@ static inline bool arrays_overlap(const weft_array *a, const weft_array *b) {
     return a->low < b->low + b->extent_bytes && b->low < a->low + a->extent_bytes &&
            a->info.device == b->info.device && views_overlap(&a->view, &b->view);
 }
+
+// ---- held.c
+
+// After a copy, `dest` holds what `source` does.
+weft_status held_inherit(const weft_array *dest, const weft_array *source);
+// Visits the arrays that `array` holds, at any depth. `array` may be NULL.
+weft_status held_visit(const weft_array *array, weft_status (*visit)(void *, weft_array *), void *context);
 
 // ---- copy.c: between arrays of one shape and element size, unseen by the tape
 
@@ -112,7 +121,7 @@ weft_status command_run(const weft_command *command);
 // The calling thread's tape, if it is recording.
 weft_tape *recording_tape(void);
 // Each saves what is about to be overwritten, does the work and records it.
-weft_status tape_launch(weft_tape *tape, const weft_command *command, bool record);
+weft_status tape_launch(weft_tape *tape, const weft_command *command);
 weft_status tape_copy(weft_tape *tape, weft_array *dest, weft_array *source);
 weft_status tape_fill(weft_tape *tape, weft_array *dest, const void *value);
 

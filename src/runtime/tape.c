@@ -15,7 +15,8 @@ typedef struct entry {
 // An array that a recorded launch has read, and that nothing has overwritten since.
 typedef struct pending_read {
     struct pending_read *next;
-    const weft_command *launch;
+    const weft_array *array;
+    weft_kernel *kernel; // NULL for an array inside a struct array, which is taken to be needed
     int slot;
 } pending_read;
 
@@ -27,7 +28,7 @@ struct weft_tape {
     pending_read *reads[BUCKET_COUNT]; // by buffer
     refcount references;               // the owner's, and one while it records
     atomic_bool is_recording;
-    entry added;
+    entry new_entry; // on its way into `entries`
 };
 
 static _Thread_local weft_tape *active_tape;
@@ -41,11 +42,19 @@ static void entry_release(const entry *e) {
     weft_array_release(e->saved);
 }
 
+static void forget(pending_read **link) {
+    pending_read *read = *link;
+    *link = read->next;
+    free(read);
+}
+
 static void clear(weft_tape *tape) {
     FOR_EACH(e, tape->entries) entry_release(e);
     arena_free(&tape->arena);
     memset(&tape->entries, 0, sizeof tape->entries);
-    memset(tape->reads, 0, sizeof tape->reads);
+    for (int i = 0; i < BUCKET_COUNT; i++) {
+        while (tape->reads[i]) forget(&tape->reads[i]);
+    }
 }
 
 weft_status weft_tape_create(weft_tape **out) {
@@ -97,27 +106,28 @@ static pending_read **bucket_of(weft_tape *tape, const weft_array *array) {
     return &tape->reads[hash_mix(0, (uintptr_t)array->buffer) % BUCKET_COUNT];
 }
 
-static void push_added(void *context) {
+static void push_entry(void *context) {
     weft_tape *tape = context;
-    const weft_command *launch = tape->added.launch;
-    PUSH(&tape->arena, tape->entries, tape->added);
-    tape->added = (entry){0};
-    for (uint32_t m = 0; launch && m < launch->job.facts->memory_count; m += 2) {
-        if (!launch->arrays[m] || !launch->job.facts->memories[m].read) continue;
-        pending_read *read = NEW(&tape->arena, pending_read), **bucket = bucket_of(tape, launch->arrays[m]);
-        *read = (pending_read){*bucket, launch, (int)m / 2};
-        *bucket = read;
-    }
+    PUSH(&tape->arena, tape->entries, tape->new_entry);
 }
 
 // Takes over the entry's references, also on failure.
 static weft_status add(weft_tape *tape, entry e) {
-    tape->added = e;
-    weft_status status = arena_catch(&tape->arena, push_added, tape);
-    entry_release(&tape->added);
-    tape->added = (entry){0};
+    tape->new_entry = e;
+    weft_status status = arena_catch(&tape->arena, push_entry, tape);
+    if (status != WEFT_OK) entry_release(&e);
     return status;
 }
+
+static weft_status note_read(weft_tape *tape, const weft_array *array, weft_kernel *kernel, int slot) {
+    pending_read *read = malloc(sizeof *read), **bucket = bucket_of(tape, array);
+    if (!read) return OUT_OF_MEMORY();
+    *read = (pending_read){*bucket, array, kernel, slot};
+    *bucket = read;
+    return WEFT_OK;
+}
+
+static weft_status note_held_read(void *tape, weft_array *array) { return note_read(tape, array, NULL, 0); }
 
 static bool covers(const weft_array *outer, const weft_array *inner) {
     bool is_inside =
@@ -125,12 +135,12 @@ static bool covers(const weft_array *outer, const weft_array *inner) {
     return (outer->info.is_contiguous && is_inside) || views_equal(&outer->view, &inner->view);
 }
 
-static weft_status before_write(weft_tape *tape, weft_array *array) {
+static weft_status before_write(void *context, weft_array *array) {
+    weft_tape *tape = context;
     bool is_needed = false;
     for (pending_read **link = bucket_of(tape, array), *read; (read = *link);) {
-        const weft_array *was_read = read->launch->arrays[2 * (size_t)read->slot];
-        bool overlaps = arrays_overlap(array, was_read),
-             matters = overlaps && kernel_adjoint_reads(read->launch->kernel, read->slot);
+        bool overlaps = arrays_overlap(array, read->array);
+        bool matters = overlaps && (!read->kernel || kernel_adjoint_reads(read->kernel, read->slot));
         if (matters && !is_needed) {
             weft_array *saved;
             WEFT_TRY(array_create_like(array, array->info.device, &saved));
@@ -140,26 +150,43 @@ static weft_status before_write(weft_tape *tape, weft_array *array) {
                                        : status);
             is_needed = true;
         }
-        if (overlaps && (!matters || covers(array, was_read)))
-            *link = read->next;
+        if (overlaps && (!matters || covers(array, read->array)))
+            forget(link);
         else
             link = &read->next;
     }
     return WEFT_OK;
 }
 
-weft_status tape_launch(weft_tape *tape, const weft_command *command, bool record) {
-    // The launch goes first, so that what it overwrites of its own input is back before its adjoint runs.
-    int position = tape->entries.count;
-    weft_command *recorded = NULL;
-    if (record) WEFT_TRY(command_clone(command, false, &recorded));
-    weft_status status = record ? add(tape, (entry){.launch = recorded}) : WEFT_OK;
-    for (uint32_t m = 0; status == WEFT_OK && m < command->job.facts->memory_count; m += 2) {
-        if (command->arrays[m] && command->job.facts->memories[m].first_write)
-            status = before_write(tape, command->arrays[m]);
+static weft_status note_reads(weft_tape *tape, const weft_command *launch) {
+    const kernel_facts *facts = launch->job.facts;
+    for (uint32_t m = 0; m < facts->memory_count; m += 2) {
+        if (launch->arrays[m] && facts->memories[m].read)
+            WEFT_TRY(note_read(tape, launch->arrays[m], launch->kernel, (int)m / 2));
+        if (facts->reads_unknown) WEFT_TRY(held_visit(launch->arrays[m], note_held_read, tape));
     }
-    if (status == WEFT_OK) status = command_run(command);
-    if (status != WEFT_OK && record && position < tape->entries.count) recorded->skip_tape = true;
+    return WEFT_OK;
+}
+
+static weft_status save_and_run(weft_tape *tape, const weft_command *launch) {
+    const kernel_facts *facts = launch->job.facts;
+    for (uint32_t m = 0; m < facts->memory_count; m += 2) {
+        if (launch->arrays[m] && facts->memories[m].first_write)
+            WEFT_TRY(before_write(tape, launch->arrays[m]));
+        if (facts->writes_unknown) WEFT_TRY(held_visit(launch->arrays[m], before_write, tape));
+    }
+    return command_run(launch);
+}
+
+// The launch goes first, so that what it overwrites of its own input is back before its adjoint runs.
+weft_status tape_launch(weft_tape *tape, const weft_command *command) {
+    if (command->skip_tape) return save_and_run(tape, command);
+    weft_command *recorded;
+    WEFT_TRY(command_clone(command, false, &recorded));
+    WEFT_TRY(add(tape, (entry){.launch = recorded}));
+    weft_status status = note_reads(tape, recorded);
+    if (status == WEFT_OK) status = save_and_run(tape, command);
+    recorded->skip_tape = status != WEFT_OK;
     return status;
 }
 
@@ -260,11 +287,11 @@ static weft_status swap_saved(entry *e) {
 
 // `*out` stays NULL if the launch passes no gradient.
 static weft_status prepare_adjoint(const weft_command *launch, weft_command **out) {
-    bool writes_gradient = false, has_inner_arrays = false;
-    for (uint32_t m = 0; m < launch->job.facts->memory_count && !launch->skip_tape; m += 2) {
+    if (launch->skip_tape) return WEFT_OK;
+    bool writes_gradient = false;
+    for (uint32_t m = 0; m < launch->job.facts->memory_count; m += 2) {
         const weft_array *array = launch->arrays[m];
         writes_gradient |= array && array->grad && launch->job.facts->memories[m].first_write;
-        has_inner_arrays |= array && array->info.type->array_count;
     }
     if (writes_gradient && launch->kernel->options.disable_backward &&
         !atomic_exchange(&launch->kernel->warned, true)) {
@@ -272,7 +299,8 @@ static weft_status prepare_adjoint(const weft_command *launch, weft_command **ou
              "gradient passes through it",
              launch->kernel->function.name);
     }
-    if ((!writes_gradient && !has_inner_arrays) || launch->kernel->options.disable_backward) return WEFT_OK;
+    if ((!writes_gradient && !launch->job.facts->writes_unknown) || launch->kernel->options.disable_backward)
+        return WEFT_OK;
     WEFT_TRY(command_clone(launch, true, out));
     return command_resolve(*out);
 }
@@ -343,10 +371,10 @@ weft_status weft_tape_seed(weft_tape *tape, weft_array *array, weft_array *grad)
     return array_copy_values(array->grad, grad);
 }
 
-// An array usually comes up many times, so those that were zeroed last are remembered.
-static weft_status zero_gradient(const weft_array *array, const weft_array **zeroed) {
-    const weft_array *grad = weft_array_grad(array),
-                     **memo = &zeroed[hash_mix(0, (uintptr_t)grad) % BUCKET_COUNT];
+// An array usually comes up many times, so `context` remembers those that were zeroed last.
+static weft_status zero_gradient(void *context, weft_array *array) {
+    const weft_array *grad = weft_array_grad(array), **zeroed = context;
+    const weft_array **memo = &zeroed[hash_mix(0, (uintptr_t)grad) % BUCKET_COUNT];
     if (!grad || *memo == grad || grad->info.read_only) return WEFT_OK;
     *memo = grad;
     return array_fill_values(grad, NULL);
@@ -356,10 +384,12 @@ weft_status weft_tape_zero(weft_tape *tape) {
     REQUIRE(tape);
     const weft_array *zeroed[BUCKET_COUNT] = {0};
     FOR_EACH(e, tape->entries) {
-        WEFT_TRY(zero_gradient(e->dest, zeroed));
-        WEFT_TRY(zero_gradient(e->source, zeroed));
-        for (uint32_t m = 0; e->launch && m < e->launch->job.facts->memory_count; m += 2)
-            WEFT_TRY(zero_gradient(e->launch->arrays[m], zeroed));
+        WEFT_TRY(zero_gradient(zeroed, e->dest));
+        WEFT_TRY(zero_gradient(zeroed, e->source));
+        for (uint32_t m = 0; e->launch && m < e->launch->job.facts->memory_count; m += 2) {
+            WEFT_TRY(zero_gradient(zeroed, e->launch->arrays[m]));
+            WEFT_TRY(held_visit(e->launch->arrays[m], zero_gradient, zeroed));
+        }
     }
     return WEFT_OK;
 }

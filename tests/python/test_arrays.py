@@ -114,6 +114,35 @@ def test_memory_lives_as_long_as_it_is_used(cpu):
     assert len(freed) == 1
 
 
+def test_a_struct_array_keeps_its_arrays_alive(device):
+    @wp.struct
+    class Row:
+        values: wp.array[int]
+
+    @wp.kernel
+    def last(rows: wp.array[Row], out: wp.array[int]):
+        out[wp.tid()] = rows[wp.tid()].values[-1]
+
+    def row(value):
+        made = Row()
+        made.values = wp.full(1000, value, requires_grad=True)
+        made.values.grad = None
+        return made
+
+    gc.collect()
+    before = wp.statistics()["live_array_bytes"]
+    rows, out = wp.full(2, row(1)), wp.zeros(2, dtype=int)
+    rows[1:].assign([row(2)])
+    command = wp.launch(last, 2, [wp.clone(rows), out], record_cmd=True)
+    del rows
+    gc.collect()
+    assert wp.statistics()["live_array_bytes"] - before == 4 * 4000 + 2 * 56 + 8
+    command.launch()
+    assert out.numpy().tolist() == [1, 2]
+    del command, out
+    assert wp.statistics()["live_array_bytes"] == before
+
+
 def test_bad_input(device):
     a = wp.zeros((2, 3))
     for action, exception in [

@@ -22,7 +22,6 @@ def check(forward, model, values, make=wp.array):
         np.testing.assert_allclose(loss.numpy()[0], model(values), rtol=1e-10)
         np.testing.assert_allclose(x.grad.numpy(), expected, rtol=1e-5, atol=1e-8)
         tape.zero()
-        x.grad.zero_()  # the tape does not see an array that is stored in a struct array
 
 
 @wp.kernel
@@ -195,7 +194,7 @@ def test_struct_fields_and_stored_arrays(device):
     @wp.kernel
     def fill(links: wp.array[Link], particles: wp.array[Particle]):
         i = wp.tid()
-        particles[i].mass = links[0].values[i]
+        particles[i].mass = wp.sin(links[0].values[i])
         particles[i].speed[i] = links[0].values[2]
         particles[i].tag = i + 1
 
@@ -204,17 +203,16 @@ def test_struct_fields_and_stored_arrays(device):
         p = particles[wp.tid()]
         loss[0] += p.mass * wp.length_sq(p.speed) * real(p.tag)
 
-    kept = []
-
     def forward(x, loss):
         link = Link()
-        link.values = x
-        kept.append(wp.array([link], dtype=Link))
+        link.values = wp.clone(x)
+        links = wp.clone(wp.array([link], dtype=Link))
         particles = wp.zeros(2, dtype=Particle, requires_grad=True)
-        wp.launch(fill, 2, [kept[0], particles])
+        wp.launch(fill, 2, [links, particles])
+        link.values.zero_()
         wp.launch(energy, 2, [wp.clone(particles), loss])
 
-    check(forward, lambda x: (x[0] + 2 * x[1]) * x[2] ** 2, [2.0, 3.0, 0.5])
+    check(forward, lambda x: (np.sin(x[0]) + 2 * np.sin(x[1])) * x[2] ** 2, [2.0, 3.0, 0.5])
 
 
 def test_adjoint_launch(device):

@@ -27,14 +27,8 @@ void emit_cuda(text *out, const ir_program *program, kernel_facts *facts, bool g
                  .program = program,
                  .facts = facts,
                  .general = general,
-                 .loads_constant = !general,
+                 .loads_constant = !general && !facts->writes_unknown,
                  .lane_count = 1};
-    ir_list nodes = ir_flatten(e.arena, program->main);
-    FOR_EACH(node, nodes) {
-        // An unknown address may point anywhere, and behind a lock other launches' writes must be seen.
-        bool is_fence = (*node)->op == IR_ATOMIC_CAS;
-        if (is_fence || (ir_is_write(*node) && (*node)->memory == UNKNOWN_MEMORY)) e.loads_constant = false;
-    }
     facts->lane_count = 1;
     text_put(out, embedded_text("prelude_cuda.cuh"));
     FOR_EACH(function, program->functions) {

@@ -175,7 +175,11 @@ static ir_node *make_load(ir_builder *b, ir_node *load) {
 
 static ir_node *make_access(ir_builder *b, ir_node *access) {
     b->function->must_inline = true;
-    if (!access->scale) access->memory = ir_address_memory(access->args[0]);
+    if (!access->scale) {
+        access->memory = ir_address_memory(access->args[0]);
+        // The gradient of a known memory is the next one, so the distance to it is not needed.
+        if (access->memory != UNKNOWN_MEMORY) access->args[1] = ir_int(b, WEFT_UINT64, 0);
+    }
     if (!b->memory) return new_node(b, access, b->block);
     if (access->op == IR_LOAD) return make_load(b, access);
 
@@ -193,11 +197,13 @@ static ir_node *make_access(ir_builder *b, ir_node *access) {
 
 ir_node *ir_make(ir_builder *b, const ir_node *model, ir_node *const *args) {
     if (ir_is_pure(model)) return make_pure(b, model->op, model->type, model->imm, args);
+    ir_node *operands[4] = {0};
+    for (int i = 0; i < ir_ops[model->op].operand_count; i++) operands[i] = args[i];
     ir_node candidate = {.op = model->op,
                          .type = model->type,
                          .imm = model->imm,
                          .arg_count = ir_ops[model->op].operand_count,
-                         .args = (ir_node **)args,
+                         .args = operands,
                          .memory = model->memory,
                          .scale = model->scale,
                          .order = model->order};

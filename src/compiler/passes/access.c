@@ -186,7 +186,8 @@ access_summary analyze_access(arena *a, const ir_program *program) {
         if (!ir_is_access(n)) continue;
         PUSH(a, summary.accesses, n);
         bool is_unknown = n->memory == UNKNOWN_MEMORY;
-        summary.has_unknown |= is_unknown;
+        facts->reads_unknown |= is_unknown && n->op == IR_LOAD;
+        facts->writes_unknown |= is_unknown && n->op != IR_LOAD;
         for (int m = is_unknown ? 0 : n->memory; m < (is_unknown ? memory_count : n->memory + 1); m++) {
             if (is_unknown && !escapes[m]) continue;
             note_effect(&facts->memories[m], n, summary.order, is_unknown || uses[n->id]);

@@ -26,8 +26,7 @@ const variation *analyze_variation(const ir_program *program, const ir_function 
 
 typedef struct access_summary {
     kernel_facts *facts;
-    bool has_unknown; // some address does not trace back to an argument
-    uint32_t *order;  // by id, the place of each access in the kernel
+    uint32_t *order; // by id, the place of each access in the kernel
     ir_list accesses;
 } access_summary;
 
