@@ -30,8 +30,11 @@ static memory_model model_of(arena *a, const access_summary *summary, bool fast)
 }
 
 static optimized_kernel differentiate(arena *a, const ir_program *forward, const access_summary *summary,
-                                      bool fast) {
-    ir_program *program = cleaned(a, checked(pass_reverse(a, forward, summary, fast), "reversing"), NULL);
+                                      const kernel_form *form) {
+    // On a GPU, a store right behind a load of the same address is several times slower than one exchange.
+    bool fast = !form->general, avoids_exchange = fast && !form->target.cuda_arch;
+    ir_program *program =
+        cleaned(a, checked(pass_reverse(a, forward, summary, avoids_exchange), "reversing"), NULL);
     check_adjoint(program);
     access_summary backward = analyze_access(a, program);
     memory_model model = model_of(a, &backward, fast);
@@ -63,7 +66,7 @@ optimized_kernel pipeline_optimize(arena *a, const ir_program *lowered, const we
     program = cleaned(a, program, &model);
     summary = analyze_access(a, program);
 
-    optimized_kernel kernel = form->adjoint ? differentiate(a, program, &summary, fast)
+    optimized_kernel kernel = form->adjoint ? differentiate(a, program, &summary, form)
                                             : (optimized_kernel){program, summary.facts};
     if (options->cpu_order != WEFT_ORDER_AUTO)
         kernel.facts->ordered = options->cpu_order == WEFT_ORDER_ALWAYS;

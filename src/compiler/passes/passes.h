@@ -44,8 +44,10 @@ ir_program *pass_simplify(arena *a, const ir_program *program, const memory_mode
 ir_program *pass_fuse(arena *a, const ir_program *program);
 // Marks the indices that cannot be negative.
 ir_program *pass_drop_wraps(arena *a, const ir_program *program);
-// The adjoint kernel.
-ir_program *pass_reverse(arena *a, const ir_program *program, const access_summary *summary, bool fast);
+// The adjoint kernel. With `avoids_exchange`, a thread takes the gradient of an element that is its own by a
+// load and a store.
+ir_program *pass_reverse(arena *a, const ir_program *program, const access_summary *summary,
+                         bool avoids_exchange);
 // Throws if a load that is left in an adjoint would not find the value that the forward pass read.
 void check_adjoint(const ir_program *adjoint);
 // Turns chains of indices into offsets. In the fast variant they have 32 bits, and sums to one address can

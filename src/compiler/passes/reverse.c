@@ -6,7 +6,7 @@ static const uint32_t LOST_LOAD = UINT32_MAX, LOST_ATOMIC = UINT32_MAX - 1;
 
 typedef struct reversal {
     const access_summary *summary;
-    bool fast;
+    bool avoids_exchange;
     ir_function **adjoint_functions;
     int8_t *sees_writes; // by id of a load: 0 until asked, then 1 or -1
 } reversal;
@@ -112,7 +112,8 @@ static ir_node *reverse_write(reverser *r, const ir_node *n, ir_node *address) {
     const reversal *job = r->c.pass->user;
     ir_node *no_grad = ir_int(b, WEFT_UINT64, 0), *zero = ir_real(b, n->type, 0);
     if (n->op == IR_ATOMIC_ADD) return ir_access(b, IR_LOAD, n->type, address, no_grad, n->imm, NULL, NULL);
-    if (!job->fast || n->memory == UNKNOWN_MEMORY || !job->summary->facts->memories[n->memory].exclusive) {
+    if (!job->avoids_exchange || n->memory == UNKNOWN_MEMORY ||
+        !job->summary->facts->memories[n->memory].exclusive) {
         return ir_access(b, IR_ATOMIC_EXCH, n->type, address, no_grad, n->imm, zero, NULL);
     }
     ir_node *gradient = ir_access(b, IR_LOAD, n->type, address, no_grad, n->imm, NULL, NULL);
@@ -315,8 +316,9 @@ contribution_list reverse_block(reverser *r, const ir_block *block, const adjoin
     return list;
 }
 
-ir_program *pass_reverse(arena *a, const ir_program *program, const access_summary *summary, bool fast) {
-    reversal job = {summary, fast, NEW_ARRAY(a, ir_function *, program->functions.count),
+ir_program *pass_reverse(arena *a, const ir_program *program, const access_summary *summary,
+                         bool avoids_exchange) {
+    reversal job = {summary, avoids_exchange, NEW_ARRAY(a, ir_function *, program->functions.count),
                     NEW_ARRAY(a, int8_t, program->main->node_count)};
     ir_pass pass = {.rewrite = recompute_access, .user = &job};
     ir_pass_begin(&pass, a, program);
