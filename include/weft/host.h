@@ -45,7 +45,8 @@ typedef struct weft_host {
     weft_status (*lookup)(void *scope, const char *name, weft_value *out);
     // `base->object` is NULL for a struct type that the compiler met through a value.
     weft_status (*attribute)(void *scope, const weft_value *base, const char *name, weft_value *out);
-    // Evaluates the argument of `wp.static`, with the kernel's constant variables in `locals`.
+    // Evaluates the argument of `wp.static`, with the kernel's constant variables in `locals`. Any other
+    // vector or matrix variable is a WEFT_VALUE_OBJECT with only a `type`, from which its length can be told.
     weft_status (*evaluate)(void *scope, const char *expression, const weft_binding *locals, int local_count,
                             weft_value *out);
     // Drops a `scope` or an `object`. Optional.

@@ -20,9 +20,12 @@ typedef struct weft_kernel_options {
     weft_order cpu_order;
 } weft_kernel_options;
 
-// The parameters of `function` must have concrete types. `options` may be NULL.
+// `options` may be NULL. If parameters are generic, each launch picks the kernel for its arguments' types.
 WEFT_CHECKED weft_status weft_kernel_create(weft_function *function, const weft_kernel_options *options,
                                             weft_kernel **out);
+// The kernel for one concrete type for each parameter. `kernel` keeps the reference.
+WEFT_CHECKED weft_status weft_kernel_specialize(weft_kernel *kernel, const weft_type *const *types,
+                                                int type_count, weft_kernel **out);
 WEFT_API weft_kernel *weft_kernel_retain(weft_kernel *kernel);
 WEFT_API void weft_kernel_release(weft_kernel *kernel);
 

@@ -52,6 +52,7 @@ GETTER(is_cuda, PyBool_FromLong(info->is_cuda))
 GETTER(is_cpu, PyBool_FromLong(!info->is_cuda))
 GETTER(ordinal, PyLong_FromLong(info->ordinal))
 GETTER(arch, PyLong_FromLong(info->arch))
+GETTER(thread_count, PyLong_FromLong(info->is_cuda ? 0 : info->processor_count))
 GETTER(sm_count, PyLong_FromLong(info->is_cuda ? info->processor_count : 0))
 
 static PyObject *device_str(PyObject *self) { return get_alias(self, NULL); }
@@ -76,8 +77,15 @@ static PyObject *device_compare(PyObject *self, PyObject *other, int op) {
 }
 
 static PyGetSetDef device_attributes[] = {
-    {"alias", get_alias},     {"name", get_name}, {"is_cuda", get_is_cuda},   {"is_cpu", get_is_cpu},
-    {"ordinal", get_ordinal}, {"arch", get_arch}, {"sm_count", get_sm_count}, {0},
+    {"alias", get_alias},
+    {"name", get_name},
+    {"is_cuda", get_is_cuda},
+    {"is_cpu", get_is_cpu},
+    {"ordinal", get_ordinal},
+    {"arch", get_arch},
+    {"thread_count", get_thread_count},
+    {"sm_count", get_sm_count},
+    {0},
 };
 
 PyTypeObject device_type = {

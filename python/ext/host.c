@@ -57,6 +57,7 @@ static PyObject *object_from(const weft_value *value) {
     case WEFT_VALUE_STRING:
     case WEFT_VALUE_BUILTIN: return PyUnicode_FromString(value->text);
     case WEFT_VALUE_TYPE: return class_of(value->type);
+    case WEFT_VALUE_OBJECT: return type_object(value->type);
     case WEFT_VALUE_DATA: break;
     default: Py_RETURN_NONE;
     }

@@ -42,16 +42,44 @@ static PyObject *kernel_compile(PyObject *self, PyObject *args) {
         PyArg_ParseTuple(args, "ippi", &arch, &adjoint, &general, &listing) ? kernel_from(self) : NULL;
     if (!kernel) return NULL;
     weft_build_desc desc = {arch, adjoint, general};
-    if (listing < 0) return none_if(SUCCEEDED_UNLOCKED(weft_kernel_build(kernel, &desc)));
     char *chars = NULL;
-    PyObject *result = SUCCEEDED_UNLOCKED(weft_kernel_listing(kernel, &desc, (weft_listing)listing, &chars))
-                           ? PyUnicode_FromString(chars)
-                           : NULL;
+    weft_kernel_retain(kernel); // another thread may have the object forget it
+    bool ok =
+        SUCCEEDED_UNLOCKED(listing < 0 ? weft_kernel_build(kernel, &desc)
+                                       : weft_kernel_listing(kernel, &desc, (weft_listing)listing, &chars));
+    weft_kernel_release(kernel);
+    PyObject *result = chars ? PyUnicode_FromString(chars) : none_if(ok);
     free(chars);
     return result;
 }
 
-static PyMethodDef kernel_methods[] = {{"_compile", kernel_compile, METH_VARARGS, NULL}, {0}};
+// (generic kernel, [types]): makes this object stand for that specialization.
+static PyObject *kernel_specialize(PyObject *object, PyObject *args) {
+    kernel_object *self = (kernel_object *)object;
+    PyObject *of, *list;
+    weft_kernel *generic = PyArg_ParseTuple(args, "OO!", &of, &PyList_Type, &list) ? kernel_from(of) : NULL,
+                *made = NULL;
+    const weft_type **types =
+        generic ? PyMem_Calloc((size_t)PyList_GET_SIZE(list) + 1, sizeof(weft_type *)) : NULL;
+    if (!types) return generic ? PyErr_NoMemory() : NULL;
+    for (Py_ssize_t i = 0; i < PyList_GET_SIZE(list); i++) types[i] = type_from(PyList_GET_ITEM(list, i));
+    bool ok = succeeded(weft_kernel_specialize(generic, types, (int)PyList_GET_SIZE(list), &made));
+    if (ok && !self->kernel) self->kernel = weft_kernel_retain(made);
+    PyMem_Free(types);
+    return none_if(ok);
+}
+
+static PyObject *kernel_forget(PyObject *self, PyObject *Py_UNUSED(none)) {
+    weft_kernel *old = ((kernel_object *)self)->kernel;
+    ((kernel_object *)self)->kernel = NULL;
+    weft_kernel_release(old);
+    Py_RETURN_NONE;
+}
+
+static PyMethodDef kernel_methods[] = {{"_forget", kernel_forget, METH_NOARGS, NULL},
+                                       {"_specialize", kernel_specialize, METH_VARARGS, NULL},
+                                       {"_compile", kernel_compile, METH_VARARGS, NULL},
+                                       {0}};
 
 PyTypeObject kernel_type = {
     .ob_base = TYPE_HEAD,
@@ -115,12 +143,17 @@ static bool hold(holder *h, const weft_type *type, PyObject *object, weft_arg *o
         out->array = array_from(object);
         return out->array;
     }
-    if (type->kind == WEFT_TYPE_SCALAR) {
+    if (type->is_generic && (PyFloat_Check(object) || PyLong_Check(object))) {
+        type = weft_type_scalar(PyBool_Check(object)   ? WEFT_BOOL
+                                : PyLong_Check(object) ? WEFT_INT32
+                                                       : WEFT_FLOAT32);
+    }
+    if (type->kind == WEFT_TYPE_SCALAR && !type->is_generic && type->scalar != WEFT_FLOAT16) {
         *out = weft_arg_value(type, &h->scalar);
         return hold_scalar(h, type->scalar, object);
     }
     const weft_type *own = PyType_Check(object) ? NULL : type_from(object);
-    if (!own && type->kind == WEFT_TYPE_ARRAY) return false;
+    if (!own && (type->kind == WEFT_TYPE_ARRAY || type->is_generic)) return false;
     h->object =
         own ? Py_NewRef(object) : PyObject_CallFunction(hooks.convert, "NO", type_object(type), object);
     out->type = own ? own : type;
@@ -170,7 +203,8 @@ typedef struct command_object {
     PyObject_HEAD
     weft_command *command;
     PyObject *kernel;
-    int running; // launches of it that are under way without the interpreter's lock
+    weft_kernel *handle; // what the kernel was when the launch was recorded
+    int running;         // launches of it that are under way without the interpreter's lock
 } command_object;
 
 static PyObject *record(const weft_launch_desc *desc, PyObject *kernel) {
@@ -178,6 +212,7 @@ static PyObject *record(const weft_launch_desc *desc, PyObject *kernel) {
     command_object *self = (command_object *)class->tp_alloc(class, 0);
     if (!self) return NULL;
     self->kernel = Py_NewRef(kernel);
+    self->handle = weft_kernel_retain(desc->kernel);
     if (!SUCCEEDED_UNLOCKED(weft_command_create(desc, &self->command))) Py_CLEAR(self);
     return (PyObject *)self;
 }
@@ -241,7 +276,7 @@ static PyObject *launch(PyObject *Py_UNUSED(module), PyObject *const *args, Py_s
     PyObject *given[BLOCK_DIM + 1];
     if (!parse_arguments("launch", names, 2, args, count, keywords, given)) return NULL;
     if (given[STREAM]) return PyErr_Format(PyExc_NotImplementedError, "Weft does not have streams");
-    weft_launch_desc desc = {.kernel = kernel_from(given[KERNEL])};
+    weft_launch_desc desc = {.kernel = weft_kernel_retain(kernel_from(given[KERNEL]))};
     desc.device = desc.kernel ? device_from(given[DEVICE]) : NULL;
     bool on_tape = true, recorded = false;
     argument_lists values = {0}, adjoints = {0};
@@ -262,6 +297,7 @@ static PyObject *launch(PyObject *Py_UNUSED(module), PyObject *const *args, Py_s
         Py_XDECREF(values.lists[i]);
         Py_XDECREF(adjoints.lists[i]);
     }
+    weft_kernel_release(desc.kernel);
     return result;
 }
 
@@ -304,7 +340,7 @@ static PyObject *command_set_param(PyObject *object, PyObject *args) {
     holder h = {0};
     weft_arg arg;
     bool ok = PyArg_ParseTuple(args, "iO", &index, &value) && is_idle(self) &&
-              hold_argument(&h, kernel_from(self->kernel), index, value, &arg) && is_idle(self) &&
+              hold_argument(&h, self->handle, index, value, &arg) && is_idle(self) &&
               succeeded(weft_command_set_arg(self->command, index, &arg));
     holder_release(&h);
     return none_if(ok);
@@ -316,6 +352,7 @@ static PyObject *command_kernel(PyObject *self, void *Py_UNUSED(closure)) {
 
 static void command_dealloc(PyObject *self) {
     weft_command_release(((command_object *)self)->command);
+    weft_kernel_release(((command_object *)self)->handle);
     Py_XDECREF(((command_object *)self)->kernel);
     Py_TYPE(self)->tp_free(self);
 }

@@ -68,8 +68,7 @@ static PyMethodDef tape_methods[] = {
 
 PyTypeObject tape_type = {
     .ob_base = TYPE_HEAD,
-    .tp_name = "weft.Tape",
-    .tp_doc = "Records the launches, copies and fills inside a `with` block, to differentiate them.",
+    .tp_name = "weft._core.Tape",
     .tp_basicsize = sizeof(tape_object),
     .tp_flags = Py_TPFLAGS_BASETYPE,
     .tp_new = tape_new,

@@ -20,7 +20,6 @@ from weft._array import (
 )
 from weft._core import (
     Device,
-    Tape,
     copy,
     empty,
     get_cuda_device_count,
@@ -56,12 +55,13 @@ from weft._kernel import (
     Launch,
     constant,
     func,
-    get_module_options,
     kernel,
-    set_module_options,
+    overload,
     static,
 )
+from weft._module import Module, force_load, get_module, get_module_options, load_module, set_module_options
 from weft._struct import struct
+from weft._tape import Tape
 from weft._timer import ScopedTimer
 from weft._values import dtype_from_numpy, dtype_to_numpy
 
@@ -70,6 +70,7 @@ __all__ = [
     "Function",
     "Kernel",
     "Launch",
+    "Module",
     "ScopedDevice",
     "ScopedTimer",
     "Tape",
@@ -92,6 +93,7 @@ __all__ = [
     "dtype_to_numpy",
     "empty",
     "empty_like",
+    "force_load",
     "from_numpy",
     "full",
     "full_like",
@@ -101,6 +103,7 @@ __all__ = [
     "get_cuda_devices",
     "get_device",
     "get_devices",
+    "get_module",
     "get_module_options",
     "get_preferred_device",
     "init",
@@ -108,8 +111,10 @@ __all__ = [
     "is_cuda_available",
     "kernel",
     "launch",
+    "load_module",
     "ones",
     "ones_like",
+    "overload",
     "set_device",
     "set_module_options",
     "static",

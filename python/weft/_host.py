@@ -53,6 +53,19 @@ def _in_language(found: Any) -> Any:
     return found
 
 
+class _Variable:
+    """A vector or matrix of the kernel, of which `wp.static` can know only the length."""
+
+    def __init__(self, handle: _core.Type) -> None:
+        self.handle = handle
+
+    def __len__(self) -> int:
+        return self.handle.rows
+
+    def __bool__(self) -> bool:
+        raise TypeError("the value of this variable is not known while compiling")
+
+
 class Scope:
     """The names that a function sees. NotImplemented stands for an undefined one."""
 
@@ -76,6 +89,7 @@ class Scope:
         return _in_language(getattr(base, name, NotImplemented))
 
     def evaluate(self, expression: str, variables: dict[str, Any]) -> Any:
+        variables = {name: _Variable(v) if isinstance(v, _core.Type) else v for name, v in variables.items()}
         return _in_language(eval(f"({expression})", self.globals | self.closure() | variables))
 
 

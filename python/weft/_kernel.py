@@ -5,52 +5,15 @@ from __future__ import annotations
 import functools
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from types import FunctionType, ModuleType
+from types import FunctionType
 from typing import Any, Literal, TypeVar
 
-from weft import _core, config
+from weft import _core
 from weft._host import Scope, evaluate_annotation, source_of
+from weft._module import Module, checked_options, get_module, resolve_module
 from weft._values import call, type_of
 
 T = TypeVar("T")
-
-_module_options: dict[str, dict[str, Any]] = {}
-
-
-def _default_options() -> dict[str, Any]:
-    return {
-        "max_unroll": config.max_unroll,
-        "enable_backward": config.enable_backward,
-        "mode": config.mode,
-        "fuse_fp": True,
-        "fast_math": False,  # allows less exact code; Weft does not use the freedom
-        "cpu_ordered": None,
-    }
-
-
-def _checked(options: Mapping[str, Any]) -> dict[str, Any]:
-    for name in options.keys() - _default_options().keys():
-        raise NotImplementedError(f"Weft has no option '{name}'; it has {', '.join(_default_options())}")
-    return dict(options)
-
-
-def _module_name(module: ModuleType | str | None) -> str:
-    """The name of a module, by default of the one that called our caller."""
-    return (
-        str(sys._getframe(2).f_globals.get("__name__"))
-        if module is None
-        else str(getattr(module, "__name__", module))
-    )
-
-
-def set_module_options(options: Mapping[str, Any], module: ModuleType | str | None = None) -> None:
-    """Sets options for the kernels of a Python module that have not been launched yet."""
-    _module_options.setdefault(_module_name(module), {}).update(_checked(options))
-
-
-def get_module_options(module: ModuleType | str | None = None) -> dict[str, Any]:
-    """The options of the kernels of a Python module."""
-    return _default_options() | _module_options.get(_module_name(module), {})
 
 
 class Function(_core.Function):
@@ -81,6 +44,7 @@ class Function(_core.Function):
                 raise TypeError(
                     f"{place}: expected a Weft type for '{name}' of '{self.key}', but found {annotation!r}"
                 )
+        self.parameter_types = {name: types.get(name) for name in self.parameter_names}
         parameters = [(types.get(name), defaults.get(name, NotImplemented)) for name in self.parameter_names]
         super().__init__(
             self.key, source_of(func), code.co_firstlineno, parameters, types.get("return"), earlier, scope
@@ -114,12 +78,17 @@ class Kernel(_core.Kernel):
     ) -> None:
         self._function = Function(func, key)
         self.func, self.key = func, self._function.key
-        self.options = _checked(options or {})
-        self._module = func.__module__ if module in (None, "unique") else _module_name(module)
+        self.options = checked_options(options or {})
+        self.is_generic = any(t is not None and t.is_generic for t in self._function.parameter_types.values())
+        self.module = get_module(func.__module__) if module in (None, "unique") else resolve_module(module)
+        if module == "unique":
+            options, self.module = self.module.options, Module(self.key)
+            self.module.options |= options
+        self.module.live_kernels.add(self)
         self.__name__, self.__doc__ = func.__name__, func.__doc__
 
     def _recipe(self) -> tuple[Function, int, bool, bool, int]:
-        options = get_module_options(self._module) | self.options
+        options = self.module.options | self.options
         if options["mode"] not in (None, "release"):
             raise NotImplementedError(f"Weft has no mode '{options['mode']}'")
         order = {None: 0, True: 1, False: 2}[options["cpu_ordered"]]
@@ -159,6 +128,27 @@ def kernel(
         if f is None
         else Kernel(f, name, module, chosen)
     )
+
+
+def overload(kernel: Any, arg_types: Mapping[str, Any] | Sequence[Any] | None = None) -> Kernel:
+    """A generic kernel for concrete types, given in order or by name.
+
+    As a decorator, it takes them from an empty definition with the kernel's name, and gives the kernel back.
+    """
+    if isinstance(kernel, FunctionType):
+        generic = sys._getframe(1).f_locals.get(kernel.__name__)
+        if not isinstance(generic, Kernel):
+            raise RuntimeError(f"there is no kernel called '{kernel.__name__}' to overload")
+        overload(generic, Function(kernel).parameter_types)
+        return generic
+    if not isinstance(kernel, Kernel) or arg_types is None:
+        raise TypeError("expected a kernel and the types of its arguments")
+    if isinstance(arg_types, Mapping):
+        arg_types = list({**kernel._function.parameter_types, **arg_types}.values())
+    made = Kernel.__new__(Kernel)
+    vars(made).update(vars(kernel))
+    made._specialize(kernel, list(arg_types))
+    return made
 
 
 class Launch(_core.Command):

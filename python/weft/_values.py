@@ -41,11 +41,11 @@ class Builtin:
 def _binary(name: str) -> tuple[Callable[[Any, Any], Any], Callable[[Any, Any], Any]]:
     builtin = Builtin(name)
 
-    def forward(self: Any, other: Any) -> Any:
-        known = isinstance(other, int | float | np.generic | Value)
-        return call(builtin, self, other) if known else NotImplemented
+    def forward(x: Any, y: Any) -> Any:
+        known = all(isinstance(operand, int | float | np.generic | Value) for operand in (x, y))
+        return call(builtin, x, y) if known else NotImplemented
 
-    return forward, lambda self, other: call(builtin, other, self)
+    return forward, lambda self, other: forward(other, self)
 
 
 class Value:
@@ -106,6 +106,19 @@ class Scalar(Value):
         return f"{type(self).__name__}({self.value})"
 
 
+class Half(Scalar):
+    """A float16, which ctypes holds as its bits."""
+
+    @property
+    def value(self) -> float:
+        return float(np.frombuffer(self, np.float16)[0])  # type: ignore[call-overload]
+
+    @value.setter
+    def value(self, number: float) -> None:
+        with np.errstate(over="ignore"):
+            np.frombuffer(self, np.float16)[0] = number  # type: ignore[call-overload]
+
+
 def _numbers(items: Any) -> Iterator[Any]:
     for item in items:
         if isinstance(item, str | bytes):
@@ -141,13 +154,11 @@ class Composite(Value):
                 raise TypeError(f"{type(self).__name__} has no component '{name}'")
             setattr(self, name, value)
 
-    def _components(self, key: slice = slice(None)) -> list[Any]:
-        components: list[Any] = ctypes.Array.__getitem__(self, key)  # type: ignore[call-overload]
-        return components
+    def _components(self) -> list[Any]:
+        return list(self._view().ravel().tolist())
 
     def _store(self, key: slice, numbers: Any) -> None:
-        plain = [self._wp_scalar_type_(number).value for number in numbers]
-        ctypes.Array.__setitem__(self, key, plain)  # type: ignore[call-overload]
+        self._view().reshape(-1)[key] = [self._wp_scalar_type_(number).value for number in numbers]
 
     def _view(self) -> np.ndarray[Any, Any]:
         flat: np.ndarray[Any, Any] = np.frombuffer(self, dtype_to_numpy(self._wp_scalar_type_))  # type: ignore[call-overload]
@@ -233,7 +244,7 @@ def _make_class(handle: _core.Type) -> Any:
         return type(handle.name, (), members)
     c_type = _C_TYPES[handle.scalar.name]
     if handle.kind == "scalar":
-        return type(c_type)(handle.name, (Scalar, c_type), members)
+        return type(c_type)(handle.name, (Half if handle.name == "float16" else Scalar, c_type), members)
     base = {"matrix": Composite, "transform": Transform}.get(handle.kind, Vector)
     members["_shape_"] = (handle.rows, handle.columns) if handle.kind == "matrix" else (handle.rows,)
     members["_wp_scalar_type_"] = members["dtype"] = class_of(handle.scalar)
@@ -243,6 +254,7 @@ def _make_class(handle: _core.Type) -> Any:
 
 _C_TYPES: dict[str, Any] = {
     "bool": ctypes.c_bool,
+    "float16": ctypes.c_uint16,
     "float32": ctypes.c_float,
     "float64": ctypes.c_double,
     **{f"{u}int{bits}": getattr(ctypes, f"c_{u}int{bits}") for u in ("", "u") for bits in (8, 16, 32, 64)},

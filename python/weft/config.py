@@ -8,13 +8,16 @@ from weft import _core
 
 version: str = _core.version
 
-# Defaults of the module options. A kernel reads them at its first launch.
+# Defaults of the module options. A module takes them when it gets its first kernel.
 max_unroll: int = 16
 enable_backward: bool = True
 mode: str = "release"
 
 # Weft prints no greeting, so this has nothing to silence.
 quiet: bool = False
+
+# Gradients through a component that is assigned again are always right, so this changes nothing.
+enable_vector_component_overwrites: bool = True
 
 # The folder of the kernel cache; None restores the default.
 kernel_cache_dir: str | None

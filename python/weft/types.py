@@ -9,8 +9,8 @@ from weft._values import class_of, require_type
 def _size(size: Any) -> int:
     if size is Any:
         return 0
-    if int(size) < 1:
-        raise ValueError(f"expected a positive size, but found {size}")
+    if int(size) < 0:
+        raise ValueError(f"expected a size, or Any or 0 for any size, but found {size}")
     return int(size)
 
 
@@ -34,6 +34,16 @@ def transformation(dtype: Any = Any) -> Any:
     return class_of(_core.make_type("transform", require_type(dtype)))
 
 
+def type_size(dtype: Any) -> int:
+    """The number of scalars in one value of a numeric type."""
+    return require_type(dtype).rows * require_type(dtype).columns
+
+
 def type_size_in_bytes(dtype: Any) -> int:
     """The size of one value of a type."""
     return require_type(dtype).size
+
+
+# In a kernel, each of these is the constructor of its name.
+for _maker in (vector, matrix, quaternion, transformation):
+    vars(_maker)["_weft_name_"] = _maker.__name__

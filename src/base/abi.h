@@ -57,6 +57,7 @@ typedef struct kernel_facts {
     uint32_t memory_count;
     bool ordered;                       // the order of the threads would show
     bool reads_unknown, writes_unknown; // through addresses that do not trace back to an argument
+    bool prints;
     bool has_loops;
     bool has_sums; // threads keep partial sums, which they add to memory when they end
     memory_facts memories[];

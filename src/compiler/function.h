@@ -20,6 +20,8 @@ struct weft_function {
     const weft_host *host;
     void *scope;
     bool is_builtin;
+    unsigned
+        copied_back; // of a builtin: a bit for each parameter whose final value goes to the caller's variable
 };
 
 // Fills in `f`, in `a`, from `desc` and its parsed definition. It takes no references.

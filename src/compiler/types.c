@@ -24,13 +24,14 @@ static const struct {
     const char *name, *suffix;
     size_t bytes;
 } scalars[] = {
-    [WEFT_BOOL] = {"bool", NULL, 1},       [WEFT_INT8] = {"int8", "b", 1},
-    [WEFT_UINT8] = {"uint8", "ub", 1},     [WEFT_INT16] = {"int16", "s", 2},
-    [WEFT_UINT16] = {"uint16", "us", 2},   [WEFT_INT32] = {"int32", "i", 4},
-    [WEFT_UINT32] = {"uint32", "ui", 4},   [WEFT_INT64] = {"int64", "l", 8},
-    [WEFT_UINT64] = {"uint64", "ul", 8},   [WEFT_FLOAT32] = {"float32", "f", 4},
-    [WEFT_FLOAT64] = {"float64", "d", 8},  [WEFT_ANY_INT] = {"Int", NULL, 0},
-    [WEFT_ANY_FLOAT] = {"Float", NULL, 0}, [WEFT_ANY_SCALAR] = {"Scalar", NULL, 0},
+    [WEFT_BOOL] = {"bool", NULL, 1},         [WEFT_INT8] = {"int8", "b", 1},
+    [WEFT_UINT8] = {"uint8", "ub", 1},       [WEFT_INT16] = {"int16", "s", 2},
+    [WEFT_UINT16] = {"uint16", "us", 2},     [WEFT_INT32] = {"int32", "i", 4},
+    [WEFT_UINT32] = {"uint32", "ui", 4},     [WEFT_INT64] = {"int64", "l", 8},
+    [WEFT_UINT64] = {"uint64", "ul", 8},     [WEFT_FLOAT16] = {"float16", "h", 2},
+    [WEFT_FLOAT32] = {"float32", "f", 4},    [WEFT_FLOAT64] = {"float64", "d", 8},
+    [WEFT_ANY_INT] = {"Int", NULL, 0},       [WEFT_ANY_FLOAT] = {"Float", NULL, 0},
+    [WEFT_ANY_SCALAR] = {"Scalar", NULL, 0},
 };
 
 // Each of these, with a scalar's suffix or with none for float32, names a type.

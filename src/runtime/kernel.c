@@ -28,11 +28,14 @@ static void lay_out(void *context) {
     weft_function *f = &job->kernel->function;
     f->parameters = arena_copy(a, f->parameters, (size_t)f->parameter_count * sizeof(weft_parameter));
     for (int i = 0; job->types && i < f->parameter_count; i++) f->parameters[i].type = job->types[i];
+    for (int i = 0; i < f->parameter_count; i++) {
+        if (f->parameters[i].type->is_generic) return;
+    }
     job->kernel->signature = lower_signature(a, f);
 }
 
-weft_status kernel_create(weft_function *function, const weft_type *const *types,
-                          const weft_kernel_options *options, weft_kernel **out) {
+static weft_status kernel_create(weft_function *function, const weft_type *const *types,
+                                 const weft_kernel_options *options, weft_kernel **out) {
     weft_kernel *kernel = calloc(1, sizeof *kernel);
     if (!kernel) return OUT_OF_MEMORY();
     kernel->references = 1;
@@ -63,6 +66,38 @@ weft_status weft_module_kernel(weft_module *module, const char *name, weft_kerne
     return kernel_create(found->value.function, NULL, &found->options, out);
 }
 
+static bool has_types(const weft_kernel *kernel, const weft_type *const *types) {
+    for (int i = 0; i < kernel->function.parameter_count; i++) {
+        if (kernel->function.parameters[i].type != types[i]) return false;
+    }
+    return true;
+}
+
+weft_status weft_kernel_specialize(weft_kernel *kernel, const weft_type *const *types, int type_count,
+                                   weft_kernel **out) {
+    REQUIRE(out);
+    *out = NULL;
+    REQUIRE(kernel);
+    REQUIRE(types || !type_count);
+    const weft_function *f = &kernel->function;
+    if (type_count != f->parameter_count)
+        return FAIL(WEFT_MISMATCH, "kernel '%s' takes %d arguments, but was given %d", f->name,
+                    f->parameter_count, type_count);
+    for (int i = 0; i < type_count; i++) {
+        if (weft_type_matches(f->parameters[i].type, types[i]) && !types[i]->is_generic) continue;
+        return FAIL(WEFT_MISMATCH, "kernel '%s', argument '%s': expected %s, but found %s", f->name,
+                    f->parameters[i].name, f->parameters[i].type->name, types[i] ? types[i]->name : "None");
+    }
+    for (*out = kernel->signature ? kernel : kernel->specializations; *out;
+         *out = (*out)->next_specialization) {
+        if (has_types(*out, types)) return WEFT_OK;
+    }
+    WEFT_TRY(kernel_create(&kernel->function, types, &kernel->options, out));
+    while (!atomic_compare_exchange_weak(&kernel->specializations, &(*out)->next_specialization, *out)) {
+    }
+    return WEFT_OK;
+}
+
 weft_kernel *weft_kernel_retain(weft_kernel *kernel) {
     if (kernel) refcount_retain(&kernel->references);
     return kernel;
@@ -84,6 +119,10 @@ void weft_kernel_release(weft_kernel *kernel) {
     for (loaded_form *form = kernel->forms, *next; form; form = next) {
         next = form->next;
         form_free(form);
+    }
+    for (weft_kernel *special = kernel->specializations, *next; special; special = next) {
+        next = special->next_specialization;
+        weft_kernel_release(special);
     }
     lowered_free(kernel->lowered);
     free(kernel->adjoint_reads);
@@ -114,6 +153,9 @@ static void lower(void *context) {
 // Every form comes from this one program, so all see the same values of the host's names.
 static weft_status require_lowered(weft_kernel *kernel) {
     if (kernel->lowered) return WEFT_OK;
+    if (!kernel->signature)
+        return FAIL(WEFT_MISMATCH, "kernel '%s' is generic; give it concrete types first",
+                    kernel->function.name);
     lowered_kernel *lowered = calloc(1, sizeof *lowered), *none = NULL;
     if (!lowered) return OUT_OF_MEMORY();
     lowered->kernel = kernel;

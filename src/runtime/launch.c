@@ -298,10 +298,32 @@ weft_status weft_command_launch(weft_command *command) {
     return tape ? tape_launch(tape, command) : command_run(command);
 }
 
+// The kernel for the types of the arguments.
+static weft_status specialize(const weft_launch_desc *desc, weft_kernel **out) {
+    REQUIRE(desc->args && desc->arg_count > 0);
+    const weft_type **types = calloc((size_t)desc->arg_count, sizeof(weft_type *));
+    if (!types) return OUT_OF_MEMORY();
+    for (int i = 0; i < min_i64(desc->arg_count, desc->kernel->function.parameter_count); i++) {
+        const weft_arg *arg = &desc->args[i];
+        const weft_type *declared = desc->kernel->function.parameters[i].type;
+        types[i] = !declared->is_generic ? declared
+                   : arg->array          ? weft_type_array(arg->array->info.type, arg->array->info.ndim)
+                                         : arg->type;
+    }
+    weft_status status = weft_kernel_specialize(desc->kernel, types, desc->arg_count, out);
+    free(types);
+    return status;
+}
+
 // Runs the launch, or with `out` keeps it. Most launches fit on the stack.
 static weft_status bind_and_use(const weft_launch_desc *desc, weft_command **out) {
     REQUIRE(desc);
     REQUIRE(desc->kernel);
+    if (!desc->kernel->signature) {
+        weft_launch_desc concrete = *desc;
+        WEFT_TRY(specialize(desc, &concrete.kernel));
+        return bind_and_use(&concrete, out);
+    }
     _Alignas(16) char small[4096];
     size_t bytes = storage_bytes(desc->kernel);
     char *storage = bytes <= sizeof small ? memset(small, 0, bytes) : calloc(1, bytes);

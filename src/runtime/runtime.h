@@ -77,8 +77,10 @@ typedef struct loaded_form {
 struct weft_kernel {
     refcount references;
     arena arena;
-    weft_function function; // a copy, with the kernel's parameter types
-    const ir_signature *signature;
+    weft_function function;        // a copy, with the kernel's parameter types
+    const ir_signature *signature; // NULL if the kernel is generic
+    _Atomic(weft_kernel *) specializations;
+    weft_kernel *next_specialization;
     weft_kernel_options options;
     _Atomic(struct lowered_kernel *) lowered;
     _Atomic(loaded_form *) forms;
@@ -86,9 +88,6 @@ struct weft_kernel {
     atomic_bool warned;
 };
 
-// With `types`, a generic function is given those parameter types.
-weft_status kernel_create(weft_function *function, const weft_type *const *types,
-                          const weft_kernel_options *options, weft_kernel **out);
 weft_status kernel_tid_rank(weft_kernel *kernel, int *out);
 // The kernel keeps the form.
 weft_status kernel_load(weft_kernel *kernel, weft_device *device, bool adjoint, bool general,

@@ -212,37 +212,23 @@ weft_status tape_fill(weft_tape *tape, weft_array *dest, const void *value) {
 
 // ---- The adjoint of a copy
 
-typedef struct accumulator {
-    struct accumulator *next;
-    const weft_type *type;
-    weft_kernel *kernel;
-} accumulator;
-
-// One kernel for each type, kept for the life of the process.
-static weft_status accumulator_for(const weft_type *element, weft_kernel **out) {
-    static _Atomic(accumulator *) known;
-    for (const accumulator *a = known; a; a = a->next) {
-        *out = a->kernel;
-        if (a->type == element) return WEFT_OK;
+// It is generic, and kept for the life of the process.
+static weft_status accumulator(weft_kernel **out) {
+    static _Atomic(weft_kernel *) kept;
+    if (!kept) {
+        weft_function *function;
+        weft_kernel *made, *none = NULL;
+        WEFT_TRY(library_find("_accumulate", &function));
+        WEFT_TRY(weft_kernel_create(function, NULL, &made));
+        if (!atomic_compare_exchange_strong(&kept, &none, made)) weft_kernel_release(made);
     }
-    weft_function *function;
-    const weft_type *type = weft_type_array(element, WEFT_MAX_DIMS), *types[] = {type, type};
-    WEFT_TRY(type ? library_find("_accumulate", &function) : WEFT_OUT_OF_MEMORY);
-    accumulator *made = calloc(1, sizeof *made);
-    weft_status status = made ? kernel_create(function, types, NULL, out) : OUT_OF_MEMORY();
-    if (status != WEFT_OK) {
-        free(made);
-        return status;
-    }
-    *made = (accumulator){NULL, element, *out};
-    while (!atomic_compare_exchange_weak(&known, &made->next, made)) {
-    }
+    *out = kept;
     return WEFT_OK;
 }
 
 static weft_status accumulate(weft_array *total, weft_array *part) {
     weft_launch_desc desc = {.device = total->info.device, .ndim = WEFT_MAX_DIMS, .arg_count = 2};
-    WEFT_TRY(accumulator_for(total->info.type, &desc.kernel));
+    WEFT_TRY(accumulator(&desc.kernel));
     view views[2] = {total->view, part->view};
     views_simplify(&views[0], &views[1]);
     memcpy(desc.dim, views[0].shape, sizeof desc.dim);
@@ -306,11 +292,9 @@ static weft_status prepare_adjoint(const weft_command *launch, weft_command **ou
 }
 
 static weft_status seed_loss(const weft_array *loss) {
-    static const float one_float32 = 1;
-    static const double one_float64 = 1;
-    return array_fill_values(loss->grad, loss->info.type->scalar == WEFT_FLOAT32
-                                             ? (const void *)&one_float32
-                                             : (const void *)&one_float64);
+    uint64_t one;
+    scalar_write(loss->info.type->scalar, scalar_from_int(loss->info.type->scalar, 1), &one);
+    return array_fill_values(loss->grad, &one);
 }
 
 static weft_status run_backward(weft_tape *tape, weft_command *const *adjoints) {

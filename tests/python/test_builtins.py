@@ -28,6 +28,22 @@ def conjugate(q):
     return q * [-1, -1, -1, 1]
 
 
+def axis_times_angle(q):
+    q = q / np.linalg.norm(q) * np.sign(q[3])
+    return q[:3] / np.linalg.norm(q[:3]) * 2 * np.arccos(q[3])
+
+
+def slerp(p, q, t):
+    q = q * np.sign(p @ q)
+    angle = np.arccos(p @ q)
+    return (np.sin((1 - t) * angle) * p + np.sin(t * angle) * q) / np.sin(angle)
+
+
+def motion_cross(m):
+    w, v = (np.cross(np.eye(3), part) for part in (m[:3], m[3:]))
+    return np.block([[w, 0 * w], [v, w]])
+
+
 # The operands of an expression: their types, and the part of a row of numbers that makes each.
 OPERANDS = {
     "x": ("{s}", 0, ()), "y": ("{s}", 1, ()), "z": ("{s}", 2, ()), "u": ("vec3{c}", 3, (3,)), "v": ("vec3{c}", 6, (3,)),
@@ -78,6 +94,26 @@ GROUPS = {
             f"wp.inverse({m} + 4.0 * wp.identity(n={n}, dtype={m}.dtype))": f"np.linalg.inv({m} + 4 * np.eye({n}))"
             for m, n in zip("CAD", (2, 3, 4), strict=True)
         },
+    },
+    "norms": {
+        "wp.norm_l1(u) + wp.norm_l2(v)": "sum(abs(u)) + np.linalg.norm(v)",
+        "wp.norm_huber(u, 0.8)": "(lambda n: n * n / 2 if n <= 0.8 else 0.8 * (n - 0.4))(np.linalg.norm(u))",
+        "wp.smooth_normalize(u) * wp.norm_pseudo_huber(v, 2.0)": "u / np.sqrt(1 + u @ u) * np.sqrt(4 + v @ v)",
+        "u[wp.argmin(v)] - u[wp.argmax(v)]": "u[np.argmin(v)] - u[np.argmax(v)]",
+    },
+    "conversion": {
+        "wp.quat_to_matrix(wp.quat_from_matrix(wp.quat_to_matrix(wp.normalize(q))))": "rotation(q / np.linalg.norm(q))",
+        "wp.quat_to_axis_angle(wp.normalize(q))[0] * wp.quat_to_axis_angle(wp.normalize(q))[1]": "axis_times_angle(q)",
+        "wp.quat_slerp(wp.normalize(p), wp.normalize(q), x)": "slerp(p / np.linalg.norm(p), q / np.linalg.norm(q), x)",
+        "wp.transform_compose(u, q, v)": "np.vstack([np.column_stack([rotation(q) * v, u]), [0, 0, 0, 1]])",
+        "wp.transform_decompose(wp.transform_compose(u, wp.normalize(q), v))[2]": "abs(v)",
+        "wp.transform_from_matrix(wp.transform_to_matrix(t)).p": "t[:3]",
+    },
+    "spatial": {
+        "wp.spatial_cross(s[:6], t[:6])": "motion_cross(s[:6]) @ t[:6]",
+        "wp.spatial_cross_dual(s[:6], t[:6])": "-motion_cross(s[:6]).T @ t[:6]",
+        "wp.spatial_adjoint(A, B) * t[:6]": "np.block([[A, 0 * A], [B, A]]) @ t[:6]",
+        "(wp.spatial_top(s[:6]) - wp.spatial_bottom(t[:6])) * wp.spatial_dot(s[:6], t[:6])": "(s[:3] - t[3:6]) * (s[:6] @ t[:6])",
     },
     "rotation": {
         "p * q + wp.quat_inverse(p) * wp.quat_identity(x.dtype)": "product(p, q) + conjugate(p)",
@@ -175,6 +211,34 @@ def test_edge_values(device):
     out = wp.zeros(6)
     wp.launch(edges, 1, [wp.array([0, 0.5, np.nan], dtype=float), out])
     assert out.numpy().tolist() == [-77, 1, 1, 0, 1, 1]
+
+
+def test_builtins_that_change_their_arguments(device):
+    @wp.kernel
+    def change(trips: int, out: wp.array[wp.transform]):
+        t = wp.transform_identity()
+        axis, angle = wp.vec3(), 0.0
+        for _ in range(trips):
+            wp.transform_set_translation(t, t.p + wp.vec3(angle, 1.0, 0.0))
+            wp.quat_to_axis_angle(wp.quat_from_axis_angle(wp.vec3(0.0, 0.0, 1.0), 0.5), axis, angle)
+        wp.transform_set_rotation(t, wp.quat(axis, angle))
+        out[0] = t
+
+    out = wp.zeros(1, dtype=wp.transform)
+    wp.launch(change, 1, [3, out])
+    np.testing.assert_allclose(out.numpy()[0], [1, 3, 0, 0, 0, 1, 0.5], atol=1e-6)
+    with pytest.raises(TypeError, match="only kernel code"):
+        wp.transform_set_translation(wp.transform(), wp.vec3())
+
+
+def test_lower_bound(device):
+    @wp.kernel
+    def search(table: wp.array[int], out: wp.array[int]):
+        out[wp.tid()] = wp.lower_bound(table, wp.tid())
+
+    table, out = [2, 3, 3, 3, 7, 9], wp.zeros(12, dtype=int)
+    wp.launch(search, 12, [wp.array(table, dtype=int), out])
+    np.testing.assert_array_equal(out.numpy(), np.minimum(np.searchsorted(table, range(12)), 5))
 
 
 def test_value_classes():

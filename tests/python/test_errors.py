@@ -50,6 +50,10 @@ MISTAKES = [
     ("x = «lambda: 1»", wp.WarpCodegenError, "cannot have a lambda"),
     ("«x = y = 1»", wp.WarpCodegenError, "cannot have a chained assignment"),
     ("«x, y = 1, 2, 3»", wp.WarpCodegenError, "expected 2 values to unpack"),
+    ('«wp.printf("%d", a[0])»', wp.WarpCodegenTypeError, "expected an integer for %d, but found float32"),
+    ('«wp.printf("%s", n)»', wp.WarpCodegenTypeError, "expected a string for %s"),
+    ('«wp.printf("%n", n)»', wp.WarpCodegenError, "expected a conversion such as %d"),
+    ('«wp.printf("%d %d", n)»', wp.WarpCodegenTypeError, "expected an argument for %d"),
     ("x = «wp.static(1 // 0)»", wp.WarpCodegenError, "ZeroDivisionError"),
 ]
 

@@ -329,6 +329,8 @@ def test_outside_names_and_static(device):
         @wp.kernel
         def made(out: wp.array[float]):
             total = math.sqrt(4.0) * offset.y + float(Mode.FAST + Mode.FAST.value)
+            v = wp.vec3(total)
+            total += float(wp.static(len(v) - 3))
             for k in range(wp.static(len(factors))):
                 total += wp.static(factors[k])
             if enabled:

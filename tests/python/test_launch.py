@@ -2,6 +2,7 @@
 
 import gc
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import numpy as np
 import pytest
@@ -119,6 +120,40 @@ def test_recorded_launch(device):
     command.set_dim(4)
     command.launch()
     assert out.numpy().tolist() == [5, 7, 9, 11]
+
+
+def test_generic_kernels(device):
+    @wp.kernel
+    def scale(a: wp.array[Any], by: Any):
+        a[wp.tid()] = a[wp.tid()] * by
+
+    ints, vectors = wp.full(3, 2), wp.ones(3, dtype=wp.vec2d)
+    wp.launch(scale, 3, [ints, 5])
+    wp.launch(scale, 3, [vectors, wp.float64(0.1)])
+    wp.launch(wp.overload(scale, {"by": wp.float64, "a": wp.array[wp.vec2d]}), 2, [vectors, 2])
+    assert ints.numpy().tolist() == [10] * 3 and vectors.numpy()[:, 0].tolist() == [0.2, 0.2, 0.1]
+    with pytest.raises(TypeError, match=r"cannot take \(int32, float32\)"):
+        wp.launch(scale, 3, [ints, 0.5])
+    with pytest.raises(RuntimeError, match=r"argument 'a': expected array\[Any\], but found array2d"):
+        wp.launch(scale, 3, [ints.reshape((3, 1)), 1])
+
+
+def test_modules_load_ahead_and_read_names_again(device, load, tmp_path):
+    module = load(f"""
+        ANSWER = {hash(tmp_path) % 10**9}
+        @wp.kernel(module="unique")
+        def k(out: wp.array[int]):
+            out[0] = ANSWER
+        """)
+    out, before = wp.zeros(1, dtype=int), wp.statistics()
+    wp.force_load(device, [module.k.module])
+    assert wp.statistics()["kernels_compiled"] > before["kernels_compiled"]
+    wp.launch(module.k, 1, [out])
+    assert wp.statistics()["cache_hits"] > before["cache_hits"] and out.numpy()[0] == module.ANSWER
+    module.ANSWER = -1
+    module.k.module.mark_modified()
+    wp.launch(module.k, 1, [out])
+    assert out.numpy()[0] == -1
 
 
 def test_python_threads(device):

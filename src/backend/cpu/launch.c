@@ -6,6 +6,8 @@
 #include "backend/cpu/cpu.h"
 #include "base/pool.h"
 
+#include <stdio.h>
+
 typedef void kernel_entry(const char *arguments, int64_t begin, int64_t end);
 
 // In units of about a cycle.
@@ -164,14 +166,13 @@ static void run_threaded(const launch_job *job, int64_t first, double item_cost)
     free(shared);
 }
 
-weft_status cpu_launch(weft_device *device, const launch_job *job) {
+static void run_launch(const launch_job *job) {
     enum { CYCLES_PER_NANOSECOND = 3 };
-    (void)device;
     const kernel_facts *facts = job->facts;
     int64_t total = grid_of(job)->total, first = 0;
     if (job->ordered && job->adjoint) {
         for (int64_t item = total; item > 0; item--) run_items(job, job->arguments, item - 1, item);
-        return WEFT_OK;
+        return;
     }
     // Lanes do not speed up memory, so count half of them. Nothing says how long a loop is, so time a few
     // items.
@@ -187,5 +188,11 @@ weft_status cpu_launch(weft_device *device, const launch_job *job) {
         run_items(job, job->arguments, first, total);
     else
         run_threaded(job, first, item_cost);
+}
+
+weft_status cpu_launch(weft_device *device, const launch_job *job) {
+    (void)device;
+    run_launch(job);
+    if (job->facts->prints) fflush(stdout);
     return WEFT_OK;
 }

@@ -26,7 +26,8 @@ static void define_helpers(emitter *e) {
             defined[op][(*node)->type] = true;
             if (ir_ops[op].class == CLASS_MATH) define_math(e, *node);
             if (ir_ops[op].class == CLASS_ATOMIC)
-                emit_line(e, "DEFINE_ATOMIC(%s, %s)", ir_ops[op].name, type_name((*node)->type));
+                emit_line(e, "DEFINE_ATOMIC(%s, %s, %s)", ir_ops[op].name, type_name((*node)->type),
+                          (*node)->type == WEFT_FLOAT16 ? "from_half, to_half" : ",");
         }
     }
 }
@@ -75,6 +76,7 @@ void emit_cpu(text *out, const ir_program *program, kernel_facts *facts, const c
     facts->lane_count = (uint32_t)e.lane_count;
     emit_line(&e, "#define LANES %d", e.lane_count);
     text_put(out, embedded_text("prelude_cpu.h"));
+    text_put(out, embedded_text("prelude_half.h"));
     if (e.lane_count > 1) text_put(out, embedded_text("prelude_lanes.h"));
     define_helpers(&e);
     FOR_EACH(function, program->functions) {

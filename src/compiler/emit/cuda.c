@@ -31,6 +31,7 @@ void emit_cuda(text *out, const ir_program *program, kernel_facts *facts, bool g
                  .lane_count = 1};
     facts->lane_count = 1;
     text_put(out, embedded_text("prelude_cuda.cuh"));
+    text_put(out, embedded_text("prelude_half.h"));
     FOR_EACH(function, program->functions) {
         if (*function != program->main) emit_scalar_function(&e, *function);
     }

@@ -77,6 +77,7 @@ static const char *template_of(const emitter *e, const ir_node *n) {
                                      : "(%0 - quotient(%0, %1) * %1) & (%1 != 0)";
     }
     if ((n->op == IR_SHL || n->op == IR_SHR) && scalar_bytes(n->type) < 4) return NULL;
+    if (n->op == IR_CAST && ir_touches_half(n)) return NULL;
     if (n->op == IR_CAST && is_int && n->type != WEFT_INT32 && scalar_is_float(n->args[0]->type)) return NULL;
     return templates[n->op];
 }
@@ -131,7 +132,7 @@ void lanes_enter_function(emitter *e, const ir_function *function) {
 
 // A vector is one register, so a varying value of 64 bits halves the number of lanes.
 int choose_lane_count(emitter *e) {
-    if (!e->target->vector_bytes || e->general || e->facts->ordered) return 1;
+    if (!e->target->vector_bytes || e->general || e->facts->ordered || e->facts->prints) return 1;
     int64_t gain = 0;
     size_t widest = 4;
     FOR_EACH(function, e->program->functions) {

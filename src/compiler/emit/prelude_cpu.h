@@ -35,28 +35,30 @@ typedef f64 wide_f64 __attribute__((vector_size(32)));
     __attribute__((const)) wide_##type symbol(wide_##type, wide_##type);                                     \
     INLINE type math_##name(type x, type y) { return symbol(SPREAD_##type(x), SPREAD_##type(y))[0]; }
 
-// What each atomic operation leaves in memory.
-#define NEW_atomic_add old + x
-#define NEW_atomic_min MINIMUM(old, x)
-#define NEW_atomic_max MAXIMUM(old, x)
-#define NEW_atomic_and (old) & (x)
-#define NEW_atomic_or old | x
-#define NEW_atomic_xor old ^ x
-#define NEW_atomic_exch x
-#define NEW_atomic_cas __builtin_memcmp(&old, &x, sizeof x) == 0 ? y : old
+// What each atomic operation leaves in memory. `wide` and `narrow` convert a float16, and are otherwise
+// empty.
+#define NEW_atomic_add(old, x) (old) + (x)
+#define NEW_atomic_min(old, x) MINIMUM(old, x)
+#define NEW_atomic_max(old, x) MAXIMUM(old, x)
+#define NEW_atomic_and(old, x) (old) & (x)
+#define NEW_atomic_or(old, x) (old) | (x)
+#define NEW_atomic_xor(old, x) (old) ^ (x)
+#define NEW_atomic_exch(old, x) (x)
+#define NEW_atomic_cas(unused_old, unused_x) __builtin_memcmp(&old, &x, sizeof x) == 0 ? y : old
 #define ATOMIC(name, type, unshared, address, x, y) name##_##type(unshared, address, x, y)
-#define DEFINE_ATOMIC(name, type)                                                                            \
+#define HALF_ATOMIC ATOMIC
+#define DEFINE_ATOMIC(name, type, wide, narrow)                                                              \
     FUNCTION type shared_##name##_##type(type *address, type x, type y) {                                    \
         type old, new;                                                                                       \
         __atomic_load(address, &old, __ATOMIC_RELAXED);                                                      \
-        do new = NEW_##name;                                                                                 \
+        do new = narrow(NEW_##name(wide(old), wide(x)));                                                     \
         while (!__atomic_compare_exchange(address, &old, &new, 1, __ATOMIC_ACQ_REL, __ATOMIC_RELAXED));      \
         return old;                                                                                          \
     }                                                                                                        \
     INLINE type name##_##type(u32 unshared, type *address, type x, type y) {                                 \
         if (__builtin_expect(!unshared, 0)) return shared_##name##_##type(address, x, y);                    \
         type old = *address;                                                                                 \
-        *address = NEW_##name;                                                                               \
+        *address = narrow(NEW_##name(wide(old), wide(x)));                                                   \
         return old;                                                                                          \
     }
 

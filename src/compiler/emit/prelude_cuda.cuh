@@ -88,3 +88,16 @@ template <typename T> INLINE T atomic_cas(T *address, T x, T y) {
     fence_for<T>();
     return old;
 }
+
+template <typename Update> INLINE u16 update_half(u16 *address, Update update) {
+    for (u16 old = *address, found;; old = found) {
+        found = atomicCAS(address, old, update(old));
+        if (found == old) return old;
+    }
+}
+#define HALF_atomic_add(old, x) (old) + (x)
+#define HALF_atomic_min fminf
+#define HALF_atomic_max fmaxf
+#define HALF_atomic_exch(old, x) (x)
+#define HALF_ATOMIC(name, type, unshared, address, x, y)                                                     \
+    update_half(address, [&](u16 old) { return to_half(HALF_##name(from_half(old), from_half(x))); })

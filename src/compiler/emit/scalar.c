@@ -42,14 +42,14 @@ void emit_else(emitter *e) {
 
 const char *type_name(weft_scalar type) {
     static const char *const names[WEFT_SCALAR_COUNT] = {"b8",  "i8",  "u8",  "i16", "u16", "i32",
-                                                         "u32", "i64", "u64", "f32", "f64"};
+                                                         "u32", "i64", "u64", "f16", "f32", "f64"};
     return names[type];
 }
 
 // Floats are written in hexadecimal with no point, which is exact and the same in every locale.
 static const char *literal(const emitter *e, const ir_node *n) {
     const char *type = type_name(n->type);
-    if (!scalar_is_float(n->type)) {
+    if (!scalar_is_float(n->type) || n->type == WEFT_FLOAT16) {
         bool is_short = (int64_t)n->imm > INT32_MIN && (int64_t)n->imm <= INT32_MAX;
         if (is_short && n->type == WEFT_INT32)
             return arena_format(e->arena, (int64_t)n->imm < 0 ? "(%d)" : "%d", (int)n->imm);
@@ -138,6 +138,8 @@ static const char *template_of(const ir_node *n) {
     if (n->op == IR_DIV && scalar_is_signed(n->type))
         return "(%t)(%1 == 0 ? 0 : %1 == -1 ? (%t)(0 - (%u)%0) : %0 / %1)";
     if (n->op == IR_REM && scalar_is_signed(n->type)) return "(%t)(%1 == 0 || %1 == -1 ? 0 : %0 %% %1)";
+    if (n->op == IR_CAST && ir_touches_half(n))
+        return n->type == WEFT_FLOAT16 ? "to_half(%0)" : "from_half(%0)";
     bool via_int64 = scalar_is_int(n->type) && n->type != WEFT_INT32 && n->type != WEFT_UINT64;
     if (n->op == IR_CAST && via_int64 && scalar_is_float(n->args[0]->type)) return "(%t)(i64)%0";
     if (ir_class_of(n) == CLASS_MATH) return n->arg_count == 2 ? "MATH(%n%f)(%0, %1)" : "MATH(%n%f)(%0)";
@@ -165,8 +167,19 @@ const char *unshared_flag(const emitter *e, const ir_node *n) {
 static const char *atomic_call(const emitter *e, const ir_node *n, const char *x) {
     const char *name = ir_ops[n->op == IR_SUM ? IR_ATOMIC_ADD : n->op].name,
                *y = n->arg_count > 3 ? scalar_operand(e, n->args[3]) : "0";
-    return arena_format(e->arena, "ATOMIC(%s, %s, %s, %s, %s, %s)", name, type_name(n->type),
-                        unshared_flag(e, n), scalar_address(e, n), x, y);
+    return arena_format(e->arena, "%sATOMIC(%s, %s, %s, %s, %s, %s)", n->type == WEFT_FLOAT16 ? "HALF_" : "",
+                        name, type_name(n->type), unshared_flag(e, n), scalar_address(e, n), x, y);
+}
+
+// Every byte of the format is written as an escape, so none can end the string.
+static const char *print_call(const emitter *e, const ir_node *n) {
+    text t = {.arena = e->arena};
+    text_put(&t, "EXACT(printf)(\"");
+    for (const char *c = n->format; *c; c++) text_printf(&t, "\\%03o", (unsigned char)*c);
+    text_put(&t, "\"");
+    for (int i = 0; i < n->arg_count; i++) text_printf(&t, ", %s", scalar_operand(e, n->args[i]));
+    text_put(&t, ")");
+    return t.chars;
 }
 
 const char *scalar_expression(const emitter *e, const ir_node *n) {
@@ -185,6 +198,7 @@ const char *scalar_expression(const emitter *e, const ir_node *n) {
     }
     case IR_STORE:
         return arena_format(e->arena, "*%s = %s", scalar_address(e, n), scalar_operand(e, n->args[2]));
+    case IR_PRINT: return print_call(e, n);
     case IR_SUM: return arena_format(e->arena, "sum%d += %s", n->id, scalar_operand(e, n->args[2]));
     default:
         return ir_is_atomic(n) ? atomic_call(e, n, scalar_operand(e, n->args[2]))

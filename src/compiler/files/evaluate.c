@@ -23,7 +23,7 @@ static weft_value bool_value(bool truth) { return (weft_value){.kind = WEFT_VALU
 
 static const file_object *object_of(const weft_value *v) {
     static const file_object nothing;
-    return v->kind == WEFT_VALUE_OBJECT ? v->object : &nothing;
+    return v->kind == WEFT_VALUE_OBJECT && v->object ? v->object : &nothing;
 }
 
 static weft_value type_value(const evaluator *e, const ast *node, const weft_type *type) {
@@ -192,6 +192,10 @@ static weft_value evaluate_call(const evaluator *e, const ast *node) {
     binding_list args = evaluate_arguments(e, node);
     const weft_value *only = args.count == 1 ? &args.items[0].value : NULL;
     if (only && (file_value_is(&callee, "weft.constant") || ast_looks_static(node))) return *only;
+    if (only && only->type && type_is_composite(only->type) && callee.kind == WEFT_VALUE_BUILTIN &&
+        same_text(callee.text, "len")) {
+        return int_value(only->type->rows);
+    }
     if (object_of(&callee)->python_name) return make_type(e, node, object_of(&callee)->python_name, &args);
 
     // Python's own float() and int(), and the functions of `math`, keep all digits.

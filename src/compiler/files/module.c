@@ -116,10 +116,17 @@ static void read_option(const evaluator *e, const ast *option, weft_kernel_optio
 
 static weft_function *define_function(file_scope *scope, ast *def, bool is_kernel) {
     evaluator e = evaluator_of(scope);
+    unsigned copied_back = 0;
     weft_parameter *parameters = NEW_ARRAY(e.arena, weft_parameter, def->items.count);
     for (int i = 0; i < def->items.count; i++) {
         const ast *parameter = def->items.items[i];
-        if (parameter->extra) parameters[i].type = file_evaluate_type(&e, parameter->extra);
+        const ast *annotation = parameter->extra;
+        if (scope->module->is_library && annotation->kind == AST_SUBSCRIPT &&
+            same_text(annotation->left->text, "ref")) {
+            annotation = annotation->items.items[0];
+            copied_back |= 1u << i;
+        }
+        if (annotation) parameters[i].type = file_evaluate_type(&e, annotation);
         if (parameter->right) parameters[i].default_value = file_evaluate(&e, parameter->right);
     }
     const binding *earlier = name_map_get(&scope->bindings, def->text);
@@ -141,7 +148,8 @@ static weft_function *define_function(file_scope *scope, ast *def, bool is_kerne
     *f = (weft_function){.references = &scope->module->references,
                          .destroy = destroy_module,
                          .owner = scope->module,
-                         .is_builtin = scope->module->is_library};
+                         .is_builtin = scope->module->is_library,
+                         .copied_back = copied_back};
     function_define(e.arena, f, &desc, def);
     return f;
 }

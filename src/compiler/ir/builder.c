@@ -104,11 +104,24 @@ static ir_node *share(ir_builder *b, ir_node *candidate) {
     return *slot;
 }
 
+// A float16 is only ever chosen, stored, and converted to and from float32, in which its arithmetic is done.
+static bool needs_widening(const ir_node *n) {
+    if (!n->arg_count || n->op == IR_SELECT) return false;
+    weft_scalar from = n->args[0]->type;
+    if (n->op != IR_CAST) return from == WEFT_FLOAT16;
+    return (from == WEFT_FLOAT16) != (n->type == WEFT_FLOAT16) && from != WEFT_FLOAT32 &&
+           n->type != WEFT_FLOAT32;
+}
+
 static ir_node *make_pure(ir_builder *b, ir_op op, weft_scalar type, uint64_t imm, ir_node *const *args) {
     ir_node *operands[4] = {0};
     ir_node candidate = {
         .op = op, .type = type, .imm = imm, .arg_count = ir_ops[op].operand_count, .args = operands};
     for (int i = 0; i < candidate.arg_count; i++) operands[i] = args[i];
+    if (needs_widening(&candidate)) {
+        for (int i = 0; i < candidate.arg_count; i++) operands[i] = ir_cast(b, WEFT_FLOAT32, operands[i]);
+        return ir_cast(b, type, op == IR_CAST ? operands[0] : ir_apply(b, op, operands));
+    }
     ir_node *simpler = candidate.arg_count ? ir_fold(b, &candidate) : NULL;
     return simpler ? simpler : share(b, &candidate);
 }
@@ -214,6 +227,12 @@ ir_node *ir_access(ir_builder *b, ir_op op, weft_scalar type, ir_node *address, 
                    uint64_t offset_bytes, ir_node *x, ir_node *y) {
     return ir_make(b, &(ir_node){.op = op, .type = type, .imm = offset_bytes},
                    (ir_node *[]){address, grad_delta, x, y});
+}
+
+void ir_printf(ir_builder *b, const char *format, ir_node *const *args, int count) {
+    b->function->must_inline = true;
+    new_node(b, &(ir_node){.op = IR_PRINT, .arg_count = count, .args = (ir_node **)args, .format = format},
+             b->block);
 }
 
 // ---- Control flow

@@ -62,6 +62,9 @@ ir_node *ir_make(ir_builder *b, const ir_node *model, ir_node *const *args);
 ir_node *ir_access(ir_builder *b, ir_op op, weft_scalar type, ir_node *address, ir_node *grad_delta,
                    uint64_t offset_bytes, ir_node *x, ir_node *y);
 
+// `format` must outlive the program, and fit the operands.
+void ir_printf(ir_builder *b, const char *format, ir_node *const *args, int count);
+
 // Blocks nest: open one, build in it, close it, and hand it to ir_if or ir_loop. Yields may be added until
 // then.
 ir_block *ir_open(ir_builder *b, bool is_loop);

@@ -47,7 +47,9 @@ const bool *ir_liveness(arena *a, const ir_function *function) {
     ir_list nodes = ir_flatten(a, function);
     FOR_EACH(node, nodes) {
         if ((*node)->op == IR_LOCAL_SET) PUSH(a, m.local_sets, *node);
-        if (ir_is_write(*node) || ((*node)->callee && (*node)->callee->must_inline)) mark(&m, *node);
+        if (ir_is_write(*node) || (*node)->op == IR_PRINT ||
+            ((*node)->callee && (*node)->callee->must_inline))
+            mark(&m, *node);
     }
     FOR_EACH(yield, function->body->yields) mark(&m, *yield);
     while (m.work.count) mark_inputs(&m, m.work.items[--m.work.count]);
@@ -126,6 +128,8 @@ void clone_block(cloner *c, const ir_block *block) {
             clone_if(c, n);
         } else if (n->op == IR_LOOP) {
             clone_loop(c, n);
+        } else if (n->op == IR_PRINT) {
+            ir_printf(c->b, n->format, clone_operands(c, n), n->arg_count);
         } else if (n->op == IR_CALL) {
             ir_node **results = ir_call(c->b, ir_pass_function(c->pass, n->callee), clone_operands(c, n));
             FOR_EACH(result, n->results) c->map[(*result)->id] = *results++;

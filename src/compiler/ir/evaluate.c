@@ -3,6 +3,9 @@
 
 #include <math.h>
 
+#define INLINE static inline
+#include "compiler/emit/prelude_half.h"
+
 typedef union pun {
     uint64_t bits;
     double f64;
@@ -11,6 +14,7 @@ typedef union pun {
 } pun;
 
 uint64_t scalar_from_int(weft_scalar type, int64_t integer) {
+    if (type == WEFT_FLOAT16) return to_half((float)integer);
     if (type == WEFT_FLOAT32) return (pun){.f32 = (float)integer}.low;
     if (type == WEFT_FLOAT64) return (pun){.f64 = (double)integer}.bits;
     if (type == WEFT_BOOL) return integer != 0;
@@ -20,6 +24,7 @@ uint64_t scalar_from_int(weft_scalar type, int64_t integer) {
 }
 
 uint64_t scalar_from_real(weft_scalar type, double real) {
+    if (type == WEFT_FLOAT16) return to_half((float)real);
     if (type == WEFT_FLOAT32) return (pun){.f32 = (float)real}.low;
     if (type == WEFT_FLOAT64) return (pun){.f64 = real}.bits;
     if (type == WEFT_BOOL) return real != 0;
@@ -28,6 +33,7 @@ uint64_t scalar_from_real(weft_scalar type, double real) {
 }
 
 double scalar_to_real(weft_scalar type, uint64_t bits) {
+    if (type == WEFT_FLOAT16) return from_half((f16)bits);
     if (type == WEFT_FLOAT32) return (pun){.low = (uint32_t)bits}.f32;
     if (type == WEFT_FLOAT64) return (pun){.bits = bits}.f64;
     return type == WEFT_UINT64 ? (double)bits : (double)(int64_t)bits;

@@ -35,6 +35,7 @@ typedef enum ir_class {
     CLASS_ACCESS,
     CLASS_ATOMIC,
     CLASS_PRIVATE,
+    CLASS_OUTPUT,
     CLASS_CONTROL,
 } ir_class;
 
@@ -81,6 +82,7 @@ struct ir_node {
     ir_node *owner; // of a result
     ir_block *blocks[2];
     ir_function *callee;
+    const char *format;
     ir_list results;
 };
 
@@ -98,7 +100,7 @@ struct ir_function {
     int id; // its position in the program
     int node_count;
     int call_count;   // places that call it
-    bool must_inline; // it touches arrays; every other function is pure
+    bool must_inline; // it touches arrays or prints; every other function is pure
 };
 
 // An array that a launch passes.
@@ -135,7 +137,11 @@ static inline bool ir_is_int(const ir_node *n, int64_t value) {
     return ir_is_const(n) && !scalar_is_float(n->type) && n->imm == (uint64_t)value;
 }
 static inline bool ir_has_value(const ir_node *n) {
-    return ir_class_of(n) != CLASS_CONTROL && n->op != IR_STORE && n->op != IR_SUM && n->op != IR_LOCAL_SET;
+    return ir_class_of(n) != CLASS_CONTROL && n->op != IR_STORE && n->op != IR_SUM && n->op != IR_LOCAL_SET &&
+           n->op != IR_PRINT;
+}
+static inline bool ir_touches_half(const ir_node *cast) {
+    return cast->type == WEFT_FLOAT16 || cast->args[0]->type == WEFT_FLOAT16;
 }
 static inline ir_node *ir_loop_condition(const ir_block *body) {
     return body->yields.items[body->params.count];

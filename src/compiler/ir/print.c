@@ -77,6 +77,7 @@ static void digest_block(digest *d, const ir_block *block) {
         const ir_node *n = *item;
         digest_word(d, n->op | (uint64_t)(n->callee ? n->callee->id : 0) << 8);
         digest_word(d, n->imm);
+        if (n->format) digest_text(d, n->format);
         digest_list(d, n->args, n->arg_count);
         digest_list(d, n->results.items, n->results.count);
         for (int i = 0; i < 2 && n->blocks[i]; i++) digest_block(d, n->blocks[i]);

@@ -44,7 +44,8 @@ static bool control_is_typed(const ir_node *n) {
 
 static bool is_typed(const ir_node *n) {
     switch (ir_class_of(n)) {
-    case CLASS_SOURCE: return true;
+    case CLASS_SOURCE:
+    case CLASS_OUTPUT: return true;
     case CLASS_NUMBER: return n->type != WEFT_BOOL && all_of_type(n, 0, n->type);
     case CLASS_BITS: return !scalar_is_float(n->type) && all_of_type(n, 0, n->type);
     case CLASS_COMPARE: return n->type == WEFT_BOOL && all_of_type(n, 1, n->args[0]->type);

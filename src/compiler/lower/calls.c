@@ -25,20 +25,20 @@ const value *call_take(call *c, const char *keyword) {
 }
 
 // The argument for the parameter at `position`, whose name is the first `length` characters of `name`.
-static const value *find_argument(const call *c, int position, const char *name, size_t length) {
+static argument find_argument(const call *c, int position, const char *name, size_t length) {
     if (position < c->arguments.count && !c->arguments.items[position].keyword)
-        return c->arguments.items[position].value;
+        return c->arguments.items[position];
     FOR_EACH(a, c->arguments) {
-        if (a->keyword && strncmp(a->keyword, name, length) == 0 && !a->keyword[length]) return a->value;
+        if (a->keyword && strncmp(a->keyword, name, length) == 0 && !a->keyword[length]) return *a;
     }
-    return NULL;
+    return (argument){0};
 }
 
 bool call_bind(const call *c, const char *names, const value **out) {
     int used = 0;
     for (int position = 0; *names; position++) {
         size_t length = strcspn(names, ",");
-        out[position] = find_argument(c, position, names, length);
+        out[position] = find_argument(c, position, names, length).value;
         used += out[position] != NULL;
         names += length + (names[length] == ',');
     }
@@ -68,11 +68,10 @@ static const value **match(const lowering *l, const weft_function *f, const call
     int used = 0;
     for (int i = 0; i < f->parameter_count; i++) {
         const weft_parameter *parameter = &f->parameters[i];
-        args[i] = find_argument(c, i, parameter->name, strlen(parameter->name));
+        args[i] = find_argument(c, i, parameter->name, strlen(parameter->name)).value;
         used += args[i] != NULL;
         if (!args[i] && parameter->default_value.kind == WEFT_VALUE_UNDEFINED) return NULL;
-        if (!args[i])
-            args[i] = value_adopt(l, value_from_host(l, parameter->default_value), parameter->type->scalar);
+        if (!args[i]) args[i] = value_from_host(l, parameter->default_value);
     }
     weft_scalar shared = shared_scalar(f, args);
     for (int i = 0; i < f->parameter_count; i++) {
@@ -128,8 +127,24 @@ static instance *instantiate(lowering *l, const weft_function *f, const value **
     }
     made->result = lower_body(&inner, parameters);
     value_flatten(l, made->result, &inner.b->function->body->yields);
+    for (int i = 0; f->copied_back >> i; i++) {
+        if (f->copied_back >> i & 1)
+            value_flatten(l, inner.variables[FLOW_VARIABLE_COUNT + i], &inner.b->function->body->yields);
+    }
     made->code = ir_end_function(inner.b);
     return made;
+}
+
+// Anything but a variable was passed as a copy, which is dropped.
+static void copy_back(lowering *l, const call *c, const weft_function *f, int position,
+                      const value *changed) {
+    const char *name = f->parameters[position].name;
+    if (!l->function)
+        lower_fail(l, WEFT_TYPE_ERROR, "'%s' changes its argument '%s', so only kernel code can call it",
+                   f->name, name);
+    const ast *written = find_argument(c, position, name, strlen(name)).written;
+    int number = written && written->kind == AST_NAME ? variable_number(l, written->text) : NO_VARIABLE;
+    if (number != NO_VARIABLE) variable_assign(l, number, changed);
 }
 
 // Later definitions come first, concrete ones before generic ones, and exact types before adopted literals.
@@ -142,7 +157,11 @@ static const value *call_overloads(lowering *l, const weft_function *newest, con
             ir_list nodes = {0};
             for (int i = 0; i < f->parameter_count; i++) value_flatten(l, args[i], &nodes);
             ir_node **results = ir_call(l->b, callee->code, nodes.items);
-            return value_rebuild(l, callee->result, &results);
+            const value *result = value_rebuild(l, callee->result, &results);
+            for (int i = 0; f->copied_back >> i; i++) {
+                if (f->copied_back >> i & 1) copy_back(l, c, f, i, value_rebuild(l, args[i], &results));
+            }
+            return result;
         }
     }
     return NULL;

@@ -61,6 +61,7 @@ struct lowering {
 typedef struct argument {
     const char *keyword; // NULL for a positional one
     const value *value;
+    const ast *written; // optional
 } argument;
 
 typedef struct call {
@@ -178,7 +179,10 @@ typedef struct branch {
 
 branch branch_begin(lowering *l, ir_node *condition);
 void branch_else(lowering *l, branch *br);
-void branch_end(lowering *l, branch *br);
+// Returns the results for what the caller itself has yielded in both arms.
+ir_node **branch_end(lowering *l, branch *br);
+// Ends a branch that has only its first arm, and gives `holds` from there, or else false.
+ir_node *branch_end_when(lowering *l, branch *br, ir_node *holds);
 // Code between these runs only if no `break`, `continue` or `return` has. False if it never can run.
 bool guard_begin(lowering *l, branch *out);
 void guard_end(lowering *l, branch *guard);
@@ -202,6 +206,11 @@ const value *call_operator(lowering *l, const char *name, const value *x, const 
 const value *call_take(call *c, const char *keyword);
 // Orders the arguments as the comma-separated `names`; a missing one is NULL. False if they do not fit.
 bool call_bind(const call *c, const char *names, const value **out);
+
+// ---- printing.c: NULL if the arguments do not fit
+
+const value *lower_print(lowering *l, const call *c);
+const value *lower_printf(lowering *l, const call *c);
 
 // ---- rules.c and constructors.c
 

@@ -22,12 +22,6 @@ const ir_signature *lower_signature(arena *a, const weft_function *kernel) {
     signature->value_offsets = NEW_ARRAY(a, uint32_t, kernel->parameter_count);
     for (int i = 0; i < kernel->parameter_count; i++) {
         const weft_parameter *parameter = &kernel->parameters[i];
-        if (parameter->type->is_generic) {
-            span_throw(a, kernel->def->items.items[i]->where, WEFT_UNIMPLEMENTED,
-                       "expected a concrete type for parameter '%s', but found %s; Weft does not have "
-                       "generic kernels",
-                       parameter->name, parameter->type->name);
-        }
         add_slots(a, signature, parameter->type, parameter->name);
     }
     signature->values_offset_bytes = signature->size_bytes;
@@ -129,7 +123,7 @@ static void run_call(void *context) {
     value_flatten(&l, result, yields);
     ir_function *code = ir_end_function(l.b);
     if (code->must_inline)
-        lower_fail(&l, WEFT_TYPE_ERROR, "'%s' uses arrays, so only a kernel can call it", c.name);
+        lower_fail(&l, WEFT_TYPE_ERROR, "'%s' uses arrays or prints, so only a kernel can call it", c.name);
 
     uint64_t *bits = NEW_ARRAY(l.arena, uint64_t, yields->count);
     ir_interpret(l.arena, code, bits, bits);

@@ -21,11 +21,12 @@ static void spread(lowering *l, const value *v, call *out) {
 void lower_arguments(lowering *l, const ast_list *items, call *out) {
     FOR_EACH(item, *items) {
         bool has_keyword = (*item)->kind == AST_KEYWORD, starred = (*item)->kind == AST_STARRED;
-        const value *v = lower_expression(l, has_keyword || starred ? (*item)->left : *item);
+        const ast *written = has_keyword || starred ? (*item)->left : *item;
+        const value *v = lower_expression(l, written);
         if (starred)
             spread(l, v, out);
         else
-            PUSH(l->arena, out->arguments, ((argument){has_keyword ? (*item)->text : NULL, v}));
+            PUSH(l->arena, out->arguments, ((argument){has_keyword ? (*item)->text : NULL, v, written}));
     }
 }
 
@@ -93,9 +94,8 @@ static ir_node *lower_links(lowering *l, const ast *node, int link, const value 
     const value *right = lower_expression(l, comparison->right);
     ir_node *holds = compare(l, comparison->text, left, right);
     if (link + 1 == node->items.count) return holds;
-    ir_block *rest = ir_open(l->b, false);
-    ir_yield(l->b, rest, lower_links(l, node, link + 1, right));
-    return ir_close_when(l->b, holds)[0];
+    branch rest = branch_begin(l, holds);
+    return branch_end_when(l, &rest, lower_links(l, node, link + 1, right));
 }
 
 static const value *lower_logic(lowering *l, const ast *node) {
@@ -108,9 +108,8 @@ static const value *lower_logic(lowering *l, const ast *node) {
     }
     ir_node *first = value_truth(l, left);
     ir_node *undecided = is_or ? ir_unary(l->b, IR_NOT, first) : first;
-    ir_block *rest = ir_open(l->b, false);
-    ir_yield(l->b, rest, value_truth(l, lower_expression(l, node->right)));
-    ir_node *second = ir_close_when(l->b, undecided)[0];
+    branch rest = branch_begin(l, undecided);
+    ir_node *second = branch_end_when(l, &rest, value_truth(l, lower_expression(l, node->right)));
     return value_scalar(l, is_or ? ir_binary(l->b, IR_OR, first, second) : second);
 }
 
@@ -119,13 +118,10 @@ static const value *lower_conditional(lowering *l, const ast *node) {
     bool known;
     if (condition_is_static(l, condition, &known))
         return lower_expression(l, known ? node->left : node->right);
-    ir_node *truth = value_truth(l, condition);
-    ir_block *blocks[2];
-    for (int i = 0; i < 2; i++) {
-        blocks[i] = ir_open(l->b, false);
-        arms[i] = lower_expression(l, i ? node->right : node->left);
-        ir_close(l->b);
-    }
+    branch br = branch_begin(l, value_truth(l, condition));
+    arms[0] = lower_expression(l, node->left);
+    branch_else(l, &br);
+    arms[1] = lower_expression(l, node->right);
     for (int i = 0; i < 2; i++) {
         if (value_has_kind(arms[!i], WEFT_TYPE_SCALAR))
             arms[i] = value_adopt(l, arms[i], arms[!i]->type->scalar);
@@ -134,8 +130,9 @@ static const value *lower_conditional(lowering *l, const ast *node) {
         lower_fail(l, WEFT_TYPE_ERROR, "expected one type on both sides of `else`, but found %s and %s",
                    value_describe(l, arms[0]), value_describe(l, arms[1]));
     }
-    for (int i = 0; i < 2; i++) value_flatten(l, arms[i], &blocks[i]->yields);
-    ir_node **results = ir_if(l->b, truth, blocks[0], blocks[1]);
+    value_flatten(l, arms[0], &br.then_block->yields);
+    value_flatten(l, arms[1], &l->b->block->yields);
+    ir_node **results = branch_end(l, &br);
     return value_rebuild(l, arms[0], &results);
 }
 

@@ -31,6 +31,29 @@ const value *unassigned_value(lowering *l, int number, const value *model) {
     return value_on_entry(l, number == FLOW_RESULT ? NULL : l->loop, number, model);
 }
 
+static void carry_name(lowering *l, const ast *name) {
+    int number = name->kind == AST_NAME ? variable_number(l, name->text) : NO_VARIABLE;
+    if (number == NO_VARIABLE || !l->variables[number] || l->loop->on_entry[number]) return;
+    l->variables[number] = carry(l, l->loop, number, l->variables[number]);
+}
+
+// A builtin may change a variable that is passed to it, as `wp.randf(state)` does. A uint32 may be such a
+// state whatever the callee is called.
+static bool carry_arguments(void *context, ast *node) {
+    lowering *l = context;
+    weft_function *f = NULL;
+    if (node->kind != AST_CALL) return true;
+    if (node->left->text) arena_check(l->arena, library_find(node->left->text, &f));
+    while (f && !f->copied_back) f = f->overloads;
+    FOR_EACH(item, node->items) {
+        const ast *given = (*item)->kind == AST_KEYWORD ? (*item)->left : *item;
+        int number = given->kind == AST_NAME ? variable_number(l, given->text) : NO_VARIABLE;
+        const value *v = number == NO_VARIABLE ? NULL : l->variables[number];
+        if (v && value_is_numeric(v) && (f || v->type == weft_type_scalar(WEFT_UINT32))) carry_name(l, given);
+    }
+    return true;
+}
+
 // Opens a loop that is entered if `condition` holds. It carries `counter`, if there is one, as its first
 // parameter.
 static void loop_begin(lowering *l, loop_scope *loop, const ast *node, ir_node *condition,
@@ -40,12 +63,9 @@ static void loop_begin(lowering *l, loop_scope *loop, const ast *node, ir_node *
     loop->body = ir_open(l->b, true);
     if (counter) *counter = ir_loop_param(l->b, loop->body, *counter);
     ast_list assigned = ast_assigned_names(l->arena, &(ast_list){(ast **)&node, 1, 1});
-    FOR_EACH(name, assigned) {
-        int number = variable_number(l, (*name)->text);
-        if (l->variables[number] && !loop->on_entry[number])
-            l->variables[number] = carry(l, loop, number, l->variables[number]);
-    }
     l->loop = loop;
+    FOR_EACH(name, assigned) carry_name(l, *name);
+    ast_walk((ast *)node, carry_arguments, l);
 }
 
 // `break` and `continue` end here; a `return` goes on outward.
@@ -59,6 +79,11 @@ static void loop_end(lowering *l, loop_scope *loop, ir_node *goes_on, ir_node *n
         bool is_unchanged =
             l->variables[i] == before[i] || (i == FLOW_RETURNED && ir_is_int(flow_get(l, i), 0));
         if (is_unchanged || loop->on_entry[i]) continue;
+        if (i >= FLOW_VARIABLE_COUNT && before[i]) {
+            lower_fail(l, WEFT_COMPILE_ERROR,
+                       "expected the builtin that changes '%s' in this loop to be called by its own name",
+                       l->variable_names.items[i]);
+        }
         if (i < FLOW_VARIABLE_COUNT)
             carry(l, loop, i, value_zero_like(l, l->variables[i]));
         else
@@ -99,10 +124,8 @@ void lower_while(lowering *l, const ast *node) {
     loop_begin(l, &loop, node, value_truth(l, lower_expression(l, node->left)), NULL);
     lower_trip(l, node);
     ir_node *running = ir_unary(l->b, IR_NOT, flow_get(l, FLOW_STOP));
-    ir_block *test = ir_is_int(running, 1) ? NULL : ir_open(l->b, false);
-    ir_node *holds = value_truth(l, lower_expression(l, node->left));
-    if (test) ir_yield(l->b, test, holds);
-    loop_end(l, &loop, test ? ir_close_when(l->b, running)[0] : holds, NULL);
+    branch test = branch_begin(l, running);
+    loop_end(l, &loop, branch_end_when(l, &test, value_truth(l, lower_expression(l, node->left))), NULL);
 }
 
 // ---- for

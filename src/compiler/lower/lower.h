@@ -6,7 +6,7 @@
 #include "compiler/ir/ir.h"
 #include "weft/kernel.h"
 
-// Lays out the argument block of a kernel. Throws if a parameter cannot be passed.
+// Lays out the argument block of a kernel whose parameters have concrete types.
 const ir_signature *lower_signature(arena *a, const weft_function *kernel);
 
 // Lowers a kernel and all that it calls, asking the host for their free names. Throws.

@@ -100,8 +100,11 @@ const value *lower_static(lowering *l, const ast *node) {
         LIST(weft_binding) locals = {0};
         for (int i = FLOW_VARIABLE_COUNT; i < l->variable_names.count; i++) {
             const value *v = l->variables[i];
-            if (v && v->known.kind != WEFT_VALUE_UNDEFINED)
-                PUSH(l->arena, locals, ((weft_binding){l->variable_names.items[i], v->known}));
+            weft_binding local = {l->variable_names.items[i], v ? v->known : (weft_value){0}};
+            if (v && !v->known.kind && value_is_numeric(v) && type_is_composite(v->type)) {
+                local.value = (weft_value){.kind = WEFT_VALUE_OBJECT, .type = v->type};
+            }
+            if (local.value.kind) PUSH(l->arena, locals, local);
         }
         const char *expression = ast_source_text(l->arena, node->items.items[0]);
         result = from_host(

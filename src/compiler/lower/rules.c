@@ -187,6 +187,18 @@ static const value *apply_matrix_from_rows(lowering *l, const rule *r, call *c) 
     return result;
 }
 
+static const value *apply_print(lowering *l, const rule *r, call *c) {
+    return r->traits ? lower_printf(l, c) : lower_print(l, c);
+}
+
+// For builtins: all the components of a value, as a vector.
+static const value *apply_components(lowering *l, const rule *r, call *c) {
+    const value *x;
+    if (!bind_all(r, c, &x) || !value_is_numeric(x) || !scalar_is_float(x->type->scalar)) return NULL;
+    return value_rebuild(l, value_new(l, weft_type_vector(x->type->scalar, x->count)),
+                         &(ir_node **){x->parts});
+}
+
 // For builtins: `_require(condition, "what was expected")`, where the condition is about types and sizes.
 static const value *apply_require(lowering *l, const rule *r, call *c) {
     const value *args[2];
@@ -296,6 +308,9 @@ static const rule rules[] = {
     {"matrix_from_cols", apply_matrix_from_rows, "", "vectors of one type", IR_CONST, true},
     SPECIAL("static", apply_nothing, "", "one expression"),
     SPECIAL("_add_floats", apply_add_floats, "a,b", ALIKE),
+    SPECIAL("print", apply_print, "", "a number, a vector, a matrix or a string"),
+    {"printf", apply_print, "", "a format and its arguments", IR_CONST, true},
+    SPECIAL("_components", apply_components, "a", "floats"),
     SPECIAL("_require", apply_require, "condition,expected", "a condition and a string"),
 };
 

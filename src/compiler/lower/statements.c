@@ -45,8 +45,9 @@ void branch_else(lowering *l, branch *br) {
     ir_open(l->b, false);
 }
 
-void branch_end(lowering *l, branch *br) {
+ir_node **branch_end(lowering *l, branch *br) {
     ir_block *else_block = l->b->block;
+    int own_count = else_block->yields.count;
     ir_close(l->b);
     for (int i = 0; i < l->variable_names.count; i++) {
         const value *x = br->after_then[i], *y = l->variables[i];
@@ -61,11 +62,19 @@ void branch_end(lowering *l, branch *br) {
         l->variables[i] = x;
         br->after_then[i] = NULL;
     }
-    ir_node **results = ir_if(l->b, br->condition, br->then_block, else_block);
+    ir_node **own = ir_if(l->b, br->condition, br->then_block, else_block), **results = own + own_count;
     for (int i = 0; i < l->variable_names.count; i++) {
         if (l->variables[i] != br->after_then[i])
             l->variables[i] = value_rebuild(l, l->variables[i], &results);
     }
+    return own;
+}
+
+ir_node *branch_end_when(lowering *l, branch *br, ir_node *holds) {
+    ir_yield(l->b, br->then_block, holds);
+    branch_else(l, br);
+    ir_yield(l->b, l->b->block, ir_bool(l->b, false));
+    return branch_end(l, br)[0];
 }
 
 bool guard_begin(lowering *l, branch *out) {

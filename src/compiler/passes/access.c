@@ -113,7 +113,8 @@ static const ir_node *outermost_loop(const ir_node *n) {
 }
 
 static void note_effect(memory_facts *facts, const ir_node *access, const uint32_t *order, bool result_used) {
-    bool is_sum = (access->op == IR_ATOMIC_ADD && !result_used) || access->op == IR_SUM;
+    bool is_sum =
+        (access->op == IR_ATOMIC_ADD && !result_used && access->type != WEFT_FLOAT16) || access->op == IR_SUM;
     bool is_first = !facts->read && !facts->stored && !facts->updated;
     facts->only_sums = is_sum && (is_first || (facts->only_sums && facts->sum_type == access->type));
     facts->sum_type = (uint8_t)access->type;
@@ -155,6 +156,8 @@ static uint64_t function_cost(arena *a, const ir_function *function, const uint6
         const ir_node *n = *node;
         if (!n->invariant)
             cost += weight_of(n) * (n->callee ? costs[n->callee->id] : (uint64_t)ir_ops[n->op].cost);
+        facts->prints |= n->op == IR_PRINT;
+        facts->ordered |= n->op == IR_PRINT;
         facts->has_loops |= n->op == IR_LOOP;
         // A loop around an exchange may be waiting for a lock that another lane holds.
         facts->ordered |= (n->op == IR_ATOMIC_CAS || n->op == IR_ATOMIC_EXCH) && outermost_loop(n);

@@ -169,7 +169,7 @@ static int reverse_accesses(reverser *r, const ir_block *block, int last) {
 // Leaves out writes, and marks what was read, so that check_adjoint can tell whether it is still there.
 static bool recompute_access(cloner *c, const ir_node *n) {
     reversal *job = c->pass->user;
-    if (!ir_is_access(n)) return false;
+    if (!ir_is_access(n)) return n->op == IR_PRINT;
     if (!ir_has_value(n)) return true;
     if (n->op == IR_LOAD && !job->sees_writes[n->id])
         job->sees_writes[n->id] = load_sees_writes(job->summary, n) ? 1 : -1;

@@ -1,0 +1,111 @@
+"""Modules: groups of kernels that share options. Each kernel is still built, and fails, on its own."""
+
+from __future__ import annotations
+
+import sys
+import weakref
+from collections.abc import Iterable, Mapping, Sequence
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+from weft import _core, config
+
+if TYPE_CHECKING:
+    from weft._kernel import Kernel
+
+DeviceLike = _core.Device | str | None
+
+
+def _default_options() -> dict[str, Any]:
+    return {
+        "max_unroll": config.max_unroll,
+        "enable_backward": config.enable_backward,
+        "mode": config.mode,
+        "fuse_fp": True,
+        "fast_math": False,  # allows less exact code; Weft does not use the freedom
+        "cpu_ordered": None,
+    }
+
+
+def checked_options(options: Mapping[str, Any]) -> dict[str, Any]:
+    for name in options.keys() - _default_options().keys():
+        raise NotImplementedError(f"Weft has no option '{name}'; it has {', '.join(_default_options())}")
+    return dict(options)
+
+
+class Module:
+    """The kernels of one Python module, or one kernel that asked for `module="unique"`."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.options = _default_options()
+        self.live_kernels: weakref.WeakSet[Kernel] = weakref.WeakSet()
+
+    def load(self, device: DeviceLike = None, block_dim: int | None = None) -> None:
+        """Builds the forward pass of each kernel that is not generic. The code serves every `block_dim`."""
+        force_load(_core.get_device(device), [self])
+
+    def mark_modified(self) -> None:
+        """Has each kernel read its options and outside names again at its next launch."""
+        for kernel in self.live_kernels:
+            kernel._forget()
+
+    unload = mark_modified
+
+
+_modules: dict[str, Module] = {}
+
+
+def get_module(name: str) -> Module:
+    """The module of the kernels that the Python module `name` defines."""
+    return _modules.get(name) or _modules.setdefault(name, Module(name))
+
+
+def resolve_module(module: Module | ModuleType | str | None) -> Module:
+    """By default, the module that called our caller."""
+    if module is None:
+        module = str(sys._getframe(2).f_globals.get("__name__"))
+    return module if isinstance(module, Module) else get_module(getattr(module, "__name__", str(module)))
+
+
+def set_module_options(options: Mapping[str, Any], module: Module | ModuleType | str | None = None) -> None:
+    """Changes the options of a module's kernels."""
+    chosen = resolve_module(module)
+    chosen.options.update(checked_options(options))
+    chosen.mark_modified()
+
+
+def get_module_options(module: Module | ModuleType | str | None = None) -> dict[str, Any]:
+    """The options of a module's kernels."""
+    return resolve_module(module).options
+
+
+def force_load(
+    device: DeviceLike | Sequence[DeviceLike] = None, modules: Iterable[Module] | None = None
+) -> None:
+    """Builds the forward pass of kernels now, in parallel. The defaults are all devices and all modules."""
+    from concurrent.futures import ThreadPoolExecutor  # slow to import, and rarely needed
+
+    if device is None:
+        device = ["cpu", *(f"cuda:{ordinal}" for ordinal in range(_core.get_cuda_device_count()))]
+    archs = {
+        _core.get_device(d).arch for d in ([device] if isinstance(device, str | _core.Device) else device)
+    }
+    kernels = [
+        k
+        for m in (_modules.values() if modules is None else modules)
+        for k in m.live_kernels
+        if not k.is_generic
+    ]
+    with ThreadPoolExecutor(_core.get_device("cpu").thread_count) as pool:
+        for build in [pool.submit(kernel.build, arch) for kernel in kernels for arch in archs]:
+            build.result()
+
+
+def load_module(
+    module: Module | ModuleType | str | None = None, device: DeviceLike = None, recursive: bool = False
+) -> None:
+    """`force_load` for one module, and with `recursive` for those below it in its package."""
+    chosen = resolve_module(module)
+    below = [m for name, m in _modules.items() if recursive and name.startswith(f"{chosen.name}.")]
+    force_load(device, [chosen, *below])

@@ -1,0 +1,108 @@
+// `print` and `printf`. A format is checked against its arguments and written anew, so that C never sees a
+// conversion that does not fit.
+#include "compiler/lower/context.h"
+
+typedef struct printout {
+    const lowering *l;
+    text format;
+    ir_list operands;
+} printout;
+
+static void flush(printout *p) {
+    if (p->format.length) ir_printf(p->l->b, p->format.chars, p->operands.items, p->operands.count);
+    *p = (printout){p->l, {.arena = p->l->arena}, {0}};
+}
+
+static void put_plain(printout *p, const char *chars) {
+    for (; *chars; chars++) text_add(&p->format, *chars == '%' ? "%%" : chars, *chars == '%' ? 2 : 1);
+}
+
+// `flags` is what stands between the % and the length. Every number is passed with 64 bits.
+static void put_number(printout *p, const char *flags, char conversion, ir_node *number) {
+    enum { MOST_OPERANDS = 32 }; // of printf on a GPU
+    if (p->operands.count == MOST_OPERANDS) flush(p);
+    bool is_real = strchr("aAeEfFgG", conversion), is_signed = strchr("di", conversion);
+    if (is_real != scalar_is_float(number->type)) {
+        lower_fail(p->l, WEFT_TYPE_ERROR, "expected %s for %%%c, but found %s",
+                   is_real ? "a float" : "an integer", conversion, scalar_name(number->type));
+    }
+    if (!is_real && scalar_bytes(number->type) < 8)
+        number = ir_cast(p->l->b, is_signed ? WEFT_INT32 : WEFT_UINT32, number);
+    text_printf(&p->format, "%%%s%s%c", flags, is_real || conversion == 'c' ? "" : "ll", conversion);
+    weft_scalar passed = is_real             ? WEFT_FLOAT64
+                         : conversion == 'c' ? WEFT_INT32
+                         : is_signed         ? WEFT_INT64
+                                             : WEFT_UINT64;
+    PUSH(p->l->arena, p->operands, ir_cast(p->l->b, passed, number));
+}
+
+const value *lower_printf(lowering *l, const call *c) {
+    const argument *next = c->arguments.items, *end = next + c->arguments.count;
+    if (next == end || !value_is(next->value, WEFT_VALUE_STRING)) return NULL;
+    printout p = {l, {.arena = l->arena}, {0}};
+    for (const char *at = next++->value->known.text; *at; at++) {
+        if (*at != '%' || at[1] == '%') {
+            put_plain(&p, (char[]){*at, 0});
+            at += *at == '%';
+            continue;
+        }
+        size_t length = 1 + strspn(at + 1, "-+ #0");
+        length += strspn(at + length, "0123456789");
+        if (at[length] == '.') length += 1 + strspn(at + length + 1, "0123456789");
+        const char *flags = arena_text(l->arena, at + 1, length - 1);
+        at += length + strspn(at + length, "hlzjt");
+        if (!*at || !strchr("diouxXcaAeEfFgGs", *at))
+            lower_fail(l, WEFT_COMPILE_ERROR, "expected a conversion such as %%d, %%f or %%s in the format");
+        if (next == end) lower_fail(l, WEFT_TYPE_ERROR, "expected an argument for %%%c in the format", *at);
+        const value *v = next++->value;
+        if (*at == 's' ? !value_is(v, WEFT_VALUE_STRING) : !value_has_kind(v, WEFT_TYPE_SCALAR)) {
+            lower_fail(l, WEFT_TYPE_ERROR, "expected %s for %%%c, but found %s",
+                       *at == 's' ? "a string" : "a number", *at, value_describe(l, v));
+        }
+        if (*at == 's')
+            put_plain(&p, arena_format(l->arena, arena_format(l->arena, "%%%ss", flags), v->known.text));
+        else
+            put_number(&p, flags, *at, v->parts[0]);
+    }
+    if (next != end) lower_fail(l, WEFT_TYPE_ERROR, "expected a conversion in the format for each argument");
+    flush(&p);
+    return value_none(l);
+}
+
+static void put_word_if(const lowering *l, ir_node *condition, const char *word) {
+    ir_open(l->b, false);
+    ir_printf(l->b, word, NULL, 0);
+    ir_close_when(l->b, condition);
+}
+
+const value *lower_print(lowering *l, const call *c) {
+    const value *v = c->arguments.count == 1 ? c->arguments.items[0].value : NULL;
+    if (!v || (!value_is_numeric(v) && !value_is(v, WEFT_VALUE_STRING))) return NULL;
+    if (v->type == weft_type_scalar(WEFT_BOOL)) {
+        put_word_if(l, v->parts[0], "True\n");
+        put_word_if(l, ir_unary(l->b, IR_NOT, v->parts[0]), "False\n");
+        return value_none(l);
+    }
+    printout p = {l, {.arena = l->arena}, {0}};
+    if (!v->type) put_plain(&p, v->known.text);
+    for (int i = 0; v->type && i < v->count; i++) {
+        weft_type_kind kind = v->type->kind;
+        bool starts_row = kind == WEFT_TYPE_MATRIX && i % v->type->columns == 0;
+        if (kind == WEFT_TYPE_TRANSFORM)
+            put_plain(&p, i == 0 ? "(" : i == 3 ? ") (" : " ");
+        else if (i)
+            put_plain(&p, starts_row ? " \n" : " ");
+        put_number(&p, "",
+                   scalar_is_float(v->type->scalar)    ? 'g'
+                   : scalar_is_signed(v->type->scalar) ? 'd'
+                                                       : 'u',
+                   v->parts[i]);
+        if (i + 1 == v->count)
+            put_plain(&p, kind == WEFT_TYPE_TRANSFORM                            ? ")"
+                          : kind == WEFT_TYPE_VECTOR || kind == WEFT_TYPE_MATRIX ? " "
+                                                                                 : "");
+    }
+    put_plain(&p, "\n");
+    flush(&p);
+    return value_none(l);
+}
