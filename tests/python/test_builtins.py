@@ -44,6 +44,11 @@ def motion_cross(m):
     return np.block([[w, 0 * w], [v, w]])
 
 
+def twist_matrix(t):
+    r = rotation(t[3:])
+    return np.block([[r, 0 * r], [np.cross(np.eye(3), t[:3]) @ r, r]])
+
+
 # The operands of an expression: their types, and the part of a row of numbers that makes each.
 OPERANDS = {
     "x": ("{s}", 0, ()), "y": ("{s}", 1, ()), "z": ("{s}", 2, ()), "u": ("vec3{c}", 3, (3,)), "v": ("vec3{c}", 6, (3,)),
@@ -96,12 +101,15 @@ GROUPS = {
         },
     },
     "norms": {
+        "wp.div_approx(wp.inverse_approx(wp.diag(wp.abs(u)) + wp.outer(v, v) + wp.identity(3, u.dtype)), x + 2.0)": "np.linalg.inv(np.diag(abs(u) + 1) + np.outer(v, v)) / (x + 2)",
         "wp.norm_l1(u) + wp.norm_l2(v)": "sum(abs(u)) + np.linalg.norm(v)",
         "wp.norm_huber(u, 0.8)": "(lambda n: n * n / 2 if n <= 0.8 else 0.8 * (n - 0.4))(np.linalg.norm(u))",
         "wp.smooth_normalize(u) * wp.norm_pseudo_huber(v, 2.0)": "u / np.sqrt(1 + u @ u) * np.sqrt(4 + v @ v)",
         "u[wp.argmin(v)] - u[wp.argmax(v)]": "u[np.argmin(v)] - u[np.argmax(v)]",
     },
     "conversion": {
+        "wp.quat_to_rpy(wp.quat_rpy(3.0 * x, y, 3.0 * z))": "np.array([3 * x, y, 3 * z])",
+        "wp.quat_twist(u, q)": "(lambda r: r / np.linalg.norm(r))(np.append(u * (u @ q[:3]), q[3]))",
         "wp.quat_to_matrix(wp.quat_from_matrix(wp.quat_to_matrix(wp.normalize(q))))": "rotation(q / np.linalg.norm(q))",
         "wp.quat_to_axis_angle(wp.normalize(q))[0] * wp.quat_to_axis_angle(wp.normalize(q))[1]": "axis_times_angle(q)",
         "wp.quat_slerp(wp.normalize(p), wp.normalize(q), x)": "slerp(p / np.linalg.norm(p), q / np.linalg.norm(q), x)",
@@ -110,6 +118,9 @@ GROUPS = {
         "wp.transform_from_matrix(wp.transform_to_matrix(t)).p": "t[:3]",
     },
     "spatial": {
+        "wp.velocity_at_point(s[:6], v)": "s[3:6] + np.cross(s[:3], v)",
+        "wp.transform_twist(t, s[:6])": "twist_matrix(t) @ s[:6]",
+        "wp.transform_wrench(t, s[:6])": "np.roll(twist_matrix(t) @ np.roll(s[:6], 3), 3)",
         "wp.spatial_cross(s[:6], t[:6])": "motion_cross(s[:6]) @ t[:6]",
         "wp.spatial_cross_dual(s[:6], t[:6])": "-motion_cross(s[:6]).T @ t[:6]",
         "wp.spatial_adjoint(A, B) * t[:6]": "np.block([[A, 0 * A], [B, A]]) @ t[:6]",

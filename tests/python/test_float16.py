@@ -22,9 +22,7 @@ def test_conversions_and_arithmetic(device, make):
 
     with np.errstate(all="ignore"):
         exact = EVERY_HALF.astype(np.float32)
-        floats = (
-            (exact + np.roll(exact, 1)) / 2 * np.where(np.arange(2**16) % 3, 1, np.float32(1.0001))
-        )
+        floats = (exact + np.roll(exact, 1)) / 2 * np.where(np.arange(2**16) % 3, 1, np.float32(1.0001))
         third = np.where(EVERY_HALF < 1, EVERY_HALF / np.float16(7), np.sqrt(EVERY_HALF))
         expected = [floats.astype(np.float16), EVERY_HALF * np.float16(0.3) + EVERY_HALF, third]
     wide, out = wp.zeros(2**16), wp.zeros(2**16, dtype=wp.vec3h)

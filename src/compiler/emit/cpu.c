@@ -75,6 +75,7 @@ void emit_cpu(text *out, const ir_program *program, kernel_facts *facts, const c
     e.lane_count = choose_lane_count(&e);
     facts->lane_count = (uint32_t)e.lane_count;
     emit_line(&e, "#define LANES %d", e.lane_count);
+    text_put(out, embedded_text("prelude_types.h"));
     text_put(out, embedded_text("prelude_cpu.h"));
     text_put(out, embedded_text("prelude_half.h"));
     if (e.lane_count > 1) text_put(out, embedded_text("prelude_lanes.h"));

@@ -30,6 +30,7 @@ void emit_cuda(text *out, const ir_program *program, kernel_facts *facts, bool g
                  .loads_constant = !general && !facts->writes_unknown,
                  .lane_count = 1};
     facts->lane_count = 1;
+    text_put(out, embedded_text("prelude_types.h"));
     text_put(out, embedded_text("prelude_cuda.cuh"));
     text_put(out, embedded_text("prelude_half.h"));
     FOR_EACH(function, program->functions) {

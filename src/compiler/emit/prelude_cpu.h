@@ -1,15 +1,5 @@
-// The start of every CPU kernel. LANES is defined before it.
+// What the generated code of a CPU kernel needs, after prelude_types.h. LANES is defined before it.
 typedef _Bool b8;
-typedef signed char i8;
-typedef unsigned char u8;
-typedef short i16;
-typedef unsigned short u16;
-typedef int i32;
-typedef unsigned u32;
-typedef long long i64;
-typedef unsigned long long u64;
-typedef float f32;
-typedef double f64;
 
 #define FUNCTION static __attribute__((noinline))
 #define INLINE static inline __attribute__((always_inline))

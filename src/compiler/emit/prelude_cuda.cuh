@@ -1,15 +1,5 @@
-// The start of every CUDA kernel.
+// What the generated code of a CUDA kernel needs, after prelude_types.h.
 typedef bool b8;
-typedef signed char i8;
-typedef unsigned char u8;
-typedef short i16;
-typedef unsigned short u16;
-typedef int i32;
-typedef unsigned u32;
-typedef long long i64;
-typedef unsigned long long u64;
-typedef float f32;
-typedef double f64;
 
 #define FUNCTION static __device__ __noinline__
 #define INLINE static __device__ __forceinline__
