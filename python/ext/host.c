@@ -18,7 +18,9 @@ static bool value_from(PyObject *object, weft_value *out) {
     if (object == Py_NotImplemented || object == Py_None) {
         out->kind = object == Py_None ? WEFT_VALUE_NONE : WEFT_VALUE_UNDEFINED;
     } else if (PyLong_Check(object)) {
-        out->kind = PyBool_Check(object) ? WEFT_VALUE_BOOL : WEFT_VALUE_INT;
+        out->real = PyLong_AsDouble(object); // what does not fit 64 bits can only be a float
+        bool fits = out->real >= -0x1p63 && out->real <= 0x1p64;
+        out->kind = PyBool_Check(object) ? WEFT_VALUE_BOOL : fits ? WEFT_VALUE_INT : WEFT_VALUE_FLOAT;
         out->integer = (int64_t)PyLong_AsUnsignedLongLongMask(object);
     } else if (PyFloat_Check(object)) {
         out->kind = WEFT_VALUE_FLOAT;

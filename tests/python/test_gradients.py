@@ -134,6 +134,18 @@ def test_copies_and_views(device):
     check(forward, lambda x: x[0] ** 3 + x[1] ** 3 + x[5] ** 3, random(6))
 
 
+def test_an_input_that_is_set_up_on_the_tape_keeps_its_gradient(device):
+    assigned, loss = (wp.zeros(1, dtype=real, requires_grad=True) for _ in range(2))
+    with wp.Tape() as tape:
+        loss.zero_()
+        assigned.assign([3.0])
+        inputs = [wp.ones(1, dtype=real, requires_grad=True), wp.array([2.0], requires_grad=True), assigned]
+        for x in inputs:
+            wp.launch(add_cubes, 1, [x, loss])
+    tape.backward(loss)
+    assert [x.grad.numpy()[0] for x in inputs] == [3, 12, 27]
+
+
 def test_a_tape_that_overwrites_nothing_saves_nothing(device):
     x, y, loss = (wp.ones(1000, dtype=real, requires_grad=True) for _ in range(3))
     before = wp.statistics()["live_array_bytes"]

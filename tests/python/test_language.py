@@ -108,7 +108,7 @@ def test_casts_and_bools(device):
 
 
 def test_literals_keep_their_digits_and_adopt_types(device):
-    big = 2**40 + 1
+    big, huge = 2**40 + 1, 10**20
 
     @wp.kernel
     def constants(out: wp.array[wp.float64]):
@@ -118,7 +118,7 @@ def test_literals_keep_their_digits_and_adopt_types(device):
         out[2] = wp.vec2d(0, -1.0e-200)[1]
         out[3] = wp.float64(wp.int64(big))
         out[4] = 3 * wp.float64(wp.PI)
-        out[5] = wp.float64(wp.float64(0.1) < 0.1)
+        out[5] = wp.float64(wp.float64(0.1) < 0.1) * wp.float64(huge)
 
     assert run(constants, 1, shape=6, dtype=wp.float64).tolist() == [
         0.1,
@@ -126,7 +126,7 @@ def test_literals_keep_their_digits_and_adopt_types(device):
         -1e-200,
         big,
         3 * math.pi,
-        1,
+        1e20,
     ]
 
 
