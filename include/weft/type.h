@@ -17,6 +17,7 @@ typedef enum weft_scalar {
     WEFT_INT64,
     WEFT_UINT64,
     WEFT_FLOAT16,
+    WEFT_BFLOAT16,
     WEFT_FLOAT32,
     WEFT_FLOAT64,
     WEFT_SCALAR_COUNT,

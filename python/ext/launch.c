@@ -148,7 +148,8 @@ static bool hold(holder *h, const weft_type *type, PyObject *object, weft_arg *o
                                 : PyLong_Check(object) ? WEFT_INT32
                                                        : WEFT_FLOAT32);
     }
-    if (type->kind == WEFT_TYPE_SCALAR && !type->is_generic && type->scalar != WEFT_FLOAT16) {
+    if (type->kind == WEFT_TYPE_SCALAR && !type->is_generic && type->scalar != WEFT_FLOAT16 &&
+        type->scalar != WEFT_BFLOAT16) {
         *out = weft_arg_value(type, &h->scalar);
         return hold_scalar(h, type->scalar, object);
     }

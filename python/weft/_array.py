@@ -9,8 +9,28 @@ from typing import Any
 import numpy as np
 
 from weft import _core
+from weft._core import copy, empty, zeros
 from weft._struct import Struct, numpy_layout
 from weft._values import Composite, Scalar, class_of, convert, dtype_from_numpy, require_type
+
+__all__ = [
+    "array",
+    "array1d",
+    "array2d",
+    "array3d",
+    "array4d",
+    "clone",
+    "copy",
+    "empty",
+    "empty_like",
+    "from_numpy",
+    "full",
+    "full_like",
+    "ones",
+    "ones_like",
+    "zeros",
+    "zeros_like",
+]
 
 Shape = int | Sequence[int]
 DeviceLike = _core.Device | str | None

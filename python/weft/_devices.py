@@ -1,6 +1,23 @@
 """Lists of devices, and the scope of the current one."""
 
-from weft._core import Device, get_cuda_device_count, get_device, set_device
+from weft._core import Device, get_cuda_device_count, get_device, set_device, synchronize, synchronize_device
+
+__all__ = [
+    "Device",
+    "ScopedDevice",
+    "get_cuda_device",
+    "get_cuda_device_count",
+    "get_cuda_devices",
+    "get_device",
+    "get_devices",
+    "get_preferred_device",
+    "init",
+    "is_cpu_available",
+    "is_cuda_available",
+    "set_device",
+    "synchronize",
+    "synchronize_device",
+]
 
 
 def init() -> None:

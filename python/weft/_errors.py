@@ -2,6 +2,15 @@
 
 from weft import _core
 
+__all__ = [
+    "WarpCodegenAttributeError",
+    "WarpCodegenError",
+    "WarpCodegenIndexError",
+    "WarpCodegenKeyError",
+    "WarpCodegenTypeError",
+    "WarpCodegenValueError",
+]
+
 
 class WarpCodegenError(RuntimeError):
     """A kernel cannot be built."""

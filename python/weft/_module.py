@@ -9,6 +9,17 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from weft import _core, config
+from weft._core import statistics
+
+__all__ = [
+    "Module",
+    "force_load",
+    "get_module",
+    "get_module_options",
+    "load_module",
+    "set_module_options",
+    "statistics",
+]
 
 if TYPE_CHECKING:
     from weft._kernel import Kernel

@@ -13,6 +13,8 @@ from weft import _core
 from weft._host import evaluate_annotation
 from weft._values import Scalar, class_of, convert, ctypes_array_class, register_class, require_type
 
+__all__ = ["struct"]
+
 # weft_array_field
 _ARRAY_FIELD = np.dtype(
     [

@@ -3,6 +3,8 @@
 from weft import _core
 from weft._array import array
 
+__all__ = ["Tape"]
+
 
 class _Gradients:
     """`tape.gradients[a]` is `a.grad`."""

@@ -7,6 +7,8 @@ import time
 
 from weft import _core
 
+__all__ = ["ScopedTimer"]
+
 
 class ScopedTimer:
     """Times a `with` block. `elapsed` is in milliseconds, and is also appended to `dict[name]`.

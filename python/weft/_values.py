@@ -14,6 +14,8 @@ import numpy as np
 
 from weft import _core
 
+__all__ = ["dtype_from_numpy", "dtype_to_numpy"]
+
 ANY = _core.make_type("any")
 ctypes_array_class: Any = type(ctypes.Array)
 _classes: dict[_core.Type, Any] = {ANY: Any}
@@ -255,6 +257,7 @@ def _make_class(handle: _core.Type) -> Any:
 _C_TYPES: dict[str, Any] = {
     "bool": ctypes.c_bool,
     "float16": ctypes.c_uint16,
+    "bfloat16": ctypes.c_uint16,
     "float32": ctypes.c_float,
     "float64": ctypes.c_double,
     **{f"{u}int{bits}": getattr(ctypes, f"c_{u}int{bits}") for u in ("", "u") for bits in (8, 16, 32, 64)},

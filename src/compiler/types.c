@@ -30,8 +30,8 @@ static const struct {
     [WEFT_UINT32] = {"uint32", "ui", 4},     [WEFT_INT64] = {"int64", "l", 8},
     [WEFT_UINT64] = {"uint64", "ul", 8},     [WEFT_FLOAT16] = {"float16", "h", 2},
     [WEFT_FLOAT32] = {"float32", "f", 4},    [WEFT_FLOAT64] = {"float64", "d", 8},
-    [WEFT_ANY_INT] = {"Int", NULL, 0},       [WEFT_ANY_FLOAT] = {"Float", NULL, 0},
-    [WEFT_ANY_SCALAR] = {"Scalar", NULL, 0},
+    [WEFT_BFLOAT16] = {"bfloat16", NULL, 2}, [WEFT_ANY_INT] = {"Int", NULL, 0},
+    [WEFT_ANY_FLOAT] = {"Float", NULL, 0},   [WEFT_ANY_SCALAR] = {"Scalar", NULL, 0},
 };
 
 // Each of these, with a scalar's suffix or with none for float32, names a type.

@@ -24,6 +24,8 @@ const type_leaf *type_leaves(const weft_type *type);
 size_t scalar_bytes(weft_scalar scalar);
 const char *scalar_name(weft_scalar scalar);
 static inline bool scalar_is_float(weft_scalar s) { return s >= WEFT_FLOAT16 && s <= WEFT_FLOAT64; }
+// A float of 16 bits, which is computed in float32.
+static inline bool scalar_is_half(weft_scalar s) { return s == WEFT_FLOAT16 || s == WEFT_BFLOAT16; }
 static inline bool scalar_is_int(weft_scalar s) { return s >= WEFT_INT8 && s <= WEFT_UINT64; }
 static inline bool scalar_is_signed(weft_scalar s) {
     return s == WEFT_INT8 || s == WEFT_INT16 || s == WEFT_INT32 || s == WEFT_INT64;

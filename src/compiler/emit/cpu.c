@@ -27,7 +27,7 @@ static void define_helpers(emitter *e) {
             if (ir_ops[op].class == CLASS_MATH) define_math(e, *node);
             if (ir_ops[op].class == CLASS_ATOMIC)
                 emit_line(e, "DEFINE_ATOMIC(%s, %s, %s)", ir_ops[op].name, type_name((*node)->type),
-                          (*node)->type == WEFT_FLOAT16 ? "from_half, to_half" : ",");
+                          scalar_is_half((*node)->type) ? expand(e, "from_%t, to_%t", *node, NULL) : ",");
         }
     }
 }

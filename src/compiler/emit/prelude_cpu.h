@@ -25,7 +25,7 @@ typedef f64 wide_f64 __attribute__((vector_size(32)));
     __attribute__((const)) wide_##type symbol(wide_##type, wide_##type);                                     \
     INLINE type math_##name(type x, type y) { return symbol(SPREAD_##type(x), SPREAD_##type(y))[0]; }
 
-// What each atomic operation leaves in memory. `wide` and `narrow` convert a float16, and are otherwise
+// What each atomic operation leaves in memory. `wide` and `narrow` convert a half, and are otherwise
 // empty.
 #define NEW_atomic_add(old, x) (old) + (x)
 #define NEW_atomic_min(old, x) MINIMUM(old, x)

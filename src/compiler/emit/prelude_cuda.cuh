@@ -90,4 +90,4 @@ template <typename Update> INLINE u16 update_half(u16 *address, Update update) {
 #define HALF_atomic_max fmaxf
 #define HALF_atomic_exch(old, x) (x)
 #define HALF_ATOMIC(name, type, unshared, address, x, y)                                                     \
-    update_half(address, [&](u16 old) { return to_half(HALF_##name(from_half(old), from_half(x))); })
+    update_half(address, [&](u16 old) { return to_##type(HALF_##name(from_##type(old), from_##type(x))); })

@@ -41,15 +41,15 @@ void emit_else(emitter *e) {
 // ---- Operands
 
 const char *type_name(weft_scalar type) {
-    static const char *const names[WEFT_SCALAR_COUNT] = {"b8",  "i8",  "u8",  "i16", "u16", "i32",
-                                                         "u32", "i64", "u64", "f16", "f32", "f64"};
+    static const char *const names[WEFT_SCALAR_COUNT] = {"b8",  "i8",  "u8",  "i16",  "u16", "i32", "u32",
+                                                         "i64", "u64", "f16", "bf16", "f32", "f64"};
     return names[type];
 }
 
 // Floats are written in hexadecimal with no point, which is exact and the same in every locale.
 static const char *literal(const emitter *e, const ir_node *n) {
     const char *type = type_name(n->type);
-    if (!scalar_is_float(n->type) || n->type == WEFT_FLOAT16) {
+    if (!scalar_is_float(n->type) || scalar_is_half(n->type)) {
         bool is_short = (int64_t)n->imm > INT32_MIN && (int64_t)n->imm <= INT32_MAX;
         if (is_short && n->type == WEFT_INT32)
             return arena_format(e->arena, (int64_t)n->imm < 0 ? "(%d)" : "%d", (int)n->imm);
@@ -138,8 +138,7 @@ static const char *template_of(const ir_node *n) {
     if (n->op == IR_DIV && scalar_is_signed(n->type))
         return "(%t)(%1 == 0 ? 0 : %1 == -1 ? (%t)(0 - (%u)%0) : %0 / %1)";
     if (n->op == IR_REM && scalar_is_signed(n->type)) return "(%t)(%1 == 0 || %1 == -1 ? 0 : %0 %% %1)";
-    if (n->op == IR_CAST && ir_touches_half(n))
-        return n->type == WEFT_FLOAT16 ? "to_half(%0)" : "from_half(%0)";
+    if (n->op == IR_CAST && ir_touches_half(n)) return scalar_is_half(n->type) ? "to_%t(%0)" : "from_%s(%0)";
     bool via_int64 = scalar_is_int(n->type) && n->type != WEFT_INT32 && n->type != WEFT_UINT64;
     if (n->op == IR_CAST && via_int64 && scalar_is_float(n->args[0]->type)) return "(%t)(i64)%0";
     if (ir_class_of(n) == CLASS_MATH) return n->arg_count == 2 ? "MATH(%n%f)(%0, %1)" : "MATH(%n%f)(%0)";
@@ -167,7 +166,7 @@ const char *unshared_flag(const emitter *e, const ir_node *n) {
 static const char *atomic_call(const emitter *e, const ir_node *n, const char *x) {
     const char *name = ir_ops[n->op == IR_SUM ? IR_ATOMIC_ADD : n->op].name,
                *y = n->arg_count > 3 ? scalar_operand(e, n->args[3]) : "0";
-    return arena_format(e->arena, "%sATOMIC(%s, %s, %s, %s, %s, %s)", n->type == WEFT_FLOAT16 ? "HALF_" : "",
+    return arena_format(e->arena, "%sATOMIC(%s, %s, %s, %s, %s, %s)", scalar_is_half(n->type) ? "HALF_" : "",
                         name, type_name(n->type), unshared_flag(e, n), scalar_address(e, n), x, y);
 }
 

@@ -104,13 +104,12 @@ static ir_node *share(ir_builder *b, ir_node *candidate) {
     return *slot;
 }
 
-// A float16 is only ever chosen, stored, and converted to and from float32, in which its arithmetic is done.
+// A half is only ever chosen, stored, and converted to and from float32, in which its arithmetic is done.
 static bool needs_widening(const ir_node *n) {
     if (!n->arg_count || n->op == IR_SELECT) return false;
     weft_scalar from = n->args[0]->type;
-    if (n->op != IR_CAST) return from == WEFT_FLOAT16;
-    return (from == WEFT_FLOAT16) != (n->type == WEFT_FLOAT16) && from != WEFT_FLOAT32 &&
-           n->type != WEFT_FLOAT32;
+    if (n->op != IR_CAST) return scalar_is_half(from);
+    return ir_touches_half(n) && from != n->type && from != WEFT_FLOAT32 && n->type != WEFT_FLOAT32;
 }
 
 static ir_node *make_pure(ir_builder *b, ir_op op, weft_scalar type, uint64_t imm, ir_node *const *args) {

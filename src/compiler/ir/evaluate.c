@@ -14,7 +14,7 @@ typedef union pun {
 } pun;
 
 uint64_t scalar_from_int(weft_scalar type, int64_t integer) {
-    if (type == WEFT_FLOAT16) return to_half((float)integer);
+    if (scalar_is_half(type)) return scalar_from_real(type, (float)integer);
     if (type == WEFT_FLOAT32) return (pun){.f32 = (float)integer}.low;
     if (type == WEFT_FLOAT64) return (pun){.f64 = (double)integer}.bits;
     if (type == WEFT_BOOL) return integer != 0;
@@ -24,7 +24,8 @@ uint64_t scalar_from_int(weft_scalar type, int64_t integer) {
 }
 
 uint64_t scalar_from_real(weft_scalar type, double real) {
-    if (type == WEFT_FLOAT16) return to_half((float)real);
+    if (type == WEFT_FLOAT16) return to_f16((float)real);
+    if (type == WEFT_BFLOAT16) return to_bf16((float)real);
     if (type == WEFT_FLOAT32) return (pun){.f32 = (float)real}.low;
     if (type == WEFT_FLOAT64) return (pun){.f64 = real}.bits;
     if (type == WEFT_BOOL) return real != 0;
@@ -33,7 +34,8 @@ uint64_t scalar_from_real(weft_scalar type, double real) {
 }
 
 double scalar_to_real(weft_scalar type, uint64_t bits) {
-    if (type == WEFT_FLOAT16) return from_half((f16)bits);
+    if (type == WEFT_FLOAT16) return from_f16((f16)bits);
+    if (type == WEFT_BFLOAT16) return from_bf16((bf16)bits);
     if (type == WEFT_FLOAT32) return (pun){.low = (uint32_t)bits}.f32;
     if (type == WEFT_FLOAT64) return (pun){.bits = bits}.f64;
     return type == WEFT_UINT64 ? (double)bits : (double)(int64_t)bits;

@@ -141,7 +141,7 @@ static inline bool ir_has_value(const ir_node *n) {
            n->op != IR_PRINT;
 }
 static inline bool ir_touches_half(const ir_node *cast) {
-    return cast->type == WEFT_FLOAT16 || cast->args[0]->type == WEFT_FLOAT16;
+    return scalar_is_half(cast->type) || scalar_is_half(cast->args[0]->type);
 }
 static inline ir_node *ir_loop_condition(const ir_block *body) {
     return body->yields.items[body->params.count];

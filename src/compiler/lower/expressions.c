@@ -62,6 +62,7 @@ static const value *lower_operator(lowering *l, const ast *node) {
 
 // The type in which C would compare two scalars.
 static weft_scalar common_scalar(weft_scalar a, weft_scalar b) {
+    if (a != b && scalar_is_half(a) && scalar_is_half(b)) return WEFT_FLOAT32;
     return a == b ? a : (weft_scalar)max_i64(WEFT_INT32, max_i64(a, b));
 }
 

@@ -388,7 +388,7 @@ void lower_assign(lowering *l, const ast *target, const value *v) {
 
 static bool has_atomic(const weft_type *type, ir_op op) {
     bool is_bitwise = op == IR_ATOMIC_AND || op == IR_ATOMIC_OR || op == IR_ATOMIC_XOR;
-    bool has_width = scalar_bytes(type->scalar) >= 4 || (type->scalar == WEFT_FLOAT16 && op != IR_ATOMIC_CAS);
+    bool has_width = scalar_bytes(type->scalar) >= 4 || (scalar_is_half(type->scalar) && op != IR_ATOMIC_CAS);
     return type_is_numeric(type) && has_width && !(is_bitwise && scalar_is_float(type->scalar)) &&
            (type->kind == WEFT_TYPE_SCALAR || (op != IR_ATOMIC_CAS && op != IR_ATOMIC_EXCH));
 }

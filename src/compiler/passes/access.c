@@ -113,8 +113,8 @@ static const ir_node *outermost_loop(const ir_node *n) {
 }
 
 static void note_effect(memory_facts *facts, const ir_node *access, const uint32_t *order, bool result_used) {
-    bool is_sum =
-        (access->op == IR_ATOMIC_ADD && !result_used && access->type != WEFT_FLOAT16) || access->op == IR_SUM;
+    bool is_sum = (access->op == IR_ATOMIC_ADD && !result_used && !scalar_is_half(access->type)) ||
+                  access->op == IR_SUM;
     bool is_first = !facts->read && !facts->stored && !facts->updated;
     facts->only_sums = is_sum && (is_first || (facts->only_sums && facts->sum_type == access->type));
     facts->sum_type = (uint8_t)access->type;
