@@ -11,7 +11,15 @@ import numpy as np
 
 from weft import _core
 from weft._host import evaluate_annotation
-from weft._values import Scalar, class_of, convert, ctypes_array_class, register_class, require_type
+from weft._values import (
+    Scalar,
+    class_of,
+    convert,
+    ctypes_array_class,
+    dtype_to_numpy,
+    register_class,
+    require_type,
+)
 
 __all__ = ["struct"]
 
@@ -133,10 +141,10 @@ class Struct:
 
 
 def numpy_layout(handle: _core.Type) -> tuple[np.dtype[Any], tuple[int, ...]]:
-    """The dtype and shape of one value in NumPy."""
+    """The dtype and shape of one value in NumPy. A bfloat16 is a uint16 that holds its bits."""
     if handle.kind in ("struct", "array"):
         return (class_of(handle).numpy_dtype() if handle.kind == "struct" else _ARRAY_FIELD), ()
-    return np.dtype(handle.scalar.name), getattr(class_of(handle), "_shape_", ())
+    return np.dtype(dtype_to_numpy(handle.scalar)), getattr(class_of(handle), "_shape_", ())
 
 
 def struct(cls: type) -> Any:

@@ -121,6 +121,31 @@ class Half(Scalar):
             np.frombuffer(self, np.float16)[0] = number  # type: ignore[call-overload]
 
 
+class BFloat(Scalar):
+    """A bfloat16, which ctypes holds as its bits."""
+
+    @property
+    def value(self) -> float:
+        return float(from_bfloat16_bits(np.frombuffer(self, np.uint16))[0])  # type: ignore[call-overload]
+
+    @value.setter
+    def value(self, number: float) -> None:
+        np.frombuffer(self, np.uint16)[0] = to_bfloat16_bits(number)  # type: ignore[call-overload]
+
+
+def to_bfloat16_bits(numbers: Any) -> np.ndarray[Any, Any]:
+    """Numbers rounded to bfloat16, as the uint16 that `numpy_layout` gives for it."""
+    with np.errstate(over="ignore"):
+        wide = np.asarray(numbers, np.float32)
+        bits = wide.view(np.uint32)
+        return np.where(np.isnan(wide), 0x7FC0, (bits + 0x7FFF + (bits >> 16 & 1)) >> 16).astype(np.uint16)
+
+
+def from_bfloat16_bits(bits: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
+    """The float32 numbers that bits of bfloat16 stand for."""
+    return (bits.astype(np.uint32) << 16).view(np.float32)
+
+
 def _numbers(items: Any) -> Iterator[Any]:
     for item in items:
         if isinstance(item, str | bytes):
@@ -160,9 +185,14 @@ class Composite(Value):
         return list(self._view().ravel().tolist())
 
     def _store(self, key: slice, numbers: Any) -> None:
-        self._view().reshape(-1)[key] = [self._wp_scalar_type_(number).value for number in numbers]
+        data = b"".join(bytes(self._wp_scalar_type_(number)) for number in numbers)
+        self._bits().reshape(-1)[key] = np.frombuffer(data, self._bits().dtype)
 
     def _view(self) -> np.ndarray[Any, Any]:
+        bits = self._bits()
+        return from_bfloat16_bits(bits) if issubclass(self._wp_scalar_type_, BFloat) else bits
+
+    def _bits(self) -> np.ndarray[Any, Any]:
         flat: np.ndarray[Any, Any] = np.frombuffer(self, dtype_to_numpy(self._wp_scalar_type_))  # type: ignore[call-overload]
         return flat.reshape(self._shape_)
 
@@ -174,15 +204,18 @@ class Composite(Value):
         kind = "vector" if part.ndim == 1 else "matrix"
         part_class = class_of(_core.make_type(kind, self._wp_scalar_type_, *part.shape))
         # A row shares the matrix's memory, so that `m[i][j] = x` works.
-        return part_class.from_buffer(part) if isinstance(key, int) else part_class(part)
+        return part_class.from_buffer(self._bits()[key]) if isinstance(key, int) else part_class(part)
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        self._view()[key] = (
+        numbers = (
             value.value
             if isinstance(value, Scalar)
             else value._view()
             if isinstance(value, Composite)
             else value
+        )
+        self._bits()[key] = (
+            to_bfloat16_bits(numbers) if issubclass(self._wp_scalar_type_, BFloat) else numbers
         )
 
     def __len__(self) -> int:
@@ -233,7 +266,7 @@ class Transform(Composite):
 
     @property
     def q(self) -> Any:
-        return class_of(_core.make_type("quaternion", self._wp_scalar_type_)).from_buffer(self._view()[3:])
+        return class_of(_core.make_type("quaternion", self._wp_scalar_type_)).from_buffer(self._bits()[3:])
 
     @q.setter
     def q(self, value: Any) -> None:
@@ -246,7 +279,9 @@ def _make_class(handle: _core.Type) -> Any:
         return type(handle.name, (), members)
     c_type = _C_TYPES[handle.scalar.name]
     if handle.kind == "scalar":
-        return type(c_type)(handle.name, (Half if handle.name == "float16" else Scalar, c_type), members)
+        return type(c_type)(
+            handle.name, ({"float16": Half, "bfloat16": BFloat}.get(handle.name, Scalar), c_type), members
+        )
     base = {"matrix": Composite, "transform": Transform}.get(handle.kind, Vector)
     members["_shape_"] = (handle.rows, handle.columns) if handle.kind == "matrix" else (handle.rows,)
     members["_wp_scalar_type_"] = members["dtype"] = class_of(handle.scalar)
@@ -306,15 +341,15 @@ def language_object(name: str) -> Any:
 
 
 def dtype_to_numpy(dtype: Any) -> Any:
-    """The NumPy scalar type of a Weft scalar type."""
+    """The NumPy scalar type of a Weft scalar type. NumPy has no bfloat16, and holds its bits in a uint16."""
     handle = require_type(dtype)
     if handle.kind != "scalar":
         raise TypeError(f"expected a scalar type, but found {handle.name}")
-    return np.dtype(handle.name).type
+    return np.uint16 if handle.name == "bfloat16" else np.dtype(handle.name).type
 
 
 def dtype_from_numpy(numpy_dtype: Any) -> Any:
-    """The Weft scalar type of a NumPy dtype."""
+    """The Weft scalar type of a NumPy dtype, or of the bfloat16 of the ml_dtypes package."""
     name = np.dtype(numpy_dtype).name
     if name not in _C_TYPES:
         raise TypeError(f"Weft has no type for NumPy's {name}")
