@@ -185,7 +185,7 @@ class Composite(Value):
         return list(self._view().ravel().tolist())
 
     def _store(self, key: slice, numbers: Any) -> None:
-        data = b"".join(bytes(self._wp_scalar_type_(number)) for number in numbers)
+        data = b"".join(self._wp_scalar_type_(number) for number in numbers)
         self._bits().reshape(-1)[key] = np.frombuffer(data, self._bits().dtype)
 
     def _view(self) -> np.ndarray[Any, Any]:

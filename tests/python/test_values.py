@@ -20,3 +20,7 @@ def test_bfloat16_rounds_to_the_nearest_even(number, rounded):
 def test_numpy_holds_the_bits_of_bfloat16():
     assert wp.dtype_to_numpy(wp.bfloat16) is np.uint16
     assert wp.full(2, wp.bfloat16(1.5) * wp.bfloat16(2), device="cpu").numpy().view("u2")[1] == 0x4040
+
+
+def test_integer_components_wrap():
+    assert wp.vec3ub(-1, 300, 7) == [255, 44, 7]
