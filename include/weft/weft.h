@@ -14,6 +14,7 @@
 #include "weft/host.h"
 #include "weft/kernel.h"
 #include "weft/launch.h"
+#include "weft/map.h"
 #include "weft/module.h"
 #include "weft/status.h"
 #include "weft/tape.h"

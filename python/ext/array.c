@@ -1,5 +1,5 @@
 // Arrays: creation, views and copies. weft.array adds what concerns NumPy.
-#include "ext.h"
+#include "map.h"
 
 weft_array *array_from(PyObject *object) {
     weft_array *array = PyObject_TypeCheck(object, &array_type) ? ((array_object *)object)->array : NULL;
@@ -8,8 +8,7 @@ weft_array *array_from(PyObject *object) {
     return array;
 }
 
-// Takes over the reference to `array`.
-static PyObject *new_array(weft_array *array, PyObject *dtype) {
+PyObject *new_array(weft_array *array, PyObject *dtype) {
     PyTypeObject *class = (PyTypeObject *)hooks.array_class;
     array_object *self = (array_object *)class->tp_alloc(class, 0);
     if (!self) {
@@ -46,7 +45,7 @@ static void array_dealloc(PyObject *self) {
 
 // ---- Creation
 
-enum { SHAPE, DTYPE, DEVICE, REQUIRES_GRAD, PINNED, RETAIN_GRAD, CREATION_ARGUMENTS };
+enum { SHAPE, DTYPE, DEVICE, REQUIRES_GRAD, PINNED, RETAIN_GRAD, LENGTH, CREATION_ARGUMENTS };
 
 static bool parse_desc(PyObject *const *given, weft_array_desc *desc) {
     bool pinned, retain_grad;
@@ -54,9 +53,12 @@ static bool parse_desc(PyObject *const *given, weft_array_desc *desc) {
     if (pinned || retain_grad)
         return PyErr_Format(PyExc_NotImplementedError, "Weft does not have %s",
                             pinned ? "pinned memory" : "retain_grad");
+    if (given[SHAPE] && given[LENGTH])
+        return PyErr_Format(PyExc_TypeError, "expected either shape or n for an array, but found both");
+    PyObject *shape = given[SHAPE] ? given[SHAPE] : given[LENGTH];
     desc->type = require_type(given[DTYPE] ? given[DTYPE] : (PyObject *)&PyFloat_Type);
     desc->device = desc->type ? device_from(given[DEVICE]) : NULL;
-    return desc->device && (!given[SHAPE] || parse_shape(given[SHAPE], &desc->ndim, desc->shape)) &&
+    return desc->device && (!shape || parse_shape(shape, &desc->ndim, desc->shape)) &&
            parse_flag(given[REQUIRES_GRAD], &desc->requires_grad);
 }
 
@@ -70,7 +72,7 @@ static PyObject *kept_dtype(PyObject *dtype) {
 static PyObject *create(const char *function, bool uninitialized, PyObject *const *args, Py_ssize_t count,
                         PyObject *keywords) {
     static const char *const names[] = {"shape",  "dtype",       "device", "requires_grad",
-                                        "pinned", "retain_grad", NULL};
+                                        "pinned", "retain_grad", "n",      NULL};
     PyObject *given[CREATION_ARGUMENTS];
     weft_array_desc desc = {.uninitialized = uninitialized};
     weft_array *array;
@@ -356,5 +358,8 @@ PyMethodDef array_functions[] = {
                 "copy(dest, src, dest_offset=0, src_offset=0, count=0)\n--\n\nCopies between any layouts and "
                 "devices."),
     {"wrap", wrap, METH_VARARGS, NULL},
+    {"make_mapper", make_mapper, METH_O, NULL},
+    {"run_map", run_map, METH_VARARGS, NULL},
+    {"define_map", define_map, METH_VARARGS, NULL},
     {0},
 };

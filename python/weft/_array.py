@@ -8,10 +8,21 @@ from typing import Any
 
 import numpy as np
 
-from weft import _core
+from weft import _core, utils
+from weft._annotation import _ArrayAnnotation
 from weft._core import copy, empty, zeros
+from weft._data import Shape, holds_bfloat16, leaves, numpy_bfloat16, to_numpy
+from weft._map import builtin_mapper, map
 from weft._struct import Struct, numpy_layout
-from weft._values import Composite, Scalar, class_of, convert, dtype_from_numpy, require_type
+from weft._values import (
+    Composite,
+    Scalar,
+    class_of,
+    convert,
+    dtype_from_numpy,
+    from_bfloat16_bits,
+    require_type,
+)
 
 __all__ = [
     "array",
@@ -26,69 +37,50 @@ __all__ = [
     "from_numpy",
     "full",
     "full_like",
+    "map",
     "ones",
     "ones_like",
+    "utils",
     "zeros",
     "zeros_like",
 ]
 
-Shape = int | Sequence[int]
 DeviceLike = _core.Device | str | None
 
 
-def _annotation(dtype: Any, ndim: Any) -> Any:
-    (ndim,) = getattr(ndim, "__args__", (ndim,))  # Literal[2]
-    return class_of(_core.make_type("array", require_type(dtype), ndim))
-
-
-def _to_numpy(data: Any, dtype: Any) -> tuple[np.ndarray[Any, Any], Any]:
-    """`data` in NumPy, as an array of elements followed by the axes of one element, and the element type."""
-    first = data[0] if isinstance(data, list | tuple) and data else None
-    if dtype is Any and isinstance(first, Composite | Scalar | Struct):
-        dtype = type(first)
-    if dtype is Any:
-        data = np.asarray(data)
-        dtype = dtype_from_numpy(data.dtype)
-    handle = require_type(dtype)
-    scalar, inner = numpy_layout(handle)
-    if isinstance(first, Struct | Composite):
-        packed = bytearray().join(bytes(convert(handle, item)) for item in data)
-        return np.frombuffer(packed, scalar).reshape(len(data), *inner), dtype
-    try:
-        values = np.atleast_1d(np.asarray(data, scalar))
-    except (TypeError, ValueError, OverflowError) as error:
-        raise RuntimeError(f"cannot make an array of {handle.name} from this data: {error}") from None
-    outer = values.ndim - len(inner)
-    if values.shape[outer:] == inner and outer > 0:
-        return values, dtype
-    count = int(np.prod(inner))
-    if values.ndim > 1 and values.shape[-1] == count and values.shape != inner:
-        return values.reshape(*values.shape[:-1], *inner), dtype
-    if values.size % count or (values.ndim > 1 and values.shape != inner):
-        raise RuntimeError(f"data of shape {values.shape} does not divide into elements of {handle.name}")
-    return values.reshape(-1, *inner), dtype
-
-
-def _hold_arrays(outer: array, elements: Sequence[Any]) -> None:
+def _hold_arrays(outer: array, elements: Any) -> None:
     """Has `outer` keep alive the arrays inside its struct elements."""
-    if elements and isinstance(elements[0], Struct):
-        outer._hold([inner for element in elements for inner in element._described_arrays()])
+    if require_type(outer.dtype).kind == "struct":
+        structs = [element for element in leaves(elements) if isinstance(element, Struct)]
+        outer._hold([inner for element in structs for inner in element._described_arrays()])
 
 
 def _wrap_numpy(data: Any, dtype: Any, shape: Shape | None = None) -> array:
     """A CPU array of `data`, which shares its memory where it can."""
-    values, dtype = _to_numpy(data, dtype)
+    values, dtype = to_numpy(data, dtype, shape)
     inner = numpy_layout(require_type(dtype))[1]
-    if shape is not None:
-        values = values.reshape(*np.atleast_1d(shape), *inner)
     ndim = values.ndim - len(inner)
     if not values.flags.aligned or (inner and values.size and not values[(0,) * ndim].flags.c_contiguous):
         values = values.copy()
     address, read_only = values.__array_interface__["data"]
     made = _core.wrap(values.shape[:ndim], dtype, "cpu", address, values.strides[:ndim], read_only, values)
-    if isinstance(data, list | tuple):
-        _hold_arrays(made, data)
+    _hold_arrays(made, data)
     return made
+
+
+def _operators(name: str) -> tuple[Callable[[Any, Any], Any], ...]:
+    """The plain, reflected and in-place methods that map a builtin."""
+    mapper = builtin_mapper(name)
+
+    def in_place(self: array, other: Any) -> array:
+        _core.run_map(mapper, (self, other), (self,))
+        return self
+
+    return (
+        lambda self, other: _core.run_map(mapper, (self, other)),
+        lambda self, other: _core.run_map(mapper, (other, self)),
+        in_place,
+    )
 
 
 class _Owner:
@@ -100,6 +92,7 @@ class array(_core.Array):
 
     `array(data)` copies data, `array(ptr=...)` wraps memory, and `array(shape=...)` allocates.
     With none of these, as with `array[T]`, it is an annotation.
+    `length` is another name for `shape`, and `owner` is only checked: `deleter` frees wrapped memory.
     """
 
     def __init__(
@@ -118,22 +111,27 @@ class array(_core.Array):
         grad: array | None = None,
         requires_grad: bool = False,
         retain_grad: bool = False,
+        *,
+        length: int | None = None,
+        owner: bool = False,
     ) -> None:
+        if shape is not None and length is not None:
+            raise TypeError("expected either shape or length for an array, but found both")
+        shape = length if shape is None else shape
+        if owner and ptr is not None and deleter is None:
+            raise ValueError("Weft cannot free memory that it did not allocate; pass a deleter for ptr")
         if data is not None and ptr is not None:
             raise RuntimeError("expected either data or ptr for an array, but found both")
         if data is None and ptr is None and shape is None:
-            self._annotation = _annotation(dtype, ndim or 1)
-            self._adopt(
-                _core.empty((0,) * (ndim or 1), bool if self._weft_type_.is_generic else dtype, "cpu")
-            )
+            _Unallocated.become(self, _ArrayAnnotation(dtype, 1 if ndim is None else ndim))
             return
         if pinned or retain_grad or (strides is not None and ptr is None):
             raise NotImplementedError("Weft does not have pinned memory, retain_grad, or strides without ptr")
         if ptr is not None:
-            owner = _Owner()
-            made = _core.wrap(shape, dtype, device, ptr, strides, False, owner)
+            lifetime = _Owner()
+            made = _core.wrap(shape, dtype, device, ptr, strides, False, lifetime)
             if deleter:
-                weakref.finalize(owner, deleter, ptr, capacity or made.size * require_type(dtype).size)
+                weakref.finalize(lifetime, deleter, ptr, capacity or made.size * require_type(dtype).size)
         elif data is None:
             made = _core.empty(shape, dtype, device)
         else:
@@ -146,7 +144,9 @@ class array(_core.Array):
         self, data: Any, dtype: Any, shape: Shape | None, device: _core.Device, copy: bool
     ) -> array:
         if isinstance(data, array):
-            data = data.numpy() if dtype is not Any or shape is not None else data
+            dtype = data.dtype if dtype in (Any, None) else dtype
+            is_alike = require_type(dtype) is require_type(data.dtype) and shape is None
+            data = data if is_alike else data._numbers()
         source = data if isinstance(data, array) else _wrap_numpy(data, dtype, shape)
         if not copy and device == source.device:
             return source[:]
@@ -155,11 +155,30 @@ class array(_core.Array):
         return made
 
     def __class_getitem__(cls, key: Any) -> Any:
-        return _annotation(*key) if isinstance(key, tuple) else _annotation(key, 1)
+        parts = key if isinstance(key, tuple) else (key,)
+        if len(parts) not in (1, 2):
+            raise TypeError(
+                f"expected wp.array[dtype] or wp.array[dtype, ndim], but found {len(parts)} items"
+            )
+        return _ArrayAnnotation(*parts)
+
+    __add__, __radd__, __iadd__ = _operators("add")
+    __sub__, __rsub__, __isub__ = _operators("sub")
+    __mul__, __rmul__, __imul__ = _operators("mul")
+    __truediv__, __rtruediv__, __itruediv__ = _operators("div")
+    __floordiv__, __rfloordiv__, __ifloordiv__ = _operators("floordiv")
+    __mod__, __rmod__, __imod__ = _operators("mod")
+    __pow__, __rpow__, __ipow__ = _operators("pow")
+
+    def __neg__(self) -> Any:
+        return _core.run_map(builtin_mapper("neg"), (self,))
+
+    def __pos__(self) -> Any:
+        return _core.run_map(builtin_mapper("pos"), (self,))
 
     @property
     def _weft_type_(self) -> _core.Type:
-        return require_type(getattr(self, "_annotation", None) or _annotation(self.dtype, self.ndim))
+        return _core.make_type("array", require_type(self.dtype), self.ndim)
 
     @property
     def __array_interface__(self) -> dict[str, Any]:
@@ -176,20 +195,31 @@ class array(_core.Array):
         }
 
     def numpy(self) -> np.ndarray[Any, Any]:
-        """The contents in NumPy: a view of a CPU array, and a copy of any other."""
-        scalar, inner = numpy_layout(require_type(self.dtype))
+        """The contents in NumPy: a view of a CPU array, and a copy of any other.
+
+        A bfloat16 is that of the ml_dtypes package if it is installed, else a uint16 that holds the bits.
+        """
+        handle = require_type(self.dtype)
+        scalar, inner = numpy_layout(handle)
+        scalar = numpy_bfloat16() if holds_bfloat16(handle) else scalar
         if self.device.is_cpu:
             return np.asarray(self).view(scalar)
         values = np.empty(self.shape + inner, scalar)
         self._read(values.reshape(-1).view(np.uint8))
         return values
 
+    def _numbers(self) -> np.ndarray[Any, Any]:
+        """As `numpy`, but with a float32 for each bfloat16."""
+        values = self.numpy()
+        return (
+            from_bfloat16_bits(values.view(np.uint16)) if holds_bfloat16(require_type(self.dtype)) else values
+        )
+
     def list(self) -> Any:
         """The elements, flattened, as Python values."""
-        values = self.numpy()
         if require_type(self.dtype).kind == "scalar":
-            return values.ravel().tolist()
-        data, size = values.tobytes(), require_type(self.dtype).size
+            return self._numbers().ravel().tolist()
+        data, size = self.numpy().tobytes(), require_type(self.dtype).size
         return [self.dtype.from_buffer_copy(data, offset) for offset in range(0, len(data), size)]
 
     def zero_(self) -> None:
@@ -199,7 +229,7 @@ class array(_core.Array):
     def fill_(self, value: Any) -> None:
         """Sets every element to `value`; a number stands for all components."""
         self._fill(convert(require_type(self.dtype), value))
-        _hold_arrays(self, [value])
+        _hold_arrays(self, value)
 
     def assign(self, src: Any) -> None:
         """Copies from an array, or from Python or NumPy data."""
@@ -218,10 +248,37 @@ class array(_core.Array):
         return self if self.is_contiguous else clone(self)
 
     def __str__(self) -> str:
-        return str(self.numpy())
+        return str(self._numbers())
 
     def __repr__(self) -> str:
         return f"array(shape={self.shape}, dtype={require_type(self.dtype).name})"
+
+
+class _Unallocated(array):
+    """What `array(dtype=T, ndim=n)` gives: an annotation that is also an empty array, on no device."""
+
+    # These hide the attributes of the C array, which cannot be generic.
+    dtype: Any = None
+    shape: tuple[int, ...] = ()
+    device: Any = None
+
+    @classmethod
+    def become(cls, blank: array, annotation: _ArrayAnnotation) -> None:
+        handle = _core.type_of(annotation.dtype)
+        element = bool if handle is None or handle.is_generic else annotation.dtype
+        blank.__class__ = cls
+        blank.dtype, blank.shape = annotation.dtype, (0,) * annotation.ndim
+        blank._adopt(_core.empty(blank.shape, element, "cpu"))
+
+    @property
+    def __array_interface__(self) -> dict[str, Any]:
+        return self[:].__array_interface__
+
+    def numpy(self) -> np.ndarray[Any, Any]:
+        return self[:].numpy()
+
+    def __repr__(self) -> str:
+        return f"array(ndim={self.ndim}, dtype={getattr(self.dtype, '__name__', self.dtype)})"
 
 
 def _of_rank(rank: int) -> Any:
@@ -230,14 +287,18 @@ def _of_rank(rank: int) -> Any:
             return array(*args, **{**keywords, "ndim": rank})
 
         def __class_getitem__(cls, dtype: Any) -> Any:
-            return _annotation(dtype, rank)
+            if isinstance(dtype, tuple):
+                raise TypeError(
+                    f"expected only a dtype in wp.array{rank}d[...], but found {len(dtype)} items"
+                )
+            return _ArrayAnnotation(dtype, rank)
 
     ranked.__name__ = ranked.__qualname__ = f"array{rank}d"
     ranked.__doc__ = f"`array` with ndim={rank}."
     return ranked
 
 
-array1d, array2d, array3d, array4d = map(_of_rank, (1, 2, 3, 4))
+array1d, array2d, array3d, array4d = (_of_rank(rank) for rank in (1, 2, 3, 4))
 
 
 def _shaped_type(scalar: Any, shape: tuple[int, ...]) -> Any:
@@ -250,7 +311,7 @@ def _shaped_type(scalar: Any, shape: tuple[int, ...]) -> Any:
 
 
 def full(
-    shape: Shape = 0,
+    shape: Shape | None = None,
     value: Any = 0,
     dtype: Any = None,
     device: DeviceLike = None,
@@ -272,7 +333,7 @@ def full(
 
 
 def ones(
-    shape: Shape = 0,
+    shape: Shape | None = None,
     dtype: Any = float,
     device: DeviceLike = None,
     requires_grad: bool = False,

@@ -112,6 +112,7 @@ def zeros(
     requires_grad: bool = False,
     pinned: bool = False,
     retain_grad: bool = False,
+    n: int | None = None,
 ) -> array: ...
 
 empty = zeros
@@ -129,6 +130,18 @@ def wrap(
 def copy(
     dest: Array, src: Array, dest_offset: int = 0, src_offset: int = 0, count: int = 0, stream: None = None
 ) -> None: ...
+def make_mapper(callee: Function | Type | str, /) -> object: ...
+def run_map(
+    mapper: object,
+    inputs: tuple[Any, ...],
+    outputs: tuple[Any, ...] | None = None,
+    device: _DeviceLike = None,
+    block_dim: int = 0,
+    /,
+) -> Any: ...
+def define_map(
+    mapper: object, inputs: tuple[Any, ...], outputs: tuple[Any, ...] | None, blank: Function, /
+) -> tuple[str, dict[str, Type]]: ...
 
 class Kernel:
     def _forget(self) -> None: ...

@@ -1,6 +1,7 @@
 """Arrays from Python: creation, views, copies and fills, against NumPy."""
 
 import gc
+from typing import Any, Literal, get_args
 
 import numpy as np
 import pytest
@@ -168,3 +169,107 @@ def test_bad_input(device):
     ]:
         with pytest.raises(exception):
             action()
+
+
+@pytest.mark.parametrize(
+    ("given", "dtype", "shape"),
+    [
+        ((4, 2, 1), wp.vec2, (4,)),
+        ((4, 1, 2), wp.vec2, (4, 1)),
+        ((4, 4), wp.vec2, (4, 2)),
+        ((2,), wp.vec2, (1,)),
+        ((2, 2), wp.mat22, (1,)),
+        ((3, 8), wp.mat22, (3, 2)),
+        ((3, 4, 1), wp.mat22, (3,)),
+        ((3, 2, 2, 1), wp.mat22, (3,)),
+        ((3, 1), float, (3, 1)),
+        ((4, 3), wp.vec2, None),
+        ((4, 2), wp.mat22, None),
+    ],
+)
+def test_scalars_are_grouped_into_elements(device, given, dtype, shape):
+    values = random(*given)
+    if shape is None:
+        with pytest.raises(RuntimeError, match="do not divide"):
+            wp.array(values, dtype=dtype)
+    else:
+        a = wp.array(values, dtype=dtype)
+        assert a.shape == shape and a.numpy().ravel().tolist() == values.ravel().tolist()
+
+
+def test_lists_of_values_and_a_given_shape(device):
+    assert wp.array([[wp.vec2(1, 2)], [wp.vec2(3, 4)]]).numpy().tolist() == [[[1, 2]], [[3, 4]]]
+    assert wp.array([wp.vec2h(1.5, 2)], dtype=float).numpy().tolist() == [[1.5, 2]]
+    assert wp.array([1.0, wp.float16(2.5)], dtype=wp.float16).list() == [1, 2.5]
+    assert wp.array(np.arange(12).reshape(3, 4), dtype=wp.vec3, shape=(2, 2)).numpy()[1, 0, 0] == 6
+    with pytest.raises(RuntimeError, match=r"shape \(3, 4\)"):
+        wp.array(np.zeros((3, 4)), shape=5)
+
+
+def test_older_spellings(device):
+    made = wp.zeros(n=3), wp.empty(n=3), wp.ones(n=3), wp.full(value=2, n=3), wp.array(dtype=int, length=3)
+    assert [a.shape for a in made] == [(3,)] * 5
+    values = np.arange(4, dtype=np.float32)
+    assert wp.array(ptr=values.ctypes.data, dtype=float, length=2, owner=False, device="cpu").list() == [0, 1]
+    with pytest.raises(ValueError, match="deleter"):
+        wp.array(ptr=values.ctypes.data, dtype=float, length=2, owner=True, device="cpu")
+    with pytest.raises(TypeError, match="both"):
+        wp.zeros(2, n=3)
+
+
+@pytest.mark.parametrize("has_ml_dtypes", [False, True])
+def test_bfloat16(device, monkeypatch, has_ml_dtypes):
+    scalar = pytest.importorskip("ml_dtypes").bfloat16 if has_ml_dtypes else np.uint16
+    monkeypatch.setattr("weft._array.numpy_bfloat16", lambda: scalar)
+    a = wp.array([1, 257.0, wp.bfloat16(-2.5), 259], dtype=wp.bfloat16)  # ties go to the even neighbour
+    rounded = [1, 256, -2.5, 260]
+    assert a.numpy().dtype == scalar and a.numpy().view(np.uint16).tolist() == [
+        0x3F80,
+        0x4380,
+        0xC020,
+        0x4382,
+    ]
+    assert a.list() == wp.map(wp.float32, a).list() == wp.array(a, dtype=float).list() == rounded
+    assert wp.array(a.numpy(), dtype=wp.bfloat16).list() == rounded and str(a) == str(np.float32(rounded))
+    assert wp.array(a, shape=(2, 2)).dtype is wp.bfloat16
+    a[:2].fill_(0.5)
+    a[2:].assign(np.array([3, 4]))
+    assert (a * 2).list() == [1, 1, 6, 8] and wp.full(1, wp.bfloat16(1.5)).list() == [1.5]
+    pair = wp.types.vector(2, wp.bfloat16)
+    assert wp.array([1.5, 2], dtype=pair).list() == wp.full(1, [1.5, 2], dtype=pair).list() == [pair(1.5, 2)]
+
+
+def test_annotations():
+    assert (wp.array[float].dtype, wp.array[float].ndim, wp.array3d[Any].dtype) == (wp.float32, 1, Any)
+    assert len({wp.array[int, 2], wp.array[wp.int32, Literal[2]], wp.array2d[int]}) == 1
+    assert wp.array[int] != wp.array2d[int] and wp.array[int] != wp.array[float]
+    assert get_args(wp.array[int] | None) == (wp.array[int], type(None))
+    assert repr(wp.array[wp.vec3, 2]) == "wp.array2d[wp.vec3f]"
+    for written in wp.array[float, Any], wp.array4d[Any], wp.array[wp.types.matrix((5, 7), wp.int8)]:
+        assert eval(repr(written)) == written
+    for key, exception in [((int, 5), ValueError), ((int, "2"), TypeError), ((int, 1, 2), TypeError)]:
+        with pytest.raises(exception):
+            wp.array[key]
+    with pytest.raises(TypeError, match="only a dtype"):
+        wp.array2d[int, 2]
+
+    empty = wp.array(dtype=int, ndim=2)
+    assert isinstance(empty, wp.array) and (empty.dtype, empty.shape, empty.device) == (
+        wp.int32,
+        (0, 0),
+        None,
+    )
+    assert empty.numpy().shape == (0, 0) and wp.array().dtype is Any
+
+
+def test_annotations_as_text(device, load):
+    made = load("""
+        @wp.kernel
+        def k(a: "wp.array2d[int]", b: "wp.array(dtype=int, ndim=2)"):
+            a[0, 0] = b[0, 0]
+    """)
+    a = wp.zeros((1, 1), dtype=int)
+    wp.launch(made.k, 1, [a, wp.full((1, 1), 4)])
+    assert a.list() == [4]
+    with pytest.raises(TypeError, match=r"wp.array\[str\]"):
+        load("@wp.kernel\ndef k(a: wp.array[str]): pass")

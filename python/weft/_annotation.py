@@ -1,0 +1,75 @@
+"""What `wp.array[T]` and its kin give."""
+
+from __future__ import annotations
+
+import operator
+from typing import Any, Literal, Union, get_args, get_origin
+
+from weft import _core
+from weft._values import class_of, language_object, require_type
+
+_MAX_DIMS = 4
+
+
+def _checked_rank(ndim: Any) -> Any:
+    values = get_args(ndim) if get_origin(ndim) is Literal else (ndim,)
+    if ndim is Any:
+        return ndim
+    if len(values) != 1 or not hasattr(values[0], "__index__"):
+        raise TypeError(
+            f"expected an int, a Literal of one int or Any as an array's ndim, but found {ndim!r}"
+        )
+    if not 1 <= values[0] <= _MAX_DIMS:
+        raise ValueError(f"an array has 1 to {_MAX_DIMS} dimensions, not {values[0]}")
+    return operator.index(values[0])
+
+
+def _spelling(dtype: Any) -> str:
+    handle = _core.type_of(dtype)
+    if handle is None or handle.kind == "struct" or handle.is_generic:
+        return "Any" if dtype is Any else getattr(dtype, "__name__", repr(dtype))
+    if language_object(handle.name) is not None:
+        return f"wp.{handle.name}"
+    scalar = f"dtype=wp.{handle.scalar.name}"
+    return {
+        "vector": f"wp.types.vector(length={handle.rows}, {scalar})",
+        "matrix": f"wp.types.matrix(shape=({handle.rows}, {handle.columns}), {scalar})",
+        "quaternion": f"wp.types.quaternion({scalar})",
+        "transform": f"wp.types.transformation({scalar})",
+    }.get(handle.kind, handle.name)
+
+
+class _ArrayAnnotation:
+    """The type of an array. Its dtype is checked only in kernel code, since Python code may use any."""
+
+    __slots__ = ("dtype", "ndim")
+
+    def __init__(self, dtype: Any, ndim: Any = 1) -> None:
+        is_pythons = any(dtype is plain for plain in (float, int, bool))
+        self.dtype = class_of(require_type(dtype)) if is_pythons else dtype
+        self.ndim = _checked_rank(ndim)
+
+    @property
+    def _weft_type_(self) -> _core.Type:
+        return _core.make_type("array", require_type(self.dtype), 0 if self.ndim is Any else self.ndim)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _ArrayAnnotation) and (self.dtype, self.ndim) == (other.dtype, other.ndim)
+
+    def __hash__(self) -> int:
+        return hash((self.dtype, self.ndim))
+
+    def __call__(self, *args: Any, **keywords: Any) -> None:
+        """Python 3.10 takes only callables as members of a union."""
+        raise TypeError(f"{self!r} is an annotation; make an array with wp.array(data, dtype=...)")
+
+    def __or__(self, other: Any) -> Any:
+        return Union[self, other]  # noqa: UP007
+
+    def __ror__(self, other: Any) -> Any:
+        return Union[other, self]  # noqa: UP007
+
+    def __repr__(self) -> str:
+        if self.ndim is Any:
+            return f"wp.array[{_spelling(self.dtype)}, Any]"
+        return f"wp.array{'' if self.ndim == 1 else f'{self.ndim}d'}[{_spelling(self.dtype)}]"

@@ -1,0 +1,32 @@
+#include "compiler/lower/results.h"
+
+#include "compiler/lower/context.h"
+
+enum { MAX_UNROLL = 16 }; // as in a kernel with the default options
+
+result_types lower_result_types(arena *a, const weft_value *callee, const weft_type *const *types,
+                                int count) {
+    compilation unit = {.arena = a, .max_unroll = MAX_UNROLL};
+    unit.program = ir_program_like(a, &(ir_program){.signature = NEW(a, ir_signature), .tid_rank = 1});
+    lowering l = {.unit = &unit, .arena = a, .b = ir_begin_function(unit.program)};
+    call c = {0};
+    for (int i = 0; i < count; i++) {
+        value *given = value_new(&l, types[i]);
+        for (int k = 0; k < given->count; k++)
+            given->parts[k] = ir_function_param(l.b, type_leaves(types[i])[k].scalar);
+        PUSH(a, c.arguments, ((argument){.value = given}));
+    }
+    const value *result = lower_call(&l, value_from_host(&l, *callee), &c);
+    result_types found = {.is_tuple = result->kind == VALUE_TUPLE};
+    if (value_is(result, WEFT_VALUE_NONE)) return found;
+    for (int i = 0; i < (found.is_tuple ? result->count : 1); i++) {
+        const value *item = found.is_tuple ? result->items[i] : result;
+        if (item->kind != VALUE_DATA || item->type->kind == WEFT_TYPE_ARRAY) {
+            lower_fail(&l, WEFT_TYPE_ERROR,
+                       "expected a value or a tuple of values, but the function gives %s",
+                       value_describe(&l, result));
+        }
+        PUSH(a, found.types, item->type);
+    }
+    return found;
+}
