@@ -1,5 +1,7 @@
 """Random numbers: the published hash, the state's way through control flow, and the distributions."""
 
+import math
+
 import numpy as np
 import pytest
 
@@ -85,3 +87,36 @@ def test_distributions(device, load, sample, mean, square):
     values = out.numpy().astype(np.float64)
     np.testing.assert_allclose(values.mean(0), mean, atol=0.01)
     np.testing.assert_allclose((values**2).mean(0), square, rtol=0.015)
+
+
+@wp.kernel
+def draw_poisson(mean: float, out: wp.array2d[wp.uint32]):
+    i = wp.tid()
+    state = wp.rand_init(3, i)
+    out[i, 0] = wp.poisson(state, lam=mean)
+    out[i, 1] = state
+
+
+def poisson_counts_and_states(mean, count):
+    out = wp.zeros((count, 2), dtype=wp.uint32)
+    wp.launch(draw_poisson, count, [mean, out])
+    return out.numpy().T
+
+
+@pytest.mark.parametrize("mean", [0.25, 9.5, 10, 47.5, 1e7])
+def test_poisson_has_the_right_distribution(device, mean):
+    counts = np.sort(poisson_counts_and_states(mean, 200_000)[0])
+    reach = 8 * math.sqrt(mean) + 5
+    values = np.arange(max(0, int(mean - reach)), int(mean + reach))
+    expected = np.cumsum([math.exp(k * math.log(mean) - mean - math.lgamma(k + 1)) for k in values])
+    np.testing.assert_allclose(np.searchsorted(counts, values, "right") / len(counts), expected, atol=0.004)
+
+
+@pytest.mark.parametrize("mean", [0, -1, np.nan])
+def test_poisson_without_a_positive_mean_draws_nothing(device, mean):
+    counts, states = poisson_counts_and_states(mean, 10)
+    assert not counts.any() and states.tolist() == [Generator(3, i).state for i in range(10)]
+
+
+def test_poisson_saturates(device):
+    assert (poisson_counts_and_states(np.inf, 10)[0] == 2**32 - 1).all()
