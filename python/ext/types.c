@@ -1,5 +1,5 @@
 // Handles of weft_type. A Python class or annotation that stands for a type has one in `_weft_type_`.
-#include "ext.h"
+#include "values.h"
 
 typedef struct type_wrapper {
     PyObject_HEAD
@@ -81,6 +81,8 @@ GETTER(is_generic, PyBool_FromLong(type->is_generic))
 GETTER(scalar, type_object(weft_type_scalar(type->scalar)))
 GETTER(rows, PyLong_FromLong(type->rows))
 GETTER(columns, PyLong_FromLong(type->columns))
+GETTER(element, type->element ? type_object(type->element) : Py_NewRef(Py_None))
+GETTER(ndim, PyLong_FromLong(type->ndim))
 GETTER(offsets, field_offsets(type))
 
 static PyGetSetDef type_attributes[] = {
@@ -91,6 +93,8 @@ static PyGetSetDef type_attributes[] = {
     {"scalar", get_scalar},
     {"rows", get_rows},
     {"columns", get_columns},
+    {"element", get_element},
+    {"ndim", get_ndim},
     {"offsets", get_offsets},
     {0},
 };
@@ -142,9 +146,26 @@ static PyObject *make_struct(PyObject *Py_UNUSED(module), PyObject *args) {
     return result;
 }
 
+// The members of weft_array_field: name, NumPy's kind, bytes of one number, bytes in all, offset.
+static PyObject *array_field_members(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(none)) {
+    weft_array_field f;
+#define MEMBER(name, kind, member, first)                                                                    \
+    name, kind, (int)sizeof f.first, (int)sizeof f.member, (int)offsetof(weft_array_field, member)
+    return Py_BuildValue("(ssiii)(ssiii)(ssiii)(ssiii)(ssiii)(ssiii)", MEMBER("data", "u", data, data),
+                         MEMBER("grad", "u", grad, grad), MEMBER("shape", "i", shape, shape[0]),
+                         MEMBER("strides", "i", strides_bytes, strides_bytes[0]),
+                         MEMBER("ndim", "u", ndim, ndim), MEMBER("flags", "u", flags, flags));
+}
+
 PyMethodDef type_functions[] = {
     {"type_of", type_of, METH_O, NULL},
     {"make_type", make_type, METH_VARARGS, NULL},
     {"make_struct", make_struct, METH_VARARGS, NULL},
+    {"array_field_members", array_field_members, METH_NOARGS, NULL},
+    {"load", (PyCFunction)value_load, METH_FASTCALL, NULL},
+    {"store", (PyCFunction)value_store, METH_FASTCALL, NULL},
+    {"load_all", value_load_all, METH_O, NULL},
+    {"store_all", (PyCFunction)value_store_all, METH_FASTCALL, NULL},
+    {"number_base", value_number_base, METH_NOARGS, NULL},
     {0},
 };

@@ -4,110 +4,181 @@ from __future__ import annotations
 
 import ctypes
 import sys
-from collections.abc import Iterator
+import warnings
+from collections.abc import Callable, Iterator
 from typing import Any, ClassVar
 
 import numpy as np
 
 from weft import _core
+from weft._composites import copy_at
 from weft._host import evaluate_annotation
-from weft._values import (
-    Scalar,
-    class_of,
-    convert,
-    ctypes_array_class,
-    dtype_to_numpy,
-    register_class,
-    require_type,
-)
+from weft._scalars import SCALARS, Value, scalar_result
+from weft._values import class_of, dtype_to_numpy, register_class, require_type
 
 __all__ = ["struct"]
 
-# weft_array_field
-_ARRAY_FIELD = np.dtype(
-    [
-        ("data", "u8"),
-        ("grad", "u8"),
-        ("shape", "i4", 4),
-        ("strides", "i4", 4),
-        ("ndim", "u2"),
-        ("flags", "u2"),
-    ],
-    align=True,
-)
-
-
-_NO_ARRAY = (None, None)
+_NOTHING = (None, None)
 
 
 class Field:
-    """One field of a struct class. Vectors and nested structs that are read share the instance's memory."""
+    """A vector, matrix, quaternion or transform in a struct. What is read shares the instance's memory."""
 
-    def __init__(self, handle: _core.Type, offset: int) -> None:
-        self.handle, self.offset = handle, offset
+    def __init__(self, label: str, annotation: Any, offset: int) -> None:
+        self.label, self.handle, self.offset = label, require_type(annotation), offset
+        self.span = slice(offset, offset + self.handle.size)
+        is_class = isinstance(annotation, type) and issubclass(annotation, (Value, Struct))
+        self.type = annotation if is_class or self.handle.kind == "array" else class_of(self.handle)
 
-    def __get__(self, instance: Struct | None, owner: type) -> Any:
-        if instance is None:
-            return self
-        if self.handle.kind == "array":
-            return instance._held.get(instance._address(self), _NO_ARRAY)[0]
-        value = class_of(self.handle).from_buffer(instance, self.offset)
-        if isinstance(value, Struct):
-            value._held = instance._held
-        if isinstance(value, Scalar):
-            return value.value if self.handle.name in ("float32", "int32", "bool") else type(value)(value)
-        return value
+    def __get__(self, instance: Struct | None, owner: object) -> Any:
+        return self if instance is None else self.read(instance, ctypes.addressof(instance) + self.offset)
 
     def __set__(self, instance: Struct, value: Any) -> None:
-        address = instance._address(self)
-        if self.handle.kind == "array":
-            if value is not None and not (
-                isinstance(value, _core.Array) and _core.type_of(value) is self.handle
-            ):
-                raise TypeError(f"expected {self.handle.name} for this field, but found {value!r}")
-            data = bytes(self.handle.size) if value is None else value._to_field()
-            instance._held[address] = value, None if value is None else value[:]
-        else:
-            value = convert(self.handle, value)
-            data = memoryview(value).tobytes()
-            if isinstance(value, Struct):
-                offsets = type(value)._array_offsets()
-                instance._held.update(zip((address + at for at in offsets), value._pairs(), strict=True))
-        ctypes.memmove(address, data, len(data))
+        data = self.pack(instance, ctypes.addressof(instance) + self.offset, value)
+        memoryview(instance._bytes).cast("B")[self.span] = data
+
+    def read(self, instance: Struct, address: int) -> Any:
+        return self.type.from_buffer(instance, self.offset)
+
+    def pack(self, instance: Struct, address: int, value: Any) -> bytes:
+        """The bytes for a value. Notes in the instance what they cannot tell."""
+        if value is None:
+            return bytes(self.handle.size)
+        if isinstance(value, (bool, np.generic, SCALARS["bool"])):
+            warnings.warn(
+                f"{self.refusal(value)}; filling a field with one number is deprecated", DeprecationWarning, 4
+            )
+        elif not hasattr(value, "__len__"):
+            raise TypeError(self.refusal(value))
+        return bytes(value if isinstance(value, self.type) else class_of(self.handle)(value))
+
+    def refusal(self, value: Any) -> str:
+        handle = None if isinstance(value, (type, int, float)) else _core.type_of(value)
+        found = handle.name if handle else repr(value)
+        return f"expected {self.handle.name} for field '{self.label}', but found {found}"
 
 
-class Struct:
+class ScalarField(Field):
+    """Gives back the number that it was given, if its bytes still stand for that."""
+
+    def read(self, instance: Struct, address: int) -> Any:
+        given, packed = instance._held.get(address, _NOTHING)
+        stored = _core.load(self.type.from_buffer_copy(instance, self.offset), 0)
+        if stored == packed or (stored != stored and packed != packed):
+            return given
+        return scalar_result(self.type, stored) if instance._is_from_bytes else self.type(stored)
+
+    def pack(self, instance: Struct, address: int, value: Any) -> bytes:
+        if value is not None and not hasattr(value, "__index__" if self.type._python is int else "__float__"):
+            raise TypeError(self.refusal(value))
+        scalar = self.type(0 if value is None else value)
+        if value is None or isinstance(value, Value):
+            value = scalar
+        elif not isinstance(value, (int, float, np.generic)) or value != scalar.value:
+            value = scalar.value
+        instance._held[address] = value, _core.load(scalar, 0)
+        return bytes(scalar)
+
+
+class ArrayField(Field):
+    """Keeps the array, and a view of it that keeps the gradient to which the bytes point."""
+
+    def read(self, instance: Struct, address: int) -> Any:
+        return instance._held.get(address, _NOTHING)[0]
+
+    def pack(self, instance: Struct, address: int, value: Any) -> bytes:
+        if value is not None and not (isinstance(value, _core.Array) and _core.type_of(value) is self.handle):
+            raise TypeError(self.refusal(value))
+        data = bytes(self.handle.size) if value is None else value._to_field()
+        instance._held[address] = value, None if value is None else value[:]
+        return data
+
+
+class StructField(Field):
+    def read(self, instance: Struct, address: int) -> Any:
+        inner = super().read(instance, address)
+        vars(inner).update(_held=instance._held, _is_from_bytes=instance._is_from_bytes)
+        return inner
+
+    def pack(self, instance: Struct, address: int, value: Any) -> bytes:
+        if not isinstance(value, Struct) or value._weft_type_ is not self.handle:
+            raise StructTypeError(self.refusal(value))
+        self.read(instance, address)._take_notes(value)
+        return bytes(value)
+
+
+class StructTypeError(TypeError, RuntimeError):
+    """Another type where a struct is due. Programs written for Warp catch a RuntimeError."""
+
+
+class NoFieldError(AttributeError, RuntimeError):
+    """An assignment to a field that does not exist. Programs written for Warp catch a RuntimeError."""
+
+
+class StructClass(type(ctypes.Structure)):  # type: ignore[misc]
+    """What a struct class has, but not its instances, so that fields can have these names too."""
+
+    @property
+    def key(cls) -> str:
+        return str(cls.__name__)
+
+    @property
+    def vars(cls) -> dict[str, Field]:
+        return dict(cls._struct_fields)
+
+    @property
+    def cls(cls) -> Any:
+        """The class as it was written."""
+        return cls.__bases__[0]
+
+    @property
+    def ctype(cls) -> Any:
+        return cls
+
+
+class _Held:
+    """By the address of a field, what its bytes cannot tell. Nested structs share it with their owner."""
+
+    def __get__(self, instance: object, owner: object) -> Any:
+        return self if instance is None else vars(instance).setdefault("_held", {})
+
+
+class Struct(ctypes.Structure, metaclass=StructClass):
     """The base of struct classes. An instance is the struct's bytes, and keeps its arrays alive."""
 
     _weft_type_: ClassVar[_core.Type]
     _struct_fields: ClassVar[dict[str, Field]]
+    _array_offsets: ClassVar[list[int]]
+    _bytes: Any
+    _held = _Held()
+    _is_from_bytes = True  # if so, fields read like components; else as instances of their classes
 
     def __init__(self) -> None:
-        pass
+        vars(self)["_is_from_bytes"] = False
 
-    def _address(self, field: Field | None = None) -> int:
-        return ctypes.addressof(self) + (field.offset if field else 0)  # type: ignore[arg-type]
+    def __init_subclass__(cls) -> None:
+        if Struct not in cls.__bases__:
+            raise RuntimeError(f"{cls.__name__} cannot inherit from a struct; give it a field of that type")
 
-    @property
-    def _held(self) -> dict[int, Any]:
-        """By the address of each array field: the array, and a view that keeps the gradient it had then."""
-        held: dict[int, Any] = vars(self).setdefault("held", {})
-        return held
-
-    @_held.setter
-    def _held(self, held: dict[int, Any]) -> None:
-        vars(self)["held"] = held
+    def _address(self) -> int:
+        return ctypes.addressof(self)
 
     @classmethod
-    def _array_offsets(cls) -> Iterator[int]:
+    def _leaves(cls, base: int = 0) -> Iterator[tuple[Field, int]]:
+        """The fields at any depth that are not structs, with their offsets."""
         for field in cls._struct_fields.values():
-            if field.handle.kind == "array":
-                yield field.offset
-            elif field.handle.kind == "struct":
-                yield from (field.offset + offset for offset in class_of(field.handle)._array_offsets())
+            if isinstance(field, StructField):
+                yield from field.type._leaves(base + field.offset)
+            else:
+                yield field, base + field.offset
+
+    def _take_notes(self, other: Struct) -> None:
+        for _, offset in self._leaves():
+            self._held[self._address() + offset] = other._held.get(other._address() + offset, _NOTHING)
 
     def _pairs(self) -> list[tuple[Any, Any]]:
-        return [self._held.get(self._address() + offset, _NO_ARRAY) for offset in self._array_offsets()]
+        held, address = self._held, self._address()
+        return [held.get(address + offset, _NOTHING) for offset in self._array_offsets]
 
     def _arrays(self) -> list[Any]:
         """The arrays that a launch passes."""
@@ -117,47 +188,130 @@ class Struct:
         """The arrays that this struct's bytes point into."""
         return [described for _, described in self._pairs() if described is not None]
 
+    def _values(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self._struct_fields}
+
+    def __ctype__(self) -> Any:
+        """This struct, with its bytes pointing to any gradients that its arrays have got since."""
+        for name, value in self._values().items() if self._array_offsets else ():
+            if isinstance(value, Struct):
+                value.__ctype__()
+            elif isinstance(value, _core.Array) and value.grad is not None:
+                setattr(self, name, value)
+        return self
+
     def __setattr__(self, name: str, value: Any) -> None:
-        if name not in self._struct_fields and name != "_held":
-            raise AttributeError(f"{type(self).__name__} has no field '{name}'")
-        object.__setattr__(self, name, value)
+        if name not in self._struct_fields and not hasattr(getattr(type(self).cls, name, None), "__set__"):
+            raise NoFieldError(f"{type(self).__name__} has no field '{name}'")
+        super().__setattr__(name, value)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (), self._values()
+
+    def __setstate__(self, values: dict[str, Any]) -> None:
+        for name, value in values.items():
+            setattr(self, name, value)
+
+    def _text(self, show: Callable[[Any], str], indent: str = "") -> str:
+        text, deeper = f"{type(self).__name__}(\n", indent + "\t"
+        for name, value in self._values().items():
+            text += (
+                f"{deeper}{name}={value._text(show, deeper) if isinstance(value, Struct) else show(value)},\n"
+            )
+        return f"{text}{indent})"
+
+    def __str__(self) -> str:
+        return self._text(str)
 
     def __repr__(self) -> str:
-        fields = ", ".join(f"{name}={getattr(self, name)!r}" for name in self._struct_fields)
-        return f"{type(self).__name__}({fields})"
+        return self._text(repr)
+
+    def assign(self, value: Struct) -> None:
+        """Copies every field of another instance. Arrays are shared."""
+        if not isinstance(value, Struct) or value._weft_type_ is not self._weft_type_:
+            raise StructTypeError(f"expected {type(self).__name__}, but found {type(value).__name__}")
+        self._take_notes(value)
+        ctypes.memmove(self._address(), value._address(), self._weft_type_.size)
+
+    def to(self, device: _core.Device | str | None) -> Any:
+        """A copy whose arrays are on `device`."""
+        made = type(self)()
+        for name, value in self._values().items():
+            if isinstance(value, Struct):
+                value = Struct.to(value, device)
+            elif value is not None and isinstance(self._struct_fields[name], ArrayField):
+                value = value.to(device)
+            setattr(made, name, value)
+        return made
 
     @classmethod
-    def numpy_dtype(cls) -> np.dtype[Any]:
-        """The structured NumPy dtype with this struct's layout."""
-        fields = cls._struct_fields
-        return np.dtype(
-            {
-                "names": list(fields),
-                "formats": [numpy_layout(field.handle) for field in fields.values()],
-                "offsets": [field.offset for field in fields.values()],
-                "itemsize": cls._weft_type_.size,
-            }
-        )
+    def from_ptr(cls, ptr: int) -> Any:
+        """A copy of the struct at an address. Its array fields read as None."""
+        return copy_at(cls, ptr)
+
+    @classmethod
+    def numpy_dtype(cls) -> Any:
+        """The struct's layout, as `numpy.dtype` takes it."""
+        return _struct_layout(cls)
+
+    def numpy_value(self) -> Any:
+        """The fields as a tuple, which an array of `numpy_dtype()` takes as an element."""
+        return _plain(np.frombuffer(bytes(self.__ctype__()), numpy_layout(self._weft_type_)[0])[0].item())
+
+
+def _plain(item: Any) -> Any:
+    if isinstance(item, tuple):
+        return tuple(map(_plain, item))
+    return item.tolist() if isinstance(item, np.ndarray) else item
+
+
+def _struct_layout(cls: Any) -> Any:
+    fields = cls._struct_fields
+    return {
+        "names": list(fields),
+        "formats": [np.dtype(numpy_layout(field.handle)) for field in fields.values()],
+        "offsets": [field.offset for field in fields.values()],
+        "itemsize": cls._weft_type_.size,
+    }
+
+
+def _array_layout(handle: _core.Type) -> Any:
+    members = _core.array_field_members()
+    return {
+        "names": [name for name, *_ in members],
+        "formats": [f"{size // one if size > one else ''}{kind}{one}" for _, kind, one, size, _ in members],
+        "offsets": [offset for *_, offset in members],
+        "itemsize": handle.size,
+    }
 
 
 def numpy_layout(handle: _core.Type) -> tuple[np.dtype[Any], tuple[int, ...]]:
     """The dtype and shape of one value in NumPy. A bfloat16 is a uint16 that holds its bits."""
-    if handle.kind in ("struct", "array"):
-        return (class_of(handle).numpy_dtype() if handle.kind == "struct" else _ARRAY_FIELD), ()
+    if handle.kind == "struct":
+        return np.dtype(_struct_layout(class_of(handle))), ()
+    if handle.kind == "array":
+        return np.dtype(_array_layout(handle)), ()
     return np.dtype(dtype_to_numpy(handle.scalar)), getattr(class_of(handle), "_shape_", ())
 
 
 def struct(cls: type) -> Any:
     """Makes a struct type of a class whose annotations are its fields."""
-    outer = getattr(sys.modules.get(cls.__module__), "__dict__", {})
+    module = getattr(cls, "__module__", "")
+    outer = getattr(sys.modules.get(module), "__dict__", {})
     nearby = sys._getframe(1).f_locals
-    annotations = getattr(cls, "__annotations__", {})
-    pairs = [(name, require_type(evaluate_annotation(a, outer, nearby))) for name, a in annotations.items()]
+    annotations = {name: evaluate_annotation(a, outer, nearby) for name, a in cls.__annotations__.items()}
+    pairs = [(name, require_type(annotation)) for name, annotation in annotations.items()]
     handle = _core.make_struct(cls.__name__, pairs)
-    fields = {name: Field(field, at) for (name, field), at in zip(pairs, handle.offsets, strict=True)}
-    members = {name: value for name, value in vars(cls).items() if name not in ("__dict__", "__weakref__")}
-    members |= fields | {"_weft_type_": handle, "_struct_fields": fields, "__qualname__": cls.__qualname__}
-    members |= {"_type_": ctypes.c_ubyte, "_length_": handle.size}
-    made = ctypes_array_class(cls.__name__, (Struct, ctypes.Array), members)
+    kinds = {"scalar": ScalarField, "array": ArrayField, "struct": StructField}
+    fields = {
+        name: kinds.get(field.kind, Field)(name, annotations[name], offset)
+        for (name, field), offset in zip(pairs, handle.offsets, strict=True)
+    }
+    members: dict[str, Any] = {"__module__": module, "__qualname__": cls.__qualname__}
+    members |= {"__doc__": cls.__doc__, "__annotations__": cls.__annotations__}
+    members |= fields | {"_weft_type_": handle, "_struct_fields": fields, "__init__": Struct.__init__}
+    members["_fields_"] = [("_bytes", ctypes.c_ubyte * handle.size)]
+    made = StructClass(cls.__name__, (cls, Struct), members)
+    made._array_offsets = [offset for field, offset in made._leaves() if isinstance(field, ArrayField)]
     register_class(made)
     return made

@@ -1,42 +1,62 @@
-"""Makes vector, matrix, quaternion and transform types of any size and scalar."""
+"""Makes vector, matrix, quaternion and transform types of any size and scalar, and tells types apart.
 
+`type_is_x(t)` asks about a type, and `is_x(value)` about a value.
+"""
+
+from collections.abc import Callable
 from typing import Any
 
 from weft import _core
+from weft._composites import composite_name
+from weft._scalars import SCALARS
 from weft._values import class_of, require_type
+from weft._values import matrix as matrix
+from weft._values import quaternion as quaternion
+from weft._values import transformation as transformation
+from weft._values import vector as vector
+
+_COMPOSITES = ("vector", "matrix", "quaternion", "transform")
 
 
-def _size(size: Any) -> int:
-    if size is Any:
-        return 0
-    if int(size) < 0:
-        raise ValueError(f"expected a size, or Any or 0 for any size, but found {size}")
-    return int(size)
+def _kind(t: Any) -> str | None:
+    """That of a class: for a scalar, "int", "float" or "bool"."""
+    handle = _core.type_of(t) if isinstance(t, type) else None
+    if handle is None or handle.kind != "scalar":
+        return handle.kind if handle else None
+    return None if handle.is_generic else str(SCALARS[handle.name]._python.__name__)
 
 
-def vector(length: Any, dtype: Any) -> Any:
-    """The type of vectors with `length` components."""
-    return class_of(_core.make_type("vector", require_type(dtype), _size(length)))
+def _predicates(*kinds: str) -> tuple[Callable[[Any], bool], Callable[[Any], bool]]:
+    return lambda t: _kind(t) in kinds, lambda x: _kind(type(x)) in kinds
 
 
-def matrix(shape: tuple[Any, Any], dtype: Any) -> Any:
-    """The type of matrices with `shape` rows and columns."""
-    return class_of(_core.make_type("matrix", require_type(dtype), _size(shape[0]), _size(shape[1])))
+type_is_int, is_int = _predicates("int")
+type_is_float, is_float = _predicates("float")
+type_is_scalar, is_scalar = _predicates("int", "float")
+type_is_vector, is_vector = _predicates("vector")
+type_is_matrix, is_matrix = _predicates("matrix")
+type_is_quaternion, is_quaternion = _predicates("quaternion")
+type_is_transformation, is_transformation = _predicates("transform")
+type_is_composite, is_composite = _predicates(*_COMPOSITES)
+type_is_value, is_value = _predicates("int", "float", "bool", *_COMPOSITES)
+type_is_struct, is_struct = _predicates("struct")
+type_is_tile, is_tile = _predicates()  # nothing is, since Weft has no tiles
 
 
-def quaternion(dtype: Any = Any) -> Any:
-    """The type of quaternions of a scalar."""
-    return class_of(_core.make_type("quaternion", require_type(dtype)))
+def type_is_array(t: Any) -> bool:
+    """Whether `t` is a class of arrays."""
+    return isinstance(t, type) and issubclass(t, _core.Array)
 
 
-def transformation(dtype: Any = Any) -> Any:
-    """The type of rigid transforms of a scalar."""
-    return class_of(_core.make_type("transform", require_type(dtype)))
+def is_array(x: Any) -> bool:
+    """Whether `x` is an array, or an annotation such as `wp.array[float]`."""
+    return isinstance(x, _core.Array) or getattr(_core.type_of(x), "kind", None) == "array"
 
 
 def type_size(dtype: Any) -> int:
-    """The number of scalars in one value of a numeric type."""
-    return require_type(dtype).rows * require_type(dtype).columns
+    """The number of scalars in one value of a numeric type; 1 for a struct."""
+    handle = require_type(dtype)
+    return 1 if handle.kind == "struct" else handle.rows * handle.columns
 
 
 def type_size_in_bytes(dtype: Any) -> int:
@@ -44,6 +64,34 @@ def type_size_in_bytes(dtype: Any) -> int:
     return require_type(dtype).size
 
 
-# In a kernel, each of these is the constructor of its name.
-for _maker in (vector, matrix, quaternion, transformation):
-    vars(_maker)["_weft_name_"] = _maker.__name__
+def type_ctype(dtype: Any) -> Any:
+    """The class of ctypes with the layout of a type."""
+    handle = require_type(dtype)
+    if handle.is_generic or handle.kind == "array":
+        raise TypeError(f"expected the type of a value, such as float or wp.vec3, but found {handle.name}")
+    return class_of(handle)._type_ if handle.kind == "scalar" else dtype
+
+
+def type_repr(t: Any) -> str:
+    """The name of a type, for messages."""
+    handle = _core.type_of(t)
+    if handle and handle.kind == "array":
+        is_annotation = not isinstance(t, _core.Array) or (not t.ptr and not any(t.shape))
+        extent = f"ndim={handle.ndim}" if is_annotation else f"shape={t.shape}"
+        return f"array({extent}, dtype={type_repr(class_of(handle.element))})"
+    if t is Any:
+        return "Any"
+    if not isinstance(t, type):
+        return repr(t)
+    if handle and handle.kind in _COMPOSITES:
+        return composite_name(handle)
+    return (
+        t.__name__
+        if type_is_array(t) or (handle and handle.kind == "scalar")
+        else f"{t.__module__}.{t.__qualname__}"
+    )
+
+
+def types_equal(a: Any, b: Any) -> bool:
+    """Whether two types or annotations mean the same in a kernel."""
+    return (_core.type_of(a) or a) is (_core.type_of(b) or b)
