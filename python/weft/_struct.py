@@ -62,11 +62,11 @@ class ScalarField(Field):
     """Gives back the number that it was given, if its bytes still stand for that."""
 
     def read(self, instance: Struct, address: int) -> Any:
-        given, packed = instance._held.get(address, _NOTHING)
-        stored = _core.load(self.type.from_buffer_copy(instance, self.offset), 0)
-        if stored == packed or (stored != stored and packed != packed):
+        given, data = instance._held.get(address, _NOTHING)
+        if data == bytes(instance._bytes[self.span]):
             return given
-        return scalar_result(self.type, stored) if instance._is_from_bytes else self.type(stored)
+        stored = self.type.from_buffer_copy(instance, self.offset)
+        return scalar_result(self.type, stored.value) if instance._is_from_bytes else stored
 
     def pack(self, instance: Struct, address: int, value: Any) -> bytes:
         if value is not None and not hasattr(value, "__index__" if self.type._python is int else "__float__"):
@@ -76,8 +76,9 @@ class ScalarField(Field):
             value = scalar
         elif not isinstance(value, (int, float, np.generic)) or value != scalar.value:
             value = scalar.value
-        instance._held[address] = value, _core.load(scalar, 0)
-        return bytes(scalar)
+        data = bytes(scalar)
+        instance._held[address] = value, data
+        return data
 
 
 class ArrayField(Field):
