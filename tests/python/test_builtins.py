@@ -1,5 +1,6 @@
 """Each builtin against NumPy: in a kernel, from Python, and its gradient against finite differences."""
 
+import itertools
 import math
 
 import numpy as np
@@ -37,6 +38,16 @@ def slerp(p, q, t):
     q = q * np.sign(p @ q)
     angle = np.arccos(p @ q)
     return (np.sin((1 - t) * angle) * p + np.sin(t * angle) * q) / np.sin(angle)
+
+
+def euler(angles, axes):
+    i, j, k = (turn(np.eye(3)[axis], angle) for axis, angle in zip(axes, angles, strict=True))
+    return product(k, product(j, i))
+
+
+def between(u, v):
+    axis = np.cross(u, v)
+    return turn(axis / np.linalg.norm(axis), np.arctan2(np.linalg.norm(axis), u @ v))
 
 
 def motion_cross(m):
@@ -116,6 +127,12 @@ GROUPS = {
         "wp.transform_compose(u, q, v)": "np.vstack([np.column_stack([rotation(q) * v, u]), [0, 0, 0, 1]])",
         "wp.transform_decompose(wp.transform_compose(u, wp.normalize(q), v))[2]": "abs(v)",
         "wp.transform_from_matrix(wp.transform_to_matrix(t)).p": "t[:3]",
+    },
+    "angles": {
+        "wp.quat_from_euler(u, 2, 0, 1)": "euler(u[[2, 0, 1]], [2, 0, 1])",
+        "wp.quat_to_euler(wp.quat_from_euler(u, 1, 0, 2), 1, 0, 2)": "u",
+        "wp.quat_twist_angle_signed(u, q) - 3.0 * wp.quat_twist_angle(v, p)": "2 * np.angle(q[3] + 1j * (u @ q[:3])) - 6 * abs(np.angle(p[3] + 1j * (v @ p[:3])))",
+        "wp.quat_between_vectors(u, v)": "between(u, v)",
     },
     "spatial": {
         "wp.velocity_at_point(s[:6], v)": "s[3:6] + np.cross(s[:3], v)",
@@ -222,6 +239,39 @@ def test_edge_values(device):
     out = wp.zeros(6)
     wp.launch(edges, 1, [wp.array([0, 0.5, np.nan], dtype=float), out])
     assert out.numpy().tolist() == [-77, 1, 1, 0, 1, 1]
+
+
+def test_euler_angles_for_every_order_of_axes(device):
+    @wp.kernel
+    def convert(axes: wp.vec3i, q: wp.array[wp.quat], out: wp.array[wp.vec3]):
+        out[wp.tid()] = wp.quat_to_euler(q[wp.tid()], axes[0], axes[1], axes[2])
+
+    angles = random(24, 3, low=-3, high=3)
+    angles[:8, 1] = [0, np.pi, np.pi / 2, -np.pi / 2, 1e-4, np.pi - 1e-4, 1.5707, -1.5707]  # gimbal lock
+    for i, j, k in itertools.product(range(3), repeat=3):
+        if i != j != k:
+            given, out = [euler(row, (i, j, k)) for row in angles], wp.zeros(len(angles), dtype=wp.vec3)
+            wp.launch(convert, len(out), [wp.vec3i(i, j, k), wp.array(np.array(given), dtype=wp.quat), out])
+            found = [euler(row[[i, j, 3 - i - j]], (i, j, k)) for row in out.numpy()]
+            np.testing.assert_allclose([*map(rotation, found)], [*map(rotation, given)], atol=3e-6)
+
+
+def test_quat_between_opposite_and_zero_vectors():
+    for a in [*np.eye(3), *np.outer(range(1, 30), [0.1, 0.1, 0.1]), *random(50, 3)]:
+        for b in (-a, -3 * a, 1e-6 * random(3) - a, 1e-3 * random(3) - a):
+            q = np.array([*wp.quat_between_vectors(wp.vec3(a), wp.vec3(b))])
+            np.testing.assert_allclose(rotation(q) @ a / np.linalg.norm(a), b / np.linalg.norm(b), atol=2e-6)
+    assert wp.quat_between_vectors(wp.vec3(), wp.vec3(1.0)) == wp.quat_identity()
+
+
+def test_select_takes_the_false_value_first(device):
+    @wp.kernel
+    def choose(missing: wp.array[float], out: wp.array[float]):
+        out[wp.tid()] = wp.select(wp.tid(), 1.0, 2.0) + wp.select(missing, 10.0, 20.0)
+
+    out = wp.zeros(2)
+    wp.launch(choose, 2, [None, out])
+    assert out.numpy().tolist() == [11, 12]
 
 
 def test_builtins_that_change_their_arguments(device):
