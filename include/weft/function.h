@@ -11,11 +11,24 @@ WEFT_CHECKED weft_status weft_source_create(const char *file_name, const char *t
                                             weft_source **out);
 WEFT_API void weft_source_release(weft_source *source);
 
+typedef enum weft_passing {
+    WEFT_BY_VALUE,
+    WEFT_BY_REFERENCE, // `wp.ref[T]`
+    WEFT_AS_FUNCTION,  // `wp.Function`; the type is weft_type_any()
+} weft_passing;
+
 typedef struct weft_parameter {
     const char *name;
     const weft_type *type;    // may be generic
     weft_value default_value; // WEFT_VALUE_UNDEFINED when there is none
+    weft_passing passing;
 } weft_parameter;
+
+// C or CUDA statements that stand for the body of a function. See docs/native.md.
+typedef struct weft_snippets {
+    const char *forward;
+    const char *adjoint, *replay; // optional
+} weft_snippets;
 
 typedef struct weft_function_desc {
     const char *name; // default: the name in the source
@@ -27,6 +40,7 @@ typedef struct weft_function_desc {
     weft_function *overloads; // earlier definitions of the same name
     const weft_host *host;    // must outlive the function
     void *scope;
+    weft_snippets snippets; // for a native function; they are copied
 } weft_function_desc;
 
 // Parses a function, and evaluates those of its `wp.static` expressions that need no kernel variable. Other
@@ -35,6 +49,21 @@ typedef struct weft_function_desc {
 WEFT_CHECKED weft_status weft_function_create(const weft_function_desc *desc, weft_function **out);
 WEFT_API weft_function *weft_function_retain(weft_function *function);
 WEFT_API void weft_function_release(weft_function *function);
+
+typedef enum weft_rule {
+    // Takes the function's arguments and the adjoints of its results, and adds to `wp.adjoint[argument]`.
+    WEFT_RULE_ADJOINT,
+    // Takes its arguments, and gives its results again where a derivative needs them.
+    WEFT_RULE_REPLAY,
+    // Takes its arguments, its results and the tangents of its arguments, and gives those of its results. It
+    // must be linear in the tangents and use no arrays. Reverse mode and higher orders follow from it.
+    WEFT_RULE_TANGENT,
+    WEFT_RULE_COUNT,
+} weft_rule;
+
+// Gives a hand-written rule to the overload of `function` whose parameters `rule` starts with. Kernels that
+// have been built do not see it.
+WEFT_CHECKED weft_status weft_function_set_rule(weft_function *function, weft_rule kind, weft_function *rule);
 
 // Receives the results of a call, one by one. `value` is WEFT_VALUE_DATA, and valid during the callback.
 typedef weft_status weft_result_sink(void *user, const weft_value *value);

@@ -32,7 +32,8 @@ typedef struct weft_value {
     const weft_type *type;
     const void *data;
     weft_function *function;
-    void *object; // the host's handle, which keeps the pointers above valid until Weft releases it
+    int gradient_order; // of a function or builtin: how often `wp.grad` has been applied to it
+    void *object;       // the host's handle, which keeps the pointers above valid until Weft releases it
 } weft_value;
 
 typedef struct weft_binding {

@@ -18,6 +18,11 @@ typedef struct weft_kernel_options {
     bool disable_backward; // the kernel has no adjoint
     bool disable_fusion;   // do not fuse multiplications into additions
     weft_order cpu_order;
+    // Indices, integer divisors and `assert` are checked. A launch waits for its end, and fails with the
+    // first.
+    bool debug;
+    bool verify_floats; // print where a float stops being finite
+    bool fast_math;     // on a GPU, float32 division and math functions are approximate
 } weft_kernel_options;
 
 // `options` may be NULL. If parameters are generic, each launch picks the kernel for its arguments' types.
@@ -39,10 +44,16 @@ typedef struct weft_build_desc {
     int cuda_arch; // 90 for sm_90; default: this machine's CPU
     bool adjoint;
     bool general; // the variant for any strides, sizes and overlaps, instead of the fast one
+    bool tangent; // forward mode: of the kernel, or with `adjoint` of its adjoint
 } weft_build_desc;
 
 // Builds one form into the cache without running it. CUDA forms need NVRTC, but no GPU. Blocks.
 WEFT_CHECKED weft_status weft_kernel_build(weft_kernel *kernel, const weft_build_desc *desc);
+
+// Builds `descs[i]` of `kernels[i]` for each i, on all cores. It builds all that it can, and reports the
+// first failure in their order.
+WEFT_CHECKED weft_status weft_kernels_build(weft_kernel *const *kernels, const weft_build_desc *descs,
+                                            int count);
 
 typedef enum weft_listing {
     WEFT_LISTING_LOWERED, // the IR before any pass

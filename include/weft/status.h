@@ -22,9 +22,11 @@ typedef enum weft_status {
     WEFT_UNAVAILABLE,   // a compiler, driver or library is not installed
     WEFT_UNIMPLEMENTED, // Weft does not have the feature
     WEFT_IO_ERROR,
-    WEFT_DEVICE_ERROR, // the driver refused a call
-    WEFT_HOST_ERROR,   // a host callback failed
-    WEFT_INTERNAL,     // a bug in Weft
+    WEFT_DEVICE_ERROR,     // the driver refused a call
+    WEFT_HOST_ERROR,       // a host callback failed
+    WEFT_ASSERTION_FAILED, // an `assert` in debug mode
+    WEFT_DIVISION_BY_ZERO, // of integers, in debug mode
+    WEFT_INTERNAL,         // a bug in Weft
 
     // Errors in kernel source. Their text gives the file, the line and a caret under the place.
     WEFT_SYNTAX_ERROR,

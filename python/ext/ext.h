@@ -88,9 +88,10 @@ extern PyTypeObject array_type;
 extern PyMethodDef array_functions[];
 weft_array *array_from(PyObject *object);
 
-// ---- launch.c and tape.c
+// ---- kernel.c, launch.c and tape.c
 
 extern PyTypeObject kernel_type, command_type, tape_type;
-extern PyMethodDef launch_functions[];
+extern PyMethodDef kernel_functions[], launch_functions[];
+weft_kernel *kernel_from(PyObject *object);
 
 #endif

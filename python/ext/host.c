@@ -34,6 +34,10 @@ static bool value_from(PyObject *object, weft_value *out) {
     } else if (!PyObject_TypeCheck(object, &array_type) && (out->type = type_from(object))) {
         out->kind = PyObject_CheckBuffer(object) ? WEFT_VALUE_DATA : WEFT_VALUE_TYPE;
         if (out->kind == WEFT_VALUE_DATA) out->data = data_of(object, out->type->size_bytes);
+    } else if (has_marker(object, "_weft_gradient_of_", &marker)) { // which keeps that alive
+        if (value_from(marker, out)) out->gradient_order++;
+        out->object = object;
+        Py_DECREF(marker);
     } else if (has_marker(object, "_weft_name_", &marker)) { // of a builtin; empty for the package itself
         out->text = PyUnicode_AsUTF8(marker);
         out->kind = out->text && *out->text ? WEFT_VALUE_BUILTIN : WEFT_VALUE_NAMESPACE;
@@ -155,20 +159,22 @@ PyTypeObject source_type = {
     .tp_dealloc = source_dealloc,
 };
 
-// (name, source, line, [(type, default)], result type, earlier overloads, scope)
+// (name, source, line, [(type, default[, passing])], result type, earlier overloads, scope[, snippets])
 static int function_init(PyObject *self, PyObject *args, PyObject *Py_UNUSED(keywords)) {
     weft_function_desc desc = {.host = &python_host};
     source_object *source;
     PyObject *pairs, *result, *earlier, *scope;
-    if (!PyArg_ParseTuple(args, "sO!iO!OOO", &desc.name, &source_type, &source, &desc.line, &PyList_Type,
-                          &pairs, &result, &earlier, &scope))
+    if (!PyArg_ParseTuple(args, "sO!iO!OOO|(zzz)", &desc.name, &source_type, &source, &desc.line,
+                          &PyList_Type, &pairs, &result, &earlier, &scope, &desc.snippets.forward,
+                          &desc.snippets.adjoint, &desc.snippets.replay))
         return -1;
     desc.parameter_count = (int)PyList_GET_SIZE(pairs);
     weft_parameter *parameters = PyMem_Calloc((size_t)desc.parameter_count + 1, sizeof *parameters);
     bool ok = parameters || PyErr_NoMemory();
     for (int i = 0; parameters && ok && i < desc.parameter_count; i++) {
         PyObject *type, *default_value;
-        ok = PyArg_ParseTuple(PyList_GET_ITEM(pairs, i), "OO", &type, &default_value) &&
+        ok = PyArg_ParseTuple(PyList_GET_ITEM(pairs, i), "OO|i", &type, &default_value,
+                              &parameters[i].passing) &&
              value_from(default_value, &parameters[i].default_value);
         if (ok) parameters[i].type = type_from(type);
     }
@@ -189,6 +195,17 @@ static int function_init(PyObject *self, PyObject *args, PyObject *Py_UNUSED(key
     return ok ? 0 : -1;
 }
 
+// (kind, rule)
+static PyObject *function_set_rule(PyObject *self, PyObject *args) {
+    int kind;
+    function_object *rule;
+    return none_if(PyArg_ParseTuple(args, "iO!", &kind, &function_type, &rule) &&
+                   succeeded(weft_function_set_rule(((function_object *)self)->function, (weft_rule)kind,
+                                                    rule->function)));
+}
+
+static PyMethodDef function_methods[] = {{"_set_rule", function_set_rule, METH_VARARGS, NULL}, {0}};
+
 static void function_dealloc(PyObject *self) {
     weft_function_release(((function_object *)self)->function);
     Py_TYPE(self)->tp_free(self);
@@ -201,6 +218,7 @@ PyTypeObject function_type = {
     .tp_flags = Py_TPFLAGS_BASETYPE,
     .tp_new = PyType_GenericNew,
     .tp_init = function_init,
+    .tp_methods = function_methods,
     .tp_dealloc = function_dealloc,
 };
 

@@ -133,15 +133,22 @@ PyMODINIT_FUNC PyInit__core(void) {
         const char *name;
         int value;
     } constants[] = {
-        CONSTANT(INVALID_ARGUMENT), CONSTANT(OUT_OF_RANGE),  CONSTANT(UNIMPLEMENTED),   CONSTANT(HOST_ERROR),
-        CONSTANT(SYNTAX_ERROR),     CONSTANT(NAME_ERROR),    CONSTANT(ATTRIBUTE_ERROR), CONSTANT(TYPE_ERROR),
-        CONSTANT(INDEX_ERROR),      CONSTANT(COMPILE_ERROR), CONSTANT(GRADIENT_ERROR),
+        CONSTANT(INVALID_ARGUMENT), CONSTANT(OUT_OF_RANGE),   CONSTANT(UNIMPLEMENTED),
+        CONSTANT(HOST_ERROR),       CONSTANT(SYNTAX_ERROR),   CONSTANT(NAME_ERROR),
+        CONSTANT(ATTRIBUTE_ERROR),  CONSTANT(TYPE_ERROR),     CONSTANT(INDEX_ERROR),
+        CONSTANT(COMPILE_ERROR),    CONSTANT(GRADIENT_ERROR), CONSTANT(ASSERTION_FAILED),
+        CONSTANT(DIVISION_BY_ZERO),
     };
     PyTypeObject *types[] = {&device_type,   &type_type,  &source_type,
                              &function_type, &array_type, &kernel_type,
                              &command_type,  &tape_type,  NULL};
-    PyMethodDef *tables[] = {device_functions, type_functions,   host_functions,
-                             array_functions,  launch_functions, NULL};
+    PyMethodDef *tables[] = {device_functions,
+                             type_functions,
+                             host_functions,
+                             array_functions,
+                             kernel_functions,
+                             launch_functions,
+                             NULL};
     PyObject *module = PyModule_Create(&definition);
     bool ok = module && PyModule_AddStringConstant(module, "version", weft_version()) == 0;
     for (int i = 0; ok && types[i]; i++) ok = PyModule_AddType(module, types[i]) == 0;

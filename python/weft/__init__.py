@@ -5,6 +5,7 @@ from typing import Any
 from weft import _array, _core, _errors, _host, _kernel, _values
 from weft import config as config
 from weft import types as types
+from weft import utils as utils
 from weft._array import *
 from weft._devices import *
 from weft._errors import *

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from weft import _core, utils
+from weft import _core
+from weft._devices import DeviceLike
 from weft._annotation import _ArrayAnnotation
 from weft._core import copy, empty, zeros
 from weft._data import Shape, holds_bfloat16, leaves, numpy_bfloat16, to_numpy
@@ -40,12 +41,10 @@ __all__ = [
     "map",
     "ones",
     "ones_like",
-    "utils",
+    "fixedarray",
     "zeros",
     "zeros_like",
 ]
-
-DeviceLike = _core.Device | str | None
 
 
 def _hold_arrays(outer: array, elements: Any) -> None:
@@ -308,6 +307,11 @@ def _shaped_type(scalar: Any, shape: tuple[int, ...]) -> Any:
     return (
         class_of(_core.make_type(("vector", "matrix")[len(shape) - 1], scalar, *shape)) if shape else scalar
     )
+
+
+def fixedarray(dtype: Any = Any, shape: Shape = 0) -> Any:
+    """The annotation of an array that kernel code makes with `wp.zeros`."""
+    return _ArrayAnnotation(dtype, 1 if isinstance(shape, int) else len(shape))
 
 
 def full(

@@ -20,6 +20,8 @@ TYPE_ERROR: int
 INDEX_ERROR: int
 COMPILE_ERROR: int
 GRADIENT_ERROR: int
+ASSERTION_FAILED: int
+DIVISION_BY_ZERO: int
 
 def configure(
     errors: dict[int, type[Exception]],
@@ -81,12 +83,14 @@ class Function:
         name: str,
         source: Source,
         line: int,
-        parameters: list[tuple[Type | None, Any]],
+        parameters: Sequence[tuple[Type | None, Any] | tuple[Type | None, Any, int]],
         result: Type | None,
         earlier: Function | None,
         scope: object,
+        snippets: tuple[str | None, str | None, str | None] = ...,
         /,
     ) -> None: ...
+    def _set_rule(self, kind: int, rule: Function, /) -> None: ...
 
 def call(callee: object, /, *args: Any, **keywords: Any) -> list[Any]: ...
 def language_lookup(name: str, /) -> Type | float | str | None: ...
@@ -154,7 +158,11 @@ def define_map(
 class Kernel:
     def _forget(self) -> None: ...
     def _specialize(self, generic: Kernel, types: list[Any], /) -> None: ...
-    def _compile(self, arch: int, adjoint: bool, general: bool, listing: int, /) -> str | None: ...
+    def _compile(
+        self, arch: int, adjoint: bool, general: bool, tangent: bool, listing: int, /
+    ) -> str | None: ...
+
+def build_kernels(kernels: tuple[Kernel, ...], archs: tuple[int, ...], /) -> None: ...
 
 class Command:
     kernel: Any

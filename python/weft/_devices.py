@@ -4,6 +4,7 @@ from weft._core import Device, get_cuda_device_count, get_device, set_device, sy
 
 __all__ = [
     "Device",
+    "DeviceLike",
     "ScopedDevice",
     "get_cuda_device",
     "get_cuda_device_count",
@@ -18,6 +19,8 @@ __all__ = [
     "synchronize",
     "synchronize_device",
 ]
+
+DeviceLike = Device | str | None
 
 
 def init() -> None:

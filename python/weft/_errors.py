@@ -45,6 +45,8 @@ class KernelTypeError(WarpCodegenTypeError, WarpCodegenError):
 BY_STATUS: dict[int, type[Exception]] = {
     _core.INVALID_ARGUMENT: ValueError,
     _core.OUT_OF_RANGE: IndexError,
+    _core.ASSERTION_FAILED: AssertionError,
+    _core.DIVISION_BY_ZERO: ZeroDivisionError,
     _core.UNIMPLEMENTED: NotImplementedError,
     _core.HOST_ERROR: WarpCodegenError,
     _core.SYNTAX_ERROR: WarpCodegenError,

@@ -6,69 +6,175 @@ import functools
 import sys
 from collections.abc import Callable
 from types import FunctionType
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast, get_origin
 
 from weft import _core
+from weft._errors import KernelTypeError
 from weft._host import Scope, evaluate_annotation, source_of
-from weft._values import call, type_of
+from weft._module import get_module, mark_all_modified
+from weft._values import Builtin, call, class_of, require_type, type_of
 
-__all__ = ["Function", "constant", "func", "static"]
+__all__ = [
+    "Function",
+    "constant",
+    "func",
+    "func_grad",
+    "func_native",
+    "func_replay",
+    "func_tangent",
+    "grad",
+    "ref",
+    "static",
+]
 
 T = TypeVar("T")
+
+_BY_VALUE, _BY_REFERENCE, _AS_FUNCTION = range(3)  # weft_passing
+_ADJOINT, _REPLAY, _TANGENT = range(3)  # weft_rule
+
+
+class ref:
+    """`wp.ref[T]`: a parameter that stands for the caller's variable or array element."""
+
+    def __init__(self, dtype: Any) -> None:
+        self.dtype = self.value_type = class_of(require_type(dtype))
+
+    def __class_getitem__(cls, dtype: Any) -> ref:
+        return cls(dtype)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, ref) and other.dtype is self.dtype
+
+    def __hash__(self) -> int:
+        return hash(self.dtype)
+
+    def __repr__(self) -> str:
+        return f"wp.ref[{require_type(self.dtype).name}]"
+
+
+def _read_annotation(annotation: Any) -> tuple[_core.Type | None, int]:
+    if isinstance(annotation, ref):
+        return type_of(annotation.dtype), _BY_REFERENCE
+    if annotation is Function or (get_origin(annotation) or annotation) is Callable:
+        return type_of(Any), _AS_FUNCTION
+    return type_of(annotation), _BY_VALUE
 
 
 class Function(_core.Function):
     """A function of the kernel language. One that takes no arrays can also be called from Python."""
 
     def __init__(
-        self, func: Callable[..., Any], key: str | None = None, earlier: Function | None = None
+        self,
+        func: Callable[..., Any],
+        key: str | None = None,
+        earlier: Function | None = None,
+        snippets: tuple[str | None, str | None, str | None] = (None, None, None),
     ) -> None:
         if not isinstance(func, FunctionType):
             raise TypeError(f"expected a Python function, but found {func!r}")
         self.func, self.key = func, key or func.__name__
         scope, code = Scope(func), func.__code__
+        positional = code.co_varnames[: code.co_argcount]
         self.parameter_names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
-        defaults = dict(
-            zip(
-                reversed(code.co_varnames[: code.co_argcount]),
-                reversed(func.__defaults__ or ()),
-                strict=False,
-            )
-        )
+        defaults = dict(zip(reversed(positional), reversed(func.__defaults__ or ()), strict=False))
         defaults |= func.__kwdefaults__ or {}
-        types = {}
+        types: dict[str, _core.Type | None] = {}
+        passing = {}
         for name, written in func.__annotations__.items():
             annotation = evaluate_annotation(written, scope.globals, scope.closure())
-            types[name] = type_of(annotation)
+            types[name], passing[name] = _read_annotation(annotation)
             if types[name] is None and name != "return":
                 place = f"{code.co_filename}:{code.co_firstlineno}"
-                raise TypeError(
+                raise KernelTypeError(
                     f"{place}: expected a Weft type for '{name}' of '{self.key}', but found {annotation!r}"
                 )
         self.parameter_types = {name: types.get(name) for name in self.parameter_names}
-        parameters = [(types.get(name), defaults.get(name, NotImplemented)) for name in self.parameter_names]
-        super().__init__(
-            self.key, source_of(func), code.co_firstlineno, parameters, types.get("return"), earlier, scope
-        )
+        parameters = [
+            (types.get(name), defaults.get(name, NotImplemented), passing.get(name, _BY_VALUE))
+            for name in self.parameter_names
+        ]
+        line, result = code.co_firstlineno, types.get("return")
+        super().__init__(self.key, source_of(func), line, parameters, result, earlier, scope, snippets)
         functools.update_wrapper(self, func, updated=())
 
     def __call__(self, *args: Any, **keywords: Any) -> Any:
         return call(self, *args, **keywords)
 
 
-def func(f: Callable[..., Any] | None = None, *, name: str | None = None, module: Any = None) -> Any:
-    """Marks a function that kernels can call. Definitions with one name in one scope are overloads."""
-    nearby = sys._getframe(1).f_locals
+def _definer(name: str | None, *snippets: str | None) -> Callable[[Callable[..., Any]], Function]:
+    nearby = sys._getframe(2).f_locals
 
     def define(function: Callable[..., Any]) -> Function:
         earlier = nearby.get(getattr(function, "__name__", ""))
-        return Function(function, name, earlier if isinstance(earlier, Function) else None)
+        earlier = earlier if isinstance(earlier, Function) else None
+        made = Function(function, name, earlier, (*snippets, None, None, None)[:3])
+        get_module(function.__module__).note_definition()
+        return made
 
-    return define if f is None else define(f)
+    return define
+
+
+def func(f: Callable[..., Any] | None = None, *, name: str | None = None, module: Any = None) -> Any:
+    """Marks a function that kernels can call. Definitions with one name in one scope are overloads."""
+    return _definer(name) if f is None else _definer(name)(f)
+
+
+def func_native(
+    snippet: str, adj_snippet: str | None = None, replay_snippet: str | None = None
+) -> Callable[[Callable[..., Any]], Function]:
+    """Marks a function whose body is `snippet`, in C or CUDA, and whose adjoint is `adj_snippet`."""
+    if not isinstance(snippet, str):
+        raise TypeError(f"expected the text of a snippet, but found {snippet!r}")
+    return _definer(None, snippet, adj_snippet, replay_snippet)
+
+
+def _rule_giver(function: Function, kind: int) -> Callable[[T], T]:
+    if not isinstance(function, Function):
+        raise KernelTypeError(
+            f"expected a function marked with @wp.func to give a rule to, but found {function!r}"
+        )
+
+    def give(rule: T) -> T:
+        function._set_rule(kind, Function(cast(Any, rule)))
+        mark_all_modified()
+        return rule
+
+    return give
+
+
+def func_grad(forward_fn: Function) -> Callable[[T], T]:
+    """Marks the adjoint of a function, which takes its arguments and the adjoints of its results."""
+    return _rule_giver(forward_fn, _ADJOINT)
+
+
+def func_replay(forward_fn: Function) -> Callable[[T], T]:
+    """Marks what gives a function's results again when a derivative needs them."""
+    return _rule_giver(forward_fn, _REPLAY)
+
+
+def func_tangent(forward_fn: Function) -> Callable[[T], T]:
+    """Marks the tangent of a function, which takes its arguments, its results and the arguments' tangents."""
+    return _rule_giver(forward_fn, _TANGENT)
+
+
+class grad:
+    """`wp.grad(f)` takes the arguments of `f`, and gives the gradient of its result by each."""
+
+    _weft_name_ = "grad"
+
+    def __init__(self, func: Callable[..., Any]) -> None:
+        if not isinstance(func, Function | Builtin | grad):
+            raise TypeError(f"expected a builtin or a function marked with @wp.func, but found {func!r}")
+        self._weft_gradient_of_ = self.func = func
+
+    def __call__(self, *args: Any) -> Any:
+        return call(self, *args)
 
 
 def constant(x: T) -> T:
     """Marks a value for use in kernels, which is optional."""
+    if not isinstance(x, int | float | str) and (isinstance(x, type | _core.Array) or type_of(x) is None):
+        raise TypeError(f"expected a number, a vector, a matrix or a struct as a constant, but found {x!r}")
     return x
 
 

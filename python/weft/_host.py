@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import _thread
 import contextlib
 import linecache
 import os
@@ -14,6 +15,7 @@ from weft import _core
 from weft._values import language_object
 
 _sources: dict[str, tuple[list[str], _core.Source]] = {}
+_state = _thread._local()
 
 
 def _command_lines() -> list[str]:
@@ -90,7 +92,16 @@ class Scope:
 
     def evaluate(self, expression: str, variables: dict[str, Any]) -> Any:
         variables = {name: _Variable(v) if isinstance(v, _core.Type) else v for name, v in variables.items()}
-        return _in_language(eval(f"({expression})", self.globals | self.closure() | variables))
+        outer, _state.is_evaluating = is_evaluating(), True
+        try:
+            return _in_language(eval(f"({expression})", self.globals | self.closure() | variables))
+        finally:
+            _state.is_evaluating = outer
+
+
+def is_evaluating() -> bool:
+    """Whether this thread is inside `wp.static`."""
+    return getattr(_state, "is_evaluating", False)
 
 
 def find_nvrtc_wheels() -> None:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from types import FunctionType
 from typing import Any, Literal
 
-from weft import _core
+from weft import _core, config
 from weft._core import launch
 from weft._function import Function
 from weft._module import Module, checked_options, get_module, resolve_module
@@ -33,19 +33,26 @@ class Kernel(_core.Kernel):
         if module == "unique":
             options, self.module = self.module.options, Module(self.key)
             self.module.options |= options
+        self.module.note_definition()
         self.module.live_kernels.add(self)
         self.__name__, self.__doc__ = func.__name__, func.__doc__
 
-    def _recipe(self) -> tuple[Function, int, bool, bool, int]:
+    def _recipe(self) -> tuple[Any, ...]:
+        self.module.built_kernels.add(self)
         options = self.module.options | self.options
-        if options["mode"] not in (None, "release"):
-            raise NotImplementedError(f"Weft has no mode '{options['mode']}'")
+        mode = options["mode"] or config.mode
+        if mode not in ("release", "debug"):
+            raise ValueError(f'expected "release" or "debug" as the mode, but found {mode!r}')
         order = {None: 0, True: 1, False: 2}[options["cpu_ordered"]]
-        return self._function, options["max_unroll"], options["enable_backward"], options["fuse_fp"], order
+        verify = config.verify_fp if options["verify_fp"] is None else options["verify_fp"]
+        unroll, backward, fuse = options["max_unroll"], options["enable_backward"], options["fuse_fp"]
+        return self._function, unroll, backward, fuse, order, mode == "debug", verify, options["fast_math"]
 
-    def build(self, arch: int = 0, *, adjoint: bool = False, general: bool = False) -> None:
+    def build(
+        self, arch: int = 0, *, adjoint: bool = False, general: bool = False, tangent: bool = False
+    ) -> None:
         """Builds one form into the cache: for the CPU, or with `arch=90` for sm_90, which needs no GPU."""
-        self._compile(arch, adjoint, general, -1)
+        self._compile(arch, adjoint, general, tangent, -1)
 
     def listing(
         self,
@@ -54,9 +61,10 @@ class Kernel(_core.Kernel):
         *,
         adjoint: bool = False,
         general: bool = False,
+        tangent: bool = False,
     ) -> str:
         """The IR of one form before or after the passes, or its C or CUDA source."""
-        return str(self._compile(arch, adjoint, general, ("lowered", "ir", "source").index(stage)))
+        return str(self._compile(arch, adjoint, general, tangent, ("lowered", "ir", "source").index(stage)))
 
     def __repr__(self) -> str:
         return f"<Weft kernel {self.key}>"

@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 from weft import _core, config
 from weft._core import statistics
+from weft._devices import DeviceLike, get_devices
+from weft._host import is_evaluating
 
 __all__ = [
     "Module",
@@ -24,16 +26,15 @@ __all__ = [
 if TYPE_CHECKING:
     from weft._kernel import Kernel
 
-DeviceLike = _core.Device | str | None
-
 
 def _default_options() -> dict[str, Any]:
     return {
         "max_unroll": config.max_unroll,
         "enable_backward": config.enable_backward,
-        "mode": config.mode,
+        "mode": None,  # that of the configuration when the kernel is built
+        "verify_fp": None,  # likewise
         "fuse_fp": True,
-        "fast_math": False,  # allows less exact code; Weft does not use the freedom
+        "fast_math": False,
         "cpu_ordered": None,
     }
 
@@ -51,6 +52,7 @@ class Module:
         self.name = name
         self.options = _default_options()
         self.live_kernels: weakref.WeakSet[Kernel] = weakref.WeakSet()
+        self.built_kernels: weakref.WeakSet[Kernel] = weakref.WeakSet()
 
     def load(self, device: DeviceLike = None, block_dim: int | None = None) -> None:
         """Builds the forward pass of each kernel that is not generic. The code serves every `block_dim`."""
@@ -58,8 +60,13 @@ class Module:
 
     def mark_modified(self) -> None:
         """Has each kernel read its options and outside names again at its next launch."""
-        for kernel in self.live_kernels:
-            kernel._forget()
+        while self.built_kernels:
+            self.built_kernels.pop()._forget()
+
+    def note_definition(self) -> None:
+        """A new definition modifies the module, unless the compiler itself has asked for it."""
+        if not is_evaluating():
+            self.mark_modified()
 
     unload = mark_modified
 
@@ -70,6 +77,11 @@ _modules: dict[str, Module] = {}
 def get_module(name: str) -> Module:
     """The module of the kernels that the Python module `name` defines."""
     return _modules.get(name) or _modules.setdefault(name, Module(name))
+
+
+def mark_all_modified() -> None:
+    for module in list(_modules.values()):
+        module.mark_modified()
 
 
 def resolve_module(module: Module | ModuleType | str | None) -> Module:
@@ -95,22 +107,15 @@ def force_load(
     device: DeviceLike | Sequence[DeviceLike] = None, modules: Iterable[Module] | None = None
 ) -> None:
     """Builds the forward pass of kernels now, in parallel. The defaults are all devices and all modules."""
-    from concurrent.futures import ThreadPoolExecutor  # slow to import, and rarely needed
-
-    if device is None:
-        device = ["cpu", *(f"cuda:{ordinal}" for ordinal in range(_core.get_cuda_device_count()))]
-    archs = {
-        _core.get_device(d).arch for d in ([device] if isinstance(device, str | _core.Device) else device)
-    }
-    kernels = [
-        k
-        for m in (_modules.values() if modules is None else modules)
-        for k in m.live_kernels
-        if not k.is_generic
+    devices = (
+        get_devices() if device is None else [device] if isinstance(device, str | _core.Device) else device
+    )
+    archs = {_core.get_device(each).arch for each in devices}
+    chosen = list(_modules.values()) if modules is None else modules
+    builds = [
+        (k, arch) for module in chosen for k in module.live_kernels if not k.is_generic for arch in archs
     ]
-    with ThreadPoolExecutor(_core.get_device("cpu").thread_count) as pool:
-        for build in [pool.submit(kernel.build, arch) for kernel in kernels for arch in archs]:
-            build.result()
+    _core.build_kernels(tuple(kernel for kernel, _ in builds), tuple(arch for _, arch in builds))
 
 
 def load_module(

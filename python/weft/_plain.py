@@ -130,7 +130,7 @@ def read_paths(func: FunctionType, paths: list[Path]) -> dict[Path, Any] | None:
 def fingerprint(value: Any) -> tuple[type, object]:
     """Equal only for values that compile alike, which 1 and 1.0, or 0.0 and -0.0, do not."""
     if isinstance(value, Value | Struct):
-        return type(value), bytes(memoryview(value))  # type: ignore[arg-type]
+        return type(value), bytes(value)  # type: ignore[arg-type]
     if isinstance(value, float):
         return float, value.hex()
     return type(value), value if type(value).__hash__ is not None else id(value)

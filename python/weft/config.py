@@ -11,7 +11,13 @@ version: str = _core.version
 # Defaults of the module options. A module takes them when it gets its first kernel.
 max_unroll: int = 16
 enable_backward: bool = True
+
+# These hold for kernels whose module does not set them, and are read when a kernel is first built.
 mode: str = "release"
+verify_fp: bool = False
+
+# Whether components and results that are read in Python are plain numbers, whatever their width.
+legacy_scalar_return_types: bool = False
 
 # Weft prints no greeting, so this has nothing to silence.
 quiet: bool = False

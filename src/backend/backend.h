@@ -35,7 +35,7 @@ typedef struct launch_job {
     char *arguments; // starts with the launch_grid
     uint32_t argument_bytes;
     const launch_memory *memories;
-    bool general, adjoint;
+    bool general, adjoint, tangent;
     bool ordered;
     int block_dim, max_blocks;
 } launch_job;

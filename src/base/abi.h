@@ -10,6 +10,13 @@
 // The name of the function that a built kernel exports.
 #define KERNEL_ENTRY "weft_main"
 
+// What the first thread to fail a check leaves. It starts as zeros.
+enum { FAILURE_NUMBERS = 6 };
+typedef struct launch_failure {
+    int64_t check; // the id of the `fail` node, plus one
+    int64_t numbers[FAILURE_NUMBERS];
+} launch_failure;
+
 // A launch is `total` items. Item n has the thread index of n / repeat, row-major in `extent`.
 typedef struct launch_grid {
     int64_t total;
@@ -17,6 +24,8 @@ typedef struct launch_grid {
     int32_t extent[WEFT_MAX_DIMS];
     // For n < 2^31, n / extent[d] is (n * multiplier[d]) >> shift[d]. Set for GPUs.
     uint32_t multiplier[WEFT_MAX_DIMS], shift[WEFT_MAX_DIMS];
+    uint64_t failure;  // the address of a launch_failure, for a kernel that can fail
+    int32_t block_dim; // what wp.block_dim() gives
 } launch_grid;
 
 // An array's values and its gradient are two memories: number 2 * slot, and the one after it.
@@ -33,6 +42,8 @@ static inline size_t array_slot_bytes(int ndim) { return offsetof(array_slot, di
 // What a kernel does with one memory.
 typedef struct memory_facts {
     bool read;      // by a load
+    bool read_late; // by a derivative, which needs what the forward launch left, not what it found
+    bool assumed;   // a gradient that hand-written code uses without asking if it is there
     bool stored;    // by a plain store
     bool updated;   // by an atomic operation
     bool only_sums; // every access is an atomic addition to a `sum_type` whose result is unused
@@ -41,13 +52,14 @@ typedef struct memory_facts {
     // Nonzero if threads seem to keep to elements of their own, and equal for memories that they index alike.
     uint32_t partition;
     uint32_t update_count; // an estimate, per thread
-    // Places in the order of the forward pass; 0 for none. In an adjoint, of the loads that it still needs.
+    // Places in the order of the forward pass; 0 for none. In a derivative, of the early loads that it needs.
     uint32_t first_write, last_read;
     // Every thread accesses the memory, at an index whose greatest value in dimension d is
     // offset + scale * (the last thread index of dimension `tid`). `tid` is -1 if that is not known.
-    bool always_accessed;
+    uint32_t always_accessed; // the id of such an access in the forward pass, plus one; or 0
     struct {
         int32_t tid, scale, offset;
+        uint32_t access; // likewise
     } reach[WEFT_MAX_DIMS];
 } memory_facts;
 
@@ -58,6 +70,11 @@ typedef struct kernel_facts {
     bool ordered;                       // the order of the threads would show
     bool reads_unknown, writes_unknown; // through addresses that do not trace back to an argument
     bool prints;
+    bool can_fail;
+    bool assumes_gradients;
+    // In a derivative, the id plus one of a load that is right only if the launch has one thread; or 0.
+    uint32_t needs_one_thread;
+    bool has_rules; // its derivatives may read any of its arrays
     bool has_loops;
     bool has_sums; // threads keep partial sums, which they add to memory when they end
     memory_facts memories[];

@@ -71,6 +71,9 @@ void text_printf(text *t, const char *format, ...) PRINTF_LIKE(2);
 void text_vprintf(text *t, const char *format, va_list args);
 static inline const char *text_chars(const text *t) { return t->chars ? t->chars : ""; }
 
+// Of a list whose items each start with ", ".
+static inline const char *text_after_comma(const text *t) { return t->length ? t->chars + 2 : ""; }
+
 // A map from names to pointers. A zeroed map is empty; the names must outlive it.
 typedef struct name_map {
     struct name_entry *entries;

@@ -42,15 +42,44 @@ static bool evaluate_static(void *context, ast *node) {
 
 // ---- Definition
 
+static const char *copy_text(arena *a, const char *chars) {
+    return chars ? arena_text(a, chars, strlen(chars)) : NULL;
+}
+
+// Whether `longer` starts with parameters of the types that `f` has.
+static bool starts_like(const weft_function *longer, const weft_function *f) {
+    bool same = longer->parameter_count >= f->parameter_count;
+    for (int i = 0; same && i < f->parameter_count; i++)
+        same = longer->parameters[i].type == f->parameters[i].type;
+    return same;
+}
+
+static void check_overloads(arena *a, const weft_function *f) {
+    for (const weft_function *earlier = f->overloads; earlier; earlier = earlier->overloads) {
+        if (earlier->parameter_count != f->parameter_count || !starts_like(f, earlier)) continue;
+        for (int i = 0; i < f->parameter_count; i++) {
+            if ((f->parameters[i].passing == WEFT_BY_REFERENCE) ==
+                (earlier->parameters[i].passing == WEFT_BY_REFERENCE))
+                continue;
+            span_throw(a, f->def->where, WEFT_COMPILE_ERROR,
+                       "two overloads of '%s' differ only in whether '%s' is a wp.ref", f->name,
+                       f->parameters[i].name);
+        }
+    }
+}
+
 void function_define(arena *a, weft_function *f, const weft_function_desc *desc, ast *def) {
     f->name = arena_format(a, "%s", desc->name ? desc->name : def->text);
     f->def = def;
+    f->storage = a;
     f->parameters = arena_copy(a, desc->parameters, (size_t)desc->parameter_count * sizeof(weft_parameter));
     f->parameter_count = desc->parameter_count;
     f->result = desc->result;
     f->overloads = desc->overloads;
     f->host = desc->host;
     f->scope = desc->scope;
+    f->snippets = (weft_snippets){copy_text(a, desc->snippets.forward), copy_text(a, desc->snippets.adjoint),
+                                  copy_text(a, desc->snippets.replay)};
 
     early_statics statics = {.arena = a, .function = f};
     for (int i = 0; i < def->items.count; i++) {
@@ -69,6 +98,7 @@ void function_define(arena *a, weft_function *f, const weft_function_desc *desc,
                    "'%s' has %d parameters here, but %d were described; has the file changed?", f->name,
                    def->items.count, f->parameter_count);
     }
+    check_overloads(a, f);
     ast_list assigned = ast_assigned_names(a, &def->body);
     FOR_EACH(name, assigned) name_map_set(a, &statics.variables, (*name)->text, *name);
     ast_walk_list(&def->body, evaluate_static, &statics);
@@ -138,6 +168,42 @@ weft_function *weft_function_retain(weft_function *function) {
 
 void weft_function_release(weft_function *function) {
     if (function && refcount_release(function->references)) function->destroy(function->owner);
+}
+
+typedef struct adoption {
+    weft_function *function, *rule;
+} adoption;
+
+// A rule that is replaced may still be in use, so each lives as long as the function.
+static void adopt_rule(void *context) {
+    const adoption *job = context;
+    arena_defer(job->function->storage, release_function, weft_function_retain(job->rule));
+}
+
+weft_status weft_function_set_rule(weft_function *function, weft_rule kind, weft_function *rule) {
+    REQUIRE(function);
+    REQUIRE(rule);
+    if ((unsigned)kind >= WEFT_RULE_COUNT)
+        return FAIL(WEFT_INVALID_ARGUMENT, "%d is not a weft_rule", (int)kind);
+    weft_function *chosen = NULL;
+    for (weft_function *f = function; f; f = f->overloads) {
+        bool fits =
+            starts_like(rule, f) && (kind != WEFT_RULE_REPLAY || rule->parameter_count == f->parameter_count);
+        bool has_its_names = fits;
+        for (int i = 0; fits && i < f->parameter_count; i++)
+            has_its_names &= same_text(f->parameters[i].name, rule->parameters[i].name);
+        if (fits && (!chosen || (has_its_names && f->parameter_count > chosen->parameter_count))) chosen = f;
+    }
+    if (!chosen || chosen->snippets.forward || rule == chosen) {
+        return span_fail(
+            rule->def->where, WEFT_COMPILE_ERROR,
+            chosen ? "expected another function, which is not native, to give this rule to"
+                   : "expected parameters that start with those of the function that this rule is for");
+    }
+    if (rule->references != chosen->references)
+        WEFT_TRY(arena_catch(chosen->storage, adopt_rule, &(adoption){chosen, rule}));
+    chosen->rules[kind] = rule;
+    return WEFT_OK;
 }
 
 const char *function_signature(arena *a, const weft_function *f) {

@@ -10,6 +10,7 @@ struct weft_function {
     void (*destroy)(void *owner);
     void *owner;
     arena arena;
+    arena *storage; // that one, or its file's
 
     const char *name;
     ast *def;
@@ -20,8 +21,8 @@ struct weft_function {
     const weft_host *host;
     void *scope;
     bool is_builtin;
-    unsigned
-        copied_back; // of a builtin: a bit for each parameter whose final value goes to the caller's variable
+    weft_snippets snippets;
+    weft_function *rules[WEFT_RULE_COUNT];
 };
 
 // Fills in `f`, in `a`, from `desc` and its parsed definition. It takes no references.

@@ -20,66 +20,152 @@ static ir_program *cleaned(arena *a, const ir_program *program, const memory_mod
     return checked(pass_simplify(a, pass_simplify(a, program, memory), NULL), "simplifying");
 }
 
-static memory_model model_of(arena *a, const access_summary *summary, bool fast) {
-    const kernel_facts *facts = summary->facts;
+// A check must come before the load that it guards, so no load moves in a kernel that can fail.
+static ir_program *cleaned_with_memory(arena *a, const ir_program *program, bool fast) {
+    const kernel_facts *facts = analyze_access(a, program).facts;
     bool *constant = NEW_ARRAY(a, bool, facts->memory_count),
          distinct = fast && !facts->reads_unknown && !facts->writes_unknown;
     for (uint32_t m = 0; m < facts->memory_count; m++)
-        constant[m] = distinct && !facts->memories[m].stored && !facts->memories[m].updated;
-    return (memory_model){distinct, constant};
+        constant[m] =
+            distinct && !facts->can_fail && !facts->memories[m].stored && !facts->memories[m].updated;
+    return cleaned(a, program, &(memory_model){distinct, constant});
 }
 
-static optimized_kernel differentiate(arena *a, const ir_program *forward, const access_summary *summary,
-                                      const kernel_form *form) {
+static bool has_rules(const ir_program *program) {
+    return program->uses[IR_WITH_REPLAY] || program->uses[IR_WITH_ADJOINT] || program->uses[IR_WITH_TANGENT];
+}
+
+static ir_program *promoted(arena *a, ir_program *program, int most_choices) {
+    return program->uses[IR_STACK]
+               ? cleaned(a, checked(pass_promote(a, program, most_choices), "promoting"), NULL)
+               : program;
+}
+
+static ir_program *without_rules(arena *a, ir_program *program) {
+    return has_rules(program) ? cleaned(a, pass_drop_rules(a, program), NULL) : program;
+}
+
+// A derivative needs an order where its forward pass does, and its loads must come before that pass's writes.
+static void inherit_facts(kernel_facts *facts, const kernel_facts *forward, bool has_shadows) {
+    uint32_t own_count = has_shadows ? facts->memory_count / 2 : facts->memory_count;
+    facts->ordered = forward->ordered || facts->prints || facts->can_fail;
+    for (uint32_t m = 0; m < facts->memory_count; m++) {
+        const memory_facts *original = &forward->memories[m % own_count / 2 * 2];
+        memory_facts *memory = &facts->memories[m];
+        if (memory->assumed) continue; // it is used as its author pleases
+        memory->partition = original->partition;
+        memory->exclusive |= original->exclusive;
+        if (m % 2 || m >= own_count) continue;
+        memory->first_write = original->first_write;
+        memory->always_accessed = original->always_accessed;
+        memcpy(memory->reach, original->reach, sizeof original->reach);
+        if (memory->read_late && !original->first_write) {
+            memory->read_late = false;
+            memory->last_read = UINT32_MAX;
+        }
+    }
+}
+
+static optimized_kernel differentiate(arena *a, ir_program *forward, const kernel_form *form) {
+    forward = promoted(a, forward, MOST_DIFFERENTIATED_CHOICES);
+    access_summary summary = analyze_access(a, forward);
+    ir_program *program = pass_track_writes(a, forward, &summary);
+    if (program != forward) {
+        forward = cleaned(a, checked(program, "tracking"), NULL);
+        summary = analyze_access(a, forward);
+    }
     // On a GPU, a store right behind a load of the same address is several times slower than one exchange.
     bool fast = !form->general, avoids_exchange = fast && !form->target.cuda_arch;
-    ir_program *program =
-        cleaned(a, checked(pass_reverse(a, forward, summary, avoids_exchange), "reversing"), NULL);
-    check_adjoint(program);
-    access_summary backward = analyze_access(a, program);
-    memory_model model = model_of(a, &backward, fast);
-    program = cleaned(a, program, &model);
-
-    // An adjoint needs an order where its forward pass does, and its loads must come before that pass's
-    // writes.
-    kernel_facts *facts = analyze_access(a, program).facts;
-    facts->ordered = summary->facts->ordered;
-    for (uint32_t m = 0; m < facts->memory_count; m += 2) {
-        const memory_facts *original = &summary->facts->memories[m];
-        facts->memories[m].first_write = original->first_write;
-        facts->memories[m].partition = facts->memories[m + 1].partition = original->partition;
-        facts->memories[m + 1].exclusive |= original->exclusive;
-        facts->memories[m].always_accessed = original->always_accessed;
-        memcpy(facts->memories[m].reach, original->reach, sizeof original->reach);
+    program = form->adjoint ? pass_reverse(a, forward, &summary, avoids_exchange)
+                            : pass_tangent(a, forward, &summary);
+    if (has_rules(forward)) program = pass_inline(a, checked(program, "differentiating"));
+    program = cleaned(a, checked(program, "differentiating"), NULL);
+    ir_program *first_order = without_rules(a, program);
+    check_derivative(first_order, analyze_access(a, first_order).facts, summary.facts);
+    if (form->adjoint && form->tangent) {
+        program = checked(pass_adjoint_tangent(a, program), "differentiating twice");
+        program = without_rules(a, cleaned(a, has_rules(forward) ? pass_inline(a, program) : program, NULL));
+        check_derivative(program, analyze_access(a, program).facts, summary.facts);
+    } else {
+        program = first_order;
     }
+    program = cleaned_with_memory(a, program, fast);
+    kernel_facts *facts = analyze_access(a, program).facts;
+    inherit_facts(facts, summary.facts, form->adjoint && form->tangent);
+    facts->ordered |= program->uses[IR_NATIVE];
     return (optimized_kernel){program, facts};
+}
+
+static void check_stack(arena *a, const ir_program *program) {
+    enum { MOST_BYTES = 500 << 10 }; // a GPU thread has 512 KiB
+    uint64_t total = 0;
+    FOR_EACH(node, program->main->body->nodes) {
+        total += (*node)->op == IR_STACK ? (*node)->imm : 0;
+        if (total > MOST_BYTES)
+            span_throw(a, (*node)->where, WEFT_COMPILE_ERROR,
+                       "the kernel's local arrays take more than %d KiB", MOST_BYTES >> 10);
+    }
+}
+
+// The GPU has no atomic operations on a thread's own memory.
+static void check_atomics(arena *a, const access_summary *summary) {
+    FOR_EACH(access, summary->accesses) {
+        if (!summary->stack_escapes || !ir_is_atomic(*access) || (*access)->memory != UNKNOWN_MEMORY)
+            continue;
+        span_throw(a, (*access)->where, WEFT_UNIMPLEMENTED,
+                   "on a GPU, Weft cannot update atomically what may be a local array that is chosen at run "
+                   "time; write `a[i] = a[i] + x`");
+    }
+}
+
+optimized_kernel pipeline_analyze(arena *a, const ir_program *lowered, const weft_kernel_options *options,
+                                  const kernel_form *form) {
+    enum { MOST_CHOICES = 16 }; // past this, memory is faster than selections
+    ir_program *program =
+        promoted(a, cleaned(a, checked(pass_inline(a, lowered), "inlining"), NULL), MOST_CHOICES);
+    check_stack(a, program);
+    if (form->target.has_fma && !options->disable_fusion) program = checked(pass_fuse(a, program), "fusing");
+    program = pass_drop_wraps(a, program);
+    if (form->adjoint || form->tangent)
+        return differentiate(a, cleaned_with_memory(a, program, !form->general), form);
+
+    bool has_own_code = program->uses[IR_WITH_REPLAY] || program->uses[IR_WITH_ADJOINT];
+    program = cleaned_with_memory(a, without_rules(a, program), !form->general);
+    access_summary summary = analyze_access(a, program);
+    if (form->target.cuda_arch) check_atomics(a, &summary);
+    summary.facts->has_rules = has_own_code;
+    return (optimized_kernel){program, summary.facts};
+}
+
+// A block is rounded up to whole warps for the sake of partial sums, which such a kernel would see.
+static bool asks_block_dim(const ir_program *program) {
+    FOR_EACH(node, program->main->body->nodes) {
+        if ((*node)->op == IR_ARG && (*node)->imm == offsetof(launch_grid, block_dim)) return true;
+    }
+    return false;
 }
 
 optimized_kernel pipeline_optimize(arena *a, const ir_program *lowered, const weft_kernel_options *options,
                                    const kernel_form *form) {
-    bool fast = !form->general;
-    ir_program *program = cleaned(a, checked(pass_inline(a, lowered), "inlining"), NULL);
-    if (form->target.has_fma && !options->disable_fusion) program = checked(pass_fuse(a, program), "fusing");
-    program = pass_drop_wraps(a, program);
-    access_summary summary = analyze_access(a, program);
-    memory_model model = model_of(a, &summary, fast);
-    program = cleaned(a, program, &model);
-    summary = analyze_access(a, program);
-
-    optimized_kernel kernel = form->adjoint ? differentiate(a, program, &summary, form)
-                                            : (optimized_kernel){program, summary.facts};
-    if (options->cpu_order != WEFT_ORDER_AUTO)
-        kernel.facts->ordered = options->cpu_order == WEFT_ORDER_ALWAYS;
-    bool defer_sums = form->target.cuda_arch || !kernel.facts->ordered;
+    optimized_kernel kernel = pipeline_analyze(a, lowered, options, form);
+    kernel_facts *facts = kernel.facts;
+    if (options->verify_floats) {
+        kernel.program = checked(pass_verify_floats(a, kernel.program), "verifying floats");
+        facts->prints = facts->ordered = true;
+    }
+    if (options->cpu_order != WEFT_ORDER_AUTO) facts->ordered = options->cpu_order == WEFT_ORDER_ALWAYS;
+    bool defer_sums = !facts->can_fail && !kernel.program->uses[IR_NATIVE] &&
+                      !asks_block_dim(kernel.program) && (form->target.cuda_arch || !facts->ordered);
     kernel.program = cleaned(
-        a, checked(pass_addresses(a, kernel.program, kernel.facts, fast, defer_sums), "addressing"), NULL);
+        a, checked(pass_addresses(a, kernel.program, facts, !form->general, defer_sums), "addressing"), NULL);
     return kernel;
 }
 
-const char *pipeline_emit(arena *a, const optimized_kernel *kernel, const kernel_form *form) {
+const char *pipeline_emit(arena *a, const optimized_kernel *kernel, const weft_kernel_options *options,
+                          const kernel_form *form) {
     text out = {.arena = a};
     if (form->target.cuda_arch)
-        emit_cuda(&out, kernel->program, kernel->facts, form->general);
+        emit_cuda(&out, kernel->program, kernel->facts, form->general, options->fast_math);
     else
         emit_cpu(&out, kernel->program, kernel->facts, &form->target, form->general);
     return out.chars;

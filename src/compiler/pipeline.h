@@ -7,7 +7,7 @@
 
 typedef struct kernel_form {
     code_target target;
-    bool adjoint, general;
+    bool adjoint, tangent, general; // see weft_build_desc
 } kernel_form;
 
 typedef struct optimized_kernel {
@@ -15,10 +15,16 @@ typedef struct optimized_kernel {
     kernel_facts *facts;
 } optimized_kernel;
 
-// Both work in `a` and throw. `lowered` is only read, so several threads may share it.
+// These work in `a` and throw. `lowered` is only read, so several threads may share it.
+
+// The passes that decide the facts. Accesses still have their chains of indices.
+optimized_kernel pipeline_analyze(arena *a, const ir_program *lowered, const weft_kernel_options *options,
+                                  const kernel_form *form);
+// All passes.
 optimized_kernel pipeline_optimize(arena *a, const ir_program *lowered, const weft_kernel_options *options,
                                    const kernel_form *form);
 // Also completes the facts.
-const char *pipeline_emit(arena *a, const optimized_kernel *kernel, const kernel_form *form);
+const char *pipeline_emit(arena *a, const optimized_kernel *kernel, const weft_kernel_options *options,
+                          const kernel_form *form);
 
 #endif

@@ -128,6 +128,10 @@ weft_status array_create_like(const weft_array *like, weft_device *device, weft_
     return array_allocate(device, like->info.type, v, false, out);
 }
 
+weft_status array_create_shadow(const weft_array *like, weft_array **out) {
+    return array_allocate(like->info.device, like->info.type, like->view, true, out);
+}
+
 static weft_status place_view(const weft_type *type, const weft_foreign_memory *memory, view *v) {
     v->data = memory->data;
     if (!v->data && view_size(v))
@@ -240,9 +244,7 @@ weft_status weft_array_set_grad(weft_array *array, weft_array *grad) {
 
 weft_status weft_array_require_grad(weft_array *array) {
     REQUIRE(array);
-    return array->grad
-               ? WEFT_OK
-               : array_allocate(array->info.device, array->info.type, array->view, true, &array->grad);
+    return array->grad ? WEFT_OK : array_create_shadow(array, &array->grad);
 }
 
 // ---- Views

@@ -3,6 +3,7 @@
 // No lock is held while a kernel is lowered or built, since the host may come back into Weft. Threads that
 // race do the work twice and keep one result.
 #include "backend/cache.h"
+#include "base/pool.h"
 #include "compiler/files/files.h"
 #include "compiler/lower/lower.h"
 #include "compiler/pipeline.h"
@@ -125,7 +126,7 @@ void weft_kernel_release(weft_kernel *kernel) {
         weft_kernel_release(special);
     }
     lowered_free(kernel->lowered);
-    free(kernel->adjoint_reads);
+    free(kernel->derivative_reads);
     arena_free(&kernel->arena);
     weft_function_release(&kernel->function);
     free(kernel);
@@ -146,8 +147,10 @@ static void lower(void *context) {
     lowered_kernel *lowered = context;
     weft_kernel *kernel = lowered->kernel;
     lowered->program = lower_kernel(&lowered->arena, &kernel->function, kernel->signature, &kernel->options);
-    ir_digest(&lowered->key, lowered->program);
-    digest_word(&lowered->key, (uint64_t)kernel->options.cpu_order << 1 | kernel->options.disable_fusion);
+    ir_digest(&lowered->key, lowered->program, kernel->options.verify_floats);
+    const weft_kernel_options *options = &kernel->options;
+    digest_word(&lowered->key, (uint64_t)options->cpu_order << 3 | options->disable_fusion << 2 |
+                                   options->verify_floats << 1 | options->fast_math);
 }
 
 // Every form comes from this one program, so all see the same values of the host's names.
@@ -191,7 +194,9 @@ static void run_pipeline(void *context) {
     b->facts = result.facts;
     text listing = {.arena = &b->arena};
     if (b->listing != WEFT_LISTING_SOURCE) ir_print(&listing, result.program);
-    b->text = b->listing == WEFT_LISTING_SOURCE ? pipeline_emit(&b->arena, &result, &b->form) : listing.chars;
+    b->text = b->listing == WEFT_LISTING_SOURCE
+                  ? pipeline_emit(&b->arena, &result, &b->kernel->options, &b->form)
+                  : listing.chars;
 }
 
 static weft_status copy_out(const void *data, size_t size_bytes, blob *out) {
@@ -205,7 +210,7 @@ static weft_status make_source(void *context, blob *source, blob *facts) {
     build *b = context;
     weft_status status = arena_catch(&b->arena, run_pipeline, b);
     if (status == WEFT_GRADIENT_ERROR)
-        error_annotate("in the adjoint of kernel '%s'", b->kernel->function.name);
+        error_annotate("in the derivative of kernel '%s'", b->kernel->function.name);
     if (status == WEFT_OK && source) status = copy_out(b->text, strlen(b->text), source);
     if (status == WEFT_OK && facts)
         status = copy_out(b->facts, kernel_facts_bytes(b->facts->memory_count), facts);
@@ -220,18 +225,18 @@ static const backend *backend_of(const weft_build_desc *desc) {
 static weft_status plan_build(weft_kernel *kernel, const weft_build_desc *desc, build *out, digest *out_key) {
     REQUIRE(kernel);
     REQUIRE(desc);
-    if (desc->adjoint && kernel->options.disable_backward) {
+    if ((desc->adjoint || desc->tangent) && kernel->options.disable_backward) {
         return FAIL(WEFT_MISMATCH, "kernel '%s' has no adjoint, because its backward pass is disabled",
                     kernel->function.name);
     }
     WEFT_TRY(require_lowered(kernel));
     *out = (build){.kernel = kernel,
-                   .form = {.adjoint = desc->adjoint, .general = desc->general},
+                   .form = {.adjoint = desc->adjoint, .tangent = desc->tangent, .general = desc->general},
                    .listing = WEFT_LISTING_SOURCE};
     *out_key = kernel->lowered->key;
     WEFT_TRY(backend_of(desc)->identify(desc->cuda_arch, &out->form.target, out_key));
-    digest_word(out_key, (uint64_t)out->form.target.vector_bytes << 3 | out->form.target.has_fma << 2 |
-                             desc->adjoint << 1 | desc->general);
+    digest_word(out_key, (uint64_t)out->form.target.vector_bytes << 4 | desc->tangent << 3 |
+                             out->form.target.has_fma << 2 | desc->adjoint << 1 | desc->general);
     return WEFT_OK;
 }
 
@@ -249,6 +254,38 @@ weft_status weft_kernel_build(weft_kernel *kernel, const weft_build_desc *desc) 
     return WEFT_OK;
 }
 
+typedef struct build_list {
+    weft_kernel *const *kernels;
+    const weft_build_desc *descs;
+    atomic_int first_failed;
+} build_list;
+
+static void build_range(void *context, int worker, int64_t begin, int64_t end) {
+    (void)worker;
+    build_list *list = context;
+    for (int i = (int)begin; i < end; i++) {
+        if (list->kernels[i] && list->kernels[i]->lowered &&
+            weft_kernel_build(list->kernels[i], &list->descs[i]) == WEFT_OK)
+            continue;
+        for (int seen = list->first_failed;
+             i < seen && !atomic_compare_exchange_weak(&list->first_failed, &seen, i);) {
+        }
+    }
+}
+
+// Lowering calls the host, so it stays on the caller's thread, as does the error text.
+weft_status weft_kernels_build(weft_kernel *const *kernels, const weft_build_desc *descs, int count) {
+    REQUIRE((kernels && descs && count > 0) || !count);
+    for (int i = 0; i < count; i++) {
+        if (kernels[i]) require_lowered(kernels[i]);
+    }
+    build_list list = {kernels, descs, count};
+    if (count) pool_run(build_range, &list, count, 1, pool_size());
+    return list.first_failed < count
+               ? weft_kernel_build(kernels[list.first_failed], &descs[list.first_failed])
+               : WEFT_OK;
+}
+
 weft_status weft_kernel_listing(weft_kernel *kernel, const weft_build_desc *desc, weft_listing listing,
                                 char **out) {
     REQUIRE(out);
@@ -263,7 +300,7 @@ weft_status weft_kernel_listing(weft_kernel *kernel, const weft_build_desc *desc
 }
 
 static weft_status load_form(weft_kernel *kernel, loaded_form *form) {
-    weft_build_desc desc = {form->device->info.arch, form->adjoint, form->general};
+    weft_build_desc desc = form->desc;
     cache_entry entry;
     blob facts = {0};
     void *module = NULL;
@@ -281,15 +318,17 @@ static weft_status load_form(weft_kernel *kernel, loaded_form *form) {
     return desc.cuda_arch ? weft_kernel_build(kernel, &desc) : WEFT_OK;
 }
 
-weft_status kernel_load(weft_kernel *kernel, weft_device *device, bool adjoint, bool general,
+weft_status kernel_load(weft_kernel *kernel, weft_device *device, weft_build_desc desc,
                         const loaded_form **out) {
+    desc.cuda_arch = device->info.arch;
     for (*out = kernel->forms; *out; *out = (*out)->next) {
-        if ((*out)->device == device && (*out)->adjoint == adjoint && (*out)->general == general)
+        if ((*out)->device == device && (*out)->desc.adjoint == desc.adjoint &&
+            (*out)->desc.tangent == desc.tangent && (*out)->desc.general == desc.general)
             return WEFT_OK;
     }
     loaded_form *form = calloc(1, sizeof *form);
     if (!form) return OUT_OF_MEMORY();
-    *form = (loaded_form){.device = device, .adjoint = adjoint, .general = general};
+    *form = (loaded_form){.device = device, .desc = desc};
     weft_status status = load_form(kernel, form);
     if (status != WEFT_OK) {
         form_free(form);
@@ -301,22 +340,79 @@ weft_status kernel_load(weft_kernel *kernel, weft_device *device, bool adjoint, 
     return WEFT_OK;
 }
 
-// The general variant assumes the least, so it reads all that the fast one does. If in doubt, the answer is
-// yes.
-bool kernel_adjoint_reads(weft_kernel *kernel, int slot) {
-    if (kernel->options.disable_backward) return false;
-    if (kernel->adjoint_reads) return kernel->adjoint_reads[slot];
-    int count = kernel->signature->slots.count;
-    bool *reads = calloc((size_t)count, sizeof(bool)), *none = NULL;
-    if (!reads) return true;
-    blob facts = {0};
+// ---- Questions that need the passes, but no code
+
+// The general variant assumes the least, so it reads all that the fast one does. A derivative that cannot be
+// made reads nothing.
+static weft_status add_reads(weft_kernel *kernel, bool adjoint, uint8_t *reads) {
+    blob listed = {0};
     build b = {.kernel = kernel,
-               .form = {.target.has_fma = true, .adjoint = true, .general = true},
+               .form = {.target.has_fma = true, .adjoint = adjoint, .tangent = !adjoint, .general = true},
                .listing = WEFT_LISTING_IR};
-    bool is_known = make_source(&b, NULL, &facts) == WEFT_OK;
-    for (int i = 0; i < count; i++)
-        reads[i] = !is_known || ((const kernel_facts *)facts.data)->memories[2 * (size_t)i].read;
-    free(facts.data);
-    if (!atomic_compare_exchange_strong(&kernel->adjoint_reads, &none, reads)) free(reads);
-    return kernel->adjoint_reads[slot];
+    weft_status status = make_source(&b, NULL, &listed);
+    const kernel_facts *facts = (const kernel_facts *)listed.data;
+    for (int i = 0; status == WEFT_OK && i < kernel->signature->slots.count; i++) {
+        const memory_facts *memory = &facts->memories[2 * (size_t)i];
+        reads[i] |= (memory->last_read ? READS_EARLY : 0) | (memory->read_late ? READS_LATE : 0);
+    }
+    free(listed.data);
+    return status;
+}
+
+// If in doubt, the answer is both.
+unsigned kernel_derivative_reads(weft_kernel *kernel, int slot) {
+    if (kernel->options.disable_backward) return 0;
+    if (kernel->derivative_reads) return kernel->derivative_reads[slot];
+    size_t count = (size_t)kernel->signature->slots.count;
+    uint8_t *reads = calloc(count, 1), *none = NULL;
+    if (!reads) return READS_EARLY | READS_LATE;
+    weft_status status = add_reads(kernel, true, reads);
+    if (status != WEFT_OK)
+        memset(reads, READS_EARLY | READS_LATE, count);
+    else
+        add_reads(kernel, false, reads);
+    if (!atomic_compare_exchange_strong(&kernel->derivative_reads, &none, reads)) free(reads);
+    return kernel->derivative_reads[slot];
+}
+
+typedef struct search {
+    build build;
+    int64_t id;
+    const launch_failure *failure; // NULL to keep the error text
+    weft_status status;
+} search;
+
+static void fail_at_node(void *context) {
+    search *s = context;
+    arena *a = &s->build.arena;
+    const weft_kernel *kernel = s->build.kernel;
+    const char *message = arena_format(a, "%s", weft_last_error());
+    const ir_program *program = (s->failure ? pipeline_optimize : pipeline_analyze)(
+                                    a, kernel->lowered->program, &kernel->options, &s->build.form)
+                                    .program;
+    ir_list nodes = ir_flatten(a, program->main);
+    FOR_EACH(node, nodes) {
+        if ((*node)->id != s->id || (s->failure && (*node)->op != IR_FAIL)) continue;
+        arena_throw(a, s->failure ? ir_report_failure(*node, s->failure->numbers)
+                                  : span_fail((*node)->where, s->status, message));
+    }
+    arena_throw(a, FAIL(s->status, "%s", s->failure ? "a check failed" : message));
+}
+
+static weft_status run_search(weft_kernel *kernel, const loaded_form *form, search s) {
+    WEFT_TRY(plan_build(kernel, &form->desc, &s.build, &(digest){0}));
+    weft_status status = arena_catch(&s.build.arena, fail_at_node, &s);
+    arena_free(&s.build.arena);
+    return status;
+}
+
+weft_status kernel_locate_error(weft_kernel *kernel, const loaded_form *form, uint32_t number,
+                                weft_status status) {
+    return run_search(kernel, form, (search){.id = (int64_t)number - 1, .status = status});
+}
+
+weft_status kernel_report_failure(weft_kernel *kernel, const loaded_form *form,
+                                  const launch_failure *failure) {
+    return run_search(kernel, form,
+                      (search){.id = failure->check - 1, .failure = failure, .status = WEFT_INTERNAL});
 }

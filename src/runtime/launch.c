@@ -192,6 +192,12 @@ static bool write_slots(const weft_command *c) {
 
 static bool is_written(const memory_facts *facts) { return facts->stored || facts->updated; }
 
+// The numbers in the facts of a derivative are those of the forward pass.
+static weft_status located(const weft_command *c, uint32_t access, weft_status status) {
+    return c->job.adjoint || c->job.tangent ? status
+                                            : kernel_locate_error(c->kernel, c->form, access, status);
+}
+
 static weft_status check_memory(const weft_command *c, int m, const memory_facts *facts) {
     const weft_array *array = c->arrays[m];
     const launch_grid *grid = (const launch_grid *)c->job.arguments;
@@ -202,17 +208,20 @@ static weft_status check_memory(const weft_command *c, int m, const memory_facts
     }
     if (!facts->always_accessed) return WEFT_OK;
     if (!array || !array->info.size)
-        return fail_argument(c, WEFT_MISMATCH, name, "every thread uses this array, but it is %s",
-                             array ? "empty" : "None");
+        return located(c, facts->always_accessed,
+                       fail_argument(c, WEFT_MISMATCH, name, "every thread uses this array, but it is %s",
+                                     array ? "empty" : "None"));
     for (int d = 0; d < array->info.ndim; d++) {
         if (facts->reach[d].tid < 0) continue;
         int64_t last =
             facts->reach[d].offset + facts->reach[d].scale * ((int64_t)grid->extent[facts->reach[d].tid] - 1);
         if (last < array->info.shape[d]) continue;
-        return fail_argument(c, WEFT_MISMATCH, name,
-                             "a launch of %s would reach index %" PRId64 " in dimension %d of shape %s",
-                             describe_shape(c->ndim, c->dim).chars, last, d,
-                             describe_shape(array->info.ndim, array->info.shape).chars);
+        return located(c, facts->reach[d].access,
+                       fail_argument(c, WEFT_MISMATCH, name,
+                                     "a launch of %s would reach index %" PRId64
+                                     " in dimension %d of shape %s",
+                                     describe_shape(c->ndim, c->dim).chars, last, d,
+                                     describe_shape(array->info.ndim, array->info.shape).chars));
     }
     return WEFT_OK;
 }
@@ -237,8 +246,9 @@ static overlaps find_overlaps(const weft_command *c, const kernel_facts *facts) 
                            views_equal(&c->arrays[w]->view, &c->arrays[r]->view);
             found.any = true;
             found.show_order |= !in_step && !(writer->only_sums && other->only_sums);
-            if (c->job.adjoint && w % 2 == 0 && other->read &&
-                !(in_step && other->last_read < writer->first_write)) {
+            bool is_safe = in_step && other->last_read < writer->first_write && !other->read_late &&
+                           !(other->last_read && writer->read_late);
+            if ((c->job.adjoint || c->job.tangent) && w % 2 == 0 && other->read && !is_safe) {
                 found.lost_read = r;
                 found.lost_to = w;
             }
@@ -256,11 +266,21 @@ weft_status command_resolve(weft_command *c) {
     if (!((const launch_grid *)c->job.arguments)->total) return WEFT_OK;
 
     const loaded_form *form;
-    WEFT_TRY(kernel_load(c->kernel, c->device, c->job.adjoint, !fits, &form));
+    weft_build_desc desc = {.adjoint = c->job.adjoint, .tangent = c->job.tangent, .general = !fits};
+    WEFT_TRY(kernel_load(c->kernel, c->device, desc, &form));
     overlaps found = find_overlaps(c, form->facts);
     if (found.any && fits) {
-        WEFT_TRY(kernel_load(c->kernel, c->device, c->job.adjoint, true, &form));
+        desc.general = true;
+        WEFT_TRY(kernel_load(c->kernel, c->device, desc, &form));
         found = find_overlaps(c, form->facts);
+    }
+    c->form = form;
+    if (form->facts->needs_one_thread && ((const launch_grid *)c->job.arguments)->total > 1) {
+        weft_fail(WEFT_GRADIENT_ERROR,
+                  "the gradient of kernel '%s' needs the value read here, which another thread of the same "
+                  "launch may have written; write to another array",
+                  c->kernel->function.name);
+        return kernel_locate_error(c->kernel, form, form->facts->needs_one_thread, WEFT_GRADIENT_ERROR);
     }
     if (found.lost_read >= 0) {
         return fail_argument(c, WEFT_GRADIENT_ERROR, slot_of(c, found.lost_read)->name,
@@ -276,7 +296,7 @@ weft_status command_resolve(weft_command *c) {
         found.show_order |= form->facts->memories[m].stored;
     c->job.entry = form->entry;
     c->job.facts = form->facts;
-    c->job.general = form->general;
+    c->job.general = form->desc.general;
     c->job.ordered =
         form->facts->ordered || (found.show_order && c->kernel->options.cpu_order != WEFT_ORDER_NEVER);
     c->device->backend->prepare(&c->job);
@@ -285,8 +305,42 @@ weft_status command_resolve(weft_command *c) {
 
 // ---- Running
 
+static weft_status run_checked(weft_command *c) {
+    launch_failure failure;
+    weft_array *record;
+    weft_array_desc desc = {.type = weft_type_scalar(WEFT_INT64),
+                            .device = c->device,
+                            .shape = {sizeof failure / sizeof(int64_t)}};
+    WEFT_TRY(weft_array_create(&desc, &record));
+    ((launch_grid *)c->job.arguments)->failure = (uintptr_t)record->info.data;
+    weft_status status = c->device->backend->launch(c->device, &c->job);
+    if (status == WEFT_OK) status = weft_array_read(record, &failure, sizeof failure);
+    weft_array_release(record);
+    return status == WEFT_OK && failure.check ? kernel_report_failure(c->kernel, c->form, &failure) : status;
+}
+
+// Runs a copy that has somewhere to report a failure, and a stand-in for each gradient that is assumed and
+// missing.
+static weft_status run_with_extras(const weft_command *command) {
+    weft_command *c;
+    WEFT_TRY(command_clone(command, command->job.adjoint, &c));
+    weft_status status = WEFT_OK;
+    for (int m = 1; m < memory_count(c->kernel) && status == WEFT_OK; m += 2) {
+        if (c->job.facts->memories[m].assumed && c->arrays[m - 1] && !c->arrays[m])
+            status = array_create_shadow(c->arrays[m - 1], &c->arrays[m]);
+    }
+    if (status == WEFT_OK) status = command_resolve(c);
+    if (status == WEFT_OK)
+        status = c->job.facts->can_fail ? run_checked(c) : c->device->backend->launch(c->device, &c->job);
+    weft_command_release(c);
+    return status;
+}
+
 weft_status command_run(const weft_command *c) {
-    weft_status status = c->job.entry ? c->device->backend->launch(c->device, &c->job) : WEFT_OK;
+    if (!c->job.entry) return WEFT_OK;
+    weft_status status = c->job.facts->can_fail || c->job.facts->assumes_gradients
+                             ? run_with_extras(c)
+                             : c->device->backend->launch(c->device, &c->job);
     if (status != WEFT_OK)
         error_annotate("while launching kernel '%s' on %s", c->kernel->function.name, c->device->info.alias);
     return status;

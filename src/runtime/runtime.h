@@ -33,6 +33,8 @@ struct weft_array {
 
 extern _Atomic int64_t live_array_bytes;
 
+// Zeros in new memory, with the type, shape and strides of `like`.
+weft_status array_create_shadow(const weft_array *like, weft_array **out);
 // Whether `grad` can be the gradient of `array`.
 weft_status array_check_grad(const weft_array *array, const weft_array *grad);
 // A view of `array`'s memory, with the same view of its gradient.
@@ -69,7 +71,7 @@ weft_status array_fill_values(const weft_array *dest, const void *value);
 typedef struct loaded_form {
     struct loaded_form *next;
     weft_device *device;
-    bool adjoint, general;
+    weft_build_desc desc;
     void *module, *entry;
     kernel_facts *facts;
 } loaded_form;
@@ -84,16 +86,26 @@ struct weft_kernel {
     weft_kernel_options options;
     _Atomic(struct lowered_kernel *) lowered;
     _Atomic(loaded_form *) forms;
-    _Atomic(bool *) adjoint_reads; // for each slot
+    _Atomic(uint8_t *) derivative_reads; // for each slot
     atomic_bool warned;
 };
 
 weft_status kernel_tid_rank(weft_kernel *kernel, int *out);
 // The kernel keeps the form.
-weft_status kernel_load(weft_kernel *kernel, weft_device *device, bool adjoint, bool general,
+weft_status kernel_load(weft_kernel *kernel, weft_device *device, weft_build_desc desc,
                         const loaded_form **out);
-// Whether the adjoint may read the values of the array in `slot`. It builds nothing.
-bool kernel_adjoint_reads(weft_kernel *kernel, int slot);
+
+// Which values of the array in `slot` a derivative may read: those from before the launch, or from after it.
+// It builds nothing.
+enum { READS_EARLY = 1, READS_LATE = 2 };
+unsigned kernel_derivative_reads(weft_kernel *kernel, int slot);
+
+// Built code knows no source places, so these two run the passes again. The first puts the place of the node
+// that the facts call `number` into the error text.
+weft_status kernel_locate_error(weft_kernel *kernel, const loaded_form *form, uint32_t number,
+                                weft_status status);
+weft_status kernel_report_failure(weft_kernel *kernel, const loaded_form *form,
+                                  const launch_failure *failure);
 
 // ---- launch.c
 
@@ -106,6 +118,7 @@ struct weft_command {
     bool skip_tape;
     weft_array **arrays; // for each memory
     launch_memory *memories;
+    const loaded_form *form;
     launch_job job; // has no entry if there is nothing to run
 };
 

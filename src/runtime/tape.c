@@ -117,15 +117,18 @@ static weft_status add(weft_tape *tape, entry e) {
     return status == WEFT_OK ? visit_arrays(&e, mark_used, tape) : status;
 }
 
-static weft_status note_read(weft_tape *tape, const weft_array *array, weft_kernel *kernel, int slot) {
+static weft_status note_read(weft_tape *tape, const weft_array *array, weft_kernel *kernel, int slot,
+                             unsigned timing) {
     pending_read *read = malloc(sizeof *read), **bucket = &tape->reads[bucket_of(array)];
     if (!read) return OUT_OF_MEMORY();
-    *read = (pending_read){*bucket, array, kernel, slot};
+    *read = (pending_read){*bucket, array, kernel, slot, timing};
     *bucket = read;
     return WEFT_OK;
 }
 
-static weft_status note_held_read(void *tape, weft_array *array) { return note_read(tape, array, NULL, 0); }
+static weft_status note_held_read(void *tape, weft_array *array) {
+    return note_read(tape, array, NULL, 0, 0);
+}
 
 static bool covers(const weft_array *outer, const weft_array *inner) {
     bool is_inside =
@@ -138,7 +141,8 @@ static weft_status before_write(void *context, weft_array *array) {
     bool is_needed = false;
     for (pending_read **link = &tape->reads[bucket_of(array)], *read; (read = *link);) {
         bool overlaps = arrays_overlap(array, read->array);
-        bool matters = overlaps && (!read->kernel || kernel_adjoint_reads(read->kernel, read->slot));
+        bool matters =
+            overlaps && (!read->kernel || (kernel_derivative_reads(read->kernel, read->slot) & read->timing));
         if (matters && !is_needed) {
             weft_array *saved;
             WEFT_TRY(array_create_like(array, array->info.device, &saved));
@@ -156,12 +160,16 @@ static weft_status before_write(void *context, weft_array *array) {
     return WEFT_OK;
 }
 
-static weft_status note_reads(weft_tape *tape, const weft_command *launch) {
+// What a derivative may read: before the launch has run, or after.
+static weft_status note_reads(weft_tape *tape, const weft_command *launch, unsigned timing) {
     const kernel_facts *facts = launch->job.facts;
     for (uint32_t m = 0; m < facts->memory_count; m += 2) {
-        if (launch->arrays[m] && facts->memories[m].read)
-            WEFT_TRY(note_read(tape, launch->arrays[m], launch->kernel, (int)m / 2));
-        if (facts->reads_unknown) WEFT_TRY(held_visit(launch->arrays[m], note_held_read, tape));
+        const memory_facts *memory = &facts->memories[m];
+        bool may_read = timing == READS_LATE ? memory->first_write : memory->read || facts->has_rules;
+        if (launch->arrays[m] && may_read)
+            WEFT_TRY(note_read(tape, launch->arrays[m], launch->kernel, (int)m / 2, timing));
+        if (facts->reads_unknown && timing == READS_EARLY)
+            WEFT_TRY(held_visit(launch->arrays[m], note_held_read, tape));
     }
     return WEFT_OK;
 }
@@ -182,8 +190,9 @@ weft_status tape_launch(weft_tape *tape, const weft_command *command) {
     weft_command *recorded;
     WEFT_TRY(command_clone(command, false, &recorded));
     WEFT_TRY(add(tape, (entry){.launch = recorded}));
-    weft_status status = note_reads(tape, recorded);
+    weft_status status = note_reads(tape, recorded, READS_EARLY);
     if (status == WEFT_OK) status = save_and_run(tape, command);
+    if (status == WEFT_OK) status = note_reads(tape, recorded, READS_LATE);
     recorded->skip_tape = status != WEFT_OK;
     return status;
 }

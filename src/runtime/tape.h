@@ -21,6 +21,7 @@ typedef struct pending_read {
     const weft_array *array;
     weft_kernel *kernel; // NULL for an array inside a struct array, which is taken to be needed
     int slot;
+    unsigned timing; // READS_EARLY or READS_LATE
 } pending_read;
 
 // Memory that some entry uses.

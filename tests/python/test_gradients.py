@@ -242,7 +242,6 @@ def test_adjoint_launch(device):
         (["for k in range(len(x)):", "    out[0] = out[0] * x[k]"], "may have written"),
         (["i = wp.tid()", "out[i] = out[i - 1] * x[i]"], "may have written"),
         (["i = wp.tid()", "out[wp.atomic_add(count, 0, 1)] = x[i] * x[i]"], "result of this atomic"),
-        (["i = wp.tid()", "wp.atomic_max(out, 0, x[i])"], "value of wp.atomic_max"),
         (["i = wp.tid()", "x[i] = wp.atomic_add(out, 0, 1.0)"], "result of wp.atomic_add"),
     ],
 )

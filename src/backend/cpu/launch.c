@@ -47,6 +47,7 @@ static char **address_in(char *arguments, const launch_job *job, uint32_t memory
 
 // The block of a job is set for one thread.
 void cpu_prepare(launch_job *job) {
+    ((launch_grid *)job->arguments)->block_dim = 1;
     for (uint32_t m = 0; m < job->facts->memory_count; m++) set_unshared(job->arguments, job, m, true);
 }
 

@@ -123,7 +123,11 @@ weft_status cuda_load(weft_device *device, const code_image *image, void **out_m
 // Granlund and Montgomery, "Division by invariant integers using multiplication", 1994, for 31-bit
 // numerators.
 static void prepare(launch_job *job) {
+    enum { WARP = 32, DEFAULT_BLOCK = 256 };
     launch_grid *grid = (launch_grid *)job->arguments;
+    grid->block_dim = job->block_dim ? job->block_dim : DEFAULT_BLOCK;
+    // Partial sums are added up by whole warps.
+    if (job->facts->has_sums) grid->block_dim = (int32_t)round_up((size_t)grid->block_dim, WARP);
     for (int d = 1; d < WEFT_MAX_DIMS; d++) {
         uint32_t extent = (uint32_t)grid->extent[d];
         grid->shift[d] = extent > 1 ? 63 - (uint32_t)__builtin_clz(extent - 1) : 31;
@@ -133,10 +137,10 @@ static void prepare(launch_job *job) {
 }
 
 static weft_status launch(weft_device *device, const launch_job *job) {
-    enum { WARP = 32, DEFAULT_BLOCK = 256, RESIDENT_THREADS = 2048 };
+    enum { RESIDENT_THREADS = 2048 };
     gpu *g = (gpu *)device;
     WEFT_TRY(gpu_enter(g));
-    int64_t block = (int64_t)round_up(job->block_dim ? (size_t)job->block_dim : DEFAULT_BLOCK, WARP);
+    int64_t block = ((const launch_grid *)job->arguments)->block_dim;
     int64_t most = job->max_blocks > 0 ? job->max_blocks : INT32_MAX;
     // Each warp ends with an atomic addition for each sum, so those kernels get no more warps than fit at
     // once.

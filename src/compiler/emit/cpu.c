@@ -74,6 +74,7 @@ void emit_cpu(text *out, const ir_program *program, kernel_facts *facts, const c
                  .general = general};
     e.lane_count = choose_lane_count(&e);
     facts->lane_count = (uint32_t)e.lane_count;
+    emit_natives(&e);
     emit_line(&e, "#define LANES %d", e.lane_count);
     text_put(out, embedded_text("prelude_types.h"));
     text_put(out, embedded_text("prelude_cpu.h"));

@@ -21,7 +21,7 @@ static void emit_thread_index(emitter *e) {
     emit_line(e, "i32 tid0 = rest;");
 }
 
-void emit_cuda(text *out, const ir_program *program, kernel_facts *facts, bool general) {
+void emit_cuda(text *out, const ir_program *program, kernel_facts *facts, bool general, bool fast_math) {
     emitter e = {.arena = out->arena,
                  .out = out,
                  .program = program,
@@ -30,6 +30,8 @@ void emit_cuda(text *out, const ir_program *program, kernel_facts *facts, bool g
                  .loads_constant = !general && !facts->writes_unknown,
                  .lane_count = 1};
     facts->lane_count = 1;
+    emit_natives(&e);
+    emit_line(&e, "#define FAST_MATH %d", fast_math);
     text_put(out, embedded_text("prelude_types.h"));
     text_put(out, embedded_text("prelude_cuda.cuh"));
     text_put(out, embedded_text("prelude_half.h"));

@@ -1,4 +1,4 @@
-// The emitters: IR to C and to CUDA. No text of the user's reaches their output.
+// The emitters: IR to C and to CUDA. No text of the user's reaches their output, but for native snippets.
 #ifndef WEFT_COMPILER_EMIT_EMIT_H
 #define WEFT_COMPILER_EMIT_EMIT_H
 
@@ -9,7 +9,7 @@
 // void weft_main(const char *arguments, int64_t begin, int64_t end), which runs a range of thread indices.
 void emit_cpu(text *out, const ir_program *program, kernel_facts *facts, const code_target *target,
               bool general);
-// __global__ void weft_main(the argument block), for any grid of whole warps.
-void emit_cuda(text *out, const ir_program *program, kernel_facts *facts, bool general);
+// __global__ void weft_main(the argument block), for any grid; with partial sums, of whole warps.
+void emit_cuda(text *out, const ir_program *program, kernel_facts *facts, bool general, bool fast_math);
 
 #endif

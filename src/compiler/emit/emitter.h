@@ -51,6 +51,8 @@ void emit_scalar_node(emitter *e, const ir_node *n);
 // Leaves out what is invariant in the kernel, which the prologue has.
 void emit_scalar_block(emitter *e, const ir_block *block);
 void emit_scalar_function(emitter *e, const ir_function *function);
+// The functions of native snippets, which come first so that no macro of the preludes reaches them.
+void emit_natives(emitter *e);
 // What comes before the loop over threads: invariant values and the partial sums.
 void emit_prologue(emitter *e);
 // Adds the partial sums to memory.

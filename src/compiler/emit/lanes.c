@@ -51,6 +51,8 @@ static const char *const templates[IR_OP_COUNT] = {
     [IR_LE] = "MASK(%0 <= %1)",
     [IR_SELECT] = "BLEND(%t, %0, %1, %2)",
     [IR_CAST] = "__builtin_convertvector(%0, v%t)",
+    [IR_BITCAST] = "(v%t)%0",
+    [IR_GUARD] = "BLEND(%t, MASK(%0 != 0), %1, %0)",
     [IR_FMA] = "FMA_%t(%0, %1, %2)",
     [IR_ABS] = "WITH_SIGN(%t, %0, (v%t){0})",
     [IR_SQRT] = "SQRT_%t(%0)",
@@ -132,7 +134,10 @@ void lanes_enter_function(emitter *e, const ir_function *function) {
 
 // A vector is one register, so a varying value of 64 bits halves the number of lanes.
 int choose_lane_count(emitter *e) {
-    if (!e->target->vector_bytes || e->general || e->facts->ordered || e->facts->prints) return 1;
+    const bool *uses = e->program->uses;
+    if (!e->target->vector_bytes || e->general || e->facts->ordered || e->facts->prints ||
+        e->facts->can_fail || uses[IR_STACK] || uses[IR_NATIVE])
+        return 1;
     int64_t gain = 0;
     size_t widest = 4;
     FOR_EACH(function, e->program->functions) {

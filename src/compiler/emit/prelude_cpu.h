@@ -12,6 +12,14 @@ typedef _Bool b8;
 #define MAXIMUM(a, b) ((a) > (b) || (b) != (b) ? (a) : (b))
 #define EXACT(name) __builtin_##name
 #define MATH(name) math_##name
+#define DIVIDE(type, a, b) ((a) / (b))
+#define BITCAST(to, from, x)                                                                                 \
+    ((union {                                                                                                \
+        from given;                                                                                          \
+        to wanted;                                                                                           \
+    }){x})                                                                                                   \
+        .wanted
+#define CLAIM(address, number) __sync_bool_compare_and_swap(address, 0, number)
 
 // glibc's vector math, always at its AVX2 width: the other widths round differently.
 typedef f32 wide_f32 __attribute__((vector_size(32)));

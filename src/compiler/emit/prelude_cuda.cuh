@@ -13,6 +13,28 @@ typedef bool b8;
 #define MINIMUM(a, b) fmin(a, b)
 #define MAXIMUM(a, b) fmax(a, b)
 #define EXACT(name) name
+#define CLAIM(address, number) (atomicCAS((u64 *)(address), 0, number) == 0)
+
+template <typename To, typename From> INLINE To bitcast(From x) {
+    To y;
+    memcpy(&y, &x, sizeof y);
+    return y;
+}
+#define BITCAST(to, from, x) bitcast<to, from>(x)
+
+#if FAST_MATH
+#define sinf __sinf
+#define cosf __cosf
+#define tanf __tanf
+#define expf __expf
+#define logf __logf
+#define log2f __log2f
+#define log10f __log10f
+#define powf __powf
+#define DIVIDE(type, a, b) (sizeof(type) == 4 ? (type)__fdividef(a, b) : (a) / (b))
+#else
+#define DIVIDE(type, a, b) ((a) / (b))
+#endif
 #define MATH(name) name
 
 // Lane 0 of each warp gets the warp's total, and the others get 0.
@@ -22,7 +44,7 @@ template <typename T> INLINE T warp_total(T sum) {
 }
 #define TOTAL(type, sum) warp_total(sum)
 
-// The unsigned type that holds a T, and conversions that keep the bits.
+// The unsigned type that holds a T.
 template <int bytes> struct word_of {
     typedef u32 type;
 };
@@ -30,19 +52,13 @@ template <> struct word_of<8> {
     typedef u64 type;
 };
 #define WORD typename word_of<sizeof(T)>::type
-template <typename To, typename From> INLINE To same_bits(From x) { return (To)x; }
-template <> __device__ __forceinline__ u32 same_bits<u32, f32>(f32 x) { return __float_as_uint(x); }
-template <> __device__ __forceinline__ f32 same_bits<f32, u32>(u32 x) { return __uint_as_float(x); }
-template <> __device__ __forceinline__ u64 same_bits<u64, f64>(f64 x) { return __double_as_longlong(x); }
-template <> __device__ __forceinline__ f64 same_bits<f64, u64>(u64 x) { return __longlong_as_double(x); }
 
 template <bool wants_least, typename T> INLINE T float_extreme(T *address, T x) {
     for (T old = *address;;) {
-        WORD before = same_bits<WORD>(old),
-             after = same_bits<WORD>(wants_least ? fmin(old, x) : fmax(old, x));
+        WORD before = bitcast<WORD>(old), after = bitcast<WORD>(wants_least ? fmin(old, x) : fmax(old, x));
         WORD found = atomicCAS((WORD *)address, before, after);
         if (found == before) return old;
-        old = same_bits<T>(found);
+        old = bitcast<T>(found);
     }
 }
 
@@ -68,13 +84,13 @@ template <typename T> INLINE void fence_for() {
 }
 template <typename T> INLINE T atomic_exch(T *address, T x, T) {
     fence_for<T>();
-    T old = same_bits<T>(atomicExch((WORD *)address, same_bits<WORD>(x)));
+    T old = bitcast<T>(atomicExch((WORD *)address, bitcast<WORD>(x)));
     fence_for<T>();
     return old;
 }
 template <typename T> INLINE T atomic_cas(T *address, T x, T y) {
     fence_for<T>();
-    T old = same_bits<T>(atomicCAS((WORD *)address, same_bits<WORD>(x), same_bits<WORD>(y)));
+    T old = bitcast<T>(atomicCAS((WORD *)address, bitcast<WORD>(x), bitcast<WORD>(y)));
     fence_for<T>();
     return old;
 }

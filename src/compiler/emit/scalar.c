@@ -107,7 +107,7 @@ static const char *const templates[IR_OP_COUNT][2] = {
     [IR_ADD] = {"(%t)((%u)%0 + (%u)%1)", "%0 + %1"},
     [IR_SUB] = {"(%t)((%u)%0 - (%u)%1)", "%0 - %1"},
     [IR_MUL] = {"(%t)((%u)%0 * (%u)%1)", "%0 * %1"},
-    [IR_DIV] = {"(%t)(%1 == 0 ? 0 : %0 / %1)", "%0 / %1"},
+    [IR_DIV] = {"(%t)(%1 == 0 ? 0 : %0 / %1)", "DIVIDE(%t, %0, %1)"},
     [IR_REM] = {"(%t)(%1 == 0 ? 0 : %0 %% %1)", "EXACT(fmod%f)(%0, %1)"},
     [IR_NEG] = {"(%t)(0 - (%u)%0)", "-%0"},
     [IR_MIN] = {"%0 < %1 ? %0 : %1", "MINIMUM(%0, %1)"},
@@ -124,6 +124,8 @@ static const char *const templates[IR_OP_COUNT][2] = {
     [IR_LE] = {"%0 <= %1"},
     [IR_SELECT] = {"%0 ? %1 : %2", "%0 ? %1 : %2"},
     [IR_CAST] = {"(%t)%0", "(%t)%0"},
+    [IR_BITCAST] = {"BITCAST(%t, %s, %0)", "BITCAST(%t, %s, %0)"},
+    [IR_GUARD] = {NULL, "%0 != 0 ? %1 : %0"},
     [IR_FMA] = {NULL, "EXACT(fma%f)(%0, %1, %2)"},
     [IR_ABS] = {NULL, "EXACT(fabs%f)(%0)"},
     [IR_ROOT] = {NULL, "EXACT(sqrt%f)(%0)"},
@@ -174,7 +176,7 @@ static const char *atomic_call(const emitter *e, const ir_node *n, const char *x
 static const char *print_call(const emitter *e, const ir_node *n) {
     text t = {.arena = e->arena};
     text_put(&t, "EXACT(printf)(\"");
-    for (const char *c = n->format; *c; c++) text_printf(&t, "\\%03o", (unsigned char)*c);
+    for (const char *c = n->text; *c; c++) text_printf(&t, "\\%03o", (unsigned char)*c);
     text_put(&t, "\"");
     for (int i = 0; i < n->arg_count; i++) text_printf(&t, ", %s", scalar_operand(e, n->args[i]));
     text_put(&t, ")");
@@ -214,11 +216,14 @@ static void assign_results(emitter *e, const ir_node *n, ir_node *const *values)
 
 static void emit_control(emitter *e, const ir_node *n) {
     FOR_EACH(result, n->results) emit_line(e, "%s v%d;", type_name((*result)->type), (*result)->id);
-    if (n->op == IR_CALL) {
+    if (!n->blocks[0]) {
         text list = {.arena = e->arena};
         for (int i = 0; i < n->arg_count; i++) text_printf(&list, ", %s", scalar_operand(e, n->args[i]));
         FOR_EACH(result, n->results) text_printf(&list, ", &v%d", (*result)->id);
-        emit_line(e, "function%d(%s);", n->callee->id, list.chars + 2);
+        if (n->callee)
+            emit_line(e, "function%d(%s);", n->callee->id, text_after_comma(&list));
+        else
+            emit_line(e, "weft_native_%" PRIx64 "(%s);", n->imm, text_after_comma(&list));
         return;
     }
     const ir_block *first = n->blocks[0];
@@ -242,10 +247,23 @@ static void emit_control(emitter *e, const ir_node *n) {
     emit_close(e);
 }
 
+static void emit_failure(emitter *e, const ir_node *n) {
+    const char *record = arena_format(e->arena, "((i64 *)ARG(u64, %zu))", offsetof(launch_grid, failure));
+    emit_open(e, "if (CLAIM(%s, %d))", record, n->id + 1);
+    for (int i = 0; i < n->arg_count; i++)
+        emit_line(e, "%s[%d] = %s;", record, i + 1, scalar_operand(e, n->args[i]));
+    emit_close(e);
+    emit_line(e, "return;");
+}
+
 void emit_scalar_node(emitter *e, const ir_node *n) {
     if (ir_is_const(n)) return;
     if (ir_class_of(n) == CLASS_CONTROL)
         emit_control(e, n);
+    else if (n->op == IR_FAIL)
+        emit_failure(e, n);
+    else if (n->op == IR_STACK)
+        emit_line(e, "u64 stack%d[%" PRIu64 "], v%d = (u64)stack%d;", n->id, n->imm / 8 + 1, n->id, n->id);
     else if (n->op == IR_LOCAL)
         emit_line(e, "%s v%d[%" PRIu64 "];", type_name(n->type), n->id, n->imm);
     else if (ir_has_value(n))
@@ -266,11 +284,24 @@ void emit_scalar_function(emitter *e, const ir_function *function) {
     FOR_EACH(param, body->params) text_printf(&list, ", %s v%d", type_name((*param)->type), (*param)->id);
     for (int i = 0; i < body->yields.count; i++)
         text_printf(&list, ", %s *out%d", type_name(body->yields.items[i]->type), i);
-    emit_open(e, "FUNCTION void function%d(%s)", function->id, list.chars + 2);
+    emit_open(e, "FUNCTION void function%d(%s)", function->id, text_after_comma(&list));
     emit_scalar_block(e, body);
     for (int i = 0; i < body->yields.count; i++)
         emit_line(e, "*out%d = %s;", i, scalar_operand(e, body->yields.items[i]));
     emit_close(e);
+}
+
+void emit_natives(emitter *e) {
+    if (!e->program->uses[IR_NATIVE]) return;
+    text_put(e->out, embedded_text("prelude_native.h"));
+    name_map defined = {0};
+    ir_list nodes = ir_flatten(e->arena, e->program->main);
+    FOR_EACH(node, nodes) {
+        if ((*node)->op != IR_NATIVE || name_map_get(&defined, (*node)->text)) continue;
+        name_map_set(e->arena, &defined, (*node)->text, *node);
+        emit_line(e, "#define WEFT_OWN(name) weft_##name##_%" PRIx64, (*node)->imm);
+        emit_line(e, "%s\n#undef WEFT_OWN", (*node)->text);
+    }
 }
 
 void emit_prologue(emitter *e) {

@@ -56,8 +56,10 @@ static weft_value bound_value(arena *a, const file_scope *scope, const char *nam
 }
 
 weft_value file_attribute(arena *a, const weft_value *base, const char *name) {
-    static const char *const python_only[] = {"func",  "kernel",  "struct",  "constant", "types",
-                                              "array", "array1d", "array2d", "array3d",  "array4d"};
+    static const char *const python_only[] = {
+        "func",     "func_grad",  "func_replay", "func_tangent", "func_native", "ref",
+        "Function", "fixedarray", "kernel",      "struct",       "constant",    "types",
+        "array",    "array1d",    "array2d",     "array3d",      "array4d"};
     if (base->kind == WEFT_VALUE_NAMESPACE) {
         for (size_t i = 0; i < COUNT_OF(python_only); i++) {
             if (same_text(name, python_only[i]))
@@ -152,6 +154,11 @@ static const weft_type *dtype_of(const evaluator *e, const ast *node, const weft
 // wp.array(dtype=T, ndim=n), wp.array2d[T], wp.types.vector(n, T) and their kin.
 static weft_value make_type(const evaluator *e, const ast *node, const char *maker,
                             const binding_list *args) {
+    if (same_text(maker, "weft.fixedarray")) {
+        const weft_value *shape = find_binding(args, 1, "shape");
+        int rank = shape ? (int)max_i64(object_of(shape)->items.count, 1) : 1;
+        return type_value(e, node, weft_type_array(dtype_of(e, node, find_binding(args, 0, "dtype")), rank));
+    }
     if (strncmp(maker, "weft.array", 10) == 0) {
         const weft_value *ndim = find_binding(args, 1, "ndim");
         int rank = maker[10] ? maker[10] - '0' : ndim ? size_of(e, node, ndim) : 1;
@@ -195,6 +202,11 @@ static weft_value evaluate_call(const evaluator *e, const ast *node) {
     if (only && only->type && type_is_composite(only->type) && callee.kind == WEFT_VALUE_BUILTIN &&
         same_text(callee.text, "len")) {
         return int_value(only->type->rows);
+    }
+    if (only && callee.kind == WEFT_VALUE_BUILTIN && same_text(callee.text, "grad")) {
+        weft_value gradient = *only;
+        gradient.gradient_order++;
+        return gradient;
     }
     if (object_of(&callee)->python_name) return make_type(e, node, object_of(&callee)->python_name, &args);
 

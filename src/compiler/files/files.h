@@ -55,6 +55,14 @@ weft_value file_attribute(arena *a, const weft_value *base, const char *name);
 weft_value file_python_object(arena *a, const char *python_name);
 bool file_value_is(const weft_value *v, const char *python_name);
 
+// ---- module.c and definitions.c
+
+binding *bind_name(file_scope *scope, const char *name, weft_value value);
+evaluator evaluator_of(const file_scope *scope);
+void destroy_module(void *owner);
+// Runs a `def` or a `class`.
+void run_definition(file_scope *scope, ast *node);
+
 // The kernel called `name`.
 weft_status module_find_kernel(const weft_module *module, const char *name, const binding **out);
 

@@ -6,7 +6,7 @@
 
 static void run_statements(file_scope *scope, const ast_list *statements);
 
-static binding *bind_name(file_scope *scope, const char *name, weft_value value) {
+binding *bind_name(file_scope *scope, const char *name, weft_value value) {
     arena *a = &scope->module->arena;
     binding *made = NEW(a, binding);
     made->value = value;
@@ -15,7 +15,7 @@ static binding *bind_name(file_scope *scope, const char *name, weft_value value)
     return made;
 }
 
-static evaluator evaluator_of(const file_scope *scope) {
+evaluator evaluator_of(const file_scope *scope) {
     return (evaluator){.arena = &scope->module->arena, .scope = scope};
 }
 
@@ -90,107 +90,6 @@ static void run_import(file_scope *scope, const ast *node) {
     if (from || !node->right->text) return;
     bind_name(scope, (node->left ? node->left : node->right)->text,
               from_folder ? module : file_attribute(a, &module, node->right->text));
-}
-
-// ---- Definitions
-
-static void destroy_module(void *owner) {
-    weft_module *module = owner;
-    arena_free(&module->arena);
-    free(module);
-}
-
-static void read_option(const evaluator *e, const ast *option, weft_kernel_options *out) {
-    if (option->kind == AST_KEYWORD && same_text(option->text, "module"))
-        return; // each kernel is built alone
-    weft_value v = option->kind == AST_KEYWORD ? file_evaluate(e, option->left) : (weft_value){0};
-    if (v.kind == WEFT_VALUE_BOOL && same_text(option->text, "enable_backward")) {
-        out->disable_backward = !v.integer;
-    } else if (v.kind == WEFT_VALUE_BOOL && same_text(option->text, "cpu_ordered")) {
-        out->cpu_order = v.integer ? WEFT_ORDER_ALWAYS : WEFT_ORDER_NEVER;
-    } else {
-        span_throw(e->arena, option->where, WEFT_COMPILE_ERROR,
-                   "expected module=, or enable_backward= or cpu_ordered= with True or False");
-    }
-}
-
-static weft_function *define_function(file_scope *scope, ast *def, bool is_kernel) {
-    evaluator e = evaluator_of(scope);
-    unsigned copied_back = 0;
-    weft_parameter *parameters = NEW_ARRAY(e.arena, weft_parameter, def->items.count);
-    for (int i = 0; i < def->items.count; i++) {
-        const ast *parameter = def->items.items[i];
-        const ast *annotation = parameter->extra;
-        if (scope->module->is_library && annotation->kind == AST_SUBSCRIPT &&
-            same_text(annotation->left->text, "ref")) {
-            annotation = annotation->items.items[0];
-            copied_back |= 1u << i;
-        }
-        if (annotation) parameters[i].type = file_evaluate_type(&e, annotation);
-        if (parameter->right) parameters[i].default_value = file_evaluate(&e, parameter->right);
-    }
-    const binding *earlier = name_map_get(&scope->bindings, def->text);
-    // A tuple of results, and None, are left to inference.
-    const ast *result = def->extra;
-    bool is_tuple = result && result->kind == AST_SUBSCRIPT && result->left->text &&
-                    strcasecmp(result->left->text, "tuple") == 0;
-    weft_function_desc desc = {
-        .parameters = parameters,
-        .parameter_count = def->items.count,
-        .result = result && !is_tuple && result->literal.kind != WEFT_VALUE_NONE
-                      ? file_evaluate_type(&e, result)
-                      : NULL,
-        .overloads = earlier && !earlier->is_kernel && !is_kernel ? earlier->value.function : NULL,
-        .host = &file_host,
-        .scope = scope,
-    };
-    weft_function *f = NEW(e.arena, weft_function);
-    *f = (weft_function){.references = &scope->module->references,
-                         .destroy = destroy_module,
-                         .owner = scope->module,
-                         .is_builtin = scope->module->is_library,
-                         .copied_back = copied_back};
-    function_define(e.arena, f, &desc, def);
-    return f;
-}
-
-static const weft_type *define_struct(const file_scope *scope, const ast *node) {
-    evaluator e = evaluator_of(scope);
-    LIST(weft_field) fields = {0};
-    FOR_EACH(member, node->body) {
-        if ((*member)->kind != AST_ANNOTATED || (*member)->left->kind != AST_NAME) continue;
-        PUSH(e.arena, fields,
-             ((weft_field){(*member)->left->text, file_evaluate_type(&e, (*member)->extra), 0}));
-    }
-    const weft_type *type = weft_type_struct(node->text, fields.items, fields.count);
-    if (!type) span_throw(e.arena, node->where, WEFT_TYPE_ERROR, "%s", weft_last_error());
-    return type;
-}
-
-static void run_definition(file_scope *scope, ast *node) {
-    evaluator e = evaluator_of(scope);
-    const ast *written = node->otherwise.count == 1 ? node->otherwise.items[0] : NULL;
-    weft_value decorator =
-        written ? file_evaluate(&e, written->kind == AST_CALL ? written->left : written) : (weft_value){0};
-    bool is_kernel = file_value_is(&decorator, "weft.kernel");
-    if (node->kind == AST_CLASS && file_value_is(&decorator, "weft.struct")) {
-        bind_name(scope, node->text,
-                  (weft_value){.kind = WEFT_VALUE_TYPE, .type = define_struct(scope, node)});
-        return;
-    }
-    if (node->kind == AST_CLASS ||
-        !(is_kernel || file_value_is(&decorator, "weft.func") || scope->module->is_library)) {
-        span_throw(e.arena, node->where, WEFT_COMPILE_ERROR,
-                   "expected one decorator: @wp.func, @wp.kernel or @wp.struct; this needs Python");
-    }
-    weft_kernel_options options = {0};
-    for (int i = 0; written && i < written->items.count; i++)
-        read_option(&e, written->items.items[i], &options);
-    binding *made = bind_name(
-        scope, node->text,
-        (weft_value){.kind = WEFT_VALUE_FUNCTION, .function = define_function(scope, node, is_kernel)});
-    made->is_kernel = is_kernel;
-    made->options = options;
 }
 
 // ---- Statements
@@ -277,6 +176,12 @@ static void run_statements(file_scope *scope, const ast_list *statements) {
 }
 
 // ---- Modules
+
+void destroy_module(void *owner) {
+    weft_module *module = owner;
+    arena_free(&module->arena);
+    free(module);
+}
 
 typedef struct loading {
     weft_module *module;

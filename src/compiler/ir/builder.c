@@ -32,6 +32,7 @@ static ir_node *new_node(ir_builder *b, const ir_node *model, ir_block *block) {
     ir_node *n = arena_copy(b->arena, model, sizeof *n);
     n->args = arena_copy(b->arena, model->args, (size_t)model->arg_count * sizeof(ir_node *));
     n->id = b->function->node_count++;
+    b->program->uses[n->op] = true;
     n->block = block;
     n->where = b->where;
     if (ir_class_of(n) != CLASS_BOUND) PUSH(b->arena, block->nodes, n);
@@ -56,7 +57,7 @@ ir_node *ir_loop_param(ir_builder *b, ir_block *body, ir_node *init) {
 
 static bool same_node(const ir_node *a, const ir_node *b) {
     bool same = a->op == b->op && a->type == b->type && a->imm == b->imm && a->scale == b->scale &&
-                a->order == b->order;
+                a->order == b->order && a->flags == b->flags;
     for (int i = 0; same && i < min_i64(a->arg_count, b->arg_count); i++) same = a->args[i] == b->args[i];
     return same;
 }
@@ -106,7 +107,7 @@ static ir_node *share(ir_builder *b, ir_node *candidate) {
 
 // A half is only ever chosen, stored, and converted to and from float32, in which its arithmetic is done.
 static bool needs_widening(const ir_node *n) {
-    if (!n->arg_count || n->op == IR_SELECT) return false;
+    if (!n->arg_count || n->op == IR_SELECT || n->op == IR_BITCAST) return false;
     weft_scalar from = n->args[0]->type;
     if (n->op != IR_CAST) return scalar_is_half(from);
     return ir_touches_half(n) && from != n->type && from != WEFT_FLOAT32 && n->type != WEFT_FLOAT32;
@@ -145,9 +146,19 @@ ir_node *ir_cast(ir_builder *b, weft_scalar type, ir_node *x) {
     return make_pure(b, IR_CAST, type, 0, (ir_node *[4]){x});
 }
 
+ir_node *ir_bitcast(ir_builder *b, weft_scalar type, ir_node *x) {
+    return make_pure(b, IR_BITCAST, type, 0, (ir_node *[4]){x});
+}
+
 ir_node *ir_index(ir_builder *b, ir_node *address, ir_node *index, ir_node *extent, ir_node *stride,
                   bool wraps) {
     return make_pure(b, IR_INDEX, WEFT_UINT64, wraps, (ir_node *[]){address, index, extent, stride});
+}
+
+ir_node *ir_rebase(ir_builder *b, ir_node *address, int memory) {
+    if (address->op != IR_INDEX) return ir_source(b, IR_MEMORY, WEFT_UINT64, (uint64_t)memory);
+    return ir_index(b, ir_rebase(b, address->args[0], memory), address->args[1], address->args[2],
+                    address->args[3], address->imm);
 }
 
 ir_node *ir_wrap(ir_builder *b, ir_node *index, ir_node *extent) {
@@ -176,7 +187,7 @@ static ir_node *make_load(ir_builder *b, ir_node *load) {
         ir_node *known = b->recent[i];
         if (known->block->is_open && known->args[0] == load->args[0] && known->args[1] == load->args[1] &&
             known->imm == load->imm && known->type == load->type && known->scale == load->scale &&
-            known->order == load->order) {
+            known->order == load->order && (known->op == IR_STORE || known->flags == load->flags)) {
             return known->op == IR_STORE ? known->args[2] : known;
         }
     }
@@ -185,15 +196,42 @@ static ir_node *make_load(ir_builder *b, ir_node *load) {
     return made;
 }
 
+ir_node *ir_atomic_result(ir_builder *b, const ir_node *atomic, ir_node *old, ir_node *const *args) {
+    if (atomic->op == IR_ATOMIC_EXCH) return args[2];
+    if (atomic->op != IR_ATOMIC_CAS) return ir_binary(b, ir_atomic_operation(atomic->op), old, args[2]);
+    weft_scalar word = scalar_bytes(old->type) == 8 ? WEFT_UINT64 : WEFT_UINT32;
+    return ir_select(b, ir_binary(b, IR_EQ, ir_bitcast(b, word, old), ir_bitcast(b, word, args[2])), args[3],
+                     old);
+}
+
+// Steps of a known size at the end of the chain become part of the byte offset.
+static void fold_constant_steps(ir_node *access) {
+    for (ir_node *step; (step = access->args[0])->op == IR_INDEX; access->args[0] = step->args[0]) {
+        if (!ir_is_const(step->args[1]) || !ir_is_const(step->args[3]) || (int64_t)step->args[1]->imm < 0)
+            return;
+        access->imm += step->args[1]->imm * step->args[3]->imm;
+    }
+}
+
 static ir_node *make_access(ir_builder *b, ir_node *access) {
     b->function->must_inline = true;
+    if (ir_is_write(access)) access->flags |= b->write_flags;
+    if (!access->scale && ir_is_atomic(access) && ir_is_on_stack(access)) {
+        ir_node *const *args = access->args;
+        ir_node *old = ir_access(b, IR_LOAD, access->type, args[0], args[1], access->imm, NULL, NULL);
+        ir_access(b, IR_STORE, access->type, args[0], args[1], access->imm,
+                  ir_atomic_result(b, access, old, args), NULL);
+        return old;
+    }
     if (!access->scale) {
+        if (!ir_is_exposure(access)) fold_constant_steps(access);
         access->memory = ir_address_memory(access->args[0]);
         // The gradient of a known memory is the next one, so the distance to it is not needed.
         if (access->memory != UNKNOWN_MEMORY) access->args[1] = ir_int(b, WEFT_UINT64, 0);
     }
     if (!b->memory) return new_node(b, access, b->block);
     if (access->op == IR_LOAD) return make_load(b, access);
+    if (access->op == IR_EXPOSE_READ) return new_node(b, access, b->block);
 
     // Another thread's writes become visible at an exchange, which is how locks are taken.
     bool is_fence = access->op == IR_ATOMIC_CAS || access->op == IR_ATOMIC_EXCH;
@@ -203,7 +241,7 @@ static ir_node *make_access(ir_builder *b, ir_node *access) {
     }
     b->recent_count = kept;
     ir_node *made = new_node(b, access, b->block);
-    if (made->op == IR_STORE) remember(b, made);
+    if (made->op == IR_STORE && !(made->flags & FLAG_VOUCHED)) remember(b, made);
     return made;
 }
 
@@ -218,20 +256,22 @@ ir_node *ir_make(ir_builder *b, const ir_node *model, ir_node *const *args) {
                          .args = operands,
                          .memory = model->memory,
                          .scale = model->scale,
-                         .order = model->order};
-    return ir_is_access(model) ? make_access(b, &candidate) : new_node(b, &candidate, b->block);
+                         .order = model->order,
+                         .flags = model->flags,
+                         .text = model->text};
+    if (ir_is_access(model)) return make_access(b, &candidate);
+    b->function->must_inline |= model->op == IR_STACK;
+    return new_node(b, &candidate, model->op == IR_STACK ? b->function->body : b->block);
+}
+
+ir_node *ir_stack(ir_builder *b, size_t size_bytes) {
+    return ir_make(b, &(ir_node){.op = IR_STACK, .type = WEFT_UINT64, .imm = size_bytes}, NULL);
 }
 
 ir_node *ir_access(ir_builder *b, ir_op op, weft_scalar type, ir_node *address, ir_node *grad_delta,
                    uint64_t offset_bytes, ir_node *x, ir_node *y) {
     return ir_make(b, &(ir_node){.op = op, .type = type, .imm = offset_bytes},
                    (ir_node *[]){address, grad_delta, x, y});
-}
-
-void ir_printf(ir_builder *b, const char *format, ir_node *const *args, int count) {
-    b->function->must_inline = true;
-    new_node(b, &(ir_node){.op = IR_PRINT, .arg_count = count, .args = (ir_node **)args, .format = format},
-             b->block);
 }
 
 // ---- Control flow
@@ -250,6 +290,7 @@ ir_block *ir_open(ir_builder *b, bool is_loop) {
 }
 
 void ir_close(ir_builder *b) {
+    variables_close(b->block);
     b->block->is_open = false;
     b->block = b->block->parent;
 }
@@ -264,7 +305,7 @@ static ir_node *add_control(ir_builder *b, ir_node model, ir_node *const *typed_
     return n;
 }
 
-ir_node **ir_if(ir_builder *b, ir_node *condition, ir_block *then_block, ir_block *else_block) {
+static ir_node **add_if(ir_builder *b, ir_node *condition, ir_block *then_block, ir_block *else_block) {
     // A choice between two outer values needs no result.
     int count = then_block->yields.count, kept = 0;
     ir_node **results = NEW_ARRAY(b->arena, ir_node *, count);
@@ -289,6 +330,14 @@ ir_node **ir_if(ir_builder *b, ir_node *condition, ir_block *then_block, ir_bloc
     return results;
 }
 
+ir_node **ir_if(ir_builder *b, ir_node *condition, ir_block *then_block, ir_block *else_block) {
+    variables_yield(b, then_block, else_block);
+    int count = then_block->yields.count;
+    ir_node **results = add_if(b, condition, then_block, else_block);
+    variables_merge(b, then_block, results, count);
+    return results;
+}
+
 ir_node **ir_close_when(ir_builder *b, ir_node *condition) {
     ir_block *then_block = b->block;
     ir_close(b);
@@ -299,6 +348,7 @@ ir_node **ir_close_when(ir_builder *b, ir_node *condition) {
 }
 
 ir_node **ir_loop(ir_builder *b, ir_block *body, ir_node *condition) {
+    variables_yield(b, body, NULL);
     ir_yield(b, body, condition);
     ir_node model = {
         .op = IR_LOOP, .arg_count = body->inits.count, .args = body->inits.items, .blocks = {body}};
@@ -307,13 +357,46 @@ ir_node **ir_loop(ir_builder *b, ir_block *body, ir_node *condition) {
     for (int i = 0; i < loop->arg_count; i++) {
         results[i] = body->yields.items[i] == body->params.items[i] ? loop->args[i] : loop->results.items[i];
     }
+    variables_merge(b, body, results, loop->arg_count);
     return results;
 }
 
+// ---- Calls and effects
+
+ir_node **ir_make_variadic(ir_builder *b, const ir_node *model, ir_node *const *args) {
+    if (model->callee) model->callee->call_count++;
+    b->function->must_inline |= !model->callee || model->callee->must_inline;
+    if (model->op == IR_NATIVE) b->recent_count = 0; // it may be a barrier
+    ir_node copy = {.op = model->op,
+                    .arg_count = model->arg_count,
+                    .args = (ir_node **)args,
+                    .imm = model->imm,
+                    .flags = model->flags,
+                    .callee = model->callee,
+                    .text = model->text};
+    return add_control(b, copy, model->results.items, model->results.count)->results.items;
+}
+
 ir_node **ir_call(ir_builder *b, ir_function *callee, ir_node *const *args) {
-    callee->call_count++;
-    b->function->must_inline |= callee->must_inline;
-    ir_node model = {
-        .op = IR_CALL, .arg_count = callee->body->params.count, .args = (ir_node **)args, .callee = callee};
-    return add_control(b, model, callee->body->yields.items, callee->body->yields.count)->results.items;
+    ir_node model = {.op = IR_CALL,
+                     .arg_count = callee->body->params.count,
+                     .flags = b->write_flags,
+                     .callee = callee,
+                     .results = callee->body->yields};
+    return ir_make_variadic(b, &model, args);
+}
+
+void ir_printf(ir_builder *b, const char *format, ir_node *const *args, int count) {
+    ir_make_variadic(b, &(ir_node){.op = IR_PRINT, .arg_count = count, .text = format}, args);
+}
+
+void ir_fail_if(ir_builder *b, ir_node *condition, weft_status status, const char *message,
+                ir_node *const *args, int count) {
+    if (ir_is_int(condition, 0)) return;
+    ir_open(b, false);
+    ir_node **numbers = NEW_ARRAY(b->arena, ir_node *, count);
+    for (int i = 0; i < count; i++) numbers[i] = ir_cast(b, WEFT_INT64, args[i]);
+    ir_make_variadic(b, &(ir_node){.op = IR_FAIL, .arg_count = count, .imm = status, .text = message},
+                     numbers);
+    ir_close_when(b, condition);
 }

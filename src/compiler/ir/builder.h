@@ -20,6 +20,7 @@ typedef struct ir_builder {
     ir_block *block;
     span where; // given to new nodes
     const memory_model *memory;
+    unsigned write_flags; // given to new writes
 
     ir_node **table; // of pure nodes, by hash
     uint32_t table_count, table_capacity;
@@ -51,8 +52,11 @@ static inline ir_node *ir_select(ir_builder *b, ir_node *condition, ir_node *x, 
     return ir_apply(b, IR_SELECT, (ir_node *[4]){condition, x, y});
 }
 ir_node *ir_cast(ir_builder *b, weft_scalar type, ir_node *x);
+ir_node *ir_bitcast(ir_builder *b, weft_scalar type, ir_node *x);
 ir_node *ir_index(ir_builder *b, ir_node *address, ir_node *index, ir_node *extent, ir_node *stride,
                   bool wraps);
+// The same place as `address`, in another memory of the same layout.
+ir_node *ir_rebase(ir_builder *b, ir_node *address, int memory);
 // `index`, or `index + extent` where it is negative.
 ir_node *ir_wrap(ir_builder *b, ir_node *index, ir_node *extent);
 
@@ -62,8 +66,19 @@ ir_node *ir_make(ir_builder *b, const ir_node *model, ir_node *const *args);
 ir_node *ir_access(ir_builder *b, ir_op op, weft_scalar type, ir_node *address, ir_node *grad_delta,
                    uint64_t offset_bytes, ir_node *x, ir_node *y);
 
-// `format` must outlive the program, and fit the operands.
+// What an atomic operation leaves in memory that held `old`.
+ir_node *ir_atomic_result(ir_builder *b, const ir_node *atomic, ir_node *old, ir_node *const *args);
+// The address of new memory that is the thread's own until the kernel ends.
+ir_node *ir_stack(ir_builder *b, size_t size_bytes);
+
+// A print, a failure, native code, a call or a rule: like `model`, with the operands `args`, and results of
+// the types of `model->results`, which are returned. Its text must outlive the program.
+ir_node **ir_make_variadic(ir_builder *b, const ir_node *model, ir_node *const *args);
+// `format` must fit the operands.
 void ir_printf(ir_builder *b, const char *format, ir_node *const *args, int count);
+// Fails the launch if `condition` holds.
+void ir_fail_if(ir_builder *b, ir_node *condition, weft_status status, const char *message,
+                ir_node *const *args, int count);
 
 // Blocks nest: open one, build in it, close it, and hand it to ir_if or ir_loop. Yields may be added until
 // then.
@@ -81,6 +96,24 @@ ir_node **ir_loop(ir_builder *b, ir_block *body, ir_node *condition);
 ir_node **ir_call(ir_builder *b, ir_function *callee, ir_node *const *args);
 // Closes the open block, and runs it if `condition` holds. Each result is its yield, or else zero.
 ir_node **ir_close_when(ir_builder *b, ir_node *condition);
+
+// ---- variables.c: scalars that a pass can assign to. Branches and loops get the results and parameters that
+// this takes, after the caller's own, so a loop's own parameters must all be added first.
+
+// It starts as zero.
+typedef struct ir_variable {
+    weft_scalar type;
+    struct ir_binding *innermost;
+} ir_variable;
+
+ir_node *ir_get(ir_builder *b, ir_variable *variable);
+void ir_set(ir_builder *b, ir_variable *variable, ir_node *value);
+
+// For the builder: as a block closes; before a branch or loop is added; and after that, with its last
+// results.
+void variables_close(const ir_block *block);
+void variables_yield(ir_builder *b, ir_block *block, ir_block *other_arm);
+void variables_merge(ir_builder *b, const ir_block *block, ir_node *const *results, int result_count);
 
 // fold.c: a simpler equivalent of a pure node that has not been added, or NULL. It may reorder the operands.
 ir_node *ir_fold(ir_builder *b, ir_node *candidate);

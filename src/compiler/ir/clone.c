@@ -42,14 +42,17 @@ static void mark_inputs(marker *m, const ir_node *n) {
     }
 }
 
+static bool has_effect(const ir_node *n) {
+    if (n->op == IR_NATIVE) return !(n->flags & FLAG_OPTIONAL);
+    return ir_is_write(n) || ir_class_of(n) == CLASS_OUTPUT || (n->callee && n->callee->must_inline);
+}
+
 const bool *ir_liveness(arena *a, const ir_function *function) {
     marker m = {.arena = a, .live = NEW_ARRAY(a, bool, function->node_count)};
     ir_list nodes = ir_flatten(a, function);
     FOR_EACH(node, nodes) {
         if ((*node)->op == IR_LOCAL_SET) PUSH(a, m.local_sets, *node);
-        if (ir_is_write(*node) || (*node)->op == IR_PRINT ||
-            ((*node)->callee && (*node)->callee->must_inline))
-            mark(&m, *node);
+        if (has_effect(*node)) mark(&m, *node);
     }
     FOR_EACH(yield, function->body->yields) mark(&m, *yield);
     while (m.work.count) mark_inputs(&m, m.work.items[--m.work.count]);
@@ -96,7 +99,8 @@ static void clone_if(cloner *c, const ir_node *old) {
 }
 
 static bool is_carried(const cloner *c, const ir_node *param) {
-    return c->live[param->id] && param->block->yields.items[param->imm] != param;
+    const ir_node *next = param->block->yields.items[param->imm];
+    return c->live[param->id] && next != param && next != param->block->owner->args[param->imm];
 }
 
 static void clone_loop(cloner *c, const ir_node *old) {
@@ -118,26 +122,32 @@ static void clone_loop(cloner *c, const ir_node *old) {
     }
 }
 
+void clone_results(cloner *c, const ir_node *old, ir_node *const *results) {
+    FOR_EACH(result, old->results) c->map[(*result)->id] = *results++;
+}
+
+void clone_node(cloner *c, const ir_node *n) {
+    if (n->op == IR_IF) {
+        clone_if(c, n);
+    } else if (n->op == IR_LOOP) {
+        clone_loop(c, n);
+    } else if (ir_ops[n->op].operand_count < 0) {
+        ir_node model = *n;
+        if (n->callee) model.callee = ir_pass_function(c->pass, n->callee);
+        clone_results(c, n, ir_make_variadic(c->b, &model, clone_operands(c, n)));
+    } else {
+        ir_node *args[4] = {0};
+        for (int i = 0; i < n->arg_count; i++) args[i] = clone_of(c, n->args[i]);
+        c->map[n->id] = ir_make(c->b, n, args);
+    }
+}
+
 void clone_block(cloner *c, const ir_block *block) {
     FOR_EACH(item, block->nodes) {
         const ir_node *n = *item;
         if (!c->live[n->id]) continue;
         if (n->where.source) c->b->where = n->where;
-        if (c->pass->rewrite && c->pass->rewrite(c, n)) continue;
-        if (n->op == IR_IF) {
-            clone_if(c, n);
-        } else if (n->op == IR_LOOP) {
-            clone_loop(c, n);
-        } else if (n->op == IR_PRINT) {
-            ir_printf(c->b, n->format, clone_operands(c, n), n->arg_count);
-        } else if (n->op == IR_CALL) {
-            ir_node **results = ir_call(c->b, ir_pass_function(c->pass, n->callee), clone_operands(c, n));
-            FOR_EACH(result, n->results) c->map[(*result)->id] = *results++;
-        } else {
-            ir_node *args[4] = {0};
-            for (int i = 0; i < n->arg_count; i++) args[i] = clone_of(c, n->args[i]);
-            c->map[n->id] = ir_make(c->b, n, args);
-        }
+        if (!c->pass->rewrite || !c->pass->rewrite(c, n)) clone_node(c, n);
     }
 }
 
@@ -146,7 +156,10 @@ void clone_inline(cloner *c, const ir_node *call) {
     cloner inner = ir_pass_cloner(c->pass, c->b, call->callee);
     for (int i = 0; i < call->arg_count; i++)
         inner.map[body->params.items[i]->id] = clone_of(c, call->args[i]);
+    unsigned outer_flags = c->b->write_flags;
+    c->b->write_flags |= call->flags;
     clone_block(&inner, body);
+    c->b->write_flags = outer_flags;
     FOR_EACH(result, call->results)
         c->map[(*result)->id] = clone_of(&inner, body->yields.items[(*result)->imm]);
 }
@@ -154,7 +167,7 @@ void clone_inline(cloner *c, const ir_node *call) {
 // ---- Passes
 
 void ir_pass_begin(ir_pass *pass, arena *a, const ir_program *source) {
-    pass->program = ir_program_like(a, source);
+    if (!pass->program) pass->program = ir_program_like(a, source);
     pass->copies = NEW_ARRAY(a, ir_function *, source->functions.count);
     pass->liveness = NEW_ARRAY(a, const bool *, source->functions.count);
 }

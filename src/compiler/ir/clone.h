@@ -33,11 +33,15 @@ const bool *ir_liveness(arena *a, const ir_function *function);
 
 static inline ir_node *clone_of(const cloner *c, const ir_node *old) { return c->map[old->id]; }
 ir_node **clone_operands(const cloner *c, const ir_node *old);
+// Maps the results of `old`.
+void clone_results(cloner *c, const ir_node *old, ir_node *const *results);
+// Copies a node as if the pass had no hook for it.
+void clone_node(cloner *c, const ir_node *n);
 void clone_block(cloner *c, const ir_block *block);
 // Copies a call's callee in its place.
 void clone_inline(cloner *c, const ir_node *call);
 
-// Starts the program that the pass builds.
+// Starts the program that the pass builds, unless it has been given one to add to.
 void ir_pass_begin(ir_pass *pass, arena *a, const ir_program *source);
 // A cloner of `function` into `b`.
 cloner ir_pass_cloner(ir_pass *pass, ir_builder *b, const ir_function *function);

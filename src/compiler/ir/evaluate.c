@@ -75,6 +75,7 @@ static double evaluate_real(ir_op op, double a, double b) {
     case IR_TRUNC: return trunc(a);
     case IR_RINT: return rint(a);
     case IR_COPYSIGN: return copysign(a, b);
+    case IR_GUARD: return a != 0 ? b : a;
     case IR_SIN: return sin(a);
     case IR_COS: return cos(a);
     case IR_TAN: return tan(a);
@@ -128,6 +129,7 @@ static uint64_t evaluate_integer(ir_op op, weft_scalar type, uint64_t a, uint64_
 
 uint64_t ir_evaluate(ir_op op, weft_scalar type, weft_scalar operand_type, const uint64_t *operands) {
     if (op == IR_SELECT) return operands[operands[0] ? 1 : 2];
+    if (op == IR_BITCAST) return scalar_read(type, operands);
     uint64_t first = operands[0], second = ir_ops[op].operand_count > 1 ? operands[1] : 0;
     if (!scalar_is_float(operand_type)) {
         if (operand_type == WEFT_UINT64 && scalar_is_float(type)) {
@@ -139,59 +141,4 @@ uint64_t ir_evaluate(ir_op op, weft_scalar type, weft_scalar operand_type, const
     if (op != IR_FMA) return scalar_from_real(type, evaluate_real(op, a, b));
     double c = scalar_to_real(type, operands[2]);
     return scalar_from_real(type, type == WEFT_FLOAT32 ? fmaf((float)a, (float)b, (float)c) : fma(a, b, c));
-}
-
-// One frame for each function serves every call, since there is no recursion.
-typedef struct interpreter {
-    arena *arena;
-    uint64_t **frames;
-} interpreter;
-
-static uint64_t *frame_of(interpreter *in, const ir_function *function) {
-    uint64_t **frame = &in->frames[function->id];
-    if (!*frame) *frame = NEW_ARRAY(in->arena, uint64_t, function->node_count);
-    return *frame;
-}
-
-static void assign(const ir_list *targets, uint64_t *to, ir_node *const *sources, const uint64_t *from) {
-    for (int i = 0; i < targets->count; i++) to[targets->items[i]->id] = from[sources[i]->id];
-}
-
-static void run_block(interpreter *in, const ir_block *block, uint64_t *values) {
-    FOR_EACH(item, block->nodes) {
-        const ir_node *n = *item;
-        if (n->op == IR_IF) {
-            const ir_block *arm = n->blocks[!values[n->args[0]->id]];
-            run_block(in, arm, values);
-            assign(&n->results, values, arm->yields.items, values);
-        } else if (n->op == IR_LOOP) {
-            const ir_block *body = n->blocks[0];
-            assign(&n->results, values, n->args, values);
-            do {
-                assign(&body->params, values, n->results.items, values);
-                run_block(in, body, values);
-                assign(&n->results, values, body->yields.items, values);
-            } while (values[ir_loop_condition(body)->id]);
-        } else if (n->op == IR_CALL) {
-            uint64_t *inner = frame_of(in, n->callee);
-            assign(&n->callee->body->params, inner, n->args, values);
-            run_block(in, n->callee->body, inner);
-            assign(&n->results, values, n->callee->body->yields.items, inner);
-        } else if (n->op == IR_CONST) {
-            values[n->id] = n->imm;
-        } else {
-            uint64_t operands[3] = {0};
-            for (int i = 0; i < n->arg_count; i++) operands[i] = values[n->args[i]->id];
-            values[n->id] = ir_evaluate(n->op, n->type, n->args[n->arg_count - 1]->type, operands);
-        }
-    }
-}
-
-void ir_interpret(arena *a, const ir_function *function, const uint64_t *arguments, uint64_t *results) {
-    interpreter in = {a, NEW_ARRAY(a, uint64_t *, function->id + 1)};
-    uint64_t *values = frame_of(&in, function);
-    const ir_block *body = function->body;
-    for (int i = 0; i < body->params.count; i++) values[body->params.items[i]->id] = arguments[i];
-    run_block(&in, body, values);
-    for (int i = 0; i < body->yields.count; i++) results[i] = values[body->yields.items[i]->id];
 }

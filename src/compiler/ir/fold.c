@@ -41,6 +41,7 @@ static ir_node *fold_integer(ir_builder *b, const ir_node *n) {
         if (ir_is_int(y, 0) || ir_is_int(y, 1)) return y->imm ? x : y;
         if (!adds_constant(x) || !ir_is_const(y)) return NULL;
         return ir_binary(b, IR_ADD, ir_binary(b, IR_MUL, x->args[0], y), ir_binary(b, IR_MUL, x->args[1], y));
+    case IR_EQ: return x == y && !scalar_is_float(x->type) ? ir_bool(b, true) : NULL;
     case IR_DIV: return ir_is_int(y, 1) ? x : NULL;
     case IR_AND:
     case IR_OR:
@@ -61,6 +62,7 @@ static ir_node *fold_real(ir_builder *b, const ir_node *n) {
     case IR_SUB: return is_real(y, 0.0) ? x : NULL;
     case IR_MUL: return is_real(y, 1.0) ? x : NULL;
     case IR_NEG: return x->op == IR_NEG ? x->args[0] : NULL;
+    case IR_GUARD: return ir_is_const(x) ? (scalar_to_real(x->type, x->imm) != 0 ? y : x) : NULL;
     case IR_POW: return is_real(y, 2.0) ? ir_binary(b, IR_MUL, x, x) : NULL;
     case IR_DIV: // by a power of two
         if (!ir_is_const(y) || frexp(scalar_to_real(y->type, y->imm), &exponent) != 0.5 ||
@@ -98,6 +100,10 @@ static ir_node *fold_cast(ir_builder *b, const ir_node *n) {
 
 ir_node *ir_fold(ir_builder *b, ir_node *n) {
     if (n->op == IR_INDEX) return NULL;
+    if (n->op == IR_GRADIENT_OF) {
+        int memory = ir_address_memory(n->args[0]);
+        return memory == UNKNOWN_MEMORY || memory % 2 ? NULL : ir_rebase(b, n->args[0], memory + 1);
+    }
     uint64_t operands[3] = {0};
     bool all_constant = ir_class_of(n) != CLASS_MATH;
     for (int i = 0; i < n->arg_count; i++) {
@@ -117,5 +123,6 @@ ir_node *ir_fold(ir_builder *b, ir_node *n) {
     }
     if (n->op == IR_SELECT) return fold_select(b, n);
     if (n->op == IR_CAST) return fold_cast(b, n);
+    if (n->op == IR_BITCAST) return n->type == n->args[0]->type ? n->args[0] : NULL;
     return scalar_is_float(n->type) ? fold_real(b, n) : fold_integer(b, n);
 }

@@ -1,6 +1,8 @@
 // The operation table, and questions about the structure of a program.
 #include "compiler/ir/ir.h"
 
+#include <stdio.h>
+
 const ir_op_info ir_ops[IR_OP_COUNT] = {
 #define OP(name, text, operands, class, cost, ...) {text, operands, CLASS_##class, cost, {__VA_ARGS__}},
 #include "compiler/ir/ops.def"
@@ -11,6 +13,11 @@ ir_op ir_op_named(const char *name, size_t length) {
     ir_op op = 0;
     while (op < IR_OP_COUNT && (strncmp(ir_ops[op].name, name, length) != 0 || ir_ops[op].name[length])) op++;
     return op;
+}
+
+ir_op ir_atomic_operation(ir_op atomic) {
+    const char *name = ir_ops[atomic].name + strlen("atomic_");
+    return ir_op_named(name, strlen(name));
 }
 
 static void flatten_block(arena *a, const ir_block *block, ir_list *out) {
@@ -64,13 +71,19 @@ int64_t ir_split_constant(ir_node *value, ir_node **base) {
     return ir_is_const(value) ? (int64_t)value->imm : is_sum ? (int64_t)value->args[1]->imm : 0;
 }
 
-int ir_address_memory(const ir_node *address) {
+ir_node *ir_address_root(const ir_node *address) {
     while (address->op == IR_INDEX) address = address->args[0];
+    return (ir_node *)address;
+}
+
+int ir_address_memory(const ir_node *address) {
+    address = ir_address_root(address);
     return address->op == IR_MEMORY ? (int)address->imm : UNKNOWN_MEMORY;
 }
 
 bool ir_accesses_disjoint(const ir_node *a, const ir_node *b, bool across_trips) {
     const ir_node *p = a->args[0], *q = b->args[0];
+    if (ir_is_exposure(a) || ir_is_exposure(b)) return false;
     if (a->scale || b->scale || (p == q && !across_trips))
         return p == q && a->args[1] == b->args[1] && a->imm != b->imm;
 
@@ -81,8 +94,22 @@ bool ir_accesses_disjoint(const ir_node *a, const ir_node *b, bool across_trips)
         ir_node *p_base, *q_base;
         int64_t p_offset = ir_split_constant(p->args[1], &p_base),
                 q_offset = ir_split_constant(q->args[1], &q_base);
-        bool comparable = p_base == q_base && (p_base ? !across_trips : (p_offset < 0) == (q_offset < 0));
+        bool comparable = p_base == q_base &&
+                          (p_base ? !across_trips || p_base->invariant : (p_offset < 0) == (q_offset < 0));
         differ |= comparable && p_offset != q_offset;
     }
     return differ && p == q && p->op == IR_MEMORY;
+}
+
+weft_status ir_report_failure(const ir_node *fail, const int64_t *operands) {
+    char message[ERROR_TEXT_BYTES / 2];
+    size_t used = 0;
+    for (const char *c = fail->text; *c && used < sizeof message - 32; c++) {
+        if (*c == '%' && *++c == 'd')
+            used += (size_t)snprintf(message + used, 32, "%lld", (long long)*operands++);
+        else
+            message[used++] = *c;
+    }
+    message[used] = 0;
+    return span_fail(fail->where, (weft_status)fail->imm, message);
 }

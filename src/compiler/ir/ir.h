@@ -37,6 +37,7 @@ typedef enum ir_class {
     CLASS_PRIVATE,
     CLASS_OUTPUT,
     CLASS_CONTROL,
+    CLASS_RULE,
 } ir_class;
 
 typedef struct ir_op_info {
@@ -52,12 +53,26 @@ extern const ir_op_info ir_ops[IR_OP_COUNT];
 // IR_OP_COUNT if there is none of that name.
 ir_op ir_op_named(const char *name, size_t length);
 
+// The pure operation that an atomic one other than an exchange applies.
+ir_op ir_atomic_operation(ir_op atomic);
+
 typedef struct ir_node ir_node;
 typedef struct ir_block ir_block;
 typedef struct ir_function ir_function;
 typedef LIST(ir_node *) ir_list;
 
 enum { UNKNOWN_MEMORY = -1 };
+
+// The flags of a call go to the writes in it, when it is inlined.
+enum {
+    FLAG_DETACHED = 1,  // a write whose adjoint is hand-written
+    FLAG_VOUCHED = 2,   // a write in a function with a hand-written rule, which leaves what later loads read
+    FLAG_EARLY = 4,     // a load whose value is used only where the launch has not written it
+    FLAG_LATE = 8,      // a load in a derivative, of what the forward launch left behind
+    FLAG_IN_RULE = 16,  // an access in a hand-written rule
+    FLAG_ALONE = 32,    // a load in a derivative that is right only if the launch has one thread
+    FLAG_OPTIONAL = 64, // native code that runs only for its results
+};
 
 struct ir_node {
     ir_op op;
@@ -71,6 +86,7 @@ struct ir_node {
     uint64_t imm;
     ir_block *block; // where the value is defined
     span where;
+    unsigned flags;
     bool invariant; // the same for the whole launch, and defined at the top of the kernel
 
     // Accesses. While `scale` is 0, the operands start with the address and the distance to the gradient.
@@ -82,7 +98,7 @@ struct ir_node {
     ir_node *owner; // of a result
     ir_block *blocks[2];
     ir_function *callee;
-    const char *format;
+    const char *text;
     ir_list results;
 };
 
@@ -92,7 +108,8 @@ struct ir_block {
     int depth;
     bool is_loop, is_open;
     ir_list params, nodes, yields;
-    ir_list inits; // of a loop that is being built
+    ir_list inits;                      // of a loop that is being built
+    LIST(struct ir_binding *) bindings; // of the builder's variables
 };
 
 struct ir_function {
@@ -100,7 +117,7 @@ struct ir_function {
     int id; // its position in the program
     int node_count;
     int call_count;   // places that call it
-    bool must_inline; // it touches arrays or prints; every other function is pure
+    bool must_inline; // it touches memory or has an effect; every other function is pure
 };
 
 // An array that a launch passes.
@@ -122,7 +139,8 @@ typedef struct ir_program {
     ir_function *main;
     LIST(ir_function *) functions; // callees before their callers
     const ir_signature *signature;
-    int tid_rank; // how many indices the kernel asks for
+    int tid_rank;           // how many indices the kernel asks for
+    bool uses[IR_OP_COUNT]; // for the operations that are not pure; dead ones count too
 } ir_program;
 
 static inline ir_class ir_class_of(const ir_node *n) { return ir_ops[n->op].class; }
@@ -131,14 +149,19 @@ static inline bool ir_is_atomic(const ir_node *n) { return ir_class_of(n) == CLA
 static inline bool ir_is_access(const ir_node *n) {
     return ir_class_of(n) == CLASS_ACCESS || ir_is_atomic(n);
 }
-static inline bool ir_is_write(const ir_node *n) { return ir_is_access(n) && n->op != IR_LOAD; }
+static inline bool ir_is_write(const ir_node *n) {
+    return ir_is_access(n) && n->op != IR_LOAD && n->op != IR_EXPOSE_READ;
+}
+static inline bool ir_is_exposure(const ir_node *n) {
+    return n->op == IR_EXPOSE_READ || n->op == IR_EXPOSE_WRITE;
+}
+static inline bool ir_is_rule(const ir_node *n) { return ir_class_of(n) == CLASS_RULE; }
 static inline bool ir_is_const(const ir_node *n) { return n->op == IR_CONST; }
 static inline bool ir_is_int(const ir_node *n, int64_t value) {
     return ir_is_const(n) && !scalar_is_float(n->type) && n->imm == (uint64_t)value;
 }
 static inline bool ir_has_value(const ir_node *n) {
-    return ir_class_of(n) != CLASS_CONTROL && n->op != IR_STORE && n->op != IR_SUM && n->op != IR_LOCAL_SET &&
-           n->op != IR_PRINT;
+    return ir_class_of(n) < CLASS_OUTPUT && n->op != IR_STORE && n->op != IR_SUM && n->op != IR_LOCAL_SET;
 }
 static inline bool ir_touches_half(const ir_node *cast) {
     return scalar_is_half(cast->type) || scalar_is_half(cast->args[0]->type);
@@ -160,6 +183,11 @@ ir_node *ir_induction_step(const ir_node *param);
 
 // `value` is `*base` (NULL for nothing) plus the constant that is returned.
 int64_t ir_split_constant(ir_node *value, ir_node **base);
+// Where an address's chain of indices starts.
+ir_node *ir_address_root(const ir_node *address);
+static inline bool ir_is_on_stack(const ir_node *access) {
+    return ir_address_root(access->args[0])->op == IR_STACK;
+}
 // The memory that an address points into, or UNKNOWN_MEMORY.
 int ir_address_memory(const ir_node *address);
 // Whether two accesses to one memory are sure to miss each other. With `across_trips`, also when the values
@@ -174,12 +202,14 @@ uint64_t scalar_read(weft_scalar type, const void *memory);
 void scalar_write(weft_scalar type, uint64_t bits, void *memory);
 // Applies a pure operation. `operand_type` is that of the last operand.
 uint64_t ir_evaluate(ir_op op, weft_scalar type, weft_scalar operand_type, const uint64_t *operands);
-// Runs a function that touches no arrays.
-void ir_interpret(arena *a, const ir_function *function, const uint64_t *arguments, uint64_t *results);
+// Runs a function that has no parameters, and touches no memory but its own stack.
+void ir_interpret(arena *a, const ir_function *function, uint64_t *results);
+// Sets the error text for a `fail` whose operands had these values, and returns its status.
+weft_status ir_report_failure(const ir_node *fail, const int64_t *operands);
 
 void ir_print(text *out, const ir_program *program);
-// Hashes all that decides the generated code. Source places do not.
-void ir_digest(digest *d, const ir_program *program);
+// Hashes all that decides the generated code. Source places do only if it prints them.
+void ir_digest(digest *d, const ir_program *program, bool with_places);
 // Throws WEFT_INTERNAL if the program breaks a rule of the IR.
 void ir_verify(const ir_program *program, const char *stage);
 

@@ -13,7 +13,7 @@ static void print_list(text *out, ir_node *const *nodes, int count, bool with_ty
 static void print_details(text *out, const ir_node *n) {
     if (ir_is_const(n) && scalar_is_float(n->type)) {
         text_printf(out, " %.17g", scalar_to_real(n->type, n->imm));
-    } else if (ir_class_of(n) == CLASS_SOURCE || n->op == IR_LOCAL) {
+    } else if (ir_class_of(n) == CLASS_SOURCE || n->op == IR_LOCAL || n->op == IR_STACK) {
         text_printf(out, " %" PRId64, (int64_t)n->imm);
     } else if (ir_is_access(n)) {
         text_printf(out, " [memory %d, scale %u, offset %" PRId64 "]", n->memory, n->scale, (int64_t)n->imm);
@@ -69,22 +69,26 @@ static void digest_list(digest *d, ir_node *const *nodes, int count) {
     for (int i = 0; i < count; i++) digest_word(d, (uint64_t)nodes[i]->id << 8 | nodes[i]->type);
 }
 
-static void digest_block(digest *d, const ir_block *block) {
+static void digest_block(digest *d, const ir_block *block, bool with_places) {
     digest_list(d, block->params.items, block->params.count);
     digest_list(d, block->nodes.items, block->nodes.count);
     digest_list(d, block->yields.items, block->yields.count);
     FOR_EACH(item, block->nodes) {
         const ir_node *n = *item;
-        digest_word(d, n->op | (uint64_t)(n->callee ? n->callee->id : 0) << 8);
+        digest_word(d, n->op | (uint64_t)n->flags << 8 | (uint64_t)(n->callee ? n->callee->id : 0) << 16);
         digest_word(d, n->imm);
-        if (n->format) digest_text(d, n->format);
+        if (with_places && n->where.source) {
+            digest_text(d, n->where.source->name);
+            digest_word(d, (uint64_t)span_line(n->where));
+        }
+        if (n->text) digest_text(d, n->text);
         digest_list(d, n->args, n->arg_count);
         digest_list(d, n->results.items, n->results.count);
-        for (int i = 0; i < 2 && n->blocks[i]; i++) digest_block(d, n->blocks[i]);
+        for (int i = 0; i < 2 && n->blocks[i]; i++) digest_block(d, n->blocks[i], with_places);
     }
 }
 
-void ir_digest(digest *d, const ir_program *program) {
+void ir_digest(digest *d, const ir_program *program, bool with_places) {
     digest_word(d, (uint64_t)program->tid_rank);
     digest_word(d, program->signature->size_bytes);
     digest_word(d, (uint64_t)program->signature->slots.count);
@@ -92,6 +96,6 @@ void ir_digest(digest *d, const ir_program *program) {
         digest_word(d, slot->type->element->size_bytes << 8 | (size_t)slot->type->ndim);
     FOR_EACH(function, program->functions) {
         digest_word(d, (uint64_t)(*function)->call_count << 1 | (*function)->must_inline);
-        digest_block(d, (*function)->body);
+        digest_block(d, (*function)->body, with_places);
     }
 }

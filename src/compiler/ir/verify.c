@@ -29,6 +29,7 @@ static bool same_types(const ir_list *list, ir_node *const *others, int other_co
 }
 
 static bool control_is_typed(const ir_node *n) {
+    if (n->op == IR_NATIVE) return true;
     const ir_block *first = n->callee ? n->callee->body : n->blocks[0];
     if (n->op == IR_IF) {
         return n->args[0]->type == WEFT_BOOL &&
@@ -53,6 +54,8 @@ static bool is_typed(const ir_node *n) {
     case CLASS_MATH: return scalar_is_float(n->type) && all_of_type(n, 0, n->type);
     case CLASS_MIXED:
         if (n->op == IR_SELECT) return n->args[0]->type == WEFT_BOOL && all_of_type(n, 1, n->type);
+        if (n->op == IR_BITCAST) return scalar_bytes(n->type) == scalar_bytes(n->args[0]->type);
+        if (n->op == IR_GRADIENT_OF) return all_of_type(n, 0, WEFT_UINT64);
         return n->op == IR_CAST || (n->args[0]->type == WEFT_UINT64 && scalar_is_int(n->args[1]->type) &&
                                     all_of_type(n, 2, WEFT_INT64));
     case CLASS_ACCESS:
@@ -60,9 +63,11 @@ static bool is_typed(const ir_node *n) {
         return n->args[0]->type == WEFT_UINT64 && scalar_is_int(n->args[1]->type) &&
                all_of_type(n, 2, n->type);
     case CLASS_PRIVATE:
-        return n->op == IR_LOCAL || (n->args[0]->op == IR_LOCAL && n->args[0]->type == n->type &&
-                                     n->args[1]->type == WEFT_INT32 && all_of_type(n, 2, n->type));
+        return !n->arg_count || (n->args[0]->op == IR_LOCAL && n->args[0]->type == n->type &&
+                                 n->args[1]->type == WEFT_INT32 && all_of_type(n, 2, n->type));
     case CLASS_CONTROL: return control_is_typed(n);
+    case CLASS_RULE:
+        return n->arg_count >= n->results.count && same_types(&n->results, n->args, n->results.count);
     default: return false;
     }
 }

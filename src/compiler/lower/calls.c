@@ -3,14 +3,6 @@
 
 enum { MAX_CALL_DEPTH = 100 };
 
-struct instance {
-    instance *next;
-    const weft_function *function;
-    const value **arguments; // their forms
-    ir_function *code;       // NULL while it is being lowered
-    const value *result;     // its form
-};
-
 // ---- Arguments
 
 const value *call_take(call *c, const char *keyword) {
@@ -48,40 +40,42 @@ bool call_bind(const call *c, const char *names, const value **out) {
 // ---- Overloads
 
 // The scalar type that a builtin's generic parameters share: that of an argument which is not a literal.
-static weft_scalar shared_scalar(const weft_function *f, const value **args) {
+static weft_scalar shared_scalar(const weft_function *f, const argument *args) {
     weft_scalar shared = WEFT_INT32;
     for (int i = 0; i < f->parameter_count; i++) {
         const weft_type *pattern = f->parameters[i].type;
-        if (!type_is_numeric(pattern) || pattern->scalar < WEFT_SCALAR_COUNT || !value_is_numeric(args[i]))
+        const value *v = args[i].value;
+        if (!type_is_numeric(pattern) || pattern->scalar < WEFT_SCALAR_COUNT || !value_is_numeric(v))
             continue;
-        if (!value_is_literal(args[i])) return args[i]->type->scalar;
-        if (args[i]->known.kind == WEFT_VALUE_FLOAT || pattern->scalar == WEFT_ANY_FLOAT)
-            shared = WEFT_FLOAT32;
+        if (!value_is_literal(v)) return v->type->scalar;
+        if (v->known.kind == WEFT_VALUE_FLOAT || pattern->scalar == WEFT_ANY_FLOAT) shared = WEFT_FLOAT32;
     }
     return shared;
 }
 
 // The arguments in the order of the parameters, or NULL if they do not fit. With `adopt`, literals change
 // type.
-static const value **match(const lowering *l, const weft_function *f, const call *c, bool adopt) {
-    const value **args = NEW_ARRAY(l->arena, const value *, f->parameter_count);
+static const argument *match(const lowering *l, const weft_function *f, const call *c, bool adopt) {
+    argument *args = NEW_ARRAY(l->arena, argument, f->parameter_count + 1);
     int used = 0;
     for (int i = 0; i < f->parameter_count; i++) {
         const weft_parameter *parameter = &f->parameters[i];
-        args[i] = find_argument(c, i, parameter->name, strlen(parameter->name)).value;
-        used += args[i] != NULL;
-        if (!args[i] && parameter->default_value.kind == WEFT_VALUE_UNDEFINED) return NULL;
-        if (!args[i]) args[i] = value_from_host(l, parameter->default_value);
+        args[i] = find_argument(c, i, parameter->name, strlen(parameter->name));
+        used += args[i].value != NULL;
+        if (!args[i].value && parameter->default_value.kind == WEFT_VALUE_UNDEFINED) return NULL;
+        if (!args[i].value) args[i].value = value_from_host(l, parameter->default_value);
     }
     weft_scalar shared = shared_scalar(f, args);
     for (int i = 0; i < f->parameter_count; i++) {
         const weft_type *pattern = f->parameters[i].type;
+        const value *v = args[i].value;
+        if (f->parameters[i].passing == WEFT_AS_FUNCTION && !value_is_callable(v)) return NULL;
         if (pattern->kind == WEFT_TYPE_ANY) continue;
         bool shares = f->is_builtin && type_is_numeric(pattern) && pattern->scalar >= WEFT_SCALAR_COUNT;
-        if (adopt && pattern->kind == WEFT_TYPE_SCALAR)
-            args[i] = value_adopt(l, args[i], shares ? shared : pattern->scalar);
-        if (args[i]->kind != VALUE_DATA || !weft_type_matches(pattern, args[i]->type)) return NULL;
-        if (shares && args[i]->type->scalar != shared) return NULL;
+        if (adopt && pattern->kind == WEFT_TYPE_SCALAR && f->parameters[i].passing == WEFT_BY_VALUE)
+            v = args[i].value = value_adopt(l, v, shares ? shared : pattern->scalar);
+        if (v->kind != VALUE_DATA || !weft_type_matches(pattern, v->type)) return NULL;
+        if (shares && v->type->scalar != shared) return NULL;
     }
     return used == c->arguments.count ? args : NULL;
 }
@@ -93,75 +87,73 @@ static bool is_generic(const weft_function *f) {
     return false;
 }
 
+lowering lowering_inside(lowering *l, const weft_function *f) {
+    int depth = 0;
+    for (const lowering *outer = l; outer; outer = outer->caller) depth++;
+    if (depth > MAX_CALL_DEPTH)
+        lower_fail(l, WEFT_COMPILE_ERROR, "calls nest more than %d deep here", MAX_CALL_DEPTH);
+    lowering inner = {.unit = l->unit,
+                      .arena = l->arena,
+                      .caller = l,
+                      .function = f,
+                      .b = ir_begin_function(l->unit->program)};
+    if (f) source_keep(l->arena, f->def->where.source);
+    return inner;
+}
+
 static instance *instantiate(lowering *l, const weft_function *f, const value **args) {
+    const lowering *rule = f->is_builtin ? NULL : l;
+    while (rule && !rule->rule_of) rule = rule->caller;
+    const weft_function *within = rule ? rule->rule_of : NULL;
     instance *first = name_map_get(&l->unit->instances, f->name);
     for (instance *known = first; known; known = known->next) {
-        bool same = known->function == f;
+        bool same = known->function == f && known->within == within;
         for (int i = 0; same && i < f->parameter_count; i++)
             same = value_same_form(known->arguments[i], args[i]);
         if (same && !known->code)
             lower_fail(l, WEFT_COMPILE_ERROR, "'%s' calls itself; kernel code cannot be recursive", f->name);
         if (same) return known;
     }
-    int depth = 0;
-    for (const lowering *outer = l; outer; outer = outer->caller) depth++;
-    if (depth > MAX_CALL_DEPTH)
-        lower_fail(l, WEFT_COMPILE_ERROR, "calls nest more than %d deep here", MAX_CALL_DEPTH);
-
     instance *made = NEW(l->arena, instance);
-    *made = (instance){.next = first, .function = f, .arguments = args};
+    *made = (instance){.next = first, .function = f, .within = within, .arguments = args};
     name_map_set(l->arena, &l->unit->instances, f->name, made);
-    source_keep(l->arena, f->def->where.source);
-    lowering inner = {.unit = l->unit,
-                      .arena = l->arena,
-                      .caller = l,
-                      .function = f,
-                      .b = ir_begin_function(l->unit->program)};
+    lowering inner = lowering_inside(l, f);
     const value **parameters = NEW_ARRAY(l->arena, const value *, f->parameter_count);
     for (int i = 0; i < f->parameter_count; i++) {
-        ir_list nodes = {0};
-        value_flatten(l, args[i], &nodes);
-        FOR_EACH(node, nodes) *node = ir_function_param(inner.b, (*node)->type);
-        parameters[i] = value_rebuild(l, args[i], &nodes.items);
+        parameters[i] = value_parameter(&inner, args[i], false);
         if (args[i]->kind == VALUE_DATA && args[i]->type->array_count) inner.b->function->must_inline = true;
     }
     made->result = lower_body(&inner, parameters);
     value_flatten(l, made->result, &inner.b->function->body->yields);
-    for (int i = 0; f->copied_back >> i; i++) {
-        if (f->copied_back >> i & 1)
-            value_flatten(l, inner.variables[FLOW_VARIABLE_COUNT + i], &inner.b->function->body->yields);
-    }
     made->code = ir_end_function(inner.b);
+    lower_rules(l, made);
     return made;
 }
 
-// Anything but a variable was passed as a copy, which is dropped.
-static void copy_back(lowering *l, const call *c, const weft_function *f, int position,
-                      const value *changed) {
-    const char *name = f->parameters[position].name;
-    if (!l->function)
-        lower_fail(l, WEFT_TYPE_ERROR, "'%s' changes its argument '%s', so only kernel code can call it",
-                   f->name, name);
-    const ast *written = find_argument(c, position, name, strlen(name)).written;
-    int number = written && written->kind == AST_NAME ? variable_number(l, written->text) : NO_VARIABLE;
-    if (number != NO_VARIABLE) variable_assign(l, number, changed);
+static const value *call_function(lowering *l, const weft_function *f, const argument *given) {
+    if (f->snippets.forward) return call_native(l, f, given);
+    const value **args = NEW_ARRAY(l->arena, const value *, f->parameter_count);
+    spill_list spills = {0};
+    ir_list nodes = {0};
+    for (int i = 0; i < f->parameter_count; i++) {
+        bool refers = f->parameters[i].passing == WEFT_BY_REFERENCE;
+        args[i] = refers ? pass_by_reference(l, f, i, &given[i], &spills) : given[i].value;
+        value_flatten(l, args[i], &nodes);
+    }
+    const instance *callee = instantiate(l, f, args);
+    l->b->write_flags = write_flags_for(callee->rules);
+    ir_node **results = ir_call(l->b, callee->code, nodes.items);
+    l->b->write_flags = 0;
+    restore_spills(l, &spills);
+    return attach_rules(l, callee->rules, &nodes, value_rebuild(l, callee->result, &results));
 }
 
 // Later definitions come first, concrete ones before generic ones, and exact types before adopted literals.
 static const value *call_overloads(lowering *l, const weft_function *newest, const call *c) {
     for (int round = 0; round < 4; round++) {
         for (const weft_function *f = newest; f; f = f->overloads) {
-            const value **args = is_generic(f) == (round & 1) ? match(l, f, c, round >= 2) : NULL;
-            if (!args) continue;
-            instance *callee = instantiate(l, f, args);
-            ir_list nodes = {0};
-            for (int i = 0; i < f->parameter_count; i++) value_flatten(l, args[i], &nodes);
-            ir_node **results = ir_call(l->b, callee->code, nodes.items);
-            const value *result = value_rebuild(l, callee->result, &results);
-            for (int i = 0; f->copied_back >> i; i++) {
-                if (f->copied_back >> i & 1) copy_back(l, c, f, i, value_rebuild(l, args[i], &results));
-            }
-            return result;
+            const argument *args = is_generic(f) == (round & 1) ? match(l, f, c, round >= 2) : NULL;
+            if (args) return call_function(l, f, args);
         }
     }
     return NULL;
@@ -195,8 +187,7 @@ const value *call_builtin(lowering *l, call *c) {
 const value *call_operator(lowering *l, const char *name, const value *x, const value *y) {
     argument arguments[2] = {{NULL, x}, {NULL, y}};
     call c = {name, {arguments, y ? 2 : 1, 2}};
-    bool is_plain = value_has_kind(x, WEFT_TYPE_SCALAR) && (!y || y->type == x->type);
-    const value *own = is_plain ? NULL : lower_find_function(l, name);
+    const value *own = lower_find_function(l, name);
     // Inside its own overload, an operator keeps its usual meaning.
     const value *result =
         own && own->known.function != l->function ? call_overloads(l, own->known.function, &c) : NULL;
@@ -204,6 +195,7 @@ const value *call_operator(lowering *l, const char *name, const value *x, const 
 }
 
 const value *lower_call(lowering *l, const value *callee, call *c) {
+    if (callee->known.gradient_order) return call_gradient(l, callee, c);
     if (value_is(callee, WEFT_VALUE_TYPE)) return lower_construct(l, callee->known.type, c);
     if (value_is(callee, WEFT_VALUE_BUILTIN)) {
         c->name = callee->known.text;

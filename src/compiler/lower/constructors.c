@@ -55,9 +55,25 @@ static bool gather_components(const lowering *l, const weft_type *type, const ca
     return true;
 }
 
+// A type's constructor may be given the keywords of `wp.vector` and its kin, if they agree with it.
+static void check_restated(const lowering *l, const weft_type *type, call *c) {
+    const value *dtype = call_take(c, "dtype"), *length = call_take(c, "length"),
+                *shape = call_take(c, "shape");
+    int64_t rows = type->rows, columns = type->columns;
+    bool agrees = (!dtype || (value_is(dtype, WEFT_VALUE_TYPE) &&
+                              dtype->known.type == weft_type_scalar(type->scalar))) &&
+                  (!length || value_constant_int(length, &rows)) &&
+                  (!shape || (shape->kind == VALUE_TUPLE && shape->count == 2 &&
+                              value_constant_int(shape->items[0], &rows) &&
+                              value_constant_int(shape->items[1], &columns)));
+    if (!agrees || rows != type->rows || columns != type->columns)
+        lower_fail(l, WEFT_TYPE_ERROR, "expected the dtype and size of %s itself", type->name);
+}
+
 const value *lower_construct(lowering *l, const weft_type *type, call *c) {
     if (type->kind == WEFT_TYPE_ARRAY)
-        lower_fail(l, WEFT_UNIMPLEMENTED, "Weft cannot make arrays inside kernels");
+        lower_fail(l, WEFT_TYPE_ERROR, "expected wp.zeros or wp.array(ptr=...) to make an array in a kernel");
+    if (type_is_composite(type)) check_restated(l, type, c);
     value *result = value_new(l, type);
     if (!c->arguments.count) return value_zero(l, type);
     if (type->kind == WEFT_TYPE_STRUCT) return construct_struct(l, type, c);

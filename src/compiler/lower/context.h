@@ -10,10 +10,11 @@
 #include "compiler/lower/lower.h"
 
 typedef enum value_kind {
-    VALUE_DATA,  // `type`, `parts`
-    VALUE_TUPLE, // `items`
-    VALUE_RANGE, // `items`: start, stop and step
-    VALUE_META,  // `known`: None, a string, a type, a function, a builtin or an object of the host
+    VALUE_DATA,      // `type`, `parts`
+    VALUE_TUPLE,     // `items`
+    VALUE_RANGE,     // `items`: start, stop and step
+    VALUE_REFERENCE, // to a `type` in memory; `parts`: its address, and the distance to its gradient
+    VALUE_META,      // `known`: None, a string, a type, a function, a builtin or an object of the host
 } value_kind;
 
 typedef struct value value;
@@ -34,6 +35,7 @@ typedef struct compilation {
     arena *arena;
     ir_program *program;
     int max_unroll;
+    bool debug;
     name_map instances; // by function name; each is the head of a chain
     int depth;          // of the recursion over expressions and statements
 } compilation;
@@ -53,15 +55,28 @@ struct lowering {
 
     name_map variable_numbers; // each is its index plus one
     LIST(const char *) variable_names;
-    const value **variables; // NULL until assigned
-    loop_scope *loop;        // the innermost runtime loop
-    int loop_depth;          // unrolled ones included
+    const value **variables;      // NULL until assigned, and for those in memory
+    struct variable_notes *notes; // for each variable
+    const weft_function *rule_of; // the function that this one is a hand-written rule for
+    int adjoint_count;  // in a hand-written gradient: the parameters that have a variable for their adjoint
+    name_map operators; // what the host has said of `add` and its kin
+    loop_scope *loop;   // the innermost runtime loop
+    int loop_depth;     // unrolled ones included
 };
+
+typedef struct variable_notes {
+    bool needs_address;       // it lives on the stack
+    const value *reference;   // where it lives, if that is in memory
+    bool is_changed_by_calls; // so loops must carry it
+} variable_notes;
+
+typedef struct place place;
 
 typedef struct argument {
     const char *keyword; // NULL for a positional one
     const value *value;
     const ast *written; // optional
+    const place *place; // what `written` names
 } argument;
 
 typedef struct call {
@@ -80,6 +95,11 @@ void lower_leave(lowering *l, span previous);
 const char *value_describe(const lowering *l, const value *v);
 // "(float32, axis=vec3f)"
 const char *call_describe(const lowering *l, const call *c);
+
+// ---- entry.c
+
+// Starts a program for a call from outside a kernel.
+lowering lowering_outside(compilation *unit, arena *a);
 
 // ---- values.c
 
@@ -101,6 +121,12 @@ static inline const value *value_none(const lowering *l) {
 
 static inline bool value_is(const value *v, weft_value_kind kind) {
     return v->kind == VALUE_META && v->known.kind == kind;
+}
+static inline bool value_is_builtin(const value *v, const char *name) {
+    return value_is(v, WEFT_VALUE_BUILTIN) && same_text(v->known.text, name);
+}
+static inline bool value_is_callable(const value *v) {
+    return value_is(v, WEFT_VALUE_BUILTIN) || value_is(v, WEFT_VALUE_FUNCTION);
 }
 static inline bool value_has_kind(const value *v, weft_type_kind kind) {
     return v->kind == VALUE_DATA && v->type->kind == kind;
@@ -131,12 +157,22 @@ void value_flatten(const lowering *l, const value *v, ir_list *out);
 // A value of the form of `model`, whose nodes are taken from `*nodes`, which advances.
 const value *value_rebuild(const lowering *l, const value *model, ir_node ***nodes);
 const value *value_zero_like(const lowering *l, const value *model);
+// A value of the form of `model`, made of new parameters of the function. With `floats_only`, its other
+// leaves are zero.
+const value *value_parameter(const lowering *l, const value *model, bool floats_only);
+void value_flatten_floats(const lowering *l, const value *v, ir_list *out);
+// The same as value_rebuild, but the leaves that are not floats are those of `model`.
+const value *value_rebuild_floats(const lowering *l, const value *model, ir_node ***nodes);
 
 // ---- names.c
 
 enum { NO_VARIABLE = -1 };
 int variable_number(const lowering *l, const char *name);
 int variable_declare(lowering *l, const char *name);
+// The variable that holds the adjoint of a parameter.
+const char *adjoint_name(const lowering *l, const char *parameter);
+// NULL if it has no value yet.
+const value *variable_read(const lowering *l, int number);
 const value *lower_name(lowering *l, const char *name);
 // The user's own function called `name`, or NULL.
 const value *lower_find_function(lowering *l, const char *name);
@@ -154,11 +190,75 @@ void lower_arguments(lowering *l, const ast_list *items, call *out);
 
 // ---- places.c
 
+typedef struct choice {
+    ir_node *when;
+    int shift; // added to each leaf number
+} choice;
+
+// Some leaves of a root, which is a value or an element in memory. A runtime index into memory moves the
+// address. One into a value makes a list of choices, of which exactly one holds, so values need no memory.
+struct place {
+    const value *root; // NULL in memory
+    int variable;      // that holds the root, or NO_VARIABLE
+    ir_node *address, *grad_delta;
+    const weft_type *root_type;
+    const weft_type *type; // NULL if the root is not data
+    int *leaves;           // of the root, for each leaf of `type`; NULL for all of them
+    LIST(choice) choices;
+};
+
+place place_of(const value *v);
+place place_in_memory(const weft_type *type, ir_node *address, ir_node *grad_delta);
+static inline int place_leaf(const place *p, int i) { return p->leaves ? p->leaves[i] : i; }
+place lower_place(lowering *l, const ast *node);
+const value *place_read(const lowering *l, const place *p);
+void place_write(lowering *l, const place *p, const value *v);
 const value *lower_read(lowering *l, const ast *node);
 void lower_assign(lowering *l, const ast *target, const value *v);
 void lower_augmented(lowering *l, const ast *statement);
 // An atomic operation on an element: (array, indices..., operands...). Returns the old value.
 const value *lower_atomic(lowering *l, const call *c, ir_op op, bool negate);
+
+// ---- subscripts.c
+
+// An index, or a slice with optional start, stop and step.
+typedef struct subscript {
+    const value *index;
+    const value *bounds[3];
+} subscript;
+
+const value *expect_index(const lowering *l, const value *v);
+// Gives an element, or a view if dimensions are left.
+place index_array(const lowering *l, const value *array, const subscript *subscripts, int count);
+place place_subscript(lowering *l, place p, const ast_list *items);
+// The elements of `array[a:b:c]`, where the bounds are constant. False if `node` is not of that form.
+bool spread_array_slice(lowering *l, const ast *node, call *out);
+
+// ---- references.c
+
+// Variables that are on the stack for the length of a call.
+typedef struct spill {
+    int variable;
+    place memory;
+} spill;
+typedef LIST(spill) spill_list;
+
+// Finds the variables whose address the function takes.
+void find_addressed_variables(lowering *l);
+const value *reference_to_stack(lowering *l, const value *initial);
+place place_of_reference(const value *reference);
+const value *reference_to_place(const lowering *l, const place *p);
+// Fails unless the argument for a `wp.ref` parameter can be assigned to.
+void expect_assignable(const lowering *l, const argument *given, const char *parameter);
+// What a `wp.ref` parameter of `f` gets. Variables go onto `spills`.
+const value *pass_by_reference(lowering *l, const weft_function *f, int position, const argument *given,
+                               spill_list *spills);
+void restore_spills(lowering *l, const spill_list *spills);
+// These builtins give NULL if the arguments do not fit.
+const value *lower_address_of(lowering *l, call *c);
+const value *lower_zeros(lowering *l, call *c);
+const value *lower_array(lowering *l, call *c);
+const value *lower_cast(lowering *l, call *c);
 
 // ---- statements.c
 
@@ -198,6 +298,19 @@ const value *unassigned_value(lowering *l, int number, const value *model);
 
 // ---- calls.c
 
+// A function, lowered for the forms of its arguments.
+struct instance {
+    instance *next;
+    const weft_function *function;
+    const weft_function *within; // the innermost function whose rule it was lowered for
+    const value **arguments;     // their forms
+    ir_function *code;           // NULL while it is being lowered
+    const value *result;         // its form
+    ir_function *rules[WEFT_RULE_COUNT];
+};
+
+// Starts on the IR function for `f`, or for generated code if that is NULL.
+lowering lowering_inside(lowering *l, const weft_function *f);
 const value *lower_call(lowering *l, const value *callee, call *c);
 const value *call_builtin(lowering *l, call *c);
 // An operator: the user's overload of that name if one fits, else the builtin. `y` may be NULL.
@@ -207,10 +320,29 @@ const value *call_take(call *c, const char *keyword);
 // Orders the arguments as the comma-separated `names`; a missing one is NULL. False if they do not fit.
 bool call_bind(const call *c, const char *names, const value **out);
 
+// ---- custom.c
+
+// Lowers the hand-written rules of a new instance.
+void lower_rules(lowering *l, instance *made);
+// The flags for the writes of a function that has these rules.
+unsigned write_flags_for(ir_function *const *rules);
+// Puts a function's result under its rules. `arguments` are the operands of the call.
+const value *attach_rules(const lowering *l, ir_function *const *rules, const ir_list *arguments,
+                          const value *result);
+// What `wp.adjoint[x]` starts as: zeros, and the gradients of arrays.
+const value *initial_adjoint(const lowering *l, const value *x);
+// A call of `wp.grad(f)`.
+const value *call_gradient(lowering *l, const value *callee, const call *c);
+
+// ---- native.c
+
+// `given` has the argument for each parameter.
+const value *call_native(lowering *l, const weft_function *f, const argument *given);
+
 // ---- printing.c: NULL if the arguments do not fit
 
-const value *lower_print(lowering *l, const call *c);
-const value *lower_printf(lowering *l, const call *c);
+const value *lower_print(lowering *l, call *c);
+const value *lower_printf(lowering *l, call *c);
 
 // ---- rules.c and constructors.c
 

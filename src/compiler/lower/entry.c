@@ -22,6 +22,10 @@ const ir_signature *lower_signature(arena *a, const weft_function *kernel) {
     signature->value_offsets = NEW_ARRAY(a, uint32_t, kernel->parameter_count);
     for (int i = 0; i < kernel->parameter_count; i++) {
         const weft_parameter *parameter = &kernel->parameters[i];
+        if (parameter->passing != WEFT_BY_VALUE) {
+            span_throw(a, kernel->def->items.items[i]->where, WEFT_COMPILE_ERROR,
+                       "expected a value or an array as a kernel's parameter, not a reference");
+        }
         add_slots(a, signature, parameter->type, parameter->name);
     }
     signature->values_offset_bytes = signature->size_bytes;
@@ -61,8 +65,11 @@ static void read_argument(const lowering *l, const weft_type *type, size_t offse
     }
 }
 
-static lowering begin(compilation *unit, arena *a, const ir_signature *signature, int max_unroll) {
-    *unit = (compilation){.arena = a, .max_unroll = max_unroll ? max_unroll : DEFAULT_MAX_UNROLL};
+static lowering begin(compilation *unit, arena *a, const ir_signature *signature,
+                      const weft_kernel_options *options) {
+    *unit = (compilation){.arena = a,
+                          .max_unroll = options->max_unroll ? options->max_unroll : DEFAULT_MAX_UNROLL,
+                          .debug = options->debug};
     unit->program = ir_program_like(a, &(ir_program){.signature = signature, .tid_rank = 1});
     return (lowering){.unit = unit, .arena = a, .b = ir_begin_function(unit->program)};
 }
@@ -70,7 +77,7 @@ static lowering begin(compilation *unit, arena *a, const ir_signature *signature
 ir_program *lower_kernel(arena *a, weft_function *kernel, const ir_signature *signature,
                          const weft_kernel_options *options) {
     compilation unit;
-    lowering l = begin(&unit, a, signature, options->max_unroll);
+    lowering l = begin(&unit, a, signature, options);
     l.function = kernel;
     l.is_kernel = true;
     const value **arguments = NEW_ARRAY(a, const value *, kernel->parameter_count);
@@ -86,6 +93,10 @@ ir_program *lower_kernel(arena *a, weft_function *kernel, const ir_signature *si
 
 // ---- Calls from outside
 
+lowering lowering_outside(compilation *unit, arena *a) {
+    return begin(unit, a, NEW(a, ir_signature), &(weft_kernel_options){0});
+}
+
 typedef struct outside_call {
     arena arena;
     const weft_value *callee;
@@ -98,7 +109,7 @@ typedef struct outside_call {
 static void deliver(outside_call *job, const lowering *l, const value *v, const uint64_t **bits) {
     for (int i = 0; v->items && i < v->count; i++) deliver(job, l, v->items[i], bits);
     if (v->items || value_is(v, WEFT_VALUE_NONE)) return;
-    if (v->kind != VALUE_DATA)
+    if (v->kind != VALUE_DATA || v->type->array_count || v->type->is_generic)
         lower_fail(l, WEFT_TYPE_ERROR, "a call outside a kernel cannot return %s", value_describe(l, v));
     char *data = arena_alloc(l->arena, v->type->size_bytes);
     for (int i = 0; i < v->count; i++)
@@ -110,7 +121,8 @@ static void deliver(outside_call *job, const lowering *l, const value *v, const 
 static void run_call(void *context) {
     outside_call *job = context;
     compilation unit;
-    lowering l = begin(&unit, &job->arena, NEW(&job->arena, ir_signature), 0);
+    lowering l = lowering_outside(&unit, &job->arena);
+    unit.debug = job->callee->kind == WEFT_VALUE_FUNCTION;
     call c = {0};
     for (int i = 0; i < job->argument_count; i++) {
         const weft_binding *given = &job->arguments[i];
@@ -122,11 +134,8 @@ static void run_call(void *context) {
     ir_list *yields = &l.b->function->body->yields;
     value_flatten(&l, result, yields);
     ir_function *code = ir_end_function(l.b);
-    if (code->must_inline)
-        lower_fail(&l, WEFT_TYPE_ERROR, "'%s' uses arrays or prints, so only a kernel can call it", c.name);
-
     uint64_t *bits = NEW_ARRAY(l.arena, uint64_t, yields->count);
-    ir_interpret(l.arena, code, bits, bits);
+    ir_interpret(l.arena, code, bits);
     deliver(job, &l, result, &(const uint64_t *){bits});
 }
 

@@ -16,7 +16,7 @@ void lower_fail(const lowering *l, weft_status status, const char *format, ...) 
     for (; in_builtin(l) && l->caller; l = l->caller) builtin = l->function;
     if (builtin) text_printf(&message, " (in wp.%s)", builtin->name);
     span_fail(l->where, status, message.chars);
-    for (; l->caller && l->caller->where.source; l = l->caller) {
+    for (; l->function && l->caller && l->caller->where.source; l = l->caller) {
         span site = l->caller->where;
         error_annotate("in '%s', called from %s:%d", l->function->name, site.source->name, span_line(site));
     }
@@ -41,7 +41,7 @@ void lower_leave(lowering *l, span previous) {
 }
 
 const char *value_describe(const lowering *l, const value *v) {
-    if (v->kind == VALUE_DATA) return v->type->name;
+    if (v->kind == VALUE_DATA || v->kind == VALUE_REFERENCE) return v->type->name;
     if (v->kind == VALUE_RANGE) return "a range";
     if (v->kind == VALUE_TUPLE) {
         text t = {.arena = l->arena};

@@ -12,9 +12,14 @@ static void spread(lowering *l, const value *v, call *out) {
         lower_fail(l, WEFT_TYPE_ERROR, "expected a tuple or a vector after *, but found %s",
                    value_describe(l, v));
     }
-    for (int i = 0; i < v->count; i++) {
-        PUSH(l->arena, out->arguments,
-             ((argument){NULL, v->items ? v->items[i] : value_scalar(l, v->parts[i])}));
+    bool has_rows = value_has_kind(v, WEFT_TYPE_MATRIX);
+    const value *row = has_rows ? value_new(l, weft_type_vector(v->type->scalar, v->type->columns)) : NULL;
+    ir_node **next = v->parts;
+    for (int i = 0; i < (row ? v->type->rows : v->count); i++) {
+        const value *item = v->items ? v->items[i]
+                            : row    ? value_rebuild(l, row, &next)
+                                     : value_scalar(l, v->parts[i]);
+        PUSH(l->arena, out->arguments, ((argument){.value = item}));
     }
 }
 
@@ -22,18 +27,22 @@ void lower_arguments(lowering *l, const ast_list *items, call *out) {
     FOR_EACH(item, *items) {
         bool has_keyword = (*item)->kind == AST_KEYWORD, starred = (*item)->kind == AST_STARRED;
         const ast *written = has_keyword || starred ? (*item)->left : *item;
-        const value *v = lower_expression(l, written);
+        if (starred && spread_array_slice(l, written, out)) continue;
+        place *p = NEW(l->arena, place);
+        *p = lower_place(l, written);
+        span previous = lower_enter(l, written->where);
+        const value *v = place_read(l, p);
+        lower_leave(l, previous);
         if (starred)
             spread(l, v, out);
         else
-            PUSH(l->arena, out->arguments, ((argument){has_keyword ? (*item)->text : NULL, v, written}));
+            PUSH(l->arena, out->arguments, ((argument){has_keyword ? (*item)->text : NULL, v, written, p}));
     }
 }
 
 static const value *lower_call_expression(lowering *l, const ast *node) {
     const value *callee = lower_expression(l, node->left);
-    if (value_is(callee, WEFT_VALUE_BUILTIN) && same_text(callee->known.text, "static") &&
-        node->items.count == 1) {
+    if (value_is_builtin(callee, "static") && node->items.count == 1) {
         return lower_static(l, node);
     }
     call c = {0};

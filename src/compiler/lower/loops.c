@@ -31,27 +31,9 @@ const value *unassigned_value(lowering *l, int number, const value *model) {
     return value_on_entry(l, number == FLOW_RESULT ? NULL : l->loop, number, model);
 }
 
-static void carry_name(lowering *l, const ast *name) {
-    int number = name->kind == AST_NAME ? variable_number(l, name->text) : NO_VARIABLE;
-    if (number == NO_VARIABLE || !l->variables[number] || l->loop->on_entry[number]) return;
-    l->variables[number] = carry(l, l->loop, number, l->variables[number]);
-}
-
-// A builtin may change a variable that is passed to it, as `wp.randf(state)` does. A uint32 may be such a
-// state whatever the callee is called.
-static bool carry_arguments(void *context, ast *node) {
-    lowering *l = context;
-    weft_function *f = NULL;
-    if (node->kind != AST_CALL) return true;
-    if (node->left->text) arena_check(l->arena, library_find(node->left->text, &f));
-    while (f && !f->copied_back) f = f->overloads;
-    FOR_EACH(item, node->items) {
-        const ast *given = (*item)->kind == AST_KEYWORD ? (*item)->left : *item;
-        int number = given->kind == AST_NAME ? variable_number(l, given->text) : NO_VARIABLE;
-        const value *v = number == NO_VARIABLE ? NULL : l->variables[number];
-        if (v && value_is_numeric(v) && (f || v->type == weft_type_scalar(WEFT_UINT32))) carry_name(l, given);
-    }
-    return true;
+static void carry_variable(lowering *l, int number) {
+    if (l->variables[number] && !l->loop->on_entry[number])
+        l->variables[number] = carry(l, l->loop, number, l->variables[number]);
 }
 
 // Opens a loop that is entered if `condition` holds. It carries `counter`, if there is one, as its first
@@ -64,8 +46,10 @@ static void loop_begin(lowering *l, loop_scope *loop, const ast *node, ir_node *
     if (counter) *counter = ir_loop_param(l->b, loop->body, *counter);
     ast_list assigned = ast_assigned_names(l->arena, &(ast_list){(ast **)&node, 1, 1});
     l->loop = loop;
-    FOR_EACH(name, assigned) carry_name(l, *name);
-    ast_walk((ast *)node, carry_arguments, l);
+    FOR_EACH(name, assigned) carry_variable(l, variable_number(l, (*name)->text));
+    for (int i = 0; i < l->variable_names.count; i++) {
+        if (l->notes[i].is_changed_by_calls) carry_variable(l, i);
+    }
 }
 
 // `break` and `continue` end here; a `return` goes on outward.
@@ -73,17 +57,30 @@ static void after_loop(lowering *l) {
     l->variables[FLOW_SKIP] = l->variables[FLOW_STOP] = l->variables[FLOW_RETURNED];
 }
 
-static void loop_end(lowering *l, loop_scope *loop, ir_node *goes_on, ir_node *next_counter) {
+// Only lowering a call shows that it changes a variable. The loop is then dropped, to be lowered again.
+static bool has_missed_changes(lowering *l, const loop_scope *loop) {
+    const value **before = loop->entry_test.before;
+    bool missed = false;
+    for (int i = FLOW_VARIABLE_COUNT; i < l->variable_names.count; i++) {
+        if (!before[i] || l->variables[i] == before[i] || loop->on_entry[i]) continue;
+        missed = l->notes[i].is_changed_by_calls = true;
+    }
+    if (!missed) return false;
+    ir_close(l->b);
+    ir_close(l->b);
+    l->variables = before;
+    l->loop = loop->outer;
+    return true;
+}
+
+// False if the loop must be lowered again.
+static bool loop_end(lowering *l, loop_scope *loop, ir_node *goes_on, ir_node *next_counter) {
+    if (has_missed_changes(l, loop)) return false;
     const value **before = loop->entry_test.before;
     for (int i = FLOW_RETURNED; i < l->variable_names.count; i++) {
         bool is_unchanged =
             l->variables[i] == before[i] || (i == FLOW_RETURNED && ir_is_int(flow_get(l, i), 0));
         if (is_unchanged || loop->on_entry[i]) continue;
-        if (i >= FLOW_VARIABLE_COUNT && before[i]) {
-            lower_fail(l, WEFT_COMPILE_ERROR,
-                       "expected the builtin that changes '%s' in this loop to be called by its own name",
-                       l->variable_names.items[i]);
-        }
         if (i < FLOW_VARIABLE_COUNT)
             carry(l, loop, i, value_zero_like(l, l->variables[i]));
         else
@@ -109,6 +106,7 @@ static void loop_end(lowering *l, loop_scope *loop, ir_node *goes_on, ir_node *n
     branch_else(l, &loop->entry_test);
     branch_end(l, &loop->entry_test);
     after_loop(l);
+    return true;
 }
 
 static void lower_trip(lowering *l, const ast *node) {
@@ -120,12 +118,14 @@ static void lower_trip(lowering *l, const ast *node) {
 }
 
 void lower_while(lowering *l, const ast *node) {
+    ir_node *enters = value_truth(l, lower_expression(l, node->left)), *goes_on;
     loop_scope loop;
-    loop_begin(l, &loop, node, value_truth(l, lower_expression(l, node->left)), NULL);
-    lower_trip(l, node);
-    ir_node *running = ir_unary(l->b, IR_NOT, flow_get(l, FLOW_STOP));
-    branch test = branch_begin(l, running);
-    loop_end(l, &loop, branch_end_when(l, &test, value_truth(l, lower_expression(l, node->left))), NULL);
+    do {
+        loop_begin(l, &loop, node, enters, NULL);
+        lower_trip(l, node);
+        branch test = branch_begin(l, ir_unary(l->b, IR_NOT, flow_get(l, FLOW_STOP)));
+        goes_on = branch_end_when(l, &test, value_truth(l, lower_expression(l, node->left)));
+    } while (!loop_end(l, &loop, goes_on, NULL));
 }
 
 // ---- for
@@ -189,15 +189,15 @@ void lower_for(lowering *l, const ast *node) {
             return;
         }
     }
-    ir_node *index = range->items[0]->parts[0], *stop = range->items[1]->parts[0],
-            *step = range->items[2]->parts[0];
+    ir_node *stop = range->items[1]->parts[0], *step = range->items[2]->parts[0], *next, *goes_on;
     loop_scope loop;
-    loop_begin(l, &loop, node, is_before(l, index, stop, step), &index);
-    lower_assign(l, node->left, value_scalar(l, index));
-    lower_trip(l, node);
-    ir_node *next = ir_binary(l->b, IR_ADD, index, step);
-    loop_end(l, &loop,
-             ir_binary(l->b, IR_AND, is_before(l, next, stop, step),
-                       ir_unary(l->b, IR_NOT, flow_get(l, FLOW_STOP))),
-             next);
+    do {
+        ir_node *index = range->items[0]->parts[0];
+        loop_begin(l, &loop, node, is_before(l, index, stop, step), &index);
+        lower_assign(l, node->left, value_scalar(l, index));
+        lower_trip(l, node);
+        next = ir_binary(l->b, IR_ADD, index, step);
+        goes_on = ir_binary(l->b, IR_AND, is_before(l, next, stop, step),
+                            ir_unary(l->b, IR_NOT, flow_get(l, FLOW_STOP)));
+    } while (!loop_end(l, &loop, goes_on, next));
 }

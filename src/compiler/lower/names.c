@@ -47,6 +47,16 @@ int variable_declare(lowering *l, const char *name) {
     return variable_number(l, name);
 }
 
+const char *adjoint_name(const lowering *l, const char *parameter) {
+    return arena_format(l->arena, "wp.adjoint[%s]", parameter);
+}
+
+const value *variable_read(const lowering *l, int number) {
+    if (!l->notes[number].reference) return l->variables[number];
+    place p = place_of_reference(l->notes[number].reference);
+    return place_read(l, &p);
+}
+
 // Checks a callback's status, and keeps its result alive for as long as the program.
 static weft_value from_host(const lowering *l, weft_status status, const weft_value *result) {
     if (status != WEFT_OK) lower_fail(l, status, "%s", weft_last_error());
@@ -61,7 +71,8 @@ static weft_value host_lookup(const lowering *l, const char *name) {
 
 const value *lower_name(lowering *l, const char *name) {
     int number = variable_number(l, name);
-    if (number != NO_VARIABLE && l->variables[number]) return l->variables[number];
+    const value *v = number == NO_VARIABLE ? NULL : variable_read(l, number);
+    if (v) return v;
     weft_value found = host_lookup(l, name);
     if (found.kind != WEFT_VALUE_UNDEFINED) return value_from_host(l, found);
     // `length = length(v)` calls the builtin, but a variable `e` that has no value yet is not Euler's number.
@@ -74,8 +85,13 @@ const value *lower_name(lowering *l, const char *name) {
 
 const value *lower_find_function(lowering *l, const char *name) {
     if (!l->function || l->function->is_builtin) return NULL;
-    weft_value found = host_lookup(l, name);
-    return found.kind == WEFT_VALUE_FUNCTION ? value_from_host(l, found) : NULL;
+    const value *known = name_map_get(&l->operators, name);
+    if (!known) {
+        weft_value found = host_lookup(l, name);
+        known = found.kind == WEFT_VALUE_FUNCTION ? value_from_host(l, found) : value_none(l);
+        name_map_set(l->arena, &l->operators, name, (void *)known);
+    }
+    return value_is(known, WEFT_VALUE_FUNCTION) ? known : NULL;
 }
 
 const value *lower_meta_attribute(lowering *l, const value *base, const char *name) {
@@ -99,7 +115,7 @@ const value *lower_static(lowering *l, const ast *node) {
     if (result.kind == WEFT_VALUE_UNDEFINED) {
         LIST(weft_binding) locals = {0};
         for (int i = FLOW_VARIABLE_COUNT; i < l->variable_names.count; i++) {
-            const value *v = l->variables[i];
+            const value *v = variable_read(l, i);
             weft_binding local = {l->variable_names.items[i], v ? v->known : (weft_value){0}};
             if (v && !v->known.kind && value_is_numeric(v) && type_is_composite(v->type)) {
                 local.value = (weft_value){.kind = WEFT_VALUE_OBJECT, .type = v->type};

@@ -1,35 +1,22 @@
-// Places: what attributes and subscripts name, for reading, assigning and atomic updates.
-//
-// A place is some leaves of a root, which is a value or an element in memory. A runtime index into memory
-// moves the address. One into a value makes a list of choices, of which exactly one holds, so values need no
-// memory.
+// Places: what names, attributes and subscripts stand for, for reading, assigning and atomic updates.
 #include "compiler/lower/context.h"
 
-typedef struct choice {
-    ir_node *when;
-    int shift; // added to each leaf number
-} choice;
-
-typedef struct place {
-    const value *root; // NULL in memory
-    int variable;      // that holds the root, or NO_VARIABLE
-    ir_node *address, *grad_delta;
-    const weft_type *root_type;
-    const weft_type *type; // NULL if the root is not data
-    int *leaves;           // of the root, for each leaf of `type`; NULL for all of them
-    LIST(choice) choices;
-} place;
-
-static place place_of(const value *v) {
+place place_of(const value *v) {
     return (place){.root = v, .variable = NO_VARIABLE, .root_type = v->type, .type = v->type};
 }
 
-static int leaf_number(const place *p, int i) { return p->leaves ? p->leaves[i] : i; }
+place place_in_memory(const weft_type *type, ir_node *address, ir_node *grad_delta) {
+    return (place){.variable = NO_VARIABLE,
+                   .address = address,
+                   .grad_delta = grad_delta,
+                   .root_type = type,
+                   .type = type};
+}
 
 // Narrows a place to the leaves `first`, `first + step`, ... of what it is now.
 static void narrow(const lowering *l, place *p, const weft_type *type, int first, int step) {
     int *leaves = NEW_ARRAY(l->arena, int, type_leaf_count(checked_type(l, type)));
-    for (int i = 0; i < type_leaf_count(type); i++) leaves[i] = leaf_number(p, first + i * step);
+    for (int i = 0; i < type_leaf_count(type); i++) leaves[i] = place_leaf(p, first + i * step);
     p->leaves = leaves;
     p->type = type;
 }
@@ -37,7 +24,7 @@ static void narrow(const lowering *l, place *p, const weft_type *type, int first
 // ---- Reading and writing
 
 static ir_node *access_leaf(const lowering *l, const place *p, int i, ir_op op, ir_node *x, ir_node *y) {
-    type_leaf leaf = type_leaves(p->root_type)[leaf_number(p, i)];
+    type_leaf leaf = type_leaves(p->root_type)[place_leaf(p, i)];
     ir_node *stored = x ? ir_cast(l->b, leaf.stored, x) : NULL;
     return ir_access(l->b, op, leaf.stored, p->address, p->grad_delta, leaf.offset_bytes, stored, y);
 }
@@ -47,7 +34,7 @@ static ir_node *shift_unless_zero(const lowering *l, ir_op op, ir_node *x, ir_no
     return ir_select(l->b, ir_cast(l->b, WEFT_BOOL, x), ir_binary(l->b, op, x, address), x);
 }
 
-static const value *place_read(const lowering *l, const place *p) {
+const value *place_read(const lowering *l, const place *p) {
     if (p->root && !p->leaves) return p->root;
     value *v = value_new(l, p->type);
     for (int i = 0; i < v->count; i++) {
@@ -64,9 +51,12 @@ static const value *place_read(const lowering *l, const place *p) {
     return v;
 }
 
-static void place_write(lowering *l, const place *p, const value *v) {
-    if (p->root && (p->variable == NO_VARIABLE || !p->leaves)) {
+void place_write(lowering *l, const place *p, const value *v) {
+    if (p->root && p->variable == NO_VARIABLE)
         lower_fail(l, WEFT_COMPILE_ERROR, "expected a variable or an array element to assign to");
+    if (p->root && !p->leaves) {
+        variable_assign(l, p->variable, v);
+        return;
     }
     v = value_expect(l, v, p->type, "this assignment");
     if (!p->root) {
@@ -79,7 +69,7 @@ static void place_write(lowering *l, const place *p, const value *v) {
         return;
     }
     value *updated = value_new(l, p->root_type);
-    memcpy(updated->parts, p->root->parts, (size_t)updated->count * sizeof(ir_node *));
+    memcpy(updated->parts, l->variables[p->variable]->parts, (size_t)updated->count * sizeof(ir_node *));
     for (int i = 0; i < v->count; i++) {
         ir_node **part = &updated->parts[p->leaves[i]];
         if (!p->choices.count) *part = v->parts[i];
@@ -94,204 +84,6 @@ static const value *place_update(const lowering *l, const place *p, ir_op op, co
     for (int i = 0; i < old->count; i++)
         old->parts[i] = access_leaf(l, p, i, op, x->parts[i], y ? y->parts[i] : NULL);
     return old;
-}
-
-// ---- Subscripts
-
-// An index, or a slice with optional start, stop and step.
-typedef struct subscript {
-    const value *index;
-    const value *bounds[3];
-} subscript;
-
-static const value *expect_index(const lowering *l, const value *v) {
-    if (!value_is_integer(v))
-        lower_fail(l, WEFT_TYPE_ERROR, "expected an integer as an index, but found %s", value_describe(l, v));
-    return v;
-}
-
-static subscript lower_subscript(lowering *l, const ast *node) {
-    subscript s = {0};
-    span previous = lower_enter(l, node->where);
-    const ast *bounds[3] = {node->left, node->right, node->extra};
-    if (node->kind != AST_SLICE) s.index = expect_index(l, lower_expression(l, node));
-    for (int i = 0; i < 3 && !s.index; i++)
-        s.bounds[i] = bounds[i] ? expect_index(l, lower_expression(l, bounds[i])) : NULL;
-    lower_leave(l, previous);
-    return s;
-}
-
-typedef struct slice_nodes {
-    ir_node *start, *count, *step;
-} slice_nodes;
-
-// Python's rules: bounds count from the end when negative, and are clamped.
-static slice_nodes resolve_slice(const lowering *l, const subscript *s, ir_node *extent) {
-    ir_builder *b = l->b;
-    ir_node *zero = ir_int(b, WEFT_INT64, 0), *one = ir_int(b, WEFT_INT64, 1);
-    ir_node *step = s->bounds[2] ? value_convert(l, s->bounds[2], WEFT_INT64) : one;
-    if (step == zero) lower_fail(l, WEFT_COMPILE_ERROR, "the step of a slice cannot be zero");
-    ir_node *backward = ir_binary(b, IR_LT, step, zero), *bias = ir_cast(b, WEFT_INT64, backward);
-    ir_node *lowest = ir_unary(b, IR_NEG, bias), *highest = ir_binary(b, IR_SUB, extent, bias), *ends[2];
-    for (int i = 0; i < 2; i++) {
-        ends[i] = i ? ir_select(b, backward, lowest, highest) : ir_select(b, backward, highest, lowest);
-        if (!s->bounds[i]) continue;
-        ir_node *given = ir_wrap(b, value_convert(l, s->bounds[i], WEFT_INT64), extent);
-        ends[i] = ir_binary(b, IR_MIN, ir_binary(b, IR_MAX, given, lowest), highest);
-    }
-    ir_node *rounding = ir_binary(b, IR_SUB, step, ir_select(b, backward, lowest, one));
-    ir_node *count =
-        ir_binary(b, IR_DIV, ir_binary(b, IR_ADD, ir_binary(b, IR_SUB, ends[1], ends[0]), rounding), step);
-    return (slice_nodes){ends[0], ir_binary(b, IR_MAX, count, zero), step};
-}
-
-// Gives an element, or a view if dimensions are left.
-static place index_array(const lowering *l, const value *array, const subscript *subscripts, int count) {
-    const weft_type *type = array->type;
-    if (count > type->ndim) {
-        lower_fail(l, WEFT_INDEX_ERROR, "expected at most %d %s for %s, but found %d", type->ndim,
-                   type->ndim == 1 ? "index" : "indices", type->name, count);
-    }
-    ir_node *parts[ARRAY_FIRST_DIM + 2 * WEFT_MAX_DIMS], *address = array->parts[ARRAY_ADDRESS];
-    int kept = 0;
-    for (int d = 0; d < type->ndim; d++) {
-        ir_node *extent = array->parts[array_extent_leaf(d)], *stride = array->parts[array_stride_leaf(d)];
-        if (d < count && subscripts[d].index) {
-            ir_node *index = subscripts[d].index->parts[0];
-            address = ir_index(l->b, address, index, extent, stride, scalar_is_signed(index->type));
-            continue;
-        }
-        if (d < count) {
-            slice_nodes slice = resolve_slice(l, &subscripts[d], extent);
-            address = ir_index(l->b, address, slice.start, extent, stride, false);
-            extent = slice.count;
-            stride = ir_binary(l->b, IR_MUL, stride, slice.step);
-        }
-        parts[array_extent_leaf(kept)] = extent;
-        parts[array_stride_leaf(kept++)] = stride;
-    }
-    ir_node *grad_delta = array->parts[ARRAY_GRAD_DELTA];
-    if (!kept) {
-        return (place){.variable = NO_VARIABLE,
-                       .address = address,
-                       .grad_delta = grad_delta,
-                       .root_type = type->element,
-                       .type = type->element};
-    }
-    parts[ARRAY_ADDRESS] = address;
-    parts[ARRAY_GRAD_DELTA] = grad_delta;
-    value *view = value_new(l, weft_type_array(type->element, kept));
-    memcpy(view->parts, parts, (size_t)view->count * sizeof(ir_node *));
-    return place_of(view);
-}
-
-static int constant_position(const lowering *l, int64_t index, int extent, const char *of) {
-    if (index < -extent || index >= extent) {
-        lower_fail(l, WEFT_INDEX_ERROR, "expected an index from %d to %d for %s, but found %lld", -extent,
-                   extent - 1, of, (long long)index);
-    }
-    return (int)(index < 0 ? index + extent : index);
-}
-
-// Moves a place on by `index * leaf_stride` leaves, for an index that is known only at run time.
-static void shift_place(const lowering *l, place *p, ir_node *index, int extent, int leaf_stride) {
-    ir_node *extent_node = ir_int(l->b, WEFT_INT64, extent);
-    if (!p->root) {
-        ir_node *stride = ir_int(l->b, WEFT_INT64, leaf_stride * (int64_t)scalar_bytes(p->type->scalar));
-        p->address = ir_index(l->b, p->address, index, extent_node, stride, scalar_is_signed(index->type));
-        return;
-    }
-    index = ir_wrap(l->b, ir_cast(l->b, WEFT_INT32, index), extent_node);
-    if (!p->choices.count) PUSH(l->arena, p->choices, ((choice){ir_bool(l->b, true), 0}));
-    __typeof__(p->choices) product = {0};
-    FOR_EACH(c, p->choices) {
-        for (int k = 0; k < extent; k++) {
-            ir_node *when =
-                ir_binary(l->b, IR_AND, c->when, ir_binary(l->b, IR_EQ, index, ir_int(l->b, WEFT_INT32, k)));
-            PUSH(l->arena, product, ((choice){when, c->shift + k * leaf_stride}));
-        }
-    }
-    p->choices = product;
-}
-
-// The positions that a subscript picks along one axis of a vector or matrix. A count of 0 drops the axis.
-typedef struct axis_pick {
-    int first, count, step;
-} axis_pick;
-
-static axis_pick pick_axis(const lowering *l, place *p, const subscript *s, int extent, int unit) {
-    int64_t index;
-    if (s->index && value_constant_int(s->index, &index))
-        return (axis_pick){constant_position(l, index, extent, p->type->name), 0, 0};
-    if (s->index) {
-        if (extent > 1)
-            shift_place(l, p, s->index->parts[0], extent, leaf_number(p, unit) - leaf_number(p, 0));
-        return (axis_pick){0, 0, 0};
-    }
-    slice_nodes slice = resolve_slice(l, s, ir_int(l->b, WEFT_INT64, extent));
-    if (!ir_is_const(slice.start) || !ir_is_const(slice.count) || !ir_is_const(slice.step) ||
-        !slice.count->imm) {
-        lower_fail(l, WEFT_COMPILE_ERROR,
-                   "expected constant bounds that leave at least one component in a slice of %s",
-                   p->type->name);
-    }
-    return (axis_pick){(int)slice.start->imm, (int)slice.count->imm, (int)slice.step->imm};
-}
-
-static void index_composite(const lowering *l, place *p, const subscript *subscripts, int count) {
-    const weft_type *type = p->type;
-    bool is_matrix = type->kind == WEFT_TYPE_MATRIX;
-    if (count > 1 + is_matrix) {
-        lower_fail(l, WEFT_INDEX_ERROR, "expected %s for %s, but found %d",
-                   is_matrix ? "1 or 2 indices" : "1 index", type->name, count);
-    }
-    axis_pick rows = pick_axis(l, p, &subscripts[0], type->rows, type->columns),
-              columns = {0, is_matrix ? type->columns : 0, 1};
-    if (count == 2) columns = pick_axis(l, p, &subscripts[1], type->columns, 1);
-
-    int row_count = rows.count ? rows.count : 1, column_count = columns.count ? columns.count : 1;
-    int *leaves = NEW_ARRAY(l->arena, int, row_count *column_count);
-    for (int i = 0; i < row_count * column_count; i++) {
-        leaves[i] = leaf_number(p, (rows.first + i / column_count * rows.step) * type->columns +
-                                       columns.first + i % column_count * columns.step);
-    }
-    p->leaves = leaves;
-    p->type = checked_type(
-        l, rows.count && columns.count   ? weft_type_matrix(type->scalar, rows.count, columns.count)
-           : rows.count || columns.count ? weft_type_vector(type->scalar, rows.count + columns.count)
-                                         : weft_type_scalar(type->scalar));
-}
-
-// A tuple is indexed while compiling, unless its items are scalars of one type, as those of a shape are.
-static place index_tuple(const lowering *l, const value *tuple, const subscript *subscripts, int count) {
-    int64_t index;
-    if (count == 1 && subscripts->index && value_constant_int(subscripts->index, &index)) {
-        return place_of(tuple->items[constant_position(l, index, tuple->count, "this tuple")]);
-    }
-    bool uniform = tuple->count && value_has_kind(tuple->items[0], WEFT_TYPE_SCALAR);
-    for (int i = 0; i < tuple->count; i++) uniform &= tuple->items[i]->type == tuple->items[0]->type;
-    if (!uniform)
-        lower_fail(l, WEFT_TYPE_ERROR, "expected one constant index for %s", value_describe(l, tuple));
-    value *vector = value_new(l, weft_type_vector(tuple->items[0]->type->scalar, tuple->count));
-    for (int i = 0; i < tuple->count; i++) vector->parts[i] = tuple->items[i]->parts[0];
-    place p = place_of(vector);
-    index_composite(l, &p, subscripts, count);
-    return p;
-}
-
-static place place_subscript(lowering *l, place p, const ast_list *items) {
-    subscript *subscripts = NEW_ARRAY(l->arena, subscript, items->count);
-    for (int i = 0; i < items->count; i++) subscripts[i] = lower_subscript(l, items->items[i]);
-    if (p.type && type_is_composite(p.type)) {
-        index_composite(l, &p, subscripts, items->count);
-        return p;
-    }
-    const value *base = place_read(l, &p);
-    if (value_has_kind(base, WEFT_TYPE_ARRAY)) return index_array(l, base, subscripts, items->count);
-    if (base->kind == VALUE_TUPLE) return index_tuple(l, base, subscripts, items->count);
-    lower_fail(l, WEFT_TYPE_ERROR,
-               "expected an array, a vector, a matrix or a tuple in front of '[', but found %s",
-               value_describe(l, base));
 }
 
 // ---- Attributes
@@ -349,20 +141,39 @@ static place place_attribute(lowering *l, place p, const char *name) {
     return place_of(lower_meta_attribute(l, value_type(l, p.type), name));
 }
 
-static place lower_place(lowering *l, const ast *node) {
-    if (node->kind != AST_ATTRIBUTE && node->kind != AST_SUBSCRIPT) {
-        place p = place_of(lower_expression(l, node));
-        int number = node->kind == AST_NAME ? variable_number(l, node->text) : NO_VARIABLE;
-        if (number != NO_VARIABLE && l->variables[number]) p.variable = number;
-        return p;
+static place place_of_name(lowering *l, const ast *node, bool of_adjoint) {
+    int number = node->kind != AST_NAME
+                     ? NO_VARIABLE
+                     : variable_number(l, of_adjoint ? adjoint_name(l, node->text) : node->text);
+    if (of_adjoint && number == NO_VARIABLE) {
+        lower_fail(l, WEFT_COMPILE_ERROR,
+                   l->adjoint_count ? "expected an argument of the differentiated function in wp.adjoint[...]"
+                                    : "expected wp.adjoint in a function that is marked with @wp.func_grad");
     }
+    if (number != NO_VARIABLE && l->notes[number].reference)
+        return place_of_reference(l->notes[number].reference);
+    if (number == NO_VARIABLE || !l->variables[number]) return place_of(lower_expression(l, node));
+    place p = place_of(l->variables[number]);
+    p.variable = number;
+    return p;
+}
+
+// `wp.adjoint[x.a[i]]` is the same part of the adjoint of `x`.
+static place find_place(lowering *l, const ast *node, bool of_adjoint) {
+    if (node->kind != AST_ATTRIBUTE && node->kind != AST_SUBSCRIPT) return place_of_name(l, node, of_adjoint);
     span previous = lower_enter(l, node->where);
-    place base = lower_place(l, node->left);
-    place p = node->kind == AST_ATTRIBUTE ? place_attribute(l, base, node->text)
-                                          : place_subscript(l, base, &node->items);
+    place p = find_place(l, node->left, of_adjoint);
+    if (node->kind == AST_ATTRIBUTE)
+        p = place_attribute(l, p, node->text);
+    else if (p.root && value_is_builtin(p.root, "adjoint") && node->items.count == 1)
+        p = find_place(l, node->items.items[0], true);
+    else
+        p = place_subscript(l, p, &node->items);
     lower_leave(l, previous);
     return p;
 }
+
+place lower_place(lowering *l, const ast *node) { return find_place(l, node, false); }
 
 // ---- Statements
 
@@ -404,7 +215,7 @@ void lower_augmented(lowering *l, const ast *statement) {
                    {"bit_xor", IR_ATOMIC_XOR}};
     place p = lower_place(l, statement->left);
     const value *operand = lower_expression(l, statement->right);
-    for (size_t i = 0; !p.root && i < COUNT_OF(atomics); i++) {
+    for (size_t i = 0; !p.root && statement->left->kind != AST_NAME && i < COUNT_OF(atomics); i++) {
         if (!same_text(atomics[i].name, statement->text) || !has_atomic(p.type, atomics[i].op)) continue;
         operand = value_expect(l, operand, p.type, "this update");
         place_update(l, &p, atomics[i].op,
@@ -412,10 +223,7 @@ void lower_augmented(lowering *l, const ast *statement) {
         return;
     }
     const value *result = call_operator(l, statement->text, place_read(l, &p), operand);
-    if (statement->left->kind == AST_NAME)
-        lower_assign(l, statement->left, result);
-    else
-        place_write(l, &p, result);
+    place_write(l, &p, result);
 }
 
 const value *lower_atomic(lowering *l, const call *c, ir_op op, bool negate) {

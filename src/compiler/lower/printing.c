@@ -36,7 +36,7 @@ static void put_number(printout *p, const char *flags, char conversion, ir_node 
     PUSH(p->l->arena, p->operands, ir_cast(p->l->b, passed, number));
 }
 
-const value *lower_printf(lowering *l, const call *c) {
+const value *lower_printf(lowering *l, call *c) {
     const argument *next = c->arguments.items, *end = next + c->arguments.count;
     if (next == end || !value_is(next->value, WEFT_VALUE_STRING)) return NULL;
     printout p = {l, {.arena = l->arena}, {0}};
@@ -75,7 +75,7 @@ static void put_word_if(const lowering *l, ir_node *condition, const char *word)
     ir_close_when(l->b, condition);
 }
 
-const value *lower_print(lowering *l, const call *c) {
+const value *lower_print(lowering *l, call *c) {
     const value *v = c->arguments.count == 1 ? c->arguments.items[0].value : NULL;
     if (!v || (!value_is_numeric(v) && !value_is(v, WEFT_VALUE_STRING))) return NULL;
     if (v->type == weft_type_scalar(WEFT_BOOL)) {

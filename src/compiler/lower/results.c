@@ -2,18 +2,13 @@
 
 #include "compiler/lower/context.h"
 
-enum { MAX_UNROLL = 16 }; // as in a kernel with the default options
-
 result_types lower_result_types(arena *a, const weft_value *callee, const weft_type *const *types,
                                 int count) {
-    compilation unit = {.arena = a, .max_unroll = MAX_UNROLL};
-    unit.program = ir_program_like(a, &(ir_program){.signature = NEW(a, ir_signature), .tid_rank = 1});
-    lowering l = {.unit = &unit, .arena = a, .b = ir_begin_function(unit.program)};
+    compilation unit;
+    lowering l = lowering_outside(&unit, a);
     call c = {0};
     for (int i = 0; i < count; i++) {
-        value *given = value_new(&l, types[i]);
-        for (int k = 0; k < given->count; k++)
-            given->parts[k] = ir_function_param(l.b, type_leaves(types[i])[k].scalar);
+        const value *given = value_parameter(&l, value_zero(&l, types[i]), false);
         PUSH(a, c.arguments, ((argument){.value = given}));
     }
     const value *result = lower_call(&l, value_from_host(&l, *callee), &c);

@@ -10,6 +10,7 @@ struct rule {
     const char *expects;
     ir_op op;
     unsigned traits;
+    const value *(*lower)(lowering *l, call *c); // instead of `apply`, for a builtin in another file
 };
 
 // Which operands an operation on components takes, besides scalars of one type.
@@ -61,9 +62,14 @@ static const value *apply_operation(lowering *l, const rule *r, call *c) {
     bool fits = x_scalar   ? y_scalar || (r->traits & SCALAR_FIRST)
                 : y_scalar ? r->traits & SCALAR_SECOND
                            : x == y && (r->traits & SAME_SHAPE);
-    return fits && x->scalar == y->scalar && in_domain(r->op, x->scalar)
-               ? value_map(l, r->op, args[0], args[1])
-               : NULL;
+    if (!fits || x->scalar != y->scalar || !in_domain(r->op, x->scalar)) return NULL;
+    bool is_checked =
+        l->unit->debug && args[1] && scalar_is_int(x->scalar) && (r->op == IR_DIV || r->op == IR_REM);
+    for (int i = 0; is_checked && i < args[1]->count; i++) {
+        ir_node *is_zero = ir_binary(l->b, IR_EQ, args[1]->parts[i], ir_int(l->b, x->scalar, 0));
+        ir_fail_if(l->b, is_zero, WEFT_DIVISION_BY_ZERO, "integer division by zero", NULL, 0);
+    }
+    return value_map(l, r->op, args[0], args[1]);
 }
 
 static const value *apply_atomic(lowering *l, const rule *r, call *c) {
@@ -187,8 +193,19 @@ static const value *apply_matrix_from_rows(lowering *l, const rule *r, call *c) 
     return result;
 }
 
-static const value *apply_print(lowering *l, const rule *r, call *c) {
-    return r->traits ? lower_printf(l, c) : lower_print(l, c);
+static const value *apply_block_dim(lowering *l, const rule *r, call *c) {
+    l->b->function->must_inline = true;
+    return bind_all(r, c, NULL)
+               ? value_scalar(l, ir_source(l->b, IR_ARG, WEFT_INT32, offsetof(launch_grid, block_dim)))
+               : NULL;
+}
+
+static const value *apply_grad(lowering *l, const rule *r, call *c) {
+    const value *f;
+    if (!bind_all(r, c, &f) || !value_is_callable(f)) return NULL;
+    weft_value gradient = f->known;
+    gradient.gradient_order++;
+    return value_from_host(l, gradient);
 }
 
 // For builtins: all the components of a value, as a vector.
@@ -206,7 +223,7 @@ static const value *apply_require(lowering *l, const rule *r, call *c) {
     if (ir_is_int(value_truth(l, args[0]), 1)) return value_none(l);
     call actual = {0};
     for (int i = 0; i < l->function->parameter_count; i++)
-        PUSH(l->arena, actual.arguments, ((argument){NULL, l->variables[FLOW_VARIABLE_COUNT + i]}));
+        PUSH(l->arena, actual.arguments, ((argument){NULL, variable_read(l, FLOW_VARIABLE_COUNT + i)}));
     lower_fail(l, WEFT_TYPE_ERROR, "expected %s, but found %s", args[1]->known.text,
                call_describe(l, &actual));
 }
@@ -224,7 +241,8 @@ static const value *apply_add_floats(lowering *l, const rule *r, call *c) {
     return sum;
 }
 
-// `wp.static` is recognized before its argument is lowered, so only a wrong call gets here.
+// `wp.static` and `wp.adjoint` are recognized before their argument is lowered, so only a wrong use gets
+// here.
 static const value *apply_nothing(lowering *l, const rule *r, call *c) {
     (void)l, (void)r, (void)c;
     return NULL;
@@ -239,6 +257,7 @@ static const value *apply_nothing(lowering *l, const rule *r, call *c) {
 #define ATOMIC(name, op, traits) {"atomic_" name, apply_atomic, "", "an array", IR_ATOMIC_##op, traits}
 #define CONSTRUCTOR(name, kind) {name, apply_constructor, "", "components", IR_CONST, WEFT_TYPE_##kind}
 #define SPECIAL(name, apply, parameters, expects) {name, apply, parameters, expects, IR_CONST, 0}
+#define ELSEWHERE(name, expects) {#name, NULL, "", expects, IR_CONST, 0, lower_##name}
 
 static const rule rules[] = {
     OPERATION("add", "a,b", ALIKE, ADD, SAME_SHAPE),
@@ -308,8 +327,15 @@ static const rule rules[] = {
     {"matrix_from_cols", apply_matrix_from_rows, "", "vectors of one type", IR_CONST, true},
     SPECIAL("static", apply_nothing, "", "one expression"),
     SPECIAL("_add_floats", apply_add_floats, "a,b", ALIKE),
-    SPECIAL("print", apply_print, "", "a number, a vector, a matrix or a string"),
-    {"printf", apply_print, "", "a format and its arguments", IR_CONST, true},
+    SPECIAL("adjoint", apply_nothing, "", "square brackets"),
+    SPECIAL("grad", apply_grad, "func", "a function"),
+    SPECIAL("block_dim", apply_block_dim, "", "no arguments"),
+    ELSEWHERE(print, "a number, a vector, a matrix or a string"),
+    ELSEWHERE(printf, "a format and its arguments"),
+    ELSEWHERE(address_of, "a variable, an array element or a part of one"),
+    ELSEWHERE(zeros, "a constant shape and a dtype"),
+    ELSEWHERE(array, "a uint64 as ptr, a shape and a dtype"),
+    ELSEWHERE(cast, "a value and a type of its size"),
     SPECIAL("_components", apply_components, "a", "floats"),
     SPECIAL("_require", apply_require, "condition,expected", "a condition and a string"),
 };
@@ -328,5 +354,5 @@ const char *rule_expects(const char *name) {
 
 const value *rule_apply(lowering *l, call *c) {
     const rule *r = find_rule(c->name);
-    return r ? r->apply(l, r, c) : NULL;
+    return !r ? NULL : r->lower ? r->lower(l, c) : r->apply(l, r, c);
 }

@@ -22,6 +22,16 @@ void variable_assign(lowering *l, int number, const value *v) {
         lower_fail(l, WEFT_TYPE_ERROR, "expected a value for '%s', but found %s",
                    l->variable_names.items[number], value_describe(l, v));
     }
+    variable_notes *notes = &l->notes[number];
+    if (notes->reference) {
+        place p = place_of_reference(notes->reference);
+        place_write(l, &p, v);
+        return;
+    }
+    if (notes->needs_address && v->kind == VALUE_DATA && v->type->kind != WEFT_TYPE_ARRAY) {
+        notes->reference = reference_to_stack(l, v);
+        return;
+    }
     if (old && value_has_kind(old, WEFT_TYPE_SCALAR)) v = value_adopt(l, v, old->type->scalar);
     bool is_free = !old || (old->kind == VALUE_META && v->kind == VALUE_META && number != FLOW_RESULT);
     if (!is_free && !value_same_form(old, v)) fail_retyped(l, number, old, v);
@@ -135,12 +145,24 @@ static void lower_assignment(lowering *l, const ast *node) {
     const ast *source = node->right;
     if (node->left->kind == AST_TUPLE && source->kind == AST_CALL && !source->items.count) {
         const value *callee = lower_expression(l, source->left);
-        if (value_is(callee, WEFT_VALUE_BUILTIN) && same_text(callee->known.text, "tid")) {
+        if (value_is_builtin(callee, "tid")) {
             lower_assign(l, node->left, lower_tid(l, node->left->items.count));
             return;
         }
     }
     lower_assign(l, node->left, lower_expression(l, source));
+}
+
+static void lower_assert(lowering *l, const ast *node) {
+    if (!l->unit->debug) return;
+    ir_node *holds = value_truth(l, lower_expression(l, node->left));
+    text message = {.arena = l->arena};
+    text_put(&message, "assertion failed");
+    const char *reason =
+        node->right && node->right->literal.kind == WEFT_VALUE_STRING ? node->right->literal.text : NULL;
+    if (reason) text_put(&message, ": ");
+    for (; reason && *reason; reason++) text_printf(&message, *reason == '%' ? "%%%c" : "%c", *reason);
+    ir_fail_if(l->b, ir_unary(l->b, IR_NOT, holds), WEFT_ASSERTION_FAILED, message.chars, NULL, 0);
 }
 
 static void lower_statement(lowering *l, const ast *node) {
@@ -156,8 +178,8 @@ static void lower_statement(lowering *l, const ast *node) {
         if (!l->loop_depth) lower_fail(l, WEFT_SYNTAX_ERROR, "expected a loop around this statement");
         leave(l, node->kind == AST_BREAK ? FLOW_STOP : FLOW_SKIP);
         break;
-    case AST_PASS:
-    case AST_ASSERT: break; // assertions are for debug builds
+    case AST_PASS: break;
+    case AST_ASSERT: lower_assert(l, node); break;
     case AST_ANNOTATED:
         lower_fail(l, WEFT_COMPILE_ERROR,
                    "expected an assignment without an annotation, such as `x = float(0)`");
@@ -186,12 +208,24 @@ const value *lower_body(lowering *l, const value *const *arguments) {
     const weft_function *f = l->function;
     for (int i = 0; i < FLOW_VARIABLE_COUNT; i++) variable_declare(l, flow_names[i]);
     for (int i = 0; i < f->parameter_count; i++) variable_declare(l, f->parameters[i].name);
+    for (int i = 0; i < l->adjoint_count; i++) variable_declare(l, adjoint_name(l, f->parameters[i].name));
     ast_list assigned = ast_assigned_names(l->arena, &f->def->body);
     FOR_EACH(name, assigned) variable_declare(l, (*name)->text);
     l->variables = NEW_ARRAY(l->arena, const value *, l->variable_names.count);
     for (int i = FLOW_SKIP; i <= FLOW_RETURNED; i++) flow_set(l, i, ir_bool(l->b, false));
-    for (int i = 0; i < f->parameter_count; i++)
-        l->variables[variable_number(l, f->parameters[i].name)] = arguments[i];
+    l->notes = NEW_ARRAY(l->arena, variable_notes, l->variable_names.count);
+    find_addressed_variables(l);
+    for (int i = 0; i < f->parameter_count; i++) {
+        int number = FLOW_VARIABLE_COUNT + i;
+        if (arguments[i]->kind == VALUE_REFERENCE)
+            l->notes[number].reference = arguments[i];
+        else if (l->notes[number].needs_address)
+            variable_assign(l, number, arguments[i]);
+        else
+            l->variables[number] = arguments[i];
+        if (i < l->adjoint_count)
+            l->variables[number + f->parameter_count] = initial_adjoint(l, arguments[i]);
+    }
 
     lower_statements(l, &f->def->body);
     if (l->variables[FLOW_RESULT]) return l->variables[FLOW_RESULT];

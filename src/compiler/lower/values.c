@@ -7,7 +7,9 @@ const weft_type *checked_type(const lowering *l, const weft_type *type) {
 }
 
 value *value_new(const lowering *l, const weft_type *type) {
-    if (checked_type(l, type)->is_generic)
+    // A vector or matrix type with a size of 0 is a pattern, and also the type of an empty slice.
+    bool is_empty = type_is_composite(checked_type(l, type)) && type->scalar < WEFT_SCALAR_COUNT;
+    if (type->is_generic && !is_empty)
         lower_fail(l, WEFT_TYPE_ERROR, "expected a concrete type, but found %s", type->name);
     value *v = NEW(l->arena, value);
     v->type = type;
@@ -102,7 +104,9 @@ ir_node *value_truth(const lowering *l, const value *v) {
 }
 
 static bool same_meta(const weft_value *a, const weft_value *b) {
-    if (a->kind != b->kind || a->type != b->type || a->function != b->function) return false;
+    if (a->kind != b->kind || a->type != b->type || a->function != b->function ||
+        a->gradient_order != b->gradient_order)
+        return false;
     if (a->kind == WEFT_VALUE_OBJECT) return a->object == b->object;
     return (a->kind != WEFT_VALUE_STRING && a->kind != WEFT_VALUE_BUILTIN) || same_text(a->text, b->text);
 }
@@ -124,22 +128,52 @@ void value_flatten(const lowering *l, const value *v, ir_list *out) {
     }
 }
 
-const value *value_rebuild(const lowering *l, const value *model, ir_node ***nodes) {
+static const value *rebuild(const lowering *l, const value *model, ir_node ***nodes, bool floats_only) {
     if (model->kind == VALUE_META) return model;
-    value *v = model->items ? value_tuple(l, model->count) : value_new(l, model->type);
-    v->kind = model->kind;
+    value *v = NEW(l->arena, value);
+    *v = (value){.kind = model->kind, .type = model->type, .count = model->count};
+    if (model->items)
+        v->items = NEW_ARRAY(l->arena, const value *, v->count);
+    else
+        v->parts = NEW_ARRAY(l->arena, ir_node *, v->count);
     for (int i = 0; i < v->count; i++) {
         if (model->items)
-            v->items[i] = value_rebuild(l, model->items[i], nodes);
+            v->items[i] = rebuild(l, model->items[i], nodes, floats_only);
         else
-            v->parts[i] = *(*nodes)++;
+            v->parts[i] =
+                floats_only && !scalar_is_float(model->parts[i]->type) ? model->parts[i] : *(*nodes)++;
     }
     return v;
+}
+
+const value *value_rebuild(const lowering *l, const value *model, ir_node ***nodes) {
+    return rebuild(l, model, nodes, false);
+}
+const value *value_rebuild_floats(const lowering *l, const value *model, ir_node ***nodes) {
+    return rebuild(l, model, nodes, true);
+}
+
+void value_flatten_floats(const lowering *l, const value *v, ir_list *out) {
+    ir_list nodes = {0};
+    value_flatten(l, v, &nodes);
+    FOR_EACH(node, nodes) {
+        if (scalar_is_float((*node)->type)) PUSH(l->arena, *out, *node);
+    }
 }
 
 const value *value_zero_like(const lowering *l, const value *model) {
     ir_list nodes = {0};
     value_flatten(l, model, &nodes);
     FOR_EACH(node, nodes) *node = ir_int(l->b, (*node)->type, 0);
+    return value_rebuild(l, model, &nodes.items);
+}
+
+const value *value_parameter(const lowering *l, const value *model, bool floats_only) {
+    ir_list nodes = {0};
+    value_flatten(l, model, &nodes);
+    FOR_EACH(node, nodes) {
+        weft_scalar type = (*node)->type;
+        *node = floats_only && !scalar_is_float(type) ? ir_int(l->b, type, 0) : ir_function_param(l->b, type);
+    }
     return value_rebuild(l, model, &nodes.items);
 }

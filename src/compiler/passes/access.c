@@ -55,8 +55,10 @@ typedef struct memory_notes {
 
 static void note_indices(memory_notes *notes, memory_facts *facts, const ir_node *access) {
     bool is_known = access->memory != UNKNOWN_MEMORY;
+    is_known &= !ir_is_exposure(access);
     index_chain chain = is_known ? chain_of(access) : (index_chain){0};
-    facts->always_accessed |= is_known && access->block->depth == 0;
+    if (is_known && access->block->depth == 0 && !facts->always_accessed)
+        facts->always_accessed = (uint32_t)access->id + 1;
     for (int d = 0; d < WEFT_MAX_DIMS; d++) {
         shared_index *dim = &notes->dims[d];
         linear_index form = chain.steps[d] ? linear_form(chain.steps[d]) : (linear_index){0};
@@ -71,6 +73,7 @@ static void note_indices(memory_notes *notes, memory_facts *facts, const ir_node
         if (is_sure && (facts->reach[d].tid < 0 || form.scale > facts->reach[d].scale ||
                         form.offset > facts->reach[d].offset)) {
             facts->reach[d].tid = (int32_t)form.base->imm;
+            facts->reach[d].access = (uint32_t)access->id + 1;
             facts->reach[d].scale = (int32_t)form.scale;
             facts->reach[d].offset = (int32_t)form.offset;
         }
@@ -105,7 +108,7 @@ static uint32_t weight_of(const ir_node *n) {
     return weight;
 }
 
-static const ir_node *outermost_loop(const ir_node *n) {
+const ir_node *outermost_loop(const ir_node *n) {
     const ir_node *loop = NULL;
     for (const ir_block *block = n->block; block; block = block->parent)
         loop = block->is_loop ? block->owner : loop;
@@ -118,32 +121,43 @@ static void note_effect(memory_facts *facts, const ir_node *access, const uint32
     bool is_first = !facts->read && !facts->stored && !facts->updated;
     facts->only_sums = is_sum && (is_first || (facts->only_sums && facts->sum_type == access->type));
     facts->sum_type = (uint8_t)access->type;
-    if (access->op == IR_LOAD) {
+    facts->assumed |= access->memory % 2 == 1 && (access->flags & FLAG_IN_RULE);
+    if (access->op == IR_LOAD || ir_is_exposure(access)) {
         facts->read = true;
-        facts->last_read =
-            (uint32_t)max_i64(facts->last_read, access->order ? access->order : order[access->id]);
-        return;
+        if (access->flags & (FLAG_LATE | FLAG_IN_RULE))
+            facts->read_late = true;
+        else
+            facts->last_read =
+                (uint32_t)max_i64(facts->last_read, access->order ? access->order : order[access->id]);
     }
-    facts->stored |= access->op == IR_STORE;
-    facts->updated |= access->op != IR_STORE;
+    if (!ir_is_write(access)) return;
+    bool is_plain = access->op == IR_STORE || access->op == IR_EXPOSE_WRITE;
+    facts->stored |= is_plain;
+    facts->updated |= !is_plain;
     bool is_put_off = is_sum && access->args[0]->invariant;
-    if (access->op != IR_STORE && !is_put_off) facts->update_count += weight_of(access);
+    if (!is_plain && !is_put_off) facts->update_count += weight_of(access);
     const ir_node *loop = outermost_loop(access);
     if (!facts->first_write) facts->first_write = order[(loop ? loop : access)->id];
 }
 
-// An array whose address goes anywhere but into an access may be what an unknown address points to.
-static bool *find_escapes(arena *a, const ir_program *program, const ir_list *nodes) {
-    bool *escapes = NEW_ARRAY(a, bool, ir_memory_count(program));
-    int *uses = ir_count_uses(a, program->main);
+int *count_escapes(arena *a, const ir_function *function, const ir_list *nodes) {
+    int *uses = ir_count_uses(a, function);
     FOR_EACH(node, *nodes) {
-        bool is_harmless =
-            ir_is_access(*node) || (*node)->op == IR_INDEX || ir_class_of(*node) == CLASS_COMPARE;
-        if (is_harmless) uses[(*node)->args[0]->id]--;
+        const ir_node *n = *node;
+        if (ir_is_access(n) || n->op == IR_INDEX || ir_class_of(n) == CLASS_COMPARE) uses[n->args[0]->id]--;
+        if (ir_class_of(n) == CLASS_COMPARE) uses[n->args[1]->id]--;
     }
+    return uses;
+}
+
+// An array whose address goes anywhere but into an access may be what an unknown address points to.
+static bool *find_escapes(arena *a, const ir_program *program, const ir_list *nodes, bool *out_stack) {
+    bool *escapes = NEW_ARRAY(a, bool, ir_memory_count(program));
+    const int *uses = count_escapes(a, program->main, nodes);
     FOR_EACH(node, *nodes) {
-        int memory = uses[(*node)->id] ? ir_address_memory(*node) : UNKNOWN_MEMORY;
-        if (memory != UNKNOWN_MEMORY) escapes[memory] = true;
+        const ir_node *root = ir_address_root(*node);
+        if (uses[(*node)->id] && root->op == IR_MEMORY) escapes[root->imm] = true;
+        *out_stack |= uses[(*node)->id] && root->op == IR_STACK;
     }
     return escapes;
 }
@@ -155,9 +169,10 @@ static uint64_t function_cost(arena *a, const ir_function *function, const uint6
     FOR_EACH(node, nodes) {
         const ir_node *n = *node;
         if (!n->invariant)
-            cost += weight_of(n) * (n->callee ? costs[n->callee->id] : (uint64_t)ir_ops[n->op].cost);
+            cost += weight_of(n) * (n->op == IR_CALL ? costs[n->callee->id] : (uint64_t)ir_ops[n->op].cost);
         facts->prints |= n->op == IR_PRINT;
-        facts->ordered |= n->op == IR_PRINT;
+        facts->can_fail |= n->op == IR_FAIL;
+        facts->ordered |= ir_class_of(n) == CLASS_OUTPUT || n->op == IR_NATIVE;
         facts->has_loops |= n->op == IR_LOOP;
         // A loop around an exchange may be waiting for a lock that another lane holds.
         facts->ordered |= (n->op == IR_ATOMIC_CAS || n->op == IR_ATOMIC_EXCH) && outermost_loop(n);
@@ -181,16 +196,17 @@ access_summary analyze_access(arena *a, const ir_program *program) {
     ir_list nodes = ir_flatten(a, program->main);
     const variation *variations = analyze_variation(program, program->main);
     const int *uses = ir_count_uses(a, program->main);
-    const bool *escapes = find_escapes(a, program, &nodes);
+    const bool *escapes = find_escapes(a, program, &nodes, &summary.stack_escapes);
     memory_notes *notes = NEW_ARRAY(a, memory_notes, memory_count);
     for (int i = 0; i < nodes.count; i++) {
         ir_node *n = nodes.items[i];
         summary.order[n->id] = (uint32_t)i + 1;
-        if (!ir_is_access(n)) continue;
+        if (!ir_is_access(n) || ir_is_on_stack(n)) continue;
+        if (n->flags & FLAG_ALONE) facts->needs_one_thread = (uint32_t)n->id + 1;
         PUSH(a, summary.accesses, n);
         bool is_unknown = n->memory == UNKNOWN_MEMORY;
-        facts->reads_unknown |= is_unknown && n->op == IR_LOAD;
-        facts->writes_unknown |= is_unknown && n->op != IR_LOAD;
+        facts->reads_unknown |= is_unknown && (n->op == IR_LOAD || ir_is_exposure(n));
+        facts->writes_unknown |= is_unknown && ir_is_write(n);
         for (int m = is_unknown ? 0 : n->memory; m < (is_unknown ? memory_count : n->memory + 1); m++) {
             if (is_unknown && !escapes[m]) continue;
             note_effect(&facts->memories[m], n, summary.order, is_unknown || uses[n->id]);
@@ -200,28 +216,11 @@ access_summary analyze_access(arena *a, const ir_program *program) {
     }
     for (int m = 0; m < memory_count; m++) {
         memory_facts *memory = &facts->memories[m];
+        facts->assumes_gradients |= memory->assumed;
         find_partition(memory, &notes[m], variations, program->tid_rank);
         bool conflicts = memory->stored ? memory->read || memory->updated || notes[m].stores_differ
                                         : memory->read && memory->updated;
         facts->ordered |= conflicts && !memory->partition;
     }
     return summary;
-}
-
-bool load_sees_writes(const access_summary *summary, const ir_node *load) {
-    const memory_facts *facts =
-        load->memory == UNKNOWN_MEMORY ? NULL : &summary->facts->memories[load->memory];
-    if (facts && !facts->stored && !facts->updated) return false;
-    FOR_EACH(item, summary->accesses) {
-        const ir_node *write = *item, *loop = outermost_loop(write);
-        bool is_unknown = !facts || write->memory == UNKNOWN_MEMORY;
-        if (!ir_is_write(write) || (!is_unknown && write->memory != load->memory)) continue;
-        if (!facts && write->memory != UNKNOWN_MEMORY && !summary->facts->memories[write->memory].read)
-            continue;
-        // Without a partition the write may be another thread's, wherever it stands.
-        bool same_thread = facts && facts->partition;
-        if (same_thread && summary->order[(loop ? loop : write)->id] > summary->order[load->id]) continue;
-        if (!ir_accesses_disjoint(load, write, !same_thread || loop)) return true;
-    }
-    return false;
 }

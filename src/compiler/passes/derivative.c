@@ -1,5 +1,5 @@
-// Builds the derivatives that ops.def spells out.
-#include "compiler/passes/passes.h"
+// Builds the derivatives that ops.def spells out, and finds the values that have one.
+#include "compiler/passes/derivative.h"
 
 typedef struct rule_reader {
     ir_builder *b;
@@ -40,4 +40,57 @@ ir_node *derivative(ir_builder *b, const ir_node *n, int position, ir_node *seed
                     ir_node *result) {
     const char *rule = position < 3 ? ir_ops[n->op].derivatives[position] : NULL;
     return rule ? read_term(&(rule_reader){b, rule, n->type, seed, result, operands}) : NULL;
+}
+
+ir_node *guard_amount(ir_builder *b, const ir_node *n, ir_node *seed, ir_node *amount) {
+    bool scales = ir_class_of(n) >= CLASS_FLOAT || n->op == IR_MUL || n->op == IR_DIV || n->op == IR_REM;
+    bool is_safe =
+        amount == seed || (amount->op == IR_MUL && amount->args[0] == seed && ir_is_const(amount->args[1]));
+    return scales && !is_safe ? ir_binary(b, IR_GUARD, seed, amount) : amount;
+}
+
+// ---- Activity
+
+static bool activate(bool *active, const ir_node *n, bool when) {
+    bool changes = when && scalar_is_float(n->type) && !active[n->id];
+    active[n->id] |= changes;
+    return changes;
+}
+
+static bool activate_node(bool *active, const ir_node *n) {
+    bool changed = false, any = false;
+    for (int i = 0; i < n->arg_count; i++)
+        any |= active[n->args[i]->id] && (n->callee || (i < 3 && ir_ops[n->op].derivatives[i]));
+    if (ir_has_value(n)) return activate(active, n, any || ir_is_access(n) || n->op == IR_LOCAL_GET);
+    for (int i = 0; i < n->results.count; i++) {
+        for (int k = 0; k < 2 && n->blocks[k]; k++)
+            changed |= activate(active, n->results.items[i], active[n->blocks[k]->yields.items[i]->id]);
+        if (!n->blocks[0]) changed |= activate(active, n->results.items[i], any || n->op != IR_CALL);
+        if (n->op != IR_LOOP) continue;
+        changed |= activate(active, n->results.items[i], active[n->args[i]->id]);
+        changed |= activate(active, n->blocks[0]->params.items[i], active[n->results.items[i]->id]);
+    }
+    return changed;
+}
+
+const bool *find_active(arena *a, const ir_function *function, int first_active) {
+    bool *active = NEW_ARRAY(a, bool, function->node_count);
+    FOR_EACH(param, function->body->params) activate(active, *param, (int)(*param)->imm >= first_active);
+    ir_list nodes = ir_flatten(a, function);
+    for (bool changed = true; changed;) {
+        changed = false;
+        FOR_EACH(node, nodes) changed |= activate_node(active, *node);
+    }
+    return active;
+}
+
+bool native_needs_adjoint(const ir_node *native, const bool *active, bool gives) {
+    bool takes = false;
+    for (int i = 0; i < native->arg_count; i++) {
+        const ir_node *operand = native->args[i];
+        bool exposes_floats = ir_is_exposure(operand) && operand->imm;
+        takes |= active[operand->id] || exposes_floats;
+        gives |= exposes_floats && ir_is_write(operand) && !(operand->flags & FLAG_DETACHED);
+    }
+    return takes && gives;
 }

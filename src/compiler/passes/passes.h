@@ -26,13 +26,15 @@ const variation *analyze_variation(const ir_program *program, const ir_function 
 
 typedef struct access_summary {
     kernel_facts *facts;
-    uint32_t *order; // by id, the place of each access in the kernel
-    ir_list accesses;
+    uint32_t *order;    // by id, the place of each access in the kernel
+    ir_list accesses;   // but for those on the stack
+    bool stack_escapes; // an unknown address may point into the stack
 } access_summary;
 
 access_summary analyze_access(arena *a, const ir_program *program);
-// Whether the load could see something that the same launch has written.
-bool load_sees_writes(const access_summary *summary, const ir_node *load);
+const ir_node *outermost_loop(const ir_node *n);
+// For each id, how often the value is used other than as the address of an access, or to make or compare one.
+int *count_escapes(arena *a, const ir_function *function, const ir_list *nodes);
 
 // ---- Passes
 
@@ -44,22 +46,37 @@ ir_program *pass_simplify(arena *a, const ir_program *program, const memory_mode
 ir_program *pass_fuse(arena *a, const ir_program *program);
 // Marks the indices that cannot be negative.
 ir_program *pass_drop_wraps(arena *a, const ir_program *program);
-// The adjoint kernel. With `avoids_exchange`, a thread takes the gradient of an element that is its own by a
-// load and a store.
-ir_program *pass_reverse(arena *a, const ir_program *program, const access_summary *summary,
-                         bool avoids_exchange);
-// Throws if a load that is left in an adjoint would not find the value that the forward pass read.
-void check_adjoint(const ir_program *adjoint);
+// Forgets hand-written derivatives and replays.
+ir_program *pass_drop_rules(arena *a, const ir_program *program);
+// Turns stack memory into values, if its address stays in sight and no access has more than `most_choices`
+// scalars that it may mean.
+ir_program *pass_promote(arena *a, const ir_program *program, int most_choices);
+// Prints where a float stops being finite, and where one that is not finite is written.
+ir_program *pass_verify_floats(arena *a, const ir_program *program);
 // Turns chains of indices into offsets. In the fast variant they have 32 bits, and sums to one address can
 // be put off.
 ir_program *pass_addresses(arena *a, const ir_program *program, const kernel_facts *facts, bool fast,
                            bool defer_sums);
 
-// ---- Derivatives of the pure operations
+// ---- Derivatives. They take inlined programs, and leave calls that must be inlined if there are rules.
 
-// The part of the chain rule that goes through operand `position`, or NULL if it is zero. `operands` and
-// `result` are the operation's values in the function being built.
-ir_node *derivative(ir_builder *b, const ir_node *n, int position, ir_node *seed, ir_node *const *operands,
-                    ir_node *result);
+// Enough for an array of 64 vec4 on the stack. Each access to it costs that many selections.
+enum { MOST_DIFFERENTIATED_CHOICES = 256 };
+
+// Lets loads get the thread's own writes from values instead of memory, where a derivative would lose them.
+ir_program *pass_track_writes(arena *a, const ir_program *program, const access_summary *summary);
+// The adjoint kernel. With `avoids_exchange`, a thread takes the gradient of an element that is its own by a
+// load and a store.
+ir_program *pass_reverse(arena *a, const ir_program *program, const access_summary *summary,
+                         bool avoids_exchange);
+// Adds to `program` the adjoint of one of its functions, for which arrays are constants. It takes the
+// function's parameters and the adjoints of its float results, and gives those of its float parameters.
+ir_function *differentiate_function(ir_program *program, ir_function *function);
+// The kernel that writes the tangents of the outputs where their gradients would be, and nothing else.
+ir_program *pass_tangent(arena *a, const ir_program *program, const access_summary *summary);
+// An adjoint kernel that also carries tangents. Those of the first half of the memories are in the second.
+ir_program *pass_adjoint_tangent(arena *a, const ir_program *adjoint);
+// Throws if a derivative, with its dead code dropped, needs something that it cannot have.
+void check_derivative(const ir_program *derivative, const kernel_facts *facts, const kernel_facts *forward);
 
 #endif

@@ -1,50 +1,5 @@
-// Reverses straight code, branches, calls and memory accesses.
+// Reverses straight code, branches, calls and hand-written rules.
 #include "compiler/passes/reverse.h"
-
-// The `order` of a load whose value the adjoint cannot get back.
-static const uint32_t LOST_LOAD = UINT32_MAX, LOST_ATOMIC = UINT32_MAX - 1;
-
-typedef struct reversal {
-    const access_summary *summary;
-    bool avoids_exchange;
-    ir_function **adjoint_functions;
-    int8_t *sees_writes; // by id of a load: 0 until asked, then 1 or -1
-} reversal;
-
-// ---- Activity
-
-static bool activate(bool *active, const ir_node *n, bool when) {
-    bool changes = when && scalar_is_float(n->type) && !active[n->id];
-    active[n->id] |= changes;
-    return changes;
-}
-
-static bool activate_node(bool *active, const ir_node *n) {
-    bool changed = false, any = false;
-    for (int i = 0; i < n->arg_count; i++)
-        any |= active[n->args[i]->id] && (n->callee || (i < 3 && ir_ops[n->op].derivatives[i]));
-    if (ir_has_value(n)) return activate(active, n, any || ir_is_access(n));
-    for (int i = 0; i < n->results.count; i++) {
-        for (int k = 0; k < 2 && n->blocks[k]; k++)
-            changed |= activate(active, n->results.items[i], active[n->blocks[k]->yields.items[i]->id]);
-        if (n->callee) changed |= activate(active, n->results.items[i], any);
-        if (n->op != IR_LOOP) continue;
-        changed |= activate(active, n->results.items[i], active[n->args[i]->id]);
-        changed |= activate(active, n->blocks[0]->params.items[i], active[n->results.items[i]->id]);
-    }
-    return changed;
-}
-
-static const bool *find_active(arena *a, const ir_function *function) {
-    bool *active = NEW_ARRAY(a, bool, function->node_count);
-    FOR_EACH(param, function->body->params) activate(active, *param, true);
-    ir_list nodes = ir_flatten(a, function);
-    for (bool changed = true; changed;) {
-        changed = false;
-        FOR_EACH(node, nodes) changed |= activate_node(active, *node);
-    }
-    return active;
-}
 
 // ---- Adjoints
 
@@ -75,122 +30,18 @@ static void reverse_operation(reverser *r, const ir_node *n) {
     ir_builder *b = r->c.b;
     adjoint seed = adjoint_take(r, n);
     if (!seed.value) return;
+    if (n->op == IR_LOCAL_GET) {
+        span_throw(b->arena, n->where, WEFT_GRADIENT_ERROR,
+                   "Weft cannot differentiate wp.grad of a function with this loop; use Tape.hvp instead");
+    }
     bool chooses = n->op == IR_SELECT || n->op == IR_MIN || n->op == IR_MAX || n->op == IR_ROOT;
-    bool scales = ir_class_of(n) >= CLASS_FLOAT || n->op == IR_MUL || n->op == IR_DIV || n->op == IR_REM;
     ir_node **operands = clone_operands(&r->c, n);
     for (int i = 0; i < n->arg_count; i++) {
         if (!r->active[n->args[i]->id]) continue;
         ir_node *amount = derivative(b, n, i, seed.value, operands, clone_of(&r->c, n));
         if (!amount) continue;
-        bool is_safe = amount == seed.value || (amount->op == IR_MUL && amount->args[0] == seed.value &&
-                                                ir_is_const(amount->args[1]));
-        if (seed.conditional && scales && !is_safe)
-            amount = ir_select(b, ir_cast(b, WEFT_BOOL, seed.value), amount, seed.value);
+        if (seed.conditional) amount = guard_amount(b, n, seed.value, amount);
         adjoint_add(r, n->args[i], ir_cast(b, n->args[i]->type, amount), seed.conditional || chooses);
-    }
-}
-
-// ---- Memory
-
-static ir_node *rebased(ir_builder *b, ir_node *address, ir_node *base) {
-    if (address->op != IR_INDEX) return base;
-    return ir_index(b, rebased(b, address->args[0], base), address->args[1], address->args[2],
-                    address->args[3], address->imm);
-}
-
-static bool has_adjoint_effect(const reverser *r, const ir_node *n) {
-    if (!scalar_is_float(n->type)) return false;
-    if (n->op == IR_LOAD) return r->adjoints[n->id].value;
-    return n->op == IR_STORE || n->op == IR_ATOMIC_EXCH || r->active[n->args[n->arg_count - 1]->id] ||
-           r->adjoints[n->id].value;
-}
-
-// The adjoint of a write's value. A store also ends the influence of what was there before; where threads may
-// store to one element, only one of them must get its gradient.
-static ir_node *reverse_write(reverser *r, const ir_node *n, ir_node *address) {
-    ir_builder *b = r->c.b;
-    const reversal *job = r->c.pass->user;
-    ir_node *no_grad = ir_int(b, WEFT_UINT64, 0), *zero = ir_real(b, n->type, 0);
-    if (n->op == IR_ATOMIC_ADD) return ir_access(b, IR_LOAD, n->type, address, no_grad, n->imm, NULL, NULL);
-    if (!job->avoids_exchange || n->memory == UNKNOWN_MEMORY ||
-        !job->summary->facts->memories[n->memory].exclusive) {
-        return ir_access(b, IR_ATOMIC_EXCH, n->type, address, no_grad, n->imm, zero, NULL);
-    }
-    ir_node *gradient = ir_access(b, IR_LOAD, n->type, address, no_grad, n->imm, NULL, NULL);
-    ir_access(b, IR_STORE, n->type, address, no_grad, n->imm, zero, NULL);
-    return gradient;
-}
-
-// Reverses the run of accesses to one element that ends at `last`, under one test for the gradient, and
-// returns how many nodes that was. Only accesses of one kind go together, so none needs another's adjoint.
-static int reverse_accesses(reverser *r, const ir_block *block, int last) {
-    ir_builder *b = r->c.b;
-    const ir_node *first = block->nodes.items[last];
-    ir_list run = {0};
-    int count = 0;
-    for (; count <= last; count++) {
-        ir_node *n = block->nodes.items[last - count];
-        if (n->op != first->op || n->args[0] != first->args[0]) break;
-        if (!r->c.live[n->id] || !has_adjoint_effect(r, n)) continue;
-        if (n->op != IR_LOAD && (r->adjoints[n->id].value ||
-                                 (n->op != IR_STORE && n->op != IR_ATOMIC_ADD && n->op != IR_ATOMIC_EXCH))) {
-            span_throw(
-                b->arena, n->where, WEFT_GRADIENT_ERROR,
-                "the gradient through %s wp.%s depends on the order of the threads, which is not recorded",
-                r->adjoints[n->id].value ? "the result of" : "the value of", ir_ops[n->op].name);
-        }
-        PUSH(b->arena, run, n);
-    }
-    if (!run.count) return count;
-
-    ir_node *address = clone_of(&r->c, first->args[0]), *present = clone_of(&r->c, first->args[1]);
-    if (first->memory == UNKNOWN_MEMORY) {
-        address = ir_binary(b, IR_ADD, address, present);
-    } else {
-        present = ir_source(b, IR_MEMORY, WEFT_UINT64, (uint64_t)first->memory + 1);
-        address = rebased(b, address, present);
-    }
-    present = ir_cast(b, WEFT_BOOL, present);
-    ir_block *guarded = ir_open(b, false);
-    FOR_EACH(access, run) {
-        const ir_node *n = *access;
-        if (n->op != IR_LOAD)
-            ir_yield(b, guarded, reverse_write(r, n, address));
-        else
-            ir_access(b, IR_ATOMIC_ADD, n->type, address, ir_int(b, WEFT_UINT64, 0), n->imm,
-                      adjoint_take(r, n).value, NULL);
-    }
-    ir_node **gradients = ir_close_when(b, present);
-    for (int i = 0; i < run.count && first->op != IR_LOAD; i++)
-        adjoint_add(r, run.items[i]->args[2], gradients[i], false);
-    return count;
-}
-
-// Leaves out writes, and marks what was read, so that check_adjoint can tell whether it is still there.
-static bool recompute_access(cloner *c, const ir_node *n) {
-    reversal *job = c->pass->user;
-    if (!ir_is_access(n)) return n->op == IR_PRINT;
-    if (!ir_has_value(n)) return true;
-    if (n->op == IR_LOAD && !job->sees_writes[n->id])
-        job->sees_writes[n->id] = load_sees_writes(job->summary, n) ? 1 : -1;
-    ir_node model = {.op = IR_LOAD, .type = n->type, .imm = n->imm};
-    model.order = n->op != IR_LOAD              ? LOST_ATOMIC
-                  : job->sees_writes[n->id] > 0 ? LOST_LOAD
-                                                : job->summary->order[n->id];
-    c->map[n->id] = ir_make(c->b, &model, clone_operands(c, n));
-    return true;
-}
-
-void check_adjoint(const ir_program *program) {
-    ir_list nodes = ir_flatten(program->arena, program->main);
-    FOR_EACH(node, nodes) {
-        if ((*node)->order < LOST_ATOMIC) continue;
-        span_throw(program->arena, (*node)->where, WEFT_GRADIENT_ERROR,
-                   (*node)->order == LOST_LOAD
-                       ? "the gradient needs the value read here, which the same launch may have written; "
-                         "keep it in a variable, or write to another array"
-                       : "the gradient needs the result of this atomic operation, which cannot be computed "
-                         "again; store it in an array in an earlier launch");
     }
 }
 
@@ -236,14 +87,15 @@ static void reverse_if(reverser *r, const ir_node *n) {
     for (int i = 0; i < targets.count; i++) adjoint_add(r, targets.items[i], amounts[i], true);
 }
 
-// Takes the function's parameters and the adjoints of its results, and gives the adjoints of its parameters.
-static ir_function *reverse_function(ir_pass *pass, const ir_function *function) {
+// Takes the function's parameters and the adjoints of its float results, and gives the adjoints of its float
+// parameters from `first_active` on.
+static ir_function *reverse_function(ir_pass *pass, const ir_function *function, int first_active) {
     reversal *job = pass->user;
     if (job->adjoint_functions[function->id]) return job->adjoint_functions[function->id];
     ir_builder *b = ir_begin_function(pass->program);
     reverser r = {
         .c = ir_pass_cloner(pass, b, function),
-        .active = find_active(b->arena, function),
+        .active = find_active(b->arena, function, first_active),
         .node_count = function->node_count,
         .adjoints = NEW_ARRAY(b->arena, adjoint, function->node_count),
         .changed_in = NEW_ARRAY(b->arena, const outflow *, function->node_count),
@@ -257,29 +109,57 @@ static ir_function *reverse_function(ir_pass *pass, const ir_function *function)
     }
     reverse_block(&r, body, seeds, body->yields.count);
     FOR_EACH(param, body->params) {
-        if (scalar_is_float((*param)->type))
+        if (scalar_is_float((*param)->type) && (int)(*param)->imm >= first_active)
             ir_yield(b, b->function->body, adjoint_or_zero(&r, adjoint_take(&r, *param), (*param)->type));
     }
     job->adjoint_functions[function->id] = ir_end_function(b);
     return b->function;
 }
 
+// A call, or a function whose adjoint or tangent is hand-written.
 static void reverse_call(reverser *r, const ir_node *n) {
     ir_builder *b = r->c.b;
+    reversal *job = r->c.pass->user;
     const adjoint *seeds = take_results(r, n);
+    int first = ir_is_rule(n) ? n->results.count : 0;
     ir_list args = {0};
-    bool any = false;
-    for (int i = 0; i < n->arg_count; i++) PUSH(b->arena, args, clone_of(&r->c, n->args[i]));
+    for (int i = first; i < n->arg_count; i++) PUSH(b->arena, args, clone_of(&r->c, n->args[i]));
+
+    // A tangent rule is linear in the tangents, so its adjoint is the same wherever it is taken.
+    for (int i = 0; n->op == IR_WITH_TANGENT && i < n->arg_count; i++) {
+        if (scalar_is_float(n->args[i]->type))
+            PUSH(b->arena, args,
+                 i < first ? clone_of(&r->c, n->results.items[i]) : ir_real(b, n->args[i]->type, 0));
+    }
+    bool any = n->op == IR_WITH_ADJOINT && n->callee->must_inline;
     for (int i = 0; i < n->results.count; i++) {
         any |= seeds[i].value != NULL;
         if (scalar_is_float(n->results.items[i]->type))
             PUSH(b->arena, args, adjoint_or_zero(r, seeds[i], n->results.items[i]->type));
     }
     if (!any) return;
-    ir_node **amounts = ir_call(b, reverse_function(r->c.pass, n->callee), args.items);
-    for (int i = 0; i < n->arg_count; i++) {
+    ir_function *callee = n->op == IR_WITH_ADJOINT
+                              ? ir_pass_function(&job->recomputation.rules, n->callee)
+                              : reverse_function(r->c.pass, n->callee, n->op == IR_CALL ? 0 : n->arg_count);
+    ir_node **amounts = ir_call(b, callee, args.items);
+    for (int i = first; i < n->arg_count; i++) {
         if (scalar_is_float(n->args[i]->type)) adjoint_add(r, n->args[i], *amounts++, true);
     }
+}
+
+static void reverse_replay(reverser *r, const ir_node *n) {
+    const adjoint *seeds = take_results(r, n);
+    for (int i = 0; i < n->results.count; i++)
+        adjoint_add(r, n->args[i], seeds[i].value, seeds[i].conditional);
+}
+
+static void reverse_native(reverser *r, const ir_node *n) {
+    const adjoint *seeds = take_results(r, n);
+    bool gives = false;
+    for (int i = 0; i < n->results.count; i++) gives |= seeds[i].value != NULL;
+    if (native_needs_adjoint(n, r->active, gives))
+        span_throw(r->c.b->arena, n->where, WEFT_GRADIENT_ERROR,
+                   "a gradient passes through this native function, which has no adj_snippet");
 }
 
 contribution_list reverse_block(reverser *r, const ir_block *block, const adjoint *seeds, int seed_count) {
@@ -300,8 +180,12 @@ contribution_list reverse_block(reverser *r, const ir_block *block, const adjoin
             reverse_if(r, n);
         else if (n->op == IR_LOOP)
             reverse_loop(r, n);
-        else if (n->op == IR_CALL)
+        else if (n->op == IR_WITH_REPLAY)
+            reverse_replay(r, n);
+        else if (n->callee)
             reverse_call(r, n);
+        else if (n->op == IR_NATIVE)
+            reverse_native(r, n);
         else
             reverse_operation(r, n);
     }
@@ -316,13 +200,32 @@ contribution_list reverse_block(reverser *r, const ir_block *block, const adjoin
     return list;
 }
 
+static ir_function *reverse_into(ir_program *target, const ir_program *source, const ir_function *function,
+                                 int first_active, const access_summary *summary, bool avoids_exchange) {
+    reversal job = {.avoids_exchange = avoids_exchange,
+                    .adjoint_functions = NEW_ARRAY(target->arena, ir_function *, source->functions.count)};
+    ir_pass pass = {.rewrite = recompute_node, .user = &job, .program = target};
+    recompute_begin(&pass, target->arena, source, summary);
+    return reverse_function(&pass, function, first_active);
+}
+
 ir_program *pass_reverse(arena *a, const ir_program *program, const access_summary *summary,
                          bool avoids_exchange) {
-    reversal job = {summary, avoids_exchange, NEW_ARRAY(a, ir_function *, program->functions.count),
-                    NEW_ARRAY(a, int8_t, program->main->node_count)};
-    ir_pass pass = {.rewrite = recompute_access, .user = &job};
-    ir_pass_begin(&pass, a, program);
-    ir_function *main = reverse_function(&pass, program->main);
-    pass.program->main = main;
-    return pass.program;
+    ir_program *reversed = ir_program_like(a, program);
+    reversed->main = reverse_into(reversed, program, program->main, 0, summary, avoids_exchange);
+    return reversed;
+}
+
+ir_function *transpose_function(ir_program *target, const ir_program *source, const ir_function *function,
+                                int first_active) {
+    return reverse_into(target, source, function, first_active, NULL, false);
+}
+
+ir_function *differentiate_function(ir_program *program, ir_function *function) {
+    arena *a = program->arena;
+    ir_program rooted = *program;
+    rooted.main = function;
+    const ir_program *inlined = pass_simplify(a, pass_inline(a, &rooted), NULL);
+    const ir_program *plain = pass_simplify(a, pass_promote(a, inlined, MOST_DIFFERENTIATED_CHOICES), NULL);
+    return transpose_function(program, plain, plain->main, 0);
 }

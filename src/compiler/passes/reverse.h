@@ -2,12 +2,17 @@
 //
 // To reverse a block, its values are computed again with its writes left out, and then its nodes are visited
 // from last to first. An inner block is recomputed when its turn comes, and dead code is dropped afterwards.
-// An adjoint never writes an array's values, so it reads what was there before the launch; the tape sees to
-// that.
 #ifndef WEFT_COMPILER_PASSES_REVERSE_H
 #define WEFT_COMPILER_PASSES_REVERSE_H
 
-#include "compiler/passes/passes.h"
+#include "compiler/passes/derivative.h"
+
+// The `user` of the pass.
+typedef struct reversal {
+    recomputation recomputation;
+    bool avoids_exchange;
+    ir_function **adjoint_functions;
+} reversal;
 
 typedef struct adjoint {
     ir_node *value; // NULL for zero
@@ -53,6 +58,9 @@ typedef LIST(contribution) contribution_list;
 // Recomputes `block` and reverses it, in the block being built. `seeds` are the adjoints of what it yields.
 // What it adds to outer values is returned instead of added.
 contribution_list reverse_block(reverser *r, const ir_block *block, const adjoint *seeds, int seed_count);
+
+// reverse_memory.c: reverses the run of accesses that ends at node `last`, and returns how many that was.
+int reverse_accesses(reverser *r, const ir_block *block, int last);
 
 // reverse_loop.c
 void reverse_loop(reverser *r, const ir_node *loop);

@@ -25,13 +25,22 @@ ir_program *pass_inline(arena *a, const ir_program *program) {
         int64_t size = 0;
         FOR_EACH(node, nodes) {
             const ir_function *callee = (*node)->callee;
-            size += callee && inlined[callee->id] ? sizes[callee->id] : !ir_is_const(*node);
+            size += (*node)->op == IR_CALL && inlined[callee->id] ? sizes[callee->id] : !ir_is_const(*node);
         }
         sizes[f->id] = min_i64(size, INT32_MAX);
         inlined[f->id] =
             f->must_inline || size <= SMALL_NODES || sizes[f->id] * (f->call_count - 1) <= MOST_COPIED_NODES;
     }
     return ir_pass_run(&(ir_pass){.rewrite = inline_call, .user = inlined}, a, program);
+}
+
+static bool drop_rule(cloner *c, const ir_node *n) {
+    if (ir_is_rule(n)) clone_results(c, n, clone_operands(c, n));
+    return ir_is_rule(n);
+}
+
+ir_program *pass_drop_rules(arena *a, const ir_program *program) {
+    return ir_pass_run(&(ir_pass){.rewrite = drop_rule}, a, program);
 }
 
 // ---- Fusing multiply-adds

@@ -47,7 +47,7 @@ static void update(analysis *an, const ir_node *n, variation v) {
 static variation of_operation(const analysis *an, const ir_node *n) {
     if (n->op == IR_TID)
         return (variation){(uint8_t)(3u << 2 * n->imm), true, false, (int)n->imm == an->last_dimension};
-    if (ir_is_atomic(n)) return ANYTHING;
+    if (ir_is_atomic(n) || n->op == IR_STACK) return ANYTHING;
     if (n->op == IR_SELECT)
         return chosen_by(an->of[n->args[0]->id], either(an->of[n->args[1]->id], an->of[n->args[2]->id]));
     variation v = {0};
@@ -105,9 +105,13 @@ static void visit_block(analysis *an, const ir_block *block) {
             update(an, n, of_operation(an, n));
         for (int i = 0; i < 2 && n->op == IR_IF; i++) visit_block(an, n->blocks[i]);
         for (int i = 0; i < n->results.count && n->op != IR_LOOP; i++) {
-            variation v = n->op == IR_CALL ? ANYTHING
-                                           : either(an->of[n->blocks[0]->yields.items[i]->id],
-                                                    an->of[n->blocks[1]->yields.items[i]->id]);
+            if (ir_is_rule(n)) {
+                update(an, n->results.items[i], an->of[n->args[i]->id]);
+                continue;
+            }
+            variation v = n->op != IR_IF ? ANYTHING
+                                         : either(an->of[n->blocks[0]->yields.items[i]->id],
+                                                  an->of[n->blocks[1]->yields.items[i]->id]);
             update(an, n->results.items[i], chosen_by(an->of[n->id], v));
         }
     }

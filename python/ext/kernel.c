@@ -1,0 +1,114 @@
+// Kernels: making them from their Python objects, and building them.
+#include "ext.h"
+
+typedef struct kernel_object {
+    PyObject_HEAD
+    weft_kernel *kernel; // made on first use, when the options of its module are final
+} kernel_object;
+
+weft_kernel *kernel_from(PyObject *object) {
+    if (!PyObject_TypeCheck(object, &kernel_type)) {
+        PyErr_Format(PyExc_RuntimeError, "expected a function marked with @wp.kernel, but found %R", object);
+        return NULL;
+    }
+    kernel_object *self = (kernel_object *)object;
+    if (self->kernel) return self->kernel;
+    PyObject *recipe = PyObject_CallMethod(object, "_recipe", NULL);
+    function_object *function;
+    int max_unroll, backward, fusion, order, debug, verify, fast;
+    if (recipe &&
+        PyArg_ParseTuple(recipe, "O!ippippp", &function_type, &function, &max_unroll, &backward, &fusion,
+                         &order, &debug, &verify, &fast) &&
+        !self->kernel) {
+        weft_kernel_options options = {
+            max_unroll > 0 ? max_unroll : -1, !backward, !fusion, (weft_order)order, debug, verify, fast};
+        succeeded(weft_kernel_create(function->function, &options, &self->kernel));
+    }
+    Py_XDECREF(recipe);
+    return self->kernel;
+}
+
+static void kernel_dealloc(PyObject *self) {
+    weft_kernel_release(((kernel_object *)self)->kernel);
+    Py_TYPE(self)->tp_free(self);
+}
+
+// (arch, adjoint, general, tangent, listing): builds the form if `listing` is negative.
+static PyObject *kernel_compile(PyObject *self, PyObject *args) {
+    int arch, adjoint, general, tangent, listing;
+    weft_kernel *kernel = PyArg_ParseTuple(args, "ipppi", &arch, &adjoint, &general, &tangent, &listing)
+                              ? kernel_from(self)
+                              : NULL;
+    if (!kernel) return NULL;
+    weft_build_desc desc = {arch, adjoint, general, tangent};
+    char *chars = NULL;
+    weft_kernel_retain(kernel); // another thread may have the object forget it
+    bool ok =
+        SUCCEEDED_UNLOCKED(listing < 0 ? weft_kernel_build(kernel, &desc)
+                                       : weft_kernel_listing(kernel, &desc, (weft_listing)listing, &chars));
+    weft_kernel_release(kernel);
+    PyObject *result = chars ? PyUnicode_FromString(chars) : none_if(ok);
+    free(chars);
+    return result;
+}
+
+// (generic kernel, [types]): makes this object stand for that specialization.
+static PyObject *kernel_specialize(PyObject *object, PyObject *args) {
+    kernel_object *self = (kernel_object *)object;
+    PyObject *of, *list;
+    weft_kernel *generic = PyArg_ParseTuple(args, "OO!", &of, &PyList_Type, &list) ? kernel_from(of) : NULL,
+                *made = NULL;
+    const weft_type **types =
+        generic ? PyMem_Calloc((size_t)PyList_GET_SIZE(list) + 1, sizeof(weft_type *)) : NULL;
+    if (!types) return generic ? PyErr_NoMemory() : NULL;
+    for (Py_ssize_t i = 0; i < PyList_GET_SIZE(list); i++) types[i] = type_from(PyList_GET_ITEM(list, i));
+    bool ok = succeeded(weft_kernel_specialize(generic, types, (int)PyList_GET_SIZE(list), &made));
+    if (ok && !self->kernel) self->kernel = weft_kernel_retain(made);
+    PyMem_Free(types);
+    return none_if(ok);
+}
+
+static PyObject *kernel_forget(PyObject *self, PyObject *Py_UNUSED(none)) {
+    weft_kernel *old = ((kernel_object *)self)->kernel;
+    ((kernel_object *)self)->kernel = NULL;
+    weft_kernel_release(old);
+    Py_RETURN_NONE;
+}
+
+static PyMethodDef kernel_methods[] = {{"_forget", kernel_forget, METH_NOARGS, NULL},
+                                       {"_specialize", kernel_specialize, METH_VARARGS, NULL},
+                                       {"_compile", kernel_compile, METH_VARARGS, NULL},
+                                       {0}};
+
+PyTypeObject kernel_type = {
+    .ob_base = TYPE_HEAD,
+    .tp_name = "weft._core.Kernel",
+    .tp_basicsize = sizeof(kernel_object),
+    .tp_flags = Py_TPFLAGS_BASETYPE,
+    .tp_new = PyType_GenericNew,
+    .tp_dealloc = kernel_dealloc,
+    .tp_methods = kernel_methods,
+};
+
+// ((kernel, ...), (arch, ...)): builds the forward pass of each kernel for the architecture beside it.
+static PyObject *build_kernels(PyObject *Py_UNUSED(module), PyObject *args) {
+    PyObject *objects, *archs;
+    if (!PyArg_ParseTuple(args, "O!O!", &PyTuple_Type, &objects, &PyTuple_Type, &archs)) return NULL;
+    int count = (int)PyTuple_GET_SIZE(objects), held = 0;
+    weft_kernel **kernels = PyMem_Calloc((size_t)count + 1, sizeof(weft_kernel *));
+    weft_build_desc *descs = PyMem_Calloc((size_t)count + 1, sizeof *descs);
+    if (!kernels || !descs) PyErr_NoMemory();
+    for (; kernels && descs && held < count && !PyErr_Occurred(); held++) {
+        PyObject *arch = PyTuple_GetItem(archs, held);
+        descs[held].cuda_arch = arch ? (int)PyLong_AsLong(arch) : 0;
+        if (!PyErr_Occurred())
+            kernels[held] = weft_kernel_retain(kernel_from(PyTuple_GET_ITEM(objects, held)));
+    }
+    bool ok = !PyErr_Occurred() && SUCCEEDED_UNLOCKED(weft_kernels_build(kernels, descs, count));
+    while (held) weft_kernel_release(kernels[--held]);
+    PyMem_Free(kernels);
+    PyMem_Free(descs);
+    return none_if(ok);
+}
+
+PyMethodDef kernel_functions[] = {{"build_kernels", build_kernels, METH_VARARGS, NULL}, {0}};

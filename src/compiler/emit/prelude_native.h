@@ -1,0 +1,42 @@
+// What a native snippet may use, on both targets. It comes before the other preludes.
+typedef signed char int8_t;
+typedef unsigned char uint8_t;
+typedef short int16_t;
+typedef unsigned short uint16_t;
+typedef int int32_t;
+typedef unsigned uint32_t;
+typedef long long int64_t;
+typedef unsigned long long uint64_t, uintptr_t;
+
+#ifdef __CUDACC_RTC__
+#define WEFT_INLINE static __device__ __forceinline__
+#define WEFT_MAKE(type) type
+#define WEFT_INDEXED(member)                                                                                 \
+    __device__ auto &operator[](int i) { return member[i]; }
+#else
+#define WEFT_INLINE static inline __attribute__((always_inline))
+#define WEFT_MAKE(type) (type)
+#define WEFT_INDEXED(member)
+typedef _Bool bool;
+typedef __SIZE_TYPE__ size_t;
+enum { false, true };
+#define nullptr ((void *)0)
+#define constexpr const
+#define min(a, b) ((a) < (b) ? (a) : (b))
+#define max(a, b) ((a) > (b) ? (a) : (b))
+int printf(const char *, ...), abs(int);
+void *memcpy(void *, const void *, size_t), *memset(void *, int, size_t);
+
+// clang-format off
+#define WEFT_MATH1(name) double name(double); float name##f(float);
+#define WEFT_MATH2(name) double name(double, double); float name##f(float, float);
+WEFT_MATH1(sqrt) WEFT_MATH1(cbrt) WEFT_MATH1(fabs) WEFT_MATH1(floor) WEFT_MATH1(ceil) WEFT_MATH1(trunc)
+WEFT_MATH1(round) WEFT_MATH1(rint) WEFT_MATH1(exp) WEFT_MATH1(exp2) WEFT_MATH1(expm1) WEFT_MATH1(log)
+WEFT_MATH1(log2) WEFT_MATH1(log10) WEFT_MATH1(log1p) WEFT_MATH1(sin) WEFT_MATH1(cos) WEFT_MATH1(tan)
+WEFT_MATH1(asin) WEFT_MATH1(acos) WEFT_MATH1(atan) WEFT_MATH1(sinh) WEFT_MATH1(cosh) WEFT_MATH1(tanh)
+WEFT_MATH1(erf) WEFT_MATH1(erfc) WEFT_MATH2(pow) WEFT_MATH2(atan2) WEFT_MATH2(fmod) WEFT_MATH2(fmin)
+WEFT_MATH2(fmax) WEFT_MATH2(hypot) WEFT_MATH2(copysign) WEFT_MATH2(nextafter)
+    // clang-format on
+    double fma(double, double, double);
+float fmaf(float, float, float);
+#endif

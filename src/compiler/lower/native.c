@@ -1,0 +1,131 @@
+// Calls of native functions. Their adjoint and replay snippets become hand-written rules.
+//
+// A `wp.ref` argument in memory is passed by its address. A variable is copied in, and back out as a result.
+#include "compiler/lower/snippet.h"
+
+static bool has_floats(const weft_type *type) {
+    if (type->kind == WEFT_TYPE_ARRAY) return has_floats(type->element);
+    for (int i = 0; i < type->field_count; i++) {
+        if (has_floats(type->fields[i].type)) return true;
+    }
+    return type_is_numeric(type) && scalar_is_float(type->scalar);
+}
+
+static ir_node *expose(const lowering *l, ir_node *address, bool may_write, bool holds_floats) {
+    return ir_access(l->b, may_write ? IR_EXPOSE_WRITE : IR_EXPOSE_READ, WEFT_UINT64, address,
+                     ir_int(l->b, WEFT_UINT64, 0), holds_floats, NULL, NULL);
+}
+
+static void add_operands(const lowering *l, const snippet *s, const snippet_parameter *p, ir_list *out) {
+    const value *v = p->value;
+    if (v->kind == VALUE_REFERENCE) {
+        PUSH(l->arena, *out, expose(l, v->parts[0], true, has_floats(v->type)));
+        return;
+    }
+    const type_leaf *leaves = type_leaves(v->type);
+    for (int i = 0; i < v->count; i++) {
+        bool is_array = i + 1 < v->count && leaves[i + 1].is_grad_delta;
+        bool may_be_pointer = s->casts_pointers && leaves[i].scalar == WEFT_UINT64;
+        PUSH(l->arena, *out,
+             leaves[i].is_grad_delta ? ir_int(l->b, WEFT_UINT64, 0)
+             : is_array || may_be_pointer
+                 ? expose(l, v->parts[i], p->may_write, is_array && has_floats(v->type))
+                 : v->parts[i]);
+    }
+}
+
+// Gives the result or None, and then the final value of each parameter that is returned.
+static const value *run_snippet(const lowering *l, snippet *s) {
+    ir_node model = {.op = IR_NATIVE, .text = snippet_code(l, s)};
+    model.imm = hash_quick(model.text, strlen(model.text));
+    value *all = value_tuple(l, 1 + s->parameters.count);
+    all->count = 0;
+    all->items[all->count++] = s->result ? value_zero(l, s->result) : value_none(l);
+    value_flatten(l, all, &model.results);
+    ir_list operands = {0};
+    FOR_EACH(p, s->parameters) {
+        if (p->is_used) add_operands(l, s, p, &operands);
+        if (p->is_used && p->is_returned) value_flatten(l, p->value, &model.results);
+    }
+    model.arg_count = operands.count;
+    ir_node **results = ir_make_variadic(l->b, &model, operands.items);
+    all->items[0] = value_rebuild(l, all->items[0], &results);
+    FOR_EACH(p, s->parameters) {
+        if (p->is_returned)
+            all->items[all->count++] = p->is_used ? value_rebuild(l, p->value, &results) : p->value;
+    }
+    return all;
+}
+
+// The snippet `text` with the parameters of `forward`, as those of a new function.
+static snippet restate(const lowering *inner, const snippet *forward, const char *chars) {
+    snippet s = {.text = chars, .result = forward->result};
+    FOR_EACH(p, forward->parameters)
+        PUSH(inner->arena, s.parameters,
+             ((snippet_parameter){p->name, value_parameter(inner, p->value, false), p->is_returned}));
+    return s;
+}
+
+static ir_function *make_replay(lowering *l, const weft_function *f, const snippet *forward) {
+    lowering inner = lowering_inside(l, f);
+    inner.where = f->def->where;
+    snippet s = restate(&inner, forward, f->snippets.replay);
+    value_flatten(l, run_snippet(&inner, &s), &inner.b->function->body->yields);
+    return ir_end_function(inner.b);
+}
+
+static ir_function *make_adjoint(lowering *l, const weft_function *f, const snippet *forward) {
+    lowering inner = lowering_inside(l, f);
+    inner.where = f->def->where;
+    snippet s = restate(&inner, forward, f->snippets.adjoint);
+    if (s.result)
+        PUSH(l->arena, s.parameters,
+             ((snippet_parameter){"adj_ret", value_parameter(&inner, value_zero(l, s.result), true)}));
+    s.result = NULL;
+    for (int i = 0; i < f->parameter_count; i++) {
+        snippet_parameter *p = &s.parameters.items[i], adjoint = {arena_format(l->arena, "adj_%s", p->name)};
+        if (p->value->kind == VALUE_REFERENCE) {
+            ir_node *parts[] = {ir_unary(inner.b, IR_GRADIENT_OF, p->value->parts[0]), p->value->parts[1]};
+            adjoint.value = value_rebuild(l, p->value, &(ir_node **){parts});
+        } else {
+            adjoint.value =
+                p->is_returned ? value_parameter(&inner, p->value, true) : initial_adjoint(&inner, p->value);
+            adjoint.is_returned = p->value->type->kind != WEFT_TYPE_ARRAY;
+        }
+        p->is_returned = false;
+        PUSH(l->arena, s.parameters, adjoint);
+    }
+    value_flatten_floats(l, run_snippet(&inner, &s), &inner.b->function->body->yields);
+    return ir_end_function(inner.b);
+}
+
+const value *call_native(lowering *l, const weft_function *f, const argument *given) {
+    if (f->result && (f->result->is_generic || f->result->kind == WEFT_TYPE_STRUCT))
+        lower_fail(l, WEFT_TYPE_ERROR, "the native function '%s' cannot return %s", f->name, f->result->name);
+    snippet s = {.text = f->snippets.forward, .result = f->result};
+    ir_list arguments = {0};
+    for (int i = 0; i < f->parameter_count; i++) {
+        snippet_parameter p = {f->parameters[i].name, given[i].value};
+        if (p.value->kind != VALUE_DATA)
+            lower_fail(l, WEFT_TYPE_ERROR, "a native function cannot take %s", value_describe(l, p.value));
+        if (f->parameters[i].passing == WEFT_BY_REFERENCE) {
+            expect_assignable(l, &given[i], p.name);
+            p.is_returned = given[i].place->root;
+            if (!p.is_returned) p.value = reference_to_place(l, given[i].place);
+        }
+        PUSH(l->arena, s.parameters, p);
+        value_flatten(l, p.value, &arguments);
+    }
+    ir_function *rules[WEFT_RULE_COUNT] = {
+        [WEFT_RULE_ADJOINT] = f->snippets.adjoint ? make_adjoint(l, f, &s) : NULL,
+        [WEFT_RULE_REPLAY] = f->snippets.replay ? make_replay(l, f, &s) : NULL,
+    };
+    l->b->write_flags = write_flags_for(rules) | FLAG_VOUCHED;
+    const value *all = run_snippet(l, &s);
+    l->b->write_flags = 0;
+    all = attach_rules(l, rules, &arguments, all);
+    for (int i = 0, next = 1; i < f->parameter_count; i++) {
+        if (s.parameters.items[i].is_returned) place_write(l, given[i].place, all->items[next++]);
+    }
+    return all->items[0];
+}

@@ -1,0 +1,27 @@
+// Turns the snippet of a native function into C functions that build for both targets.
+#ifndef WEFT_COMPILER_LOWER_SNIPPET_H
+#define WEFT_COMPILER_LOWER_SNIPPET_H
+
+#include "compiler/lower/context.h"
+
+typedef struct snippet_parameter {
+    const char *name;
+    const value *value; // data, or a reference
+    bool is_returned;   // its final value is a result
+    // Set by snippet_code.
+    bool is_used, may_write;
+} snippet_parameter;
+
+typedef struct snippet {
+    const char *text;
+    LIST(snippet_parameter) parameters;
+    const weft_type *result; // optional
+    bool casts_pointers;     // set by snippet_code: it may use an integer as an address
+} snippet;
+
+// Defines WEFT_OWN(native). That takes the leaves of each parameter that is used, or the address of a
+// reference; and then pointers to the leaves of the result, and to those of each parameter that is used and
+// returned.
+const char *snippet_code(const lowering *l, snippet *s);
+
+#endif

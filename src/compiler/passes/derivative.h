@@ -1,0 +1,62 @@
+// What reverse and forward mode share.
+//
+// A derivative computes the kernel's values again, with its writes left out. So it reads what the arrays held
+// before the launch (an early load), or else what the launch left in them (a late one); the tape sees to
+// that.
+#ifndef WEFT_COMPILER_PASSES_DERIVATIVE_H
+#define WEFT_COMPILER_PASSES_DERIVATIVE_H
+
+#include "compiler/passes/passes.h"
+
+// ---- derivative.c
+
+// The part of the chain rule that goes through operand `position`, or NULL if it is zero. `operands` and
+// `result` are the operation's values in the function being built.
+ir_node *derivative(ir_builder *b, const ir_node *n, int position, ir_node *seed, ir_node *const *operands,
+                    ir_node *result);
+// `amount`, which comes from `seed` through `n`, made zero where the seed is.
+ir_node *guard_amount(ir_builder *b, const ir_node *n, ir_node *seed, ir_node *amount);
+// By id: whether it is a float that may depend on memory, or on a parameter from `first_active` on.
+const bool *find_active(arena *a, const ir_function *function, int first_active);
+
+// Whether a derivative should pass through native code. `gives` says that one is wanted for a result.
+bool native_needs_adjoint(const ir_node *native, const bool *active, bool gives);
+
+// ---- overwrites.c
+
+typedef struct load_timing {
+    unsigned flags; // FLAG_LATE and FLAG_ALONE
+    bool is_lost;
+} load_timing;
+
+// How a derivative can get the value that a load or an exposure read.
+load_timing time_load(const access_summary *summary, const ir_node *load);
+// Whether every access to the memory is an atomic operation like `atomic`.
+bool is_only_access(const access_summary *summary, const ir_node *atomic);
+
+// ---- recompute.c
+
+// The `user` of a pass that differentiates starts with this.
+typedef struct recomputation {
+    const access_summary *summary; // NULL where arrays are constants
+    ir_pass rules;                 // copies hand-written code as it is
+    load_timing **timings;         // by id, once asked for
+} recomputation;
+
+void recompute_begin(ir_pass *pass, arena *a, const ir_program *source, const access_summary *summary);
+// The hook that computes values again.
+bool recompute_node(cloner *c, const ir_node *n);
+// A value whose use is the error `message`.
+ir_node *lost_value(ir_builder *b, weft_scalar type, const char *message);
+// Whether the value of a float atomic_min or atomic_max is the one that the launch left.
+ir_node *atomic_has_won(cloner *c, const ir_node *atomic);
+// Throws if a derivative should pass through the access, and cannot.
+void check_differentiable(const cloner *c, const ir_node *access, bool writes_active);
+
+// ---- reverse.c
+
+// Adds to `target` the adjoint of a pure function of `source`, by its parameters from `first_active` on.
+ir_function *transpose_function(ir_program *target, const ir_program *source, const ir_function *function,
+                                int first_active);
+
+#endif

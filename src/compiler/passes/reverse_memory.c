@@ -1,0 +1,79 @@
+// Reverses loads, stores and atomic operations.
+#include "compiler/passes/reverse.h"
+
+static bool has_adjoint_effect(const reverser *r, const ir_node *n) {
+    const reversal *job = r->c.pass->user;
+    if (!scalar_is_float(n->type) || !job->recomputation.summary) return false;
+    if (r->adjoints[n->id].value && n->op != IR_LOAD) {
+        span_throw(r->c.b->arena, n->where, WEFT_GRADIENT_ERROR,
+                   "the gradient through the result of wp.%s depends on the order of the threads, which is "
+                   "not recorded",
+                   ir_ops[n->op].name);
+    }
+    bool writes_active = n->op != IR_LOAD && r->active[n->args[n->arg_count - 1]->id];
+    bool has_effect = n->op == IR_LOAD
+                          ? r->adjoints[n->id].value != NULL
+                          : !(n->flags & FLAG_DETACHED) && (n->op != IR_ATOMIC_ADD || writes_active);
+    if (has_effect) check_differentiable(&r->c, n, writes_active);
+    return has_effect && !ir_is_on_stack(n);
+}
+
+// The adjoint of a write's value. A store also ends the influence of what was there before; where threads may
+// store to one element, only one of them must get its gradient.
+static ir_node *reverse_write(reverser *r, const ir_node *n, ir_node *address) {
+    ir_builder *b = r->c.b;
+    const reversal *job = r->c.pass->user;
+    ir_node *no_grad = ir_int(b, WEFT_UINT64, 0), *zero = ir_real(b, n->type, 0);
+    if (n->op == IR_ATOMIC_ADD) return ir_access(b, IR_LOAD, n->type, address, no_grad, n->imm, NULL, NULL);
+    if (n->op == IR_ATOMIC_MIN || n->op == IR_ATOMIC_MAX) {
+        ir_node *has_won = atomic_has_won(&r->c, n);
+        ir_block *winner = ir_open(b, false);
+        ir_yield(b, winner, ir_access(b, IR_ATOMIC_EXCH, n->type, address, no_grad, n->imm, zero, NULL));
+        return ir_close_when(b, has_won)[0];
+    }
+    if (!job->avoids_exchange || n->memory == UNKNOWN_MEMORY ||
+        !job->recomputation.summary->facts->memories[n->memory].exclusive) {
+        return ir_access(b, IR_ATOMIC_EXCH, n->type, address, no_grad, n->imm, zero, NULL);
+    }
+    ir_node *gradient = ir_access(b, IR_LOAD, n->type, address, no_grad, n->imm, NULL, NULL);
+    ir_access(b, IR_STORE, n->type, address, no_grad, n->imm, zero, NULL);
+    return gradient;
+}
+
+// Accesses to one element go under one test for the gradient. They are of one kind, so none needs another's
+// adjoint.
+int reverse_accesses(reverser *r, const ir_block *block, int last) {
+    ir_builder *b = r->c.b;
+    const ir_node *first = block->nodes.items[last];
+    ir_list run = {0};
+    int count = 0;
+    for (; count <= last; count++) {
+        ir_node *n = block->nodes.items[last - count];
+        if (n->op != first->op || n->args[0] != first->args[0]) break;
+        if (r->c.live[n->id] && has_adjoint_effect(r, n)) PUSH(b->arena, run, n);
+    }
+    if (!run.count) return count;
+
+    ir_node *address = clone_of(&r->c, first->args[0]), *present = clone_of(&r->c, first->args[1]);
+    if (first->memory == UNKNOWN_MEMORY) {
+        address = ir_binary(b, IR_ADD, address, present);
+    } else {
+        address = ir_rebase(b, address, first->memory + 1);
+        present = ir_address_root(address);
+    }
+    present = ir_cast(b, WEFT_BOOL, present);
+    ir_block *guarded = ir_open(b, false);
+    FOR_EACH(access, run) {
+        const ir_node *n = *access;
+        if (n->op != IR_LOAD)
+            ir_yield(b, guarded, reverse_write(r, n, address));
+        else
+            ir_access(b, IR_ATOMIC_ADD, n->type, address, ir_int(b, WEFT_UINT64, 0), n->imm,
+                      adjoint_take(r, n).value, NULL);
+    }
+    ir_node **gradients = ir_close_when(b, present);
+    bool chooses = first->op == IR_ATOMIC_MIN || first->op == IR_ATOMIC_MAX;
+    for (int i = 0; i < run.count && first->op != IR_LOAD; i++)
+        adjoint_add(r, run.items[i]->args[2], gradients[i], chooses);
+    return count;
+}

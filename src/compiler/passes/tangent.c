@@ -1,0 +1,253 @@
+// Forward-mode differentiation: each active float gets a tangent, which is computed beside it.
+#include "compiler/passes/derivative.h"
+
+typedef struct tangent_job {
+    recomputation recomputation; // without a summary for an adjoint kernel, which keeps its effects
+    const ir_program *source;
+    int shadow_distance; // from the number of a memory to that of its tangent
+    ir_function **functions;
+} tangent_job;
+
+// The `notes` of the cloner.
+typedef struct tangent_notes {
+    const bool *active;
+    ir_node **of; // by id; NULL for zero
+} tangent_notes;
+
+static bool is_active(const cloner *c, const ir_node *n) {
+    return c->live[n->id] && ((const tangent_notes *)c->notes)->active[n->id];
+}
+static ir_node **tangent_of(const cloner *c, const ir_node *n) {
+    return &((const tangent_notes *)c->notes)->of[n->id];
+}
+static ir_node *tangent_or_zero(const cloner *c, const ir_node *n) {
+    return *tangent_of(c, n) ? *tangent_of(c, n) : ir_real(c->b, n->type, 0);
+}
+
+static void copy_value(cloner *c, const ir_node *n) {
+    const tangent_job *job = c->pass->user;
+    if (job->recomputation.summary && recompute_node(c, n)) return;
+    if (ir_is_rule(n))
+        clone_results(c, n, clone_operands(c, n));
+    else
+        clone_node(c, n);
+}
+
+// ---- Operations
+
+static ir_node *chain_rule(cloner *c, const ir_node *n) {
+    ir_builder *b = c->b;
+    ir_node **operands = clone_operands(c, n), *sum = NULL;
+    // Where a guarded seed is zero but changing, the amount is changing too.
+    if (n->op == IR_GUARD) {
+        ir_node *moves = ir_cast(b, WEFT_BOOL, tangent_or_zero(c, n->args[0]));
+        return ir_select(b, ir_binary(b, IR_OR, ir_cast(b, WEFT_BOOL, operands[0]), moves),
+                         tangent_or_zero(c, n->args[1]), ir_real(b, n->type, 0));
+    }
+    for (int i = 0; i < n->arg_count; i++) {
+        ir_node *seed = *tangent_of(c, n->args[i]);
+        ir_node *amount = seed ? derivative(b, n, i, seed, operands, clone_of(c, n)) : NULL;
+        if (!amount) continue;
+        if (n->op != IR_MUL && n->op != IR_FMA) amount = guard_amount(b, n, seed, amount);
+        amount = ir_cast(b, n->type, amount);
+        sum = sum ? ir_binary(b, IR_ADD, sum, amount) : amount;
+    }
+    return sum;
+}
+
+static ir_node *tangent_local(cloner *c, const ir_node *n) {
+    ir_node *args[3] = {0};
+    for (int i = 0; i < n->arg_count; i++)
+        args[i] = i == 1 ? clone_of(c, n->args[i]) : tangent_or_zero(c, n->args[i]);
+    return ir_make(c->b, n, args);
+}
+
+static ir_node *tangent_access(cloner *c, const ir_node *n) {
+    const tangent_job *job = c->pass->user;
+    ir_builder *b = c->b;
+    const ir_node *written = n->op == IR_LOAD ? NULL : n->args[n->arg_count - 1];
+    if (job->recomputation.summary) check_differentiable(c, n, written && *tangent_of(c, written));
+    if (n->memory == UNKNOWN_MEMORY && ir_is_int(n->args[1], 0) && (job->recomputation.summary || !written))
+        return NULL;
+    if (n->memory == UNKNOWN_MEMORY) {
+        span_throw(
+            b->arena, n->where, WEFT_GRADIENT_ERROR,
+            "forward mode cannot follow an array that is stored in a struct array or chosen at run time");
+    }
+    ir_node model = {.op = n->op, .type = n->type, .imm = n->imm};
+    ir_node *address = ir_rebase(b, clone_of(c, n->args[0]), n->memory + job->shadow_distance);
+    ir_node *runs = ir_cast(b, WEFT_BOOL, ir_address_root(address));
+    if (n->op == IR_ATOMIC_MIN || n->op == IR_ATOMIC_MAX) {
+        runs = ir_binary(b, IR_AND, runs, atomic_has_won(c, n));
+        model.op = IR_STORE;
+    }
+    ir_block *guarded = ir_open(b, false);
+    ir_node *made = ir_make(
+        b, &model,
+        (ir_node *[]){address, clone_of(c, n->args[1]), written ? tangent_or_zero(c, written) : NULL});
+    if (ir_has_value(made)) ir_yield(b, guarded, made);
+    ir_node **results = ir_close_when(b, runs);
+    if (ir_is_atomic(n) && job->recomputation.summary)
+        return lost_value(
+            b, n->type, "the tangent of this atomic operation's result depends on the order of the threads");
+    return ir_has_value(made) ? results[0] : NULL;
+}
+
+// ---- Control flow. Each live value goes with its tangent, if it is active.
+
+static void yield_all(cloner *c, ir_block *block, const ir_node *owner, const ir_block *old) {
+    FOR_EACH(result, owner->results) {
+        const ir_node *yielded = old->yields.items[(*result)->imm];
+        if (c->live[(*result)->id]) ir_yield(c->b, block, clone_of(c, yielded));
+        if (is_active(c, *result)) ir_yield(c->b, block, tangent_or_zero(c, yielded));
+    }
+}
+
+static void take_all(cloner *c, const ir_node *owner, ir_node *const *results) {
+    FOR_EACH(result, owner->results) {
+        if (c->live[(*result)->id]) c->map[(*result)->id] = *results++;
+        if (is_active(c, *result)) *tangent_of(c, *result) = *results++;
+    }
+}
+
+static void tangent_if(cloner *c, const ir_node *n) {
+    ir_block *arms[2];
+    for (int i = 0; i < 2; i++) {
+        arms[i] = ir_open(c->b, false);
+        clone_block(c, n->blocks[i]);
+        yield_all(c, arms[i], n, n->blocks[i]);
+        ir_close(c->b);
+    }
+    take_all(c, n, ir_if(c->b, clone_of(c, n->args[0]), arms[0], arms[1]));
+}
+
+static void tangent_loop(cloner *c, const ir_node *n) {
+    const ir_block *old = n->blocks[0];
+    ir_block *body = ir_open(c->b, true);
+    for (int i = 0; i < n->arg_count; i++) {
+        const ir_node *param = old->params.items[i];
+        if (c->live[param->id]) c->map[param->id] = ir_loop_param(c->b, body, clone_of(c, n->args[i]));
+        if (is_active(c, param))
+            *tangent_of(c, param) = ir_loop_param(c->b, body, tangent_or_zero(c, n->args[i]));
+    }
+    clone_block(c, old);
+    yield_all(c, body, n, old);
+    ir_close(c->b);
+    take_all(c, n, ir_loop(c->b, body, clone_of(c, ir_loop_condition(old))));
+}
+
+// ---- Functions
+
+static void begin_notes(cloner *c, const ir_function *function) {
+    arena *a = c->b->arena;
+    tangent_notes *notes = c->notes = NEW(a, tangent_notes);
+    *notes = (tangent_notes){find_active(a, function, 0), NEW_ARRAY(a, ir_node *, function->node_count)};
+}
+
+// Takes the function's parameters and then the tangents of the floats, and gives its results likewise.
+static ir_function *tangent_function(ir_pass *pass, const ir_function *function) {
+    const tangent_job *job = pass->user;
+    if (job->functions[function->id]) return job->functions[function->id];
+    ir_builder *b = ir_begin_function(pass->program);
+    cloner c = ir_pass_cloner(pass, b, function);
+    const ir_block *body = function->body;
+    FOR_EACH(param, body->params) c.map[(*param)->id] = ir_function_param(b, (*param)->type);
+    FOR_EACH(param, body->params) {
+        if (scalar_is_float((*param)->type)) *tangent_of(&c, *param) = ir_function_param(b, (*param)->type);
+    }
+    clone_block(&c, body);
+    FOR_EACH(yield, body->yields) ir_yield(b, b->function->body, clone_of(&c, *yield));
+    FOR_EACH(yield, body->yields) {
+        if (scalar_is_float((*yield)->type)) ir_yield(b, b->function->body, tangent_or_zero(&c, *yield));
+    }
+    job->functions[function->id] = ir_end_function(b);
+    return b->function;
+}
+
+// A hand-written adjoint is linear in its seeds, so the tangent is its own adjoint by those.
+static ir_function *tangent_callee(cloner *c, const ir_node *n) {
+    tangent_job *job = c->pass->user;
+    if (n->op == IR_CALL) return tangent_function(c->pass, n->callee);
+    if (n->op == IR_WITH_TANGENT) return ir_pass_function(&job->recomputation.rules, n->callee);
+    if (n->callee->must_inline) {
+        span_throw(c->b->arena, n->where, WEFT_GRADIENT_ERROR,
+                   "forward mode cannot use a hand-written gradient that is native, or that uses arrays");
+    }
+    return transpose_function(c->pass->program, job->source, n->callee, n->arg_count - n->results.count);
+}
+
+static void tangent_call(cloner *c, const ir_node *n) {
+    ir_builder *b = c->b;
+    int first = ir_is_rule(n) ? n->results.count : 0;
+    ir_list args = {0};
+    if (ir_is_rule(n)) copy_value(c, n);
+    for (int i = first; i < n->arg_count; i++) PUSH(b->arena, args, clone_of(c, n->args[i]));
+    for (int i = 0; i < first; i++)
+        PUSH(b->arena, args,
+             n->op == IR_WITH_TANGENT ? clone_of(c, n->results.items[i]) : ir_real(b, n->args[i]->type, 0));
+    for (int i = first; i < n->arg_count; i++) {
+        if (scalar_is_float(n->args[i]->type)) PUSH(b->arena, args, tangent_or_zero(c, n->args[i]));
+    }
+    ir_node **results = ir_call(b, tangent_callee(c, n), args.items);
+    if (n->op == IR_CALL) {
+        clone_results(c, n, results);
+        results += n->results.count;
+    }
+    FOR_EACH(result, n->results) {
+        if (scalar_is_float((*result)->type)) *tangent_of(c, *result) = *results++;
+    }
+}
+
+static void tangent_native(cloner *c, const ir_node *n) {
+    static const char *const message = "forward mode cannot pass through a native function";
+    const bool *active = ((const tangent_notes *)c->notes)->active;
+    if (native_needs_adjoint(n, active, false))
+        span_throw(c->b->arena, n->where, WEFT_GRADIENT_ERROR, "%s", message);
+    FOR_EACH(result, n->results) {
+        if (is_active(c, *result) && native_needs_adjoint(n, active, true))
+            *tangent_of(c, *result) = lost_value(c->b, (*result)->type, message);
+    }
+}
+
+static bool tangent_node(cloner *c, const ir_node *n) {
+    if (n->op == IR_IF) {
+        tangent_if(c, n);
+    } else if (n->op == IR_LOOP) {
+        tangent_loop(c, n);
+    } else if (n->callee && n->op != IR_WITH_REPLAY) {
+        tangent_call(c, n);
+    } else {
+        copy_value(c, n);
+        if (n->op == IR_NATIVE) tangent_native(c, n);
+        for (int i = 0; n->callee && i < n->results.count; i++)
+            *tangent_of(c, n->results.items[i]) = *tangent_of(c, n->args[i]);
+        if (!scalar_is_float(n->type)) return true;
+        if (ir_is_access(n))
+            *tangent_of(c, n) = tangent_access(c, n);
+        else if (ir_class_of(n) == CLASS_PRIVATE && n->op != IR_LOST)
+            *tangent_of(c, n) = tangent_local(c, n);
+        else if (is_active(c, n))
+            *tangent_of(c, n) = chain_rule(c, n);
+    }
+    return true;
+}
+
+static ir_program *run(arena *a, const ir_program *program, const access_summary *summary,
+                       int shadow_distance) {
+    tangent_job job = {.source = program,
+                       .shadow_distance = shadow_distance,
+                       .functions = NEW_ARRAY(a, ir_function *, program->functions.count)};
+    ir_pass pass = {.rewrite = tangent_node, .prepare = begin_notes, .user = &job};
+    recompute_begin(&pass, a, program, summary);
+    ir_function *main = tangent_function(&pass, program->main);
+    pass.program->main = main;
+    return pass.program;
+}
+
+ir_program *pass_tangent(arena *a, const ir_program *program, const access_summary *summary) {
+    return run(a, program, summary, 1);
+}
+
+ir_program *pass_adjoint_tangent(arena *a, const ir_program *adjoint) {
+    return run(a, adjoint, NULL, ir_memory_count(adjoint) / 2);
+}
