@@ -2,12 +2,17 @@
 
 import itertools
 import math
+import statistics
 
 import numpy as np
 import pytest
 from support import central_differences, random
 
 import weft as wp
+
+
+def erfcinv(x):
+    return -statistics.NormalDist().inv_cdf(x / 2) / math.sqrt(2)
 
 
 def rotation(q):
@@ -77,6 +82,7 @@ GROUPS = {
         "wp.asin(2.0 * x) + wp.acos(y)": "np.arcsin(np.clip(2 * x, -1, 1)) + np.arccos(y)",
         "wp.atan(x) + wp.atan2(y, z)": "np.arctan(x) + np.arctan2(y, z)",
         "wp.erf(x) - wp.erfc(y)": "math.erf(x) - math.erfc(y)",
+        "wp.erfinv(x) + 2.0 * wp.erfcinv(y + 1.0)": "erfcinv(1 - x) + 2 * erfcinv(y + 1)",
         "(x + 2.0) ** y + z**2.0": "(x + 2) ** y + z**2",
     },
     "piecewise": {
@@ -239,6 +245,36 @@ def test_edge_values(device):
     out = wp.zeros(6)
     wp.launch(edges, 1, [wp.array([0, 0.5, np.nan], dtype=float), out])
     assert out.numpy().tolist() == [-77, 1, 1, 0, 1, 1]
+
+
+@pytest.mark.parametrize("scalar", ["float16", "float32", "float64"])
+def test_inverse_error_functions_in_the_tails(device, load, scalar):
+    module = load(f"""
+        @wp.kernel
+        def k(x: wp.array[wp.{scalar}], out: wp.array2d[wp.{scalar}]):
+            i = wp.tid()
+            out[0, i], out[1, i] = wp.erfinv(x[i]), wp.erfcinv(x[i])
+        """)
+
+    def inverses(values):
+        x = wp.array(np.array(values, dtype=scalar))
+        out = wp.zeros((2, len(x)), dtype=x.dtype)
+        wp.launch(module.k, len(x), [x, out])
+        return out.numpy().astype(np.float64)
+
+    limits = np.finfo(scalar)
+    small = np.geomspace(4 * float(limits.tiny), 0.5, 500)
+    x = np.concatenate([small, np.linspace(0.01, 0.99, 500), 1 - small[small > limits.eps]]).astype(scalar)
+    x, tolerance = x.astype(np.float64), 6 * float(limits.eps)
+    inverse, complement = inverses(x)
+    np.testing.assert_allclose(complement, [erfcinv(v) for v in x], rtol=tolerance)
+    np.testing.assert_allclose(inverse[x >= 0.5], [erfcinv(1 - v) for v in x[x >= 0.5]], rtol=tolerance)
+    np.testing.assert_allclose([math.erf(y) for y in inverse], x, rtol=tolerance)
+    np.testing.assert_array_equal(inverses(-x)[0], -inverse)
+    inf, nan = np.inf, np.nan
+    np.testing.assert_array_equal(
+        inverses([0, 1, -1, 2, 3, nan]), [[0, inf, -inf, nan, nan, nan], [inf, 0, nan, -inf, nan, nan]]
+    )
 
 
 def test_euler_angles_for_every_order_of_axes(device):
