@@ -9,6 +9,9 @@ WEFT_API const char *weft_version(void);
 // Moves the kernel cache. NULL restores the default: $WEFT_CACHE_PATH, else weft/ in the user's cache folder.
 WEFT_CHECKED weft_status weft_cache_set_path(const char *path);
 
+// While it is off, kernels are built anew, and nothing is stored.
+WEFT_API void weft_cache_set_enabled(bool enabled);
+
 // The folder of the kernel cache. The text is valid until the calling thread asks again.
 WEFT_API const char *weft_cache_path(void);
 

@@ -69,7 +69,7 @@ WEFT_CHECKED weft_status weft_function_set_rule(weft_function *function, weft_ru
 typedef weft_status weft_result_sink(void *user, const weft_value *value);
 
 // Calls a builtin, a type's constructor or a function on the calling thread, with no C compiler involved.
-// Arrays cannot be passed.
+// Arrays cannot be passed. A `wp.ref` parameter changes the `data` of its argument, unless that is a scalar.
 WEFT_CHECKED weft_status weft_call(const weft_value *callee, const weft_binding *arguments,
                                    int argument_count, weft_result_sink *sink, void *user);
 

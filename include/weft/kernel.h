@@ -39,6 +39,9 @@ WEFT_API int weft_kernel_parameter_count(const weft_kernel *kernel);
 // NULL if there is no parameter `index`.
 WEFT_API const weft_parameter *weft_kernel_parameter(const weft_kernel *kernel, int index);
 
+// A hash of the kernel's name, parameter types and options, and of all the code and constants that it uses.
+WEFT_CHECKED weft_status weft_kernel_hash(weft_kernel *kernel, uint64_t out[2]);
+
 // One form of a kernel.
 typedef struct weft_build_desc {
     int cuda_arch; // 90 for sm_90; default: this machine's CPU

@@ -6,6 +6,20 @@ typedef struct kernel_object {
     weft_kernel *kernel; // made on first use, when the options of its module are final
 } kernel_object;
 
+// Takes over the reference to `generic`.
+static weft_kernel *specialized(weft_kernel *generic, PyObject *tuple) {
+    Py_ssize_t count = PyTuple_Size(tuple);
+    const weft_type **types = count < 0 ? NULL : PyMem_Calloc((size_t)count + 1, sizeof(weft_type *));
+    weft_kernel *made = NULL;
+    for (Py_ssize_t i = 0; types && i < count; i++) types[i] = type_from(PyTuple_GET_ITEM(tuple, i));
+    if (types && succeeded(weft_kernel_specialize(generic, types, (int)count, &made)))
+        weft_kernel_retain(made);
+    if (!types && count >= 0) PyErr_NoMemory();
+    PyMem_Free(types);
+    weft_kernel_release(generic);
+    return made;
+}
+
 weft_kernel *kernel_from(PyObject *object) {
     if (!PyObject_TypeCheck(object, &kernel_type)) {
         PyErr_Format(PyExc_RuntimeError, "expected a function marked with @wp.kernel, but found %R", object);
@@ -15,14 +29,17 @@ weft_kernel *kernel_from(PyObject *object) {
     if (self->kernel) return self->kernel;
     PyObject *recipe = PyObject_CallMethod(object, "_recipe", NULL);
     function_object *function;
+    PyObject *types;
     int max_unroll, backward, fusion, order, debug, verify, fast;
     if (recipe &&
-        PyArg_ParseTuple(recipe, "O!ippippp", &function_type, &function, &max_unroll, &backward, &fusion,
-                         &order, &debug, &verify, &fast) &&
+        PyArg_ParseTuple(recipe, "O!Oippippp", &function_type, &function, &types, &max_unroll, &backward,
+                         &fusion, &order, &debug, &verify, &fast) &&
         !self->kernel) {
         weft_kernel_options options = {
             max_unroll > 0 ? max_unroll : -1, !backward, !fusion, (weft_order)order, debug, verify, fast};
-        succeeded(weft_kernel_create(function->function, &options, &self->kernel));
+        weft_kernel *made;
+        if (succeeded(weft_kernel_create(function->function, &options, &made)))
+            self->kernel = types == Py_None ? made : specialized(made, types);
     }
     Py_XDECREF(recipe);
     return self->kernel;
@@ -52,20 +69,14 @@ static PyObject *kernel_compile(PyObject *self, PyObject *args) {
     return result;
 }
 
-// (generic kernel, [types]): makes this object stand for that specialization.
-static PyObject *kernel_specialize(PyObject *object, PyObject *args) {
-    kernel_object *self = (kernel_object *)object;
-    PyObject *of, *list;
-    weft_kernel *generic = PyArg_ParseTuple(args, "OO!", &of, &PyList_Type, &list) ? kernel_from(of) : NULL,
-                *made = NULL;
-    const weft_type **types =
-        generic ? PyMem_Calloc((size_t)PyList_GET_SIZE(list) + 1, sizeof(weft_type *)) : NULL;
-    if (!types) return generic ? PyErr_NoMemory() : NULL;
-    for (Py_ssize_t i = 0; i < PyList_GET_SIZE(list); i++) types[i] = type_from(PyList_GET_ITEM(list, i));
-    bool ok = succeeded(weft_kernel_specialize(generic, types, (int)PyList_GET_SIZE(list), &made));
-    if (ok && !self->kernel) self->kernel = weft_kernel_retain(made);
-    PyMem_Free(types);
-    return none_if(ok);
+static PyObject *kernel_make(PyObject *self, PyObject *Py_UNUSED(none)) { return none_if(kernel_from(self)); }
+
+static PyObject *kernel_hash(PyObject *self, PyObject *Py_UNUSED(none)) {
+    uint64_t hash[2];
+    weft_kernel *kernel = weft_kernel_retain(kernel_from(self));
+    bool ok = kernel && succeeded(weft_kernel_hash(kernel, hash));
+    weft_kernel_release(kernel);
+    return ok ? PyBytes_FromStringAndSize((const char *)hash, sizeof hash) : NULL;
 }
 
 static PyObject *kernel_forget(PyObject *self, PyObject *Py_UNUSED(none)) {
@@ -76,7 +87,8 @@ static PyObject *kernel_forget(PyObject *self, PyObject *Py_UNUSED(none)) {
 }
 
 static PyMethodDef kernel_methods[] = {{"_forget", kernel_forget, METH_NOARGS, NULL},
-                                       {"_specialize", kernel_specialize, METH_VARARGS, NULL},
+                                       {"_hash", kernel_hash, METH_NOARGS, NULL},
+                                       {"_make", kernel_make, METH_NOARGS, NULL},
                                        {"_compile", kernel_compile, METH_VARARGS, NULL},
                                        {0}};
 

@@ -101,6 +101,10 @@ static PyObject *with_path(PyObject *path, weft_status (*use)(const char *)) {
 static PyObject *set_cache_path(PyObject *Py_UNUSED(module), PyObject *path) {
     return with_path(path, weft_cache_set_path);
 }
+static PyObject *enable_cache(PyObject *Py_UNUSED(module), PyObject *flag) {
+    weft_cache_set_enabled(flag == Py_True);
+    Py_RETURN_NONE;
+}
 static PyObject *add_library_path(PyObject *Py_UNUSED(module), PyObject *path) {
     return with_path(path, weft_add_library_path);
 }
@@ -117,6 +121,7 @@ static PyObject *statistics(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(non
 static PyMethodDef functions[] = {
     {"configure", configure, METH_VARARGS, NULL},
     {"set_cache_path", set_cache_path, METH_O, NULL},
+    {"enable_cache", enable_cache, METH_O, NULL},
     {"cache_path", cache_path, METH_NOARGS, NULL},
     {"add_library_path", add_library_path, METH_O, NULL},
     {"statistics", statistics, METH_NOARGS,

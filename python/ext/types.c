@@ -111,6 +111,13 @@ static PyObject *type_of(PyObject *Py_UNUSED(module), PyObject *object) {
     return type ? type_object(type) : Py_NewRef(Py_None);
 }
 
+static PyObject *type_matches(PyObject *Py_UNUSED(module), PyObject *args) {
+    PyObject *pattern, *object;
+    return PyArg_ParseTuple(args, "OO", &pattern, &object)
+               ? PyBool_FromLong(weft_type_matches(type_from(pattern), type_from(object)))
+               : NULL;
+}
+
 static PyObject *make_type(PyObject *Py_UNUSED(module), PyObject *args) {
     const char *kind;
     PyObject *of = (PyObject *)&PyFloat_Type;
@@ -159,6 +166,7 @@ static PyObject *array_field_members(PyObject *Py_UNUSED(module), PyObject *Py_U
 
 PyMethodDef type_functions[] = {
     {"type_of", type_of, METH_O, NULL},
+    {"type_matches", type_matches, METH_VARARGS, NULL},
     {"make_type", make_type, METH_VARARGS, NULL},
     {"make_struct", make_struct, METH_VARARGS, NULL},
     {"array_field_members", array_field_members, METH_NOARGS, NULL},

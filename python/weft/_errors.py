@@ -42,6 +42,10 @@ class KernelTypeError(WarpCodegenTypeError, WarpCodegenError):
     """A type error. Programs written for Warp catch some of these by one base and some by the other."""
 
 
+class KernelIndexError(WarpCodegenIndexError, WarpCodegenError):
+    """An index error, which programs likewise catch by either base."""
+
+
 BY_STATUS: dict[int, type[Exception]] = {
     _core.INVALID_ARGUMENT: ValueError,
     _core.OUT_OF_RANGE: IndexError,
@@ -55,5 +59,5 @@ BY_STATUS: dict[int, type[Exception]] = {
     _core.NAME_ERROR: WarpCodegenKeyError,
     _core.ATTRIBUTE_ERROR: WarpCodegenAttributeError,
     _core.TYPE_ERROR: KernelTypeError,
-    _core.INDEX_ERROR: WarpCodegenIndexError,
+    _core.INDEX_ERROR: KernelIndexError,
 }

@@ -6,13 +6,13 @@ import functools
 import sys
 from collections.abc import Callable
 from types import FunctionType
-from typing import Any, TypeVar, cast, get_origin
+from typing import Any, ParamSpec, TypeVar, cast, get_origin, overload
 
 from weft import _core
 from weft._errors import KernelTypeError
 from weft._host import Scope, evaluate_annotation, source_of
 from weft._module import get_module, mark_all_modified
-from weft._values import Builtin, call, class_of, require_type, type_of
+from weft._values import ANY, Builtin, call, class_of, require_type, type_of
 
 __all__ = [
     "Function",
@@ -28,6 +28,7 @@ __all__ = [
 ]
 
 T = TypeVar("T")
+P = ParamSpec("P")
 
 _BY_VALUE, _BY_REFERENCE, _AS_FUNCTION = range(3)  # weft_passing
 _ADJOINT, _REPLAY, _TANGENT = range(3)  # weft_rule
@@ -61,7 +62,7 @@ def _read_annotation(annotation: Any) -> tuple[_core.Type | None, int]:
 
 
 class Function(_core.Function):
-    """A function of the kernel language. One that takes no arrays can also be called from Python."""
+    """A function of the kernel language. It can also be called from Python."""
 
     def __init__(
         self,
@@ -93,12 +94,39 @@ class Function(_core.Function):
             (types.get(name), defaults.get(name, NotImplemented), passing.get(name, _BY_VALUE))
             for name in self.parameter_names
         ]
+        self.is_generic = any(t is not None and t.is_generic for t in self.parameter_types.values())
+        self._earlier, self._required = earlier, self.parameter_types.keys() - defaults.keys()
+        self._runs_in_python = snippets[0] is None and _BY_REFERENCE not in passing.values()
         line, result = code.co_firstlineno, types.get("return")
         super().__init__(self.key, source_of(func), line, parameters, result, earlier, scope, snippets)
         functools.update_wrapper(self, func, updated=())
 
+    def _takes(self, args: tuple[Any, ...], keywords: dict[str, Any]) -> bool:
+        given = dict(zip(self.parameter_names, args, strict=False)) | keywords
+        if (
+            len(given) != len(args) + len(keywords)
+            or not self._required <= given.keys() <= self.parameter_types.keys()
+        ):
+            return False
+        types = self.parameter_types
+        return all(
+            types[name] is ANY or _core.type_matches(types[name], _stands_for(x)) for name, x in given.items()
+        )
+
     def __call__(self, *args: Any, **keywords: Any) -> Any:
-        return call(self, *args, **keywords)
+        """Python runs the overload whose types fit. Any other call is the compiler's to resolve."""
+        fitting, each = [], cast(Function | None, self)
+        while each:
+            if each._runs_in_python and each._takes(args, keywords):
+                fitting.append(each)
+            each = each._earlier
+        if not fitting:
+            return call(self, *args, **keywords)
+        return min(fitting, key=lambda each: each.is_generic).func(*args, **keywords)
+
+
+def _stands_for(value: Any) -> Any:
+    return next((plain for plain in (bool, int, float) if isinstance(value, plain)), value)
 
 
 def _definer(name: str | None, *snippets: str | None) -> Callable[[Callable[..., Any]], Function]:
@@ -114,6 +142,10 @@ def _definer(name: str | None, *snippets: str | None) -> Callable[[Callable[...,
     return define
 
 
+@overload
+def func(f: Callable[P, T], *, name: str | None = None, module: Any = None) -> Callable[P, T]: ...
+@overload
+def func(*, name: str | None = None, module: Any = None) -> Callable[[Callable[P, T]], Callable[P, T]]: ...
 def func(f: Callable[..., Any] | None = None, *, name: str | None = None, module: Any = None) -> Any:
     """Marks a function that kernels can call. Definitions with one name in one scope are overloads."""
     return _definer(name) if f is None else _definer(name)(f)
@@ -128,7 +160,7 @@ def func_native(
     return _definer(None, snippet, adj_snippet, replay_snippet)
 
 
-def _rule_giver(function: Function, kind: int) -> Callable[[T], T]:
+def _rule_giver(function: Callable[..., Any], kind: int) -> Callable[[T], T]:
     if not isinstance(function, Function):
         raise KernelTypeError(
             f"expected a function marked with @wp.func to give a rule to, but found {function!r}"
@@ -142,17 +174,17 @@ def _rule_giver(function: Function, kind: int) -> Callable[[T], T]:
     return give
 
 
-def func_grad(forward_fn: Function) -> Callable[[T], T]:
+def func_grad(forward_fn: Callable[..., Any]) -> Callable[[T], T]:
     """Marks the adjoint of a function, which takes its arguments and the adjoints of its results."""
     return _rule_giver(forward_fn, _ADJOINT)
 
 
-def func_replay(forward_fn: Function) -> Callable[[T], T]:
+def func_replay(forward_fn: Callable[..., Any]) -> Callable[[T], T]:
     """Marks what gives a function's results again when a derivative needs them."""
     return _rule_giver(forward_fn, _REPLAY)
 
 
-def func_tangent(forward_fn: Function) -> Callable[[T], T]:
+def func_tangent(forward_fn: Callable[..., Any]) -> Callable[[T], T]:
     """Marks the tangent of a function, which takes its arguments, its results and the arguments' tangents."""
     return _rule_giver(forward_fn, _TANGENT)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from types import FunctionType
@@ -10,9 +11,12 @@ from typing import Any, Literal
 from weft import _core, config
 from weft._core import launch
 from weft._function import Function
+from weft._values import require_type
 from weft._module import Module, checked_options, get_module, resolve_module
 
 __all__ = ["Kernel", "Launch", "kernel", "launch", "overload"]
+
+_numbers = itertools.count()
 
 
 class Kernel(_core.Kernel):
@@ -27,15 +31,21 @@ class Kernel(_core.Kernel):
     ) -> None:
         self._function = Function(func, key)
         self.func, self.key = func, self._function.key
+        if key is not None and not key.isidentifier():
+            raise ValueError(f"expected an identifier as the name of a kernel, but found {key!r}")
         self.options = checked_options(options or {})
-        self.is_generic = any(t is not None and t.is_generic for t in self._function.parameter_types.values())
+        self.is_generic = self._function.is_generic
         self.module = get_module(func.__module__) if module in (None, "unique") else resolve_module(module)
         if module == "unique":
             options, self.module = self.module.options, Module(self.key)
             self.module.options |= options
         self.module.note_definition()
         self.module.live_kernels.add(self)
+        self.overloads: dict[tuple[_core.Type, ...], Kernel] = {}
+        self._number = next(_numbers)
         self.__name__, self.__doc__ = func.__name__, func.__doc__
+
+    _types: tuple[_core.Type, ...] | None = None  # of an overload
 
     def _recipe(self) -> tuple[Any, ...]:
         self.module.built_kernels.add(self)
@@ -46,7 +56,17 @@ class Kernel(_core.Kernel):
         order = {None: 0, True: 1, False: 2}[options["cpu_ordered"]]
         verify = config.verify_fp if options["verify_fp"] is None else options["verify_fp"]
         unroll, backward, fuse = options["max_unroll"], options["enable_backward"], options["fuse_fp"]
-        return self._function, unroll, backward, fuse, order, mode == "debug", verify, options["fast_math"]
+        return (
+            self._function,
+            self._types,
+            unroll,
+            backward,
+            fuse,
+            order,
+            mode == "debug",
+            verify,
+            options["fast_math"],
+        )
 
     def build(
         self, arch: int = 0, *, adjoint: bool = False, general: bool = False, tangent: bool = False
@@ -93,6 +113,8 @@ def overload(kernel: Any, arg_types: Mapping[str, Any] | Sequence[Any] | None = 
     As a decorator, it takes them from an empty definition with the kernel's name, and gives the kernel back.
     """
     if isinstance(kernel, FunctionType):
+        if "return" in kernel.__annotations__:
+            raise TypeError(f"expected no return annotation on the overload of '{kernel.__name__}'")
         generic = sys._getframe(1).f_locals.get(kernel.__name__)
         if not isinstance(generic, Kernel):
             raise RuntimeError(f"there is no kernel called '{kernel.__name__}' to overload")
@@ -102,10 +124,13 @@ def overload(kernel: Any, arg_types: Mapping[str, Any] | Sequence[Any] | None = 
         raise TypeError("expected a kernel and the types of its arguments")
     if isinstance(arg_types, Mapping):
         arg_types = list({**kernel._function.parameter_types, **arg_types}.values())
-    made = Kernel.__new__(Kernel)
-    vars(made).update(vars(kernel))
-    made._specialize(kernel, list(arg_types))
-    return made
+    types = tuple(require_type(each) for each in arg_types)
+    if types not in kernel.overloads:
+        made = Kernel.__new__(Kernel)
+        vars(made).update(vars(kernel), is_generic=False, overloads={}, _types=types)
+        made._make()
+        kernel.overloads[types] = made
+    return kernel.overloads[types]
 
 
 class Launch(_core.Command):

@@ -39,8 +39,25 @@ def _default_options() -> dict[str, Any]:
     }
 
 
+# Warp's hints about how to build or launch a kernel, none of which changes what it computes.
+_HINTS = {
+    "block_dim",
+    "compile_time_trace",
+    "cpu_compiler_flags",
+    "cuda_max_registers",
+    "cuda_output",
+    "default_grid_stride",
+    "enable_cuda_smem_spilling",
+    "grid_stride",
+    "launch_bounds",
+    "lineinfo",
+    "optimization_level",
+    "strip_hash",
+}
+
+
 def checked_options(options: Mapping[str, Any]) -> dict[str, Any]:
-    for name in options.keys() - _default_options().keys():
+    for name in options.keys() - _default_options().keys() - _HINTS:
         raise NotImplementedError(f"Weft has no option '{name}'; it has {', '.join(_default_options())}")
     return dict(options)
 
@@ -55,8 +72,25 @@ class Module:
         self.built_kernels: weakref.WeakSet[Kernel] = weakref.WeakSet()
 
     def load(self, device: DeviceLike = None, block_dim: int | None = None) -> None:
-        """Builds the forward pass of each kernel that is not generic. The code serves every `block_dim`."""
+        """Builds the forward pass of each kernel or declared overload. The code serves every `block_dim`."""
         force_load(_core.get_device(device), [self])
+
+    def hash_module(self) -> bytes:
+        """A hash of the kernels as they would be built now. A broken one counts by its error."""
+        import hashlib  # slow to import, and rarely needed
+
+        self.mark_modified()
+        newest = {
+            kernel.key: kernel for kernel in sorted(self.live_kernels, key=lambda kernel: kernel._number)
+        }
+        parts = []
+        for kernel in newest.values():
+            for form in kernel.overloads.values() if kernel.is_generic else [kernel]:
+                try:
+                    parts.append(form._hash())
+                except (RuntimeError, TypeError, LookupError, AttributeError) as error:
+                    parts.append(str(error).encode())
+        return hashlib.sha256(b"".join(sorted(parts))).digest()
 
     def mark_modified(self) -> None:
         """Has each kernel read its options and outside names again at its next launch."""
@@ -112,9 +146,9 @@ def force_load(
     )
     archs = {_core.get_device(each).arch for each in devices}
     chosen = list(_modules.values()) if modules is None else modules
-    builds = [
-        (k, arch) for module in chosen for k in module.live_kernels if not k.is_generic for arch in archs
-    ]
+    kernels = [k for module in chosen for k in module.live_kernels]
+    forms = [form for k in kernels for form in (k.overloads.values() if k.is_generic else [k])]
+    builds = [(form, arch) for form in forms for arch in archs]
     _core.build_kernels(tuple(kernel for kernel, _ in builds), tuple(arch for _, arch in builds))
 
 

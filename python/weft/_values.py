@@ -15,7 +15,7 @@ from weft._scalars import Scalar as Scalar
 from weft._scalars import Value as Value
 from weft._scalars import call as call
 
-__all__ = ["dtype_from_numpy", "dtype_to_numpy", "handle", "mat", "vec"]
+__all__ = ["dtype_from_numpy", "dtype_to_numpy", "handle", "mat", "transform_expand", "vec"]
 
 ANY = _core.make_type("any")
 _classes: dict[_core.Type, Any] = {ANY: Any} | {cls._weft_type_: cls for cls in SCALARS.values()}
@@ -139,3 +139,8 @@ class handle(_uint64):  # type: ignore[misc]
     """A uint64 that names an object, such as a mesh."""
 
     __module__ = "weft"
+
+
+def transform_expand(t: Any) -> Any:
+    """A transform of seven numbers."""
+    return language_object("transform")(*t)

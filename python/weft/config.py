@@ -12,18 +12,24 @@ version: str = _core.version
 max_unroll: int = 16
 enable_backward: bool = True
 
-# These hold for kernels whose module does not set them, and are read when a kernel is first built.
+# These hold for kernels whose module does not set them.
 mode: str = "release"
 verify_fp: bool = False
 
 # Whether components and results that are read in Python are plain numbers, whatever their width.
 legacy_scalar_return_types: bool = False
 
-# Weft prints no greeting, so this has nothing to silence.
-quiet: bool = False
+# Whether built kernels are kept in the cache, and taken from it.
+cache_kernels: bool = True
 
-# Gradients through a component that is assigned again are always right, so this changes nothing.
+# These are accepted, and change nothing: Weft prints no greeting or progress, always optimizes, and always gets
+# gradients right where a component or an array is overwritten.
+quiet: bool = False
+verbose: bool = False
+optimization_level: int | None = None
+lineinfo: bool = False
 enable_vector_component_overwrites: bool = True
+verify_autograd_array_access: bool = False
 
 # The folder of the kernel cache; None restores the default.
 kernel_cache_dir: str | None
@@ -41,7 +47,12 @@ class _Config(ModuleType):
     def __setattr__(self, name: str, value: Any) -> None:
         if not name.startswith("_") and not hasattr(self, name):
             raise AttributeError(f"Weft has no setting '{name}'")
+        changes = getattr(self, name, None) != value
         super().__setattr__(name, value)
+        if name == "cache_kernels":
+            _core.enable_cache(bool(value))
+        if changes and name in ("mode", "verify_fp"):
+            sys.modules["weft._module"].mark_all_modified()
 
 
 sys.modules[__name__].__class__ = _Config

@@ -10,6 +10,9 @@ _Atomic int64_t cache_hit_count, cache_compile_count;
 
 static pthread_mutex_t path_lock = PTHREAD_MUTEX_INITIALIZER;
 static char chosen_path[PATH_MAX];
+static atomic_bool is_disabled;
+
+void weft_cache_set_enabled(bool enabled) { is_disabled = !enabled; }
 
 weft_status weft_cache_set_path(const char *path) {
     if (path && strlen(path) >= PATH_MAX - 64)
@@ -81,7 +84,7 @@ weft_status cache_obtain(const backend *builder, int arch, digest key, source_ma
     char name[64];
     snprintf(name, sizeof name, "%016" PRIx64 "%016" PRIx64 ".kernel", key.high, key.low);
     const char *folder = weft_cache_path();
-    bool has_path = *folder && path_join(out->path, folder, name);
+    bool has_path = !is_disabled && *folder && path_join(out->path, folder, name);
     if (has_path && file_read(out->path, &out->file) == WEFT_OK && open_entry(out, key)) {
         cache_hit_count++;
         return WEFT_OK;

@@ -174,6 +174,28 @@ weft_status kernel_tid_rank(weft_kernel *kernel, int *out) {
     return WEFT_OK;
 }
 
+static void digest_type(digest *d, const weft_type *type) {
+    digest_text(d, type->name);
+    if (type->element) digest_type(d, type->element);
+    for (int i = 0; i < type->field_count; i++) {
+        digest_text(d, type->fields[i].name);
+        digest_type(d, type->fields[i].type);
+    }
+}
+
+weft_status weft_kernel_hash(weft_kernel *kernel, uint64_t out[2]) {
+    REQUIRE(kernel);
+    REQUIRE(out);
+    WEFT_TRY(require_lowered(kernel));
+    digest hash = kernel->lowered->key;
+    digest_text(&hash, kernel->function.name);
+    for (int i = 0; i < kernel->function.parameter_count; i++)
+        digest_type(&hash, kernel->function.parameters[i].type);
+    out[0] = hash.low;
+    out[1] = hash.high;
+    return WEFT_OK;
+}
+
 // ---- Building
 
 // One run of the pipeline, which stops at `listing`.

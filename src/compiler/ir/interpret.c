@@ -129,9 +129,10 @@ static void run_block(interpreter *in, const ir_block *block, uint64_t *values) 
     }
 }
 
-void ir_interpret(arena *a, const ir_function *function, uint64_t *results) {
+void ir_interpret(arena *a, const ir_function *function, const uint64_t *arguments, uint64_t *results) {
     interpreter in = {a, NEW_ARRAY(a, uint64_t *, function->id + 1)};
     uint64_t *values = frame_of(&in, function);
+    FOR_EACH(param, function->body->params) values[(*param)->id] = *arguments++;
     run_block(&in, function->body, values);
     for (int i = 0; i < function->body->yields.count; i++)
         results[i] = values[function->body->yields.items[i]->id];

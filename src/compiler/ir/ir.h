@@ -202,8 +202,8 @@ uint64_t scalar_read(weft_scalar type, const void *memory);
 void scalar_write(weft_scalar type, uint64_t bits, void *memory);
 // Applies a pure operation. `operand_type` is that of the last operand.
 uint64_t ir_evaluate(ir_op op, weft_scalar type, weft_scalar operand_type, const uint64_t *operands);
-// Runs a function that has no parameters, and touches no memory but its own stack.
-void ir_interpret(arena *a, const ir_function *function, uint64_t *results);
+// Runs a function that touches no memory but its own stack.
+void ir_interpret(arena *a, const ir_function *function, const uint64_t *arguments, uint64_t *results);
 // Sets the error text for a `fail` whose operands had these values, and returns its status.
 weft_status ir_report_failure(const ir_node *fail, const int64_t *operands);
 

@@ -25,11 +25,13 @@ static void order_arguments(const lowering *l, weft_type_kind kind, call *c) {
         const char *names;
     } forms[] = {{WEFT_TYPE_SCALAR, "a"},
                  {WEFT_TYPE_VECTOR, "w,v"},
+                 {WEFT_TYPE_VECTOR, "wx,wy,wz,vx,vy,vz"},
+                 {WEFT_TYPE_QUATERNION, "quat"},
                  {WEFT_TYPE_QUATERNION, "x,y,z,w"},
                  {WEFT_TYPE_QUATERNION, "ijk,real"},
                  {WEFT_TYPE_TRANSFORM, "p,q"}};
     for (size_t i = 0; i < COUNT_OF(forms); i++) {
-        const value *ordered[4] = {0};
+        const value *ordered[6] = {0};
         if (forms[i].kind != kind || !call_bind(c, forms[i].names, ordered)) continue;
         for (int k = 0; k < c->arguments.count && ordered[k]; k++)
             c->arguments.items[k] = (argument){NULL, ordered[k]};
@@ -55,25 +57,27 @@ static bool gather_components(const lowering *l, const weft_type *type, const ca
     return true;
 }
 
-// A type's constructor may be given the keywords of `wp.vector` and its kin, if they agree with it.
-static void check_restated(const lowering *l, const weft_type *type, call *c) {
+// A type's constructor may be given the keywords of `wp.vector` and its kin. Only the scalar may differ.
+static const weft_type *restated(const lowering *l, const weft_type *type, call *c) {
     const value *dtype = call_take(c, "dtype"), *length = call_take(c, "length"),
                 *shape = call_take(c, "shape");
     int64_t rows = type->rows, columns = type->columns;
-    bool agrees = (!dtype || (value_is(dtype, WEFT_VALUE_TYPE) &&
-                              dtype->known.type == weft_type_scalar(type->scalar))) &&
-                  (!length || value_constant_int(length, &rows)) &&
-                  (!shape || (shape->kind == VALUE_TUPLE && shape->count == 2 &&
-                              value_constant_int(shape->items[0], &rows) &&
-                              value_constant_int(shape->items[1], &columns)));
+    bool agrees =
+        (!dtype || (value_is(dtype, WEFT_VALUE_TYPE) && dtype->known.type->kind == WEFT_TYPE_SCALAR)) &&
+        (!length || value_constant_int(length, &rows)) &&
+        (!shape ||
+         (shape->kind == VALUE_TUPLE && shape->count == 2 && value_constant_int(shape->items[0], &rows) &&
+          value_constant_int(shape->items[1], &columns)));
     if (!agrees || rows != type->rows || columns != type->columns)
-        lower_fail(l, WEFT_TYPE_ERROR, "expected the dtype and size of %s itself", type->name);
+        lower_fail(l, WEFT_TYPE_ERROR, "expected a scalar type as dtype, and the size of %s itself",
+                   type->name);
+    return dtype ? type_with_scalar(type, dtype->known.type->scalar) : type;
 }
 
 const value *lower_construct(lowering *l, const weft_type *type, call *c) {
     if (type->kind == WEFT_TYPE_ARRAY)
         lower_fail(l, WEFT_TYPE_ERROR, "expected wp.zeros or wp.array(ptr=...) to make an array in a kernel");
-    if (type_is_composite(type)) check_restated(l, type, c);
+    if (type_is_composite(type)) type = restated(l, type, c);
     value *result = value_new(l, type);
     if (!c->arguments.count) return value_zero(l, type);
     if (type->kind == WEFT_TYPE_STRUCT) return construct_struct(l, type, c);

@@ -1,8 +1,5 @@
-// The two ways into lowering: a kernel, whose parameters come from the argument block, and a call from
-// outside.
+// Starts lowering a kernel, whose parameters come from the argument block.
 #include "compiler/lower/context.h"
-
-// ---- Kernels
 
 enum { DEFAULT_MAX_UNROLL = 16 };
 
@@ -91,65 +88,6 @@ ir_program *lower_kernel(arena *a, weft_function *kernel, const ir_signature *si
     return unit.program;
 }
 
-// ---- Calls from outside
-
 lowering lowering_outside(compilation *unit, arena *a) {
     return begin(unit, a, NEW(a, ir_signature), &(weft_kernel_options){0});
-}
-
-typedef struct outside_call {
-    arena arena;
-    const weft_value *callee;
-    const weft_binding *arguments;
-    int argument_count;
-    weft_result_sink *sink;
-    void *user;
-} outside_call;
-
-static void deliver(outside_call *job, const lowering *l, const value *v, const uint64_t **bits) {
-    for (int i = 0; v->items && i < v->count; i++) deliver(job, l, v->items[i], bits);
-    if (v->items || value_is(v, WEFT_VALUE_NONE)) return;
-    if (v->kind != VALUE_DATA || v->type->array_count || v->type->is_generic)
-        lower_fail(l, WEFT_TYPE_ERROR, "a call outside a kernel cannot return %s", value_describe(l, v));
-    char *data = arena_alloc(l->arena, v->type->size_bytes);
-    for (int i = 0; i < v->count; i++)
-        scalar_write(type_leaves(v->type)[i].stored, *(*bits)++, data + type_leaves(v->type)[i].offset_bytes);
-    arena_check(l->arena,
-                job->sink(job->user, &(weft_value){.kind = WEFT_VALUE_DATA, .type = v->type, .data = data}));
-}
-
-static void run_call(void *context) {
-    outside_call *job = context;
-    compilation unit;
-    lowering l = lowering_outside(&unit, &job->arena);
-    unit.debug = job->callee->kind == WEFT_VALUE_FUNCTION;
-    call c = {0};
-    for (int i = 0; i < job->argument_count; i++) {
-        const weft_binding *given = &job->arguments[i];
-        if (given->value.kind == WEFT_VALUE_UNDEFINED)
-            lower_fail(&l, WEFT_INVALID_ARGUMENT, "argument %d has no value", i);
-        PUSH(l.arena, c.arguments, ((argument){given->name, value_from_host(&l, given->value)}));
-    }
-    const value *result = lower_call(&l, value_from_host(&l, *job->callee), &c);
-    ir_list *yields = &l.b->function->body->yields;
-    value_flatten(&l, result, yields);
-    ir_function *code = ir_end_function(l.b);
-    uint64_t *bits = NEW_ARRAY(l.arena, uint64_t, yields->count);
-    ir_interpret(l.arena, code, bits);
-    deliver(job, &l, result, &(const uint64_t *){bits});
-}
-
-weft_status weft_call(const weft_value *callee, const weft_binding *arguments, int argument_count,
-                      weft_result_sink *sink, void *user) {
-    REQUIRE(callee);
-    REQUIRE(arguments || !argument_count);
-    REQUIRE(sink);
-    outside_call job = {.callee = callee,
-                        .arguments = arguments,
-                        .argument_count = argument_count,
-                        .sink = sink,
-                        .user = user};
-    weft_status status = arena_catch(&job.arena, run_call, &job);
-    arena_free(&job.arena);
-    return status;
 }

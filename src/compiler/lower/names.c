@@ -99,6 +99,7 @@ const value *lower_meta_attribute(lowering *l, const value *base, const char *na
     if (type && type->kind != WEFT_TYPE_STRUCT && same_text(name, "dtype")) {
         return value_type(l, type->element ? type->element : checked_type(l, weft_type_scalar(type->scalar)));
     }
+    if (type && type->kind == WEFT_TYPE_VECTOR && same_text(name, "length")) return value_int(l, type->rows);
     weft_value found = value_is(base, WEFT_VALUE_NAMESPACE) ? weft_language_lookup(name) : (weft_value){0};
     if (found.kind == WEFT_VALUE_UNDEFINED) {
         found = from_host(l, l->function->host->attribute(l->function->scope, &base->known, name, &found),

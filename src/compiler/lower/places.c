@@ -135,7 +135,7 @@ static place place_attribute(lowering *l, place p, const char *name) {
     if (p.root && !p.leaves && p.root->known.object) { // as in `Colour.RED.value`
         return place_of(lower_meta_attribute(l, &(value){.kind = VALUE_META, .known = p.root->known}, name));
     }
-    if (p.type->kind != WEFT_TYPE_STRUCT && !same_text(name, "dtype")) {
+    if (p.type->kind != WEFT_TYPE_STRUCT && !same_text(name, "dtype") && !same_text(name, "length")) {
         lower_fail(l, WEFT_ATTRIBUTE_ERROR, "%s has no attribute '%s'", p.type->name, name);
     }
     return place_of(lower_meta_attribute(l, value_type(l, p.type), name));

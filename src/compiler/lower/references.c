@@ -69,13 +69,10 @@ static const place *spilled(lowering *l, int variable, spill_list *spills) {
 
 const value *pass_by_reference(lowering *l, const weft_function *f, int position, const argument *given,
                                spill_list *spills) {
-    const char *name = f->parameters[position].name;
-    if (!l->function)
-        lower_fail(l, WEFT_TYPE_ERROR, "'%s' changes its argument '%s', so only kernel code can call it",
-                   f->name, name);
+
     if (f->is_builtin && (!is_assignable(given) || given->written->kind != AST_NAME))
         return reference_to_stack(l, given->value);
-    expect_assignable(l, given, name);
+    expect_assignable(l, given, f->parameters[position].name);
     place p = *given->place;
     if (!p.root) return reference_to_place(l, &p);
 
@@ -93,7 +90,7 @@ const value *pass_by_reference(lowering *l, const weft_function *f, int position
 }
 
 void restore_spills(lowering *l, const spill_list *spills) {
-    FOR_EACH(known, *spills) variable_assign(l, known->variable, place_read(l, &known->memory));
+    FOR_EACH(known, *spills) l->variables[known->variable] = place_read(l, &known->memory);
 }
 
 // ---- wp.address_of

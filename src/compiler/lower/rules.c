@@ -19,6 +19,7 @@ enum {
     SCALAR_SECOND = 2, // one of those, and a scalar
     SCALAR_FIRST = 4,
     NEGATED = 8,
+    HAS_INTEGER_OVERLOAD = 16, // in the library
 };
 
 const value *value_map(const lowering *l, ir_op op, const value *x, const value *y) {
@@ -52,7 +53,7 @@ static const value *apply_operation(lowering *l, const rule *r, call *c) {
     const value *args[2] = {0};
     if (!bind_all(r, c, args) || !value_is_numeric(args[0]) || (args[1] && !value_is_numeric(args[1])))
         return NULL;
-    if (!in_domain(r->op, WEFT_INT32) && value_is_literal(args[0]) &&
+    if (!in_domain(r->op, WEFT_INT32) && !(r->traits & HAS_INTEGER_OVERLOAD) && value_is_literal(args[0]) &&
         (!args[1] || value_is_literal(args[1]))) {
         args[0] = value_adopt(l, args[0], WEFT_FLOAT32);
     }
@@ -105,6 +106,7 @@ static const value *apply_not(lowering *l, const rule *r, call *c) {
 
 static const value *apply_where(lowering *l, const rule *r, call *c) {
     const value *args[3];
+    FOR_EACH(a, c->arguments) a->keyword = a->keyword && same_text(a->keyword, "arr") ? "cond" : a->keyword;
     if (!bind_all(r, c, args)) return NULL;
     adopt_each_other(l, &args[1], &args[2]);
     if (args[1]->kind != VALUE_DATA || args[1]->type != args[2]->type) return NULL;
@@ -276,7 +278,7 @@ static const rule rules[] = {
     OPERATION("lshift", "a,b", BITS, SHL, SAME_SHAPE),
     OPERATION("rshift", "a,b", BITS, SHR, SAME_SHAPE),
     OPERATION("invert", "a", "an integer", NOT, SAME_SHAPE),
-    OPERATION("abs", "x", "a float", ABS, SAME_SHAPE),
+    OPERATION("abs", "x", "a float", ABS, SAME_SHAPE | HAS_INTEGER_OVERLOAD),
     OPERATION("pow", "x,y", "two floats of one type", POW, 0),
     OPERATION("atan2", "y,x", "two floats of one type", ATAN2, 0),
     OPERATION("copysign", "x,y", "two floats of one type", COPYSIGN, 0),

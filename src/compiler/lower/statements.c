@@ -129,7 +129,7 @@ static void leave(lowering *l, int last_flag) {
 
 static void lower_return(lowering *l, const ast *node) {
     const value *result = node->left ? lower_expression(l, node->left) : value_none(l);
-    if (l->is_kernel && !value_is(result, WEFT_VALUE_NONE)) {
+    if (l->is_kernel && node->left) {
         lower_fail(l, WEFT_TYPE_ERROR,
                    "expected nothing after `return` in a kernel; write results to an array");
     }

@@ -13,9 +13,10 @@ static void report(ir_builder *b, const ir_node *n, ir_node *when, const char *v
         text_printf(&format, *c == '%' ? "%%%c" : "%c", *c);
     if (b->where.source) text_printf(&format, ":%d: ", span_line(b->where));
     text_printf(&format, "%s %s %%g\n", ir_ops[n->op].name, verb);
+    when = ir_binary(b, IR_AND, when, ir_unary(b, IR_NOT, is_finite(b, number)));
     ir_open(b, false);
     ir_printf(b, format.chars, (ir_node *[]){ir_cast(b, WEFT_FLOAT64, number)}, 1);
-    ir_close_when(b, ir_binary(b, IR_AND, when, ir_unary(b, IR_NOT, is_finite(b, number))));
+    ir_close_when(b, when);
 }
 
 static bool verify_node(cloner *c, const ir_node *n) {
