@@ -73,3 +73,10 @@ class _ArrayAnnotation:
         if self.ndim is Any:
             return f"wp.array[{_spelling(self.dtype)}, Any]"
         return f"wp.array{'' if self.ndim == 1 else f'{self.ndim}d'}[{_spelling(self.dtype)}]"
+
+
+class fixedarray:
+    """The annotation of an array that kernel code makes with `wp.zeros`."""
+
+    def __new__(cls, dtype: Any = Any, shape: int | tuple[int, ...] = 0) -> Any:
+        return _ArrayAnnotation(dtype, 1 if isinstance(shape, int) else len(shape))

@@ -10,7 +10,7 @@ import numpy as np
 
 from weft import _core
 from weft._devices import DeviceLike
-from weft._annotation import _ArrayAnnotation
+from weft._annotation import _ArrayAnnotation, fixedarray
 from weft._core import copy, empty, zeros
 from weft._data import Shape, holds_bfloat16, leaves, numpy_bfloat16, to_numpy
 from weft._map import builtin_mapper, map
@@ -307,11 +307,6 @@ def _shaped_type(scalar: Any, shape: tuple[int, ...]) -> Any:
     return (
         class_of(_core.make_type(("vector", "matrix")[len(shape) - 1], scalar, *shape)) if shape else scalar
     )
-
-
-def fixedarray(dtype: Any = Any, shape: Shape = 0) -> Any:
-    """The annotation of an array that kernel code makes with `wp.zeros`."""
-    return _ArrayAnnotation(dtype, 1 if isinstance(shape, int) else len(shape))
 
 
 def full(

@@ -111,7 +111,8 @@ class Composite(Value):
 
     def __eq__(self, other: object) -> bool:
         if isinstance(other, Composite):
-            return self._shape_ == other._shape_ and load_all(self) == load_all(other)
+            alike = self._shape_ == other._shape_ or self._length_ == other._length_ == 0
+            return alike and load_all(self) == load_all(other)
         return _same(self._numbers(), other)
 
     def __str__(self) -> str:

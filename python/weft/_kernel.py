@@ -43,7 +43,8 @@ class Kernel(_core.Kernel):
         self.module.live_kernels.add(self)
         self.overloads: dict[tuple[_core.Type, ...], Kernel] = {}
         self._number = next(_numbers)
-        self.__name__, self.__doc__ = func.__name__, func.__doc__
+        for name in ("__name__", "__qualname__", "__module__", "__doc__"):
+            setattr(self, name, getattr(func, name))
 
     _types: tuple[_core.Type, ...] | None = None  # of an overload
 
@@ -113,7 +114,7 @@ def overload(kernel: Any, arg_types: Mapping[str, Any] | Sequence[Any] | None = 
     As a decorator, it takes them from an empty definition with the kernel's name, and gives the kernel back.
     """
     if isinstance(kernel, FunctionType):
-        if "return" in kernel.__annotations__:
+        if kernel.__annotations__.get("return") not in (None, type(None), "None"):
             raise TypeError(f"expected no return annotation on the overload of '{kernel.__name__}'")
         generic = sys._getframe(1).f_locals.get(kernel.__name__)
         if not isinstance(generic, Kernel):

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from weft import _core
+from weft._annotation import fixedarray
 from weft._composites import composite_name
 from weft._scalars import SCALARS
 from weft._values import class_of, require_type
@@ -45,7 +46,7 @@ type_is_tile, is_tile = _predicates()  # nothing is, since Weft has no tiles
 
 def type_is_array(t: Any) -> bool:
     """Whether `t` is a class of arrays."""
-    return isinstance(t, type) and issubclass(t, _core.Array)
+    return isinstance(t, type) and issubclass(t, _core.Array | fixedarray)
 
 
 def is_array(x: Any) -> bool:

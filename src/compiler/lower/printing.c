@@ -69,40 +69,62 @@ const value *lower_printf(lowering *l, call *c) {
     return value_none(l);
 }
 
-static void put_word_if(const lowering *l, ir_node *condition, const char *word) {
-    ir_open(l->b, false);
-    ir_printf(l->b, word, NULL, 0);
-    ir_close_when(l->b, condition);
+// A GPU prints each call in one piece, so the word takes the end of the line with it where it can.
+static void put_word_if(printout *p, ir_node *condition, const char *word) {
+    flush(p);
+    ir_open(p->l->b, false);
+    ir_printf(p->l->b, word, NULL, 0);
+    ir_close_when(p->l->b, condition);
+}
+
+static void put_scalar(printout *p, ir_node *x) {
+    put_number(p, "", scalar_is_float(x->type) ? 'g' : scalar_is_signed(x->type) ? 'd' : 'u', x);
+}
+
+static void put_value(printout *p, const weft_type *type, ir_node *const *parts, const char *ending) {
+    weft_type_kind kind = type->kind;
+    if (type == weft_type_scalar(WEFT_BOOL)) {
+        put_word_if(p, parts[0], arena_format(p->l->arena, "True%s", ending));
+        put_word_if(p, ir_unary(p->l->b, IR_NOT, parts[0]), arena_format(p->l->arena, "False%s", ending));
+        return;
+    }
+    if (type_is_numeric(type)) {
+        for (int i = 0; i < type_leaf_count(type); i++) {
+            bool starts_row = kind == WEFT_TYPE_MATRIX && i % type->columns == 0;
+            put_plain(p, kind == WEFT_TYPE_TRANSFORM && i == 0   ? "("
+                         : kind == WEFT_TYPE_TRANSFORM && i == 3 ? ") ("
+                         : !i                                    ? ""
+                         : starts_row                            ? " \n"
+                                                                 : " ");
+            put_scalar(p, parts[i]);
+        }
+        put_plain(p, kind == WEFT_TYPE_TRANSFORM                            ? ")"
+                     : kind == WEFT_TYPE_VECTOR || kind == WEFT_TYPE_MATRIX ? " "
+                                                                            : "");
+    } else {
+        put_plain(p, type->name);
+        put_plain(p, type->ndim ? "(shape=" : "(");
+        for (int i = 0; i < type->ndim; i++) {
+            put_plain(p, i ? "x" : "");
+            put_scalar(p, parts[array_extent_leaf(i)]);
+        }
+        for (int i = 0; i < type->field_count; parts += type_leaf_count(type->fields[i++].type)) {
+            put_plain(p, arena_format(p->l->arena, "%s%s=", i ? ", " : "", type->fields[i].name));
+            put_value(p, type->fields[i].type, parts, "");
+        }
+        put_plain(p, ")");
+    }
+    put_plain(p, ending);
 }
 
 const value *lower_print(lowering *l, call *c) {
     const value *v = c->arguments.count == 1 ? c->arguments.items[0].value : NULL;
-    if (!v || (!value_is_numeric(v) && !value_is(v, WEFT_VALUE_STRING))) return NULL;
-    if (v->type == weft_type_scalar(WEFT_BOOL)) {
-        put_word_if(l, v->parts[0], "True\n");
-        put_word_if(l, ir_unary(l->b, IR_NOT, v->parts[0]), "False\n");
-        return value_none(l);
-    }
+    if (!v || (v->kind != VALUE_DATA && !value_is(v, WEFT_VALUE_STRING))) return NULL;
     printout p = {l, {.arena = l->arena}, {0}};
-    if (!v->type) put_plain(&p, v->known.text);
-    for (int i = 0; v->type && i < v->count; i++) {
-        weft_type_kind kind = v->type->kind;
-        bool starts_row = kind == WEFT_TYPE_MATRIX && i % v->type->columns == 0;
-        if (kind == WEFT_TYPE_TRANSFORM)
-            put_plain(&p, i == 0 ? "(" : i == 3 ? ") (" : " ");
-        else if (i)
-            put_plain(&p, starts_row ? " \n" : " ");
-        put_number(&p, "",
-                   scalar_is_float(v->type->scalar)    ? 'g'
-                   : scalar_is_signed(v->type->scalar) ? 'd'
-                                                       : 'u',
-                   v->parts[i]);
-        if (i + 1 == v->count)
-            put_plain(&p, kind == WEFT_TYPE_TRANSFORM                            ? ")"
-                          : kind == WEFT_TYPE_VECTOR || kind == WEFT_TYPE_MATRIX ? " "
-                                                                                 : "");
-    }
-    put_plain(&p, "\n");
+    if (v->kind == VALUE_DATA)
+        put_value(&p, v->type, v->parts, "\n");
+    else
+        put_plain(&p, arena_format(l->arena, "%s\n", v->known.text));
     flush(&p);
     return value_none(l);
 }

@@ -332,7 +332,7 @@ static const rule rules[] = {
     SPECIAL("adjoint", apply_nothing, "", "square brackets"),
     SPECIAL("grad", apply_grad, "func", "a function"),
     SPECIAL("block_dim", apply_block_dim, "", "no arguments"),
-    ELSEWHERE(print, "a number, a vector, a matrix or a string"),
+    ELSEWHERE(print, "one value or a string"),
     ELSEWHERE(printf, "a format and its arguments"),
     ELSEWHERE(address_of, "a variable, an array element or a part of one"),
     ELSEWHERE(zeros, "a constant shape and a dtype"),
