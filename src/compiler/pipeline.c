@@ -154,7 +154,7 @@ optimized_kernel pipeline_optimize(arena *a, const ir_program *lowered, const we
         facts->prints = facts->ordered = true;
     }
     if (options->cpu_order != WEFT_ORDER_AUTO) facts->ordered = options->cpu_order == WEFT_ORDER_ALWAYS;
-    bool defer_sums = !facts->can_fail && !kernel.program->uses[IR_NATIVE] &&
+    bool defer_sums = !is_split(kernel.program) && !facts->can_fail && !kernel.program->uses[IR_NATIVE] &&
                       !asks_block_dim(kernel.program) && (form->target.cuda_arch || !facts->ordered);
     kernel.program = cleaned(
         a, checked(pass_addresses(a, kernel.program, facts, !form->general, defer_sums), "addressing"), NULL);

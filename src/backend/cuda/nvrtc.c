@@ -172,11 +172,14 @@ weft_status cuda_compile(int arch, const char *source, blob *out) {
                     nvrtc.path, arch);
     char arch_option[32];
     snprintf(arch_option, sizeof arch_option, "-arch=%s_%d", nearest == arch ? "sm" : "compute", nearest);
-    // The IR decides what is fused. The last option, from NVRTC 12.4 on, keeps it from changing the process's
-    // limits.
-    const char *options[] = {arch_option, "--std=c++17", "--fmad=false", "-w", "--modify-stack-limit=false"};
+    enum { HUGE_SOURCE_BYTES = 2 << 20 };
+    const char *options[6] = {arch_option, "--std=c++17", "--fmad=false",
+                              "-w"}; // the IR decides what is fused
+    int option_count = 4;
     nvrtc.nvrtcVersion(&major, &minor);
-    int option_count = (int)COUNT_OF(options) - (100 * major + minor < 1204);
+    if (100 * major + minor >= 1204) options[option_count++] = "--modify-stack-limit=false"; // of the process
+    if (100 * major + minor >= 1209 && strlen(source) > HUGE_SOURCE_BYTES)
+        options[option_count++] = "--Ofast-compile=mid";
 
     void *program = NULL;
     if (nvrtc.nvrtcCreateProgram(&program, source, "kernel.cu", 0, NULL, NULL) != 0) return OUT_OF_MEMORY();

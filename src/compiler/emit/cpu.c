@@ -85,5 +85,6 @@ void emit_cpu(text *out, const ir_program *program, kernel_facts *facts, const c
         if (*function != program->main)
             (e.lane_count > 1 ? emit_lanes_function : emit_scalar_function)(&e, *function);
     }
+    emit_parts(&e);
     emit_entry(&e);
 }

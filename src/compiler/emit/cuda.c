@@ -21,6 +21,19 @@ static void emit_thread_index(emitter *e) {
     emit_line(e, "i32 tid0 = rest;");
 }
 
+// Inlined, the math functions would be most of what a very large kernel costs to build.
+static void define_math(emitter *e) {
+    bool split = is_split(e->program);
+    emit_line(e, "#define MATH(name) %s", split ? "math_##name" : "name");
+    for (ir_op op = 0; split && op < IR_OP_COUNT; op++) {
+        for (int narrow = 0; ir_ops[op].class == CLASS_MATH && e->program->uses[op] && narrow < 2; narrow++) {
+            const char *name = arena_format(e->arena, "%s%s", ir_ops[op].name, narrow ? "f" : "");
+            emit_line(e, "template <typename... T> FUNCTION auto math_%s(T... x) { return %s(x...); }", name,
+                      name);
+        }
+    }
+}
+
 void emit_cuda(text *out, const ir_program *program, kernel_facts *facts, bool general, bool fast_math) {
     emitter e = {.arena = out->arena,
                  .out = out,
@@ -35,11 +48,13 @@ void emit_cuda(text *out, const ir_program *program, kernel_facts *facts, bool g
     text_put(out, embedded_text("prelude_types.h"));
     text_put(out, embedded_text("prelude_cuda.cuh"));
     text_put(out, embedded_text("prelude_half.h"));
+    define_math(&e);
     FOR_EACH(function, program->functions) {
         if (*function != program->main) emit_scalar_function(&e, *function);
     }
     emit_line(&e, "typedef %s index_t;", general ? "u64" : "u32");
     emit_line(&e, "struct argument_block { u64 words[%u]; };", program->signature->size_bytes / 8);
+    emit_parts(&e);
     emit_open(&e, "extern \"C\" __global__ void " KERNEL_ENTRY
                   "(const __grid_constant__ argument_block arguments)");
     emit_prologue(&e);

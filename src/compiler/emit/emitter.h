@@ -6,6 +6,8 @@
 #include "compiler/emit/emit.h"
 #include "compiler/passes/passes.h"
 
+typedef struct kernel_parts kernel_parts;
+
 typedef struct emitter emitter;
 struct emitter {
     arena *arena;
@@ -16,6 +18,8 @@ struct emitter {
     const code_target *target; // NULL for CUDA
     bool general;
     bool loads_constant; // memory that the kernel does not write is constant throughout the launch
+    kernel_parts *parts; // NULL unless the kernel is split
+    bool in_part;
 
     // For vector code.
     int lane_count; // 1 for scalar code
@@ -49,7 +53,10 @@ const char *scalar_expression(const emitter *e, const ir_node *n);
 void emit_scalar_node(emitter *e, const ir_node *n);
 
 // Leaves out what is invariant in the kernel, which the prologue has.
-void emit_scalar_block(emitter *e, const ir_block *block);
+void emit_scalar_nodes(emitter *e, ir_node *const *nodes, int count);
+static inline void emit_scalar_block(emitter *e, const ir_block *block) {
+    emit_scalar_nodes(e, block->nodes.items, block->nodes.count);
+}
 void emit_scalar_function(emitter *e, const ir_function *function);
 // The functions of native snippets, which come first so that no macro of the preludes reaches them.
 void emit_natives(emitter *e);
@@ -68,6 +75,18 @@ static inline bool in_prologue(const emitter *e, const ir_node *n) {
 int choose_lane_count(emitter *e);
 void lanes_enter_function(emitter *e, const ir_function *function);
 void emit_lanes_function(emitter *e, const ir_function *function);
-void emit_lanes_block(emitter *e, const ir_block *block);
+void emit_lanes_nodes(emitter *e, ir_node *const *nodes, int count);
+static inline void emit_lanes_block(emitter *e, const ir_block *block) {
+    emit_lanes_nodes(e, block->nodes.items, block->nodes.count);
+}
+
+// ---- parts.c
+
+// Comes after the other functions, and before the entry function.
+void emit_parts(emitter *e);
+// Calls the part that starts with `first`, if there is one, and returns how many nodes it has.
+int emit_part_call(emitter *e, const ir_node *first);
+// Declares `n` if it is a local that lives in the frame.
+bool emit_shared_local(emitter *e, const ir_node *n);
 
 #endif

@@ -351,14 +351,16 @@ static void emit_control(emitter *e, const ir_node *n) {
     emit_line(e, "function%d(mask%d, bits%d%s);", n->callee->id, e->mask, e->mask, list.chars);
 }
 
-void emit_lanes_block(emitter *e, const ir_block *block) {
-    for (int i = 0; i < block->nodes.count; i++) {
-        ir_node *const *item = &block->nodes.items[i];
+void emit_lanes_nodes(emitter *e, ir_node *const *nodes, int node_count) {
+    for (int i = 0; i < node_count; i++) {
+        ir_node *const *item = &nodes[i];
         const ir_node *n = *item;
-        if (in_prologue(e, n)) continue;
+        int called = emit_part_call(e, n);
+        if (called) i += called - 1;
+        if (called || in_prologue(e, n) || emit_shared_local(e, n)) continue;
         lane_form form = form_of(e, n);
         if (form == FORM_PER_LANE) {
-            int count = per_lane_run(e, item, block->nodes.count - i);
+            int count = per_lane_run(e, item, node_count - i);
             emit_per_lane(e, item, count);
             i += count - 1;
         } else if (form == FORM_SCALAR) {

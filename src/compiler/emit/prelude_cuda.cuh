@@ -3,6 +3,7 @@ typedef bool b8;
 
 #define FUNCTION static __device__ __noinline__
 #define INLINE static __device__ __forceinline__
+#define ARGUMENTS const argument_block &arguments
 #define ARG(type, offset) (*(type const *)((const char *)&arguments + (offset)))
 #define AT(type, base, offset, scale, bytes) ((type *)((char *)(base) + (i64)(offset) * (scale) + (bytes)))
 // Read as a pointer, an argument is known to point into global memory.
@@ -35,7 +36,6 @@ template <typename To, typename From> INLINE To bitcast(From x) {
 #else
 #define DIVIDE(type, a, b) ((a) / (b))
 #endif
-#define MATH(name) name
 
 // Lane 0 of each warp gets the warp's total, and the others get 0.
 template <typename T> INLINE T warp_total(T sum) {

@@ -272,9 +272,13 @@ void emit_scalar_node(emitter *e, const ir_node *n) {
         emit_line(e, "%s;", scalar_expression(e, n));
 }
 
-void emit_scalar_block(emitter *e, const ir_block *block) {
-    FOR_EACH(node, block->nodes) {
-        if (!in_prologue(e, *node)) emit_scalar_node(e, *node);
+void emit_scalar_nodes(emitter *e, ir_node *const *nodes, int count) {
+    for (int i = 0; i < count; i++) {
+        int called = emit_part_call(e, nodes[i]);
+        if (called)
+            i += called - 1;
+        else if (!in_prologue(e, nodes[i]) && !emit_shared_local(e, nodes[i]))
+            emit_scalar_node(e, nodes[i]);
     }
 }
 
@@ -305,6 +309,7 @@ void emit_natives(emitter *e) {
 }
 
 void emit_prologue(emitter *e) {
+    if (e->parts) emit_line(e, "part_frame frame[1];");
     ir_list nodes = ir_flatten(e->arena, e->program->main);
     FOR_EACH(node, nodes) {
         if (in_prologue(e, *node)) emit_scalar_node(e, *node);

@@ -140,7 +140,7 @@ typedef struct ir_program {
     LIST(ir_function *) functions; // callees before their callers
     const ir_signature *signature;
     int tid_rank;           // how many indices the kernel asks for
-    bool uses[IR_OP_COUNT]; // for the operations that are not pure; dead ones count too
+    bool uses[IR_OP_COUNT]; // dead nodes count too
 } ir_program;
 
 static inline ir_class ir_class_of(const ir_node *n) { return ir_ops[n->op].class; }

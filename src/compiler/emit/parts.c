@@ -1,0 +1,155 @@
+// Splits a very large kernel into functions, since a compiler's time grows faster than the size of one.
+//
+// A part is a run of nodes of one block. What is too large to be in one stays in the entry function, with its
+// blocks split in turn. A value that is used outside the place that defines it travels in one `frame` struct.
+#include "compiler/emit/emitter.h"
+
+#include <inttypes.h>
+
+enum { LARGEST_WHOLE_NODES = 8000, PART_NODES = 600 };
+
+typedef struct kernel_part {
+    int number;
+    ir_node *const *nodes;
+    int count;
+    ir_list inputs, outputs;
+} kernel_part;
+
+struct kernel_parts {
+    LIST(kernel_part *) all;
+    kernel_part **home; // by id; NULL for the entry function
+    kernel_part **last_user;
+    bool *in_frame, *entry_uses;
+    ir_list frame;
+};
+
+static int size_of(const ir_node *n) {
+    int size = !ir_is_const(n) + n->results.count;
+    for (int i = 0; i < 2 && n->blocks[i]; i++) {
+        FOR_EACH(inner, n->blocks[i]->nodes) size += size_of(*inner);
+    }
+    return size;
+}
+
+bool is_split(const ir_program *program) {
+    int size = 0;
+    FOR_EACH(node, program->main->body->nodes) size += size_of(*node);
+    return size > LARGEST_WHOLE_NODES && !program->uses[IR_SUM];
+}
+
+// ---- Planning. Nodes are visited in order, so a value's home is known before its uses.
+
+static void note_use(emitter *e, kernel_part *user, ir_node *value) {
+    kernel_parts *parts = e->parts;
+    kernel_part *home = parts->home[value->id];
+    if (home == user || ir_is_const(value)) return;
+    if (!parts->in_frame[value->id]) {
+        PUSH(e->arena, parts->frame, value);
+        if (home) PUSH(e->arena, home->outputs, value);
+    }
+    parts->in_frame[value->id] = true;
+    parts->entry_uses[value->id] |= !user;
+    if (user && parts->last_user[value->id] != user) PUSH(e->arena, user->inputs, value);
+    if (user) parts->last_user[value->id] = user;
+}
+
+static void plan_block(emitter *e, const ir_block *block, kernel_part *within);
+
+static void plan_node(emitter *e, const ir_node *n, kernel_part *part) {
+    e->parts->home[n->id] = part;
+    for (int i = 0; i < n->arg_count; i++) note_use(e, part, n->args[i]);
+    for (int i = 0; i < 2 && n->blocks[i]; i++) plan_block(e, n->blocks[i], part);
+    FOR_EACH(result, n->results) e->parts->home[(*result)->id] = part;
+}
+
+static void plan_block(emitter *e, const ir_block *block, kernel_part *within) {
+    FOR_EACH(param, block->params) e->parts->home[(*param)->id] = within;
+    kernel_part *open = NULL;
+    for (int i = 0, room = 0; i < block->nodes.count; i++) {
+        const ir_node *n = block->nodes.items[i];
+        int size = within ? 0 : size_of(n);
+        bool stays = n->op == IR_TID || n->op == IR_STACK || size > PART_NODES;
+        if (!within && !in_prologue(e, n) && !stays && (!open || size > room)) {
+            open = NEW(e->arena, kernel_part);
+            *open = (kernel_part){.number = e->parts->all.count, .nodes = &block->nodes.items[i]};
+            PUSH(e->arena, e->parts->all, open);
+            room = PART_NODES;
+        }
+        if (stays) open = NULL;
+        if (open) open->count++;
+        room -= size;
+        plan_node(e, n, within ? within : in_prologue(e, n) ? NULL : open);
+    }
+    FOR_EACH(yield, block->yields) note_use(e, within, *yield);
+}
+
+// ---- Code
+
+static const char *declared_type(const emitter *e, const ir_node *n) {
+    return arena_format(e->arena, "%s%s", e->lane_count > 1 && e->variations[n->id].varying ? "v" : "",
+                        type_name(n->type));
+}
+
+static void emit_from_frame(emitter *e, const ir_node *n) {
+    emit_line(e, "%s %sv%d = frame->v%d;", declared_type(e, n), n->op == IR_LOCAL ? "*" : "", n->id, n->id);
+}
+
+bool emit_shared_local(emitter *e, const ir_node *n) {
+    if (n->op != IR_LOCAL || !e->parts || !e->parts->in_frame[n->id]) return false;
+    emit_from_frame(e, n);
+    return true;
+}
+
+static void emit_to_frame(emitter *e, const ir_node *n) {
+    if (n->op != IR_LOCAL) emit_line(e, "frame->v%d = v%d;", n->id, n->id);
+}
+
+void emit_parts(emitter *e) {
+    if (!is_split(e->program)) return;
+    int count = e->program->main->node_count;
+    kernel_parts *parts = e->parts = NEW(e->arena, kernel_parts);
+    *parts = (kernel_parts){.home = NEW_ARRAY(e->arena, kernel_part *, count),
+                            .last_user = NEW_ARRAY(e->arena, kernel_part *, count),
+                            .in_frame = NEW_ARRAY(e->arena, bool, count),
+                            .entry_uses = NEW_ARRAY(e->arena, bool, count)};
+    if (e->lane_count > 1) lanes_enter_function(e, e->program->main);
+    plan_block(e, e->program->main->body, NULL);
+
+    emit_open(e, "typedef struct part_frame");
+    emit_line(e, "char unused;");
+    FOR_EACH(item, parts->frame) {
+        const ir_node *n = *item;
+        emit_line(e, n->op == IR_LOCAL ? "%s v%d[%" PRIu64 "];" : "%s v%d;", declared_type(e, n), n->id,
+                  n->imm);
+    }
+    e->indent--;
+    emit_line(e, "} part_frame;");
+    e->in_part = true;
+    FOR_EACH(item, parts->all) {
+        const kernel_part *part = *item;
+        emit_open(e, "FUNCTION void part%d(ARGUMENTS, part_frame *__restrict frame%s)", part->number,
+                  e->lane_count > 1 ? ", vb8 mask0, u32 bits0" : "");
+        FOR_EACH(input, part->inputs) emit_from_frame(e, *input);
+        (e->lane_count > 1 ? emit_lanes_nodes : emit_scalar_nodes)(e, part->nodes, part->count);
+        FOR_EACH(output, part->outputs) emit_to_frame(e, *output);
+        emit_close(e);
+    }
+    e->in_part = false;
+}
+
+int emit_part_call(emitter *e, const ir_node *first) {
+    const kernel_part *part = e->parts && !e->in_part ? e->parts->home[first->id] : NULL;
+    if (!part) return 0;
+    FOR_EACH(input, part->inputs) {
+        if (!e->parts->home[(*input)->id]) emit_to_frame(e, *input);
+    }
+    emit_line(e,
+              e->lane_count > 1 ? "part%d(arguments, frame, mask%d, bits%d);" : "part%d(arguments, frame);",
+              part->number, e->mask, e->mask);
+    if (e->facts->can_fail)
+        emit_line(e, "if (*(volatile i64 *)ARG(u64, %zu)) return;", offsetof(launch_grid, failure));
+    FOR_EACH(output, part->outputs) {
+        if (e->parts->entry_uses[(*output)->id]) emit_from_frame(e, *output);
+    }
+    return part->count;
+}
