@@ -15,6 +15,13 @@ WEFT_API void weft_cache_set_enabled(bool enabled);
 // The folder of the kernel cache. The text is valid until the calling thread asks again.
 WEFT_API const char *weft_cache_path(void);
 
+// Deletes the cache's entries, and no other file of its folder. Kernels that are loaded keep working.
+WEFT_CHECKED weft_status weft_cache_clear(void);
+
+// Whether `name` is one of Warp's options that say how to build or launch a kernel, but not what it computes.
+// Weft accepts these, and does without them.
+WEFT_API bool weft_option_is_hint(const char *name);
+
 // Adds a folder in which to look for NVRTC when the system's loader does not find it.
 WEFT_CHECKED weft_status weft_add_library_path(const char *folder);
 

@@ -17,11 +17,18 @@ typedef enum weft_passing {
     WEFT_AS_FUNCTION,  // `wp.Function`; the type is weft_type_any()
 } weft_passing;
 
+// `tuple[A, B]`, for a parameter or result whose own type is weft_type_any(). The items may be generic.
+typedef struct weft_tuple {
+    const weft_type *const *items; // NULL if it is not a tuple; they are copied
+    int count;
+} weft_tuple;
+
 typedef struct weft_parameter {
     const char *name;
     const weft_type *type;    // may be generic
     weft_value default_value; // WEFT_VALUE_UNDEFINED when there is none
     weft_passing passing;
+    weft_tuple tuple;
 } weft_parameter;
 
 // C or CUDA statements that stand for the body of a function. See docs/native.md.
@@ -41,6 +48,7 @@ typedef struct weft_function_desc {
     const weft_host *host;    // must outlive the function
     void *scope;
     weft_snippets snippets; // for a native function; they are copied
+    weft_tuple result_tuple;
 } weft_function_desc;
 
 // Parses a function, and evaluates those of its `wp.static` expressions that need no kernel variable. Other

@@ -94,4 +94,14 @@ extern PyTypeObject kernel_type, command_type, tape_type;
 extern PyMethodDef kernel_functions[], launch_functions[];
 weft_kernel *kernel_from(PyObject *object);
 
+// The arrays inside a struct that is an argument.
+typedef struct struct_arrays {
+    PyObject *list;
+    weft_array **arrays;
+} struct_arrays;
+
+// Sets `arg->arrays` if `arg->type` has any. `held` starts zeroed, and is released also on failure.
+bool struct_arrays_hold(struct_arrays *held, PyObject *object, weft_arg *arg);
+void struct_arrays_release(const struct_arrays *held);
+
 #endif

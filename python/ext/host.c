@@ -159,6 +159,20 @@ PyTypeObject source_type = {
     .tp_dealloc = source_dealloc,
 };
 
+// A Type, None, or a tuple of Types. `keeper` is a list, which gets the memory of the items.
+static bool annotation_from(PyObject *object, PyObject *keeper, const weft_type **type, weft_tuple *tuple) {
+    *type = PyTuple_Check(object) ? weft_type_any() : type_from(object);
+    if (!PyTuple_Check(object)) return true;
+    Py_ssize_t count = PyTuple_GET_SIZE(object);
+    PyObject *memory = PyByteArray_FromStringAndSize(NULL, count * (Py_ssize_t)sizeof(weft_type *));
+    bool ok = memory && PyList_Append(keeper, memory) == 0;
+    const weft_type **items = ok ? (const weft_type **)PyByteArray_AS_STRING(memory) : NULL;
+    for (Py_ssize_t i = 0; ok && i < count; i++) items[i] = type_from(PyTuple_GET_ITEM(object, i));
+    *tuple = (weft_tuple){items, (int)count};
+    Py_XDECREF(memory);
+    return ok;
+}
+
 // (name, source, line, [(type, default[, passing])], result type, earlier overloads, scope[, snippets])
 static int function_init(PyObject *self, PyObject *args, PyObject *Py_UNUSED(keywords)) {
     weft_function_desc desc = {.host = &python_host};
@@ -170,20 +184,20 @@ static int function_init(PyObject *self, PyObject *args, PyObject *Py_UNUSED(key
         return -1;
     desc.parameter_count = (int)PyList_GET_SIZE(pairs);
     weft_parameter *parameters = PyMem_Calloc((size_t)desc.parameter_count + 1, sizeof *parameters);
-    bool ok = parameters || PyErr_NoMemory();
+    PyObject *keeper = parameters ? PyList_New(0) : PyErr_NoMemory();
+    bool ok = keeper && annotation_from(result, keeper, &desc.result, &desc.result_tuple);
     for (int i = 0; parameters && ok && i < desc.parameter_count; i++) {
         PyObject *type, *default_value;
         ok = PyArg_ParseTuple(PyList_GET_ITEM(pairs, i), "OO|i", &type, &default_value,
                               &parameters[i].passing) &&
-             value_from(default_value, &parameters[i].default_value);
-        if (ok) parameters[i].type = type_from(type);
+             value_from(default_value, &parameters[i].default_value) &&
+             annotation_from(type, keeper, &parameters[i].type, &parameters[i].tuple);
     }
     if (parameters && ok) {
         for (int i = 0; i < desc.parameter_count; i++)
             Py_INCREF((PyObject *)parameters[i].default_value.object);
         desc.source = source->source;
         desc.parameters = parameters;
-        desc.result = type_from(result);
         desc.overloads =
             PyObject_TypeCheck(earlier, &function_type) ? ((function_object *)earlier)->function : NULL;
         desc.scope = Py_NewRef(scope);
@@ -192,6 +206,7 @@ static int function_init(PyObject *self, PyObject *args, PyObject *Py_UNUSED(key
         weft_function_release(old);
     }
     PyMem_Free(parameters);
+    Py_XDECREF(keeper);
     return ok ? 0 : -1;
 }
 

@@ -10,14 +10,13 @@ typedef struct holder {
         double f64;
         uint64_t bits;
     } scalar;
-    PyObject *object, *array_list;
-    weft_array **arrays;
+    PyObject *object;
+    struct_arrays inner;
 } holder;
 
 static void holder_release(holder *h) {
     Py_XDECREF(h->object);
-    Py_XDECREF(h->array_list);
-    if (h->arrays) PyMem_Free(h->arrays);
+    struct_arrays_release(&h->inner);
 }
 
 static bool hold_scalar(holder *h, weft_scalar scalar, PyObject *object) {
@@ -32,16 +31,22 @@ static bool hold_scalar(holder *h, weft_scalar scalar, PyObject *object) {
     return !PyErr_Occurred();
 }
 
-static bool hold_struct_arrays(holder *h, const weft_type *type) {
-    h->array_list = PyObject_CallMethod(h->object, "_arrays", NULL);
-    if (!h->array_list) return false;
-    h->arrays = PyMem_Calloc((size_t)type->array_count, sizeof(weft_array *));
-    if (!h->arrays) return PyErr_NoMemory();
-    for (int i = 0; i < type->array_count && !PyErr_Occurred(); i++) {
-        PyObject *item = PyList_GetItem(h->array_list, i);
-        if (item && item != Py_None) h->arrays[i] = array_from(item);
+bool struct_arrays_hold(struct_arrays *held, PyObject *object, weft_arg *arg) {
+    if (!arg->type->array_count) return true;
+    held->list = PyObject_CallMethod(object, "_arrays", NULL);
+    if (!held->list) return false;
+    arg->arrays = held->arrays = PyMem_Calloc((size_t)arg->type->array_count, sizeof(weft_array *));
+    if (!held->arrays) return PyErr_NoMemory();
+    for (int i = 0; i < arg->type->array_count && !PyErr_Occurred(); i++) {
+        PyObject *item = PyList_GetItem(held->list, i);
+        if (item && item != Py_None) held->arrays[i] = array_from(item);
     }
     return !PyErr_Occurred();
+}
+
+void struct_arrays_release(const struct_arrays *held) {
+    Py_XDECREF(held->list);
+    if (held->arrays) PyMem_Free(held->arrays);
 }
 
 // An array or a Weft value is passed as what it is, and the library judges it. Anything else is converted.
@@ -69,9 +74,7 @@ static bool hold(holder *h, const weft_type *type, PyObject *object, weft_arg *o
         own ? Py_NewRef(object) : PyObject_CallFunction(hooks.convert, "NO", type_object(type), object);
     out->type = own ? own : type;
     out->data = h->object ? data_of(h->object, out->type->size_bytes) : NULL;
-    if (!out->data || (out->type->array_count && !hold_struct_arrays(h, out->type))) return false;
-    out->arrays = h->arrays;
-    return true;
+    return out->data && struct_arrays_hold(&h->inner, h->object, out);
 }
 
 static bool hold_argument(holder *h, const weft_kernel *kernel, int index, PyObject *object, weft_arg *out) {

@@ -29,8 +29,7 @@ typedef struct input_storage {
         double real;
         uint64_t bits;
     } number;
-    PyObject *array_list;
-    weft_array **arrays;
+    struct_arrays inner;
 } input_storage;
 
 typedef struct parsed_map {
@@ -56,18 +55,6 @@ static bool parse_number(PyObject *object, input_storage *storage, weft_map_inpu
     return !PyErr_Occurred();
 }
 
-static bool parse_struct_arrays(PyObject *object, input_storage *storage, weft_arg *arg) {
-    storage->array_list = PyObject_CallMethod(object, "_arrays", NULL);
-    if (!storage->array_list) return false;
-    arg->arrays = storage->arrays = PyMem_Calloc((size_t)arg->type->array_count, sizeof(weft_array *));
-    if (!storage->arrays) return PyErr_NoMemory();
-    for (int i = 0; i < arg->type->array_count && !PyErr_Occurred(); i++) {
-        PyObject *item = PyList_GetItem(storage->array_list, i);
-        if (item && item != Py_None) storage->arrays[i] = array_from(item);
-    }
-    return !PyErr_Occurred();
-}
-
 static bool is_number(PyObject *object) { return PyFloat_Check(object) || PyLong_Check(object); }
 
 static bool parse_input(PyObject *object, input_storage *storage, weft_map_input *out) {
@@ -79,7 +66,7 @@ static bool parse_input(PyObject *object, input_storage *storage, weft_map_input
     const weft_type *type = PyObject_CheckBuffer(object) ? type_from(object) : NULL;
     if (type) {
         *out = (weft_map_input){weft_arg_value(type, data_of(object, type->size_bytes))};
-        return out->arg.data && (!type->array_count || parse_struct_arrays(object, storage, &out->arg));
+        return out->arg.data && struct_arrays_hold(&storage->inner, object, &out->arg);
     }
     // A NumPy scalar counts as the Python number that it holds.
     PyObject *item = PySequence_Check(object) ? NULL : PyObject_CallMethod(object, "item", NULL);
@@ -116,10 +103,7 @@ static bool parse_map(PyObject *capsule, PyObject *inputs, PyObject *outputs, pa
 }
 
 static void release_inputs(const parsed_map *m) {
-    for (int i = 0; i < m->desc.input_count; i++) {
-        Py_XDECREF(m->storage[i].array_list);
-        PyMem_Free(m->storage[i].arrays);
-    }
+    for (int i = 0; i < m->desc.input_count; i++) struct_arrays_release(&m->storage[i].inner);
 }
 
 // One array, or a list of several.

@@ -105,6 +105,13 @@ static PyObject *enable_cache(PyObject *Py_UNUSED(module), PyObject *flag) {
     weft_cache_set_enabled(flag == Py_True);
     Py_RETURN_NONE;
 }
+static PyObject *clear_cache(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(none)) {
+    return none_if(SUCCEEDED_UNLOCKED(weft_cache_clear()));
+}
+static PyObject *is_hint(PyObject *Py_UNUSED(module), PyObject *name) {
+    const char *chars = PyUnicode_AsUTF8(name);
+    return chars ? PyBool_FromLong(weft_option_is_hint(chars)) : NULL;
+}
 static PyObject *add_library_path(PyObject *Py_UNUSED(module), PyObject *path) {
     return with_path(path, weft_add_library_path);
 }
@@ -122,6 +129,8 @@ static PyMethodDef functions[] = {
     {"configure", configure, METH_VARARGS, NULL},
     {"set_cache_path", set_cache_path, METH_O, NULL},
     {"enable_cache", enable_cache, METH_O, NULL},
+    {"clear_cache", clear_cache, METH_NOARGS, NULL},
+    {"is_hint", is_hint, METH_O, NULL},
     {"cache_path", cache_path, METH_NOARGS, NULL},
     {"add_library_path", add_library_path, METH_O, NULL},
     {"statistics", statistics, METH_NOARGS,

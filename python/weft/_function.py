@@ -6,12 +6,12 @@ import functools
 import sys
 from collections.abc import Callable
 from types import FunctionType
-from typing import Any, ParamSpec, TypeVar, cast, get_origin, overload
+from typing import Any, ParamSpec, TypeVar, cast, get_args, get_origin, overload
 
 from weft import _core
 from weft._errors import KernelTypeError
 from weft._host import Scope, evaluate_annotation, source_of
-from weft._module import get_module, mark_all_modified
+from weft._module import mark_all_modified, module_of
 from weft._values import ANY, Builtin, call, class_of, require_type, type_of
 
 __all__ = [
@@ -29,6 +29,7 @@ __all__ = [
 
 T = TypeVar("T")
 P = ParamSpec("P")
+Snippets = tuple[str | None, str | None, str | None]  # forward, adjoint and replay
 
 _BY_VALUE, _BY_REFERENCE, _AS_FUNCTION = range(3)  # weft_passing
 _ADJOINT, _REPLAY, _TANGENT = range(3)  # weft_rule
@@ -53,7 +54,12 @@ class ref:
         return f"wp.ref[{require_type(self.dtype).name}]"
 
 
-def _read_annotation(annotation: Any) -> tuple[_core.Type | None, int]:
+def _read_annotation(annotation: Any) -> tuple[Any, int]:
+    """A type, a tuple of types or None, and how it is passed."""
+    if (get_origin(annotation) or annotation) is tuple:
+        items = get_args(annotation)
+        is_fixed = items and ... not in items
+        return tuple(type_of(item) or ANY for item in items) if is_fixed else ANY, _BY_VALUE
     if isinstance(annotation, ref):
         return type_of(annotation.dtype), _BY_REFERENCE
     if annotation is Function or (get_origin(annotation) or annotation) is Callable:
@@ -69,17 +75,19 @@ class Function(_core.Function):
         func: Callable[..., Any],
         key: str | None = None,
         earlier: Function | None = None,
-        snippets: tuple[str | None, str | None, str | None] = (None, None, None),
+        snippets: Snippets = (None, None, None),
+        module: Any = None,
     ) -> None:
         if not isinstance(func, FunctionType):
             raise TypeError(f"expected a Python function, but found {func!r}")
         self.func, self.key = func, key or func.__name__
-        scope, code = Scope(func), func.__code__
+        self.module = module_of(func, self.key, module)
+        scope, code = Scope(func, self.module.note_use), func.__code__
         positional = code.co_varnames[: code.co_argcount]
         self.parameter_names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
         defaults = dict(zip(reversed(positional), reversed(func.__defaults__ or ()), strict=False))
         defaults |= func.__kwdefaults__ or {}
-        types: dict[str, _core.Type | None] = {}
+        types: dict[str, Any] = {}
         passing = {}
         for name, written in func.__annotations__.items():
             annotation = evaluate_annotation(written, scope.globals, scope.closure())
@@ -89,7 +97,11 @@ class Function(_core.Function):
                 raise KernelTypeError(
                     f"{place}: expected a Weft type for '{name}' of '{self.key}', but found {annotation!r}"
                 )
-        self.parameter_types = {name: types.get(name) for name in self.parameter_names}
+        self._annotations = types
+        self.parameter_types: dict[str, _core.Type | None] = {
+            name: ANY if isinstance(types.get(name), tuple) else types.get(name)
+            for name in self.parameter_names
+        }
         parameters = [
             (types.get(name), defaults.get(name, NotImplemented), passing.get(name, _BY_VALUE))
             for name in self.parameter_names
@@ -108,10 +120,7 @@ class Function(_core.Function):
             or not self._required <= given.keys() <= self.parameter_types.keys()
         ):
             return False
-        types = self.parameter_types
-        return all(
-            types[name] is ANY or _core.type_matches(types[name], _stands_for(x)) for name, x in given.items()
-        )
+        return all(_fits(self._annotations[name], x) for name, x in given.items())
 
     def __call__(self, *args: Any, **keywords: Any) -> Any:
         """Python runs the overload whose types fit. Any other call is the compiler's to resolve."""
@@ -125,18 +134,25 @@ class Function(_core.Function):
         return min(fitting, key=lambda each: each.is_generic).func(*args, **keywords)
 
 
-def _stands_for(value: Any) -> Any:
-    return next((plain for plain in (bool, int, float) if isinstance(value, plain)), value)
+def _fits(annotation: Any, value: Any) -> bool:
+    if isinstance(annotation, tuple):
+        return (
+            isinstance(value, tuple) and len(value) == len(annotation) and all(map(_fits, annotation, value))
+        )
+    stands_for = next((plain for plain in (bool, int, float) if isinstance(value, plain)), value)
+    return annotation is ANY or _core.type_matches(annotation, stands_for)
 
 
-def _definer(name: str | None, *snippets: str | None) -> Callable[[Callable[..., Any]], Function]:
+def _definer(
+    name: str | None, module: Any, snippets: Snippets = (None, None, None)
+) -> Callable[[Callable[..., Any]], Function]:
     nearby = sys._getframe(2).f_locals
 
     def define(function: Callable[..., Any]) -> Function:
         earlier = nearby.get(getattr(function, "__name__", ""))
         earlier = earlier if isinstance(earlier, Function) else None
-        made = Function(function, name, earlier, (*snippets, None, None, None)[:3])
-        get_module(function.__module__).note_definition()
+        made = Function(function, name, earlier, snippets, module)
+        made.module.note_definition()
         return made
 
     return define
@@ -148,7 +164,7 @@ def func(f: Callable[P, T], *, name: str | None = None, module: Any = None) -> C
 def func(*, name: str | None = None, module: Any = None) -> Callable[[Callable[P, T]], Callable[P, T]]: ...
 def func(f: Callable[..., Any] | None = None, *, name: str | None = None, module: Any = None) -> Any:
     """Marks a function that kernels can call. Definitions with one name in one scope are overloads."""
-    return _definer(name) if f is None else _definer(name)(f)
+    return _definer(name, module) if f is None else _definer(name, module)(f)
 
 
 def func_native(
@@ -157,7 +173,7 @@ def func_native(
     """Marks a function whose body is `snippet`, in C or CUDA, and whose adjoint is `adj_snippet`."""
     if not isinstance(snippet, str):
         raise TypeError(f"expected the text of a snippet, but found {snippet!r}")
-    return _definer(None, snippet, adj_snippet, replay_snippet)
+    return _definer(None, None, (snippet, adj_snippet, replay_snippet))
 
 
 def _rule_giver(function: Callable[..., Any], kind: int) -> Callable[[T], T]:

@@ -4,40 +4,81 @@ from __future__ import annotations
 
 import _thread
 import contextlib
+import io
 import linecache
 import os
+import re
 import sys
-from collections.abc import Mapping
-from types import BuiltinFunctionType, FunctionType
+from collections.abc import Callable, Mapping
+from types import CodeType, FunctionType
 from typing import Any
 
 from weft import _core
-from weft._values import language_object
+from weft._values import Builtin, language_object
 
 _sources: dict[str, tuple[list[str], _core.Source]] = {}
 _state = _thread._local()
+_DEF = re.compile(r"\s*(?:async\s+)?def\b\s*(\w*)")
 
 
 def _command_lines() -> list[str]:
     """The text given to `python -c`."""
     position = len(sys.orig_argv) - len(sys.argv)
-    return sys.orig_argv[position].splitlines(True) if sys.argv[:1] == ["-c"] and position > 0 else []
+    if sys.argv[:1] != ["-c"] or position < 1:
+        return []
+    text = sys.orig_argv[position]
+    if not sys.orig_argv[position - 1].endswith("c") or text.startswith("-c"):  # joined, as in -c"..."
+        text = re.sub(r"^-[A-Za-z]*?c", "", text)
+    return io.StringIO(text, newline=None).readlines()
+
+
+def _with_normal_names(lines: list[str]) -> str:
+    """Python reads names in the form NFKC, in which the micro sign and the letter mu are one."""
+    text = "".join(lines)
+    if text.isascii():
+        return text
+    import tokenize  # both are slow to import, and rarely needed
+    import unicodedata
+
+    if unicodedata.is_normalized("NFKC", text):
+        return text
+    names: list[tokenize.TokenInfo] = []
+    with contextlib.suppress(tokenize.TokenError, SyntaxError):  # a notebook cell may hold more than Python
+        names.extend(t for t in tokenize.generate_tokens(iter(lines).__next__) if t.type == tokenize.NAME)
+    lines = list(lines)
+    for _, name, (row, start), (_, end), _ in reversed(names):
+        lines[row - 1] = lines[row - 1][:start] + unicodedata.normalize("NFKC", name) + lines[row - 1][end:]
+    return "".join(lines)
+
+
+def _defines(lines: list[str], code: CodeType) -> bool:
+    """Whether the first `def` from the function's line on is its own, as far as its name tells."""
+    if code.co_name == "<lambda>" or not code.co_name.isascii():
+        return len(lines) >= code.co_firstlineno
+    matches = (_DEF.match(lines[i]) for i in range(code.co_firstlineno - 1, len(lines)))
+    return next((match[1] for match in matches if match), None) in (code.co_name, "")
 
 
 def source_of(function: FunctionType) -> _core.Source:
     """The file that defines a function. The compiler finds the end of the definition itself."""
-    name = function.__code__.co_filename
+    code = function.__code__
+    name = code.co_filename
     linecache.checkcache(name)
     lines = linecache.getlines(name, function.__globals__)
+    if lines and not _defines(lines, code):
+        raise RuntimeError(
+            f"{name}:{code.co_firstlineno}: '{code.co_name}' is not defined here; "
+            "if the file has changed, import it again"
+        )
     if not lines and name == "<string>" and function.__globals__.get("__name__") == "__main__":
         lines = _command_lines()
-    if len(lines) < function.__code__.co_firstlineno:
+    if not _defines(lines, code):
         raise RuntimeError(
             f"Python has kept no source for '{function.__name__}', which was defined in {name}; "
             "put it in a file or a notebook cell"
         )
     if name not in _sources or _sources[name][0] is not lines:
-        _sources[name] = lines, _core.Source(os.fsencode(name), "".join(lines))
+        _sources[name] = lines, _core.Source(os.fsencode(name), _with_normal_names(lines))
     return _sources[name][1]
 
 
@@ -49,9 +90,11 @@ def evaluate_annotation(annotation: Any, outer: dict[str, Any], nearby: Mapping[
 
 
 def _in_language(found: Any) -> Any:
-    """Python's own functions stand for the builtin of their name, as `abs` and `math.sin` do."""
-    if isinstance(found, BuiltinFunctionType) or found is range or found is reversed or found is type:
-        return language_object(found.__name__) or found
+    """Python's functions stand for the builtin of their name, as `abs`, `math.sin` and `np.sin` do."""
+    is_function = callable(found) and not isinstance(found, type | _core.Function)
+    if is_function or found is range or found is reversed or found is type:
+        builtin = language_object(str(getattr(found, "__name__", "")))
+        return builtin if isinstance(builtin, Builtin) else found
     return found
 
 
@@ -71,7 +114,8 @@ class _Variable:
 class Scope:
     """The names that a function sees. NotImplemented stands for an undefined one."""
 
-    def __init__(self, function: FunctionType) -> None:
+    def __init__(self, function: FunctionType, on_use: Callable[[object], None] = lambda _: None) -> None:
+        self.on_use = on_use
         self.globals = function.__globals__
         self.cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
 
@@ -82,19 +126,23 @@ class Scope:
                 values[name] = cell.cell_contents
         return values
 
+    def _answer(self, found: Any) -> Any:
+        self.on_use(found)
+        return _in_language(found)
+
     def lookup(self, name: str) -> Any:
         if name in self.cells:
-            return _in_language(self.closure().get(name, NotImplemented))
-        return _in_language(self.globals.get(name, NotImplemented))
+            return self._answer(self.closure().get(name, NotImplemented))
+        return self._answer(self.globals.get(name, NotImplemented))
 
     def attribute(self, base: Any, name: str) -> Any:
-        return _in_language(getattr(base, name, NotImplemented))
+        return self._answer(getattr(base, name, NotImplemented))
 
     def evaluate(self, expression: str, variables: dict[str, Any]) -> Any:
         variables = {name: _Variable(v) if isinstance(v, _core.Type) else v for name, v in variables.items()}
         outer, _state.is_evaluating = is_evaluating(), True
         try:
-            return _in_language(eval(f"({expression})", self.globals | self.closure() | variables))
+            return self._answer(eval(f"({expression})", self.globals | self.closure() | variables))
         finally:
             _state.is_evaluating = outer
 

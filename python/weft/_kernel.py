@@ -11,8 +11,8 @@ from typing import Any, Literal
 from weft import _core, config
 from weft._core import launch
 from weft._function import Function
+from weft._module import checked_options
 from weft._values import require_type
-from weft._module import Module, checked_options, get_module, resolve_module
 
 __all__ = ["Kernel", "Launch", "kernel", "launch", "overload"]
 
@@ -29,16 +29,13 @@ class Kernel(_core.Kernel):
         module: Any = None,
         options: Mapping[str, Any] | None = None,
     ) -> None:
-        self._function = Function(func, key)
+        self._function = Function(func, key, module=module)
         self.func, self.key = func, self._function.key
         if key is not None and not key.isidentifier():
             raise ValueError(f"expected an identifier as the name of a kernel, but found {key!r}")
         self.options = checked_options(options or {})
         self.is_generic = self._function.is_generic
-        self.module = get_module(func.__module__) if module in (None, "unique") else resolve_module(module)
-        if module == "unique":
-            options, self.module = self.module.options, Module(self.key)
-            self.module.options |= options
+        self.module = self._function.module
         self.module.note_definition()
         self.module.live_kernels.add(self)
         self.overloads: dict[tuple[_core.Type, ...], Kernel] = {}

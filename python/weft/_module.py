@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 import weakref
 from collections.abc import Iterable, Mapping, Sequence
-from types import ModuleType
+from types import FunctionType, ModuleType
 from typing import TYPE_CHECKING, Any
 
 from weft import _core, config
@@ -15,6 +15,7 @@ from weft._host import is_evaluating
 
 __all__ = [
     "Module",
+    "clear_kernel_cache",
     "force_load",
     "get_module",
     "get_module_options",
@@ -39,26 +40,10 @@ def _default_options() -> dict[str, Any]:
     }
 
 
-# Warp's hints about how to build or launch a kernel, none of which changes what it computes.
-_HINTS = {
-    "block_dim",
-    "compile_time_trace",
-    "cpu_compiler_flags",
-    "cuda_max_registers",
-    "cuda_output",
-    "default_grid_stride",
-    "enable_cuda_smem_spilling",
-    "grid_stride",
-    "launch_bounds",
-    "lineinfo",
-    "optimization_level",
-    "strip_hash",
-}
-
-
 def checked_options(options: Mapping[str, Any]) -> dict[str, Any]:
-    for name in options.keys() - _default_options().keys() - _HINTS:
-        raise NotImplementedError(f"Weft has no option '{name}'; it has {', '.join(_default_options())}")
+    for name in options.keys() - _default_options().keys():
+        if not _core.is_hint(name):  # type: ignore[attr-defined]
+            raise NotImplementedError(f"Weft has no option '{name}'; it has {', '.join(_default_options())}")
     return dict(options)
 
 
@@ -70,6 +55,10 @@ class Module:
         self.options = _default_options()
         self.live_kernels: weakref.WeakSet[Kernel] = weakref.WeakSet()
         self.built_kernels: weakref.WeakSet[Kernel] = weakref.WeakSet()
+        self._users: weakref.WeakSet[Module] = (
+            weakref.WeakSet()
+        )  # whose kernels have been built on its functions
+        _all_modules.add(self)
 
     def load(self, device: DeviceLike = None, block_dim: int | None = None) -> None:
         """Builds the forward pass of each kernel or declared overload. The code serves every `block_dim`."""
@@ -96,6 +85,13 @@ class Module:
         """Has each kernel read its options and outside names again at its next launch."""
         while self.built_kernels:
             self.built_kernels.pop()._forget()
+        while self._users:
+            self._users.pop().mark_modified()
+
+    def note_use(self, found: object) -> None:
+        """Code of this module has looked `found` up, so it is stale once the module of `found` changes."""
+        if isinstance(found, _core.Function) and (home := getattr(found, "module", self)) is not self:
+            home._users.add(self)
 
     def note_definition(self) -> None:
         """A new definition modifies the module, unless the compiler itself has asked for it."""
@@ -106,6 +102,7 @@ class Module:
 
 
 _modules: dict[str, Module] = {}
+_all_modules: weakref.WeakSet[Module] = weakref.WeakSet()  # the unique ones too
 
 
 def get_module(name: str) -> Module:
@@ -113,8 +110,17 @@ def get_module(name: str) -> Module:
     return _modules.get(name) or _modules.setdefault(name, Module(name))
 
 
+def module_of(func: FunctionType, key: str, module: Module | ModuleType | str | None) -> Module:
+    """The module for a definition that was given `module=`. A unique one starts with its file's options."""
+    if module != "unique":
+        return resolve_module(module or str(func.__module__))
+    made = Module(key)
+    made.options |= get_module(func.__module__).options
+    return made
+
+
 def mark_all_modified() -> None:
-    for module in list(_modules.values()):
+    for module in list(_all_modules):
         module.mark_modified()
 
 
@@ -145,7 +151,7 @@ def force_load(
         get_devices() if device is None else [device] if isinstance(device, str | _core.Device) else device
     )
     archs = {_core.get_device(each).arch for each in devices}
-    chosen = list(_modules.values()) if modules is None else modules
+    chosen = list(_all_modules) if modules is None else modules
     kernels = [k for module in chosen for k in module.live_kernels]
     forms = [form for k in kernels for form in (k.overloads.values() if k.is_generic else [k])]
     builds = [(form, arch) for form in forms for arch in archs]
@@ -159,3 +165,8 @@ def load_module(
     chosen = resolve_module(module)
     below = [m for name, m in _modules.items() if recursive and name.startswith(f"{chosen.name}.")]
     force_load(device, [chosen, *below])
+
+
+def clear_kernel_cache() -> None:
+    """Deletes the built kernels in the cache's folder, and nothing else. Loaded kernels keep working."""
+    _core.clear_cache()  # type: ignore[attr-defined]

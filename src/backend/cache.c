@@ -2,9 +2,12 @@
 
 #include "weft/config.h"
 
+#include <dirent.h>
+#include <errno.h>
 #include <inttypes.h>
 #include <pthread.h>
 #include <stdio.h>
+#include <unistd.h>
 
 _Atomic int64_t cache_hit_count, cache_compile_count;
 
@@ -36,6 +39,26 @@ const char *weft_cache_path(void) {
         if (root && *root) snprintf(path, sizeof path, "%s%s", root, places[i][1]);
     }
     return path;
+}
+
+#define ENTRY_SUFFIX ".kernel"
+
+static bool is_entry(const char *name) {
+    size_t digits = strspn(name, "0123456789abcdef");
+    return digits == 2 * sizeof(digest) && strcmp(name + digits, ENTRY_SUFFIX) == 0;
+}
+
+weft_status weft_cache_clear(void) {
+    const char *path = weft_cache_path();
+    DIR *folder = opendir(path);
+    int error = folder ? 0 : errno;
+    for (const struct dirent *file; folder && (file = readdir(folder));) {
+        if (is_entry(file->d_name) && unlinkat(dirfd(folder), file->d_name, 0) != 0 && errno != ENOENT)
+            error = errno;
+    }
+    if (folder) closedir(folder);
+    return !error || error == ENOENT ? WEFT_OK
+                                     : FAIL(WEFT_IO_ERROR, "cannot clear '%s': %s", path, strerror(error));
 }
 
 typedef struct trailer {
@@ -82,7 +105,7 @@ weft_status cache_obtain(const backend *builder, int arch, digest key, source_ma
     digest_text(&key, build_identity);
     digest_word(&key, (uint64_t)arch);
     char name[64];
-    snprintf(name, sizeof name, "%016" PRIx64 "%016" PRIx64 ".kernel", key.high, key.low);
+    snprintf(name, sizeof name, "%016" PRIx64 "%016" PRIx64 ENTRY_SUFFIX, key.high, key.low);
     const char *folder = weft_cache_path();
     bool has_path = !is_disabled && *folder && path_join(out->path, folder, name);
     if (has_path && file_read(out->path, &out->file) == WEFT_OK && open_entry(out, key)) {

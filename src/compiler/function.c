@@ -46,6 +46,15 @@ static const char *copy_text(arena *a, const char *chars) {
     return chars ? arena_text(a, chars, strlen(chars)) : NULL;
 }
 
+static weft_tuple copy_tuple(arena *a, weft_tuple tuple, span where) {
+    if (!tuple.items || tuple.count < 1) return (weft_tuple){0};
+    for (int i = 0; i < tuple.count; i++) {
+        if (!tuple.items[i])
+            span_throw(a, where, WEFT_TYPE_ERROR, "expected a type for item %d of the tuple", i);
+    }
+    return (weft_tuple){arena_copy(a, tuple.items, (size_t)tuple.count * sizeof(weft_type *)), tuple.count};
+}
+
 // Whether `longer` starts with parameters of the types that `f` has.
 static bool starts_like(const weft_function *longer, const weft_function *f) {
     bool same = longer->parameter_count >= f->parameter_count;
@@ -75,6 +84,7 @@ void function_define(arena *a, weft_function *f, const weft_function_desc *desc,
     f->parameters = arena_copy(a, desc->parameters, (size_t)desc->parameter_count * sizeof(weft_parameter));
     f->parameter_count = desc->parameter_count;
     f->result = desc->result;
+    f->result_tuple = copy_tuple(a, desc->result_tuple, def->where);
     f->overloads = desc->overloads;
     f->host = desc->host;
     f->scope = desc->scope;
@@ -91,6 +101,7 @@ void function_define(arena *a, weft_function *f, const weft_function_desc *desc,
                        "expected a type annotation on parameter '%s' of '%s'", written->text, f->name);
         }
         f->parameters[i].name = written->text;
+        f->parameters[i].tuple = copy_tuple(a, f->parameters[i].tuple, written->where);
         name_map_set(a, &statics.variables, written->text, written);
     }
     if (def->items.count != f->parameter_count) {
@@ -206,11 +217,19 @@ weft_status weft_function_set_rule(weft_function *function, weft_rule kind, weft
     return WEFT_OK;
 }
 
+const char *tuple_name(arena *a, weft_tuple tuple) {
+    text t = {.arena = a};
+    for (int i = 0; i < tuple.count; i++) text_printf(&t, "%s%s", i ? ", " : "", tuple.items[i]->name);
+    return arena_format(a, "tuple(%s)", text_chars(&t));
+}
+
 const char *function_signature(arena *a, const weft_function *f) {
     text t = {.arena = a};
     text_printf(&t, "%s(", f->name);
     for (int i = 0; i < f->parameter_count; i++) {
-        text_printf(&t, "%s%s: %s", i ? ", " : "", f->parameters[i].name, f->parameters[i].type->name);
+        const weft_parameter *p = &f->parameters[i];
+        text_printf(&t, "%s%s: %s", i ? ", " : "", p->name,
+                    p->tuple.items ? tuple_name(a, p->tuple) : p->type->name);
     }
     text_put(&t, ")");
     return t.chars;

@@ -17,6 +17,7 @@ struct weft_function {
     weft_parameter *parameters;
     int parameter_count;
     const weft_type *result;
+    weft_tuple result_tuple;
     weft_function *overloads;
     const weft_host *host;
     void *scope;
@@ -27,6 +28,8 @@ struct weft_function {
 
 // Fills in `f`, in `a`, from `desc` and its parsed definition. It takes no references.
 void function_define(arena *a, weft_function *f, const weft_function_desc *desc, ast *def);
+// "tuple(float32, vec3f)"
+const char *tuple_name(arena *a, weft_tuple tuple);
 // "name(a: float32, b: vec3f)"
 const char *function_signature(arena *a, const weft_function *f);
 

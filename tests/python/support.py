@@ -25,3 +25,10 @@ def central_differences(function, x, step=1e-6):
         change[index] = step
         gradient[index] = (function(x + change) - function(x - change)) / (2 * step)
     return gradient
+
+
+def results(kernel, count, *arguments, dim=1, dtype=float):
+    """What a kernel leaves in its first argument, which starts as `count` zeros."""
+    out = wp.zeros(count, dtype=dtype)
+    wp.launch(kernel, dim, [out, *arguments])
+    return out.numpy().tolist()

@@ -56,3 +56,12 @@ def test_a_path_is_only_a_path(run, tmp_path):
     cache = tmp_path / "a b; touch x $(touch y) 'ü"
     assert [run(cache=cache), run(cache=cache)] == [(11, 1), (11, 0)]
     assert list(tmp_path.iterdir()) == [cache]
+
+
+def test_clearing_takes_only_the_entries(run, run_python, tmp_path):
+    cache, clear = tmp_path / "new" / "cache", "import weft; weft.clear_kernel_cache()"
+    run_python("-c", clear, WEFT_CACHE_PATH=cache)
+    run()
+    (cache / "my.kernel").touch()
+    run_python("-c", clear, WEFT_CACHE_PATH=cache)
+    assert [path.name for path in cache.iterdir()] == ["my.kernel"]

@@ -55,3 +55,26 @@ def test_checks_print_only_when_they_fail(device, capfd):
     assert printed(capfd, check, 1, 1.0) == ""
     assert printed(capfd, check, 1, 2.0).count("Error") == 3
     assert printed(capfd, check, 1, float("nan")).count("Error") == 2
+
+
+def test_structs_arrays_and_escapes(device, capfd):
+    @wp.struct
+    class Inner:
+        on: bool
+
+    @wp.struct
+    class Outer:
+        x: wp.bfloat16
+        inner: Inner
+
+    @wp.kernel
+    def show(a: wp.array2d[int]):
+        print(Outer(wp.bfloat16(1.5), Inner(True)))
+        print(a)
+        print("\x41\101\u00e9\u20ac\U0001f600" r"\x41")
+
+    assert printed(capfd, show, 1, wp.zeros((2, 3), dtype=int)).splitlines() == [
+        "Outer(x=1.5, inner=Inner(on=True))",
+        "array2d[int32](shape=2x3)",
+        "AAé€\U0001f600\\x41",
+    ]

@@ -7,24 +7,47 @@ typedef int int32_t;
 typedef unsigned uint32_t;
 typedef long long int64_t;
 typedef unsigned long long uint64_t, uintptr_t;
+typedef struct weft_half {
+    uint16_t u;
+} weft_half;
+#ifndef NULL
+#define NULL nullptr
+#endif
 
 #ifdef __CUDACC_RTC__
 #define WEFT_INLINE static __device__ __forceinline__
 #define WEFT_MAKE(type) type
+#define WEFT_AUTO auto
+#define WP_TILE_SYNC() __syncthreads()
 #define WEFT_INDEXED(member)                                                                                 \
     __device__ auto &operator[](int i) { return member[i]; }
 #else
 #define WEFT_INLINE static inline __attribute__((always_inline))
 #define WEFT_MAKE(type) (type)
+#define WEFT_AUTO __auto_type
+#define WP_TILE_SYNC() ((void)0)
 #define WEFT_INDEXED(member)
 typedef _Bool bool;
 typedef __SIZE_TYPE__ size_t;
 enum { false, true };
 #define nullptr ((void *)0)
 #define constexpr const
-#define min(a, b) ((a) < (b) ? (a) : (b))
-#define max(a, b) ((a) > (b) ? (a) : (b))
-int printf(const char *, ...), abs(int);
+#define WEFT_PICK(a, sign, b)                                                                                \
+    ({                                                                                                       \
+        __auto_type weft_pair = (struct { __typeof__((a) + (b)) x, y; }){a, b};                              \
+        weft_pair.x sign weft_pair.y ? weft_pair.x : weft_pair.y;                                            \
+    })
+#define min(a, b) WEFT_PICK(a, <, b)
+#define max(a, b) WEFT_PICK(a, >, b)
+#define abs(x)                                                                                               \
+    ({                                                                                                       \
+        __auto_type weft_x = +(x);                                                                           \
+        weft_x > 0 ? weft_x : 0 - weft_x;                                                                    \
+    })
+#define isnan __builtin_isnan
+#define isinf __builtin_isinf
+#define isfinite __builtin_isfinite
+int printf(const char *, ...);
 void *memcpy(void *, const void *, size_t), *memset(void *, int, size_t);
 
 // clang-format off

@@ -1,31 +1,5 @@
-// The structs, functions and kernels of a kernel file, and their decorators.
+// The enums, structs, functions and kernels of a kernel file, and their decorators.
 #include "compiler/files/files.h"
-
-static void read_option(const evaluator *e, const ast *option, weft_kernel_options *out) {
-    const char *name = option->kind == AST_KEYWORD ? option->text : "";
-    if (same_text(name, "module")) return; // each kernel is built alone
-    weft_value v = *name ? file_evaluate(e, option->left) : (weft_value){0};
-    bool is_flag = v.kind == WEFT_VALUE_BOOL;
-    if (is_flag && same_text(name, "enable_backward"))
-        out->disable_backward = !v.integer;
-    else if (is_flag && same_text(name, "cpu_ordered"))
-        out->cpu_order = v.integer ? WEFT_ORDER_ALWAYS : WEFT_ORDER_NEVER;
-    else if (is_flag && same_text(name, "fast_math"))
-        out->fast_math = v.integer;
-    else if (is_flag && same_text(name, "fuse_fp"))
-        out->disable_fusion = !v.integer;
-    else if (is_flag && same_text(name, "verify_fp"))
-        out->verify_floats = v.integer;
-    else if (v.kind == WEFT_VALUE_INT && same_text(name, "max_unroll"))
-        out->max_unroll = v.integer > 0 ? (int)min_i64(v.integer, INT32_MAX) : -1;
-    else if (v.kind == WEFT_VALUE_STRING && same_text(name, "mode") &&
-             (same_text(v.text, "debug") || same_text(v.text, "release")))
-        out->debug = *v.text == 'd';
-    else
-        span_throw(e->arena, option->where, WEFT_COMPILE_ERROR,
-                   "expected a kernel option with a value of its kind, such as enable_backward=False or "
-                   "mode=\"debug\"");
-}
 
 static weft_snippets read_snippets(const evaluator *e, const ast *decorator) {
     static const char *const names[] = {"snippet", "adj_snippet", "replay_snippet"};
@@ -52,18 +26,46 @@ static bool names(const evaluator *e, const ast *node, const char *python_name) 
     return file_value_is(&v, python_name);
 }
 
+static const ast *without_subscript(const ast *node) {
+    return node->kind == AST_SUBSCRIPT ? node->left : node;
+}
+
+static bool is_tuple(const ast *annotation) {
+    const char *name = without_subscript(annotation)->text;
+    return name && strcasecmp(name, "tuple") == 0;
+}
+
+// A tuple of any length, and one inside another, are left to inference.
+static const weft_type *read_annotation(const evaluator *e, const ast *annotation, weft_tuple *tuple) {
+    if (!is_tuple(annotation)) return file_evaluate_type(e, annotation);
+    const weft_type **items = NEW_ARRAY(e->arena, const weft_type *, annotation->items.count);
+    for (int i = 0; i < annotation->items.count; i++) {
+        const ast *item = annotation->items.items[i];
+        if (item->kind == AST_UNSUPPORTED) return weft_type_any();
+        items[i] = is_tuple(item) ? weft_type_any() : file_evaluate_type(e, item);
+    }
+    *tuple = (weft_tuple){items, annotation->items.count};
+    return weft_type_any();
+}
+
+static bool is_callable(const evaluator *e, const ast *annotation) {
+    const ast *name = without_subscript(annotation);
+    return !is_tuple(name) && (names(e, name, "weft.Function") || names(e, name, "typing.Callable") ||
+                               names(e, name, "collections.abc.Callable"));
+}
+
 static weft_parameter read_parameter(const evaluator *e, const ast *written) {
     weft_parameter parameter = {0};
     const ast *annotation = written->extra;
     if (annotation && annotation->kind == AST_SUBSCRIPT && annotation->items.count == 1 &&
-        names(e, annotation->left, "weft.ref")) {
+        !is_tuple(annotation) && names(e, annotation->left, "weft.ref")) {
         annotation = annotation->items.items[0];
         parameter.passing = WEFT_BY_REFERENCE;
     }
-    if (annotation && names(e, annotation, "weft.Function"))
+    if (annotation && is_callable(e, annotation))
         parameter = (weft_parameter){.type = weft_type_any(), .passing = WEFT_AS_FUNCTION};
     else if (annotation)
-        parameter.type = file_evaluate_type(e, annotation);
+        parameter.type = read_annotation(e, annotation, &parameter.tuple);
     if (written->right) parameter.default_value = file_evaluate(e, written->right);
     return parameter;
 }
@@ -73,21 +75,16 @@ static weft_function *define_function(file_scope *scope, ast *def, bool overload
     weft_parameter *parameters = NEW_ARRAY(e.arena, weft_parameter, def->items.count);
     for (int i = 0; i < def->items.count; i++) parameters[i] = read_parameter(&e, def->items.items[i]);
     const binding *earlier = name_map_get(&scope->bindings, def->text);
-    // A tuple of results, and None, are left to inference.
-    const ast *result = def->extra;
-    bool is_tuple = result && result->kind == AST_SUBSCRIPT && result->left->text &&
-                    strcasecmp(result->left->text, "tuple") == 0;
     weft_function_desc desc = {
         .parameters = parameters,
         .parameter_count = def->items.count,
-        .result = result && !is_tuple && result->literal.kind != WEFT_VALUE_NONE
-                      ? file_evaluate_type(&e, result)
-                      : NULL,
         .overloads = earlier && !earlier->is_kernel && overloads ? earlier->value.function : NULL,
         .host = &file_host,
         .scope = scope,
         .snippets = snippets,
     };
+    if (def->extra && def->extra->literal.kind != WEFT_VALUE_NONE)
+        desc.result = read_annotation(&e, def->extra, &desc.result_tuple);
     weft_function *f = NEW(e.arena, weft_function);
     *f = (weft_function){.references = &scope->module->references,
                          .destroy = destroy_module,
@@ -108,6 +105,34 @@ static const weft_type *define_struct(const file_scope *scope, const ast *node) 
     const weft_type *type = weft_type_struct(node->text, fields.items, fields.count);
     if (!type) span_throw(e.arena, node->where, WEFT_TYPE_ERROR, "%s", weft_last_error());
     return type;
+}
+
+// Its members are plain integers.
+static weft_value define_enum(const file_scope *scope, const ast *node, bool has_flags) {
+    evaluator e = evaluator_of(scope);
+    file_object *object = NEW(e.arena, file_object);
+    object->scope = arena_copy(e.arena, &(file_scope){.module = scope->module}, sizeof *scope);
+    binding_list members = {0};
+    uint64_t next = 1;
+    FOR_EACH(member, node->body) {
+        if ((*member)->kind != AST_ASSIGN || (*member)->left->kind != AST_NAME) continue;
+        const ast *written = (*member)->right;
+        bool is_auto = written->kind == AST_CALL && names(&e, written->left, "enum.auto");
+        weft_value v = is_auto ? (weft_value){.kind = WEFT_VALUE_INT, .integer = (int64_t)next}
+                               : file_evaluate(&e, written);
+        if (v.kind != WEFT_VALUE_INT)
+            span_throw(e.arena, written->where, WEFT_COMPILE_ERROR,
+                       "expected an integer; this enum needs Python");
+        if (!has_flags) next = (uint64_t)v.integer + 1;
+        while (has_flags && next && next <= (uint64_t)v.integer) next *= 2;
+        bind_name(object->scope, (*member)->left->text, v);
+        PUSH(e.arena, members, ((weft_binding){(*member)->left->text, v}));
+        e.locals = members.items;
+        e.local_count = members.count;
+    }
+    return (weft_value){.kind = WEFT_VALUE_OBJECT,
+                        .object = object,
+                        .text = arena_format(e.arena, "the enum '%s'", node->text)};
 }
 
 static void give_rule(const evaluator *e, const ast *decorator, weft_rule kind, weft_function *rule) {
@@ -131,6 +156,12 @@ void run_definition(file_scope *scope, ast *node) {
                   (weft_value){.kind = WEFT_VALUE_TYPE, .type = define_struct(scope, node)});
         return;
     }
+    const ast *base = node->kind == AST_CLASS ? node->left : NULL;
+    bool has_flags = base && (names(&e, base, "enum.IntFlag") || names(&e, base, "enum.Flag"));
+    if (has_flags || (base && (names(&e, base, "enum.IntEnum") || names(&e, base, "enum.Enum")))) {
+        bind_name(scope, node->text, define_enum(scope, node, has_flags));
+        return;
+    }
     weft_rule rule = 0;
     while (rule < WEFT_RULE_COUNT && !file_value_is(&decorator, rule_decorators[rule])) rule++;
     bool is_kernel = file_value_is(&decorator, "weft.kernel"),
@@ -142,13 +173,12 @@ void run_definition(file_scope *scope, ast *node) {
                    "expected one of Weft's decorators, such as @wp.func, @wp.kernel or @wp.struct; this "
                    "needs Python");
     }
-    weft_kernel_options options = {0};
-    for (int i = 0; written && !is_native && rule == WEFT_RULE_COUNT && i < written->items.count; i++)
-        read_option(&e, written->items.items[i], &options);
+    binding_list options = {0};
+    if (written && !is_native && rule == WEFT_RULE_COUNT) read_options(&e, &written->items, &options);
     weft_function *f = define_function(
         scope, node, is_function, written && is_native ? read_snippets(&e, written) : (weft_snippets){0});
     if (written && rule < WEFT_RULE_COUNT) give_rule(&e, written, rule, f);
     binding *made = bind_name(scope, node->text, (weft_value){.kind = WEFT_VALUE_FUNCTION, .function = f});
     made->is_kernel = is_kernel;
-    made->options = options;
+    made->own_options = options;
 }

@@ -67,6 +67,7 @@ weft_value file_attribute(arena *a, const weft_value *base, const char *name) {
         }
         return weft_language_lookup(name);
     }
+    if (base->kind == WEFT_VALUE_INT && same_text(name, "value")) return *base; // of an enum's member
     const file_object *object = object_of(base);
     if (object->scope) return bound_value(a, object->scope, name);
     if (!object->python_name) return (weft_value){0};
@@ -93,8 +94,6 @@ static weft_value evaluate_name(const evaluator *e, const ast *node) {
 }
 
 // ---- Calls
-
-typedef LIST(weft_binding) binding_list;
 
 typedef struct call_result {
     weft_value value;
@@ -271,6 +270,9 @@ static weft_value evaluate_operator(const evaluator *e, const ast *node) {
     const char *name = node->text;
     weft_value x = file_evaluate(e, node->left),
                y = node->right ? file_evaluate(e, node->right) : int_value(1);
+    if (x.kind == WEFT_VALUE_STRING && y.kind == WEFT_VALUE_STRING && same_text(name, "add"))
+        return (weft_value){.kind = WEFT_VALUE_STRING,
+                            .text = arena_format(e->arena, "%s%s", x.text, y.text)};
     if (!is_number(&x) || !is_number(&y)) {
         binding_list args = {(weft_binding[]){{NULL, x}, {NULL, y}}, node->right ? 2 : 1, 2};
         return call_in_weft(e, node, (weft_value){.kind = WEFT_VALUE_BUILTIN, .text = name}, &args);

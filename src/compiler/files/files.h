@@ -2,8 +2,11 @@
 #ifndef WEFT_COMPILER_FILES_FILES_H
 #define WEFT_COMPILER_FILES_FILES_H
 
+#include "base/files.h"
 #include "compiler/function.h"
 #include "weft/module.h"
+
+typedef LIST(weft_binding) binding_list;
 
 // What a top-level name is bound to: a value, or the error that computing it gave.
 typedef struct binding {
@@ -11,7 +14,8 @@ typedef struct binding {
     weft_status status;
     const char *error;
     bool is_kernel;
-    weft_kernel_options options;
+    binding_list own_options;    // of its decorator
+    weft_kernel_options options; // with those of its file, once that has been read
 } binding;
 
 typedef struct file_scope {
@@ -19,6 +23,8 @@ typedef struct file_scope {
     const char *path;
     name_map bindings;
     LIST(const char *) names;
+    binding_list config, options; // from `wp.config` and `wp.set_module_options`
+    const char *options_error;    // if one of those could not be read
 } file_scope;
 
 // A file and those that it imports. It does not change once loaded.
@@ -33,7 +39,7 @@ struct weft_module {
 // The `object` of a value.
 typedef struct file_object {
     const char *python_name; // of something in Python that is known by name alone: "math", "weft.kernel"
-    file_scope *scope;       // of an imported kernel file
+    file_scope *scope;       // of an imported kernel file, or of an enum
     LIST(weft_value) items;  // of a tuple
     arena *owned;            // of a result that was computed after loading, and is freed on release
 } file_object;
@@ -62,6 +68,20 @@ evaluator evaluator_of(const file_scope *scope);
 void destroy_module(void *owner);
 // Runs a `def` or a `class`.
 void run_definition(file_scope *scope, ast *node);
+
+// ---- encoding.c
+
+// The contents of a Python file as UTF-8, by its coding line. New memory is the arena's.
+blob file_decode(arena *a, const char *path, blob contents);
+
+// ---- options.c
+
+// Adds the keyword arguments of a kernel's decorator to `out`.
+void read_options(const evaluator *e, const ast_list *written, binding_list *out);
+// Whether the statement is `wp.set_module_options(...)` or `wp.config.name = ...`, which it then runs.
+bool run_setting(file_scope *scope, const ast *statement);
+// Gives the kernels of a file their options, at its end.
+void settle_options(const file_scope *scope);
 
 // The kernel called `name`.
 weft_status module_find_kernel(const weft_module *module, const char *name, const binding **out);

@@ -1,5 +1,4 @@
 // Reads the top level of kernel files, and of the library of builtins.
-#include "base/files.h"
 #include "compiler/files/files.h"
 
 #include <unistd.h>
@@ -26,6 +25,7 @@ static void read_text(file_scope *scope, const char *name, const char *chars, si
     arena_defer(a, source_release_untyped, source);
     ast_list statements = parse_file(a, source);
     run_statements(scope, &statements);
+    settle_options(scope);
 }
 
 static file_scope *new_scope(weft_module *module, const char *path) {
@@ -44,6 +44,7 @@ static file_scope *load_scope(weft_module *module, const char *path) {
     arena_check(&module->arena, file_read(path, &contents));
     arena_defer(&module->arena, free, contents.data);
     scope = new_scope(module, path);
+    contents = file_decode(&module->arena, path, contents);
     read_text(scope, path, contents.data, contents.size_bytes);
     return scope;
 }
@@ -159,6 +160,7 @@ static bool spoil_names(void *context, ast *node) {
 static void run_statements(file_scope *scope, const ast_list *statements) {
     arena *a = &scope->module->arena;
     FOR_EACH(statement, *statements) {
+        if (run_setting(scope, *statement)) continue;
         if ((*statement)->kind < AST_UNSUPPORTED) continue; // an expression binds nothing
         statement_run run = {.scope = scope, .node = *statement};
         run.status = arena_catch(a, run_statement, &run);

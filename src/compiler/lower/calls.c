@@ -70,6 +70,8 @@ static const argument *match(const lowering *l, const weft_function *f, const ca
         const weft_type *pattern = f->parameters[i].type;
         const value *v = args[i].value;
         if (f->parameters[i].passing == WEFT_AS_FUNCTION && !value_is_callable(v)) return NULL;
+        if (f->parameters[i].tuple.items) args[i].value = value_as_tuple(l, v, f->parameters[i].tuple, adopt);
+        if (!args[i].value) return NULL;
         if (pattern->kind == WEFT_TYPE_ANY) continue;
         bool shares = f->is_builtin && type_is_numeric(pattern) && pattern->scalar >= WEFT_SCALAR_COUNT;
         if (adopt && pattern->kind == WEFT_TYPE_SCALAR && f->parameters[i].passing == WEFT_BY_VALUE)
@@ -82,7 +84,11 @@ static const argument *match(const lowering *l, const weft_function *f, const ca
 
 static bool is_generic(const weft_function *f) {
     for (int i = 0; i < f->parameter_count; i++) {
-        if (f->parameters[i].type->is_generic) return true;
+        const weft_tuple *tuple = &f->parameters[i].tuple;
+        if (!tuple->items && f->parameters[i].type->is_generic) return true;
+        for (int k = 0; k < tuple->count; k++) {
+            if (tuple->items[k]->is_generic) return true;
+        }
     }
     return false;
 }
@@ -137,7 +143,8 @@ static const value *call_function(lowering *l, const weft_function *f, const arg
     ir_list nodes = {0};
     for (int i = 0; i < f->parameter_count; i++) {
         bool refers = f->parameters[i].passing == WEFT_BY_REFERENCE;
-        args[i] = refers ? pass_by_reference(l, f, i, &given[i], &spills) : given[i].value;
+        args[i] =
+            refers ? pass_by_reference(l, f, i, &given[i], &spills) : local_array_view(l, given[i].value);
         value_flatten(l, args[i], &nodes);
     }
     const instance *callee = instantiate(l, f, args);
@@ -148,12 +155,28 @@ static const value *call_function(lowering *l, const weft_function *f, const arg
     return attach_rules(l, callee->rules, &nodes, value_rebuild(l, callee->result, &results));
 }
 
+// Whether this very function is being lowered for arguments of these forms.
+static bool is_under_way(const lowering *l, const weft_function *f, const argument *args) {
+    for (const instance *known = name_map_get(&l->unit->instances, f->name); known; known = known->next) {
+        bool same = known->function == f && !known->code;
+        for (int i = 0; same && i < f->parameter_count; i++)
+            same = value_same_form(known->arguments[i], args[i].value);
+        if (same) return true;
+    }
+    return false;
+}
+
 // Later definitions come first, concrete ones before generic ones, and exact types before adopted literals.
-static const value *call_overloads(lowering *l, const weft_function *newest, const call *c) {
-    for (int round = 0; round < 4; round++) {
+// An operator keeps its usual meaning where an overload would call itself, and takes no adopted literals that
+// the builtin can do without.
+static const value *call_overloads(lowering *l, const weft_function *newest, const call *c,
+                                   bool as_operator) {
+    bool has_scalars_only = true;
+    FOR_EACH(a, c->arguments) has_scalars_only &= value_has_kind(a->value, WEFT_TYPE_SCALAR);
+    for (int round = 0; round < (as_operator && has_scalars_only ? 2 : 4); round++) {
         for (const weft_function *f = newest; f; f = f->overloads) {
             const argument *args = is_generic(f) == (round & 1) ? match(l, f, c, round >= 2) : NULL;
-            if (args) return call_function(l, f, args);
+            if (args) return as_operator && is_under_way(l, f, args) ? NULL : call_function(l, f, args);
         }
     }
     return NULL;
@@ -177,7 +200,7 @@ const value *call_builtin(lowering *l, call *c) {
     if (result) return result;
     weft_function *overloads;
     arena_check(l->arena, library_find(c->name, &overloads));
-    result = call_overloads(l, overloads, c);
+    result = call_overloads(l, overloads, c, false);
     if (result) return result;
     if (!overloads && !rule_expects(c->name))
         lower_fail(l, WEFT_NAME_ERROR, "there is no builtin called '%s'", c->name);
@@ -187,10 +210,8 @@ const value *call_builtin(lowering *l, call *c) {
 const value *call_operator(lowering *l, const char *name, const value *x, const value *y) {
     argument arguments[2] = {{NULL, x}, {NULL, y}};
     call c = {name, {arguments, y ? 2 : 1, 2}};
-    const value *own = lower_find_function(l, name);
-    // Inside its own overload, an operator keeps its usual meaning.
-    const value *result =
-        own && own->known.function != l->function ? call_overloads(l, own->known.function, &c) : NULL;
+    const value *own = y || !value_is_numeric(x) ? lower_find_function(l, name) : NULL;
+    const value *result = own ? call_overloads(l, own->known.function, &c, true) : NULL;
     return result ? result : call_builtin(l, &c);
 }
 
@@ -208,7 +229,7 @@ const value *lower_call(lowering *l, const value *callee, call *c) {
     }
     const weft_function *newest = callee->known.function;
     c->name = newest->name;
-    const value *result = call_overloads(l, newest, c);
+    const value *result = call_overloads(l, newest, c, false);
     if (result) return result;
     // A function that has a builtin's name adds to its overloads.
     if (weft_language_lookup(c->name).kind == WEFT_VALUE_BUILTIN) return call_builtin(l, c);

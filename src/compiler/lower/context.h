@@ -26,6 +26,7 @@ struct value {
     const value **items;
     // For data: set if it is a literal or a named constant, which keeps all its digits until it is converted.
     weft_value known;
+    const int64_t *local_shape; // for the whole of an array from `wp.zeros`, which assignment copies
 };
 
 typedef struct instance instance;
@@ -60,13 +61,15 @@ struct lowering {
     const weft_function *rule_of; // the function that this one is a hand-written rule for
     int adjoint_count;  // in a hand-written gradient: the parameters that have a variable for their adjoint
     name_map operators; // what the host has said of `add` and its kin
-    loop_scope *loop;   // the innermost runtime loop
-    int loop_depth;     // unrolled ones included
+    const value *fresh_array; // the latest local array, if no variable owns it yet
+    loop_scope *loop;         // the innermost runtime loop
+    int loop_depth;           // unrolled ones included
 };
 
 typedef struct variable_notes {
     bool needs_address;       // it lives on the stack
     const value *reference;   // where it lives, if that is in memory
+    const value *local_array; // the one that it owns
     bool is_changed_by_calls; // so loops must carry it
 } variable_notes;
 
@@ -149,6 +152,8 @@ ir_node *value_convert(const lowering *l, const value *v, weft_scalar to);
 const value *value_adopt(const lowering *l, const value *v, weft_scalar to);
 // `v` as a `type`, or an error that says "expected <type> for <purpose>".
 const value *value_expect(const lowering *l, const value *v, const weft_type *type, const char *purpose);
+// `v` as a tuple of these types, or NULL if it does not fit. With `adopt`, literals change type.
+const value *value_as_tuple(const lowering *l, const value *v, weft_tuple tuple, bool adopt);
 ir_node *value_truth(const lowering *l, const value *v);
 
 // The form of a value is all but its nodes. Values of one form can be merged, passed and returned alike.
@@ -205,6 +210,7 @@ struct place {
     const weft_type *type; // NULL if the root is not data
     int *leaves;           // of the root, for each leaf of `type`; NULL for all of them
     LIST(choice) choices;
+    bool is_slice; // or a row, of a vector or matrix
 };
 
 place place_of(const value *v);
@@ -256,9 +262,19 @@ const value *pass_by_reference(lowering *l, const weft_function *f, int position
 void restore_spills(lowering *l, const spill_list *spills);
 // These builtins give NULL if the arguments do not fit.
 const value *lower_address_of(lowering *l, call *c);
+const value *lower_cast(lowering *l, call *c);
+ir_node *address_step(const lowering *l, ir_node *address, ir_node *index, int64_t extent,
+                      size_t stride_bytes);
+
+// ---- local_arrays.c
+
+// These builtins give NULL if the arguments do not fit.
 const value *lower_zeros(lowering *l, call *c);
 const value *lower_array(lowering *l, call *c);
-const value *lower_cast(lowering *l, call *c);
+// Copies a local array into `to`, which has its form, or into a new one if that is NULL.
+const value *local_array_copy(lowering *l, const value *to, const value *from);
+// A local array as a plain one that shares its elements; any other value as it is.
+const value *local_array_view(const lowering *l, const value *v);
 
 // ---- statements.c
 
@@ -313,7 +329,8 @@ struct instance {
 lowering lowering_inside(lowering *l, const weft_function *f);
 const value *lower_call(lowering *l, const value *callee, call *c);
 const value *call_builtin(lowering *l, call *c);
-// An operator: the user's overload of that name if one fits, else the builtin. `y` may be NULL.
+// An operator: the user's overload of that name if one fits, else the builtin. `y` is NULL for a
+// unary one, which cannot be overloaded for numbers.
 const value *call_operator(lowering *l, const char *name, const value *x, const value *y);
 // Takes the argument of that keyword out of the call. NULL if there is none, or it is None.
 const value *call_take(call *c, const char *keyword);

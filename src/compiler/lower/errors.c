@@ -41,6 +41,12 @@ void lower_leave(lowering *l, span previous) {
 }
 
 const char *value_describe(const lowering *l, const value *v) {
+    if (v->local_shape) {
+        text t = {.arena = l->arena};
+        for (int d = 0; d < v->type->ndim; d++)
+            text_printf(&t, "%s%lld", d ? " by " : "", (long long)v->local_shape[d]);
+        return arena_format(l->arena, "a local %s of %s", v->type->name, t.chars);
+    }
     if (v->kind == VALUE_DATA || v->kind == VALUE_REFERENCE) return v->type->name;
     if (v->kind == VALUE_RANGE) return "a range";
     if (v->kind == VALUE_TUPLE) {

@@ -52,6 +52,7 @@ const char *adjoint_name(const lowering *l, const char *parameter) {
 }
 
 const value *variable_read(const lowering *l, int number) {
+    if (l->notes[number].local_array) return l->notes[number].local_array;
     if (!l->notes[number].reference) return l->variables[number];
     place p = place_of_reference(l->notes[number].reference);
     return place_read(l, &p);

@@ -59,7 +59,7 @@ static const value *run_snippet(const lowering *l, snippet *s) {
 
 // The snippet `text` with the parameters of `forward`, as those of a new function.
 static snippet restate(const lowering *inner, const snippet *forward, const char *chars) {
-    snippet s = {.text = chars, .result = forward->result};
+    snippet s = {.name = forward->name, .text = chars, .result = forward->result};
     FOR_EACH(p, forward->parameters)
         PUSH(inner->arena, s.parameters,
              ((snippet_parameter){p->name, value_parameter(inner, p->value, false), p->is_returned}));
@@ -102,7 +102,7 @@ static ir_function *make_adjoint(lowering *l, const weft_function *f, const snip
 const value *call_native(lowering *l, const weft_function *f, const argument *given) {
     if (f->result && (f->result->is_generic || f->result->kind == WEFT_TYPE_STRUCT))
         lower_fail(l, WEFT_TYPE_ERROR, "the native function '%s' cannot return %s", f->name, f->result->name);
-    snippet s = {.text = f->snippets.forward, .result = f->result};
+    snippet s = {.name = f->name, .text = f->snippets.forward, .result = f->result};
     ir_list arguments = {0};
     for (int i = 0; i < f->parameter_count; i++) {
         snippet_parameter p = {f->parameters[i].name, given[i].value};

@@ -19,6 +19,7 @@ static void narrow(const lowering *l, place *p, const weft_type *type, int first
     for (int i = 0; i < type_leaf_count(type); i++) leaves[i] = place_leaf(p, first + i * step);
     p->leaves = leaves;
     p->type = type;
+    p->is_slice = false;
 }
 
 // ---- Reading and writing
@@ -182,6 +183,12 @@ const value *lower_read(lowering *l, const ast *node) {
     return place_read(l, &p);
 }
 
+static void expect_fit_for_slice(const lowering *l, const place *p, const value *v) {
+    if (!p->is_slice || v->type == p->type) return;
+    lower_fail(l, WEFT_INVALID_ARGUMENT, "expected %s for this slice, but found %s", p->type->name,
+               value_describe(l, v));
+}
+
 void lower_assign(lowering *l, const ast *target, const value *v) {
     if (target->kind == AST_NAME) {
         variable_assign(l, variable_number(l, target->text), v);
@@ -190,9 +197,14 @@ void lower_assign(lowering *l, const ast *target, const value *v) {
             lower_fail(l, WEFT_COMPILE_ERROR, "expected %d values to unpack, but found %s",
                        target->items.count, value_describe(l, v));
         }
-        for (int i = 0; i < v->count; i++) lower_assign(l, target->items.items[i], v->items[i]);
+        // In `a, b = b, a`, the first assignment must not change what the second is given.
+        value *held = value_tuple(l, v->count);
+        for (int i = 0; i < v->count; i++)
+            held->items[i] = v->items[i]->local_shape ? local_array_copy(l, NULL, v->items[i]) : v->items[i];
+        for (int i = 0; i < v->count; i++) lower_assign(l, target->items.items[i], held->items[i]);
     } else {
         place p = lower_place(l, target);
+        expect_fit_for_slice(l, &p, v);
         place_write(l, &p, v);
     }
 }
@@ -215,6 +227,8 @@ void lower_augmented(lowering *l, const ast *statement) {
                    {"bit_xor", IR_ATOMIC_XOR}};
     place p = lower_place(l, statement->left);
     const value *operand = lower_expression(l, statement->right);
+    if (same_text(statement->text, "add") || same_text(statement->text, "sub"))
+        expect_fit_for_slice(l, &p, operand);
     for (size_t i = 0; !p.root && statement->left->kind != AST_NAME && i < COUNT_OF(atomics); i++) {
         if (!same_text(atomics[i].name, statement->text) || !has_atomic(p.type, atomics[i].op)) continue;
         operand = value_expect(l, operand, p.type, "this update");

@@ -1,4 +1,4 @@
-// What needs an address: `wp.ref` parameters, `wp.address_of`, and arrays that a kernel makes.
+// What needs an address: `wp.ref` parameters, `wp.address_of` and `wp.cast`.
 //
 // All of them use the stack. A later pass turns it back into values wherever it can.
 #include "compiler/lower/context.h"
@@ -15,8 +15,8 @@ place place_of_reference(const value *reference) {
     return place_in_memory(reference->type, reference->parts[0], reference->parts[1]);
 }
 
-static ir_node *step(const lowering *l, ir_node *address, ir_node *index, int64_t extent,
-                     size_t stride_bytes) {
+ir_node *address_step(const lowering *l, ir_node *address, ir_node *index, int64_t extent,
+                      size_t stride_bytes) {
     return ir_index(l->b, address, index, ir_int(l->b, WEFT_INT64, extent),
                     ir_int(l->b, WEFT_INT64, (int64_t)stride_bytes), false);
 }
@@ -34,7 +34,7 @@ const value *reference_to_place(const lowering *l, const place *p) {
     *reference = (value){
         .kind = VALUE_REFERENCE, .type = p->type, .count = 2, .parts = NEW_ARRAY(l->arena, ir_node *, 2)};
     reference->parts[0] =
-        offset_bytes ? step(l, p->address, ir_int(l->b, WEFT_INT32, 1), 2, offset_bytes) : p->address;
+        offset_bytes ? address_step(l, p->address, ir_int(l->b, WEFT_INT32, 1), 2, offset_bytes) : p->address;
     reference->parts[1] = p->grad_delta;
     return reference;
 }
@@ -69,7 +69,6 @@ static const place *spilled(lowering *l, int variable, spill_list *spills) {
 
 const value *pass_by_reference(lowering *l, const weft_function *f, int position, const argument *given,
                                spill_list *spills) {
-
     if (f->is_builtin && (!is_assignable(given) || given->written->kind != AST_NAME))
         return reference_to_stack(l, given->value);
     expect_assignable(l, given, f->parameters[position].name);
@@ -85,7 +84,7 @@ const value *pass_by_reference(lowering *l, const weft_function *f, int position
         shift = ir_select(l->b, c->when, ir_int(l->b, WEFT_INT32, c->shift), shift);
         extent = max_i64(extent, c->shift + 1);
     }
-    if (extent) p.address = step(l, p.address, shift, extent, scalar_bytes(p.type->scalar));
+    if (extent) p.address = address_step(l, p.address, shift, extent, scalar_bytes(p.type->scalar));
     return reference_to_place(l, &p);
 }
 
@@ -115,76 +114,6 @@ void find_addressed_variables(lowering *l) {
 const value *lower_address_of(lowering *l, call *c) {
     const place *p = c->arguments.count == 1 ? c->arguments.items[0].place : NULL;
     return p && !p->root ? value_scalar(l, reference_to_place(l, p)->parts[0]) : NULL;
-}
-
-// ---- Arrays
-
-// A dense array, or NULL if `shape` and `dtype` do not describe one.
-static value *dense_array(const lowering *l, const value *shape, const value *dtype) {
-    bool is_tuple = shape->kind == VALUE_TUPLE, is_vector = value_has_kind(shape, WEFT_TYPE_VECTOR);
-    int ndim = is_tuple || is_vector ? shape->count : 1;
-    if (!value_is(dtype, WEFT_VALUE_TYPE)) return NULL;
-    value *array = value_new(l, weft_type_array(dtype->known.type, ndim));
-    ir_node *stride = ir_int(l->b, WEFT_INT64, (int64_t)dtype->known.type->size_bytes);
-    for (int d = ndim - 1; d >= 0; d--) {
-        const value *extent = is_tuple    ? shape->items[d]
-                              : is_vector ? value_scalar(l, shape->parts[d])
-                                          : shape;
-        if (!value_is_integer(extent)) return NULL;
-        array->parts[array_extent_leaf(d)] = value_convert(l, extent, WEFT_INT64);
-        array->parts[array_stride_leaf(d)] = stride;
-        stride = ir_binary(l->b, IR_MUL, stride, array->parts[array_extent_leaf(d)]);
-    }
-    array->parts[ARRAY_GRAD_DELTA] = no_grad(l);
-    return array;
-}
-
-const value *lower_array(lowering *l, call *c) {
-    const value *args[3];
-    if (!call_bind(c, "ptr,shape,dtype", args) || !args[0] || !args[1] || !args[2]) return NULL;
-    value *array = dense_array(l, args[1], args[2]);
-    if (array)
-        array->parts[ARRAY_ADDRESS] =
-            value_expect(l, args[0], weft_type_scalar(WEFT_UINT64), "ptr")->parts[0];
-    return array;
-}
-
-static void zero_element(lowering *l, const weft_type *type, ir_node *start, ir_node *index, int64_t count) {
-    place p = place_in_memory(type, step(l, start, index, count, type->size_bytes), no_grad(l));
-    place_write(l, &p, value_zero(l, type));
-}
-
-const value *lower_zeros(lowering *l, call *c) {
-    enum { MOST_UNROLLED_LEAVES = 256 };
-    const value *args[2];
-    if (!call_bind(c, "shape,dtype", args) || !args[0]) return NULL;
-    value *array = dense_array(l, args[0], args[1] ? args[1] : value_type(l, weft_type_scalar(WEFT_FLOAT32)));
-    if (!array) return NULL;
-    const weft_type *type = array->type->element;
-    int64_t count = 1;
-    for (int d = 0; d < array->type->ndim; d++) {
-        const ir_node *extent = array->parts[array_extent_leaf(d)];
-        if (!ir_is_const(extent) || (int64_t)extent->imm < 0)
-            lower_fail(l, WEFT_COMPILE_ERROR,
-                       "expected constants that are not negative as the shape of a local array");
-        count = min_i64(count * min_i64((int64_t)extent->imm, INT32_MAX), INT32_MAX);
-    }
-    ir_builder *b = l->b;
-    ir_node *start = array->parts[ARRAY_ADDRESS] = ir_stack(b, (size_t)count * type->size_bytes);
-    if (count * type_leaf_count(type) <= MOST_UNROLLED_LEAVES) {
-        for (int64_t i = 0; type_leaf_count(type) && i < count; i++)
-            zero_element(l, type, start, ir_int(b, WEFT_INT32, i), count);
-        return array;
-    }
-    ir_block *body = ir_open(b, true);
-    ir_node *index = ir_loop_param(b, body, ir_int(b, WEFT_INT32, 0));
-    zero_element(l, type, start, index, count);
-    ir_node *next = ir_binary(b, IR_ADD, index, ir_int(b, WEFT_INT32, 1)),
-            *goes_on = ir_binary(b, IR_LT, next, ir_int(b, WEFT_INT32, count));
-    ir_yield(b, body, next);
-    ir_close(b);
-    ir_loop(b, body, goes_on);
-    return array;
 }
 
 // ---- wp.cast

@@ -8,11 +8,20 @@ typedef struct token {
     size_t length;
 } token;
 
+// A variable that the snippet declares.
+typedef struct local {
+    const char *name;
+    const weft_type *type; // NULL unless it is one of `wp::`
+    int end;               // the token at which its scope ends
+} local;
+
 typedef struct rewriter {
     const lowering *l;
     snippet *snippet;
     LIST(token) tokens; // the last is empty
     LIST(const weft_type *) types;
+    LIST(local) locals;
+    bool has_assembly; // which may write to its operands
     text declarations, body;
 } rewriter;
 
@@ -63,7 +72,7 @@ static const char *token_text(const rewriter *r, int i) {
 
 // The token that closes the bracket at `i`.
 static int closer(const rewriter *r, int i) {
-    static const char brackets[] = "()[]<>";
+    static const char brackets[] = "()[]<>{}";
     const char *pair = token_at(r, i).length == 1 ? strchr(brackets, *token_at(r, i).start) : NULL;
     for (int depth = 0; pair && i < r->tokens.count; i++) {
         if (token_at(r, i).length == 1)
@@ -87,14 +96,33 @@ static bool is_identifier(const char *name) {
     return !*name;
 }
 
+// A field keeps its name, unless C or CUDA reserves that.
+static const char *field_name(const rewriter *r, const weft_type *type, int field) {
+    static const char reserved[] = " NULL asm auto bool case catch char const constexpr default delete do "
+                                   "double enum explicit export extern false "
+                                   "float friend goto inline int linux long mutable namespace new nullptr "
+                                   "operator private protected public register "
+                                   "restrict short signed sizeof static struct switch template this throw "
+                                   "true typedef typename typeof union "
+                                   "unix unsigned using virtual void volatile ";
+    const char *name = type->fields[field].name;
+    bool is_free = is_identifier(name) && !strstr(reserved, arena_format(r->l->arena, " %s ", name));
+    return is_free ? name : arena_format(r->l->arena, "weft_field%d", field);
+}
+
+// C has no 16-bit floats. A struct of their bits makes arithmetic on them an error, not that of integers.
+static const char *c_value(weft_scalar scalar) {
+    return scalar_is_half(scalar) ? "weft_half" : c_scalar(scalar);
+}
+
 static const char *c_type(rewriter *r, const weft_type *type) {
     arena *a = r->l->arena;
-    if (type->kind == WEFT_TYPE_SCALAR) return c_scalar(type->scalar);
+    if (type->kind == WEFT_TYPE_SCALAR) return c_value(type->scalar);
     for (int i = 0; i < r->types.count; i++) {
         if (r->types.items[i] == type) return arena_format(a, "WEFT_OWN(type%d)", i);
     }
     text members = {.arena = a};
-    const char *scalar = c_scalar(type->scalar);
+    const char *scalar = c_value(type->scalar);
     if (type->kind == WEFT_TYPE_ARRAY)
         text_printf(&members, "%s *data, *grad; int shape[4], strides[4]; uint16_t ndim, flags;",
                     c_type(r, type->element));
@@ -105,9 +133,7 @@ static const char *c_type(rewriter *r, const weft_type *type) {
     else if (type->kind != WEFT_TYPE_STRUCT)
         text_printf(&members, "%s c[%d]; WEFT_INDEXED(c)", scalar, type->rows);
     for (int i = 0; i < type->field_count; i++) {
-        const char *name =
-            is_identifier(type->fields[i].name) ? type->fields[i].name : arena_format(a, "field%d", i);
-        text_printf(&members, "%s %s; ", c_type(r, type->fields[i].type), name);
+        text_printf(&members, "%s %s; ", c_type(r, type->fields[i].type), field_name(r, type, i));
     }
     text_printf(&r->declarations, "typedef struct WEFT_OWN(tag%d) { %s } WEFT_OWN(type%d);\n", r->types.count,
                 members.length ? members.chars : "char unused;", r->types.count);
@@ -143,29 +169,86 @@ static const weft_type *read_type(const rewriter *r, int *i) {
 
 static void rewrite(rewriter *r, int first, int end);
 
-// Anything but reading an element or the layout may be a write.
-static bool may_write(const rewriter *r, int i) {
-    if (is_any(r, i + 1, ". ") && is_any(r, i + 2, "shape strides ndim ")) return false;
-    int end = is_any(r, i + 1, ". ") && is_any(r, i + 2, "data ") ? i + 3 : i + 1;
-    if (!is_any(r, end, "[ ")) return true;
-    while (is_any(r, end, "[ . ")) end = is_any(r, end, "[ ") ? closer(r, end) + 1 : end + 2;
-    while (is_any(r, i - 1, "( ") && is_any(r, end, ") ")) i--, end++;
-    return is_any(r, i - 1, "& ++ -- ") || is_any(r, i - 3, "& ") ||
+// Whether what is written from token `first` to before `end` may be assigned to.
+static bool is_target(const rewriter *r, int first, int end) {
+    while (is_any(r, first - 1, "( ") && is_any(r, end, ") ")) first--, end++;
+    bool binds_reference = is_any(r, first - 1, "= ") && is_any(r, first - 3, "& ");
+    return binds_reference || is_any(r, first - 1, "& ++ -- ") ||
            is_any(r, end, "= += -= *= /= %= &= |= ^= <<= >>= ++ -- ");
 }
 
-static bool rewrite_parameter(rewriter *r, int i) {
+// Writes the subscripts and members after a name of a known type, with the members that C needs where C++ has
+// operators. Moves `*i` to their last token, and tells whether they may write to an array.
+static bool rewrite_path(rewriter *r, int *i, const weft_type *type) {
+    int first = *i;
+    bool in_array = false;
+    for (;;) {
+        int next = *i + 1, field = 0;
+        bool is_array = type->kind == WEFT_TYPE_ARRAY, has_member = is_any(r, next, ". ");
+        while (has_member && field < type->field_count &&
+               !same_text(type->fields[field].name, token_text(r, next + 1)))
+            field++;
+        if (has_member && field < type->field_count) {
+            text_printf(&r->body, ".%s", field_name(r, type, field));
+            type = type->fields[field].type;
+            *i += 2;
+        } else if (is_array && (!has_member || is_any(r, next + 1, "data "))) {
+            text_put(&r->body, ".data");
+            *i += has_member ? 2 : 0;
+            if (!is_any(r, *i + 1, "[ ")) return true;
+            int end = closer(r, *i + 1);
+            rewrite(r, *i + 1, end + 1);
+            *i = end;
+            type = type->element;
+            in_array = true;
+        } else if (is_array) {
+            return !is_any(r, next + 1, "shape strides ndim ");
+        } else {
+            break;
+        }
+    }
+    if (is_any(r, *i + 1, "[ ") && type_is_composite(type) && type->kind != WEFT_TYPE_QUATERNION)
+        text_put(&r->body, type->kind == WEFT_TYPE_MATRIX ? ".data" : ".c");
+    int end = *i + 1;
+    while (is_any(r, end, "[ . ")) end = is_any(r, end, "[ ") ? closer(r, end) + 1 : end + 2;
+    bool may_decay = is_any(r, end - 2, ". ") && is_any(r, end - 1, "c data "); // to a pointer
+    return type->array_count || (in_array && (may_decay || is_target(r, first, end)));
+}
+
+// The end of the scope of what is declared at token `i`.
+static int scope_end(const rewriter *r, int i) {
+    while (i < r->tokens.count && !is_any(r, i, ") } ")) i = (is_any(r, i, "( { ") ? closer(r, i) : i) + 1;
+    if (!is_any(r, i, ") ")) return i;
+    // In the head of a loop.
+    while (i < r->tokens.count && !is_any(r, i, "; { ")) i = (is_any(r, i, "( ") ? closer(r, i) : i) + 1;
+    return is_any(r, i, "{ ") ? closer(r, i) : i;
+}
+
+static void declare(rewriter *r, int i, const weft_type *type) {
+    PUSH(r->l->arena, r->locals, ((local){token_text(r, i), type, scope_end(r, i)}));
+}
+
+// A parameter, or a variable that may hide one. Moves `*i` to the last token that it has written.
+static bool rewrite_name(rewriter *r, int *i) {
+    if (!is_word_character(*token_at(r, *i).start) || is_any(r, *i - 1, ". -> :: ")) return false;
+    const char *name = token_text(r, *i);
+    bool is_declared =
+        is_any(r, *i - 1,
+               "auto bool char double float int long short size_t unsigned int8_t uint8_t int16_t "
+               "uint16_t int32_t uint32_t int64_t uint64_t ");
+    if (is_declared && is_any(r, *i + 1, "= ; , [ ")) declare(r, *i, NULL);
+    for (int k = r->locals.count - 1; k >= 0; k--) {
+        local known = r->locals.items[k];
+        if (*i > known.end || !same_text(known.name, name)) continue;
+        text_put(&r->body, name);
+        if (known.type) rewrite_path(r, i, known.type);
+        return true;
+    }
     FOR_EACH(p, r->snippet->parameters) {
-        if (!same_text(p->name, token_text(r, i)) || is_any(r, i - 1, ". -> :: ")) continue;
-        const weft_type *type = p->value->type;
-        bool is_array = type->kind == WEFT_TYPE_ARRAY;
+        if (!same_text(p->name, name)) continue;
         p->is_used = true;
-        p->may_write |= !is_array || may_write(r, i);
-        const char *member = is_array                         ? (is_any(r, i + 1, ". ") ? "" : ".data")
-                             : !is_any(r, i + 1, "[ ")        ? ""
-                             : type->kind == WEFT_TYPE_MATRIX ? ".data"
-                                                              : ".c";
-        text_printf(&r->body, "(*weft_parameter%d)%s", (int)(p - r->snippet->parameters.items), member);
+        text_printf(&r->body, "(*weft_parameter%d)", (int)(p - r->snippet->parameters.items));
+        p->may_write |= rewrite_path(r, i, p->value->type) || !p->value->type->array_count || r->has_assembly;
         return true;
     }
     return false;
@@ -188,7 +271,12 @@ static int rewrite_type(rewriter *r, int i) {
     bool is_declaration = is_word_character(*token_at(r, i - 1).start) && !is_any(r, i - 1, "return else ");
     const weft_type *type = is_any(r, i, "wp ") ? read_type(r, &i) : NULL;
     const char *name = type ? c_type(r, type) : token_text(r, i);
-    if (is_declaration || !is_any(r, i + 1, "( ") || is_any(r, i + 2, "* ")) {
+    if (type && is_word_character(*token_at(r, i + 1).start) && is_any(r, i + 2, "= ; , ( ")) {
+        declare(r, ++i, type);
+        text_printf(&r->body, "%s %s", name, token_text(r, i));
+        if (!is_any(r, i + 1, "( ")) return i;
+        text_put(&r->body, " = ");
+    } else if (is_declaration || !is_any(r, i + 1, "( ") || is_any(r, i + 2, "* ")) {
         text_put(&r->body, name);
         return i;
     }
@@ -212,9 +300,9 @@ static void rewrite(rewriter *r, int first, int end) {
     for (int i = first; i < end; i++) {
         token t = token_at(r, i), last = i ? token_at(r, i - 1) : (token){r->snippet->text, 0};
         text_add(&r->body, last.start + last.length, (size_t)(t.start - last.start) - last.length);
-        r->snippet->casts_pointers |=
-            (is_any(r, i, "* ") && is_any(r, i + 1, ") > ")) || is_any(r, i, "asm __asm__ ");
-        if (rewrite_parameter(r, i)) continue;
+        r->has_assembly |= is_any(r, i, "asm __asm__ ");
+        r->snippet->casts_pointers |= (is_any(r, i, "* ") && is_any(r, i + 1, ") > ")) || r->has_assembly;
+        if (rewrite_name(r, &i)) continue;
         if (is_any(r, i, "static_cast reinterpret_cast const_cast ") && is_any(r, i + 1, "< ")) {
             r->snippet->casts_pointers |= is_any(r, closer(r, i + 1) - 1, "* ");
             i = rewrite_cast(r, i);
@@ -222,6 +310,8 @@ static void rewrite(rewriter *r, int first, int end) {
                        ? is_any(r, i + 1, ":: ")
                        : is_any(r, i, "float double int int32_t uint32_t int64_t uint64_t ")) {
             i = rewrite_type(r, i);
+        } else if (is_any(r, i, "auto ")) {
+            text_put(&r->body, "WEFT_AUTO"); // in C, `auto x` is an int
         } else {
             text_add(&r->body, t.start, t.length);
         }
@@ -285,9 +375,10 @@ const char *snippet_code(const lowering *l, snippet *s) {
     const char *result = s->result ? c_type(&r, s->result) : "void";
     text_put(&w.parameters, text_chars(&w.results));
     text *out = &r.declarations;
-    text_printf(out,
-                "WEFT_INLINE %s WEFT_OWN(snippet)(%s) {\n#line 1 \"snippet\"\n%s\n#line 1 \"kernel\"\n}\n",
-                result, text_after_comma(&inner), text_chars(&r.body));
+    text_printf(
+        out, "WEFT_INLINE %s WEFT_OWN(snippet)(%s) {\n#line 1 \"snippet of %s\"\n%s\n#line 1 \"kernel\"\n}\n",
+        result, text_after_comma(&inner), is_identifier(s->name) ? s->name : "a function",
+        text_chars(&r.body));
     text_printf(out, "WEFT_INLINE void WEFT_OWN(native)(%s) {\n%s%s WEFT_OWN(snippet)(%s);\n%s}",
                 text_after_comma(&w.parameters), text_chars(&w.before),
                 s->result ? arena_format(a, "%s result =", result) : "", text_after_comma(&passed),

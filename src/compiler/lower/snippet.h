@@ -13,6 +13,7 @@ typedef struct snippet_parameter {
 } snippet_parameter;
 
 typedef struct snippet {
+    const char *name; // of its function
     const char *text;
     LIST(snippet_parameter) parameters;
     const weft_type *result; // optional

@@ -28,6 +28,13 @@ void variable_assign(lowering *l, int number, const value *v) {
         place_write(l, &p, v);
         return;
     }
+    if (notes->local_array || (v->local_shape && !old && number != FLOW_RESULT)) {
+        if (notes->local_array && !value_same_form(notes->local_array, v))
+            fail_retyped(l, number, notes->local_array, v);
+        notes->local_array = local_array_copy(l, notes->local_array, v);
+        return;
+    }
+    if (old && !old->local_shape) v = local_array_view(l, v);
     if (notes->needs_address && v->kind == VALUE_DATA && v->type->kind != WEFT_TYPE_ARRAY) {
         notes->reference = reference_to_stack(l, v);
         return;
@@ -136,7 +143,13 @@ static void lower_return(lowering *l, const ast *node) {
     const weft_type *declared = l->function->result;
     if (declared && declared->kind != WEFT_TYPE_ANY)
         result = value_expect(l, result, declared, "the result, as it is annotated");
-    variable_assign(l, FLOW_RESULT, result);
+    weft_tuple tuple = l->function->result_tuple;
+    const value *fitted = tuple.items ? value_as_tuple(l, result, tuple, true) : result;
+    if (!fitted) {
+        lower_fail(l, WEFT_TYPE_ERROR, "expected %s for the result, as it is annotated, but found %s",
+                   tuple_name(l->arena, tuple), value_describe(l, result));
+    }
+    variable_assign(l, FLOW_RESULT, fitted);
     leave(l, FLOW_RETURNED);
 }
 
@@ -154,8 +167,9 @@ static void lower_assignment(lowering *l, const ast *node) {
 }
 
 static void lower_assert(lowering *l, const ast *node) {
+    const value *condition = lower_expression(l, node->left); // its effects are the same in every mode
     if (!l->unit->debug) return;
-    ir_node *holds = value_truth(l, lower_expression(l, node->left));
+    ir_node *holds = value_truth(l, condition);
     text message = {.arena = l->arena};
     text_put(&message, "assertion failed");
     const char *reason =
@@ -187,7 +201,9 @@ static void lower_statement(lowering *l, const ast *node) {
     case AST_CLASS:
     case AST_IMPORT:
         lower_fail(l, WEFT_COMPILE_ERROR, "expected definitions and imports outside kernel code");
-    default: lower_expression(l, node);
+    default:
+        if (node->kind != AST_UNSUPPORTED || !same_text(ast_source_text(l->arena, node), "..."))
+            lower_expression(l, node);
     }
 }
 
@@ -230,8 +246,8 @@ const value *lower_body(lowering *l, const value *const *arguments) {
     lower_statements(l, &f->def->body);
     if (l->variables[FLOW_RESULT]) return l->variables[FLOW_RESULT];
     l->where = f->def->where;
-    if (f->result && !f->result->is_generic)
+    if (f->result_tuple.items || (f->result && !f->result->is_generic))
         lower_fail(l, WEFT_TYPE_ERROR, "expected '%s' to return %s, but it returns nothing", f->name,
-                   f->result->name);
+                   f->result_tuple.items ? tuple_name(l->arena, f->result_tuple) : f->result->name);
     return value_none(l);
 }

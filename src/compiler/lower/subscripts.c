@@ -167,6 +167,7 @@ static void index_composite(const lowering *l, place *p, const subscript *subscr
                                       columns.first + i % columns.count * columns.step);
     }
     p->leaves = leaves;
+    p->is_slice = rows.is_kept || columns.is_kept;
     p->type =
         checked_type(l, rows.is_kept && columns.is_kept
                             ? weft_type_matrix(type->scalar, size ? rows.count : 0, size ? columns.count : 0)
@@ -218,7 +219,7 @@ bool spread_array_slice(lowering *l, const ast *node, call *out) {
     }
     enum { MOST_SPREAD = 4096 };
     if (bounds[0] < 0 || bounds[1] < 0 || bounds[2] < 1 || (bounds[1] - bounds[0]) / bounds[2] > MOST_SPREAD)
-        lower_fail(l, WEFT_COMPILE_ERROR,
+        lower_fail(l, WEFT_INVALID_ARGUMENT,
                    "expected a slice with an end, constant bounds that are not negative, and at most %d "
                    "elements after *",
                    MOST_SPREAD);

@@ -95,6 +95,18 @@ const value *value_expect(const lowering *l, const value *v, const weft_type *ty
     return v;
 }
 
+const value *value_as_tuple(const lowering *l, const value *v, weft_tuple tuple, bool adopt) {
+    if (v->kind != VALUE_TUPLE || v->count != tuple.count) return NULL;
+    value *fitted = value_tuple(l, v->count);
+    for (int i = 0; i < v->count; i++) {
+        const weft_type *type = tuple.items[i];
+        const value *item = fitted->items[i] =
+            adopt && type->kind == WEFT_TYPE_SCALAR ? value_adopt(l, v->items[i], type->scalar) : v->items[i];
+        if (type->kind != WEFT_TYPE_ANY && !weft_type_matches(type, item->type)) return NULL;
+    }
+    return fitted;
+}
+
 ir_node *value_truth(const lowering *l, const value *v) {
     if (!value_has_kind(v, WEFT_TYPE_SCALAR) && !value_has_kind(v, WEFT_TYPE_ARRAY)) {
         lower_fail(l, WEFT_TYPE_ERROR, "expected a bool, a number or an array as a condition, but found %s",
@@ -113,6 +125,10 @@ static bool same_meta(const weft_value *a, const weft_value *b) {
 
 bool value_same_form(const value *a, const value *b) {
     if (a->kind != b->kind || a->type != b->type || a->count != b->count) return false;
+    if (!a->local_shape != !b->local_shape) return false;
+    for (int d = 0; a->local_shape && d < a->type->ndim; d++) {
+        if (a->local_shape[d] != b->local_shape[d]) return false;
+    }
     for (int i = 0; a->items && i < a->count; i++) {
         if (!value_same_form(a->items[i], b->items[i])) return false;
     }
@@ -131,7 +147,8 @@ void value_flatten(const lowering *l, const value *v, ir_list *out) {
 static const value *rebuild(const lowering *l, const value *model, ir_node ***nodes, bool floats_only) {
     if (model->kind == VALUE_META) return model;
     value *v = NEW(l->arena, value);
-    *v = (value){.kind = model->kind, .type = model->type, .count = model->count};
+    *v = (value){
+        .kind = model->kind, .type = model->type, .count = model->count, .local_shape = model->local_shape};
     if (model->items)
         v->items = NEW_ARRAY(l->arena, const value *, v->count);
     else

@@ -23,7 +23,9 @@ typedef enum ast_kind {
     AST_AND,         // left, right
     AST_OR,          // left, right
     AST_CONDITIONAL, // left if extra else right
-    AST_UNSUPPORTED, // text says what it is; items are the names that it may bind
+    AST_UNSUPPORTED, // text says what it is; items are the names that it may bind. For a dict whose keys are
+                     // all
+    // strings, extra is an AST_TUPLE of AST_KEYWORD.
 
     AST_ASSIGN,    // left = right
     AST_AUGMENTED, // left text= right
@@ -38,7 +40,7 @@ typedef enum ast_kind {
     AST_ASSERT,    // left, right
     AST_DEF,       // @otherwise def text(items) -> extra: body
     AST_PARAMETER, // text: extra = right
-    AST_CLASS,     // @otherwise class text: body
+    AST_CLASS,     // @otherwise class text(left, ...): body, where left is optional
     AST_IMPORT,    // import text as left; or, with right, from text import right as left
 } ast_kind;
 

@@ -178,6 +178,20 @@ static ast *parse_element(parser *p) {
     return parser_unsupported(p, start, "a comprehension");
 }
 
+// The entries of a dict, or NULL at the first that does not have a plain string as its key.
+static ast *parse_entries(parser *p) {
+    ast *entries = parser_node(p, AST_TUPLE, p->next.where);
+    while (p->next.kind == TOKEN_STRING) {
+        span start = p->next.where;
+        const char *key = parse_strings(p)->literal.text;
+        if (!key || !parser_accept(p, ":")) return NULL;
+        ast *entry = joined(p, AST_KEYWORD, start, key, parse_element(p), NULL);
+        PUSH(p->arena, entries->items, entry);
+        if (!parser_accept(p, ",")) break;
+    }
+    return at_closing(p) ? entries : NULL;
+}
+
 static ast *parse_atom(parser *p) {
     span start = p->next.where;
     if (p->next.kind == TOKEN_NUMBER) return parse_number(p);
@@ -190,9 +204,12 @@ static ast *parse_atom(parser *p) {
     }
     if (parser_at(p, "[") || parser_at(p, "{")) {
         bool is_list = *token_chars(parser_advance(p)) == '[';
+        ast *entries = is_list ? NULL : parse_entries(p);
         skip_bracketed(p);
         parser_expect(p, is_list ? "]" : "}");
-        return parser_unsupported(p, start, is_list ? "a list" : "a dict or a set");
+        ast *node = parser_unsupported(p, start, is_list ? "a list" : "a dict or a set");
+        node->extra = entries;
+        return node;
     }
     if (parser_accept(p, "...")) return parser_unsupported(p, start, "an ellipsis");
     if (parser_at(p, "None") || parser_at(p, "True") || parser_at(p, "False")) {

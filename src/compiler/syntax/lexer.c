@@ -159,8 +159,34 @@ token lexer_next(lexer *lx) {
     return token_from(lx, kind, start);
 }
 
-bool token_string_value(token t, text *out) {
+static void put_utf8(text *out, uint32_t code) {
+    int more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+    char bytes[4] = {(char)((more ? 0xFF80u >> more : 0) | code >> 6 * more)};
+    for (int i = 1; i <= more; i++) bytes[i] = (char)(0x80 | (code >> 6 * (more - i) & 0x3F));
+    text_add(out, bytes, (size_t)more + 1);
+}
+
+// Reads what follows a backslash, and gives its length; 0 if the backslash stands for itself.
+static size_t read_escape(const char *s, text *out) {
     static const char escapes[] = "n\nt\tr\r\\\\''\"\"a\ab\bf\fv\v";
+    for (const char *escape = escapes; *escape; escape += 2) {
+        if (*escape != *s) continue;
+        text_add(out, escape + 1, 1);
+        return 1;
+    }
+    bool is_hex = *s == 'x' || *s == 'u' || *s == 'U';
+    size_t most = *s == 'x' ? 2 : *s == 'u' ? 4 : *s == 'U' ? 8 : 3;
+    size_t length = strspn(s + is_hex, is_hex ? "0123456789abcdefABCDEF" : "01234567");
+    if (length < (is_hex ? most : 1)) return *s == '\n';
+    char digits[9] = {0};
+    memcpy(digits, s + is_hex, length < most ? length : most);
+    unsigned long code = strtoul(digits, NULL, is_hex ? 16 : 8);
+    if (code > 0x10FFFF) return 0;
+    put_utf8(out, (uint32_t)code);
+    return is_hex + strlen(digits);
+}
+
+bool token_string_value(token t, text *out) {
     const char *s = token_chars(t), *end = s + t.where.length;
     bool raw = false, plain = true;
     for (; !is_quote(*s); s++) {
@@ -169,12 +195,9 @@ bool token_string_value(token t, text *out) {
     }
     int quotes = end - s >= 6 && s[1] == *s && s[2] == *s ? 3 : 1;
     for (s += quotes, end -= quotes; s < end; s++) {
-        const char *escape = escapes;
-        while (*escape && *escape != s[1]) escape += 2;
-        if (*s != '\\' || raw || (!*escape && s[1] != '\n'))
-            text_add(out, s, 1);
-        else if (*++s != '\n')
-            text_add(out, escape + 1, 1);
+        size_t escaped = *s == '\\' && !raw ? read_escape(s + 1, out) : 0;
+        if (!escaped) text_add(out, s, 1);
+        s += escaped;
     }
     return plain;
 }

@@ -205,6 +205,7 @@ static ast *parse_definition(parser *p) {
     node->kind = is_class ? AST_CLASS : AST_DEF;
     node->otherwise = decorators;
     if (is_class) {
+        if (parser_accept(p, "(") && p->next.kind == TOKEN_NAME) node->left = parse_expression(p);
         while (p->next.kind >= TOKEN_NAME && (p->lexer.bracket_count || !parser_at(p, ":")))
             parser_advance(p);
     } else {

@@ -1,0 +1,114 @@
+"""Functions as arguments, tuples, overloaded operators, and calls from Python."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pytest
+from support import results
+
+import weft as wp
+
+
+@wp.func
+def square(x: float):
+    return x * x
+
+
+@wp.func
+def square(x: int):  # noqa: F811
+    return -x * x
+
+
+@wp.func
+def twice(f: wp.Function, x: Any):
+    return f(f(x))
+
+
+@wp.func
+def pass_on(x: float, f: Callable[[float], float] = square):
+    return twice(f, x)
+
+
+def test_functions_as_arguments(device):
+    @wp.kernel
+    def k(out: wp.array[float], x: float):
+        chosen = wp.sqrt
+        out[0], out[1], out[2] = pass_on(x), pass_on(16.0, chosen), float(twice(square, 2))
+        out[3] = np.floor(x + 0.5)
+        ...
+
+    assert results(k, 4, 3.0) == [81, 2, -16, 3]
+    assert pass_on(3.0) == 81
+
+
+@wp.func
+def weigh(pair: tuple[float, int]) -> tuple[wp.float64, int]:
+    return 0.1, int(pair[0]) * pair[1]
+
+
+@wp.func
+def weigh(pair: tuple[int, int]) -> tuple[int, ...]:  # noqa: F811
+    return pair[1], pair[0], 0
+
+
+def test_tuples_as_parameters_and_results(device):
+    @wp.kernel
+    def k(out: wp.array[wp.float64], x: float):
+        out[0], n = weigh((x, 4))
+        out[1] = wp.float64(weigh((1, n))[0])
+
+    assert results(k, 2, 2.0, dtype=wp.float64) == [0.1, 8]
+    assert (weigh((2.0, 4)), weigh((2, 4))) == ((0.1, 8), (4, 2, 0))
+
+
+@pytest.mark.parametrize("body", ["return x, x", "return x, 1, 2", "return x", "pass"])
+def test_a_result_must_fit_its_tuple(load, body):
+    with pytest.raises(wp.WarpCodegenError, match=r"made0.py:\d:.*expected.* tuple\(float32, int32\)"):
+        load(
+            f"@wp.func\ndef f(x: float) -> tuple[float, int]: {body}\n@wp.kernel\ndef k(): f(1.0)\n"
+        ).k.build()
+
+
+def test_operators(device, load):
+    k = load("""
+        @wp.struct
+        class Inner:
+            x: float
+        @wp.struct
+        class Outer:
+            inner: Inner
+        @wp.func
+        def add(a: float, b: float): return a + b + 100.0
+        @wp.func
+        def add(a: Inner, b: Inner): return Inner(a.x + b.x)
+        @wp.func
+        def add(a: Outer, b: Outer): return Outer(a.inner + b.inner)
+        @wp.func
+        def mul(a: float, b: int): return a * float(b) * 10.0
+        @wp.func
+        def neg(a: Inner): return Inner(-a.x)
+        @wp.func
+        def neg(a: float): return 0.0
+        @wp.kernel
+        def k(out: wp.array[float], x: float, n: int):
+            s = Outer(Inner(x))
+            s += s
+            out[0], out[1], out[2], out[3] = s.inner.x, x * n, (-s.inner).x, float((n + 1) * (2 + 3))
+    """).k
+    assert results(k, 4, 2.0, 3) == [104, 60, -104, 20]
+
+
+def test_calls_from_python():
+    @wp.func
+    def stretch(v: wp.ref[wp.vec2], by: float = 2.0):
+        v *= by
+        return v[0], 7 // int(by)
+
+    v = wp.vec2(1.0, 2.0)
+    assert stretch(v) == (2, 3) and list(v) == [2, 4]
+    assert (square(3), square(x=3.0)) == (-9, 9)
+    with pytest.raises(ZeroDivisionError, match="integer division by zero"):
+        stretch(v, by=0.0)
+    with pytest.raises(TypeError, match=r"'square' cannot take \(vec2f\)"):
+        square(v)

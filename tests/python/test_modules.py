@@ -1,0 +1,130 @@
+"""Modules: their options and hashes, redefinition, reloading, and building ahead."""
+
+import importlib
+import sys
+
+import numpy as np
+import pytest
+from support import random, results
+
+import weft as wp
+
+SOURCE = """
+@wp.func_native("return 2 * x;", "adj_x += 2 * adj_ret;", "return x + x;")
+def twice(x: float) -> float: ...
+@wp.func
+def shifted(x: float):
+    return x + 1.0
+@wp.kernel
+def first(out: wp.array[float], unused: int):
+    out[0] = twice(shifted(out[1]))  # comment
+"""
+
+
+def hash_of(load, text):
+    made = load(text)
+    module = wp.Module("hashed")
+    kernel = wp.Kernel(next(k for k in vars(made).values() if isinstance(k, wp.Kernel)).func, module=module)
+    assert kernel.module is module
+    return module.hash_module()
+
+
+def test_the_hash_follows_every_change_of_meaning(load):
+    changes = [("first", "second"), ("unused: int", "unused: float"), ("out[1]", "out[2]"), ("1.0", "3.0")]
+    changes += [("2 * x", "3 * x"), ("2 * adj", "3 * adj"), ("x + x", "x + x + x")]
+    original = hash_of(load, SOURCE)
+    assert hash_of(load, SOURCE.replace("comment", "remark")) == original
+    assert (
+        len({original, *(hash_of(load, SOURCE.replace(*change)) for change in changes)}) == len(changes) + 1
+    )
+
+
+def test_definitions_keep_their_names_and_documentation():
+    @wp.struct
+    class Pair:
+        """Of two."""
+
+        x: int
+
+    @wp.func(module="elsewhere")
+    def f(x: int):
+        """Of one."""
+
+    @wp.kernel
+    def k():
+        """Of none."""
+
+    assert [(x.__name__, x.__doc__) for x in (Pair, f, k)] == [
+        ("Pair", "Of two."),
+        ("f", "Of one."),
+        ("k", "Of none."),
+    ]
+    assert (f.module, k.module) == (wp.get_module("elsewhere"), wp.get_module(__name__))
+
+
+def test_reloading_reaches_the_kernels_of_other_modules(device, load, tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    text = "import weft as wp\n@wp.func\ndef value():\n    return {}\n"
+    (tmp_path / "lowest.py").write_text(text.format("1.0"))
+    (tmp_path / "middle.py").write_text(text.format("lowest.value() + 100.0") + "import lowest\n")
+    user = load("""
+        import middle
+        @wp.kernel(module="unique")
+        def k(out: wp.array[float]):
+            out[0] = middle.value()
+    """)
+    try:
+        assert results(user.k, 1) == [101]
+        (tmp_path / "lowest.py").write_text("\n" + text.format("20.0"))
+        importlib.reload(user.middle.lowest)
+        assert results(user.k, 1) == [120]
+    finally:
+        del sys.modules["lowest"], sys.modules["middle"]
+
+
+def test_a_kernel_that_is_defined_again_leaves_the_old_one_alone(device):
+    made = []
+    for amount in (1.0, 2.0):
+
+        @wp.kernel
+        def k(out: wp.array[float]):
+            out[0] = wp.static(amount)  # noqa: B023
+
+        made.append(k)
+    assert [results(k, 1) for k in made] == [[1], [2]]
+
+
+def test_force_load_builds_what_it_can_and_names_what_it_cannot(device, load):
+    made = load(f"""
+        @wp.kernel(module="{device} ahead")
+        def broken(): missing()
+        @wp.kernel(module="{device} ahead")
+        def good(out: wp.array[float]): out[0] = 8125.0
+    """)
+    with pytest.raises(KeyError, match=r"made0.py:3:.*'missing'"):
+        wp.force_load(device, [made.good.module])
+    hits = wp.statistics()["cache_hits"]
+    assert results(made.good, 1) == [8125]
+    assert wp.statistics()["cache_hits"] == hits + 1
+
+
+def test_max_unroll_defaults_from_the_configuration(monkeypatch):
+    def body(out: wp.array[float]):
+        for i in range(3):
+            out[i] = 1.0
+
+    for limit in (2, 3):
+        monkeypatch.setattr(wp.config, "max_unroll", limit)
+        assert ("loop" in wp.Kernel(body, module=f"unrolls {limit}").listing("lowered")) == (limit == 2)
+
+
+def test_fast_math_and_block_dim(device):
+    @wp.kernel(fast_math=True, launch_bounds=64)
+    def k(out: wp.array[float], x: wp.array[float]):
+        i = wp.tid()
+        out[i] = wp.sin(x[i]) / wp.exp(x[i]) + float(wp.block_dim())
+
+    x, out = random(70), wp.zeros(70)
+    wp.launch(k, 70, [out, wp.array(x)], block_dim=64)
+    np.testing.assert_allclose(out.numpy(), np.sin(x) / np.exp(x) + (64 if device.is_cuda else 1), atol=1e-4)
