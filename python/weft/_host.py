@@ -89,11 +89,11 @@ def evaluate_annotation(annotation: Any, outer: dict[str, Any], nearby: Mapping[
     return annotation
 
 
-def _in_language(found: Any) -> Any:
-    """Python's functions stand for the builtin of their name, as `abs`, `math.sin` and `np.sin` do."""
+def _in_language(found: Any, spelled: str = "") -> Any:
+    """Python's functions stand for the builtin of their name, as `abs`, `math.sin` and `np.abs` do."""
     is_function = callable(found) and not isinstance(found, type | _core.Function)
     if is_function or found is range or found is reversed or found is type:
-        builtin = language_object(str(getattr(found, "__name__", "")))
+        builtin = language_object(str(getattr(found, "__name__", ""))) or language_object(spelled)
         return builtin if isinstance(builtin, Builtin) else found
     return found
 
@@ -126,9 +126,9 @@ class Scope:
                 values[name] = cell.cell_contents
         return values
 
-    def _answer(self, found: Any) -> Any:
+    def _answer(self, found: Any, spelled: str = "") -> Any:
         self.on_use(found)
-        return _in_language(found)
+        return _in_language(found, spelled)
 
     def lookup(self, name: str) -> Any:
         if name in self.cells:
@@ -136,7 +136,7 @@ class Scope:
         return self._answer(self.globals.get(name, NotImplemented))
 
     def attribute(self, base: Any, name: str) -> Any:
-        return self._answer(getattr(base, name, NotImplemented))
+        return self._answer(getattr(base, name, NotImplemented), name)
 
     def evaluate(self, expression: str, variables: dict[str, Any]) -> Any:
         variables = {name: _Variable(v) if isinstance(v, _core.Type) else v for name, v in variables.items()}

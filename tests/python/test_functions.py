@@ -35,7 +35,7 @@ def test_functions_as_arguments(device):
     def k(out: wp.array[float], x: float):
         chosen = wp.sqrt
         out[0], out[1], out[2] = pass_on(x), pass_on(16.0, chosen), float(twice(square, 2))
-        out[3] = np.floor(x + 0.5)
+        out[3] = np.floor(np.abs(-x - 0.5))
         ...
 
     assert results(k, 4, 3.0) == [81, 2, -16, 3]
@@ -95,8 +95,11 @@ def test_operators(device, load):
             s = Outer(Inner(x))
             s += s
             out[0], out[1], out[2], out[3] = s.inner.x, x * n, (-s.inner).x, float((n + 1) * (2 + 3))
+            v = wp.vec2(x)
+            v[0] += x
+            out[4] = v[0]
     """).k
-    assert results(k, 4, 2.0, 3) == [104, 60, -104, 20]
+    assert results(k, 5, 2.0, 3) == [104, 60, -104, 20, 4]
 
 
 def test_calls_from_python():

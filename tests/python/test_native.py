@@ -49,6 +49,7 @@ def make_bag():
         ),
         ("wp::vec3 a(x, 2, 3); wp::vec_t<2, float> b = wp::vec2(a[2], v[0]); return a[0] + b[0];", 1.5),
         ("return bag.values[i][1] + bag.values.data[0][0] + bag.values.shape[0] + bag.frame.data[1][0];", 13),
+        ("return wp::max(wp::floor(x), -9.0f) + bag.values.shape.dims[0];", 1),
         ('/* x( */ const char *s = "i) %d"; WP_TILE_SYNC(); return s[0] + bag.default; // }', 114),
     ],
 )
@@ -83,6 +84,18 @@ def test_writes_are_seen_and_values_are_copied(device):
         out[2], out[3], out[4], out[5], out[6] = out[0], bag.values[1][0], x, local, r
 
     assert results(k, 7, make_bag()) == [2, 6, 2, 7, 7, 5, 6]
+
+
+def test_two_references_to_one_variable_alias(device):
+    @wp.func_native("a[1] += 1; b *= 2;")
+    def both(a: wp.ref[wp.vec2], b: wp.ref[float]): ...
+
+    @wp.kernel
+    def k(out: wp.array[float], v: wp.vec2):
+        both(v, v.y)
+        out[0] = v.y
+
+    assert results(k, 1, (0, 3)) == [8]
 
 
 def test_only_a_write_needs_a_writable_array(cpu):

@@ -43,6 +43,12 @@ typedef struct compilation {
 
 typedef struct loop_scope loop_scope;
 
+typedef struct change {
+    int variable;
+    const value *before, *after;
+} change;
+typedef LIST(change) change_list;
+
 // One function that is being lowered.
 typedef struct lowering lowering;
 struct lowering {
@@ -57,6 +63,8 @@ struct lowering {
     name_map variable_numbers; // each is its index plus one
     LIST(const char *) variable_names;
     const value **variables;      // NULL until assigned, and for those in memory
+    change_list journal;          // of all changes to them, so that a branch costs only as much as it changes
+    LIST(int) changed_by_calls;   // the variables that loops must carry, though they do not assign them
     struct variable_notes *notes; // for each variable
     const weft_function *rule_of; // the function that this one is a hand-written rule for
     int adjoint_count;  // in a hand-written gradient: the parameters that have a variable for their adjoint
@@ -70,7 +78,6 @@ typedef struct variable_notes {
     bool needs_address;       // it lives on the stack
     const value *reference;   // where it lives, if that is in memory
     const value *local_array; // the one that it owns
-    bool is_changed_by_calls; // so loops must carry it
 } variable_notes;
 
 typedef struct place place;
@@ -185,6 +192,14 @@ const value *lower_find_function(lowering *l, const char *name);
 const value *lower_meta_attribute(lowering *l, const value *base, const char *name);
 const value *lower_static(lowering *l, const ast *node);
 
+// ---- journal.c
+
+// Rebinds a variable, with no check.
+void variable_set(lowering *l, int number, const value *v);
+// One change for each variable that has been set since the journal had the length `mark`, in their order.
+change_list changes_since(const lowering *l, int mark);
+void undo_changes(lowering *l, int mark);
+
 // ---- expressions.c
 
 const value *lower_expression(lowering *l, const ast *node);
@@ -290,7 +305,8 @@ void variable_assign(lowering *l, int number, const value *v);
 typedef struct branch {
     ir_node *condition;
     ir_block *then_block;
-    const value **before, **after_then;
+    int mark; // the length of the journal at its start
+    change_list in_then;
 } branch;
 
 branch branch_begin(lowering *l, ir_node *condition);

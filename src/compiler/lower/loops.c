@@ -5,24 +5,29 @@
 struct loop_scope {
     loop_scope *outer;
     ir_block *body;
-    const value **on_entry; // for each variable that the loop carries, its value when a trip starts
-    LIST(int) carried;      // those variables, in the order of the block's parameters
+    name_map on_entry; // for each variable that the loop carries, its value when a trip starts
+    LIST(int) carried; // those variables, in the order of the block's parameters
     branch entry_test;
 };
+
+static const value *on_entry(const lowering *l, const loop_scope *loop, int number) {
+    return name_map_get(&loop->on_entry, l->variable_names.items[number]);
+}
 
 static const value *carry(lowering *l, loop_scope *loop, int number, const value *init) {
     ir_list nodes = {0};
     value_flatten(l, init, &nodes);
     FOR_EACH(node, nodes) *node = ir_loop_param(l->b, loop->body, *node);
     PUSH(l->arena, loop->carried, number);
-    loop->on_entry[number] = value_rebuild(l, init, &nodes.items);
-    return loop->on_entry[number];
+    const value *carried = value_rebuild(l, init, &nodes.items);
+    name_map_set(l->arena, &loop->on_entry, l->variable_names.items[number], (void *)carried);
+    return carried;
 }
 
 // A variable that is first assigned inside loops gets its type only then, so it is carried from then on.
 static const value *value_on_entry(lowering *l, loop_scope *loop, int number, const value *model) {
     if (!loop) return value_zero_like(l, model);
-    if (loop->on_entry[number]) return loop->on_entry[number];
+    if (on_entry(l, loop, number)) return on_entry(l, loop, number);
     return carry(l, loop, number, value_on_entry(l, loop->outer, number, model));
 }
 
@@ -32,8 +37,8 @@ const value *unassigned_value(lowering *l, int number, const value *model) {
 }
 
 static void carry_variable(lowering *l, int number) {
-    if (l->variables[number] && !l->loop->on_entry[number])
-        l->variables[number] = carry(l, l->loop, number, l->variables[number]);
+    if (l->variables[number] && !on_entry(l, l->loop, number))
+        variable_set(l, number, carry(l, l->loop, number, l->variables[number]));
 }
 
 // Opens a loop that is entered if `condition` holds. It carries `counter`, if there is one, as its first
@@ -41,46 +46,43 @@ static void carry_variable(lowering *l, int number) {
 static void loop_begin(lowering *l, loop_scope *loop, const ast *node, ir_node *condition,
                        ir_node **counter) {
     *loop = (loop_scope){.outer = l->loop, .entry_test = branch_begin(l, condition)};
-    loop->on_entry = NEW_ARRAY(l->arena, const value *, l->variable_names.count);
     loop->body = ir_open(l->b, true);
     if (counter) *counter = ir_loop_param(l->b, loop->body, *counter);
     ast_list assigned = ast_assigned_names(l->arena, &(ast_list){(ast **)&node, 1, 1});
     l->loop = loop;
     FOR_EACH(name, assigned) carry_variable(l, variable_number(l, (*name)->text));
-    for (int i = 0; i < l->variable_names.count; i++) {
-        if (l->notes[i].is_changed_by_calls) carry_variable(l, i);
-    }
+    FOR_EACH(number, l->changed_by_calls) carry_variable(l, *number);
 }
 
 // `break` and `continue` end here; a `return` goes on outward.
 static void after_loop(lowering *l) {
-    l->variables[FLOW_SKIP] = l->variables[FLOW_STOP] = l->variables[FLOW_RETURNED];
+    for (int i = FLOW_SKIP; i < FLOW_RETURNED; i++) variable_set(l, i, l->variables[FLOW_RETURNED]);
 }
 
 // Only lowering a call shows that it changes a variable. The loop is then dropped, to be lowered again.
-static bool has_missed_changes(lowering *l, const loop_scope *loop) {
-    const value **before = loop->entry_test.before;
-    bool missed = false;
-    for (int i = FLOW_VARIABLE_COUNT; i < l->variable_names.count; i++) {
-        if (!before[i] || l->variables[i] == before[i] || loop->on_entry[i]) continue;
-        missed = l->notes[i].is_changed_by_calls = true;
+static bool has_missed_changes(lowering *l, const loop_scope *loop, const change_list *changes) {
+    int known = l->changed_by_calls.count;
+    FOR_EACH(c, *changes) {
+        if (c->variable >= FLOW_VARIABLE_COUNT && c->before && c->after != c->before &&
+            !on_entry(l, loop, c->variable))
+            PUSH(l->arena, l->changed_by_calls, c->variable);
     }
-    if (!missed) return false;
+    if (l->changed_by_calls.count == known) return false;
     ir_close(l->b);
     ir_close(l->b);
-    l->variables = before;
+    undo_changes(l, loop->entry_test.mark);
     l->loop = loop->outer;
     return true;
 }
 
 // False if the loop must be lowered again.
 static bool loop_end(lowering *l, loop_scope *loop, ir_node *goes_on, ir_node *next_counter) {
-    if (has_missed_changes(l, loop)) return false;
-    const value **before = loop->entry_test.before;
-    for (int i = FLOW_RETURNED; i < l->variable_names.count; i++) {
-        bool is_unchanged =
-            l->variables[i] == before[i] || (i == FLOW_RETURNED && ir_is_int(flow_get(l, i), 0));
-        if (is_unchanged || loop->on_entry[i]) continue;
+    change_list changes = changes_since(l, loop->entry_test.mark);
+    if (has_missed_changes(l, loop, &changes)) return false;
+    FOR_EACH(c, changes) {
+        int i = c->variable;
+        bool is_unchanged = c->after == c->before || (i == FLOW_RETURNED && ir_is_int(flow_get(l, i), 0));
+        if (i < FLOW_RETURNED || is_unchanged || on_entry(l, loop, i)) continue;
         if (i < FLOW_VARIABLE_COUNT)
             carry(l, loop, i, value_zero_like(l, l->variables[i]));
         else
@@ -89,18 +91,19 @@ static bool loop_end(lowering *l, loop_scope *loop, ir_node *goes_on, ir_node *n
     if (next_counter) ir_yield(l->b, loop->body, next_counter);
     FOR_EACH(number, loop->carried) {
         const value *next = l->variables[*number];
-        l->variables[*number] = loop->on_entry[*number];
+        variable_set(l, *number, on_entry(l, loop, *number));
         variable_assign(l, *number, next);
-        if (!value_same_form(loop->on_entry[*number], l->variables[*number])) {
+        if (!value_same_form(on_entry(l, loop, *number), l->variables[*number])) {
             lower_fail(l, WEFT_COMPILE_ERROR, "expected '%s' to stay %s throughout this runtime loop",
-                       l->variable_names.items[*number], value_describe(l, loop->on_entry[*number]));
+                       l->variable_names.items[*number], value_describe(l, on_entry(l, loop, *number)));
         }
         value_flatten(l, l->variables[*number], &loop->body->yields);
     }
     ir_close(l->b);
     ir_node **results = ir_loop(l->b, loop->body, goes_on);
     if (next_counter) results++;
-    FOR_EACH(number, loop->carried) l->variables[*number] = value_rebuild(l, l->variables[*number], &results);
+    FOR_EACH(number, loop->carried)
+        variable_set(l, *number, value_rebuild(l, l->variables[*number], &results));
     l->loop = loop->outer;
     after_loop(l);
     branch_else(l, &loop->entry_test);
@@ -158,7 +161,7 @@ static void unroll(lowering *l, const ast *node, int64_t start, int64_t trips, i
     for (int64_t trip = 0; trip < trips && guard_begin(l, &guard); trip++) {
         lower_assign(l, node->left, value_int(l, start + trip * step));
         lower_trip(l, node);
-        l->variables[FLOW_SKIP] = l->variables[FLOW_STOP];
+        variable_set(l, FLOW_SKIP, l->variables[FLOW_STOP]);
         guard_end(l, &guard);
     }
     after_loop(l);

@@ -99,19 +99,30 @@ static ir_function *make_adjoint(lowering *l, const weft_function *f, const snip
     return ir_end_function(inner.b);
 }
 
+// Copies of one variable would not see each other's changes.
+static bool shares_its_variable(const weft_function *f, const argument *given, int position) {
+    for (int i = 0; i < f->parameter_count; i++) {
+        if (i != position && f->parameters[i].passing == WEFT_BY_REFERENCE && given[i].place &&
+            given[i].place->variable == given[position].place->variable)
+            return true;
+    }
+    return false;
+}
+
 const value *call_native(lowering *l, const weft_function *f, const argument *given) {
     if (f->result && (f->result->is_generic || f->result->kind == WEFT_TYPE_STRUCT))
         lower_fail(l, WEFT_TYPE_ERROR, "the native function '%s' cannot return %s", f->name, f->result->name);
     snippet s = {.name = f->name, .text = f->snippets.forward, .result = f->result};
     ir_list arguments = {0};
+    spill_list spills = {0};
     for (int i = 0; i < f->parameter_count; i++) {
         snippet_parameter p = {f->parameters[i].name, given[i].value};
         if (p.value->kind != VALUE_DATA)
             lower_fail(l, WEFT_TYPE_ERROR, "a native function cannot take %s", value_describe(l, p.value));
         if (f->parameters[i].passing == WEFT_BY_REFERENCE) {
             expect_assignable(l, &given[i], p.name);
-            p.is_returned = given[i].place->root;
-            if (!p.is_returned) p.value = reference_to_place(l, given[i].place);
+            p.is_returned = given[i].place->root && !shares_its_variable(f, given, i);
+            if (!p.is_returned) p.value = pass_by_reference(l, f, i, &given[i], &spills);
         }
         PUSH(l->arena, s.parameters, p);
         value_flatten(l, p.value, &arguments);
@@ -123,6 +134,7 @@ const value *call_native(lowering *l, const weft_function *f, const argument *gi
     l->b->write_flags = write_flags_for(rules) | FLAG_VOUCHED;
     const value *all = run_snippet(l, &s);
     l->b->write_flags = 0;
+    restore_spills(l, &spills);
     all = attach_rules(l, rules, &arguments, all);
     for (int i = 0, next = 1; i < f->parameter_count; i++) {
         if (s.parameters.items[i].is_returned) place_write(l, given[i].place, all->items[next++]);

@@ -76,7 +76,7 @@ void place_write(lowering *l, const place *p, const value *v) {
         if (!p->choices.count) *part = v->parts[i];
         FOR_EACH(c, p->choices) part[c->shift] = ir_select(l->b, c->when, v->parts[i], part[c->shift]);
     }
-    l->variables[p->variable] = updated;
+    variable_set(l, p->variable, updated);
 }
 
 static const value *place_update(const lowering *l, const place *p, ir_op op, const value *x,
@@ -236,7 +236,11 @@ void lower_augmented(lowering *l, const ast *statement) {
                      same_text(statement->text, "sub") ? value_map(l, IR_NEG, operand, NULL) : operand, NULL);
         return;
     }
-    const value *result = call_operator(l, statement->text, place_read(l, &p), operand);
+    // The user's overloads of an operator do not reach into a vector or matrix.
+    argument operands[2] = {{.value = place_read(l, &p)}, {.value = operand}};
+    const value *result = statement->left->kind == AST_SUBSCRIPT && p.leaves && operand->type == p.type
+                              ? call_builtin(l, &(call){statement->text, {operands, 2, 2}})
+                              : call_operator(l, statement->text, operands[0].value, operand);
     place_write(l, &p, result);
 }
 

@@ -89,7 +89,7 @@ const value *pass_by_reference(lowering *l, const weft_function *f, int position
 }
 
 void restore_spills(lowering *l, const spill_list *spills) {
-    FOR_EACH(known, *spills) l->variables[known->variable] = place_read(l, &known->memory);
+    FOR_EACH(known, *spills) variable_set(l, known->variable, place_read(l, &known->memory));
 }
 
 // ---- wp.address_of

@@ -160,8 +160,8 @@ static const weft_type *read_type(const rewriter *r, int *i) {
         type = weft_type_named(name);
     }
     if (!type || type->is_generic)
-        lower_fail(r->l, WEFT_UNIMPLEMENTED, "a snippet can use the value types of `wp::`, but not wp::%s",
-                   name);
+        lower_fail(r->l, WEFT_UNIMPLEMENTED,
+                   "a snippet can use the value types and the plain math of `wp::`, but not wp::%s", name);
     return type;
 }
 
@@ -202,6 +202,10 @@ static bool rewrite_path(rewriter *r, int *i, const weft_type *type) {
             type = type->element;
             in_array = true;
         } else if (is_array) {
+            if (is_any(r, next + 1, "shape ") && is_any(r, next + 2, ". ") && is_any(r, next + 3, "dims ")) {
+                text_put(&r->body, ".shape");
+                *i += 4;
+            }
             return !is_any(r, next + 1, "shape strides ndim ");
         } else {
             break;
@@ -306,6 +310,9 @@ static void rewrite(rewriter *r, int first, int end) {
         if (is_any(r, i, "static_cast reinterpret_cast const_cast ") && is_any(r, i + 1, "< ")) {
             r->snippet->casts_pointers |= is_any(r, closer(r, i + 1) - 1, "* ");
             i = rewrite_cast(r, i);
+        } else if (is_any(r, i, "wp ") && is_any(r, i + 1, ":: ") &&
+                   is_any(r, i + 2, "abs atan atan2 ceil cos exp floor log max min pow sin sqrt tan tanh ")) {
+            i++; // C has it under the same name
         } else if (is_any(r, i, "wp ")
                        ? is_any(r, i + 1, ":: ")
                        : is_any(r, i, "float double int int32_t uint32_t int64_t uint64_t ")) {

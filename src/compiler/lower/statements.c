@@ -6,7 +6,7 @@
 #include "compiler/lower/context.h"
 
 ir_node *flow_get(const lowering *l, int variable) { return l->variables[variable]->parts[0]; }
-void flow_set(lowering *l, int variable, ir_node *flag) { l->variables[variable] = value_scalar(l, flag); }
+void flow_set(lowering *l, int variable, ir_node *flag) { variable_set(l, variable, value_scalar(l, flag)); }
 
 static _Noreturn void fail_retyped(const lowering *l, int number, const value *first, const value *second) {
     const char *what = number == FLOW_RESULT ? "the result, as at the other `return`"
@@ -42,33 +42,37 @@ void variable_assign(lowering *l, int number, const value *v) {
     if (old && value_has_kind(old, WEFT_TYPE_SCALAR)) v = value_adopt(l, v, old->type->scalar);
     bool is_free = !old || (old->kind == VALUE_META && v->kind == VALUE_META && number != FLOW_RESULT);
     if (!is_free && !value_same_form(old, v)) fail_retyped(l, number, old, v);
-    l->variables[number] = v;
+    variable_set(l, number, v);
 }
 
 // ---- Branches
 
-static const value **copy_variables(const lowering *l) {
-    return arena_copy(l->arena, l->variables, (size_t)l->variable_names.count * sizeof(value *));
-}
-
 branch branch_begin(lowering *l, ir_node *condition) {
-    return (branch){.condition = condition, .before = copy_variables(l), .then_block = ir_open(l->b, false)};
+    return (branch){.condition = condition, .mark = l->journal.count, .then_block = ir_open(l->b, false)};
 }
 
 void branch_else(lowering *l, branch *br) {
     ir_close(l->b);
-    br->after_then = l->variables;
-    l->variables = br->before;
+    br->in_then = changes_since(l, br->mark);
+    undo_changes(l, br->mark);
     ir_open(l->b, false);
 }
 
 ir_node **branch_end(lowering *l, branch *br) {
     ir_block *else_block = l->b->block;
-    int own_count = else_block->yields.count;
+    int own_count = else_block->yields.count, seen = 0;
     ir_close(l->b);
-    for (int i = 0; i < l->variable_names.count; i++) {
-        const value *x = br->after_then[i], *y = l->variables[i];
-        if (x == y) continue;
+    FOR_EACH(c, br->in_then) variable_set(l, c->variable, l->variables[c->variable]);
+    change_list in_either = changes_since(l, br->mark), merged = {0};
+    undo_changes(l, br->mark);
+    FOR_EACH(c, in_either) {
+        int i = c->variable;
+        bool in_then = seen < br->in_then.count && br->in_then.items[seen].variable == i;
+        const value *x = in_then ? br->in_then.items[seen++].after : c->before, *y = c->after;
+        if (x == y) {
+            variable_set(l, i, x);
+            continue;
+        }
         if (!x) x = unassigned_value(l, i, y);
         if (!y) y = unassigned_value(l, i, x);
         if (value_has_kind(x, WEFT_TYPE_SCALAR)) y = value_adopt(l, y, x->type->scalar);
@@ -76,14 +80,10 @@ ir_node **branch_end(lowering *l, branch *br) {
         if (!value_same_form(x, y)) fail_retyped(l, i, x, y);
         value_flatten(l, x, &br->then_block->yields);
         value_flatten(l, y, &else_block->yields);
-        l->variables[i] = x;
-        br->after_then[i] = NULL;
+        PUSH(l->arena, merged, ((change){.variable = i, .after = x}));
     }
     ir_node **own = ir_if(l->b, br->condition, br->then_block, else_block), **results = own + own_count;
-    for (int i = 0; i < l->variable_names.count; i++) {
-        if (l->variables[i] != br->after_then[i])
-            l->variables[i] = value_rebuild(l, l->variables[i], &results);
-    }
+    FOR_EACH(c, merged) variable_set(l, c->variable, value_rebuild(l, c->after, &results));
     return own;
 }
 
