@@ -52,9 +52,3 @@ def fly(now: wp.array[Drop], later: wp.array[Drop], dt: float):
 def miss(drops: wp.array[Drop], targets: wp.array[wp.vec2], loss: wp.array[float]):
     i = wp.tid()
     wp.atomic_add(loss, 0, wp.length_sq(drops[i].position - targets[i]) / float(drops.shape[0]))
-
-
-@wp.kernel(enable_backward=False)
-def descend(aim: wp.array[wp.vec2], gradient: wp.array[wp.vec2], rate: float):
-    i = wp.tid()
-    aim[i] -= gradient[i] * rate

@@ -9,7 +9,7 @@
 #include <weft/weft.h>
 
 enum { DROPS = 160, STEPS = 80, ITERATIONS = 60, PANEL = 480 };
-enum { SET_UP, THROW, FLY, MISS, DESCEND, KERNEL_COUNT };
+enum { SET_UP, THROW, FLY, MISS, KERNEL_COUNT };
 
 typedef struct drop {
     float position[2], velocity[2];
@@ -36,7 +36,7 @@ static weft_status new_array(const weft_type *type, int64_t count, bool requires
 }
 
 static weft_status fountain_create(fountain *f) {
-    static const char *const names[KERNEL_COUNT] = {"set_up", "throw", "fly", "miss", "descend"};
+    static const char *const names[KERNEL_COUNT] = {"set_up", "throw", "fly", "miss"};
     weft_value drop_type;
     WEFT_TRY(weft_module_load(KERNEL_FILE, &f->module));
     WEFT_TRY(weft_module_value(f->module, "Drop", &drop_type));
@@ -102,6 +102,7 @@ static weft_status solve(fountain *f, picture *p, float *out_first, float *out_l
     printf("%d drops, %d steps, on %s (%s)\n", DROPS, STEPS, weft_device_describe(device)->alias,
            weft_device_describe(device)->name);
     WEFT_TRY(fountain_create(f));
+    weft_sgd descent = {.lr = 1.2 * DROPS};
     for (int iteration = 0;; iteration++) {
         WEFT_TRY(simulate(f, out_last));
         if (iteration % 5 == 0) printf("iteration %2d   loss %.3e\n", iteration, (double)*out_last);
@@ -109,7 +110,7 @@ static weft_status solve(fountain *f, picture *p, float *out_first, float *out_l
         if (iteration == 0 || iteration == ITERATIONS) WEFT_TRY(draw(f, p, iteration != 0));
         if (iteration == ITERATIONS) return WEFT_OK;
         WEFT_TRY(weft_tape_backward(f->tape, f->loss));
-        WEFT_TRY(LAUNCH(f, DESCEND, ARRAY(f->aim), ARRAY(weft_array_grad(f->aim)), FLOAT(1.2f * DROPS)));
+        WEFT_TRY(weft_sgd_step(&descent, &(weft_trainable){.param = f->aim}, 1));
         WEFT_TRY(weft_tape_reset(f->tape));
     }
 }

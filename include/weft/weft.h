@@ -16,6 +16,7 @@
 #include "weft/launch.h"
 #include "weft/map.h"
 #include "weft/module.h"
+#include "weft/optimizer.h"
 #include "weft/scalar.h"
 #include "weft/status.h"
 #include "weft/tape.h"

@@ -1,5 +1,6 @@
 // Arrays: creation, views and copies. weft.array adds what concerns NumPy.
 #include "map.h"
+#include "optimizer.h"
 
 weft_array *array_from(PyObject *object) {
     weft_array *array = PyObject_TypeCheck(object, &array_type) ? ((array_object *)object)->array : NULL;
@@ -361,5 +362,8 @@ PyMethodDef array_functions[] = {
     {"make_mapper", make_mapper, METH_O, NULL},
     {"run_map", run_map, METH_VARARGS, NULL},
     {"define_map", define_map, METH_VARARGS, NULL},
+    {"optimizer_state", optimizer_state, METH_VARARGS, NULL},
+    {"adam_step", adam_step, METH_VARARGS, NULL},
+    {"sgd_step", sgd_step, METH_VARARGS, NULL},
     {0},
 };

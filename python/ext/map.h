@@ -1,4 +1,4 @@
-// What array.c and map.c share.
+// What array.c shares with map.c and optimizer.c.
 #ifndef WEFT_PYTHON_MAP_H
 #define WEFT_PYTHON_MAP_H
 

@@ -1,5 +1,6 @@
 """Weft: a differentiable kernel compiler and GPU runtime. Use it as `import weft as wp`."""
 
+from importlib import import_module as _import_module
 from typing import Any
 
 from weft import _array, _core, _errors, _host, _kernel, _values
@@ -25,7 +26,9 @@ _host.find_nvrtc_wheels()
 
 
 def __getattr__(name: str) -> Any:
-    """The types, constants and builtins of the kernel language, which the C library lists."""
+    """Subpackages, and the types, constants and builtins of the kernel language, on first use."""
+    if name in ("autograd", "optim"):
+        return _import_module(f"weft.{name}")
     found = None if name.startswith("_") else _values.language_object(name)
     if found is None:
         raise AttributeError(f"Weft has no '{name}'")

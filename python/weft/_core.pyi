@@ -156,6 +156,20 @@ def run_map(
 def define_map(
     mapper: object, inputs: tuple[Any, ...], outputs: tuple[Any, ...] | None, blank: Function, /
 ) -> tuple[str, dict[str, Type]]: ...
+def optimizer_state(param: array, old: array | None, /) -> array: ...
+def adam_step(
+    rows: tuple[tuple[array, ...], ...], lr: float, beta1: float, beta2: float, eps: float, t: int, /
+) -> int: ...
+def sgd_step(
+    rows: tuple[tuple[array, ...], ...],
+    lr: float,
+    momentum: float,
+    dampening: float,
+    weight_decay: float,
+    nesterov: bool,
+    t: int,
+    /,
+) -> int: ...
 
 class Kernel:
     def _hash(self) -> bytes: ...

@@ -1,0 +1,5 @@
+"""Optimizers."""
+
+from weft.optim._descent import SGD, Adam
+
+__all__ = ["SGD", "Adam"]
