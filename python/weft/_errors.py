@@ -46,6 +46,10 @@ class KernelIndexError(WarpCodegenIndexError, WarpCodegenError):
     """An index error, which programs likewise catch by either base."""
 
 
+class OptionError(ValueError, NotImplementedError):
+    """An option that is misspelled, or one of Warp's that Weft does not have."""
+
+
 BY_STATUS: dict[int, type[Exception]] = {
     _core.INVALID_ARGUMENT: ValueError,
     _core.OUT_OF_RANGE: IndexError,

@@ -36,6 +36,9 @@ class Kernel(_core.Kernel):
         self.options = checked_options(options or {})
         self.is_generic = self._function.is_generic
         self.module = self._function.module
+        if module == "unique":
+            self.module.options |= self.options
+            self.options = {}
         self.module.note_definition()
         self.module.live_kernels.add(self)
         self.overloads: dict[tuple[_core.Type, ...], Kernel] = {}
@@ -114,6 +117,7 @@ def overload(kernel: Any, arg_types: Mapping[str, Any] | Sequence[Any] | None = 
         if kernel.__annotations__.get("return") not in (None, type(None), "None"):
             raise TypeError(f"expected no return annotation on the overload of '{kernel.__name__}'")
         generic = sys._getframe(1).f_locals.get(kernel.__name__)
+        generic = generic if isinstance(generic, Kernel) else kernel.__globals__.get(kernel.__name__)
         if not isinstance(generic, Kernel):
             raise RuntimeError(f"there is no kernel called '{kernel.__name__}' to overload")
         overload(generic, Function(kernel).parameter_types)

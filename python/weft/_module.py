@@ -11,7 +11,9 @@ from typing import TYPE_CHECKING, Any
 from weft import _core, config
 from weft._core import statistics
 from weft._devices import DeviceLike, get_devices
+from weft._errors import OptionError
 from weft._host import is_evaluating
+from weft._struct import Struct
 
 __all__ = [
     "Module",
@@ -43,7 +45,7 @@ def _default_options() -> dict[str, Any]:
 def checked_options(options: Mapping[str, Any]) -> dict[str, Any]:
     for name in options.keys() - _default_options().keys():
         if not _core.is_hint(name):  # type: ignore[attr-defined]
-            raise NotImplementedError(f"Weft has no option '{name}'; it has {', '.join(_default_options())}")
+            raise OptionError(f"Weft has no option '{name}'; it has {', '.join(_default_options())}")
     return dict(options)
 
 
@@ -162,8 +164,13 @@ def load_module(
     module: Module | ModuleType | str | None = None, device: DeviceLike = None, recursive: bool = False
 ) -> None:
     """`force_load` for one module, and with `recursive` for those below it in its package."""
+    name = getattr(module, "__name__", module)
+    if isinstance(name, str) and not any(known == name or known.startswith(f"{name}.") for known in _modules):
+        contents = vars(sys.modules[name]).values() if name in sys.modules else ()
+        if not any(isinstance(each, type) and issubclass(each, Struct) for each in contents):
+            raise RuntimeError(f"module '{name}' has no kernels, functions or structs; has it been imported?")
     chosen = resolve_module(module)
-    below = [m for name, m in _modules.items() if recursive and name.startswith(f"{chosen.name}.")]
+    below = [m for key, m in _modules.items() if recursive and key.startswith(f"{chosen.name}.")]
     force_load(device, [chosen, *below])
 
 

@@ -109,6 +109,13 @@ def test_force_load_builds_what_it_can_and_names_what_it_cannot(device, load):
     assert wp.statistics()["cache_hits"] == hits + 1
 
 
+def test_misspelled_names_are_errors():
+    with pytest.raises(RuntimeError, match="module 'kernls' has no kernels"):
+        wp.load_module("kernls")
+    with pytest.raises(ValueError, match="no option 'fast_mth'"):
+        wp.set_module_options({"fast_mth": True})
+
+
 def test_max_unroll_defaults_from_the_configuration(monkeypatch):
     def body(out: wp.array[float]):
         for i in range(3):
