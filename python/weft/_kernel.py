@@ -17,6 +17,8 @@ from weft._values import require_type
 __all__ = ["Kernel", "Launch", "kernel", "launch", "overload"]
 
 _numbers = itertools.count()
+# By module and name. The definition that declares an overload may already have taken the kernel's name.
+_top_level_generics: dict[tuple[str, str], Kernel] = {}
 
 
 class Kernel(_core.Kernel):
@@ -43,6 +45,8 @@ class Kernel(_core.Kernel):
         self.module.live_kernels.add(self)
         self.overloads: dict[tuple[_core.Type, ...], Kernel] = {}
         self._number = next(_numbers)
+        if self.is_generic and func.__qualname__ == func.__name__:
+            _top_level_generics[func.__module__, func.__name__] = self
         for name in ("__name__", "__qualname__", "__module__", "__doc__"):
             setattr(self, name, getattr(func, name))
 
@@ -117,7 +121,8 @@ def overload(kernel: Any, arg_types: Mapping[str, Any] | Sequence[Any] | None = 
         if kernel.__annotations__.get("return") not in (None, type(None), "None"):
             raise TypeError(f"expected no return annotation on the overload of '{kernel.__name__}'")
         generic = sys._getframe(1).f_locals.get(kernel.__name__)
-        generic = generic if isinstance(generic, Kernel) else kernel.__globals__.get(kernel.__name__)
+        if not isinstance(generic, Kernel):
+            generic = _top_level_generics.get((kernel.__module__, kernel.__name__))
         if not isinstance(generic, Kernel):
             raise RuntimeError(f"there is no kernel called '{kernel.__name__}' to overload")
         overload(generic, Function(kernel).parameter_types)

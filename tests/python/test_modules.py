@@ -109,6 +109,11 @@ def test_force_load_builds_what_it_can_and_names_what_it_cannot(device, load):
     assert wp.statistics()["cache_hits"] == hits + 1
 
 
+def test_an_overload_finds_the_kernel_whose_name_it_has_taken(load):
+    made = load("@wp.kernel\ndef k(x: wp.Float): pass\ndef k(x: wp.float64): ...\n")
+    assert [[each.name for each in types] for types in wp.overload(made.k).overloads] == [["float64"]]
+
+
 def test_misspelled_names_are_errors():
     with pytest.raises(RuntimeError, match="module 'kernls' has no kernels"):
         wp.load_module("kernls")
