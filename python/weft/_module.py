@@ -160,15 +160,24 @@ def force_load(
     _core.build_kernels(tuple(kernel for kernel, _ in builds), tuple(arch for _, arch in builds))
 
 
+def _has_definitions(name: str) -> bool:
+    """Weft's own modules count, since their kernels are in the library."""
+    if any(known == name or known.startswith(f"{name}.") for known in _modules):
+        return True
+    found = sys.modules.get(name)
+    return found is not None and (
+        name.partition(".")[0] == "weft"
+        or any(isinstance(each, type) and issubclass(each, Struct) for each in vars(found).values())
+    )
+
+
 def load_module(
     module: Module | ModuleType | str | None = None, device: DeviceLike = None, recursive: bool = False
 ) -> None:
     """`force_load` for one module, and with `recursive` for those below it in its package."""
     name = getattr(module, "__name__", module)
-    if isinstance(name, str) and not any(known == name or known.startswith(f"{name}.") for known in _modules):
-        contents = vars(sys.modules[name]).values() if name in sys.modules else ()
-        if not any(isinstance(each, type) and issubclass(each, Struct) for each in contents):
-            raise RuntimeError(f"module '{name}' has no kernels, functions or structs; has it been imported?")
+    if isinstance(name, str) and not _has_definitions(name):
+        raise RuntimeError(f"module '{name}' has no kernels, functions or structs; has it been imported?")
     chosen = resolve_module(module)
     below = [m for key, m in _modules.items() if recursive and key.startswith(f"{chosen.name}.")]
     force_load(device, [chosen, *below])

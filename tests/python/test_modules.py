@@ -115,6 +115,7 @@ def test_an_overload_finds_the_kernel_whose_name_it_has_taken(load):
 
 
 def test_misspelled_names_are_errors():
+    wp.load_module(wp.utils)
     with pytest.raises(RuntimeError, match="module 'kernls' has no kernels"):
         wp.load_module("kernls")
     with pytest.raises(ValueError, match="no option 'fast_mth'"):
