@@ -175,6 +175,8 @@ def load_module(
     module: Module | ModuleType | str | None = None, device: DeviceLike = None, recursive: bool = False
 ) -> None:
     """`force_load` for one module, and with `recursive` for those below it in its package."""
+    if isinstance(module, str):
+        module = sys.modules.get(module, module)  # which may go by an alias, as in `python -m weft`
     name = getattr(module, "__name__", module)
     if isinstance(name, str) and not _has_definitions(name):
         raise RuntimeError(f"module '{name}' has no kernels, functions or structs; has it been imported?")
