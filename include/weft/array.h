@@ -63,6 +63,11 @@ WEFT_CHECKED weft_status weft_array_set_grad(weft_array *array, weft_array *grad
 // Gives the array a zeroed gradient unless it has one.
 WEFT_CHECKED weft_status weft_array_require_grad(weft_array *array);
 
+// Whether a backward pass leaves in the array's gradient what the kernels that wrote the array took out of
+// it. It holds for all views of the gradient, and changes no other array's.
+WEFT_API bool weft_array_retains_grad(const weft_array *array);
+WEFT_CHECKED weft_status weft_array_set_retain_grad(weft_array *array, bool retain);
+
 // Views share the array's memory, and have the same view of its gradient.
 
 // `count` elements from `start`, `step` apart. With `drop`, the one element at `start`, and the dimension

@@ -1,11 +1,12 @@
-// The tape: records launches, copies and fills, and runs their adjoints in reverse.
+// The tape: records launches, copies and fills, and differentiates them.
 //
-// While it records, it saves the contents of any array that is about to be overwritten and that an adjoint
-// will read. It cannot see writes made after recording has ended, or through a raw pointer.
+// While it records, it saves the contents of any array that is about to be overwritten and that a derivative
+// will read. It warns of such a write after recording has ended, and cannot see one through a raw pointer.
+// Derivatives pass through the arrays that have a gradient; any other array is a constant.
 #ifndef WEFT_TAPE_H
 #define WEFT_TAPE_H
 
-#include "weft/array.h"
+#include "weft/launch.h"
 
 typedef struct weft_tape weft_tape;
 
@@ -16,12 +17,51 @@ WEFT_API void weft_tape_release(weft_tape *tape);
 WEFT_CHECKED weft_status weft_tape_begin(weft_tape *tape);
 WEFT_CHECKED weft_status weft_tape_end(weft_tape *tape);
 
+// Records a launch that has just run off the tape. It fails if the launch has overwritten what its adjoint
+// needs.
+WEFT_CHECKED weft_status weft_tape_record_command(weft_tape *tape, const weft_command *command);
+
+// A step whose adjoint is the caller's own.
+typedef struct weft_callback_desc {
+    weft_status (*backward)(void *user);
+    void *user;
+    void (*release)(void *user); // called once the tape is done with `user`, also on failure; optional
+    // Those that it uses. Each has a gradient, and holds the values that it has now when `backward` is
+    // called.
+    weft_array *const *arrays;
+    int array_count;
+} weft_callback_desc;
+
+WEFT_CHECKED weft_status weft_tape_record_callback(weft_tape *tape, const weft_callback_desc *desc);
+
+// ---- Checkpointed loops
+
+typedef struct weft_loop_desc {
+    int64_t step_count;
+    // Launches the work of one step. It is called again for each step during weft_tape_backward, and must
+    // then do the same.
+    weft_status (*step)(void *user, int64_t index);
+    void *user;
+    void (*release)(void *user); // as for a callback
+    weft_array *const *state;    // every array that one step leaves for the next to read and overwrite
+    int state_count;
+    int64_t interval; // the steps between checkpoints; default: the square root of their count
+    // How far a replayed float may be off, as a share of the largest in its array; default 1e-4.
+    double tolerance;
+} weft_loop_desc;
+
+// Runs the steps. A tape that the thread is recording on keeps only checkpoints of the state, and replays one
+// interval at a time to go backward. A replay that does not reach the next checkpoint is WEFT_GRADIENT_ERROR.
+WEFT_CHECKED weft_status weft_checkpointed_loop(const weft_loop_desc *desc);
+
+// ---- Reverse mode
+
 // Sets the gradient of `array`, an output, to `grad`. An array without a gradient takes `grad` as its own.
 WEFT_CHECKED weft_status weft_tape_seed(weft_tape *tape, weft_array *array, weft_array *grad);
 
 // Adds to the gradients of the inputs. `loss`, a single float with a gradient, is seeded with 1; it may be
-// NULL when the outputs' gradients are set. Every adjoint is built before any runs, so a build error changes
-// nothing. Arrays hold their final values again afterwards.
+// NULL when the outputs' gradients are set. Every adjoint outside checkpointed loops is built before any
+// runs, so a build error changes nothing. Arrays hold their final values again afterwards.
 WEFT_CHECKED weft_status weft_tape_backward(weft_tape *tape, weft_array *loss);
 
 // Zeroes the gradients of all arrays on the tape.
@@ -29,5 +69,50 @@ WEFT_CHECKED weft_status weft_tape_zero(weft_tape *tape);
 
 // Zeroes the gradients, and forgets what was recorded.
 WEFT_CHECKED weft_status weft_tape_reset(weft_tape *tape);
+
+// ---- Forward mode. It changes no value and no gradient, and takes no tape with callbacks or checkpointed
+// loops.
+
+typedef struct weft_tangent {
+    weft_array *array;   // has a gradient
+    weft_array *tangent; // of its type and shape
+} weft_tangent;
+
+typedef struct weft_tangent_desc {
+    const weft_tangent *inputs; // the direction, as changes of the arrays' first values
+    int input_count;
+    const weft_tangent *outputs; // their tangents are written
+    int output_count;
+} weft_tangent_desc;
+
+// The Jacobian-vector product: how the outputs' final values change along the direction.
+WEFT_CHECKED weft_status weft_tape_jvp(weft_tape *tape, const weft_tangent_desc *desc);
+// The Hessian-vector product: how the gradient of `loss` by each of the outputs changes along the direction.
+WEFT_CHECKED weft_status weft_tape_hvp(weft_tape *tape, weft_array *loss, const weft_tangent_desc *desc);
+
+// ---- Pictures
+
+// Scopes nest, and group what is recorded in them in a picture.
+WEFT_CHECKED weft_status weft_tape_begin_scope(weft_tape *tape, const char *name);
+WEFT_CHECKED weft_status weft_tape_end_scope(weft_tape *tape);
+
+typedef struct weft_array_label {
+    const weft_array *array;
+    const char *text;
+    bool is_marked; // drawn in a colour of its own, and never hidden
+} weft_array_label;
+
+typedef struct weft_picture_desc {
+    const weft_array_label *labels; // default: the name of a parameter that the array was passed for
+    int label_count;
+    bool prefers_long_names; // the longest such name, instead of the first
+    bool keeps_repeats;      // draws each repeat of a sequence of kernels, instead of one and their count
+    bool hides_inputs;       // leaves out arrays that nothing writes
+    bool ignores_scopes;
+    const char *direction; // "LR", the default, or "RL", "TB" or "BT"
+} weft_picture_desc;
+
+// The tape as a graph in Graphviz's DOT language. `desc` may be NULL. The caller frees `*out` with free().
+WEFT_CHECKED weft_status weft_tape_picture(const weft_tape *tape, const weft_picture_desc *desc, char **out);
 
 #endif

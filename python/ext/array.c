@@ -49,11 +49,9 @@ static void array_dealloc(PyObject *self) {
 enum { SHAPE, DTYPE, DEVICE, REQUIRES_GRAD, PINNED, RETAIN_GRAD, LENGTH, CREATION_ARGUMENTS };
 
 static bool parse_desc(PyObject *const *given, weft_array_desc *desc) {
-    bool pinned, retain_grad;
-    if (!parse_flag(given[PINNED], &pinned) || !parse_flag(given[RETAIN_GRAD], &retain_grad)) return false;
-    if (pinned || retain_grad)
-        return PyErr_Format(PyExc_NotImplementedError, "Weft does not have %s",
-                            pinned ? "pinned memory" : "retain_grad");
+    bool pinned;
+    if (!parse_flag(given[PINNED], &pinned)) return false;
+    if (pinned) return PyErr_Format(PyExc_NotImplementedError, "Weft does not have pinned memory");
     if (given[SHAPE] && given[LENGTH])
         return PyErr_Format(PyExc_TypeError, "expected either shape or n for an array, but found both");
     PyObject *shape = given[SHAPE] ? given[SHAPE] : given[LENGTH];
@@ -70,6 +68,14 @@ static PyObject *kept_dtype(PyObject *dtype) {
                : NULL;
 }
 
+static int set_retain_grad(PyObject *self, PyObject *value, void *Py_UNUSED(closure)) {
+    bool wanted;
+    return parse_flag(value, &wanted) &&
+                   succeeded(weft_array_set_retain_grad(((array_object *)self)->array, wanted))
+               ? 0
+               : -1;
+}
+
 static PyObject *create(const char *function, bool uninitialized, PyObject *const *args, Py_ssize_t count,
                         PyObject *keywords) {
     static const char *const names[] = {"shape",  "dtype",       "device", "requires_grad",
@@ -79,7 +85,9 @@ static PyObject *create(const char *function, bool uninitialized, PyObject *cons
     weft_array *array;
     bool ok = parse_arguments(function, names, 0, args, count, keywords, given) && parse_desc(given, &desc) &&
               succeeded(weft_array_create(&desc, &array));
-    return ok ? new_array(array, kept_dtype(given[DTYPE])) : NULL;
+    PyObject *made = ok ? new_array(array, kept_dtype(given[DTYPE])) : NULL;
+    if (made && given[RETAIN_GRAD] && set_retain_grad(made, given[RETAIN_GRAD], NULL) < 0) Py_CLEAR(made);
+    return made;
 }
 
 static PyObject *zeros(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t count,
@@ -158,6 +166,8 @@ GETTER(is_contiguous, PyBool_FromLong(info->is_contiguous))
 GETTER(read_only, PyBool_FromLong(info->read_only))
 GETTER(dtype, dtype_of((array_object *)self, info->type))
 GETTER(requires_grad, PyBool_FromLong(weft_array_grad(((array_object *)self)->array) != NULL))
+
+GETTER(retain_grad, PyBool_FromLong(weft_array_retains_grad(((array_object *)self)->array)))
 
 static PyObject *get_grad(PyObject *object, void *Py_UNUSED(closure)) {
     array_object *self = (array_object *)object;
@@ -319,6 +329,7 @@ static PyGetSetDef array_attributes[] = {
     {"dtype", get_dtype},
     {"grad", get_grad, set_grad},
     {"requires_grad", get_requires_grad, set_requires_grad},
+    {"retain_grad", get_retain_grad, set_retain_grad},
     {0},
 };
 

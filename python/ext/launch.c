@@ -1,5 +1,5 @@
 // Launches and recorded launches: from Python objects to weft_arg.
-#include "ext.h"
+#include "tape.h"
 
 // ---- Arguments
 
@@ -167,6 +167,18 @@ static bool parse_int(PyObject *object, int *out) {
     return value != -1 || !PyErr_Occurred();
 }
 
+static bool list_launch(PyObject *list, PyObject *kernel, PyObject *dim, const weft_launch_desc *desc,
+                        const argument_lists *values) {
+    PyObject *lists[2];
+    for (int i = 0; i < 2; i++)
+        lists[i] = values->lists[i] ? PySequence_List(values->lists[i]) : PyList_New(0);
+    PyObject *item = Py_BuildValue("[OOiNNNi]", kernel, dim, desc->max_blocks, lists[0], lists[1],
+                                   device_object(desc->device), desc->block_dim);
+    bool ok = item && PyList_Append(list, item) == 0;
+    Py_XDECREF(item);
+    return ok;
+}
+
 static PyObject *launch(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t count,
                         PyObject *keywords) {
     enum {
@@ -207,6 +219,8 @@ static PyObject *launch(PyObject *Py_UNUSED(module), PyObject *const *args, Py_s
     }
     desc.skip_tape = !on_tape;
     PyObject *result = ok ? launch_lists(&desc, &values, &adjoints, recorded ? given[KERNEL] : NULL) : NULL;
+    PyObject *listed = result && on_tape && !recorded && !desc.adjoint ? recorded_launches() : NULL;
+    if (listed && !list_launch(listed, given[KERNEL], given[DIM], &desc, &values)) Py_CLEAR(result);
     for (int i = 0; i < 2; i++) {
         Py_XDECREF(values.lists[i]);
         Py_XDECREF(adjoints.lists[i]);
@@ -225,6 +239,8 @@ PyMethodDef launch_functions[] = {
 };
 
 // ---- Recorded launches
+
+const weft_command *command_of(PyObject *object) { return ((command_object *)object)->command; }
 
 static PyObject *command_launch(PyObject *object, PyObject *Py_UNUSED(none)) {
     command_object *self = (command_object *)object;

@@ -1,5 +1,5 @@
 // The module itself: errors, argument parsing and settings.
-#include "ext.h"
+#include "tape.h"
 
 package_hooks hooks;
 
@@ -156,13 +156,8 @@ PyMODINIT_FUNC PyInit__core(void) {
     PyTypeObject *types[] = {&device_type,   &type_type,  &source_type,
                              &function_type, &array_type, &kernel_type,
                              &command_type,  &tape_type,  NULL};
-    PyMethodDef *tables[] = {device_functions,
-                             type_functions,
-                             host_functions,
-                             array_functions,
-                             kernel_functions,
-                             launch_functions,
-                             NULL};
+    PyMethodDef *tables[] = {device_functions, type_functions,   host_functions, array_functions,
+                             kernel_functions, launch_functions, tape_functions, NULL};
     PyObject *module = PyModule_Create(&definition);
     bool ok = module && PyModule_AddStringConstant(module, "version", weft_version()) == 0;
     for (int i = 0; ok && types[i]; i++) ok = PyModule_AddType(module, types[i]) == 0;

@@ -1,36 +1,151 @@
 // The tape.
-#include "ext.h"
+#include "tape.h"
+
+#include <structmember.h>
 
 typedef struct tape_object {
     PyObject_HEAD
     weft_tape *tape;
+    PyObject *launches;
+    PyObject *callables; // the library borrows them, so that the collector can see a cycle through one
 } tape_object;
+
+static _Thread_local tape_object *recording; // a reference
 
 static weft_tape *tape_of(PyObject *self) { return ((tape_object *)self)->tape; }
 
+PyObject *recorded_launches(void) { return recording ? recording->launches : NULL; }
+
+// ---- Calls that come back to Python
+
+// What a callable has raised, until the library returns.
+static _Thread_local struct {
+    PyObject *type, *value, *traceback;
+} raised;
+
+// A negative `index` is no argument. What the callable launches is not listed.
+static weft_status call_step(void *callable, int64_t index) {
+    PyGILState_STATE lock = PyGILState_Ensure();
+    tape_object *paused = recording;
+    recording = NULL;
+    PyObject *result =
+        index < 0 ? PyObject_CallNoArgs(callable) : PyObject_CallFunction(callable, "L", (long long)index);
+    weft_status status = result ? WEFT_OK : WEFT_HOST_ERROR;
+    Py_XDECREF(result);
+    Py_XSETREF(recording, paused);
+    if (status != WEFT_OK) PyErr_Fetch(&raised.type, &raised.value, &raised.traceback);
+    PyGILState_Release(lock);
+    return status;
+}
+
+static weft_status call_backward(void *callable) { return call_step(callable, -1); }
+
+static bool with_raised(bool ok) {
+    if (raised.type) PyErr_Restore(raised.type, raised.value, raised.traceback);
+    memset(&raised, 0, sizeof raised);
+    return ok;
+}
+
+// ---- Recording
+
 static PyObject *tape_new(PyTypeObject *type, PyObject *Py_UNUSED(args), PyObject *Py_UNUSED(keywords)) {
     tape_object *self = (tape_object *)type->tp_alloc(type, 0);
-    if (self && !succeeded(weft_tape_create(&self->tape))) Py_CLEAR(self);
+    if (self && !((self->launches = PyList_New(0)) && (self->callables = PyList_New(0)) &&
+                  succeeded(weft_tape_create(&self->tape))))
+        Py_CLEAR(self);
     return (PyObject *)self;
 }
 
+static int tape_traverse(PyObject *self, visitproc visit, void *arg) {
+    Py_VISIT(((tape_object *)self)->launches);
+    Py_VISIT(((tape_object *)self)->callables);
+    return 0;
+}
+
 static void tape_dealloc(PyObject *self) {
+    PyObject_GC_UnTrack(self);
     weft_tape_release(tape_of(self));
+    Py_XDECREF(((tape_object *)self)->launches);
+    Py_XDECREF(((tape_object *)self)->callables);
     Py_TYPE(self)->tp_free(self);
 }
 
 static PyObject *tape_enter(PyObject *self, PyObject *Py_UNUSED(none)) {
-    return succeeded(weft_tape_begin(tape_of(self))) ? Py_NewRef(self) : NULL;
+    if (!succeeded(weft_tape_begin(tape_of(self)))) return NULL;
+    Py_XSETREF(recording, (tape_object *)Py_NewRef(self));
+    return Py_NewRef(self);
 }
+
 static PyObject *tape_exit(PyObject *self, PyObject *Py_UNUSED(args)) {
-    return none_if(succeeded(weft_tape_end(tape_of(self))));
+    if (!succeeded(weft_tape_end(tape_of(self)))) return NULL;
+    Py_CLEAR(recording);
+    Py_RETURN_NONE;
 }
+
 static PyObject *tape_zero(PyObject *self, PyObject *Py_UNUSED(none)) {
     return none_if(succeeded(weft_tape_zero(tape_of(self))));
 }
-static PyObject *tape_reset(PyObject *self, PyObject *Py_UNUSED(none)) {
-    return none_if(succeeded(weft_tape_reset(tape_of(self))));
+
+static PyObject *tape_reset(PyObject *object, PyObject *Py_UNUSED(none)) {
+    tape_object *self = (tape_object *)object;
+    return none_if(succeeded(weft_tape_reset(self->tape)) &&
+                   PyList_SetSlice(self->launches, 0, PY_SSIZE_T_MAX, NULL) == 0 &&
+                   PyList_SetSlice(self->callables, 0, PY_SSIZE_T_MAX, NULL) == 0);
 }
+
+static PyObject *tape_record_command(PyObject *self, PyObject *args) {
+    PyObject *command;
+    return none_if(PyArg_ParseTuple(args, "O!", &command_type, &command) &&
+                   SUCCEEDED_UNLOCKED(weft_tape_record_command(tape_of(self), command_of(command))));
+}
+
+// Room for `size_bytes` for each item of a tuple. The caller frees it with PyMem_Free.
+static void *room_for(PyObject *tuple, size_t size_bytes) {
+    void *room = PyMem_Calloc((size_t)PyTuple_GET_SIZE(tuple) + 1, size_bytes);
+    return room ? room : PyErr_NoMemory();
+}
+
+static weft_array **arrays_from(PyObject *tuple) {
+    weft_array **arrays = room_for(tuple, sizeof(weft_array *));
+    for (Py_ssize_t i = 0; arrays && i < PyTuple_GET_SIZE(tuple); i++) {
+        arrays[i] = array_from(PyTuple_GET_ITEM(tuple, i));
+        if (arrays[i]) continue;
+        PyMem_Free(arrays);
+        return NULL;
+    }
+    return arrays;
+}
+
+static PyObject *tape_record_callback(PyObject *self, PyObject *args) {
+    PyObject *callable, *given;
+    if (!PyArg_ParseTuple(args, "OO!", &callable, &PyTuple_Type, &given)) return NULL;
+    weft_array **arrays = arrays_from(given);
+    weft_callback_desc desc = {call_backward, callable, NULL, arrays, (int)PyTuple_GET_SIZE(given)};
+    bool ok = arrays && PyList_Append(((tape_object *)self)->callables, callable) == 0 &&
+              succeeded(weft_tape_record_callback(tape_of(self), &desc));
+    PyMem_Free(arrays);
+    return none_if(ok);
+}
+
+// checkpointed_loop(steps, step, state, interval, tolerance)
+static PyObject *checkpointed_loop(PyObject *Py_UNUSED(module), PyObject *args) {
+    PyObject *callable, *given;
+    long long steps, interval;
+    double tolerance;
+    if (!PyArg_ParseTuple(args, "LOO!Ld", &steps, &callable, &PyTuple_Type, &given, &interval, &tolerance))
+        return NULL;
+    weft_array **state = arrays_from(given);
+    weft_loop_desc desc = {steps,    call_step, callable, NULL, state, (int)PyTuple_GET_SIZE(given),
+                           interval, tolerance};
+    bool ok = state && (!recording || PyList_Append(recording->callables, callable) == 0) &&
+              with_raised(SUCCEEDED_UNLOCKED(weft_checkpointed_loop(&desc)));
+    PyMem_Free(state);
+    return none_if(ok);
+}
+
+PyMethodDef tape_functions[] = {{"checkpointed_loop", checkpointed_loop, METH_VARARGS, NULL}, {0}};
+
+// ---- Derivatives
 
 static bool seed(PyObject *self, PyObject *grads) {
     if (!PyDict_Check(grads))
@@ -51,7 +166,74 @@ static PyObject *tape_backward(PyObject *self, PyObject *const *args, Py_ssize_t
         return NULL;
     weft_array *loss = given[0] ? array_from(given[0]) : NULL;
     return none_if((loss || !given[0]) && (!given[1] || seed(self, given[1])) &&
-                   SUCCEEDED_UNLOCKED(weft_tape_backward(tape_of(self), loss)));
+                   with_raised(SUCCEEDED_UNLOCKED(weft_tape_backward(tape_of(self), loss))));
+}
+
+static int parse_array(PyObject *object, void *out) {
+    return (*(weft_array **)out = array_from(object)) != NULL;
+}
+
+static weft_tangent *tangents_from(PyObject *pairs) {
+    weft_tangent *tangents = room_for(pairs, sizeof *tangents);
+    for (Py_ssize_t i = 0; tangents && i < PyTuple_GET_SIZE(pairs); i++) {
+        if (PyArg_ParseTuple(PyTuple_GET_ITEM(pairs, i), "O&O&", parse_array, &tangents[i].array, parse_array,
+                             &tangents[i].tangent))
+            continue;
+        PyMem_Free(tangents);
+        return NULL;
+    }
+    return tangents;
+}
+
+// _forward(loss, inputs, outputs)
+static PyObject *tape_forward(PyObject *self, PyObject *args) {
+    PyObject *given, *in, *out;
+    weft_array *loss = NULL;
+    if (!PyArg_ParseTuple(args, "OO!O!", &given, &PyTuple_Type, &in, &PyTuple_Type, &out) ||
+        (given != Py_None && !parse_array(given, &loss)))
+        return NULL;
+    weft_tangent *inputs = tangents_from(in), *outputs = inputs ? tangents_from(out) : NULL;
+    weft_tangent_desc desc = {inputs, (int)PyTuple_GET_SIZE(in), outputs, (int)PyTuple_GET_SIZE(out)};
+    bool ok = outputs && SUCCEEDED_UNLOCKED(loss ? weft_tape_hvp(tape_of(self), loss, &desc)
+                                                 : weft_tape_jvp(tape_of(self), &desc));
+    PyMem_Free(inputs);
+    PyMem_Free(outputs);
+    return none_if(ok);
+}
+
+// ---- Pictures
+
+// None ends the innermost scope.
+static PyObject *tape_scope(PyObject *self, PyObject *args) {
+    const char *name;
+    return none_if(
+        PyArg_ParseTuple(args, "z", &name) &&
+        succeeded(name ? weft_tape_begin_scope(tape_of(self), name) : weft_tape_end_scope(tape_of(self))));
+}
+
+// _picture(labels, flags, direction)
+static PyObject *tape_picture(PyObject *self, PyObject *args) {
+    PyObject *given;
+    int flags[4];
+    const char *direction;
+    if (!PyArg_ParseTuple(args, "O!(pppp)s", &PyTuple_Type, &given, &flags[0], &flags[1], &flags[2],
+                          &flags[3], &direction))
+        return NULL;
+    weft_array_label *labels = room_for(given, sizeof *labels);
+    weft_picture_desc desc = {labels,   (int)PyTuple_GET_SIZE(given), flags[0], flags[1], flags[2], flags[3],
+                              direction};
+    bool ok = labels;
+    for (int i = 0, is_marked = 0; ok && i < desc.label_count; i++) {
+        ok = PyArg_ParseTuple(PyTuple_GET_ITEM(given, i), "O&zp", parse_array, &labels[i].array,
+                              &labels[i].text, &is_marked);
+        labels[i].is_marked = is_marked;
+    }
+    char *text = NULL;
+    PyObject *result =
+        ok && succeeded(weft_tape_picture(tape_of(self), &desc, &text)) ? PyUnicode_FromString(text) : NULL;
+    free(text);
+    PyMem_Free(labels);
+    return result;
 }
 
 static PyMethodDef tape_methods[] = {
@@ -62,7 +244,19 @@ static PyMethodDef tape_methods[] = {
                 "from a scalar `loss` or from "
                 "`grads`, a dict of outputs and their gradients."),
     {"zero", tape_zero, METH_NOARGS, "Zeroes the gradients of all arrays on the tape."},
-    {"reset", tape_reset, METH_NOARGS, "Zeroes the gradients, and forgets what was recorded."},
+    {"_reset", tape_reset, METH_NOARGS, NULL},
+    {"_record_command", tape_record_command, METH_VARARGS, NULL},
+    {"_record_callback", tape_record_callback, METH_VARARGS, NULL},
+    {"_forward", tape_forward, METH_VARARGS, NULL},
+    {"_scope", tape_scope, METH_VARARGS, NULL},
+    {"_picture", tape_picture, METH_VARARGS, NULL},
+    {0},
+};
+
+static PyMemberDef tape_members[] = {
+    {"launches", T_OBJECT, offsetof(tape_object, launches), READONLY,
+     "For each `launch`, [kernel, dim, max_blocks, inputs, outputs, device, block_dim]; for `record_func`, "
+     "the function."},
     {0},
 };
 
@@ -70,7 +264,9 @@ PyTypeObject tape_type = {
     .ob_base = TYPE_HEAD,
     .tp_name = "weft._core.Tape",
     .tp_basicsize = sizeof(tape_object),
-    .tp_flags = Py_TPFLAGS_BASETYPE,
+    .tp_flags = Py_TPFLAGS_BASETYPE | Py_TPFLAGS_HAVE_GC,
+    .tp_traverse = tape_traverse,
+    .tp_members = tape_members,
     .tp_new = tape_new,
     .tp_dealloc = tape_dealloc,
     .tp_methods = tape_methods,

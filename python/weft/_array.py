@@ -124,8 +124,8 @@ class array(_core.Array):
         if data is None and ptr is None and shape is None:
             _Unallocated.become(self, _ArrayAnnotation(dtype, 1 if ndim is None else ndim))
             return
-        if pinned or retain_grad or (strides is not None and ptr is None):
-            raise NotImplementedError("Weft does not have pinned memory, retain_grad, or strides without ptr")
+        if pinned or (strides is not None and ptr is None):
+            raise NotImplementedError("Weft does not have pinned memory, or strides without ptr")
         if ptr is not None:
             lifetime = _Owner()
             made = _core.wrap(shape, dtype, device, ptr, strides, False, lifetime)
@@ -138,6 +138,8 @@ class array(_core.Array):
         self._adopt(made)
         self.grad = grad
         self.requires_grad = requires_grad or grad is not None
+        if retain_grad:
+            self.retain_grad = True
 
     def _from_data(
         self, data: Any, dtype: Any, shape: Shape | None, device: _core.Device, copy: bool

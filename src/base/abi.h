@@ -39,6 +39,9 @@ typedef struct array_slot {
 
 static inline size_t array_slot_bytes(int ndim) { return offsetof(array_slot, dims) + 16 * (size_t)ndim; }
 
+// Slots that are 64 apart share a bit.
+static inline uint64_t slot_bit(int slot) { return (uint64_t)1 << slot % 64; }
+
 // What a kernel does with one memory.
 typedef struct memory_facts {
     bool read;      // by a load
@@ -51,6 +54,7 @@ typedef struct memory_facts {
     uint8_t sum_type;
     // Nonzero if threads seem to keep to elements of their own, and equal for memories that they index alike.
     uint32_t partition;
+    uint64_t sources;      // a bit for each slot that the floats written here have a derivative by
     uint32_t update_count; // an estimate, per thread
     // Places in the order of the forward pass; 0 for none. In a derivative, of the early loads that it needs.
     uint32_t first_write, last_read;

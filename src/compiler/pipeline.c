@@ -133,6 +133,7 @@ optimized_kernel pipeline_analyze(arena *a, const ir_program *lowered, const wef
     program = cleaned_with_memory(a, without_rules(a, program), !form->general);
     access_summary summary = analyze_access(a, program);
     if (form->target.cuda_arch) check_atomics(a, &summary);
+    find_sources(a, program, &summary);
     summary.facts->has_rules = has_own_code;
     return (optimized_kernel){program, summary.facts};
 }

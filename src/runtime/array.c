@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 _Atomic int64_t live_array_bytes;
+_Thread_local uint32_t running_loop;
 
 shape_text describe_shape(int ndim, const int64_t *shape) {
     shape_text t = {"("};
@@ -49,6 +50,11 @@ static weft_status array_new(buffer *memory, const weft_type *type, const view *
     memcpy(array->info.shape, v->shape, (size_t)v->ndim * sizeof(int64_t));
     memcpy(array->info.strides_bytes, v->strides_bytes, (size_t)v->ndim * sizeof(int64_t));
     array->low = (uintptr_t)view_extent(&array->view, &array->extent_bytes);
+    if (memory->references == 1 && !memory->low) {
+        memory->low = array->low;
+        memory->size_bytes = array->extent_bytes;
+        memory->born_in = running_loop;
+    }
     *out = array;
     return WEFT_OK;
 }
@@ -245,6 +251,18 @@ weft_status weft_array_set_grad(weft_array *array, weft_array *grad) {
 weft_status weft_array_require_grad(weft_array *array) {
     REQUIRE(array);
     return array->grad ? WEFT_OK : array_create_shadow(array, &array->grad);
+}
+
+bool weft_array_retains_grad(const weft_array *array) {
+    return array && array->grad && array->grad->buffer->is_retained;
+}
+
+weft_status weft_array_set_retain_grad(weft_array *array, bool retain) {
+    REQUIRE(array);
+    if (array->grad) array->grad->buffer->is_retained = retain;
+    return array->grad || !retain
+               ? WEFT_OK
+               : FAIL(WEFT_INVALID_ARGUMENT, "retain_grad needs an array with requires_grad");
 }
 
 // ---- Views

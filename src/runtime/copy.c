@@ -38,6 +38,7 @@ static weft_status check_writable(const weft_array *array) {
 
 static weft_status copy_whole(weft_array *dest, weft_array *source) {
     WEFT_TRY(held_inherit(dest, source));
+    array_count_write(dest);
     weft_tape *tape = recording_tape();
     if (tape) return tape_copy(tape, dest, source);
     WEFT_TRY(array_copy_values(dest, source));
@@ -95,6 +96,7 @@ weft_status weft_array_copy(weft_array *dest, weft_array *source, const weft_cop
 weft_status weft_array_fill(weft_array *array, const void *value) {
     REQUIRE(array);
     WEFT_TRY(check_writable(array));
+    array_count_write(array);
     weft_tape *tape = recording_tape();
     return tape ? tape_fill(tape, array, value) : array_fill_values(array, value);
 }

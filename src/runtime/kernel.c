@@ -125,6 +125,7 @@ void weft_kernel_release(weft_kernel *kernel) {
         next = special->next_specialization;
         weft_kernel_release(special);
     }
+    weft_kernel_release(kernel->shadowed);
     lowered_free(kernel->lowered);
     free(kernel->derivative_reads);
     arena_free(&kernel->arena);
@@ -171,6 +172,40 @@ static weft_status require_lowered(weft_kernel *kernel) {
 weft_status kernel_tid_rank(weft_kernel *kernel, int *out) {
     WEFT_TRY(require_lowered(kernel));
     *out = kernel->lowered->program->tid_rank;
+    return WEFT_OK;
+}
+
+static void add_shadows(void *context) {
+    weft_kernel *kernel = context;
+    arena *a = &kernel->arena;
+    ir_signature *signature = arena_copy(a, kernel->signature, sizeof *signature);
+    signature->slots.capacity = signature->slots.count;
+    FOR_EACH(slot, kernel->signature->slots) {
+        PUSH(a, signature->slots, ((ir_slot){slot->type, slot->name, signature->size_bytes}));
+        signature->size_bytes += (uint32_t)array_slot_bytes(slot->type->ndim);
+    }
+    lowered_kernel *lowered = kernel->lowered;
+    lowered->program = arena_copy(a, lowered->program, sizeof(ir_program));
+    lowered->program->signature = kernel->signature = signature;
+}
+
+// It shares the lowered code of `kernel`, which outlives it.
+weft_status kernel_with_shadows(weft_kernel *kernel, weft_kernel **out) {
+    WEFT_TRY(require_lowered(kernel));
+    if (!kernel->shadowed) {
+        weft_kernel *made, *none = NULL;
+        WEFT_TRY(kernel_create(&kernel->function, NULL, &kernel->options, &made));
+        lowered_kernel *lowered = made->lowered = calloc(1, sizeof *lowered);
+        if (lowered)
+            *lowered = (lowered_kernel){
+                .kernel = made, .program = kernel->lowered->program, .key = kernel->lowered->key};
+        made->has_shadows = true;
+        weft_status status = lowered ? arena_catch(&made->arena, add_shadows, made) : OUT_OF_MEMORY();
+        if (status != WEFT_OK || !atomic_compare_exchange_strong(&kernel->shadowed, &none, made))
+            weft_kernel_release(made);
+        WEFT_TRY(status);
+    }
+    *out = kernel->shadowed;
     return WEFT_OK;
 }
 
@@ -252,6 +287,8 @@ static weft_status plan_build(weft_kernel *kernel, const weft_build_desc *desc, 
                     kernel->function.name);
     }
     WEFT_TRY(require_lowered(kernel));
+    if (desc->adjoint && desc->tangent && !kernel->has_shadows)
+        WEFT_TRY(kernel_with_shadows(kernel, &kernel));
     *out = (build){.kernel = kernel,
                    .form = {.adjoint = desc->adjoint, .tangent = desc->tangent, .general = desc->general},
                    .listing = WEFT_LISTING_SOURCE};

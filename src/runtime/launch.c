@@ -52,6 +52,19 @@ weft_status command_clone(const weft_command *command, bool adjoint, weft_comman
     return WEFT_OK;
 }
 
+weft_status command_derive(const weft_command *launch, weft_kernel *kernel, bool adjoint,
+                           weft_command **out) {
+    weft_command *c = calloc(1, sizeof *c + storage_bytes(kernel));
+    if (!c) return OUT_OF_MEMORY();
+    *c = *launch;
+    c->kernel = weft_kernel_retain(kernel);
+    c->job.adjoint = adjoint;
+    c->job.tangent = true;
+    attach_storage(c, memcpy(c + 1, launch->job.arguments, launch->job.argument_bytes));
+    *out = c;
+    return WEFT_OK;
+}
+
 void weft_command_release(weft_command *command) {
     if (!command) return;
     for (int m = 0; m < memory_count(command->kernel); m++) weft_array_release(command->arrays[m]);
@@ -206,7 +219,7 @@ static weft_status check_memory(const weft_command *c, int m, const memory_facts
         return fail_argument(c, WEFT_MISMATCH, name, "the kernel writes %s, which is read-only",
                              m % 2 ? "its gradient" : "this array");
     }
-    if (!facts->always_accessed) return WEFT_OK;
+    if (!facts->always_accessed || facts->assumed) return WEFT_OK;
     if (!array || !array->info.size)
         return located(c, facts->always_accessed,
                        fail_argument(c, WEFT_MISMATCH, name, "every thread uses this array, but it is %s",
@@ -348,7 +361,18 @@ weft_status command_run(const weft_command *c) {
 
 weft_status weft_command_launch(weft_command *command) {
     REQUIRE(command);
-    weft_tape *tape = command->job.adjoint || !command->job.entry ? NULL : recording_tape();
+    if (!command->job.entry) return WEFT_OK;
+    if (command->job.adjoint) {
+        retention r = {0};
+        weft_status status = retention_before_launch(&r, command);
+        if (status == WEFT_OK) status = command_run(command);
+        return retention_end(&r, status == WEFT_OK ? retention_after(&r) : status);
+    }
+    for (int m = 0; m < memory_count(command->kernel); m += 2) {
+        if (command->job.facts->memories[m].first_write && command->arrays[m])
+            array_count_write(command->arrays[m]);
+    }
+    weft_tape *tape = recording_tape();
     return tape ? tape_launch(tape, command) : command_run(command);
 }
 

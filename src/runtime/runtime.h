@@ -14,7 +14,11 @@ typedef struct buffer {
     refcount references;
     weft_device *device;
     void *data; // NULL unless Weft allocated it
+    uintptr_t low;
     size_t size_bytes;
+    _Atomic uint32_t write_count; // of launches, copies and fills
+    uint32_t born_in;             // the checkpointed loop whose step made it, or 0
+    bool is_retained;             // it is a gradient with retain_grad
     void (*release)(void *owner);
     void *owner;
     weft_array **held;
@@ -32,6 +36,13 @@ struct weft_array {
 };
 
 extern _Atomic int64_t live_array_bytes;
+extern _Thread_local uint32_t running_loop; // for `born_in`
+
+// It only has to change, so threads that race may lose counts.
+static inline void array_count_write(const weft_array *array) {
+    _Atomic uint32_t *count = &array->buffer->write_count;
+    atomic_store_explicit(count, atomic_load_explicit(count, memory_order_relaxed) + 1, memory_order_relaxed);
+}
 
 // Zeros in new memory, with the type, shape and strides of `like`.
 weft_status array_create_shadow(const weft_array *like, weft_array **out);
@@ -51,6 +62,14 @@ shape_text describe_shape(int ndim, const int64_t *shape);
 static inline bool arrays_overlap(const weft_array *a, const weft_array *b) {
     return a->low < b->low + b->extent_bytes && b->low < a->low + a->extent_bytes &&
            a->info.device == b->info.device && views_overlap(&a->view, &b->view);
+}
+
+// Whether `outer` is sure to have every byte of `inner`.
+static inline bool array_covers(const weft_array *outer, const weft_array *inner) {
+    bool is_inside =
+        outer->low <= inner->low && inner->low + inner->extent_bytes <= outer->low + outer->extent_bytes;
+    return outer->info.device == inner->info.device &&
+           ((outer->info.is_contiguous && is_inside) || views_equal(&outer->view, &inner->view));
 }
 
 // ---- held.c
@@ -87,10 +106,14 @@ struct weft_kernel {
     _Atomic(struct lowered_kernel *) lowered;
     _Atomic(loaded_form *) forms;
     _Atomic(uint8_t *) derivative_reads; // for each slot
-    atomic_bool warned;
+    _Atomic(weft_kernel *) shadowed;
+    bool has_shadows;
+    atomic_uint warned; // a bit for each kind of warning
 };
 
 weft_status kernel_tid_rank(weft_kernel *kernel, int *out);
+// The same kernel with each array slot twice, for the tangents of its adjoint. `kernel` keeps the reference.
+weft_status kernel_with_shadows(weft_kernel *kernel, weft_kernel **out);
 // The kernel keeps the form.
 weft_status kernel_load(weft_kernel *kernel, weft_device *device, weft_build_desc desc,
                         const loaded_form **out);
@@ -124,11 +147,30 @@ struct weft_command {
 
 // A copy on the heap, to run in the given direction with the gradients that its arrays have now.
 weft_status command_clone(const weft_command *command, bool adjoint, weft_command **out);
+// A derivative of `launch` for `kernel`, which is its own or that with shadows. It has no arrays yet, and
+// releases those that it is given.
+weft_status command_derive(const weft_command *launch, weft_kernel *kernel, bool adjoint, weft_command **out);
 // Picks and loads the form of the kernel, and checks the launch against its facts.
 weft_status command_resolve(weft_command *command);
 weft_status command_run(const weft_command *command);
 
-// ---- tape.c
+// ---- tape/retain.c
+
+// What adjoints have taken out of gradients that are to be retained. A zeroed one is empty.
+typedef struct retention {
+    struct retained *first;
+} retention;
+
+// Call this for each array that an adjoint's forward step wrote, then run the adjoint, and then call that.
+weft_status retention_before(retention *r, weft_array *gradient);
+weft_status retention_before_launch(retention *r, const weft_command *adjoint);
+weft_status retention_after(retention *r);
+// Puts it all back if `status` is WEFT_OK, and empties `r`.
+weft_status retention_end(retention *r, weft_status status);
+// total += part - less, for their floats; `less` may be NULL. The arrays have one type, shape and device.
+weft_status array_accumulate(weft_array *total, weft_array *part, weft_array *less);
+
+// ---- tape/record.c
 
 // The calling thread's tape, if it is recording.
 weft_tape *recording_tape(void);

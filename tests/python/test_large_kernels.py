@@ -6,7 +6,7 @@ from support import random, strided
 
 import weft as wp
 
-STEPS = 1500
+STEPS = 2100
 
 SOURCE = """
 @wp.kernel(mode={mode!r})

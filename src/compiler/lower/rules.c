@@ -230,15 +230,15 @@ static const value *apply_require(lowering *l, const rule *r, call *c) {
                call_describe(l, &actual));
 }
 
-// For builtins: adds the floats of two values of any one type, and keeps the first one's other leaves.
-static const value *apply_add_floats(lowering *l, const rule *r, call *c) {
+// For builtins: combines the floats of two values of any one type, and keeps the first one's other leaves.
+static const value *apply_to_floats(lowering *l, const rule *r, call *c) {
     const value *args[2];
     if (!bind_all(r, c, args) || args[0]->kind != VALUE_DATA || args[0]->type != args[1]->type) return NULL;
     value *sum = value_new(l, args[0]->type);
     for (int i = 0; i < sum->count; i++) {
         ir_node *first = args[0]->parts[i];
         sum->parts[i] =
-            scalar_is_float(first->type) ? ir_binary(l->b, IR_ADD, first, args[1]->parts[i]) : first;
+            scalar_is_float(first->type) ? ir_binary(l->b, r->op, first, args[1]->parts[i]) : first;
     }
     return sum;
 }
@@ -328,7 +328,8 @@ static const rule rules[] = {
     SPECIAL("matrix_from_rows", apply_matrix_from_rows, "", "vectors of one type"),
     {"matrix_from_cols", apply_matrix_from_rows, "", "vectors of one type", IR_CONST, true},
     SPECIAL("static", apply_nothing, "", "one expression"),
-    SPECIAL("_add_floats", apply_add_floats, "a,b", ALIKE),
+    {"_add_floats", apply_to_floats, "a,b", ALIKE, IR_ADD},
+    {"_subtract_floats", apply_to_floats, "a,b", ALIKE, IR_SUB},
     SPECIAL("adjoint", apply_nothing, "", "square brackets"),
     SPECIAL("grad", apply_grad, "func", "a function"),
     SPECIAL("block_dim", apply_block_dim, "", "no arguments"),

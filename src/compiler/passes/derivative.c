@@ -51,21 +51,25 @@ ir_node *guard_amount(ir_builder *b, const ir_node *n, ir_node *seed, ir_node *a
 
 // ---- Activity
 
-static bool activate(bool *active, const ir_node *n, bool when) {
-    bool changes = when && scalar_is_float(n->type) && !active[n->id];
-    active[n->id] |= changes;
+static bool activate(uint64_t *active, const ir_node *n, uint64_t sources) {
+    bool changes = scalar_is_float(n->type) && (sources & ~active[n->id]);
+    if (changes) active[n->id] |= sources;
     return changes;
 }
 
-static bool activate_node(bool *active, const ir_node *n) {
-    bool changed = false, any = false;
-    for (int i = 0; i < n->arg_count; i++)
-        any |= active[n->args[i]->id] && (n->callee || (i < 3 && ir_ops[n->op].derivatives[i]));
-    if (ir_has_value(n)) return activate(active, n, any || ir_is_access(n) || n->op == IR_LOCAL_GET);
+static bool activate_node(uint64_t *active, const ir_node *n) {
+    uint64_t sources = n->op == IR_NATIVE || n->op == IR_LOCAL_GET ? UINT64_MAX : 0;
+    if (ir_is_access(n)) sources = n->memory == UNKNOWN_MEMORY ? UINT64_MAX : slot_bit(n->memory / 2);
+    for (int i = 0; i < n->arg_count; i++) {
+        if (n->callee || (i < 3 && ir_ops[n->op].derivatives[i])) sources |= active[n->args[i]->id];
+    }
+    if (ir_has_value(n)) return activate(active, n, sources);
+    if (n->op == IR_WITH_ADJOINT && n->callee->must_inline) sources = UINT64_MAX;
+    bool changed = false;
     for (int i = 0; i < n->results.count; i++) {
         for (int k = 0; k < 2 && n->blocks[k]; k++)
             changed |= activate(active, n->results.items[i], active[n->blocks[k]->yields.items[i]->id]);
-        if (!n->blocks[0]) changed |= activate(active, n->results.items[i], any || n->op != IR_CALL);
+        changed |= activate(active, n->results.items[i], sources);
         if (n->op != IR_LOOP) continue;
         changed |= activate(active, n->results.items[i], active[n->args[i]->id]);
         changed |= activate(active, n->blocks[0]->params.items[i], active[n->results.items[i]->id]);
@@ -73,9 +77,10 @@ static bool activate_node(bool *active, const ir_node *n) {
     return changed;
 }
 
-const bool *find_active(arena *a, const ir_function *function, int first_active) {
-    bool *active = NEW_ARRAY(a, bool, function->node_count);
-    FOR_EACH(param, function->body->params) activate(active, *param, (int)(*param)->imm >= first_active);
+const uint64_t *find_active(arena *a, const ir_function *function, int first_active) {
+    uint64_t *active = NEW_ARRAY(a, uint64_t, function->node_count);
+    FOR_EACH(param, function->body->params)
+        activate(active, *param, (int)(*param)->imm >= first_active ? UINT64_MAX : 0);
     ir_list nodes = ir_flatten(a, function);
     for (bool changed = true; changed;) {
         changed = false;
@@ -84,7 +89,16 @@ const bool *find_active(arena *a, const ir_function *function, int first_active)
     return active;
 }
 
-bool native_needs_adjoint(const ir_node *native, const bool *active, bool gives) {
+void find_sources(arena *a, const ir_program *program, const access_summary *summary) {
+    const uint64_t *active = find_active(a, program->main, 0);
+    FOR_EACH(item, summary->accesses) {
+        const ir_node *n = *item;
+        if (ir_is_write(n) && n->memory != UNKNOWN_MEMORY)
+            summary->facts->memories[n->memory].sources |= active[n->args[n->arg_count - 1]->id];
+    }
+}
+
+bool native_needs_adjoint(const ir_node *native, const uint64_t *active, bool gives) {
     bool takes = false;
     for (int i = 0; i < native->arg_count; i++) {
         const ir_node *operand = native->args[i];

@@ -16,11 +16,12 @@ ir_node *derivative(ir_builder *b, const ir_node *n, int position, ir_node *seed
                     ir_node *result);
 // `amount`, which comes from `seed` through `n`, made zero where the seed is.
 ir_node *guard_amount(ir_builder *b, const ir_node *n, ir_node *seed, ir_node *amount);
-// By id: whether it is a float that may depend on memory, or on a parameter from `first_active` on.
-const bool *find_active(arena *a, const ir_function *function, int first_active);
+// By id: the slots whose floats it may depend on, as bits; all of them for a parameter from `first_active`
+// on.
+const uint64_t *find_active(arena *a, const ir_function *function, int first_active);
 
 // Whether a derivative should pass through native code. `gives` says that one is wanted for a result.
-bool native_needs_adjoint(const ir_node *native, const bool *active, bool gives);
+bool native_needs_adjoint(const ir_node *native, const uint64_t *active, bool gives);
 
 // ---- overwrites.c
 

@@ -60,6 +60,9 @@ ir_program *pass_addresses(arena *a, const ir_program *program, const kernel_fac
 
 // ---- Derivatives. They take inlined programs, and leave calls that must be inlined if there are rules.
 
+// Fills in the `sources` of the facts.
+void find_sources(arena *a, const ir_program *program, const access_summary *summary);
+
 // Enough for an array of 64 vec4 on the stack. Each access to it costs that many selections.
 enum { MOST_DIFFERENTIATED_CHOICES = 256 };
 

@@ -36,8 +36,8 @@ typedef struct outflow {
 
 // One function that is being reversed.
 typedef struct reverser {
-    cloner c;           // recomputes the forward values
-    const bool *active; // by id: a float that may depend on something with a gradient
+    cloner c;               // recomputes the forward values
+    const uint64_t *active; // by id: a float that may depend on something with a gradient
     int node_count;
     adjoint *adjoints;
     outflow *outflow;

@@ -10,7 +10,7 @@ typedef struct tangent_job {
 
 // The `notes` of the cloner.
 typedef struct tangent_notes {
-    const bool *active;
+    const uint64_t *active;
     ir_node **of; // by id; NULL for zero
 } tangent_notes;
 
@@ -200,7 +200,7 @@ static void tangent_call(cloner *c, const ir_node *n) {
 
 static void tangent_native(cloner *c, const ir_node *n) {
     static const char *const message = "forward mode cannot pass through a native function";
-    const bool *active = ((const tangent_notes *)c->notes)->active;
+    const uint64_t *active = ((const tangent_notes *)c->notes)->active;
     if (native_needs_adjoint(n, active, false))
         span_throw(c->b->arena, n->where, WEFT_GRADIENT_ERROR, "%s", message);
     FOR_EACH(result, n->results) {

@@ -1,0 +1,192 @@
+// Forward mode over a tape, and forward mode over its backward pass.
+//
+// Each gradient's memory gets shadows: one for the tangents of the values, and for a Hessian-vector product
+// two more, for the adjoints and their tangents. So views share tangents just as they share gradients.
+#include "runtime/tape/tape.h"
+
+typedef enum shadow_kind { TANGENT, ADJOINT, ADJOINT_TANGENT, SHADOW_COUNT } shadow_kind;
+
+typedef struct shadow {
+    struct shadow *next;
+    const buffer *of;
+    weft_array *bytes[SHADOW_COUNT];
+} shadow;
+
+// The arena holds a reference to all that a sweep makes.
+typedef struct sweep {
+    arena arena;
+    weft_tape *tape;
+    const weft_array *loss; // NULL for a Jacobian-vector product
+    const weft_tangent_desc *desc;
+    shadow *shadows[BUCKET_COUNT];
+    weft_command **tangents, **adjoints; // by entry
+    weft_array **saved_tangents;
+    int position; // the saved entries from here on are swapped
+} sweep;
+
+static void release_array(void *array) { weft_array_release(array); }
+static void release_command(void *command) { weft_command_release(command); }
+
+static weft_array *keep(sweep *s, weft_status status, weft_array *const *made) {
+    arena_check(&s->arena, status);
+    arena_defer(&s->arena, release_array, *made);
+    return *made;
+}
+
+// NULL for an array without a gradient.
+static weft_array *shadow_of(sweep *s, const weft_array *array, shadow_kind kind) {
+    const weft_array *grad = weft_array_grad(array);
+    if (!grad) return NULL;
+    shadow **bucket = &s->shadows[buffer_bucket(grad->buffer)], *found = *bucket;
+    while (found && found->of != grad->buffer) found = found->next;
+    if (!found) {
+        found = NEW(&s->arena, shadow);
+        *found = (shadow){*bucket, grad->buffer};
+        *bucket = found;
+    }
+    weft_array *made = NULL;
+    weft_array_desc desc = {.type = weft_type_scalar(WEFT_UINT8),
+                            .device = grad->info.device,
+                            .shape = {(int64_t)grad->buffer->size_bytes}};
+    if (!found->bytes[kind]) found->bytes[kind] = keep(s, weft_array_create(&desc, &made), &made);
+    view v = grad->view;
+    v.data = (char *)((uintptr_t)found->bytes[kind]->info.data + ((uintptr_t)v.data - grad->buffer->low));
+    keep(s, array_view(found->bytes[kind], &v, &made), &made);
+    made->info.type = grad->info.type;
+    return made;
+}
+
+// ---- Preparing, which changes nothing
+
+static void check_pairs(sweep *s, const weft_tangent *pairs, int count) {
+    arena *a = &s->arena;
+    if (count < 0 || (count && !pairs))
+        arena_throw(a, FAIL(WEFT_INVALID_ARGUMENT, "the list of tangents is NULL"));
+    for (int i = 0; i < count; i++) {
+        if (!pairs[i].tangent || !weft_array_grad(pairs[i].array))
+            arena_throw(
+                a,
+                FAIL(WEFT_MISMATCH,
+                     "expected a tangent, and an array that has a gradient; create it with requires_grad"));
+        arena_check(a, check_companion(pairs[i].array, pairs[i].tangent, "tangent"));
+        if (pairs == s->desc->outputs && pairs[i].tangent->info.read_only)
+            arena_throw(a, FAIL(WEFT_MISMATCH, "an output's tangent is read-only"));
+    }
+}
+
+static weft_command *derive(sweep *s, const weft_command *launch, bool adjoint) {
+    arena *a = &s->arena;
+    weft_kernel *kernel = launch->kernel;
+    weft_command *c;
+    if (adjoint) arena_check(a, kernel_with_shadows(launch->kernel, &kernel));
+    arena_check(a, command_derive(launch, kernel, adjoint, &c));
+    arena_defer(a, release_command, c);
+    uint32_t count = launch->job.facts->memory_count;
+    for (uint32_t m = 0; m < count; m += 2) {
+        weft_array *array = c->arrays[m] = weft_array_retain(launch->arrays[m]);
+        c->arrays[m + 1] = weft_array_retain(shadow_of(s, array, adjoint ? ADJOINT : TANGENT));
+        if (!adjoint) continue;
+        c->arrays[count + m] = weft_array_retain(shadow_of(s, array, TANGENT));
+        c->arrays[count + m + 1] = weft_array_retain(shadow_of(s, array, ADJOINT_TANGENT));
+    }
+    arena_check(a, command_resolve(c));
+    return c;
+}
+
+static void prepare(sweep *s) {
+    int count = s->tape->entries.count;
+    check_pairs(s, s->desc->inputs, s->desc->input_count);
+    check_pairs(s, s->desc->outputs, s->desc->output_count);
+    s->tangents = NEW_ARRAY(&s->arena, weft_command *, count);
+    s->adjoints = NEW_ARRAY(&s->arena, weft_command *, count);
+    s->saved_tangents = NEW_ARRAY(&s->arena, weft_array *, count);
+    for (int i = 0; i < count; i++) {
+        const entry *e = &s->tape->entries.items[i];
+        if (e->callback)
+            arena_throw(&s->arena,
+                        FAIL(WEFT_UNIMPLEMENTED,
+                             "forward mode cannot pass through a callback or a checkpointed loop"));
+        if (!e->launch || !launch_is_differentiated(e->launch)) continue;
+        s->tangents[i] = derive(s, e->launch, false);
+        if (s->loss) s->adjoints[i] = derive(s, e->launch, true);
+    }
+}
+
+// ---- Sweeps
+
+// The backward pass reads the tangent of each value that it reads, so the two are saved together.
+static void save_tangent(sweep *s, int index) {
+    const weft_array *tangent = s->loss ? shadow_of(s, s->tape->entries.items[index].dest, TANGENT) : NULL;
+    weft_array *copy = NULL;
+    if (!tangent) return;
+    s->saved_tangents[index] = keep(s, array_create_like(tangent, tangent->info.device, &copy), &copy);
+    arena_check(&s->arena, array_copy_values(copy, tangent));
+}
+
+static weft_status step_forward(sweep *s, int index) {
+    entry *entries = s->tape->entries.items, *e = &entries[index];
+    if (e->kind == ENTRY_SAVED) {
+        if (!e->follows_writer) save_tangent(s, index);
+        return swap_saved(e);
+    }
+    if (e->kind == ENTRY_COPY) {
+        const weft_array *dest = shadow_of(s, e->dest, TANGENT), *source = shadow_of(s, e->source, TANGENT);
+        return !dest ? WEFT_OK : source ? array_copy_values(dest, source) : array_fill_values(dest, NULL);
+    }
+    for (int i = index + 1; i < s->tape->entries.count && entries[i].follows_writer; i++) save_tangent(s, i);
+    return s->tangents[index] ? command_run(s->tangents[index]) : WEFT_OK;
+}
+
+static weft_status step_backward(sweep *s, int index) {
+    entry *e = &s->tape->entries.items[index];
+    if (s->saved_tangents[index])
+        WEFT_TRY(array_copy_values(shadow_of(s, e->dest, TANGENT), s->saved_tangents[index]));
+    if (e->kind == ENTRY_SAVED) return swap_saved(e);
+    for (shadow_kind kind = ADJOINT; e->kind == ENTRY_COPY && kind <= ADJOINT_TANGENT; kind++)
+        WEFT_TRY(reverse_copy(shadow_of(s, e->dest, kind), shadow_of(s, e->source, kind)));
+    return s->adjoints[index] ? command_run(s->adjoints[index]) : WEFT_OK;
+}
+
+static void run(void *context) {
+    sweep *s = context;
+    arena *a = &s->arena;
+    const weft_tangent_desc *desc = s->desc;
+    prepare(s);
+    for (int i = 0; i < desc->input_count; i++)
+        arena_check(a,
+                    array_copy_values(shadow_of(s, desc->inputs[i].array, TANGENT), desc->inputs[i].tangent));
+    for (; s->position > 0; s->position--) {
+        entry *e = &s->tape->entries.items[s->position - 1];
+        if (e->kind == ENTRY_SAVED) arena_check(a, swap_saved(e));
+    }
+    for (; s->position < s->tape->entries.count; s->position++) arena_check(a, step_forward(s, s->position));
+    if (s->loss) arena_check(a, fill_with_one(shadow_of(s, s->loss, ADJOINT)));
+    for (; s->loss && s->position > 0; s->position--) arena_check(a, step_backward(s, s->position - 1));
+    for (int i = 0; i < desc->output_count; i++) {
+        const weft_tangent *output = &desc->outputs[i];
+        array_count_write(output->tangent);
+        arena_check(a, array_copy_values(output->tangent,
+                                         shadow_of(s, output->array, s->loss ? ADJOINT_TANGENT : TANGENT)));
+    }
+}
+
+static weft_status differentiate(weft_tape *tape, const weft_array *loss, const weft_tangent_desc *desc) {
+    REQUIRE(tape);
+    REQUIRE(desc);
+    weft_tape *paused;
+    WEFT_TRY(tape_enter(tape, &paused));
+    sweep s = {.tape = tape, .loss = loss, .desc = desc, .position = tape->entries.count};
+    weft_status status = arena_catch(&s.arena, run, &s);
+    arena_free(&s.arena);
+    return tape_leave(tape, paused, restore_from(tape, s.position, status));
+}
+
+weft_status weft_tape_jvp(weft_tape *tape, const weft_tangent_desc *desc) {
+    return differentiate(tape, NULL, desc);
+}
+
+weft_status weft_tape_hvp(weft_tape *tape, weft_array *loss, const weft_tangent_desc *desc) {
+    REQUIRE(loss);
+    WEFT_TRY(check_loss(loss));
+    return differentiate(tape, loss, desc);
+}

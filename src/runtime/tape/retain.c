@@ -1,0 +1,94 @@
+// Sums of gradients, and `retain_grad`.
+//
+// The adjoint of a write takes the gradient out of the array, so that it does not reach what was overwritten.
+// What it takes from a gradient that is to be retained is put aside, and goes back when the whole pass is
+// over.
+#include "runtime/runtime.h"
+
+// It is generic, and kept for the life of the process.
+static weft_status accumulator(weft_kernel **out) {
+    static _Atomic(weft_kernel *) kept;
+    if (!kept) {
+        weft_function *function;
+        weft_kernel *made, *none = NULL;
+        WEFT_TRY(library_find("_accumulate", &function));
+        WEFT_TRY(weft_kernel_create(function, NULL, &made));
+        if (!atomic_compare_exchange_strong(&kept, &none, made)) weft_kernel_release(made);
+    }
+    *out = kept;
+    return WEFT_OK;
+}
+
+// `less` has the layout of `part`, which also stands in for it where it is missing.
+weft_status array_accumulate(weft_array *total, weft_array *part, weft_array *less) {
+    bool subtracts = less;
+    weft_arg args[4] = {[3] = weft_arg_value(weft_type_scalar(WEFT_BOOL), &subtracts)};
+    weft_launch_desc desc = {
+        .device = total->info.device, .ndim = WEFT_MAX_DIMS, .args = args, .arg_count = 4};
+    WEFT_TRY(accumulator(&desc.kernel));
+    view views[3] = {total->view, part->view};
+    views_simplify(&views[0], &views[1]);
+    views[2] = views[1];
+    if (less) views[2].data = less->view.data;
+    memcpy(desc.dim, views[0].shape, sizeof desc.dim);
+    weft_array *arrays[3] = {total, part, less ? less : part};
+    weft_command *command = NULL;
+    weft_status status = WEFT_OK;
+    for (int i = 0; i < 3 && status == WEFT_OK; i++)
+        status = array_view(arrays[i], &views[i], &args[i].array);
+    if (status == WEFT_OK) status = weft_command_create(&desc, &command);
+    if (status == WEFT_OK) status = command_run(command);
+    weft_command_release(command);
+    for (int i = 0; i < 3; i++) weft_array_release(args[i].array);
+    return status;
+}
+
+typedef struct retained {
+    struct retained *next;
+    weft_array *gradient;
+    weft_array *taken, *before; // in its layout; `before` only while an adjoint runs
+} retained;
+
+weft_status retention_before(retention *r, weft_array *gradient) {
+    if (!gradient || !gradient->buffer->is_retained || !gradient->info.size) return WEFT_OK;
+    retained *known = r->first;
+    while (known && !views_equal(&known->gradient->view, &gradient->view)) known = known->next;
+    if (!known) {
+        known = malloc(sizeof *known);
+        if (!known) return OUT_OF_MEMORY();
+        *known = (retained){r->first, weft_array_retain(gradient)};
+        r->first = known;
+        WEFT_TRY(array_create_shadow(gradient, &known->taken));
+    }
+    if (known->before) return WEFT_OK;
+    WEFT_TRY(array_create_shadow(gradient, &known->before));
+    return array_copy_values(known->before, gradient);
+}
+
+weft_status retention_before_launch(retention *r, const weft_command *adjoint) {
+    for (uint32_t m = 0; m < adjoint->job.facts->memory_count; m += 2) {
+        if (adjoint->job.facts->memories[m].first_write)
+            WEFT_TRY(retention_before(r, adjoint->arrays[m + 1]));
+    }
+    return WEFT_OK;
+}
+
+weft_status retention_after(retention *r) {
+    for (retained *known = r->first; known; known = known->next) {
+        if (known->before) WEFT_TRY(array_accumulate(known->taken, known->before, known->gradient));
+        weft_array_release(known->before);
+        known->before = NULL;
+    }
+    return WEFT_OK;
+}
+
+weft_status retention_end(retention *r, weft_status status) {
+    for (retained *known; (known = r->first); free(known)) {
+        if (status == WEFT_OK) status = array_accumulate(known->gradient, known->taken, NULL);
+        weft_array_release(known->gradient);
+        weft_array_release(known->taken);
+        weft_array_release(known->before);
+        r->first = known->next;
+    }
+    return status;
+}

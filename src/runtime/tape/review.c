@@ -1,0 +1,105 @@
+// Looks over a tape for gradients that would not be what the user expects.
+#include "runtime/tape/tape.h"
+
+enum { WARNED_DISABLED = 1, WARNED_CUT = 2, WARNED_OVERWRITTEN = 4 };
+
+static bool is_first_warning(weft_kernel *kernel, unsigned kind) {
+    return !(atomic_fetch_or(&kernel->warned, kind) & kind);
+}
+static const char *argument_name(const weft_kernel *kernel, int slot) {
+    return kernel->signature->slots.items[slot].name;
+}
+
+// ---- Writes that the tape did not see
+
+void tape_watch_writes(weft_tape *tape, bool check) {
+    for (int i = 0; tape->entries.count && i < BUCKET_COUNT; i++) {
+        for (pending_read *read = tape->reads[i]; read; read = read->next) {
+            uint32_t count = read->array->buffer->write_count;
+            bool is_stale = check && count != read->write_count;
+            read->write_count = count;
+            if (is_stale && !read->kernel)
+                warn("an array that the tape needs has been written since recording ended, so the gradient "
+                     "may be wrong");
+            if (!is_stale || !read->kernel ||
+                !(kernel_derivative_reads(read->kernel, read->slot) & read->timing) ||
+                !is_first_warning(read->kernel, WARNED_OVERWRITTEN))
+                continue;
+            warn("kernel '%s', argument '%s': the array has been written since the tape stopped recording, "
+                 "and the gradient uses its new values",
+                 read->kernel->function.name, argument_name(read->kernel, read->slot));
+        }
+    }
+}
+
+// ---- Arrays without a gradient in the middle of a computation
+
+static bool is_cut(const weft_tape *tape, const weft_array *array) {
+    return array && !array->grad && tape_find_used(tape, array)->is_cut;
+}
+
+static void review_launch(const weft_tape *tape, const weft_command *launch) {
+    weft_kernel *kernel = launch->kernel;
+    if (kernel->options.disable_backward && launch_writes_gradient(launch) &&
+        is_first_warning(kernel, WARNED_DISABLED)) {
+        warn("kernel '%s' writes an array that has a gradient, but its backward pass is disabled, so no "
+             "gradient passes through it",
+             kernel->function.name);
+    }
+    if (kernel->options.disable_backward || launch->skip_tape) return;
+    const memory_facts *memories = launch->job.facts->memories;
+    int count = kernel->signature->slots.count;
+    uint64_t varying = 0, wanted = 0;
+    for (int slot = 0; slot < count; slot++) {
+        const weft_array *array = launch->arrays[2 * (size_t)slot];
+        if (weft_array_grad(array) || is_cut(tape, array)) varying |= slot_bit(slot);
+        if (weft_array_grad(array)) wanted |= memories[2 * (size_t)slot].sources;
+    }
+    for (int slot = 0; slot < count; slot++) {
+        const weft_array *array = launch->arrays[2 * (size_t)slot];
+        if (!(wanted & slot_bit(slot)) || !memories[2 * (size_t)slot].read || !is_cut(tape, array) ||
+            !is_first_warning(kernel, WARNED_CUT))
+            continue;
+        warn("kernel '%s', argument '%s': the array was computed from one that has a gradient, but has none "
+             "itself, so the gradient stops there; create it with requires_grad",
+             kernel->function.name, argument_name(kernel, slot));
+    }
+    for (int slot = 0; slot < count; slot++) {
+        const weft_array *array = launch->arrays[2 * (size_t)slot];
+        if (array && (memories[2 * (size_t)slot].sources & varying))
+            tape_find_used(tape, array)->is_cut = true;
+    }
+}
+
+static void review_copy(const weft_tape *tape, const entry *e) {
+    static atomic_bool warned;
+    bool from_cut = is_cut(tape, e->source);
+    if (from_cut && e->dest->grad && !atomic_exchange(&warned, true))
+        warn("the source of a copy was computed from an array that has a gradient, but has none itself, so "
+             "the gradient stops there; create it with requires_grad");
+    used_buffer *used = tape_find_used(tape, e->dest);
+    bool is_whole = e->dest->extent_bytes == e->dest->buffer->size_bytes && e->dest->info.is_contiguous;
+    used->is_cut = from_cut || weft_array_grad(e->source) || (used->is_cut && !is_whole);
+}
+
+// ---- Arrays that outlive a step of a loop
+
+// A replay makes its own, which would not get the gradient of the original.
+static weft_status check_origin(void *loop, weft_array *array) {
+    if (!weft_array_grad(array) || array->buffer->born_in != loop_number(loop)) return WEFT_OK;
+    return FAIL(WEFT_GRADIENT_ERROR, "an array that a step of a checkpointed loop made is used after the "
+                                     "loop; make it before the loop instead");
+}
+
+weft_status tape_review(weft_tape *tape) {
+    for (int i = 0; i < BUCKET_COUNT; i++) {
+        for (used_buffer *used = tape->used[i]; used; used = used->next) used->is_cut = false;
+    }
+    FOR_EACH(e, tape->entries) {
+        if (e->kind == ENTRY_LAUNCH) review_launch(tape, e->launch);
+        if (e->kind == ENTRY_COPY) review_copy(tape, e);
+        for (const entry *later = e + 1; e->kind == ENTRY_LOOP && later < e_end; later++)
+            WEFT_TRY(entry_visit(later, check_origin, e->callback->user));
+    }
+    return WEFT_OK;
+}
