@@ -1,0 +1,157 @@
+"""Arrays as flat lists of floats, whatever their type, and saving and restoring their contents."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterable, Iterator
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from weft import _core
+from weft._array import array
+from weft._struct import Struct, numpy_layout
+from weft._values import class_of, from_bfloat16_bits, require_type, to_bfloat16_bits
+
+Numbers: TypeAlias = "np.ndarray[Any, Any]"
+
+
+def _leaves(dtype: Any) -> list[tuple[_core.Type, int]]:
+    """The parts of a type that are not structs, with their offsets."""
+    handle = require_type(dtype)
+    if handle.kind != "struct":
+        return [(handle, 0)]
+    return [(field.handle, offset) for field, offset in class_of(handle)._leaves()]
+
+
+@functools.cache
+def _float_runs(handle: _core.Type) -> list[tuple[_core.Type, slice, int]]:
+    """The scalar, bytes and count of each run of floats in one element."""
+    return [
+        (leaf.scalar, slice(offset, offset + leaf.size), leaf.rows * leaf.columns)
+        for leaf, offset in _leaves(handle)
+        if leaf.kind != "array" and "float" in leaf.scalar.name
+    ]
+
+
+def float_count(a: array) -> int:
+    return a.size * sum(count for *_, count in _float_runs(require_type(a.dtype)))
+
+
+def read_bytes(a: array) -> Numbers:
+    """A copy, with one row for each element."""
+    data = np.empty((a.size, require_type(a.dtype).size), np.uint8)
+    a._read(data.reshape(-1))
+    return data
+
+
+def write_bytes(a: array, data: Numbers) -> None:
+    _core.copy(a, _core.wrap(a.shape, a.dtype, "cpu", data.ctypes.data, None, True, data))
+
+
+def read_floats(a: array) -> Numbers:
+    """Every float of every element, in order, as float64."""
+    data, runs = read_bytes(a), [np.empty((a.size, 0))]
+    for scalar, span, _ in _float_runs(require_type(a.dtype)):
+        run = data[:, span].copy().view(numpy_layout(scalar)[0])
+        runs.append(from_bfloat16_bits(run) if scalar.name == "bfloat16" else run)
+    return np.concatenate(runs, axis=1).reshape(-1)
+
+
+def write_floats(a: array, numbers: Numbers) -> None:
+    """The reverse of `read_floats`. The other fields of structs stay as they are."""
+    if not numbers.size:
+        return
+    data, rest = read_bytes(a), numbers.reshape(a.size, -1)
+    for scalar, span, count in _float_runs(require_type(a.dtype)):
+        run, rest = rest[:, :count], rest[:, count:]
+        with np.errstate(over="ignore"):
+            run = to_bfloat16_bits(run) if scalar.name == "bfloat16" else run.astype(numpy_layout(scalar)[0])
+        data[:, span] = np.ascontiguousarray(run).view(np.uint8)
+    write_bytes(a, data)
+
+
+def arrays_in(value: Any, path: str = "") -> Iterator[tuple[str, array]]:
+    """The arrays of an argument, each with the way to it, such as ".body.mass" or "[0]"."""
+    if isinstance(value, array):
+        yield path, value
+    elif isinstance(value, Struct):
+        for name, field in value._values().items():
+            yield from arrays_in(field, f"{path}.{name}")
+    elif isinstance(value, list | tuple | dict):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from arrays_in(item, f"{path}[{key!r}]")
+
+
+def _described_by(outer: array) -> Iterator[array]:
+    """The arrays, with their gradients, that the struct elements of `outer` point to."""
+    for leaf, offset in _leaves(outer.dtype):
+        if leaf.kind != "array":
+            continue
+        fields = read_bytes(outer)[:, offset : offset + leaf.size].copy().view(numpy_layout(leaf)[0])
+        for field in fields[fields["data"] != 0]:
+            shape, strides = (field[name][: leaf.ndim].tolist() for name in ("shape", "strides"))
+            values, grad = (
+                _core.wrap(shape, leaf.element, outer.device, address, strides, False, outer)
+                if address
+                else None
+                for address in (int(field["data"]), int(field["grad"]))
+            )
+            assert values is not None
+            values.grad = grad
+            yield values
+
+
+def reachable(values: Iterable[Any]) -> Iterator[array]:
+    """Every array in the arguments, also those inside the elements of struct arrays."""
+    for _, found in arrays_in(list(values)):
+        yield found
+        yield from reachable(_described_by(found))
+
+
+def alias(value: Any, made: dict[Any, array]) -> Any:
+    """An argument whose arrays have the same memory, but whose writes a tape of the originals cannot see.
+
+    `made` is shared by the arguments of one launch, so that equal views stay one array.
+    """
+    if isinstance(value, Struct):
+        copy = type(value)()
+        copy.assign(value)
+        for name, field in value._values().items():
+            if isinstance(field, Struct | array):
+                setattr(copy, name, alias(field, made))
+        return copy
+    # A struct array has to stay the one that holds its inner arrays.
+    if (
+        not isinstance(value, array)
+        or not value.ptr
+        or any(t.kind == "array" for t, _ in _leaves(value.dtype))
+    ):
+        return value
+    grad = alias(value.grad, made)
+    key = value.device, value.ptr, value.shape, value.strides, require_type(value.dtype), id(grad)
+    if key not in made:
+        layout = value.shape, value.dtype, value.device, value.ptr, value.strides
+        made[key] = _core.wrap(*layout, value._read_only, value)
+        made[key].grad = grad
+    return made[key]
+
+
+class Snapshot:
+    """The contents of arrays. Leaving a `with` block restores them."""
+
+    def __init__(self, arrays: Iterable[array | None]) -> None:
+        unique = {(a.device, a.ptr, a.shape, a.strides): a for a in arrays if a is not None and a.size}
+        self._saved = [(a, read_bytes(a)) for a in unique.values() if not a._read_only]
+
+    def restore(self) -> None:
+        for a, data in self._saved:
+            # What has not changed is not written, since it may lie in memory that must not be.
+            if not np.array_equal(read_bytes(a), data):
+                write_bytes(a, data)
+
+    def __enter__(self) -> Snapshot:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.restore()
