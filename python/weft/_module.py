@@ -44,7 +44,7 @@ def _default_options() -> dict[str, Any]:
 
 def checked_options(options: Mapping[str, Any]) -> dict[str, Any]:
     for name in options.keys() - _default_options().keys():
-        if not _core.is_hint(name):  # type: ignore[attr-defined]
+        if not _core.is_hint(name):
             raise OptionError(f"Weft has no option '{name}'; it has {', '.join(_default_options())}")
     return dict(options)
 
@@ -187,4 +187,4 @@ def load_module(
 
 def clear_kernel_cache() -> None:
     """Deletes the built kernels in the cache's folder, and nothing else. Loaded kernels keep working."""
-    _core.clear_cache()  # type: ignore[attr-defined]
+    _core.clear_cache()

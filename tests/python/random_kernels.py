@@ -1,4 +1,4 @@
-"""Seeded random kernels with branches, loops, early exits, calls and component writes.
+"""Seeded random kernels with branches, loops, early exits, calls, component writes and an array in place.
 
 The text is valid both as a kernel and as plain Python, which is the reference.
 """
@@ -30,12 +30,18 @@ class Writer:
             x, f"({x} + {y})", f"({x} * {y} % 7)", f"({x} // ({y} + 1))", f"({x} ^ {y})", f"min({x}, {y})"
         )
 
+    def own(self, array, stays=False):
+        """An element in the thread's own row. One that `stays` is the same on every trip of a loop."""
+        column = self.pick("0", "1", f"{self.pick('i', 'count') if stays else self.integer(0)} % {WIDTH}")
+        return f"{array}[i, {column}]"
+
     def real(self, depth=2):
         if depth == 0:
             read = f"x[{self.pick('i', 'i - 1', '0', self.integer(1) + ' % len(x)')}]"
             component = f"v[{self.pick('0', '1', '-1', self.integer(0) + ' % 3')}]"
             constant = f"real({self.random.uniform(-1, 1):.3f})"
-            return self.pick(*FLOATS, *FLOATS, component, constant, read if self.in_kernel else "a")
+            reads = (read, self.own("y")) if self.in_kernel else ("a",)
+            return self.pick(*FLOATS, *FLOATS, component, constant, *reads)
         x, y = self.real(depth - 1), self.real(self.random.randrange(depth))
         return self.pick(
             f"({x} + {y}) * real(0.5)",
@@ -94,11 +100,9 @@ class Writer:
             leave = "return" if self.in_kernel else f"return {self.real(1)}"
             self.add(indent + 1, self.pick("break", "continue", "break", leave) if in_loop else leave)
         else:
-            column = self.pick("0", "1", f"{self.integer(0)} % {WIDTH}")
-            write = self.pick(f"out[i, {column}] =", f"out[i, {column}] +=") if self.in_kernel else "c ="
-            target = self.pick(
-                f"{self.pick(*FLOATS)} =", f"{self.pick(*FLOATS)} +=", f"v[{self.integer(0)} % 3] =", write
-            )
+            places = [self.own("out"), self.own("y", stays=in_loop)] if self.in_kernel else ["c"]
+            target = self.pick(*FLOATS[:2], self.pick(*FLOATS), f"v[{self.integer(0)} % 3]", *places)
+            target += self.pick(" =", " =", " +=")
             value = f"wp.tanh({self.real()})" + (" * real(0.1)" if "+=" in target else "")
             self.add(
                 indent,
@@ -116,13 +120,16 @@ class Writer:
 
 
 def generate(seed, scalar):
-    """The text of a module with the kernel `k(x, count, out)`, where `out` has WIDTH columns."""
+    """The text of a module with the kernel `k(x, count, y, out)`. The last two have WIDTH columns."""
     w = Writer(seed)
     w.lines += [f"real = wp.{scalar}", "triple = wp.types.vector(3, real)"]
     w.lines += ["@wp.func", "def helper(a: real, b: real, i: int, count: int):"]
     w.body(2)
     w.lines += ["    return wp.tanh(a + b * c + v[1])"]
-    w.lines += ["@wp.kernel", "def k(x: wp.array[real], count: int, out: wp.array2d[real]):"]
+    w.lines += [
+        "@wp.kernel",
+        "def k(x: wp.array[real], count: int, y: wp.array2d[real], out: wp.array2d[real]):",
+    ]
     w.lines += ["    i = wp.tid()", "    a = x[i]", "    b = x[-1 - i]"]
     w.in_kernel = True
     w.body(3)
@@ -131,7 +138,7 @@ def generate(seed, scalar):
 
 
 def as_python(text):
-    """The same kernel as a function of (x, count, out) that Python runs in double precision."""
+    """The same kernel as a function that Python runs in double precision."""
     wp = types.SimpleNamespace(
         float32=float, float64=float, sin=math.sin, tanh=math.tanh, sqrt=math.sqrt, array=list, array2d=list,
         where=lambda condition, x, y: x if condition else y, func=lambda f: f, kernel=lambda f: f,
@@ -140,10 +147,9 @@ def as_python(text):
     names = {"wp": wp}
     exec(text, names)
 
-    def run(x, count, out):
+    def run(x, *others):
         for i in range(len(x)):
             wp.tid = lambda i=i: i
-            names["k"](x, count, out)
-        return out
+            names["k"](x, *others)
 
     return run

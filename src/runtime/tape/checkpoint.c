@@ -77,7 +77,7 @@ static weft_status note_use(checkpointed_loop *loop, weft_array *array, bool wri
         if (writes && known->is_input) {
             return FAIL(WEFT_GRADIENT_ERROR,
                         "step %" PRId64 " of the loop overwrites an array of %s with shape %s, which a step "
-                                        "has read before writing it; name it as state",
+                        "has read before writing it; name it as state",
                         loop->step, array->info.type->name,
                         describe_shape(array->info.ndim, array->info.shape).chars);
         }
