@@ -123,6 +123,8 @@ optimized_kernel pipeline_analyze(arena *a, const ir_program *lowered, const wef
     enum { MOST_CHOICES = 16 }; // past this, memory is faster than selections
     ir_program *program =
         promoted(a, cleaned(a, checked(pass_inline(a, lowered), "inlining"), NULL), MOST_CHOICES);
+    if (program->uses[IR_TAG] || program->uses[IR_IS_TAG_USED])
+        program = cleaned(a, pass_resolve_tags(a, program, form->adjoint || form->tangent), NULL);
     check_stack(a, program);
     if (form->target.has_fma && !options->disable_fusion) program = checked(pass_fuse(a, program), "fusing");
     program = pass_drop_wraps(a, program);

@@ -202,6 +202,64 @@ def test_gradients_at_repeated_singular_values(device, kernel, n, scalar):
     )
 
 
+# Each has the factors in u, s and v; and the same as a function of the matrix, which is smooth at repeats.
+@pytest.mark.parametrize("scalar", ["float32", "float64"])
+@pytest.mark.parametrize(
+    ("n", "factor", "expression", "reference", "float32_error"),
+    [
+        (3, "u, s, v = wp.svd3(a)", "u * wp.diag(s) * wp.transpose(v)", lambda a: a, 3e-3),
+        (
+            3,
+            "u, s, v = wp.svd3(a)",
+            "u * wp.diag(wp.cw_mul(s, s)) * wp.transpose(u)",
+            lambda a: a @ a.T,
+            1e-2,
+        ),
+        (
+            2,
+            "u, s, v = wp.svd2(a)",
+            "v * wp.diag(wp.cw_mul(s, s)) * wp.transpose(v)",
+            lambda a: a.T @ a,
+            1e-2,
+        ),
+        (
+            3,
+            "u, s = wp.eig3(a + wp.transpose(a))",
+            "u * wp.diag(s) * wp.transpose(u)",
+            lambda a: a + a.T,
+            1e-2,
+        ),
+        (3, "u, s, v = wp.svd3(a)", "a * wp.dot(s, s)", lambda a: a * np.sum(a * a), 3e-5),
+    ],
+)
+def test_matrix_functions_at_repeated_values(
+    device, load, scalar, n, factor, expression, reference, float32_error
+):
+    module = load(f"""
+        matrix = wp.types.matrix(({n}, {n}), wp.{scalar})
+
+        @wp.kernel
+        def k(matrices: wp.array[matrix], out: wp.array[matrix]):
+            a = matrices[wp.tid()]
+            {factor}
+            out[wp.tid()] = {expression}
+        """)
+    plain = np.array(
+        [np.diag(values[:n]) for values in [(1, 1, 1), (2, 2, 0.5), (3, 1, 1), (1, 0, 0), (0, 0, 0)]]
+    )
+    turns = rotations(len(plain), n, n)
+    values = np.concatenate([plain, turns @ plain @ transposed(turns)]).astype(scalar)
+    weights, error = normal(*values.shape), float32_error if scalar == "float32" else 1e-6
+    a = wp.array(values, dtype=module.matrix, requires_grad=True)
+    out = wp.zeros_like(a)
+    with wp.Tape() as tape:
+        wp.launch(module.k, len(a), [a, out])
+    np.testing.assert_allclose(out.numpy(), [reference(x) for x in values], atol=2e-5)
+    tape.backward(grads={out: wp.array(weights, dtype=module.matrix)})
+    expected = central_differences(lambda xs: np.sum(weights * [reference(x) for x in xs]), values)
+    np.testing.assert_allclose(a.grad.numpy(), expected, atol=error)
+
+
 def test_gradients_at_repeated_eigenvalues(device):
     turns = rotations(3, 3, 3)
     a = turns @ [np.eye(3), np.diag([2, 2, -1]), np.diag([0, 1, 0])] @ transposed(turns)

@@ -281,6 +281,8 @@ static const rule rules[] = {
     OPERATION("abs", "x", "a float", ABS, SAME_SHAPE | HAS_INTEGER_OVERLOAD),
     OPERATION("pow", "x,y", "two floats of one type", POW, 0),
     OPERATION("atan2", "y,x", "two floats of one type", ATAN2, 0),
+    OPERATION("_tag", "x,tag", SCALED, TAG, SCALAR_SECOND),
+    MATH("_is_tag_used", IS_TAG_USED),
     OPERATION("copysign", "x,y", "two floats of one type", COPYSIGN, 0),
     MATH("sqrt", SQRT),
     MATH("_root", ROOT),

@@ -46,6 +46,8 @@ ir_program *pass_simplify(arena *a, const ir_program *program, const memory_mode
 ir_program *pass_fuse(arena *a, const ir_program *program);
 // Marks the indices that cannot be negative.
 ir_program *pass_drop_wraps(arena *a, const ir_program *program);
+// Replaces `tag` and `is_tag_used` by their values.
+ir_program *pass_resolve_tags(arena *a, const ir_program *program, bool is_derivative);
 // Forgets hand-written derivatives and replays.
 ir_program *pass_drop_rules(arena *a, const ir_program *program);
 // Turns stack memory into values, if its address stays in sight and no access has more than `most_choices`

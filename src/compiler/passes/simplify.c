@@ -43,6 +43,39 @@ ir_program *pass_drop_rules(arena *a, const ir_program *program) {
     return ir_pass_run(&(ir_pass){.rewrite = drop_rule}, a, program);
 }
 
+// ---- Tags
+
+static void note_tags(cloner *c, ir_node *const *used, int count) {
+    for (int i = 0; i < count; i++) {
+        if (used[i]->op == IR_TAG && c->live[used[i]->id]) ((bool *)c->notes)[used[i]->args[1]->id] = true;
+    }
+}
+
+static void find_used_tags(cloner *c, const ir_function *function) {
+    c->notes = NEW_ARRAY(c->b->arena, bool, function->node_count);
+    ir_list nodes = ir_flatten(c->b->arena, function);
+    note_tags(c, function->body->yields.items, function->body->yields.count);
+    FOR_EACH(node, nodes) {
+        const ir_node *n = *node;
+        if (c->live[n->id] && n->op != IR_STORE) note_tags(c, n->args, n->arg_count);
+        for (int k = 0; k < 2 && n->blocks[k]; k++)
+            note_tags(c, n->blocks[k]->yields.items, n->blocks[k]->yields.count);
+    }
+}
+
+static bool resolve_tag(cloner *c, const ir_node *n) {
+    if (n->op == IR_TAG) c->map[n->id] = clone_of(c, n->args[0]);
+    if (n->op == IR_IS_TAG_USED)
+        c->map[n->id] =
+            ir_real(c->b, n->type, *(const bool *)c->pass->user && ((const bool *)c->notes)[n->args[0]->id]);
+    return n->op == IR_TAG || n->op == IR_IS_TAG_USED;
+}
+
+ir_program *pass_resolve_tags(arena *a, const ir_program *program, bool is_derivative) {
+    return ir_pass_run(&(ir_pass){.rewrite = resolve_tag, .prepare = find_used_tags, .user = &is_derivative},
+                       a, program);
+}
+
 // ---- Fusing multiply-adds
 
 static bool is_float_sum(const ir_node *n) {
