@@ -34,6 +34,7 @@ typedef enum weft_status {
     WEFT_ATTRIBUTE_ERROR,
     WEFT_TYPE_ERROR,
     WEFT_INDEX_ERROR,
+    WEFT_VALUE_ERROR,
     WEFT_COMPILE_ERROR,  // any other construct that cannot be built
     WEFT_GRADIENT_ERROR, // the kernel runs, but its gradient cannot be made right
 } weft_status;

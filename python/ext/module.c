@@ -151,7 +151,7 @@ PyMODINIT_FUNC PyInit__core(void) {
         CONSTANT(HOST_ERROR),       CONSTANT(SYNTAX_ERROR),   CONSTANT(NAME_ERROR),
         CONSTANT(ATTRIBUTE_ERROR),  CONSTANT(TYPE_ERROR),     CONSTANT(INDEX_ERROR),
         CONSTANT(COMPILE_ERROR),    CONSTANT(GRADIENT_ERROR), CONSTANT(ASSERTION_FAILED),
-        CONSTANT(DIVISION_BY_ZERO),
+        CONSTANT(DIVISION_BY_ZERO), CONSTANT(VALUE_ERROR),
     };
     PyTypeObject *types[] = {&device_type,   &type_type,  &source_type,
                              &function_type, &array_type, &kernel_type,

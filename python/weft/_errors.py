@@ -64,4 +64,5 @@ BY_STATUS: dict[int, type[Exception]] = {
     _core.ATTRIBUTE_ERROR: WarpCodegenAttributeError,
     _core.TYPE_ERROR: KernelTypeError,
     _core.INDEX_ERROR: KernelIndexError,
+    _core.VALUE_ERROR: WarpCodegenValueError,
 }

@@ -54,6 +54,8 @@ MISTAKES = [
     ('«wp.printf("%s", n)»', wp.WarpCodegenTypeError, "expected a string for %s"),
     ('«wp.printf("%n", n)»', wp.WarpCodegenError, "expected a conversion such as %d"),
     ('«wp.printf("%d %d", n)»', wp.WarpCodegenTypeError, "expected an argument for %d"),
+    ("«v[1:] = v»", wp.WarpCodegenValueError, "expected vec2f for this slice, but found vec3f"),
+    ("x = «wp.vec3(*a[1:])»", wp.WarpCodegenValueError, "expected a slice with an end"),
     ("x = «wp.static(1 // 0)»", wp.WarpCodegenError, "ZeroDivisionError"),
 ]
 

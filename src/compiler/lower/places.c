@@ -185,7 +185,7 @@ const value *lower_read(lowering *l, const ast *node) {
 
 static void expect_fit_for_slice(const lowering *l, const place *p, const value *v) {
     if (!p->is_slice || v->type == p->type) return;
-    lower_fail(l, WEFT_INVALID_ARGUMENT, "expected %s for this slice, but found %s", p->type->name,
+    lower_fail(l, WEFT_VALUE_ERROR, "expected %s for this slice, but found %s", p->type->name,
                value_describe(l, v));
 }
 

@@ -219,7 +219,7 @@ bool spread_array_slice(lowering *l, const ast *node, call *out) {
     }
     enum { MOST_SPREAD = 4096 };
     if (bounds[0] < 0 || bounds[1] < 0 || bounds[2] < 1 || (bounds[1] - bounds[0]) / bounds[2] > MOST_SPREAD)
-        lower_fail(l, WEFT_INVALID_ARGUMENT,
+        lower_fail(l, WEFT_VALUE_ERROR,
                    "expected a slice with an end, constant bounds that are not negative, and at most %d "
                    "elements after *",
                    MOST_SPREAD);
