@@ -115,3 +115,14 @@ def test_calls_from_python():
         stretch(v, by=0.0)
     with pytest.raises(TypeError, match=r"'square' cannot take \(vec2f\)"):
         square(v)
+
+
+def test_a_failure_in_a_builtin_names_the_call(load):
+    made = load("""
+        @wp.func
+        def search(found: wp.ref[wp.vec2i], end: int):
+            table = wp.zeros(4, dtype=int)
+            found.x = wp.lower_bound(table, 0, end, 1)
+    """)
+    with pytest.raises(IndexError, match=r"made0.py:5:15: index 7 is out of range"):
+        made.search(wp.vec2i(), 15)

@@ -13,6 +13,7 @@ typedef struct interpreter {
     arena *arena;
     uint64_t **frames;
     LIST(stack_block) stack;
+    span where; // of the latest node that has a place, which those of builtins do not
 } interpreter;
 
 static uint64_t *frame_of(interpreter *in, const ir_function *function) {
@@ -54,7 +55,7 @@ static char *checked_address(const interpreter *in, const ir_node *access, uint6
         if (offset < block->size_bytes && offset + scalar_bytes(access->type) <= block->size_bytes)
             return (char *)block->start + offset;
     }
-    span_throw(in->arena, access->where, WEFT_OUT_OF_RANGE,
+    span_throw(in->arena, in->where, WEFT_OUT_OF_RANGE,
                "outside a kernel, a function can use only the arrays that it makes with wp.zeros");
 }
 
@@ -89,13 +90,14 @@ static uint64_t run_operation(interpreter *in, const ir_node *n, const uint64_t 
     }
     if (ir_is_access(n) && !ir_is_exposure(n)) return run_access(in, n, operands);
     if (!n->arg_count || !ir_is_pure(n) || n->op == IR_GRADIENT_OF)
-        span_throw(in->arena, n->where, WEFT_TYPE_ERROR, "this can run only in a kernel");
+        span_throw(in->arena, in->where, WEFT_TYPE_ERROR, "this can run only in a kernel");
     return ir_evaluate(n->op, n->type, n->args[n->arg_count - 1]->type, operands);
 }
 
 static void run_block(interpreter *in, const ir_block *block, uint64_t *values) {
     FOR_EACH(item, block->nodes) {
         const ir_node *n = *item;
+        if (n->where.source) in->where = n->where;
         if (n->op == IR_IF) {
             const ir_block *arm = n->blocks[!values[n->args[0]->id]];
             run_block(in, arm, values);
@@ -120,9 +122,11 @@ static void run_block(interpreter *in, const ir_block *block, uint64_t *values) 
         } else if (n->op == IR_FAIL) {
             int64_t numbers[FAILURE_NUMBERS] = {0};
             for (int i = 0; i < n->arg_count; i++) numbers[i] = (int64_t)values[n->args[i]->id];
-            arena_throw(in->arena, ir_report_failure(n, numbers));
+            ir_node located = *n;
+            located.where = in->where;
+            arena_throw(in->arena, ir_report_failure(&located, numbers));
         } else if (n->op == IR_NATIVE) {
-            span_throw(in->arena, n->where, WEFT_TYPE_ERROR, "a native function can run only in a kernel");
+            span_throw(in->arena, in->where, WEFT_TYPE_ERROR, "a native function can run only in a kernel");
         } else {
             values[n->id] = run_operation(in, n, values);
         }
