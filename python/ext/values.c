@@ -146,6 +146,7 @@ PyObject *value_store_all(PyObject *Py_UNUSED(module), PyObject *const *args, Py
 // ---- The base of scalar classes. It adds nothing to the layout that ctypes gives their instances.
 
 static PyObject *given_name; // the attribute in which a float keeps its number before rounding
+static PyObject *whole_name; // and the one in which it keeps the last int that it was given
 
 static int number_set(PyObject *self, PyObject *given, void *Py_UNUSED(closure)) {
     components c;
@@ -161,6 +162,8 @@ static int number_set(PyObject *self, PyObject *given, void *Py_UNUSED(closure))
     bool ok = number && store(c.scalar, number, c.data);
     if (ok && is_real && c.type->scalar != WEFT_BOOL && c.type->scalar != WEFT_FLOAT64)
         ok = PyObject_SetAttr(self, given_name, number) == 0;
+    if (ok && is_real && c.type->scalar != WEFT_BOOL && PyLong_CheckExact(given))
+        ok = PyObject_SetAttr(self, whole_name, given) == 0;
     Py_XDECREF(number);
     return ok ? 0 : -1;
 }
@@ -215,5 +218,6 @@ PyObject *value_number_base(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(non
         .tp_as_buffer = &buffer,
     };
     if (!given_name) given_name = PyUnicode_InternFromString("_given");
-    return !given_name || PyType_Ready(&type) < 0 ? NULL : Py_NewRef(&type);
+    if (!whole_name) whole_name = PyUnicode_InternFromString("_whole");
+    return !given_name || !whole_name || PyType_Ready(&type) < 0 ? NULL : Py_NewRef(&type);
 }

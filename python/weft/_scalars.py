@@ -117,6 +117,7 @@ class Scalar(Value):
     _python: ClassVar[type]
     _is_plain: ClassVar[bool]  # whether Python's own numbers stand for this type
     _given: float | None = None  # the number before rounding
+    _whole: int | None = None  # the last int that a float was given
     value: Any
 
     __eq__, __ne__ = _comparison(operator.eq), _comparison(operator.ne)
@@ -155,13 +156,13 @@ class Scalar(Value):
         return type(self), (self.value,)
 
     def __format__(self, spec: str) -> str:
-        return format(self.value, spec)
+        return format(self.value, spec) if spec else str(self)
 
     def __str__(self) -> str:
-        return str(self.value)
+        return str(self._whole if self._whole == self.value else self.value)
 
     def __repr__(self) -> str:
-        return f"{type(self).__name__}({self.value})"
+        return f"{type(self).__name__}({self})"
 
 
 class _ScalarClass(type(ctypes.c_int)):  # type: ignore[misc]

@@ -324,8 +324,9 @@ def test_builtins_that_change_their_arguments(device):
     out = wp.zeros(1, dtype=wp.transform)
     wp.launch(change, 1, [3, out])
     np.testing.assert_allclose(out.numpy()[0], [1, 3, 0, 0, 0, 1, 0.5], atol=1e-6)
-    with pytest.raises(TypeError, match="only kernel code"):
-        wp.transform_set_translation(wp.transform(), wp.vec3())
+    moved = wp.transform_identity()
+    wp.transform_set_translation(moved, wp.vec3(1.0, 2.0, 3.0))
+    assert list(moved) == [1, 2, 3, 0, 0, 0, 1]
 
 
 def test_lower_bound(device):

@@ -221,3 +221,12 @@ def test_descriptions_of_types():
 def test_legacy_scalar_return_types(monkeypatch):
     monkeypatch.setitem(vars(wp.config), "legacy_scalar_return_types", True)
     assert type(wp.vec3d(1)[0]) is type(wp.mat22h(1)[0, 0]) is type(wp.sin(wp.float64(1))) is float
+
+
+@pytest.mark.parametrize("dtype", [wp.float16, wp.bfloat16, wp.float32, wp.float64])
+def test_a_float_prints_as_it_was_given(dtype):
+    x = dtype(-1)
+    assert (str(x), f"{x}", f"{x:.1f}", repr(x)) == ("-1", "-1", "-1.0", f"{dtype.__name__}(-1)")
+    assert type(x.value) is float and str(dtype(-1.0)) == "-1.0"
+    x.value = 2.5
+    assert str(x) == "2.5"
