@@ -78,3 +78,13 @@ def test_structs_arrays_and_escapes(device, capfd):
         "array2d[int32](shape=2x3)",
         "AAé€\U0001f600\\x41",
     ]
+
+
+def test_with_no_debugger_a_breakpoint_prints_and_goes_on(device, capfd):
+    @wp.kernel
+    def k():
+        if wp.tid() == 1:
+            wp.breakpoint()
+            print("after")
+
+    assert printed(capfd, k, 3).splitlines() == ["wp.breakpoint() was reached", "after"]

@@ -21,6 +21,7 @@ typedef struct weft_half {
 #define WP_TILE_SYNC() __syncthreads()
 #define WEFT_INDEXED(member)                                                                                 \
     __device__ auto &operator[](int i) { return member[i]; }
+#define weft_stop_in_debugger() ((void)0) // with no debugger, a trap would end the context
 #else
 #define WEFT_INLINE static inline __attribute__((always_inline))
 #define WEFT_MAKE(type) (type)
@@ -49,6 +50,20 @@ enum { false, true };
 #define isfinite __builtin_isfinite
 int printf(const char *, ...);
 void *memcpy(void *, const void *, size_t), *memset(void *, int, size_t);
+
+// With no debugger, the signal would end the process.
+static inline void weft_stop_in_debugger(void) {
+    int open(const char *, int, ...), close(int), raise(int);
+    long read(int, void *, size_t);
+    enum { READ_ONLY = 0, TRAP = 5 };
+    char status[1024] = {0};
+    int file = open("/proc/self/status", READ_ONLY);
+    if (file < 0) return;
+    bool is_traced = read(file, status, sizeof status - 1) > 0 && __builtin_strstr(status, "TracerPid:") &&
+                     !__builtin_strstr(status, "TracerPid:\t0");
+    close(file);
+    if (is_traced) raise(TRAP);
+}
 
 // clang-format off
 #define WEFT_MATH1(name) double name(double); float name##f(float);
