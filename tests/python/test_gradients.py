@@ -1,37 +1,16 @@
 """Gradients through loops, choices, overwrites and copies: right, or an error that names the line."""
 
+import functools
+
+import derivatives
 import numpy as np
 import pytest
-from support import central_differences, random, strided
+from derivatives import add_cubes, real, sine
+from support import random, strided
 
 import weft as wp
 
-real = wp.float64
-
-
-def check(forward, model, values, make=wp.array):
-    """`forward(x, loss)` leaves `model(x)` in `loss[0]`."""
-    values = np.array(values, dtype=np.float64)
-    x, loss = make(values, requires_grad=True), wp.zeros(1, dtype=real, requires_grad=True)
-    with wp.Tape() as tape:
-        forward(x, loss)
-    expected = central_differences(model, values)
-    assert np.any(expected)
-    for _ in range(2):
-        tape.backward(loss)
-        np.testing.assert_allclose(loss.numpy()[0], model(values), rtol=1e-10)
-        np.testing.assert_allclose(x.grad.numpy(), expected, rtol=1e-5, atol=1e-8)
-        tape.zero()
-
-
-@wp.kernel
-def add_cubes(a: wp.array[real], loss: wp.array[real]):
-    loss[0] += a[wp.tid()] * a[wp.tid()] * a[wp.tid()]
-
-
-@wp.kernel
-def sine(a: wp.array[real], out: wp.array[real]):
-    out[wp.tid()] = wp.sin(a[wp.tid()])
+check = functools.partial(derivatives.check, modes=["reverse"])
 
 
 @wp.kernel

@@ -11,26 +11,68 @@ static bool is_same_on_every_trip(const ir_node *n, const ir_node *loop, int dep
     return same;
 }
 
-// Whether an index is the loop's counter, scaled and shifted.
-static bool counts_trips(const ir_node *index, const ir_node *loop) {
-    if (index->op == IR_PARAM) return index->block == loop->blocks[0] && ir_induction_step(index);
+static bool is_nonzero(const ir_node *n) { return ir_is_const(n) && n->imm; }
+
+// Whether an index is the loop's counter, scaled and shifted. With `may_rest`, it may change by zero.
+static bool counts_trips(const ir_node *index, const ir_node *loop, bool may_rest) {
+    const ir_node *step = index->block == loop->blocks[0] ? ir_induction_step(index) : NULL;
+    if (step) return may_rest || is_nonzero(step);
     bool is_linear = index->op == IR_ADD || index->op == IR_SUB || index->op == IR_MUL;
     for (int i = 0; is_linear && i < 2; i++) {
-        if (is_same_on_every_trip(index->args[!i], loop, 0) && counts_trips(index->args[i], loop))
+        const ir_node *other = index->args[!i];
+        if (is_same_on_every_trip(other, loop, 0) && (index->op != IR_MUL || may_rest || is_nonzero(other)) &&
+            counts_trips(index->args[i], loop, may_rest))
             return true;
     }
     return false;
 }
 
-// Whether an access reaches another element on each trip of the loops around it.
-static bool moves_on(const ir_node *access) {
+// Whether an index rises from a constant, which is then `*out`.
+static bool rises_from(ir_node *index, const ir_node *loop, int64_t *out) {
+    ir_node *counter;
+    *out = ir_split_constant(index, &counter);
+    const ir_node *step = counter && counter->block == loop->blocks[0] ? ir_induction_step(counter) : NULL;
+    if (!step || !ir_is_const(step) || (int64_t)step->imm <= 0 || !ir_is_const(loop->args[counter->imm]))
+        return false;
+    *out += (int64_t)loop->args[counter->imm]->imm;
+    return true;
+}
+
+// An index that rises through zero comes back to the elements that it counted from the end.
+static bool moves_with(const ir_node *step, const ir_node *loop, bool may_rest) {
+    int64_t first;
+    return counts_trips(step->args[1], loop, may_rest) &&
+           !(rises_from(step->args[1], loop, &first) && first < 0);
+}
+
+// Whether an access reaches another element on each trip of the loops around it. With `may_rest`, it may
+// also stay where it is throughout the innermost loop.
+static bool moves_on(const ir_node *access, bool may_rest) {
     for (const ir_node *loop = ir_enclosing_loop(access->block); loop;
-         loop = ir_enclosing_loop(loop->block)) {
+         loop = ir_enclosing_loop(loop->block), may_rest = false) {
         const ir_node *step = access->args[0];
-        while (step->op == IR_INDEX && !counts_trips(step->args[1], loop)) step = step->args[0];
+        while (step->op == IR_INDEX && !moves_with(step, loop, may_rest)) step = step->args[0];
         if (step->op != IR_INDEX) return false;
     }
     return true;
+}
+
+// Whether, along one dimension, `ahead` starts past `behind` and both rise at one pace. Then `ahead` never
+// comes to where `behind` has been.
+static bool keeps_ahead(const ir_node *ahead, const ir_node *behind, const ir_node *loop) {
+    const ir_node *p = ahead->args[0], *q = behind->args[0];
+    bool leads = false;
+    if (ir_is_exposure(ahead) || ir_is_exposure(behind) || ahead->scale || behind->scale) return false;
+    for (; p->op == IR_INDEX && q->op == IR_INDEX; p = p->args[0], q = q->args[0]) {
+        if (p->args[3] != q->args[3] || p->args[3]->op != IR_STRIDE) return false;
+        ir_node *p_counter, *q_counter;
+        int64_t p_first, q_first;
+        ir_split_constant(p->args[1], &p_counter);
+        ir_split_constant(q->args[1], &q_counter);
+        leads |= p_counter == q_counter && rises_from(p->args[1], loop, &p_first) &&
+                 rises_from(q->args[1], loop, &q_first) && q_first >= 0 && p_first > q_first;
+    }
+    return leads && p == q && p->op == IR_MEMORY;
 }
 
 // ---- Timing
@@ -46,7 +88,9 @@ static bool share_memory(const access_summary *summary, const ir_node *load, con
 static bool may_follow(const access_summary *summary, const ir_node *earlier, const ir_node *later) {
     const ir_node *loop = outermost_loop(earlier);
     bool share_loop = loop && loop == outermost_loop(later);
-    if (share_loop && earlier->args[0] == later->args[0] && moves_on(earlier) && moves_on(later))
+    if (share_loop && keeps_ahead(later, earlier, loop)) return false;
+    if (share_loop && earlier->args[0] == later->args[0] && moves_on(earlier, false) &&
+        moves_on(later, false))
         share_loop = false;
     if (!share_loop && summary->order[later->id] < summary->order[earlier->id]) return false;
     return !ir_accesses_disjoint(earlier, later, loop || outermost_loop(later));
@@ -107,7 +151,7 @@ static cell_list find_cells(arena *a, const access_summary *summary, int memory)
         if (n->memory == UNKNOWN_MEMORY && ir_is_write(n)) return none;
         if (n->memory != memory) continue;
         first = first ? first : n;
-        all_move_together &= n->args[0] == first->args[0] && moves_on(n);
+        all_move_together &= n->args[0] == first->args[0] && moves_on(n, true);
         if (ir_is_exposure(n) || (n->flags & FLAG_VOUCHED)) return none;
         if (!ir_is_write(n)) continue;
         all_fixed &= is_same_on_every_trip(n->args[0], outermost_loop(n), 0);
