@@ -5,7 +5,7 @@
 #include <stdio.h>
 
 _Atomic int64_t live_array_bytes;
-_Thread_local uint32_t running_loop;
+_Thread_local uint64_t running_step;
 
 shape_text describe_shape(int ndim, const int64_t *shape) {
     shape_text t = {"("};
@@ -53,7 +53,7 @@ static weft_status array_new(buffer *memory, const weft_type *type, const view *
     if (memory->references == 1 && !memory->low) {
         memory->low = array->low;
         memory->size_bytes = array->extent_bytes;
-        memory->born_in = running_loop;
+        memory->born_in = running_step;
     }
     *out = array;
     return WEFT_OK;

@@ -17,7 +17,7 @@ typedef struct buffer {
     uintptr_t low;
     size_t size_bytes;
     _Atomic uint32_t write_count; // of launches, copies and fills
-    uint32_t born_in;             // the checkpointed loop whose step made it, or 0
+    uint64_t born_in;             // the step of a checkpointed loop that made it, or 0
     bool is_retained;             // it is a gradient with retain_grad
     void (*release)(void *owner);
     void *owner;
@@ -36,7 +36,7 @@ struct weft_array {
 };
 
 extern _Atomic int64_t live_array_bytes;
-extern _Thread_local uint32_t running_loop; // for `born_in`
+extern _Thread_local uint64_t running_step; // for `born_in`
 
 // It only has to change, so threads that race may lose counts.
 static inline void array_count_write(const weft_array *array) {

@@ -121,6 +121,7 @@ weft_status tape_reverse(weft_tape *tape, const weft_array *loss, retention *r) 
 weft_status weft_tape_backward(weft_tape *tape, weft_array *loss) {
     REQUIRE(tape);
     if (loss) WEFT_TRY(check_loss(loss));
+    WEFT_TRY(tape_check_output(tape, loss));
     weft_tape *paused;
     WEFT_TRY(tape_enter(tape, &paused));
     retention r = {0};
@@ -140,6 +141,7 @@ weft_status weft_tape_seed(weft_tape *tape, weft_array *array, weft_array *grad)
     REQUIRE(tape);
     REQUIRE(array);
     REQUIRE(grad);
+    WEFT_TRY(tape_check_output(tape, array));
     if (!array->grad) return weft_array_set_grad(array, grad);
     WEFT_TRY(check_companion(array, grad, "gradient"));
     return array_copy_values(array->grad, grad);

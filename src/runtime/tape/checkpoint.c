@@ -2,7 +2,8 @@
 //
 // While the steps first run, the tape only tells the loop what they read and write. Going backward, each
 // interval starts from its checkpoint, is recorded on a tape of its own, and is compared with the next
-// checkpoint.
+// checkpoint. Other arrays that the steps both write and read are scratch, but a step may write only a part
+// of one, so each interval also keeps what they held before it.
 #include "runtime/tape/tape.h"
 
 #include <inttypes.h>
@@ -15,7 +16,13 @@ typedef struct outer_array {
     bool is_read;
     bool is_input;        // some step has read what it held before that step
     int64_t last_written; // the step, or -1
+    int last_kept;        // the interval, or -1
 } outer_array;
+
+typedef struct kept_scratch {
+    int interval;
+    weft_array *array, *before;
+} kept_scratch;
 
 struct checkpointed_loop {
     arena arena; // holds references to the arrays
@@ -26,10 +33,18 @@ struct checkpointed_loop {
     LIST(weft_array *)
     arrays, written, checkpoints; // the last has the state for each interval, and the final one
     LIST(digest) launches;        // for each interval
-    weft_array *new_array;        // on its way into the lists
+    LIST(kept_scratch) scratch;
+    weft_array *new_array; // on its way into the lists
 };
 
-uint32_t loop_number(const checkpointed_loop *loop) { return loop->number; }
+// For `born_in`.
+static uint64_t step_mark(const checkpointed_loop *loop) {
+    return (uint64_t)loop->number << 32 | (uint32_t)loop->step;
+}
+
+bool loop_has_made(const checkpointed_loop *loop, const weft_array *array) {
+    return array->buffer->born_in >> 32 == loop->number;
+}
 
 static void release_array(void *array) { weft_array_release(array); }
 
@@ -61,26 +76,47 @@ static void add_array(void *context) {
     checkpointed_loop *loop = context;
     outer_array *made = NEW(&loop->arena, outer_array),
                 **bucket = &loop->buckets[buffer_bucket(loop->new_array->buffer)];
-    *made = (outer_array){*bucket, weft_array_retain(loop->new_array), .last_written = -1};
+    *made = (outer_array){*bucket, weft_array_retain(loop->new_array), .last_written = -1, .last_kept = -1};
     arena_defer(&loop->arena, release_array, made->array);
     PUSH(&loop->arena, loop->arrays, made->array);
     *bucket = made;
 }
 
+static void keep_scratch(void *context) {
+    checkpointed_loop *loop = context;
+    kept_scratch kept = {loop->launches.count - 1, loop->new_array, snapshot(&loop->arena, loop->new_array)};
+    PUSH(&loop->arena, loop->scratch, kept);
+}
+
+static weft_status fail_as_state(const checkpointed_loop *loop, const weft_array *array, const char *verb,
+                                 const char *history) {
+    return FAIL(WEFT_GRADIENT_ERROR,
+                "step %" PRId64 " of the loop %s an array of %s with shape %s, which %s; name it as state",
+                loop->step, verb, array->info.type->name,
+                describe_shape(array->info.ndim, array->info.shape).chars, history);
+}
+
+// An array that is only written, such as a history, may be large, so it is kept only once.
 static weft_status note_use(checkpointed_loop *loop, weft_array *array, bool writes) {
-    if (!array || !array->info.size || array->buffer->born_in == loop->number || is_state(loop, array))
+    if (!array || !array->info.size || array->buffer->born_in == step_mark(loop) || is_state(loop, array))
         return WEFT_OK;
+    if (loop_has_made(loop, array)) {
+        return FAIL(WEFT_GRADIENT_ERROR,
+                    "step %" PRId64
+                    " of the loop uses an array that an earlier step made; make it before the "
+                    "loop instead, and name it as state",
+                    loop->step);
+    }
+    int interval = loop->launches.count - 1;
     outer_array **bucket = &loop->buckets[buffer_bucket(array->buffer)], *same = NULL;
-    bool is_fresh = false;
+    bool is_fresh = false, is_read = false;
     for (outer_array *known = *bucket; known; known = known->next) {
         if (!arrays_overlap(known->array, array)) continue;
-        if (writes && known->is_input) {
-            return FAIL(WEFT_GRADIENT_ERROR,
-                        "step %" PRId64 " of the loop overwrites an array of %s with shape %s, which a step "
-                        "has read before writing it; name it as state",
-                        loop->step, array->info.type->name,
-                        describe_shape(array->info.ndim, array->info.shape).chars);
-        }
+        if (writes && known->is_input)
+            return fail_as_state(loop, array, "overwrites", "a step has read before writing it");
+        if (!writes && known->last_written >= interval * loop->desc.interval && known->last_kept != interval)
+            return fail_as_state(loop, array, "reads", "many steps have only written");
+        is_read |= known->is_read;
         is_fresh |= known->last_written == loop->step;
         if (views_equal(&known->array->view, &array->view)) same = known;
     }
@@ -89,6 +125,11 @@ static weft_status note_use(checkpointed_loop *loop, weft_array *array, bool wri
     same = same ? same : *bucket;
     same->is_read |= !writes;
     same->is_input |= !writes && !is_fresh;
+    if (writes && same->last_kept != interval && (is_read || same->last_written < 0)) {
+        loop->new_array = same->array;
+        WEFT_TRY(arena_catch(&loop->arena, keep_scratch, loop));
+        same->last_kept = interval;
+    }
     if (writes) same->last_written = loop->step;
     return WEFT_OK;
 }
@@ -118,8 +159,8 @@ void loop_note_launch(checkpointed_loop *loop, const weft_command *launch) {
 
 // ---- Forward
 
-static weft_status run_steps(const weft_loop_desc *desc, int64_t *step, int64_t end) {
-    for (; *step < end; ++*step) WEFT_TRY(desc->step(desc->user, *step));
+static weft_status run_steps(const weft_loop_desc *desc, int64_t first, int64_t end) {
+    for (int64_t step = first; step < end; step++) WEFT_TRY(desc->step(desc->user, step));
     return WEFT_OK;
 }
 
@@ -141,7 +182,10 @@ static void run_forward(void *context) {
         for (int i = 0; i < desc->state_count; i++) PUSH(a, loop->checkpoints, snapshot(a, desc->state[i]));
         if (loop->step == desc->step_count) break;
         PUSH(a, loop->launches, (digest){0});
-        arena_check(a, run_steps(desc, &loop->step, interval_end(desc, loop->step)));
+        for (int64_t end = interval_end(desc, loop->step); loop->step < end; loop->step++) {
+            running_step = step_mark(loop);
+            arena_check(a, desc->step(desc->user, loop->step));
+        }
     }
     for (int i = 0; i < BUCKET_COUNT; i++) {
         for (const outer_array *known = loop->buckets[i]; known; known = known->next) {
@@ -158,12 +202,13 @@ static weft_status record_loop(weft_tape *tape, const weft_loop_desc *desc) {
     if (!loop) return OUT_OF_MEMORY();
     loop->desc = *desc;
     if (!desc->interval) loop->desc.interval = (int64_t)ceil(sqrt((double)desc->step_count));
-    uint32_t outer_number = running_loop;
-    running_loop = loop->number = ++loop_count;
+    uint64_t outer_step = running_step;
+    loop->number = ++loop_count;
     tape->loop = loop;
     weft_status status = arena_catch(&loop->arena, run_forward, loop);
     tape->loop = NULL;
-    running_loop = outer_number;
+    running_step = outer_step;
+    tape->has_gap |= status != WEFT_OK;
     if (status != WEFT_OK) loop_free(loop);
     WEFT_TRY(status);
     WEFT_TRY(tape_add_callback(
@@ -193,7 +238,7 @@ weft_status weft_checkpointed_loop(const weft_loop_desc *desc) {
     weft_status status = check_loop(desc);
     weft_tape *tape = recording_tape();
     if (status == WEFT_OK && tape && !tape->loop && !tape->is_replay) return record_loop(tape, desc);
-    if (status == WEFT_OK) status = run_steps(desc, &(int64_t){0}, desc->step_count);
+    if (status == WEFT_OK) status = run_steps(desc, 0, desc->step_count);
     if (desc->release) desc->release(desc->user);
     return status;
 }
@@ -268,19 +313,29 @@ static weft_status check_replay(const replay *r, int interval) {
     return WEFT_GRADIENT_ERROR;
 }
 
+static weft_status restore_scratch(const checkpointed_loop *loop, int interval) {
+    for (int i = loop->scratch.count - 1; i >= 0 && loop->scratch.items[i].interval >= interval; i--) {
+        const kept_scratch *kept = &loop->scratch.items[i];
+        if (kept->interval == interval) WEFT_TRY(array_copy_values(kept->array, kept->before));
+    }
+    return WEFT_OK;
+}
+
 static weft_status reverse_interval(replay *r, int interval) {
     const weft_loop_desc *desc = &r->loop->desc;
     weft_array *const *checkpoint = r->loop->checkpoints.items + (size_t)interval * (size_t)desc->state_count;
     for (int i = 0; i < desc->state_count; i++) WEFT_TRY(array_copy_values(desc->state[i], checkpoint[i]));
+    WEFT_TRY(restore_scratch(r->loop, interval));
     r->tape->is_replay = true;
     int64_t step = interval * desc->interval;
     tape_switch(r->tape);
-    weft_status status = run_steps(desc, &step, interval_end(desc, step));
+    weft_status status = run_steps(desc, step, interval_end(desc, step));
     tape_switch(NULL);
     WEFT_TRY(status);
     WEFT_TRY(check_replay(r, interval));
     WEFT_TRY(tape_review(r->tape));
-    return tape_reverse(r->tape, NULL, r->retention);
+    WEFT_TRY(tape_reverse(r->tape, NULL, r->retention));
+    return restore_scratch(r->loop, interval);
 }
 
 static void run_backward(void *context) {

@@ -34,6 +34,7 @@ static void clear(weft_tape *tape) {
     arena_free(&tape->arena);
     memset(&tape->entries, 0, sizeof tape->entries);
     tape->scope_depth = 0;
+    tape->has_gap = false;
     for (int i = 0; i < BUCKET_COUNT; i++) {
         while (tape->reads[i]) forget(&tape->reads[i]);
         for (used_buffer *used; (used = tape->used[i]); free(used)) tape->used[i] = used->next;

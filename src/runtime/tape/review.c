@@ -86,12 +86,21 @@ static void review_copy(const weft_tape *tape, const entry *e) {
 
 // A replay makes its own, which would not get the gradient of the original.
 static weft_status check_origin(void *loop, weft_array *array) {
-    if (!weft_array_grad(array) || array->buffer->born_in != loop_number(loop)) return WEFT_OK;
+    if (!weft_array_grad(array) || !loop_has_made(loop, array)) return WEFT_OK;
     return FAIL(WEFT_GRADIENT_ERROR, "an array that a step of a checkpointed loop made is used after the "
                                      "loop; make it before the loop instead");
 }
 
+weft_status tape_check_output(const weft_tape *tape, weft_array *array) {
+    FOR_EACH(e, tape->entries) {
+        if (e->kind == ENTRY_LOOP) WEFT_TRY(check_origin(e->callback->user, array));
+    }
+    return WEFT_OK;
+}
+
 weft_status tape_review(weft_tape *tape) {
+    if (tape->has_gap)
+        return FAIL(WEFT_GRADIENT_ERROR, "a checkpointed loop on this tape did not finish; reset the tape");
     for (int i = 0; i < BUCKET_COUNT; i++) {
         for (used_buffer *used = tape->used[i]; used; used = used->next) used->is_cut = false;
     }

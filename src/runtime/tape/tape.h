@@ -56,6 +56,7 @@ struct weft_tape {
     atomic_bool is_recording;
     bool is_busy;   // it is being differentiated
     bool is_replay; // of part of a loop, so every array has a past
+    bool has_gap;   // a loop has failed, and its steps so far are not recorded
     int scope_depth;
     checkpointed_loop *loop; // whose steps are running; they get no entries
     entry new_entry;         // on its way into `entries`
@@ -100,6 +101,8 @@ weft_status tape_reverse(weft_tape *tape, const weft_array *loss, retention *r);
 
 // Warns where a gradient is cut, and fails where one would be lost.
 weft_status tape_review(weft_tape *tape);
+// Fails if a step of a loop made the array.
+weft_status tape_check_output(const weft_tape *tape, weft_array *array);
 // With `check`, warns of arrays that have been overwritten since the last call.
 void tape_watch_writes(weft_tape *tape, bool check);
 
@@ -108,7 +111,7 @@ void tape_watch_writes(weft_tape *tape, bool check);
 weft_status loop_note_read(void *loop, weft_array *array);
 weft_status loop_note_write(checkpointed_loop *loop, weft_array *array);
 void loop_note_launch(checkpointed_loop *loop, const weft_command *launch);
-uint32_t loop_number(const checkpointed_loop *loop);
+bool loop_has_made(const checkpointed_loop *loop, const weft_array *array);
 weft_status loop_reverse(checkpointed_loop *loop, retention *r);
 
 #endif
