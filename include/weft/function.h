@@ -49,6 +49,7 @@ typedef struct weft_function_desc {
     void *scope;
     weft_snippets snippets; // for a native function; they are copied
     weft_tuple result_tuple;
+    bool result_is_local; // `wp.fixedarray`: the array that is returned may be one from `wp.zeros`
 } weft_function_desc;
 
 // Parses a function, and evaluates those of its `wp.static` expressions that need no kernel variable. Other

@@ -173,15 +173,18 @@ static bool annotation_from(PyObject *object, PyObject *keeper, const weft_type 
     return ok;
 }
 
-// (name, source, line, [(type, default[, passing])], result type, earlier overloads, scope[, snippets])
+// (name, source, line, [(type, default[, passing])], result type, earlier overloads, scope[, snippets, result
+// is local])
 static int function_init(PyObject *self, PyObject *args, PyObject *Py_UNUSED(keywords)) {
     weft_function_desc desc = {.host = &python_host};
     source_object *source;
     PyObject *pairs, *result, *earlier, *scope;
-    if (!PyArg_ParseTuple(args, "sO!iO!OOO|(zzz)", &desc.name, &source_type, &source, &desc.line,
+    int is_local = 0;
+    if (!PyArg_ParseTuple(args, "sO!iO!OOO|(zzz)p", &desc.name, &source_type, &source, &desc.line,
                           &PyList_Type, &pairs, &result, &earlier, &scope, &desc.snippets.forward,
-                          &desc.snippets.adjoint, &desc.snippets.replay))
+                          &desc.snippets.adjoint, &desc.snippets.replay, &is_local))
         return -1;
+    desc.result_is_local = is_local;
     desc.parameter_count = (int)PyList_GET_SIZE(pairs);
     weft_parameter *parameters = PyMem_Calloc((size_t)desc.parameter_count + 1, sizeof *parameters);
     PyObject *keeper = parameters ? PyList_New(0) : PyErr_NoMemory();

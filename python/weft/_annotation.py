@@ -75,8 +75,14 @@ class _ArrayAnnotation:
         return f"wp.array{'' if self.ndim == 1 else f'{self.ndim}d'}[{_spelling(self.dtype)}]"
 
 
+class LocalArrayAnnotation(_ArrayAnnotation):
+    """What `wp.fixedarray` gives. Only a result with this annotation can be a local array."""
+
+    __slots__ = ()
+
+
 class fixedarray:
     """The annotation of an array that kernel code makes with `wp.zeros`."""
 
     def __new__(cls, dtype: Any = Any, shape: int | tuple[int, ...] = 0) -> Any:
-        return _ArrayAnnotation(dtype, 1 if isinstance(shape, int) else len(shape))
+        return LocalArrayAnnotation(dtype, 1 if isinstance(shape, int) else len(shape))

@@ -93,6 +93,7 @@ class Function:
         earlier: Function | None,
         scope: object,
         snippets: tuple[str | None, str | None, str | None] = ...,
+        result_is_local: bool = ...,
         /,
     ) -> None: ...
     def _set_rule(self, kind: int, rule: Function, /) -> None: ...

@@ -9,6 +9,7 @@ from types import FunctionType
 from typing import Any, ParamSpec, TypeVar, cast, get_args, get_origin, overload
 
 from weft import _core
+from weft._annotation import LocalArrayAnnotation
 from weft._errors import KernelTypeError
 from weft._host import Scope, evaluate_annotation, source_of
 from weft._module import mark_all_modified, module_of
@@ -88,16 +89,19 @@ class Function(_core.Function):
         defaults = dict(zip(reversed(positional), reversed(func.__defaults__ or ()), strict=False))
         defaults |= func.__kwdefaults__ or {}
         types: dict[str, Any] = {}
-        passing = {}
+        passing, is_local = {}, False
         for name, written in func.__annotations__.items():
             annotation = evaluate_annotation(written, scope.globals, scope.closure())
             types[name], passing[name] = _read_annotation(annotation)
+            is_local |= name == "return" and isinstance(annotation, LocalArrayAnnotation)
             if types[name] is None and name != "return":
                 place = f"{code.co_filename}:{code.co_firstlineno}"
                 raise KernelTypeError(
                     f"{place}: expected a Weft type for '{name}' of '{self.key}', but found {annotation!r}"
                 )
-        self._annotations = types
+        self._annotations = {
+            name: Function if passing[name] == _AS_FUNCTION else t for name, t in types.items()
+        }
         self.parameter_types: dict[str, _core.Type | None] = {
             name: ANY if isinstance(types.get(name), tuple) else types.get(name)
             for name in self.parameter_names
@@ -110,7 +114,9 @@ class Function(_core.Function):
         self._earlier, self._required = earlier, self.parameter_types.keys() - defaults.keys()
         self._runs_in_python = snippets[0] is None and _BY_REFERENCE not in passing.values()
         line, result = code.co_firstlineno, types.get("return")
-        super().__init__(self.key, source_of(func), line, parameters, result, earlier, scope, snippets)
+        super().__init__(
+            self.key, source_of(func), line, parameters, result, earlier, scope, snippets, is_local
+        )
         functools.update_wrapper(self, func, updated=())
 
     def _takes(self, args: tuple[Any, ...], keywords: dict[str, Any]) -> bool:
@@ -135,6 +141,8 @@ class Function(_core.Function):
 
 
 def _fits(annotation: Any, value: Any) -> bool:
+    if annotation is Function:
+        return isinstance(value, Function | Builtin | grad)
     if isinstance(annotation, tuple):
         return (
             isinstance(value, tuple) and len(value) == len(annotation) and all(map(_fits, annotation, value))

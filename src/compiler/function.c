@@ -85,6 +85,7 @@ void function_define(arena *a, weft_function *f, const weft_function_desc *desc,
     f->parameter_count = desc->parameter_count;
     f->result = desc->result;
     f->result_tuple = copy_tuple(a, desc->result_tuple, def->where);
+    f->result_is_local = desc->result_is_local;
     f->overloads = desc->overloads;
     f->host = desc->host;
     f->scope = desc->scope;

@@ -18,6 +18,7 @@ struct weft_function {
     int parameter_count;
     const weft_type *result;
     weft_tuple result_tuple;
+    bool result_is_local;
     weft_function *overloads;
     const weft_host *host;
     void *scope;

@@ -126,3 +126,32 @@ def test_a_failure_in_a_builtin_names_the_call(load):
     """)
     with pytest.raises(IndexError, match=r"made0.py:5:15: index 7 is out of range"):
         made.search(wp.vec2i(), 15)
+
+
+def test_a_call_from_python_converts_nothing():
+    @wp.func
+    def halve(x: wp.float64):
+        return x / wp.float64(2.0)
+
+    @wp.func
+    def apply(f: wp.Function, x: float):
+        return f(x)
+
+    assert (halve(wp.float64(3.0)), apply(square, 3.0), apply(wp.abs, -2.0)) == (1.5, 9, 2)
+    with pytest.raises(RuntimeError, match=r"'halve' cannot take \(float32\)"):
+        halve(3.0)
+    with pytest.raises(RuntimeError, match="'apply' cannot take"):
+        apply(lambda x: x, 3.0)
+
+
+def test_a_function_of_functions_has_no_rules(load):
+    made = load("""
+        @wp.func
+        def apply(f: wp.Function, x: float): return f(x)
+        @wp.func_replay(apply)
+        def again(f: wp.Function, x: float): return x
+        @wp.kernel
+        def k(x: float): apply(wp.sin, x)
+    """)
+    with pytest.raises(wp.WarpCodegenError, match=r"made0.py:\d+:.*cannot have a hand-written rule"):
+        made.k.build()

@@ -29,7 +29,7 @@ def test_each_thread_and_trip_gets_its_own_zeros(device, size):
 @pytest.mark.parametrize("size", [2, 300])
 def test_assignment_copies_and_a_call_shares(device, size):
     @wp.func
-    def starting_with(x: float):
+    def starting_with(x: float) -> wp.fixedarray(shape=size, dtype=float):
         made = wp.zeros(shape=size, dtype=float)
         made[0] = x
         return made
@@ -88,3 +88,14 @@ def test_dimensions_and_views(device):
 def test_mistakes(load, statement, message):
     with pytest.raises(wp.WarpCodegenError, match=f"made0.py:.*{message}"):
         load(f"@wp.kernel\ndef k(a: wp.array[int], n: int):\n    {statement}\n").k.build()
+
+
+def test_a_local_result_is_annotated_as_one(load):
+    made = load("""
+        @wp.func
+        def make() -> wp.array[int]: return wp.zeros(2, int)
+        @wp.kernel
+        def k(): make()
+    """)
+    with pytest.raises(wp.WarpCodegenError, match=r"made0.py:3:.*expected wp.fixedarray as the annotation"):
+        made.k.build()

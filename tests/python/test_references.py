@@ -35,7 +35,7 @@ def load_up(body: wp.ref[Body], row: int):
 def test_references_to_variables_and_their_parts(device):
     @wp.kernel
     def k(out: wp.array[float], n: int):
-        x = 1.0
+        x = float(1.0)
         v = wp.vec3(2.0, 3.0, 4.0)
         body = Body()
         swap(x, v[n - 1])
@@ -113,6 +113,8 @@ def test_cast_keeps_the_bits(device):
     [
         ("f(1.0)", "expected a variable, an array element or a part of one for the wp.ref parameter 'a'"),
         ("f(x + x)", "expected a variable"),
+        ("c = -1.0; f(c)", "'c' is a constant, and has no address"),
+        ("c = 0; wp.address_of(c)", r"make it a variable with `c = wp.int32\(...\)`"),
         ("f(m)", r"'f' cannot take \(mat22f\)"),
         ("wp.address_of(x + x)", "'address_of' cannot take"),
         ("wp.address_of(m[:, 0])", "lie side by side"),

@@ -37,12 +37,12 @@ static bool is_tuple(const ast *annotation) {
 
 // A tuple of any length, and one inside another, are left to inference.
 static const weft_type *read_annotation(const evaluator *e, const ast *annotation, weft_tuple *tuple) {
-    if (!is_tuple(annotation)) return file_evaluate_type(e, annotation);
+    if (!is_tuple(annotation)) return file_evaluate_annotation(e, annotation).type;
     const weft_type **items = NEW_ARRAY(e->arena, const weft_type *, annotation->items.count);
     for (int i = 0; i < annotation->items.count; i++) {
         const ast *item = annotation->items.items[i];
         if (item->kind == AST_UNSUPPORTED) return weft_type_any();
-        items[i] = is_tuple(item) ? weft_type_any() : file_evaluate_type(e, item);
+        items[i] = is_tuple(item) ? weft_type_any() : file_evaluate_annotation(e, item).type;
     }
     *tuple = (weft_tuple){items, annotation->items.count};
     return weft_type_any();
@@ -85,6 +85,8 @@ static weft_function *define_function(file_scope *scope, ast *def, bool overload
     };
     if (def->extra && def->extra->literal.kind != WEFT_VALUE_NONE)
         desc.result = read_annotation(&e, def->extra, &desc.result_tuple);
+    if (desc.result && desc.result->kind == WEFT_TYPE_ARRAY)
+        desc.result_is_local = file_evaluate_annotation(&e, def->extra).text != NULL;
     weft_function *f = NEW(e.arena, weft_function);
     *f = (weft_function){.references = &scope->module->references,
                          .destroy = destroy_module,
@@ -100,7 +102,7 @@ static const weft_type *define_struct(const file_scope *scope, const ast *node) 
     FOR_EACH(member, node->body) {
         if ((*member)->kind != AST_ANNOTATED || (*member)->left->kind != AST_NAME) continue;
         PUSH(e.arena, fields,
-             ((weft_field){(*member)->left->text, file_evaluate_type(&e, (*member)->extra), 0}));
+             ((weft_field){(*member)->left->text, file_evaluate_annotation(&e, (*member)->extra).type, 0}));
     }
     const weft_type *type = weft_type_struct(node->text, fields.items, fields.count);
     if (!type) span_throw(e.arena, node->where, WEFT_TYPE_ERROR, "%s", weft_last_error());

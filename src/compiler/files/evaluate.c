@@ -156,7 +156,10 @@ static weft_value make_type(const evaluator *e, const ast *node, const char *mak
     if (same_text(maker, "weft.fixedarray")) {
         const weft_value *shape = find_binding(args, 1, "shape");
         int rank = shape ? (int)max_i64(object_of(shape)->items.count, 1) : 1;
-        return type_value(e, node, weft_type_array(dtype_of(e, node, find_binding(args, 0, "dtype")), rank));
+        weft_value local =
+            type_value(e, node, weft_type_array(dtype_of(e, node, find_binding(args, 0, "dtype")), rank));
+        local.text = "weft.fixedarray";
+        return local;
     }
     if (strncmp(maker, "weft.array", 10) == 0) {
         const weft_value *ndim = find_binding(args, 1, "ndim");
@@ -356,11 +359,11 @@ static const ast *parse_text(arena *a, const char *chars) {
     return parse_lone_expression(a, source);
 }
 
-const weft_type *file_evaluate_type(const evaluator *e, const ast *node) {
+weft_value file_evaluate_annotation(const evaluator *e, const ast *node) {
     weft_value v = file_evaluate(e, node);
     if (v.kind == WEFT_VALUE_STRING) v = file_evaluate(e, parse_text(e->arena, v.text));
     if (v.kind != WEFT_VALUE_TYPE) span_throw(e->arena, node->where, WEFT_TYPE_ERROR, "expected a type");
-    return v.type;
+    return v;
 }
 
 // ---- The host

@@ -55,7 +55,8 @@ typedef struct evaluator {
 
 // Evaluates an expression as Python would. Throws for what only Python can evaluate.
 weft_value file_evaluate(const evaluator *e, const ast *node);
-const weft_type *file_evaluate_type(const evaluator *e, const ast *node);
+// A type. That of a local array has the text "weft.fixedarray".
+weft_value file_evaluate_annotation(const evaluator *e, const ast *node);
 // WEFT_VALUE_UNDEFINED if there is none.
 weft_value file_attribute(arena *a, const weft_value *base, const char *name);
 weft_value file_python_object(arena *a, const char *python_name);

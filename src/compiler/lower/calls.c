@@ -168,12 +168,14 @@ static bool is_under_way(const lowering *l, const weft_function *f, const argume
 
 // Later definitions come first, concrete ones before generic ones, and exact types before adopted literals.
 // An operator keeps its usual meaning where an overload would call itself, and takes no adopted literals that
-// the builtin can do without.
+// the builtin can do without. Nor does a user's function that is called from outside, with no literals in
+// source.
 static const value *call_overloads(lowering *l, const weft_function *newest, const call *c,
                                    bool as_operator) {
     bool has_scalars_only = true;
     FOR_EACH(a, c->arguments) has_scalars_only &= value_has_kind(a->value, WEFT_TYPE_SCALAR);
-    for (int round = 0; round < (as_operator && has_scalars_only ? 2 : 4); round++) {
+    bool adopts = as_operator ? !has_scalars_only : l->function || (newest && newest->is_builtin);
+    for (int round = 0; round < (adopts ? 4 : 2); round++) {
         for (const weft_function *f = newest; f; f = f->overloads) {
             const argument *args = is_generic(f) == (round & 1) ? match(l, f, c, round >= 2) : NULL;
             if (args) return as_operator && is_under_way(l, f, args) ? NULL : call_function(l, f, args);

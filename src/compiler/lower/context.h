@@ -76,6 +76,8 @@ struct lowering {
 
 typedef struct variable_notes {
     bool needs_address;       // it lives on the stack
+    int assignments;          // statements and parameters that give it a value
+    bool is_given_literal;    // by one of those, as in `x = 0`
     const value *reference;   // where it lives, if that is in memory
     const value *local_array; // the one that it owns
 } variable_notes;
@@ -264,7 +266,7 @@ typedef struct spill {
 } spill;
 typedef LIST(spill) spill_list;
 
-// Finds the variables whose address the function takes.
+// Finds the variables whose address the function takes, and those that are given a literal.
 void find_addressed_variables(lowering *l);
 const value *reference_to_stack(lowering *l, const value *initial);
 place place_of_reference(const value *reference);

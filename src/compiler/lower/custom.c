@@ -34,6 +34,9 @@ static void check_parameters(lowering *l, weft_rule kind, const value_list *para
         if (v->kind == VALUE_REFERENCE)
             lower_fail(l, WEFT_UNIMPLEMENTED,
                        "Weft has no hand-written rules for a function with a wp.ref parameter");
+        if (i < l->rule_of->parameter_count && l->rule_of->parameters[i].passing == WEFT_AS_FUNCTION)
+            lower_fail(l, WEFT_COMPILE_ERROR, "'%s' takes a function, so it cannot have a hand-written rule",
+                       l->rule_of->name);
         if (kind == WEFT_RULE_TANGENT && v->kind == VALUE_DATA && v->type->array_count)
             lower_fail(l, WEFT_TYPE_ERROR, "expected no arrays in a tangent rule");
         fits = fits && (v->kind != VALUE_DATA || weft_type_matches(rule->parameters[i].type, v->type));

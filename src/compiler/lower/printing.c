@@ -2,6 +2,8 @@
 // conversion that does not fit.
 #include "compiler/lower/context.h"
 
+enum { MOST_OPERANDS = 32 }; // of printf on a GPU
+
 typedef struct printout {
     const lowering *l;
     text format;
@@ -19,7 +21,6 @@ static void put_plain(printout *p, const char *chars) {
 
 // `flags` is what stands between the % and the length. Every number is passed with 64 bits.
 static void put_number(printout *p, const char *flags, char conversion, ir_node *number) {
-    enum { MOST_OPERANDS = 32 }; // of printf on a GPU
     if (p->operands.count == MOST_OPERANDS) flush(p);
     bool is_real = strchr("aAeEfFgG", conversion), is_signed = strchr("di", conversion);
     if (is_real != scalar_is_float(number->type)) {
@@ -39,6 +40,9 @@ static void put_number(printout *p, const char *flags, char conversion, ir_node 
 const value *lower_printf(lowering *l, call *c) {
     const argument *next = c->arguments.items, *end = next + c->arguments.count;
     if (next == end || !value_is(next->value, WEFT_VALUE_STRING)) return NULL;
+    if (c->arguments.count > 1 + MOST_OPERANDS)
+        lower_fail(l, WEFT_COMPILE_ERROR, "expected at most %d arguments after the format, but found %d",
+                   MOST_OPERANDS, c->arguments.count - 1);
     printout p = {l, {.arena = l->arena}, {0}};
     for (const char *at = next++->value->known.text; *at; at++) {
         if (*at != '%' || at[1] == '%') {

@@ -51,8 +51,22 @@ static bool is_assignable(const argument *given) {
            (!given->place->root || given->place->variable != NO_VARIABLE);
 }
 
+// A name that is only ever given one literal is a constant.
+static void expect_no_constant(const lowering *l, const argument *given) {
+    const char *name = given->written->kind == AST_NAME ? given->written->text : NULL;
+    int number = name ? variable_number(l, name) : NO_VARIABLE;
+    if (number == NO_VARIABLE || !l->notes[number].is_given_literal || l->notes[number].assignments > 1)
+        return;
+    lower_fail(l, WEFT_COMPILE_ERROR,
+               "'%s' is a constant, and has no address; make it a variable with `%s = wp.%s(...)`", name,
+               name, given->value->type->name);
+}
+
 void expect_assignable(const lowering *l, const argument *given, const char *parameter) {
-    if (is_assignable(given)) return;
+    if (is_assignable(given)) {
+        expect_no_constant(l, given);
+        return;
+    }
     lower_fail(l, WEFT_COMPILE_ERROR,
                "expected a variable, an array element or a part of one for the wp.ref parameter '%s'",
                parameter);
@@ -94,8 +108,17 @@ void restore_spills(lowering *l, const spill_list *spills) {
 
 // ---- wp.address_of
 
+static bool is_written_literal(const ast *node) {
+    return (node->kind == AST_OPERATOR && same_text(node->text, "neg") ? node->left : node)->kind ==
+           AST_LITERAL;
+}
+
 static bool find_address_of(void *context, ast *node) {
     lowering *l = context;
+    if (node->kind == AST_ASSIGN && node->left->kind == AST_NAME && is_written_literal(node->right)) {
+        int target = variable_number(l, node->left->text);
+        if (target != NO_VARIABLE) l->notes[target].is_given_literal = true;
+    }
     if (node->kind != AST_CALL || !node->items.count || !node->left->text ||
         !same_text(node->left->text, "address_of"))
         return true;
@@ -113,7 +136,9 @@ void find_addressed_variables(lowering *l) {
 
 const value *lower_address_of(lowering *l, call *c) {
     const place *p = c->arguments.count == 1 ? c->arguments.items[0].place : NULL;
-    return p && !p->root ? value_scalar(l, reference_to_place(l, p)->parts[0]) : NULL;
+    if (!p || p->root) return NULL;
+    expect_no_constant(l, c->arguments.items);
+    return value_scalar(l, reference_to_place(l, p)->parts[0]);
 }
 
 // ---- wp.cast

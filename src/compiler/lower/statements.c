@@ -40,7 +40,9 @@ void variable_assign(lowering *l, int number, const value *v) {
         return;
     }
     if (old && value_has_kind(old, WEFT_TYPE_SCALAR)) v = value_adopt(l, v, old->type->scalar);
-    bool is_free = !old || (old->kind == VALUE_META && v->kind == VALUE_META && number != FLOW_RESULT);
+    bool keeps_function = old && value_is_callable(old) && !old->known.gradient_order;
+    bool is_free = !old || (old->kind == VALUE_META && v->kind == VALUE_META && number != FLOW_RESULT &&
+                            !keeps_function);
     if (!is_free && !value_same_form(old, v)) fail_retyped(l, number, old, v);
     variable_set(l, number, v);
 }
@@ -143,6 +145,11 @@ static void lower_return(lowering *l, const ast *node) {
     const weft_type *declared = l->function->result;
     if (declared && declared->kind != WEFT_TYPE_ANY)
         result = value_expect(l, result, declared, "the result, as it is annotated");
+    if (declared && declared->kind == WEFT_TYPE_ARRAY && result->local_shape &&
+        !l->function->result_is_local) {
+        lower_fail(l, WEFT_TYPE_ERROR, "expected wp.fixedarray as the annotation of the result, which is %s",
+                   value_describe(l, result));
+    }
     weft_tuple tuple = l->function->result_tuple;
     const value *fitted = tuple.items ? value_as_tuple(l, result, tuple, true) : result;
     if (!fitted) {
@@ -230,9 +237,11 @@ const value *lower_body(lowering *l, const value *const *arguments) {
     l->variables = NEW_ARRAY(l->arena, const value *, l->variable_names.count);
     for (int i = FLOW_SKIP; i <= FLOW_RETURNED; i++) flow_set(l, i, ir_bool(l->b, false));
     l->notes = NEW_ARRAY(l->arena, variable_notes, l->variable_names.count);
+    FOR_EACH(name, assigned) l->notes[variable_number(l, (*name)->text)].assignments++;
     find_addressed_variables(l);
     for (int i = 0; i < f->parameter_count; i++) {
         int number = FLOW_VARIABLE_COUNT + i;
+        l->notes[number].assignments++;
         if (arguments[i]->kind == VALUE_REFERENCE)
             l->notes[number].reference = arguments[i];
         else if (l->notes[number].needs_address)
