@@ -121,6 +121,11 @@ static void check_atomics(arena *a, const access_summary *summary) {
 optimized_kernel pipeline_analyze(arena *a, const ir_program *lowered, const weft_kernel_options *options,
                                   const kernel_form *form) {
     enum { MOST_CHOICES = 16 }; // past this, memory is faster than selections
+    if (form->adjoint && lowered->reference_call.source) {
+        span_throw(a, lowered->reference_call, WEFT_GRADIENT_ERROR,
+                   "a kernel that calls a function with a wp.ref parameter has no adjoint; have the function "
+                   "return the new value");
+    }
     ir_program *program =
         promoted(a, cleaned(a, checked(pass_inline(a, lowered), "inlining"), NULL), MOST_CHOICES);
     if (program->uses[IR_TAG] || program->uses[IR_IS_TAG_USED])

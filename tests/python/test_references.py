@@ -125,3 +125,29 @@ def test_mistakes(load, statement, message):
     head = "@wp.func\ndef f(a: wp.ref[float]): a = 1.0\n@wp.kernel\ndef k(x: float, m: wp.mat22):\n"
     with pytest.raises(wp.WarpCodegenError, match=f"made0.py:6:.*{message}"):
         load(f"{head}    {statement}\n").k.build()
+
+
+def test_a_call_by_reference_has_no_adjoint_unless_one_is_written(device):
+    @wp.func
+    def more(x: float):
+        bump(x, 1.0)
+        return x
+
+    @wp.kernel
+    def k(x: wp.array[float], y: wp.array[float]):
+        y[0] = more(x[0])
+
+    x, y = wp.ones(1, requires_grad=True), wp.zeros(1, requires_grad=True)
+    with wp.Tape() as tape:
+        wp.launch(k, 1, [x, y])
+    with pytest.raises(wp.WarpCodegenError, match=r"test_references.py:\d+:9: .* has no adjoint"):
+        tape.backward(y)
+
+    @wp.func_grad(more)
+    def adjoint_of_more(x: float, seed: float):
+        wp.adjoint[x] += seed
+
+    with wp.Tape() as tape:
+        wp.launch(k, 1, [x, y])
+    tape.backward(y)
+    assert (y.numpy()[0], x.grad.numpy()[0]) == (2, 1)

@@ -141,6 +141,7 @@ typedef struct ir_program {
     const ir_signature *signature;
     int tid_rank;           // how many indices the kernel asks for
     bool uses[IR_OP_COUNT]; // dead nodes count too
+    span reference_call; // as lowered: a call with a `wp.ref` parameter, which leaves the kernel no adjoint
 } ir_program;
 
 static inline ir_class ir_class_of(const ir_node *n) { return ir_ops[n->op].class; }
