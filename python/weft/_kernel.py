@@ -12,6 +12,7 @@ from weft import _core, config
 from weft._core import launch
 from weft._function import Function
 from weft._module import checked_options
+from weft._unique import shared
 from weft._values import require_type
 
 __all__ = ["Kernel", "Launch", "kernel", "launch", "overload"]
@@ -104,12 +105,17 @@ def kernel(
     **options: Any,
 ) -> Any:
     """Marks a kernel. Any module option, such as `enable_backward`, may be given for it alone."""
+    if module_options is not None and module != "unique":
+        raise ValueError(
+            'module_options needs module="unique"; for other modules, call wp.set_module_options'
+        )
     chosen = {**(module_options or {}), **{key: value for key, value in options.items() if value is not None}}
-    return (
-        (lambda function: Kernel(function, name, module, chosen))
-        if f is None
-        else Kernel(f, name, module, chosen)
-    )
+
+    def define(function: Callable[..., Any]) -> Kernel:
+        made = Kernel(function, name, module, chosen)
+        return shared(made) if module == "unique" else made
+
+    return define if f is None else define(f)
 
 
 def overload(kernel: Any, arg_types: Mapping[str, Any] | Sequence[Any] | None = None) -> Kernel:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import sys
 import weakref
 from collections.abc import Iterable, Mapping, Sequence
@@ -105,6 +106,7 @@ class Module:
 
 _modules: dict[str, Module] = {}
 _all_modules: weakref.WeakSet[Module] = weakref.WeakSet()  # the unique ones too
+_unique_numbers = itertools.count()
 
 
 def get_module(name: str) -> Module:
@@ -116,7 +118,7 @@ def module_of(func: FunctionType, key: str, module: Module | ModuleType | str | 
     """The module for a definition that was given `module=`. A unique one starts with its file's options."""
     if module != "unique":
         return resolve_module(module or str(func.__module__))
-    made = Module(key)
+    made = Module(f"{key}_{next(_unique_numbers)}")
     made.options |= get_module(func.__module__).options
     return made
 

@@ -22,12 +22,14 @@ legacy_scalar_return_types: bool = False
 # Whether built kernels are kept in the cache, and taken from it.
 cache_kernels: bool = True
 
-# These are accepted, and change nothing: Weft prints no greeting or progress, always optimizes, and always gets
-# gradients right where a component or an array is overwritten.
+# These are accepted, and change nothing: Weft prints no greeting or progress, always optimizes, and always
+# gets gradients right where a component or an array is overwritten.
 quiet: bool = False
 verbose: bool = False
 optimization_level: int | None = None
 lineinfo: bool = False
+default_grid_stride: bool = True
+cpu_compiler_flags: str | None = None
 enable_vector_component_overwrites: bool = True
 verify_autograd_array_access: bool = False
 

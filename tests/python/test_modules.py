@@ -2,6 +2,8 @@
 
 import importlib
 import sys
+import types
+from typing import Any
 
 import numpy as np
 import pytest
@@ -141,3 +143,67 @@ def test_fast_math_and_block_dim(device):
     x, out = random(70), wp.zeros(70)
     wp.launch(k, 70, [out, wp.array(x)], block_dim=64)
     np.testing.assert_allclose(out.numpy(), np.sin(x) / np.exp(x) + (64 if device.is_cuda else 1), atol=1e-4)
+
+
+def test_a_unique_kernel_that_is_defined_again_is_the_same_kernel(device):
+    def make(values, **options):
+        @wp.kernel(module="unique", **options)
+        def k(out: wp.array[float]):
+            for i in range(wp.static(len(values))):
+                out[i] = wp.static(values[i])
+
+        return k
+
+    first, second = make([1.0, 2.0]), make([1.0, 3.0])
+    assert first.module.name != second.module.name
+    assert make([1.0, 2.0]) is first and make([1.0, 3.0]) is second
+    assert make([1.0, 2.0], enable_backward=False) is not first
+    assert (results(first, 2), results(second, 2)) == ([1, 2], [1, 3])
+    assert make([1.0, 2.0]) is first
+    with pytest.raises(ValueError, match='needs module="unique"'):
+        wp.kernel(module_options={"fast_math": True})
+
+
+def test_a_generic_unique_kernel_is_shared_only_if_what_it_names_is_fixed(device):
+    def make(amount):
+        @wp.kernel(module="unique")
+        def k(out: wp.array[Any]):
+            out[0] = out.dtype(amount)
+
+        return k
+
+    def make_from(settings):
+        @wp.kernel(module="unique")
+        def k(out: wp.array[Any]):
+            out[0] = settings.amount
+
+        return k
+
+    one, two = make(1.0), make(2.0)
+    assert make(1.0) is one and make(2.0) is two and make(1) is not one
+    assert results(one, 1) + results(two, 1) == [1, 2]
+    settings = types.SimpleNamespace(amount=3.0)
+    three = make_from(settings)
+    assert results(three, 1) == [3]
+    settings.amount = 4.0
+    assert results(make_from(settings), 1) + results(three, 1) == [4, 3]
+
+
+def test_a_unique_kernel_still_reads_names_at_its_first_launch(device):
+    def make(early, late):
+        amount = early
+
+        @wp.kernel(module="unique")
+        def k(out: wp.array[float]):
+            out[0] = amount + helper()
+
+        amount = late
+
+        @wp.func
+        def helper():
+            return 10.0
+
+        return k
+
+    kernels = [make(0.0, 1.0), make(0.0, 2.0)]
+    assert [results(k, 1) for k in kernels] == [[11], [12]]
