@@ -76,18 +76,6 @@ static weft_status check_array(weft_array *const *arrays, int role, const weft_t
 
 // ---- Launching
 
-static weft_status generic_kernel(update_rule *rule, weft_kernel **out) {
-    if (!rule->kernel) {
-        weft_function *function;
-        weft_kernel *made, *none = NULL;
-        WEFT_TRY(library_find(rule->kernel_name, &function));
-        WEFT_TRY(weft_kernel_create(function, &(weft_kernel_options){.disable_backward = true}, &made));
-        if (!atomic_compare_exchange_strong(&rule->kernel, &none, made)) weft_kernel_release(made);
-    }
-    *out = rule->kernel;
-    return WEFT_OK;
-}
-
 // The memory of `array`, without its gradient, in the shape of the launch. A tape knows it by its buffer.
 static weft_status view_for(const weft_launch_desc *launch, const weft_array *array, const weft_type *element,
                             weft_array **out) {
@@ -136,7 +124,7 @@ static weft_status create_command(const step_plan *plan, weft_array *const *arra
         if (!types[role]) return WEFT_OUT_OF_MEMORY;
     }
     types[array_count] = weft_type_vector(working, SETTING_COUNT);
-    WEFT_TRY(generic_kernel(plan->rule, &launch.kernel));
+    WEFT_TRY(library_kernel(plan->rule->kernel_name, &plan->rule->kernel, &launch.kernel));
     WEFT_TRY(weft_kernel_specialize(launch.kernel, types, launch.arg_count, &launch.kernel));
 
     float rounded[SETTING_COUNT];

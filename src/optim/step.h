@@ -10,7 +10,7 @@ enum { SETTING_COUNT = 7 };
 typedef struct update_rule {
     const char *kernel_name;
     int state_count;
-    _Atomic(weft_kernel *) kernel; // generic, and kept for the life of the process
+    _Atomic(weft_kernel *) kernel;
 } update_rule;
 
 typedef struct step_plan {

@@ -5,27 +5,14 @@
 // over.
 #include "runtime/runtime.h"
 
-// It is generic, and kept for the life of the process.
-static weft_status accumulator(weft_kernel **out) {
-    static _Atomic(weft_kernel *) kept;
-    if (!kept) {
-        weft_function *function;
-        weft_kernel *made, *none = NULL;
-        WEFT_TRY(library_find("_accumulate", &function));
-        WEFT_TRY(weft_kernel_create(function, NULL, &made));
-        if (!atomic_compare_exchange_strong(&kept, &none, made)) weft_kernel_release(made);
-    }
-    *out = kept;
-    return WEFT_OK;
-}
-
 // `less` has the layout of `part`, which also stands in for it where it is missing.
 weft_status array_accumulate(weft_array *total, weft_array *part, weft_array *less) {
+    static _Atomic(weft_kernel *) accumulator;
     bool subtracts = less;
     weft_arg args[4] = {[3] = weft_arg_value(weft_type_scalar(WEFT_BOOL), &subtracts)};
     weft_launch_desc desc = {
         .device = total->info.device, .ndim = WEFT_MAX_DIMS, .args = args, .arg_count = 4};
-    WEFT_TRY(accumulator(&desc.kernel));
+    WEFT_TRY(library_kernel("_accumulate", &accumulator, &desc.kernel));
     view views[3] = {total->view, part->view};
     views_simplify(&views[0], &views[1]);
     views[2] = views[1];
