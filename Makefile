@@ -1,6 +1,7 @@
 # `make demo` and `make test` do all of their own set-up. Everything they make is under build/.
 PYTHON ?= python3
 JOBS ?= $(shell nproc)
+DEVICE ?= cpu
 BUILD := build
 MAKEFLAGS += --no-print-directory
 
@@ -35,7 +36,8 @@ sanitize:
 	cd $(BUILD)/sanitize && ctest -j $(JOBS) --output-on-failure
 
 bench: build
-	$(IN_PLACE) $(TEST_PYTHON) bench/run.py $(BENCH_OPTIONS)
+	$(IN_PLACE) $(TEST_PYTHON) bench/run.py --device $(DEVICE) $(BENCH_OPTIONS)
+	$(IN_PLACE) $(TEST_PYTHON) bench/long_gradients.py --device $(DEVICE)
 
 C_FILES = $(shell find include src python tests examples -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh')
 TOOLS := $(VENV)/bin
