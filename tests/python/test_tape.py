@@ -1,6 +1,7 @@
 """The tape's own interface: callbacks, gradients, warnings, forward mode's arguments and pictures."""
 
 import warnings
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -203,6 +204,57 @@ def test_control_flow_and_components_in_every_mode(device):
     check(forward, model, VALUES)
 
 
+def test_forward_mode_on_many_threads_that_collide(device):
+    @wp.kernel
+    def scatter(x: wp.array[real], bins: wp.array[real]):
+        i = wp.tid()
+        bins[i % 7] += x[i] * x[i - 1]
+
+    values, direction = np.random.default_rng(0).normal(size=(2, 200_000))
+
+    def forward(x, loss):
+        bins = zeros(7)
+        wp.launch(scatter, len(x), [x, bins])
+        wp.launch(add_cubes, 7, [bins, loss])
+
+    def gradient(x):
+        which = np.arange(len(x)) % 7
+        weights = 3 * np.bincount(which, x * np.roll(x, 1))[which] ** 2
+        return weights * np.roll(x, 1) + np.roll(weights * x, -1)
+
+    tape, x, loss, _ = record(forward, values)
+    tangents = {x: wp.array(direction)}
+    np.testing.assert_allclose(tape.jvp(tangents, [loss])[loss].numpy(), gradient(values) @ direction)
+    expected = (gradient(values + 1e-6 * direction) - gradient(values - 1e-6 * direction)) / 2e-6
+    np.testing.assert_allclose(tape.hvp(loss, tangents)[x].numpy(), expected, atol=1e-6 * abs(expected).max())
+
+
+def test_forward_mode_and_arrays_inside_structs(device):
+    @wp.struct
+    class Link:
+        values: wp.array[real]
+
+    @wp.kernel
+    def passed(link: Link, loss: wp.array[real]):
+        loss[0] += wp.exp(link.values[wp.tid()])
+
+    @wp.kernel
+    def stored(links: wp.array[Link], loss: wp.array[real]):
+        loss[0] += wp.exp(links[0].values[wp.tid()])
+
+    def link_to(x):
+        link = Link()
+        link.values = x
+        return link
+
+    check(lambda x, loss: wp.launch(passed, 3, [link_to(x), loss]), lambda x: np.exp(x).sum(), VALUES)
+    tape, x, loss, _ = record(
+        lambda x, loss: wp.launch(stored, 3, [wp.array([link_to(x)], dtype=Link), loss]), VALUES
+    )
+    with pytest.raises(wp.WarpCodegenError, match=r"test_tape.py:\d+.*struct array"):
+        tape.jvp({x: x}, [loss])
+
+
 def test_misuse_of_forward_mode(device):
     tape, x, loss, _ = record(sine_cubed, VALUES)
     with pytest.raises(RuntimeError, match=r"shape \(3,\)"):
@@ -240,3 +292,15 @@ def test_picture(device, tmp_path):
         tape.visualize(graph_direction="up")
     with pytest.raises(RuntimeError, match="no open scope"):
         tape.record_scope_end()
+
+
+def test_the_newton_example_finds_the_equilibrium(device, run_python):
+    example = Path(__file__).parents[2] / "examples" / "newton_cg.py"
+    lines = run_python(example, "--springs", 10, "--device", device).splitlines()
+    assert len(lines) < 15
+
+    # Each spring carries the chain's horizontal pull, and the weight between it and the middle.
+    pull, weights = np.linspace(1, 20, 200_001)[:, None], 0.981 * (np.arange(5) + 0.5)
+    stretch = 0.1 * (1 / np.hypot(pull, weights) + 1 / 20)
+    best = abs((stretch * pull).sum(axis=1) - 0.5).argmin()
+    assert float(lines[-1].split()[-1]) == pytest.approx(stretch[best] @ weights, rel=1e-4)
