@@ -204,6 +204,16 @@ def test_state_that_is_not_named(device):
             wp.checkpointed_loop(4, step, [])
 
 
+def test_state_without_a_gradient_warns(device):
+    x, a, loss = variable(VALUES), wp.zeros(3, dtype=real), zeros(1)
+    with wp.Tape() as tape:
+        wp.checkpointed_loop(4, lambda n: wp.launch(advance, 3, [a, x, n, a]), [loss, a])
+        wp.launch(add_cubes, 3, [a, loss])
+    with pytest.warns(UserWarning, match="state array 1") as caught:
+        tape.backward(loss)
+    assert len(caught) == 1
+
+
 def test_a_sum_that_every_step_adds_to_and_reads(device):
     def forward(x, loss):
         running = zeros(1)

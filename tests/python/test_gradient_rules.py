@@ -226,3 +226,41 @@ def test_grad_of_a_recurrence_has_a_tangent_but_no_adjoint(device):
     tape, _, loss, _ = record(each(force), VALUES)
     with pytest.raises(wp.WarpCodegenError, match=r"test_gradient_rules.py:\d+.*Tape.hvp"):
         tape.backward(loss)
+
+
+def test_grad_of_a_function_that_reads_an_array(device):
+    @wp.func
+    def weighted(v: real, weights: wp.array[real]):
+        return wp.sin(v * weights[0])
+
+    @wp.kernel
+    def slopes(x: wp.array[real], loss: wp.array[real]):
+        by_value, _by_weights = wp.grad(weighted)(x[wp.tid()], x)
+        loss[0] += by_value
+
+    def forward(x, loss):
+        a = wp.clone(x)
+        wp.launch(slopes, 3, [a, loss])
+        a.zero_()
+
+    check(forward, lambda x: np.sum(np.cos(x * x[0]) * x[0]), VALUES)
+
+
+def test_grad_follows_hand_written_rules(device):
+    @wp.func
+    def cube(a: real):
+        return opaque(a * a * a)
+
+    @wp.func_grad(cube)
+    def _(a: real, seed: real):
+        wp.adjoint[a] += real(3) * a * a * seed
+
+    @wp.func_tangent(cube)
+    def _(a: real, result: real, change: real):
+        return real(3) * a * a * change
+
+    @wp.func
+    def both(a: real, b: real):
+        return wp.grad(cube)(a) * cube(b)
+
+    check(each(both), lambda x: np.sum((3 * x**2 * x[0] ** 3) ** 2), VALUES)

@@ -142,10 +142,7 @@ def in_place(load, body, threads):
         (3, "for n in range(count - 1):;    y[i, n + 1] = y[i, n] * y[i, n] + x[i, n]"),
         (3, "for n in range(count):;    y[i, n * (count - 4)] = wp.sin(y[i, n * (count - 4)]) * x[i, n]"),
         (3, "for n in range(count):;    y[i, n * (count - 3)] = wp.sin(y[i, n * (count - 3)]) * x[i, n]"),
-        (
-            1,
-            "for n in range(1, count - 1):;    for k in range(count):;        y[n, k] = y[n - 1, 3 - k] ** 2.0",
-        ),
+        (1, "for n in range(1, count - 1):; for k in range(count):;  y[n, k] = wp.sin(y[n - 1, 3 - k])"),
         (1, "for n in range(count):;    y[0, 0] = y[0, 0] * x[1, n] + y[2, 1];    y[2, 1] *= y[0, 0]"),
         (1, "y[1, 1] = y[0, 0] * x[2, 2];y[0, 0] = y[1, count - 3] * y[0, count - 4]"),
     ],

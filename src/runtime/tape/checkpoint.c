@@ -28,6 +28,7 @@ struct checkpointed_loop {
     arena arena; // holds references to the arrays
     weft_loop_desc desc;
     uint32_t number;
+    bool has_warned;
     int64_t step; // the one that is running
     outer_array *buckets[BUCKET_COUNT];
     LIST(weft_array *)
@@ -321,6 +322,18 @@ static weft_status restore_scratch(const checkpointed_loop *loop, int interval) 
     return WEFT_OK;
 }
 
+// A review sees one interval, and so misses what the next one, or the rest of the tape, does with the state.
+static void warn_of_cut_state(const replay *r) {
+    checkpointed_loop *loop = r->loop;
+    for (int i = 0; i < loop->desc.state_count && !loop->has_warned; i++) {
+        if (!tape_is_cut(r->tape, loop->desc.state[i])) continue;
+        loop->has_warned = true;
+        warn("state array %d of a checkpointed loop was computed from an array that has a gradient, but has "
+             "none itself, so the gradient stops there; create it with requires_grad",
+             i);
+    }
+}
+
 static weft_status reverse_interval(replay *r, int interval) {
     const weft_loop_desc *desc = &r->loop->desc;
     weft_array *const *checkpoint = r->loop->checkpoints.items + (size_t)interval * (size_t)desc->state_count;
@@ -334,6 +347,7 @@ static weft_status reverse_interval(replay *r, int interval) {
     WEFT_TRY(status);
     WEFT_TRY(check_replay(r, interval));
     WEFT_TRY(tape_review(r->tape));
+    warn_of_cut_state(r);
     WEFT_TRY(tape_reverse(r->tape, NULL, r->retention));
     return restore_scratch(r->loop, interval);
 }

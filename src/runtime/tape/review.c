@@ -34,8 +34,9 @@ void tape_watch_writes(weft_tape *tape, bool check) {
 
 // ---- Arrays without a gradient in the middle of a computation
 
-static bool is_cut(const weft_tape *tape, const weft_array *array) {
-    return array && !array->grad && tape_find_used(tape, array)->is_cut;
+bool tape_is_cut(const weft_tape *tape, const weft_array *array) {
+    const used_buffer *used = array && !array->grad ? tape_find_used(tape, array) : NULL;
+    return used && used->is_cut;
 }
 
 static void review_launch(const weft_tape *tape, const weft_command *launch) {
@@ -52,12 +53,12 @@ static void review_launch(const weft_tape *tape, const weft_command *launch) {
     uint64_t varying = 0, wanted = 0;
     for (int slot = 0; slot < count; slot++) {
         const weft_array *array = launch->arrays[2 * (size_t)slot];
-        if (weft_array_grad(array) || is_cut(tape, array)) varying |= slot_bit(slot);
+        if (weft_array_grad(array) || tape_is_cut(tape, array)) varying |= slot_bit(slot);
         if (weft_array_grad(array)) wanted |= memories[2 * (size_t)slot].sources;
     }
     for (int slot = 0; slot < count; slot++) {
         const weft_array *array = launch->arrays[2 * (size_t)slot];
-        if (!(wanted & slot_bit(slot)) || !memories[2 * (size_t)slot].read || !is_cut(tape, array) ||
+        if (!(wanted & slot_bit(slot)) || !memories[2 * (size_t)slot].read || !tape_is_cut(tape, array) ||
             !is_first_warning(kernel, WARNED_CUT))
             continue;
         warn("kernel '%s', argument '%s': the array was computed from one that has a gradient, but has none "
@@ -73,7 +74,7 @@ static void review_launch(const weft_tape *tape, const weft_command *launch) {
 
 static void review_copy(const weft_tape *tape, const entry *e) {
     static atomic_bool warned;
-    bool from_cut = is_cut(tape, e->source);
+    bool from_cut = tape_is_cut(tape, e->source);
     if (from_cut && e->dest->grad && !atomic_exchange(&warned, true))
         warn("the source of a copy was computed from an array that has a gradient, but has none itself, so "
              "the gradient stops there; create it with requires_grad");

@@ -101,6 +101,8 @@ weft_status tape_reverse(weft_tape *tape, const weft_array *loss, retention *r);
 
 // Warns where a gradient is cut, and fails where one would be lost.
 weft_status tape_review(weft_tape *tape);
+// After a review: whether the array was left with values that have a derivative, and has no gradient.
+bool tape_is_cut(const weft_tape *tape, const weft_array *array);
 // Fails if a step of a loop made the array.
 weft_status tape_check_output(const weft_tape *tape, weft_array *array);
 // With `check`, warns of arrays that have been overwritten since the last call.
