@@ -50,7 +50,7 @@ static void inherit_facts(kernel_facts *facts, const kernel_facts *forward, bool
     uint32_t own_count = has_shadows ? facts->memory_count / 2 : facts->memory_count;
     facts->ordered = forward->ordered || facts->prints || facts->can_fail;
     for (uint32_t m = 0; m < facts->memory_count; m++) {
-        const memory_facts *original = &forward->memories[m % own_count / 2 * 2];
+        const memory_facts *original = &forward->memories[(m % own_count) & ~1u];
         memory_facts *memory = &facts->memories[m];
         if (memory->assumed) continue; // it is used as its author pleases
         memory->partition = original->partition;

@@ -265,3 +265,36 @@ def test_misuse_of_the_tape(device):
         tape.backward(wp.zeros(1))
     with pytest.raises(RuntimeError, match=r"shape \(2,\)"):
         tape.backward(grads={wp.zeros(2, requires_grad=True): wp.zeros(3)})
+
+
+def test_a_remainder_depends_on_its_divisor(device):
+    @wp.kernel
+    def k(x: wp.array[real], loss: wp.array[real]):
+        loss[0] = x[0] % x[1] + wp.mod(-x[0], x[2])
+
+    def model(x):
+        return np.fmod(x[0], x[1]) + np.fmod(-x[0], x[2])
+
+    check(lambda x, loss: wp.launch(k, 1, [x, loss]), model, [7.3, 3.0, 2.0])
+
+
+def test_a_slice_that_is_assigned_again_passes_nothing_back(device):
+    @wp.kernel
+    def k(x: wp.array[real], loss: wp.array[real]):
+        m = wp.mat33d()
+        m[0, :2] = wp.vec2d(x[0], x[1])
+        m[:2, 1:] = wp.mat22d(x[2])
+        m[:2, 2] += wp.vec2d(x[0], x[1] * x[1])
+        loss[0] = wp.ddot(m, wp.mat33d(1.0))
+
+    check(lambda x, loss: wp.launch(k, 1, [x, loss]), lambda x: 2 * x[0] + x[1] ** 2 + 4 * x[2], [1, 2, 3])
+
+
+def test_retaining_a_gradient_does_not_revive_a_dead_write(device):
+    def forward(x, loss):
+        y = wp.zeros(2, dtype=real, requires_grad=True, retain_grad=True)
+        wp.launch(sine, 2, [x[:2], y])
+        wp.copy(y, x[2:])
+        wp.launch(add_cubes, 2, [y, loss])
+
+    check(forward, lambda x: np.sum(x[2:] ** 3), [1, 2, 3, 4])

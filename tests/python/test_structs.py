@@ -101,6 +101,18 @@ def test_an_array_lives_as_long_as_a_field_holds_it():
     assert alive() is None
 
 
+@pytest.mark.parametrize("replace", [lambda: None, lambda: wp.zeros(1)])
+def test_a_gradient_lives_as_long_as_a_field_holds_its_array(replace):
+    inner = Inner()
+    inner.values = wp.zeros(1, requires_grad=True)
+    alive = weakref.ref(inner.values.grad)
+    gc.collect()
+    assert alive() is not None
+    inner.values = replace()
+    gc.collect()
+    assert alive() is None
+
+
 def test_numpy_sees_the_fields(device):
     s = Outer()
     s.key, s.position, s.inner.values = 3, (1, 2, 3), wp.zeros(5)
