@@ -1,10 +1,11 @@
 // Arrays: strided views, of one to four dimensions, of reference-counted memory on one device.
 //
-// Work on a GPU is queued in the order of the calls; only weft_array_read waits for it.
+// Work on a GPU is queued on a stream. Only copies to and from host memory that is not pinned wait for it.
 #ifndef WEFT_ARRAY_H
 #define WEFT_ARRAY_H
 
-#include "weft/device.h"
+#include "weft/memory.h"
+#include "weft/stream.h"
 #include "weft/type.h"
 
 typedef struct weft_array weft_array;
@@ -15,7 +16,8 @@ typedef struct weft_array_desc {
     int ndim;              // default 1
     int64_t shape[WEFT_MAX_DIMS];
     bool requires_grad;
-    bool uninitialized; // do not zero new memory
+    bool uninitialized;      // do not zero new memory
+    weft_memory_kind memory; // for weft_array_wrap, what the memory is known to be
 } weft_array_desc;
 
 // Allocates a dense array.
@@ -44,6 +46,7 @@ typedef struct weft_array_info {
     int64_t shape[WEFT_MAX_DIMS], strides_bytes[WEFT_MAX_DIMS];
     int64_t size; // the number of elements
     bool is_contiguous, read_only;
+    weft_memory_kind memory;
 } weft_array_info;
 
 // Valid as long as the array.
@@ -90,6 +93,8 @@ WEFT_CHECKED weft_status weft_array_transpose(weft_array *array, const int *axes
 typedef struct weft_copy_range {
     int64_t dest_offset, source_offset;
     int64_t count; // default: the whole source
+    // Of any GPU; default: the current one of the destination if that is a GPU, else of the source.
+    weft_stream *stream;
 } weft_copy_range;
 
 // Copies between any layouts and devices, as if through a temporary where the two overlap. `range` may be

@@ -25,7 +25,7 @@ static inline weft_arg weft_arg_value(const weft_type *type, const void *data) {
 
 typedef struct weft_launch_desc {
     weft_kernel *kernel;
-    weft_device *device; // default: that of weft_device_get(NULL)
+    weft_device *device; // default: that of `stream`, else of weft_device_get(NULL)
     int ndim;            // default 1
     int64_t dim[WEFT_MAX_DIMS];
     const weft_arg *args;
@@ -35,10 +35,15 @@ typedef struct weft_launch_desc {
     bool skip_tape;               // keep the launch off a tape that is recording
     int block_dim;                // threads in a GPU block; default: Weft's choice
     int max_blocks;               // caps a GPU grid; every index still runs once
+    weft_stream *stream;          // default: the device's current one; a command does not keep it
 } weft_launch_desc;
 
 // Checks the arguments, builds the kernel if it has to, and runs it once for each index.
 WEFT_CHECKED weft_status weft_launch(const weft_launch_desc *desc);
+
+// While it is on, each GPU launch is waited for, so that a fault is reported against its kernel, and no
+// capture can begin.
+WEFT_API void weft_set_verify_launches(bool verify);
 
 // A launch that is checked once and run many times. It copies its values, and keeps its arrays alive.
 typedef struct weft_command weft_command;
@@ -46,6 +51,8 @@ typedef struct weft_command weft_command;
 WEFT_CHECKED weft_status weft_command_create(const weft_launch_desc *desc, weft_command **out);
 WEFT_API void weft_command_release(weft_command *command);
 WEFT_CHECKED weft_status weft_command_launch(weft_command *command);
+// `stream` may be NULL.
+WEFT_CHECKED weft_status weft_command_launch_on(weft_command *command, weft_stream *stream);
 // After a failure the command is as it was.
 WEFT_CHECKED weft_status weft_command_set_arg(weft_command *command, int index, const weft_arg *arg);
 WEFT_CHECKED weft_status weft_command_set_dim(weft_command *command, int ndim, const int64_t *dim);

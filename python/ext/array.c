@@ -1,6 +1,7 @@
 // Arrays: creation, views and copies. weft.array adds what concerns NumPy.
 #include "map.h"
 #include "optimizer.h"
+#include "stream.h"
 
 weft_array *array_from(PyObject *object) {
     weft_array *array = PyObject_TypeCheck(object, &array_type) ? ((array_object *)object)->array : NULL;
@@ -51,12 +52,13 @@ enum { SHAPE, DTYPE, DEVICE, REQUIRES_GRAD, PINNED, RETAIN_GRAD, LENGTH, CREATIO
 static bool parse_desc(PyObject *const *given, weft_array_desc *desc) {
     bool pinned;
     if (!parse_flag(given[PINNED], &pinned)) return false;
-    if (pinned) return PyErr_Format(PyExc_NotImplementedError, "Weft does not have pinned memory");
     if (given[SHAPE] && given[LENGTH])
         return PyErr_Format(PyExc_TypeError, "expected either shape or n for an array, but found both");
     PyObject *shape = given[SHAPE] ? given[SHAPE] : given[LENGTH];
     desc->type = require_type(given[DTYPE] ? given[DTYPE] : (PyObject *)&PyFloat_Type);
     desc->device = desc->type ? device_from(given[DEVICE]) : NULL;
+    if (pinned && desc->device && !weft_device_describe(desc->device)->is_cuda)
+        desc->memory = WEFT_MEMORY_PINNED;
     return desc->device && (!shape || parse_shape(shape, &desc->ndim, desc->shape)) &&
            parse_flag(given[REQUIRES_GRAD], &desc->requires_grad);
 }
@@ -99,15 +101,15 @@ static PyObject *empty(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ss
     return create("empty", true, args, count, keywords);
 }
 
-// wrap(shape, dtype, device, address, strides, read_only, owner)
+// wrap(shape, dtype, device, address, strides, read_only, owner, pinned=False)
 static PyObject *wrap(PyObject *Py_UNUSED(module), PyObject *args) {
     PyObject *given[CREATION_ARGUMENTS] = {0}, *strides, *owner;
     unsigned long long address;
     int read_only, stride_count = 0;
     int64_t stride_values[WEFT_MAX_DIMS];
     weft_array_desc desc = {0};
-    if (!PyArg_ParseTuple(args, "OOOKOpO", &given[SHAPE], &given[DTYPE], &given[DEVICE], &address, &strides,
-                          &read_only, &owner) ||
+    if (!PyArg_ParseTuple(args, "OOOKOpO|O", &given[SHAPE], &given[DTYPE], &given[DEVICE], &address, &strides,
+                          &read_only, &owner, &given[PINNED]) ||
         !parse_desc(given, &desc) ||
         (strides != Py_None && !parse_shape(strides, &stride_count, stride_values))) {
         return NULL;
@@ -164,6 +166,8 @@ GETTER(ptr, info->data ? PyLong_FromVoidPtr(info->data) : Py_NewRef(Py_None))
 GETTER(device, device_object(info->device))
 GETTER(is_contiguous, PyBool_FromLong(info->is_contiguous))
 GETTER(read_only, PyBool_FromLong(info->read_only))
+GETTER(memory, PyLong_FromLong(info->memory))
+GETTER(pinned, PyBool_FromLong(info->memory == WEFT_MEMORY_PINNED))
 GETTER(dtype, dtype_of((array_object *)self, info->type))
 GETTER(requires_grad, PyBool_FromLong(weft_array_grad(((array_object *)self)->array) != NULL))
 
@@ -308,12 +312,13 @@ static PyObject *copy(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssi
     static const char *const names[] = {"dest", "src", "dest_offset", "src_offset", "count", "stream", NULL};
     PyObject *given[6];
     if (!parse_arguments("copy", names, 2, args, count, keywords, given)) return NULL;
-    if (given[5]) return PyErr_Format(PyExc_NotImplementedError, "Weft does not have streams");
+    weft_stream *stream;
+    if (!parse_stream(given[5], &stream)) return NULL;
     weft_array *dest = array_from(given[0]), *source = dest ? array_from(given[1]) : NULL;
     int64_t numbers[3] = {0};
     for (int i = 0; i < 3 && !PyErr_Occurred(); i++)
         numbers[i] = given[2 + i] ? PyNumber_AsSsize_t(given[2 + i], PyExc_ValueError) : 0;
-    weft_copy_range range = {numbers[0], numbers[1], numbers[2]};
+    weft_copy_range range = {numbers[0], numbers[1], numbers[2], stream};
     return none_if(!PyErr_Occurred() && SUCCEEDED_UNLOCKED(weft_array_copy(dest, source, &range)));
 }
 
@@ -327,6 +332,8 @@ static PyGetSetDef array_attributes[] = {
     {"is_contiguous", get_is_contiguous},
     {"_read_only", get_read_only},
     {"dtype", get_dtype},
+    {"_memory", get_memory},
+    {"pinned", get_pinned},
     {"grad", get_grad, set_grad},
     {"requires_grad", get_requires_grad, set_requires_grad},
     {"retain_grad", get_retain_grad, set_retain_grad},
@@ -367,7 +374,8 @@ PyMethodDef array_functions[] = {
         "empty", empty,
         "empty(shape, dtype=float, device=None, requires_grad=False)\n--\n\nA new, uninitialized array."),
     FAST_METHOD("copy", copy,
-                "copy(dest, src, dest_offset=0, src_offset=0, count=0)\n--\n\nCopies between any layouts and "
+                "copy(dest, src, dest_offset=0, src_offset=0, count=0, stream=None)\n--\n\nCopies between "
+                "any layouts and "
                 "devices."),
     {"wrap", wrap, METH_VARARGS, NULL},
     {"make_mapper", make_mapper, METH_O, NULL},

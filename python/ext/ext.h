@@ -35,6 +35,11 @@ bool succeeded(weft_status status);
         succeeded(unlocked_status);                                                                          \
     })
 static inline PyObject *none_if(bool ok) { return ok ? Py_NewRef(Py_None) : NULL; }
+// For a callback of the library: keeps the exception that is set for `succeeded` to raise, and gives a
+// failure.
+weft_status defer_exception(void);
+// Calls from the library, with or without the interpreter's lock. A negative `index` is no argument.
+weft_status call_back(PyObject *callable, int64_t index);
 // Py_DECREF, from any thread.
 void release_object(void *object);
 

@@ -1,4 +1,5 @@
 // Launches and recorded launches: from Python objects to weft_arg.
+#include "stream.h"
 #include "tape.h"
 
 // ---- Arguments
@@ -201,9 +202,12 @@ static PyObject *launch(PyObject *Py_UNUSED(module), PyObject *const *args, Py_s
                                         "record_cmd",  "max_blocks", "block_dim", NULL};
     PyObject *given[BLOCK_DIM + 1];
     if (!parse_arguments("launch", names, 2, args, count, keywords, given)) return NULL;
-    if (given[STREAM]) return PyErr_Format(PyExc_NotImplementedError, "Weft does not have streams");
-    weft_launch_desc desc = {.kernel = weft_kernel_retain(kernel_from(given[KERNEL]))};
-    desc.device = desc.kernel ? device_from(given[DEVICE]) : NULL;
+    weft_stream *stream;
+    if (!parse_stream(given[STREAM], &stream)) return NULL;
+    weft_launch_desc desc = {.kernel = weft_kernel_retain(kernel_from(given[KERNEL])), .stream = stream};
+    desc.device = !desc.kernel ? NULL
+                  : stream     ? weft_stream_describe(stream)->device
+                               : device_from(given[DEVICE]);
     bool on_tape = true, recorded = false;
     argument_lists values = {0}, adjoints = {0};
     bool ok = desc.device && parse_shape(given[DIM], &desc.ndim, desc.dim) &&
@@ -242,10 +246,16 @@ PyMethodDef launch_functions[] = {
 
 const weft_command *command_of(PyObject *object) { return ((command_object *)object)->command; }
 
-static PyObject *command_launch(PyObject *object, PyObject *Py_UNUSED(none)) {
+static PyObject *command_launch(PyObject *object, PyObject *const *args, Py_ssize_t count,
+                                PyObject *keywords) {
+    PyObject *given;
+    weft_stream *stream;
+    if (!parse_arguments("launch", (const char *[]){"stream", NULL}, 0, args, count, keywords, &given) ||
+        !parse_stream(given, &stream))
+        return NULL;
     command_object *self = (command_object *)object;
     self->running++;
-    bool ok = SUCCEEDED_UNLOCKED(weft_command_launch(self->command));
+    bool ok = SUCCEEDED_UNLOCKED(weft_command_launch_on(self->command, stream));
     self->running--;
     return none_if(ok);
 }
@@ -288,7 +298,7 @@ static void command_dealloc(PyObject *self) {
 }
 
 static PyMethodDef command_methods[] = {
-    {"launch", command_launch, METH_NOARGS, "Runs the kernel."},
+    FAST_METHOD("launch", command_launch, "launch($self, stream=None)\n--\n\nRuns the kernel."),
     {"set_dim", command_set_dim, METH_O, "Changes the launch dimensions."},
     {"set_param_at_index", command_set_param, METH_VARARGS, "Changes one argument."},
     {0},

@@ -1,10 +1,41 @@
 // The module itself: errors, argument parsing and settings.
+#include "stream.h"
 #include "tape.h"
 
 package_hooks hooks;
 
+// What a callback has raised, until the library returns.
+static _Thread_local struct {
+    PyObject *type, *value, *traceback;
+} raised;
+
+weft_status defer_exception(void) {
+    const char *name = ((PyTypeObject *)PyErr_Occurred())->tp_name;
+    weft_status status = weft_fail(WEFT_HOST_ERROR, "a Python function raised %s", name);
+    Py_XDECREF(raised.type);
+    Py_XDECREF(raised.value);
+    Py_XDECREF(raised.traceback);
+    PyErr_Fetch(&raised.type, &raised.value, &raised.traceback);
+    return status;
+}
+
+weft_status call_back(PyObject *callable, int64_t index) {
+    PyGILState_STATE lock = PyGILState_Ensure();
+    PyObject *result =
+        index < 0 ? PyObject_CallNoArgs(callable) : PyObject_CallFunction(callable, "L", (long long)index);
+    weft_status status = result ? WEFT_OK : defer_exception();
+    Py_XDECREF(result);
+    PyGILState_Release(lock);
+    return status;
+}
+
 bool succeeded(weft_status status) {
     if (status == WEFT_OK) return true;
+    if (raised.type) {
+        PyErr_Restore(raised.type, raised.value, raised.traceback);
+        memset(&raised, 0, sizeof raised);
+        return false;
+    }
     const char *chars = weft_last_error();
     PyObject *message = PyUnicode_DecodeUTF8(chars, (Py_ssize_t)strlen(chars), "replace"),
              *key = PyLong_FromLong(status);
@@ -153,11 +184,12 @@ PyMODINIT_FUNC PyInit__core(void) {
         CONSTANT(COMPILE_ERROR),    CONSTANT(GRADIENT_ERROR), CONSTANT(ASSERTION_FAILED),
         CONSTANT(DIVISION_BY_ZERO), CONSTANT(VALUE_ERROR),
     };
-    PyTypeObject *types[] = {&device_type,   &type_type,  &source_type,
-                             &function_type, &array_type, &kernel_type,
-                             &command_type,  &tape_type,  NULL};
-    PyMethodDef *tables[] = {device_functions, type_functions,   host_functions, array_functions,
-                             kernel_functions, launch_functions, tape_functions, NULL};
+    PyTypeObject *types[] = {&device_type, &type_type,   &source_type,  &function_type,
+                             &array_type,  &kernel_type, &command_type, &tape_type,
+                             &stream_type, &event_type,  &graph_type,   NULL};
+    PyMethodDef *tables[] = {
+        device_functions, type_functions, host_functions,  array_functions,  kernel_functions,
+        launch_functions, tape_functions, graph_functions, memory_functions, NULL};
     PyObject *module = PyModule_Create(&definition);
     bool ok = module && PyModule_AddStringConstant(module, "version", weft_version()) == 0;
     for (int i = 0; ok && types[i]; i++) ok = PyModule_AddType(module, types[i]) == 0;

@@ -16,35 +16,17 @@ static weft_tape *tape_of(PyObject *self) { return ((tape_object *)self)->tape; 
 
 PyObject *recorded_launches(void) { return recording ? recording->launches : NULL; }
 
-// ---- Calls that come back to Python
-
-// What a callable has raised, until the library returns.
-static _Thread_local struct {
-    PyObject *type, *value, *traceback;
-} raised;
-
-// A negative `index` is no argument. What the callable launches is not listed.
+// What the callable launches is not listed.
 static weft_status call_step(void *callable, int64_t index) {
-    PyGILState_STATE lock = PyGILState_Ensure();
     tape_object *paused = recording;
     recording = NULL;
-    PyObject *result =
-        index < 0 ? PyObject_CallNoArgs(callable) : PyObject_CallFunction(callable, "L", (long long)index);
-    weft_status status = result ? WEFT_OK : WEFT_HOST_ERROR;
-    Py_XDECREF(result);
-    Py_XSETREF(recording, paused);
-    if (status != WEFT_OK) PyErr_Fetch(&raised.type, &raised.value, &raised.traceback);
-    PyGILState_Release(lock);
+    weft_status status = call_back(callable, index);
+    if (recording) release_object(recording);
+    recording = paused;
     return status;
 }
 
 static weft_status call_backward(void *callable) { return call_step(callable, -1); }
-
-static bool with_raised(bool ok) {
-    if (raised.type) PyErr_Restore(raised.type, raised.value, raised.traceback);
-    memset(&raised, 0, sizeof raised);
-    return ok;
-}
 
 // ---- Recording
 
@@ -138,7 +120,7 @@ static PyObject *checkpointed_loop(PyObject *Py_UNUSED(module), PyObject *args) 
     weft_loop_desc desc = {steps,    call_step, callable, NULL, state, (int)PyTuple_GET_SIZE(given),
                            interval, tolerance};
     bool ok = state && (!recording || PyList_Append(recording->callables, callable) == 0) &&
-              with_raised(SUCCEEDED_UNLOCKED(weft_checkpointed_loop(&desc)));
+              SUCCEEDED_UNLOCKED(weft_checkpointed_loop(&desc));
     PyMem_Free(state);
     return none_if(ok);
 }
@@ -166,7 +148,7 @@ static PyObject *tape_backward(PyObject *self, PyObject *const *args, Py_ssize_t
         return NULL;
     weft_array *loss = given[0] ? array_from(given[0]) : NULL;
     return none_if((loss || !given[0]) && (!given[1] || seed(self, given[1])) &&
-                   with_raised(SUCCEEDED_UNLOCKED(weft_tape_backward(tape_of(self), loss))));
+                   SUCCEEDED_UNLOCKED(weft_tape_backward(tape_of(self), loss)));
 }
 
 static int parse_array(PyObject *object, void *out) {

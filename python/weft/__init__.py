@@ -11,8 +11,11 @@ from weft._array import *
 from weft._devices import *
 from weft._errors import *
 from weft._function import *
+from weft._graphs import *
 from weft._kernel import *
+from weft._memory import *
 from weft._module import *
+from weft._streams import *
 from weft._struct import *
 from weft._tape import *
 from weft._timer import *

@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 
 from weft import _core
-from weft._devices import DeviceLike
 from weft._annotation import _ArrayAnnotation, fixedarray
 from weft._core import copy, empty, zeros
 from weft._data import Shape, holds_bfloat16, leaves, numpy_bfloat16, to_numpy
+from weft._devices import DeviceLike
 from weft._map import builtin_mapper, map
+from weft._memory import MemoryKind
 from weft._struct import Struct, numpy_layout
 from weft._values import (
     Composite,
@@ -35,13 +36,13 @@ __all__ = [
     "copy",
     "empty",
     "empty_like",
+    "fixedarray",
     "from_numpy",
     "full",
     "full_like",
     "map",
     "ones",
     "ones_like",
-    "fixedarray",
     "zeros",
     "zeros_like",
 ]
@@ -124,17 +125,17 @@ class array(_core.Array):
         if data is None and ptr is None and shape is None:
             _Unallocated.become(self, _ArrayAnnotation(dtype, 1 if ndim is None else ndim))
             return
-        if pinned or (strides is not None and ptr is None):
-            raise NotImplementedError("Weft does not have pinned memory, or strides without ptr")
+        if strides is not None and ptr is None:
+            raise NotImplementedError("Weft does not have strides without ptr")
         if ptr is not None:
             lifetime = _Owner()
-            made = _core.wrap(shape, dtype, device, ptr, strides, False, lifetime)
+            made = _core.wrap(shape, dtype, device, ptr, strides, False, lifetime, pinned)
             if deleter:
                 weakref.finalize(lifetime, deleter, ptr, capacity or made.size * require_type(dtype).size)
         elif data is None:
-            made = _core.empty(shape, dtype, device)
+            made = _core.empty(shape, dtype, device, pinned=pinned)
         else:
-            made = self._from_data(data, dtype, shape, _core.get_device(device), copy)
+            made = self._from_data(data, dtype, shape, _core.get_device(device), copy, pinned)
         self._adopt(made)
         self.grad = grad
         self.requires_grad = requires_grad or grad is not None
@@ -142,7 +143,7 @@ class array(_core.Array):
             self.retain_grad = True
 
     def _from_data(
-        self, data: Any, dtype: Any, shape: Shape | None, device: _core.Device, copy: bool
+        self, data: Any, dtype: Any, shape: Shape | None, device: _core.Device, copy: bool, pinned: bool
     ) -> array:
         if isinstance(data, array):
             dtype = data.dtype if dtype in (Any, None) else dtype
@@ -151,7 +152,10 @@ class array(_core.Array):
         source = data if isinstance(data, array) else _wrap_numpy(data, dtype, shape)
         if not copy and device == source.device:
             return source[:]
-        made: array = _core.empty(source.shape, source.dtype, device)
+        if device.is_capturing and not isinstance(data, array):  # replays need the values of now
+            source = _wrap_numpy(source.numpy().copy(), source.dtype)
+            _hold_arrays(source, data)
+        made: array = _core.empty(source.shape, source.dtype, device, pinned=pinned)
         _core.copy(made, source)
         return made
 
@@ -176,6 +180,10 @@ class array(_core.Array):
 
     def __pos__(self) -> Any:
         return _core.run_map(builtin_mapper("pos"), (self,))
+
+    @property
+    def memory_kind(self) -> MemoryKind:
+        return MemoryKind(self._memory)
 
     @property
     def _weft_type_(self) -> _core.Type:

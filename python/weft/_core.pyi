@@ -1,8 +1,10 @@
+import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from typing_extensions import Self
 
+from weft import _devices
 from weft._array import array
 
 _Shape: TypeAlias = int | Sequence[int]
@@ -49,12 +51,94 @@ class Device:
     arch: int
     sm_count: int
     thread_count: int
+    uuid: str | None
+    pci_bus_id: str | None
+    max_shared_memory_per_block: int
+    is_primary: bool
+    is_uva: bool
+    is_cubin_supported: bool
+    is_mempool_supported: bool
+    is_ipc_supported: bool
+    is_managed_memory_supported: bool
+    is_concurrent_managed_access_supported: bool
+    is_cpu_memory_access_from_gpu_supported: bool
+    is_gpu_memory_access_from_cpu_supported: bool
+    is_cpu_gpu_atomic_supported: bool
+    is_capturing: bool
+    has_context: bool
+    has_stream: bool
+    context: int | None
+    total_memory: int
+    free_memory: int
+    def make_current(self) -> None: ...
+    def _set_alias(self, alias: str, /) -> None: ...
 
-def get_device(ident: _DeviceLike = None) -> Device: ...
+def get_device(ident: _DeviceLike = None) -> _devices.Device: ...
+def cuda_device(ordinal: int, /) -> _devices.Device: ...
+def device_from_context(context: int | None, /) -> _devices.Device: ...
+def remove_alias(alias: str, /) -> None: ...
+def driver_version() -> int: ...
+def set_device_class(cls: type[Device], /) -> None: ...
+def set_verify_launches(verify: bool, /) -> None: ...
 def set_device(ident: _DeviceLike) -> None: ...
 def get_cuda_device_count() -> int: ...
 def synchronize() -> None: ...
 def synchronize_device(device: _DeviceLike = None) -> None: ...
+
+class Event:
+    device: _devices.Device
+    cuda_event: int
+    enable_timing: bool
+    owner: bool
+    is_complete: bool
+    def synchronize(self) -> None: ...
+    def _create(
+        self, device: _DeviceLike, handle: int | None, timed: bool, interprocess: bool, /
+    ) -> None: ...
+    def _elapsed(self, end: Event, /) -> float: ...
+
+class Stream:
+    device: _devices.Device
+    cuda_stream: int | None
+    priority: int
+    owner: bool
+    is_blocking: bool
+    is_capturing: bool
+    is_complete: bool
+    _identity: int
+    def synchronize(self) -> None: ...
+    def _create(self, device: _DeviceLike, priority: int, non_blocking: bool, /) -> None: ...
+    def _wrap(self, device: _DeviceLike, handle: int | None, /) -> None: ...
+    def _take_current(self, device: _DeviceLike, /) -> None: ...
+    def _make_current(self, device: _DeviceLike, order: bool, /) -> None: ...
+    def _record(self, event: Event, external: bool, /) -> None: ...
+    def _wait_event(self, event: Event, external: bool, /) -> None: ...
+    def _wait_stream(self, other: Stream, event: Event | None, external: bool, /) -> None: ...
+
+class Graph:
+    device: _devices.Device
+    def _launch(self, stream: Stream | None, /) -> None: ...
+    def _write_dot(self, path: str | os.PathLike[str], verbose: bool, /) -> None: ...
+
+def capture_begin(device: _DeviceLike, stream: Stream | None, external: bool, mode: int, /) -> None: ...
+def capture_end(device: _DeviceLike, stream: Stream | None, cls: type[Graph], /) -> Any: ...
+def capture_condition(
+    condition: Array,
+    stream: Stream | None,
+    body: Callable[[], None] | None,
+    otherwise: Callable[[], None] | None,
+    loops: bool,
+    /,
+) -> None: ...
+def is_conditional_graph_supported() -> bool: ...
+def pool_is_enabled(device: _DeviceLike, /) -> bool: ...
+def pool_set_enabled(device: _DeviceLike, enabled: bool, /) -> None: ...
+def set_pools_by_default(enabled: bool, /) -> None: ...
+def pool_describe(device: _DeviceLike, /) -> tuple[int, int, int]: ...
+def pool_set_threshold(device: _DeviceLike, size_bytes: int, /) -> None: ...
+def access_is_supported(is_pool: bool, target: _DeviceLike, peer: _DeviceLike, /) -> bool: ...
+def access_is_enabled(is_pool: bool, target: _DeviceLike, peer: _DeviceLike, /) -> bool: ...
+def access_set_enabled(is_pool: bool, target: _DeviceLike, peer: _DeviceLike, enabled: bool, /) -> None: ...
 
 class Type:
     kind: str
@@ -107,7 +191,9 @@ class Array:
     ndim: int
     size: int
     ptr: int | None
-    device: Device
+    device: _devices.Device
+    pinned: bool
+    _memory: int
     is_contiguous: bool
     dtype: Any
     grad: array | None
@@ -144,10 +230,16 @@ def wrap(
     strides: Sequence[int] | None,
     read_only: bool,
     owner: object,
+    pinned: bool = False,
     /,
 ) -> array: ...
 def copy(
-    dest: Array, src: Array, dest_offset: int = 0, src_offset: int = 0, count: int = 0, stream: None = None
+    dest: Array,
+    src: Array,
+    dest_offset: int = 0,
+    src_offset: int = 0,
+    count: int = 0,
+    stream: Stream | None = None,
 ) -> None: ...
 def make_mapper(callee: Function | Type | str, /) -> object: ...
 def run_map(
@@ -188,7 +280,7 @@ def build_kernels(kernels: tuple[Kernel, ...], archs: tuple[int, ...], /) -> Non
 
 class Command:
     kernel: Any
-    def launch(self) -> None: ...
+    def launch(self, stream: Stream | None = None) -> None: ...
     def set_dim(self, dim: _Shape, /) -> None: ...
     def set_param_at_index(self, index: int, value: Any, /) -> None: ...
 
@@ -200,7 +292,7 @@ def launch(
     adj_inputs: Sequence[Any] = (),
     adj_outputs: Sequence[Any] = (),
     device: _DeviceLike = None,
-    stream: None = None,
+    stream: Stream | None = None,
     adjoint: bool = False,
     record_tape: bool = True,
     record_cmd: bool = False,

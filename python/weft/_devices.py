@@ -1,6 +1,11 @@
-"""Lists of devices, and the scope of the current one."""
+"""Devices, lists of them, and the scope of the current one."""
 
-from weft._core import Device, get_cuda_device_count, get_device, set_device, synchronize, synchronize_device
+import functools
+from typing import Any
+
+from weft import _core
+from weft._core import get_cuda_device_count, get_device, set_device, synchronize, synchronize_device
+from weft._streams import Stream, address_of_handle, get_stream, set_stream
 
 __all__ = [
     "Device",
@@ -9,18 +14,52 @@ __all__ = [
     "get_cuda_device",
     "get_cuda_device_count",
     "get_cuda_devices",
+    "get_cuda_driver_version",
     "get_device",
     "get_devices",
     "get_preferred_device",
     "init",
     "is_cpu_available",
     "is_cuda_available",
+    "is_device_available",
+    "map_cuda_device",
     "set_device",
     "synchronize",
     "synchronize_device",
+    "unmap_cuda_device",
 ]
 
-DeviceLike = Device | str | None
+
+class Device(_core.Device):
+    """The CPU, or a context of a GPU."""
+
+    @property
+    def stream(self) -> Stream:
+        """The current stream. One that is assigned waits for the old one."""
+        return get_stream(self)
+
+    @stream.setter
+    def stream(self, stream: Stream) -> None:
+        self.set_stream(stream)
+
+    def set_stream(self, stream: Stream, sync: bool = True) -> None:
+        set_stream(stream, self, sync)
+
+    @functools.cached_property
+    def null_stream(self) -> Stream | None:
+        return Stream(self, cuda_stream=None) if self.is_cuda else None
+
+    @property
+    def is_mempool_enabled(self) -> bool:
+        return _core.pool_is_enabled(self)
+
+    def can_access(self, other: _core.Device | str | None) -> bool:
+        """Whether this device's kernels take the arrays of `other`."""
+        return get_device(other) is self
+
+
+_core.set_device_class(Device)
+DeviceLike = _core.Device | str | None
 
 
 def init() -> None:
@@ -37,7 +76,33 @@ def is_cuda_available() -> bool:
 
 
 def get_cuda_device(ordinal: int | None = None) -> Device:
-    return get_device("cuda" if ordinal is None else f"cuda:{ordinal}")
+    return get_device("cuda") if ordinal is None else _core.cuda_device(ordinal)
+
+
+def get_cuda_driver_version() -> tuple[int, int] | None:
+    """The newest CUDA version that the driver supports."""
+    version = _core.driver_version()
+    return (version // 1000, version % 1000 // 10) if version else None
+
+
+def is_device_available(device: DeviceLike) -> bool:
+    try:
+        get_device(device)
+    except (ValueError, RuntimeError):
+        return False
+    return True
+
+
+def map_cuda_device(alias: str, context: Any = None) -> Device:
+    """Gives an alias to a CUDA context, by default the thread's current one."""
+    device = _core.device_from_context(address_of_handle(context))
+    device._set_alias(alias)
+    return device
+
+
+def unmap_cuda_device(alias: str) -> None:
+    """Takes an alias back."""
+    _core.remove_alias(alias)
 
 
 def get_cuda_devices() -> list[Device]:
@@ -51,13 +116,13 @@ def get_devices() -> list[Device]:
 
 def get_preferred_device() -> Device:
     """The first GPU, or the CPU when there is none."""
-    return get_device("cuda" if is_cuda_available() else "cpu")
+    return get_cuda_device(0) if is_cuda_available() else get_device("cpu")
 
 
 class ScopedDevice:
     """Makes a device the current one inside a `with` block."""
 
-    def __init__(self, device: Device | str | None) -> None:
+    def __init__(self, device: DeviceLike) -> None:
         self.device = get_device(device)
 
     def __enter__(self) -> Device:

@@ -101,7 +101,7 @@ class Tape(_core.Tape):
         )
 
     def record_func(self, backward: Callable[[], object], arrays: Iterable[array]) -> None:
-        """Has `backward()` called at this point of the backward pass, when `arrays` hold what they hold now."""
+        """Has `backward()` called at this point of the backward pass, with `arrays` as they are now."""
         if not callable(backward):
             raise TypeError(f"expected a function for the backward pass, but found {backward!r}")
         self._record_callback(backward, tuple(arrays))

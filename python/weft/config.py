@@ -22,6 +22,15 @@ legacy_scalar_return_types: bool = False
 # Whether built kernels are kept in the cache, and taken from it.
 cache_kernels: bool = True
 
+# Whether each GPU launch is waited for, so that a fault is reported against its kernel.
+verify_cuda: bool = False
+
+# Whether GPUs start with their memory pools on.
+enable_mempools_at_init: bool = True
+
+# Whether `capture_begin` builds all kernels first.
+enable_graph_capture_module_load_by_default: bool = False
+
 # These are accepted, and change nothing: Weft prints no greeting or progress, always optimizes, and always
 # gets gradients right where a component or an array is overwritten.
 quiet: bool = False
@@ -35,6 +44,13 @@ verify_autograd_array_access: bool = False
 
 # The folder of the kernel cache; None restores the default.
 kernel_cache_dir: str | None
+
+
+_SWITCHES = {
+    "cache_kernels": _core.enable_cache,
+    "verify_cuda": _core.set_verify_launches,
+    "enable_mempools_at_init": _core.set_pools_by_default,
+}
 
 
 class _Config(ModuleType):
@@ -51,8 +67,8 @@ class _Config(ModuleType):
             raise AttributeError(f"Weft has no setting '{name}'")
         changes = getattr(self, name, None) != value
         super().__setattr__(name, value)
-        if name == "cache_kernels":
-            _core.enable_cache(bool(value))
+        if name in _SWITCHES:
+            _SWITCHES[name](bool(value))
         if changes and name in ("mode", "verify_fp"):
             sys.modules["weft._module"].mark_all_modified()
 

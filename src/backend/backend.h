@@ -4,13 +4,14 @@
 
 #include "base/abi.h"
 #include "base/files.h"
-#include "weft/device.h"
+#include "weft/graph.h"
 
 typedef struct backend backend;
 
 struct weft_device {
     weft_device_info info;
     const backend *backend;
+    struct device_allocator *allocator; // the runtime's
 };
 
 // A strided view of memory, the one form in which layouts reach a back end.
@@ -57,29 +58,20 @@ struct backend {
     void (*unload)(weft_device *device, void *module);
     // Completes the argument block for this kind of device, once for any number of launches.
     void (*prepare)(launch_job *job);
-    weft_status (*launch)(weft_device *device, const launch_job *job);
 
-    weft_status (*allocate)(weft_device *device, size_t size_bytes, bool zeroed, void **out);
-    void (*free)(weft_device *device, void *data, size_t size_bytes);
-    // Dense bytes between this device and the host, or another device of its kind.
-    weft_status (*transfer)(weft_device *device, void *dest, const void *source, size_t size_bytes);
+    // `stream` is a CUstream, or for a CPU that is capturing, the list of what it has captured.
+    weft_status (*launch)(weft_device *device, void *stream, const launch_job *job);
     // Between two views of one shape on this device, which do not overlap.
-    weft_status (*copy)(weft_device *device, const view *dest, const view *source);
+    weft_status (*copy)(weft_device *device, void *stream, const view *dest, const view *source);
     // `value` is one element on the host, or NULL for zeros.
-    weft_status (*fill)(weft_device *device, const view *dest, const void *value);
-    // Does nothing on a device that has not been used.
-    weft_status (*synchronize)(weft_device *device);
+    weft_status (*fill)(weft_device *device, void *stream, const view *dest, const void *value);
 };
 
 extern const backend cpu_backend, cuda_backend;
 
 weft_device *cpu_device(void);
-// Loads the driver. `*out_count` is 0 on failure.
-weft_status cuda_device_count(int *out_count);
-// The same without loading it: 0 until it has been.
-int cuda_known_device_count(void);
-weft_device *cuda_device(int ordinal);
-weft_status cuda_add_library_path(const char *folder);
+weft_status cpu_allocate(size_t size_bytes, bool zeroed, void **out);
+void cpu_free(void *data, size_t size_bytes);
 
 // ---- view.c
 

@@ -4,7 +4,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-_Atomic int64_t live_array_bytes;
 _Thread_local uint64_t running_step;
 
 shape_text describe_shape(int ndim, const int64_t *shape) {
@@ -15,18 +14,6 @@ shape_text describe_shape(int ndim, const int64_t *shape) {
             (size_t)snprintf(t.chars + used, sizeof t.chars - used, "%s%" PRId64, d ? ", " : "", shape[d]);
     snprintf(t.chars + used, sizeof t.chars - used, ndim == 1 ? ",)" : ")");
     return t;
-}
-
-static void buffer_release(buffer *b) {
-    if (!b || !refcount_release(&b->references)) return;
-    if (b->data) {
-        b->device->backend->free(b->device, b->data, b->size_bytes);
-        live_array_bytes -= (int64_t)b->size_bytes;
-    }
-    if (b->release) b->release(b->owner);
-    for (size_t i = 0; i < b->held_count; i++) weft_array_release(b->held[i]);
-    free(b->held);
-    free(b);
 }
 
 // Takes over one reference to `memory`, also on failure.
@@ -46,35 +33,23 @@ static weft_status array_new(buffer *memory, const weft_type *type, const view *
                                     .ndim = v->ndim,
                                     .size = size,
                                     .is_contiguous = view_is_dense(v),
-                                    .read_only = read_only};
+                                    .read_only = read_only,
+                                    .memory = memory->kind};
     memcpy(array->info.shape, v->shape, (size_t)v->ndim * sizeof(int64_t));
     memcpy(array->info.strides_bytes, v->strides_bytes, (size_t)v->ndim * sizeof(int64_t));
     array->low = (uintptr_t)view_extent(&array->view, &array->extent_bytes);
-    if (memory->references == 1 && !memory->low) {
-        memory->low = array->low;
-        memory->size_bytes = array->extent_bytes;
-        memory->born_in = running_step;
-    }
     *out = array;
     return WEFT_OK;
 }
 
 // Allocates what the layout of `v` spans.
-static weft_status array_allocate(weft_device *device, const weft_type *type, view v, bool zeroed,
-                                  weft_array **out) {
-    buffer *memory = malloc(sizeof *memory);
-    if (!memory) return OUT_OF_MEMORY();
-    *memory = (buffer){.references = 1, .device = device};
+static weft_status array_allocate(weft_device *device, weft_memory_kind kind, const weft_type *type, view v,
+                                  bool zeroed, weft_array **out) {
+    buffer *memory;
+    size_t size_bytes;
     v.data = NULL;
-    uintptr_t low = (uintptr_t)view_extent(&v, &memory->size_bytes);
-    weft_status status = memory->size_bytes
-                             ? device->backend->allocate(device, memory->size_bytes, zeroed, &memory->data)
-                             : WEFT_OK;
-    if (status != WEFT_OK) {
-        free(memory);
-        return status;
-    }
-    live_array_bytes += (int64_t)memory->size_bytes;
+    uintptr_t low = (uintptr_t)view_extent(&v, &size_bytes);
+    WEFT_TRY(buffer_create(device, kind, size_bytes, zeroed, &memory));
     v.data = (char *)((uintptr_t)memory->data - low);
     return array_new(memory, type, &v, false, out);
 }
@@ -124,18 +99,21 @@ weft_status weft_array_create(const weft_array_desc *desc, weft_array **out) {
     weft_device *device;
     view v;
     WEFT_TRY(read_desc(desc, &device, &v));
-    WEFT_TRY(array_allocate(device, desc->type, v, !desc->uninitialized, out));
+    WEFT_TRY(array_allocate(device, desc->memory, desc->type, v, !desc->uninitialized, out));
     return finish(desc, out);
 }
 
 weft_status array_create_like(const weft_array *like, weft_device *device, weft_array **out) {
     view v = like->view;
     view_make_dense(&v);
-    return array_allocate(device, like->info.type, v, false, out);
+    return array_allocate(device, WEFT_MEMORY_UNKNOWN, like->info.type, v, false, out);
 }
 
 weft_status array_create_shadow(const weft_array *like, weft_array **out) {
-    return array_allocate(like->info.device, like->info.type, like->view, true, out);
+    weft_memory_kind kind = like->buffer->kind;
+    if (kind != WEFT_MEMORY_PINNED && (kind != WEFT_MEMORY_MANAGED || like->buffer->allocator))
+        kind = WEFT_MEMORY_UNKNOWN;
+    return array_allocate(like->info.device, kind, like->info.type, like->view, true, out);
 }
 
 static weft_status place_view(const weft_type *type, const weft_foreign_memory *memory, view *v) {
@@ -172,8 +150,13 @@ weft_status weft_array_wrap(const weft_array_desc *desc, const weft_foreign_memo
         if (memory->release) memory->release(memory->owner);
         return status == WEFT_OK ? OUT_OF_MEMORY() : status;
     }
-    *wrapped =
-        (buffer){.references = 1, .device = device, .release = memory->release, .owner = memory->owner};
+    *wrapped = (buffer){.references = 1,
+                        .device = device,
+                        .release = memory->release,
+                        .owner = memory->owner,
+                        .kind = desc->memory,
+                        .born_in = running_step};
+    wrapped->low = (uintptr_t)view_extent(&v, &wrapped->size_bytes);
     WEFT_TRY(array_new(wrapped, desc->type, &v, memory->read_only, out));
     return finish(desc, out);
 }

@@ -3,34 +3,125 @@
 
 #include <inttypes.h>
 
-// Waits until the bytes have arrived, so that neither side is tied to the other's order of work.
-static weft_status transfer(const weft_array *dest, const weft_array *source) {
-    weft_device *from = source->info.device,
-                *mover = dest->info.device->info.is_cuda ? dest->info.device : from;
-    if (from != mover) WEFT_TRY(from->backend->synchronize(from));
-    WEFT_TRY(mover->backend->transfer(mover, dest->view.data, source->view.data, source->extent_bytes));
-    return mover->backend->synchronize(mover);
+// `source` is NULL for a fill.
+static weft_status write_on_device(const weft_array *dest, const weft_array *source, const void *value) {
+    queue q;
+    weft_status status = queue_open(dest->info.device, &q);
+    if (status == WEFT_OK) status = queue_use(&q, dest);
+    if (status == WEFT_OK) status = queue_use(&q, source);
+    if (status == WEFT_OK) {
+        status = source ? q.backend->copy(q.device, q.handle, &dest->view, &source->view)
+                        : q.backend->fill(q.device, q.handle, &dest->view, value);
+    }
+    return queue_close(&q, status);
 }
 
-weft_status array_copy_values(const weft_array *dest, const weft_array *source) {
-    weft_device *to = dest->info.device, *from = source->info.device;
-    if (!dest->info.size || (to == from && views_equal(&dest->view, &source->view))) return WEFT_OK;
-    if (to == from && !arrays_overlap(dest, source)) return to->backend->copy(to, &dest->view, &source->view);
-    if (to != from && dest->info.is_contiguous && source->info.is_contiguous) return transfer(dest, source);
+weft_status array_fill_values(const weft_array *dest, const void *value) {
+    return dest->info.size ? write_on_device(dest, NULL, value) : WEFT_OK;
+}
 
-    // Each side is packed or unpacked on its own device.
+// ---- Between devices
+
+static bool is_pageable(const weft_array *array) {
+    return !array->info.device->info.is_cuda && array->buffer->kind != WEFT_MEMORY_PINNED;
+}
+
+// The driver may or may not wait for pageable memory, so Weft always does.
+static weft_status transfer_on(const queue *q, const weft_array *dest, const weft_array *source,
+                               bool *out_is_refused) {
+    bool waits = is_pageable(dest) || is_pageable(source);
+    if (waits && q->scope.is_body)
+        return FAIL(WEFT_MISMATCH,
+                    "the body of a conditional cannot copy to or from host memory that is not pinned");
+    WEFT_TRY(queue_use(q, dest));
+    WEFT_TRY(queue_use(q, source));
+    WEFT_TRY(cuda_transfer(q->stream, q->scope.keeper, dest->info.device, dest->view.data,
+                           source->info.device, source->view.data, source->extent_bytes, out_is_refused));
+    return waits && !q->scope.keeper ? weft_stream_synchronize(q->stream) : WEFT_OK;
+}
+
+// A capture reaches a pool only from a GPU that has access to it, so each side gets its turn.
+static weft_status transfer(const weft_array *dest, const weft_array *source) {
+    weft_device *to = dest->info.device, *from = source->info.device;
+    bool source_first = !to->info.is_cuda || weft_stream_describe(named_stream)->device == from,
+         is_refused = true;
+    weft_status status = WEFT_OK;
+    for (int turn = 0; turn < 2 && is_refused; turn++) {
+        queue q;
+        is_refused = false;
+        status = queue_open(source_first != turn ? from : to, &q);
+        if (status == WEFT_OK) status = transfer_on(&q, dest, source, &is_refused);
+        status = queue_close(&q, status);
+    }
+    if (!is_refused) return status;
+    return FAIL(WEFT_MISMATCH,
+                "a capture cannot copy pooled memory from %s to %s; give one of them access to the other's "
+                "pool, or make both arrays with the pools off",
+                from->info.alias, to->info.alias);
+}
+
+// Each side is packed or unpacked on its own device.
+static weft_status copy_through(const weft_array *dest, const weft_array *source, weft_device *device) {
+    if (!device->info.is_cuda && named_stream && dest->info.device != source->info.device &&
+        weft_stream_is_capturing(named_stream))
+        return FAIL(
+            WEFT_MISMATCH,
+            "a copy between a GPU and a strided CPU array is staged on the host, which a capture cannot do");
     weft_array *packed = NULL;
-    WEFT_TRY(array_create_like(source, source->info.is_contiguous ? to : from, &packed));
+    WEFT_TRY(array_create_like(source, device, &packed));
     weft_status status = array_copy_values(packed, source);
     if (status == WEFT_OK) status = array_copy_values(dest, packed);
     weft_array_release(packed);
     return status;
 }
 
-weft_status array_fill_values(const weft_array *dest, const void *value) {
-    return dest->info.size ? dest->info.device->backend->fill(dest->info.device, &dest->view, value)
-                           : WEFT_OK;
+static weft_status copy_across(const weft_array *dest, const weft_array *source) {
+    if (!source->info.is_contiguous) return copy_through(dest, source, source->info.device);
+    return dest->info.is_contiguous ? transfer(dest, source) : copy_through(dest, source, dest->info.device);
 }
+
+// With no stream named, the copy also takes its place in the work of a source that is another GPU.
+static weft_status copy_in_order(const weft_array *dest, const weft_array *source) {
+    if (named_stream) return copy_across(dest, source);
+    weft_device *to = dest->info.device, *from = source->info.device;
+    weft_stream *mover, *other = NULL;
+    WEFT_TRY(weft_device_stream(to->info.is_cuda ? to : from, &mover));
+    weft_status status = to->info.is_cuda && from->info.is_cuda ? weft_device_stream(from, &other) : WEFT_OK;
+    bool orders = other && !weft_stream_is_capturing(mover);
+    if (orders) status = weft_stream_wait_stream(mover, other, NULL, false);
+    named_stream = mover;
+    if (status == WEFT_OK) status = copy_across(dest, source);
+    named_stream = NULL;
+    if (orders && status == WEFT_OK) status = weft_stream_wait_stream(other, mover, NULL, false);
+    weft_stream_release(mover);
+    weft_stream_release(other);
+    return status;
+}
+
+// Copies now, outside any capture of the CPU.
+static weft_status copy_uncaptured(const weft_array *dest, const weft_array *source) {
+    cpu_capture paused = cpu_capturing;
+    if (paused.steps &&
+        (keeper_has(paused.scope.keeper, dest->buffer) || keeper_has(paused.scope.keeper, source->buffer)))
+        return FAIL(WEFT_MISMATCH, "an array that the CPU's capture uses cannot be read back, or copied to "
+                                   "or from a GPU, until the capture ends");
+    cpu_capturing = (cpu_capture){0};
+    weft_status status = dest->info.device == source->info.device ? array_copy_values(dest, source)
+                                                                  : copy_in_order(dest, source);
+    cpu_capturing = paused;
+    return status;
+}
+
+weft_status array_copy_values(const weft_array *dest, const weft_array *source) {
+    weft_device *device = dest->info.device;
+    if (!dest->info.size) return WEFT_OK;
+    if (device != source->info.device) return copy_uncaptured(dest, source);
+    if (views_equal(&dest->view, &source->view)) return WEFT_OK;
+    return arrays_overlap(dest, source) ? copy_through(dest, source, device)
+                                        : write_on_device(dest, source, NULL);
+}
+
+// ---- The public calls
 
 static weft_status check_writable(const weft_array *array) {
     return array->info.read_only ? FAIL(WEFT_MISMATCH, "the array is read-only") : WEFT_OK;
@@ -64,16 +155,13 @@ static weft_status range_view(weft_array *array, int64_t offset, int64_t count, 
     return array_view(array, &v, out);
 }
 
-weft_status weft_array_copy(weft_array *dest, weft_array *source, const weft_copy_range *range) {
-    REQUIRE(dest);
-    REQUIRE(source);
+static weft_status copy_range(weft_array *dest, weft_array *source, weft_copy_range r) {
     WEFT_TRY(check_writable(dest));
     const weft_array_info *to = &dest->info, *from = &source->info;
     if (to->type->size_bytes != from->type->size_bytes) {
         return FAIL(WEFT_MISMATCH, "cannot copy elements of %s into elements of %s, which have another size",
                     from->type->name, to->type->name);
     }
-    weft_copy_range r = range ? *range : (weft_copy_range){0};
     bool is_whole = !r.dest_offset && !r.source_offset && (!r.count || r.count == from->size);
     if (is_whole && to->ndim == from->ndim && memcmp(to->shape, from->shape, sizeof to->shape) == 0)
         return copy_whole(dest, source);
@@ -90,6 +178,16 @@ weft_status weft_array_copy(weft_array *dest, weft_array *source, const weft_cop
     if (status == WEFT_OK) status = copy_whole(dest_part, source_part);
     weft_array_release(dest_part);
     weft_array_release(source_part);
+    return status;
+}
+
+weft_status weft_array_copy(weft_array *dest, weft_array *source, const weft_copy_range *range) {
+    REQUIRE(dest);
+    REQUIRE(source);
+    weft_stream *outer = named_stream;
+    if (range && range->stream) named_stream = range->stream;
+    weft_status status = copy_range(dest, source, range ? *range : (weft_copy_range){0});
+    named_stream = outer;
     return status;
 }
 
@@ -114,10 +212,29 @@ static weft_status wrap_host(const weft_array *like, void *data, size_t size_byt
     return weft_array_wrap(&desc, &(weft_foreign_memory){.data = data}, out);
 }
 
+// A graph reads the values at each replay, so it gets a copy of its own.
+static weft_status keep_for_capture(weft_array **host, bool pinned) {
+    const weft_array_info *info = &(*host)->info;
+    weft_array_desc desc = {info->type, info->device, info->ndim, .uninitialized = true,
+                            .memory = pinned ? WEFT_MEMORY_PINNED : WEFT_MEMORY_HOST};
+    memcpy(desc.shape, info->shape, sizeof desc.shape);
+    weft_array *kept;
+    cpu_capture paused = cpu_capturing;
+    cpu_capturing = (cpu_capture){0};
+    weft_status status = weft_array_create(&desc, &kept);
+    if (status == WEFT_OK) status = array_copy_values(kept, *host);
+    cpu_capturing = paused;
+    weft_array_release(*host);
+    *host = kept;
+    return status;
+}
+
 weft_status weft_array_write(weft_array *array, const void *data, size_t size_bytes) {
     weft_array *host;
     WEFT_TRY(wrap_host(array, (void *)data, size_bytes, &host));
-    weft_status status = weft_array_copy(array, host, NULL);
+    weft_status status =
+        is_captured(array->info.device) ? keep_for_capture(&host, array->info.device->info.is_cuda) : WEFT_OK;
+    if (status == WEFT_OK) status = weft_array_copy(array, host, NULL);
     weft_array_release(host);
     return status;
 }
@@ -125,7 +242,13 @@ weft_status weft_array_write(weft_array *array, const void *data, size_t size_by
 weft_status weft_array_read(weft_array *array, void *data, size_t size_bytes) {
     weft_array *host;
     WEFT_TRY(wrap_host(array, data, size_bytes, &host));
-    weft_status status = array_copy_values(host, array);
+    weft_device *device = array->info.device;
+    weft_status status =
+        !array->info.size ? WEFT_OK
+        : device->info.is_cuda && is_captured(device)
+            ? FAIL(WEFT_MISMATCH, "cannot read an array of %s back while its stream is capturing",
+                   device->info.alias)
+            : copy_uncaptured(host, array);
     weft_array_release(host);
     return status;
 }

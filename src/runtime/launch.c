@@ -145,6 +145,7 @@ static weft_status bind_launch(weft_command *c, const weft_launch_desc *desc, ch
         .skip_tape = desc->skip_tape,
         .job = {.adjoint = desc->adjoint, .block_dim = desc->block_dim, .max_blocks = desc->max_blocks}};
     attach_storage(c, storage);
+    if (!c->device && desc->stream) c->device = weft_stream_describe(desc->stream)->device;
     if (!c->device) WEFT_TRY(weft_device_get(NULL, &c->device));
     if (desc->arg_count != f->parameter_count) {
         weft_fail(WEFT_MISMATCH, "kernel '%s' takes %d arguments, but was given %d", f->name,
@@ -318,18 +319,52 @@ weft_status command_resolve(weft_command *c) {
 
 // ---- Running
 
-static weft_status run_checked(weft_command *c) {
+atomic_bool verifies_launches;
+
+void weft_set_verify_launches(bool verify) { verifies_launches = verify; }
+
+static void release_kernel(void *kernel) { weft_kernel_release(kernel); }
+
+static weft_status submit_to(const queue *q, const weft_command *c, weft_array *record) {
+    static const kept_kind kept_kernel = {release_kernel};
+    for (int m = 0; (q->stream || q->scope.keeper) && m < memory_count(c->kernel); m++)
+        WEFT_TRY(queue_use(q, c->arrays[m]));
+    if (q->scope.keeper) WEFT_TRY(keeper_add(q->scope.keeper, &kept_kernel, c->kernel));
+    if (q->scope.keeper && record) WEFT_TRY(graph_add_check(&q->scope, c, record));
+    WEFT_TRY(q->backend->launch(q->device, q->handle, &c->job));
+    if (q->scope.keeper) return WEFT_OK;
+    if (record) return command_report(c, record);
+    return q->stream && verifies_launches ? weft_stream_synchronize(q->stream) : WEFT_OK;
+}
+
+// `record` is NULL unless the kernel can fail.
+static weft_status submit(const weft_command *c, weft_array *record) {
+    queue q;
+    weft_status status = queue_open(c->device, &q);
+    return queue_close(&q, status == WEFT_OK ? submit_to(&q, c, record) : status);
+}
+
+weft_status command_report(const weft_command *c, weft_array *record) {
     launch_failure failure;
+    WEFT_TRY(weft_array_read(record, &failure, sizeof failure));
+    return failure.check ? kernel_report_failure(c->kernel, c->form, &failure) : WEFT_OK;
+}
+
+// A graph zeroes its records before each launch, so that a loop in it does not wipe out a failure.
+static weft_status run_checked(weft_command *c) {
     weft_array *record;
     weft_array_desc desc = {.type = weft_type_scalar(WEFT_INT64),
                             .device = c->device,
-                            .shape = {sizeof failure / sizeof(int64_t)}};
-    WEFT_TRY(weft_array_create(&desc, &record));
+                            .shape = {sizeof(launch_failure) / sizeof(int64_t)},
+                            .uninitialized = is_captured(c->device)};
+    takes_no_spares = true;
+    weft_status status = weft_array_create(&desc, &record);
+    takes_no_spares = false;
+    WEFT_TRY(status);
     ((launch_grid *)c->job.arguments)->failure = (uintptr_t)record->info.data;
-    weft_status status = c->device->backend->launch(c->device, &c->job);
-    if (status == WEFT_OK) status = weft_array_read(record, &failure, sizeof failure);
+    status = submit(c, record);
     weft_array_release(record);
-    return status == WEFT_OK && failure.check ? kernel_report_failure(c->kernel, c->form, &failure) : status;
+    return status;
 }
 
 // Runs a copy that has somewhere to report a failure, and a stand-in for each gradient that is assumed and
@@ -343,17 +378,15 @@ static weft_status run_with_extras(const weft_command *command) {
             status = array_create_shadow(c->arrays[m - 1], &c->arrays[m]);
     }
     if (status == WEFT_OK) status = command_resolve(c);
-    if (status == WEFT_OK)
-        status = c->job.facts->can_fail ? run_checked(c) : c->device->backend->launch(c->device, &c->job);
+    if (status == WEFT_OK) status = c->job.facts->can_fail ? run_checked(c) : submit(c, NULL);
     weft_command_release(c);
     return status;
 }
 
 weft_status command_run(const weft_command *c) {
     if (!c->job.entry) return WEFT_OK;
-    weft_status status = c->job.facts->can_fail || c->job.facts->assumes_gradients
-                             ? run_with_extras(c)
-                             : c->device->backend->launch(c->device, &c->job);
+    weft_status status =
+        c->job.facts->can_fail || c->job.facts->assumes_gradients ? run_with_extras(c) : submit(c, NULL);
     if (status != WEFT_OK)
         error_annotate("while launching kernel '%s' on %s", c->kernel->function.name, c->device->info.alias);
     return status;
@@ -374,6 +407,21 @@ weft_status weft_command_launch(weft_command *command) {
     }
     weft_tape *tape = recording_tape();
     return tape ? tape_launch(tape, command) : command_run(command);
+}
+
+weft_status weft_command_launch_on(weft_command *command, weft_stream *stream) {
+    REQUIRE(command);
+    if (!stream) return weft_command_launch(command);
+    const weft_device *owner = weft_stream_describe(stream)->device;
+    if (owner != command->device)
+        return FAIL(WEFT_MISMATCH,
+                    "kernel '%s': expected a stream of %s, where it is launched, but found one of %s",
+                    command->kernel->function.name, command->device->info.alias, owner->info.alias);
+    weft_stream *outer = named_stream;
+    named_stream = stream;
+    weft_status status = weft_command_launch(command);
+    named_stream = outer;
+    return status;
 }
 
 // The kernel for the types of the arguments.
@@ -409,7 +457,8 @@ static weft_status bind_and_use(const weft_launch_desc *desc, weft_command **out
     weft_command c;
     weft_status status = bind_launch(&c, desc, storage);
     if (status == WEFT_OK) status = command_resolve(&c);
-    if (status == WEFT_OK) status = out ? command_clone(&c, c.job.adjoint, out) : weft_command_launch(&c);
+    if (status == WEFT_OK)
+        status = out ? command_clone(&c, c.job.adjoint, out) : weft_command_launch_on(&c, desc->stream);
     if (storage != small) free(storage);
     return status;
 }

@@ -2,12 +2,12 @@
 #ifndef WEFT_RUNTIME_RUNTIME_H
 #define WEFT_RUNTIME_RUNTIME_H
 
-#include "backend/backend.h"
+#include "backend/cuda/gpus.h"
 #include "compiler/function.h"
 #include "compiler/ir/ir.h"
 #include "weft/weft.h"
 
-// ---- array.c
+// ---- buffer.c
 
 // Memory that arrays share.
 typedef struct buffer {
@@ -23,7 +23,25 @@ typedef struct buffer {
     void *owner;
     weft_array **held;
     size_t held_count;
+    weft_memory_kind kind;
+    struct device_allocator *allocator; // a caller's, if that made it
+    atomic_bool is_astray;              // a stream has used it that a free does not come after
+    // The capture scope and the stream that it was made on. The scope is 0 once another stream has used it.
+    _Atomic uint64_t made_in;
+    const weft_stream *made_on;
+    retiree retiree;
 } buffer;
+
+extern const kept_kind kept_buffer;
+// Set it to get memory that no earlier work of a capture has used.
+extern _Thread_local bool takes_no_spares;
+
+// WEFT_MEMORY_UNKNOWN is the device's choice.
+weft_status buffer_create(weft_device *device, weft_memory_kind kind, size_t size_bytes, bool zeroed,
+                          buffer **out);
+void buffer_release(buffer *b);
+
+// ---- array.c
 
 struct weft_array {
     refcount references;
@@ -71,6 +89,44 @@ static inline bool array_covers(const weft_array *outer, const weft_array *inner
     return outer->info.device == inner->info.device &&
            ((outer->info.is_contiguous && is_inside) || views_equal(&outer->view, &inner->view));
 }
+
+// ---- queue.c
+
+// Where a device's work goes now: to a stream, to the CPU at once, or into a capture.
+typedef struct queue {
+    weft_device *device;
+    const backend *backend;
+    void *handle;          // the back end's `stream`
+    weft_stream *stream;   // NULL on the CPU
+    weft_stream *follower; // a named stream of another device, which the work is put in order with
+    capture_scope scope;
+} queue;
+
+// While a call that names a stream runs, all its work goes there.
+extern _Thread_local weft_stream *named_stream;
+
+// Close it also after a failure. That keeps a `status` that is one.
+weft_status queue_open(weft_device *device, queue *out);
+weft_status queue_close(queue *q, weft_status status);
+// Every array that work uses goes through this first. It may be NULL.
+weft_status queue_use(const queue *q, const weft_array *array);
+weft_status queue_use_buffer(const queue *q, buffer *b);
+bool is_captured(weft_device *device);
+
+// ---- graph.c
+
+// What the calling thread is capturing on the CPU.
+typedef struct cpu_capture {
+    capture_scope scope;
+    struct recording *steps; // of the innermost scope
+    weft_graph *graph;
+    bool has_failed; // in the body of a conditional
+} cpu_capture;
+
+extern _Thread_local cpu_capture cpu_capturing;
+
+// Has the graph of `scope` report what a launch of the command leaves in `record`, a launch_failure.
+weft_status graph_add_check(const capture_scope *scope, const weft_command *command, weft_array *record);
 
 // ---- held.c
 
@@ -155,6 +211,9 @@ weft_status command_derive(const weft_command *launch, weft_kernel *kernel, bool
 // Picks and loads the form of the kernel, and checks the launch against its facts.
 weft_status command_resolve(weft_command *command);
 weft_status command_run(const weft_command *command);
+// Waits for `record`, and reports the failure in it.
+weft_status command_report(const weft_command *command, weft_array *record);
+extern atomic_bool verifies_launches;
 
 // ---- tape/retain.c
 

@@ -154,7 +154,6 @@ def test_bad_input(device):
         (lambda: wp.zeros(1.5), TypeError),
         (lambda: wp.zeros(1, dtype=str), TypeError),
         (lambda: wp.zeros(1, device="tpu"), ValueError),
-        (lambda: wp.zeros(1, pinned=True), NotImplementedError),
         (lambda: wp.array([1, 2, 3, 4], dtype=wp.vec3), RuntimeError),
         (lambda: wp.array(["a"], dtype=float), RuntimeError),
         (lambda: a[2], IndexError),

@@ -12,13 +12,10 @@ void cpu_unload(weft_device *device, void *module);
 
 // launch.c
 void cpu_prepare(launch_job *job);
-weft_status cpu_launch(weft_device *device, const launch_job *job);
+weft_status cpu_launch(weft_device *device, void *stream, const launch_job *job);
 
 // memory.c
-weft_status cpu_allocate(weft_device *device, size_t size_bytes, bool zeroed, void **out);
-void cpu_free(weft_device *device, void *data, size_t size_bytes);
-weft_status cpu_transfer(weft_device *device, void *dest, const void *source, size_t size_bytes);
-weft_status cpu_copy(weft_device *device, const view *dest, const view *source);
-weft_status cpu_fill(weft_device *device, const view *dest, const void *value);
+weft_status cpu_copy(weft_device *device, void *stream, const view *dest, const view *source);
+weft_status cpu_fill(weft_device *device, void *stream, const view *dest, const void *value);
 
 #endif

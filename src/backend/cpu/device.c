@@ -5,11 +5,6 @@
 #include <pthread.h>
 #include <sys/utsname.h>
 
-static weft_status synchronize(weft_device *device) {
-    (void)device;
-    return WEFT_OK;
-}
-
 const backend cpu_backend = {
     .identify = cpu_identify,
     .compile = cpu_compile,
@@ -17,12 +12,9 @@ const backend cpu_backend = {
     .unload = cpu_unload,
     .prepare = cpu_prepare,
     .launch = cpu_launch,
-    .allocate = cpu_allocate,
-    .free = cpu_free,
-    .transfer = cpu_transfer,
+
     .copy = cpu_copy,
     .fill = cpu_fill,
-    .synchronize = synchronize,
 };
 
 static weft_device the_cpu;

@@ -191,8 +191,8 @@ static void run_launch(const launch_job *job) {
         run_threaded(job, first, item_cost);
 }
 
-weft_status cpu_launch(weft_device *device, const launch_job *job) {
-    (void)device;
+weft_status cpu_launch(weft_device *device, void *stream, const launch_job *job) {
+    (void)device, (void)stream;
     run_launch(job);
     if (job->facts->prints) fflush(stdout);
     return WEFT_OK;

@@ -8,9 +8,8 @@ enum { ALIGNMENT_BYTES = 64, MAPPED_BYTES = 32 << 20, BYTES_PER_THREAD = 256 << 
 
 // A large block is mapped, so that it is zero already and untouched pages cost nothing. Each starts at
 // another offset in its page, or arrays that are walked together would fight over the same cache sets.
-weft_status cpu_allocate(weft_device *device, size_t size_bytes, bool zeroed, void **out) {
+weft_status cpu_allocate(size_t size_bytes, bool zeroed, void **out) {
     static atomic_uint count;
-    (void)device;
     if (size_bytes >= MAPPED_BYTES) {
         char *block =
             mmap(NULL, size_bytes + 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -23,8 +22,7 @@ weft_status cpu_allocate(weft_device *device, size_t size_bytes, bool zeroed, vo
     return *out ? WEFT_OK : FAIL(WEFT_OUT_OF_MEMORY, "cannot allocate %zu bytes on cpu", size_bytes);
 }
 
-void cpu_free(weft_device *device, void *data, size_t size_bytes) {
-    (void)device;
+void cpu_free(void *data, size_t size_bytes) {
     if (size_bytes >= MAPPED_BYTES)
         munmap((char *)data - (uintptr_t)data % 4096, size_bytes + 4096);
     else
@@ -81,8 +79,8 @@ static void copy_range(void *context, int worker, int64_t begin, int64_t end) {
     }
 }
 
-weft_status cpu_copy(weft_device *device, const view *dest, const view *source) {
-    (void)device;
+weft_status cpu_copy(weft_device *device, void *stream, const view *dest, const view *source) {
+    (void)device, (void)stream;
     copy_job job = {*dest, *source, !source->data};
     views_simplify(&job.dest, &job.source);
     int64_t size = view_size(dest), grain = BYTES_PER_THREAD / dest->element_bytes + 1;
@@ -90,15 +88,9 @@ weft_status cpu_copy(weft_device *device, const view *dest, const view *source) 
     return WEFT_OK;
 }
 
-weft_status cpu_fill(weft_device *device, const view *dest, const void *value) {
+weft_status cpu_fill(weft_device *device, void *stream, const view *dest, const void *value) {
     view source = *dest;
     source.data = (char *)value;
     memset(source.strides_bytes, 0, sizeof source.strides_bytes);
-    return cpu_copy(device, dest, &source);
-}
-
-weft_status cpu_transfer(weft_device *device, void *dest, const void *source, size_t size_bytes) {
-    view to = {dest, 1, 1, {(int64_t)size_bytes}, {1}}, from = to;
-    from.data = (char *)source;
-    return cpu_copy(device, &to, &from);
+    return cpu_copy(device, stream, dest, &source);
 }

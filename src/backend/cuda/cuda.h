@@ -1,35 +1,116 @@
-// The parts of the CUDA back end. Each device works in its primary context, on one blocking stream.
+// The parts of the CUDA back end.
 #ifndef WEFT_BACKEND_CUDA_CUDA_H
 #define WEFT_BACKEND_CUDA_CUDA_H
 
 #include "backend/cuda/driver.h"
+#include "backend/cuda/gpus.h"
 
+#include <pthread.h>
+
+// The kernels that come with the library, each from a .cu file.
+typedef enum builtin_kernel { BUILTIN_COPY, BUILTIN_CONDITION, BUILTIN_COUNT } builtin_kernel;
+
+// One context.
 typedef struct gpu {
     weft_device device;
-    char alias[16], name[256];
+    _Atomic(struct gpu *) next; // the primary contexts come first, by ordinal
+    char first_alias[32], name[256], uuid[48], pci_bus_id[32];
     int handle;
-    bool has_pool;
     atomic_bool is_open;
-    cu_handle context, stream;
-    _Atomic(cu_handle) copy_function;
+    atomic_int pool_choice; // 1 or -1 once it has been switched, or the device opened
+    cu_handle context;
+    weft_stream *stream; // the current one; streams_lock guards it
+    // Streams that do not block and never capture: one allocates during captures, and one frees what several
+    // streams have used.
+    cu_handle allocating, freeing;
+    _Atomic(cu_handle) builtins[BUILTIN_COUNT];
 } gpu;
 
-// device.c: opens the device on first use, and makes its context current.
-weft_status gpu_enter(gpu *g);
-weft_status cuda_load(weft_device *device, const code_image *image, void **out_module, void **out_entry);
+static inline gpu *gpu_of(const weft_device *device) { return (gpu *)device; }
 
-// nvrtc.c
+struct weft_stream {
+    refcount references;
+    weft_stream_info info;
+    retiree retiree;
+    struct weft_stream *next; // of all
+    atomic_bool has_strayed;  // stream_note_use was true
+    pthread_mutex_t event_lock;
+    weft_event *event;
+};
+
+struct weft_event {
+    refcount references;
+    weft_event_info info;
+    retiree retiree;
+};
+
+#define OWNER_OF(pointer, type, member) ((type *)((char *)(pointer) - offsetof(type, member)))
+
+// ---- device.c
+
+// NULL until the driver is loaded, and in a forked child.
+gpu *first_gpu(void);
+// A CUDA device that may be NULL for the default one, opened.
+weft_status require_gpu(weft_device *device, const char *what, gpu **out);
+
+typedef struct context_visit {
+    cu_handle previous;
+    bool returns;
+} context_visit;
+
+// Opens the device on first use, and makes its context current.
+weft_status gpu_enter(gpu *g, bool must_return, context_visit *out);
+void gpu_leave(const context_visit *visit);
+
+#define VISIT(name) __attribute__((cleanup(gpu_leave))) context_visit name = {0}
+// For the rest of the block; afterwards the context stays current, unless the user has asked otherwise.
+#define ENTER(g)                                                                                             \
+    VISIT(visit);                                                                                            \
+    WEFT_TRY(gpu_enter(g, false, &visit))
+// The same, but the earlier context always comes back.
+#define BORROW(g)                                                                                            \
+    VISIT(visit);                                                                                            \
+    WEFT_TRY(gpu_enter(g, true, &visit))
+
+static inline int relax(void) {
+    int mode = CU_MODE_RELAXED;
+    driver.cuThreadExchangeStreamCaptureMode(&mode);
+    return mode;
+}
+static inline void unrelax(int *mode) { driver.cuThreadExchangeStreamCaptureMode(mode); }
+// For the rest of the block, allows the calls that a capture on this thread or a global one would forbid.
+#define RELAX() __attribute__((cleanup(unrelax), unused)) int earlier_mode = relax()
+
+// ---- launch.c
+
+weft_status launch_builtin(gpu *g, cu_handle stream, builtin_kernel kernel, unsigned blocks, unsigned threads,
+                           void *arguments);
+
+// ---- nvrtc.c
+
 weft_status cuda_identify(int arch, code_target *out, digest *toolchain);
 weft_status cuda_compile(int arch, const char *source, blob *out);
 
-// memory.c
-weft_status cuda_allocate(weft_device *device, size_t size_bytes, bool zeroed, void **out);
-void cuda_free(weft_device *device, void *data, size_t size_bytes);
-weft_status cuda_transfer(weft_device *device, void *dest, const void *source, size_t size_bytes);
-weft_status cuda_copy(weft_device *device, const view *dest, const view *source);
-weft_status cuda_fill(weft_device *device, const view *dest, const void *value);
+// ---- copy.c
 
-// For releases, which leave the thread's context as it was. False if there is nothing to release to.
-bool gpu_borrow(gpu *g, cu_handle *out_previous);
+weft_status cuda_copy(weft_device *device, void *stream, const view *dest, const view *source);
+weft_status cuda_fill(weft_device *device, void *stream, const view *dest, const void *value);
+
+// ---- stream.c
+
+// These two need the context current. The first does not need the device to be open.
+weft_status stream_make(gpu *g, const weft_stream_desc *desc, weft_stream **out);
+bool any_stream_captures(const gpu *g);
+// Has the device's freeing stream wait for every stream that may have used its memory.
+void await_stray_streams(gpu *g);
+
+// ---- retire.c
+
+// Only queues it, and so suits a callback of the driver.
+void retire_later(retiree *r);
+void retire_drain(void);
+// Nothing is finished from the first call to the second. The first waits for what is being finished.
+void retire_hold(void);
+void retire_resume(void);
 
 #endif

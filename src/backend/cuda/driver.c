@@ -17,7 +17,8 @@ weft_status driver_failure(cu_result result, const char *call) {
 static weft_status resolve(get_proc_address *find, const char *name, int version, void *out) {
     enum { LEGACY_STREAM = 1 };
     void *function = NULL;
-    if (!find || find(name, &function, version, LEGACY_STREAM, NULL) != 0 || !function) {
+    if (!find || find(name, &function, version, LEGACY_STREAM, NULL) != 0) function = NULL;
+    if (!function && version <= 12000) {
         return FAIL(
             WEFT_UNAVAILABLE,
             "the NVIDIA driver lacks %s; install a driver for CUDA 12 or newer (release 525 or later)", name);

@@ -1,119 +1,164 @@
-// GPU memory: allocating, copying and filling, all in the order of the device's stream.
-#include "backend/cache.h"
-#include "backend/cuda/copy_arguments.h"
+// The driver's allocators, its pools, and access between GPUs.
 #include "backend/cuda/cuda.h"
 
-#include <stdio.h>
+// ---- Allocating
 
-weft_status cuda_allocate(weft_device *device, size_t size_bytes, bool zeroed, void **out) {
-    gpu *g = (gpu *)device;
-    WEFT_TRY(gpu_enter(g));
-    cu_result result =
-        g->has_pool ? driver.cuMemAllocAsync(out, size_bytes, g->stream) : driver.cuMemAlloc(out, size_bytes);
-    if (!result && zeroed) {
-        result = driver.cuMemsetD8Async(*out, 0, size_bytes, g->stream);
-        if (result) cuda_free(device, *out, size_bytes);
-    }
-    if (!result) return WEFT_OK;
-    weft_status status = driver_failure(result, "an allocation");
-    return FAIL(status, "cannot allocate %zu bytes on %s: %s", size_bytes, g->alias, weft_last_error());
+// In a capture, an allocation on the capturing stream would become part of the graph.
+static weft_status allocate(gpu *g, weft_stream *stream, bool is_capturing, weft_memory_kind kind,
+                            size_t size_bytes, void **out) {
+    enum { PORTABLE = 1, ATTACH_GLOBAL = 1 };
+    VISIT(visit);
+    WEFT_TRY(gpu_enter(g, kind == WEFT_MEMORY_PINNED, &visit));
+    RELAX();
+    if (kind == WEFT_MEMORY_PINNED) CU_TRY(cuMemHostAlloc, out, size_bytes, PORTABLE);
+    if (kind == WEFT_MEMORY_DEVICE) CU_TRY(cuMemAlloc, out, size_bytes);
+    if (kind == WEFT_MEMORY_MANAGED) CU_TRY(cuMemAllocManaged, out, size_bytes, ATTACH_GLOBAL);
+    if (kind != WEFT_MEMORY_POOLED) return WEFT_OK;
+    CU_TRY(cuMemAllocAsync, out, size_bytes, is_capturing ? g->allocating : stream->info.handle);
+    if (is_capturing) driver.cuStreamSynchronize(g->allocating);
+    return WEFT_OK;
 }
 
-void cuda_free(weft_device *device, void *data, size_t size_bytes) {
-    (void)size_bytes;
-    gpu *g = (gpu *)device;
-    cu_handle previous;
-    if (!gpu_borrow(g, &previous)) return;
-    if (g->has_pool)
-        driver.cuMemFreeAsync(data, g->stream);
-    else
+weft_status cuda_allocate(weft_device *device, weft_stream *stream, bool is_capturing, weft_memory_kind kind,
+                          size_t size_bytes, void **out) {
+    weft_device *chosen = device;
+    if (!device->info.is_cuda) WEFT_TRY(cuda_find("cuda", &chosen));
+    retire_drain();
+    weft_status status = allocate(gpu_of(chosen), stream, is_capturing, kind, size_bytes, out);
+    return status == WEFT_OK ? status
+                             : FAIL(status, "cannot allocate %zu bytes on %s: %s", size_bytes,
+                                    device->info.alias, weft_last_error());
+}
+
+static weft_status free_pinned(void *data) {
+    gpu *last = NULL;
+    for (gpu *g = first_gpu(); g; g = g->next) {
+        if (!g->is_open) continue;
+        BORROW(last = g);
+        driver.cuCtxSynchronize();
+    }
+    BORROW(last);
+    driver.cuMemFreeHost(data);
+    return WEFT_OK;
+}
+
+// The NULL stream comes after all blocking streams of its context.
+void cuda_free(weft_device *device, weft_memory_kind kind, void *data, bool is_astray) {
+    if (kind == WEFT_MEMORY_PINNED) {
+        free_pinned(data);
+        return;
+    }
+    gpu *g = gpu_of(device);
+    if (is_astray) await_stray_streams(g);
+    cu_handle stream = is_astray ? g->freeing : NULL;
+    if (kind == WEFT_MEMORY_POOLED) {
+        driver.cuMemFreeAsync(data, stream);
+    } else {
+        driver.cuStreamSynchronize(stream);
         driver.cuMemFree(data);
-    if (previous != g->context) driver.cuCtxSetCurrent(previous);
+    }
 }
 
-weft_status cuda_transfer(weft_device *device, void *dest, const void *source, size_t size_bytes) {
-    gpu *g = (gpu *)device;
-    WEFT_TRY(gpu_enter(g));
-    CU_TRY(cuMemcpyAsync, dest, source, size_bytes, g->stream);
+// ---- Pools
+
+enum { RELEASE_THRESHOLD = 4, USED_BYTES = 7, MOST_USED_BYTES = 8 };
+
+static weft_status require_pool(const weft_device *device) {
+    REQUIRE(device);
+    return device->info.has_pool ? WEFT_OK : FAIL(WEFT_MISMATCH, "%s has no memory pool", device->info.alias);
+}
+
+weft_status weft_pool_set_enabled(weft_device *device, bool enabled) {
+    REQUIRE(device);
+    if (enabled) WEFT_TRY(require_pool(device));
+    if (device->info.is_cuda) gpu_of(device)->pool_choice = enabled ? 1 : -1;
     return WEFT_OK;
 }
 
-// ---- Strided copies
-
-static weft_status make_copy_source(void *context, blob *source, blob *facts) {
-    (void)context, (void)facts;
-    int length = asprintf(&source->data, "%s%s", embedded_text("copy_arguments.h"), embedded_text("copy.cu"));
-    if (length < 0) source->data = NULL;
-    return length < 0 ? OUT_OF_MEMORY() : WEFT_OK;
-}
-
-// It stays loaded for the life of the process.
-static weft_status load_copy_function(gpu *g) {
-    digest key = {0};
-    digest_text(&key, "copy.cu");
-    WEFT_TRY(cuda_identify(g->device.info.arch, &(code_target){0}, &key));
-    cache_entry entry;
-    WEFT_TRY(cache_obtain(&cuda_backend, g->device.info.arch, key, make_copy_source, NULL, &entry));
-    void *module, *function = NULL;
-    weft_status status = cuda_load(&g->device, &entry.code, &module, &function);
-    cache_entry_free(&entry);
-    if (status == WEFT_OK) g->copy_function = function;
-    return status;
-}
-
-// A source without data stands for `arguments->value`.
-static weft_status launch_copy(gpu *g, view dest, view source, copy_arguments *arguments) {
-    enum { BLOCK = 256, MOST_BLOCKS = 1 << 16 };
-    if (!g->copy_function) WEFT_TRY(load_copy_function(g));
-    WEFT_TRY(gpu_enter(g));
-    views_simplify(&dest, &source);
-    uint64_t address_bits = (uintptr_t)dest.data | (uintptr_t)source.data | (uint64_t)dest.element_bytes;
-    for (int d = 0; d < WEFT_MAX_DIMS; d++) {
-        arguments->shape[d] = dest.shape[d];
-        arguments->dest_strides[d] = dest.strides_bytes[d];
-        arguments->source_strides[d] = source.strides_bytes[d];
-        address_bits |= (uint64_t)dest.strides_bytes[d] | (uint64_t)source.strides_bytes[d];
-    }
-    arguments->dest = dest.data;
-    arguments->source = source.data;
-    arguments->word_bytes = arguments->dest_strides[4] = arguments->source_strides[4] =
-        address_bits % 8 == 0   ? 8
-        : address_bits % 4 == 0 ? 4
-                                : 1;
-    arguments->shape[4] = dest.element_bytes / arguments->word_bytes;
-    arguments->word_count = view_size(&dest) * arguments->shape[4];
-    unsigned blocks = (unsigned)min_i64((arguments->word_count - 1) / BLOCK + 1, MOST_BLOCKS);
-    void *parameters[] = {arguments};
-    CU_TRY(cuLaunchKernel, g->copy_function, blocks, 1, 1, BLOCK, 1, 1, 0, g->stream, parameters, NULL);
+weft_status weft_pool_describe(weft_device *device, weft_pool_info *out) {
+    REQUIRE(out);
+    WEFT_TRY(require_pool(device));
+    cu_handle pool;
+    retire_drain();
+    BORROW(gpu_of(device));
+    RELAX();
+    CU_TRY(cuDeviceGetMemPool, &pool, gpu_of(device)->handle);
+    CU_TRY(cuMemPoolGetAttribute, pool, RELEASE_THRESHOLD, &out->release_threshold_bytes);
+    CU_TRY(cuMemPoolGetAttribute, pool, USED_BYTES, &out->used_bytes);
+    CU_TRY(cuMemPoolGetAttribute, pool, MOST_USED_BYTES, &out->most_used_bytes);
     return WEFT_OK;
 }
 
-weft_status cuda_copy(weft_device *device, const view *dest, const view *source) {
-    if (view_is_dense(dest) && view_is_dense(source)) {
-        return cuda_transfer(device, dest->data, source->data,
-                             (size_t)(view_size(dest) * dest->element_bytes));
-    }
-    return launch_copy((gpu *)device, *dest, *source, &(copy_arguments){0});
+weft_status weft_pool_set_release_threshold(weft_device *device, uint64_t size_bytes) {
+    WEFT_TRY(require_pool(device));
+    cu_handle pool;
+    BORROW(gpu_of(device));
+    RELAX();
+    CU_TRY(cuDeviceGetMemPool, &pool, gpu_of(device)->handle);
+    CU_TRY(cuMemPoolSetAttribute, pool, RELEASE_THRESHOLD, &size_bytes);
+    return WEFT_OK;
 }
 
-// The value travels as a kernel argument, in pieces if it is large.
-weft_status cuda_fill(weft_device *device, const view *dest, const void *value) {
-    gpu *g = (gpu *)device;
-    if (!value && view_is_dense(dest)) {
-        WEFT_TRY(gpu_enter(g));
-        CU_TRY(cuMemsetD8Async, dest->data, 0, (size_t)(view_size(dest) * dest->element_bytes), g->stream);
-        return WEFT_OK;
-    }
-    for (int64_t done = 0; done < dest->element_bytes; done += COPY_VALUE_BYTES) {
-        view piece = *dest;
-        piece.data += done;
-        piece.element_bytes = min_i64(dest->element_bytes - done, COPY_VALUE_BYTES);
-        view source = piece;
-        source.data = NULL;
-        memset(source.strides_bytes, 0, sizeof source.strides_bytes);
-        copy_arguments arguments = {0};
-        if (value) memcpy(arguments.value, (const char *)value + done, (size_t)piece.element_bytes);
-        WEFT_TRY(launch_copy(g, piece, source, &arguments));
-    }
+// ---- Access
+
+enum { LOCATION_DEVICE = 1, READ_AND_WRITE = 3 };
+
+bool weft_access_is_supported(weft_access kind, weft_device *target, weft_device *peer) {
+    if (!target || !peer || !target->info.is_cuda || !peer->info.is_cuda || !first_gpu()) return false;
+    int can = target->info.ordinal == peer->info.ordinal;
+    if (!can) driver.cuDeviceCanAccessPeer(&can, gpu_of(peer)->handle, gpu_of(target)->handle);
+    return can && (kind == WEFT_ACCESS_PEER || target->info.has_pool);
+}
+
+// No call says whether peer access is on, so a query turns it on and back.
+static weft_status visit_peer(gpu *target, gpu *peer, const bool *wanted, bool *out_was_on) {
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    void *context;
+    WEFT_TRY(weft_device_context(&target->device, &context));
+    BORROW(peer);
+    RELAX();
+    pthread_mutex_lock(&lock);
+    cu_result result = !wanted || *wanted ? driver.cuCtxEnablePeerAccess(context, 0)
+                                          : driver.cuCtxDisablePeerAccess(context);
+    if (!wanted && !result) driver.cuCtxDisablePeerAccess(context);
+    pthread_mutex_unlock(&lock);
+    *out_was_on = result == CU_ERROR_PEER_ACCESS_ENABLED;
+    return !result || *out_was_on || result == CU_ERROR_PEER_ACCESS_NOT_ENABLED
+               ? WEFT_OK
+               : driver_failure(result, "switching peer access");
+}
+
+static weft_status visit_pool(gpu *target, const gpu *peer, const bool *wanted, bool *out_is_on) {
+    cu_handle pool;
+    cu_pool_access access = {{LOCATION_DEVICE, peer->handle}, wanted && *wanted ? READ_AND_WRITE : 0};
+    BORROW(target);
+    RELAX();
+    CU_TRY(cuDeviceGetMemPool, &pool, target->handle);
+    if (wanted) CU_TRY(cuMemPoolSetAccess, pool, &access, 1);
+    if (!wanted) CU_TRY(cuMemPoolGetAccess, &access.flags, pool, &access.location);
+    *out_is_on = access.flags == READ_AND_WRITE;
     return WEFT_OK;
+}
+
+// Sets the access if `wanted` is given, and else reads it.
+static weft_status visit_access(weft_access kind, weft_device *target, weft_device *peer, const bool *wanted,
+                                bool *out) {
+    REQUIRE(target);
+    REQUIRE(peer);
+    *out = weft_access_is_supported(kind, target, peer);
+    if (!*out && wanted && *wanted)
+        return FAIL(WEFT_MISMATCH, "%s cannot be given access to the %s of %s", peer->info.alias,
+                    kind == WEFT_ACCESS_PEER ? "memory" : "memory pool", target->info.alias);
+    if (!*out || target->info.ordinal == peer->info.ordinal) return WEFT_OK;
+    return kind == WEFT_ACCESS_PEER ? visit_peer(gpu_of(target), gpu_of(peer), wanted, out)
+                                    : visit_pool(gpu_of(target), gpu_of(peer), wanted, out);
+}
+
+weft_status weft_access_is_enabled(weft_access kind, weft_device *target, weft_device *peer, bool *out) {
+    REQUIRE(out);
+    return visit_access(kind, target, peer, NULL, out);
+}
+
+weft_status weft_access_set_enabled(weft_access kind, weft_device *target, weft_device *peer, bool enabled) {
+    return visit_access(kind, target, peer, &enabled, &(bool){false});
 }

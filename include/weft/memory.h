@@ -1,0 +1,62 @@
+// Where arrays get their memory, and which GPUs can reach it.
+//
+// Memory is freed by what allocated it, once the work that uses it has ended on every stream. Releasing does
+// not wait for pooled memory. While a graph is being captured, frees are put off until the capture ends.
+#ifndef WEFT_MEMORY_H
+#define WEFT_MEMORY_H
+
+#include "weft/device.h"
+
+typedef enum weft_memory_kind {
+    WEFT_MEMORY_UNKNOWN, // wrapped, or from a caller's allocator; in a `desc`, the device's choice
+    WEFT_MEMORY_HOST,
+    WEFT_MEMORY_PINNED, // copies to and from a GPU do not wait for it; without a GPU, it is plain host memory
+    WEFT_MEMORY_DEVICE,
+    WEFT_MEMORY_POOLED,
+    WEFT_MEMORY_MANAGED,
+} weft_memory_kind;
+
+// The callbacks run with the device's context current.
+typedef struct weft_allocator {
+    weft_status (*allocate)(void *user, size_t size_bytes, void **out);
+    void (*free)(void *user, void *data, size_t size_bytes);
+    void *user;
+    void (*release)(void *user); // called once nothing uses the allocator, also on failure; optional
+    weft_memory_kind kind;       // what it gives; without callbacks, Weft allocates this kind itself
+} weft_allocator;
+
+// Has a CUDA device's new arrays use `allocator`. NULL restores the pool, or plain memory while that is off.
+WEFT_CHECKED weft_status weft_device_set_allocator(weft_device *device, const weft_allocator *allocator);
+
+// ---- Pools
+
+// Whether devices that are first used from now on start with their pools on, as they do by default.
+WEFT_API void weft_set_pools_by_default(bool enabled);
+WEFT_API bool weft_pool_is_enabled(const weft_device *device);
+// Disabling always succeeds.
+WEFT_CHECKED weft_status weft_pool_set_enabled(weft_device *device, bool enabled);
+
+typedef struct weft_pool_info {
+    uint64_t
+        release_threshold_bytes; // idle memory above this goes back to the system at each synchronization
+    uint64_t used_bytes, most_used_bytes;
+} weft_pool_info;
+
+WEFT_CHECKED weft_status weft_pool_describe(weft_device *device, weft_pool_info *out);
+WEFT_CHECKED weft_status weft_pool_set_release_threshold(weft_device *device, uint64_t size_bytes);
+
+// ---- Access by `peer` to the memory of `target`. It is one-way, and a device always reaches itself.
+
+typedef enum weft_access {
+    WEFT_ACCESS_PEER, // to plain memory
+    WEFT_ACCESS_POOL, // to pooled memory
+} weft_access;
+
+WEFT_API bool weft_access_is_supported(weft_access kind, weft_device *target, weft_device *peer);
+WEFT_CHECKED weft_status weft_access_is_enabled(weft_access kind, weft_device *target, weft_device *peer,
+                                                bool *out);
+// Disabling what is not supported succeeds.
+WEFT_CHECKED weft_status weft_access_set_enabled(weft_access kind, weft_device *target, weft_device *peer,
+                                                 bool enabled);
+
+#endif

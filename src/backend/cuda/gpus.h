@@ -1,0 +1,78 @@
+// What the runtime asks of the CUDA back end, besides the public API and the table of every back end.
+#ifndef WEFT_BACKEND_CUDA_GPUS_H
+#define WEFT_BACKEND_CUDA_GPUS_H
+
+#include "backend/backend.h"
+#include "backend/keeper.h"
+
+// ---- device.c
+
+// Loads the driver, and says why there is no GPU.
+weft_status cuda_start(void);
+// "cuda", "cuda:N" or an alias; or NULL for the default.
+weft_status cuda_find(const char *alias, weft_device **out);
+// Calls `work` with the device's context current.
+weft_status cuda_call_inside(weft_device *device, weft_status (*work)(void *), void *context);
+
+// ---- nvrtc.c
+
+weft_status cuda_add_library_path(const char *folder);
+
+// ---- retire.c
+
+// Something that has been released, and that the driver may not be told of while a capture is open.
+typedef struct retiree {
+    struct retiree *next;
+    weft_device *device; // NULL for host memory, which any GPU may have used
+    // These run with the device's context current. The first is optional, runs while no capture can begin,
+    // and returns false to be called again later. The second may release other things.
+    bool (*finish)(struct retiree *);
+    void (*dispose)(struct retiree *);
+} retiree;
+
+// Finishes it now if that is safe, else at a later release, allocation, synchronization or end of a capture.
+void retire(retiree *r);
+// NULL stands for all that have been used.
+weft_status cuda_synchronize(weft_device *device);
+
+// ---- stream.c
+
+// Says that the stream has been given work on memory of `device`. True if a free there is not ordered after
+// it.
+bool stream_note_use(weft_stream *stream, const weft_device *device);
+
+// ---- memory.c
+
+// Pooled memory is ordered on `stream`, or usable at once if that is capturing.
+weft_status cuda_allocate(weft_device *device, weft_stream *stream, bool is_capturing, weft_memory_kind kind,
+                          size_t size_bytes, void **out);
+// For the `finish` of a retiree. `is_astray` says that stream_note_use was true.
+void cuda_free(weft_device *device, weft_memory_kind kind, void *data, bool is_astray);
+
+// ---- copy.c
+
+// Dense bytes between the host and the stream's device, or between two GPUs. `*out_is_refused` says that a
+// capture cannot reach the memory from this stream.
+weft_status cuda_transfer(weft_stream *stream, bool is_capturing, weft_device *to, void *dest,
+                          weft_device *from, const void *source, size_t size_bytes, bool *out_is_refused);
+
+// ---- capture.c
+
+// Also finds a capture that another library has begun, and has that library's graph own the keeper.
+weft_status cuda_capture_scope(weft_stream *stream, capture_scope *out);
+weft_status cuda_capture_begin(weft_stream *stream, bool external, weft_capture_mode mode);
+bool cuda_is_capturing(weft_device *device);
+
+// It owns the keeper of its capture.
+typedef struct cuda_graph cuda_graph;
+
+// Gives NULL for both after an external capture.
+weft_status cuda_capture_end(weft_stream *stream, cuda_graph **out, keeper **out_keeper);
+void cuda_graph_release(cuda_graph *graph);
+weft_status cuda_graph_launch(cuda_graph *graph, weft_stream *stream, bool is_capturing);
+weft_status cuda_graph_write_dot(const cuda_graph *graph, const char *path, bool verbose);
+// A failure makes the whole capture fail at its end.
+weft_status cuda_capture_condition(weft_stream *stream, const int32_t *flag, bool loops,
+                                   const weft_condition_desc *desc);
+
+#endif

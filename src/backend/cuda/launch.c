@@ -1,0 +1,123 @@
+// Loading and launching kernels on a GPU.
+#include "backend/cache.h"
+#include "backend/cuda/cuda.h"
+
+#include <stdio.h>
+
+typedef struct loaded_module {
+    retiree retiree;
+    cu_handle handle;
+} loaded_module;
+
+static bool finish_module(retiree *r) {
+    driver.cuCtxSynchronize(); // a launch may still be running
+    driver.cuModuleUnload(((loaded_module *)r)->handle);
+    return true;
+}
+
+static void dispose_module(retiree *r) { free(r); }
+
+static void unload(weft_device *device, void *module) {
+    (void)device;
+    retire(module);
+}
+
+static weft_status load(weft_device *device, const code_image *image, void **out_module, void **out_entry) {
+    ENTER(gpu_of(device));
+    RELAX();
+    loaded_module *module = malloc(sizeof *module);
+    if (!module) return OUT_OF_MEMORY();
+    *module = (loaded_module){{NULL, device, finish_module, dispose_module}};
+    cu_result result = driver.cuModuleLoadData(&module->handle, image->data);
+    if (result) {
+        free(module);
+        return driver_failure(result, "cuModuleLoadData");
+    }
+    result = driver.cuModuleGetFunction(out_entry, module->handle, KERNEL_ENTRY);
+    if (result) retire(&module->retiree);
+    *out_module = result ? NULL : module;
+    return result ? driver_failure(result, "cuModuleGetFunction") : WEFT_OK;
+}
+
+// Granlund and Montgomery, "Division by invariant integers using multiplication", 1994, for 31-bit
+// numerators.
+static void prepare(launch_job *job) {
+    enum { WARP = 32, DEFAULT_BLOCK = 256 };
+    launch_grid *grid = (launch_grid *)job->arguments;
+    grid->block_dim = job->block_dim ? job->block_dim : DEFAULT_BLOCK;
+    // Partial sums are added up by whole warps.
+    if (job->facts->has_sums) grid->block_dim = (int32_t)round_up((size_t)grid->block_dim, WARP);
+    for (int d = 1; d < WEFT_MAX_DIMS; d++) {
+        uint32_t extent = (uint32_t)grid->extent[d];
+        grid->shift[d] = extent > 1 ? 63 - (uint32_t)__builtin_clz(extent - 1) : 31;
+        grid->multiplier[d] =
+            extent > 1 ? (uint32_t)(((uint64_t)1 << grid->shift[d]) / extent + 1) : 1u << 31;
+    }
+}
+
+static weft_status launch(weft_device *device, void *stream, const launch_job *job) {
+    enum { RESIDENT_THREADS = 2048 };
+    ENTER(gpu_of(device));
+    int64_t block = ((const launch_grid *)job->arguments)->block_dim;
+    int64_t most = job->max_blocks > 0 ? job->max_blocks : INT32_MAX;
+    // Each warp ends with an atomic addition for each sum, so those kernels get no more warps than fit at
+    // once.
+    if (job->facts->has_sums)
+        most = min_i64(most, (int64_t)device->info.processor_count * RESIDENT_THREADS / block);
+    int64_t blocks = min_i64((((const launch_grid *)job->arguments)->total - 1) / block + 1, most);
+    void *parameters[] = {job->arguments};
+    CU_TRY(cuLaunchKernel, job->entry, (unsigned)blocks, 1, 1, (unsigned)block, 1, 1, 0, stream, parameters,
+           NULL);
+    return WEFT_OK;
+}
+
+const backend cuda_backend = {
+    .identify = cuda_identify,
+    .compile = cuda_compile,
+    .load = load,
+    .unload = unload,
+    .prepare = prepare,
+    .launch = launch,
+    .copy = cuda_copy,
+    .fill = cuda_fill,
+};
+
+// ---- The library's own kernels, which stay loaded for the life of the process
+
+static const char *const builtin_files[BUILTIN_COUNT][2] = {
+    [BUILTIN_COPY] = {"copy_arguments.h", "copy.cu"},
+    [BUILTIN_CONDITION] = {"condition_arguments.h", "condition.cu"},
+};
+
+static weft_status make_builtin_source(void *context, blob *source, blob *facts) {
+    (void)facts;
+    const char *const *files = builtin_files[*(const builtin_kernel *)context];
+    int length = asprintf(&source->data, "%s%s", embedded_text(files[0]), embedded_text(files[1]));
+    if (length < 0) source->data = NULL;
+    return length < 0 ? OUT_OF_MEMORY() : WEFT_OK;
+}
+
+static weft_status load_builtin(gpu *g, builtin_kernel kernel) {
+    digest key = {0};
+    digest_text(&key, builtin_files[kernel][1]);
+    WEFT_TRY(cuda_identify(g->device.info.arch, &(code_target){0}, &key));
+    cache_entry entry;
+    WEFT_TRY(cache_obtain(&cuda_backend, g->device.info.arch, key, make_builtin_source, &kernel, &entry));
+    void *module = NULL, *function = NULL;
+    weft_status status = load(&g->device, &entry.code, &module, &function);
+    cache_entry_free(&entry);
+    if (status == WEFT_OK &&
+        !atomic_compare_exchange_strong(&g->builtins[kernel], &(cu_handle){NULL}, function))
+        retire(module);
+    else
+        free(module);
+    return status;
+}
+
+weft_status launch_builtin(gpu *g, cu_handle stream, builtin_kernel kernel, unsigned blocks, unsigned threads,
+                           void *arguments) {
+    ENTER(g);
+    if (!g->builtins[kernel]) WEFT_TRY(load_builtin(g, kernel));
+    CU_TRY(cuLaunchKernel, g->builtins[kernel], blocks, 1, 1, threads, 1, 1, 0, stream, &arguments, NULL);
+    return WEFT_OK;
+}

@@ -1,0 +1,365 @@
+// Streams and events.
+#include "backend/cuda/cuda.h"
+
+// Guards the list, and each device's current stream.
+static pthread_mutex_t streams_lock = PTHREAD_MUTEX_INITIALIZER;
+static weft_stream *all_streams;
+
+// ---- Streams that a free has to wait for
+
+bool stream_note_use(weft_stream *stream, const weft_device *device) {
+    bool strays = !stream->info.is_blocking || stream->info.device != device;
+    if (strays && !stream->has_strayed) stream->has_strayed = true;
+    return strays;
+}
+
+// Has the freeing stream of `g` wait for a stream of `owner`.
+static weft_status await_stream(gpu *g, gpu *owner, cu_handle stream) {
+    cu_handle event;
+    BORROW(owner);
+    CU_TRY(cuEventCreate, &event, CU_EVENT_UNTIMED);
+    if (!driver.cuEventRecordWithFlags(event, stream, 0)) driver.cuStreamWaitEvent(g->freeing, event, 0);
+    driver.cuEventDestroy(event);
+    return WEFT_OK;
+}
+
+void await_stray_streams(gpu *g) {
+    await_stream(g, g, NULL);
+    pthread_mutex_lock(&streams_lock);
+    for (const weft_stream *s = all_streams; s; s = s->next) {
+        if (s->has_strayed) await_stream(g, gpu_of(s->info.device), s->info.handle);
+    }
+    pthread_mutex_unlock(&streams_lock);
+}
+
+static int capture_state(cu_handle stream) {
+    int state = CU_CAPTURE_NONE;
+    return driver.cuStreamIsCapturing(stream, &state) ? CU_CAPTURE_NONE : state;
+}
+
+bool any_stream_captures(const gpu *g) {
+    bool captures = false;
+    pthread_mutex_lock(&streams_lock);
+    for (const weft_stream *s = all_streams; s && !captures; s = s->next)
+        captures = s->info.device == &g->device && !s->info.is_blocking && capture_state(s->info.handle);
+    pthread_mutex_unlock(&streams_lock);
+    return captures;
+}
+
+// ---- Making and releasing streams
+
+// Frees that come later cannot find the stream any more, so the freeing streams wait for it now.
+static void forget_stream(weft_stream *stream) {
+    for (gpu *g = first_gpu(); g && stream->has_strayed; g = g->next) {
+        if (g->is_open) await_stream(g, gpu_of(stream->info.device), stream->info.handle);
+    }
+    pthread_mutex_lock(&streams_lock);
+    weft_stream **link = &all_streams;
+    while (*link && *link != stream) link = &(*link)->next;
+    if (*link) *link = stream->next;
+    pthread_mutex_unlock(&streams_lock);
+}
+
+static bool finish_stream(retiree *r) {
+    weft_stream *stream = OWNER_OF(r, weft_stream, retiree);
+    forget_stream(stream);
+    if (stream->info.is_owned) driver.cuStreamDestroy(stream->info.handle);
+    return true;
+}
+
+static void dispose_stream(retiree *r) {
+    weft_stream *stream = OWNER_OF(r, weft_stream, retiree);
+    weft_event_release(stream->event);
+    pthread_mutex_destroy(&stream->event_lock);
+    free(stream);
+}
+
+static weft_status adopt_stream(gpu *g, cu_handle handle, bool is_owned, weft_stream **out) {
+    unsigned flags = 0;
+    int priority = 0;
+    if (handle) CU_TRY(cuStreamGetFlags, handle, &flags);
+    if (handle) CU_TRY(cuStreamGetPriority, handle, &priority);
+    weft_stream *stream = malloc(sizeof *stream);
+    if (!stream) return OUT_OF_MEMORY();
+    pthread_mutex_lock(&streams_lock);
+    *stream = (weft_stream){1,
+                            {&g->device, handle, priority, !(flags & CU_STREAM_NON_BLOCKING), is_owned},
+                            {NULL, &g->device, finish_stream, dispose_stream},
+                            all_streams,
+                            .event_lock = PTHREAD_MUTEX_INITIALIZER};
+    *out = all_streams = stream;
+    pthread_mutex_unlock(&streams_lock);
+    return WEFT_OK;
+}
+
+weft_status stream_make(gpu *g, const weft_stream_desc *desc, weft_stream **out) {
+    cu_handle handle;
+    CU_TRY(cuStreamCreateWithPriority, &handle, desc->non_blocking ? CU_STREAM_NON_BLOCKING : 0,
+           desc->priority);
+    weft_status status = adopt_stream(g, handle, true, out);
+    if (status != WEFT_OK) driver.cuStreamDestroy(handle);
+    return status;
+}
+
+weft_status weft_stream_create(const weft_stream_desc *desc, weft_stream **out) {
+    REQUIRE(out);
+    *out = NULL;
+    REQUIRE(desc);
+    gpu *g;
+    WEFT_TRY(require_gpu(desc->device, "streams", &g));
+    BORROW(g);
+    RELAX();
+    return stream_make(g, desc, out);
+}
+
+weft_status weft_stream_wrap(weft_device *device, void *handle, weft_stream **out) {
+    enum { LEGACY_HANDLE = 1 };
+    REQUIRE(out);
+    *out = NULL;
+    gpu *g;
+    WEFT_TRY(require_gpu(device, "streams", &g));
+    BORROW(g);
+    RELAX();
+    if ((uintptr_t)handle == LEGACY_HANDLE) handle = NULL;
+    cu_handle context = g->context;
+    if (handle) CU_TRY(cuStreamGetCtx, handle, &context);
+    if (context != g->context)
+        return FAIL(WEFT_MISMATCH, "the stream does not belong to %s", g->device.info.alias);
+    return adopt_stream(g, handle, false, out);
+}
+
+weft_stream *weft_stream_retain(weft_stream *stream) {
+    if (stream) refcount_retain(&stream->references);
+    return stream;
+}
+
+static weft_status let_go(weft_stream *stream) {
+    BORROW(gpu_of(stream->info.device));
+    RELAX();
+    if (!stream->info.handle || capture_state(stream->info.handle)) stream->has_strayed = false;
+    forget_stream(stream);
+    stream->has_strayed = false;
+    return WEFT_OK;
+}
+
+// The owner of a wrapped stream may destroy it as soon as this returns.
+void weft_stream_release(weft_stream *stream) {
+    if (!stream || !refcount_release(&stream->references)) return;
+    if (!stream->info.is_owned) let_go(stream);
+    retire(&stream->retiree);
+}
+
+const weft_stream_info *weft_stream_describe(const weft_stream *stream) {
+    return stream ? &stream->info : NULL;
+}
+
+// ---- Using streams
+
+weft_status weft_device_stream(weft_device *device, weft_stream **out) {
+    REQUIRE(out);
+    *out = NULL;
+    gpu *g;
+    WEFT_TRY(require_gpu(device, "streams", &g));
+    pthread_mutex_lock(&streams_lock);
+    *out = weft_stream_retain(g->stream);
+    pthread_mutex_unlock(&streams_lock);
+    return WEFT_OK;
+}
+
+weft_status weft_device_set_stream(weft_device *device, weft_stream *stream, bool order) {
+    gpu *g;
+    weft_stream *old;
+    WEFT_TRY(require_gpu(device, "streams", &g));
+    REQUIRE(stream);
+    if (stream->info.device != &g->device)
+        return FAIL(WEFT_MISMATCH, "expected a stream of %s, but found one of %s", g->device.info.alias,
+                    stream->info.device->info.alias);
+    WEFT_TRY(weft_device_stream(&g->device, &old));
+    weft_status status = order ? weft_stream_wait_stream(stream, old, NULL, false) : WEFT_OK;
+    weft_stream_release(old);
+    WEFT_TRY(status);
+    pthread_mutex_lock(&streams_lock);
+    old = g->stream;
+    g->stream = weft_stream_retain(stream);
+    pthread_mutex_unlock(&streams_lock);
+    weft_stream_release(old);
+    return WEFT_OK;
+}
+
+bool weft_stream_is_capturing(weft_stream *stream) {
+    VISIT(visit);
+    return stream && gpu_enter(gpu_of(stream->info.device), true, &visit) == WEFT_OK &&
+           capture_state(stream->info.handle);
+}
+
+// Touching the NULL stream would ruin the capture of any blocking stream.
+static weft_status refuse_capturing(const weft_stream *stream) {
+    int state = CU_CAPTURE_NONE;
+    if (driver.cuStreamIsCapturing(stream->info.handle, &state) != CU_ERROR_CAPTURE_IMPLICIT && !state)
+        return WEFT_OK;
+    return FAIL(WEFT_MISMATCH,
+                "cannot wait for a stream of %s, or ask whether it is done, during its capture",
+                stream->info.device->info.alias);
+}
+
+static weft_status read_progress(cu_result result, const char *call, bool *out) {
+    *out = !result;
+    return result && result != CU_ERROR_NOT_READY ? driver_failure(result, call) : WEFT_OK;
+}
+
+weft_status weft_stream_synchronize(weft_stream *stream) {
+    REQUIRE(stream);
+    BORROW(gpu_of(stream->info.device));
+    RELAX();
+    WEFT_TRY(refuse_capturing(stream));
+    CU_TRY(cuStreamSynchronize, stream->info.handle);
+    return WEFT_OK;
+}
+
+weft_status weft_stream_is_complete(weft_stream *stream, bool *out) {
+    REQUIRE(stream);
+    REQUIRE(out);
+    BORROW(gpu_of(stream->info.device));
+    RELAX();
+    WEFT_TRY(refuse_capturing(stream));
+    return read_progress(driver.cuStreamQuery(stream->info.handle), "cuStreamQuery", out);
+}
+
+// ---- Events
+
+static bool finish_event(retiree *r) {
+    const weft_event *event = OWNER_OF(r, weft_event, retiree);
+    if (event->info.is_owned) driver.cuEventDestroy(event->info.handle);
+    return true;
+}
+
+static void dispose_event(retiree *r) { free(OWNER_OF(r, weft_event, retiree)); }
+
+static weft_status make_event(const weft_event_desc *desc, cu_handle handle, weft_event **out) {
+    REQUIRE(desc);
+    gpu *g;
+    WEFT_TRY(require_gpu(desc->device, "events", &g));
+    if (desc->timed && desc->interprocess)
+        return FAIL(WEFT_INVALID_ARGUMENT, "an event that processes share cannot be timed");
+    BORROW(g);
+    RELAX();
+    weft_event *event = malloc(sizeof *event);
+    if (!event) return OUT_OF_MEMORY();
+    *event = (weft_event){1,
+                          {&g->device, handle, desc->timed, desc->interprocess, !handle},
+                          {NULL, &g->device, finish_event, dispose_event}};
+    unsigned flags = (desc->timed ? 0 : CU_EVENT_UNTIMED) | (desc->interprocess ? CU_EVENT_INTERPROCESS : 0);
+    cu_result result = handle ? 0 : driver.cuEventCreate(&event->info.handle, flags);
+    if (result) free(event);
+    if (result) return driver_failure(result, "cuEventCreate");
+    *out = event;
+    return WEFT_OK;
+}
+
+weft_status weft_event_create(const weft_event_desc *desc, weft_event **out) {
+    REQUIRE(out);
+    *out = NULL;
+    return make_event(desc, NULL, out);
+}
+
+weft_status weft_event_wrap(const weft_event_desc *desc, void *handle, weft_event **out) {
+    REQUIRE(out);
+    *out = NULL;
+    REQUIRE(handle);
+    return make_event(desc, handle, out);
+}
+
+weft_event *weft_event_retain(weft_event *event) {
+    if (event) refcount_retain(&event->references);
+    return event;
+}
+
+void weft_event_release(weft_event *event) {
+    if (event && refcount_release(&event->references)) retire(&event->retiree);
+}
+
+const weft_event_info *weft_event_describe(const weft_event *event) { return event ? &event->info : NULL; }
+
+weft_status weft_event_synchronize(weft_event *event) {
+    REQUIRE(event);
+    BORROW(gpu_of(event->info.device));
+    RELAX();
+    CU_TRY(cuEventSynchronize, event->info.handle);
+    return WEFT_OK;
+}
+
+weft_status weft_event_is_complete(weft_event *event, bool *out) {
+    REQUIRE(event);
+    REQUIRE(out);
+    BORROW(gpu_of(event->info.device));
+    RELAX();
+    return read_progress(driver.cuEventQuery(event->info.handle), "cuEventQuery", out);
+}
+
+weft_status weft_event_elapsed(weft_event *start, weft_event *end, float *out_milliseconds) {
+    REQUIRE(start);
+    REQUIRE(end);
+    REQUIRE(out_milliseconds);
+    if (!start->info.is_timed || !end->info.is_timed)
+        return FAIL(WEFT_MISMATCH, "expected two events that were made with timing");
+    BORROW(gpu_of(start->info.device));
+    RELAX();
+    CU_TRY(cuEventElapsedTime, out_milliseconds, start->info.handle, end->info.handle);
+    return WEFT_OK;
+}
+
+// ---- Ordering
+
+static void release_event(void *event) { weft_event_release(event); }
+
+// The flags of a record or a wait. A graph that uses the real event keeps it.
+static weft_status ordering_flags(weft_stream *stream, weft_event *event, bool external, unsigned *out) {
+    static const kept_kind kept_event = {release_event};
+    capture_scope scope;
+    WEFT_TRY(cuda_capture_scope(stream, &scope));
+    *out = external && scope.keeper ? CU_EVENT_EXTERNAL : 0;
+    if (*out && scope.is_body)
+        return FAIL(WEFT_MISMATCH, "the body of a conditional cannot use an external or timed event");
+    return *out ? keeper_add(scope.keeper, &kept_event, event) : WEFT_OK;
+}
+
+weft_status weft_stream_record(weft_stream *stream, weft_event *event, bool external) {
+    REQUIRE(stream);
+    REQUIRE(event);
+    if (event->info.device != stream->info.device)
+        return FAIL(WEFT_MISMATCH, "cannot record an event of %s on a stream of %s",
+                    event->info.device->info.alias, stream->info.device->info.alias);
+    unsigned flags;
+    BORROW(gpu_of(stream->info.device));
+    WEFT_TRY(ordering_flags(stream, event, external || event->info.is_timed, &flags));
+    CU_TRY(cuEventRecordWithFlags, event->info.handle, stream->info.handle, flags);
+    return WEFT_OK;
+}
+
+weft_status weft_stream_wait_event(weft_stream *stream, weft_event *event, bool external) {
+    REQUIRE(stream);
+    REQUIRE(event);
+    unsigned flags;
+    BORROW(gpu_of(stream->info.device));
+    WEFT_TRY(ordering_flags(stream, event, external, &flags));
+    CU_TRY(cuStreamWaitEvent, stream->info.handle, event->info.handle, flags);
+    return WEFT_OK;
+}
+
+weft_status weft_stream_wait_stream(weft_stream *stream, weft_stream *other, weft_event *event,
+                                    bool external) {
+    REQUIRE(stream);
+    REQUIRE(other);
+    if (event) {
+        WEFT_TRY(weft_stream_record(other, event, external));
+        return weft_stream_wait_event(stream, event, external);
+    }
+    if (stream->info.device == other->info.device && stream->info.handle == other->info.handle)
+        return WEFT_OK;
+    pthread_mutex_lock(&other->event_lock);
+    weft_status status =
+        other->event ? WEFT_OK : weft_event_create(&(weft_event_desc){other->info.device}, &other->event);
+    if (status == WEFT_OK) status = weft_stream_wait_stream(stream, other, other->event, external);
+    pthread_mutex_unlock(&other->event_lock);
+    return status;
+}

@@ -1,0 +1,31 @@
+// The set of objects that a graph keeps alive.
+#ifndef WEFT_BACKEND_KEEPER_H
+#define WEFT_BACKEND_KEEPER_H
+
+#include "base/base.h"
+
+typedef struct keeper keeper;
+
+// A kind of object that starts with its reference count.
+typedef struct kept_kind {
+    void (*release)(void *object);
+} kept_kind;
+
+weft_status keeper_create(keeper **out);
+void keeper_free(keeper *k);
+// Takes a reference, unless it has one.
+weft_status keeper_add(keeper *k, const kept_kind *kind, void *object);
+bool keeper_has(keeper *k, const void *object);
+// Visits the objects of one kind until `visit` returns true, and returns that one. `visit` must not add to
+// `k`.
+void *keeper_find(keeper *k, const kept_kind *kind, bool (*visit)(void *context, void *object),
+                  void *context);
+
+// Where work is being captured: a whole graph, or the body of a conditional.
+typedef struct capture_scope {
+    keeper *keeper; // of the whole graph; NULL outside a capture
+    uint64_t id;    // never 0, and never used again on its kind of device
+    bool is_body;
+} capture_scope;
+
+#endif
