@@ -9,7 +9,14 @@ foreach(source ${tests} c/print_gradients.c driver/test_two_gpus.c)
   set_tests_properties(${name} PROPERTIES TIMEOUT 300 ENVIRONMENT "WEFT_CACHE_PATH=${PROJECT_BINARY_DIR}/test-cache;WEFT_VERIFY_IR=1")
 endforeach()
 
-add_library(driver_double SHARED driver/double.c)
-set_target_properties(driver_double PROPERTIES OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY double)
-set_property(TEST test_two_gpus APPEND PROPERTY ENVIRONMENT "LD_LIBRARY_PATH=${CMAKE_CURRENT_BINARY_DIR}/double"
-  "LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/driver/leaks.txt")
+# With this folder in LD_LIBRARY_PATH, a program finds the doubles of the driver and of NVRTC.
+set(double_folder ${CMAKE_CURRENT_BINARY_DIR}/double)
+file(GLOB double_sources CONFIGURE_DEPENDS driver/double/*.c)
+add_library(driver_double SHARED ${double_sources})
+add_library(nvrtc_double SHARED driver/nvrtc_double.c)
+target_include_directories(driver_double PRIVATE ../include ../src)
+target_compile_definitions(driver_double PRIVATE _GNU_SOURCE)
+target_link_libraries(driver_double PRIVATE Threads::Threads)
+set_target_properties(driver_double PROPERTIES OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY ${double_folder})
+set_target_properties(nvrtc_double PROPERTIES OUTPUT_NAME nvrtc SOVERSION 13 LIBRARY_OUTPUT_DIRECTORY ${double_folder})
+set_property(TEST test_two_gpus APPEND PROPERTY ENVIRONMENT "LD_LIBRARY_PATH=${double_folder}")

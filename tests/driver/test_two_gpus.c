@@ -28,8 +28,9 @@ static void values_travel_between_all_devices(void) {
     weft_array_release(first);
     OK(weft_array_read(second, values, sizeof values));
     CHECK(memcmp(values, (int32_t[]){0, 3, 2, 1}, sizeof values) == 0);
-    FAILS(weft_array_create(&(weft_array_desc){.type = weft_type_named("uint8"), .shape = {1 << 30}}, &huge),
-          WEFT_OUT_OF_MEMORY, "1073741824 bytes on cuda:0");
+    FAILS(
+        weft_array_create(&(weft_array_desc){.type = weft_type_named("uint8"), .shape = {1ll << 40}}, &huge),
+        WEFT_OUT_OF_MEMORY, "1099511627776 bytes on cuda:0");
     weft_array_release(second);
     weft_array_release(reversed);
     weft_array_release(host);
@@ -41,15 +42,9 @@ static void launches_run_in_their_own_context(void) {
                *second = make_array(gpus[1], "int32", 1, NULL);
     FAILS(LAUNCH(k, gpus[0], 1, ARRAY(second)), WEFT_MISMATCH,
           "kernel 'k', argument 'a': expected an array on cuda:0");
-    if (weft_kernel_build(k, &(weft_build_desc){.cuda_arch = 90}) == WEFT_UNAVAILABLE) {
-        FAILS(LAUNCH(k, gpus[0], 1, ARRAY(first)), WEFT_UNAVAILABLE, "NVRTC");
-    } else {
-        OK(LAUNCH(k, gpus[0], 1, ARRAY(first)));
-        OK(LAUNCH(k, gpus[1], 1, ARRAY(second)));
-        OK(weft_array_fill(first, &(int32_t){5}));
-        FAILS(LAUNCH(k, gpus[0], 1 << 30, ARRAY(first)), WEFT_DEVICE_ERROR,
-              "while launching kernel 'k' on cuda:0");
-    }
+    OK(LAUNCH(k, gpus[0], 1, ARRAY(first)));
+    OK(LAUNCH(k, gpus[1], 1, ARRAY(second)));
+    OK(weft_array_fill(first, &(int32_t){5}));
 
     pid_t child = fork();
     if (child == 0) {

@@ -1,0 +1,109 @@
+// The double's modules and launches. An image is source text, as the double of NVRTC gives it. The library's
+// own kernels are carried out from their arguments, and a test can supply the generated ones.
+#include "backend/cuda/condition_arguments.h"
+#include "backend/cuda/copy_arguments.h"
+#include "double.h"
+
+struct module {
+    struct object object;
+    struct context *context;
+    size_t argument_bytes;
+    void (*run)(const void *arguments);
+};
+
+static void run_copy(const void *arguments) {
+    const copy_arguments *a = arguments;
+    for (long long word = 0; word < a->word_count; word++) {
+        char *to = a->dest;
+        const char *from = a->source ? a->source : a->value;
+        for (long long d = 4, rest = word; d >= 0; rest /= a->shape[d--]) {
+            to += rest % a->shape[d] * a->dest_strides[d];
+            from += rest % a->shape[d] * a->source_strides[d];
+        }
+        touch(to, (size_t)a->word_bytes);
+        if (a->source) touch(from, (size_t)a->word_bytes);
+        if (((uintptr_t)to | (uintptr_t)from) % (uintptr_t)a->word_bytes) misuse("a word is misaligned");
+        memcpy(to, from, (size_t)a->word_bytes);
+    }
+}
+
+static void run_condition(const void *arguments) {
+    const condition_arguments *a = arguments;
+    touch(a->flag, sizeof *a->flag);
+    for (int i = 0; i < 2; i++) {
+        if (a->is_used[i]) set_condition(a->handles[i], i ? !*a->flag : *a->flag);
+    }
+}
+
+static void run_generated(const void *arguments) {
+    if (double_controls.kernel) double_controls.kernel(arguments);
+}
+
+static bool recognize(const char *source, struct module *out) {
+    static const char block[] = "struct argument_block { u64 words[";
+    const char *words = strstr(source, block);
+    if (words)
+        *out = (struct module){.argument_bytes = 8 * strtoul(words + strlen(block), NULL, 10), run_generated};
+    else if (strstr(source, "struct condition_arguments"))
+        *out = (struct module){.argument_bytes = sizeof(condition_arguments), run_condition};
+    else if (strstr(source, "struct copy_arguments"))
+        *out = (struct module){.argument_bytes = sizeof(copy_arguments), run_copy};
+    return out->run;
+}
+
+cu_result cuModuleLoadData(cu_handle *module, const void *image) {
+    CALL_IN_CONTEXT();
+    TRY(check_unsafe_call());
+    struct module found = {0};
+    if (!recognize(image, &found)) return INVALID_IMAGE;
+    struct module *m = *module = new_object(MODULE, sizeof *m);
+    *m = (struct module){m->object, current, found.argument_bytes, found.run};
+    return SUCCESS;
+}
+
+cu_result cuModuleUnload(cu_handle module) {
+    CALL_IN_CONTEXT();
+    TRY(check_unsafe_call());
+    if (((struct module *)module)->context != current) misuse("the module is another context's");
+    end_object(module, MODULE);
+    return SUCCESS;
+}
+
+cu_result cuModuleGetFunction(cu_handle *function, cu_handle module, const char *name) {
+    CALL_IN_CONTEXT();
+    *function = live_object(module, MODULE);
+    return same_text(name, KERNEL_ENTRY) ? SUCCESS : NOT_FOUND;
+}
+
+static void run_launch(const task *t) {
+    ((struct module *)live_object(t->subject, MODULE))->run(t->arguments);
+}
+
+cu_result cuLaunchKernel(cu_handle function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
+                         unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
+                         cu_handle stream, void **parameters, void **extra) {
+    enum {
+        MOST_THREADS = 1024,
+        MOST_ROWS = 65535,
+        MOST_SHARED_BYTES = 48 << 10,
+        MOST_ARGUMENT_BYTES = 32764
+    };
+    CALL_IN_CONTEXT();
+    struct module *m = live_object(function, MODULE);
+    unsigned threads = block_x * block_y * block_z;
+    if (m->context != current) return INVALID_HANDLE;
+    if (grid_x - 1 >= INT32_MAX || grid_y - 1 >= MOST_ROWS || grid_z - 1 >= MOST_ROWS ||
+        threads - 1 >= MOST_THREADS || shared_bytes > MOST_SHARED_BYTES ||
+        m->argument_bytes > MOST_ARGUMENT_BYTES || !parameters || extra)
+        return INVALID_VALUE;
+    if (m->run == run_generated) {
+        double_controls.last_blocks = grid_x;
+        double_controls.last_threads = threads;
+    }
+    void *arguments = malloc(m->argument_bytes);
+    if (!arguments) return NO_MEMORY;
+    memcpy(arguments, parameters[0], m->argument_bytes);
+    cu_result result = submit_here(stream, (task){.run = run_launch, m, .arguments = arguments});
+    if (result) free(arguments);
+    return result;
+}
