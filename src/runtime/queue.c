@@ -19,7 +19,9 @@ weft_status queue_open(weft_device *device, queue *out) {
         out->follower = named_stream;
     }
     out->handle = weft_stream_describe(out->stream)->handle;
-    return cuda_capture_scope(out->stream, &out->scope);
+    WEFT_TRY(cuda_capture_scope(out->stream, &out->scope));
+    if (!out->scope.keeper) stream_note_use(out->stream, device); // for modules and pinned memory
+    return WEFT_OK;
 }
 
 weft_status queue_close(queue *q, weft_status status) {

@@ -11,7 +11,8 @@ typedef struct capture {
     struct capture *next;
     capture_scope scope;
     struct capture *root;
-    weft_stream *origin; // from weft_capture_begin to the end
+    weft_stream *origin;     // from weft_capture_begin to the end
+    cu_handle origin_handle; // a body changes the one in `origin`
     bool is_foreign;
     char *failure; // why a body could not be captured
 } capture;
@@ -29,7 +30,7 @@ static capture *find_capture(uint64_t id) {
 static capture *begun_on(const weft_stream *stream) {
     capture *c = captures;
     while (c && !(c->origin && c->origin->info.device == stream->info.device &&
-                  c->origin->info.handle == stream->info.handle))
+                  c->origin_handle == stream->info.handle))
         c = c->next;
     return c;
 }
@@ -132,7 +133,8 @@ weft_status cuda_capture_scope(weft_stream *stream, capture_scope *out) {
 
 // ---- Beginning
 
-static weft_status announce(weft_stream *stream) {
+static weft_status announce(weft_stream *stream, weft_capture_mode mode) {
+    (void)mode;
     capture *c;
     WEFT_TRY(capture_of(stream, &c));
     if (!c) return FAIL(WEFT_MISMATCH, "expected a stream that is capturing already for an external capture");
@@ -140,6 +142,7 @@ static weft_status announce(weft_stream *stream) {
         return FAIL(WEFT_MISMATCH, "Weft has begun this stream's capture already");
     pthread_mutex_lock(&captures_lock);
     c->origin = weft_stream_retain(stream);
+    c->origin_handle = stream->info.handle;
     pthread_mutex_unlock(&captures_lock);
     return WEFT_OK;
 }
@@ -162,15 +165,13 @@ static weft_status begin(weft_stream *stream, weft_capture_mode mode) {
     locate(stream->info.handle, false, &at); // a failure shows again at the end
     c->scope.id = at.id;
     c->origin = weft_stream_retain(stream);
+    c->origin_handle = stream->info.handle;
     link_capture(c);
     return WEFT_OK;
 }
 
 weft_status cuda_capture_begin(weft_stream *stream, bool external, weft_capture_mode mode) {
-    retire_hold();
-    weft_status status = external ? announce(stream) : begin(stream, mode);
-    if (status != WEFT_OK) retire_resume();
-    return status;
+    return retire_hold(external ? announce : begin, stream, mode);
 }
 
 // ---- Ending
@@ -339,18 +340,16 @@ static weft_status test_flag(conditional *c) {
 
 // Meanwhile the stream stands for the one that captures the body, whichever way the body comes to name it.
 static weft_status capture_body(conditional *c, weft_body *body, cu_handle graph, cu_handle inner) {
-    weft_stream *stream = c->stream;
-    cu_handle outer = stream->info.handle;
     position at = {0};
     CU_TRY(cuStreamBeginCaptureToGraph, inner, graph, NULL, NULL, 0, CU_MODE_RELAXED);
     weft_status status = locate(inner, false, &at);
     capture scope = {.scope = {c->root->scope.keeper, at.id, true}, .root = c->root};
     link_capture(&scope);
-    __atomic_store_n(&stream->info.handle, inner, __ATOMIC_RELAXED);
+    cu_handle outer = stream_exchange_handle(c->stream, inner);
     if (status == WEFT_OK) status = body(c->desc->user);
     if (status == WEFT_OK) status = join_forks(inner);
     if (status == WEFT_OK && c->loops) status = test_flag(c);
-    __atomic_store_n(&stream->info.handle, outer, __ATOMIC_RELAXED);
+    stream_exchange_handle(c->stream, outer);
     unlink_capture(&scope);
     cu_result result = driver.cuStreamEndCapture(inner, &graph);
     return status == WEFT_OK && result ? driver_failure(result, "cuStreamEndCapture") : status;

@@ -46,6 +46,12 @@ struct weft_event {
 
 #define OWNER_OF(pointer, type, member) ((type *)((char *)(pointer) - offsetof(type, member)))
 
+// For the result of a query.
+static inline weft_status read_progress(cu_result result, const char *call, bool *out) {
+    *out = !result;
+    return result && result != CU_ERROR_NOT_READY ? driver_failure(result, call) : WEFT_OK;
+}
+
 // ---- device.c
 
 // NULL until the driver is loaded, and in a forked child.
@@ -103,14 +109,18 @@ weft_status stream_make(gpu *g, const weft_stream_desc *desc, weft_stream **out)
 bool any_stream_captures(const gpu *g);
 // Has the device's freeing stream wait for every stream that may have used its memory.
 void await_stray_streams(gpu *g);
+// Returns the handle that the stream had.
+cu_handle stream_exchange_handle(weft_stream *stream, cu_handle handle);
 
 // ---- retire.c
 
 // Only queues it, and so suits a callback of the driver.
 void retire_later(retiree *r);
 void retire_drain(void);
-// Nothing is finished from the first call to the second. The first waits for what is being finished.
-void retire_hold(void);
+// Calls `begin` while nothing is being finished and no device is being waited for. If that succeeds, nothing
+// is finished until retire_resume.
+weft_status retire_hold(weft_status (*begin)(weft_stream *, weft_capture_mode), weft_stream *stream,
+                        weft_capture_mode mode);
 void retire_resume(void);
 
 #endif

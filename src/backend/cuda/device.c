@@ -22,6 +22,7 @@ static struct {
 } gpus = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 gpu *first_gpu(void) { return gpus.forked ? NULL : gpus.first; }
+bool cuda_is_running(void) { return gpus.first; }
 
 // ---- Finding
 

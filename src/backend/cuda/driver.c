@@ -7,11 +7,12 @@ cuda_driver driver;
 typedef cu_result get_proc_address(const char *name, void **function, int version, uint64_t flags,
                                    int *status);
 
-weft_status driver_failure(cu_result result, const char *call) {
-    const char *text = NULL;
+weft_status driver_failure_at(cu_result result, const char *call, const char *path, int line) {
+    const char *text = NULL, *slash = strrchr(path, '/');
     driver.cuGetErrorString(result, &text);
     return FAIL(result == CU_ERROR_OUT_OF_MEMORY ? WEFT_OUT_OF_MEMORY : WEFT_DEVICE_ERROR,
-                "CUDA error %d in %s: %s", result, call, text ? text : "unknown error");
+                "CUDA error %d in %s: %s (%s:%d)", result, call, text ? text : "unknown error",
+                slash ? slash + 1 : path, line);
 }
 
 static weft_status resolve(get_proc_address *find, const char *name, int version, void *out) {

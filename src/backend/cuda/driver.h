@@ -140,7 +140,8 @@ typedef struct cuda_driver {
 extern cuda_driver driver;
 weft_status driver_open(void);
 
-weft_status driver_failure(cu_result result, const char *call);
+weft_status driver_failure_at(cu_result result, const char *call, const char *path, int line);
+#define driver_failure(result, call) driver_failure_at(result, call, __FILE__, __LINE__)
 #define CU_TRY(function, ...)                                                                                \
     do {                                                                                                     \
         cu_result cu_try_result = driver.function(__VA_ARGS__);                                              \

@@ -9,6 +9,8 @@
 
 // Loads the driver, and says why there is no GPU.
 weft_status cuda_start(void);
+// False until the driver has been loaded and has found a GPU.
+bool cuda_is_running(void);
 // "cuda", "cuda:N" or an alias; or NULL for the default.
 weft_status cuda_find(const char *alias, weft_device **out);
 // Calls `work` with the device's context current.
@@ -46,7 +48,9 @@ bool stream_note_use(weft_stream *stream, const weft_device *device);
 // Pooled memory is ordered on `stream`, or usable at once if that is capturing.
 weft_status cuda_allocate(weft_device *device, weft_stream *stream, bool is_capturing, weft_memory_kind kind,
                           size_t size_bytes, void **out);
-// For the `finish` of a retiree. `is_astray` says that stream_note_use was true.
+// These two are for the `finish` of a retiree. `is_astray` says that stream_note_use was true. The first
+// blocks until the work that may use the device's memory has ended; for the CPU, that of all GPUs.
+void cuda_await_uses(weft_device *device, bool is_astray);
 void cuda_free(weft_device *device, weft_memory_kind kind, void *data, bool is_astray);
 
 // ---- copy.c

@@ -10,7 +10,7 @@ typedef struct loaded_module {
 } loaded_module;
 
 static bool finish_module(retiree *r) {
-    driver.cuCtxSynchronize(); // a launch may still be running
+    cuda_await_uses(r->device, true); // a launch may still be running
     driver.cuModuleUnload(((loaded_module *)r)->handle);
     return true;
 }

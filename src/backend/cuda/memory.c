@@ -30,33 +30,46 @@ weft_status cuda_allocate(weft_device *device, weft_stream *stream, bool is_capt
                                     device->info.alias, weft_last_error());
 }
 
-static weft_status free_pinned(void *data) {
-    gpu *last = NULL;
+// ---- Freeing
+
+// The stream that comes after all uses. The NULL stream comes after all blocking streams of its context.
+static cu_handle stream_after_uses(gpu *g, bool is_astray) {
+    if (is_astray) await_stray_streams(g);
+    return is_astray ? g->freeing : NULL;
+}
+
+// Waiting for the context instead would ruin a capture on a stream that Weft does not know.
+static weft_status await_uses(gpu *g, bool is_astray) {
+    BORROW(g);
+    driver.cuStreamSynchronize(stream_after_uses(g, is_astray));
+    return WEFT_OK;
+}
+
+void cuda_await_uses(weft_device *device, bool is_astray) {
     for (gpu *g = first_gpu(); g; g = g->next) {
-        if (!g->is_open) continue;
-        BORROW(last = g);
-        driver.cuCtxSynchronize();
+        if (device->info.is_cuda ? device == &g->device : g->is_open)
+            await_uses(g, is_astray || !device->info.is_cuda);
     }
-    BORROW(last);
+}
+
+static weft_status free_pinned(void *data) {
+    gpu *g = first_gpu();
+    while (!g->is_open) g = g->next;
+    BORROW(g);
     driver.cuMemFreeHost(data);
     return WEFT_OK;
 }
 
-// The NULL stream comes after all blocking streams of its context.
 void cuda_free(weft_device *device, weft_memory_kind kind, void *data, bool is_astray) {
-    if (kind == WEFT_MEMORY_PINNED) {
-        free_pinned(data);
+    if (kind == WEFT_MEMORY_POOLED) {
+        driver.cuMemFreeAsync(data, stream_after_uses(gpu_of(device), is_astray));
         return;
     }
-    gpu *g = gpu_of(device);
-    if (is_astray) await_stray_streams(g);
-    cu_handle stream = is_astray ? g->freeing : NULL;
-    if (kind == WEFT_MEMORY_POOLED) {
-        driver.cuMemFreeAsync(data, stream);
-    } else {
-        driver.cuStreamSynchronize(stream);
+    cuda_await_uses(device, is_astray);
+    if (kind == WEFT_MEMORY_PINNED)
+        free_pinned(data);
+    else
         driver.cuMemFree(data);
-    }
 }
 
 // ---- Pools

@@ -1,6 +1,6 @@
 // The queue of what has been released, and waiting for devices.
 //
-// Freeing uses the NULL stream or waits for the context, and either would ruin a capture. So it is put off
+// Freeing uses the NULL stream, which would ruin a capture. So it is put off
 // while Weft has a capture open, or another library has one on the device.
 #include "backend/cuda/cuda.h"
 
@@ -8,10 +8,13 @@ static _Atomic(retiree *) queue;
 static pthread_rwlock_t gate = PTHREAD_RWLOCK_INITIALIZER; // shared by those who must not meet a capture
 static atomic_int holds;
 
-void retire_hold(void) {
+weft_status retire_hold(weft_status (*begin)(weft_stream *, weft_capture_mode), weft_stream *stream,
+                        weft_capture_mode mode) {
     pthread_rwlock_wrlock(&gate);
-    holds++;
+    weft_status status = begin(stream, mode);
+    if (status == WEFT_OK) holds++;
     pthread_rwlock_unlock(&gate);
+    return status;
 }
 
 void retire_resume(void) {
