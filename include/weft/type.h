@@ -39,6 +39,14 @@ typedef enum weft_type_kind {
     WEFT_TYPE_ANY,
 } weft_type_kind;
 
+// How an array finds its elements. A type with any layout but the first is a struct of strided arrays.
+typedef enum weft_layout {
+    WEFT_LAYOUT_STRIDED,
+    WEFT_LAYOUT_INDEXED,
+    WEFT_LAYOUT_FABRIC, // with two dimensions, it is jagged
+    WEFT_LAYOUT_INDEXED_FABRIC,
+} weft_layout;
+
 typedef struct weft_type weft_type;
 
 typedef struct weft_field {
@@ -55,8 +63,9 @@ struct weft_type {
     bool is_generic;
     weft_scalar scalar;       // of a scalar, vector, matrix, quaternion or transform
     int rows, columns;        // a vector has one column; 0 in a pattern matches any count
-    const weft_type *element; // of an array
+    const weft_type *element; // of an array in any layout; else NULL
     int ndim;                 // of an array
+    weft_layout layout;       // of an array
     const weft_field *fields; // of a struct
     int field_count;
     int array_count; // 1 for an array; for a struct, the arrays in its fields at any depth
@@ -76,6 +85,7 @@ WEFT_API const weft_type *weft_type_matrix(weft_scalar scalar, int rows, int col
 WEFT_API const weft_type *weft_type_quaternion(weft_scalar scalar);
 WEFT_API const weft_type *weft_type_transform(weft_scalar scalar);
 WEFT_API const weft_type *weft_type_array(const weft_type *element, int ndim);
+WEFT_API const weft_type *weft_type_array_in(weft_layout layout, const weft_type *element, int ndim);
 WEFT_API const weft_type *weft_type_struct(const char *name, const weft_field *fields, int field_count);
 WEFT_API const weft_type *weft_type_any(void);
 

@@ -13,6 +13,7 @@
 #include "weft/function.h"
 #include "weft/graph.h"
 #include "weft/host.h"
+#include "weft/indirect.h"
 #include "weft/kernel.h"
 #include "weft/launch.h"
 #include "weft/map.h"

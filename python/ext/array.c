@@ -1,4 +1,5 @@
 // Arrays: creation, views and copies. weft.array adds what concerns NumPy.
+#include "indirect.h"
 #include "map.h"
 #include "optimizer.h"
 #include "stream.h"
@@ -136,7 +137,7 @@ static PyObject *array_adopt(PyObject *self, PyObject *other) {
 
 // ---- Attributes
 
-static PyObject *tuple_of(const int64_t *values, int count) {
+PyObject *tuple_of(const int64_t *values, int count) {
     PyObject *tuple = PyTuple_New(count);
     for (int i = 0; tuple && i < count; i++) {
         PyObject *item = PyLong_FromLongLong(values[i]);
@@ -225,8 +226,9 @@ static PyObject *array_subscript(PyObject *self, PyObject *key) {
     weft_slice slices[WEFT_MAX_DIMS];
     int dropped = 0;
     for (int d = 0; d < count && d < info->ndim; d++) {
-        if (!parse_slice(PyTuple_Check(key) ? PyTuple_GET_ITEM(key, d) : key, info->shape[d], &slices[d]))
-            return NULL;
+        PyObject *item = PyTuple_Check(key) ? PyTuple_GET_ITEM(key, d) : key;
+        if (PyObject_TypeCheck(item, &array_type)) return PyObject_CallMethod(self, "_pick", "(O)", key);
+        if (!parse_slice(item, info->shape[d], &slices[d])) return NULL;
         dropped += slices[d].drop;
     }
     if (dropped == info->ndim && count == dropped) {
@@ -314,10 +316,18 @@ static PyObject *copy(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssi
     if (!parse_arguments("copy", names, 2, args, count, keywords, given)) return NULL;
     weft_stream *stream;
     if (!parse_stream(given[5], &stream)) return NULL;
-    weft_array *dest = array_from(given[0]), *source = dest ? array_from(given[1]) : NULL;
     int64_t numbers[3] = {0};
     for (int i = 0; i < 3 && !PyErr_Occurred(); i++)
         numbers[i] = given[2 + i] ? PyNumber_AsSsize_t(given[2 + i], PyExc_ValueError) : 0;
+    if (PyErr_Occurred()) return NULL;
+    if (!PyObject_TypeCheck(given[0], &array_type) || !PyObject_TypeCheck(given[1], &array_type)) {
+        if (numbers[0] || numbers[1] || numbers[2])
+            return PyErr_Format(
+                PyExc_RuntimeError,
+                "a copy with offsets or a count needs strided arrays; slice the indices instead");
+        return none_if(indirect_copy(given[0], given[1], stream));
+    }
+    weft_array *dest = array_from(given[0]), *source = dest ? array_from(given[1]) : NULL;
     weft_copy_range range = {numbers[0], numbers[1], numbers[2], stream};
     return none_if(!PyErr_Occurred() && SUCCEEDED_UNLOCKED(weft_array_copy(dest, source, &range)));
 }

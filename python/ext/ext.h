@@ -92,6 +92,7 @@ typedef struct array_object {
 extern PyTypeObject array_type;
 extern PyMethodDef array_functions[];
 weft_array *array_from(PyObject *object);
+PyObject *tuple_of(const int64_t *values, int count);
 
 // ---- kernel.c, launch.c and tape.c
 

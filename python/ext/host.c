@@ -1,7 +1,7 @@
 // Python as the compiler's host, functions of the kernel language, and calls of them from Python.
 //
 // A scope is a weft._host.Scope. Its methods give NotImplemented for an undefined name.
-#include "ext.h"
+#include "indirect.h"
 
 // ---- Values
 
@@ -31,7 +31,8 @@ static bool value_from(PyObject *object, weft_value *out) {
     } else if (PyObject_TypeCheck(object, &function_type) && ((function_object *)object)->function) {
         out->kind = WEFT_VALUE_FUNCTION;
         out->function = ((function_object *)object)->function;
-    } else if (!PyObject_TypeCheck(object, &array_type) && (out->type = type_from(object))) {
+    } else if (!PyObject_TypeCheck(object, &array_type) && !PyObject_TypeCheck(object, &indirect_type) &&
+               (out->type = type_from(object))) {
         out->kind = PyObject_CheckBuffer(object) ? WEFT_VALUE_DATA : WEFT_VALUE_TYPE;
         if (out->kind == WEFT_VALUE_DATA) out->data = data_of(object, out->type->size_bytes);
     } else if (has_marker(object, "_weft_gradient_of_", &marker)) { // which keeps that alive

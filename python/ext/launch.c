@@ -70,7 +70,11 @@ static bool hold(holder *h, const weft_type *type, PyObject *object, weft_arg *o
         return hold_scalar(h, type->scalar, object);
     }
     const weft_type *own = PyType_Check(object) ? NULL : type_from(object);
-    if (!own && (type->kind == WEFT_TYPE_ARRAY || type->is_generic)) return false;
+    if (!own && (type->element || type->is_generic)) return false;
+    if (own && own->layout) {
+        out->type = own;
+        return struct_arrays_hold(&h->inner, object, out);
+    }
     h->object =
         own ? Py_NewRef(object) : PyObject_CallFunction(hooks.convert, "NO", type_object(type), object);
     out->type = own ? own : type;

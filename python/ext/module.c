@@ -1,4 +1,5 @@
 // The module itself: errors, argument parsing and settings.
+#include "indirect.h"
 #include "stream.h"
 #include "tape.h"
 
@@ -184,9 +185,9 @@ PyMODINIT_FUNC PyInit__core(void) {
         CONSTANT(COMPILE_ERROR),    CONSTANT(GRADIENT_ERROR), CONSTANT(ASSERTION_FAILED),
         CONSTANT(DIVISION_BY_ZERO), CONSTANT(VALUE_ERROR),
     };
-    PyTypeObject *types[] = {&device_type, &type_type,   &source_type,  &function_type,
-                             &array_type,  &kernel_type, &command_type, &tape_type,
-                             &stream_type, &event_type,  &graph_type,   NULL};
+    PyTypeObject *types[] = {&device_type,   &type_type,   &source_type,  &function_type, &array_type,
+                             &indirect_type, &kernel_type, &command_type, &tape_type,     &stream_type,
+                             &event_type,    &graph_type,  NULL};
     PyMethodDef *tables[] = {
         device_functions, type_functions, host_functions,  array_functions,  kernel_functions,
         launch_functions, tape_functions, graph_functions, memory_functions, NULL};

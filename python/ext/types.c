@@ -69,12 +69,15 @@ static PyObject *field_offsets(const weft_type *type) {
 static const char *const kind_names[] = {"scalar",    "vector", "matrix", "quaternion",
                                          "transform", "struct", "array",  "any"};
 
+static const char *const layout_names[] = {"", "indexed", "fabric", "indexedfabric"};
+
 #define GETTER(name, value)                                                                                  \
     static PyObject *get_##name(PyObject *self, void *Py_UNUSED(closure)) {                                  \
         const weft_type *type = ((type_wrapper *)self)->type;                                                \
         return value;                                                                                        \
     }
-GETTER(kind, PyUnicode_FromString(kind_names[type->kind]))
+GETTER(kind, PyUnicode_FromString(kind_names[type->element ? WEFT_TYPE_ARRAY : type->kind]))
+GETTER(layout, PyUnicode_FromString(layout_names[type->layout]))
 GETTER(name, PyUnicode_FromString(type->name))
 GETTER(size, PyLong_FromSize_t(type->size_bytes))
 GETTER(is_generic, PyBool_FromLong(type->is_generic))
@@ -86,17 +89,10 @@ GETTER(ndim, PyLong_FromLong(type->ndim))
 GETTER(offsets, field_offsets(type))
 
 static PyGetSetDef type_attributes[] = {
-    {"kind", get_kind},
-    {"name", get_name},
-    {"size", get_size},
-    {"is_generic", get_is_generic},
-    {"scalar", get_scalar},
-    {"rows", get_rows},
-    {"columns", get_columns},
-    {"element", get_element},
-    {"ndim", get_ndim},
-    {"offsets", get_offsets},
-    {0},
+    {"kind", get_kind}, {"layout", get_layout},         {"name", get_name},
+    {"size", get_size}, {"is_generic", get_is_generic}, {"scalar", get_scalar},
+    {"rows", get_rows}, {"columns", get_columns},       {"element", get_element},
+    {"ndim", get_ndim}, {"offsets", get_offsets},       {0},
 };
 
 PyTypeObject type_type = {
@@ -126,7 +122,11 @@ static PyObject *make_type(PyObject *Py_UNUSED(module), PyObject *args) {
         PyArg_ParseTuple(args, "s|Oii", &kind, &of, &rows, &columns) ? require_type(of) : NULL;
     if (!inner) return NULL;
     if (strcmp(kind, "any") == 0) return type_object(weft_type_any());
-    if (strcmp(kind, "array") == 0) return type_object(weft_type_array(inner, rows));
+    for (weft_layout layout = 0; layout <= WEFT_LAYOUT_INDEXED_FABRIC; layout++) {
+        size_t length = strlen(layout_names[layout]);
+        if (strncmp(kind, layout_names[layout], length) == 0 && strcmp(kind + length, "array") == 0)
+            return type_object(weft_type_array_in(layout, inner, rows));
+    }
     if (inner->kind != WEFT_TYPE_SCALAR && inner->kind != WEFT_TYPE_ANY)
         return PyErr_Format(PyExc_TypeError, "expected a scalar type, but found %s", inner->name);
     weft_scalar scalar = inner->kind == WEFT_TYPE_ANY ? WEFT_ANY_SCALAR : inner->scalar;

@@ -12,6 +12,7 @@ from weft._devices import *
 from weft._errors import *
 from weft._function import *
 from weft._graphs import *
+from weft._indirect import *
 from weft._kernel import *
 from weft._memory import *
 from weft._module import *

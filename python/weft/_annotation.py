@@ -42,22 +42,28 @@ def _spelling(dtype: Any) -> str:
 class _ArrayAnnotation:
     """The type of an array. Its dtype is checked only in kernel code, since Python code may use any."""
 
-    __slots__ = ("dtype", "ndim")
+    __slots__ = ("dtype", "layout", "ndim")
 
-    def __init__(self, dtype: Any, ndim: Any = 1) -> None:
+    def __init__(self, dtype: Any, ndim: Any = 1, layout: str = "") -> None:
+        self.layout = layout
         is_pythons = any(dtype is plain for plain in (float, int, bool))
         self.dtype = class_of(require_type(dtype)) if is_pythons else dtype
         self.ndim = _checked_rank(ndim)
 
     @property
     def _weft_type_(self) -> _core.Type:
-        return _core.make_type("array", require_type(self.dtype), 0 if self.ndim is Any else self.ndim)
+        return _core.make_type(
+            f"{self.layout}array", require_type(self.dtype), 0 if self.ndim is Any else self.ndim
+        )
+
+    def _key(self) -> tuple[Any, ...]:
+        return self.dtype, self.ndim, self.layout
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, _ArrayAnnotation) and (self.dtype, self.ndim) == (other.dtype, other.ndim)
+        return isinstance(other, _ArrayAnnotation) and self._key() == other._key()
 
     def __hash__(self) -> int:
-        return hash((self.dtype, self.ndim))
+        return hash(self._key())
 
     def __call__(self, *args: Any, **keywords: Any) -> None:
         """Python 3.10 takes only callables as members of a union."""
@@ -71,8 +77,26 @@ class _ArrayAnnotation:
 
     def __repr__(self) -> str:
         if self.ndim is Any:
-            return f"wp.array[{_spelling(self.dtype)}, Any]"
-        return f"wp.array{'' if self.ndim == 1 else f'{self.ndim}d'}[{_spelling(self.dtype)}]"
+            return f"wp.{self.layout}array[{_spelling(self.dtype)}, Any]"
+        rank = "" if self.ndim == 1 else "array" if "fabric" in self.layout else f"{self.ndim}d"
+        return f"wp.{self.layout}array{rank}[{_spelling(self.dtype)}]"
+
+
+def of_rank(base: Any, rank: int, name: str) -> Any:
+    """A class of arrays with its ndim given."""
+
+    class ranked:
+        def __new__(cls, *args: Any, **keywords: Any) -> Any:
+            return base(*args, **{**keywords, "ndim": rank})
+
+        def __class_getitem__(cls, dtype: Any) -> Any:
+            if isinstance(dtype, tuple):
+                raise TypeError(f"expected only a dtype in wp.{name}[...], but found {len(dtype)} items")
+            return base[dtype, rank]
+
+    ranked.__name__ = ranked.__qualname__ = name
+    ranked.__doc__ = f"`{base.__name__}` with ndim={rank}."
+    return ranked
 
 
 class LocalArrayAnnotation(_ArrayAnnotation):

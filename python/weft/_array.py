@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import weakref
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -9,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from weft import _core
-from weft._annotation import _ArrayAnnotation, fixedarray
+from weft._annotation import _ArrayAnnotation, fixedarray, of_rank
 from weft._core import copy, empty, zeros
 from weft._data import Shape, holds_bfloat16, leaves, numpy_bfloat16, to_numpy
 from weft._devices import DeviceLike
-from weft._map import builtin_mapper, map
+from weft._map import builtin_mapper, map, run_map
 from weft._memory import MemoryKind
 from weft._struct import Struct, numpy_layout
 from weft._values import (
@@ -48,7 +49,7 @@ __all__ = [
 ]
 
 
-def _hold_arrays(outer: array, elements: Any) -> None:
+def hold_arrays(outer: array, elements: Any) -> None:
     """Has `outer` keep alive the arrays inside its struct elements."""
     if require_type(outer.dtype).kind == "struct":
         structs = [element for element in leaves(elements) if isinstance(element, Struct)]
@@ -64,7 +65,7 @@ def _wrap_numpy(data: Any, dtype: Any, shape: Shape | None = None) -> array:
         values = values.copy()
     address, read_only = values.__array_interface__["data"]
     made = _core.wrap(values.shape[:ndim], dtype, "cpu", address, values.strides[:ndim], read_only, values)
-    _hold_arrays(made, data)
+    hold_arrays(made, data)
     return made
 
 
@@ -72,13 +73,13 @@ def _operators(name: str) -> tuple[Callable[[Any, Any], Any], ...]:
     """The plain, reflected and in-place methods that map a builtin."""
     mapper = builtin_mapper(name)
 
-    def in_place(self: array, other: Any) -> array:
-        _core.run_map(mapper, (self, other), (self,))
+    def in_place(self: Any, other: Any) -> Any:
+        run_map(mapper, (self, other), (self,))
         return self
 
     return (
-        lambda self, other: _core.run_map(mapper, (self, other)),
-        lambda self, other: _core.run_map(mapper, (other, self)),
+        lambda self, other: run_map(mapper, (self, other)),
+        lambda self, other: run_map(mapper, (other, self)),
         in_place,
     )
 
@@ -87,7 +88,69 @@ class _Owner:
     """Lives as long as wrapped memory is in use."""
 
 
-class array(_core.Array):
+class Elements:
+    """What arrays of every layout can do."""
+
+    _layout = ""
+    dtype: Any
+    numpy: Callable[[], np.ndarray[Any, Any]]
+    _fill: Callable[[object], None]
+    _hold_arrays: Callable[[Any], None]
+
+    def __class_getitem__(cls, key: Any) -> Any:
+        parts = key if isinstance(key, tuple) else (key,)
+        if len(parts) not in (1, 2):
+            raise TypeError(
+                f"expected wp.array[dtype] or wp.array[dtype, ndim], but found {len(parts)} items"
+            )
+        return _ArrayAnnotation(parts[0], parts[1] if len(parts) == 2 else 1, cls._layout)
+
+    __add__, __radd__, __iadd__ = _operators("add")
+    __sub__, __rsub__, __isub__ = _operators("sub")
+    __mul__, __rmul__, __imul__ = _operators("mul")
+    __truediv__, __rtruediv__, __itruediv__ = _operators("div")
+    __floordiv__, __rfloordiv__, __ifloordiv__ = _operators("floordiv")
+    __mod__, __rmod__, __imod__ = _operators("mod")
+    __pow__, __rpow__, __ipow__ = _operators("pow")
+
+    def __neg__(self) -> Any:
+        return run_map(builtin_mapper("neg"), (self,))
+
+    def __pos__(self) -> Any:
+        return run_map(builtin_mapper("pos"), (self,))
+
+    def _numbers(self) -> np.ndarray[Any, Any]:
+        """As `numpy`, but with a float32 for each bfloat16."""
+        values = self.numpy()
+        return (
+            from_bfloat16_bits(values.view(np.uint16)) if holds_bfloat16(require_type(self.dtype)) else values
+        )
+
+    def list(self) -> Any:
+        """The elements, flattened, as Python values."""
+        if require_type(self.dtype).kind == "scalar":
+            return self._numbers().ravel().tolist()
+        data, size = self.numpy().tobytes(), require_type(self.dtype).size
+        return [self.dtype.from_buffer_copy(data, offset) for offset in range(0, len(data), size)]
+
+    def zero_(self) -> None:
+        """Sets every element to zero."""
+        self._fill(None)
+
+    def fill_(self, value: Any) -> None:
+        """Sets every element to `value`; a number stands for all components."""
+        self._fill(convert(require_type(self.dtype), value))
+        self._hold_arrays(value)
+
+    def assign(self, src: Any) -> None:
+        """Copies from an array, or from Python or NumPy data."""
+        _core.copy(self, src if isinstance(src, Elements) else _wrap_numpy(src, self.dtype))
+
+    def __str__(self) -> str:
+        return str(self._numbers())
+
+
+class array(_core.Array, Elements):
     """A strided array of one to four dimensions on one device.
 
     `array(data)` copies data, `array(ptr=...)` wraps memory, and `array(shape=...)` allocates.
@@ -145,6 +208,8 @@ class array(_core.Array):
     def _from_data(
         self, data: Any, dtype: Any, shape: Shape | None, device: _core.Device, copy: bool, pinned: bool
     ) -> array:
+        if isinstance(data, _core.Indirect):
+            data = clone(data)
         if isinstance(data, array):
             dtype = data.dtype if dtype in (Any, None) else dtype
             is_alike = require_type(dtype) is require_type(data.dtype) and shape is None
@@ -154,32 +219,10 @@ class array(_core.Array):
             return source[:]
         if device.is_capturing and not isinstance(data, array):  # replays need the values of now
             source = _wrap_numpy(source.numpy().copy(), source.dtype)
-            _hold_arrays(source, data)
+            hold_arrays(source, data)
         made: array = _core.empty(source.shape, source.dtype, device, pinned=pinned)
         _core.copy(made, source)
         return made
-
-    def __class_getitem__(cls, key: Any) -> Any:
-        parts = key if isinstance(key, tuple) else (key,)
-        if len(parts) not in (1, 2):
-            raise TypeError(
-                f"expected wp.array[dtype] or wp.array[dtype, ndim], but found {len(parts)} items"
-            )
-        return _ArrayAnnotation(*parts)
-
-    __add__, __radd__, __iadd__ = _operators("add")
-    __sub__, __rsub__, __isub__ = _operators("sub")
-    __mul__, __rmul__, __imul__ = _operators("mul")
-    __truediv__, __rtruediv__, __itruediv__ = _operators("div")
-    __floordiv__, __rfloordiv__, __ifloordiv__ = _operators("floordiv")
-    __mod__, __rmod__, __imod__ = _operators("mod")
-    __pow__, __rpow__, __ipow__ = _operators("pow")
-
-    def __neg__(self) -> Any:
-        return _core.run_map(builtin_mapper("neg"), (self,))
-
-    def __pos__(self) -> Any:
-        return _core.run_map(builtin_mapper("pos"), (self,))
 
     @property
     def memory_kind(self) -> MemoryKind:
@@ -217,32 +260,17 @@ class array(_core.Array):
         self._read(values.reshape(-1).view(np.uint8))
         return values
 
-    def _numbers(self) -> np.ndarray[Any, Any]:
-        """As `numpy`, but with a float32 for each bfloat16."""
-        values = self.numpy()
-        return (
-            from_bfloat16_bits(values.view(np.uint16)) if holds_bfloat16(require_type(self.dtype)) else values
+    _hold_arrays = hold_arrays
+
+    def _pick(self, key: Any) -> Any:
+        """`self[key]`, where the key has arrays of indices."""
+        from weft._indirect import indexedarray
+
+        items = key if isinstance(key, tuple) else (key,)
+        data = self[tuple(slice(None) if isinstance(item, array) else item for item in items)]
+        return indexedarray(
+            data, [i if isinstance(i, array) else None for i in items if isinstance(i, array | slice)]
         )
-
-    def list(self) -> Any:
-        """The elements, flattened, as Python values."""
-        if require_type(self.dtype).kind == "scalar":
-            return self._numbers().ravel().tolist()
-        data, size = self.numpy().tobytes(), require_type(self.dtype).size
-        return [self.dtype.from_buffer_copy(data, offset) for offset in range(0, len(data), size)]
-
-    def zero_(self) -> None:
-        """Sets every element to zero."""
-        self._fill(None)
-
-    def fill_(self, value: Any) -> None:
-        """Sets every element to `value`; a number stands for all components."""
-        self._fill(convert(require_type(self.dtype), value))
-        _hold_arrays(self, value)
-
-    def assign(self, src: Any) -> None:
-        """Copies from an array, or from Python or NumPy data."""
-        _core.copy(self, src if isinstance(src, array) else _wrap_numpy(src, self.dtype))
 
     def to(self, device: DeviceLike, requires_grad: bool | None = None) -> array:
         """This array if it is on `device`, else a copy there."""
@@ -256,11 +284,18 @@ class array(_core.Array):
         """This array if it is contiguous, else a copy that is."""
         return self if self.is_contiguous else clone(self)
 
-    def __str__(self) -> str:
-        return str(self._numbers())
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A contiguous copy, on the device of the same alias."""
+        handle = require_type(self.dtype)
+        values = self.list() if handle.kind == "struct" else np.array(self.numpy())
+        return _unpickle, (values, self.dtype, self.shape, str(self.device), self.pinned, self.grad)
 
     def __repr__(self) -> str:
         return f"array(shape={self.shape}, dtype={require_type(self.dtype).name})"
+
+
+def _unpickle(values: Any, dtype: Any, shape: Shape, device: str, pinned: bool, grad: array | None) -> array:
+    return array(values, dtype, shape, device=device, pinned=pinned, grad=grad)
 
 
 class _Unallocated(array):
@@ -286,31 +321,17 @@ class _Unallocated(array):
     def numpy(self) -> np.ndarray[Any, Any]:
         return self[:].numpy()
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return functools.partial(array, dtype=self.dtype, ndim=self.ndim), ()
+
     def __repr__(self) -> str:
         return f"array(ndim={self.ndim}, dtype={getattr(self.dtype, '__name__', self.dtype)})"
 
 
-def _of_rank(rank: int) -> Any:
-    class ranked:
-        def __new__(cls, *args: Any, **keywords: Any) -> Any:
-            return array(*args, **{**keywords, "ndim": rank})
-
-        def __class_getitem__(cls, dtype: Any) -> Any:
-            if isinstance(dtype, tuple):
-                raise TypeError(
-                    f"expected only a dtype in wp.array{rank}d[...], but found {len(dtype)} items"
-                )
-            return _ArrayAnnotation(dtype, rank)
-
-    ranked.__name__ = ranked.__qualname__ = f"array{rank}d"
-    ranked.__doc__ = f"`array` with ndim={rank}."
-    return ranked
+array1d, array2d, array3d, array4d = (of_rank(array, rank, f"array{rank}d") for rank in (1, 2, 3, 4))
 
 
-array1d, array2d, array3d, array4d = (_of_rank(rank) for rank in (1, 2, 3, 4))
-
-
-def _shaped_type(scalar: Any, shape: tuple[int, ...]) -> Any:
+def shaped_type(scalar: Any, shape: tuple[int, ...]) -> Any:
     """A scalar, vector or matrix type."""
     if len(shape) > 2:
         raise ValueError(f"cannot tell a type from values of shape {shape}; give a dtype")
@@ -333,7 +354,7 @@ def full(
     elif dtype in (None, Any):
         values = np.asarray(value)
         is_plain = not isinstance(value, np.ndarray | np.generic)
-        dtype = _shaped_type(
+        dtype = shaped_type(
             type(values.flat[0].item()) if is_plain else dtype_from_numpy(values.dtype), values.shape
         )
     made: array = _core.empty(shape, dtype, device, requires_grad, **options)
@@ -352,39 +373,39 @@ def ones(
     return full(shape, 1, dtype, device, requires_grad, **options)
 
 
-def _like(src: array, device: DeviceLike, requires_grad: bool | None) -> tuple[Any, DeviceLike, bool]:
+def _like(src: Any, device: DeviceLike, requires_grad: bool | None) -> tuple[Any, DeviceLike, bool]:
     return src.dtype, device or src.device, src.requires_grad if requires_grad is None else requires_grad
 
 
 def empty_like(
-    src: array, device: DeviceLike = None, requires_grad: bool | None = None, **options: Any
+    src: Any, device: DeviceLike = None, requires_grad: bool | None = None, **options: Any
 ) -> array:
     """A new, uninitialized array with the shape and type of `src`."""
     return _core.empty(src.shape, *_like(src, device, requires_grad), **options)
 
 
 def zeros_like(
-    src: array, device: DeviceLike = None, requires_grad: bool | None = None, **options: Any
+    src: Any, device: DeviceLike = None, requires_grad: bool | None = None, **options: Any
 ) -> array:
     """A new array of zeros with the shape and type of `src`."""
     return _core.zeros(src.shape, *_like(src, device, requires_grad), **options)
 
 
 def full_like(
-    src: array, value: Any, device: DeviceLike = None, requires_grad: bool | None = None, **options: Any
+    src: Any, value: Any, device: DeviceLike = None, requires_grad: bool | None = None, **options: Any
 ) -> array:
     """A new array of `value` with the shape and type of `src`."""
     return full(src.shape, value, *_like(src, device, requires_grad), **options)
 
 
 def ones_like(
-    src: array, device: DeviceLike = None, requires_grad: bool | None = None, **options: Any
+    src: Any, device: DeviceLike = None, requires_grad: bool | None = None, **options: Any
 ) -> array:
     """A new array of ones with the shape and type of `src`."""
     return full_like(src, 1, device, requires_grad, **options)
 
 
-def clone(src: array, device: DeviceLike = None, requires_grad: bool | None = None, **options: Any) -> array:
+def clone(src: Any, device: DeviceLike = None, requires_grad: bool | None = None, **options: Any) -> array:
     """A contiguous copy of `src`."""
     made = empty_like(src, device, requires_grad, **options)
     _core.copy(made, src)
@@ -400,5 +421,5 @@ def from_numpy(
 ) -> array:
     """A copy of a NumPy array. Without a dtype, a 2-D array holds vectors, and a 3-D one matrices."""
     if dtype is None:
-        dtype = _shaped_type(dtype_from_numpy(arr.dtype), arr.shape[1:] if arr.ndim < 4 else ())
+        dtype = shaped_type(dtype_from_numpy(arr.dtype), arr.shape[1:] if arr.ndim < 4 else ())
     return array(arr, dtype, shape, device=device, **options)

@@ -1,6 +1,6 @@
 import os
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, overload
 
 from typing_extensions import Self
 
@@ -142,6 +142,7 @@ def access_set_enabled(is_pool: bool, target: _DeviceLike, peer: _DeviceLike, en
 
 class Type:
     kind: str
+    layout: str
     name: str
     size: int
     is_generic: bool
@@ -201,7 +202,10 @@ class Array:
     retain_grad: bool
     _read_only: bool
     def __len__(self) -> int: ...
+    @overload
     def __getitem__(self, key: int | slice | tuple[int | slice, ...], /) -> array: ...
+    @overload
+    def __getitem__(self, key: Array | tuple[Any, ...], /) -> Any: ...
     def reshape(self, shape: _Shape) -> array: ...
     def transpose(self, axes: Sequence[int] | None = None) -> array: ...
     def _adopt(self, other: Array, /) -> None: ...
@@ -209,6 +213,20 @@ class Array:
     def _hold(self, inner: list[Any], /) -> None: ...
     def _read(self, target: object, /) -> None: ...
     def _to_field(self) -> bytes: ...
+
+class Indirect:
+    _weft_type_: Type
+    device: _devices.Device
+    size: int
+    shape: tuple[int, ...]
+    _parts: list[Any]
+    def _to_as_field(self, device: _DeviceLike) -> Indirect: ...
+    def contiguous(self) -> array: ...
+    def _index(self, base: Array | Indirect, indices: tuple[Any, ...], /) -> None: ...
+    def _fabric(
+        self, dtype: Any, device: _DeviceLike, buckets: tuple[Any, ...], is_jagged: bool, read_only: bool, /
+    ) -> None: ...
+    def _fill(self, value: object, /) -> None: ...
 
 def zeros(
     shape: _Shape | None = 0,
@@ -234,8 +252,8 @@ def wrap(
     /,
 ) -> array: ...
 def copy(
-    dest: Array,
-    src: Array,
+    dest: Any,
+    src: Any,
     dest_offset: int = 0,
     src_offset: int = 0,
     count: int = 0,

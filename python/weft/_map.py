@@ -68,6 +68,24 @@ def _kernel(mapper: object, inputs: tuple[Any, ...], outputs: tuple[Any, ...] | 
     return kernel
 
 
+def run_map(
+    mapper: Any, inputs: tuple[Any, ...], outputs: tuple[Any, ...] | None = None, *options: Any
+) -> Any:
+    """Indexed and fabric arrays take part through contiguous copies."""
+    if not any(isinstance(item, _core.Indirect) for item in (*inputs, *(outputs or ()))):
+        return _core.run_map(mapper, inputs, outputs, *options)
+    dense = _dense(outputs) if outputs else outputs
+    made = _core.run_map(mapper, _dense(inputs), dense, *options)
+    for output, result in zip(outputs or (), dense or (), strict=True):
+        if output is not result:
+            _core.copy(output, result)
+    return made
+
+
+def _dense(items: Sequence[Any]) -> tuple[Any, ...]:
+    return tuple(item.contiguous() if isinstance(item, _core.Indirect) else item for item in items)
+
+
 def map(
     func: Callable[..., Any],
     *inputs: Any,
@@ -84,5 +102,5 @@ def map(
     outputs = None if out is None else tuple(out) if isinstance(out, (list, tuple)) else (out,)
     if return_kernel:
         return _kernel(_mapper(func), inputs, outputs)
-    made = _core.run_map(_mapper(func), inputs, outputs, device, block_dim)
+    made = run_map(_mapper(func), inputs, outputs, device, block_dim)
     return made if out is None else out

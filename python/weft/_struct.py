@@ -19,6 +19,7 @@ from weft._values import class_of, dtype_to_numpy, register_class, require_type
 __all__ = ["struct"]
 
 _NOTHING = (None, None)
+_ARRAYS = (_core.Array, _core.Indirect)
 
 
 class Field:
@@ -82,17 +83,24 @@ class ScalarField(Field):
 
 
 class ArrayField(Field):
-    """Keeps the array, and a view of it that keeps the gradient to which the bytes point."""
+    """Keeps the array, and views of its strided parts that keep the gradients to which the bytes point."""
 
     def read(self, instance: Struct, address: int) -> Any:
         return instance._held.get(address, _NOTHING)[0]
 
     def pack(self, instance: Struct, address: int, value: Any) -> bytes:
-        if value is not None and not (isinstance(value, _core.Array) and _core.type_of(value) is self.handle):
+        if value is not None and not (isinstance(value, _ARRAYS) and _core.type_of(value) is self.handle):
             raise TypeError(self.refusal(value))
-        data = bytes(self.handle.size) if value is None else value._to_field()
-        instance._held[address] = value, None if value is None else value[:]
+        parts = self.parts(value)
+        data = b"".join(bytes(self.handle.size // len(parts)) if p is None else p._to_field() for p in parts)
+        instance._held[address] = value, [part[:] for part in parts if part is not None]
         return data
+
+    def parts(self, value: Any) -> list[Any]:
+        """The strided arrays that a value consists of."""
+        if not self.handle.layout:
+            return [value]
+        return [None] * len(self.handle.offsets) if value is None else value._arrays()
 
 
 class StructField(Field):
@@ -149,7 +157,7 @@ class Struct(ctypes.Structure, metaclass=StructClass):
 
     _weft_type_: ClassVar[_core.Type]
     _struct_fields: ClassVar[dict[str, Field]]
-    _array_offsets: ClassVar[list[int]]
+    _array_fields: ClassVar[list[tuple[ArrayField, int]]]
     _bytes: Any
     _held = _Held()
     _is_from_bytes = True  # if so, fields read like components; else as instances of their classes
@@ -177,27 +185,27 @@ class Struct(ctypes.Structure, metaclass=StructClass):
         for _, offset in self._leaves():
             self._held[self._address() + offset] = other._held.get(other._address() + offset, _NOTHING)
 
-    def _pairs(self) -> list[tuple[Any, Any]]:
-        held, address = self._held, self._address()
-        return [held.get(address + offset, _NOTHING) for offset in self._array_offsets]
-
     def _arrays(self) -> list[Any]:
         """The arrays that a launch passes."""
-        return [given for given, _ in self._pairs()]
+        held, address = self._held, self._address()
+        return [
+            a for field, at in self._array_fields for a in field.parts(held.get(address + at, _NOTHING)[0])
+        ]
 
     def _described_arrays(self) -> list[Any]:
         """The arrays that this struct's bytes point into."""
-        return [described for _, described in self._pairs() if described is not None]
+        held, address = self._held, self._address()
+        return [a for _, at in self._array_fields for a in held.get(address + at, _NOTHING)[1] or ()]
 
     def _values(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self._struct_fields}
 
     def __ctype__(self) -> Any:
         """This struct, with its bytes pointing to any gradients that its arrays have got since."""
-        for name, value in self._values().items() if self._array_offsets else ():
+        for name, value in self._values().items() if self._array_fields else ():
             if isinstance(value, Struct):
                 value.__ctype__()
-            elif isinstance(value, _core.Array) and value.grad is not None:
+            elif getattr(value, "requires_grad", False):
                 setattr(self, name, value)
         return self
 
@@ -241,7 +249,7 @@ class Struct(ctypes.Structure, metaclass=StructClass):
             if isinstance(value, Struct):
                 value = Struct.to(value, device)
             elif value is not None and isinstance(self._struct_fields[name], ArrayField):
-                value = value.to(device)
+                value = value._to_as_field(device) if isinstance(value, _core.Indirect) else value.to(device)
             setattr(made, name, value)
         return made
 
@@ -290,6 +298,8 @@ def numpy_layout(handle: _core.Type) -> tuple[np.dtype[Any], tuple[int, ...]]:
     """The dtype and shape of one value in NumPy. A bfloat16 is a uint16 that holds its bits."""
     if handle.kind == "struct":
         return np.dtype(_struct_layout(class_of(handle))), ()
+    if handle.layout:
+        return np.dtype((np.void, handle.size)), ()
     if handle.kind == "array":
         return np.dtype(_array_layout(handle)), ()
     return np.dtype(dtype_to_numpy(handle.scalar)), getattr(class_of(handle), "_shape_", ())
@@ -313,6 +323,6 @@ def struct(cls: type) -> Any:
     members |= fields | {"_weft_type_": handle, "_struct_fields": fields, "__init__": Struct.__init__}
     members["_fields_"] = [("_bytes", ctypes.c_ubyte * handle.size)]
     made = StructClass(cls.__name__, (cls, Struct), members)
-    made._array_offsets = [offset for field, offset in made._leaves() if isinstance(field, ArrayField)]
+    made._array_fields = [leaf for leaf in made._leaves() if isinstance(leaf[0], ArrayField)]
     register_class(made)
     return made

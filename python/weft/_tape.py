@@ -18,7 +18,7 @@ __all__ = ["Tape", "checkpointed_loop"]
 def _adjoint(value: Any) -> Any:
     """An array's gradient, or a struct of the gradients of a struct's arrays; for anything else, None."""
     if not isinstance(value, Struct):
-        return value.grad if isinstance(value, array) else None
+        return getattr(value, "grad", None) if isinstance(value, array | _core.Indirect) else None
     made = type(value)()
     for name, field in value._values().items():
         if (inner := _adjoint(field)) is not None:
@@ -75,7 +75,7 @@ class Tape(_core.Tape):
 
     def get_adjoint(self, a: Any) -> Any:
         """What to pass for `a` in an adjoint launch."""
-        return _adjoint(a) if isinstance(a, (array, Struct)) else a
+        return _adjoint(a) if isinstance(a, (array, _core.Indirect, Struct)) else a
 
     def reset(self) -> None:
         """Zeroes the gradients, and forgets what was recorded."""

@@ -46,7 +46,7 @@ type_is_tile, is_tile = _predicates()  # nothing is, since Weft has no tiles
 
 def type_is_array(t: Any) -> bool:
     """Whether `t` is a class of arrays."""
-    return isinstance(t, type) and issubclass(t, _core.Array | fixedarray)
+    return isinstance(t, type) and issubclass(t, _core.Array | _core.Indirect | fixedarray)
 
 
 def is_array(x: Any) -> bool:
@@ -77,9 +77,11 @@ def type_repr(t: Any) -> str:
     """The name of a type, for messages."""
     handle = _core.type_of(t)
     if handle and handle.kind == "array":
-        is_annotation = not isinstance(t, _core.Array) or (not t.ptr and not any(t.shape))
+        is_annotation = (
+            not isinstance(t, _core.Array | _core.Indirect) or t.device is None or not any(t.shape)
+        )
         extent = f"ndim={handle.ndim}" if is_annotation else f"shape={t.shape}"
-        return f"array({extent}, dtype={type_repr(class_of(handle.element))})"
+        return f"{handle.layout}array({extent}, dtype={type_repr(class_of(handle.element))})"
     if t is Any:
         return "Any"
     if not isinstance(t, type):

@@ -39,6 +39,9 @@ typedef struct array_slot {
 
 static inline size_t array_slot_bytes(int ndim) { return offsetof(array_slot, dims) + 16 * (size_t)ndim; }
 
+// The columns of a fabric array's table, which has a row for each bucket and one for the end.
+enum { BUCKET_FIRST, BUCKET_DATA, BUCKET_LENGTHS, BUCKET_COLUMNS };
+
 // Slots that are 64 apart share a bit.
 static inline uint64_t slot_bit(int slot) { return (uint64_t)1 << slot % 64; }
 

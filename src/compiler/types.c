@@ -94,10 +94,17 @@ static void lay_out_numeric(interned_type *made) {
     }
 }
 
+static const char *array_name(const weft_type *t) {
+    static const char *const prefixes[] = {"", "indexed", "fabric", "indexedfabric"};
+    const char *rank = t->ndim == 1                      ? ""
+                       : t->layout >= WEFT_LAYOUT_FABRIC ? "array"
+                                                         : arena_format(&storage, "%dd", t->ndim);
+    return arena_format(&storage, "%sarray%s[%s]", prefixes[t->layout], rank, t->element->name);
+}
+
 static void lay_out_array(interned_type *made) {
     weft_type *t = &made->type;
-    t->name = t->ndim == 1 ? arena_format(&storage, "array[%s]", t->element->name)
-                           : arena_format(&storage, "array%dd[%s]", t->ndim, t->element->name);
+    t->name = array_name(t);
     t->is_generic = t->element->is_generic;
     t->size_bytes = sizeof(weft_array_field);
     t->alignment_bytes = _Alignof(weft_array_field);
@@ -118,7 +125,8 @@ static void lay_out_struct(interned_type *made) {
     weft_type *t = &made->type;
     weft_field *fields = arena_copy(&storage, t->fields, (size_t)t->field_count * sizeof *fields);
     t->fields = fields;
-    t->name = arena_format(&storage, "%s", t->name);
+    t->name = t->element ? array_name(t) : arena_format(&storage, "%s", t->name);
+    t->is_generic = t->element && t->element->is_generic;
     t->alignment_bytes = 1;
     for (weft_field *field = fields; field < fields + t->field_count; field++) {
         field->name = arena_format(&storage, "%s", field->name);
@@ -159,14 +167,15 @@ static void make_type(void *context) {
 
 static bool same_key(const weft_type *a, const weft_type *b) {
     if (a->kind != b->kind || a->scalar != b->scalar || a->rows != b->rows || a->columns != b->columns ||
-        a->element != b->element || a->ndim != b->ndim || a->field_count != b->field_count) {
+        a->element != b->element || a->ndim != b->ndim || a->layout != b->layout ||
+        a->field_count != b->field_count) {
         return false;
     }
     for (int i = 0; i < a->field_count; i++) {
         if (a->fields[i].type != b->fields[i].type || !same_text(a->fields[i].name, b->fields[i].name))
             return false;
     }
-    return a->kind != WEFT_TYPE_STRUCT || same_text(a->name, b->name);
+    return a->kind != WEFT_TYPE_STRUCT || a->element || same_text(a->name, b->name);
 }
 
 static const weft_type *find(const interned_type *chain, const weft_type *key) {
@@ -225,11 +234,32 @@ const weft_type *type_with_scalar(const weft_type *type, weft_scalar scalar) {
 
 const weft_type *weft_type_array(const weft_type *element, int ndim) {
     if (!element) return NULL;
-    if (element->kind == WEFT_TYPE_ARRAY)
-        return REFUSE("the elements of an array cannot be arrays; put them in a struct");
+    if (element->element) return REFUSE("the elements of an array cannot be arrays; put them in a struct");
     if (ndim < 1 || ndim > WEFT_MAX_DIMS)
         return REFUSE("an array has 1 to %d dimensions, not %d", WEFT_MAX_DIMS, ndim);
     return intern((weft_type){.kind = WEFT_TYPE_ARRAY, .element = element, .ndim = ndim});
+}
+
+const weft_type *weft_type_array_in(weft_layout layout, const weft_type *element, int ndim) {
+    static const char *const names[] = {"indices0", "indices1", "indices2", "indices3"};
+    const weft_type *strided = weft_type_array(element, ndim);
+    if (!strided || layout == WEFT_LAYOUT_STRIDED) return strided;
+    if ((unsigned)layout > WEFT_LAYOUT_INDEXED_FABRIC) return REFUSE("%d is not a weft_layout", (int)layout);
+    bool is_fabric = layout != WEFT_LAYOUT_INDEXED;
+    if (is_fabric && ndim > 2) return REFUSE("a fabric array has 1 or 2 dimensions, not %d", ndim);
+    weft_field fields[1 + WEFT_MAX_DIMS] = {{"data", strided}};
+    if (is_fabric) fields[0] = (weft_field){"buckets", weft_type_array(weft_type_scalar(WEFT_UINT64), 2)};
+    int count = 1 + (is_fabric ? layout == WEFT_LAYOUT_INDEXED_FABRIC : ndim);
+    for (int i = 0; i < count; i++) {
+        if (i) fields[i] = (weft_field){names[i - 1], weft_type_array(weft_type_scalar(WEFT_INT32), 1)};
+        if (!fields[i].type) return NULL;
+    }
+    return intern((weft_type){.kind = WEFT_TYPE_STRUCT,
+                              .element = element,
+                              .ndim = ndim,
+                              .layout = layout,
+                              .fields = fields,
+                              .field_count = count});
 }
 
 const weft_type *weft_type_struct(const char *name, const weft_field *fields, int field_count) {
@@ -284,8 +314,9 @@ bool weft_type_matches(const weft_type *pattern, const weft_type *type) {
     if (!pattern || !type) return false;
     if (pattern == type || pattern->kind == WEFT_TYPE_ANY) return true;
     if (!pattern->is_generic || pattern->kind != type->kind) return false;
-    if (type->kind == WEFT_TYPE_ARRAY)
-        return pattern->ndim == type->ndim && weft_type_matches(pattern->element, type->element);
+    if (pattern->element)
+        return pattern->layout == type->layout && pattern->ndim == type->ndim &&
+               weft_type_matches(pattern->element, type->element);
     return scalar_matches(pattern->scalar, type->scalar) && (!pattern->rows || pattern->rows == type->rows) &&
            (!pattern->columns || pattern->columns == type->columns);
 }

@@ -76,7 +76,7 @@ static weft_status dense_view(const weft_type *type, int ndim, const int64_t *sh
 static weft_status read_desc(const weft_array_desc *desc, weft_device **out_device, view *out) {
     REQUIRE(desc);
     REQUIRE(desc->type);
-    if (desc->type->is_generic || desc->type->kind == WEFT_TYPE_ARRAY) {
+    if (desc->type->is_generic || desc->type->element) {
         return FAIL(WEFT_INVALID_ARGUMENT, "the elements of an array cannot be of type %s", desc->type->name);
     }
     *out_device = desc->device;

@@ -169,16 +169,26 @@ static weft_status require_lowered(weft_kernel *kernel) {
     return status;
 }
 
-weft_status library_kernel(const char *name, _Atomic(weft_kernel *) *kept, weft_kernel **out) {
+static weft_status keep_library_kernel(const char *name, bool has_adjoint, _Atomic(weft_kernel *) *kept,
+                                       weft_kernel **out) {
     if (!*kept) {
         weft_function *function;
         weft_kernel *made, *none = NULL;
         WEFT_TRY(library_find(name, &function));
-        WEFT_TRY(weft_kernel_create(function, &(weft_kernel_options){.disable_backward = true}, &made));
+        WEFT_TRY(
+            weft_kernel_create(function, &(weft_kernel_options){.disable_backward = !has_adjoint}, &made));
         if (!atomic_compare_exchange_strong(kept, &none, made)) weft_kernel_release(made);
     }
     *out = *kept;
     return WEFT_OK;
+}
+
+weft_status library_kernel(const char *name, _Atomic(weft_kernel *) *kept, weft_kernel **out) {
+    return keep_library_kernel(name, false, kept, out);
+}
+
+weft_status differentiable_library_kernel(const char *name, _Atomic(weft_kernel *) *kept, weft_kernel **out) {
+    return keep_library_kernel(name, true, kept, out);
 }
 
 weft_status kernel_tid_rank(weft_kernel *kernel, int *out) {

@@ -93,25 +93,34 @@ static weft_status bind_array(weft_command *c, int slot_number, weft_array *arra
     return WEFT_OK;
 }
 
+// The array for slot `i` of a parameter of `type`. `arg` may be NULL.
+static weft_array *array_in(const weft_arg *arg, const weft_type *type, int i) {
+    if (arg && arg->type == type && arg->arrays) return arg->arrays[i];
+    return arg && type->element && !i ? arg->array : NULL;
+}
+
 static weft_status bind_argument(weft_command *c, int index, int first_slot, const weft_arg *arg,
                                  const weft_arg *adjoint) {
     const weft_parameter *parameter = &c->kernel->function.parameters[index];
     const weft_type *type = parameter->type;
-    bool wants_array = type->kind == WEFT_TYPE_ARRAY;
-    if (wants_array ? arg->type != NULL : arg->type != type || !arg->data) {
-        const char *found = arg->array ? "an array" : arg->type && arg->data ? arg->type->name : "None";
+    // A strided array serves as an indexed one with no indices, and None as an array of any layout.
+    bool is_array = type->element && !arg->type && (!arg->array || type->layout <= WEFT_LAYOUT_INDEXED);
+    bool is_given = arg->type && (arg->data || arg->type->layout);
+    if (!is_array && (arg->type != type || !is_given || type->kind == WEFT_TYPE_ARRAY)) {
+        const char *found = arg->array ? "an array" : is_given ? arg->type->name : "None";
         return fail_argument(c, WEFT_MISMATCH, parameter->name, "expected %s, but found %s", type->name,
                              found);
     }
-    if (wants_array) return bind_array(c, first_slot, arg->array, adjoint ? adjoint->array : NULL);
-    memcpy(c->job.arguments + c->kernel->signature->value_offsets[index], arg->data, type->size_bytes);
-    if (type->array_count && !arg->arrays) {
+    if (!type->element)
+        memcpy(c->job.arguments + c->kernel->signature->value_offsets[index], arg->data, type->size_bytes);
+    if (type->array_count && !is_array && !arg->arrays) {
         return fail_argument(c, WEFT_MISMATCH, parameter->name, "expected the %d arrays of %s in `arrays`",
                              type->array_count, type->name);
     }
     for (int i = 0; i < type->array_count; i++) {
-        WEFT_TRY(bind_array(c, first_slot + i, arg->arrays[i],
-                            adjoint && adjoint->type == type && adjoint->arrays ? adjoint->arrays[i] : NULL));
+        bool is_index = type->element && (i || type->layout >= WEFT_LAYOUT_FABRIC);
+        WEFT_TRY(bind_array(c, first_slot + i, array_in(arg, type, i),
+                            is_index ? NULL : array_in(adjoint, type, i)));
     }
     return WEFT_OK;
 }
@@ -433,8 +442,9 @@ static weft_status specialize(const weft_launch_desc *desc, weft_kernel **out) {
         const weft_arg *arg = &desc->args[i];
         const weft_type *declared = desc->kernel->function.parameters[i].type;
         types[i] = !declared->is_generic ? declared
-                   : arg->array          ? weft_type_array(arg->array->info.type, arg->array->info.ndim)
-                                         : arg->type;
+                   : arg->array
+                       ? weft_type_array_in(declared->layout, arg->array->info.type, arg->array->info.ndim)
+                       : arg->type;
     }
     weft_status status = weft_kernel_specialize(desc->kernel, types, desc->arg_count, out);
     free(types);

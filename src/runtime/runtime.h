@@ -51,6 +51,7 @@ struct weft_array {
     size_t extent_bytes;
     buffer *buffer;
     weft_array *grad;
+    _Atomic uint64_t checked_as_indices; // the write count and the extent that its values last fitted
 };
 
 extern _Atomic int64_t live_array_bytes;
@@ -169,6 +170,7 @@ struct weft_kernel {
 
 // The kernel of a library function, with no adjoint. `*kept` holds it for the life of the process.
 weft_status library_kernel(const char *name, _Atomic(weft_kernel *) *kept, weft_kernel **out);
+weft_status differentiable_library_kernel(const char *name, _Atomic(weft_kernel *) *kept, weft_kernel **out);
 weft_status kernel_tid_rank(weft_kernel *kernel, int *out);
 // The same kernel with each array slot twice, for the tangents of its adjoint. `kernel` keeps the reference.
 weft_status kernel_with_shadows(weft_kernel *kernel, weft_kernel **out);

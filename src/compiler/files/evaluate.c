@@ -56,10 +56,32 @@ static weft_value bound_value(arena *a, const file_scope *scope, const char *nam
 }
 
 weft_value file_attribute(arena *a, const weft_value *base, const char *name) {
-    static const char *const python_only[] = {
-        "func",     "func_grad",  "func_replay", "func_tangent", "func_native", "ref",
-        "Function", "fixedarray", "kernel",      "struct",       "constant",    "types",
-        "array",    "array1d",    "array2d",     "array3d",      "array4d"};
+    static const char *const python_only[] = {"func",
+                                              "func_grad",
+                                              "func_replay",
+                                              "func_tangent",
+                                              "func_native",
+                                              "ref",
+                                              "Function",
+                                              "fixedarray",
+                                              "kernel",
+                                              "struct",
+                                              "constant",
+                                              "types",
+                                              "array",
+                                              "array1d",
+                                              "array2d",
+                                              "array3d",
+                                              "array4d",
+                                              "indexedarray",
+                                              "indexedarray1d",
+                                              "indexedarray2d",
+                                              "indexedarray3d",
+                                              "indexedarray4d",
+                                              "fabricarray",
+                                              "fabricarrayarray",
+                                              "indexedfabricarray",
+                                              "indexedfabricarrayarray"};
     if (base->kind == WEFT_VALUE_NAMESPACE) {
         for (size_t i = 0; i < COUNT_OF(python_only); i++) {
             if (same_text(name, python_only[i]))
@@ -161,10 +183,18 @@ static weft_value make_type(const evaluator *e, const ast *node, const char *mak
         local.text = "weft.fixedarray";
         return local;
     }
-    if (strncmp(maker, "weft.array", 10) == 0) {
+    static const char *const layouts[] = {"weft.array", "weft.indexedarray", "weft.fabricarray",
+                                          "weft.indexedfabricarray"};
+    for (weft_layout layout = 0; layout < COUNT_OF(layouts); layout++) {
+        if (strncmp(maker, layouts[layout], strlen(layouts[layout])) != 0) continue;
+        const char *suffix = maker + strlen(layouts[layout]);
         const weft_value *ndim = find_binding(args, 1, "ndim");
-        int rank = maker[10] ? maker[10] - '0' : ndim ? size_of(e, node, ndim) : 1;
-        return type_value(e, node, weft_type_array(dtype_of(e, node, find_binding(args, 0, "dtype")), rank));
+        int rank = same_text(suffix, "array") ? 2
+                   : *suffix                  ? *suffix - '0'
+                   : ndim                     ? size_of(e, node, ndim)
+                                              : 1;
+        return type_value(
+            e, node, weft_type_array_in(layout, dtype_of(e, node, find_binding(args, 0, "dtype")), rank));
     }
     bool is_vector = same_text(maker, "weft.types.vector"), is_matrix = same_text(maker, "weft.types.matrix");
     bool is_quaternion = same_text(maker, "weft.types.quaternion");

@@ -143,6 +143,8 @@ static inline bool value_is_callable(const value *v) {
 static inline bool value_has_kind(const value *v, weft_type_kind kind) {
     return v->kind == VALUE_DATA && v->type->kind == kind;
 }
+// In any layout.
+static inline bool value_is_array(const value *v) { return v->kind == VALUE_DATA && v->type->element; }
 static inline bool value_is_numeric(const value *v) {
     return v->kind == VALUE_DATA && type_is_numeric(v->type);
 }
@@ -248,14 +250,26 @@ const value *lower_atomic(lowering *l, const call *c, ir_op op, bool negate);
 typedef struct subscript {
     const value *index;
     const value *bounds[3];
+    ir_node *is_whole; // optional: where it holds, a slice of an array leaves its dimension as it is
 } subscript;
 
 const value *expect_index(const lowering *l, const value *v);
-// Gives an element, or a view if dimensions are left.
+// In debug mode. `what` says what is indexed, and has a %d for each of `numbers` after the first.
+void check_index(const lowering *l, ir_node *index, ir_node *extent, const char *what, ir_node **numbers,
+                 int count);
+// Gives an element of a strided array, or a view if dimensions are left.
 place index_array(const lowering *l, const value *array, const subscript *subscripts, int count);
 place place_subscript(lowering *l, place p, const ast_list *items);
 // The elements of `array[a:b:c]`, where the bounds are constant. False if `node` is not of that form.
 bool spread_array_slice(lowering *l, const ast *node, call *out);
+
+// ---- indirect.c: arrays in any layout
+
+ir_node *array_extent(const lowering *l, const value *array, int dimension);
+place index_any_array(lowering *l, const value *array, const subscript *subscripts, int count);
+// `_reaches(array, i, ...)`: whether the indices that are looked up there are in range. NULL if the arguments
+// do not fit.
+const value *lower_reaches(lowering *l, call *c);
 
 // ---- references.c
 

@@ -97,7 +97,7 @@ const value *lower_find_function(lowering *l, const char *name) {
 
 const value *lower_meta_attribute(lowering *l, const value *base, const char *name) {
     const weft_type *type = value_is(base, WEFT_VALUE_TYPE) ? base->known.type : NULL;
-    if (type && type->kind != WEFT_TYPE_STRUCT && same_text(name, "dtype")) {
+    if (type && (type->kind != WEFT_TYPE_STRUCT || type->layout) && same_text(name, "dtype")) {
         return value_type(l, type->element ? type->element : checked_type(l, weft_type_scalar(type->scalar)));
     }
     if (type && type->kind == WEFT_TYPE_VECTOR && same_text(name, "length")) return value_int(l, type->rows);

@@ -91,13 +91,12 @@ static const value *place_update(const lowering *l, const place *p, ir_op op, co
 
 static const value *array_attribute(const lowering *l, const value *array, const char *name) {
     if (same_text(name, "ndim")) return value_int(l, array->type->ndim);
-    if (same_text(name, "ptr")) return value_scalar(l, array->parts[ARRAY_ADDRESS]);
+    if (same_text(name, "ptr") && !array->type->layout) return value_scalar(l, array->parts[ARRAY_ADDRESS]);
     if (!same_text(name, "shape")) return NULL;
     value *shape = value_new(l, weft_type_vector(WEFT_INT32, WEFT_MAX_DIMS));
     for (int d = 0; d < WEFT_MAX_DIMS; d++) {
-        shape->parts[d] = d < array->type->ndim
-                              ? ir_cast(l->b, WEFT_INT32, array->parts[array_extent_leaf(d)])
-                              : ir_int(l->b, WEFT_INT32, 0);
+        shape->parts[d] = d < array->type->ndim ? ir_cast(l->b, WEFT_INT32, array_extent(l, array, d))
+                                                : ir_int(l->b, WEFT_INT32, 0);
     }
     return shape;
 }
@@ -131,12 +130,13 @@ static place place_attribute(lowering *l, place p, const char *name) {
         return place_of(lower_meta_attribute(l, p.root, name));
     }
     if (narrow_to_member(l, &p, name)) return p;
-    const value *found = p.type->kind == WEFT_TYPE_ARRAY ? array_attribute(l, place_read(l, &p), name) : NULL;
+    const value *found = p.type->element ? array_attribute(l, place_read(l, &p), name) : NULL;
     if (found) return place_of(found);
     if (p.root && !p.leaves && p.root->known.object) { // as in `Colour.RED.value`
         return place_of(lower_meta_attribute(l, &(value){.kind = VALUE_META, .known = p.root->known}, name));
     }
-    if (p.type->kind != WEFT_TYPE_STRUCT && !same_text(name, "dtype") && !same_text(name, "length")) {
+    if ((p.type->kind != WEFT_TYPE_STRUCT || p.type->layout) && !same_text(name, "dtype") &&
+        !same_text(name, "length")) {
         lower_fail(l, WEFT_ATTRIBUTE_ERROR, "%s has no attribute '%s'", p.type->name, name);
     }
     return place_of(lower_meta_attribute(l, value_type(l, p.type), name));
@@ -253,14 +253,14 @@ const value *lower_atomic(lowering *l, const call *c, ir_op op, bool negate) {
                    arena_format(l->arena, "arr,%s,%svalue", indices[index_count - 1],
                                 operand_count == 2 ? "compare," : ""),
                    args) ||
-        !value_has_kind(args[0], WEFT_TYPE_ARRAY) || args[0]->type->ndim != index_count) {
+        !value_is_array(args[0]) || args[0]->type->ndim != index_count) {
         lower_fail(l, WEFT_TYPE_ERROR,
                    "expected an array, an index for each of its dimensions and %s for wp.%s, but found %s",
                    operand_count == 2 ? "two values" : "a value", c->name, call_describe(l, c));
     }
     subscript subscripts[WEFT_MAX_DIMS];
     for (int d = 0; d < index_count; d++) subscripts[d] = (subscript){.index = expect_index(l, args[1 + d])};
-    place p = index_array(l, args[0], subscripts, index_count);
+    place p = index_any_array(l, args[0], subscripts, index_count);
     if (!has_atomic(p.type, op))
         lower_fail(l, WEFT_TYPE_ERROR, "wp.%s cannot update an array of %s", c->name, p.type->name);
 

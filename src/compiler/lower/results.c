@@ -16,7 +16,7 @@ result_types lower_result_types(arena *a, const weft_value *callee, const weft_t
     if (value_is(result, WEFT_VALUE_NONE)) return found;
     for (int i = 0; i < (found.is_tuple ? result->count : 1); i++) {
         const value *item = found.is_tuple ? result->items[i] : result;
-        if (item->kind != VALUE_DATA || item->type->kind == WEFT_TYPE_ARRAY) {
+        if (item->kind != VALUE_DATA || item->type->element) {
             lower_fail(&l, WEFT_TYPE_ERROR,
                        "expected a value or a tuple of values, but the function gives %s",
                        value_describe(&l, result));

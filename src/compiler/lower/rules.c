@@ -121,9 +121,13 @@ static const value *apply_len(lowering *l, const rule *r, call *c) {
     const value *x;
     if (!bind_all(r, c, &x)) return NULL;
     if (x->kind == VALUE_TUPLE) return value_int(l, x->count);
-    if (value_has_kind(x, WEFT_TYPE_ARRAY))
-        return value_scalar(l, ir_cast(l->b, WEFT_INT32, x->parts[array_extent_leaf(0)]));
+    if (value_is_array(x)) return value_scalar(l, ir_cast(l->b, WEFT_INT32, array_extent(l, x, 0)));
     return value_is_numeric(x) && type_is_composite(x->type) ? value_int(l, x->type->rows) : NULL;
+}
+
+static const value *apply_reaches(lowering *l, const rule *r, call *c) {
+    (void)r;
+    return lower_reaches(l, c);
 }
 
 static const value *apply_type(lowering *l, const rule *r, call *c) {
@@ -332,6 +336,7 @@ static const rule rules[] = {
     SPECIAL("static", apply_nothing, "", "one expression"),
     {"_add_floats", apply_to_floats, "a,b", ALIKE, IR_ADD},
     {"_subtract_floats", apply_to_floats, "a,b", ALIKE, IR_SUB},
+    SPECIAL("_reaches", apply_reaches, "", "an array and its indices"),
     SPECIAL("adjoint", apply_nothing, "", "square brackets"),
     SPECIAL("grad", apply_grad, "func", "a function"),
     SPECIAL("block_dim", apply_block_dim, "", "no arguments"),

@@ -42,9 +42,8 @@ static slice_nodes resolve_slice(const lowering *l, const subscript *s, ir_node 
     return (slice_nodes){ends[0], ir_binary(b, IR_MAX, count, zero), step};
 }
 
-// In debug mode. `what` says what is indexed, and has a %d for each of `numbers` after the first.
-static void check_index(const lowering *l, ir_node *index, ir_node *extent, const char *what,
-                        ir_node **numbers, int count) {
+void check_index(const lowering *l, ir_node *index, ir_node *extent, const char *what, ir_node **numbers,
+                 int count) {
     ir_builder *b = l->b;
     numbers[0] = ir_cast(b, WEFT_INT64, index);
     ir_node *position = scalar_is_signed(index->type) ? ir_wrap(b, numbers[0], extent) : numbers[0];
@@ -65,10 +64,6 @@ static void check_array_index(const lowering *l, const value *array, int dimensi
 
 place index_array(const lowering *l, const value *array, const subscript *subscripts, int count) {
     const weft_type *type = array->type;
-    if (count > type->ndim) {
-        lower_fail(l, WEFT_INDEX_ERROR, "expected at most %d %s for %s, but found %d", type->ndim,
-                   type->ndim == 1 ? "index" : "indices", type->name, count);
-    }
     ir_node *parts[ARRAY_FIRST_DIM + 2 * WEFT_MAX_DIMS], *address = array->parts[ARRAY_ADDRESS];
     int kept = 0;
     for (int d = 0; d < type->ndim; d++) {
@@ -81,6 +76,12 @@ place index_array(const lowering *l, const value *array, const subscript *subscr
         }
         if (d < count) {
             slice_nodes slice = resolve_slice(l, &subscripts[d], extent);
+            ir_node *is_whole = subscripts[d].is_whole;
+            if (is_whole) {
+                slice = (slice_nodes){ir_select(l->b, is_whole, ir_int(l->b, WEFT_INT64, 0), slice.start),
+                                      ir_select(l->b, is_whole, extent, slice.count),
+                                      ir_select(l->b, is_whole, ir_int(l->b, WEFT_INT64, 1), slice.step)};
+            }
             address = ir_index(l->b, address, slice.start, extent, stride, false);
             extent = slice.count;
             stride = ir_binary(l->b, IR_MUL, stride, slice.step);
@@ -200,7 +201,7 @@ place place_subscript(lowering *l, place p, const ast_list *items) {
         return p;
     }
     const value *base = place_read(l, &p);
-    if (value_has_kind(base, WEFT_TYPE_ARRAY)) return index_array(l, base, subscripts, items->count);
+    if (value_is_array(base)) return index_any_array(l, base, subscripts, items->count);
     if (base->kind == VALUE_TUPLE) return index_tuple(l, base, subscripts, items->count);
     lower_fail(l, WEFT_TYPE_ERROR,
                "expected an array, a vector, a matrix or a tuple in front of '[', but found %s",
@@ -211,7 +212,7 @@ bool spread_array_slice(lowering *l, const ast *node, call *out) {
     if (node->kind != AST_SUBSCRIPT || node->items.count != 1 || node->items.items[0]->kind != AST_SLICE)
         return false;
     const value *array = lower_expression(l, node->left);
-    if (!value_has_kind(array, WEFT_TYPE_ARRAY) || array->type->ndim != 1) return false;
+    if (!value_is_array(array) || array->type->ndim != 1) return false;
     subscript slice = lower_subscript(l, node->items.items[0]);
     int64_t bounds[3] = {0, -1, 1};
     for (int i = 0; i < 3; i++) {
@@ -224,7 +225,7 @@ bool spread_array_slice(lowering *l, const ast *node, call *out) {
                    "elements after *",
                    MOST_SPREAD);
     for (int64_t i = bounds[0]; i < bounds[1]; i += bounds[2]) {
-        place element = index_array(l, array, &(subscript){.index = value_int(l, i)}, 1);
+        place element = index_any_array(l, array, &(subscript){.index = value_int(l, i)}, 1);
         PUSH(l->arena, out->arguments, ((argument){.value = place_read(l, &element)}));
     }
     return true;

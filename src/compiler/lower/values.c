@@ -108,7 +108,7 @@ const value *value_as_tuple(const lowering *l, const value *v, weft_tuple tuple,
 }
 
 ir_node *value_truth(const lowering *l, const value *v) {
-    if (!value_has_kind(v, WEFT_TYPE_SCALAR) && !value_has_kind(v, WEFT_TYPE_ARRAY)) {
+    if (!value_has_kind(v, WEFT_TYPE_SCALAR) && !value_is_array(v)) {
         lower_fail(l, WEFT_TYPE_ERROR, "expected a bool, a number or an array as a condition, but found %s",
                    value_describe(l, v));
     }
