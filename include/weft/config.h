@@ -25,9 +25,11 @@ WEFT_API bool weft_option_is_hint(const char *name);
 // Adds a folder in which to look for NVRTC when the system's loader does not find it.
 WEFT_CHECKED weft_status weft_add_library_path(const char *folder);
 
-// Receives warnings, on the thread that causes them. NULL restores the default, which prints to stderr.
-typedef void weft_warning_hook(const char *message);
-WEFT_API void weft_set_warning_hook(weft_warning_hook *hook);
+// 13000 for NVRTC 13.0; 0 without NVRTC.
+WEFT_API int weft_cuda_compiler_version(void);
+// Lists the architectures that NVRTC builds for, in ascending order, and returns how many there are.
+enum { WEFT_MAX_CUDA_ARCHS = 256 };
+WEFT_API int weft_cuda_compiler_archs(int out[WEFT_MAX_CUDA_ARCHS]);
 
 typedef struct weft_statistics {
     int64_t live_array_bytes; // array memory that Weft has allocated and not freed, on all devices

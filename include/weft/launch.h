@@ -41,6 +41,11 @@ typedef struct weft_launch_desc {
 // Checks the arguments, builds the kernel if it has to, and runs it once for each index.
 WEFT_CHECKED weft_status weft_launch(const weft_launch_desc *desc);
 
+// The `block_dim` at which most threads of the kernel fit on a GPU, up to `largest` unless that is 0, and how
+// many such blocks fill it. The CPU gives 1 for both.
+WEFT_CHECKED weft_status weft_kernel_suggest_block(weft_kernel *kernel, weft_device *device, int largest,
+                                                   int *out_block_dim, int *out_block_count);
+
 // While it is on, each GPU launch is waited for, so that a fault is reported against its kernel, and no
 // capture can begin.
 WEFT_API void weft_set_verify_launches(bool verify);

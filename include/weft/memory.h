@@ -28,6 +28,19 @@ typedef struct weft_allocator {
 // Has a CUDA device's new arrays use `allocator`. NULL restores the pool, or plain memory while that is off.
 WEFT_CHECKED weft_status weft_device_set_allocator(weft_device *device, const weft_allocator *allocator);
 
+// Weft's own allocators, to build others on. Freeing takes the same device, kind and size, and like the
+// release of an array comes after the work so far.
+WEFT_CHECKED weft_status weft_memory_allocate(weft_device *device, weft_memory_kind kind, size_t size_bytes,
+                                              void **out);
+WEFT_CHECKED weft_status weft_memory_free(weft_device *device, weft_memory_kind kind, void *data,
+                                          size_t size_bytes);
+
+// Whether `device` is known to reach memory of this kind on `owner`. It enables nothing.
+WEFT_API bool weft_device_can_access(weft_device *device, weft_device *owner, weft_memory_kind kind);
+// Whether a launch takes another device's array in pinned, managed or GPU memory that it can access. It is
+// off at first. The caller orders the two devices' work.
+WEFT_API void weft_set_launches_reach_out(bool allowed);
+
 // ---- Pools
 
 // Whether devices that are first used from now on start with their pools on, as they do by default.

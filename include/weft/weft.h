@@ -16,6 +16,7 @@
 #include "weft/indirect.h"
 #include "weft/kernel.h"
 #include "weft/launch.h"
+#include "weft/log.h"
 #include "weft/map.h"
 #include "weft/memory.h"
 #include "weft/module.h"
@@ -24,6 +25,8 @@
 #include "weft/status.h"
 #include "weft/stream.h"
 #include "weft/tape.h"
+#include "weft/timing.h"
+#include "weft/tracking.h"
 #include "weft/type.h"
 
 #endif

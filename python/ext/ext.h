@@ -40,6 +40,14 @@ static inline PyObject *none_if(bool ok) { return ok ? Py_NewRef(Py_None) : NULL
 weft_status defer_exception(void);
 // Calls from the library, with or without the interpreter's lock. A negative `index` is no argument.
 weft_status call_back(PyObject *callable, int64_t index);
+// Around a callback that cannot fail: holds the interpreter's lock, and puts a pending exception aside. One
+// that is raised in between is reported against `culprit`.
+typedef struct aside {
+    PyGILState_STATE lock;
+    PyObject *type, *value, *traceback;
+} aside;
+aside aside_enter(void);
+void aside_leave(const aside *state, PyObject *culprit);
 // Py_DECREF, from any thread.
 void release_object(void *object);
 

@@ -47,6 +47,18 @@ bool succeeded(weft_status status) {
     return false;
 }
 
+aside aside_enter(void) {
+    aside state = {PyGILState_Ensure()};
+    PyErr_Fetch(&state.type, &state.value, &state.traceback);
+    return state;
+}
+
+void aside_leave(const aside *state, PyObject *culprit) {
+    if (PyErr_Occurred()) PyErr_WriteUnraisable(culprit);
+    PyErr_Restore(state->type, state->value, state->traceback);
+    PyGILState_Release(state->lock);
+}
+
 void release_object(void *object) {
     PyGILState_STATE lock = PyGILState_Ensure();
     Py_DECREF((PyObject *)object);
@@ -102,12 +114,6 @@ bool parse_flag(PyObject *object, bool *out) {
     int truth = object ? PyObject_IsTrue(object) : 0;
     *out = truth > 0;
     return truth >= 0;
-}
-
-static void forward_warning(const char *message) {
-    PyGILState_STATE lock = PyGILState_Ensure();
-    if (PyErr_WarnEx(PyExc_UserWarning, message, 1) < 0) PyErr_WriteUnraisable(NULL);
-    PyGILState_Release(lock);
 }
 
 static PyObject *configure(PyObject *Py_UNUSED(module), PyObject *args) {
@@ -183,21 +189,23 @@ PyMODINIT_FUNC PyInit__core(void) {
         CONSTANT(HOST_ERROR),       CONSTANT(SYNTAX_ERROR),   CONSTANT(NAME_ERROR),
         CONSTANT(ATTRIBUTE_ERROR),  CONSTANT(TYPE_ERROR),     CONSTANT(INDEX_ERROR),
         CONSTANT(COMPILE_ERROR),    CONSTANT(GRADIENT_ERROR), CONSTANT(ASSERTION_FAILED),
-        CONSTANT(DIVISION_BY_ZERO), CONSTANT(VALUE_ERROR),
+        CONSTANT(DIVISION_BY_ZERO), CONSTANT(VALUE_ERROR),    CONSTANT(LOG_DEBUG),
+        CONSTANT(LOG_INFO),         CONSTANT(LOG_WARNING),    CONSTANT(LOG_ERROR),
+        CONSTANT(WORK_KERNEL),      CONSTANT(WORK_BUILTIN),   CONSTANT(WORK_COPY),
+        CONSTANT(WORK_MEMSET),      CONSTANT(WORK_GRAPH),
     };
     PyTypeObject *types[] = {&device_type,   &type_type,   &source_type,  &function_type, &array_type,
                              &indirect_type, &kernel_type, &command_type, &tape_type,     &stream_type,
                              &event_type,    &graph_type,  NULL};
-    PyMethodDef *tables[] = {
-        device_functions, type_functions, host_functions,  array_functions,  kernel_functions,
-        launch_functions, tape_functions, graph_functions, memory_functions, NULL};
+    PyMethodDef *tables[] = {device_functions, type_functions,       host_functions,      array_functions,
+                             kernel_functions, launch_functions,     tape_functions,      graph_functions,
+                             memory_functions, diagnostic_functions, allocator_functions, NULL};
     PyObject *module = PyModule_Create(&definition);
     bool ok = module && PyModule_AddStringConstant(module, "version", weft_version()) == 0;
     for (int i = 0; ok && types[i]; i++) ok = PyModule_AddType(module, types[i]) == 0;
     for (int i = 0; ok && tables[i]; i++) ok = PyModule_AddFunctions(module, tables[i]) == 0;
     for (size_t i = 0; ok && i < sizeof constants / sizeof *constants; i++)
         ok = PyModule_AddIntConstant(module, constants[i].name, constants[i].value) == 0;
-    weft_set_warning_hook(forward_warning);
     if (!ok) Py_CLEAR(module);
     return module;
 }

@@ -16,6 +16,10 @@ static weft_tape *tape_of(PyObject *self) { return ((tape_object *)self)->tape; 
 
 PyObject *recorded_launches(void) { return recording ? recording->launches : NULL; }
 
+static PyObject *get_recording(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(none)) {
+    return Py_NewRef(recording ? (PyObject *)recording : Py_None);
+}
+
 // What the callable launches is not listed.
 static weft_status call_step(void *callable, int64_t index) {
     tape_object *paused = recording;
@@ -125,7 +129,9 @@ static PyObject *checkpointed_loop(PyObject *Py_UNUSED(module), PyObject *args) 
     return none_if(ok);
 }
 
-PyMethodDef tape_functions[] = {{"checkpointed_loop", checkpointed_loop, METH_VARARGS, NULL}, {0}};
+PyMethodDef tape_functions[] = {{"recording_tape", get_recording, METH_NOARGS, NULL},
+                                {"checkpointed_loop", checkpointed_loop, METH_VARARGS, NULL},
+                                {0}};
 
 // ---- Derivatives
 

@@ -7,6 +7,7 @@ from weft import _array, _core, _errors, _host, _kernel, _values
 from weft import config as config
 from weft import types as types
 from weft import utils as utils
+from weft._allocators import *
 from weft._array import *
 from weft._devices import *
 from weft._errors import *
@@ -14,12 +15,14 @@ from weft._function import *
 from weft._graphs import *
 from weft._indirect import *
 from weft._kernel import *
+from weft._log import *
 from weft._memory import *
 from weft._module import *
 from weft._streams import *
 from weft._struct import *
 from weft._tape import *
 from weft._timer import *
+from weft._tracking import *
 from weft._values import *
 
 __version__ = _core.version

@@ -1,9 +1,16 @@
 """Devices, lists of them, and the scope of the current one."""
 
+import contextlib
 import functools
+import os
+import sys
+from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
 from weft import _core
+from weft._allocators import Allocator, MemoryKind, default_kind, get_device_allocator, own_allocator
 from weft._core import get_cuda_device_count, get_device, set_device, synchronize, synchronize_device
 from weft._streams import Stream, address_of_handle, get_stream, set_stream
 
@@ -15,6 +22,8 @@ __all__ = [
     "get_cuda_device_count",
     "get_cuda_devices",
     "get_cuda_driver_version",
+    "get_cuda_supported_archs",
+    "get_cuda_toolkit_version",
     "get_device",
     "get_devices",
     "get_preferred_device",
@@ -23,6 +32,7 @@ __all__ = [
     "is_cuda_available",
     "is_device_available",
     "map_cuda_device",
+    "print_diagnostics",
     "set_device",
     "synchronize",
     "synchronize_device",
@@ -54,8 +64,36 @@ class Device(_core.Device):
         return _core.pool_is_enabled(self)
 
     def can_access(self, other: _core.Device | str | None) -> bool:
-        """Whether this device's kernels take the arrays of `other`."""
-        return get_device(other) is self
+        """Whether this device reaches the memory that `other` gives its arrays by default."""
+        return _core.can_access(self, other, default_kind(get_device(other)))
+
+    @property
+    def default_allocator(self) -> Allocator:
+        """The allocator of plain memory."""
+        return own_allocator(self, MemoryKind.CUDA_DEVICE if self.is_cuda else MemoryKind.HOST)
+
+    @property
+    def mempool_allocator(self) -> Allocator | None:
+        return own_allocator(self, MemoryKind.CUDA_MEMPOOL) if self.is_mempool_supported else None
+
+    @property
+    def pinned_allocator(self) -> Allocator | None:
+        return own_allocator(self, MemoryKind.PINNED) if self.is_cpu else None
+
+    def get_allocator(self, pinned: bool = False) -> Allocator:
+        """The allocator of the next array."""
+        return (pinned and self.pinned_allocator) or get_device_allocator(self)
+
+    @property
+    @contextlib.contextmanager
+    def context_guard(self) -> Iterator[None]:
+        """Makes the device's context the thread's current one inside a `with` block."""
+        outer = get_device("cuda") if self.is_cuda else self
+        self.make_current()
+        try:
+            yield
+        finally:
+            outer.make_current()
 
 
 _core.set_device_class(Device)
@@ -79,10 +117,43 @@ def get_cuda_device(ordinal: int | None = None) -> Device:
     return get_device("cuda") if ordinal is None else _core.cuda_device(ordinal)
 
 
+def _version_pair(version: int) -> tuple[int, int] | None:
+    return (version // 1000, version % 1000 // 10) if version else None
+
+
 def get_cuda_driver_version() -> tuple[int, int] | None:
     """The newest CUDA version that the driver supports."""
-    version = _core.driver_version()
-    return (version // 1000, version % 1000 // 10) if version else None
+    return _version_pair(_core.driver_version())
+
+
+def get_cuda_toolkit_version() -> tuple[int, int] | None:
+    """The version of the NVRTC that builds kernels. Weft itself is built without a toolkit."""
+    return _version_pair(_core.compiler_version())
+
+
+def get_cuda_supported_archs() -> list[int]:
+    """The architectures that kernels can be built for, such as 90 for sm_90."""
+    return _core.compiler_archs()
+
+
+def print_diagnostics() -> dict[str, Any]:
+    """Prints what a bug report needs, and returns it."""
+    system = os.uname()
+    around = {
+        "python": sys.version,
+        "numpy": np.__version__,
+        "platform": f"{system.sysname} {system.release}",
+    }
+    print(_core.describe_system(), *(f"  {name}: {value}" for name, value in around.items()), sep="\n")
+    versions = {"cuda_driver": get_cuda_driver_version(), "nvrtc": get_cuda_toolkit_version()}
+    fields = ("alias", "name", "arch", "total_memory", "is_mempool_enabled")
+    return {
+        "weft": _core.version,
+        **around,
+        **{name: pair and f"{pair[0]}.{pair[1]}" for name, pair in versions.items()},
+        "devices": [{name: getattr(device, name) for name in fields} for device in get_devices()],
+        "kernel_cache_dir": _core.cache_path(),
+    }
 
 
 def is_device_available(device: DeviceLike) -> bool:

@@ -10,12 +10,13 @@ from typing import Any, Literal
 
 from weft import _core, config
 from weft._core import launch
+from weft._devices import DeviceLike
 from weft._function import Function
 from weft._module import checked_options
 from weft._unique import shared
 from weft._values import require_type
 
-__all__ = ["Kernel", "Launch", "kernel", "launch", "overload"]
+__all__ = ["Kernel", "Launch", "get_suggested_block_size", "kernel", "launch", "overload"]
 
 _numbers = itertools.count()
 # By module and name. The definition that declares an overload may already have taken the kernel's name.
@@ -144,6 +145,14 @@ def overload(kernel: Any, arg_types: Mapping[str, Any] | Sequence[Any] | None = 
         made._make()
         kernel.overloads[types] = made
     return kernel.overloads[types]
+
+
+def get_suggested_block_size(kernel: Kernel, device: DeviceLike = None) -> tuple[int, int]:
+    """The `block_dim` at which most threads fit on a GPU, and how many such blocks fill it."""
+    if not isinstance(kernel, Kernel):
+        raise TypeError(f"expected a kernel, but found {type(kernel).__name__}")
+    bounds = (kernel.module.options | kernel.options).get("launch_bounds") or 0
+    return _core.suggest_block(kernel, device, bounds[0] if isinstance(bounds, Sequence) else bounds)
 
 
 class Launch(_core.Command):

@@ -1,16 +1,17 @@
 """Memory pools, and access between GPUs."""
 
-import enum
 from collections.abc import Callable
+from typing import Any
 
 from weft import _core
+from weft._allocators import MemoryKind as MemoryKind
 from weft._devices import DeviceLike
 
 __all__ = [
-    "MemoryKind",
     "ScopedMempool",
     "ScopedMempoolAccess",
     "ScopedPeerAccess",
+    "can_access",
     "get_mempool_release_threshold",
     "get_mempool_used_mem_current",
     "get_mempool_used_mem_high",
@@ -27,15 +28,13 @@ __all__ = [
 ]
 
 
-class MemoryKind(enum.IntEnum):
-    """Where an array's memory comes from."""
-
-    UNKNOWN = 0
-    HOST = 1
-    PINNED = 2
-    CUDA_DEVICE = 3
-    CUDA_MEMPOOL = 4
-    CUDA_MANAGED = 5
+def can_access(device: DeviceLike, resource: Any) -> bool:
+    """Whether `device` is known to reach the memory of an array. It enables nothing."""
+    if isinstance(resource, _core.Indirect):
+        return all(can_access(device, part) for part in resource._parts if part is not None)
+    if not isinstance(resource, _core.Array):
+        raise TypeError(f"expected an array, but found {resource!r}")
+    return _core.can_access(device, resource.device, resource._memory)
 
 
 def is_mempool_supported(device: DeviceLike) -> bool:

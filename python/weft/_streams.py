@@ -111,7 +111,10 @@ def wait_stream(other_stream: Stream, event: Event | None = None, external: bool
 
 def synchronize_stream(stream_or_device: Stream | _DeviceLike = None) -> None:
     """Waits for the work of a stream, or of a device's current one."""
-    (stream_or_device if isinstance(stream_or_device, Stream) else get_stream(stream_or_device)).synchronize()
+    if isinstance(stream_or_device, Stream):
+        stream_or_device.synchronize()
+    elif _core.get_device(stream_or_device).is_cuda:
+        get_stream(stream_or_device).synchronize()
 
 
 def synchronize_event(event: Event) -> None:

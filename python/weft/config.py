@@ -1,10 +1,20 @@
 """Settings of the whole process. Assign to them: `wp.config.max_unroll = 4`."""
 
+import enum
 import sys
 from types import ModuleType
 from typing import Any
 
 from weft import _core
+
+
+class LaunchArrayAccessMode(enum.IntEnum):
+    """Whether a launch takes another device's arrays. The first two both do, if it can access them."""
+
+    RELAXED = 0
+    CHECKED = 1
+    STRICT = 2
+
 
 version: str = _core.version
 
@@ -28,13 +38,30 @@ verify_cuda: bool = False
 # Whether GPUs start with their memory pools on.
 enable_mempools_at_init: bool = True
 
+launch_array_access_mode: LaunchArrayAccessMode = LaunchArrayAccessMode.RELAXED
+
+# Whether allocations are tracked for `print_memory_report`, also outside a ScopedMemoryTracker.
+track_memory: bool = False
+
 # Whether `capture_begin` builds all kernels first.
 enable_graph_capture_module_load_by_default: bool = False
 
-# These are accepted, and change nothing: Weft prints no greeting or progress, always optimizes, and always
-# gets gradients right where a component or an array is overwritten.
-quiet: bool = False
+# Messages below this level are dropped. `verbose` stands for LOG_DEBUG.
+log_level: int = _core.LOG_INFO
 verbose: bool = False
+
+# Whether the greeting is left out.
+quiet: bool = False
+
+# Whether each launch is logged.
+print_launches: bool = False
+
+# Whether errors of the CUDA driver are written to stderr as well as raised.
+echo_errors: bool = False
+
+# These are accepted, and change nothing: a warning always names its place, Weft always optimizes, and it
+# always gets gradients right where a component or an array is overwritten.
+verbose_warnings: bool = False
 optimization_level: int | None = None
 lineinfo: bool = False
 default_grid_stride: bool = True
@@ -50,7 +77,12 @@ _SWITCHES = {
     "cache_kernels": _core.enable_cache,
     "verify_cuda": _core.set_verify_launches,
     "enable_mempools_at_init": _core.set_pools_by_default,
+    "track_memory": _core.tracking_set_always,
 }
+
+
+def _configure_log() -> None:
+    _core.configure_log(_core.LOG_DEBUG if verbose else log_level, quiet, print_launches, echo_errors)
 
 
 class _Config(ModuleType):
@@ -65,12 +97,22 @@ class _Config(ModuleType):
     def __setattr__(self, name: str, value: Any) -> None:
         if not name.startswith("_") and not hasattr(self, name):
             raise AttributeError(f"Weft has no setting '{name}'")
+        if name == "log_level" and not (isinstance(value, int) and 0 <= value < 2**31):
+            raise ValueError(f"expected a level such as wp.LOG_WARNING as log_level, but found {value!r}")
+        if name == "launch_array_access_mode":
+            if not isinstance(value, LaunchArrayAccessMode):
+                raise ValueError(f"expected a LaunchArrayAccessMode as {name}, but found {value!r}")
+            _core.set_launches_reach_out(value is not LaunchArrayAccessMode.STRICT)
         changes = getattr(self, name, None) != value
         super().__setattr__(name, value)
         if name in _SWITCHES:
             _SWITCHES[name](bool(value))
+        if name in ("log_level", "verbose", "quiet", "print_launches", "echo_errors"):
+            _configure_log()
         if changes and name in ("mode", "verify_fp"):
             sys.modules["weft._module"].mark_all_modified()
 
 
 sys.modules[__name__].__class__ = _Config
+_configure_log()
+_core.set_launches_reach_out(True)

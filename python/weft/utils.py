@@ -4,11 +4,12 @@ from collections.abc import Callable
 from types import FunctionType
 from typing import Any
 
+from weft._allocators import AllocatorRmm
 from weft._function import Function
 from weft._module import Module, get_module
 from weft._plain import to_function
 
-__all__ = ["create_warp_function"]
+__all__ = ["AllocatorRmm", "create_warp_function"]
 
 
 def create_warp_function(func: Callable[..., Any]) -> tuple[Function, Module]:

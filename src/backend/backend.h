@@ -73,6 +73,11 @@ weft_device *cpu_device(void);
 weft_status cpu_allocate(size_t size_bytes, bool zeroed, void **out);
 void cpu_free(void *data, size_t size_bytes);
 
+// ---- greeting.c
+
+// Describes the system, and warns of what its GPUs lack.
+void greet(void);
+
 // ---- view.c
 
 int64_t view_size(const view *v);

@@ -1,10 +1,11 @@
-// Per-thread error text, warnings, and access to the environment and to embedded files.
+// Per-thread error text, and access to the clock, the environment and embedded files.
 #include "base/base.h"
 
 #include "weft/config.h"
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <time.h>
 
 static _Thread_local char error_text[ERROR_TEXT_BYTES];
 
@@ -30,21 +31,10 @@ void error_annotate(const char *format, ...) {
     va_end(args);
 }
 
-static _Atomic(weft_warning_hook *) warning_hook;
-
-void weft_set_warning_hook(weft_warning_hook *hook) { warning_hook = hook; }
-
-void warn(const char *format, ...) {
-    char text[ERROR_TEXT_BYTES];
-    va_list args;
-    va_start(args, format);
-    vsnprintf(text, sizeof text, format, args);
-    va_end(args);
-    weft_warning_hook *hook = warning_hook;
-    if (hook)
-        hook(text);
-    else
-        fprintf(stderr, "weft: warning: %s\n", text);
+double clock_milliseconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec * 1e3 + (double)now.tv_nsec * 1e-6;
 }
 
 long environment_number(const char *name, long fallback) {

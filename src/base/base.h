@@ -2,7 +2,7 @@
 #ifndef WEFT_BASE_BASE_H
 #define WEFT_BASE_BASE_H
 
-#include "weft/status.h"
+#include "weft/log.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -24,7 +24,13 @@ enum { ERROR_TEXT_BYTES = 4096 };
 // Adds a line to the calling thread's error text.
 void error_annotate(const char *format, ...) PRINTF_LIKE(1);
 
-void warn(const char *format, ...) PRINTF_LIKE(1);
+// Writes the calling thread's error text to stderr, if the echo is on.
+void error_echo(void);
+
+// Hold no lock while logging, since the hook may call Weft.
+void log_message(weft_log_level level, const char *format, ...) PRINTF_LIKE(2);
+#define warn(...) log_message(WEFT_LOG_WARNING, __VA_ARGS__)
+bool is_logged(weft_log_level level);
 
 typedef atomic_int refcount;
 static inline void refcount_retain(refcount *count) {
@@ -39,6 +45,8 @@ static inline bool same_text(const char *a, const char *b) { return strcmp(a, b)
 static inline int64_t min_i64(int64_t a, int64_t b) { return a < b ? a : b; }
 static inline int64_t max_i64(int64_t a, int64_t b) { return a > b ? a : b; }
 static inline size_t round_up(size_t size, size_t unit) { return (size + unit - 1) / unit * unit; }
+
+double clock_milliseconds(void);
 
 // The value of an environment variable that holds a whole number, else `fallback`.
 long environment_number(const char *name, long fallback);

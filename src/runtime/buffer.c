@@ -1,5 +1,5 @@
 // The memory behind arrays: which allocator it comes from, and when it goes back.
-#include "runtime/runtime.h"
+#include "runtime/timing.h"
 
 #include <pthread.h>
 
@@ -105,6 +105,7 @@ static void dispose(retiree *r) {
 void buffer_release(buffer *b) {
     if (!b || !refcount_release(&b->references)) return;
     if (b->data) live_array_bytes -= (int64_t)b->size_bytes;
+    tracking_remove(b->tracked);
     bool is_gpu = b->device->info.is_cuda;
     b->retiree = (retiree){NULL, is_gpu ? b->device : NULL, finish, dispose};
     if ((b->data || b->release) && (is_gpu || (b->kind == WEFT_MEMORY_PINNED && cuda_is_running())))
@@ -153,11 +154,27 @@ static weft_status provide(const queue *q, buffer **b, bool zeroed) {
         if (data) made->data = data;
         made->low = (uintptr_t)made->data;
         live_array_bytes += (int64_t)made->size_bytes;
+        made->tracked = tracking_add(made->device, made->size_bytes);
     }
     (*b)->born_in = running_step;
     WEFT_TRY(queue_use_buffer(q, *b));
     bytes.data = (*b)->data;
-    return zeroed && !comes_zeroed ? q->backend->fill(q->device, q->handle, &bytes, NULL) : WEFT_OK;
+    if (!zeroed || comes_zeroed) return WEFT_OK;
+    return TIMED(timing_start_write(q, &bytes, NULL, NULL),
+                 q->backend->fill(q->device, q->handle, &bytes, NULL));
+}
+
+static weft_memory_kind own_kind(const weft_device *device, weft_memory_kind kind) {
+    if (kind) return kind == WEFT_MEMORY_PINNED && !weft_cuda_device_count() ? WEFT_MEMORY_HOST : kind;
+    return !device->info.is_cuda          ? WEFT_MEMORY_HOST
+           : weft_pool_is_enabled(device) ? WEFT_MEMORY_POOLED
+                                          : WEFT_MEMORY_DEVICE;
+}
+
+weft_status memory_choose(const weft_device *device, weft_memory_kind *kind) {
+    WEFT_TRY(check_kind(device, *kind));
+    *kind = own_kind(device, *kind);
+    return WEFT_OK;
 }
 
 static void choose_allocator(buffer *b) {
@@ -168,11 +185,7 @@ static void choose_allocator(buffer *b) {
         return;
     }
     allocator_release(chosen);
-    if (b->kind == WEFT_MEMORY_PINNED && !weft_cuda_device_count()) b->kind = WEFT_MEMORY_HOST;
-    if (!b->kind)
-        b->kind = !b->device->info.is_cuda          ? WEFT_MEMORY_HOST
-                  : weft_pool_is_enabled(b->device) ? WEFT_MEMORY_POOLED
-                                                    : WEFT_MEMORY_DEVICE;
+    b->kind = own_kind(b->device, b->kind);
 }
 
 weft_status buffer_create(weft_device *device, weft_memory_kind kind, size_t size_bytes, bool zeroed,

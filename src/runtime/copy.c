@@ -1,5 +1,5 @@
 // The one path by which array contents are copied and filled, for all layouts and devices.
-#include "runtime/runtime.h"
+#include "runtime/timing.h"
 
 #include <inttypes.h>
 
@@ -10,8 +10,9 @@ static weft_status write_on_device(const weft_array *dest, const weft_array *sou
     if (status == WEFT_OK) status = queue_use(&q, dest);
     if (status == WEFT_OK) status = queue_use(&q, source);
     if (status == WEFT_OK) {
-        status = source ? q.backend->copy(q.device, q.handle, &dest->view, &source->view)
-                        : q.backend->fill(q.device, q.handle, &dest->view, value);
+        status = TIMED(timing_start_write(&q, &dest->view, source ? &source->view : NULL, value),
+                       source ? q.backend->copy(q.device, q.handle, &dest->view, &source->view)
+                              : q.backend->fill(q.device, q.handle, &dest->view, value));
     }
     return queue_close(&q, status);
 }
@@ -35,8 +36,10 @@ static weft_status transfer_on(const queue *q, const weft_array *dest, const wef
                     "the body of a conditional cannot copy to or from host memory that is not pinned");
     WEFT_TRY(queue_use(q, dest));
     WEFT_TRY(queue_use(q, source));
-    WEFT_TRY(cuda_transfer(q->stream, q->scope.keeper, dest->info.device, dest->view.data,
-                           source->info.device, source->view.data, source->extent_bytes, out_is_refused));
+    WEFT_TRY(
+        TIMED(timing_start_transfer(q, dest->info.device, source->info.device),
+              cuda_transfer(q->stream, q->scope.keeper, dest->info.device, dest->view.data,
+                            source->info.device, source->view.data, source->extent_bytes, out_is_refused)));
     return waits && !q->scope.keeper ? weft_stream_synchronize(q->stream) : WEFT_OK;
 }
 

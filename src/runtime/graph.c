@@ -1,6 +1,6 @@
 // Captures, graphs and conditionals, alike on the CPU and on GPUs.
 #include "backend/cpu/recording.h"
-#include "runtime/runtime.h"
+#include "runtime/timing.h"
 
 #include <errno.h>
 
@@ -188,7 +188,9 @@ static weft_status replay(const queue *q, void *context) {
     }
     check_visit visit = {false};
     if (visit_checks(&visit, graph)) return visit.status;
-    WEFT_TRY(q->stream ? cuda_graph_launch(graph->on_gpu, q->stream, false) : recording_run(&graph->steps));
+    WEFT_TRY(
+        TIMED(timing_start(q, WEFT_WORK_GRAPH, "", "graph"),
+              q->stream ? cuda_graph_launch(graph->on_gpu, q->stream, false) : recording_run(&graph->steps)));
     visit.reports = true;
     visit_checks(&visit, graph);
     return visit.status;

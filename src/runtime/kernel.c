@@ -410,6 +410,7 @@ weft_status kernel_load(weft_kernel *kernel, weft_device *device, weft_build_des
     loaded_form *form = calloc(1, sizeof *form);
     if (!form) return OUT_OF_MEMORY();
     *form = (loaded_form){.device = device, .desc = desc};
+    double started = clock_milliseconds();
     weft_status status = load_form(kernel, form);
     if (status != WEFT_OK) {
         form_free(form);
@@ -417,8 +418,25 @@ weft_status kernel_load(weft_kernel *kernel, weft_device *device, weft_build_des
     }
     while (!atomic_compare_exchange_weak(&kernel->forms, &form->next, form)) {
     }
+    log_message(WEFT_LOG_DEBUG, "loaded kernel '%s' (%s%s%s) on %s in %.1f ms", kernel->function.name,
+                desc.general ? "general" : "fast", desc.adjoint ? ", adjoint" : "",
+                desc.tangent ? ", tangent" : "", device->info.alias, clock_milliseconds() - started);
     *out = form;
     return WEFT_OK;
+}
+
+weft_status weft_kernel_suggest_block(weft_kernel *kernel, weft_device *device, int largest,
+                                      int *out_block_dim, int *out_block_count) {
+    REQUIRE(kernel);
+    REQUIRE(device);
+    REQUIRE(out_block_dim);
+    REQUIRE(out_block_count);
+    *out_block_dim = *out_block_count = 1;
+    if (largest < 0) return FAIL(WEFT_INVALID_ARGUMENT, "a block cannot be limited to %d threads", largest);
+    if (!device->info.is_cuda) return WEFT_OK;
+    const loaded_form *form;
+    WEFT_TRY(kernel_load(kernel, device, (weft_build_desc){0}, &form));
+    return cuda_suggest_block(device, form->entry, largest, out_block_dim, out_block_count);
 }
 
 // ---- Questions that need the passes, but no code

@@ -1,5 +1,5 @@
 // Launches: binding arguments, picking a variant, and checking what the kernel is known to do.
-#include "runtime/runtime.h"
+#include "runtime/timing.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -81,7 +81,7 @@ static weft_status bind_array(weft_command *c, int slot_number, weft_array *arra
         return fail_argument(c, WEFT_MISMATCH, slot->name, "expected %s, but found %s", slot->type->name,
                              found ? found->name : "another array");
     }
-    if (array && array->info.device != c->device && array->info.size) {
+    if (array && array->info.device != c->device && array->info.size && !launch_may_use(c->device, array)) {
         return fail_argument(c, WEFT_MISMATCH, slot->name,
                              "expected an array on %s, where the kernel is launched, but it is on %s",
                              c->device->info.alias, array->info.device->info.alias);
@@ -332,6 +332,16 @@ atomic_bool verifies_launches;
 
 void weft_set_verify_launches(bool verify) { verifies_launches = verify; }
 
+static atomic_bool logs_launches;
+
+void weft_set_log_launches(bool enabled) { logs_launches = enabled; }
+
+static void log_launch(const weft_command *c) {
+    log_message(WEFT_LOG_INFO, "kernel: %s%s%s, dim: %s, device: %s", c->kernel->function.name,
+                c->job.adjoint ? " (adjoint)" : "", c->job.tangent ? " (tangent)" : "",
+                describe_shape(c->ndim, c->dim).chars, c->device->info.alias);
+}
+
 static void release_kernel(void *kernel) { weft_kernel_release(kernel); }
 
 static weft_status submit_to(const queue *q, const weft_command *c, weft_array *record) {
@@ -340,7 +350,7 @@ static weft_status submit_to(const queue *q, const weft_command *c, weft_array *
         WEFT_TRY(queue_use(q, c->arrays[m]));
     if (q->scope.keeper) WEFT_TRY(keeper_add(q->scope.keeper, &kept_kernel, c->kernel));
     if (q->scope.keeper && record) WEFT_TRY(graph_add_check(&q->scope, c, record));
-    WEFT_TRY(q->backend->launch(q->device, q->handle, &c->job));
+    WEFT_TRY(TIMED(timing_start_launch(q, c), q->backend->launch(q->device, q->handle, &c->job)));
     if (q->scope.keeper) return WEFT_OK;
     if (record) return command_report(c, record);
     return q->stream && verifies_launches ? weft_stream_synchronize(q->stream) : WEFT_OK;
@@ -393,6 +403,7 @@ static weft_status run_with_extras(const weft_command *command) {
 }
 
 weft_status command_run(const weft_command *c) {
+    if (logs_launches) log_launch(c);
     if (!c->job.entry) return WEFT_OK;
     weft_status status =
         c->job.facts->can_fail || c->job.facts->assumes_gradients ? run_with_extras(c) : submit(c, NULL);
@@ -403,7 +414,7 @@ weft_status command_run(const weft_command *c) {
 
 weft_status weft_command_launch(weft_command *command) {
     REQUIRE(command);
-    if (!command->job.entry) return WEFT_OK;
+    if (!command->job.entry) return command_run(command);
     if (command->job.adjoint) {
         retention r = {0};
         weft_status status = retention_before_launch(&r, command);

@@ -7,6 +7,19 @@
 #include "compiler/ir/ir.h"
 #include "weft/weft.h"
 
+// ---- tracking.c
+
+typedef struct tracked tracked;
+
+// NULL while tracking is off.
+tracked *tracking_add(const weft_device *device, size_t size_bytes);
+void tracking_remove(tracked *t);
+
+// ---- blocks.c
+
+// For an array that is on another device.
+bool launch_may_use(weft_device *device, const weft_array *array);
+
 // ---- buffer.c
 
 // Memory that arrays share.
@@ -29,6 +42,7 @@ typedef struct buffer {
     // The capture scope and the stream that it was made on. The scope is 0 once another stream has used it.
     _Atomic uint64_t made_in;
     const weft_stream *made_on;
+    tracked *tracked;
     retiree retiree;
 } buffer;
 
@@ -40,6 +54,8 @@ extern _Thread_local bool takes_no_spares;
 weft_status buffer_create(weft_device *device, weft_memory_kind kind, size_t size_bytes, bool zeroed,
                           buffer **out);
 void buffer_release(buffer *b);
+// Checks that the device has the kind, and replaces it by the one that Weft allocates for it.
+weft_status memory_choose(const weft_device *device, weft_memory_kind *kind);
 
 // ---- array.c
 

@@ -16,7 +16,7 @@ import pytest
 import weft as wp
 
 CACHE = tempfile.TemporaryDirectory(prefix="weft-tests-")
-os.environ |= {"WEFT_CACHE_PATH": CACHE.name, "WEFT_VERIFY_IR": "1"}
+os.environ |= {"WEFT_CACHE_PATH": CACHE.name, "WEFT_VERIFY_IR": "1", "WEFT_QUIET": "1"}
 
 
 @wp.kernel

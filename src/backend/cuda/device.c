@@ -138,7 +138,9 @@ static void start(void) {
 
 weft_status cuda_start(void) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
+    static atomic_bool has_greeted;
     pthread_once(&once, start);
+    if (!has_greeted && !atomic_exchange(&has_greeted, true)) greet();
     return gpus.status == WEFT_OK ? WEFT_OK : FAIL(gpus.status, "%s", gpus.error);
 }
 

@@ -7,15 +7,23 @@ cuda_driver driver;
 typedef cu_result get_proc_address(const char *name, void **function, int version, uint64_t flags,
                                    int *status);
 
-weft_status driver_failure_at(cu_result result, const char *call, const char *path, int line) {
-    const char *text = NULL, *slash = strrchr(path, '/');
+static get_proc_address *find;
+
+static const char *text_of(cu_result result) {
+    const char *text = NULL;
     driver.cuGetErrorString(result, &text);
-    return FAIL(result == CU_ERROR_OUT_OF_MEMORY ? WEFT_OUT_OF_MEMORY : WEFT_DEVICE_ERROR,
-                "CUDA error %d in %s: %s (%s:%d)", result, call, text ? text : "unknown error",
-                slash ? slash + 1 : path, line);
+    return text ? text : "unknown error";
 }
 
-static weft_status resolve(get_proc_address *find, const char *name, int version, void *out) {
+weft_status driver_failure_at(cu_result result, const char *call, const char *path, int line) {
+    weft_status status =
+        FAIL(result == CU_ERROR_OUT_OF_MEMORY ? WEFT_OUT_OF_MEMORY : WEFT_DEVICE_ERROR,
+             "CUDA error %d in %s: %s (%s:%d)", result, call, text_of(result), basename(path), line);
+    error_echo();
+    return status;
+}
+
+weft_status driver_find(const char *name, int version, void *out) {
     enum { LEGACY_STREAM = 1 };
     void *function = NULL;
     if (!find || find(name, &function, version, LEGACY_STREAM, NULL) != 0) function = NULL;
@@ -34,13 +42,14 @@ weft_status driver_open(void) {
     if (!library)
         return FAIL(WEFT_UNAVAILABLE, "there is no CUDA driver (libcuda.so.1); install the NVIDIA driver for "
                                       "your GPU, release 525 or later");
-    get_proc_address *find = (get_proc_address *)dlsym(library, "cuGetProcAddress_v2");
-#define X(name, version, parameters) WEFT_TRY(resolve(find, #name, version, &driver.name));
+    find = (get_proc_address *)dlsym(library, "cuGetProcAddress_v2");
+#define X(name, version, parameters) WEFT_TRY(driver_find(#name, version, &driver.name));
     DRIVER_FUNCTIONS(X)
 #undef X
     cu_result result = driver.cuInit(0);
     if (!result) return WEFT_OK;
-    driver_failure(result, "cuInit");
-    return FAIL(WEFT_UNAVAILABLE, "%s; check that a GPU is visible, and install the NVIDIA driver for it",
-                weft_last_error());
+    return FAIL(
+        WEFT_UNAVAILABLE,
+        "CUDA error %d in cuInit: %s; check that a GPU is visible, and install the NVIDIA driver for it",
+        result, text_of(result));
 }

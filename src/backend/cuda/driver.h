@@ -140,6 +140,9 @@ typedef struct cuda_driver {
 extern cuda_driver driver;
 weft_status driver_open(void);
 
+// A function that is not in the table, into the pointer at `out`.
+weft_status driver_find(const char *name, int version, void *out);
+
 weft_status driver_failure_at(cu_result result, const char *call, const char *path, int line);
 #define driver_failure(result, call) driver_failure_at(result, call, __FILE__, __LINE__)
 #define CU_TRY(function, ...)                                                                                \

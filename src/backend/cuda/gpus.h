@@ -20,6 +20,11 @@ weft_status cuda_call_inside(weft_device *device, weft_status (*work)(void *), v
 
 weft_status cuda_add_library_path(const char *folder);
 
+// ---- tuning.c
+
+weft_status cuda_suggest_block(weft_device *device, void *entry, int largest, int *out_block_dim,
+                               int *out_block_count);
+
 // ---- retire.c
 
 // Something that has been released, and that the driver may not be told of while a capture is open.

@@ -2,7 +2,9 @@
 //
 // The library is found as a file first, so that a cache hit can identify it without loading it.
 #include "backend/cuda/cuda.h"
+#include "weft/config.h"
 
+#include <dirent.h>
 #include <dlfcn.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -142,14 +144,47 @@ weft_status cuda_identify(int arch, code_target *out, digest *toolchain) {
     return WEFT_OK;
 }
 
+// ---- Describing
+
+// The name of the builtins beside the library has its version, unless several versions share the folder.
+static int version_of_builtins(void) {
+    static const char prefix[] = "libnvrtc-builtins.so.";
+    char path[PATH_MAX];
+    const char *slash = strrchr(nvrtc.path, '/');
+    snprintf(path, sizeof path, "%.*s", slash ? (int)(slash - nvrtc.path) : 0, nvrtc.path);
+    DIR *folder = opendir(path);
+    int version = 0;
+    for (const struct dirent *entry; folder && (entry = readdir(folder));) {
+        if (strncmp(entry->d_name, prefix, sizeof prefix - 1) != 0) continue;
+        char *end;
+        long major = strtol(entry->d_name + sizeof prefix - 1, &end, 10);
+        if (*end != '.') continue;
+        int found = (int)(1000 * major + 10 * strtol(end + 1, NULL, 10));
+        version = !version || version == found ? found : -1;
+    }
+    if (folder) closedir(folder);
+    return version > 0 ? version : 0;
+}
+
+int weft_cuda_compiler_version(void) {
+    if (locked(find) != WEFT_OK) return 0;
+    int version = version_of_builtins(), major = 0, minor = 0;
+    if (!version && locked(load) == WEFT_OK) nvrtc.nvrtcVersion(&major, &minor);
+    return version ? version : 1000 * major + 10 * minor;
+}
+
+int weft_cuda_compiler_archs(int out[WEFT_MAX_CUDA_ARCHS]) {
+    int count = 0;
+    bool has_list = out && locked(load) == WEFT_OK && nvrtc.nvrtcGetNumSupportedArchs(&count) == 0 &&
+                    count <= WEFT_MAX_CUDA_ARCHS && nvrtc.nvrtcGetSupportedArchs(out) == 0;
+    return has_list ? count : 0;
+}
+
 // ---- Building
 
 // The newest architecture that NVRTC knows and that is no newer than `arch`; 0 if there is none.
 static int nearest_arch(int arch) {
-    int count = 0, known[256], nearest = 0;
-    if (nvrtc.nvrtcGetNumSupportedArchs(&count) != 0 || count > (int)COUNT_OF(known) ||
-        nvrtc.nvrtcGetSupportedArchs(known) != 0)
-        return 0;
+    int known[WEFT_MAX_CUDA_ARCHS], count = weft_cuda_compiler_archs(known), nearest = 0;
     for (int i = 0; i < count; i++) nearest = known[i] <= arch && known[i] > nearest ? known[i] : nearest;
     return nearest;
 }

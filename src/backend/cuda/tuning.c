@@ -1,0 +1,27 @@
+// What the driver offers to those who tune a program. Few do, so the functions are looked up at each call.
+#include "backend/cuda/cuda.h"
+#include "weft/timing.h"
+
+weft_status weft_profiler_set_running(weft_device *device, bool running) {
+    const char *name = running ? "cuProfilerStart" : "cuProfilerStop";
+    cu_result (*call)(void);
+    gpu *g;
+    WEFT_TRY(require_gpu(device, "CUDA profiler", &g));
+    WEFT_TRY(driver_find(name, 4000, &call));
+    BORROW(g);
+    RELAX();
+    cu_result result = call();
+    return result ? driver_failure(result, name) : WEFT_OK;
+}
+
+weft_status cuda_suggest_block(weft_device *device, void *entry, int largest, int *out_block_dim,
+                               int *out_block_count) {
+    static const char name[] = "cuOccupancyMaxPotentialBlockSize";
+    cu_result (*call)(int *block_count, int *block_dim, cu_handle function, size_t (*shared_for)(int),
+                      size_t shared_bytes, int largest);
+    WEFT_TRY(driver_find(name, 6050, &call));
+    BORROW(gpu_of(device));
+    RELAX();
+    cu_result result = call(out_block_count, out_block_dim, entry, NULL, 0, largest);
+    return result ? driver_failure(result, name) : WEFT_OK;
+}

@@ -1,0 +1,116 @@
+// The description of the system, and the warnings about it at start-up.
+#include "backend/cuda/gpus.h"
+#include "weft/config.h"
+
+#include <stdio.h>
+
+static atomic_bool is_quiet;
+
+void weft_set_quiet(bool quiet) { is_quiet = quiet; }
+
+// For an ordinal below the count.
+static weft_device *gpu_at(int ordinal) {
+    weft_device *device;
+    return weft_cuda_device(ordinal, &device) == WEFT_OK ? device : NULL;
+}
+
+static void write_versions(FILE *out) {
+    fprintf(out, "Weft %s", weft_version());
+    if (cuda_start() != WEFT_OK) {
+        fprintf(out, "\n  no CUDA: %s", weft_last_error());
+        return;
+    }
+    int driver = weft_cuda_driver_version(), compiler = weft_cuda_compiler_version();
+    fprintf(out, "\n  CUDA: driver %d.%d, ", driver / 1000, driver % 1000 / 10);
+    if (compiler)
+        fprintf(out, "NVRTC %d.%d", compiler / 1000, compiler % 1000 / 10);
+    else
+        fputs("no NVRTC", out);
+}
+
+static void write_gpu(FILE *out, weft_device *device) {
+    const weft_device_info *info = &device->info;
+    size_t total_bytes;
+    fprintf(out, "\n  %s: %s", info->alias, info->name);
+    if (weft_device_memory(device, &total_bytes, NULL) == WEFT_OK)
+        fprintf(out, ", %.0f GiB", (double)total_bytes / (1 << 30));
+    fprintf(out, ", sm_%d, pool %s", info->arch,
+            weft_pool_is_enabled(device) ? "enabled"
+            : info->has_pool             ? "supported"
+                                         : "unsupported");
+    if (!info->is_primary) fprintf(out, ", another context of GPU %d", info->ordinal);
+}
+
+static bool reaches(int peer, int target) {
+    return weft_access_is_supported(WEFT_ACCESS_PEER, gpu_at(target), gpu_at(peer));
+}
+
+static void write_peer_access(FILE *out, int count) {
+    int pairs = 0;
+    for (int i = 0; i < count * count; i++) pairs += i / count != i % count && reaches(i / count, i % count);
+    bool is_partial = pairs && pairs < count * (count - 1);
+    fprintf(out, "\n  peer access: %s", is_partial ? "partial" : pairs ? "full" : "absent");
+    for (int peer = 0; is_partial && peer < count; peer++) {
+        fprintf(out, "\n    GPU %d reaches", peer);
+        for (int target = 0; target < count; target++) {
+            if (reaches(peer, target))
+                fprintf(out, " %2d", target);
+            else
+                fputs("  -", out);
+        }
+    }
+}
+
+weft_status weft_describe_system(char **out) {
+    REQUIRE(out);
+    *out = NULL;
+    size_t size_bytes;
+    FILE *text = open_memstream(out, &size_bytes);
+    if (!text) return OUT_OF_MEMORY();
+    write_versions(text);
+    const weft_device_info *cpu = &cpu_device()->info;
+    fprintf(text, "\n  cpu: %s, %d thread%s", cpu->name, cpu->processor_count,
+            cpu->processor_count == 1 ? "" : "s");
+    int count = weft_cuda_device_count();
+    for (int i = 0; i < count; i++) write_gpu(text, gpu_at(i));
+    weft_device *preferred;
+    if (count && cuda_find(NULL, &preferred) == WEFT_OK && !preferred->info.is_primary)
+        write_gpu(text, preferred);
+    if (count > 1) write_peer_access(text, count);
+    fprintf(text, "\n  kernel cache: %s", weft_cache_path());
+    return fclose(text) == 0 && *out ? WEFT_OK : OUT_OF_MEMORY();
+}
+
+// `flag` is the offset of a bool in weft_device_info.
+static void warn_of_gpus_without(size_t flag, const char *feature, const char *consequence) {
+    char names[ERROR_TEXT_BYTES / 2];
+    size_t used = 0;
+    for (int i = 0; i < weft_cuda_device_count() && used < sizeof names; i++) {
+        const weft_device_info *info = &gpu_at(i)->info;
+        if (!*(const bool *)((const char *)info + flag))
+            used +=
+                (size_t)snprintf(names + used, sizeof names - used, "%s%s", used ? ", " : "", info->alias);
+    }
+    if (used) warn("there is no %s on %s, so %s", feature, names, consequence);
+}
+
+void greet(void) {
+    char *text;
+    if (!is_quiet && !environment_number("WEFT_QUIET", 0) && is_logged(WEFT_LOG_INFO) &&
+        weft_describe_system(&text) == WEFT_OK) {
+        log_message(WEFT_LOG_INFO, "%s", text);
+        free(text);
+    }
+    if (!weft_cuda_device_count()) return;
+    warn_of_gpus_without(offsetof(weft_device_info, has_uva), "unified addressing",
+                         "copies between devices may fail");
+    warn_of_gpus_without(offsetof(weft_device_info, has_pool), "memory pool",
+                         "allocating and freeing wait for the GPU");
+    // Machine code runs on any driver of its major version.
+    int driver = weft_cuda_driver_version() / 1000, compiler = weft_cuda_compiler_version() / 1000;
+    if (compiler > driver)
+        warn(
+            "the driver is for CUDA %d, and cannot load what NVRTC %d builds; update the driver, or give the "
+            "path of NVRTC %d in WEFT_NVRTC",
+            driver, compiler, driver);
+}
