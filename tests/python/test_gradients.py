@@ -243,6 +243,17 @@ def test_overlapping_arguments_that_lose_a_value_are_an_error(device):
         tape.backward()
 
 
+def test_an_overwrite_that_is_kept_off_the_tape_warns(device):
+    @wp.kernel
+    def reset(a: wp.array[real]):
+        a[0] = real(5.0)
+
+    with wp.Tape():
+        y = wp.clone(wp.ones(1, dtype=real, requires_grad=True))
+        with pytest.warns(UserWarning, match=r"'reset', argument 'a'.*off the tape"):
+            wp.launch(reset, 1, [y], record_tape=False)
+
+
 def test_a_disabled_backward_pass_warns(device):
     @wp.kernel(enable_backward=False)
     def opaque(a: wp.array[real], out: wp.array[real]):

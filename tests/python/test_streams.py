@@ -122,3 +122,10 @@ def test_the_release_threshold_reads_back(gpu):
     for given, expected in ((2**40, 2**40), (0.5, gpu.total_memory // 2), (-1, 0), (before, before)):
         wp.set_mempool_release_threshold(gpu, given)
         assert wp.get_mempool_release_threshold(gpu) == expected
+
+
+def test_a_captured_backward_pass_cannot_reach_the_cpu():
+    with wp.Tape() as tape:
+        y = wp.clone(wp.ones(2, device="cpu", requires_grad=True), "cuda")
+    with wp.ScopedCapture(), pytest.raises(RuntimeError, match="passes through arrays on cpu"):
+        tape.backward(grads={y: wp.ones_like(y)})

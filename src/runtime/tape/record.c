@@ -107,7 +107,7 @@ static weft_status mark_used(void *context, weft_array *array) {
     if (!array || tape_find_used(tape, array)) return WEFT_OK;
     used_buffer *used = malloc(sizeof *used), **bucket = &tape->used[buffer_bucket(array->buffer)];
     if (!used) return OUT_OF_MEMORY();
-    *used = (used_buffer){*bucket, array->buffer};
+    *used = (used_buffer){*bucket, array->buffer, array->grad};
     *bucket = used;
     return WEFT_OK;
 }
@@ -224,6 +224,7 @@ weft_status tape_launch(weft_tape *tape, const weft_command *command) {
                 WEFT_TRY(held_visit(command->arrays[m], loop_note_read, tape->loop));
         }
     }
+    if (command->skip_tape) tape_watch_skipped(tape, command);
     if (command->skip_tape || tape->loop) return save_and_run(tape, command, -1);
     weft_command *recorded;
     WEFT_TRY(command_clone(command, false, &recorded));

@@ -1,7 +1,7 @@
 // Looks over a tape for gradients that would not be what the user expects.
 #include "runtime/tape/tape.h"
 
-enum { WARNED_DISABLED = 1, WARNED_CUT = 2, WARNED_OVERWRITTEN = 4 };
+enum { WARNED_DISABLED = 1, WARNED_CUT = 2, WARNED_OVERWRITTEN = 4, WARNED_SKIPPED = 8 };
 
 static bool is_first_warning(weft_kernel *kernel, unsigned kind) {
     return !(atomic_fetch_or(&kernel->warned, kind) & kind);
@@ -29,6 +29,18 @@ void tape_watch_writes(weft_tape *tape, bool check) {
                  "and the gradient uses its new values",
                  read->kernel->function.name, argument_name(read->kernel, read->slot));
         }
+    }
+}
+
+void tape_watch_skipped(const weft_tape *tape, const weft_command *launch) {
+    for (uint32_t m = 0; m < launch->job.facts->memory_count; m += 2) {
+        const weft_array *array = launch->arrays[m];
+        if (!weft_array_grad(array) || !launch->job.facts->memories[m].stored ||
+            !tape_find_used(tape, array) || !is_first_warning(launch->kernel, WARNED_SKIPPED))
+            continue;
+        warn("kernel '%s', argument '%s': a launch that is kept off the tape overwrites an array on it, so "
+             "the gradient goes on to the old values",
+             launch->kernel->function.name, argument_name(launch->kernel, (int)m / 2));
     }
 }
 
@@ -99,7 +111,26 @@ weft_status tape_check_output(const weft_tape *tape, weft_array *array) {
     return WEFT_OK;
 }
 
+// ---- Captures
+
+// Work on a device that is not being captured would run now, before the graph has given it its input.
+static weft_status check_capture(const weft_tape *tape) {
+    weft_device *last = NULL, *by_state[2] = {0};
+    for (int i = 0; i < BUCKET_COUNT; i++) {
+        for (const used_buffer *used = tape->used[i]; used; used = used->next) {
+            if (used->buffer->device == last || !used->has_grad) continue;
+            last = used->buffer->device;
+            by_state[is_captured(last)] = last;
+        }
+    }
+    if (!by_state[0] || !by_state[1]) return WEFT_OK;
+    return FAIL(WEFT_GRADIENT_ERROR,
+                "a capture of %s cannot take a derivative that also passes through arrays on %s",
+                by_state[1]->info.alias, by_state[0]->info.alias);
+}
+
 weft_status tape_review(weft_tape *tape) {
+    WEFT_TRY(check_capture(tape));
     if (tape->has_gap)
         return FAIL(WEFT_GRADIENT_ERROR, "a checkpointed loop on this tape did not finish; reset the tape");
     for (int i = 0; i < BUCKET_COUNT; i++) {

@@ -42,6 +42,7 @@ typedef struct pending_read {
 typedef struct used_buffer {
     struct used_buffer *next;
     const buffer *buffer;
+    bool has_grad;
     bool is_cut; // it holds values that have a derivative, but no gradient to pass it on
 } used_buffer;
 
@@ -107,6 +108,8 @@ bool tape_is_cut(const weft_tape *tape, const weft_array *array);
 weft_status tape_check_output(const weft_tape *tape, weft_array *array);
 // With `check`, warns of arrays that have been overwritten since the last call.
 void tape_watch_writes(weft_tape *tape, bool check);
+// Warns if a launch with `skip_tape` overwrites an array that has a gradient and a past.
+void tape_watch_skipped(const weft_tape *tape, const weft_command *launch);
 
 // ---- checkpoint.c
 
