@@ -18,6 +18,7 @@ typedef struct weft_trainable {
 
 // One state array for `param`: zeros of its shape, device and type, with float32 in place of a 16-bit float.
 // If `old`, which may be NULL, is such an array, the result is a new reference to it, with its contents.
+// If it is one on another device, the result is a copy of it.
 WEFT_CHECKED weft_status weft_optimizer_state(const weft_array *param, weft_array *old, weft_array **out);
 
 // Kingma and Ba, "Adam: A Method for Stochastic Optimization", algorithm 1.

@@ -26,8 +26,7 @@ static weft_status state_type(const weft_array *param, const weft_type **out) {
 
 static bool fits(const weft_array *array, const weft_array *param, const weft_type *type) {
     const weft_array_info *a = &array->info, *p = &param->info;
-    return a->type == type && a->device == p->device && a->ndim == p->ndim &&
-           memcmp(a->shape, p->shape, sizeof a->shape) == 0;
+    return a->type == type && a->ndim == p->ndim && memcmp(a->shape, p->shape, sizeof a->shape) == 0;
 }
 
 weft_status weft_optimizer_state(const weft_array *param, weft_array *old, weft_array **out) {
@@ -36,12 +35,19 @@ weft_status weft_optimizer_state(const weft_array *param, weft_array *old, weft_
     REQUIRE(param);
     weft_array_desc desc = {.device = param->info.device, .ndim = param->info.ndim};
     WEFT_TRY(state_type(param, &desc.type));
-    if (old && fits(old, param, desc.type)) {
+    bool keeps = old && fits(old, param, desc.type);
+    if (keeps && old->info.device == desc.device) {
         *out = weft_array_retain(old);
         return WEFT_OK;
     }
     memcpy(desc.shape, param->info.shape, sizeof desc.shape);
-    return weft_array_create(&desc, out);
+    WEFT_TRY(weft_array_create(&desc, out));
+    weft_status status = keeps ? array_copy_values(*out, old) : WEFT_OK;
+    if (status != WEFT_OK) {
+        weft_array_release(*out);
+        *out = NULL;
+    }
+    return status;
 }
 
 // ---- Checking

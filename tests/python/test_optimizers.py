@@ -201,3 +201,10 @@ def test_subpackages_load_on_first_use(run_python, tmp_path):
         "print(adam is Adam is wp.optim.Adam)\n"
     )
     assert run_python("-m", "weft", "program.py").split() == ["False", "False", "True"]
+
+
+def test_state_follows_a_parameter_to_another_device(gpu):
+    adam = wp.optim.Adam([wp.zeros(2, device="cpu")])
+    adam.m[0].fill_(3.0)
+    adam.set_params([wp.zeros(2, device=gpu)])
+    assert adam.m[0].device == gpu and adam.m[0].list() == [3, 3]
