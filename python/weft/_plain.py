@@ -31,6 +31,18 @@ def _instructions_inside(node: ast.expr, code: CodeType) -> int:
     return sum(None not in p and start <= (p[0], p[2]) and (p[1], p[3]) <= end for p in places)
 
 
+def _compiles_to(node: ast.Lambda, code: CodeType) -> bool:
+    compiled = compile(ast.Expression(node), code.co_filename, "eval").co_consts
+    return any(
+        isinstance(made, CodeType)
+        and all(
+            repr(getattr(made, n)) == repr(getattr(code, n))
+            for n in ("co_code", "co_consts", "co_names", "co_varnames")
+        )
+        for made in compiled
+    )
+
+
 def _definition(func: FunctionType) -> tuple[ast.Lambda | ast.FunctionDef, str]:
     """The syntax tree of a function, and the text of its file."""
     source_of(func)  # says what to do if there is none
@@ -50,9 +62,13 @@ def _definition(func: FunctionType) -> tuple[ast.Lambda | ast.FunctionDef, str]:
     if not lambdas:
         raise RuntimeError(f"{place}: '{code.co_name}' is not defined here; has the file changed?")
     inside, _, innermost = max(lambdas)
-    if len(lambdas) > 1 and not inside:
-        raise RuntimeError(f"{place}: this Python cannot tell lambdas on one line apart; give each its own")
-    return innermost, text
+    if inside or len(lambdas) == 1:
+        return innermost, text
+    # Python 3.10 keeps no columns, and 3.12 none for a lambda that only returns a constant.
+    for *_, node in lambdas:
+        if _compiles_to(node, code):
+            return node, text
+    raise RuntimeError(f"{place}: this Python cannot tell lambdas on one line apart; give each its own")
 
 
 def _code_with_def(func: FunctionType) -> CodeType:
