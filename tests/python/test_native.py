@@ -203,3 +203,22 @@ def test_mistakes(cpu):
     ]:
         with pytest.raises(RuntimeError, match=message):
             results(kernel_of(snippet), 1, 0.0, make_bag())
+
+
+def test_array_results_keep_their_gradients(device):
+    @wp.func_native("if (first) return a; return b;")
+    def pick(first: bool, a: wp.array[float], b: wp.array[float]) -> wp.array[float]: ...
+
+    @wp.func_native("wp::fixedarray_t<2, float> made; made[0] = i; made[1] = 10 * i; return made;")
+    def factors(i: int) -> wp.fixedarray(dtype=float, shape=2): ...
+
+    @wp.kernel
+    def k(a: wp.array[float], b: wp.array[float], out: wp.array[float]):
+        i = wp.tid()
+        out[i] = pick(i == 0, a, b)[i] * factors(i + 2)[i]
+
+    a, b, out = (wp.array(x, dtype=float, requires_grad=True) for x in ([1, 2], [3, 4], [0, 0]))
+    with wp.Tape() as tape:
+        wp.launch(k, 2, [a, b, out])
+    tape.backward(grads={out: wp.ones_like(out)})
+    assert (out.list(), a.grad.list(), b.grad.list()) == ([2, 120], [2, 0], [0, 30])

@@ -306,6 +306,8 @@ const value *lower_array(lowering *l, call *c);
 const value *local_array_copy(lowering *l, const value *to, const value *from);
 // A local array as a plain one that shares its elements; any other value as it is.
 const value *local_array_view(const lowering *l, const value *v);
+// A new one with the components of a vector.
+const value *local_array_of(lowering *l, const value *vector);
 
 // ---- statements.c
 

@@ -99,6 +99,16 @@ const value *lower_zeros(lowering *l, call *c) {
     return array;
 }
 
+const value *local_array_of(lowering *l, const value *vector) {
+    const value *array = allocate(l, dense_array(l, value_int(l, vector->count),
+                                                 value_type(l, weft_type_scalar(vector->type->scalar))));
+    for (int i = 0; i < vector->count; i++) {
+        place target = element_at(l, array, ir_int(l->b, WEFT_INT32, i));
+        place_write(l, &target, value_scalar(l, vector->parts[i]));
+    }
+    return l->fresh_array = array;
+}
+
 const value *local_array_copy(lowering *l, const value *to, const value *from) {
     if (!to && from == l->fresh_array) {
         l->fresh_array = NULL;

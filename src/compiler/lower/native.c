@@ -34,6 +34,40 @@ static void add_operands(const lowering *l, const snippet *s, const snippet_para
     }
 }
 
+// A snippet sees no gradients of its arguments, so an array that it hands back gets its own again here.
+static const value *with_gradient(const lowering *l, const snippet *s, const value *array) {
+    value *made = value_new(l, array->type);
+    memcpy(made->parts, array->parts, (size_t)array->count * sizeof(ir_node *));
+    ir_node *address = made->parts[ARRAY_ADDRESS], **delta = &made->parts[ARRAY_ADDRESS + 1];
+    *delta =
+        ir_select(l->b, ir_cast(l->b, WEFT_BOOL, *delta), ir_binary(l->b, IR_SUB, *delta, address), *delta);
+    FOR_EACH(p, s->parameters) {
+        const value *v = p->value;
+        for (int i = 1; p->is_used && v->kind == VALUE_DATA && i < v->count; i++) {
+            if (type_leaves(v->type)[i].is_grad_delta)
+                *delta =
+                    ir_select(l->b, ir_binary(l->b, IR_EQ, address, v->parts[i - 1]), v->parts[i], *delta);
+        }
+    }
+    return made;
+}
+
+// A local array comes back as a vector, of the length that the snippet declares.
+static const weft_type *result_in_snippet(const lowering *l, const weft_function *f) {
+    if (!f->result_is_local) return f->result;
+    const char *declared = strstr(f->snippets.forward, "fixedarray_t"),
+               *open = declared ? strchr(declared, '<') : NULL;
+    const weft_type *element = f->result->element;
+    const weft_type *type = open && f->result->ndim == 1 && element->kind == WEFT_TYPE_SCALAR
+                                ? weft_type_vector(element->scalar, (int)strtol(open + 1, NULL, 10))
+                                : NULL;
+    if (!type)
+        lower_fail(l, WEFT_UNIMPLEMENTED,
+                   "expected the native function '%s' to return a wp::fixedarray_t<N, T> of numbers",
+                   f->name);
+    return type;
+}
+
 // Gives the result or None, and then the final value of each parameter that is returned.
 static const value *run_snippet(const lowering *l, snippet *s) {
     ir_node model = {.op = IR_NATIVE, .text = snippet_code(l, s)};
@@ -50,6 +84,7 @@ static const value *run_snippet(const lowering *l, snippet *s) {
     model.arg_count = operands.count;
     ir_node **results = ir_make_variadic(l->b, &model, operands.items);
     all->items[0] = value_rebuild(l, all->items[0], &results);
+    if (s->result && s->result->kind == WEFT_TYPE_ARRAY) all->items[0] = with_gradient(l, s, all->items[0]);
     FOR_EACH(p, s->parameters) {
         if (p->is_returned)
             all->items[all->count++] = p->is_used ? value_rebuild(l, p->value, &results) : p->value;
@@ -112,7 +147,7 @@ static bool shares_its_variable(const weft_function *f, const argument *given, i
 const value *call_native(lowering *l, const weft_function *f, const argument *given) {
     if (f->result && (f->result->is_generic || f->result->kind == WEFT_TYPE_STRUCT))
         lower_fail(l, WEFT_TYPE_ERROR, "the native function '%s' cannot return %s", f->name, f->result->name);
-    snippet s = {.name = f->name, .text = f->snippets.forward, .result = f->result};
+    snippet s = {.name = f->name, .text = f->snippets.forward, .result = result_in_snippet(l, f)};
     ir_list arguments = {0};
     spill_list spills = {0};
     for (int i = 0; i < f->parameter_count; i++) {
@@ -139,5 +174,5 @@ const value *call_native(lowering *l, const weft_function *f, const argument *gi
     for (int i = 0, next = 1; i < f->parameter_count; i++) {
         if (s.parameters.items[i].is_returned) place_write(l, given[i].place, all->items[next++]);
     }
-    return all->items[0];
+    return f->result_is_local ? local_array_of(l, all->items[0]) : all->items[0];
 }

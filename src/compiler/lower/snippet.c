@@ -145,15 +145,15 @@ static const char *c_type(rewriter *r, const weft_type *type) {
 static const weft_type *read_type(const rewriter *r, int *i) {
     const char *name = token_text(r, *i += 2);
     const weft_type *type = NULL;
-    if (is_any(r, *i, "vec_t mat_t quat_t ") && is_any(r, *i + 1, "< ")) {
+    if (is_any(r, *i, "vec_t fixedarray_t mat_t quat_t ") && is_any(r, *i + 1, "< ")) {
         int end = closer(r, *i + 1), rows = (int)strtol(token_text(r, *i + 2), NULL, 10),
             columns = (int)strtol(token_text(r, *i + 4), NULL, 10);
         weft_value scalar =
             weft_language_lookup(is_any(r, end - 1, "double ") ? "float64" : token_text(r, end - 1));
         if (scalar.kind == WEFT_VALUE_TYPE && scalar.type->kind == WEFT_TYPE_SCALAR) {
-            type = *name == 'v'   ? weft_type_vector(scalar.type->scalar, rows)
-                   : *name == 'm' ? weft_type_matrix(scalar.type->scalar, rows, columns)
-                                  : weft_type_quaternion(scalar.type->scalar);
+            type = *name == 'v' || *name == 'f' ? weft_type_vector(scalar.type->scalar, rows)
+                   : *name == 'm'               ? weft_type_matrix(scalar.type->scalar, rows, columns)
+                                                : weft_type_quaternion(scalar.type->scalar);
         }
         *i = end;
     } else {
@@ -192,9 +192,16 @@ static bool rewrite_path(rewriter *r, int *i, const weft_type *type) {
             text_printf(&r->body, ".%s", field_name(r, type, field));
             type = type->fields[field].type;
             *i += 2;
+        } else if (type == r->snippet->result && is_array && is_any(r, first - 1, "return ") &&
+                   is_any(r, next, "; ")) {
+            return false;
         } else if (is_array && (!has_member || is_any(r, next + 1, "data "))) {
             text_put(&r->body, ".data");
             *i += has_member ? 2 : 0;
+            if (type == r->snippet->result && is_target(r, first, *i + 1) && !is_any(r, *i + 1, "[ "))
+                lower_fail(
+                    r->l, WEFT_UNIMPLEMENTED,
+                    "a snippet that returns an array cannot move its `data`; slice the array in the kernel");
             if (!is_any(r, *i + 1, "[ ")) return true;
             int end = closer(r, *i + 1);
             rewrite(r, *i + 1, end + 1);
