@@ -36,6 +36,9 @@ typedef struct weft_launch_desc {
     int block_dim;                // threads in a GPU block; default: Weft's choice
     int max_blocks;               // caps a GPU grid; every index still runs once
     weft_stream *stream;          // default: the device's current one; a command does not keep it
+    // For a command: arrays that are missing or too small for `dim` are an error only when it is launched, so
+    // that they and `dim` can be set in any order.
+    bool checks_late;
 } weft_launch_desc;
 
 // Checks the arguments, builds the kernel if it has to, and runs it once for each index.
@@ -60,6 +63,8 @@ WEFT_CHECKED weft_status weft_command_launch(weft_command *command);
 WEFT_CHECKED weft_status weft_command_launch_on(weft_command *command, weft_stream *stream);
 // After a failure the command is as it was.
 WEFT_CHECKED weft_status weft_command_set_arg(weft_command *command, int index, const weft_arg *arg);
+// Replaces the gradients of an adjoint's argument, until that is set again. A value's adjoint has no effect.
+WEFT_CHECKED weft_status weft_command_set_adjoint_arg(weft_command *command, int index, const weft_arg *arg);
 WEFT_CHECKED weft_status weft_command_set_dim(weft_command *command, int ndim, const int64_t *dim);
 
 #endif

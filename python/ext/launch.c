@@ -123,16 +123,32 @@ typedef struct command_object {
     weft_command *command;
     PyObject *kernel;
     weft_kernel *handle; // what the kernel was when the launch was recorded
-    int running;         // launches of it that are under way without the interpreter's lock
+    PyObject *structs; // by index: (a struct argument, its bytes when it was passed); NULL if there are none
+    int running;       // launches of it that are under way without the interpreter's lock
 } command_object;
 
-static PyObject *record(const weft_launch_desc *desc, PyObject *kernel) {
+// A recorded launch follows changes of a struct that it was given.
+static bool watch(command_object *self, int index, PyObject *object, const weft_arg *arg) {
+    if (!arg->data || arg->type->kind != WEFT_TYPE_STRUCT) return true;
+    if (!self->structs && !(self->structs = PyDict_New())) return false;
+    PyObject *key = PyLong_FromLong(index),
+             *pair = Py_BuildValue("Oy#", object, arg->data, (Py_ssize_t)arg->type->size_bytes);
+    bool ok = key && pair && PyDict_SetItem(self->structs, key, pair) == 0;
+    Py_XDECREF(key);
+    Py_XDECREF(pair);
+    return ok;
+}
+
+static PyObject *record(weft_launch_desc *desc, PyObject *kernel, const argument_lists *values) {
     PyTypeObject *class = (PyTypeObject *)hooks.launch_class;
     command_object *self = (command_object *)class->tp_alloc(class, 0);
     if (!self) return NULL;
     self->kernel = Py_NewRef(kernel);
     self->handle = weft_kernel_retain(desc->kernel);
-    if (!SUCCEEDED_UNLOCKED(weft_command_create(desc, &self->command))) Py_CLEAR(self);
+    desc->checks_late = true;
+    bool ok = SUCCEEDED_UNLOCKED(weft_command_create(desc, &self->command));
+    for (int i = 0; ok && i < values->count; i++) ok = watch(self, i, lists_item(values, i), &desc->args[i]);
+    if (!ok) Py_CLEAR(self);
     return (PyObject *)self;
 }
 
@@ -157,7 +173,7 @@ static PyObject *launch_lists(weft_launch_desc *desc, const argument_lists *valu
     desc->arg_count = values->count;
     desc->adjoint_args = ok && adjoints->count ? args + values->count : NULL;
     PyObject *result = !ok               ? NULL
-                       : recorded_kernel ? record(desc, recorded_kernel)
+                       : recorded_kernel ? record(desc, recorded_kernel, values)
                                          : none_if(SUCCEEDED_UNLOCKED(weft_launch(desc)));
     desc->args = desc->adjoint_args = NULL;
     while (held) holder_release(&holders[--held]);
@@ -250,6 +266,39 @@ PyMethodDef launch_functions[] = {
 
 const weft_command *command_of(PyObject *object) { return ((command_object *)object)->command; }
 
+static bool is_idle(const command_object *self) {
+    return (self->command && !self->running) ||
+           PyErr_Format(PyExc_RuntimeError, "a Launch cannot be changed while another thread runs it");
+}
+
+static bool set_argument(command_object *self, int index, PyObject *value, bool is_adjoint) {
+    holder h = {0};
+    weft_arg arg;
+    bool ok = is_idle(self) && hold_argument(&h, self->handle, index, value, &arg) && is_idle(self) &&
+              succeeded((is_adjoint ? weft_command_set_adjoint_arg : weft_command_set_arg)(self->command,
+                                                                                           index, &arg)) &&
+              (is_adjoint || watch(self, index, value, &arg));
+    holder_release(&h);
+    return ok;
+}
+
+// Only values of the dict change meanwhile.
+static bool pass_changed_structs(command_object *self) {
+    PyObject *key, *pair;
+    for (Py_ssize_t at = 0; self->structs && PyDict_Next(self->structs, &at, &key, &pair);) {
+        PyObject *object = PyTuple_GET_ITEM(pair, 0), *passed = PyTuple_GET_ITEM(pair, 1);
+        size_t size_bytes = (size_t)PyBytes_GET_SIZE(passed);
+        const void *now = data_of(object, size_bytes);
+        if (!now) return false;
+        if (memcmp(now, PyBytes_AS_STRING(passed), size_bytes) == 0) continue;
+        Py_INCREF(object);
+        bool ok = set_argument(self, (int)PyLong_AsLong(key), object, false);
+        Py_DECREF(object);
+        if (!ok) return false;
+    }
+    return true;
+}
+
 static PyObject *command_launch(PyObject *object, PyObject *const *args, Py_ssize_t count,
                                 PyObject *keywords) {
     PyObject *given;
@@ -258,15 +307,11 @@ static PyObject *command_launch(PyObject *object, PyObject *const *args, Py_ssiz
         !parse_stream(given, &stream))
         return NULL;
     command_object *self = (command_object *)object;
+    if (!pass_changed_structs(self)) return NULL;
     self->running++;
     bool ok = SUCCEEDED_UNLOCKED(weft_command_launch_on(self->command, stream));
     self->running--;
     return none_if(ok);
-}
-
-static bool is_idle(const command_object *self) {
-    return (self->command && !self->running) ||
-           PyErr_Format(PyExc_RuntimeError, "a Launch cannot be changed while another thread runs it");
 }
 
 static PyObject *command_set_dim(PyObject *object, PyObject *given) {
@@ -277,17 +322,12 @@ static PyObject *command_set_dim(PyObject *object, PyObject *given) {
                    succeeded(weft_command_set_dim(self->command, ndim, dim)));
 }
 
-static PyObject *command_set_param(PyObject *object, PyObject *args) {
-    command_object *self = (command_object *)object;
-    int index;
+static PyObject *command_set_param(PyObject *self, PyObject *args, PyObject *keywords) {
+    static char *names[] = {"index", "value", "adjoint", NULL};
+    int index, is_adjoint = 0;
     PyObject *value;
-    holder h = {0};
-    weft_arg arg;
-    bool ok = PyArg_ParseTuple(args, "iO", &index, &value) && is_idle(self) &&
-              hold_argument(&h, self->handle, index, value, &arg) && is_idle(self) &&
-              succeeded(weft_command_set_arg(self->command, index, &arg));
-    holder_release(&h);
-    return none_if(ok);
+    return none_if(PyArg_ParseTupleAndKeywords(args, keywords, "iO|p", names, &index, &value, &is_adjoint) &&
+                   set_argument((command_object *)self, index, value, is_adjoint));
 }
 
 static PyObject *command_kernel(PyObject *self, void *Py_UNUSED(closure)) {
@@ -298,13 +338,15 @@ static void command_dealloc(PyObject *self) {
     weft_command_release(((command_object *)self)->command);
     weft_kernel_release(((command_object *)self)->handle);
     Py_XDECREF(((command_object *)self)->kernel);
+    Py_XDECREF(((command_object *)self)->structs);
     Py_TYPE(self)->tp_free(self);
 }
 
 static PyMethodDef command_methods[] = {
     FAST_METHOD("launch", command_launch, "launch($self, stream=None)\n--\n\nRuns the kernel."),
     {"set_dim", command_set_dim, METH_O, "Changes the launch dimensions."},
-    {"set_param_at_index", command_set_param, METH_VARARGS, "Changes one argument."},
+    {"set_param_at_index", (PyCFunction)command_set_param, METH_VARARGS | METH_KEYWORDS,
+     "Changes one argument, or its adjoint."},
     {0},
 };
 

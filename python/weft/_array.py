@@ -113,6 +113,9 @@ class Elements:
     __mod__, __rmod__, __imod__ = _operators("mod")
     __pow__, __rpow__, __ipow__ = _operators("pow")
 
+    def __ctype__(self) -> Any:
+        return self
+
     def __neg__(self) -> Any:
         return run_map(builtin_mapper("neg"), (self,))
 

@@ -40,6 +40,7 @@ def _default_options() -> dict[str, Any]:
         "fuse_fp": True,
         "fast_math": False,
         "cpu_ordered": None,
+        "optimization_level": None,  # a hint that programs read back
     }
 
 

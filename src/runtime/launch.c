@@ -152,6 +152,7 @@ static weft_status bind_launch(weft_command *c, const weft_launch_desc *desc, ch
         .kernel = desc->kernel,
         .device = desc->device,
         .skip_tape = desc->skip_tape,
+        .checks_late = desc->checks_late,
         .job = {.adjoint = desc->adjoint, .block_dim = desc->block_dim, .max_blocks = desc->max_blocks}};
     attach_storage(c, storage);
     if (!c->device && desc->stream) c->device = weft_stream_describe(desc->stream)->device;
@@ -326,6 +327,21 @@ weft_status command_resolve(weft_command *c) {
     return WEFT_OK;
 }
 
+// For a command that is kept.
+static weft_status resolve_kept(weft_command *c) {
+    weft_status status = command_resolve(c);
+    c->is_unfit = c->checks_late && status == WEFT_MISMATCH;
+    return c->is_unfit ? WEFT_OK : status;
+}
+
+static weft_status explain_unfit(const weft_command *command) {
+    weft_command *c;
+    WEFT_TRY(command_clone(command, command->job.adjoint, &c));
+    weft_status status = command_resolve(c);
+    weft_command_release(c);
+    return status;
+}
+
 // ---- Running
 
 atomic_bool verifies_launches;
@@ -403,6 +419,7 @@ static weft_status run_with_extras(const weft_command *command) {
 }
 
 weft_status command_run(const weft_command *c) {
+    if (c->is_unfit) return explain_unfit(c);
     if (logs_launches) log_launch(c);
     if (!c->job.entry) return WEFT_OK;
     weft_status status =
@@ -477,7 +494,7 @@ static weft_status bind_and_use(const weft_launch_desc *desc, weft_command **out
     if (!storage) return OUT_OF_MEMORY();
     weft_command c;
     weft_status status = bind_launch(&c, desc, storage);
-    if (status == WEFT_OK) status = command_resolve(&c);
+    if (status == WEFT_OK) status = out ? resolve_kept(&c) : command_resolve(&c);
     if (status == WEFT_OK)
         status = out ? command_clone(&c, c.job.adjoint, out) : weft_command_launch_on(&c, desc->stream);
     if (storage != small) free(storage);
@@ -492,8 +509,24 @@ weft_status weft_command_create(const weft_launch_desc *desc, weft_command **out
     return bind_and_use(desc, out);
 }
 
+// The first slot of an indexed array is its data; no other slot of an indirect array has a gradient.
+static weft_status bind_adjoint(weft_command *c, int index, int first_slot, const weft_arg *adjoint) {
+    const weft_parameter *parameter = &c->kernel->function.parameters[index];
+    const weft_type *type = parameter->type;
+    if (adjoint->type ? adjoint->type != type : adjoint->array && !type->element)
+        return fail_argument(c, WEFT_MISMATCH, parameter->name, "expected %s as its adjoint", type->name);
+    int count = type->element ? type->layout <= WEFT_LAYOUT_INDEXED : type->array_count;
+    for (int i = 0; i < count; i++) {
+        weft_array *array = c->arrays[2 * (size_t)(first_slot + i)], *grad = array_in(adjoint, type, i);
+        if (grad && !array)
+            return fail_argument(c, WEFT_MISMATCH, parameter->name, "set the array before its adjoint");
+        WEFT_TRY(bind_array(c, first_slot + i, array, grad));
+    }
+    return WEFT_OK;
+}
+
 // Changes a copy that holds no references, and adopts it if it resolves.
-static weft_status change(weft_command *command, int index, const weft_arg *arg, int ndim,
+static weft_status change(weft_command *command, int index, const weft_arg *arg, bool is_adjoint, int ndim,
                           const int64_t *dim) {
     size_t bytes = storage_bytes(command->kernel);
     char *storage = malloc(bytes);
@@ -502,8 +535,10 @@ static weft_status change(weft_command *command, int index, const weft_arg *arg,
     attach_storage(&c, memcpy(storage, command->job.arguments, bytes));
     int first_slot = 0;
     for (int i = 0; i < index; i++) first_slot += c.kernel->function.parameters[i].type->array_count;
-    weft_status status = arg ? bind_argument(&c, index, first_slot, arg, NULL) : bind_dim(&c, ndim, dim);
-    if (status == WEFT_OK) status = command_resolve(&c);
+    weft_status status = !arg         ? bind_dim(&c, ndim, dim)
+                         : is_adjoint ? bind_adjoint(&c, index, first_slot, arg)
+                                      : bind_argument(&c, index, first_slot, arg, NULL);
+    if (status == WEFT_OK) status = resolve_kept(&c);
     if (status == WEFT_OK) {
         for (int m = 0; m < memory_count(c.kernel); m++) weft_array_retain(c.arrays[m]);
         for (int m = 0; m < memory_count(c.kernel); m++) weft_array_release(command->arrays[m]);
@@ -514,17 +549,28 @@ static weft_status change(weft_command *command, int index, const weft_arg *arg,
     return status;
 }
 
-weft_status weft_command_set_arg(weft_command *command, int index, const weft_arg *arg) {
+static weft_status change_argument(weft_command *command, int index, const weft_arg *arg, bool is_adjoint) {
     REQUIRE(command);
     REQUIRE(arg);
     if (!weft_kernel_parameter(command->kernel, index))
         return FAIL(WEFT_OUT_OF_RANGE, "kernel '%s' has no parameter %d", command->kernel->function.name,
                     index);
-    return change(command, index, arg, 0, NULL);
+    if (is_adjoint && !command->job.adjoint)
+        return FAIL(WEFT_MISMATCH, "this launch of kernel '%s' runs forward, so it takes no adjoints",
+                    command->kernel->function.name);
+    return change(command, index, arg, is_adjoint, 0, NULL);
+}
+
+weft_status weft_command_set_arg(weft_command *command, int index, const weft_arg *arg) {
+    return change_argument(command, index, arg, false);
+}
+
+weft_status weft_command_set_adjoint_arg(weft_command *command, int index, const weft_arg *arg) {
+    return change_argument(command, index, arg, true);
 }
 
 weft_status weft_command_set_dim(weft_command *command, int ndim, const int64_t *dim) {
     REQUIRE(command);
     REQUIRE(dim);
-    return change(command, 0, NULL, ndim, dim);
+    return change(command, 0, NULL, false, ndim, dim);
 }

@@ -215,7 +215,8 @@ struct weft_command {
     int ndim;
     int64_t dim[WEFT_MAX_DIMS];
     bool skip_tape;
-    weft_array **arrays; // for each memory
+    bool checks_late, is_unfit; // one that is unfit has no entry, and fails when it is run
+    weft_array **arrays;        // for each memory
     launch_memory *memories;
     const loaded_form *form;
     launch_job job; // has no entry if there is nothing to run

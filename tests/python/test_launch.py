@@ -1,5 +1,6 @@
 """How launches run: their order on the CPU, their options, recorded launches, and threads."""
 
+import ctypes
 import gc
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -193,3 +194,68 @@ def test_threads_and_lanes_change_no_result(run_python):
         {"WEFT_CPU_ORDERED": 1},
     ]
     assert len({run_python("-c", PROGRAM, **variables) for variables in settings}) == 1
+
+
+@wp.struct
+class Gain:
+    factor: float
+    values: wp.array[float]
+
+
+@wp.kernel
+def amplify(gain: Gain, shift: wp.transform, bias: float, out: wp.array[float]):
+    out[wp.tid()] = gain.factor * gain.values[wp.tid()] + shift[6] + bias
+
+
+def make_gain(factor, values):
+    gain = Gain()
+    gain.factor, gain.values = factor, wp.array(values, dtype=float, requires_grad=True)
+    return gain
+
+
+def test_a_launch_is_filled_in_any_order_and_checked_when_it_runs(device):
+    command, out = wp.Launch(amplify, device), wp.zeros(2)
+    command.set_dim(3)
+    command.set_param_at_index(0, make_gain(2, [1, 2]))
+    with pytest.raises(RuntimeError, match="index 2"):
+        command.launch()
+    command.set_dim(2)
+    with pytest.raises(RuntimeError, match="it is None"):
+        command.launch()
+    command.set_param_by_name_from_ctype("out", out.__ctype__())
+    command.launch()
+    assert out.list() == [2, 4]
+    command.set_param_at_index_from_ctype(2, ctypes.c_float(0.5))
+    command.launch()
+    assert out.list() == [2.5, 4.5]
+
+
+def test_a_recorded_launch_follows_its_structs(device):
+    gain, out = make_gain(2, [1, 2]), wp.zeros(2)
+    command = wp.launch(amplify, 2, [gain, wp.transform_identity(), 0, out], record_cmd=True)
+    gain.factor, gain.values = 3, wp.array([10, 20], dtype=float)
+    command.launch()
+    assert out.list() == [31, 61]
+
+
+def test_a_recorded_adjoint_takes_other_gradients(device):
+    gain, total = make_gain(2, [1, 2]), make_gain(0, [0, 0])
+    command = wp.Launch(amplify, device, adjoint=True)
+    with pytest.raises(RuntimeError, match="set the array before"):
+        command.set_param_by_name("out", wp.ones(2), adjoint=True)
+    command.set_params([gain, wp.transform(), 0, wp.zeros(2)])
+    command.set_param_by_name("out", wp.array([5, 7], dtype=float), adjoint=True)
+    command.set_param_at_index(0, total, adjoint=True)
+    command.set_dim(2)
+    command.launch()
+    assert total.values.list() == [10, 14] and gain.values.grad.list() == [0, 0]
+    with pytest.raises(RuntimeError, match="takes no adjoints"):
+        wp.Launch(amplify, device).set_param_at_index(0, total, adjoint=True)
+
+
+def test_a_tape_takes_a_launch_of_no_threads_and_refuses_one_that_cannot_run(device):
+    tape, arguments = wp.Tape(), [make_gain(2, [1, 2]), wp.transform(), 0, wp.zeros(2)]
+    tape.record_launch(amplify, 0, 0, arguments, [], device)
+    with pytest.raises(RuntimeError, match="index 2"):
+        tape.record_launch(amplify, 3, 0, arguments, [], device)
+    assert len(tape.launches) == 1

@@ -239,6 +239,7 @@ weft_status tape_launch(weft_tape *tape, const weft_command *command) {
 weft_status weft_tape_record_command(weft_tape *tape, const weft_command *command) {
     WEFT_TRY(require_idle(tape));
     REQUIRE(command);
+    if (!command->job.entry) return command_run(command); // it is empty, or says why it is unfit
     const kernel_facts *facts = command->job.facts;
     for (uint32_t m = 0; m < facts->memory_count; m += 2) {
         for (uint32_t other = 0;
