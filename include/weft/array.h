@@ -16,11 +16,11 @@ typedef struct weft_array_desc {
     int ndim;              // default 1
     int64_t shape[WEFT_MAX_DIMS];
     bool requires_grad;
-    bool uninitialized;      // do not zero new memory
-    weft_memory_kind memory; // for weft_array_wrap, what the memory is known to be
+    bool uninitialized;           // do not zero new memory
+    weft_memory_kind memory;      // for weft_array_wrap, what the memory is known to be
+    const int64_t *strides_bytes; // for weft_array_create; default: dense
 } weft_array_desc;
 
-// Allocates a dense array.
 WEFT_CHECKED weft_status weft_array_create(const weft_array_desc *desc, weft_array **out);
 
 typedef struct weft_foreign_memory {
@@ -44,7 +44,8 @@ typedef struct weft_array_info {
     void *data; // of the first element; NULL if the array is empty
     int ndim;
     int64_t shape[WEFT_MAX_DIMS], strides_bytes[WEFT_MAX_DIMS];
-    int64_t size; // the number of elements
+    int64_t size;        // the number of elements
+    size_t extent_bytes; // from the lowest address that it reaches to the highest
     bool is_contiguous, read_only;
     weft_memory_kind memory;
 } weft_array_info;
@@ -58,6 +59,9 @@ WEFT_CHECKED weft_status weft_array_to_field(const weft_array *array, weft_array
 // Declares that the struct elements of `array` describe the arrays `inner`, of which any may be NULL. Its
 // memory, and that of its copies, then keeps them alive, and a tape follows them.
 WEFT_CHECKED weft_status weft_array_hold(weft_array *array, weft_array *const *inner, size_t inner_count);
+
+// One of the arrays that `array` keeps alive, or NULL past the last. `array` keeps the reference.
+WEFT_API weft_array *weft_array_held(const weft_array *array, size_t index);
 
 // The array's gradient, or NULL. The array keeps the reference.
 WEFT_API weft_array *weft_array_grad(const weft_array *array);
@@ -88,6 +92,14 @@ WEFT_CHECKED weft_status weft_array_reshape(weft_array *array, int ndim, const i
                                             weft_array **out);
 // `axes` is a permutation of the dimensions; NULL reverses them.
 WEFT_CHECKED weft_status weft_array_transpose(weft_array *array, const int *axes, weft_array **out);
+// The same bytes as elements of `type`. If that has another size, a vector or matrix becomes dimensions of
+// scalars, or the reverse. The view has no gradient if its scalars are of another type.
+WEFT_CHECKED weft_status weft_array_view(weft_array *array, const weft_type *type, weft_array **out);
+
+// Tell a recording tape of accesses that it cannot see. After READ, it saves the array before anything
+// overwrites it, until INIT. WRITE comes before a write, and has it save now what a derivative needs.
+typedef enum weft_mark { WEFT_MARK_INIT, WEFT_MARK_READ, WEFT_MARK_WRITE } weft_mark;
+WEFT_CHECKED weft_status weft_array_mark(weft_array *array, weft_mark mark);
 
 // In elements. Offsets and a count need contiguous or one-dimensional arrays.
 typedef struct weft_copy_range {

@@ -48,7 +48,16 @@ static void array_dealloc(PyObject *self) {
 
 // ---- Creation
 
-enum { SHAPE, DTYPE, DEVICE, REQUIRES_GRAD, PINNED, RETAIN_GRAD, LENGTH, CREATION_ARGUMENTS };
+enum { SHAPE, DTYPE, DEVICE, REQUIRES_GRAD, PINNED, RETAIN_GRAD, LENGTH, STRIDES, CREATION_ARGUMENTS };
+
+static bool parse_strides(PyObject *given, int64_t *strides, weft_array_desc *desc) {
+    int count;
+    if (!given || given == Py_None) return true;
+    if (!parse_shape(given, &count, strides)) return false;
+    desc->strides_bytes = strides;
+    return count == desc->ndim ||
+           PyErr_Format(PyExc_ValueError, "expected %d strides, but found %R", desc->ndim, given);
+}
 
 static bool parse_desc(PyObject *const *given, weft_array_desc *desc) {
     bool pinned;
@@ -81,13 +90,14 @@ static int set_retain_grad(PyObject *self, PyObject *value, void *Py_UNUSED(clos
 
 static PyObject *create(const char *function, bool uninitialized, PyObject *const *args, Py_ssize_t count,
                         PyObject *keywords) {
-    static const char *const names[] = {"shape",  "dtype",       "device", "requires_grad",
-                                        "pinned", "retain_grad", "n",      NULL};
+    static const char *const names[] = {
+        "shape", "dtype", "device", "requires_grad", "pinned", "retain_grad", "n", "strides", NULL};
     PyObject *given[CREATION_ARGUMENTS];
     weft_array_desc desc = {.uninitialized = uninitialized};
+    int64_t strides[WEFT_MAX_DIMS];
     weft_array *array;
     bool ok = parse_arguments(function, names, 0, args, count, keywords, given) && parse_desc(given, &desc) &&
-              succeeded(weft_array_create(&desc, &array));
+              parse_strides(given[STRIDES], strides, &desc) && succeeded(weft_array_create(&desc, &array));
     PyObject *made = ok ? new_array(array, kept_dtype(given[DTYPE])) : NULL;
     if (made && given[RETAIN_GRAD] && set_retain_grad(made, given[RETAIN_GRAD], NULL) < 0) Py_CLEAR(made);
     return made;
@@ -106,19 +116,16 @@ static PyObject *empty(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ss
 static PyObject *wrap(PyObject *Py_UNUSED(module), PyObject *args) {
     PyObject *given[CREATION_ARGUMENTS] = {0}, *strides, *owner;
     unsigned long long address;
-    int read_only, stride_count = 0;
+    int read_only;
     int64_t stride_values[WEFT_MAX_DIMS];
     weft_array_desc desc = {0};
     if (!PyArg_ParseTuple(args, "OOOKOpO|O", &given[SHAPE], &given[DTYPE], &given[DEVICE], &address, &strides,
                           &read_only, &owner, &given[PINNED]) ||
-        !parse_desc(given, &desc) ||
-        (strides != Py_None && !parse_shape(strides, &stride_count, stride_values))) {
+        !parse_desc(given, &desc) || !parse_strides(strides, stride_values, &desc)) {
         return NULL;
     }
-    if (stride_count && stride_count != desc.ndim)
-        return PyErr_Format(PyExc_ValueError, "expected %d strides, but found %R", desc.ndim, strides);
-    weft_foreign_memory memory = {(void *)(uintptr_t)address, stride_count ? stride_values : NULL, read_only,
-                                  release_object, Py_NewRef(owner)};
+    weft_foreign_memory memory = {(void *)(uintptr_t)address, desc.strides_bytes, read_only, release_object,
+                                  Py_NewRef(owner)};
     weft_array *array;
     return succeeded(weft_array_wrap(&desc, &memory, &array)) ? new_array(array, kept_dtype(given[DTYPE]))
                                                               : NULL;
@@ -163,6 +170,7 @@ GETTER(shape, tuple_of(info->shape, info->ndim))
 GETTER(strides, tuple_of(info->strides_bytes, info->ndim))
 GETTER(ndim, PyLong_FromLong(info->ndim))
 GETTER(size, PyLong_FromLongLong(info->size))
+GETTER(extent, PyLong_FromSize_t(info->extent_bytes))
 GETTER(ptr, info->data ? PyLong_FromVoidPtr(info->data) : Py_NewRef(Py_None))
 GETTER(device, device_object(info->device))
 GETTER(is_contiguous, PyBool_FromLong(info->is_contiguous))
@@ -270,7 +278,35 @@ static PyObject *array_transpose(PyObject *self, PyObject *const *args, Py_ssize
     return new_view(self, status, view);
 }
 
+static PyObject *array_view(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *keywords) {
+    PyObject *dtype;
+    if (!parse_arguments("view", (const char *[]){"dtype", NULL}, 1, args, count, keywords, &dtype))
+        return NULL;
+    const weft_type *type = require_type(dtype);
+    weft_array *view;
+    return type && succeeded(weft_array_view(((array_object *)self)->array, type, &view))
+               ? new_array(view, kept_dtype(dtype))
+               : NULL;
+}
+
 // ---- Contents
+
+static PyObject *array_mark(PyObject *self, PyObject *number) {
+    weft_mark mark = (weft_mark)PyLong_AsLong(number);
+    return none_if(!PyErr_Occurred() &&
+                   SUCCEEDED_UNLOCKED(weft_array_mark(((array_object *)self)->array, mark)));
+}
+
+static PyObject *array_held(PyObject *self, PyObject *Py_UNUSED(none)) {
+    PyObject *list = PyList_New(0);
+    weft_array *held;
+    for (size_t i = 0; list && (held = weft_array_held(((array_object *)self)->array, i)); i++) {
+        PyObject *item = new_array(weft_array_retain(held), NULL);
+        if (!item || PyList_Append(list, item) < 0) Py_CLEAR(list);
+        Py_XDECREF(item);
+    }
+    return list;
+}
 
 // An instance of the array's type, or None for zeros.
 static PyObject *array_fill(PyObject *self, PyObject *value) {
@@ -337,6 +373,7 @@ static PyGetSetDef array_attributes[] = {
     {"strides", get_strides},
     {"ndim", get_ndim},
     {"size", get_size},
+    {"_extent", get_extent},
     {"ptr", get_ptr},
     {"device", get_device},
     {"is_contiguous", get_is_contiguous},
@@ -357,6 +394,9 @@ static PyMethodDef array_methods[] = {
     {"_fill", array_fill, METH_O, NULL},
     {"_hold", array_hold, METH_O, NULL},
     {"_read", array_read, METH_O, NULL},
+    FAST_METHOD("view", array_view, "A view of the same bytes as another dtype."),
+    {"_mark", array_mark, METH_O, NULL},
+    {"_held", array_held, METH_NOARGS, NULL},
     {"_to_field", array_to_field, METH_NOARGS, NULL},
     {0},
 };

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import functools
 import weakref
 from collections.abc import Callable, Sequence
@@ -26,6 +27,7 @@ from weft._values import (
     from_bfloat16_bits,
     require_type,
 )
+from weft.types import type_ctype
 
 __all__ = [
     "array",
@@ -39,6 +41,7 @@ __all__ = [
     "empty_like",
     "fixedarray",
     "from_numpy",
+    "from_ptr",
     "full",
     "full_like",
     "map",
@@ -47,6 +50,8 @@ __all__ = [
     "zeros",
     "zeros_like",
 ]
+
+_MARK_INIT, _MARK_READ, _MARK_WRITE = range(3)
 
 
 def hold_arrays(outer: array, elements: Any) -> None:
@@ -96,6 +101,7 @@ class Elements:
     numpy: Callable[[], np.ndarray[Any, Any]]
     _fill: Callable[[object], None]
     _hold_arrays: Callable[[Any], None]
+    _inner_arrays: Callable[[], Sequence[Any]]
 
     def __class_getitem__(cls, key: Any) -> Any:
         parts = key if isinstance(key, tuple) else (key,)
@@ -134,7 +140,11 @@ class Elements:
         if require_type(self.dtype).kind == "scalar":
             return self._numbers().ravel().tolist()
         data, size = self.numpy().tobytes(), require_type(self.dtype).size
-        return [self.dtype.from_buffer_copy(data, offset) for offset in range(0, len(data), size)]
+        items = [self.dtype.from_buffer_copy(data, offset) for offset in range(0, len(data), size)]
+        known = {inner._to_field(): inner for inner in self._inner_arrays()}
+        for item in items if known and issubclass(self.dtype, Struct) else ():
+            item._recall_arrays(known)
+        return items
 
     def zero_(self) -> None:
         """Sets every element to zero."""
@@ -160,6 +170,8 @@ class array(_core.Array, Elements):
     With none of these, as with `array[T]`, it is an annotation.
     `length` is another name for `shape`, and `owner` is only checked: `deleter` frees wrapped memory.
     """
+
+    _capacity: int | None = None
 
     def __init__(
         self,
@@ -191,17 +203,16 @@ class array(_core.Array, Elements):
         if data is None and ptr is None and shape is None:
             _Unallocated.become(self, _ArrayAnnotation(dtype, 1 if ndim is None else ndim))
             return
-        if strides is not None and ptr is None:
-            raise NotImplementedError("Weft does not have strides without ptr")
         if ptr is not None:
             lifetime = _Owner()
             made = _core.wrap(shape, dtype, device, ptr, strides, False, lifetime, pinned)
+            self._capacity = capacity
             if deleter:
-                weakref.finalize(lifetime, deleter, ptr, capacity or made.size * require_type(dtype).size)
+                weakref.finalize(lifetime, deleter, ptr, capacity or made._extent)
         elif data is None:
-            made = _core.empty(shape, dtype, device, pinned=pinned)
+            made = _core.empty(shape, dtype, device, pinned=pinned, strides=strides)
         else:
-            made = self._from_data(data, dtype, shape, _core.get_device(device), copy, pinned)
+            made = self._from_data(data, dtype, shape, strides, _core.get_device(device), copy, pinned)
         self._adopt(made)
         self.grad = grad
         self.requires_grad = requires_grad or grad is not None
@@ -209,7 +220,14 @@ class array(_core.Array, Elements):
             self.retain_grad = True
 
     def _from_data(
-        self, data: Any, dtype: Any, shape: Shape | None, device: _core.Device, copy: bool, pinned: bool
+        self,
+        data: Any,
+        dtype: Any,
+        shape: Shape | None,
+        strides: Sequence[int] | None,
+        device: _core.Device,
+        copy: bool,
+        pinned: bool,
     ) -> array:
         if isinstance(data, _core.Indirect):
             data = clone(data)
@@ -218,12 +236,12 @@ class array(_core.Array, Elements):
             is_alike = require_type(dtype) is require_type(data.dtype) and shape is None
             data = data if is_alike else data._numbers()
         source = data if isinstance(data, array) else _wrap_numpy(data, dtype, shape)
-        if not copy and device == source.device:
+        if not copy and device == source.device and tuple(strides or source.strides) == source.strides:
             return source[:]
         if device.is_capturing and not isinstance(data, array):  # replays need the values of now
             source = _wrap_numpy(source.numpy().copy(), source.dtype)
             hold_arrays(source, data)
-        made: array = _core.empty(source.shape, source.dtype, device, pinned=pinned)
+        made: array = _core.empty(source.shape, source.dtype, device, pinned=pinned, strides=strides)
         _core.copy(made, source)
         return made
 
@@ -264,6 +282,38 @@ class array(_core.Array, Elements):
         return values
 
     _hold_arrays = hold_arrays
+
+    def _inner_arrays(self) -> Sequence[Any]:
+        return self._held()
+
+    @property
+    def capacity(self) -> int:
+        """The bytes that the array spans, unless it was given another number with `ptr`."""
+        return self._extent if self._capacity is None else self._capacity
+
+    def cptr(self) -> Any:
+        """A ctypes pointer to the elements of a contiguous CPU array, or None if it has none."""
+        if not self.device.is_cpu or not self.is_contiguous:
+            raise RuntimeError(
+                f"expected a contiguous array on the CPU for cptr(), but found {self!r} on {self.device}"
+            )
+        if not self.ptr:
+            return None
+        element = (type_ctype(self.dtype) * self.size).from_address(self.ptr)
+        element._array = self
+        return ctypes.cast(element, ctypes.POINTER(element._type_))
+
+    def mark_init(self) -> None:
+        """Undoes `mark_read`."""
+        self._mark(_MARK_INIT)
+
+    def mark_read(self) -> None:
+        """Has a recording tape save the array before anything overwrites it, to restore it going backward."""
+        self._mark(_MARK_READ)
+
+    def mark_write(self, **_origin: Any) -> None:
+        """Announces a write that Weft cannot see, so that a recording tape saves what its gradients need."""
+        self._mark(_MARK_WRITE)
 
     def _pick(self, key: Any) -> Any:
         """`self[key]`, where the key has arrays of indices."""
@@ -376,41 +426,69 @@ def ones(
     return full(shape, 1, dtype, device, requires_grad, **options)
 
 
-def _like(src: Any, device: DeviceLike, requires_grad: bool | None) -> tuple[Any, DeviceLike, bool]:
-    return src.dtype, device or src.device, src.requires_grad if requires_grad is None else requires_grad
+def _like(src: Any, device: DeviceLike, requires_grad: bool | None, pinned: bool | None) -> dict[str, Any]:
+    return {
+        "dtype": src.dtype,
+        "device": device or src.device,
+        "requires_grad": src.requires_grad if requires_grad is None else requires_grad,
+        "pinned": src.pinned if pinned is None else pinned,
+    }
 
 
 def empty_like(
-    src: Any, device: DeviceLike = None, requires_grad: bool | None = None, **options: Any
+    src: Any,
+    device: DeviceLike = None,
+    requires_grad: bool | None = None,
+    pinned: bool | None = None,
+    **options: Any,
 ) -> array:
     """A new, uninitialized array with the shape and type of `src`."""
-    return _core.empty(src.shape, *_like(src, device, requires_grad), **options)
+    return _core.empty(src.shape, **_like(src, device, requires_grad, pinned), **options)
 
 
 def zeros_like(
-    src: Any, device: DeviceLike = None, requires_grad: bool | None = None, **options: Any
+    src: Any,
+    device: DeviceLike = None,
+    requires_grad: bool | None = None,
+    pinned: bool | None = None,
+    **options: Any,
 ) -> array:
     """A new array of zeros with the shape and type of `src`."""
-    return _core.zeros(src.shape, *_like(src, device, requires_grad), **options)
+    return _core.zeros(src.shape, **_like(src, device, requires_grad, pinned), **options)
 
 
 def full_like(
-    src: Any, value: Any, device: DeviceLike = None, requires_grad: bool | None = None, **options: Any
+    src: Any,
+    value: Any,
+    device: DeviceLike = None,
+    requires_grad: bool | None = None,
+    pinned: bool | None = None,
+    **options: Any,
 ) -> array:
     """A new array of `value` with the shape and type of `src`."""
-    return full(src.shape, value, *_like(src, device, requires_grad), **options)
+    return full(src.shape, value, **_like(src, device, requires_grad, pinned), **options)
 
 
 def ones_like(
-    src: Any, device: DeviceLike = None, requires_grad: bool | None = None, **options: Any
+    src: Any,
+    device: DeviceLike = None,
+    requires_grad: bool | None = None,
+    pinned: bool | None = None,
+    **options: Any,
 ) -> array:
     """A new array of ones with the shape and type of `src`."""
-    return full_like(src, 1, device, requires_grad, **options)
+    return full_like(src, 1, device, requires_grad, pinned, **options)
 
 
-def clone(src: Any, device: DeviceLike = None, requires_grad: bool | None = None, **options: Any) -> array:
+def clone(
+    src: Any,
+    device: DeviceLike = None,
+    requires_grad: bool | None = None,
+    pinned: bool | None = None,
+    **options: Any,
+) -> array:
     """A contiguous copy of `src`."""
-    made = empty_like(src, device, requires_grad, **options)
+    made = empty_like(src, device, requires_grad, pinned, **options)
     _core.copy(made, src)
     return made
 
@@ -426,3 +504,10 @@ def from_numpy(
     if dtype is None:
         dtype = shaped_type(dtype_from_numpy(arr.dtype), arr.shape[1:] if arr.ndim < 4 else ())
     return array(arr, dtype, shape, device=device, **options)
+
+
+def from_ptr(
+    ptr: int, length: int, dtype: Any = None, shape: Shape | None = None, device: DeviceLike = None
+) -> array:
+    """The older spelling of `array(ptr=...)`."""
+    return array(ptr=ptr, dtype=dtype, shape=length if shape is None else shape, device=device)

@@ -109,6 +109,9 @@ class indexedarray(_Indirect):
     def _hold_arrays(self, value: Any) -> None:
         hold_arrays(self.data, value)
 
+    def _inner_arrays(self) -> Sequence[Any]:
+        return self.data._held()
+
     def __reduce__(self) -> tuple[Any, ...]:
         return indexedarray, (self.data, self.indices[: self.ndim])
 
@@ -139,6 +142,9 @@ class _Fabric(_Indirect):
 
     def _hold_arrays(self, value: Any) -> None:
         """Its elements are numbers, so they describe no arrays."""
+
+    def _inner_arrays(self) -> Sequence[Any]:
+        return ()
 
 
 class fabricarray(_Fabric):

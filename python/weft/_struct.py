@@ -197,6 +197,18 @@ class Struct(ctypes.Structure, metaclass=StructClass):
         held, address = self._held, self._address()
         return [a for _, at in self._array_fields for a in held.get(address + at, _NOTHING)[1] or ()]
 
+    def _recall_arrays(self, known: dict[bytes, Any]) -> None:
+        """Gives a struct that was made from bytes the arrays that those describe, other than fabric ones."""
+        for field, at in self._array_fields:
+            size = field.handle.size // len(field.parts(None))
+            parts = [
+                known.get(bytes(self._bytes[i : i + size])) for i in range(at, at + field.handle.size, size)
+            ]
+            if parts[0] is None or "fabric" in field.handle.layout:
+                continue
+            key = tuple(slice(None) if part is None else part for part in parts[1:])
+            field.pack(self, self._address() + at, parts[0]._pick(key) if key else parts[0])
+
     def _values(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self._struct_fields}
 

@@ -90,5 +90,8 @@ bool views_overlap(const view *a, const view *b);
 bool views_equal(const view *a, const view *b);
 // Gives both views four dimensions, and merges neighbours that run on without a gap in both.
 void views_simplify(view *a, view *b);
+// If simplified views are dense along different dimensions, neither of them short, reorders both so that
+// `source` is dense along dimension 2 and `dest` along dimension 3.
+bool views_arrange_transpose(view *dest, view *source);
 
 #endif

@@ -76,3 +76,25 @@ void views_simplify(view *a, view *b) {
     *a = x;
     *b = y;
 }
+
+static int dense_dimension(const view *v) {
+    enum { LEAST_EXTENT = 8 };
+    int d = v->ndim - 1;
+    while (d >= 0 && (v->strides_bytes[d] != v->element_bytes || v->shape[d] < LEAST_EXTENT)) d--;
+    return d;
+}
+
+bool views_arrange_transpose(view *dest, view *source) {
+    int order[WEFT_MAX_DIMS] = {[2] = dense_dimension(source), dense_dimension(dest)};
+    if (order[2] < 0 || order[3] < 0 || order[2] == order[3]) return false;
+    for (int d = 0, at = 0; d < WEFT_MAX_DIMS; d++) {
+        if (d != order[2] && d != order[3]) order[at++] = d;
+    }
+    view to = *dest, from = *source;
+    for (int d = 0; d < WEFT_MAX_DIMS; d++) {
+        dest->shape[d] = source->shape[d] = to.shape[order[d]];
+        dest->strides_bytes[d] = to.strides_bytes[order[d]];
+        source->strides_bytes[d] = from.strides_bytes[order[d]];
+    }
+    return true;
+}

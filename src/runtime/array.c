@@ -1,4 +1,5 @@
 // Making arrays, their gradients and their views.
+#include "compiler/types.h"
 #include "runtime/runtime.h"
 
 #include <inttypes.h>
@@ -38,6 +39,7 @@ static weft_status array_new(buffer *memory, const weft_type *type, const view *
     memcpy(array->info.shape, v->shape, (size_t)v->ndim * sizeof(int64_t));
     memcpy(array->info.strides_bytes, v->strides_bytes, (size_t)v->ndim * sizeof(int64_t));
     array->low = (uintptr_t)view_extent(&array->view, &array->extent_bytes);
+    array->info.extent_bytes = array->extent_bytes;
     *out = array;
     return WEFT_OK;
 }
@@ -84,6 +86,24 @@ static weft_status read_desc(const weft_array_desc *desc, weft_device **out_devi
     return dense_view(desc->type, desc->ndim ? desc->ndim : 1, desc->shape, out);
 }
 
+// `strides_bytes` may be NULL.
+static weft_status set_strides(const weft_type *type, const int64_t *strides_bytes, view *v) {
+    uintptr_t address_bits = (uintptr_t)v->data;
+    for (int d = 0; d < v->ndim && strides_bytes; d++) {
+        int64_t reach, stride = strides_bytes[d];
+        if (__builtin_mul_overflow(stride, max_i64(v->shape[d], 1), &reach) || reach > INT64_MAX / 8 ||
+            reach < INT64_MIN / 8) {
+            return FAIL(WEFT_INVALID_ARGUMENT, "the strides %s are too large to address",
+                        describe_shape(v->ndim, strides_bytes).chars);
+        }
+        v->strides_bytes[d] = stride;
+        if (v->shape[d] > 1) address_bits |= (uintptr_t)stride;
+    }
+    if (address_bits % type->alignment_bytes == 0 || !view_size(v)) return WEFT_OK;
+    return FAIL(WEFT_INVALID_ARGUMENT, "the address and strides of an array of %s must be multiples of %zu",
+                type->name, type->alignment_bytes);
+}
+
 static weft_status finish(const weft_array_desc *desc, weft_array **array) {
     weft_status status = desc->requires_grad ? weft_array_require_grad(*array) : WEFT_OK;
     if (status != WEFT_OK) {
@@ -99,6 +119,7 @@ weft_status weft_array_create(const weft_array_desc *desc, weft_array **out) {
     weft_device *device;
     view v;
     WEFT_TRY(read_desc(desc, &device, &v));
+    WEFT_TRY(set_strides(desc->type, desc->strides_bytes, &v));
     WEFT_TRY(array_allocate(device, desc->memory, desc->type, v, !desc->uninitialized, out));
     return finish(desc, out);
 }
@@ -120,20 +141,7 @@ static weft_status place_view(const weft_type *type, const weft_foreign_memory *
     v->data = memory->data;
     if (!v->data && view_size(v))
         return FAIL(WEFT_INVALID_ARGUMENT, "the memory of an array that has elements is NULL");
-    uintptr_t address_bits = (uintptr_t)v->data;
-    for (int d = 0; d < v->ndim && memory->strides_bytes; d++) {
-        int64_t reach, stride = memory->strides_bytes[d];
-        if (__builtin_mul_overflow(stride, max_i64(v->shape[d], 1), &reach) || reach > INT64_MAX / 8 ||
-            reach < INT64_MIN / 8) {
-            return FAIL(WEFT_INVALID_ARGUMENT, "the strides %s are too large to address",
-                        describe_shape(v->ndim, memory->strides_bytes).chars);
-        }
-        v->strides_bytes[d] = stride;
-        if (v->shape[d] > 1) address_bits |= (uintptr_t)stride;
-    }
-    if (address_bits % type->alignment_bytes == 0 || !view_size(v)) return WEFT_OK;
-    return FAIL(WEFT_INVALID_ARGUMENT, "the address and strides of an array of %s must be multiples of %zu",
-                type->name, type->alignment_bytes);
+    return set_strides(type, memory->strides_bytes, v);
 }
 
 weft_status weft_array_wrap(const weft_array_desc *desc, const weft_foreign_memory *memory,
@@ -340,4 +348,66 @@ weft_status weft_array_transpose(weft_array *array, const int *axes, weft_array 
         v.strides_bytes[d] = array->view.strides_bytes[axis];
     }
     return array_view(array, &v, out);
+}
+
+// The extents that the components of a vector or matrix make.
+static int component_shape(const weft_type *type, int64_t out[2]) {
+    out[0] = type->rows;
+    out[1] = type->columns;
+    return type->kind == WEFT_TYPE_MATRIX ? 2 : 1;
+}
+
+static bool split_elements(const weft_type *from, const weft_type *to, view *v) {
+    int64_t inner[2];
+    int count = component_shape(from, inner);
+    if (to->size_bytes != from->alignment_bytes || v->ndim + count > WEFT_MAX_DIMS) return false;
+    for (int i = 0; i < count; i++) {
+        v->shape[v->ndim] = inner[i];
+        v->strides_bytes[v->ndim++] = v->element_bytes /= inner[i];
+    }
+    return true;
+}
+
+static bool join_elements(const weft_type *from, const weft_type *to, view *v) {
+    int64_t inner[2];
+    int count = component_shape(to, inner);
+    if (from->size_bytes != to->alignment_bytes || v->ndim < count) return false;
+    for (bool is_empty = !view_size(v); count--; v->element_bytes *= inner[count]) {
+        int d = --v->ndim;
+        if (v->shape[d] != inner[count] ||
+            (inner[count] > 1 && !is_empty && v->strides_bytes[d] != v->element_bytes))
+            return false;
+    }
+    if (!v->ndim) *v = (view){v->data, v->element_bytes, 1, {1}, {v->element_bytes}};
+    return true;
+}
+
+weft_status weft_array_view(weft_array *array, const weft_type *type, weft_array **out) {
+    REQUIRE(out);
+    *out = NULL;
+    REQUIRE(array);
+    REQUIRE(type);
+    const weft_type *from = array->info.type;
+    view v = array->view;
+    bool fits =
+        !type->is_generic && !type->element &&
+        (type->size_bytes == from->size_bytes ||
+         (type->kind == WEFT_TYPE_SCALAR && type_is_composite(from) && split_elements(from, type, &v)) ||
+         (from->kind == WEFT_TYPE_SCALAR && type_is_composite(type) && join_elements(from, type, &v)));
+    if (!fits) {
+        return FAIL(
+            WEFT_TYPE_ERROR,
+            "cannot view an array of %s with shape %s as one of %s; expected elements of the same size, or "
+            "scalars whose last dimensions are dense and hold the components of the other type",
+            from->name, describe_shape(array->info.ndim, array->info.shape).chars, type->name);
+    }
+    int64_t strides_bytes[WEFT_MAX_DIMS];
+    WEFT_TRY(set_strides(type, memcpy(strides_bytes, v.strides_bytes, sizeof strides_bytes), &v));
+    WEFT_TRY(array_view(array, &v, out));
+    if (from != type && !(type_is_numeric(from) && type_is_numeric(type) && from->scalar == type->scalar)) {
+        weft_array_release((*out)->grad);
+        (*out)->grad = NULL;
+    }
+    for (weft_array *link = *out; link; link = link->grad) link->info.type = type;
+    return WEFT_OK;
 }

@@ -54,6 +54,13 @@ weft_status weft_array_hold(weft_array *array, weft_array *const *inner, size_t 
     return status;
 }
 
+weft_array *weft_array_held(const weft_array *array, size_t index) {
+    pthread_mutex_lock(&lock);
+    weft_array *held = array && index < array->buffer->held_count ? array->buffer->held[index] : NULL;
+    pthread_mutex_unlock(&lock);
+    return held;
+}
+
 weft_status held_inherit(const weft_array *dest, const weft_array *source) {
     if (!source->info.type->array_count || dest->info.type != source->info.type ||
         dest->buffer == source->buffer)

@@ -18,11 +18,12 @@ weft_status cuda_transfer(weft_stream *stream, bool is_capturing, weft_device *t
     return result ? driver_failure(result, "cuMemcpyAsync") : WEFT_OK;
 }
 
+enum { MOST_BLOCKS = 1 << 16 };
+
 // A source without data stands for `arguments->value`.
 static weft_status launch_copy(gpu *g, cu_handle stream, view dest, view source, copy_arguments *arguments) {
-    enum { BLOCK = 256, MOST_BLOCKS = 1 << 16 };
-
     views_simplify(&dest, &source);
+    bool turns = views_arrange_transpose(&dest, &source);
     uint64_t address_bits = (uintptr_t)dest.data | (uintptr_t)source.data | (uint64_t)dest.element_bytes;
     for (int d = 0; d < WEFT_MAX_DIMS; d++) {
         arguments->shape[d] = dest.shape[d];
@@ -33,13 +34,16 @@ static weft_status launch_copy(gpu *g, cu_handle stream, view dest, view source,
     arguments->dest = dest.data;
     arguments->source = source.data;
     arguments->word_bytes = arguments->dest_strides[4] = arguments->source_strides[4] =
-        address_bits % 8 == 0   ? 8
-        : address_bits % 4 == 0 ? 4
-                                : 1;
+        1 << __builtin_ctzll(address_bits | 8);
     arguments->shape[4] = dest.element_bytes / arguments->word_bytes;
     arguments->word_count = view_size(&dest) * arguments->shape[4];
-    unsigned blocks = (unsigned)min_i64((arguments->word_count - 1) / BLOCK + 1, MOST_BLOCKS);
-    return launch_builtin(g, stream, BUILTIN_COPY, blocks, BLOCK, arguments);
+    turns &= arguments->shape[4] == 1;
+    int64_t side = arguments->word_bytes == 8 ? TILE_SIDE / 2 : TILE_SIDE;
+    int64_t blocks = turns ? dest.shape[0] * dest.shape[1] * ((dest.shape[2] - 1) / side + 1) *
+                                 ((dest.shape[3] - 1) / side + 1)
+                           : (arguments->word_count - 1) / COPY_BLOCK + 1;
+    return launch_builtin(g, stream, turns ? BUILTIN_TRANSPOSE : BUILTIN_COPY,
+                          (unsigned)min_i64(blocks, MOST_BLOCKS), COPY_BLOCK, arguments);
 }
 
 weft_status cuda_copy(weft_device *device, void *stream, const view *dest, const view *source) {
@@ -53,23 +57,51 @@ weft_status cuda_copy(weft_device *device, void *stream, const view *dest, const
 }
 
 // The value travels as a kernel argument, in pieces if it is large.
-weft_status cuda_fill(weft_device *device, void *stream, const view *dest, const void *value) {
-    gpu *g = gpu_of(device);
-    if (!value && view_is_dense(dest)) {
-        ENTER(g);
-        CU_TRY(cuMemsetD8Async, dest->data, 0, (size_t)(view_size(dest) * dest->element_bytes), stream);
-        return WEFT_OK;
-    }
-    for (int64_t done = 0; done < dest->element_bytes; done += COPY_VALUE_BYTES) {
-        view piece = *dest;
+static weft_status fill_elements(gpu *g, cu_handle stream, view dest, const char *value) {
+    for (int64_t done = 0; done < dest.element_bytes && view_size(&dest); done += COPY_VALUE_BYTES) {
+        view piece = dest;
         piece.data += done;
-        piece.element_bytes = min_i64(dest->element_bytes - done, COPY_VALUE_BYTES);
+        piece.element_bytes = min_i64(dest.element_bytes - done, COPY_VALUE_BYTES);
         view source = piece;
         source.data = NULL;
         memset(source.strides_bytes, 0, sizeof source.strides_bytes);
         copy_arguments arguments = {0};
-        if (value) memcpy(arguments.value, (const char *)value + done, (size_t)piece.element_bytes);
+        if (value) memcpy(arguments.value, value + done, (size_t)piece.element_bytes);
         WEFT_TRY(launch_copy(g, stream, piece, source, &arguments));
     }
+    return WEFT_OK;
+}
+
+// Fills in aligned words of 16 bytes where that pays, and the elements before and after those one by one.
+static weft_status fill_dense(gpu *g, cu_handle stream, const view *dest, const char *value) {
+    enum { WORD_BYTES = 16, WORDS_PER_THREAD = 4, LEAST_BYTES = 256 << 10 };
+    int64_t bytes = dest->element_bytes, size = view_size(dest), head = 0;
+    int64_t period = WORD_BYTES >> __builtin_ctzll((uint64_t)bytes | WORD_BYTES); // in elements
+    while (head < period && ((uintptr_t)dest->data + (uintptr_t)(head * bytes)) % WORD_BYTES) head++;
+    if (head == period || period * bytes > COPY_VALUE_BYTES || size * bytes < LEAST_BYTES)
+        return fill_elements(g, stream, *dest, value);
+
+    int64_t repeats = (size - head) / period, words = period * bytes / WORD_BYTES,
+            end = head + repeats * period;
+    copy_arguments arguments = {.dest = dest->data + head * bytes,
+                                .word_bytes = WORD_BYTES,
+                                .word_count = repeats * words,
+                                .shape = {1, 1, 1, repeats, words},
+                                .dest_strides = {[3] = period * bytes, WORD_BYTES},
+                                .source_strides = {[4] = WORD_BYTES}};
+    for (int64_t i = 0; i < period; i++) memcpy(arguments.value + i * bytes, value, (size_t)bytes);
+    int64_t blocks =
+        min_i64(arguments.word_count / COPY_BLOCK / WORDS_PER_THREAD, MOST_BLOCKS) / words * words + words;
+    WEFT_TRY(launch_builtin(g, stream, BUILTIN_FILL, (unsigned)blocks, COPY_BLOCK, &arguments));
+    WEFT_TRY(fill_elements(g, stream, (view){dest->data, bytes, 1, {head}, {bytes}}, value));
+    return fill_elements(g, stream, (view){dest->data + end * bytes, bytes, 1, {size - end}, {bytes}}, value);
+}
+
+weft_status cuda_fill(weft_device *device, void *stream, const view *dest, const void *value) {
+    gpu *g = gpu_of(device);
+    if (!view_is_dense(dest)) return fill_elements(g, stream, *dest, value);
+    if (value) return fill_dense(g, stream, dest, value);
+    ENTER(g);
+    CU_TRY(cuMemsetD8Async, dest->data, 0, (size_t)(view_size(dest) * dest->element_bytes), stream);
     return WEFT_OK;
 }

@@ -19,6 +19,8 @@ template <typename Index> static __device__ void copy_words(const copy_arguments
             *(long long *)to = *(const long long *)from;
         else if (a.word_bytes == 4)
             *(int *)to = *(const int *)from;
+        else if (a.word_bytes == 2)
+            *(short *)to = *(const short *)from;
         else
             *to = *from;
     }

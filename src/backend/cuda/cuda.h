@@ -8,7 +8,13 @@
 #include <pthread.h>
 
 // The kernels that come with the library, each from a .cu file.
-typedef enum builtin_kernel { BUILTIN_COPY, BUILTIN_CONDITION, BUILTIN_COUNT } builtin_kernel;
+typedef enum builtin_kernel {
+    BUILTIN_COPY,
+    BUILTIN_FILL,
+    BUILTIN_TRANSPOSE,
+    BUILTIN_CONDITION,
+    BUILTIN_COUNT
+} builtin_kernel;
 
 // One context.
 typedef struct gpu {

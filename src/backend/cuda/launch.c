@@ -86,6 +86,8 @@ const backend cuda_backend = {
 
 static const char *const builtin_files[BUILTIN_COUNT][2] = {
     [BUILTIN_COPY] = {"copy_arguments.h", "copy.cu"},
+    [BUILTIN_FILL] = {"copy_arguments.h", "fill.cu"},
+    [BUILTIN_TRANSPOSE] = {"copy_arguments.h", "transpose.cu"},
     [BUILTIN_CONDITION] = {"condition_arguments.h", "condition.cu"},
 };
 

@@ -43,6 +43,9 @@ void variable_assign(lowering *l, int number, const value *v) {
     bool keeps_function = old && value_is_callable(old) && !old->known.gradient_order;
     bool is_free = !old || (old->kind == VALUE_META && v->kind == VALUE_META && number != FLOW_RESULT &&
                             !keeps_function);
+    // Outside branches and loops nothing has to be merged, so a view may have another rank.
+    is_free |= old && number != FLOW_RESULT && !l->b->block->depth && value_is_array(old) &&
+               value_is_array(v) && old->type->element == v->type->element && !old->local_shape;
     if (!is_free && !value_same_form(old, v)) fail_retyped(l, number, old, v);
     variable_set(l, number, v);
 }

@@ -27,7 +27,7 @@ static slice_nodes resolve_slice(const lowering *l, const subscript *s, ir_node 
     ir_builder *b = l->b;
     ir_node *zero = ir_int(b, WEFT_INT64, 0), *one = ir_int(b, WEFT_INT64, 1);
     ir_node *step = s->bounds[2] ? value_convert(l, s->bounds[2], WEFT_INT64) : one;
-    if (step == zero) lower_fail(l, WEFT_COMPILE_ERROR, "the step of a slice cannot be zero");
+    if (step == zero) lower_fail(l, WEFT_VALUE_ERROR, "the step of a slice cannot be zero");
     ir_node *backward = ir_binary(b, IR_LT, step, zero), *bias = ir_cast(b, WEFT_INT64, backward);
     ir_node *lowest = ir_unary(b, IR_NEG, bias), *highest = ir_binary(b, IR_SUB, extent, bias), *ends[2];
     for (int i = 0; i < 2; i++) {

@@ -177,6 +177,37 @@ static weft_status before_write(void *context, weft_array *array) {
     return WEFT_OK;
 }
 
+// ---- Marks
+
+enum { MARKED_SLOT = -1 };
+
+static void release_array(void *array) { weft_array_release(array); }
+
+static void keep_marked(void *array) {
+    arena_defer(&active_tape->arena, release_array, weft_array_retain(array));
+}
+
+weft_status weft_array_mark(weft_array *array, weft_mark mark) {
+    REQUIRE(array);
+    REQUIRE((unsigned)mark <= WEFT_MARK_WRITE);
+    weft_tape *tape = active_tape;
+    if (mark == WEFT_MARK_WRITE) array_count_write(array);
+    if (!tape) return WEFT_OK;
+    if (mark == WEFT_MARK_WRITE) return before_write(tape, array);
+    if (mark == WEFT_MARK_READ) {
+        if (tape->loop) return loop_note_read(tape->loop, array);
+        WEFT_TRY(arena_catch(&tape->arena, keep_marked, array));
+        return note_read(tape, array, NULL, MARKED_SLOT, 0);
+    }
+    for (pending_read **link = &tape->reads[buffer_bucket(array->buffer)]; *link;) {
+        if ((*link)->slot == MARKED_SLOT && array_covers(array, (*link)->array))
+            forget(link);
+        else
+            link = &(*link)->next;
+    }
+    return WEFT_OK;
+}
+
 // ---- Launches
 
 // What a derivative may read: before the launch has run, or after.
