@@ -8,7 +8,7 @@
 #include "weft/device.h"
 
 typedef enum weft_memory_kind {
-    WEFT_MEMORY_UNKNOWN, // wrapped, or from a caller's allocator; in a `desc`, the device's choice
+    WEFT_MEMORY_UNKNOWN, // wrapped on a GPU, or from a caller's allocator; in a `desc`, the device's choice
     WEFT_MEMORY_HOST,
     WEFT_MEMORY_PINNED, // copies to and from a GPU do not wait for it; without a GPU, it is plain host memory
     WEFT_MEMORY_DEVICE,

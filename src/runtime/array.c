@@ -162,7 +162,7 @@ weft_status weft_array_wrap(const weft_array_desc *desc, const weft_foreign_memo
                         .device = device,
                         .release = memory->release,
                         .owner = memory->owner,
-                        .kind = desc->memory,
+                        .kind = desc->memory || device->info.is_cuda ? desc->memory : WEFT_MEMORY_HOST,
                         .born_in = running_step};
     wrapped->low = (uintptr_t)view_extent(&v, &wrapped->size_bytes);
     WEFT_TRY(array_new(wrapped, desc->type, &v, memory->read_only, out));
