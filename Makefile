@@ -11,7 +11,7 @@ VENV := $(abspath $(BUILD))/venv
 TEST_PYTHON := $(if $(HAS_TEST_PACKAGES),$(shell $(PYTHON) -c "import sys; print(sys.executable)"),$(VENV)/bin/python)
 IN_PLACE := PYTHONPATH=$(abspath $(BUILD))/release/python
 
-.PHONY: demo build test test-gpu sanitize lint format bench clean
+.PHONY: demo build test test-gpu sanitize races lint format bench clean
 
 demo:
 	cmake -S . -B $(BUILD)/demo
@@ -34,6 +34,14 @@ sanitize:
 	cmake -S . -B $(BUILD)/sanitize -DCMAKE_BUILD_TYPE=Debug -DWEFT_SANITIZE=address,undefined $(CMAKE_OPTIONS)
 	cmake --build $(BUILD)/sanitize -j $(JOBS)
 	cd $(BUILD)/sanitize && ctest -j $(JOBS) --output-on-failure
+
+# Without address randomization, of which some kernels have more than ThreadSanitizer can take.
+FIXED_ADDRESSES = $(shell setarch -R true 2>/dev/null && echo setarch -R)
+
+races:
+	cmake -S . -B $(BUILD)/races -DCMAKE_BUILD_TYPE=Debug -DWEFT_SANITIZE=thread $(CMAKE_OPTIONS)
+	cmake --build $(BUILD)/races -j $(JOBS) --target test_runtime test_random_steps
+	cd $(BUILD)/races && $(FIXED_ADDRESSES) ctest -j $(JOBS) --output-on-failure -R _on_double
 
 bench: build
 	$(IN_PLACE) $(TEST_PYTHON) bench/run.py --device $(DEVICE) $(BENCH_OPTIONS)

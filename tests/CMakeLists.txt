@@ -1,12 +1,22 @@
 # Each C test is a program that needs only libweft and libc.
-file(GLOB tests CONFIGURE_DEPENDS c/test_*.c)
-foreach(source ${tests} c/print_gradients.c driver/test_two_gpus.c)
-  get_filename_component(name ${source} NAME_WE)
-  add_executable(${name} ${source} c/harness.c)
-  target_link_libraries(${name} PRIVATE weft m Threads::Threads)
+function(add_program name)
+  add_executable(${name} ${ARGN} c/harness.c)
+  target_link_libraries(${name} PRIVATE weft m Threads::Threads ${CMAKE_DL_LIBS})
   target_compile_definitions(${name} PRIVATE _GNU_SOURCE KERNEL_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}/kernels")
-  add_test(NAME ${name} COMMAND ${name})
-  set_tests_properties(${name} PROPERTIES TIMEOUT 300 ENVIRONMENT "WEFT_CACHE_PATH=${PROJECT_BINARY_DIR}/test-cache;WEFT_VERIFY_IR=1")
+endfunction()
+
+# Further arguments are environment variables.
+function(add_run name program)
+  add_test(NAME ${name} COMMAND ${program})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 300)
+  set_property(TEST ${name} PROPERTY ENVIRONMENT WEFT_CACHE_PATH=${PROJECT_BINARY_DIR}/test-cache WEFT_VERIFY_IR=1 ${ARGN})
+endfunction()
+
+file(GLOB tests CONFIGURE_DEPENDS c/test_*.c)
+foreach(source ${tests} c/print_gradients.c)
+  get_filename_component(name ${source} NAME_WE)
+  add_program(${name} ${source})
+  add_run(${name} ${name})
 endforeach()
 
 # With this folder in LD_LIBRARY_PATH, a program finds the doubles of the driver and of NVRTC.
@@ -19,4 +29,14 @@ target_compile_definitions(driver_double PRIVATE _GNU_SOURCE)
 target_link_libraries(driver_double PRIVATE Threads::Threads)
 set_target_properties(driver_double PROPERTIES OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY ${double_folder})
 set_target_properties(nvrtc_double PROPERTIES OUTPUT_NAME nvrtc SOVERSION 13 LIBRARY_OUTPUT_DIRECTORY ${double_folder})
-set_property(TEST test_two_gpus APPEND PROPERTY ENVIRONMENT "LD_LIBRARY_PATH=${double_folder}")
+
+# These run twice: on the machine as it is, and on the doubles.
+file(GLOB runtime_sources CONFIGURE_DEPENDS driver/runtime/*.c)
+add_program(test_runtime ${runtime_sources} driver/rig.c)
+add_program(test_random_steps driver/test_random_steps.c driver/rig.c)
+foreach(name test_runtime test_random_steps)
+  target_include_directories(${name} PRIVATE ../src)
+  add_dependencies(${name} driver_double nvrtc_double)
+  add_run(${name} ${name})
+  add_run(${name}_on_double ${name} LD_LIBRARY_PATH=${double_folder} WEFT_NVRTC=)
+endforeach()

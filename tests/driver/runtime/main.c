@@ -1,0 +1,92 @@
+// Runs the tests that this machine can, and checks that each leaves nothing behind.
+#include "suite.h"
+
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+typedef struct test {
+    const char *name;
+    int needs;
+    test_function *run;
+} test;
+
+static test tests[256];
+static size_t test_count;
+
+void add_test(const char *name, int needs, test_function *run) {
+    CHECK(test_count < COUNT_OF(tests));
+    tests[test_count++] = (test){name, needs, run};
+}
+
+static const char *what_is_lacking(int needs) {
+    int count = weft_cuda_device_count();
+    if (needs & DOUBLE && !fake) return "the driver's double";
+    if (needs & REAL_GPU && (fake || !count)) return "a real GPU";
+    if (needs & TWO_GPUS && count < 2) return "two GPUs";
+    return needs & GPU && !count ? "a GPU" : NULL;
+}
+
+static void run_in_new_process(const test *t) {
+    int ends[2], result = 1;
+    pid_t child;
+    posix_spawn_file_actions_t actions;
+    CHECK(pipe(ends) == 0 && posix_spawn_file_actions_init(&actions) == 0);
+    CHECK(posix_spawn_file_actions_adddup2(&actions, ends[1], STDERR_FILENO) == 0);
+    char *arguments[] = {"test_runtime", "--here", (char *)t->name, NULL}, text[4096];
+    CHECK(posix_spawn(&child, "/proc/self/exe", &actions, NULL, arguments, environ) == 0);
+    posix_spawn_file_actions_destroy(&actions);
+    close(ends[1]);
+    size_t printed_bytes = 0;
+    for (ssize_t count; (count = read(ends[0], text, sizeof text)) > 0;)
+        printed_bytes += fwrite(text, 1, (size_t)count, stderr);
+    close(ends[0]);
+    CHECK(waitpid(child, &result, 0) == child && result == 0);
+    CHECK(!printed_bytes || !(t->needs & SILENCE));
+}
+
+static void run_on(const test *t, weft_device *device) {
+    weft_stream *first = NULL;
+    if (device != the_cpu()) OK(weft_device_stream(device, &first));
+    OK(weft_device_make_current(device));
+    t->run(device);
+    if (first) OK(weft_device_set_stream(device, first, true));
+    weft_stream_release(first);
+    drop_all();
+    CHECK(settles_at(0));
+    CHECK(!fake || !(fake->live[ALLOCATION] || fake->live[GRAPH] || fake->live[EXECUTABLE] ||
+                     fake->live[USER_OBJECT]));
+}
+
+static void run(const test *t) {
+    const char *lacking = what_is_lacking(t->needs);
+    printf(lacking ? "%s: skipped, needs %s\n" : "%s\n", t->name, lacking);
+    fflush(stdout);
+    if (lacking) return;
+    if (t->needs & NEW_PROCESS) {
+        run_in_new_process(t);
+        return;
+    }
+    if (t->needs == ANY_DEVICE) run_on(t, the_cpu());
+    if (weft_cuda_device_count()) run_on(t, gpu(0));
+}
+
+static const test *named(const char *name) {
+    const test *t = tests;
+    while (t->name && !same_text(t->name, name)) t++;
+    CHECK(t->name);
+    return t;
+}
+
+int main(int argc, char **argv) {
+    rig_open();
+    if (argc == 3 && same_text(argv[1], "--here")) {
+        named(argv[2])->run(NULL);
+        return 0;
+    }
+    CHECK(weft_cuda_device_count() || !getenv("WEFT_TESTS_NEED_GPU"));
+    if (!weft_cuda_device_count()) puts("no GPU: only the CPU is tested");
+    for (int i = 1; i < argc; i++) run(named(argv[i]));
+    for (size_t i = 0; argc == 1 && i < test_count; i++) run(&tests[i]);
+    return 0;
+}
