@@ -79,13 +79,12 @@ static weft_status call_allocator(void *context) {
 
 static buffer *buffer_of(retiree *r) { return (buffer *)((char *)r - offsetof(buffer, retiree)); }
 
-// The owner of wrapped GPU memory is taken to reuse it in the order of the NULL stream, as PyTorch and CuPy
-// do.
 static bool finish(retiree *r) {
-    const buffer *b = buffer_of(r);
+    buffer *b = buffer_of(r);
+    if (!b->data && b->device->info.is_cuda) return cuda_uses_have_ended(b->device, &b->fence);
     if (b->data && !b->allocator)
         cuda_free(b->device, b->kind, b->data, b->is_astray);
-    else if (b->data || b->is_astray || b->kind == WEFT_MEMORY_PINNED)
+    else
         cuda_await_uses(b->device, b->is_astray);
     return true;
 }
@@ -107,7 +106,9 @@ void buffer_release(buffer *b) {
     if (b->data) live_array_bytes -= (int64_t)b->size_bytes;
     tracking_remove(b->tracked);
     bool is_gpu = b->device->info.is_cuda;
-    b->retiree = (retiree){NULL, is_gpu ? b->device : NULL, finish, dispose};
+    // The owner is taken to reuse it in the order of the NULL stream, as PyTorch and CuPy do.
+    bool is_ordered = is_gpu && !b->data && !b->is_astray;
+    b->retiree = (retiree){NULL, is_gpu ? b->device : NULL, is_ordered ? NULL : finish, dispose};
     if ((b->data || b->release) && (is_gpu || (b->kind == WEFT_MEMORY_PINNED && cuda_is_running())))
         retire(&b->retiree);
     else

@@ -44,6 +44,7 @@ typedef struct buffer {
     const weft_stream *made_on;
     tracked *tracked;
     retiree retiree;
+    void *fence; // for cuda_uses_have_ended
 } buffer;
 
 extern const kept_kind kept_buffer;

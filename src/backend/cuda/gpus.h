@@ -53,9 +53,13 @@ bool stream_note_use(weft_stream *stream, const weft_device *device);
 // Pooled memory is ordered on `stream`, or usable at once if that is capturing.
 weft_status cuda_allocate(weft_device *device, weft_stream *stream, bool is_capturing, weft_memory_kind kind,
                           size_t size_bytes, void **out);
-// These two are for the `finish` of a retiree. `is_astray` says that stream_note_use was true. The first
-// blocks until the work that may use the device's memory has ended; for the CPU, that of all GPUs.
+
+// These three are for the `finish` of a retiree. `is_astray` says that stream_note_use was true.
+
+// Blocks until the work that may use the device's memory has ended; for the CPU, that of all GPUs.
 void cuda_await_uses(weft_device *device, bool is_astray);
+// The same for a GPU, without blocking. Ask until it is true, with a `*fence` that starts as NULL.
+bool cuda_uses_have_ended(weft_device *device, void **fence);
 void cuda_free(weft_device *device, weft_memory_kind kind, void *data, bool is_astray);
 
 // ---- copy.c

@@ -52,6 +52,16 @@ void cuda_await_uses(weft_device *device, bool is_astray) {
     }
 }
 
+bool cuda_uses_have_ended(weft_device *device, void **fence) {
+    if (!*fence) {
+        if (driver.cuEventCreate(fence, CU_EVENT_UNTIMED)) return true;
+        driver.cuEventRecordWithFlags(*fence, stream_after_uses(gpu_of(device), true), 0);
+    }
+    if (driver.cuEventQuery(*fence) == CU_ERROR_NOT_READY) return false;
+    driver.cuEventDestroy(*fence);
+    return true;
+}
+
 static weft_status free_pinned(void *data) {
     gpu *g = first_gpu();
     while (!g->is_open) g = g->next;

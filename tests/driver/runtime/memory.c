@@ -57,14 +57,14 @@ TEST(an_array_is_freed_by_the_allocator_that_made_it, GPU) {
 }
 
 TEST(a_failed_allocation_names_the_size_and_the_device, GPU) {
-    for (weft_memory_kind kind = WEFT_MEMORY_PINNED; kind <= WEFT_MEMORY_POOLED; kind++) {
-        bool is_host = kind == WEFT_MEMORY_PINNED;
+    for (weft_memory_kind kind = WEFT_MEMORY_HOST; kind <= WEFT_MEMORY_POOLED; kind++) {
+        bool is_host = kind <= WEFT_MEMORY_PINNED;
         weft_array *array;
-        weft_array_desc desc = {weft_type_named("uint8"), is_host ? the_cpu() : device, .shape = {1ll << 46},
+        weft_array_desc desc = {weft_type_named("uint8"), is_host ? the_cpu() : device, .shape = {1ll << 50},
                                 .memory = kind};
         CHECK(weft_array_create(&desc, &array) != WEFT_OK && !array);
         CHECK(strstr(weft_last_error(),
-                     is_host ? "70368744177664 bytes on cpu" : "70368744177664 bytes on cuda:0"));
+                     is_host ? "1125899906842624 bytes on cpu" : "1125899906842624 bytes on cuda:0"));
     }
     HOLDS(INTS(device, 1), 1);
 }
@@ -138,11 +138,12 @@ TEST(an_owner_gets_its_memory_back_after_work_that_it_cannot_see, GPU) {
         bool is_freed;
         weft_array *dest = INTS(device, 0), *wrapper = watched(owners[i], &is_freed);
         copy_on(stream, dest, wrapper);
+        long waits = fake ? fake->wait_count : 0;
         drop(wrapper);
+        CHECK(!fake || i == 0 || fake->wait_count == waits);
+        if (is_freed) OK(weft_array_write(owners[i], &(int32_t){100}, sizeof(int32_t)));
+        wait_for_all();
         CHECK(is_freed);
-        fill(owners[i], 100);
-        HOLDS(owners[i], 100);
-        OK(weft_stream_synchronize(stream));
         HOLDS(dest, 7);
     }
 }
