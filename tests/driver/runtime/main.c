@@ -2,6 +2,7 @@
 #include "suite.h"
 
 #include <spawn.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -78,15 +79,37 @@ static const test *named(const char *name) {
     return t;
 }
 
-int main(int argc, char **argv) {
+// From `*next` on. It is ahead of a test that ends the process.
+static void run_tests(const test *const *chosen, size_t count, size_t *next) {
+    bool is_first = !(*next)++;
     rig_open();
+    CHECK(weft_cuda_device_count() || !getenv("WEFT_TESTS_NEED_GPU"));
+    if (is_first && !weft_cuda_device_count()) puts("no GPU: only the CPU is tested");
+    for (run(chosen[*next - 1]); *next < count;) run(chosen[(*next)++]);
+}
+
+// Tests share a process, since a GPU is slow to start. After a failure, another takes over.
+int main(int argc, char **argv) {
     if (argc == 3 && same_text(argv[1], "--here")) {
+        rig_open();
         named(argv[2])->run(NULL);
         return 0;
     }
-    CHECK(weft_cuda_device_count() || !getenv("WEFT_TESTS_NEED_GPU"));
-    if (!weft_cuda_device_count()) puts("no GPU: only the CPU is tested");
-    for (int i = 1; i < argc; i++) run(named(argv[i]));
-    for (size_t i = 0; argc == 1 && i < test_count; i++) run(&tests[i]);
-    return 0;
+    const test *chosen[COUNT_OF(tests)];
+    size_t count = argc > 1 ? (size_t)argc - 1 : test_count, failure_count = 0;
+    size_t *next = mmap(NULL, sizeof *next, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    CHECK(count <= COUNT_OF(chosen) && next != MAP_FAILED);
+    for (size_t i = 0; i < count; i++) chosen[i] = argc > 1 ? named(argv[i + 1]) : &tests[i];
+    while (*next < count) {
+        int result = 1;
+        pid_t child = fork();
+        if (child == 0) {
+            run_tests(chosen, count, next);
+            return 0;
+        }
+        CHECK(child > 0 && waitpid(child, &result, 0) == child);
+        if (result) fprintf(stderr, "%s: FAILED\n", chosen[*next - 1]->name);
+        failure_count += result != 0;
+    }
+    return failure_count > 0;
 }
