@@ -354,6 +354,8 @@ def _unpickle(values: Any, dtype: Any, shape: Shape, device: str, pinned: bool, 
 class _Unallocated(array):
     """What `array(dtype=T, ndim=n)` gives: an annotation that is also an empty array, on no device."""
 
+    memory_kind = MemoryKind.UNKNOWN
+
     # These hide the attributes of the C array, which cannot be generic.
     dtype: Any = None
     shape: tuple[int, ...] = ()

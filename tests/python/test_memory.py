@@ -5,6 +5,7 @@ import io
 import sys
 import types
 
+import numpy as np
 import pytest
 
 import weft as wp
@@ -102,6 +103,11 @@ def test_a_device_reaches_its_own_arrays(device):
     assert wp.can_access(device, wp.zeros(1)) and device.can_access(device)
     with pytest.raises(TypeError, match="expected an array"):
         wp.can_access(device, wp.array[float])
+
+
+def test_wrapped_memory_of_the_cpu_is_host_memory(cpu):
+    assert wp.array(np.zeros(2), copy=False).memory_kind is wp.MemoryKind.HOST
+    assert wp.array(dtype=float).memory_kind is wp.MemoryKind.UNKNOWN
 
 
 def test_the_cpu_has_no_pool():
