@@ -12,7 +12,7 @@ typedef struct weft_indirect weft_indirect;
 WEFT_CHECKED weft_status weft_indirect_create(weft_array *data, weft_array *const *indices, int index_count,
                                               weft_indirect **out);
 
-// Memory of the device, which the caller keeps alive.
+// Memory of the device, which Weft does not own.
 typedef struct weft_bucket {
     void *data; // `count` elements; in a jagged array, the addresses of `count` rows
     int64_t count;
@@ -24,8 +24,10 @@ typedef struct weft_fabric_desc {
     weft_device *device;   // default: that of weft_device_get(NULL)
     const weft_bucket *buckets;
     int64_t bucket_count;
-    bool is_jagged; // it has two dimensions, and cannot be copied or filled
-    bool read_only; // for copies and fills
+    bool is_jagged;               // it has two dimensions, and cannot be copied or filled
+    bool read_only;               // for copies and fills
+    void (*release)(void *owner); // called once nothing uses the buckets, also on failure; optional
+    void *owner;
 } weft_fabric_desc;
 
 WEFT_CHECKED weft_status weft_indirect_create_fabric(const weft_fabric_desc *desc, weft_indirect **out);

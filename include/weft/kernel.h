@@ -23,6 +23,7 @@ typedef struct weft_kernel_options {
     bool debug;
     bool verify_floats; // print where a float stops being finite
     bool fast_math;     // on a GPU, float32 division and math functions are approximate
+    bool disable_lanes; // launch scalar code on the CPU, which suits a kernel that only gathers or scatters
 } weft_kernel_options;
 
 // `options` may be NULL. If parameters are generic, each launch picks the kernel for its arguments' types.

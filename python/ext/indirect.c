@@ -48,11 +48,12 @@ static PyObject *indirect_index(PyObject *self, PyObject *args) {
     return adopt(self, ok, made);
 }
 
-// _fabric(dtype, device, tuple of (address, count, address of lengths), is_jagged, read_only)
+// _fabric(dtype, device, tuple of (address, count, address of lengths), is_jagged, read_only, owner)
 static PyObject *indirect_fabric(PyObject *self, PyObject *args) {
-    PyObject *dtype, *device, *items;
+    PyObject *dtype, *device, *items, *owner;
     int is_jagged, read_only;
-    if (!PyArg_ParseTuple(args, "OOO!pp", &dtype, &device, &PyTuple_Type, &items, &is_jagged, &read_only))
+    if (!PyArg_ParseTuple(args, "OOO!ppO", &dtype, &device, &PyTuple_Type, &items, &is_jagged, &read_only,
+                          &owner))
         return NULL;
     weft_bucket *buckets = PyMem_Calloc((size_t)PyTuple_GET_SIZE(items) + 1, sizeof *buckets);
     if (!buckets) return PyErr_NoMemory();
@@ -67,6 +68,8 @@ static PyObject *indirect_fabric(PyObject *self, PyObject *args) {
         buckets[i] = (weft_bucket){(void *)(uintptr_t)data, count, (const uint64_t *)(uintptr_t)lengths};
     }
     weft_indirect *made = NULL;
+    desc.release = release_object;
+    desc.owner = ok ? Py_NewRef(owner) : NULL;
     ok = ok && SUCCEEDED_UNLOCKED(weft_indirect_create_fabric(&desc, &made));
     PyMem_Free(buckets);
     return adopt(self, ok, made);

@@ -228,7 +228,14 @@ class Indirect:
     def contiguous(self) -> array: ...
     def _index(self, base: Array | Indirect, indices: tuple[Any, ...], /) -> None: ...
     def _fabric(
-        self, dtype: Any, device: _DeviceLike, buckets: tuple[Any, ...], is_jagged: bool, read_only: bool, /
+        self,
+        dtype: Any,
+        device: _DeviceLike,
+        buckets: tuple[Any, ...],
+        is_jagged: bool,
+        read_only: bool,
+        owner: object,
+        /,
     ) -> None: ...
     def _fill(self, value: object, /) -> None: ...
 

@@ -172,8 +172,7 @@ class fabricarray(_Fabric):
         if depth not in (0, 1) or ndim not in (None, depth + 1):
             raise ValueError(f"the fabric attribute {attrib!r} has {depth + 1} dimensions, not {ndim or 2}")
         self.dtype = _fabric_dtype(code, count, role)
-        self._fabric(self.dtype, device, buckets, depth, entry.get("access") == 1)
-        self._owner = data
+        self._fabric(self.dtype, device, buckets, depth, entry.get("access") == 1, data)
 
     def __getitem__(self, indices: array) -> indexedfabricarray:
         return indexedfabricarray(self, indices)

@@ -70,8 +70,9 @@ static weft_status launch_copy(const weft_indirect *dest, const weft_indirect *s
     int rank = dest->info.type->ndim, ndim = rank == 1 ? 1 : WEFT_MAX_DIMS;
     weft_launch_desc desc = {.device = dest->info.device, .ndim = ndim, .dim = {1, 1, 1, 1}, .arg_count = 2};
     memcpy(desc.dim + ndim - rank, dest->info.shape, (size_t)rank * sizeof(int64_t));
-    WEFT_TRY(
-        differentiable_library_kernel(ndim == 1 ? "_copy_1d" : "_copy_4d", &kernels[ndim > 1], &desc.kernel));
+    WEFT_TRY(library_kernel_with(ndim == 1 ? "_copy_1d" : "_copy_4d",
+                                 &(weft_kernel_options){.disable_lanes = true}, &kernels[ndim > 1],
+                                 &desc.kernel));
     WEFT_TRY(held_inherit(dest->info.arrays[0], source->info.arrays[0]));
     operand to = {0}, from = {0};
     weft_status status = operand_open(dest, ndim, &to);

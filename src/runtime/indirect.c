@@ -134,10 +134,9 @@ static weft_status list_buckets(const weft_fabric_desc *desc, weft_indirect *x, 
     return WEFT_OK;
 }
 
-weft_status weft_indirect_create_fabric(const weft_fabric_desc *desc, weft_indirect **out) {
+static weft_status create_fabric(const weft_fabric_desc *desc, weft_indirect **out) {
     REQUIRE(out);
     *out = NULL;
-    REQUIRE(desc);
     REQUIRE(desc->type && !desc->type->is_generic && !desc->type->array_count);
     REQUIRE(desc->bucket_count >= 0 && desc->bucket_count < INT32_MAX);
     REQUIRE(desc->buckets || !desc->bucket_count);
@@ -158,6 +157,18 @@ weft_status weft_indirect_create_fabric(const weft_fabric_desc *desc, weft_indir
     weft_array_release(x.info.arrays[0]);
     free(table);
     return status;
+}
+
+// The table's memory takes the owner, since graphs and tapes keep that.
+weft_status weft_indirect_create_fabric(const weft_fabric_desc *desc, weft_indirect **out) {
+    REQUIRE(desc);
+    weft_status status = create_fabric(desc, out);
+    if (status != WEFT_OK && desc->release) desc->release(desc->owner);
+    WEFT_TRY(status);
+    buffer *table = (*out)->info.arrays[0]->buffer;
+    table->release = desc->release;
+    table->owner = desc->owner;
+    return WEFT_OK;
 }
 
 weft_status weft_indirect_index_fabric(const weft_indirect *fabric, weft_array *indices,

@@ -169,14 +169,13 @@ static weft_status require_lowered(weft_kernel *kernel) {
     return status;
 }
 
-static weft_status keep_library_kernel(const char *name, bool has_adjoint, _Atomic(weft_kernel *) *kept,
-                                       weft_kernel **out) {
+weft_status library_kernel_with(const char *name, const weft_kernel_options *options,
+                                _Atomic(weft_kernel *) *kept, weft_kernel **out) {
     if (!*kept) {
         weft_function *function;
         weft_kernel *made, *none = NULL;
         WEFT_TRY(library_find(name, &function));
-        WEFT_TRY(
-            weft_kernel_create(function, &(weft_kernel_options){.disable_backward = !has_adjoint}, &made));
+        WEFT_TRY(weft_kernel_create(function, options, &made));
         if (!atomic_compare_exchange_strong(kept, &none, made)) weft_kernel_release(made);
     }
     *out = *kept;
@@ -184,11 +183,7 @@ static weft_status keep_library_kernel(const char *name, bool has_adjoint, _Atom
 }
 
 weft_status library_kernel(const char *name, _Atomic(weft_kernel *) *kept, weft_kernel **out) {
-    return keep_library_kernel(name, false, kept, out);
-}
-
-weft_status differentiable_library_kernel(const char *name, _Atomic(weft_kernel *) *kept, weft_kernel **out) {
-    return keep_library_kernel(name, true, kept, out);
+    return library_kernel_with(name, &(weft_kernel_options){.disable_backward = true}, kept, out);
 }
 
 weft_status kernel_tid_rank(weft_kernel *kernel, int *out) {

@@ -111,7 +111,7 @@ static weft_status bind_argument(weft_command *c, int index, int first_slot, con
         return fail_argument(c, WEFT_MISMATCH, parameter->name, "expected %s, but found %s", type->name,
                              found);
     }
-    if (!type->element)
+    if (!type->element && arg->data)
         memcpy(c->job.arguments + c->kernel->signature->value_offsets[index], arg->data, type->size_bytes);
     if (type->array_count && !is_array && !arg->arrays) {
         return fail_argument(c, WEFT_MISMATCH, parameter->name, "expected the %d arrays of %s in `arrays`",
@@ -286,6 +286,7 @@ weft_status command_resolve(weft_command *c) {
     WEFT_TRY(kernel_tid_rank(c->kernel, &tid_rank));
     bool fits = write_grid(c, tid_rank);
     fits &= write_slots(c);
+    fits &= c->device->info.is_cuda || !c->kernel->options.disable_lanes;
     c->job.entry = NULL;
     if (!((const launch_grid *)c->job.arguments)->total) return WEFT_OK;
 

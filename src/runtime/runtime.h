@@ -187,7 +187,8 @@ struct weft_kernel {
 
 // The kernel of a library function, with no adjoint. `*kept` holds it for the life of the process.
 weft_status library_kernel(const char *name, _Atomic(weft_kernel *) *kept, weft_kernel **out);
-weft_status differentiable_library_kernel(const char *name, _Atomic(weft_kernel *) *kept, weft_kernel **out);
+weft_status library_kernel_with(const char *name, const weft_kernel_options *options,
+                                _Atomic(weft_kernel *) *kept, weft_kernel **out);
 weft_status kernel_tid_rank(weft_kernel *kernel, int *out);
 // The same kernel with each array slot twice, for the tangents of its adjoint. `kernel` keeps the reference.
 weft_status kernel_with_shadows(weft_kernel *kernel, weft_kernel **out);

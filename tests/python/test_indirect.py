@@ -2,6 +2,7 @@
 
 import itertools
 import pickle
+import weakref
 from typing import Any
 
 import numpy as np
@@ -265,6 +266,17 @@ def test_a_fabric_fill_reaches_every_element_and_skips_stray_indices(device):
     indices.assign([-5, 999, 1000])
     wp.capture_launch(capture.graph)
     assert a.list() == [1] * 999 + [0]
+
+
+def test_a_graph_keeps_the_owner_of_fabric_buckets(device):
+    a, buckets = fabric(ramp(3), [1, 2])
+    out, bucket = wp.zeros(3), weakref.ref(buckets[0])
+    with wp.ScopedCapture() as capture:
+        wp.copy(out, a)
+    del a, buckets
+    assert bucket() is not None
+    wp.capture_launch(capture.graph)
+    assert out.list() == [0, 1, 2]
 
 
 @wp.kernel

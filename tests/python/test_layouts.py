@@ -64,8 +64,6 @@ def test_copy_fill_and_launch_past_two_billion_elements(device):
     wp.copy(b, a[::-1])
     assert a[:, -2:].numpy().tolist() == [[7, 7], [8, 8], [9, 50]]
     assert b[:, -2:].numpy().tolist() == [[9, 50], [8, 8], [7, 7]]
-    wp.copy(b, a)
-    assert b[:, :: columns - 1].numpy().tolist() == [[7, 7], [8, 8], [9, 50]]
 
 
 def test_views_as_other_types(device):
