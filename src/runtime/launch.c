@@ -86,8 +86,9 @@ static weft_status bind_array(weft_command *c, int slot_number, weft_array *arra
                              "expected an array on %s, where the kernel is launched, but it is on %s",
                              c->device->info.alias, array->info.device->info.alias);
     }
-    if (array && grad && array_check_grad(array, grad) != WEFT_OK)
+    if (array && grad && check_given_adjoint(array, grad) != WEFT_OK)
         return fail_argument(c, WEFT_MISMATCH, slot->name, "%s", weft_last_error());
+    c->has_given_adjoints |= array && grad && grad != array->grad;
     c->arrays[2 * (size_t)slot_number] = array;
     c->arrays[2 * (size_t)slot_number + 1] = !array ? NULL : grad ? grad : array->grad;
     return WEFT_OK;
@@ -430,15 +431,19 @@ weft_status command_run(const weft_command *c) {
     return status;
 }
 
+weft_status command_run_adjoint(const weft_command *c) {
+    retention r = {0};
+    weft_status status = retention_before_launch(&r, c);
+    if (status == WEFT_OK) status = command_run(c);
+    return retention_end(&r, status == WEFT_OK ? retention_after(&r) : status);
+}
+
 weft_status weft_command_launch(weft_command *command) {
     REQUIRE(command);
     if (!command->job.entry) return command_run(command);
-    if (command->job.adjoint) {
-        retention r = {0};
-        weft_status status = retention_before_launch(&r, command);
-        if (status == WEFT_OK) status = command_run(command);
-        return retention_end(&r, status == WEFT_OK ? retention_after(&r) : status);
-    }
+    if (command->job.adjoint)
+        return command->has_given_adjoints ? command_run_given_adjoints(command)
+                                           : command_run_adjoint(command);
     for (int m = 0; m < memory_count(command->kernel); m += 2) {
         if (command->job.facts->memories[m].first_write && command->arrays[m])
             array_count_write(command->arrays[m]);

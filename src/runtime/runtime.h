@@ -216,7 +216,7 @@ struct weft_command {
     weft_device *device;
     int ndim;
     int64_t dim[WEFT_MAX_DIMS];
-    bool skip_tape;
+    bool skip_tape, has_given_adjoints;
     bool checks_late, is_unfit; // one that is unfit has no entry, and fails when it is run
     weft_array **arrays;        // for each memory
     launch_memory *memories;
@@ -232,9 +232,17 @@ weft_status command_derive(const weft_command *launch, weft_kernel *kernel, bool
 // Picks and loads the form of the kernel, and checks the launch against its facts.
 weft_status command_resolve(weft_command *command);
 weft_status command_run(const weft_command *command);
+// As a backward pass of its own, for `retain_grad`.
+weft_status command_run_adjoint(const weft_command *command);
 // Waits for `record`, and reports the failure in it.
 weft_status command_report(const weft_command *command, weft_array *record);
 extern atomic_bool verifies_launches;
+
+// ---- given_adjoints.c
+
+// As array_check_grad, but the strides may be any.
+weft_status check_given_adjoint(const weft_array *array, const weft_array *adjoint);
+weft_status command_run_given_adjoints(const weft_command *command);
 
 // ---- tape/retain.c
 

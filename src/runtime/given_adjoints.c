@@ -1,0 +1,90 @@
+// Adjoints that a launch is given in place of its arrays' own gradients.
+//
+// They are the caller's, such as the `grad_output` of PyTorch: their strides may be any, and that of an
+// output has to stay as it is. A kernel takes a gradient in the layout of its array and empties that of an
+// output, so such an adjoint gets a stand-in.
+#include "runtime/runtime.h"
+
+weft_status check_given_adjoint(const weft_array *array, const weft_array *adjoint) {
+    const weft_array_info *a = &array->info, *g = &adjoint->info;
+    bool fits = a->type == g->type && a->device == g->device && a->ndim == g->ndim &&
+                memcmp(a->shape, g->shape, sizeof a->shape) == 0 && !arrays_overlap(array, adjoint);
+    return fits ? WEFT_OK : array_check_grad(array, adjoint);
+}
+
+static bool has_other_strides(const weft_array *array, const weft_array *adjoint) {
+    for (int d = 0; d < array->info.ndim; d++) {
+        if (array->info.shape[d] > 1 && array->info.strides_bytes[d] != adjoint->info.strides_bytes[d])
+            return true;
+    }
+    return false;
+}
+
+static bool repeats_elements(const weft_array *array) {
+    for (int d = 0; d < array->info.ndim; d++) {
+        if (array->info.shape[d] > 1 && !array->info.strides_bytes[d]) return true;
+    }
+    return false;
+}
+
+static bool serves_twice(const weft_command *c, uint32_t m) {
+    for (uint32_t other = 1; other < c->job.facts->memory_count; other += 2) {
+        if (other != m + 1 && c->arrays[other] && arrays_overlap(c->arrays[other], c->arrays[m + 1]))
+            return true;
+    }
+    return false;
+}
+
+static weft_status replace_by_dense(weft_array **array) {
+    weft_array *old = *array, *dense;
+    WEFT_TRY(array_create_like(old, old->info.device, &dense));
+    *array = dense;
+    weft_status status = array_copy_values(dense, old);
+    weft_array_release(old);
+    return status;
+}
+
+// `forward` is about memory `m` of `given`, and `c` is a copy of that.
+static weft_status stand_in(const weft_command *given, weft_command *c, uint32_t m,
+                            const memory_facts *forward) {
+    weft_array *array = given->arrays[m], *adjoint = given->arrays[m + 1], *made;
+    if (!adjoint || adjoint == array->grad || !adjoint->info.size) return WEFT_OK;
+    bool differs = has_other_strides(array, adjoint), is_shared = serves_twice(given, m);
+    if (!differs && (!forward->stored || forward->read || is_shared)) return WEFT_OK;
+    if ((forward->first_write && is_shared) || (forward->read && repeats_elements(adjoint))) {
+        return FAIL(WEFT_MISMATCH,
+                    "kernel '%s': an adjoint whose strides are not its array's cannot share memory with "
+                    "itself or another adjoint, if the launch changes it",
+                    c->kernel->function.name);
+    }
+    if (differs && !array->info.is_contiguous) WEFT_TRY(replace_by_dense(&c->arrays[m]));
+    WEFT_TRY(array_create_shadow(c->arrays[m], &made));
+    weft_array_release(c->arrays[m + 1]);
+    c->arrays[m + 1] = made;
+    return forward->first_write ? array_copy_values(made, adjoint) : WEFT_OK;
+}
+
+static weft_status run_with_stand_ins(const weft_command *given, weft_command *c) {
+    const loaded_form *form;
+    WEFT_TRY(kernel_load(c->kernel, c->device, (weft_build_desc){.general = c->job.general}, &form));
+    const kernel_facts *forward = form->facts;
+    for (uint32_t m = 0; m < forward->memory_count; m += 2)
+        WEFT_TRY(stand_in(given, c, m, &forward->memories[m]));
+    WEFT_TRY(command_resolve(c));
+    WEFT_TRY(command_run_adjoint(c));
+    for (uint32_t m = 0; m < forward->memory_count; m += 2) {
+        weft_array *adjoint = given->arrays[m + 1], *result = c->arrays[m + 1];
+        if (result == adjoint || !forward->memories[m].read) continue;
+        WEFT_TRY(forward->memories[m].first_write ? array_copy_values(adjoint, result)
+                                                  : array_accumulate(adjoint, result, NULL));
+    }
+    return WEFT_OK;
+}
+
+weft_status command_run_given_adjoints(const weft_command *command) {
+    weft_command *c;
+    WEFT_TRY(command_clone(command, true, &c));
+    weft_status status = run_with_stand_ins(command, c);
+    weft_command_release(c);
+    return status;
+}
