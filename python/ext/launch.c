@@ -1,4 +1,5 @@
 // Launches and recorded launches: from Python objects to weft_arg.
+#include "interop.h"
 #include "stream.h"
 #include "tape.h"
 
@@ -13,11 +14,13 @@ typedef struct holder {
     } scalar;
     PyObject *object;
     struct_arrays inner;
+    borrowed_array borrowed;
 } holder;
 
 static void holder_release(holder *h) {
     Py_XDECREF(h->object);
     struct_arrays_release(&h->inner);
+    borrowed_array_release(&h->borrowed);
 }
 
 static bool hold_scalar(holder *h, weft_scalar scalar, PyObject *object) {
@@ -86,7 +89,9 @@ static bool hold_argument(holder *h, const weft_kernel *kernel, int index, PyObj
     const weft_parameter *parameter = weft_kernel_parameter(kernel, index);
     if (!parameter) *out = (weft_arg){0}; // the library reports the count
     if (!parameter || hold(h, parameter->type, object, out)) return true;
-    if (PyErr_Occurred() && !PyErr_ExceptionMatches(PyExc_Exception)) return false;
+    if (!PyErr_Occurred() && borrow_array(&h->borrowed, kernel, parameter, object, out)) return true;
+    if (PyErr_Occurred() && (h->borrowed.is_foreign || !PyErr_ExceptionMatches(PyExc_Exception)))
+        return false;
     PyErr_Clear();
     return PyErr_Format(PyExc_RuntimeError, "kernel '%s', argument '%s': expected %s, but found the %s %.80R",
                         weft_kernel_name(kernel), parameter->name, parameter->type->name,
@@ -165,7 +170,7 @@ static PyObject *launch_lists(weft_launch_desc *desc, const argument_lists *valu
     if (!ok) PyErr_NoMemory();
     for (; ok && held < total; held++) {
         int index = held % values->count;
-        holders[held] = (holder){0};
+        holders[held] = (holder){.borrowed.named = desc->stream};
         ok = hold_argument(&holders[held], desc->kernel, index,
                            lists_item(held == index ? values : adjoints, index), &args[held]);
     }

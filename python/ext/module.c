@@ -1,5 +1,6 @@
 // The module itself: errors, argument parsing and settings.
 #include "indirect.h"
+#include "interop.h"
 #include "stream.h"
 #include "tape.h"
 
@@ -60,6 +61,7 @@ void aside_leave(const aside *state, PyObject *culprit) {
 }
 
 void release_object(void *object) {
+    if (!Py_IsInitialized()) return; // another library may keep an array beyond the interpreter's end
     PyGILState_STATE lock = PyGILState_Ensure();
     Py_DECREF((PyObject *)object);
     PyGILState_Release(lock);
@@ -194,12 +196,13 @@ PyMODINIT_FUNC PyInit__core(void) {
         CONSTANT(WORK_KERNEL),      CONSTANT(WORK_BUILTIN),   CONSTANT(WORK_COPY),
         CONSTANT(WORK_MEMSET),      CONSTANT(WORK_GRAPH),
     };
-    PyTypeObject *types[] = {&device_type,   &type_type,   &source_type,  &function_type, &array_type,
-                             &indirect_type, &kernel_type, &command_type, &tape_type,     &stream_type,
-                             &event_type,    &graph_type,  NULL};
-    PyMethodDef *tables[] = {device_functions, type_functions,       host_functions,      array_functions,
-                             kernel_functions, launch_functions,     tape_functions,      graph_functions,
-                             memory_functions, diagnostic_functions, allocator_functions, NULL};
+    PyTypeObject *types[] = {
+        &device_type,  &type_type, &source_type, &function_type, &array_type, &indirect_type,  &kernel_type,
+        &command_type, &tape_type, &stream_type, &event_type,    &graph_type, &gl_buffer_type, NULL};
+    PyMethodDef *tables[] = {
+        device_functions,    type_functions,   host_functions,    array_functions,  kernel_functions,
+        launch_functions,    tape_functions,   graph_functions,   memory_functions, diagnostic_functions,
+        allocator_functions, dlpack_functions, foreign_functions, ipc_functions,    NULL};
     PyObject *module = PyModule_Create(&definition);
     bool ok = module && PyModule_AddStringConstant(module, "version", weft_version()) == 0;
     for (int i = 0; ok && types[i]; i++) ok = PyModule_AddType(module, types[i]) == 0;

@@ -1,6 +1,8 @@
 // Streams and events. weft.Stream and weft.Event add Warp's signatures.
 #include "stream.h"
 
+#include "interop.h"
+
 typedef struct stream_object {
     PyObject_HEAD
     weft_stream *stream;
@@ -186,6 +188,22 @@ static PyObject *event_create(PyObject *self, PyObject *args) {
     return none_if(succeeded(handle ? weft_event_wrap(&desc, handle, out) : weft_event_create(&desc, out)));
 }
 
+// _open(ipc_handle, device)
+static PyObject *event_open(PyObject *self, PyObject *args) {
+    weft_ipc_handle handle;
+    weft_device *device;
+    return none_if(is_blank(event_of(self)) &&
+                   PyArg_ParseTuple(args, "O&O&", parse_ipc_handle, &handle, parse_device, &device) &&
+                   succeeded(weft_event_open_ipc(&handle, device, &((event_object *)self)->event)));
+}
+
+static PyObject *event_ipc_handle(PyObject *self, PyObject *Py_UNUSED(none)) {
+    weft_ipc_handle handle;
+    return succeeded(weft_event_ipc_handle(event_of(self), &handle))
+               ? PyBytes_FromStringAndSize(handle.bytes, sizeof handle)
+               : NULL;
+}
+
 static PyObject *event_synchronize(PyObject *self, PyObject *Py_UNUSED(none)) {
     return none_if(SUCCEEDED_UNLOCKED(weft_event_synchronize(event_of(self))));
 }
@@ -221,6 +239,8 @@ static PyGetSetDef event_attributes[] = {
 
 static PyMethodDef event_methods[] = {
     {"_create", event_create, METH_VARARGS, NULL},
+    {"_open", event_open, METH_VARARGS, NULL},
+    {"ipc_handle", event_ipc_handle, METH_NOARGS, "64 bytes with which another process can open the event."},
     {"_elapsed", event_elapsed, METH_O, NULL},
     {"synchronize", event_synchronize, METH_NOARGS, "Waits for the work in front of the last record."},
     {0},

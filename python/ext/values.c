@@ -100,10 +100,12 @@ PyObject *value_load_all(PyObject *Py_UNUSED(module), PyObject *value) {
 }
 
 static bool is_nested(PyObject *item) {
-    if (PyFloat_Check(item) || !PySequence_Check(item) || PyUnicode_Check(item) || PyBytes_Check(item))
+    if (PyFloat_Check(item) || PyUnicode_Check(item) || PyBytes_Check(item)) return false;
+    // To Python, a tensor of PyTorch is only a mapping.
+    if (!PySequence_Check(item) && !(PyMapping_Check(item) && PyObject_HasAttrString(item, "ndim")))
         return false;
-    if (PySequence_Size(item) >= 0) return true;
-    PyErr_Clear(); // NumPy's arrays of no dimensions
+    if (PyObject_Size(item) >= 0) return true;
+    PyErr_Clear(); // arrays of no dimensions
     return false;
 }
 

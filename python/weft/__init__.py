@@ -10,19 +10,24 @@ from weft import utils as utils
 from weft._allocators import *
 from weft._array import *
 from weft._devices import *
+from weft._dlpack import *
 from weft._errors import *
 from weft._function import *
 from weft._graphs import *
 from weft._indirect import *
+from weft._jax import *
 from weft._kernel import *
 from weft._log import *
 from weft._memory import *
 from weft._module import *
+from weft._sharing import *
 from weft._streams import *
 from weft._struct import *
 from weft._tape import *
 from weft._timer import *
+from weft._torch import *
 from weft._tracking import *
+from weft._unbuilt import *
 from weft._values import *
 
 __version__ = _core.version

@@ -15,6 +15,8 @@ from weft._annotation import _ArrayAnnotation, fixedarray, of_rank
 from weft._core import copy, empty, zeros
 from weft._data import Shape, holds_bfloat16, leaves, numpy_bfloat16, to_numpy
 from weft._devices import DeviceLike
+from weft._dlpack import dlpack_capsule, dlpack_device
+from weft._foreign import borrowed, cuda_array_interface, is_foreign
 from weft._map import builtin_mapper, map, run_map
 from weft._memory import MemoryKind
 from weft._struct import Struct, numpy_layout
@@ -231,6 +233,9 @@ class array(_core.Array, Elements):
     ) -> array:
         if isinstance(data, _core.Indirect):
             data = clone(data)
+        if is_foreign(data):
+            with borrowed(data, dtype) as lent:
+                return self._from_data(lent, dtype, shape, strides, device, copy, pinned)
         if isinstance(data, array):
             dtype = data.dtype if dtype in (Any, None) else dtype
             is_alike = require_type(dtype) is require_type(data.dtype) and shape is None
@@ -266,6 +271,13 @@ class array(_core.Array, Elements):
             "strides": self.strides + inner_strides,
             "typestr": scalar.str,
         }
+
+    __cuda_array_interface__ = property(cuda_array_interface)
+    __dlpack__, __dlpack_device__ = dlpack_capsule, dlpack_device
+
+    def ipc_handle(self) -> bytes:
+        """64 bytes with which another process can open this array, which was made with its GPU's pool off."""
+        return _core.ipc_handle(self)
 
     def numpy(self) -> np.ndarray[Any, Any]:
         """The contents in NumPy: a view of a CPU array, and a copy of any other.

@@ -23,10 +23,14 @@ weft_status driver_failure_at(cu_result result, const char *call, const char *pa
     return status;
 }
 
-weft_status driver_find(const char *name, int version, void *out) {
+static void *look_up(const char *name, int version) {
     enum { LEGACY_STREAM = 1 };
     void *function = NULL;
-    if (!find || find(name, &function, version, LEGACY_STREAM, NULL) != 0) function = NULL;
+    return find && find(name, &function, version, LEGACY_STREAM, NULL) == 0 ? function : NULL;
+}
+
+weft_status driver_find(const char *name, int version, void *out) {
+    void *function = look_up(name, version);
     if (!function && version <= 12000) {
         return FAIL(
             WEFT_UNAVAILABLE,
@@ -45,6 +49,9 @@ weft_status driver_open(void) {
     find = (get_proc_address *)dlsym(library, "cuGetProcAddress_v2");
 #define X(name, version, parameters) WEFT_TRY(driver_find(#name, version, &driver.name));
     DRIVER_FUNCTIONS(X)
+#undef X
+#define X(name, version, parameters) *(void **)&driver.name = look_up(#name, version);
+    SHARING_FUNCTIONS(X)
 #undef X
     cu_result result = driver.cuInit(0);
     if (!result) return WEFT_OK;

@@ -3,6 +3,7 @@
 #define WEFT_BACKEND_CUDA_DRIVER_H
 
 #include "backend/backend.h"
+#include "weft/ipc.h"
 
 typedef int cu_result;
 typedef void *cu_handle; // a context, stream, event, pool, module, function, graph or node
@@ -130,9 +131,25 @@ typedef struct cu_conditional_node {
     X(cuUserObjectRelease, 11030, (cu_handle object, unsigned count))                                        \
     X(cuGraphRetainUserObject, 11030, (cu_handle graph, cu_handle object, unsigned count, unsigned flags))
 
+// Only sharing with others needs these, so any may be NULL. CU_NEED checks one.
+#define SHARING_FUNCTIONS(X)                                                                                 \
+    X(cuPointerGetAttribute, 4000, (void *value, int attribute, const void *data))                           \
+    X(cuMemGetAddressRange, 3020, (void **base, size_t *bytes, void *data))                                  \
+    X(cuIpcGetMemHandle, 4010, (weft_ipc_handle * handle, void *data))                                       \
+    X(cuIpcOpenMemHandle, 11000, (void **data, weft_ipc_handle handle, unsigned flags))                      \
+    X(cuIpcCloseMemHandle, 4010, (void *data))                                                               \
+    X(cuIpcGetEventHandle, 4010, (weft_ipc_handle * handle, cu_handle event))                                \
+    X(cuIpcOpenEventHandle, 4010, (cu_handle * event, weft_ipc_handle handle))                               \
+    X(cuGraphicsGLRegisterBuffer, 3000, (cu_handle * resource, unsigned buffer, unsigned flags))             \
+    X(cuGraphicsUnregisterResource, 3000, (cu_handle resource))                                              \
+    X(cuGraphicsMapResources, 3000, (unsigned count, cu_handle *resources, cu_handle stream))                \
+    X(cuGraphicsUnmapResources, 3000, (unsigned count, cu_handle *resources, cu_handle stream))              \
+    X(cuGraphicsResourceGetMappedPointer, 3020, (void **data, size_t *bytes, cu_handle resource))
+
 typedef struct cuda_driver {
 #define X(name, version, parameters) cu_result(*name) parameters;
     DRIVER_FUNCTIONS(X)
+    SHARING_FUNCTIONS(X)
 #undef X
 } cuda_driver;
 
@@ -145,6 +162,10 @@ weft_status driver_find(const char *name, int version, void *out);
 
 weft_status driver_failure_at(cu_result result, const char *call, const char *path, int line);
 #define driver_failure(result, call) driver_failure_at(result, call, __FILE__, __LINE__)
+#define CU_NEED(function)                                                                                    \
+    do {                                                                                                     \
+        if (!driver.function) return FAIL(WEFT_UNAVAILABLE, "the NVIDIA driver lacks %s", #function);        \
+    } while (0)
 #define CU_TRY(function, ...)                                                                                \
     do {                                                                                                     \
         cu_result cu_try_result = driver.function(__VA_ARGS__);                                              \

@@ -1,0 +1,51 @@
+// Arrays that processes share.
+#include "interop.h"
+#include "map.h"
+#include "stream.h"
+
+int parse_ipc_handle(PyObject *object, void *out) {
+    Py_buffer given;
+    if (PyObject_GetBuffer(object, &given, PyBUF_SIMPLE) < 0) return false;
+    if (given.len == sizeof(weft_ipc_handle))
+        memcpy(out, given.buf, sizeof(weft_ipc_handle));
+    else
+        PyErr_Format(PyExc_ValueError, "expected an IPC handle of %zu bytes, but found %zd",
+                     sizeof(weft_ipc_handle), given.len);
+    PyBuffer_Release(&given);
+    return !PyErr_Occurred();
+}
+
+static PyObject *ipc_handle(PyObject *Py_UNUSED(module), PyObject *object) {
+    weft_array *array = array_from(object);
+    weft_ipc_handle handle;
+    return array && succeeded(weft_array_ipc_handle(array, &handle))
+               ? PyBytes_FromStringAndSize(handle.bytes, sizeof handle)
+               : NULL;
+}
+
+// ipc_open(handle, dtype, shape, strides, device)
+static PyObject *ipc_open(PyObject *Py_UNUSED(module), PyObject *args) {
+    weft_ipc_handle handle;
+    weft_array_desc desc = {0};
+    PyObject *shape, *strides;
+    int stride_count = 0;
+    int64_t strides_bytes[WEFT_MAX_DIMS];
+    if (!PyArg_ParseTuple(args, "O&O&OOO&", parse_ipc_handle, &handle, parse_optional_type, &desc.type,
+                          &shape, &strides, parse_device, &desc.device) ||
+        !parse_shape(shape, &desc.ndim, desc.shape) ||
+        (strides != Py_None && !parse_shape(strides, &stride_count, strides_bytes)))
+        return NULL;
+    if (stride_count && stride_count != desc.ndim)
+        return PyErr_Format(PyExc_ValueError, "expected %d strides, but found %R", desc.ndim, strides);
+    weft_array *array;
+    return SUCCEEDED_UNLOCKED(
+               weft_array_open_ipc(&handle, &desc, stride_count ? strides_bytes : NULL, &array))
+               ? new_array(array, NULL)
+               : NULL;
+}
+
+PyMethodDef ipc_functions[] = {
+    {"ipc_handle", ipc_handle, METH_O, NULL},
+    {"ipc_open", ipc_open, METH_VARARGS, NULL},
+    {0},
+};

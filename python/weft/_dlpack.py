@@ -1,0 +1,66 @@
+"""DLPack's protocol in Python."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from weft import _core
+
+if TYPE_CHECKING:
+    from weft._array import array
+
+__all__ = ["from_dlpack", "to_dlpack"]
+
+_VERSION = (1, 0)
+_NO_STREAM, _NULL_STREAM = -1, 1
+
+
+def dlpack_device(self: array) -> tuple[int, int]:
+    """DLPack's kind and number of the array's device."""
+    return _core.dlpack_device(self.device)
+
+
+def dlpack_capsule(
+    self: array,
+    stream: int | None = None,
+    *,
+    max_version: tuple[int, int] | None = None,
+    dl_device: tuple[int, int] | None = None,
+    copy: bool | None = None,
+) -> Any:
+    """A capsule of the array, for a consumer whose `stream` then waits for the current one."""
+    on_gpu = dlpack_device(self) != _core.dlpack_device("cpu")
+    if stream not in (None, _NO_STREAM) and not (on_gpu and isinstance(stream, int) and stream >= 0):
+        expected = "None, -1 or the number of a stream" if on_gpu else "no stream for an array on the CPU"
+        raise TypeError(f"expected {expected}, but found {stream!r}")
+    device: Any = self.device
+    if dl_device is not None and tuple(dl_device) != dlpack_device(self):
+        if copy is False or tuple(dl_device) != _core.dlpack_device("cpu"):
+            raise BufferError(f"an array on {device} cannot be given to DLPack's device {dl_device} as it is")
+        device, copy = "cpu", True
+    source = self
+    if copy:
+        source = _core.empty(self.shape, self.dtype, device)
+        _core.copy(source, self)
+    is_versioned = max_version is not None and max_version[0] >= _VERSION[0]
+    return _core.dlpack_export(source, _NULL_STREAM if stream is None else stream, is_versioned, bool(copy))
+
+
+def to_dlpack(wp_array: array) -> Any:
+    """A DLPack capsule that shares the array's memory, in the format from before DLPack 1.0."""
+    return _core.dlpack_export(wp_array, _NULL_STREAM, False, False)
+
+
+def from_dlpack(source: Any, dtype: Any = None) -> array:
+    """An array that shares the memory of a capsule, or of an object with `__dlpack__`.
+
+    A vector or matrix `dtype` takes the last axes. The current stream waits for the object's producer.
+    """
+    if not hasattr(source, "__dlpack__"):
+        return _core.dlpack_import(source, dtype)
+    stream = _core.dlpack_stream(*source.__dlpack_device__())
+    try:
+        capsule = source.__dlpack__(stream=stream, max_version=_VERSION)
+    except TypeError:  # a producer from before DLPack 1.0
+        capsule = source.__dlpack__(stream=stream)
+    return _core.dlpack_import(capsule, dtype)

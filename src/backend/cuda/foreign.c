@@ -1,0 +1,62 @@
+// Streams and addresses of other libraries.
+#include "backend/cuda/cuda.h"
+#include "backend/cuda/sharing.h"
+
+// ---- Streams
+
+// Any use of the NULL stream would ruin the capture of a blocking stream.
+static weft_status can_order(cu_handle first, cu_handle second, bool *out) {
+    cu_handle streams[2] = {first, second};
+    int states[2] = {CU_CAPTURE_NONE, CU_CAPTURE_NONE};
+    uint64_t ids[2] = {0};
+    *out = false;
+    if ((!first || !second) && driver.cuStreamIsCapturing(NULL, &(int){0}) == CU_ERROR_CAPTURE_IMPLICIT)
+        return WEFT_OK;
+    for (int i = 0; i < 2; i++) {
+        if (streams[i]) CU_TRY(cuStreamGetCaptureInfo, streams[i], &states[i], &ids[i], NULL, NULL, NULL);
+    }
+    *out = states[0] == states[1] && (states[0] == CU_CAPTURE_NONE || ids[0] == ids[1]);
+    return WEFT_OK;
+}
+
+static weft_status order(weft_stream *stream, uintptr_t foreign, bool is_foreign_first) {
+    enum { LEGACY_HANDLE = 1 };
+    REQUIRE(stream);
+    cu_handle own = stream->info.handle, other = foreign == LEGACY_HANDLE ? NULL : (cu_handle)foreign, event;
+    if (own == other || (!other && stream->info.is_blocking)) return WEFT_OK;
+    BORROW(gpu_of(stream->info.device));
+    RELAX();
+    bool can;
+    WEFT_TRY(can_order(own, other, &can));
+    if (!can) return WEFT_OK;
+    CU_TRY(cuEventCreate, &event, CU_EVENT_UNTIMED);
+    cu_result result = driver.cuEventRecordWithFlags(event, is_foreign_first ? other : own, 0);
+    if (!result) result = driver.cuStreamWaitEvent(is_foreign_first ? own : other, event, 0);
+    driver.cuEventDestroy(event);
+    return result ? driver_failure(result, "ordering a stream with another library's") : WEFT_OK;
+}
+
+weft_status weft_stream_take_over(weft_stream *stream, uintptr_t foreign) {
+    return order(stream, foreign, true);
+}
+weft_status weft_stream_hand_over(weft_stream *stream, uintptr_t foreign) {
+    return order(stream, foreign, false);
+}
+
+// ---- Addresses
+
+weft_status weft_device_from_address(const void *address, weft_device **out) {
+    enum { DEVICE_ORDINAL = 9 };
+    REQUIRE(out);
+    *out = NULL;
+    weft_device *any;
+    int ordinal = -1;
+    WEFT_TRY(weft_device_get("cuda", &any));
+    CU_NEED(cuPointerGetAttribute);
+    BORROW(gpu_of(any));
+    RELAX();
+    cu_result result = driver.cuPointerGetAttribute(&ordinal, DEVICE_ORDINAL, address);
+    if (result == CU_ERROR_INVALID_VALUE)
+        return FAIL(WEFT_INVALID_ARGUMENT, "the address %p is not in the memory of a GPU", address);
+    return result ? driver_failure(result, "cuPointerGetAttribute") : weft_cuda_device(ordinal, out);
+}

@@ -1,0 +1,46 @@
+// Arrays that processes share.
+#include "backend/cuda/sharing.h"
+#include "runtime/runtime.h"
+
+static const char *why_not_shared(const weft_array *array) {
+    const buffer *memory = array->buffer;
+    if (!memory->device->info.is_cuda) return "is on the CPU";
+    if (!array->info.size) return "is empty";
+    if (!memory->data || memory->allocator) return "has memory that Weft did not allocate";
+    if (memory->kind == WEFT_MEMORY_POOLED) return "comes from a memory pool; make it with the pool off";
+    if (memory->kind != WEFT_MEMORY_DEVICE) return "has managed memory";
+    return array->info.data == memory->data ? NULL : "is a view that starts inside another";
+}
+
+weft_status weft_array_ipc_handle(const weft_array *array, weft_ipc_handle *out) {
+    REQUIRE(array);
+    REQUIRE(out);
+    const char *reason = why_not_shared(array);
+    if (reason) return FAIL(WEFT_MISMATCH, "the array has no IPC handle, because it %s", reason);
+    return cuda_ipc_export(array->info.device, array->info.data, out);
+}
+
+weft_status weft_array_open_ipc(const weft_ipc_handle *handle, const weft_array_desc *desc,
+                                const int64_t *strides_bytes, weft_array **out) {
+    REQUIRE(out);
+    *out = NULL;
+    REQUIRE(handle);
+    REQUIRE(desc);
+    weft_foreign_memory memory;
+    size_t size_bytes;
+    weft_array *array;
+    WEFT_TRY(cuda_ipc_open(desc->device, handle, &memory, &size_bytes));
+    memory.strides_bytes = strides_bytes;
+    weft_array_desc opened = *desc;
+    opened.memory = WEFT_MEMORY_DEVICE;
+    WEFT_TRY(weft_array_wrap(&opened, &memory, &array));
+    if (!array->info.size || (array->low == (uintptr_t)memory.data && array->extent_bytes <= size_bytes)) {
+        *out = array;
+        return WEFT_OK;
+    }
+    shape_text shape = describe_shape(array->info.ndim, array->info.shape);
+    weft_array_release(array);
+    return FAIL(WEFT_INVALID_ARGUMENT,
+                "an array of %s with shape %s reaches outside the %zu bytes of the handle", desc->type->name,
+                shape.chars, size_bytes);
+}
