@@ -158,6 +158,7 @@ static weft_status wrap(const weft_dl_tensor *tensor, const weft_type *type, boo
 static void take_ownership(buffer *memory, void (*give_back)(void *), void *tensor) {
     memory->release = give_back;
     memory->owner = tensor;
+    memory->is_astray = true; // the producer may reuse it on any stream, as JAX does
 }
 
 static void give_versioned_back(void *owner) {

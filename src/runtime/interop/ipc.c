@@ -34,6 +34,7 @@ weft_status weft_array_open_ipc(const weft_ipc_handle *handle, const weft_array_
     weft_array_desc opened = *desc;
     opened.memory = WEFT_MEMORY_DEVICE;
     WEFT_TRY(weft_array_wrap(&opened, &memory, &array));
+    array->buffer->is_astray = true; // closing it waits for no stream
     if (!array->info.size || (array->low == (uintptr_t)memory.data && array->extent_bytes <= size_bytes)) {
         *out = array;
         return WEFT_OK;
