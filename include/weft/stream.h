@@ -26,7 +26,7 @@ WEFT_API void weft_stream_release(weft_stream *stream);
 typedef struct weft_stream_info {
     weft_device *device;
     void *handle; // the CUstream; inside the body of a conditional, the one that captures the body
-    int priority;
+    int priority; // 0 for one that was wrapped while it was capturing
     bool is_blocking, is_owned;
 } weft_stream_info;
 

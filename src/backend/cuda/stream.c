@@ -86,8 +86,15 @@ static void dispose_stream(retiree *r) {
 static weft_status adopt_stream(gpu *g, cu_handle handle, bool is_owned, weft_stream **out) {
     unsigned flags = 0;
     int priority = 0;
-    if (handle) CU_TRY(cuStreamGetFlags, handle, &flags);
-    if (handle) CU_TRY(cuStreamGetPriority, handle, &priority);
+    // Asking a stream for its flags would ruin its capture, but the NULL stream tells whether that blocks it.
+    if (handle && capture_state(handle)) {
+        flags = driver.cuStreamIsCapturing(NULL, &(int){0}) == CU_ERROR_CAPTURE_IMPLICIT
+                    ? 0
+                    : CU_STREAM_NON_BLOCKING;
+    } else if (handle) {
+        CU_TRY(cuStreamGetFlags, handle, &flags);
+        CU_TRY(cuStreamGetPriority, handle, &priority);
+    }
     weft_stream *stream = malloc(sizeof *stream);
     if (!stream) return OUT_OF_MEMORY();
     pthread_mutex_lock(&streams_lock);

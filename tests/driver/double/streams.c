@@ -48,6 +48,7 @@ cu_result cuStreamGetCtx(cu_handle stream, cu_handle *context) {
 
 cu_result cuStreamGetFlags(cu_handle stream, unsigned *flags) {
     CALL_ON(stream, s);
+    if (s->capture) return invalidate(s->capture, CAPTURE_UNSUPPORTED);
     *flags = s->flags;
     return SUCCESS;
 }
