@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import operator
 import weakref
 from typing import Any, ClassVar
 
@@ -44,7 +45,7 @@ class Event(_core.Event):
 
 
 class Stream(_core.Stream):
-    """A queue of work on a GPU. A lower `priority` is more urgent.
+    """A queue of work on a GPU. `priority` is 0, or -1 for urgent work.
 
     With `cuda_stream`, it stands for a stream that another library owns; None is the NULL stream.
     """
@@ -60,7 +61,7 @@ class Stream(_core.Stream):
         non_blocking: bool = False,
     ) -> None:
         if cuda_stream is _NEW:
-            self._create(device, priority, non_blocking)
+            self._create(device, min(max(operator.index(priority), -1), 0), non_blocking)
         else:
             self._wrap(device, address_of_handle(cuda_stream))
         Stream._known[self._identity] = self

@@ -133,11 +133,11 @@ static weft_status bind_dim(weft_command *c, int ndim, const int64_t *dim) {
                     WEFT_MAX_DIMS, ndim);
     int64_t total = 1;
     for (int d = 0; d < ndim; d++) {
-        if (dim[d] < 0 || dim[d] > INT32_MAX || __builtin_mul_overflow(total, max_i64(dim[d], 1), &total)) {
-            return FAIL(WEFT_INVALID_ARGUMENT,
-                        "kernel '%s': expected launch dimensions from 0 to %d whose product fits 63 bits, "
-                        "but found %s",
-                        name, INT32_MAX, describe_shape(ndim, dim).chars);
+        if (dim[d] < 0 || __builtin_mul_overflow(total, max_i64(dim[d], 1), &total)) {
+            return FAIL(
+                WEFT_INVALID_ARGUMENT,
+                "kernel '%s': expected launch dimensions from 0 up whose product fits 63 bits, but found %s",
+                name, describe_shape(ndim, dim).chars);
         }
         c->dim[d] = dim[d];
     }
@@ -169,8 +169,9 @@ static weft_status bind_launch(weft_command *c, const weft_launch_desc *desc, ch
     }
     REQUIRE(desc->args || !desc->arg_count);
     if (desc->block_dim < 0 || desc->block_dim > LARGEST_BLOCK) {
-        return FAIL(WEFT_INVALID_ARGUMENT, "kernel '%s': expected a block_dim of at most %d, but found %d",
-                    f->name, LARGEST_BLOCK, desc->block_dim);
+        return FAIL(desc->block_dim < 0 ? WEFT_INVALID_ARGUMENT : WEFT_MISMATCH,
+                    "kernel '%s': expected a block_dim of at most %d, but found %d", f->name, LARGEST_BLOCK,
+                    desc->block_dim);
     }
     WEFT_TRY(bind_dim(c, desc->ndim ? desc->ndim : 1, desc->dim));
     for (int i = 0, slot = 0; i < f->parameter_count; slot += f->parameters[i++].type->array_count) {
@@ -285,6 +286,13 @@ static overlaps find_overlaps(const weft_command *c, const kernel_facts *facts) 
 weft_status command_resolve(weft_command *c) {
     int tid_rank;
     WEFT_TRY(kernel_tid_rank(c->kernel, &tid_rank));
+    for (int d = 0; d < min_i64(c->ndim, tid_rank); d++) {
+        if (c->dim[d] <= INT32_MAX) continue;
+        return FAIL(
+            WEFT_INVALID_ARGUMENT,
+            "kernel '%s': expected launch dimensions of at most %d where wp.tid() counts them, but found %s",
+            c->kernel->function.name, INT32_MAX, describe_shape(c->ndim, c->dim).chars);
+    }
     bool fits = write_grid(c, tid_rank);
     fits &= write_slots(c);
     fits &= c->device->info.is_cuda || !c->kernel->options.disable_lanes;

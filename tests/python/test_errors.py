@@ -111,7 +111,7 @@ def test_wrong_launch_arguments(device):
             [points.reshape((2, 2)), (1, 2, 3), 1],
             r"'points': expected array\[vec3f\], but found array2d\[vec3f\]",
         ),
-        ([np.zeros((4, 3)), (1, 2, 3), 1], r"'points': expected array\[vec3f\], but found the numpy.ndarray"),
+        ([np.zeros((4, 3)), (1, 2, 3), 1], "'points': a tensor of float64 cannot be read as vec3f"),
         ([None, (1, 2, 3), 1], "'points': every thread uses this array, but it is None"),
         ([points[:3], (1, 2, 3), 1], r"'points': a launch of \(3,\) would reach index 3"),
         ([points, wp.vec2(), 1], "'by': expected vec3f, but found vec2f"),

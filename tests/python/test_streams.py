@@ -129,3 +129,13 @@ def test_a_captured_backward_pass_cannot_reach_the_cpu():
         y = wp.clone(wp.ones(2, device="cpu", requires_grad=True), "cuda")
     with wp.ScopedCapture(), pytest.raises(RuntimeError, match="passes through arrays on cpu"):
         tape.backward(grads={y: wp.ones_like(y)})
+
+
+def test_a_kernel_without_an_index_runs_more_than_2_to_the_31_times():
+    @wp.kernel
+    def count(total: wp.array[wp.uint64]):
+        wp.atomic_add(total, 0, wp.uint64(1))
+
+    total = wp.zeros(1, dtype=wp.uint64)
+    wp.launch(count, 2**32 + 5, [total])
+    assert total.list() == [2**32 + 5]
