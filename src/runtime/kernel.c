@@ -186,9 +186,10 @@ weft_status library_kernel(const char *name, _Atomic(weft_kernel *) *kept, weft_
     return library_kernel_with(name, &(weft_kernel_options){.disable_backward = true}, kept, out);
 }
 
-weft_status kernel_tid_rank(weft_kernel *kernel, int *out) {
+weft_status kernel_tid_rank(weft_kernel *kernel, int *out, bool *out_is_used) {
     WEFT_TRY(require_lowered(kernel));
     *out = kernel->lowered->program->tid_rank;
+    *out_is_used = kernel->lowered->program->uses[IR_TID];
     return WEFT_OK;
 }
 

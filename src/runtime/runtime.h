@@ -189,7 +189,8 @@ struct weft_kernel {
 weft_status library_kernel(const char *name, _Atomic(weft_kernel *) *kept, weft_kernel **out);
 weft_status library_kernel_with(const char *name, const weft_kernel_options *options,
                                 _Atomic(weft_kernel *) *kept, weft_kernel **out);
-weft_status kernel_tid_rank(weft_kernel *kernel, int *out);
+// A kernel that does not use its index is built as if it had asked for one dimension.
+weft_status kernel_tid_rank(weft_kernel *kernel, int *out, bool *out_is_used);
 // The same kernel with each array slot twice, for the tangents of its adjoint. `kernel` keeps the reference.
 weft_status kernel_with_shadows(weft_kernel *kernel, weft_kernel **out);
 // The kernel keeps the form.
@@ -208,7 +209,7 @@ weft_status kernel_locate_error(weft_kernel *kernel, const loaded_form *form, ui
 weft_status kernel_report_failure(weft_kernel *kernel, const loaded_form *form,
                                   const launch_failure *failure);
 
-// ---- launch.c
+// ---- command.c, resolve.c and launch.c
 
 // A launch with its arguments. One on the heap holds references to its kernel and arrays.
 struct weft_command {

@@ -1,0 +1,19 @@
+// What binding, resolving and running a launch share.
+#ifndef WEFT_RUNTIME_COMMAND_H
+#define WEFT_RUNTIME_COMMAND_H
+
+#include "runtime/runtime.h"
+
+static inline int memory_count(const weft_kernel *kernel) { return 2 * kernel->signature->slots.count; }
+static inline const ir_slot *slot_of(const weft_command *c, int memory) {
+    return &c->kernel->signature->slots.items[memory / 2];
+}
+
+weft_status fail_argument(const weft_command *c, weft_status status, const char *name, const char *format,
+                          ...) PRINTF_LIKE(4);
+
+// As command_resolve, but a command that checks late is only marked as unfit.
+weft_status resolve_kept(weft_command *c);
+weft_status explain_unfit(const weft_command *command);
+
+#endif
