@@ -10,6 +10,7 @@ HAS_TEST_PACKAGES := $(shell $(PYTHON) -c "import numpy, pytest" 2>/dev/null && 
 VENV := $(abspath $(BUILD))/venv
 TEST_PYTHON := $(if $(HAS_TEST_PACKAGES),$(shell $(PYTHON) -c "import sys; print(sys.executable)"),$(VENV)/bin/python)
 IN_PLACE := PYTHONPATH=$(abspath $(BUILD))/release/python
+WORKERS = $(shell $(TEST_PYTHON) -c "import xdist" 2>/dev/null && echo --numprocesses $(JOBS) --maxprocesses 8)
 
 .PHONY: demo build test test-gpu sanitize races lint format bench clean
 
@@ -24,7 +25,7 @@ build: $(if $(HAS_TEST_PACKAGES),,$(VENV)/test-packages)
 
 test: build
 	cd $(BUILD)/release && ctest -j $(JOBS) --output-on-failure
-	$(IN_PLACE) $(TEST_PYTHON) -m pytest -q $(PYTEST_OPTIONS)
+	$(IN_PLACE) $(TEST_PYTHON) -m pytest -q $(WORKERS) $(PYTEST_OPTIONS)
 
 # The same tests, but it is a failure if there is no GPU to run them on.
 test-gpu:
