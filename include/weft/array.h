@@ -117,7 +117,8 @@ WEFT_CHECKED weft_status weft_array_copy(weft_array *dest, weft_array *source, c
 // Sets every element to `value`, which has the array's type. NULL zeroes.
 WEFT_CHECKED weft_status weft_array_fill(weft_array *array, const void *value);
 
-// Copy all elements, densely packed, from and to the caller's memory, which is free again on return.
+// Copy all elements, densely packed, from and to the caller's memory, which is free again on return. Reading
+// waits for the current stream and for all blocking ones.
 WEFT_CHECKED weft_status weft_array_write(weft_array *array, const void *data, size_t size_bytes);
 WEFT_CHECKED weft_status weft_array_read(weft_array *array, void *data, size_t size_bytes);
 

@@ -242,16 +242,19 @@ weft_status weft_array_write(weft_array *array, const void *data, size_t size_by
     return status;
 }
 
+static weft_status read_back(const weft_array *host, const weft_array *array) {
+    weft_device *device = array->info.device;
+    if (device->info.is_cuda && is_captured(device))
+        return FAIL(WEFT_MISMATCH, "cannot read an array of %s back while its stream is capturing",
+                    device->info.alias);
+    if (device->info.is_cuda && !named_stream) WEFT_TRY(cuda_follow_blocking_streams(device));
+    return copy_uncaptured(host, array);
+}
+
 weft_status weft_array_read(weft_array *array, void *data, size_t size_bytes) {
     weft_array *host;
     WEFT_TRY(wrap_host(array, data, size_bytes, &host));
-    weft_device *device = array->info.device;
-    weft_status status =
-        !array->info.size ? WEFT_OK
-        : device->info.is_cuda && is_captured(device)
-            ? FAIL(WEFT_MISMATCH, "cannot read an array of %s back while its stream is capturing",
-                   device->info.alias)
-            : copy_uncaptured(host, array);
+    weft_status status = array->info.size ? read_back(host, array) : WEFT_OK;
     weft_array_release(host);
     return status;
 }

@@ -22,6 +22,14 @@ def on_gpu(gpu):
         yield
 
 
+def test_reading_back_waits_for_every_blocking_stream():
+    total, side = wp.zeros(4, dtype=int), wp.Stream()
+    ones = wp.ones_like(total)
+    side.wait_stream(wp.get_stream())
+    wp.launch(slow_add, 4, [ones, total], stream=side)
+    assert total.numpy().tolist() == [1] * 4
+
+
 def test_switching_streams_orders_them():
     first, total = wp.get_stream(), wp.zeros(4, dtype=int)
     wp.launch(slow_add, 4, [wp.ones_like(total), total])

@@ -41,6 +41,8 @@ typedef struct retiree {
 void retire(retiree *r);
 // NULL stands for all that have been used.
 weft_status cuda_synchronize(weft_device *device);
+// Has the current stream wait for the work of all blocking ones, unless one of them is capturing.
+weft_status cuda_follow_blocking_streams(weft_device *device);
 
 // ---- stream.c
 

@@ -107,6 +107,28 @@ static weft_status wait_for_each(const weft_device *device) {
     return status;
 }
 
+static weft_status follow_null_stream(gpu *g, cu_handle stream) {
+    cu_handle event;
+    BORROW(g);
+    RELAX();
+    if (driver.cuStreamIsCapturing(NULL, &(int){0}) == CU_ERROR_CAPTURE_IMPLICIT) return WEFT_OK;
+    CU_TRY(cuEventCreate, &event, CU_EVENT_UNTIMED);
+    cu_result result = driver.cuEventRecordWithFlags(event, NULL, 0);
+    if (!result) result = driver.cuStreamWaitEvent(stream, event, 0);
+    driver.cuEventDestroy(event);
+    return result ? driver_failure(result, "waiting for the NULL stream") : WEFT_OK;
+}
+
+weft_status cuda_follow_blocking_streams(weft_device *device) {
+    weft_stream *stream;
+    WEFT_TRY(weft_device_stream(device, &stream));
+    pthread_rwlock_rdlock(&gate);
+    weft_status status = follow_null_stream(gpu_of(device), weft_stream_describe(stream)->handle);
+    pthread_rwlock_unlock(&gate);
+    weft_stream_release(stream);
+    return status;
+}
+
 // A graph lets go of its arrays only once it has run, and their frees are work again.
 weft_status cuda_synchronize(weft_device *device) {
     enum { MOST_ROUNDS = 8 };

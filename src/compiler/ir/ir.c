@@ -105,7 +105,9 @@ weft_status ir_report_failure(const ir_node *fail, const int64_t *operands) {
     char message[ERROR_TEXT_BYTES / 2];
     size_t used = 0;
     for (const char *c = fail->text; *c && used < sizeof message - 32; c++) {
-        if (*c == '%' && *++c == 'd')
+        bool is_escape = *c == '%';
+        c += is_escape;
+        if (is_escape && *c == 'd')
             used += (size_t)snprintf(message + used, 32, "%lld", (long long)*operands++);
         else
             message[used++] = *c;

@@ -11,7 +11,7 @@ typedef struct ir_binding {
     ir_node *value;
 } ir_binding;
 
-static ir_binding *bind(ir_builder *b, ir_variable *variable, ir_block *block, ir_node *value) {
+static ir_binding *bind_variable(ir_builder *b, ir_variable *variable, ir_block *block, ir_node *value) {
     ir_binding *made = NEW(b->arena, ir_binding);
     *made = (ir_binding){variable, variable->innermost, block, value};
     PUSH(b->arena, block->bindings, made);
@@ -23,7 +23,7 @@ static ir_node *value_in(ir_builder *b, ir_variable *variable, ir_block *block) 
     if (!block) return ir_int(b, variable->type, 0);
     if (variable->innermost && variable->innermost->block == block) return variable->innermost->value;
     ir_node *outer = value_in(b, variable, block->parent);
-    return block->is_loop ? bind(b, variable, block, ir_loop_param(b, block, outer))->value : outer;
+    return block->is_loop ? bind_variable(b, variable, block, ir_loop_param(b, block, outer))->value : outer;
 }
 
 ir_node *ir_get(ir_builder *b, ir_variable *variable) { return value_in(b, variable, b->block); }
@@ -33,7 +33,7 @@ void ir_set(ir_builder *b, ir_variable *variable, ir_node *value) {
     if (variable->innermost && variable->innermost->block == b->block)
         variable->innermost->value = value;
     else
-        bind(b, variable, b->block, value);
+        bind_variable(b, variable, b->block, value);
 }
 
 void variables_close(const ir_block *block) {
@@ -47,7 +47,7 @@ void variables_yield(ir_builder *b, ir_block *block, ir_block *other_arm) {
         FOR_EACH(item, other_arm->bindings) {
             ir_variable *variable = (*item)->variable;
             if (!variable->innermost || variable->innermost->block != block)
-                bind(b, variable, block, ir_get(b, variable));
+                bind_variable(b, variable, block, ir_get(b, variable));
         }
         variables_close(block);
         FOR_EACH(item, other_arm->bindings) (*item)->variable->innermost = *item;
