@@ -2,7 +2,9 @@
 file(GLOB library ${ROOT}/src/compiler/library/*.weft)
 set(patterns ${ROOT}/src/compiler/library/patterns.weft)
 list(REMOVE_ITEM library ${patterns})
-file(GLOB device_code ${ROOT}/src/compiler/emit/prelude_* ${ROOT}/src/backend/cuda/*.cu ${ROOT}/src/backend/cuda/*_arguments.h)
+# These go by their names alone, which must differ.
+file(GLOB_RECURSE device_code ${ROOT}/src/prelude_* ${ROOT}/src/*.cu ${ROOT}/src/*.cuh ${ROOT}/src/*_arguments.h ${ROOT}/src/*_device.h)
+list(REMOVE_DUPLICATES device_code)
 
 set(text "#include \"base/base.h\"\n\nconst embedded_file embedded_files[] = {\n")
 foreach(path ${patterns} ${library} ${device_code})

@@ -69,6 +69,9 @@ struct backend {
 
 extern const backend cpu_backend, cuda_backend;
 
+// A step of the library's own on the CPU.
+typedef weft_status cpu_function(const void *arguments);
+
 weft_device *cpu_device(void);
 weft_status cpu_allocate(size_t size_bytes, bool zeroed, void **out);
 void cpu_free(void *data, size_t size_bytes);

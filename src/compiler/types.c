@@ -320,3 +320,11 @@ bool weft_type_matches(const weft_type *pattern, const weft_type *type) {
     return scalar_matches(pattern->scalar, type->scalar) && (!pattern->rows || pattern->rows == type->rows) &&
            (!pattern->columns || pattern->columns == type->columns);
 }
+
+bool type_has_floats(const weft_type *type) {
+    if (type->kind == WEFT_TYPE_ARRAY) return type_has_floats(type->element);
+    for (int i = 0; i < type->field_count; i++) {
+        if (type_has_floats(type->fields[i].type)) return true;
+    }
+    return type_is_numeric(type) && scalar_is_float(type->scalar);
+}

@@ -36,6 +36,7 @@ static inline bool type_is_composite(const weft_type *t) {
     return t->kind >= WEFT_TYPE_VECTOR && t->kind <= WEFT_TYPE_TRANSFORM;
 }
 static inline bool type_is_numeric(const weft_type *t) { return t->kind <= WEFT_TYPE_TRANSFORM; }
+bool type_has_floats(const weft_type *type); // in its fields and arrays too
 // A numeric type of the same shape and another scalar.
 const weft_type *type_with_scalar(const weft_type *type, weft_scalar scalar);
 

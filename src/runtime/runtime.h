@@ -265,6 +265,8 @@ weft_status array_accumulate(weft_array *total, weft_array *part, weft_array *le
 
 // The calling thread's tape, if it is recording.
 weft_tape *recording_tape(void);
+// Makes `tape`, which may be NULL, the thread's recording one, and returns the one before.
+weft_tape *tape_switch(weft_tape *tape);
 // Each saves what is about to be overwritten, does the work and records it.
 weft_status tape_launch(weft_tape *tape, const weft_command *command);
 weft_status tape_copy(weft_tape *tape, weft_array *dest, weft_array *source);

@@ -2,7 +2,15 @@
 
 #include "backend/cpu/cpu.h"
 
-typedef enum step_kind { STEP_LAUNCH, STEP_COPY, STEP_FILL, STEP_CHILD, STEP_IF, STEP_WHILE } step_kind;
+typedef enum step_kind {
+    STEP_LAUNCH,
+    STEP_COPY,
+    STEP_FILL,
+    STEP_CALL,
+    STEP_CHILD,
+    STEP_IF,
+    STEP_WHILE
+} step_kind;
 
 typedef struct recorded_step {
     struct recorded_step *next;
@@ -12,6 +20,7 @@ typedef struct recorded_step {
         struct {
             view dest, source; // for a fill, `source.data` is the value
         };
+        cpu_function *function;
         const recording *child;
         struct {
             const int32_t *flag;
@@ -62,6 +71,15 @@ static weft_status record_fill(weft_device *device, void *stream, const view *de
 
 const backend recording_backend = {.launch = record_launch, .copy = record_copy, .fill = record_fill};
 
+weft_status recording_add_call(recording *r, cpu_function *function, const void *arguments,
+                               size_t argument_bytes) {
+    recorded_step *step;
+    WEFT_TRY(add_step(r, STEP_CALL, argument_bytes, &step));
+    step->function = function;
+    memcpy(step->bytes, arguments, argument_bytes);
+    return WEFT_OK;
+}
+
 weft_status recording_add_child(recording *r, const recording *child) {
     recorded_step *step;
     WEFT_TRY(add_step(r, STEP_CHILD, 0, &step));
@@ -82,6 +100,7 @@ static weft_status run_step(const recorded_step *step) {
     case STEP_LAUNCH: return cpu_launch(NULL, NULL, &step->job);
     case STEP_COPY: return cpu_copy(NULL, NULL, &step->dest, &step->source);
     case STEP_FILL: return cpu_fill(NULL, NULL, &step->dest, step->source.data);
+    case STEP_CALL: return step->function(step->bytes);
     case STEP_CHILD: return recording_run(step->child);
     case STEP_IF: return recording_run(&step->bodies[!*step->flag]);
     default:
@@ -96,7 +115,7 @@ weft_status recording_run(const recording *r) {
 }
 
 static void write_steps(const recording *r, FILE *file, int previous, const char *edge, int *count) {
-    static const char *const names[] = {"launch", "copy", "fill", "graph", "if", "while"};
+    static const char *const names[] = {"launch", "copy", "fill", "call", "graph", "if", "while"};
     for (const recorded_step *step = r->first; step; step = step->next, edge = "") {
         int number = ++*count;
         fprintf(file, "step%d [label=\"%s\"]\n", number, names[step->kind]);

@@ -13,6 +13,9 @@ typedef struct recording {
 // Its launch, copy and fill add to the recording that they are given as their stream.
 extern const backend recording_backend;
 
+// Copies the arguments.
+weft_status recording_add_call(recording *r, cpu_function *function, const void *arguments,
+                               size_t argument_bytes);
 weft_status recording_add_child(recording *r, const recording *child);
 // Gives the two bodies, which are empty. A loop has no use for the second.
 weft_status recording_add_condition(recording *r, const int32_t *flag, bool loops, recording **out_bodies);

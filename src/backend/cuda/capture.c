@@ -334,8 +334,8 @@ typedef struct conditional {
 } conditional;
 
 static weft_status test_flag(conditional *c) {
-    return launch_builtin(gpu_of(c->stream->info.device), c->stream->info.handle, BUILTIN_CONDITION, 1, 1,
-                          &c->arguments);
+    return cuda_run(c->stream->info.device, c->stream->info.handle,
+                    &(cuda_call){"condition.cu", KERNEL_ENTRY, NULL, 1, 1, &c->arguments});
 }
 
 // Meanwhile the stream stands for the one that captures the body, whichever way the body comes to name it.

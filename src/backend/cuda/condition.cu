@@ -1,4 +1,5 @@
-// Hands a flag to the conditional nodes of a graph. condition_arguments.h comes before it.
+// Hands a flag to the conditional nodes of a graph.
+#include "backend/cuda/condition_arguments.h"
 
 extern "C" __device__ void cudaGraphSetConditional(unsigned long long handle, unsigned value);
 

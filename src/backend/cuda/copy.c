@@ -42,8 +42,9 @@ static weft_status launch_copy(gpu *g, cu_handle stream, view dest, view source,
     int64_t blocks = turns ? dest.shape[0] * dest.shape[1] * ((dest.shape[2] - 1) / side + 1) *
                                  ((dest.shape[3] - 1) / side + 1)
                            : (arguments->word_count - 1) / COPY_BLOCK + 1;
-    return launch_builtin(g, stream, turns ? BUILTIN_TRANSPOSE : BUILTIN_COPY,
-                          (unsigned)min_i64(blocks, MOST_BLOCKS), COPY_BLOCK, arguments);
+    return cuda_run(&g->device, stream,
+                    &(cuda_call){turns ? "transpose.cu" : "copy.cu", KERNEL_ENTRY, NULL,
+                                 min_i64(blocks, MOST_BLOCKS), COPY_BLOCK, arguments});
 }
 
 weft_status cuda_copy(weft_device *device, void *stream, const view *dest, const view *source) {
@@ -92,7 +93,8 @@ static weft_status fill_dense(gpu *g, cu_handle stream, const view *dest, const 
     for (int64_t i = 0; i < period; i++) memcpy(arguments.value + i * bytes, value, (size_t)bytes);
     int64_t blocks =
         min_i64(arguments.word_count / COPY_BLOCK / WORDS_PER_THREAD, MOST_BLOCKS) / words * words + words;
-    WEFT_TRY(launch_builtin(g, stream, BUILTIN_FILL, (unsigned)blocks, COPY_BLOCK, &arguments));
+    WEFT_TRY(cuda_run(&g->device, stream,
+                      &(cuda_call){"fill.cu", KERNEL_ENTRY, NULL, blocks, COPY_BLOCK, &arguments}));
     WEFT_TRY(fill_elements(g, stream, (view){dest->data, bytes, 1, {head}, {bytes}}, value));
     return fill_elements(g, stream, (view){dest->data + end * bytes, bytes, 1, {size - end}, {bytes}}, value);
 }

@@ -1,4 +1,5 @@
-// Copies between strided views, or fills one, a word for each thread. copy_arguments.h comes before it.
+// Copies between strided views, or fills one, a word for each thread.
+#include "backend/cuda/copy_arguments.h"
 
 template <typename Index> static __device__ void copy_words(const copy_arguments &a) {
     const char *source = a.source ? a.source : a.value;

@@ -7,14 +7,7 @@
 
 #include <pthread.h>
 
-// The kernels that come with the library, each from a .cu file.
-typedef enum builtin_kernel {
-    BUILTIN_COPY,
-    BUILTIN_FILL,
-    BUILTIN_TRANSPOSE,
-    BUILTIN_CONDITION,
-    BUILTIN_COUNT
-} builtin_kernel;
+enum { ENTRY_BUCKETS = 64 };
 
 // One context.
 typedef struct gpu {
@@ -29,7 +22,7 @@ typedef struct gpu {
     // Streams that do not block and never capture: one allocates during captures, and one frees what several
     // streams have used.
     cu_handle allocating, freeing;
-    _Atomic(cu_handle) builtins[BUILTIN_COUNT];
+    _Atomic(struct loaded_entry *) entries[ENTRY_BUCKETS]; // of programs.c
 } gpu;
 
 static inline gpu *gpu_of(const weft_device *device) { return (gpu *)device; }
@@ -92,11 +85,6 @@ static inline int relax(void) {
 static inline void unrelax(int *mode) { driver.cuThreadExchangeStreamCaptureMode(mode); }
 // For the rest of the block, allows the calls that a capture on this thread or a global one would forbid.
 #define RELAX() __attribute__((cleanup(unrelax), unused)) int earlier_mode = relax()
-
-// ---- launch.c
-
-weft_status launch_builtin(gpu *g, cu_handle stream, builtin_kernel kernel, unsigned blocks, unsigned threads,
-                           void *arguments);
 
 // ---- nvrtc.c
 

@@ -1,5 +1,6 @@
 // Repeats a pattern of `shape[4]` words of 16 bytes over dense memory. The grid is a multiple of the pattern,
-// so a thread stores one word throughout. copy_arguments.h comes before it.
+// so a thread stores one word throughout.
+#include "backend/cuda/copy_arguments.h"
 
 struct alignas(16) wide_word {
     long long low, high;

@@ -20,6 +20,21 @@ weft_status cuda_call_inside(weft_device *device, weft_status (*work)(void *), v
 
 weft_status cuda_add_library_path(const char *folder);
 
+// ---- programs.c
+
+// A launch of an `extern "C"` kernel in one of the library's `.cu` files. It takes one struct, by value.
+typedef struct cuda_call {
+    const char *file; // the name alone; its `#include "..."` lines find the other embedded files
+    const char *entry;
+    const char *defines; // optional text that goes in front, to choose types and sizes
+    int64_t blocks;
+    unsigned threads;
+    const void *arguments;
+} cuda_call;
+
+// Builds the file once for each text of `defines`.
+weft_status cuda_run(weft_device *device, void *stream, const cuda_call *call);
+
 // ---- tuning.c
 
 weft_status cuda_suggest_block(weft_device *device, void *entry, int largest, int *out_block_dim,

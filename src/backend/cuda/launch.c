@@ -1,8 +1,5 @@
 // Loading and launching kernels on a GPU.
-#include "backend/cache.h"
 #include "backend/cuda/cuda.h"
-
-#include <stdio.h>
 
 typedef struct loaded_module {
     retiree retiree;
@@ -81,45 +78,3 @@ const backend cuda_backend = {
     .copy = cuda_copy,
     .fill = cuda_fill,
 };
-
-// ---- The library's own kernels, which stay loaded for the life of the process
-
-static const char *const builtin_files[BUILTIN_COUNT][2] = {
-    [BUILTIN_COPY] = {"copy_arguments.h", "copy.cu"},
-    [BUILTIN_FILL] = {"copy_arguments.h", "fill.cu"},
-    [BUILTIN_TRANSPOSE] = {"copy_arguments.h", "transpose.cu"},
-    [BUILTIN_CONDITION] = {"condition_arguments.h", "condition.cu"},
-};
-
-static weft_status make_builtin_source(void *context, blob *source, blob *facts) {
-    (void)facts;
-    const char *const *files = builtin_files[*(const builtin_kernel *)context];
-    int length = asprintf(&source->data, "%s%s", embedded_text(files[0]), embedded_text(files[1]));
-    if (length < 0) source->data = NULL;
-    return length < 0 ? OUT_OF_MEMORY() : WEFT_OK;
-}
-
-static weft_status load_builtin(gpu *g, builtin_kernel kernel) {
-    digest key = {0};
-    digest_text(&key, builtin_files[kernel][1]);
-    WEFT_TRY(cuda_identify(g->device.info.arch, &(code_target){0}, &key));
-    cache_entry entry;
-    WEFT_TRY(cache_obtain(&cuda_backend, g->device.info.arch, key, make_builtin_source, &kernel, &entry));
-    void *module = NULL, *function = NULL;
-    weft_status status = load(&g->device, &entry.code, &module, &function);
-    cache_entry_free(&entry);
-    if (status == WEFT_OK &&
-        !atomic_compare_exchange_strong(&g->builtins[kernel], &(cu_handle){NULL}, function))
-        retire(module);
-    else
-        free(module);
-    return status;
-}
-
-weft_status launch_builtin(gpu *g, cu_handle stream, builtin_kernel kernel, unsigned blocks, unsigned threads,
-                           void *arguments) {
-    ENTER(g);
-    if (!g->builtins[kernel]) WEFT_TRY(load_builtin(g, kernel));
-    CU_TRY(cuLaunchKernel, g->builtins[kernel], blocks, 1, 1, threads, 1, 1, 0, stream, &arguments, NULL);
-    return WEFT_OK;
-}

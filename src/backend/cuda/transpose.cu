@@ -1,5 +1,6 @@
 // Copies words where the source is dense along dimension 2 and the destination along dimension 3. A block
-// turns a tile in shared memory, so that both sides are coalesced. copy_arguments.h comes before it.
+// turns a tile in shared memory, so that both sides are coalesced.
+#include "backend/cuda/copy_arguments.h"
 
 enum { LANES = 32, ROWS = COPY_BLOCK / LANES };
 

@@ -3,14 +3,6 @@
 // A `wp.ref` argument in memory is passed by its address. A variable is copied in, and back out as a result.
 #include "compiler/lower/snippet.h"
 
-static bool has_floats(const weft_type *type) {
-    if (type->kind == WEFT_TYPE_ARRAY) return has_floats(type->element);
-    for (int i = 0; i < type->field_count; i++) {
-        if (has_floats(type->fields[i].type)) return true;
-    }
-    return type_is_numeric(type) && scalar_is_float(type->scalar);
-}
-
 static ir_node *expose(const lowering *l, ir_node *address, bool may_write, bool holds_floats) {
     return ir_access(l->b, may_write ? IR_EXPOSE_WRITE : IR_EXPOSE_READ, WEFT_UINT64, address,
                      ir_int(l->b, WEFT_UINT64, 0), holds_floats, NULL, NULL);
@@ -19,7 +11,7 @@ static ir_node *expose(const lowering *l, ir_node *address, bool may_write, bool
 static void add_operands(const lowering *l, const snippet *s, const snippet_parameter *p, ir_list *out) {
     const value *v = p->value;
     if (v->kind == VALUE_REFERENCE) {
-        PUSH(l->arena, *out, expose(l, v->parts[0], true, has_floats(v->type)));
+        PUSH(l->arena, *out, expose(l, v->parts[0], true, type_has_floats(v->type)));
         return;
     }
     const type_leaf *leaves = type_leaves(v->type);
@@ -29,7 +21,7 @@ static void add_operands(const lowering *l, const snippet *s, const snippet_para
         PUSH(l->arena, *out,
              leaves[i].is_grad_delta ? ir_int(l->b, WEFT_UINT64, 0)
              : is_array || may_be_pointer
-                 ? expose(l, v->parts[i], p->may_write, is_array && has_floats(v->type))
+                 ? expose(l, v->parts[i], p->may_write, is_array && type_has_floats(v->type))
                  : v->parts[i]);
     }
 }

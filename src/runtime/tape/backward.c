@@ -76,6 +76,7 @@ static weft_status reverse_entry(entry *e, const weft_command *adjoint, retentio
     case ENTRY_SAVED: return swap_saved(e);
     case ENTRY_CALLBACK: return e->callback->backward(e->callback->user);
     case ENTRY_LOOP: return loop_reverse(e->callback->user, r);
+    case ENTRY_ROUTINE: return routine_reverse(e, r);
     case ENTRY_COPY:
         WEFT_TRY(retention_before(r, e->dest->grad));
         WEFT_TRY(reverse_copy(e->dest->grad, weft_array_grad(e->source)));

@@ -2,6 +2,7 @@
 //
 // Each gradient's memory gets shadows: one for the tangents of the values, and for a Hessian-vector product
 // two more, for the adjoints and their tangents. So views share tangents just as they share gradients.
+#include "runtime/routine.h"
 #include "runtime/tape/tape.h"
 
 typedef enum shadow_kind { TANGENT, ADJOINT, ADJOINT_TANGENT, SHADOW_COUNT } shadow_kind;
@@ -104,8 +105,9 @@ static void prepare(sweep *s) {
         const entry *e = &s->tape->entries.items[i];
         if (e->callback)
             arena_throw(&s->arena,
-                        FAIL(WEFT_UNIMPLEMENTED,
-                             "forward mode cannot pass through a callback or a checkpointed loop"));
+                        FAIL(WEFT_UNIMPLEMENTED, "forward mode cannot pass through %s",
+                             e->kind == ENTRY_ROUTINE ? ((const routine_desc *)e->callback->user)->name
+                                                      : "a callback or a checkpointed loop"));
         if (!e->launch || !launch_is_differentiated(e->launch)) continue;
         s->tangents[i] = derive(s, e->launch, false);
         if (s->loss) s->adjoints[i] = derive(s, e->launch, true);

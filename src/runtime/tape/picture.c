@@ -1,4 +1,5 @@
 // Draws a tape in Graphviz's DOT language: a node for each step and for each array, and an edge for each use.
+#include "runtime/routine.h"
 #include "runtime/tape/tape.h"
 
 typedef struct array_node {
@@ -47,6 +48,7 @@ static use use_of(const entry *e, int i) {
 
 static const char *step_name(const entry *e) {
     if (e->launch) return e->launch->kernel->function.name;
+    if (e->kind == ENTRY_ROUTINE) return ((const routine_desc *)e->callback->user)->name;
     return e->kind == ENTRY_LOOP ? "checkpointed loop"
            : e->callback         ? "callback"
            : e->source           ? "copy"

@@ -159,7 +159,7 @@ static weft_status save(weft_tape *tape, weft_array *array) {
                : status;
 }
 
-static weft_status before_write(void *context, weft_array *array) {
+weft_status tape_before_write(void *context, weft_array *array) {
     weft_tape *tape = context;
     if (tape->loop) WEFT_TRY(loop_note_write(tape->loop, array));
     bool is_saved = false;
@@ -193,7 +193,7 @@ weft_status weft_array_mark(weft_array *array, weft_mark mark) {
     weft_tape *tape = active_tape;
     if (mark == WEFT_MARK_WRITE) array_count_write(array);
     if (!tape) return WEFT_OK;
-    if (mark == WEFT_MARK_WRITE) return before_write(tape, array);
+    if (mark == WEFT_MARK_WRITE) return tape_before_write(tape, array);
     if (mark == WEFT_MARK_READ) {
         if (tape->loop) return loop_note_read(tape->loop, array);
         WEFT_TRY(arena_catch(&tape->arena, keep_marked, array));
@@ -231,14 +231,14 @@ static weft_status save_and_run(weft_tape *tape, const weft_command *launch, int
     for (uint32_t m = 0; m < facts->memory_count; m += 2) {
         int count = tape->entries.count;
         if (launch->arrays[m] && facts->memories[m].first_write)
-            WEFT_TRY(before_write(tape, launch->arrays[m]));
+            WEFT_TRY(tape_before_write(tape, launch->arrays[m]));
         if (position >= 0 && tape->entries.count > count &&
             (kernel_derivative_reads(launch->kernel, (int)m / 2) & READS_LATE)) {
             entry *entries = tape->entries.items, saved = entries[count];
             memmove(&entries[position + 1], &entries[position], (size_t)(count - position) * sizeof saved);
             entries[position++] = saved;
         }
-        if (facts->writes_unknown) WEFT_TRY(held_visit(launch->arrays[m], before_write, tape));
+        if (facts->writes_unknown) WEFT_TRY(held_visit(launch->arrays[m], tape_before_write, tape));
     }
     for (int i = position + 1; position >= 0 && i < tape->entries.count; i++)
         tape->entries.items[i].follows_writer = true;
@@ -297,7 +297,7 @@ weft_status weft_tape_record_command(weft_tape *tape, const weft_command *comman
 
 // New contents cut an array's gradient off from its past. One that has no past on the tape is an input that
 // is being set up, and keeps its gradient.
-static weft_status record_overwrite(weft_tape *tape, weft_array *dest, weft_array *source) {
+weft_status tape_record_overwrite(weft_tape *tape, weft_array *dest, weft_array *source) {
     bool has_source = source && (source->grad || tape_find_used(tape, source));
     bool has_past = tape->is_replay || tape_find_used(tape, dest);
     if (tape->loop || !(has_source || has_past)) return WEFT_OK;
@@ -314,15 +314,15 @@ weft_status tape_copy(weft_tape *tape, weft_array *dest, weft_array *source) {
                     "a copy on a tape needs arrays of one type, and a source whose elements do not overlap");
     }
     if (tape->loop) WEFT_TRY(loop_note_read(tape->loop, source));
-    WEFT_TRY(before_write(tape, dest));
+    WEFT_TRY(tape_before_write(tape, dest));
     WEFT_TRY(array_copy_values(dest, source));
-    return record_overwrite(tape, dest, source);
+    return tape_record_overwrite(tape, dest, source);
 }
 
 weft_status tape_fill(weft_tape *tape, weft_array *dest, const void *value) {
-    WEFT_TRY(before_write(tape, dest));
+    WEFT_TRY(tape_before_write(tape, dest));
     WEFT_TRY(array_fill_values(dest, value));
-    return record_overwrite(tape, dest, NULL);
+    return tape_record_overwrite(tape, dest, NULL);
 }
 
 static weft_status check_callback(const weft_tape *tape, const weft_callback_desc *desc) {

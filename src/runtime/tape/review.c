@@ -139,6 +139,7 @@ weft_status tape_review(weft_tape *tape) {
     FOR_EACH(e, tape->entries) {
         if (e->kind == ENTRY_LAUNCH) review_launch(tape, e->launch);
         if (e->kind == ENTRY_COPY) review_copy(tape, e);
+        if (e->kind == ENTRY_ROUTINE) routine_review(tape, e);
         for (const entry *later = e + 1; e->kind == ENTRY_LOOP && later < e_end; later++)
             WEFT_TRY(entry_visit(later, check_origin, e->callback->user));
     }

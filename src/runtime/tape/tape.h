@@ -16,6 +16,7 @@ typedef enum entry_kind {
     ENTRY_SAVED,    // dest, saved
     ENTRY_CALLBACK, // callback
     ENTRY_LOOP,     // callback, whose `user` is the loop
+    ENTRY_ROUTINE,  // callback, whose `user` is the routine_desc
     ENTRY_SCOPE,    // name; NULL at the end of one
 } entry_kind;
 
@@ -73,8 +74,10 @@ weft_status tape_add_callback(weft_tape *tape, entry_kind kind, const weft_callb
 // Has the tape save the array before anything overwrites it.
 weft_status tape_need(void *tape, weft_array *array);
 used_buffer *tape_find_used(const weft_tape *tape, const weft_array *array);
-// Makes `tape`, which may be NULL, the thread's recording one, and returns the one before.
-weft_tape *tape_switch(weft_tape *tape);
+// Saves the array if a derivative needs what it holds.
+weft_status tape_before_write(void *tape, weft_array *array);
+// Records that the array has got the values of `source`, or without one, constants.
+weft_status tape_record_overwrite(weft_tape *tape, weft_array *dest, weft_array *source);
 // Visits the arrays of an entry, which may be NULL, and those that they hold.
 weft_status entry_visit(const entry *e, weft_status (*visit)(void *, weft_array *), void *context);
 
@@ -110,6 +113,11 @@ weft_status tape_check_output(const weft_tape *tape, weft_array *array);
 void tape_watch_writes(weft_tape *tape, bool check);
 // Warns if a launch with `skip_tape` overwrites an array that has a gradient and a past.
 void tape_watch_skipped(const weft_tape *tape, const weft_command *launch);
+
+// ---- routines.c
+
+weft_status routine_reverse(const entry *e, retention *r);
+void routine_review(const weft_tape *tape, const entry *e);
 
 // ---- checkpoint.c
 

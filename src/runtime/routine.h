@@ -1,0 +1,63 @@
+// Routines: the library's own work that is not a generated kernel, such as a sort or the build of a tree.
+//
+// A routine is C functions on the CPU and `.cu` kernels on a GPU. Going through here puts it on the right
+// stream, into graphs, timings and tapes, and keeps its memory alive. A graph replays only the steps, so the
+// code that queues them must not read an array.
+#ifndef WEFT_RUNTIME_ROUTINE_H
+#define WEFT_RUNTIME_ROUTINE_H
+
+#include "runtime/runtime.h"
+
+enum { ROUTINE_ARRAYS = 12 };
+
+typedef struct routine_desc {
+    const char *name; // a literal; the public one, for messages
+    weft_device *device;
+    // Any may be NULL. An array that is updated in place is in both.
+    weft_array *reads[ROUTINE_ARRAYS], *writes[ROUTINE_ARRAYS];
+
+    // Adds to the gradients of `reads`, and takes out of those of `writes` what belongs to their new values.
+    // Any gradient may be absent. Without it, a backward pass fails if a gradient would have to pass through.
+    weft_status (*adjoint)(const struct routine_desc *desc);
+    unsigned needed_reads; // a bit for each of `reads` whose values the adjoint uses
+    const void *settings;  // copied for the adjoint
+    size_t settings_bytes;
+} routine_desc;
+
+typedef struct routine {
+    const char *name;
+    weft_device *device;
+    queue q;
+    weft_tape *paused;
+    struct scratch *scratch;
+} routine;
+
+// Checks that the arrays are on the device and those to be written are not read-only, then tells the tape, so
+// call it after all other checks. Until the end, launches, copies and other routines are kept off the tape.
+weft_status routine_begin(routine *r, const routine_desc *desc);
+void routine_end(routine *r);
+// Declares `r`, which ends with the block.
+#define ROUTINE(r, ...)                                                                                      \
+    __attribute__((cleanup(routine_end))) routine r = {0};                                                   \
+    WEFT_TRY(routine_begin(&r, &(routine_desc){__VA_ARGS__}))
+
+// For an array of the library's own that the steps use. It may be NULL.
+weft_status routine_use(routine *r, const weft_array *array);
+// Memory on the device for the steps that follow, aligned to 64 bytes. `out` is the address of a pointer.
+weft_status routine_scratch(routine *r, size_t size_bytes, void *out);
+
+// ---- Steps
+
+weft_status routine_zero(routine *r, void *data, size_t size_bytes);
+weft_status routine_copy(routine *r, void *dest, const void *source, size_t size_bytes);
+// Calls `function` with a copy of the arguments: now, or at each launch of the graph.
+weft_status routine_on_cpu(routine *r, cpu_function *function, const void *arguments, size_t argument_bytes);
+// No blocks is no work.
+weft_status routine_on_gpu(routine *r, const cuda_call *call);
+
+// ---- tape/routines.c
+
+// Saves what the routine is about to overwrite, and records it.
+weft_status tape_routine(weft_tape *tape, const routine_desc *desc);
+
+#endif

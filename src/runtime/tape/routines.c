@@ -1,0 +1,88 @@
+// Routines on the tape.
+#include "runtime/routine.h"
+#include "runtime/tape/tape.h"
+
+// Whether a derivative can start at the array or has reached it.
+static bool may_vary(const weft_tape *tape, const weft_array *array) {
+    return array && (array->grad || (type_has_floats(array->info.type) && tape_find_used(tape, array)));
+}
+
+static weft_status add_entry(weft_tape *tape, const routine_desc *desc) {
+    routine_desc *copy = malloc(sizeof *copy + desc->settings_bytes);
+    if (!copy) return OUT_OF_MEMORY();
+    *copy = *desc;
+    if (desc->settings) copy->settings = memcpy(copy + 1, desc->settings, desc->settings_bytes);
+    weft_array *arrays[2 * ROUTINE_ARRAYS];
+    weft_callback_desc callback = {.user = copy, .release = free, .arrays = arrays};
+    for (int i = 0; i < ROUTINE_ARRAYS; i++) {
+        if (desc->reads[i]) arrays[callback.array_count++] = desc->reads[i];
+        if (desc->writes[i]) arrays[callback.array_count++] = desc->writes[i];
+    }
+    return tape_add_callback(tape, ENTRY_ROUTINE, &callback);
+}
+
+weft_status tape_routine(weft_tape *tape, const routine_desc *desc) {
+    bool reads_varying = false, writes_floats = false;
+    for (int i = 0; i < ROUTINE_ARRAYS; i++) {
+        if (tape->loop) WEFT_TRY(loop_note_read(tape->loop, desc->reads[i]));
+        reads_varying |= may_vary(tape, desc->reads[i]);
+        writes_floats |= desc->writes[i] && type_has_floats(desc->writes[i]->info.type);
+    }
+    bool is_recorded = reads_varying && writes_floats && !tape->loop;
+    if (is_recorded) WEFT_TRY(add_entry(tape, desc));
+    for (int i = 0; is_recorded && i < ROUTINE_ARRAYS; i++) {
+        if (desc->reads[i] && desc->needed_reads >> i & 1) WEFT_TRY(tape_need(tape, desc->reads[i]));
+    }
+    for (int i = 0; i < ROUTINE_ARRAYS; i++) {
+        if (desc->writes[i]) WEFT_TRY(tape_before_write(tape, desc->writes[i]));
+        if (desc->writes[i] && !is_recorded) WEFT_TRY(tape_record_overwrite(tape, desc->writes[i], NULL));
+    }
+    return WEFT_OK;
+}
+
+// A routine without an adjoint is no obstacle to a loss that does not depend on it.
+static weft_status require_zeros(const routine_desc *desc, weft_array *gradient) {
+    size_t bytes = gradient ? (size_t)gradient->info.size * gradient->info.type->size_bytes : 0, zeros = 0;
+    if (bytes && !is_captured(desc->device)) {
+        char *values = malloc(bytes);
+        weft_status status = values ? weft_array_read(gradient, values, bytes) : OUT_OF_MEMORY();
+        while (status == WEFT_OK && zeros < bytes && !values[zeros]) zeros++;
+        free(values);
+        WEFT_TRY(status);
+    }
+    if (zeros == bytes) return WEFT_OK;
+    return FAIL(WEFT_GRADIENT_ERROR,
+                "the gradient would have to pass through %s, which has no derivative here; call it off the "
+                "tape, or on arrays without gradients",
+                desc->name);
+}
+
+weft_status routine_reverse(const entry *e, retention *r) {
+    const routine_desc *desc = e->callback->user;
+    bool writes_gradient = false;
+    for (int i = 0; i < ROUTINE_ARRAYS; i++) {
+        weft_array *gradient = weft_array_grad(desc->writes[i]);
+        writes_gradient |= gradient != NULL;
+        WEFT_TRY(desc->adjoint ? retention_before(r, gradient) : require_zeros(desc, gradient));
+    }
+    if (desc->adjoint && writes_gradient) WEFT_TRY(desc->adjoint(desc));
+    return retention_after(r);
+}
+
+void routine_review(const weft_tape *tape, const entry *e) {
+    static atomic_bool warned;
+    const routine_desc *desc = e->callback->user;
+    bool from_cut = false, varies = false;
+    for (int i = 0; i < ROUTINE_ARRAYS; i++) {
+        from_cut |= tape_is_cut(tape, desc->reads[i]);
+        varies |= from_cut || weft_array_grad(desc->reads[i]);
+    }
+    for (int i = 0; i < ROUTINE_ARRAYS; i++) {
+        if (!desc->writes[i] || !type_has_floats(desc->writes[i]->info.type)) continue;
+        tape_find_used(tape, desc->writes[i])->is_cut |= varies;
+        if (from_cut && desc->writes[i]->grad && !atomic_exchange(&warned, true))
+            warn("an input of %s was computed from an array that has a gradient, but has none itself, so the "
+                 "gradient stops there; create it with requires_grad",
+                 desc->name);
+    }
+}
