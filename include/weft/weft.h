@@ -8,6 +8,7 @@
 #define WEFT_WEFT_H
 
 #include "weft/array.h"
+#include "weft/bvh.h"
 #include "weft/config.h"
 #include "weft/device.h"
 #include "weft/dlpack.h"
