@@ -176,6 +176,15 @@ cu_result find_stream(cu_handle handle, struct stream **out);
 
 void touch(const void *data, size_t size_bytes);
 
+// ---- emulation.c
+
+typedef struct emulated_kernel {
+    size_t argument_bytes;
+    bool (*launch)(const void *arguments, unsigned blocks, unsigned threads); // false on a deadlock
+} emulated_kernel;
+
+emulated_kernel emulate(const char *source, const char *entry);
+
 // ---- graphs.c
 
 struct graph {

@@ -1,5 +1,6 @@
-// The double's modules and launches. An image is source text, as the double of NVRTC gives it. The library's
-// own kernels are carried out from their arguments, and a test can supply the generated ones.
+// The double's modules and launches. An image is source text, as the double of NVRTC gives it. Copies and
+// conditions are carried out from their arguments, and the library's other kernels are emulated. Generated
+// kernels are too if WEFT_DOUBLE_EMULATES is set; otherwise a test can supply them.
 #include "backend/cuda/condition_arguments.h"
 #include "backend/cuda/copy_arguments.h"
 #include "double.h"
@@ -7,8 +8,16 @@
 struct module {
     struct object object;
     struct context *context;
+    char *source;
+    list functions;
+};
+
+struct function {
+    struct module *module;
+    char *name;
+    void (*run)(const void *arguments); // NULL if it is emulated
     size_t argument_bytes;
-    void (*run)(const void *arguments);
+    emulated_kernel emulated; // made at the first launch
 };
 
 static void run_copy(const void *arguments) {
@@ -39,44 +48,58 @@ static void run_generated(const void *arguments) {
     if (double_controls.kernel) double_controls.kernel(arguments);
 }
 
-static bool recognize(const char *source, struct module *out) {
+static void recognize(const char *source, struct function *f) {
     static const char block[] = "struct argument_block { u64 words[";
     const char *words = strstr(source, block);
-    if (words)
-        *out = (struct module){.argument_bytes = 8 * strtoul(words + strlen(block), NULL, 10), run_generated};
-    else if (strstr(source, "struct condition_arguments"))
-        *out = (struct module){.argument_bytes = sizeof(condition_arguments), run_condition};
-    else if (strstr(source, "struct copy_arguments"))
-        *out = (struct module){.argument_bytes = sizeof(copy_arguments), run_copy};
-    return out->run;
+    if (words && !getenv("WEFT_DOUBLE_EMULATES")) {
+        f->run = run_generated;
+        f->argument_bytes = 8 * strtoul(words + strlen(block), NULL, 10);
+    } else if (strstr(source, "struct condition_arguments")) {
+        f->run = run_condition;
+        f->argument_bytes = sizeof(condition_arguments);
+    } else if (strstr(source, "struct copy_arguments")) {
+        f->run = run_copy;
+        f->argument_bytes = sizeof(copy_arguments);
+    }
 }
 
 cu_result cuModuleLoadData(cu_handle *module, const void *image) {
     CALL_IN_CONTEXT();
     TRY(check_unsafe_call());
-    struct module found = {0};
-    if (!recognize(image, &found)) return INVALID_IMAGE;
+    if (!strstr(image, "__global__")) return INVALID_IMAGE;
     struct module *m = *module = new_object(MODULE, sizeof *m);
-    *m = (struct module){m->object, current, found.argument_bytes, found.run};
+    *m = (struct module){m->object, current, strdup(image)};
     return SUCCESS;
 }
 
 cu_result cuModuleUnload(cu_handle module) {
     CALL_IN_CONTEXT();
     TRY(check_unsafe_call());
-    if (((struct module *)module)->context != current) misuse("the module is another context's");
-    end_object(module, MODULE);
+    struct module *m = live_object(module, MODULE);
+    if (m->context != current) misuse("the module is another context's");
+    free(m->source);
+    end_object(m, MODULE);
     return SUCCESS;
 }
 
 cu_result cuModuleGetFunction(cu_handle *function, cu_handle module, const char *name) {
     CALL_IN_CONTEXT();
-    *function = live_object(module, MODULE);
-    return same_text(name, KERNEL_ENTRY) ? SUCCESS : NOT_FOUND;
+    struct module *m = live_object(module, MODULE);
+    struct function *f = *function = malloc(sizeof *f);
+    if (!f) return NO_MEMORY;
+    *f = (struct function){m, strdup(name)};
+    list_add(&m->functions, f);
+    recognize(m->source, f);
+    return !f->run || same_text(name, KERNEL_ENTRY) ? SUCCESS : NOT_FOUND;
 }
 
 static void run_launch(const task *t) {
-    ((struct module *)live_object(t->subject, MODULE))->run(t->arguments);
+    const struct function *f = t->subject;
+    live_object(f->module, MODULE);
+    if (f->run)
+        f->run(t->arguments);
+    else if (!f->emulated.launch(t->arguments, (unsigned)(t->value >> 32), (unsigned)t->value))
+        misuse("threads of a warp wait for others that never come");
 }
 
 cu_result cuLaunchKernel(cu_handle function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
@@ -89,21 +112,28 @@ cu_result cuLaunchKernel(cu_handle function, unsigned grid_x, unsigned grid_y, u
         MOST_ARGUMENT_BYTES = 32764
     };
     CALL_IN_CONTEXT();
-    struct module *m = live_object(function, MODULE);
+    struct function *f = function;
+    const struct module *m = live_object(f->module, MODULE);
+    if (!f->run && !f->emulated.launch) {
+        f->emulated = emulate(m->source, f->name);
+        f->argument_bytes = f->emulated.argument_bytes;
+    }
     unsigned threads = block_x * block_y * block_z;
     if (m->context != current) return INVALID_HANDLE;
     if (grid_x - 1 >= INT32_MAX || grid_y - 1 >= MOST_ROWS || grid_z - 1 >= MOST_ROWS ||
         threads - 1 >= MOST_THREADS || shared_bytes > MOST_SHARED_BYTES ||
-        m->argument_bytes > MOST_ARGUMENT_BYTES || !parameters || extra)
+        f->argument_bytes > MOST_ARGUMENT_BYTES || !parameters || extra)
         return INVALID_VALUE;
-    if (m->run == run_generated) {
+    if (f->run == run_generated) {
         double_controls.last_blocks = grid_x;
         double_controls.last_threads = threads;
     }
-    void *arguments = malloc(m->argument_bytes);
+    void *arguments = malloc(f->argument_bytes);
     if (!arguments) return NO_MEMORY;
-    memcpy(arguments, parameters[0], m->argument_bytes);
-    cu_result result = submit_here(stream, (task){.run = run_launch, m, .arguments = arguments});
+    memcpy(arguments, parameters[0], f->argument_bytes);
+    cu_result result = submit_here(
+        stream,
+        (task){.run = run_launch, f, .value = (uint64_t)grid_x << 32 | threads, .arguments = arguments});
     if (result) free(arguments);
     return result;
 }
