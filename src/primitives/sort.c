@@ -1,0 +1,79 @@
+// The steps of a sort. sort_cpu.c and sort.cu do the work.
+#include "primitives/primitives.h"
+#include "primitives/sort_cpu.h"
+
+#include <stdio.h>
+
+enum { MOST_COUNT_BLOCKS = 512, MOST_SEGMENT_BLOCKS = 1 << 14 };
+
+static weft_status prepare(routine *r, const sort_step *step, sort_arguments *out) {
+    int key_bytes = (int)weft_type_scalar(step->key_type)->size_bytes;
+    int bits = step->key_bits ? (int)min_i64(step->key_bits, 8 * (int64_t)key_bytes) : 8 * key_bytes;
+    bool is_unsigned = step->key_type == WEFT_UINT32 || step->key_type == WEFT_UINT64;
+    *out = (sort_arguments){.keys = {step->keys, step->spare_keys},
+                            .values = {step->values, step->spare_values},
+                            .flip = is_unsigned ? 0 : 1ull << (8 * key_bytes - 1),
+                            .mask = UINT64_MAX >> (64 - bits),
+                            .segment_count = 1,
+                            .count = (int)step->count,
+                            .key_bytes = key_bytes,
+                            .value_bytes = step->value_bytes ? step->value_bytes : 4,
+                            .is_float = step->key_type >= WEFT_FLOAT32,
+                            .numbers_values = step->numbers_values,
+                            .pass_count = (bits - 1) / SORT_DIGIT_BITS + 1};
+    if (!out->keys[1]) WEFT_TRY(routine_scratch(r, (size_t)(step->count * key_bytes), &out->keys[1]));
+    if (!out->values[1])
+        WEFT_TRY(routine_scratch(r, (size_t)(step->count * out->value_bytes), &out->values[1]));
+    return WEFT_OK;
+}
+
+static weft_status launch(routine *r, const char *entry, int64_t blocks, unsigned threads,
+                          const sort_arguments *a) {
+    char defines[128];
+    snprintf(defines, sizeof defines,
+             "#define KEY unsigned %s\n#define VALUE unsigned %s\n#define IS_FLOAT %d",
+             a->key_bytes == 8 ? "long long" : "int", a->value_bytes == 8 ? "long long" : "int", a->is_float);
+    return routine_on_gpu(r, &(cuda_call){"sort.cu", entry, defines, blocks, threads, a});
+}
+
+static weft_status sort_on_gpu(routine *r, sort_arguments *a) {
+    int64_t tile = SORT_BLOCK * SORT_ROWS / (max_i64(a->key_bytes, a->value_bytes) / 4),
+            tiles = (a->count - 1) / tile + 1;
+    if (tiles == 1) return launch(r, "sort_long_segments", 1, SORT_BLOCK, a);
+
+    size_t total_count = (size_t)a->pass_count * SORT_DIGITS, state_count = (size_t)tiles * SORT_DIGITS;
+    WEFT_TRY(routine_scratch(r, (total_count + 2 * state_count) * sizeof *a->totals, &a->totals));
+    WEFT_TRY(routine_zero(r, a->totals, (total_count + state_count) * sizeof *a->totals));
+    WEFT_TRY(launch(r, "count_digits", min_i64(tiles, MOST_COUNT_BLOCKS), SORT_COUNT_BLOCK, a));
+    for (a->pass = 0; a->pass < a->pass_count; a->pass++) {
+        a->states = a->totals + total_count + (a->pass % 2 ? state_count : 0);
+        a->next_states = a->totals + total_count + (a->pass % 2 ? 0 : state_count);
+        WEFT_TRY(launch(r, "sort_by_digit", tiles, SORT_BLOCK, a));
+    }
+    if (a->pass_count % 2 == 0) return WEFT_OK;
+    WEFT_TRY(routine_copy(r, a->keys[0], a->keys[1], (size_t)a->count * (size_t)a->key_bytes));
+    return routine_copy(r, a->values[0], a->values[1], (size_t)a->count * (size_t)a->value_bytes);
+}
+
+weft_status routine_sort(routine *r, const sort_step *step) {
+    if (!step->count) return WEFT_OK;
+    sort_arguments a;
+    WEFT_TRY(prepare(r, step, &a));
+    return r->device->info.is_cuda ? sort_on_gpu(r, &a) : routine_on_cpu(r, sort_on_cpu, &a, sizeof a);
+}
+
+weft_status routine_sort_segments(routine *r, const sort_step *step, const int32_t *starts,
+                                  const int32_t *ends, int64_t segment_count) {
+    if (!step->count || !segment_count) return WEFT_OK;
+    sort_arguments a;
+    WEFT_TRY(prepare(r, step, &a));
+    a.starts = starts;
+    a.ends = ends;
+    a.segment_count = segment_count;
+    a.numbers_values = false;
+    if (!r->device->info.is_cuda) return routine_on_cpu(r, sort_segments_on_cpu, &a, sizeof a);
+    int64_t blocks = min_i64((segment_count - 1) / (SORT_SHORT_BLOCK / 32) + 1, MOST_SEGMENT_BLOCKS);
+    WEFT_TRY(launch(r, "sort_short_segments", blocks, SORT_SHORT_BLOCK, &a));
+    blocks = min_i64(min_i64(segment_count, step->count / SORT_SHORT_SEGMENT), MOST_SEGMENT_BLOCKS);
+    return launch(r, "sort_long_segments", blocks, SORT_BLOCK, &a);
+}
