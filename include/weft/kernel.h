@@ -23,6 +23,9 @@ typedef struct weft_kernel_options {
     bool debug;
     bool verify_floats; // print where a float stops being finite
     bool fast_math;     // on a GPU, float32 division and math functions are approximate
+    // Atomic updates give the same bits on every run. A kernel in which their order could show runs on one
+    // thread, on a GPU too.
+    bool deterministic;
     bool disable_lanes; // launch scalar code on the CPU, which suits a kernel that only gathers or scatters
 } weft_kernel_options;
 
@@ -32,6 +35,8 @@ WEFT_CHECKED weft_status weft_kernel_create(weft_function *function, const weft_
 // The kernel for one concrete type for each parameter. `kernel` keeps the reference.
 WEFT_CHECKED weft_status weft_kernel_specialize(weft_kernel *kernel, const weft_type *const *types,
                                                 int type_count, weft_kernel **out);
+// Those that launches and weft_kernel_specialize have made, newest first; NULL past the last.
+WEFT_API weft_kernel *weft_kernel_specialization(const weft_kernel *kernel, int index);
 WEFT_API weft_kernel *weft_kernel_retain(weft_kernel *kernel);
 WEFT_API void weft_kernel_release(weft_kernel *kernel);
 

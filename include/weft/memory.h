@@ -40,6 +40,9 @@ WEFT_API bool weft_device_can_access(weft_device *device, weft_device *owner, we
 // Whether a launch takes another device's array in pinned, managed or GPU memory that it can access. It is
 // off at first. The caller orders the two devices' work.
 WEFT_API void weft_set_launches_reach_out(bool allowed);
+// Whether a command with `checks_late` takes an array that it cannot reach. It then fails when it is
+// launched, unless the array has been replaced or access has been enabled. It is off at first.
+WEFT_API void weft_set_reach_checked_late(bool late);
 
 // ---- Pools
 

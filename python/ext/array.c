@@ -6,7 +6,9 @@
 
 weft_array *array_from(PyObject *object) {
     weft_array *array = PyObject_TypeCheck(object, &array_type) ? ((array_object *)object)->array : NULL;
-    if (!array)
+    if (!array && PyObject_TypeCheck(object, &array_type))
+        PyErr_SetString(PyExc_ValueError, "the array has no memory: its address is NULL");
+    else if (!array)
         PyErr_Format(PyExc_TypeError, "expected a Weft array, but found %s", Py_TYPE(object)->tp_name);
     return array;
 }

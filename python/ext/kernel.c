@@ -30,13 +30,19 @@ weft_kernel *kernel_from(PyObject *object) {
     PyObject *recipe = PyObject_CallMethod(object, "_recipe", NULL);
     function_object *function;
     PyObject *types;
-    int max_unroll, backward, fusion, order, debug, verify, fast;
+    int max_unroll, backward, fusion, order, debug, verify, fast, deterministic;
     if (recipe &&
-        PyArg_ParseTuple(recipe, "O!Oippippp", &function_type, &function, &types, &max_unroll, &backward,
-                         &fusion, &order, &debug, &verify, &fast) &&
+        PyArg_ParseTuple(recipe, "O!Oippipppp", &function_type, &function, &types, &max_unroll, &backward,
+                         &fusion, &order, &debug, &verify, &fast, &deterministic) &&
         !self->kernel) {
-        weft_kernel_options options = {
-            max_unroll > 0 ? max_unroll : -1, !backward, !fusion, (weft_order)order, debug, verify, fast};
+        weft_kernel_options options = {max_unroll > 0 ? max_unroll : -1,
+                                       !backward,
+                                       !fusion,
+                                       (weft_order)order,
+                                       debug,
+                                       verify,
+                                       fast,
+                                       deterministic};
         weft_kernel *made;
         if (succeeded(weft_kernel_create(function->function, &options, &made)))
             self->kernel = types == Py_None ? made : specialized(made, types);
@@ -86,7 +92,24 @@ static PyObject *kernel_forget(PyObject *self, PyObject *Py_UNUSED(none)) {
     Py_RETURN_NONE;
 }
 
-static PyMethodDef kernel_methods[] = {{"_forget", kernel_forget, METH_NOARGS, NULL},
+// The parameter types of each specialization of the kernel as it is now built.
+static PyObject *kernel_specializations(PyObject *self, PyObject *Py_UNUSED(none)) {
+    PyObject *all = PyList_New(0);
+    const weft_kernel *found;
+    for (int i = 0; all && (found = weft_kernel_specialization(((kernel_object *)self)->kernel, i)); i++) {
+        PyObject *types = PyTuple_New(weft_kernel_parameter_count(found));
+        for (int p = 0; types && p < PyTuple_GET_SIZE(types); p++) {
+            PyObject *type = type_object(weft_kernel_parameter(found, p)->type);
+            if (!type || PyTuple_SetItem(types, p, type) < 0) Py_CLEAR(types);
+        }
+        if (!types || PyList_Append(all, types) < 0) Py_CLEAR(all);
+        Py_XDECREF(types);
+    }
+    return all;
+}
+
+static PyMethodDef kernel_methods[] = {{"_specializations", kernel_specializations, METH_NOARGS, NULL},
+                                       {"_forget", kernel_forget, METH_NOARGS, NULL},
                                        {"_hash", kernel_hash, METH_NOARGS, NULL},
                                        {"_make", kernel_make, METH_NOARGS, NULL},
                                        {"_compile", kernel_compile, METH_VARARGS, NULL},

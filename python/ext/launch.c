@@ -74,6 +74,9 @@ static bool hold(holder *h, const weft_type *type, PyObject *object, weft_arg *o
     }
     const weft_type *own = PyType_Check(object) ? NULL : type_from(object);
     if (!own && (type->element || type->is_generic)) return false;
+    // A constructor would repeat it. Warp does that only for NumPy's numbers and for truth values.
+    if ((PyFloat_CheckExact(object) || PyLong_CheckExact(object)) && type->kind != WEFT_TYPE_SCALAR)
+        return false;
     if (own && own->layout) {
         out->type = own;
         return struct_arrays_hold(&h->inner, object, out);

@@ -85,6 +85,11 @@ static PyObject *can_access(PyObject *Py_UNUSED(module), PyObject *args) {
                : NULL;
 }
 
+static PyObject *set_reach_checked_late(PyObject *Py_UNUSED(module), PyObject *flag) {
+    weft_set_reach_checked_late(flag == Py_True);
+    Py_RETURN_NONE;
+}
+
 static PyObject *set_launches_reach_out(PyObject *Py_UNUSED(module), PyObject *flag) {
     weft_set_launches_reach_out(flag == Py_True);
     Py_RETURN_NONE;
@@ -92,6 +97,7 @@ static PyObject *set_launches_reach_out(PyObject *Py_UNUSED(module), PyObject *f
 
 PyMethodDef memory_functions[] = {
     {"can_access", can_access, METH_VARARGS, NULL},
+    {"set_reach_checked_late", set_reach_checked_late, METH_O, NULL},
     {"set_launches_reach_out", set_launches_reach_out, METH_O, NULL},
     {"pool_is_enabled", pool_is_enabled, METH_O, NULL},
     {"pool_set_enabled", pool_set_enabled, METH_VARARGS, NULL},

@@ -29,6 +29,7 @@ from weft._torch import *
 from weft._tracking import *
 from weft._unbuilt import *
 from weft._values import *
+from weft.config import DeterministicMode as DeterministicMode
 
 __version__ = _core.version
 _weft_name_ = ""  # tells the compiler that this module is `wp`

@@ -205,6 +205,11 @@ class array(_core.Array, Elements):
         if data is None and ptr is None and shape is None:
             _Unallocated.become(self, _ArrayAnnotation(dtype, 1 if ndim is None else ndim))
             return
+        if ptr == 0:
+            layout = _core.wrap(shape, dtype, device, _NEVER_TOUCHED, strides, False, None, pinned)
+            if layout.size:
+                _Null.become(self, layout)
+                return
         if ptr is not None:
             lifetime = _Owner()
             made = _core.wrap(shape, dtype, device, ptr, strides, False, lifetime, pinned)
@@ -393,6 +398,30 @@ class _Unallocated(array):
 
     def __repr__(self) -> str:
         return f"array(ndim={self.ndim}, dtype={getattr(self.dtype, '__name__', self.dtype)})"
+
+
+_NEVER_TOUCHED = 1 << 12
+
+
+class _Null(array):
+    """What `array(ptr=0, shape=...)` gives: a layout with no C array behind it, so that any use raises."""
+
+    # These hide the attributes of the C array.
+    dtype: Any = None
+    shape: tuple[int, ...] = ()
+    strides: tuple[int, ...] = ()
+    device: Any = None
+    ndim = size = ptr = 0
+    is_contiguous = False
+
+    @classmethod
+    def become(cls, blank: array, layout: array) -> None:
+        blank.__class__ = cls
+        for name in ("dtype", "shape", "strides", "device", "ndim", "size", "is_contiguous"):
+            setattr(blank, name, getattr(layout, name))
+
+    def __repr__(self) -> str:
+        return f"array(ptr=0, shape={self.shape}, dtype={self.dtype.__name__})"
 
 
 array1d, array2d, array3d, array4d = (of_rank(array, rank, f"array{rank}d") for rank in (1, 2, 3, 4))

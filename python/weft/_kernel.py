@@ -20,6 +20,8 @@ from weft._values import Composite, class_of, require_type
 __all__ = ["Kernel", "Launch", "get_suggested_block_size", "kernel", "launch", "overload"]
 
 _numbers = itertools.count()
+# Hints that only a kernel has. With this value, one is the same as if it were not given.
+_IDLE_HINTS = {"enable_cuda_smem_spilling": False, "entry_point_abi": "warp"}
 # By module and name. The definition that declares an overload may already have taken the kernel's name.
 _top_level_generics: dict[tuple[str, str], Kernel] = {}
 
@@ -45,7 +47,8 @@ class Kernel(_core.Kernel):
             self.module.options |= self.options
         self.module.note_definition()
         self.module.live_kernels.add(self)
-        self.overloads: dict[tuple[_core.Type, ...], Kernel] = {}
+        self._declared: dict[tuple[_core.Type, ...], Kernel] = {}
+        self._launched: dict[tuple[_core.Type, ...], Kernel] = {}
         self._number = next(_numbers)
         if self.is_generic and func.__qualname__ == func.__name__:
             _top_level_generics[func.__module__, func.__name__] = self
@@ -73,7 +76,28 @@ class Kernel(_core.Kernel):
             mode == "debug",
             verify,
             options["fast_math"],
+            options["deterministic"],
         )
+
+    @property
+    def overloads(self) -> dict[tuple[_core.Type, ...], Kernel]:
+        """A generic kernel for each set of types that it has been declared for or launched with."""
+        self._note_launches()
+        return self._launched | self._declared
+
+    def _note_launches(self) -> None:
+        for types in reversed(self._specializations()):
+            if types not in self._launched:
+                self._launched[types] = self._for_types(types)
+
+    def _for_types(self, types: tuple[_core.Type, ...]) -> Kernel:
+        made = Kernel.__new__(Kernel)
+        vars(made).update(vars(self), is_generic=False, _declared={}, _launched={}, _types=types)
+        return made
+
+    def _forget(self) -> None:
+        self._note_launches()
+        super()._forget()
 
     def build(
         self, arch: int = 0, *, adjoint: bool = False, general: bool = False, tangent: bool = False
@@ -110,7 +134,9 @@ def kernel(
         raise ValueError(
             'module_options needs module="unique"; for other modules, call wp.set_module_options'
         )
-    own = {key: value for key, value in options.items() if value is not None}
+    if not isinstance(module_options, Mapping | None):
+        raise TypeError(f"expected a dict as module_options, but found {module_options!r}")
+    own = {key: value for key, value in options.items() if value not in (None, _IDLE_HINTS.get(key))}
     chosen = {**(module_options or {}), **own}
 
     def define(function: Callable[..., Any]) -> Kernel:
@@ -141,12 +167,11 @@ def overload(kernel: Any, arg_types: Mapping[str, Any] | Sequence[Any] | None = 
     if isinstance(arg_types, Mapping):
         arg_types = list({**kernel._function.parameter_types, **arg_types}.values())
     types = tuple(require_type(each) for each in arg_types)
-    if types not in kernel.overloads:
-        made = Kernel.__new__(Kernel)
-        vars(made).update(vars(kernel), is_generic=False, overloads={}, _types=types)
+    if types not in kernel._declared:
+        made = kernel._for_types(types)
         made._make()
-        kernel.overloads[types] = made
-    return kernel.overloads[types]
+        kernel._declared[types] = made
+    return kernel._declared[types]
 
 
 def get_suggested_block_size(kernel: Kernel, device: DeviceLike = None) -> tuple[int, int]:

@@ -40,6 +40,8 @@ def _default_options() -> dict[str, Any]:
         "fuse_fp": True,
         "fast_math": False,
         "cpu_ordered": None,
+        "deterministic": config.deterministic,
+        "deterministic_max_records": config.deterministic_max_records,
         "optimization_level": None,  # a hint that programs read back
     }
 
@@ -48,6 +50,8 @@ def checked_options(options: Mapping[str, Any]) -> dict[str, Any]:
     for name in options.keys() - _default_options().keys():
         if not _core.is_hint(name):
             raise OptionError(f"Weft has no option '{name}'; it has {', '.join(_default_options())}")
+    for name, value in options.items():
+        config._check_option(name, value)
     return dict(options)
 
 
@@ -103,6 +107,7 @@ class Module:
             self.mark_modified()
 
     unload = mark_modified
+    get_module_hash = hash_module
 
 
 _modules: dict[str, Module] = {}
@@ -121,6 +126,8 @@ def module_of(func: FunctionType, key: str, module: Module | ModuleType | str | 
         return resolve_module(module or str(func.__module__))
     made = Module(f"{key}_{next(_unique_numbers)}")
     made.options |= get_module(func.__module__).options
+    # A kernel that is made after the setting has changed follows it, unless its file asks for more.
+    made.options["deterministic"] = max(made.options["deterministic"], config.deterministic)
     return made
 
 
@@ -158,7 +165,7 @@ def force_load(
     archs = {_core.get_device(each).arch for each in devices}
     chosen = list(_all_modules) if modules is None else modules
     kernels = [k for module in chosen for k in module.live_kernels]
-    forms = [form for k in kernels for form in (k.overloads.values() if k.is_generic else [k])]
+    forms = [form for k in kernels for form in (k._declared.values() if k.is_generic else [k])]
     builds = [(form, arch) for form in forms for arch in archs]
     _core.build_kernels(tuple(kernel for kernel, _ in builds), tuple(arch for _, arch in builds))
 

@@ -2,6 +2,7 @@
 
 import enum
 import sys
+from numbers import Integral
 from types import ModuleType
 from typing import Any
 
@@ -9,11 +10,22 @@ from weft import _core
 
 
 class LaunchArrayAccessMode(enum.IntEnum):
-    """Whether a launch takes another device's arrays. The first two both do, if it can access them."""
+    """Whether a launch takes another device's arrays. The first two both do, if it can access them.
+
+    With the first, a recorded launch is not checked until it runs.
+    """
 
     RELAXED = 0
     CHECKED = 1
     STRICT = 2
+
+
+class DeterministicMode(enum.IntEnum):
+    """Whether atomic updates give the same bits on every run. The last two both make them."""
+
+    NOT_GUARANTEED = 0
+    RUN_TO_RUN = 1
+    GPU_TO_GPU = 2
 
 
 version: str = _core.version
@@ -21,6 +33,8 @@ version: str = _core.version
 # Defaults of the module options. A module takes them when it gets its first kernel.
 max_unroll: int = 16
 enable_backward: bool = True
+deterministic: DeterministicMode = DeterministicMode.NOT_GUARANTEED
+deterministic_max_records: int = 0  # a hint; Weft keeps no records
 
 # These hold for kernels whose module does not set them.
 mode: str = "release"
@@ -81,6 +95,23 @@ _SWITCHES = {
 }
 
 
+def _check_option(name: str, value: Any) -> None:
+    if name == "deterministic" and not isinstance(value, DeterministicMode):
+        raise ValueError(f"expected a DeterministicMode as {name}, but found {value!r}")
+    if name == "deterministic_max_records":
+        if isinstance(value, bool) or not isinstance(value, Integral):
+            raise TypeError(f"expected an integer as {name}, but found {value!r}")
+        if value < 0:
+            raise ValueError(f"expected {name} from 0 up, but found {value}")
+    if name == "entry_point_abi" and value not in ("warp", "external_constant_params"):
+        raise ValueError(f'expected "warp" or "external_constant_params" as {name}, but found {value!r}')
+
+
+def _set_access_mode(mode: LaunchArrayAccessMode) -> None:
+    _core.set_launches_reach_out(mode is not LaunchArrayAccessMode.STRICT)
+    _core.set_reach_checked_late(mode is LaunchArrayAccessMode.RELAXED)
+
+
 def _configure_log() -> None:
     _core.configure_log(_core.LOG_DEBUG if verbose else log_level, quiet, print_launches, echo_errors)
 
@@ -97,12 +128,13 @@ class _Config(ModuleType):
     def __setattr__(self, name: str, value: Any) -> None:
         if not name.startswith("_") and not hasattr(self, name):
             raise AttributeError(f"Weft has no setting '{name}'")
+        _check_option(name, value)
         if name == "log_level" and not (isinstance(value, int) and 0 <= value < 2**31):
             raise ValueError(f"expected a level such as wp.LOG_WARNING as log_level, but found {value!r}")
         if name == "launch_array_access_mode":
             if not isinstance(value, LaunchArrayAccessMode):
                 raise ValueError(f"expected a LaunchArrayAccessMode as {name}, but found {value!r}")
-            _core.set_launches_reach_out(value is not LaunchArrayAccessMode.STRICT)
+            _set_access_mode(value)
         changes = getattr(self, name, None) != value
         super().__setattr__(name, value)
         if name in _SWITCHES:
@@ -115,4 +147,4 @@ class _Config(ModuleType):
 
 sys.modules[__name__].__class__ = _Config
 _configure_log()
-_core.set_launches_reach_out(True)
+_set_access_mode(launch_array_access_mode)

@@ -21,7 +21,7 @@ typedef struct launch_failure {
 typedef struct launch_grid {
     int64_t total;
     int64_t repeat; // the product of the dimensions that the kernel does not ask for; 1 in the fast variant
-    int32_t extent[WEFT_MAX_DIMS];
+    uint32_t extent[WEFT_MAX_DIMS]; // at most 2^31
     // For n < 2^31, n / extent[d] is (n * multiplier[d]) >> shift[d]. Set for GPUs.
     uint32_t multiplier[WEFT_MAX_DIMS], shift[WEFT_MAX_DIMS];
     uint64_t failure;  // the address of a launch_failure, for a kernel that can fail
@@ -75,6 +75,7 @@ typedef struct kernel_facts {
     uint32_t lane_count;
     uint32_t memory_count;
     bool ordered;                       // the order of the threads would show
+    bool serial;                        // a GPU too runs them one after another
     bool reads_unknown, writes_unknown; // through addresses that do not trace back to an argument
     bool prints;
     bool can_fail;

@@ -153,6 +153,19 @@ static bool asks_block_dim(const ir_program *program) {
     return false;
 }
 
+// Sums of integers, and updates of elements that one thread has to itself, come out the same in any order.
+static bool atomics_show_order(const optimized_kernel *kernel, bool general) {
+    for (uint32_t m = 0; m < kernel->facts->memory_count; m++) {
+        const memory_facts *memory = &kernel->facts->memories[m];
+        bool commutes = memory->only_sums && !scalar_is_float(memory->sum_type);
+        if (memory->updated && !commutes && (general || !memory->exclusive)) return true;
+    }
+    for (ir_op op = 0; kernel->facts->writes_unknown && op < IR_OP_COUNT; op++) {
+        if (ir_ops[op].class == CLASS_ATOMIC && kernel->program->uses[op]) return true;
+    }
+    return false;
+}
+
 optimized_kernel pipeline_optimize(arena *a, const ir_program *lowered, const weft_kernel_options *options,
                                    const kernel_form *form) {
     optimized_kernel kernel = pipeline_analyze(a, lowered, options, form);
@@ -162,6 +175,14 @@ optimized_kernel pipeline_optimize(arena *a, const ir_program *lowered, const we
         facts->prints = facts->ordered = true;
     }
     if (options->cpu_order != WEFT_ORDER_AUTO) facts->ordered = options->cpu_order == WEFT_ORDER_ALWAYS;
+    facts->serial = options->deterministic && atomics_show_order(&kernel, form->general);
+    facts->ordered |= facts->serial;
+    if (facts->serial && form->target.cuda_arch && kernel.program->uses[IR_NATIVE]) {
+        arena_throw(
+            a, FAIL(WEFT_UNIMPLEMENTED,
+                    "a deterministic kernel with atomic updates runs on one GPU thread, so it cannot call a "
+                    "native function, which may count on the rest of its block"));
+    }
     bool defer_sums = !is_split(kernel.program) && !facts->can_fail && !kernel.program->uses[IR_NATIVE] &&
                       !asks_block_dim(kernel.program) && (form->target.cuda_arch || !facts->ordered);
     kernel.program = cleaned(

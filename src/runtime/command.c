@@ -65,6 +65,18 @@ void weft_command_release(weft_command *command) {
 
 // ---- Binding
 
+static atomic_bool checks_reach_late;
+
+void weft_set_reach_checked_late(bool late) { checks_reach_late = late; }
+
+weft_status check_reach(const weft_command *c, const char *name, const weft_array *array) {
+    if (!array || array->info.device == c->device || !array->info.size || launch_may_use(c->device, array))
+        return WEFT_OK;
+    return fail_argument(c, WEFT_MISMATCH, name,
+                         "expected an array on %s, where the kernel is launched, but it is on %s",
+                         c->device->info.alias, array->info.device->info.alias);
+}
+
 static weft_status bind_array(weft_command *c, int slot_number, weft_array *array, weft_array *grad) {
     const ir_slot *slot = slot_of(c, 2 * slot_number);
     if (array && (array->info.type != slot->type->element || array->info.ndim != slot->type->ndim)) {
@@ -72,11 +84,7 @@ static weft_status bind_array(weft_command *c, int slot_number, weft_array *arra
         return fail_argument(c, WEFT_MISMATCH, slot->name, "expected %s, but found %s", slot->type->name,
                              found ? found->name : "another array");
     }
-    if (array && array->info.device != c->device && array->info.size && !launch_may_use(c->device, array)) {
-        return fail_argument(c, WEFT_MISMATCH, slot->name,
-                             "expected an array on %s, where the kernel is launched, but it is on %s",
-                             c->device->info.alias, array->info.device->info.alias);
-    }
+    if (!c->checks_late || !checks_reach_late) WEFT_TRY(check_reach(c, slot->name, array));
     if (array && grad && check_given_adjoint(array, grad) != WEFT_OK)
         return fail_argument(c, WEFT_MISMATCH, slot->name, "%s", weft_last_error());
     c->has_given_adjoints |= array && grad && grad != array->grad;

@@ -14,6 +14,7 @@ weft_status fail_argument(const weft_command *c, weft_status status, const char 
 
 // As command_resolve, but a command that checks late is only marked as unfit.
 weft_status resolve_kept(weft_command *c);
-weft_status explain_unfit(const weft_command *command);
+// That the command's device may use the array, which may be NULL.
+weft_status check_reach(const weft_command *c, const char *name, const weft_array *array);
 
 #endif

@@ -99,6 +99,12 @@ weft_status weft_kernel_specialize(weft_kernel *kernel, const weft_type *const *
     return WEFT_OK;
 }
 
+weft_kernel *weft_kernel_specialization(const weft_kernel *kernel, int index) {
+    weft_kernel *found = kernel && index >= 0 ? kernel->specializations : NULL;
+    for (; found && index; index--) found = found->next_specialization;
+    return found;
+}
+
 weft_kernel *weft_kernel_retain(weft_kernel *kernel) {
     if (kernel) refcount_retain(&kernel->references);
     return kernel;
@@ -150,8 +156,9 @@ static void lower(void *context) {
     lowered->program = lower_kernel(&lowered->arena, &kernel->function, kernel->signature, &kernel->options);
     ir_digest(&lowered->key, lowered->program, kernel->options.verify_floats);
     const weft_kernel_options *options = &kernel->options;
-    digest_word(&lowered->key, (uint64_t)options->cpu_order << 3 | options->disable_fusion << 2 |
-                                   options->verify_floats << 1 | options->fast_math);
+    digest_word(&lowered->key, (uint64_t)options->cpu_order << 4 | options->deterministic << 3 |
+                                   options->disable_fusion << 2 | options->verify_floats << 1 |
+                                   options->fast_math);
 }
 
 // Every form comes from this one program, so all see the same values of the host's names.

@@ -76,8 +76,19 @@ static weft_status run_with_extras(const weft_command *command) {
     return status;
 }
 
+// An unfit command is checked again, which says what is wrong with it, unless that has been put right.
+static weft_status run_refitted(const weft_command *command) {
+    weft_command *c;
+    WEFT_TRY(command_clone(command, command->job.adjoint, &c));
+    c->is_unfit = false;
+    weft_status status = command_resolve(c);
+    if (status == WEFT_OK) status = weft_command_launch(c);
+    weft_command_release(c);
+    return status;
+}
+
 weft_status command_run(const weft_command *c) {
-    if (c->is_unfit) return explain_unfit(c);
+    if (c->is_unfit) return run_refitted(c);
     if (logs_launches) log_launch(c);
     if (!c->job.entry) return WEFT_OK;
     weft_status status =

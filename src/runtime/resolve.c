@@ -5,6 +5,8 @@
 
 // The fast variant counts items and bytes in 32 bits, with room to run past the end.
 static const int64_t FAST_LIMIT = INT32_MAX - (1 << 24);
+// Along one dimension, since wp.tid() is an int32.
+static const int64_t MOST_INDICES = (int64_t)INT32_MAX + 1;
 
 // These two return whether the fast variant can take what they wrote.
 static bool write_grid(const weft_command *c, int tid_rank) {
@@ -12,7 +14,7 @@ static bool write_grid(const weft_command *c, int tid_rank) {
     grid->total = grid->repeat = 1;
     for (int d = 0; d < WEFT_MAX_DIMS; d++) {
         int64_t extent = d < c->ndim ? c->dim[d] : 1;
-        grid->extent[d] = d < tid_rank ? (int32_t)extent : 1;
+        grid->extent[d] = d < tid_rank ? (uint32_t)extent : 1;
         grid->total *= extent;
         if (d >= tid_rank) grid->repeat *= extent;
     }
@@ -110,19 +112,22 @@ weft_status command_resolve(weft_command *c) {
     int tid_rank;
     bool uses_tid;
     WEFT_TRY(kernel_tid_rank(c->kernel, &tid_rank, &uses_tid));
-    if (!uses_tid && c->dim[0] > INT32_MAX) tid_rank = 0;
+    if (!uses_tid && c->dim[0] > MOST_INDICES) tid_rank = 0;
     for (int d = 0; d < min_i64(c->ndim, tid_rank); d++) {
-        if (c->dim[d] <= INT32_MAX) continue;
-        return FAIL(
-            WEFT_INVALID_ARGUMENT,
-            "kernel '%s': expected launch dimensions of at most %d where wp.tid() counts them, but found %s",
-            c->kernel->function.name, INT32_MAX, describe_shape(c->ndim, c->dim).chars);
+        if (c->dim[d] <= MOST_INDICES) continue;
+        return FAIL(WEFT_INVALID_ARGUMENT,
+                    "kernel '%s': expected launch dimensions of at most 2^31 where wp.tid() counts them, but "
+                    "found %s",
+                    c->kernel->function.name, describe_shape(c->ndim, c->dim).chars);
     }
     bool fits = write_grid(c, tid_rank);
     fits &= write_slots(c);
     fits &= c->device->info.is_cuda || !c->kernel->options.disable_lanes;
     c->job.entry = NULL;
     if (!((const launch_grid *)c->job.arguments)->total) return WEFT_OK;
+
+    for (int m = 0; c->checks_late && m < memory_count(c->kernel); m += 2)
+        WEFT_TRY(check_reach(c, slot_of(c, m)->name, c->arrays[m]));
 
     const loaded_form *form;
     weft_build_desc desc = {.adjoint = c->job.adjoint, .tangent = c->job.tangent, .general = !fits};
@@ -167,12 +172,4 @@ weft_status resolve_kept(weft_command *c) {
     weft_status status = command_resolve(c);
     c->is_unfit = c->checks_late && status == WEFT_MISMATCH;
     return c->is_unfit ? WEFT_OK : status;
-}
-
-weft_status explain_unfit(const weft_command *command) {
-    weft_command *c;
-    WEFT_TRY(command_clone(command, command->job.adjoint, &c));
-    weft_status status = command_resolve(c);
-    weft_command_release(c);
-    return status;
 }

@@ -118,11 +118,12 @@ def test_wrong_launch_arguments(device):
         ([points, (1, 2), 1], r"'by': expected vec3f, but found the tuple \(1, 2\)"),
         ([points, points, 1], "'by': expected vec3f, but found an array"),
         ([points, (1, 2, 3), 1.5], "'times': expected int32, but found the float 1.5"),
+        ([points, 1.5, 1], "expected vec3f, but found the float 1.5"),
         ([points, (1, 2, 3), None], "'times': expected int32, but found None"),
     ]:
         with pytest.raises(RuntimeError, match=f"kernel 'shift'.*{message}"):
             wp.launch(shift, 3, arguments)
-    for dim in (-1, 2**31, (1,) * 5, (2**30,) * 3):
+    for dim in (-1, 2**31 + 1, (1,) * 5, (2**30,) * 3):
         with pytest.raises(ValueError, match="dimensions"):
             wp.launch(shift, dim, [points, (1, 2, 3), 1])
     with pytest.raises(RuntimeError, match=r"@wp\.kernel"):

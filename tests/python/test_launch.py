@@ -2,6 +2,7 @@
 
 import ctypes
 import gc
+import os
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -259,3 +260,19 @@ def test_a_tape_takes_a_launch_of_no_threads_and_refuses_one_that_cannot_run(dev
     with pytest.raises(RuntimeError, match="index 2"):
         tape.record_launch(amplify, 3, 0, arguments, [], device)
     assert len(tape.launches) == 1
+
+
+@wp.kernel
+def count_last(out: wp.array[int]):
+    i, j = wp.tid()
+    if i + j == 2147483647:
+        out[0] += 1
+
+
+def test_a_dimension_may_have_every_index_that_int32_holds(device):
+    if device.is_cuda and os.environ.get("WEFT_DOUBLE_EMULATES"):
+        pytest.skip("too large to emulate")
+    for dim in [(1, 2**31), (2**31, 1)][: 2 if device.is_cuda else 1]:
+        out = wp.zeros(1, int)
+        wp.launch(count_last, dim, [out])
+        assert out.list() == [1]

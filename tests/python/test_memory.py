@@ -99,6 +99,29 @@ def test_a_gpu_takes_pinned_memory_unless_launches_are_strict(gpu, monkeypatch):
     assert b.list() == [2] * 3
 
 
+def test_a_relaxed_command_is_checked_for_reach_when_it_runs(gpu, monkeypatch):
+    far, near, out = wp.ones(3, device=gpu), wp.ones(3, device="cpu"), wp.zeros(3, device="cpu")
+    command = wp.launch(add_one, 3, [far, out], device="cpu", record_cmd=True)
+    with pytest.raises(RuntimeError, match="it is on cuda"):
+        command.launch()
+    command.set_param_at_index(0, near)
+    command.launch()
+    assert out.list() == [2] * 3
+    monkeypatch.setattr(wp.config, "launch_array_access_mode", wp.config.LaunchArrayAccessMode.CHECKED)
+    with pytest.raises(RuntimeError, match="it is on cuda"):
+        command.set_param_at_index(0, far)
+
+
+def test_an_array_at_a_null_address_has_a_layout_and_no_use(device):
+    a, b = wp.array(ptr=0, shape=3, dtype=float), wp.ones(3)
+    assert (a.ptr, a.shape, a.strides, a.dtype, a.device) == (0, (3,), (4,), wp.float32, device)
+    uses = [a.numpy, a.zero_, a.__dlpack__, a.flatten, lambda: a[1:], lambda: a + b, lambda: wp.clone(a)]
+    uses += [lambda: wp.copy(a, b), lambda: wp.copy(b, a), lambda: wp.launch(add_one, 3, [b, a])]
+    for use in uses:
+        with pytest.raises((ValueError, RuntimeError), match=r"NULL|ptr=0"):
+            use()
+
+
 def test_a_device_reaches_its_own_arrays(device):
     assert wp.can_access(device, wp.zeros(1)) and device.can_access(device)
     with pytest.raises(TypeError, match="expected an array"):

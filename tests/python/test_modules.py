@@ -116,6 +116,33 @@ def test_an_overload_finds_the_kernel_whose_name_it_has_taken(load):
     assert [[each.name for each in types] for types in wp.overload(made.k).overloads] == [["float64"]]
 
 
+def test_overloads_include_those_that_launches_made(cpu):
+    @wp.kernel(module="unique")
+    def k(x: wp.array[wp.Float]):
+        x[0] = x[1]
+
+    empty = k.module.get_module_hash()
+    for dtype in wp.float32, wp.float64, wp.float32:
+        wp.launch(k, 0, [wp.zeros(2, dtype)])
+    assert k.module.get_module_hash() != empty
+    assert [types[0].element.name for types in k.overloads] == ["float32", "float64"]
+
+
+def test_a_hint_at_its_default_makes_no_new_kernel():
+    def make(**hints):
+        @wp.kernel(module="unique", **hints)
+        def k(x: wp.array[wp.Float]):
+            x[0] = x[1]
+
+        return k
+
+    plain = make()
+    assert make(enable_cuda_smem_spilling=False) is plain and make(entry_point_abi="warp") is plain
+    assert make(entry_point_abi="external_constant_params") is not plain
+    with pytest.raises(ValueError, match="entry_point_abi"):
+        make(entry_point_abi="other")
+
+
 def test_misspelled_names_are_errors():
     wp.load_module(wp.utils)
     with pytest.raises(RuntimeError, match="module 'kernls' has no kernels"):

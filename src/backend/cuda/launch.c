@@ -1,6 +1,8 @@
 // Loading and launching kernels on a GPU.
 #include "backend/cuda/cuda.h"
 
+enum { WARP = 32 };
+
 typedef struct loaded_module {
     retiree retiree;
     cu_handle handle;
@@ -39,13 +41,13 @@ static weft_status load(weft_device *device, const code_image *image, void **out
 // Granlund and Montgomery, "Division by invariant integers using multiplication", 1994, for 31-bit
 // numerators.
 static void prepare(launch_job *job) {
-    enum { WARP = 32, DEFAULT_BLOCK = 256 };
+    enum { DEFAULT_BLOCK = 256 };
     launch_grid *grid = (launch_grid *)job->arguments;
     grid->block_dim = job->block_dim ? job->block_dim : DEFAULT_BLOCK;
     // Partial sums are added up by whole warps.
     if (job->facts->has_sums) grid->block_dim = (int32_t)round_up((size_t)grid->block_dim, WARP);
     for (int d = 1; d < WEFT_MAX_DIMS; d++) {
-        uint32_t extent = (uint32_t)grid->extent[d];
+        uint32_t extent = grid->extent[d];
         grid->shift[d] = extent > 1 ? 63 - (uint32_t)__builtin_clz(extent - 1) : 31;
         grid->multiplier[d] =
             extent > 1 ? (uint32_t)(((uint64_t)1 << grid->shift[d]) / extent + 1) : 1u << 31;
@@ -62,6 +64,7 @@ static weft_status launch(weft_device *device, void *stream, const launch_job *j
     if (job->facts->has_sums)
         most = min_i64(most, (int64_t)device->info.processor_count * RESIDENT_THREADS / block);
     int64_t blocks = min_i64((((const launch_grid *)job->arguments)->total - 1) / block + 1, most);
+    if (job->facts->serial) blocks = 1, block = WARP;
     void *parameters[] = {job->arguments};
     CU_TRY(cuLaunchKernel, job->entry, (unsigned)blocks, 1, 1, (unsigned)block, 1, 1, 0, stream, parameters,
            NULL);

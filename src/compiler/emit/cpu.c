@@ -35,11 +35,12 @@ static void define_helpers(emitter *e) {
 // The range is walked row by row, so that the inner loop is along the last dimension.
 static void emit_entry(emitter *e) {
     int last = e->program->tid_rank - 1;
+    const char *count = e->general ? "u32" : "i32"; // an extent may be 2^31
     emit_open(e, "void " KERNEL_ENTRY "(const char *__restrict arguments, i64 begin, i64 end)");
     emit_prologue(e);
     emit_line(e, "i64 rest = begin;");
     for (int d = last; d > 0; d--) {
-        emit_line(e, "i32 extent%d = ARG(i32, %zu);", d, offsetof(launch_grid, extent) + 4 * (size_t)d);
+        emit_line(e, "%s extent%d = ARG(i32, %zu);", count, d, offsetof(launch_grid, extent) + 4 * (size_t)d);
         emit_line(e, "i32 tid%d = rest %% extent%d;", d, d);
         emit_line(e, "rest /= extent%d;", d);
     }
@@ -48,7 +49,7 @@ static void emit_entry(emitter *e) {
     emit_line(e, "i64 stop = tid%d + (end - begin);", last);
     if (last) emit_line(e, "if (stop > extent%d) stop = extent%d;", last, last);
     emit_line(e, "begin += stop - tid%d;", last);
-    emit_open(e, "for (; tid%d < (i32)stop; tid%d += LANES)", last, last);
+    emit_open(e, "for (; tid%d < (%s)stop; tid%d += LANES)", last, count, last);
     if (e->lane_count > 1) {
         emit_line(e, "vb8 mask0 = LANE_NUMBERS < SPLAT(i32, (i32)stop - tid%d);", last);
         emit_line(e, "u32 bits0 = BITS(mask0);");

@@ -58,10 +58,15 @@ void emit_cuda(text *out, const ir_program *program, kernel_facts *facts, bool g
     emit_open(&e, "extern \"C\" __global__ void " KERNEL_ENTRY
                   "(const __grid_constant__ argument_block arguments)");
     emit_prologue(&e);
-    emit_line(&e, "index_t item = (index_t)blockIdx.x * blockDim.x + threadIdx.x;");
+    // A serial kernel gets one warp, whose other threads only take part in adding up partial sums.
+    size_t total = offsetof(launch_grid, total);
+    if (facts->serial)
+        emit_line(&e, "index_t item = threadIdx.x ? ARG(index_t, %zu) : 0;", total);
+    else
+        emit_line(&e, "index_t item = (index_t)blockIdx.x * blockDim.x + threadIdx.x;");
     emit_line(&e, "#pragma unroll 1");
-    emit_open(&e, "for (; item < ARG(index_t, %zu); item += (index_t)gridDim.x * blockDim.x)",
-              offsetof(launch_grid, total));
+    emit_open(&e, "for (; item < ARG(index_t, %zu); item += %s)", total,
+              facts->serial ? "1" : "(index_t)gridDim.x * blockDim.x");
     emit_thread_index(&e);
     emit_scalar_block(&e, program->main->body);
     emit_close(&e);

@@ -9,7 +9,9 @@ bool weft_option_is_hint(const char *name) {
                                         "cuda_max_registers",
                                         "cuda_output",
                                         "default_grid_stride",
+                                        "deterministic_max_records",
                                         "enable_cuda_smem_spilling",
+                                        "entry_point_abi",
                                         "grid_stride",
                                         "launch_bounds",
                                         "lineinfo",
@@ -34,6 +36,8 @@ static bool apply_option(const char *name, weft_value v, weft_kernel_options *ou
         out->disable_fusion = !v.integer;
     else if (is_flag && same_text(name, "verify_fp"))
         out->verify_floats = v.integer;
+    else if (v.kind == WEFT_VALUE_INT && same_text(name, "deterministic"))
+        out->deterministic = v.integer;
     else if (v.kind == WEFT_VALUE_INT && same_text(name, "max_unroll"))
         out->max_unroll = v.integer > 0 ? (int)min_i64(v.integer, INT32_MAX) : -1;
     else if (v.kind == WEFT_VALUE_STRING && same_text(name, "mode") &&
@@ -44,9 +48,21 @@ static bool apply_option(const char *name, weft_value v, weft_kernel_options *ou
     return true;
 }
 
+// The members of `wp.DeterministicMode` mean something only as the value of their option.
+static weft_value option_value(const evaluator *e, const ast *written) {
+    static const char *const modes[] = {"NOT_GUARANTEED", "RUN_TO_RUN", "GPU_TO_GPU"};
+    bool is_mode = written->kind == AST_ATTRIBUTE && written->left->kind == AST_ATTRIBUTE &&
+                   same_text(written->left->text, "DeterministicMode");
+    for (size_t i = 0; is_mode && i < COUNT_OF(modes); i++) {
+        if (same_text(written->text, modes[i]))
+            return (weft_value){.kind = WEFT_VALUE_INT, .integer = (int64_t)i};
+    }
+    return file_evaluate(e, written);
+}
+
 static void read_option(const evaluator *e, const char *name, const ast *written, binding_list *out) {
     if (weft_option_is_hint(name)) return;
-    weft_value v = file_evaluate(e, written);
+    weft_value v = option_value(e, written);
     if (v.kind == WEFT_VALUE_NONE) return;
     if (!apply_option(name, v, &(weft_kernel_options){0})) {
         span_throw(e->arena, written->where, WEFT_COMPILE_ERROR,
@@ -89,7 +105,8 @@ typedef struct setting {
 } setting;
 
 static void read_setting(void *context) {
-    static const char *const defaults[] = {"enable_backward", "max_unroll", "mode", "verify_fp"};
+    static const char *const defaults[] = {"deterministic", "enable_backward", "max_unroll", "mode",
+                                           "verify_fp"};
     const setting *job = context;
     const ast *node = job->statement;
     evaluator e = evaluator_of(job->scope);
