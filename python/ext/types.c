@@ -66,6 +66,16 @@ static PyObject *field_offsets(const weft_type *type) {
     return offsets;
 }
 
+static PyObject *named_fields(const weft_type *type) {
+    PyObject *fields = PyDict_New();
+    for (int i = 0; fields && i < type->field_count; i++) {
+        PyObject *field = type_object(type->fields[i].type);
+        if (!field || PyDict_SetItemString(fields, type->fields[i].name, field) < 0) Py_CLEAR(fields);
+        Py_XDECREF(field);
+    }
+    return fields;
+}
+
 static const char *const kind_names[] = {"scalar",    "vector", "matrix", "quaternion",
                                          "transform", "struct", "array",  "any"};
 
@@ -87,12 +97,22 @@ GETTER(columns, PyLong_FromLong(type->columns))
 GETTER(element, type->element ? type_object(type->element) : Py_NewRef(Py_None))
 GETTER(ndim, PyLong_FromLong(type->ndim))
 GETTER(offsets, field_offsets(type))
+GETTER(fields, named_fields(type))
 
 static PyGetSetDef type_attributes[] = {
-    {"kind", get_kind}, {"layout", get_layout},         {"name", get_name},
-    {"size", get_size}, {"is_generic", get_is_generic}, {"scalar", get_scalar},
-    {"rows", get_rows}, {"columns", get_columns},       {"element", get_element},
-    {"ndim", get_ndim}, {"offsets", get_offsets},       {0},
+    {"kind", get_kind},
+    {"layout", get_layout},
+    {"name", get_name},
+    {"size", get_size},
+    {"is_generic", get_is_generic},
+    {"scalar", get_scalar},
+    {"rows", get_rows},
+    {"columns", get_columns},
+    {"element", get_element},
+    {"ndim", get_ndim},
+    {"offsets", get_offsets},
+    {"fields", get_fields},
+    {0},
 };
 
 PyTypeObject type_type = {

@@ -154,6 +154,7 @@ class Type:
     element: Type
     ndim: int
     offsets: tuple[int, ...]
+    fields: dict[str, Type]
 
 def type_of(annotation: object, /) -> Type | None: ...
 def type_matches(pattern: object, annotation: object, /) -> bool: ...

@@ -22,6 +22,13 @@ _classes: dict[_core.Type, Any] = {ANY: Any} | {cls._weft_type_: cls for cls in 
 
 
 def _make_class(handle: _core.Type) -> Any:
+    if handle.kind == "struct":  # one of the language's own, such as MeshQueryPoint
+        from weft._struct import struct
+
+        members = {"__annotations__": handle.fields, "__module__": "weft"}
+        # Warp has a query type for each precision, as in HashGridQuery[float64]. Here one serves them all.
+        members["__class_getitem__"] = classmethod(lambda cls, _: cls)
+        return struct(type(handle.name, (), members))
     if handle.kind != "array" and handle.scalar.name in SCALARS:
         return composite_class(handle)
     return type(handle.name, (), {"_weft_type_": handle, "__module__": "weft"})

@@ -70,6 +70,22 @@ typedef struct memory_facts {
     } reach[WEFT_MAX_DIMS];
 } memory_facts;
 
+// The first word of an object's descriptor has a hash of its kind's name, and above that one of its
+// variant's. A kernel that takes any variant looks only at the lower half.
+enum { OBJECT_ALIGNMENT = 256, MOST_OBJECT_USES = 64 };
+
+static inline uint64_t object_tag(const char *kind, const char *variant) {
+    uint32_t hash = 2166136261u; // FNV-1a
+    for (; *kind; kind++) hash = (hash ^ (uint8_t)*kind) * 16777619u;
+    return (variant ? object_tag(variant, NULL) << 32 : 0) | hash | 1;
+}
+
+// An id that goes to a builtin.
+typedef struct object_use {
+    uint64_t tag;
+    uint32_t offset_bytes; // in the argument block; 0 if it comes from elsewhere
+} object_use;
+
 typedef struct kernel_facts {
     uint32_t cost; // an estimate of one thread's operations
     uint32_t lane_count;
@@ -85,6 +101,8 @@ typedef struct kernel_facts {
     bool has_rules; // its derivatives may read any of its arrays
     bool has_loops;
     bool has_sums; // threads keep partial sums, which they add to memory when they end
+    uint32_t object_use_count;
+    object_use object_uses[MOST_OBJECT_USES];
     memory_facts memories[];
 } kernel_facts;
 

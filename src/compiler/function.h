@@ -34,6 +34,8 @@ const char *tuple_name(arena *a, weft_tuple tuple);
 // "name(a: float32, b: vec3f)"
 const char *function_signature(arena *a, const weft_function *f);
 
+// What the library binds the name to, if anything.
+weft_status library_value(const char *name, weft_value *out);
 // The overloads of the builtin `name` that are written in the kernel language, or NULL.
 weft_status library_find(const char *name, weft_function **out);
 

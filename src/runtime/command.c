@@ -1,6 +1,8 @@
 // Commands: launches with their arguments bound.
 #include "runtime/command.h"
 
+#include "runtime/object.h"
+
 #include <stdio.h>
 
 weft_status fail_argument(const weft_command *c, weft_status status, const char *name, const char *format,
@@ -34,6 +36,7 @@ weft_status command_clone(const weft_command *command, bool adjoint, weft_comman
     *c = *command;
     attach_storage(c, memcpy(c + 1, command->job.arguments, storage_bytes(c->kernel)));
     weft_kernel_retain(c->kernel);
+    object_list_retain(c->objects);
     for (int m = 0; m < memory_count(c->kernel); m++) {
         if (m % 2 && adjoint && !command->job.adjoint) c->arrays[m] = weft_array_grad(c->arrays[m - 1]);
         weft_array_retain(c->arrays[m]);
@@ -49,6 +52,7 @@ weft_status command_derive(const weft_command *launch, weft_kernel *kernel, bool
     if (!c) return OUT_OF_MEMORY();
     *c = *launch;
     c->kernel = weft_kernel_retain(kernel);
+    object_list_retain(c->objects);
     c->job.adjoint = adjoint;
     c->job.tangent = true;
     attach_storage(c, memcpy(c + 1, launch->job.arguments, launch->job.argument_bytes));
@@ -59,6 +63,7 @@ weft_status command_derive(const weft_command *launch, weft_kernel *kernel, bool
 void weft_command_release(weft_command *command) {
     if (!command) return;
     for (int m = 0; m < memory_count(command->kernel); m++) weft_array_release(command->arrays[m]);
+    object_list_release(command->objects);
     weft_kernel_release(command->kernel);
     free(command);
 }
@@ -218,6 +223,7 @@ static weft_status bind_and_use(const weft_launch_desc *desc, weft_command **out
     if (status == WEFT_OK) status = out ? resolve_kept(&c) : command_resolve(&c);
     if (status == WEFT_OK)
         status = out ? command_clone(&c, c.job.adjoint, out) : weft_command_launch_on(&c, desc->stream);
+    object_list_release(c.objects);
     if (storage != small) free(storage);
     return status;
 }
@@ -253,6 +259,7 @@ static weft_status change(weft_command *command, int index, const weft_arg *arg,
     char *storage = malloc(bytes);
     if (!storage) return OUT_OF_MEMORY();
     weft_command c = *command;
+    c.objects = NULL;
     attach_storage(&c, memcpy(storage, command->job.arguments, bytes));
     int first_slot = 0;
     for (int i = 0; i < index; i++) first_slot += c.kernel->function.parameters[i].type->array_count;
@@ -260,6 +267,7 @@ static weft_status change(weft_command *command, int index, const weft_arg *arg,
                          : is_adjoint ? bind_adjoint(&c, index, first_slot, arg)
                                       : bind_argument(&c, index, first_slot, arg, NULL);
     if (status == WEFT_OK) status = resolve_kept(&c);
+    object_list_release(status == WEFT_OK ? command->objects : c.objects);
     if (status == WEFT_OK) {
         for (int m = 0; m < memory_count(c.kernel); m++) weft_array_retain(c.arrays[m]);
         for (int m = 0; m < memory_count(c.kernel); m++) weft_array_release(command->arrays[m]);

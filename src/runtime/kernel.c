@@ -200,6 +200,13 @@ weft_status kernel_tid_rank(weft_kernel *kernel, int *out, bool *out_is_used) {
     return WEFT_OK;
 }
 
+const char *kernel_object_name(const weft_kernel *kernel, uint64_t tag) {
+    FOR_EACH(known, kernel->lowered->program->object_names) {
+        if (known->tag == tag) return known->name;
+    }
+    return "object";
+}
+
 static void add_shadows(void *context) {
     weft_kernel *kernel = context;
     arena *a = &kernel->arena;

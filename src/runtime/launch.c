@@ -1,5 +1,6 @@
 // Runs commands.
 #include "runtime/command.h"
+#include "runtime/object.h"
 #include "runtime/timing.h"
 
 atomic_bool verifies_launches;
@@ -22,6 +23,7 @@ static weft_status submit_to(const queue *q, const weft_command *c, weft_array *
     static const kept_kind kept_kernel = {release_kernel};
     for (int m = 0; (q->stream || q->scope.keeper) && m < memory_count(c->kernel); m++)
         WEFT_TRY(queue_use(q, c->arrays[m]));
+    if (c->objects) WEFT_TRY(queue_use_objects(q, c->objects));
     if (q->scope.keeper) WEFT_TRY(keeper_add(q->scope.keeper, &kept_kernel, c->kernel));
     if (q->scope.keeper && record) WEFT_TRY(graph_add_check(&q->scope, c, record));
     WEFT_TRY(TIMED(timing_start_launch(q, c), q->backend->launch(q->device, q->handle, &c->job)));
@@ -108,6 +110,7 @@ weft_status command_run_adjoint(const weft_command *c) {
 weft_status weft_command_launch(weft_command *command) {
     REQUIRE(command);
     if (!command->job.entry) return command_run(command);
+    if (command->job.adjoint) WEFT_TRY(object_list_refresh(command->objects));
     if (command->job.adjoint)
         return command->has_given_adjoints ? command_run_given_adjoints(command)
                                            : command_run_adjoint(command);

@@ -1,5 +1,6 @@
 // Picks the variant of a launch, and checks the launch against what the kernel is known to do.
 #include "runtime/command.h"
+#include "runtime/object.h"
 
 #include <inttypes.h>
 
@@ -82,12 +83,34 @@ typedef struct overlaps {
     bool show_order; // threads meet in them
     int lost_read,
         lost_to; // an adjoint reads the first, and the forward pass may have written it through the second
+    int into_object; // it is written, and is also an array of an object that the kernel uses
 } overlaps;
 
+typedef struct object_overlap {
+    const weft_array *written;
+    bool found;
+} object_overlap;
+
+static weft_status note_overlap(void *context, weft_array *array) {
+    object_overlap *search = context;
+    search->found |= arrays_overlap(search->written, array);
+    return WEFT_OK;
+}
+
+static bool overlaps_object(const weft_command *c, const weft_array *written) {
+    object_overlap search = {written};
+    object_list_visit(c->objects, false, note_overlap, &search);
+    return search.found;
+}
+
 static overlaps find_overlaps(const weft_command *c, const kernel_facts *facts) {
-    overlaps found = {.lost_read = -1};
+    overlaps found = {.lost_read = -1, .into_object = -1};
     for (int w = 0; w < (int)facts->memory_count; w++) {
         const memory_facts *writer = &facts->memories[w];
+        if (c->objects && writer->first_write && c->arrays[w] && overlaps_object(c, c->arrays[w])) {
+            found.any = found.show_order = true;
+            found.into_object = w;
+        }
         for (int r = 0; writer->first_write && c->arrays[w] && r < (int)facts->memory_count; r++) {
             const memory_facts *other = &facts->memories[r];
             if (r == w || !c->arrays[r] || !(other->read || is_written(other)) ||
@@ -132,6 +155,8 @@ weft_status command_resolve(weft_command *c) {
     const loaded_form *form;
     weft_build_desc desc = {.adjoint = c->job.adjoint, .tangent = c->job.tangent, .general = !fits};
     WEFT_TRY(kernel_load(c->kernel, c->device, desc, &form));
+    if (form->facts->object_use_count)
+        WEFT_TRY(c->objects ? object_list_refresh(c->objects) : command_find_objects(c, form->facts, false));
     overlaps found = find_overlaps(c, form->facts);
     if (found.any && fits) {
         desc.general = true;
@@ -145,6 +170,11 @@ weft_status command_resolve(weft_command *c) {
                   "launch may have written; write to another array",
                   c->kernel->function.name);
         return kernel_locate_error(c->kernel, form, form->facts->needs_one_thread, WEFT_GRADIENT_ERROR);
+    }
+    if (found.into_object >= 0 && (c->job.adjoint || c->job.tangent)) {
+        return fail_argument(c, WEFT_GRADIENT_ERROR, slot_of(c, found.into_object)->name,
+                             "the kernel writes an array of an object that it also queries, so the gradient "
+                             "cannot tell what it read; write to another array");
     }
     if (found.lost_read >= 0) {
         return fail_argument(c, WEFT_GRADIENT_ERROR, slot_of(c, found.lost_read)->name,

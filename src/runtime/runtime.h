@@ -191,6 +191,8 @@ weft_status library_kernel_with(const char *name, const weft_kernel_options *opt
                                 _Atomic(weft_kernel *) *kept, weft_kernel **out);
 // A kernel that does not use its index is built as if it had asked for one dimension.
 weft_status kernel_tid_rank(weft_kernel *kernel, int *out, bool *out_is_used);
+// What a tag in the facts of a loaded form stands for: "Volume of float32".
+const char *kernel_object_name(const weft_kernel *kernel, uint64_t tag);
 // The same kernel with each array slot twice, for the tangents of its adjoint. `kernel` keeps the reference.
 weft_status kernel_with_shadows(weft_kernel *kernel, weft_kernel **out);
 // The kernel keeps the form.
@@ -221,6 +223,7 @@ struct weft_command {
     bool checks_late, is_unfit; // one that is unfit has no entry, and fails when it is run
     weft_array **arrays;        // for each memory
     launch_memory *memories;
+    struct object_list *objects; // any command holds a reference
     const loaded_form *form;
     launch_job job; // has no entry if there is nothing to run
 };

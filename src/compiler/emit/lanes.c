@@ -136,7 +136,7 @@ void lanes_enter_function(emitter *e, const ir_function *function) {
 int choose_lane_count(emitter *e) {
     const bool *uses = e->program->uses;
     if (!e->target->vector_bytes || e->general || e->facts->ordered || e->facts->prints ||
-        e->facts->can_fail || uses[IR_STACK] || uses[IR_NATIVE])
+        e->facts->can_fail || uses[IR_STACK] || uses[IR_NATIVE] || uses[IR_OBJECT])
         return 1;
     int64_t gain = 0;
     size_t widest = 4;

@@ -125,6 +125,7 @@ static const char *const templates[IR_OP_COUNT][2] = {
     [IR_SELECT] = {"%0 ? %1 : %2", "%0 ? %1 : %2"},
     [IR_CAST] = {"(%t)%0", "(%t)%0"},
     [IR_BITCAST] = {"BITCAST(%t, %s, %0)", "BITCAST(%t, %s, %0)"},
+    [IR_FIELD] = {"%0 ? *(const %t *)(%0 + %1) : 0", "%0 ? *(const %t *)(%0 + %1) : 0"},
     [IR_GUARD] = {NULL, "%0 != 0 ? %1 : %0"},
     [IR_FMA] = {NULL, "EXACT(fma%f)(%0, %1, %2)"},
     [IR_ABS] = {NULL, "EXACT(fabs%f)(%0)"},
@@ -192,9 +193,15 @@ const char *scalar_expression(const emitter *e, const ir_node *n) {
         return arena_format(e->arena, "MEMORY(%" PRIu64 ")",
                             slot_of(e, (int)n->imm)->offset_bytes + 8 * (n->imm % 2));
     case IR_TID: return arena_format(e->arena, "tid%" PRIu64, n->imm);
+    case IR_OBJECT: {
+        const char *id = scalar_operand(e, n->args[0]);
+        return arena_format(e->arena, "%s && %s %% %d == 0 && (%s)*(const u64 *)%s == %s ? %s : 0", id, id,
+                            OBJECT_ALIGNMENT, n->args[1]->imm >> 32 ? "u64" : "u32", id,
+                            scalar_operand(e, n->args[1]), id);
+    }
     case IR_LOAD: {
-        bool is_constant =
-            e->loads_constant && memory && !memory->stored && !memory->updated && n->type != WEFT_BOOL;
+        bool is_unwritten = memory ? !memory->stored && !memory->updated : ir_is_in_object(n);
+        bool is_constant = e->loads_constant && is_unwritten && n->type != WEFT_BOOL;
         return arena_format(e->arena, is_constant ? "LOAD_CONSTANT(%s)" : "*%s", scalar_address(e, n));
     }
     case IR_STORE:

@@ -153,7 +153,7 @@ void run_definition(file_scope *scope, ast *node) {
     const ast *written = node->otherwise.count == 1 ? node->otherwise.items[0] : NULL;
     weft_value decorator =
         written ? file_evaluate(&e, written->kind == AST_CALL ? written->left : written) : (weft_value){0};
-    if (node->kind == AST_CLASS && file_value_is(&decorator, "weft.struct")) {
+    if (node->kind == AST_CLASS && (scope->module->is_library || file_value_is(&decorator, "weft.struct"))) {
         bind_name(scope, node->text,
                   (weft_value){.kind = WEFT_VALUE_TYPE, .type = define_struct(scope, node)});
         return;

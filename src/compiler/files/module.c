@@ -258,7 +258,7 @@ weft_status module_find_kernel(const weft_module *module, const char *name, cons
 }
 
 // Threads that race to read the library agree on one copy.
-weft_status library_find(const char *name, weft_function **out) {
+weft_status library_value(const char *name, weft_value *out) {
     static _Atomic(weft_module *) library;
     if (!library) {
         weft_module *loaded = NULL, *none = NULL;
@@ -266,6 +266,13 @@ weft_status library_find(const char *name, weft_function **out) {
         if (!atomic_compare_exchange_strong(&library, &none, loaded)) destroy_module(loaded);
     }
     const binding *found = name_map_get(&library->top->bindings, name);
-    *out = found ? found->value.function : NULL;
+    *out = found ? found->value : (weft_value){0};
+    return WEFT_OK;
+}
+
+weft_status library_find(const char *name, weft_function **out) {
+    weft_value found;
+    WEFT_TRY(library_value(name, &found));
+    *out = found.function;
     return WEFT_OK;
 }

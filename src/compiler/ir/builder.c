@@ -94,8 +94,10 @@ static ir_node *share(ir_builder *b, ir_node *candidate) {
         depth = (int)max_i64(depth, candidate->args[i]->block->depth);
         invariant &= candidate->args[i]->invariant;
     }
-    bool to_top =
-        !candidate->arg_count || (invariant && candidate->op != IR_LOAD && !scalar_is_float(candidate->type));
+    // Only an id that the launch has checked is sure to be safe to look at.
+    bool may_fault =
+        candidate->op == IR_LOAD || (candidate->op == IR_OBJECT && candidate->args[0]->op != IR_ARG);
+    bool to_top = !candidate->arg_count || (invariant && !may_fault && !scalar_is_float(candidate->type));
     ir_block *block = to_top ? b->function->body : b->block;
     while (block->is_loop && block->depth > depth) block = block->parent;
     candidate->invariant = invariant && block->depth == 0;
@@ -152,6 +154,7 @@ ir_node *ir_bitcast(ir_builder *b, weft_scalar type, ir_node *x) {
 
 ir_node *ir_index(ir_builder *b, ir_node *address, ir_node *index, ir_node *extent, ir_node *stride,
                   bool wraps) {
+    wraps &= address->op != IR_FIELD;
     return make_pure(b, IR_INDEX, WEFT_UINT64, wraps, (ir_node *[]){address, index, extent, stride});
 }
 
@@ -182,6 +185,7 @@ static void remember(ir_builder *b, ir_node *access) {
 }
 
 static ir_node *make_load(ir_builder *b, ir_node *load) {
+    if (ir_is_in_object(load)) return new_node(b, load, b->block);
     if (load->memory != UNKNOWN_MEMORY && b->memory->constant[load->memory]) return share(b, load);
     for (int i = b->recent_count - 1; i >= 0; i--) {
         ir_node *known = b->recent[i];

@@ -76,6 +76,7 @@ static double evaluate_real(ir_op op, double a, double b) {
     case IR_RINT: return rint(a);
     case IR_COPYSIGN: return copysign(a, b);
     case IR_GUARD: return a != 0 ? b : a;
+    case IR_DETACH:
     case IR_TAG: return a;
     case IR_IS_TAG_USED: return 0;
     case IR_SIN: return sin(a);

@@ -89,7 +89,7 @@ static uint64_t run_operation(interpreter *in, const ir_node *n, const uint64_t 
     default: break;
     }
     if (ir_is_access(n) && !ir_is_exposure(n)) return run_access(in, n, operands);
-    if (!n->arg_count || !ir_is_pure(n) || n->op == IR_GRADIENT_OF)
+    if (!n->arg_count || !ir_is_pure(n) || n->op == IR_GRADIENT_OF || n->op == IR_OBJECT)
         span_throw(in->arena, in->where, WEFT_TYPE_ERROR, "this can run only in a kernel");
     return ir_evaluate(n->op, n->type, n->args[n->arg_count - 1]->type, operands);
 }

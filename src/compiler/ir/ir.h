@@ -134,6 +134,11 @@ typedef struct ir_signature {
     uint32_t values_offset_bytes, size_bytes;
 } ir_signature;
 
+typedef struct ir_object_name {
+    uint64_t tag;
+    const char *name;
+} ir_object_name;
+
 typedef struct ir_program {
     arena *arena;
     ir_function *main;
@@ -142,6 +147,7 @@ typedef struct ir_program {
     int tid_rank;           // how many indices the kernel asks for
     bool uses[IR_OP_COUNT]; // dead nodes count too
     span reference_call; // as lowered: a call with a `wp.ref` parameter, which leaves the kernel no adjoint
+    LIST(ir_object_name) object_names; // as lowered
 } ir_program;
 
 static inline ir_class ir_class_of(const ir_node *n) { return ir_ops[n->op].class; }
@@ -188,6 +194,10 @@ int64_t ir_split_constant(ir_node *value, ir_node **base);
 ir_node *ir_address_root(const ir_node *address);
 static inline bool ir_is_on_stack(const ir_node *access) {
     return ir_address_root(access->args[0])->op == IR_STACK;
+}
+// Whether it reaches an array of an object. A launch sees to it that no argument which is written is one.
+static inline bool ir_is_in_object(const ir_node *access) {
+    return ir_address_root(access->args[0])->op == IR_FIELD;
 }
 // The memory that an address points into, or UNKNOWN_MEMORY.
 int ir_address_memory(const ir_node *address);

@@ -55,7 +55,8 @@ static bool is_typed(const ir_node *n) {
     case CLASS_MIXED:
         if (n->op == IR_SELECT) return n->args[0]->type == WEFT_BOOL && all_of_type(n, 1, n->type);
         if (n->op == IR_BITCAST) return scalar_bytes(n->type) == scalar_bytes(n->args[0]->type);
-        if (n->op == IR_GRADIENT_OF) return all_of_type(n, 0, WEFT_UINT64);
+        if (n->op == IR_GRADIENT_OF || n->op == IR_OBJECT || n->op == IR_FIELD)
+            return all_of_type(n, 0, WEFT_UINT64);
         return n->op == IR_CAST || (n->args[0]->type == WEFT_UINT64 && scalar_is_int(n->args[1]->type) &&
                                     all_of_type(n, 2, WEFT_INT64));
     case CLASS_ACCESS:

@@ -209,6 +209,12 @@ const value *call_builtin(lowering *l, call *c) {
     fail_no_overload(l, overloads, c, rule_expects(c->name));
 }
 
+const value *call_library(lowering *l, const char *name, const value *x) {
+    weft_function *overloads;
+    arena_check(l->arena, library_find(name, &overloads));
+    return call_overloads(l, overloads, &(call){name, {&(argument){NULL, x}, 1, 1}}, false);
+}
+
 const value *call_operator(lowering *l, const char *name, const value *x, const value *y) {
     argument arguments[2] = {{NULL, x}, {NULL, y}};
     call c = {name, {arguments, y ? 2 : 1, 2}};

@@ -309,6 +309,15 @@ const value *local_array_view(const lowering *l, const value *v);
 // A new one with the components of a vector.
 const value *local_array_of(lowering *l, const value *vector);
 
+// ---- objects.c: NULL if the arguments do not fit
+
+const value *lower_object(lowering *l, call *c);
+const value *lower_descriptor(lowering *l, call *c);
+const value *lower_detach(lowering *l, call *c);
+const value *lower_stack(lowering *l, call *c);
+const value *lower_stack_get(lowering *l, call *c);
+const value *lower_stack_set(lowering *l, call *c);
+
 // ---- statements.c
 
 // Variables that say how control is leaving; they come before the user's.
@@ -363,6 +372,8 @@ struct instance {
 lowering lowering_inside(lowering *l, const weft_function *f);
 const value *lower_call(lowering *l, const value *callee, call *c);
 const value *call_builtin(lowering *l, call *c);
+// A function of the library, for one argument. NULL if no overload takes it.
+const value *call_library(lowering *l, const char *name, const value *x);
 // An operator: the user's overload of that name if one fits, else the builtin. `y` is NULL for a
 // unary one, which cannot be overloaded for numbers.
 const value *call_operator(lowering *l, const char *name, const value *x, const value *y);

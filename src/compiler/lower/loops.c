@@ -14,12 +14,16 @@ static const value *on_entry(const lowering *l, const loop_scope *loop, int numb
     return name_map_get(&loop->on_entry, l->variable_names.items[number]);
 }
 
-static const value *carry(lowering *l, loop_scope *loop, int number, const value *init) {
+static const value *as_parameters(const lowering *l, const loop_scope *loop, const value *init) {
     ir_list nodes = {0};
     value_flatten(l, init, &nodes);
     FOR_EACH(node, nodes) *node = ir_loop_param(l->b, loop->body, *node);
+    return value_rebuild(l, init, &nodes.items);
+}
+
+static const value *carry(lowering *l, loop_scope *loop, int number, const value *init) {
     PUSH(l->arena, loop->carried, number);
-    const value *carried = value_rebuild(l, init, &nodes.items);
+    const value *carried = as_parameters(l, loop, init);
     name_map_set(l->arena, &loop->on_entry, l->variable_names.items[number], (void *)carried);
     return carried;
 }
@@ -41,13 +45,13 @@ static void carry_variable(lowering *l, int number) {
         variable_set(l, number, carry(l, l->loop, number, l->variables[number]));
 }
 
-// Opens a loop that is entered if `condition` holds. It carries `counter`, if there is one, as its first
-// parameter.
+// Opens a loop that is entered if `condition` holds. It carries `*cursor`, if there is one, as its first
+// parameters.
 static void loop_begin(lowering *l, loop_scope *loop, const ast *node, ir_node *condition,
-                       ir_node **counter) {
+                       const value **cursor) {
     *loop = (loop_scope){.outer = l->loop, .entry_test = branch_begin(l, condition)};
     loop->body = ir_open(l->b, true);
-    if (counter) *counter = ir_loop_param(l->b, loop->body, *counter);
+    if (cursor) *cursor = as_parameters(l, loop, *cursor);
     ast_list assigned = ast_assigned_names(l->arena, &(ast_list){(ast **)&node, 1, 1});
     l->loop = loop;
     FOR_EACH(name, assigned) carry_variable(l, variable_number(l, (*name)->text));
@@ -76,7 +80,7 @@ static bool has_missed_changes(lowering *l, const loop_scope *loop, const change
 }
 
 // False if the loop must be lowered again.
-static bool loop_end(lowering *l, loop_scope *loop, ir_node *goes_on, ir_node *next_counter) {
+static bool loop_end(lowering *l, loop_scope *loop, ir_node *goes_on, const value *next_cursor) {
     change_list changes = changes_since(l, loop->entry_test.mark);
     if (has_missed_changes(l, loop, &changes)) return false;
     FOR_EACH(c, changes) {
@@ -88,7 +92,8 @@ static bool loop_end(lowering *l, loop_scope *loop, ir_node *goes_on, ir_node *n
         else
             value_on_entry(l, loop, i, l->variables[i]);
     }
-    if (next_counter) ir_yield(l->b, loop->body, next_counter);
+    if (next_cursor) value_flatten(l, next_cursor, &loop->body->yields);
+    int cursor_count = loop->body->yields.count;
     FOR_EACH(number, loop->carried) {
         const value *next = l->variables[*number];
         variable_set(l, *number, on_entry(l, loop, *number));
@@ -100,8 +105,7 @@ static bool loop_end(lowering *l, loop_scope *loop, ir_node *goes_on, ir_node *n
         value_flatten(l, l->variables[*number], &loop->body->yields);
     }
     ir_close(l->b);
-    ir_node **results = ir_loop(l->b, loop->body, goes_on);
-    if (next_counter) results++;
+    ir_node **results = ir_loop(l->b, loop->body, goes_on) + cursor_count;
     FOR_EACH(number, loop->carried)
         variable_set(l, *number, value_rebuild(l, l->variables[*number], &results));
     l->loop = loop->outer;
@@ -175,11 +179,33 @@ static ir_node *is_before(const lowering *l, ir_node *index, ir_node *stop, ir_n
                      ir_binary(b, IR_AND, ir_binary(b, IR_LT, step, zero), ir_binary(b, IR_LT, stop, index)));
 }
 
+// `_advance` gives the query's next state, an item, and whether there was one.
+static void lower_query_loop(lowering *l, const ast *node, const value *first) {
+    const value *next;
+    ir_node *goes_on;
+    loop_scope loop;
+    do {
+        const value *cursor = first;
+        loop_begin(l, &loop, node, first->items[2]->parts[0], &cursor);
+        lower_assign(l, node->left, cursor->items[1]);
+        lower_trip(l, node);
+        next = call_library(l, "_advance", cursor->items[0]);
+        goes_on =
+            ir_binary(l->b, IR_AND, next->items[2]->parts[0], ir_unary(l->b, IR_NOT, flow_get(l, FLOW_STOP)));
+    } while (!loop_end(l, &loop, goes_on, next));
+}
+
 void lower_for(lowering *l, const ast *node) {
     const value *range = lower_expression(l, node->right);
+    const value *started =
+        value_has_kind(range, WEFT_TYPE_STRUCT) ? call_library(l, "_advance", range) : NULL;
+    if (started) {
+        lower_query_loop(l, node, started);
+        return;
+    }
     if (range->kind != VALUE_RANGE) {
         l->where = node->right->where;
-        lower_fail(l, WEFT_TYPE_ERROR, "expected a range to loop over, but found %s",
+        lower_fail(l, WEFT_TYPE_ERROR, "expected a range or a query to loop over, but found %s",
                    value_describe(l, range));
     }
     int64_t first, last, stride;
@@ -195,12 +221,12 @@ void lower_for(lowering *l, const ast *node) {
     ir_node *stop = range->items[1]->parts[0], *step = range->items[2]->parts[0], *next, *goes_on;
     loop_scope loop;
     do {
-        ir_node *index = range->items[0]->parts[0];
-        loop_begin(l, &loop, node, is_before(l, index, stop, step), &index);
-        lower_assign(l, node->left, value_scalar(l, index));
+        const value *index = range->items[0];
+        loop_begin(l, &loop, node, is_before(l, index->parts[0], stop, step), &index);
+        lower_assign(l, node->left, index);
         lower_trip(l, node);
-        next = ir_binary(l->b, IR_ADD, index, step);
+        next = ir_binary(l->b, IR_ADD, index->parts[0], step);
         goes_on = ir_binary(l->b, IR_AND, is_before(l, next, stop, step),
                             ir_unary(l->b, IR_NOT, flow_get(l, FLOW_STOP)));
-    } while (!loop_end(l, &loop, goes_on, next));
+    } while (!loop_end(l, &loop, goes_on, value_scalar(l, next)));
 }

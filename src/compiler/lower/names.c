@@ -21,7 +21,6 @@ static bool is_spelled(const char *name, const char *lower_case) {
 
 weft_value weft_language_lookup(const char *name) {
     if (!name) return (weft_value){0};
-    weft_function *function = NULL;
     if (rule_expects(name)) return (weft_value){.kind = WEFT_VALUE_BUILTIN, .text = name};
     const weft_type *type = weft_type_named(same_text(name, "float") ? "float32"
                                             : same_text(name, "int") ? "int32"
@@ -31,8 +30,11 @@ weft_value weft_language_lookup(const char *name) {
         if (is_spelled(name, constants[i].name))
             return (weft_value){.kind = WEFT_VALUE_FLOAT, .real = constants[i].value};
     }
-    if (*name == '_' || library_find(name, &function) != WEFT_OK || !function) return (weft_value){0};
-    return (weft_value){.kind = WEFT_VALUE_BUILTIN, .text = function->name};
+    weft_value found;
+    if (*name == '_' || library_value(name, &found) != WEFT_OK) return (weft_value){0};
+    if (found.function) return (weft_value){.kind = WEFT_VALUE_BUILTIN, .text = found.function->name};
+    bool is_struct = found.kind == WEFT_VALUE_TYPE && found.type->kind == WEFT_TYPE_STRUCT;
+    return is_struct ? (weft_value){.kind = WEFT_VALUE_TYPE, .type = found.type} : (weft_value){0};
 }
 
 int variable_number(const lowering *l, const char *name) {

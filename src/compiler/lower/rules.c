@@ -264,6 +264,7 @@ static const value *apply_nothing(lowering *l, const rule *r, call *c) {
 #define CONSTRUCTOR(name, kind) {name, apply_constructor, "", "components", IR_CONST, WEFT_TYPE_##kind}
 #define SPECIAL(name, apply, parameters, expects) {name, apply, parameters, expects, IR_CONST, 0}
 #define ELSEWHERE(name, expects) {#name, NULL, "", expects, IR_CONST, 0, lower_##name}
+#define PRIVATE(name, expects) {"_" #name, NULL, "", expects, IR_CONST, 0, lower_##name}
 
 static const rule rules[] = {
     OPERATION("add", "a,b", ALIKE, ADD, SAME_SHAPE),
@@ -346,6 +347,12 @@ static const rule rules[] = {
     ELSEWHERE(zeros, "a constant shape and a dtype"),
     ELSEWHERE(array, "a uint64 as ptr, a shape and a dtype"),
     ELSEWHERE(cast, "a value and a type of its size"),
+    PRIVATE(object, "a uint64 id, a struct, a kind and perhaps a variant"),
+    PRIVATE(descriptor, "a uint64 id, a kind and perhaps a variant"),
+    PRIVATE(detach, "one value"),
+    PRIVATE(stack, "a constant size"),
+    PRIVATE(stack_get, "a stack of this function and an int32"),
+    PRIVATE(stack_set, "a stack of this function and two int32"),
     SPECIAL("_components", apply_components, "a", "floats"),
     SPECIAL("_require", apply_require, "condition,expected", "a condition and a string"),
 };

@@ -162,6 +162,44 @@ static bool *find_escapes(arena *a, const ir_program *program, const ir_list *no
     return escapes;
 }
 
+// The last places are kept for ids that a launch cannot see, which an argument that finds no room counts as.
+static void note_object_use(kernel_facts *facts, uint64_t tag, uint64_t offset_bytes) {
+    enum { KEPT = 16 };
+    for (uint32_t i = 0; i < facts->object_use_count; i++) {
+        if (facts->object_uses[i].tag == tag && facts->object_uses[i].offset_bytes == offset_bytes) return;
+    }
+    if (offset_bytes && facts->object_use_count >= MOST_OBJECT_USES - KEPT)
+        note_object_use(facts, tag, 0);
+    else if (facts->object_use_count < MOST_OBJECT_USES)
+        facts->object_uses[facts->object_use_count++] = (object_use){tag, (uint32_t)offset_bytes};
+}
+
+// Follows each id back through choices, branches and loops.
+static void find_object_uses(arena *a, const ir_function *function, const ir_list *nodes,
+                             kernel_facts *facts) {
+    const ir_node **seen_for = NEW_ARRAY(a, const ir_node *, function->node_count);
+    ir_list work = {0};
+    FOR_EACH(use, *nodes) {
+        if ((*use)->op == IR_OBJECT) PUSH(a, work, (*use)->args[0]);
+        while (work.count) {
+            const ir_node *n = work.items[--work.count];
+            const ir_node *owner = n->op == IR_PARAM ? n->block->owner : n->op == IR_RESULT ? n->owner : NULL;
+            if (seen_for[n->id] == *use || ir_is_int(n, 0)) continue;
+            seen_for[n->id] = *use;
+            if (n->op == IR_SELECT) {
+                PUSH(a, work, n->args[1]);
+                PUSH(a, work, n->args[2]);
+            } else if (owner && owner->blocks[0]) {
+                PUSH(a, work, owner->blocks[0]->yields.items[n->imm]);
+                PUSH(a, work,
+                     owner->blocks[1] ? owner->blocks[1]->yields.items[n->imm] : owner->args[n->imm]);
+            } else {
+                note_object_use(facts, (*use)->args[1]->imm, n->op == IR_ARG ? n->imm : 0);
+            }
+        }
+    }
+}
+
 static uint64_t function_cost(arena *a, const ir_function *function, const uint64_t *costs,
                               kernel_facts *facts) {
     uint64_t cost = 0;
@@ -198,6 +236,7 @@ access_summary analyze_access(arena *a, const ir_program *program) {
     const int *uses = ir_count_uses(a, program->main);
     const bool *escapes = find_escapes(a, program, &nodes, &summary.stack_escapes);
     memory_notes *notes = NEW_ARRAY(a, memory_notes, memory_count);
+    if (program->uses[IR_OBJECT]) find_object_uses(a, program->main, &nodes, facts);
     for (int i = 0; i < nodes.count; i++) {
         ir_node *n = nodes.items[i];
         summary.order[n->id] = (uint32_t)i + 1;
@@ -205,6 +244,7 @@ access_summary analyze_access(arena *a, const ir_program *program) {
         if (n->flags & FLAG_ALONE) facts->needs_one_thread = (uint32_t)n->id + 1;
         PUSH(a, summary.accesses, n);
         bool is_unknown = n->memory == UNKNOWN_MEMORY;
+        if (n->op == IR_LOAD && ir_is_in_object(n)) continue;
         facts->reads_unknown |= is_unknown && (n->op == IR_LOAD || ir_is_exposure(n));
         facts->writes_unknown |= is_unknown && ir_is_write(n);
         for (int m = is_unknown ? 0 : n->memory; m < (is_unknown ? memory_count : n->memory + 1); m++) {

@@ -90,7 +90,7 @@ static bool rewrite_address(cloner *c, const ir_node *n) {
     } else if (n->op == IR_INDEX) { // needed only where the address is used as a value
         ir_node *bytes = ir_binary(b, IR_MUL, index_of(c, n, WEFT_INT64), clone_of(c, n->args[3]));
         c->map[n->id] = ir_binary(b, IR_ADD, clone_of(c, n->args[0]), ir_cast(b, WEFT_UINT64, bytes));
-    } else if (ir_is_exposure(n)) {
+    } else if (ir_is_exposure(n) || n->op == IR_DETACH) {
         c->map[n->id] = clone_of(c, n->args[0]);
     } else if (ir_is_access(n)) {
         rewrite_access(c, n);

@@ -58,6 +58,7 @@ static bool activate(uint64_t *active, const ir_node *n, uint64_t sources) {
 }
 
 static bool activate_node(uint64_t *active, const ir_node *n) {
+    if (n->op == IR_LOAD && ir_is_in_object(n) && ir_is_int(n->args[1], 0)) return false;
     uint64_t sources = n->op == IR_NATIVE || n->op == IR_LOCAL_GET ? UINT64_MAX : 0;
     if (ir_is_access(n)) sources = n->memory == UNKNOWN_MEMORY ? UINT64_MAX : slot_bit(n->memory / 2);
     for (int i = 0; i < n->arg_count; i++) {

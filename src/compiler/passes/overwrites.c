@@ -81,7 +81,8 @@ static bool share_memory(const access_summary *summary, const ir_node *load, con
     if (!ir_is_write(write) || write == load) return false;
     if (load->memory != UNKNOWN_MEMORY)
         return write->memory == load->memory || write->memory == UNKNOWN_MEMORY;
-    return write->memory == UNKNOWN_MEMORY || summary->facts->memories[write->memory].read;
+    return write->memory == UNKNOWN_MEMORY ||
+           (!ir_is_in_object(load) && summary->facts->memories[write->memory].read);
 }
 
 // Whether the same thread's `later` may run after `earlier` and touch the same scalar.

@@ -162,6 +162,20 @@ static void reverse_native(reverser *r, const ir_node *n) {
                    "a gradient passes through this native function, which has no adj_snippet");
 }
 
+// Whether reversing the node would do nothing, as for a search that only compares floats.
+static bool is_inert(const reverser *r, const ir_node *n) {
+    if (r->active[n->id] || ir_is_write(n) || ir_is_rule(n) || n->op == IR_NATIVE) return false;
+    FOR_EACH(result, n->results) {
+        if (r->active[(*result)->id]) return false;
+    }
+    for (int k = 0; k < 2 && n->blocks[k]; k++) {
+        FOR_EACH(inner, n->blocks[k]->nodes) {
+            if (!is_inert(r, *inner)) return false;
+        }
+    }
+    return true;
+}
+
 contribution_list reverse_block(reverser *r, const ir_block *block, const adjoint *seeds, int seed_count) {
     outflow *flow = NEW(r->c.b->arena, outflow);
     *flow = (outflow){.outer = r->outflow, .block = block};
@@ -172,7 +186,7 @@ contribution_list reverse_block(reverser *r, const ir_block *block, const adjoin
 
     for (int i = block->nodes.count - 1; i >= 0; i--) {
         const ir_node *n = block->nodes.items[i];
-        if (!r->c.live[n->id]) continue;
+        if (!r->c.live[n->id] || (n->blocks[0] && is_inert(r, n))) continue;
         r->c.b->where = n->where;
         if (ir_is_access(n))
             i -= reverse_accesses(r, block, i) - 1;

@@ -65,6 +65,7 @@ static ir_node *tangent_local(cloner *c, const ir_node *n) {
 static ir_node *tangent_access(cloner *c, const ir_node *n) {
     const tangent_job *job = c->pass->user;
     ir_builder *b = c->b;
+    if (n->op == IR_LOAD && ir_is_in_object(n)) return NULL; // the tape checks that it has no gradient
     const ir_node *written = n->op == IR_LOAD ? NULL : n->args[n->arg_count - 1];
     if (job->recomputation.summary) check_differentiable(c, n, written && *tangent_of(c, written));
     if (n->memory == UNKNOWN_MEMORY && ir_is_int(n->args[1], 0) && (job->recomputation.summary || !written))

@@ -2,6 +2,7 @@
 //
 // Each gradient's memory gets shadows: one for the tangents of the values, and for a Hessian-vector product
 // two more, for the adjoints and their tangents. So views share tangents just as they share gradients.
+#include "runtime/object.h"
 #include "runtime/routine.h"
 #include "runtime/tape/tape.h"
 
@@ -75,8 +76,17 @@ static void check_pairs(sweep *s, const weft_tangent *pairs, int count) {
     }
 }
 
+static weft_status require_constant(void *kernel, weft_array *array) {
+    if (!array->grad) return WEFT_OK;
+    return FAIL(
+        WEFT_UNIMPLEMENTED,
+        "kernel '%s': forward mode cannot pass through a mesh or volume whose own arrays have gradients",
+        weft_kernel_name(kernel));
+}
+
 static weft_command *derive(sweep *s, const weft_command *launch, bool adjoint) {
     arena *a = &s->arena;
+    arena_check(a, object_list_visit(launch->objects, false, require_constant, launch->kernel));
     weft_kernel *kernel = launch->kernel;
     weft_command *c;
     if (adjoint) arena_check(a, kernel_with_shadows(launch->kernel, &kernel));

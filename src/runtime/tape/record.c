@@ -1,4 +1,5 @@
 // Records on the tape, and saves what is about to be overwritten.
+#include "runtime/object.h"
 #include "runtime/tape/tape.h"
 
 static _Thread_local weft_tape *active_tape;
@@ -119,6 +120,7 @@ weft_status entry_visit(const entry *e, weft_status (*visit)(void *, weft_array 
         WEFT_TRY(visit(context, e->launch->arrays[m]));
         WEFT_TRY(held_visit(e->launch->arrays[m], visit, context));
     }
+    if (e->launch) WEFT_TRY(object_list_visit(e->launch->objects, false, visit, context));
     for (int i = 0; e->callback && i < e->callback->array_count; i++)
         WEFT_TRY(visit(context, e->callback->arrays[i]));
     return WEFT_OK;
@@ -221,7 +223,8 @@ static weft_status note_reads(weft_tape *tape, const weft_command *launch, unsig
         if (facts->reads_unknown && timing == READS_EARLY)
             WEFT_TRY(held_visit(launch->arrays[m], tape_need, tape));
     }
-    return WEFT_OK;
+    if (timing == READS_LATE || launch->kernel->options.disable_backward) return WEFT_OK;
+    return object_list_visit(launch->objects, true, tape_need, tape);
 }
 
 // `position` is that of the launch's own entry, or negative. What is saved goes behind it, to be back before
@@ -240,14 +243,24 @@ static weft_status save_and_run(weft_tape *tape, const weft_command *launch, int
         }
         if (facts->writes_unknown) WEFT_TRY(held_visit(launch->arrays[m], tape_before_write, tape));
     }
+    if (facts->writes_unknown) WEFT_TRY(object_list_visit(launch->objects, false, tape_before_write, tape));
     for (int i = position + 1; position >= 0 && i < tape->entries.count; i++)
         tape->entries.items[i].follows_writer = true;
     return command_run(launch);
 }
 
-weft_status tape_launch(weft_tape *tape, const weft_command *command) {
+// A copy that has the arrays which its objects have now.
+static weft_status clone_for_tape(const weft_command *command, weft_command **out) {
+    WEFT_TRY(command_clone(command, false, out));
+    weft_status status = command_find_objects(*out, command->job.facts, true);
+    if (status != WEFT_OK) weft_command_release(*out);
+    return status;
+}
+
+static weft_status launch_on_tape(weft_tape *tape, const weft_command *command) {
     if (tape->loop) {
         loop_note_launch(tape->loop, command);
+        WEFT_TRY(object_list_visit(command->objects, true, loop_note_read, tape->loop));
         for (uint32_t m = 0; m < command->job.facts->memory_count; m += 2) {
             if (command->job.facts->memories[m].read)
                 WEFT_TRY(loop_note_read(tape->loop, command->arrays[m]));
@@ -264,6 +277,15 @@ weft_status tape_launch(weft_tape *tape, const weft_command *command) {
     if (status == WEFT_OK) status = save_and_run(tape, command, tape->entries.count - 1);
     if (status == WEFT_OK) status = note_reads(tape, recorded, READS_LATE);
     recorded->skip_tape = status != WEFT_OK;
+    return status;
+}
+
+weft_status tape_launch(weft_tape *tape, const weft_command *command) {
+    if (!command->job.facts->object_use_count) return launch_on_tape(tape, command);
+    weft_command *current;
+    WEFT_TRY(clone_for_tape(command, &current));
+    weft_status status = launch_on_tape(tape, current);
+    weft_command_release(current);
     return status;
 }
 
@@ -286,7 +308,7 @@ weft_status weft_tape_record_command(weft_tape *tape, const weft_command *comman
         }
     }
     weft_command *recorded;
-    WEFT_TRY(command_clone(command, false, &recorded));
+    WEFT_TRY(clone_for_tape(command, &recorded));
     recorded->skip_tape = false;
     WEFT_TRY(tape_add(tape, (entry){ENTRY_LAUNCH, .launch = recorded}));
     WEFT_TRY(note_reads(tape, recorded, READS_EARLY));

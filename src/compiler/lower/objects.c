@@ -1,0 +1,106 @@
+// What the library's queries are made of: the descriptors of objects, values without a derivative, and the
+// stack of a search. runtime/object.h says how they are used.
+#include "compiler/lower/context.h"
+
+static ir_node *word(const lowering *l, uint64_t bits) {
+    return ir_source(l->b, IR_CONST, WEFT_UINT64, bits);
+}
+
+// The address of the descriptor, or 0. NULL if the arguments do not fit.
+static ir_node *descriptor_of(const lowering *l, const value *id, const value *kind, const value *variant) {
+    if (!id || id->type != weft_type_scalar(WEFT_UINT64) || !kind || !value_is(kind, WEFT_VALUE_STRING))
+        return NULL;
+    const char *detail = !variant                             ? NULL
+                         : value_is(variant, WEFT_VALUE_TYPE) ? variant->known.type->name
+                                                              : variant->known.text;
+    ir_object_name name = {
+        object_tag(kind->known.text, detail),
+        arena_format(l->arena, "%s%s%s", kind->known.text, detail ? " of " : "", detail ? detail : "")};
+    PUSH(l->arena, l->unit->program->object_names, name);
+    l->b->function->must_inline = true;
+    return ir_binary(l->b, IR_OBJECT, id->parts[0], word(l, name.tag));
+}
+
+static ir_node *read_field(const lowering *l, ir_node *descriptor, weft_scalar type, size_t offset_bytes) {
+    return ir_make(l->b, &(ir_node){.op = IR_FIELD, .type = type},
+                   (ir_node *[]){descriptor, word(l, offset_bytes)});
+}
+
+static void read_fields(const lowering *l, ir_node *descriptor, const weft_type *type, size_t offset_bytes,
+                        ir_list *out) {
+    ir_builder *b = l->b;
+    if (type->kind == WEFT_TYPE_ARRAY) {
+        ir_node *data =
+                    read_field(l, descriptor, WEFT_UINT64, offset_bytes + offsetof(weft_array_field, data)),
+                *grad =
+                    read_field(l, descriptor, WEFT_UINT64, offset_bytes + offsetof(weft_array_field, grad)),
+                *length =
+                    read_field(l, descriptor, WEFT_INT32, offset_bytes + offsetof(weft_array_field, shape));
+        PUSH(l->arena, *out, data);
+        PUSH(l->arena, *out,
+             ir_select(b, ir_cast(b, WEFT_BOOL, grad), ir_binary(b, IR_SUB, grad, data), grad));
+        PUSH(l->arena, *out, ir_cast(b, WEFT_INT64, length));
+        PUSH(l->arena, *out, ir_int(b, WEFT_INT64, (int64_t)type->element->size_bytes));
+    }
+    for (int i = 0; i < type->field_count; i++)
+        read_fields(l, descriptor, type->fields[i].type, offset_bytes + type->fields[i].offset_bytes, out);
+    for (int i = 0; type_is_numeric(type) && i < type_leaf_count(type); i++)
+        PUSH(l->arena, *out,
+             read_field(l, descriptor, type->scalar, offset_bytes + type_leaves(type)[i].offset_bytes));
+}
+
+const value *lower_object(lowering *l, call *c) {
+    const value *args[4];
+    if (!call_bind(c, "id,layout,kind,variant", args) || !args[1] || !value_is(args[1], WEFT_VALUE_TYPE))
+        return NULL;
+    ir_node *descriptor = descriptor_of(l, args[0], args[2], args[3]);
+    if (!descriptor) return NULL;
+    ir_list nodes = {0};
+    read_fields(l, descriptor, args[1]->known.type, sizeof(uint64_t), &nodes);
+    return value_rebuild(l, value_new(l, args[1]->known.type), &nodes.items);
+}
+
+const value *lower_descriptor(lowering *l, call *c) {
+    const value *args[3];
+    ir_node *descriptor =
+        call_bind(c, "id,kind,variant", args) ? descriptor_of(l, args[0], args[1], args[2]) : NULL;
+    return descriptor ? value_scalar(l, descriptor) : NULL;
+}
+
+const value *lower_detach(lowering *l, call *c) {
+    const value *x;
+    if (!call_bind(c, "x", &x) || !x || x->kind != VALUE_DATA) return NULL;
+    value *detached = value_new(l, x->type);
+    for (int i = 0; i < x->count; i++) {
+        ir_node *part = x->parts[i];
+        detached->parts[i] = type_leaves(x->type)[i].is_grad_delta ? word(l, 0)
+                             : scalar_is_float(part->type)         ? ir_unary(l->b, IR_DETACH, part)
+                                                                   : part;
+    }
+    return detached;
+}
+
+// ---- Stacks
+
+const value *lower_stack(lowering *l, call *c) {
+    const value *size;
+    int64_t count;
+    if (!call_bind(c, "size", &size) || !size || !value_constant_int(size, &count) || count < 1) return NULL;
+    return value_scalar(
+        l, ir_make(l->b, &(ir_node){.op = IR_LOCAL, .type = WEFT_INT32, .imm = (uint64_t)count}, NULL));
+}
+
+static const value *access_stack(lowering *l, const call *c, ir_op op) {
+    ir_node *operands[3] = {0};
+    if (c->arguments.count != ir_ops[op].operand_count) return NULL;
+    for (int i = 0; i < c->arguments.count; i++) {
+        const value *v = c->arguments.items[i].value;
+        if (v->type != weft_type_scalar(WEFT_INT32) || (!i && v->parts[0]->op != IR_LOCAL)) return NULL;
+        operands[i] = v->parts[0];
+    }
+    ir_node *made = ir_make(l->b, &(ir_node){.op = op, .type = WEFT_INT32}, operands);
+    return op == IR_LOCAL_GET ? value_scalar(l, made) : value_none(l);
+}
+
+const value *lower_stack_get(lowering *l, call *c) { return access_stack(l, c, IR_LOCAL_GET); }
+const value *lower_stack_set(lowering *l, call *c) { return access_stack(l, c, IR_LOCAL_SET); }

@@ -1,0 +1,103 @@
+// Objects that kernels reach by a uint64 id: meshes, trees, grids and volumes.
+//
+// The id is the device address of a descriptor: a tag, then array fields, then plain values. A launch knows
+// from the kernel's facts which of its arguments are ids. It checks them and holds their objects, and so do
+// graphs and tapes. A tape saves the descriptor and the arrays before anything overwrites them. An id that is
+// 0, destroyed or of another kind reads as a descriptor of zeros, so zeros must mean "nothing here".
+//
+// To add a kind of object:
+//  1. Make `object` the first member of its struct, and call object_init and object_update. Update again when
+//     an array is replaced or a value changes. Write the arrays only in routines that name them.
+//  2. In src/compiler/library, declare a struct of those arrays, in order, and then the values. The element
+//     types may differ from the C side's, but `len` is the C side's. hash_grid.weft is an example.
+//       _object(id, Struct, "Kind", variant)   reads it; the variant, a type or a string, is optional. Fields
+//                                              cost nothing in loops. Negative indices do not wrap.
+//       _detach(x)                             x, with no derivative through its floats and arrays
+//       _stack(n), _stack_set(s, i, v), _stack_get(s, i)
+//                                              n int32, unset at first, for a function that detaches all the
+//                                              floats that it reads. A derivative runs that again as a whole.
+//  3. A class whose name has no underscore in front is `wp.Name`. A `ref[T]` parameter is an output.
+//  4. `for i in query` calls `_advance(query)`, which gives (the next state, i, whether there was one). Keep
+//     the id in the state, not the arrays, and no stack: derivatives checkpoint it.
+#ifndef WEFT_RUNTIME_OBJECT_H
+#define WEFT_RUNTIME_OBJECT_H
+
+#include "runtime/runtime.h"
+
+enum { OBJECT_ARRAYS = 12, DESCRIPTOR_BYTES = 1024 };
+
+typedef struct object object;
+
+typedef struct object_kind {
+    const char *name;          // "Mesh"
+    void (*destroy)(object *); // releases what the struct around it holds, and frees that
+} object_kind;
+
+typedef struct object_contents {
+    // One-dimensional and contiguous, or NULL for an empty one. The object takes references.
+    weft_array *arrays[OBJECT_ARRAYS];
+    int array_count;
+    const void *values;
+    size_t values_bytes;
+} object_contents;
+
+struct object {
+    refcount references;
+    const object_kind *kind;
+    const char *variant;
+    weft_device *device;
+    uint64_t id;
+
+    struct descriptor_slot *slot;
+    weft_array *descriptor;
+    weft_array *arrays[OBJECT_ARRAYS], *grads[OBJECT_ARRAYS];
+    uint64_t written[DESCRIPTOR_BYTES / 8]; // to the descriptor, last
+    bool is_in_graph;                       // which may write the descriptor again at any time
+    weft_array **in_graphs;                 // all that such a descriptor may name
+    size_t in_graphs_count;
+};
+
+// `o` is zeroed. `variant` may be NULL, and must outlive it. Release it even if this fails.
+weft_status object_init(object *o, const object_kind *kind, const char *variant, weft_device *device);
+// Writes the descriptor, in stream order and in sight of graphs and the tape. Call it outside a ROUTINE.
+weft_status object_update(object *o, const object_contents *contents);
+object *object_retain(object *o);
+void object_release(object *o);
+
+// ---- For launches
+
+extern const kept_kind kept_object;
+// Writes the descriptor again if an array has another gradient now.
+weft_status object_refresh(object *o);
+// Gives references to the descriptor, the arrays and their gradients. Any may be NULL.
+enum { OBJECT_MEMORIES = 1 + 2 * OBJECT_ARRAYS };
+void object_memories(object *o, weft_array *out[OBJECT_MEMORIES]);
+
+// ---- descriptors.c
+
+// Gives the object its id.
+weft_status descriptor_take(object *o);
+void descriptor_give_back(object *o);
+// A reference, or NULL. `*out_former` is the kind of the destroyed object that had the id, or NULL.
+object *object_find(uint64_t id, const object_kind **out_former);
+// Calls `visit` with each live object of the device that fits `tag`.
+weft_status objects_visit(const weft_device *device, uint64_t tag, weft_status (*visit)(void *, object *),
+                          void *context);
+
+static inline bool object_fits(const object *o, uint64_t tag) {
+    return object_tag(o->kind->name, tag >> 32 ? o->variant : NULL) == tag;
+}
+
+// ---- launch_objects.c
+
+// Sets the command's objects. With `with_strays`, also all that an id from an array could name.
+weft_status command_find_objects(weft_command *c, const kernel_facts *facts, bool with_strays);
+struct object_list *object_list_retain(struct object_list *list);
+void object_list_release(struct object_list *list);
+weft_status object_list_refresh(const struct object_list *list);
+// Visits the descriptors and arrays, as they were when the list was made. `list` may be NULL.
+weft_status object_list_visit(const struct object_list *list, bool with_descriptors,
+                              weft_status (*visit)(void *, weft_array *), void *context);
+weft_status queue_use_objects(const queue *q, const struct object_list *list);
+
+#endif
