@@ -15,6 +15,7 @@
 #include "weft/function.h"
 #include "weft/gl.h"
 #include "weft/graph.h"
+#include "weft/hash_grid.h"
 #include "weft/host.h"
 #include "weft/indirect.h"
 #include "weft/interop.h"

@@ -27,6 +27,7 @@ from weft._tape import *
 from weft._timer import *
 from weft._torch import *
 from weft._tracking import *
+from weft._trees import *
 from weft._unbuilt import *
 from weft._values import *
 from weft.config import DeterministicMode as DeterministicMode

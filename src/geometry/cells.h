@@ -7,16 +7,8 @@
 #ifndef WEFT_GEOMETRY_CELLS_H
 #define WEFT_GEOMETRY_CELLS_H
 
+#include "geometry/cells_arguments.h"
 #include "runtime/routine.h"
-
-enum { CELLS_REACH = 1 << 29 };
-
-// All that a build changes is in the device's memory, so graphs replay it and tapes restore it.
-typedef struct cells_header {
-    double inverse_width;
-    int32_t point_count;
-    int32_t has_groups;
-} cells_header;
 
 // Before the first build it is all zeros, which is a grid of no points.
 typedef struct cells {
@@ -26,14 +18,14 @@ typedef struct cells {
 
     weft_array *header; // uint32, the bits of a cells_header
     weft_array *starts; // int32: cell c has the positions from starts[c] up to starts[c + 1]
-    // int32 for each position: the point, and its group. Growing replaces these two arrays.
+    // int32 for each position: the point, and its group. Each is NULL until it is needed.
     weft_array *ids, *groups;
 } cells;
 
 // Dispose of it even if this fails.
 weft_status cells_init(cells *c, weft_device *device, const int64_t dims[3], weft_scalar scalar);
 void cells_dispose(cells *c);
-// Keeps the contents.
+// Replaces `ids` and `groups` if they are too small. The new ones hold nothing until the next build.
 weft_status cells_reserve(cells *c, int64_t point_count, bool with_groups);
 // A routine, which checks its arguments and reserves what it needs. `groups` may be NULL.
 weft_status cells_build(cells *c, weft_array *points, double width, weft_array *groups);

@@ -1,0 +1,133 @@
+// Bvh and HashGrid. The classes of the package add Warp's signatures.
+#include "trees.h"
+
+#include "interop.h"
+#include "stream.h"
+
+static int parse_required(PyObject *object, void *out) {
+    return (*(weft_array **)out = array_from(object)) != NULL;
+}
+static int parse_optional(PyObject *object, void *out) {
+    return object == Py_None || parse_required(object, out);
+}
+
+static PyObject *refuse_again(void) {
+    return PyErr_Format(PyExc_TypeError, "the object cannot be initialized twice");
+}
+
+// ---- Bvh
+
+typedef struct bvh_object {
+    PyObject_HEAD
+    weft_bvh *bvh;
+} bvh_object;
+
+static weft_bvh *bvh_of(PyObject *self) { return ((bvh_object *)self)->bvh; }
+
+static void bvh_dealloc(PyObject *self) {
+    weft_bvh_release(bvh_of(self));
+    Py_TYPE(self)->tp_free(self);
+}
+
+// _create(lowers, uppers, groups, builder, leaf_size): returns the id.
+static PyObject *bvh_make(PyObject *self, PyObject *args) {
+    weft_bvh_desc desc = {0};
+    int builder;
+    if (bvh_of(self)) return refuse_again();
+    if (!PyArg_ParseTuple(args, "O&O&O&ii", parse_required, &desc.lowers, parse_required, &desc.uppers,
+                          parse_optional, &desc.groups, &builder, &desc.leaf_size))
+        return NULL;
+    desc.builder = (weft_bvh_builder)builder;
+    if (!SUCCEEDED_UNLOCKED(weft_bvh_create(&desc, &((bvh_object *)self)->bvh))) return NULL;
+    return PyLong_FromUnsignedLongLong(weft_bvh_id(bvh_of(self)));
+}
+
+static PyObject *bvh_refit(PyObject *self, PyObject *Py_UNUSED(none)) {
+    return none_if(SUCCEEDED_UNLOCKED(weft_bvh_refit(bvh_of(self))));
+}
+
+// _rebuild(builder)
+static PyObject *bvh_rebuild(PyObject *self, PyObject *args) {
+    int builder;
+    return none_if(PyArg_ParseTuple(args, "i", &builder) &&
+                   SUCCEEDED_UNLOCKED(weft_bvh_rebuild(bvh_of(self), (weft_bvh_builder)builder)));
+}
+
+static PyMethodDef bvh_methods[] = {
+    {"_create", bvh_make, METH_VARARGS, NULL},
+    {"refit", bvh_refit, METH_NOARGS,
+     "Fits the tree to what `lowers` and `uppers` hold now, and keeps its shape."},
+    {"_rebuild", bvh_rebuild, METH_VARARGS, NULL},
+    {0},
+};
+
+PyTypeObject bvh_type = {
+    .ob_base = TYPE_HEAD,
+    .tp_name = "weft._core.Bvh",
+    .tp_basicsize = sizeof(bvh_object),
+    .tp_flags = Py_TPFLAGS_BASETYPE,
+    .tp_new = PyType_GenericNew,
+    .tp_dealloc = bvh_dealloc,
+    .tp_methods = bvh_methods,
+};
+
+// ---- HashGrid
+
+typedef struct grid_object {
+    PyObject_HEAD
+    weft_hash_grid *grid;
+} grid_object;
+
+static weft_hash_grid *grid_of(PyObject *self) { return ((grid_object *)self)->grid; }
+
+static void grid_dealloc(PyObject *self) {
+    weft_hash_grid_release(grid_of(self));
+    Py_TYPE(self)->tp_free(self);
+}
+
+// _create(dim_x, dim_y, dim_z, device, dtype): returns the id.
+static PyObject *grid_make(PyObject *self, PyObject *args) {
+    weft_hash_grid_desc desc = {0};
+    long long x, y, z;
+    if (grid_of(self)) return refuse_again();
+    if (!PyArg_ParseTuple(args, "LLLO&O&", &x, &y, &z, parse_device, &desc.device, parse_optional_type,
+                          &desc.type))
+        return NULL;
+    memcpy(desc.dims, (int64_t[]){x, y, z}, sizeof desc.dims);
+    if (!SUCCEEDED_UNLOCKED(weft_hash_grid_create(&desc, &((grid_object *)self)->grid))) return NULL;
+    return PyLong_FromUnsignedLongLong(weft_hash_grid_id(grid_of(self)));
+}
+
+// _build(points, cell_size, groups). It keeps the interpreter's lock, since it may replace the grid's arrays.
+static PyObject *grid_build(PyObject *self, PyObject *args) {
+    weft_array *points, *groups = NULL;
+    double cell_size;
+    return none_if(
+        PyArg_ParseTuple(args, "O&dO&", parse_required, &points, &cell_size, parse_optional, &groups) &&
+        succeeded(weft_hash_grid_build(grid_of(self), points, cell_size, groups)));
+}
+
+// _reserve(point_count, with_groups)
+static PyObject *grid_reserve(PyObject *self, PyObject *args) {
+    long long count;
+    int with_groups;
+    return none_if(PyArg_ParseTuple(args, "Lp", &count, &with_groups) &&
+                   succeeded(weft_hash_grid_reserve(grid_of(self), count, with_groups)));
+}
+
+static PyMethodDef grid_methods[] = {
+    {"_create", grid_make, METH_VARARGS, NULL},
+    {"_build", grid_build, METH_VARARGS, NULL},
+    {"_reserve", grid_reserve, METH_VARARGS, NULL},
+    {0},
+};
+
+PyTypeObject hash_grid_type = {
+    .ob_base = TYPE_HEAD,
+    .tp_name = "weft._core.HashGrid",
+    .tp_basicsize = sizeof(grid_object),
+    .tp_flags = Py_TPFLAGS_BASETYPE,
+    .tp_new = PyType_GenericNew,
+    .tp_dealloc = grid_dealloc,
+    .tp_methods = grid_methods,
+};

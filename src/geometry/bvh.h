@@ -1,0 +1,20 @@
+// The Bvh that kernels reach by id. compiler/library/bvh.weft has its queries.
+#ifndef WEFT_GEOMETRY_BVH_H
+#define WEFT_GEOMETRY_BVH_H
+
+#include "geometry/tree.h"
+#include "runtime/object.h"
+
+struct weft_bvh {
+    object object;
+    tree tree;
+    tree_source source; // holds references
+    weft_bvh_builder builder;
+    const char *name; // for the routines
+};
+
+// Builds one over boxes or triangles that the caller has checked. `name` is a literal.
+weft_status bvh_create(const char *name, const tree_source *source, weft_bvh_builder builder, int leaf_size,
+                       weft_bvh **out);
+
+#endif

@@ -1,0 +1,81 @@
+// What the steps of a hash grid's build are given, and how both devices find the key of a point.
+#ifndef WEFT_GEOMETRY_CELLS_ARGUMENTS_H
+#define WEFT_GEOMETRY_CELLS_ARGUMENTS_H
+
+#ifdef __cplusplus
+#define CELLS_SHARED static __device__ inline
+#else
+#define CELLS_SHARED static inline
+#endif
+
+enum { CELLS_REACH = 1 << 29, CELLS_BLOCK = 256 };
+
+// All that a build changes is in the device's memory, so graphs replay it and tapes restore it.
+typedef struct cells_header {
+    double inverse_width;
+    int point_count;
+    int has_groups;
+} cells_header;
+
+typedef struct cells_job {
+    cells_header made;
+    const char *points, *source_groups;
+    long long point_stride, group_stride;
+    int scalar_bytes, dims[3];
+    void *keys; // the cell, above the group if there are groups
+
+    cells_header *header;
+    int *starts, *groups;
+} cells_job;
+
+CELLS_SHARED float widen_half(unsigned half) {
+    unsigned exponent = half >> 10 & 31, fraction = half & 1023;
+    if (exponent == 31 && fraction) return 0; // where a NaN goes
+    float size = (float)(exponent ? fraction | 1024 : fraction << 1) * 0x1p-25f * (float)(1u << exponent);
+    if (exponent == 31) size *= 0x1p127f;
+    return half >> 15 ? -size : size;
+}
+
+// The floor of a number that has been clamped to the reach.
+#define CELLS_FLOOR(x)                                                                                       \
+    ((x) > -CELLS_REACH && (x) < CELLS_REACH ? (int)(x) - ((x) < (int)(x))                                   \
+                                             : CELLS_REACH * (((x) > 0) - ((x) < 0)))
+
+CELLS_SHARED int cell_along(const cells_job *j, const char *point, int axis) {
+    int cell, dim = j->dims[axis];
+    if (j->scalar_bytes == 8) {
+        double x = ((const double *)point)[axis] * j->made.inverse_width;
+        cell = CELLS_FLOOR(x);
+    } else {
+        float x = j->scalar_bytes == 4 ? ((const float *)point)[axis]
+                                       : widen_half(((const unsigned short *)point)[axis]);
+        x *= (float)j->made.inverse_width;
+        cell = CELLS_FLOOR(x);
+    }
+    if (!(dim & (dim - 1))) return cell & (dim - 1);
+    cell %= dim;
+    return cell < 0 ? cell + dim : cell;
+}
+
+CELLS_SHARED void set_cell_key(const cells_job *j, long long i) {
+    const char *point = j->points + i * j->point_stride;
+    unsigned cell = (cell_along(j, point, 2) * j->dims[1] + cell_along(j, point, 1)) * j->dims[0] +
+                    cell_along(j, point, 0);
+    if (j->made.has_groups) {
+        unsigned group = (unsigned)*(const int *)(j->source_groups + i * j->group_stride) ^ 1u << 31;
+        ((unsigned long long *)j->keys)[i] = (unsigned long long)cell << 32 | group;
+    } else {
+        ((unsigned *)j->keys)[i] = cell;
+    }
+}
+
+CELLS_SHARED int cell_at(const cells_job *j, long long i) {
+    return j->made.has_groups ? (int)(((const unsigned long long *)j->keys)[i] >> 32)
+                              : ((const int *)j->keys)[i];
+}
+
+CELLS_SHARED int group_at(const cells_job *j, long long i) {
+    return (int)((unsigned)((const unsigned long long *)j->keys)[i] ^ 1u << 31);
+}
+
+#endif
