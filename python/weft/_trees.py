@@ -8,10 +8,15 @@ from weft import _core, _values
 from weft._array import array
 from weft._devices import DeviceLike
 
-__all__ = ["Bvh", "HashGrid"]
+__all__ = ["Bvh", "HashGrid", "is_cubql_available"]
 
 # The values of weft_bvh_builder. Warp's "cubql" is its builder of good trees on a GPU, as "sah" is here.
 _BUILDERS = {"lbvh": 1, "sah": 2, "median": 3, "cubql": 2}
+
+
+def is_cubql_available() -> bool:
+    """Whether "cubql" may be named as a constructor. It stands for Weft's own "sah"."""
+    return True
 
 
 def builder_named(constructor: str | None) -> int:
@@ -44,8 +49,11 @@ class Bvh(_core.Bvh):
         self.id = self._create(lowers, uppers, groups, builder_named(constructor), leaf_size)
         self.lowers, self.uppers, self.groups, self.device = lowers, uppers, groups, lowers.device
 
+    def __del__(self) -> None:
+        """Programs written for Warp call this. The tree goes with its last reference."""
+
     def rebuild(self, constructor: str | None = None) -> None:
-        """Builds the tree again from what the arrays hold now; by default with the constructor that made it."""
+        """Builds the tree again from what the arrays hold now, by default as it was first built."""
         self._rebuild(builder_named(constructor))
 
 
@@ -62,6 +70,9 @@ class HashGrid(_core.HashGrid):
         self.id = self._create(dim_x, dim_y, dim_z, self.device, dtype)
         self.dtype = _values.language_object("float32") if dtype in (None, float) else dtype
         self.groups: array | None = None
+
+    def __del__(self) -> None:
+        """Programs written for Warp call this. The grid goes with its last reference."""
 
     def build(self, points: array, radius: float, groups: array | None = None) -> None:
         """Sorts the points into cubes of side `radius`, which is best near the distance of the queries."""

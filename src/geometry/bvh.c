@@ -22,6 +22,7 @@ static weft_status initialize(weft_bvh *bvh, int leaf_size) {
     WEFT_TRY(object_init(&bvh->object, &kind, NULL, first->info.device));
     WEFT_TRY(tree_init(t, bvh->name, &bvh->source, leaf_size));
     WEFT_TRY(tree_build(t, bvh->name, &bvh->source, bvh->builder));
+    t->is_built = bvh->object.descriptor->info.data;
     return object_update(&bvh->object,
                          &(object_contents){{t->slots, t->order, t->corners, t->groups, t->group_roots},
                                             5,

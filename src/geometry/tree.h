@@ -25,6 +25,10 @@ typedef struct tree {
     weft_array *parents; // int32: for each node, the slot that links to it
     // int32 for each position: its group, in ascending order; and, at the first of a group, the group's slot.
     weft_array *groups, *group_roots;
+
+    // Optional: a word on the device that is 0 until the first build has run, which in a capture is later. A
+    // refit does nothing before that.
+    const void *is_built;
 } tree;
 
 // Allocates a tree of nothing. A `leaf_size` above TREE_MAX_LEAF counts as that. Dispose of it even if this

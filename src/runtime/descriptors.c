@@ -50,8 +50,7 @@ static weft_status make_slab(weft_device *device, size_t capacity, slab **out) {
     if (!s) return OUT_OF_MEMORY();
     void *memory = NULL;
     size_t size_bytes = capacity * DESCRIPTOR_BYTES + OBJECT_ALIGNMENT;
-    weft_status status = device->info.is_cuda ? cuda_allocate(device, NULL, is_captured(device),
-                                                              WEFT_MEMORY_DEVICE, size_bytes, &memory)
+    weft_status status = device->info.is_cuda ? cuda_allocate_zeros(device, size_bytes, &memory)
                                               : cpu_allocate(size_bytes, true, &memory);
     *s = (slab){NULL, memory, (char *)round_up((uintptr_t)memory, OBJECT_ALIGNMENT), 0, capacity};
     if (status != WEFT_OK) free(s);

@@ -64,6 +64,8 @@ static weft_status write_descriptor(object *o, const uint64_t *words, weft_array
     bool captures = is_captured(o->device);
     o->is_in_graph |= captures;
     for (int i = 0; captures && i < OBJECT_ARRAYS; i++) {
+        WEFT_TRY(keep_for_graphs(o, o->arrays[i])); // it names these until the graph is launched
+        WEFT_TRY(keep_for_graphs(o, o->grads[i]));
         WEFT_TRY(keep_for_graphs(o, arrays[i]));
         WEFT_TRY(keep_for_graphs(o, weft_array_grad(arrays[i])));
     }

@@ -70,6 +70,8 @@ bool stream_note_use(weft_stream *stream, const weft_device *device);
 // Pooled memory is ordered on `stream`, or usable at once if that is capturing.
 weft_status cuda_allocate(weft_device *device, weft_stream *stream, bool is_capturing, weft_memory_kind kind,
                           size_t size_bytes, void **out);
+// Device memory that holds zeros on return, even in a capture.
+weft_status cuda_allocate_zeros(weft_device *device, size_t size_bytes, void **out);
 
 // These three are for the `finish` of a retiree. `is_astray` says that stream_note_use was true.
 

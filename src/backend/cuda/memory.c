@@ -30,6 +30,16 @@ weft_status cuda_allocate(weft_device *device, weft_stream *stream, bool is_capt
                                     device->info.alias, weft_last_error());
 }
 
+weft_status cuda_allocate_zeros(weft_device *device, size_t size_bytes, void **out) {
+    WEFT_TRY(cuda_allocate(device, NULL, false, WEFT_MEMORY_DEVICE, size_bytes, out));
+    gpu *g = gpu_of(device);
+    BORROW(g);
+    RELAX();
+    CU_TRY(cuMemsetD8Async, *out, 0, size_bytes, g->allocating);
+    CU_TRY(cuStreamSynchronize, g->allocating);
+    return WEFT_OK;
+}
+
 // ---- Freeing
 
 // The stream that comes after all uses. The NULL stream comes after all blocking streams of its context.

@@ -178,6 +178,7 @@ weft_status tree_refit(tree *t, const char *name, const tree_source *source) {
     WEFT_TRY(routine_use(&r, t->order));
     WEFT_TRY(routine_use(&r, t->parents));
     tree_job j = job_for(t, source);
+    j.is_built = t->is_built;
     if (t->device->info.is_cuda)
         WEFT_TRY(routine_scratch(&r, (size_t)j.item_count * sizeof(int), &j.arrivals));
     return fit_boxes(&r, &j);

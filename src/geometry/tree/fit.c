@@ -65,7 +65,7 @@ static void fit_subtrees(void *context, int worker, int64_t begin, int64_t end) 
 
 weft_status tree_fit(const void *job) {
     const tree_job *j = job;
-    if (!j->slots[0].link) return WEFT_OK; // its build was captured, and has not run yet
+    if (has_nothing_to_fit(j)) return WEFT_OK;
     fitting f;
     f.job = j;
     f.subtree_count = f.top_count = summary_of(j)->has_bad_index = 0;

@@ -49,6 +49,7 @@ typedef struct tree_job {
     tree_slot *slots;
     int *order, *parents, *groups, *group_roots;
     float *corners;
+    const unsigned long long *is_built; // optional
 
     // The rest is scratch.
     void *keys;            // the place on the curve, below the group if there are groups; NULL if unsorted
@@ -69,6 +70,10 @@ typedef struct tree_job {
 enum { CURVE_BOUNDS = 0, RANGE_COUNT = 6, RANGES_TAKEN, LONG_RANGE_COUNTS, COUNTER_COUNT = 64 };
 
 TREE_SHARED tree_summary *summary_of(const tree_job *j) { return (tree_summary *)(j->slots + 1); }
+
+TREE_SHARED int has_nothing_to_fit(const tree_job *j) {
+    return (j->is_built && !*j->is_built) || !j->slots[0].link;
+}
 
 // ---- The curve
 

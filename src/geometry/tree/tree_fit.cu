@@ -6,7 +6,7 @@ TREE_KERNEL(tree_copy_items, TREE_BLOCK) {
     __shared__ float staged[9 * TREE_BLOCK];
     int first = blockIdx.x * TREE_BLOCK, count = min(j.item_count - first, TREE_BLOCK),
         words = 3 * j.corner_count;
-    if (!j.slots[0].link) return; // its build was captured, and has not run yet
+    if (has_nothing_to_fit(&j)) return;
     if (threadIdx.x < count) {
         float corners[3][3];
         bool is_valid = load_corners(j, j.order[first + threadIdx.x], corners);
@@ -60,6 +60,7 @@ TREE_KERNEL(tree_fit, TREE_BLOCK) {
     __shared__ bool is_fitted[TREE_BLOCK];
     int node_count = summary_of(&j)->node_count, first = 1 + blockIdx.x * TREE_BLOCK,
         node = first + threadIdx.x;
+    if (has_nothing_to_fit(&j)) return;
     if (node == 1 && j.slots[0].link < 0) store_box(j.slots, fit_leaf(j, j.slots[0].link));
     if (first > node_count) return;
 

@@ -1,0 +1,214 @@
+"""HashGrid against brute force."""
+
+from typing import Any
+
+import numpy as np
+import pytest
+
+import weft as wp
+
+EVERY_GROUP = 12345
+VECTORS = {wp.float16: wp.vec3h, wp.float32: wp.vec3, wp.float64: wp.vec3d}
+
+
+@wp.kernel
+def visit(
+    grid: wp.uint64, x: wp.array[Any], radius: Any, group: int, seen: wp.array2d[int], order: wp.array[int]
+):
+    i = wp.tid()
+    order[i] = wp.hash_grid_point_id(grid, i)
+    if group == EVERY_GROUP:
+        for j in wp.hash_grid_query(grid, x[i], radius):
+            seen[i, j] += 1
+    else:
+        query = wp.hash_grid_query(grid, x[i], radius, group)
+        k = int(0)
+        while wp.hash_grid_query_next(query, k):
+            seen[i, k] += 1
+
+
+def vectors(values, dtype=wp.float32, **options):
+    return wp.array(
+        np.asarray(values, wp.dtype_to_numpy(dtype)).reshape(-1, 3), dtype=VECTORS[dtype], **options
+    )
+
+
+def visited(grid, points, radius, group=EVERY_GROUP):
+    seen, order = wp.zeros((len(points), len(points)), dtype=int), wp.zeros(len(points), dtype=int)
+    wp.launch(
+        visit, len(points), [grid.id, vectors(points, grid.dtype), grid.dtype(radius), group, seen, order]
+    )
+    return seen.numpy(), order.numpy()
+
+
+def lattice(seed, count):
+    return np.random.default_rng(seed).integers(-30, 20, (count, 3)) / 8
+
+
+def check(grid, points, radius, group=EVERY_GROUP, members=True):
+    """Each neighbour comes once, and no point comes twice."""
+    seen, order = visited(grid, points, radius, group)
+    with np.errstate(invalid="ignore"):
+        is_near = np.all(np.abs(points[:, None] - points) <= radius, axis=2)
+    assert np.all(seen <= members)
+    assert np.all(seen >= (is_near & members))
+    np.testing.assert_array_equal(np.sort(order), np.arange(len(points)))
+    return seen, order
+
+
+@pytest.mark.parametrize("dims", [(1, 1, 1), (2, 3, 5), (16, 16, 16), (37, 33, 35)])
+@pytest.mark.parametrize(("width", "radius"), [(0.5, 0.5), (0.3, 1.0), (2.0, 0.25), (0.5, 0.0)])
+def test_neighbours(device, dims, width, radius):
+    grid = wp.HashGrid(*dims)
+    for count in (200, 1, 500):
+        points = lattice(count, count)
+        grid.build(vectors(points), width)
+        check(grid, points, radius)
+
+
+@pytest.mark.parametrize("dtype", VECTORS)
+def test_only_cells_in_reach_are_visited_and_points_are_in_cell_order(device, dtype):
+    points, grid = lattice(1, 300), wp.HashGrid(8, 6, 32, dtype=dtype)
+    points[0] = 2.0**-20, -(2.0**-24), 0
+    grid.build(vectors(points, dtype), 0.5)
+    seen, order = check(grid, points, 0.5)
+    cells = np.floor(points * 2).astype(int)
+    steps = (cells[1:, None] - cells + 1) % (8, 6, 32)
+    np.testing.assert_array_equal(seen[1:], np.all(steps <= 2, axis=2))
+    np.testing.assert_array_equal(order, np.lexsort((cells % (8, 6, 32)).T))
+
+
+def test_float64_keeps_its_precision(device):
+    points, grid = 2.0**20 + lattice(2, 200) / 64, wp.HashGrid(32, 32, 32, dtype=wp.float64)
+    grid.build(vectors(points, wp.float64), 2.0**-7)
+    assert check(grid, points, 2.0**-7)[0].mean() < 0.1
+
+
+@pytest.mark.parametrize("dtype", [wp.float16, wp.float32])
+def test_nan_and_distant_points_leave_the_rest_alone(device, dtype):
+    points, grid = lattice(3, 200), wp.HashGrid(7, 8, 9, dtype=dtype)
+    far = 2.0**15 if dtype is wp.float16 else 2.0**100
+    points[:6] = np.array([np.nan, np.inf, -np.inf, far, far, -far])[:, None]
+    grid.build(vectors(points, dtype), 0.5)
+    check(grid, points, 0.5)
+    assert visited(grid, points, np.inf)[0][6:].all()
+    assert not visited(grid, points, -1.0)[0][6:].any()
+
+
+def test_groups(device):
+    points, grid = lattice(4, 400), wp.HashGrid(4, 5, 6)
+    groups = np.random.default_rng(4).choice([-(2**31), -1, 0, 7, 2**31 - 1], 400).astype(np.int32)
+    grid.build(vectors(points), 1.0, wp.array(groups))
+    check(grid, points, 1.0)
+    for group in [*np.unique(groups).tolist(), 5]:
+        check(grid, points, 1.0, group, groups == group)
+    grid.build(vectors(points), 1.0)
+    check(grid, points, 1.0, 7)
+
+
+def test_before_a_build_and_after_an_empty_one(device):
+    points, grid = lattice(5, 20), wp.HashGrid(4, 4, 4)
+    for _ in range(2):
+        seen, order = visited(grid, points, 9.0)
+        assert not seen.any()
+        assert np.all(order == -1)
+        grid.build(vectors(points), 1.0)
+        grid.reserve(1000, with_groups=True)
+        check(grid, points, 1.0)
+        grid.build(vectors([]), 1.0)
+
+
+def test_layouts_of_points(device):
+    points, grid = lattice(6, 60), wp.HashGrid(8, 8, 8)
+    table = vectors(points).reshape((6, 10))
+    for given, values in [
+        (vectors(points)[::-2], points[::-2]),
+        (table, points),
+        (table[:, :5], points.reshape(6, 10, 3)[:, :5].reshape(-1, 3)),
+        (wp.indexedarray(vectors(points), [wp.array([9, 3, 50], dtype=int)]), points[[9, 3, 50]]),
+    ]:
+        grid.build(given, 0.5)
+        check(grid, values, 0.5)
+
+
+def test_a_graph_replays_its_build_whatever_came_between(device):
+    grid, x = wp.HashGrid(8, 8, 8), vectors(lattice(0, 100))
+    grid.build(vectors(lattice(9, 10)), 2.0)
+    with wp.ScopedCapture() as capture:
+        grid.build(x, 0.5)
+    wp.array(np.full(10, 10**9, np.int32))  # would take the memory of the first build, if that were free
+    check(grid, lattice(9, 10), 0.5)
+    for seed in (1, 2):
+        x.assign(vectors(lattice(seed, 100)))
+        wp.capture_launch(capture.graph)
+        check(grid, lattice(seed, 100), 0.5)
+        grid.build(vectors(lattice(seed, 300 * seed)), 1.0)
+        check(grid, lattice(seed, 300 * seed), 0.5)
+
+
+@wp.kernel
+def repel(grid: wp.uint64, x: wp.array[wp.vec3], moved: wp.array[wp.vec3]):
+    i = wp.hash_grid_point_id(grid, wp.tid())
+    push = wp.vec3()
+    for j in wp.hash_grid_query(grid, x[i], 1.0):
+        push += (x[i] - x[j]) * wp.max(1.0 - wp.length_sq(x[i] - x[j]), 0.0) ** 2.0
+    moved[i] = 1.25 * x[i] + push
+
+
+def repel_reference(x, steps):
+    for _ in range(steps):
+        d = x[:, None] - x
+        x = 1.25 * x + np.sum(d * np.maximum(1 - np.sum(d * d, axis=2, keepdims=True), 0) ** 2, axis=1)
+    return x
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("captured", [False, True])
+def test_gradients_when_the_grid_is_rebuilt_between_steps(device, captured):
+    rng = np.random.default_rng(7)
+    start, weights = rng.uniform(-1.5, 1.5, (2, 40, 3))
+    xs = [vectors(start, requires_grad=True) for _ in range(4)]
+    grid, seed, crowd = wp.HashGrid(16, 16, 16), vectors(weights), vectors(lattice(7, 90))
+
+    def run():
+        with wp.Tape() as tape:
+            for step in range(3):
+                grid.build(xs[step], 1.0 + step / 4)
+                wp.launch(repel, 40, [grid.id, xs[step], xs[step + 1]])
+                grid.build(crowd[: 50 + 20 * step], 1.0)  # which replaces the grid's arrays
+        tape.backward(grads={xs[3]: seed})
+
+    if captured:
+        with wp.ScopedCapture() as capture:
+            run()
+        wp.capture_launch(capture.graph)
+    else:
+        run()
+    nudges = 1e-6 * np.eye(start.size).reshape(-1, *start.shape)
+    slopes = [
+        np.sum(weights * (repel_reference(start + d, 3) - repel_reference(start - d, 3))) / 2e-6
+        for d in nudges
+    ]
+    np.testing.assert_allclose(xs[0].grad.numpy().ravel(), slopes, rtol=2e-3, atol=2e-3)
+    check(grid, lattice(7, 90), 1.0)
+
+
+def test_mistakes(device):
+    grid, points = wp.HashGrid(4, 4, 4), lattice(8, 10)
+    x = vectors(points)
+    grid.build(x, 1.0)
+    for width in (0.0, -1.0, np.nan, np.inf):
+        with pytest.raises(ValueError, match="cell size"):
+            grid.build(x, width)
+    with pytest.raises(TypeError, match="expected points of vec3f"):
+        grid.build(vectors(points, wp.float64), 1.0)
+    with pytest.raises(RuntimeError, match="expected 10 groups of int32"):
+        grid.build(x, 1.0, wp.zeros(9, dtype=int))
+    with pytest.raises(ValueError, match="found -1"):
+        grid.reserve(-1)
+    for dims in [(0, 4, 4), (4, -1, -1), (2000, 2000, 2000)]:
+        with pytest.raises(RuntimeError, match="positive dimensions"):
+            wp.HashGrid(*dims)
+    with pytest.raises(TypeError, match="float16, float32 or float64"):
+        wp.HashGrid(4, 4, 4, dtype=wp.vec3)
+    check(grid, points, 1.0)
