@@ -30,6 +30,7 @@
 #include "weft/scalar.h"
 #include "weft/status.h"
 #include "weft/stream.h"
+#include "weft/surface.h"
 #include "weft/tape.h"
 #include "weft/timing.h"
 #include "weft/tracking.h"

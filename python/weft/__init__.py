@@ -18,7 +18,9 @@ from weft._indirect import *
 from weft._jax import *
 from weft._kernel import *
 from weft._log import *
+from weft._marching import *
 from weft._memory import *
+from weft._mesh_files import *
 from weft._module import *
 from weft._sharing import *
 from weft._streams import *
