@@ -22,7 +22,7 @@ WEFT_CHECKED weft_status weft_cache_clear(void);
 // Weft accepts these, and does without them.
 WEFT_API bool weft_option_is_hint(const char *name);
 
-// Adds a folder in which to look for NVRTC when the system's loader does not find it.
+// Adds a folder in which to look for NVRTC, cuBLAS and OpenBLAS, before the system's own.
 WEFT_CHECKED weft_status weft_add_library_path(const char *folder);
 
 // 13000 for NVRTC 13.0; 0 without NVRTC.

@@ -24,6 +24,7 @@
 #include "weft/launch.h"
 #include "weft/log.h"
 #include "weft/map.h"
+#include "weft/matmul.h"
 #include "weft/memory.h"
 #include "weft/module.h"
 #include "weft/optimizer.h"

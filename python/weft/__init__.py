@@ -19,6 +19,7 @@ from weft._jax import *
 from weft._kernel import *
 from weft._log import *
 from weft._marching import *
+from weft._matmul import *
 from weft._memory import *
 from weft._mesh_files import *
 from weft._module import *

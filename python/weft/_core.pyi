@@ -328,6 +328,21 @@ def run_map(
 def define_map(
     mapper: object, inputs: tuple[Any, ...], outputs: tuple[Any, ...] | None, blank: Function, /
 ) -> tuple[str, dict[str, Type]]: ...
+def matmul(
+    a: array, b: array, c: array | None, d: array, alpha: float, beta: float, allow_tf32x3: bool, /
+) -> None: ...
+def matmul_adjoint(
+    a: array,
+    b: array,
+    adj_a: array | None,
+    adj_b: array | None,
+    adj_c: array | None,
+    adj_d: array,
+    alpha: float,
+    beta: float,
+    allow_tf32x3: bool,
+    /,
+) -> None: ...
 def optimizer_state(param: array, old: array | None, /) -> array: ...
 def adam_step(
     rows: tuple[tuple[array, ...], ...], lr: float, beta1: float, beta2: float, eps: float, t: int, /

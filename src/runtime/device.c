@@ -1,5 +1,6 @@
 // Devices by name, and the process's settings and figures.
 #include "backend/cache.h"
+#include "base/libraries.h"
 #include "runtime/runtime.h"
 
 weft_status weft_device_get(const char *alias, weft_device **out) {
@@ -31,7 +32,7 @@ weft_status weft_device_synchronize(weft_device *device) {
 
 weft_status weft_add_library_path(const char *folder) {
     REQUIRE(folder);
-    return cuda_add_library_path(folder);
+    return shared_library_add_folder(folder);
 }
 
 weft_statistics weft_get_statistics(void) {

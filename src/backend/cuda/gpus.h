@@ -16,10 +16,6 @@ weft_status cuda_find(const char *alias, weft_device **out);
 // Calls `work` with the device's context current.
 weft_status cuda_call_inside(weft_device *device, weft_status (*work)(void *), void *context);
 
-// ---- nvrtc.c
-
-weft_status cuda_add_library_path(const char *folder);
-
 // ---- programs.c
 
 // A launch of an `extern "C"` kernel in one of the library's `.cu` files. It takes one struct, by value.

@@ -2,6 +2,7 @@
 //
 // The library is found as a file first, so that a cache hit can identify it without loading it.
 #include "backend/cuda/cuda.h"
+#include "base/libraries.h"
 #include "weft/config.h"
 
 #include <dirent.h>
@@ -24,12 +25,8 @@
     X(nvrtcGetSupportedArchs, (int *archs))                                                                  \
     X(nvrtcVersion, (int *major, int *minor))
 
-enum { MAX_EXTRA_FOLDERS = 32 };
-
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct {
-    char *extra_folders[MAX_EXTRA_FOLDERS];
-    int extra_folder_count;
     char path[PATH_MAX]; // empty until found
     bool is_loaded;
 #define X(name, parameters) int(*name) parameters;
@@ -37,65 +34,12 @@ static struct {
 #undef X
 } nvrtc;
 
-weft_status cuda_add_library_path(const char *folder) {
-    char *copy = strdup(folder);
-    if (!copy) return OUT_OF_MEMORY();
-    pthread_mutex_lock(&lock);
-    bool fits = nvrtc.extra_folder_count < MAX_EXTRA_FOLDERS;
-    if (fits)
-        nvrtc.extra_folders[nvrtc.extra_folder_count++] = copy;
-    else
-        free(copy);
-    pthread_mutex_unlock(&lock);
-    return fits ? WEFT_OK
-                : FAIL(WEFT_INVALID_ARGUMENT, "at most %d library folders can be added", MAX_EXTRA_FOLDERS);
-}
-
 // ---- Finding
 
-static const char *const library_names[] = {"libnvrtc.so.13", "libnvrtc.so.12"};
-
-static bool look_in(const char *folder, size_t length, const char *subfolder) {
-    for (size_t i = 0; length && i < COUNT_OF(library_names); i++) {
-        int written =
-            snprintf(nvrtc.path, PATH_MAX, "%.*s%s/%s", (int)length, folder, subfolder, library_names[i]);
-        if (written < PATH_MAX && file_identify(nvrtc.path, &(digest){0})) return true;
-    }
-    return false;
-}
-
-static bool look_in_toolkit(const char *root) {
-    return root && (look_in(root, strlen(root), "/lib64") || look_in(root, strlen(root), "/lib"));
-}
-
-static bool ask_loader(void) {
-    for (size_t i = 0; i < COUNT_OF(library_names); i++) {
-        void *library = dlopen(library_names[i], RTLD_LAZY),
-             *symbol = library ? dlsym(library, "nvrtcVersion") : NULL;
-        Dl_info info;
-        if (symbol && dladdr(symbol, &info))
-            return snprintf(nvrtc.path, PATH_MAX, "%s", info.dli_fname) < PATH_MAX;
-    }
-    return false;
-}
-
-static bool search(void) {
-    const char *chosen = getenv("WEFT_NVRTC");
-    if (chosen && *chosen)
-        return snprintf(nvrtc.path, PATH_MAX, "%s", chosen) < PATH_MAX && file_identify(chosen, &(digest){0});
-    for (const char *at = getenv("LD_LIBRARY_PATH"); at && *at; at += *at == ':') {
-        if (look_in(at, strcspn(at, ":"), "")) return true;
-        at += strcspn(at, ":");
-    }
-    for (int i = 0; i < nvrtc.extra_folder_count; i++) {
-        if (look_in(nvrtc.extra_folders[i], strlen(nvrtc.extra_folders[i]), "")) return true;
-    }
-    return look_in_toolkit(getenv("CUDA_HOME")) || look_in_toolkit(getenv("CUDA_PATH")) ||
-           look_in_toolkit("/usr/local/cuda") || ask_loader();
-}
-
 static weft_status find(void) {
-    if (*nvrtc.path || search()) return WEFT_OK;
+    static const library_search search = {
+        "WEFT_NVRTC", {"libnvrtc.so.13", "libnvrtc.so.12"}, "nvrtcVersion", true};
+    if (*nvrtc.path || shared_library_find(&search, nvrtc.path)) return WEFT_OK;
     *nvrtc.path = 0;
     return FAIL(WEFT_UNAVAILABLE,
                 "CUDA kernels are built with NVRTC, and libnvrtc.so.12 or .13 was not found; install the "

@@ -1,0 +1,158 @@
+// Brings a product into the form that BLAS takes, with copies only of what does not have it.
+#include "linear/gemm.h"
+
+enum {
+    SMALL_PRODUCT = 32 * 32 * 32, // multiply-adds; the CPU spreads a batch of these over its own threads
+    TF32_SIDE = 768,              // below it, splitting costs more than tensor cores save
+};
+
+// The stride of a dimension of one element is free, and is chosen so that BLAS accepts it.
+matrices matrices_of(const weft_array *array) {
+    const weft_array_info *info = &array->info;
+    const int64_t *shape = info->shape + info->ndim - 2, *strides = info->strides_bytes + info->ndim - 2;
+    int64_t bytes = (int64_t)info->type->size_bytes, count = info->ndim == 3 ? info->shape[0] : 1;
+    matrices m = {info->data,
+                  float_type_of(array),
+                  count,
+                  shape[0],
+                  shape[1],
+                  count > 1 ? info->strides_bytes[0] / bytes : 0,
+                  strides[0] / bytes,
+                  strides[1] / bytes};
+    if (m.columns == 1) m.column_stride = 1;
+    if (m.rows == 1) m.row_stride = m.column_stride == 1 ? m.columns : 1;
+    return m;
+}
+
+bool matrices_may_repeat(const matrices *m) {
+    const int64_t extents[] = {m->count, m->rows, m->columns},
+                  strides[] = {llabs(m->batch_stride), llabs(m->row_stride), llabs(m->column_stride)};
+    for (int i = 0; i < 3; i++) {
+        int64_t reach = 0; // of the dimensions inside this one
+        for (int j = 0; j < 3; j++)
+            reach += j != i && strides[j] <= strides[i] ? (extents[j] - 1) * strides[j] : 0;
+        if (extents[i] > 1 && strides[i] <= reach) return true;
+    }
+    return false;
+}
+
+static bool prefers_columns(const matrices *m) { return llabs(m->row_stride) < llabs(m->column_stride); }
+
+static bool suits_blas(const matrices *m, int type) {
+    matrices turned = transposed(*m);
+    return m->type == type && (has_dense_rows(m) || has_dense_rows(&turned)) &&
+           leading_stride(m) <= INT32_MAX && m->batch_stride >= 0;
+}
+
+// Gives `m`, whose type and extents are set, memory with dense rows or dense columns.
+static weft_status allocate(routine *r, matrices *m, bool by_columns) {
+    size_t size_bytes;
+    m->row_stride = by_columns ? 1 : m->columns;
+    m->column_stride = by_columns ? m->rows : 1;
+    m->batch_stride = m->rows * m->columns;
+    if (__builtin_mul_overflow(m->batch_stride, m->count * float_bytes(m->type), &size_bytes))
+        return FAIL(WEFT_OUT_OF_MEMORY, "%s: a copy of an operand would not fit in memory", r->name);
+    return routine_scratch(r, size_bytes, &m->data);
+}
+
+static weft_status over_elements(routine *r, const char *entry, const matrices *m, const void *arguments) {
+    int64_t blocks = min_i64(divide_up(m->count * m->rows * m->columns, GEMM_BLOCK),
+                             (int64_t)r->device->info.processor_count * 32);
+    return routine_on_gpu(
+        r, &(cuda_call){"gemm.cu", entry, float_defines(m->type), blocks, GEMM_BLOCK, arguments});
+}
+
+weft_status gemm_scale(routine *r, scale_arguments s) {
+    if (s.factor == 0) s.source = s.dest;
+    if (prefers_columns(&s.dest))
+        s = (scale_arguments){transposed(s.dest), transposed(s.source), s.factor, s.adds};
+    return r->device->info.is_cuda ? over_elements(r, "scale", &s.dest, &s)
+                                   : routine_on_cpu(r, scale_on_cpu, &s, sizeof s);
+}
+
+static weft_status make_suitable(routine *r, matrices *m, int type) {
+    if (suits_blas(m, type)) return WEFT_OK;
+    matrices given = *m;
+    m->type = type;
+    WEFT_TRY(allocate(r, m, prefers_columns(&given)));
+    return gemm_scale(r, (scale_arguments){*m, given, 1});
+}
+
+// ---- 3xTF32: Ootomo and Yokota, "Recovering single precision accuracy from Tensor Cores", 2022
+
+// Only the GPUs made for data centres multiply TF32 more than three times as fast as float32.
+static bool splitting_pays(const weft_device *device, const gemm_arguments *g) {
+    int arch = device->info.arch;
+    return g->a.type == FLOAT_32 && (arch == 80 || arch == 90 || arch / 10 == 10) &&
+           g->a.columns < INT32_MAX / 3 && min_i64(g->d.rows, g->d.columns) >= TF32_SIDE &&
+           g->a.columns >= TF32_SIDE / 4;
+}
+
+// Triples the columns of `m`. The small terms come first, so that they are added to a small sum.
+static weft_status split(routine *r, matrices *m, bool low_is_first) {
+    split_arguments s = {.source = *m};
+    m->columns *= 3;
+    WEFT_TRY(allocate(r, m, prefers_columns(&s.source)));
+    int64_t third = s.source.columns * m->column_stride;
+    s = (split_arguments){*m, s.source, low_is_first ? 0 : third, low_is_first ? third : 0, 2 * third};
+    if (prefers_columns(&s.source)) {
+        s.source = transposed(s.source);
+        s.dest = transposed(s.dest);
+    }
+    return over_elements(r, "split", &s.source, &s);
+}
+
+// ---- Products
+
+static weft_status multiply_on_gpu(routine *r, gemm_arguments g, bool allows_tf32x3) {
+    if (!cublas_is_ready(r->device)) {
+        int64_t tiles = g.d.count * divide_up(g.d.rows, GEMM_TILE) * divide_up(g.d.columns, GEMM_TILE);
+        return routine_on_gpu(
+            r, &(cuda_call){"gemm.cu", "multiply", float_defines(g.d.type), tiles, GEMM_BLOCK, &g});
+    }
+    if (allows_tf32x3 && splitting_pays(r->device, &g)) {
+        matrices turned = transposed(g.b);
+        WEFT_TRY(split(r, &g.a, true));
+        WEFT_TRY(split(r, &turned, false));
+        g.b = transposed(turned);
+        g.uses_tf32 = true;
+    }
+    return cublas_multiply(r, &g);
+}
+
+static weft_status multiply(routine *r, const gemm_arguments *g, bool allows_tf32x3) {
+    if (r->device->info.is_cuda) return multiply_on_gpu(r, *g, allows_tf32x3);
+    bool are_small = g->d.count > 1 && g->d.rows * g->d.columns <= SMALL_PRODUCT / g->a.columns;
+    return !are_small && openblas_is_ready() ? routine_on_cpu(r, openblas_multiply, g, sizeof *g)
+                                             : multiply_on_cpu(r, g);
+}
+
+static bool are_same(const matrices *a, const matrices *b) {
+    return a->data == b->data && a->batch_stride == b->batch_stride && a->row_stride == b->row_stride &&
+           a->column_stride == b->column_stride;
+}
+
+weft_status gemm_multiply(routine *r, product p) {
+    if (!p.d.count || !p.d.rows || !p.d.columns) return WEFT_OK;
+    if (prefers_columns(&p.d))
+        p = (product){transposed(p.b), transposed(p.a), transposed(p.c), transposed(p.d),
+                      p.alpha,         p.beta,          p.allows_tf32x3, p.overlaps};
+    int type = r->device->info.is_cuda || p.d.type == FLOAT_64 ? p.d.type : FLOAT_32;
+    bool has_terms = p.alpha != 0 && p.a.columns;
+    bool is_direct = !p.overlaps && !matrices_may_repeat(&p.d) &&
+                     (!has_terms || (suits_blas(&p.d, type) && has_dense_rows(&p.d)));
+    gemm_arguments g = {p.a, p.b, p.d, p.alpha, p.beta};
+    if (!is_direct) {
+        g.d.type = type;
+        WEFT_TRY(allocate(r, &g.d, false));
+    }
+    if (has_terms) {
+        WEFT_TRY(make_suitable(r, &g.a, type));
+        WEFT_TRY(make_suitable(r, &g.b, type));
+        if (p.beta != 0 && !are_same(&p.c, &g.d)) WEFT_TRY(gemm_scale(r, (scale_arguments){g.d, p.c, 1}));
+        WEFT_TRY(multiply(r, &g, p.allows_tf32x3));
+    } else {
+        WEFT_TRY(gemm_scale(r, (scale_arguments){g.d, p.c, p.beta}));
+    }
+    return is_direct ? WEFT_OK : gemm_scale(r, (scale_arguments){p.d, g.d, 1});
+}
