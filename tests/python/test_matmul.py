@@ -208,7 +208,7 @@ assert (d.numpy() == 140).all()
     run_python("-c", script)
 
 
-@pytest.mark.parametrize("layouts", itertools.product(["rows", "columns"], repeat=2))
+@pytest.mark.parametrize("layouts", list(itertools.product(["rows", "columns"], repeat=2)))
 def test_tf32x3_is_nearly_as_accurate(gpu, layouts):
     if gpu.arch not in (80, 90, 100) or "double" in gpu.name.lower():
         pytest.skip("needs the tensor cores of a data centre's GPU")
