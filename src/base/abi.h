@@ -87,8 +87,8 @@ typedef struct object_use {
 } object_use;
 
 typedef struct kernel_facts {
-    uint32_t cost; // an estimate of one thread's operations
-    uint32_t lane_count;
+    uint32_t cost;       // an estimate of one thread's operations
+    uint32_t lane_count; // items that a thread works on at once
     uint32_t memory_count;
     bool ordered;                       // the order of the threads would show
     bool serial;                        // a GPU too runs them one after another

@@ -63,7 +63,10 @@ static weft_status launch(weft_device *device, void *stream, const launch_job *j
     // once.
     if (job->facts->has_sums)
         most = min_i64(most, (int64_t)device->info.processor_count * RESIDENT_THREADS / block);
-    int64_t blocks = min_i64((((const launch_grid *)job->arguments)->total - 1) / block + 1, most);
+    // Threads take several items only where that leaves enough of them to fill the GPU.
+    int64_t total = ((const launch_grid *)job->arguments)->total;
+    bool is_large = total > (int64_t)device->info.processor_count * RESIDENT_THREADS;
+    int64_t blocks = min_i64((total - 1) / (block * (is_large ? job->facts->lane_count : 1)) + 1, most);
     if (job->facts->serial) blocks = 1, block = WARP;
     void *parameters[] = {job->arguments};
     CU_TRY(cuLaunchKernel, job->entry, (unsigned)blocks, 1, 1, (unsigned)block, 1, 1, 0, stream, parameters,

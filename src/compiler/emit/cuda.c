@@ -4,11 +4,11 @@
 #define GRID_FIELD(field, index) (offsetof(launch_grid, field) + 4 * (size_t)(index))
 
 // The fast variant divides by multiplying.
-static void emit_thread_index(emitter *e) {
+static void emit_thread_index(emitter *e, const char *item) {
     if (e->general)
-        emit_line(e, "index_t rest = item / ARG(u64, %zu), outer;", offsetof(launch_grid, repeat));
+        emit_line(e, "index_t rest = (%s) / ARG(u64, %zu), outer;", item, offsetof(launch_grid, repeat));
     else
-        emit_line(e, "index_t rest = item, outer;");
+        emit_line(e, "index_t rest = %s, outer;", item);
     for (int d = e->program->tid_rank - 1; d > 0; d--) {
         if (e->general)
             emit_line(e, "outer = rest / ARG(u32, %zu);", GRID_FIELD(extent, d));
@@ -34,42 +34,134 @@ static void define_math(emitter *e) {
     }
 }
 
+// ---- Several items a thread
+//
+// A light kernel keeps too few loads in flight to fill the memory bus. So a thread first runs the head of the
+// kernel, which only reads, for each of its items, and then the rest for each.
+
+static bool only_reads(const ir_node *n) {
+    for (int i = 0; n->op == IR_IF && i < 2; i++) {
+        FOR_EACH(inner, n->blocks[i]->nodes) {
+            if (!only_reads(*inner)) return false;
+        }
+    }
+    return ir_is_pure(n) || n->op == IR_LOAD || n->op == IR_IF;
+}
+
+static int head_length(const ir_block *body) {
+    int length = 0;
+    while (length < body->nodes.count && only_reads(body->nodes.items[length])) length++;
+    return length;
+}
+
+static int choose_item_count(const emitter *e) {
+    enum { LIGHTEST_COST = 24, LIGHT_COST = 64 };
+    const ir_block *body = e->program->main->body;
+    bool reads = false, head_reads = false;
+    if (e->general || e->facts->cost > LIGHT_COST || e->facts->has_loops || e->facts->can_fail ||
+        e->facts->ordered || e->program->uses[IR_STACK])
+        return 1;
+    for (uint32_t m = 0; m < e->facts->memory_count; m++) {
+        reads |= e->facts->memories[m].read;
+        if (e->facts->memories[m].update_count) return 1; // atomic operations set the pace
+    }
+    for (int i = head_length(body); i--;) head_reads |= !ir_is_pure(body->nodes.items[i]);
+    return reads && !head_reads ? 1 : e->facts->cost <= LIGHTEST_COST ? 4 : 2;
+}
+
+static ir_list values_of(const emitter *e, ir_node *const *nodes, int count) {
+    ir_list values = {0};
+    for (int i = 0; i < count; i++) {
+        if (ir_has_value(nodes[i]) && !ir_is_const(nodes[i]) && !in_prologue(e, nodes[i]))
+            PUSH(e->arena, values, nodes[i]);
+        FOR_EACH(result, nodes[i]->results) PUSH(e->arena, values, *result);
+    }
+    return values;
+}
+
+static void open_items(emitter *e, const char *item) {
+    emit_line(e, "#pragma unroll");
+    emit_open(e, "for (int k = 0; k < %u; k++)", e->facts->lane_count);
+    emit_line(e, "bool is_live = !k || item + k * stride < total;");
+    emit_thread_index(e, item);
+}
+
+// Past the end, the head reads the thread's first item again, so it needs no branch.
+static void emit_items(emitter *e) {
+    const ir_block *body = e->program->main->body;
+    int length = head_length(body);
+    ir_list held = values_of(e, body->nodes.items, length);
+    FOR_EACH(n, held) emit_line(e, "%s held%d[%u];", type_name((*n)->type), (*n)->id, e->facts->lane_count);
+    const char *item = "is_live ? item + k * stride : item";
+    open_items(e, item);
+    emit_scalar_nodes(e, body->nodes.items, length);
+    FOR_EACH(n, held) emit_line(e, "held%d[k] = v%d;", (*n)->id, (*n)->id);
+    emit_close(e);
+    open_items(e, item);
+    emit_line(e, "if (!is_live) break;");
+    FOR_EACH(n, held) emit_line(e, "%s v%d = held%d[k];", type_name((*n)->type), (*n)->id, (*n)->id);
+    emit_scalar_nodes(e, body->nodes.items + length, body->nodes.count - length);
+    emit_close(e);
+}
+
+// ---- The unit
+
+static void emit_entry(emitter *e) {
+    emit_open(e, "extern \"C\" __global__ void " KERNEL_ENTRY
+                 "(const __grid_constant__ argument_block arguments)");
+    emit_prologue(e);
+    emit_line(e, "index_t item = (index_t)blockIdx.x * blockDim.x + threadIdx.x;");
+    emit_line(e, "index_t stride = (index_t)gridDim.x * blockDim.x, total = ARG(index_t, %zu);",
+              offsetof(launch_grid, total));
+    emit_line(e, "#pragma unroll 1");
+    emit_open(e, "for (; item < total; item += %u * stride)", e->facts->lane_count);
+    if (e->facts->lane_count > 1) {
+        emit_items(e);
+    } else {
+        emit_thread_index(e, "item");
+        emit_scalar_block(e, e->program->main->body);
+    }
+    emit_close(e);
+    emit_epilogue(e);
+    emit_close(e);
+}
+
+static void emit_preludes(emitter *e) {
+    enum { MOST_INLINED_RUNS = 4 };
+    emit_natives(e);
+    emit_line(e, "#define FAST_MATH %d", e->fast_math);
+    text_put(e->out, embedded_text("prelude_types.h"));
+    text_put(e->out, embedded_text("prelude_cuda.cuh"));
+    text_put(e->out, embedded_text("prelude_half.h"));
+    if (e->shares_divisors) text_put(e->out, embedded_text("prelude_divide.cuh"));
+    if (e->run_count) {
+        emit_line(e, "#define STAGED_WORDS %d", e->staged_bytes / 4);
+        emit_line(e, "#define RUN_LINKAGE %s", e->run_count > MOST_INLINED_RUNS ? "FUNCTION" : "INLINE");
+        text_put(e->out, embedded_text("prelude_warp.cuh"));
+    }
+    define_math(e);
+}
+
 void emit_cuda(text *out, const ir_program *program, kernel_facts *facts, bool general, bool fast_math) {
+    text code = {.arena = out->arena};
     emitter e = {.arena = out->arena,
-                 .out = out,
+                 .out = &code,
                  .program = program,
                  .facts = facts,
                  .general = general,
                  .loads_constant = !general && !facts->writes_unknown,
+                 .fast_math = fast_math,
                  .lane_count = 1};
-    facts->lane_count = 1;
-    emit_natives(&e);
-    emit_line(&e, "#define FAST_MATH %d", fast_math);
-    text_put(out, embedded_text("prelude_types.h"));
-    text_put(out, embedded_text("prelude_cuda.cuh"));
-    text_put(out, embedded_text("prelude_half.h"));
-    define_math(&e);
+    facts->lane_count = (uint32_t)choose_item_count(&e);
+    lanes_enter_function(&e, program->main);
     FOR_EACH(function, program->functions) {
         if (*function != program->main) emit_scalar_function(&e, *function);
     }
     emit_line(&e, "typedef %s index_t;", general ? "u64" : "u32");
     emit_line(&e, "struct argument_block { u64 words[%u]; };", program->signature->size_bytes / 8);
     emit_parts(&e);
-    emit_open(&e, "extern \"C\" __global__ void " KERNEL_ENTRY
-                  "(const __grid_constant__ argument_block arguments)");
-    emit_prologue(&e);
-    // A serial kernel gets one warp, whose other threads only take part in adding up partial sums.
-    size_t total = offsetof(launch_grid, total);
-    if (facts->serial)
-        emit_line(&e, "index_t item = threadIdx.x ? ARG(index_t, %zu) : 0;", total);
-    else
-        emit_line(&e, "index_t item = (index_t)blockIdx.x * blockDim.x + threadIdx.x;");
-    emit_line(&e, "#pragma unroll 1");
-    emit_open(&e, "for (; item < ARG(index_t, %zu); item += %s)", total,
-              facts->serial ? "1" : "(index_t)gridDim.x * blockDim.x");
-    emit_thread_index(&e);
-    emit_scalar_block(&e, program->main->body);
-    emit_close(&e);
-    emit_epilogue(&e);
-    emit_close(&e);
+    emit_entry(&e);
+    e.out = out;
+    emit_preludes(&e);
+    text_add(out, code.chars, code.length);
 }

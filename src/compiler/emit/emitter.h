@@ -21,10 +21,16 @@ struct emitter {
     kernel_parts *parts; // NULL unless the kernel is split
     bool in_part;
 
-    // For vector code.
-    int lane_count; // 1 for scalar code
+    // Of the function at hand in vector code, and of the kernel on a GPU.
     const variation *variations;
     const int *uses;
+
+    // For a GPU.
+    bool fast_math, shares_divisors;
+    int run_count, staged_bytes; // the shared memory that a thread's runs need
+
+    // For vector code.
+    int lane_count; // 1 for scalar code
     int mask;       // the number in the names of the current mask and its bits
     int mask_count; // numbers given out
     bool per_lane;  // operands are those of the one lane `lane`
@@ -79,6 +85,24 @@ void emit_lanes_nodes(emitter *e, ir_node *const *nodes, int count);
 static inline void emit_lanes_block(emitter *e, const ir_block *block) {
     emit_lanes_nodes(e, block->nodes.items, block->nodes.count);
 }
+
+// ---- runs.c
+
+enum { LONGEST_RUN = 16 };
+
+// Accesses of one kind to adjacent scalars, which can all be done in the place of the last.
+typedef struct access_run {
+    const ir_node *members[LONGEST_RUN]; // by address
+    int count;
+    int span; // the nodes from its first to its last
+} access_run;
+
+// The longest that starts with the access `nodes[0]`.
+access_run find_run(const emitter *e, ir_node *const *nodes, int count, int most_bytes);
+// The other nodes in its span.
+ir_list nodes_beside(const emitter *e, const access_run *run, ir_node *const *nodes);
+// Emits the run that starts at `nodes[0]` if a GPU has a better way with it, and returns its span, or 0.
+int emit_cuda_run(emitter *e, ir_node *const *nodes, int count);
 
 // ---- parts.c
 

@@ -211,7 +211,6 @@ static void emit_per_lane(emitter *e, ir_node *const *nodes, int count) {
 
 // Writes to the components of one element share a loop.
 static int per_lane_run(const emitter *e, ir_node *const *nodes, int most) {
-    enum { LONGEST_RUN = 64 };
     int count = 1;
     while (count < min_i64(most, LONGEST_RUN) && ir_is_write(nodes[0]) && !e->uses[nodes[count - 1]->id] &&
            nodes[count]->op == nodes[0]->op && nodes[count]->args[0] == nodes[0]->args[0] &&

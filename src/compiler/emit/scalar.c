@@ -221,6 +221,15 @@ static void assign_results(emitter *e, const ir_node *n, ir_node *const *values)
         emit_line(e, "v%d = %s;", (*result)->id, scalar_operand(e, values[(*result)->imm]));
 }
 
+// On a GPU, a branch back costs as much as several operations.
+static bool is_worth_unrolling(const emitter *e, const ir_block *body) {
+    enum { MOST_COST = 24 };
+    int cost = 0;
+    FOR_EACH(node, body->nodes)
+        cost += ir_is_pure(*node) || (*node)->op == IR_LOAD ? ir_ops[(*node)->op].cost : MOST_COST;
+    return !e->target && !e->parts && cost < MOST_COST;
+}
+
 static void emit_control(emitter *e, const ir_node *n) {
     FOR_EACH(result, n->results) emit_line(e, "%s v%d;", type_name((*result)->type), (*result)->id);
     if (!n->blocks[0]) {
@@ -235,6 +244,7 @@ static void emit_control(emitter *e, const ir_node *n) {
     }
     const ir_block *first = n->blocks[0];
     if (n->op == IR_LOOP) assign_results(e, n, n->args);
+    if (n->op == IR_LOOP && is_worth_unrolling(e, first)) emit_line(e, "#pragma unroll 4");
     if (n->op == IR_LOOP)
         emit_open(e, "for (;;)");
     else
@@ -281,9 +291,10 @@ void emit_scalar_node(emitter *e, const ir_node *n) {
 
 void emit_scalar_nodes(emitter *e, ir_node *const *nodes, int count) {
     for (int i = 0; i < count; i++) {
-        int called = emit_part_call(e, nodes[i]);
-        if (called)
-            i += called - 1;
+        int taken = emit_part_call(e, nodes[i]);
+        if (!taken) taken = emit_cuda_run(e, nodes + i, count - i);
+        if (taken)
+            i += taken - 1;
         else if (!in_prologue(e, nodes[i]) && !emit_shared_local(e, nodes[i]))
             emit_scalar_node(e, nodes[i]);
     }

@@ -5,7 +5,7 @@
 #define __device__
 #define __host__
 #define __constant__
-#define __forceinline__ inline
+#define __forceinline__ inline __attribute__((always_inline))
 #define __noinline__
 #define __grid_constant__
 #define __launch_bounds__(...)
@@ -202,4 +202,6 @@ EMULATED_FOLD(__reduce_and_sync, T, x, r &y)
 EMULATED_FOLD(__reduce_min_sync, T, x, min(r, y))
 EMULATED_FOLD(__reduce_max_sync, T, x, max(r, y))
 inline void __syncwarp(unsigned mask = ~0u) { emulated_exchange<int>(mask, 0); }
-inline unsigned __activemask() { return emulated_exchange<int>(0, 0).present; }
+__attribute__((noinline)) inline unsigned __activemask() {
+    return emulated_exchange<void *>(0, __builtin_return_address(0)).present;
+}

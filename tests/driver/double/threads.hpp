@@ -11,7 +11,7 @@ struct fibre {
     state now;
     void *stack_pointer;
     char *stack;
-    unsigned mask; // of an exchange; 0 takes whichever lanes have come
+    unsigned mask; // of an exchange; 0 takes whichever lanes have come with the same offer
     unsigned long long offered, shown;
 };
 
@@ -57,7 +57,8 @@ static bool release_exchange(fibre *lanes, unsigned count) {
         if (lanes[first].now != IN_EXCHANGE) continue;
         unsigned mask = lanes[first].mask, present = 0, missing = 0;
         for (unsigned i = 0; i < count; i++) {
-            if (lanes[i].now == IN_EXCHANGE && lanes[i].mask == mask)
+            if (lanes[i].now == IN_EXCHANGE && lanes[i].mask == mask &&
+                (mask || lanes[i].offered == lanes[first].offered))
                 present |= 1u << i;
             else if (lanes[i].now != ENDED)
                 missing |= mask & 1u << i;
