@@ -17,7 +17,7 @@ enum {
     ATOMIC_COST = 25,
     BYTES_PER_COST = 4, // zeroing a private copy and adding it up
 };
-static const size_t MOST_PRIVATE_BYTES = (size_t)1 << 30;
+static const size_t MOST_PRIVATE_BYTES = (size_t)1 << 30, MOST_KEPT_BYTES = (size_t)256 << 20;
 
 typedef struct run {
     const launch_job *job;
@@ -61,10 +61,35 @@ static void run_items(const launch_job *job, const char *arguments, int64_t begi
 
 // ---- Private copies
 
-static char *make_private_block(const run *r) {
+// Fresh pages cost more than the work in them, so each worker's block is kept, all zeros, for the next
+// launch.
+typedef struct spare_block {
+    size_t size_bytes;
+    _Alignas(16) char data[];
+} spare_block;
+static _Atomic(spare_block *) spare_blocks[POOL_MAX_THREADS];
+
+static char *take_block(int worker, size_t size_bytes) {
+    spare_block *block = atomic_exchange(&spare_blocks[worker], NULL);
+    if (block && block->size_bytes >= size_bytes) return block->data;
+    free(block);
+    block = calloc(1, sizeof *block + size_bytes);
+    if (block) block->size_bytes = size_bytes;
+    return block ? block->data : NULL;
+}
+
+static void give_back_block(const run *r, int worker) {
+    if (!r->arguments[worker]) return;
+    spare_block *block = (spare_block *)(r->arguments[worker] - offsetof(spare_block, data));
+    memset(block->data, 0, r->job->argument_bytes);
+    bool is_kept = block->size_bytes * (size_t)pool_size() <= MOST_KEPT_BYTES;
+    free(is_kept ? atomic_exchange(&spare_blocks[worker], block) : block);
+}
+
+static char *make_private_block(const run *r, int worker) {
     const launch_job *job = r->job;
     size_t used = round_up(job->argument_bytes, 64);
-    char *block = calloc(1, used + r->private_bytes);
+    char *block = take_block(worker, used + r->private_bytes);
     if (!block) return NULL;
     memcpy(block, r->shared_arguments, job->argument_bytes);
     for (uint32_t m = 0; m < job->facts->memory_count; m++) {
@@ -83,26 +108,48 @@ typedef struct merge {
 
 // An element that got nothing is left alone: it may be another field of a struct, or -0.0.
 #define ADD_COPY(type)                                                                                       \
-    for (int64_t i = begin / (int64_t)sizeof(type); i < end / (int64_t)sizeof(type); i++) {                  \
-        type part = ((const type *)copy)[i], old = ((type *)target)[i];                                      \
-        ((type *)target)[i] = part != 0 ? old + part : old;                                                  \
+    {                                                                                                        \
+        typedef type numbers __attribute__((vector_size(sizeof(piece))));                                    \
+        piece kept = (piece)((numbers)part == 0);                                                            \
+        return (kept & old) | (~kept & (piece)((numbers)old + (numbers)part));                               \
     }
 
+typedef uint64_t piece __attribute__((vector_size(16)));
+
+static inline piece added(weft_scalar type, piece old, piece part) {
+    switch (type) {
+    case WEFT_FLOAT32: ADD_COPY(float)
+    case WEFT_FLOAT64: ADD_COPY(double)
+    case WEFT_INT32:
+    case WEFT_UINT32: ADD_COPY(uint32_t)
+    default: return old + part;
+    }
+}
+
+// Leaves the copy as zeros.
+static inline void merge_piece(weft_scalar type, char *target, char *copy, size_t size_bytes) {
+    piece part = {0}, old = {0};
+    memcpy(&part, copy, size_bytes);
+    if (!(part[0] | part[1])) return;
+    memcpy(&old, target, size_bytes);
+    old = added(type, old, part);
+    memcpy(target, &old, size_bytes);
+    memset(copy, 0, size_bytes);
+}
+
 static void merge_range(void *context, int worker, int64_t begin, int64_t end) {
+    enum { PIECE_BYTES = sizeof(piece) };
     (void)worker;
     const merge *task = context;
     const launch_job *job = task->run->job;
     char *target = job->memories[task->memory].data;
+    weft_scalar type = job->facts->memories[task->memory].sum_type;
     for (int w = 1; w < task->run->threads; w++) {
-        if (!task->run->arguments[w]) continue;
-        const char *copy = *address_in(task->run->arguments[w], job, task->memory);
-        switch (job->facts->memories[task->memory].sum_type) {
-        case WEFT_FLOAT32: ADD_COPY(float) break;
-        case WEFT_FLOAT64: ADD_COPY(double) break;
-        case WEFT_INT32:
-        case WEFT_UINT32: ADD_COPY(uint32_t) break;
-        default: ADD_COPY(uint64_t)
-        }
+        char *copy = *address_in(task->run->arguments[w], job, task->memory);
+        int64_t at = begin;
+        for (; at + PIECE_BYTES <= end; at += PIECE_BYTES)
+            merge_piece(type, target + at, copy + at, PIECE_BYTES);
+        merge_piece(type, target + at, copy + at, (size_t)(end - at));
     }
 }
 
@@ -149,7 +196,7 @@ static void run_threaded(const launch_job *job, int64_t first, double item_cost)
         is_worthwhile = work / r.threads + plan_sharing(&r, shared, (double)items) < work;
     }
     for (int w = 1; is_worthwhile && r.private_bytes && w < r.threads; w++) {
-        r.arguments[w] = make_private_block(&r);
+        r.arguments[w] = make_private_block(&r, w);
         if (!r.arguments[w]) r.threads = w;
     }
     if (is_worthwhile) {
@@ -163,7 +210,7 @@ static void run_threaded(const launch_job *job, int64_t first, double item_cost)
     } else {
         run_items(job, job->arguments, first, first + items);
     }
-    for (int w = 1; w < r.threads; w++) free(r.arguments[w]);
+    for (int w = 1; w < r.threads; w++) give_back_block(&r, w);
     free(shared);
 }
 

@@ -69,6 +69,7 @@ void emit_cpu(text *out, const ir_program *program, kernel_facts *facts, const c
               bool general) {
     emitter e = {.arena = out->arena,
                  .out = out,
+                 .row_definitions.arena = out->arena,
                  .program = program,
                  .facts = facts,
                  .target = target,
@@ -82,10 +83,15 @@ void emit_cpu(text *out, const ir_program *program, kernel_facts *facts, const c
     text_put(out, embedded_text("prelude_half.h"));
     if (e.lane_count > 1) text_put(out, embedded_text("prelude_lanes.h"));
     define_helpers(&e);
+    text code = {.arena = e.arena};
+    e.out = &code;
     FOR_EACH(function, program->functions) {
         if (*function != program->main)
             (e.lane_count > 1 ? emit_lanes_function : emit_scalar_function)(&e, *function);
     }
     emit_parts(&e);
     emit_entry(&e);
+    if (e.row_definitions.length)
+        text_printf(out, "%s%s", embedded_text("prelude_rows.h"), e.row_definitions.chars);
+    text_add(out, code.chars, code.length);
 }

@@ -30,10 +30,12 @@ struct emitter {
     int run_count, staged_bytes; // the shared memory that a thread's runs need
 
     // For vector code.
-    int lane_count; // 1 for scalar code
-    int mask;       // the number in the names of the current mask and its bits
-    int mask_count; // numbers given out
-    bool per_lane;  // operands are those of the one lane `lane`
+    int lane_count;       // 1 for scalar code
+    int mask;             // the number in the names of the current mask and its bits
+    int mask_count;       // numbers given out
+    name_map row_helpers; // the definitions that runs need
+    text row_definitions;
+    bool per_lane; // operands are those of the one lane `lane`
 };
 
 void emit_line(emitter *e, const char *format, ...) PRINTF_LIKE(2);
@@ -79,6 +81,7 @@ static inline bool in_prologue(const emitter *e, const ir_node *n) {
 
 // 1 where vector code is impossible or would not pay.
 int choose_lane_count(emitter *e);
+const char *vector_operand(const emitter *e, const ir_node *n);
 void lanes_enter_function(emitter *e, const ir_function *function);
 void emit_lanes_function(emitter *e, const ir_function *function);
 void emit_lanes_nodes(emitter *e, ir_node *const *nodes, int count);
@@ -101,6 +104,14 @@ typedef struct access_run {
 access_run find_run(const emitter *e, ir_node *const *nodes, int count, int most_bytes);
 // The other nodes in its span.
 ir_list nodes_beside(const emitter *e, const access_run *run, ir_node *const *nodes);
+
+// ---- rows.c
+
+// Emits the run of 32-bit accesses that starts at `nodes[0]`, and returns its span; or 0 if there is none.
+int emit_rows(emitter *e, ir_node *const *nodes, int most);
+
+// ---- warps.c
+
 // Emits the run that starts at `nodes[0]` if a GPU has a better way with it, and returns its span, or 0.
 int emit_cuda_run(emitter *e, ir_node *const *nodes, int count);
 

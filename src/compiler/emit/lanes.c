@@ -10,7 +10,7 @@
 static variation variation_of(const emitter *e, const ir_node *n) { return e->variations[n->id]; }
 static bool is_varying(const emitter *e, const ir_node *n) { return variation_of(e, n).varying; }
 
-static const char *vector_operand(const emitter *e, const ir_node *n) {
+const char *vector_operand(const emitter *e, const ir_node *n) {
     variation v = variation_of(e, n);
     const char *scalar = scalar_operand(e, n);
     if (v.varying) return scalar;
@@ -271,6 +271,12 @@ static void emit_local(emitter *e, const ir_node *n) {
                   slot);
 }
 
+static bool may_be_row(const emitter *e, const ir_node *n, lane_form form) {
+    bool is_plain = n->op == IR_LOAD || n->op == IR_STORE || (n->op == IR_ATOMIC_ADD && !e->uses[n->id]);
+    return is_plain && scalar_bytes(n->type) == 4 && (form == FORM_GATHER || form == FORM_PER_LANE) &&
+           !e->parts;
+}
+
 // ---- Control flow
 
 static void emit_if(emitter *e, const ir_node *n) {
@@ -358,7 +364,10 @@ void emit_lanes_nodes(emitter *e, ir_node *const *nodes, int node_count) {
         if (called) i += called - 1;
         if (called || in_prologue(e, n) || emit_shared_local(e, n)) continue;
         lane_form form = form_of(e, n);
-        if (form == FORM_PER_LANE) {
+        int taken = may_be_row(e, n, form) ? emit_rows(e, item, node_count - i) : 0;
+        if (taken) {
+            i += taken - 1;
+        } else if (form == FORM_PER_LANE) {
             int count = per_lane_run(e, item, node_count - i);
             emit_per_lane(e, item, count);
             i += count - 1;

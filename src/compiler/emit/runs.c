@@ -1,9 +1,5 @@
-// Runs: nodes that work on the components of one value, and are cheaper together.
+// Finds runs: accesses to the components of one value, which are cheaper together.
 #include "compiler/emit/emitter.h"
-
-#include <inttypes.h>
-
-// ---- Finding
 
 static bool is_alike(const emitter *e, const ir_node *first, const ir_node *n) {
     return n->op == first->op && n->args[0] == first->args[0] && n->args[1] == first->args[1] &&
@@ -48,63 +44,4 @@ ir_list nodes_beside(const emitter *e, const access_run *run, ir_node *const *no
         if (!is_alike(e, nodes[0], nodes[i])) PUSH(e->arena, others, nodes[i]);
     }
     return others;
-}
-
-// ---- On a GPU
-
-static int emit_divisions(emitter *e, ir_node *const *nodes, int most) {
-    const ir_node *divisor = nodes[0]->args[1];
-    text list = {.arena = e->arena};
-    int count = 0;
-    for (; count < min_i64(most, LONGEST_RUN); count++) {
-        const ir_node *n = nodes[count];
-        bool follows = false;
-        for (int k = 0; n->op == IR_DIV && k < count; k++) follows |= n->args[0] == nodes[k];
-        if (n->op != IR_DIV || n->args[1] != divisor || follows || in_prologue(e, n)) break;
-        text_printf(&list, ", %s", scalar_operand(e, n->args[0]));
-    }
-    if (count < 2) return 0;
-    emit_line(e, "f32 quotients%d[] = {%s};", nodes[0]->id, text_after_comma(&list));
-    emit_line(e, "divide_all(quotients%d, %s);", nodes[0]->id, scalar_operand(e, divisor));
-    for (int i = 0; i < count; i++) emit_line(e, "f32 v%d = quotients%d[%d];", nodes[i]->id, nodes[0]->id, i);
-    e->shares_divisors = true;
-    return count;
-}
-
-static int emit_writes(emitter *e, ir_node *const *nodes, int most) {
-    enum { MOST_BYTES = 64, MOST_PLAIN_BYTES = 16 }; // the cache joins stores that are this close
-    const ir_node *first = nodes[0];
-    int size = (int)scalar_bytes(first->type);
-    if (size < 4 || first->args[1]->type != WEFT_INT32) return 0;
-    bool adds = first->op == IR_ATOMIC_ADD && !e->uses[first->id];
-    bool exchanges = first->op == IR_ATOMIC_EXCH && scalar_is_float(first->type) &&
-                     e->facts->memories[first->memory].exclusive;
-    if (!adds && !exchanges && first->op != IR_STORE) return 0;
-    access_run run = find_run(e, nodes, most, MOST_BYTES);
-    bool merges = adds && !e->variations[first->args[1]->id].lane_step;
-    if (adds ? run.count == 1 && !merges : run.count * size <= (exchanges ? size : MOST_PLAIN_BYTES))
-        return 0;
-
-    ir_list others = nodes_beside(e, &run, nodes);
-    emit_scalar_nodes(e, others.items, others.count);
-    const char *type = type_name(first->type);
-    text list = {.arena = e->arena};
-    for (int i = 0; i < run.count; i++) {
-        const ir_node *n = run.members[i];
-        if (exchanges) emit_line(e, "%s v%d = *%s;", type, n->id, scalar_address(e, n));
-        text_printf(&list, ", BITCAST(%s, %s, %s)", type, type_name(n->type), scalar_operand(e, n->args[2]));
-    }
-    emit_line(e, "put_run<%d, %d, %u>(%s + %" PRId64 ", %s, run<%s, %d>{%s});", adds, merges, first->scale,
-              scalar_operand(e, first->args[0]), (int64_t)run.members[0]->imm,
-              scalar_operand(e, first->args[1]), type, run.count, text_after_comma(&list));
-    e->staged_bytes = (int)max_i64(e->staged_bytes, (int64_t)(run.count | 1) * size);
-    e->run_count++;
-    return run.span;
-}
-
-int emit_cuda_run(emitter *e, ir_node *const *nodes, int count) {
-    const ir_node *n = nodes[0];
-    if (e->target || e->parts || in_prologue(e, n)) return 0;
-    if (n->op == IR_DIV && n->type == WEFT_FLOAT32 && !e->fast_math) return emit_divisions(e, nodes, count);
-    return ir_is_write(n) && n->memory != UNKNOWN_MEMORY ? emit_writes(e, nodes, count) : 0;
 }

@@ -1,0 +1,67 @@
+// Runs in vector code: each lane moves its adjacent words as rows of up to four, and not one by one.
+#include "compiler/emit/emitter.h"
+
+#include <inttypes.h>
+
+static void need_row_helper(emitter *e, const char *definition) {
+    if (!name_map_get(&e->row_helpers, definition)) text_printf(&e->row_definitions, "%s\n", definition);
+    name_map_set(e->arena, &e->row_helpers, definition, e);
+}
+
+// A base, and each lane's distance from it in bytes.
+static const char *place_of(const emitter *e, const ir_node *n) {
+    return arena_format(e->arena, "(char *)%s + %" PRId64 ", %s * %u", scalar_operand(e, n->args[0]),
+                        (int64_t)n->imm, vector_operand(e, n->args[1]), n->scale);
+}
+
+static void emit_shared_additions(emitter *e, const access_run *run) {
+    const char *type = type_name(run->members[0]->type);
+    text values = {.arena = e->arena};
+    for (int i = 0; i < run->count; i++)
+        text_printf(&values, ", %s", vector_operand(e, run->members[i]->args[2]));
+    need_row_helper(e, arena_format(e->arena, "DEFINE_ADD_SHARED(%s)", type));
+    emit_line(e, "add_shared_%s(%s, bits%d, %d, (v%s[]){%s});", type, place_of(e, run->members[0]), e->mask,
+              run->count, type, text_after_comma(&values));
+}
+
+static void emit_row(emitter *e, const ir_node *const *members, int count) {
+    const ir_node *n = members[0];
+    const char *place = place_of(e, n);
+    if (n->op == IR_LOAD) {
+        need_row_helper(e, arena_format(e->arena, "DEFINE_READ_ROWS(%d)", count));
+        emit_line(e, "words row%d = read_rows%d(%s, mask%d, bits%d);", n->id, count, place, e->mask, e->mask);
+        for (int i = 0; i < count; i++) {
+            const char *type = type_name(members[i]->type);
+            emit_line(e, "v%s v%d = (v%s)row%d.%c;", type, members[i]->id, type, n->id, 'a' + i);
+        }
+        return;
+    }
+    text values = {.arena = e->arena};
+    for (int i = 0; i < 4; i++)
+        text_printf(&values, ", (vf32)%s", vector_operand(e, members[i % count]->args[2]));
+    const char *type = type_name(n->type);
+    need_row_helper(e, n->op == IR_STORE ? arena_format(e->arena, "DEFINE_STORE_ROWS(%d)", count)
+                                         : arena_format(e->arena, "DEFINE_ADD_ROWS(%s, %d)", type, count));
+    emit_line(e, "%s%d(%s, bits%d%s);",
+              n->op == IR_STORE ? "store_rows" : arena_format(e->arena, "add_%s_rows", type), count, place,
+              e->mask, values.chars);
+}
+
+int emit_rows(emitter *e, ir_node *const *nodes, int most) {
+    access_run run = find_run(e, nodes, most, 4 * LONGEST_RUN);
+    if (run.count < 2) return 0;
+    ir_list others = nodes_beside(e, &run, nodes);
+    emit_lanes_nodes(e, others.items, others.count);
+    bool adds = nodes[0]->op == IR_ATOMIC_ADD;
+    if (adds) emit_open(e, "if (__builtin_expect(%s, 1))", unshared_flag(e, nodes[0]));
+    for (int done = 0, count; done < run.count; done += count) {
+        count = run.count - done == 5 ? 3 : (int)min_i64(run.count - done, 4);
+        emit_row(e, run.members + done, count);
+    }
+    if (adds) {
+        emit_else(e);
+        emit_shared_additions(e, &run);
+        emit_close(e);
+    }
+    return run.span;
+}
