@@ -99,15 +99,26 @@ static weft_status pack(const blob *code, const blob *facts, digest key, blob *o
     return WEFT_OK;
 }
 
+// Completes the key. False if there is no cache.
+static bool find_path(int arch, digest *key, char path[PATH_MAX]) {
+    digest_text(key, build_identity);
+    digest_word(key, (uint64_t)arch);
+    char name[64];
+    snprintf(name, sizeof name, "%016" PRIx64 "%016" PRIx64 ENTRY_SUFFIX, key->high, key->low);
+    const char *folder = weft_cache_path();
+    return !is_disabled && *folder && path_join(path, folder, name);
+}
+
+bool cache_would_store(int arch, digest key) {
+    char path[PATH_MAX];
+    return find_path(arch, &key, path) && access(path, F_OK) != 0 &&
+           folder_create(weft_cache_path()) == WEFT_OK && access(weft_cache_path(), W_OK) == 0;
+}
+
 weft_status cache_obtain(const backend *builder, int arch, digest key, source_maker *make, void *context,
                          cache_entry *out) {
     out->file = (blob){0};
-    digest_text(&key, build_identity);
-    digest_word(&key, (uint64_t)arch);
-    char name[64];
-    snprintf(name, sizeof name, "%016" PRIx64 "%016" PRIx64 ENTRY_SUFFIX, key.high, key.low);
-    const char *folder = weft_cache_path();
-    bool has_path = !is_disabled && *folder && path_join(out->path, folder, name);
+    bool has_path = find_path(arch, &key, out->path);
     if (has_path && file_read(out->path, &out->file) == WEFT_OK && open_entry(out, key)) {
         cache_hit_count++;
         return WEFT_OK;
@@ -124,7 +135,7 @@ weft_status cache_obtain(const backend *builder, int arch, digest key, source_ma
     WEFT_TRY(status);
     cache_compile_count++;
     open_entry(out, key);
-    bool stored = has_path && folder_create(folder) == WEFT_OK &&
+    bool stored = has_path && folder_create(weft_cache_path()) == WEFT_OK &&
                   file_publish(out->path, out->file.data, out->file.size_bytes) == WEFT_OK;
     if (!stored) out->code.path = NULL;
     return WEFT_OK;

@@ -22,6 +22,8 @@ typedef weft_status source_maker(void *context, blob *source, blob *facts);
 // written is no error.
 weft_status cache_obtain(const backend *builder, int arch, digest key, source_maker *make, void *context,
                          cache_entry *out);
+// Whether there is no entry for `key` yet, and one can be kept.
+bool cache_would_store(int arch, digest key);
 void cache_entry_free(cache_entry *entry);
 
 extern _Atomic int64_t cache_hit_count, cache_compile_count;

@@ -409,6 +409,31 @@ static weft_status load_form(weft_kernel *kernel, loaded_form *form) {
     return desc.cuda_arch ? weft_kernel_build(kernel, &desc) : WEFT_OK;
 }
 
+typedef struct both_directions {
+    weft_kernel *kernel;
+    weft_build_desc desc;
+} both_directions;
+
+// An error comes up again when that form is loaded.
+static void build_directions(void *context, int worker, int64_t begin, int64_t end) {
+    (void)worker;
+    both_directions both = *(both_directions *)context;
+    for (; begin < end; begin++) {
+        both.desc.adjoint = begin;
+        if (weft_kernel_build(both.kernel, &both.desc) != WEFT_OK) return;
+    }
+}
+
+// A kernel that is first launched under a tape has its adjoint built at the same time, on another core.
+static void build_with_adjoint(weft_kernel *kernel, weft_build_desc desc) {
+    build b;
+    digest key;
+    if (recording_tape() && !desc.adjoint && !desc.tangent && !kernel->options.disable_backward &&
+        pool_size() > 1 && plan_build(kernel, &desc, &b, &key) == WEFT_OK &&
+        cache_would_store(desc.cuda_arch, key))
+        pool_run(build_directions, &(both_directions){kernel, desc}, 2, 1, 2);
+}
+
 weft_status kernel_load(weft_kernel *kernel, weft_device *device, weft_build_desc desc,
                         const loaded_form **out) {
     desc.cuda_arch = device->info.arch;
@@ -421,6 +446,7 @@ weft_status kernel_load(weft_kernel *kernel, weft_device *device, weft_build_des
     if (!form) return OUT_OF_MEMORY();
     *form = (loaded_form){.device = device, .desc = desc};
     double started = clock_milliseconds();
+    build_with_adjoint(kernel, desc);
     weft_status status = load_form(kernel, form);
     if (status != WEFT_OK) {
         form_free(form);

@@ -23,7 +23,7 @@ static void read_text(file_scope *scope, const char *name, const char *chars, si
     weft_source *source;
     arena_check(a, weft_source_create(name, chars, size_bytes, &source));
     arena_defer(a, source_release_untyped, source);
-    ast_list statements = parse_file(a, source);
+    ast_list statements = parse_file(a, source, scope->module->is_library);
     run_statements(scope, &statements);
     settle_options(scope);
 }

@@ -235,7 +235,8 @@ const value *lower_body(lowering *l, const value *const *arguments) {
     for (int i = 0; i < FLOW_VARIABLE_COUNT; i++) variable_declare(l, flow_names[i]);
     for (int i = 0; i < f->parameter_count; i++) variable_declare(l, f->parameters[i].name);
     for (int i = 0; i < l->adjoint_count; i++) variable_declare(l, adjoint_name(l, f->parameters[i].name));
-    ast_list assigned = ast_assigned_names(l->arena, &f->def->body);
+    const ast_list *body = definition_body(l->arena, f->def);
+    ast_list assigned = ast_assigned_names(l->arena, body);
     FOR_EACH(name, assigned) variable_declare(l, (*name)->text);
     l->variables = NEW_ARRAY(l->arena, const value *, l->variable_names.count);
     for (int i = FLOW_SKIP; i <= FLOW_RETURNED; i++) flow_set(l, i, ir_bool(l->b, false));
@@ -255,7 +256,7 @@ const value *lower_body(lowering *l, const value *const *arguments) {
             l->variables[number + f->parameter_count] = initial_adjoint(l, arguments[i]);
     }
 
-    lower_statements(l, &f->def->body);
+    lower_statements(l, body);
     if (l->variables[FLOW_RESULT]) return l->variables[FLOW_RESULT];
     l->where = f->def->where;
     if (f->result_tuple.items || (f->result && !f->result->is_generic))

@@ -58,7 +58,10 @@ struct ast {
 
 // These throw WEFT_SYNTAX_ERROR.
 ast *parse_function(arena *a, weft_source *source, int line);
-ast_list parse_file(arena *a, weft_source *source);
+// With `skips_bodies`, those of functions are left for definition_body to read. Nothing in them may start in
+// column 1.
+ast_list parse_file(arena *a, weft_source *source, bool skips_bodies);
+const ast_list *definition_body(arena *a, const ast *def);
 // An expression that is all of the source.
 ast *parse_lone_expression(arena *a, weft_source *source);
 

@@ -10,6 +10,7 @@ typedef struct parser {
     lexer lexer;
     token next;
     uint32_t end_of_previous;
+    bool skips_bodies;
     int height; // of the tree above the node being read, so that later walks cannot overflow the stack
 } parser;
 

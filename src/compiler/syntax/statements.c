@@ -190,6 +190,16 @@ static void parse_parameters(parser *p, ast *def) {
     }
 }
 
+// Goes on at the next line that has code in column 1.
+static void skip_body(parser *p) {
+    const char *chars = p->lexer.source->text, *at = chars + p->next.where.offset;
+    do at = strchr(at, '\n') + 1;
+    while (*at == ' ' || *at == '\n' || *at == '#');
+    p->lexer.at = (uint32_t)(at - chars);
+    p->lexer.at_line_start = true;
+    p->next = lexer_next(&p->lexer);
+}
+
 // definition: ('@' expression NEWLINE)* ('def' name parameters ['->' expression] | 'class' name [bases])
 // suite
 static ast *parse_definition(parser *p) {
@@ -212,7 +222,10 @@ static ast *parse_definition(parser *p) {
         parse_parameters(p, node);
         if (parser_accept(p, "->")) node->extra = parse_expression(p);
     }
-    node->body = parse_suite(p);
+    if (p->skips_bodies && !is_class)
+        skip_body(p);
+    else
+        node->body = parse_suite(p);
     return node;
 }
 
@@ -244,9 +257,14 @@ ast *parse_function(arena *a, weft_source *source, int line) {
     return def;
 }
 
-ast_list parse_file(arena *a, weft_source *source) {
+const ast_list *definition_body(arena *a, const ast *def) {
+    return def->body.count ? &def->body : &parse_function(a, def->where.source, span_line(def->where))->body;
+}
+
+ast_list parse_file(arena *a, weft_source *source, bool skips_bodies) {
     parser p;
     parser_start(&p, a, source, 1);
+    p.skips_bodies = skips_bodies;
     if (p.lexer.indents[0] > 0)
         span_throw(a, p.next.where, WEFT_SYNTAX_ERROR, "expected the first statement in column 1");
     ast_list statements = {0};
