@@ -26,6 +26,7 @@
 #include "weft/map.h"
 #include "weft/matmul.h"
 #include "weft/memory.h"
+#include "weft/mesh.h"
 #include "weft/module.h"
 #include "weft/optimizer.h"
 #include "weft/scalar.h"

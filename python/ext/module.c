@@ -199,10 +199,10 @@ PyMODINIT_FUNC PyInit__core(void) {
         CONSTANT(WORK_KERNEL),      CONSTANT(WORK_BUILTIN),   CONSTANT(WORK_COPY),
         CONSTANT(WORK_MEMSET),      CONSTANT(WORK_GRAPH),
     };
-    PyTypeObject *types[] = {&device_type,    &type_type,     &source_type,    &function_type,
-                             &array_type,     &indirect_type, &kernel_type,    &command_type,
-                             &tape_type,      &stream_type,   &event_type,     &graph_type,
-                             &gl_buffer_type, &bvh_type,      &hash_grid_type, NULL};
+    PyTypeObject *types[] = {&device_type,    &type_type,   &source_type,    &function_type, &array_type,
+                             &indirect_type,  &kernel_type, &command_type,   &tape_type,     &stream_type,
+                             &event_type,     &graph_type,  &gl_buffer_type, &bvh_type,      &mesh_type,
+                             &hash_grid_type, NULL};
     PyMethodDef *tables[] = {device_functions,
                              type_functions,
                              host_functions,

@@ -1,4 +1,4 @@
-// Bvh and HashGrid. The classes of the package add Warp's signatures.
+// Bvh, Mesh and HashGrid. The classes of the package add Warp's signatures.
 #include "trees.h"
 
 #include "interop.h"
@@ -69,6 +69,75 @@ PyTypeObject bvh_type = {
     .tp_new = PyType_GenericNew,
     .tp_dealloc = bvh_dealloc,
     .tp_methods = bvh_methods,
+};
+
+// ---- Mesh
+
+typedef struct mesh_object {
+    PyObject_HEAD
+    weft_mesh *mesh;
+} mesh_object;
+
+static weft_mesh *mesh_of(PyObject *self) { return ((mesh_object *)self)->mesh; }
+
+static void mesh_dealloc(PyObject *self) {
+    weft_mesh_release(mesh_of(self));
+    Py_TYPE(self)->tp_free(self);
+}
+
+// _create(points, indices, velocities, groups, support_winding_number, builder, leaf_size): returns the id.
+static PyObject *mesh_make(PyObject *self, PyObject *args) {
+    weft_mesh_desc desc = {0};
+    int winds, builder;
+    if (mesh_of(self)) return refuse_again();
+    if (!PyArg_ParseTuple(args, "O&O&O&O&pii", parse_required, &desc.points, parse_required, &desc.indices,
+                          parse_optional, &desc.velocities, parse_optional, &desc.groups, &winds, &builder,
+                          &desc.leaf_size))
+        return NULL;
+    desc.support_winding_number = winds;
+    desc.builder = (weft_bvh_builder)builder;
+    if (!SUCCEEDED_UNLOCKED(weft_mesh_create(&desc, &((mesh_object *)self)->mesh))) return NULL;
+    return PyLong_FromUnsignedLongLong(weft_mesh_id(mesh_of(self)));
+}
+
+static PyObject *mesh_refit(PyObject *self, PyObject *Py_UNUSED(none)) {
+    return none_if(SUCCEEDED_UNLOCKED(weft_mesh_refit(mesh_of(self))));
+}
+
+static PyObject *mesh_rebuild(PyObject *self, PyObject *Py_UNUSED(none)) {
+    return none_if(SUCCEEDED_UNLOCKED(weft_mesh_rebuild(mesh_of(self))));
+}
+
+// These two keep the interpreter's lock, since they replace the mesh's arrays.
+static PyObject *mesh_set_points(PyObject *self, PyObject *given) {
+    weft_array *points;
+    return none_if(parse_required(given, &points) && succeeded(weft_mesh_set_points(mesh_of(self), points)));
+}
+
+static PyObject *mesh_set_velocities(PyObject *self, PyObject *given) {
+    weft_array *velocities = NULL;
+    return none_if(parse_optional(given, &velocities) &&
+                   succeeded(weft_mesh_set_velocities(mesh_of(self), velocities)));
+}
+
+static PyMethodDef mesh_methods[] = {
+    {"_create", mesh_make, METH_VARARGS, NULL},
+    {"refit", mesh_refit, METH_NOARGS, "Fits the tree to where the points are now, and keeps its shape."},
+    {"rebuild", mesh_rebuild, METH_NOARGS,
+     "Builds the tree again, which pays once triangles have moved far."},
+    {"_set_points", mesh_set_points, METH_O, NULL},
+    {"_set_velocities", mesh_set_velocities, METH_O, NULL},
+    {0},
+};
+
+PyTypeObject mesh_type = {
+    .ob_base = TYPE_HEAD,
+    .tp_name = "weft._core.Mesh",
+    .tp_basicsize = sizeof(mesh_object),
+    .tp_flags = Py_TPFLAGS_BASETYPE,
+    .tp_new = PyType_GenericNew,
+    .tp_dealloc = mesh_dealloc,
+    .tp_methods = mesh_methods,
 };
 
 // ---- HashGrid

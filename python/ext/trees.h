@@ -4,6 +4,6 @@
 
 #include "ext.h"
 
-extern PyTypeObject bvh_type, hash_grid_type;
+extern PyTypeObject bvh_type, mesh_type, hash_grid_type;
 
 #endif

@@ -21,6 +21,7 @@ from weft._log import *
 from weft._marching import *
 from weft._matmul import *
 from weft._memory import *
+from weft._mesh import *
 from weft._mesh_files import *
 from weft._module import *
 from weft._sharing import *

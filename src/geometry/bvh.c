@@ -42,13 +42,13 @@ weft_status bvh_create(const char *name, const tree_source *source, weft_bvh_bui
     return status;
 }
 
-static weft_status check_array(const char *name, const weft_array *array, const weft_type *type,
-                               int64_t count) {
+weft_status check_items(const char *owner, const char *name, const weft_array *array, const weft_type *type,
+                        int64_t count) {
     const weft_array_info *info = &array->info;
     if (info->type == type && info->ndim == 1 && info->size == count) return WEFT_OK;
     return FAIL(WEFT_MISMATCH,
-                "Bvh: expected `%s` to be an array of %s with shape %s, but found %s with shape %s", name,
-                type->name, describe_shape(1, &count).chars, info->type->name,
+                "%s: expected `%s` to be an array of %s with shape %s, but found %s with shape %s", owner,
+                name, type->name, describe_shape(1, &count).chars, info->type->name,
                 describe_shape(info->ndim, info->shape).chars);
 }
 
@@ -59,9 +59,10 @@ weft_status weft_bvh_create(const weft_bvh_desc *desc, weft_bvh **out) {
     REQUIRE(desc->lowers);
     REQUIRE(desc->uppers);
     int64_t count = desc->lowers->info.size;
-    WEFT_TRY(check_array("lowers", desc->lowers, weft_type_vector(WEFT_FLOAT32, 3), count));
-    WEFT_TRY(check_array("uppers", desc->uppers, weft_type_vector(WEFT_FLOAT32, 3), count));
-    if (desc->groups) WEFT_TRY(check_array("groups", desc->groups, weft_type_scalar(WEFT_INT32), count));
+    WEFT_TRY(check_items("Bvh", "lowers", desc->lowers, weft_type_vector(WEFT_FLOAT32, 3), count));
+    WEFT_TRY(check_items("Bvh", "uppers", desc->uppers, weft_type_vector(WEFT_FLOAT32, 3), count));
+    if (desc->groups)
+        WEFT_TRY(check_items("Bvh", "groups", desc->groups, weft_type_scalar(WEFT_INT32), count));
     return bvh_create("Bvh", &(tree_source){desc->lowers, desc->uppers, .groups = desc->groups},
                       desc->builder, desc->leaf_size ? desc->leaf_size : 1, out);
 }

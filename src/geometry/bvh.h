@@ -17,4 +17,8 @@ struct weft_bvh {
 weft_status bvh_create(const char *name, const tree_source *source, weft_bvh_builder builder, int leaf_size,
                        weft_bvh **out);
 
+// Whether the argument `name` of `owner` has one dimension, and that type and length.
+weft_status check_items(const char *owner, const char *name, const weft_array *array, const weft_type *type,
+                        int64_t count);
+
 #endif

@@ -7,7 +7,8 @@
 //
 // To add a kind of object:
 //  1. Make `object` the first member of its struct, and call object_init and object_update. Update again when
-//     an array is replaced or a value changes. Write the arrays only in routines that name them.
+//     an array is replaced or a value changes. Write the arrays only in routines that name them. If a value
+//     is the id of another object, list that one's arrays too.
 //  2. In src/compiler/library, declare a struct of those arrays, in order, and then the values. The element
 //     types may differ from the C side's, but `len` is the C side's. hash_grid.weft is an example.
 //       _object(id, Struct, "Kind", variant)   reads it; the variant, a type or a string, is optional. Fields

@@ -11,6 +11,8 @@ typedef _Bool b8;
 #define NOT_A_NUMBER __builtin_nan("")
 #define MINIMUM(a, b) ((a) < (b) || (b) != (b) ? (a) : (b))
 #define MAXIMUM(a, b) ((a) > (b) || (b) != (b) ? (a) : (b))
+#define LESSER(a, b) ((a) < (b) ? (a) : (b))
+#define GREATER(a, b) ((a) > (b) ? (a) : (b))
 #define EXACT(name) __builtin_##name
 #define MATH(name) math_##name
 #define DIVIDE(type, a, b) ((a) / (b))

@@ -13,6 +13,8 @@ typedef bool b8;
 #define NOT_A_NUMBER __longlong_as_double(0x7ff8000000000000ll)
 #define MINIMUM(a, b) fmin(a, b)
 #define MAXIMUM(a, b) fmax(a, b)
+#define LESSER MINIMUM
+#define GREATER MAXIMUM
 #define EXACT(name) name
 #define CLAIM(address, number) (atomicCAS((u64 *)(address), 0, number) == 0)
 

@@ -61,7 +61,9 @@ static double evaluate_real(ir_op op, double a, double b) {
     case IR_DIV: return a / b;
     case IR_REM: return fmod(a, b);
     case IR_NEG: return -a;
+    case IR_LESSER:
     case IR_MIN: return a < b || isnan(b) ? a : b;
+    case IR_GREATER:
     case IR_MAX: return a > b || isnan(b) ? a : b;
     case IR_EQ: return a == b;
     case IR_NE: return a != b;

@@ -287,6 +287,8 @@ static const rule rules[] = {
     OPERATION("pow", "x,y", "two floats of one type", POW, 0),
     OPERATION("atan2", "y,x", "two floats of one type", ATAN2, 0),
     OPERATION("_tag", "x,tag", SCALED, TAG, SCALAR_SECOND),
+    OPERATION("_lesser", "a,b", ALIKE, LESSER, 0),
+    OPERATION("_greater", "a,b", ALIKE, GREATER, 0),
     MATH("_is_tag_used", IS_TAG_USED),
     OPERATION("copysign", "x,y", "two floats of one type", COPYSIGN, 0),
     MATH("sqrt", SQRT),

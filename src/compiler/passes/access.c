@@ -193,7 +193,7 @@ static void find_object_uses(arena *a, const ir_function *function, const ir_lis
                 PUSH(a, work, owner->blocks[0]->yields.items[n->imm]);
                 PUSH(a, work,
                      owner->blocks[1] ? owner->blocks[1]->yields.items[n->imm] : owner->args[n->imm]);
-            } else {
+            } else if (n->op != IR_FIELD) { // an object lists the arrays of those whose ids it has
                 note_object_use(facts, (*use)->args[1]->imm, n->op == IR_ARG ? n->imm : 0);
             }
         }

@@ -34,7 +34,8 @@ static void reverse_operation(reverser *r, const ir_node *n) {
         span_throw(b->arena, n->where, WEFT_GRADIENT_ERROR,
                    "Weft cannot differentiate wp.grad of a function with this loop; use Tape.hvp instead");
     }
-    bool chooses = n->op == IR_SELECT || n->op == IR_MIN || n->op == IR_MAX || n->op == IR_ROOT;
+    bool chooses = n->op == IR_SELECT || n->op == IR_MIN || n->op == IR_MAX || n->op == IR_LESSER ||
+                   n->op == IR_GREATER || n->op == IR_ROOT;
     ir_node **operands = clone_operands(&r->c, n);
     for (int i = 0; i < n->arg_count; i++) {
         if (!r->active[n->args[i]->id]) continue;
