@@ -45,7 +45,7 @@ races:
 	cd $(BUILD)/races && $(FIXED_ADDRESSES) ctest -j $(JOBS) --output-on-failure -R _on_double
 
 bench: build
-	$(IN_PLACE) $(TEST_PYTHON) bench/run.py --device $(DEVICE) $(BENCH_OPTIONS)
+	$(IN_PLACE) $(TEST_PYTHON) bench/run.py --device $(DEVICE) --out $(BUILD)/bench/$(DEVICE) $(BENCH_OPTIONS)
 	$(IN_PLACE) $(TEST_PYTHON) bench/long_gradients.py --device $(DEVICE)
 
 C_FILES = $(shell find include src python tests examples -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh' -o -name '*.hpp')

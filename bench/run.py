@@ -1,76 +1,121 @@
-"""Times the workloads on Weft, and beside it on Warp where that is installed.
+"""Times the workloads on Weft and on each peer that is installed, and checks that their results agree.
 
-Each runs in a process of its own with an empty kernel cache. "first" is its first step, which builds its
-kernels; "step" is the median of nine later batches.
+Each system has a process of its own with empty caches, and they take turns.
+The status is 1 if one fails or disagrees.
 """
 
 import argparse
-import importlib.util
+import contextlib
 import json
-import math
-import os
-import statistics
-import subprocess
 import sys
-import tempfile
-import time
+from pathlib import Path
 
 import numpy as np
-from workloads import WORKLOADS, wp
+import report
+from chart import chart
+from machine import describe
+from systems import SYSTEMS, Worker, WorkerError, python_with
+from workloads import WORKLOADS
 
 GPU_SCALE = 16
+TOLERANCE = 2e-3  # of the result's norm: float32 sums differ by their order, and peers use fast math
 
 
-def measure(name, device):
-    wp.set_device(device)
-    step, result = WORKLOADS[name](GPU_SCALE if wp.get_device().is_cuda else 1)
-
-    def seconds(count):
-        wp.synchronize()
-        start = time.perf_counter()
-        for _ in range(count):
-            step()
-        wp.synchronize()
-        return (time.perf_counter() - start) / count
-
-    first = seconds(1)
-    check = float(np.abs(result.numpy()).mean(dtype=np.float64))
-    count = math.ceil(0.05 / seconds(3))
-    return {"first": first, "step": statistics.median(seconds(count) for _ in range(9)), "check": check}
-
-
-def measure_apart(package, name, device):
-    with tempfile.TemporaryDirectory() as cache:
-        caches = dict.fromkeys(("WEFT_CACHE_PATH", "WARP_CACHE_PATH", "CUDA_CACHE_PATH"), cache)
-        command = [sys.executable, __file__, "--here", "--device", device, name]
-        environment = os.environ | caches | {"BENCH_PACKAGE": package}
-        done = subprocess.run(command, env=environment, capture_output=True, text=True)
-    if done.returncode:
-        sys.exit(f"{name} failed on {package}:\n{done.stderr}")
-    return json.loads(done.stdout.splitlines()[-1])
-
-
-def main():
+def parse_options():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", help=f"any of {', '.join(WORKLOADS)}; default all")
-    parser.add_argument("--device", default="cpu")
-    parser.add_argument("--here", action="store_true", help=argparse.SUPPRESS)
+    add = parser.add_argument
+    add("names", nargs="*", metavar="WORKLOAD", help=f"any of {', '.join(WORKLOADS)}; default all")
+    add("--device", default="cpu")
+    add("--peers", nargs="*", choices=list(SYSTEMS)[1:], help="default all; 'serial' is Weft on one thread")
+    add("--python", action="append", default=[], help="another interpreter in which to look for peers")
+    add("--scale", type=int, help=f"multiplies the sizes; default 1, and {GPU_SCALE} on a GPU")
+    add("--batch", type=float, default=0.04, metavar="SECONDS", help="the length of each of nine batches")
+    add("--cache", metavar="FOLDER", help="keep kernel caches here, so that first steps may be warm")
+    add(
+        "--out", type=Path, metavar="STEM", help="write STEM.json, the tables as STEM.md, a chart as STEM.svg"
+    )
+    add("--load", type=Path, metavar="JSON", help="report on a saved run instead of measuring")
     options = parser.parse_args()
     if unknown := set(options.names) - set(WORKLOADS):
         parser.error(f"no workload is called {', '.join(unknown)}")
-    if options.here:
-        print(json.dumps(measure(options.names[0], options.device)))
-        return
+    if options.scale is None:
+        options.scale = 1 if options.device == "cpu" else GPU_SCALE
+    if options.scale < 1 or not options.batch > 0:
+        parser.error("the scale and the length of a batch must be positive")
+    return options
+
+
+def start_workers(options, stack):
+    workers = {}
+    for key, system in SYSTEMS.items():
+        chosen = key == "weft" or options.peers is None or key in options.peers
+        if not chosen or options.device.partition(":")[0] not in system.devices:
+            continue
+        if python := python_with(system.package, [sys.executable, *options.python]):
+            workers[key] = Worker(system, python, options.device, options.cache)
+            stack.callback(workers[key].close)
+        else:
+            print(f"{system.title} is not installed, and is left out.")
+    return workers
+
+
+def difference(found, expected):
+    if len(found) != len(expected):
+        return np.inf
+    return float(np.linalg.norm(np.subtract(found, expected)) / np.linalg.norm(expected))
+
+
+def measure(options, stack):
+    run = {"device": options.device, "scale": options.scale, "machine": describe(options.device)}
+    run |= {"versions": {}, "workloads": {}, "failures": []}
+
+    def fail(message):
+        print(message, flush=True)
+        run["failures"].append(message)
+
+    workers = start_workers(options, stack)
+    for key, worker in workers.items():
+        try:
+            run["versions"][key] = worker.answer()["version"]
+        except WorkerError as error:
+            fail(f"{SYSTEMS[key].title} did not start: {error}")
+    if "weft" not in run["versions"]:
+        sys.exit("Weft is needed, on a device that it has.")
     for name in options.names or WORKLOADS:
-        ours = measure_apart("weft", name, options.device)
-        line = f"{name:9} step {ours['step'] * 1e6:9.1f} us  first {ours['first'] * 1e3:5.0f} ms"
-        if importlib.util.find_spec("warp"):
-            theirs = measure_apart("warp", name, options.device)
-            line += f" | Warp {theirs['step'] * 1e6:9.1f} us {theirs['first'] * 1e3:5.0f} ms"
-            line += f" | {theirs['step'] / ours['step']:5.1f}x {theirs['first'] / ours['first']:5.1f}x"
-            if not math.isclose(ours["check"], theirs["check"], rel_tol=1e-2):
-                sys.exit(f"{name}: the results differ: {ours['check']} and {theirs['check']}")
-        print(line, flush=True)
+        row, expected = run["workloads"].setdefault(name, {}), None
+        for key in run["versions"]:
+            try:
+                times = workers[key].ask(name=name, scale=options.scale, batch_seconds=options.batch)
+            except WorkerError as error:
+                fail(f"{name} failed on {SYSTEMS[key].title}: {error}")
+                continue
+            if times:
+                samples = times.pop("samples")
+                expected = expected or samples
+                times["difference"] = difference(samples, expected)
+                if times["difference"] < TOLERANCE:
+                    row[key] = times
+                else:
+                    fail(f"{name} on {SYSTEMS[key].title} differs by {times['difference']:.2g} of its norm")
+        print(report.progress(name, row), flush=True)
+    return run
+
+
+def main():
+    options = parse_options()
+    with contextlib.ExitStack() as stack:
+        run = json.loads(options.load.read_text()) if options.load else measure(options, stack)
+    tables = report.tables(run)
+    print("\n" + tables, end="")
+    if options.out:
+        options.out.parent.mkdir(parents=True, exist_ok=True)
+        for suffix, text in {
+            "json": json.dumps(run, indent=1) + "\n",
+            "md": tables,
+            "svg": chart(run),
+        }.items():
+            Path(f"{options.out}.{suffix}").write_text(text, encoding="utf-8")
+    sys.exit(bool(run["failures"]))
 
 
 if __name__ == "__main__":

@@ -1,114 +1,107 @@
-"""The benchmark's workloads, written against the names that Weft and Warp share.
-
-Each takes a scale and returns the step to time and the array that holds its result.
-"""
-
-import importlib
-import os
+"""Each workload's constants, and its inputs at a scale. `ports/` has the code."""
 
 import numpy as np
 
-wp = importlib.import_module(os.environ.get("BENCH_PACKAGE", "weft"))
+SHARE = 0.25
+COURANT = 0.2
+MARCH_STEPS, MARCH_HIT = 64, 0.001
+SOFTENING = 0.01
+DENSITY_SIDE = 256
+MPM_DT, MPM_MU, MPM_LAMBDA, MPM_WALL = 0.05, 2.0, 3.0, 3  # cells and particles have unit size and mass
+SPH_REST, SPH_STIFFNESS, SPH_VISCOSITY = 3.0, 2.0, 0.1  # the smoothing radius is one
+SWEEPS = 200
+CLOTH_STEPS, CLOTH_DT, CLOTH_STIFFNESS, CLOTH_DAMPING = 32, 0.02, 100.0, 1.0
 
 
-def noise(*shape):
-    return np.random.default_rng(shape).random(shape, dtype=np.float32)
+def noise(*shape, seed=0):
+    return np.random.default_rng([seed, *shape]).random(shape, dtype=np.float32)
 
 
-@wp.kernel(module="unique")
-def blend(a: wp.array(dtype=float), b: wp.array(dtype=float), share: float, out: wp.array(dtype=float)):
-    i = wp.tid()
-    out[i] = a[i] + share * (b[i] - a[i])
-
-
-def blend_of(count):
-    arguments = [wp.array(noise(count)), wp.array(noise(count) ** 2), 0.25, wp.zeros(count)]
-    return lambda: wp.launch(blend, count, arguments), arguments[-1]
+def lattice(*shape):
+    return np.ascontiguousarray(np.indices(shape, dtype=np.float32).reshape(len(shape), -1).T)
 
 
 def launch(scale):
-    """A launch of four threads from Python."""
-    return blend_of(4)
+    """a launch of four threads from Python"""
+    return {"a": noise(4), "b": noise(4, seed=1)}
 
 
 def stream(scale):
-    """Two arrays read and one written."""
-    return blend_of(8_000_000 * scale)
-
-
-@wp.kernel(module="unique")
-def ripple(before: wp.array2d(dtype=float), now: wp.array2d(dtype=float), after: wp.array2d(dtype=float)):
-    i, j = wp.tid()
-    rows = now[wp.max(i - 1, 0), j] + now[wp.min(i + 1, now.shape[0] - 1), j]
-    columns = now[i, wp.max(j - 1, 0)] + now[i, wp.min(j + 1, now.shape[1] - 1)]
-    after[i, j] = 2.0 * now[i, j] - before[i, j] + 0.2 * (rows + columns - 4.0 * now[i, j])
+    """two arrays read and one written"""
+    return {"a": np.tile(noise(8_000_000), scale), "b": np.tile(noise(8_000_000, seed=1), scale)}
 
 
 def wave(scale):
-    """A step of the wave equation, with clamped indices."""
-    shape = (1500 * scale, 1500)
-    arguments = [wp.array(noise(*shape), dtype=float), wp.ones(shape), wp.zeros(shape)]
-    return lambda: wp.launch(ripple, shape, arguments), arguments[-1]
-
-
-@wp.func
-def gyroid(p: wp.vec3):
-    return 0.3 * (wp.sin(p.x) * wp.cos(p.y) + wp.sin(p.y) * wp.cos(p.z) + wp.sin(p.z) * wp.cos(p.x) + 1.2)
-
-
-@wp.kernel(module="unique")
-def trace(depth: wp.array2d(dtype=float)):
-    i, j = wp.tid()
-    ray = wp.normalize(wp.vec3(float(i) / float(depth.shape[0]), float(j) / float(depth.shape[1]), 1.0))
-    t = float(0.0)
-    for _ in range(64):
-        distance = gyroid(ray * t)
-        if distance < 0.001:
-            break
-        t += distance
-    depth[i, j] = t
+    """a stencil with clamped indices"""
+    return {"before": noise(1500 * scale, 1500), "now": noise(1500 * scale, 1500, seed=1)}
 
 
 def march(scale):
-    """Rays marched to a surface, in a loop that each leaves at its own time."""
-    depth = wp.zeros((200 * scale, 400))
-    return lambda: wp.launch(trace, depth.shape, [depth]), depth
+    """rays that each leave a loop at their own time"""
+    return {"shape": (200 * scale, 400)}
 
 
-@wp.kernel(module="unique")
-def deposit(points: wp.array(dtype=wp.vec2), density: wp.array2d(dtype=float)):
-    p = points[wp.tid()] * float(density.shape[0] - 2)
-    for i in range(2):
-        for j in range(2):
-            cell = wp.vec2(wp.floor(p.x) + float(i), wp.floor(p.y) + float(j))
-            weight = (1.0 - wp.abs(cell.x - p.x)) * (1.0 - wp.abs(cell.y - p.y))
-            wp.atomic_add(density, int(cell.x), int(cell.y), weight)
+def gravity(scale):
+    """all pairs of bodies, in a loop that sums"""
+    return {"bodies": noise(4096 * scale, 4)}
 
 
 def scatter(scale):
-    """Particles added to a grid."""
-    points, density = wp.array(noise(1_000_000 * scale, 2), dtype=wp.vec2), wp.zeros((256, 256))
-    return lambda: wp.launch(deposit, len(points), [points, density]), density
-
-
-@wp.kernel(module="unique")
-def misfit(x: wp.array(dtype=float), fit: wp.array(dtype=wp.vec3), loss: wp.array(dtype=wp.float64)):
-    v = x[wp.tid()]
-    error = wp.dot(fit[0], wp.vec3(1.0, v, v * v)) - wp.sqrt(v)
-    wp.atomic_add(loss, 0, wp.float64(error * error))
+    """particles added to a grid at random places"""
+    return {"points": noise(1_000_000 * scale, 2)}
 
 
 def gradient(scale):
-    """A least-squares loss and its gradient, on a tape."""
-    x, loss = wp.array(noise(250_000 * scale)), wp.zeros(1, dtype=wp.float64, requires_grad=True)
-    fit = wp.array([[0.5, 1.0, 1.0]], dtype=wp.vec3, requires_grad=True)
-
-    def step():
-        with wp.Tape() as tape:
-            wp.launch(misfit, len(x), [x, fit, loss])
-        tape.backward(loss)
-
-    return step, fit.grad
+    """a least-squares loss and its gradient"""
+    return {"x": noise(250_000 * scale), "fit": np.float32([0.5, 1.0, 1.0])}
 
 
-WORKLOADS = {f.__name__: f for f in (launch, stream, wave, march, scatter, gradient)}
+def mpm(scale):
+    """elastic MPM: particles to a 3-D grid and back"""
+    cells = lattice(24 * scale, 24, 24)
+    count = 8 * len(cells)
+    return {
+        "x": np.repeat(cells, 8, axis=0) + noise(count, 3) + 2,
+        "v": noise(count, 3, seed=1) - 0.5,
+        "affine": 0.1 * noise(count, 3, 3),
+        "strain": 0.1 * noise(count, 3, 3, seed=1) + np.eye(3, dtype=np.float32),
+        "shape": (24 * scale + 8, 32, 32),
+    }
+
+
+def sph(scale):
+    """SPH: a neighbour grid built, then densities and forces"""
+    sites = np.random.default_rng(0).permutation(lattice(32 * scale, 32, 32))
+    x = 0.5 * sites + 0.25 * noise(len(sites), 3) + 1
+    return {"x": x, "v": noise(len(x), 3, seed=1) - 0.5, "shape": (16 * scale + 2, 18, 18)}
+
+
+def pressure(scale):
+    """a fluid's pressure solve: 200 small sweeps in a graph"""
+    return {"u": noise(130, 130) - 0.5, "v": noise(130, 130, seed=1) - 0.5}
+
+
+def cloth(scale):
+    """32 steps of a cloth of springs, and their backward pass"""
+    index = np.arange(64 * scale * 64, dtype=np.int32).reshape(64 * scale, 64)
+    ends = [
+        (index[1:], index[:-1]),
+        (index[:, 1:], index[:, :-1]),
+        (index[1:, 1:], index[:-1, :-1]),
+        (index[1:, :-1], index[:-1, 1:]),
+    ]
+    springs = np.concatenate([np.stack([a.ravel(), b.ravel()], axis=1) for a, b in ends])
+    x = lattice(*index.shape, 1)
+    return {
+        "x": x,
+        "v": noise(len(x), 3) - 0.5,
+        "springs": springs,
+        "rest": np.linalg.norm(x[springs[:, 0]] - x[springs[:, 1]], axis=1),
+        "mobility": np.float32(x[:, 1] > 0),  # one edge is pinned
+    }
+
+
+WORKLOADS = {
+    f.__name__: f
+    for f in (launch, stream, wave, march, gravity, scatter, gradient, mpm, sph, pressure, cloth)
+}
