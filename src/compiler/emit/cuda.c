@@ -55,7 +55,7 @@ static int head_length(const ir_block *body) {
 }
 
 static int choose_item_count(const emitter *e) {
-    enum { LIGHTEST_COST = 24, LIGHT_COST = 64 };
+    enum { LIGHTEST_COST = 24, LIGHT_COST = 112 };
     const ir_block *body = e->program->main->body;
     bool reads = false, head_reads = false;
     if (e->general || e->facts->cost > LIGHT_COST || e->facts->has_loops || e->facts->can_fail ||
@@ -127,7 +127,6 @@ static void emit_entry(emitter *e) {
 }
 
 static void emit_preludes(emitter *e) {
-    enum { MOST_INLINED_RUNS = 4 };
     emit_natives(e);
     emit_line(e, "#define FAST_MATH %d", e->fast_math);
     text_put(e->out, embedded_text("prelude_types.h"));
@@ -136,7 +135,7 @@ static void emit_preludes(emitter *e) {
     if (e->shares_divisors) text_put(e->out, embedded_text("prelude_divide.cuh"));
     if (e->run_count) {
         emit_line(e, "#define STAGED_WORDS %d", e->staged_bytes / 4);
-        emit_line(e, "#define RUN_LINKAGE %s", e->run_count > MOST_INLINED_RUNS ? "FUNCTION" : "INLINE");
+        emit_line(e, "#define RUN_LINKAGE %s", e->run_count > 1 ? "FUNCTION" : "INLINE");
         text_put(e->out, embedded_text("prelude_warp.cuh"));
     }
     define_math(e);
