@@ -30,6 +30,7 @@
 #include "weft/module.h"
 #include "weft/optimizer.h"
 #include "weft/scalar.h"
+#include "weft/sparse.h"
 #include "weft/status.h"
 #include "weft/stream.h"
 #include "weft/surface.h"

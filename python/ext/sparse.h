@@ -1,0 +1,20 @@
+// BSR matrices as arguments.
+#ifndef WEFT_PYTHON_SPARSE_H
+#define WEFT_PYTHON_SPARSE_H
+
+#include "ext.h"
+
+typedef struct matrix_argument {
+    weft_bsr matrix;
+    PyObject *given;
+} matrix_argument;
+
+static inline void release_matrix(matrix_argument *m) { weft_bsr_release(&m->matrix); }
+#define MATRIX(name) __attribute__((cleanup(release_matrix))) matrix_argument name = {0}
+
+// An "O&" converter from what `BsrMatrix._parts()` gives, into a MATRIX. None leaves that zeroed.
+int to_matrix(PyObject *object, void *out);
+
+extern PyMethodDef sparse_functions[];
+
+#endif

@@ -1,0 +1,161 @@
+// Sorts triplets by row, and within a row by column and then by index.
+#include "primitives/primitives.h"
+#include "sparse/bsr_device.h"
+#include "sparse/parts.h"
+
+enum { INSERTED_RUN = 24 };
+
+void bsr_sort_keys(bsr_key *keys, bsr_key *spare, int count) {
+    if (count <= INSERTED_RUN) {
+        for (int i = 1; i < count; i++) {
+            bsr_key key = keys[i];
+            int at = i;
+            for (; at && keys[at - 1] > key; at--) keys[at] = keys[at - 1];
+            keys[at] = key;
+        }
+        return;
+    }
+    int half = count / 2, left = 0, right = half, at = 0;
+    bsr_sort_keys(keys, spare, half);
+    bsr_sort_keys(keys + half, spare, count - half);
+    if (keys[half - 1] < keys[half]) return;
+    memcpy(spare, keys, (size_t)half * sizeof *keys);
+    while (left < half && right < count) {
+        bool takes_right = keys[right] < spare[left];
+        keys[at++] = takes_right ? keys[right] : spare[left];
+        right += takes_right;
+        left += !takes_right;
+    }
+    memcpy(keys + at, spare + left, (size_t)(half - left) * sizeof *keys);
+}
+
+// ---- The CPU. Each part of the triplets has its own counts, so no update is atomic.
+
+typedef struct cpu_job {
+    bsr_triplet_arguments a; // `slots` holds the row of each
+    int *cursors;            // for each part and row
+    int parts;
+} cpu_job;
+
+static void count_task(void *context, int worker, int64_t first_part, int64_t last_part) {
+    (void)worker;
+    const cpu_job j = *(const cpu_job *)context;
+    for (int64_t part = first_part; part < last_part; part++) {
+        int *counts =
+            memset(j.cursors + part * j.a.dest.row_count, 0, (size_t)j.a.dest.row_count * sizeof(int));
+        for (int64_t t = j.a.size * part / j.parts, end = j.a.size * (part + 1) / j.parts; t < end; t++) {
+            int row = j.a.slots[t] = bsr_triplet_row(&j.a, (int)t);
+            if (row >= 0) counts[row]++;
+        }
+    }
+}
+
+static void total_task(void *context, int worker, int64_t begin, int64_t end) {
+    (void)worker;
+    const cpu_job j = *(const cpu_job *)context;
+    for (int64_t row = begin; row < end; row++) {
+        int total = 0;
+        for (int64_t part = 0; part < j.parts; part++) {
+            int *cursor = j.cursors + part * j.a.dest.row_count + row, count = *cursor;
+            *cursor = total;
+            total += count;
+        }
+        j.a.starts[row] = total;
+    }
+}
+
+static void deal_task(void *context, int worker, int64_t first_part, int64_t last_part) {
+    (void)worker;
+    const cpu_job j = *(const cpu_job *)context;
+    for (int64_t part = first_part; part < last_part; part++) {
+        int *cursors = j.cursors + part * j.a.dest.row_count;
+        for (int64_t t = j.a.size * part / j.parts, end = j.a.size * (part + 1) / j.parts; t < end; t++) {
+            int row = j.a.slots[t];
+            if (row >= 0) j.a.keys[j.a.starts[row] + cursors[row]++] = bsr_make_key(j.a.columns[t], (int)t);
+        }
+    }
+}
+
+// Only the merges of long rows touch the spare keys.
+static void sort_task(void *context, int worker, int64_t begin, int64_t end) {
+    (void)worker;
+    const bsr_triplet_arguments *a = &((const cpu_job *)context)->a;
+    for (int64_t row = begin; row < end; row++) {
+        int first = a->starts[row];
+        bsr_sort_keys(a->keys + first, a->spare_keys + first / 2, a->starts[row + 1] - first);
+    }
+}
+
+static weft_status count_on_cpu(const void *context) {
+    const cpu_job *j = context;
+    pool_run(count_task, (void *)j, j->parts, 1, j->parts);
+    bsr_spread(total_task, j, j->a.dest.row_count, (int64_t)j->a.dest.row_count * j->parts);
+    j->a.starts[j->a.dest.row_count] = 0;
+    return WEFT_OK;
+}
+
+static weft_status deal_on_cpu(const void *context) {
+    const cpu_job *j = context;
+    pool_run(deal_task, (void *)j, j->parts, 1, j->parts);
+    bsr_spread(sort_task, j, j->a.dest.row_count, 4 * (int64_t)j->a.size);
+    return WEFT_OK;
+}
+
+static weft_status sort_on_cpu(routine *r, const bsr_triplet_arguments *a) {
+    int64_t rows = a->dest.row_count;
+    cpu_job j = {
+        *a, .parts = (int)min_i64(bsr_threads_for(4 * (int64_t)a->size), 1 + 2 * (int64_t)a->size / rows)};
+    WEFT_TRY(routine_scratch(r, (size_t)(rows * j.parts) * sizeof(int), &j.cursors));
+    WEFT_TRY(routine_scratch(r, ((size_t)a->size / 2 + 1) * sizeof(bsr_key), &j.a.spare_keys));
+    WEFT_TRY(routine_on_cpu(r, count_on_cpu, &j, sizeof j));
+    WEFT_TRY(routine_scan_int32(r, a->starts, a->starts, rows + 1, false));
+    return routine_on_cpu(r, deal_on_cpu, &j, sizeof j);
+}
+
+// ---- GPUs
+
+static weft_status launch(routine *r, const char *entry, const bsr_triplet_arguments *a) {
+    return BSR_RUN(r, ((bsr_step){"bsr_structure.cu", entry}), *a, 0);
+}
+
+static weft_status sort_on_gpu(routine *r, bsr_triplet_arguments *a) {
+    int64_t rows = a->dest.row_count;
+    a->longest = a->starts + rows + 1;
+    WEFT_TRY(routine_scratch(r, (size_t)a->size * sizeof(bsr_key), &a->spare_keys));
+    WEFT_TRY(routine_zero(r, a->starts, (size_t)(rows + 2) * sizeof(int)));
+    WEFT_TRY(launch(r, "bsr_count_triplet", a));
+    WEFT_TRY(routine_scan_int32(r, a->starts, a->starts, rows + 1, false));
+    WEFT_TRY(launch(r, "bsr_deal_triplet", a));
+    WEFT_TRY(launch(r, "bsr_rank_key", a));
+    a->grid.items = min_i64(a->size, 2048 * (int64_t)r->device->info.processor_count);
+    for (int64_t length = BSR_FIRST_RUN; length < a->size; length *= BSR_MERGED_RUNS) {
+        a->run_length = (int)length;
+        WEFT_TRY(launch(r, "bsr_merge_keys", a));
+    }
+    return WEFT_OK;
+}
+
+weft_status bsr_sort_triplets(bsr_plan *plan, const weft_bsr *dest, const weft_triplets *triplets, int size) {
+    weft_device *device = bsr_device(dest);
+    plan->from = BSR_FROM_KEYS;
+    plan->most_blocks = size;
+    WEFT_TRY(bsr_new_array(dest->offsets->info.type, device, plan->row_count + 2, &plan->starts));
+    WEFT_TRY(bsr_new_array(weft_type_scalar(WEFT_UINT64), device, size, &plan->keys));
+    ROUTINE(r, plan->name, device, {triplets->rows, triplets->columns, triplets->count, triplets->values},
+            {plan->starts, plan->keys});
+    bsr_triplet_arguments a = {.grid = bsr_flat_grid(size),
+                               .dest = bsr_view_of(dest),
+                               .rows = triplets->rows->info.data,
+                               .columns = triplets->columns->info.data,
+                               .count = data_or_null(triplets->count),
+                               .values = data_or_null(triplets->values),
+                               .size = size,
+                               .prunes_zeros = triplets->prunes_zeros && triplets->values,
+                               .starts = plan->starts->info.data,
+                               .keys = plan->keys->info.data};
+    a.dest.row_count = plan->row_count;
+    a.dest.column_count = plan->column_count;
+    if (!size || !plan->row_count) return routine_zero(&r, a.starts, plan->starts->extent_bytes);
+    WEFT_TRY(routine_scratch(&r, (size_t)size * sizeof(int), &a.slots));
+    return device->info.is_cuda ? sort_on_gpu(&r, &a) : sort_on_cpu(&r, &a);
+}

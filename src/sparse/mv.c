@@ -1,0 +1,136 @@
+// Products of a matrix and a vector, and their adjoints.
+#include "sparse/parts.h"
+
+#include <stdio.h>
+
+// The lanes for a row of scalars: enough to keep a small matrix busy, or a tile of rows within the stage.
+static int lanes_for(const bsr_view *m, int64_t nnz, int64_t block_bytes, bool is_staged) {
+    double length = (double)nnz / m->row_count;
+    int lanes = 1;
+    for (; lanes < 32 && 2 * lanes * m->block_rows <= BSR_THREADS; lanes *= 2) {
+        int tile_rows = BSR_THREADS / lanes / m->block_rows;
+        bool wants_more =
+            is_staged ? tile_rows * length * (double)block_bytes > BSR_STAGE_BYTES : length > 2 * lanes;
+        bool is_idle = (int64_t)m->row_count * m->block_rows * lanes < 65536 && length > 4 * lanes;
+        if (!wants_more && !is_idle) break;
+    }
+    return lanes;
+}
+
+static weft_status multiply_on_gpu(routine *r, const bsr_operand *m, bsr_mv_arguments *a) {
+    const bsr_arithmetic *arithmetic = bsr_arithmetic_for(a->a.scalar, a->a.scalar);
+    int rows = a->a.block_rows;
+    int64_t block_bytes = (int64_t)(m->matrix.values->info.type->size_bytes + sizeof(int));
+    bool can_stage = arithmetic->bits && rows <= 16 && block_bytes <= 1200;
+    bool is_staged = can_stage && !a->a.counts;
+    char defines[128];
+    snprintf(defines, sizeof defines, "%s\n#define ROWS %d\n#define COLUMNS %d\n#define STAGED %d",
+             arithmetic->defines, rows, a->a.block_columns, can_stage);
+    int lanes = a->grid.block_lanes = lanes_for(&a->a, m->matrix.nnz, block_bytes, is_staged);
+    int64_t items = is_staged ? a->a.row_count : (int64_t)a->a.row_count * rows;
+    int per_block = BSR_THREADS / lanes / (is_staged ? rows : 1);
+    return routine_on_gpu(r, &(cuda_call){"bsr_mv.cu", is_staged ? "bsr_mv_staged" : "bsr_mv", defines,
+                                          (items + per_block - 1) / per_block, BSR_THREADS, a});
+}
+
+static weft_status multiply_transposed(routine *r, const bsr_operand *m, bsr_mv_arguments *a) {
+    const bsr_arithmetic *arithmetic = bsr_arithmetic_for(a->a.scalar, a->a.scalar);
+    int64_t size = (int64_t)a->a.column_count * a->a.block_columns, work = bsr_work(m);
+    size_t bytes = (size_t)size * (arithmetic->bits == 32 ? sizeof(float) : sizeof(double));
+    if (!size) return WEFT_OK;
+    if (!r->device->info.is_cuda) {
+        a->parts = (int)min_i64(bsr_threads_for(work), 1 + work / size / 2);
+        WEFT_TRY(routine_scratch(r, bytes * (size_t)a->parts, &a->sums));
+        return routine_on_cpu(r, arithmetic->mv_transposed, a, sizeof *a);
+    }
+    WEFT_TRY(routine_scratch(r, bytes, &a->sums));
+    WEFT_TRY(routine_zero(r, a->sums, bytes));
+    a->grid = bsr_row_grid(m, 1, a->a.block_rows);
+    WEFT_TRY(BSR_RUN(r, ((bsr_step){"bsr_values.cu", "bsr_scatter_row", arithmetic->defines}), *a, 0));
+    a->grid = bsr_flat_grid(size);
+    return BSR_RUN(r, ((bsr_step){"bsr_values.cu", "bsr_blend_sums", arithmetic->defines}), *a, 0);
+}
+
+static weft_status multiply(routine *r, const bsr_operand *m, const void *x, const void *y, void *z,
+                            double alpha, double beta, bool transposes) {
+    bsr_mv_arguments a = {bsr_flat_grid(m->view.row_count), m->view, x, y, z, .alpha = alpha, .beta = beta};
+    if (alpha == 0) a.a.capacity = 0;
+    if (transposes) return multiply_transposed(r, m, &a);
+    if (!a.a.row_count) return WEFT_OK;
+    if (r->device->info.is_cuda) return multiply_on_gpu(r, m, &a);
+    return BSR_RUN(r, (bsr_step){.task = bsr_arithmetic_for(a.a.scalar, a.a.scalar)->mv}, a, bsr_work(m) / 2);
+}
+
+weft_status bsr_mv_step(routine *r, const weft_bsr *a, const void *x, const void *y, void *z, double alpha,
+                        double beta) {
+    bsr_operand m = bsr_operand_of(a);
+    return multiply(r, &m, x, y, z, alpha, beta, false);
+}
+
+void bsr_mv_rows(const bsr_mv_arguments *arguments, int64_t begin, int64_t end) {
+    bsr_arithmetic_for(arguments->a.scalar, arguments->a.scalar)->mv((void *)arguments, 0, begin, end);
+}
+
+// ---- The routine
+
+typedef struct mv_settings {
+    bsr_operand m;
+    weft_array *x, *y;
+    double alpha, beta;
+    bool transposes;
+} mv_settings;
+
+static weft_status mv_adjoint(const routine_desc *desc) {
+    const mv_settings *s = desc->settings;
+    bsr_operand dm = bsr_gradient_of(&s->m);
+    weft_array *dx = s->x->grad, *dy = s->y->grad;
+    ROUTINE(r, desc->name, desc->device, {BSR_ARRAYS(&s->m.matrix), s->x}, {dm.matrix.values, dx, dy});
+    void *seed = dy->info.data;
+    if (dx) WEFT_TRY(multiply(&r, &s->m, seed, dx->info.data, dx->info.data, s->alpha, 1, !s->transposes));
+    if (dm.matrix.values) {
+        bsr_update_arguments a = {bsr_row_grid(&dm, 1, 1), dm.view, .alpha = s->alpha};
+        a.x.values = s->transposes ? s->x->info.data : seed;
+        a.y.values = s->transposes ? seed : s->x->info.data;
+        WEFT_TRY(BSR_RUN(&r, BSR_VALUE_STEP(bsr_arithmetic_for(dm.view.scalar, dm.view.scalar), add_outer), a,
+                         bsr_work(&dm)));
+    }
+    if (s->beta == 0) return routine_zero(&r, seed, dy->extent_bytes);
+    return s->beta == 1 ? WEFT_OK : multiply(&r, &s->m, NULL, seed, seed, 0, s->beta, s->transposes);
+}
+
+static weft_status run_mv(const mv_settings *s) {
+    ROUTINE(r, "bsr_mv", bsr_device(&s->m.matrix),
+            {BSR_ARRAYS(&s->m.matrix), s->x, s->beta == 0 ? NULL : s->y}, {s->y}, mv_adjoint, 0x1f, s,
+            sizeof *s);
+    return multiply(&r, &s->m, s->x->info.data, s->y->info.data, s->y->info.data, s->alpha, s->beta,
+                    s->transposes);
+}
+
+static weft_status check_vector(const char *label, const weft_array *array, const weft_bsr *a,
+                                bool is_across) {
+    WEFT_TRY(bsr_check_scalars("bsr_mv", label, array, a));
+    const weft_type *block = a->values->info.type;
+    int64_t wanted =
+        is_across ? (int64_t)a->column_count * block->columns : (int64_t)a->row_count * block->rows;
+    int64_t found = array->info.size * array->info.type->rows * array->info.type->columns;
+    if (found == wanted) return WEFT_OK;
+    return REFUSE("bsr_mv: expected %lld scalars in `%s`, but found %lld", (long long)wanted, label,
+                  (long long)found);
+}
+
+weft_status weft_bsr_mv(const weft_bsr *a, weft_array *x, weft_array *y, double alpha, double beta,
+                        bool transposes) {
+    WEFT_TRY(bsr_check("bsr_mv", "A", a));
+    WEFT_TRY(check_vector("x", x, a, !transposes));
+    WEFT_TRY(check_vector("y", y, a, transposes));
+    if (y->info.read_only) return REFUSE("bsr_mv: `y` is read-only");
+    HELD_ARRAY(in);
+    HELD_ARRAY(out);
+    in = weft_array_retain(x);
+    out = weft_array_retain(y);
+    if (!y->info.is_contiguous || arrays_overlap(y, a->values))
+        WEFT_TRY(bsr_replace_by_copy(&out, beta != 0));
+    if (!x->info.is_contiguous || arrays_overlap(x, out)) WEFT_TRY(bsr_replace_by_copy(&in, true));
+    WEFT_TRY(run_mv(&(mv_settings){bsr_operand_of(a), in, out, alpha, beta, transposes}));
+    return out == y ? WEFT_OK : weft_array_copy(y, out, NULL);
+}

@@ -1,0 +1,154 @@
+// What the files of this folder share.
+#ifndef WEFT_SPARSE_PARTS_H
+#define WEFT_SPARSE_PARTS_H
+
+#include "base/pool.h"
+#include "sparse/sparse.h"
+
+#define REFUSE(...) FAIL(WEFT_INVALID_ARGUMENT, __VA_ARGS__)
+
+static inline void bsr_release_array(weft_array **array) { weft_array_release(*array); }
+// These declare a variable that is released at the end of the block.
+#define HELD_ARRAY(name) __attribute__((cleanup(bsr_release_array))) weft_array *name = NULL
+#define HELD_MATRIX(name) __attribute__((cleanup(weft_bsr_release))) weft_bsr name = {0}
+
+static inline void *data_or_null(const weft_array *array) { return array ? array->info.data : NULL; }
+static inline bool is_differentiated(const weft_array *array) {
+    return array && array->grad && recording_tape();
+}
+
+// ---- checks.c
+
+weft_status bsr_check_block(const char *name, const weft_type *block);
+weft_status bsr_check_size(const char *name, int32_t row_count, int32_t column_count);
+// For a matrix that is to be written, with any topology.
+weft_status bsr_check_dest(const char *name, const char *label, const weft_bsr *matrix,
+                           weft_bsr_topology topology);
+weft_status bsr_check_device(const char *name, const char *label, const weft_array *array,
+                             const weft_bsr *matrix);
+// One-dimensional int32, on the device of `matrix`.
+weft_status bsr_check_indices(const char *name, const char *label, const weft_array *array,
+                              int64_t least_size, const weft_bsr *matrix);
+// The matrix's blocks, or scalars of shape (n, rows, columns), on its device.
+weft_status bsr_check_blocks(const char *name, const char *label, const weft_array *array,
+                             const weft_bsr *matrix);
+// Scalars of the matrix's type, in any grouping, on its device.
+weft_status bsr_check_scalars(const char *name, const char *label, const weft_array *array,
+                              const weft_bsr *matrix);
+// All but the values, on the device of `on`.
+weft_status bsr_check_structure(const char *name, const weft_bsr *m, const weft_bsr *on);
+// A matrix with the scalar and the device of `dest`.
+weft_status bsr_check_pair(const char *name, const char *label, const weft_bsr *operand,
+                           const weft_bsr *dest);
+weft_status bsr_require_size(const char *name, const char *label, const weft_bsr *matrix, int64_t row_count,
+                             int64_t column_count);
+
+// ---- matrix.c
+
+// A matrix, or an array that stands for one and so has only `values`. It holds no references.
+typedef struct bsr_operand {
+    weft_bsr matrix;
+    bsr_view view;
+} bsr_operand;
+
+bsr_operand bsr_operand_of(const weft_bsr *matrix);
+// The same blocks, with the gradient for values.
+bsr_operand bsr_gradient_of(const bsr_operand *operand);
+
+weft_status bsr_new_array(const weft_type *type, weft_device *device, int64_t size, weft_array **out);
+// Replaces `*array`, which may be NULL, by a new one unless it is long enough. Contents are lost.
+weft_status bsr_grow(weft_array **array, const weft_type *type, weft_device *device, int64_t size);
+// Replaces `*array` by a contiguous copy, which a tape follows. Only with `keeps_values` is it filled.
+weft_status bsr_replace_by_copy(weft_array **array, bool keeps_values);
+// A new reference to `array`, which may be NULL, or a copy if it is not contiguous.
+weft_status bsr_contiguous(weft_array *array, weft_array **out);
+// Replaces `*array`, which may be NULL, by a copy if it overlaps an array of `written`.
+weft_status bsr_keep_apart(weft_array **array, const weft_bsr *written);
+// New references to the same arrays.
+weft_bsr bsr_share(const weft_bsr *matrix);
+void bsr_swap(weft_bsr *a, weft_bsr *b);
+
+// ---- steps.c
+
+// The same work on both devices: a kernel, and a task that gets the arguments as its context.
+typedef struct bsr_step {
+    const char *file, *entry, *defines;
+    pool_task *task;
+} bsr_step;
+
+// `arguments` start with a bsr_grid. `work` is about how many scalars the step touches.
+weft_status bsr_run_step(routine *r, bsr_step step, const void *arguments, size_t argument_bytes,
+                         int64_t work);
+#define BSR_RUN(r, step, arguments, work) bsr_run_step(r, step, &(arguments), sizeof(arguments), work)
+int bsr_threads_for(int64_t work);
+// Calls the task on as many threads as `work` is worth.
+void bsr_spread(pool_task *task, const void *context, int64_t items, int64_t work);
+
+static inline bsr_grid bsr_flat_grid(int64_t items) { return (bsr_grid){items, 1, 1}; }
+// An item for each row, with lanes that get about so many blocks and scalars each.
+bsr_grid bsr_row_grid(const bsr_operand *m, int blocks_per_lane, int scalars_per_lane);
+int64_t bsr_work(const bsr_operand *m);
+
+// The steps that compute, built for one value of BSR_BITS.
+typedef struct bsr_arithmetic {
+    int bits;
+    const char *defines;
+    pool_task *update, *add_outer, *sum_runs, *pick_blocks, *mv;
+    cpu_function *mv_transposed, *add_product;
+} bsr_arithmetic;
+
+extern const bsr_arithmetic bsr_float32, bsr_float64, bsr_any_scalar;
+const bsr_arithmetic *bsr_arithmetic_for(int scalar, int other_scalar);
+#define BSR_VALUE_STEP(arithmetic, step)                                                                     \
+    ((bsr_step){"bsr_values.cu", "bsr_" #step, (arithmetic)->defines, (arithmetic)->step})
+
+// ---- structure.c
+
+// How to find the blocks of a result. It holds its arrays, and bsr_build replaces those that would be lost.
+typedef struct bsr_plan {
+    const char *name;
+    weft_bsr_topology topology;
+    int32_t row_count, column_count;
+    int from;
+    weft_bsr x, y, z;          // as in bsr_row_arguments; any may be zeroed
+    weft_bsr pattern;          // if there is one, the result has its blocks
+    bsr_view x_view;           // if `x` has no offsets
+    weft_array *starts, *keys; // of sorted triplets
+    weft_array *runs;          // made for them
+    weft_array *others[4];
+    int64_t most_blocks; // of a compact result; if negative, bsr_build waits for the count
+    bool may_overflow, prunes_zeros;
+    bool has_values; // of triplets
+} bsr_plan;
+
+void bsr_plan_release(bsr_plan *plan);
+#define HELD_PLAN(name) __attribute__((cleanup(bsr_plan_release))) bsr_plan name
+
+// Gives `dest` its new blocks, whose values are then to be written; and a gradient, if an input has one.
+weft_status bsr_build(bsr_plan *plan, weft_bsr *dest);
+// The blocks of `source` as triplets of a matrix with blocks of another shape. `out_columns` may be NULL.
+weft_status bsr_list_blocks(const char *name, const weft_bsr *source, int block_rows, int block_columns,
+                            weft_array **out_rows, weft_array **out_columns);
+
+// ---- buckets.c
+
+// `spare` has room for half of them.
+void bsr_sort_keys(bsr_key *keys, bsr_key *spare, int count);
+// Sorts the triplets into the plan's `starts` and `keys`, and makes them its source. They are contiguous.
+weft_status bsr_sort_triplets(bsr_plan *plan, const weft_bsr *dest, const weft_triplets *triplets, int size);
+
+// ---- product_rows.c
+
+// For BSR_FROM_PRODUCT.
+weft_status bsr_product_rows(routine *r, const bsr_row_arguments *arguments, int64_t work);
+
+// ---- update.c
+
+// dest = alpha * x + beta * dest on the blocks that `dest` has. `x` may be NULL, and must not overlap it.
+weft_status bsr_update(const char *name, const bsr_operand *dest, const bsr_operand *x, double alpha,
+                       double beta, bool transposes);
+// The same for two matrices. `x` may be zeroed.
+weft_status bsr_update_from(const char *name, const weft_bsr *dest, const weft_bsr *x, double alpha,
+                            double beta);
+
+#endif

@@ -1,0 +1,23 @@
+// BSR matrices, as the rest of the library sees them.
+#ifndef WEFT_SPARSE_SPARSE_H
+#define WEFT_SPARSE_SPARSE_H
+
+#include "runtime/routine.h"
+#include "sparse/bsr_arguments.h"
+
+// Checks all that the host can know of a matrix. `name` is the public call's, and `label` the argument's.
+weft_status bsr_check(const char *name, const char *label, const weft_bsr *matrix);
+// These take a matrix that has been checked.
+bsr_view bsr_view_of(const weft_bsr *matrix);
+static inline weft_device *bsr_device(const weft_bsr *matrix) { return matrix->offsets->info.device; }
+// For the `reads` of a routine.
+#define BSR_ARRAYS(matrix) (matrix)->offsets, (matrix)->row_counts, (matrix)->columns, (matrix)->values
+
+// A step: z = alpha A x + beta y, on dense memory of the matrix's scalar. `y` is not read if beta is 0, and
+// may be `z`; `x` may not.
+weft_status bsr_mv_step(routine *r, const weft_bsr *a, const void *x, const void *y, void *z, double alpha,
+                        double beta);
+// The same for some rows of blocks, on the calling thread. It uses `a`, `x`, `y`, `z`, `alpha` and `beta`.
+void bsr_mv_rows(const bsr_mv_arguments *arguments, int64_t begin, int64_t end);
+
+#endif

@@ -1,0 +1,93 @@
+// Matrices from triplets, and from their own blocks in disorder.
+#include "sparse/parts.h"
+
+typedef struct sum_settings {
+    bsr_operand dest;
+    weft_triplets triplets;
+    int size;
+} sum_settings;
+
+static weft_status sum_adjoint(const routine_desc *desc) {
+    const sum_settings *s = desc->settings;
+    const weft_triplets *t = &s->triplets;
+    bsr_operand seed = bsr_gradient_of(&s->dest);
+    if (t->values->grad) {
+        ROUTINE(r, desc->name, desc->device, {BSR_ARRAYS(&seed.matrix), t->rows, t->columns, t->count},
+                {t->values->grad});
+        bsr_triplet_arguments a = {{s->size, 1, bsr_row_grid(&seed, 1, 3).scalar_lanes},
+                                   seed.view,
+                                   t->rows->info.data,
+                                   t->columns->info.data,
+                                   data_or_null(t->count),
+                                   t->values->grad->info.data};
+        WEFT_TRY(BSR_RUN(&r, BSR_VALUE_STEP(bsr_arithmetic_for(a.dest.scalar, a.dest.scalar), pick_blocks), a,
+                         16 * (int64_t)s->size));
+    }
+    return bsr_update(desc->name, &seed, NULL, 0, 0, false);
+}
+
+static weft_status sum_values(const bsr_plan *plan, const sum_settings *s) {
+    const weft_bsr *d = &s->dest.matrix;
+    const weft_triplets *t = &s->triplets;
+    ROUTINE(r, plan->name, bsr_device(d),
+            {d->offsets, d->row_counts, d->columns, t->rows, t->columns, t->count, t->values, plan->keys,
+             plan->runs},
+            {d->values}, sum_adjoint, 0x3f, s, sizeof *s);
+    bsr_triplet_arguments a = {bsr_row_grid(&s->dest, 1, 4), s->dest.view, .values = t->values->info.data,
+                               .keys = plan->keys->info.data, .runs = plan->runs->info.data};
+    return BSR_RUN(&r, BSR_VALUE_STEP(bsr_arithmetic_for(a.dest.scalar, a.dest.scalar), sum_runs), a,
+                   bsr_work(&s->dest) + s->size);
+}
+
+// The plan's `others` are the arrays of the triplets.
+static weft_triplets triplets_of(const bsr_plan *plan) {
+    // A block that is not there could not pass on its gradient.
+    return (weft_triplets){plan->others[0], plan->others[1], plan->others[2], plan->others[3],
+                           plan->prunes_zeros && !is_differentiated(plan->others[2])};
+}
+
+static weft_status assemble(bsr_plan *plan, weft_bsr *dest, int size) {
+    weft_triplets triplets = triplets_of(plan);
+    plan->has_values = triplets.values != NULL;
+    WEFT_TRY(bsr_sort_triplets(plan, dest, &triplets, size));
+    WEFT_TRY(bsr_build(plan, dest));
+    sum_settings s = {bsr_operand_of(dest), triplets_of(plan), size};
+    return plan->has_values ? sum_values(plan, &s) : bsr_update(plan->name, &s.dest, NULL, 0, 0, false);
+}
+
+static weft_status check_triplets(const char *name, const weft_bsr *dest, const weft_triplets *t) {
+    WEFT_TRY(bsr_check_indices(name, "rows", t->rows, 0, dest));
+    WEFT_TRY(bsr_check_indices(name, "columns", t->columns, 0, dest));
+    if (t->count) WEFT_TRY(bsr_check_indices(name, "count", t->count, 1, dest));
+    if (t->values) WEFT_TRY(bsr_check_blocks(name, "values", t->values, dest));
+    long long rows = t->rows->info.size, columns = t->columns->info.size;
+    long long values = t->values ? t->values->info.shape[0] : rows;
+    if (rows != columns || rows != values)
+        return REFUSE("%s: expected as many rows, columns and values, but found %lld, %lld and %lld", name,
+                      rows, columns, values);
+    return rows > INT32_MAX ? REFUSE("%s: expected fewer than 2^31 triplets, but found %lld", name, rows)
+                            : WEFT_OK;
+}
+
+weft_status weft_bsr_set_triplets(weft_bsr *dest, const weft_triplets *triplets, weft_bsr_topology topology) {
+    static const char name[] = "bsr_set_from_triplets";
+    REQUIRE(triplets);
+    WEFT_TRY(bsr_check_dest(name, "dest", dest, topology));
+    WEFT_TRY(check_triplets(name, dest, triplets));
+    HELD_PLAN(plan) = {name, topology, dest->row_count, dest->column_count,
+                       .prunes_zeros = triplets->prunes_zeros};
+    weft_array *arrays[] = {triplets->rows, triplets->columns, triplets->values, triplets->count};
+    for (size_t i = 0; i < COUNT_OF(arrays); i++) WEFT_TRY(bsr_contiguous(arrays[i], &plan.others[i]));
+    return assemble(&plan, dest, (int)triplets->rows->info.size);
+}
+
+weft_status weft_bsr_compress(weft_bsr *matrix, bool prunes_zeros, weft_bsr_topology topology) {
+    static const char name[] = "bsr_compress";
+    WEFT_TRY(bsr_check_dest(name, "src", matrix, topology));
+    if (topology == WEFT_BSR_MASKED) return REFUSE("%s: the topology must be compact or padded", name);
+    HELD_PLAN(plan) = {name, topology, matrix->row_count, matrix->column_count, .prunes_zeros = prunes_zeros};
+    const weft_type *block = matrix->values->info.type;
+    WEFT_TRY(bsr_list_blocks(name, matrix, block->rows, block->columns, &plan.others[0], &plan.others[1]));
+    plan.others[2] = weft_array_retain(matrix->values);
+    return assemble(&plan, matrix, matrix->nnz);
+}
