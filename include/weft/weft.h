@@ -9,6 +9,7 @@
 
 #include "weft/array.h"
 #include "weft/bvh.h"
+#include "weft/coloring.h"
 #include "weft/config.h"
 #include "weft/device.h"
 #include "weft/dlpack.h"
@@ -29,6 +30,7 @@
 #include "weft/mesh.h"
 #include "weft/module.h"
 #include "weft/optimizer.h"
+#include "weft/primitives.h"
 #include "weft/scalar.h"
 #include "weft/sparse.h"
 #include "weft/status.h"

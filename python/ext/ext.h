@@ -102,6 +102,10 @@ extern PyMethodDef array_functions[];
 weft_array *array_from(PyObject *object);
 PyObject *tuple_of(const int64_t *values, int count);
 
+// ---- primitives.c
+
+extern PyMethodDef primitive_functions[];
+
 // ---- kernel.c, launch.c and tape.c
 
 extern PyTypeObject kernel_type, command_type, tape_type;

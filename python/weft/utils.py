@@ -8,8 +8,35 @@ from weft._allocators import AllocatorRmm
 from weft._function import Function
 from weft._module import Module, get_module
 from weft._plain import to_function
+from weft._primitives import (
+    GraphColoringAlgorithm,
+    array_cast,
+    array_inner,
+    array_scan,
+    array_sum,
+    graph_coloring_assign,
+    graph_coloring_balance,
+    graph_coloring_get_groups,
+    radix_sort_pairs,
+    runlength_encode,
+    segmented_sort_pairs,
+)
 
-__all__ = ["AllocatorRmm", "create_warp_function"]
+__all__ = [
+    "AllocatorRmm",
+    "GraphColoringAlgorithm",
+    "array_cast",
+    "array_inner",
+    "array_scan",
+    "array_sum",
+    "create_warp_function",
+    "graph_coloring_assign",
+    "graph_coloring_balance",
+    "graph_coloring_get_groups",
+    "radix_sort_pairs",
+    "runlength_encode",
+    "segmented_sort_pairs",
+]
 
 
 def create_warp_function(func: Callable[..., Any]) -> tuple[Function, Module]:

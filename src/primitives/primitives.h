@@ -27,16 +27,17 @@ typedef struct sort_step {
     weft_scalar key_type; // of 32 or 64 bits
     void *keys, *values;  // the results are left here
     int64_t count;        // at most INT32_MAX
-    int key_bits;         // only this many low bits of unsigned keys are compared; default: all
+    int key_bits;         // only this many low bits of the keys are compared; default: all
     int value_bytes;      // 4, the default, or 8
     bool numbers_values;  // the values start as 0, 1, 2... whatever is there, and so end as the permutation
     void *spare_keys, *spare_values; // room for `count` more of each; default: scratch
+    int first_bit;                   // the bits below it are not compared either; less than `key_bits`
 } sort_step;
 
 // Stable and ascending.
 weft_status routine_sort(routine *r, const sort_step *step);
-// Sorts each range starts[i]..ends[i] by itself, and skips one that is not within the count. Ranges must not
-// overlap. It does not number values.
+// Sorts each range starts[i]..ends[i] by itself. Ranges must not overlap. One that is not within the count is
+// an error on the CPU, and is skipped on a GPU. It does not number values.
 weft_status routine_sort_segments(routine *r, const sort_step *step, const int32_t *starts,
                                   const int32_t *ends, int64_t segment_count);
 

@@ -9,12 +9,12 @@ constexpr KEY SIGN = (KEY)1 << (8 * sizeof(KEY) - 1);
 
 // Negating the bits of a negative float makes the two zeros equal.
 static __device__ __forceinline__ KEY order_of(const sort_arguments &a, KEY key) {
-    if (IS_FLOAT) return key & SIGN ? -key : key ^ SIGN;
+    if (IS_FLOAT) return (key & SIGN ? -key : key ^ SIGN) & (KEY)a.mask;
     return (key ^ (KEY)a.flip) & (KEY)a.mask;
 }
 
 static __device__ __forceinline__ unsigned digit_of(const sort_arguments &a, KEY key, int pass) {
-    return (unsigned)(order_of(a, key) >> pass * SORT_DIGIT_BITS) % SORT_DIGITS;
+    return (unsigned)(order_of(a, key) >> (a.first_bit + pass * SORT_DIGIT_BITS)) % SORT_DIGITS;
 }
 
 // ---- One tile

@@ -8,13 +8,13 @@ enum { SORT_COUNT_BLOCK = 512, SORT_SHORT_BLOCK = 128, SORT_SHORT_SEGMENT = 256 
 
 typedef struct sort_arguments {
     void *keys[2], *values[2];     // the second are the spare ones
-    unsigned long long flip, mask; // integer keys are in the order of (key ^ flip) & mask
+    unsigned long long flip, mask; // the sign bit of a signed key, and the bits that are compared
     const int *starts, *ends;      // NULL for one segment of everything
     long long segment_count;
     unsigned *totals;               // of each digit in each pass
     unsigned *states, *next_states; // for each tile and digit; a pass zeroes those of the next
     int count, key_bytes, value_bytes, is_float, numbers_values;
-    int pass, pass_count;
+    int first_bit, pass, pass_count;
 } sort_arguments;
 
 #endif

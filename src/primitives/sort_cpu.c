@@ -300,8 +300,7 @@ weft_status sort_on_cpu(const void *arguments) {
 
 static range segment(const sort_arguments *a, int64_t i) {
     int32_t begin = a->starts[i], end = a->ends[i];
-    return 0 <= begin && begin < end && end <= a->count ? (range){0, (uint32_t)begin, (uint32_t)end}
-                                                        : (range){0};
+    return begin < end ? (range){0, (uint32_t)begin, (uint32_t)end} : (range){0};
 }
 
 static void sort_short_segments(void *context, int worker, int64_t begin, int64_t end) {
@@ -314,20 +313,26 @@ static void sort_short_segments(void *context, int worker, int64_t begin, int64_
     }
 }
 
-// Threads on ranges that overlap would change each other's counts, and then write out of bounds.
-static bool are_apart(const sort_arguments *a) {
-    uint32_t reached = 0;
-    for (int64_t i = 0; i < a->segment_count; i++) {
-        range r = segment(a, i);
-        if (r.end && r.begin < reached) return false;
-        if (r.end) reached = r.end;
+// Threads on ranges that overlap would change each other's counts, and then write out of bounds. Ranges in
+// ascending order cannot overlap.
+static weft_status check_segments(const sort_arguments *a, bool *out_ascend) {
+    *out_ascend = true;
+    for (int64_t i = 0, reached = 0; i < a->segment_count; i++) {
+        if (a->starts[i] >= a->ends[i]) continue;
+        if (a->starts[i] < 0 || a->ends[i] > a->count)
+            return FAIL(WEFT_MISMATCH, "segment %lld goes from %d to %d, but there are %d pairs to sort",
+                        (long long)i, a->starts[i], a->ends[i], a->count);
+        *out_ascend &= a->starts[i] >= reached;
+        reached = a->ends[i];
     }
-    return true;
+    return WEFT_OK;
 }
 
 weft_status sort_segments_on_cpu(const void *arguments) {
     const sort_arguments *a = arguments;
-    int threads = are_apart(a) ? (int)min_i64(pool_size(), a->count / THREAD_PAIRS) : 1;
+    bool ascend;
+    WEFT_TRY(check_segments(a, &ascend));
+    int threads = ascend ? (int)min_i64(pool_size(), a->count / THREAD_PAIRS) : 1;
     pool_run(sort_short_segments, (void *)a, a->segment_count, 1, threads);
     uint32_t largest = largest_alone(a->count);
     _Alignas(64) uint32_t places[MOST_PIECES][SPLIT_DIGITS];

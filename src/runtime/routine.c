@@ -49,7 +49,8 @@ weft_status routine_scratch(routine *r, size_t size_bytes, void *out) {
     if (!s) return OUT_OF_MEMORY();
     s->next = r->scratch;
     r->scratch = s;
-    WEFT_TRY(buffer_create(r->device, WEFT_MEMORY_UNKNOWN, size_bytes, false, &s->buffer));
+    weft_memory_kind kind = r->device->info.has_pool ? WEFT_MEMORY_POOLED : WEFT_MEMORY_UNKNOWN;
+    WEFT_TRY(buffer_create(r->device, kind, size_bytes, false, &s->buffer));
     memcpy(out, &s->buffer->data, sizeof(void *));
     return WEFT_OK;
 }

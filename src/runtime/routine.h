@@ -43,7 +43,8 @@ void routine_end(routine *r);
 
 // For an array of the library's own that the steps use. It may be NULL.
 weft_status routine_use(routine *r, const weft_array *array);
-// Memory on the device for the steps that follow, aligned to 64 bytes. `out` is the address of a pointer.
+// Memory on the device for the steps that follow, aligned to 64 bytes. `out` is the address of a pointer. On
+// a GPU it comes from the pool if there is one, whatever arrays use.
 weft_status routine_scratch(routine *r, size_t size_bytes, void *out);
 
 // ---- Steps

@@ -48,6 +48,14 @@ def device(request):
 
 
 @pytest.fixture
+def real_device(device):
+    """For sizes that would take too long on an emulated GPU."""
+    if device.is_cuda and os.environ.get("WEFT_DOUBLE_EMULATES"):
+        pytest.skip("too large to emulate")
+    return device
+
+
+@pytest.fixture
 def cpu():
     with wp.ScopedDevice("cpu") as chosen:
         yield chosen

@@ -9,6 +9,15 @@ def random(*shape, low=-1.0, high=1.0, dtype=np.float32):
     return np.random.default_rng(shape).uniform(low, high, shape).astype(dtype)
 
 
+def array_of(values):
+    return wp.array(values, dtype=wp.dtype_from_numpy(values.dtype))
+
+
+def around(*boundaries):
+    """The sizes 0 and 1, and each boundary with its neighbours."""
+    return [0, 1, *(boundary + step for boundary in boundaries for step in (-1, 0, 1))]
+
+
 def strided(values, dtype=None, **options):
     """An array of `values` that is not dense, so that a launch takes the general variant."""
     values = np.asarray(values)

@@ -1,0 +1,185 @@
+// Sums, inner products and scans of arrays: their checks, their axes and their adjoints.
+#include "primitives/operands.h"
+#include "primitives/reduce.h"
+
+// ---- Sums and inner products
+
+typedef struct sum_call {
+    const char *name;
+    weft_array *terms, *factors; // the second is NULL for a plain sum
+    int axis;
+    int64_t count;
+    view views[REDUCE_OPERANDS]; // of one shape, but for the axes that are summed
+} sum_call;
+
+static weft_status view_every_axis(sum_call *c) {
+    weft_array *other = c->factors ? c->factors : c->terms;
+    view *terms = &c->views[REDUCE_TERMS], *factors = &c->views[REDUCE_FACTORS];
+    if (other->info.size != c->terms->info.size)
+        return FAIL(WEFT_MISMATCH,
+                    "%s: expected arrays of one size, but found %" PRId64 " and %" PRId64 " elements",
+                    c->name, c->terms->info.size, other->info.size);
+    WEFT_TRY(resolve_count(c->name, c->terms->info.size, &c->count));
+    c->views[REDUCE_SUMS] = (view){.ndim = 1, .shape = {1}};
+    *terms = c->terms->view;
+    *factors = other->view;
+    if (c->count == c->terms->info.size && have_one_shape(terms, factors)) return WEFT_OK;
+    const char *role =
+        c->count < other->info.size ? "an array that is summed in part" : "arrays of different shapes";
+    WEFT_TRY(line_of(c->name, role, c->terms, c->count, terms));
+    return line_of(c->name, role, other, c->count, factors);
+}
+
+static weft_status view_one_axis(sum_call *c) {
+    view *terms = &c->views[REDUCE_TERMS], *factors = &c->views[REDUCE_FACTORS];
+    *terms = c->views[REDUCE_SUMS] = c->terms->view;
+    *factors = c->factors ? c->factors->view : *terms;
+    if (c->axis < -terms->ndim || c->axis >= terms->ndim)
+        return FAIL(WEFT_OUT_OF_RANGE, "%s: an array of %d dimensions has no axis %d", c->name, terms->ndim,
+                    c->axis);
+    if (!have_one_shape(terms, factors))
+        return FAIL(WEFT_MISMATCH, "%s: expected arrays of one shape, but found %s and %s", c->name,
+                    describe_shape(terms->ndim, terms->shape).chars,
+                    describe_shape(factors->ndim, factors->shape).chars);
+    if (c->axis < 0) c->axis += terms->ndim;
+    WEFT_TRY(resolve_count(c->name, terms->shape[c->axis], &c->count));
+    terms->shape[c->axis] = factors->shape[c->axis] = c->count;
+    c->views[REDUCE_SUMS].shape[c->axis] = 1;
+    return WEFT_OK;
+}
+
+// With the operand `first` in the place of the terms. The caller fills in the data.
+static reduce_arguments lay_out(const sum_call *c, int first) {
+    int64_t bytes = (int64_t)scalar_bytes(c->terms->info.type->scalar);
+    reduce_arguments a = {.scalar_bytes = (int)bytes};
+    for (int d = 0; d < c->views[first].ndim; d++) {
+        bool is_kept = c->axis != WEFT_EVERY_AXIS && d != c->axis;
+        axes_add(is_kept ? &a.kept : &a.summed,
+                 (reduce_axis){c->views[first].shape[d],
+                               {c->views[first].strides_bytes[d], c->views[!first].strides_bytes[d],
+                                is_kept ? c->views[REDUCE_SUMS].strides_bytes[d] : 0}});
+    }
+    axes_add(c->factors ? &a.summed : &a.kept,
+             (reduce_axis){type_leaf_count(c->terms->info.type), {bytes, bytes, c->factors ? 0 : bytes}});
+    return a;
+}
+
+static weft_status sum_adjoint(const routine_desc *desc) {
+    const sum_call *c = desc->settings;
+    weft_array *seed = desc->writes[0]->grad;
+    ROUTINE(r, desc->name, desc->device, {c->terms, c->factors},
+            {seed, weft_array_grad(c->terms), weft_array_grad(c->factors)});
+    for (int i = 0; i < 2; i++) {
+        const weft_array *gradient = weft_array_grad(desc->reads[i]), *other = desc->reads[!i];
+        if (!gradient) continue;
+        reduce_arguments a = lay_out(c, i);
+        a.data[REDUCE_TERMS] = gradient->view.data;
+        a.data[REDUCE_FACTORS] = other ? other->view.data : NULL;
+        a.data[REDUCE_SUMS] = seed->view.data;
+        WEFT_TRY(routine_spread(&r, a));
+    }
+    return array_fill_values(seed, NULL);
+}
+
+static weft_status sum_into(sum_call *c, weft_array *dest, const weft_type *type) {
+    view *sums = &c->views[REDUCE_SUMS];
+    WEFT_TRY(require_elements(c->name, "the result", dest, type));
+    if (!have_one_shape(sums, &dest->view))
+        return FAIL(WEFT_MISMATCH, "%s: expected a result of shape %s, but found %s", c->name,
+                    describe_shape(sums->ndim, sums->shape).chars,
+                    describe_shape(dest->info.ndim, dest->info.shape).chars);
+    *sums = dest->view;
+    for (int i = 0; i < 2; i++)
+        WEFT_TRY(require_apart(c->name, "the result and an input", sums, &c->views[i]));
+    ROUTINE(r, c->name, c->terms->info.device, {c->terms, c->factors}, {dest}, sum_adjoint,
+            c->factors ? 3 : 0, c, sizeof *c);
+    reduce_arguments a = lay_out(c, REDUCE_TERMS);
+    a.data[REDUCE_TERMS] = c->terms->view.data;
+    a.data[REDUCE_FACTORS] = c->factors ? c->factors->view.data : NULL;
+    a.data[REDUCE_SUMS] = sums->data;
+    return routine_reduce(&r, a);
+}
+
+static weft_status sum(sum_call *c, weft_array *dest, weft_array **out) {
+    const weft_type *type = c->terms->info.type;
+    if (!dest && !out) return FAIL(WEFT_INVALID_ARGUMENT, "%s: both `dest` and `out` are NULL", c->name);
+    if (c->factors) WEFT_TRY(require_elements(c->name, "the second array", c->factors, type));
+    if (!type_is_numeric(type) || type->scalar < WEFT_FLOAT32)
+        return FAIL(WEFT_MISMATCH, "%s: expected scalars of float32 or float64, but found %s", c->name,
+                    type->name);
+    WEFT_TRY(c->axis == WEFT_EVERY_AXIS ? view_every_axis(c) : view_one_axis(c));
+    weft_array_desc desc = {
+        c->factors ? weft_type_scalar(type->scalar) : type, c->terms->info.device, c->views[REDUCE_SUMS].ndim,
+        .requires_grad = c->terms->grad || weft_array_grad(c->factors), .uninitialized = true};
+    memcpy(desc.shape, c->views[REDUCE_SUMS].shape, sizeof desc.shape);
+    if (dest)
+        weft_array_retain(dest);
+    else
+        WEFT_TRY(weft_array_create(&desc, &dest));
+    weft_status status = sum_into(c, dest, desc.type);
+    if (status == WEFT_OK && out)
+        *out = dest;
+    else
+        weft_array_release(dest);
+    return status;
+}
+
+weft_status weft_array_sum(weft_array *dest, weft_array *source, int axis, int64_t count, weft_array **out) {
+    if (out) *out = NULL;
+    REQUIRE(source);
+    return sum(&(sum_call){"array_sum", source, NULL, axis, count}, dest, out);
+}
+
+weft_status weft_array_inner(weft_array *dest, weft_array *a, weft_array *b, int axis, int64_t count,
+                             weft_array **out) {
+    if (out) *out = NULL;
+    REQUIRE(a);
+    REQUIRE(b);
+    return sum(&(sum_call){"array_inner", a, b, axis, count}, dest, out);
+}
+
+// ---- Scans
+
+// The adjoint of a scan is a scan from the other end. The two gradients may be one.
+static weft_status scan_adjoint(const routine_desc *desc) {
+    const scan_step *s = desc->settings;
+    weft_array *gradient = desc->reads[0]->grad, *seed = desc->writes[0]->grad;
+    ROUTINE(r, desc->name, desc->device, {seed}, {seed, gradient});
+    if (!gradient || !s->count) return array_fill_values(seed, NULL);
+    int64_t bytes = (int64_t)scalar_bytes(s->scalar), element_bytes = bytes * s->components,
+            last = s->count - 1;
+    reduce_arguments a = {{gradient->view.data}, .scalar_bytes = (int)bytes};
+    WEFT_TRY(routine_scratch(&r, (size_t)(s->count * element_bytes), &a.data[REDUCE_SUMS]));
+    WEFT_TRY(
+        routine_scan(&r, &(scan_step){s->scalar, s->components, seed->view.data + last * s->out_stride_bytes,
+                                      a.data[REDUCE_SUMS] + last * element_bytes, s->count,
+                                      -s->out_stride_bytes, -element_bytes, s->inclusive}));
+    WEFT_TRY(array_fill_values(seed, NULL));
+    axes_add(&a.kept, (reduce_axis){s->components, {bytes, 0, bytes}});
+    axes_add(&a.kept, (reduce_axis){s->count, {s->in_stride_bytes, 0, element_bytes}});
+    return routine_spread(&r, a);
+}
+
+weft_status weft_array_scan(weft_array *dest, weft_array *source, bool inclusive) {
+    static const char name[] = "array_scan";
+    REQUIRE(dest);
+    REQUIRE(source);
+    const weft_type *type = source->info.type;
+    int64_t count = source->info.size;
+    if (dest->info.size != count)
+        return FAIL(WEFT_MISMATCH,
+                    "%s: expected an output of %" PRId64 " elements, as the input, but found %" PRId64, name,
+                    count, dest->info.size);
+    WEFT_TRY(require_elements(name, "the output", dest, type));
+    if (!type_is_numeric(type) || scalar_bytes(type->scalar) < 4)
+        return FAIL(WEFT_MISMATCH, "%s: expected scalars of 32 or 64 bits, but found %s", name, type->name);
+    view in, out;
+    WEFT_TRY(line_of(name, "the input", source, count, &in));
+    WEFT_TRY(line_of(name, "the output", dest, count, &out));
+    if (!views_equal(&in, &out))
+        WEFT_TRY(require_apart(name, "the input and output are not the same, but", &in, &out));
+    scan_step step = {type->scalar,        type_leaf_count(type), in.data,  out.data, count,
+                      in.strides_bytes[0], out.strides_bytes[0],  inclusive};
+    ROUTINE(r, name, source->info.device, {source}, {dest}, scan_adjoint, 0, &step, sizeof step);
+    return routine_scan(&r, &step);
+}
