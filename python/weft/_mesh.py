@@ -6,6 +6,8 @@ from typing import Any
 
 from weft import _core
 from weft._array import array
+from weft._devices import DeviceLike
+from weft._mesh_files import MeshFile, MeshFormat, read_mesh, write_mesh
 from weft._trees import builder_named
 
 __all__ = ["Mesh"]
@@ -45,6 +47,21 @@ class Mesh(_core.Mesh):
         )
         self._points, self._velocities = points, velocities
         self.indices, self.groups, self.device = indices, groups, points.device
+
+    @classmethod
+    def load(
+        cls,
+        file: MeshFile | bytes,
+        format: MeshFormat | None = None,
+        device: DeviceLike = None,
+        **options: Any,
+    ) -> Mesh:
+        """The mesh of an OBJ, STL or PLY file. `options` are those of the constructor."""
+        return cls(*read_mesh(file, format, device), **options)
+
+    def save(self, file: MeshFile, format: MeshFormat | None = None) -> None:
+        """Writes the points and triangles as OBJ or PLY."""
+        write_mesh(file, self.points, self.indices, format)
 
     def __del__(self) -> None:
         """Programs written for Warp call this. The mesh goes with its last reference."""

@@ -125,6 +125,12 @@ def test_every_float_survives_a_round_trip(device, tmp_path, format):
     assert read(path) == ([], [])
 
 
+def test_a_mesh_loads_and_saves(device, tmp_path):
+    mesh = wp.Mesh.load(binary_stl(), bvh_leaf_size=2)
+    mesh.save(tmp_path / "part.obj")
+    assert mesh.device == device and read(str(tmp_path / "part.obj")) == (POINTS, TRIANGLES)
+
+
 def test_written_files_have_the_usual_form(cpu):
     points, files = [[0, 0, 0], [1, 0, 0], [0, 0.5, 0]], {"obj": io.BytesIO(), "ply": io.BytesIO()}
     for format, file in files.items():

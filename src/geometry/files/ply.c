@@ -152,8 +152,13 @@ static double next_number(const ply *p, const number_type *type) {
         memcpy(&wide, &bits, sizeof wide);
         return wide;
     }
-    size_t spare = 64 - 8 * type->size_bytes;
-    return type->is_signed ? (double)((int64_t)(bits << spare) >> spare) : (double)bits;
+    if (!type->is_signed) return (double)bits;
+    switch (type->size_bytes) {
+    case 1: return (int8_t)bits;
+    case 2: return (int16_t)bits;
+    case 4: return (int32_t)bits;
+    default: return (double)(int64_t)bits;
+    }
 }
 
 static int64_t next_whole(const ply *p, const number_type *type, int64_t least, int64_t most,
