@@ -19,7 +19,8 @@
 //                                              floats that it reads. A derivative runs that again as a whole.
 //  3. A class whose name has no underscore in front is `wp.Name`. A `ref[T]` parameter is an output.
 //  4. `for i in query` calls `_advance(query)`, which gives (the next state, i, whether there was one). Keep
-//     the id in the state, not the arrays, and no stack: derivatives checkpoint it.
+//     the id in the state, not the arrays, and no stack: derivatives checkpoint it. A query whose items lie
+//     in runs also has `_current_run`, `_next_run`, `_in_run` and `_take`, which make a faster loop.
 #ifndef WEFT_RUNTIME_OBJECT_H
 #define WEFT_RUNTIME_OBJECT_H
 

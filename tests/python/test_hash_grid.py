@@ -146,6 +146,56 @@ def test_a_graph_replays_its_build_whatever_came_between(device):
         check(grid, lattice(seed, 300 * seed), 0.5)
 
 
+@wp.func
+def first_above(grid: wp.uint64, p: wp.vec3, least: int):
+    for j in wp.hash_grid_query(grid, p, 0.5):
+        if j > least:
+            return j
+    return -1
+
+
+@wp.kernel
+def jump(grid: wp.uint64, x: wp.array[wp.vec3], out: wp.array2d[int]):
+    i = wp.hash_grid_point_id(grid, wp.tid())
+    query = wp.hash_grid_query(grid, x[i], 0.5)
+    j = int(-1)
+    digest = int(0)
+    while wp.hash_grid_query_next(query, j):
+        if j % 3 == 0:
+            continue
+        if j % 7 == i % 7:
+            break
+        digest = (digest * 31 + j) & 0xFFFF
+    out[i, 0], out[i, 1] = digest, j
+    while wp.hash_grid_query_next(query, j):  # goes on from the break
+        digest = (digest * 31 + first_above(grid, x[j], i)) & 0xFFFF
+    out[i, 2] = digest + int(wp.hash_grid_query_next(query, j))
+    pairs = wp.hash_grid_query(grid, x[i], 0.5)
+    while wp.hash_grid_query_next(pairs, j):
+        out[i, 3] += j
+        wp.hash_grid_query_next(pairs, j)
+
+
+@pytest.mark.parametrize("dims", [(3, 4, 5), (16, 16, 16)])
+def test_loops_that_jump_resume_and_nest(device, dims):
+    points, grid, out = lattice(10, 301) / 2, wp.HashGrid(*dims), wp.zeros((301, 4), dtype=int)
+    grid.build(vectors(points), 0.5)
+    wp.launch(jump, 301, [grid.id, vectors(points), out])
+    cells = np.floor(points * 2).astype(int)
+    steps = (cells - cells[:, None] + 1) % dims
+    visits = [[j for j in np.lexsort(row.T).tolist() if row[j].max() <= 2] for row in steps]
+    for i, row in enumerate(out.numpy()):
+        rest, digest, j = iter(visits[i]), 0, -1
+        for j in rest:
+            if j % 3 and j % 7 == i % 7:
+                break
+            digest = (digest * 31 + j) & 0xFFFF if j % 3 else digest
+        wanted = [digest, j]
+        for j in rest:
+            digest = (digest * 31 + next((k for k in visits[j] if k > i), -1)) & 0xFFFF
+        assert row.tolist() == [*wanted, digest, sum(visits[i][::2])]
+
+
 @wp.kernel
 def repel(grid: wp.uint64, x: wp.array[wp.vec3], moved: wp.array[wp.vec3]):
     i = wp.hash_grid_point_id(grid, wp.tid())
@@ -212,3 +262,13 @@ def test_mistakes(device):
     with pytest.raises(TypeError, match="float16, float32 or float64"):
         wp.HashGrid(4, 4, 4, dtype=wp.vec3)
     check(grid, points, 1.0)
+
+
+def test_lanes_compute_the_same_bits_as_scalar_code(cpu):
+    x = vectors(np.random.default_rng(11).uniform(-2, 2, (1001, 3)))
+    grid, dense, strided = wp.HashGrid(3, 8, 8), wp.zeros_like(x), wp.zeros(2002, dtype=wp.vec3)[::2]
+    grid.build(x, 1.0)
+    for moved in (dense, strided):
+        wp.launch(repel, len(x), [grid.id, x, moved])
+    np.testing.assert_array_equal(dense.numpy(), strided.numpy())
+    np.testing.assert_allclose(dense.numpy(), repel_reference(x.numpy().astype(float), 1), atol=1e-4)

@@ -132,12 +132,23 @@ void lanes_enter_function(emitter *e, const ir_function *function) {
     e->mask = 0;
 }
 
+// Lanes can walk an object together only if it is the same for all, and each reads no more than words from
+// it.
+static bool suits_lanes(const emitter *e, const ir_node *n) {
+    if (n->op == IR_OBJECT) return is_uniform(variation_of(e, n));
+    if (!ir_is_access(n)) return true;
+    if (n->args[1]->type != WEFT_INT32) return ir_is_in_object(n) && is_uniform(variation_of(e, n));
+    return !ir_is_in_object(n) || is_uniform(variation_of(e, n)) ||
+           (n->op == IR_LOAD && n->scale == 4 && scalar_bytes(n->type) == 4);
+}
+
 // A vector is one register, so a varying value of 64 bits halves the number of lanes.
 int choose_lane_count(emitter *e) {
     const bool *uses = e->program->uses;
     if (!e->target->vector_bytes || e->general || e->facts->ordered || e->facts->prints ||
-        e->facts->can_fail || uses[IR_STACK] || uses[IR_NATIVE] || uses[IR_OBJECT])
+        e->facts->can_fail || uses[IR_STACK] || uses[IR_NATIVE])
         return 1;
+    bool is_paced = false, takes_object_order = false;
     int64_t gain = 0;
     size_t widest = 4;
     FOR_EACH(function, e->program->functions) {
@@ -146,7 +157,9 @@ int choose_lane_count(emitter *e) {
         FOR_EACH(param, (*function)->body->params) widest = scalar_bytes((*param)->type) == 8 ? 8 : widest;
         FOR_EACH(item, nodes) {
             const ir_node *n = *item;
-            if (ir_is_access(n) && n->args[1]->type != WEFT_INT32) return 1;
+            if (!suits_lanes(e, n)) return 1;
+            is_paced |= n->op == IR_LOOP && ir_loop_pace(n);
+            takes_object_order |= n->op == IR_LOAD && ir_is_in_object(n) && follows_lanes(e, n->args[1], 0);
             if (n->invariant) continue;
             lane_form form = form_of(e, n);
             if (form != FORM_SCALAR && scalar_bytes(n->type) == 8) widest = 8;
@@ -155,6 +168,9 @@ int choose_lane_count(emitter *e) {
             gain += form == FORM_PER_LANE ? -n->arg_count : form == FORM_GATHER ? 0 : ir_ops[n->op].cost;
         }
     }
+    // Lanes share runs if threads take their points in the order of the grid, and else only get in each
+    // other's way.
+    if (uses[IR_OBJECT] && !(is_paced && takes_object_order && !uses[IR_LOCAL])) return 1;
     return gain > 0 ? e->target->vector_bytes / (int)widest : 1;
 }
 
@@ -241,6 +257,10 @@ static void emit_access(emitter *e, ir_node *const *item, lane_form form) {
     if (n->op == IR_LOAD) {
         const char *gathered = arena_format(e->arena, "(v%s)GATHER%zu(%s, %s * %u + %d, mask%d)", type, size,
                                             base, offsets, n->scale, (int)n->imm, e->mask);
+        if (ir_is_in_object(n)) { // which may have more bytes than an int32 counts
+            gathered = arena_format(e->arena, "(v%s)GATHER_WORDS(%s + %d, %s, mask%d)", type, base,
+                                    (int)n->imm, offsets, e->mask);
+        }
         if (form == FORM_LIKELY_NEAR)
             emit_line(e, "v%s v%d = %s ? %s : %s;", type, n->id, near, loaded, gathered);
         else
@@ -274,7 +294,7 @@ static void emit_local(emitter *e, const ir_node *n) {
 static bool may_be_row(const emitter *e, const ir_node *n, lane_form form) {
     bool is_plain = n->op == IR_LOAD || n->op == IR_STORE || (n->op == IR_ATOMIC_ADD && !e->uses[n->id]);
     return is_plain && scalar_bytes(n->type) == 4 && (form == FORM_GATHER || form == FORM_PER_LANE) &&
-           !e->parts;
+           !e->parts && !ir_is_in_object(n);
 }
 
 // ---- Control flow
@@ -345,10 +365,45 @@ static void emit_loop(emitter *e, const ir_node *n) {
     e->mask = outer;
 }
 
+// Neighbouring threads mostly walk the same part of the array. So one counter passes over the ranges of all
+// lanes, and what it loads is loaded once. Each lane still makes its own trips, in their order.
+static void emit_paced_loop(emitter *e, const ir_node *n, const ir_node *pace) {
+    const ir_block *body = n->blocks[0];
+    int outer = e->mask, mask = e->mask = ++e->mask_count, counter = pace->id;
+    FOR_EACH(result, n->results)
+        emit_line(e, "v%d = %s;", (*result)->id, vector_operand(e, n->args[(*result)->imm]));
+    emit_line(e, "vi32 first%d = %s;", counter, vector_operand(e, n->args[pace->imm]));
+    emit_open(e, "for (vb8 waiting%d = mask%d; BITS(waiting%d);)", mask, outer, mask);
+    emit_line(e, "i32 v%d = least_lane(first%d, waiting%d);", counter, counter, mask);
+    emit_line(e, "vb8 mask%d = waiting%d & (first%d == v%d);", mask, mask, counter, counter);
+    emit_open(e, "for (u32 bits%d; (bits%d = BITS(mask%d));)", mask, mask, mask);
+    FOR_EACH(param, body->params) {
+        if (*param != pace)
+            emit_line(e, "%s v%d = v%d;", type_of(e, *param), (*param)->id,
+                      n->results.items[(*param)->imm]->id);
+    }
+    emit_lanes_block(e, body);
+    FOR_EACH(param, body->params) {
+        const ir_node *result = n->results.items[(*param)->imm];
+        if (*param != pace || e->uses[result->id])
+            emit_line(e, "v%d = BLEND(%s, mask%d, %s, v%d);", result->id, type_name(result->type), mask,
+                      vector_operand(e, body->yields.items[result->imm]), result->id);
+    }
+    emit_line(e, "mask%d = (mask%d & %s) | (waiting%d & (first%d == v%d + 1));", mask, mask,
+              vector_operand(e, ir_loop_condition(body)), mask, counter, counter);
+    emit_line(e, "v%d++;", counter);
+    emit_close(e);
+    emit_line(e, "waiting%d &= first%d > v%d;", mask, counter, counter);
+    emit_close(e);
+    e->mask = outer;
+}
+
 static void emit_control(emitter *e, const ir_node *n) {
     FOR_EACH(result, n->results) emit_line(e, "%s v%d = {0};", type_of(e, *result), (*result)->id);
     if (n->op == IR_IF) emit_if(e, n);
-    if (n->op == IR_LOOP) emit_loop(e, n);
+    const ir_node *pace = n->op == IR_LOOP ? ir_loop_pace(n) : NULL;
+    if (pace) emit_paced_loop(e, n, pace);
+    if (n->op == IR_LOOP && !pace) emit_loop(e, n);
     if (n->op != IR_CALL) return;
     text list = {.arena = e->arena};
     for (int i = 0; i < n->arg_count; i++) text_printf(&list, ", %s", vector_operand(e, n->args[i]));

@@ -83,11 +83,21 @@ INLINE vi32 quotient(vi32 a, vi32 b) {
            (b != 0);
 }
 
+INLINE i32 least_lane(vi32 x, vb8 mask) {
+    x = BLEND(i32, mask, x, SPLAT(i32, 0x7fffffff));
+    i32 least = x[0];
+    _Pragma("GCC unroll 8") for (int lane = 1; lane < LANES; lane++) least =
+        x[lane] < least ? x[lane] : least;
+    return least;
+}
+
 // Masked accesses never touch the elements of inactive lanes.
 #define CONSECUTIVE(offsets, mask) (!BITS((mask) & ((offsets) != SPLAT(i32, (offsets)[0]) + LANE_NUMBERS)))
 #define LOAD4(address, mask) X86(maskloadps)((const vf32 *)(address), mask)
 #define LOAD8(address, mask) __builtin_ia32_maskloadpd256((const vf64 *)(address), MASK8(mask))
 #define GATHER4(base, bytes, mask) GATHER4_INSTRUCTION((vf32){0}, (const f32 *)(base), bytes, (vf32)(mask), 1)
+#define GATHER_WORDS(base, indices, mask)                                                                    \
+    GATHER4_INSTRUCTION((vf32){0}, (const f32 *)(base), indices, (vf32)(mask), 4)
 #define GATHER8(base, bytes, mask)                                                                           \
     GATHER8_INSTRUCTION((vf64){0}, (const f64 *)(base), bytes, (vf64)MASK8(mask), 1)
 #define STORE4(address, value, mask) X86(maskstoreps)((vf32 *)(address), mask, (vf32)(value))

@@ -65,6 +65,16 @@ ir_node *ir_induction_step(const ir_node *param) {
     return ir_block_contains(param->block, step->block) ? NULL : step;
 }
 
+ir_node *ir_loop_pace(const ir_node *loop) {
+    FOR_EACH(item, loop->blocks[0]->nodes) {
+        const ir_node *n = *item;
+        if (n->op != IR_LOAD || !n->scale || !ir_is_in_object(n) || n->args[1]->block != n->block) continue;
+        const ir_node *step = ir_induction_step(n->args[1]);
+        if (step && step->type == WEFT_INT32 && ir_is_int(step, 1)) return n->args[1];
+    }
+    return NULL;
+}
+
 int64_t ir_split_constant(ir_node *value, ir_node **base) {
     bool is_sum = value->op == IR_ADD && ir_is_const(value->args[1]);
     *base = ir_is_const(value) ? NULL : is_sum ? value->args[0] : value;

@@ -187,6 +187,8 @@ bool ir_block_contains(const ir_block *outer, const ir_block *inner);
 ir_node *ir_enclosing_loop(const ir_block *block);
 // What a loop adds to its parameter `param` on each trip, if that is an integer from outside the loop.
 ir_node *ir_induction_step(const ir_node *param);
+// After the address pass: the counter with which the loop walks along an array of an object, or NULL.
+ir_node *ir_loop_pace(const ir_node *loop);
 
 // `value` is `*base` (NULL for nothing) plus the constant that is returned.
 int64_t ir_split_constant(ir_node *value, ir_node **base);

@@ -8,6 +8,7 @@ struct loop_scope {
     name_map on_entry; // for each variable that the loop carries, its value when a trip starts
     LIST(int) carried; // those variables, in the order of the block's parameters
     branch entry_test;
+    const value *cursor; // as it is before the loop, and once that has ended, after it
 };
 
 static const value *on_entry(const lowering *l, const loop_scope *loop, int number) {
@@ -51,6 +52,7 @@ static void loop_begin(lowering *l, loop_scope *loop, const ast *node, ir_node *
                        const value **cursor) {
     *loop = (loop_scope){.outer = l->loop, .entry_test = branch_begin(l, condition)};
     loop->body = ir_open(l->b, true);
+    loop->cursor = cursor ? *cursor : NULL;
     if (cursor) *cursor = as_parameters(l, loop, *cursor);
     ast_list assigned = ast_assigned_names(l->arena, &(ast_list){(ast **)&node, 1, 1});
     l->loop = loop;
@@ -105,13 +107,16 @@ static bool loop_end(lowering *l, loop_scope *loop, ir_node *goes_on, const valu
         value_flatten(l, l->variables[*number], &loop->body->yields);
     }
     ir_close(l->b);
-    ir_node **results = ir_loop(l->b, loop->body, goes_on) + cursor_count;
+    ir_node **results = ir_loop(l->b, loop->body, goes_on);
+    for (int i = 0; i < cursor_count; i++) ir_yield(l->b, l->b->block, *results++);
     FOR_EACH(number, loop->carried)
         variable_set(l, *number, value_rebuild(l, l->variables[*number], &results));
     l->loop = loop->outer;
     after_loop(l);
     branch_else(l, &loop->entry_test);
-    branch_end(l, &loop->entry_test);
+    if (next_cursor) value_flatten(l, loop->cursor, &l->b->block->yields);
+    results = branch_end(l, &loop->entry_test);
+    if (next_cursor) loop->cursor = value_rebuild(l, loop->cursor, &results);
     after_loop(l);
     return true;
 }
@@ -124,7 +129,117 @@ static void lower_trip(lowering *l, const ast *node) {
     l->loop_depth--;
 }
 
+static ir_node *unless_stopped(const lowering *l, ir_node *goes_on, ir_node *stops) {
+    return ir_binary(l->b, IR_AND, goes_on, ir_unary(l->b, IR_NOT, stops));
+}
+
+// ---- Queries
+
+// `_advance` gives the query's next state, an item, and whether there was one.
+static void lower_query_loop(lowering *l, const ast *node, const value *first) {
+    const value *next;
+    ir_node *goes_on;
+    loop_scope loop;
+    do {
+        const value *cursor = first;
+        loop_begin(l, &loop, node, first->items[2]->parts[0], &cursor);
+        lower_assign(l, node->left, cursor->items[1]);
+        lower_trip(l, node);
+        next = call_library(l, "_advance", cursor->items[0]);
+        goes_on = unless_stopped(l, next->items[2]->parts[0], flow_get(l, FLOW_STOP));
+    } while (!loop_end(l, &loop, goes_on, next));
+}
+
+static const value *pair_of(const lowering *l, const value *state, ir_node *flag) {
+    value *pair = value_tuple(l, 2);
+    pair->items[0] = state;
+    pair->items[1] = value_scalar(l, flag);
+    return pair;
+}
+
+// The loop over what is left of one run. Returns the state after it, and whether the body has left the loop.
+static const value *lower_run(lowering *l, const ast *node, const value *state) {
+    ir_node *enters = call_library(l, "_in_run", state)->parts[0], *stops, *goes_on;
+    const value *next;
+    loop_scope loop;
+    do {
+        const value *cursor = pair_of(l, state, ir_bool(l->b, false));
+        loop_begin(l, &loop, node, enters, &cursor);
+        const value *taken = call_library(l, "_take", cursor->items[0]);
+        lower_assign(l, node->left, taken->items[1]);
+        lower_trip(l, node);
+        stops = flow_get(l, FLOW_STOP);
+        next = pair_of(l, taken->items[0], stops);
+        goes_on = unless_stopped(l, call_library(l, "_in_run", next->items[0])->parts[0], stops);
+    } while (!loop_end(l, &loop, goes_on, next));
+    return ir_is_const(stops) && !stops->imm ? pair_of(l, loop.cursor->items[0], stops) : loop.cursor;
+}
+
+// A query whose items lie in runs gets a counted loop inside a loop over the runs. A derivative then has few
+// trips to checkpoint, and lanes can share a run. With `keeps_place`, returns the state that it ends in.
+static const value *lower_runs(lowering *l, const ast *node, const value *query, bool keeps_place) {
+    const value *first = call_library(l, "_current_run", query), *state;
+    ir_node *goes_on;
+    loop_scope loop;
+    do {
+        state = first->items[0];
+        loop_begin(l, &loop, node, first->items[1]->parts[0], &state);
+        const value *after = lower_run(l, node, state), *next = call_library(l, "_next_run", after->items[0]);
+        ir_node *stops = after->items[1]->parts[0];
+        goes_on = unless_stopped(l, next->items[1]->parts[0], stops);
+        value *chosen = value_new(l, query->type);
+        for (int i = 0; i < chosen->count; i++) {
+            ir_node *moved_on = next->items[0]->parts[i];
+            chosen->parts[i] =
+                keeps_place ? ir_select(l->b, stops, after->items[0]->parts[i], moved_on) : moved_on;
+        }
+        state = chosen;
+    } while (!loop_end(l, &loop, goes_on, state));
+    return loop.cursor;
+}
+
+static bool has_runs(lowering *l, const value *query) {
+    return query && value_has_kind(query, WEFT_TYPE_STRUCT) && call_library(l, "_in_run", query);
+}
+
+static bool find_name(void *context, ast *node) {
+    const char **wanted = context;
+    if (*wanted && node->kind == AST_NAME && same_text(node->text, *wanted)) *wanted = NULL;
+    return *wanted;
+}
+
+static const value *variable_named_by(const lowering *l, const ast *node) {
+    int number = node->kind == AST_NAME ? variable_number(l, node->text) : NO_VARIABLE;
+    return number == NO_VARIABLE ? NULL : l->variables[number];
+}
+
+// `while hash_grid_query_next(query, index)` is `for index in query` if the body leaves the query alone.
+static bool lower_while_as_runs(lowering *l, const ast *node) {
+    const ast *test = node->left;
+    if (test->kind != AST_CALL || test->items.count != 2) return false;
+    ast *query_name = test->items.items[0], *index_name = test->items.items[1];
+    const value *query = variable_named_by(l, query_name), *index = variable_named_by(l, index_name);
+    if (!index || index->kind != VALUE_DATA || index->type != weft_type_scalar(WEFT_INT32) ||
+        !has_runs(l, query))
+        return false;
+    const char *unmentioned = query_name->text;
+    ast_walk_list(&node->body, find_name, (void *)&unmentioned);
+    if (!unmentioned || !value_is_builtin(lower_expression(l, test->left), "hash_grid_query_next"))
+        return false;
+    ast as_for = {AST_FOR,
+                  node->where,
+                  .left = index_name,
+                  .right = query_name,
+                  .body = node->body,
+                  .otherwise = node->otherwise};
+    lower_assign(l, query_name, lower_runs(l, &as_for, query, true));
+    return true;
+}
+
+// ---- while
+
 void lower_while(lowering *l, const ast *node) {
+    if (lower_while_as_runs(l, node)) return;
     ir_node *enters = value_truth(l, lower_expression(l, node->left)), *goes_on;
     loop_scope loop;
     do {
@@ -179,24 +294,12 @@ static ir_node *is_before(const lowering *l, ir_node *index, ir_node *stop, ir_n
                      ir_binary(b, IR_AND, ir_binary(b, IR_LT, step, zero), ir_binary(b, IR_LT, stop, index)));
 }
 
-// `_advance` gives the query's next state, an item, and whether there was one.
-static void lower_query_loop(lowering *l, const ast *node, const value *first) {
-    const value *next;
-    ir_node *goes_on;
-    loop_scope loop;
-    do {
-        const value *cursor = first;
-        loop_begin(l, &loop, node, first->items[2]->parts[0], &cursor);
-        lower_assign(l, node->left, cursor->items[1]);
-        lower_trip(l, node);
-        next = call_library(l, "_advance", cursor->items[0]);
-        goes_on =
-            ir_binary(l->b, IR_AND, next->items[2]->parts[0], ir_unary(l->b, IR_NOT, flow_get(l, FLOW_STOP)));
-    } while (!loop_end(l, &loop, goes_on, next));
-}
-
 void lower_for(lowering *l, const ast *node) {
     const value *range = lower_expression(l, node->right);
+    if (has_runs(l, range)) {
+        lower_runs(l, node, range, false);
+        return;
+    }
     const value *started =
         value_has_kind(range, WEFT_TYPE_STRUCT) ? call_library(l, "_advance", range) : NULL;
     if (started) {
@@ -226,7 +329,6 @@ void lower_for(lowering *l, const ast *node) {
         lower_assign(l, node->left, index);
         lower_trip(l, node);
         next = ir_binary(l->b, IR_ADD, index->parts[0], step);
-        goes_on = ir_binary(l->b, IR_AND, is_before(l, next, stop, step),
-                            ir_unary(l->b, IR_NOT, flow_get(l, FLOW_STOP)));
+        goes_on = unless_stopped(l, is_before(l, next, stop, step), flow_get(l, FLOW_STOP));
     } while (!loop_end(l, &loop, goes_on, value_scalar(l, next)));
 }

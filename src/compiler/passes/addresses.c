@@ -55,6 +55,12 @@ static ir_node *offset_of(const cloner *c, const ir_node *address, weft_scalar t
     return ir_binary(b, IR_ADD, offset_of(c, address->args[0], type, element_bytes, unit_bytes), term);
 }
 
+// The arrays of an object are dense, and shorter than 2^31.
+static bool is_object_element(const ir_node *access) {
+    const ir_node *step = access->args[0];
+    return step->op == IR_INDEX && step->args[0]->op == IR_FIELD && ir_is_const(step->args[3]);
+}
+
 static void rewrite_access(cloner *c, const ir_node *n) {
     enum { MOST_FOLDED_BYTES = 1 << 20 };
     const addressing *mode = c->pass->user;
@@ -69,6 +75,10 @@ static void rewrite_access(cloner *c, const ir_node *n) {
     model.scale = whole_elements ? (uint32_t)element_bytes : 1;
     args[0] = clone_of(c, base);
     args[1] = offset_of(c, n->args[0], narrow ? WEFT_INT32 : WEFT_INT64, element_bytes, model.scale);
+    if (is_object_element(n)) {
+        model.scale = (uint32_t)n->args[0]->args[3]->imm;
+        args[1] = index_of(c, n->args[0], WEFT_INT32);
+    }
     int64_t constant = ir_split_constant(args[1], &variable_part);
     if (variable_part && constant > -MOST_FOLDED_BYTES / (int64_t)model.scale &&
         constant < MOST_FOLDED_BYTES / (int64_t)model.scale) {

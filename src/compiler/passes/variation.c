@@ -81,6 +81,16 @@ static void visit_local_set(analysis *an, const ir_node *n) {
 
 static void visit_block(analysis *an, const ir_block *block);
 
+// Lanes share the counter of a paced loop, and each joins when that reaches its own first value.
+static void visit_paced_loop(analysis *an, const ir_node *loop, const ir_node *pace) {
+    const ir_block *body = loop->blocks[0];
+    variation shared = {.tells = ANYTHING.tells, .differs = true};
+    update(an, loop, ANYTHING);
+    FOR_EACH(param, body->params) update(an, *param, *param == pace ? shared : ANYTHING);
+    visit_block(an, body);
+    FOR_EACH(result, loop->results) update(an, *result, ANYTHING);
+}
+
 // Lanes that are still in a loop have made the same number of trips, but they may leave at different times.
 static void visit_loop(analysis *an, const ir_node *loop) {
     const ir_block *body = loop->blocks[0];
@@ -97,7 +107,10 @@ static void visit_loop(analysis *an, const ir_node *loop) {
 static void visit_block(analysis *an, const ir_block *block) {
     FOR_EACH(item, block->nodes) {
         const ir_node *n = *item;
-        if (n->op == IR_LOOP)
+        const ir_node *pace = n->op == IR_LOOP ? ir_loop_pace(n) : NULL;
+        if (pace)
+            visit_paced_loop(an, n, pace);
+        else if (n->op == IR_LOOP)
             visit_loop(an, n);
         else if (n->op == IR_LOCAL_SET)
             visit_local_set(an, n);
