@@ -40,5 +40,6 @@
 #include "weft/timing.h"
 #include "weft/tracking.h"
 #include "weft/type.h"
+#include "weft/volume.h"
 
 #endif

@@ -105,6 +105,9 @@ PyObject *tuple_of(const int64_t *values, int count);
 // ---- primitives.c
 
 extern PyMethodDef primitive_functions[];
+// ---- volume.c
+
+extern PyMethodDef volume_functions[];
 
 // ---- kernel.c, launch.c and tape.c
 

@@ -34,6 +34,7 @@ from weft._tracking import *
 from weft._trees import *
 from weft._unbuilt import *
 from weft._values import *
+from weft._volume import *
 from weft.config import DeterministicMode as DeterministicMode
 
 __version__ = _core.version

@@ -174,6 +174,7 @@ class array(_core.Array, Elements):
     """
 
     _capacity: int | None = None
+    deleter: Callable[[int, int], None] | None = None
 
     def __init__(
         self,
@@ -213,7 +214,7 @@ class array(_core.Array, Elements):
         if ptr is not None:
             lifetime = _Owner()
             made = _core.wrap(shape, dtype, device, ptr, strides, False, lifetime, pinned)
-            self._capacity = capacity
+            self._capacity, self.deleter = capacity, deleter
             if deleter:
                 weakref.finalize(lifetime, deleter, ptr, capacity or made._extent)
         elif data is None:

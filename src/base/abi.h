@@ -100,7 +100,8 @@ typedef struct kernel_facts {
     uint32_t needs_one_thread;
     bool has_rules; // its derivatives may read any of its arrays
     bool has_loops;
-    bool has_sums; // threads keep partial sums, which they add to memory when they end
+    bool has_sums;           // threads keep partial sums, which they add to memory when they end
+    uint64_t object_sources; // as `sources`, for what it stores into objects
     uint32_t object_use_count;
     object_use object_uses[MOST_OBJECT_USES];
     memory_facts memories[];

@@ -13,6 +13,7 @@
 //     types may differ from the C side's, but `len` is the C side's. hash_grid.weft is an example.
 //       _object(id, Struct, "Kind", variant)   reads it; the variant, a type or a string, is optional. Fields
 //                                              cost nothing in loops. Negative indices do not wrap.
+//       _at_byte(array, offset, T)             an array of T, with no gradient, from that byte of another
 //       _detach(x)                             x, with no derivative through its floats and arrays
 //       _stack(n), _stack_set(s, i, v), _stack_get(s, i)
 //                                              n int32, unset at first, for a function that detaches all the

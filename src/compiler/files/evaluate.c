@@ -63,6 +63,7 @@ weft_value file_attribute(arena *a, const weft_value *base, const char *name) {
                                               "func_native",
                                               "ref",
                                               "Function",
+                                              "Volume",
                                               "fixedarray",
                                               "kernel",
                                               "struct",
@@ -93,6 +94,8 @@ weft_value file_attribute(arena *a, const weft_value *base, const char *name) {
     const file_object *object = object_of(base);
     if (object->scope) return bound_value(a, object->scope, name);
     if (!object->python_name) return (weft_value){0};
+    if (file_value_is(base, "weft.Volume") && (same_text(name, "CLOSEST") || same_text(name, "LINEAR")))
+        return (weft_value){.kind = WEFT_VALUE_INT, .integer = same_text(name, "LINEAR")};
     if (file_value_is(base, "math") || file_value_is(base, "numpy")) {
         weft_value known = weft_language_lookup(name);
         if (known.kind == WEFT_VALUE_FLOAT || known.kind == WEFT_VALUE_BUILTIN) {

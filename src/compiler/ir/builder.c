@@ -154,7 +154,7 @@ ir_node *ir_bitcast(ir_builder *b, weft_scalar type, ir_node *x) {
 
 ir_node *ir_index(ir_builder *b, ir_node *address, ir_node *index, ir_node *extent, ir_node *stride,
                   bool wraps) {
-    wraps &= address->op != IR_FIELD;
+    wraps &= ir_address_root(address)->op != IR_FIELD;
     return make_pure(b, IR_INDEX, WEFT_UINT64, wraps, (ir_node *[]){address, index, extent, stride});
 }
 

@@ -313,6 +313,7 @@ const value *local_array_of(lowering *l, const value *vector);
 
 const value *lower_object(lowering *l, call *c);
 const value *lower_descriptor(lowering *l, call *c);
+const value *lower_at_byte(lowering *l, call *c);
 const value *lower_detach(lowering *l, call *c);
 const value *lower_stack(lowering *l, call *c);
 const value *lower_stack_get(lowering *l, call *c);

@@ -67,6 +67,21 @@ const value *lower_descriptor(lowering *l, call *c) {
     return descriptor ? value_scalar(l, descriptor) : NULL;
 }
 
+const value *lower_at_byte(lowering *l, call *c) {
+    const value *args[3];
+    if (!call_bind(c, "array,offset,dtype", args) || c->arguments.count != 3 || !value_is_array(args[0]) ||
+        args[1]->type != weft_type_scalar(WEFT_INT64) || !value_is(args[2], WEFT_VALUE_TYPE))
+        return NULL;
+    value *array = value_new(l, weft_type_array(args[2]->known.type, 1));
+    ir_node *unknown = ir_int(l->b, WEFT_INT64, INT32_MAX);
+    array->parts[ARRAY_ADDRESS] = ir_index(l->b, args[0]->parts[ARRAY_ADDRESS], args[1]->parts[0], unknown,
+                                           ir_int(l->b, WEFT_INT64, 1), false);
+    array->parts[ARRAY_GRAD_DELTA] = word(l, 0);
+    array->parts[array_extent_leaf(0)] = unknown;
+    array->parts[array_stride_leaf(0)] = ir_int(l->b, WEFT_INT64, (int64_t)args[2]->known.type->size_bytes);
+    return array;
+}
+
 const value *lower_detach(lowering *l, call *c) {
     const value *x;
     if (!call_bind(c, "x", &x) || !x || x->kind != VALUE_DATA) return NULL;

@@ -222,6 +222,12 @@ static const value *apply_components(lowering *l, const rule *r, call *c) {
                          &(ir_node **){x->parts});
 }
 
+static const value *apply_has_floats(lowering *l, const rule *r, call *c) {
+    const value *x;
+    if (!bind_all(r, c, &x) || !value_is_numeric(x)) return NULL;
+    return value_scalar(l, ir_int(l->b, WEFT_BOOL, scalar_is_float(x->type->scalar)));
+}
+
 // For builtins: `_require(condition, "what was expected")`, where the condition is about types and sizes.
 static const value *apply_require(lowering *l, const rule *r, call *c) {
     const value *args[2];
@@ -351,10 +357,12 @@ static const rule rules[] = {
     ELSEWHERE(cast, "a value and a type of its size"),
     PRIVATE(object, "a uint64 id, a struct, a kind and perhaps a variant"),
     PRIVATE(descriptor, "a uint64 id, a kind and perhaps a variant"),
+    PRIVATE(at_byte, "an array of an object, an int64 and a type"),
     PRIVATE(detach, "one value"),
     PRIVATE(stack, "a constant size"),
     PRIVATE(stack_get, "a stack of this function and an int32"),
     PRIVATE(stack_set, "a stack of this function and two int32"),
+    SPECIAL("_has_floats", apply_has_floats, "a", "numbers"),
     SPECIAL("_components", apply_components, "a", "floats"),
     SPECIAL("_require", apply_require, "condition,expected", "a condition and a string"),
 };

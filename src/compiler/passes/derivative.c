@@ -96,6 +96,8 @@ void find_sources(arena *a, const ir_program *program, const access_summary *sum
         const ir_node *n = *item;
         if (ir_is_write(n) && n->memory != UNKNOWN_MEMORY)
             summary->facts->memories[n->memory].sources |= active[n->args[n->arg_count - 1]->id];
+        else if (ir_is_write(n) && ir_is_in_object(n))
+            summary->facts->object_sources |= active[n->args[n->arg_count - 1]->id];
     }
 }
 

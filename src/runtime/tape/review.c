@@ -1,7 +1,8 @@
 // Looks over a tape for gradients that would not be what the user expects.
+#include "runtime/object.h"
 #include "runtime/tape/tape.h"
 
-enum { WARNED_DISABLED = 1, WARNED_CUT = 2, WARNED_OVERWRITTEN = 4, WARNED_SKIPPED = 8 };
+enum { WARNED_DISABLED = 1, WARNED_CUT = 2, WARNED_OVERWRITTEN = 4, WARNED_SKIPPED = 8, WARNED_OBJECT = 16 };
 
 static bool is_first_warning(weft_kernel *kernel, unsigned kind) {
     return !(atomic_fetch_or(&kernel->warned, kind) & kind);
@@ -51,6 +52,29 @@ bool tape_is_cut(const weft_tape *tape, const weft_array *array) {
     return used && used->is_cut;
 }
 
+typedef struct object_review {
+    const weft_tape *tape;
+    bool stores_varying, is_cut;
+} object_review;
+
+static weft_status review_object_array(void *context, weft_array *array) {
+    object_review *review = context;
+    used_buffer *used = tape_find_used(review->tape, array);
+    if (used && review->stores_varying) used->is_cut = true;
+    review->is_cut |= tape_is_cut(review->tape, array);
+    return WEFT_OK;
+}
+
+static void review_objects(const weft_tape *tape, const weft_command *launch, uint64_t varying) {
+    object_review review = {tape, (launch->job.facts->object_sources & varying) != 0};
+    object_list_visit(launch->objects, false, review_object_array, &review);
+    if (review.is_cut && launch_writes_gradient(launch) && is_first_warning(launch->kernel, WARNED_OBJECT))
+        warn(
+            "kernel '%s': a volume or mesh that it reads was computed from an array that has a gradient, but "
+            "has none itself, so the gradient stops there; keep the values in an array with requires_grad",
+            launch->kernel->function.name);
+}
+
 static void review_launch(const weft_tape *tape, const weft_command *launch) {
     weft_kernel *kernel = launch->kernel;
     if (kernel->options.disable_backward && launch_writes_gradient(launch) &&
@@ -68,6 +92,7 @@ static void review_launch(const weft_tape *tape, const weft_command *launch) {
         if (weft_array_grad(array) || tape_is_cut(tape, array)) varying |= slot_bit(slot);
         if (weft_array_grad(array)) wanted |= memories[2 * (size_t)slot].sources;
     }
+    review_objects(tape, launch, varying);
     for (int slot = 0; slot < count; slot++) {
         const weft_array *array = launch->arrays[2 * (size_t)slot];
         if (!(wanted & slot_bit(slot)) || !memories[2 * (size_t)slot].read || !tape_is_cut(tape, array) ||
