@@ -103,8 +103,8 @@ static void pack_tables(marching_arguments *a) {
 }
 
 static weft_status count_parts(routine *r, extraction *e, marching_arguments *a, marching_counts *out) {
-    WEFT_TRY(routine_scratch(r, 4 * sizeof(unsigned) * (size_t)a->word_count, &a->above));
-    a->crossed = a->above + a->word_count;
+    WEFT_TRY(routine_scratch(r, sizeof *a->above * (size_t)a->word_count, &a->above));
+    WEFT_TRY(routine_scratch(r, sizeof *a->crossed * (size_t)a->word_count, &a->crossed));
     WEFT_TRY(make_array(e, "vec2l", a->word_count + 1, &e->counts));
     WEFT_TRY(routine_use(r, e->counts));
     a->counts = e->counts->info.data;

@@ -11,8 +11,13 @@
 #define lowest_bit(word) (__ffs(word) - 1)
 #else
 #define MARCHING_FUNCTION static inline
-#define count_bits __builtin_popcount
 #define lowest_bit __builtin_ctz
+// For baseline x86-64, the builtin is a call.
+static inline int count_bits(unsigned word) {
+    word -= word >> 1 & 0x55555555;
+    word = (word & 0x33333333) + (word >> 2 & 0x33333333);
+    return (int)(((word + (word >> 4)) & 0x0f0f0f0f) * 0x01010101 >> 24);
+}
 #endif
 
 enum { MARCHING_BLOCK = 256, WORD_NODES = 32 };
@@ -22,6 +27,11 @@ typedef struct marching_counts {
     long long points, triangles;
 } marching_counts;
 
+typedef struct marching_edges {
+    unsigned bits[3];        // for each axis, the edges that have a point
+    unsigned char firsts[4]; // for each axis, the word's points on earlier ones
+} marching_edges;
+
 typedef struct marching_arguments {
     const char *field;
     long long strides_bytes[3];
@@ -29,7 +39,7 @@ typedef struct marching_arguments {
     int shape[3];
     long long row_words, word_count;
     unsigned *above;         // a bit for each node that is not below the threshold
-    unsigned *crossed;       // for each word and axis, a bit for each edge that has a point
+    marching_edges *crossed; // set for each word that has a point
     marching_counts *counts; // one more than there are words
     int *edges;              // for each point, the node and the axis of its edge
     int *indices;
@@ -83,9 +93,13 @@ MARCHING_FUNCTION unsigned long long marching_case(const marching_arguments *a, 
 MARCHING_FUNCTION void marching_count(const marching_arguments *a, long long word) {
     marching_word w = marching_look(a, word);
     marching_counts counts = {0, 0};
-    for (int axis = 0; axis < 3; axis++) {
-        a->crossed[3 * word + axis] = w.crossed[axis];
-        if (w.crossed[axis]) counts.points += count_bits(w.crossed[axis]);
+    marching_edges crossed = {{w.crossed[0], w.crossed[1], w.crossed[2]}, {0}};
+    if (w.crossed[0] | w.crossed[1] | w.crossed[2]) {
+        for (int axis = 0; axis < 3; axis++) {
+            crossed.firsts[axis] = (unsigned char)counts.points;
+            counts.points += count_bits(w.crossed[axis]);
+        }
+        a->crossed[word] = crossed;
     }
     for (unsigned cells = w.cells; cells; cells &= cells - 1)
         counts.triangles += (long long)(marching_case(a, &w, lowest_bit(cells)) >> 60);
@@ -97,10 +111,9 @@ MARCHING_FUNCTION int marching_point(const marching_arguments *a, long long word
     int place = a->edge_places[edge], axis = place >> 3;
     bit += place >> 2 & 1;
     word += ((long long)(place & 1) * a->shape[1] + (place >> 1 & 1)) * a->row_words + bit / WORD_NODES;
-    const unsigned *crossed = a->crossed + 3 * word;
-    int point = (int)a->counts[word].points + count_bits(crossed[axis] & low_bits(bit % WORD_NODES));
-    for (int before = 0; before < axis; before++) point += count_bits(crossed[before]);
-    return point;
+    const marching_edges *crossed = a->crossed + word;
+    return (int)a->counts[word].points + crossed->firsts[axis] +
+           count_bits(crossed->bits[axis] & ((1u << bit % WORD_NODES) - 1));
 }
 
 MARCHING_FUNCTION void marching_write(const marching_arguments *a, long long word) {
