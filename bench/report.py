@@ -50,14 +50,23 @@ def tables(run):
     steps = [[name, *times(row, "step"), lead(row, keys[1:])] for name, row in rows.items()]
     firsts = [[name, *times(row, "first")] for name, row in rows.items()]
     versions = ", ".join(f"{title} {run['versions'][key]}" for key, title in zip(keys, titles, strict=True))
-    parts = [
-        f"{hardware(run)}, scale {run['scale']}, Python {run['machine']['python']}. {versions}.\n",
-        table(["Step", *titles, "Fastest peer over Weft"], steps),
-        table(["First step", *titles], firsts),
-    ]
+    setting = f"{hardware(run)}, scale {run['scale']}, Python {run['machine']['python']}. {versions}.\n\n"
+    parts = {
+        "steps": setting + table(["Step", *titles, "Fastest peer over Weft"], steps),
+        "first": table(["First step", *titles], firsts),
+    }
     if "serial" in run["versions"]:
         gains = [[name, *times(row, "step", ["serial"]), lead(row, ["serial"])] for name, row in rows.items()]
-        parts.append(
-            table(["Weft", "On one thread", f"Gain from {run['machine']['threads']} threads"], gains)
+        parts["threads"] = table(
+            ["Weft", "On one thread", f"Gain from {run['machine']['threads']} threads"], gains
         )
-    return "\n".join(parts)
+    return parts
+
+
+def with_tables(page, section, run):
+    """The page, with each table between its `<!-- SECTION TABLE -->` and the next `<!-- end -->`."""
+    for name, text in tables(run).items():
+        before, mark, rest = page.partition(f"<!-- {section} {name} -->\n")
+        if mark:
+            page = before + mark + text + "\n" + rest[rest.index("<!-- end -->") :]
+    return page

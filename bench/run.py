@@ -7,6 +7,7 @@ The status is 1 if one fails or disagrees.
 import argparse
 import contextlib
 import json
+import shutil
 import sys
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from machine import describe
 from systems import SYSTEMS, Worker, WorkerError, python_with
 from workloads import WORKLOADS
 
+PAGE = Path(__file__).resolve().parents[1] / "docs" / "performance.md"
 GPU_SCALE = 16
 TOLERANCE = 2e-3  # of the result's norm: float32 sums differ by their order, and peers use fast math
 
@@ -27,17 +29,18 @@ def parse_options():
     add("names", nargs="*", metavar="WORKLOAD", help=f"any of {', '.join(WORKLOADS)}; default all")
     add("--device", default="cpu")
     add("--peers", nargs="*", choices=list(SYSTEMS)[1:], help="default all; 'serial' is Weft on one thread")
-    add("--python", action="append", default=[], help="another interpreter in which to look for peers")
+    add("--python", action="append", default=[], help="an interpreter in which to look for peers first")
     add("--scale", type=int, help=f"multiplies the sizes; default 1, and {GPU_SCALE} on a GPU")
     add("--batch", type=float, default=0.04, metavar="SECONDS", help="the length of each of nine batches")
     add("--cache", metavar="FOLDER", help="keep kernel caches here, so that first steps may be warm")
-    add(
-        "--out", type=Path, metavar="STEM", help="write STEM.json, the tables as STEM.md, a chart as STEM.svg"
-    )
+    add("--out", type=Path, metavar="STEM", help="write the run as STEM.json, and its chart as STEM.svg")
+    add("--publish", choices=["cpu", "cores", "gpu"], help="put the run in this section of the docs")
     add("--load", type=Path, metavar="JSON", help="report on a saved run instead of measuring")
     options = parser.parse_args()
     if unknown := set(options.names) - set(WORKLOADS):
         parser.error(f"no workload is called {', '.join(unknown)}")
+    if missing := [python for python in options.python if not shutil.which(python)]:
+        parser.error(f"{missing[0]} is not a program")
     if options.scale is None:
         options.scale = 1 if options.device == "cpu" else GPU_SCALE
     if options.scale < 1 or not options.batch > 0:
@@ -51,7 +54,8 @@ def start_workers(options, stack):
         chosen = key == "weft" or options.peers is None or key in options.peers
         if not chosen or options.device.partition(":")[0] not in system.devices:
             continue
-        if python := python_with(system.package, [sys.executable, *options.python]):
+        pythons = [sys.executable] if system.package == "weft" else [*options.python, sys.executable]
+        if python := python_with(system.package, pythons):
             workers[key] = Worker(system, python, options.device, options.cache)
             stack.callback(workers[key].close)
         else:
@@ -101,21 +105,30 @@ def measure(options, stack):
     return run
 
 
+def load(path):
+    try:
+        run = json.loads(path.read_bytes())
+    except (OSError, ValueError) as error:
+        sys.exit(f"cannot read {path}: {error}")
+    if not isinstance(run, dict) or not {"machine", "versions", "workloads", "failures"} <= set(run):
+        sys.exit(f"{path} is not a saved run")
+    return run
+
+
 def main():
     options = parse_options()
     with contextlib.ExitStack() as stack:
-        run = json.loads(options.load.read_text()) if options.load else measure(options, stack)
-    tables = report.tables(run)
-    print("\n" + tables, end="")
+        run = load(options.load) if options.load else measure(options, stack)
+    print("", *report.tables(run).values(), sep="\n", end="")
     if options.out:
         options.out.parent.mkdir(parents=True, exist_ok=True)
-        for suffix, text in {
-            "json": json.dumps(run, indent=1) + "\n",
-            "md": tables,
-            "svg": chart(run),
-        }.items():
-            Path(f"{options.out}.{suffix}").write_text(text, encoding="utf-8")
-    sys.exit(bool(run["failures"]))
+        Path(f"{options.out}.json").write_text(json.dumps(run, indent=1) + "\n")
+        Path(f"{options.out}.svg").write_text(chart(run), encoding="utf-8")
+    if run["failures"]:
+        sys.exit(f"Failures: {len(run['failures'])}.")
+    if section := options.publish:
+        PAGE.write_text(report.with_tables(PAGE.read_text(encoding="utf-8"), section, run), encoding="utf-8")
+        PAGE.with_name(f"performance-{section}.svg").write_text(chart(run), encoding="utf-8")
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ import numpy as np
 import workloads as w
 from numba import float32 as f32
 from numba import prange
+from numba.np.unsafe.ndarray import to_fixed_tuple
 
 serial = numba.njit(fastmath=True, error_model="numpy")
 parallel = numba.njit(fastmath=True, error_model="numpy", parallel=True)
@@ -150,8 +151,9 @@ def spline(x):
 
 @serial
 def to_grid(x, v, affine, strain, begin, end, grid):
-    grid[:] = 0
-    spread = np.empty((3, 3), np.float32)
+    flat, height, depth = grid.reshape(-1), grid.shape[1], grid.shape[2]
+    flat[:] = 0
+    spread = np.empty(9, np.float32)
     for p in range(begin, end):
         (bx, fx, wx), (by, fy, wy), (bz, fz, wz) = spline(x[p, 0]), spline(x[p, 1]), spline(x[p, 2])
         s = strain[p]
@@ -162,17 +164,18 @@ def to_grid(x, v, affine, strain, begin, end, grid):
         for a in range(3):
             for b in range(3):
                 stress = f32(w.MPM_MU) * (s[a, 0] * s[b, 0] + s[a, 1] * s[b, 1] + s[a, 2] * s[b, 2])
-                spread[a, b] = affine[p, a, b] - f32(4 * w.MPM_DT) * (stress + diagonal * f32(a == b))
+                spread[3 * a + b] = affine[p, a, b] - f32(4 * w.MPM_DT) * (stress + diagonal * f32(a == b))
+        xx, xy, xz, yx, yy, yz, zx, zy, zz = to_fixed_tuple(spread, 9)
+        vx, vy, vz = v[p, 0], v[p, 1], v[p, 2]
         for i in range(3):
             for j in range(3):
                 for k in range(3):
-                    weight, node = wx[i] * wy[j] * wz[k], grid[bx + i, by + j, bz + k]
-                    dx, dy, dz = f32(i) - fx, f32(j) - fy, f32(k) - fz
-                    for a in range(3):
-                        node[a] += weight * (
-                            v[p, a] + spread[a, 0] * dx + spread[a, 1] * dy + spread[a, 2] * dz
-                        )
-                    node[3] += weight
+                    weight, dx, dy, dz = wx[i] * wy[j] * wz[k], f32(i) - fx, f32(j) - fy, f32(k) - fz
+                    node = 4 * np.uint32(((bx + i) * height + by + j) * depth + bz + k)
+                    flat[node] += weight * (vx + xx * dx + xy * dy + xz * dz)
+                    flat[node + 1] += weight * (vy + yx * dx + yy * dy + yz * dz)
+                    flat[node + 2] += weight * (vz + zx * dx + zy * dy + zz * dz)
+                    flat[node + 3] += weight
 
 
 @serial
@@ -190,22 +193,24 @@ def update(private, i, flow):
 
 
 @serial
-def to_particle(x, flow, p, v, affine):
-    (bx, fx, wx), (by, fy, wy), (bz, fz, wz) = spline(x[p, 0]), spline(x[p, 1]), spline(x[p, 2])
-    for a in range(3):
-        total, mx, my, mz = f32(0), f32(0), f32(0), f32(0)
+def to_particles(x, flow, begin, end, v, affine):
+    flat, height, depth = flow.reshape(-1), flow.shape[1], flow.shape[2]
+    for p in range(begin, end):
+        (bx, fx, wx), (by, fy, wy), (bz, fz, wz) = spline(x[p, 0]), spline(x[p, 1]), spline(x[p, 2])
+        vx = vy = vz = xx = xy = xz = yx = yy = yz = zx = zy = zz = f32(0)
         for i in range(3):
             for j in range(3):
                 for k in range(3):
-                    share = wx[i] * wy[j] * wz[k] * flow[bx + i, by + j, bz + k, a]
-                    total += share
-                    mx, my, mz = (
-                        mx + share * (f32(i) - fx),
-                        my + share * (f32(j) - fy),
-                        mz + share * (f32(k) - fz),
-                    )
-        v[p, a] = total
-        affine[p, a] = f32(4) * mx, f32(4) * my, f32(4) * mz
+                    weight, dx, dy, dz = wx[i] * wy[j] * wz[k], f32(i) - fx, f32(j) - fy, f32(k) - fz
+                    node = 3 * np.uint32(((bx + i) * height + by + j) * depth + bz + k)
+                    a, b, c = weight * flat[node], weight * flat[node + 1], weight * flat[node + 2]
+                    vx, xx, xy, xz = vx + a, xx + a * dx, xy + a * dy, xz + a * dz
+                    vy, yx, yy, yz = vy + b, yx + b * dx, yy + b * dy, yz + b * dz
+                    vz, zx, zy, zz = vz + c, zx + c * dx, zy + c * dy, zz + c * dz
+        v[p, 0], v[p, 1], v[p, 2] = vx, vy, vz
+        moment = (xx, xy, xz, yx, yy, yz, zx, zy, zz)
+        for n in range(9):
+            affine[p, n // 3, n % 3] = f32(4) * moment[n]
 
 
 @parallel
@@ -215,8 +220,8 @@ def transfer(x, v, affine, strain, private, flow, new_v, new_affine):
         to_grid(x, v, affine, strain, len(x) * t // threads, len(x) * (t + 1) // threads, private[t])
     for i in prange(len(flow)):
         update(private, i, flow)
-    for p in prange(len(x)):
-        to_particle(x, flow, p, new_v, new_affine)
+    for t in prange(threads):
+        to_particles(x, flow, len(x) * t // threads, len(x) * (t + 1) // threads, new_v, new_affine)
 
 
 def mpm(x, v, affine, strain, shape):
