@@ -6,6 +6,9 @@
 #include "geometry/tree/tree_arguments.h"
 
 #include <math.h>
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
 
 // ---- curve.c
 
@@ -30,6 +33,7 @@ enum { ITEM_GRAIN = 2048 };
 
 // The fourth lane is never looked at.
 typedef float floats __attribute__((vector_size(16)));
+typedef floats loose_floats __attribute__((aligned(4), may_alias));
 typedef int32_t ints __attribute__((vector_size(16)));
 
 typedef struct box {
@@ -42,10 +46,10 @@ static inline floats choose(ints mask, floats a, floats b) {
 }
 
 // `least` and `greatest` give `b` where either is NaN.
-#ifdef __SSE__
-static inline floats least(floats a, floats b) { return __builtin_ia32_minps(a, b); }
-static inline floats greatest(floats a, floats b) { return __builtin_ia32_maxps(a, b); }
-static inline bool all_axes(ints mask) { return (__builtin_ia32_movmskps((floats)mask) & 7) == 7; }
+#ifdef __SSE2__
+static inline floats least(floats a, floats b) { return _mm_min_ps(a, b); }
+static inline floats greatest(floats a, floats b) { return _mm_max_ps(a, b); }
+static inline bool all_axes(ints mask) { return (_mm_movemask_ps((floats)mask) & 7) == 7; }
 #else
 static inline floats least(floats a, floats b) { return choose(a < b, a, b); }
 static inline floats greatest(floats a, floats b) { return choose(a > b, a, b); }
@@ -58,19 +62,21 @@ static inline box box_union(box a, box b) {
     return (box){least(b.lower, a.lower), greatest(b.upper, a.upper)};
 }
 
+// Three floats that need not be aligned.
 static inline floats load_point(const void *data) {
-    typedef double pairs __attribute__((vector_size(16)));
-    double xy;
     float z;
-    memcpy(&xy, data, sizeof xy);
-    memcpy(&z, (const char *)data + sizeof xy, sizeof z);
-    floats low = (floats)(pairs){xy, 0};
-    return (floats){low[0], low[1], z, 0};
+    memcpy(&z, (const char *)data + 2 * sizeof z, sizeof z);
+#ifdef __SSE2__
+    return _mm_movelh_ps((floats)_mm_loadl_epi64(data), _mm_set_ss(z));
+#else
+    floats point = {0, 0, z};
+    memcpy(&point, data, 2 * sizeof z);
+    return point;
+#endif
 }
 
 static inline void store_point(float *dest, floats point) {
-    memcpy(dest, &point, 2 * sizeof(float));
-    dest[2] = point[2];
+    for (int a = 0; a < 3; a++) dest[a] = point[a];
 }
 
 static inline int32_t load_int(const char *data) {
