@@ -10,7 +10,8 @@
 //     an array is replaced or a value changes. Write the arrays only in routines that name them. If a value
 //     is the id of another object, list that one's arrays too.
 //  2. In src/compiler/library, declare a struct of those arrays, in order, and then the values. The element
-//     types may differ from the C side's, but `len` is the C side's. hash_grid.weft is an example.
+//     types may differ from the C side's, but `len` is the C side's. Where an element is a multiple of 16
+//     bytes, the array must be aligned to that, and a GPU reads 16 at a time. hash_grid.weft is an example.
 //       _object(id, Struct, "Kind", variant)   reads it; the variant, a type or a string, is optional. Fields
 //                                              cost nothing in loops. Negative indices do not wrap.
 //       _at_byte(array, offset, T)             an array of T, with no gradient, from that byte of another

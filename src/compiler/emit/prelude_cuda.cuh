@@ -25,6 +25,19 @@ template <typename To, typename From> INLINE To bitcast(From x) {
 }
 #define BITCAST(to, from, x) bitcast<to, from>(x)
 
+struct quad {
+    u32 words[4];
+};
+
+INLINE quad load_quad(const char *address) {
+#ifdef __CUDA_ARCH__
+    uint4 loaded = __ldg((const uint4 *)address);
+    return {{loaded.x, loaded.y, loaded.z, loaded.w}};
+#else
+    return *(const quad *)address;
+#endif
+}
+
 #if FAST_MATH
 #define sinf __sinf
 #define cosf __cosf

@@ -1,4 +1,5 @@
-// Runs on a GPU: divisions share a reciprocal, and a warp makes its lanes' writes together.
+// Runs on a GPU: divisions share a reciprocal, loads from an object take 16 bytes at once, and a warp makes
+// its lanes' writes together.
 #include "compiler/emit/emitter.h"
 
 #include <inttypes.h>
@@ -19,6 +20,25 @@ static int emit_divisions(emitter *e, ir_node *const *nodes, int most) {
     emit_line(e, "divide_all(quotients%d, %s);", nodes[0]->id, scalar_operand(e, divisor));
     for (int i = 0; i < count; i++) emit_line(e, "f32 v%d = quotients%d[%d];", nodes[i]->id, nodes[0]->id, i);
     e->shares_divisors = true;
+    return count;
+}
+
+static int emit_quad(emitter *e, ir_node *const *nodes, int most) {
+    const ir_node *first = nodes[0];
+    int count = 0;
+    while (count < most && nodes[count]->op == IR_LOAD && nodes[count]->args[0] == first->args[0] &&
+           nodes[count]->args[1] == first->args[1] && nodes[count]->scale == first->scale &&
+           scalar_bytes(nodes[count]->type) == 4 && nodes[count]->imm / 16 == first->imm / 16)
+        count++;
+    if (count < 2) return 0;
+    emit_line(e, "quad quad%d = load_quad(AT(char, %s, %s, %u, %" PRId64 "));", first->id,
+              scalar_operand(e, first->args[0]), scalar_operand(e, first->args[1]), first->scale,
+              (int64_t)(first->imm & ~(uint64_t)15));
+    for (int i = 0; i < count; i++) {
+        const char *type = type_name(nodes[i]->type);
+        emit_line(e, "%s v%d = BITCAST(%s, u32, quad%d.words[%d]);", type, nodes[i]->id, type, first->id,
+                  (int)(nodes[i]->imm % 16 / 4));
+    }
     return count;
 }
 
@@ -57,5 +77,7 @@ int emit_cuda_run(emitter *e, ir_node *const *nodes, int count) {
     const ir_node *n = nodes[0];
     if (e->target || e->parts || in_prologue(e, n)) return 0;
     if (n->op == IR_DIV && n->type == WEFT_FLOAT32 && !e->fast_math) return emit_divisions(e, nodes, count);
+    if (n->op == IR_LOAD && e->loads_constant && ir_is_in_object(n) && n->scale % 16 == 0)
+        return emit_quad(e, nodes, count);
     return ir_is_write(n) && n->memory != UNKNOWN_MEMORY ? emit_writes(e, nodes, count) : 0;
 }

@@ -120,6 +120,8 @@ static ir_node *make_pure(ir_builder *b, ir_op op, weft_scalar type, uint64_t im
     ir_node candidate = {
         .op = op, .type = type, .imm = imm, .arg_count = ir_ops[op].operand_count, .args = operands};
     for (int i = 0; i < candidate.arg_count; i++) operands[i] = args[i];
+    // No index wraps in an array of an object.
+    if (op == IR_INDEX && ir_address_root(args[0])->op == IR_FIELD) candidate.imm = 0;
     if (needs_widening(&candidate)) {
         for (int i = 0; i < candidate.arg_count; i++) operands[i] = ir_cast(b, WEFT_FLOAT32, operands[i]);
         return ir_cast(b, type, op == IR_CAST ? operands[0] : ir_apply(b, op, operands));
@@ -154,7 +156,6 @@ ir_node *ir_bitcast(ir_builder *b, weft_scalar type, ir_node *x) {
 
 ir_node *ir_index(ir_builder *b, ir_node *address, ir_node *index, ir_node *extent, ir_node *stride,
                   bool wraps) {
-    wraps &= ir_address_root(address)->op != IR_FIELD;
     return make_pure(b, IR_INDEX, WEFT_UINT64, wraps, (ir_node *[]){address, index, extent, stride});
 }
 
