@@ -117,7 +117,7 @@ template <bool WHOLE> static __device__ __forceinline__ void scan_tile(const sca
     }
 }
 
-extern "C" __global__ void __launch_bounds__(SCAN_BLOCK, 1280 / SCAN_BLOCK)
+extern "C" __global__ void __launch_bounds__(SCAN_BLOCK, 1024 / SCAN_BLOCK)
     scan(const __grid_constant__ scan_arguments a) {
     bool is_dense = a.components == 1 && a.in_stride_bytes == sizeof(NUMBER) &&
                     a.out_stride_bytes == sizeof(NUMBER) &&

@@ -8,23 +8,30 @@ constexpr int ROWS = IS_WIDE ? SORT_ROWS / 2 : SORT_ROWS, TILE = SORT_BLOCK * RO
 constexpr KEY SIGN = (KEY)1 << (8 * sizeof(KEY) - 1);
 
 // Negating the bits of a negative float makes the two zeros equal.
+static __device__ __forceinline__ KEY unfolded(KEY key) { return IS_FLOAT && key & SIGN ? -key ^ SIGN : key; }
+
 static __device__ __forceinline__ KEY order_of(const sort_arguments &a, KEY key) {
-    if (IS_FLOAT) return (key & SIGN ? -key : key ^ SIGN) & (KEY)a.mask;
-    return (key ^ (KEY)a.flip) & (KEY)a.mask;
+    return (unfolded(key) ^ (KEY)a.flip) & (KEY)a.mask;
 }
 
-static __device__ __forceinline__ unsigned digit_of(const sort_arguments &a, KEY key, int pass) {
-    return (unsigned)(order_of(a, key) >> (a.first_bit + pass * SORT_DIGIT_BITS)) % SORT_DIGITS;
-}
+struct digit_reader {
+    unsigned shift, flip, mask;
+    __device__ digit_reader(const sort_arguments &a, int pass)
+        : shift(a.first_bit + pass * SORT_DIGIT_BITS), flip(a.flip >> shift),
+          mask((a.mask >> shift) % SORT_DIGITS) {}
+    __device__ unsigned operator()(KEY key) const {
+        return ((unsigned)(unfolded(key) >> shift) ^ flip) & mask;
+    }
+};
 
 // ---- One tile
 
 // The lanes that have this lane's digit.
 static __device__ __forceinline__ unsigned peers_of(unsigned digit) {
+#ifdef __CUDA_ARCH__
     unsigned peers = ALL_LANES;
 #pragma unroll
     for (int bit = 0; bit < SORT_DIGIT_BITS; bit++) {
-#ifdef __CUDA_ARCH__
         unsigned same;
         asm volatile("{ .reg .pred is_set; .reg .b32 masked;\n"
                      "and.b32 masked, %1, %2; setp.ne.u32 is_set, masked, 0;\n"
@@ -32,12 +39,45 @@ static __device__ __forceinline__ unsigned peers_of(unsigned digit) {
                      : "=r"(same)
                      : "r"(digit), "r"(1u << bit));
         peers &= same;
-#else
-        unsigned set = __ballot_sync(ALL_LANES, digit >> bit & 1);
-        peers &= digit >> bit & 1 ? set : ~set;
-#endif
     }
     return peers;
+#else
+    return __match_any_sync(ALL_LANES, digit);
+#endif
+}
+
+// Both of these give each lane the next place for its digit, in the order of the lanes.
+static __device__ __forceinline__ unsigned take_place_by_vote(unsigned *places, unsigned digit,
+                                                              unsigned lanes) {
+    unsigned lane = threadIdx.x % 32, peers = peers_of(digit) & lanes;
+    unsigned place = places[digit] + __popc(peers & ((1u << lane) - 1));
+    __syncwarp();
+    if (peers >> lane == 1) places[digit] = place + 1;
+    __syncwarp();
+    return place;
+}
+
+// This is the quicker one if few lanes share a digit. Atomics that collide follow no promised order, so each
+// lane also adds a mark in the upper half of the word. What was added before its turn is less than its own
+// only if that was nothing, or the mark of one lower lane. If that is not so for all, the lanes vote.
+static __device__ __forceinline__ unsigned take_place_by_atomic(unsigned *places, unsigned digit) {
+    unsigned lane = threadIdx.x % 32, marked = (32 + lane) << 16 | 1, before = places[digit];
+    __syncwarp();
+    unsigned place = atomicAdd(&places[digit], marked);
+    __syncwarp();
+    if (__any_sync(ALL_LANES, place - before >= marked))
+        place = before + __popc(peers_of(digit) & ((1u << lane) - 1));
+    return place & 0xffff;
+}
+
+// Has the compiler work out again what it knows from the key, which takes fewer registers than keeping that.
+static __device__ __forceinline__ void forget(KEY &key) {
+#ifdef __CUDA_ARCH__
+    if constexpr (sizeof key == 4)
+        asm volatile("" : "+r"(*(unsigned *)&key));
+    else
+        asm volatile("" : "+l"(*(unsigned long long *)&key));
+#endif
 }
 
 struct tile_memory {
@@ -72,6 +112,7 @@ static __device__ __forceinline__ void move_tile(const sort_arguments &a, tile_m
                                                  Earlier &earlier) {
     int lane = threadIdx.x % 32, warp = threadIdx.x / 32, own = warp * 32 * ROWS + lane;
     unsigned *places = m.places[warp];
+    digit_reader digit_of(a, pass);
     KEY keys[ROWS];
     const KEY *from_keys = (const KEY *)a.keys[pass % 2] + first + own;
 #pragma unroll
@@ -83,7 +124,8 @@ static __device__ __forceinline__ void move_tile(const sort_arguments &a, tile_m
     __syncwarp();
 #pragma unroll
     for (int row = 0; row < ROWS; row++) {
-        if (WHOLE || own + row * 32 < count) atomicAdd(&places[digit_of(a, keys[row], pass)], 1u);
+        if (WHOLE || own + row * 32 < count) atomicAdd(&places[digit_of(keys[row])], 1u);
+        forget(keys[row]);
     }
     __syncthreads();
     unsigned in_tile = 0;
@@ -93,6 +135,7 @@ static __device__ __forceinline__ void move_tile(const sort_arguments &a, tile_m
         earlier.tell(in_tile);
     }
     unsigned long long starts = sum_of_lower_digits(m, (unsigned long long)total << 32 | in_tile);
+    bool is_crowded = false;
     if (threadIdx.x < SORT_DIGITS) {
         unsigned place = (unsigned)starts;
         m.shifts[threadIdx.x] = origin + (unsigned)(starts >> 32) - place;
@@ -101,23 +144,29 @@ static __device__ __forceinline__ void move_tile(const sort_arguments &a, tile_m
             unsigned in_warp = m.places[w][threadIdx.x];
             m.places[w][threadIdx.x] = place;
             place += in_warp;
+            is_crowded |= in_warp > 2 * ROWS;
         }
     }
-    __syncthreads();
+    is_crowded = __syncthreads_or(is_crowded);
 
     unsigned ranks[(ROWS + 1) / 2] = {}; // two to a register
+    if (WHOLE && !is_crowded) {
 #pragma unroll
-    for (int row = 0; row < ROWS; row++) {
-        if (!WHOLE && (warp * ROWS + row) * 32 >= count) break;
-        bool is_there = WHOLE || own + row * 32 < count;
-        unsigned digit = digit_of(a, keys[row], pass), peers = peers_of(digit);
-        if (!WHOLE) peers &= __ballot_sync(ALL_LANES, is_there);
-        unsigned rank = places[digit] + __popc(peers & ((1u << lane) - 1));
-        __syncwarp();
-        if (peers >> lane == 1) places[digit] = rank + 1;
-        __syncwarp();
-        if (is_there) m.keys[rank] = keys[row];
-        ranks[row / 2] |= rank << row % 2 * 16;
+        for (int row = 0; row < ROWS; row++) {
+            unsigned rank = take_place_by_atomic(places, digit_of(keys[row]));
+            m.keys[rank] = keys[row];
+            ranks[row / 2] |= rank << row % 2 * 16;
+        }
+    } else {
+#pragma unroll
+        for (int row = 0; row < ROWS; row++) {
+            if (!WHOLE && (warp * ROWS + row) * 32 >= count) break;
+            bool is_there = WHOLE || own + row * 32 < count;
+            unsigned rank = take_place_by_vote(places, digit_of(keys[row]),
+                                               WHOLE ? ALL_LANES : __ballot_sync(ALL_LANES, is_there));
+            if (is_there) m.keys[rank] = keys[row];
+            ranks[row / 2] |= rank << row % 2 * 16;
+        }
     }
 
     VALUE values[ROWS];
@@ -141,7 +190,7 @@ static __device__ __forceinline__ void move_tile(const sort_arguments &a, tile_m
         int i = row * SORT_BLOCK + threadIdx.x;
         if (!WHOLE && i >= count) break;
         KEY key = m.keys[i];
-        unsigned digit = digit_of(a, key, pass), place = m.shifts[digit] + i;
+        unsigned digit = digit_of(key), place = m.shifts[digit] + i;
         digits[row / 4] |= digit << row % 4 * 8;
         if (WHOLE || place < a.count) to_keys[place] = key;
     }
@@ -185,8 +234,9 @@ extern "C" __global__ void __launch_bounds__(SORT_COUNT_BLOCK)
 #pragma unroll
             for (int pass = 0; pass < PASSES; pass++) {
                 if (pass < a.pass_count)
-                    atomicAdd(&counts[pass * SORT_DIGITS + digit_of(a, keys[k], pass)][threadIdx.x % COPIES],
-                              1u);
+                    atomicAdd(
+                        &counts[pass * SORT_DIGITS + digit_reader(a, pass)(keys[k])][threadIdx.x % COPIES],
+                        1u);
             }
         }
     }
@@ -295,7 +345,7 @@ extern "C" __global__ void __launch_bounds__(SORT_BLOCK, 2)
             if (threadIdx.x < SORT_DIGITS) m.shifts[threadIdx.x] = 0;
             __syncthreads();
             for (unsigned i = first + threadIdx.x; i < end; i += SORT_BLOCK)
-                atomicAdd(&m.shifts[digit_of(a, ((const KEY *)a.keys[pass % 2])[i], pass)], 1u);
+                atomicAdd(&m.shifts[digit_reader(a, pass)(((const KEY *)a.keys[pass % 2])[i])], 1u);
             __syncthreads();
             unsigned total = threadIdx.x < SORT_DIGITS ? m.shifts[threadIdx.x] : 0;
             same_block earlier = {};

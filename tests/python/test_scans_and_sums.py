@@ -182,6 +182,17 @@ def test_cast_between_the_usual_scalars(cpu):
         assert np.array_equal(out.numpy(), np.append(values.astype(dest), 1))
 
 
+def test_the_usual_types_need_no_compiler(run_python, tmp_path):
+    program = """
+import weft as wp
+whole, floats = wp.ones(4, dtype=int, device="cpu"), wp.zeros(4, dtype=wp.float64, device="cpu")
+wp.utils.array_scan(whole, whole)
+wp.utils.array_cast(whole, floats)
+print(wp.utils.array_sum(floats))
+"""
+    assert run_python("-c", program, WEFT_CC="/none", WEFT_CACHE_PATH=tmp_path).strip() == "10.0"
+
+
 def test_cast_regroups_and_follows_strides(device):
     values = random(6, 2, 2, 2, 3, low=-99.0, high=99.0)
     source, whole = wp.array(values, dtype=wp.vec3), values.astype(np.int32)
