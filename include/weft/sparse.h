@@ -39,7 +39,7 @@ WEFT_CHECKED weft_status weft_bsr_create(const weft_type *block, weft_device *de
 WEFT_API void weft_bsr_release(weft_bsr *matrix);
 // Makes `columns` and `values` at least `capacity` long, and keeps their contents.
 WEFT_CHECKED weft_status weft_bsr_reserve(weft_bsr *matrix, int32_t capacity);
-// Waits for the device, and sets `nnz` to offsets[row_count].
+// Waits for the device, and sets `nnz` to offsets[row_count]. It warns if a compact matrix has overflowed.
 WEFT_CHECKED weft_status weft_bsr_sync_nnz(weft_bsr *matrix);
 
 // Resizes the matrix and removes its blocks. PADDED keeps the room that each row has; MASKED keeps the size
@@ -73,7 +73,8 @@ typedef struct weft_triplets {
 // Duplicates are summed, in the order given.
 WEFT_CHECKED weft_status weft_bsr_set_triplets(weft_bsr *dest, const weft_triplets *triplets,
                                                weft_bsr_topology topology);
-// Sorts the columns of each row, and sums blocks that share one. It may also drop the blocks that are zero.
+// Sorts the columns of each row, and sums blocks that share one. It may also drop the blocks that are zero,
+// with a warning if a tape would thereby lose their gradients.
 WEFT_CHECKED weft_status weft_bsr_compress(weft_bsr *matrix, bool prunes_zeros, weft_bsr_topology topology);
 
 // Resizes the matrix, and gives it only the diagonal. That ends early if `blocks` does.

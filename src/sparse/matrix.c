@@ -143,5 +143,10 @@ weft_status weft_bsr_sync_nnz(weft_bsr *matrix) {
     WEFT_TRY(weft_array_read(last, &count, sizeof count));
     if (count < 0) return REFUSE("the last offset of the matrix is %d", count);
     matrix->nnz = count;
+    if (!matrix->overflow || matrix->row_counts) return WEFT_OK;
+    HELD_ARRAY(flag);
+    WEFT_TRY(weft_array_slice(matrix->overflow, &(weft_slice){0, 1, 1}, 1, &flag));
+    WEFT_TRY(weft_array_read(flag, &count, sizeof count));
+    if (count) warn("a sparse matrix has exceeded its room, such as `max_new_nnz`, and has lost blocks");
     return WEFT_OK;
 }

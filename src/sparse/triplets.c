@@ -41,9 +41,8 @@ static weft_status sum_values(const bsr_plan *plan, const sum_settings *s) {
 
 // The plan's `others` are the arrays of the triplets.
 static weft_triplets triplets_of(const bsr_plan *plan) {
-    // A block that is not there could not pass on its gradient.
     return (weft_triplets){plan->others[0], plan->others[1], plan->others[2], plan->others[3],
-                           plan->prunes_zeros && !is_differentiated(plan->others[2])};
+                           plan->prunes_zeros};
 }
 
 static weft_status assemble(bsr_plan *plan, weft_bsr *dest, int size) {
@@ -74,8 +73,9 @@ weft_status weft_bsr_set_triplets(weft_bsr *dest, const weft_triplets *triplets,
     REQUIRE(triplets);
     WEFT_TRY(bsr_check_dest(name, "dest", dest, topology));
     WEFT_TRY(check_triplets(name, dest, triplets));
-    HELD_PLAN(plan) = {name, topology, dest->row_count, dest->column_count,
-                       .prunes_zeros = triplets->prunes_zeros};
+    // A block that is not there could not pass on its gradient.
+    bool prunes_zeros = triplets->prunes_zeros && !is_differentiated(triplets->values);
+    HELD_PLAN(plan) = {name, topology, dest->row_count, dest->column_count, .prunes_zeros = prunes_zeros};
     weft_array *arrays[] = {triplets->rows, triplets->columns, triplets->values, triplets->count};
     for (size_t i = 0; i < COUNT_OF(arrays); i++) WEFT_TRY(bsr_contiguous(arrays[i], &plan.others[i]));
     return assemble(&plan, dest, (int)triplets->rows->info.size);
@@ -85,6 +85,9 @@ weft_status weft_bsr_compress(weft_bsr *matrix, bool prunes_zeros, weft_bsr_topo
     static const char name[] = "bsr_compress";
     WEFT_TRY(bsr_check_dest(name, "src", matrix, topology));
     if (topology == WEFT_BSR_MASKED) return REFUSE("%s: the topology must be compact or padded", name);
+    if (prunes_zeros && is_differentiated(matrix->values))
+        warn("%s drops the blocks that are zero, so they get no gradient; on a tape, tell it not to prune",
+             name);
     HELD_PLAN(plan) = {name, topology, matrix->row_count, matrix->column_count, .prunes_zeros = prunes_zeros};
     const weft_type *block = matrix->values->info.type;
     WEFT_TRY(bsr_list_blocks(name, matrix, block->rows, block->columns, &plan.others[0], &plan.others[1]));

@@ -8,7 +8,6 @@ import weft as wp
 from weft import _core
 from weft._devices import DeviceLike
 from weft.sparse._matrix import (
-    COMPACT,
     BsrMatrix,
     Expression,
     Topology,
@@ -33,6 +32,12 @@ __all__ = [
 ]
 
 UNMASKED = ("compact", "padded")
+
+
+def _require_int32(**arrays: Any) -> None:
+    for name, given in arrays.items():
+        if isinstance(given, wp.array) and given.dtype is not wp.int32:
+            raise TypeError(f"expected int32 in `{name}`, but found {wp.types.type_repr(given.dtype)}")
 
 
 def bsr_zeros(
@@ -84,8 +89,7 @@ def bsr_set_zero(
         return
     if topology != "padded":
         raise ValueError(f"row_capacity needs topology='padded', but found {topology!r}")
-    if isinstance(row_capacity, wp.array) and row_capacity.dtype is not wp.int32:
-        raise TypeError(f"expected int32 in row_capacity, but found {wp.types.type_repr(row_capacity.dtype)}")
+    _require_int32(row_capacity=row_capacity)
     room = (0, row_capacity) if isinstance(row_capacity, wp.array) else (row_capacity, None)
     writable(bsr)._write(_core.bsr_set_padding, rows, columns, *room, nnz_capacity)
 
@@ -106,6 +110,7 @@ def bsr_set_from_triplets(
     `count` is one int32 on the device, which says how many triplets to use.
     """
     chosen = choose_topology(topology, masked)
+    _require_int32(rows=rows, columns=columns, count=count)
     writable(dest)._write(_core.bsr_set_triplets, rows, columns, values, count, prune_numerical_zeros, chosen)
 
 
@@ -127,7 +132,7 @@ def bsr_from_triplets(
 ) -> BsrMatrix:
     """A new matrix, filled as by `bsr_set_from_triplets`."""
     made = bsr_zeros(rows_of_blocks, cols_of_blocks, _block_type_in(values), values.device)
-    made._write(_core.bsr_set_triplets, rows, columns, values, None, prune_numerical_zeros, COMPACT)
+    bsr_set_from_triplets(made, rows, columns, values, None, prune_numerical_zeros)
     return made
 
 
