@@ -1,12 +1,16 @@
 """Times the parallel primitives. BENCH_PACKAGE=warp times Warp's instead."""
 
 import argparse
+import importlib
 import math
+import os
 import statistics
 import time
 
 import numpy as np
-from workloads import noise, wp
+from workloads import noise
+
+wp = importlib.import_module(os.environ.get("BENCH_PACKAGE", "weft"))
 
 
 def integers(count, limit):
