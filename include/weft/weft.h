@@ -32,6 +32,7 @@
 #include "weft/optimizer.h"
 #include "weft/primitives.h"
 #include "weft/scalar.h"
+#include "weft/solver.h"
 #include "weft/sparse.h"
 #include "weft/status.h"
 #include "weft/stream.h"

@@ -398,6 +398,26 @@ def array_cast(dest: array, source: array, count: int | None, /) -> None: ...
 def coloring_assign(edges: array, colors: array, order: int, /) -> int: ...
 def coloring_balance(edges: array, colors: array, color_count: int, target_ratio: float, /) -> float: ...
 def coloring_groups(colors: array, color_count: int, device: _DeviceLike, /) -> tuple[Any, ...]: ...
+def operator_apply(
+    operator: tuple[Any, Any, Any], x: array, y: array | None, z: array, alpha: float, beta: float, /
+) -> None: ...
+def inverse_diagonal(operator: tuple[Any, Any, Any], of_magnitudes: bool, /) -> Any: ...
+def solve(
+    solver: int,
+    a: tuple[Any, Any, Any],
+    m: tuple[Any, Any, Any],
+    is_left: bool,
+    b: array,
+    x: array,
+    dtype: object,
+    tolerances: tuple[float, float],
+    maxiter_restart_check_every: tuple[int, int, int],
+    batch: tuple[array | None, int],
+    monitor: object,
+    has_loop: bool,
+    outputs: tuple[array | None, ...],
+    /,
+) -> Any: ...
 def optimizer_state(param: array, old: array | None, /) -> array: ...
 def adam_step(
     rows: tuple[tuple[array, ...], ...], lr: float, beta1: float, beta2: float, eps: float, t: int, /

@@ -1,5 +1,14 @@
-"""Optimizers."""
+"""Optimizers, and in `linear`, solvers of linear systems."""
+
+from importlib import import_module as _import_module
+from typing import Any
 
 from weft.optim._descent import SGD, Adam
 
 __all__ = ["SGD", "Adam"]
+
+
+def __getattr__(name: str) -> Any:
+    if name != "linear":
+        raise AttributeError(f"weft.optim has no '{name}'")
+    return _import_module("weft.optim.linear")

@@ -1,0 +1,288 @@
+"""The solvers' arguments and results. Their loops are in the library."""
+
+import sys
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+from weft import _core
+from weft._array import array, empty
+from weft.optim._operators import Matrix, aslinearoperator, parts_of, scalar_class
+
+Callback = Callable[[int, float, float], object]
+
+# By weft_solve_state.
+_STATES = ("running", "converged", "out of iterations", "breakdown", "stalled")
+
+
+class SolveResult(tuple[Any, Any, Any]):
+    """(iterations, residual, tolerance), and how the solve ended.
+
+    They are numbers; or, if the host did not wait, arrays on the device, where the last two are squared and
+    have an element for each system. `states` then has one too, which is 1 if the system has converged.
+    """
+
+    states: array | None = None
+    _state = 0
+
+    @property
+    def status(self) -> str:
+        """One of "converged", "out of iterations", "breakdown" and "stalled". It may wait for the device."""
+        states = [self._state] if self.states is None else self.states.numpy().tolist()
+        return next((_STATES[state] for state in states if _STATES[state] != "converged"), "converged")
+
+    @property
+    def converged(self) -> bool:
+        """Whether every system has. It may wait for the device."""
+        return self.status == "converged"
+
+
+class LinearSolverState:
+    """A solve with its settings. Each call runs it, and may replace operands for that once."""
+
+    _solver: ClassVar[int]  # a weft_solver
+    _restart: int | None = None
+    _is_left = False
+
+    def __init__(
+        self,
+        A: Matrix,
+        b: array,
+        x: array,
+        tol: float | None = None,
+        atol: float | None = None,
+        maxiter: float | None = 0,
+        M: Matrix | None = None,
+        callback: Callback | None = None,
+        check_every: int = 10,
+        use_cuda_graph: bool = True,
+    ) -> None:
+        if not hasattr(self, "_solver"):
+            raise NotImplementedError("use one of the subclasses CG, CR, BiCGSTAB and GMRES")
+        self._A, self._b, self._x, self._M = aslinearoperator(A), b, x, aslinearoperator(M)
+        # Either tolerance stands in for the other. To the library, two zeros mean its defaults.
+        relative, absolute = atol if tol is None else tol, tol if atol is None else atol
+        self._tolerances = (0.0, 0.0) if relative is None else (relative, absolute or sys.float_info.min)
+        self._maxiter = int(min(maxiter or 0, 2**31 - 1))
+        self._callback, self._check_every, self._use_cuda_graph = callback, check_every, use_cuda_graph
+        self._on_device: dict[object, SolveResult] = {}
+
+    def _set_restart(self, restart: int | None) -> None:
+        if restart is not None and restart <= 0:
+            raise ValueError(f"expected a positive `restart`, but found {restart}")
+        self._restart = restart
+
+    def _device_result(self, x: array, count: int) -> SolveResult:
+        """Every call writes the same arrays."""
+        scalar = scalar_class(x.dtype)
+        key = (x.device, scalar, count)
+        if key not in self._on_device:
+            *three, states = (
+                empty(size, dtype=dtype, device=x.device)
+                for size, dtype in ((1, int), (count, scalar), (count, scalar), (count, int))
+            )
+            self._on_device[key] = SolveResult(three)
+            self._on_device[key].states = states
+        return self._on_device[key]
+
+    def __call__(
+        self, A: Matrix | None = None, b: array | None = None, x: array | None = None, M: Matrix | None = None
+    ) -> SolveResult:
+        A, M = self._A if A is None else aslinearoperator(A), self._M if M is None else aslinearoperator(M)
+        b, x = self._b if b is None else b, self._x if x is None else x
+        if A is None or not isinstance(x, array):
+            raise TypeError("expected a matrix for `A` and an array for `x`")
+        waits = self._check_every != 0 and not x.device.is_capturing
+        result = None if waits else self._device_result(x, max(A.batch_count, 0))
+        ended = _core.solve(
+            self._solver,
+            parts_of(A),
+            parts_of(M),
+            self._is_left,
+            b,
+            x,
+            x.dtype,
+            self._tolerances,
+            (self._maxiter, self._restart or 0, self._check_every),
+            (A.batch_offsets, A.max_batch_length or 0),
+            self._callback if waits else None,
+            self._use_cuda_graph,
+            (None,) * 4 if result is None else (*result, result.states),
+        )
+        if result is None:
+            result = SolveResult(ended[1:])
+            result._state = ended[0]
+        return result
+
+
+class _Symmetric(LinearSolverState):
+    def __init__(
+        self,
+        A: Matrix,
+        b: array,
+        x: array,
+        tol: float | None = None,
+        atol: float | None = None,
+        maxiter: float | None = 0,
+        M: Matrix | None = None,
+        callback: Callback | None = None,
+        check_every: int = 10,
+        use_cuda_graph: bool = True,
+        *,
+        restart: int | None = None,
+    ) -> None:
+        super().__init__(A, b, x, tol, atol, maxiter, M, callback, check_every, use_cuda_graph)
+        self._set_restart(restart)
+
+
+class CG(_Symmetric):
+    """A solve by `cg` that can be run again."""
+
+    _solver = 0
+
+
+class CR(_Symmetric):
+    """A solve by `cr` that can be run again."""
+
+    _solver = 1
+
+
+class BiCGSTAB(LinearSolverState):
+    """A solve by `bicgstab` that can be run again."""
+
+    _solver = 2
+
+    def __init__(
+        self,
+        A: Matrix,
+        b: array,
+        x: array,
+        tol: float | None = None,
+        atol: float | None = None,
+        maxiter: float | None = 0,
+        M: Matrix | None = None,
+        callback: Callback | None = None,
+        check_every: int = 10,
+        use_cuda_graph: bool = True,
+        is_left_preconditioner: bool = False,
+    ) -> None:
+        super().__init__(A, b, x, tol, atol, maxiter, M, callback, check_every, use_cuda_graph)
+        self._is_left = is_left_preconditioner
+
+
+class GMRES(LinearSolverState):
+    """A solve by `gmres` that can be run again."""
+
+    _solver = 3
+
+    def __init__(
+        self,
+        A: Matrix,
+        b: array,
+        x: array,
+        tol: float | None = None,
+        atol: float | None = None,
+        restart: int = 31,
+        maxiter: float | None = 0,
+        M: Matrix | None = None,
+        callback: Callback | None = None,
+        check_every: int = 31,
+        use_cuda_graph: bool = True,
+        is_left_preconditioner: bool = False,
+    ) -> None:
+        super().__init__(A, b, x, tol, atol, maxiter, M, callback, check_every, use_cuda_graph)
+        self._set_restart(restart)
+        self._is_left = is_left_preconditioner
+
+
+def cg(
+    A: Matrix,
+    b: array,
+    x: array,
+    tol: float | None = None,
+    atol: float | None = None,
+    maxiter: float | None = 0,
+    M: Matrix | None = None,
+    callback: Callback | None = None,
+    check_every: int = 10,
+    use_cuda_graph: bool = True,
+    run: bool = True,
+    *,
+    restart: int | None = None,
+) -> Any:
+    """Solves A x = b by conjugate gradients, starting from `x`. A must be symmetric and positive definite.
+
+    It stops once |b - A x| <= max(tol |b|, atol), or after `maxiter` iterations; 0 stands for about the
+    number of unknowns. `M` is an approximate inverse of A. Every `restart` iterations it starts again from
+    b - A x.
+
+    Every `check_every` iterations the host looks whether the device has stopped, and calls
+    `callback(iterations, residual, tolerance)`. With 0, or in a capture, it does neither: the loop is part
+    of a graph, unless `use_cuda_graph` is off, and the result stays on the device.
+
+    Returns a `SolveResult`, or with `run=False` an object that solves whenever it is called.
+    """
+    state = CG(A, b, x, tol, atol, maxiter, M, callback, check_every, use_cuda_graph, restart=restart)
+    return state() if run else state
+
+
+def cr(
+    A: Matrix,
+    b: array,
+    x: array,
+    tol: float | None = None,
+    atol: float | None = None,
+    maxiter: float | None = 0,
+    M: Matrix | None = None,
+    callback: Callback | None = None,
+    check_every: int = 10,
+    use_cuda_graph: bool = True,
+    run: bool = True,
+    *,
+    restart: int | None = None,
+) -> Any:
+    """As `cg`, by conjugate residuals. A must be symmetric, and may be indefinite."""
+    state = CR(A, b, x, tol, atol, maxiter, M, callback, check_every, use_cuda_graph, restart=restart)
+    return state() if run else state
+
+
+def bicgstab(
+    A: Matrix,
+    b: array,
+    x: array,
+    tol: float | None = None,
+    atol: float | None = None,
+    maxiter: float | None = 0,
+    M: Matrix | None = None,
+    callback: Callback | None = None,
+    check_every: int = 10,
+    use_cuda_graph: bool = True,
+    is_left_preconditioner: bool = False,
+    run: bool = True,
+) -> Any:
+    """As `cg`, by stabilized biconjugate gradients, for any square A."""
+    state = BiCGSTAB(
+        A, b, x, tol, atol, maxiter, M, callback, check_every, use_cuda_graph, is_left_preconditioner
+    )
+    return state() if run else state
+
+
+def gmres(
+    A: Matrix,
+    b: array,
+    x: array,
+    tol: float | None = None,
+    atol: float | None = None,
+    restart: int = 31,
+    maxiter: float | None = 0,
+    M: Matrix | None = None,
+    callback: Callback | None = None,
+    check_every: int = 31,
+    use_cuda_graph: bool = True,
+    is_left_preconditioner: bool = False,
+    run: bool = True,
+) -> Any:
+    """As `cg`, by restarted GMRES, for any square A. It calls back only between cycles."""
+    state = GMRES(
+        A, b, x, tol, atol, restart, maxiter, M, callback, check_every, use_cuda_graph, is_left_preconditioner
+    )
+    return state() if run else state

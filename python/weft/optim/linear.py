@@ -1,0 +1,31 @@
+"""Iterative solvers of linear systems, and the operators that they take."""
+
+from weft.optim._operators import LinearOperator, aslinearoperator, preconditioner
+from weft.optim._solvers import (
+    CG,
+    CR,
+    GMRES,
+    BiCGSTAB,
+    LinearSolverState,
+    SolveResult,
+    bicgstab,
+    cg,
+    cr,
+    gmres,
+)
+
+__all__ = [
+    "CG",
+    "CR",
+    "GMRES",
+    "BiCGSTAB",
+    "LinearOperator",
+    "LinearSolverState",
+    "SolveResult",
+    "aslinearoperator",
+    "bicgstab",
+    "cg",
+    "cr",
+    "gmres",
+    "preconditioner",
+]

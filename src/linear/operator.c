@@ -1,0 +1,228 @@
+#include "linear/operator.h"
+
+#include "sparse/sparse.h"
+
+#include <inttypes.h>
+
+// ---- Vectors
+
+static weft_status check_floats(const char *name, const char *label, const weft_array *array,
+                                const weft_array *like) {
+    const weft_type *type = array->info.type;
+    if (!type_is_numeric(type) || !scalar_is_float(type->scalar))
+        return FAIL(WEFT_MISMATCH, "%s: expected `%s` to hold floats, but found %s", name, label, type->name);
+    if (like && type->scalar != like->info.type->scalar)
+        return FAIL(WEFT_MISMATCH, "%s: expected `%s` to hold %s, as `x` does, but found %s", name, label,
+                    scalar_name(like->info.type->scalar), type->name);
+    if (like && array->info.device != like->info.device)
+        return FAIL(WEFT_MISMATCH, "%s: expected `%s` on %s, as `x` is, but it is on %s", name, label,
+                    like->info.device->info.alias, array->info.device->info.alias);
+    return floats_are_aligned(array)
+               ? WEFT_OK
+               : FAIL(WEFT_MISMATCH, "%s: the elements of `%s` are not aligned", name, label);
+}
+
+weft_status vector_check(const char *name, const char *label, const weft_array *vector,
+                         const weft_array *like) {
+    if (!vector) return FAIL(WEFT_INVALID_ARGUMENT, "%s: the vector `%s` is missing", name, label);
+    return check_floats(name, label, vector, like);
+}
+
+weft_status vector_make_dense(weft_array *vector, bool must_copy, bool is_read, weft_array **out) {
+    if (vector->info.is_contiguous && !must_copy) {
+        *out = weft_array_retain(vector);
+        return WEFT_OK;
+    }
+    WEFT_TRY(array_create_like(vector, vector->info.device, out));
+    return is_read ? array_copy_values(*out, vector) : WEFT_OK;
+}
+
+// ---- Describing and checking
+
+static int64_t rows_of(const weft_type *block) { return block->kind == WEFT_TYPE_SCALAR ? 1 : block->rows; }
+static int64_t columns_of(const weft_type *block) {
+    return block->kind == WEFT_TYPE_MATRIX ? block->columns : 1;
+}
+
+// A diagonal of floats that has one for each element of `x` scales whole elements. `x` may be NULL.
+static operator_arguments describe(const weft_array *array, const weft_array *x) {
+    const weft_array_info *info = &array->info;
+    const int64_t bytes = float_bytes(float_type_of(array));
+    operator_arguments a = {info->data,
+                            float_type_of(array),
+                            info->ndim == 1,
+                            .blocks_across = info->ndim == 1 ? 1 : info->shape[1],
+                            .block_rows = rows_of(info->type),
+                            .block_columns = columns_of(info->type),
+                            .row_stride = info->strides_bytes[0] / bytes,
+                            .column_stride = info->ndim == 1 ? 0 : info->strides_bytes[1] / bytes,
+                            .inner_stride = columns_of(info->type)};
+    a.scales_components = a.is_diagonal && info->type->kind != WEFT_TYPE_MATRIX;
+    if (a.is_diagonal && info->type->kind == WEFT_TYPE_SCALAR && x && x->info.size == info->size) {
+        a.block_rows = (int64_t)x->info.type->size_bytes / bytes;
+        a.inner_stride = 0;
+    }
+    a.row_count = info->shape[0] * a.block_rows;
+    return a;
+}
+
+typedef struct extents {
+    int64_t rows, columns; // of floats
+} extents;
+
+static weft_status check_matrix(const char *name, const char *label, const weft_operator *a,
+                                const weft_array *x, extents *out) {
+    if (a->sparse) {
+        WEFT_TRY(bsr_check(name, label, a->sparse));
+        const weft_type *block = a->sparse->values->info.type;
+        *out = (extents){a->sparse->row_count * rows_of(block), a->sparse->column_count * columns_of(block)};
+        return check_floats(name, label, a->sparse->values, x);
+    }
+    const weft_array_info *info = &a->array->info;
+    WEFT_TRY(check_floats(name, label, a->array, x));
+    if (info->ndim > 2 ||
+        (info->ndim == 2 && info->type->kind != WEFT_TYPE_SCALAR && info->type->kind != WEFT_TYPE_MATRIX))
+        return FAIL(WEFT_MISMATCH,
+                    "%s: expected `%s` to be a diagonal, or a matrix of floats or matrix blocks, but found "
+                    "shape %s of %s",
+                    name, label, describe_shape(info->ndim, info->shape).chars, info->type->name);
+    operator_arguments d = describe(a->array, x);
+    *out = (extents){d.row_count,
+                     d.scales_components ? d.row_count : info->shape[info->ndim - 1] * d.block_columns};
+    return WEFT_OK;
+}
+
+static weft_status check_one_kind(const char *name, const char *label, const weft_operator *a) {
+    if (!!a->sparse + !!a->array + !!a->matvec == 1) return WEFT_OK;
+    return FAIL(WEFT_INVALID_ARGUMENT,
+                "%s: expected `%s` to be one of a sparse matrix, an array and a function", name, label);
+}
+
+weft_status operator_check(const char *name, const char *label, const weft_operator *a, const weft_array *x,
+                           const weft_array *z) {
+    WEFT_TRY(check_one_kind(name, label, a));
+    if (a->matvec) return WEFT_OK;
+    extents e;
+    WEFT_TRY(check_matrix(name, label, a, x, &e));
+    if (e.rows == vector_length(z) && e.columns == vector_length(x)) return WEFT_OK;
+    return FAIL(WEFT_MISMATCH,
+                "%s: the vectors need `%s` to have %" PRId64 " x %" PRId64 " floats, but it has %" PRId64
+                " x %" PRId64,
+                name, label, vector_length(z), vector_length(x), e.rows, e.columns);
+}
+
+bool operator_overlaps(const weft_operator *a, const weft_array *vector) {
+    const weft_array *arrays[] = {OPERATOR_ARRAYS(a)};
+    for (size_t i = 0; i < COUNT_OF(arrays); i++) {
+        if (arrays[i] && arrays_overlap(arrays[i], vector)) return true;
+    }
+    return false;
+}
+
+const void *operator_dense_diagonal(const weft_operator *a, const weft_array *x) {
+    if (!a->array) return NULL;
+    operator_arguments d = describe(a->array, x);
+    return is_dense_diagonal(&d) ? d.values : NULL;
+}
+
+// ---- Products
+
+static weft_status run_on_gpu(routine *r, const char *entry, const operator_arguments *a,
+                              int threads_per_row) {
+    int64_t blocks = divide_up(a->row_count * threads_per_row, OPERATOR_BLOCK);
+    return routine_on_gpu(
+        r, &(cuda_call){"operator.cu", entry, float_defines(a->type), blocks, OPERATOR_BLOCK, a});
+}
+
+weft_status operator_step(routine *r, const weft_operator *a, weft_array *x, weft_array *y, weft_array *z,
+                          double alpha, double beta) {
+    enum { WARP = 32 };
+    if (!z->info.size) return WEFT_OK;
+    if (a->matvec) return a->matvec(a->user, x, y, z, alpha, beta);
+    if (a->sparse) return bsr_mv_step(r, a->sparse, x->info.data, y->info.data, z->info.data, alpha, beta);
+    operator_arguments d = describe(a->array, x);
+    d.x = x->info.data;
+    d.y = y->info.data;
+    d.z = z->info.data;
+    d.alpha = alpha;
+    d.beta = beta;
+    if (!r->device->info.is_cuda) return routine_on_cpu(r, operator_multiply_on_cpu, &d, sizeof d);
+    if (d.blocks_across < WARP / 2) return run_on_gpu(r, "multiply_by_threads", &d, 1);
+    return llabs(d.row_stride) < llabs(d.column_stride)
+               ? run_on_gpu(r, "multiply_by_blocks", &d, OPERATOR_BLOCK / WARP)
+               : run_on_gpu(r, "multiply_by_warps", &d, WARP);
+}
+
+weft_status weft_operator_apply(const weft_operator *a, weft_array *x, weft_array *y, weft_array *z,
+                                double alpha, double beta) {
+    static const char name[] = "matvec";
+    REQUIRE(a);
+    if (beta == 0) y = z;
+    WEFT_TRY(vector_check(name, "x", x, NULL));
+    WEFT_TRY(vector_check(name, "z", z, x));
+    WEFT_TRY(vector_check(name, "y", y, x));
+    if (vector_length(y) != vector_length(z))
+        return FAIL(WEFT_MISMATCH, "%s: `y` has %" PRId64 " floats, but `z` has %" PRId64, name,
+                    vector_length(y), vector_length(z));
+    WEFT_TRY(operator_check(name, "A", a, x, z));
+    if (a->matvec) return a->matvec(a->user, x, y, z, alpha, beta);
+
+    ROUTINE(r, name, z->info.device, {x, beta == 0 ? NULL : y, OPERATOR_ARRAYS(a)}, {z});
+    LOCAL_ARRAY(dense_x);
+    LOCAL_ARRAY(dense_y);
+    LOCAL_ARRAY(dense_z);
+    bool overlaps = arrays_overlap(z, x) || operator_overlaps(a, z) ||
+                    (arrays_overlap(z, y) && z->info.data != y->info.data);
+    WEFT_TRY(vector_make_dense(x, false, true, &dense_x));
+    WEFT_TRY(vector_make_dense(y, false, beta != 0, &dense_y));
+    WEFT_TRY(vector_make_dense(z, overlaps, false, &dense_z));
+    WEFT_TRY(operator_step(&r, a, dense_x, dense_y, dense_z, alpha, beta));
+    return array_copy_values(z, dense_z);
+}
+
+// ---- Jacobi's preconditioner
+
+static weft_status invert(const weft_operator *a, bool of_magnitudes, weft_array *inverse) {
+    ROUTINE(r, "preconditioner", inverse->info.device, {OPERATOR_ARRAYS(a)}, {inverse});
+    LOCAL_ARRAY(blocks);
+    if (a->sparse) {
+        WEFT_TRY(weft_array_create(
+            &(weft_array_desc){
+                a->sparse->values->info.type, r.device, 1, {inverse->info.size}, .uninitialized = true},
+            &blocks));
+        WEFT_TRY(weft_bsr_get_diagonal(a->sparse, 1, blocks));
+    }
+    operator_arguments d = describe(blocks ? blocks : a->array, NULL);
+    d.z = inverse->info.data;
+    d.takes_magnitudes = of_magnitudes;
+    return r.device->info.is_cuda ? run_on_gpu(&r, "invert_diagonal", &d, 1)
+                                  : routine_on_cpu(&r, operator_invert_on_cpu, &d, sizeof d);
+}
+
+weft_status weft_operator_inverse_diagonal(const weft_operator *a, bool of_magnitudes, weft_array **out) {
+    static const char name[] = "preconditioner";
+    REQUIRE(out);
+    *out = NULL;
+    REQUIRE(a);
+    WEFT_TRY(check_one_kind(name, "A", a));
+    if (a->matvec)
+        return FAIL(WEFT_INVALID_ARGUMENT, "%s: an operator that is a function has no diagonal to take",
+                    name);
+    extents e;
+    WEFT_TRY(check_matrix(name, "A", a, NULL, &e));
+    const weft_array_info *values = &(a->sparse ? a->sparse->values : a->array)->info;
+    const weft_type *type = values->type;
+    if (e.rows != e.columns || (type->kind == WEFT_TYPE_MATRIX && type->rows != type->columns))
+        return FAIL(WEFT_MISMATCH,
+                    "%s: expected a square matrix of square blocks, but found %" PRId64 " x %" PRId64
+                    " floats in blocks of %s",
+                    name, e.rows, e.columns, type->name);
+    if (type->kind == WEFT_TYPE_MATRIX) type = weft_type_vector(type->scalar, type->rows);
+    LOCAL_ARRAY(inverse);
+    WEFT_TRY(weft_array_create(
+        &(weft_array_desc){type, values->device, 1, {e.rows / rows_of(values->type)}, .uninitialized = true},
+        &inverse));
+    WEFT_TRY(invert(a, of_magnitudes, inverse));
+    *out = weft_array_retain(inverse);
+    return WEFT_OK;
+}

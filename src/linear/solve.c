@@ -1,0 +1,228 @@
+// The public solve: its checks, its defaults and its memory.
+#include "linear/krylov.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+_Static_assert((int)STATE_STALLED == (int)WEFT_SOLVE_STALLED, "the device's states are the public ones");
+
+// ---- Checks
+
+static weft_status check_list(const char *name, const char *label, const weft_array *array,
+                              weft_scalar scalar, int64_t least) {
+    if (!array || (array->info.type == weft_type_scalar(scalar) && array->info.is_contiguous &&
+                   array->info.size >= least && (uintptr_t)array->info.data % scalar_bytes(scalar) == 0))
+        return WEFT_OK;
+    return FAIL(WEFT_MISMATCH,
+                "%s: expected `%s` to be contiguous, with at least %" PRId64 " %s, but found shape %s of %s",
+                name, label, least, scalar_name(scalar),
+                describe_shape(array->info.ndim, array->info.shape).chars, array->info.type->name);
+}
+
+static int64_t count_systems(const weft_solve_desc *d) {
+    return d->batch_offsets ? d->batch_offsets->info.size - 1 : 1;
+}
+
+// Where the host may not wait for the offsets, the passes clamp them.
+static weft_status check_offsets(const char *name, const weft_solve_desc *d) {
+    weft_device *device = d->batch_offsets->info.device;
+    if (is_captured(device) || (device->info.is_cuda && d->loops_on_device)) return WEFT_OK;
+    const int64_t count = d->batch_offsets->info.size, length = vector_length(d->x);
+    int32_t *offsets = malloc((size_t)count * sizeof *offsets);
+    weft_status status = offsets ? weft_array_read(d->batch_offsets, offsets, (size_t)count * sizeof *offsets)
+                                 : OUT_OF_MEMORY();
+    for (int64_t i = 0; status == WEFT_OK && i < count; i++) {
+        if (offsets[i] < (i ? offsets[i - 1] : 0) || offsets[i] > length)
+            status = FAIL(WEFT_INVALID_ARGUMENT,
+                          "%s: expected `batch_offsets` to ascend within 0..%" PRId64 ", but offset %" PRId64
+                          " is %d",
+                          name, length, i, offsets[i]);
+    }
+    free(offsets);
+    return status;
+}
+
+static weft_status check_settings(const char *name, const weft_solve_desc *d, bool waits) {
+    if (!(d->tolerance >= 0 && d->absolute_tolerance >= 0))
+        return FAIL(WEFT_INVALID_ARGUMENT, "%s: expected tolerances of 0 or more, but found %g and %g", name,
+                    d->tolerance, d->absolute_tolerance);
+    if (d->max_iterations < 0 || d->restart < 0 || d->check_every < 0 || d->max_batch_length < 0)
+        return FAIL(WEFT_INVALID_ARGUMENT, "%s: a number of iterations or unknowns is negative", name);
+    if ((waits || d->monitor) && is_captured(d->x->info.device))
+        return FAIL(WEFT_MISMATCH,
+                    "%s: a capture has no result for the host or a monitor; use the output arrays", name);
+    return WEFT_OK;
+}
+
+static weft_status check(const char *name, const weft_solve_desc *d, bool waits) {
+    WEFT_TRY(vector_check(name, "x", d->x, NULL));
+    WEFT_TRY(vector_check(name, "b", d->b, d->x));
+    if (vector_length(d->b) != vector_length(d->x))
+        return FAIL(WEFT_MISMATCH, "%s: `b` has %" PRId64 " floats, but `x` has %" PRId64, name,
+                    vector_length(d->b), vector_length(d->x));
+    WEFT_TRY(operator_check(name, "A", &d->a, d->x, d->x));
+    if (operator_is_given(&d->preconditioner))
+        WEFT_TRY(operator_check(name, "M", &d->preconditioner, d->x, d->x));
+    WEFT_TRY(check_settings(name, d, waits));
+    WEFT_TRY(check_list(name, "batch_offsets", d->batch_offsets, WEFT_INT32, 1));
+    const weft_solve_outputs *o = &d->outputs;
+    WEFT_TRY(check_list(name, "iterations", o->iterations, WEFT_INT32, 1));
+    WEFT_TRY(check_list(name, "squared_residuals", o->squared_residuals, d->x->info.type->scalar,
+                        count_systems(d)));
+    WEFT_TRY(check_list(name, "squared_tolerances", o->squared_tolerances, d->x->info.type->scalar,
+                        count_systems(d)));
+    WEFT_TRY(check_list(name, "states", o->states, WEFT_INT32, count_systems(d)));
+    return d->batch_offsets ? check_offsets(name, d) : WEFT_OK;
+}
+
+// ---- Settings
+
+static void *data_of(const weft_array *array) { return array ? array->info.data : NULL; }
+
+// A GPU gets as many blocks as it runs at once. The CPU's parts are the same for any number of threads.
+static int count_parts(const weft_device_info *device, int64_t longest, int64_t system_count) {
+    enum { RESIDENT_BLOCKS = 8, GPU_PART = 4 * KRYLOV_BLOCK, CPU_PARTS = 512, CPU_PART = 2048 };
+    int64_t most = device->is_cuda ? (int64_t)device->processor_count * RESIDENT_BLOCKS : CPU_PARTS;
+    return (int)max_i64(1, min_i64(divide_up(longest, device->is_cuda ? GPU_PART : CPU_PART),
+                                   most / max_i64(1, system_count)));
+}
+
+static void choose_settings(solve *s) {
+    enum { DEFAULT_RESTART = 31, ITERATION_UNIT = 10 };
+    static const struct {
+        double tolerance, least_tolerance, epsilon;
+    } precisions[] = {[FLOAT_16] = {1e-3, 1e-9, 0x1p-10},
+                      [FLOAT_B16] = {1e-3, 1e-9, 0x1p-7},
+                      [FLOAT_32] = {1e-6, 1e-18, 0x1p-23},
+                      [FLOAT_64] = {1e-12, 1e-36, 0x1p-52}};
+    const weft_solve_desc *d = s->desc;
+    krylov_arguments *k = &s->k;
+    *k = (krylov_arguments){.type = float_type_of(d->x),
+                            .length = vector_length(d->x),
+                            .system_count = count_systems(d),
+                            .offsets = data_of(d->batch_offsets),
+                            .max_iterations = d->max_iterations,
+                            .iteration_unit = ITERATION_UNIT,
+                            .out_iterations = data_of(d->outputs.iterations),
+                            .out_states = data_of(d->outputs.states),
+                            .out_residuals = data_of(d->outputs.squared_residuals),
+                            .out_tolerances = data_of(d->outputs.squared_tolerances)};
+    bool is_default = d->tolerance == 0 && d->absolute_tolerance == 0;
+    k->tolerance = is_default ? precisions[k->type].tolerance : d->tolerance;
+    k->absolute_tolerance =
+        is_default ? k->tolerance : fmax(d->absolute_tolerance, precisions[k->type].least_tolerance);
+    k->epsilon = precisions[k->type].epsilon;
+    k->root_epsilon = sqrt(k->epsilon);
+
+    int64_t longest =
+                d->batch_offsets && d->max_batch_length ? min_i64(d->max_batch_length, k->length) : k->length,
+            restart = d->restart;
+    k->parts = count_parts(&s->r->device->info, longest, k->system_count);
+    if (d->solver == WEFT_SOLVER_GMRES) {
+        k->iteration_unit = restart ? (int)restart : DEFAULT_RESTART;
+        restart = min_i64(k->iteration_unit, max_i64(1, longest));
+    }
+    s->max_iterations =
+        d->max_iterations ? d->max_iterations : divide_up(longest, k->iteration_unit) * k->iteration_unit;
+    k->restart = (int)min_i64(restart, max_i64(1, s->max_iterations));
+
+    if (d->solver == WEFT_SOLVER_CG) k->diagonal = operator_dense_diagonal(&d->preconditioner, d->x);
+    if (operator_is_given(&d->preconditioner) && !k->diagonal) s->m = &d->preconditioner;
+}
+
+// ---- Memory
+
+static weft_status create_zeros(solve *s, weft_scalar scalar, int64_t rows, int64_t columns,
+                                weft_array **out) {
+    return weft_array_create(&(weft_array_desc){weft_type_scalar(scalar), s->r->device, 2, {rows, columns}},
+                             out);
+}
+
+// The vectors are views of one array. They start as zeros where a callback, or the product for another
+// system, could meet what no pass has written.
+static weft_status create_vectors(solve *s) {
+    enum { ALIGNMENT = 128 }; // elements
+    const weft_solve_desc *d = s->desc;
+    unsigned needed =
+        s->method->vectors | 1 << VECTOR_R | 1 << VECTOR_Q | (s->m ? 1 << VECTOR_Z : 0) |
+        (s->m && d->preconditions_left && d->solver == WEFT_SOLVER_BICGSTAB ? 1 << VECTOR_MT : 0);
+    int64_t basis_size = d->solver == WEFT_SOLVER_GMRES ? (int64_t)s->k.restart + 1 : 0;
+    LOCAL_ARRAY(all);
+    WEFT_TRY(weft_array_create(
+        &(weft_array_desc){s->x->info.type,
+                           s->r->device,
+                           2,
+                           {__builtin_popcount(needed) + basis_size,
+                            max_i64(1, divide_up(s->x->info.size, ALIGNMENT)) * ALIGNMENT},
+                           .uninitialized = !d->batch_offsets && !d->a.matvec && !d->preconditioner.matvec},
+        &all));
+    if (!(s->vectors = calloc((size_t)(VECTOR_BASIS + basis_size), sizeof *s->vectors)))
+        return OUT_OF_MEMORY();
+    s->vector_count = VECTOR_BASIS + basis_size;
+    view next = s->x->view;
+    view_make_dense(&next);
+    next.data = all->info.data;
+    s->k.basis_stride_bytes = all->info.strides_bytes[0];
+    for (int64_t i = 0; i < s->vector_count; i++) {
+        if (i < VECTOR_BASIS && !(needed >> i & 1)) continue;
+        if (i == VECTOR_BASIS) s->k.basis = next.data;
+        WEFT_TRY(array_view(all, &next, &s->vectors[i]));
+        next.data += s->k.basis_stride_bytes;
+    }
+    if (!s->m) s->vectors[VECTOR_Z] = weft_array_retain(s->vectors[VECTOR_R]);
+    return WEFT_OK;
+}
+
+static weft_status create_memory(solve *s) {
+    const weft_solve_desc *d = s->desc;
+    krylov_arguments *k = &s->k;
+    WEFT_TRY(vector_make_dense(d->b, arrays_overlap(d->b, d->x), true, &s->b));
+    WEFT_TRY(vector_make_dense(d->x, false, true, &s->x));
+    WEFT_TRY(create_vectors(s));
+    WEFT_TRY(create_zeros(s, WEFT_INT32, 1, sizeof(krylov_counts) / sizeof(int32_t), &s->counts));
+    WEFT_TRY(
+        create_zeros(s, WEFT_INT64, k->system_count, sizeof(krylov_system) / sizeof(int64_t), &s->systems));
+    WEFT_TRY(routine_scratch(s->r, (size_t)k->system_count * k->parts * KRYLOV_SUMS * sizeof(double),
+                             &k->partial_sums));
+    size_t table_bytes;
+    if (k->basis &&
+        __builtin_mul_overflow(GMRES_TABLE_SIZE(k->restart), k->system_count * sizeof(double), &table_bytes))
+        return FAIL(WEFT_OUT_OF_MEMORY, "gmres: a restart of %d needs too much memory", k->restart);
+    if (k->basis) WEFT_TRY(routine_scratch(s->r, table_bytes, &k->tables));
+    k->counts = data_of(s->counts);
+    k->systems = data_of(s->systems);
+    k->b = data_of(s->b);
+    k->x = data_of(s->x);
+    k->r = data_of(s->vectors[VECTOR_R]);
+    k->q = data_of(s->vectors[VECTOR_Q]);
+    k->p = data_of(s->vectors[VECTOR_P]);
+    k->z = data_of(s->vectors[VECTOR_Z]);
+    return WEFT_OK;
+}
+
+static void release_memory(solve *s) {
+    weft_array *arrays[] = {s->b, s->x, s->counts, s->systems};
+    for (size_t i = 0; i < COUNT_OF(arrays); i++) weft_array_release(arrays[i]);
+    for (int64_t i = 0; i < s->vector_count; i++) weft_array_release(s->vectors[i]);
+    free(s->vectors);
+}
+
+weft_status weft_solve(const weft_solve_desc *desc, weft_solve_result *out) {
+    REQUIRE(desc);
+    if ((unsigned)desc->solver >= COUNT_OF(methods))
+        return FAIL(WEFT_INVALID_ARGUMENT, "there is no solver %d", desc->solver);
+    const char *name = methods[desc->solver].name;
+    WEFT_TRY(check(name, desc, out));
+    if (operator_overlaps(&desc->a, desc->x) || operator_overlaps(&desc->preconditioner, desc->x))
+        return FAIL(WEFT_MISMATCH, "%s: `x` shares memory with an operator", name);
+    const weft_solve_outputs *o = &desc->outputs;
+    ROUTINE(r, name, desc->x->info.device,
+            {desc->b, desc->x, desc->batch_offsets, OPERATOR_ARRAYS(&desc->a),
+             OPERATOR_ARRAYS(&desc->preconditioner)},
+            {desc->x, o->iterations, o->squared_residuals, o->squared_tolerances, o->states});
+    __attribute__((cleanup(release_memory))) solve s = {desc, &methods[desc->solver], &r};
+    choose_settings(&s);
+    WEFT_TRY(create_memory(&s));
+    WEFT_TRY(solve_run(&s));
+    return out ? solve_read(&s, out) : WEFT_OK;
+}
