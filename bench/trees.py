@@ -1,5 +1,4 @@
-"""Times the build and refit of meshes of growing size, each about ten times the last, and finds the peak memory.
-
+"""Times the build and refit of meshes of growing size, and finds the peak memory of a build.
 It fails if ten times the triangles cost more than fifteen times the build time or eleven times the memory.
 """
 

@@ -14,7 +14,7 @@ enum {
     TREE_MAX_DEPTH = 96, // nodes on a path: 32 bits of group, 32 of position, 28 to part equal positions
     TREE_LEAF_BITS = 3,
     TREE_MAX_LEAF = 1 << TREE_LEAF_BITS,
-    TREE_MAX_ITEMS = 1 << (31 - TREE_LEAF_BITS),
+    TREE_MAX_ITEMS = (1 << 27) - 1, // so that an int32 counts the words of the slots
 };
 
 // A box has no NaN, but may be infinite. That of a subtree with no valid item goes from +inf to -inf.
