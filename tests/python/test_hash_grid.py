@@ -212,6 +212,13 @@ def repel_reference(x, steps):
     return x
 
 
+def check_repel_gradient(gradient, start, weights, steps):
+    nudges = 1e-6 * np.eye(start.size).reshape(-1, *start.shape)
+    changes = [repel_reference(start + d, steps) - repel_reference(start - d, steps) for d in nudges]
+    slopes = np.sum(weights * changes, axis=(1, 2)) / 2e-6
+    np.testing.assert_allclose(gradient.numpy().ravel(), slopes, rtol=2e-3, atol=2e-3)
+
+
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("captured", [False, True])
 def test_gradients_when_the_grid_is_rebuilt_between_steps(device, captured):
@@ -234,13 +241,31 @@ def test_gradients_when_the_grid_is_rebuilt_between_steps(device, captured):
         wp.capture_launch(capture.graph)
     else:
         run()
-    nudges = 1e-6 * np.eye(start.size).reshape(-1, *start.shape)
-    slopes = [
-        np.sum(weights * (repel_reference(start + d, 3) - repel_reference(start - d, 3))) / 2e-6
-        for d in nudges
-    ]
-    np.testing.assert_allclose(xs[0].grad.numpy().ravel(), slopes, rtol=2e-3, atol=2e-3)
+    check_repel_gradient(xs[0].grad, start, weights, 3)
     check(grid, lattice(7, 90), 1.0)
+
+
+@pytest.mark.filterwarnings("error")
+def test_gradients_of_a_checkpointed_loop(device):
+    start, weights = np.random.default_rng(12).uniform(-1.5, 1.5, (2, 20, 3))
+    x, grid = vectors(start, requires_grad=True), wp.HashGrid(16, 16, 16)
+    moved = wp.zeros_like(x)
+    grid.build(x, 1.0)
+
+    def step(_, builds_first=True):
+        if builds_first:
+            grid.build(x, 1.0)
+        wp.launch(repel, len(x), [grid.id, x, moved])
+        wp.copy(x, moved)
+        if not builds_first:
+            grid.build(x, 1.0)
+
+    with wp.Tape() as tape:
+        wp.checkpointed_loop(4, step, [x])
+    tape.backward(grads={x: vectors(weights)})
+    check_repel_gradient(x.grad, start, weights, 4)
+    with wp.Tape(), pytest.raises(wp.WarpCodegenError, match="before the queries"):
+        wp.checkpointed_loop(4, lambda n: step(n, builds_first=False), [x])
 
 
 def test_mistakes(device):
