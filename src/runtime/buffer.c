@@ -145,7 +145,7 @@ static weft_status provide(const queue *q, buffer **b, bool zeroed) {
     if (spare) {
         buffer_release(made);
         *b = spare;
-        spare->is_retained = false;
+        spare->is_retained = spare->is_internal = false;
     } else {
         void *data = NULL;
         WEFT_TRY(made->allocator                  ? cuda_call_inside(q->device, call_allocator, made)

@@ -29,8 +29,8 @@ void object_release(object *o) {
         weft_array_release(o->arrays[i]);
         weft_array_release(o->grads[i]);
     }
-    for (size_t i = 0; i < o->in_graphs_count; i++) weft_array_release(o->in_graphs[i]);
-    free(o->in_graphs);
+    for (size_t i = 0; i < o->replayed_count; i++) weft_array_release(o->replayed[i]);
+    free(o->replayed);
     o->kind->destroy(o);
 }
 
@@ -44,16 +44,16 @@ void object_memories(object *o, weft_array *out[OBJECT_MEMORIES]) {
     pthread_mutex_unlock(&lock);
 }
 
-// The descriptor may still name the array when the graph that wrote it is gone.
-static weft_status keep_for_graphs(object *o, weft_array *array) {
-    for (size_t i = 0; i < o->in_graphs_count; i++) {
-        if (o->in_graphs[i] == array) return WEFT_OK;
+// The descriptor may still name the array when the graph or the tape that wrote it is gone.
+static weft_status keep_for_replays(object *o, weft_array *array) {
+    for (size_t i = 0; i < o->replayed_count; i++) {
+        if (o->replayed[i] == array) return WEFT_OK;
     }
     if (!array) return WEFT_OK;
-    weft_array **grown = realloc(o->in_graphs, (o->in_graphs_count + 1) * sizeof(weft_array *));
+    weft_array **grown = realloc(o->replayed, (o->replayed_count + 1) * sizeof(weft_array *));
     if (!grown) return OUT_OF_MEMORY();
-    grown[o->in_graphs_count++] = weft_array_retain(array);
-    o->in_graphs = grown;
+    grown[o->replayed_count++] = weft_array_retain(array);
+    o->replayed = grown;
     return WEFT_OK;
 }
 
@@ -62,14 +62,14 @@ const kept_kind kept_object = {release_kept};
 
 static weft_status write_descriptor(object *o, const uint64_t *words, weft_array *const *arrays) {
     bool captures = is_captured(o->device);
-    o->is_in_graph |= captures;
-    for (int i = 0; captures && i < OBJECT_ARRAYS; i++) {
-        WEFT_TRY(keep_for_graphs(o, o->arrays[i])); // it names these until the graph is launched
-        WEFT_TRY(keep_for_graphs(o, o->grads[i]));
-        WEFT_TRY(keep_for_graphs(o, arrays[i]));
-        WEFT_TRY(keep_for_graphs(o, weft_array_grad(arrays[i])));
+    o->is_replayed |= captures || running_step;
+    for (int i = 0; (captures || running_step) && i < OBJECT_ARRAYS; i++) {
+        WEFT_TRY(keep_for_replays(o, o->arrays[i])); // it names these until the graph is launched
+        WEFT_TRY(keep_for_replays(o, o->grads[i]));
+        WEFT_TRY(keep_for_replays(o, arrays[i]));
+        WEFT_TRY(keep_for_replays(o, weft_array_grad(arrays[i])));
     }
-    if (!o->is_in_graph && memcmp(words, o->written, sizeof o->written) == 0) return WEFT_OK;
+    if (!o->is_replayed && memcmp(words, o->written, sizeof o->written) == 0) return WEFT_OK;
     ROUTINE(r, o->kind->name, o->device, .writes = {o->descriptor});
     if (r.q.scope.keeper) WEFT_TRY(keeper_add(r.q.scope.keeper, &kept_object, o));
     return array_fill_values(o->descriptor, words);
@@ -79,10 +79,12 @@ static weft_status write_descriptor(object *o, const uint64_t *words, weft_array
 static weft_status publish(object *o, uint64_t *words, weft_array *const *arrays) {
     for (int i = 0; i < OBJECT_ARRAYS; i++) {
         if (!arrays[i]) continue;
+        arrays[i]->buffer->is_internal |= !type_has_floats(arrays[i]->info.type);
         weft_array_field field;
         WEFT_TRY(weft_array_to_field(arrays[i], &field));
         memcpy((char *)(words + 1) + (size_t)i * sizeof field, &field, offsetof(weft_array_field, flags));
     }
+    o->descriptor->buffer->is_internal = true;
     WEFT_TRY(write_descriptor(o, words, arrays));
     weft_array *old[2 * OBJECT_ARRAYS];
     pthread_mutex_lock(&lock);

@@ -56,9 +56,9 @@ struct object {
     weft_array *descriptor;
     weft_array *arrays[OBJECT_ARRAYS], *grads[OBJECT_ARRAYS];
     uint64_t written[DESCRIPTOR_BYTES / 8]; // to the descriptor, last
-    bool is_in_graph;                       // which may write the descriptor again at any time
-    weft_array **in_graphs;                 // all that such a descriptor may name
-    size_t in_graphs_count;
+    bool is_replayed;                       // a graph or a checkpointed loop may write the descriptor again
+    weft_array **replayed;                  // all that such a descriptor may name
+    size_t replayed_count;
 };
 
 // `o` is zeroed. `variant` may be NULL, and must outlive it. Release it even if this fails.

@@ -32,6 +32,7 @@ typedef struct buffer {
     _Atomic uint32_t write_count; // of launches, copies and fills
     uint64_t born_in;             // the step of a checkpointed loop that made it, or 0
     bool is_retained;             // it is a gradient with retain_grad
+    bool is_internal;             // to an object, so a checkpointed loop keeps it as state that nobody names
     void (*release)(void *owner);
     void *owner;
     weft_array **held;

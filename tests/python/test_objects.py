@@ -197,3 +197,33 @@ def test_no_gradient_for_a_kernel_that_writes_what_it_queries(device):
         wp.launch(smooth, len(POINTS), [mesh.id, mesh.points])
     with pytest.raises(RuntimeError, match="writes an array of an object that it also queries"):
         tape.backward()
+
+
+@wp.kernel
+def crowd(grid: wp.uint64, x: wp.array[wp.vec3], loss: wp.array[float]):
+    for j in wp.hash_grid_query(grid, x[wp.tid()], 0.5):
+        loss[0] += wp.max(0.25 - wp.length_sq(x[j] - x[wp.tid()]), 0.0)
+
+
+def test_a_checkpointed_loop_keeps_the_state_of_objects(device):
+    def gradient(run):
+        mesh = wp.Mesh(vectors(POINTS, requires_grad=True), wp.array(FACES, dtype=int))
+        grid, loss = wp.HashGrid(8, 8, 8), wp.zeros(1, requires_grad=True)
+        arguments = [scene_of(mesh.id), vectors(PROBES), vectors(-PROBES), loss]
+
+        def step(i):
+            wp.launch(by_field, 12, arguments)
+            grid.build(mesh.points, 0.5 + 0.1 * (i // 4))
+            wp.launch(crowd, len(POINTS), [grid.id, mesh.points, loss])
+            wp.launch(stretch, len(POINTS), [mesh.points])
+            (mesh.rebuild if i in (1, 5) else mesh.refit)()
+
+        with wp.Tape() as tape:
+            run(step, [mesh.points, loss])
+        tape.backward(loss)
+        return mesh.points.grad.numpy()
+
+    expected = gradient(lambda step, _: [step(i) for i in range(7)])
+    assert np.abs(expected).max() > 1
+    found = gradient(lambda step, state: wp.checkpointed_loop(7, step, state, interval=2))
+    np.testing.assert_allclose(found, expected, atol=1e-3)

@@ -29,6 +29,7 @@ weft_status tree_init(tree *t, const char *name, const tree_source *source, int 
     WEFT_TRY(create_words(t, WEFT_INT32, count, &t->parents));
     WEFT_TRY(create_words(t, WEFT_INT32, grouped, &t->groups));
     WEFT_TRY(create_words(t, WEFT_INT32, grouped, &t->group_roots));
+    t->parents->buffer->is_internal = true; // no descriptor lists it
     ROUTINE(r, name, t->device, .writes = {t->slots});
     return routine_zero(&r, t->slots->info.data, 2 * sizeof(tree_slot));
 }
@@ -148,13 +149,13 @@ static weft_status provide_scratch(routine *r, tree_job *j) {
 }
 
 #define SOURCE_ARRAYS(source)                                                                                \
-    {(source)->lowers, (source)->uppers, (source)->points, (source)->indices, (source)->groups}
+    (source)->lowers, (source)->uppers, (source)->points, (source)->indices, (source)->groups
 
 weft_status tree_build(tree *t, const char *name, const tree_source *source, weft_bvh_builder builder) {
     if ((unsigned)builder > WEFT_BVH_MEDIAN)
         return FAIL(WEFT_INVALID_ARGUMENT, "%s: there is no builder %d", name, builder);
     if (!builder) builder = t->device->info.is_cuda ? WEFT_BVH_LBVH : WEFT_BVH_SAH;
-    ROUTINE(r, name, t->device, SOURCE_ARRAYS(source),
+    ROUTINE(r, name, t->device, {SOURCE_ARRAYS(source)},
             {t->slots, t->order, t->corners, t->parents, t->groups, t->group_roots});
     if (!t->item_count) return WEFT_OK;
     tree_job j = job_for(t, source);
@@ -173,10 +174,8 @@ weft_status tree_build(tree *t, const char *name, const tree_source *source, wef
 }
 
 weft_status tree_refit(tree *t, const char *name, const tree_source *source) {
-    ROUTINE(r, name, t->device, SOURCE_ARRAYS(source), {t->slots, t->corners});
+    ROUTINE(r, name, t->device, {SOURCE_ARRAYS(source), t->order, t->parents}, {t->slots, t->corners});
     if (!t->item_count) return WEFT_OK;
-    WEFT_TRY(routine_use(&r, t->order));
-    WEFT_TRY(routine_use(&r, t->parents));
     tree_job j = job_for(t, source);
     j.is_built = t->is_built;
     if (t->device->info.is_cuda)

@@ -104,7 +104,8 @@ static weft_status fail_as_state(const checkpointed_loop *loop, const weft_array
 static weft_status note_use(checkpointed_loop *loop, weft_array *array, bool writes) {
     if (!array || !array->info.size || array->buffer->born_in == step_mark(loop) || is_state(loop, array))
         return WEFT_OK;
-    if (loop_has_made(loop, array)) {
+    bool is_internal = array->buffer->is_internal;
+    if (loop_has_made(loop, array) && !is_internal) {
         return FAIL(WEFT_GRADIENT_ERROR,
                     "step %" PRId64
                     " of the loop uses an array that an earlier step made; make it before the "
@@ -113,10 +114,10 @@ static weft_status note_use(checkpointed_loop *loop, weft_array *array, bool wri
     }
     int interval = loop->launches.count - 1;
     outer_array **bucket = &loop->buckets[buffer_bucket(array->buffer)], *same = NULL;
-    bool is_fresh = false, is_read = false;
+    bool is_fresh = false, is_read = is_internal;
     for (outer_array *known = *bucket; known; known = known->next) {
         if (!arrays_overlap(known->array, array)) continue;
-        if (writes && known->is_input)
+        if (writes && known->is_input && !is_internal)
             return fail_as_state(loop, array, "overwrites", "a step has read before writing it");
         if (!writes && known->last_written >= interval * loop->desc.interval && known->last_kept != interval)
             return fail_as_state(loop, array, "reads", "many steps have only written");
