@@ -12,6 +12,7 @@ typedef struct cursor {
 #define LOOP static inline __attribute__((always_inline))
 
 LOOP cursor stepped(cursor c, const reduce_axis *axis, int64_t steps) {
+#pragma GCC unroll 3
     for (int o = 0; o < REDUCE_OPERANDS; o++)
         c.data[o] = (char *)((uintptr_t)c.data[o] + (uintptr_t)(steps * axis->strides_bytes[o]));
     return c;

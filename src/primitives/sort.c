@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-enum { MOST_COUNT_BLOCKS = 512, MOST_SEGMENT_BLOCKS = 1 << 14 };
+enum { MOST_COUNT_BLOCKS = 512, MOST_SHORT_BLOCKS = 1 << 14, MOST_LONG_BLOCKS = 2048 };
 
 static weft_status prepare(routine *r, const sort_step *step, sort_arguments *out) {
     int key_bytes = (int)weft_type_scalar(step->key_type)->size_bytes;
@@ -73,10 +73,13 @@ weft_status routine_sort_segments(routine *r, const sort_step *step, const int32
     a.segment_count = segment_count;
     a.numbers_values = false;
     if (!r->device->info.is_cuda) return routine_on_cpu(r, sort_segments_on_cpu, &a, sizeof a);
-    int64_t blocks = min_i64((segment_count - 1) / (SORT_SHORT_BLOCK / 32) + 1, MOST_SEGMENT_BLOCKS);
+    int64_t most_long = min_i64(segment_count, step->count / SORT_SHORT_SEGMENT);
+    WEFT_TRY(routine_scratch(r, (size_t)(most_long + 1) * sizeof *a.long_segments, &a.long_segments));
+    a.long_count = (unsigned *)(a.long_segments + most_long);
+    WEFT_TRY(routine_zero(r, a.long_count, sizeof *a.long_count));
+    int64_t blocks = min_i64((segment_count - 1) / (SORT_SHORT_BLOCK / 32) + 1, MOST_SHORT_BLOCKS);
     WEFT_TRY(launch(r, "sort_short_segments", blocks, SORT_SHORT_BLOCK, &a));
-    blocks = min_i64(min_i64(segment_count, step->count / SORT_SHORT_SEGMENT), MOST_SEGMENT_BLOCKS);
-    return launch(r, "sort_long_segments", blocks, SORT_BLOCK, &a);
+    return launch(r, "sort_long_segments", min_i64(most_long, MOST_LONG_BLOCKS), SORT_BLOCK, &a);
 }
 
 // ---- Arrays

@@ -110,21 +110,23 @@ template <bool WHOLE, typename Earlier>
 static __device__ __forceinline__ void move_tile(const sort_arguments &a, tile_memory &m, int pass,
                                                  unsigned origin, unsigned first, int count, unsigned total,
                                                  Earlier &earlier) {
-    int lane = threadIdx.x % 32, warp = threadIdx.x / 32, own = warp * 32 * ROWS + lane;
+    // A warp has consecutive rows of 32 pairs, up to `end`.
+    int lane = threadIdx.x % 32, warp = threadIdx.x / 32,
+        span = 32 * (WHOLE ? ROWS : (count - 1) / SORT_BLOCK + 1);
+    int own = warp * span + lane, end = (warp + 1) * span < count ? (warp + 1) * span : count;
     unsigned *places = m.places[warp];
     digit_reader digit_of(a, pass);
     KEY keys[ROWS];
     const KEY *from_keys = (const KEY *)a.keys[pass % 2] + first + own;
 #pragma unroll
-    for (int row = 0; row < ROWS; row++)
-        keys[row] = WHOLE || own + row * 32 < count ? from_keys[row * 32] : 0;
+    for (int row = 0; row < ROWS; row++) keys[row] = WHOLE || own + row * 32 < end ? from_keys[row * 32] : 0;
 
     // The counts come first, since later tiles wait for them.
     for (int digit = lane; digit < SORT_DIGITS; digit += 32) places[digit] = 0;
     __syncwarp();
 #pragma unroll
     for (int row = 0; row < ROWS; row++) {
-        if (WHOLE || own + row * 32 < count) atomicAdd(&places[digit_of(keys[row])], 1u);
+        if (WHOLE || own + row * 32 < end) atomicAdd(&places[digit_of(keys[row])], 1u);
         forget(keys[row]);
     }
     __syncthreads();
@@ -160,8 +162,8 @@ static __device__ __forceinline__ void move_tile(const sort_arguments &a, tile_m
     } else {
 #pragma unroll
         for (int row = 0; row < ROWS; row++) {
-            if (!WHOLE && (warp * ROWS + row) * 32 >= count) break;
-            bool is_there = WHOLE || own + row * 32 < count;
+            if (!WHOLE && warp * span + row * 32 >= end) break;
+            bool is_there = WHOLE || own + row * 32 < end;
             unsigned rank = take_place_by_vote(places, digit_of(keys[row]),
                                                WHOLE ? ALL_LANES : __ballot_sync(ALL_LANES, is_there));
             if (is_there) m.keys[rank] = keys[row];
@@ -177,7 +179,7 @@ static __device__ __forceinline__ void move_tile(const sort_arguments &a, tile_m
     } else {
 #pragma unroll
         for (int row = 0; row < ROWS; row++)
-            values[row] = WHOLE || own + row * 32 < count ? from_values[row * 32] : 0;
+            values[row] = WHOLE || own + row * 32 < end ? from_values[row * 32] : 0;
     }
     if (threadIdx.x < SORT_DIGITS) m.shifts[threadIdx.x] += earlier.ask(in_tile);
     __syncthreads();
@@ -197,7 +199,7 @@ static __device__ __forceinline__ void move_tile(const sort_arguments &a, tile_m
     __syncthreads();
 #pragma unroll
     for (int row = 0; row < ROWS; row++) {
-        if (WHOLE || own + row * 32 < count) m.values[ranks[row / 2] >> row % 2 * 16 & 0xffff] = values[row];
+        if (WHOLE || own + row * 32 < end) m.values[ranks[row / 2] >> row % 2 * 16 & 0xffff] = values[row];
     }
     __syncthreads();
     VALUE *to_values = (VALUE *)a.values[1 - pass % 2];
@@ -298,7 +300,7 @@ static __device__ int length_of(const sort_arguments &a, long long segment, int 
     return 0 <= first && first < end && end <= a.count ? end - first : 0;
 }
 
-// A warp to a segment. A pair's place is the number of pairs that come before it.
+// A warp to a segment. A pair's place is the number of pairs that come before it. It lists the long segments.
 extern "C" __global__ void __launch_bounds__(SORT_SHORT_BLOCK)
     sort_short_segments(const __grid_constant__ sort_arguments a) {
     constexpr int SEGMENTS = SORT_SHORT_BLOCK / 32;
@@ -308,6 +310,10 @@ extern "C" __global__ void __launch_bounds__(SORT_SHORT_BLOCK)
     for (long long segment = blockIdx.x * SEGMENTS + warp; segment < a.segment_count;
          segment += gridDim.x * SEGMENTS) {
         int first, count = length_of(a, segment, &first);
+        if (count > SORT_SHORT_SEGMENT && lane == 0) {
+            unsigned slot = atomicAdd(a.long_count, 1u);
+            if (slot < a.count / SORT_SHORT_SEGMENT) a.long_segments[slot] = segment;
+        }
         if (count < 2 || count > SORT_SHORT_SEGMENT) continue;
         KEY *keys = (KEY *)a.keys[0] + first, *orders = all_orders[warp];
         VALUE *values = (VALUE *)a.values[0] + first;
@@ -337,9 +343,10 @@ struct same_block {
 extern "C" __global__ void __launch_bounds__(SORT_BLOCK, 2)
     sort_long_segments(const __grid_constant__ sort_arguments a) {
     __shared__ tile_memory m;
-    for (long long segment = blockIdx.x; segment < a.segment_count; segment += gridDim.x) {
-        int first, count = length_of(a, segment, &first);
-        if (a.starts && count <= SORT_SHORT_SEGMENT) continue;
+    unsigned listed = a.starts ? *a.long_count : 1;
+    if (a.starts && listed > a.count / SORT_SHORT_SEGMENT) listed = a.count / SORT_SHORT_SEGMENT;
+    for (unsigned slot = blockIdx.x; slot < listed; slot += gridDim.x) {
+        int first, count = length_of(a, a.starts ? a.long_segments[slot] : 0, &first);
         unsigned end = first + count;
         for (int pass = 0; pass < a.pass_count; pass++) {
             if (threadIdx.x < SORT_DIGITS) m.shifts[threadIdx.x] = 0;

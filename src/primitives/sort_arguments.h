@@ -15,6 +15,8 @@ typedef struct sort_arguments {
     unsigned *states, *next_states; // for each tile and digit; a pass zeroes those of the next
     int count, key_bytes, value_bytes, is_float, numbers_values;
     int first_bit, pass, pass_count;
+    long long *long_segments; // room for as many as fit the count without overlap
+    unsigned *long_count;
 } sort_arguments;
 
 #endif

@@ -170,6 +170,26 @@ def test_gradient_of_a_chain(device, inclusive):
     np.testing.assert_allclose(x.grad.numpy(), central_differences(reference, values), rtol=1e-5, atol=1e-6)
 
 
+def test_integers_pass_no_gradient(device):
+    whole, x = wp.full(3, 2, dtype=int, requires_grad=True), wp.ones(3, requires_grad=True)
+    weights = wp.zeros_like(x)
+    with wp.Tape() as tape:
+        array_cast(whole, weights)
+        loss = array_inner(x, weights, axis=0)
+    tape.backward(loss)
+    assert x.grad.list() == [2, 2, 2]
+
+
+def test_gradient_of_a_broadcast_array(device):
+    x = wp.ones(1, requires_grad=True)
+    seen = wp.array(ptr=x.ptr, shape=100_000, strides=(0,), dtype=float)
+    seen.grad = wp.array(ptr=x.grad.ptr, shape=100_000, strides=(0,), dtype=float)
+    with wp.Tape() as tape:
+        loss = array_sum(seen, axis=0)
+    tape.backward(loss)
+    assert loss.list() == x.grad.list() == [100_000]
+
+
 # ---- Casts
 
 

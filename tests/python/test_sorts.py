@@ -117,6 +117,15 @@ def test_segment_out_of_bounds(device):
     assert keys.numpy()[:4].tolist() == ([3, 4, 2, 1] if device.is_cuda else [4, 3, 2, 1])
 
 
+def test_segments_that_overlap_stay_in_bounds(device):
+    size = 40_000
+    keys, values = (array_of(random_keys(2 * size + 64, np.int32)) for _ in range(2))
+    before = keys.numpy()[-64:].copy()
+    starts, ends = wp.array([0, 9000, 20, 39_990], dtype=int), wp.full(4, size, dtype=int)
+    segmented_sort_pairs(keys[: 2 * size], values[: 2 * size], size, starts, ends)
+    assert np.array_equal(keys.numpy()[-64:], before) and np.array_equal(values.numpy()[-64:], before)
+
+
 def test_a_gradient_through_a_sort_is_an_error(device):
     keys, values = wp.array([2, 1, 0, 0], dtype=int), wp.ones(4, requires_grad=True)
     with wp.Tape() as tape:

@@ -4,7 +4,7 @@
 
 // Whether a derivative can start at the array or has reached it.
 static bool may_vary(const weft_tape *tape, const weft_array *array) {
-    return array && (array->grad || (type_has_floats(array->info.type) && tape_find_used(tape, array)));
+    return array && type_has_floats(array->info.type) && (array->grad || tape_find_used(tape, array));
 }
 
 static weft_status add_entry(weft_tape *tape, const routine_desc *desc) {
