@@ -3,6 +3,7 @@
 #include "volume/volume.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 // More than these would take 70 GB, and ranking them would take long.
 enum { MOST_UPPER_NODES = 1 << 18 };
@@ -156,8 +157,9 @@ static weft_status find_nodes(routine *r, stage_arguments *a, bool fits_exactly)
     WEFT_TRY(take_zeros(r, slots * 12 + sizeof *a->tally, &a->set));
     a->set_ranks = (int *)(a->set + slots);
     a->tally = (build_tally *)(a->set_ranks + slots);
-    WEFT_TRY(routine_scratch(r, (uppers + (size_t)a->point_count) * sizeof(int), &a->set_places));
-    a->places = a->set_places + uppers;
+    WEFT_TRY(
+        routine_scratch(r, (size_t)a->point_count * sizeof *a->located + uppers * sizeof(int), &a->located));
+    a->set_places = (int *)(a->located + a->point_count);
     WEFT_TRY(stage_run(r, STAGE_collect, a));
 
     // Each round numbers the children of a level, and then finds theirs.

@@ -85,10 +85,9 @@ VDB_FUNCTION int vdb_mask_words(int level) { return 8 << 3 * level; }
 VDB_FUNCTION int vdb_child_mask(int level) { return 32 + vdb_slots(level) / 8; }
 
 VDB_FUNCTION int vdb_slot_of(int level, const int voxel[3]) {
-    int slot = 0, bits = vdb_bits(level);
-    for (int axis = 0; axis < 3; axis++)
-        slot = slot << bits | (voxel[axis] >> vdb_shift(level) & ((1 << bits) - 1));
-    return slot;
+    int bits = vdb_bits(level), shift = vdb_shift(level), last = (1 << bits) - 1;
+    return (voxel[0] >> shift & last) << 2 * bits | (voxel[1] >> shift & last) << bits |
+           (voxel[2] >> shift & last);
 }
 
 // The lowest voxel of a slot, in the node that holds the voxel `inside`.

@@ -18,7 +18,6 @@
 #define shared_min atomicMin
 #define shared_max atomicMax
 #else
-#include <math.h>
 #include <stdbool.h>
 
 #define shared_read(at) __atomic_load_n(at, __ATOMIC_RELAXED)
@@ -47,6 +46,11 @@ typedef struct build_node {
     int origin[3], parent;
 } build_node;
 
+typedef struct build_point {
+    int voxel[3];
+    int place; // its slot in the set, and then its node at the latest level; -1 once it is left out
+} build_point;
+
 // Scratch for the nodes of one level.
 typedef struct build_level {
     build_node *nodes;
@@ -69,7 +73,7 @@ typedef struct stage_arguments {
     const void *points;
     const int *point_mask;
     int point_count, in_world_space;
-    int *places; // for each point, the child that it fell into at the level above; -1 once it is left out
+    build_point *located;
     build_tally *tally;
     unsigned *status;
     vdb_word *set;  // the order of each key plus 1, or 0
@@ -106,9 +110,9 @@ VDB_FUNCTION bool voxel_of(const stage_arguments *a, long long point, int out[3]
         p[axis] = ((const float *)a->points)[3 * point + axis] - a->header.translation32[axis];
     for (long long axis = 0; axis < 3; axis++) {
         const float *row = a->header.inverse32 + 3 * axis;
-        double nearest = floor((double)(row[0] * p[0] + row[1] * p[1] + row[2] * p[2]) + 0.5);
-        if (!(nearest >= -2147483648.0 && nearest < 2147483648.0)) return false;
-        out[axis] = (int)nearest;
+        double shifted = (double)(row[0] * p[0] + row[1] * p[1] + row[2] * p[2]) + 0.5;
+        if (!(shifted >= -2147483648.0 && shifted < 2147483648.0)) return false;
+        out[axis] = (int)shifted - (shifted < (int)shifted);
     }
     return true;
 }
@@ -148,14 +152,14 @@ VDB_FUNCTION void widen_parent(const stage_arguments *a, int level, long long in
 // ---- Finding the nodes
 
 VDB_FUNCTION void stage_collect(const stage_arguments *a, long long point) {
-    int voxel[3];
-    a->places[point] = -1;
+    build_point *p = &a->located[point];
+    p->place = -1;
     if (a->point_mask && !a->point_mask[point]) return;
-    if (!voxel_of(a, point, voxel)) {
+    if (!voxel_of(a, point, p->voxel)) {
         if (!shared_read_int(&a->tally->status)) shared_or(&a->tally->status, (int)BUILD_INVALID_POINT);
         return;
     }
-    a->places[point] = add_to_set(a, voxel);
+    p->place = add_to_set(a, p->voxel);
 }
 
 VDB_FUNCTION void stage_rank(const stage_arguments *a, long long place) {
@@ -168,8 +172,9 @@ VDB_FUNCTION void stage_rank(const stage_arguments *a, long long place) {
 }
 
 VDB_FUNCTION void stage_mark(const stage_arguments *a, long long point) {
-    int level = a->level, node = a->places[point], voxel[3];
-    if (node < 0 || !voxel_of(a, point, voxel)) return;
+    build_point *p = &a->located[point];
+    int level = a->level, node = p->place, voxel[3] = {p->voxel[0], p->voxel[1], p->voxel[2]};
+    if (node < 0) return;
     if (level == VDB_UPPER) {
         node = a->set_ranks[node] - 1;
     } else {
@@ -179,7 +184,7 @@ VDB_FUNCTION void stage_mark(const stage_arguments *a, long long point) {
         bool is_kept = above->masks[word] >> slot % 64 & 1;
         node = is_kept ? above->firsts[word] + vdb_bits_below(above->masks[word], slot % 64) : -1;
     }
-    a->places[point] = node;
+    p->place = node;
     if (node < 0) return;
     const build_level *own = &a->levels[level];
     int slot = vdb_slot_of(level, voxel);
