@@ -69,7 +69,8 @@ static weft_status plan_grid(const weft_volume_desc *desc, stage_arguments *plan
     *plan = (stage_arguments){.header = {"NanoVDB1", VDB_NO_CHECKSUM, VDB_VERSION(8),
                                          HAS_BOUNDS | IS_BREADTH_FIRST, .grid_count = 1,
                                          .grid_class = desc->type ? 0 : INDEX_CLASS, .type = code}};
-    if (desc->type && desc->background) memcpy(&plan->background, desc->background, desc->type->size_bytes);
+    for (size_t i = 0; desc->type && desc->background && i < sizeof plan->background; i++)
+        plan->background.bytes[i] = ((const unsigned char *)desc->background)[i % desc->type->size_bytes];
     WEFT_TRY(vdb_layout_of(code, &plan->layout));
     return plan_transform(desc, &plan->header);
 }

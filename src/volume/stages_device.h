@@ -68,7 +68,7 @@ typedef struct stage_arguments {
         vdb_word words[VDB_MOST_VALUE_BYTES / 8];
         unsigned halves[VDB_MOST_VALUE_BYTES / 4];
         unsigned char bytes[VDB_MOST_VALUE_BYTES];
-    } background;
+    } background;               // the value, over and over
     int capacity[VDB_ROOT + 1]; // for the children of each level
     const void *points;
     const int *point_mask;
@@ -276,20 +276,13 @@ VDB_FUNCTION void stage_leaves(const stage_arguments *a, long long index) {
     leaf->sums = by_voxels ? sums : 0;
 }
 
-// An item is 16 bytes.
+// Each 16 voxels of a leaf have an item. It writes every 32nd word, so that a warp's stores are adjacent.
 VDB_FUNCTION void stage_fill(const stage_arguments *a, long long item) {
-    int chunks = 32 * a->layout.value, chunk = (int)(item % chunks), value = a->layout.value;
-    char *at = node_at(a, VDB_LEAF, item / chunks) + a->layout.table[VDB_LEAF] + 16ll * chunk;
-    for (int i = 0, from = 16 * chunk % value; i < 4; i++) {
-        unsigned word = 0;
-        if (value % 4) {
-            for (int byte = 0; byte < 4; byte++, from = from + 1 < value ? from + 1 : 0)
-                word |= (unsigned)a->background.bytes[from] << 8 * byte;
-        } else {
-            word = a->background.halves[from / 4];
-            from = from + 4 < value ? from + 4 : 0;
-        }
-        ((unsigned *)at)[i] = word;
+    unsigned *words = (unsigned *)(node_at(a, VDB_LEAF, item / 32) + a->layout.table[VDB_LEAF]);
+    int period = a->layout.value / (a->layout.value % 4 ? 1 : 4), first = (int)(item % 32);
+    for (int at = first, from = first % period, step = 32 % period; at < 128 * a->layout.value; at += 32) {
+        words[at] = a->background.halves[from];
+        from += step - (from + step < period ? 0 : period);
     }
 }
 
@@ -356,7 +349,7 @@ VDB_FUNCTION void stage_list_voxels(const stage_arguments *a, long long item) {
     X(start, (long long)sizeof(vdb_header))                                                                  \
     X(link, NODES(a, a->level) * vdb_slots(a->level))                                                        \
     X(leaves, NODES(a, VDB_LEAF))                                                                            \
-    X(fill, NODES(a, VDB_LEAF) * 32 * a->layout.value)                                                       \
+    X(fill, NODES(a, VDB_LEAF) * 32)                                                                         \
     X(widen, NODES(a, a->level))                                                                             \
     X(finish, 1)                                                                                             \
     X(list_tiles, NODES(a, VDB_LEAF))                                                                        \

@@ -34,6 +34,16 @@ def test_every_level_of_a_foreign_grid_gives_its_value(device):
     assert volume.get_bounds() == (nanovdb.LEAF_ORIGIN,) * 2
 
 
+def test_nodes_past_four_gibibytes_are_reached(cpu):
+    gap = 1 << 32
+    memory = np.zeros(gap + len(GRID), np.uint8)  # only the pages that are touched take room
+    memory[:LEAF], memory[gap + LEAF :] = np.split(np.frombuffer(GRID, np.uint8), [LEAF])
+    for offset in (32, 640, 672, LOWER + 1088 + 8 * 16):
+        memory[offset : offset + 8].view(np.uint64)[0] += gap
+    volume = wp.Volume.load_from_address(memory.ctypes.data)
+    np.testing.assert_array_equal(volume.numpy(max=np.add(nanovdb.LEAF_ORIGIN, 7)), nanovdb.LEAF_VALUES)
+
+
 def test_descriptions_and_feature_arrays(device):
     volume = wp.Volume.load_from_nvdb(GRID)
     info = volume.get_grid_info()

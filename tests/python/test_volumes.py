@@ -326,6 +326,18 @@ def test_a_store_needs_a_tile_and_the_tape_keeps_what_it_replaces(device):
     assert volume.numpy((1, 1, 1), (1, 1, 1)) == 47 and volume.numpy((8, 0, 0), (8, 0, 0)) == -1
 
 
+def test_a_kernel_that_reads_what_it_stores_runs_in_order_on_the_cpu(cpu):
+    @wp.kernel
+    def count_up(volume: wp.uint64):
+        i = wp.tid()
+        wp.volume_store_i(volume, i, 0, 0, wp.volume_lookup_i(volume, i - 1, 0, 0) + 1)
+
+    count = 30_000
+    volume = wp.Volume.allocate((0, 0, 0), (count - 1, 0, 0), 1.0, 0)
+    wp.launch(count_up, count, [volume.id])
+    np.testing.assert_array_equal(volume.numpy(max=(count - 1, 0, 0)).ravel(), np.arange(count) + 1)
+
+
 def test_a_gradient_that_stops_at_a_store_is_warned_of(cpu):
     volume = wp.Volume.allocate((0, 0, 0), (1, 1, 1), 1.0)
     with wp.Tape() as tape:

@@ -200,6 +200,16 @@ static void find_object_uses(arena *a, const ir_function *function, const ir_lis
     }
 }
 
+// Whether the kernel also loads what `write` may store into an object.
+static bool is_read_back(const ir_list *nodes, const ir_node *write) {
+    FOR_EACH(n, *nodes) {
+        if ((*n)->op == IR_LOAD && (*n)->type == write->type &&
+            ir_address_root((*n)->args[0]) == ir_address_root(write->args[0]))
+            return true;
+    }
+    return false;
+}
+
 static uint64_t function_cost(arena *a, const ir_function *function, const uint64_t *costs,
                               kernel_facts *facts) {
     uint64_t cost = 0;
@@ -245,6 +255,7 @@ access_summary analyze_access(arena *a, const ir_program *program) {
         PUSH(a, summary.accesses, n);
         bool is_unknown = n->memory == UNKNOWN_MEMORY;
         if (n->op == IR_LOAD && ir_is_in_object(n)) continue;
+        facts->ordered |= n->op == IR_STORE && ir_is_in_object(n) && is_read_back(&nodes, n);
         facts->reads_unknown |= is_unknown && (n->op == IR_LOAD || ir_is_exposure(n));
         facts->writes_unknown |= is_unknown && ir_is_write(n);
         for (int m = is_unknown ? 0 : n->memory; m < (is_unknown ? memory_count : n->memory + 1); m++) {

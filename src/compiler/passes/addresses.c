@@ -55,10 +55,11 @@ static ir_node *offset_of(const cloner *c, const ir_node *address, weft_scalar t
     return ir_binary(b, IR_ADD, offset_of(c, address->args[0], type, element_bytes, unit_bytes), term);
 }
 
-// The arrays of an object are dense, and shorter than 2^31.
+// The arrays of an object are dense, and shorter than 2^31. A step that counts bytes may go further.
 static bool is_object_element(const ir_node *access) {
     const ir_node *step = access->args[0];
-    return step->op == IR_INDEX && step->args[0]->op == IR_FIELD && ir_is_const(step->args[3]);
+    return step->op == IR_INDEX && step->args[0]->op == IR_FIELD && ir_is_const(step->args[3]) &&
+           (step->args[3]->imm > 1 || step->args[1]->type == WEFT_INT32);
 }
 
 static void rewrite_access(cloner *c, const ir_node *n) {
