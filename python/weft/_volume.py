@@ -256,7 +256,7 @@ class Volume:
         background = _background(bg_value)
         if background is None:
             raise TypeError("expected a bg_value, which gives the type of the volume")
-        inner = tuple(np.shape(background)) if isinstance(background, Composite) else ()
+        inner = np.shape(background)
         if values.ndim < 3 or values.shape[3:] != inner or not values.size:
             expected = ", ".join(map(str, ("x", "y", "z", *inner)))
             raise ValueError(f"expected values with shape ({expected}), but found {values.shape}")
