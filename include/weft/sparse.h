@@ -101,9 +101,9 @@ typedef struct weft_bsr_assignment {
 WEFT_CHECKED weft_status weft_bsr_assign(weft_bsr *dest, const weft_bsr *source,
                                          const weft_bsr_assignment *how);
 WEFT_CHECKED weft_status weft_bsr_scale(weft_bsr *matrix, double alpha);
-// y = alpha x + beta y
-WEFT_CHECKED weft_status weft_bsr_axpy(const weft_bsr *x, weft_bsr *y, double alpha, double beta,
-                                       weft_bsr_topology topology);
+// z = alpha x + beta y
+WEFT_CHECKED weft_status weft_bsr_add(const weft_bsr *x, const weft_bsr *y, weft_bsr *z, double alpha,
+                                      double beta, weft_bsr_topology topology);
 
 // How a product finds its blocks. A COMPACT one waits for their count, which is an error in a capture, unless
 // it has one of the last two.

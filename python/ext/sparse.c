@@ -181,13 +181,14 @@ FUNCTION(bsr_scale) {
     return none_if(SUCCEEDED_UNLOCKED(weft_bsr_scale(&m.matrix, alpha)));
 }
 
-FUNCTION(bsr_axpy) {
-    MATRIX(y);
+FUNCTION(bsr_add) {
+    MATRIX(z);
     MATRIX(x);
+    MATRIX(y);
     double alpha, beta;
     int topology;
-    PARSE("O&O&ddi", to_matrix, &y, to_matrix, &x, &alpha, &beta, &topology);
-    return WRITES(y, weft_bsr_axpy(&x.matrix, &y.matrix, alpha, beta, (weft_bsr_topology)topology));
+    PARSE("O&O&O&ddi", to_matrix, &z, to_matrix, &x, to_matrix, &y, &alpha, &beta, &topology);
+    return WRITES(z, weft_bsr_add(&x.matrix, &y.matrix, &z.matrix, alpha, beta, (weft_bsr_topology)topology));
 }
 
 FUNCTION(bsr_mm) {
@@ -221,6 +222,6 @@ PyMethodDef sparse_functions[] = {
     ENTRY(bsr_set_zero),     ENTRY(bsr_set_padding), ENTRY(bsr_block_rows),
     ENTRY(bsr_set_triplets), ENTRY(bsr_compress),    ENTRY(bsr_set_diagonal),
     ENTRY(bsr_get_diagonal), ENTRY(bsr_set_dense),   ENTRY(bsr_get_dense),
-    ENTRY(bsr_assign),       ENTRY(bsr_scale),       ENTRY(bsr_axpy),
+    ENTRY(bsr_assign),       ENTRY(bsr_scale),       ENTRY(bsr_add),
     ENTRY(bsr_mm),           ENTRY(bsr_mv),          {0},
 };

@@ -567,8 +567,8 @@ def bsr_assign(
     dest: tuple[Any, ...], source: tuple[Any, ...], scale: float, transposes: bool, topology: int, /
 ) -> list[Any]: ...
 def bsr_scale(matrix: tuple[Any, ...], alpha: float, /) -> None: ...
-def bsr_axpy(
-    y: tuple[Any, ...], x: tuple[Any, ...], alpha: float, beta: float, topology: int, /
+def bsr_add(
+    z: tuple[Any, ...], x: tuple[Any, ...], y: tuple[Any, ...], alpha: float, beta: float, topology: int, /
 ) -> list[Any]: ...
 def bsr_mm(
     z: tuple[Any, ...],

@@ -3,7 +3,7 @@
 
 weft_status weft_bsr_scale(weft_bsr *matrix, double alpha) {
     WEFT_TRY(bsr_check_dest("bsr_scale", "x", matrix, WEFT_BSR_MASKED));
-    return bsr_update_from("bsr_scale", matrix, &(weft_bsr){0}, 0, alpha);
+    return bsr_update("bsr_scale", (bsr_sum){bsr_operand_of(matrix), alpha});
 }
 
 // Blocks that move to other rows are sorted like triplets.
@@ -46,29 +46,41 @@ weft_status weft_bsr_assign(weft_bsr *dest, const weft_bsr *source, const weft_b
     bool moves = how->transposes || block->rows != old->rows || block->columns != old->columns;
     if (moves && how->topology != WEFT_BSR_MASKED) WEFT_TRY(plan_moves(&plan, dest, how->transposes));
     WEFT_TRY(bsr_build(&plan, dest));
-    bsr_operand to = bsr_operand_of(dest), from = bsr_operand_of(&plan.x);
-    return bsr_update(name, &to, &from, how->scale, 0, how->transposes);
+    return bsr_update(
+        name, (bsr_sum){bsr_operand_of(dest), 0, bsr_operand_of(&plan.x), how->scale, how->transposes});
 }
 
-weft_status weft_bsr_axpy(const weft_bsr *x, weft_bsr *y, double alpha, double beta,
-                          weft_bsr_topology topology) {
-    static const char name[] = "bsr_axpy";
-    WEFT_TRY(bsr_check_dest(name, "y", y, topology));
-    WEFT_TRY(bsr_check_pair(name, "x", x, y));
-    const weft_type *block = y->values->info.type, *other = x->values->info.type;
-    if (block->rows != other->rows || block->columns != other->columns)
-        return REFUSE("%s: expected blocks of one shape, but found %s in `x` and %s in `y`", name,
-                      other->name, block->name);
-    bool is_masked = topology == WEFT_BSR_MASKED;
-    if (topology != WEFT_BSR_COMPACT || (beta != 0 && y->nnz))
-        WEFT_TRY(bsr_require_size(name, "y", y, x->row_count, x->column_count));
+static const char add_name[] = "bsr_axpy";
 
-    HELD_PLAN(plan) = {name, topology, x->row_count, x->column_count, BSR_FROM_UNION};
+static weft_status check_term(const char *label, const weft_bsr *term, const weft_bsr *z) {
+    WEFT_TRY(bsr_check_pair(add_name, label, term, z));
+    const weft_type *block = z->values->info.type, *other = term->values->info.type;
+    if (block->rows == other->rows && block->columns == other->columns) return WEFT_OK;
+    return REFUSE("%s: expected blocks of one shape, but found %s and %s", add_name, other->name,
+                  block->name);
+}
+
+static bool is_same_matrix(const weft_bsr *a, const weft_bsr *b) {
+    return a->offsets == b->offsets && a->row_counts == b->row_counts && a->columns == b->columns &&
+           a->values == b->values;
+}
+
+weft_status weft_bsr_add(const weft_bsr *x, const weft_bsr *y, weft_bsr *z, double alpha, double beta,
+                         weft_bsr_topology topology) {
+    WEFT_TRY(bsr_check_dest(add_name, "z", z, topology));
+    WEFT_TRY(check_term("x", x, z));
+    WEFT_TRY(check_term("y", y, z));
+    bool has_y = beta != 0 && y->nnz;
+    if (has_y) WEFT_TRY(bsr_require_size(add_name, "y", y, x->row_count, x->column_count));
+    if (topology != WEFT_BSR_COMPACT)
+        WEFT_TRY(bsr_require_size(add_name, "z", z, x->row_count, x->column_count));
+
+    bool is_in_place = topology == WEFT_BSR_MASKED && is_same_matrix(y, z);
+    HELD_PLAN(plan) = {add_name, topology, x->row_count, x->column_count, BSR_FROM_UNION};
     if (alpha != 0) plan.x = bsr_share(x);
-    if (beta != 0 && y->nnz && !is_masked) plan.z = bsr_share(y);
+    if (has_y && !is_in_place) plan.z = bsr_share(y);
     plan.most_blocks = (int64_t)plan.x.nnz + plan.z.nnz;
-    WEFT_TRY(bsr_build(&plan, y));
-    if (!plan.z.values) return bsr_update_from(name, y, &plan.x, alpha, is_masked ? beta : 0);
-    WEFT_TRY(bsr_update_from(name, y, &plan.z, beta, 0));
-    return bsr_update_from(name, y, &plan.x, alpha, 1);
+    WEFT_TRY(bsr_build(&plan, z));
+    return bsr_update(add_name, (bsr_sum){bsr_operand_of(z), is_in_place ? beta : 0, bsr_operand_of(&plan.x),
+                                          alpha, false, bsr_operand_of(&plan.z), beta});
 }

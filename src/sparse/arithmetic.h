@@ -81,6 +81,24 @@ INLINE void multiply_rows(const bsr_mv_arguments *a, int64_t row, int first, int
     }
 }
 
+// Scalar blocks. Two sums run side by side, since each addition has to wait for the one before.
+INLINE void multiply_scalars(const bsr_mv_arguments *a, int64_t begin, int64_t end) {
+    const real *values = a->a.values, *x = a->x;
+    const unsigned *columns = (const unsigned *)a->a.columns, limit = (unsigned)a->a.column_count;
+    real alpha = (real)a->alpha, beta = (real)a->beta;
+    for (int64_t row = begin; row < end; row++) {
+        bsr_span blocks = bsr_stored_row(&a->a, (int)row);
+        int64_t b = blocks.begin;
+        real even = 0, odd = 0;
+        for (; b < blocks.end - 1; b += 2) {
+            if (LIKELY(columns[b] < limit)) even += values[b] * x[columns[b]];
+            if (LIKELY(columns[b + 1] < limit)) odd += values[b + 1] * x[columns[b + 1]];
+        }
+        if (b < blocks.end && LIKELY(columns[b] < limit)) even += values[b] * x[columns[b]];
+        bsr_blend(0, a->z, a->y, row, alpha * (even + odd), beta);
+    }
+}
+
 INLINE void multiply(const bsr_mv_arguments *a, int64_t begin, int64_t end) {
     for (int64_t row = begin; row < end; row++) {
         for (int r = 0; r < a->a.block_rows; r += ROWS_AT_ONCE)
@@ -91,6 +109,7 @@ INLINE void multiply(const bsr_mv_arguments *a, int64_t begin, int64_t end) {
 static void mv_task(void *context, int worker, int64_t begin, int64_t end) {
     (void)worker;
     bsr_mv_arguments a = *(const bsr_mv_arguments *)context;
+    FOR_SHAPE(a.a, 1, multiply_scalars(&a, begin, end))
     FOR_USUAL_SHAPES(a.a, multiply(&a, begin, end)) multiply(&a, begin, end);
 }
 
@@ -152,7 +171,8 @@ static weft_status mv_transposed(const void *context) {
     return WEFT_OK;
 }
 
-// ---- dest += alpha x y, after Gustavson, "Two Fast Algorithms for Sparse Matrices"
+// ---- dest = alpha x y + beta dest, for a beta of 0 or 1. After Gustavson, "Two Fast Algorithms for Sparse
+// Matrices"
 
 typedef struct product_job {
     bsr_update_arguments arguments;
@@ -190,6 +210,9 @@ INLINE void add_row_products(const bsr_update_arguments *a, int inner, int *plac
     const bsr_view *d = &a->dest, *x = &a->x, *y = &a->y;
     for (int row = (int)begin; row < end; row++) {
         bsr_span own = bsr_stored_row(d, row), terms = bsr_stored_row(x, row);
+        for (int64_t s = (int64_t)own.begin * bsr_block_size(d);
+             a->beta == 0 && s < (int64_t)own.end * bsr_block_size(d); s++)
+            bsr_store(d->scalar, d->values, s, 0);
         for (int b = own.begin; places && b < own.end; b++) {
             if (bsr_is_below(d->columns[b], d->column_count)) places[d->columns[b]] = b + 1;
         }

@@ -36,8 +36,7 @@ static weft_status set_from_array(bsr_plan *plan, weft_bsr *dest, bsr_operand so
     plan->x_view = source.view;
     weft_array_retain(plan->x.values);
     WEFT_TRY(bsr_build(plan, dest));
-    bsr_operand to = bsr_operand_of(dest), from = {plan->x, plan->x_view};
-    return bsr_update(plan->name, &to, &from, 1, 0, false);
+    return bsr_update(plan->name, (bsr_sum){bsr_operand_of(dest), 0, {plan->x, plan->x_view}, 1});
 }
 
 static weft_status get_into_array(const char *name, const weft_bsr *matrix, double scale, weft_array *out,
@@ -47,10 +46,9 @@ static weft_status get_into_array(const char *name, const weft_bsr *matrix, doub
     written = weft_array_retain(out);
     if (!out->info.is_contiguous || arrays_overlap(out, matrix->values))
         WEFT_TRY(bsr_replace_by_copy(&written, is_diagonal));
-    bsr_operand from = bsr_operand_of(matrix);
     bsr_operand to = is_diagonal ? as_diagonal(written, matrix, matrix->row_count, matrix->column_count)
                                  : as_dense(written);
-    WEFT_TRY(bsr_update(name, &to, &from, scale, 0, false));
+    WEFT_TRY(bsr_update(name, (bsr_sum){to, 0, bsr_operand_of(matrix), scale}));
     return written == out ? WEFT_OK : weft_array_copy(out, written, NULL);
 }
 

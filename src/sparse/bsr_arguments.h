@@ -45,11 +45,12 @@ typedef struct bsr_mv_arguments {
     int parts;
 } bsr_mv_arguments;
 
-// On the blocks that `dest` has: dest = alpha * (x, its transpose, or x y) + beta * dest.
+// On the blocks that `dest` has: dest = beta * dest + alpha * x + gamma * y, where x may be transposed; or,
+// for a product, beta * dest + alpha * x y.
 typedef struct bsr_update_arguments {
     bsr_grid grid;
     bsr_view dest, x, y;
-    double alpha, beta;
+    double alpha, beta, gamma;
     int transposes;
 } bsr_update_arguments;
 

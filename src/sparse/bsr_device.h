@@ -5,6 +5,7 @@
 #ifndef INLINE
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLLED _Pragma("GCC unroll 16")
+#define LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define BSR_CHUNK 16 // of the scalars of a block, that a thread sums at once
 #endif
 
@@ -24,14 +25,15 @@ INLINE int bsr_clamp(long long value, int low, int high) {
     return value < low ? low : value > high ? high : (int)value;
 }
 
-INLINE int bsr_is_below(int index, int limit) { return (unsigned)index < (unsigned)limit; }
+INLINE int bsr_is_below(int index, int limit) { return LIKELY((unsigned)index < (unsigned)limit); }
 INLINE int bsr_block_size(const bsr_view *m) { return m->block_rows * m->block_columns; }
 
 // The places that a row of a matrix with offsets has room in.
 INLINE bsr_span bsr_room(const bsr_view *m, int row) {
-    bsr_span s;
-    s.begin = bsr_clamp(m->offsets[row], 0, m->capacity);
-    s.end = bsr_clamp(m->offsets[row + 1], s.begin, m->capacity);
+    bsr_span s = {m->offsets[row], m->offsets[row + 1]};
+    if (LIKELY((unsigned)s.end <= (unsigned)m->capacity && (unsigned)s.begin <= (unsigned)s.end)) return s;
+    s.end = s.begin = bsr_clamp(s.begin, 0, m->capacity);
+    if (m->offsets[row + 1] > s.begin) s.end = bsr_clamp(m->offsets[row + 1], 0, m->capacity);
     return s;
 }
 
@@ -52,20 +54,16 @@ INLINE int bsr_column(const bsr_view *m, int block) {
 }
 
 // The first block of the span that is not left of the column, or its end.
-INLINE int bsr_lower_bound(const bsr_view *m, bsr_span s, int column) {
-    while (s.begin < s.end) {
-        int middle = s.begin + (s.end - s.begin) / 2;
-        if (bsr_column(m, middle) < column)
-            s.begin = middle + 1;
-        else
-            s.end = middle;
-    }
-    return s.begin;
+INLINE int bsr_lower_bound(const int *columns, bsr_span s, int column) {
+    int count = s.end - s.begin;
+    for (int half; (half = count >> 1); count -= half)
+        s.begin += columns[s.begin + half - 1] < column ? half : 0;
+    return s.begin + (count && columns[s.begin] < column);
 }
 
 // These two give -1 for a block that is absent.
 INLINE int bsr_search(const bsr_view *m, bsr_span s, int column) {
-    int block = bsr_lower_bound(m, s, column);
+    int block = m->offsets ? bsr_lower_bound(m->columns, s, column) : s.begin;
     return block < s.end && bsr_column(m, block) == column ? block : -1;
 }
 

@@ -1,6 +1,7 @@
 // Makes kernels of the steps that both devices share.
 #define INLINE static __device__ __forceinline__
 #define UNROLLED _Pragma("unroll")
+#define LIKELY(condition) (condition)
 #define BSR_CHUNK 4
 
 #include "sparse/bsr_device.h"

@@ -125,7 +125,7 @@ INLINE int mark_lists(const bsr_row_arguments *a, int row, bsr_span terms, bsr_s
         next = NO_COLUMN;
         for (long long i = (long long)terms.begin + lane; i <= terms.end; i += 32) {
             column_list list = list_at(a, row, terms, i);
-            list.span.begin = bsr_lower_bound(i < terms.end ? &a->y : &a->z, list.span, base);
+            list.span.begin = bsr_lower_bound(list.columns, list.span, base);
             int column = list_front(a, &list, base);
             for (; column != NO_COLUMN && column - base < 32 * WINDOW_WORDS;
                  column = list_front(a, &list, column + 1))

@@ -3,7 +3,8 @@
 
 #include "sparse/bsr_values_device.h"
 
-// dest += alpha x y. A lane owns a stretch of the row, and visits only what falls into it.
+// dest = alpha x y + beta dest, where beta is 0 or 1. A lane owns a stretch of the row, and visits only what
+// falls into it.
 INLINE void add_product(const bsr_update_arguments *a, long long row, bsr_lane lane) {
     const bsr_view *d = &a->dest, *x = &a->x, *y = &a->y;
     bsr_span whole = bsr_stored_row(d, (int)row), terms = bsr_stored_row(x, (int)row), own;
@@ -13,10 +14,12 @@ INLINE void add_product(const bsr_update_arguments *a, long long row, bsr_lane l
     if (own.begin == own.end) return;
     int first = d->columns[own.begin], last = d->columns[own.end - 1], inner = x->block_columns;
     int r = lane.scalar / d->block_columns, c = lane.scalar % d->block_columns;
+    for (long long b = own.begin; a->beta == 0 && b < own.end; b++)
+        bsr_store(d->scalar, d->values, b * lane.scalars + lane.scalar, 0);
     for (int i = terms.begin; i < terms.end; i++) {
         if (!bsr_is_below(x->columns[i], y->row_count)) continue;
         bsr_span span = bsr_stored_row(y, x->columns[i]);
-        for (int j = bsr_lower_bound(y, span, first); j < span.end && y->columns[j] <= last; j++) {
+        for (int j = bsr_lower_bound(y->columns, span, first); j < span.end && y->columns[j] <= last; j++) {
             long long block = bsr_search(d, own, y->columns[j]);
             if (block < 0) continue;
             long long left = ((long long)i * d->block_rows + r) * inner;

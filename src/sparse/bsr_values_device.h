@@ -5,6 +5,10 @@
 
 #include "sparse/bsr_device.h"
 
+// Visits the up to BSR_CHUNK scalars of a block that a lane has from `s` on.
+#define FOR_CHUNK(j, inner)                                                                                  \
+    UNROLLED for (int j = 0, inner = s; j < BSR_CHUNK; j++, inner += lane.scalars) if (inner < size)
+
 // The scalar at a place of the whole matrix.
 INLINE real scalar_at(const bsr_view *m, long long i, long long j) {
     long long row = i / m->block_rows, column = j / m->block_columns;
@@ -26,31 +30,64 @@ INLINE void update_reblocked(const bsr_update_arguments *a, int row, int block, 
     }
 }
 
-// An item is a row of `dest`. A zeroed `x` only scales.
+// The block of `m` at a column of `row`, which is likely to be `*next`; or -1.
+INLINE int follow_row(const bsr_view *m, bsr_span row, int *next, int column) {
+    if (*next < row.end && bsr_column(m, *next) == column) return (*next)++;
+    if (row.begin == row.end) return -1;
+    if ((*next == row.end || bsr_column(m, *next) > column) &&
+        (*next == row.begin || bsr_column(m, *next - 1) < column))
+        return -1;
+    int block = bsr_search(m, row, column);
+    if (block >= 0) *next = block + 1;
+    return block;
+}
+
+// `from_x` and `from_y` are blocks, or -1.
+INLINE void update_block(const bsr_update_arguments *a, long long block, long long from_x, long long from_y,
+                         int transposes, bsr_lane lane) {
+    const bsr_view *d = &a->dest;
+    int size = bsr_block_size(d);
+    for (int s = lane.scalar; s < size; s += BSR_CHUNK * lane.scalars) {
+        real sums[BSR_CHUNK] = {0};
+        if (from_x >= 0) {
+            FOR_CHUNK(j, inner) {
+                int turned =
+                    transposes ? inner % d->block_columns * d->block_rows + inner / d->block_columns : inner;
+                sums[j] = (real)a->alpha * bsr_load(a->x.scalar, a->x.values, from_x * size + turned);
+            }
+        }
+        if (from_y >= 0) {
+            FOR_CHUNK(j, inner)
+            sums[j] += (real)a->gamma * bsr_load(d->scalar, a->y.values, from_y * size + inner);
+        }
+        if (a->beta != 0) {
+            FOR_CHUNK(j, inner)
+            sums[j] += (real)a->beta * bsr_load(d->scalar, d->values, block * size + inner);
+        }
+        FOR_CHUNK(j, inner) bsr_store(d->scalar, d->values, block * size + inner, sums[j]);
+    }
+}
+
+// An item is a row of `dest`. Either operand may be zeroed. Only an `x` that is alone may be transposed or
+// have other blocks.
 INLINE void update(const bsr_update_arguments *a, long long item, bsr_lane lane) {
     const bsr_view *d = &a->dest, *x = &a->x;
-    int row = (int)item, size = bsr_block_size(d);
-    int is_alike = !x->capacity || (bsr_block_size(x) == size &&
-                                    x->block_rows == (a->transposes ? d->block_columns : d->block_rows));
-    bsr_span blocks = bsr_row(d, row), source = {0, 0};
-    if (is_alike && !a->transposes && row < x->row_count) source = bsr_row(x, row);
-    for (long long b = (long long)blocks.begin + lane.block; b < blocks.end; b += lane.blocks) {
-        if (!is_alike) {
-            update_reblocked(a, row, (int)b, lane);
-            continue;
-        }
-        // Where both have the same blocks, no search is needed.
-        int column = bsr_column(d, (int)b);
-        long long from = source.begin + (b - blocks.begin);
-        if (a->transposes)
-            from = bsr_find(x, column, row);
-        else if (from >= source.end || bsr_column(x, (int)from) != column)
-            from = bsr_search(x, source, column);
-        if (from < 0 && a->beta == 1) continue;
-        for (int s = lane.scalar; s < size; s += lane.scalars) {
-            int inner = a->transposes ? s % d->block_columns * d->block_rows + s / d->block_columns : s;
-            real value = from < 0 ? 0 : (real)a->alpha * bsr_load(x->scalar, x->values, from * size + inner);
-            bsr_blend(d->scalar, d->values, d->values, b * size + s, value, (real)a->beta);
+    int row = (int)item;
+    bsr_span blocks = bsr_row(d, row), x_row = {0, 0}, y_row = bsr_row(&a->y, row);
+    long long first = (long long)blocks.begin + lane.block;
+    if (x->capacity && (bsr_block_size(x) != bsr_block_size(d) ||
+                        x->block_rows != (a->transposes ? d->block_columns : d->block_rows))) {
+        for (long long b = first; b < blocks.end; b += lane.blocks) update_reblocked(a, row, (int)b, lane);
+    } else if (a->transposes) {
+        for (long long b = first; b < blocks.end; b += lane.blocks)
+            update_block(a, b, bsr_find(x, bsr_column(d, (int)b), row), -1, 1, lane);
+    } else {
+        if (row < x->row_count) x_row = bsr_row(x, row);
+        int next_x = bsr_clamp((long long)x_row.begin + lane.block, 0, x_row.end);
+        int next_y = bsr_clamp((long long)y_row.begin + lane.block, 0, y_row.end);
+        for (long long b = first; b < blocks.end; b += lane.blocks) {
+            int column = bsr_column(d, (int)b), from_x = follow_row(x, x_row, &next_x, column);
+            update_block(a, b, from_x, follow_row(&a->y, y_row, &next_y, column), 0, lane);
         }
     }
 }
@@ -82,15 +119,9 @@ INLINE void sum_runs(const bsr_triplet_arguments *a, long long row, bsr_lane lan
             real sums[BSR_CHUNK] = {0};
             for (int k = 0; k < run.count; k++) {
                 long long from = (long long)bsr_key_index(a->keys[run.first + k]) * size;
-                UNROLLED for (int j = 0; j < BSR_CHUNK; j++) {
-                    int inner = s + j * lane.scalars;
-                    if (inner < size) sums[j] += bsr_load(d->scalar, a->values, from + inner);
-                }
+                FOR_CHUNK(j, inner) sums[j] += bsr_load(d->scalar, a->values, from + inner);
             }
-            UNROLLED for (int j = 0; j < BSR_CHUNK; j++) {
-                int inner = s + j * lane.scalars;
-                if (inner < size) bsr_store(d->scalar, d->values, b * size + inner, sums[j]);
-            }
+            FOR_CHUNK(j, inner) bsr_store(d->scalar, d->values, b * size + inner, sums[j]);
         }
     }
 }

@@ -6,16 +6,20 @@ static const char name[] = "bsr_mm";
 typedef struct product_settings {
     bsr_operand dest, x, y;
     double alpha;
+    bool overwrites;
 } product_settings;
 
 static weft_status product_adjoint(const routine_desc *desc);
 
-// dest += alpha x y, on the blocks that it has.
+// Adds alpha x y to the blocks that `dest` has, or sets them to it.
 static weft_status add_product(const product_settings *s) {
     const weft_bsr *d = &s->dest.matrix;
-    ROUTINE(r, name, bsr_device(d), {BSR_ARRAYS(&s->x.matrix), BSR_ARRAYS(&s->y.matrix), BSR_ARRAYS(d)},
+    ROUTINE(r, name, bsr_device(d),
+            {BSR_ARRAYS(&s->x.matrix), BSR_ARRAYS(&s->y.matrix), d->offsets, d->row_counts, d->columns,
+             s->overwrites ? NULL : d->values},
             {d->values}, product_adjoint, 0x7ff, s, sizeof *s);
-    bsr_update_arguments a = {bsr_row_grid(&s->dest, 4, 1), s->dest.view, s->x.view, s->y.view, s->alpha};
+    bsr_update_arguments a = {
+        bsr_row_grid(&s->dest, 4, 1), s->dest.view, s->x.view, s->y.view, s->alpha, !s->overwrites};
     const bsr_arithmetic *arithmetic = bsr_arithmetic_for(a.dest.scalar, a.dest.scalar);
     if (!r.device->info.is_cuda) return routine_on_cpu(&r, arithmetic->add_product, &a, sizeof a);
     return BSR_RUN(&r, ((bsr_step){"bsr_values.cu", "bsr_add_product", arithmetic->defines}), a, 0);
@@ -37,8 +41,10 @@ static weft_status add_gradient(const product_settings *s, bool is_of_x) {
 }
 
 static weft_status product_adjoint(const routine_desc *desc) {
-    WEFT_TRY(add_gradient(desc->settings, true));
-    return add_gradient(desc->settings, false);
+    const product_settings *s = desc->settings;
+    WEFT_TRY(add_gradient(s, true));
+    WEFT_TRY(add_gradient(s, false));
+    return bsr_update(name, (bsr_sum){bsr_gradient_of(&s->dest), !s->overwrites});
 }
 
 static weft_status check_factors(const weft_bsr *x, const weft_bsr *y, const weft_bsr *z) {
@@ -94,8 +100,9 @@ weft_status weft_bsr_mm(const weft_bsr *x, const weft_bsr *y, weft_bsr *z, doubl
                     "reuse a topology, or use a masked or padded one",
                     name);
     WEFT_TRY(bsr_build(&plan, z));
-    WEFT_TRY(bsr_update_from(name, z, &plan.z, beta, is_masked ? beta : 0));
-    if (!multiplies) return WEFT_OK;
-    return add_product(
-        &(product_settings){bsr_operand_of(z), bsr_operand_of(&plan.x), bsr_operand_of(&plan.y), alpha});
+    product_settings s = {bsr_operand_of(z), bsr_operand_of(&plan.x), bsr_operand_of(&plan.y), alpha,
+                          multiplies && (is_masked ? beta == 0 : !plan.z.values)};
+    if (!s.overwrites)
+        WEFT_TRY(bsr_update(name, (bsr_sum){s.dest, is_masked ? beta : 0, bsr_operand_of(&plan.z), beta}));
+    return multiplies ? add_product(&s) : WEFT_OK;
 }

@@ -144,11 +144,17 @@ weft_status bsr_product_rows(routine *r, const bsr_row_arguments *arguments, int
 
 // ---- update.c
 
-// dest = alpha * x + beta * dest on the blocks that `dest` has. `x` may be NULL, and must not overlap it.
-weft_status bsr_update(const char *name, const bsr_operand *dest, const bsr_operand *x, double alpha,
-                       double beta, bool transposes);
-// The same for two matrices. `x` may be zeroed.
-weft_status bsr_update_from(const char *name, const weft_bsr *dest, const weft_bsr *x, double alpha,
-                            double beta);
+// dest = beta * dest + alpha * x + gamma * y, on the blocks that `dest` has. Neither operand overlaps it.
+typedef struct bsr_sum {
+    bsr_operand dest;
+    double beta;
+    bsr_operand x; // optional; without `y`, it may have other blocks or scalars
+    double alpha;
+    bool transposes; // x
+    bsr_operand y;   // optional
+    double gamma;
+} bsr_sum;
+
+weft_status bsr_update(const char *name, bsr_sum s);
 
 #endif

@@ -23,7 +23,7 @@ static weft_status sum_adjoint(const routine_desc *desc) {
         WEFT_TRY(BSR_RUN(&r, BSR_VALUE_STEP(bsr_arithmetic_for(a.dest.scalar, a.dest.scalar), pick_blocks), a,
                          16 * (int64_t)s->size));
     }
-    return bsr_update(desc->name, &seed, NULL, 0, 0, false);
+    return bsr_update(desc->name, (bsr_sum){seed});
 }
 
 static weft_status sum_values(const bsr_plan *plan, const sum_settings *s) {
@@ -51,7 +51,7 @@ static weft_status assemble(bsr_plan *plan, weft_bsr *dest, int size) {
     WEFT_TRY(bsr_sort_triplets(plan, dest, &triplets, size));
     WEFT_TRY(bsr_build(plan, dest));
     sum_settings s = {bsr_operand_of(dest), triplets_of(plan), size};
-    return plan->has_values ? sum_values(plan, &s) : bsr_update(plan->name, &s.dest, NULL, 0, 0, false);
+    return plan->has_values ? sum_values(plan, &s) : bsr_update(plan->name, (bsr_sum){s.dest});
 }
 
 static weft_status check_triplets(const char *name, const weft_bsr *dest, const weft_triplets *t) {

@@ -89,7 +89,7 @@ static void test_matrices(weft_device *device) {
         OK(weft_bsr_set_padding(&z, BLOCKS, BLOCKS, &(weft_bsr_padding){BLOCKS}));
         OK(weft_bsr_assign(&z, &m, &(weft_bsr_assignment){1, true, topology}));
         OK(weft_bsr_mm(&m, &z, &z, 2, 3, &(weft_bsr_product_desc){topology}));
-        OK(weft_bsr_axpy(&m, &z, -1, 1, topology));
+        OK(weft_bsr_add(&m, &z, &z, -1, 1, topology));
         OK(weft_bsr_compress(&z, true, topology));
         check_matrix(&z, expected);
         OK(weft_bsr_create(weft_type_named("float32"), device, 0, 0, &scalars));

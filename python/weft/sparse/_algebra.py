@@ -137,7 +137,7 @@ def bsr_axpy(
     chosen = choose_topology(topology, masked)
     if y is None:
         y, beta = _result("y", chosen, x.dtype, x), 0.0
-    writable(y)._write(_core.bsr_axpy, base._parts(), scale * float(alpha), float(beta), chosen)
+    writable(y)._write(_core.bsr_add, base._parts(), y._parts(), scale * float(alpha), float(beta), chosen)
     return y
 
 

@@ -124,14 +124,12 @@ class Expression:
 
 
 def _sum(x: Expression, y: Expression, sign: float) -> BsrMatrix:
-    base, scale = x._factors()
-    require_same_size(x, y)
-    return sparse.bsr_axpy(y, sparse.bsr_copy(base), sign, scale)
-
-
-def require_same_size(x: Expression, y: Expression) -> None:
+    (left, alpha), (right, beta) = x._factors(), y._factors()
     if x.shape != y.shape:
         raise ValueError(f"cannot add matrices of shapes {x.shape} and {y.shape}")
+    made = sparse.bsr_zeros(0, 0, x.dtype, x.device)
+    made._write(_core.bsr_add, left._parts(), right._parts(), alpha, sign * beta, COMPACT)
+    return made
 
 
 class BsrMatrix(Expression):
