@@ -25,7 +25,7 @@ def _make_class(handle: _core.Type) -> Any:
     if handle.kind == "struct":  # one of the language's own, such as MeshQueryPoint
         from weft._struct import struct
 
-        members = {"__annotations__": handle.fields, "__module__": "weft"}
+        members: dict[str, Any] = {"__annotations__": handle.fields, "__module__": "weft"}
         # Warp has a query type for each precision, as in HashGridQuery[float64]. Here one serves them all.
         members["__class_getitem__"] = classmethod(lambda cls, _: cls)
         return struct(type(handle.name, (), members))

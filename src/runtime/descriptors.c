@@ -73,21 +73,25 @@ static descriptor_slot *free_slot(descriptor_pool *pool) {
 
 // Allocating may release objects, so it is done without the lock.
 weft_status descriptor_take(object *o) {
-    for (slab *made = NULL;;) {
-        pthread_mutex_lock(&lock);
-        descriptor_pool *pool = pool_of(o->device);
-        if (pool && made) {
-            made->next = pool->slabs;
-            pool->slabs = made;
-        }
-        size_t last = pool && pool->slabs ? pool->slabs->capacity : FIRST_SLAB_SLOTS / 2;
-        o->slot = pool ? free_slot(pool) : NULL;
-        if (o->slot) o->slot->object = o;
-        o->id = o->slot ? (uintptr_t)o->slot->data : 0;
+    pthread_mutex_lock(&lock);
+    descriptor_pool *pool = pool_of(o->device);
+    weft_status status = pool ? WEFT_OK : OUT_OF_MEMORY();
+    while (status == WEFT_OK && !(o->slot = free_slot(pool))) {
+        size_t capacity = pool->slabs ? 2 * pool->slabs->capacity : FIRST_SLAB_SLOTS;
+        slab *made = NULL;
         pthread_mutex_unlock(&lock);
-        if (o->slot || !pool) return pool ? WEFT_OK : OUT_OF_MEMORY();
-        WEFT_TRY(make_slab(o->device, last < MOST_SLAB_SLOTS ? 2 * last : last, &made));
+        status = make_slab(o->device, capacity < MOST_SLAB_SLOTS ? capacity : MOST_SLAB_SLOTS, &made);
+        pthread_mutex_lock(&lock);
+        if (!made) break;
+        made->next = pool->slabs;
+        pool->slabs = made;
     }
+    if (o->slot) {
+        o->slot->object = o;
+        o->id = (uintptr_t)o->slot->data;
+    }
+    pthread_mutex_unlock(&lock);
+    return status;
 }
 
 // ---- Giving back

@@ -213,9 +213,13 @@ def test_signs_around_spikes(device, is_welded):
     rng = np.random.default_rng(4)
     points, faces = urchin(rng)
     edges = (points[faces[:, 0]] + points[faces[:, 1]]) / 2
-    near = [at + rng.normal(0, size, at.shape) for at in (points, points, edges) for size in (0.003, 0.1)]
+    near = [
+        at + rng.normal(0, size, at.shape)
+        for at in (points, points, edges)
+        for size in (1e-4, 1e-4, 0.003, 0.1)
+    ]
     probes = rounded(np.concatenate([*near, rng.normal(0, 1, (100, 3))]))
-    probes = probes[distances(points, faces, probes).min(axis=1) > 1e-5]
+    probes = probes[distances(points, faces, probes).min(axis=1) > 2e-6]
     expected = np.where(winding_numbers(points, faces, probes) > 0.5, -1, 1)
     if not is_welded:
         points, faces = points[faces.ravel()], np.arange(faces.size)
