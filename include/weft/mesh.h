@@ -17,7 +17,7 @@ typedef struct weft_mesh_desc {
     weft_array *groups;          // int32 for each triangle; optional. Each group gets a subtree of its own.
     bool support_winding_number; // it takes 128 more bytes a triangle, and time at each refit
     weft_bvh_builder builder;
-    int leaf_size; // the most triangles in a leaf; default 4
+    int leaf_size; // the most triangles in a leaf; default 8
 } weft_mesh_desc;
 
 // It waits for the device, to report an index that is out of range. In a capture it cannot, and no query

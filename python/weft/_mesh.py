@@ -42,6 +42,8 @@ class Mesh(_core.Mesh):
         if bvh_leaf_size is not None and bvh_leaf_size < 1:
             raise ValueError(f"Mesh: expected a leaf size of 1 or more, but found {bvh_leaf_size}")
         builder = builder_named(bvh_constructor)
+        if bvh_constructor == "cubql" and (groups is not None or support_winding_number):
+            raise RuntimeError('Mesh: as in Warp, "cubql" has no groups or winding numbers; use "sah"')
         self.id = self._create(
             points, indices, velocities, groups, support_winding_number, builder, bvh_leaf_size or 0
         )

@@ -4,7 +4,7 @@
 
 #include <inttypes.h>
 
-enum { DEFAULT_LEAF_SIZE = 4, DIPOLE_WORDS = 16 };
+enum { DEFAULT_LEAF_SIZE = 8, DIPOLE_WORDS = 16 };
 
 struct weft_mesh {
     object object;

@@ -9,7 +9,7 @@ import weft as wp
 BUILDS = [
     {},
     {"bvh_constructor": "lbvh", "bvh_leaf_size": 1},
-    {"bvh_constructor": "median", "bvh_leaf_size": 8},
+    {"bvh_constructor": "median", "bvh_leaf_size": 3},
 ]
 
 

@@ -41,9 +41,11 @@ static weft_status load(weft_device *device, const code_image *image, void **out
 // Granlund and Montgomery, "Division by invariant integers using multiplication", 1994, for 31-bit
 // numerators.
 static void prepare(launch_job *job) {
-    enum { DEFAULT_BLOCK = 256 };
+    enum { DEFAULT_BLOCK = 256, QUERY_BLOCK = 64 };
     launch_grid *grid = (launch_grid *)job->arguments;
-    grid->block_dim = job->block_dim ? job->block_dim : DEFAULT_BLOCK;
+    // Queries take uneven times, and a block keeps its registers until its last warp ends.
+    bool queries = job->facts->object_use_count && job->facts->has_loops && !job->facts->ordered;
+    grid->block_dim = job->block_dim ? job->block_dim : queries ? QUERY_BLOCK : DEFAULT_BLOCK;
     // Partial sums are added up by whole warps.
     if (job->facts->has_sums) grid->block_dim = (int32_t)round_up((size_t)grid->block_dim, WARP);
     for (int d = 1; d < WEFT_MAX_DIMS; d++) {
