@@ -141,7 +141,7 @@ static weft_status create_zeros(solve *s, weft_scalar scalar, int64_t rows, int6
 // The vectors are views of one array. They start as zeros where a callback, or the product for another
 // system, could meet what no pass has written.
 static weft_status create_vectors(solve *s) {
-    enum { ALIGNMENT = 128 }; // elements
+    enum { ALIGNMENT = 64 }; // elements; an odd number of these puts the vectors in different cache sets
     const weft_solve_desc *d = s->desc;
     unsigned needed =
         s->method->vectors | 1 << VECTOR_R | 1 << VECTOR_Q | (s->m ? 1 << VECTOR_Z : 0) |
@@ -153,7 +153,7 @@ static weft_status create_vectors(solve *s) {
                            s->r->device,
                            2,
                            {__builtin_popcount(needed) + basis_size,
-                            max_i64(1, divide_up(s->x->info.size, ALIGNMENT)) * ALIGNMENT},
+                            (divide_up(s->x->info.size, ALIGNMENT) | 1) * ALIGNMENT},
                            .uninitialized = !d->batch_offsets && !d->a.matvec && !d->preconditioner.matvec},
         &all));
     if (!(s->vectors = calloc((size_t)(VECTOR_BASIS + basis_size), sizeof *s->vectors)))

@@ -165,13 +165,12 @@ def test_sizes_around_each_boundary(device, name):
 
 
 @each_method
-def test_more_than_2_to_the_24_unknowns(gpu, name):
-    if "Double" in gpu.name:
-        pytest.skip("too large to emulate")
+def test_more_than_2_to_the_24_unknowns(real_device, name):
+    if name != "cg" and not real_device.is_cuda:
+        pytest.skip("once is enough for the CPU")
     b = np.random.default_rng(3).random(2**24 + 3, np.float32)
     diagonal = 1 + (np.arange(len(b)) % 3).astype(np.float32)
-    with wp.ScopedDevice(gpu):
-        x, result = solve(name, diagonal, b)
+    x, result = solve(name, diagonal, b)
     assert result.converged and np.abs(x * diagonal - b).max() < 1e-5
 
 
