@@ -1,10 +1,10 @@
 // Brings a product into the form that BLAS takes, with copies only of what does not have it.
 #include "linear/gemm.h"
 
-enum {
-    SMALL_PRODUCT = 32 * 32 * 32, // multiply-adds; the CPU spreads a batch of these over its own threads
-    TF32_SIDE = 768,              // below it, splitting costs more than tensor cores save
-};
+#include "base/pool.h"
+
+// Below these, splitting costs more than tensor cores save.
+enum { TF32_SIDE = 1536, TF32_DEPTH = 256 };
 
 // The stride of a dimension of one element is free, and is chosen so that BLAS accepts it.
 matrices matrices_of(const weft_array *array) {
@@ -85,7 +85,7 @@ static bool splitting_pays(const weft_device *device, const gemm_arguments *g) {
     int arch = device->info.arch;
     return g->a.type == FLOAT_32 && (arch == 80 || arch == 90 || arch / 10 == 10) &&
            g->a.columns < INT32_MAX / 3 && min_i64(g->d.rows, g->d.columns) >= TF32_SIDE &&
-           g->a.columns >= TF32_SIDE / 4;
+           g->a.columns >= TF32_DEPTH;
 }
 
 // Triples the columns of `m`. The small terms come first, so that they are added to a small sum.
@@ -120,11 +120,16 @@ static weft_status multiply_on_gpu(routine *r, gemm_arguments g, bool allows_tf3
     return cublas_multiply(r, &g);
 }
 
+// OpenBLAS takes the products of a batch in turn, and spreads a small one badly over threads.
+static bool is_batch_of_small(const gemm_arguments *g) {
+    int64_t side = pool_size() >= 4 && g->d.count >= pool_size() ? 128 : 32;
+    return g->d.count > 1 && g->d.rows * g->d.columns <= side * side * side / g->a.columns;
+}
+
 static weft_status multiply(routine *r, const gemm_arguments *g, bool allows_tf32x3) {
     if (r->device->info.is_cuda) return multiply_on_gpu(r, *g, allows_tf32x3);
-    bool are_small = g->d.count > 1 && g->d.rows * g->d.columns <= SMALL_PRODUCT / g->a.columns;
-    return !are_small && openblas_is_ready() ? routine_on_cpu(r, openblas_multiply, g, sizeof *g)
-                                             : multiply_on_cpu(r, g);
+    if (is_batch_of_small(g) || !openblas_is_ready()) return multiply_on_cpu(r, g);
+    return routine_on_cpu(r, openblas_multiply, g, sizeof *g);
 }
 
 static bool are_same(const matrices *a, const matrices *b) {

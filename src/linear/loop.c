@@ -5,6 +5,7 @@
 #include "linear/krylov.h"
 
 #include <math.h>
+#include <stdio.h>
 
 enum { DEFAULT_CHECK_EVERY = 10 };
 
@@ -83,7 +84,8 @@ static weft_status loop_on_host(solve *s) {
     for (int64_t done = 0, in_cycle = 0, monitored = 0; counts.running;) {
         if (!in_cycle) WEFT_TRY(open_cycle(s));
         WEFT_TRY(s->method->iterate(s, (int)in_cycle++));
-        bool looks = ++done % look_every == 0 || done >= s->max_iterations,
+        done++;
+        bool looks = done % look_every == 0 || done >= s->max_iterations,
              ends_cycle = in_cycle == s->k.restart;
         if (has_basis && looks && !ends_cycle) {
             WEFT_TRY(read_counts(s, &counts));
@@ -129,8 +131,8 @@ static weft_status loop_in_own_graph(solve *s) {
     weft_capture_desc capture = {.stream = s->r->q.stream};
     if (weft_capture_begin(&capture) != WEFT_OK) return loop_on_host(s);
     weft_status status = capture_loop(s);
-    char reason[ERROR_TEXT_BYTES] = "";
-    if (status != WEFT_OK) strncat(reason, weft_last_error(), sizeof reason - 1);
+    char reason[ERROR_TEXT_BYTES]; // which the end of a failed capture would replace
+    snprintf(reason, sizeof reason, "%s", weft_last_error());
     weft_graph *graph;
     weft_status ended = weft_capture_end(&capture, &graph);
     status = status != WEFT_OK  ? FAIL(status, "%s", reason)

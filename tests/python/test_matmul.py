@@ -209,25 +209,15 @@ assert (d.numpy() == 140).all()
 
 
 @pytest.mark.parametrize("layouts", list(itertools.product(["rows", "columns"], repeat=2)))
-def test_tf32x3_is_nearly_as_accurate(gpu, layouts):
-    if gpu.arch not in (80, 90, 100) or "double" in gpu.name.lower():
-        pytest.skip("needs the tensor cores of a data centre's GPU")
-    with wp.ScopedDevice(gpu):
-        check_product(
-            np.random.default_rng(9),
-            1000,
-            801,
-            300,
-            np.float32,
-            (2,),
-            [*layouts, "rows", "rows"],
-            slack=4,
-            allow_tf32x3_arith=True,
-        )
-        a, d = np.ones((800, 800), np.float32), wp.zeros((800, 800))
-        a[0, 0] = np.inf
-        wp.matmul(wp.array(a), wp.ones((800, 800)), None, d, allow_tf32x3_arith=True)
-        assert (d.numpy()[0] == np.inf).all() and (d.numpy()[1:] == 800).all()
+def test_tf32x3_is_nearly_as_accurate(real_device, layouts):
+    if not real_device.is_cuda:
+        pytest.skip("needs tensor cores")
+    rng, layouts = np.random.default_rng(9), [*layouts, "rows", "rows"]
+    check_product(rng, 1600, 1537, 301, np.float32, (2,), layouts, slack=4, allow_tf32x3_arith=True)
+    a, d = np.ones((1536, 256), np.float32), wp.zeros((1536, 1536))
+    a[0, 0] = np.inf
+    wp.matmul(wp.array(a), wp.ones((256, 1536)), None, d, allow_tf32x3_arith=True)
+    assert (d.numpy()[0] == np.inf).all() and (d.numpy()[1:] == 256).all()
 
 
 def test_bad_input_is_refused_before_any_write(device):
