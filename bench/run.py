@@ -108,15 +108,15 @@ def measure(options, stack):
 def load(path):
     try:
         run = json.loads(path.read_bytes())
-    except (OSError, ValueError) as error:
-        sys.exit(f"cannot read {path}: {error}")
-    if not isinstance(run, dict) or not {"machine", "versions", "workloads", "failures"} <= set(run):
-        sys.exit(f"{path} is not a saved run")
+        report.tables(run)
+    except (OSError, ValueError, LookupError, TypeError) as error:
+        sys.exit(f"cannot read a run from {path}: {type(error).__name__}: {error}")
     return run
 
 
 def main():
     options = parse_options()
+    sys.stdout.reconfigure(errors="replace")
     with contextlib.ExitStack() as stack:
         run = load(options.load) if options.load else measure(options, stack)
     print("", *report.tables(run).values(), sep="\n", end="")

@@ -1,5 +1,7 @@
 """Each workload's constants, and its inputs at a scale. `ports/` has the code."""
 
+import math
+
 import numpy as np
 
 SHARE = 0.25
@@ -14,7 +16,9 @@ CLOTH_STEPS, CLOTH_DT, CLOTH_STIFFNESS, CLOTH_DAMPING = 32, 0.02, 100.0, 1.0
 
 
 def noise(*shape, seed=0):
-    return np.random.default_rng([seed, *shape]).random(shape, dtype=np.float32)
+    """Uniform in [0, 1). To be quick to make, a long array repeats after some millions of values."""
+    period = min(math.prod(shape), 4_000_037)
+    return np.resize(np.random.default_rng([seed, *shape]).random(period, dtype=np.float32), shape)
 
 
 def lattice(*shape):
@@ -28,7 +32,7 @@ def launch(scale):
 
 def stream(scale):
     """two arrays read and one written"""
-    return {"a": np.tile(noise(8_000_000), scale), "b": np.tile(noise(8_000_000, seed=1), scale)}
+    return {"a": noise(8_000_000 * scale), "b": noise(8_000_000 * scale, seed=1)}
 
 
 def wave(scale):
