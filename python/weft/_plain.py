@@ -85,7 +85,16 @@ def _code_with_def(func: FunctionType) -> CodeType:
     return code.replace(co_filename=name)
 
 
-def to_function(func: FunctionType, names: dict[str, Any] | None = None) -> Function:
+def key_of(func: FunctionType) -> str:
+    """A function's name. That of a lambda comes from its text, and is the same in every process."""
+    if func.__name__ != "<lambda>":
+        return func.__name__
+    import hashlib
+
+    return "func_" + hashlib.blake2b(ast.dump(_definition(func)[0]).encode(), digest_size=8).hexdigest()
+
+
+def to_function(func: FunctionType, names: dict[str, Any] | None = None, key: str | None = None) -> Function:
     """A function whose parameters without an annotation are generic. `names` replaces all that it sees."""
     code, scope = _code_with_def(func), Scope(func)
     outer, cells = func.__globals__, func.__closure__
@@ -97,7 +106,7 @@ def to_function(func: FunctionType, names: dict[str, Any] | None = None) -> Func
     made.__annotations__ = dict.fromkeys(code.co_varnames[: code.co_argcount + code.co_kwonlyargcount], Any)
     for name, written in func.__annotations__.items():
         made.__annotations__[name] = evaluate_annotation(written, scope.globals, scope.closure())
-    return Function(made)
+    return Function(made, key)
 
 
 # ---- What a function sees

@@ -1,8 +1,8 @@
-// Cuts a sum into units of work. The cuts depend on the layout alone, and the units' results are added in a
-// fixed order, so the same input always gives the same bits on a device.
+// Cuts a sum into units of work. The cuts depend on the layout and the device alone, and the units' results
+// are added in a fixed order, so the same input always gives the same bits on a device.
 #include "primitives/reduce.h"
 
-enum { CPU_UNITS = 256, GPU_UNITS = 2048, SHORT_AXIS = 8 };
+enum { CPU_UNITS = 256, GPU_UNITS = 2048, DENSE_BLOCKS_PER_PROCESSOR = 4, SHORT_AXIS = 8 };
 
 static int64_t step_of(const reduce_axis *axis) { return llabs(axis->strides_bytes[REDUCE_TERMS]); }
 
@@ -75,7 +75,10 @@ static void cut_for_cpu(reduce_arguments *a) {
 // Neighbouring threads read neighbouring terms, and each has a few batches of them if there are that many.
 static void cut_for_gpu(reduce_arguments *a, int64_t units) {
     a->depth = 1;
-    while (a->depth < REDUCE_BLOCK && (int64_t)a->depth * REDUCE_BATCH < a->summed.size) a->depth *= 2;
+    int64_t batches = a->kept.size > GPU_UNITS ? 8 : 1;
+    while (a->depth < REDUCE_BLOCK &&
+           (int64_t)a->depth * REDUCE_BATCH * (a->depth < 32 ? 1 : batches) < a->summed.size)
+        a->depth *= 2;
     a->width = REDUCE_BLOCK / a->depth;
     if (a->goes_across) {
         int64_t row = a->kept.axes[0].extent;
@@ -85,6 +88,25 @@ static void cut_for_gpu(reduce_arguments *a, int64_t units) {
     }
     a->tile_count = parts(a->kept.size, a->width);
     slice(a, units, 4 * (int64_t)REDUCE_BATCH * a->depth);
+}
+
+// Few sums of many terms without gaps take wider loads, in as many blocks as the GPU runs at once.
+static bool recut_if_dense(const routine *r, reduce_arguments *a) {
+    int64_t width = a->kept.size;
+    if (a->slice_count == 1 || a->kept.count > 1 || a->summed.count > 1 || width > REDUCE_BLOCK / 2)
+        return false;
+    for (int o = 0; o < REDUCE_SUMS && a->data[o]; o++) {
+        if ((uintptr_t)a->data[o] % 16 || a->summed.axes[0].strides_bytes[o] != width * a->scalar_bytes ||
+            (width > 1 && a->kept.axes[0].strides_bytes[o] != a->scalar_bytes))
+            return false;
+    }
+    a->width = (int)width;
+    a->depth = REDUCE_BLOCK / a->width;
+    if (a->depth > 8) a->depth -= a->depth % 8; // so that rows start at lines of the cache
+    a->tile_count = 1;
+    a->slice_count =
+        min_i64(a->slice_count, (int64_t)DENSE_BLOCKS_PER_PROCESSOR * r->device->info.processor_count);
+    return true;
 }
 
 // False if there are no sums.
@@ -108,11 +130,14 @@ static weft_status launch(routine *r, const char *entry, const reduce_arguments 
 }
 
 weft_status routine_reduce(routine *r, reduce_arguments a) {
+    static const char *const entries[2][2] = {{"add_terms", "add_products"},
+                                              {"add_dense_terms", "add_dense_products"}};
     if (!cut(r, &a, GPU_UNITS)) return WEFT_OK;
+    bool is_dense = r->device->info.is_cuda && recut_if_dense(r, &a);
     if (a.slice_count > 1)
         WEFT_TRY(routine_scratch(r, (size_t)(a.slice_count * a.kept.size) * sizeof(double), &a.partials));
     if (!r->device->info.is_cuda) return routine_on_cpu(r, reduce_on_cpu, &a, sizeof a);
-    WEFT_TRY(launch(r, a.data[REDUCE_FACTORS] ? "add_products" : "add_terms", &a));
+    WEFT_TRY(launch(r, entries[is_dense][a.data[REDUCE_FACTORS] != NULL], &a));
     if (!a.partials) return WEFT_OK;
 
     reduce_arguments rest = {

@@ -48,6 +48,18 @@ template <typename T, bool HAS_FACTORS> static __device__ __forceinline__ T term
     return HAS_FACTORS ? term * *(const T *)c.data[REDUCE_FACTORS] : term;
 }
 
+// Adds the upper half of the layers to the lower until `most` are left. Threads of a sum are `spacing` apart.
+static __device__ __forceinline__ double fold(double total, int layer, int *layers, int most, int spacing) {
+    __shared__ double totals[REDUCE_BLOCK];
+    for (int half; *layers > most; *layers = half) {
+        half = (*layers + 1) / 2;
+        if (half <= layer && layer < *layers) totals[threadIdx.x] = total;
+        __syncthreads();
+        if (layer + half < *layers) total += totals[threadIdx.x + half * spacing];
+    }
+    return total;
+}
+
 template <typename T, bool HAS_FACTORS>
 static __device__ __forceinline__ void add(const reduce_arguments &a) {
     share s(a);
@@ -71,15 +83,8 @@ static __device__ __forceinline__ void add(const reduce_arguments &a) {
             total += term_at<T, HAS_FACTORS>(moved(s.origin, a.summed, i));
     }
 
-    __shared__ double totals[REDUCE_BLOCK];
-    int spacing = a.goes_across ? a.width : 1, layers = a.depth;
-    for (int most = a.goes_across ? 1 : 32; layers > most;) {
-        int half = (layers + 1) / 2;
-        if (half <= s.layer && s.layer < layers) totals[threadIdx.x] = total;
-        __syncthreads();
-        if (s.layer + half < layers) total += totals[threadIdx.x + half * spacing];
-        layers = half;
-    }
+    int layers = a.depth;
+    total = fold(total, s.layer, &layers, a.goes_across ? 1 : 32, a.goes_across ? a.width : 1);
     for (; layers > 1; layers /= 2) total += __shfl_xor_sync(ALL_LANES, total, layers / 2);
     if (!s.is_there || s.layer) return;
     if (a.partials)
@@ -88,12 +93,61 @@ static __device__ __forceinline__ void add(const reduce_arguments &a) {
         *(NUMBER *)s.origin.data[REDUCE_SUMS] = (NUMBER)total;
 }
 
+// For terms with no gaps, from an aligned address, which belong to the `width` sums in turn. Threads take
+// words of 16 bytes that are a multiple of `width` apart, so that each of their items always belongs to the
+// same sum.
+template <bool HAS_FACTORS> static __device__ __forceinline__ void add_dense(const reduce_arguments &a) {
+    constexpr int ITEMS = 16 / sizeof(NUMBER), BATCH = HAS_FACTORS ? REDUCE_BATCH / 2 : REDUCE_BATCH;
+    typedef word_of<NUMBER, ITEMS> word;
+    const word *terms = (const word *)a.data[REDUCE_TERMS], *factors = (const word *)a.data[REDUCE_FACTORS];
+    int threads = a.width * a.depth;
+    long long count = a.summed.size * a.width, i = (long long)blockIdx.x * BATCH * threads + threadIdx.x;
+    double totals[ITEMS] = {};
+    for (; threadIdx.x < threads && i + (BATCH - 1) * threads < count / ITEMS;
+         i += (long long)gridDim.x * BATCH * threads) {
+        word sum = {}, these[BATCH], those[BATCH];
+#pragma unroll
+        for (int b = 0; b < BATCH; b++) {
+            these[b] = terms[i + b * threads];
+            if (HAS_FACTORS) those[b] = factors[i + b * threads];
+        }
+#pragma unroll
+        for (int k = 0; k < ITEMS; k++) {
+#pragma unroll
+            for (int b = 0; b < BATCH; b++)
+                sum.items[k] += HAS_FACTORS ? these[b].items[k] * those[b].items[k] : these[b].items[k];
+            totals[k] += sum.items[k];
+        }
+    }
+#pragma unroll
+    for (int b = 0; b < BATCH; b++) {
+#pragma unroll
+        for (int k = 0; k < ITEMS; k++) {
+            long long at = (i + b * threads) * ITEMS + k;
+            if (threadIdx.x < threads && at < count)
+                totals[k] += ((const NUMBER *)terms)[at] * (HAS_FACTORS ? ((const NUMBER *)factors)[at] : 1);
+        }
+    }
+
+    __shared__ double in_order[REDUCE_BLOCK * ITEMS];
+#pragma unroll
+    for (int k = 0; k < ITEMS; k++) in_order[threadIdx.x * ITEMS + k] = totals[k];
+    __syncthreads();
+    double total = 0;
+    for (int k = 0; k < ITEMS && threadIdx.x < threads; k++) total += in_order[k * threads + threadIdx.x];
+    int layers = a.depth;
+    total = fold(total, threadIdx.x / a.width, &layers, 1, a.width);
+    if (threadIdx.x < a.width) a.partials[blockIdx.x * a.width + threadIdx.x] = total;
+}
+
 #define KERNEL(name)                                                                                         \
-    extern "C" __global__ void __launch_bounds__(REDUCE_BLOCK)                                               \
+    extern "C" __global__ void __launch_bounds__(REDUCE_BLOCK, 4)                                            \
         name(const __grid_constant__ reduce_arguments a)
 
 KERNEL(add_terms) { add<NUMBER, false>(a); }
 KERNEL(add_products) { add<NUMBER, true>(a); }
+KERNEL(add_dense_terms) { add_dense<false>(a); }
+KERNEL(add_dense_products) { add_dense<true>(a); }
 KERNEL(add_partials) { add<double, false>(a); }
 
 // An atomic sum needs no answer, so the thread does not wait for the old value.

@@ -215,7 +215,7 @@ weft_status routine_scan(routine *r, const scan_step *step) {
         step->components, step->inclusive};
     int64_t tiles = (step->count * kind->bytes - 1) / SCAN_TILE_BYTES + 1, blocks = tiles * step->components;
     if (tiles > 1) {
-        size_t state_bytes = 2 * sizeof *a.states * (size_t)blocks;
+        size_t state_bytes = SCAN_STATE_WORDS * sizeof *a.states * (size_t)blocks;
         WEFT_TRY(routine_scratch(r, state_bytes, &a.states));
         WEFT_TRY(routine_zero(r, a.states, state_bytes));
     }

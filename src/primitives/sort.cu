@@ -277,7 +277,7 @@ struct other_blocks {
     }
 };
 
-extern "C" __global__ void __launch_bounds__(SORT_BLOCK, 1152 / SORT_BLOCK)
+extern "C" __global__ void __launch_bounds__(SORT_BLOCK, 2)
     sort_by_digit(const __grid_constant__ sort_arguments a) {
     __shared__ tile_memory m;
     unsigned first = blockIdx.x * TILE, total = 0, state = blockIdx.x * SORT_DIGITS + threadIdx.x;

@@ -3,7 +3,7 @@
 #define WEFT_PRIMITIVES_SORT_ARGUMENTS_H
 
 // A thread has SORT_ROWS pairs, or half as many if keys or values have 8 bytes.
-enum { SORT_BLOCK = 384, SORT_ROWS = 16, SORT_DIGIT_BITS = 8, SORT_DIGITS = 1 << SORT_DIGIT_BITS };
+enum { SORT_BLOCK = 384, SORT_ROWS = 20, SORT_DIGIT_BITS = 8, SORT_DIGITS = 1 << SORT_DIGIT_BITS };
 enum { SORT_COUNT_BLOCK = 512, SORT_SHORT_BLOCK = 128, SORT_SHORT_SEGMENT = 256 };
 
 typedef struct sort_arguments {

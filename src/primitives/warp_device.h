@@ -29,9 +29,8 @@ template <typename T> static __device__ __forceinline__ void post(T *word, T val
 }
 
 // What a thread loads or stores with one instruction.
-template <typename T> struct alignas(16) wide_word {
-    static constexpr int COUNT = 16 / sizeof(T);
-    T items[COUNT];
+template <typename T, int WIDTH> struct alignas(WIDTH * sizeof(T)) word_of {
+    T items[WIDTH];
 };
 
 #endif

@@ -80,6 +80,7 @@ def test_sum_and_inner(device, dtype):
         total = array_sum(array_of(a))
         assert total == a.sum() and total.dtype == dtype
         assert array_inner(array_of(a), array_of(b)) == a @ b
+        assert array_sum(array_of(a)[1:]) == a[1:].sum()
 
 
 @pytest.mark.parametrize("width", [2, 3, 7, 15, 16, 70])

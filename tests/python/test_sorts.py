@@ -40,9 +40,9 @@ def check_sort(keys, value_type=np.int32, compared=None, **bits):
 
 
 def test_sort_of_every_size(device):
-    for size in around(24, 32, 512, 6144, 2 * 6144, 32768):
+    for size in around(24, 32, 384, 7680, 2 * 7680, 32768):
         check_sort(random_keys(size, np.int32))
-    for size in around(3072, 2 * 3072):
+    for size in around(3840, 2 * 3840):
         check_sort(random_keys(size, np.int32), np.int64)
 
 
@@ -92,7 +92,7 @@ def test_sort_by_some_bits(device, begin, end):
 @pytest.mark.parametrize("dtype", [np.int32, np.float32, np.int64])
 def test_segments(device, dtype):
     rng = np.random.default_rng(5)
-    lengths = rng.permutation([*around(24, 32, 256, 3072, 6144), 40_000, *rng.integers(0, 9, 30)])
+    lengths = rng.permutation([*around(24, 32, 256, 3840, 7680), 40_000, *rng.integers(0, 9, 30)])
     bounds = (3 + np.cumsum([0, *lengths])).astype(np.int32)
     keys = random_keys(bounds[-1] + 3, dtype)
     for chosen in (None, rng.permutation(len(lengths))[::2]):
