@@ -246,13 +246,14 @@ def test_gradients_when_the_grid_is_rebuilt_between_steps(device, captured):
 
 
 @pytest.mark.filterwarnings("error")
-def test_gradients_of_a_checkpointed_loop(device):
+@pytest.mark.parametrize("builds_first", [True, False])
+def test_gradients_of_a_checkpointed_loop(device, builds_first):
     start, weights = np.random.default_rng(12).uniform(-1.5, 1.5, (2, 20, 3))
     x, grid = vectors(start, requires_grad=True), wp.HashGrid(16, 16, 16)
     moved = wp.zeros_like(x)
     grid.build(x, 1.0)
 
-    def step(_, builds_first=True):
+    def step(_):
         if builds_first:
             grid.build(x, 1.0)
         wp.launch(repel, len(x), [grid.id, x, moved])
@@ -264,8 +265,6 @@ def test_gradients_of_a_checkpointed_loop(device):
         wp.checkpointed_loop(4, step, [x])
     tape.backward(grads={x: vectors(weights)})
     check_repel_gradient(x.grad, start, weights, 4)
-    with wp.Tape(), pytest.raises(wp.WarpCodegenError, match="before the queries"):
-        wp.checkpointed_loop(4, lambda n: step(n, builds_first=False), [x])
 
 
 def test_mistakes(device):

@@ -92,12 +92,9 @@ static void keep_scratch(void *context) {
 static weft_status fail_as_state(const checkpointed_loop *loop, const weft_array *array, const char *verb,
                                  const char *history) {
     return FAIL(WEFT_GRADIENT_ERROR,
-                "step %" PRId64 " of the loop %s an array of %s with shape %s, which %s; name it as state%s",
+                "step %" PRId64 " of the loop %s an array of %s with shape %s, which %s; name it as state",
                 loop->step, verb, array->info.type->name,
-                describe_shape(array->info.ndim, array->info.shape).chars, history,
-                type_has_floats(array->info.type)
-                    ? ""
-                    : ". If it is part of a grid, tree or mesh, update that in each step before the queries");
+                describe_shape(array->info.ndim, array->info.shape).chars, history);
 }
 
 // An array that is only written, such as a history, may be large, so it is kept only once.
