@@ -3,7 +3,7 @@
 
 #include <sys/mman.h>
 
-enum { ALIGNMENT_BYTES = 64, MAPPED_BYTES = 32 << 20 };
+enum { ALIGNMENT_BYTES = 64, HUGE_BYTES = 4 << 20, MAPPED_BYTES = 32 << 20 };
 
 // A large block is mapped, so that it is zero already and untouched pages cost nothing. Each starts at
 // another offset in its page, or arrays that are walked together would fight over the same cache sets.
@@ -16,6 +16,8 @@ weft_status cpu_allocate(size_t size_bytes, bool zeroed, void **out) {
         if (*out) madvise(block, size_bytes, MADV_HUGEPAGE);
     } else {
         *out = aligned_alloc(ALIGNMENT_BYTES, round_up(size_bytes, ALIGNMENT_BYTES));
+        size_t lead = (uintptr_t)*out % 4096;
+        if (*out && size_bytes >= HUGE_BYTES) madvise((char *)*out - lead, size_bytes + lead, MADV_HUGEPAGE);
         if (*out && zeroed) memset(*out, 0, size_bytes);
     }
     return *out ? WEFT_OK : FAIL(WEFT_OUT_OF_MEMORY, "cannot allocate %zu bytes on cpu", size_bytes);
