@@ -48,7 +48,7 @@ bench: build
 	$(IN_PLACE) $(TEST_PYTHON) bench/run.py --device $(DEVICE) --out $(BUILD)/bench/$(DEVICE) $(BENCH_OPTIONS)
 	$(IN_PLACE) $(TEST_PYTHON) bench/long_gradients.py --device $(DEVICE)
 
-C_FILES = $(shell find include src python tests examples -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh' -o -name '*.hpp')
+C_FILES = $(shell find cli include src python tests examples -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh' -o -name '*.hpp')
 TOOLS := $(VENV)/bin
 
 lint: build $(VENV)/lint-packages

@@ -1,12 +1,14 @@
 find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
 file(GLOB extension_sources CONFIGURE_DEPENDS ext/*.c)
-Python_add_library(_core MODULE WITH_SOABI ${extension_sources})
+Python_add_library(_core MODULE WITH_SOABI ${extension_sources} ../cli/command.c)
+target_include_directories(_core PRIVATE ../cli)
 target_link_libraries(_core PRIVATE weft_objects)
 target_compile_options(_core PRIVATE -Wno-cast-function-type)
-install(TARGETS _core DESTINATION weft)
 
-# The build folder holds a package that can be imported in place.
-if(NOT SKBUILD)
+if(SKBUILD)
+  install(TARGETS _core DESTINATION weft)
+else()
+  # The build folder holds a package that can be imported in place.
   set(package ${CMAKE_CURRENT_BINARY_DIR}/weft)
   set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
   file(GLOB_RECURSE modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/weft weft/*.py)

@@ -18,12 +18,23 @@ WEFT_API const char *weft_cache_path(void);
 // Deletes the cache's entries, and no other file of its folder. Kernels that are loaded keep working.
 WEFT_CHECKED weft_status weft_cache_clear(void);
 
+typedef struct weft_cache_usage {
+    int64_t entry_count, size_bytes;
+    int64_t limit_bytes; // $WEFT_CACHE_LIMIT MiB, or 1 GiB. To stay under it, the entries unused longest go.
+} weft_cache_usage;
+
+WEFT_CHECKED weft_status weft_cache_measure(weft_cache_usage *out);
+
 // Whether `name` is one of Warp's options that say how to build or launch a kernel, but not what it computes.
 // Weft accepts these, and does without them.
 WEFT_API bool weft_option_is_hint(const char *name);
 
 // Adds a folder in which to look for NVRTC, cuBLAS and OpenBLAS, before the system's own.
 WEFT_CHECKED weft_status weft_add_library_path(const char *folder);
+
+// The C compiler that builds CPU kernels, valid until the calling thread asks again. NULL, with an error
+// text, if there is none.
+WEFT_API const char *weft_cpu_compiler(void);
 
 // 13000 for NVRTC 13.0; 0 without NVRTC.
 WEFT_API int weft_cuda_compiler_version(void);

@@ -41,6 +41,8 @@ WEFT_API weft_kernel *weft_kernel_retain(weft_kernel *kernel);
 WEFT_API void weft_kernel_release(weft_kernel *kernel);
 
 WEFT_API const char *weft_kernel_name(const weft_kernel *kernel);
+WEFT_API bool weft_kernel_is_generic(const weft_kernel *kernel);
+WEFT_API bool weft_kernel_has_backward(const weft_kernel *kernel);
 WEFT_API int weft_kernel_parameter_count(const weft_kernel *kernel);
 // NULL if there is no parameter `index`.
 WEFT_API const weft_parameter *weft_kernel_parameter(const weft_kernel *kernel, int index);

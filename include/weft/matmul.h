@@ -31,4 +31,7 @@ typedef struct weft_matmul_adjoints {
 WEFT_CHECKED weft_status weft_matmul_adjoint(const weft_matmul_desc *desc,
                                              const weft_matmul_adjoints *adjoints);
 
+// The path of cuBLAS or of OpenBLAS, which this loads; NULL if it cannot be.
+WEFT_API const char *weft_matmul_library(bool on_gpu);
+
 #endif

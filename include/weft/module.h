@@ -16,6 +16,9 @@ WEFT_CHECKED weft_status weft_module_parse(const char *name, const char *text, w
 // Kernels keep their module alive.
 WEFT_API void weft_module_release(weft_module *module);
 
+// The kernels of the file in their order, those with errors too; NULL past the last.
+WEFT_API const char *weft_module_kernel_name(const weft_module *module, int index);
+
 // Makes a kernel of the `@wp.kernel` called `name`.
 WEFT_CHECKED weft_status weft_module_kernel(weft_module *module, const char *name, weft_kernel **out);
 

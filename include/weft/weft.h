@@ -8,6 +8,7 @@
 #define WEFT_WEFT_H
 
 #include "weft/array.h"
+#include "weft/bundle.h"
 #include "weft/bvh.h"
 #include "weft/coloring.h"
 #include "weft/config.h"

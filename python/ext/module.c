@@ -1,4 +1,5 @@
 // The module itself: errors, argument parsing and settings.
+#include "command.h"
 #include "indirect.h"
 #include "interop.h"
 #include "linear.h"
@@ -169,7 +170,19 @@ static PyObject *statistics(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(non
                          (long long)s.kernels_compiled, "cache_hits", (long long)s.cache_hits);
 }
 
+static PyObject *run_command(PyObject *Py_UNUSED(module), PyObject *words) {
+    int count = (int)PyTuple_GET_SIZE(words), status = 0;
+    const char **chars = PyMem_Calloc((size_t)count + 1, sizeof *chars);
+    if (!chars) return PyErr_NoMemory();
+    for (int i = 0; i < count && !PyErr_Occurred(); i++)
+        chars[i] = PyBytes_AsString(PyTuple_GET_ITEM(words, i));
+    if (!PyErr_Occurred()) status = run_weft_command(count, chars);
+    PyMem_Free(chars);
+    return PyErr_Occurred() ? NULL : PyLong_FromLong(status);
+}
+
 static PyMethodDef functions[] = {
+    {"run_command", run_command, METH_VARARGS, NULL},
     {"configure", configure, METH_VARARGS, NULL},
     {"set_cache_path", set_cache_path, METH_O, NULL},
     {"enable_cache", enable_cache, METH_O, NULL},

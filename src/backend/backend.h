@@ -50,8 +50,9 @@ typedef struct code_image {
 
 struct backend {
     // Building needs no device: `arch` is that of weft_device_info.
-    // Describes the target and adds the toolchain's identity to `toolchain`, without starting or loading it.
-    weft_status (*identify)(int arch, code_target *out, digest *toolchain);
+    code_target (*describe)(int arch);
+    // Adds the toolchain's identity, without starting or loading it.
+    weft_status (*identify)(digest *toolchain);
     weft_status (*compile)(int arch, const char *source, blob *out);
 
     weft_status (*load)(weft_device *device, const code_image *image, void **out_module, void **out_entry);
@@ -68,6 +69,7 @@ struct backend {
 };
 
 extern const backend cpu_backend, cuda_backend;
+static inline const backend *backend_for(int arch) { return arch ? &cuda_backend : &cpu_backend; }
 
 // A step of the library's own on the CPU.
 typedef weft_status cpu_function(const void *arguments);

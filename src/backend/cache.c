@@ -1,147 +1,160 @@
 #include "backend/cache.h"
 
-#include "weft/config.h"
-
-#include <dirent.h>
-#include <errno.h>
-#include <inttypes.h>
 #include <pthread.h>
-#include <stdio.h>
 #include <unistd.h>
 
 _Atomic int64_t cache_hit_count, cache_compile_count;
 
-static pthread_mutex_t path_lock = PTHREAD_MUTEX_INITIALIZER;
-static char chosen_path[PATH_MAX];
-static atomic_bool is_disabled;
-
-void weft_cache_set_enabled(bool enabled) { is_disabled = !enabled; }
-
-weft_status weft_cache_set_path(const char *path) {
-    if (path && strlen(path) >= PATH_MAX - 64)
-        return FAIL(WEFT_INVALID_ARGUMENT, "the path of the cache is too long");
-    pthread_mutex_lock(&path_lock);
-    snprintf(chosen_path, sizeof chosen_path, "%s", path ? path : "");
-    pthread_mutex_unlock(&path_lock);
-    return WEFT_OK;
-}
-
-// Empty where the user has no folder: code is never loaded from one that others can write.
-const char *weft_cache_path(void) {
-    static const char *const places[][2] = {
-        {"WEFT_CACHE_PATH", ""}, {"XDG_CACHE_HOME", "/weft"}, {"HOME", "/.cache/weft"}};
-    static _Thread_local char path[PATH_MAX];
-    pthread_mutex_lock(&path_lock);
-    memcpy(path, chosen_path, strlen(chosen_path) + 1);
-    pthread_mutex_unlock(&path_lock);
-    for (size_t i = 0; !*path && i < COUNT_OF(places); i++) {
-        const char *root = getenv(places[i][0]);
-        if (root && *root) snprintf(path, sizeof path, "%s%s", root, places[i][1]);
-    }
-    return path;
-}
-
-#define ENTRY_SUFFIX ".kernel"
-
-static bool is_entry(const char *name) {
-    size_t digits = strspn(name, "0123456789abcdef");
-    return digits == 2 * sizeof(digest) && strcmp(name + digits, ENTRY_SUFFIX) == 0;
-}
-
-weft_status weft_cache_clear(void) {
-    const char *path = weft_cache_path();
-    DIR *folder = opendir(path);
-    int error = folder ? 0 : errno;
-    for (const struct dirent *file; folder && (file = readdir(folder));) {
-        if (is_entry(file->d_name) && unlinkat(dirfd(folder), file->d_name, 0) != 0 && errno != ENOENT)
-            error = errno;
-    }
-    if (folder) closedir(folder);
-    return !error || error == ENOENT ? WEFT_OK
-                                     : FAIL(WEFT_IO_ERROR, "cannot clear '%s': %s", path, strerror(error));
-}
+// ---- Entries
 
 typedef struct trailer {
-    uint64_t code_bytes, facts_bytes;
-    digest checksum; // of the key and of all that comes before it
+    uint64_t code_bytes, facts_bytes, arch;
+    digest key;
+    digest checksum; // of the library's identity, and of all that comes before it
 } trailer;
 
 // The code is followed by at least one zero byte, because PTX is text.
 static size_t facts_offset(size_t code_bytes) { return round_up(code_bytes + 1, 8); }
 
-static digest checksum_of(const blob *file, digest key) {
-    digest_bytes(&key, file->data, file->size_bytes - sizeof(digest));
-    return key;
+static digest checksum_of(const blob *file) {
+    digest sum = {0};
+    digest_text(&sum, build_identity);
+    digest_bytes(&sum, file->data, file->size_bytes - sizeof(digest));
+    return sum;
 }
 
-static bool open_entry(cache_entry *entry, digest key) {
-    trailer end;
-    if (entry->file.size_bytes < sizeof end) return false;
-    memcpy(&end, entry->file.data + entry->file.size_bytes - sizeof end, sizeof end);
-    digest checksum = checksum_of(&entry->file, key);
-    if (checksum.low != end.checksum.low || checksum.high != end.checksum.high) return false;
-    entry->code = (code_image){entry->file.data, end.code_bytes, entry->path};
+static trailer trailer_of(const blob *file) {
+    trailer end = {0};
+    if (file->size_bytes >= sizeof end) memcpy(&end, file->data + file->size_bytes - sizeof end, sizeof end);
+    return end;
+}
+
+static bool digests_equal(digest a, digest b) { return a.low == b.low && a.high == b.high; }
+
+static bool is_for(const blob *file, int arch, digest key) {
+    trailer end = trailer_of(file);
+    return end.arch == (uint64_t)arch && digests_equal(end.key, key);
+}
+
+static bool open_entry(cache_entry *entry) {
+    trailer end = trailer_of(&entry->file);
+    if (!end.code_bytes || !digests_equal(checksum_of(&entry->file), end.checksum)) return false;
+    entry->code = (code_image){entry->file.data, end.code_bytes};
     entry->facts = entry->file.data + facts_offset(end.code_bytes);
     entry->facts_bytes = end.facts_bytes;
+    entry->arch = (int)end.arch;
     return true;
 }
 
-static weft_status pack(const blob *code, const blob *facts, digest key, blob *out) {
-    trailer end = {code->size_bytes, facts->size_bytes, {0}};
+static weft_status pack(const blob *code, const blob *facts, int arch, digest key, blob *out) {
+    trailer end = {code->size_bytes, facts->size_bytes, (uint64_t)arch, key};
     out->size_bytes = facts_offset(code->size_bytes) + facts->size_bytes + sizeof end;
     out->data = calloc(1, out->size_bytes);
     if (!out->data) return OUT_OF_MEMORY();
     memcpy(out->data, code->data, code->size_bytes);
     if (facts->size_bytes) memcpy(out->data + facts_offset(code->size_bytes), facts->data, facts->size_bytes);
     memcpy(out->data + out->size_bytes - sizeof end, &end, sizeof end);
-    end.checksum = checksum_of(out, key);
+    end.checksum = checksum_of(out);
     memcpy(out->data + out->size_bytes - sizeof end, &end, sizeof end);
     return WEFT_OK;
 }
 
-// Completes the key. False if there is no cache.
-static bool find_path(int arch, digest *key, char path[PATH_MAX]) {
-    digest_text(key, build_identity);
-    digest_word(key, (uint64_t)arch);
-    char name[64];
-    snprintf(name, sizeof name, "%016" PRIx64 "%016" PRIx64 ENTRY_SUFFIX, key->high, key->low);
-    const char *folder = weft_cache_path();
-    return !is_disabled && *folder && path_join(path, folder, name);
-}
-
-bool cache_would_store(int arch, digest key) {
-    char path[PATH_MAX];
-    return find_path(arch, &key, path) && access(path, F_OK) != 0 &&
-           folder_create(weft_cache_path()) == WEFT_OK && access(weft_cache_path(), W_OK) == 0;
-}
-
-weft_status cache_obtain(const backend *builder, int arch, digest key, source_maker *make, void *context,
-                         cache_entry *out) {
-    out->file = (blob){0};
-    bool has_path = find_path(arch, &key, out->path);
-    if (has_path && file_read(out->path, &out->file) == WEFT_OK && open_entry(out, key)) {
-        cache_hit_count++;
-        return WEFT_OK;
-    }
-    cache_entry_free(out);
-
-    blob source = {0}, facts = {0}, code = {0};
-    weft_status status = make(context, &source, &facts);
-    if (status == WEFT_OK) status = builder->compile(arch, source.data, &code);
-    if (status == WEFT_OK) status = pack(&code, &facts, key, &out->file);
-    free(source.data);
-    free(facts.data);
-    free(code.data);
-    WEFT_TRY(status);
-    cache_compile_count++;
-    open_entry(out, key);
-    bool stored = has_path && folder_create(weft_cache_path()) == WEFT_OK &&
-                  file_publish(out->path, out->file.data, out->file.size_bytes) == WEFT_OK;
-    if (!stored) out->code.path = NULL;
-    return WEFT_OK;
+bool cache_read_entry(const char *path, cache_entry *out) {
+    return file_read(path, &out->file) == WEFT_OK && open_entry(out);
 }
 
 void cache_entry_free(cache_entry *entry) {
     free(entry->file.data);
     entry->file = (blob){0};
+}
+
+// ---- Bundles
+
+static pthread_mutex_t offers_lock = PTHREAD_MUTEX_INITIALIZER;
+static offered_entries *offers;
+
+void cache_offer(offered_entries *entries) {
+    pthread_mutex_lock(&offers_lock);
+    entries->next = offers;
+    offers = entries;
+    pthread_mutex_unlock(&offers_lock);
+}
+
+void cache_withdraw(void *entries) {
+    pthread_mutex_lock(&offers_lock);
+    offered_entries **link = &offers;
+    while (*link && *link != entries) link = &(*link)->next;
+    if (*link) *link = (*link)->next;
+    pthread_mutex_unlock(&offers_lock);
+}
+
+static bool take_offer(int arch, digest key, cache_entry *out, bool *out_has_offers) {
+    bool is_found = false;
+    pthread_mutex_lock(&offers_lock);
+    *out_has_offers = offers;
+    for (const offered_entries *offer = offers; offer && !is_found; offer = offer->next) {
+        for (const blob *file = offer->files; file < offer->files + offer->count && !is_found; file++) {
+            if (!is_for(file, arch, key) || !(out->file.data = malloc(file->size_bytes))) continue;
+            memcpy(out->file.data, file->data, out->file.size_bytes = file->size_bytes);
+            if (!(is_found = open_entry(out))) cache_entry_free(out);
+        }
+    }
+    pthread_mutex_unlock(&offers_lock);
+    return is_found;
+}
+
+// ---- Looking up
+
+// On disk, each toolchain and each build of the library has entries of its own.
+static weft_status name_on_disk(int arch, digest key, digest *out) {
+    *out = key;
+    digest_text(out, build_identity);
+    digest_word(out, (uint64_t)arch);
+    return backend_for(arch)->identify(out);
+}
+
+bool cache_would_store(int arch, digest key) {
+    cache_entry entry = {0};
+    digest name;
+    bool has_offers, is_offered = take_offer(arch, key, &entry, &has_offers);
+    cache_entry_free(&entry);
+    return !is_offered && name_on_disk(arch, key, &name) == WEFT_OK && cache_path_of(name, entry.path) &&
+           access(entry.path, F_OK) != 0 && cache_is_writable();
+}
+
+static weft_status build_entry(int arch, digest key, source_maker *make, void *context, cache_entry *out) {
+    blob source = {0}, facts = {0}, code = {0};
+    weft_status status = make(context, &source, &facts);
+    if (status == WEFT_OK) status = backend_for(arch)->compile(arch, source.data, &code);
+    if (status == WEFT_OK) status = pack(&code, &facts, arch, key, &out->file);
+    free(source.data);
+    free(facts.data);
+    free(code.data);
+    WEFT_TRY(status);
+    cache_compile_count++;
+    open_entry(out);
+    return WEFT_OK;
+}
+
+weft_status cache_obtain(int arch, digest key, source_maker *make, void *context, cache_entry *out) {
+    out->file = (blob){0};
+    bool has_offers;
+    if (take_offer(arch, key, out, &has_offers)) return WEFT_OK;
+    digest name;
+    weft_status status = name_on_disk(arch, key, &name);
+    if (status != WEFT_OK && has_offers)
+        error_annotate(
+            "no loaded bundle has this code for this device; `weft build --with-cache` adds all that a "
+            "run has used");
+    WEFT_TRY(status);
+    bool has_path = cache_path_of(name, out->path);
+    if (has_path && cache_read_entry(out->path, out) && is_for(&out->file, arch, key)) {
+        cache_hit_count++;
+    } else {
+        cache_entry_free(out);
+        WEFT_TRY(build_entry(arch, key, make, context, out));
+        has_path = has_path && cache_store(out->path, &out->file);
+    }
+    out->code.path = has_path ? out->path : NULL;
+    return WEFT_OK;
 }

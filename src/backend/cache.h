@@ -1,7 +1,8 @@
 // The kernel cache: built code on disk, named by a hash of all that went into it.
 //
-// An entry is the code, then its facts, then a trailer with a checksum. The code comes first so that a shared
-// object can be loaded from the entry itself. Entries are published by rename, and a damaged one is a miss.
+// An entry is the code, then its facts, then a trailer with its key and a checksum. The code comes first so
+// that a shared object can be loaded from the entry itself. Entries are published by rename, and a damaged
+// one is a miss.
 #ifndef WEFT_BACKEND_CACHE_H
 #define WEFT_BACKEND_CACHE_H
 
@@ -13,19 +14,42 @@ typedef struct cache_entry {
     code_image code;
     const void *facts; // aligned to 8 bytes
     size_t facts_bytes;
+    int arch;
 } cache_entry;
+
+// ---- cache.c
 
 // Makes the source text and its facts, both from malloc; the cache frees them, also on failure.
 typedef weft_status source_maker(void *context, blob *source, blob *facts);
 
-// Reads the entry for `key`, or builds and stores it. `key` must cover the toolchain. A cache that cannot be
+// Takes the entry for `key` from a bundle or the cache, or builds and stores it. A cache that cannot be
 // written is no error.
-weft_status cache_obtain(const backend *builder, int arch, digest key, source_maker *make, void *context,
-                         cache_entry *out);
-// Whether there is no entry for `key` yet, and one can be kept.
+weft_status cache_obtain(int arch, digest key, source_maker *make, void *context, cache_entry *out);
+// Whether cache_obtain would build the entry, and keep it.
 bool cache_would_store(int arch, digest key);
+// False unless it is a whole entry that this build of the library made. Free it in either case.
+bool cache_read_entry(const char *path, cache_entry *out);
 void cache_entry_free(cache_entry *entry);
 
+// The entries of a loaded bundle. They are offered until they are withdrawn.
+typedef struct offered_entries {
+    struct offered_entries *next;
+    const blob *files;
+    int count;
+} offered_entries;
+
+void cache_offer(offered_entries *entries);
+void cache_withdraw(void *entries);
+
 extern _Atomic int64_t cache_hit_count, cache_compile_count;
+
+// ---- cache_folder.c
+
+// Where the entry with that name belongs. False if there is no cache, or it is not the user's alone.
+bool cache_path_of(digest name, char out[PATH_MAX]);
+bool cache_is_writable(void);
+// Stores an entry, and keeps the folder under its limit. False if it could not.
+bool cache_store(const char *path, const blob *file);
+bool is_entry_name(const char *name);
 
 #endif

@@ -77,7 +77,7 @@ weft_status folder_create(const char *path) {
     if (!path_join(prefix, path, "")) return FAIL(WEFT_IO_ERROR, "the path '%s' is too long", path);
     for (char *slash = strchr(prefix + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
         *slash = 0;
-        if (mkdir(prefix, 0777) != 0 && errno != EEXIST) return io_failure("create", prefix);
+        if (mkdir(prefix, 0700) != 0 && errno != EEXIST) return io_failure("create", prefix);
         *slash = '/';
     }
     return WEFT_OK;

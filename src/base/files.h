@@ -21,7 +21,7 @@ bool file_identify(const char *path, digest *d);
 
 // False if the result does not fit.
 bool path_join(char out[PATH_MAX], const char *folder, const char *name);
-// Creates the folder and its parents.
+// Creates the folder and its parents, for the user alone.
 weft_status folder_create(const char *path);
 weft_status folder_create_temporary(char out[PATH_MAX]);
 // Removes a folder that holds only files.

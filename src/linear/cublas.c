@@ -47,10 +47,12 @@ typedef struct handle {
 static pthread_mutex_t handles_lock = PTHREAD_MUTEX_INITIALIZER;
 static handle *handles;
 
+static pthread_once_t load_once = PTHREAD_ONCE_INIT;
+static char path[PATH_MAX];
+
 static void load(void) {
     static const library_search search = {
         "WEFT_CUBLAS", {"libcublas.so.13", "libcublas.so.12"}, "cublasCreate_v2", true};
-    char path[PATH_MAX];
     void *library = shared_library_find(&search, path) ? dlopen(path, RTLD_LAZY) : NULL;
     if (!library) return;
 #define X(name, parameters)                                                                                  \
@@ -81,6 +83,11 @@ static handle *handle_of(weft_device *device) {
     }
     pthread_mutex_unlock(&handles_lock);
     return h;
+}
+
+const char *cublas_path(void) {
+    pthread_once(&load_once, load);
+    return cublas.is_loaded ? path : NULL;
 }
 
 bool cublas_is_ready(weft_device *device) {

@@ -50,9 +50,11 @@ weft_status multiply_on_cpu(routine *r, const gemm_arguments *g);
 // ---- openblas.c and cublas.c: the first call of each `_is_ready` looks for the library, and warns without
 // it
 
+const char *openblas_path(void);
 bool openblas_is_ready(void);
 cpu_function openblas_multiply; // of gemm_arguments, in float32 or float64
 
+const char *cublas_path(void);
 bool cublas_is_ready(weft_device *device);
 weft_status cublas_multiply(routine *r, const gemm_arguments *g);
 

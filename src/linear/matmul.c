@@ -153,3 +153,5 @@ weft_status weft_matmul(const weft_matmul_desc *desc) {
     ROUTINE(r, "matmul", d->info.device, {desc->a, desc->b, c}, {d}, reverse, 1 | 2, desc, sizeof *desc);
     return gemm_multiply(&r, p);
 }
+
+const char *weft_matmul_library(bool on_gpu) { return on_gpu ? cublas_path() : openblas_path(); }

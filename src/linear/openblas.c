@@ -27,23 +27,29 @@ static bool find_symbols(void *library, const char *prefix, const char *suffix) 
     return true;
 }
 
+static pthread_once_t load_once = PTHREAD_ONCE_INIT;
+static char path[PATH_MAX];
+
 static void load(void) {
     static const library_search search = {
         "WEFT_OPENBLAS",
         {"libopenblas.so.0", "libscipy_openblas*.so", "libopenblas64_*.so", "libopenblasp-*.so"},
         "cblas_sgemm"};
     static const char *const affixes[][2] = {{"", ""}, {"scipy_", "64_"}, {"scipy_", ""}, {"", "64_"}};
-    char path[PATH_MAX];
     void *library = shared_library_find(&search, path) ? dlopen(path, RTLD_LAZY) : NULL;
     for (size_t i = 0; library && i < COUNT_OF(affixes); i++) {
         if (find_symbols(library, affixes[i][0], affixes[i][1])) return;
     }
 }
 
+const char *openblas_path(void) {
+    pthread_once(&load_once, load);
+    return openblas.sgemm ? path : NULL;
+}
+
 bool openblas_is_ready(void) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
     static atomic_bool has_warned;
-    pthread_once(&once, load);
+    pthread_once(&load_once, load);
     if (!openblas.sgemm && !atomic_exchange(&has_warned, true))
         warn("OpenBLAS could not be loaded, so matmul uses Weft's own, slower code on the CPU; install it, "
              "or give "

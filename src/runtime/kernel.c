@@ -140,6 +140,10 @@ void weft_kernel_release(weft_kernel *kernel) {
 }
 
 const char *weft_kernel_name(const weft_kernel *kernel) { return kernel ? kernel->function.name : NULL; }
+bool weft_kernel_is_generic(const weft_kernel *kernel) { return kernel && !kernel->signature; }
+bool weft_kernel_has_backward(const weft_kernel *kernel) {
+    return kernel && !kernel->options.disable_backward;
+}
 int weft_kernel_parameter_count(const weft_kernel *kernel) {
     return kernel ? kernel->function.parameter_count : 0;
 }
@@ -307,10 +311,6 @@ static weft_status make_source(void *context, blob *source, blob *facts) {
     return status;
 }
 
-static const backend *backend_of(const weft_build_desc *desc) {
-    return desc->cuda_arch ? &cuda_backend : &cpu_backend;
-}
-
 static weft_status plan_build(weft_kernel *kernel, const weft_build_desc *desc, build *out, digest *out_key) {
     REQUIRE(kernel);
     REQUIRE(desc);
@@ -325,22 +325,22 @@ static weft_status plan_build(weft_kernel *kernel, const weft_build_desc *desc, 
                    .form = {.adjoint = desc->adjoint, .tangent = desc->tangent, .general = desc->general},
                    .listing = WEFT_LISTING_SOURCE};
     *out_key = kernel->lowered->key;
-    WEFT_TRY(backend_of(desc)->identify(desc->cuda_arch, &out->form.target, out_key));
+    out->form.target = backend_for(desc->cuda_arch)->describe(desc->cuda_arch);
     digest_word(out_key, (uint64_t)out->form.target.vector_bytes << 4 | desc->tangent << 3 |
                              out->form.target.has_fma << 2 | desc->adjoint << 1 | desc->general);
     return WEFT_OK;
 }
 
-static weft_status obtain(weft_kernel *kernel, const weft_build_desc *desc, cache_entry *out) {
+weft_status kernel_obtain(weft_kernel *kernel, const weft_build_desc *desc, cache_entry *out) {
     build b;
     digest key;
     WEFT_TRY(plan_build(kernel, desc, &b, &key));
-    return cache_obtain(backend_of(desc), desc->cuda_arch, key, make_source, &b, out);
+    return cache_obtain(desc->cuda_arch, key, make_source, &b, out);
 }
 
 weft_status weft_kernel_build(weft_kernel *kernel, const weft_build_desc *desc) {
     cache_entry entry;
-    WEFT_TRY(obtain(kernel, desc, &entry));
+    WEFT_TRY(kernel_obtain(kernel, desc, &entry));
     cache_entry_free(&entry);
     return WEFT_OK;
 }
@@ -395,7 +395,7 @@ static weft_status load_form(weft_kernel *kernel, loaded_form *form) {
     cache_entry entry;
     blob facts = {0};
     void *module = NULL;
-    WEFT_TRY(obtain(kernel, &desc, &entry));
+    WEFT_TRY(kernel_obtain(kernel, &desc, &entry));
     weft_status status = copy_out(entry.facts, entry.facts_bytes, &facts);
     if (status == WEFT_OK)
         status = form->device->backend->load(form->device, &entry.code, &module, &form->entry);

@@ -196,6 +196,8 @@ weft_status kernel_tid_rank(weft_kernel *kernel, int *out, bool *out_is_used);
 const char *kernel_object_name(const weft_kernel *kernel, uint64_t tag);
 // The same kernel with each array slot twice, for the tangents of its adjoint. `kernel` keeps the reference.
 weft_status kernel_with_shadows(weft_kernel *kernel, weft_kernel **out);
+struct cache_entry;
+weft_status kernel_obtain(weft_kernel *kernel, const weft_build_desc *desc, struct cache_entry *out);
 // The kernel keeps the form.
 weft_status kernel_load(weft_kernel *kernel, weft_device *device, weft_build_desc desc,
                         const loaded_form **out);

@@ -1,5 +1,10 @@
 """The kernel cache: it is used, it cannot go stale, and damage to it does no harm."""
 
+import os
+import subprocess
+import sys
+import time
+
 import pytest
 
 PROGRAM = """
@@ -38,7 +43,13 @@ def test_only_a_change_of_meaning_builds_again(run):
 
 
 @pytest.mark.parametrize(
-    "damage", [lambda b: b"", lambda b: b[:-9], lambda b: b[:700] + bytes([b[700] ^ 1]) + b[701:]]
+    "damage",
+    [
+        lambda b: b"",
+        lambda b: bytes(len(b)),
+        lambda b: b[:-9],
+        lambda b: b[:700] + bytes([b[700] ^ 1]) + b[701:],
+    ],
 )
 def test_a_damaged_entry_is_a_miss(run, tmp_path, damage):
     run()
@@ -65,3 +76,46 @@ def test_clearing_takes_only_the_entries(run, run_python, tmp_path):
     (cache / "my.kernel").touch()
     run_python("-c", clear, WEFT_CACHE_PATH=cache)
     assert [path.name for path in cache.iterdir()] == ["my.kernel"]
+
+
+def test_the_oldest_entries_make_room(run, run_python, tmp_path, monkeypatch):
+    cache = tmp_path / "new" / "cache"
+    run()
+    old, recent, abandoned = (cache / f"{n:032x}.kernel{end}" for n, end in enumerate(["", "", ".a1b2c3"]))
+    for path, age in ((old, 9000), (recent, 8000), (abandoned, 8000)):
+        path.write_bytes(bytes(600_000))
+        os.utime(path, (time.time() - age,) * 2)
+    monkeypatch.setenv("WEFT_CACHE_LIMIT", "1")
+    assert [run(amount=2), run()] == [(12, 1), (11, 0)]
+    assert [path.exists() for path in (old, recent, abandoned)] == [False, True, False]
+
+
+def test_the_cache_is_private(run, run_python, tmp_path):
+    cache = tmp_path / "new" / "cache"
+    run()
+    assert cache.stat().st_mode & 0o077 == 0
+    cache.chmod(0o777)
+    said = run_python("-c", PROGRAM.format(amount=1, comment="", device="cpu"), WEFT_CACHE_PATH=cache)
+    assert said.startswith("11 1 ")
+    assert "other users can write" in said
+
+
+def start(cache, **variables):
+    command = [sys.executable, "-c", PROGRAM.format(amount=1, comment="", device="cpu")]
+    environment = os.environ | {"WEFT_CACHE_PATH": str(cache), "WEFT_ALSO_BUILD_FOR": ""} | variables
+    return subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True)
+
+
+def test_six_processes_share_a_cache(tmp_path):
+    assert [each.communicate()[0][:2] for each in [start(tmp_path) for _ in range(6)]] == ["11"] * 6
+    assert len(list(tmp_path.iterdir())) == 1
+
+
+def test_a_build_that_is_killed_leaves_the_cache_sound(tmp_path):
+    compiler = tmp_path / "cc"
+    compiler.write_text('#!/bin/sh\n[ -z "$KILL" ] || kill -9 $PPID\nexec cc "$@"\n')
+    compiler.chmod(0o755)
+    variables = {"WEFT_CC": str(compiler), "TMPDIR": str(tmp_path)}
+    with start(tmp_path / "cache", KILL="1", **variables) as killed:
+        assert killed.wait() == -9
+    assert [start(tmp_path / "cache", **variables).communicate()[0][:4] for _ in range(2)] == ["11 1", "11 0"]

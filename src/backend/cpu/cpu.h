@@ -5,7 +5,8 @@
 #include "backend/backend.h"
 
 // toolchain.c
-weft_status cpu_identify(int arch, code_target *out, digest *toolchain);
+code_target cpu_describe(int arch);
+weft_status cpu_identify(digest *toolchain);
 weft_status cpu_compile(int arch, const char *source, blob *out);
 weft_status cpu_load(weft_device *device, const code_image *image, void **out_module, void **out_entry);
 void cpu_unload(weft_device *device, void *module);

@@ -6,6 +6,7 @@
 #include <sys/utsname.h>
 
 const backend cpu_backend = {
+    .describe = cpu_describe,
     .identify = cpu_identify,
     .compile = cpu_compile,
     .load = cpu_load,

@@ -1,5 +1,6 @@
 // Builds kernels with the system's C compiler, and loads them.
 #include "backend/cpu/cpu.h"
+#include "weft/config.h"
 
 #include <dlfcn.h>
 #include <gnu/libc-version.h>
@@ -53,16 +54,23 @@ static weft_status find_compiler(char path[PATH_MAX]) {
                 "install one (such as `apt install gcc`), or name it in WEFT_CC");
 }
 
-weft_status cpu_identify(int arch, code_target *out, digest *toolchain) {
+const char *weft_cpu_compiler(void) {
+    static _Thread_local char path[PATH_MAX];
+    return find_compiler(path) == WEFT_OK ? path : NULL;
+}
+
+code_target cpu_describe(int arch) {
     (void)arch;
-    *out = (code_target){0};
-    if (has_avx2())
-        *out = (code_target){.vector_bytes = environment_number("WEFT_CPU_LANES", 1) ? 32 : 0,
-                             .has_fma = true,
-                             .has_vector_math = has_vector_math};
 #if defined(__aarch64__)
-    out->has_fma = true;
+    return (code_target){.has_fma = true};
 #endif
+    if (!has_avx2()) return (code_target){0};
+    return (code_target){.vector_bytes = environment_number("WEFT_CPU_LANES", 1) ? 32 : 0,
+                         .has_fma = true,
+                         .has_vector_math = has_vector_math};
+}
+
+weft_status cpu_identify(digest *toolchain) {
     char path[PATH_MAX];
     WEFT_TRY(find_compiler(path));
     file_identify(path, toolchain);

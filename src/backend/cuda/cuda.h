@@ -88,7 +88,8 @@ static inline void unrelax(int *mode) { driver.cuThreadExchangeStreamCaptureMode
 
 // ---- nvrtc.c
 
-weft_status cuda_identify(int arch, code_target *out, digest *toolchain);
+code_target cuda_describe(int arch);
+weft_status cuda_identify(digest *toolchain);
 weft_status cuda_compile(int arch, const char *source, blob *out);
 
 // ---- copy.c

@@ -28,6 +28,8 @@ typedef struct cuda_call {
     const void *arguments;
 } cuda_call;
 
+struct cache_entry;
+weft_status cuda_obtain_program(int arch, const cuda_call *call, struct cache_entry *out);
 // Builds the file once for each text of `defines`.
 weft_status cuda_run(weft_device *device, void *stream, const cuda_call *call);
 

@@ -77,6 +77,7 @@ static weft_status launch(weft_device *device, void *stream, const launch_job *j
 }
 
 const backend cuda_backend = {
+    .describe = cuda_describe,
     .identify = cuda_identify,
     .compile = cuda_compile,
     .load = load,

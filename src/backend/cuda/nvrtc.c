@@ -81,8 +81,9 @@ static weft_status locked(weft_status (*action)(void)) {
     return status;
 }
 
-weft_status cuda_identify(int arch, code_target *out, digest *toolchain) {
-    *out = (code_target){.cuda_arch = arch, .has_fma = true};
+code_target cuda_describe(int arch) { return (code_target){.cuda_arch = arch, .has_fma = true}; }
+
+weft_status cuda_identify(digest *toolchain) {
     WEFT_TRY(locked(find));
     file_identify(nvrtc.path, toolchain);
     return WEFT_OK;

@@ -55,10 +55,20 @@ static weft_status make_source(void *call, blob *source, blob *facts) {
 
 // ---- Loading
 
-static weft_status load_module(gpu *g, const cuda_call *call, digest key, cu_handle *out) {
-    WEFT_TRY(cuda_identify(g->device.info.arch, &(code_target){0}, &key));
+static digest key_of(const cuda_call *call) {
+    digest key = {0};
+    digest_text(&key, call->file);
+    if (call->defines) digest_text(&key, call->defines);
+    return key;
+}
+
+weft_status cuda_obtain_program(int arch, const cuda_call *call, cache_entry *out) {
+    return cache_obtain(arch, key_of(call), make_source, (void *)call, out);
+}
+
+static weft_status load_module(gpu *g, const cuda_call *call, cu_handle *out) {
     cache_entry built;
-    WEFT_TRY(cache_obtain(&cuda_backend, g->device.info.arch, key, make_source, (void *)call, &built));
+    WEFT_TRY(cuda_obtain_program(g->device.info.arch, call, &built));
     cu_result result = driver.cuModuleLoadData(out, built.code.data);
     cache_entry_free(&built);
     return result ? driver_failure(result, "cuModuleLoadData") : WEFT_OK;
@@ -66,9 +76,7 @@ static weft_status load_module(gpu *g, const cuda_call *call, digest key, cu_han
 
 // Threads that race each add an entry, and either serves.
 static weft_status find_function(gpu *g, const cuda_call *call, cu_handle *out) {
-    loaded_entry wanted = {.name = hash_quick(call->entry, strlen(call->entry))};
-    digest_text(&wanted.program, call->file);
-    if (call->defines) digest_text(&wanted.program, call->defines);
+    loaded_entry wanted = {.program = key_of(call), .name = hash_quick(call->entry, strlen(call->entry))};
     _Atomic(loaded_entry *) *bucket = &g->entries[wanted.program.low % ENTRY_BUCKETS];
     for (const loaded_entry *e = *bucket; e; e = e->next) {
         if (memcmp(&e->program, &wanted.program, sizeof e->program) != 0) continue;
@@ -77,7 +85,7 @@ static weft_status find_function(gpu *g, const cuda_call *call, cu_handle *out) 
         if (e->name == wanted.name) return WEFT_OK;
     }
     RELAX();
-    if (!wanted.module) WEFT_TRY(load_module(g, call, wanted.program, &wanted.module));
+    if (!wanted.module) WEFT_TRY(load_module(g, call, &wanted.module));
     CU_TRY(cuModuleGetFunction, &wanted.function, wanted.module, call->entry);
     *out = wanted.function;
     loaded_entry *added = malloc(sizeof *added);

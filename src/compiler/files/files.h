@@ -13,7 +13,7 @@ typedef struct binding {
     weft_value value;
     weft_status status;
     const char *error;
-    bool is_kernel;
+    bool is_kernel, is_spoiled_kernel;
     binding_list own_options;    // of its decorator
     weft_kernel_options options; // with those of its file, once that has been read
 } binding;
@@ -27,13 +27,21 @@ typedef struct file_scope {
     const char *options_error;    // if one of those could not be read
 } file_scope;
 
+typedef struct module_file {
+    const char *path;
+    blob contents; // as stored
+} module_file;
+
 // A file and those that it imports. It does not change once loaded.
 struct weft_module {
     refcount references;
     arena arena;
     bool is_library;
     file_scope *top;
-    name_map scopes; // by path
+    name_map scopes;         // by path
+    LIST(module_file) files; // the first is that of `top`
+    bool is_sealed;          // it has no files but those that it was given
+    LIST(const char *) kernel_names;
 };
 
 // The `object` of a value.
@@ -67,6 +75,8 @@ bool file_value_is(const weft_value *v, const char *python_name);
 binding *bind_name(file_scope *scope, const char *name, weft_value value);
 evaluator evaluator_of(const file_scope *scope);
 void destroy_module(void *owner);
+// A sealed module of copies of the files.
+weft_status module_from_files(const module_file *files, int count, weft_module **out);
 // Runs a `def` or a `class`.
 void run_definition(file_scope *scope, ast *node);
 

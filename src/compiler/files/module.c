@@ -37,12 +37,27 @@ static file_scope *new_scope(weft_module *module, const char *path) {
     return scope;
 }
 
-static file_scope *load_scope(weft_module *module, const char *path) {
-    file_scope *scope = name_map_get(&module->scopes, path);
-    if (scope) return scope;
+static const module_file *known_file(const weft_module *module, const char *path) {
+    FOR_EACH(file, module->files) {
+        if (same_text(file->path, path)) return file;
+    }
+    return NULL;
+}
+
+static blob contents_of(weft_module *module, const char *path) {
+    const module_file *known = known_file(module, path);
+    if (known) return known->contents;
     blob contents;
     arena_check(&module->arena, file_read(path, &contents));
     arena_defer(&module->arena, free, contents.data);
+    PUSH(&module->arena, module->files, ((module_file){arena_format(&module->arena, "%s", path), contents}));
+    return contents;
+}
+
+static file_scope *load_scope(weft_module *module, const char *path) {
+    file_scope *scope = name_map_get(&module->scopes, path);
+    if (scope) return scope;
+    blob contents = contents_of(module, path);
     scope = new_scope(module, path);
     contents = file_decode(&module->arena, path, contents);
     read_text(scope, path, contents.data, contents.size_bytes);
@@ -64,7 +79,8 @@ static weft_value import_module(const file_scope *scope, const char *name) {
     for (; *at == '.'; at++) text_put(&path, "../");
     for (; *at; at++) text_add(&path, *at == '.' ? "/" : at, 1);
     text_put(&path, ".py");
-    if (scope->module->is_library || access(path.chars, F_OK) != 0) return file_python_object(a, name);
+    if (scope->module->is_sealed ? !known_file(scope->module, path.chars) : access(path.chars, F_OK) != 0)
+        return file_python_object(a, name);
     file_object *object = NEW(a, file_object);
     object->scope = load_scope(scope->module, path.chars);
     return (weft_value){
@@ -144,6 +160,9 @@ static void spoil(const statement_run *run, const ast *name) {
     binding *made = bind_name(run->scope, name->text, (weft_value){0});
     made->status = run->status;
     made->error = run->error;
+    const ast *decorator = name->kind == AST_DEF && name->otherwise.count ? name->otherwise.items[0] : NULL;
+    if (decorator && decorator->kind == AST_CALL) decorator = decorator->left;
+    made->is_spoiled_kernel = decorator && decorator->text && same_text(decorator->text, "kernel");
 }
 
 // Binds every name that a failed statement might have bound to its error.
@@ -188,25 +207,40 @@ void destroy_module(void *owner) {
 typedef struct loading {
     weft_module *module;
     const char *path, *chars;
+    const module_file *files;
+    int file_count;
+    bool is_library;
 } loading;
 
 static void load(void *context) {
     const loading *job = context;
     weft_module *module = job->module;
+    arena *a = &module->arena;
+    for (const module_file *file = job->files; file && file < job->files + job->file_count; file++) {
+        blob copy = {arena_text(a, file->contents.data, file->contents.size_bytes),
+                     file->contents.size_bytes};
+        PUSH(a, module->files, ((module_file){arena_format(a, "%s", file->path), copy}));
+    }
     module->top =
         job->chars || module->is_library ? new_scope(module, job->path) : load_scope(module, job->path);
     if (job->chars) read_text(module->top, job->path, job->chars, strlen(job->chars));
     for (const embedded_file *file = embedded_files; module->is_library && file->name; file++) {
         if (strstr(file->name, ".weft")) read_text(module->top, file->name, file->text, strlen(file->text));
     }
+    FOR_EACH(name, module->top->names) {
+        const binding *found = name_map_get(&module->top->bindings, *name);
+        if (found->is_kernel || found->is_spoiled_kernel) PUSH(a, module->kernel_names, *name);
+    }
 }
 
-static weft_status create_module(const char *path, const char *chars, bool is_library, weft_module **out) {
+static weft_status create_module(loading job, weft_module **out) {
     weft_module *module = calloc(1, sizeof *module);
     if (!module) return OUT_OF_MEMORY();
     module->references = 1;
-    module->is_library = is_library;
-    weft_status status = arena_catch(&module->arena, load, &(loading){module, path, chars});
+    module->is_library = job.is_library;
+    module->is_sealed = job.is_library || job.files;
+    job.module = module;
+    weft_status status = arena_catch(&module->arena, load, &job);
     if (status == WEFT_OK)
         *out = module;
     else
@@ -218,7 +252,7 @@ weft_status weft_module_load(const char *path, weft_module **out) {
     REQUIRE(out);
     *out = NULL;
     REQUIRE(path);
-    return create_module(path, NULL, false, out);
+    return create_module((loading){.path = path}, out);
 }
 
 weft_status weft_module_parse(const char *name, const char *chars, weft_module **out) {
@@ -226,7 +260,16 @@ weft_status weft_module_parse(const char *name, const char *chars, weft_module *
     *out = NULL;
     REQUIRE(name);
     REQUIRE(chars);
-    return create_module(name, chars, false, out);
+    return create_module((loading){.path = name, .chars = chars}, out);
+}
+
+weft_status module_from_files(const module_file *files, int count, weft_module **out) {
+    return create_module((loading){.path = files[0].path, .files = files, .file_count = count}, out);
+}
+
+const char *weft_module_kernel_name(const weft_module *module, int index) {
+    return module && index >= 0 && index < module->kernel_names.count ? module->kernel_names.items[index]
+                                                                      : NULL;
 }
 
 void weft_module_release(weft_module *module) {
@@ -262,7 +305,7 @@ weft_status library_value(const char *name, weft_value *out) {
     static _Atomic(weft_module *) library;
     if (!library) {
         weft_module *loaded = NULL, *none = NULL;
-        WEFT_TRY(create_module("library", NULL, true, &loaded));
+        WEFT_TRY(create_module((loading){.path = "library", .is_library = true}, &loaded));
         if (!atomic_compare_exchange_strong(&library, &none, loaded)) destroy_module(loaded);
     }
     const binding *found = name_map_get(&library->top->bindings, name);

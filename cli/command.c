@@ -1,0 +1,205 @@
+#include "command.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <weft/weft.h>
+
+static const char usage[] =
+    "usage: weft info                      devices, toolchains, and what is missing\n"
+    "       weft check FILE [--adjoint]    the errors of a file's kernels, and of their adjoints\n"
+    "       weft emit FILE [KERNEL] [--as ir|c|cuda] [--adjoint] [--general] [--arch 90]\n"
+    "                                      the IR or source of its kernels\n"
+    "       weft build FILE -o BUNDLE [--arch 90]... [--no-cpu] [--with-cache FOLDER]\n"
+    "                                      its kernels and adjoints, built for deployment\n"
+    "       weft cache [size|clear]        the kernel cache\n"
+    "       weft --version\n";
+
+enum { MOST_ARCHS = 32, DEFAULT_ARCH = 90 };
+
+typedef struct request {
+    const char *operands[2];
+    const char *output, *language, *cache_folder;
+    bool adjoint, general, omits_cpu;
+    int archs[MOST_ARCHS], arch_count;
+} request;
+
+static bool is(const char *word, const char *wanted) { return word && strcmp(word, wanted) == 0; }
+
+// ---- info and cache
+
+static weft_status show_cache_size(void) {
+    weft_cache_usage used;
+    WEFT_TRY(weft_cache_measure(&used));
+    printf("%lld entries, %.1f MiB of %.0f MiB\n", (long long)used.entry_count,
+           (double)used.size_bytes / (1 << 20), (double)used.limit_bytes / (1 << 20));
+    return WEFT_OK;
+}
+
+static weft_status run_info(const request *r) {
+    (void)r;
+    char *system;
+    WEFT_TRY(weft_describe_system(&system));
+    printf("%s, ", system);
+    free(system);
+    if (show_cache_size() != WEFT_OK) puts(weft_last_error());
+    const char *compiler = weft_cpu_compiler();
+    printf("  C compiler: %s%s\n", compiler ? "" : "missing: ", compiler ? compiler : weft_last_error());
+    int nvrtc = weft_cuda_compiler_version();
+    if (nvrtc)
+        printf("  NVRTC: %d.%d\n", nvrtc / 1000, nvrtc % 1000 / 10);
+    else
+        printf("  NVRTC: missing: %s\n", weft_last_error());
+    for (int on_gpu = 0; on_gpu < 2; on_gpu++) {
+        const char *library = weft_matmul_library(on_gpu);
+        printf("  %s: %s\n", on_gpu ? "cuBLAS" : "OpenBLAS",
+               library ? library : "missing, so matmul uses Weft's slower kernels");
+    }
+    return WEFT_OK;
+}
+
+static weft_status run_cache(const request *r) {
+    const char *action = r->operands[0] ? r->operands[0] : "size";
+    if (!is(action, "size") && !is(action, "clear"))
+        return weft_fail(WEFT_INVALID_ARGUMENT, "expected `size` or `clear`, but found '%s'", action);
+    if (is(action, "clear")) WEFT_TRY(weft_cache_clear());
+    printf("%s: ", weft_cache_path());
+    return show_cache_size();
+}
+
+// ---- check, emit and build
+
+static weft_status check_kernel(const request *r, weft_kernel *kernel) {
+    char *listing;
+    bool adjoint = r->adjoint && weft_kernel_has_backward(kernel);
+    WEFT_TRY(weft_kernel_listing(kernel, &(weft_build_desc){.adjoint = adjoint}, WEFT_LISTING_IR, &listing));
+    free(listing);
+    return WEFT_OK;
+}
+
+static weft_status emit_kernel(const request *r, weft_kernel *kernel) {
+    bool is_cuda = is(r->language, "cuda") || (r->arch_count && !is(r->language, "c"));
+    weft_build_desc form = {!is_cuda        ? 0
+                            : r->arch_count ? r->archs[0]
+                                            : DEFAULT_ARCH,
+                            r->adjoint, r->general};
+    char *listing;
+    WEFT_TRY(weft_kernel_listing(kernel, &form, is(r->language, "ir") ? WEFT_LISTING_IR : WEFT_LISTING_SOURCE,
+                                 &listing));
+    printf("// kernel %s\n%s", weft_kernel_name(kernel), listing);
+    free(listing);
+    return WEFT_OK;
+}
+
+// Goes on after an error. A generic kernel has no code until it is launched, so it is passed over unless
+// named.
+static weft_status for_kernels(const request *r, weft_status (*visit)(const request *, weft_kernel *)) {
+    const char *path = r->operands[0], *named = r->operands[1], *name;
+    weft_module *module;
+    WEFT_TRY(weft_module_load(path, &module));
+    int count = 0, failures = 0;
+    for (; (name = named ? (count ? NULL : named) : weft_module_kernel_name(module, count)); count++) {
+        weft_kernel *kernel;
+        weft_status status = weft_module_kernel(module, name, &kernel);
+        if (status == WEFT_OK && (named || !weft_kernel_is_generic(kernel))) status = visit(r, kernel);
+        if (status != WEFT_OK) fprintf(stderr, "%s\n", weft_last_error());
+        failures += status != WEFT_OK;
+        weft_kernel_release(kernel);
+    }
+    weft_module_release(module);
+    if (!count) return weft_fail(WEFT_NAME_ERROR, "'%s' has no @wp.kernel at its top level", path);
+    return failures ? weft_fail(WEFT_COMPILE_ERROR, "errors in %d of %d kernels", failures, count) : WEFT_OK;
+}
+
+static weft_status run_check(const request *r) { return for_kernels(r, check_kernel); }
+
+static weft_status run_emit(const request *r) {
+    if (r->language && !is(r->language, "ir") && !is(r->language, "c") && !is(r->language, "cuda"))
+        return weft_fail(WEFT_INVALID_ARGUMENT, "expected ir, c or cuda after --as, but found '%s'",
+                         r->language);
+    return for_kernels(r, emit_kernel);
+}
+
+static weft_status run_build(const request *r) {
+    if (!r->output) return weft_fail(WEFT_INVALID_ARGUMENT, "name the bundle with -o");
+    return weft_bundle_write(
+        &(weft_bundle_desc){r->operands[0], r->omits_cpu, r->archs, r->arch_count, r->cache_folder},
+        r->output);
+}
+
+// ---- Words
+
+static const struct action {
+    const char *name;
+    weft_status (*run)(const request *);
+    int least_operands, most_operands;
+    const char *options[5];
+} actions[] = {
+    {"info", run_info},
+    {"check", run_check, 1, 1, {"--adjoint"}},
+    {"emit", run_emit, 1, 2, {"--as", "--adjoint", "--general", "--arch"}},
+    {"build", run_build, 1, 1, {"-o", "--arch", "--no-cpu", "--with-cache"}},
+    {"cache", run_cache, 0, 1},
+    {0},
+};
+
+static weft_status add_arch(request *r, const char *word) {
+    char *end;
+    long arch = strtol(word + (strncmp(word, "sm_", 3) ? 0 : 3), &end, 10);
+    if (*end || arch < 10 || arch > 9999 || r->arch_count == MOST_ARCHS)
+        return weft_fail(WEFT_INVALID_ARGUMENT, "expected an architecture such as 90, but found '%s'", word);
+    r->archs[r->arch_count++] = (int)arch;
+    return WEFT_OK;
+}
+
+static weft_status read_words(const struct action *action, int count, const char *const *words, request *r) {
+    int operand_count = 0;
+    for (int i = 0; i < count; i++) {
+        const char *word = words[i], *arch = NULL, *const *option = action->options;
+        while (*option && !is(word, *option)) option++;
+        if (!*option && (*word == '-' || operand_count == action->most_operands))
+            return weft_fail(WEFT_INVALID_ARGUMENT, "`%s` does not take '%s'", action->name, word);
+        if (!*option) r->operands[operand_count++] = word;
+        r->adjoint |= is(*option, "--adjoint");
+        r->general |= is(*option, "--general");
+        r->omits_cpu |= is(*option, "--no-cpu");
+        const char **value = is(*option, "-o")             ? &r->output
+                             : is(*option, "--as")         ? &r->language
+                             : is(*option, "--with-cache") ? &r->cache_folder
+                             : is(*option, "--arch")       ? &arch
+                                                           : NULL;
+        if (value && ++i == count) return weft_fail(WEFT_INVALID_ARGUMENT, "expected a value after %s", word);
+        if (value) *value = words[i];
+        if (arch) WEFT_TRY(add_arch(r, arch));
+    }
+    return operand_count < action->least_operands
+               ? weft_fail(WEFT_INVALID_ARGUMENT, "`%s` needs a kernel file", action->name)
+               : WEFT_OK;
+}
+
+static int run(int count, const char *const *words) {
+    for (int i = 0; i < count; i++) {
+        if (is(words[i], "-h") || is(words[i], "--help")) return fputs(usage, stdout) < 0;
+    }
+    if (count == 1 && is(words[0], "--version")) return printf("Weft %s\n", weft_version()) < 0;
+    const struct action *action = actions;
+    while (action->name && !(count && is(words[0], action->name))) action++;
+    request r = {0};
+    if (!action->name || read_words(action, count - 1, words + 1, &r) != WEFT_OK) {
+        if (action->name) fprintf(stderr, "weft: %s\n", weft_last_error());
+        if (!action->name && count) fprintf(stderr, "weft: there is no command '%s'\n", words[0]);
+        fputs(usage, stderr);
+        return 2;
+    }
+    weft_set_quiet(true);
+    if (action->run(&r) == WEFT_OK) return 0;
+    fprintf(stderr, "weft: %s\n", weft_last_error());
+    return 1;
+}
+
+int run_weft_command(int count, const char *const *words) {
+    int status = run(count, words);
+    if (fflush(stdout) == 0 && !ferror(stdout)) return status;
+    perror("weft: cannot write the output");
+    return 1;
+}
