@@ -107,6 +107,12 @@ def test_queries_after_build_refit_and_rebuild(device, builder, count, leaf_size
         check(bvh, lowers, uppers)
 
 
+@pytest.mark.parametrize("builder", ["lbvh", "sah"])
+def test_enough_boxes_for_threads_to_share_every_step(cpu, builder):
+    lowers, uppers = random_boxes(np.random.default_rng(6), 20_000)
+    check(wp.Bvh(vectors(lowers), vectors(uppers), builder, leaf_size=8), lowers, uppers)
+
+
 def awkward_boxes(name):
     rng = np.random.default_rng(5)
     lowers, uppers = random_boxes(rng, 2300 if name in ("identical", "outlier") else 300)

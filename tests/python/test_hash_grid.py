@@ -155,8 +155,10 @@ def first_above(grid: wp.uint64, p: wp.vec3, least: int):
 
 
 @wp.kernel
-def jump(grid: wp.uint64, x: wp.array[wp.vec3], out: wp.array2d[int]):
+def jump(grid: wp.uint64, x: wp.array[wp.vec3], out: wp.array2d[int], sums: wp.array[wp.vec2]):
     i = wp.hash_grid_point_id(grid, wp.tid())
+    for k in wp.hash_grid_query(grid, x[i], 0.5):
+        wp.atomic_add(sums, k, wp.vec2(1.0, float(i)))
     query = wp.hash_grid_query(grid, x[i], 0.5)
     j = int(-1)
     digest = int(0)
@@ -171,19 +173,23 @@ def jump(grid: wp.uint64, x: wp.array[wp.vec3], out: wp.array2d[int]):
         digest = (digest * 31 + first_above(grid, x[j], i)) & 0xFFFF
     out[i, 2] = digest + int(wp.hash_grid_query_next(query, j))
     pairs = wp.hash_grid_query(grid, x[i], 0.5)
+    total = int(0)
     while wp.hash_grid_query_next(pairs, j):
-        out[i, 3] += j
+        total += j
         wp.hash_grid_query_next(pairs, j)
+    out[i, 3] = total
 
 
 @pytest.mark.parametrize("dims", [(3, 4, 5), (16, 16, 16)])
 def test_loops_that_jump_resume_and_nest(device, dims):
     points, grid, out = lattice(10, 301) / 2, wp.HashGrid(*dims), wp.zeros((301, 4), dtype=int)
     grid.build(vectors(points), 0.5)
-    wp.launch(jump, 301, [grid.id, vectors(points), out])
+    sums = wp.zeros(301, dtype=wp.vec2)
+    wp.launch(jump, 301, [grid.id, vectors(points), out, sums])
     cells = np.floor(points * 2).astype(int)
     steps = (cells - cells[:, None] + 1) % dims
     visits = [[j for j in np.lexsort(row.T).tolist() if row[j].max() <= 2] for row in steps]
+    assert sums.numpy().tolist() == [[len(near), sum(near)] for near in visits]
     for i, row in enumerate(out.numpy()):
         rest, digest, j = iter(visits[i]), 0, -1
         for j in rest:

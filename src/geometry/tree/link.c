@@ -36,7 +36,7 @@ static inline void visit_pieces(linking *l, int64_t begin, int64_t end, bool wri
         int node = writes ? l->nodes_before[piece] : 0;
         for (int i = first; i < last; i += sizeof(bytes)) {
             bytes kept = find_kept(j.levels + i, j.leaf_size) & 1;
-            int gaps[sizeof(bytes) + 1], count = 0;
+            int gaps[sizeof(bytes)] = {0}, count = 0;
             for (int lane = 0; lane < min_i64(sizeof(bytes), last - i); lane++) {
                 gaps[count] = i + lane;
                 count += kept[lane];
