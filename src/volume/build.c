@@ -177,6 +177,7 @@ static weft_status find_nodes(routine *r, stage_arguments *a, bool fits_exactly)
         WEFT_TRY(take_zeros(r, words * 12 + 4, &below->masks));
         below->firsts = (int *)(below->masks + words);
         WEFT_TRY(stage_run(r, STAGE_mark, a));
+        WEFT_TRY(stage_run(r, STAGE_count, a));
         WEFT_TRY(routine_scan_int32(r, below->firsts, below->firsts, (int64_t)words + 1, false));
         WEFT_TRY(routine_copy(r, &a->tally->children[a->level], below->firsts + words, sizeof(int)));
     }

@@ -190,8 +190,12 @@ VDB_FUNCTION void stage_mark(const stage_arguments *a, long long point) {
     int slot = vdb_slot_of(level, voxel);
     long long word = (long long)node * vdb_mask_words(level) + slot / 64;
     vdb_word bit = 1ull << slot % 64;
-    if (!(shared_read(&own->masks[word]) & bit) && !(shared_or(&own->masks[word], bit) & bit))
-        shared_add(&own->firsts[word], 1);
+    if (!(shared_read(&own->masks[word]) & bit)) shared_or(&own->masks[word], bit);
+}
+
+VDB_FUNCTION void stage_count(const stage_arguments *a, long long word) {
+    const build_level *own = &a->levels[a->level];
+    if (own->masks[word]) own->firsts[word] = vdb_popcount(own->masks[word]);
 }
 
 // Places the children of a word of the masks, and drops those for which there is no room.
@@ -345,6 +349,7 @@ VDB_FUNCTION void stage_list_voxels(const stage_arguments *a, long long item) {
     X(collect, a->point_count)                                                                               \
     X(rank, NODES(a, VDB_UPPER))                                                                             \
     X(mark, a->point_count)                                                                                  \
+    X(count, NODES(a, a->level) * vdb_mask_words(a->level))                                                  \
     X(settle, NODES(a, a->level) * vdb_mask_words(a->level))                                                 \
     X(start, (long long)sizeof(vdb_header))                                                                  \
     X(link, NODES(a, a->level) * vdb_slots(a->level))                                                        \
