@@ -161,6 +161,12 @@ static weft_status find_nodes(routine *r, stage_arguments *a, bool fits_exactly)
     WEFT_TRY(
         routine_scratch(r, (size_t)a->point_count * sizeof *a->located + uppers * sizeof(int), &a->located));
     a->set_places = (int *)(a->located + a->point_count);
+    if (r->device->info.is_cuda && a->point_count > 64 * VOLUME_STAGE_BLOCK) {
+        // One block goes first, or every thread would try to add the same few keys at once.
+        stage_arguments few = *a;
+        few.point_count = VOLUME_STAGE_BLOCK;
+        WEFT_TRY(stage_run(r, STAGE_collect, &few));
+    }
     WEFT_TRY(stage_run(r, STAGE_collect, a));
 
     // Each round numbers the children of a level, and then finds theirs.

@@ -12,6 +12,7 @@
 #ifdef __CUDACC__
 #define shared_read(at) (*(volatile vdb_word *)(at))
 #define shared_read_int(at) (*(volatile int *)(at))
+#define cached_read(at) (*(at)) // it may miss what other threads have just written
 #define shared_add atomicAdd
 #define shared_or atomicOr
 #define shared_swap atomicCAS
@@ -22,6 +23,7 @@
 
 #define shared_read(at) __atomic_load_n(at, __ATOMIC_RELAXED)
 #define shared_read_int shared_read
+#define cached_read shared_read
 #define shared_add(at, value) __atomic_fetch_add(at, value, __ATOMIC_RELAXED)
 #define shared_or(at, value) __atomic_fetch_or(at, value, __ATOMIC_RELAXED)
 #define shared_swap __sync_val_compare_and_swap
@@ -123,7 +125,8 @@ VDB_FUNCTION int add_to_set(const stage_arguments *a, const int voxel[3]) {
     vdb_word key = vdb_key_order(vdb_key_of(voxel)) + 1;
     int size = 1 << a->set_bits, slot = (int)(key * 0x9e3779b97f4a7c15ull >> (64 - a->set_bits));
     for (int tries = 0; tries < size; tries++, slot = (slot + 1) & (size - 1)) {
-        vdb_word found = shared_read(&a->set[slot]);
+        vdb_word found = cached_read(&a->set[slot]);
+        if (!found) found = shared_read(&a->set[slot]);
         if (!found) {
             if (shared_read_int(&a->tally->children[VDB_ROOT]) > a->capacity[VDB_ROOT]) return -1;
             found = shared_swap(&a->set[slot], 0ull, key);
