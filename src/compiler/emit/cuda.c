@@ -110,9 +110,14 @@ static void emit_entry(emitter *e) {
     emit_open(e, "extern \"C\" __global__ void " KERNEL_ENTRY
                  "(const __grid_constant__ argument_block arguments)");
     emit_prologue(e);
-    emit_line(e, "index_t item = (index_t)blockIdx.x * blockDim.x + threadIdx.x;");
-    emit_line(e, "index_t stride = (index_t)gridDim.x * blockDim.x, total = ARG(index_t, %zu);",
-              offsetof(launch_grid, total));
+    emit_line(e, "index_t total = ARG(index_t, %zu);", offsetof(launch_grid, total));
+    // A serial kernel gets one warp, whose other threads only take part in adding up partial sums.
+    if (e->facts->serial) {
+        emit_line(e, "index_t item = threadIdx.x ? total : 0, stride = 1;");
+    } else {
+        emit_line(e, "index_t item = (index_t)blockIdx.x * blockDim.x + threadIdx.x;");
+        emit_line(e, "index_t stride = (index_t)gridDim.x * blockDim.x;");
+    }
     emit_line(e, "#pragma unroll 1");
     emit_open(e, "for (; item < total; item += %u * stride)", e->facts->lane_count);
     if (e->facts->lane_count > 1) {
