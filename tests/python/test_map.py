@@ -181,6 +181,7 @@ def test_the_kernel_alone(device):
 
 def test_a_lambda_as_a_function_of_kernels(device):
     twice, module = wp.utils.create_warp_function(lambda a: a + a)
+    assert twice.key.startswith("func_") and twice.key != wp.utils.create_warp_function(lambda a: a)[0].key
 
     @wp.kernel
     def k(out: wp.array[int]):
