@@ -9,6 +9,12 @@ from weft import _core
 from weft._array import array, empty
 
 
+def _first_element(result: array) -> Any:
+    if result.device.is_cpu and result.device.is_capturing:  # a GPU refuses the read itself
+        raise RuntimeError("a result cannot be returned while a graph is captured; pass an array to hold it")
+    return result.numpy()[0]
+
+
 def array_scan(in_array: array, out_array: array, inclusive: bool = True) -> None:
     """Writes running sums, which leave out each element's own value unless `inclusive`."""
     _core.array_scan(out_array, in_array, inclusive)
@@ -23,7 +29,7 @@ def array_sum(
     array, which a tape can differentiate.
     """
     result = _core.array_sum(out, values, axis, value_count)
-    return result.numpy()[0] if out is None and axis is None else result
+    return _first_element(result) if out is None and axis is None else result
 
 
 def array_inner(
@@ -31,7 +37,7 @@ def array_inner(
 ) -> Any:
     """As `array_sum`, for the dot products of the elements of `a` and `b`."""
     result = _core.array_sum(out, a, axis, count, b)
-    return result.numpy()[0] if out is None and axis is None else result
+    return _first_element(result) if out is None and axis is None else result
 
 
 def radix_sort_pairs(
@@ -65,7 +71,7 @@ def runlength_encode(
     """
     counter = empty(1, int, getattr(values, "device", None)) if run_count is None else run_count
     _core.runlength_encode(values, value_count, run_values, run_lengths, counter)
-    return int(counter.numpy()[0]) if run_count is None else counter
+    return int(_first_element(counter)) if run_count is None else counter
 
 
 def array_cast(in_array: array, out_array: array, count: int | None = None) -> None:

@@ -3,27 +3,38 @@
 
 #include <math.h>
 
-enum { MOST_BLOCKS = 8 };
+typedef struct block {
+    struct block *earlier;
+    int64_t items[];
+} block;
 
 typedef struct graph {
     const char *call;
     int32_t node_count, *colors;
     int64_t *starts; // of each node's neighbours, which are distinct and do not include it
     int32_t *neighbours;
-    void *blocks[MOST_BLOCKS];
-    int block_count;
+    block *latest;
 } graph;
 
-static void graph_free(graph *g) {
-    for (int i = 0; i < g->block_count; i++) free(g->blocks[i]);
+// Passes on the status of the work.
+static weft_status graph_close(graph *g, weft_status status) {
+    for (block *b; (b = g->latest); free(b)) g->latest = b->earlier;
+    return status;
 }
-#define GRAPH(g, call) __attribute__((cleanup(graph_free))) graph g = {call}
 
-// Zeroed memory that lives as long as the graph. `pointer` is set to it.
+// Zeroed memory that lives as long as the graph.
+static void *allocate(graph *g, size_t size_bytes) {
+    block *b = calloc(1, sizeof *b + size_bytes);
+    if (!b) return NULL;
+    b->earlier = g->latest;
+    g->latest = b;
+    return b->items;
+}
+
+// With one item to spare.
 #define ALLOCATE(g, pointer, count)                                                                          \
     do {                                                                                                     \
-        (g)->blocks[(g)->block_count++] = (pointer) = calloc((size_t)(count) + 1, sizeof *(pointer));        \
-        if (!(pointer)) return OUT_OF_MEMORY();                                                              \
+        if (!((pointer) = allocate(g, ((size_t)(count) + 1) * sizeof *(pointer)))) return OUT_OF_MEMORY();   \
     } while (0)
 
 static weft_status read_ints(graph *g, const char *role, weft_array *array, int32_t **out) {
@@ -114,7 +125,10 @@ static int32_t take_next(waiting *w) {
 }
 
 // MCS is the maximum cardinality search of Tarjan and Yannakakis, and GREEDY the order of Welsh and Powell.
-static weft_status assign(graph *g, weft_coloring_order order, int *out_color_count) {
+static weft_status assign(graph *g, weft_array *edges, weft_array *colors, weft_coloring_order order,
+                          int *out_color_count) {
+    WEFT_TRY(read_colors(g, colors));
+    WEFT_TRY(read_edges(g, edges));
     waiting w = {.node_count = g->node_count};
     int32_t *barred_for; // for each colour, one more than the last node that could not have it
     ALLOCATE(g, w.links, 2 * (int64_t)g->node_count);
@@ -143,7 +157,7 @@ static weft_status assign(graph *g, weft_coloring_order order, int *out_color_co
         g->colors[v] = color;
         if (color >= *out_color_count) *out_color_count = color + 1;
     }
-    return WEFT_OK;
+    return write_colors(g, colors);
 }
 
 weft_status weft_coloring_assign(weft_array *edges, weft_array *colors, weft_coloring_order order,
@@ -152,13 +166,10 @@ weft_status weft_coloring_assign(weft_array *edges, weft_array *colors, weft_col
     *out_color_count = 0;
     REQUIRE(edges);
     REQUIRE(colors);
-    GRAPH(g, "graph_coloring_assign");
+    graph g = {"graph_coloring_assign"};
     if (order != WEFT_COLORING_MCS && order != WEFT_COLORING_GREEDY)
         return FAIL(WEFT_INVALID_ARGUMENT, "%s: there is no algorithm %d", g.call, (int)order);
-    WEFT_TRY(read_colors(&g, colors));
-    WEFT_TRY(read_edges(&g, edges));
-    WEFT_TRY(assign(&g, order, out_color_count));
-    return write_colors(&g, colors);
+    return graph_close(&g, assign(&g, edges, colors, order, out_color_count));
 }
 
 // ---- Balancing
@@ -172,35 +183,29 @@ static double size_ratio(const int32_t *sizes, int count) {
     return !most ? 1 : least ? (double)most / (double)least : INFINITY;
 }
 
-weft_status weft_coloring_balance(weft_array *edges, weft_array *colors, int color_count, double target_ratio,
-                                  double *out_ratio) {
-    REQUIRE(edges);
-    REQUIRE(colors);
-    REQUIRE(out_ratio);
-    GRAPH(g, "graph_coloring_balance");
-    if (color_count < 0 || isnan(target_ratio))
-        return FAIL(WEFT_INVALID_ARGUMENT, "%s: cannot balance %d colours to a ratio of %g", g.call,
-                    color_count, target_ratio);
-    WEFT_TRY(read_colors(&g, colors));
-    WEFT_TRY(read_edges(&g, edges));
+static weft_status balance(graph *g, weft_array *edges, weft_array *colors, int color_count,
+                           double target_ratio, double *out_ratio) {
+    WEFT_TRY(read_colors(g, colors));
+    WEFT_TRY(read_edges(g, edges));
     int32_t *sizes;
     bool *is_barred;
-    ALLOCATE(&g, sizes, color_count);
-    ALLOCATE(&g, is_barred, color_count);
-    for (int32_t v = 0; v < g.node_count; v++) {
-        if (g.colors[v] < 0 || g.colors[v] >= color_count)
-            return FAIL(WEFT_MISMATCH, "%s: node %d has colour %d, but there are %d colours", g.call, v,
-                        g.colors[v], color_count);
-        sizes[g.colors[v]]++;
+    ALLOCATE(g, sizes, color_count);
+    ALLOCATE(g, is_barred, color_count);
+    for (int32_t v = 0; v < g->node_count; v++) {
+        if (g->colors[v] < 0 || g->colors[v] >= color_count)
+            return FAIL(WEFT_MISMATCH, "%s: node %d has colour %d, but there are %d colours", g->call, v,
+                        g->colors[v], color_count);
+        sizes[g->colors[v]]++;
     }
 
     // Each move lowers the sum of the squares of the sizes, so this ends. It stops after a round without one.
     *out_ratio = size_ratio(sizes, color_count);
-    for (int32_t v = 0, unmoved = 0; unmoved < g.node_count && *out_ratio > target_ratio;
-         v = (v + 1) % g.node_count) {
+    for (int32_t v = 0, unmoved = 0; unmoved < g->node_count && *out_ratio > target_ratio;
+         v = (v + 1) % g->node_count) {
         memset(is_barred, 0, (size_t)color_count);
-        for (int64_t i = g.starts[v]; i < g.starts[v + 1]; i++) is_barred[g.colors[g.neighbours[i]]] = true;
-        int32_t own = g.colors[v], best = own;
+        for (int64_t i = g->starts[v]; i < g->starts[v + 1]; i++)
+            is_barred[g->colors[g->neighbours[i]]] = true;
+        int32_t own = g->colors[v], best = own;
         for (int c = 0; c < color_count; c++) {
             if (!is_barred[c] && sizes[c] < sizes[best]) best = c;
         }
@@ -208,31 +213,38 @@ weft_status weft_coloring_balance(weft_array *edges, weft_array *colors, int col
         if (sizes[best] + 1 >= sizes[own]) continue;
         unmoved = 0;
         sizes[own]--;
-        sizes[g.colors[v] = best]++;
+        sizes[g->colors[v] = best]++;
         *out_ratio = size_ratio(sizes, color_count);
     }
-    return write_colors(&g, colors);
+    return write_colors(g, colors);
+}
+
+weft_status weft_coloring_balance(weft_array *edges, weft_array *colors, int color_count, double target_ratio,
+                                  double *out_ratio) {
+    REQUIRE(edges);
+    REQUIRE(colors);
+    REQUIRE(out_ratio);
+    graph g = {"graph_coloring_balance"};
+    if (color_count < 0 || isnan(target_ratio))
+        return FAIL(WEFT_INVALID_ARGUMENT, "%s: cannot balance %d colours to a ratio of %g", g.call,
+                    color_count, target_ratio);
+    return graph_close(&g, balance(&g, edges, colors, color_count, target_ratio, out_ratio));
 }
 
 // ---- Groups
 
-weft_status weft_coloring_groups(weft_array *colors, int color_count, weft_device *device, weft_array **out) {
-    GRAPH(g, "graph_coloring_get_groups");
-    if (color_count < 0)
-        return FAIL(WEFT_INVALID_ARGUMENT, "%s: there cannot be %d colours", g.call, color_count);
-    REQUIRE(out);
-    for (int c = 0; c < color_count; c++) out[c] = NULL;
-    REQUIRE(colors);
-    WEFT_TRY(read_colors(&g, colors));
+static weft_status group(graph *g, weft_array *colors, int color_count, weft_device *device,
+                         weft_array **out) {
+    WEFT_TRY(read_colors(g, colors));
     int32_t *starts, *nodes;
-    ALLOCATE(&g, starts, color_count);
-    ALLOCATE(&g, nodes, g.node_count);
-    for (int32_t v = 0; v < g.node_count; v++) {
-        if (g.colors[v] >= 0 && g.colors[v] < color_count) starts[g.colors[v]]++;
+    ALLOCATE(g, starts, color_count);
+    ALLOCATE(g, nodes, g->node_count);
+    for (int32_t v = 0; v < g->node_count; v++) {
+        if (g->colors[v] >= 0 && g->colors[v] < color_count) starts[g->colors[v]]++;
     }
     for (int c = 0; c < color_count; c++) starts[c + 1] += starts[c];
-    for (int32_t v = g.node_count - 1; v >= 0; v--) {
-        if (g.colors[v] >= 0 && g.colors[v] < color_count) nodes[--starts[g.colors[v]]] = v;
+    for (int32_t v = g->node_count - 1; v >= 0; v--) {
+        if (g->colors[v] >= 0 && g->colors[v] < color_count) nodes[--starts[g->colors[v]]] = v;
     }
 
     weft_status status = WEFT_OK;
@@ -247,4 +259,14 @@ weft_status weft_coloring_groups(weft_array *colors, int color_count, weft_devic
         out[c] = NULL;
     }
     return status;
+}
+
+weft_status weft_coloring_groups(weft_array *colors, int color_count, weft_device *device, weft_array **out) {
+    graph g = {"graph_coloring_get_groups"};
+    if (color_count < 0)
+        return FAIL(WEFT_INVALID_ARGUMENT, "%s: there cannot be %d colours", g.call, color_count);
+    REQUIRE(out);
+    for (int c = 0; c < color_count; c++) out[c] = NULL;
+    REQUIRE(colors);
+    return graph_close(&g, group(&g, colors, color_count, device, out));
 }

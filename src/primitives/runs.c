@@ -41,7 +41,7 @@ LOOP void find_loop(const runs_arguments *a, int bytes, int64_t stride, int64_t 
 LOOP void write_loop(const runs_arguments *a, int bytes, int64_t stride, int64_t tile) {
     int64_t run = tile ? a->tail_counts[tile - 1] : 0, end = min_i64((tile + 1) * RUNS_TILE, a->count - 1);
     if (a->tail_counts[tile] == run) return;
-    int tails[RUNS_TILE + 1], count = 0, last = tile ? a->last_tails[tile - 1] : -1;
+    int tails[RUNS_TILE + 1] = {0}, count = 0, last = tile ? a->last_tails[tile - 1] : -1;
     for (int64_t i = tile * RUNS_TILE; i < end; i++) {
         tails[count] = (int)i;
         count += differs_from_next(a->values + i * stride, bytes, stride);
@@ -87,10 +87,11 @@ static weft_status encode(routine *r, runs_arguments *a) {
     WEFT_TRY(routine_scratch(r, 2 * (size_t)tiles * sizeof(int), &a->tail_counts));
     a->last_tails = a->tail_counts + tiles;
     if (!r->device->info.is_cuda) return routine_on_cpu(r, encode_on_cpu, a, sizeof *a);
+    WEFT_TRY(routine_scratch(r, (size_t)tiles * RUNS_WORDS * sizeof *a->flags, &a->flags));
     const char *defines = a->value_bytes == 4 ? "#define VALUE unsigned" : "#define VALUE unsigned long long";
     WEFT_TRY(routine_on_gpu(r, &(cuda_call){"runs.cu", "find_tails", defines, tiles, RUNS_BLOCK, a}));
     if (tiles > 1) WEFT_TRY(routine_scan_int32(r, a->tail_counts, a->tail_counts, tiles, true));
-    return routine_on_gpu(r, &(cuda_call){"runs.cu", "write_runs", defines, tiles, RUNS_BLOCK, a});
+    return routine_on_gpu(r, &(cuda_call){"runs.cu", "write_runs", defines, tiles, RUNS_WORDS, a});
 }
 
 weft_status weft_runlength_encode(weft_array *values, int64_t count, weft_array *run_values,

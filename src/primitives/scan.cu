@@ -38,13 +38,12 @@ static __device__ CARRY look_back(const scan_arguments &a, int tile, CARRY total
     for (int distance = lane + 1;; distance += 32) {
         unsigned kind = RUNNING_TOTAL, ends, needed;
         CARRY sum = 0;
-        for (;; __nanosleep(200)) {
+        do {
             if (distance <= tile)
                 kind = inspect(own - (long long)SCAN_STATE_WORDS * distance * a.components, &sum);
             ends = __ballot_sync(ALL_LANES, kind == RUNNING_TOTAL);
             needed = ends ^ (ends - 1);
-            if (!(__ballot_sync(ALL_LANES, kind == PENDING) & needed)) break;
-        }
+        } while (__ballot_sync(ALL_LANES, kind == PENDING) & needed);
         if (needed >> lane & 1) before += sum;
         if (ends) break;
     }

@@ -38,7 +38,7 @@ static weft_status launch(routine *r, const char *entry, int64_t blocks, unsigne
 }
 
 static weft_status sort_on_gpu(routine *r, sort_arguments *a) {
-    int64_t tile = SORT_BLOCK * SORT_ROWS / (max_i64(a->key_bytes, a->value_bytes) / 4),
+    int64_t tile = (int64_t)SORT_BLOCK * SORT_ROWS / (max_i64(a->key_bytes, a->value_bytes) / 4),
             tiles = (a->count - 1) / tile + 1;
     if (tiles == 1) return launch(r, "sort_long_segments", 1, SORT_BLOCK, a);
 

@@ -256,21 +256,13 @@ constexpr unsigned RUNNING = 1u << 31;
 struct other_blocks {
     unsigned *state;
     __device__ void tell(unsigned count) { post(state, blockIdx.x ? count + 1 : count | RUNNING); }
-    // Several states are fetched at once, since each takes a trip to the L2 cache.
     __device__ unsigned ask(unsigned count) {
-        constexpr int BATCH = 4;
-        unsigned before = 0;
-        for (int tile = (int)blockIdx.x - 1; tile >= 0;) {
-            const unsigned *nearest = state - (long long)(blockIdx.x - tile) * SORT_DIGITS;
-            unsigned seen[BATCH];
-#pragma unroll
-            for (int k = 0; k < BATCH; k++) seen[k] = k <= tile ? peek(nearest - k * SORT_DIGITS) : 0;
-#pragma unroll
-            for (int k = 0; k < BATCH; k++) {
-                if (!seen[k] || tile < 0) break;
-                before += seen[k] & RUNNING ? seen[k] - RUNNING : seen[k] - 1;
-                tile = seen[k] & RUNNING ? -1 : tile - 1;
+        unsigned before = 0, seen = blockIdx.x ? 0 : RUNNING;
+        for (const unsigned *other = state; !(seen & RUNNING);) {
+            other -= SORT_DIGITS;
+            while (!(seen = peek(other))) {
             }
+            before += seen & RUNNING ? seen - RUNNING : seen - 1;
         }
         post(state, (before + count) | RUNNING);
         return before;

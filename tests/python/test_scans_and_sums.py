@@ -171,6 +171,20 @@ def test_gradient_of_a_chain(device, inclusive):
     np.testing.assert_allclose(x.grad.numpy(), central_differences(reference, values), rtol=1e-5, atol=1e-6)
 
 
+def test_gradient_through_a_checkpointed_loop(device):
+    x, other = (wp.array([1.0, 2.0, 3.0], dtype=float, requires_grad=True) for _ in range(2))
+
+    def step(_):
+        array_scan(x, other)
+        wp.copy(x, other)
+
+    with wp.Tape() as tape:
+        wp.checkpointed_loop(5, step, [x])
+        loss = array_sum(x, axis=0)
+    tape.backward(loss)
+    assert x.grad.list() == np.linalg.matrix_power(np.tri(3), 5).sum(0).tolist()
+
+
 def test_integers_pass_no_gradient(device):
     whole, x = wp.full(3, 2, dtype=int, requires_grad=True), wp.ones(3, requires_grad=True)
     weights = wp.zeros_like(x)

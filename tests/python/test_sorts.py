@@ -195,6 +195,8 @@ def test_all_in_a_graph(device):
         array_scan(lengths, lengths)
         array_cast(keys, floats, size)
         array_sum(floats, out=total)
+        with pytest.raises(RuntimeError, match="captur"):
+            array_sum(floats)
     for kinds in (50, 700):
         data = np.random.default_rng(kinds).integers(0, kinds, 2 * size, dtype=np.int32)
         keys.assign(data)
