@@ -68,5 +68,5 @@ def with_tables(page, section, run):
     for name, text in tables(run).items():
         before, mark, rest = page.partition(f"<!-- {section} {name} -->\n")
         if mark:
-            page = before + mark + text + "\n" + rest[rest.index("<!-- end -->") :]
+            page = before + mark + "\n" + text + "\n" + rest[rest.index("<!-- end -->") :]
     return page

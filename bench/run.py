@@ -77,23 +77,25 @@ def measure(options, stack):
         print(message, flush=True)
         run["failures"].append(message)
 
-    workers = start_workers(options, stack)
-    for key, worker in workers.items():
+    def answer(key, task):
         try:
-            run["versions"][key] = worker.answer()["version"]
+            return workers[key].answer()
         except WorkerError as error:
-            fail(f"{SYSTEMS[key].title} did not start: {error}")
+            fail(f"{task} failed on {SYSTEMS[key].title}: {error}")
+            return {}
+
+    workers = start_workers(options, stack)
+    run["versions"] = {key: found["version"] for key in workers if (found := answer(key, "The start"))}
     if "weft" not in run["versions"]:
         sys.exit("Weft is needed, on a device that it has.")
     for name in options.names or WORKLOADS:
         row, expected = run["workloads"].setdefault(name, {}), None
         for key in run["versions"]:
-            try:
-                times = workers[key].ask(name=name, scale=options.scale, batch_seconds=options.batch)
-            except WorkerError as error:
-                fail(f"{name} failed on {SYSTEMS[key].title}: {error}")
-                continue
-            if times:
+            workers[key].send("prepare", name=name, scale=options.scale)
+        ready = [key for key in run["versions"] if answer(key, name).get("ported")]
+        for key in ready:
+            workers[key].send("measure", batch_seconds=options.batch)
+            if times := answer(key, name):
                 samples = times.pop("samples")
                 expected = expected or samples
                 times["difference"] = difference(samples, expected)
@@ -127,8 +129,10 @@ def main():
     if run["failures"]:
         sys.exit(f"Failures: {len(run['failures'])}.")
     if section := options.publish:
-        PAGE.write_text(report.with_tables(PAGE.read_text(encoding="utf-8"), section, run), encoding="utf-8")
-        PAGE.with_name(f"performance-{section}.svg").write_text(chart(run), encoding="utf-8")
+        page = report.with_tables(PAGE.read_text(encoding="utf-8"), section, run)
+        PAGE.write_text(page, encoding="utf-8")
+        if (picture := f"performance-{section}.svg") in page:
+            PAGE.with_name(picture).write_text(chart(run), encoding="utf-8")
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """The systems that the benchmark times, and the process in which each runs."""
 
+import contextlib
 import json
 import os
 import subprocess
@@ -12,6 +13,7 @@ CACHES = [
     "WARP_CACHE_PATH",
     "CUDA_CACHE_PATH",
     "CUPY_CACHE_DIR",
+    "NUMBA_CACHE_DIR",
     "TORCHINDUCTOR_CACHE_DIR",
 ]
 
@@ -68,10 +70,9 @@ class Worker:
             raise WorkerError(answer["error"])
         return answer
 
-    def ask(self, **request):
-        if self.process.poll() is None:
-            print(json.dumps(request), file=self.process.stdin, flush=True)
-        return self.answer()
+    def send(self, action, **arguments):
+        with contextlib.suppress(BrokenPipeError):  # `answer` says why
+            os.write(self.process.stdin.fileno(), (json.dumps([action, arguments]) + "\n").encode())
 
     def close(self):
         self.process.kill()

@@ -23,34 +23,41 @@ def sample(result):
     return flat.tolist()
 
 
-def measure(port, name, scale, batch_seconds):
-    if not hasattr(port, name):
-        return {}
-    step, read = getattr(port, name)(**WORKLOADS[name](scale))
+class Bench:
+    def __init__(self, port):
+        self.port = port
 
-    def seconds(count):
-        port.synchronize()
+    def prepare(self, name, scale):
+        self.step = self.read = None
+        if hasattr(self.port, name):
+            self.step, self.read = getattr(self.port, name)(**WORKLOADS[name](scale))
+            self.port.synchronize()
+        return {"ported": self.step is not None}
+
+    def seconds(self, count):
+        step = self.step
         start = time.perf_counter()
         for _ in range(count):
             step()
-        port.synchronize()
+        self.port.synchronize()
         return (time.perf_counter() - start) / count
 
-    first, samples, count = seconds(1), sample(read()), 1
-    while (each := seconds(count)) * count < batch_seconds / 4:
-        count *= 4
-    times = [seconds(math.ceil(batch_seconds / each)) for _ in range(BATCHES)]
-    return {"first": first, "step": statistics.median(times), "best": min(times), "samples": samples}
+    def measure(self, batch_seconds):
+        first, samples, count = self.seconds(1), sample(self.read()), 1
+        while (each := self.seconds(count)) * count < batch_seconds:
+            count *= 2
+        times = [self.seconds(math.ceil(batch_seconds / each)) for _ in range(BATCHES)]
+        return {"first": first, "step": statistics.median(times), "best": min(times), "samples": samples}
 
 
 def main():
     answers = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)  # what a library prints goes to the log
-    port = importlib.import_module(f"ports.{sys.argv[1]}")
-    print(json.dumps({"version": port.start(sys.argv[2])}), file=answers)
-    for line in sys.stdin:
+    bench = Bench(importlib.import_module(f"ports.{sys.argv[1]}"))
+    print(json.dumps({"version": bench.port.start(sys.argv[2])}), file=answers)
+    for action, arguments in map(json.loads, sys.stdin):
         try:
-            answer = measure(port, **json.loads(line))
+            answer = getattr(bench, action)(**arguments)
         except Exception:
             answer = {"error": traceback.format_exc()[-2000:]}
         print(json.dumps(answer), file=answers)

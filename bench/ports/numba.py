@@ -10,8 +10,8 @@ from numba import float32 as f32
 from numba import prange
 from numba.np.unsafe.ndarray import to_fixed_tuple
 
-serial = numba.njit(fastmath=True, error_model="numpy")
-parallel = numba.njit(fastmath=True, error_model="numpy", parallel=True)
+serial = numba.njit(fastmath=True, error_model="numpy", cache=True)
+parallel = numba.njit(fastmath=True, error_model="numpy", cache=True, parallel=True)
 
 
 def start(device):

@@ -33,7 +33,7 @@ def test_a_run_is_saved_and_a_saved_run_is_drawn(tmp_path):
 def test_a_peer_that_disagrees_fails_the_run(tmp_path):
     """The peer is a Python that claims to have Numba, and answers with other numbers."""
     peer = tmp_path / "peer"
-    answer = json.dumps({"first": 1, "step": 1, "samples": [9, 9, 9, 9]})
+    answer = json.dumps({"ported": True, "first": 1, "step": 1, "samples": [9, 9, 9, 9]})
     peer.write_text(
         f"""#!/bin/sh
 [ "$1" = -c ] && exit 0
