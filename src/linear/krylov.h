@@ -37,6 +37,7 @@ extern const method methods[WEFT_SOLVER_GMRES + 1];
 
 // Queues a pass that starts from b - A x.
 weft_status residual_pass(solve *s, krylov_pass pass);
+weft_status report_pass(solve *s);
 
 // ---- loop.c
 

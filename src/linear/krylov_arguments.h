@@ -11,6 +11,7 @@
     X(start, ALL, 1)                                                                                         \
     X(restart, RUNNING, 1)                                                                                   \
     X(verify, ALL, 1)                                                                                        \
+    X(report, ALL, 1)                                                                                        \
     X(find_rho, RUNNING, 1)                                                                                  \
     X(find_alpha, RUNNING, 1)                                                                                \
     X(cg_direction, RUNNING, 0)                                                                              \
@@ -44,7 +45,8 @@ enum { STATE_RUNNING, STATE_CONVERGED, STATE_OUT_OF_ITERATIONS, STATE_BREAKDOWN,
 typedef struct krylov_system {
     double rho, alpha, beta, omega;
     double squared_residual, tolerance;
-    double believable; // the largest |b - A x| that bears out a convergence
+    double scale;         // |b|, or if that is 0, the first residual
+    double last_verified; // the squared residual where it was last resumed; at first, huge
     int state, iterations, max_iterations;
     int is_fresh;             // the next direction owes nothing to the last
     int is_building, columns; // GMRES: whether the basis still grows, and how much of it counts

@@ -40,20 +40,36 @@ INLINE void begin_system(const krylov_arguments *k, long long n, double squared_
                         : rounded > 0x7fffffff ? 0x7fffffff
                                                : (int)rounded;
     s->tolerance = larger(k->tolerance * sqrt(squared_b), k->absolute_tolerance);
-    s->believable = 2 * s->tolerance + k->root_epsilon * sqrt(squared_b > 0 ? squared_b : squared_residual);
+    s->scale = sqrt(squared_b > 0 ? squared_b : squared_residual);
     s->is_fresh = 1;
     s->rho = squared_residual;
+    s->last_verified = 1e308;
     COUNT(&k->counts->running, 1);
     judge(k, s, is_finite(squared_b) ? squared_residual : squared_b);
 }
 
-// Rounding parts the residual that a method tracks from b - A x: a little always, and wholly if A is
-// singular.
-INLINE void end_system(const krylov_arguments *k, long long n, double squared_residual) {
+// Rounding parts the residual that a method tracks from b - A x: a little always, and wholly if A is singular
+// or the iterates have been huge. A gap that leaves hardly a digit is worth a new start, as long as those
+// make progress.
+INLINE void verify_system(const krylov_arguments *k, krylov_system *s, double squared_residual) {
+    const double excess = sqrt(squared_residual) - 2 * s->tolerance;
+    if (s->state == STATE_CONVERGED && excess <= k->root_epsilon * s->scale) return;
+    s->squared_residual = squared_residual;
+    if (s->state != STATE_CONVERGED) return;
+    s->state = STATE_STALLED;
+    if (excess > sqrt(k->root_epsilon) * s->scale && squared_residual < s->last_verified / 4 &&
+        s->iterations < s->max_iterations) {
+        s->state = STATE_RUNNING;
+        s->is_fresh = 1;
+        s->rho = s->last_verified = squared_residual;
+        COUNT(&k->counts->running, 1);
+    }
+}
+
+// Only an unrolled loop can end with a system that still runs.
+INLINE void report_system(const krylov_arguments *k, long long n) {
     krylov_system *s = &k->systems[n];
     if (s->state == STATE_RUNNING) s->state = STATE_OUT_OF_ITERATIONS;
-    if (s->state == STATE_CONVERGED && !(sqrt(squared_residual) <= s->believable)) s->state = STATE_STALLED;
-    if (s->state != STATE_CONVERGED) s->squared_residual = squared_residual;
     if (sqrt(s->squared_residual) <= s->tolerance && is_finite(s->tolerance)) s->state = STATE_CONVERGED;
     if (k->out_iterations) RAISE(k->out_iterations, s->iterations);
     if (k->out_states) k->out_states[n] = s->state;
@@ -153,7 +169,8 @@ INLINE void conclude(int pass, const krylov_arguments *k, long long n, double fi
         if (!k->tables) s->rho = first;
         judge(k, s, first);
         break;
-    case PASS_verify: end_system(k, n, first); break;
+    case PASS_verify: verify_system(k, s, first); break;
+    case PASS_report: report_system(k, n); break;
     case PASS_find_rho: set_rho(s, first); break;
     case PASS_find_alpha: set_alpha(k, s, first); break;
     case PASS_cr_direction:

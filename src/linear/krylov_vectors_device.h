@@ -51,11 +51,12 @@ INLINE void update_elements(int pass, int type, const krylov_arguments *k, const
     case PASS_restart:
     case PASS_verify: { // q is A x
         lanes b = GET(k->b), r = b - GET(k->q);
-        if (pass != PASS_verify) PUT(k->r, r);
+        PUT(k->r, r);
         DOT(0, r, r);
         if (pass == PASS_start) DOT(1, b, b);
         break;
     }
+    case PASS_report: break;
     case PASS_find_rho: {
         lanes u = GET(k->u);
         DOT(0, u, k->diagonal ? GET(k->diagonal) * u : GET(k->v));

@@ -68,19 +68,19 @@ static weft_status queue_cycle(solve *s, int64_t count) {
     return close_cycle(s);
 }
 
+// It may resume systems. GMRES has judged by b - A x already.
+static weft_status verify(solve *s) { return s->k.basis ? WEFT_OK : residual_pass(s, PASS_verify); }
+
 // ---- On the host
 
 // A look costs the CPU nothing, so it has one after each iteration. GMRES has a new `x` for the monitor only
 // when a cycle ends.
-static weft_status loop_on_host(solve *s) {
+static weft_status iterate_on_host(solve *s, krylov_counts counts) {
     const int64_t check_every = s->desc->check_every ? s->desc->check_every : DEFAULT_CHECK_EVERY;
     const bool is_cuda = s->r->device->info.is_cuda, has_basis = s->k.basis;
     const int64_t look_every = !is_cuda    ? 1
                                : has_basis ? min_i64(check_every, DEFAULT_CHECK_EVERY)
                                            : check_every;
-    krylov_counts counts;
-    WEFT_TRY(read_counts(s, &counts));
-    WEFT_TRY(call_monitor(s));
     for (int64_t done = 0, in_cycle = 0, monitored = 0; counts.running;) {
         if (!in_cycle) WEFT_TRY(open_cycle(s));
         WEFT_TRY(s->method->iterate(s, (int)in_cycle++));
@@ -102,28 +102,58 @@ static weft_status loop_on_host(solve *s) {
     return WEFT_OK;
 }
 
+static weft_status loop_on_host(solve *s) {
+    WEFT_TRY(call_monitor(s));
+    for (krylov_counts counts;;) {
+        WEFT_TRY(read_counts(s, &counts));
+        if (!counts.running) return WEFT_OK;
+        WEFT_TRY(iterate_on_host(s, counts));
+        WEFT_TRY(verify(s));
+    }
+}
+
 // ---- In a graph
 
+typedef struct body {
+    const solve *outer;
+    weft_status (*queue)(solve *s);
+} body;
+
 static weft_status capture_body(void *user) {
-    solve inner = *(solve *)user;
+    const body *b = user;
+    solve inner = *b->outer;
     ROUTINE(r, inner.r->name, inner.r->device);
     inner.r = &r;
-    return inner.k.restart ? queue_cycle(&inner, inner.k.restart) : queue_iterations(&inner, 1);
+    return b->queue(&inner);
+}
+
+static weft_status while_running(solve *s, weft_status (*queue_body)(solve *)) {
+    return weft_graph_while(
+        &(weft_condition_desc){s->counts, .body = capture_body, .user = &(body){s, queue_body}});
+}
+
+static weft_status queue_trip(solve *s) {
+    return s->k.restart ? queue_cycle(s, s->k.restart) : queue_iterations(s, 1);
+}
+
+static weft_status queue_attempt(solve *s) {
+    if (!s->k.restart) WEFT_TRY(open_cycle(s));
+    WEFT_TRY(while_running(s, queue_trip));
+    return verify(s);
 }
 
 static weft_status capture_loop(solve *s) {
-    if (!s->k.restart) WEFT_TRY(open_cycle(s));
-    return weft_graph_while(&(weft_condition_desc){s->counts, .body = capture_body, .user = s});
+    return while_running(s, s->k.basis ? queue_trip : queue_attempt);
 }
 
 static weft_status capture_unrolled(solve *s) {
     if (!s->k.restart) {
         WEFT_TRY(open_cycle(s));
-        return queue_iterations(s, s->max_iterations);
+        WEFT_TRY(queue_iterations(s, s->max_iterations));
     }
-    for (int64_t left = s->max_iterations; left > 0; left -= s->k.restart)
+    for (int64_t left = s->max_iterations; s->k.restart && left > 0; left -= s->k.restart)
         WEFT_TRY(queue_cycle(s, min_i64(left, s->k.restart)));
-    return WEFT_OK;
+    return verify(s);
 }
 
 // A stream that cannot be captured leaves the loop to the host.
@@ -154,6 +184,6 @@ weft_status solve_run(solve *s) {
     WEFT_TRY(residual_pass(s, PASS_start));
     WEFT_TRY(loop(s));
     if (s->k.out_iterations) WEFT_TRY(routine_zero(s->r, s->k.out_iterations, sizeof(int32_t)));
-    WEFT_TRY(residual_pass(s, PASS_verify));
+    WEFT_TRY(report_pass(s));
     return array_copy_values(s->desc->x, s->x);
 }

@@ -36,6 +36,14 @@ weft_status residual_pass(solve *s, krylov_pass pass) {
     return run_pass(s, pass, NULL, NULL);
 }
 
+// It has no elements to share out.
+weft_status report_pass(solve *s) {
+    solve alone = *s;
+    alone.k.length = 0;
+    alone.k.parts = 1;
+    return run_pass(&alone, PASS_report, NULL, NULL);
+}
+
 // ---- CG. Where the passes can find M r themselves, the step also finds the next rho.
 
 static weft_status cg_open(solve *s) {

@@ -266,9 +266,18 @@ def test_singular_and_nan_systems_do_not_converge(device, name, dtype):
         assert not result.converged and not result[1] <= result[2] < np.inf
 
 
-def test_a_residual_that_only_seems_small_is_no_convergence(device):
+@pytest.mark.parametrize("name", ["cg", "cr", "bicgstab", "restarted cg"])
+@pytest.mark.parametrize("check_every", [0, 10])
+def test_a_residual_that_only_seems_small_gets_a_new_start(device, name, check_every):
+    a, b = system(name, 10, dtype=np.float32)
+    x = wp.full(10, 1e7)
+    assert SOLVERS[name](wp.array(a), wp.array(b), x, maxiter=500, check_every=check_every).converged
+    assert np.linalg.norm(a @ x.numpy() - b) < 1e-5
+
+
+def test_a_residual_that_stays_large_is_no_convergence(device):
     a, b = system("cg", 10, dtype=np.float32)
-    x = wp.full(10, 1e9)
+    x = wp.full(10, 1e4)
     result = linear.cg(wp.array(a), wp.array(b), x, maxiter=500)
     assert result.status == "stalled"
     assert result[1] == pytest.approx(np.linalg.norm(a @ x.numpy() - b), rel=1e-3)
