@@ -142,9 +142,12 @@ static weft_status provide_scratch(routine *r, tree_job *j) {
         if (parts[i].bytes) memcpy(parts[i].pointer, &memory, sizeof memory);
     }
     j->levels += LEVEL_MARGIN;
-    // The slots, 64 bytes an item, are free until linking, and the corners, 24 or more, until fitting.
-    j->spare = is_gpu || count == 1 ? (void *)j->corners : j->slots + 2;
-    j->ranges = (tree_range *)(j->corners + count);
+    // The slots are free until linking, and the corners until fitting. Pages of the corners will be touched
+    // in any
+    // case, so they are the spare memory unless they lack the 32 bytes an item that the CPU's splits need.
+    bool are_corners_enough = is_gpu || j->corner_count == 3 || count == 1;
+    j->spare = are_corners_enough ? (void *)j->corners : j->slots + 2;
+    j->ranges = are_corners_enough ? (void *)(j->slots + 2) : j->corners;
     return routine_zero(r, j->counters, COUNTER_COUNT * sizeof(int));
 }
 
@@ -165,8 +168,11 @@ weft_status tree_build(tree *t, const char *name, const tree_source *source, wef
     WEFT_TRY(routine_zero(&r, j.slots, 2 * sizeof(tree_slot))); // so that a failure leaves a tree of nothing
     WEFT_TRY(make_keys(&r, &j));
     if (j.keys) {
-        WEFT_TRY(routine_sort(&r, &(sort_step){j.groups ? WEFT_UINT64 : WEFT_UINT32, j.keys, j.order,
-                                               j.item_count, .numbers_values = true}));
+        WEFT_TRY(routine_sort(
+            &r, &(sort_step){j.groups ? WEFT_UINT64 : WEFT_UINT32, j.keys, j.order, j.item_count,
+                             .numbers_values = true, .spare_keys = j.spare,
+                             .spare_values =
+                                 (char *)j.spare + round_up((size_t)j.item_count * sizeof(uint64_t), 16)}));
     }
     WEFT_TRY(make_levels(&r, &j));
     WEFT_TRY(link_nodes(&r, &j));
