@@ -16,6 +16,7 @@
 //                                              cost nothing in loops. Negative indices do not wrap.
 //       _at_byte(array, offset, T)             an array of T, with no gradient, from that byte of another
 //       _detach(x)                             x, with no derivative through its floats and arrays
+//       _has_gradient(array), _prefetch(i, address)   the second gives i, and is a hint to the CPU
 //       _stack(n), _stack_set(s, i, v), _stack_get(s, i)
 //                                              n int32, unset at first, for a function that detaches all the
 //                                              floats that it reads. A derivative runs that again as a whole.

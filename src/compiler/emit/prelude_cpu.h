@@ -13,6 +13,7 @@ typedef _Bool b8;
 #define MAXIMUM(a, b) ((a) > (b) || (b) != (b) ? (a) : (b))
 #define LESSER(a, b) ((a) < (b) ? (a) : (b))
 #define GREATER(a, b) ((a) > (b) ? (a) : (b))
+#define PREFETCH(x, address) (__builtin_prefetch((const void *)(address)), x)
 #define EXACT(name) __builtin_##name
 #define MATH(name) math_##name
 #define DIVIDE(type, a, b) ((a) / (b))

@@ -15,6 +15,7 @@ typedef bool b8;
 #define MAXIMUM(a, b) fmax(a, b)
 #define LESSER MINIMUM
 #define GREATER MAXIMUM
+#define PREFETCH(x, address) x
 #define EXACT(name) name
 #define CLAIM(address, number) (atomicCAS((u64 *)(address), 0, number) == 0)
 

@@ -128,6 +128,7 @@ static const char *const templates[IR_OP_COUNT][2] = {
     [IR_FIELD] = {"%0 ? *(const %t *)(%0 + %1) : 0", "%0 ? *(const %t *)(%0 + %1) : 0"},
     [IR_LESSER] = {NULL, "LESSER(%0, %1)"},
     [IR_GREATER] = {NULL, "GREATER(%0, %1)"},
+    [IR_PREFETCH] = {"PREFETCH(%0, %1)"},
     [IR_GUARD] = {NULL, "%0 != 0 ? %1 : %0"},
     [IR_FMA] = {NULL, "EXACT(fma%f)(%0, %1, %2)"},
     [IR_ABS] = {NULL, "EXACT(fabs%f)(%0)"},

@@ -99,7 +99,7 @@ static ir_node *fold_cast(ir_builder *b, const ir_node *n) {
 }
 
 ir_node *ir_fold(ir_builder *b, ir_node *n) {
-    if (n->op == IR_INDEX || n->op == IR_OBJECT || n->op == IR_FIELD) return NULL;
+    if (n->op == IR_INDEX || n->op == IR_OBJECT || n->op == IR_FIELD || n->op == IR_PREFETCH) return NULL;
     if (n->op == IR_GRADIENT_OF) {
         int memory = ir_address_memory(n->args[0]);
         return memory == UNKNOWN_MEMORY || memory % 2 ? NULL : ir_rebase(b, n->args[0], memory + 1);

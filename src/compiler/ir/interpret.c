@@ -75,6 +75,7 @@ static uint64_t run_operation(interpreter *in, const ir_node *n, const uint64_t 
     for (int i = 0; i < n->arg_count; i++) operands[i] = values[n->args[i]->id];
     switch (n->op) {
     case IR_CONST: return n->imm;
+    case IR_PREFETCH: return operands[0];
     case IR_STACK:
     case IR_LOCAL: {
         size_t size_bytes = n->imm * (n->op == IR_LOCAL ? sizeof(uint64_t) : 1);

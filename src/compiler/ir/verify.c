@@ -54,6 +54,7 @@ static bool is_typed(const ir_node *n) {
     case CLASS_MATH: return scalar_is_float(n->type) && all_of_type(n, 0, n->type);
     case CLASS_MIXED:
         if (n->op == IR_SELECT) return n->args[0]->type == WEFT_BOOL && all_of_type(n, 1, n->type);
+        if (n->op == IR_PREFETCH) return n->args[0]->type == n->type && all_of_type(n, 1, WEFT_UINT64);
         if (n->op == IR_BITCAST) return scalar_bytes(n->type) == scalar_bytes(n->args[0]->type);
         if (n->op == IR_GRADIENT_OF || n->op == IR_OBJECT || n->op == IR_FIELD)
             return all_of_type(n, 0, WEFT_UINT64);

@@ -315,6 +315,7 @@ const value *lower_object(lowering *l, call *c);
 const value *lower_descriptor(lowering *l, call *c);
 const value *lower_at_byte(lowering *l, call *c);
 const value *lower_detach(lowering *l, call *c);
+const value *lower_has_gradient(lowering *l, call *c);
 const value *lower_stack(lowering *l, call *c);
 const value *lower_stack_get(lowering *l, call *c);
 const value *lower_stack_set(lowering *l, call *c);

@@ -95,6 +95,12 @@ const value *lower_detach(lowering *l, call *c) {
     return detached;
 }
 
+const value *lower_has_gradient(lowering *l, call *c) {
+    const value *array;
+    if (!call_bind(c, "array", &array) || !array || !value_has_kind(array, WEFT_TYPE_ARRAY)) return NULL;
+    return value_scalar(l, ir_cast(l->b, WEFT_BOOL, array->parts[ARRAY_GRAD_DELTA]));
+}
+
 // ---- Stacks
 
 const value *lower_stack(lowering *l, call *c) {

@@ -240,6 +240,14 @@ static const value *apply_require(lowering *l, const rule *r, call *c) {
                call_describe(l, &actual));
 }
 
+// For builtins: `x`, with a hint that what is at the address will be read.
+static const value *apply_prefetch(lowering *l, const rule *r, call *c) {
+    const value *args[2];
+    if (!bind_all(r, c, args) || !value_is_integer(args[0]) || args[1]->type != weft_type_scalar(WEFT_UINT64))
+        return NULL;
+    return value_scalar(l, ir_binary(l->b, IR_PREFETCH, args[0]->parts[0], args[1]->parts[0]));
+}
+
 // For builtins: combines the floats of two values of any one type, and keeps the first one's other leaves.
 static const value *apply_to_floats(lowering *l, const rule *r, call *c) {
     const value *args[2];
@@ -295,6 +303,7 @@ static const rule rules[] = {
     OPERATION("_tag", "x,tag", SCALED, TAG, SCALAR_SECOND),
     OPERATION("_lesser", "a,b", ALIKE, LESSER, 0),
     OPERATION("_greater", "a,b", ALIKE, GREATER, 0),
+    {"_prefetch", apply_prefetch, "x,address", "an int32 and a uint64"},
     MATH("_is_tag_used", IS_TAG_USED),
     OPERATION("copysign", "x,y", "two floats of one type", COPYSIGN, 0),
     MATH("sqrt", SQRT),
@@ -359,6 +368,7 @@ static const rule rules[] = {
     PRIVATE(descriptor, "a uint64 id, a kind and perhaps a variant"),
     PRIVATE(at_byte, "an array of an object, an int64 and a type"),
     PRIVATE(detach, "one value"),
+    PRIVATE(has_gradient, "an array"),
     PRIVATE(stack, "a constant size"),
     PRIVATE(stack_get, "a stack of this function and an int32"),
     PRIVATE(stack_set, "a stack of this function and two int32"),
