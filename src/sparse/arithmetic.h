@@ -1,8 +1,8 @@
 // The CPU's steps that compute. A file defines BSR_BITS and the name ARITHMETIC, and then includes this.
 //
 // Each loop is built for the usual square blocks, where the compiler unrolls and vectorizes it, and for any.
+#include "sparse/batches.h"
 #include "sparse/bsr_values_device.h"
-#include "sparse/parts.h"
 
 #define TEXT_OF(number) #number
 #define DEFINES(bits) "#define BSR_BITS " TEXT_OF(bits)
@@ -15,8 +15,8 @@
     } else
 #define FOR_SMALL_SHAPES(view, work)                                                                         \
     FOR_SHAPE(view, 1, work) FOR_SHAPE(view, 2, work) FOR_SHAPE(view, 3, work)
-#define FOR_USUAL_SHAPES(view, work)                                                                         \
-    FOR_SMALL_SHAPES(view, work) FOR_SHAPE(view, 4, work) FOR_SHAPE(view, 6, work)
+#define FOR_USUAL_BLOCKS(view, work)                                                                         \
+    FOR_SHAPE(view, 2, work) FOR_SHAPE(view, 3, work) FOR_SHAPE(view, 4, work) FOR_SHAPE(view, 6, work)
 
 #define EACH_ITEM(step)                                                                                      \
     for (int64_t i = begin; i < end; i++) step(&a, i, (bsr_lane){0, 1, 0, 1})
@@ -110,7 +110,7 @@ static void mv_task(void *context, int worker, int64_t begin, int64_t end) {
     (void)worker;
     bsr_mv_arguments a = *(const bsr_mv_arguments *)context;
     FOR_SHAPE(a.a, 1, multiply_scalars(&a, begin, end))
-    FOR_USUAL_SHAPES(a.a, multiply(&a, begin, end)) multiply(&a, begin, end);
+    FOR_USUAL_BLOCKS(a.a, multiply(&a, begin, end)) multiply(&a, begin, end);
 }
 
 // ---- A^T x
@@ -119,7 +119,16 @@ INLINE void scatter_rows(const bsr_mv_arguments *a, real *restrict sums, int64_t
     const bsr_view *m = &a->a;
     for (int64_t row = begin; row < end; row++) {
         bsr_span blocks = bsr_stored_row(m, (int)row);
-        for (int64_t b = blocks.begin; b < blocks.end; b++) {
+        int64_t b = blocks.begin;
+        for (; bsr_block_size(m) == 1 && b + 3 <= blocks.end; b += 3) {
+            const int columns[3] = {m->columns[b], m->columns[b + 1], m->columns[b + 2]};
+            real x = bsr_load(m->scalar, a->x, row);
+            UNROLLED for (int k = 0; k < 3; k++) {
+                if (bsr_is_below(columns[k], m->column_count))
+                    sums[columns[k]] += bsr_load(m->scalar, m->values, b + k) * x;
+            }
+        }
+        for (; b < blocks.end; b++) {
             int64_t column = m->columns[b];
             if (!bsr_is_below((int)column, m->column_count)) continue;
             _Pragma("GCC unroll 6") for (int c = 0; c < m->block_columns; c++) {
@@ -174,27 +183,34 @@ static weft_status mv_transposed(const void *context) {
 // ---- dest = alpha x y + beta dest, for a beta of 0 or 1. After Gustavson, "Two Fast Algorithms for Sparse
 // Matrices"
 
+typedef real wide_lanes __attribute__((vector_size(32), aligned(sizeof(real)), may_alias));
+
 typedef struct product_job {
     bsr_update_arguments arguments;
-    int *places[POOL_MAX_THREADS]; // for each column, 1 + the block that had it last
+    void *tables[POOL_MAX_THREADS]; // for each column, 1 + the block that had it last; or a scalar's sum
 } product_job;
+
+// Some columns of a product of two blocks, as one `type`.
+#define ADD_COLUMNS(type)                                                                                    \
+    _Pragma("GCC unroll 3") for (; BSR_BITS && c + (int)(sizeof(type) / sizeof(real)) <= columns;            \
+                                 c += sizeof(type) / sizeof(real)) {                                         \
+        const real *x = (const real *)a->x.values + left, *y = (const real *)a->y.values + right + c;        \
+        type sum = x[0] * *(const type *)y;                                                                  \
+        _Pragma("GCC unroll 6") for (int64_t k = 1; k < inner; k++) sum +=                                   \
+            x[k] * *(const type *)(y + k * columns);                                                         \
+        *(type *)((real *)d->values + out + c) += (real)a->alpha * sum;                                      \
+    }
 
 INLINE void add_block_product(const bsr_update_arguments *a, int inner, int64_t i, int64_t j, int64_t block) {
     const bsr_view *d = &a->dest;
-    int rows = d->block_rows, columns = d->block_columns,
-        vector_width = BSR_BITS ? columns / LANES * LANES : 0;
+    int rows = d->block_rows, columns = d->block_columns;
     _Pragma("GCC unroll 3") for (int64_t r = 0; r < rows; r++) {
         int64_t left = (i * rows + r) * inner, right = j * inner * columns,
                 out = (block * rows + r) * columns;
-        _Pragma("GCC unroll 3") for (int c = 0; c < vector_width; c += LANES) {
-            lanes sum =
-                ((const real *)a->x.values)[left] * *(const lanes *)((const real *)a->y.values + right + c);
-            _Pragma("GCC unroll 6") for (int64_t k = 1; k < inner; k++) sum +=
-                ((const real *)a->x.values)[left + k] *
-                *(const lanes *)((const real *)a->y.values + right + k * columns + c);
-            *(lanes *)((real *)d->values + out + c) += (real)a->alpha * sum;
-        }
-        _Pragma("GCC unroll 3") for (int c = vector_width; c < columns; c++) {
+        int c = 0;
+        ADD_COLUMNS(wide_lanes)
+        ADD_COLUMNS(lanes)
+        _Pragma("GCC unroll 3") for (; c < columns; c++) {
             real sum = bsr_load(d->scalar, a->x.values, left) * bsr_load(d->scalar, a->y.values, right + c);
             _Pragma("GCC unroll 6") for (int64_t k = 1; k < inner; k++) sum +=
                 bsr_load(d->scalar, a->x.values, left + k) *
@@ -230,25 +246,84 @@ INLINE void add_row_products(const bsr_update_arguments *a, int inner, int *plac
     }
 }
 
-static void product_task(void *context, int worker, int64_t begin, int64_t end) {
+INLINE void copy_terms(real *out, const bsr_view *m, int64_t first, real factor) {
+    if (BSR_BITS && LIKELY(first + BATCH_LANES <= m->capacity)) {
+        UNROLLED for (int k = 0; k < BATCH_LANES; k += 2 * LANES) * (wide_lanes *)(out + k) =
+            factor * *(const wide_lanes *)((const real *)m->values + first + k);
+        return;
+    }
+    for (int64_t j = first; j < min_i64(m->capacity, first + BATCH_LANES); j++)
+        *out++ = factor * bsr_load(m->scalar, m->values, j);
+}
+
+INLINE void add_batch(real *sums, unsigned *columns, real *terms, int64_t count, unsigned limit) {
+    UNROLLED for (int k = 0; k < GROUP; k++) {
+        columns[count + k] = limit;
+        terms[count + k] = 0;
+    }
+    for (int64_t i = 0; i < count; i += GROUP) {
+        unsigned places[GROUP];
+        UNROLLED for (int k = 0; k < GROUP; k++) places[k] = columns[i + k];
+        UNROLLED for (int k = 0; k < GROUP; k++) sums[places[k]] += terms[i + k];
+    }
+}
+
+// Scalars are summed by column. What gathers in the columns that a row lacks is never read.
+INLINE void add_scalar_products(const bsr_update_arguments *a, real *sums, int64_t begin, int64_t end) {
+    const bsr_view *d = &a->dest, *x = &a->x, *y = &a->y;
+    real alpha = (real)a->alpha, beta = (real)a->beta, terms[BATCH_ROOM];
+    unsigned columns[BATCH_ROOM], limit = (unsigned)d->column_count;
+    for (int row = (int)begin; row < end; row++) {
+        bsr_span own = bsr_stored_row(d, row), factors = bsr_stored_row(x, row);
+        _Pragma("GCC unroll 4") for (int64_t b = own.begin; b < own.end; b++) {
+            if (bsr_is_below(d->columns[b], d->column_count)) sums[d->columns[b]] = 0;
+        }
+        int64_t count = 0;
+        for (int64_t i = factors.begin; i < factors.end; i++) {
+            if (!bsr_is_below(x->columns[i], y->row_count)) continue;
+            bsr_span blocks = bsr_stored_row(y, x->columns[i]);
+            for (int64_t j = blocks.begin; j < blocks.end; j += BATCH_LANES) {
+                copy_columns(columns + count, y, j, limit);
+                copy_terms(terms + count, y, j, alpha * bsr_load(x->scalar, x->values, i));
+                count += min_i64(BATCH_LANES, blocks.end - j);
+                if (LIKELY(count <= BATCH - BATCH_LANES)) continue;
+                add_batch(sums, columns, terms, count, limit);
+                count = 0;
+            }
+        }
+        add_batch(sums, columns, terms, count, limit);
+        for (int64_t b = own.begin; b < own.end; b++) {
+            real sum = bsr_is_below(d->columns[b], d->column_count) ? sums[d->columns[b]] : 0;
+            bsr_blend(d->scalar, d->values, d->values, b, sum, beta);
+        }
+    }
+}
+
+INLINE void add_products(void *context, int worker, int64_t begin, int64_t end) {
     product_job *job = context;
     bsr_update_arguments a = job->arguments;
     // A table is not worth it for a matrix with far more columns than blocks.
-    if (!job->places[worker] && a.dest.column_count / 64 <= a.dest.capacity)
-        job->places[worker] = calloc((size_t)a.dest.column_count + 1, sizeof(int));
-    int *places = job->places[worker];
-    if (places && a.x.block_columns == a.dest.block_rows) {
-        FOR_USUAL_SHAPES(a.dest, add_row_products(&a, a.dest.block_rows, places, begin, end); return) {}
+    if (!job->tables[worker] && a.dest.column_count / 64 <= a.dest.capacity)
+        job->tables[worker] = calloc((size_t)a.dest.column_count + 1, sizeof(real));
+    void *table = job->tables[worker];
+    if (table && a.x.block_columns == a.dest.block_rows) {
+        if (bsr_block_size(&a.dest) == 1) {
+            add_scalar_products(&a, table, begin, end);
+            return;
+        }
+        FOR_USUAL_BLOCKS(a.dest, add_row_products(&a, a.dest.block_rows, table, begin, end); return) {}
     }
-    add_row_products(&a, a.x.block_columns, places, begin, end);
+    add_row_products(&a, a.x.block_columns, table, begin, end);
 }
+
+WIDE_TASK(product_task, add_products)
 
 static weft_status add_product(const void *context) {
     product_job job = {*(const bsr_update_arguments *)context};
     const bsr_view *d = &job.arguments.dest;
     bsr_spread(product_task, &job, d->row_count,
                4 * (int64_t)bsr_block_size(d) * max_i64(d->capacity, job.arguments.x.capacity));
-    for (int i = 0; i < pool_size(); i++) free(job.places[i]);
+    for (int i = 0; i < pool_size(); i++) free(job.tables[i]);
     return WEFT_OK;
 }
 

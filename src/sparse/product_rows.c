@@ -1,94 +1,138 @@
-// The columns of z + x y. On the CPU, a thread marks those of a row in a bitmap, and lists the words that it
-// has touched. A bitmap of those words in turn puts them in order, unless they are few or far apart.
-#include "sparse/bsr_device.h"
-#include "sparse/parts.h"
+// The columns of z + x y. On the CPU, a thread stamps the columns that a row has met, and sorts the new ones.
+#include "sparse/batches.h"
 
-typedef struct marks {
-    uint64_t *words, *summary;
-    bsr_key *touched, *spare;
-} marks;
+enum { RANKED_MOST = 400 };
+
+typedef struct workspace {
+    int *stamps; // for each column and one more, 1 + the row that had it last
+    int *found;
+    bsr_key *keys;
+} workspace;
 
 typedef struct product_job {
     bsr_row_arguments a;
     int64_t work;
     atomic_bool has_failed;
-    uint64_t *memory[POOL_MAX_THREADS];
+    workspace spaces[POOL_MAX_THREADS];
 } product_job;
 
-// Returns how many words are touched now, and adds the new columns to `*length`.
-INLINE int mark(const marks *m, int touched, const int *columns, bsr_span blocks, int limit, int *length) {
-    for (int j = blocks.begin; j < blocks.end; j++) {
-        unsigned column = (unsigned)columns[j];
-        if (column >= (unsigned)limit) continue;
-        uint64_t word = m->words[column / 64];
-        m->words[column / 64] = word | 1ull << column % 64;
-        m->touched[touched] = column / 64;
-        touched += !word;
-        *length += (int)(~word >> column % 64 & 1);
+// ---- Sorting distinct columns
+
+// A column's place is the number of smaller ones. That takes no branch, so it beats a sort for a few hundred.
+INLINE void rank_columns(const int *found, int count, int *restrict out) {
+    int ranks[RANKED_MOST + 2 * BATCH_LANES];
+    for (int first = 0; first < count; first += 2 * BATCH_LANES) {
+        int_lanes low = *(const int_lanes *)(found + first),
+                  high = *(const int_lanes *)(found + first + BATCH_LANES);
+        int_lanes low_ranks = {0}, high_ranks = {0};
+        _Pragma("GCC unroll 2") for (int i = 0; i < count; i++) {
+            low_ranks -= low > found[i];
+            high_ranks -= high > found[i];
+        }
+        *(int_lanes *)(ranks + first) = low_ranks;
+        *(int_lanes *)(ranks + first + BATCH_LANES) = high_ranks;
     }
-    return touched;
+    int i = 0;
+    for (; i + GROUP <= count; i += GROUP) {
+        int places[GROUP];
+        UNROLLED for (int k = 0; k < GROUP; k++) places[k] = ranks[i + k];
+        UNROLLED for (int k = 0; k < GROUP; k++) out[places[k]] = found[i + k];
+    }
+    for (; i < count; i++) out[ranks[i]] = found[i];
 }
 
-static void order_touched(const marks *m, int count) {
-    bsr_key low = m->touched[0], high = low;
-    for (int i = 1; i < count; i++) {
-        low = m->touched[i] < low ? m->touched[i] : low;
-        high = m->touched[i] > high ? m->touched[i] : high;
-    }
-    if (count < 12 || (high - low) / 64 > 16 * (bsr_key)count) {
-        bsr_sort_keys(m->touched, m->spare, count);
+INLINE void write_sorted(const workspace *w, int count, int *out, int room) {
+    if (count <= RANKED_MOST && count == room) {
+        rank_columns(w->found, count, out);
         return;
     }
-    for (int i = 0; i < count; i++) m->summary[m->touched[i] / 64] |= 1ull << m->touched[i] % 64;
-    for (bsr_key s = low / 64, *at = m->touched; s <= high / 64; m->summary[s++] = 0) {
-        for (uint64_t bits = m->summary[s]; bits; bits &= bits - 1)
-            *at++ = 64 * s + (bsr_key)__builtin_ctzll(bits);
+    for (int i = 0; i < count; i++) w->keys[i] = (bsr_key)w->found[i];
+    bsr_sort_keys(w->keys, w->keys + count, count);
+    for (int i = 0; i < room; i++) out[i] = (int)w->keys[i];
+}
+
+// ---- Rows
+
+typedef struct row_state {
+    const workspace *space;
+    int stamp, limit;
+    int64_t count, waiting;
+    bool lists;
+} row_state;
+
+// The batch is filled up with the spare column, whose stamp is always current.
+INLINE void take_batch(row_state *s, unsigned *batch) {
+    int *stamps = s->space->stamps, *found = s->space->found;
+    UNROLLED for (int k = 0; k < GROUP; k++) batch[s->waiting + k] = (unsigned)s->limit;
+    for (int64_t i = 0; i < s->waiting; i += GROUP) {
+        unsigned columns[GROUP];
+        UNROLLED for (int k = 0; k < GROUP; k++) columns[k] = batch[i + k];
+        UNROLLED for (int k = 0; k < GROUP; k++) {
+            if (s->lists) found[s->count] = (int)columns[k];
+            s->count += stamps[columns[k]] != s->stamp;
+            stamps[columns[k]] = s->stamp;
+        }
+    }
+    s->waiting = 0;
+}
+
+INLINE void add_columns(row_state *s, unsigned *batch, const bsr_view *m, bsr_span blocks) {
+    for (int64_t j = blocks.begin; j < blocks.end; j += BATCH_LANES) {
+        copy_columns(batch + s->waiting, m, j, (unsigned)s->limit);
+        s->waiting += min_i64(BATCH_LANES, blocks.end - j);
+        if (!LIKELY(s->waiting <= BATCH - BATCH_LANES)) take_batch(s, batch);
     }
 }
 
-INLINE void walk_product_row(const bsr_row_arguments *a, const marks *m, int row, bool only_counts) {
-    int length = 0, limit = a->dest.column_count;
-    int touched = mark(m, 0, a->z.columns, bsr_row(&a->z, row), limit, &length);
-    bsr_span terms = bsr_stored_row(&a->x, row), out = {0, 0};
-    for (int i = terms.begin; i < terms.end; i++) {
+INLINE void walk_product_row(const bsr_row_arguments *a, const workspace *w, int row, bool lists) {
+    unsigned batch[BATCH_ROOM];
+    row_state s = {w, row + 1, a->dest.column_count, .lists = lists};
+    w->stamps[s.limit] = s.stamp;
+    add_columns(&s, batch, &a->z, bsr_row(&a->z, row));
+    bsr_span terms = bsr_stored_row(&a->x, row);
+    for (int64_t i = terms.begin; i < terms.end; i++) {
         if (bsr_is_below(a->x.columns[i], a->y.row_count))
-            touched = mark(m, touched, a->y.columns, bsr_stored_row(&a->y, a->x.columns[i]), limit, &length);
+            add_columns(&s, batch, &a->y, bsr_stored_row(&a->y, a->x.columns[i]));
     }
-    if (only_counts) {
-        a->lengths[row] = length;
-    } else {
-        out = bsr_stored_row(&a->dest, row);
-        order_touched(m, touched);
+    take_batch(&s, batch);
+    if (!lists) {
+        a->lengths[row] = (int)s.count;
+        return;
     }
-    for (int i = 0; i < touched; i++) {
-        bsr_key w = m->touched[i];
-        for (uint64_t bits = m->words[w]; bits && out.begin < out.end; bits &= bits - 1)
-            a->dest.columns[out.begin++] = (int)(64 * w) + __builtin_ctzll(bits);
-        m->words[w] = 0;
-    }
+    bsr_span out = bsr_stored_row(&a->dest, row);
+    if (out.begin < out.end)
+        write_sorted(w, (int)s.count, a->dest.columns + out.begin,
+                     (int)min_i64(s.count, out.end - out.begin));
 }
 
-static void product_task(void *context, int worker, int64_t begin, int64_t end) {
+INLINE void walk_product_rows(void *context, int worker, int64_t begin, int64_t end) {
     product_job *job = context;
     const bsr_row_arguments a = job->a;
-    size_t words = (size_t)a.dest.column_count / 64 + 2;
-    if (!job->memory[worker]) job->memory[worker] = calloc(3 * words + 2, sizeof(uint64_t));
-    uint64_t *memory = job->memory[worker];
-    if (!memory) {
-        job->has_failed = true;
-        return;
+    size_t columns = (size_t)a.dest.column_count + 1;
+    size_t longest =
+        (size_t)min_i64(a.dest.column_count, (int64_t)a.y.capacity + a.z.capacity) + 2 * (size_t)BATCH_LANES;
+    if (!job->spaces[worker].stamps) {
+        // Pages that are not touched cost nothing.
+        int *memory = calloc(round_up(columns + longest, 2) + 3 * longest, sizeof(int));
+        if (!memory) {
+            job->has_failed = true;
+            return;
+        }
+        job->spaces[worker] =
+            (workspace){memory, memory + columns, (bsr_key *)(memory + round_up(columns + longest, 2))};
     }
-    bsr_key *lists = (bsr_key *)(memory + words + words / 64 + 1);
-    const marks m = {memory, memory + words, lists, lists + words};
-    for (int64_t row = begin; row < end && a.lengths; row++) walk_product_row(&a, &m, (int)row, true);
-    for (int64_t row = begin; row < end && !a.lengths; row++) walk_product_row(&a, &m, (int)row, false);
+    const workspace w = job->spaces[worker];
+    for (int64_t row = begin; row < end && a.lengths; row++) walk_product_row(&a, &w, (int)row, false);
+    for (int64_t row = begin; row < end && !a.lengths; row++) walk_product_row(&a, &w, (int)row, true);
 }
+
+WIDE_TASK(product_task, walk_product_rows)
 
 static weft_status run_on_cpu(const void *context) {
     product_job job = {0};
     memcpy(&job, context, offsetof(product_job, has_failed));
     bsr_spread(product_task, &job, job.a.grid.items, job.work);
-    for (int i = 0; i < pool_size(); i++) free(job.memory[i]);
+    for (int i = 0; i < pool_size(); i++) free(job.spaces[i].stamps);
     return job.has_failed ? OUT_OF_MEMORY() : WEFT_OK;
 }
 
