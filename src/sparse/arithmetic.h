@@ -28,6 +28,22 @@
     }
 #define FOR_NO_SHAPES(view, work)
 
+// A block becomes the sum of its triplets.
+INLINE void sum_runs(const bsr_triplet_arguments *a, long long block, bsr_lane lane) {
+    const bsr_view *d = &a->dest;
+    if (block >= d->offsets[d->row_count]) return;
+    int size = bsr_block_size(d);
+    bsr_span run = a->runs[block];
+    for (int s = 0; s < size; s += BSR_CHUNK) {
+        real sums[BSR_CHUNK] = {0};
+        for (int k = run.begin; k < run.end; k++) {
+            int64_t from = (int64_t)bsr_key_index(a->keys[k]) * size;
+            FOR_CHUNK(j, inner) sums[j] += bsr_load(d->scalar, a->values, from + inner);
+        }
+        FOR_CHUNK(j, inner) bsr_store(d->scalar, d->values, block * size + inner, sums[j]);
+    }
+}
+
 SHARED_TASK(update, bsr_update_arguments, FOR_SMALL_SHAPES)
 SHARED_TASK(add_outer, bsr_update_arguments, FOR_SMALL_SHAPES)
 SHARED_TASK(sum_runs, bsr_triplet_arguments, FOR_SMALL_SHAPES)

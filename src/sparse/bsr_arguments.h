@@ -16,7 +16,7 @@ enum {
     BSR_FLOAT64
 };
 
-enum { BSR_THREADS = 256, BSR_STAGE_BYTES = 25 * 1024, BSR_FIRST_RUN = 128, BSR_MERGED_RUNS = 8 };
+enum { BSR_THREADS = 256, BSR_STAGED_WARPS = 4, BSR_FIRST_RUN = 128, BSR_MERGED_RUNS = 8 };
 
 // A matrix in raw memory. Without offsets, row i has one block, the i-th: on the diagonal, or else in column
 // 0. That makes a matrix of an array of diagonal blocks, and of a dense array.
@@ -57,10 +57,9 @@ typedef struct bsr_update_arguments {
 // The column of a triplet, above its index.
 typedef unsigned long long bsr_key;
 
-// The keys that make up a block.
-typedef struct bsr_run {
-    int first, count;
-} bsr_run;
+typedef struct bsr_span {
+    int begin, end;
+} bsr_span;
 
 // Triplets on their way into a matrix. Row i has the keys from starts[i] up to starts[i + 1].
 typedef struct bsr_triplet_arguments {
@@ -71,7 +70,7 @@ typedef struct bsr_triplet_arguments {
     int size, prunes_zeros;
     int *starts, *slots, *longest;
     bsr_key *keys, *spare_keys;
-    bsr_run *runs;  // for each block of `dest`
+    bsr_span *runs; // of the keys of each block of `dest`
     int run_length; // of what is sorted so far
 } bsr_triplet_arguments;
 
@@ -84,7 +83,7 @@ typedef struct bsr_row_arguments {
     bsr_view dest, x, y, z; // the union is of x and z, and a product is x y with z
     const int *starts;
     const bsr_key *keys;
-    bsr_run *runs;
+    bsr_span *runs;
     int *lengths;
     int from, prunes_zeros;
 } bsr_row_arguments;

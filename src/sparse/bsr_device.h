@@ -17,10 +17,6 @@ typedef struct bsr_lane {
     int block, blocks, scalar, scalars;
 } bsr_lane;
 
-typedef struct bsr_span {
-    int begin, end;
-} bsr_span;
-
 INLINE int bsr_clamp(long long value, int low, int high) {
     return value < low ? low : value > high ? high : (int)value;
 }

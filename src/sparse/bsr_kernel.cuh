@@ -17,7 +17,7 @@ INLINE int bsr_take_digit(long long *number, int base) {
 }
 
 #define BSR_KERNEL(step, arguments)                                                                          \
-    extern "C" __global__ void __launch_bounds__(BSR_THREADS) bsr_##step(const arguments a) {                \
+    extern "C" __global__ void __launch_bounds__(BSR_THREADS, 6) bsr_##step(const arguments a) {             \
         long long item = bsr_thread();                                                                       \
         bsr_lane lane = {0, a.grid.block_lanes, 0, a.grid.scalar_lanes};                                     \
         lane.scalar = bsr_take_digit(&item, lane.scalars);                                                   \

@@ -69,6 +69,29 @@ extern "C" __global__ void __launch_bounds__(BSR_THREADS) bsr_merge_keys(const b
     }
 }
 
+// A key whose column differs from the one before starts a block. The lanes of a row are a power of two.
+extern "C" __global__ void __launch_bounds__(BSR_THREADS) bsr_key_row(const bsr_row_arguments a) {
+    int lanes = a.grid.block_lanes, lane = threadIdx.x & (lanes - 1), count = 0;
+    long long row = bsr_thread() >> (__ffs(lanes) - 1);
+    bsr_span keys = {0, 0}, out = {0, 0};
+    if (row < a.grid.items) keys = {a.starts[row], a.starts[row + 1]};
+    if (row < a.grid.items && !a.lengths) out = bsr_stored_row(&a.dest, (int)row);
+    for (long long k = (long long)keys.begin + lane; __any_sync(~0u, k < keys.end); k += lanes) {
+        int column = k < keys.end ? bsr_key_column(a.keys[k]) : -1;
+        bool is_first = k < keys.end && (k == keys.begin || bsr_key_column(a.keys[k - 1]) != column);
+        unsigned firsts = __ballot_sync(~0u, is_first) >> (threadIdx.x % 32 - lane) & ~0u >> (32 - lanes);
+        int block = count + __popc(firsts & ~0u >> (31 - lane)) - 1;
+        count += __popc(firsts);
+        if (k >= keys.end || block >= out.end - out.begin) continue;
+        if (is_first) a.dest.columns[out.begin + block] = column;
+        if (!a.runs) continue;
+        if (is_first) a.runs[out.begin + block].begin = (int)k;
+        if (k + 1 == keys.end || bsr_key_column(a.keys[k + 1]) != column)
+            a.runs[out.begin + block].end = (int)k + 1;
+    }
+    if (row < a.grid.items && a.lengths && !lane) a.lengths[row] = count;
+}
+
 // ---- The columns of z + x y. A warp has a row, which is the union of z's and some of y's.
 
 enum { WINDOW_WORDS = 256, NO_COLUMN = 0x7fffffff };

@@ -26,19 +26,6 @@ INLINE int unite_rows(const bsr_row_arguments *a, int row, bsr_span out) {
     return count;
 }
 
-INLINE int distinct_keys(const bsr_row_arguments *a, int row, bsr_span out) {
-    int count = 0;
-    for (int k = a->starts[row], end = a->starts[row + 1]; k < end;) {
-        bsr_run run = {k, 0};
-        int column = bsr_key_column(a->keys[k]);
-        for (k++; k < end && bsr_key_column(a->keys[k]) == column;) k++;
-        run.count = k - run.first;
-        if (a->runs && count < out.end - out.begin) a->runs[out.begin + count] = run;
-        count = put_column(a, out, count, column);
-    }
-    return count;
-}
-
 INLINE int dense_blocks(const bsr_row_arguments *a, int row, bsr_span out) {
     const bsr_view *d = &a->dest;
     int count = 0;
@@ -59,9 +46,7 @@ INLINE void walk_row(const bsr_row_arguments *a, long long item, bsr_lane lane) 
     int row = (int)item;
     bsr_span out = {0, 0};
     if (!a->lengths) out = bsr_stored_row(&a->dest, row);
-    int count = a->from == BSR_FROM_UNION  ? unite_rows(a, row, out)
-                : a->from == BSR_FROM_KEYS ? distinct_keys(a, row, out)
-                                           : dense_blocks(a, row, out);
+    int count = a->from == BSR_FROM_UNION ? unite_rows(a, row, out) : dense_blocks(a, row, out);
     if (a->lengths) a->lengths[row] = count;
 }
 
@@ -82,8 +67,8 @@ INLINE void find_runs(const bsr_row_arguments *a, long long row, bsr_lane lane) 
     int end = a->starts[row + 1];
     for (long long b = (long long)blocks.begin + lane.block; b < blocks.end; b += lane.blocks) {
         bsr_key key = bsr_make_key(a->dest.columns[b], 0);
-        bsr_run run = {first_key_from(a->keys, a->starts[row], end, key), 0};
-        run.count = first_key_from(a->keys, run.first, end, key | 0xffffffffu) - run.first;
+        bsr_span run = {first_key_from(a->keys, a->starts[row], end, key), 0};
+        run.end = first_key_from(a->keys, run.begin, end, key | 0xffffffffu);
         a->runs[b] = run;
     }
 }

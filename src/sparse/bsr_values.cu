@@ -55,7 +55,45 @@ INLINE void blend_sums(const bsr_mv_arguments *a, long long i, bsr_lane) {
 BSR_KERNEL(update, bsr_update_arguments)
 BSR_KERNEL(add_outer, bsr_update_arguments)
 BSR_KERNEL(add_product, bsr_update_arguments)
-BSR_KERNEL(sum_runs, bsr_triplet_arguments)
 BSR_KERNEL(pick_blocks, bsr_triplet_arguments)
 BSR_KERNEL(scatter_row, bsr_mv_arguments)
 BSR_KERNEL(blend_sums, bsr_mv_arguments)
+
+// A block becomes the sum of its triplets. Each lane looks up one block, and then the warp sweeps over the
+// scalars of all 32, so that it writes whole lines and has several loads under way.
+extern "C" __global__ void __launch_bounds__(BSR_THREADS, 5) bsr_sum_runs(const bsr_triplet_arguments a) {
+    enum { AHEAD = 3 };
+    const bsr_view *d = &a.dest;
+    int lane = threadIdx.x % 32, size = bsr_block_size(d);
+    long long first = bsr_thread() - lane;
+    int count = bsr_clamp(bsr_clamp(d->offsets[d->row_count], 0, (int)a.grid.items) - first, 0, 32);
+    bsr_span own = {0, 0};
+    if (lane < count) own = a.runs[first + lane];
+    int own_index = own.begin < own.end ? bsr_key_index(a.keys[own.begin]) : -1;
+    bool has_duplicates = __any_sync(~0u, own.end - own.begin > 1);
+
+    int block = lane / size, s = lane % size, block_step = 32 / size, scalar_step = 32 % size;
+    for (long long e = 0; e < (long long)count * size; e += 32 * AHEAD) {
+        real sums[AHEAD];
+        int blocks[AHEAD], scalars[AHEAD];
+        UNROLLED for (int j = 0; j < AHEAD; j++) {
+            blocks[j] = block;
+            scalars[j] = s;
+            long long index = __shfl_sync(~0u, own_index, block % 32);
+            sums[j] = block < count && index >= 0 ? bsr_load(d->scalar, a.values, index * size + s) : 0;
+            s += scalar_step;
+            block += block_step + (s >= size);
+            s -= s >= size ? size : 0;
+        }
+        UNROLLED for (int j = 0; j < AHEAD; j++) {
+            if (has_duplicates) {
+                int begin = __shfl_sync(~0u, own.begin, blocks[j] % 32),
+                    end = __shfl_sync(~0u, own.end, blocks[j] % 32);
+                for (int k = begin; blocks[j] < count && k < end - 1; k++)
+                    sums[j] += bsr_load(d->scalar, a.values,
+                                        (long long)bsr_key_index(a.keys[k + 1]) * size + scalars[j]);
+            }
+            if (blocks[j] < count) bsr_store(d->scalar, d->values, first * size + e + 32 * j + lane, sums[j]);
+        }
+    }
+}

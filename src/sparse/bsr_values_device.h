@@ -108,25 +108,7 @@ INLINE void add_outer(const bsr_update_arguments *a, long long row, bsr_lane lan
     }
 }
 
-// Each block of a row becomes the sum of its triplets.
-INLINE void sum_runs(const bsr_triplet_arguments *a, long long row, bsr_lane lane) {
-    const bsr_view *d = &a->dest;
-    int size = bsr_block_size(d);
-    bsr_span blocks = bsr_stored_row(d, (int)row);
-    for (long long b = (long long)blocks.begin + lane.block; b < blocks.end; b += lane.blocks) {
-        bsr_run run = a->runs[b];
-        for (int s = lane.scalar; s < size; s += BSR_CHUNK * lane.scalars) {
-            real sums[BSR_CHUNK] = {0};
-            for (int k = 0; k < run.count; k++) {
-                long long from = (long long)bsr_key_index(a->keys[run.first + k]) * size;
-                FOR_CHUNK(j, inner) sums[j] += bsr_load(d->scalar, a->values, from + inner);
-            }
-            FOR_CHUNK(j, inner) bsr_store(d->scalar, d->values, b * size + inner, sums[j]);
-        }
-    }
-}
-
-// The adjoint of that: a triplet gains the block that it went into.
+// The adjoint of summing triplets: a triplet gains the block that it went into.
 INLINE void pick_blocks(const bsr_triplet_arguments *a, long long t, bsr_lane lane) {
     const bsr_view *d = &a->dest;
     int size = bsr_block_size(d);

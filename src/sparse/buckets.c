@@ -159,3 +159,33 @@ weft_status bsr_sort_triplets(bsr_plan *plan, const weft_bsr *dest, const weft_t
     WEFT_TRY(routine_scratch(&r, (size_t)size * sizeof(int), &a.slots));
     return device->info.is_cuda ? sort_on_gpu(&r, &a) : sort_on_cpu(&r, &a);
 }
+
+// ---- The distinct columns of each row
+
+static void key_task(void *context, int worker, int64_t begin, int64_t end) {
+    (void)worker;
+    const bsr_row_arguments a = *(const bsr_row_arguments *)context;
+    for (int row = (int)begin; row < end && a.lengths; row++) {
+        int64_t first = a.starts[row], last = a.starts[row + 1];
+        int count = first < last;
+        for (int64_t k = first + 1; k < last; k++)
+            count += bsr_key_column(a.keys[k]) != bsr_key_column(a.keys[k - 1]);
+        a.lengths[row] = count;
+    }
+    for (int row = (int)begin; row < end && !a.lengths; row++) {
+        bsr_span out = bsr_stored_row(&a.dest, row), run = {0, a.starts[row]};
+        for (int last = a.starts[row + 1]; out.begin < out.end && run.end < last; out.begin++) {
+            run.begin = run.end++;
+            int column = a.dest.columns[out.begin] = bsr_key_column(a.keys[run.begin]);
+            while (run.end < last && bsr_key_column(a.keys[run.end]) == column) run.end++;
+            if (a.runs) a.runs[out.begin] = run;
+        }
+    }
+}
+
+weft_status bsr_key_rows(routine *r, const bsr_row_arguments *arguments, int64_t key_count) {
+    bsr_row_arguments a = *arguments;
+    while (a.grid.block_lanes < 32 && a.grid.items * a.grid.block_lanes < key_count) a.grid.block_lanes *= 2;
+    return BSR_RUN(r, ((bsr_step){"bsr_structure.cu", "bsr_key_row", NULL, key_task}), a,
+                   a.grid.items + 2 * key_count);
+}

@@ -3,34 +3,38 @@
 
 #include <stdio.h>
 
-// The lanes for a row of scalars: enough to keep a small matrix busy, or a tile of rows within the stage.
-static int lanes_for(const bsr_view *m, int64_t nnz, int64_t block_bytes, bool is_staged) {
-    double length = (double)nnz / m->row_count;
+enum { STAGE_BYTES = 9216, MOST_STAGED_BLOCKS = 384, BUSY_THREADS = 65536 };
+
+// How many blocks a warp keeps in shared memory; 0 if they are too large for that.
+static int stage_blocks(const weft_type *block) {
+    int count = (int)(STAGE_BYTES / (block->size_bytes + sizeof(int)));
+    return block->scalar < WEFT_FLOAT32 || count < 48 || block->columns > 8
+               ? 0
+               : (int)min_i64(count, MOST_STAGED_BLOCKS);
+}
+
+// The lanes for a row: enough to keep a small matrix busy, and each lane's blocks to about `share`.
+static int lanes_for(const bsr_operand *m, double share) {
+    double length = (double)m->matrix.nnz / m->view.row_count;
     int lanes = 1;
-    for (; lanes < 32 && 2 * lanes * m->block_rows <= BSR_THREADS; lanes *= 2) {
-        int tile_rows = BSR_THREADS / lanes / m->block_rows;
-        bool wants_more =
-            is_staged ? tile_rows * length * (double)block_bytes > BSR_STAGE_BYTES : length > 2 * lanes;
-        bool is_idle = (int64_t)m->row_count * m->block_rows * lanes < 65536 && length > 4 * lanes;
-        if (!wants_more && !is_idle) break;
-    }
+    while (lanes < 32 && (length > share * lanes ||
+                          ((int64_t)m->view.row_count * lanes < BUSY_THREADS && length > 4 * lanes)))
+        lanes *= 2;
     return lanes;
 }
 
 static weft_status multiply_on_gpu(routine *r, const bsr_operand *m, bsr_mv_arguments *a) {
-    const bsr_arithmetic *arithmetic = bsr_arithmetic_for(a->a.scalar, a->a.scalar);
-    int rows = a->a.block_rows;
-    int64_t block_bytes = (int64_t)(m->matrix.values->info.type->size_bytes + sizeof(int));
-    bool can_stage = arithmetic->bits && rows <= 16 && block_bytes <= 1200;
-    bool is_staged = can_stage && !a->a.counts;
+    int stage = stage_blocks(m->matrix.values->info.type);
+    bool is_staged = stage && !a->a.counts;
     char defines[128];
-    snprintf(defines, sizeof defines, "%s\n#define ROWS %d\n#define COLUMNS %d\n#define STAGED %d",
-             arithmetic->defines, rows, a->a.block_columns, can_stage);
-    int lanes = a->grid.block_lanes = lanes_for(&a->a, m->matrix.nnz, block_bytes, is_staged);
-    int64_t items = is_staged ? a->a.row_count : (int64_t)a->a.row_count * rows;
-    int per_block = BSR_THREADS / lanes / (is_staged ? rows : 1);
+    snprintf(defines, sizeof defines, "%s\n#define ROWS %d\n#define COLUMNS %d\n#define STAGE_BLOCKS %d",
+             bsr_arithmetic_for(a->a.scalar, a->a.scalar)->defines, a->a.block_rows, a->a.block_columns,
+             stage);
+    a->grid.block_lanes = lanes_for(m, is_staged ? stage / 32.0 : 4);
+    int64_t threads = (int64_t)a->a.row_count * a->grid.block_lanes * (is_staged ? 1 : a->a.block_rows);
+    unsigned per_block = is_staged ? 32 * BSR_STAGED_WARPS : BSR_THREADS;
     return routine_on_gpu(r, &(cuda_call){"bsr_mv.cu", is_staged ? "bsr_mv_staged" : "bsr_mv", defines,
-                                          (items + per_block - 1) / per_block, BSR_THREADS, a});
+                                          (threads + per_block - 1) / per_block, per_block, a});
 }
 
 static weft_status multiply_transposed(routine *r, const bsr_operand *m, bsr_mv_arguments *a) {

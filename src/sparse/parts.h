@@ -137,6 +137,9 @@ void bsr_sort_keys(bsr_key *keys, bsr_key *spare, int count);
 // Sorts the triplets into the plan's `starts` and `keys`, and makes them its source. They are contiguous.
 weft_status bsr_sort_triplets(bsr_plan *plan, const weft_bsr *dest, const weft_triplets *triplets, int size);
 
+// For BSR_FROM_KEYS.
+weft_status bsr_key_rows(routine *r, const bsr_row_arguments *arguments, int64_t key_count);
+
 // ---- product_rows.c
 
 // For BSR_FROM_PRODUCT.

@@ -113,7 +113,6 @@ static weft_status protect_inputs(bsr_plan *plan, const weft_bsr *written) {
 
 static int64_t plan_work(const bsr_plan *plan) {
     int64_t work = plan->row_count + 2 * ((int64_t)plan->x.nnz + plan->z.nnz);
-    if (plan->from == BSR_FROM_KEYS) return work + 2 * plan->keys->info.size;
     if (plan->from == BSR_FROM_DENSE) return work + plan->x.values->info.size;
     return work * (1 + plan->y.nnz / max_i64(1, plan->y.row_count));
 }
@@ -140,7 +139,10 @@ static weft_status walk_rows(routine *r, const bsr_plan *plan, const weft_bsr *d
         a.z = (bsr_view){0};
     }
     if (plan->from == BSR_FROM_PRODUCT) return bsr_product_rows(r, &a, plan_work(plan));
-    if (plan->topology != WEFT_BSR_MASKED) return run_walk_row(r, &a, plan_work(plan));
+    if (plan->from != BSR_FROM_KEYS) return run_walk_row(r, &a, plan_work(plan));
+    if (a.runs && plan->topology != WEFT_BSR_COMPACT)
+        WEFT_TRY(routine_zero(r, a.runs, plan->runs->extent_bytes));
+    if (plan->topology != WEFT_BSR_MASKED) return bsr_key_rows(r, &a, plan->keys->info.size);
     bsr_operand m = bsr_operand_of(dest);
     a.grid = bsr_row_grid(&m, 1, INT32_MAX);
     return run_find_runs(r, &a, plan_work(plan) + 8 * (int64_t)dest->nnz);

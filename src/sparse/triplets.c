@@ -33,8 +33,9 @@ static weft_status sum_values(const bsr_plan *plan, const sum_settings *s) {
             {d->offsets, d->row_counts, d->columns, t->rows, t->columns, t->count, t->values, plan->keys,
              plan->runs},
             {d->values}, sum_adjoint, 0x3f, s, sizeof *s);
-    bsr_triplet_arguments a = {bsr_row_grid(&s->dest, 1, 4), s->dest.view, .values = t->values->info.data,
-                               .keys = plan->keys->info.data, .runs = plan->runs->info.data};
+    bsr_triplet_arguments a = {bsr_flat_grid(plan->runs->info.size), s->dest.view,
+                               .values = t->values->info.data, .keys = plan->keys->info.data,
+                               .runs = plan->runs->info.data};
     return BSR_RUN(&r, BSR_VALUE_STEP(bsr_arithmetic_for(a.dest.scalar, a.dest.scalar), sum_runs), a,
                    bsr_work(&s->dest) + s->size);
 }
