@@ -136,3 +136,16 @@ def test_a_light_kernel_updates_each_element_once(device, options, shape):
     array = wp.array(links, dtype=int)
     wp.launch(follow, shape, [array, wp.array(table, dtype=int)], **options)
     np.testing.assert_array_equal(array.numpy(), table[links] - np.arange(shape[1]) * 1000000)
+
+
+@wp.kernel
+def count_up(out: wp.array[int], start: int):
+    out[wp.tid()] = wp.tid() + start
+
+
+@pytest.mark.parametrize("start", [0, 3])
+def test_an_output_too_large_for_the_caches(device, start):
+    n = 6_500_003
+    out = wp.zeros(n + 4, dtype=int)
+    wp.launch(count_up, n, [out[start:], start])
+    np.testing.assert_array_equal(out.numpy(), np.pad(np.arange(n) + start, (start, 4 - start)))

@@ -3,7 +3,14 @@
 
 #include <sys/mman.h>
 
-enum { ALIGNMENT_BYTES = 64, HUGE_BYTES = 4 << 20, MAPPED_BYTES = 32 << 20 };
+enum { ALIGNMENT_BYTES = 64, HUGE_BYTES = 4 << 20, MAPPED_BYTES = 32 << 20, HUGE_PAGE_BYTES = 2 << 20 };
+
+// They save most of the time that a large array spends on translating addresses.
+static void ask_for_huge_pages(char *data, size_t size_bytes) {
+    size_t before = -(uintptr_t)data % 4096;
+    if (data && size_bytes >= 2 * (size_t)HUGE_PAGE_BYTES)
+        madvise(data + before, size_bytes - before, MADV_HUGEPAGE);
+}
 
 // A large block is mapped, so that it is zero already and untouched pages cost nothing. Each starts at
 // another offset in its page, or arrays that are walked together would fight over the same cache sets.
@@ -13,11 +20,12 @@ weft_status cpu_allocate(size_t size_bytes, bool zeroed, void **out) {
         char *block =
             mmap(NULL, size_bytes + 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
         *out = block == MAP_FAILED ? NULL : block + (size_t)(count++ * 17 % 64) * ALIGNMENT_BYTES;
-        if (*out) madvise(block, size_bytes, MADV_HUGEPAGE);
+        if (*out) ask_for_huge_pages(block, size_bytes);
     } else {
         *out = aligned_alloc(ALIGNMENT_BYTES, round_up(size_bytes, ALIGNMENT_BYTES));
         size_t lead = (uintptr_t)*out % 4096;
         if (*out && size_bytes >= HUGE_BYTES) madvise((char *)*out - lead, size_bytes + lead, MADV_HUGEPAGE);
+        ask_for_huge_pages(*out, size_bytes);
         if (*out && zeroed) memset(*out, 0, size_bytes);
     }
     return *out ? WEFT_OK : FAIL(WEFT_OUT_OF_MEMORY, "cannot allocate %zu bytes on cpu", size_bytes);

@@ -35,7 +35,10 @@ struct emitter {
     int mask_count;       // numbers given out
     name_map row_helpers; // the definitions that runs need
     text row_definitions;
-    bool per_lane; // operands are those of the one lane `lane`
+    bool is_full;     // mask0 has all lanes
+    bool streams;     // a store may pass the caches by
+    bool is_unshared; // the memory at hand is known to be
+    bool per_lane;    // operands are those of the one lane `lane`
 };
 
 void emit_line(emitter *e, const char *format, ...) PRINTF_LIKE(2);
@@ -81,8 +84,12 @@ static inline bool in_prologue(const emitter *e, const ir_node *n) {
 
 // 1 where vector code is impossible or would not pay.
 int choose_lane_count(emitter *e);
+// Whether the lanes of one of the nodes reach elements at even distances.
+bool has_even_access(const emitter *e, const ir_list *nodes);
 const char *vector_operand(const emitter *e, const ir_node *n);
 void lanes_enter_function(emitter *e, const ir_function *function);
+// One loop over the active lanes. Only the last node may have a value.
+void emit_per_lane(emitter *e, ir_node *const *nodes, int count);
 void emit_lanes_function(emitter *e, const ir_function *function);
 void emit_lanes_nodes(emitter *e, ir_node *const *nodes, int count);
 static inline void emit_lanes_block(emitter *e, const ir_block *block) {

@@ -126,6 +126,13 @@ static lane_form form_of(const emitter *e, const ir_node *n) {
     return n->op == IR_LOCAL || template_of(e, n) ? FORM_VECTOR : FORM_PER_LANE;
 }
 
+bool has_even_access(const emitter *e, const ir_list *nodes) {
+    FOR_EACH(node, *nodes) {
+        if (ir_is_access(*node) && variation_of(e, (*node)->args[1]).lane_step) return true;
+    }
+    return false;
+}
+
 void lanes_enter_function(emitter *e, const ir_function *function) {
     e->variations = analyze_variation(e->program, function);
     e->uses = ir_count_uses(e->arena, function);
@@ -188,7 +195,7 @@ static bool is_copied_earlier(ir_node *const *nodes, int position, int operand) 
 
 // Indexing a vector by a variable puts it in memory, so that is done to copies. Only the last node has a
 // value.
-static void emit_per_lane(emitter *e, ir_node *const *nodes, int count) {
+void emit_per_lane(emitter *e, ir_node *const *nodes, int count) {
     const ir_node *last = nodes[count - 1];
     bool has_value = ir_has_value(last) && e->uses[last->id];
     if (has_value) emit_line(e, "%s v%d;", type_of(e, last), last->id);
@@ -238,6 +245,13 @@ static int per_lane_run(const emitter *e, ir_node *const *nodes, int most) {
 
 // ---- Memory
 
+// Whether a store of whole registers fills an array that the kernel does not otherwise use.
+static bool is_streamed(const emitter *e, const ir_node *n) {
+    const memory_facts *facts = &e->facts->memories[n->memory];
+    return facts->exclusive && !facts->read && !facts->updated &&
+           (int)scalar_bytes(n->type) * e->lane_count == e->target->vector_bytes;
+}
+
 static void emit_access(emitter *e, ir_node *const *item, lane_form form) {
     const ir_node *n = *item;
     const char *type = type_name(n->type), *offsets = vector_operand(e, n->args[1]),
@@ -251,7 +265,10 @@ static void emit_access(emitter *e, ir_node *const *item, lane_form form) {
     const char *first = form == FORM_VECTOR ? scalar_address(e, n)
                                             : arena_format(e->arena, "AT(%s, %s, %s[0], %u, %" PRId64 ")",
                                                            type, base, offsets, n->scale, (int64_t)n->imm);
-    const char *loaded = arena_format(e->arena, "(v%s)LOAD%zu(%s, mask%d)", type, size, first, e->mask);
+    bool is_full = e->is_full && !e->mask;
+    const char *loaded = is_full
+                             ? arena_format(e->arena, "LOAD_ALL(%s, %s)", type, first)
+                             : arena_format(e->arena, "(v%s)LOAD%zu(%s, mask%d)", type, size, first, e->mask);
     const char *near =
         form == FORM_LIKELY_NEAR ? arena_format(e->arena, "CONSECUTIVE(%s, mask%d)", offsets, e->mask) : "1";
     if (n->op == IR_LOAD) {
@@ -268,6 +285,12 @@ static void emit_access(emitter *e, ir_node *const *item, lane_form form) {
         return;
     }
     bool adds = n->op == IR_ATOMIC_ADD, is_sure = form == FORM_VECTOR && !adds;
+    if (is_sure && is_full && is_streamed(e, n)) {
+        emit_line(e, "STREAM(%s, %s, %s, ARG(i64, %zu));", type, first, vector_operand(e, n->args[2]),
+                  offsetof(launch_grid, total));
+        e->streams = true;
+        return;
+    }
     if (!is_sure) emit_open(e, "if (%s && %s)", adds ? unshared_flag(e, n) : "1", near);
     emit_line(e, "STORE(%s, %zu, %s, %s%s%s, mask%d, bits%d);", type, size, first, adds ? loaded : "",
               adds ? " + " : "", vector_operand(e, n->args[2]), e->mask, e->mask);

@@ -103,6 +103,22 @@ INLINE i32 least_lane(vi32 x, vb8 mask) {
 #define STORE4(address, value, mask) X86(maskstoreps)((vf32 *)(address), mask, (vf32)(value))
 #define STORE8(address, value, mask)                                                                         \
     __builtin_ia32_maskstorepd256((vf64 *)(address), MASK8(mask), (vf64)(value))
+#define LOAD_ALL(type, address)                                                                              \
+    ({                                                                                                       \
+        typedef v##type unaligned __attribute__((aligned(4)));                                               \
+        (v##type) * (unaligned *)(address);                                                                  \
+    })
+// An output too large to stay in the caches goes past them, which saves reading it first.
+#define STREAM(type, address, value, total)                                                                  \
+    do {                                                                                                     \
+        typedef v##type unaligned __attribute__((aligned(4)));                                               \
+        unaligned *to = (unaligned *)(address);                                                              \
+        v##type stored = value;                                                                              \
+        if ((total) >= (i64)((24 << 20) / sizeof(type)) && !((u64)to % 32))                                  \
+            __asm__("vmovntps %1, %0" : "=m"(*to) : "x"(stored));                                            \
+        else                                                                                                 \
+            *to = stored;                                                                                    \
+    } while (0)
 // A masked store is slow on some processors.
 #define STORE(type, size, address, value, mask, bits)                                                        \
     do {                                                                                                     \

@@ -10,6 +10,10 @@ static void need_row_helper(emitter *e, const char *definition) {
 
 // A base, and each lane's distance from it in bytes.
 static const char *place_of(const emitter *e, const ir_node *n) {
+    variation offset = e->variations[n->args[1]->id];
+    if (!offset.varying)
+        return arena_format(e->arena, "(char *)%s, LANE_NUMBERS * %d", scalar_address(e, n),
+                            (int32_t)((uint32_t)offset.lane_step * n->scale));
     return arena_format(e->arena, "(char *)%s + %" PRId64 ", %s * %u", scalar_operand(e, n->args[0]),
                         (int64_t)n->imm, vector_operand(e, n->args[1]), n->scale);
 }
@@ -47,12 +51,39 @@ static void emit_row(emitter *e, const ir_node *const *members, int count) {
               e->mask, values.chars);
 }
 
+// Additions of single words to one array go lane by lane, since those of a lane tend to share cache lines.
+static int emit_scattered_additions(emitter *e, ir_node *const *nodes, int most) {
+    const ir_node *first = nodes[0];
+    ir_list additions = {0};
+    int taken = 0;
+    for (; taken < most && additions.count < LONGEST_RUN; taken++) {
+        ir_node *n = nodes[taken];
+        if (n->op == IR_ATOMIC_ADD && n->args[0] == first->args[0] && n->type == first->type &&
+            !e->uses[n->id] &&
+            e->variations[n->args[1]->id].varying == e->variations[first->args[1]->id].varying &&
+            (!taken || find_run(e, nodes + taken, most - taken, 8).count == 1))
+            PUSH(e->arena, additions, n);
+        else if (!ir_is_pure(n))
+            break;
+        else
+            emit_lanes_nodes(e, nodes + taken, 1);
+    }
+    emit_open(e, "if (__builtin_expect(%s, 1))", unshared_flag(e, first));
+    e->is_unshared = true;
+    emit_per_lane(e, additions.items, additions.count);
+    e->is_unshared = false;
+    emit_else(e);
+    FOR_EACH(n, additions) emit_shared_additions(e, &(access_run){{*n}, 1});
+    emit_close(e);
+    return taken;
+}
+
 int emit_rows(emitter *e, ir_node *const *nodes, int most) {
     access_run run = find_run(e, nodes, most, 4 * LONGEST_RUN);
-    if (run.count < 2) return 0;
+    bool adds = nodes[0]->op == IR_ATOMIC_ADD;
+    if (run.count < 2) return adds ? emit_scattered_additions(e, nodes, most) : 0;
     ir_list others = nodes_beside(e, &run, nodes);
     emit_lanes_nodes(e, others.items, others.count);
-    bool adds = nodes[0]->op == IR_ATOMIC_ADD;
     if (adds) emit_open(e, "if (__builtin_expect(%s, 1))", unshared_flag(e, nodes[0]));
     for (int done = 0, count; done < run.count; done += count) {
         count = run.count - done == 5 ? 3 : (int)min_i64(run.count - done, 4);

@@ -164,6 +164,7 @@ const char *scalar_address(const emitter *e, const ir_node *n) {
 
 const char *unshared_flag(const emitter *e, const ir_node *n) {
     if (n->memory == UNKNOWN_MEMORY) return "0";
+    if (e->is_unshared) return "1";
     return arena_format(e->arena, "ARG(u32, %zu)",
                         slot_of(e, n->memory)->offset_bytes + offsetof(array_slot, unshared) +
                             4 * (size_t)(n->memory % 2));
