@@ -5,8 +5,10 @@
 
 #ifdef FLOAT_TYPE
 #define INLINE static __device__ __forceinline__
-#else
+#elif defined(__OPTIMIZE__)
 #define INLINE static inline __attribute__((always_inline))
+#else
+#define INLINE static inline // nothing would fold away
 #endif
 
 #include "compiler/emit/prelude_half.h"

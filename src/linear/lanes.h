@@ -4,7 +4,7 @@
 
 #include "linear/floats.h"
 
-#pragma GCC diagnostic ignored "-Wpsabi" // no vector crosses a call: all of these are inlined
+#pragma GCC diagnostic ignored "-Wpsabi" // WIDE functions pass no vectors
 
 enum { LANE_COUNT = 4 };
 typedef double lanes __attribute__((vector_size(LANE_COUNT * sizeof(double))));
