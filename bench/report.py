@@ -65,7 +65,8 @@ def tables(run):
 
 def with_tables(page, section, run):
     """The page, with each table between its `<!-- SECTION TABLE -->` and the next `<!-- end -->`."""
-    for name, text in tables(run).items():
+    picture = f"![Each peer's time over Weft's](performance-{section}.svg)\n"
+    for name, text in (tables(run) | {"chart": picture}).items():
         before, mark, rest = page.partition(f"<!-- {section} {name} -->\n")
         if mark:
             page = before + mark + "\n" + text + "\n" + rest[rest.index("<!-- end -->") :]
