@@ -11,7 +11,7 @@ def duration(seconds):
 
 
 def ratio(value):
-    return f"{value:.{2 if value < 2 else 1 if value < 9.95 else 0}f}x"
+    return f"{value:.{2 if value < 2 else 1 if value < 20 else 0}f}x"
 
 
 def peers(run):
