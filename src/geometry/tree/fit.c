@@ -1,7 +1,7 @@
 // Copies the items in leaf order and fits the boxes of a tree to them, on the CPU.
 #include "geometry/tree/cpu.h"
 
-enum { TOP_DEPTH = 10, BATCH_NODES = 127, BATCH_ITEMS = (BATCH_NODES + 1) * TREE_MAX_LEAF };
+enum { TOP_DEPTH = 10, LOOK_AHEAD = 32, BATCH_NODES = 127, BATCH_ITEMS = (BATCH_NODES + 1) * TREE_MAX_LEAF };
 
 // These take the link and `next` along in the fourth lanes.
 static inline box load_box(const tree_slot *slot) {
@@ -21,11 +21,20 @@ static inline void fit_node(tree_slot *slots, int slot) {
     store_box(slots + slot, box_union(load_box(children), load_box(children + 1)));
 }
 
+// Leaf order jumps about in the source, which the processor cannot foresee.
+static inline void fetch_ahead(const tree_job *j, int position, const float *dest) {
+    int64_t item = j->order[min_i64(position + LOOK_AHEAD, j->item_count - 1)];
+    __builtin_prefetch(j->source[1] + (j->corner_count == 3 ? 3 * item : item) * j->strides[1]);
+    if (j->corner_count == 2) __builtin_prefetch(j->source[0] + item * j->strides[0]);
+    __builtin_prefetch((const void *)((uintptr_t)dest + sizeof(floats) * 3 * LOOK_AHEAD), 1);
+}
+
 static inline __attribute__((always_inline)) void copy_items(tree_job j, int corner_count, int first, int end,
                                                              box *out) {
     j.corner_count = corner_count;
     float *dest = j.corners + (int64_t)first * 3 * corner_count;
     for (int i = first; i < end; i++, out++, dest += (ptrdiff_t)3 * corner_count) {
+        fetch_ahead(&j, i, dest);
         floats corners[3];
         if (__builtin_expect(load_corners(&j, j.order[i], corners), 1)) {
             *out = box_around(corners);
@@ -91,7 +100,8 @@ static subtree child_of(const tree_job *j, subtree s, int side) {
 
 static void fit_subtree(const tree_job *j, subtree s) {
     if (s.end - s.first <= BATCH_NODES) {
-        for (int node = s.first; node < s.end; node++) __builtin_prefetch(j->slots + (ptrdiff_t)2 * node);
+        for (int node = s.first; node < min_i64(s.end + BATCH_NODES, j->item_count); node++)
+            __builtin_prefetch(j->slots + (ptrdiff_t)2 * node); // its own, and those of the next batch
         fit_batch(j, s.slot);
         return;
     }
