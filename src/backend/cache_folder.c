@@ -101,9 +101,6 @@ static void inventory_end(inventory *list) {
     if (list->folder) closedir(list->folder);
     free(list->files);
 }
-#define INVENTORY(list)                                                                                      \
-    __attribute__((cleanup(inventory_end))) inventory list = {0};                                            \
-    WEFT_TRY(take_inventory(&list))
 
 static int64_t nanoseconds_of(struct timespec time) {
     return time.tv_sec * (int64_t)1000000000 + time.tv_nsec;
@@ -145,14 +142,16 @@ static int by_last_use(const void *a, const void *b) {
 
 // Deletes entries, those unused for longest first, until the rest take less than `bytes`.
 static weft_status trim(int64_t bytes) {
-    INVENTORY(list);
+    inventory list = {0};
+    weft_status status = take_inventory(&list);
     if (list.count) qsort(list.files, list.count, sizeof *list.files, by_last_use);
-    for (size_t i = 0; i < list.count && list.total_bytes >= bytes; i++) {
+    for (size_t i = 0; status == WEFT_OK && i < list.count && list.total_bytes >= bytes; i++) {
         if (unlinkat(dirfd(list.folder), list.files[i].name, 0) != 0 && errno != ENOENT)
-            return FAIL(WEFT_IO_ERROR, "cannot clear '%s': %s", weft_cache_path(), strerror(errno));
+            status = FAIL(WEFT_IO_ERROR, "cannot clear '%s': %s", weft_cache_path(), strerror(errno));
         list.total_bytes -= list.files[i].size_bytes;
     }
-    return WEFT_OK;
+    inventory_end(&list);
+    return status;
 }
 
 weft_status weft_cache_clear(void) { return trim(0); }
@@ -164,10 +163,11 @@ static int64_t limit_bytes(void) {
 
 weft_status weft_cache_measure(weft_cache_usage *out) {
     REQUIRE(out);
-    *out = (weft_cache_usage){0};
-    INVENTORY(list);
+    inventory list = {0};
+    weft_status status = take_inventory(&list);
     *out = (weft_cache_usage){(int64_t)list.count, list.total_bytes, limit_bytes()};
-    return WEFT_OK;
+    inventory_end(&list);
+    return status;
 }
 
 // Listing the folder is slow, so it is done at the first store, and then only when the room that this made is

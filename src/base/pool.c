@@ -13,16 +13,23 @@
 
 enum { SPIN_NANOSECONDS = 200000, STACK_BYTES = 16 << 20, JOB_OPEN = 1 << 30 };
 
+// A part of a job that one thread starts on, and others help with when they have done their own.
+typedef struct share {
+    _Alignas(64) _Atomic int64_t next;
+    int64_t end;
+} share;
+
 static struct {
     atomic_bool taken;
     int started;
     pool_task *task;
     void *context;
-    int64_t count, grain;
-    int threads;
-    _Alignas(64) _Atomic int64_t next;
+    int64_t grain;
+    int threads, share_count;
+    share shares[POOL_MAX_THREADS];
     _Alignas(64) atomic_int state; // JOB_OPEN, plus the number of workers inside
     _Alignas(64) atomic_uint generation;
+    atomic_int wanted; // `threads`, for those outside to read
     atomic_int sleepers;
 } pool;
 
@@ -51,16 +58,20 @@ static void relax(void) {
 }
 
 // Pieces shrink as the work runs out: few claims at first, and an even finish.
-static void work(int worker) {
-    int64_t begin = atomic_load_explicit(&pool.next, memory_order_relaxed);
-    while (begin < pool.count) {
-        int64_t left = pool.count - begin;
-        int64_t end =
-            begin + min_i64(left, max_i64(1, left / pool.grain / (4 * (int64_t)pool.threads)) * pool.grain);
-        if (!atomic_compare_exchange_weak(&pool.next, &begin, end)) continue;
+static void work_on(share *s, int worker) {
+    int64_t parts = pool.share_count > 1 ? 4 : 4 * (int64_t)pool.threads;
+    int64_t begin = atomic_load_explicit(&s->next, memory_order_relaxed);
+    while (begin < s->end) {
+        int64_t left = s->end - begin,
+                end = begin + min_i64(left, max_i64(1, left / pool.grain / parts) * pool.grain);
+        if (!atomic_compare_exchange_weak(&s->next, &begin, end)) continue;
         pool.task(pool.context, worker, begin, end);
-        begin = atomic_load_explicit(&pool.next, memory_order_relaxed);
+        begin = atomic_load_explicit(&s->next, memory_order_relaxed);
     }
+}
+
+static void work(int worker) {
+    for (int i = 0; i < pool.share_count; i++) work_on(&pool.shares[(worker + i) % pool.share_count], worker);
 }
 
 static unsigned await_job(unsigned seen) {
@@ -79,11 +90,8 @@ static void *worker_main(void *number) {
     int worker = (int)(intptr_t)number;
     for (unsigned seen = 0;;) {
         seen = await_job(seen);
-        int state = pool.state;
-        while ((state & JOB_OPEN) && !atomic_compare_exchange_weak(&pool.state, &state, state + 1)) {
-        }
-        if (!(state & JOB_OPEN)) continue;
-        if (worker < pool.threads) work(worker);
+        if (worker >= pool.wanted) continue;
+        if ((pool.state++ & JOB_OPEN) && worker < pool.threads) work(worker);
         pool.state--;
     }
     return NULL;
@@ -112,7 +120,7 @@ static void start_workers(int wanted) {
     pthread_attr_destroy(&attributes);
 }
 
-void pool_run(pool_task *task, void *context, int64_t count, int64_t grain, int threads) {
+static void run(pool_task *task, void *context, int64_t count, int64_t grain, int threads, int share_count) {
     if (threads < 2 || count <= grain || atomic_exchange(&pool.taken, true)) {
         task(context, 0, 0, count);
         return;
@@ -120,11 +128,17 @@ void pool_run(pool_task *task, void *context, int64_t count, int64_t grain, int 
     if (pool.started < threads - 1) start_workers(threads - 1);
     pool.task = task;
     pool.context = context;
-    pool.count = count;
     pool.grain = grain;
     pool.threads = threads;
-    pool.next = 0;
-    pool.state = JOB_OPEN;
+    pool.share_count = share_count;
+    int64_t pieces = (count - 1) / grain + 1;
+    for (int64_t i = 0, begin = 0; i < share_count; begin = pool.shares[i++].end) {
+        atomic_store_explicit(&pool.shares[i].next, begin, memory_order_relaxed);
+        pool.shares[i].end =
+            begin + min_i64(count - begin, (pieces / share_count + (i < pieces % share_count)) * grain);
+    }
+    pool.state += JOB_OPEN;
+    atomic_store_explicit(&pool.wanted, threads, memory_order_relaxed);
     pool.generation++;
     if (pool.sleepers) syscall(SYS_futex, &pool.generation, FUTEX_WAKE_PRIVATE, INT_MAX, NULL, NULL, 0);
 
@@ -135,4 +149,12 @@ void pool_run(pool_task *task, void *context, int64_t count, int64_t grain, int 
         if (spins % 1024 == 0) sched_yield();
     }
     pool.taken = false;
+}
+
+void pool_run(pool_task *task, void *context, int64_t count, int64_t grain, int threads) {
+    run(task, context, count, grain, threads, 1);
+}
+
+void pool_run_apart(pool_task *task, void *context, int64_t count, int64_t grain, int threads) {
+    run(task, context, count, grain, threads, threads);
 }

@@ -15,6 +15,9 @@ typedef void pool_task(void *context, int worker, int64_t begin, int64_t end);
 // Runs `task` over 0..count in pieces that start at multiples of `grain`, on up to `threads` threads, and
 // returns when all are done. While another job has the workers, the caller does all the work itself.
 void pool_run(pool_task *task, void *context, int64_t count, int64_t grain, int threads);
+// The same, but pieces are not handed out in ascending order. Each thread starts on the same part every time,
+// which its cache may still hold.
+void pool_run_apart(pool_task *task, void *context, int64_t count, int64_t grain, int threads);
 
 int64_t clock_nanoseconds(void);
 

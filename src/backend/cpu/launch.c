@@ -201,11 +201,11 @@ static void run_threaded(const launch_job *job, int64_t first, double item_cost)
     }
     if (is_worthwhile) {
         int64_t grain = (int64_t)round_up((size_t)(CHUNK_WORK / item_cost) + 1, job->facts->lane_count);
-        pool_run(run_chunk, &r, items, grain, r.threads);
+        pool_run_apart(run_chunk, &r, items, grain, r.threads);
         for (uint32_t m = 0; m < job->facts->memory_count; m++) {
             if (r.is_private[m])
-                pool_run(merge_range, &(merge){&r, m}, (int64_t)job->memories[m].size_bytes,
-                         MERGE_GRAIN_BYTES, r.threads);
+                pool_run_apart(merge_range, &(merge){&r, m}, (int64_t)job->memories[m].size_bytes,
+                               MERGE_GRAIN_BYTES, r.threads);
         }
     } else {
         run_items(job, job->arguments, first, first + items);
