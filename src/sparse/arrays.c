@@ -45,7 +45,7 @@ static weft_status get_into_array(const char *name, const weft_bsr *matrix, doub
     HELD_ARRAY(written);
     written = weft_array_retain(out);
     if (!out->info.is_contiguous || arrays_overlap(out, matrix->values))
-        WEFT_TRY(bsr_replace_by_copy(&written, is_diagonal));
+        WEFT_TRY(bsr_replace_by_copy(&written, false));
     bsr_operand to = is_diagonal ? as_diagonal(written, matrix, matrix->row_count, matrix->column_count)
                                  : as_dense(written);
     WEFT_TRY(bsr_update(name, (bsr_sum){to, 0, bsr_operand_of(matrix), scale}));
@@ -74,7 +74,9 @@ weft_status weft_bsr_get_diagonal(const weft_bsr *matrix, double scale, weft_arr
     if (out->info.shape[0] < count)
         return REFUSE("%s: expected room for %lld blocks in `out`, but found %lld", name, count,
                       (long long)out->info.shape[0]);
-    return get_into_array(name, matrix, scale, out, true);
+    HELD_ARRAY(front);
+    WEFT_TRY(weft_array_slice(out, &(weft_slice){0, count, 1}, 1, &front));
+    return get_into_array(name, matrix, scale, front, true);
 }
 
 weft_status weft_bsr_set_dense(weft_bsr *dest, weft_array *dense) {

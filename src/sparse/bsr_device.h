@@ -3,8 +3,14 @@
 #define WEFT_SPARSE_BSR_DEVICE_H
 
 #ifndef INLINE
+// Forcing these pays only where the compiler then folds the types and shapes away.
+#if defined(__OPTIMIZE__) && !defined(__SANITIZE_ADDRESS__) && !(defined(BSR_BITS) && !BSR_BITS)
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLLED _Pragma("GCC unroll 16")
+#else
+#define INLINE static inline
+#define UNROLLED
+#endif
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define BSR_CHUNK 16 // of the scalars of a block, that a thread sums at once
 #endif

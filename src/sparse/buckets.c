@@ -139,8 +139,8 @@ weft_status bsr_sort_triplets(bsr_plan *plan, const weft_bsr *dest, const weft_t
     weft_device *device = bsr_device(dest);
     plan->from = BSR_FROM_KEYS;
     plan->most_blocks = size;
-    WEFT_TRY(bsr_new_array(dest->offsets->info.type, device, plan->row_count + 2, &plan->starts));
-    WEFT_TRY(bsr_new_array(weft_type_scalar(WEFT_UINT64), device, size, &plan->keys));
+    WEFT_TRY(bsr_new_scratch(WEFT_INT32, device, plan->row_count + 2, false, &plan->starts));
+    WEFT_TRY(bsr_new_scratch(WEFT_UINT64, device, size, false, &plan->keys));
     ROUTINE(r, plan->name, device, {triplets->rows, triplets->columns, triplets->count, triplets->values},
             {plan->starts, plan->keys});
     bsr_triplet_arguments a = {.grid = bsr_flat_grid(size),

@@ -39,14 +39,23 @@ static void replace(weft_array **array, weft_array *by) {
     *array = by;
 }
 
-weft_status bsr_new_array(const weft_type *type, weft_device *device, int64_t size, weft_array **out) {
+static weft_status new_array(const weft_type *type, weft_device *device, int64_t size, weft_array **out) {
     return weft_array_create(&(weft_array_desc){type, device, 1, {size}, .uninitialized = true}, out);
+}
+
+weft_status bsr_new_scratch(weft_scalar scalar, weft_device *device, int64_t size, bool is_zeroed,
+                            weft_array **out) {
+    weft_memory_kind kind = device->info.has_pool ? WEFT_MEMORY_POOLED : WEFT_MEMORY_UNKNOWN;
+    return weft_array_create(
+        &(weft_array_desc){
+            weft_type_scalar(scalar), device, 1, {size}, .uninitialized = !is_zeroed, .memory = kind},
+        out);
 }
 
 weft_status bsr_grow(weft_array **array, const weft_type *type, weft_device *device, int64_t size) {
     if (*array && (*array)->info.size >= size) return WEFT_OK;
     HELD_ARRAY(made);
-    WEFT_TRY(bsr_new_array(type, device, size, &made));
+    WEFT_TRY(new_array(type, device, size, &made));
     if (weft_array_grad(*array)) WEFT_TRY(weft_array_require_grad(made));
     replace(array, weft_array_retain(made));
     return WEFT_OK;
@@ -108,8 +117,8 @@ weft_status weft_bsr_create(const weft_type *block, weft_device *device, int32_t
     HELD_MATRIX(made);
     made = (weft_bsr){row_count, column_count};
     WEFT_TRY(weft_array_create(&(weft_array_desc){index, device, 1, {row_count + 1}}, &made.offsets));
-    WEFT_TRY(bsr_new_array(index, bsr_device(&made), 0, &made.columns));
-    WEFT_TRY(bsr_new_array(block, bsr_device(&made), 0, &made.values));
+    WEFT_TRY(new_array(index, bsr_device(&made), 0, &made.columns));
+    WEFT_TRY(new_array(block, bsr_device(&made), 0, &made.values));
     bsr_swap(out, &made);
     return WEFT_OK;
 }

@@ -55,7 +55,9 @@ bsr_operand bsr_operand_of(const weft_bsr *matrix);
 // The same blocks, with the gradient for values.
 bsr_operand bsr_gradient_of(const bsr_operand *operand);
 
-weft_status bsr_new_array(const weft_type *type, weft_device *device, int64_t size, weft_array **out);
+// For what passes from one routine to the next. It comes from the pool, as their own scratch does.
+weft_status bsr_new_scratch(weft_scalar scalar, weft_device *device, int64_t size, bool is_zeroed,
+                            weft_array **out);
 // Replaces `*array`, which may be NULL, by a new one unless it is long enough. Contents are lost.
 weft_status bsr_grow(weft_array **array, const weft_type *type, weft_device *device, int64_t size);
 // Replaces `*array` by a contiguous copy, which a tape follows. Only with `keeps_values` is it filled.

@@ -25,8 +25,7 @@ STEP(list_row, bsr_list_arguments)
 
 // For the length of each row, then their total, and then a flag that says that it is wrong.
 static weft_status create_lengths(const weft_bsr *dest, int32_t row_count, weft_array **out) {
-    return weft_array_create(
-        &(weft_array_desc){dest->offsets->info.type, bsr_device(dest), 1, {row_count + 2}}, out);
+    return bsr_new_scratch(WEFT_INT32, bsr_device(dest), row_count + 2, true, out);
 }
 
 // Waits for the total of lengths that have been summed. It is negative if that is wrong.
@@ -152,7 +151,7 @@ static weft_status walk_rows(routine *r, const bsr_plan *plan, const weft_bsr *d
 static weft_status create_runs(bsr_plan *plan, const weft_bsr *dest) {
     if (plan->from != BSR_FROM_KEYS || !plan->has_values) return WEFT_OK;
     int64_t count = plan->topology == WEFT_BSR_COMPACT ? dest->nnz : bsr_view_of(dest).capacity;
-    return bsr_new_array(weft_type_scalar(WEFT_UINT64), bsr_device(dest), count, &plan->runs);
+    return bsr_new_scratch(WEFT_UINT64, bsr_device(dest), count, false, &plan->runs);
 }
 
 static weft_status keep_blocks(bsr_plan *plan, const weft_bsr *dest) {
@@ -211,7 +210,9 @@ weft_status bsr_build(bsr_plan *plan, weft_bsr *dest) {
         next.offsets = NULL;
     }
     WEFT_TRY(resize(&next, plan->row_count, plan->column_count, nnz, is_padded));
-    if (plan->may_overflow || plan->most_blocks > INT32_MAX) WEFT_TRY(require_overflow(&next));
+    // A graph that adds to its own result can outgrow any bound.
+    bool accumulates = plan->z.offsets == next.offsets && is_captured(bsr_device(dest));
+    if (plan->may_overflow || accumulates || plan->most_blocks > INT32_MAX) WEFT_TRY(require_overflow(&next));
     weft_bsr written = next;
     if (is_padded) written.offsets = NULL;
     WEFT_TRY(protect_inputs(plan, &written));
@@ -331,7 +332,7 @@ static weft_status list_into(const char *name, const weft_bsr *source, bsr_list_
 
 weft_status bsr_list_blocks(const char *name, const weft_bsr *source, int block_rows, int block_columns,
                             weft_array **out_rows, weft_array **out_columns) {
-    const weft_type *block = source->values->info.type, *index = source->offsets->info.type;
+    const weft_type *block = source->values->info.type;
     bsr_list_arguments a = {.block_rows = block_rows,
                             .block_columns = block_columns,
                             .down = blocks_touched(block->rows, block_rows),
@@ -339,8 +340,8 @@ weft_status bsr_list_blocks(const char *name, const weft_bsr *source, int block_
     int64_t size = (int64_t)source->nnz * a.down * a.across;
     if (size > INT32_MAX) return REFUSE("%s: the result could have 2^31 blocks or more", name);
     a.size = (int)size;
-    WEFT_TRY(bsr_new_array(index, bsr_device(source), size, out_rows));
-    if (out_columns) WEFT_TRY(bsr_new_array(index, bsr_device(source), size, out_columns));
+    WEFT_TRY(bsr_new_scratch(WEFT_INT32, bsr_device(source), size, false, out_rows));
+    if (out_columns) WEFT_TRY(bsr_new_scratch(WEFT_INT32, bsr_device(source), size, false, out_columns));
     return list_into(name, source, a, *out_rows, out_columns ? *out_columns : NULL);
 }
 
