@@ -1,8 +1,8 @@
 // The CPU's steps that compute. A file defines BSR_BITS and the name ARITHMETIC, and then includes this.
 //
 // Each loop is built for the usual square blocks, where the compiler unrolls and vectorizes it, and for any.
-#include "sparse/batches.h"
 #include "sparse/bsr_values_device.h"
+#include "sparse/parts.h"
 
 #define TEXT_OF(number) #number
 #define DEFINES(bits) "#define BSR_BITS " TEXT_OF(bits)
@@ -262,55 +262,33 @@ INLINE void add_row_products(const bsr_update_arguments *a, int inner, int *plac
     }
 }
 
-INLINE void copy_terms(real *out, const bsr_view *m, int64_t first, real factor) {
-    if (BSR_BITS && LIKELY(first + BATCH_LANES <= m->capacity)) {
-        UNROLLED for (int k = 0; k < BATCH_LANES; k += 2 * LANES) * (wide_lanes *)(out + k) =
-            factor * *(const wide_lanes *)((const real *)m->values + first + k);
-        return;
-    }
-    for (int64_t j = first; j < min_i64(m->capacity, first + BATCH_LANES); j++)
-        *out++ = factor * bsr_load(m->scalar, m->values, j);
-}
-
-INLINE void add_batch(real *sums, unsigned *columns, real *terms, int64_t count, unsigned limit) {
-    UNROLLED for (int k = 0; k < GROUP; k++) {
-        columns[count + k] = limit;
-        terms[count + k] = 0;
-    }
-    for (int64_t i = 0; i < count; i += GROUP) {
-        unsigned places[GROUP];
-        UNROLLED for (int k = 0; k < GROUP; k++) places[k] = columns[i + k];
-        UNROLLED for (int k = 0; k < GROUP; k++) sums[places[k]] += terms[i + k];
-    }
-}
-
 // Scalars are summed by column. What gathers in the columns that a row lacks is never read.
-INLINE void add_scalar_products(const bsr_update_arguments *a, real *sums, int64_t begin, int64_t end) {
-    const bsr_view *d = &a->dest, *x = &a->x, *y = &a->y;
-    real alpha = (real)a->alpha, beta = (real)a->beta, terms[BATCH_ROOM];
-    unsigned columns[BATCH_ROOM], limit = (unsigned)d->column_count;
+static __attribute__((noinline)) void add_scalar_products(const bsr_update_arguments *a, real *restrict sums,
+                                                          int64_t begin, int64_t end) {
+    const bsr_view d = a->dest, x = a->x, y = a->y;
+    real alpha = (real)a->alpha, beta = (real)a->beta;
     for (int row = (int)begin; row < end; row++) {
-        bsr_span own = bsr_stored_row(d, row), factors = bsr_stored_row(x, row);
+        bsr_span own = bsr_stored_row(&d, row), factors = bsr_stored_row(&x, row);
         _Pragma("GCC unroll 4") for (int64_t b = own.begin; b < own.end; b++) {
-            if (bsr_is_below(d->columns[b], d->column_count)) sums[d->columns[b]] = 0;
+            if (bsr_is_below(d.columns[b], d.column_count)) sums[d.columns[b]] = 0;
         }
-        int64_t count = 0;
         for (int64_t i = factors.begin; i < factors.end; i++) {
-            if (!bsr_is_below(x->columns[i], y->row_count)) continue;
-            bsr_span blocks = bsr_stored_row(y, x->columns[i]);
-            for (int64_t j = blocks.begin; j < blocks.end; j += BATCH_LANES) {
-                copy_columns(columns + count, y, j, limit);
-                copy_terms(terms + count, y, j, alpha * bsr_load(x->scalar, x->values, i));
-                count += min_i64(BATCH_LANES, blocks.end - j);
-                if (LIKELY(count <= BATCH - BATCH_LANES)) continue;
-                add_batch(sums, columns, terms, count, limit);
-                count = 0;
+            if (!bsr_is_below(x.columns[i], y.row_count)) continue;
+            bsr_span blocks = bsr_stored_row(&y, x.columns[i]);
+            real factor = alpha * bsr_load(x.scalar, x.values, i);
+            for (int64_t j = blocks.begin; j < blocks.end; j++) {
+                if (bsr_is_below(y.columns[j], d.column_count))
+                    sums[y.columns[j]] += factor * bsr_load(y.scalar, y.values, j);
             }
         }
-        add_batch(sums, columns, terms, count, limit);
+        if (beta == 0) {
+            _Pragma("GCC unroll 4") for (int64_t b = own.begin; b < own.end; b++) bsr_store(
+                d.scalar, d.values, b, bsr_is_below(d.columns[b], d.column_count) ? sums[d.columns[b]] : 0);
+            continue;
+        }
         for (int64_t b = own.begin; b < own.end; b++) {
-            real sum = bsr_is_below(d->columns[b], d->column_count) ? sums[d->columns[b]] : 0;
-            bsr_blend(d->scalar, d->values, d->values, b, sum, beta);
+            if (bsr_is_below(d.columns[b], d.column_count))
+                bsr_blend(d.scalar, d.values, d.values, b, sums[d.columns[b]], 1);
         }
     }
 }
@@ -324,7 +302,7 @@ INLINE void add_products(void *context, int worker, int64_t begin, int64_t end) 
     void *table = job->tables[worker];
     if (table && a.x.block_columns == a.dest.block_rows) {
         if (bsr_block_size(&a.dest) == 1) {
-            add_scalar_products(&a, table, begin, end);
+            add_scalar_products(&job->arguments, table, begin, end);
             return;
         }
         FOR_USUAL_BLOCKS(a.dest, add_row_products(&a, a.dest.block_rows, table, begin, end); return) {}

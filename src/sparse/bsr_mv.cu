@@ -30,17 +30,11 @@ extern "C" __global__ void __launch_bounds__(BSR_THREADS) bsr_mv(const bsr_mv_ar
 // blocks have into shared memory, in one dense stream, STAGE_BLOCKS at a time.
 #if STAGE_BLOCKS
 
-#ifndef AHEAD
-#define AHEAD (COLUMNS * sizeof(real) <= 16 ? 8 : COLUMNS * sizeof(real) <= 32 ? 4 : 2)
-#endif
-#ifndef WARPS
-#define WARPS BSR_STAGED_WARPS
-#endif
-#ifndef STREAMS
-#define STREAMS 1
-#endif
-
 enum {
+    WARPS = BSR_STAGED_WARPS,
+    AHEAD = COLUMNS * sizeof(real) > 32                          ? 2
+            : COLUMNS * sizeof(real) > 16 || STAGE_BLOCKS <= 128 ? 4
+                                                                 : 8,
     BLOCK_WORDS = ROWS * COLUMNS * sizeof(real) / 4,
     VALUE_WORDS = (STAGE_BLOCKS * BLOCK_WORDS + 7) / 4 * 4,
     COLUMN_WORDS = (STAGE_BLOCKS + 7) / 4 * 4
@@ -52,12 +46,10 @@ template <int WORDS> INLINE void start_copy(int *to, const int *from) {
     unsigned address = (unsigned)__cvta_generic_to_shared(to);
     unsigned long long policy;
     asm("createpolicy.fractional.L2::evict_first.b64 %0, 1.0;" : "=l"(policy));
-    if (WORDS == 4 && STREAMS)
+    if (WORDS == 4)
         asm volatile("cp.async.cg.shared.global.L2::cache_hint [%0], [%1], 16, %2;" ::"r"(address), "l"(from),
                      "l"(policy)
                      : "memory");
-    else if (WORDS == 4)
-        asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(address), "l"(from) : "memory");
     else
         asm volatile("cp.async.ca.shared.global [%0], [%1], 4;" ::"r"(address), "l"(from) : "memory");
 #else

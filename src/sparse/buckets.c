@@ -5,7 +5,8 @@
 
 enum { INSERTED_RUN = 24 };
 
-void bsr_sort_keys(bsr_key *keys, bsr_key *spare, int count) {
+// `spare` has room for half of them.
+static void sort_keys(bsr_key *keys, bsr_key *spare, int count) {
     if (count <= INSERTED_RUN) {
         for (int i = 1; i < count; i++) {
             bsr_key key = keys[i];
@@ -16,8 +17,8 @@ void bsr_sort_keys(bsr_key *keys, bsr_key *spare, int count) {
         return;
     }
     int half = count / 2, left = 0, right = half, at = 0;
-    bsr_sort_keys(keys, spare, half);
-    bsr_sort_keys(keys + half, spare, count - half);
+    sort_keys(keys, spare, half);
+    sort_keys(keys + half, spare, count - half);
     if (keys[half - 1] < keys[half]) return;
     memcpy(spare, keys, (size_t)half * sizeof *keys);
     while (left < half && right < count) {
@@ -82,7 +83,7 @@ static void sort_task(void *context, int worker, int64_t begin, int64_t end) {
     const bsr_triplet_arguments *a = &((const cpu_job *)context)->a;
     for (int64_t row = begin; row < end; row++) {
         int first = a->starts[row];
-        bsr_sort_keys(a->keys + first, a->spare_keys + first / 2, a->starts[row + 1] - first);
+        sort_keys(a->keys + first, a->spare_keys + first / 2, a->starts[row + 1] - first);
     }
 }
 

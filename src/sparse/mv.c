@@ -3,14 +3,14 @@
 
 #include <stdio.h>
 
-enum { STAGE_BYTES = 9216, MOST_STAGED_BLOCKS = 384, BUSY_THREADS = 65536 };
+enum { STAGE_BYTES = 4640, BUSY_THREADS = 65536 };
 
-// How many blocks a warp keeps in shared memory; 0 if they are too large for that.
+// How many blocks a warp keeps in shared memory; 0 if they are too large for that. Large blocks get up to
+// twice the room, so that a lane has some 4 of them.
 static int stage_blocks(const weft_type *block) {
-    int count = (int)(STAGE_BYTES / (block->size_bytes + sizeof(int)));
-    return block->scalar < WEFT_FLOAT32 || count < 48 || block->columns > 8
-               ? 0
-               : (int)min_i64(count, MOST_STAGED_BLOCKS);
+    int64_t fitting = STAGE_BYTES / (int64_t)(block->size_bytes + sizeof(int));
+    int count = (int)min_i64(384, max_i64(fitting, min_i64(116, 2 * fitting)));
+    return block->scalar < WEFT_FLOAT32 || count < 48 || block->columns > 8 ? 0 : count;
 }
 
 // The lanes for a row: enough to keep a small matrix busy, and each lane's blocks to about `share`.

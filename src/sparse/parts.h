@@ -86,6 +86,26 @@ int bsr_threads_for(int64_t work);
 // Calls the task on as many threads as `work` is worth.
 void bsr_spread(pool_task *task, const void *context, int64_t items, int64_t work);
 
+// Defines the task `name`, which runs `work` built for AVX2 where the processor has that.
+#ifdef __x86_64__
+#define WIDE_TASK(name, work)                                                                                \
+    __attribute__((target("avx2"))) static void name##_avx2(void *context, int worker, int64_t begin,        \
+                                                            int64_t end) {                                   \
+        work(context, worker, begin, end);                                                                   \
+    }                                                                                                        \
+    static void name(void *context, int worker, int64_t begin, int64_t end) {                                \
+        if (__builtin_cpu_supports("avx2"))                                                                  \
+            name##_avx2(context, worker, begin, end);                                                        \
+        else                                                                                                 \
+            work(context, worker, begin, end);                                                               \
+    }
+#else
+#define WIDE_TASK(name, work)                                                                                \
+    static void name(void *context, int worker, int64_t begin, int64_t end) {                                \
+        work(context, worker, begin, end);                                                                   \
+    }
+#endif
+
 static inline bsr_grid bsr_flat_grid(int64_t items) { return (bsr_grid){items, 1, 1}; }
 // An item for each row, with lanes that get about so many blocks and scalars each.
 bsr_grid bsr_row_grid(const bsr_operand *m, int blocks_per_lane, int scalars_per_lane);
@@ -134,8 +154,6 @@ weft_status bsr_list_blocks(const char *name, const weft_bsr *source, int block_
 
 // ---- buckets.c
 
-// `spare` has room for half of them.
-void bsr_sort_keys(bsr_key *keys, bsr_key *spare, int count);
 // Sorts the triplets into the plan's `starts` and `keys`, and makes them its source. They are contiguous.
 weft_status bsr_sort_triplets(bsr_plan *plan, const weft_bsr *dest, const weft_triplets *triplets, int size);
 

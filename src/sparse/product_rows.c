@@ -1,12 +1,13 @@
 // The columns of z + x y. On the CPU, a thread stamps the columns that a row has met, and sorts the new ones.
-#include "sparse/batches.h"
+#include "sparse/bsr_device.h"
+#include "sparse/parts.h"
 
-enum { RANKED_MOST = 400 };
+enum { RANKED_MOST = 256, LANES = 8 };
+typedef int int_lanes __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
 
 typedef struct workspace {
-    int *stamps; // for each column and one more, 1 + the row that had it last
-    int *found;
-    bsr_key *keys;
+    int *stamps; // for each column, 1 + the row that had it last
+    int *found, *spare;
 } workspace;
 
 typedef struct product_job {
@@ -20,89 +21,88 @@ typedef struct product_job {
 
 // A column's place is the number of smaller ones. That takes no branch, so it beats a sort for a few hundred.
 INLINE void rank_columns(const int *found, int count, int *restrict out) {
-    int ranks[RANKED_MOST + 2 * BATCH_LANES];
-    for (int first = 0; first < count; first += 2 * BATCH_LANES) {
+    int ranks[RANKED_MOST + 2 * LANES];
+    for (int first = 0; first < count; first += 2 * LANES) {
         int_lanes low = *(const int_lanes *)(found + first),
-                  high = *(const int_lanes *)(found + first + BATCH_LANES);
+                  high = *(const int_lanes *)(found + first + LANES);
         int_lanes low_ranks = {0}, high_ranks = {0};
         _Pragma("GCC unroll 2") for (int i = 0; i < count; i++) {
             low_ranks -= low > found[i];
             high_ranks -= high > found[i];
         }
         *(int_lanes *)(ranks + first) = low_ranks;
-        *(int_lanes *)(ranks + first + BATCH_LANES) = high_ranks;
+        *(int_lanes *)(ranks + first + LANES) = high_ranks;
     }
-    int i = 0;
-    for (; i + GROUP <= count; i += GROUP) {
-        int places[GROUP];
-        UNROLLED for (int k = 0; k < GROUP; k++) places[k] = ranks[i + k];
-        UNROLLED for (int k = 0; k < GROUP; k++) out[places[k]] = found[i + k];
-    }
-    for (; i < count; i++) out[ranks[i]] = found[i];
+    _Pragma("GCC unroll 4") for (int i = 0; i < count; i++) out[ranks[i]] = found[i];
 }
 
-INLINE void write_sorted(const workspace *w, int count, int *out, int room) {
-    if (count <= RANKED_MOST && count == room) {
-        rank_columns(w->found, count, out);
-        return;
+// Splits at the middle of the range until the parts are short, so a column takes part in at most 31 splits.
+// It spoils `found` and `spare`.
+INLINE void write_sorted(int *found, int *spare, int count, int *out) {
+    struct part {
+        int first, count;
+        bool is_spare;
+    } parts[33];
+    parts[0] = (struct part){0, count};
+    for (int pending = 1; pending;) {
+        struct part p = parts[--pending];
+        int *from = (p.is_spare ? spare : found) + p.first, *to = (p.is_spare ? found : spare) + p.first;
+        if (p.count <= RANKED_MOST) {
+            rank_columns(from, p.count, out + p.first);
+            continue;
+        }
+        int low = from[0], high = low, below = 0;
+        for (int i = 1; i < p.count; i++) {
+            low = from[i] < low ? from[i] : low;
+            high = from[i] > high ? from[i] : high;
+        }
+        int middle = low + (high - low) / 2;
+        for (int i = 0; i < p.count; i++) {
+            int column = from[i];
+            to[below] = to[p.count - 1 - (i - below)] = column;
+            below += column <= middle;
+        }
+        parts[pending++] = (struct part){p.first + below, p.count - below, !p.is_spare};
+        parts[pending++] = (struct part){p.first, below, !p.is_spare};
     }
-    for (int i = 0; i < count; i++) w->keys[i] = (bsr_key)w->found[i];
-    bsr_sort_keys(w->keys, w->keys + count, count);
-    for (int i = 0; i < room; i++) out[i] = (int)w->keys[i];
 }
 
 // ---- Rows
 
-typedef struct row_state {
-    const workspace *space;
-    int stamp, limit;
-    int64_t count, waiting;
-    bool lists;
-} row_state;
-
-// The batch is filled up with the spare column, whose stamp is always current.
-INLINE void take_batch(row_state *s, unsigned *batch) {
-    int *stamps = s->space->stamps, *found = s->space->found;
-    UNROLLED for (int k = 0; k < GROUP; k++) batch[s->waiting + k] = (unsigned)s->limit;
-    for (int64_t i = 0; i < s->waiting; i += GROUP) {
-        unsigned columns[GROUP];
-        UNROLLED for (int k = 0; k < GROUP; k++) columns[k] = batch[i + k];
-        UNROLLED for (int k = 0; k < GROUP; k++) {
-            if (s->lists) found[s->count] = (int)columns[k];
-            s->count += stamps[columns[k]] != s->stamp;
-            stamps[columns[k]] = s->stamp;
-        }
+// Returns how many columns the row has now.
+INLINE int64_t add_columns(workspace w, int row, bool lists, int64_t count, const int *columns,
+                           bsr_span blocks, int limit) {
+    for (const int *at = columns + blocks.begin, *end = columns + blocks.end; at < end; at++) {
+        uint32_t column = (uint32_t)*at;
+        if (!bsr_is_below((int)column, limit)) continue;
+        if (lists) w.found[count] = (int)column;
+        count += w.stamps[column] != row + 1;
+        w.stamps[column] = row + 1;
     }
-    s->waiting = 0;
+    return count;
 }
 
-INLINE void add_columns(row_state *s, unsigned *batch, const bsr_view *m, bsr_span blocks) {
-    for (int64_t j = blocks.begin; j < blocks.end; j += BATCH_LANES) {
-        copy_columns(batch + s->waiting, m, j, (unsigned)s->limit);
-        s->waiting += min_i64(BATCH_LANES, blocks.end - j);
-        if (!LIKELY(s->waiting <= BATCH - BATCH_LANES)) take_batch(s, batch);
-    }
-}
-
-INLINE void walk_product_row(const bsr_row_arguments *a, const workspace *w, int row, bool lists) {
-    unsigned batch[BATCH_ROOM];
-    row_state s = {w, row + 1, a->dest.column_count, .lists = lists};
-    w->stamps[s.limit] = s.stamp;
-    add_columns(&s, batch, &a->z, bsr_row(&a->z, row));
+INLINE void walk_product_row(const bsr_row_arguments *a, workspace w, int row, bool lists) {
+    int limit = a->dest.column_count;
+    int64_t count =
+        a->z.capacity ? add_columns(w, row, lists, 0, a->z.columns, bsr_row(&a->z, row), limit) : 0;
     bsr_span terms = bsr_stored_row(&a->x, row);
     for (int64_t i = terms.begin; i < terms.end; i++) {
         if (bsr_is_below(a->x.columns[i], a->y.row_count))
-            add_columns(&s, batch, &a->y, bsr_stored_row(&a->y, a->x.columns[i]));
+            count = add_columns(w, row, lists, count, a->y.columns, bsr_stored_row(&a->y, a->x.columns[i]),
+                                limit);
     }
-    take_batch(&s, batch);
     if (!lists) {
-        a->lengths[row] = (int)s.count;
+        a->lengths[row] = (int)count;
         return;
     }
     bsr_span out = bsr_stored_row(&a->dest, row);
-    if (out.begin < out.end)
-        write_sorted(w, (int)s.count, a->dest.columns + out.begin,
-                     (int)min_i64(s.count, out.end - out.begin));
+    int64_t room = min_i64(count, out.end - out.begin);
+    if (!room) return;
+    // A row that does not fit is sorted aside.
+    int *columns = a->dest.columns + out.begin, *sorted = room < count ? w.spare + count : columns;
+    write_sorted(w.found, w.spare, (int)count, sorted);
+    if (room < count) memcpy(columns, sorted, (size_t)room * sizeof(int));
 }
 
 INLINE void walk_product_rows(void *context, int worker, int64_t begin, int64_t end) {
@@ -110,20 +110,19 @@ INLINE void walk_product_rows(void *context, int worker, int64_t begin, int64_t 
     const bsr_row_arguments a = job->a;
     size_t columns = (size_t)a.dest.column_count + 1;
     size_t longest =
-        (size_t)min_i64(a.dest.column_count, (int64_t)a.y.capacity + a.z.capacity) + 2 * (size_t)BATCH_LANES;
+        (size_t)min_i64(a.dest.column_count, (int64_t)a.y.capacity + a.z.capacity) + 2 * (size_t)LANES;
     if (!job->spaces[worker].stamps) {
         // Pages that are not touched cost nothing.
-        int *memory = calloc(round_up(columns + longest, 2) + 3 * longest, sizeof(int));
+        int *memory = calloc(columns + 3 * longest, sizeof(int));
         if (!memory) {
             job->has_failed = true;
             return;
         }
-        job->spaces[worker] =
-            (workspace){memory, memory + columns, (bsr_key *)(memory + round_up(columns + longest, 2))};
+        job->spaces[worker] = (workspace){memory, memory + columns, memory + columns + longest};
     }
     const workspace w = job->spaces[worker];
-    for (int64_t row = begin; row < end && a.lengths; row++) walk_product_row(&a, &w, (int)row, false);
-    for (int64_t row = begin; row < end && !a.lengths; row++) walk_product_row(&a, &w, (int)row, true);
+    for (int64_t row = begin; row < end && a.lengths; row++) walk_product_row(&a, w, (int)row, false);
+    for (int64_t row = begin; row < end && !a.lengths; row++) walk_product_row(&a, w, (int)row, true);
 }
 
 WIDE_TASK(product_task, walk_product_rows)
