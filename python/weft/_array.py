@@ -359,13 +359,16 @@ class array(_core.Array, Elements):
         """A contiguous copy, on the device of the same alias."""
         handle = require_type(self.dtype)
         values = self.list() if handle.kind == "struct" else np.array(self.numpy())
-        return _unpickle, (values, self.dtype, self.shape, str(self.device), self.pinned, self.grad)
+        # A vector or matrix type may have no name for pickle to find, but a value of it can be pickled.
+        dtype = self.dtype if handle.kind in ("scalar", "struct") else self.dtype()
+        return _unpickle, (values, dtype, self.shape, str(self.device), self.pinned, self.grad)
 
     def __repr__(self) -> str:
         return f"array(shape={self.shape}, dtype={require_type(self.dtype).name})"
 
 
 def _unpickle(values: Any, dtype: Any, shape: Shape, device: str, pinned: bool, grad: array | None) -> array:
+    dtype = dtype if isinstance(dtype, type) else type(dtype)
     return array(values, dtype, shape, device=device, pinned=pinned, grad=grad)
 
 

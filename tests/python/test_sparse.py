@@ -1,6 +1,7 @@
 """BSR matrices against dense NumPy arrays. The numbers are small integers, so results are exact."""
 
 import gc
+import pickle
 
 import numpy as np
 import pytest
@@ -225,7 +226,7 @@ def test_copies_change_the_scalar_and_the_blocks(device, rng):
     same(mask(sparse.bsr_copy(matrix, structure_only=True)), mask(matrix))
 
 
-@pytest.mark.parametrize(("inner", "width", "count"), [(31, 50, 60), (32, 9000, 300), (70, 1 << 24, 400)])
+@pytest.mark.parametrize(("inner", "width", "count"), [(31, 50, 60), (32, 9000, 300), (70, 1 << 24, 1500)])
 def test_products_with_long_rows_and_far_columns(device, rng, inner, width, count):
     a = small_numbers(rng, 3, inner)
     a[1, 2:] = 0
@@ -244,6 +245,8 @@ def test_a_product_past_its_bound_says_so(device, rng):
     x, _ = random_matrix(rng, (9, 9))
     z = sparse.bsr_mm(x, x, max_new_nnz=3)
     assert z.status_sync() == sparse.BSR_STATUS_ROW_CAPACITY_EXCEEDED and len(places(z)[0]) == 3
+    with pytest.warns(UserWarning, match="max_new_nnz"):
+        assert z.nnz_sync() == 3
 
 
 # Conversions
@@ -257,6 +260,17 @@ def test_dense_arrays(device, rng):
         same(dense(back), a)
         assert back.nnz == a.reshape(size[0], 2, size[1], 3).any(axis=(1, 3)).sum()
     same(dense(sparse.bsr_from_dense(wp.array(a).transpose())), a.T)
+
+
+def test_pickles(device, rng):
+    matrix, a = random_matrix(rng, (4, 3), (2, 3), padded=True)
+    same(dense(pickle.loads(pickle.dumps(matrix))), a)
+
+
+def test_bfloat16(device, rng):
+    matrix, a = random_matrix(rng, (5, 5), (2, 2), 8)
+    narrow = sparse.bsr_copy(matrix, wp.bfloat16)
+    same(dense(sparse.bsr_copy(narrow @ narrow + narrow, wp.float64)), a @ a + a)
 
 
 def test_scipy(device, rng):

@@ -101,6 +101,26 @@ def test_the_gradient_of_a_matrix_lies_on_its_blocks(device):
     np.testing.assert_allclose(dense(matrix, matrix.values.grad), np.outer(np.ones(6), VECTOR) * mask(matrix))
 
 
+def test_a_checkpointed_loop(device):
+    blocks, x = wp.array(BLOCKS, dtype=wp.mat22d, requires_grad=True), wp.array(VECTOR, requires_grad=True)
+    with wp.Tape() as tape:
+        matrix = sparse.bsr_from_triplets(3, 3, ints(ROWS), ints(COLUMNS), blocks)
+        wp.checkpointed_loop(5, lambda _: sparse.bsr_mv(matrix, x, x, 0.1, 1.0), [x], interval=2)
+    tape.backward(grads={x: wp.ones_like(x)})
+
+    def loss(b):
+        return np.sum(np.linalg.matrix_power(np.eye(6) + 0.1 * scatter((3, 3), ROWS, COLUMNS, b), 5) @ VECTOR)
+
+    np.testing.assert_allclose(blocks.grad.numpy(), central_differences(loss, BLOCKS), atol=1e-6)
+
+
+def test_pruning_on_a_tape_warns(device):
+    matrix = sparse.bsr_diag(wp.array([0, 2], dtype=float, requires_grad=True))
+    with wp.Tape(), pytest.warns(UserWarning, match="no gradient"):
+        sparse.bsr_compress(matrix)
+    assert matrix.nnz_sync() == 1
+
+
 def test_forward_mode_is_an_error(device):
     x = wp.ones(2, requires_grad=True)
     with wp.Tape() as tape:

@@ -12,9 +12,9 @@ from weft.sparse._matrix import (
     Expression,
     Topology,
     block_type_of,
-    bsr_matrix_t,
     choose_topology,
     factors,
+    matrix_of,
     writable,
 )
 
@@ -52,8 +52,7 @@ def bsr_zeros(
 ) -> BsrMatrix:
     """A matrix with no blocks. With `row_capacity`, it is padded."""
     choose_topology(topology, allowed=UNMASKED)
-    made: BsrMatrix = bsr_matrix_t(block_type)()
-    made._take(_core.bsr_create(block_type, device, rows_of_blocks, cols_of_blocks))
+    made = matrix_of(_core.bsr_create(block_type, device, rows_of_blocks, cols_of_blocks))
     if topology is None and row_capacity is not None:
         topology = "padded"
     if topology or nnz_capacity is not None:

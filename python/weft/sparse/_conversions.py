@@ -48,11 +48,11 @@ def bsr_from_scipy(
     blocks = matrix.tobsr(blocksize=shape)
     size = matrix.shape[0] // shape[0], matrix.shape[1] // shape[1]
     count = blocks.indptr[-1]
-    rows = np.repeat(np.arange(size[0], dtype=np.int32), np.diff(blocks.indptr))
-    indices = (wp.array(a, dtype=int, device=device) for a in (rows, blocks.indices[:count].astype(np.int32)))
+    rows = wp.array(np.repeat(np.arange(size[0]), np.diff(blocks.indptr)), dtype=int, device=device)
+    columns = wp.array(blocks.indices[:count], dtype=int, device=device)
     block = block_type_of(wp.dtype_from_numpy(blocks.dtype), shape)
     data = blocks.data[:count].reshape(count, *getattr(block, "_shape_", ()))
-    return bsr_from_triplets(*size, *indices, wp.array(data, dtype=block, device=device), False)  # type: ignore[call-arg]
+    return bsr_from_triplets(*size, rows, columns, wp.array(data, dtype=block, device=device), False)
 
 
 def bsr_to_scipy(A: Expression) -> Any:

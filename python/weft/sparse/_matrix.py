@@ -160,6 +160,9 @@ class BsrMatrix(Expression):
                 setattr(self, name, new)
         vars(self)["_overflow"] = parts[-1]
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return matrix_of, (self._parts(),)
+
     @property
     def scalar_values(self) -> wp.array:
         """`values` as scalars, of shape (blocks, block rows, block columns)."""
@@ -214,10 +217,10 @@ class BsrMatrix(Expression):
 
     def _add_in_place(self, y: Expression, sign: float) -> BsrMatrix:
         if not isinstance(y, Expression):
-            return NotImplemented  # type: ignore[no-any-return]
+            return NotImplemented
         return sparse.bsr_axpy(y, self, sign)
 
-    def __imul__(self, y: float) -> BsrMatrix:  # type: ignore[misc]
+    def __imul__(self, y: float) -> BsrMatrix:  # type: ignore[override]
         return sparse.bsr_scale(self, y) if _is_number(y) else NotImplemented
 
     def __imatmul__(self, y: Any) -> Any:
@@ -264,7 +267,7 @@ def bsr_matrix_t(dtype: Any) -> Any:
     """The struct type of the matrices with blocks of this type."""
     handle = require_type(dtype)
     if handle not in _classes:
-        if handle.kind not in ("scalar", "matrix"):
+        if handle.kind not in ("scalar", "matrix") or handle.is_generic:
             raise ValueError(f"expected blocks that are scalars or matrices, but found {handle.name}")
         block = class_of(handle)
         words = [getattr(block, "_wp_scalar_type_", block).__name__, *getattr(block, "_shape_", ())]
@@ -274,3 +277,9 @@ def bsr_matrix_t(dtype: Any) -> Any:
         made = wp.struct(type("_".join(map(str, ["BsrMatrix", *words])), (BsrMatrix,), members))
         _classes.setdefault(handle, made)
     return _classes[handle]
+
+
+def matrix_of(parts: Any) -> BsrMatrix:
+    made: BsrMatrix = bsr_matrix_t(parts[_FIELDS.index("values")].dtype)()
+    made._take(parts)
+    return made
