@@ -31,7 +31,7 @@ INLINE void put_turned(u64 base, i32 offset, run<T, N> own) {
 #pragma unroll
     for (int i = 0; i < N; i++) rows[lane * (N | 1) + i] = own.values[i];
     __syncwarp();
-#pragma unroll 4
+#pragma unroll(N > 4 ? 1 : N)
     for (u32 trip = 0, at = lane; trip < N; trip++, at += 32) {
         i32 theirs = __shfl_sync(~0u, offset, at / N);
         if (theirs != SKIPPED)
