@@ -8,7 +8,10 @@ weft_status weft_bsr_scale(weft_bsr *matrix, double alpha) {
 
 // Blocks that move to other rows are sorted like triplets.
 static weft_status plan_moves(bsr_plan *plan, const weft_bsr *dest, bool transposes) {
-    const weft_type *block = dest->values->info.type;
+    const weft_type *block = dest->values->info.type, *old = plan->x.values->info.type;
+    if (transposes && block->rows == old->columns && block->columns == old->rows &&
+        !bsr_device(dest)->info.is_cuda)
+        return bsr_plan_transpose(plan);
     HELD_ARRAY(rows);
     HELD_ARRAY(columns);
     WEFT_TRY(bsr_list_blocks(plan->name, &plan->x, transposes ? block->columns : block->rows,
@@ -46,8 +49,8 @@ weft_status weft_bsr_assign(weft_bsr *dest, const weft_bsr *source, const weft_b
     bool moves = how->transposes || block->rows != old->rows || block->columns != old->columns;
     if (moves && how->topology != WEFT_BSR_MASKED) WEFT_TRY(plan_moves(&plan, dest, how->transposes));
     WEFT_TRY(bsr_build(&plan, dest));
-    return bsr_update(
-        name, (bsr_sum){bsr_operand_of(dest), 0, bsr_operand_of(&plan.x), how->scale, how->transposes});
+    return bsr_update(name, (bsr_sum){bsr_operand_of(dest), 0, bsr_operand_of(&plan.x), how->scale,
+                                      how->transposes, .sources = plan.runs});
 }
 
 static const char add_name[] = "bsr_axpy";

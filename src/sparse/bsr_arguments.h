@@ -52,6 +52,7 @@ typedef struct bsr_update_arguments {
     bsr_view dest, x, y;
     double alpha, beta, gamma;
     int transposes;
+    const int *sources; // optional: for each block of `dest`, its block in the transposed x
 } bsr_update_arguments;
 
 // The column of a triplet, above its index.
@@ -75,7 +76,7 @@ typedef struct bsr_triplet_arguments {
 } bsr_triplet_arguments;
 
 // Where the columns of a row come from.
-enum { BSR_FROM_UNION, BSR_FROM_KEYS, BSR_FROM_DENSE, BSR_FROM_PRODUCT };
+enum { BSR_FROM_UNION, BSR_FROM_KEYS, BSR_FROM_DENSE, BSR_FROM_PRODUCT, BSR_FROM_TRANSPOSE };
 
 // These steps run twice: to put the length of each row into `lengths`; then, without it, to write columns.
 typedef struct bsr_row_arguments {

@@ -11,18 +11,26 @@ INLINE int put_column(const bsr_row_arguments *a, bsr_span out, int count, int c
     return count + 1;
 }
 
+INLINE int put_inside(const bsr_row_arguments *a, bsr_span out, int count, int column) {
+    return bsr_is_below(column, a->dest.column_count) ? put_column(a, out, count, column) : count;
+}
+
+// Only an `x` that is alone may lack offsets.
 INLINE int unite_rows(const bsr_row_arguments *a, int row, bsr_span out) {
-    const int none = 0x7fffffff;
+    const int *left = a->x.columns, *right = a->z.columns;
     bsr_span x = bsr_row(&a->x, row), z = bsr_row(&a->z, row);
     int count = 0;
-    while (x.begin < x.end || z.begin < z.end) {
-        int left = x.begin < x.end ? bsr_column(&a->x, x.begin) : none;
-        int right = z.begin < z.end ? bsr_column(&a->z, z.begin) : none;
-        int column = left < right ? left : right;
-        x.begin += x.begin < x.end && left == column;
-        z.begin += z.begin < z.end && right == column;
-        if (bsr_is_below(column, a->dest.column_count)) count = put_column(a, out, count, column);
+    // Rows are often the same, and then no step has to wait for the comparison before it.
+    for (; x.begin < x.end && z.begin < z.end && left[x.begin] == right[z.begin]; x.begin++, z.begin++)
+        count = put_inside(a, out, count, left[x.begin]);
+    while (x.begin < x.end && z.begin < z.end) {
+        int one = left[x.begin], other = right[z.begin];
+        x.begin += one <= other;
+        z.begin += other <= one;
+        count = put_inside(a, out, count, one < other ? one : other);
     }
+    for (; x.begin < x.end; x.begin++) count = put_inside(a, out, count, bsr_column(&a->x, x.begin));
+    for (; z.begin < z.end; z.begin++) count = put_inside(a, out, count, right[z.begin]);
     return count;
 }
 

@@ -79,8 +79,10 @@ INLINE void update(const bsr_update_arguments *a, long long item, bsr_lane lane)
                         x->block_rows != (a->transposes ? d->block_columns : d->block_rows))) {
         for (long long b = first; b < blocks.end; b += lane.blocks) update_reblocked(a, row, (int)b, lane);
     } else if (a->transposes) {
-        for (long long b = first; b < blocks.end; b += lane.blocks)
-            update_block(a, b, bsr_find(x, bsr_column(d, (int)b), row), -1, 1, lane);
+        for (long long b = first; b < blocks.end; b += lane.blocks) {
+            int from = a->sources ? a->sources[b] : bsr_find(x, bsr_column(d, (int)b), row);
+            update_block(a, b, from < x->capacity ? from : -1, -1, 1, lane);
+        }
     } else {
         if (row < x->row_count) x_row = bsr_row(x, row);
         int next_x = bsr_clamp((long long)x_row.begin + lane.block, 0, x_row.end);

@@ -51,18 +51,31 @@ static void count_task(void *context, int worker, int64_t first_part, int64_t la
     }
 }
 
+typedef struct total_job {
+    int *counts, *totals;
+    int64_t parts, rows;
+} total_job;
+
 static void total_task(void *context, int worker, int64_t begin, int64_t end) {
     (void)worker;
-    const cpu_job j = *(const cpu_job *)context;
+    const total_job j = *(const total_job *)context;
     for (int64_t row = begin; row < end; row++) {
         int total = 0;
         for (int64_t part = 0; part < j.parts; part++) {
-            int *cursor = j.cursors + part * j.a.dest.row_count + row, count = *cursor;
-            *cursor = total;
+            int count = j.counts[part * j.rows + row];
+            j.counts[part * j.rows + row] = total;
             total += count;
         }
-        j.a.starts[row] = total;
+        j.totals[row] = total;
     }
+}
+
+int bsr_parts_for(int64_t count, int64_t rows) {
+    return (int)min_i64(bsr_threads_for(4 * count), 1 + 2 * count / max_i64(1, rows));
+}
+
+void bsr_total_parts(int *counts, int parts, int64_t rows, int *out_totals) {
+    bsr_spread(total_task, &(total_job){counts, out_totals, parts, rows}, rows, rows * parts);
 }
 
 static void deal_task(void *context, int worker, int64_t first_part, int64_t last_part) {
@@ -90,7 +103,7 @@ static void sort_task(void *context, int worker, int64_t begin, int64_t end) {
 static weft_status count_on_cpu(const void *context) {
     const cpu_job *j = context;
     pool_run(count_task, (void *)j, j->parts, 1, j->parts);
-    bsr_spread(total_task, j, j->a.dest.row_count, (int64_t)j->a.dest.row_count * j->parts);
+    bsr_total_parts(j->cursors, j->parts, j->a.dest.row_count, j->a.starts);
     j->a.starts[j->a.dest.row_count] = 0;
     return WEFT_OK;
 }
@@ -104,8 +117,7 @@ static weft_status deal_on_cpu(const void *context) {
 
 static weft_status sort_on_cpu(routine *r, const bsr_triplet_arguments *a) {
     int64_t rows = a->dest.row_count;
-    cpu_job j = {
-        *a, .parts = (int)min_i64(bsr_threads_for(4 * (int64_t)a->size), 1 + 2 * (int64_t)a->size / rows)};
+    cpu_job j = {*a, .parts = bsr_parts_for(a->size, rows)};
     WEFT_TRY(routine_scratch(r, (size_t)(rows * j.parts) * sizeof(int), &j.cursors));
     WEFT_TRY(routine_scratch(r, ((size_t)a->size / 2 + 1) * sizeof(bsr_key), &j.a.spare_keys));
     WEFT_TRY(routine_on_cpu(r, count_on_cpu, &j, sizeof j));

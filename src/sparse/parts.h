@@ -157,8 +157,20 @@ weft_status bsr_list_blocks(const char *name, const weft_bsr *source, int block_
 // Sorts the triplets into the plan's `starts` and `keys`, and makes them its source. They are contiguous.
 weft_status bsr_sort_triplets(bsr_plan *plan, const weft_bsr *dest, const weft_triplets *triplets, int size);
 
+// Into how many parts the CPU splits items that it deals out to rows. Each part has a count for every row.
+int bsr_parts_for(int64_t count, int64_t rows);
+// Replaces each count by the sum of those of earlier parts.
+void bsr_total_parts(int *counts, int parts, int64_t rows, int *out_totals);
+
 // For BSR_FROM_KEYS.
 weft_status bsr_key_rows(routine *r, const bsr_row_arguments *arguments, int64_t key_count);
+
+// ---- transpose.c
+
+// Makes the transpose of the plan's `x`, on the CPU, its source. `runs` will be the `sources` of a bsr_sum.
+weft_status bsr_plan_transpose(bsr_plan *plan);
+// For BSR_FROM_TRANSPOSE.
+weft_status bsr_transposed_rows(routine *r, const bsr_row_arguments *arguments, const bsr_plan *plan);
 
 // ---- product_rows.c
 
@@ -176,6 +188,7 @@ typedef struct bsr_sum {
     bool transposes; // x
     bsr_operand y;   // optional
     double gamma;
+    weft_array *sources; // optional; see bsr_update_arguments
 } bsr_sum;
 
 weft_status bsr_update(const char *name, bsr_sum s);

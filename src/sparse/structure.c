@@ -138,6 +138,7 @@ static weft_status walk_rows(routine *r, const bsr_plan *plan, const weft_bsr *d
         a.z = (bsr_view){0};
     }
     if (plan->from == BSR_FROM_PRODUCT) return bsr_product_rows(r, &a, plan_work(plan));
+    if (plan->from == BSR_FROM_TRANSPOSE) return bsr_transposed_rows(r, &a, plan);
     if (plan->from != BSR_FROM_KEYS) return run_walk_row(r, &a, plan_work(plan));
     if (a.runs && plan->topology != WEFT_BSR_COMPACT)
         WEFT_TRY(routine_zero(r, a.runs, plan->runs->extent_bytes));
@@ -147,11 +148,12 @@ static weft_status walk_rows(routine *r, const bsr_plan *plan, const weft_bsr *d
     return run_find_runs(r, &a, plan_work(plan) + 8 * (int64_t)dest->nnz);
 }
 
-// Only triplets with values need them.
+// Only triplets with values need them, and transposes.
 static weft_status create_runs(bsr_plan *plan, const weft_bsr *dest) {
-    if (plan->from != BSR_FROM_KEYS || !plan->has_values) return WEFT_OK;
+    if (!plan->has_values && plan->from != BSR_FROM_TRANSPOSE) return WEFT_OK;
     int64_t count = plan->topology == WEFT_BSR_COMPACT ? dest->nnz : bsr_view_of(dest).capacity;
-    return bsr_new_scratch(WEFT_UINT64, bsr_device(dest), count, false, &plan->runs);
+    return bsr_new_scratch(plan->has_values ? WEFT_UINT64 : WEFT_INT32, bsr_device(dest), count, false,
+                           &plan->runs);
 }
 
 static weft_status keep_blocks(bsr_plan *plan, const weft_bsr *dest) {

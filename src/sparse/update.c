@@ -20,7 +20,9 @@ weft_status bsr_update(const char *name, bsr_sum s) {
              s.beta == 0 ? NULL : d->values},
             {d->values}, update_adjoint, 0x3bf, &s, sizeof s);
     bsr_update_arguments a = {
-        bsr_row_grid(&s.dest, 1, 4), s.dest.view, s.x.view, s.y.view, s.alpha, s.beta, s.gamma, s.transposes};
+        bsr_row_grid(&s.dest, 1, 4), s.dest.view, s.x.view, s.y.view, s.alpha, s.beta, s.gamma, s.transposes,
+        data_or_null(s.sources)};
+    WEFT_TRY(routine_use(&r, s.sources));
     const bsr_arithmetic *arithmetic =
         bsr_arithmetic_for(a.dest.scalar, s.x.matrix.values ? a.x.scalar : a.dest.scalar);
     return BSR_RUN(&r, BSR_VALUE_STEP(arithmetic, update), a, bsr_work(&s.dest));
