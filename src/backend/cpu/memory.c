@@ -12,6 +12,15 @@ static void ask_for_huge_pages(char *data, size_t size_bytes) {
         madvise(data + before, size_bytes - before, MADV_HUGEPAGE);
 }
 
+// aligned_alloc takes several times as long. The byte before the data says how far back its block starts.
+static void *allocate_aligned(size_t size_bytes) {
+    unsigned char *block = malloc(size_bytes + ALIGNMENT_BYTES);
+    if (!block) return NULL;
+    unsigned char skipped = ALIGNMENT_BYTES - (uintptr_t)block % ALIGNMENT_BYTES;
+    block[skipped - 1] = skipped;
+    return block + skipped;
+}
+
 // A large block is mapped, so that it is zero already and untouched pages cost nothing. Each starts at
 // another offset in its page, or arrays that are walked together would fight over the same cache sets.
 weft_status cpu_allocate(size_t size_bytes, bool zeroed, void **out) {
@@ -22,7 +31,7 @@ weft_status cpu_allocate(size_t size_bytes, bool zeroed, void **out) {
         *out = block == MAP_FAILED ? NULL : block + (size_t)(count++ * 17 % 64) * ALIGNMENT_BYTES;
         if (*out) ask_for_huge_pages(block, size_bytes);
     } else {
-        *out = aligned_alloc(ALIGNMENT_BYTES, round_up(size_bytes, ALIGNMENT_BYTES));
+        *out = allocate_aligned(size_bytes);
         size_t lead = (uintptr_t)*out % 4096;
         if (*out && size_bytes >= HUGE_BYTES) madvise((char *)*out - lead, size_bytes + lead, MADV_HUGEPAGE);
         ask_for_huge_pages(*out, size_bytes);
@@ -34,6 +43,6 @@ weft_status cpu_allocate(size_t size_bytes, bool zeroed, void **out) {
 void cpu_free(void *data, size_t size_bytes) {
     if (size_bytes >= MAPPED_BYTES)
         munmap((char *)data - (uintptr_t)data % 4096, size_bytes + 4096);
-    else
-        free(data);
+    else if (data)
+        free((char *)data - ((unsigned char *)data)[-1]);
 }
