@@ -46,7 +46,7 @@ _host.find_nvrtc_wheels()
 
 def __getattr__(name: str) -> Any:
     """Subpackages, and the types, constants and builtins of the kernel language, on first use."""
-    if name in ("autograd", "optim", "sparse"):
+    if name in ("autograd", "optim", "render", "sparse"):
         return _import_module(f"weft.{name}")
     found = None if name.startswith("_") else _values.language_object(name)
     if found is None:

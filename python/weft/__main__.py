@@ -6,19 +6,39 @@ import os
 import runpy
 import sys
 from collections.abc import Sequence
-from importlib.machinery import ModuleSpec
+from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
 
 USAGE = "usage: python -m weft PROGRAM.py [ARGS ...]\nRuns a Warp program on Weft."
 
 
+def find_examples() -> ModuleSpec:
+    """Finds the examples of the installed Warp, and runs nothing of Warp itself."""
+    warp = PathFinder.find_spec("warp")
+    spec = (
+        PathFinder.find_spec("warp.examples", list(warp.submodule_search_locations or [])) if warp else None
+    )
+    if spec is None:
+        raise ModuleNotFoundError(
+            "Warp's examples come with Warp: pip install warp-lang", name="warp.examples"
+        )
+    return spec
+
+
 class WarpAlias(importlib.abc.MetaPathFinder, importlib.abc.Loader):
-    """Imports `weft` and its modules under the name `warp`."""
+    """Imports `weft` and its modules under the name `warp`.
+
+    `warp.examples` is the folder of an installed Warp, where its examples look for their assets.
+    """
 
     def find_spec(
         self, fullname: str, path: Sequence[str] | None = None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
-        return ModuleSpec(fullname, self) if fullname.partition(".")[0] == "warp" else None
+        if fullname == "warp.examples":
+            return find_examples()
+        if fullname.partition(".")[0] != "warp" or fullname.startswith("warp.examples."):
+            return None
+        return ModuleSpec(fullname, self)
 
     def exec_module(self, module: ModuleType) -> None:
         name = module.__name__

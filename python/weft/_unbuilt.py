@@ -17,17 +17,17 @@ __all__ = [
 ]
 
 
-def _refusal(message: str) -> Callable[..., NoReturn]:
+def refusal(message: str) -> Callable[..., NoReturn]:
     def refuse(*args: object, **keywords: object) -> NoReturn:
         raise NotImplementedError(message)
 
     return refuse
 
 
-jax_kernel = jax_callable = clear_jax_callable_graph_cache = _refusal(
+jax_kernel = jax_callable = clear_jax_callable_graph_cache = refusal(
     "Weft cannot run inside JAX's computations; pass arrays with from_jax and to_jax"
 )
-from_paddle = to_paddle = dtype_from_paddle = dtype_to_paddle = _refusal(
+from_paddle = to_paddle = dtype_from_paddle = dtype_to_paddle = refusal(
     "Weft has no conversions for Paddle; pass tensors with from_dlpack and to_dlpack"
 )
 device_from_paddle = device_to_paddle = stream_from_paddle = from_paddle
