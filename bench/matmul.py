@@ -28,7 +28,7 @@ if DEVICE.is_cuda:
     CASES += [
         (np.float16, 1, SIDE, False, False),
         (np.float32, 1, SIDE, False, True),
-        (np.float32, 1, 1536, False, True),
+        (np.float32, 1, 2048, False, True),
     ]
 
 

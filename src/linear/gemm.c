@@ -4,7 +4,7 @@
 #include "base/pool.h"
 
 // Below these, splitting costs more than tensor cores save.
-enum { TF32_SIDE = 1536, TF32_DEPTH = 256 };
+enum { TF32_SIDE = 2048, TF32_DEPTH = 256 };
 
 // The stride of a dimension of one element is free, and is chosen so that BLAS accepts it.
 matrices matrices_of(const weft_array *array) {

@@ -213,10 +213,10 @@ def test_tf32x3_is_nearly_as_accurate(real_device, layouts):
     if not real_device.is_cuda:
         pytest.skip("needs tensor cores")
     rng, layouts = np.random.default_rng(9), [*layouts, "rows", "rows"]
-    check_product(rng, 1600, 1537, 301, np.float32, (2,), layouts, slack=4, allow_tf32x3_arith=True)
-    a, d = np.ones((1536, 256), np.float32), wp.zeros((1536, 1536))
+    check_product(rng, 2100, 2049, 301, np.float32, (2,), layouts, slack=4, allow_tf32x3_arith=True)
+    a, d = np.ones((2048, 256), np.float32), wp.zeros((2048, 2048))
     a[0, 0] = np.inf
-    wp.matmul(wp.array(a), wp.ones((256, 1536)), None, d, allow_tf32x3_arith=True)
+    wp.matmul(wp.array(a), wp.ones((256, 2048)), None, d, allow_tf32x3_arith=True)
     assert (d.numpy()[0] == np.inf).all() and (d.numpy()[1:] == 256).all()
 
 
