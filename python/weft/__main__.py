@@ -10,33 +10,29 @@ from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
 
 USAGE = "usage: python -m weft PROGRAM.py [ARGS ...]\nRuns a Warp program on Weft."
+# Warp's examples take their assets from the first of these, and some import helpers from the second.
+INSTALLED = ("warp.examples", "warp.tests")
 
 
-def find_examples() -> ModuleSpec:
-    """Finds the examples of the installed Warp, and runs nothing of Warp itself."""
+def find_installed(name: str) -> ModuleSpec:
+    """Finds a package in the folder of the installed Warp, without importing Warp."""
     warp = PathFinder.find_spec("warp")
-    spec = (
-        PathFinder.find_spec("warp.examples", list(warp.submodule_search_locations or [])) if warp else None
-    )
+    spec = PathFinder.find_spec(name, list(warp.submodule_search_locations or [])) if warp else None
     if spec is None:
-        raise ModuleNotFoundError(
-            "Warp's examples come with Warp: pip install warp-lang", name="warp.examples"
-        )
+        raise ModuleNotFoundError(f"'{name}' comes with Warp: pip install warp-lang", name=name)
     return spec
 
 
 class WarpAlias(importlib.abc.MetaPathFinder, importlib.abc.Loader):
-    """Imports `weft` and its modules under the name `warp`.
-
-    `warp.examples` is the folder of an installed Warp, where its examples look for their assets.
-    """
+    """Imports `weft` and its modules under the name `warp`, but for the `INSTALLED` packages."""
 
     def find_spec(
         self, fullname: str, path: Sequence[str] | None = None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
-        if fullname == "warp.examples":
-            return find_examples()
-        if fullname.partition(".")[0] != "warp" or fullname.startswith("warp.examples."):
+        if fullname in INSTALLED:
+            return find_installed(fullname)
+        parts = fullname.split(".")
+        if parts[0] != "warp" or ".".join(parts[:2]) in INSTALLED:
             return None
         return ModuleSpec(fullname, self)
 

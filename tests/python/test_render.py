@@ -167,7 +167,8 @@ def test_there_is_no_window():
 PROGRAM = """
 import sys
 sys.modules["pxr"] = None
-import warp as wp, warp.examples.core, warp.render
+import warp as wp, warp.examples.core, warp.render, warp.tests.helpers
+assert warp.tests.helpers.wp is wp
 print(wp.__name__, warp.examples.FOLDER, warp.examples.core.__name__)
 wp.render.UsdRenderer("scene.usd")
 """
@@ -177,6 +178,9 @@ def test_examples_are_found_without_running_warp(run_python, tmp_path):
     examples = tmp_path / "site" / "warp" / "examples"
     (examples / "core").mkdir(parents=True)
     (examples.parent / "__init__.py").write_text("raise SystemExit(9)")
+    (examples.parent / "tests").mkdir()
+    (examples.parent / "tests" / "__init__.py").touch()
+    (examples.parent / "tests" / "helpers.py").write_text("import warp as wp")
     (examples / "__init__.py").write_text("FOLDER = __path__[0]")
     (tmp_path / "program.py").write_text(PROGRAM)
     path = os.pathsep.join([str(tmp_path / "site"), os.environ.get("PYTHONPATH", "")])

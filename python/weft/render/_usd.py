@@ -209,7 +209,7 @@ class UsdRenderer(AnimatedStage):
 
     def _rectangle(self, mesh: Any, u: Any, v: Any) -> None:
         """Makes `mesh` the rectangle with the corners ±u ±v, facing along u x v."""
-        corners = np.float32([-u - v, u - v, u + v, v - u])
+        corners = np.array([-u - v, u - v, u + v, v - u], dtype=np.float32)
         mesh.GetPointsAttr().Set(pxr.Vt.Vec3fArray.FromNumpy(corners), self.time)
         mesh.GetFaceVertexCountsAttr().Set([4])
         mesh.GetFaceVertexIndicesAttr().Set([0, 1, 2, 3])
