@@ -12,7 +12,7 @@ TEST_PYTHON := $(if $(HAS_TEST_PACKAGES),$(shell $(PYTHON) -c "import sys; print
 IN_PLACE := PYTHONPATH=$(abspath $(BUILD))/release/python
 WORKERS = $(shell $(TEST_PYTHON) -c "import xdist" 2>/dev/null && echo --numprocesses $(JOBS) --maxprocesses 8)
 
-.PHONY: demo build test test-gpu sanitize races lint format bench clean
+.PHONY: demo build test test-gpu sanitize races fuzz lint format builtins bench clean
 
 demo:
 	cmake -S . -B $(BUILD)/demo
@@ -44,6 +44,20 @@ races:
 	cmake --build $(BUILD)/races -j $(JOBS) --target test_runtime test_random_steps
 	cd $(BUILD)/races && $(FIXED_ADDRESSES) ctest -j $(JOBS) --output-on-failure -R _on_double
 
+# Each fuzzer in turn. What one finds is left in build/fuzz, and its corpus is kept for the next run.
+FUZZERS ?= kernels surfaces volumes bundles
+FUZZ_SECONDS ?= 60
+
+fuzz: build
+	cmake -S . -B $(BUILD)/fuzz -DCMAKE_C_COMPILER=clang -DCMAKE_BUILD_TYPE=Debug \
+		-DCMAKE_C_FLAGS_DEBUG="-O1 -gline-tables-only" -DWEFT_SANITIZE=address,undefined -DWEFT_FUZZ=ON
+	cmake --build $(BUILD)/fuzz -j $(JOBS) --target $(FUZZERS:%=fuzz_%)
+	$(IN_PLACE) $(TEST_PYTHON) tests/fuzz/seeds.py $(BUILD)/fuzz/corpus
+	cd $(BUILD)/fuzz && for name in $(FUZZERS); do \
+		ASAN_OPTIONS=allocator_may_return_null=1 tests/fuzz/fuzz_$$name -max_total_time=$(FUZZ_SECONDS) \
+			-timeout=30 -close_fd_mask=3 -artifact_prefix=$$name- corpus/$$name || exit 1; \
+	done
+
 bench: build
 	$(IN_PLACE) $(TEST_PYTHON) bench/run.py --device $(DEVICE) --out $(BUILD)/bench/$(DEVICE) $(BENCH_OPTIONS)
 	$(IN_PLACE) $(TEST_PYTHON) bench/long_gradients.py --device $(DEVICE)
@@ -61,6 +75,10 @@ lint: build $(VENV)/lint-packages
 format: $(VENV)/lint-packages
 	@$(TOOLS)/clang-format -i $(C_FILES)
 	$(TOOLS)/ruff format
+
+# The stubs and the reference page of the builtins.
+builtins: build
+	$(IN_PLACE) $(TEST_PYTHON) tools/describe_builtins.py
 
 $(VENV)/%-packages: tests/%-requirements.txt
 	test -x $(VENV)/bin/pip || $(PYTHON) -m venv $(VENV)

@@ -19,6 +19,15 @@ foreach(source ${tests} c/print_gradients.c)
   add_run(${name} ${name})
 endforeach()
 
+# This one holds the library itself, so that the linker can send its allocations to the test.
+add_executable(allocation_failures c/allocation_failures.c c/allocation_scenarios.c c/harness.c)
+target_link_libraries(allocation_failures PRIVATE weft_objects)
+target_compile_definitions(allocation_failures PRIVATE _GNU_SOURCE KERNEL_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}/kernels")
+foreach(function malloc calloc realloc aligned_alloc strdup strndup free)
+  target_link_options(allocation_failures PRIVATE LINKER:--wrap=${function})
+endforeach()
+add_run(allocation_failures allocation_failures)
+
 # With this folder in LD_LIBRARY_PATH, a program finds the doubles of the driver and of NVRTC.
 set(double_folder ${CMAKE_CURRENT_BINARY_DIR}/double)
 file(GLOB double_sources CONFIGURE_DEPENDS driver/double/*.c)
@@ -40,3 +49,5 @@ foreach(name test_runtime test_random_steps)
   add_run(${name} ${name})
   add_run(${name}_on_double ${name} LD_LIBRARY_PATH=${double_folder} WEFT_NVRTC=)
 endforeach()
+
+add_subdirectory(fuzz)

@@ -42,6 +42,12 @@ WEFT_API int weft_cuda_compiler_version(void);
 enum { WEFT_MAX_CUDA_ARCHS = 256 };
 WEFT_API int weft_cuda_compiler_archs(int out[WEFT_MAX_CUDA_ARCHS]);
 
+// Loops that the host drives for as long as the data says (a solve, and a `while` of a graph) call `hook`
+// about every 50 ms, on the thread that waits for them. A failure ends the call with that status. NULL for
+// none.
+typedef weft_status weft_interrupt_hook(void);
+WEFT_API void weft_set_interrupt_hook(weft_interrupt_hook *hook);
+
 typedef struct weft_statistics {
     int64_t live_array_bytes; // array memory that Weft has allocated and not freed, on all devices
     int64_t kernels_compiled; // runs of the C compiler and of NVRTC

@@ -55,6 +55,11 @@ typedef struct weft_host {
 } weft_host;
 
 // What `wp.<name>` means in a kernel: a type, a constant or a builtin; else WEFT_VALUE_UNDEFINED.
-WEFT_API weft_value weft_language_lookup(const char *name);
+WEFT_CHECKED weft_status weft_language_lookup(const char *name, weft_value *out);
+
+// All such names, with a line for each overload: "constant pi", "type vec3f", "struct Name(field: type)",
+// "function name(a: type, b: type = 1)" or "rule name(a,b) what it takes". A rule that does not name its
+// parameters has "(...)". The caller frees `*out` with free().
+WEFT_CHECKED weft_status weft_language_listing(char **out);
 
 #endif

@@ -272,9 +272,19 @@ static PyObject *call(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssi
 static PyObject *language_lookup(PyObject *Py_UNUSED(module), PyObject *name) {
     const char *chars = PyUnicode_AsUTF8(name);
     if (!chars) return NULL;
-    weft_value value = weft_language_lookup(chars);
+    weft_value value;
+    if (!succeeded(weft_language_lookup(chars, &value))) return NULL;
     return value.kind == WEFT_VALUE_TYPE ? type_object(value.type) : object_from(&value);
 }
 
-PyMethodDef host_functions[] = {
-    FAST_METHOD("call", call, NULL), {"language_lookup", language_lookup, METH_O, NULL}, {0}};
+static PyObject *language_listing(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(nothing)) {
+    char *chars;
+    PyObject *listing = succeeded(weft_language_listing(&chars)) ? PyUnicode_FromString(chars) : NULL;
+    free(chars);
+    return listing;
+}
+
+PyMethodDef host_functions[] = {{"language_listing", language_listing, METH_NOARGS, NULL},
+                                FAST_METHOD("call", call, NULL),
+                                {"language_lookup", language_lookup, METH_O, NULL},
+                                {0}};

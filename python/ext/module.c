@@ -36,6 +36,13 @@ weft_status call_back(PyObject *callable, int64_t index) {
     return status;
 }
 
+static weft_status run_signal_handlers(void) {
+    PyGILState_STATE lock = PyGILState_Ensure();
+    weft_status status = PyErr_CheckSignals() == 0 ? WEFT_OK : defer_exception();
+    PyGILState_Release(lock);
+    return status;
+}
+
 bool succeeded(weft_status status) {
     if (status == WEFT_OK) return true;
     if (raised.type) {
@@ -224,6 +231,7 @@ PyMODINIT_FUNC PyInit__core(void) {
                              dlpack_functions,    foreign_functions,    ipc_functions,
                              primitive_functions, sparse_functions,     matmul_functions,
                              solver_functions,    surface_functions,    NULL};
+    weft_set_interrupt_hook(run_signal_handlers);
     PyObject *module = PyModule_Create(&definition);
     bool ok = module && PyModule_AddStringConstant(module, "version", weft_version()) == 0;
     for (int i = 0; ok && types[i]; i++) ok = PyModule_AddType(module, types[i]) == 0;

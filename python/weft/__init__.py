@@ -1,7 +1,7 @@
 """Weft: a differentiable kernel compiler and GPU runtime. Use it as `import weft as wp`."""
 
 from importlib import import_module as _import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from weft import _array, _core, _errors, _host, _kernel, _values
 from weft import config as config
@@ -36,6 +36,13 @@ from weft._unbuilt import *
 from weft._values import *
 from weft._volume import *
 from weft.config import DeterministicMode as DeterministicMode
+
+if TYPE_CHECKING:  # what `__getattr__` gives
+    from weft import autograd as autograd
+    from weft import optim as optim
+    from weft import render as render
+    from weft import sparse as sparse
+    from weft._builtins import *
 
 __version__ = _core.version
 _weft_name_ = ""  # tells the compiler that this module is `wp`

@@ -176,7 +176,7 @@ bool cache_store(const char *path, const blob *file) {
     static _Atomic int64_t room_bytes;
     int64_t limit = limit_bytes(), size = (int64_t)file->size_bytes;
     if (size > limit || !cache_is_writable()) return false;
-    if ((room_bytes -= size) < 0) {
+    if (atomic_fetch_sub(&room_bytes, size) < size) {
         room_bytes = limit / 16;
         trim(limit - limit / 16 - size);
     }

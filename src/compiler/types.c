@@ -18,7 +18,9 @@ enum { BUCKET_COUNT = 1024, MAX_LEAVES = 1 << 20 };
 // Readers take no lock: an entry is complete before it is linked in, and never changes.
 static _Atomic(interned_type *) buckets[BUCKET_COUNT];
 static pthread_mutex_t writer_lock = PTHREAD_MUTEX_INITIALIZER;
-static arena storage;
+// The named types are made first and fit in here, so asking for one of them cannot fail.
+static _Alignas(max_align_t) char first_bytes[1 << 16];
+static arena storage = {.next = first_bytes, .left_bytes = sizeof first_bytes};
 
 static const struct {
     const char *name, *suffix;
@@ -183,7 +185,7 @@ static const weft_type *find(const interned_type *chain, const weft_type *key) {
     return chain ? &chain->type : NULL;
 }
 
-static const weft_type *intern(weft_type key) {
+static const weft_type *find_or_add(weft_type key) {
     uint64_t hash = key.name ? hash_quick(key.name, strlen(key.name)) : (uintptr_t)key.element;
     hash = hash_mix(hash_mix(hash, key.kind * 64u + key.scalar),
                     (unsigned)(key.rows * 67 + key.columns + key.ndim));
@@ -201,6 +203,24 @@ static const weft_type *intern(weft_type key) {
     }
     pthread_mutex_unlock(&writer_lock);
     return found;
+}
+
+static void add_named_types(void) {
+    find_or_add((weft_type){.kind = WEFT_TYPE_ANY});
+    for (weft_scalar s = 0; s <= WEFT_ANY_SCALAR; s++) {
+        find_or_add((weft_type){.kind = WEFT_TYPE_SCALAR, .scalar = s, .rows = 1, .columns = 1});
+        for (size_t i = 0; i < COUNT_OF(stems); i++) {
+            if (!suffix_for(i, s)) continue;
+            find_or_add((weft_type){
+                .kind = stems[i].kind, .scalar = s, .rows = stems[i].rows, .columns = stems[i].columns});
+        }
+    }
+}
+
+static const weft_type *intern(weft_type key) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, add_named_types);
+    return find_or_add(key);
 }
 
 #define REFUSE(...) (weft_fail(WEFT_INVALID_ARGUMENT, __VA_ARGS__), NULL)
@@ -299,6 +319,16 @@ const weft_type *weft_type_named(const char *name) {
         }
     }
     return REFUSE("there is no type called '%s'", name);
+}
+
+void type_list_names(text *t) {
+    for (weft_scalar s = 0; s <= WEFT_ANY_SCALAR; s++) text_printf(t, "type %s\n", scalars[s].name);
+    for (size_t i = 0; i < COUNT_OF(stems); i++) {
+        text_printf(t, "type %s\n", stems[i].stem);
+        for (weft_scalar s = 0; s < WEFT_SCALAR_COUNT; s++) {
+            if (suffix_for(i, s)) text_printf(t, "type %s%s\n", stems[i].stem, suffix_for(i, s));
+        }
+    }
 }
 
 static bool scalar_matches(weft_scalar pattern, weft_scalar scalar) {

@@ -2,6 +2,7 @@
 #ifndef WEFT_COMPILER_TYPES_H
 #define WEFT_COMPILER_TYPES_H
 
+#include "base/arena.h"
 #include "base/base.h"
 #include "weft/type.h"
 
@@ -39,5 +40,8 @@ static inline bool type_is_numeric(const weft_type *t) { return t->kind <= WEFT_
 bool type_has_floats(const weft_type *type); // in its fields and arrays too
 // A numeric type of the same shape and another scalar.
 const weft_type *type_with_scalar(const weft_type *type, weft_scalar scalar);
+
+// Adds a line of weft_language_listing for each name that weft_type_named knows.
+void type_list_names(text *t);
 
 #endif

@@ -2,6 +2,7 @@
 //
 // A system that has stopped takes no part in later passes. So iterations past the end change nothing, and the
 // result is the same however often the host looks.
+#include "base/interrupt.h"
 #include "linear/krylov.h"
 
 #include <math.h>
@@ -82,6 +83,7 @@ static weft_status iterate_on_host(solve *s, krylov_counts counts) {
                                : has_basis ? min_i64(check_every, DEFAULT_CHECK_EVERY)
                                            : check_every;
     for (int64_t done = 0, in_cycle = 0, monitored = 0; counts.running;) {
+        WEFT_TRY(poll_interrupt());
         if (!in_cycle) WEFT_TRY(open_cycle(s));
         WEFT_TRY(s->method->iterate(s, (int)in_cycle++));
         done++;

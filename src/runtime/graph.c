@@ -1,5 +1,6 @@
 // Captures, graphs and conditionals, alike on the CPU and on GPUs.
 #include "backend/cpu/recording.h"
+#include "base/interrupt.h"
 #include "runtime/timing.h"
 
 #include <errno.h>
@@ -279,6 +280,7 @@ static weft_status branch(const queue *q, void *context) {
         weft_body *body = is_set ? desc->body : desc->otherwise;
         if (body) WEFT_TRY(body(desc->user));
         if (!c->loops || !is_set) return WEFT_OK;
+        WEFT_TRY(poll_interrupt());
     }
 }
 

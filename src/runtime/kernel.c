@@ -216,7 +216,8 @@ weft_status kernel_with_shadows(weft_kernel *kernel, weft_kernel **out) {
     if (!kernel->shadowed) {
         weft_kernel *made, *none = NULL;
         WEFT_TRY(kernel_create(&kernel->function, NULL, &kernel->options, &made));
-        lowered_kernel *lowered = made->lowered = calloc(1, sizeof *lowered);
+        lowered_kernel *lowered = calloc(1, sizeof *lowered);
+        made->lowered = lowered;
         if (lowered)
             *lowered = (lowered_kernel){
                 .kernel = made, .program = kernel->lowered->program, .key = kernel->lowered->key};

@@ -2,7 +2,8 @@
 #include "harness.h"
 
 static weft_mapper *builtin_mapper(const char *name) {
-    weft_value callee = weft_language_lookup(name);
+    weft_value callee;
+    OK(weft_language_lookup(name, &callee));
     weft_mapper *mapper;
     OK(weft_mapper_create(&callee, &mapper));
     return mapper;

@@ -63,6 +63,33 @@ def test_a_cache_that_cannot_be_written(run, tmp_path):
     assert run(cache=tmp_path / "file" / "cache") == (11, 1)
 
 
+FULL_DISK = """
+import resource
+resource.setrlimit(resource.RLIMIT_FSIZE, ({limit}, resource.RLIM_INFINITY))
+"""
+
+
+def test_a_full_disk(run_python, tmp_path):
+    """The limit is on the size of a file. The compiler lifts it, and makes the entry the largest file."""
+    compiler = tmp_path / "cc"
+    compiler.write_text('#!/bin/sh\nulimit -f unlimited\ncc "$@" && truncate -s 1M "$TMPDIR"/*/kernel.so\n')
+    compiler.chmod(0o755)
+    cache, program = tmp_path / "cache", PROGRAM.format(amount=1, comment="", device="cpu")
+    variables = {"WEFT_CC": compiler, "WEFT_ALSO_BUILD_FOR": "", "TMPDIR": tmp_path}
+    run_python("-c", program, WEFT_CACHE_PATH=cache, **variables)
+    (entry,) = cache.iterdir()
+    entry_bytes = entry.stat().st_size
+    entry.unlink()
+
+    no_room_for_the_entry = FULL_DISK.format(limit=entry_bytes - 1) + program
+    assert "11 1 " in run_python("-c", no_room_for_the_entry, WEFT_CACHE_PATH=cache, **variables)
+    no_room = (
+        FULL_DISK.format(limit=0) + "import sys\nsys.excepthook = lambda _, e, __: (print(e), sys.exit())"
+    )
+    assert "File too large" in run_python("-c", no_room + program, WEFT_CACHE_PATH=cache, **variables)
+    assert sorted(tmp_path.rglob("*")) == [cache, compiler]
+
+
 def test_a_path_is_only_a_path(run, tmp_path):
     cache = tmp_path / "a b; touch x $(touch y) 'ü"
     assert [run(cache=cache), run(cache=cache)] == [(11, 1), (11, 0)]

@@ -1,5 +1,7 @@
 #include "backend/cpu/recording.h"
 
+#include "base/interrupt.h"
+
 #include "backend/cpu/cpu.h"
 
 typedef enum step_kind {
@@ -104,7 +106,10 @@ static weft_status run_step(const recorded_step *step) {
     case STEP_CHILD: return recording_run(step->child);
     case STEP_IF: return recording_run(&step->bodies[!*step->flag]);
     default:
-        while (*step->flag) WEFT_TRY(recording_run(&step->bodies[0]));
+        while (*step->flag) {
+            WEFT_TRY(recording_run(&step->bodies[0]));
+            WEFT_TRY(poll_interrupt());
+        }
         return WEFT_OK;
     }
 }

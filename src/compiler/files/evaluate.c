@@ -88,7 +88,7 @@ weft_value file_attribute(arena *a, const weft_value *base, const char *name) {
             if (same_text(name, python_only[i]))
                 return file_python_object(a, arena_format(a, "weft.%s", name));
         }
-        return weft_language_lookup(name);
+        return language_value(a, name);
     }
     if (base->kind == WEFT_VALUE_INT && same_text(name, "value")) return *base; // of an enum's member
     const file_object *object = object_of(base);
@@ -97,7 +97,7 @@ weft_value file_attribute(arena *a, const weft_value *base, const char *name) {
     if (file_value_is(base, "weft.Volume") && (same_text(name, "CLOSEST") || same_text(name, "LINEAR")))
         return (weft_value){.kind = WEFT_VALUE_INT, .integer = same_text(name, "LINEAR")};
     if (file_value_is(base, "math") || file_value_is(base, "numpy")) {
-        weft_value known = weft_language_lookup(name);
+        weft_value known = language_value(a, name);
         if (known.kind == WEFT_VALUE_FLOAT || known.kind == WEFT_VALUE_BUILTIN) {
             known.integer = true; // marks a builtin that computes in double precision here
             return known;
@@ -111,7 +111,7 @@ static weft_value evaluate_name(const evaluator *e, const ast *node) {
         if (same_text(e->locals[i].name, node->text)) return e->locals[i].value;
     }
     weft_value found = bound_value(e->arena, e->scope, node->text);
-    if (found.kind == WEFT_VALUE_UNDEFINED) found = weft_language_lookup(node->text);
+    if (found.kind == WEFT_VALUE_UNDEFINED) found = language_value(e->arena, node->text);
     if (found.kind == WEFT_VALUE_UNDEFINED)
         span_throw(e->arena, node->where, WEFT_NAME_ERROR, "'%s' is not defined", node->text);
     found.integer |= found.kind == WEFT_VALUE_BUILTIN && !name_map_get(&e->scope->bindings, node->text);

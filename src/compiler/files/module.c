@@ -301,14 +301,28 @@ weft_status module_find_kernel(const weft_module *module, const char *name, cons
 }
 
 // Threads that race to read the library agree on one copy.
-weft_status library_value(const char *name, weft_value *out) {
+static weft_status library_scope(const file_scope **out) {
     static _Atomic(weft_module *) library;
     if (!library) {
         weft_module *loaded = NULL, *none = NULL;
         WEFT_TRY(create_module((loading){.path = "library", .is_library = true}, &loaded));
         if (!atomic_compare_exchange_strong(&library, &none, loaded)) destroy_module(loaded);
     }
-    const binding *found = name_map_get(&library->top->bindings, name);
+    *out = library->top;
+    return WEFT_OK;
+}
+
+weft_status library_name(int index, const char **out) {
+    const file_scope *scope;
+    WEFT_TRY(library_scope(&scope));
+    *out = index < scope->names.count ? scope->names.items[index] : NULL;
+    return WEFT_OK;
+}
+
+weft_status library_value(const char *name, weft_value *out) {
+    const file_scope *scope;
+    WEFT_TRY(library_scope(&scope));
+    const binding *found = name_map_get(&scope->bindings, name);
     *out = found ? found->value : (weft_value){0};
     return WEFT_OK;
 }

@@ -240,6 +240,6 @@ const value *lower_call(lowering *l, const value *callee, call *c) {
     const value *result = call_overloads(l, newest, c, false);
     if (result) return result;
     // A function that has a builtin's name adds to its overloads.
-    if (weft_language_lookup(c->name).kind == WEFT_VALUE_BUILTIN) return call_builtin(l, c);
+    if (language_value(l->arena, c->name).kind == WEFT_VALUE_BUILTIN) return call_builtin(l, c);
     fail_no_overload(l, newest, c, NULL);
 }

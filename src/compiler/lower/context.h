@@ -412,6 +412,8 @@ const value *lower_printf(lowering *l, call *c);
 
 // What the rule called `name` takes, in words; NULL if there is none.
 const char *rule_expects(const char *name);
+// Adds their lines of weft_language_listing.
+void rule_list(text *t);
 // NULL if there is no rule of that name for these arguments.
 const value *rule_apply(lowering *l, call *c);
 // `wp.tid()`: a tuple if `count` is not 0.

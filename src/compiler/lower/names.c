@@ -1,42 +1,6 @@
 // What names mean: variables, then the host's scope, then the language's own names.
 #include "compiler/lower/context.h"
 
-#include <ctype.h>
-#include <math.h>
-
-static const struct {
-    const char *name;
-    double value;
-} constants[] = {
-    {"e", M_E},        {"log2e", M_LOG2E},          {"log10e", M_LOG10E}, {"ln2", M_LN2},
-    {"ln10", M_LN10},  {"phi", 1.6180339887498949}, {"pi", M_PI},         {"half_pi", M_PI_2},
-    {"tau", 2 * M_PI}, {"inf", INFINITY},           {"nan", NAN},
-};
-
-static bool is_spelled(const char *name, const char *lower_case) {
-    size_t i = 0;
-    while (lower_case[i] && name[i] == toupper(lower_case[i])) i++;
-    return same_text(name, lower_case) || (!name[i] && !lower_case[i]);
-}
-
-weft_value weft_language_lookup(const char *name) {
-    if (!name) return (weft_value){0};
-    if (rule_expects(name)) return (weft_value){.kind = WEFT_VALUE_BUILTIN, .text = name};
-    const weft_type *type = weft_type_named(same_text(name, "float") ? "float32"
-                                            : same_text(name, "int") ? "int32"
-                                                                     : name);
-    if (type) return (weft_value){.kind = WEFT_VALUE_TYPE, .type = type};
-    for (size_t i = 0; i < COUNT_OF(constants); i++) {
-        if (is_spelled(name, constants[i].name))
-            return (weft_value){.kind = WEFT_VALUE_FLOAT, .real = constants[i].value};
-    }
-    weft_value found;
-    if (*name == '_' || library_value(name, &found) != WEFT_OK) return (weft_value){0};
-    if (found.function) return (weft_value){.kind = WEFT_VALUE_BUILTIN, .text = found.function->name};
-    bool is_struct = found.kind == WEFT_VALUE_TYPE && found.type->kind == WEFT_TYPE_STRUCT;
-    return is_struct ? (weft_value){.kind = WEFT_VALUE_TYPE, .type = found.type} : (weft_value){0};
-}
-
 int variable_number(const lowering *l, const char *name) {
     return (int)(intptr_t)name_map_get(&l->variable_numbers, name) - 1;
 }
@@ -79,7 +43,7 @@ const value *lower_name(lowering *l, const char *name) {
     weft_value found = host_lookup(l, name);
     if (found.kind != WEFT_VALUE_UNDEFINED) return value_from_host(l, found);
     // `length = length(v)` calls the builtin, but a variable `e` that has no value yet is not Euler's number.
-    found = weft_language_lookup(name);
+    found = language_value(l->arena, name);
     bool is_hidden = number != NO_VARIABLE && found.kind == WEFT_VALUE_FLOAT;
     if (found.kind != WEFT_VALUE_UNDEFINED && !is_hidden) return value_from_host(l, found);
     if (number != NO_VARIABLE) lower_fail(l, WEFT_NAME_ERROR, "'%s' is read before it is assigned", name);
@@ -103,7 +67,8 @@ const value *lower_meta_attribute(lowering *l, const value *base, const char *na
         return value_type(l, type->element ? type->element : checked_type(l, weft_type_scalar(type->scalar)));
     }
     if (type && type->kind == WEFT_TYPE_VECTOR && same_text(name, "length")) return value_int(l, type->rows);
-    weft_value found = value_is(base, WEFT_VALUE_NAMESPACE) ? weft_language_lookup(name) : (weft_value){0};
+    weft_value found =
+        value_is(base, WEFT_VALUE_NAMESPACE) ? language_value(l->arena, name) : (weft_value){0};
     if (found.kind == WEFT_VALUE_UNDEFINED) {
         found = from_host(l, l->function->host->attribute(l->function->scope, &base->known, name, &found),
                           &found);

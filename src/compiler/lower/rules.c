@@ -389,6 +389,13 @@ const char *rule_expects(const char *name) {
     return r ? r->expects : NULL;
 }
 
+void rule_list(text *t) {
+    for (const rule *r = rules; r < rules + COUNT_OF(rules); r++) {
+        if (*r->name != '_')
+            text_printf(t, "rule %s(%s) %s\n", r->name, *r->parameters ? r->parameters : "...", r->expects);
+    }
+}
+
 const value *rule_apply(lowering *l, call *c) {
     const rule *r = find_rule(c->name);
     return !r ? NULL : r->lower ? r->lower(l, c) : r->apply(l, r, c);

@@ -149,7 +149,7 @@ static const weft_type *read_type(const rewriter *r, int *i) {
         int end = closer(r, *i + 1), rows = (int)strtol(token_text(r, *i + 2), NULL, 10),
             columns = (int)strtol(token_text(r, *i + 4), NULL, 10);
         weft_value scalar =
-            weft_language_lookup(is_any(r, end - 1, "double ") ? "float64" : token_text(r, end - 1));
+            language_value(r->l->arena, is_any(r, end - 1, "double ") ? "float64" : token_text(r, end - 1));
         if (scalar.kind == WEFT_VALUE_TYPE && scalar.type->kind == WEFT_TYPE_SCALAR) {
             type = *name == 'v' || *name == 'f' ? weft_type_vector(scalar.type->scalar, rows)
                    : *name == 'm'               ? weft_type_matrix(scalar.type->scalar, rows, columns)

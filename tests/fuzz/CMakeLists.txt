@@ -1,0 +1,11 @@
+# libFuzzer targets, which `make fuzz` builds and runs. Without WEFT_FUZZ they are only compiled.
+foreach(name kernels surfaces volumes bundles)
+  add_library(fuzz_${name}_object OBJECT ${name}.c)
+  target_include_directories(fuzz_${name}_object PRIVATE ../../include ../../src)
+  target_compile_definitions(fuzz_${name}_object PRIVATE _GNU_SOURCE)
+  if(WEFT_FUZZ)
+    add_executable(fuzz_${name})
+    target_link_libraries(fuzz_${name} PRIVATE fuzz_${name}_object weft_objects)
+    target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+  endif()
+endforeach()
