@@ -63,6 +63,8 @@ bench: build
 	$(IN_PLACE) $(TEST_PYTHON) bench/long_gradients.py --device $(DEVICE)
 
 C_FILES = $(shell find cli include src python tests examples -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh' -o -name '*.hpp')
+# Without MPI, clang-tidy lacks that example's header.
+UNBUILT = $(shell test -e $(BUILD)/release/examples/reaction_mpi || echo examples/reaction_mpi.c)
 TOOLS := $(VENV)/bin
 
 lint: build $(VENV)/lint-packages
@@ -70,7 +72,7 @@ lint: build $(VENV)/lint-packages
 	$(TOOLS)/ruff check
 	$(TOOLS)/ruff format --check
 	$(TOOLS)/mypy
-	@printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $(JOBS) -n 1 $(TOOLS)/clang-tidy --quiet -p $(BUILD)/release
+	@printf '%s\n' $(filter-out $(UNBUILT),$(filter %.c,$(C_FILES))) | xargs -P $(JOBS) -n 1 $(TOOLS)/clang-tidy --quiet -p $(BUILD)/release
 
 format: $(VENV)/lint-packages
 	@$(TOOLS)/clang-format -i $(C_FILES)

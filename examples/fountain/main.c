@@ -2,7 +2,7 @@
 // drops form a heart? Gradient descent through the simulation finds out.
 //
 // usage: fountain [PICTURE.png]
-#include "picture.h"
+#include "../picture.h"
 
 #include <stdio.h>
 #include <stdlib.h>

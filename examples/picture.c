@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdint.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 static unsigned char mix(unsigned char from, unsigned char to, float share) {
     return (unsigned char)lroundf((float)from + share * (float)(to - from));
@@ -75,4 +76,22 @@ bool picture_save(const picture *p, const char *path) {
     put_number(&w, ~w.crc);
     bool written = !ferror(w.file);
     return fclose(w.file) == 0 && written;
+}
+
+static unsigned char ramp(float value, float power) {
+    return (unsigned char)lroundf(255 * (powf(fminf(fmaxf(value, 0), 1), power) * 0.92f + 0.06f));
+}
+
+bool picture_save_field(const float *values, int size, int stride, float offset, float gain,
+                        const char *path) {
+    size_t count = (size_t)size * (size_t)size;
+    picture p = {size, size, calloc(count, sizeof(colour))};
+    if (!p.pixels) return false;
+    for (size_t k = 0; k < count; k++) {
+        float value = offset + gain * values[k * (size_t)stride];
+        p.pixels[k] = (colour){ramp(value, 2.2f), ramp(value, 1), ramp(value, 0.6f)};
+    }
+    bool saved = picture_save(&p, path);
+    free(p.pixels);
+    return saved;
 }
