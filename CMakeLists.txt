@@ -15,7 +15,7 @@ set(CMAKE_C_FLAGS_RELEASE "-O2 -DNDEBUG")
 set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
-add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -ffp-contract=off)
+add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -ffp-contract=off -fno-semantic-interposition -fno-plt)
 if(WEFT_WERROR)
   add_compile_options(-Werror)
 endif()
@@ -46,6 +46,8 @@ target_compile_definitions(weft_objects PRIVATE _GNU_SOURCE WEFT_VERSION="${PROJ
 target_link_libraries(weft_objects PUBLIC Threads::Threads m ${CMAKE_DL_LIBS})
 # Worker threads run the library's code until the process ends.
 target_link_options(weft_objects INTERFACE LINKER:-z,nodelete)
+# The library's calls of its own public functions are direct.
+target_link_options(weft_objects INTERFACE LINKER:-Bsymbolic-functions)
 
 if(NOT SKBUILD)
   add_library(weft SHARED)
