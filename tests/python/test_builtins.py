@@ -358,3 +358,20 @@ def test_value_classes():
         wp.vec3(1, 2)
     with pytest.raises(TypeError, match="vec3f, vec2f"):
         wp.vec3() + wp.vec2()
+
+
+@wp.kernel
+def small_powers(x: wp.array[float], out: wp.array[wp.vec3]):
+    v = x[wp.tid()]
+    out[wp.tid()] = wp.vec3(v**2.0, v**3.0, wp.pow(v, 4.0))
+
+
+def test_small_whole_powers_and_their_gradient(device):
+    values = np.linspace(-3, 3, 1001, dtype=np.float32)
+    x, out = wp.array(values, requires_grad=True), wp.zeros(1001, dtype=wp.vec3, requires_grad=True)
+    with wp.Tape() as tape:
+        wp.launch(small_powers, 1001, [x, out])
+    tape.backward(grads={out: wp.ones_like(out)})
+    v = values.astype(np.float64)
+    np.testing.assert_array_max_ulp(out.numpy(), (v[:, None] ** [2, 3, 4]).astype(np.float32), 3)
+    np.testing.assert_allclose(x.grad.numpy(), 2 * v + 3 * v**2 + 4 * v**3, rtol=1e-5, atol=1e-6)

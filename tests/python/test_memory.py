@@ -175,3 +175,9 @@ def test_a_report_needs_tracking(cpu, monkeypatch):
     ]
     with pytest.raises(ValueError, match="chronological"):
         wp.print_memory_report(sort="age")
+
+
+def test_large_zeros_are_zero_after_a_block_of_their_size_was_used(cpu):
+    for value in (1, 2):
+        assert (wp.full(9 << 20, value, dtype=int).numpy() == value).all()
+        assert not wp.zeros(9 << 20, dtype=int).numpy().any()

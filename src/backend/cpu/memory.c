@@ -3,7 +3,7 @@
 
 #include <sys/mman.h>
 
-enum { ALIGNMENT_BYTES = 64, HUGE_BYTES = 4 << 20, MAPPED_BYTES = 32 << 20, HUGE_PAGE_BYTES = 2 << 20 };
+enum { ALIGNMENT_BYTES = 64, MAPPED_BYTES = 32 << 20, HUGE_PAGE_BYTES = 2 << 20 };
 
 // They save most of the time that a large array spends on translating addresses.
 static void ask_for_huge_pages(char *data, size_t size_bytes) {
@@ -21,19 +21,45 @@ static void *allocate_aligned(size_t size_bytes) {
     return block + skipped;
 }
 
+// Work that repeats asks for the same scratch memory each time, and fresh pages can cost more than the work.
+// So the last few blocks are kept, each with its size in its first word. The system may take their pages
+// back.
+enum { SPARE_COUNT = 8, LARGEST_SPARE_BYTES = 256 << 20 };
+static _Atomic(size_t *) spares[SPARE_COUNT];
+
+static void unmap_spare(size_t *block) {
+    if (block) munmap(block, *block + 4096);
+}
+
+static char *take_spare(size_t size_bytes) {
+    for (int i = 0; i < SPARE_COUNT; i++) {
+        size_t *block = atomic_exchange(&spares[i], NULL);
+        if (block && *block == size_bytes) return (char *)block;
+        if (block) unmap_spare(atomic_exchange(&spares[i], block));
+    }
+    return NULL;
+}
+
+static void free_mapped(size_t *block, size_t size_bytes) {
+    static atomic_uint count;
+    *block = size_bytes;
+    bool is_kept =
+        size_bytes <= LARGEST_SPARE_BYTES && madvise((char *)block + 4096, size_bytes, MADV_FREE) == 0;
+    unmap_spare(is_kept ? atomic_exchange(&spares[count++ % SPARE_COUNT], block) : block);
+}
+
 // A large block is mapped, so that it is zero already and untouched pages cost nothing. Each starts at
 // another offset in its page, or arrays that are walked together would fight over the same cache sets.
 weft_status cpu_allocate(size_t size_bytes, bool zeroed, void **out) {
     static atomic_uint count;
     if (size_bytes >= MAPPED_BYTES) {
-        char *block =
-            mmap(NULL, size_bytes + 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        char *block = zeroed ? NULL : take_spare(size_bytes);
+        if (!block)
+            block = mmap(NULL, size_bytes + 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
         *out = block == MAP_FAILED ? NULL : block + (size_t)(count++ * 17 % 64) * ALIGNMENT_BYTES;
         if (*out) ask_for_huge_pages(block, size_bytes);
     } else {
         *out = allocate_aligned(size_bytes);
-        size_t lead = (uintptr_t)*out % 4096;
-        if (*out && size_bytes >= HUGE_BYTES) madvise((char *)*out - lead, size_bytes + lead, MADV_HUGEPAGE);
         ask_for_huge_pages(*out, size_bytes);
         if (*out && zeroed) memset(*out, 0, size_bytes);
     }
@@ -42,7 +68,7 @@ weft_status cpu_allocate(size_t size_bytes, bool zeroed, void **out) {
 
 void cpu_free(void *data, size_t size_bytes) {
     if (size_bytes >= MAPPED_BYTES)
-        munmap((char *)data - (uintptr_t)data % 4096, size_bytes + 4096);
+        free_mapped((size_t *)((char *)data - (uintptr_t)data % 4096), size_bytes);
     else if (data)
         free((char *)data - ((unsigned char *)data)[-1]);
 }

@@ -1,4 +1,5 @@
-// Algebraic simplification. Every rule keeps the exact result, so no float sum is reordered.
+// Algebraic simplification. No float sum is reordered, and every rule keeps the exact result, except
+// that third and fourth powers may be 3 ULP off.
 #include "compiler/ir/builder.h"
 
 #include <math.h>
@@ -63,7 +64,11 @@ static ir_node *fold_real(ir_builder *b, const ir_node *n) {
     case IR_MUL: return is_real(y, 1.0) ? x : NULL;
     case IR_NEG: return x->op == IR_NEG ? x->args[0] : NULL;
     case IR_GUARD: return ir_is_const(x) ? (scalar_to_real(x->type, x->imm) != 0 ? y : x) : NULL;
-    case IR_POW: return is_real(y, 2.0) ? ir_binary(b, IR_MUL, x, x) : NULL;
+    case IR_POW: {
+        if (!is_real(y, 2.0) && !is_real(y, 3.0) && !is_real(y, 4.0)) return NULL;
+        ir_node *square = ir_binary(b, IR_MUL, x, x);
+        return is_real(y, 2.0) ? square : ir_binary(b, IR_MUL, square, is_real(y, 3.0) ? x : square);
+    }
     case IR_DIV: // by a power of two
         if (!ir_is_const(y) || frexp(scalar_to_real(y->type, y->imm), &exponent) != 0.5 ||
             abs(exponent) > 100)
