@@ -49,5 +49,7 @@ foreach(name test_runtime test_random_steps)
   add_run(${name} ${name})
   add_run(${name}_on_double ${name} LD_LIBRARY_PATH=${double_folder} WEFT_NVRTC=)
 endforeach()
+add_dependencies(allocation_failures driver_double nvrtc_double)
+add_run(allocation_failures_of_gpu "allocation_failures;gpu" LD_LIBRARY_PATH=${double_folder} WEFT_NVRTC=)
 
 add_subdirectory(fuzz)

@@ -148,6 +148,19 @@ static weft_status end_on_cpu(weft_graph **out) {
     return has_failed ? FAIL(WEFT_MISMATCH, "the body of a conditional could not be captured") : WEFT_OK;
 }
 
+// The capture ends before anything else can fail.
+static weft_status end_on_gpu(weft_stream *stream, weft_device *device, weft_graph **out) {
+    cuda_graph *on_gpu;
+    keeper *kept;
+    WEFT_TRY(cuda_capture_end(stream, &on_gpu, &kept));
+    weft_status status = new_graph(device, out);
+    if (status != WEFT_OK) cuda_graph_release(on_gpu);
+    WEFT_TRY(status);
+    (*out)->on_gpu = on_gpu;
+    (*out)->keeper = kept;
+    return WEFT_OK;
+}
+
 weft_status weft_capture_end(const weft_capture_desc *desc, weft_graph **out) {
     REQUIRE(out);
     *out = NULL;
@@ -156,8 +169,7 @@ weft_status weft_capture_end(const weft_capture_desc *desc, weft_graph **out) {
     weft_stream *stream;
     weft_graph *graph = NULL;
     WEFT_TRY(find_target(&device, desc->stream, &stream));
-    weft_status status = stream ? new_graph(device, &graph) : end_on_cpu(&graph);
-    if (stream && graph) status = cuda_capture_end(stream, &graph->on_gpu, &graph->keeper);
+    weft_status status = stream ? end_on_gpu(stream, device, &graph) : end_on_cpu(&graph);
     weft_stream_release(stream);
     if (status != WEFT_OK) weft_graph_release(graph);
     WEFT_TRY(status);

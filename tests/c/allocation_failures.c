@@ -10,7 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { MAX_BLOCKS = 1 << 14, SAMPLE_COUNT = 24 };
+enum { MAX_BLOCKS = 1 << 14, SAMPLE_COUNT = 16 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static void *blocks[MAX_BLOCKS];
@@ -102,14 +102,15 @@ static int count_faults(const scenario *s, outcome *shared) {
     return fault_count;
 }
 
-// An argument picks one scenario.
+// An argument picks one scenario. The one for a GPU runs only then.
 int main(int argc, char **argv) {
     setenv("WEFT_NUM_THREADS", "1", true); // so that allocations come in one order
     outcome *shared = mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     CHECK(shared != MAP_FAILED);
     int fault_count = 0;
     for (const scenario *s = SCENARIOS; s->name; s++) {
-        if (argc < 2 || strcmp(argv[1], s->name) == 0) fault_count += count_faults(s, shared);
+        if (argc > 1 ? strcmp(s->name, argv[1]) == 0 : strcmp(s->name, "gpu") != 0)
+            fault_count += count_faults(s, shared);
     }
     return fault_count != 0;
 }

@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 struct belongings {
-    weft_array *x, *y, *indices;
+    weft_array *x, *y, *indices, *direction, *change;
     weft_module *module;
     weft_kernel *kernel;
     weft_tape *tape;
@@ -13,6 +13,11 @@ struct belongings {
     weft_bsr matrix, product;
     weft_volume *volume, *loaded;
     weft_surface surface;
+    weft_mapper *mapper;
+    weft_map_results mapped;
+    weft_stream *stream;
+    weft_event *event;
+    weft_device *device;
     void *bytes;
     char path[64];
 };
@@ -23,7 +28,6 @@ static const int32_t INDICES[12] = {0, 2, 1, 0, 1, 3, 1, 2, 3, 2, 0, 3};
 
 static weft_status make(const char *type_name, int64_t count, const void *data, weft_array **out) {
     const weft_type *type = weft_type_named(type_name);
-    if (!type) return WEFT_OUT_OF_MEMORY;
     WEFT_TRY(weft_array_create(&(weft_array_desc){type, the_cpu(), 1, {count}, .requires_grad = true}, out));
     return data ? weft_array_write(*out, data, (size_t)count * type->size_bytes) : WEFT_OK;
 }
@@ -64,6 +68,80 @@ static weft_status differentiate(belongings *b) {
     WEFT_TRY(weft_tape_backward(b->tape, b->y));
     CHECK(first(weft_array_grad(b->x)) == 6 && first(b->x) == 0);
     return weft_tape_picture(b->tape, NULL, (char **)&b->bytes);
+}
+
+static weft_status step(void *b, int64_t index) {
+    (void)index;
+    return square(b);
+}
+
+static weft_status checkpoints(belongings *b) {
+    WEFT_TRY(prepare(b));
+    WEFT_TRY(weft_tape_create(&b->tape));
+    WEFT_TRY(weft_tape_begin(b->tape));
+    weft_status status = weft_checkpointed_loop(&(weft_loop_desc){4, step, b, NULL, &b->y, 1});
+    WEFT_TRY(weft_tape_end(b->tape));
+    WEFT_TRY(status);
+    WEFT_TRY(weft_tape_backward(b->tape, b->y));
+    CHECK(first(weft_array_grad(b->x)) == 6);
+    return WEFT_OK;
+}
+
+static weft_status hessian(belongings *b) {
+    WEFT_TRY(prepare(b));
+    WEFT_TRY(make("vec3", 1, NUMBERS, &b->direction));
+    WEFT_TRY(make("vec3", 1, NULL, &b->change));
+    WEFT_TRY(weft_tape_create(&b->tape));
+    WEFT_TRY(weft_tape_begin(b->tape));
+    weft_status status = square(b);
+    WEFT_TRY(weft_tape_end(b->tape));
+    WEFT_TRY(status);
+    weft_tangent in = {b->x, b->direction}, out = {b->x, b->change};
+    WEFT_TRY(weft_tape_hvp(b->tape, b->y, &(weft_tangent_desc){&in, 1, &out, 1}));
+    CHECK(first(b->change) == 6);
+    return WEFT_OK;
+}
+
+// A library that cannot be loaded must not look like one that lacks the name.
+static weft_status map(belongings *b) {
+    weft_value callee;
+    WEFT_TRY(weft_language_lookup("length", &callee));
+    CHECK(callee.kind == WEFT_VALUE_BUILTIN);
+    WEFT_TRY(make("vec3", 1, NUMBERS, &b->x));
+    WEFT_TRY(weft_mapper_create(&callee, &b->mapper));
+    WEFT_TRY(weft_map(&(weft_map_desc){b->mapper, &(weft_map_input){ARRAY(b->x)}, 1}, &b->mapped));
+    CHECK(first(b->mapped.arrays[0]) == 3);
+    WEFT_TRY(weft_sgd_step(&(weft_sgd){.lr = 1}, &(weft_trainable){b->x, b->x}, 1));
+    CHECK(first(b->x) == 0);
+    return WEFT_OK;
+}
+
+static weft_status clear(void *b) { return weft_array_fill(((belongings *)b)->indices, NULL); }
+
+// For the double of the driver, which runs no generated kernel.
+static weft_status gpu(belongings *b) {
+    WEFT_TRY(weft_device_get("cuda:0", &b->device));
+    WEFT_TRY(weft_module_load(KERNEL_FILE, &b->module));
+    WEFT_TRY(weft_module_kernel(b->module, "square", &b->kernel));
+    WEFT_TRY(weft_array_create(&(weft_array_desc){weft_type_named("vec3"), b->device, 1, {1}}, &b->x));
+    WEFT_TRY(weft_array_create(&(weft_array_desc){weft_type_named("float32"), b->device, 1, {1}}, &b->y));
+    WEFT_TRY(weft_array_create(&(weft_array_desc){weft_type_named("int32"), b->device, 1, {1}}, &b->indices));
+    WEFT_TRY(weft_array_write(b->indices, &(int32_t){1}, sizeof(int32_t)));
+    WEFT_TRY(weft_stream_create(&(weft_stream_desc){b->device}, &b->stream));
+    WEFT_TRY(weft_event_create(&(weft_event_desc){b->device}, &b->event));
+    WEFT_TRY(weft_stream_record(b->stream, b->event, false));
+    WEFT_TRY(weft_capture_begin(&(weft_capture_desc){b->device}));
+    weft_status status = LAUNCH(b->kernel, b->device, 1, ARRAY(b->x), ARRAY(b->y));
+    if (status == WEFT_OK)
+        status = weft_graph_while(&(weft_condition_desc){b->indices, .body = clear, .user = b});
+    weft_status ended = weft_capture_end(&(weft_capture_desc){b->device}, &b->graph);
+    WEFT_TRY(status);
+    WEFT_TRY(ended);
+    WEFT_TRY(weft_graph_launch(b->graph, b->stream));
+    int32_t flag;
+    WEFT_TRY(weft_array_read(b->indices, &flag, sizeof flag));
+    CHECK(flag == 0);
+    return WEFT_OK;
 }
 
 static weft_status replay(belongings *b) {
@@ -158,6 +236,10 @@ const scenario SCENARIOS[] = {
     {"sort", sort},
     {"volume", volume},
     {"bundle", bundle},
+    {"checkpoints", checkpoints},
+    {"hessian", hessian},
+    {"map", map},
+    {"gpu", gpu},
     {0},
 };
 
@@ -167,6 +249,10 @@ weft_status run_scenario(const scenario *s) {
     weft_status status = s->run(&b);
     unlink(b.path);
     free(b.bytes);
+    for (int i = 0; i < b.mapped.count; i++) weft_array_release(b.mapped.arrays[i]);
+    weft_mapper_release(b.mapper);
+    weft_event_release(b.event);
+    weft_stream_release(b.stream);
     weft_surface_release(&b.surface);
     weft_volume_release(b.loaded);
     weft_volume_release(b.volume);
@@ -179,7 +265,10 @@ weft_status run_scenario(const scenario *s) {
     weft_kernel_release(b.kernel);
     weft_module_release(b.module);
     weft_array_release(b.indices);
+    weft_array_release(b.change);
+    weft_array_release(b.direction);
     weft_array_release(b.y);
     weft_array_release(b.x);
+    if (b.device) OK(weft_device_synchronize(b.device));
     return status;
 }

@@ -8,6 +8,8 @@
 #include <weft/weft.h>
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes);
+size_t LLVMFuzzerMutate(uint8_t *data, size_t size_bytes, size_t max_bytes);
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size_bytes, size_t max_bytes, unsigned seed);
 
 static inline void insist(bool holds, const char *promise) {
     if (holds) return;

@@ -33,3 +33,18 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes) {
     }
     return 0;
 }
+
+// A grid is mostly zeros and depends on its offsets, so most mutations stay in place, beside a byte that is
+// set.
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size_bytes, size_t max_bytes, unsigned seed) {
+    enum { WINDOW_BYTES = 32 };
+    if (size_bytes < WINDOW_BYTES || rand_r(&seed) % 8 == 0)
+        return LLVMFuzzerMutate(data, size_bytes, max_bytes);
+    size_t at = 0, last = size_bytes - WINDOW_BYTES;
+    for (int tries = 0; tries < 4096; tries++) {
+        at = (size_t)rand_r(&seed) % (last + 1);
+        if (data[at + WINDOW_BYTES / 2]) break;
+    }
+    LLVMFuzzerMutate(data + at, WINDOW_BYTES, WINDOW_BYTES);
+    return size_bytes;
+}

@@ -14,8 +14,17 @@ typedef struct capture {
     weft_stream *origin;     // from weft_capture_begin to the end
     cu_handle origin_handle; // a body changes the one in `origin`
     bool is_foreign;
-    char *failure; // why a body could not be captured
+    char *failure;     // why a body could not be captured
+    cuda_graph *graph; // room for its graph, so that it can always end
 } capture;
+
+struct cuda_graph {
+    retiree retiree;
+    cu_handle graph, executable;
+    keeper *keeper;
+    pthread_mutex_t lock; // the driver's graphs are not for several threads at once
+    cu_handle ended;      // launches of one graph never overlap, so the last is the one to wait for
+};
 
 static pthread_mutex_t captures_lock = PTHREAD_MUTEX_INITIALIZER;
 static capture *captures;
@@ -55,14 +64,20 @@ static void dispose_capture(retiree *r) {
     unlink_capture(c);
     keeper_free(c->scope.keeper);
     free(c->failure);
+    free(c->graph);
     free(c);
 }
 
 static weft_status new_capture(capture **out) {
     capture *c = calloc(1, sizeof *c);
-    weft_status status = c ? keeper_create(&c->scope.keeper) : OUT_OF_MEMORY();
-    if (status != WEFT_OK) free(c);
-    WEFT_TRY(status);
+    cuda_graph *graph = malloc(sizeof *graph);
+    weft_status status = c && graph ? keeper_create(&c->scope.keeper) : OUT_OF_MEMORY();
+    if (status != WEFT_OK) {
+        free(graph);
+        free(c);
+        return status;
+    }
+    c->graph = graph;
     c->retiree.dispose = dispose_capture;
     *out = c->root = c;
     return WEFT_OK;
@@ -176,14 +191,6 @@ weft_status cuda_capture_begin(weft_stream *stream, bool external, weft_capture_
 
 // ---- Ending
 
-struct cuda_graph {
-    retiree retiree;
-    cu_handle graph, executable;
-    keeper *keeper;
-    pthread_mutex_t lock; // the driver's graphs are not for several threads at once
-    cu_handle ended;      // launches of one graph never overlap, so the last is the one to wait for
-};
-
 // Has the stream come after every node that nothing else comes after.
 static weft_status join_forks(cu_handle stream) {
     position at;
@@ -233,16 +240,15 @@ static weft_status instantiate(cuda_graph *graph) {
 // `*out_goes_on` says that the capture is still open.
 static weft_status end_own(capture *c, cuda_graph **out, bool *out_goes_on) {
     weft_device *device = c->origin->info.device;
-    cuda_graph *graph = malloc(sizeof *graph);
-    if (!graph) return OUT_OF_MEMORY();
+    cuda_graph *graph = c->graph;
     *graph = (cuda_graph){{NULL, device, finish_graph, dispose_graph}, .lock = PTHREAD_MUTEX_INITIALIZER};
     weft_status status = join_forks(c->origin->info.handle);
     cu_result result = driver.cuStreamEndCapture(c->origin->info.handle, &graph->graph);
     *out_goes_on = result == CU_ERROR_CAPTURE_WRONG_THREAD && weft_stream_is_capturing(c->origin);
-    if (!*out_goes_on) {
-        graph->keeper = c->scope.keeper;
-        c->scope.keeper = NULL;
-    }
+    if (*out_goes_on) return driver_failure(result, "cuStreamEndCapture");
+    graph->keeper = c->scope.keeper;
+    c->scope.keeper = NULL;
+    c->graph = NULL;
     if (status == WEFT_OK && result) status = driver_failure(result, "cuStreamEndCapture");
     if (c->failure)
         status = FAIL(WEFT_MISMATCH, "the body of a conditional could not be captured: %s", c->failure);

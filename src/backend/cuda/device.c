@@ -123,7 +123,9 @@ static weft_status find_gpus(void) {
     CU_TRY(cuDriverGetVersion, &gpus.driver_version);
     CU_TRY(cuDeviceGetCount, &count);
     if (!count) return FAIL(WEFT_UNAVAILABLE, "the CUDA driver sees no GPU");
-    for (int i = 0; i < count; i++) WEFT_TRY(add_gpu(i, NULL, &gpus.preferred));
+    int known = 0; // to an earlier attempt
+    for (const gpu *g = gpus.first; g; g = g->next) known++;
+    for (int i = known; i < count; i++) WEFT_TRY(add_gpu(i, NULL, &gpus.preferred));
     gpus.preferred = gpus.first;
     CU_TRY(cuCtxGetCurrent, &current);
     if (current) WEFT_TRY(find_context(current, &gpus.preferred));
@@ -136,11 +138,24 @@ static void start(void) {
     snprintf(gpus.error, sizeof gpus.error, "%.500s", weft_last_error());
 }
 
+// A lack of memory passes, unlike the lack of a driver.
+static weft_status start_again(void) {
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static atomic_bool has_succeeded;
+    if (has_succeeded) return WEFT_OK;
+    pthread_mutex_lock(&lock);
+    weft_status status = has_succeeded ? WEFT_OK : find_gpus();
+    has_succeeded = status == WEFT_OK;
+    pthread_mutex_unlock(&lock);
+    return status;
+}
+
 weft_status cuda_start(void) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     static atomic_bool has_greeted;
     pthread_once(&once, start);
     if (!has_greeted && !atomic_exchange(&has_greeted, true)) greet();
+    if (gpus.status == WEFT_OUT_OF_MEMORY) return start_again();
     return gpus.status == WEFT_OK ? WEFT_OK : FAIL(gpus.status, "%s", gpus.error);
 }
 
