@@ -44,6 +44,8 @@ def test_python_names_what_weft_has(page):
 
 @pytest.mark.parametrize(("page", "text"), programs("python", "import weft as wp"))
 def test_a_python_program_runs(folder, text):
+    if "UsdRenderer" in text:
+        pytest.importorskip("pxr")
     (folder / "program.py").write_text(text)
     runpy.run_path(str(folder / "program.py"), run_name="__main__")
 
