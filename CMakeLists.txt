@@ -24,7 +24,7 @@ if(WEFT_SANITIZE)
   add_link_options(-fsanitize=${WEFT_SANITIZE})
 endif()
 if(WEFT_FUZZ)
-  add_compile_options(-fsanitize=fuzzer-no-link)
+  add_compile_options(-fsanitize=fuzzer-no-link -DWEFT_FUZZ)
   # No fuzzer reaches these, and their unrolled loops take minutes to instrument.
   file(GLOB unrolled src/sparse/arithmetic_*.c)
   set_source_files_properties(${unrolled} PROPERTIES COMPILE_OPTIONS -O0)

@@ -40,6 +40,9 @@ static void *try_alloc(arena *a, size_t size_bytes) {
         size_t chunk_bytes = a->total_bytes / 2 + FIRST_CHUNK_BYTES;
         if (chunk_bytes > LARGEST_CHUNK_BYTES) chunk_bytes = LARGEST_CHUNK_BYTES;
         if (chunk_bytes < size_bytes) chunk_bytes = size_bytes;
+#ifdef WEFT_FUZZ
+        chunk_bytes = size_bytes; // so that the sanitizer sees where each block ends
+#endif
         struct arena_chunk *chunk = calloc(1, sizeof *chunk + chunk_bytes);
         if (!chunk) return NULL;
         chunk->next = a->chunks;

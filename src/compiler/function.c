@@ -101,6 +101,10 @@ void function_define(arena *a, weft_function *f, const weft_function_desc *desc,
             span_throw(a, written->where, WEFT_COMPILE_ERROR,
                        "expected a type annotation on parameter '%s' of '%s'", written->text, f->name);
         }
+        if (name_map_get(&statics.variables, written->text)) {
+            span_throw(a, written->where, WEFT_SYNTAX_ERROR, "'%s' has two parameters called '%s'", f->name,
+                       written->text);
+        }
         f->parameters[i].name = written->text;
         f->parameters[i].tuple = copy_tuple(a, f->parameters[i].tuple, written->where);
         name_map_set(a, &statics.variables, written->text, written);

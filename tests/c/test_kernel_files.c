@@ -106,7 +106,17 @@ static void coding_lines(void) {
     FAILS(load_bytes("# coding: ascii\n\n# \xE4\n", &m), WEFT_SYNTAX_ERROR, ":3: this is not ascii text");
 }
 
+static void parameters_need_names_of_their_own(void) {
+    weft_module *module;
+    weft_kernel *kernel;
+    OK(weft_module_parse("twice.py", "import weft as wp\n@wp.kernel\ndef k(a: int, a: int):\n    pass\n",
+                         &module));
+    FAILS(weft_module_kernel(module, "k", &kernel), WEFT_SYNTAX_ERROR, "two parameters called 'a'");
+    weft_module_release(module);
+}
+
 int main(void) {
+    parameters_need_names_of_their_own();
     on_each_device(the_language);
     on_each_device(options_have_layers);
     options_that_need_python_are_not_passed_over();
