@@ -115,7 +115,15 @@ static void parameters_need_names_of_their_own(void) {
     weft_module_release(module);
 }
 
+static void printf_needs_a_format(void) {
+    weft_kernel *kernel = make_kernel("@wp.kernel\ndef k():\n    wp.printf()\n");
+    CHECK(weft_kernel_build(kernel, &(weft_build_desc){0}) != WEFT_OK &&
+          strstr(weft_last_error(), "a format"));
+    weft_kernel_release(kernel);
+}
+
 int main(void) {
+    printf_needs_a_format();
     parameters_need_names_of_their_own();
     on_each_device(the_language);
     on_each_device(options_have_layers);

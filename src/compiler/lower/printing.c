@@ -38,8 +38,8 @@ static void put_number(printout *p, const char *flags, char conversion, ir_node 
 }
 
 const value *lower_printf(lowering *l, call *c) {
+    if (!c->arguments.count || !value_is(c->arguments.items->value, WEFT_VALUE_STRING)) return NULL;
     const argument *next = c->arguments.items, *end = next + c->arguments.count;
-    if (next == end || !value_is(next->value, WEFT_VALUE_STRING)) return NULL;
     if (c->arguments.count > 1 + MOST_OPERANDS)
         lower_fail(l, WEFT_COMPILE_ERROR, "expected at most %d arguments after the format, but found %d",
                    MOST_OPERANDS, c->arguments.count - 1);
