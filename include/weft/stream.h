@@ -17,8 +17,8 @@ typedef struct weft_stream_desc {
 } weft_stream_desc;
 
 WEFT_CHECKED weft_status weft_stream_create(const weft_stream_desc *desc, weft_stream **out);
-// A CUstream of the device, or NULL for its NULL stream. Weft never destroys it, and it must outlive the
-// result.
+// A CUstream of the device, or NULL for its NULL stream. It must outlive the result, unless it is one of
+// Weft's own, which the result keeps alive.
 WEFT_CHECKED weft_status weft_stream_wrap(weft_device *device, void *handle, weft_stream **out);
 WEFT_API weft_stream *weft_stream_retain(weft_stream *stream);
 WEFT_API void weft_stream_release(weft_stream *stream);

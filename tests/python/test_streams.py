@@ -147,3 +147,13 @@ def test_a_kernel_without_an_index_runs_more_than_2_to_the_31_times():
     total = wp.zeros(1, dtype=wp.uint64)
     wp.launch(count, 2**32 + 5, [total])
     assert total.list() == [2**32 + 5]
+
+
+def test_a_wrapper_keeps_a_stream_of_wefts_own_alive(gpu):
+    owner = wp.Stream(gpu)
+    wrapper = wp.Stream(gpu, cuda_stream=owner.cuda_stream)
+    del owner
+    with wp.ScopedStream(wrapper):
+        assert wp.ones(3, device=gpu).numpy().tolist() == [1, 1, 1]
+    del wrapper
+    wp.synchronize()

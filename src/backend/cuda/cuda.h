@@ -35,6 +35,7 @@ struct weft_stream {
     atomic_bool has_strayed;  // stream_note_use was true
     pthread_mutex_t event_lock;
     weft_event *event;
+    weft_stream *owner; // of a wrapped handle that Weft made itself
 };
 
 struct weft_event {

@@ -79,6 +79,7 @@ static bool finish_stream(retiree *r) {
 static void dispose_stream(retiree *r) {
     weft_stream *stream = OWNER_OF(r, weft_stream, retiree);
     weft_event_release(stream->event);
+    weft_stream_release(stream->owner);
     pthread_mutex_destroy(&stream->event_lock);
     free(stream);
 }
@@ -128,6 +129,17 @@ weft_status weft_stream_create(const weft_stream_desc *desc, weft_stream **out) 
     return stream_make(g, desc, out);
 }
 
+// The stream that Weft made with this handle, if there is one that has not been released.
+static weft_stream *retain_owner(cu_handle handle) {
+    pthread_mutex_lock(&streams_lock);
+    weft_stream *s = all_streams;
+    while (s && !(s->info.is_owned && s->info.handle == handle)) s = s->next;
+    int count = s ? s->references : 0;
+    while (count && !atomic_compare_exchange_weak(&s->references, &count, count + 1)) continue;
+    pthread_mutex_unlock(&streams_lock);
+    return count ? s : NULL;
+}
+
 weft_status weft_stream_wrap(weft_device *device, void *handle, weft_stream **out) {
     enum { LEGACY_HANDLE = 1 };
     REQUIRE(out);
@@ -141,7 +153,9 @@ weft_status weft_stream_wrap(weft_device *device, void *handle, weft_stream **ou
     if (handle) CU_TRY(cuStreamGetCtx, handle, &context);
     if (context != g->context)
         return FAIL(WEFT_MISMATCH, "the stream does not belong to %s", g->device.info.alias);
-    return adopt_stream(g, handle, false, out);
+    WEFT_TRY(adopt_stream(g, handle, false, out));
+    (*out)->owner = retain_owner(handle);
+    return WEFT_OK;
 }
 
 weft_stream *weft_stream_retain(weft_stream *stream) {
