@@ -227,6 +227,20 @@ def test_signs_around_spikes(device, is_welded):
     assert np.array_equal(found, np.tile(expected, (4, 1)).T)
 
 
+@pytest.mark.parametrize(("thickness", "methods"), [(1e-2, [0, 1, 2, 3]), (1e-3, [0, 2]), (1e-4, [0, 2])])
+def test_signs_around_a_needle(device, thickness, methods):
+    rng = np.random.default_rng(1)
+    turn = np.linalg.qr(rng.normal(size=(3, 3)))[0]
+    turn *= np.sign(np.linalg.det(turn))
+    points, faces = ball(0)
+    points, along = rounded(points * [1, thickness, thickness] @ turn), rng.uniform(-1, 1, (2000, 1))
+    probes = rounded(np.hstack([along, rng.normal(0, thickness, (2000, 2)) * (1 - abs(along))]) @ turn)
+    probes = probes[distances(points, faces, probes).min(axis=1) > 2e-6]
+    expected = np.where(winding_numbers(points, faces, probes) > 0.5, -1, 1)
+    found = signs(make_mesh(points, faces, support_winding_number=True), probes)
+    assert (found[:, methods] == expected[:, None]).all()
+
+
 def test_signs_on_a_lattice_in_line_with_the_edges(device):
     probes = np.mgrid[-4:5, -4:5, -4:5].reshape(3, -1).T / 4
     heights = np.abs(probes).sum(axis=1) - 1
