@@ -245,6 +245,27 @@ static int per_lane_run(const emitter *e, ir_node *const *nodes, int most) {
 
 // ---- Memory
 
+// Lane 0 of a clamped index, with the scalar tests under which no lane is clamped or wrapped; or NULL.
+static const char *unclamped(const emitter *e, const ir_node *n, text *tests, int depth) {
+    if (!is_varying(e, n)) return variation_of(e, n).lane_step == 1 ? scalar_operand(e, n) : NULL;
+    if (depth > 6 || n->type != WEFT_INT32) return NULL;
+    bool wraps = n->op == IR_SELECT && n->args[0]->op == IR_LT && n->args[0]->args[0] == n->args[2];
+    if (!wraps && n->op != IR_ADD && n->op != IR_MIN && n->op != IR_MAX) return NULL;
+    const ir_node *pair = wraps ? n->args[0] : n;
+    int side = !wraps && is_uniform(variation_of(e, pair->args[0]));
+    const char *inner = is_uniform(variation_of(e, pair->args[!side]))
+                            ? unclamped(e, pair->args[side], tests, depth + 1)
+                            : NULL;
+    if (!inner) return NULL;
+    const char *other = scalar_operand(e, pair->args[!side]);
+    if (n->op == IR_ADD) return arena_format(e->arena, "(%s + %s)", inner, other);
+    if (n->op == IR_MIN)
+        text_printf(tests, " && (i64)%s + (LANES - 1) <= %s", inner, other);
+    else
+        text_printf(tests, " && %s >= %s && %s <= 0x7fffffff - LANES", inner, other, inner);
+    return inner;
+}
+
 // Whether a store of whole registers fills an array that the kernel does not otherwise use.
 static bool is_streamed(const emitter *e, const ir_node *n) {
     const memory_facts *facts = &e->facts->memories[n->memory];
@@ -262,15 +283,20 @@ static void emit_access(emitter *e, ir_node *const *item, lane_form form) {
                   vector_operand(e, n->args[2]), type);
         return;
     }
+    text tests = {.arena = e->arena};
+    const char *start = form == FORM_LIKELY_NEAR ? unclamped(e, n->args[1], &tests, 0) : NULL;
     const char *first = form == FORM_VECTOR ? scalar_address(e, n)
-                                            : arena_format(e->arena, "AT(%s, %s, %s[0], %u, %" PRId64 ")",
-                                                           type, base, offsets, n->scale, (int64_t)n->imm);
+                                            : arena_format(e->arena, "AT(%s, %s, %s%s, %u, %" PRId64 ")",
+                                                           type, base, start ? start : offsets,
+                                                           start ? "" : "[0]", n->scale, (int64_t)n->imm);
     bool is_full = e->is_full && !e->mask;
     const char *loaded = is_full
                              ? arena_format(e->arena, "LOAD_ALL(%s, %s)", type, first)
                              : arena_format(e->arena, "(v%s)LOAD%zu(%s, mask%d)", type, size, first, e->mask);
     const char *near =
-        form == FORM_LIKELY_NEAR ? arena_format(e->arena, "CONSECUTIVE(%s, mask%d)", offsets, e->mask) : "1";
+        start ? arena_format(e->arena, "__builtin_expect(1%s, 1)", tests.length ? tests.chars : "")
+        : form == FORM_LIKELY_NEAR ? arena_format(e->arena, "CONSECUTIVE(%s, mask%d)", offsets, e->mask)
+                                   : "1";
     if (n->op == IR_LOAD) {
         const char *gathered = arena_format(e->arena, "(v%s)GATHER%zu(%s, %s * %u + %d, mask%d)", type, size,
                                             base, offsets, n->scale, (int)n->imm, e->mask);
