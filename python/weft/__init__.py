@@ -8,7 +8,9 @@ from weft import config as config
 from weft import types as types
 from weft import utils as utils
 from weft._allocators import *
+from weft._annotation import *
 from weft._array import *
+from weft._creation import *
 from weft._devices import *
 from weft._dlpack import *
 from weft._errors import *
@@ -18,6 +20,7 @@ from weft._indirect import *
 from weft._jax import *
 from weft._kernel import *
 from weft._log import *
+from weft._map import *
 from weft._marching import *
 from weft._matmul import *
 from weft._memory import *

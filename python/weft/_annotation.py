@@ -3,12 +3,23 @@
 from __future__ import annotations
 
 import operator
-from typing import Any, Literal, Union, get_args, get_origin
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, Union, get_args, get_origin
 
 from weft import _core
 from weft._values import class_of, language_object, require_type
 
+__all__ = ["fixedarray"]
+
 _MAX_DIMS = 4
+
+# With these, type checkers accept `wp.array[T]` and `wp.array[T, Any]`, and also a plain `wp.array`.
+if TYPE_CHECKING:
+    import typing_extensions
+
+    DType = typing_extensions.TypeVar("DType", default=Any, covariant=True)
+    NDim = typing_extensions.TypeVar("NDim", default=Any, covariant=True)
+else:
+    DType, NDim = TypeVar("DType"), TypeVar("NDim")
 
 
 def _checked_rank(ndim: Any) -> Any:

@@ -1,4 +1,4 @@
-"""Arrays: what concerns NumPy and Python's data. Memory, views and copies are the C library's."""
+"""Strided arrays: their constructor, and their NumPy side. Memory, views and copies are the C library's."""
 
 from __future__ import annotations
 
@@ -6,166 +6,33 @@ import ctypes
 import functools
 import weakref
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any, Generic
 
 import numpy as np
 
 from weft import _core
-from weft._annotation import _ArrayAnnotation, fixedarray, of_rank
-from weft._core import copy, empty, zeros
-from weft._data import Shape, holds_bfloat16, leaves, numpy_bfloat16, to_numpy
+from weft._allocators import MemoryKind
+from weft._annotation import DType, NDim, _ArrayAnnotation, of_rank
+from weft._core import copy
+from weft._data import Shape, holds_bfloat16, numpy_bfloat16
 from weft._devices import DeviceLike
 from weft._dlpack import dlpack_capsule, dlpack_device
+from weft._elements import Elements, clone, hold_arrays, wrap_numpy
 from weft._foreign import borrowed, cuda_array_interface, is_foreign
-from weft._map import builtin_mapper, map, run_map
-from weft._memory import MemoryKind
-from weft._struct import Struct, numpy_layout
-from weft._values import (
-    Composite,
-    Scalar,
-    class_of,
-    convert,
-    dtype_from_numpy,
-    from_bfloat16_bits,
-    require_type,
-)
+from weft._struct import numpy_layout
+from weft._values import require_type
 from weft.types import type_ctype
 
-__all__ = [
-    "array",
-    "array1d",
-    "array2d",
-    "array3d",
-    "array4d",
-    "clone",
-    "copy",
-    "empty",
-    "empty_like",
-    "fixedarray",
-    "from_numpy",
-    "from_ptr",
-    "full",
-    "full_like",
-    "map",
-    "ones",
-    "ones_like",
-    "zeros",
-    "zeros_like",
-]
+__all__ = ["array", "array1d", "array2d", "array3d", "array4d", "copy"]
 
 _MARK_INIT, _MARK_READ, _MARK_WRITE = range(3)
-
-
-def hold_arrays(outer: array, elements: Any) -> None:
-    """Has `outer` keep alive the arrays inside its struct elements."""
-    if require_type(outer.dtype).kind == "struct":
-        structs = [element for element in leaves(elements) if isinstance(element, Struct)]
-        outer._hold([inner for element in structs for inner in element._described_arrays()])
-
-
-def _wrap_numpy(data: Any, dtype: Any, shape: Shape | None = None) -> array:
-    """A CPU array of `data`, which shares its memory where it can."""
-    values, dtype = to_numpy(data, dtype, shape)
-    inner = numpy_layout(require_type(dtype))[1]
-    ndim = values.ndim - len(inner)
-    if not values.flags.aligned or (inner and values.size and not values[(0,) * ndim].flags.c_contiguous):
-        values = values.copy()
-    address, read_only = values.__array_interface__["data"]
-    made = _core.wrap(values.shape[:ndim], dtype, "cpu", address, values.strides[:ndim], read_only, values)
-    hold_arrays(made, data)
-    return made
-
-
-def _operators(name: str) -> tuple[Callable[[Any, Any], Any], ...]:
-    """The plain, reflected and in-place methods that map a builtin."""
-    mapper = builtin_mapper(name)
-
-    def in_place(self: Any, other: Any) -> Any:
-        run_map(mapper, (self, other), (self,))
-        return self
-
-    return (
-        lambda self, other: run_map(mapper, (self, other)),
-        lambda self, other: run_map(mapper, (other, self)),
-        in_place,
-    )
 
 
 class _Owner:
     """Lives as long as wrapped memory is in use."""
 
 
-class Elements:
-    """What arrays of every layout can do."""
-
-    _layout = ""
-    dtype: Any
-    numpy: Callable[[], np.ndarray[Any, Any]]
-    _fill: Callable[[object], None]
-    _hold_arrays: Callable[[Any], None]
-    _inner_arrays: Callable[[], Sequence[Any]]
-
-    def __class_getitem__(cls, key: Any) -> Any:
-        parts = key if isinstance(key, tuple) else (key,)
-        if len(parts) not in (1, 2):
-            raise TypeError(
-                f"expected wp.array[dtype] or wp.array[dtype, ndim], but found {len(parts)} items"
-            )
-        return _ArrayAnnotation(parts[0], parts[1] if len(parts) == 2 else 1, cls._layout)
-
-    __add__, __radd__, __iadd__ = _operators("add")
-    __sub__, __rsub__, __isub__ = _operators("sub")
-    __mul__, __rmul__, __imul__ = _operators("mul")
-    __truediv__, __rtruediv__, __itruediv__ = _operators("div")
-    __floordiv__, __rfloordiv__, __ifloordiv__ = _operators("floordiv")
-    __mod__, __rmod__, __imod__ = _operators("mod")
-    __pow__, __rpow__, __ipow__ = _operators("pow")
-
-    def __ctype__(self) -> Any:
-        return self
-
-    def __neg__(self) -> Any:
-        return run_map(builtin_mapper("neg"), (self,))
-
-    def __pos__(self) -> Any:
-        return run_map(builtin_mapper("pos"), (self,))
-
-    def _numbers(self) -> np.ndarray[Any, Any]:
-        """As `numpy`, but with a float32 for each bfloat16."""
-        values = self.numpy()
-        return (
-            from_bfloat16_bits(values.view(np.uint16)) if holds_bfloat16(require_type(self.dtype)) else values
-        )
-
-    def list(self) -> Any:
-        """The elements, flattened, as Python values."""
-        if require_type(self.dtype).kind == "scalar":
-            return self._numbers().ravel().tolist()
-        data, size = self.numpy().tobytes(), require_type(self.dtype).size
-        items = [self.dtype.from_buffer_copy(data, offset) for offset in range(0, len(data), size)]
-        known = {inner._to_field(): inner for inner in self._inner_arrays()}
-        for item in items if known and issubclass(self.dtype, Struct) else ():
-            item._recall_arrays(known)
-        return items
-
-    def zero_(self) -> None:
-        """Sets every element to zero."""
-        self._fill(None)
-
-    def fill_(self, value: Any) -> None:
-        """Sets every element to `value`; a number stands for all components."""
-        self._fill(convert(require_type(self.dtype), value))
-        self._hold_arrays(value)
-
-    def assign(self, src: Any) -> None:
-        """Copies from an array, or from Python or NumPy data."""
-        _core.copy(self, src if isinstance(src, Elements) else _wrap_numpy(src, self.dtype))
-
-    def __str__(self) -> str:
-        return str(self._numbers())
-
-
-class array(_core.Array, Elements):
+class array(_core.Array, Elements, Generic[DType, NDim]):
     """A strided array of one to four dimensions on one device.
 
     `array(data)` copies data, `array(ptr=...)` wraps memory, and `array(shape=...)` allocates.
@@ -246,11 +113,12 @@ class array(_core.Array, Elements):
             dtype = data.dtype if dtype in (Any, None) else dtype
             is_alike = require_type(dtype) is require_type(data.dtype) and shape is None
             data = data if is_alike else data._numbers()
-        source = data if isinstance(data, array) else _wrap_numpy(data, dtype, shape)
+        source = data if isinstance(data, array) else wrap_numpy(data, dtype, shape)
         if not copy and device == source.device and tuple(strides or source.strides) == source.strides:
-            return source[:]
+            view: array = source[:]
+            return view
         if device.is_capturing and not isinstance(data, array):  # replays need the values of now
-            source = _wrap_numpy(source.numpy().copy(), source.dtype)
+            source = wrap_numpy(source.numpy().copy(), source.dtype)
             hold_arrays(source, data)
         made: array = _core.empty(source.shape, source.dtype, device, pinned=pinned, strides=strides)
         _core.copy(made, source)
@@ -390,12 +258,16 @@ class _Unallocated(array):
         blank.dtype, blank.shape = annotation.dtype, (0,) * annotation.ndim
         blank._adopt(_core.empty(blank.shape, element, "cpu"))
 
+    def _plain(self) -> array:
+        view: array = self[:]
+        return view
+
     @property
     def __array_interface__(self) -> dict[str, Any]:
-        return self[:].__array_interface__
+        return self._plain().__array_interface__
 
     def numpy(self) -> np.ndarray[Any, Any]:
-        return self[:].numpy()
+        return self._plain().numpy()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return functools.partial(array, dtype=self.dtype, ndim=self.ndim), ()
@@ -404,7 +276,7 @@ class _Unallocated(array):
         return f"array(ndim={self.ndim}, dtype={getattr(self.dtype, '__name__', self.dtype)})"
 
 
-_NEVER_TOUCHED = 1 << 12
+_NEVER_TOUCHED = 1 << 12  # an aligned address, with which the library works out the layout of a null array
 
 
 class _Null(array):
@@ -428,133 +300,10 @@ class _Null(array):
         return f"array(ptr=0, shape={self.shape}, dtype={self.dtype.__name__})"
 
 
-array1d, array2d, array3d, array4d = (of_rank(array, rank, f"array{rank}d") for rank in (1, 2, 3, 4))
-
-
-def shaped_type(scalar: Any, shape: tuple[int, ...]) -> Any:
-    """A scalar, vector or matrix type."""
-    if len(shape) > 2:
-        raise ValueError(f"cannot tell a type from values of shape {shape}; give a dtype")
-    return (
-        class_of(_core.make_type(("vector", "matrix")[len(shape) - 1], scalar, *shape)) if shape else scalar
-    )
-
-
-def full(
-    shape: Shape | None = None,
-    value: Any = 0,
-    dtype: Any = None,
-    device: DeviceLike = None,
-    requires_grad: bool = False,
-    **options: Any,
-) -> array:
-    """A new array with every element `value`. Without a dtype, it is that of the value."""
-    if dtype in (None, Any) and isinstance(value, Composite | Scalar | Struct | int | float):
-        dtype = float if isinstance(value, float) else type(value)
-    elif dtype in (None, Any):
-        values = np.asarray(value)
-        is_plain = not isinstance(value, np.ndarray | np.generic)
-        dtype = shaped_type(
-            type(values.flat[0].item()) if is_plain else dtype_from_numpy(values.dtype), values.shape
-        )
-    made: array = _core.empty(shape, dtype, device, requires_grad, **options)
-    made.fill_(value)
-    return made
-
-
-def ones(
-    shape: Shape | None = None,
-    dtype: Any = float,
-    device: DeviceLike = None,
-    requires_grad: bool = False,
-    **options: Any,
-) -> array:
-    """A new array with every component 1."""
-    return full(shape, 1, dtype, device, requires_grad, **options)
-
-
-def _like(src: Any, device: DeviceLike, requires_grad: bool | None, pinned: bool | None) -> dict[str, Any]:
-    return {
-        "dtype": src.dtype,
-        "device": device or src.device,
-        "requires_grad": src.requires_grad if requires_grad is None else requires_grad,
-        "pinned": src.pinned if pinned is None else pinned,
-    }
-
-
-def empty_like(
-    src: Any,
-    device: DeviceLike = None,
-    requires_grad: bool | None = None,
-    pinned: bool | None = None,
-    **options: Any,
-) -> array:
-    """A new, uninitialized array with the shape and type of `src`."""
-    return _core.empty(src.shape, **_like(src, device, requires_grad, pinned), **options)
-
-
-def zeros_like(
-    src: Any,
-    device: DeviceLike = None,
-    requires_grad: bool | None = None,
-    pinned: bool | None = None,
-    **options: Any,
-) -> array:
-    """A new array of zeros with the shape and type of `src`."""
-    return _core.zeros(src.shape, **_like(src, device, requires_grad, pinned), **options)
-
-
-def full_like(
-    src: Any,
-    value: Any,
-    device: DeviceLike = None,
-    requires_grad: bool | None = None,
-    pinned: bool | None = None,
-    **options: Any,
-) -> array:
-    """A new array of `value` with the shape and type of `src`."""
-    return full(src.shape, value, **_like(src, device, requires_grad, pinned), **options)
-
-
-def ones_like(
-    src: Any,
-    device: DeviceLike = None,
-    requires_grad: bool | None = None,
-    pinned: bool | None = None,
-    **options: Any,
-) -> array:
-    """A new array of ones with the shape and type of `src`."""
-    return full_like(src, 1, device, requires_grad, pinned, **options)
-
-
-def clone(
-    src: Any,
-    device: DeviceLike = None,
-    requires_grad: bool | None = None,
-    pinned: bool | None = None,
-    **options: Any,
-) -> array:
-    """A contiguous copy of `src`."""
-    made = empty_like(src, device, requires_grad, pinned, **options)
-    _core.copy(made, src)
-    return made
-
-
-def from_numpy(
-    arr: np.ndarray[Any, Any],
-    dtype: Any = None,
-    shape: Shape | None = None,
-    device: DeviceLike = None,
-    **options: Any,
-) -> array:
-    """A copy of a NumPy array. Without a dtype, a 2-D array holds vectors, and a 3-D one matrices."""
-    if dtype is None:
-        dtype = shaped_type(dtype_from_numpy(arr.dtype), arr.shape[1:] if arr.ndim < 4 else ())
-    return array(arr, dtype, shape, device=device, **options)
-
-
-def from_ptr(
-    ptr: int, length: int, dtype: Any = None, shape: Shape | None = None, device: DeviceLike = None
-) -> array:
-    """The older spelling of `array(ptr=...)`."""
-    return array(ptr=ptr, dtype=dtype, shape=length if shape is None else shape, device=device)
+if TYPE_CHECKING:
+    array1d = array
+    array2d = array
+    array3d = array
+    array4d = array
+else:
+    array1d, array2d, array3d, array4d = (of_rank(array, rank, f"array{rank}d") for rank in (1, 2, 3, 4))

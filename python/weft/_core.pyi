@@ -1,6 +1,6 @@
 import os
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeAlias, overload
+from typing import Any, TypeAlias
 
 from typing_extensions import Self
 
@@ -272,7 +272,7 @@ class Array:
     strides: tuple[int, ...]
     ndim: int
     size: int
-    ptr: int | None
+    ptr: int | Any  # None for an empty array, but never in kernel code
     device: _devices.Device
     pinned: bool
     _memory: int
@@ -284,10 +284,10 @@ class Array:
     _read_only: bool
     _extent: int
     def __len__(self) -> int: ...
-    @overload
-    def __getitem__(self, key: int | slice | tuple[int | slice, ...], /) -> array: ...
-    @overload
-    def __getitem__(self, key: Array | tuple[Any, ...], /) -> Any: ...
+    def __getitem__(self, key: Any, /) -> Any:
+        """A view, or in kernel code also an element."""
+    def __setitem__(self, key: Any, value: Any, /) -> None:
+        """In kernel code only."""
     def reshape(self, shape: _Shape) -> array: ...
     def transpose(self, axes: Sequence[int] | None = None) -> array: ...
     def _adopt(self, other: Array, /) -> None: ...
@@ -305,6 +305,9 @@ class Indirect:
     size: int
     shape: tuple[int, ...]
     _parts: list[Any]
+    # In kernel code only.
+    def __getitem__(self, key: Any, /) -> Any: ...
+    def __setitem__(self, key: Any, value: Any, /) -> None: ...
     def _to_as_field(self, device: _DeviceLike) -> Indirect: ...
     def contiguous(self) -> array: ...
     def _index(self, base: Array | Indirect, indices: tuple[Any, ...], /) -> None: ...

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any, Generic
 
 import numpy as np
 
 from weft import _core
-from weft._annotation import _ArrayAnnotation, of_rank
-from weft._array import Elements, array, clone, hold_arrays, shaped_type
+from weft._annotation import DType, NDim, _ArrayAnnotation, of_rank
+from weft._array import array
 from weft._devices import DeviceLike
-from weft._values import class_of, dtype_from_numpy
+from weft._elements import Elements, clone, hold_arrays
+from weft._values import class_of, dtype_from_numpy, shaped_type
 
 __all__ = [
     "fabricarray",
@@ -67,7 +68,7 @@ class _Indirect(_core.Indirect, Elements):
         return f"{type(self).__name__}(shape={self.shape}, dtype={self._weft_type_.element.name})"
 
 
-class indexedarray(_Indirect):
+class indexedarray(_Indirect, Generic[DType, NDim]):
     """The elements of `data` at `indices`: for each dimension, an array of int32, or None for all positions.
 
     It shares the memory and the gradient of `data`. Without data, it is an annotation.
@@ -116,11 +117,6 @@ class indexedarray(_Indirect):
         return indexedarray, (self.data, self.indices[: self.ndim])
 
 
-indexedarray1d, indexedarray2d, indexedarray3d, indexedarray4d = (
-    of_rank(indexedarray, rank, f"indexedarray{rank}d") for rank in (1, 2, 3, 4)
-)
-
-
 def _fabric_dtype(code: str, count: int, role: str) -> Any:
     if role in ("text", "path"):
         raise NotImplementedError(f"Weft does not have fabric attributes with the role '{role}'")
@@ -147,7 +143,7 @@ class _Fabric(_Indirect):
         return ()
 
 
-class fabricarray(_Fabric):
+class fabricarray(_Fabric, Generic[DType, NDim]):
     """The attribute `attrib` of `data`, as one array over all its buckets. Without data, it is an annotation.
 
     `data` has a `__fabric_arrays_interface__`, or is that dictionary.
@@ -174,11 +170,11 @@ class fabricarray(_Fabric):
         self.dtype = _fabric_dtype(code, count, role)
         self._fabric(self.dtype, device, buckets, depth, entry.get("access") == 1, data)
 
-    def __getitem__(self, indices: array) -> indexedfabricarray:
+    def __getitem__(self, indices: Any) -> Any:
         return indexedfabricarray(self, indices)
 
 
-class indexedfabricarray(_Fabric):
+class indexedfabricarray(_Fabric, Generic[DType, NDim]):
     """The elements or rows of the fabric array `fa` at `indices`. Without those, it is an annotation."""
 
     _layout = "indexedfabric"
@@ -190,5 +186,16 @@ class indexedfabricarray(_Fabric):
         self.fa, self.indices, self.dtype = fa, indices, fa.dtype
 
 
-fabricarrayarray = of_rank(fabricarray, 2, "fabricarrayarray")
-indexedfabricarrayarray = of_rank(indexedfabricarray, 2, "indexedfabricarrayarray")
+if TYPE_CHECKING:
+    indexedarray1d = indexedarray
+    indexedarray2d = indexedarray
+    indexedarray3d = indexedarray
+    indexedarray4d = indexedarray
+    fabricarrayarray = fabricarray
+    indexedfabricarrayarray = indexedfabricarray
+else:
+    indexedarray1d, indexedarray2d, indexedarray3d, indexedarray4d = (
+        of_rank(indexedarray, rank, f"indexedarray{rank}d") for rank in (1, 2, 3, 4)
+    )
+    fabricarrayarray = of_rank(fabricarray, 2, "fabricarrayarray")
+    indexedfabricarrayarray = of_rank(indexedfabricarray, 2, "indexedfabricarrayarray")

@@ -13,6 +13,8 @@ from weft._kernel import Kernel
 from weft._plain import Path, fingerprint, freeze, outside_paths, read_paths, to_function
 from weft._values import language_object
 
+__all__ = ["map"]
+
 T = TypeVar("T")
 
 # A lambda is a new object each time, so it is known by its code and the values that it sees.

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Any
 
 from weft import _core
-from weft._allocators import MemoryKind as MemoryKind
 from weft._devices import DeviceLike
 
 __all__ = [

@@ -6,7 +6,8 @@ import enum
 from typing import Any
 
 from weft import _core
-from weft._array import array, empty
+from weft._array import array
+from weft._core import empty
 
 
 def _first_element(result: array) -> Any:

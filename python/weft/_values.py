@@ -122,6 +122,15 @@ def matrix(shape: tuple[Any, Any], dtype: Any) -> Any:
     return class_of(_core.make_type("matrix", require_type(dtype), _size(shape[0]), _size(shape[1])))
 
 
+def shaped_type(scalar: Any, shape: tuple[int, ...]) -> Any:
+    """A scalar, vector or matrix type."""
+    if len(shape) > 2:
+        raise ValueError(f"cannot tell a type from values of shape {shape}; give a dtype")
+    return (
+        class_of(_core.make_type(("vector", "matrix")[len(shape) - 1], scalar, *shape)) if shape else scalar
+    )
+
+
 def quaternion(dtype: Any = Any) -> Any:
     """The type of quaternions of a scalar."""
     return class_of(_core.make_type("quaternion", require_type(dtype)))

@@ -5,7 +5,8 @@ from collections.abc import Callable
 from typing import Any, ClassVar
 
 from weft import _core
-from weft._array import array, empty
+from weft._array import array
+from weft._core import empty
 from weft.optim._operators import Matrix, aslinearoperator, parts_of, scalar_class
 
 Callback = Callable[[int, float, float], object]
