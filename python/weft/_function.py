@@ -6,7 +6,18 @@ import functools
 import sys
 from collections.abc import Callable
 from types import FunctionType
-from typing import Any, ParamSpec, TypeVar, cast, get_args, get_origin, overload
+from typing import (
+    TYPE_CHECKING,
+    Annotated,
+    Any,
+    ParamSpec,
+    TypeAlias,
+    TypeVar,
+    cast,
+    get_args,
+    get_origin,
+    overload,
+)
 
 from weft import _core
 from weft._annotation import LocalArrayAnnotation
@@ -36,17 +47,17 @@ _BY_VALUE, _BY_REFERENCE, _AS_FUNCTION = range(3)  # weft_passing
 _ADJOINT, _REPLAY, _TANGENT = range(3)  # weft_rule
 
 
-class ref:
+class Reference:
     """`wp.ref[T]`: a parameter that stands for the caller's variable or array element."""
 
     def __init__(self, dtype: Any) -> None:
         self.dtype = self.value_type = class_of(require_type(dtype))
 
-    def __class_getitem__(cls, dtype: Any) -> ref:
+    def __class_getitem__(cls, dtype: Any) -> Reference:
         return cls(dtype)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, ref) and other.dtype is self.dtype
+        return isinstance(other, Reference) and other.dtype is self.dtype
 
     def __hash__(self) -> int:
         return hash(self.dtype)
@@ -55,13 +66,19 @@ class ref:
         return f"wp.ref[{require_type(self.dtype).name}]"
 
 
+if TYPE_CHECKING:  # to which `ref[T]` is T
+    ref: TypeAlias = Annotated[T, "by reference"]
+else:
+    ref = Reference
+
+
 def _read_annotation(annotation: Any) -> tuple[Any, int]:
     """A type, a tuple of types or None, and how it is passed."""
     if (get_origin(annotation) or annotation) is tuple:
         items = get_args(annotation)
         is_fixed = items and ... not in items
         return tuple(type_of(item) or ANY for item in items) if is_fixed else ANY, _BY_VALUE
-    if isinstance(annotation, ref):
+    if isinstance(annotation, Reference):
         return type_of(annotation.dtype), _BY_REFERENCE
     if annotation is Function or (get_origin(annotation) or annotation) is Callable:
         return type_of(Any), _AS_FUNCTION
