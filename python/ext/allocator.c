@@ -1,5 +1,5 @@
 // Allocators that are Python objects, and the tracking of memory.
-#include "stream.h"
+#include "ext.h"
 
 // ---- Allocators
 

@@ -1,8 +1,5 @@
 // Arrays: creation, views and copies. weft.array adds what concerns NumPy.
-#include "indirect.h"
-#include "map.h"
-#include "optimizer.h"
-#include "stream.h"
+#include "ext.h"
 
 weft_array *array_from(PyObject *object) {
     weft_array *array = PyObject_TypeCheck(object, &array_type) ? ((array_object *)object)->array : NULL;
@@ -430,11 +427,5 @@ PyMethodDef array_functions[] = {
                 "any layouts and "
                 "devices."),
     {"wrap", wrap, METH_VARARGS, NULL},
-    {"make_mapper", make_mapper, METH_O, NULL},
-    {"run_map", run_map, METH_VARARGS, NULL},
-    {"define_map", define_map, METH_VARARGS, NULL},
-    {"optimizer_state", optimizer_state, METH_VARARGS, NULL},
-    {"adam_step", adam_step, METH_VARARGS, NULL},
-    {"sgd_step", sgd_step, METH_VARARGS, NULL},
     {0},
 };

@@ -1,5 +1,5 @@
 // Devices, and the current one.
-#include "stream.h"
+#include "ext.h"
 
 typedef struct device_wrapper {
     PyObject_HEAD
@@ -37,8 +37,6 @@ weft_device *device_from(PyObject *object) {
     const char *alias = PyUnicode_AsUTF8(object);
     return alias && succeeded(weft_device_get(alias, &device)) ? device : NULL;
 }
-
-int parse_device(PyObject *object, void *out) { return (*(weft_device **)out = device_from(object)) != NULL; }
 
 static weft_device *device_of(PyObject *self) { return ((device_wrapper *)self)->device; }
 static const weft_device_info *info_of(PyObject *self) { return weft_device_describe(device_of(self)); }

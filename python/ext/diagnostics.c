@@ -1,5 +1,5 @@
 // The log, timing, and questions about the CUDA compiler.
-#include "stream.h"
+#include "ext.h"
 
 // ---- The log
 

@@ -1,7 +1,5 @@
 // DLPack's capsules. Whoever takes the tensor out of one renames it.
-#include "interop.h"
-#include "map.h"
-#include "stream.h"
+#include "ext.h"
 
 static const char VERSIONED[] = "dltensor_versioned", LEGACY[] = "dltensor";
 

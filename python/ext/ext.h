@@ -51,6 +51,8 @@ void aside_leave(const aside *state, PyObject *culprit);
 // Py_DECREF, from any thread.
 void release_object(void *object);
 
+// ---- arguments.c
+
 // Sorts fastcall arguments into `out`, by the NULL-terminated `names`. None and absent both give NULL.
 bool parse_arguments(const char *function, const char *const *names, int required, PyObject *const *args,
                      Py_ssize_t count, PyObject *keywords, PyObject **out);
@@ -58,10 +60,20 @@ bool parse_arguments(const char *function, const char *const *names, int require
 bool parse_shape(PyObject *object, int *out_ndim, int64_t out[WEFT_MAX_DIMS]);
 bool parse_flag(PyObject *object, bool *out);
 
+// Converters for "O&". None gives the current device, and NULL where a thing is optional or an address.
+int parse_device(PyObject *object, void *out);
+int parse_array(PyObject *object, void *out);
+int parse_optional_array(PyObject *object, void *out);
+int parse_optional_type(PyObject *object, void *out);
+int parse_address(PyObject *object, void *out);
+
+// ---- constants.c
+
+bool add_constants(PyObject *module);
+
 // ---- device.c
 
 extern PyTypeObject device_type;
-extern PyMethodDef device_functions[];
 // A Device, an alias, or NULL or None for the current device.
 weft_device *device_from(PyObject *object);
 PyObject *device_object(weft_device *device);
@@ -69,7 +81,6 @@ PyObject *device_object(weft_device *device);
 // ---- types.c
 
 extern PyTypeObject type_type;
-extern PyMethodDef type_functions[];
 PyObject *type_object(const weft_type *type);
 // The type that a Type, class or annotation stands for; NULL, with no exception, if it is none.
 const weft_type *type_from(PyObject *object);
@@ -86,7 +97,6 @@ typedef struct function_object {
 } function_object;
 
 extern PyTypeObject source_type, function_type;
-extern PyMethodDef host_functions[];
 
 // ---- array.c
 
@@ -98,22 +108,30 @@ typedef struct array_object {
 } array_object;
 
 extern PyTypeObject array_type;
-extern PyMethodDef array_functions[];
 weft_array *array_from(PyObject *object);
+// Takes over the reference to `array`. `dtype` may be NULL.
+PyObject *new_array(weft_array *array, PyObject *dtype);
 PyObject *tuple_of(const int64_t *values, int count);
 
-// ---- primitives.c
+// ---- indirect.c
 
-extern PyMethodDef primitive_functions[];
-// ---- volume.c
+extern PyTypeObject indirect_type;
+// Either side may be a strided array.
+bool indirect_copy(PyObject *dest, PyObject *source, weft_stream *stream);
 
-extern PyMethodDef volume_functions[];
+// ---- stream.c
+
+extern PyTypeObject stream_type, event_type;
+// A converter for "O&". NULL and None give NULL.
+int parse_stream(PyObject *object, void *out);
 
 // ---- kernel.c, launch.c and tape.c
 
 extern PyTypeObject kernel_type, command_type, tape_type;
-extern PyMethodDef kernel_functions[], launch_functions[];
 weft_kernel *kernel_from(PyObject *object);
+const weft_command *command_of(PyObject *object);
+// The `launches` of the tape that this thread is recording on, borrowed; or NULL.
+PyObject *recorded_launches(void);
 
 // The arrays inside a struct that is an argument.
 typedef struct struct_arrays {
@@ -124,5 +142,14 @@ typedef struct struct_arrays {
 // Sets `arg->arrays` if `arg->type` has any. `held` starts zeroed, and is released also on failure.
 bool struct_arrays_hold(struct_arrays *held, PyObject *object, weft_arg *arg);
 void struct_arrays_release(const struct_arrays *held);
+
+// ---- What only module.c needs of the other files
+
+extern PyTypeObject graph_type, gl_buffer_type, bvh_type, mesh_type, hash_grid_type;
+extern PyMethodDef allocator_functions[], array_functions[], device_functions[], diagnostic_functions[],
+    dlpack_functions[], foreign_functions[], graph_functions[], host_functions[], ipc_functions[],
+    kernel_functions[], launch_functions[], map_functions[], matmul_functions[], memory_functions[],
+    optimizer_functions[], primitive_functions[], solver_functions[], sparse_functions[], surface_functions[],
+    tape_functions[], type_functions[], value_functions[], volume_functions[];
 
 #endif

@@ -1,12 +1,5 @@
 // Other libraries' memory and streams, and their arrays as launch arguments.
 #include "interop.h"
-#include "map.h"
-#include "stream.h"
-
-int parse_optional_type(PyObject *object, void *out) {
-    *(const weft_type **)out = object == Py_None ? NULL : require_type(object);
-    return !PyErr_Occurred();
-}
 
 enum { MOST_AXES = WEFT_MAX_DIMS + 2 };
 

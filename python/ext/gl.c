@@ -1,7 +1,5 @@
 // OpenGL buffers. weft.RegisteredGLBuffer adds Warp's signatures.
-#include "interop.h"
-#include "map.h"
-#include "stream.h"
+#include "ext.h"
 
 typedef struct gl_buffer_object {
     PyObject_HEAD

@@ -1,5 +1,5 @@
 // Captures and graphs.
-#include "stream.h"
+#include "ext.h"
 
 typedef struct graph_object {
     PyObject_HEAD

@@ -1,7 +1,7 @@
 // Python as the compiler's host, functions of the kernel language, and calls of them from Python.
 //
 // A scope is a weft._host.Scope. Its methods give NotImplemented for an undefined name.
-#include "indirect.h"
+#include "ext.h"
 
 // ---- Values
 

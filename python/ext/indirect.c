@@ -1,6 +1,5 @@
 // Indexed and fabric arrays. weft._indirect has their classes.
-#include "indirect.h"
-#include "map.h"
+#include "ext.h"
 
 typedef struct indirect_object {
     PyObject_HEAD

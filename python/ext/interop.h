@@ -4,11 +4,7 @@
 
 #include "ext.h"
 
-extern PyTypeObject gl_buffer_type;
-extern PyMethodDef dlpack_functions[], foreign_functions[], ipc_functions[];
-
-// Converters for "O&". None gives a NULL type.
-int parse_optional_type(PyObject *object, void *out);
+// A converter for "O&".
 int parse_ipc_handle(PyObject *object, void *out);
 
 // Another library's array that a launch uses. It starts zeroed, but for `named`.

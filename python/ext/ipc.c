@@ -1,7 +1,5 @@
 // Arrays that processes share.
 #include "interop.h"
-#include "map.h"
-#include "stream.h"
 
 int parse_ipc_handle(PyObject *object, void *out) {
     Py_buffer given;

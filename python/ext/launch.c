@@ -1,7 +1,5 @@
 // Launches and recorded launches: from Python objects to weft_arg.
 #include "interop.h"
-#include "stream.h"
-#include "tape.h"
 
 // ---- Arguments
 

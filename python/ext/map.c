@@ -1,5 +1,5 @@
 // Maps: from Python objects to a weft_map_desc. A mapper is a capsule.
-#include "map.h"
+#include "ext.h"
 
 static const char capsule_name[] = "weft.mapper";
 
@@ -8,7 +8,7 @@ static void release_mapper(PyObject *capsule) {
 }
 
 // A Function, a type, or the name of a builtin.
-PyObject *make_mapper(PyObject *Py_UNUSED(module), PyObject *callee) {
+static PyObject *make_mapper(PyObject *Py_UNUSED(module), PyObject *callee) {
     weft_value value;
     if (PyObject_TypeCheck(callee, &function_type))
         value = (weft_value){.kind = WEFT_VALUE_FUNCTION, .function = ((function_object *)callee)->function};
@@ -121,7 +121,7 @@ static PyObject *new_arrays(const weft_map_results *results) {
 }
 
 // (mapper, inputs, outputs=None, device=None, block_dim=0): the new arrays, or None if outputs are given.
-PyObject *run_map(PyObject *Py_UNUSED(module), PyObject *args) {
+static PyObject *run_map(PyObject *Py_UNUSED(module), PyObject *args) {
     PyObject *capsule, *inputs, *outputs = Py_None, *device = Py_None;
     int block_dim = 0;
     if (!PyArg_ParseTuple(args, "OO|OOi", &capsule, &inputs, &outputs, &device, &block_dim)) return NULL;
@@ -155,7 +155,7 @@ static PyObject *describe(weft_function *function) {
 
 // (mapper, inputs, outputs, blank): makes a Function that is not initialized that of the map's kernel, and
 // describes it.
-PyObject *define_map(PyObject *Py_UNUSED(module), PyObject *args) {
+static PyObject *define_map(PyObject *Py_UNUSED(module), PyObject *args) {
     PyObject *capsule, *inputs, *outputs;
     function_object *blank;
     if (!PyArg_ParseTuple(args, "OOOO!", &capsule, &inputs, &outputs, &function_type, &blank)) return NULL;
@@ -166,3 +166,10 @@ PyObject *define_map(PyObject *Py_UNUSED(module), PyObject *args) {
     release_inputs(&m);
     return ok ? describe(blank->function) : NULL;
 }
+
+PyMethodDef map_functions[] = {
+    {"make_mapper", make_mapper, METH_O, NULL},
+    {"run_map", run_map, METH_VARARGS, NULL},
+    {"define_map", define_map, METH_VARARGS, NULL},
+    {0},
+};

@@ -1,10 +1,5 @@
 // Dense products.
-#include "linear.h"
-
-int parse_optional_array(PyObject *object, void *out) {
-    *(weft_array **)out = object == Py_None ? NULL : array_from(object);
-    return object == Py_None || *(weft_array **)out;
-}
+#include "ext.h"
 
 #define ARRAY(place) parse_optional_array, &(place)
 

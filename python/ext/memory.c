@@ -1,5 +1,5 @@
 // Pools, and access between GPUs.
-#include "stream.h"
+#include "ext.h"
 
 // Asking the CPU is a ValueError, where asking a GPU that lacks the feature is a RuntimeError.
 static bool succeeded_on(const weft_device *device, weft_status status) {

@@ -1,13 +1,6 @@
-// The module itself: errors, argument parsing and settings.
+// The module itself: errors, callbacks and settings.
 #include "command.h"
-#include "indirect.h"
-#include "interop.h"
-#include "linear.h"
-#include "sparse.h"
-#include "stream.h"
-#include "surface.h"
-#include "tape.h"
-#include "trees.h"
+#include "ext.h"
 
 package_hooks hooks;
 
@@ -77,57 +70,6 @@ void release_object(void *object) {
     PyGILState_STATE lock = PyGILState_Ensure();
     Py_DECREF((PyObject *)object);
     PyGILState_Release(lock);
-}
-
-bool parse_arguments(const char *function, const char *const *names, int required, PyObject *const *args,
-                     Py_ssize_t count, PyObject *keywords, PyObject **out) {
-    Py_ssize_t name_count = 0;
-    for (; names[name_count]; name_count++) out[name_count] = name_count < count ? args[name_count] : NULL;
-    if (count > name_count)
-        return PyErr_Format(PyExc_TypeError, "%s() takes at most %zd arguments (%zd given)", function,
-                            name_count, count);
-    for (Py_ssize_t k = 0; keywords && k < PyTuple_GET_SIZE(keywords); k++) {
-        const char *keyword = PyUnicode_AsUTF8(PyTuple_GET_ITEM(keywords, k));
-        if (!keyword) return false;
-        int i = 0;
-        while (names[i] && (*names[i] != *keyword || strcmp(names[i], keyword) != 0)) i++;
-        if (!names[i] || out[i])
-            return PyErr_Format(PyExc_TypeError, "%s() got %s argument '%s'", function,
-                                names[i] ? "a second" : "an unexpected", keyword);
-        out[i] = args[count + k];
-    }
-    for (int i = 0; i < name_count; i++) {
-        if (out[i] == Py_None) out[i] = NULL;
-        if (i < required && !out[i])
-            return PyErr_Format(PyExc_TypeError, "%s() needs the argument '%s'", function, names[i]);
-    }
-    return true;
-}
-
-static bool parse_extent(PyObject *object, int64_t *out) {
-    *out = PyNumber_AsSsize_t(object, PyExc_ValueError);
-    return *out != -1 || !PyErr_Occurred();
-}
-
-bool parse_shape(PyObject *object, int *out_ndim, int64_t out[WEFT_MAX_DIMS]) {
-    *out_ndim = 1;
-    if (PyLong_CheckExact(object) || !PySequence_Check(object)) return parse_extent(object, out);
-    PyObject *items = PySequence_Tuple(object);
-    if (!items) return false;
-    Py_ssize_t count = PyTuple_GET_SIZE(items);
-    bool ok =
-        (count >= 1 && count <= WEFT_MAX_DIMS) ||
-        PyErr_Format(PyExc_ValueError, "expected 1 to %d dimensions, but found %R", WEFT_MAX_DIMS, object);
-    for (int d = 0; ok && d < count; d++) ok = parse_extent(PyTuple_GET_ITEM(items, d), &out[d]);
-    *out_ndim = (int)count;
-    Py_DECREF(items);
-    return ok;
-}
-
-bool parse_flag(PyObject *object, bool *out) {
-    int truth = object ? PyObject_IsTrue(object) : 0;
-    *out = truth > 0;
-    return truth >= 0;
 }
 
 static PyObject *configure(PyObject *Py_UNUSED(module), PyObject *args) {
@@ -202,42 +144,25 @@ static PyMethodDef functions[] = {
     {0},
 };
 
-#define CONSTANT(name) {#name, WEFT_##name}
-
 PyMODINIT_FUNC PyInit__core(void) {
     static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "weft._core", .m_size = -1,
                                      .m_methods = functions};
-    static const struct {
-        const char *name;
-        int value;
-    } constants[] = {
-        CONSTANT(INVALID_ARGUMENT), CONSTANT(OUT_OF_RANGE),   CONSTANT(UNIMPLEMENTED),
-        CONSTANT(HOST_ERROR),       CONSTANT(SYNTAX_ERROR),   CONSTANT(NAME_ERROR),
-        CONSTANT(ATTRIBUTE_ERROR),  CONSTANT(TYPE_ERROR),     CONSTANT(INDEX_ERROR),
-        CONSTANT(COMPILE_ERROR),    CONSTANT(GRADIENT_ERROR), CONSTANT(ASSERTION_FAILED),
-        CONSTANT(DIVISION_BY_ZERO), CONSTANT(VALUE_ERROR),    CONSTANT(LOG_DEBUG),
-        CONSTANT(LOG_INFO),         CONSTANT(LOG_WARNING),    CONSTANT(LOG_ERROR),
-        CONSTANT(WORK_KERNEL),      CONSTANT(WORK_BUILTIN),   CONSTANT(WORK_COPY),
-        CONSTANT(WORK_MEMSET),      CONSTANT(WORK_GRAPH),
-    };
     PyTypeObject *types[] = {&device_type,    &type_type,   &source_type,    &function_type, &array_type,
                              &indirect_type,  &kernel_type, &command_type,   &tape_type,     &stream_type,
                              &event_type,     &graph_type,  &gl_buffer_type, &bvh_type,      &mesh_type,
                              &hash_grid_type, NULL};
-    PyMethodDef *tables[] = {volume_functions,    device_functions,     type_functions,
-                             host_functions,      array_functions,      kernel_functions,
-                             launch_functions,    tape_functions,       graph_functions,
-                             memory_functions,    diagnostic_functions, allocator_functions,
-                             dlpack_functions,    foreign_functions,    ipc_functions,
-                             primitive_functions, sparse_functions,     matmul_functions,
-                             solver_functions,    surface_functions,    NULL};
+    PyMethodDef *tables[] = {volume_functions, device_functions,    type_functions,       host_functions,
+                             array_functions,  kernel_functions,    launch_functions,     tape_functions,
+                             graph_functions,  memory_functions,    diagnostic_functions, allocator_functions,
+                             dlpack_functions, foreign_functions,   ipc_functions,        primitive_functions,
+                             sparse_functions, matmul_functions,    solver_functions,     surface_functions,
+                             map_functions,    optimizer_functions, value_functions,      NULL};
     weft_set_interrupt_hook(run_signal_handlers);
     PyObject *module = PyModule_Create(&definition);
-    bool ok = module && PyModule_AddStringConstant(module, "version", weft_version()) == 0;
+    bool ok =
+        module && PyModule_AddStringConstant(module, "version", weft_version()) == 0 && add_constants(module);
     for (int i = 0; ok && types[i]; i++) ok = PyModule_AddType(module, types[i]) == 0;
     for (int i = 0; ok && tables[i]; i++) ok = PyModule_AddFunctions(module, tables[i]) == 0;
-    for (size_t i = 0; ok && i < sizeof constants / sizeof *constants; i++)
-        ok = PyModule_AddIntConstant(module, constants[i].name, constants[i].value) == 0;
     if (!ok) Py_CLEAR(module);
     return module;
 }

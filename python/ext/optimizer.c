@@ -1,10 +1,8 @@
 // The optimizers. weft.optim keeps their settings and state.
-#include "optimizer.h"
-
-#include "map.h"
+#include "ext.h"
 
 // (param, old): `old`, which may be None, if it fits, else a new state array.
-PyObject *optimizer_state(PyObject *Py_UNUSED(module), PyObject *args) {
+static PyObject *optimizer_state(PyObject *Py_UNUSED(module), PyObject *args) {
     PyObject *given, *kept;
     if (!PyArg_ParseTuple(args, "OO", &given, &kept)) return NULL;
     weft_array *param = array_from(given), *old = param && kept != Py_None ? array_from(kept) : NULL, *state;
@@ -12,10 +10,6 @@ PyObject *optimizer_state(PyObject *Py_UNUSED(module), PyObject *args) {
     if (state != old) return new_array(state, NULL);
     weft_array_release(state);
     return Py_NewRef(kept);
-}
-
-static int convert_array(PyObject *object, void *out) {
-    return (*(weft_array **)out = array_from(object)) != NULL;
 }
 
 // `rows` is a tuple of (param, grad, state...) tuples, which keep the arrays alive. The caller frees the
@@ -26,9 +20,8 @@ static weft_trainable *parse_items(PyObject *rows, int *out_count) {
     if (!items) PyErr_NoMemory();
     for (int i = 0; items && i < *out_count; i++) {
         weft_trainable *item = &items[i];
-        if (PyArg_ParseTuple(PyTuple_GET_ITEM(rows, i), "O&O&O&|O&", convert_array, &item->param,
-                             convert_array, &item->grad, convert_array, &item->state[0], convert_array,
-                             &item->state[1]))
+        if (PyArg_ParseTuple(PyTuple_GET_ITEM(rows, i), "O&O&O&|O&", parse_array, &item->param, parse_array,
+                             &item->grad, parse_array, &item->state[0], parse_array, &item->state[1]))
             continue;
         PyMem_Free(items);
         return NULL;
@@ -37,7 +30,7 @@ static weft_trainable *parse_items(PyObject *rows, int *out_count) {
 }
 
 // (rows, lr, beta1, beta2, eps, t): returns the new t.
-PyObject *adam_step(PyObject *Py_UNUSED(module), PyObject *args) {
+static PyObject *adam_step(PyObject *Py_UNUSED(module), PyObject *args) {
     PyObject *rows;
     weft_adam adam;
     long long t;
@@ -53,7 +46,7 @@ PyObject *adam_step(PyObject *Py_UNUSED(module), PyObject *args) {
 }
 
 // (rows, lr, momentum, dampening, weight_decay, nesterov, t): returns the new t.
-PyObject *sgd_step(PyObject *Py_UNUSED(module), PyObject *args) {
+static PyObject *sgd_step(PyObject *Py_UNUSED(module), PyObject *args) {
     PyObject *rows;
     weft_sgd sgd;
     long long t;
@@ -68,3 +61,10 @@ PyObject *sgd_step(PyObject *Py_UNUSED(module), PyObject *args) {
     PyMem_Free(items);
     return ok ? PyLong_FromLongLong(sgd.step_count) : NULL;
 }
+
+PyMethodDef optimizer_functions[] = {
+    {"optimizer_state", optimizer_state, METH_VARARGS, NULL},
+    {"adam_step", adam_step, METH_VARARGS, NULL},
+    {"sgd_step", sgd_step, METH_VARARGS, NULL},
+    {0},
+};

@@ -1,5 +1,5 @@
 // The parallel primitives and graph colouring. weft.utils gives them their defaults.
-#include "map.h"
+#include "ext.h"
 
 static int to_array(PyObject *object, void *out) {
     return (*(weft_array **)out = array_from(object)) != NULL;

@@ -1,7 +1,5 @@
 // Linear operators and solvers. An operator is passed as (the parts of a BSR matrix, an array, a function),
 // of which two or all are None.
-#include "linear.h"
-#include "map.h"
 #include "sparse.h"
 
 typedef struct operator_argument {

@@ -2,8 +2,6 @@
 // call that writes it returns that tuple anew.
 #include "sparse.h"
 
-#include "map.h"
-
 enum { MATRIX_ARRAYS = 5, FIRST_ARRAY = 3 };
 
 #define ARRAYS_OF(m) {&(m)->offsets, &(m)->row_counts, &(m)->columns, &(m)->values, &(m)->overflow}

@@ -15,6 +15,4 @@ static inline void release_matrix(matrix_argument *m) { weft_bsr_release(&m->mat
 // An "O&" converter from what `BsrMatrix._parts()` gives, into a MATRIX. None leaves that zeroed.
 int to_matrix(PyObject *object, void *out);
 
-extern PyMethodDef sparse_functions[];
-
 #endif

@@ -1,5 +1,4 @@
 // Streams and events. weft.Stream and weft.Event add Warp's signatures.
-#include "stream.h"
 
 #include "interop.h"
 
@@ -12,11 +11,6 @@ typedef struct event_object {
     PyObject_HEAD
     weft_event *event;
 } event_object;
-
-int parse_address(PyObject *object, void *out) {
-    *(void **)out = object == Py_None ? NULL : PyLong_AsVoidPtr(object);
-    return !PyErr_Occurred();
-}
 
 int parse_stream(PyObject *object, void *out) {
     bool is_given = object && object != Py_None;

@@ -1,7 +1,5 @@
 // Mesh files and marching cubes.
-#include "surface.h"
-
-#include "map.h"
+#include "ext.h"
 
 // Takes over the arrays.
 static PyObject *pair_of(const weft_surface *surface) {

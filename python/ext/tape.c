@@ -1,5 +1,5 @@
 // The tape.
-#include "tape.h"
+#include "ext.h"
 
 #include <structmember.h>
 
@@ -155,10 +155,6 @@ static PyObject *tape_backward(PyObject *self, PyObject *const *args, Py_ssize_t
     weft_array *loss = given[0] ? array_from(given[0]) : NULL;
     return none_if((loss || !given[0]) && (!given[1] || seed(self, given[1])) &&
                    SUCCEEDED_UNLOCKED(weft_tape_backward(tape_of(self), loss)));
-}
-
-static int parse_array(PyObject *object, void *out) {
-    return (*(weft_array **)out = array_from(object)) != NULL;
 }
 
 static weft_tangent *tangents_from(PyObject *pairs) {

@@ -1,15 +1,6 @@
 // Bvh, Mesh and HashGrid. The classes of the package add Warp's signatures.
-#include "trees.h"
 
-#include "interop.h"
-#include "stream.h"
-
-static int parse_required(PyObject *object, void *out) {
-    return (*(weft_array **)out = array_from(object)) != NULL;
-}
-static int parse_optional(PyObject *object, void *out) {
-    return object == Py_None || parse_required(object, out);
-}
+#include "ext.h"
 
 static PyObject *refuse_again(void) {
     return PyErr_Format(PyExc_TypeError, "the object cannot be initialized twice");
@@ -34,8 +25,8 @@ static PyObject *bvh_make(PyObject *self, PyObject *args) {
     weft_bvh_desc desc = {0};
     int builder;
     if (bvh_of(self)) return refuse_again();
-    if (!PyArg_ParseTuple(args, "O&O&O&ii", parse_required, &desc.lowers, parse_required, &desc.uppers,
-                          parse_optional, &desc.groups, &builder, &desc.leaf_size))
+    if (!PyArg_ParseTuple(args, "O&O&O&ii", parse_array, &desc.lowers, parse_array, &desc.uppers,
+                          parse_optional_array, &desc.groups, &builder, &desc.leaf_size))
         return NULL;
     desc.builder = (weft_bvh_builder)builder;
     if (!SUCCEEDED_UNLOCKED(weft_bvh_create(&desc, &((bvh_object *)self)->bvh))) return NULL;
@@ -90,9 +81,9 @@ static PyObject *mesh_make(PyObject *self, PyObject *args) {
     weft_mesh_desc desc = {0};
     int winds, builder;
     if (mesh_of(self)) return refuse_again();
-    if (!PyArg_ParseTuple(args, "O&O&O&O&pii", parse_required, &desc.points, parse_required, &desc.indices,
-                          parse_optional, &desc.velocities, parse_optional, &desc.groups, &winds, &builder,
-                          &desc.leaf_size))
+    if (!PyArg_ParseTuple(args, "O&O&O&O&pii", parse_array, &desc.points, parse_array, &desc.indices,
+                          parse_optional_array, &desc.velocities, parse_optional_array, &desc.groups, &winds,
+                          &builder, &desc.leaf_size))
         return NULL;
     desc.support_winding_number = winds;
     desc.builder = (weft_bvh_builder)builder;
@@ -111,12 +102,12 @@ static PyObject *mesh_rebuild(PyObject *self, PyObject *Py_UNUSED(none)) {
 // These two keep the interpreter's lock, since they replace the mesh's arrays.
 static PyObject *mesh_set_points(PyObject *self, PyObject *given) {
     weft_array *points;
-    return none_if(parse_required(given, &points) && succeeded(weft_mesh_set_points(mesh_of(self), points)));
+    return none_if(parse_array(given, &points) && succeeded(weft_mesh_set_points(mesh_of(self), points)));
 }
 
 static PyObject *mesh_set_velocities(PyObject *self, PyObject *given) {
     weft_array *velocities = NULL;
-    return none_if(parse_optional(given, &velocities) &&
+    return none_if(parse_optional_array(given, &velocities) &&
                    succeeded(weft_mesh_set_velocities(mesh_of(self), velocities)));
 }
 
@@ -172,7 +163,7 @@ static PyObject *grid_build(PyObject *self, PyObject *args) {
     weft_array *points, *groups = NULL;
     double cell_size;
     return none_if(
-        PyArg_ParseTuple(args, "O&dO&", parse_required, &points, &cell_size, parse_optional, &groups) &&
+        PyArg_ParseTuple(args, "O&dO&", parse_array, &points, &cell_size, parse_optional_array, &groups) &&
         succeeded(weft_hash_grid_build(grid_of(self), points, cell_size, groups)));
 }
 

@@ -1,5 +1,5 @@
 // Handles of weft_type. A Python class or annotation that stands for a type has one in `_weft_type_`.
-#include "values.h"
+#include "ext.h"
 
 typedef struct type_wrapper {
     PyObject_HEAD
@@ -190,10 +190,5 @@ PyMethodDef type_functions[] = {
     {"make_type", make_type, METH_VARARGS, NULL},
     {"make_struct", make_struct, METH_VARARGS, NULL},
     {"array_field_members", array_field_members, METH_NOARGS, NULL},
-    {"load", (PyCFunction)value_load, METH_FASTCALL, NULL},
-    {"store", (PyCFunction)value_store, METH_FASTCALL, NULL},
-    {"load_all", value_load_all, METH_O, NULL},
-    {"store_all", (PyCFunction)value_store_all, METH_FASTCALL, NULL},
-    {"number_base", value_number_base, METH_NOARGS, NULL},
     {0},
 };

@@ -1,5 +1,5 @@
 // The components of scalars, vectors and their kin: from Python's numbers to bytes and back.
-#include "values.h"
+#include "ext.h"
 
 #include "weft/scalar.h"
 
@@ -74,19 +74,22 @@ static char *find_component(PyObject *value, PyObject *key, components *out) {
     return NULL;
 }
 
-PyObject *value_load(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t count) {
+// (value, index): one component as a Python number. A matrix counts row by row.
+static PyObject *value_load(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t count) {
     components c;
     const char *data = has_arguments(count, 2) ? find_component(args[0], args[1], &c) : NULL;
     return data ? load(c.scalar, data) : NULL;
 }
 
-PyObject *value_store(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t count) {
+// (value, index, number)
+static PyObject *value_store(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t count) {
     components c;
     char *data = has_arguments(count, 3) ? find_component(args[0], args[1], &c) : NULL;
     return none_if(data && store(c.scalar, args[2], data));
 }
 
-PyObject *value_load_all(PyObject *Py_UNUSED(module), PyObject *value) {
+// (value): a list of all components.
+static PyObject *value_load_all(PyObject *Py_UNUSED(module), PyObject *value) {
     components c;
     PyObject *list = components_of(value, &c) ? PyList_New(c.count) : NULL;
     for (Py_ssize_t i = 0; list && i < c.count; i++) {
@@ -126,7 +129,8 @@ static bool gather(const components *c, PyObject *item, Py_ssize_t *found) {
     return ok;
 }
 
-PyObject *value_store_all(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t count) {
+// (value, numbers): takes all components, flat or nested, or one for all. A failure changes nothing.
+static PyObject *value_store_all(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t count) {
     components target;
     if (!has_arguments(count, 2) || !components_of(args[0], &target)) return NULL;
     components given = target;
@@ -142,6 +146,24 @@ PyObject *value_store_all(PyObject *Py_UNUSED(module), PyObject *const *args, Py
     for (Py_ssize_t i = 0; ok && found != target.count && i < target.count; i++)
         memcpy(component_at(&target, i), given.data, target.scalar->size_bytes);
     PyMem_Free(given.data);
+    return none_if(ok);
+}
+
+// (type, numbers, out): converts a buffer of doubles into one of that scalar type.
+static PyObject *value_store_numbers(PyObject *Py_UNUSED(module), PyObject *args) {
+    PyObject *dtype;
+    Py_buffer numbers, out;
+    if (!PyArg_ParseTuple(args, "Oy*w*", &dtype, &numbers, &out)) return NULL;
+    const weft_type *type = require_type(dtype);
+    size_t count = (size_t)numbers.len / sizeof(double);
+    bool ok = type && ((size_t)out.len == count * type->size_bytes ||
+                       PyErr_Format(PyExc_ValueError, "expected room for %zu of %s", count, type->name));
+    for (size_t i = 0; ok && i < count; i++) {
+        ok = succeeded(weft_scalar_store(type->scalar, ((const double *)numbers.buf)[i],
+                                         (char *)out.buf + i * type->size_bytes));
+    }
+    PyBuffer_Release(&numbers);
+    PyBuffer_Release(&out);
     return none_if(ok);
 }
 
@@ -208,7 +230,8 @@ static int number_get_buffer(PyObject *self, Py_buffer *view, int flags) {
     return 0;
 }
 
-PyObject *value_number_base(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(none)) {
+// (): the class that gives scalars their constructor, their `value` and their buffer.
+static PyObject *value_number_base(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(none)) {
     static PyBufferProcs buffer = {.bf_getbuffer = number_get_buffer};
     static PyGetSetDef attributes[] = {{"value", number_get, number_set}, {0}};
     static PyTypeObject type = {
@@ -223,3 +246,13 @@ PyObject *value_number_base(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(non
     if (!whole_name) whole_name = PyUnicode_InternFromString("_whole");
     return !given_name || !whole_name || PyType_Ready(&type) < 0 ? NULL : Py_NewRef(&type);
 }
+
+PyMethodDef value_functions[] = {
+    {"load", (PyCFunction)value_load, METH_FASTCALL, NULL},
+    {"store", (PyCFunction)value_store, METH_FASTCALL, NULL},
+    {"load_all", value_load_all, METH_O, NULL},
+    {"store_all", (PyCFunction)value_store_all, METH_FASTCALL, NULL},
+    {"number_base", value_number_base, METH_NOARGS, NULL},
+    {"store_numbers", value_store_numbers, METH_VARARGS, NULL},
+    {0},
+};

@@ -1,5 +1,5 @@
 // Volumes, as capsules that weft.Volume wraps.
-#include "map.h"
+#include "ext.h"
 
 static const char CAPSULE[] = "weft.Volume";
 
@@ -21,21 +21,6 @@ static int to_volume(PyObject *object, void *out) {
     return (*(weft_volume **)out = PyCapsule_GetPointer(object, CAPSULE)) != NULL;
 }
 
-static int to_device(PyObject *object, void *out) {
-    return (*(weft_device **)out = device_from(object)) != NULL;
-}
-
-// None is NULL, in these two.
-static int to_array(PyObject *object, void *out) {
-    *(weft_array **)out = NULL;
-    return object == Py_None || (*(weft_array **)out = array_from(object));
-}
-
-static int to_type(PyObject *object, void *out) {
-    *(const weft_type **)out = NULL;
-    return object == Py_None || (*(const weft_type **)out = require_type(object));
-}
-
 #define THREE(x) &(x)[0], &(x)[1], &(x)[2]
 
 // (background or None, by_voxels, voxel size, the rows of the transform, translation, rebuildable, capacity)
@@ -48,7 +33,7 @@ static int to_desc(PyObject *object, void *out) {
                           THREE(d->voxel_size), THREE(d->transform), THREE(d->transform + 3),
                           THREE(d->transform + 6), THREE(d->translation), &rebuildable, THREE(room),
                           &room[3]) ||
-        !to_type(background == Py_None ? background : (PyObject *)Py_TYPE(background), &d->type))
+        !parse_optional_type(background == Py_None ? background : (PyObject *)Py_TYPE(background), &d->type))
         return 0;
     d->by_voxels = by_voxels;
     d->rebuildable = rebuildable;
@@ -60,7 +45,8 @@ static int to_desc(PyObject *object, void *out) {
 // (points, mask, status)
 static int to_points(PyObject *object, void *out) {
     weft_volume_points *p = out;
-    return PyArg_ParseTuple(object, "O&O&O&", to_array, &p->points, to_array, &p->mask, to_array, &p->status);
+    return PyArg_ParseTuple(object, "O&O&O&", parse_optional_array, &p->points, parse_optional_array,
+                            &p->mask, parse_optional_array, &p->status);
 }
 
 // ---- Making and saving
@@ -69,7 +55,7 @@ static PyObject *decode(PyObject *Py_UNUSED(module), PyObject *args) {
     Py_buffer file;
     weft_device *device;
     weft_volume *v;
-    if (!PyArg_ParseTuple(args, "y*O&", &file, to_device, &device)) return NULL;
+    if (!PyArg_ParseTuple(args, "y*O&", &file, parse_device, &device)) return NULL;
     bool ok = SUCCEEDED_UNLOCKED(weft_volume_decode(file.buf, (size_t)file.len, device, &v));
     PyBuffer_Release(&file);
     return new_volume(ok, &v);
@@ -79,7 +65,7 @@ static PyObject *from_bytes(PyObject *Py_UNUSED(module), PyObject *args) {
     weft_array *bytes;
     int copy;
     weft_volume *v;
-    return new_volume(PyArg_ParseTuple(args, "O&p", to_array, &bytes, &copy) &&
+    return new_volume(PyArg_ParseTuple(args, "O&p", parse_optional_array, &bytes, &copy) &&
                           SUCCEEDED_UNLOCKED(weft_volume_from_bytes(bytes, copy, &v)),
                       &v);
 }
@@ -89,7 +75,7 @@ static PyObject *from_address(PyObject *Py_UNUSED(module), PyObject *args) {
     Py_ssize_t size;
     weft_device *device;
     weft_volume *v;
-    return new_volume(PyArg_ParseTuple(args, "KnO&", &address, &size, to_device, &device) &&
+    return new_volume(PyArg_ParseTuple(args, "KnO&", &address, &size, parse_device, &device) &&
                           SUCCEEDED_UNLOCKED(
                               weft_volume_from_address((void *)(uintptr_t)address, (size_t)size, device, &v)),
                       &v);
@@ -116,7 +102,7 @@ static PyObject *create_box(PyObject *Py_UNUSED(module), PyObject *args) {
     weft_device *device;
     weft_volume *v;
     if (!PyArg_ParseTuple(args, "O&(ddd)(ddd)pO&", to_desc, &desc, THREE(box.min), THREE(box.max),
-                          &in_world_space, to_device, &device))
+                          &in_world_space, parse_device, &device))
         return NULL;
     box.in_world_space = in_world_space;
     return new_volume(SUCCEEDED_UNLOCKED(weft_volume_create_box(&desc, &box, device, &v)), &v);
@@ -197,7 +183,7 @@ static PyObject *feature_array(PyObject *Py_UNUSED(module), PyObject *args) {
     int index;
     const weft_type *type;
     weft_array *array;
-    bool ok = PyArg_ParseTuple(args, "O&iO&", to_volume, &v, &index, to_type, &type) &&
+    bool ok = PyArg_ParseTuple(args, "O&iO&", to_volume, &v, &index, parse_optional_type, &type) &&
               succeeded(weft_volume_feature_array(v, index, type, &array));
     return ok ? new_array(array, NULL) : NULL;
 }
@@ -206,7 +192,7 @@ static PyObject *list(PyObject *Py_UNUSED(module), PyObject *args) {
     weft_volume *v;
     weft_array *out;
     int voxels;
-    return none_if(PyArg_ParseTuple(args, "O&O&p", to_volume, &v, to_array, &out, &voxels) &&
+    return none_if(PyArg_ParseTuple(args, "O&O&p", to_volume, &v, parse_optional_array, &out, &voxels) &&
                    SUCCEEDED_UNLOCKED((voxels ? weft_volume_voxels : weft_volume_tiles)(v, out)));
 }
 
@@ -215,9 +201,9 @@ static PyObject *copy_box(PyObject *Py_UNUSED(module), PyObject *args) {
     int32_t origin[3];
     weft_array *dense;
     int writes;
-    return none_if(
-        PyArg_ParseTuple(args, "O&(iii)O&p", to_volume, &v, THREE(origin), to_array, &dense, &writes) &&
-        SUCCEEDED_UNLOCKED((writes ? weft_volume_write : weft_volume_read)(v, origin, dense)));
+    return none_if(PyArg_ParseTuple(args, "O&(iii)O&p", to_volume, &v, THREE(origin), parse_optional_array,
+                                    &dense, &writes) &&
+                   SUCCEEDED_UNLOCKED((writes ? weft_volume_write : weft_volume_read)(v, origin, dense)));
 }
 
 #define FUNCTION(name, flags) {"volume_" #name, name, flags, NULL}
