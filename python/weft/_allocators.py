@@ -25,12 +25,12 @@ _DeviceLike = _core.Device | str | None
 class MemoryKind(enum.IntEnum):
     """Where an array's memory comes from."""
 
-    UNKNOWN = 0
-    HOST = 1
-    PINNED = 2
-    CUDA_DEVICE = 3
-    CUDA_MEMPOOL = 4
-    CUDA_MANAGED = 5
+    UNKNOWN = _core.MEMORY_UNKNOWN
+    HOST = _core.MEMORY_HOST
+    PINNED = _core.MEMORY_PINNED
+    CUDA_DEVICE = _core.MEMORY_DEVICE
+    CUDA_MEMPOOL = _core.MEMORY_POOLED
+    CUDA_MANAGED = _core.MEMORY_MANAGED
 
 
 @runtime_checkable

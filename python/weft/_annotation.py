@@ -10,7 +10,6 @@ from weft._values import class_of, language_object, require_type
 
 __all__ = ["fixedarray"]
 
-_MAX_DIMS = 4
 
 # With these, type checkers accept `wp.array[T]` and `wp.array[T, Any]`, and also a plain `wp.array`.
 if TYPE_CHECKING:
@@ -30,8 +29,8 @@ def _checked_rank(ndim: Any) -> Any:
         raise TypeError(
             f"expected an int, a Literal of one int or Any as an array's ndim, but found {ndim!r}"
         )
-    if not 1 <= values[0] <= _MAX_DIMS:
-        raise ValueError(f"an array has 1 to {_MAX_DIMS} dimensions, not {values[0]}")
+    if not 1 <= values[0] <= _core.MAX_DIMS:
+        raise ValueError(f"an array has 1 to {_core.MAX_DIMS} dimensions, not {values[0]}")
     return operator.index(values[0])
 
 

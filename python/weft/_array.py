@@ -25,8 +25,6 @@ from weft.types import type_ctype
 
 __all__ = ["array", "array1d", "array2d", "array3d", "array4d", "copy"]
 
-_MARK_INIT, _MARK_READ, _MARK_WRITE = range(3)
-
 
 class _Owner:
     """Lives as long as wrapped memory is in use."""
@@ -191,15 +189,15 @@ class array(_core.Array, Elements, Generic[DType, NDim]):
 
     def mark_init(self) -> None:
         """Undoes `mark_read`."""
-        self._mark(_MARK_INIT)
+        self._mark(_core.MARK_INIT)
 
     def mark_read(self) -> None:
         """Has a recording tape save the array before anything overwrites it, to restore it going backward."""
-        self._mark(_MARK_READ)
+        self._mark(_core.MARK_READ)
 
     def mark_write(self, **_origin: Any) -> None:
         """Announces a write that Weft cannot see, so that a recording tape saves what its gradients need."""
-        self._mark(_MARK_WRITE)
+        self._mark(_core.MARK_WRITE)
 
     def _pick(self, key: Any) -> Any:
         """`self[key]`, where the key has arrays of indices."""

@@ -1,5 +1,5 @@
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 from typing_extensions import Self
@@ -25,6 +25,73 @@ COMPILE_ERROR: int
 GRADIENT_ERROR: int
 ASSERTION_FAILED: int
 DIVISION_BY_ZERO: int
+LOG_DEBUG: int
+LOG_INFO: int
+LOG_WARNING: int
+LOG_ERROR: int
+WORK_KERNEL: int
+WORK_BUILTIN: int
+WORK_COPY: int
+WORK_MEMSET: int
+WORK_GRAPH: int
+MAX_DIMS: int
+MARK_INIT: int
+MARK_READ: int
+MARK_WRITE: int
+BY_VALUE: int
+BY_REFERENCE: int
+AS_FUNCTION: int
+RULE_ADJOINT: int
+RULE_REPLAY: int
+RULE_TANGENT: int
+ORDER_AUTO: int
+ORDER_ALWAYS: int
+ORDER_NEVER: int
+LISTING_LOWERED: int
+LISTING_IR: int
+LISTING_SOURCE: int
+MEMORY_UNKNOWN: int
+MEMORY_HOST: int
+MEMORY_PINNED: int
+MEMORY_DEVICE: int
+MEMORY_POOLED: int
+MEMORY_MANAGED: int
+DL_NO_STREAM: int
+DL_NULL_STREAM: int
+GL_READ_WRITE: int
+GL_READ_ONLY: int
+GL_WRITE_DISCARD: int
+BVH_DEFAULT: int
+BVH_LBVH: int
+BVH_SAH: int
+BVH_MEDIAN: int
+SURFACE_AUTO: int
+SURFACE_OBJ: int
+SURFACE_STL: int
+SURFACE_PLY: int
+SURFACE_PLY_TEXT: int
+CODEC_NONE: int
+CODEC_ZIP: int
+CODEC_BLOSC: int
+VOLUME_CLOSEST: int
+VOLUME_LINEAR: int
+VOLUME_TOO_MANY_TILES: int
+VOLUME_TOO_MANY_LOWER_NODES: int
+VOLUME_TOO_MANY_UPPER_NODES: int
+VOLUME_TOO_MANY_VOXELS: int
+VOLUME_INVALID_POINT: int
+BSR_COMPACT: int
+BSR_MASKED: int
+BSR_PADDED: int
+SOLVER_CG: int
+SOLVER_CR: int
+SOLVER_BICGSTAB: int
+SOLVER_GMRES: int
+SOLVE_RUNNING: int
+SOLVE_CONVERGED: int
+SOLVE_OUT_OF_ITERATIONS: int
+SOLVE_BREAKDOWN: int
+SOLVE_STALLED: int
 
 def configure(
     errors: dict[int, type[Exception]],
@@ -183,6 +250,7 @@ def load(value: object, index: int, /) -> Any: ...
 def store(value: object, index: int, number: object, /) -> None: ...
 def load_all(value: object, /) -> list[Any]: ...
 def store_all(value: object, numbers: object, /) -> None: ...
+def store_numbers(scalar: object, doubles: object, out: object, /) -> None: ...
 def number_base() -> Any: ...
 
 class Source:
@@ -452,17 +520,6 @@ def surface_encode(points: Array, indices: Array, name: str | None, format: int,
 def marching_cubes(field: Array, threshold: float, lower: Any, upper: Any, /) -> tuple[Any, Any]: ...
 def marching_tables() -> tuple[bytes, bytes, bytes, bytes]: ...
 def build_kernels(kernels: tuple[Kernel, ...], archs: tuple[int, ...], /) -> None: ...
-
-LOG_DEBUG: int
-LOG_INFO: int
-LOG_WARNING: int
-LOG_ERROR: int
-WORK_KERNEL: int
-WORK_BUILTIN: int
-WORK_COPY: int
-WORK_MEMSET: int
-WORK_GRAPH: int
-
 def set_log_sink(sink: Callable[[int, str], None], /) -> None: ...
 def configure_log(level: int, quiet: bool, launches: bool, echo: bool, /) -> None: ...
 def describe_system() -> str: ...
@@ -513,7 +570,7 @@ class Tape:
     launches: list[Any]
     def __enter__(self) -> Self: ...
     def __exit__(self, *exception: object) -> None: ...
-    def backward(self, loss: array | None = None, grads: Mapping[array, array] | None = None) -> None: ...
+    def backward(self, loss: array | None = None, grads: dict[array, array] | None = None) -> None: ...
     def zero(self) -> None: ...
     def _reset(self) -> None: ...
     def _record_command(self, command: Command, /) -> None: ...

@@ -12,7 +12,6 @@ if TYPE_CHECKING:
 __all__ = ["from_dlpack", "to_dlpack"]
 
 _VERSION = (1, 0)
-_NO_STREAM, _NULL_STREAM = -1, 1
 
 
 def dlpack_device(self: array) -> tuple[int, int]:
@@ -30,7 +29,7 @@ def dlpack_capsule(
 ) -> Any:
     """A capsule of the array, for a consumer whose `stream` then waits for the current one."""
     on_gpu = dlpack_device(self) != _core.dlpack_device("cpu")
-    if stream not in (None, _NO_STREAM) and not (on_gpu and isinstance(stream, int) and stream >= 0):
+    if stream not in (None, _core.DL_NO_STREAM) and not (on_gpu and isinstance(stream, int) and stream >= 0):
         expected = "None, -1 or the number of a stream" if on_gpu else "no stream for an array on the CPU"
         raise TypeError(f"expected {expected}, but found {stream!r}")
     device: Any = self.device
@@ -43,12 +42,14 @@ def dlpack_capsule(
         source = _core.empty(self.shape, self.dtype, device)
         _core.copy(source, self)
     is_versioned = max_version is not None and max_version[0] >= _VERSION[0]
-    return _core.dlpack_export(source, _NULL_STREAM if stream is None else stream, is_versioned, bool(copy))
+    return _core.dlpack_export(
+        source, _core.DL_NULL_STREAM if stream is None else stream, is_versioned, bool(copy)
+    )
 
 
 def to_dlpack(wp_array: array) -> Any:
     """A DLPack capsule that shares the array's memory, in the format from before DLPack 1.0."""
-    return _core.dlpack_export(wp_array, _NULL_STREAM, False, False)
+    return _core.dlpack_export(wp_array, _core.DL_NULL_STREAM, False, False)
 
 
 def from_dlpack(source: Any, dtype: Any = None) -> array:

@@ -43,9 +43,6 @@ T = TypeVar("T")
 P = ParamSpec("P")
 Snippets = tuple[str | None, str | None, str | None]  # forward, adjoint and replay
 
-_BY_VALUE, _BY_REFERENCE, _AS_FUNCTION = range(3)  # weft_passing
-_ADJOINT, _REPLAY, _TANGENT = range(3)  # weft_rule
-
 
 class Reference:
     """`wp.ref[T]`: a parameter that stands for the caller's variable or array element."""
@@ -77,12 +74,12 @@ def _read_annotation(annotation: Any) -> tuple[Any, int]:
     if (get_origin(annotation) or annotation) is tuple:
         items = get_args(annotation)
         is_fixed = items and ... not in items
-        return tuple(type_of(item) or ANY for item in items) if is_fixed else ANY, _BY_VALUE
+        return tuple(type_of(item) or ANY for item in items) if is_fixed else ANY, _core.BY_VALUE
     if isinstance(annotation, Reference):
-        return type_of(annotation.dtype), _BY_REFERENCE
+        return type_of(annotation.dtype), _core.BY_REFERENCE
     if annotation is Function or (get_origin(annotation) or annotation) is Callable:
-        return type_of(Any), _AS_FUNCTION
-    return type_of(annotation), _BY_VALUE
+        return type_of(Any), _core.AS_FUNCTION
+    return type_of(annotation), _core.BY_VALUE
 
 
 class Function(_core.Function):
@@ -117,19 +114,19 @@ class Function(_core.Function):
                     f"{place}: expected a Weft type for '{name}' of '{self.key}', but found {annotation!r}"
                 )
         self._annotations = {
-            name: Function if passing[name] == _AS_FUNCTION else t for name, t in types.items()
+            name: Function if passing[name] == _core.AS_FUNCTION else t for name, t in types.items()
         }
         self.parameter_types: dict[str, _core.Type | None] = {
             name: ANY if isinstance(types.get(name), tuple) else types.get(name)
             for name in self.parameter_names
         }
         parameters = [
-            (types.get(name), defaults.get(name, NotImplemented), passing.get(name, _BY_VALUE))
+            (types.get(name), defaults.get(name, NotImplemented), passing.get(name, _core.BY_VALUE))
             for name in self.parameter_names
         ]
         self.is_generic = any(t is not None and t.is_generic for t in self.parameter_types.values())
         self._earlier, self._required = earlier, self.parameter_types.keys() - defaults.keys()
-        self._runs_in_python = snippets[0] is None and _BY_REFERENCE not in passing.values()
+        self._runs_in_python = snippets[0] is None and _core.BY_REFERENCE not in passing.values()
         line, result = code.co_firstlineno, types.get("return")
         super().__init__(
             self.key, source_of(func), line, parameters, result, earlier, scope, snippets, is_local
@@ -217,17 +214,17 @@ def _rule_giver(function: Callable[..., Any], kind: int) -> Callable[[T], T]:
 
 def func_grad(forward_fn: Callable[..., Any]) -> Callable[[T], T]:
     """Marks the adjoint of a function, which takes its arguments and the adjoints of its results."""
-    return _rule_giver(forward_fn, _ADJOINT)
+    return _rule_giver(forward_fn, _core.RULE_ADJOINT)
 
 
 def func_replay(forward_fn: Callable[..., Any]) -> Callable[[T], T]:
     """Marks what gives a function's results again when a derivative needs them."""
-    return _rule_giver(forward_fn, _REPLAY)
+    return _rule_giver(forward_fn, _core.RULE_REPLAY)
 
 
 def func_tangent(forward_fn: Callable[..., Any]) -> Callable[[T], T]:
     """Marks the tangent of a function, which takes its arguments, its results and the arguments' tangents."""
-    return _rule_giver(forward_fn, _TANGENT)
+    return _rule_giver(forward_fn, _core.RULE_TANGENT)
 
 
 class grad:

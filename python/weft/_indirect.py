@@ -90,7 +90,7 @@ class indexedarray(_Indirect, Generic[DType, NDim]):
             raise ValueError(f"{data!r} does not have the dtype and ndim that were given with it")
         self._index(data, given)
         self.data, self.dtype = data, data.dtype
-        self.indices: list[Any] = [*given, *[None] * (4 - len(given))]
+        self.indices: list[Any] = [*given, *[None] * (_core.MAX_DIMS - len(given))]
 
     def _with(self, data: array, indices: Sequence[Any]) -> indexedarray:
         return indexedarray(data, indices[: self.ndim])

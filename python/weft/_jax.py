@@ -55,7 +55,7 @@ def device_to_jax(warp_device: DeviceLike) -> Any:
 
 def from_jax(jax_array: Any, dtype: Any = None) -> array:
     """An array that shares the memory of JAX's, which JAX takes to be constant."""
-    if _core.dlpack_stream(*jax_array.__dlpack_device__()) == -1:
+    if _core.dlpack_stream(*jax_array.__dlpack_device__()) == _core.DL_NO_STREAM:
         # A capture cannot wait for JAX. Given no stream, JAX waits on the host.
         return from_dlpack(jax_array.__dlpack__(), dtype)
     return from_dlpack(jax_array, dtype)

@@ -19,6 +19,9 @@ from weft._values import Composite, class_of, require_type
 
 __all__ = ["Kernel", "Launch", "get_suggested_block_size", "kernel", "launch", "overload"]
 
+_ORDERS = {None: _core.ORDER_AUTO, True: _core.ORDER_ALWAYS, False: _core.ORDER_NEVER}
+_STAGES = {"lowered": _core.LISTING_LOWERED, "ir": _core.LISTING_IR, "source": _core.LISTING_SOURCE}
+
 _numbers = itertools.count()
 # Hints that only a kernel has. With this value, one is the same as if it were not given.
 _IDLE_HINTS = {"enable_cuda_smem_spilling": False, "entry_point_abi": "warp"}
@@ -63,7 +66,7 @@ class Kernel(_core.Kernel):
         mode = options["mode"] or config.mode
         if mode not in ("release", "debug"):
             raise ValueError(f'expected "release" or "debug" as the mode, but found {mode!r}')
-        order = {None: 0, True: 1, False: 2}[options["cpu_ordered"]]
+        order = _ORDERS[options["cpu_ordered"]]
         verify = config.verify_fp if options["verify_fp"] is None else options["verify_fp"]
         unroll, backward, fuse = options["max_unroll"], options["enable_backward"], options["fuse_fp"]
         return (
@@ -115,7 +118,9 @@ class Kernel(_core.Kernel):
         tangent: bool = False,
     ) -> str:
         """The IR of one form before or after the passes, or its C or CUDA source."""
-        return str(self._compile(arch, adjoint, general, tangent, ("lowered", "ir", "source").index(stage)))
+        if stage not in _STAGES:
+            raise ValueError(f"expected one of {tuple(_STAGES)} as the stage, but found {stage!r}")
+        return str(self._compile(arch, adjoint, general, tangent, _STAGES[stage]))
 
     def __repr__(self) -> str:
         return f"<Weft kernel {self.key}>"

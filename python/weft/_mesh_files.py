@@ -13,7 +13,13 @@ __all__ = ["read_mesh", "write_mesh"]
 
 MeshFormat = Literal["obj", "stl", "ply", "ply_text"]
 MeshFile = str | os.PathLike[str] | IO[bytes]
-_FORMATS = (None, "obj", "stl", "ply", "ply_text")  # in the order of weft_surface_format
+_FORMATS = {
+    None: _core.SURFACE_AUTO,
+    "obj": _core.SURFACE_OBJ,
+    "stl": _core.SURFACE_STL,
+    "ply": _core.SURFACE_PLY,
+    "ply_text": _core.SURFACE_PLY_TEXT,
+}
 
 
 def _describe(file: object, format: MeshFormat | None) -> tuple[str | None, int]:
@@ -23,7 +29,7 @@ def _describe(file: object, format: MeshFormat | None) -> tuple[str | None, int]
         )
     name = os.fspath(file) if isinstance(file, str | os.PathLike) else getattr(file, "name", None)
     shown = name.encode(errors="replace").decode() if isinstance(name, str) else None
-    return shown, _FORMATS.index(format)
+    return shown, _FORMATS[format]
 
 
 def read_mesh(

@@ -35,9 +35,9 @@ class RegisteredGLBuffer(_core.GLBuffer):
     With `fallback_to_copy`, it `copies` on the CPU and where the driver cannot share it.
     """
 
-    NONE = 0
-    READ_ONLY = 1
-    WRITE_DISCARD = 2
+    NONE = _core.GL_READ_WRITE
+    READ_ONLY = _core.GL_READ_ONLY
+    WRITE_DISCARD = _core.GL_WRITE_DISCARD
 
     def __init__(
         self,

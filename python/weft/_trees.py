@@ -10,8 +10,8 @@ from weft._devices import DeviceLike
 
 __all__ = ["Bvh", "HashGrid", "is_cubql_available"]
 
-# The values of weft_bvh_builder. Warp's "cubql" is its builder of good trees on a GPU, as "sah" is here.
-_BUILDERS = {"lbvh": 1, "sah": 2, "median": 3, "cubql": 2}
+# Warp's "cubql" is its builder of good trees on a GPU, as "sah" is here.
+_BUILDERS = {"lbvh": _core.BVH_LBVH, "sah": _core.BVH_SAH, "median": _core.BVH_MEDIAN, "cubql": _core.BVH_SAH}
 
 
 def is_cubql_available() -> bool:
@@ -21,7 +21,7 @@ def is_cubql_available() -> bool:
 
 def builder_named(constructor: str | None) -> int:
     if constructor is None:
-        return 0
+        return _core.BVH_DEFAULT
     found = _BUILDERS.get(constructor.lower()) if isinstance(constructor, str) else None
     if found is None:
         raise ValueError(

@@ -18,7 +18,7 @@ from weft._values import Composite, Scalar, class_of, dtype_from_numpy, language
 
 __all__ = ["Volume"]
 
-_CODECS = ("none", "zip", "blosc")
+_CODECS = {"none": _core.CODEC_NONE, "zip": _core.CODEC_ZIP, "blosc": _core.CODEC_BLOSC}
 _ORIGIN = (0.0, 0.0, 0.0)
 
 
@@ -84,15 +84,15 @@ def _points(points: Array, mask: Array | None, status: Array | None, device: Dev
 class Volume:
     """A sparse grid of values, or of indices into arrays. Kernels take its `id`."""
 
-    CLOSEST = 0
-    LINEAR = 1
+    CLOSEST = _core.VOLUME_CLOSEST
+    LINEAR = _core.VOLUME_LINEAR
 
     REBUILD_SUCCESS = 0
-    REBUILD_LEAF_CAPACITY_EXCEEDED = 1
-    REBUILD_LOWER_CAPACITY_EXCEEDED = 2
-    REBUILD_UPPER_CAPACITY_EXCEEDED = 4
-    REBUILD_VOXEL_CAPACITY_EXCEEDED = 8
-    REBUILD_INVALID_INPUT = 16
+    REBUILD_LEAF_CAPACITY_EXCEEDED = _core.VOLUME_TOO_MANY_TILES
+    REBUILD_LOWER_CAPACITY_EXCEEDED = _core.VOLUME_TOO_MANY_LOWER_NODES
+    REBUILD_UPPER_CAPACITY_EXCEEDED = _core.VOLUME_TOO_MANY_UPPER_NODES
+    REBUILD_VOXEL_CAPACITY_EXCEEDED = _core.VOLUME_TOO_MANY_VOXELS
+    REBUILD_INVALID_INPUT = _core.VOLUME_INVALID_POINT
 
     class GridInfo(NamedTuple):
         name: str
@@ -164,8 +164,8 @@ class Volume:
     def save_to_nvdb(self, path: str | os.PathLike[str], codec: str = "none") -> None:
         """Writes this grid and those after it. `codec` is "none", "zip" or "blosc"."""
         if codec not in _CODECS:
-            raise RuntimeError(f"expected one of {_CODECS} as the codec, but found {codec!r}")
-        _core.volume_save(self._handle, os.fsencode(path), _CODECS.index(codec))
+            raise RuntimeError(f"expected one of {tuple(_CODECS)} as the codec, but found {codec!r}")
+        _core.volume_save(self._handle, os.fsencode(path), _CODECS[codec])
 
     # Building
 

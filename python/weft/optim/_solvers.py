@@ -11,8 +11,13 @@ from weft.optim._operators import Matrix, aslinearoperator, parts_of, scalar_cla
 
 Callback = Callable[[int, float, float], object]
 
-# By weft_solve_state.
-_STATES = ("running", "converged", "out of iterations", "breakdown", "stalled")
+_STATES = {
+    _core.SOLVE_RUNNING: "running",
+    _core.SOLVE_CONVERGED: "converged",
+    _core.SOLVE_OUT_OF_ITERATIONS: "out of iterations",
+    _core.SOLVE_BREAKDOWN: "breakdown",
+    _core.SOLVE_STALLED: "stalled",
+}
 
 
 class SolveResult(tuple[Any, Any, Any]):
@@ -23,7 +28,7 @@ class SolveResult(tuple[Any, Any, Any]):
     """
 
     states: array | None = None
-    _state = 0
+    _state = _core.SOLVE_RUNNING
 
     @property
     def status(self) -> str:
@@ -138,19 +143,19 @@ class _Symmetric(LinearSolverState):
 class CG(_Symmetric):
     """A solve by `cg` that can be run again."""
 
-    _solver = 0
+    _solver = _core.SOLVER_CG
 
 
 class CR(_Symmetric):
     """A solve by `cr` that can be run again."""
 
-    _solver = 1
+    _solver = _core.SOLVER_CR
 
 
 class BiCGSTAB(LinearSolverState):
     """A solve by `bicgstab` that can be run again."""
 
-    _solver = 2
+    _solver = _core.SOLVER_BICGSTAB
 
     def __init__(
         self,
@@ -173,7 +178,7 @@ class BiCGSTAB(LinearSolverState):
 class GMRES(LinearSolverState):
     """A solve by `gmres` that can be run again."""
 
-    _solver = 3
+    _solver = _core.SOLVER_GMRES
 
     def __init__(
         self,

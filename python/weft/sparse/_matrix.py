@@ -16,16 +16,18 @@ BSR_STATUS_SUCCESS = 0
 BSR_STATUS_ROW_CAPACITY_EXCEEDED = 1
 
 Topology: TypeAlias = Literal["compact", "masked", "padded"]
-TOPOLOGIES = ("compact", "masked", "padded")  # in the order of weft_bsr_topology
-COMPACT, MASKED, PADDED = range(3)
+COMPACT, MASKED, PADDED = _core.BSR_COMPACT, _core.BSR_MASKED, _core.BSR_PADDED
+_TOPOLOGIES = {"compact": COMPACT, "masked": MASKED, "padded": PADDED}
 _FIELDS = ("nrow", "ncol", "nnz", "offsets", "row_counts", "columns", "values")
 
 
-def choose_topology(topology: str | None, masked: bool = False, allowed: tuple[str, ...] = TOPOLOGIES) -> int:
+def choose_topology(
+    topology: str | None, masked: bool = False, allowed: tuple[str, ...] = tuple(_TOPOLOGIES)
+) -> int:
     if topology is not None and topology not in allowed:
         raise ValueError(f"expected a topology among {allowed}, but found {topology!r}")
     if not masked:
-        return TOPOLOGIES.index(topology or "compact")
+        return _TOPOLOGIES[topology or "compact"]
     if topology not in (None, "masked"):
         raise ValueError(f"masked=True contradicts topology={topology!r}")
     warnings.warn("`masked` is deprecated; pass topology='masked'", DeprecationWarning, 3)
