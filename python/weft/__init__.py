@@ -3,7 +3,7 @@
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING, Any
 
-from weft import _array, _core, _errors, _host, _kernel, _values
+from weft import _array, _core, _devices, _errors, _kernel, _values
 from weft import config as config
 from weft import types as types
 from weft import utils as utils
@@ -27,6 +27,7 @@ from weft._memory import *
 from weft._mesh import *
 from weft._mesh_files import *
 from weft._module import *
+from weft._numpy import *
 from weft._sharing import *
 from weft._streams import *
 from weft._struct import *
@@ -51,7 +52,7 @@ __version__ = _core.version
 _weft_name_ = ""  # tells the compiler that this module is `wp`
 
 _core.configure(_errors.BY_STATUS, _array.array, _kernel.Launch, _values.class_of, _values.convert)
-_host.find_nvrtc_wheels()
+_devices.find_nvrtc_wheels()
 
 
 def __getattr__(name: str) -> Any:

@@ -14,12 +14,12 @@ from weft import _core
 from weft._allocators import MemoryKind
 from weft._annotation import DType, NDim, _ArrayAnnotation, of_rank
 from weft._core import copy
-from weft._data import Shape, holds_bfloat16, numpy_bfloat16
+from weft._data import Shape
 from weft._devices import DeviceLike
 from weft._dlpack import dlpack_capsule, dlpack_device
 from weft._elements import Elements, clone, hold_arrays, wrap_numpy
 from weft._foreign import borrowed, cuda_array_interface, is_foreign
-from weft._struct import numpy_layout
+from weft._numpy import holds_bfloat16, numpy_bfloat16, numpy_layout
 from weft._values import require_type
 from weft.types import type_ctype
 

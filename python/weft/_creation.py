@@ -12,8 +12,9 @@ from weft._core import empty, zeros
 from weft._data import Shape
 from weft._devices import DeviceLike
 from weft._elements import clone, options_like
+from weft._numpy import dtype_from_numpy
 from weft._struct import Struct
-from weft._values import Composite, Scalar, dtype_from_numpy, shaped_type
+from weft._values import Composite, Scalar, shaped_type
 
 __all__ = [
     "clone",

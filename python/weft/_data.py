@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import functools
-import importlib
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -11,24 +9,12 @@ from typing import Any
 import numpy as np
 
 from weft import _core
-from weft._struct import Struct, numpy_layout
-from weft._values import Value, convert, dtype_from_numpy, require_type, to_bfloat16_bits
+from weft._numpy import dtype_from_numpy, holds_bfloat16, numpy_layout, to_bfloat16_bits
+from weft._struct import Struct
+from weft._values import Value, convert, require_type
 
 Shape = int | Sequence[int]
 NumpyArray = np.ndarray[Any, Any]
-
-
-def holds_bfloat16(handle: _core.Type) -> bool:
-    return handle.kind != "struct" and handle.scalar.name == "bfloat16"
-
-
-@functools.cache
-def numpy_bfloat16() -> Any:
-    """The bfloat16 of the ml_dtypes package if that is installed, else a uint16 for the bits."""
-    try:
-        return importlib.import_module("ml_dtypes").bfloat16
-    except ImportError:
-        return np.uint16
 
 
 def _first(data: Any) -> Any:

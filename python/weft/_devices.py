@@ -117,6 +117,14 @@ def get_cuda_device(ordinal: int | None = None) -> Device:
     return get_device("cuda") if ordinal is None else _core.cuda_device(ordinal)
 
 
+def find_nvrtc_wheels() -> None:
+    """Tells the library where NVIDIA's wheels keep NVRTC."""
+    for root in sys.path:
+        if os.path.isdir(os.path.join(root, "nvidia")):
+            for part in ("cu13", "cuda_nvrtc"):
+                _core.add_library_path(os.path.join(root, "nvidia", part, "lib"))
+
+
 def _version_pair(version: int) -> tuple[int, int] | None:
     return (version // 1000, version % 1000 // 10) if version else None
 

@@ -9,11 +9,12 @@ import numpy as np
 
 from weft import _core
 from weft._annotation import _ArrayAnnotation
-from weft._data import Shape, holds_bfloat16, leaves, to_numpy
+from weft._data import Shape, leaves, to_numpy
 from weft._devices import DeviceLike
 from weft._map import builtin_mapper, run_map
-from weft._struct import Struct, numpy_layout
-from weft._values import convert, from_bfloat16_bits, require_type
+from weft._numpy import from_bfloat16_bits, holds_bfloat16, numpy_layout
+from weft._struct import Struct
+from weft._values import convert, require_type
 
 if TYPE_CHECKING:
     from weft._array import array

@@ -11,9 +11,9 @@ import numpy as np
 from weft import _core
 from weft._dlpack import from_dlpack
 from weft._jax import from_jax, is_jax_array
-from weft._struct import numpy_layout
+from weft._numpy import dtype_from_numpy, numpy_layout
 from weft._torch import ArrayDescriptor, borrow_tensor, is_tensor
-from weft._values import dtype_from_numpy, require_type
+from weft._values import require_type
 
 if TYPE_CHECKING:
     from weft._array import array

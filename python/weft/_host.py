@@ -21,7 +21,7 @@ _state = _thread._local()
 _DEF = re.compile(r"\s*(?:async\s+)?def\b\s*(\w*)")
 
 
-def _command_lines() -> list[str]:
+def command_lines() -> list[str]:
     """The text given to `python -c`."""
     position = len(sys.orig_argv) - len(sys.argv)
     if sys.argv[:1] != ["-c"] or position < 1:
@@ -71,7 +71,7 @@ def source_of(function: FunctionType) -> _core.Source:
             "if the file has changed, import it again"
         )
     if not lines and name == "<string>" and function.__globals__.get("__name__") == "__main__":
-        lines = _command_lines()
+        lines = command_lines()
     if not _defines(lines, code):
         raise RuntimeError(
             f"Python has kept no source for '{function.__name__}', which was defined in {name}; "
@@ -150,11 +150,3 @@ class Scope:
 def is_evaluating() -> bool:
     """Whether this thread is inside `wp.static`."""
     return getattr(_state, "is_evaluating", False)
-
-
-def find_nvrtc_wheels() -> None:
-    """Tells the library where NVIDIA's wheels keep NVRTC."""
-    for root in sys.path:
-        if os.path.isdir(os.path.join(root, "nvidia")):
-            for part in ("cu13", "cuda_nvrtc"):
-                _core.add_library_path(os.path.join(root, "nvidia", part, "lib"))

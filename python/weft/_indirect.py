@@ -13,7 +13,8 @@ from weft._annotation import DType, NDim, _ArrayAnnotation, of_rank
 from weft._array import array
 from weft._devices import DeviceLike
 from weft._elements import Elements, clone, hold_arrays
-from weft._values import class_of, dtype_from_numpy, shaped_type
+from weft._numpy import dtype_from_numpy
+from weft._values import class_of, shaped_type
 
 __all__ = [
     "fabricarray",

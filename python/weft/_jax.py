@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any
 from weft import _core
 from weft._devices import Device, DeviceLike
 from weft._dlpack import from_dlpack
+from weft._numpy import dtype_from_numpy
 from weft._scalars import SCALARS
-from weft._values import dtype_from_numpy, require_type
+from weft._values import require_type
 
 if TYPE_CHECKING:
     from weft._array import array

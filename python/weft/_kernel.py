@@ -14,7 +14,6 @@ from weft._core import launch
 from weft._devices import DeviceLike
 from weft._function import Function
 from weft._module import checked_options
-from weft._unique import shared
 from weft._values import Composite, class_of, require_type
 
 __all__ = ["Kernel", "Launch", "get_suggested_block_size", "kernel", "launch", "overload"]
@@ -147,7 +146,11 @@ def kernel(
     def define(function: Callable[..., Any]) -> Kernel:
         made = Kernel(function, name, module, chosen)
         made.options = dict(own)
-        return shared(made) if module == "unique" else made
+        if module != "unique":
+            return made
+        from weft._unique import shared  # most programs never need it
+
+        return shared(made)
 
     return define if f is None else define(f)
 

@@ -3,44 +3,18 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Hashable, Sequence
-from types import BuiltinFunctionType, CodeType, FunctionType
-from typing import Any, TypeVar
+from collections.abc import Callable, Sequence
+from types import BuiltinFunctionType, FunctionType
+from typing import Any
 
 from weft import _core
 from weft._function import Function
 from weft._kernel import Kernel
-from weft._plain import Path, fingerprint, freeze, outside_paths, read_paths, to_function
 from weft._values import language_object
 
 __all__ = ["map"]
 
-T = TypeVar("T")
-
-# A lambda is a new object each time, so it is known by its code and the values that it sees.
-_MOST_KEPT = 256
-_paths: dict[CodeType, list[Path]] = {}
-_mappers: dict[Hashable, object] = {}
-
 builtin_mapper = functools.cache(_core.make_mapper)
-
-
-def _keep(kept: dict[Any, T], key: Hashable, value: T) -> T:
-    for oldest in list(kept)[: 1 - _MOST_KEPT]:
-        kept.pop(oldest, None)
-    kept[key] = value
-    return value
-
-
-def _plain_mapper(func: FunctionType) -> object:
-    code = func.__code__
-    paths = _paths.get(code)
-    found = read_paths(func, _keep(_paths, code, outside_paths(func)) if paths is None else paths)
-    if found is None:
-        return _core.make_mapper(to_function(func))
-    seen = *found.values(), *(func.__defaults__ or ()), *(func.__kwdefaults__ or {}).values()
-    key = code, *found, *func.__annotations__.values(), *[fingerprint(value) for value in seen]
-    return _mappers.get(key) or _keep(_mappers, key, _core.make_mapper(to_function(func, freeze(found))))
 
 
 def _mapper(func: Any) -> object:
@@ -51,7 +25,9 @@ def _mapper(func: Any) -> object:
     if name := getattr(func, "_weft_name_", None):
         return builtin_mapper(name)
     if isinstance(func, FunctionType):
-        return _plain_mapper(func)
+        from weft._plain import plain_mapper  # most programs never need it
+
+        return plain_mapper(func)
     if isinstance(func, type) and (handle := _core.type_of(func)):
         return builtin_mapper(handle)
     raise TypeError(f"expected a builtin, a type, a function or a lambda to map, but found {func!r}")

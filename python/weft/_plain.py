@@ -5,13 +5,13 @@ from __future__ import annotations
 import ast
 import functools
 import linecache
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from types import BuiltinFunctionType, CellType, CodeType, FunctionType, SimpleNamespace
-from typing import Any
+from typing import Any, TypeVar
 
 from weft import _core
 from weft._function import Function, static
-from weft._host import Scope, _command_lines, evaluate_annotation, source_of
+from weft._host import Scope, command_lines, evaluate_annotation, source_of
 from weft._struct import Struct
 from weft._values import Value, language_object
 
@@ -47,7 +47,7 @@ def _definition(func: FunctionType) -> tuple[ast.Lambda | ast.FunctionDef, str]:
     """The syntax tree of a function, and the text of its file."""
     source_of(func)  # says what to do if there is none
     code = func.__code__
-    text = "".join(linecache.getlines(code.co_filename, func.__globals__) or _command_lines())
+    text = "".join(linecache.getlines(code.co_filename, func.__globals__) or command_lines())
     place = f"{code.co_filename}:{code.co_firstlineno}"
     lambdas = []
     for node in ast.walk(_parse(text)):
@@ -123,7 +123,7 @@ def _paths_in(node: ast.AST) -> Iterator[Path]:
         yield from _paths_in(child)
 
 
-def outside_paths(func: FunctionType) -> list[Path]:
+def _outside_paths(func: FunctionType) -> list[Path]:
     """What a function reads from outside itself, and the overloads that its operators can mean."""
     paths = {path for path in _paths_in(_definition(func)[0]) if path[0] not in func.__code__.co_varnames}
     overloads = {(k,) for k, v in func.__globals__.items() if isinstance(v, Function) and language_object(k)}
@@ -137,7 +137,7 @@ def _is_final(value: object) -> bool:
     ) and not isinstance(value, _core.Array)
 
 
-def read_paths(func: FunctionType, paths: list[Path]) -> dict[Path, Any] | None:
+def _read_paths(func: FunctionType, paths: list[Path]) -> dict[Path, Any] | None:
     """The present value at each path; None if these values do not settle what the function computes."""
     scope, found = Scope(func), {}
     for path in paths:
@@ -152,7 +152,7 @@ def read_paths(func: FunctionType, paths: list[Path]) -> dict[Path, Any] | None:
     return found
 
 
-def fingerprint(value: Any) -> tuple[type, object]:
+def _fingerprint(value: Any) -> tuple[type, object]:
     """Equal only for values that compile alike, which 1 and 1.0, or 0.0 and -0.0, do not."""
     if isinstance(value, Value | Struct):
         return type(value), bytes(value)  # type: ignore[arg-type]
@@ -161,7 +161,7 @@ def fingerprint(value: Any) -> tuple[type, object]:
     return type(value), value if type(value).__hash__ is not None else id(value)
 
 
-def freeze(found: dict[Path, Any]) -> dict[str, Any]:
+def _freeze(found: dict[Path, Any]) -> dict[str, Any]:
     """Names that have the values at these paths for good, and that keep nothing else alive."""
     names: dict[str, Any] = {}
     for (*bases, last), value in found.items():
@@ -172,3 +172,31 @@ def freeze(found: dict[Path, Any]) -> dict[str, Any]:
             is_data = isinstance(value, Value | Struct)
             owner[last] = type(value).from_buffer_copy(value) if is_data else value
     return names
+
+
+# ---- Mappers
+
+T = TypeVar("T")
+
+# A lambda is a new object each time, so it is known by its code and the values that it sees.
+_MOST_KEPT = 256
+_paths: dict[CodeType, list[Path]] = {}
+_mappers: dict[Hashable, object] = {}
+
+
+def _keep(kept: dict[Any, T], key: Hashable, value: T) -> T:
+    for oldest in list(kept)[: 1 - _MOST_KEPT]:
+        kept.pop(oldest, None)
+    kept[key] = value
+    return value
+
+
+def plain_mapper(func: FunctionType) -> object:
+    code = func.__code__
+    paths = _paths.get(code)
+    found = _read_paths(func, _keep(_paths, code, _outside_paths(func)) if paths is None else paths)
+    if found is None:
+        return _core.make_mapper(to_function(func))
+    seen = *found.values(), *(func.__defaults__ or ()), *(func.__kwdefaults__ or {}).values()
+    key = code, *found, *func.__annotations__.values(), *[_fingerprint(value) for value in seen]
+    return _mappers.get(key) or _keep(_mappers, key, _core.make_mapper(to_function(func, _freeze(found))))

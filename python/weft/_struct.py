@@ -1,4 +1,4 @@
-"""`@wp.struct`, and the layout of values in NumPy."""
+"""`@wp.struct`: classes whose instances are the bytes of a struct."""
 
 from __future__ import annotations
 
@@ -13,8 +13,9 @@ import numpy as np
 from weft import _core
 from weft._composites import copy_at
 from weft._host import evaluate_annotation
+from weft._numpy import numpy_layout, struct_layout
 from weft._scalars import SCALARS, Value, scalar_result
-from weft._values import class_of, dtype_to_numpy, register_class, require_type
+from weft._values import class_of, register_class, require_type
 
 __all__ = ["struct"]
 
@@ -273,7 +274,7 @@ class Struct(ctypes.Structure, metaclass=StructClass):
     @classmethod
     def numpy_dtype(cls) -> Any:
         """The struct's layout, as `numpy.dtype` takes it."""
-        return _struct_layout(cls)
+        return struct_layout(cls._weft_type_)
 
     def numpy_value(self) -> Any:
         """The fields as a tuple, which an array of `numpy_dtype()` takes as an element."""
@@ -284,37 +285,6 @@ def _plain(item: Any) -> Any:
     if isinstance(item, tuple):
         return tuple(map(_plain, item))
     return item.tolist() if isinstance(item, np.ndarray) else item
-
-
-def _struct_layout(cls: Any) -> Any:
-    fields = cls._struct_fields
-    return {
-        "names": list(fields),
-        "formats": [np.dtype(numpy_layout(field.handle)) for field in fields.values()],
-        "offsets": [field.offset for field in fields.values()],
-        "itemsize": cls._weft_type_.size,
-    }
-
-
-def _array_layout(handle: _core.Type) -> Any:
-    members = _core.array_field_members()
-    return {
-        "names": [name for name, *_ in members],
-        "formats": [f"{size // one if size > one else ''}{kind}{one}" for _, kind, one, size, _ in members],
-        "offsets": [offset for *_, offset in members],
-        "itemsize": handle.size,
-    }
-
-
-def numpy_layout(handle: _core.Type) -> tuple[np.dtype[Any], tuple[int, ...]]:
-    """The dtype and shape of one value in NumPy. A bfloat16 is a uint16 that holds its bits."""
-    if handle.kind == "struct":
-        return np.dtype(_struct_layout(class_of(handle))), ()
-    if handle.layout:
-        return np.dtype((np.void, handle.size)), ()
-    if handle.kind == "array":
-        return np.dtype(_array_layout(handle)), ()
-    return np.dtype(dtype_to_numpy(handle.scalar)), getattr(class_of(handle), "_shape_", ())
 
 
 def struct(cls: type) -> Any:

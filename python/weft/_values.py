@@ -1,10 +1,8 @@
-"""From the kernel language's types to their Python classes and NumPy's types, and back."""
+"""From the kernel language's types to their Python classes, and back."""
 
 from __future__ import annotations
 
 from typing import Any
-
-import numpy as np
 
 from weft import _core
 from weft._composites import Composite as Composite
@@ -15,7 +13,7 @@ from weft._scalars import Scalar as Scalar
 from weft._scalars import Value as Value
 from weft._scalars import call as call
 
-__all__ = ["dtype_from_numpy", "dtype_to_numpy", "handle", "mat", "transform_expand", "vec"]
+__all__ = ["handle", "mat", "transform_expand", "vec"]
 
 ANY = _core.make_type("any")
 _classes: dict[_core.Type, Any] = {ANY: Any} | {cls._weft_type_: cls for cls in SCALARS.values()}
@@ -73,35 +71,6 @@ def language_object(name: str) -> Any:
         if isinstance(found, str)
         else found
     )
-
-
-def dtype_to_numpy(dtype: Any) -> Any:
-    """The NumPy scalar type of a Weft scalar type. NumPy has no bfloat16, and holds its bits in a uint16."""
-    handle = require_type(dtype)
-    if handle.kind != "scalar":
-        raise TypeError(f"expected a scalar type, but found {handle.name}")
-    return np.uint16 if handle.name == "bfloat16" else np.dtype(handle.name).type
-
-
-def dtype_from_numpy(numpy_dtype: Any) -> Any:
-    """The Weft scalar type of a NumPy dtype, or of the bfloat16 of the ml_dtypes package."""
-    name = np.dtype(numpy_dtype).name
-    if name not in SCALARS:
-        raise TypeError(f"Weft has no type for NumPy's {name}")
-    return SCALARS[name]
-
-
-def to_bfloat16_bits(numbers: Any) -> np.ndarray[Any, Any]:
-    """Numbers rounded to bfloat16, as the uint16 that `numpy_layout` gives for it."""
-    with np.errstate(over="ignore"):
-        wide = np.asarray(numbers, np.float32)
-        bits = wide.view(np.uint32)
-        return np.where(np.isnan(wide), 0x7FC0, (bits + 0x7FFF + (bits >> 16 & 1)) >> 16).astype(np.uint16)
-
-
-def from_bfloat16_bits(bits: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
-    """The float32 numbers that bits of bfloat16 stand for."""
-    return (bits.astype(np.uint32) << 16).view(np.float32)
 
 
 def _size(size: Any) -> int:

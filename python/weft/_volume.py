@@ -5,7 +5,6 @@ from __future__ import annotations
 import operator
 import os
 from collections.abc import Sequence
-from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
@@ -14,7 +13,8 @@ import numpy as np
 from weft import _core
 from weft._array import array as Array
 from weft._devices import DeviceLike
-from weft._values import Composite, Scalar, class_of, dtype_from_numpy, language_object
+from weft._numpy import dtype_from_numpy
+from weft._values import Composite, Scalar, class_of, language_object
 
 __all__ = ["Volume"]
 
@@ -147,7 +147,8 @@ class Volume:
     def load_from_nvdb(cls, file_or_buffer: Any, device: DeviceLike = None) -> Volume:
         """The first grid of a NanoVDB file: a path, a binary file or its bytes."""
         if isinstance(file_or_buffer, str | os.PathLike):
-            file_or_buffer = Path(file_or_buffer).read_bytes()
+            with open(file_or_buffer, "rb") as opened:
+                file_or_buffer = opened.read()
         elif hasattr(file_or_buffer, "read"):
             file_or_buffer = file_or_buffer.read()
         return cls._of(_core.volume_decode(file_or_buffer, device))

@@ -7,7 +7,6 @@ from typing import Any
 from weft._allocators import AllocatorRmm
 from weft._function import Function
 from weft._module import Module, get_module
-from weft._plain import key_of, to_function
 from weft._primitives import (
     GraphColoringAlgorithm,
     array_cast,
@@ -41,6 +40,8 @@ __all__ = [
 
 def create_warp_function(func: Callable[..., Any]) -> tuple[Function, Module]:
     """A lambda or a plain function as one that kernels can call, and its module. Annotations are optional."""
+    from weft._plain import key_of, to_function  # most programs never need them
+
     if not isinstance(func, FunctionType):
         raise TypeError(f"expected a Python function or a lambda, but found {func!r}")
     return to_function(func, key=key_of(func)), get_module(func.__module__)

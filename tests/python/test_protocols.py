@@ -1,5 +1,6 @@
 """DLPack and the array interfaces, with NumPy and CuPy on the other side."""
 
+import sys
 import weakref
 from typing import Any
 
@@ -172,9 +173,10 @@ def test_cupy_shares_memory_in_stream_order(gpu):
 
 
 def test_importing_weft_imports_no_other_library(run_python):
-    assert (
-        run_python("-c", "import sys, weft; print({'torch', 'jax', 'cupy'} & set(sys.modules))") == "set()\n"
-    )
+    program = "import sys, numpy; old = set(sys.modules); import weft; print(*set(sys.modules) - old)"
+    packages = {name.partition(".")[0] for name in run_python("-c", program).split()}
+    assert packages - set(sys.stdlib_module_names) == {"weft"}
+    assert "pathlib" not in packages  # which takes several milliseconds
 
 
 @pytest.mark.parametrize("name", ["jax_kernel", "from_paddle"])

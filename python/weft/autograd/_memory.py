@@ -10,8 +10,9 @@ import numpy as np
 
 from weft import _core
 from weft._array import array
-from weft._struct import Struct, numpy_layout
-from weft._values import class_of, from_bfloat16_bits, require_type, to_bfloat16_bits
+from weft._numpy import from_bfloat16_bits, numpy_layout, to_bfloat16_bits
+from weft._struct import Struct
+from weft._values import class_of, require_type
 
 Numbers: TypeAlias = "np.ndarray[Any, Any]"
 
