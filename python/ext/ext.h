@@ -38,6 +38,8 @@ static inline PyObject *none_if(bool ok) { return ok ? Py_NewRef(Py_None) : NULL
 // For a callback of the library: keeps the exception that is set for `succeeded` to raise, and gives a
 // failure.
 weft_status defer_exception(void);
+// Raises that exception after a call that has succeeded in spite of it. False if there is none.
+bool raise_deferred(void);
 // Calls from the library, with or without the interpreter's lock. A negative `index` is no argument.
 weft_status call_back(PyObject *callable, int64_t index);
 // Around a callback that cannot fail: holds the interpreter's lock, and puts a pending exception aside. One

@@ -82,7 +82,9 @@ static PyObject *object_from(const weft_value *value) {
 
 // ---- The host
 
+// The exception becomes the compiler's error, with its place in the kernel. Ctrl-C stays what it is.
 static weft_status fail_with_exception(void) {
+    if (PyErr_ExceptionMatches(PyExc_KeyboardInterrupt)) return defer_exception();
     PyObject *class, *error, *traceback;
     PyErr_Fetch(&class, &error, &traceback);
     PyErr_NormalizeException(&class, &error, &traceback);
@@ -206,7 +208,9 @@ static int function_init(PyObject *self, PyObject *args, PyObject *Py_UNUSED(key
             PyObject_TypeCheck(earlier, &function_type) ? ((function_object *)earlier)->function : NULL;
         desc.scope = Py_NewRef(scope);
         weft_function *old = ((function_object *)self)->function;
-        ok = succeeded(weft_function_create(&desc, &((function_object *)self)->function));
+        // A definition outlasts a failure of `wp.static`, but must not swallow Ctrl-C.
+        ok =
+            succeeded(weft_function_create(&desc, &((function_object *)self)->function)) && !raise_deferred();
         weft_function_release(old);
     }
     PyMem_Free(parameters);

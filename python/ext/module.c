@@ -36,13 +36,16 @@ static weft_status run_signal_handlers(void) {
     return status;
 }
 
+bool raise_deferred(void) {
+    if (!raised.type) return false;
+    PyErr_Restore(raised.type, raised.value, raised.traceback);
+    memset(&raised, 0, sizeof raised);
+    return true;
+}
+
 bool succeeded(weft_status status) {
     if (status == WEFT_OK) return true;
-    if (raised.type) {
-        PyErr_Restore(raised.type, raised.value, raised.traceback);
-        memset(&raised, 0, sizeof raised);
-        return false;
-    }
+    if (raise_deferred()) return false;
     const char *chars = weft_last_error();
     PyObject *message = PyUnicode_DecodeUTF8(chars, (Py_ssize_t)strlen(chars), "replace"),
              *key = PyLong_FromLong(status);

@@ -70,3 +70,31 @@ def test_a_solve():
         x.zero_()
         linear.cg(b, diagonal, x)
         np.testing.assert_allclose(x.numpy(), diagonal.numpy())
+
+
+def test_the_compiler_passes_it_on(cpu):
+    class Settings:
+        interrupts = 2
+
+        @property
+        def amount(self):
+            self.interrupts -= 1
+            if self.interrupts >= 0:
+                raise KeyboardInterrupt
+            return 5
+
+    settings, total = Settings(), wp.zeros(1, dtype=int)
+    with pytest.raises(KeyboardInterrupt):
+
+        @wp.kernel
+        def early(total: wp.array[int]):
+            total[0] = wp.static(settings.amount)
+
+    @wp.kernel
+    def late(total: wp.array[int]):
+        total[0] = settings.amount
+
+    with pytest.raises(KeyboardInterrupt):
+        wp.launch(late, 1, [total])
+    wp.launch(late, 1, [total])
+    assert total.list() == [5]
