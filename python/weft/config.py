@@ -87,6 +87,7 @@ verify_autograd_array_access: bool = False
 kernel_cache_dir: str | None
 
 
+_SETTINGS = frozenset(sys.modules[__name__].__annotations__)
 _SWITCHES = {
     "cache_kernels": _core.enable_cache,
     "verify_cuda": _core.set_verify_launches,
@@ -98,11 +99,14 @@ _SWITCHES = {
 def _check_option(name: str, value: Any) -> None:
     if name == "deterministic" and not isinstance(value, DeterministicMode):
         raise ValueError(f"expected a DeterministicMode as {name}, but found {value!r}")
-    if name == "deterministic_max_records":
-        if isinstance(value, bool) or not isinstance(value, Integral):
-            raise TypeError(f"expected an integer as {name}, but found {value!r}")
-        if value < 0:
-            raise ValueError(f"expected {name} from 0 up, but found {value}")
+    if name in ("deterministic_max_records", "max_unroll") and (
+        isinstance(value, bool) or not isinstance(value, Integral)
+    ):
+        raise TypeError(f"expected an integer as {name}, but found {value!r}")
+    if name == "deterministic_max_records" and value < 0:
+        raise ValueError(f"expected {name} from 0 up, but found {value}")
+    if name == "cpu_ordered" and value not in (None, True, False):
+        raise ValueError(f"expected True, False or None as {name}, but found {value!r}")
     if name == "entry_point_abi" and value not in ("warp", "external_constant_params"):
         raise ValueError(f'expected "warp" or "external_constant_params" as {name}, but found {value!r}')
 
@@ -126,7 +130,7 @@ class _Config(ModuleType):
         _core.set_cache_path(path)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if not name.startswith("_") and not hasattr(self, name):
+        if not name.startswith("_") and name not in _SETTINGS:
             raise AttributeError(f"Weft has no setting '{name}'")
         _check_option(name, value)
         if name == "log_level" and not (isinstance(value, int) and 0 <= value < 2**31):

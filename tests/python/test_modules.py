@@ -151,6 +151,17 @@ def test_misspelled_names_are_errors():
         wp.set_module_options({"fast_mth": True})
 
 
+def test_a_bad_option_or_setting_is_refused_where_it_is_given():
+    with pytest.raises(ValueError, match="cpu_ordered"):
+        wp.set_module_options({"cpu_ordered": "yes"})
+    with pytest.raises(TypeError, match="max_unroll"):
+        wp.config.max_unroll = "4"
+    with pytest.raises(AttributeError, match="no setting 'sys'"):
+        wp.config.sys = None
+    with pytest.raises(ValueError, match="as the stage"):
+        wp.map(wp.sin, wp.ones(1), return_kernel=True).listing("c")
+
+
 def test_max_unroll_defaults_from_the_configuration(monkeypatch):
     def body(out: wp.array[float]):
         for i in range(3):
