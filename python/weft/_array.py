@@ -71,6 +71,8 @@ class array(_core.Array, Elements, Generic[DType, NDim]):
         if data is None and ptr is None and shape is None:
             _Unallocated.become(self, _ArrayAnnotation(dtype, 1 if ndim is None else ndim))
             return
+        if ptr is not None and shape is None:
+            raise TypeError("expected a shape with an array's ptr")
         if ptr == 0:
             layout = _core.wrap(shape, dtype, device, _NEVER_TOUCHED, strides, False, None, pinned)
             if layout.size:
@@ -227,15 +229,31 @@ class array(_core.Array, Elements, Generic[DType, NDim]):
         values = self.list() if handle.kind == "struct" else np.array(self.numpy())
         # A vector or matrix type may have no name for pickle to find, but a value of it can be pickled.
         dtype = self.dtype if handle.kind in ("scalar", "struct") else self.dtype()
-        return _unpickle, (values, dtype, self.shape, str(self.device), self.pinned, self.grad)
+        return _unpickle, (
+            values,
+            dtype,
+            self.shape,
+            str(self.device),
+            self.pinned,
+            self.grad,
+            self.retain_grad,
+        )
 
     def __repr__(self) -> str:
         return f"array(shape={self.shape}, dtype={require_type(self.dtype).name})"
 
 
-def _unpickle(values: Any, dtype: Any, shape: Shape, device: str, pinned: bool, grad: array | None) -> array:
+def _unpickle(
+    values: Any,
+    dtype: Any,
+    shape: Shape,
+    device: str,
+    pinned: bool,
+    grad: array | None,
+    retain_grad: bool = False,
+) -> array:
     dtype = dtype if isinstance(dtype, type) else type(dtype)
-    return array(values, dtype, shape, device=device, pinned=pinned, grad=grad)
+    return array(values, dtype, shape, device=device, pinned=pinned, grad=grad, retain_grad=retain_grad)
 
 
 class _Unallocated(array):

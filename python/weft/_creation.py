@@ -9,7 +9,7 @@ import numpy as np
 from weft import _core
 from weft._array import array
 from weft._core import empty, zeros
-from weft._data import Shape
+from weft._data import Shape, readable
 from weft._devices import DeviceLike
 from weft._elements import clone, options_like
 from weft._numpy import dtype_from_numpy
@@ -43,7 +43,9 @@ def full(
     if dtype in (None, Any) and isinstance(value, Composite | Scalar | Struct | int | float):
         dtype = float if isinstance(value, float) else type(value)
     elif dtype in (None, Any):
-        values = np.asarray(value)
+        values = np.asarray(readable(value))
+        if not values.size:
+            raise ValueError(f"expected a value to fill the array with, but found {value!r}")
         is_plain = not isinstance(value, np.ndarray | np.generic)
         dtype = shaped_type(
             type(values.flat[0].item()) if is_plain else dtype_from_numpy(values.dtype), values.shape
@@ -61,7 +63,7 @@ def ones(
     **options: Any,
 ) -> array:
     """A new array with every component 1."""
-    return full(shape, 1, dtype, device, requires_grad, **options)
+    return full(shape, 1, float if dtype is None else dtype, device, requires_grad, **options)
 
 
 def empty_like(

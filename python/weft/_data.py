@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -11,7 +12,7 @@ import numpy as np
 from weft import _core
 from weft._numpy import dtype_from_numpy, holds_bfloat16, numpy_layout, to_bfloat16_bits
 from weft._struct import Struct
-from weft._values import Value, convert, require_type
+from weft._values import Composite, Value, convert, require_type
 
 Shape = int | Sequence[int]
 NumpyArray = np.ndarray[Any, Any]
@@ -33,18 +34,40 @@ def _plain(data: Any) -> Any:
     return data.value if isinstance(data, Value) else data  # type: ignore[attr-defined]
 
 
+def _has_composites(data: Any) -> bool:
+    """It looks at each level of nested lists but the last, which is long and has only scalars."""
+    items = [data]
+    while not any(issubclass(kind, Composite) for kind in set(map(type, items))):
+        first = items[0]
+        if not (isinstance(first, list | tuple) and first and hasattr(first[0], "__len__")):
+            return False
+        items = [item for each in items if isinstance(each, list | tuple) for item in each]
+    return True
+
+
+def readable(data: Any) -> Any:
+    """`data` in a form from which NumPy takes the right numbers."""
+    return _plain(data) if _has_composites(data) else data
+
+
+def _packed(data: Any, handle: _core.Type, outer: list[int]) -> bytes:
+    """The bytes of the elements in nested lists of the shape `outer`."""
+    if not outer:
+        return bytes(convert(handle, data))
+    if not isinstance(data, list | tuple) or len(data) != outer[0]:
+        raise ValueError(f"its lists are ragged: expected one of {outer[0]} items")
+    return b"".join(map(functools.partial(_packed, handle=handle, outer=outer[1:]), data))
+
+
 def _scalars(data: Any, handle: _core.Type) -> NumpyArray:
     scalar, inner = numpy_layout(handle)
-    first = _first(data)
+    first, outer = data, []
+    while isinstance(first, list | tuple) and first:
+        outer.append(len(first))
+        first = first[0]
     if isinstance(first, Struct) or (inner and isinstance(first, Value) and _core.type_of(first) is handle):
-        packed = bytearray().join(bytes(convert(handle, item)) for item in leaves(data))
-        outer = []
-        while isinstance(data, list | tuple):
-            outer.append(len(data))
-            data = data[0]
-        return np.frombuffer(packed, scalar).reshape((*outer, *inner))
-    if isinstance(first, Value) or scalar.itemsize == 2:
-        data = _plain(data)
+        return np.frombuffer(bytearray(_packed(data, handle, outer)), scalar).reshape((*outer, *inner))
+    data = _plain(data) if isinstance(first, Value) or scalar.itemsize == 2 else readable(data)
     if not holds_bfloat16(handle):
         return np.asarray(data, scalar)
     is_bits = isinstance(data, np.ndarray) and data.dtype.name in ("uint16", "bfloat16")
@@ -70,7 +93,7 @@ def to_numpy(data: Any, dtype: Any, shape: Shape | None) -> tuple[NumpyArray, An
     if dtype in (Any, None) and isinstance(_first(data), Value | Struct):
         dtype = type(_first(data))
     if dtype in (Any, None):
-        data = np.asarray(data)
+        data = np.asarray(readable(data))
         dtype = dtype_from_numpy(data.dtype)
     handle = require_type(dtype)
     inner = numpy_layout(handle)[1]

@@ -12,6 +12,7 @@ import numpy as np
 
 from weft import _core
 from weft._array import array as Array
+from weft._data import readable
 from weft._devices import DeviceLike
 from weft._numpy import dtype_from_numpy
 from weft._values import Composite, Scalar, class_of, language_object
@@ -24,7 +25,7 @@ _ORIGIN = (0.0, 0.0, 0.0)
 
 def _numbers(value: Any, shape: tuple[int, ...], name: str) -> Any:
     """Nested lists of floats. One number stands for a whole voxel size."""
-    found = np.asarray(value)
+    found = np.asarray(readable(value))
     if found.dtype == object and value is not None:
         found = found.astype(float)
     if found.dtype.kind not in "iuf":

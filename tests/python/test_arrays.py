@@ -33,6 +33,7 @@ def test_constructors(device):
     assert wp.full((1, 2), 7).numpy().tolist() == [[7, 7]] and wp.full(1, 7).dtype is wp.int32
     assert wp.full(2, [1.0, 2.0]).list() == [wp.vec2(1, 2)] * 2
     assert wp.ones(1, dtype=wp.mat22).numpy().tolist() == [[[1, 1], [1, 1]]]
+    assert wp.ones(1, dtype=None).dtype is wp.zeros(1, dtype=None).dtype is wp.float32
     assert wp.from_numpy(np.zeros((5, 3))).dtype is wp.vec3d
     like = wp.full_like(wp.empty((2, 1), dtype=wp.int16, requires_grad=True), -3)
     assert (
@@ -156,6 +157,7 @@ def test_bad_input(device):
         (lambda: wp.zeros(1, device="tpu"), ValueError),
         (lambda: wp.array([1, 2, 3, 4], dtype=wp.vec3), RuntimeError),
         (lambda: wp.array(["a"], dtype=float), RuntimeError),
+        (lambda: wp.full(1, []), ValueError),
         (lambda: a[2], IndexError),
         (lambda: a[:, :, :], IndexError),
         (lambda: a[0, 0], RuntimeError),
@@ -203,6 +205,20 @@ def test_lists_of_values_and_a_given_shape(device):
     assert wp.array(np.arange(12).reshape(3, 4), dtype=wp.vec3, shape=(2, 2)).numpy()[1, 0, 0] == 6
     with pytest.raises(RuntimeError, match=r"shape \(3, 4\)"):
         wp.array(np.zeros((3, 4)), shape=5)
+
+
+@pytest.mark.parametrize("dtype", [wp.vec2, wp.vec2h, wp.vec2i, float, None])
+def test_lists_may_mix_values_and_tuples(cpu, dtype):
+    for value in wp.vec2(3, 4), wp.vec2h(3, 4), wp.types.vector(2, wp.bfloat16)(3, 4):
+        assert wp.array([[(1, 2)], [value]], dtype=dtype).numpy().tolist() == [[[1, 2]], [[3, 4]]]
+        assert wp.array([value, (1, 2)], dtype=dtype)._numbers().tolist() == [[3, 4], [1, 2]]
+        assert wp.full(1, [(1.0, 2.0), value]).list() == [wp.mat22(1, 2, 3, 4)]
+
+
+def test_ragged_lists_are_refused(cpu):
+    for item in wp.vec2(), (0, 0):
+        with pytest.raises(RuntimeError, match="cannot make an array"):
+            wp.array([[item] * 2, [item], [item] * 3], dtype=wp.vec2)
 
 
 def test_older_spellings(device):

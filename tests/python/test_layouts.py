@@ -102,6 +102,8 @@ def test_pointers(cpu):
     assert wp.from_ptr(a.ptr, 2, dtype=int).list() == [1, 9]
     with pytest.raises(RuntimeError, match="contiguous"):
         a[::2].cptr()
+    with pytest.raises(TypeError, match="expected a shape"):
+        wp.array(ptr=a.ptr, dtype=int)
 
 
 def test_like_forms_stay_pinned(gpu):
@@ -122,6 +124,8 @@ def test_pickles_keep_values_gradients_and_inner_arrays(device):
     again = pickle.loads(pickle.dumps(a[::2]))
     np.testing.assert_array_equal(again.numpy(), a.numpy()[::2])
     assert (again.dtype, again.device, again.grad.numpy().sum()) == (wp.vec3, device, 12)
+    a.retain_grad = True
+    assert pickle.loads(pickle.dumps(a)).retain_grad and not again.retain_grad
     holder = Holder()
     holder.plain = wp.array([1.0, 2.0], dtype=float)
     holder.picked = holder.plain[wp.array([1], dtype=int)]

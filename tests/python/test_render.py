@@ -97,6 +97,17 @@ def test_lines_join_their_vertices(usd, renderer):
     assert_allclose(([0, 0, 0.5, 1] @ matrices)[:, :3], vertices[1:], atol=5e-3)
 
 
+def test_points_of_16_bits_and_indexed_points(renderer, device):
+    given = [
+        [wp.vec3h(corner) for corner in CORNERS],
+        wp.array(CORNERS, dtype=wp.types.vector(3, wp.bfloat16)),
+        wp.array(CORNERS[::-1], dtype=wp.vec3)[wp.array([2, 1, 0], dtype=int)],
+    ]
+    for number, points in enumerate(given):
+        renderer.render_points(f"points{number}", points, 1)
+        assert_array_equal(read(renderer.stage, f"points{number}", "positions"), CORNERS)
+
+
 def test_nothing_to_draw(renderer):
     renderer.render_points("points", [], 1)
     renderer.render_mesh("mesh", [], [])

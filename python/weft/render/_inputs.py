@@ -5,13 +5,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from weft._array import array
+from weft._data import readable
+from weft._elements import Elements
 
 Floats = NDArray[np.float32]
 
 
 def _on_host(data: Any) -> NDArray[Any]:
-    return np.asarray(data.numpy() if isinstance(data, array) else data)
+    return np.asarray(data._numbers() if isinstance(data, Elements) else readable(data))
 
 
 def numbers(data: Any, count: int, what: str) -> list[float]:
