@@ -89,6 +89,14 @@ static PyObject *coloring_assign(PyObject *Py_UNUSED(module), PyObject *args) {
     return ok ? PyLong_FromLong(count) : NULL;
 }
 
+static PyObject *coloring_assign_into(PyObject *Py_UNUSED(module), PyObject *args) {
+    weft_array *edges, *colors, *count;
+    int order;
+    return none_if(
+        PyArg_ParseTuple(args, "O&O&iO&", to_array, &edges, to_array, &colors, &order, to_array, &count) &&
+        SUCCEEDED_UNLOCKED(weft_coloring_assign_into(edges, colors, (weft_coloring_order)order, count)));
+}
+
 static PyObject *coloring_balance(PyObject *Py_UNUSED(module), PyObject *args) {
     weft_array *edges, *colors;
     int count;
@@ -96,6 +104,21 @@ static PyObject *coloring_balance(PyObject *Py_UNUSED(module), PyObject *args) {
     bool ok = PyArg_ParseTuple(args, "O&O&id", to_array, &edges, to_array, &colors, &count, &target) &&
               SUCCEEDED_UNLOCKED(weft_coloring_balance(edges, colors, count, target, &ratio));
     return ok ? PyFloat_FromDouble(ratio) : NULL;
+}
+
+static PyObject *coloring_balance_into(PyObject *Py_UNUSED(module), PyObject *args) {
+    weft_balance_desc desc = {0};
+    return none_if(PyArg_ParseTuple(args, "O&O&iO&dO&", to_array, &desc.edges, to_array, &desc.colors,
+                                    &desc.color_count, to_optional_array, &desc.counted, &desc.target_ratio,
+                                    to_array, &desc.ratio) &&
+                   SUCCEEDED_UNLOCKED(weft_coloring_balance_into(&desc)));
+}
+
+static PyObject *coloring_pack_groups(PyObject *Py_UNUSED(module), PyObject *args) {
+    weft_array *colors, *nodes, *offsets;
+    return none_if(
+        PyArg_ParseTuple(args, "O&O&O&", to_array, &colors, to_array, &nodes, to_array, &offsets) &&
+        SUCCEEDED_UNLOCKED(weft_coloring_pack_groups(colors, nodes, offsets)));
 }
 
 static PyObject *coloring_groups(PyObject *Py_UNUSED(module), PyObject *args) {
@@ -128,7 +151,10 @@ PyMethodDef primitive_functions[] = {
     {"runlength_encode", runlength_encode, METH_VARARGS, NULL},
     {"array_cast", array_cast, METH_VARARGS, NULL},
     {"coloring_assign", coloring_assign, METH_VARARGS, NULL},
+    {"coloring_assign_into", coloring_assign_into, METH_VARARGS, NULL},
     {"coloring_balance", coloring_balance, METH_VARARGS, NULL},
+    {"coloring_balance_into", coloring_balance_into, METH_VARARGS, NULL},
+    {"coloring_pack_groups", coloring_pack_groups, METH_VARARGS, NULL},
     {"coloring_groups", coloring_groups, METH_VARARGS, NULL},
     {NULL},
 };

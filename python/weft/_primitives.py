@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import enum
-from typing import Any
+from typing import Any, overload
 
 from weft import _core
 from weft._array import array
@@ -87,18 +87,64 @@ class GraphColoringAlgorithm(enum.IntEnum):
     GREEDY = 1
 
 
+@overload
 def graph_coloring_assign(
-    edges: array, node_colors: array, algorithm: GraphColoringAlgorithm = GraphColoringAlgorithm.MCS
-) -> int:
-    """Gives the two nodes of each row of `edges` different colours, and returns the number of colours."""
-    return _core.coloring_assign(edges, node_colors, algorithm)
+    edges: array, node_colors: array, algorithm: GraphColoringAlgorithm = ...
+) -> int: ...
+@overload
+def graph_coloring_assign(
+    edges: array, node_colors: array, algorithm: GraphColoringAlgorithm = ..., *, color_count: array
+) -> array: ...
+def graph_coloring_assign(
+    edges: array,
+    node_colors: array,
+    algorithm: GraphColoringAlgorithm = GraphColoringAlgorithm.MCS,
+    *,
+    color_count: array | None = None,
+) -> int | array:
+    """Gives the two nodes of each row of `edges` different colours.
+
+    The number of colours goes into `color_count`, which is returned; it is -1 if an edge is out of range.
+    Without that, it waits and returns the number.
+    """
+    if color_count is None:
+        return _core.coloring_assign(edges, node_colors, algorithm)
+    _core.coloring_assign_into(edges, node_colors, algorithm, color_count)
+    return color_count
 
 
+@overload
 def graph_coloring_balance(
-    edges: array, node_colors: array, color_count: int, target_max_min_ratio: float
-) -> float:
-    """Evens out the groups of a colouring, and returns the ratio of the largest to the smallest."""
-    return _core.coloring_balance(edges, node_colors, color_count, target_max_min_ratio)
+    edges: array, node_colors: array, color_count: int | array, target_max_min_ratio: float
+) -> float: ...
+@overload
+def graph_coloring_balance(
+    edges: array, node_colors: array, color_count: int | array, target_max_min_ratio: float, *, ratio: array
+) -> array: ...
+def graph_coloring_balance(
+    edges: array,
+    node_colors: array,
+    color_count: int | array,
+    target_max_min_ratio: float,
+    *,
+    ratio: array | None = None,
+) -> float | array:
+    """Evens out the groups of a colouring.
+
+    The ratio of the largest to the smallest goes into `ratio`, which is returned; it is NaN if an edge or a
+    colour is out of range. Without that, it waits and returns the ratio.
+    """
+    if ratio is None:
+        count = int(_first_element(color_count)) if isinstance(color_count, array) else color_count
+        return _core.coloring_balance(edges, node_colors, count, target_max_min_ratio)
+    count, counted = (0, color_count) if isinstance(color_count, array) else (color_count, None)
+    _core.coloring_balance_into(edges, node_colors, count, counted, target_max_min_ratio, ratio)
+    return ratio
+
+
+def graph_coloring_pack_groups(node_colors: array, nodes: array, offsets: array) -> None:
+    """Puts the nodes of colour c at nodes[offsets[c]:offsets[c + 1]], for each c that `offsets` holds."""
+    _core.coloring_pack_groups(node_colors, nodes, offsets)
 
 
 def graph_coloring_get_groups(

@@ -1,163 +1,98 @@
-// Graph colouring, on the host.
+// The public calls of graph colouring: their checks, and the results that the host waits for.
+#include "primitives/coloring_steps.h"
 #include "primitives/operands.h"
+#include "primitives/scratch.h"
 
 #include <math.h>
 
-typedef struct block {
-    struct block *earlier;
-    int64_t items[];
-} block;
+static const char ASSIGN[] = "graph_coloring_assign", BALANCE[] = "graph_coloring_balance";
 
-typedef struct graph {
-    const char *call;
-    int32_t node_count, *colors;
-    int64_t *starts; // of each node's neighbours, which are distinct and do not include it
-    int32_t *neighbours;
-    block *latest;
-} graph;
+// ---- Checks
 
-// Passes on the status of the work.
-static weft_status graph_close(graph *g, weft_status status) {
-    for (block *b; (b = g->latest); free(b)) g->latest = b->earlier;
-    return status;
+static weft_status require_ints(const char *call, const char *role, const weft_array *array) {
+    return require_elements(call, role, array, weft_type_scalar(WEFT_INT32));
 }
 
-// Zeroed memory that lives as long as the graph.
-static void *allocate(graph *g, size_t size_bytes) {
-    block *b = calloc(1, sizeof *b + size_bytes);
-    if (!b) return NULL;
-    b->earlier = g->latest;
-    g->latest = b;
-    return b->items;
+static weft_status require_uncaptured(const char *call, weft_device *device) {
+    if (!is_captured(device)) return WEFT_OK;
+    return FAIL(WEFT_MISMATCH,
+                "%s: a result cannot be returned while a graph is captured; have it written to an array",
+                call);
 }
 
-// With one item to spare.
-#define ALLOCATE(g, pointer, count)                                                                          \
-    do {                                                                                                     \
-        if (!((pointer) = allocate(g, ((size_t)(count) + 1) * sizeof *(pointer)))) return OUT_OF_MEMORY();   \
-    } while (0)
-
-static weft_status read_ints(graph *g, const char *role, weft_array *array, int32_t **out) {
-    WEFT_TRY(require_elements(g->call, role, array, weft_type_scalar(WEFT_INT32)));
-    if (is_captured(array->info.device))
-        return FAIL(WEFT_MISMATCH, "%s cannot be captured in a graph", g->call);
-    ALLOCATE(g, *out, array->info.size);
-    return weft_array_read(array, *out, (size_t)array->info.size * sizeof **out);
-}
-
-static weft_status read_colors(graph *g, weft_array *colors) {
+static weft_status describe_colors(const char *call, const weft_array *colors, coloring_arguments *a) {
     if (colors->info.ndim != 1 || colors->info.size > INT32_MAX)
         return FAIL(WEFT_MISMATCH, "%s: expected one colour for each node, but found an array of shape %s",
-                    g->call, describe_shape(colors->info.ndim, colors->info.shape).chars);
-    g->node_count = (int32_t)colors->info.size;
-    return read_ints(g, "the colours", colors, &g->colors);
+                    call, describe_shape(colors->info.ndim, colors->info.shape).chars);
+    a->given_colors = colors->info.data;
+    a->color_stride_bytes = colors->info.strides_bytes[0];
+    a->node_count = (int)colors->info.size;
+    return require_ints(call, "the colours", colors);
 }
 
-static weft_status write_colors(const graph *g, weft_array *colors) {
-    return weft_array_write(colors, g->colors, (size_t)g->node_count * sizeof *g->colors);
-}
-
-static weft_status read_edges(graph *g, weft_array *edges) {
-    if (edges->info.ndim != 2 || edges->info.shape[1] != 2)
-        return FAIL(WEFT_MISMATCH, "%s: expected edges of shape (n, 2), but found %s", g->call,
+static weft_status describe_edges(const char *call, const weft_array *edges, coloring_arguments *a) {
+    if (edges->info.ndim != 2 || edges->info.shape[1] != 2 || edges->info.size > INT32_MAX)
+        return FAIL(WEFT_MISMATCH, "%s: expected edges of shape (n, 2) with n below 2^30, but found %s", call,
                     describe_shape(edges->info.ndim, edges->info.shape).chars);
-    int32_t *ends, *seen_by;
-    int64_t end_count = edges->info.size;
-    WEFT_TRY(read_ints(g, "the edges", edges, &ends));
-    ALLOCATE(g, g->starts, g->node_count);
-    ALLOCATE(g, g->neighbours, end_count);
-    ALLOCATE(g, seen_by, g->node_count);
-    for (int64_t i = 0; i < end_count; i++) {
-        if (ends[i] < 0 || ends[i] >= g->node_count)
-            return FAIL(WEFT_MISMATCH, "%s: edge %" PRId64 " has node %d, but there are %d nodes", g->call,
-                        i / 2, ends[i], g->node_count);
-        g->starts[ends[i]]++;
-    }
-    for (int32_t v = 0; v < g->node_count; v++) g->starts[v + 1] += g->starts[v];
-    for (int64_t i = end_count - 1; i >= 0; i--) g->neighbours[--g->starts[ends[i]]] = ends[i ^ 1];
+    a->edges = edges->info.data;
+    a->edge_stride_bytes = edges->info.strides_bytes[0];
+    a->end_stride_bytes = edges->info.strides_bytes[1];
+    a->end_count = (int)edges->info.size;
+    return require_ints(call, "the edges", edges);
+}
 
-    int64_t kept = 0;
-    for (int32_t v = 0; v < g->node_count; v++) {
-        int64_t i = g->starts[v];
-        g->starts[v] = kept;
-        for (seen_by[v] = v + 1; i < g->starts[v + 1]; i++) {
-            int32_t other = g->neighbours[i];
-            if (seen_by[other] != v + 1) g->neighbours[kept++] = other;
-            seen_by[other] = v + 1;
-        }
-    }
-    g->starts[g->node_count] = kept;
+// For an array whose first element is a count or a ratio.
+static weft_status check_number(const char *call, const char *role, const weft_array *number,
+                                const weft_array *edges, const weft_array *colors) {
+    view first;
+    WEFT_TRY(line_of(call, role, number, 1, &first));
+    WEFT_TRY(require_apart(call, "two of the arrays", &first, &edges->view));
+    return require_apart(call, "two of the arrays", &first, &colors->view);
+}
+
+// ---- Assigning and balancing. With `out_state` they wait, and bad edges or colours are an error.
+
+static weft_status wait_for(routine *r, const coloring_arguments *a, coloring_state *out) {
+    WEFT_TRY(coloring_read(r, out, a->state, sizeof *out));
+    if (out->fault == FAULT_EDGE)
+        return FAIL(WEFT_MISMATCH, "%s: edge %d has node %d, but there are %d nodes", r->name,
+                    out->fault_index, out->fault_value, a->node_count);
+    if (out->fault == FAULT_COLOR)
+        return FAIL(WEFT_MISMATCH, "%s: node %d has colour %d, but there are %d colours", r->name,
+                    out->fault_index, out->fault_value, out->color_count);
     return WEFT_OK;
 }
 
-// ---- Assigning
-
-// The nodes that have no colour yet, in a circular list for each rank. The head of that for rank k is the
-// link node_count + k.
-typedef struct waiting {
-    struct link {
-        uint32_t before, after;
-    } *links;
-    int32_t *ranks, node_count, highest;
-} waiting;
-
-static void enter(waiting *w, int32_t node) {
-    uint32_t head = (uint32_t)w->node_count + (uint32_t)w->ranks[node], last = w->links[head].before;
-    w->links[node] = (struct link){last, head};
-    w->links[last].after = w->links[head].before = (uint32_t)node;
-    if (w->ranks[node] > w->highest) w->highest = w->ranks[node];
+// The calls that wait take edges from any device.
+static weft_status bring_edges(const char *call, weft_array *edges, const weft_array *colors,
+                               weft_array **out) {
+    weft_device *device = colors->info.device;
+    *out = NULL;
+    WEFT_TRY(require_uncaptured(call, device));
+    WEFT_TRY(require_uncaptured(call, edges->info.device));
+    if (edges->info.device == device) {
+        *out = weft_array_retain(edges);
+        return WEFT_OK;
+    }
+    WEFT_TRY(scratch_like(edges, device, out));
+    return array_copy_values(*out, edges);
 }
 
-static void leave(waiting *w, int32_t node) {
-    struct link link = w->links[node];
-    w->links[link.before].after = link.after;
-    w->links[link.after].before = link.before;
-}
-
-// The one that has waited longest at the highest rank.
-static int32_t take_next(waiting *w) {
-    for (;; w->highest--) {
-        uint32_t head = (uint32_t)w->node_count + (uint32_t)w->highest, first = w->links[head].after;
-        if (first == head) continue;
-        leave(w, (int32_t)first);
-        return (int32_t)first;
+static weft_status assign(weft_array *edges, weft_array *colors, weft_coloring_order order, weft_array *count,
+                          coloring_state *out_state) {
+    if (order != WEFT_COLORING_MCS && order != WEFT_COLORING_GREEDY)
+        return FAIL(WEFT_INVALID_ARGUMENT, "%s: there is no algorithm %d", ASSIGN, (int)order);
+    coloring_arguments a = {0};
+    WEFT_TRY(describe_colors(ASSIGN, colors, &a));
+    WEFT_TRY(describe_edges(ASSIGN, edges, &a));
+    if (count) {
+        WEFT_TRY(require_ints(ASSIGN, "color_count", count));
+        WEFT_TRY(check_number(ASSIGN, "color_count", count, edges, colors));
+        a.out_count = count->info.data;
     }
-}
-
-// MCS is the maximum cardinality search of Tarjan and Yannakakis, and GREEDY the order of Welsh and Powell.
-static weft_status assign(graph *g, weft_array *edges, weft_array *colors, weft_coloring_order order,
-                          int *out_color_count) {
-    WEFT_TRY(read_colors(g, colors));
-    WEFT_TRY(read_edges(g, edges));
-    waiting w = {.node_count = g->node_count};
-    int32_t *barred_for; // for each colour, one more than the last node that could not have it
-    ALLOCATE(g, w.links, 2 * (int64_t)g->node_count);
-    ALLOCATE(g, w.ranks, g->node_count);
-    ALLOCATE(g, barred_for, g->node_count);
-    for (uint32_t head = (uint32_t)g->node_count; head < 2 * (uint32_t)g->node_count; head++)
-        w.links[head] = (struct link){head, head};
-    for (int32_t v = 0; v < g->node_count; v++) {
-        g->colors[v] = -1;
-        if (order == WEFT_COLORING_GREEDY) w.ranks[v] = (int32_t)(g->starts[v + 1] - g->starts[v]);
-        enter(&w, v);
-    }
-    for (int32_t done = 0; done < g->node_count; done++) {
-        int32_t v = take_next(&w), color = 0;
-        for (int64_t i = g->starts[v]; i < g->starts[v + 1]; i++) {
-            int32_t other = g->neighbours[i];
-            if (g->colors[other] >= 0) {
-                barred_for[g->colors[other]] = v + 1;
-            } else if (order == WEFT_COLORING_MCS) {
-                leave(&w, other);
-                w.ranks[other]++;
-                enter(&w, other);
-            }
-        }
-        while (barred_for[color] == v + 1) color++;
-        g->colors[v] = color;
-        if (color >= *out_color_count) *out_color_count = color + 1;
-    }
-    return write_colors(g, colors);
+    ROUTINE(r, ASSIGN, colors->info.device, {edges}, {colors, count});
+    WEFT_TRY(coloring_assign(&r, &a, order));
+    return out_state ? wait_for(&r, &a, out_state) : WEFT_OK;
 }
 
 weft_status weft_coloring_assign(weft_array *edges, weft_array *colors, weft_coloring_order order,
@@ -166,57 +101,52 @@ weft_status weft_coloring_assign(weft_array *edges, weft_array *colors, weft_col
     *out_color_count = 0;
     REQUIRE(edges);
     REQUIRE(colors);
-    graph g = {"graph_coloring_assign"};
-    if (order != WEFT_COLORING_MCS && order != WEFT_COLORING_GREEDY)
-        return FAIL(WEFT_INVALID_ARGUMENT, "%s: there is no algorithm %d", g.call, (int)order);
-    return graph_close(&g, assign(&g, edges, colors, order, out_color_count));
+    coloring_state state;
+    weft_status status = bring_edges(ASSIGN, edges, colors, &edges);
+    if (status == WEFT_OK) status = assign(edges, colors, order, NULL, &state);
+    if (status == WEFT_OK) *out_color_count = state.color_count;
+    weft_array_release(edges);
+    return status;
 }
 
-// ---- Balancing
-
-static double size_ratio(const int32_t *sizes, int count) {
-    int64_t least = INT32_MAX, most = 0;
-    for (int c = 0; c < count; c++) {
-        least = min_i64(least, sizes[c]);
-        most = max_i64(most, sizes[c]);
-    }
-    return !most ? 1 : least ? (double)most / (double)least : INFINITY;
+weft_status weft_coloring_assign_into(weft_array *edges, weft_array *colors, weft_coloring_order order,
+                                      weft_array *color_count) {
+    REQUIRE(edges);
+    REQUIRE(colors);
+    REQUIRE(color_count);
+    return assign(edges, colors, order, color_count, NULL);
 }
 
-static weft_status balance(graph *g, weft_array *edges, weft_array *colors, int color_count,
-                           double target_ratio, double *out_ratio) {
-    WEFT_TRY(read_colors(g, colors));
-    WEFT_TRY(read_edges(g, edges));
-    int32_t *sizes;
-    bool *is_barred;
-    ALLOCATE(g, sizes, color_count);
-    ALLOCATE(g, is_barred, color_count);
-    for (int32_t v = 0; v < g->node_count; v++) {
-        if (g->colors[v] < 0 || g->colors[v] >= color_count)
-            return FAIL(WEFT_MISMATCH, "%s: node %d has colour %d, but there are %d colours", g->call, v,
-                        g->colors[v], color_count);
-        sizes[g->colors[v]]++;
-    }
+static weft_status describe_ratio(const weft_balance_desc *desc, coloring_arguments *a) {
+    const weft_array *ratio = desc->ratio;
+    if (ratio->info.type == weft_type_scalar(WEFT_FLOAT32))
+        a->out_ratio32 = ratio->info.data;
+    else if (ratio->info.type == weft_type_scalar(WEFT_FLOAT64))
+        a->out_ratio64 = ratio->info.data;
+    else
+        return FAIL(WEFT_MISMATCH, "%s: expected ratio to hold float32 or float64, but found %s", BALANCE,
+                    ratio->info.type->name);
+    return check_number(BALANCE, "ratio", ratio, desc->edges, desc->colors);
+}
 
-    // Each move lowers the sum of the squares of the sizes, so this ends. It stops after a round without one.
-    *out_ratio = size_ratio(sizes, color_count);
-    for (int32_t v = 0, unmoved = 0; unmoved < g->node_count && *out_ratio > target_ratio;
-         v = (v + 1) % g->node_count) {
-        memset(is_barred, 0, (size_t)color_count);
-        for (int64_t i = g->starts[v]; i < g->starts[v + 1]; i++)
-            is_barred[g->colors[g->neighbours[i]]] = true;
-        int32_t own = g->colors[v], best = own;
-        for (int c = 0; c < color_count; c++) {
-            if (!is_barred[c] && sizes[c] < sizes[best]) best = c;
-        }
-        unmoved++;
-        if (sizes[best] + 1 >= sizes[own]) continue;
-        unmoved = 0;
-        sizes[own]--;
-        sizes[g->colors[v] = best]++;
-        *out_ratio = size_ratio(sizes, color_count);
+static weft_status balance(const weft_balance_desc *desc, coloring_state *out_state) {
+    if (desc->color_count < 0 || isnan(desc->target_ratio))
+        return FAIL(WEFT_INVALID_ARGUMENT, "%s: cannot balance %d colours to a ratio of %g", BALANCE,
+                    desc->color_count, desc->target_ratio);
+    coloring_arguments a = {.color_count = desc->color_count, .target_ratio = desc->target_ratio};
+    WEFT_TRY(describe_colors(BALANCE, desc->colors, &a));
+    WEFT_TRY(describe_edges(BALANCE, desc->edges, &a));
+    if (desc->ratio) WEFT_TRY(describe_ratio(desc, &a));
+    if (desc->counted) {
+        WEFT_TRY(require_ints(BALANCE, "color_count", desc->counted));
+        WEFT_TRY(check_number(BALANCE, "color_count", desc->counted, desc->edges, desc->colors));
+        a.given_count = desc->counted->info.data;
+        a.color_count = a.node_count;
     }
-    return write_colors(g, colors);
+    ROUTINE(r, BALANCE, desc->colors->info.device, {desc->edges, desc->colors, desc->counted},
+            {desc->colors, desc->ratio});
+    WEFT_TRY(coloring_balance(&r, &a));
+    return out_state ? wait_for(&r, &a, out_state) : WEFT_OK;
 }
 
 weft_status weft_coloring_balance(weft_array *edges, weft_array *colors, int color_count, double target_ratio,
@@ -224,49 +154,94 @@ weft_status weft_coloring_balance(weft_array *edges, weft_array *colors, int col
     REQUIRE(edges);
     REQUIRE(colors);
     REQUIRE(out_ratio);
-    graph g = {"graph_coloring_balance"};
-    if (color_count < 0 || isnan(target_ratio))
-        return FAIL(WEFT_INVALID_ARGUMENT, "%s: cannot balance %d colours to a ratio of %g", g.call,
-                    color_count, target_ratio);
-    return graph_close(&g, balance(&g, edges, colors, color_count, target_ratio, out_ratio));
+    coloring_state state;
+    weft_status status = bring_edges(BALANCE, edges, colors, &edges);
+    if (status == WEFT_OK)
+        status = balance(&(weft_balance_desc){edges, colors, target_ratio, color_count}, &state);
+    if (status == WEFT_OK) *out_ratio = state.ratio;
+    weft_array_release(edges);
+    return status;
+}
+
+weft_status weft_coloring_balance_into(const weft_balance_desc *desc) {
+    REQUIRE(desc);
+    REQUIRE(desc->edges);
+    REQUIRE(desc->colors);
+    REQUIRE(desc->ratio);
+    return balance(desc, NULL);
 }
 
 // ---- Groups
 
-static weft_status group(graph *g, weft_array *colors, int color_count, weft_device *device,
-                         weft_array **out) {
-    WEFT_TRY(read_colors(g, colors));
-    int32_t *starts, *nodes;
-    ALLOCATE(g, starts, color_count);
-    ALLOCATE(g, nodes, g->node_count);
-    for (int32_t v = 0; v < g->node_count; v++) {
-        if (g->colors[v] >= 0 && g->colors[v] < color_count) starts[g->colors[v]]++;
-    }
-    for (int c = 0; c < color_count; c++) starts[c + 1] += starts[c];
-    for (int32_t v = g->node_count - 1; v >= 0; v--) {
-        if (g->colors[v] >= 0 && g->colors[v] < color_count) nodes[--starts[g->colors[v]]] = v;
-    }
+static weft_status check_list(const char *call, const char *role, const weft_array *list, int64_t count,
+                              const weft_array *colors, view *out) {
+    WEFT_TRY(require_ints(call, role, list));
+    WEFT_TRY(dense_line(call, role, list, count, out));
+    return require_apart(call, "two of the arrays", out, &colors->view);
+}
 
-    weft_status status = WEFT_OK;
-    for (int c = 0; c < color_count && status == WEFT_OK; c++) {
-        int32_t size = starts[c + 1] - starts[c];
-        status = weft_array_create(&(weft_array_desc){colors->info.type, device, 1, {size}}, &out[c]);
-        if (status == WEFT_OK)
-            status = weft_array_write(out[c], nodes + starts[c], (size_t)size * sizeof *nodes);
-    }
+weft_status weft_coloring_pack_groups(weft_array *colors, weft_array *nodes, weft_array *offsets) {
+    static const char call[] = "graph_coloring_pack_groups";
+    REQUIRE(colors);
+    REQUIRE(nodes);
+    REQUIRE(offsets);
+    coloring_arguments a = {.offsets = offsets->info.data};
+    int64_t offset_count = offsets->info.size;
+    if (offset_count < 1 || offset_count > INT32_MAX)
+        return FAIL(WEFT_MISMATCH, "%s: expected from 1 to %d offsets, but found %" PRId64, call, INT32_MAX,
+                    offset_count);
+    a.color_count = (int)offset_count - 1;
+    view lists[2];
+    WEFT_TRY(describe_colors(call, colors, &a));
+    WEFT_TRY(check_list(call, "nodes", nodes, a.node_count, colors, &lists[0]));
+    WEFT_TRY(check_list(call, "offsets", offsets, offset_count, colors, &lists[1]));
+    WEFT_TRY(require_apart(call, "two of the arrays", &lists[0], &lists[1]));
+    ROUTINE(r, call, colors->info.device, {colors}, {nodes, offsets});
+    return coloring_group(&r, &a, nodes->info.data);
+}
+
+static weft_status copy_group(weft_array *nodes, const int32_t bounds[2], weft_device *device,
+                              weft_array **out) {
+    int32_t size = bounds[1] - bounds[0];
+    WEFT_TRY(weft_array_create(&(weft_array_desc){nodes->info.type, device, 1, {size}}, out));
+    return size ? weft_array_copy(*out, nodes, &(weft_copy_range){0, bounds[0], size}) : WEFT_OK;
+}
+
+// `nodes` is scratch on the device of the colours, and `offsets` on the host.
+static weft_status split_groups(const char *call, weft_array *colors, coloring_arguments *a,
+                                weft_array *nodes, int32_t *offsets, weft_device *device, weft_array **out) {
+    ROUTINE(r, call, colors->info.device, {colors});
+    WEFT_TRY(routine_use(&r, nodes));
+    size_t offset_bytes = ((size_t)a->color_count + 1) * sizeof *offsets;
+    WEFT_TRY(routine_scratch(&r, offset_bytes, &a->offsets));
+    WEFT_TRY(coloring_group(&r, a, nodes->info.data));
+    WEFT_TRY(coloring_read(&r, offsets, a->offsets, offset_bytes));
+    for (int c = 0; c < a->color_count; c++) WEFT_TRY(copy_group(nodes, offsets + c, device, &out[c]));
+    return WEFT_OK;
+}
+
+weft_status weft_coloring_groups(weft_array *colors, int color_count, weft_device *device, weft_array **out) {
+    static const char call[] = "graph_coloring_get_groups";
+    if (color_count < 0 || color_count == INT32_MAX)
+        return FAIL(WEFT_INVALID_ARGUMENT, "%s: there cannot be %d colours", call, color_count);
+    REQUIRE(out);
+    for (int c = 0; c < color_count; c++) out[c] = NULL;
+    REQUIRE(colors);
+    coloring_arguments a = {.color_count = color_count};
+    WEFT_TRY(describe_colors(call, colors, &a));
+    if (is_captured(colors->info.device))
+        return FAIL(WEFT_MISMATCH, "%s cannot be captured in a graph, but graph_coloring_pack_groups can",
+                    call);
+
+    weft_array *nodes = NULL;
+    int32_t *offsets = calloc((size_t)color_count + 1, sizeof *offsets);
+    weft_status status = offsets ? scratch_like(colors, colors->info.device, &nodes) : OUT_OF_MEMORY();
+    if (status == WEFT_OK) status = split_groups(call, colors, &a, nodes, offsets, device, out);
     for (int c = 0; c < color_count && status != WEFT_OK; c++) {
         weft_array_release(out[c]);
         out[c] = NULL;
     }
+    weft_array_release(nodes);
+    free(offsets);
     return status;
-}
-
-weft_status weft_coloring_groups(weft_array *colors, int color_count, weft_device *device, weft_array **out) {
-    graph g = {"graph_coloring_get_groups"};
-    if (color_count < 0)
-        return FAIL(WEFT_INVALID_ARGUMENT, "%s: there cannot be %d colours", g.call, color_count);
-    REQUIRE(out);
-    for (int c = 0; c < color_count; c++) out[c] = NULL;
-    REQUIRE(colors);
-    return graph_close(&g, group(&g, colors, color_count, device, out));
 }

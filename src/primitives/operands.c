@@ -23,6 +23,13 @@ weft_status line_of(const char *call, const char *role, const weft_array *array,
     return WEFT_OK;
 }
 
+weft_status dense_line(const char *call, const char *role, const weft_array *array, int64_t count,
+                       view *out) {
+    if (!array->info.is_contiguous)
+        return FAIL(WEFT_MISMATCH, "%s: expected %s to be contiguous", call, role);
+    return line_of(call, role, array, count, out);
+}
+
 weft_status require_elements(const char *call, const char *role, const weft_array *array,
                              const weft_type *type) {
     if (array->info.type == type) return WEFT_OK;

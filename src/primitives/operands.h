@@ -10,6 +10,8 @@
 weft_status resolve_count(const char *call, int64_t available, int64_t *count);
 // The first `count` elements, as a view of one dimension.
 weft_status line_of(const char *call, const char *role, const weft_array *array, int64_t count, view *out);
+// The same for an array that must be contiguous.
+weft_status dense_line(const char *call, const char *role, const weft_array *array, int64_t count, view *out);
 weft_status require_elements(const char *call, const char *role, const weft_array *array,
                              const weft_type *type);
 weft_status require_apart(const char *call, const char *roles, const view *a, const view *b);

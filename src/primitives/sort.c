@@ -84,13 +84,6 @@ weft_status routine_sort_segments(routine *r, const sort_step *step, const int32
 
 // ---- Arrays
 
-static weft_status dense_line(const char *call, const char *role, const weft_array *array, int64_t count,
-                              view *out) {
-    if (!array->info.is_contiguous)
-        return FAIL(WEFT_MISMATCH, "%s: expected %s to be contiguous", call, role);
-    return line_of(call, role, array, count, out);
-}
-
 static weft_status check_pairs(const char *call, const weft_sort_desc *desc, view out[2]) {
     const weft_type *key = desc->keys->info.type, *value = desc->values->info.type;
     if (key->kind != WEFT_TYPE_SCALAR || key->size_bytes < 4)

@@ -7,33 +7,8 @@
 #ifndef WEFT_VOLUME_STAGES_DEVICE_H
 #define WEFT_VOLUME_STAGES_DEVICE_H
 
+#include "primitives/atomics_device.h"
 #include "volume/nanovdb_device.h"
-
-#ifdef __CUDACC__
-#define shared_read(at) (*(volatile vdb_word *)(at))
-#define shared_read_int(at) (*(volatile int *)(at))
-#define cached_read(at) (*(at)) // it may miss what other threads have just written
-#define shared_add atomicAdd
-#define shared_or atomicOr
-#define shared_swap atomicCAS
-#define shared_min atomicMin
-#define shared_max atomicMax
-#else
-#include <stdbool.h>
-
-#define shared_read(at) __atomic_load_n(at, __ATOMIC_RELAXED)
-#define shared_read_int shared_read
-#define cached_read shared_read
-#define shared_add(at, value) __atomic_fetch_add(at, value, __ATOMIC_RELAXED)
-#define shared_or(at, value) __atomic_fetch_or(at, value, __ATOMIC_RELAXED)
-#define shared_swap __sync_val_compare_and_swap
-static inline void shared_min(int *at, int value) {
-    for (int old; value < (old = shared_read(at));) shared_swap(at, old, value);
-}
-static inline void shared_max(int *at, int value) {
-    for (int old; value > (old = shared_read(at));) shared_swap(at, old, value);
-}
-#endif
 
 enum { VOLUME_STAGE_BLOCK = 256 };
 enum { BUILD_INVALID_POINT = 16 };

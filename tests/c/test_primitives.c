@@ -92,9 +92,33 @@ static void colors_a_triangle(weft_device *device) {
     for (int i = 0; i < 3; i++) weft_array_release(all[i]);
 }
 
+static void colors_in_a_graph(weft_device *device) {
+    weft_array *ends = make_array(device, "int32", 6, (int32_t[]){0, 1, 1, 2, 2, 0}), *edges;
+    weft_array *colors = make_array(device, "int32", 6, NULL), *nodes = make_array(device, "int32", 6, NULL);
+    weft_array *count = make_array(device, "int32", 1, NULL), *offsets = make_array(device, "int32", 5, NULL);
+    weft_array *ratio = make_array(device, "float32", 1, NULL);
+    weft_graph *graph;
+    OK(weft_array_reshape(ends, 2, (int64_t[]){3, 2}, &edges));
+    OK(weft_capture_begin(&(weft_capture_desc){device}));
+    OK(weft_coloring_assign_into(edges, colors, WEFT_COLORING_GREEDY, count));
+    OK(weft_coloring_balance_into(&(weft_balance_desc){edges, colors, 1, .counted = count, .ratio = ratio}));
+    OK(weft_coloring_pack_groups(colors, nodes, offsets));
+    OK(weft_capture_end(&(weft_capture_desc){device}, &graph));
+    OK(weft_graph_launch(graph, NULL));
+    int32_t bounds[5];
+    float reached;
+    read_all(offsets, bounds);
+    read_all(ratio, &reached);
+    CHECK(reached == 1 && memcmp(bounds, (int32_t[]){0, 2, 4, 6, 6}, sizeof bounds) == 0);
+    weft_graph_release(graph);
+    weft_array *all[] = {ends, edges, colors, nodes, count, offsets, ratio};
+    for (int i = 0; i < 7; i++) weft_array_release(all[i]);
+}
+
 int main(void) {
     on_each_device(builds_a_table);
     on_each_device(differentiates_sums);
     on_each_device(colors_a_triangle);
+    on_each_device(colors_in_a_graph);
     return 0;
 }

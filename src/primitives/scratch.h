@@ -1,0 +1,27 @@
+// Temporary arrays of the libraries. Like a routine's own scratch, they come from the pool of a GPU that has
+// one, whatever allocator the caller's arrays use.
+#ifndef WEFT_PRIMITIVES_SCRATCH_H
+#define WEFT_PRIMITIVES_SCRATCH_H
+
+#include "runtime/runtime.h"
+
+static inline void release_held_array(weft_array **array) { weft_array_release(*array); }
+// Declares a reference that is released at the end of the block.
+#define HELD_ARRAY(name) __attribute__((cleanup(release_held_array))) weft_array *name = NULL
+
+static inline void *data_or_null(const weft_array *array) { return array ? array->info.data : NULL; }
+
+// `desc` names its device.
+static inline weft_status scratch_array(weft_array_desc desc, weft_array **out) {
+    desc.memory = desc.device->info.has_pool ? WEFT_MEMORY_POOLED : WEFT_MEMORY_UNKNOWN;
+    return weft_array_create(&desc, out);
+}
+
+// Dense and uninitialized, with the type and shape of `like`.
+static inline weft_status scratch_like(const weft_array *like, weft_device *device, weft_array **out) {
+    weft_array_desc desc = {like->info.type, device, like->info.ndim, .uninitialized = true};
+    memcpy(desc.shape, like->info.shape, sizeof desc.shape);
+    return scratch_array(desc, out);
+}
+
+#endif
