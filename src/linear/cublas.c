@@ -72,10 +72,10 @@ static weft_status create(void *context) {
 }
 
 static handle *handle_of(weft_device *device) {
+    pthread_once(&load_once, load);
     pthread_mutex_lock(&handles_lock);
     handle *h = handles;
     while (h && h->device != device) h = h->next;
-    if (!handles) load();
     if (!h && (h = malloc(sizeof *h))) {
         *h = (handle){handles, device, .lock = PTHREAD_MUTEX_INITIALIZER};
         handles = h;
@@ -96,8 +96,7 @@ bool cublas_is_ready(weft_device *device) {
     if (h && h->native) return true;
     if (!atomic_exchange(&has_warned, true))
         warn("cuBLAS could not be %s, so matmul uses Weft's own, slower kernel on %s; install one that suits "
-             "the "
-             "driver, as with `pip install nvidia-cublas`, or give the library's path in WEFT_CUBLAS",
+             "the driver, as with `pip install nvidia-cublas`, or give the library's path in WEFT_CUBLAS",
              cublas.is_loaded ? "started" : "loaded", device->info.alias);
     return false;
 }

@@ -4,6 +4,7 @@
 
 #include "compiler/types.h"
 #include "linear/floats_device.h"
+#include "primitives/scratch.h"
 #include "runtime/routine.h"
 
 static inline float_type float_type_of(const weft_array *array) {
@@ -26,10 +27,6 @@ static inline bool floats_are_aligned(const weft_array *array) {
 }
 
 static inline int64_t divide_up(int64_t count, int64_t unit) { return (count + unit - 1) / unit; }
-
-static inline void release_array_at(weft_array **array) { weft_array_release(*array); }
-// Declares a reference that ends with the block.
-#define LOCAL_ARRAY(name) __attribute__((cleanup(release_array_at))) weft_array *name = NULL
 
 // Hot loops are built twice: with WIDE for processors that have it, and without.
 #if defined(__x86_64__)

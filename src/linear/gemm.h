@@ -47,8 +47,7 @@ cpu_function scale_on_cpu;
 // Weft's own product, of float32 or float64.
 weft_status multiply_on_cpu(routine *r, const gemm_arguments *g);
 
-// ---- openblas.c and cublas.c: the first call of each `_is_ready` looks for the library, and warns without
-// it
+// ---- openblas.c and cublas.c. Each `_is_ready` warns once if its library is absent.
 
 const char *openblas_path(void);
 bool openblas_is_ready(void);

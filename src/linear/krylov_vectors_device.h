@@ -113,8 +113,8 @@ INLINE void update_elements(int pass, int type, const krylov_arguments *k, const
         break;
     }
     case PASS_gmres_normalize: PUT(k->v, c->is_building ? c->beta * GET(k->u) : zero); break;
-    case PASS_gmres_project: { // takes the last vector's part out of u, and measures that of v, which may be
-                               // u
+    case PASS_gmres_project: {
+        // Takes the last vector's part out of u, and measures that of v, which may be u.
         lanes u = GET(k->u), v = GET(k->v);
         if (k->row) {
             u -= c->alpha * GET(BASIS(k->row - 1));
@@ -129,7 +129,8 @@ INLINE void update_elements(int pass, int type, const krylov_arguments *k, const
         PUT(k->u, sum);
         break;
     }
-    default: PUT(k->x, GET(k->x) + GET(k->u)); break;
+    case PASS_gmres_step: PUT(k->x, GET(k->x) + GET(k->u)); break;
+    default: break;
     }
 }
 

@@ -85,10 +85,10 @@ static weft_status add_adjoints(const weft_matmul_desc *desc, const weft_matmul_
     ROUTINE(r, "adj_matmul", desc->a->info.device,
             {desc->a, desc->b, adjoints->d, totals[0], totals[1], totals[2]},
             {totals[0], totals[1], totals[2], consumes ? adjoints->d : NULL});
-    LOCAL_ARRAY(copy);
+    HELD_ARRAY(copy);
     if (overlap(totals[0], adjoints->d) || overlap(totals[1], adjoints->d) ||
         overlap(totals[2], adjoints->d)) {
-        WEFT_TRY(array_create_like(adjoints->d, r.device, &copy));
+        WEFT_TRY(scratch_like(adjoints->d, r.device, &copy));
         WEFT_TRY(array_copy_values(copy, adjoints->d));
         if (consumes) WEFT_TRY(array_fill_values(adjoints->d, NULL));
     }
@@ -150,7 +150,8 @@ weft_status weft_matmul(const weft_matmul_desc *desc) {
                  desc->allow_tf32x3,
                  overlap(d, desc->a) || overlap(d, desc->b) ||
                      (overlap(d, c) && !views_equal(&d->view, &c->view))};
-    ROUTINE(r, "matmul", d->info.device, {desc->a, desc->b, c}, {d}, reverse, 1 | 2, desc, sizeof *desc);
+    ROUTINE(r, "matmul", d->info.device, {desc->a, desc->b, c}, {d}, reverse, 1 | 2 /* a and b */, desc,
+            sizeof *desc);
     return gemm_multiply(&r, p);
 }
 

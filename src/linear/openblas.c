@@ -52,8 +52,7 @@ bool openblas_is_ready(void) {
     pthread_once(&load_once, load);
     if (!openblas.sgemm && !atomic_exchange(&has_warned, true))
         warn("OpenBLAS could not be loaded, so matmul uses Weft's own, slower code on the CPU; install it, "
-             "or give "
-             "the library's path in WEFT_OPENBLAS");
+             "or give the library's path in WEFT_OPENBLAS");
     return openblas.sgemm;
 }
 

@@ -1,3 +1,4 @@
+// Linear operators: their checks, their products with a vector, and Jacobi's preconditioner.
 #include "linear/operator.h"
 
 #include "sparse/sparse.h"
@@ -33,7 +34,7 @@ weft_status vector_make_dense(weft_array *vector, bool must_copy, bool is_read, 
         *out = weft_array_retain(vector);
         return WEFT_OK;
     }
-    WEFT_TRY(array_create_like(vector, vector->info.device, out));
+    WEFT_TRY(scratch_like(vector, vector->info.device, out));
     return is_read ? array_copy_values(*out, vector) : WEFT_OK;
 }
 
@@ -168,9 +169,9 @@ weft_status weft_operator_apply(const weft_operator *a, weft_array *x, weft_arra
     if (a->matvec) return a->matvec(a->user, x, y, z, alpha, beta);
 
     ROUTINE(r, name, z->info.device, {x, beta == 0 ? NULL : y, OPERATOR_ARRAYS(a)}, {z});
-    LOCAL_ARRAY(dense_x);
-    LOCAL_ARRAY(dense_y);
-    LOCAL_ARRAY(dense_z);
+    HELD_ARRAY(dense_x);
+    HELD_ARRAY(dense_y);
+    HELD_ARRAY(dense_z);
     bool overlaps = arrays_overlap(z, x) || operator_overlaps(a, z) ||
                     (arrays_overlap(z, y) && z->info.data != y->info.data);
     WEFT_TRY(vector_make_dense(x, false, true, &dense_x));
@@ -184,10 +185,10 @@ weft_status weft_operator_apply(const weft_operator *a, weft_array *x, weft_arra
 
 static weft_status invert(const weft_operator *a, bool of_magnitudes, weft_array *inverse) {
     ROUTINE(r, "preconditioner", inverse->info.device, {OPERATOR_ARRAYS(a)}, {inverse});
-    LOCAL_ARRAY(blocks);
+    HELD_ARRAY(blocks);
     if (a->sparse) {
-        WEFT_TRY(weft_array_create(
-            &(weft_array_desc){
+        WEFT_TRY(scratch_array(
+            (weft_array_desc){
                 a->sparse->values->info.type, r.device, 1, {inverse->info.size}, .uninitialized = true},
             &blocks));
         WEFT_TRY(weft_bsr_get_diagonal(a->sparse, 1, blocks));
@@ -218,7 +219,7 @@ weft_status weft_operator_inverse_diagonal(const weft_operator *a, bool of_magni
                     " floats in blocks of %s",
                     name, e.rows, e.columns, type->name);
     if (type->kind == WEFT_TYPE_MATRIX) type = weft_type_vector(type->scalar, type->rows);
-    LOCAL_ARRAY(inverse);
+    HELD_ARRAY(inverse);
     WEFT_TRY(weft_array_create(
         &(weft_array_desc){type, values->device, 1, {e.rows / rows_of(values->type)}, .uninitialized = true},
         &inverse));

@@ -77,8 +77,6 @@ static weft_status check(const char *name, const weft_solve_desc *d, bool waits)
 
 // ---- Settings
 
-static void *data_of(const weft_array *array) { return array ? array->info.data : NULL; }
-
 // A GPU gets as many blocks as it runs at once. The CPU's parts are the same for any number of threads.
 static int count_parts(const weft_device_info *device, int64_t longest, int64_t system_count) {
     enum { RESIDENT_BLOCKS = 8, GPU_PART = 4 * KRYLOV_BLOCK, CPU_PARTS = 512, CPU_PART = 2048 };
@@ -100,13 +98,13 @@ static void choose_settings(solve *s) {
     *k = (krylov_arguments){.type = float_type_of(d->x),
                             .length = vector_length(d->x),
                             .system_count = count_systems(d),
-                            .offsets = data_of(d->batch_offsets),
+                            .offsets = data_or_null(d->batch_offsets),
                             .max_iterations = d->max_iterations,
                             .iteration_unit = ITERATION_UNIT,
-                            .out_iterations = data_of(d->outputs.iterations),
-                            .out_states = data_of(d->outputs.states),
-                            .out_residuals = data_of(d->outputs.squared_residuals),
-                            .out_tolerances = data_of(d->outputs.squared_tolerances)};
+                            .out_iterations = data_or_null(d->outputs.iterations),
+                            .out_states = data_or_null(d->outputs.states),
+                            .out_residuals = data_or_null(d->outputs.squared_residuals),
+                            .out_tolerances = data_or_null(d->outputs.squared_tolerances)};
     bool is_default = d->tolerance == 0 && d->absolute_tolerance == 0;
     k->tolerance = is_default ? precisions[k->type].tolerance : d->tolerance;
     k->absolute_tolerance =
@@ -134,8 +132,7 @@ static void choose_settings(solve *s) {
 
 static weft_status create_zeros(solve *s, weft_scalar scalar, int64_t rows, int64_t columns,
                                 weft_array **out) {
-    return weft_array_create(&(weft_array_desc){weft_type_scalar(scalar), s->r->device, 2, {rows, columns}},
-                             out);
+    return scratch_array((weft_array_desc){weft_type_scalar(scalar), s->r->device, 2, {rows, columns}}, out);
 }
 
 // The vectors are views of one array. They start as zeros where a callback, or the product for another
@@ -147,14 +144,14 @@ static weft_status create_vectors(solve *s) {
         s->method->vectors | 1 << VECTOR_R | 1 << VECTOR_Q | (s->m ? 1 << VECTOR_Z : 0) |
         (s->m && d->preconditions_left && d->solver == WEFT_SOLVER_BICGSTAB ? 1 << VECTOR_MT : 0);
     int64_t basis_size = d->solver == WEFT_SOLVER_GMRES ? (int64_t)s->k.restart + 1 : 0;
-    LOCAL_ARRAY(all);
-    WEFT_TRY(weft_array_create(
-        &(weft_array_desc){s->x->info.type,
-                           s->r->device,
-                           2,
-                           {__builtin_popcount(needed) + basis_size,
-                            (divide_up(s->x->info.size, ALIGNMENT) | 1) * ALIGNMENT},
-                           .uninitialized = !d->batch_offsets && !d->a.matvec && !d->preconditioner.matvec},
+    HELD_ARRAY(all);
+    WEFT_TRY(scratch_array(
+        (weft_array_desc){s->x->info.type,
+                          s->r->device,
+                          2,
+                          {__builtin_popcount(needed) + basis_size,
+                           (divide_up(s->x->info.size, ALIGNMENT) | 1) * ALIGNMENT},
+                          .uninitialized = !d->batch_offsets && !d->a.matvec && !d->preconditioner.matvec},
         &all));
     if (!(s->vectors = calloc((size_t)(VECTOR_BASIS + basis_size), sizeof *s->vectors)))
         return OUT_OF_MEMORY();
@@ -189,14 +186,14 @@ static weft_status create_memory(solve *s) {
         __builtin_mul_overflow(GMRES_TABLE_SIZE(k->restart), k->system_count * sizeof(double), &table_bytes))
         return FAIL(WEFT_OUT_OF_MEMORY, "gmres: a restart of %d needs too much memory", k->restart);
     if (k->basis) WEFT_TRY(routine_scratch(s->r, table_bytes, &k->tables));
-    k->counts = data_of(s->counts);
-    k->systems = data_of(s->systems);
-    k->b = data_of(s->b);
-    k->x = data_of(s->x);
-    k->r = data_of(s->vectors[VECTOR_R]);
-    k->q = data_of(s->vectors[VECTOR_Q]);
-    k->p = data_of(s->vectors[VECTOR_P]);
-    k->z = data_of(s->vectors[VECTOR_Z]);
+    k->counts = data_or_null(s->counts);
+    k->systems = data_or_null(s->systems);
+    k->b = data_or_null(s->b);
+    k->x = data_or_null(s->x);
+    k->r = data_or_null(s->vectors[VECTOR_R]);
+    k->q = data_or_null(s->vectors[VECTOR_Q]);
+    k->p = data_or_null(s->vectors[VECTOR_P]);
+    k->z = data_or_null(s->vectors[VECTOR_Z]);
     return WEFT_OK;
 }
 

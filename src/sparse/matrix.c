@@ -45,11 +45,8 @@ static weft_status new_array(const weft_type *type, weft_device *device, int64_t
 
 weft_status bsr_new_scratch(weft_scalar scalar, weft_device *device, int64_t size, bool is_zeroed,
                             weft_array **out) {
-    weft_memory_kind kind = device->info.has_pool ? WEFT_MEMORY_POOLED : WEFT_MEMORY_UNKNOWN;
-    return weft_array_create(
-        &(weft_array_desc){
-            weft_type_scalar(scalar), device, 1, {size}, .uninitialized = !is_zeroed, .memory = kind},
-        out);
+    return scratch_array(
+        (weft_array_desc){weft_type_scalar(scalar), device, 1, {size}, .uninitialized = !is_zeroed}, out);
 }
 
 weft_status bsr_grow(weft_array **array, const weft_type *type, weft_device *device, int64_t size) {
@@ -63,7 +60,7 @@ weft_status bsr_grow(weft_array **array, const weft_type *type, weft_device *dev
 
 weft_status bsr_replace_by_copy(weft_array **array, bool keeps_values) {
     HELD_ARRAY(made);
-    WEFT_TRY(array_create_like(*array, (*array)->info.device, &made));
+    WEFT_TRY(scratch_like(*array, (*array)->info.device, &made));
     if (is_differentiated(*array)) WEFT_TRY(weft_array_require_grad(made));
     if (keeps_values) WEFT_TRY(weft_array_copy(made, *array, NULL));
     replace(array, weft_array_retain(made));

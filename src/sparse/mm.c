@@ -25,16 +25,32 @@ static weft_status add_product(const product_settings *s) {
     return BSR_RUN(&r, ((bsr_step){"bsr_values.cu", "bsr_add_product", arithmetic->defines}), a, 0);
 }
 
+// A transpose in scratch, without a gradient.
+static weft_status transpose_aside(const weft_bsr *m, weft_bsr *out) {
+    const weft_type *block = m->values->info.type;
+    weft_device *device = bsr_device(m);
+    WEFT_TRY(bsr_new_scratch(WEFT_INT32, device, (int64_t)m->column_count + 1, true, &out->offsets));
+    WEFT_TRY(bsr_new_scratch(WEFT_INT32, device, m->nnz, false, &out->columns));
+    WEFT_TRY(scratch_array((weft_array_desc){weft_type_matrix(block->scalar, block->columns, block->rows),
+                                             device,
+                                             1,
+                                             {m->nnz},
+                                             .uninitialized = true},
+                           &out->values));
+    HELD_ARRAY(values);
+    WEFT_TRY(array_view(&(weft_array){.info = {.type = block}, .buffer = m->values->buffer}, &m->values->view,
+                        &values));
+    weft_bsr source = *m;
+    source.values = values;
+    return weft_bsr_assign(out, &source, &(weft_bsr_assignment){1, true});
+}
+
 // The gradient of x gains seed y^T, and that of y gains x^T seed.
 static weft_status add_gradient(const product_settings *s, bool is_of_x) {
     bsr_operand gradient = bsr_gradient_of(is_of_x ? &s->x : &s->y), seed = bsr_gradient_of(&s->dest);
     if (!gradient.matrix.values) return WEFT_OK;
-    const bsr_operand *other = is_of_x ? &s->y : &s->x;
-    const weft_type *block = other->matrix.values->info.type;
     HELD_MATRIX(turned);
-    WEFT_TRY(weft_bsr_create(weft_type_matrix(block->scalar, block->columns, block->rows),
-                             bsr_device(&other->matrix), 0, 0, &turned));
-    WEFT_TRY(weft_bsr_assign(&turned, &other->matrix, &(weft_bsr_assignment){1, true}));
+    WEFT_TRY(transpose_aside(is_of_x ? &s->y.matrix : &s->x.matrix, &turned));
     bsr_operand factor = bsr_operand_of(&turned);
     return add_product(
         &(product_settings){gradient, is_of_x ? seed : factor, is_of_x ? factor : seed, s->alpha});

@@ -71,10 +71,6 @@ weft_status bsr_mv_step(routine *r, const weft_bsr *a, const void *x, const void
     return multiply(r, &m, x, y, z, alpha, beta, false);
 }
 
-void bsr_mv_rows(const bsr_mv_arguments *arguments, int64_t begin, int64_t end) {
-    bsr_arithmetic_for(arguments->a.scalar, arguments->a.scalar)->mv((void *)arguments, 0, begin, end);
-}
-
 // ---- The routine
 
 typedef struct mv_settings {

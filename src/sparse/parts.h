@@ -3,16 +3,14 @@
 #define WEFT_SPARSE_PARTS_H
 
 #include "base/pool.h"
+#include "primitives/scratch.h"
 #include "sparse/sparse.h"
 
 #define REFUSE(...) FAIL(WEFT_INVALID_ARGUMENT, __VA_ARGS__)
 
-static inline void bsr_release_array(weft_array **array) { weft_array_release(*array); }
-// These declare a variable that is released at the end of the block.
-#define HELD_ARRAY(name) __attribute__((cleanup(bsr_release_array))) weft_array *name = NULL
+// As HELD_ARRAY.
 #define HELD_MATRIX(name) __attribute__((cleanup(weft_bsr_release))) weft_bsr name = {0}
 
-static inline void *data_or_null(const weft_array *array) { return array ? array->info.data : NULL; }
 static inline bool is_differentiated(const weft_array *array) {
     return array && array->grad && recording_tape();
 }
@@ -55,12 +53,13 @@ bsr_operand bsr_operand_of(const weft_bsr *matrix);
 // The same blocks, with the gradient for values.
 bsr_operand bsr_gradient_of(const bsr_operand *operand);
 
-// For what passes from one routine to the next. It comes from the pool, as their own scratch does.
+// For what passes from one routine to the next.
 weft_status bsr_new_scratch(weft_scalar scalar, weft_device *device, int64_t size, bool is_zeroed,
                             weft_array **out);
 // Replaces `*array`, which may be NULL, by a new one unless it is long enough. Contents are lost.
 weft_status bsr_grow(weft_array **array, const weft_type *type, weft_device *device, int64_t size);
-// Replaces `*array` by a contiguous copy, which a tape follows. Only with `keeps_values` is it filled.
+// Replaces `*array` by a contiguous copy in scratch, which a tape follows. Only with `keeps_values` is it
+// filled.
 weft_status bsr_replace_by_copy(weft_array **array, bool keeps_values);
 // A new reference to `array`, which may be NULL, or a copy if it is not contiguous.
 weft_status bsr_contiguous(weft_array *array, weft_array **out);

@@ -17,7 +17,5 @@ static inline weft_device *bsr_device(const weft_bsr *matrix) { return matrix->o
 // may be `z`; `x` may not.
 weft_status bsr_mv_step(routine *r, const weft_bsr *a, const void *x, const void *y, void *z, double alpha,
                         double beta);
-// The same for some rows of blocks, on the calling thread. It uses `a`, `x`, `y`, `z`, `alpha` and `beta`.
-void bsr_mv_rows(const bsr_mv_arguments *arguments, int64_t begin, int64_t end);
 
 #endif

@@ -15,6 +15,7 @@ weft_status bsr_update(const char *name, bsr_sum s) {
     if (s.gamma == 0) s.y = (bsr_operand){0};
     if (!s.x.matrix.values && !s.y.matrix.values && s.beta == 1) return WEFT_OK;
     const weft_bsr *d = &s.dest.matrix;
+    // The adjoint needs the structure of all three matrices, and no values.
     ROUTINE(r, name, d->values->info.device,
             {d->offsets, d->row_counts, d->columns, BSR_ARRAYS(&s.x.matrix), BSR_ARRAYS(&s.y.matrix),
              s.beta == 0 ? NULL : d->values},
