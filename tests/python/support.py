@@ -4,6 +4,8 @@ import numpy as np
 
 import weft as wp
 
+HUGE = (1 << 24) + 12345  # past the integers that float32 can count
+
 
 def random(*shape, low=-1.0, high=1.0, dtype=np.float32):
     return np.random.default_rng(shape).uniform(low, high, shape).astype(dtype)

@@ -4,6 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
+from support import HUGE, around
 
 import weft as wp
 
@@ -71,23 +72,70 @@ def test_any_shapes_and_layouts(device, dtype):
     check_many(dtype)
 
 
+def check_exact(m, n, k, batch=()):
+    """The numbers are -1, 0 and 1, so sums stay small and are exact in any order."""
+    rng = np.random.default_rng([m, n, k])
+    a, b, c = (
+        rng.integers(-1, 2, (*batch, *shape), dtype=np.int8).astype(np.float32)
+        for shape in ((m, k), (k, n), (m, n))
+    )
+    d = wp.array(c)
+    (wp.batched_matmul if batch else wp.matmul)(wp.array(a), wp.array(b), d, d, 2.0, -1.0)
+    assert np.array_equal(d.numpy(), 2 * np.einsum("...ik,...kj", a, b) - c), (m, n, k, batch)
+
+
+def check_boundaries():
+    for size, batch in itertools.product(around(4, 6, 16, 24, 64, 192, 256), [(), (2,)]):
+        for extents in (size, 5, 3), (3, size, 5), (5, 3, size):
+            check_exact(*extents, batch)
+    for count in around(2, 16):
+        check_exact(3, 5, 2, (count,))
+    for depth in around(32):  # where the CPU gives a batch to the library
+        check_exact(32, 32, depth, (2,))
+
+
+def check_huge():
+    check_exact(1, 1, HUGE)
+    check_exact(1, 1, HUGE, (2,))
+    check_exact(4099, 4097, 2)
+    check_exact(2900, 2899, 2, (2,))
+    check_exact(16, 17, 1, (HUGE // 272 + 1,))
+
+
+def test_sizes_around_each_boundary(device):
+    check_boundaries()
+
+
+def test_huge_products(real_device):
+    check_huge()
+
+
 def test_vectors_in_every_layout(device):
     rng = np.random.default_rng(2)
     for extents, layout in itertools.product(itertools.product([1, 3], repeat=3), LAYOUTS):
         check_product(rng, *extents, np.float64, layouts=[layout] * 4)
 
 
-def test_without_the_libraries_there_is_one_hint(device, run_python):
+def check_without_the_libraries(device, run_python, checks):
     script = f"""
 import sys
 sys.path.insert(0, {str(__file__.rpartition("/")[0])!r})
 from test_matmul import *
 wp.set_device("{device}")
-for dtype in ERRORS:
-    check_many(dtype)
+{checks}
 """
     said = run_python("-W", "always", "-c", script, WEFT_OPENBLAS="absent", WEFT_CUBLAS="absent")
     assert said.count("cuBLAS could not" if device.is_cuda else "OpenBLAS could not") == 1
+
+
+def test_without_the_libraries_there_is_one_hint(device, run_python):
+    check_without_the_libraries(
+        device, run_python, "check_boundaries()\nfor dtype in ERRORS: check_many(dtype)"
+    )
+
+
+def test_huge_products_without_the_libraries(real_device, run_python):
+    check_without_the_libraries(real_device, run_python, "check_huge()")
 
 
 def test_bfloat16(device):

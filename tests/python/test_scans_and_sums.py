@@ -4,12 +4,10 @@ import itertools
 
 import numpy as np
 import pytest
-from support import around, array_of, central_differences, random
+from support import HUGE, around, array_of, central_differences, random
 
 import weft as wp
 from weft.utils import array_cast, array_inner, array_scan, array_sum
-
-HUGE = (1 << 24) + 12345
 
 
 def whole_numbers(shape, dtype):
@@ -119,6 +117,23 @@ def test_every_axis_of_every_layout(device, shape):
             assert np.array_equal(array_inner(*arrays, count=count, axis=axis - len(shape)).numpy(), expected)
 
 
+def check_both_axes(shape):
+    a, b = np.random.default_rng(shape).integers(-4, 5, (2, *shape), dtype=np.int8)
+    x, y = array_of(a.astype(np.float32)), array_of(b.astype(np.float32))
+    for axis in 0, 1:
+        assert np.array_equal(array_sum(x, axis=axis).numpy(), a.sum(axis, keepdims=True)), shape
+        assert np.array_equal(array_inner(x, y, axis=axis).numpy(), (a * b).sum(axis, keepdims=True)), shape
+
+
+def test_sums_side_by_side_around_each_boundary(device):
+    for width in around(16, 64, 128, 256, 1024, 2048):
+        check_both_axes((9, width))
+
+
+def test_huge_sums_along_an_axis(real_device):
+    check_both_axes((1, HUGE))
+
+
 def test_sum_into_a_view(device):
     table = array_of(np.arange(12, dtype=np.float32).reshape(3, 4))
     out = table[:, 3:]
@@ -215,6 +230,24 @@ def test_cast_between_the_usual_scalars(cpu):
         out = array_of(np.ones(size + 1, dest))
         array_cast(array_of(values), out)
         assert np.array_equal(out.numpy(), np.append(values.astype(dest), 1))
+
+
+def check_cast(size, source, dest):
+    values = random(size, low=-99.0, high=99.0).astype(source)
+    out = array_of(np.ones(size + 1, dest))
+    array_cast(array_of(values), out)
+    assert np.array_equal(out.numpy()[:size], values.astype(dest)) and out.numpy()[size] == 1, size
+
+
+@pytest.mark.parametrize(("source", "dest"), [(np.float32, np.int32), (np.int16, np.float16)])
+def test_cast_of_every_size(device, source, dest):
+    for size in around(8, 16, 32, 256, 1024, 32768):
+        check_cast(size, source, dest)
+
+
+def test_huge_cast(real_device):
+    check_cast(HUGE, np.float32, np.int32)
+    check_cast(HUGE, np.float32, np.int16)
 
 
 def test_the_usual_types_need_no_compiler(run_python, tmp_path):

@@ -5,10 +5,11 @@ import itertools
 
 import numpy as np
 import pytest
+from support import HUGE, around
 
 import weft as wp
 from weft.optim import linear
-from weft.sparse import bsr_from_triplets
+from weft.sparse import bsr_from_scipy, bsr_from_triplets
 
 SOLVERS = {
     "cg": linear.cg,
@@ -157,7 +158,7 @@ def test_narrower_floats(device, name, dtype, error):
 @each_method
 def test_sizes_around_each_boundary(device, name):
     rng = np.random.default_rng(2)
-    for n in [0, 1, 3, 4, 5, 255, 257, 1024, 1025, 2049] + [20001] * (not device.is_cuda):
+    for n in around(4, 32, 256, 1024, 2048, 16384):
         diagonal, b = rng.choice([1.0, 2.0, 5.0], n), rng.normal(size=n)
         x, result = solve(name, diagonal, b, check_every=3)
         assert result.converged and result[0] <= 3
@@ -165,12 +166,23 @@ def test_sizes_around_each_boundary(device, name):
 
 
 @each_method
+def test_sparse_systems_around_each_boundary(device, name):
+    scipy, direct = pytest.importorskip("scipy.sparse"), pytest.importorskip("scipy.sparse.linalg")
+    rng = np.random.default_rng(4)
+    for n in around(128, 1024, 2048)[1:]:
+        above, b = scipy.diags_array(rng.uniform(-1, 1, n - 1), offsets=1, shape=(n, n)), rng.normal(size=n)
+        a = (40 * scipy.eye_array(n) + above + (1 if name in ("cg", "cr") else 0.5) * above.T).tocsr()
+        x, result = solve(name, bsr_from_scipy(a), b, tol=1e-6, check_every=2)
+        assert result.converged
+        np.testing.assert_allclose(x, direct.spsolve(a, b), atol=2e-6)
+
+
+@each_method
 def test_more_than_2_to_the_24_unknowns(real_device, name):
-    if name != "cg" and not real_device.is_cuda:
-        pytest.skip("once is enough for the CPU")
-    b = np.random.default_rng(3).random(2**24 + 3, np.float32)
-    diagonal = 1 + (np.arange(len(b)) % 3).astype(np.float32)
-    x, result = solve(name, diagonal, b)
+    b = np.random.default_rng(3).random(HUGE, np.float32)
+    diagonal = np.ones_like(b)
+    diagonal[::3] = 3
+    x, result = solve(name, diagonal, b, restart=4) if name == "gmres" else solve(name, diagonal, b)
     assert result.converged and np.abs(x * diagonal - b).max() < 1e-5
 
 

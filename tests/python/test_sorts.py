@@ -1,8 +1,8 @@
-"""Sorts and run lengths against NumPy, and all primitives in graphs."""
+"""Sorts and run lengths against NumPy, and a chain of primitives in a graph."""
 
 import numpy as np
 import pytest
-from support import around, array_of
+from support import HUGE, around, array_of
 
 import weft as wp
 from weft.utils import (
@@ -14,7 +14,6 @@ from weft.utils import (
     segmented_sort_pairs,
 )
 
-HUGE = (1 << 24) + 12345
 KEY_TYPES = [np.int32, np.uint32, np.float32, np.int64, np.uint64, np.float64]
 
 
@@ -40,7 +39,7 @@ def check_sort(keys, value_type=np.int32, compared=None, **bits):
 
 
 def test_sort_of_every_size(device):
-    for size in around(24, 32, 384, 7680, 2 * 7680, 32768):
+    for size in around(24, 32, 384, 512, 7680, 2 * 7680, 32768):
         check_sort(random_keys(size, np.int32))
     for size in around(3840, 2 * 3840):
         check_sort(random_keys(size, np.int32), np.int64)
@@ -104,6 +103,30 @@ def test_segments(device, dtype):
         segmented_sort_pairs(*pairs, len(keys), *map(array_of, given))
         assert np.array_equal(pairs[1].numpy()[: len(keys)], order)
         assert np.array_equal(pairs[0].numpy()[: len(keys)], keys[order])
+
+
+def check_even_segments(size, length):
+    """The last one may be shorter."""
+    keys = np.random.default_rng(size).integers(-999, 999, size, dtype=np.int16)
+    pairs, bounds = with_room(keys.astype(np.int32)), np.append(np.arange(0, size, length), size)
+    segmented_sort_pairs(*pairs, size, array_of(bounds.astype(np.int32)))
+    rows = np.pad(keys, (0, -size % length), constant_values=999).reshape(-1, length)
+    order = (np.argsort(rows, kind="stable") + bounds[:-1, None]).ravel()[:size]
+    assert np.array_equal(pairs[1].numpy()[:size], order), size
+    assert np.array_equal(pairs[0].numpy()[:size], keys[order])
+
+
+def test_every_number_of_segments(device):
+    for count in around(4, 128):
+        check_even_segments(count, 1)
+        check_even_segments(7 * count, 7)
+    for size in around(32768)[1:]:
+        check_even_segments(size, size)
+
+
+@pytest.mark.parametrize("length", [200, 5000])
+def test_huge_segmented_sort(real_device, length):
+    check_even_segments(HUGE, length)
 
 
 def test_segment_out_of_bounds(device):
