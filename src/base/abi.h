@@ -24,8 +24,9 @@ typedef struct launch_grid {
     uint32_t extent[WEFT_MAX_DIMS]; // at most 2^31
     // For n < 2^31, n / extent[d] is (n * multiplier[d]) >> shift[d]. Set for GPUs.
     uint32_t multiplier[WEFT_MAX_DIMS], shift[WEFT_MAX_DIMS];
-    uint64_t failure;  // the address of a launch_failure, for a kernel that can fail
-    int32_t block_dim; // what wp.block_dim() gives
+    uint64_t failure;      // the address of a launch_failure, for a kernel that can fail or refuse
+    int32_t block_dim;     // what wp.block_dim() gives
+    int32_t parts_repeats; // for a kernel that stores factors: 1 to part repeated values
 } launch_grid;
 
 // An array's values and its gradient are two memories: number 2 * slot, and the one after it.
@@ -86,6 +87,13 @@ typedef struct object_use {
     uint32_t offset_bytes; // in the argument block; 0 if it comes from elsewhere
 } object_use;
 
+// The slots that a kernel stores decompositions in, if it stores both parts: what depends on singular values
+// or eigenvalues, and what shows their vectors.
+typedef struct stored_factors {
+    uint64_t values, vectors;
+    bool are_chained; // it decomposes a matrix that it has made from both parts of another
+} stored_factors;
+
 typedef struct kernel_facts {
     uint32_t cost;       // an estimate of one thread's operations
     uint32_t lane_count; // items that a thread works on at once
@@ -94,7 +102,8 @@ typedef struct kernel_facts {
     bool serial;                        // a GPU too runs them one after another
     bool reads_unknown, writes_unknown; // through addresses that do not trace back to an argument
     bool prints;
-    bool can_fail;
+    bool can_fail;   // and end a thread
+    bool can_refuse; // a derivative can fail, and run on
     bool assumes_gradients;
     // In a derivative, the id plus one of a load that is right only if the launch has one thread; or 0.
     uint32_t needs_one_thread;
@@ -102,6 +111,7 @@ typedef struct kernel_facts {
     bool has_loops;
     bool has_sums;           // threads keep partial sums, which they add to memory when they end
     uint64_t object_sources; // as `sources`, for what it stores into objects
+    stored_factors factors;
     uint32_t object_use_count;
     object_use object_uses[MOST_OBJECT_USES];
     memory_facts memories[];

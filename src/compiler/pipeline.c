@@ -69,9 +69,13 @@ static void inherit_facts(kernel_facts *facts, const kernel_facts *forward, bool
 static optimized_kernel differentiate(arena *a, ir_program *forward, const kernel_form *form) {
     forward = promoted(a, forward, MOST_DIFFERENTIATED_CHOICES);
     access_summary summary = analyze_access(a, forward);
-    ir_program *program = pass_track_writes(a, forward, &summary);
-    if (program != forward) {
-        forward = cleaned(a, checked(program, "tracking"), NULL);
+    ir_program *(*const preparations[])(arena *, const ir_program *,
+                                        const access_summary *) = {pass_watch_wraps, pass_track_writes};
+    ir_program *program;
+    for (size_t i = 0; i < COUNT_OF(preparations); i++) {
+        program = preparations[i](a, forward, &summary);
+        if (program == forward) continue;
+        forward = cleaned(a, checked(program, "preparing to differentiate"), NULL);
         summary = analyze_access(a, forward);
     }
     // On a GPU, a store right behind a load of the same address is several times slower than one exchange.
@@ -80,6 +84,7 @@ static optimized_kernel differentiate(arena *a, ir_program *forward, const kerne
                             : pass_tangent(a, forward, &summary);
     if (has_rules(forward)) program = pass_inline(a, checked(program, "differentiating"));
     program = cleaned(a, checked(program, "differentiating"), NULL);
+    if (program->uses[IR_REFUSE]) program = cleaned(a, pass_drop_idle_watches(a, program), NULL);
     ir_program *first_order = without_rules(a, program);
     check_derivative(first_order, analyze_access(a, first_order).facts, summary.facts);
     if (form->adjoint && form->tangent) {
@@ -128,8 +133,9 @@ optimized_kernel pipeline_analyze(arena *a, const ir_program *lowered, const wef
     }
     ir_program *program =
         promoted(a, cleaned(a, checked(pass_inline(a, lowered), "inlining"), NULL), MOST_CHOICES);
-    if (program->uses[IR_TAG] || program->uses[IR_IS_TAG_USED])
-        program = cleaned(a, pass_resolve_tags(a, program, form->adjoint || form->tangent), NULL);
+    stored_factors factors = {0};
+    if (program->uses[IR_TAG] || program->uses[IR_IS_PARTED])
+        program = cleaned(a, pass_resolve_tags(a, program, form->adjoint || form->tangent, &factors), NULL);
     check_stack(a, program);
     if (form->target.has_fma && !options->disable_fusion) program = checked(pass_fuse(a, program), "fusing");
     program = pass_drop_wraps(a, program);
@@ -142,6 +148,7 @@ optimized_kernel pipeline_analyze(arena *a, const ir_program *lowered, const wef
     if (form->target.cuda_arch) check_atomics(a, &summary);
     find_sources(a, program, &summary);
     summary.facts->has_rules = has_own_code;
+    summary.facts->factors = factors;
     return (optimized_kernel){program, summary.facts};
 }
 

@@ -270,7 +270,7 @@ static void fail_at_node(void *context) {
                                     .program;
     ir_list nodes = ir_flatten(a, program->main);
     FOR_EACH(node, nodes) {
-        if ((*node)->id != s->id || (s->failure && (*node)->op != IR_FAIL)) continue;
+        if ((*node)->id != s->id || (s->failure && ir_class_of(*node) != CLASS_OUTPUT)) continue;
         arena_throw(a, s->failure ? ir_report_failure(*node, s->failure->numbers)
                                   : span_fail((*node)->where, s->status, message));
     }

@@ -32,7 +32,9 @@ static weft_status submit_to(const queue *q, const weft_command *c, weft_array *
     return q->stream && verifies_launches ? weft_stream_synchronize(q->stream) : WEFT_OK;
 }
 
-// `record` is NULL unless the kernel can fail.
+static bool needs_record(const weft_command *c) { return c->job.facts->can_fail || c->job.facts->can_refuse; }
+
+// `record` is NULL unless it is needed.
 static weft_status submit(const weft_command *c, weft_array *record) {
     queue q;
     weft_status status = queue_open(c->device, &q);
@@ -73,7 +75,7 @@ static weft_status run_with_extras(const weft_command *command) {
             status = array_create_shadow(c->arrays[m - 1], &c->arrays[m]);
     }
     if (status == WEFT_OK) status = command_resolve(c);
-    if (status == WEFT_OK) status = c->job.facts->can_fail ? run_checked(c) : submit(c, NULL);
+    if (status == WEFT_OK) status = needs_record(c) ? run_checked(c) : submit(c, NULL);
     weft_command_release(c);
     return status;
 }
@@ -94,7 +96,7 @@ weft_status command_run(const weft_command *c) {
     if (logs_launches) log_launch(c);
     if (!c->job.entry) return WEFT_OK;
     weft_status status =
-        c->job.facts->can_fail || c->job.facts->assumes_gradients ? run_with_extras(c) : submit(c, NULL);
+        needs_record(c) || c->job.facts->assumes_gradients ? run_with_extras(c) : submit(c, NULL);
     if (status != WEFT_OK)
         error_annotate("while launching kernel '%s' on %s", c->kernel->function.name, c->device->info.alias);
     return status;

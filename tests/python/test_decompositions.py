@@ -272,3 +272,150 @@ def test_gradients_of_degenerate_matrices_are_finite(device, kernel):
     a = np.array([np.zeros((3, 3)), np.eye(3), -np.eye(3), np.ones((3, 3)), np.diag([0, 0, 1])])
     actual = gradient(kernel, a, normal(3, *a.shape))
     assert abs(actual).max() < 100 and actual.any((1, 2)).all()
+
+
+# ---- Factors that one launch stores and another multiplies
+
+mat, vec = wp.mat33d, wp.vec3d
+REPEATS = np.array([np.eye(3), np.diag([2, 2, 0.5]), [[1, 2, 0], [-2, 1, 0], [0, 0, 3]], normal(3, 3)])
+
+
+@wp.func
+def decompose(a: mat):
+    return wp.svd3(a)
+
+
+@wp.kernel
+def store_factors(a: wp.array[mat], u: wp.array[mat], s: wp.array[vec], v: wp.array[mat]):
+    i = wp.tid()
+    left, values, right = decompose(a[i])
+    u[i], s[i], v[i] = left, values, right
+
+
+@wp.kernel
+def store_scaled_factors(a: wp.array[mat], u: wp.array[mat], s: wp.array[vec], v: wp.array[mat]):
+    i = wp.tid()
+    left, values, right = decompose(a[i])
+    u[i], s[i], v[i] = left * wp.diag(values), vec(1.0), right
+
+
+@wp.kernel
+def multiply(u: wp.array[mat], s: wp.array[vec], v: wp.array[mat], out: wp.array[mat]):
+    i = wp.tid()
+    out[i] = u[i] * wp.diag(wp.cw_mul(s[i], wp.cw_mul(s[i], s[i]))) * wp.transpose(v[i])
+
+
+@wp.kernel
+def add_weighted(a: wp.array[mat], loss: wp.array[wp.float64]):
+    loss[0] += wp.ddot(a[wp.tid()], mat(0.1, 0.7, -0.3, 0.2, 0.5, 0.9, -0.8, 0.4, 0.6))
+
+
+def weighted(a):
+    return np.sum(a * [[0.1, 0.7, -0.3], [0.2, 0.5, 0.9], [-0.8, 0.4, 0.6]])
+
+
+def cubed(a):
+    return a @ transposed(a) @ a
+
+
+def variables(*dtypes, shape=4):
+    return [wp.zeros(shape, dtype=dtype, requires_grad=True) for dtype in dtypes]
+
+
+def check_stored(forward, model, modes=("reverse", "jvp")):
+    a = wp.array(REPEATS, dtype=mat, requires_grad=True)
+    (loss,) = variables(wp.float64, shape=1)
+    with wp.Tape() as tape:
+        out, *kept = forward(a)
+        wp.launch(add_weighted, len(out), [out, loss])
+    finals = [array.numpy().copy() for array in kept]
+    np.testing.assert_allclose(loss.numpy(), weighted(model(REPEATS)), rtol=1e-13)
+    expected, direction = central_differences(lambda x: weighted(model(x)), REPEATS), normal(4, 3, 3)
+    error = 1e-6 * abs(expected).max()
+    for mode in (*modes, "reverse"):
+        if mode == "jvp":
+            found = tape.jvp({a: wp.array(direction, dtype=mat)}, [loss])[loss].numpy()
+            np.testing.assert_allclose(found, np.sum(expected * direction), atol=error)
+        else:
+            tape.backward(loss)
+            np.testing.assert_allclose(a.grad.numpy(), expected, atol=error)
+            tape.zero()
+        for array, final in zip(kept, finals, strict=True):
+            np.testing.assert_array_equal(array.numpy(), final)
+
+
+@pytest.mark.parametrize(("store", "model"), [(store_factors, cubed), (store_scaled_factors, lambda a: a)])
+def test_stored_factors_are_multiplied_at_repeats(device, store, model):
+    def forward(a):
+        u, s, v, out = variables(mat, vec, mat, mat)
+        wp.launch(store, 4, [a, u, s, v])
+        wp.launch(multiply, 4, [u, s, v, out])
+        return out, u, s, v
+
+    check_stored(forward, model)
+
+
+@pytest.mark.parametrize("keeps", ["one buffer", "a row for each step", "checkpoints"])
+def test_stored_factors_over_several_steps(device, keeps):
+    def forward(a):
+        u, s, v = variables(mat, vec, mat, shape=(2, 4))
+        state = wp.clone(a)
+
+        def step(n):
+            factors = [array[n if keeps == "a row for each step" else 0] for array in (u, s, v)]
+            wp.launch(store_factors, 4, [state, *factors])
+            wp.launch(multiply, 4, [*factors, state])
+
+        if keeps == "checkpoints":
+            wp.checkpointed_loop(2, step, [state])
+        else:
+            step(0), step(1)
+        return state, u, s, v
+
+    check_stored(forward, lambda a: cubed(cubed(a)), ["reverse"] + ["jvp"] * (keeps != "checkpoints"))
+
+
+def test_values_that_change_between_launches_give_a_warning(device, load):
+    module = load("""
+        @wp.kernel
+        def double(s: wp.array[wp.vec3d], out: wp.array[wp.vec3d]):
+            out[wp.tid()] = 2.0 * s[wp.tid()]
+
+        @wp.kernel
+        def scale(u: wp.array[wp.mat33d], s: wp.array[wp.vec3d], out: wp.array[wp.mat33d]):
+            i = wp.tid()
+            out[i] = u[i] * wp.diag(s[i]) * wp.transpose(u[i])
+
+        @wp.kernel
+        def again(a: wp.array[wp.mat33d], u: wp.array[wp.mat33d], s: wp.array[wp.vec3d]):
+            i = wp.tid()
+            q, d = wp.eig3(a[i])
+            u[i], s[i] = wp.eig3(q * wp.diag(d) * wp.transpose(q))
+        """)
+    a, u, s, v, doubled, out = variables(mat, mat, vec, mat, vec, mat)
+    with wp.Tape():
+        wp.launch(store_factors, 4, [a, u, s, v])
+        wp.launch(module.double, 4, [s, doubled])
+        with pytest.warns(UserWarning, match="kernel 'scale', argument 's'.*where values repeat"):
+            wp.launch(module.scale, 4, [u, doubled, out])
+        with pytest.warns(UserWarning, match="kernel 'again' stores the factors"):
+            wp.launch(module.again, 4, [a, u, s])
+
+
+@wp.func
+def weighted_cube(a: mat):
+    u, s, v = wp.svd3(a)
+    cube = u * wp.diag(wp.cw_mul(s, wp.cw_mul(s, s))) * wp.transpose(v)
+    return wp.ddot(cube, mat(0.1, 0.7, -0.3, 0.2, 0.5, 0.9, -0.8, 0.4, 0.6))
+
+
+def test_grad_of_a_matrix_function_at_repeats(device):
+    @wp.kernel
+    def differentiate(a: wp.array[mat], out: wp.array[mat]):
+        out[wp.tid()] = wp.grad(weighted_cube)(a[wp.tid()])
+
+    out = wp.zeros(4, dtype=mat)
+    wp.launch(differentiate, 4, [wp.array(REPEATS, dtype=mat), out])
+    np.testing.assert_allclose(
+        out.numpy(), central_differences(lambda a: weighted(cubed(a)), REPEATS), atol=1e-5
+    )

@@ -129,6 +129,11 @@ def in_place(load, body, threads):
     return forward, model
 
 
+def derivatives_of(tape, x, loss):
+    tangents = {x: wp.ones_like(x)}
+    return lambda: tape.backward(loss), lambda: tape.jvp(tangents, [loss]), lambda: tape.hvp(loss, tangents)
+
+
 @pytest.mark.parametrize(
     ("threads", "body"),
     [
@@ -142,6 +147,11 @@ def in_place(load, body, threads):
         (3, "for n in range(count - 1):;    y[i, n + 1] = y[i, n] * y[i, n] + x[i, n]"),
         (3, "for n in range(count):;    y[i, n * (count - 4)] = wp.sin(y[i, n * (count - 4)]) * x[i, n]"),
         (3, "for n in range(count):;    y[i, n * (count - 3)] = wp.sin(y[i, n * (count - 3)]) * x[i, n]"),
+        (3, "for n in range(count - 6, 2):;    y[i, n] = wp.sin(y[i, n])"),
+        (3, "for n in range(-3, 0):;    y[i, n] = wp.sin(y[i, n])"),
+        (3, "for n in range(count - 3, count):;    y[i, n] = wp.sin(y[i, n - 1]) * x[i, n]"),
+        (3, "for n in range(count - 2, -1, -1):;    y[i, n] = wp.sin(y[i, n + 1]) * x[i, n]"),
+        (3, "for n in range(count - 6, count):;    y[i, n] = 2.0 * y[i, n] + x[i, n]"),
         (1, "for n in range(1, count - 1):; for k in range(count):;  y[n, k] = wp.sin(y[n - 1, 3 - k])"),
         (1, "for n in range(count):;    y[0, 0] = y[0, 0] * x[1, n] + y[2, 1];    y[2, 1] *= y[0, 0]"),
         (1, "y[1, 1] = y[0, 0] * x[2, 2];y[0, 0] = y[1, count - 3] * y[0, count - 4]"),
@@ -156,21 +166,43 @@ def test_a_thread_reads_what_it_wrote(device, load, threads, body):
     [
         "for n in range(2 * count):;    y[i, n % 3] = wp.sin(y[i, n % 3]) * x[i, 0]",
         "for n in range(1, count):;    y[i, n] = y[i, n] * y[i, n - 1]",
-        "for n in range(count):;    y[i, n] = wp.sin(y[i, n - 1]) * x[i, n]",
-        "for n in range(-2, count):;    y[i, n] = wp.sin(y[i, n])",
     ],
 )
 def test_a_value_that_is_lost_is_an_error(device, load, body):
     tape, x, loss, _ = record(in_place(load, body, 3)[0], TABLE)
-    tangents = {x: wp.ones_like(x)}
-    for run in (
-        lambda: tape.backward(loss),
-        lambda: tape.jvp(tangents, [loss]),
-        lambda: tape.hvp(loss, tangents),
-    ):
+    for run in derivatives_of(tape, x, loss):
         with pytest.raises(wp.WarpCodegenError, match=r"made0.py:7:\d+: .*may have written"):
             run()
     assert not x.grad.numpy().any()
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "for n in range(count):;    y[i, n] = wp.sin(y[i, n - 1]) * x[i, n]",
+        "for n in range(-2, count):;    y[i, n] = wp.sin(y[i, n])",
+        "for n in range(count - 5, count):;    y[i, n] = wp.sin(y[i, n])",
+        "for n in range(count - 1, -2, -1):;    y[i, n] = wp.sin(y[i, n])",
+        "n = count - 4;y[i, n - 2] = x[i, 0] * x[i, 1];y[i, n + 2] = wp.sin(y[i, n + 2])",
+    ],
+)
+def test_indices_that_meet_by_wrapping_are_an_error(device, load, body):
+    tape, x, loss, _ = record(in_place(load, body, 3)[0], TABLE)
+    for run in derivatives_of(tape, x, loss):
+        with pytest.raises(wp.WarpCodegenError, match=r"made0.py:7:\d+: .*negative and a positive index"):
+            run()
+
+
+def test_indices_that_meet_by_wrapping_see_each_other(device):
+    @wp.kernel
+    def shift(a: wp.array[float], n: int):
+        before = a[n]
+        a[n - 1] = before + 1.0
+        a[n] = 10.0 * a[n]
+
+    a = wp.array([2.0], dtype=float)
+    wp.launch(shift, 1, [a, 0])
+    assert a.numpy() == [30.0]
 
 
 def test_extremes_pass_the_gradient_to_the_winner(device):

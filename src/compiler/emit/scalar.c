@@ -188,6 +188,10 @@ static const char *print_call(const emitter *e, const ir_node *n) {
     return t.chars;
 }
 
+static const char *failure_record(const emitter *e) {
+    return arena_format(e->arena, "((i64 *)ARG(u64, %zu))", offsetof(launch_grid, failure));
+}
+
 const char *scalar_expression(const emitter *e, const ir_node *n) {
     const memory_facts *memory =
         ir_is_access(n) && n->memory != UNKNOWN_MEMORY ? &e->facts->memories[n->memory] : NULL;
@@ -211,6 +215,9 @@ const char *scalar_expression(const emitter *e, const ir_node *n) {
     case IR_STORE:
         return arena_format(e->arena, "*%s = %s", scalar_address(e, n), scalar_operand(e, n->args[2]));
     case IR_PRINT: return print_call(e, n);
+    case IR_REFUSE:
+        return arena_format(e->arena, "if (%s) (void)CLAIM(%s, %d)", scalar_operand(e, n->args[0]),
+                            failure_record(e), n->id + 1);
     case IR_SUM: return arena_format(e->arena, "sum%d += %s", n->id, scalar_operand(e, n->args[2]));
     default:
         return ir_is_atomic(n) ? atomic_call(e, n, scalar_operand(e, n->args[2]))
@@ -269,7 +276,7 @@ static void emit_control(emitter *e, const ir_node *n) {
 }
 
 static void emit_failure(emitter *e, const ir_node *n) {
-    const char *record = arena_format(e->arena, "((i64 *)ARG(u64, %zu))", offsetof(launch_grid, failure));
+    const char *record = failure_record(e);
     emit_open(e, "if (CLAIM(%s, %d))", record, n->id + 1);
     for (int i = 0; i < n->arg_count; i++)
         emit_line(e, "%s[%d] = %s;", record, i + 1, scalar_operand(e, n->args[i]));

@@ -172,9 +172,18 @@ ir_node *ir_wrap(ir_builder *b, ir_node *index, ir_node *extent) {
 
 // ---- Memory
 
+// In a short array, `a[n - 1]` can be `a[n]`.
+static bool may_meet_by_wrapping(const ir_node *p, const ir_node *q) {
+    for (; p->op == IR_INDEX && q->op == IR_INDEX; p = p->args[0], q = q->args[0]) {
+        if ((p->imm || q->imm) && p->args[1] != q->args[1] && !ir_is_const(p->args[1])) return true;
+    }
+    return false;
+}
+
 static bool may_overlap(const ir_builder *b, const ir_node *x, const ir_node *y) {
     if (x->memory != y->memory) return !b->memory->distinct;
-    return !ir_accesses_disjoint(x, y, false);
+    return !ir_accesses_disjoint(x, y, false) ||
+           (x->imm == y->imm && may_meet_by_wrapping(x->args[0], y->args[0]));
 }
 
 static void remember(ir_builder *b, ir_node *access) {

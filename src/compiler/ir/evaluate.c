@@ -80,7 +80,7 @@ static double evaluate_real(ir_op op, double a, double b) {
     case IR_GUARD: return a != 0 ? b : a;
     case IR_DETACH:
     case IR_TAG: return a;
-    case IR_IS_TAG_USED: return 0;
+    case IR_IS_PARTED: return 0;
     case IR_SIN: return sin(a);
     case IR_COS: return cos(a);
     case IR_TAN: return tan(a);

@@ -220,7 +220,8 @@ static uint64_t function_cost(arena *a, const ir_function *function, const uint6
             cost += weight_of(n) * (n->op == IR_CALL ? costs[n->callee->id] : (uint64_t)ir_ops[n->op].cost);
         facts->prints |= n->op == IR_PRINT;
         facts->can_fail |= n->op == IR_FAIL;
-        facts->ordered |= ir_class_of(n) == CLASS_OUTPUT || n->op == IR_NATIVE;
+        facts->can_refuse |= n->op == IR_REFUSE;
+        facts->ordered |= n->op == IR_PRINT || n->op == IR_FAIL || n->op == IR_NATIVE;
         facts->has_loops |= n->op == IR_LOOP;
         // A loop around an exchange may be waiting for a lock that another lane holds.
         facts->ordered |= (n->op == IR_ATOMIC_CAS || n->op == IR_ATOMIC_EXCH) && outermost_loop(n);

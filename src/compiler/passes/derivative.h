@@ -30,6 +30,8 @@ typedef struct load_timing {
     bool is_lost;
 } load_timing;
 
+// Whether an index is the loop's counter, scaled and shifted. With `may_rest`, it may change by zero.
+bool counts_trips(const ir_node *index, const ir_node *loop, bool may_rest);
 // How a derivative can get the value that a load or an exposure read.
 load_timing time_load(const access_summary *summary, const ir_node *load);
 // Whether every access to the memory is an atomic operation like `atomic`.

@@ -2,6 +2,8 @@
 #include "compiler/passes/derivative.h"
 
 // ---- Addresses in loops
+//
+// Different indices count as different elements. wraps.c checks that at run time where some may be negative.
 
 static bool is_same_on_every_trip(const ir_node *n, const ir_node *loop, int depth) {
     enum { MOST_DEPTH = 12 };
@@ -13,8 +15,7 @@ static bool is_same_on_every_trip(const ir_node *n, const ir_node *loop, int dep
 
 static bool is_nonzero(const ir_node *n) { return ir_is_const(n) && n->imm; }
 
-// Whether an index is the loop's counter, scaled and shifted. With `may_rest`, it may change by zero.
-static bool counts_trips(const ir_node *index, const ir_node *loop, bool may_rest) {
+bool counts_trips(const ir_node *index, const ir_node *loop, bool may_rest) {
     const ir_node *step = index->block == loop->blocks[0] ? ir_induction_step(index) : NULL;
     if (step) return may_rest || is_nonzero(step);
     bool is_linear = index->op == IR_ADD || index->op == IR_SUB || index->op == IR_MUL;
@@ -27,37 +28,19 @@ static bool counts_trips(const ir_node *index, const ir_node *loop, bool may_res
     return false;
 }
 
-// Whether an index rises from a constant, which is then `*out`.
-static bool rises_from(ir_node *index, const ir_node *loop, int64_t *out) {
-    ir_node *counter;
-    *out = ir_split_constant(index, &counter);
-    const ir_node *step = counter && counter->block == loop->blocks[0] ? ir_induction_step(counter) : NULL;
-    if (!step || !ir_is_const(step) || (int64_t)step->imm <= 0 || !ir_is_const(loop->args[counter->imm]))
-        return false;
-    *out += (int64_t)loop->args[counter->imm]->imm;
-    return true;
-}
-
-// An index that rises through zero comes back to the elements that it counted from the end.
-static bool moves_with(const ir_node *step, const ir_node *loop, bool may_rest) {
-    int64_t first;
-    return counts_trips(step->args[1], loop, may_rest) &&
-           !(rises_from(step->args[1], loop, &first) && first < 0);
-}
-
 // Whether an access reaches another element on each trip of the loops around it. With `may_rest`, it may
 // also stay where it is throughout the innermost loop.
 static bool moves_on(const ir_node *access, bool may_rest) {
     for (const ir_node *loop = ir_enclosing_loop(access->block); loop;
          loop = ir_enclosing_loop(loop->block), may_rest = false) {
         const ir_node *step = access->args[0];
-        while (step->op == IR_INDEX && !moves_with(step, loop, may_rest)) step = step->args[0];
+        while (step->op == IR_INDEX && !counts_trips(step->args[1], loop, may_rest)) step = step->args[0];
         if (step->op != IR_INDEX) return false;
     }
     return true;
 }
 
-// Whether, along one dimension, `ahead` starts past `behind` and both rise at one pace. Then `ahead` never
+// Whether, along one dimension, `ahead` starts past `behind` and both move at one pace. Then `ahead` never
 // comes to where `behind` has been.
 static bool keeps_ahead(const ir_node *ahead, const ir_node *behind, const ir_node *loop) {
     const ir_node *p = ahead->args[0], *q = behind->args[0];
@@ -66,11 +49,12 @@ static bool keeps_ahead(const ir_node *ahead, const ir_node *behind, const ir_no
     for (; p->op == IR_INDEX && q->op == IR_INDEX; p = p->args[0], q = q->args[0]) {
         if (p->args[3] != q->args[3] || p->args[3]->op != IR_STRIDE) return false;
         ir_node *p_counter, *q_counter;
-        int64_t p_first, q_first;
-        ir_split_constant(p->args[1], &p_counter);
-        ir_split_constant(q->args[1], &q_counter);
-        leads |= p_counter == q_counter && rises_from(p->args[1], loop, &p_first) &&
-                 rises_from(q->args[1], loop, &q_first) && q_first >= 0 && p_first > q_first;
+        int64_t p_offset = ir_split_constant(p->args[1], &p_counter),
+                q_offset = ir_split_constant(q->args[1], &q_counter);
+        bool is_shared = p_counter && p_counter == q_counter && p_counter->block == loop->blocks[0];
+        const ir_node *step = is_shared ? ir_induction_step(p_counter) : NULL;
+        if (step && ir_is_const(step))
+            leads |= (int64_t)step->imm > 0 ? p_offset > q_offset : p_offset < q_offset;
     }
     return leads && p == q && p->op == IR_MEMORY;
 }

@@ -46,8 +46,8 @@ ir_program *pass_simplify(arena *a, const ir_program *program, const memory_mode
 ir_program *pass_fuse(arena *a, const ir_program *program);
 // Marks the indices that cannot be negative.
 ir_program *pass_drop_wraps(arena *a, const ir_program *program);
-// Replaces `tag` and `is_tag_used` by their values.
-ir_program *pass_resolve_tags(arena *a, const ir_program *program, bool is_derivative);
+// Replaces `tag` and `is_parted` by their values. `out` is NULL for a function that is no kernel.
+ir_program *pass_resolve_tags(arena *a, const ir_program *program, bool is_derivative, stored_factors *out);
 // Forgets hand-written derivatives and replays.
 ir_program *pass_drop_rules(arena *a, const ir_program *program);
 // Turns stack memory into values, if its address stays in sight and no access has more than `most_choices`
@@ -68,6 +68,10 @@ void find_sources(arena *a, const ir_program *program, const access_summary *sum
 // Enough for an array of 64 vec4 on the stack. Each access to it costs that many selections.
 enum { MOST_DIFFERENTIATED_CHOICES = 256 };
 
+// Adds a `refuse` for each array that the kernel reads and writes by indices that may meet by wrapping.
+ir_program *pass_watch_wraps(arena *a, const ir_program *program, const access_summary *summary);
+// Takes out those whose array the derivative does not read.
+ir_program *pass_drop_idle_watches(arena *a, const ir_program *derivative);
 // Lets loads get the thread's own writes from values instead of memory, where a derivative would lose them.
 ir_program *pass_track_writes(arena *a, const ir_program *program, const access_summary *summary);
 // The adjoint kernel. With `avoids_exchange`, a thread takes the gradient of an element that is its own by a

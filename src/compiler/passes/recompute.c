@@ -90,7 +90,7 @@ bool recompute_node(cloner *c, const ir_node *n) {
     else if (ir_is_rule(n))
         recompute_rule(c, n);
     else
-        return ir_class_of(n) == CLASS_OUTPUT;
+        return n->op == IR_PRINT || n->op == IR_FAIL;
     return true;
 }
 

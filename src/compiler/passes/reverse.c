@@ -242,5 +242,6 @@ ir_function *differentiate_function(ir_program *program, ir_function *function) 
     rooted.main = function;
     const ir_program *inlined = pass_simplify(a, pass_inline(a, &rooted), NULL);
     const ir_program *plain = pass_simplify(a, pass_promote(a, inlined, MOST_DIFFERENTIATED_CHOICES), NULL);
+    if (plain->uses[IR_TAG]) plain = pass_simplify(a, pass_resolve_tags(a, plain, true, NULL), NULL);
     return transpose_function(program, plain, plain->main, 0);
 }

@@ -31,11 +31,12 @@ static void forget(pending_read **link) {
 }
 
 static void clear(weft_tape *tape) {
+    factors_forget_twins(tape);
     FOR_EACH(e, tape->entries) entry_release(e);
     arena_free(&tape->arena);
     memset(&tape->entries, 0, sizeof tape->entries);
-    tape->scope_depth = 0;
-    tape->has_gap = false;
+    tape->scope_depth = tape->parted_count = 0;
+    tape->has_gap = tape->has_factors = false;
     for (int i = 0; i < BUCKET_COUNT; i++) {
         while (tape->reads[i]) forget(&tape->reads[i]);
         for (used_buffer *used; (used = tape->used[i]); free(used)) tape->used[i] = used->next;
@@ -80,6 +81,7 @@ weft_status weft_tape_end(weft_tape *tape) {
     WEFT_TRY(require_idle(tape));
     if (active_tape != tape) return FAIL(WEFT_MISMATCH, "this thread is not recording on this tape");
     tape_watch_writes(tape, false);
+    factors_forget_twins(tape);
     active_tape = NULL;
     tape->is_recording = false;
     drop(tape);
@@ -151,7 +153,7 @@ static weft_status note_read(weft_tape *tape, const weft_array *array, weft_kern
 
 weft_status tape_need(void *tape, weft_array *array) { return note_read(tape, array, NULL, 0, 0); }
 
-static weft_status save(weft_tape *tape, weft_array *array) {
+weft_status tape_save(weft_tape *tape, weft_array *array) {
     weft_array *saved;
     WEFT_TRY(array_create_like(array, array->info.device, &saved));
     weft_status status = array_copy_values(saved, array);
@@ -164,12 +166,13 @@ static weft_status save(weft_tape *tape, weft_array *array) {
 weft_status tape_before_write(void *context, weft_array *array) {
     weft_tape *tape = context;
     if (tape->loop) WEFT_TRY(loop_note_write(tape->loop, array));
+    factors_before_write(tape, array);
     bool is_saved = false;
     for (pending_read **link = &tape->reads[buffer_bucket(array->buffer)], *read; (read = *link);) {
         bool overlaps = arrays_overlap(array, read->array);
         bool matters =
             overlaps && (!read->kernel || (kernel_derivative_reads(read->kernel, read->slot) & read->timing));
-        if (matters && !is_saved) WEFT_TRY(save(tape, array));
+        if (matters && !is_saved) WEFT_TRY(tape_save(tape, array));
         is_saved |= matters;
         if (overlaps && (!matters || array_covers(array, read->array)))
             forget(link);
@@ -257,6 +260,17 @@ static weft_status clone_for_tape(const weft_command *command, weft_command **ou
     return status;
 }
 
+static weft_status record_and_run(weft_tape *tape, const weft_command *command) {
+    weft_command *recorded;
+    WEFT_TRY(command_clone(command, false, &recorded));
+    WEFT_TRY(tape_add(tape, (entry){ENTRY_LAUNCH, .launch = recorded}));
+    weft_status status = note_reads(tape, recorded, READS_EARLY);
+    if (status == WEFT_OK) status = save_and_run(tape, command, tape->entries.count - 1);
+    if (status == WEFT_OK) status = note_reads(tape, recorded, READS_LATE);
+    recorded->skip_tape = status != WEFT_OK;
+    return status;
+}
+
 static weft_status launch_on_tape(weft_tape *tape, const weft_command *command) {
     if (tape->loop) {
         loop_note_launch(tape->loop, command);
@@ -270,13 +284,11 @@ static weft_status launch_on_tape(weft_tape *tape, const weft_command *command) 
     }
     if (command->skip_tape) tape_watch_skipped(tape, command);
     if (command->skip_tape || tape->loop) return save_and_run(tape, command, -1);
-    weft_command *recorded;
-    WEFT_TRY(command_clone(command, false, &recorded));
-    WEFT_TRY(tape_add(tape, (entry){ENTRY_LAUNCH, .launch = recorded}));
-    weft_status status = note_reads(tape, recorded, READS_EARLY);
-    if (status == WEFT_OK) status = save_and_run(tape, command, tape->entries.count - 1);
-    if (status == WEFT_OK) status = note_reads(tape, recorded, READS_LATE);
-    recorded->skip_tape = status != WEFT_OK;
+    weft_command *parted;
+    weft_status status = factors_before_launch(tape, command, &parted);
+    if (status == WEFT_OK) status = record_and_run(tape, command);
+    if (status == WEFT_OK) status = factors_after_launch(tape, command, parted);
+    weft_command_release(parted);
     return status;
 }
 
@@ -323,8 +335,10 @@ weft_status tape_record_overwrite(weft_tape *tape, weft_array *dest, weft_array 
     bool has_source = source && (source->grad || tape_find_used(tape, source));
     bool has_past = tape->is_replay || tape_find_used(tape, dest);
     if (tape->loop || !(has_source || has_past)) return WEFT_OK;
-    return tape_add(tape, (entry){ENTRY_COPY, .dest = weft_array_retain(dest),
-                                  .source = has_source ? weft_array_retain(source) : NULL});
+    WEFT_TRY(tape_add(tape, (entry){ENTRY_COPY, .dest = weft_array_retain(dest),
+                                    .source = has_source ? weft_array_retain(source) : NULL}));
+    factors_note_copy(tape, dest, source);
+    return WEFT_OK;
 }
 
 weft_status tape_copy(weft_tape *tape, weft_array *dest, weft_array *source) {

@@ -2,7 +2,14 @@
 #include "runtime/object.h"
 #include "runtime/tape/tape.h"
 
-enum { WARNED_DISABLED = 1, WARNED_CUT = 2, WARNED_OVERWRITTEN = 4, WARNED_SKIPPED = 8, WARNED_OBJECT = 16 };
+enum {
+    WARNED_DISABLED = 1,
+    WARNED_CUT = 2,
+    WARNED_OVERWRITTEN = 4,
+    WARNED_SKIPPED = 8,
+    WARNED_OBJECT = 16,
+    WARNED_REPEATS = 32
+};
 
 static bool is_first_warning(weft_kernel *kernel, unsigned kind) {
     return !(atomic_fetch_or(&kernel->warned, kind) & kind);
@@ -43,6 +50,26 @@ void tape_watch_skipped(const weft_tape *tape, const weft_command *launch) {
              "the gradient goes on to the old values",
              launch->kernel->function.name, argument_name(launch->kernel, (int)m / 2));
     }
+}
+
+// ---- Repeated values in decompositions
+
+void tape_warn_of_repeats(const weft_command *launch, int slot) {
+    if (!is_first_warning(launch->kernel, WARNED_REPEATS)) return;
+    warn(
+        "kernel '%s', argument '%s': the array comes from stored singular values or eigenvalues, and the "
+        "kernel "
+        "also reads their vectors. If it multiplies the two, the gradient is incomplete where values repeat; "
+        "decompose in this kernel",
+        launch->kernel->function.name, argument_name(launch->kernel, slot));
+}
+
+void tape_warn_of_chain(const weft_command *launch) {
+    if (is_first_warning(launch->kernel, WARNED_REPEATS))
+        warn("kernel '%s' stores the factors of a matrix that it makes from other factors, so its gradient "
+             "may be "
+             "wrong where the values of both repeat; store that matrix, and decompose it in another kernel",
+             launch->kernel->function.name);
 }
 
 // ---- Arrays without a gradient in the middle of a computation
@@ -116,8 +143,7 @@ static void review_copy(const weft_tape *tape, const entry *e) {
         warn("the source of a copy was computed from an array that has a gradient, but has none itself, so "
              "the gradient stops there; create it with requires_grad");
     used_buffer *used = tape_find_used(tape, e->dest);
-    bool is_whole = e->dest->extent_bytes == e->dest->buffer->size_bytes && e->dest->info.is_contiguous;
-    used->is_cut = from_cut || weft_array_grad(e->source) || (used->is_cut && !is_whole);
+    used->is_cut = from_cut || weft_array_grad(e->source) || (used->is_cut && !array_is_whole(e->dest));
 }
 
 // ---- Arrays that outlive a step of a loop

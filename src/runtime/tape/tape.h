@@ -39,12 +39,19 @@ typedef struct pending_read {
     uint32_t write_count; // of its buffer, when the tape last looked
 } pending_read;
 
+// What a buffer holds of a decomposition.
+typedef struct factor_notes {
+    uint8_t holds;
+    weft_array *original, *twin;
+} factor_notes;
+
 // Memory that some entry uses.
 typedef struct used_buffer {
     struct used_buffer *next;
     const buffer *buffer;
     bool has_grad;
     bool is_cut; // it holds values that have a derivative, but no gradient to pass it on
+    factor_notes factors;
 } used_buffer;
 
 enum { BUCKET_COUNT = 256 };
@@ -56,13 +63,19 @@ struct weft_tape {
     used_buffer *used[BUCKET_COUNT];
     refcount references; // the owner's, and one while it records
     atomic_bool is_recording;
-    bool is_busy;   // it is being differentiated
-    bool is_replay; // of part of a loop, so every array has a past
-    bool has_gap;   // a loop has failed, and its steps so far are not recorded
+    bool is_busy;     // it is being differentiated
+    bool is_replay;   // of part of a loop, so every array has a past
+    bool has_gap;     // a loop has failed, and its steps so far are not recorded
+    bool has_factors; // a launch has stored a decomposition
+    int parted_count; // the derivatives of the first so many entries part repeated values
     int scope_depth;
     checkpointed_loop *loop; // whose steps are running; they get no entries
     entry new_entry;         // on its way into `entries`
 };
+
+static inline bool array_is_whole(const weft_array *array) {
+    return array->extent_bytes == array->buffer->size_bytes && array->info.is_contiguous;
+}
 
 static inline size_t buffer_bucket(const buffer *b) { return hash_mix(0, (uintptr_t)b) % BUCKET_COUNT; }
 
@@ -74,6 +87,7 @@ weft_status tape_add_callback(weft_tape *tape, entry_kind kind, const weft_callb
 // Has the tape save the array before anything overwrites it.
 weft_status tape_need(void *tape, weft_array *array);
 used_buffer *tape_find_used(const weft_tape *tape, const weft_array *array);
+weft_status tape_save(weft_tape *tape, weft_array *array);
 // Saves the array if a derivative needs what it holds.
 weft_status tape_before_write(void *tape, weft_array *array);
 // Records that the array has got the values of `source`, or without one, constants.
@@ -113,6 +127,20 @@ weft_status tape_check_output(const weft_tape *tape, weft_array *array);
 void tape_watch_writes(weft_tape *tape, bool check);
 // Warns if a launch with `skip_tape` overwrites an array that has a gradient and a past.
 void tape_watch_skipped(const weft_tape *tape, const weft_command *launch);
+// Warns that an argument is made of singular values or eigenvalues that have no twin.
+void tape_warn_of_repeats(const weft_command *launch, int slot);
+// Warns that a launch stores factors of a matrix that it has made from other factors.
+void tape_warn_of_chain(const weft_command *launch);
+
+// ---- factors.c
+
+// These go around a launch that is recorded. The caller releases `*out_parted`, also on failure.
+weft_status factors_before_launch(weft_tape *tape, const weft_command *launch, weft_command **out_parted);
+weft_status factors_after_launch(weft_tape *tape, const weft_command *launch, const weft_command *parted);
+// `source` is NULL for constants.
+void factors_note_copy(const weft_tape *tape, const weft_array *dest, const weft_array *source);
+void factors_before_write(const weft_tape *tape, const weft_array *array);
+void factors_forget_twins(const weft_tape *tape);
 
 // ---- routines.c
 
