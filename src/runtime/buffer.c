@@ -120,15 +120,15 @@ const kept_kind kept_buffer = {release_kept};
 
 // ---- Allocating
 
-// Takes a temporary that only the graph still has. All of its uses come before the new one's, on their
-// stream.
+// Takes a temporary that only the graph still has, unless it keeps something else alive. All of its uses come
+// before the new one's, on their stream.
 static bool take_if_spare(void *context, void *object) {
     const buffer *wanted = context;
     buffer *b = object;
     bool fits = b->made_in == wanted->made_in && b->made_on == wanted->made_on &&
                 b->device == wanted->device && b->kind == wanted->kind && b->allocator == wanted->allocator &&
                 b->size_bytes >= wanted->size_bytes && b->size_bytes / 2 <= wanted->size_bytes;
-    return fits && b->references == 1 && !b->held_count &&
+    return fits && b->references == 1 && !b->held_count && !b->release &&
            atomic_compare_exchange_strong(&b->references, &(int){1}, 2);
 }
 

@@ -25,6 +25,8 @@ weft_status queue_open(weft_device *device, queue *out) {
 }
 
 weft_status queue_close(queue *q, weft_status status) {
+    weft_status noted = q->stream ? stream_note_end(q->stream) : WEFT_OK; // failed work may be partly queued
+    if (status == WEFT_OK) status = noted;
     if (q->follower && status == WEFT_OK)
         status = weft_stream_wait_stream(q->follower, q->stream, NULL, false);
     weft_stream_release(q->stream);

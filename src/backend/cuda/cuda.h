@@ -35,7 +35,8 @@ struct weft_stream {
     atomic_bool has_strayed;  // stream_note_use was true
     pthread_mutex_t event_lock;
     weft_event *event;
-    weft_stream *owner; // of a wrapped handle that Weft made itself
+    cu_handle work_ended; // an event behind Weft's latest work on a wrapped stream that has strayed
+    weft_stream *owner;   // of a wrapped handle that Weft made itself
 };
 
 struct weft_event {
@@ -97,6 +98,11 @@ weft_status cuda_compile(int arch, const char *source, blob *out);
 
 weft_status cuda_copy(weft_device *device, void *stream, const view *dest, const view *source);
 weft_status cuda_fill(weft_device *device, void *stream, const view *dest, const void *value);
+
+// ---- event.c
+
+// Has `later` wait for the work that `earlier`, a stream of the current context, has so far.
+cu_result order_handles(cu_handle earlier, cu_handle later);
 
 // ---- stream.c
 

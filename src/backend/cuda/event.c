@@ -84,6 +84,16 @@ weft_status weft_event_elapsed(weft_event *start, weft_event *end, float *out_mi
 
 // ---- Ordering
 
+cu_result order_handles(cu_handle earlier, cu_handle later) {
+    cu_handle event;
+    cu_result result = driver.cuEventCreate(&event, CU_EVENT_UNTIMED);
+    if (result) return result;
+    result = driver.cuEventRecordWithFlags(event, earlier, 0);
+    if (!result) result = driver.cuStreamWaitEvent(later, event, 0);
+    driver.cuEventDestroy(event);
+    return result;
+}
+
 static void release_event(void *event) { weft_event_release(event); }
 
 // The flags of a record or a wait. A graph that uses the real event keeps it.

@@ -22,17 +22,14 @@ static weft_status can_order(cu_handle first, cu_handle second, bool *out) {
 static weft_status order(weft_stream *stream, uintptr_t foreign, bool is_foreign_first) {
     enum { LEGACY_HANDLE = 1 };
     REQUIRE(stream);
-    cu_handle own = stream->info.handle, other = foreign == LEGACY_HANDLE ? NULL : (cu_handle)foreign, event;
+    cu_handle own = stream->info.handle, other = foreign == LEGACY_HANDLE ? NULL : (cu_handle)foreign;
     if (own == other || (!other && stream->info.is_blocking)) return WEFT_OK;
     BORROW(gpu_of(stream->info.device));
     RELAX();
     bool can;
     WEFT_TRY(can_order(own, other, &can));
     if (!can) return WEFT_OK;
-    CU_TRY(cuEventCreate, &event, CU_EVENT_UNTIMED);
-    cu_result result = driver.cuEventRecordWithFlags(event, is_foreign_first ? other : own, 0);
-    if (!result) result = driver.cuStreamWaitEvent(is_foreign_first ? own : other, event, 0);
-    driver.cuEventDestroy(event);
+    cu_result result = is_foreign_first ? order_handles(other, own) : order_handles(own, other);
     return result ? driver_failure(result, "ordering a stream with another library's") : WEFT_OK;
 }
 

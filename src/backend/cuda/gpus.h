@@ -62,6 +62,8 @@ weft_status cuda_follow_blocking_streams(weft_device *device);
 // Says that the stream has been given work on memory of `device`. True if a free there is not ordered after
 // it.
 bool stream_note_use(weft_stream *stream, const weft_device *device);
+// Says that this work has all been queued.
+weft_status stream_note_end(weft_stream *stream);
 
 // ---- memory.c
 

@@ -1,7 +1,7 @@
 // The queue of what has been released, and waiting for devices.
 //
-// Freeing uses the NULL stream, which would ruin a capture. So it is put off
-// while Weft has a capture open, or another library has one on the device.
+// Freeing uses the NULL stream, which would ruin a capture. So it is put off while Weft has a capture open,
+// or another library has one on the device.
 #include "backend/cuda/cuda.h"
 
 static _Atomic(retiree *) queue;
@@ -108,14 +108,10 @@ static weft_status wait_for_each(const weft_device *device) {
 }
 
 static weft_status follow_null_stream(gpu *g, cu_handle stream) {
-    cu_handle event;
     BORROW(g);
     RELAX();
     if (driver.cuStreamIsCapturing(NULL, &(int){0}) == CU_ERROR_CAPTURE_IMPLICIT) return WEFT_OK;
-    CU_TRY(cuEventCreate, &event, CU_EVENT_UNTIMED);
-    cu_result result = driver.cuEventRecordWithFlags(event, NULL, 0);
-    if (!result) result = driver.cuStreamWaitEvent(stream, event, 0);
-    driver.cuEventDestroy(event);
+    cu_result result = order_handles(NULL, stream);
     return result ? driver_failure(result, "waiting for the NULL stream") : WEFT_OK;
 }
 

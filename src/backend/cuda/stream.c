@@ -5,6 +5,11 @@
 static pthread_mutex_t streams_lock = PTHREAD_MUTEX_INITIALIZER;
 static weft_stream *all_streams;
 
+static int capture_state(cu_handle stream) {
+    int state = CU_CAPTURE_NONE;
+    return driver.cuStreamIsCapturing(stream, &state) ? CU_CAPTURE_NONE : state;
+}
+
 // ---- Streams that a free has to wait for
 
 bool stream_note_use(weft_stream *stream, const weft_device *device) {
@@ -13,13 +18,23 @@ bool stream_note_use(weft_stream *stream, const weft_device *device) {
     return strays;
 }
 
+// The owner may begin a capture unseen, and from then on nothing can be ordered after the stream itself.
+weft_status stream_note_end(weft_stream *stream) {
+    cu_handle handle = stream->info.handle;
+    if (stream->info.is_owned || !handle || !stream->has_strayed) return WEFT_OK;
+    BORROW(gpu_of(stream->info.device));
+    if (capture_state(handle)) return WEFT_OK;
+    pthread_mutex_lock(&stream->event_lock);
+    cu_result result = stream->work_ended ? 0 : driver.cuEventCreate(&stream->work_ended, CU_EVENT_UNTIMED);
+    if (!result) result = driver.cuEventRecordWithFlags(stream->work_ended, handle, 0);
+    pthread_mutex_unlock(&stream->event_lock);
+    return result ? driver_failure(result, "marking the end of a stream's work") : WEFT_OK;
+}
+
 // Has the freeing stream of `g` wait for a stream of `owner`.
 static weft_status await_stream(gpu *g, gpu *owner, cu_handle stream) {
-    cu_handle event;
     BORROW(owner);
-    CU_TRY(cuEventCreate, &event, CU_EVENT_UNTIMED);
-    if (!driver.cuEventRecordWithFlags(event, stream, 0)) driver.cuStreamWaitEvent(g->freeing, event, 0);
-    driver.cuEventDestroy(event);
+    order_handles(stream, g->freeing);
     return WEFT_OK;
 }
 
@@ -30,11 +45,6 @@ void await_stray_streams(gpu *g) {
         if (s->has_strayed) await_stream(g, gpu_of(s->info.device), s->info.handle);
     }
     pthread_mutex_unlock(&streams_lock);
-}
-
-static int capture_state(cu_handle stream) {
-    int state = CU_CAPTURE_NONE;
-    return driver.cuStreamIsCapturing(stream, &state) ? CU_CAPTURE_NONE : state;
 }
 
 bool any_stream_captures(const gpu *g) {
@@ -72,6 +82,7 @@ static void forget_stream(weft_stream *stream) {
 static bool finish_stream(retiree *r) {
     weft_stream *stream = OWNER_OF(r, weft_stream, retiree);
     forget_stream(stream);
+    if (stream->work_ended) driver.cuEventDestroy(stream->work_ended);
     if (stream->info.is_owned) driver.cuStreamDestroy(stream->info.handle);
     return true;
 }
@@ -166,7 +177,12 @@ weft_stream *weft_stream_retain(weft_stream *stream) {
 static weft_status let_go(weft_stream *stream) {
     BORROW(gpu_of(stream->info.device));
     RELAX();
-    if (capture_state(stream->info.handle)) stream->has_strayed = false;
+    if (capture_state(stream->info.handle)) {
+        stream->has_strayed = false;
+        for (gpu *g = first_gpu(); g && stream->work_ended; g = g->next) {
+            if (g->is_open) driver.cuStreamWaitEvent(g->freeing, stream->work_ended, 0);
+        }
+    }
     forget_stream(stream);
     stream->has_strayed = false;
     return WEFT_OK;

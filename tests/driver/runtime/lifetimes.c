@@ -235,6 +235,38 @@ TEST(frees_are_safe_during_a_capture_that_was_never_announced, GPU) {
     }
 }
 
+TEST(a_free_follows_the_earlier_work_of_a_stream_that_is_dropped_while_it_captures, GPU) {
+    weft_array *a = INTS(device, 1), *b = INTS(device, 2);
+    cu_handle handle = foreign_stream(device, true);
+    weft_stream *stream = wrap_stream(device, handle);
+    MIX(stream, a, b);
+    CU(cuStreamBeginCapture, handle, CU_MODE_GLOBAL);
+    drop(stream);
+    drop(b);
+    INTS(device, 100);
+    finish_foreign_capture(handle, 0);
+    HOLDS(a, 5);
+    CU(cuStreamDestroy, handle);
+}
+
+static void count_release(void *count) { ++*(int *)count; }
+
+TEST(each_fabric_array_of_a_capture_gives_its_buckets_back, ANY_DEVICE) {
+    int release_count = 0;
+    weft_bucket bucket = {weft_array_describe(zeros(device, 1))->data, 1};
+    weft_fabric_desc desc = {weft_type_scalar(WEFT_INT32), device,        &bucket, 1,
+                             .release = count_release,     &release_count};
+    begin(device, NULL);
+    for (int i = 0; i < 3; i++) {
+        weft_indirect *fabric;
+        OK(weft_indirect_create_fabric(&desc, &fabric));
+        weft_indirect_release(fabric);
+    }
+    drop(end(device, NULL));
+    wait_for_all();
+    CHECK(release_count == 3);
+}
+
 TEST(a_graph_keeps_the_older_arrays_and_graphs_that_it_uses, ANY_DEVICE) {
     bool is_freed;
     weft_array *a = INTS(device, 1), *b = INTS(device, 2), *c = watched(INTS(device, 3), &is_freed);
