@@ -46,12 +46,12 @@ static weft_status array_new(buffer *memory, const weft_type *type, const view *
 
 // Allocates what the layout of `v` spans.
 static weft_status array_allocate(weft_device *device, weft_memory_kind kind, const weft_type *type, view v,
-                                  bool zeroed, weft_array **out) {
+                                  first_contents contents, weft_array **out) {
     buffer *memory;
     size_t size_bytes;
     v.data = NULL;
     uintptr_t low = (uintptr_t)view_extent(&v, &size_bytes);
-    WEFT_TRY(buffer_create(device, kind, size_bytes, zeroed, &memory));
+    WEFT_TRY(buffer_create(device, kind, size_bytes, contents, &memory));
     v.data = (char *)((uintptr_t)memory->data - low);
     return array_new(memory, type, &v, false, out);
 }
@@ -113,28 +113,33 @@ static weft_status finish(const weft_array_desc *desc, weft_array **array) {
     return status;
 }
 
-weft_status weft_array_create(const weft_array_desc *desc, weft_array **out) {
-    REQUIRE(out);
-    *out = NULL;
+weft_status array_create(const weft_array_desc *desc, first_contents contents, weft_array **out) {
     weft_device *device;
     view v;
     WEFT_TRY(read_desc(desc, &device, &v));
     WEFT_TRY(set_strides(desc->type, desc->strides_bytes, &v));
-    WEFT_TRY(array_allocate(device, desc->memory, desc->type, v, !desc->uninitialized, out));
+    WEFT_TRY(array_allocate(device, desc->memory, desc->type, v, contents, out));
     return finish(desc, out);
+}
+
+weft_status weft_array_create(const weft_array_desc *desc, weft_array **out) {
+    REQUIRE(out);
+    *out = NULL;
+    REQUIRE(desc);
+    return array_create(desc, desc->uninitialized ? CONTENTS_ANY : CONTENTS_ZEROS, out);
 }
 
 weft_status array_create_like(const weft_array *like, weft_device *device, weft_array **out) {
     view v = like->view;
     view_make_dense(&v);
-    return array_allocate(device, WEFT_MEMORY_UNKNOWN, like->info.type, v, false, out);
+    return array_allocate(device, WEFT_MEMORY_UNKNOWN, like->info.type, v, CONTENTS_ANY, out);
 }
 
 weft_status array_create_shadow(const weft_array *like, weft_array **out) {
     weft_memory_kind kind = like->buffer->kind;
     if (kind != WEFT_MEMORY_PINNED && (kind != WEFT_MEMORY_MANAGED || like->buffer->allocator))
         kind = WEFT_MEMORY_UNKNOWN;
-    return array_allocate(like->info.device, kind, like->info.type, like->view, true, out);
+    return array_allocate(like->info.device, kind, like->info.type, like->view, CONTENTS_ZEROS, out);
 }
 
 static weft_status place_view(const weft_type *type, const weft_foreign_memory *memory, view *v) {

@@ -4,7 +4,6 @@
 #include <pthread.h>
 
 _Atomic int64_t live_array_bytes;
-_Thread_local bool takes_no_spares;
 
 // ---- Allocators of the caller's
 
@@ -133,10 +132,11 @@ static bool take_if_spare(void *context, void *object) {
 }
 
 // Gives the new buffer its memory, or puts a spare one in its place.
-static weft_status provide(const queue *q, buffer **b, bool zeroed) {
+static weft_status provide(const queue *q, buffer **b, first_contents contents) {
+    bool zeroed = contents == CONTENTS_ZEROS;
     (*b)->made_in = q->scope.id;
     (*b)->made_on = q->stream;
-    buffer *spare = q->scope.keeper && !takes_no_spares
+    buffer *spare = q->scope.keeper && contents != CONTENTS_UNTOUCHED
                         ? keeper_find(q->scope.keeper, &kept_buffer, take_if_spare, *b)
                         : NULL,
            *made = *b;
@@ -189,8 +189,8 @@ static void choose_allocator(buffer *b) {
     b->kind = own_kind(b->device, b->kind);
 }
 
-weft_status buffer_create(weft_device *device, weft_memory_kind kind, size_t size_bytes, bool zeroed,
-                          buffer **out) {
+weft_status buffer_create(weft_device *device, weft_memory_kind kind, size_t size_bytes,
+                          first_contents contents, buffer **out) {
     WEFT_TRY(check_kind(device, kind));
     buffer *b = malloc(sizeof *b);
     if (!b) return OUT_OF_MEMORY();
@@ -200,7 +200,7 @@ weft_status buffer_create(weft_device *device, weft_memory_kind kind, size_t siz
     if (size_bytes) {
         queue q;
         status = queue_open(device, &q);
-        status = queue_close(&q, status == WEFT_OK ? provide(&q, &b, zeroed) : status);
+        status = queue_close(&q, status == WEFT_OK ? provide(&q, &b, contents) : status);
     }
     if (status != WEFT_OK) buffer_release(b);
     *out = status == WEFT_OK ? b : NULL;

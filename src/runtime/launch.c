@@ -52,14 +52,10 @@ static weft_status run_checked(weft_command *c) {
     weft_array *record;
     weft_array_desc desc = {.type = weft_type_scalar(WEFT_INT64),
                             .device = c->device,
-                            .shape = {sizeof(launch_failure) / sizeof(int64_t)},
-                            .uninitialized = is_captured(c->device)};
-    takes_no_spares = true;
-    weft_status status = weft_array_create(&desc, &record);
-    takes_no_spares = false;
-    WEFT_TRY(status);
+                            .shape = {sizeof(launch_failure) / sizeof(int64_t)}};
+    WEFT_TRY(array_create(&desc, is_captured(c->device) ? CONTENTS_UNTOUCHED : CONTENTS_ZEROS, &record));
     ((launch_grid *)c->job.arguments)->failure = (uintptr_t)record->info.data;
-    status = submit(c, record);
+    weft_status status = submit(c, record);
     weft_array_release(record);
     return status;
 }

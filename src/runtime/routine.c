@@ -50,7 +50,7 @@ weft_status routine_scratch(routine *r, size_t size_bytes, void *out) {
     s->next = r->scratch;
     r->scratch = s;
     weft_memory_kind kind = r->device->info.has_pool ? WEFT_MEMORY_POOLED : WEFT_MEMORY_UNKNOWN;
-    WEFT_TRY(buffer_create(r->device, kind, size_bytes, false, &s->buffer));
+    WEFT_TRY(buffer_create(r->device, kind, size_bytes, CONTENTS_ANY, &s->buffer));
     memcpy(out, &s->buffer->data, sizeof(void *));
     return WEFT_OK;
 }

@@ -49,12 +49,16 @@ typedef struct buffer {
 } buffer;
 
 extern const kept_kind kept_buffer;
-// Set it to get memory that no earlier work of a capture has used.
-extern _Thread_local bool takes_no_spares;
+// What new memory holds at first.
+typedef enum first_contents {
+    CONTENTS_ANY,
+    CONTENTS_ZEROS,
+    CONTENTS_UNTOUCHED, // any, but in a capture no earlier work of the graph writes to it
+} first_contents;
 
 // WEFT_MEMORY_UNKNOWN is the device's choice.
-weft_status buffer_create(weft_device *device, weft_memory_kind kind, size_t size_bytes, bool zeroed,
-                          buffer **out);
+weft_status buffer_create(weft_device *device, weft_memory_kind kind, size_t size_bytes,
+                          first_contents contents, buffer **out);
 void buffer_release(buffer *b);
 // Checks that the device has the kind, and replaces it by the one that Weft allocates for it.
 weft_status memory_choose(const weft_device *device, weft_memory_kind *kind);
@@ -81,6 +85,8 @@ static inline void array_count_write(const weft_array *array) {
     atomic_store_explicit(count, atomic_load_explicit(count, memory_order_relaxed) + 1, memory_order_relaxed);
 }
 
+// As weft_array_create, with `contents` in place of `desc->uninitialized`.
+weft_status array_create(const weft_array_desc *desc, first_contents contents, weft_array **out);
 // Zeros in new memory, with the type, shape and strides of `like`.
 weft_status array_create_shadow(const weft_array *like, weft_array **out);
 // Whether `grad` can be the gradient of `array`.
