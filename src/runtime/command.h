@@ -16,5 +16,7 @@ weft_status fail_argument(const weft_command *c, weft_status status, const char 
 weft_status resolve_kept(weft_command *c);
 // That the command's device may use the array, which may be NULL.
 weft_status check_reach(const weft_command *c, const char *name, const weft_array *array);
+// That the command's form takes no extent of its arrays as an int32 which is too large for one.
+weft_status check_extents(const weft_command *c);
 
 #endif

@@ -164,6 +164,7 @@ weft_status command_resolve(weft_command *c) {
         found = find_overlaps(c, form->facts);
     }
     c->form = form;
+    WEFT_TRY(check_extents(c));
     if (form->facts->needs_one_thread && ((const launch_grid *)c->job.arguments)->total > 1) {
         weft_fail(WEFT_GRADIENT_ERROR,
                   "the gradient of kernel '%s' needs the value read here, which another thread of the same "

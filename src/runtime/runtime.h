@@ -174,6 +174,7 @@ typedef struct loaded_form {
     weft_build_desc desc;
     void *module, *entry;
     kernel_facts *facts;
+    _Atomic uint64_t harmless_extents; // a bit for each one of the first slots that extents.c has passed
 } loaded_form;
 
 struct weft_kernel {

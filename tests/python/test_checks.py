@@ -101,3 +101,49 @@ def test_verify_fp_prints_where_a_float_stops_being_finite(device, load, capfd):
     first, second = printed(capfd, k, 1, out, 0.0).splitlines()
     assert first.endswith("made0.py:4: log gave -inf") and "made0.py:5: " in second
     assert out.numpy()[0] == -np.inf
+
+
+EXTENTS = """
+@wp.func
+def width(a: wp.array2d[wp.uint8]):
+    return a.shape[1]
+@wp.func_native("return a.shape[1];")
+def native_width(a: wp.array2d[wp.uint8]) -> int: ...
+@wp.kernel
+def k(out: wp.array[int], small: wp.array2d[wp.uint8], a: wp.array2d[wp.uint8], n: int):
+    view = small
+    for i in range(n):
+        out[0] = {}
+        view = a
+"""
+
+
+def repeated(rows, columns):
+    """An array of any shape in one byte."""
+    byte = wp.full(1, 7, dtype=wp.uint8)
+    return byte, wp.array(ptr=byte.ptr, shape=(rows, columns), strides=(0, 0), dtype=wp.uint8)
+
+
+@pytest.mark.parametrize(
+    "size", ["a.shape[1]", "len(a[0])", "width(a)", "len(a[1, 1:])", "view.shape[1]", "native_width(a)"]
+)
+def test_an_extent_that_does_not_fit_int32_is_refused_where_it_is_asked_for(device, load, size):
+    k = load(EXTENTS.format(size)).k
+    out, small = wp.zeros(1, dtype=int), wp.zeros((2, 2), dtype=wp.uint8)
+    _byte, largest = repeated(2, 2**31 - 1)
+    wp.launch(k, 1, [out, small, largest, 2])
+    assert out.numpy()[0] == 2**31 - 1 - (":" in size)
+    _other, huge = repeated(2, 2**32 + 5)
+    with pytest.raises(RuntimeError, match=r"\.py:\d+:.*argument 'a': the extent 4294967301 of dimension 1"):
+        wp.launch(k, 1, [out, small, huge, 2])
+
+
+def test_a_huge_extent_can_be_indexed_beside_other_shapes(device, load):
+    k = load(EXTENTS.format("len(a) + small.shape[1] + int(a[1, -1] + a[0, wp.int64(n) << wp.int64(31)])")).k
+    out, small = wp.zeros(1, dtype=int), wp.zeros((2, 5), dtype=wp.uint8)
+    _byte, huge = repeated(3, 2**33)
+    for _ in range(2):
+        wp.launch(k, 1, [out, small, huge, 2])
+    assert out.numpy()[0] == 3 + 5 + 14
+    with pytest.raises(RuntimeError, match="argument 'a': the extent 8589934592 of dimension 0"):
+        wp.launch(k, 1, [out, small, huge.transpose(), 2])

@@ -1,0 +1,107 @@
+// Arrays with an extent of 2^31 or more. A kernel can index them, but `shape` and `len` are int32.
+//
+// Such launches are rare, so they run the passes again and follow those extents through the IR. No other
+// launch pays for that, and built code checks nothing.
+#include "compiler/pipeline.h"
+#include "runtime/command.h"
+#include "runtime/kernel.h"
+
+#include <inttypes.h>
+
+typedef struct trace {
+    arena arena;
+    const weft_command *command;
+    // By id, for an int64 that may be as large as a huge extent: WEFT_MAX_DIMS * slot + dimension + 1.
+    int *origins;
+    bool has_spread;
+} trace;
+
+static bool is_huge(const weft_array *array, int dimension) {
+    return array && array->info.shape[dimension] > INT32_MAX;
+}
+
+static int origin_of_argument(const weft_command *c, uint64_t offset_bytes) {
+    for (int m = 0; m < memory_count(c->kernel); m += 2) {
+        for (int d = 0; d < WEFT_MAX_DIMS; d++) {
+            if (is_huge(c->arrays[m], d) && offset_bytes == slot_of(c, m)->offset_bytes + array_slot_bytes(d))
+                return WEFT_MAX_DIMS * (m / 2) + d + 1;
+        }
+    }
+    return 0;
+}
+
+static void mark(trace *t, const ir_node *n, int origin) {
+    if (!origin || n->type != WEFT_INT64 || t->origins[n->id]) return;
+    t->origins[n->id] = origin;
+    t->has_spread = true;
+}
+
+static void mark_each(trace *t, const ir_list *nodes, ir_node *const *sources) {
+    for (int i = 0; i < nodes->count; i++) mark(t, nodes->items[i], t->origins[sources[i]->id]);
+}
+
+static void spread(trace *t, const ir_node *n) {
+    if (n->op == IR_ARG) mark(t, n, origin_of_argument(t->command, n->imm));
+    for (int i = 0; ir_is_pure(n) && i < n->arg_count; i++) mark(t, n, t->origins[n->args[i]->id]);
+    for (int i = 0; i < 2 && n->blocks[i]; i++) mark_each(t, &n->results, n->blocks[i]->yields.items);
+    if (n->op != IR_LOOP) return;
+    mark_each(t, &n->blocks[0]->params, n->args);
+    mark_each(t, &n->blocks[0]->params, n->blocks[0]->yields.items);
+}
+
+// What a function that stays a call does with an extent is not followed.
+static bool narrows(const ir_node *n) {
+    return (n->op == IR_CAST && n->type == WEFT_INT32) || n->op == IR_CALL ||
+           (n->op == IR_NATIVE && strstr(n->text, ".shape"));
+}
+
+static _Noreturn void refuse(trace *t, const ir_node *n, int origin) {
+    int m = (origin - 1) / WEFT_MAX_DIMS * 2, d = (origin - 1) % WEFT_MAX_DIMS;
+    const weft_command *c = t->command;
+    fail_argument(c, WEFT_MISMATCH, slot_of(c, m)->name,
+                  "the extent %" PRId64 " of dimension %d does not fit the int32 of `shape` and `len`; give "
+                  "the array more dimensions, or pass the extent as an int64",
+                  c->arrays[m]->info.shape[d], d);
+    span_throw(&t->arena, n->where, WEFT_MISMATCH, "%s", weft_last_error());
+}
+
+static void trace_extents(void *context) {
+    trace *t = context;
+    const weft_command *c = t->command;
+    const weft_build_desc *desc = &c->form->desc;
+    kernel_form form = {c->device->backend->describe(desc->cuda_arch), desc->adjoint, desc->tangent,
+                        desc->general};
+    const ir_function *code =
+        pipeline_analyze(&t->arena, c->kernel->lowered->program, &c->kernel->options, &form).program->main;
+    ir_list nodes = ir_flatten(&t->arena, code);
+    t->origins = NEW_ARRAY(&t->arena, int, code->node_count);
+    do {
+        t->has_spread = false;
+        FOR_EACH(n, nodes) spread(t, *n);
+    } while (t->has_spread);
+    FOR_EACH(n, nodes) {
+        for (int i = 0; narrows(*n) && i < (*n)->arg_count; i++) {
+            if (t->origins[(*n)->args[i]->id]) refuse(t, *n, t->origins[(*n)->args[i]->id]);
+        }
+    }
+}
+
+weft_status check_extents(const weft_command *c) {
+    enum { REMEMBERED_SLOTS = 64 / WEFT_MAX_DIMS };
+    _Atomic uint64_t *harmless = &((loaded_form *)c->form)->harmless_extents;
+    uint64_t huge = 0;
+    bool has_others = false;
+    for (int slot = 0; 2 * slot < memory_count(c->kernel); slot++) {
+        for (int d = 0; d < WEFT_MAX_DIMS; d++) {
+            if (!is_huge(c->arrays[2 * (size_t)slot], d)) continue;
+            if (slot < REMEMBERED_SLOTS) huge |= (uint64_t)1 << (WEFT_MAX_DIMS * slot + d);
+            has_others |= slot >= REMEMBERED_SLOTS;
+        }
+    }
+    if (!has_others && !(huge & ~*harmless)) return WEFT_OK;
+    trace t = {.command = c};
+    weft_status status = arena_catch(&t.arena, trace_extents, &t);
+    arena_free(&t.arena);
+    if (status == WEFT_OK) *harmless |= huge;
+    return status;
+}
