@@ -46,6 +46,8 @@ weft_status file_write(const char *path, const void *data, size_t size_bytes) {
 }
 
 weft_status file_publish(const char *path, const void *data, size_t size_bytes) {
+    struct stat info;
+    if (stat(path, &info) == 0 && !S_ISREG(info.st_mode)) return file_write(path, data, size_bytes);
     char temporary[PATH_MAX + 8];
     snprintf(temporary, sizeof temporary, "%s.XXXXXX", path);
     int descriptor = mkostemp(temporary, O_CLOEXEC);

@@ -14,7 +14,8 @@ typedef struct blob {
 
 weft_status file_read(const char *path, blob *out);
 weft_status file_write(const char *path, const void *data, size_t size_bytes);
-// Writes a temporary and renames it, so that a reader sees all of the file or none.
+// Writes a temporary and renames it, so that a reader sees all of the file or none. A pipe or a device is
+// written to, not replaced.
 weft_status file_publish(const char *path, const void *data, size_t size_bytes);
 // Adds the file's size, time and inode to `d`. False if there is no such file.
 bool file_identify(const char *path, digest *d);

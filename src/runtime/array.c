@@ -81,6 +81,8 @@ static weft_status read_desc(const weft_array_desc *desc, weft_device **out_devi
     if (desc->type->is_generic || desc->type->element) {
         return FAIL(WEFT_INVALID_ARGUMENT, "the elements of an array cannot be of type %s", desc->type->name);
     }
+    if ((unsigned)desc->memory > WEFT_MEMORY_MANAGED)
+        return FAIL(WEFT_INVALID_ARGUMENT, "there is no kind of memory %d", desc->memory);
     *out_device = desc->device;
     if (!desc->device) WEFT_TRY(weft_device_get(NULL, out_device));
     return dense_view(desc->type, desc->ndim ? desc->ndim : 1, desc->shape, out);

@@ -232,7 +232,7 @@ weft_status weft_graph_write_dot(const weft_graph *graph, const char *path, bool
     WEFT_TRY(require_own(graph));
     REQUIRE(path);
     if (graph->on_gpu) return cuda_graph_write_dot(graph->on_gpu, path, verbose);
-    FILE *file = fopen(path, "w");
+    FILE *file = fopen(path, "we");
     if (file) recording_write_dot(&graph->steps, file);
     return file && fclose(file) == 0 ? WEFT_OK
                                      : FAIL(WEFT_IO_ERROR, "cannot write %s: %s", path, strerror(errno));

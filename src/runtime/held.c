@@ -6,7 +6,6 @@
 // Copies between struct arrays are rare enough to share one lock.
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
-// A type cannot contain itself, so arrays that pass this test cannot hold each other in a circle.
 static bool can_contain(const weft_type *outer, const weft_type *element) {
     if (outer->kind == WEFT_TYPE_ARRAY) return outer->element == element;
     for (int i = 0; outer->array_count && i < outer->field_count; i++) {
@@ -20,8 +19,20 @@ static int by_address(const void *a, const void *b) {
     return (x > y) - (x < y);
 }
 
-// Merges `arrays` into the sorted list of `memory`.
+static bool leads_to(const buffer *from, const buffer *to) {
+    for (size_t i = 0; from != to && i < from->held_count; i++) {
+        if (leads_to(from->held[i]->buffer, to)) return true;
+    }
+    return from == to;
+}
+
+// Merges `arrays` into the sorted list of `memory`. A type cannot contain itself, but views as other types
+// could still close a circle.
 static weft_status merge(buffer *memory, weft_array *const *arrays, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        if (arrays[i] && leads_to(arrays[i]->buffer, memory))
+            return FAIL(WEFT_MISMATCH, "the structs of an array cannot describe arrays in their own memory");
+    }
     weft_array **held = realloc(memory->held, (memory->held_count + count + 1) * sizeof(weft_array *));
     if (!held) return OUT_OF_MEMORY();
     size_t total = memory->held_count, kept = 0;

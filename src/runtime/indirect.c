@@ -137,8 +137,13 @@ static weft_status list_buckets(const weft_fabric_desc *desc, weft_indirect *x, 
 static weft_status create_fabric(const weft_fabric_desc *desc, weft_indirect **out) {
     REQUIRE(out);
     *out = NULL;
-    REQUIRE(desc->type && !desc->type->is_generic && !desc->type->array_count);
-    REQUIRE(desc->bucket_count >= 0 && desc->bucket_count < INT32_MAX);
+    REQUIRE(desc->type);
+    if (desc->type->is_generic || desc->type->array_count)
+        return FAIL(WEFT_INVALID_ARGUMENT, "the elements of a fabric array cannot be of type %s",
+                    desc->type->name);
+    if (desc->bucket_count < 0 || desc->bucket_count >= INT32_MAX)
+        return FAIL(WEFT_INVALID_ARGUMENT, "a fabric array cannot have %" PRId64 " buckets",
+                    desc->bucket_count);
     REQUIRE(desc->buckets || !desc->bucket_count);
     weft_indirect x = {
         {weft_type_array_in(WEFT_LAYOUT_FABRIC, desc->type, 1 + desc->is_jagged), desc->device},

@@ -57,8 +57,36 @@ static void bad_arrays_are_refused(weft_device *device) {
     FAILS(weft_array_reshape(a, 2, (int64_t[]){3, -1}, &out), WEFT_MISMATCH, "4 elements");
     FAILS(weft_array_read(a, &(float){0}, sizeof(float)), WEFT_MISMATCH, "48 bytes");
     FAILS(weft_array_set_grad(a, a), WEFT_INVALID_ARGUMENT, "share memory");
+    FAILS(weft_array_wrap(&(weft_array_desc){type, device, .memory = 99}, &(weft_foreign_memory){0}, &out),
+          WEFT_INVALID_ARGUMENT, "no kind of memory 99");
     CHECK(!out);
     weft_array_release(a);
+}
+
+static void a_size_that_would_wrap_is_not_allocated(void) {
+    void *data;
+    FAILS(weft_memory_allocate(the_cpu(), WEFT_MEMORY_HOST, SIZE_MAX - 7, &data), WEFT_OUT_OF_MEMORY,
+          "cannot allocate");
+}
+
+static void views_cannot_make_arrays_hold_each_other(void) {
+    const weft_type *inner =
+        weft_type_struct("Inner", &(weft_field){"a", weft_type_array(weft_type_named("int8"), 1)}, 1);
+    const weft_type *outer = weft_type_struct("Outer", &(weft_field){"a", weft_type_array(inner, 1)}, 1);
+    weft_array *arrays[2], *views[2];
+    for (int i = 0; i < 2; i++) {
+        OK(weft_array_create(&(weft_array_desc){inner, the_cpu(), .shape = {1}}, &arrays[i]));
+        OK(weft_array_view(arrays[i], outer, &views[i]));
+    }
+    FAILS(weft_array_hold(views[0], &arrays[0], 1), WEFT_MISMATCH, "their own memory");
+    OK(weft_array_hold(views[0], &arrays[1], 1));
+    FAILS(weft_array_hold(views[1], &arrays[0], 1), WEFT_MISMATCH, "their own memory");
+    FAILS(weft_array_copy(views[1], views[0], NULL), WEFT_MISMATCH, "their own memory");
+    for (int i = 0; i < 2; i++) {
+        weft_array_release(arrays[i]);
+        weft_array_release(views[i]);
+    }
+    CHECK(weft_get_statistics().live_array_bytes == 0);
 }
 
 static void count_release(void *owner) { ++*(int *)owner; }
@@ -104,6 +132,8 @@ int main(void) {
     on_each_device(overlapping_copy_reads_first);
     on_each_device(bad_arrays_are_refused);
     wrapped_memory_is_released_once();
+    a_size_that_would_wrap_is_not_allocated();
+    views_cannot_make_arrays_hold_each_other();
     structs_have_c_layout();
     return 0;
 }

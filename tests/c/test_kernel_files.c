@@ -122,7 +122,14 @@ static void printf_needs_a_format(void) {
     weft_kernel_release(kernel);
 }
 
+static void printf_refuses_an_absurd_width(void) {
+    weft_kernel *kernel = make_kernel("@wp.kernel\ndef k():\n    wp.printf('%-9999999999s', 'a')\n");
+    FAILS(weft_kernel_build(kernel, &(weft_build_desc){0}), WEFT_COMPILE_ERROR, "at most 4095");
+    weft_kernel_release(kernel);
+}
+
 int main(void) {
+    printf_refuses_an_absurd_width();
     printf_needs_a_format();
     parameters_need_names_of_their_own();
     on_each_device(the_language);

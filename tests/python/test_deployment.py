@@ -238,3 +238,12 @@ def test_cache_size_and_clear(site, tmp_path):
     assert ": 4 entries" in weft("cache", WEFT_CACHE_PATH=tmp_path)
     assert ": 0 entries" in weft("cache", "clear", WEFT_CACHE_PATH=tmp_path)
     assert [path.name for path in tmp_path.iterdir()] == ["k"]
+
+
+def test_a_bundle_goes_into_a_pipe_and_does_not_replace_it(site, tmp_path):
+    pipe = tmp_path / "pipe"
+    os.mkfifo(pipe)
+    with subprocess.Popen(["timeout", "120", "cp", pipe, tmp_path / "k"]):
+        weft("build", "kernels.py", "-o", pipe, cwd=site)
+    assert pipe.is_fifo()
+    assert run(site / "main", tmp_path / "k", "cpu", **BARE) == "8 12, 0 built"

@@ -15,7 +15,7 @@ void cpu_unload(weft_device *device, void *module);
 void cpu_prepare(launch_job *job);
 weft_status cpu_launch(weft_device *device, void *stream, const launch_job *job);
 
-// memory.c
+// copy.c
 weft_status cpu_copy(weft_device *device, void *stream, const view *dest, const view *source);
 weft_status cpu_fill(weft_device *device, void *stream, const view *dest, const void *value);
 

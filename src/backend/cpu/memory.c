@@ -52,7 +52,9 @@ static void free_mapped(size_t *block, size_t size_bytes) {
 // another offset in its page, or arrays that are walked together would fight over the same cache sets.
 weft_status cpu_allocate(size_t size_bytes, bool zeroed, void **out) {
     static atomic_uint count;
-    if (size_bytes >= MAPPED_BYTES) {
+    if (size_bytes > PTRDIFF_MAX) {
+        *out = NULL;
+    } else if (size_bytes >= MAPPED_BYTES) {
         char *block = zeroed ? NULL : take_spare(size_bytes);
         if (!block)
             block = mmap(NULL, size_bytes + 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);

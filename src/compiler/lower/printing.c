@@ -2,7 +2,10 @@
 // conversion that does not fit.
 #include "compiler/lower/context.h"
 
+#include <ctype.h>
+
 enum { MOST_OPERANDS = 32 }; // of printf on a GPU
+enum { WIDEST = 4095 };      // what C promises for one conversion
 
 typedef struct printout {
     const lowering *l;
@@ -54,6 +57,10 @@ const value *lower_printf(lowering *l, call *c) {
         length += strspn(at + length, "0123456789");
         if (at[length] == '.') length += 1 + strspn(at + length + 1, "0123456789");
         const char *flags = arena_text(l->arena, at + 1, length - 1);
+        for (const char *digits = flags; *digits; digits++) {
+            if (isdigit(*digits) && strtoul(digits, NULL, 10) > WIDEST)
+                lower_fail(l, WEFT_COMPILE_ERROR, "expected a width and a precision of at most %d", WIDEST);
+        }
         at += length + strspn(at + length, "hlzjt");
         if (!*at || !strchr("diouxXcaAeEfFgGs", *at))
             lower_fail(l, WEFT_COMPILE_ERROR, "expected a conversion such as %%d, %%f or %%s in the format");

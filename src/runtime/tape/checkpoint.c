@@ -24,6 +24,8 @@ typedef struct kept_scratch {
     weft_array *array, *before;
 } kept_scratch;
 
+typedef LIST(weft_array *) array_list;
+
 struct checkpointed_loop {
     arena arena; // holds references to the arrays
     weft_loop_desc desc;
@@ -31,9 +33,9 @@ struct checkpointed_loop {
     bool has_warned;
     int64_t step; // the one that is running
     outer_array *buckets[BUCKET_COUNT];
-    LIST(weft_array *)
-    arrays, written, checkpoints; // the last has the state for each interval, and the final one
-    LIST(digest) launches;        // for each interval
+    array_list arrays, written;
+    array_list checkpoints; // the state before each interval, and then the final one
+    LIST(digest) launches;  // for each interval
     LIST(kept_scratch) scratch;
     weft_array *new_array; // on its way into the lists
 };
@@ -251,7 +253,7 @@ typedef struct replay {
     arena arena;
     checkpointed_loop *loop;
     retention *retention;
-    LIST(weft_array *) finals; // of the arrays that are written
+    array_list finals; // of the arrays that are written
     weft_tape *tape;
 } replay;
 
