@@ -24,6 +24,7 @@ typedef enum weft_value_kind {
     WEFT_VALUE_OBJECT,    // anything else, good only for its attributes; `text` says what it is
 } weft_value_kind;
 
+// An integer from 2^63 to 2^64 - 1 wraps in `integer`, and is also given as `real`.
 typedef struct weft_value {
     weft_value_kind kind;
     int64_t integer;

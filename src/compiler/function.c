@@ -1,5 +1,17 @@
 #include "compiler/function.h"
 
+weft_status check_value(const weft_value *v) {
+    if ((unsigned)v->kind > WEFT_VALUE_OBJECT)
+        return FAIL(WEFT_INVALID_ARGUMENT, "%d is not a weft_value_kind", (int)v->kind);
+    bool is_data = v->kind == WEFT_VALUE_DATA;
+    const char *missing = (v->kind == WEFT_VALUE_STRING || v->kind == WEFT_VALUE_BUILTIN) && !v->text ? "text"
+                          : (is_data || v->kind == WEFT_VALUE_TYPE) && !v->type                       ? "type"
+                          : is_data && !v->data                                                       ? "data"
+                          : v->kind == WEFT_VALUE_FUNCTION && !v->function ? "function"
+                                                                           : NULL;
+    return missing ? FAIL(WEFT_INVALID_ARGUMENT, "the `%s` of a value is NULL", missing) : WEFT_OK;
+}
+
 // ---- wp.static at definition
 
 typedef struct early_statics {

@@ -29,6 +29,9 @@ struct weft_function {
 
 // Fills in `f`, in `a`, from `desc` and its parsed definition. It takes no references.
 void function_define(arena *a, weft_function *f, const weft_function_desc *desc, ast *def);
+// Whether a value of a caller or a host has the fields that its kind needs.
+weft_status check_value(const weft_value *v);
+
 // "tuple(float32, vec3f)"
 const char *tuple_name(arena *a, weft_tuple tuple);
 // "name(a: float32, b: vec3f)"

@@ -29,6 +29,55 @@ static void constants_follow_python(void) {
     weft_module_release(m);
 }
 
+// The expected texts are what Python prints.
+static void numbers_are_pythons(void) {
+    static const char *const cases[][2] = {
+        {"0x9E3779B97F4A7C15 >> 32", "2654435769"},
+        {"0xFFFFFFFFFFFFFFFF % 10", "5"},
+        {"(1 << 63) // 2 ** 62", "2"},
+        {"-9223372036854775808 // 2 ** 62", "-2"},
+        {"0xFFFFFFFFFFFFFFFF / 2 ** 63", "2.0"},
+        {"int(0xFFFFFFFFFFFFFFFF > 0)", "1"},
+        {"int(2 ** 53 + 1 > 2 ** 53)", "1"},
+        {"(-1) ** 1001", "-1"},
+        {"-5 >> 200", "-1"},
+        {"max(1, 2 ** 40, 3)", "1099511627776"},
+        {"min(2, 2.5)", "2"},
+        {"abs(-3000000000)", "3000000000"},
+        {"abs(-1.5)", "1.5"},
+        {"pow(2, 10)", "1024"},
+        {"round(2.5)", "2"},
+        {"np.round(2.5)", "2.0"},
+        {"math.floor(-2.5)", "-3"},
+        {"math.ceil(7 / 2)", "4"},
+        {"math.trunc(2.5)", "2"},
+        {"np.floor(2.5)", "2.0"},
+        {"wp.round(2.5)", "3.0"},
+        {"int(sqrt(2) == 2 ** 0.5)", "1"},
+        {"1 << 64", NULL},
+        {"2 ** 1000", NULL},
+        {"1 >> -1", NULL},
+        {"int(1e30)", NULL},
+        {"round(math.nan)", NULL},
+        {"(-8) ** 0.5", NULL},
+        {"wp.types.vector(2, wp.vec3)", NULL},
+    };
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        char text[256];
+        snprintf(text, sizeof text, "import math, numpy as np, weft as wp\nfrom math import sqrt\nx = %s\n",
+                 cases[i][0]);
+        weft_module *m = parse(text);
+        weft_value x;
+        CHECK((weft_module_value(m, "x", &x) == WEFT_OK) == (cases[i][1] != NULL));
+        if (x.kind == WEFT_VALUE_INT)
+            snprintf(text, sizeof text, "%lld", (long long)x.integer);
+        else
+            snprintf(text, sizeof text, "%.1f", x.real);
+        if (cases[i][1] && strcmp(text, cases[i][1]) != 0) test_failed(__FILE__, __LINE__, cases[i][0]);
+        weft_module_release(m);
+    }
+}
+
 static void what_needs_python_fails_only_where_it_is_used(void) {
     weft_module *m = parse("import weft as wp, sys\n"
                            "n = 1\n"
@@ -129,11 +178,18 @@ static void functions_run_without_a_compiler(void) {
     CHECK(result == 5);
     FAILS(weft_call(&halve, arguments, 1, keep_float, &result), WEFT_TYPE_ERROR,
           "halve(x: float32, times: int32)");
+    FAILS(weft_call(&halve, arguments, -1, keep_float, &result), WEFT_INVALID_ARGUMENT, "-1 arguments");
+    for (weft_value_kind kind = WEFT_VALUE_STRING; kind <= WEFT_VALUE_BUILTIN; kind++) {
+        arguments[0].value = (weft_value){kind};
+        FAILS(weft_call(&halve, arguments, 2, keep_float, &result), WEFT_INVALID_ARGUMENT, "is NULL");
+        FAILS(weft_call(&arguments[0].value, NULL, 0, keep_float, &result), WEFT_INVALID_ARGUMENT, "is NULL");
+    }
     weft_module_release(m);
 }
 
 int main(void) {
     constants_follow_python();
+    numbers_are_pythons();
     what_needs_python_fails_only_where_it_is_used();
     syntax_errors_point_at_the_place();
     line_endings_and_marks_do_not_matter();

@@ -36,6 +36,27 @@ static void the_language(weft_device *device) {
     weft_kernel_release(k);
 }
 
+static void a_starred_slice_is_evaluated_once(weft_device *device) {
+    weft_kernel *k = make_kernel("@wp.func\ndef counted(out: wp.array[float]):\n"
+                                 "    out[0] += 1.0\n    return wp.vec3(3.0, 4.0, 5.0)\n"
+                                 "@wp.kernel\ndef k(out: wp.array[float], n: int):\n"
+                                 "    out[1] = wp.length(wp.vec2(*counted(out)[:2]))\n");
+    float out[4];
+    OK(run(k, device, 0, out));
+    CHECK(out[0] == 1 && out[1] == 5);
+    weft_kernel_release(k);
+}
+
+static void literals_from_2_to_the_63_stay_positive(weft_device *device) {
+    weft_kernel *k = make_kernel("@wp.kernel\ndef k(out: wp.array[float], n: int):\n"
+                                 "    out[0] = wp.float32(0x8000000000000000)\n"
+                                 "    out[1] = float(wp.uint64(n) & 0xFFFFFFFFFFFFFFFE)\n");
+    float out[4];
+    OK(run(k, device, 7, out));
+    CHECK(out[0] == 0x1p63f && out[1] == 6);
+    weft_kernel_release(k);
+}
+
 #define CHECKED "def k(out: wp.array[float], n: int):\n    assert n > 0\n    out[n] = 1.0\n"
 
 static void options_have_layers(weft_device *device) {
@@ -133,6 +154,8 @@ int main(void) {
     printf_needs_a_format();
     parameters_need_names_of_their_own();
     on_each_device(the_language);
+    on_each_device(a_starred_slice_is_evaluated_once);
+    on_each_device(literals_from_2_to_the_63_stay_positive);
     on_each_device(options_have_layers);
     options_that_need_python_are_not_passed_over();
     a_broken_kernel_does_not_stop_the_build_of_others();

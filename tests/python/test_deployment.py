@@ -193,6 +193,18 @@ def test_a_bundle_takes_in_the_cache_of_a_run(site, tmp_path):
     assert run(site / "main", tmp_path / "k", "cpu", **BARE) == "8 12, 0 built"
 
 
+def test_relative_imports_climb_and_may_go_in_a_circle(site, tmp_path):
+    for folder in ("a", "b"):
+        (tmp_path / "top" / folder).mkdir(parents=True)
+        (tmp_path / "top" / folder / "m.py").write_text(
+            "from ...shared import POWER\nfrom ..a.m import x\nfrom ..b.m import y\n"
+        )
+    shutil.copy(site / "shared.py", tmp_path)
+    (tmp_path / "kernels.py").write_text(KERNELS.replace("from shared", "from top.a.m"))
+    run("timeout", "60", BUILD / "bin" / "weft", "build", "kernels.py", "-o", "k", cwd=tmp_path)
+    assert run(site / "main", tmp_path / "k", "cpu", **BARE) == "8 12, 0 built"
+
+
 def test_check_reports_each_kernel_with_its_line(tmp_path):
     text = "import weft as wp\n" + "@wp.kernel\ndef {}(a: wp.array[{}]):\n    a[0] = {}\n" * 3
     (tmp_path / "k.py").write_text(text.format("a", "int", "oops", "b", "int", 1, "c", "nothing", 1))

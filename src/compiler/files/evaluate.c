@@ -1,25 +1,17 @@
-// Evaluates the constant expressions of a kernel file, with Python's arithmetic.
+// Evaluates the constant expressions of a kernel file, and answers the compiler's questions with them.
+#include "compiler/files/arithmetic.h"
 #include "compiler/files/files.h"
 #include "compiler/ir/ir.h"
-
-#include <math.h>
 
 static _Noreturn void needs_python(const evaluator *e, const ast *node) {
     span_throw(e->arena, node->where, WEFT_COMPILE_ERROR,
                "expected a constant, a type or arithmetic on them; this needs Python");
 }
 
-static bool is_number(const weft_value *v) {
-    return v->kind >= WEFT_VALUE_BOOL && v->kind <= WEFT_VALUE_FLOAT;
+static weft_value computed(const evaluator *e, const ast *node, weft_value result) {
+    if (result.kind == WEFT_VALUE_UNDEFINED) needs_python(e, node);
+    return result;
 }
-static double real_of(const weft_value *v) {
-    return v->kind == WEFT_VALUE_FLOAT ? v->real : (double)v->integer;
-}
-static weft_value real_value(double real) { return (weft_value){.kind = WEFT_VALUE_FLOAT, .real = real}; }
-static weft_value int_value(int64_t integer) {
-    return (weft_value){.kind = WEFT_VALUE_INT, .integer = integer};
-}
-static weft_value bool_value(bool truth) { return (weft_value){.kind = WEFT_VALUE_BOOL, .integer = truth}; }
 
 static const file_object *object_of(const weft_value *v) {
     static const file_object nothing;
@@ -98,10 +90,9 @@ weft_value file_attribute(arena *a, const weft_value *base, const char *name) {
         return (weft_value){.kind = WEFT_VALUE_INT, .integer = same_text(name, "LINEAR")};
     if (file_value_is(base, "math") || file_value_is(base, "numpy")) {
         weft_value known = language_value(a, name);
-        if (known.kind == WEFT_VALUE_FLOAT || known.kind == WEFT_VALUE_BUILTIN) {
-            known.integer = true; // marks a builtin that computes in double precision here
-            return known;
-        }
+        if (known.kind == WEFT_VALUE_BUILTIN)
+            known.integer = file_value_is(base, "math") ? OF_MATH : OF_NUMPY;
+        if (known.kind == WEFT_VALUE_FLOAT || known.kind == WEFT_VALUE_BUILTIN) return known;
     }
     return file_python_object(a, arena_format(a, "%s.%s", object->python_name, name));
 }
@@ -114,7 +105,8 @@ static weft_value evaluate_name(const evaluator *e, const ast *node) {
     if (found.kind == WEFT_VALUE_UNDEFINED) found = language_value(e->arena, node->text);
     if (found.kind == WEFT_VALUE_UNDEFINED)
         span_throw(e->arena, node->where, WEFT_NAME_ERROR, "'%s' is not defined", node->text);
-    found.integer |= found.kind == WEFT_VALUE_BUILTIN && !name_map_get(&e->scope->bindings, node->text);
+    if (found.kind == WEFT_VALUE_BUILTIN && !name_map_get(&e->scope->bindings, node->text))
+        found.integer = OF_PYTHON;
     return found;
 }
 
@@ -204,6 +196,9 @@ static weft_value make_type(const evaluator *e, const ast *node, const char *mak
     if (!is_vector && !is_matrix && !is_quaternion && !same_text(maker, "weft.types.transformation"))
         needs_python(e, node);
     const weft_type *dtype = dtype_of(e, node, find_binding(args, is_vector || is_matrix, "dtype"));
+    if (dtype->kind != WEFT_TYPE_SCALAR && dtype->kind != WEFT_TYPE_ANY)
+        span_throw(e->arena, node->where, WEFT_TYPE_ERROR,
+                   "expected a scalar dtype in this type, but found %s", dtype->name);
     weft_scalar scalar = dtype->kind == WEFT_TYPE_ANY ? WEFT_ANY_SCALAR : dtype->scalar;
     if (is_vector)
         return type_value(e, node,
@@ -245,18 +240,19 @@ static weft_value evaluate_call(const evaluator *e, const ast *node) {
     }
     if (object_of(&callee)->python_name) return make_type(e, node, object_of(&callee)->python_name, &args);
 
-    // Python's own float() and int(), and the functions of `math`, keep all digits.
     const char *bare_name = node->left->kind == AST_NAME ? node->left->text : "";
-    if (only && is_number(only) && same_text(bare_name, "float")) return real_value(real_of(only));
-    if (only && is_number(only) && same_text(bare_name, "int")) {
-        return int_value(only->kind == WEFT_VALUE_FLOAT ? (int64_t)scalar_from_real(WEFT_INT64, only->real)
-                                                        : only->integer);
-    }
+    if (only && is_number(only) && same_text(bare_name, "float")) return real_value(python_float(only));
+    if (only && is_number(only) && same_text(bare_name, "int")) return computed(e, node, python_int(only));
+    function_origin origin = callee.kind == WEFT_VALUE_BUILTIN ? (function_origin)callee.integer : OF_WEFT;
+    weft_value result;
+    if (python_function(origin, callee.text, args.items, args.count, &result))
+        return computed(e, node, result);
+
+    // The other functions of Python compute in double precision.
     FOR_EACH(a, args) {
-        bool is_integral = a->value.kind != WEFT_VALUE_FLOAT && *bare_name;
-        if (callee.kind != WEFT_VALUE_BUILTIN || !callee.integer || !is_number(&a->value) || is_integral)
-            continue;
-        double real = real_of(&a->value);
+        bool is_integral = a->value.kind != WEFT_VALUE_FLOAT && origin == OF_PYTHON;
+        if (origin == OF_WEFT || !is_number(&a->value) || is_integral) continue;
+        double real = python_float(&a->value);
         a->value = (weft_value){.kind = WEFT_VALUE_DATA,
                                 .type = weft_type_scalar(WEFT_FLOAT64),
                                 .data = arena_copy(e->arena, &real, sizeof real)};
@@ -276,32 +272,6 @@ static weft_value evaluate_subscript(const evaluator *e, const ast *node) {
 
 // ---- Operators
 
-static bool integer_operator(const char *name, int64_t x, int64_t y, int64_t *out) {
-    if (same_text(name, "add")) return !__builtin_add_overflow(x, y, out);
-    if (same_text(name, "sub")) return !__builtin_sub_overflow(x, y, out);
-    if (same_text(name, "mul")) return !__builtin_mul_overflow(x, y, out);
-    if (same_text(name, "neg")) return !__builtin_sub_overflow(0, x, out);
-    if (same_text(name, "lshift"))
-        return y >= 0 && y < 63 && !__builtin_mul_overflow(x, (int64_t)1 << y, out);
-    if (same_text(name, "pow")) {
-        for (*out = 1; y > 0 && y < 64 && !__builtin_mul_overflow(*out, x, out);) y--;
-        return y == 0;
-    }
-    if (same_text(name, "floordiv") || same_text(name, "mod")) {
-        if (x == INT64_MIN) return false;
-        int64_t quotient = x / y - (x % y && (x < 0) != (y < 0));
-        *out = *name == 'f' ? quotient : x - quotient * y;
-        return true;
-    }
-    *out = same_text(name, "bit_and")   ? x & y
-           : same_text(name, "bit_or")  ? x | y
-           : same_text(name, "bit_xor") ? x ^ y
-           : same_text(name, "invert")  ? ~x
-           : same_text(name, "rshift")  ? x >> min_i64(y & INT64_MAX, 63)
-                                        : x;
-    return true;
-}
-
 static weft_value evaluate_operator(const evaluator *e, const ast *node) {
     const char *name = node->text;
     weft_value x = file_evaluate(e, node->left),
@@ -313,28 +283,14 @@ static weft_value evaluate_operator(const evaluator *e, const ast *node) {
         binding_list args = {(weft_binding[]){{NULL, x}, {NULL, y}}, node->right ? 2 : 1, 2};
         return call_in_weft(e, node, (weft_value){.kind = WEFT_VALUE_BUILTIN, .text = name}, &args);
     }
-    double a = real_of(&x), b = real_of(&y);
-    if (same_text(name, "unot")) return bool_value(a == 0);
-    if (b == 0 && (strstr(name, "div") || same_text(name, "mod")))
+    if (python_float(&y) == 0 && (strstr(name, "div") || same_text(name, "mod")))
         span_throw(e->arena, node->where, WEFT_COMPILE_ERROR, "division by zero");
-    if (same_text(name, "div")) return real_value(a / b);
-    if (x.kind != WEFT_VALUE_FLOAT && y.kind != WEFT_VALUE_FLOAT && !(same_text(name, "pow") && b < 0)) {
-        int64_t result;
-        if (!integer_operator(name, x.integer, y.integer, &result)) needs_python(e, node);
-        return int_value(result);
-    }
-    if (same_text(name, "add") || same_text(name, "sub")) return real_value(*name == 'a' ? a + b : a - b);
-    if (same_text(name, "neg") || same_text(name, "pos")) return real_value(*name == 'n' ? -a : a);
-    if (same_text(name, "mul") || same_text(name, "pow")) return real_value(*name == 'm' ? a * b : pow(a, b));
-    if (!same_text(name, "mod") && !same_text(name, "floordiv")) needs_python(e, node);
-    double rest = fmod(a, b);
-    if (rest != 0 && (rest < 0) != (b < 0)) rest += b;
-    return real_value(*name == 'm' ? rest : round((a - rest) / b));
+    return computed(e, node, python_operator(name, &x, &y));
 }
 
 static bool truth_of(const evaluator *e, const ast *node, const weft_value *v) {
     if (!is_number(v)) needs_python(e, node);
-    return real_of(v) != 0;
+    return python_float(v) != 0;
 }
 
 static weft_value evaluate_comparison(const evaluator *e, const ast *node) {
@@ -344,12 +300,8 @@ static weft_value evaluate_comparison(const evaluator *e, const ast *node) {
         const char *symbol = (*link)->text;
         bool texts = x.kind == WEFT_VALUE_STRING && y.kind == WEFT_VALUE_STRING;
         if (!texts && (!is_number(&x) || !is_number(&y))) needs_python(e, node);
-        int order = texts ? strcmp(x.text, y.text) : 0;
-        double a = texts ? order : real_of(&x), b = texts ? 0 : real_of(&y);
-        bool holds = *symbol == '!'
-                         ? a != b
-                         : (symbol[1] && a == b) || (*symbol == '<' && a < b) || (*symbol == '>' && a > b);
-        if (!holds) return bool_value(false);
+        weft_value order = int_value(texts ? strcmp(x.text, y.text) : 0), zero = int_value(0);
+        if (!python_compares(symbol, texts ? &order : &x, texts ? &zero : &y)) return bool_value(false);
         x = y;
     }
     return bool_value(true);

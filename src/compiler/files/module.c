@@ -28,11 +28,28 @@ static void read_text(file_scope *scope, const char *name, const char *chars, si
     settle_options(scope);
 }
 
+// The path with each "folder/../" left out. Relative imports name one file in many ways, and without end if
+// they go in a circle.
+static const char *scope_key(arena *a, const char *path) {
+    char *key = arena_format(a, "%s", path);
+    for (char *up = strstr(key, "/../"); up; up = strstr(up, "/../")) {
+        char *folder = up;
+        while (folder > key && folder[-1] != '/') folder--;
+        if (folder + strspn(folder, ".") >= up) {
+            up++;
+            continue;
+        }
+        memmove(folder, up + 4, strlen(up + 4) + 1);
+        up = key;
+    }
+    return key;
+}
+
 static file_scope *new_scope(weft_module *module, const char *path) {
     file_scope *scope = NEW(&module->arena, file_scope);
     scope->module = module;
     scope->path = arena_format(&module->arena, "%s", path);
-    name_map_set(&module->arena, &module->scopes, scope->path, scope);
+    name_map_set(&module->arena, &module->scopes, scope_key(&module->arena, path), scope);
     bind_name(scope, "__name__", (weft_value){.kind = WEFT_VALUE_STRING, .text = scope->path});
     return scope;
 }
@@ -55,10 +72,8 @@ static blob contents_of(weft_module *module, const char *path) {
 }
 
 static file_scope *load_scope(weft_module *module, const char *path) {
-    file_scope *scope = name_map_get(&module->scopes, path);
-    if (scope) return scope;
     blob contents = contents_of(module, path);
-    scope = new_scope(module, path);
+    file_scope *scope = new_scope(module, path);
     contents = file_decode(&module->arena, path, contents);
     read_text(scope, path, contents.data, contents.size_bytes);
     return scope;
@@ -79,10 +94,13 @@ static weft_value import_module(const file_scope *scope, const char *name) {
     for (; *at == '.'; at++) text_put(&path, "../");
     for (; *at; at++) text_add(&path, *at == '.' ? "/" : at, 1);
     text_put(&path, ".py");
-    if (scope->module->is_sealed ? !known_file(scope->module, path.chars) : access(path.chars, F_OK) != 0)
+    file_scope *known = name_map_get(&scope->module->scopes, scope_key(a, path.chars));
+    if (!known &&
+        (scope->module->is_sealed ? !known_file(scope->module, path.chars) : access(path.chars, F_OK) != 0))
         return file_python_object(a, name);
+
     file_object *object = NEW(a, file_object);
-    object->scope = load_scope(scope->module, path.chars);
+    object->scope = known ? known : load_scope(scope->module, path.chars);
     return (weft_value){
         .kind = WEFT_VALUE_OBJECT, .object = object, .text = arena_format(a, "the module '%s'", name)};
 }

@@ -126,8 +126,9 @@ bool run_setting(file_scope *scope, const ast *statement) {
                           : statement->kind == AST_ASSIGN && statement->left->kind == AST_ATTRIBUTE &&
                                 is_in_weft(scope, statement->left->left, "config");
     arena *a = &scope->module->arena;
-    if (is_setting && arena_catch(a, read_setting, &(setting){scope, statement}) != WEFT_OK)
-        scope->options_error = arena_format(a, "%s", weft_last_error());
+    weft_status status = is_setting ? arena_catch(a, read_setting, &(setting){scope, statement}) : WEFT_OK;
+    if (status == WEFT_OUT_OF_MEMORY) arena_throw(a, status);
+    if (status != WEFT_OK) scope->options_error = arena_format(a, "%s", weft_last_error());
     return is_setting;
 }
 

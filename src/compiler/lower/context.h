@@ -260,8 +260,8 @@ void check_index(const lowering *l, ir_node *index, ir_node *extent, const char 
 // Gives an element of a strided array, or a view if dimensions are left.
 place index_array(const lowering *l, const value *array, const subscript *subscripts, int count);
 place place_subscript(lowering *l, place p, const ast_list *items);
-// The elements of `array[a:b:c]`, where the bounds are constant. False if `node` is not of that form.
-bool spread_array_slice(lowering *l, const ast *node, call *out);
+// The elements of `array[a:b:c]`, where the array has one dimension and the bounds are constant.
+void spread_array_slice(lowering *l, const value *array, const ast *written, call *out);
 
 // ---- indirect.c: arrays in any layout
 

@@ -23,20 +23,37 @@ static void spread(lowering *l, const value *v, call *out) {
     }
 }
 
+// A slice of an array has no constant length, so only its bounds say how many elements there are.
+static void lower_starred(lowering *l, const ast *node, call *out) {
+    if (node->kind != AST_SUBSCRIPT || node->items.count != 1 || node->items.items[0]->kind != AST_SLICE) {
+        spread(l, lower_expression(l, node), out);
+        return;
+    }
+    const value *whole = lower_expression(l, node->left);
+    if (value_is_array(whole) && whole->type->ndim == 1) {
+        spread_array_slice(l, whole, node->items.items[0], out);
+    } else {
+        span previous = lower_enter(l, node->where);
+        place part = place_subscript(l, place_of(whole), &node->items);
+        lower_leave(l, previous);
+        spread(l, place_read(l, &part), out);
+    }
+}
+
 void lower_arguments(lowering *l, const ast_list *items, call *out) {
     FOR_EACH(item, *items) {
-        bool has_keyword = (*item)->kind == AST_KEYWORD, starred = (*item)->kind == AST_STARRED;
-        const ast *written = has_keyword || starred ? (*item)->left : *item;
-        if (starred && spread_array_slice(l, written, out)) continue;
+        if ((*item)->kind == AST_STARRED) {
+            lower_starred(l, (*item)->left, out);
+            continue;
+        }
+        bool has_keyword = (*item)->kind == AST_KEYWORD;
+        const ast *written = has_keyword ? (*item)->left : *item;
         place *p = NEW(l->arena, place);
         *p = lower_place(l, written);
         span previous = lower_enter(l, written->where);
         const value *v = place_read(l, p);
         lower_leave(l, previous);
-        if (starred)
-            spread(l, v, out);
-        else
-            PUSH(l->arena, out->arguments, ((argument){has_keyword ? (*item)->text : NULL, v, written, p}));
+        PUSH(l->arena, out->arguments, ((argument){has_keyword ? (*item)->text : NULL, v, written, p}));
     }
 }
 

@@ -129,6 +129,10 @@ weft_status weft_call(const weft_value *callee, const weft_binding *arguments, i
     REQUIRE(callee);
     REQUIRE(arguments || !argument_count);
     REQUIRE(sink);
+    if (argument_count < 0)
+        return FAIL(WEFT_INVALID_ARGUMENT, "a call cannot have %d arguments", argument_count);
+    WEFT_TRY(check_value(callee));
+    for (int i = 0; i < argument_count; i++) WEFT_TRY(check_value(&arguments[i].value));
     outside_call job = {.callee = callee,
                         .arguments = arguments,
                         .argument_count = argument_count,

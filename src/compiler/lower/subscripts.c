@@ -208,12 +208,8 @@ place place_subscript(lowering *l, place p, const ast_list *items) {
                value_describe(l, base));
 }
 
-bool spread_array_slice(lowering *l, const ast *node, call *out) {
-    if (node->kind != AST_SUBSCRIPT || node->items.count != 1 || node->items.items[0]->kind != AST_SLICE)
-        return false;
-    const value *array = lower_expression(l, node->left);
-    if (!value_is_array(array) || array->type->ndim != 1) return false;
-    subscript slice = lower_subscript(l, node->items.items[0]);
+void spread_array_slice(lowering *l, const value *array, const ast *written, call *out) {
+    subscript slice = lower_subscript(l, written);
     int64_t bounds[3] = {0, -1, 1};
     for (int i = 0; i < 3; i++) {
         if (slice.bounds[i] && !value_constant_int(slice.bounds[i], &bounds[i])) bounds[i] = -1;
@@ -228,5 +224,4 @@ bool spread_array_slice(lowering *l, const ast *node, call *out) {
         place element = index_any_array(l, array, &(subscript){.index = value_int(l, i)}, 1);
         PUSH(l->arena, out->arguments, ((argument){.value = place_read(l, &element)}));
     }
-    return true;
 }

@@ -1,6 +1,8 @@
 // Making values, converting them, and taking them apart into nodes.
 #include "compiler/lower/context.h"
 
+#include <math.h>
+
 const weft_type *checked_type(const lowering *l, const weft_type *type) {
     if (!type) lower_fail(l, WEFT_TYPE_ERROR, "%s", weft_last_error());
     return type;
@@ -37,6 +39,7 @@ value *value_tuple(const lowering *l, int count) {
 }
 
 const value *value_from_host(const lowering *l, weft_value known) {
+    if (check_value(&known) != WEFT_OK) lower_fail(l, WEFT_INVALID_ARGUMENT, "%s", weft_last_error());
     value *v;
     switch (known.kind) {
     case WEFT_VALUE_BOOL:
@@ -71,10 +74,12 @@ bool value_constant_int(const value *v, int64_t *out) {
     return true;
 }
 
+static bool has_wrapped(const weft_value *integer) { return fabs(integer->real) >= 0x1p63; }
+
 ir_node *value_convert(const lowering *l, const value *v, weft_scalar to) {
     if (!value_is_literal(v)) return ir_cast(l->b, to, v->parts[0]);
-    return v->known.kind == WEFT_VALUE_INT ? ir_int(l->b, to, v->known.integer)
-                                           : ir_real(l->b, to, v->known.real);
+    bool is_exact = v->known.kind == WEFT_VALUE_INT && !(has_wrapped(&v->known) && scalar_is_float(to));
+    return is_exact ? ir_int(l->b, to, v->known.integer) : ir_real(l->b, to, v->known.real);
 }
 
 const value *value_adopt(const lowering *l, const value *v, weft_scalar to) {
@@ -82,7 +87,7 @@ const value *value_adopt(const lowering *l, const value *v, weft_scalar to) {
     int64_t integer = v->known.integer;
     bool fits_int = v->known.kind == WEFT_VALUE_INT && scalar_is_int(to) &&
                     (int64_t)scalar_from_int(to, integer) == integer &&
-                    (integer >= 0 || scalar_is_signed(to));
+                    (integer >= 0 || scalar_is_signed(to) || v->known.real > 0);
     return scalar_is_float(to) || fits_int ? value_scalar(l, value_convert(l, v, to)) : v;
 }
 

@@ -134,8 +134,8 @@ static ast *parse_number(parser *p) {
     if (base == 10 && strpbrk(digits, ".eE")) {
         node->literal = (weft_value){.kind = WEFT_VALUE_FLOAT, .real = read_real(p, digits, &end)};
     } else {
-        node->literal = (weft_value){.kind = WEFT_VALUE_INT,
-                                     .integer = (int64_t)strtoull(digits + (base == 10 ? 0 : 2), &end, base)};
+        uint64_t bits = strtoull(digits + (base == 10 ? 0 : 2), &end, base);
+        node->literal = (weft_value){.kind = WEFT_VALUE_INT, .integer = (int64_t)bits, .real = (double)bits};
         if (errno == ERANGE) return parser_unsupported(p, t.where, "an integer of more than 64 bits");
     }
     if (*end) span_throw(p->arena, t.where, WEFT_SYNTAX_ERROR, "expected a number, but found '%s'", digits);

@@ -44,7 +44,7 @@ static const char *at_foreign_statement(const parser *p) {
 
 static const char *parse_dotted_name(parser *p) {
     text name = {.arena = p->arena};
-    while (parser_at(p, ".") || parser_at(p, "...")) text_add(&name, ".", parser_advance(p).where.length > 0);
+    while (parser_at(p, ".") || parser_at(p, "...")) text_add(&name, "...", parser_advance(p).where.length);
     while (!parser_at(p, "import")) {
         text_put(&name, parse_name(p)->text);
         if (!parser_accept(p, ".")) break;
