@@ -53,8 +53,8 @@ WEFT_API bool weft_pool_is_enabled(const weft_device *device);
 WEFT_CHECKED weft_status weft_pool_set_enabled(weft_device *device, bool enabled);
 
 typedef struct weft_pool_info {
-    uint64_t
-        release_threshold_bytes; // idle memory above this goes back to the system at each synchronization
+    // Idle memory above this goes back to the system at each synchronization.
+    uint64_t release_threshold_bytes;
     uint64_t used_bytes, most_used_bytes;
 } weft_pool_info;
 

@@ -64,9 +64,8 @@ static bool is_trusted(const char *folder) {
     if (stat(folder, &info) != 0 || !S_ISDIR(info.st_mode)) return true;
     bool is_own = (info.st_uid == geteuid() || info.st_uid == 0) && !(info.st_mode & S_IWOTH);
     if (!is_own && !atomic_exchange(&warned, true))
-        warn("the kernel cache '%s' is not used, because other users can write to it; name a folder of your "
-             "own "
-             "in WEFT_CACHE_PATH",
+        warn("the kernel cache '%s' is not used, because other users can write to it; name a folder of "
+             "your own in WEFT_CACHE_PATH",
              folder);
     return is_own;
 }

@@ -9,6 +9,7 @@
 #include <string.h>
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+#define OWNER_OF(pointer, type, member) ((type *)((char *)(pointer) - offsetof(type, member)))
 #define PRINTF_LIKE(index) __attribute__((format(printf, index, (index) + 1)))
 
 enum { ERROR_TEXT_BYTES = 4096 };
@@ -36,6 +37,13 @@ typedef atomic_int refcount;
 static inline void refcount_retain(refcount *count) {
     atomic_fetch_add_explicit(count, 1, memory_order_relaxed);
 }
+// For an object that was found in a list: false if its last reference has just gone.
+static inline bool refcount_retain_if_live(refcount *count) {
+    int seen = *count;
+    while (seen && !atomic_compare_exchange_weak(count, &seen, seen + 1)) continue;
+    return seen;
+}
+
 // True when the last reference has gone.
 static inline bool refcount_release(refcount *count) {
     return atomic_fetch_sub_explicit(count, 1, memory_order_acq_rel) == 1;

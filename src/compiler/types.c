@@ -1,7 +1,6 @@
 // Interning, layout and names of types.
 #include "compiler/types.h"
 
-#include "base/arena.h"
 #include "base/hash.h"
 
 #include <pthread.h>

@@ -3,7 +3,6 @@
 #define WEFT_COMPILER_TYPES_H
 
 #include "base/arena.h"
-#include "base/base.h"
 #include "weft/type.h"
 
 // The leaves of an array are its address, the distance to its gradient (0 for none), then an extent and a

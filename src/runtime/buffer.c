@@ -76,10 +76,8 @@ static weft_status call_allocator(void *context) {
 
 // ---- Releasing
 
-static buffer *buffer_of(retiree *r) { return (buffer *)((char *)r - offsetof(buffer, retiree)); }
-
 static bool finish(retiree *r) {
-    buffer *b = buffer_of(r);
+    buffer *b = OWNER_OF(r, buffer, retiree);
     if (!b->data && b->device->info.is_cuda) return cuda_uses_have_ended(b->device, &b->fence);
     if (b->data && !b->allocator)
         cuda_free(b->device, b->kind, b->data, b->is_astray);
@@ -89,7 +87,7 @@ static bool finish(retiree *r) {
 }
 
 static void dispose(retiree *r) {
-    buffer *b = buffer_of(r);
+    buffer *b = OWNER_OF(r, buffer, retiree);
     if (b->data && b->kind == WEFT_MEMORY_HOST) cpu_free(b->data, b->size_bytes);
     if (b->data && b->allocator) b->allocator->given.free(b->allocator->given.user, b->data, b->size_bytes);
     allocator_release(b->allocator);

@@ -134,12 +134,7 @@ void descriptor_give_back(object *o) {
 
 // ---- Finding
 
-// Its last reference may have just gone.
-static object *retain_if_live(object *o) {
-    int count = o ? o->references : 0;
-    while (count && !atomic_compare_exchange_weak(&o->references, &count, count + 1)) continue;
-    return count ? o : NULL;
-}
+static object *retain_if_live(object *o) { return o && refcount_retain_if_live(&o->references) ? o : NULL; }
 
 static const descriptor_slot *slot_at(uint64_t id) {
     for (const descriptor_pool *pool = pools; pool; pool = pool->next) {

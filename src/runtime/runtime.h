@@ -15,7 +15,7 @@ typedef struct tracked tracked;
 tracked *tracking_add(const weft_device *device, size_t size_bytes);
 void tracking_remove(tracked *t);
 
-// ---- blocks.c
+// ---- reach.c
 
 // For an array that is on another device.
 bool launch_may_use(weft_device *device, const weft_array *array);

@@ -45,8 +45,6 @@ struct weft_event {
     retiree retiree;
 };
 
-#define OWNER_OF(pointer, type, member) ((type *)((char *)(pointer) - offsetof(type, member)))
-
 // For the result of a query.
 static inline weft_status read_progress(cu_result result, const char *call, bool *out) {
     *out = !result;

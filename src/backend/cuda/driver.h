@@ -19,6 +19,7 @@ enum {
 };
 enum { CU_CAPTURE_NONE, CU_CAPTURE_ACTIVE, CU_CAPTURE_INVALIDATED };
 enum { CU_MODE_GLOBAL, CU_MODE_THREAD_LOCAL, CU_MODE_RELAXED };
+enum { CU_STREAM_LEGACY = 1 }; // another handle of the NULL stream
 enum { CU_STREAM_NON_BLOCKING = 1, CU_EVENT_UNTIMED = 2, CU_EVENT_INTERPROCESS = 4, CU_EVENT_EXTERNAL = 1 };
 
 typedef struct cu_location {

@@ -20,9 +20,8 @@ static weft_status can_order(cu_handle first, cu_handle second, bool *out) {
 }
 
 static weft_status order(weft_stream *stream, uintptr_t foreign, bool is_foreign_first) {
-    enum { LEGACY_HANDLE = 1 };
     REQUIRE(stream);
-    cu_handle own = stream->info.handle, other = foreign == LEGACY_HANDLE ? NULL : (cu_handle)foreign;
+    cu_handle own = stream->info.handle, other = foreign == CU_STREAM_LEGACY ? NULL : (cu_handle)foreign;
     if (own == other || (!other && stream->info.is_blocking)) return WEFT_OK;
     BORROW(gpu_of(stream->info.device));
     RELAX();

@@ -145,21 +145,19 @@ static weft_stream *retain_owner(cu_handle handle) {
     pthread_mutex_lock(&streams_lock);
     weft_stream *s = all_streams;
     while (s && !(s->info.is_owned && s->info.handle == handle)) s = s->next;
-    int count = s ? s->references : 0;
-    while (count && !atomic_compare_exchange_weak(&s->references, &count, count + 1)) continue;
+    bool is_live = s && refcount_retain_if_live(&s->references);
     pthread_mutex_unlock(&streams_lock);
-    return count ? s : NULL;
+    return is_live ? s : NULL;
 }
 
 weft_status weft_stream_wrap(weft_device *device, void *handle, weft_stream **out) {
-    enum { LEGACY_HANDLE = 1 };
     REQUIRE(out);
     *out = NULL;
     gpu *g;
     WEFT_TRY(require_gpu(device, "streams", &g));
     BORROW(g);
     RELAX();
-    if ((uintptr_t)handle == LEGACY_HANDLE) handle = NULL;
+    if ((uintptr_t)handle == CU_STREAM_LEGACY) handle = NULL;
     cu_handle context = g->context;
     if (handle) CU_TRY(cuStreamGetCtx, handle, &context);
     if (context != g->context)

@@ -4,8 +4,6 @@
 // that one trip of a loop has made keeps its contents when the next trip makes another in the same place.
 #include "compiler/lower/context.h"
 
-static ir_node *no_grad(const lowering *l) { return ir_int(l->b, WEFT_UINT64, 0); }
-
 // A dense array, or NULL if `shape` and `dtype` do not describe one.
 static value *dense_array(const lowering *l, const value *shape, const value *dtype) {
     bool is_tuple = shape->kind == VALUE_TUPLE, is_vector = value_has_kind(shape, WEFT_TYPE_VECTOR);

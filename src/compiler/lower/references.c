@@ -3,8 +3,6 @@
 // All of them use the stack. A later pass turns it back into values wherever it can.
 #include "compiler/lower/context.h"
 
-static ir_node *no_grad(const lowering *l) { return ir_int(l->b, WEFT_UINT64, 0); }
-
 static place place_on_stack(lowering *l, const value *initial) {
     place p = place_in_memory(initial->type, ir_stack(l->b, initial->type->size_bytes), no_grad(l));
     place_write(l, &p, initial);

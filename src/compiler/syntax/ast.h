@@ -23,9 +23,9 @@ typedef enum ast_kind {
     AST_AND,         // left, right
     AST_OR,          // left, right
     AST_CONDITIONAL, // left if extra else right
-    AST_UNSUPPORTED, // text says what it is; items are the names that it may bind. For a dict whose keys are
-                     // all
-    // strings, extra is an AST_TUPLE of AST_KEYWORD.
+    // text says what it is; items are the names that it may bind. For a dict whose keys are all strings,
+    // extra is an AST_TUPLE of AST_KEYWORD.
+    AST_UNSUPPORTED,
 
     AST_ASSIGN,    // left = right
     AST_AUGMENTED, // left text= right

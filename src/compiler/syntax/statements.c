@@ -200,8 +200,8 @@ static void skip_body(parser *p) {
     p->next = lexer_next(&p->lexer);
 }
 
-// definition: ('@' expression NEWLINE)* ('def' name parameters ['->' expression] | 'class' name [bases])
-// suite
+// definition: ('@' expression NEWLINE)* header suite
+// header: 'def' name parameters ['->' expression] | 'class' name [bases]
 static ast *parse_definition(parser *p) {
     ast_list decorators = {0};
     for (; parser_accept(p, "@"); parser_advance(p)) {

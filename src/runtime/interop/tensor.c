@@ -10,12 +10,10 @@ element_axes axes_of_element(const weft_type *type) {
     return (element_axes){weft_type_scalar(type->scalar), ndim, {type->rows, type->columns}};
 }
 
-static bool is_integer(weft_scalar scalar) { return scalar >= WEFT_INT8 && scalar <= WEFT_UINT64; }
-
 static bool can_read(const weft_type *wanted, const weft_type *found) {
     if (wanted == found || (wanted->scalar == WEFT_BFLOAT16 && found->scalar == WEFT_UINT16)) return true;
-    return wanted->size_bytes == found->size_bytes && is_integer(wanted->scalar) &&
-           (is_integer(found->scalar) || found->scalar == WEFT_BOOL);
+    return wanted->size_bytes == found->size_bytes && scalar_is_int(wanted->scalar) &&
+           (scalar_is_int(found->scalar) || found->scalar == WEFT_BOOL);
 }
 
 static weft_status check_element(const weft_tensor_desc *desc, const int64_t *strides_bytes,
