@@ -39,6 +39,7 @@ static void numbers_are_pythons(void) {
         {"0xFFFFFFFFFFFFFFFF / 2 ** 63", "2.0"},
         {"int(0xFFFFFFFFFFFFFFFF > 0)", "1"},
         {"int(2 ** 53 + 1 > 2 ** 53)", "1"},
+        {"int(2 ** 53 + 1 > 2.0 ** 53)", "1"},
         {"(-1) ** 1001", "-1"},
         {"-5 >> 200", "-1"},
         {"max(1, 2 ** 40, 3)", "1099511627776"},

@@ -91,10 +91,11 @@ weft_value python_operator(const char *name, const weft_value *x, const weft_val
     return integer_operator(name, integer_of(x), integer_of(y), &result) ? wide_value(result) : NO_RESULT;
 }
 
+// A long double holds both kinds of number exactly.
+static long double exactly(const weft_value *v) { return is_real(v) ? v->real : (long double)integer_of(v); }
+
 bool python_compares(const char *symbol, const weft_value *x, const weft_value *y) {
-    bool are_integers = !is_real(x) && !is_real(y);
-    double a = are_integers ? (double)(integer_of(x) - integer_of(y)) : python_float(x),
-           b = are_integers ? 0 : python_float(y);
+    long double a = exactly(x), b = exactly(y);
     if (*symbol == '!') return a != b;
     return (symbol[1] && a == b) || (*symbol == '<' && a < b) || (*symbol == '>' && a > b);
 }
