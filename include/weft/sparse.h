@@ -110,8 +110,8 @@ WEFT_CHECKED weft_status weft_bsr_add(const weft_bsr *x, const weft_bsr *y, weft
 typedef struct weft_bsr_product_desc {
     weft_bsr_topology topology;
     const weft_bsr *pattern; // has the blocks of the result; its values are not used, and may be NULL
-    const int32_t
-        *max_new_nnz; // the most blocks that x y has; with more, the last are dropped: see `overflow`
+    // The most blocks that x y has. With more, the last are dropped: see `overflow`.
+    const int32_t *max_new_nnz;
 } weft_bsr_product_desc;
 
 // z = alpha x y + beta z. `desc` may be NULL.

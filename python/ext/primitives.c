@@ -1,15 +1,6 @@
 // The parallel primitives and graph colouring. weft.utils gives them their defaults.
 #include "ext.h"
 
-static int to_array(PyObject *object, void *out) {
-    return (*(weft_array **)out = array_from(object)) != NULL;
-}
-
-static int to_optional_array(PyObject *object, void *out) {
-    *(weft_array **)out = NULL;
-    return object == Py_None || to_array(object, out);
-}
-
 static int to_count(PyObject *object, void *out) {
     int64_t count = *(int64_t *)out =
         object == Py_None ? WEFT_ALL : PyNumber_AsSsize_t(object, PyExc_OverflowError);
@@ -28,7 +19,7 @@ static int to_axis(PyObject *object, void *out) {
 static PyObject *array_scan(PyObject *Py_UNUSED(module), PyObject *args) {
     weft_array *dest, *source;
     int inclusive;
-    return none_if(PyArg_ParseTuple(args, "O&O&p", to_array, &dest, to_array, &source, &inclusive) &&
+    return none_if(PyArg_ParseTuple(args, "O&O&p", parse_array, &dest, parse_array, &source, &inclusive) &&
                    SUCCEEDED_UNLOCKED(weft_array_scan(dest, source, inclusive)));
 }
 
@@ -37,8 +28,8 @@ static PyObject *array_sum(PyObject *Py_UNUSED(module), PyObject *args) {
     weft_array *dest, *a, *b = NULL, *made;
     int axis;
     int64_t count;
-    if (!PyArg_ParseTuple(args, "O&O&O&O&|O&", to_optional_array, &dest, to_array, &a, to_axis, &axis,
-                          to_count, &count, to_array, &b))
+    if (!PyArg_ParseTuple(args, "O&O&O&O&|O&", parse_optional_array, &dest, parse_array, &a, to_axis, &axis,
+                          to_count, &count, parse_array, &b))
         return NULL;
     weft_array **out = dest ? NULL : &made;
     if (!SUCCEEDED_UNLOCKED(b ? weft_array_inner(dest, a, b, axis, count, out)
@@ -52,8 +43,8 @@ static PyObject *sort_pairs(PyObject *Py_UNUSED(module), PyObject *args) {
     weft_sort_desc desc = {0};
     long long count;
     PyObject *end_bit;
-    if (!PyArg_ParseTuple(args, "O&O&LiO|O&O&", to_array, &desc.keys, to_array, &desc.values, &count,
-                          &desc.skipped_low_bits, &end_bit, to_array, &desc.starts, to_optional_array,
+    if (!PyArg_ParseTuple(args, "O&O&LiO|O&O&", parse_array, &desc.keys, parse_array, &desc.values, &count,
+                          &desc.skipped_low_bits, &end_bit, parse_array, &desc.starts, parse_optional_array,
                           &desc.ends))
         return NULL;
     desc.count = count;
@@ -69,22 +60,23 @@ static PyObject *runlength_encode(PyObject *Py_UNUSED(module), PyObject *args) {
     weft_array *values, *run_values, *run_lengths, *run_count;
     int64_t count;
     return none_if(
-        PyArg_ParseTuple(args, "O&O&O&O&O&", to_array, &values, to_count, &count, to_array, &run_values,
-                         to_array, &run_lengths, to_array, &run_count) &&
+        PyArg_ParseTuple(args, "O&O&O&O&O&", parse_array, &values, to_count, &count, parse_array, &run_values,
+                         parse_array, &run_lengths, parse_array, &run_count) &&
         SUCCEEDED_UNLOCKED(weft_runlength_encode(values, count, run_values, run_lengths, run_count)));
 }
 
 static PyObject *array_cast(PyObject *Py_UNUSED(module), PyObject *args) {
     weft_array *dest, *source;
     int64_t count;
-    return none_if(PyArg_ParseTuple(args, "O&O&O&", to_array, &dest, to_array, &source, to_count, &count) &&
-                   SUCCEEDED_UNLOCKED(weft_array_cast(dest, source, count)));
+    return none_if(
+        PyArg_ParseTuple(args, "O&O&O&", parse_array, &dest, parse_array, &source, to_count, &count) &&
+        SUCCEEDED_UNLOCKED(weft_array_cast(dest, source, count)));
 }
 
 static PyObject *coloring_assign(PyObject *Py_UNUSED(module), PyObject *args) {
     weft_array *edges, *colors;
     int order, count;
-    bool ok = PyArg_ParseTuple(args, "O&O&i", to_array, &edges, to_array, &colors, &order) &&
+    bool ok = PyArg_ParseTuple(args, "O&O&i", parse_array, &edges, parse_array, &colors, &order) &&
               SUCCEEDED_UNLOCKED(weft_coloring_assign(edges, colors, (weft_coloring_order)order, &count));
     return ok ? PyLong_FromLong(count) : NULL;
 }
@@ -93,7 +85,8 @@ static PyObject *coloring_assign_into(PyObject *Py_UNUSED(module), PyObject *arg
     weft_array *edges, *colors, *count;
     int order;
     return none_if(
-        PyArg_ParseTuple(args, "O&O&iO&", to_array, &edges, to_array, &colors, &order, to_array, &count) &&
+        PyArg_ParseTuple(args, "O&O&iO&", parse_array, &edges, parse_array, &colors, &order, parse_array,
+                         &count) &&
         SUCCEEDED_UNLOCKED(weft_coloring_assign_into(edges, colors, (weft_coloring_order)order, count)));
 }
 
@@ -101,23 +94,23 @@ static PyObject *coloring_balance(PyObject *Py_UNUSED(module), PyObject *args) {
     weft_array *edges, *colors;
     int count;
     double target, ratio;
-    bool ok = PyArg_ParseTuple(args, "O&O&id", to_array, &edges, to_array, &colors, &count, &target) &&
+    bool ok = PyArg_ParseTuple(args, "O&O&id", parse_array, &edges, parse_array, &colors, &count, &target) &&
               SUCCEEDED_UNLOCKED(weft_coloring_balance(edges, colors, count, target, &ratio));
     return ok ? PyFloat_FromDouble(ratio) : NULL;
 }
 
 static PyObject *coloring_balance_into(PyObject *Py_UNUSED(module), PyObject *args) {
     weft_balance_desc desc = {0};
-    return none_if(PyArg_ParseTuple(args, "O&O&iO&dO&", to_array, &desc.edges, to_array, &desc.colors,
-                                    &desc.color_count, to_optional_array, &desc.counted, &desc.target_ratio,
-                                    to_array, &desc.ratio) &&
+    return none_if(PyArg_ParseTuple(args, "O&O&iO&dO&", parse_array, &desc.edges, parse_array, &desc.colors,
+                                    &desc.color_count, parse_optional_array, &desc.counted,
+                                    &desc.target_ratio, parse_array, &desc.ratio) &&
                    SUCCEEDED_UNLOCKED(weft_coloring_balance_into(&desc)));
 }
 
 static PyObject *coloring_pack_groups(PyObject *Py_UNUSED(module), PyObject *args) {
     weft_array *colors, *nodes, *offsets;
     return none_if(
-        PyArg_ParseTuple(args, "O&O&O&", to_array, &colors, to_array, &nodes, to_array, &offsets) &&
+        PyArg_ParseTuple(args, "O&O&O&", parse_array, &colors, parse_array, &nodes, parse_array, &offsets) &&
         SUCCEEDED_UNLOCKED(weft_coloring_pack_groups(colors, nodes, offsets)));
 }
 
@@ -125,7 +118,7 @@ static PyObject *coloring_groups(PyObject *Py_UNUSED(module), PyObject *args) {
     weft_array *colors;
     int count;
     PyObject *named;
-    if (!PyArg_ParseTuple(args, "O&iO", to_array, &colors, &count, &named)) return NULL;
+    if (!PyArg_ParseTuple(args, "O&iO", parse_array, &colors, &count, &named)) return NULL;
     weft_device *device = device_from(named);
     if (!device) return NULL;
     weft_array **groups = PyMem_Calloc((size_t)Py_MAX(count, 1), sizeof(weft_array *));

@@ -6,18 +6,13 @@ enum { MATRIX_ARRAYS = 5, FIRST_ARRAY = 3 };
 
 #define ARRAYS_OF(m) {&(m)->offsets, &(m)->row_counts, &(m)->columns, &(m)->values, &(m)->overflow}
 
-static int to_array(PyObject *object, void *out) {
-    *(weft_array **)out = object == Py_None ? NULL : array_from(object);
-    return object == Py_None || *(weft_array **)out;
-}
-
 int to_matrix(PyObject *object, void *out) {
     matrix_argument *argument = out;
     weft_bsr m;
     if (object == Py_None) return true;
-    if (!PyArg_Parse(object, "(iiiO&O&O&O&O&)", &m.row_count, &m.column_count, &m.nnz, to_array, &m.offsets,
-                     to_array, &m.row_counts, to_array, &m.columns, to_array, &m.values, to_array,
-                     &m.overflow))
+    if (!PyArg_Parse(object, "(iiiO&O&O&O&O&)", &m.row_count, &m.column_count, &m.nnz, parse_optional_array,
+                     &m.offsets, parse_optional_array, &m.row_counts, parse_optional_array, &m.columns,
+                     parse_optional_array, &m.values, parse_optional_array, &m.overflow))
         return false;
     weft_array **arrays[] = ARRAYS_OF(&m);
     for (int i = 0; i < MATRIX_ARRAYS; i++) {
@@ -101,8 +96,8 @@ FUNCTION(bsr_set_padding) {
     int rows, columns;
     weft_bsr_padding padding;
     limit capacity;
-    PARSE("O&iiiO&O&", to_matrix, &m, &rows, &columns, &padding.per_row, to_array, &padding.of_rows, to_limit,
-          &capacity);
+    PARSE("O&iiiO&O&", to_matrix, &m, &rows, &columns, &padding.per_row, parse_optional_array,
+          &padding.of_rows, to_limit, &capacity);
     padding.capacity = capacity.pointer;
     return WRITES(m, weft_bsr_set_padding(&m.matrix, rows, columns, &padding));
 }
@@ -110,7 +105,7 @@ FUNCTION(bsr_set_padding) {
 FUNCTION(bsr_block_rows) {
     MATRIX(m);
     weft_array *out;
-    PARSE("O&O&", to_matrix, &m, to_array, &out);
+    PARSE("O&O&", to_matrix, &m, parse_optional_array, &out);
     return none_if(SUCCEEDED_UNLOCKED(weft_bsr_block_rows(&m.matrix, out)));
 }
 
@@ -118,8 +113,8 @@ FUNCTION(bsr_set_triplets) {
     MATRIX(m);
     weft_triplets t;
     int prunes, topology;
-    PARSE("O&O&O&O&O&pi", to_matrix, &m, to_array, &t.rows, to_array, &t.columns, to_array, &t.values,
-          to_array, &t.count, &prunes, &topology);
+    PARSE("O&O&O&O&O&pi", to_matrix, &m, parse_optional_array, &t.rows, parse_optional_array, &t.columns,
+          parse_optional_array, &t.values, parse_optional_array, &t.count, &prunes, &topology);
     t.prunes_zeros = prunes;
     return WRITES(m, weft_bsr_set_triplets(&m.matrix, &t, (weft_bsr_topology)topology));
 }
@@ -135,7 +130,7 @@ FUNCTION(bsr_set_diagonal) {
     MATRIX(m);
     int rows, columns;
     weft_array *blocks;
-    PARSE("O&iiO&", to_matrix, &m, &rows, &columns, to_array, &blocks);
+    PARSE("O&iiO&", to_matrix, &m, &rows, &columns, parse_optional_array, &blocks);
     return WRITES(m, weft_bsr_set_diagonal(&m.matrix, rows, columns, blocks));
 }
 
@@ -143,14 +138,14 @@ FUNCTION(bsr_get_diagonal) {
     MATRIX(m);
     double scale;
     weft_array *out;
-    PARSE("O&dO&", to_matrix, &m, &scale, to_array, &out);
+    PARSE("O&dO&", to_matrix, &m, &scale, parse_optional_array, &out);
     return none_if(SUCCEEDED_UNLOCKED(weft_bsr_get_diagonal(&m.matrix, scale, out)));
 }
 
 FUNCTION(bsr_set_dense) {
     MATRIX(m);
     weft_array *dense;
-    PARSE("O&O&", to_matrix, &m, to_array, &dense);
+    PARSE("O&O&", to_matrix, &m, parse_optional_array, &dense);
     return WRITES(m, weft_bsr_set_dense(&m.matrix, dense));
 }
 
@@ -158,7 +153,7 @@ FUNCTION(bsr_get_dense) {
     MATRIX(m);
     double scale;
     weft_array *out;
-    PARSE("O&dO&", to_matrix, &m, &scale, to_array, &out);
+    PARSE("O&dO&", to_matrix, &m, &scale, parse_optional_array, &out);
     return none_if(SUCCEEDED_UNLOCKED(weft_bsr_get_dense(&m.matrix, scale, out)));
 }
 
@@ -209,7 +204,8 @@ FUNCTION(bsr_mv) {
     weft_array *x, *y;
     double alpha, beta;
     int transposes;
-    PARSE("O&O&O&ddp", to_matrix, &m, to_array, &x, to_array, &y, &alpha, &beta, &transposes);
+    PARSE("O&O&O&ddp", to_matrix, &m, parse_optional_array, &x, parse_optional_array, &y, &alpha, &beta,
+          &transposes);
     return none_if(SUCCEEDED_UNLOCKED(weft_bsr_mv(&m.matrix, x, y, alpha, beta, transposes)));
 }
 

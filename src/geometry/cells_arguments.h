@@ -3,10 +3,12 @@
 #define WEFT_GEOMETRY_CELLS_ARGUMENTS_H
 
 #ifdef __cplusplus
-#define CELLS_SHARED static __device__ inline
+#define INLINE static __device__ inline
 #else
-#define CELLS_SHARED static inline
+#define INLINE static inline
 #endif
+
+#include "compiler/emit/prelude_half.h"
 
 enum { CELLS_REACH = 1 << 29, CELLS_BLOCK = 256 };
 
@@ -28,27 +30,19 @@ typedef struct cells_job {
     int *starts, *groups;
 } cells_job;
 
-CELLS_SHARED float widen_half(unsigned half) {
-    unsigned exponent = half >> 10 & 31, fraction = half & 1023;
-    if (exponent == 31 && fraction) return 0; // where a NaN goes
-    float size = (float)(exponent ? fraction | 1024 : fraction << 1) * 0x1p-25f * (float)(1u << exponent);
-    if (exponent == 31) size *= 0x1p127f;
-    return half >> 15 ? -size : size;
-}
-
-// The floor of a number that has been clamped to the reach.
+// The floor of a number that has been clamped to the reach. A NaN gives 0.
 #define CELLS_FLOOR(x)                                                                                       \
     ((x) > -CELLS_REACH && (x) < CELLS_REACH ? (int)(x) - ((x) < (int)(x))                                   \
                                              : CELLS_REACH * (((x) > 0) - ((x) < 0)))
 
-CELLS_SHARED int cell_along(const cells_job *j, const char *point, int axis) {
+INLINE int cell_along(const cells_job *j, const char *point, int axis) {
     int cell, dim = j->dims[axis];
     if (j->scalar_bytes == 8) {
         double x = ((const double *)point)[axis] * j->made.inverse_width;
         cell = CELLS_FLOOR(x);
     } else {
         float x = j->scalar_bytes == 4 ? ((const float *)point)[axis]
-                                       : widen_half(((const unsigned short *)point)[axis]);
+                                       : from_f16(((const unsigned short *)point)[axis]);
         x *= (float)j->made.inverse_width;
         cell = CELLS_FLOOR(x);
     }
@@ -57,7 +51,7 @@ CELLS_SHARED int cell_along(const cells_job *j, const char *point, int axis) {
     return cell < 0 ? cell + dim : cell;
 }
 
-CELLS_SHARED void set_cell_key(const cells_job *j, long long i) {
+INLINE void set_cell_key(const cells_job *j, long long i) {
     const char *point = j->points + i * j->point_stride;
     unsigned cell = (cell_along(j, point, 2) * j->dims[1] + cell_along(j, point, 1)) * j->dims[0] +
                     cell_along(j, point, 0);
@@ -69,12 +63,12 @@ CELLS_SHARED void set_cell_key(const cells_job *j, long long i) {
     }
 }
 
-CELLS_SHARED int cell_at(const cells_job *j, long long i) {
+INLINE int cell_at(const cells_job *j, long long i) {
     return j->made.has_groups ? (int)(((const unsigned long long *)j->keys)[i] >> 32)
                               : ((const int *)j->keys)[i];
 }
 
-CELLS_SHARED int group_at(const cells_job *j, long long i) {
+INLINE int group_at(const cells_job *j, long long i) {
     return (int)((unsigned)((const unsigned long long *)j->keys)[i] ^ 1u << 31);
 }
 

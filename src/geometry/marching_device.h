@@ -43,10 +43,10 @@ typedef struct marching_arguments {
     marching_counts *counts; // one more than there are words
     int *edges;              // for each point, the node and the axis of its edge
     int *indices;
-    unsigned long long
-        cases[256]; // four bits for each edge of each triangle, and their number in the top four
-    unsigned char
-        edge_places[12]; // a bit for each axis along which the start is offset, then the edge's axis
+    // Four bits for each edge of each triangle, and their number in the top four.
+    unsigned long long cases[256];
+    // A bit for each axis along which the start is offset, then the edge's axis.
+    unsigned char edge_places[12];
 } marching_arguments;
 
 typedef struct marching_word {

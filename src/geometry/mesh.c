@@ -2,6 +2,8 @@
 // queries.
 #include "geometry/bvh.h"
 
+#include "primitives/scratch.h"
+
 #include <inttypes.h>
 
 enum { DEFAULT_LEAF_SIZE = 8, DIPOLE_WORDS = 16 };
@@ -40,15 +42,13 @@ static weft_status fit_dipoles(weft_mesh *mesh) {
     weft_launch_desc launch = {.device = t->device, .dim = {2 * (int64_t)t->item_count}, .arg_count = 5};
     WEFT_TRY(library_kernel("_fit_dipoles", &kept, &launch.kernel));
     ROUTINE(r, "Mesh", t->device, {t->slots, t->corners, t->parents}, {mesh->dipoles});
-    weft_array *arrivals;
-    WEFT_TRY(weft_array_create(
-        &(weft_array_desc){weft_type_scalar(WEFT_INT32), t->device, .shape = {t->item_count}}, &arrivals));
+    HELD_ARRAY(arrivals);
+    WEFT_TRY(scratch_array(
+        (weft_array_desc){weft_type_scalar(WEFT_INT32), t->device, .shape = {t->item_count}}, &arrivals));
     launch.args =
         (weft_arg[]){weft_arg_array(t->slots), weft_arg_array(t->corners), weft_arg_array(t->parents),
                      weft_arg_array(mesh->dipoles), weft_arg_array(arrivals)};
-    weft_status status = weft_launch(&launch);
-    weft_array_release(arrivals);
-    return status;
+    return weft_launch(&launch);
 }
 
 // ---- Checks

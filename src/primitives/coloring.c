@@ -53,7 +53,7 @@ static weft_status check_number(const char *call, const char *role, const weft_a
 // ---- Assigning and balancing. With `out_state` they wait, and bad edges or colours are an error.
 
 static weft_status wait_for(routine *r, const coloring_arguments *a, coloring_state *out) {
-    WEFT_TRY(coloring_read(r, out, a->state, sizeof *out));
+    WEFT_TRY(read_bytes(r->device, a->state, sizeof *out, out));
     if (out->fault == FAULT_EDGE)
         return FAIL(WEFT_MISMATCH, "%s: edge %d has node %d, but there are %d nodes", r->name,
                     out->fault_index, out->fault_value, a->node_count);
@@ -215,7 +215,7 @@ static weft_status split_groups(const char *call, weft_array *colors, coloring_a
     size_t offset_bytes = ((size_t)a->color_count + 1) * sizeof *offsets;
     WEFT_TRY(routine_scratch(&r, offset_bytes, &a->offsets));
     WEFT_TRY(coloring_group(&r, a, nodes->info.data));
-    WEFT_TRY(coloring_read(&r, offsets, a->offsets, offset_bytes));
+    WEFT_TRY(read_bytes(r.device, a->offsets, offset_bytes, offsets));
     for (int c = 0; c < a->color_count; c++) WEFT_TRY(copy_group(nodes, offsets + c, device, &out[c]));
     return WEFT_OK;
 }

@@ -7,7 +7,7 @@
 
 enum { COLORING_BLOCK = 256, COLORING_PIECES = 4096 };
 
-// A blank line ends a chain.
+// Each paragraph is a chain.
 typedef enum coloring_phase {
     PHASE_NONE,
 

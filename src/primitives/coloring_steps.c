@@ -4,6 +4,7 @@
 #include "base/pool.h"
 #include "primitives/coloring_phases_device.h"
 #include "primitives/primitives.h"
+#include "primitives/scratch.h"
 
 enum { ITEMS_PER_THREAD = 2048, BLOCKS_PER_PROCESSOR = 4 };
 
@@ -50,22 +51,6 @@ static weft_status scratch_ints(routine *r, int64_t count, void *out) {
     return routine_scratch(r, int_bytes(count + 1), out);
 }
 
-static weft_status transfer(routine *r, void *host, void *on_device, size_t size_bytes, bool is_read) {
-    if (!size_bytes) return WEFT_OK;
-    weft_array *bytes;
-    WEFT_TRY(
-        weft_array_wrap(&(weft_array_desc){weft_type_scalar(WEFT_UINT8), r->device, 1, {(int64_t)size_bytes}},
-                        &(weft_foreign_memory){on_device}, &bytes));
-    weft_status status =
-        is_read ? weft_array_read(bytes, host, size_bytes) : weft_array_write(bytes, host, size_bytes);
-    weft_array_release(bytes);
-    return status;
-}
-
-weft_status coloring_read(routine *r, void *dest, const void *source, size_t size_bytes) {
-    return transfer(r, dest, (void *)source, size_bytes, true);
-}
-
 // ---- Steps
 
 // Gives each node its row of neighbours. They are in the order of the edges, unless `sorts_rows`.
@@ -95,6 +80,8 @@ static weft_status find_neighbours(routine *r, coloring_arguments *a, bool sorts
 // The search is one thread's work, at which the host is faster than a GPU.
 static weft_status search_on_host(routine *r, const coloring_arguments *a) {
     int64_t n = a->node_count;
+    HELD_ARRAY(colors);
+    WEFT_TRY(wrap_bytes(r->device, a->colors, int_bytes(n), &colors));
     int *memory = malloc(int_bytes((SEARCH_WORK_PER_NODE + 3) * n + a->end_count + 1));
     if (!memory) return OUT_OF_MEMORY();
     coloring_arguments host = {.node_count = a->node_count,
@@ -102,11 +89,12 @@ static weft_status search_on_host(routine *r, const coloring_arguments *a) {
                                .colors = memory + 2 * n,
                                .work = memory + 3 * n,
                                .neighbours = memory + (SEARCH_WORK_PER_NODE + 3) * n};
-    weft_status status = coloring_read(r, host.rows, a->rows, int_bytes(2 * n));
-    if (status == WEFT_OK) status = coloring_read(r, host.neighbours, a->neighbours, int_bytes(a->end_count));
+    weft_status status = read_bytes(r->device, a->rows, int_bytes(2 * n), host.rows);
+    if (status == WEFT_OK)
+        status = read_bytes(r->device, a->neighbours, int_bytes(a->end_count), host.neighbours);
     if (status == WEFT_OK) {
         search_all(&host);
-        status = transfer(r, host.colors, a->colors, int_bytes(n), false);
+        status = weft_array_write(colors, host.colors, int_bytes(n));
     }
     free(memory);
     return status;

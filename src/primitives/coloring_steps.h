@@ -12,7 +12,4 @@ weft_status coloring_balance(routine *r, coloring_arguments *a);
 // Sorts the numbers of the nodes by colour into `nodes`, and writes the offsets.
 weft_status coloring_group(routine *r, coloring_arguments *a, int32_t *nodes);
 
-// Waits for the steps so far, and copies the device's memory to the host. It cannot be captured.
-weft_status coloring_read(routine *r, void *dest, const void *source, size_t size_bytes);
-
 #endif

@@ -1,8 +1,6 @@
-// Sums, inner products and scans of arrays: their checks, their axes and their adjoints.
+// Sums and inner products of arrays: their checks, their axes and their adjoints.
 #include "primitives/operands.h"
 #include "primitives/reduce.h"
-
-// ---- Sums and inner products
 
 typedef struct sum_call {
     const char *name;
@@ -136,50 +134,4 @@ weft_status weft_array_inner(weft_array *dest, weft_array *a, weft_array *b, int
     REQUIRE(a);
     REQUIRE(b);
     return sum(&(sum_call){"array_inner", a, b, axis, count}, dest, out);
-}
-
-// ---- Scans
-
-// The adjoint of a scan is a scan from the other end. The two gradients may be one.
-static weft_status scan_adjoint(const routine_desc *desc) {
-    const scan_step *s = desc->settings;
-    weft_array *gradient = desc->reads[0]->grad, *seed = desc->writes[0]->grad;
-    ROUTINE(r, desc->name, desc->device, {seed}, {seed, gradient});
-    if (!gradient || !s->count) return array_fill_values(seed, NULL);
-    int64_t bytes = (int64_t)scalar_bytes(s->scalar), element_bytes = bytes * s->components,
-            last = s->count - 1;
-    reduce_arguments a = {{gradient->view.data}, .scalar_bytes = (int)bytes};
-    WEFT_TRY(routine_scratch(&r, (size_t)(s->count * element_bytes), &a.data[REDUCE_SUMS]));
-    WEFT_TRY(
-        routine_scan(&r, &(scan_step){s->scalar, s->components, seed->view.data + last * s->out_stride_bytes,
-                                      a.data[REDUCE_SUMS] + last * element_bytes, s->count,
-                                      -s->out_stride_bytes, -element_bytes, s->inclusive}));
-    WEFT_TRY(array_fill_values(seed, NULL));
-    axes_add(&a.kept, (reduce_axis){s->components, {bytes, 0, bytes}});
-    axes_add(&a.kept, (reduce_axis){s->count, {s->in_stride_bytes, 0, element_bytes}});
-    return routine_spread(&r, a);
-}
-
-weft_status weft_array_scan(weft_array *dest, weft_array *source, bool inclusive) {
-    static const char name[] = "array_scan";
-    REQUIRE(dest);
-    REQUIRE(source);
-    const weft_type *type = source->info.type;
-    int64_t count = source->info.size;
-    if (dest->info.size != count)
-        return FAIL(WEFT_MISMATCH,
-                    "%s: expected an output of %" PRId64 " elements, as the input, but found %" PRId64, name,
-                    count, dest->info.size);
-    WEFT_TRY(require_elements(name, "the output", dest, type));
-    if (!type_is_numeric(type) || scalar_bytes(type->scalar) < 4)
-        return FAIL(WEFT_MISMATCH, "%s: expected scalars of 32 or 64 bits, but found %s", name, type->name);
-    view in, out;
-    WEFT_TRY(line_of(name, "the input", source, count, &in));
-    WEFT_TRY(line_of(name, "the output", dest, count, &out));
-    if (!views_equal(&in, &out))
-        WEFT_TRY(require_apart(name, "the input and output are not the same, but", &in, &out));
-    scan_step step = {type->scalar,        type_leaf_count(type), in.data,  out.data, count,
-                      in.strides_bytes[0], out.strides_bytes[0],  inclusive};
-    ROUTINE(r, name, source->info.device, {source}, {dest}, scan_adjoint, 0, &step, sizeof step);
-    return routine_scan(&r, &step);
 }

@@ -14,6 +14,7 @@ static weft_status product_adjoint(const routine_desc *desc);
 // Adds alpha x y to the blocks that `dest` has, or sets them to it.
 static weft_status add_product(const product_settings *s) {
     const weft_bsr *d = &s->dest.matrix;
+    // The adjoint needs all reads but the last.
     ROUTINE(r, name, bsr_device(d),
             {BSR_ARRAYS(&s->x.matrix), BSR_ARRAYS(&s->y.matrix), d->offsets, d->row_counts, d->columns,
              s->overwrites ? NULL : d->values},

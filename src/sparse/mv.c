@@ -98,6 +98,7 @@ static weft_status mv_adjoint(const routine_desc *desc) {
     return s->beta == 1 ? WEFT_OK : multiply(&r, &s->m, NULL, seed, seed, 0, s->beta, s->transposes);
 }
 
+// The adjoint needs the first five reads: the matrix and x.
 static weft_status run_mv(const mv_settings *s) {
     ROUTINE(r, "bsr_mv", bsr_device(&s->m.matrix),
             {BSR_ARRAYS(&s->m.matrix), s->x, s->beta == 0 ? NULL : s->y}, {s->y}, mv_adjoint, 0x1f, s,

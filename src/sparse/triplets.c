@@ -29,6 +29,7 @@ static weft_status sum_adjoint(const routine_desc *desc) {
 static weft_status sum_values(const bsr_plan *plan, const sum_settings *s) {
     const weft_bsr *d = &s->dest.matrix;
     const weft_triplets *t = &s->triplets;
+    // The adjoint needs the first six reads, which say where each triplet went.
     ROUTINE(r, plan->name, bsr_device(d),
             {d->offsets, d->row_counts, d->columns, t->rows, t->columns, t->count, t->values, plan->keys,
              plan->runs},

@@ -37,7 +37,7 @@ static weft_status plan_transform(const weft_volume_desc *desc, vdb_header *h) {
         h->inverse[i] = has_matrix ? h->inverse[i] / determinant : i % 4 ? 0 : 1 / m[i];
         h->matrix32[i] = (float)m[i];
         h->inverse32[i] = (float)h->inverse[i];
-        h->voxel_size[i / 3] += m[i];
+        h->voxel_size[i / 3] += m[i]; // the format defines it as the image of (1, 1, 1)
         if (!isfinite(h->matrix32[i]) || !isfinite(h->inverse32[i]))
             return FAIL(WEFT_INVALID_ARGUMENT,
                         "expected a transform that is finite in float32, with an inverse that is");
@@ -155,7 +155,7 @@ static weft_status find_nodes(routine *r, stage_arguments *a, bool fits_exactly)
     size_t uppers = (size_t)a->capacity[VDB_ROOT];
     a->set_bits = bits_to_hold(uppers) + 1;
     size_t slots = (size_t)1 << a->set_bits;
-    WEFT_TRY(take_zeros(r, slots * 12 + sizeof *a->tally, &a->set));
+    WEFT_TRY(take_zeros(r, slots * (sizeof *a->set + sizeof *a->set_ranks) + sizeof *a->tally, &a->set));
     a->set_ranks = (int *)(a->set + slots);
     a->tally = (build_tally *)(a->set_ranks + slots);
     WEFT_TRY(
@@ -180,7 +180,8 @@ static weft_status find_nodes(routine *r, stage_arguments *a, bool fits_exactly)
 
         build_level *below = &a->levels[a->level = level - 1];
         size_t words = count * (size_t)vdb_mask_words(a->level);
-        WEFT_TRY(take_zeros(r, words * 12 + 4, &below->masks));
+        WEFT_TRY(
+            take_zeros(r, words * sizeof *below->masks + (words + 1) * sizeof *below->firsts, &below->masks));
         below->firsts = (int *)(below->masks + words);
         WEFT_TRY(stage_run(r, STAGE_mark, a));
         WEFT_TRY(stage_run(r, STAGE_count, a));

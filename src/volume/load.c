@@ -112,9 +112,7 @@ weft_status weft_volume_from_address(void *address, size_t size_bytes, weft_devi
     if (!device) WEFT_TRY(weft_device_get(NULL, &device));
     if (!size_bytes) WEFT_TRY(peek_grid_size(device, address, INT64_MAX, &size_bytes));
     weft_array *bytes = NULL;
-    weft_status status = weft_array_wrap(
-        &(weft_array_desc){weft_type_scalar(WEFT_UINT8), device, .shape = {(int64_t)size_bytes}},
-        &(weft_foreign_memory){address}, &bytes);
+    weft_status status = wrap_bytes(device, address, size_bytes, &bytes);
     return share(status, bytes, out);
 }
 

@@ -1,7 +1,6 @@
 // How a NanoVDB grid of major version 32 lies in memory, for the host and the device. The format is Ken
-// Museth's
-// ("NanoVDB: A GPU-Friendly and Portable VDB Data Structure", 2021); PNanoVDB.h of OpenVDB specifies the
-// offsets.
+// Museth's ("NanoVDB: A GPU-Friendly and Portable VDB Data Structure", 2021); PNanoVDB.h of OpenVDB specifies
+// the offsets.
 //
 // A grid is a header, a root with a list of entries, and an array of nodes for each level. Upper and lower
 // nodes have a table whose slots hold a value, or the distance to a child if the child mask says so.

@@ -290,6 +290,7 @@ VDB_FUNCTION void stage_finish(const stage_arguments *a, long long item) {
         h->world_bounds[axis] = low;
         h->world_bounds[3 + axis] = high;
     }
+    // The public bits are for tiles, lower nodes and upper nodes, and then for voxels.
     int status = a->tally->status;
     for (int level = 0; level <= VDB_ROOT; level++) {
         if (a->tally->children[level] > a->capacity[level]) status |= level ? 1 << (level - 1) : 8;

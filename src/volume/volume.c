@@ -31,13 +31,7 @@ weft_status volume_bytes_view(const weft_array *bytes, size_t offset_bytes, cons
 weft_status volume_peek(weft_device *device, const void *address, size_t size_bytes, void *out) {
     if (is_captured(device))
         return FAIL(WEFT_MISMATCH, "a volume cannot be read from %s during a capture", device->info.alias);
-    weft_array *there;
-    WEFT_TRY(weft_array_wrap(
-        &(weft_array_desc){weft_type_scalar(WEFT_UINT8), device, .shape = {(int64_t)size_bytes}},
-        &(weft_foreign_memory){(void *)address}, &there));
-    weft_status status = weft_array_read(there, out, size_bytes);
-    weft_array_release(there);
-    return status;
+    return read_bytes(device, address, size_bytes, out);
 }
 
 weft_status volume_check_triples(const weft_array *array, weft_scalar scalar, const char *expected) {

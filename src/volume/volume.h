@@ -2,6 +2,7 @@
 #ifndef WEFT_VOLUME_VOLUME_H
 #define WEFT_VOLUME_VOLUME_H
 
+#include "primitives/scratch.h"
 #include "runtime/object.h"
 #include "volume/nanovdb.h"
 #include "volume/stages.h"

@@ -4,6 +4,7 @@ import gc
 
 import numpy as np
 import pytest
+from meshes import vectors
 
 import weft as wp
 
@@ -40,10 +41,6 @@ def find(
     item = int(0)
     while wp.bvh_query_next(query, item, reach):
         seen[i, item] += 1
-
-
-def vectors(values, **options):
-    return wp.array(np.asarray(values, np.float32).reshape(-1, 3), dtype=wp.vec3, **options)
 
 
 def found(bvh, kind, a, b, radius=0.0, reach=np.inf, group=EVERY_GROUP):

@@ -143,8 +143,8 @@ static weft_status provide_scratch(routine *r, tree_job *j) {
     }
     j->levels += LEVEL_MARGIN;
     // The slots are free until linking, and the corners until fitting. Pages of the corners will be touched
-    // in any
-    // case, so they are the spare memory unless they lack the 32 bytes an item that the CPU's splits need.
+    // in any case, so they are the spare memory unless they lack the 32 bytes an item that the CPU's splits
+    // need.
     bool are_corners_enough = is_gpu || j->corner_count == 3 || count == 1;
     j->spare = are_corners_enough ? (void *)j->corners : j->slots + 2;
     j->ranges = are_corners_enough ? (void *)(j->slots + 2) : j->corners;

@@ -16,8 +16,7 @@
 
 enum {
     // Level 0 is beyond either end. Then come the bits of the group, those of the place on the curve, and
-    // what
-    // parts items at one place, up to TREE_MAX_DEPTH.
+    // what parts items at one place, up to TREE_MAX_DEPTH.
     LAST_GROUP_LEVEL = 32,
     LAST_CURVE_LEVEL = 64,
     UNSPLIT_LEVEL = 127,

@@ -17,8 +17,8 @@ TREE_KERNEL(tree_find_bounds, TREE_BLOCK) {
 TREE_KERNEL(tree_make_keys, TREE_BLOCK) {
     static_assert(TREE_BLOCK == 256, "a thread for each value of a byte");
     __shared__ tree_curve curve;
-    __shared__ unsigned spread[3][2]
-                              [256]; // the bits of the key for each axis, byte of the coordinate and value
+    // The bits of the key for each axis, byte of the coordinate and value.
+    __shared__ unsigned spread[3][2][256];
     if (threadIdx.x == 0) {
         box centres = grown_box((const unsigned *)j.counters + CURVE_BOUNDS);
         curve = curve_through(centres.lower, centres.upper);

@@ -1,0 +1,9 @@
+// Scans on the CPU.
+#ifndef WEFT_PRIMITIVES_SCAN_CPU_H
+#define WEFT_PRIMITIVES_SCAN_CPU_H
+
+#include "primitives/primitives.h"
+
+cpu_function scan_on_cpu; // of a scan_step
+
+#endif
