@@ -1,5 +1,5 @@
 // The C translation unit of a CPU kernel.
-#include "compiler/emit/emitter.h"
+#include "compiler/emit/lanes.h"
 
 // Scalar code calls the vector function too, so that a result does not depend on the form of the kernel.
 static void define_math(emitter *e, const ir_node *n) {
@@ -32,23 +32,6 @@ static void define_helpers(emitter *e) {
     }
 }
 
-// In a short kernel, masks cost as much as the work. So it has a second copy, for trips on which no lane is
-// idle.
-static void emit_full_trips(emitter *e, int last) {
-    enum { MOST_NODES = 72 };
-    ir_list nodes = ir_flatten(e->arena, e->program->main);
-    int size = 0;
-    FOR_EACH(node, nodes) size += !(*node)->invariant && !ir_is_const(*node);
-    if (size > MOST_NODES || e->facts->has_loops || !has_even_access(e, &nodes)) return;
-    emit_open(e, "for (; tid%d <= (i32)stop - LANES; tid%d += LANES)", last, last);
-    emit_line(e, "const vb8 mask0 = SPLAT(i32, -1);");
-    emit_line(e, "enum { bits0 = (1 << LANES) - 1 };");
-    e->is_full = true;
-    emit_lanes_block(e, e->program->main->body);
-    e->is_full = false;
-    emit_close(e);
-}
-
 // The range is walked row by row, so that the inner loop is along the last dimension.
 static void emit_entry(emitter *e) {
     int last = e->program->tid_rank - 1;
@@ -66,12 +49,10 @@ static void emit_entry(emitter *e) {
     emit_line(e, "i64 stop = tid%d + (end - begin);", last);
     if (last) emit_line(e, "if (stop > extent%d) stop = extent%d;", last, last);
     emit_line(e, "begin += stop - tid%d;", last);
-    if (e->lane_count > 1) {
-        lanes_enter_function(e, e->program->main);
-        emit_full_trips(e, last);
-    }
     emit_open(e, "for (; tid%d < (%s)stop; tid%d += LANES)", last, count, last);
     if (e->lane_count > 1) {
+        enter_function(e, e->program->main);
+        emit_interior(e, arena_format(e->arena, "tid%d", last));
         emit_line(e, "vb8 mask0 = LANE_NUMBERS < SPLAT(i32, (i32)stop - tid%d);", last);
         emit_line(e, "u32 bits0 = BITS(mask0);");
         emit_lanes_block(e, e->program->main->body);

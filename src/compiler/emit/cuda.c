@@ -157,7 +157,7 @@ void emit_cuda(text *out, const ir_program *program, kernel_facts *facts, bool g
                  .fast_math = fast_math,
                  .lane_count = 1};
     facts->lane_count = (uint32_t)choose_item_count(&e);
-    lanes_enter_function(&e, program->main);
+    enter_function(&e, program->main);
     FOR_EACH(function, program->functions) {
         if (*function != program->main) emit_scalar_function(&e, *function);
     }

@@ -7,6 +7,7 @@
 #include "compiler/passes/passes.h"
 
 typedef struct kernel_parts kernel_parts;
+typedef struct interior interior;
 
 typedef struct emitter emitter;
 struct emitter {
@@ -35,10 +36,10 @@ struct emitter {
     int mask_count;       // numbers given out
     name_map row_helpers; // the definitions that runs need
     text row_definitions;
-    bool is_full;     // mask0 has all lanes
-    bool streams;     // a store may pass the caches by
-    bool is_unshared; // the memory at hand is known to be
-    bool per_lane;    // operands are those of the one lane `lane`
+    const interior *interior; // NULL outside it; in it, mask0 has all lanes
+    bool streams;             // a store may pass the caches by
+    bool is_unshared;         // the memory at hand is known to be
+    bool per_lane;            // operands are those of the one lane `lane`
 };
 
 void emit_line(emitter *e, const char *format, ...) PRINTF_LIKE(2);
@@ -46,6 +47,8 @@ void emit_line(emitter *e, const char *format, ...) PRINTF_LIKE(2);
 void emit_open(emitter *e, const char *format, ...) PRINTF_LIKE(2);
 void emit_close(emitter *e);
 void emit_else(emitter *e);
+// Sets `variations` and `uses`.
+void enter_function(emitter *e, const ir_function *function);
 
 const char *type_name(weft_scalar type);
 // A literal or a variable. In vector code, the value of lane 0, or with `per_lane` that of the lane.
@@ -82,19 +85,7 @@ static inline bool in_prologue(const emitter *e, const ir_node *n) {
 
 // ---- lanes.c
 
-// 1 where vector code is impossible or would not pay.
-int choose_lane_count(emitter *e);
-// Whether the lanes of one of the nodes reach elements at even distances.
-bool has_even_access(const emitter *e, const ir_list *nodes);
-const char *vector_operand(const emitter *e, const ir_node *n);
-void lanes_enter_function(emitter *e, const ir_function *function);
-// One loop over the active lanes. Only the last node may have a value.
-void emit_per_lane(emitter *e, ir_node *const *nodes, int count);
-void emit_lanes_function(emitter *e, const ir_function *function);
 void emit_lanes_nodes(emitter *e, ir_node *const *nodes, int count);
-static inline void emit_lanes_block(emitter *e, const ir_block *block) {
-    emit_lanes_nodes(e, block->nodes.items, block->nodes.count);
-}
 
 // ---- runs.c
 
@@ -111,11 +102,6 @@ typedef struct access_run {
 access_run find_run(const emitter *e, ir_node *const *nodes, int count, int most_bytes);
 // The other nodes in its span.
 ir_list nodes_beside(const emitter *e, const access_run *run, ir_node *const *nodes);
-
-// ---- rows.c
-
-// Emits the run of 32-bit accesses that starts at `nodes[0]`, and returns its span; or 0 if there is none.
-int emit_rows(emitter *e, ir_node *const *nodes, int most);
 
 // ---- warps.c
 

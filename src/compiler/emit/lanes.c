@@ -3,12 +3,7 @@
 // A value that is uniform or affine stays a scalar, that of lane 0. A varying bool is a mask of 32-bit lanes.
 // Code runs only while some lane is active, so a uniform load is as safe as in scalar code. Inactive lanes
 // hold garbage, which never reaches memory. What has no vector form is done one lane at a time.
-#include "compiler/emit/emitter.h"
-
-#include <inttypes.h>
-
-static variation variation_of(const emitter *e, const ir_node *n) { return e->variations[n->id]; }
-static bool is_varying(const emitter *e, const ir_node *n) { return variation_of(e, n).varying; }
+#include "compiler/emit/lanes.h"
 
 const char *vector_operand(const emitter *e, const ir_node *n) {
     variation v = variation_of(e, n);
@@ -27,158 +22,6 @@ static const char *operand_like(const emitter *e, const ir_node *n, const ir_nod
 
 static const char *type_of(const emitter *e, const ir_node *n) {
     return arena_format(e->arena, "%s%s", is_varying(e, n) ? "v" : "", type_name(n->type));
-}
-
-// ---- Choosing a form for each node
-
-static const char *const templates[IR_OP_COUNT] = {
-    [IR_ADD] = "%0 + %1",
-    [IR_SUB] = "%0 - %1",
-    [IR_MUL] = "%0 * %1",
-    [IR_DIV] = "%0 / %1",
-    [IR_NEG] = "-%0",
-    [IR_MIN] = "BLEND(%t, MASK(%0 < %1) | MASK(%1 != %1), %0, %1)",
-    [IR_MAX] = "BLEND(%t, MASK(%0 > %1) | MASK(%1 != %1), %0, %1)",
-    [IR_AND] = "%0 & %1",
-    [IR_OR] = "%0 | %1",
-    [IR_XOR] = "%0 ^ %1",
-    [IR_NOT] = "~%0",
-    [IR_SHL] = "%0 << (%1 & %m)",
-    [IR_SHR] = "%0 >> (%1 & %m)",
-    [IR_EQ] = "MASK(%0 == %1)",
-    [IR_NE] = "MASK(%0 != %1)",
-    [IR_LT] = "MASK(%0 < %1)",
-    [IR_LE] = "MASK(%0 <= %1)",
-    [IR_SELECT] = "BLEND(%t, %0, %1, %2)",
-    [IR_CAST] = "__builtin_convertvector(%0, v%t)",
-    [IR_BITCAST] = "(v%t)%0",
-    [IR_GUARD] = "BLEND(%t, MASK(%0 != 0), %1, %0)",
-    [IR_FMA] = "FMA_%t(%0, %1, %2)",
-    [IR_ABS] = "WITH_SIGN(%t, %0, (v%t){0})",
-    [IR_SQRT] = "SQRT_%t(%0)",
-    [IR_ROOT] = "SQRT_%t(%0)",
-    [IR_FLOOR] = "ROUND_%t(%0, 9)",
-    [IR_CEIL] = "ROUND_%t(%0, 10)",
-    [IR_TRUNC] = "ROUND_%t(%0, 11)",
-    [IR_RINT] = "ROUND_%t(%0, 8)",
-    [IR_COPYSIGN] = "WITH_SIGN(%t, %0, %1)",
-};
-
-// NULL if the pure operation has no vector form.
-static const char *template_of(const emitter *e, const ir_node *n) {
-    bool is_int = scalar_is_int(n->type);
-    if (ir_class_of(n) == CLASS_MATH) {
-        if (!e->target->has_vector_math(expand(e, "%n%f", n, NULL))) return NULL;
-        return n->arg_count == 2 ? "lanes_%n%f(%0, %1)" : "lanes_%n%f(%0)";
-    }
-    if (is_int && (n->op == IR_DIV || n->op == IR_REM)) {
-        if (ir_is_const(n->args[1]) && (int64_t)n->args[1]->imm > 0)
-            return n->op == IR_DIV ? "%0 / %1" : "%0 %% %1";
-        return n->type != WEFT_INT32 ? NULL
-               : n->op == IR_DIV     ? "quotient(%0, %1)"
-                                     : "(%0 - quotient(%0, %1) * %1) & (%1 != 0)";
-    }
-    if ((n->op == IR_SHL || n->op == IR_SHR) && scalar_bytes(n->type) < 4) return NULL;
-    if (n->op == IR_CAST && ir_touches_half(n)) return NULL;
-    if (n->op == IR_CAST && is_int && n->type != WEFT_INT32 && scalar_is_float(n->args[0]->type)) return NULL;
-    return templates[n->op];
-}
-
-typedef enum lane_form {
-    FORM_SCALAR,
-    FORM_VECTOR,      // for an access: the lanes' elements lie side by side
-    FORM_GATHER,      // a load from anywhere
-    FORM_LIKELY_NEAR, // side by side most of the time, which is tested at run time
-    FORM_PER_LANE,
-} lane_form;
-
-// Whether an index is the thread's own but for wrapping or clamping.
-static bool follows_lanes(const emitter *e, const ir_node *n, int depth) {
-    if (!is_varying(e, n)) return variation_of(e, n).lane_step == 1;
-    bool keeps = n->op == IR_ADD || n->op == IR_SUB || n->op == IR_SELECT || n->op == IR_MIN ||
-                 n->op == IR_MAX || n->op == IR_REM;
-    for (int i = n->op == IR_SELECT; keeps && depth < 5 && i < n->arg_count; i++) {
-        if (follows_lanes(e, n->args[i], depth + 1)) return true;
-    }
-    return false;
-}
-
-static lane_form access_form(const emitter *e, const ir_node *n) {
-    variation offset = variation_of(e, n->args[1]);
-    int64_t size = (int64_t)scalar_bytes(n->type);
-    if (n->op == IR_SUM) return FORM_VECTOR;
-    if (!ir_is_atomic(n) && is_uniform(variation_of(e, n))) return FORM_SCALAR;
-    if (size < 4 || (ir_is_atomic(n) && (n->op != IR_ATOMIC_ADD || e->uses[n->id]))) return FORM_PER_LANE;
-    if (!offset.varying && offset.lane_step * (int64_t)n->scale == size) return FORM_VECTOR;
-    if (offset.varying && n->scale == size && follows_lanes(e, n->args[1], 0)) return FORM_LIKELY_NEAR;
-    return n->op == IR_LOAD ? FORM_GATHER : FORM_PER_LANE;
-}
-
-static lane_form form_of(const emitter *e, const ir_node *n) {
-    if (ir_is_access(n)) return access_form(e, n);
-    if (n->op == IR_LOCAL_GET || n->op == IR_LOCAL_SET) {
-        return !is_uniform(variation_of(e, n->args[1])) ? FORM_PER_LANE
-               : is_varying(e, n->args[0])              ? FORM_VECTOR
-                                                        : FORM_SCALAR;
-    }
-    if (ir_class_of(n) == CLASS_CONTROL) return FORM_VECTOR;
-    if (!is_varying(e, n)) return FORM_SCALAR;
-    return n->op == IR_LOCAL || template_of(e, n) ? FORM_VECTOR : FORM_PER_LANE;
-}
-
-bool has_even_access(const emitter *e, const ir_list *nodes) {
-    FOR_EACH(node, *nodes) {
-        if (ir_is_access(*node) && variation_of(e, (*node)->args[1]).lane_step) return true;
-    }
-    return false;
-}
-
-void lanes_enter_function(emitter *e, const ir_function *function) {
-    e->variations = analyze_variation(e->program, function);
-    e->uses = ir_count_uses(e->arena, function);
-    e->mask = 0;
-}
-
-// Lanes can walk an object together only if it is the same for all, and each reads no more than words from
-// it.
-static bool suits_lanes(const emitter *e, const ir_node *n) {
-    if (n->op == IR_OBJECT) return is_uniform(variation_of(e, n));
-    if (!ir_is_access(n)) return true;
-    if (n->args[1]->type != WEFT_INT32) return ir_is_in_object(n) && is_uniform(variation_of(e, n));
-    return !ir_is_in_object(n) || is_uniform(variation_of(e, n)) ||
-           (n->op == IR_LOAD && n->scale == 4 && scalar_bytes(n->type) == 4);
-}
-
-// A vector is one register, so a varying value of 64 bits halves the number of lanes.
-int choose_lane_count(emitter *e) {
-    const bool *uses = e->program->uses;
-    if (!e->target->vector_bytes || e->general || e->facts->ordered || e->facts->prints ||
-        e->facts->can_fail || uses[IR_STACK] || uses[IR_NATIVE])
-        return 1;
-    bool is_paced = false, takes_object_order = false;
-    int64_t gain = 0;
-    size_t widest = 4;
-    FOR_EACH(function, e->program->functions) {
-        lanes_enter_function(e, *function);
-        ir_list nodes = ir_flatten(e->arena, *function);
-        FOR_EACH(param, (*function)->body->params) widest = scalar_bytes((*param)->type) == 8 ? 8 : widest;
-        FOR_EACH(item, nodes) {
-            const ir_node *n = *item;
-            if (!suits_lanes(e, n)) return 1;
-            is_paced |= n->op == IR_LOOP && ir_loop_pace(n);
-            takes_object_order |= n->op == IR_LOAD && ir_is_in_object(n) && follows_lanes(e, n->args[1], 0);
-            if (n->invariant) continue;
-            lane_form form = form_of(e, n);
-            if (form != FORM_SCALAR && scalar_bytes(n->type) == 8) widest = 8;
-            FOR_EACH(result, n->results)
-                widest = is_varying(e, *result) && scalar_bytes((*result)->type) == 8 ? 8 : widest;
-            gain += form == FORM_PER_LANE ? -n->arg_count : form == FORM_GATHER ? 0 : ir_ops[n->op].cost;
-        }
-    }
-    // Lanes share runs if threads take their points in the order of the grid, and else only get in each
-    // other's way.
-    if (uses[IR_OBJECT] && !(is_paced && takes_object_order && !uses[IR_LOCAL])) return 1;
-    return gain > 0 ? e->target->vector_bytes / (int)widest : 1;
 }
 
 // ---- One lane at a time
@@ -241,103 +84,6 @@ static int per_lane_run(const emitter *e, ir_node *const *nodes, int most) {
         count++;
     }
     return count;
-}
-
-// ---- Memory
-
-// Lane 0 of a clamped index, with the scalar tests under which no lane is clamped or wrapped; or NULL.
-static const char *unclamped(const emitter *e, const ir_node *n, text *tests, int depth) {
-    if (!is_varying(e, n)) return variation_of(e, n).lane_step == 1 ? scalar_operand(e, n) : NULL;
-    if (depth > 6 || n->type != WEFT_INT32) return NULL;
-    bool wraps = n->op == IR_SELECT && n->args[0]->op == IR_LT && n->args[0]->args[0] == n->args[2];
-    if (!wraps && n->op != IR_ADD && n->op != IR_MIN && n->op != IR_MAX) return NULL;
-    const ir_node *pair = wraps ? n->args[0] : n;
-    int side = !wraps && is_uniform(variation_of(e, pair->args[0]));
-    const char *inner = is_uniform(variation_of(e, pair->args[!side]))
-                            ? unclamped(e, pair->args[side], tests, depth + 1)
-                            : NULL;
-    if (!inner) return NULL;
-    const char *other = scalar_operand(e, pair->args[!side]);
-    if (n->op == IR_ADD) return arena_format(e->arena, "(%s + %s)", inner, other);
-    if (n->op == IR_MIN)
-        text_printf(tests, " && (i64)%s + (LANES - 1) <= %s", inner, other);
-    else
-        text_printf(tests, " && %s >= %s && %s <= 0x7fffffff - LANES", inner, other, inner);
-    return inner;
-}
-
-// Whether a store of whole registers fills an array that the kernel does not otherwise use.
-static bool is_streamed(const emitter *e, const ir_node *n) {
-    const memory_facts *facts = &e->facts->memories[n->memory];
-    return facts->exclusive && !facts->read && !facts->updated &&
-           (int)scalar_bytes(n->type) * e->lane_count == e->target->vector_bytes;
-}
-
-static void emit_access(emitter *e, ir_node *const *item, lane_form form) {
-    const ir_node *n = *item;
-    const char *type = type_name(n->type), *offsets = vector_operand(e, n->args[1]),
-               *base = scalar_operand(e, n->args[0]);
-    size_t size = scalar_bytes(n->type);
-    if (n->op == IR_SUM) {
-        emit_line(e, "sum%d += BLEND(%s, mask%d, %s, (v%s){0});", n->id, type, e->mask,
-                  vector_operand(e, n->args[2]), type);
-        return;
-    }
-    text tests = {.arena = e->arena};
-    const char *start = form == FORM_LIKELY_NEAR ? unclamped(e, n->args[1], &tests, 0) : NULL;
-    const char *first = form == FORM_VECTOR ? scalar_address(e, n)
-                                            : arena_format(e->arena, "AT(%s, %s, %s%s, %u, %" PRId64 ")",
-                                                           type, base, start ? start : offsets,
-                                                           start ? "" : "[0]", n->scale, (int64_t)n->imm);
-    bool is_full = e->is_full && !e->mask;
-    const char *loaded = is_full
-                             ? arena_format(e->arena, "LOAD_ALL(%s, %s)", type, first)
-                             : arena_format(e->arena, "(v%s)LOAD%zu(%s, mask%d)", type, size, first, e->mask);
-    const char *near =
-        start ? arena_format(e->arena, "__builtin_expect(1%s, 1)", tests.length ? tests.chars : "")
-        : form == FORM_LIKELY_NEAR ? arena_format(e->arena, "CONSECUTIVE(%s, mask%d)", offsets, e->mask)
-                                   : "1";
-    if (n->op == IR_LOAD) {
-        const char *gathered = arena_format(e->arena, "(v%s)GATHER%zu(%s, %s * %u + %d, mask%d)", type, size,
-                                            base, offsets, n->scale, (int)n->imm, e->mask);
-        if (ir_is_in_object(n)) { // which may have more bytes than an int32 counts
-            gathered = arena_format(e->arena, "(v%s)GATHER_WORDS(%s + %d, %s, mask%d)", type, base,
-                                    (int)n->imm, offsets, e->mask);
-        }
-        if (form == FORM_LIKELY_NEAR)
-            emit_line(e, "v%s v%d = %s ? %s : %s;", type, n->id, near, loaded, gathered);
-        else
-            emit_line(e, "v%s v%d = %s;", type, n->id, form == FORM_VECTOR ? loaded : gathered);
-        return;
-    }
-    bool adds = n->op == IR_ATOMIC_ADD, is_sure = form == FORM_VECTOR && !adds;
-    if (is_sure && is_full && is_streamed(e, n)) {
-        emit_line(e, "STREAM(%s, %s, %s, ARG(i64, %zu));", type, first, vector_operand(e, n->args[2]),
-                  offsetof(launch_grid, total));
-        e->streams = true;
-        return;
-    }
-    if (!is_sure) emit_open(e, "if (%s && %s)", adds ? unshared_flag(e, n) : "1", near);
-    emit_line(e, "STORE(%s, %zu, %s, %s%s%s, mask%d, bits%d);", type, size, first, adds ? loaded : "",
-              adds ? " + " : "", vector_operand(e, n->args[2]), e->mask, e->mask);
-    if (is_sure) return;
-    emit_else(e);
-    emit_per_lane(e, item, 1);
-    emit_close(e);
-}
-
-static void emit_local(emitter *e, const ir_node *n) {
-    const char *type = type_name(n->type);
-    if (n->op == IR_LOCAL) {
-        emit_line(e, "v%s v%d[%" PRIu64 "];", type, n->id, n->imm);
-        return;
-    }
-    const char *slot = expand(e, "%0[%1]", n, scalar_operand);
-    if (n->op == IR_LOCAL_GET)
-        emit_line(e, "v%s v%d = %s;", type, n->id, slot);
-    else
-        emit_line(e, "%s = BLEND(%s, mask%d, %s, %s);", slot, type, e->mask, vector_operand(e, n->args[2]),
-                  slot);
 }
 
 static bool may_be_row(const emitter *e, const ir_node *n, lane_form form) {
@@ -466,7 +212,7 @@ void emit_lanes_nodes(emitter *e, ir_node *const *nodes, int node_count) {
         const ir_node *n = *item;
         int called = emit_part_call(e, n);
         if (called) i += called - 1;
-        if (called || in_prologue(e, n) || emit_shared_local(e, n)) continue;
+        if (called || in_prologue(e, n) || emit_shared_local(e, n) || emit_steady_node(e, n)) continue;
         lane_form form = form_of(e, n);
         int taken = may_be_row(e, n, form) ? emit_rows(e, item, node_count - i) : 0;
         if (taken) {
@@ -478,21 +224,21 @@ void emit_lanes_nodes(emitter *e, ir_node *const *nodes, int node_count) {
         } else if (form == FORM_SCALAR) {
             emit_scalar_node(e, n);
         } else if (ir_is_access(n)) {
-            emit_access(e, item, form);
+            emit_vector_access(e, item, form);
         } else if (ir_class_of(n) == CLASS_PRIVATE) {
-            emit_local(e, n);
+            emit_vector_local(e, n);
         } else if (ir_class_of(n) == CLASS_CONTROL) {
             emit_control(e, n);
         } else {
             emit_line(e, "%s v%d = %s;", type_of(e, n), n->id,
-                      expand(e, template_of(e, n), n, vector_operand));
+                      expand(e, vector_template(e, n), n, vector_operand));
         }
     }
 }
 
 void emit_lanes_function(emitter *e, const ir_function *function) {
     const ir_block *body = function->body;
-    lanes_enter_function(e, function);
+    enter_function(e, function);
     text list = {.arena = e->arena};
     FOR_EACH(param, body->params) text_printf(&list, ", v%s v%d", type_name((*param)->type), (*param)->id);
     for (int i = 0; i < body->yields.count; i++)

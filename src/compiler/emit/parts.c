@@ -112,7 +112,7 @@ void emit_parts(emitter *e) {
                             .last_user = NEW_ARRAY(e->arena, kernel_part *, count),
                             .in_frame = NEW_ARRAY(e->arena, bool, count),
                             .entry_uses = NEW_ARRAY(e->arena, bool, count)};
-    if (e->lane_count > 1) lanes_enter_function(e, e->program->main);
+    if (e->lane_count > 1) enter_function(e, e->program->main);
     plan_block(e, e->program->main->body, NULL);
 
     emit_open(e, "typedef struct part_frame");

@@ -114,7 +114,7 @@ INLINE i32 least_lane(vi32 x, vb8 mask) {
         typedef v##type unaligned __attribute__((aligned(4)));                                               \
         unaligned *to = (unaligned *)(address);                                                              \
         v##type stored = value;                                                                              \
-        if ((total) >= (i64)((24 << 20) / sizeof(type)) && !((u64)to % 32))                                  \
+        if (__builtin_expect((total) >= (i64)((24 << 20) / sizeof(type)), 0) && !((u64)to % 32))             \
             __asm__("vmovntps %1, %0" : "=m"(*to) : "x"(stored));                                            \
         else                                                                                                 \
             *to = stored;                                                                                    \

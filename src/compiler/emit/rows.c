@@ -1,5 +1,5 @@
 // Runs in vector code: each lane moves its adjacent words as rows of up to four, and not one by one.
-#include "compiler/emit/emitter.h"
+#include "compiler/emit/lanes.h"
 
 #include <inttypes.h>
 
@@ -12,7 +12,7 @@ static void need_row_helper(emitter *e, const char *definition) {
 static const char *place_of(const emitter *e, const ir_node *n) {
     variation offset = e->variations[n->args[1]->id];
     if (!offset.varying)
-        return arena_format(e->arena, "(char *)%s, LANE_NUMBERS * %d", scalar_address(e, n),
+        return arena_format(e->arena, "(char *)%s, LANE_NUMBERS * %d", lane_address(e, n),
                             (int32_t)((uint32_t)offset.lane_step * n->scale));
     return arena_format(e->arena, "(char *)%s + %" PRId64 ", %s * %u", scalar_operand(e, n->args[0]),
                         (int64_t)n->imm, vector_operand(e, n->args[1]), n->scale);

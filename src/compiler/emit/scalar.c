@@ -38,6 +38,12 @@ void emit_else(emitter *e) {
     emit_open(e, "} else");
 }
 
+void enter_function(emitter *e, const ir_function *function) {
+    e->variations = analyze_variation(e->program, function);
+    e->uses = ir_count_uses(e->arena, function);
+    e->mask = 0;
+}
+
 // ---- Operands
 
 const char *type_name(weft_scalar type) {

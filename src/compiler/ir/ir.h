@@ -177,6 +177,10 @@ static inline ir_node *ir_loop_condition(const ir_block *body) {
     return body->yields.items[body->params.count];
 }
 static inline int ir_memory_count(const ir_program *p) { return 2 * p->signature->slots.count; }
+// Or any other number that a launch writes in front of the values; none is negative.
+static inline bool ir_is_extent(const ir_program *p, const ir_node *n) {
+    return n->op == IR_ARG && n->imm < p->signature->values_offset_bytes;
+}
 
 // Every node of a function in program order, each before the nodes of its blocks.
 ir_list ir_flatten(arena *a, const ir_function *function);

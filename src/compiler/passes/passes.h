@@ -21,6 +21,11 @@ static inline bool is_uniform(variation v) { return !v.varying && !v.lane_step; 
 
 // By id. For an `if` or a loop, that of its condition; for a local, that of what it holds.
 const variation *analyze_variation(const ir_program *program, const ir_function *function);
+// The same for the kernel, if those of some values are given.
+const variation *analyze_variation_given(const ir_program *program, const bool *is_given,
+                                         const variation *given);
+// That of a pure node, from those of its operands.
+variation variation_of_operation(const ir_program *program, const variation *variations, const ir_node *n);
 
 // ---- Access: what the kernel does with each memory
 

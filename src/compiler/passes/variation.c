@@ -11,6 +11,7 @@ static const variation ANYTHING = {.tells = LOW_PARTS | HIGH_PARTS, .differs = t
 typedef struct analysis {
     variation *of;
     bool *seen;
+    const bool *is_given; // optional
     int last_dimension;
     bool changed;
 } analysis;
@@ -36,6 +37,7 @@ static variation chosen_by(variation condition, variation v) {
 }
 
 static void update(analysis *an, const ir_node *n, variation v) {
+    if (an->is_given && an->is_given[n->id]) return;
     variation old = an->of[n->id];
     if (an->seen[n->id]) v = either(old, v);
     an->changed |=
@@ -130,13 +132,29 @@ static void visit_block(analysis *an, const ir_block *block) {
     }
 }
 
-const variation *analyze_variation(const ir_program *program, const ir_function *function) {
-    analysis an = {NEW_ARRAY(program->arena, variation, function->node_count),
-                   NEW_ARRAY(program->arena, bool, function->node_count), program->tid_rank - 1, true};
+static const variation *analyze(const ir_program *program, const ir_function *function, const bool *is_given,
+                                variation *of) {
+    analysis an = {of, NEW_ARRAY(program->arena, bool, function->node_count), is_given, program->tid_rank - 1,
+                   true};
     FOR_EACH(param, function->body->params) update(&an, *param, ANYTHING);
     while (an.changed) {
         an.changed = false;
         visit_block(&an, function->body);
     }
     return an.of;
+}
+
+const variation *analyze_variation(const ir_program *program, const ir_function *function) {
+    return analyze(program, function, NULL, NEW_ARRAY(program->arena, variation, function->node_count));
+}
+
+const variation *analyze_variation_given(const ir_program *program, const bool *is_given,
+                                         const variation *given) {
+    size_t size_bytes = (size_t)program->main->node_count * sizeof *given;
+    return analyze(program, program->main, is_given, arena_copy(program->arena, given, size_bytes));
+}
+
+variation variation_of_operation(const ir_program *program, const variation *variations, const ir_node *n) {
+    return of_operation(&(analysis){.of = (variation *)variations, .last_dimension = program->tid_rank - 1},
+                        n);
 }

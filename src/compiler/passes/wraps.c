@@ -26,7 +26,7 @@ static bool is_nonnegative(const ir_program *program, const ir_node *n, bool may
     switch (step ? IR_ADD : n->op) {
     case IR_CONST: return (int64_t)n->imm >= 0;
     case IR_TID: return true;
-    case IR_ARG: return n->imm < program->signature->values_offset_bytes; // an extent
+    case IR_ARG: return ir_is_extent(program, n);
     case IR_CAST:
         return scalar_is_signed(args[0]->type) && scalar_bytes(n->type) >= 4 &&
                is_nonnegative(program, args[0], may_overflow, steps);

@@ -1,0 +1,169 @@
+// The interior of a row: a second copy of a short kernel, for the trips on which every lane is active, and no
+// index is clamped, wrapped or found to be at an edge.
+//
+// A *steady* value is an integer or bool that is made from the thread index and invariants alone, and is
+// uniform or affine in the interior. Where one meets a bound, we guess which side the interior is on, and
+// work out on entry for how many items that holds. A wrong guess only leaves the work to the masked copy.
+#include "compiler/emit/lanes.h"
+
+// What a rising index keeps to: at most the bound, at least the bound, or between two multiples of it.
+typedef enum relation { STAYS_BELOW, STAYS_ABOVE, STAYS_IN_PERIOD } relation;
+
+typedef struct assumption {
+    const ir_node *index, *bound;
+    relation relation;
+    bool is_strict;
+} assumption;
+
+struct interior {
+    bool *is_steady;
+    variation *variations;    // of the steady values
+    const char **expressions; // of those that an assumption settles
+    LIST(assumption) assumptions;
+    ir_list nodes;
+};
+
+// ---- Finding
+
+static bool is_uniform_in(const interior *in, const ir_node *n) { return is_uniform(in->variations[n->id]); }
+
+// 1 if a bound looks like the end of a row, -1 if like its start, and 0 if there is no telling.
+static int side_of(const emitter *e, ir_node *bound) {
+    enum { WIDEST_MARGIN = 8 };
+    ir_node *base;
+    int64_t offset = ir_split_constant(bound, &base);
+    if (!base) return offset > WIDEST_MARGIN ? 1 : -1;
+    return offset < 0 || (base->op == IR_CAST && ir_is_extent(e->program, base->args[0]));
+}
+
+// The value of an operation between a rising index and a bound, or NULL. `position` is that of the index.
+static const char *settle(const emitter *e, interior *in, const ir_node *n, int position) {
+    enum { SHORTEST_PERIOD = 32 };
+    ir_node *index = n->args[position], *bound = n->args[!position];
+    if (n->op == IR_MIN || n->op == IR_MAX) {
+        PUSH(e->arena, in->assumptions,
+             ((assumption){index, bound, n->op == IR_MIN ? STAYS_BELOW : STAYS_ABOVE}));
+        return scalar_operand(e, index);
+    }
+    if (n->op == IR_DIV || n->op == IR_REM) {
+        if (position || (ir_is_const(bound) && (int64_t)bound->imm < SHORTEST_PERIOD)) return NULL;
+        PUSH(e->arena, in->assumptions, ((assumption){index, bound, STAYS_IN_PERIOD}));
+        return scalar_expression(e, n);
+    }
+    int side = ir_class_of(n) == CLASS_COMPARE ? side_of(e, bound) : 0;
+    if (!side) return NULL;
+    bool is_less = (side > 0) == !position; // the first operand
+    bool is_strict = n->op == IR_LT ? is_less : n->op != IR_LE || !is_less;
+    PUSH(e->arena, in->assumptions,
+         ((assumption){index, bound, side > 0 ? STAYS_BELOW : STAYS_ABOVE, is_strict}));
+    return n->op == IR_NE || (n->op != IR_EQ && is_less) ? "1" : "0";
+}
+
+static void find_steady(const emitter *e, interior *in, const ir_node *n) {
+    bool is_steady = ir_is_pure(n) && !scalar_is_float(n->type) && n->op != IR_OBJECT && n->op != IR_FIELD &&
+                     n->op != IR_PREFETCH;
+    for (int i = 0; i < n->arg_count; i++) is_steady &= in->is_steady[n->args[i]->id];
+    if (!is_steady && !in_prologue(e, n)) return;
+    variation *v = &in->variations[n->id];
+    *v = variation_of_operation(e->program, in->variations, n);
+    for (int i = 0; v->varying && n->arg_count == 2 && i < 2; i++) {
+        if (in->variations[n->args[i]->id].lane_step != 1 || !is_uniform_in(in, n->args[!i])) continue;
+        in->expressions[n->id] = settle(e, in, n, i);
+        v->varying = !in->expressions[n->id];
+        v->lane_step = !v->varying && n->type != WEFT_BOOL && n->op != IR_DIV;
+    }
+    in->is_steady[n->id] = !v->varying;
+}
+
+// In a long kernel, masks and tests are a small part of the work, and a copy a large part of the build.
+static bool is_worth_a_copy(const emitter *e, const interior *in) {
+    enum { MOST_NODES = 72 };
+    int size = 0;
+    bool has_even_access = false;
+    FOR_EACH(item, in->nodes) {
+        const ir_node *n = *item;
+        size += !in->is_steady[n->id] && !n->invariant && !ir_is_const(n);
+        has_even_access |= ir_is_access(n) && in->variations[n->args[1]->id].lane_step;
+    }
+    return size <= MOST_NODES && has_even_access && !e->facts->has_loops && !e->parts;
+}
+
+// ---- Emitting
+
+static bool is_hoisted(const emitter *e, const interior *in, const ir_node *n) {
+    return in->is_steady[n->id] && !in_prologue(e, n) && !ir_is_const(n);
+}
+
+static bool has_steady_address(const interior *in, const ir_node *n) {
+    return ir_is_access(n) && n->op != IR_SUM && in->is_steady[n->args[0]->id] &&
+           in->is_steady[n->args[1]->id];
+}
+
+const char *interior_address(const emitter *e, const ir_node *n) {
+    if (!e->interior || !has_steady_address(e->interior, n)) return NULL;
+    return arena_format(e->arena, "((%s *)(start%d + item * %lld))", type_name(n->type), n->id,
+                        (long long)e->variations[n->args[1]->id].lane_step * n->scale);
+}
+
+static void emit_steady(emitter *e, const interior *in, const ir_node *n) {
+    if (in->expressions[n->id])
+        emit_line(e, "%s v%d = %s;", type_name(n->type), n->id, in->expressions[n->id]);
+    else
+        emit_scalar_node(e, n);
+    if (e->variations[n->id].lane_step) emit_line(e, "i32 first%d = v%d;", n->id, n->id);
+}
+
+bool emit_steady_node(emitter *e, const ir_node *n) {
+    if (!e->interior || !is_hoisted(e, e->interior, n)) return false;
+    int32_t step = e->variations[n->id].lane_step;
+    if (step) emit_line(e, "i32 v%d = first%d + (i32)item * %d;", n->id, n->id, step);
+    return true;
+}
+
+// No index may overflow either.
+static void emit_room(emitter *e, const assumption *a) {
+    const char *index = scalar_operand(e, a->index), *bound = scalar_operand(e, a->bound);
+    if (a->relation == STAYS_BELOW) {
+        emit_line(e, "room = LESSER(room, (i64)%s - %s + %d);", bound, index, !a->is_strict);
+        return;
+    }
+    if (a->relation == STAYS_ABOVE)
+        emit_line(e, "if (%s %s %s) room = 0;", index, a->is_strict ? "<=" : "<", bound);
+    else
+        emit_line(e, "room = %s < 0 || %s <= 0 ? 0 : LESSER(room, %s - %s %% %s);", index, bound, bound,
+                  index, bound);
+    emit_line(e, "room = LESSER(room, 0x80000000ll - %s);", index);
+}
+
+void emit_interior(emitter *e, const char *tid) {
+    const ir_function *main = e->program->main;
+    interior in = {.is_steady = NEW_ARRAY(e->arena, bool, main->node_count),
+                   .variations = NEW_ARRAY(e->arena, variation, main->node_count),
+                   .expressions = NEW_ARRAY(e->arena, const char *, main->node_count),
+                   .nodes = ir_flatten(e->arena, main)};
+    FOR_EACH(n, in.nodes) find_steady(e, &in, *n);
+    if (!is_worth_a_copy(e, &in)) return;
+
+    const variation *masked = e->variations;
+    e->variations = analyze_variation_given(e->program, in.is_steady, in.variations);
+    emit_open(e, "/* interior */");
+    FOR_EACH(item, in.nodes) {
+        const ir_node *n = *item;
+        if (is_hoisted(e, &in, n)) emit_steady(e, &in, n);
+        if (has_steady_address(&in, n))
+            emit_line(e, "char *start%d = (char *)%s;", n->id, scalar_address(e, n));
+    }
+    emit_line(e, "i64 room = stop - %s;", tid);
+    FOR_EACH(a, in.assumptions) emit_room(e, a);
+    emit_line(e, "i64 item = 0;");
+    emit_open(e, "for (; item <= room - LANES; item += LANES)");
+    emit_line(e, "const vb8 mask0 = SPLAT(i32, -1);");
+    emit_line(e, "enum { bits0 = (1 << LANES) - 1 };");
+    e->interior = &in;
+    emit_lanes_block(e, main->body);
+    e->interior = NULL;
+    emit_close(e);
+    emit_line(e, "if ((%s += item) >= stop) break;", tid);
+    emit_close(e);
+    e->variations = masked;
+}

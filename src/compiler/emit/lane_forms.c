@@ -1,0 +1,130 @@
+// Chooses the form that each node takes in vector code, and whether vector code pays.
+#include "compiler/emit/lanes.h"
+
+static const char *const templates[IR_OP_COUNT] = {
+    [IR_ADD] = "%0 + %1",
+    [IR_SUB] = "%0 - %1",
+    [IR_MUL] = "%0 * %1",
+    [IR_DIV] = "%0 / %1",
+    [IR_NEG] = "-%0",
+    [IR_MIN] = "BLEND(%t, MASK(%0 < %1) | MASK(%1 != %1), %0, %1)",
+    [IR_MAX] = "BLEND(%t, MASK(%0 > %1) | MASK(%1 != %1), %0, %1)",
+    [IR_AND] = "%0 & %1",
+    [IR_OR] = "%0 | %1",
+    [IR_XOR] = "%0 ^ %1",
+    [IR_NOT] = "~%0",
+    [IR_SHL] = "%0 << (%1 & %m)",
+    [IR_SHR] = "%0 >> (%1 & %m)",
+    [IR_EQ] = "MASK(%0 == %1)",
+    [IR_NE] = "MASK(%0 != %1)",
+    [IR_LT] = "MASK(%0 < %1)",
+    [IR_LE] = "MASK(%0 <= %1)",
+    [IR_SELECT] = "BLEND(%t, %0, %1, %2)",
+    [IR_CAST] = "__builtin_convertvector(%0, v%t)",
+    [IR_BITCAST] = "(v%t)%0",
+    [IR_GUARD] = "BLEND(%t, MASK(%0 != 0), %1, %0)",
+    [IR_FMA] = "FMA_%t(%0, %1, %2)",
+    [IR_ABS] = "WITH_SIGN(%t, %0, (v%t){0})",
+    [IR_SQRT] = "SQRT_%t(%0)",
+    [IR_ROOT] = "SQRT_%t(%0)",
+    [IR_FLOOR] = "ROUND_%t(%0, 9)",
+    [IR_CEIL] = "ROUND_%t(%0, 10)",
+    [IR_TRUNC] = "ROUND_%t(%0, 11)",
+    [IR_RINT] = "ROUND_%t(%0, 8)",
+    [IR_COPYSIGN] = "WITH_SIGN(%t, %0, %1)",
+};
+
+const char *vector_template(const emitter *e, const ir_node *n) {
+    bool is_int = scalar_is_int(n->type);
+    if (ir_class_of(n) == CLASS_MATH) {
+        if (!e->target->has_vector_math(expand(e, "%n%f", n, NULL))) return NULL;
+        return n->arg_count == 2 ? "lanes_%n%f(%0, %1)" : "lanes_%n%f(%0)";
+    }
+    if (is_int && (n->op == IR_DIV || n->op == IR_REM)) {
+        if (ir_is_const(n->args[1]) && (int64_t)n->args[1]->imm > 0)
+            return n->op == IR_DIV ? "%0 / %1" : "%0 %% %1";
+        return n->type != WEFT_INT32 ? NULL
+               : n->op == IR_DIV     ? "quotient(%0, %1)"
+                                     : "(%0 - quotient(%0, %1) * %1) & (%1 != 0)";
+    }
+    if ((n->op == IR_SHL || n->op == IR_SHR) && scalar_bytes(n->type) < 4) return NULL;
+    if (n->op == IR_CAST && ir_touches_half(n)) return NULL;
+    if (n->op == IR_CAST && is_int && n->type != WEFT_INT32 && scalar_is_float(n->args[0]->type)) return NULL;
+    return templates[n->op];
+}
+
+// Whether an index is the thread's own but for wrapping or clamping.
+static bool follows_lanes(const emitter *e, const ir_node *n, int depth) {
+    if (!is_varying(e, n)) return variation_of(e, n).lane_step == 1;
+    bool keeps = n->op == IR_ADD || n->op == IR_SUB || n->op == IR_SELECT || n->op == IR_MIN ||
+                 n->op == IR_MAX || n->op == IR_REM;
+    for (int i = n->op == IR_SELECT; keeps && depth < 5 && i < n->arg_count; i++) {
+        if (follows_lanes(e, n->args[i], depth + 1)) return true;
+    }
+    return false;
+}
+
+static lane_form access_form(const emitter *e, const ir_node *n) {
+    variation offset = variation_of(e, n->args[1]);
+    int64_t size = (int64_t)scalar_bytes(n->type);
+    if (n->op == IR_SUM) return FORM_VECTOR;
+    if (!ir_is_atomic(n) && is_uniform(variation_of(e, n))) return FORM_SCALAR;
+    if (size < 4 || (ir_is_atomic(n) && (n->op != IR_ATOMIC_ADD || e->uses[n->id]))) return FORM_PER_LANE;
+    if (!offset.varying && offset.lane_step * (int64_t)n->scale == size) return FORM_VECTOR;
+    if (offset.varying && n->scale == size && follows_lanes(e, n->args[1], 0)) return FORM_LIKELY_NEAR;
+    return n->op == IR_LOAD ? FORM_GATHER : FORM_PER_LANE;
+}
+
+lane_form form_of(const emitter *e, const ir_node *n) {
+    if (ir_is_access(n)) return access_form(e, n);
+    if (n->op == IR_LOCAL_GET || n->op == IR_LOCAL_SET) {
+        return !is_uniform(variation_of(e, n->args[1])) ? FORM_PER_LANE
+               : is_varying(e, n->args[0])              ? FORM_VECTOR
+                                                        : FORM_SCALAR;
+    }
+    if (ir_class_of(n) == CLASS_CONTROL) return FORM_VECTOR;
+    if (!is_varying(e, n)) return FORM_SCALAR;
+    return n->op == IR_LOCAL || vector_template(e, n) ? FORM_VECTOR : FORM_PER_LANE;
+}
+
+// Lanes can walk an object together only if it is the same for all, and each reads no more than words from
+// it.
+static bool suits_lanes(const emitter *e, const ir_node *n) {
+    if (n->op == IR_OBJECT) return is_uniform(variation_of(e, n));
+    if (!ir_is_access(n)) return true;
+    if (n->args[1]->type != WEFT_INT32) return ir_is_in_object(n) && is_uniform(variation_of(e, n));
+    return !ir_is_in_object(n) || is_uniform(variation_of(e, n)) ||
+           (n->op == IR_LOAD && n->scale == 4 && scalar_bytes(n->type) == 4);
+}
+
+// A vector is one register, so a varying value of 64 bits halves the number of lanes.
+int choose_lane_count(emitter *e) {
+    const bool *uses = e->program->uses;
+    if (!e->target->vector_bytes || e->general || e->facts->ordered || e->facts->prints ||
+        e->facts->can_fail || uses[IR_STACK] || uses[IR_NATIVE])
+        return 1;
+    bool is_paced = false, takes_object_order = false;
+    int64_t gain = 0;
+    size_t widest = 4;
+    FOR_EACH(function, e->program->functions) {
+        enter_function(e, *function);
+        ir_list nodes = ir_flatten(e->arena, *function);
+        FOR_EACH(param, (*function)->body->params) widest = scalar_bytes((*param)->type) == 8 ? 8 : widest;
+        FOR_EACH(item, nodes) {
+            const ir_node *n = *item;
+            if (!suits_lanes(e, n)) return 1;
+            is_paced |= n->op == IR_LOOP && ir_loop_pace(n);
+            takes_object_order |= n->op == IR_LOAD && ir_is_in_object(n) && follows_lanes(e, n->args[1], 0);
+            if (n->invariant) continue;
+            lane_form form = form_of(e, n);
+            if (form != FORM_SCALAR && scalar_bytes(n->type) == 8) widest = 8;
+            FOR_EACH(result, n->results)
+                widest = is_varying(e, *result) && scalar_bytes((*result)->type) == 8 ? 8 : widest;
+            gain += form == FORM_PER_LANE ? -n->arg_count : form == FORM_GATHER ? 0 : ir_ops[n->op].cost;
+        }
+    }
+    // Lanes share runs if threads take their points in the order of the grid, and else only get in each
+    // other's way.
+    if (uses[IR_OBJECT] && !(is_paced && takes_object_order && !uses[IR_LOCAL])) return 1;
+    return gain > 0 ? e->target->vector_bytes / (int)widest : 1;
+}

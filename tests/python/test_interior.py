@@ -1,0 +1,54 @@
+"""Index arithmetic that CPU code settles once for the inside of a row is right there, and at the edges."""
+
+import numpy as np
+import pytest
+from support import random
+
+import weft as wp
+
+SOURCE = """
+@wp.kernel
+def k(x: wp.array2d[float], out: wp.array2d[float], m: int):
+    i, j = wp.tid()
+    n = x.shape[1]
+    out[i, j] = {}
+"""
+
+
+class Reference:
+    min, max = staticmethod(min), staticmethod(max)
+    clamp = staticmethod(lambda x, low, high: min(max(x, low), high))
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "x[i, wp.max(j - 2, 0)] - x[wp.min(i, 1), wp.min(j + 3, n - 1)] * x[i, wp.clamp(j + m, 1, n - 2)]",
+        "x[i, (j - 1 + n) % n] - x[i, (j + m) % n] * x[i, j - 1]",
+        "x[(j // m) % 3, j % m % n] + float(j // 40 + j % 40)",
+        "x[i, j + 1] - x[i - 1, j - 1] if j > 0 and j < n - 1 and i >= 1 else 7.0",
+        "x[i, j] * float(int(j == 0) + 2 * int(j != n - 1) + 4 * int(j <= 8) + 8 * int(j >= n - 9))",
+        "float(int(48 < j) + 2 * int(7 <= j) + 4 * int(j <= 47) + 8 * int(j == m - 1)) + float(j < m)",
+    ],
+)
+def test_edges_and_periods(device, load, expression):
+    kernel = load(SOURCE.format(expression)).k
+    for n, m in [(5, 3), (16, 8), (17, 9), (64, 16), (131, 37), (131, 200)]:
+        x, out = random(3, n), wp.zeros((3, n))
+        wp.launch(kernel, (3, n), [wp.array(x, dtype=float), out, m])
+        names = {"wp": Reference, "x": x, "n": n, "m": m}
+        expected = [[eval(expression, names | {"i": i, "j": j}) for j in range(n)] for i in range(3)]
+        np.testing.assert_allclose(out.numpy(), expected, atol=1e-5, err_msg=f"{n} {m}")
+
+
+def test_an_index_that_overflows_within_a_row(device):
+    @wp.kernel
+    def k(out: wp.array[int], start: int, period: int):
+        i = wp.tid()
+        out[i] = wp.max(start + i, 5) - (start + i) % period
+
+    out, start = wp.zeros(100, dtype=int), 2**31 - 43
+    index = (start + np.arange(100)).astype(np.int32)
+    for period in (1000, -1000):
+        wp.launch(k, 100, [out, start, period])
+        np.testing.assert_array_equal(out.numpy(), np.maximum(index, 5) - np.fmod(index, period))
