@@ -19,9 +19,10 @@ static bool value_from(PyObject *object, weft_value *out) {
         out->kind = object == Py_None ? WEFT_VALUE_NONE : WEFT_VALUE_UNDEFINED;
     } else if (PyLong_Check(object)) {
         out->real = PyLong_AsDouble(object); // what does not fit 64 bits can only be a float
-        bool fits = out->real >= -0x1p63 && out->real <= 0x1p64;
-        out->kind = PyBool_Check(object) ? WEFT_VALUE_BOOL : fits ? WEFT_VALUE_INT : WEFT_VALUE_FLOAT;
         out->integer = (int64_t)PyLong_AsUnsignedLongLongMask(object);
+        bool fits = out->real > -0x1p63 && out->real <= 0x1p63;
+        fits |= out->integer < 0 && out->real >= -0x1p63 && out->real <= 0x1p64; // the ends are rounded to
+        out->kind = PyBool_Check(object) ? WEFT_VALUE_BOOL : fits ? WEFT_VALUE_INT : WEFT_VALUE_FLOAT;
     } else if (PyFloat_Check(object)) {
         out->kind = WEFT_VALUE_FLOAT;
         out->real = PyFloat_AS_DOUBLE(object);
@@ -59,7 +60,9 @@ static PyObject *object_from(const weft_value *value) {
     if (value->object) return Py_NewRef(value->object);
     switch (value->kind) {
     case WEFT_VALUE_BOOL: return PyBool_FromLong(value->integer != 0);
-    case WEFT_VALUE_INT: return PyLong_FromLongLong(value->integer);
+    case WEFT_VALUE_INT:
+        return value->real > 0 ? PyLong_FromUnsignedLongLong((uint64_t)value->integer)
+                               : PyLong_FromLongLong(value->integer);
     case WEFT_VALUE_FLOAT: return PyFloat_FromDouble(value->real);
     case WEFT_VALUE_STRING:
     case WEFT_VALUE_BUILTIN: return PyUnicode_FromString(value->text);

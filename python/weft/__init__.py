@@ -50,6 +50,7 @@ if TYPE_CHECKING:  # what `__getattr__` gives
 
 __version__ = _core.version
 _weft_name_ = ""  # tells the compiler that this module is `wp`
+_SUBPACKAGES = ("autograd", "fem", "optim", "render", "sparse")
 
 _core.configure(_errors.BY_STATUS, _array.array, _kernel.Launch, _values.class_of, _values.convert)
 _devices.find_nvrtc_wheels()
@@ -57,10 +58,15 @@ _devices.find_nvrtc_wheels()
 
 def __getattr__(name: str) -> Any:
     """Subpackages, and the types, constants and builtins of the kernel language, on first use."""
-    if name in ("autograd", "optim", "render", "sparse"):
+    if name in _SUBPACKAGES:
         return _import_module(f"weft.{name}")
     found = None if name.startswith("_") else _values.language_object(name)
     if found is None:
         raise AttributeError(f"Weft has no '{name}'")
     globals()[name] = found
     return found
+
+
+def __dir__() -> list[str]:
+    language = (line.split()[1].partition("(")[0] for line in _core.language_listing().splitlines())
+    return sorted({*globals(), *_SUBPACKAGES, *language})

@@ -86,10 +86,10 @@ class _ArrayAnnotation:
         return Union[other, self]  # noqa: UP007
 
     def __repr__(self) -> str:
-        if self.ndim is Any:
-            return f"wp.{self.layout}array[{_spelling(self.dtype)}, Any]"
-        rank = "" if self.ndim == 1 else "array" if "fabric" in self.layout else f"{self.ndim}d"
-        return f"wp.{self.layout}array{rank}[{_spelling(self.dtype)}]"
+        if self.ndim is Any or (self.layout and self.ndim > 1):
+            rank = "Any" if self.ndim is Any else f"Literal[{self.ndim}]"
+            return f"wp.{self.layout}array[{_spelling(self.dtype)}, {rank}]"
+        return f"wp.{self.layout}array{'' if self.ndim == 1 else f'{self.ndim}d'}[{_spelling(self.dtype)}]"
 
 
 def of_rank(base: Any, rank: int, name: str) -> Any:

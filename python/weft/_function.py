@@ -24,6 +24,7 @@ from weft._annotation import LocalArrayAnnotation
 from weft._errors import KernelTypeError
 from weft._host import Scope, evaluate_annotation, source_of
 from weft._module import mark_all_modified, module_of
+from weft._unbuilt import Unbuilt, unless_unbuilt
 from weft._values import ANY, Builtin, call, class_of, require_type, type_of
 
 __all__ = [
@@ -177,7 +178,7 @@ def _definer(
         made.module.note_definition()
         return made
 
-    return define
+    return lambda function: unless_unbuilt(function, lambda: define(function))
 
 
 @overload
@@ -199,6 +200,8 @@ def func_native(
 
 
 def _rule_giver(function: Callable[..., Any], kind: int) -> Callable[[T], T]:
+    if isinstance(function, Unbuilt):
+        return lambda rule: rule
     if not isinstance(function, Function):
         raise KernelTypeError(
             f"expected a function marked with @wp.func to give a rule to, but found {function!r}"

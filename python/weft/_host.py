@@ -14,6 +14,7 @@ from types import CodeType, FunctionType
 from typing import Any
 
 from weft import _core
+from weft._unbuilt import Unbuilt, refuse_unbuilt
 from weft._values import Builtin, language_object
 
 _sources: dict[str, tuple[list[str], _core.Source]] = {}
@@ -86,7 +87,7 @@ def evaluate_annotation(annotation: Any, outer: dict[str, Any], nearby: Mapping[
     """An annotation, which `from __future__ import annotations` leaves as text."""
     while isinstance(annotation, str):
         annotation = eval(annotation, outer, nearby)
-    return annotation
+    return refuse_unbuilt(annotation)
 
 
 def _in_language(found: Any, spelled: str = "") -> Any:
@@ -128,6 +129,8 @@ class Scope:
 
     def _answer(self, found: Any, spelled: str = "") -> Any:
         self.on_use(found)
+        if isinstance(found, Unbuilt):
+            raise NotImplementedError(found.reason)
         return _in_language(found, spelled)
 
     def lookup(self, name: str) -> Any:

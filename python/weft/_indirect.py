@@ -65,6 +65,11 @@ class _Indirect(_core.Indirect, Elements):
             raise RuntimeError(f"cannot read {self!r} back while {self.device} is capturing")
         return clone(self, requires_grad=False).numpy()
 
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray[Any, Any]:
+        if copy is False:
+            raise ValueError(f"NumPy cannot view {self!r} without a copy")
+        return self.numpy() if dtype is None else self.numpy().astype(dtype)
+
     def __repr__(self) -> str:
         return f"{type(self).__name__}(shape={self.shape}, dtype={self._weft_type_.element.name})"
 

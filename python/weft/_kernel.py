@@ -14,6 +14,7 @@ from weft._core import launch
 from weft._devices import DeviceLike
 from weft._function import Function
 from weft._module import checked_options
+from weft._unbuilt import unless_unbuilt
 from weft._values import Composite, class_of, require_type
 
 __all__ = ["Kernel", "Launch", "get_suggested_block_size", "kernel", "launch", "overload"]
@@ -143,7 +144,7 @@ def kernel(
     own = {key: value for key, value in options.items() if value not in (None, _IDLE_HINTS.get(key))}
     chosen = {**(module_options or {}), **own}
 
-    def define(function: Callable[..., Any]) -> Kernel:
+    def make(function: Callable[..., Any]) -> Kernel:
         made = Kernel(function, name, module, chosen)
         made.options = dict(own)
         if module != "unique":
@@ -151,6 +152,9 @@ def kernel(
         from weft._unique import shared  # most programs never need it
 
         return shared(made)
+
+    def define(function: Callable[..., Any]) -> Any:
+        return unless_unbuilt(function, lambda: make(function))
 
     return define if f is None else define(f)
 

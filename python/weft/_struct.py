@@ -15,6 +15,7 @@ from weft._composites import copy_at
 from weft._host import evaluate_annotation
 from weft._numpy import numpy_layout, struct_layout
 from weft._scalars import SCALARS, Value, scalar_result
+from weft._unbuilt import unless_unbuilt
 from weft._values import class_of, register_class, require_type
 
 __all__ = ["struct"]
@@ -289,9 +290,13 @@ def _plain(item: Any) -> Any:
 
 def struct(cls: type) -> Any:
     """Makes a struct type of a class whose annotations are its fields."""
+    nearby = sys._getframe(1).f_locals
+    return unless_unbuilt(cls, lambda: _make_struct(cls, nearby))
+
+
+def _make_struct(cls: type, nearby: dict[str, Any]) -> Any:
     module = getattr(cls, "__module__", "")
     outer = getattr(sys.modules.get(module), "__dict__", {})
-    nearby = sys._getframe(1).f_locals
     annotations = {name: evaluate_annotation(a, outer, nearby) for name, a in cls.__annotations__.items()}
     pairs = [(name, require_type(annotation)) for name, annotation in annotations.items()]
     handle = _core.make_struct(cls.__name__, pairs)

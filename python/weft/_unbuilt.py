@@ -1,9 +1,19 @@
-"""Warp's functions for Paddle and for JAX's foreign-function calls. Each says that Weft does not have it."""
+"""Warp's names for what Weft does not have.
+
+Each can be imported and used in an annotation, so that the rest of a program that has them still
+runs. Any other use says what is missing.
+"""
+
+from __future__ import annotations
 
 from collections.abc import Callable
-from typing import NoReturn
+from typing import Any, NoReturn, TypeVar
 
 __all__ = [
+    "Texture",
+    "Texture1D",
+    "Texture2D",
+    "Texture3D",
     "clear_jax_callable_graph_cache",
     "device_from_paddle",
     "device_to_paddle",
@@ -12,22 +22,67 @@ __all__ = [
     "from_paddle",
     "jax_callable",
     "jax_kernel",
+    "launch_tiled",
     "stream_from_paddle",
+    "tile",
     "to_paddle",
 ]
 
-
-def refusal(message: str) -> Callable[..., NoReturn]:
-    def refuse(*args: object, **keywords: object) -> NoReturn:
-        raise NotImplementedError(message)
-
-    return refuse
+T = TypeVar("T")
 
 
-jax_kernel = jax_callable = clear_jax_callable_graph_cache = refusal(
+class NotBuiltError(NotImplementedError):
+    pass
+
+
+class Unbuilt:
+    """Stands for something that is missing, or for a definition that needs it."""
+
+    def __init__(self, reason: str) -> None:
+        self.reason = reason
+
+    def __call__(self, *args: object, **keywords: object) -> NoReturn:
+        raise NotBuiltError(self.reason)
+
+    def __getattr__(self, name: str) -> Any:
+        raise AttributeError(f"{self.reason}, so there is no '{name}'")
+
+    def __repr__(self) -> str:
+        return f"<{self.reason}>"
+
+
+class _UnbuiltGeneric(Unbuilt):
+    """A type whose annotations have arguments."""
+
+    def __call__(self, *args: object, **keywords: object) -> Any:
+        return Unbuilt(self.reason)
+
+    __getitem__ = __call__
+
+
+def refuse_unbuilt(found: T) -> T:
+    """Passes on a value or an annotation, unless it is missing, or is an array of what is."""
+    for item in (found, getattr(found, "dtype", None)):
+        if isinstance(item, Unbuilt):
+            raise NotBuiltError(item.reason)
+    return found
+
+
+def unless_unbuilt(definition: Any, define: Callable[[], Any]) -> Any:
+    """What `define` gives, or a stand-in if an annotation of the definition is missing."""
+    try:
+        return define()
+    except NotBuiltError as error:
+        return Unbuilt(f"'{definition.__name__}' cannot be used: {error}")
+
+
+launch_tiled = Unbuilt("Weft has no tiles")
+tile = _UnbuiltGeneric(launch_tiled.reason)
+Texture = Texture1D = Texture2D = Texture3D = Unbuilt("Weft has no textures")
+jax_kernel = jax_callable = clear_jax_callable_graph_cache = Unbuilt(
     "Weft cannot run inside JAX's computations; pass arrays with from_jax and to_jax"
 )
-from_paddle = to_paddle = dtype_from_paddle = dtype_to_paddle = refusal(
+from_paddle = to_paddle = dtype_from_paddle = dtype_to_paddle = Unbuilt(
     "Weft has no conversions for Paddle; pass tensors with from_dlpack and to_dlpack"
 )
 device_from_paddle = device_to_paddle = stream_from_paddle = from_paddle

@@ -31,10 +31,10 @@ void error_annotate(const char *format, ...) {
     va_end(args);
 }
 
-double clock_milliseconds(void) {
+int64_t clock_nanoseconds(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec * 1e3 + (double)now.tv_nsec * 1e-6;
+    return now.tv_sec * (int64_t)1000000000 + now.tv_nsec;
 }
 
 long environment_number(const char *name, long fallback) {

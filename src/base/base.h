@@ -54,7 +54,8 @@ static inline int64_t min_i64(int64_t a, int64_t b) { return a < b ? a : b; }
 static inline int64_t max_i64(int64_t a, int64_t b) { return a > b ? a : b; }
 static inline size_t round_up(size_t size, size_t unit) { return (size + unit - 1) / unit * unit; }
 
-double clock_milliseconds(void);
+int64_t clock_nanoseconds(void);
+static inline double clock_milliseconds(void) { return (double)clock_nanoseconds() * 1e-6; }
 
 // The value of an environment variable that holds a whole number, else `fallback`.
 long environment_number(const char *name, long fallback);

@@ -8,7 +8,6 @@
 #include <sched.h>
 #include <signal.h>
 #include <sys/syscall.h>
-#include <time.h>
 #include <unistd.h>
 
 enum { SPIN_NANOSECONDS = 200000, STACK_BYTES = 16 << 20, JOB_OPEN = 1 << 30 };
@@ -32,12 +31,6 @@ static struct {
     atomic_int wanted; // `threads`, for those outside to read
     atomic_int sleepers;
 } pool;
-
-int64_t clock_nanoseconds(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * (int64_t)1000000000 + now.tv_nsec;
-}
 
 int pool_size(void) {
     static atomic_int known;

@@ -19,6 +19,4 @@ void pool_run(pool_task *task, void *context, int64_t count, int64_t grain, int 
 // which its cache may still hold.
 void pool_run_apart(pool_task *task, void *context, int64_t count, int64_t grain, int threads);
 
-int64_t clock_nanoseconds(void);
-
 #endif

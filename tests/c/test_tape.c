@@ -126,7 +126,33 @@ static void a_tape_is_released_while_it_records(weft_device *device) {
     finish(&s);
 }
 
+static weft_status let_go(void *user) {
+    scene *s = user;
+    weft_tape_release(s->tape);
+    s->tape = NULL;
+    return WEFT_OK;
+}
+
+static weft_status step_and_let_go(void *user, int64_t index) {
+    return index ? let_go(user) : step(user, index);
+}
+
+static void a_tape_is_released_by_what_it_runs(weft_device *device) {
+    scene s = begin(device);
+    OK(step(&s, 0));
+    OK(weft_tape_record_callback(s.tape, &(weft_callback_desc){let_go, &s, release}));
+    OK(weft_tape_end(s.tape));
+    OK(weft_tape_backward(s.tape, s.x));
+    CHECK(s.releases == 1 && near(first(weft_array_grad(s.x)), 2 * 1.01));
+    finish(&s);
+    s = begin(device);
+    OK(weft_checkpointed_loop(&(weft_loop_desc){2, step_and_let_go, &s, release, &s.x, 1}));
+    CHECK(s.releases == 1);
+    finish(&s);
+}
+
 int main(void) {
+    on_each_device(a_tape_is_released_by_what_it_runs);
     on_each_device(three_derivatives);
     on_each_device(callbacks_and_pictures);
     on_each_device(checkpointed_loops);

@@ -3,7 +3,7 @@
 import itertools
 import pickle
 import weakref
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pytest
@@ -299,3 +299,18 @@ def test_jagged_fabric_arrays_serve_kernels_only(device):
     for refused in (a.zero_, lambda: wp.copy(out, a)):
         with pytest.raises(RuntimeError, match="jagged"):
             refused()
+
+
+def test_numpy_copies_an_indexed_array(device):
+    picked = wp.indexedarray(wp.array([5, 6, 7], dtype=int), [wp.array([2, 0], dtype=int)])
+    np.testing.assert_array_equal(np.asarray(picked), np.int32([7, 5]), strict=True)
+
+
+def test_an_annotation_prints_as_it_could_be_written():
+    for annotation in (
+        wp.indexedarray2d[float],
+        wp.fabricarrayarray[int],
+        wp.fabricarray[wp.vec3],
+        wp.array3d[int],
+    ):
+        assert eval(repr(annotation), {"wp": wp, "Literal": Literal}) == annotation

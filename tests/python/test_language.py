@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import pytest
-from support import random, strided
+from support import random, results, strided
 
 import weft as wp
 
@@ -417,3 +417,13 @@ def test_large_functions_stay_calls(device, load):
     np.testing.assert_allclose(out.numpy(), x.numpy() ** 3 * 0.75**14, rtol=1e-5)
     np.testing.assert_allclose(x.grad.numpy(), 3 * x.numpy() ** 2 * 0.75**14, rtol=1e-5)
     assert module.k.listing("ir").count("\n") < 2**13
+
+
+def test_static_sees_a_literal_of_64_bits(device):
+    @wp.kernel
+    def k(out: wp.array[float]):
+        mask = 0xFFFFFFFF00000000
+        out[0] = float(wp.static(mask >> 48))
+        out[1] = wp.static(2**64)
+
+    assert results(k, 2) == [65535.0, 2.0**64]

@@ -177,9 +177,3 @@ def test_importing_weft_imports_no_other_library(run_python):
     packages = {name.partition(".")[0] for name in run_python("-c", program).split()}
     assert packages - set(sys.stdlib_module_names) == {"weft"}
     assert "pathlib" not in packages  # which takes several milliseconds
-
-
-@pytest.mark.parametrize("name", ["jax_kernel", "from_paddle"])
-def test_what_is_not_built_says_so(name):
-    with pytest.raises(NotImplementedError, match="Weft"):
-        getattr(wp, name)(None)

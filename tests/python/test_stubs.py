@@ -26,3 +26,8 @@ def test_each_stub_names_something():
 
 def test_what_the_type_checker_accepts_compiles():
     typed_kernels.typical.listing("lowered")
+
+
+def test_completion_offers_builtins_and_only_what_exists():
+    assert {"svd3", "vec3", "sparse", "launch"} <= set(dir(wp))
+    assert all(hasattr(wp, name) for name in dir(wp))

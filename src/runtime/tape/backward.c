@@ -7,6 +7,7 @@ weft_status tape_enter(weft_tape *tape, weft_tape **out_paused) {
     tape_watch_writes(tape, recording_tape() != tape);
     WEFT_TRY(tape_review(tape));
     tape->is_busy = true;
+    refcount_retain(&tape->references);
     *out_paused = tape_switch(NULL);
     return WEFT_OK;
 }
@@ -15,6 +16,7 @@ weft_status tape_leave(weft_tape *tape, weft_tape *paused, weft_status status) {
     tape_switch(paused);
     tape->is_busy = false;
     tape_watch_writes(tape, false);
+    tape_drop(tape);
     return status;
 }
 

@@ -241,7 +241,12 @@ weft_status weft_checkpointed_loop(const weft_loop_desc *desc) {
     REQUIRE(desc);
     weft_status status = check_loop(desc);
     weft_tape *tape = recording_tape();
-    if (status == WEFT_OK && tape && !tape->loop && !tape->is_replay) return record_loop(tape, desc);
+    if (status == WEFT_OK && tape && !tape->loop && !tape->is_replay) {
+        refcount_retain(&tape->references);
+        status = record_loop(tape, desc);
+        tape_drop(tape);
+        return status;
+    }
     if (status == WEFT_OK) status = run_steps(desc, 0, desc->step_count);
     if (desc->release) desc->release(desc->user);
     return status;

@@ -51,7 +51,7 @@ weft_status weft_tape_create(weft_tape **out) {
     return WEFT_OK;
 }
 
-static void drop(weft_tape *tape) {
+void tape_drop(weft_tape *tape) {
     if (!refcount_release(&tape->references)) return;
     clear(tape);
     free(tape);
@@ -84,7 +84,7 @@ weft_status weft_tape_end(weft_tape *tape) {
     factors_forget_twins(tape);
     active_tape = NULL;
     tape->is_recording = false;
-    drop(tape);
+    tape_drop(tape);
     return WEFT_OK;
 }
 
@@ -94,7 +94,7 @@ void weft_tape_release(weft_tape *tape) {
         active_tape = NULL;
         tape->references--;
     }
-    drop(tape);
+    tape_drop(tape);
 }
 
 // ---- Entries
@@ -137,7 +137,9 @@ weft_status tape_add(weft_tape *tape, entry e) {
     tape->new_entry = e;
     weft_status status = arena_catch(&tape->arena, push_entry, tape);
     if (status != WEFT_OK) entry_release(&e);
-    return status == WEFT_OK ? entry_visit(&e, mark_used, tape) : status;
+    if (status == WEFT_OK) status = entry_visit(&e, mark_used, tape);
+    tape->has_gap |= status != WEFT_OK;
+    return status;
 }
 
 // ---- Overwrites

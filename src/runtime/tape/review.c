@@ -183,7 +183,8 @@ static weft_status check_capture(const weft_tape *tape) {
 weft_status tape_review(weft_tape *tape) {
     WEFT_TRY(check_capture(tape));
     if (tape->has_gap)
-        return FAIL(WEFT_GRADIENT_ERROR, "a checkpointed loop on this tape did not finish; reset the tape");
+        return FAIL(WEFT_GRADIENT_ERROR,
+                    "a checkpointed loop or another step on this tape did not finish; reset the tape");
     for (int i = 0; i < BUCKET_COUNT; i++) {
         for (used_buffer *used = tape->used[i]; used; used = used->next) used->is_cut = false;
     }

@@ -61,11 +61,11 @@ struct weft_tape {
     LIST(entry) entries;
     pending_read *reads[BUCKET_COUNT]; // by buffer
     used_buffer *used[BUCKET_COUNT];
-    refcount references; // the owner's, and one while it records
+    refcount references; // the owner's, and one each while it records, runs a loop or is differentiated
     atomic_bool is_recording;
     bool is_busy;     // it is being differentiated
     bool is_replay;   // of part of a loop, so every array has a past
-    bool has_gap;     // a loop has failed, and its steps so far are not recorded
+    bool has_gap;     // a loop has failed or memory has run out, so some work is not recorded
     bool has_factors; // a launch has stored a decomposition
     int parted_count; // the derivatives of the first so many entries part repeated values
     int scope_depth;
@@ -81,6 +81,8 @@ static inline size_t buffer_bucket(const buffer *b) { return hash_mix(0, (uintpt
 
 // ---- record.c
 
+// Gives up a reference.
+void tape_drop(weft_tape *tape);
 // Takes over the entry's references, also on failure.
 weft_status tape_add(weft_tape *tape, entry e);
 weft_status tape_add_callback(weft_tape *tape, entry_kind kind, const weft_callback_desc *desc);
