@@ -2,6 +2,30 @@
 
 #include <stdio.h>
 
+enum { LOOK_AHEAD = 3 }; // bytes that the lexer may read past the end
+
+static size_t count_of(char wanted, const char *chars, size_t size_bytes) {
+    size_t count = 0;
+    for (const char *at = chars; (at = memchr(at, wanted, size_bytes - (size_t)(at - chars))); at++) count++;
+    return count;
+}
+
+// Ends every line with a line feed alone, and notes where each starts.
+static void split_lines(weft_source *source) {
+    uint32_t length = 0;
+    for (const char *line = source->text; line;) {
+        size_t width = strcspn(line, "\r\n");
+        const char *next =
+            line[width] ? line + width + 1 + (line[width] == '\r' && line[width + 1] == '\n') : NULL;
+        memmove(source->text + length, line, width);
+        length += (uint32_t)width;
+        source->text[length++] = '\n';
+        source->line_starts[++source->line_count] = length;
+        line = next;
+    }
+    memset(source->text + length, 0, LOOK_AHEAD);
+}
+
 weft_status weft_source_create(const char *file_name, const char *chars, size_t size_bytes,
                                weft_source **out) {
     REQUIRE(out);
@@ -13,28 +37,22 @@ weft_status weft_source_create(const char *file_name, const char *chars, size_t 
         return FAIL(WEFT_SYNTAX_ERROR, "'%s' holds a zero byte; kernel source must be saved as UTF-8 text",
                     file_name);
     }
-    size_t breaks = 0;
-    for (size_t i = 0; i < size_bytes; i++) breaks += chars[i] == '\n' || chars[i] == '\r';
+    size_t breaks = count_of('\n', chars, size_bytes) + count_of('\r', chars, size_bytes);
 
     weft_source *source = calloc(1, sizeof *source);
     if (!source) return OUT_OF_MEMORY();
     source->references = 1;
     source->name = strdup(file_name);
-    source->text = calloc(size_bytes + 4, 1); // the lexer looks up to three bytes ahead
+    source->text = calloc(size_bytes + 1 + LOOK_AHEAD, 1);
     source->line_starts = calloc(breaks + 2, sizeof(uint32_t));
     if (!source->name || !source->text || !source->line_starts) {
         weft_source_release(source);
         return OUT_OF_MEMORY();
     }
 
-    uint32_t length = 0;
     size_t first = size_bytes >= 3 && memcmp(chars, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
-    for (size_t i = first; i <= size_bytes; i++) {
-        bool ends_line = i == size_bytes || chars[i] == '\n' || chars[i] == '\r';
-        if (i + 1 < size_bytes && chars[i] == '\r' && chars[i + 1] == '\n') i++;
-        source->text[length++] = (char)(ends_line ? '\n' : chars[i]);
-        if (ends_line) source->line_starts[++source->line_count] = length;
-    }
+    memcpy(source->text, chars + first, size_bytes - first);
+    split_lines(source);
     *out = source;
     return WEFT_OK;
 }

@@ -29,18 +29,6 @@ token parser_advance(parser *p) {
     return taken;
 }
 
-bool parser_at(const parser *p, const char *word) {
-    const char *chars = token_chars(p->next);
-    return *chars == *word && p->next.where.length == strlen(word) &&
-           strncmp(chars, word, p->next.where.length) == 0;
-}
-
-bool parser_accept(parser *p, const char *word) {
-    if (!parser_at(p, word)) return false;
-    parser_advance(p);
-    return true;
-}
-
 void parser_expected(const parser *p, const char *what) {
     static const char *const layout[] = {"the end of the file", "the end of the line", "an indented line",
                                          "the end of the block"};
@@ -364,6 +352,9 @@ static ast *parse_lambda(parser *p, span start) {
 
 // expression: lambda | disjunction ['if' disjunction 'else' expression]
 ast *parse_expression(parser *p) {
+    // Most arguments and annotations are one name.
+    char after = token_chars(p->next)[p->next.where.length];
+    if (p->next.kind == TOKEN_NAME && (after == ',' || after == ')')) return parse_primary(p);
     span start = p->next.where;
     int height = p->height;
     parser_deepen(p, BRACKET_HEIGHT);

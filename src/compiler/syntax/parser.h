@@ -16,8 +16,15 @@ typedef struct parser {
 
 token parser_advance(parser *p);
 // `word` is a keyword or an operator.
-bool parser_at(const parser *p, const char *word);
-bool parser_accept(parser *p, const char *word);
+static inline bool parser_at(const parser *p, const char *word) {
+    const char *chars = token_chars(p->next);
+    return *chars == *word && p->next.where.length == strlen(word) && memcmp(chars, word, strlen(word)) == 0;
+}
+static inline bool parser_accept(parser *p, const char *word) {
+    if (!parser_at(p, word)) return false;
+    parser_advance(p);
+    return true;
+}
 void parser_expect(parser *p, const char *word);
 _Noreturn void parser_expected(const parser *p, const char *what);
 void parser_deepen(parser *p, int levels);
