@@ -3,14 +3,11 @@
 A time is the median of nine runs, after one that builds the kernels.
 """
 
-import argparse
 import statistics
 import sys
-import time
 
 import numpy as np
-
-import weft as wp
+from common import parse_options, seconds, wp
 
 TRIPS, STEPS = 100_000, 2_000
 
@@ -31,16 +28,9 @@ def advance(state: wp.array[wp.vec2]):
     state[wp.tid()] = wp.vec2(s.x + 0.005 * speed, speed)
 
 
-def seconds(action):
-    def once():
-        wp.synchronize()
-        start = time.perf_counter()
-        action()
-        wp.synchronize()
-        return time.perf_counter() - start
-
-    once()
-    return statistics.median(once() for _ in range(9))
+def median_seconds(action):
+    action()
+    return statistics.median(seconds(action) for _ in range(9))
 
 
 def recurrence(size):
@@ -48,8 +38,8 @@ def recurrence(size):
     end, seed = wp.zeros_like(start), wp.ones(size)
     with wp.Tape() as tape:
         wp.launch(swing, size, [start, TRIPS, end])
-    forward = seconds(lambda: wp.launch(swing, size, [start, TRIPS, end]))
-    backward = seconds(lambda: tape.backward(grads={end: seed}))
+    forward = median_seconds(lambda: wp.launch(swing, size, [start, TRIPS, end]))
+    backward = median_seconds(lambda: tape.backward(grads={end: seed}))
     times = f"forward {forward * 1e3:.1f} ms, backward {backward * 1e3:.1f} ms, {backward / forward:.1f}x"
     print(f"{TRIPS:,} trips, {size:,} threads: {times}")
 
@@ -75,16 +65,14 @@ def simulation(size, checkpointed):
                     step(index)
         tape.backward(grads={state: seed})
 
-    duration = seconds(differentiate)
+    duration = median_seconds(differentiate)
     name = "checkpointed" if checkpointed else "plain tape"
     print(f"{STEPS:,} steps, {size:,} threads, {name}: {peak_bytes / 2**20:.1f} MiB, {duration * 1e3:.0f} ms")
     return state.grad.numpy().copy(), peak_bytes
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--device", default="cpu")
-    wp.set_device(parser.parse_args().device)
+    parse_options(__doc__)
     on_gpu = wp.get_device().is_cuda
     recurrence(65_536 if on_gpu else 256)
     size = 262_144 if on_gpu else 16_384

@@ -1,17 +1,13 @@
-"""Times matmul beside the library that it calls: `python bench/matmul.py [cpu|cuda]`.
+"""Times matmul beside the library that it calls.
 
 The CPU's reference is NumPy, whose OpenBLAS Weft shares; a GPU's is PyTorch, which calls cuBLAS.
 Set WEFT_OPENBLAS or WEFT_CUBLAS to `none` to time Weft's own kernels.
 """
 
-import sys
-import time
-
 import numpy as np
+from common import parse_options, seconds, wp
 
-import weft as wp
-
-DEVICE = wp.get_device(sys.argv[1] if len(sys.argv) > 1 else "cpu")
+DEVICE = wp.get_device(parse_options(__doc__).device)
 SIDE = 4096 if DEVICE.is_cuda else 1536
 # type, batch, side, whether `b` is transposed, allow_tf32x3_arith
 CASES = [
@@ -35,15 +31,7 @@ if DEVICE.is_cuda:
 def best_times(*calls):
     """Seconds for each call. They take turns, so that a change of clock speed reaches all."""
     repeats = 5 if DEVICE.is_cuda else 1
-    best = [np.inf] * len(calls)
-    for _ in range(9):
-        for i, call in enumerate(calls):
-            start = time.perf_counter()
-            for _ in range(repeats):
-                call()
-            wp.synchronize_device(DEVICE)
-            best[i] = min(best[i], (time.perf_counter() - start) / repeats)
-    return best
+    return np.min([[seconds(call, repeats) for call in calls] for _ in range(9)], axis=0)
 
 
 def compare(dtype, batch, side, transposed, tf32x3):

@@ -1,24 +1,12 @@
-"""Times queries at random places around a rolling terrain. With `--impl warp`, it times Warp's."""
+"""Times queries at random places around a rolling terrain."""
 
-import argparse
-import importlib
 import time
-import timeit
-from typing import Any
+from functools import partial
 
 import numpy as np
+from common import best_milliseconds, parse_options, terrain, wp
 
-parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("names", nargs="*", help="default: all")
-parser.add_argument("--impl", choices=["weft", "warp"], default="weft")
-parser.add_argument("--device", default="cpu")
-parser.add_argument("--leaf-size", type=int)
-parser.add_argument("--constructor")
-parser.add_argument("--cpu-time", action="store_true", help="count the time of all threads, not the wall's")
-options = parser.parse_args()
-wp: Any = importlib.import_module(options.impl)
 wp.set_module_options({"enable_backward": False})
-wp.set_device(options.device)
 Vectors, Floats = wp.array[wp.vec3], wp.array[float]
 
 
@@ -50,18 +38,21 @@ def sign_winding(mesh: wp.uint64, p: Vectors, out: Floats):
     out[wp.tid()] = wp.mesh_query_point_sign_winding_number(mesh, p[wp.tid()], 10.0, 2.0, 0.0).sign
 
 
+def add_options(add):
+    add("names", nargs="*", help="default: all")
+    add("--leaf-size", type=int)
+    add("--constructor")
+    add("--cpu-time", action="store_true", help="count the time of all threads, not the wall's")
+
+
 def main() -> None:
+    options = parse_options(__doc__, add_options)
     side, count = (256, 1 << 14) if options.device == "cpu" else (1024, 1 << 20)
-    u, v = np.meshgrid(np.linspace(0, 1, side), np.linspace(0, 1, side), indexing="ij")
-    points = np.stack([u, v, 0.1 * np.sin(19 * u) * np.cos(23 * v)], -1).reshape(-1, 3)
-    c = np.arange(side * side).reshape(side, side)[:-1, :-1].ravel()
-    indices = np.stack([c, c + side, c + 1, c + 1, c + side, c + side + 1], -1).ravel()
     kernels = [
         k for k in (ray, closest, sign_rays, sign_normal, sign_winding) if k.key in (options.names or [k.key])
     ]
     mesh = wp.Mesh(
-        wp.array(points, dtype=wp.vec3),
-        wp.array(indices, dtype=int),
+        *terrain(side),
         support_winding_number=sign_winding in kernels,
         bvh_constructor=options.constructor,
         bvh_leaf_size=options.leaf_size,
@@ -69,14 +60,9 @@ def main() -> None:
     probes = wp.array(np.random.default_rng(0).random((4 * count, 3)) * [1, 1, 0.15], dtype=wp.vec3)
     for kernel in kernels:
         out = wp.zeros(4 * count if kernel is ray else count)
-
-        def work(kernel: Any = kernel, out: Any = out) -> None:
-            wp.launch(kernel, len(out), [mesh.id, probes, out])
-            wp.synchronize()
-
-        timer = time.process_time if options.cpu_time else time.perf_counter
-        best = min(timeit.repeat(work, timer=timer, number=1, repeat=4))
-        print(f"{kernel.key:14}{len(out):9} queries{1000 * best:10.2f} ms   mean {out.numpy().mean():.6f}")
+        clock = time.process_time if options.cpu_time else time.perf_counter
+        best = best_milliseconds(partial(wp.launch, kernel, len(out), [mesh.id, probes, out]), 4, clock)
+        print(f"{kernel.key:14}{len(out):9} queries{best:10.2f} ms   mean {out.numpy().mean():.6f}")
 
 
 if __name__ == "__main__":

@@ -1,16 +1,11 @@
-"""Times the parallel primitives. BENCH_PACKAGE=warp times Warp's instead."""
+"""Times the parallel primitives."""
 
-import argparse
-import importlib
 import math
-import os
 import statistics
-import time
 
 import numpy as np
+from common import parse_options, seconds, wp
 from workloads import noise
-
-wp = importlib.import_module(os.environ.get("BENCH_PACKAGE", "weft"))
 
 
 def integers(count, limit):
@@ -67,19 +62,8 @@ def steps(n):
     yield from sorts(n // 4)
 
 
-def seconds(step, count):
-    wp.synchronize()
-    start = time.perf_counter()
-    for _ in range(count):
-        step()
-    wp.synchronize()
-    return (time.perf_counter() - start) / count
-
-
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--device", default="cpu")
-    wp.set_device(parser.parse_args().device)
+    parse_options(__doc__)
     n = 1 << (26 if wp.get_device().is_cuda else 23)
     print(f"{n} scalars, or a quarter as many pairs, on {wp.get_device().name}")
     for name, step in steps(n):

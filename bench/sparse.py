@@ -3,24 +3,13 @@
 A time is the least of several runs, after one that is checked against SciPy's result.
 """
 
-import argparse
-import time
-
 import numpy as np
 import scipy.sparse
+from common import parse_options, seconds, stencil, wp
 
-import weft as wp
 from weft import sparse
 
 RNG = np.random.default_rng(0)
-
-
-def grid(side):
-    """The rows and columns of a seven-point stencil."""
-    ids = np.arange(side**3, dtype=np.int32).reshape(side, side, side)
-    low = np.concatenate([ids[:-1].ravel(), ids[:, :-1].ravel(), ids[:, :, :-1].ravel()])
-    high = np.concatenate([ids[1:].ravel(), ids[:, 1:].ravel(), ids[:, :, 1:].ravel()])
-    return side**3, np.concatenate([low, high, ids.ravel()]), np.concatenate([high, low, ids.ravel()])
 
 
 def scattered(size, per_row):
@@ -28,17 +17,9 @@ def scattered(size, per_row):
 
 
 def microseconds(action, budget):
-    def once(count):
-        wp.synchronize()
-        start = time.perf_counter()
-        for _ in range(count):
-            action()
-        wp.synchronize()
-        return (time.perf_counter() - start) / count
-
-    first = once(1)
+    first = seconds(action)
     count = min(20, 1 + int(0.002 / first))
-    return 1e6 * min([first] + [once(count) for _ in range(min(30, int(budget / first / count)))])
+    return 1e6 * min([first] + [seconds(action, count) for _ in range(min(30, int(budget / first / count)))])
 
 
 def operations(size, rows, columns, block, dtype):
@@ -75,15 +56,13 @@ def check(ours, theirs):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--device", default="cpu")
-    parser.add_argument("--seconds", type=float, default=0.3, help="to spend on each time")
-    options = parser.parse_args()
-    wp.set_device(options.device)
+    options = parse_options(
+        __doc__, lambda add: add("--seconds", type=float, default=0.3, help="for each time")
+    )
     matrices = {
-        "64^3 grid, float64": (*grid(64), 1, np.float64),
-        "40^3 grid, mat33f": (*grid(40), 3, np.float32),
-        "24^3 grid, 6x6 float64": (*grid(24), 6, np.float64),
+        "64^3 grid, float64": (*stencil(64), 1, np.float64),
+        "40^3 grid, mat33f": (*stencil(40), 3, np.float32),
+        "24^3 grid, 6x6 float64": (*stencil(24), 6, np.float64),
         "50,000 x 12 random, float32": (*scattered(50_000, 12), 1, np.float32),
     }
     print(f"{'matrix':28} {'':10} {'Weft, us':>10} {'SciPy, us':>10} {'ratio':>7}")

@@ -1,10 +1,9 @@
-"""Times small values in Python: `python bench/values.py [weft|warp]`. Prints microseconds."""
+"""Times small values in Python, in microseconds."""
 
-import importlib
-import sys
 import timeit
 
-wp = importlib.import_module(sys.argv[1] if len(sys.argv) > 1 else "weft")
+from common import wp
+
 wp.init()
 
 

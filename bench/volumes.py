@@ -1,15 +1,12 @@
-"""Times volumes: `python bench/volumes.py [weft|warp] [device]`. Prints milliseconds, the best of five."""
+"""Times volumes, in milliseconds: the best of five."""
 
-import importlib
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
+from common import best_milliseconds, parse_options, wp
 
-wp = importlib.import_module(sys.argv[1] if len(sys.argv) > 1 else "weft")
-wp.set_device(sys.argv[2] if len(sys.argv) > 2 else "cpu")
+parse_options(__doc__)
 COUNT = 1 << 20
 
 
@@ -36,14 +33,8 @@ def store(volume: wp.uint64, voxels: wp.array[wp.vec3i], values: wp.array[float]
 
 
 def report(name, work):
-    times = []
-    for _ in range(6):
-        wp.synchronize()
-        start = time.perf_counter()
-        work()
-        wp.synchronize()
-        times.append(time.perf_counter() - start)
-    print(f"{name:24}{min(times[1:]) * 1e3:10.3f}")
+    work()
+    print(f"{name:24}{best_milliseconds(work, 5):10.3f}")
 
 
 # A shell of radius 200 around the origin, in random order.

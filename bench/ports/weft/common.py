@@ -1,8 +1,7 @@
 import functools
-import importlib
-import os
 
-wp = importlib.import_module(os.environ.get("BENCH_PACKAGE", "weft"))
+from common import wp
+
 synchronize = wp.synchronize
 
 
