@@ -87,8 +87,8 @@ typedef struct object_use {
     uint32_t offset_bytes; // in the argument block; 0 if it comes from elsewhere
 } object_use;
 
-// The slots that a kernel stores decompositions in, if it stores both parts: what depends on singular values
-// or eigenvalues, and what shows their vectors.
+// Slots that hold parts of decompositions: what depends on singular values or eigenvalues, and what shows
+// their vectors. A function of the whole matrix is neither.
 typedef struct stored_factors {
     uint64_t values, vectors;
     bool are_chained; // it decomposes a matrix that it has made from both parts of another

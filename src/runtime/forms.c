@@ -1,6 +1,7 @@
 // The forms of a kernel: building them, loading them, and asking the passes about them.
 #include "backend/cache.h"
 #include "base/pool.h"
+#include "compiler/passes/passes.h"
 #include "compiler/pipeline.h"
 #include "runtime/kernel.h"
 
@@ -251,6 +252,37 @@ unsigned kernel_derivative_reads(weft_kernel *kernel, int slot) {
         add_reads(kernel, false, reads);
     if (!atomic_compare_exchange_strong(&kernel->derivative_reads, &none, reads)) free(reads);
     return kernel->derivative_reads[slot];
+}
+
+typedef struct routing {
+    arena arena;
+    const weft_kernel *kernel;
+    factor_route route;
+} routing;
+
+static void find_route(void *context) {
+    routing *r = context;
+    optimized_kernel analyzed = pipeline_analyze(&r->arena, r->kernel->lowered->program, &r->kernel->options,
+                                                 &(kernel_form){.general = true});
+    r->route.stored = find_stored_factors(&r->arena, analyzed.program->main, r->route.loaded);
+}
+
+weft_status kernel_route_factors(weft_kernel *kernel, stored_factors loaded, stored_factors *out) {
+    for (const factor_route *known = kernel->factor_routes; known; known = known->next) {
+        *out = known->stored;
+        if (known->loaded.values == loaded.values && known->loaded.vectors == loaded.vectors) return WEFT_OK;
+    }
+    routing r = {.kernel = kernel, .route.loaded = loaded};
+    weft_status status = arena_catch(&r.arena, find_route, &r);
+    arena_free(&r.arena);
+    WEFT_TRY(status);
+    factor_route *kept = malloc(sizeof *kept);
+    if (!kept) return OUT_OF_MEMORY();
+    *kept = r.route;
+    while (!atomic_compare_exchange_weak(&kernel->factor_routes, &kept->next, kept)) {
+    }
+    *out = r.route.stored;
+    return WEFT_OK;
 }
 
 typedef struct search {

@@ -11,6 +11,11 @@ typedef struct lowered_kernel {
     digest key; // of the IR and the options
 } lowered_kernel;
 
+typedef struct factor_route {
+    struct factor_route *next;
+    stored_factors loaded, stored;
+} factor_route;
+
 weft_status require_lowered(weft_kernel *kernel);
 void form_free(loaded_form *form);
 

@@ -188,6 +188,7 @@ struct weft_kernel {
     _Atomic(struct lowered_kernel *) lowered;
     _Atomic(loaded_form *) forms;
     _Atomic(uint8_t *) derivative_reads; // for each slot
+    _Atomic(struct factor_route *) factor_routes;
     _Atomic(weft_kernel *) shadowed;
     bool has_shadows;
     atomic_uint warned; // a bit for each kind of warning
@@ -213,6 +214,8 @@ weft_status kernel_load(weft_kernel *kernel, weft_device *device, weft_build_des
 // It builds nothing.
 enum { READS_EARLY = 1, READS_LATE = 2 };
 unsigned kernel_derivative_reads(weft_kernel *kernel, int slot);
+// Where the kernel stores factors, if it loads these. It builds nothing.
+weft_status kernel_route_factors(weft_kernel *kernel, stored_factors loaded, stored_factors *out);
 
 // Built code knows no source places, so these two run the passes again. The first puts the place of the node
 // that the facts call `number` into the error text.

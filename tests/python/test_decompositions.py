@@ -1,6 +1,7 @@
 """SVD, QR and symmetric eigenvalues against NumPy, and their gradients against finite differences."""
 
 import itertools
+import warnings
 from typing import Any
 
 import numpy as np
@@ -356,6 +357,7 @@ def test_stored_factors_are_multiplied_at_repeats(device, store, model):
 
 
 @pytest.mark.parametrize("keeps", ["one buffer", "a row for each step", "checkpoints"])
+@pytest.mark.filterwarnings("error")
 def test_stored_factors_over_several_steps(device, keeps):
     def forward(a):
         u, s, v = variables(mat, vec, mat, shape=(2, 4))
@@ -375,31 +377,50 @@ def test_stored_factors_over_several_steps(device, keeps):
     check_stored(forward, lambda a: cubed(cubed(a)), ["reverse"] + ["jvp"] * (keeps != "checkpoints"))
 
 
-def test_values_that_change_between_launches_give_a_warning(device, load):
-    module = load("""
-        @wp.kernel
-        def double(s: wp.array[wp.vec3d], out: wp.array[wp.vec3d]):
-            out[wp.tid()] = 2.0 * s[wp.tid()]
+@pytest.mark.parametrize(
+    "between",
+    [
+        "left[i], values[i] = u[i], 2.0 * s[i]",
+        "left[i], values[i] = u[i] * wp.diag(s[i]), wp.vec3d(1.0)",
+        "left[i], values[i] = wp.svd3(a[i])[0], wp.vec3d(1.0) + s[i]",
+    ],
+)
+def test_factors_that_change_between_launches_give_a_warning(device, load, between):
+    module = load(f"""
+        mats, vecs = wp.array[wp.mat33d], wp.array[wp.vec3d]
 
         @wp.kernel
-        def scale(u: wp.array[wp.mat33d], s: wp.array[wp.vec3d], out: wp.array[wp.mat33d]):
+        def change(a: mats, u: mats, s: vecs, left: mats, values: vecs):
             i = wp.tid()
-            out[i] = u[i] * wp.diag(s[i]) * wp.transpose(u[i])
+            {between}
 
+        @wp.kernel
+        def finish(left: mats, values: vecs, v: mats, out: mats):
+            i = wp.tid()
+            out[i] = left[i] * wp.diag(values[i]) * wp.transpose(v[i])
+        """)
+    a, u, s, v, left, values, out = variables(mat, mat, vec, mat, mat, vec, mat)
+    with wp.Tape(), warnings.catch_warnings():
+        warnings.simplefilter("error")
+        wp.launch(store_factors, 4, [a, u, s, v])
+        wp.launch(multiply, 4, [u, s, v, out])
+        wp.launch(module.change, 4, [a, u, s, left, values])
+        with pytest.warns(
+            UserWarning, match="kernel 'finish', argument '(left|values)'.*where values repeat"
+        ):
+            wp.launch(module.finish, 4, [left, values, v, out])
+
+
+def test_factors_of_a_product_of_factors_give_a_warning(device, load):
+    module = load("""
         @wp.kernel
         def again(a: wp.array[wp.mat33d], u: wp.array[wp.mat33d], s: wp.array[wp.vec3d]):
             i = wp.tid()
             q, d = wp.eig3(a[i])
             u[i], s[i] = wp.eig3(q * wp.diag(d) * wp.transpose(q))
         """)
-    a, u, s, v, doubled, out = variables(mat, mat, vec, mat, vec, mat)
-    with wp.Tape():
-        wp.launch(store_factors, 4, [a, u, s, v])
-        wp.launch(module.double, 4, [s, doubled])
-        with pytest.warns(UserWarning, match="kernel 'scale', argument 's'.*where values repeat"):
-            wp.launch(module.scale, 4, [u, doubled, out])
-        with pytest.warns(UserWarning, match="kernel 'again' stores the factors"):
-            wp.launch(module.again, 4, [a, u, s])
+    with wp.Tape(), pytest.warns(UserWarning, match="kernel 'again' stores the factors"):
+        wp.launch(module.again, 4, variables(mat, mat, vec))
 
 
 @wp.func

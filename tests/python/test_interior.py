@@ -52,3 +52,24 @@ def test_an_index_that_overflows_within_a_row(device):
     for period in (1000, -1000):
         wp.launch(k, 100, [out, start, period])
         np.testing.assert_array_equal(out.numpy(), np.maximum(index, 5) - np.fmod(index, period))
+
+
+@wp.kernel
+def clamped(a: wp.array2d[int], shift: int, low: int, out: wp.array2d[wp.vec3i], turned: wp.array2d[int]):
+    i, j = wp.tid()
+    last = a.shape[1] - 1
+    out[i, j] = wp.vec3i(
+        a[i, wp.max(low, j - 3)], a[i, wp.min(j + 2, last)], a[i, wp.clamp(j + shift, low, last)]
+    )
+    turned[i, j + wp.min(shift, 0)] = a[i, j]
+
+
+@pytest.mark.parametrize("width", [9, 16, 45])
+@pytest.mark.parametrize(("shift", "low"), [(0, 0), (-9, -4), (-5, 3), (11, 0)])
+def test_clamped_and_wrapped_indices(device, width, shift, low):
+    a, j = np.arange(3 * width).reshape(3, width), np.arange(width)
+    out, turned = wp.zeros(a.shape, dtype=wp.vec3i), wp.zeros(a.shape, dtype=int)
+    wp.launch(clamped, a.shape, [wp.array(a, dtype=int), shift, low, out, turned])
+    picks = [np.maximum(low, j - 3), np.minimum(j + 2, width - 1), np.clip(j + shift, low, width - 1)]
+    np.testing.assert_array_equal(out.numpy(), np.stack([a[:, pick] for pick in picks], -1))
+    np.testing.assert_array_equal(turned.numpy(), np.roll(a, min(shift, 0), 1))

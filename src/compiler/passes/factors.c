@@ -51,9 +51,14 @@ static bool spread_node(uint8_t *kinds, const ir_node *n) {
     return changed;
 }
 
-static stored_factors find_stored(arena *a, const ir_function *function) {
+stored_factors find_stored_factors(arena *a, const ir_function *function, stored_factors loaded) {
     uint8_t *kinds = NEW_ARRAY(a, uint8_t, function->node_count);
     ir_list nodes = ir_flatten(a, function);
+    FOR_EACH(load, nodes) {
+        uint64_t bit =
+            (*load)->op == IR_LOAD && (*load)->memory != UNKNOWN_MEMORY ? slot_bit((*load)->memory / 2) : 0;
+        spread(kinds, *load, (loaded.values & bit ? ON_VALUES : 0) | (loaded.vectors & bit ? ON_VECTORS : 0));
+    }
     for (bool changed = true; changed;) {
         changed = false;
         FOR_EACH(node, nodes) changed |= spread_node(kinds, *node);
@@ -65,10 +70,11 @@ static stored_factors find_stored(arena *a, const ir_function *function) {
             n->op == IR_TAG && kinds[n->args[0]->id] > ON_VALUES && (kinds[n->args[0]->id] & ON_VALUES);
         if (!ir_is_write(n) || n->memory == UNKNOWN_MEMORY) continue;
         uint8_t kind = kinds[n->args[n->arg_count - 1]->id];
-        if (kind & ON_VALUES) stored.values |= slot_bit(n->memory / 2);
+        bool is_whole = (kind & ON_PRODUCTS_OF_VECTORS) && !(kind & ON_VECTORS);
+        if ((kind & ON_VALUES) && !is_whole) stored.values |= slot_bit(n->memory / 2);
         if (kind & ON_VECTORS) stored.vectors |= slot_bit(n->memory / 2);
     }
-    return stored.values && stored.vectors ? stored : (stored_factors){0};
+    return stored;
 }
 
 // ---- Uses within the kernel
@@ -102,7 +108,7 @@ static bool resolve_tag(cloner *c, const ir_node *n) {
     if (n->op != IR_IS_PARTED) return n->op == IR_TAG;
     bool parts =
         job->is_derivative && ((const uint8_t *)c->notes)[n->args[0]->id] == (USES_VECTORS | USES_VALUES);
-    ir_node *answer = !parts && job->stored && job->stored->values
+    ir_node *answer = !parts && job->stored && job->stored->values && job->stored->vectors
                           ? ir_source(c->b, IR_ARG, WEFT_INT32, offsetof(launch_grid, parts_repeats))
                           : ir_int(c->b, WEFT_INT32, parts);
     c->map[n->id] = ir_cast(c->b, n->type, answer);
@@ -110,7 +116,7 @@ static bool resolve_tag(cloner *c, const ir_node *n) {
 }
 
 ir_program *pass_resolve_tags(arena *a, const ir_program *program, bool is_derivative, stored_factors *out) {
-    if (out) *out = find_stored(a, program->main);
+    if (out) *out = find_stored_factors(a, program->main, (stored_factors){0});
     return ir_pass_run(
         &(ir_pass){.rewrite = resolve_tag, .prepare = find_uses, .user = &(resolution){is_derivative, out}},
         a, program);

@@ -41,6 +41,10 @@ const ir_node *outermost_loop(const ir_node *n);
 // For each id, how often the value is used other than as the address of an access, or to make or compare one.
 int *count_escapes(arena *a, const ir_function *function, const ir_list *nodes);
 
+// ---- Factors: where a kernel stores parts of the decompositions that it makes, or that it has `loaded`
+
+stored_factors find_stored_factors(arena *a, const ir_function *function, stored_factors loaded);
+
 // ---- Passes
 
 // Inlines every call but those of large, pure functions that are called from several places.

@@ -147,10 +147,11 @@ static weft_status run_parted(const weft_tape *tape, weft_command *parted) {
 weft_status factors_before_launch(weft_tape *tape, const weft_command *launch, weft_command **out_parted) {
     *out_parted = NULL;
     if (launch->kernel->options.disable_backward) return WEFT_OK;
-    tape->has_factors |= launch->job.facts->factors.values != 0;
+    const stored_factors *made = &launch->job.facts->factors;
+    tape->has_factors |= made->values || made->vectors;
     if (!tape->has_factors) return WEFT_OK;
     WEFT_TRY(add_swaps(tape, launch, false));
-    if (launch->job.facts->factors.are_chained && launch_writes_gradient(launch)) tape_warn_of_chain(launch);
+    if (made->are_chained && made->vectors && launch_writes_gradient(launch)) tape_warn_of_chain(launch);
     if (!can_run_twice(launch)) return WEFT_OK;
     WEFT_TRY(command_clone(launch, false, out_parted));
     return run_parted(tape, *out_parted);
@@ -160,19 +161,19 @@ weft_status factors_after_launch(weft_tape *tape, const weft_command *launch, co
     if (!tape->has_factors) return WEFT_OK;
     if (!launch->kernel->options.disable_backward) WEFT_TRY(add_swaps(tape, launch, true));
 
-    // What is computed from values without their vectors is still values, though it has no twin.
-    uint64_t values =
-        slots_that_hold(tape, launch, HOLDS_VECTORS) ? 0 : slots_that_hold(tape, launch, HOLDS_VALUES);
-    const stored_factors *stored = &launch->job.facts->factors;
+    // What it makes of the factors that it reads may still be factors, though they have no twin.
+    stored_factors loaded = {slots_that_hold(tape, launch, HOLDS_VALUES),
+                             slots_that_hold(tape, launch, HOLDS_VECTORS)};
+    stored_factors passed = {0}, made = launch->job.facts->factors;
+    if (loaded.values || loaded.vectors) WEFT_TRY(kernel_route_factors(launch->kernel, loaded, &passed));
     for (int slot = 0; slot < slot_count(launch); slot++) {
         weft_array *array = argument(launch, slot);
         factor_notes *notes = facts_of(launch, slot)->first_write ? notes_of(tape, array) : NULL;
         if (!notes) continue;
-        bool has_values = stored->values & slot_bit(slot);
         note_write(tape, array,
-                   (has_values || (facts_of(launch, slot)->sources & values) ? HOLDS_VALUES : 0) |
-                       (stored->vectors & slot_bit(slot) ? HOLDS_VECTORS : 0));
-        if (!has_values || !parted) continue;
+                   ((made.values | passed.values) & slot_bit(slot) ? HOLDS_VALUES : 0) |
+                       ((made.vectors | passed.vectors) & slot_bit(slot) ? HOLDS_VECTORS : 0));
+        if (!parted || !(made.values & slot_bit(slot))) continue;
         forget_twin(notes);
         notes->original = weft_array_retain(array);
         notes->twin = weft_array_retain(argument(parted, slot));
