@@ -135,6 +135,13 @@ static void emit_room(emitter *e, const assumption *a) {
     emit_line(e, "room = LESSER(room, 0x80000000ll - %s);", index);
 }
 
+// The estimate was made before addresses were lowered, so it may count less than this.
+static uint32_t steady_cost(const emitter *e, const interior *in) {
+    uint32_t cost = 0;
+    FOR_EACH(n, in->nodes) cost += is_hoisted(e, in, *n) ? (uint32_t)ir_ops[(*n)->op].cost : 0;
+    return (uint32_t)min_i64(cost, e->facts->cost / 2);
+}
+
 void emit_interior(emitter *e, const char *tid) {
     const ir_function *main = e->program->main;
     interior in = {.is_steady = NEW_ARRAY(e->arena, bool, main->node_count),
@@ -144,6 +151,7 @@ void emit_interior(emitter *e, const char *tid) {
     FOR_EACH(n, in.nodes) find_steady(e, &in, *n);
     if (!is_worth_a_copy(e, &in)) return;
 
+    e->facts->cost -= steady_cost(e, &in);
     const variation *masked = e->variations;
     e->variations = analyze_variation_given(e->program, in.is_steady, in.variations);
     emit_open(e, "/* interior */");
@@ -153,6 +161,9 @@ void emit_interior(emitter *e, const char *tid) {
         if (has_steady_address(&in, n))
             emit_line(e, "char *start%d = (char *)%s;", n->id, scalar_address(e, n));
     }
+    size_t size_bytes = (size_t)(e->target->vector_bytes / e->lane_count);
+    emit_line(e, "u64 stream_bits = STREAM_BITS(%zu, ARG(i64, %zu));", size_bytes,
+              offsetof(launch_grid, total));
     emit_line(e, "i64 room = stop - %s;", tid);
     FOR_EACH(a, in.assumptions) emit_room(e, a);
     emit_line(e, "i64 item = 0;");

@@ -70,8 +70,7 @@ void emit_vector_access(emitter *e, ir_node *const *item, lane_form form) {
     }
     bool adds = n->op == IR_ATOMIC_ADD, is_sure = form == FORM_VECTOR && !adds;
     if (is_sure && is_full && is_streamed(e, n)) {
-        emit_line(e, "STREAM(%s, %s, %s, ARG(i64, %zu));", type, first, vector_operand(e, n->args[2]),
-                  offsetof(launch_grid, total));
+        emit_line(e, "STREAM(%s, %s, %s, stream_bits);", type, first, vector_operand(e, n->args[2]));
         e->streams = true;
         return;
     }

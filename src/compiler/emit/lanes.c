@@ -41,17 +41,20 @@ static bool is_copied_earlier(ir_node *const *nodes, int position, int operand) 
 void emit_per_lane(emitter *e, ir_node *const *nodes, int count) {
     const ir_node *last = nodes[count - 1];
     bool has_value = ir_has_value(last) && e->uses[last->id];
+    // With no loop, the processor has the writes of all lanes under way at once.
+    bool unrolls = e->interior && !e->mask && (last->op == IR_STORE || e->is_unshared);
     if (has_value) emit_line(e, "%s v%d;", type_of(e, last), last->id);
     emit_open(e, "/* per lane */");
     if (has_value) emit_line(e, "%s result = {0};", type_of(e, last));
     for (int k = 0; k < count; k++) {
         for (int i = 0; i < nodes[k]->arg_count; i++) {
             const ir_node *x = nodes[k]->args[i];
-            if (is_varying(e, x) && x->op != IR_LOCAL && !is_copied_earlier(nodes, k, i))
-                emit_line(e, "%s l%d = v%d;", type_of(e, x), x->id, x->id);
+            if (!is_varying(e, x) || x->op == IR_LOCAL || is_copied_earlier(nodes, k, i)) continue;
+            emit_line(e, "%s l%d = v%d;", type_of(e, x), x->id, x->id);
+            if (unrolls && scalar_is_float(x->type)) emit_line(e, "KEEP_IN_MEMORY(l%d);", x->id);
         }
     }
-    emit_open(e, "FOR_LANES(bits%d)", e->mask);
+    emit_open(e, unrolls ? "FOR_ALL_LANES" : "FOR_LANES(bits%d)", e->mask);
     e->per_lane = true;
     for (int k = 0; k < count; k++) {
         const ir_node *n = nodes[k];

@@ -47,6 +47,9 @@ VECTOR_OF(f64, f64, i64)
 #define MASK8(mask) __builtin_convertvector(mask, vi64)
 #define BITS(mask) X86(movmskps)((vf32)(mask))
 #define FOR_LANES(bits) for (i32 left = bits, lane; left && (lane = __builtin_ctz(left), 1); left &= left - 1)
+#define FOR_ALL_LANES _Pragma("GCC unroll 8") for (int lane = 0; lane < LANES; lane++)
+// Reading a lane from memory is cheaper than shuffling it out of a register.
+#define KEEP_IN_MEMORY(x) __asm__("" : "+m"(x))
 #define BLEND(type, mask, a, b)                                                                              \
     ({                                                                                                       \
         bits_##type chosen = __builtin_convertvector(mask, bits_##type);                                     \
@@ -86,8 +89,7 @@ INLINE vi32 quotient(vi32 a, vi32 b) {
 INLINE i32 least_lane(vi32 x, vb8 mask) {
     x = BLEND(i32, mask, x, SPLAT(i32, 0x7fffffff));
     i32 least = x[0];
-    _Pragma("GCC unroll 8") for (int lane = 1; lane < LANES; lane++) least =
-        x[lane] < least ? x[lane] : least;
+    FOR_ALL_LANES least = x[lane] < least ? x[lane] : least;
     return least;
 }
 
@@ -109,12 +111,14 @@ INLINE i32 least_lane(vi32 x, vb8 mask) {
         (v##type) * (unaligned *)(address);                                                                  \
     })
 // An output too large to stay in the caches goes past them, which saves reading it first.
-#define STREAM(type, address, value, total)                                                                  \
+// `STREAM_BITS` are those of an address that must be zero for that.
+#define STREAM_BITS(element_bytes, total) ((total) >= (24 << 20) / (element_bytes) ? 31ull : ~0ull)
+#define STREAM(type, address, value, bits)                                                                   \
     do {                                                                                                     \
         typedef v##type unaligned __attribute__((aligned(4)));                                               \
         unaligned *to = (unaligned *)(address);                                                              \
         v##type stored = value;                                                                              \
-        if (__builtin_expect((total) >= (i64)((24 << 20) / sizeof(type)), 0) && !((u64)to % 32))             \
+        if (__builtin_expect(!((u64)to & (bits)), 0))                                                        \
             __asm__("vmovntps %1, %0" : "=m"(*to) : "x"(stored));                                            \
         else                                                                                                 \
             *to = stored;                                                                                    \
