@@ -42,6 +42,7 @@ struct weft_module {
     LIST(module_file) files; // the first is that of `top`
     bool is_sealed;          // it has no files but those that it was given
     LIST(const char *) kernel_names;
+    name_map unread_names; // of the library's core: what the rest defines
 };
 
 // The `object` of a value.
@@ -77,8 +78,15 @@ evaluator evaluator_of(const file_scope *scope);
 void destroy_module(void *owner);
 // A sealed module of copies of the files.
 weft_status module_from_files(const module_file *files, int count, weft_module **out);
+weft_status module_from_library(bool only_core, weft_module **out);
+// Runs the top level of a file in the scope.
+void read_text(file_scope *scope, const char *name, const char *chars, size_t size_bytes);
 // Runs a `def` or a `class`.
 void run_definition(file_scope *scope, ast *node);
+
+// ---- library.c
+
+void read_library(weft_module *module, bool only_core);
 
 // ---- encoding.c
 

@@ -1,4 +1,4 @@
-// Reads the top level of kernel files, and of the library of builtins.
+// Reads the top level of kernel files.
 #include "compiler/files/files.h"
 
 #include <unistd.h>
@@ -18,7 +18,7 @@ evaluator evaluator_of(const file_scope *scope) {
     return (evaluator){.arena = &scope->module->arena, .scope = scope};
 }
 
-static void read_text(file_scope *scope, const char *name, const char *chars, size_t size_bytes) {
+void read_text(file_scope *scope, const char *name, const char *chars, size_t size_bytes) {
     arena *a = &scope->module->arena;
     weft_source *source;
     arena_check(a, weft_source_create(name, chars, size_bytes, &source));
@@ -227,7 +227,7 @@ typedef struct loading {
     const char *path, *chars;
     const module_file *files;
     int file_count;
-    bool is_library;
+    bool is_library, only_core;
 } loading;
 
 static void load(void *context) {
@@ -242,9 +242,7 @@ static void load(void *context) {
     module->top =
         job->chars || module->is_library ? new_scope(module, job->path) : load_scope(module, job->path);
     if (job->chars) read_text(module->top, job->path, job->chars, strlen(job->chars));
-    for (const embedded_file *file = embedded_files; module->is_library && file->name; file++) {
-        if (strstr(file->name, ".weft")) read_text(module->top, file->name, file->text, strlen(file->text));
-    }
+    if (module->is_library) read_library(module, job->only_core);
     FOR_EACH(name, module->top->names) {
         const binding *found = name_map_get(&module->top->bindings, *name);
         if (found->is_kernel || found->is_spoiled_kernel) PUSH(a, module->kernel_names, *name);
@@ -285,6 +283,10 @@ weft_status module_from_files(const module_file *files, int count, weft_module *
     return create_module((loading){.path = files[0].path, .files = files, .file_count = count}, out);
 }
 
+weft_status module_from_library(bool only_core, weft_module **out) {
+    return create_module((loading){.path = "library", .is_library = true, .only_core = only_core}, out);
+}
+
 const char *weft_module_kernel_name(const weft_module *module, int index) {
     return module && index >= 0 && index < module->kernel_names.count ? module->kernel_names.items[index]
                                                                       : NULL;
@@ -316,38 +318,4 @@ weft_status module_find_kernel(const weft_module *module, const char *name, cons
     return (*out)->is_kernel
                ? WEFT_OK
                : FAIL(WEFT_TYPE_ERROR, "'%s' in %s is not marked with @wp.kernel", name, module->top->path);
-}
-
-// Threads that race to read the library agree on one copy.
-static weft_status library_scope(const file_scope **out) {
-    static _Atomic(weft_module *) library;
-    if (!library) {
-        weft_module *loaded = NULL, *none = NULL;
-        WEFT_TRY(create_module((loading){.path = "library", .is_library = true}, &loaded));
-        if (!atomic_compare_exchange_strong(&library, &none, loaded)) destroy_module(loaded);
-    }
-    *out = library->top;
-    return WEFT_OK;
-}
-
-weft_status library_name(int index, const char **out) {
-    const file_scope *scope;
-    WEFT_TRY(library_scope(&scope));
-    *out = index < scope->names.count ? scope->names.items[index] : NULL;
-    return WEFT_OK;
-}
-
-weft_status library_value(const char *name, weft_value *out) {
-    const file_scope *scope;
-    WEFT_TRY(library_scope(&scope));
-    const binding *found = name_map_get(&scope->bindings, name);
-    *out = found ? found->value : (weft_value){0};
-    return WEFT_OK;
-}
-
-weft_status library_find(const char *name, weft_function **out) {
-    weft_value found;
-    WEFT_TRY(library_value(name, &found));
-    *out = found.function;
-    return WEFT_OK;
 }
