@@ -44,6 +44,8 @@ int pool_size(void) {
     return size;
 }
 
+bool pool_is_awake(void) { return pool.generation && !pool.sleepers; }
+
 static void relax(void) {
 #if defined(__x86_64__)
     __builtin_ia32_pause();

@@ -8,6 +8,8 @@ enum { POOL_MAX_THREADS = 256 };
 
 // The most threads that work on one job, the caller included: WEFT_NUM_THREADS, else the usable cores.
 int pool_size(void);
+// Whether its threads are still spinning after a job, and so would start another at once.
+bool pool_is_awake(void);
 
 // `worker` is 0 on the calling thread, and no two threads share a number.
 typedef void pool_task(void *context, int worker, int64_t begin, int64_t end);

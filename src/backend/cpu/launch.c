@@ -12,8 +12,10 @@ typedef void kernel_entry(const char *arguments, int64_t begin, int64_t end);
 
 // In units of about a cycle.
 enum {
-    WORK_PER_THREAD = 40000, // below this, waking a thread costs more than it saves
+    WORK_PER_WAKING = 40000,   // below this, waking a thread costs more than it saves
+    WORK_PER_HANDOVER = 12000, // the same for one that is still spinning after an earlier launch
     CHUNK_WORK = 10000,
+    SHORT_SHARE_WORK = 160000,
     ATOMIC_COST = 25,
     BYTES_PER_COST = 4, // zeroing a private copy and adding it up
 };
@@ -181,15 +183,28 @@ static double plan_sharing(run *r, char *shared_arguments, double items) {
     return cost;
 }
 
-static void run_threaded(const launch_job *job, int64_t first, double item_cost) {
+// A piece that another thread takes over has to change caches, which costs more than an uneven finish unless
+// the work is long or its length unknown. So a short share is one piece.
+static int64_t choose_grain(const kernel_facts *facts, int64_t items, double item_cost, int threads) {
+    int64_t share = (items - 1) / threads + 1;
+    bool is_short = !facts->has_loops && item_cost * (double)share < SHORT_SHARE_WORK;
+    return (int64_t)round_up(is_short ? (size_t)share : (size_t)(CHUNK_WORK / item_cost) + 1,
+                             facts->lane_count);
+}
+
+static int choose_thread_count(double work) {
+    if (work < 2 * WORK_PER_HANDOVER) return 1;
+    double threads = work / (pool_is_awake() ? WORK_PER_HANDOVER : WORK_PER_WAKING);
+    return threads < pool_size() ? (int)threads : pool_size();
+}
+
+static void run_threaded(const launch_job *job, int64_t first, double item_cost, int threads) {
     enum { MERGE_GRAIN_BYTES = 1 << 16 };
     int64_t items = grid_of(job)->total - first;
     double work = item_cost * (double)items;
-    run r = {.job = job,
-             .first = first,
-             .threads = work / WORK_PER_THREAD < pool_size() ? (int)(work / WORK_PER_THREAD) : pool_size()};
+    run r = {.job = job, .first = first, .threads = threads};
     char *shared = malloc(job->argument_bytes + job->facts->memory_count);
-    bool is_worthwhile = shared && r.threads > 1;
+    bool is_worthwhile = shared;
     if (is_worthwhile) {
         r.shared_arguments = memcpy(shared, job->arguments, job->argument_bytes);
         r.is_private = memset(shared + job->argument_bytes, 0, job->facts->memory_count);
@@ -200,7 +215,7 @@ static void run_threaded(const launch_job *job, int64_t first, double item_cost)
         if (!r.arguments[w]) r.threads = w;
     }
     if (is_worthwhile) {
-        int64_t grain = (int64_t)round_up((size_t)(CHUNK_WORK / item_cost) + 1, job->facts->lane_count);
+        int64_t grain = choose_grain(job->facts, items, item_cost, r.threads);
         pool_run_apart(run_chunk, &r, items, grain, r.threads);
         for (uint32_t m = 0; m < job->facts->memory_count; m++) {
             if (r.is_private[m])
@@ -226,16 +241,17 @@ static void run_launch(const launch_job *job) {
     // items.
     double item_cost = (double)facts->cost / (facts->lane_count > 1 ? facts->lane_count / 2.0 : 1.0);
     if (facts->has_loops && !job->ordered && total > 2 * (int64_t)facts->lane_count &&
-        item_cost * (double)total < (double)WORK_PER_THREAD * pool_size()) {
+        item_cost * (double)total < (double)WORK_PER_WAKING * pool_size()) {
         int64_t start = clock_nanoseconds();
         first = facts->lane_count;
         run_items(job, job->arguments, 0, first);
         item_cost += (double)((clock_nanoseconds() - start) * CYCLES_PER_NANOSECOND) / (double)first;
     }
-    if (job->ordered || item_cost * (double)total < 2 * WORK_PER_THREAD)
-        run_items(job, job->arguments, first, total);
+    int threads = job->ordered ? 1 : choose_thread_count(item_cost * (double)(total - first));
+    if (threads > 1)
+        run_threaded(job, first, item_cost, threads);
     else
-        run_threaded(job, first, item_cost);
+        run_items(job, job->arguments, first, total);
 }
 
 weft_status cpu_launch(weft_device *device, void *stream, const launch_job *job) {
