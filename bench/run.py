@@ -1,6 +1,7 @@
 """Times the workloads on Weft and on each peer that is installed, and checks that their results agree.
 
-Each system has a process of its own with empty caches, and they take turns.
+Each system has a process of its own with empty caches. They take turns at each batch, so that a change
+in the machine's speed reaches all.
 The status is 1 if one fails or disagrees.
 """
 
@@ -8,6 +9,7 @@ import argparse
 import contextlib
 import json
 import shutil
+import statistics
 import sys
 from pathlib import Path
 
@@ -19,7 +21,7 @@ from systems import SYSTEMS, Worker, WorkerError, python_with
 from workloads import WORKLOADS
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "performance.md"
-GPU_SCALE = 16
+GPU_SCALE, BATCHES = 16, 9
 TOLERANCE = 2e-3  # of the result's norm: float32 sums differ by their order, and peers use fast math
 
 
@@ -94,7 +96,7 @@ def measure(options, stack):
             workers[key].send("prepare", name=name, scale=options.scale)
         ready = [key for key in run["versions"] if answer(key, name).get("ported")]
         for key in ready:
-            workers[key].send("measure", batch_seconds=options.batch)
+            workers[key].send("begin", batch_seconds=options.batch)
             if times := answer(key, name):
                 samples = times.pop("samples")
                 expected = expected or samples
@@ -103,6 +105,15 @@ def measure(options, stack):
                     row[key] = times
                 else:
                     fail(f"{name} on {SYSTEMS[key].title} differs by {times['difference']:.2g} of its norm")
+        batches = {key: [] for key in row}
+        for _ in range(BATCHES):
+            for key in list(row):
+                workers[key].send("batch")
+                if times := answer(key, name):
+                    batches[key].append(times["step"])
+                    row[key] |= {"step": statistics.median(batches[key]), "best": min(batches[key])}
+                else:
+                    del row[key]
         print(report.progress(name, row), flush=True)
     return run
 

@@ -4,7 +4,6 @@ import importlib
 import json
 import math
 import os
-import statistics
 import sys
 import time
 import traceback
@@ -12,7 +11,7 @@ import traceback
 import numpy as np
 from workloads import WORKLOADS
 
-BATCHES, SAMPLES = 9, 4096
+SAMPLES = 4096
 
 
 def sample(result):
@@ -42,12 +41,18 @@ class Bench:
         self.port.synchronize()
         return (time.perf_counter() - start) / count
 
-    def measure(self, batch_seconds):
+    def begin(self, batch_seconds):
+        """Takes the first step, and finds how many fill a batch."""
         first, samples, count = self.seconds(1), sample(self.read()), 1
         while (each := self.seconds(count)) * count < batch_seconds:
             count *= 2
-        times = [self.seconds(math.ceil(batch_seconds / each)) for _ in range(BATCHES)]
-        return {"first": first, "step": statistics.median(times), "best": min(times), "samples": samples}
+        self.count = math.ceil(batch_seconds / each)
+        return {"first": first, "samples": samples}
+
+    def batch(self):
+        """Another system has had the caches and the cores meanwhile, so the start is not timed."""
+        self.seconds(1 + self.count // 3)
+        return {"step": self.seconds(self.count)}
 
 
 def main():
