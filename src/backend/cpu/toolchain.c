@@ -81,6 +81,41 @@ weft_status cpu_identify(digest *toolchain) {
     return WEFT_OK;
 }
 
+// By the name that its links lead to.
+static bool is_gcc(const char *compiler) {
+    char path[PATH_MAX];
+    return realpath(compiler, path) && strstr(strrchr(path, '/'), "gcc");
+}
+
+// The IR is already optimized, and -O2 doubles the build time for little. The IR also decides what is fused.
+static const char *const common_options[] = {"-std=gnu11",
+                                             "-O1",
+                                             "-ffp-contract=off",
+                                             "-fno-math-errno",
+                                             "-fno-trapping-math",
+                                             "-fwrapv",
+                                             "-fno-strict-aliasing",
+                                             "-fno-stack-protector",
+                                             "-fno-asynchronous-unwind-tables",
+                                             "-fno-plt",
+                                             "-w",
+                                             "-pipe",
+                                             "-fPIC",
+                                             "-shared",
+                                             "-nostdlib",
+                                             "-nostdinc"};
+static const char *const avx2_options[] = {"-mavx2", "-mfma", "-mbmi", "-mtune=haswell"};
+// These steps take a tenth of a build, and find little in generated code.
+static const char *const gcc_options[] = {"-fno-use-linker-plugin", "-fno-tree-pta", "-fno-tree-bit-ccp",
+                                          "-fno-thread-jumps",      "-fno-dse",      "-fno-dce"};
+enum { MOST_ARGUMENTS = 5 + COUNT_OF(common_options) + COUNT_OF(avx2_options) + COUNT_OF(gcc_options) };
+
+static void add_options(const char **at, const char *compiler) {
+    at = mempcpy(at, common_options, sizeof common_options);
+    if (has_avx2()) at = mempcpy(at, avx2_options, sizeof avx2_options);
+    if (is_gcc(compiler)) memcpy(at, gcc_options, sizeof gcc_options);
+}
+
 static weft_status compile_in(const char *folder, const char *source, blob *out) {
     char compiler[PATH_MAX], input[PATH_MAX], output[PATH_MAX], log[PATH_MAX];
     WEFT_TRY(find_compiler(compiler));
@@ -90,35 +125,8 @@ static weft_status compile_in(const char *folder, const char *source, blob *out)
     }
     WEFT_TRY(file_write(input, source, strlen(source)));
 
-    // The IR is already optimized, and -O2 doubles the build time for little. The IR also decides what is
-    // fused.
-    const char *argv[] = {
-        compiler,
-        "-std=gnu11",
-        "-O1",
-        "-ffp-contract=off",
-        "-fno-math-errno",
-        "-fno-trapping-math",
-        "-fwrapv",
-        "-fno-strict-aliasing",
-        "-fno-stack-protector",
-        "-fno-asynchronous-unwind-tables",
-        "-fno-plt",
-        "-w",
-        "-pipe",
-        "-fPIC",
-        "-shared",
-        "-nostdlib",
-        "-nostdinc",
-        "-o",
-        output,
-        input,
-        has_avx2() ? "-mavx2" : NULL,
-        "-mfma",
-        "-mbmi",
-        "-mtune=haswell",
-        NULL,
-    };
+    const char *argv[MOST_ARGUMENTS] = {compiler, "-o", output, input};
+    add_options(argv + 4, compiler);
     bool succeeded = false;
     WEFT_TRY(program_run(argv, log, &succeeded));
     if (succeeded && file_read(output, out) == WEFT_OK) return WEFT_OK;

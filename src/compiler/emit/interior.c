@@ -77,15 +77,15 @@ static void find_steady(const emitter *e, interior *in, const ir_node *n) {
 
 // In a long kernel, masks and tests are a small part of the work, and a copy a large part of the build.
 static bool is_worth_a_copy(const emitter *e, const interior *in) {
-    enum { MOST_NODES = 72 };
-    int size = 0;
+    enum { MOST_COST = 80 };
+    int cost = 0;
     bool has_even_access = false;
     FOR_EACH(item, in->nodes) {
         const ir_node *n = *item;
-        size += !in->is_steady[n->id] && !n->invariant && !ir_is_const(n);
+        cost += in->is_steady[n->id] || n->invariant ? 0 : ir_ops[n->op].cost;
         has_even_access |= ir_is_access(n) && in->variations[n->args[1]->id].lane_step;
     }
-    return size <= MOST_NODES && has_even_access && !e->facts->has_loops && !e->parts;
+    return cost <= MOST_COST && has_even_access && !e->facts->has_loops && !e->parts;
 }
 
 // ---- Emitting
