@@ -1,5 +1,7 @@
 """Index arithmetic that CPU code settles once for the inside of a row is right there, and at the edges."""
 
+from typing import Any
+
 import numpy as np
 import pytest
 from support import random
@@ -73,3 +75,23 @@ def test_clamped_and_wrapped_indices(device, width, shift, low):
     picks = [np.maximum(low, j - 3), np.minimum(j + 2, width - 1), np.clip(j + shift, low, width - 1)]
     np.testing.assert_array_equal(out.numpy(), np.stack([a[:, pick] for pick in picks], -1))
     np.testing.assert_array_equal(turned.numpy(), np.roll(a, min(shift, 0), 1))
+
+
+@wp.kernel
+def splat(cells: wp.array[int], amounts: wp.array[Any], gap: int, table: wp.array2d[Any]):
+    i = wp.tid()
+    for row in range(2):
+        wp.atomic_add(table, row, cells[i], amounts[i])
+        wp.atomic_add(table, row, cells[i] + gap, amounts[i] * amounts[i])
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.int32])
+@pytest.mark.parametrize(("first", "gap"), [(0, 1), (-3, 1), (0, 2), (0, 0)])
+def test_additions_that_may_be_to_neighbours(device, dtype, first, gap):
+    rng = np.random.default_rng(0)
+    cells, amounts = rng.integers(first, 60, 1003, np.int32), rng.integers(-9, 9, 1003).astype(dtype)
+    table, expected = wp.array(np.zeros((2, 62), dtype)), np.zeros(62, dtype)
+    wp.launch(splat, len(cells), [wp.array(cells), wp.array(amounts), gap, table])
+    np.add.at(expected, cells, amounts)
+    np.add.at(expected, cells + gap, amounts**2)
+    np.testing.assert_array_equal(table.numpy(), [expected] * 2)

@@ -71,10 +71,10 @@ INLINE void write4(char *at, row x) { *(loose_row *)at = x; }
         return turned;                                                                                       \
     }
 
-// Writing is a call, since there would be a copy of all this for each write.
-#define DEFINE_WRITE_ROWS(name, count, value)                                                                \
+// Writing is mostly a call, since there would be a copy of all this for each write.
+#define DEFINE_WRITE_ROWS(linkage, name, count, value)                                                       \
     INLINE void name##_one##count(char *at, row x) { write##count(at, value); }                              \
-    FUNCTION void name##count(char *base, vi32 bytes, u32 bits, vf32 p, vf32 q, vf32 r, vf32 s) {            \
+    linkage void name##count(char *base, vi32 bytes, u32 bits, vf32 p, vf32 q, vf32 r, vf32 s) {             \
         void (*const put)(char *, row) = name##_one##count;                                                  \
         TURNED(p, q, r, s);                                                                                  \
         if (ALL_LANES(bits)) {                                                                               \
@@ -85,9 +85,11 @@ INLINE void write4(char *at, row x) { *(loose_row *)at = x; }
         vi32 places = bytes;                                                                                 \
         FOR_LANES(bits) put(base + places[lane], ((row *)&copy)[lane % 4u * (LANES / 4) + lane / 4u]);       \
     }
-#define DEFINE_STORE_ROWS(count) DEFINE_WRITE_ROWS(store_rows, count, x)
+#define DEFINE_STORE_ROWS(count) DEFINE_WRITE_ROWS(FUNCTION, store_rows, count, x)
+#define ROW_SUM(type, count) (row)((row_##type)read##count(at) + (row_##type)x)
 #define DEFINE_ADD_ROWS(type, count)                                                                         \
-    DEFINE_WRITE_ROWS(add_##type##_rows, count, (row)((row_##type)read##count(at) + (row_##type)x))
+    DEFINE_WRITE_ROWS(FUNCTION, add_##type##_rows, count, ROW_SUM(type, count))
+#define DEFINE_ADD_PAIRS(type) DEFINE_WRITE_ROWS(INLINE, add_##type##_pairs, 2, ROW_SUM(type, 2))
 #define DEFINE_ADD_SHARED(type)                                                                              \
     FUNCTION void add_shared_##type(char *base, vi32 bytes, u32 bits, i32 count, v##type *values) {          \
         FOR_LANES(bits) {                                                                                    \

@@ -51,6 +51,30 @@ static void emit_row(emitter *e, const ir_node *const *members, int count) {
               e->mask, values.chars);
 }
 
+// Splats add to neighbouring elements, by indices that wrapping or rounding hides that from the compiler. So
+// the interior looks. This opens a branch, and returns whether it has.
+static bool emit_paired_additions(emitter *e, const ir_list *additions) {
+    const ir_node *first = additions->items[0];
+    if (!e->interior || e->mask || additions->count % 2 || !is_varying(e, first->args[1])) return false;
+    text apart = {.arena = e->arena};
+    for (ir_node **pair = additions->items; pair < additions->items + additions->count; pair += 2) {
+        if (pair[0]->scale != 4 || pair[1]->scale != 4 || pair[0]->args[1] == pair[1]->args[1]) return false;
+        text_printf(&apart, " | (%s - %s != %d)", vector_operand(e, pair[1]->args[1]),
+                    vector_operand(e, pair[0]->args[1]),
+                    1 + (int)((int64_t)(pair[0]->imm - pair[1]->imm) / 4));
+    }
+    const char *type = type_name(first->type);
+    need_row_helper(e, arena_format(e->arena, "DEFINE_ADD_PAIRS(%s)", type));
+    emit_open(e, "if (!BITS((vb8){0}%s))", apart.chars);
+    for (ir_node **pair = additions->items; pair < additions->items + additions->count; pair += 2) {
+        const char *x = vector_operand(e, pair[0]->args[2]), *y = vector_operand(e, pair[1]->args[2]);
+        emit_line(e, "add_%s_pairs2(%s, bits0, (vf32)%s, (vf32)%s, (vf32)%s, (vf32)%s);", type,
+                  place_of(e, pair[0]), x, y, x, y);
+    }
+    emit_else(e);
+    return true;
+}
+
 // Additions of single words to one array go lane by lane, since those of a lane tend to share cache lines.
 static int emit_scattered_additions(emitter *e, ir_node *const *nodes, int most) {
     const ir_node *first = nodes[0];
@@ -69,9 +93,11 @@ static int emit_scattered_additions(emitter *e, ir_node *const *nodes, int most)
             emit_lanes_nodes(e, nodes + taken, 1);
     }
     emit_open(e, "if (__builtin_expect(%s, 1))", unshared_flag(e, first));
+    bool has_branch = emit_paired_additions(e, &additions);
     e->is_unshared = true;
     emit_per_lane(e, additions.items, additions.count);
     e->is_unshared = false;
+    if (has_branch) emit_close(e);
     emit_else(e);
     FOR_EACH(n, additions) emit_shared_additions(e, &(access_run){{*n}, 1});
     emit_close(e);
