@@ -44,8 +44,9 @@ static void note_write(const weft_tape *tape, const weft_array *array, unsigned 
 }
 
 void factors_note_copy(const weft_tape *tape, const weft_array *dest, const weft_array *source) {
-    const factor_notes *from = tape->has_factors ? notes_of(tape, source) : NULL;
-    if (tape->has_factors) note_write(tape, dest, from ? from->holds : 0);
+    if (!tape->has_factors) return;
+    const factor_notes *from = notes_of(tape, source);
+    note_write(tape, dest, from ? from->holds : 0);
 }
 
 // The slots from which the launch reads such a factor, for an output that has a gradient.
@@ -110,13 +111,12 @@ static weft_status add_swaps(weft_tape *tape, const weft_command *launch, bool i
 // Whether a second run, on copies of its outputs, would leave no trace.
 static bool can_run_twice(const weft_command *launch) {
     const kernel_facts *facts = launch->job.facts;
-    bool has_both[2] = {false, false};
+    uint64_t with_gradient = 0;
     for (int slot = 0; slot < slot_count(launch); slot++) {
-        if (!weft_array_grad(argument(launch, slot))) continue;
-        has_both[0] |= (facts->factors.values & slot_bit(slot)) != 0;
-        has_both[1] |= (facts->factors.vectors & slot_bit(slot)) != 0;
+        if (weft_array_grad(argument(launch, slot))) with_gradient |= slot_bit(slot);
     }
-    return has_both[0] && has_both[1] && !facts->writes_unknown && !facts->prints;
+    return (facts->factors.values & with_gradient) && (facts->factors.vectors & with_gradient) &&
+           !facts->writes_unknown && !facts->prints;
 }
 
 // What the launch does not write of an array keeps its earlier twin.
