@@ -8,7 +8,7 @@
 static const char usage[] =
     "usage: weft info                      devices, toolchains, and what is missing\n"
     "       weft check FILE [--adjoint]    the errors of a file's kernels, and of their adjoints\n"
-    "       weft emit FILE [KERNEL] [--as ir|c|cuda] [--adjoint] [--general] [--arch 90]\n"
+    "       weft emit FILE [KERNEL] [--as ir|c|cuda] [--after PASS] [--adjoint] [--general] [--arch 90]\n"
     "                                      the IR or source of its kernels\n"
     "       weft build FILE -o BUNDLE [--arch 90]... [--no-cpu] [--with-cache FOLDER]\n"
     "                                      its kernels and adjoints, built for deployment\n"
@@ -19,7 +19,7 @@ enum { MOST_ARCHS = 32, DEFAULT_ARCH = 90 };
 
 typedef struct request {
     const char *operands[2];
-    const char *output, *language, *cache_folder;
+    const char *output, *language, *pass, *cache_folder;
     bool adjoint, general, omits_cpu;
     int archs[MOST_ARCHS], arch_count;
 } request;
@@ -84,8 +84,9 @@ static weft_status emit_kernel(const request *r, weft_kernel *kernel) {
                                             : DEFAULT_ARCH,
                             r->adjoint, r->general};
     char *listing;
-    WEFT_TRY(weft_kernel_listing(kernel, &form, is(r->language, "ir") ? WEFT_LISTING_IR : WEFT_LISTING_SOURCE,
-                                 &listing));
+    weft_listing kind = is(r->language, "ir") ? WEFT_LISTING_IR : WEFT_LISTING_SOURCE;
+    WEFT_TRY(r->pass ? weft_kernel_listing_after(kernel, &form, r->pass, &listing)
+                     : weft_kernel_listing(kernel, &form, kind, &listing));
     printf("// kernel %s\n%s", weft_kernel_name(kernel), listing);
     free(listing);
     return WEFT_OK;
@@ -117,6 +118,8 @@ static weft_status run_emit(const request *r) {
     if (r->language && !is(r->language, "ir") && !is(r->language, "c") && !is(r->language, "cuda"))
         return weft_fail(WEFT_INVALID_ARGUMENT, "expected ir, c or cuda after --as, but found '%s'",
                          r->language);
+    if (r->pass && r->language && !is(r->language, "ir"))
+        return weft_fail(WEFT_INVALID_ARGUMENT, "--after shows the IR, so it cannot go with --as %s", r->language);
     return for_kernels(r, emit_kernel);
 }
 
@@ -133,11 +136,11 @@ static const struct action {
     const char *name;
     weft_status (*run)(const request *);
     int least_operands, most_operands;
-    const char *options[5];
+    const char *options[6];
 } actions[] = {
     {"info", run_info},
     {"check", run_check, 1, 1, {"--adjoint"}},
-    {"emit", run_emit, 1, 2, {"--as", "--adjoint", "--general", "--arch"}},
+    {"emit", run_emit, 1, 2, {"--as", "--after", "--adjoint", "--general", "--arch"}},
     {"build", run_build, 1, 1, {"-o", "--arch", "--no-cpu", "--with-cache"}},
     {"cache", run_cache, 0, 1},
     {0},
@@ -165,6 +168,7 @@ static weft_status read_words(const struct action *action, int count, const char
         r->omits_cpu |= is(*option, "--no-cpu");
         const char **value = is(*option, "-o")             ? &r->output
                              : is(*option, "--as")         ? &r->language
+                             : is(*option, "--after")      ? &r->pass
                              : is(*option, "--with-cache") ? &r->cache_folder
                              : is(*option, "--arch")       ? &arch
                                                            : NULL;

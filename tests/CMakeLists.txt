@@ -28,6 +28,14 @@ foreach(function malloc calloc realloc aligned_alloc strdup strndup free)
 endforeach()
 add_run(allocation_failures allocation_failures)
 
+# So does this one, which runs the compiler's passes on IR that it reads from text.
+file(GLOB compiler_sources CONFIGURE_DEPENDS compiler/*.c)
+add_executable(test_compiler ${compiler_sources} c/harness.c)
+target_link_libraries(test_compiler PRIVATE weft_objects)
+target_include_directories(test_compiler PRIVATE ../src c)
+target_compile_definitions(test_compiler PRIVATE _GNU_SOURCE KERNEL_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}/kernels")
+add_run(test_compiler test_compiler)
+
 # With this folder in LD_LIBRARY_PATH, a program finds the doubles of the driver and of NVRTC.
 set(double_folder ${CMAKE_CURRENT_BINARY_DIR}/double)
 file(GLOB double_sources CONFIGURE_DEPENDS driver/double/*.c)

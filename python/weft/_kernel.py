@@ -116,11 +116,15 @@ class Kernel(_core.Kernel):
         adjoint: bool = False,
         general: bool = False,
         tangent: bool = False,
+        after: str | None = None,
     ) -> str:
-        """The IR of one form before or after the passes, or its C or CUDA source."""
+        """The IR of one form before or after the passes, or its C or CUDA source.
+
+        With `after`, the IR as the pass of that name leaves it.
+        """
         if stage not in _STAGES:
             raise ValueError(f"expected one of {tuple(_STAGES)} as the stage, but found {stage!r}")
-        return str(self._compile(arch, adjoint, general, tangent, _STAGES[stage]))
+        return str(self._compile(arch, adjoint, general, tangent, _STAGES[stage], after))
 
     def __repr__(self) -> str:
         return f"<Weft kernel {self.key}>"

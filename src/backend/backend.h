@@ -27,6 +27,7 @@ typedef struct launch_memory {
     char *data;
     size_t size_bytes; // from the lowest address that the view reaches to the highest
     uint32_t slot_offset_bytes;
+    bool is_dense;
 } launch_memory;
 
 // A checked launch of at least one item.
@@ -37,7 +38,10 @@ typedef struct launch_job {
     uint32_t argument_bytes;
     const launch_memory *memories;
     bool general, adjoint, tangent;
+    // The launch must behave as if its items ran one after another. Those that differ in a dimension of `worlds`
+    // cannot tell.
     bool ordered;
+    unsigned worlds;
     int block_dim, max_blocks;
 } launch_job;
 
@@ -92,6 +96,8 @@ void view_make_dense(view *v);
 char *view_extent(const view *v, size_t *out_size_bytes);
 // Whether two views may share a byte.
 bool views_overlap(const view *a, const view *b);
+// Whether two elements of the view may share a byte.
+bool view_overlaps_itself(const view *v);
 bool views_equal(const view *a, const view *b);
 // Gives both views four dimensions, and merges neighbours that run on without a gap in both.
 void views_simplify(view *a, view *b);

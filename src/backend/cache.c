@@ -113,13 +113,18 @@ static weft_status name_on_disk(int arch, digest key, digest *out) {
     return backend_for(arch)->identify(out);
 }
 
-bool cache_would_store(int arch, digest key) {
+bool cache_is_offered(int arch, digest key) {
     cache_entry entry = {0};
-    digest name;
     bool has_offers, is_offered = take_offer(arch, key, &entry, &has_offers);
     cache_entry_free(&entry);
-    return !is_offered && name_on_disk(arch, key, &name) == WEFT_OK && cache_path_of(name, entry.path) &&
-           access(entry.path, F_OK) != 0 && cache_is_writable();
+    return is_offered;
+}
+
+bool cache_would_store(int arch, digest key) {
+    char path[PATH_MAX];
+    digest name;
+    return !cache_is_offered(arch, key) && name_on_disk(arch, key, &name) == WEFT_OK && cache_path_of(name, path) &&
+           access(path, F_OK) != 0 && cache_is_writable();
 }
 
 static weft_status build_entry(int arch, digest key, source_maker *make, void *context, cache_entry *out) {

@@ -27,6 +27,7 @@ typedef weft_status source_maker(void *context, blob *source, blob *facts);
 weft_status cache_obtain(int arch, digest key, source_maker *make, void *context, cache_entry *out);
 // Whether cache_obtain would build the entry, and keep it.
 bool cache_would_store(int arch, digest key);
+bool cache_is_offered(int arch, digest key);
 // False unless it is a whole entry that this build of the library made. Free it in either case.
 bool cache_read_entry(const char *path, cache_entry *out);
 void cache_entry_free(cache_entry *entry);

@@ -52,6 +52,19 @@ bool views_overlap(const view *a, const view *b) {
     return true;
 }
 
+// Each dimension has to step over all that the dimensions with smaller strides reach.
+bool view_overlaps_itself(const view *v) {
+    for (int d = 0; d < v->ndim && view_size(v); d++) {
+        int64_t stride = llabs(v->strides_bytes[d]), reach = v->element_bytes;
+        for (int other = 0; other < v->ndim; other++) {
+            int64_t smaller = llabs(v->strides_bytes[other]);
+            if (other != d && smaller <= stride) reach += smaller * (v->shape[other] - 1);
+        }
+        if (v->shape[d] > 1 && stride < reach) return true;
+    }
+    return false;
+}
+
 bool views_equal(const view *a, const view *b) {
     bool equal = a->data == b->data && a->ndim == b->ndim && a->element_bytes == b->element_bytes;
     for (int d = 0; equal && d < a->ndim; d++)

@@ -13,7 +13,7 @@
 // What the first thread to fail a check leaves. It starts as zeros.
 enum { FAILURE_NUMBERS = 6 };
 typedef struct launch_failure {
-    int64_t check; // the id of the `fail` node, plus one
+    int64_t check; // the number of the `fail` node, plus one
     int64_t numbers[FAILURE_NUMBERS];
 } launch_failure;
 
@@ -25,6 +25,7 @@ typedef struct launch_grid {
     // For n < 2^31, n / extent[d] is (n * multiplier[d]) >> shift[d]. Set for GPUs.
     uint32_t multiplier[WEFT_MAX_DIMS], shift[WEFT_MAX_DIMS];
     uint64_t failure;      // the address of a launch_failure, for a kernel that can fail or refuse
+    uint64_t print;        // on the CPU: void print(int64_t item, const char *format, ...)
     int32_t block_dim;     // what wp.block_dim() gives
     int32_t parts_repeats; // for a kernel that stores factors: 1 to part repeated values
 } launch_grid;
@@ -50,13 +51,15 @@ static inline uint64_t slot_bit(int slot) { return (uint64_t)1 << slot % 64; }
 typedef struct memory_facts {
     bool read;      // by a load
     bool read_late; // by a derivative, which needs what the forward launch left, not what it found
+    bool is_tracked; // a derivative keeps what a thread writes here in values, and would miss other writes
     bool assumed;   // a gradient that hand-written code uses without asking if it is there
     bool stored;    // by a plain store
     bool updated;   // by an atomic operation
     bool only_sums; // every access is an atomic addition to a `sum_type` whose result is unused
     bool exclusive; // proven: no two threads touch one element
     uint8_t sum_type;
-    // Nonzero if threads seem to keep to elements of their own, and equal for memories that they index alike.
+    // For a form whose arrays may overlap: nonzero if threads keep to elements of their own, and equal for
+    // memories in which each thread has the same ones.
     uint32_t partition;
     uint64_t sources;      // a bit for each slot that the floats written here have a derivative by
     uint32_t update_count; // an estimate, per thread
@@ -64,12 +67,36 @@ typedef struct memory_facts {
     uint32_t first_write, last_read;
     // Every thread accesses the memory, at an index whose greatest value in dimension d is
     // offset + scale * (the last thread index of dimension `tid`). `tid` is -1 if that is not known.
-    uint32_t always_accessed; // the id of such an access in the forward pass, plus one; or 0
+    uint32_t always_accessed; // the number of such an access in the forward pass, plus one; or 0
     struct {
         int32_t tid, scale, offset;
         uint32_t access; // likewise
     } reach[WEFT_MAX_DIMS];
+    // A step that gives the number plus one of an access which the first thread is sure to make, or else 0.
+    uint16_t first_thread_access;
 } memory_facts;
+
+// Some facts depend on the arguments. A launch works them out by a straight list of pure operations, in which
+// step 0 is zero.
+typedef struct launch_step {
+    uint8_t op, type; // an ir_op and a weft_scalar
+    uint8_t operand_count;
+    uint16_t operands[3];
+    uint64_t imm;
+} launch_step;
+
+enum { MOST_LAUNCH_STEPS = 1024 };
+
+// A bit for each dimension of a launch.
+enum { ALL_DIMENSIONS = (1 << WEFT_MAX_DIMS) - 1 };
+
+// Steps that give sets of dimensions. Two threads that differ in one of them:
+typedef struct thread_facts {
+    uint16_t unordered; // may run in any order, if the kernel is not `ordered`
+    uint16_t worlds;    // provably cannot affect each other
+    uint16_t unmixed;   // in a derivative: do not write what it loads for the other
+    uint16_t step_count; // the first steps, which suffice for these
+} thread_facts;
 
 // The first word of an object's descriptor has a hash of its kind's name, and above that one of its
 // variant's. A kernel that takes any variant looks only at the lower half.
@@ -97,16 +124,22 @@ typedef struct stored_factors {
 typedef struct kernel_facts {
     uint32_t cost;       // an estimate of one thread's operations
     uint32_t lane_count; // items that a thread works on at once
+    uint32_t lane_dimension; // on the CPU, the one along which those lie
     uint32_t memory_count;
-    bool ordered;                       // the order of the threads would show
+    bool ordered;                       // the order of the threads would show, whatever the arguments
+    bool is_likely_ordered;             // unless some dimension has only one thread
+    bool forbids_lanes;                 // neighbours in the last dimension must run one after the other
     bool serial;                        // a GPU too runs them one after another
     bool reads_unknown, writes_unknown; // through addresses that do not trace back to an argument
     bool prints;
     bool can_fail;   // and end a thread
     bool can_refuse; // a derivative can fail, and run on
     bool assumes_gradients;
-    // In a derivative, the id plus one of a load that is right only if the launch has one thread; or 0.
-    uint32_t needs_one_thread;
+    // In a derivative, the number plus one of a load that is right only if no other thread writes its
+    // element; or 0.
+    uint32_t shared_load;
+    thread_facts threads;
+    uint32_t step_count;
     bool has_rules; // its derivatives may read any of its arrays
     bool has_loops;
     bool has_sums;           // threads keep partial sums, which they add to memory when they end
@@ -114,11 +147,15 @@ typedef struct kernel_facts {
     stored_factors factors;
     uint32_t object_use_count;
     object_use object_uses[MOST_OBJECT_USES];
-    memory_facts memories[];
+    memory_facts memories[]; // followed by the steps
 } kernel_facts;
 
-static inline size_t kernel_facts_bytes(uint32_t memory_count) {
-    return sizeof(kernel_facts) + memory_count * sizeof(memory_facts);
+static inline size_t kernel_facts_bytes(uint32_t memory_count, uint32_t step_count) {
+    return sizeof(kernel_facts) + memory_count * sizeof(memory_facts) + step_count * sizeof(launch_step);
+}
+
+static inline launch_step *kernel_facts_steps(const kernel_facts *facts) {
+    return (launch_step *)(facts->memories + facts->memory_count);
 }
 
 // What code is generated for.

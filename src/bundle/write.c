@@ -61,13 +61,21 @@ static void add_kernels(writing *w, weft_module *module) {
     weft_status together = weft_kernels_build(kernels.items, forms.items, kernels.count);
     if (together != WEFT_GRADIENT_ERROR) arena_check(a, together);
     for (int i = 0, warned = -1; i < kernels.count; i++) {
-        weft_status status = kernel_obtain(kernels.items[i], &forms.items[i], &w->entry);
+        kernel_form form = form_described(&forms.items[i]);
+        weft_status status = kernel_obtain(kernels.items[i], &form, &w->entry);
         if (status == WEFT_GRADIENT_ERROR && forms.items[i].adjoint) {
             if (warned < 0 || kernels.items[warned] != kernels.items[i])
                 warn("an adjoint is left out: %s", weft_last_error());
             warned = i;
             continue;
         }
+        arena_check(a, status);
+        add_entry(w);
+        if (!form.adjoint || !form.variant.general) continue;
+        // For a launch that was fast, and whose gradients overlap.
+        form.variant.may_overlap = false;
+        status = kernel_obtain(kernels.items[i], &form, &w->entry);
+        if (status == WEFT_GRADIENT_ERROR) continue;
         arena_check(a, status);
         add_entry(w);
     }

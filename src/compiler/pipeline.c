@@ -1,208 +1,210 @@
 // The order of the passes.
 //
-// Everything that can change a rounding, which is inlining and fusing, comes before anything that depends on
-// the variant or the direction. So all forms of a kernel compute the same bits on a device.
-#include "compiler/pipeline.h"
-
+// Everything that can change a rounding comes before anything that depends on the variant or the direction. So all
+// forms of a kernel compute the same bits on a device.
 #include "compiler/emit/emit.h"
-#include "compiler/passes/passes.h"
+#include "compiler/stages.h"
 
-static ir_program *checked(ir_program *program, const char *stage) {
+static bool has_calls(const pipeline *p) { return p->program->uses[IR_CALL]; }
+static bool has_stack(const pipeline *p) { return p->program->uses[IR_STACK]; }
+static bool has_tags(const pipeline *p) { return p->program->uses[IR_TAG] || p->program->uses[IR_IS_PARTED]; }
+static bool has_slot_layouts(const pipeline *p) { return p->form->variant.slots; }
+static bool has_watches(const pipeline *p) { return p->program->uses[IR_REFUSE]; }
+static bool inlines_impure(const pipeline *p) { return p->inlines_impure; }
+static bool verifies_floats(const pipeline *p) { return p->options->verify_floats; }
+static bool has_forward_rules(const pipeline *p) { return !is_derivative(p) && has_rules(p); }
+static bool has_derived_calls(const pipeline *p) { return is_derivative(p) && has_calls(p); }
+static bool has_twice_derived_calls(const pipeline *p) { return is_second_order(p) && has_calls(p); }
+
+static const struct pass {
+    const char *name;
+    ir_program *(*run)(pipeline *p);
+    bool (*when)(const pipeline *p); // optional
+    bool needs_facts;                // of the forward kernel
+} passes[] = {
+    {"inline", stage_inline},
+    {"bind", stage_bind, .when = has_calls},
+    {"promote", stage_promote, .when = has_stack},
+    {"resolve-tags", stage_resolve_tags, .when = has_tags},
+    {"round", stage_round},
+
+    {"inline-impure", stage_inline_impure, .when = inlines_impure},
+    {"merge-slots", stage_merge_slots, .when = has_slot_layouts},
+    {"drop-rules", stage_drop_rules, .when = has_forward_rules},
+    {"promote-large", stage_promote_large, .when = has_stack},
+    {"drop-wraps", stage_drop_wraps},
+    {"forward-loads", stage_forward_loads},
+
+    {"watch-wraps", stage_watch_wraps, .when = is_derivative},
+    {"track-writes", stage_track_writes, .when = is_derivative},
+    {"differentiate", stage_differentiate, .when = is_derivative, .needs_facts = true},
+    {"inline-derived", stage_inline, .when = has_derived_calls},
+    {"bind-derived", stage_bind, .when = has_derived_calls},
+    {"drop-idle-watches", stage_drop_idle_watches, .when = has_watches},
+    {"check-derivative", stage_check_derivative, .when = is_derivative, .needs_facts = true},
+
+    {"differentiate-again", stage_differentiate_again, .when = is_second_order},
+    {"inline-derived-again", stage_inline, .when = has_twice_derived_calls},
+    {"bind-derived-again", stage_bind, .when = has_twice_derived_calls},
+    {"check-second-derivative", stage_check_derivative, .when = is_second_order, .needs_facts = true},
+    {"drop-derived-rules", stage_drop_rules, .when = has_rules},
+    {"forward-derived-loads", stage_forward_loads, .when = is_derivative},
+
+    {FACTS_PASS, stage_facts, .needs_facts = true},
+    {"verify-floats", stage_verify_floats, .when = verifies_floats},
+    {"addresses", stage_addresses},
+};
+
+const char *pipeline_pass_name(int position) {
+    return position >= 0 && position < (int)COUNT_OF(passes) ? passes[position].name : NULL;
+}
+
+static const struct pass *pass_named(arena *a, const char *name) {
+    text names = {.arena = a};
+    for (size_t i = 0; i < COUNT_OF(passes); i++) {
+        if (same_text(passes[i].name, name)) return &passes[i];
+        text_printf(&names, ", %s", passes[i].name);
+    }
+    arena_throw(a, FAIL(WEFT_INVALID_ARGUMENT, "there is no pass called '%.40s'; expected one of %s", name,
+                        text_after_comma(&names)));
+}
+
+// ---- Running
+
+// Two arenas take turns: one has the program, and the other gets the next.
+typedef struct run {
+    pipeline state;
+    const struct pass *first, *last;
+    arena arenas[2];
+    int turn;
+} run;
+
+static void free_arenas(void *context) {
+    run *r = context;
+    for (int i = 0; i < 2; i++) arena_free(&r->arenas[i]);
+}
+
+static bool verifies_programs(void) {
 #ifdef NDEBUG
-    if (!environment_number("WEFT_VERIFY_IR", 0)) return program;
+    return environment_number("WEFT_VERIFY_IR", 0);
+#else
+    return true;
 #endif
-    ir_verify(program, stage);
-    return program;
 }
 
-// A copy leaves behind what has died while it was made, so it takes two to be rid of dead code.
-static ir_program *cleaned(arena *a, const ir_program *program, const memory_model *memory) {
-    return checked(pass_simplify(a, pass_simplify(a, program, memory), NULL), "simplifying");
+// Returns whether there is a new program.
+static bool advance(run *r, ir_program *(*make)(pipeline *), const char *name) {
+    pipeline *p = &r->state;
+    p->arena = &r->arenas[r->turn];
+    p->arena->catcher = p->lasting->catcher;
+    ir_program *next = make(p);
+    if (next) {
+        if (verifies_programs()) ir_verify(next, name);
+        p->program = next;
+        r->turn = !r->turn;
+    }
+    arena_free(&r->arenas[r->turn]);
+    return next;
 }
 
-// A check must come before the load that it guards, so no load moves in a kernel that can fail.
-static ir_program *cleaned_with_memory(arena *a, const ir_program *program, bool fast) {
-    const kernel_facts *facts = analyze_access(a, program).facts;
-    bool *constant = NEW_ARRAY(a, bool, facts->memory_count),
-         distinct = fast && !facts->reads_unknown && !facts->writes_unknown;
-    for (uint32_t m = 0; m < facts->memory_count; m++)
-        constant[m] =
-            distinct && !facts->can_fail && !facts->memories[m].stored && !facts->memories[m].updated;
-    return cleaned(a, program, &(memory_model){distinct, constant});
-}
+static ir_program *simplify(pipeline *p) { return pass_simplify(p->arena, p->program, NULL); }
 
-static bool has_rules(const ir_program *program) {
-    return program->uses[IR_WITH_REPLAY] || program->uses[IR_WITH_ADJOINT] || program->uses[IR_WITH_TANGENT];
-}
-
-static ir_program *promoted(arena *a, ir_program *program, int most_choices) {
-    return program->uses[IR_STACK]
-               ? cleaned(a, checked(pass_promote(a, program, most_choices), "promoting"), NULL)
-               : program;
-}
-
-static ir_program *without_rules(arena *a, ir_program *program) {
-    return has_rules(program) ? cleaned(a, pass_drop_rules(a, program), NULL) : program;
-}
-
-// A derivative needs an order where its forward pass does, and its loads must come before that pass's writes.
-static void inherit_facts(kernel_facts *facts, const kernel_facts *forward, bool has_shadows) {
-    uint32_t own_count = has_shadows ? facts->memory_count / 2 : facts->memory_count;
-    facts->ordered = forward->ordered || facts->prints || facts->can_fail;
-    for (uint32_t m = 0; m < facts->memory_count; m++) {
-        const memory_facts *original = &forward->memories[(m % own_count) & ~1u];
-        memory_facts *memory = &facts->memories[m];
-        if (memory->assumed) continue; // it is used as its author pleases
-        memory->partition = original->partition;
-        memory->exclusive |= original->exclusive;
-        if (m % 2 || m >= own_count) continue;
-        memory->first_write = original->first_write;
-        memory->always_accessed = original->always_accessed;
-        memcpy(memory->reach, original->reach, sizeof original->reach);
-        if (memory->read_late && !original->first_write) {
-            memory->read_late = false;
-            memory->last_read = UINT32_MAX;
-        }
+// A copy leaves behind what has died while it was made, so each pass is followed by copies that drop dead code.
+static void run_passes(void *context) {
+    enum { MOST_COPIES = 2 };
+    run *r = context;
+    for (const struct pass *pass = r->first; pass <= r->last; pass++) {
+        bool applies = r->first == r->last || !pass->when || pass->when(&r->state);
+        if (!applies || !advance(r, pass->run, pass->name)) continue;
+        for (int i = 0; i < MOST_COPIES; i++) advance(r, simplify, "simplifying");
     }
 }
 
-static optimized_kernel differentiate(arena *a, ir_program *forward, const kernel_form *form) {
-    forward = promoted(a, forward, MOST_DIFFERENTIATED_CHOICES);
-    access_summary summary = analyze_access(a, forward);
-    ir_program *(*const preparations[])(arena *, const ir_program *,
-                                        const access_summary *) = {pass_watch_wraps, pass_track_writes};
-    ir_program *program;
-    for (size_t i = 0; i < COUNT_OF(preparations); i++) {
-        program = preparations[i](a, forward, &summary);
-        if (program == forward) continue;
-        forward = cleaned(a, checked(program, "preparing to differentiate"), NULL);
-        summary = analyze_access(a, forward);
-    }
-    // On a GPU, a store right behind a load of the same address is several times slower than one exchange.
-    bool fast = !form->general, avoids_exchange = fast && !form->target.cuda_arch;
-    program = form->adjoint ? pass_reverse(a, forward, &summary, avoids_exchange)
-                            : pass_tangent(a, forward, &summary);
-    if (has_rules(forward)) program = pass_inline(a, checked(program, "differentiating"));
-    program = cleaned(a, checked(program, "differentiating"), NULL);
-    if (program->uses[IR_REFUSE]) program = cleaned(a, pass_drop_idle_watches(a, program), NULL);
-    ir_program *first_order = without_rules(a, program);
-    check_derivative(first_order, analyze_access(a, first_order).facts, summary.facts);
-    if (form->adjoint && form->tangent) {
-        program = checked(pass_adjoint_tangent(a, program), "differentiating twice");
-        program = without_rules(a, cleaned(a, has_rules(forward) ? pass_inline(a, program) : program, NULL));
-        check_derivative(program, analyze_access(a, program).facts, summary.facts);
-    } else {
-        program = first_order;
-    }
-    program = cleaned_with_memory(a, program, fast);
-    kernel_facts *facts = analyze_access(a, program).facts;
-    inherit_facts(facts, summary.facts, form->adjoint && form->tangent);
-    facts->ordered |= program->uses[IR_NATIVE];
-    return (optimized_kernel){program, facts};
+static run *start_run(arena *a, pipeline state, const struct pass *first, const struct pass *last) {
+    run *r = NEW(a, run);
+    *r = (run){state, first, last};
+    r->state.lasting = a;
+    arena_defer(a, free_arenas, r);
+    return r;
 }
 
-static void check_stack(arena *a, const ir_program *program) {
-    enum { MOST_BYTES = 500 << 10 }; // a GPU thread has 512 KiB
-    uint64_t total = 0;
-    FOR_EACH(node, program->main->body->nodes) {
-        total += (*node)->op == IR_STACK ? (*node)->imm : 0;
-        if (total > MOST_BYTES)
-            span_throw(a, (*node)->where, WEFT_COMPILE_ERROR,
-                       "the kernel's local arrays take more than %d KiB", MOST_BYTES >> 10);
-    }
+// ---- Derivatives of calls
+//
+// Across a call that stays, a derivative knows only which memories are written. Where that is too little, the calls
+// are inlined after all. The answer is the same for each direction, since the tape saves one set of values for all.
+
+typedef struct trial {
+    arena arena;
+    pipeline state;
+    bool has_impure_calls, is_refused;
+} trial;
+
+static void try_with_calls(void *context) {
+    trial *t = context;
+    run *r = start_run(&t->arena, t->state, passes, pass_named(&t->arena, "round"));
+    run_passes(r);
+    ir_list nodes = ir_flatten(&t->arena, r->state.program->main);
+    FOR_EACH(node, nodes) t->has_impure_calls |= (*node)->op == IR_CALL && (*node)->callee->summary.is_impure;
+    if (!t->has_impure_calls) return;
+    r->first = r->last + 1;
+    r->last = pass_named(&t->arena, FACTS_PASS);
+    run_passes(r);
+    t->is_refused = r->state.has_refusal;
 }
 
-// The GPU has no atomic operations on a thread's own memory.
-static void check_atomics(arena *a, const access_summary *summary) {
-    FOR_EACH(access, summary->accesses) {
-        if (!summary->stack_escapes || !ir_is_atomic(*access) || (*access)->memory != UNKNOWN_MEMORY)
-            continue;
-        span_throw(a, (*access)->where, WEFT_UNIMPLEMENTED,
-                   "on a GPU, Weft cannot update atomically what may be a local array that is chosen at run "
-                   "time; write `a[i] = a[i] + x`");
+static bool may_keep_calls(const ir_program *lowered) {
+    FOR_EACH(function, lowered->functions) {
+        if (*function != lowered->main && (*function)->summary.is_impure && !(*function)->must_inline &&
+            (*function)->call_count > 1)
+            return true;
     }
+    return false;
 }
 
-optimized_kernel pipeline_analyze(arena *a, const ir_program *lowered, const weft_kernel_options *options,
-                                  const kernel_form *form) {
-    enum { MOST_CHOICES = 16 }; // past this, memory is faster than selections
+static bool derivatives_need_inlining(pipeline state) {
+    if (!may_keep_calls(state.program)) return false;
+    if (state.form->variant.may_overlap) return true; // the launch compares the places of single accesses
+    for (int is_adjoint = 1; is_adjoint >= 0; is_adjoint--) {
+        kernel_form form = {.target.has_fma = true, .adjoint = is_adjoint, .tangent = !is_adjoint};
+        form.variant.slots = state.form->variant.slots;
+        trial t = {.state = state};
+        t.state.form = &form;
+        weft_status status = arena_catch(&t.arena, try_with_calls, &t);
+        arena_free(&t.arena);
+        if (!t.has_impure_calls) return false;
+        if (status == WEFT_GRADIENT_ERROR || t.is_refused) return true;
+    }
+    return false;
+}
+
+optimized_kernel pipeline_run(arena *a, const ir_program *lowered, const weft_kernel_options *options,
+                              const kernel_form *form, const char *last_pass) {
     if (form->adjoint && lowered->reference_call.source) {
         span_throw(a, lowered->reference_call, WEFT_GRADIENT_ERROR,
                    "a kernel that calls a function with a wp.ref parameter has no adjoint; have the function "
                    "return the new value");
     }
-    ir_program *program =
-        promoted(a, cleaned(a, checked(pass_inline(a, lowered), "inlining"), NULL), MOST_CHOICES);
-    stored_factors factors = {0};
-    if (program->uses[IR_TAG] || program->uses[IR_IS_PARTED])
-        program = cleaned(a, pass_resolve_tags(a, program, form->adjoint || form->tangent, &factors), NULL);
-    check_stack(a, program);
-    if (form->target.has_fma && !options->disable_fusion) program = checked(pass_fuse(a, program), "fusing");
-    program = pass_drop_wraps(a, program);
-    if (form->adjoint || form->tangent)
-        return differentiate(a, cleaned_with_memory(a, program, !form->general), form);
-
-    bool has_own_code = program->uses[IR_WITH_REPLAY] || program->uses[IR_WITH_ADJOINT];
-    program = cleaned_with_memory(a, without_rules(a, program), !form->general);
-    access_summary summary = analyze_access(a, program);
-    if (form->target.cuda_arch) check_atomics(a, &summary);
-    find_sources(a, program, &summary);
-    summary.facts->has_rules = has_own_code;
-    summary.facts->factors = factors;
-    return (optimized_kernel){program, summary.facts};
+    pipeline state = {.options = options, .form = form, .program = lowered};
+    state.inlines_impure = is_derivative(&state) && derivatives_need_inlining(state);
+    run *r = start_run(a, state, passes, last_pass ? pass_named(a, last_pass) : &passes[COUNT_OF(passes) - 1]);
+    run_passes(r);
+    return (optimized_kernel){(ir_program *)r->state.program, r->state.facts};
 }
 
-// A block is rounded up to whole warps for the sake of partial sums, which such a kernel would see.
-static bool asks_block_dim(const ir_program *program) {
-    FOR_EACH(node, program->main->body->nodes) {
-        if ((*node)->op == IR_ARG && (*node)->imm == offsetof(launch_grid, block_dim)) return true;
-    }
-    return false;
-}
-
-// Sums of integers, and updates of elements that one thread has to itself, come out the same in any order.
-static bool atomics_show_order(const optimized_kernel *kernel, bool general) {
-    for (uint32_t m = 0; m < kernel->facts->memory_count; m++) {
-        const memory_facts *memory = &kernel->facts->memories[m];
-        bool commutes = memory->only_sums && !scalar_is_float(memory->sum_type);
-        if (memory->updated && !commutes && (general || !memory->exclusive)) return true;
-    }
-    for (ir_op op = 0; kernel->facts->writes_unknown && op < IR_OP_COUNT; op++) {
-        if (ir_ops[op].class == CLASS_ATOMIC && kernel->program->uses[op]) return true;
-    }
-    return false;
-}
-
-optimized_kernel pipeline_optimize(arena *a, const ir_program *lowered, const weft_kernel_options *options,
-                                   const kernel_form *form) {
-    optimized_kernel kernel = pipeline_analyze(a, lowered, options, form);
-    kernel_facts *facts = kernel.facts;
-    if (options->verify_floats) {
-        kernel.program = checked(pass_verify_floats(a, kernel.program), "verifying floats");
-        facts->prints = facts->ordered = true;
-    }
-    if (options->cpu_order != WEFT_ORDER_AUTO) facts->ordered = options->cpu_order == WEFT_ORDER_ALWAYS;
-    facts->serial = options->deterministic && atomics_show_order(&kernel, form->general);
-    facts->ordered |= facts->serial;
-    if (facts->serial && form->target.cuda_arch && kernel.program->uses[IR_NATIVE]) {
-        arena_throw(
-            a, FAIL(WEFT_UNIMPLEMENTED,
-                    "a deterministic kernel with atomic updates runs on one GPU thread, so it cannot call a "
-                    "native function, which may count on the rest of its block"));
-    }
-    bool defer_sums = !is_split(kernel.program) && !facts->can_fail && !kernel.program->uses[IR_NATIVE] &&
-                      !asks_block_dim(kernel.program) && (form->target.cuda_arch || !facts->ordered);
-    kernel.program = cleaned(
-        a, checked(pass_addresses(a, kernel.program, facts, !form->general, defer_sums), "addressing"), NULL);
-    return kernel;
+ir_program *pipeline_run_one(arena *a, const ir_program *program, const kernel_form *form, const char *name) {
+    const struct pass *pass = pass_named(a, name);
+    if (pass->needs_facts) arena_throw(a, FAIL(WEFT_INVALID_ARGUMENT, "the pass '%s' cannot run alone", name));
+    run *r = start_run(a, (pipeline){.options = NEW(a, weft_kernel_options), .form = form, .program = program}, pass, pass);
+    run_passes(r);
+    return (ir_program *)r->state.program;
 }
 
 const char *pipeline_emit(arena *a, const optimized_kernel *kernel, const weft_kernel_options *options,
                           const kernel_form *form) {
     text out = {.arena = a};
     if (form->target.cuda_arch)
-        emit_cuda(&out, kernel->program, kernel->facts, form->general, options->fast_math);
+        emit_cuda(&out, kernel->program, kernel->facts, form->variant.general, options->fast_math);
     else
-        emit_cpu(&out, kernel->program, kernel->facts, &form->target, form->general);
+        emit_cpu(&out, kernel->program, kernel->facts, &form->target, form->variant.general);
     return out.chars;
 }

@@ -41,6 +41,7 @@ weft_status command_clone(const weft_command *command, bool adjoint, weft_comman
         if (m % 2 && adjoint && !command->job.adjoint) c->arrays[m] = weft_array_grad(c->arrays[m - 1]);
         weft_array_retain(c->arrays[m]);
     }
+    c->follows_forward |= adjoint && !command->job.adjoint;
     c->job.adjoint = adjoint;
     *out = c;
     return WEFT_OK;
@@ -54,7 +55,7 @@ weft_status command_derive(const weft_command *launch, weft_kernel *kernel, bool
     c->kernel = weft_kernel_retain(kernel);
     object_list_retain(c->objects);
     c->job.adjoint = adjoint;
-    c->job.tangent = true;
+    c->job.tangent = c->follows_forward = true;
     attach_storage(c, memcpy(c + 1, launch->job.arguments, launch->job.argument_bytes));
     *out = c;
     return WEFT_OK;

@@ -11,7 +11,7 @@
 typedef struct trace {
     arena arena;
     const weft_command *command;
-    // By id, for an int64 that may be as large as a huge extent: WEFT_MAX_DIMS * slot + dimension + 1.
+    // By number, for an int64 that may be as large as a huge extent: WEFT_MAX_DIMS * slot + dimension + 1.
     int *origins;
     bool has_spread;
 } trace;
@@ -31,27 +31,30 @@ static int origin_of_argument(const weft_command *c, uint64_t offset_bytes) {
 }
 
 static void mark(trace *t, const ir_node *n, int origin) {
-    if (!origin || n->type != WEFT_INT64 || t->origins[n->id]) return;
-    t->origins[n->id] = origin;
+    if (!origin || n->type != WEFT_INT64 || t->origins[ir_number(n)]) return;
+    t->origins[ir_number(n)] = origin;
     t->has_spread = true;
 }
 
 static void mark_each(trace *t, const ir_list *nodes, ir_node *const *sources) {
-    for (int i = 0; i < nodes->count; i++) mark(t, nodes->items[i], t->origins[sources[i]->id]);
+    for (int i = 0; i < nodes->count; i++) mark(t, nodes->items[i], t->origins[ir_number(sources[i])]);
 }
 
 static void spread(trace *t, const ir_node *n) {
     if (n->op == IR_ARG) mark(t, n, origin_of_argument(t->command, n->imm));
-    for (int i = 0; ir_is_pure(n) && i < n->arg_count; i++) mark(t, n, t->origins[n->args[i]->id]);
+    for (int i = 0; ir_is_pure(n) && i < n->arg_count; i++) mark(t, n, t->origins[ir_number(n->args[i])]);
     for (int i = 0; i < 2 && n->blocks[i]; i++) mark_each(t, &n->results, n->blocks[i]->yields.items);
+    if (n->op == IR_CALL) {
+        mark_each(t, &n->callee->body->params, n->args);
+        mark_each(t, &n->results, n->callee->body->yields.items);
+    }
     if (n->op != IR_LOOP) return;
     mark_each(t, &n->blocks[0]->params, n->args);
     mark_each(t, &n->blocks[0]->params, n->blocks[0]->yields.items);
 }
 
-// What a function that stays a call does with an extent is not followed.
 static bool narrows(const ir_node *n) {
-    return (n->op == IR_CAST && n->type == WEFT_INT32) || n->op == IR_CALL ||
+    return (n->op == IR_CAST && n->type == WEFT_INT32) ||
            (n->op == IR_NATIVE && strstr(n->text, ".shape"));
 }
 
@@ -68,12 +71,11 @@ static _Noreturn void refuse(trace *t, const ir_node *n, int origin) {
 static void trace_extents(void *context) {
     trace *t = context;
     const weft_command *c = t->command;
-    const weft_build_desc *desc = &c->form->desc;
-    kernel_form form = {c->device->backend->describe(desc->cuda_arch), desc->adjoint, desc->tangent,
-                        desc->general};
-    const ir_function *code =
-        pipeline_analyze(&t->arena, c->kernel->lowered->program, &c->kernel->options, &form).program->main;
-    ir_list nodes = ir_flatten(&t->arena, code);
+    form_build planned;
+    arena_check(&t->arena, form_plan(c->kernel, &c->form->form, &planned, &(digest){0}));
+    const ir_program *code =
+        pipeline_run(&t->arena, c->kernel->lowered->program, &c->kernel->options, &planned.form, FACTS_PASS).program;
+    ir_list nodes = ir_flatten_program(&t->arena, code);
     t->origins = NEW_ARRAY(&t->arena, int, code->node_count);
     do {
         t->has_spread = false;
@@ -81,7 +83,7 @@ static void trace_extents(void *context) {
     } while (t->has_spread);
     FOR_EACH(n, nodes) {
         for (int i = 0; narrows(*n) && i < (*n)->arg_count; i++) {
-            if (t->origins[(*n)->args[i]->id]) refuse(t, *n, t->origins[(*n)->args[i]->id]);
+            if (t->origins[ir_number((*n)->args[i])]) refuse(t, *n, t->origins[ir_number((*n)->args[i])]);
         }
     }
 }

@@ -9,10 +9,10 @@ static void run_pipeline(void *context) {
     form_build *b = context;
     optimized_kernel result = {b->kernel->lowered->program, NULL};
     if (b->listing != WEFT_LISTING_LOWERED)
-        result = pipeline_optimize(&b->arena, result.program, &b->kernel->options, &b->form);
+        result = pipeline_run(&b->arena, result.program, &b->kernel->options, &b->form, b->last_pass);
     b->facts = result.facts;
     text listing = {.arena = &b->arena};
-    if (b->listing != WEFT_LISTING_SOURCE) ir_print(&listing, result.program);
+    if (b->listing != WEFT_LISTING_SOURCE && b->wants_text) ir_print(&listing, result.program);
     b->text = b->listing == WEFT_LISTING_SOURCE
                   ? pipeline_emit(&b->arena, &result, &b->kernel->options, &b->form)
                   : listing.chars;
@@ -27,49 +27,65 @@ static weft_status copy_out(const void *data, size_t size_bytes, blob *out) {
 
 weft_status form_source(void *context, blob *source, blob *facts) {
     form_build *b = context;
+    b->wants_text = source;
     weft_status status = arena_catch(&b->arena, run_pipeline, b);
     if (status == WEFT_GRADIENT_ERROR)
         error_annotate("in the derivative of kernel '%s'", b->kernel->function.name);
     if (status == WEFT_OK && source) status = copy_out(b->text, strlen(b->text), source);
     if (status == WEFT_OK && facts)
-        status = copy_out(b->facts, kernel_facts_bytes(b->facts->memory_count), facts);
+        status = copy_out(b->facts, kernel_facts_bytes(b->facts->memory_count, b->facts->step_count), facts);
     arena_free(&b->arena);
     return status;
 }
 
-weft_status form_plan(weft_kernel *kernel, const weft_build_desc *desc, form_build *out, digest *out_key) {
+kernel_form form_described(const weft_build_desc *desc) {
+    return (kernel_form){.target.cuda_arch = desc->cuda_arch,
+                         .adjoint = desc->adjoint,
+                         .tangent = desc->tangent,
+                         .variant = {.general = desc->general, .may_overlap = desc->general}};
+}
+
+static size_t layout_bytes(const weft_kernel *kernel, const kernel_form *form) {
+    return form->variant.slots ? (size_t)kernel->signature->slots.count * sizeof(slot_layout) : 0;
+}
+
+weft_status form_plan(weft_kernel *kernel, const kernel_form *form, form_build *out, digest *out_key) {
     REQUIRE(kernel);
-    REQUIRE(desc);
-    if ((desc->adjoint || desc->tangent) && kernel->options.disable_backward) {
+    if ((form->adjoint || form->tangent) && kernel->options.disable_backward) {
         return FAIL(WEFT_MISMATCH, "kernel '%s' has no adjoint, because its backward pass is disabled",
                     kernel->function.name);
     }
     WEFT_TRY(require_lowered(kernel));
-    if (desc->adjoint && desc->tangent && !kernel->has_shadows)
+    if (form->adjoint && form->tangent && !kernel->has_shadows)
         WEFT_TRY(kernel_with_shadows(kernel, &kernel));
-    *out =
-        (form_build){.kernel = kernel,
-                     .form = {.adjoint = desc->adjoint, .tangent = desc->tangent, .general = desc->general},
-                     .listing = WEFT_LISTING_SOURCE};
+    *out = (form_build){.kernel = kernel, .form = *form, .listing = WEFT_LISTING_SOURCE};
     *out_key = kernel->lowered->key;
-    out->form.target = backend_for(desc->cuda_arch)->describe(desc->cuda_arch);
-    digest_word(out_key, (uint64_t)out->form.target.vector_bytes << 4 | desc->tangent << 3 |
-                             out->form.target.has_fma << 2 | desc->adjoint << 1 | desc->general);
+    code_target target = out->form.target = backend_for(form->target.cuda_arch)->describe(form->target.cuda_arch);
+    uint64_t choices[] = {(uint64_t)target.vector_bytes, target.has_fma,        form->adjoint,
+                          form->tangent,                 form->variant.general, form->variant.may_overlap};
+    digest_bytes(out_key, choices, sizeof choices);
+    if (form->variant.slots) digest_bytes(out_key, form->variant.slots, layout_bytes(kernel, form));
     return WEFT_OK;
 }
 
-weft_status kernel_obtain(weft_kernel *kernel, const weft_build_desc *desc, cache_entry *out) {
+weft_status kernel_obtain(weft_kernel *kernel, const kernel_form *form, cache_entry *out) {
     form_build b;
     digest key;
-    WEFT_TRY(form_plan(kernel, desc, &b, &key));
-    return cache_obtain(desc->cuda_arch, key, form_source, &b, out);
+    WEFT_TRY(form_plan(kernel, form, &b, &key));
+    return cache_obtain(form->target.cuda_arch, key, form_source, &b, out);
+}
+
+static weft_status build_form(weft_kernel *kernel, kernel_form form) {
+    cache_entry entry;
+    WEFT_TRY(kernel_obtain(kernel, &form, &entry));
+    cache_entry_free(&entry);
+    return WEFT_OK;
 }
 
 weft_status weft_kernel_build(weft_kernel *kernel, const weft_build_desc *desc) {
-    cache_entry entry;
-    WEFT_TRY(kernel_obtain(kernel, desc, &entry));
-    cache_entry_free(&entry);
-    return WEFT_OK;
+    REQUIRE(kernel);
+    REQUIRE(desc);
+    return build_form(kernel, form_described(desc));
 }
 
 typedef struct build_list {
@@ -104,17 +120,47 @@ weft_status weft_kernels_build(weft_kernel *const *kernels, const weft_build_des
                : WEFT_OK;
 }
 
-weft_status weft_kernel_listing(weft_kernel *kernel, const weft_build_desc *desc, weft_listing listing,
-                                char **out) {
+static weft_status list_form(weft_kernel *kernel, const weft_build_desc *desc, weft_listing listing,
+                             const char *last_pass, char **out) {
     REQUIRE(out);
     *out = NULL;
+    REQUIRE(kernel);
+    REQUIRE(desc);
     form_build b;
     blob listed = {0};
-    WEFT_TRY(form_plan(kernel, desc, &b, &(digest){0}));
+    kernel_form form = form_described(desc);
+    WEFT_TRY(form_plan(kernel, &form, &b, &(digest){0}));
     b.listing = listing;
+    b.last_pass = last_pass;
     WEFT_TRY(form_source(&b, &listed, NULL));
     *out = listed.data;
     return WEFT_OK;
+}
+
+weft_status weft_kernel_listing(weft_kernel *kernel, const weft_build_desc *desc, weft_listing listing,
+                                char **out) {
+    return list_form(kernel, desc, listing, NULL, out);
+}
+
+const char *weft_pass_name(int index) { return pipeline_pass_name(index); }
+
+weft_status weft_kernel_listing_after(weft_kernel *kernel, const weft_build_desc *desc, const char *pass,
+                                      char **out) {
+    if (out) *out = NULL;
+    REQUIRE(pass);
+    return list_form(kernel, desc, WEFT_LISTING_IR, pass, out);
+}
+
+// ---- Loading
+
+loaded_form *form_new(weft_kernel *kernel, weft_device *device, const kernel_form *form) {
+    loaded_form *made = calloc(1, sizeof *made + layout_bytes(kernel, form));
+    if (!made) return NULL;
+    *made = (loaded_form){.kernel = kernel, .device = device, .form = *form};
+    made->form.target.cuda_arch = device ? device->info.arch : 0;
+    if (form->variant.slots)
+        made->form.variant.slots = memcpy(made->slots, form->variant.slots, layout_bytes(kernel, form));
+    return made;
 }
 
 void form_free(loaded_form *form) {
@@ -123,12 +169,48 @@ void form_free(loaded_form *form) {
     free(form);
 }
 
+void kernel_keep_form(weft_kernel *kernel, loaded_form *form) {
+    while (!atomic_compare_exchange_weak(&kernel->forms, &form->next, form)) {
+    }
+}
+
+const loaded_form *kernel_find_form(const weft_kernel *kernel, const weft_device *device, const kernel_form *form) {
+    const kernel_variant *wanted = &form->variant;
+    for (const loaded_form *known = kernel->forms; known; known = known->next) {
+        const kernel_variant *its = &known->form.variant;
+        if (known->device == device && known->form.adjoint == form->adjoint &&
+            known->form.tangent == form->tangent && its->general == wanted->general &&
+            its->may_overlap == wanted->may_overlap && !its->slots == !wanted->slots &&
+            (!its->slots || memcmp(its->slots, wanted->slots, layout_bytes(kernel, form)) == 0))
+            return known;
+    }
+    return NULL;
+}
+
+static bool is_bundled(weft_kernel *kernel, const weft_device *device, kernel_form form) {
+    form_build b;
+    digest key;
+    form.target.cuda_arch = device->info.arch;
+    return form_plan(kernel, &form, &b, &key) == WEFT_OK && cache_is_offered(device->info.arch, key);
+}
+
+bool kernel_prefers_general(weft_kernel *kernel, weft_device *device, const kernel_form *special,
+                            const kernel_form *general) {
+    enum { MOST_SPECIAL_FORMS = 24 };
+    if (kernel_find_form(kernel, device, special)) return false;
+    int count = 0;
+    for (const loaded_form *known = kernel->forms; known; known = known->next)
+        count += known->device == device && known->form.variant.slots;
+    if (count >= MOST_SPECIAL_FORMS) return true;
+    const loaded_form *loaded = kernel_find_form(kernel, device, general);
+    return loaded ? loaded->is_bundled : is_bundled(kernel, device, *general) && !is_bundled(kernel, device, *special);
+}
+
 static weft_status load_form(weft_kernel *kernel, loaded_form *form) {
-    weft_build_desc desc = form->desc;
     cache_entry entry;
     blob facts = {0};
     void *module = NULL;
-    WEFT_TRY(kernel_obtain(kernel, &desc, &entry));
+    WEFT_TRY(kernel_obtain(kernel, &form->form, &entry));
     weft_status status = copy_out(entry.facts, entry.facts_bytes, &facts);
     if (status == WEFT_OK)
         status = form->device->backend->load(form->device, &entry.code, &module, &form->entry);
@@ -136,61 +218,54 @@ static weft_status load_form(weft_kernel *kernel, loaded_form *form) {
     cache_entry_free(&entry);
     WEFT_TRY(status);
     form->module = module;
+    form->is_bundled = form->form.variant.general && is_bundled(kernel, form->device, form->form);
 
     // Lets a machine without a GPU check that what it runs would build for one.
-    desc.cuda_arch = form->device->info.is_cuda ? 0 : (int)environment_number("WEFT_ALSO_BUILD_FOR", 0);
-    return desc.cuda_arch ? weft_kernel_build(kernel, &desc) : WEFT_OK;
+    kernel_form for_gpu = form->form;
+    for_gpu.target.cuda_arch = form->device->info.is_cuda ? 0 : (int)environment_number("WEFT_ALSO_BUILD_FOR", 0);
+    return for_gpu.target.cuda_arch ? build_form(kernel, for_gpu) : WEFT_OK;
 }
-
-typedef struct both_directions {
-    weft_kernel *kernel;
-    weft_build_desc desc;
-} both_directions;
 
 // An error comes up again when that form is loaded.
 static void build_directions(void *context, int worker, int64_t begin, int64_t end) {
     (void)worker;
-    both_directions both = *(both_directions *)context;
-    for (; begin < end; begin++) {
-        both.desc.adjoint = begin;
-        if (weft_kernel_build(both.kernel, &both.desc) != WEFT_OK) return;
+    const loaded_form *forward = context;
+    for (kernel_form form = forward->form; begin < end; begin++) {
+        form.adjoint = begin;
+        if (build_form(forward->kernel, form) != WEFT_OK) return;
     }
 }
 
 // A kernel that is first launched under a tape has its adjoint built at the same time, on another core.
-static void build_with_adjoint(weft_kernel *kernel, weft_build_desc desc) {
+static void build_with_adjoint(loaded_form *loading) {
+    const kernel_form *form = &loading->form;
     form_build b;
     digest key;
-    if (recording_tape() && !desc.adjoint && !desc.tangent && !kernel->options.disable_backward &&
-        pool_size() > 1 && form_plan(kernel, &desc, &b, &key) == WEFT_OK &&
-        cache_would_store(desc.cuda_arch, key))
-        pool_run(build_directions, &(both_directions){kernel, desc}, 2, 1, 2);
+    if (recording_tape() && !form->adjoint && !form->tangent && !loading->kernel->options.disable_backward &&
+        pool_size() > 1 && form_plan(loading->kernel, form, &b, &key) == WEFT_OK &&
+        cache_would_store(form->target.cuda_arch, key))
+        pool_run(build_directions, loading, 2, 1, 2);
 }
 
-weft_status kernel_load(weft_kernel *kernel, weft_device *device, weft_build_desc desc,
-                        const loaded_form **out) {
-    desc.cuda_arch = device->info.arch;
-    for (*out = kernel->forms; *out; *out = (*out)->next) {
-        if ((*out)->device == device && (*out)->desc.adjoint == desc.adjoint &&
-            (*out)->desc.tangent == desc.tangent && (*out)->desc.general == desc.general)
-            return WEFT_OK;
-    }
-    loaded_form *form = calloc(1, sizeof *form);
-    if (!form) return OUT_OF_MEMORY();
-    *form = (loaded_form){.device = device, .desc = desc};
+weft_status kernel_load(weft_kernel *kernel, weft_device *device, const kernel_form *form, const loaded_form **out) {
+    *out = kernel_find_form(kernel, device, form);
+    if (*out) return WEFT_OK;
+    WEFT_TRY(require_lowered(kernel));
+    loaded_form *loading = form_new(kernel, device, form);
+    if (!loading) return OUT_OF_MEMORY();
     double started = clock_milliseconds();
-    build_with_adjoint(kernel, desc);
-    weft_status status = load_form(kernel, form);
+    build_with_adjoint(loading);
+    weft_status status = load_form(kernel, loading);
     if (status != WEFT_OK) {
-        form_free(form);
+        form_free(loading);
         return status;
     }
-    while (!atomic_compare_exchange_weak(&kernel->forms, &form->next, form)) {
-    }
-    log_message(WEFT_LOG_DEBUG, "loaded kernel '%s' (%s%s%s) on %s in %.1f ms", kernel->function.name,
-                desc.general ? "general" : "fast", desc.adjoint ? ", adjoint" : "",
-                desc.tangent ? ", tangent" : "", device->info.alias, clock_milliseconds() - started);
-    *out = form;
+    kernel_keep_form(kernel, loading);
+    log_message(WEFT_LOG_DEBUG, "loaded kernel '%s' (%s%s%s%s) on %s in %.1f ms", kernel->function.name,
+                form->variant.general ? "general" : "fast", form->variant.slots ? ", for views" : "",
+                form->adjoint ? ", adjoint" : "", form->tangent ? ", tangent" : "", device->info.alias,
+                clock_milliseconds() - started);
+    *out = loading;
     return WEFT_OK;
 }
 
@@ -204,6 +279,6 @@ weft_status weft_kernel_suggest_block(weft_kernel *kernel, weft_device *device, 
     if (largest < 0) return FAIL(WEFT_INVALID_ARGUMENT, "a block cannot be limited to %d threads", largest);
     if (!device->info.is_cuda) return WEFT_OK;
     const loaded_form *form;
-    WEFT_TRY(kernel_load(kernel, device, (weft_build_desc){0}, &form));
+    WEFT_TRY(kernel_load(kernel, device, &(kernel_form){0}, &form));
     return cuda_suggest_block(device, form->entry, largest, out_block_dim, out_block_count);
 }

@@ -65,9 +65,8 @@ static weft_status stand_in(const weft_command *given, weft_command *c, uint32_t
 }
 
 static weft_status run_with_stand_ins(const weft_command *given, weft_command *c) {
-    const loaded_form *form;
-    WEFT_TRY(kernel_load(c->kernel, c->device, (weft_build_desc){.general = c->job.general}, &form));
-    const kernel_facts *forward = form->facts;
+    const kernel_facts *forward = kernel_analyze(c->kernel, &(kernel_form){.variant = {true, true}});
+    if (!forward) return OUT_OF_MEMORY();
     for (uint32_t m = 0; m < forward->memory_count; m += 2)
         WEFT_TRY(stand_in(given, c, m, &forward->memories[m]));
     WEFT_TRY(command_resolve(c));

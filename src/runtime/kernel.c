@@ -118,7 +118,6 @@ void weft_kernel_release(weft_kernel *kernel) {
     }
     weft_kernel_release(kernel->shadowed);
     lowered_free(kernel->lowered);
-    free(kernel->derivative_reads);
     for (factor_route *route; (route = kernel->factor_routes); free(route))
         kernel->factor_routes = route->next;
     arena_free(&kernel->arena);

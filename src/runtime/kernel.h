@@ -18,7 +18,10 @@ typedef struct factor_route {
 } factor_route;
 
 weft_status require_lowered(weft_kernel *kernel);
+// A form that has nothing but its key, with a copy of its slots. NULL if there is no memory.
+loaded_form *form_new(weft_kernel *kernel, weft_device *device, const kernel_form *form);
 void form_free(loaded_form *form);
+void kernel_keep_form(weft_kernel *kernel, loaded_form *form);
 
 // One run of the pipeline, which stops at `listing`.
 typedef struct form_build {
@@ -26,11 +29,13 @@ typedef struct form_build {
     weft_kernel *kernel;
     kernel_form form;
     weft_listing listing;
+    const char *last_pass; // for WEFT_LISTING_IR; NULL for the last of all
+    bool wants_text;
     const char *text;
     const kernel_facts *facts;
 } form_build;
 
-weft_status form_plan(weft_kernel *kernel, const weft_build_desc *desc, form_build *out, digest *out_key);
+weft_status form_plan(weft_kernel *kernel, const kernel_form *form, form_build *out, digest *out_key);
 // Runs the form_build `context`, and frees its arena. Either result may be NULL.
 weft_status form_source(void *context, blob *source, blob *facts);
 

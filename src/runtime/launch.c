@@ -44,7 +44,7 @@ static weft_status submit(const weft_command *c, weft_array *record) {
 weft_status command_report(const weft_command *c, weft_array *record) {
     launch_failure failure;
     WEFT_TRY(weft_array_read(record, &failure, sizeof failure));
-    return failure.check ? kernel_report_failure(c->kernel, c->form, &failure) : WEFT_OK;
+    return failure.check ? form_report_failure(c->form, &failure) : WEFT_OK;
 }
 
 // A graph zeroes its records before each launch, so that a loop in it does not wipe out a failure.

@@ -2,38 +2,38 @@
 #include "compiler/passes/passes.h"
 #include "runtime/kernel.h"
 
-// The general variant assumes the least, so it reads all that the fast one does. A derivative that cannot be
-// made reads nothing.
-static weft_status add_reads(weft_kernel *kernel, bool adjoint, uint8_t *reads) {
-    blob listed = {0};
-    form_build b = {
-        .kernel = kernel,
-        .form = {.target.has_fma = true, .adjoint = adjoint, .tangent = !adjoint, .general = true},
-        .listing = WEFT_LISTING_IR};
-    weft_status status = form_source(&b, NULL, &listed);
-    const kernel_facts *facts = (const kernel_facts *)listed.data;
-    for (int i = 0; status == WEFT_OK && i < kernel->signature->slots.count; i++) {
-        const memory_facts *memory = &facts->memories[2 * (size_t)i];
-        reads[i] |= (memory->last_read ? READS_EARLY : 0) | (memory->read_late ? READS_LATE : 0);
+const kernel_facts *kernel_analyze(weft_kernel *kernel, const kernel_form *form) {
+    const loaded_form *known = kernel_find_form(kernel, NULL, form);
+    if (known) return known->facts;
+    form_build b = {.kernel = kernel, .form = *form, .listing = WEFT_LISTING_IR, .last_pass = FACTS_PASS};
+    b.form.target = (code_target){.has_fma = true};
+    blob facts = {0};
+    weft_status status = require_lowered(kernel);
+    if (status == WEFT_OK) status = form_source(&b, NULL, &facts);
+    loaded_form *analyzed = status == WEFT_OK || status == WEFT_GRADIENT_ERROR ? form_new(kernel, NULL, form) : NULL;
+    if (!analyzed) {
+        free(facts.data);
+        return NULL;
     }
-    free(listed.data);
-    return status;
+    analyzed->facts = (kernel_facts *)facts.data;
+    kernel_keep_form(kernel, analyzed);
+    return analyzed->facts;
 }
 
-// If in doubt, the answer is both.
-unsigned kernel_derivative_reads(weft_kernel *kernel, int slot) {
-    if (kernel->options.disable_backward) return 0;
-    if (kernel->derivative_reads) return kernel->derivative_reads[slot];
-    size_t count = (size_t)kernel->signature->slots.count;
-    uint8_t *reads = calloc(count, 1), *none = NULL;
-    if (!reads) return READS_EARLY | READS_LATE;
-    weft_status status = add_reads(kernel, true, reads);
-    if (status != WEFT_OK)
-        memset(reads, READS_EARLY | READS_LATE, count);
-    else
-        add_reads(kernel, false, reads);
-    if (!atomic_compare_exchange_strong(&kernel->derivative_reads, &none, reads)) free(reads);
-    return kernel->derivative_reads[slot];
+static unsigned reads_of(const kernel_facts *facts, int slot) {
+    const memory_facts *memory = &facts->memories[2 * (size_t)slot];
+    return (memory->last_read ? READS_EARLY : 0) | (memory->read_late ? READS_LATE : 0);
+}
+
+// If in doubt, the answer is both. A tangent that cannot be made reads nothing.
+unsigned form_derivative_reads(const loaded_form *forward, int slot) {
+    if (forward->kernel->options.disable_backward) return 0;
+    const kernel_variant *variant = &forward->form.variant;
+    const kernel_facts *adjoint = kernel_analyze(forward->kernel, &(kernel_form){.adjoint = true, .variant = *variant});
+    if (!adjoint) return READS_EARLY | READS_LATE;
+    const kernel_facts *tangent = kernel_analyze(forward->kernel, &(kernel_form){.tangent = true, .variant = *variant});
+    if (variant->slots) slot = variant->slots[slot].same_as;
+    return reads_of(adjoint, slot) | (tangent ? reads_of(tangent, slot) : 0);
 }
 
 typedef struct routing {
@@ -44,9 +44,9 @@ typedef struct routing {
 
 static void find_route(void *context) {
     routing *r = context;
-    optimized_kernel analyzed = pipeline_analyze(&r->arena, r->kernel->lowered->program, &r->kernel->options,
-                                                 &(kernel_form){.general = true});
-    r->route.stored = find_stored_factors(&r->arena, analyzed.program->main, r->route.loaded);
+    kernel_form general = form_described(&(weft_build_desc){.general = true});
+    optimized_kernel analyzed = pipeline_run(&r->arena, r->kernel->lowered->program, &r->kernel->options, &general, FACTS_PASS);
+    r->route.stored = find_stored_factors(&r->arena, analyzed.program, r->route.loaded);
 }
 
 weft_status kernel_route_factors(weft_kernel *kernel, stored_factors loaded, stored_factors *out) {
@@ -69,7 +69,7 @@ weft_status kernel_route_factors(weft_kernel *kernel, stored_factors loaded, sto
 
 typedef struct search {
     form_build build;
-    int64_t id;
+    int64_t number;
     const launch_failure *failure; // NULL to keep the error text
     weft_status status;
 } search;
@@ -79,32 +79,27 @@ static void fail_at_node(void *context) {
     arena *a = &s->build.arena;
     const weft_kernel *kernel = s->build.kernel;
     const char *message = arena_format(a, "%s", weft_last_error());
-    const ir_program *program = (s->failure ? pipeline_optimize : pipeline_analyze)(
-                                    a, kernel->lowered->program, &kernel->options, &s->build.form)
-                                    .program;
-    ir_list nodes = ir_flatten(a, program->main);
+    const ir_program *program = pipeline_run(a, kernel->lowered->program, &kernel->options, &s->build.form, s->failure ? NULL : FACTS_PASS).program;
+    ir_list nodes = ir_flatten_program(a, program);
     FOR_EACH(node, nodes) {
-        if ((*node)->id != s->id || (s->failure && ir_class_of(*node) != CLASS_OUTPUT)) continue;
+        if (ir_number(*node) != s->number || (s->failure && ir_class_of(*node) != CLASS_OUTPUT)) continue;
         arena_throw(a, s->failure ? ir_report_failure(*node, s->failure->numbers)
                                   : span_fail((*node)->where, s->status, message));
     }
     arena_throw(a, FAIL(s->status, "%s", s->failure ? "a check failed" : message));
 }
 
-static weft_status run_search(weft_kernel *kernel, const loaded_form *form, search s) {
-    WEFT_TRY(form_plan(kernel, &form->desc, &s.build, &(digest){0}));
+static weft_status run_search(const loaded_form *form, search s) {
+    WEFT_TRY(form_plan(form->kernel, &form->form, &s.build, &(digest){0}));
     weft_status status = arena_catch(&s.build.arena, fail_at_node, &s);
     arena_free(&s.build.arena);
     return status;
 }
 
-weft_status kernel_locate_error(weft_kernel *kernel, const loaded_form *form, uint32_t number,
-                                weft_status status) {
-    return run_search(kernel, form, (search){.id = (int64_t)number - 1, .status = status});
+weft_status form_locate_error(const loaded_form *form, uint32_t number, weft_status status) {
+    return run_search(form, (search){.number = (int64_t)number - 1, .status = status});
 }
 
-weft_status kernel_report_failure(weft_kernel *kernel, const loaded_form *form,
-                                  const launch_failure *failure) {
-    return run_search(kernel, form,
-                      (search){.id = failure->check - 1, .failure = failure, .status = WEFT_INTERNAL});
+weft_status form_report_failure(const loaded_form *form, const launch_failure *failure) {
+    return run_search(form, (search){.number = failure->check - 1, .failure = failure, .status = WEFT_INTERNAL});
 }

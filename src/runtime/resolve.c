@@ -1,6 +1,5 @@
-// Picks the variant of a launch, and checks the launch against what the kernel is known to do.
-#include "runtime/command.h"
-#include "runtime/object.h"
+// Completes the argument block of a launch, and checks the launch against what the kernel is known to do.
+#include "runtime/variants.h"
 
 #include <inttypes.h>
 
@@ -29,10 +28,10 @@ static bool write_slots(const weft_command *c) {
         const ir_slot *slot = slot_of(c, m);
         uint64_t *words = (uint64_t *)(c->job.arguments + slot->offset_bytes);
         c->memories[m] = (launch_memory){array ? array->view.data : NULL, array ? array->extent_bytes : 0,
-                                         slot->offset_bytes};
+                                         slot->offset_bytes, array && array->info.is_contiguous};
         words[m % 2] = (uintptr_t)c->memories[m].data;
         if (m % 2) continue;
-        fits &= !array || (array->info.is_contiguous && array->extent_bytes <= (size_t)FAST_LIMIT);
+        fits &= !array || array->extent_bytes <= (size_t)FAST_LIMIT;
         words += array_slot_bytes(0) / sizeof *words;
         for (int d = 0; d < slot->type->ndim; d++) {
             *words++ = array ? (uint64_t)array->view.shape[d] : 0;
@@ -47,7 +46,31 @@ static bool is_written(const memory_facts *facts) { return facts->stored || fact
 // The numbers in the facts of a derivative are those of the forward pass.
 static weft_status located(const weft_command *c, uint32_t access, weft_status status) {
     return c->job.adjoint || c->job.tangent ? status
-                                            : kernel_locate_error(c->kernel, c->form, access, status);
+                                            : form_locate_error(c->form, access, status);
+}
+
+// Works out the first `count` steps of the form's facts.
+static void run_steps(const weft_command *c, uint32_t count, uint64_t *values) {
+    const launch_step *steps = kernel_facts_steps(c->form->facts);
+    for (uint32_t i = 0; i < count; i++) {
+        const launch_step *step = &steps[i];
+        uint64_t operands[3] = {0};
+        for (int k = 0; k < step->operand_count; k++) operands[k] = values[step->operands[k]];
+        if (step->operand_count)
+            values[i] = ir_evaluate(step->op, step->type, steps[step->operands[step->operand_count - 1]].type, operands);
+        else
+            values[i] = step->op == IR_ARG ? scalar_read(step->type, c->job.arguments + step->imm) : step->imm;
+    }
+}
+
+static weft_status check_absent(const weft_command *c, int m, const memory_facts *facts) {
+    uint64_t values[MOST_LAUNCH_STEPS];
+    run_steps(c, facts->first_thread_access + 1u, values);
+    if (!values[facts->first_thread_access]) return WEFT_OK;
+    return located(c, (uint32_t)values[facts->first_thread_access],
+                   fail_argument(c, WEFT_MISMATCH, slot_of(c, m)->name,
+                                 "with these arguments the kernel uses this array, but it is %s",
+                                 c->arrays[m] ? "empty" : "None"));
 }
 
 static weft_status check_memory(const weft_command *c, int m, const memory_facts *facts) {
@@ -58,6 +81,7 @@ static weft_status check_memory(const weft_command *c, int m, const memory_facts
         return fail_argument(c, WEFT_MISMATCH, name, "the kernel writes %s, which is read-only",
                              m % 2 ? "its gradient" : "this array");
     }
+    if (facts->first_thread_access && !c->memories[m].data) WEFT_TRY(check_absent(c, m, facts));
     if (!facts->always_accessed || facts->assumed) return WEFT_OK;
     if (!array || !array->info.size)
         return located(c, facts->always_accessed,
@@ -78,57 +102,47 @@ static weft_status check_memory(const weft_command *c, int m, const memory_facts
     return WEFT_OK;
 }
 
-typedef struct overlaps {
-    bool any;
-    bool show_order; // threads meet in them
-    int lost_read,
-        lost_to; // an adjoint reads the first, and the forward pass may have written it through the second
-    int into_object; // it is written, and is also an array of an object that the kernel uses
-} overlaps;
-
-typedef struct object_overlap {
-    const weft_array *written;
-    bool found;
-} object_overlap;
-
-static weft_status note_overlap(void *context, weft_array *array) {
-    object_overlap *search = context;
-    search->found |= arrays_overlap(search->written, array);
-    return WEFT_OK;
-}
-
-static bool overlaps_object(const weft_command *c, const weft_array *written) {
-    object_overlap search = {written};
-    object_list_visit(c->objects, false, note_overlap, &search);
-    return search.found;
-}
-
-static overlaps find_overlaps(const weft_command *c, const kernel_facts *facts) {
-    overlaps found = {.lost_read = -1, .into_object = -1};
-    for (int w = 0; w < (int)facts->memory_count; w++) {
-        const memory_facts *writer = &facts->memories[w];
-        if (c->objects && writer->first_write && c->arrays[w] && overlaps_object(c, c->arrays[w])) {
-            found.any = found.show_order = true;
-            found.into_object = w;
-        }
-        for (int r = 0; writer->first_write && c->arrays[w] && r < (int)facts->memory_count; r++) {
-            const memory_facts *other = &facts->memories[r];
-            if (r == w || !c->arrays[r] || !(other->read || is_written(other)) ||
-                !arrays_overlap(c->arrays[w], c->arrays[r]))
-                continue;
-            bool in_step = writer->partition && writer->partition == other->partition &&
-                           views_equal(&c->arrays[w]->view, &c->arrays[r]->view);
-            found.any = true;
-            found.show_order |= !in_step && !(writer->only_sums && other->only_sums);
-            bool is_safe = in_step && other->last_read < writer->first_write && !other->read_late &&
-                           !(other->last_read && writer->read_late);
-            if ((c->job.adjoint || c->job.tangent) && w % 2 == 0 && other->read && !is_safe) {
-                found.lost_read = r;
-                found.lost_to = w;
-            }
-        }
+static weft_status check_overlaps(const weft_command *c, const overlaps *found) {
+    if (found->into_object != NO_MEMORY && (c->job.adjoint || c->job.tangent)) {
+        return fail_argument(c, WEFT_GRADIENT_ERROR, slot_of(c, found->into_object)->name,
+                             "the kernel writes an array of an object that it also queries, so the gradient "
+                             "cannot tell what it read; write to another array");
     }
-    return found;
+    if (found->lost_read == NO_MEMORY) return WEFT_OK;
+    return fail_argument(c, WEFT_GRADIENT_ERROR, slot_of(c, found->lost_read)->name,
+                         "the gradient needs its values, but the kernel may overwrite them through '%s' "
+                         "before it reads them; pass separate arrays",
+                         slot_of(c, found->lost_to)->name);
+}
+
+// Threads that share an index meet wherever they both read and write.
+static bool repeats_show(const weft_command *c) {
+    for (int m = 0; ((const launch_grid *)c->job.arguments)->repeat > 1 && m < memory_count(c->kernel); m++) {
+        const memory_facts *memory = &c->form->facts->memories[m];
+        if (memory->stored || (memory->updated && memory->read)) return true;
+    }
+    return false;
+}
+
+static weft_status order_threads(weft_command *c, const overlaps *found) {
+    const kernel_facts *facts = c->form->facts;
+    const launch_grid *grid = (const launch_grid *)c->job.arguments;
+    uint64_t values[MOST_LAUNCH_STEPS];
+    run_steps(c, facts->threads.step_count, values);
+    unsigned single = 0; // no two threads differ in these dimensions
+    for (int d = 0; d < WEFT_MAX_DIMS; d++) single |= (unsigned)(grid->extent[d] == 1) << d;
+    if (facts->shared_load && (grid->repeat > 1 || (values[facts->threads.unmixed] | single) != ALL_DIMENSIONS)) {
+        weft_fail(WEFT_GRADIENT_ERROR,
+                  "the gradient of kernel '%s' needs the value read here, which another thread of the same "
+                  "launch may have written; write to another array",
+                  c->kernel->function.name);
+        return form_locate_error(c->form, facts->shared_load, WEFT_GRADIENT_ERROR);
+    }
+    bool may_order = c->kernel->options.cpu_order != WEFT_ORDER_NEVER;
+    c->job.ordered = facts->ordered || (values[facts->threads.unordered] | single) != ALL_DIMENSIONS ||
+                     (may_order && (found->show_order || repeats_show(c)));
+    c->job.worlds = (found->any ? 0 : (unsigned)values[facts->threads.worlds]) | single;
+    return WEFT_OK;
 }
 
 weft_status command_resolve(weft_command *c) {
@@ -152,48 +166,15 @@ weft_status command_resolve(weft_command *c) {
     for (int m = 0; c->checks_late && m < memory_count(c->kernel); m += 2)
         WEFT_TRY(check_reach(c, slot_of(c, m)->name, c->arrays[m]));
 
-    const loaded_form *form;
-    weft_build_desc desc = {.adjoint = c->job.adjoint, .tangent = c->job.tangent, .general = !fits};
-    WEFT_TRY(kernel_load(c->kernel, c->device, desc, &form));
-    if (form->facts->object_use_count)
-        WEFT_TRY(c->objects ? object_list_refresh(c->objects) : command_find_objects(c, form->facts, false));
-    overlaps found = find_overlaps(c, form->facts);
-    if (found.any && fits) {
-        desc.general = true;
-        WEFT_TRY(kernel_load(c->kernel, c->device, desc, &form));
-        found = find_overlaps(c, form->facts);
-    }
-    c->form = form;
+    overlaps found;
+    WEFT_TRY(command_load_form(c, fits, &found));
     WEFT_TRY(check_extents(c));
-    if (form->facts->needs_one_thread && ((const launch_grid *)c->job.arguments)->total > 1) {
-        weft_fail(WEFT_GRADIENT_ERROR,
-                  "the gradient of kernel '%s' needs the value read here, which another thread of the same "
-                  "launch may have written; write to another array",
-                  c->kernel->function.name);
-        return kernel_locate_error(c->kernel, form, form->facts->needs_one_thread, WEFT_GRADIENT_ERROR);
-    }
-    if (found.into_object >= 0 && (c->job.adjoint || c->job.tangent)) {
-        return fail_argument(c, WEFT_GRADIENT_ERROR, slot_of(c, found.into_object)->name,
-                             "the kernel writes an array of an object that it also queries, so the gradient "
-                             "cannot tell what it read; write to another array");
-    }
-    if (found.lost_read >= 0) {
-        return fail_argument(c, WEFT_GRADIENT_ERROR, slot_of(c, found.lost_read)->name,
-                             "the gradient needs its values, but the kernel may overwrite them through '%s' "
-                             "before it reads them; pass separate arrays",
-                             slot_of(c, found.lost_to)->name);
-    }
-    for (int m = 0; m < memory_count(c->kernel); m++) WEFT_TRY(check_memory(c, m, &form->facts->memories[m]));
-
-    // Threads that share an index meet wherever they both read and write.
-    bool repeats = ((const launch_grid *)c->job.arguments)->repeat > 1;
-    for (int m = 0; repeats && m < memory_count(c->kernel); m++)
-        found.show_order |= form->facts->memories[m].stored;
-    c->job.entry = form->entry;
-    c->job.facts = form->facts;
-    c->job.general = form->desc.general;
-    c->job.ordered =
-        form->facts->ordered || (found.show_order && c->kernel->options.cpu_order != WEFT_ORDER_NEVER);
+    WEFT_TRY(order_threads(c, &found));
+    WEFT_TRY(check_overlaps(c, &found));
+    for (int m = 0; m < memory_count(c->kernel); m++) WEFT_TRY(check_memory(c, m, &c->form->facts->memories[m]));
+    c->job.entry = c->form->entry;
+    c->job.facts = c->form->facts;
+    c->job.general = c->form->form.variant.general;
     c->device->backend->prepare(&c->job);
     return WEFT_OK;
 }

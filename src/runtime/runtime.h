@@ -4,7 +4,7 @@
 
 #include "backend/cuda/gpus.h"
 #include "compiler/function.h"
-#include "compiler/ir/ir.h"
+#include "compiler/pipeline.h"
 #include "weft/weft.h"
 
 // ---- tracking.c
@@ -167,14 +167,17 @@ weft_status array_fill_values(const weft_array *dest, const void *value);
 
 // ---- kernel.c
 
-// One direction and variant of a kernel, loaded on one device.
+// One direction and variant of a kernel, loaded on one device. Without a device, it has only been analyzed.
 typedef struct loaded_form {
     struct loaded_form *next;
+    weft_kernel *kernel;
     weft_device *device;
-    weft_build_desc desc;
+    kernel_form form;
+    bool is_bundled;
     void *module, *entry;
-    kernel_facts *facts;
+    kernel_facts *facts;               // NULL for an analysis that has failed
     _Atomic uint64_t harmless_extents; // a bit for each one of the first slots that extents.c has passed
+    slot_layout slots[];               // those of its variant
 } loaded_form;
 
 struct weft_kernel {
@@ -187,7 +190,6 @@ struct weft_kernel {
     weft_kernel_options options;
     _Atomic(struct lowered_kernel *) lowered;
     _Atomic(loaded_form *) forms;
-    _Atomic(uint8_t *) derivative_reads; // for each slot
     _Atomic(struct factor_route *) factor_routes;
     _Atomic(weft_kernel *) shadowed;
     bool has_shadows;
@@ -204,25 +206,30 @@ weft_status kernel_tid_rank(weft_kernel *kernel, int *out, bool *out_is_used);
 const char *kernel_object_name(const weft_kernel *kernel, uint64_t tag);
 // The same kernel with each array slot twice, for the tangents of its adjoint. `kernel` keeps the reference.
 weft_status kernel_with_shadows(weft_kernel *kernel, weft_kernel **out);
+kernel_form form_described(const weft_build_desc *desc);
 struct cache_entry;
-weft_status kernel_obtain(weft_kernel *kernel, const weft_build_desc *desc, struct cache_entry *out);
-// The kernel keeps the form.
-weft_status kernel_load(weft_kernel *kernel, weft_device *device, weft_build_desc desc,
-                        const loaded_form **out);
+weft_status kernel_obtain(weft_kernel *kernel, const kernel_form *form, struct cache_entry *out);
+// The kernel keeps these forms, whose targets are not looked at. The first gives NULL for one that it has not loaded.
+const loaded_form *kernel_find_form(const weft_kernel *kernel, const weft_device *device, const kernel_form *form);
+weft_status kernel_load(weft_kernel *kernel, weft_device *device, const kernel_form *form, const loaded_form **out);
+// Whether a form for strided or repeated arrays is better left to `general`: the kernel has many such forms
+// already, or a bundle has only the general one.
+bool kernel_prefers_general(weft_kernel *kernel, weft_device *device, const kernel_form *special,
+                            const kernel_form *general);
+// The facts of a form, but for those that only its code decides; NULL if it has an error. It builds nothing.
+const kernel_facts *kernel_analyze(weft_kernel *kernel, const kernel_form *form);
 
-// Which values of the array in `slot` a derivative may read: those from before the launch, or from after it.
-// It builds nothing.
+// Which values of the array in `slot` a derivative of a launch of that form may read: those from before the launch,
+// or from after it. It builds nothing.
 enum { READS_EARLY = 1, READS_LATE = 2 };
-unsigned kernel_derivative_reads(weft_kernel *kernel, int slot);
+unsigned form_derivative_reads(const loaded_form *forward, int slot);
 // Where the kernel stores factors, if it loads these. It builds nothing.
 weft_status kernel_route_factors(weft_kernel *kernel, stored_factors loaded, stored_factors *out);
 
 // Built code knows no source places, so these two run the passes again. The first puts the place of the node
 // that the facts call `number` into the error text.
-weft_status kernel_locate_error(weft_kernel *kernel, const loaded_form *form, uint32_t number,
-                                weft_status status);
-weft_status kernel_report_failure(weft_kernel *kernel, const loaded_form *form,
-                                  const launch_failure *failure);
+weft_status form_locate_error(const loaded_form *form, uint32_t number, weft_status status);
+weft_status form_report_failure(const loaded_form *form, const launch_failure *failure);
 
 // ---- command.c, resolve.c and launch.c
 
@@ -233,6 +240,7 @@ struct weft_command {
     int ndim;
     int64_t dim[WEFT_MAX_DIMS];
     bool skip_tape, has_given_adjoints;
+    bool follows_forward; // a derivative that must load what the tape has kept for the launch that `form` ran
     bool checks_late, is_unfit; // one that is unfit has no entry, and fails when it is run
     weft_array **arrays;        // for each memory
     launch_memory *memories;

@@ -4,11 +4,11 @@
 // memory is unshared on one thread, where threads provably keep apart, and where each worker sums into a copy
 // of its own.
 #include "backend/cpu/cpu.h"
+#include "backend/cpu/printing.h"
+#include "backend/cpu/schedule.h"
 #include "base/pool.h"
 
 #include <stdio.h>
-
-typedef void kernel_entry(const char *arguments, int64_t begin, int64_t end);
 
 // In units of about a cycle.
 enum {
@@ -23,15 +23,15 @@ static const size_t MOST_PRIVATE_BYTES = (size_t)1 << 30, MOST_KEPT_BYTES = (siz
 
 typedef struct run {
     const launch_job *job;
-    int64_t first;
+    const schedule *plan;
+    printout *printouts; // for each worker; NULL if prints go straight out
+    int64_t first;       // unit
     int threads;
     bool *is_private;                  // for each memory
     char *arguments[POOL_MAX_THREADS]; // each worker's block, and behind it its private copies
     const char *shared_arguments;      // for a worker that has none
     size_t private_bytes;
 } run;
-
-static const launch_grid *grid_of(const launch_job *job) { return (const launch_grid *)job->arguments; }
 
 static array_slot *slot_in(char *arguments, const launch_job *job, uint32_t memory) {
     return (array_slot *)(arguments + job->memories[memory].slot_offset_bytes);
@@ -50,15 +50,8 @@ static char **address_in(char *arguments, const launch_job *job, uint32_t memory
 // The block of a job is set for one thread.
 void cpu_prepare(launch_job *job) {
     ((launch_grid *)job->arguments)->block_dim = 1;
+    ((launch_grid *)job->arguments)->print = (uintptr_t)kernel_print;
     for (uint32_t m = 0; m < job->facts->memory_count; m++) set_unshared(job->arguments, job, m, true);
-}
-
-static void run_items(const launch_job *job, const char *arguments, int64_t begin, int64_t end) {
-    kernel_entry *entry = (kernel_entry *)job->entry;
-    int64_t repeat = grid_of(job)->repeat;
-    if (repeat == 1) entry(arguments, begin, end);
-    for (int64_t item = begin; repeat > 1 && item < end; item++)
-        entry(arguments, item / repeat, item / repeat + 1);
 }
 
 // ---- Private copies
@@ -159,8 +152,10 @@ static void merge_range(void *context, int worker, int64_t begin, int64_t end) {
 
 static void run_chunk(void *context, int worker, int64_t begin, int64_t end) {
     run *r = context;
-    run_items(r->job, r->arguments[worker] ? r->arguments[worker] : r->shared_arguments, r->first + begin,
-              r->first + end);
+    if (r->printouts) hold_prints(&r->printouts[worker]);
+    run_units(r->job, r->plan, r->arguments[worker] ? r->arguments[worker] : r->shared_arguments,
+              r->first + begin, r->first + end);
+    if (r->printouts && worker) hold_prints(NULL);
 }
 
 // Chooses the private memories, and returns what sharing will cost one thread.
@@ -173,7 +168,7 @@ static double plan_sharing(run *r, char *shared_arguments, double items) {
         if (!facts->updated || !job->memories[m].data || (facts->exclusive && !job->general)) continue;
         double atomic_cost = items * facts->update_count * ATOMIC_COST / r->threads,
                private_cost = (double)bytes / BYTES_PER_COST;
-        r->is_private[m] = facts->only_sums && !job->general && private_cost < atomic_cost &&
+        r->is_private[m] = facts->only_sums && !job->general && job->memories[m].is_dense && private_cost < atomic_cost &&
                            (r->private_bytes + bytes) * (size_t)r->threads <= MOST_PRIVATE_BYTES;
         // The first worker has the memory itself for its copy.
         set_unshared(shared_arguments, job, m, r->is_private[m]);
@@ -185,11 +180,14 @@ static double plan_sharing(run *r, char *shared_arguments, double items) {
 
 // A piece that another thread takes over has to change caches, which costs more than an uneven finish unless
 // the work is long or its length unknown. So a short share is one piece.
-static int64_t choose_grain(const kernel_facts *facts, int64_t items, double item_cost, int threads) {
-    int64_t share = (items - 1) / threads + 1;
-    bool is_short = !facts->has_loops && item_cost * (double)share < SHORT_SHARE_WORK;
-    return (int64_t)round_up(is_short ? (size_t)share : (size_t)(CHUNK_WORK / item_cost) + 1,
-                             facts->lane_count);
+static int64_t choose_grain(const run *r, int64_t units, double unit_cost) {
+    const kernel_facts *facts = r->job->facts;
+    int64_t share = (units - 1) / r->threads + 1;
+    bool is_short = !facts->has_loops && unit_cost * (double)share < SHORT_SHARE_WORK;
+    // Workers that go through the outer dimensions side by side would share the cache lines of small pieces.
+    bool is_whole = is_short || r->plan->outer_count > 1;
+    return (int64_t)round_up(is_whole ? (size_t)share : (size_t)(CHUNK_WORK / unit_cost) + 1,
+                             r->plan->inner_count == 1 ? facts->lane_count : 1);
 }
 
 static int choose_thread_count(double work) {
@@ -198,65 +196,74 @@ static int choose_thread_count(double work) {
     return threads < pool_size() ? (int)threads : pool_size();
 }
 
-static void run_threaded(const launch_job *job, int64_t first, double item_cost, int threads) {
+// `r` has its job, plan, printouts, first unit and number of threads.
+static void run_threaded(run *r, double unit_cost) {
     enum { MERGE_GRAIN_BYTES = 1 << 16 };
-    int64_t items = grid_of(job)->total - first;
-    double work = item_cost * (double)items;
-    run r = {.job = job, .first = first, .threads = threads};
+    const launch_job *job = r->job;
+    int64_t units = r->plan->unit_count - r->first;
+    double work = unit_cost * (double)units, items = (double)(units * r->plan->outer_count * r->plan->inner_count);
     char *shared = malloc(job->argument_bytes + job->facts->memory_count);
     bool is_worthwhile = shared;
     if (is_worthwhile) {
-        r.shared_arguments = memcpy(shared, job->arguments, job->argument_bytes);
-        r.is_private = memset(shared + job->argument_bytes, 0, job->facts->memory_count);
-        is_worthwhile = work / r.threads + plan_sharing(&r, shared, (double)items) < work;
+        r->shared_arguments = memcpy(shared, job->arguments, job->argument_bytes);
+        r->is_private = memset(shared + job->argument_bytes, 0, job->facts->memory_count);
+        is_worthwhile = work / r->threads + plan_sharing(r, shared, items) < work;
     }
-    for (int w = 1; is_worthwhile && r.private_bytes && w < r.threads; w++) {
-        r.arguments[w] = make_private_block(&r, w);
-        if (!r.arguments[w]) r.threads = w;
+    for (int w = 1; is_worthwhile && r->private_bytes && w < r->threads; w++) {
+        r->arguments[w] = make_private_block(r, w);
+        if (!r->arguments[w]) r->threads = w;
     }
     if (is_worthwhile) {
-        int64_t grain = choose_grain(job->facts, items, item_cost, r.threads);
-        pool_run_apart(run_chunk, &r, items, grain, r.threads);
+        pool_run_apart(run_chunk, r, units, choose_grain(r, units, unit_cost), r->threads);
         for (uint32_t m = 0; m < job->facts->memory_count; m++) {
-            if (r.is_private[m])
-                pool_run_apart(merge_range, &(merge){&r, m}, (int64_t)job->memories[m].size_bytes,
-                               MERGE_GRAIN_BYTES, r.threads);
+            if (r->is_private[m])
+                pool_run_apart(merge_range, &(merge){r, m}, (int64_t)job->memories[m].size_bytes,
+                               MERGE_GRAIN_BYTES, r->threads);
         }
     } else {
-        run_items(job, job->arguments, first, first + items);
+        run_units(job, r->plan, job->arguments, r->first, r->plan->unit_count);
     }
-    for (int w = 1; w < r.threads; w++) give_back_block(&r, w);
+    for (int w = 1; w < r->threads; w++) give_back_block(r, w);
     free(shared);
 }
 
-static void run_launch(const launch_job *job) {
+static void run_launch(const launch_job *job, const schedule *plan, printout *printouts) {
     enum { CYCLES_PER_NANOSECOND = 3 };
     const kernel_facts *facts = job->facts;
-    int64_t total = grid_of(job)->total, first = 0;
-    if (job->ordered && job->adjoint) {
-        for (int64_t item = total; item > 0; item--) run_items(job, job->arguments, item - 1, item);
-        return;
-    }
-    // Lanes do not speed up memory, so count half of them. Nothing says how long a loop is, so time a few
-    // items.
-    double item_cost = (double)facts->cost / (facts->lane_count > 1 ? facts->lane_count / 2.0 : 1.0);
-    if (facts->has_loops && !job->ordered && total > 2 * (int64_t)facts->lane_count &&
-        item_cost * (double)total < (double)WORK_PER_WAKING * pool_size()) {
+    int64_t units = plan->unit_count, first = 0, sample = plan->inner_count == 1 ? facts->lane_count : 1;
+    // Lanes do not speed up memory, so count half of them. Nothing says how long a loop is, so time a few units.
+    double unit_cost = (double)facts->cost * (double)(plan->outer_count * plan->inner_count) /
+                       (facts->lane_count > 1 && !plan->runs_singly ? facts->lane_count / 2.0 : 1.0);
+    if (facts->has_loops && units > 2 * sample &&
+        unit_cost * (double)units < (double)WORK_PER_WAKING * pool_size()) {
         int64_t start = clock_nanoseconds();
-        first = facts->lane_count;
-        run_items(job, job->arguments, 0, first);
-        item_cost += (double)((clock_nanoseconds() - start) * CYCLES_PER_NANOSECOND) / (double)first;
+        first = sample;
+        run_units(job, plan, job->arguments, 0, first);
+        unit_cost += (double)((clock_nanoseconds() - start) * CYCLES_PER_NANOSECOND) / (double)first;
     }
-    int threads = job->ordered ? 1 : choose_thread_count(item_cost * (double)(total - first));
+    int threads = (int)min_i64(choose_thread_count(unit_cost * (double)(units - first)), units - first);
     if (threads > 1)
-        run_threaded(job, first, item_cost, threads);
+        run_threaded(&(run){job, plan, printouts, first, threads}, unit_cost);
     else
-        run_items(job, job->arguments, first, total);
+        run_units(job, plan, job->arguments, first, units);
+}
+
+static void run_printing(const launch_job *job, const schedule *plan) {
+    bool is_in_order = plan->unit_count == 1 && (job->facts->lane_count == 1 || plan->runs_singly);
+    printout printouts[POOL_MAX_THREADS] = {0};
+    hold_prints(is_in_order ? NULL : printouts);
+    run_launch(job, plan, is_in_order ? NULL : printouts);
+    hold_prints(NULL);
+    write_prints(printouts, pool_size());
+    fflush(stdout);
 }
 
 weft_status cpu_launch(weft_device *device, void *stream, const launch_job *job) {
     (void)device, (void)stream;
-    run_launch(job);
-    if (job->facts->prints) fflush(stdout);
+    schedule plan = schedule_of(job);
+    if (job->facts->prints)
+        run_printing(job, &plan);
+    else
+        run_launch(job, &plan, NULL);
     return WEFT_OK;
 }

@@ -44,7 +44,7 @@ static void prepare(launch_job *job) {
     enum { DEFAULT_BLOCK = 256, QUERY_BLOCK = 64 };
     launch_grid *grid = (launch_grid *)job->arguments;
     // Queries take uneven times, and a block keeps its registers until its last warp ends.
-    bool queries = job->facts->object_use_count && job->facts->has_loops && !job->facts->ordered;
+    bool queries = job->facts->object_use_count && job->facts->has_loops && !job->facts->is_likely_ordered;
     grid->block_dim = job->block_dim ? job->block_dim : queries ? QUERY_BLOCK : DEFAULT_BLOCK;
     // Partial sums are added up by whole warps.
     if (job->facts->has_sums) grid->block_dim = (int32_t)round_up((size_t)grid->block_dim, WARP);

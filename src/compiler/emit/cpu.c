@@ -51,7 +51,6 @@ static void emit_entry(emitter *e) {
     emit_line(e, "begin += stop - tid%d;", last);
     emit_open(e, "for (; tid%d < (%s)stop; tid%d += LANES)", last, count, last);
     if (e->lane_count > 1) {
-        enter_function(e, e->program->main);
         emit_interior(e, arena_format(e->arena, "tid%d", last));
         emit_line(e, "vb8 mask0 = LANE_NUMBERS < SPLAT(i32, (i32)stop - tid%d);", last);
         emit_line(e, "u32 bits0 = BITS(mask0);");
@@ -78,6 +77,7 @@ void emit_cpu(text *out, const ir_program *program, kernel_facts *facts, const c
                  .general = general};
     e.lane_count = choose_lane_count(&e);
     facts->lane_count = (uint32_t)e.lane_count;
+    facts->lane_dimension = (uint32_t)program->tid_rank - 1;
     emit_natives(&e);
     emit_line(&e, "#define LANES %d", e.lane_count);
     text_put(out, embedded_text("prelude_types.h"));
@@ -91,7 +91,7 @@ void emit_cpu(text *out, const ir_program *program, kernel_facts *facts, const c
         if (*function != program->main)
             (e.lane_count > 1 ? emit_lanes_function : emit_scalar_function)(&e, *function);
     }
-    emit_parts(&e);
+    emit_parts(&e, program->main);
     emit_entry(&e);
     if (e.row_definitions.length)
         text_printf(out, "%s%s", embedded_text("prelude_rows.h"), e.row_definitions.chars);

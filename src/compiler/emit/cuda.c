@@ -23,7 +23,8 @@ static void emit_thread_index(emitter *e, const char *item) {
 
 // Inlined, the math functions would be most of what a very large kernel costs to build.
 static void define_math(emitter *e) {
-    bool split = is_split(e->program);
+    bool split = false;
+    FOR_EACH(function, e->program->functions) split |= is_split(*function);
     emit_line(e, "#define MATH(name) %s", split ? "math_##name" : "name");
     for (ir_op op = 0; split && op < IR_OP_COUNT; op++) {
         for (int narrow = 0; ir_ops[op].class == CLASS_MATH && e->program->uses[op] && narrow < 2; narrow++) {
@@ -59,7 +60,7 @@ static int choose_item_count(const emitter *e) {
     const ir_block *body = e->program->main->body;
     bool reads = false, head_reads = false;
     if (e->general || e->facts->cost > LIGHT_COST || e->facts->has_loops || e->facts->can_fail ||
-        e->facts->ordered || e->program->uses[IR_STACK])
+        e->facts->is_likely_ordered || e->program->uses[IR_STACK] || e->program->uses[IR_NATIVE])
         return 1;
     for (uint32_t m = 0; m < e->facts->memory_count; m++) {
         reads |= e->facts->memories[m].read;
@@ -157,13 +158,12 @@ void emit_cuda(text *out, const ir_program *program, kernel_facts *facts, bool g
                  .fast_math = fast_math,
                  .lane_count = 1};
     facts->lane_count = (uint32_t)choose_item_count(&e);
-    enter_function(&e, program->main);
+    emit_line(&e, "typedef %s index_t;", general ? "u64" : "u32");
+    emit_line(&e, "struct argument_block { u64 words[%u]; };", program->signature->size_bytes / 8);
     FOR_EACH(function, program->functions) {
         if (*function != program->main) emit_scalar_function(&e, *function);
     }
-    emit_line(&e, "typedef %s index_t;", general ? "u64" : "u32");
-    emit_line(&e, "struct argument_block { u64 words[%u]; };", program->signature->size_bytes / 8);
-    emit_parts(&e);
+    emit_parts(&e, program->main);
     emit_entry(&e);
     e.out = out;
     emit_preludes(&e);

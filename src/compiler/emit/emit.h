@@ -4,9 +4,6 @@
 
 #include "compiler/ir/ir.h"
 
-// Whether the kernel is so large that its code is split into parts. One with partial sums never is.
-bool is_split(const ir_program *program);
-
 // Both take a program whose addresses are lowered, and set the facts that depend on the code.
 
 // void weft_main(const char *arguments, int64_t begin, int64_t end), which runs a range of thread indices.

@@ -19,11 +19,13 @@ struct emitter {
     const code_target *target; // NULL for CUDA
     bool general;
     bool loads_constant; // memory that the kernel does not write is constant throughout the launch
-    kernel_parts *parts; // NULL unless the kernel is split
-    bool in_part;
+    const variation *all_variations; // by number
 
-    // Of the function at hand in vector code, and of the kernel on a GPU.
-    const variation *variations;
+    // Of the function at hand.
+    const ir_function *function;
+    kernel_parts *parts; // NULL unless it is split
+    bool in_part;
+    const variation *variations; // by id
     const int *uses;
 
     // For a GPU.
@@ -47,7 +49,7 @@ void emit_line(emitter *e, const char *format, ...) PRINTF_LIKE(2);
 void emit_open(emitter *e, const char *format, ...) PRINTF_LIKE(2);
 void emit_close(emitter *e);
 void emit_else(emitter *e);
-// Sets `variations` and `uses`.
+// Makes it the function at hand.
 void enter_function(emitter *e, const ir_function *function);
 
 const char *type_name(weft_scalar type);
@@ -71,6 +73,13 @@ void emit_scalar_nodes(emitter *e, ir_node *const *nodes, int count);
 static inline void emit_scalar_block(emitter *e, const ir_block *block) {
     emit_scalar_nodes(e, block->nodes.items, block->nodes.count);
 }
+// What a function gets beside its operands, each after a comma: the launch's arguments and the thread index, where
+// it needs them. As parameters, or else as they are passed.
+const char *context_of(const emitter *e, const ir_function *function, bool as_parameters);
+// Ends the thread if a function that it has called has failed.
+void emit_failure_test(emitter *e);
+// The variable in which a `sum` adds up.
+const char *sum_variable(const emitter *e, const ir_node *n);
 void emit_scalar_function(emitter *e, const ir_function *function);
 // The functions of native snippets, which come first so that no macro of the preludes reaches them.
 void emit_natives(emitter *e);
@@ -110,8 +119,12 @@ int emit_cuda_run(emitter *e, ir_node *const *nodes, int count);
 
 // ---- parts.c
 
-// Comes after the other functions, and before the entry function.
-void emit_parts(emitter *e);
+// Whether a function is so large that its code is split into parts.
+bool is_split(const ir_function *function);
+// Enters a function, and emits its parts, which come before it.
+void emit_parts(emitter *e, const ir_function *function);
+// At the top of the function.
+void emit_frame(emitter *e);
 // Calls the part that starts with `first`, if there is one, and returns how many nodes it has.
 int emit_part_call(emitter *e, const ir_node *first);
 // Declares `n` if it is a local that lives in the frame.

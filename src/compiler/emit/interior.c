@@ -83,6 +83,7 @@ static bool is_worth_a_copy(const emitter *e, const interior *in) {
     FOR_EACH(item, in->nodes) {
         const ir_node *n = *item;
         cost += in->is_steady[n->id] || n->invariant ? 0 : ir_ops[n->op].cost;
+        if (n->op == IR_PRINT || (n->op == IR_CALL && n->callee->summary.is_impure)) return false;
         has_even_access |= ir_is_access(n) && in->variations[n->args[1]->id].lane_step;
     }
     return cost <= MOST_COST && has_even_access && !e->facts->has_loops && !e->parts;
@@ -153,7 +154,7 @@ void emit_interior(emitter *e, const char *tid) {
 
     e->facts->cost -= steady_cost(e, &in);
     const variation *masked = e->variations;
-    e->variations = analyze_variation_given(e->program, in.is_steady, in.variations);
+    e->variations = analyze_variation_given(e->arena, e->program, in.is_steady, in.variations);
     emit_open(e, "/* interior */");
     FOR_EACH(item, in.nodes) {
         const ir_node *n = *item;

@@ -78,11 +78,13 @@ static lane_form access_form(const emitter *e, const ir_node *n) {
 lane_form form_of(const emitter *e, const ir_node *n) {
     if (ir_is_access(n)) return access_form(e, n);
     if (n->op == IR_LOCAL_GET || n->op == IR_LOCAL_SET) {
-        return !is_uniform(variation_of(e, n->args[1])) ? FORM_PER_LANE
+        bool gathers = n->op == IR_LOCAL_GET && scalar_bytes(n->type) == 4 && is_varying(e, n->args[0]);
+        return !is_uniform(variation_of(e, n->args[1])) ? (gathers ? FORM_GATHER : FORM_PER_LANE)
                : is_varying(e, n->args[0])              ? FORM_VECTOR
                                                         : FORM_SCALAR;
     }
     if (ir_class_of(n) == CLASS_CONTROL) return FORM_VECTOR;
+    if (n->op == IR_PRINT) return FORM_PER_LANE;
     if (!is_varying(e, n)) return FORM_SCALAR;
     return n->op == IR_LOCAL || vector_template(e, n) ? FORM_VECTOR : FORM_PER_LANE;
 }
@@ -97,34 +99,54 @@ static bool suits_lanes(const emitter *e, const ir_node *n) {
            (n->op == IR_LOAD && n->scale == 4 && scalar_bytes(n->type) == 4);
 }
 
+// A number is widened to be printed, which needs no register.
+static bool *find_printed(const emitter *e, const ir_list *nodes) {
+    int *prints = NEW_ARRAY(e->arena, int, e->function->node_count);
+    bool *is_only_printed = NEW_ARRAY(e->arena, bool, e->function->node_count);
+    FOR_EACH(n, *nodes) {
+        for (int i = 0; (*n)->op == IR_PRINT && i < (*n)->arg_count; i++) {
+            const ir_node *x = (*n)->args[i];
+            is_only_printed[x->id] = ++prints[x->id] == e->uses[x->id] && x->op == IR_CAST;
+        }
+    }
+    return is_only_printed;
+}
+
+static bool is_wide_vector(const emitter *e, const ir_node *n) {
+    return is_varying(e, n) && scalar_bytes(n->type) == 8;
+}
+
 // A vector is one register, so a varying value of 64 bits halves the number of lanes.
 int choose_lane_count(emitter *e) {
+    enum { MOST_LOCAL_SCALARS = 1 << 13 }; // each takes a vector on the stack
     const bool *uses = e->program->uses;
-    if (!e->target->vector_bytes || e->general || e->facts->ordered || e->facts->prints ||
-        e->facts->can_fail || uses[IR_STACK] || uses[IR_NATIVE])
+    if (!e->target->vector_bytes || e->general || e->facts->forbids_lanes || e->facts->can_fail ||
+        uses[IR_STACK] || uses[IR_NATIVE])
         return 1;
-    bool is_paced = false, takes_object_order = false;
+    bool is_paced = false, takes_object_order = false, is_wide = false;
     int64_t gain = 0;
-    size_t widest = 4;
+    uint64_t local_scalars = 0;
     FOR_EACH(function, e->program->functions) {
         enter_function(e, *function);
         ir_list nodes = ir_flatten(e->arena, *function);
-        FOR_EACH(param, (*function)->body->params) widest = scalar_bytes((*param)->type) == 8 ? 8 : widest;
+        const bool *is_only_printed = find_printed(e, &nodes);
+        FOR_EACH(param, (*function)->body->params) is_wide |= is_wide_vector(e, *param);
         FOR_EACH(item, nodes) {
             const ir_node *n = *item;
             if (!suits_lanes(e, n)) return 1;
             is_paced |= n->op == IR_LOOP && ir_loop_pace(n);
             takes_object_order |= n->op == IR_LOAD && ir_is_in_object(n) && follows_lanes(e, n->args[1], 0);
-            if (n->invariant) continue;
+            local_scalars += n->op == IR_LOCAL ? n->imm : 0;
+            if (n->invariant || n->op == IR_PRINT || is_only_printed[n->id]) continue;
             lane_form form = form_of(e, n);
-            if (form != FORM_SCALAR && scalar_bytes(n->type) == 8) widest = 8;
-            FOR_EACH(result, n->results)
-                widest = is_varying(e, *result) && scalar_bytes((*result)->type) == 8 ? 8 : widest;
+            is_wide |= form != FORM_SCALAR && scalar_bytes(n->type) == 8;
+            FOR_EACH(result, n->results) is_wide |= is_wide_vector(e, *result);
             gain += form == FORM_PER_LANE ? -n->arg_count : form == FORM_GATHER ? 0 : ir_ops[n->op].cost;
         }
     }
+    if (local_scalars > MOST_LOCAL_SCALARS) return 1;
     // Lanes share runs if threads take their points in the order of the grid, and else only get in each
     // other's way.
     if (uses[IR_OBJECT] && !(is_paced && takes_object_order && !uses[IR_LOCAL])) return 1;
-    return gain > 0 ? e->target->vector_bytes / (int)widest : 1;
+    return gain > 0 ? e->target->vector_bytes / (is_wide ? 8 : 4) : 1;
 }

@@ -37,7 +37,7 @@ void emit_vector_access(emitter *e, ir_node *const *item, lane_form form) {
                *base = scalar_operand(e, n->args[0]);
     size_t size = scalar_bytes(n->type);
     if (n->op == IR_SUM) {
-        emit_line(e, "sum%d += BLEND(%s, mask%d, %s, (v%s){0});", n->id, type, e->mask,
+        emit_line(e, "%s += BLEND(%s, mask%d, %s, (v%s){0});", sum_variable(e, n), type, e->mask,
                   vector_operand(e, n->args[2]), type);
         return;
     }
@@ -87,6 +87,11 @@ void emit_vector_local(emitter *e, const ir_node *n) {
     const char *type = type_name(n->type);
     if (n->op == IR_LOCAL) {
         emit_line(e, "v%s v%d[%" PRIu64 "];", type, n->id, n->imm);
+        return;
+    }
+    if (!is_uniform(variation_of(e, n->args[1]))) {
+        emit_line(e, "v%s v%d = (v%s)GATHER_WORDS(v%d, %s * LANES + LANE_NUMBERS, mask%d);", type, n->id, type,
+                  n->args[0]->id, vector_operand(e, n->args[1]), e->mask);
         return;
     }
     const char *slot = expand(e, "%0[%1]", n, scalar_operand);

@@ -92,7 +92,7 @@ static int per_lane_run(const emitter *e, ir_node *const *nodes, int most) {
 static bool may_be_row(const emitter *e, const ir_node *n, lane_form form) {
     bool is_plain = n->op == IR_LOAD || n->op == IR_STORE || (n->op == IR_ATOMIC_ADD && !e->uses[n->id]);
     return is_plain && scalar_bytes(n->type) == 4 && (form == FORM_GATHER || form == FORM_PER_LANE) &&
-           !e->parts && !ir_is_in_object(n);
+           !ir_is_in_object(n);
 }
 
 // ---- Control flow
@@ -204,7 +204,12 @@ static void emit_control(emitter *e, const ir_node *n) {
     if (n->op == IR_LOOP && !pace) emit_loop(e, n);
     if (n->op != IR_CALL) return;
     text list = {.arena = e->arena};
-    for (int i = 0; i < n->arg_count; i++) text_printf(&list, ", %s", vector_operand(e, n->args[i]));
+    text_put(&list, context_of(e, n->callee, false));
+    FOR_EACH(param, n->callee->body->params) {
+        const ir_node *given = n->args[(*param)->imm];
+        bool is_vector = e->all_variations[ir_number(*param)].varying;
+        text_printf(&list, ", %s", is_vector ? vector_operand(e, given) : scalar_operand(e, given));
+    }
     FOR_EACH(result, n->results) text_printf(&list, ", &v%d", (*result)->id);
     emit_line(e, "function%d(mask%d, bits%d%s);", n->callee->id, e->mask, e->mask, list.chars);
 }
@@ -241,12 +246,14 @@ void emit_lanes_nodes(emitter *e, ir_node *const *nodes, int node_count) {
 
 void emit_lanes_function(emitter *e, const ir_function *function) {
     const ir_block *body = function->body;
-    enter_function(e, function);
+    emit_parts(e, function);
     text list = {.arena = e->arena};
-    FOR_EACH(param, body->params) text_printf(&list, ", v%s v%d", type_name((*param)->type), (*param)->id);
+    text_put(&list, context_of(e, function, true));
+    FOR_EACH(param, body->params) text_printf(&list, ", %s v%d", type_of(e, *param), (*param)->id);
     for (int i = 0; i < body->yields.count; i++)
         text_printf(&list, ", v%s *out%d", type_name(body->yields.items[i]->type), i);
     emit_open(e, "FUNCTION void function%d(vb8 mask0, u32 bits0%s)", function->id, list.chars);
+    emit_frame(e);
     emit_lanes_block(e, body);
     for (int i = 0; i < body->yields.count; i++)
         emit_line(e, "*out%d = %s;", i, vector_operand(e, body->yields.items[i]));

@@ -1,6 +1,6 @@
-// Splits a very large kernel into functions, since a compiler's time grows faster than the size of one.
+// Splits a very large function into smaller ones, since a compiler's time grows faster than the size of one.
 //
-// A part is a run of nodes of one block. What is too large to be in one stays in the entry function, with its
+// A part is a run of nodes of one block. What is too large to be in one stays in the function itself, with its
 // blocks split in turn. A value that is used outside the place that defines it travels in one `frame` struct.
 #include "compiler/emit/emitter.h"
 
@@ -17,10 +17,10 @@ typedef struct kernel_part {
 
 struct kernel_parts {
     LIST(kernel_part *) all;
-    kernel_part **home; // by id; NULL for the entry function
+    kernel_part **home; // by id; NULL for the function itself
     kernel_part **last_user;
     bool *in_frame, *entry_uses;
-    ir_list frame;
+    ir_list frame, sums;
 };
 
 static int size_of(const ir_node *n) {
@@ -31,10 +31,10 @@ static int size_of(const ir_node *n) {
     return size;
 }
 
-bool is_split(const ir_program *program) {
+bool is_split(const ir_function *function) {
     int size = 0;
-    FOR_EACH(node, program->main->body->nodes) size += size_of(*node);
-    return size > LARGEST_WHOLE_NODES && !program->uses[IR_SUM];
+    FOR_EACH(node, function->body->nodes) size += size_of(*node);
+    return size > LARGEST_WHOLE_NODES;
 }
 
 // ---- Planning. Nodes are visited in order, so a value's home is known before its uses.
@@ -57,6 +57,7 @@ static void plan_block(emitter *e, const ir_block *block, kernel_part *within);
 
 static void plan_node(emitter *e, const ir_node *n, kernel_part *part) {
     e->parts->home[n->id] = part;
+    if (n->op == IR_SUM) PUSH(e->arena, e->parts->sums, (ir_node *)n);
     for (int i = 0; i < n->arg_count; i++) note_use(e, part, n->args[i]);
     for (int i = 0; i < 2 && n->blocks[i]; i++) plan_block(e, n->blocks[i], part);
     FOR_EACH(result, n->results) e->parts->home[(*result)->id] = part;
@@ -104,30 +105,37 @@ static void emit_to_frame(emitter *e, const ir_node *n) {
     if (n->op != IR_LOCAL) emit_line(e, "frame->v%d = v%d;", n->id, n->id);
 }
 
-void emit_parts(emitter *e) {
-    if (!is_split(e->program)) return;
-    int count = e->program->main->node_count;
+void emit_frame(emitter *e) {
+    if (e->parts) emit_line(e, "frame%d frame[1];", e->function->id);
+}
+
+void emit_parts(emitter *e, const ir_function *function) {
+    enter_function(e, function);
+    if (!is_split(function)) return;
+    int count = function->node_count;
     kernel_parts *parts = e->parts = NEW(e->arena, kernel_parts);
     *parts = (kernel_parts){.home = NEW_ARRAY(e->arena, kernel_part *, count),
                             .last_user = NEW_ARRAY(e->arena, kernel_part *, count),
                             .in_frame = NEW_ARRAY(e->arena, bool, count),
                             .entry_uses = NEW_ARRAY(e->arena, bool, count)};
-    if (e->lane_count > 1) enter_function(e, e->program->main);
-    plan_block(e, e->program->main->body, NULL);
+    plan_block(e, function->body, NULL);
 
-    emit_open(e, "typedef struct part_frame");
+    emit_open(e, "typedef struct");
     emit_line(e, "char unused;");
     FOR_EACH(item, parts->frame) {
         const ir_node *n = *item;
         emit_line(e, n->op == IR_LOCAL ? "%s v%d[%" PRIu64 "];" : "%s v%d;", declared_type(e, n), n->id,
                   n->imm);
     }
+    FOR_EACH(sum, parts->sums)
+        emit_line(e, "%s%s sum%d;", e->lane_count > 1 ? "v" : "", type_name((*sum)->type), (*sum)->id);
     e->indent--;
-    emit_line(e, "} part_frame;");
+    emit_line(e, "} frame%d;", function->id);
     e->in_part = true;
     FOR_EACH(item, parts->all) {
         const kernel_part *part = *item;
-        emit_open(e, "FUNCTION void part%d(ARGUMENTS, part_frame *__restrict frame%s)", part->number,
+        emit_open(e, "FUNCTION void function%d_part%d(frame%d *__restrict frame%s%s)", function->id, part->number,
+                  function->id, context_of(e, function, true),
                   e->lane_count > 1 ? ", vb8 mask0, u32 bits0" : "");
         FOR_EACH(input, part->inputs) emit_from_frame(e, *input);
         (e->lane_count > 1 ? emit_lanes_nodes : emit_scalar_nodes)(e, part->nodes, part->count);
@@ -143,11 +151,9 @@ int emit_part_call(emitter *e, const ir_node *first) {
     FOR_EACH(input, part->inputs) {
         if (!e->parts->home[(*input)->id]) emit_to_frame(e, *input);
     }
-    emit_line(e,
-              e->lane_count > 1 ? "part%d(arguments, frame, mask%d, bits%d);" : "part%d(arguments, frame);",
-              part->number, e->mask, e->mask);
-    if (e->facts->can_fail)
-        emit_line(e, "if (*(volatile i64 *)ARG(u64, %zu)) return;", offsetof(launch_grid, failure));
+    emit_line(e, "function%d_part%d(frame%s%s);", e->function->id, part->number, context_of(e, e->function, false),
+              e->lane_count > 1 ? arena_format(e->arena, ", mask%d, bits%d", e->mask, e->mask) : "");
+    if (e->function->summary.has_effects) emit_failure_test(e);
     FOR_EACH(output, part->outputs) {
         if (e->parts->entry_uses[(*output)->id]) emit_from_frame(e, *output);
     }

@@ -14,6 +14,7 @@ typedef _Bool b8;
 #define LESSER(a, b) ((a) < (b) ? (a) : (b))
 #define GREATER(a, b) ((a) > (b) ? (a) : (b))
 #define PREFETCH(x, address) (__builtin_prefetch((const void *)(address)), x)
+#define PRINT(offset) ((void (*)(i64, const char *, ...))ARG(u64, offset))
 #define EXACT(name) __builtin_##name
 #define MATH(name) math_##name
 #define DIVIDE(type, a, b) ((a) / (b))

@@ -39,7 +39,10 @@ void emit_else(emitter *e) {
 }
 
 void enter_function(emitter *e, const ir_function *function) {
-    e->variations = analyze_variation(e->program, function);
+    if (!e->all_variations) e->all_variations = analyze_variation(e->arena, e->program);
+    e->function = function;
+    e->parts = NULL;
+    e->variations = e->all_variations + function->first_number;
     e->uses = ir_count_uses(e->arena, function);
     e->mask = 0;
 }
@@ -183,10 +186,26 @@ static const char *atomic_call(const emitter *e, const ir_node *n, const char *x
                         name, type_name(n->type), unshared_flag(e, n), scalar_address(e, n), x, y);
 }
 
+// The CPU puts what its threads print in this order.
+static const char *item_number(const emitter *e) {
+    const char *number = "(i64)tid0";
+    for (int d = 1; d < e->program->tid_rank; d++)
+        number = arena_format(e->arena, "(%s * ARG(u32, %zu) + tid%d)", number,
+                              offsetof(launch_grid, extent) + 4 * (size_t)d, d);
+    return e->per_lane ? arena_format(e->arena, "%s + lane", number) : number;
+}
+
+const char *sum_variable(const emitter *e, const ir_node *n) {
+    return arena_format(e->arena, e->parts ? "frame->sum%d" : "sum%d", n->id);
+}
+
 // Every byte of the format is written as an escape, so none can end the string.
 static const char *print_call(const emitter *e, const ir_node *n) {
     text t = {.arena = e->arena};
-    text_put(&t, "EXACT(printf)(\"");
+    if (e->target)
+        text_printf(&t, "PRINT(%zu)(%s, \"", offsetof(launch_grid, print), item_number(e));
+    else
+        text_put(&t, "printf(\"");
     for (const char *c = n->text; *c; c++) text_printf(&t, "\\%03o", (unsigned char)*c);
     text_put(&t, "\"");
     for (int i = 0; i < n->arg_count; i++) text_printf(&t, ", %s", scalar_operand(e, n->args[i]));
@@ -223,8 +242,8 @@ const char *scalar_expression(const emitter *e, const ir_node *n) {
     case IR_PRINT: return print_call(e, n);
     case IR_REFUSE:
         return arena_format(e->arena, "if (%s) (void)CLAIM(%s, %d)", scalar_operand(e, n->args[0]),
-                            failure_record(e), n->id + 1);
-    case IR_SUM: return arena_format(e->arena, "sum%d += %s", n->id, scalar_operand(e, n->args[2]));
+                            failure_record(e), ir_number(n) + 1);
+    case IR_SUM: return arena_format(e->arena, "%s += %s", sum_variable(e, n), scalar_operand(e, n->args[2]));
     default:
         return ir_is_atomic(n) ? atomic_call(e, n, scalar_operand(e, n->args[2]))
                                : expand(e, template_of(n), n, scalar_operand);
@@ -244,19 +263,33 @@ static bool is_worth_unrolling(const emitter *e, const ir_block *body) {
     int cost = 0;
     FOR_EACH(node, body->nodes)
         cost += ir_is_pure(*node) || (*node)->op == IR_LOAD ? ir_ops[(*node)->op].cost : MOST_COST;
-    return !e->target && !e->parts && cost < MOST_COST;
+    return !e->target && cost < MOST_COST;
+}
+
+const char *context_of(const emitter *e, const ir_function *function, bool as_parameters) {
+    text list = {.arena = e->arena};
+    if (function->summary.is_impure) text_put(&list, as_parameters ? ", ARGUMENTS" : ", arguments");
+    for (int d = 0; function->summary.asks_thread && d < e->program->tid_rank; d++)
+        text_printf(&list, as_parameters ? ", i32 tid%d" : ", tid%d", d);
+    return text_chars(&list);
+}
+
+void emit_failure_test(emitter *e) {
+    if (e->facts->can_fail) emit_line(e, "if (*(volatile i64 *)%s) return;", failure_record(e));
 }
 
 static void emit_control(emitter *e, const ir_node *n) {
     FOR_EACH(result, n->results) emit_line(e, "%s v%d;", type_name((*result)->type), (*result)->id);
     if (!n->blocks[0]) {
         text list = {.arena = e->arena};
+        if (n->callee) text_put(&list, context_of(e, n->callee, false));
         for (int i = 0; i < n->arg_count; i++) text_printf(&list, ", %s", scalar_operand(e, n->args[i]));
         FOR_EACH(result, n->results) text_printf(&list, ", &v%d", (*result)->id);
         if (n->callee)
             emit_line(e, "function%d(%s);", n->callee->id, text_after_comma(&list));
         else
             emit_line(e, "weft_native_%" PRIx64 "(%s);", n->imm, text_after_comma(&list));
+        if (n->callee && n->callee->summary.has_effects) emit_failure_test(e);
         return;
     }
     const ir_block *first = n->blocks[0];
@@ -283,7 +316,7 @@ static void emit_control(emitter *e, const ir_node *n) {
 
 static void emit_failure(emitter *e, const ir_node *n) {
     const char *record = failure_record(e);
-    emit_open(e, "if (CLAIM(%s, %d))", record, n->id + 1);
+    emit_open(e, "if (CLAIM(%s, %d))", record, ir_number(n) + 1);
     for (int i = 0; i < n->arg_count; i++)
         emit_line(e, "%s[%d] = %s;", record, i + 1, scalar_operand(e, n->args[i]));
     emit_close(e);
@@ -319,11 +352,14 @@ void emit_scalar_nodes(emitter *e, ir_node *const *nodes, int count) {
 
 void emit_scalar_function(emitter *e, const ir_function *function) {
     const ir_block *body = function->body;
+    emit_parts(e, function);
     text list = {.arena = e->arena};
+    text_put(&list, context_of(e, function, true));
     FOR_EACH(param, body->params) text_printf(&list, ", %s v%d", type_name((*param)->type), (*param)->id);
     for (int i = 0; i < body->yields.count; i++)
         text_printf(&list, ", %s *out%d", type_name(body->yields.items[i]->type), i);
     emit_open(e, "FUNCTION void function%d(%s)", function->id, text_after_comma(&list));
+    emit_frame(e);
     emit_scalar_block(e, body);
     for (int i = 0; i < body->yields.count; i++)
         emit_line(e, "*out%d = %s;", i, scalar_operand(e, body->yields.items[i]));
@@ -334,7 +370,7 @@ void emit_natives(emitter *e) {
     if (!e->program->uses[IR_NATIVE]) return;
     text_put(e->out, embedded_text("prelude_native.h"));
     name_map defined = {0};
-    ir_list nodes = ir_flatten(e->arena, e->program->main);
+    ir_list nodes = ir_flatten_program(e->arena, e->program);
     FOR_EACH(node, nodes) {
         if ((*node)->op != IR_NATIVE || name_map_get(&defined, (*node)->text)) continue;
         name_map_set(e->arena, &defined, (*node)->text, *node);
@@ -344,13 +380,14 @@ void emit_natives(emitter *e) {
 }
 
 void emit_prologue(emitter *e) {
-    if (e->parts) emit_line(e, "part_frame frame[1];");
+    emit_frame(e);
     ir_list nodes = ir_flatten(e->arena, e->program->main);
     FOR_EACH(node, nodes) {
         if (in_prologue(e, *node)) emit_scalar_node(e, *node);
         if ((*node)->op != IR_SUM) continue;
         emit_line(e, "%s%s sum%d = {0};", e->lane_count > 1 ? "v" : "", type_name((*node)->type),
                   (*node)->id);
+        if (e->parts) emit_line(e, "%s = sum%d;", sum_variable(e, *node), (*node)->id);
         e->facts->has_sums = true;
     }
 }
@@ -362,7 +399,7 @@ void emit_epilogue(emitter *e) {
     FOR_EACH(node, nodes) {
         const ir_node *n = *node;
         if (n->op != IR_SUM) continue;
-        emit_line(e, "%s total%d = TOTAL(%s, sum%d);", type_name(n->type), n->id, type_name(n->type), n->id);
+        emit_line(e, "%s total%d = TOTAL(%s, %s);", type_name(n->type), n->id, type_name(n->type), sum_variable(e, n));
         emit_line(e, "if (total%d != 0) %s;", n->id,
                   atomic_call(e, n, arena_format(e->arena, "total%d", n->id)));
     }

@@ -75,7 +75,7 @@ static int emit_writes(emitter *e, ir_node *const *nodes, int most) {
 
 int emit_cuda_run(emitter *e, ir_node *const *nodes, int count) {
     const ir_node *n = nodes[0];
-    if (e->target || e->parts || in_prologue(e, n)) return 0;
+    if (e->target || in_prologue(e, n)) return 0;
     if (n->op == IR_DIV && n->type == WEFT_FLOAT32 && !e->fast_math) return emit_divisions(e, nodes, count);
     if (n->op == IR_LOAD && e->loads_constant && ir_is_in_object(n) && n->scale % 16 == 0)
         return emit_quad(e, nodes, count);

@@ -1,5 +1,7 @@
 #include "compiler/ir/builder.h"
 
+#include "compiler/ir/dependence.h"
+
 enum { MAX_NODES = 1 << 22, MAX_DEPTH = 1000 };
 
 ir_program *ir_program_like(arena *a, const ir_program *like) {
@@ -19,8 +21,50 @@ ir_builder *ir_begin_function(ir_program *program) {
 
 ir_function *ir_end_function(ir_builder *b) {
     b->function->id = b->program->functions.count;
+    b->function->first_number = b->program->node_count;
+    b->program->node_count += b->function->node_count;
     PUSH(b->arena, b->program->functions, b->function);
     return b->function;
+}
+
+// Another thread's writes become visible at an exchange, which is how locks are taken. Native code may be a
+// barrier.
+static bool is_fence(const ir_node *n) {
+    return n->op == IR_ATOMIC_CAS || n->op == IR_ATOMIC_EXCH || n->op == IR_NATIVE;
+}
+
+static void summarize_call(ir_summary *s, const ir_node *call) {
+    const ir_summary *inner = &call->callee->summary;
+    s->is_impure |= inner->is_impure;
+    s->has_hidden_sources |= call->op == IR_CALL ? inner->has_hidden_sources : inner->is_impure;
+    if (call->op != IR_CALL) return;
+    s->has_atomics |= inner->has_atomics;
+    s->asks_thread |= inner->asks_thread;
+    s->reads_unknown |= inner->reads_unknown;
+    s->writes_unknown |= inner->writes_unknown;
+    s->read_slots |= inner->read_slots;
+    s->written_slots |= inner->written_slots;
+}
+
+static void summarize_node(ir_summary *s, const ir_node *n) {
+    bool is_own = ir_is_access(n) && ir_is_on_stack(n);
+    s->is_impure |= ir_is_access(n) || ir_class_of(n) == CLASS_OUTPUT || n->op == IR_STACK ||
+                    n->op == IR_NATIVE || n->op == IR_OBJECT || (ir_class_of(n) == CLASS_SOURCE && !ir_is_const(n));
+    s->has_effects |= ir_has_effect(n) && !is_own;
+    s->has_atomics |= ir_is_atomic(n);
+    s->asks_thread |= n->op == IR_TID || n->op == IR_PRINT;
+    s->writes_unknown |= is_fence(n);
+    s->has_hidden_sources |= n->op == IR_NATIVE || (n->op == IR_LOAD && n->memory == UNKNOWN_MEMORY);
+    if (n->callee) summarize_call(s, n);
+    if (!ir_is_access(n) || is_own) return;
+    bool reads = n->op != IR_STORE, writes = ir_is_write(n);
+    if (n->memory == UNKNOWN_MEMORY) {
+        s->reads_unknown |= reads;
+        s->writes_unknown |= writes;
+    } else {
+        s->read_slots |= reads ? slot_bit(n->memory / 2) : 0;
+        s->written_slots |= writes ? slot_bit(n->memory / 2) : 0;
+    }
 }
 
 static ir_node *new_node(ir_builder *b, const ir_node *model, ir_block *block) {
@@ -35,6 +79,7 @@ static ir_node *new_node(ir_builder *b, const ir_node *model, ir_block *block) {
     b->program->uses[n->op] = true;
     n->block = block;
     n->where = b->where;
+    summarize_node(&b->function->summary, n);
     if (ir_class_of(n) != CLASS_BOUND) PUSH(b->arena, block->nodes, n);
     return n;
 }
@@ -172,18 +217,31 @@ ir_node *ir_wrap(ir_builder *b, ir_node *index, ir_node *extent) {
 
 // ---- Memory
 
-// In a short array, `a[n - 1]` can be `a[n]`.
-static bool may_meet_by_wrapping(const ir_node *p, const ir_node *q) {
-    for (; p->op == IR_INDEX && q->op == IR_INDEX; p = p->args[0], q = q->args[0]) {
-        if ((p->imm || q->imm) && p->args[1] != q->args[1] && !ir_is_const(p->args[1])) return true;
-    }
-    return false;
+static bool may_be_anywhere(const ir_node *access) {
+    return access->memory == UNKNOWN_MEMORY && !ir_is_on_stack(access);
 }
 
-static bool may_overlap(const ir_builder *b, const ir_node *x, const ir_node *y) {
-    if (x->memory != y->memory) return !b->memory->distinct;
-    return !ir_accesses_disjoint(x, y, false) ||
-           (x->imm == y->imm && may_meet_by_wrapping(x->args[0], y->args[0]));
+// `writer` is an access, a call or native code.
+static bool may_overwrite(const ir_builder *b, const ir_node *writer, const ir_node *known) {
+    if (is_fence(writer)) return true;
+    if (writer->op == IR_CALL) {
+        const ir_summary *callee = &writer->callee->summary;
+        bool is_named = b->memory->distinct && known->memory != UNKNOWN_MEMORY;
+        return callee->writes_unknown ||
+               (callee->written_slots & (is_named ? slot_bit(known->memory / 2) : UINT64_MAX));
+    }
+    if (writer->memory != known->memory)
+        return !b->memory->distinct || may_be_anywhere(writer) || may_be_anywhere(known);
+    if (!b->memory->distinct && writer->args[0] != known->args[0]) return true;
+    return ir_depend_now(b->program, writer, known) != DEPENDENCE_APART;
+}
+
+static void forget_overwritten(ir_builder *b, const ir_node *writer) {
+    int kept = 0;
+    for (int i = 0; i < b->recent_count; i++) {
+        if (!may_overwrite(b, writer, b->recent[i])) b->recent[kept++] = b->recent[i];
+    }
+    b->recent_count = kept;
 }
 
 static void remember(ir_builder *b, ir_node *access) {
@@ -199,9 +257,9 @@ static ir_node *make_load(ir_builder *b, ir_node *load) {
     if (load->memory != UNKNOWN_MEMORY && b->memory->constant[load->memory]) return share(b, load);
     for (int i = b->recent_count - 1; i >= 0; i--) {
         ir_node *known = b->recent[i];
-        if (known->block->is_open && known->args[0] == load->args[0] && known->args[1] == load->args[1] &&
-            known->imm == load->imm && known->type == load->type && known->scale == load->scale &&
-            known->order == load->order && (known->op == IR_STORE || known->flags == load->flags)) {
+        if (known->block->is_open && known->memory == load->memory && known->order == load->order &&
+            (known->op == IR_STORE || known->flags == load->flags) &&
+            ir_depend_now(b->program, known, load) == DEPENDENCE_SAME) {
             return known->op == IR_STORE ? known->args[2] : known;
         }
     }
@@ -228,7 +286,6 @@ static void fold_constant_steps(ir_node *access) {
 }
 
 static ir_node *make_access(ir_builder *b, ir_node *access) {
-    b->function->must_inline = true;
     if (ir_is_write(access)) access->flags |= b->write_flags;
     if (!access->scale && ir_is_atomic(access) && ir_is_on_stack(access)) {
         ir_node *const *args = access->args;
@@ -247,13 +304,7 @@ static ir_node *make_access(ir_builder *b, ir_node *access) {
     if (access->op == IR_LOAD) return make_load(b, access);
     if (access->op == IR_EXPOSE_READ) return new_node(b, access, b->block);
 
-    // Another thread's writes become visible at an exchange, which is how locks are taken.
-    bool is_fence = access->op == IR_ATOMIC_CAS || access->op == IR_ATOMIC_EXCH;
-    int kept = 0;
-    for (int i = 0; i < b->recent_count && !is_fence; i++) {
-        if (!may_overlap(b, b->recent[i], access)) b->recent[kept++] = b->recent[i];
-    }
-    b->recent_count = kept;
+    forget_overwritten(b, access);
     ir_node *made = new_node(b, access, b->block);
     if (made->op == IR_STORE && !(made->flags & FLAG_VOUCHED)) remember(b, made);
     return made;
@@ -274,12 +325,16 @@ ir_node *ir_make(ir_builder *b, const ir_node *model, ir_node *const *args) {
                          .flags = model->flags,
                          .text = model->text};
     if (ir_is_access(model)) return make_access(b, &candidate);
-    b->function->must_inline |= model->op == IR_STACK;
     return new_node(b, &candidate, model->op == IR_STACK ? b->function->body : b->block);
 }
 
 ir_node *ir_stack(ir_builder *b, size_t size_bytes) {
     return ir_make(b, &(ir_node){.op = IR_STACK, .type = WEFT_UINT64, .imm = size_bytes}, NULL);
+}
+
+ir_node *ir_local_access(ir_builder *b, ir_node *local, ir_node *index, ir_node *value) {
+    return ir_make(b, &(ir_node){.op = value ? IR_LOCAL_SET : IR_LOCAL_GET, .type = local->type},
+                   (ir_node *[]){local, index, value});
 }
 
 ir_node *ir_access(ir_builder *b, ir_op op, weft_scalar type, ir_node *address, ir_node *grad_delta,
@@ -293,7 +348,7 @@ ir_node *ir_access(ir_builder *b, ir_op op, weft_scalar type, ir_node *address, 
 ir_block *ir_open(ir_builder *b, bool is_loop) {
     ir_block *block = NEW(b->arena, ir_block);
     *block = (ir_block){
-        .parent = b->block, .depth = b->block ? b->block->depth + 1 : 0, .is_loop = is_loop, .is_open = true};
+        .function = b->function, .parent = b->block, .depth = b->block ? b->block->depth + 1 : 0, .is_loop = is_loop, .is_open = true};
     if (block->depth > MAX_DEPTH) {
         span_throw(b->arena, b->where, WEFT_COMPILE_ERROR, "branches and loops nest more than %d deep here",
                    MAX_DEPTH);
@@ -379,15 +434,15 @@ ir_node **ir_loop(ir_builder *b, ir_block *body, ir_node *condition) {
 
 ir_node **ir_make_variadic(ir_builder *b, const ir_node *model, ir_node *const *args) {
     if (model->callee) model->callee->call_count++;
-    b->function->must_inline |= !model->callee || model->callee->must_inline;
-    if (model->op == IR_NATIVE) b->recent_count = 0; // it may be a barrier
+    if (b->memory && (model->op == IR_NATIVE || model->op == IR_CALL)) forget_overwritten(b, model);
     ir_node copy = {.op = model->op,
                     .arg_count = model->arg_count,
                     .args = (ir_node **)args,
                     .imm = model->imm,
                     .flags = model->flags,
                     .callee = model->callee,
-                    .text = model->text};
+                    .text = model->op == IR_PRINT ? arena_text(b->arena, model->text, strlen(model->text))
+                                                  : model->text};
     return add_control(b, copy, model->results.items, model->results.count)->results.items;
 }
 

@@ -7,7 +7,7 @@
 
 // What may be assumed about memory. Without it, every load is kept where it is.
 typedef struct memory_model {
-    bool distinct;        // different memories do not overlap
+    bool distinct;        // no two memories overlap, nor do two elements of one
     const bool *constant; // for each memory: nothing in the launch changes it
 } memory_model;
 
@@ -68,11 +68,13 @@ ir_node *ir_access(ir_builder *b, ir_op op, weft_scalar type, ir_node *address, 
 
 // What an atomic operation leaves in memory that held `old`.
 ir_node *ir_atomic_result(ir_builder *b, const ir_node *atomic, ir_node *old, ir_node *const *args);
-// The address of new memory that is the thread's own until the kernel ends.
+// The address of new memory that is the thread's own until its function returns.
 ir_node *ir_stack(ir_builder *b, size_t size_bytes);
+// Sets an element of a local array, or gets it if `value` is NULL.
+ir_node *ir_local_access(ir_builder *b, ir_node *local, ir_node *index, ir_node *value);
 
 // A print, a failure, native code, a call or a rule: like `model`, with the operands `args`, and results of
-// the types of `model->results`, which are returned. Its text must outlive the program.
+// the types of `model->results`, which are returned. Its text must outlive the program, unless it is a print.
 ir_node **ir_make_variadic(ir_builder *b, const ir_node *model, ir_node *const *args);
 // `format` must fit the operands.
 void ir_printf(ir_builder *b, const char *format, ir_node *const *args, int count);

@@ -3,6 +3,7 @@
 // ---- Liveness
 
 typedef struct marker {
+    ir_pass *pass;
     arena *arena;
     bool *live;
     ir_list work, local_sets;
@@ -37,25 +38,28 @@ static void mark_inputs(marker *m, const ir_node *n) {
         FOR_EACH(set, m->local_sets) {
             if ((*set)->args[0] == n) mark(m, *set);
         }
+    } else if (n->op == IR_CALL) {
+        const bool *live_inside = ir_liveness(m->pass, n->callee);
+        FOR_EACH(param, n->callee->body->params) {
+            if (live_inside[(*param)->id]) mark(m, n->args[(*param)->imm]);
+        }
     } else {
         for (int i = 0; i < n->arg_count; i++) mark(m, n->args[i]);
     }
 }
 
-static bool has_effect(const ir_node *n) {
-    if (n->op == IR_NATIVE) return !(n->flags & FLAG_OPTIONAL);
-    return ir_is_write(n) || ir_class_of(n) == CLASS_OUTPUT || (n->callee && n->callee->must_inline);
-}
-
-const bool *ir_liveness(arena *a, const ir_function *function) {
-    marker m = {.arena = a, .live = NEW_ARRAY(a, bool, function->node_count)};
+const bool *ir_liveness(ir_pass *pass, const ir_function *function) {
+    if (pass->liveness[function->id]) return pass->liveness[function->id];
+    arena *a = pass->program->arena;
+    marker m = {.pass = pass, .arena = a, .live = NEW_ARRAY(a, bool, function->node_count)};
     ir_list nodes = ir_flatten(a, function);
     FOR_EACH(node, nodes) {
         if ((*node)->op == IR_LOCAL_SET) PUSH(a, m.local_sets, *node);
-        if (has_effect(*node)) mark(&m, *node);
+        if (ir_has_effect(*node)) mark(&m, *node);
     }
     FOR_EACH(yield, function->body->yields) mark(&m, *yield);
     while (m.work.count) mark_inputs(&m, m.work.items[--m.work.count]);
+    pass->liveness[function->id] = m.live;
     return m.live;
 }
 
@@ -63,7 +67,11 @@ const bool *ir_liveness(arena *a, const ir_function *function) {
 
 ir_node **clone_operands(const cloner *c, const ir_node *old) {
     ir_node **args = NEW_ARRAY(c->b->arena, ir_node *, old->arg_count);
-    for (int i = 0; i < old->arg_count; i++) args[i] = clone_of(c, old->args[i]);
+    const bool *live_inside = old->op == IR_CALL ? ir_liveness(c->pass, old->callee) : NULL;
+    for (int i = 0; i < old->arg_count; i++) {
+        bool is_unused = live_inside && !live_inside[old->callee->body->params.items[i]->id];
+        args[i] = is_unused ? ir_int(c->b, old->args[i]->type, 0) : clone_of(c, old->args[i]);
+    }
     return args;
 }
 
@@ -168,17 +176,17 @@ void clone_inline(cloner *c, const ir_node *call) {
 
 void ir_pass_begin(ir_pass *pass, arena *a, const ir_program *source) {
     if (!pass->program) pass->program = ir_program_like(a, source);
+    pass->source = source;
     pass->copies = NEW_ARRAY(a, ir_function *, source->functions.count);
     pass->liveness = NEW_ARRAY(a, const bool *, source->functions.count);
 }
 
 cloner ir_pass_cloner(ir_pass *pass, ir_builder *b, const ir_function *function) {
-    if (!pass->liveness[function->id]) pass->liveness[function->id] = ir_liveness(b->arena, function);
     b->memory = pass->memory;
     cloner c = {.pass = pass,
                 .b = b,
                 .map = NEW_ARRAY(b->arena, ir_node *, function->node_count),
-                .live = pass->liveness[function->id]};
+                .live = ir_liveness(pass, function)};
     if (pass->prepare) pass->prepare(&c, function);
     return c;
 }

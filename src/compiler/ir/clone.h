@@ -15,6 +15,7 @@ typedef struct ir_pass {
     void *user;
     const memory_model *memory;
 
+    const ir_program *source;
     ir_program *program; // the one being built
     ir_function **copies;
     const bool **liveness;
@@ -29,9 +30,10 @@ struct cloner {
 };
 
 // For each id, whether an effect or a result of the function depends on the node.
-const bool *ir_liveness(arena *a, const ir_function *function);
+const bool *ir_liveness(ir_pass *pass, const ir_function *function);
 
 static inline ir_node *clone_of(const cloner *c, const ir_node *old) { return c->map[old->id]; }
+// Those that a call does not use are zeros.
 ir_node **clone_operands(const cloner *c, const ir_node *old);
 // Maps the results of `old`.
 void clone_results(cloner *c, const ir_node *old, ir_node *const *results);

@@ -65,6 +65,7 @@ static ir_node *fold_real(ir_builder *b, const ir_node *n) {
     case IR_NEG: return x->op == IR_NEG ? x->args[0] : NULL;
     case IR_GUARD: return ir_is_const(x) ? (scalar_to_real(x->type, x->imm) != 0 ? y : x) : NULL;
     case IR_POW: {
+        if (n->imm) return NULL; // its rounding is settled
         if (!is_real(y, 2.0) && !is_real(y, 3.0) && !is_real(y, 4.0)) return NULL;
         ir_node *square = ir_binary(b, IR_MUL, x, x);
         return is_real(y, 2.0) ? square : ir_binary(b, IR_MUL, square, is_real(y, 3.0) ? x : square);

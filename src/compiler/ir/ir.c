@@ -33,6 +33,28 @@ ir_list ir_flatten(arena *a, const ir_function *function) {
     return nodes;
 }
 
+ir_list ir_flatten_program(arena *a, const ir_program *program) {
+    ir_list nodes = {0};
+    bool *is_called = NEW_ARRAY(a, bool, program->functions.count);
+    is_called[program->main->id] = true;
+    for (int id = program->main->id; id >= 0; id--) {
+        int first = nodes.count;
+        if (is_called[id]) flatten_block(a, program->functions.items[id]->body, &nodes);
+        for (int i = first; i < nodes.count; i++) {
+            if (nodes.items[i]->op == IR_CALL) is_called[nodes.items[i]->callee->id] = true;
+        }
+    }
+    return nodes;
+}
+
+const ir_list *ir_find_calls(arena *a, const ir_program *program) {
+    ir_list *calls = NEW_ARRAY(a, ir_list, program->functions.count), nodes = ir_flatten_program(a, program);
+    FOR_EACH(node, nodes) {
+        if ((*node)->op == IR_CALL) PUSH(a, calls[(*node)->callee->id], *node);
+    }
+    return calls;
+}
+
 static void count_block_uses(const ir_block *block, int *uses) {
     FOR_EACH(node, block->nodes) {
         for (int i = 0; i < (*node)->arg_count; i++) uses[(*node)->args[i]->id]++;
@@ -57,12 +79,41 @@ ir_node *ir_enclosing_loop(const ir_block *block) {
     return block ? block->owner : NULL;
 }
 
+ir_node *ir_outermost_loop(const ir_node *n) {
+    ir_node *loop = NULL;
+    for (const ir_block *block = n->block; block; block = block->parent)
+        loop = block->is_loop ? block->owner : loop;
+    return loop;
+}
+
 ir_node *ir_induction_step(const ir_node *param) {
     if (param->op != IR_PARAM || !param->block->is_loop || !scalar_is_int(param->type)) return NULL;
     const ir_node *next = param->block->yields.items[param->imm];
     if (next->op != IR_ADD || (next->args[0] != param && next->args[1] != param)) return NULL;
     ir_node *step = next->args[next->args[0] == param];
     return ir_block_contains(param->block, step->block) ? NULL : step;
+}
+
+static ir_node *counter_in(const ir_node *condition, const ir_block *body, ir_node **out_bound, int depth) {
+    enum { MOST_DEPTH = 4 };
+    for (int i = 0; condition->op == IR_AND && depth < MOST_DEPTH && i < 2; i++) {
+        ir_node *counter = counter_in(condition->args[i], body, out_bound, depth + 1);
+        if (counter) return counter;
+    }
+    if (condition->op != IR_LT) return NULL;
+    FOR_EACH(param, body->params) {
+        const ir_node *step = ir_induction_step(*param);
+        bool falls = step && ir_is_const(step) && (int64_t)step->imm < 0;
+        *out_bound = condition->args[!falls];
+        if (step && condition->args[falls] == body->yields.items[(*param)->imm] &&
+            !ir_block_contains(body, (*out_bound)->block))
+            return *param;
+    }
+    return NULL;
+}
+
+ir_node *ir_loop_counter(const ir_node *loop, ir_node **out_bound) {
+    return counter_in(ir_loop_condition(loop->blocks[0]), loop->blocks[0], out_bound, 0);
 }
 
 ir_node *ir_loop_pace(const ir_node *loop) {
@@ -91,24 +142,9 @@ int ir_address_memory(const ir_node *address) {
     return address->op == IR_MEMORY ? (int)address->imm : UNKNOWN_MEMORY;
 }
 
-bool ir_accesses_disjoint(const ir_node *a, const ir_node *b, bool across_trips) {
-    const ir_node *p = a->args[0], *q = b->args[0];
-    if (ir_is_exposure(a) || ir_is_exposure(b)) return false;
-    if (a->scale || b->scale || (p == q && !across_trips))
-        return p == q && a->args[1] == b->args[1] && a->imm != b->imm;
-
-    // Step through both chains of indices. Only the array's own dimensions are known not to overlap.
-    bool differ = a->imm != b->imm;
-    for (; p->op == IR_INDEX && q->op == IR_INDEX; p = p->args[0], q = q->args[0]) {
-        if (p->args[3] != q->args[3] || p->args[3]->op != IR_STRIDE) return false;
-        ir_node *p_base, *q_base;
-        int64_t p_offset = ir_split_constant(p->args[1], &p_base),
-                q_offset = ir_split_constant(q->args[1], &q_base);
-        bool comparable = p_base == q_base &&
-                          (p_base ? !across_trips || p_base->invariant : (p_offset < 0) == (q_offset < 0));
-        differ |= comparable && p_offset != q_offset;
-    }
-    return differ && p == q && p->op == IR_MEMORY;
+ir_node *ir_stride_root(const ir_node *stride) {
+    while (stride->op == IR_MUL) stride = stride->args[0];
+    return stride->op == IR_STRIDE ? (ir_node *)stride : NULL;
 }
 
 weft_status ir_report_failure(const ir_node *fail, const int64_t *operands) {

@@ -70,9 +70,14 @@ enum {
     FLAG_EARLY = 4,     // a load whose value is used only where the launch has not written it
     FLAG_LATE = 8,      // a load in a derivative, of what the forward launch left behind
     FLAG_IN_RULE = 16,  // an access in a hand-written rule
-    FLAG_ALONE = 32,    // a load in a derivative that is right only if the launch has one thread
+    FLAG_SHARED = 32,   // a load in a derivative that is right only if threads keep to their own elements
     FLAG_OPTIONAL = 64, // native code that runs only for its results
+    FLAG_VARIABLE = 128, // stack memory that holds a vector or matrix variable
+    FLAG_STATEFUL = 256, // native code that prints, or has memory of its own
 };
+
+// By bit, and then NULL.
+extern const char *const ir_flag_names[];
 
 struct ir_node {
     ir_op op;
@@ -82,7 +87,8 @@ struct ir_node {
     ir_node **args;
     // const: the bits, integers extended to 64. arg: the offset in the argument block. tid: the dimension.
     // memory: its number. stride: WEFT_MAX_DIMS * slot + dimension. param, result: the position.
-    // index: 1 if a negative index counts from the end. An access: a byte offset.
+    // index: 1 if a negative index counts from the end. pow: 1 if it may no longer become products.
+    // An access: a byte offset.
     uint64_t imm;
     ir_block *block; // where the value is defined
     span where;
@@ -95,6 +101,10 @@ struct ir_node {
     uint32_t scale;
     uint32_t order; // of a load in an adjoint: its place in the forward pass
 
+    // What dependence.h has worked out, once it is asked. Nobody asks about a lowered program.
+    const struct index_form *form;
+    const struct ir_location *location;
+
     ir_node *owner; // of a result
     ir_block *blocks[2];
     ir_function *callee;
@@ -103,6 +113,7 @@ struct ir_node {
 };
 
 struct ir_block {
+    ir_function *function;
     ir_block *parent;
     ir_node *owner; // NULL for the body of a function
     int depth;
@@ -112,12 +123,24 @@ struct ir_block {
     LIST(struct ir_binding *) bindings; // of the builder's variables
 };
 
+// What a call of a function may do, with all that it calls. The builder keeps it up to date.
+typedef struct ir_summary {
+    bool is_impure;   // it takes arrays, touches memory, or asks about the launch
+    bool has_effects; // so a call runs even if nothing uses its results
+    bool has_atomics, asks_thread;
+    bool has_hidden_sources; // its results may have derivatives by more than its arguments and `read_slots`
+    bool reads_unknown, writes_unknown; // a fence counts as a write to unknown memory
+    uint64_t read_slots, written_slots; // as `slot_bit` gives them
+} ir_summary;
+
 struct ir_function {
     ir_block *body;
     int id; // its position in the program
     int node_count;
+    int first_number; // that of its node 0, among all nodes of the program
     int call_count;   // places that call it
-    bool must_inline; // it touches memory or has an effect; every other function is pure
+    bool must_inline; // as lowered: its callers have to see where its addresses come from
+    ir_summary summary;
 };
 
 // An array that a launch passes.
@@ -126,6 +149,12 @@ typedef struct ir_slot {
     const char *name; // "body.points" for one inside a struct
     uint32_t offset_bytes;
 } ir_slot;
+
+// What a form of a kernel takes for granted about the array in a slot.
+typedef struct slot_layout {
+    uint16_t same_as; // the first slot that holds this very array
+    uint16_t is_strided;
+} slot_layout;
 
 // Where a kernel's arguments lie in the argument block.
 typedef struct ir_signature {
@@ -144,12 +173,15 @@ typedef struct ir_program {
     ir_function *main;
     LIST(ir_function *) functions; // callees before their callers
     const ir_signature *signature;
+    int node_count;
     int tid_rank;           // how many indices the kernel asks for
     bool uses[IR_OP_COUNT]; // dead nodes count too
     span reference_call; // as lowered: a call with a `wp.ref` parameter, which leaves the kernel no adjoint
     LIST(ir_object_name) object_names; // as lowered
 } ir_program;
 
+// Indexes the tables that cover a whole program.
+static inline int ir_number(const ir_node *n) { return n->block->function->first_number + n->id; }
 static inline ir_class ir_class_of(const ir_node *n) { return ir_ops[n->op].class; }
 static inline bool ir_is_pure(const ir_node *n) { return ir_class_of(n) <= CLASS_MATH; }
 static inline bool ir_is_atomic(const ir_node *n) { return ir_class_of(n) == CLASS_ATOMIC; }
@@ -163,6 +195,12 @@ static inline bool ir_is_exposure(const ir_node *n) {
     return n->op == IR_EXPOSE_READ || n->op == IR_EXPOSE_WRITE;
 }
 static inline bool ir_is_rule(const ir_node *n) { return ir_class_of(n) == CLASS_RULE; }
+// Whether it has to run even if nothing uses it. A rule that takes arrays may write their gradients.
+static inline bool ir_has_effect(const ir_node *n) {
+    if (n->op == IR_NATIVE) return !(n->flags & FLAG_OPTIONAL);
+    if (n->callee) return n->op == IR_CALL ? n->callee->summary.has_effects : n->callee->summary.is_impure;
+    return ir_is_write(n) || ir_class_of(n) == CLASS_OUTPUT;
+}
 static inline bool ir_is_const(const ir_node *n) { return n->op == IR_CONST; }
 static inline bool ir_is_int(const ir_node *n, int64_t value) {
     return ir_is_const(n) && !scalar_is_float(n->type) && n->imm == (uint64_t)value;
@@ -184,13 +222,21 @@ static inline bool ir_is_extent(const ir_program *p, const ir_node *n) {
 
 // Every node of a function in program order, each before the nodes of its blocks.
 ir_list ir_flatten(arena *a, const ir_function *function);
+// The same for the kernel and all that it calls, callers first. Hand-written rules are not called.
+ir_list ir_flatten_program(arena *a, const ir_program *program);
+// For each function, the calls of it among those nodes.
+const ir_list *ir_find_calls(arena *a, const ir_program *program);
 // For each id, how often the value is an operand or is yielded.
 int *ir_count_uses(arena *a, const ir_function *function);
 bool ir_block_contains(const ir_block *outer, const ir_block *inner);
 // The loop around `block`, or NULL.
 ir_node *ir_enclosing_loop(const ir_block *block);
+ir_node *ir_outermost_loop(const ir_node *n);
 // What a loop adds to its parameter `param` on each trip, if that is an integer from outside the loop.
 ir_node *ir_induction_step(const ir_node *param);
+// The parameter that a loop moves toward `*out_bound`, which is from outside the loop, and short of which it
+// stays on every trip but the first; or NULL.
+ir_node *ir_loop_counter(const ir_node *loop, ir_node **out_bound);
 // After the address pass: the counter with which the loop walks along an array of an object, or NULL.
 ir_node *ir_loop_pace(const ir_node *loop);
 
@@ -207,9 +253,8 @@ static inline bool ir_is_in_object(const ir_node *access) {
 }
 // The memory that an address points into, or UNKNOWN_MEMORY.
 int ir_address_memory(const ir_node *address);
-// Whether two accesses to one memory are sure to miss each other. With `across_trips`, also when the values
-// that they share are those of different trips of a loop.
-bool ir_accesses_disjoint(const ir_node *a, const ir_node *b, bool across_trips);
+// The `stride` that a stride is a multiple of, as that of a slice is; or NULL.
+ir_node *ir_stride_root(const ir_node *stride);
 
 // Scalars as the bits that `imm` holds.
 uint64_t scalar_from_real(weft_scalar type, double real);

@@ -3,6 +3,9 @@
 
 #include <inttypes.h>
 
+const char *const ir_flag_names[] = {"detached", "vouched",  "early",    "late",     "in_rule",
+                                     "shared",   "optional", "variable", "stateful", NULL};
+
 static void print_list(text *out, ir_node *const *nodes, int count, bool with_types) {
     for (int i = 0; i < count; i++) {
         text_printf(out, "%s%%%d", i ? ", " : "", nodes[i]->id);
@@ -21,6 +24,9 @@ static void print_details(text *out, const ir_node *n) {
         text_put(out, " [wraps]");
     } else if (n->callee) {
         text_printf(out, " @%d", n->callee->id);
+    }
+    for (int bit = 0; ir_flag_names[bit]; bit++) {
+        if (n->flags & 1u << bit) text_printf(out, " [%s]", ir_flag_names[bit]);
     }
 }
 
@@ -75,7 +81,7 @@ static void digest_block(digest *d, const ir_block *block, bool with_places) {
     digest_list(d, block->yields.items, block->yields.count);
     FOR_EACH(item, block->nodes) {
         const ir_node *n = *item;
-        digest_word(d, n->op | (uint64_t)n->flags << 8 | (uint64_t)(n->callee ? n->callee->id : 0) << 16);
+        digest_word(d, n->op | (uint64_t)n->flags << 8 | (uint64_t)(n->callee ? n->callee->id : 0) << 32);
         digest_word(d, n->imm);
         if (with_places && n->where.source) {
             digest_text(d, n->where.source->name);
@@ -95,7 +101,8 @@ void ir_digest(digest *d, const ir_program *program, bool with_places) {
     FOR_EACH(slot, program->signature->slots)
         digest_word(d, slot->type->element->size_bytes << 8 | (size_t)slot->type->ndim);
     FOR_EACH(function, program->functions) {
-        digest_word(d, (uint64_t)(*function)->call_count << 1 | (*function)->must_inline);
+        digest_word(d, (uint64_t)(*function)->call_count << 2 | (uint64_t)(*function)->summary.is_impure << 1 |
+                           (*function)->must_inline);
         digest_block(d, (*function)->body, with_places);
     }
 }

@@ -107,6 +107,13 @@ lowering lowering_inside(lowering *l, const weft_function *f) {
     return inner;
 }
 
+static bool holds_arrays(const value *v) {
+    for (int i = 0; v->kind == VALUE_TUPLE && i < v->count; i++) {
+        if (holds_arrays(v->items[i])) return true;
+    }
+    return v->kind == VALUE_DATA && v->type->array_count;
+}
+
 static instance *instantiate(lowering *l, const weft_function *f, const value **args) {
     const lowering *rule = f->is_builtin ? NULL : l;
     while (rule && !rule->rule_of) rule = rule->caller;
@@ -127,11 +134,12 @@ static instance *instantiate(lowering *l, const weft_function *f, const value **
     const value **parameters = NEW_ARRAY(l->arena, const value *, f->parameter_count);
     for (int i = 0; i < f->parameter_count; i++) {
         parameters[i] = value_parameter(&inner, args[i], false);
-        if (args[i]->kind == VALUE_DATA && args[i]->type->array_count) inner.b->function->must_inline = true;
+        if (holds_arrays(args[i])) inner.b->function->summary.is_impure = true;
     }
     made->result = lower_body(&inner, parameters);
     value_flatten(l, made->result, &inner.b->function->body->yields);
     made->code = ir_end_function(inner.b);
+    made->code->must_inline |= f->is_builtin ? made->code->summary.is_impure : holds_arrays(made->result);
     lower_rules(l, made);
     return made;
 }

@@ -76,6 +76,7 @@ struct lowering {
 
 typedef struct variable_notes {
     bool needs_address;       // it lives on the stack
+    bool is_indexed;          // by something other than a literal
     int assignments;          // statements and parameters that give it a value
     bool is_given_literal;    // by one of those, as in `x = 0`
     const value *reference;   // where it lives, if that is in memory
@@ -285,6 +286,8 @@ typedef LIST(spill) spill_list;
 
 // Finds the variables whose address the function takes, and those that are given a literal.
 void find_addressed_variables(lowering *l);
+// Whether a variable that is first given `v` lives on the stack.
+bool variable_belongs_on_stack(const lowering *l, int number, const value *v);
 const value *reference_to_stack(lowering *l, const value *initial);
 place place_of_reference(const value *reference);
 const value *reference_to_place(const lowering *l, const place *p);

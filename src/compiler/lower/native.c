@@ -63,6 +63,7 @@ static const weft_type *result_in_snippet(const lowering *l, const weft_function
 // Gives the result or None, and then the final value of each parameter that is returned.
 static const value *run_snippet(const lowering *l, snippet *s) {
     ir_node model = {.op = IR_NATIVE, .text = snippet_code(l, s)};
+    model.flags = s->is_stateful || s->casts_pointers ? FLAG_STATEFUL : 0;
     model.imm = hash_quick(model.text, strlen(model.text));
     value *all = value_tuple(l, 1 + s->parameters.count);
     all->count = 0;

@@ -1,10 +1,12 @@
-// What needs an address: `wp.ref` parameters, `wp.address_of` and `wp.cast`.
+// What needs an address: `wp.ref` parameters, `wp.address_of`, `wp.cast`, and large variables that are indexed.
 //
 // All of them use the stack. A later pass turns it back into values wherever it can.
 #include "compiler/lower/context.h"
+#include "compiler/passes/passes.h"
 
 static place place_on_stack(lowering *l, const value *initial) {
-    place p = place_in_memory(initial->type, ir_stack(l->b, initial->type->size_bytes), no_grad(l));
+    ir_node model = {.op = IR_STACK, .type = WEFT_UINT64, .imm = initial->type->size_bytes, .flags = FLAG_VARIABLE};
+    place p = place_in_memory(initial->type, ir_make(l->b, &model, NULL), no_grad(l));
     place_write(l, &p, initial);
     return p;
 }
@@ -120,21 +122,36 @@ static bool is_written_literal(const ast *node) {
            AST_LITERAL;
 }
 
+static bool has_computed_index(const ast *node) {
+    for (int i = 0; node->kind == AST_SUBSCRIPT && i < node->items.count; i++) {
+        if (node->items.items[i]->kind != AST_SLICE && !is_written_literal(node->items.items[i])) return true;
+    }
+    return false;
+}
+
 static bool find_address_of(void *context, ast *node) {
     lowering *l = context;
     if (node->kind == AST_ASSIGN && node->left->kind == AST_NAME && is_written_literal(node->right)) {
         int target = variable_number(l, node->left->text);
         if (target != NO_VARIABLE) l->notes[target].is_given_literal = true;
     }
-    if (node->kind != AST_CALL || !node->items.count || !node->left->text ||
-        !same_text(node->left->text, "address_of"))
-        return true;
-    const ast *root = node->items.items[0];
+    bool takes_address = node->kind == AST_CALL && node->items.count && node->left->text &&
+                         same_text(node->left->text, "address_of");
+    if (!takes_address && !has_computed_index(node)) return true;
+    const ast *root = takes_address ? node->items.items[0] : node;
     while (root->kind == AST_ATTRIBUTE || root->kind == AST_SUBSCRIPT || root->kind == AST_KEYWORD)
         root = root->left;
     int number = root->kind == AST_NAME ? variable_number(l, root->text) : NO_VARIABLE;
-    if (number != NO_VARIABLE) l->notes[number].needs_address = true;
+    if (number == NO_VARIABLE) return true;
+    l->notes[number].needs_address |= takes_address;
+    l->notes[number].is_indexed |= !takes_address;
     return true;
+}
+
+bool variable_belongs_on_stack(const lowering *l, int number, const value *v) {
+    if (v->kind != VALUE_DATA || v->type->kind == WEFT_TYPE_ARRAY) return false;
+    bool is_large = v->count > MOST_SELECTED_SCALARS && v->type->size_bytes <= LARGEST_PROMOTED_BYTES;
+    return l->notes[number].needs_address || (l->notes[number].is_indexed && is_large && !v->type->array_count);
 }
 
 void find_addressed_variables(lowering *l) {
@@ -145,6 +162,7 @@ const value *lower_address_of(lowering *l, call *c) {
     const place *p = c->arguments.count == 1 ? c->arguments.items[0].place : NULL;
     if (!p || p->root) return NULL;
     expect_no_constant(l, c->arguments.items);
+    l->b->function->must_inline = true; // the address may be used after the function has returned
     return value_scalar(l, reference_to_place(l, p)->parts[0]);
 }
 

@@ -200,7 +200,6 @@ static const value *apply_matrix_from_rows(lowering *l, const rule *r, call *c) 
 }
 
 static const value *apply_block_dim(lowering *l, const rule *r, call *c) {
-    l->b->function->must_inline = true;
     return bind_all(r, c, NULL)
                ? value_scalar(l, ir_source(l->b, IR_ARG, WEFT_INT32, offsetof(launch_grid, block_dim)))
                : NULL;

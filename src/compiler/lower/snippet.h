@@ -18,6 +18,7 @@ typedef struct snippet {
     LIST(snippet_parameter) parameters;
     const weft_type *result; // optional
     bool casts_pointers;     // set by snippet_code: it may use an integer as an address
+    bool is_stateful;        // likewise: it may print, or have memory of its own
 } snippet;
 
 // Defines WEFT_OWN(native). That takes the leaves of each parameter that is used, or the address of a

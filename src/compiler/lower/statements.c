@@ -35,7 +35,7 @@ void variable_assign(lowering *l, int number, const value *v) {
         return;
     }
     if (old && !old->local_shape) v = local_array_view(l, v);
-    if (notes->needs_address && v->kind == VALUE_DATA && v->type->kind != WEFT_TYPE_ARRAY) {
+    if (!old && variable_belongs_on_stack(l, number, v)) {
         notes->reference = reference_to_stack(l, v);
         return;
     }
@@ -248,7 +248,7 @@ const value *lower_body(lowering *l, const value *const *arguments) {
         l->notes[number].assignments++;
         if (arguments[i]->kind == VALUE_REFERENCE)
             l->notes[number].reference = arguments[i];
-        else if (l->notes[number].needs_address)
+        else if (variable_belongs_on_stack(l, number, arguments[i]))
             variable_assign(l, number, arguments[i]);
         else
             l->variables[number] = arguments[i];

@@ -1,104 +1,30 @@
-// Access analysis: how a kernel reads and writes each memory, and whether the order of its threads would
-// show.
+// Access analysis: how a kernel and the functions that it calls read and write each memory.
+#include "compiler/ir/dependence.h"
 #include "compiler/passes/passes.h"
 
 enum { ASSUMED_TRIPS = 16, MOST_WEIGHT = 1 << 16 };
 
-// The indices of an access, one for each dimension of the argument that it reaches.
-typedef struct index_chain {
-    ir_node *steps[WEFT_MAX_DIMS]; // NULL where the dimension is reached through a slice
-} index_chain;
-
-static index_chain chain_of(const ir_node *access) {
-    index_chain chain = {0};
-    int step_counts[WEFT_MAX_DIMS] = {0};
-    for (ir_node *step = access->args[0]; step->op == IR_INDEX; step = step->args[0]) {
-        const ir_node *stride = step->args[3];
-        if (ir_is_const(stride)) continue; // picks a component
-        while (stride->op == IR_MUL) stride = stride->args[0];
-        if (stride->op != IR_STRIDE) return (index_chain){0};
-        uint64_t d = stride->imm % WEFT_MAX_DIMS;
-        chain.steps[d] = step_counts[d]++ || stride != step->args[3] ? NULL : step;
-    }
-    return chain;
-}
-
-// An index of the form `scale * base + offset`.
-typedef struct linear_index {
-    ir_node *base;
-    int64_t scale, offset;
-} linear_index;
-
-static linear_index linear_form(const ir_node *step) {
-    linear_index form = {.scale = 1};
-    form.offset = ir_split_constant(step->args[1], &form.base);
-    if (form.base && form.base->op == IR_MUL && ir_is_const(form.base->args[1]) &&
-        (int64_t)form.base->args[1]->imm > 0) {
-        form.scale = (int64_t)form.base->args[1]->imm;
-        form.base = form.base->args[0];
-    }
-    return form;
-}
-
-// What all accesses to a memory have in common along one dimension.
-typedef struct shared_index {
-    linear_index first;
-    int64_t least, most;
-    bool differs, wraps;
-} shared_index;
-
-typedef struct memory_notes {
-    shared_index dims[WEFT_MAX_DIMS];
-    int access_count;
-    bool stores_differ; // threads may store different values
-} memory_notes;
-
-static void note_indices(memory_notes *notes, memory_facts *facts, const ir_node *access) {
-    bool is_known = access->memory != UNKNOWN_MEMORY;
-    is_known &= !ir_is_exposure(access);
-    index_chain chain = is_known ? chain_of(access) : (index_chain){0};
-    if (is_known && access->block->depth == 0 && !facts->always_accessed)
-        facts->always_accessed = (uint32_t)access->id + 1;
-    for (int d = 0; d < WEFT_MAX_DIMS; d++) {
-        shared_index *dim = &notes->dims[d];
-        linear_index form = chain.steps[d] ? linear_form(chain.steps[d]) : (linear_index){0};
-        if (!notes->access_count)
-            *dim = (shared_index){.first = form, .least = form.offset, .most = form.offset};
-        dim->differs |= !form.base || form.base != dim->first.base || form.scale != dim->first.scale;
-        dim->wraps |= chain.steps[d] && chain.steps[d]->imm;
-        dim->least = min_i64(dim->least, form.offset);
-        dim->most = max_i64(dim->most, form.offset);
-
-        bool is_sure = access->block->depth == 0 && form.base && form.base->op == IR_TID;
-        if (is_sure && (facts->reach[d].tid < 0 || form.scale > facts->reach[d].scale ||
-                        form.offset > facts->reach[d].offset)) {
-            facts->reach[d].tid = (int32_t)form.base->imm;
-            facts->reach[d].access = (uint32_t)access->id + 1;
-            facts->reach[d].scale = (int32_t)form.scale;
-            facts->reach[d].offset = (int32_t)form.offset;
-        }
-    }
-    notes->access_count++;
-}
-
-// Threads keep to their own elements if the indices that all accesses share tell every two threads apart.
-static void find_partition(memory_facts *facts, const memory_notes *notes, const variation *variations,
-                           int tid_rank) {
-    unsigned everyone = (1u << 2 * tid_rank) - 1, seeming = 0, proven = 0;
-    uint64_t hash = 0;
-    for (int d = 0; d < WEFT_MAX_DIMS && notes->access_count; d++) {
-        const shared_index *dim = &notes->dims[d];
-        if (dim->differs || dim->most - dim->least >= dim->first.scale ||
-            !variations[dim->first.base->id].tells)
+// What every thread is sure to reach.
+static void note_reach(const ir_program *program, memory_facts *facts, const ir_node *access) {
+    if (access->memory == UNKNOWN_MEMORY || ir_is_exposure(access) || access->block != program->main->body)
+        return;
+    uint32_t number = (uint32_t)ir_number(access) + 1;
+    if (!facts->always_accessed) facts->always_accessed = number;
+    const ir_location *at = ir_locate(program, access);
+    for (int d = 0; d < at->ndim; d++) {
+        const index_form *index = at->axes[d].index;
+        const index_term *term = index->terms;
+        if (index->count != 1 || term->count != 1 || term->factors[0]->op != IR_TID || term->scale < 0 ||
+            term->scale > INT32_MAX || llabs(index->constant) > INT32_MAX)
             continue;
-        seeming |= variations[dim->first.base->id].tells;
-        if (dim->first.base->op == IR_TID && !dim->wraps) proven |= variations[dim->first.base->id].tells;
-        hash = hash_mix(hash_mix(hash_mix(hash, (uint64_t)dim->first.base->id * WEFT_MAX_DIMS + (uint64_t)d),
-                                 (uint64_t)dim->first.scale),
-                        (uint64_t)dim->least);
+        if (facts->reach[d].tid >= 0 && term->scale <= facts->reach[d].scale &&
+            index->constant <= facts->reach[d].offset)
+            continue;
+        facts->reach[d].tid = (int32_t)term->factors[0]->imm;
+        facts->reach[d].access = number;
+        facts->reach[d].scale = (int32_t)term->scale;
+        facts->reach[d].offset = (int32_t)index->constant;
     }
-    facts->partition = (seeming & everyone) == everyone ? (uint32_t)hash | 1 : 0;
-    facts->exclusive = proven == everyone;
 }
 
 static uint32_t weight_of(const ir_node *n) {
@@ -108,14 +34,7 @@ static uint32_t weight_of(const ir_node *n) {
     return weight;
 }
 
-const ir_node *outermost_loop(const ir_node *n) {
-    const ir_node *loop = NULL;
-    for (const ir_block *block = n->block; block; block = block->parent)
-        loop = block->is_loop ? block->owner : loop;
-    return loop;
-}
-
-static void note_effect(memory_facts *facts, const ir_node *access, const uint32_t *order, bool result_used) {
+static void note_effect(memory_facts *facts, const ir_node *access, access_time time, bool result_used) {
     bool is_sum = (access->op == IR_ATOMIC_ADD && !result_used && !scalar_is_half(access->type)) ||
                   access->op == IR_SUM;
     bool is_first = !facts->read && !facts->stored && !facts->updated;
@@ -127,8 +46,7 @@ static void note_effect(memory_facts *facts, const ir_node *access, const uint32
         if (access->flags & (FLAG_LATE | FLAG_IN_RULE))
             facts->read_late = true;
         else
-            facts->last_read =
-                (uint32_t)max_i64(facts->last_read, access->order ? access->order : order[access->id]);
+            facts->last_read = (uint32_t)max_i64(facts->last_read, access->order ? access->order : time.place);
     }
     if (!ir_is_write(access)) return;
     bool is_plain = access->op == IR_STORE || access->op == IR_EXPOSE_WRITE;
@@ -136,8 +54,7 @@ static void note_effect(memory_facts *facts, const ir_node *access, const uint32
     facts->updated |= !is_plain;
     bool is_put_off = is_sum && access->args[0]->invariant;
     if (!is_plain && !is_put_off) facts->update_count += weight_of(access);
-    const ir_node *loop = outermost_loop(access);
-    if (!facts->first_write) facts->first_write = order[(loop ? loop : access)->id];
+    if (!facts->first_write || time.earliest < facts->first_write) facts->first_write = time.earliest;
 }
 
 int *count_escapes(arena *a, const ir_function *function, const ir_list *nodes) {
@@ -151,15 +68,14 @@ int *count_escapes(arena *a, const ir_function *function, const ir_list *nodes) 
 }
 
 // An array whose address goes anywhere but into an access may be what an unknown address points to.
-static bool *find_escapes(arena *a, const ir_program *program, const ir_list *nodes, bool *out_stack) {
-    bool *escapes = NEW_ARRAY(a, bool, ir_memory_count(program));
-    const int *uses = count_escapes(a, program->main, nodes);
-    FOR_EACH(node, *nodes) {
+static void find_escapes(arena *a, const ir_function *function, bool *escapes, bool *out_stack) {
+    ir_list nodes = ir_flatten(a, function);
+    const int *uses = count_escapes(a, function, &nodes);
+    FOR_EACH(node, nodes) {
         const ir_node *root = ir_address_root(*node);
         if (uses[(*node)->id] && root->op == IR_MEMORY) escapes[root->imm] = true;
         *out_stack |= uses[(*node)->id] && root->op == IR_STACK;
     }
-    return escapes;
 }
 
 // The last places are kept for ids that a launch cannot see, which an argument that finds no room counts as.
@@ -174,105 +90,128 @@ static void note_object_use(kernel_facts *facts, uint64_t tag, uint64_t offset_b
         facts->object_uses[facts->object_use_count++] = (object_use){tag, (uint32_t)offset_bytes};
 }
 
-// Follows each id back through choices, branches and loops.
-static void find_object_uses(arena *a, const ir_function *function, const ir_list *nodes,
-                             kernel_facts *facts) {
-    const ir_node **seen_for = NEW_ARRAY(a, const ir_node *, function->node_count);
+// Follows each id back through choices, branches, loops and calls.
+static void find_object_uses(arena *a, const access_summary *summary) {
+    const ir_node **seen_for = NEW_ARRAY(a, const ir_node *, summary->program->node_count);
+    const ir_list *calls = ir_find_calls(a, summary->program);
     ir_list work = {0};
-    FOR_EACH(use, *nodes) {
+    FOR_EACH(use, summary->nodes) {
         if ((*use)->op == IR_OBJECT) PUSH(a, work, (*use)->args[0]);
         while (work.count) {
             const ir_node *n = work.items[--work.count];
             const ir_node *owner = n->op == IR_PARAM ? n->block->owner : n->op == IR_RESULT ? n->owner : NULL;
-            if (seen_for[n->id] == *use || ir_is_int(n, 0)) continue;
-            seen_for[n->id] = *use;
+            if (seen_for[ir_number(n)] == *use || ir_is_int(n, 0)) continue;
+            seen_for[ir_number(n)] = *use;
             if (n->op == IR_SELECT) {
                 PUSH(a, work, n->args[1]);
                 PUSH(a, work, n->args[2]);
+            } else if (n->op == IR_PARAM && !owner) {
+                FOR_EACH(call, calls[n->block->function->id]) PUSH(a, work, (*call)->args[n->imm]);
+            } else if (owner && owner->op == IR_CALL) {
+                PUSH(a, work, owner->callee->body->yields.items[n->imm]);
             } else if (owner && owner->blocks[0]) {
                 PUSH(a, work, owner->blocks[0]->yields.items[n->imm]);
                 PUSH(a, work,
                      owner->blocks[1] ? owner->blocks[1]->yields.items[n->imm] : owner->args[n->imm]);
             } else if (n->op != IR_FIELD) { // an object lists the arrays of those whose ids it has
-                note_object_use(facts, (*use)->args[1]->imm, n->op == IR_ARG ? n->imm : 0);
+                note_object_use(summary->facts, (*use)->args[1]->imm, n->op == IR_ARG ? n->imm : 0);
             }
         }
     }
 }
 
-// Whether the kernel also loads what `write` may store into an object.
-static bool is_read_back(const ir_list *nodes, const ir_node *write) {
-    FOR_EACH(n, *nodes) {
-        if ((*n)->op == IR_LOAD && (*n)->type == write->type &&
-            ir_address_root((*n)->args[0]) == ir_address_root(write->args[0]))
-            return true;
-    }
-    return false;
-}
+// ---- The whole kernel
 
-static uint64_t function_cost(arena *a, const ir_function *function, const uint64_t *costs,
-                              kernel_facts *facts) {
-    uint64_t cost = 0;
-    ir_list nodes = ir_flatten(a, function);
-    FOR_EACH(node, nodes) {
-        const ir_node *n = *node;
-        if (!n->invariant)
-            cost += weight_of(n) * (n->op == IR_CALL ? costs[n->callee->id] : (uint64_t)ir_ops[n->op].cost);
+static void note_operations(arena *a, const access_summary *summary) {
+    kernel_facts *facts = summary->facts;
+    int64_t *costs = NEW_ARRAY(a, int64_t, summary->program->functions.count);
+    for (int i = summary->nodes.count - 1; i >= 0; i--) {
+        const ir_node *n = summary->nodes.items[i];
+        int64_t *cost = &costs[n->block->function->id];
+        int64_t own = n->invariant ? 0 : n->op == IR_CALL ? costs[n->callee->id] : ir_ops[n->op].cost;
+        *cost = min_i64(*cost + weight_of(n) * own, INT32_MAX);
         facts->prints |= n->op == IR_PRINT;
         facts->can_fail |= n->op == IR_FAIL;
         facts->can_refuse |= n->op == IR_REFUSE;
-        facts->ordered |= n->op == IR_PRINT || n->op == IR_FAIL || n->op == IR_NATIVE;
         facts->has_loops |= n->op == IR_LOOP;
-        // A loop around an exchange may be waiting for a lock that another lane holds.
-        facts->ordered |= (n->op == IR_ATOMIC_CAS || n->op == IR_ATOMIC_EXCH) && outermost_loop(n);
     }
-    return cost < INT32_MAX ? cost : INT32_MAX;
+    facts->cost = (uint32_t)costs[summary->program->main->id] + 1;
+}
+
+static uint32_t find_block_times(const ir_block *block, access_time *times, uint32_t place) {
+    FOR_EACH(item, block->nodes) {
+        access_time *time = &times[ir_number(*item)];
+        time->place = time->earliest = ++place;
+        for (int i = 0; i < 2 && (*item)->blocks[i]; i++)
+            place = find_block_times((*item)->blocks[i], times, place);
+        time->latest = place;
+    }
+    return place;
+}
+
+static access_time *find_times(arena *a, const access_summary *summary) {
+    const ir_program *program = summary->program;
+    access_time *times = NEW_ARRAY(a, access_time, program->node_count),
+                *of_functions = NEW_ARRAY(a, access_time, program->functions.count);
+    find_block_times(program->main->body, times, 0);
+    FOR_EACH(item, summary->nodes) {
+        const ir_node *n = *item;
+        if (n->op != IR_CALL && !ir_is_access(n)) continue;
+        access_time *time = &times[ir_number(n)];
+        const ir_node *loop = ir_outermost_loop(n);
+        if (n->block->function != program->main)
+            *time = of_functions[n->block->function->id];
+        else if (loop)
+            *time = (access_time){time->place, times[ir_number(loop)].earliest, times[ir_number(loop)].latest};
+        if (n->op != IR_CALL) continue;
+        access_time *inner = &of_functions[n->callee->id];
+        *inner = (access_time){(uint32_t)max_i64(inner->place, time->place),
+                               (uint32_t)min_i64(inner->place ? inner->earliest : UINT32_MAX, time->earliest),
+                               (uint32_t)max_i64(inner->latest, time->latest)};
+    }
+    return times;
+}
+
+static void note_access(arena *a, access_summary *summary, ir_node *n, const bool *escapes, bool is_used) {
+    kernel_facts *facts = summary->facts;
+    PUSH(a, summary->accesses, n);
+    if (n->op == IR_LOAD && ir_is_in_object(n)) return;
+    bool is_unknown = n->memory == UNKNOWN_MEMORY;
+    facts->reads_unknown |= is_unknown && (n->op == IR_LOAD || ir_is_exposure(n));
+    facts->writes_unknown |= is_unknown && ir_is_write(n);
+    for (int m = is_unknown ? 0 : n->memory; m < (is_unknown ? (int)facts->memory_count : n->memory + 1); m++) {
+        if (is_unknown && !escapes[m]) continue;
+        PUSH(a, summary->by_memory[m], n);
+        note_effect(&facts->memories[m], n, summary->times[ir_number(n)], is_unknown || is_used);
+        note_reach(summary->program, &facts->memories[m], n);
+        facts->assumes_gradients |= facts->memories[m].assumed;
+    }
 }
 
 access_summary analyze_access(arena *a, const ir_program *program) {
-    int memory_count = ir_memory_count(program);
-    access_summary summary = {.facts = arena_alloc(a, kernel_facts_bytes((uint32_t)memory_count)),
-                              .order = NEW_ARRAY(a, uint32_t, program->main->node_count)};
-    kernel_facts *facts = summary.facts;
-    facts->memory_count = (uint32_t)memory_count;
-    uint64_t *costs = NEW_ARRAY(a, uint64_t, program->functions.count);
-    FOR_EACH(function, program->functions) costs[(*function)->id] = function_cost(a, *function, costs, facts);
-    facts->cost = (uint32_t)costs[program->main->id] + 1;
-    for (int m = 0; m < memory_count; m++) {
-        for (int d = 0; d < WEFT_MAX_DIMS; d++) facts->memories[m].reach[d].tid = -1;
+    uint32_t memory_count = (uint32_t)ir_memory_count(program);
+    access_summary summary = {.program = program,
+                              .facts = arena_alloc(a, kernel_facts_bytes(memory_count, 0)),
+                              .nodes = ir_flatten_program(a, program),
+                              .by_memory = NEW_ARRAY(a, ir_list, memory_count)};
+    summary.times = find_times(a, &summary);
+    summary.facts->memory_count = memory_count;
+    for (uint32_t m = 0; m < memory_count; m++) {
+        for (int d = 0; d < WEFT_MAX_DIMS; d++) summary.facts->memories[m].reach[d].tid = -1;
     }
+    note_operations(a, &summary);
+    if (program->uses[IR_OBJECT]) find_object_uses(a, &summary);
 
-    ir_list nodes = ir_flatten(a, program->main);
-    const variation *variations = analyze_variation(program, program->main);
-    const int *uses = ir_count_uses(a, program->main);
-    const bool *escapes = find_escapes(a, program, &nodes, &summary.stack_escapes);
-    memory_notes *notes = NEW_ARRAY(a, memory_notes, memory_count);
-    if (program->uses[IR_OBJECT]) find_object_uses(a, program->main, &nodes, facts);
-    for (int i = 0; i < nodes.count; i++) {
-        ir_node *n = nodes.items[i];
-        summary.order[n->id] = (uint32_t)i + 1;
-        if (!ir_is_access(n) || ir_is_on_stack(n)) continue;
-        if (n->flags & FLAG_ALONE) facts->needs_one_thread = (uint32_t)n->id + 1;
-        PUSH(a, summary.accesses, n);
-        bool is_unknown = n->memory == UNKNOWN_MEMORY;
-        if (n->op == IR_LOAD && ir_is_in_object(n)) continue;
-        facts->ordered |= n->op == IR_STORE && ir_is_in_object(n) && is_read_back(&nodes, n);
-        facts->reads_unknown |= is_unknown && (n->op == IR_LOAD || ir_is_exposure(n));
-        facts->writes_unknown |= is_unknown && ir_is_write(n);
-        for (int m = is_unknown ? 0 : n->memory; m < (is_unknown ? memory_count : n->memory + 1); m++) {
-            if (is_unknown && !escapes[m]) continue;
-            note_effect(&facts->memories[m], n, summary.order, is_unknown || uses[n->id]);
-            note_indices(&notes[m], &facts->memories[m], n);
-            notes[m].stores_differ |= n->op == IR_STORE && variations[n->args[2]->id].differs;
-        }
+    bool *escapes = NEW_ARRAY(a, bool, memory_count);
+    summary.uses = NEW_ARRAY(a, int, program->node_count);
+    FOR_EACH(function, program->functions) {
+        find_escapes(a, *function, escapes, &summary.stack_escapes);
+        memcpy(summary.uses + (*function)->first_number, ir_count_uses(a, *function),
+               (size_t)(*function)->node_count * sizeof(int));
     }
-    for (int m = 0; m < memory_count; m++) {
-        memory_facts *memory = &facts->memories[m];
-        facts->assumes_gradients |= memory->assumed;
-        find_partition(memory, &notes[m], variations, program->tid_rank);
-        bool conflicts = memory->stored ? memory->read || memory->updated || notes[m].stores_differ
-                                        : memory->read && memory->updated;
-        facts->ordered |= conflicts && !memory->partition;
+    FOR_EACH(n, summary.nodes) {
+        if (ir_is_access(*n) && !ir_is_on_stack(*n))
+            note_access(a, &summary, *n, escapes, summary.uses[ir_number(*n)]);
     }
     return summary;
 }

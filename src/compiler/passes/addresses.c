@@ -1,22 +1,20 @@
 // Turns chains of indices into a base and an offset.
 //
-// In the fast variant every array is dense and under 2 GiB, so an offset is an int32 made from the extents
-// alone, and it counts elements where it can. In the general variant it is an int64 that counts bytes.
+// A narrow offset is an int32, since each array is under 2 GiB. In a dense array it is made from the extents
+// alone, and counts elements where it can. Any other offset counts bytes.
+//
+//     load index(index(memory 0, i), j)    =>    load memory 0, i * extent + j  [scale 4]
 #include "compiler/passes/passes.h"
-
-typedef struct addressing {
-    const kernel_facts *facts;
-    bool fast, defer_sums;
-} addressing;
 
 static const ir_slot *slot_of_stride(const cloner *c, uint64_t stride) {
     return &c->pass->program->signature->slots.items[stride / WEFT_MAX_DIMS];
 }
 
-// Whether a stride is that of an argument, perhaps times the steps of slices.
-static bool counts_elements(const ir_node *stride) {
-    while (stride->op == IR_MUL) stride = stride->args[0];
-    return stride->op == IR_STRIDE;
+// Whether a stride is that of a dense argument, perhaps times the steps of slices.
+static bool counts_elements(const cloner *c, const ir_node *stride) {
+    const addressing *mode = c->pass->user;
+    const ir_node *root = ir_stride_root(stride);
+    return root && !(mode->slots && mode->slots[root->imm / WEFT_MAX_DIMS].is_strided);
 }
 
 static ir_node *stride_in_elements(const cloner *c, const ir_node *stride) {
@@ -46,7 +44,7 @@ static ir_node *offset_of(const cloner *c, const ir_node *address, weft_scalar t
     if (address->op != IR_INDEX) return ir_int(b, type, 0);
     const ir_node *stride = address->args[3];
     ir_node *index = index_of(c, address, type), *term;
-    if (type == WEFT_INT32 && counts_elements(stride)) {
+    if (type == WEFT_INT32 && counts_elements(c, stride)) {
         term = ir_binary(b, IR_MUL, ir_binary(b, IR_MUL, index, stride_in_elements(c, stride)),
                          ir_int(b, type, element_bytes / unit_bytes));
     } else {
@@ -65,9 +63,9 @@ static bool is_object_element(const ir_node *access) {
 static void rewrite_access(cloner *c, const ir_node *n) {
     enum { MOST_FOLDED_BYTES = 1 << 20 };
     const addressing *mode = c->pass->user;
-    bool narrow = mode->fast && n->memory != UNKNOWN_MEMORY, whole_elements = narrow;
+    bool narrow = mode->is_narrow && n->memory != UNKNOWN_MEMORY, whole_elements = narrow;
     const ir_node *base = n->args[0];
-    for (; base->op == IR_INDEX; base = base->args[0]) whole_elements &= counts_elements(base->args[3]);
+    for (; base->op == IR_INDEX; base = base->args[0]) whole_elements &= counts_elements(c, base->args[3]);
     int64_t element_bytes =
         narrow ? (int64_t)c->pass->program->signature->slots.items[n->memory / 2].type->element->size_bytes
                : 1;
@@ -86,7 +84,8 @@ static void rewrite_access(cloner *c, const ir_node *n) {
         model.imm += (uint64_t)constant * model.scale;
         args[1] = variable_part;
     }
-    if (narrow && mode->defer_sums && n->op == IR_ATOMIC_ADD && args[1]->invariant &&
+    if (narrow && mode->defers_sums && n->op == IR_ATOMIC_ADD && args[1]->invariant &&
+        n->block->function == c->pass->source->main &&
         mode->facts->memories[n->memory].only_sums)
         model.op = IR_SUM;
     c->map[n->id] = ir_make(c->b, &model, args);
@@ -111,8 +110,6 @@ static bool rewrite_address(cloner *c, const ir_node *n) {
     return true;
 }
 
-ir_program *pass_addresses(arena *a, const ir_program *program, const kernel_facts *facts, bool fast,
-                           bool defer_sums) {
-    return ir_pass_run(&(ir_pass){.rewrite = rewrite_address, .user = &(addressing){facts, fast, defer_sums}},
-                       a, program);
+ir_program *pass_addresses(arena *a, const ir_program *program, const addressing *mode) {
+    return ir_pass_run(&(ir_pass){.rewrite = rewrite_address, .user = (void *)mode}, a, program);
 }

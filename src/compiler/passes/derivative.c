@@ -59,13 +59,16 @@ static bool activate(uint64_t *active, const ir_node *n, uint64_t sources) {
 
 static bool activate_node(uint64_t *active, const ir_node *n) {
     if (n->op == IR_LOAD && ir_is_in_object(n) && ir_is_int(n->args[1], 0)) return false;
-    uint64_t sources = n->op == IR_NATIVE || n->op == IR_LOCAL_GET ? UINT64_MAX : 0;
+    if (n->op == IR_LOCAL_SET) return activate(active, n->args[0], active[n->args[2]->id]);
+    uint64_t sources = n->op == IR_NATIVE ? UINT64_MAX : n->op == IR_LOCAL_GET ? active[n->args[0]->id] : 0;
+    if (n->op == IR_CALL)
+        sources = n->callee->summary.has_hidden_sources ? UINT64_MAX : n->callee->summary.read_slots;
     if (ir_is_access(n)) sources = n->memory == UNKNOWN_MEMORY ? UINT64_MAX : slot_bit(n->memory / 2);
     for (int i = 0; i < n->arg_count; i++) {
         if (n->callee || (i < 3 && ir_ops[n->op].derivatives[i])) sources |= active[n->args[i]->id];
     }
     if (ir_has_value(n)) return activate(active, n, sources);
-    if (n->op == IR_WITH_ADJOINT && n->callee->must_inline) sources = UINT64_MAX;
+    if (n->op == IR_WITH_ADJOINT && n->callee->summary.is_impure) sources = UINT64_MAX;
     bool changed = false;
     for (int i = 0; i < n->results.count; i++) {
         for (int k = 0; k < 2 && n->blocks[k]; k++)
@@ -78,26 +81,41 @@ static bool activate_node(uint64_t *active, const ir_node *n) {
     return changed;
 }
 
-const uint64_t *find_active(arena *a, const ir_function *function, int first_active) {
-    uint64_t *active = NEW_ARRAY(a, uint64_t, function->node_count);
-    FOR_EACH(param, function->body->params)
-        activate(active, *param, (int)(*param)->imm >= first_active ? UINT64_MAX : 0);
+static void spread_activity(arena *a, const ir_function *function, uint64_t *active) {
     ir_list nodes = ir_flatten(a, function);
     for (bool changed = true; changed;) {
         changed = false;
         FOR_EACH(node, nodes) changed |= activate_node(active, *node);
     }
+}
+
+const uint64_t *find_active(arena *a, const ir_function *function, int first_active) {
+    uint64_t *active = NEW_ARRAY(a, uint64_t, function->node_count);
+    FOR_EACH(param, function->body->params)
+        activate(active, *param, (int)(*param)->imm >= first_active ? UINT64_MAX : 0);
+    spread_activity(a, function, active);
     return active;
 }
 
-void find_sources(arena *a, const ir_program *program, const access_summary *summary) {
-    const uint64_t *active = find_active(a, program->main, 0);
+void find_sources(arena *a, const access_summary *summary) {
+    const ir_program *program = summary->program;
+    const ir_list *calls = ir_find_calls(a, program);
+    uint64_t *active = NEW_ARRAY(a, uint64_t, program->node_count);
+    for (int id = program->functions.count - 1; id >= 0; id--) {
+        const ir_function *function = program->functions.items[id];
+        FOR_EACH(call, calls[id]) {
+            FOR_EACH(param, function->body->params)
+                active[ir_number(*param)] |= active[ir_number((*call)->args[(*param)->imm])];
+        }
+        spread_activity(a, function, active + function->first_number);
+    }
     FOR_EACH(item, summary->accesses) {
         const ir_node *n = *item;
+        uint64_t sources = active[ir_number(n->args[n->arg_count - 1])];
         if (ir_is_write(n) && n->memory != UNKNOWN_MEMORY)
-            summary->facts->memories[n->memory].sources |= active[n->args[n->arg_count - 1]->id];
+            summary->facts->memories[n->memory].sources |= sources;
         else if (ir_is_write(n) && ir_is_in_object(n))
-            summary->facts->object_sources |= active[n->args[n->arg_count - 1]->id];
+            summary->facts->object_sources |= sources;
     }
 }
 

@@ -26,12 +26,10 @@ bool native_needs_adjoint(const ir_node *native, const uint64_t *active, bool gi
 // ---- overwrites.c
 
 typedef struct load_timing {
-    unsigned flags; // FLAG_LATE and FLAG_ALONE
+    unsigned flags; // FLAG_LATE and FLAG_SHARED
     bool is_lost;
 } load_timing;
 
-// Whether an index is the loop's counter, scaled and shifted. With `may_rest`, it may change by zero.
-bool counts_trips(const ir_node *index, const ir_node *loop, bool may_rest);
 // How a derivative can get the value that a load or an exposure read.
 load_timing time_load(const access_summary *summary, const ir_node *load);
 // Whether every access to the memory is an atomic operation like `atomic`.
@@ -43,7 +41,7 @@ bool is_only_access(const access_summary *summary, const ir_node *atomic);
 typedef struct recomputation {
     const access_summary *summary; // NULL where arrays are constants
     ir_pass rules;                 // copies hand-written code as it is
-    load_timing **timings;         // by id, once asked for
+    load_timing **timings;         // by number, once asked for
 } recomputation;
 
 void recompute_begin(ir_pass *pass, arena *a, const ir_program *source, const access_summary *summary);

@@ -22,7 +22,7 @@ static uint8_t depends_on(const uint8_t *kinds, const ir_node *n) {
     int vector_factors = 0;
     uint8_t product = 0, rest = 0;
     for (int i = 0; i < n->arg_count; i++) {
-        uint8_t kind = kinds[n->args[i]->id];
+        uint8_t kind = kinds[ir_number(n->args[i])];
         vector_factors += i < factor_count && (kind & ~ON_VALUES);
         *(i < factor_count ? &product : &rest) |= kind;
     }
@@ -30,30 +30,35 @@ static uint8_t depends_on(const uint8_t *kinds, const ir_node *n) {
 }
 
 static bool spread(uint8_t *kinds, const ir_node *n, uint8_t kind) {
-    bool changes = scalar_is_float(n->type) && (kind & ~kinds[n->id]);
-    if (changes) kinds[n->id] |= kind;
+    bool changes = scalar_is_float(n->type) && (kind & ~kinds[ir_number(n)]);
+    if (changes) kinds[ir_number(n)] |= kind;
     return changes;
 }
 
 static bool spread_node(uint8_t *kinds, const ir_node *n) {
+    if (n->op == IR_LOCAL_SET) return spread(kinds, n->args[0], kinds[ir_number(n->args[2])]);
+    if (n->op == IR_LOCAL_GET) return spread(kinds, n, kinds[ir_number(n->args[0])]);
     if (ir_has_value(n)) return ir_is_pure(n) && spread(kinds, n, depends_on(kinds, n));
-    bool changed = false;
+    bool changed = false, is_followed = n->op == IR_CALL && n->callee->summary.is_impure;
+    for (int i = 0; is_followed && i < n->arg_count; i++)
+        changed |= spread(kinds, n->callee->body->params.items[i], kinds[ir_number(n->args[i])]);
     FOR_EACH(item, n->results) {
         const ir_node *result = *item;
-        uint8_t kind = n->op == IR_CALL                    ? depends_on(kinds, n)
-                       : n->op == IR_LOOP || ir_is_rule(n) ? kinds[n->args[result->imm]->id]
+        uint8_t kind = is_followed ? kinds[ir_number(n->callee->body->yields.items[result->imm])]
+                       : n->op == IR_CALL                    ? depends_on(kinds, n)
+                       : n->op == IR_LOOP || ir_is_rule(n) ? kinds[ir_number(n->args[result->imm])]
                                                            : 0;
         for (int k = 0; k < 2 && n->blocks[k]; k++)
-            kind |= kinds[n->blocks[k]->yields.items[result->imm]->id];
+            kind |= kinds[ir_number(n->blocks[k]->yields.items[result->imm])];
         changed |= spread(kinds, result, kind);
         if (n->op == IR_LOOP) changed |= spread(kinds, n->blocks[0]->params.items[result->imm], kind);
     }
     return changed;
 }
 
-stored_factors find_stored_factors(arena *a, const ir_function *function, stored_factors loaded) {
-    uint8_t *kinds = NEW_ARRAY(a, uint8_t, function->node_count);
-    ir_list nodes = ir_flatten(a, function);
+stored_factors find_stored_factors(arena *a, const ir_program *program, stored_factors loaded) {
+    uint8_t *kinds = NEW_ARRAY(a, uint8_t, program->node_count);
+    ir_list nodes = ir_flatten_program(a, program);
     FOR_EACH(load, nodes) {
         uint64_t bit =
             (*load)->op == IR_LOAD && (*load)->memory != UNKNOWN_MEMORY ? slot_bit((*load)->memory / 2) : 0;
@@ -67,9 +72,9 @@ stored_factors find_stored_factors(arena *a, const ir_function *function, stored
     FOR_EACH(item, nodes) {
         const ir_node *n = *item;
         stored.are_chained |=
-            n->op == IR_TAG && kinds[n->args[0]->id] > ON_VALUES && (kinds[n->args[0]->id] & ON_VALUES);
+            n->op == IR_TAG && kinds[ir_number(n->args[0])] > ON_VALUES && (kinds[ir_number(n->args[0])] & ON_VALUES);
         if (!ir_is_write(n) || n->memory == UNKNOWN_MEMORY) continue;
-        uint8_t kind = kinds[n->args[n->arg_count - 1]->id];
+        uint8_t kind = kinds[ir_number(n->args[n->arg_count - 1])];
         bool is_whole = (kind & ON_PRODUCTS_OF_VECTORS) && !(kind & ON_VECTORS);
         if ((kind & ON_VALUES) && !is_whole) stored.values |= slot_bit(n->memory / 2);
         if (kind & ON_VECTORS) stored.vectors |= slot_bit(n->memory / 2);
@@ -116,7 +121,7 @@ static bool resolve_tag(cloner *c, const ir_node *n) {
 }
 
 ir_program *pass_resolve_tags(arena *a, const ir_program *program, bool is_derivative, stored_factors *out) {
-    if (out) *out = find_stored_factors(a, program->main, (stored_factors){0});
+    if (out) *out = find_stored_factors(a, program, (stored_factors){0});
     return ir_pass_run(
         &(ir_pass){.rewrite = resolve_tag, .prepare = find_uses, .user = &(resolution){is_derivative, out}},
         a, program);

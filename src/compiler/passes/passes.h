@@ -4,13 +4,15 @@
 
 #include "compiler/ir/clone.h"
 
-// ---- Variation: how each value of a function differs from thread to thread
+// ---- Variation: how each value differs from thread to thread
 
 typedef struct variation {
-    // Two bits for each dimension of the thread index, set if the value seems to tell apart threads that
-    // differ in its low part, and in its high part. Only division and remainder split the two.
-    uint8_t tells;
+    // Two bits for each dimension of the thread index, set if the value depends on its low part, and on its
+    // high part. Only division and remainder split the two.
+    uint8_t tid_parts;
     bool differs; // between any two threads
+    bool from_memory;
+    bool from_writes; // it may change when another thread writes memory
     // Among neighbours along the last dimension, which make up the lanes of a vector: unless it is `varying`,
     // the value of lane k is that of lane 0 plus k * `lane_step`. Only an int32 has a step other than 0.
     bool varying;
@@ -19,82 +21,123 @@ typedef struct variation {
 
 static inline bool is_uniform(variation v) { return !v.varying && !v.lane_step; }
 
-// By id. For an `if` or a loop, that of its condition; for a local, that of what it holds.
-const variation *analyze_variation(const ir_program *program, const ir_function *function);
-// The same for the kernel, if those of some values are given.
-const variation *analyze_variation_given(const ir_program *program, const bool *is_given,
+// By number. For an `if` or a loop, that of its condition; for a local, that of what it holds; for a parameter
+// of a function, what holds of all its calls.
+const variation *analyze_variation(arena *a, const ir_program *program);
+// By id, for the kernel's own function, if those of some values are given.
+const variation *analyze_variation_given(arena *a, const ir_program *program, const bool *is_given,
                                          const variation *given);
 // That of a pure node, from those of its operands.
 variation variation_of_operation(const ir_program *program, const variation *variations, const ir_node *n);
 
 // ---- Access: what the kernel does with each memory
 
+// Places in the order of the kernel's own function. An access in another function has those of the calls.
+typedef struct access_time {
+    uint32_t place;            // of the access itself, or of the last call
+    uint32_t earliest, latest; // these take in the loops around it
+} access_time;
+
 typedef struct access_summary {
-    kernel_facts *facts;
-    uint32_t *order;    // by id, the place of each access in the kernel
-    ir_list accesses;   // but for those on the stack
-    bool stack_escapes; // an unknown address may point into the stack
+    const ir_program *program;
+    kernel_facts *facts; // but for what the threads decide
+    ir_list nodes;       // of the kernel and all that it calls
+    ir_list accesses;    // but for those on the stack
+    ir_list *by_memory;  // with the unknown accesses that may reach each
+    access_time *times;  // by number
+    int *uses;           // by number
+    bool stack_escapes;  // an unknown address may point into the stack
 } access_summary;
 
 access_summary analyze_access(arena *a, const ir_program *program);
-const ir_node *outermost_loop(const ir_node *n);
 // For each id, how often the value is used other than as the address of an access, or to make or compare one.
 int *count_escapes(arena *a, const ir_function *function, const ir_list *nodes);
 
+// ---- Threads: which of them can meet in memory
+
+typedef struct thread_analysis thread_analysis;
+
+// Completes the facts of the summary with what holds for any arguments. The result is in `lasting`, and
+// outlives the program. With `may_overlap`, it also finds the partitions.
+thread_analysis *analyze_threads(arena *a, arena *lasting, const access_summary *summary, bool may_overlap);
+// Has the threads run one after another if `ordered`, and else in any order.
+void override_order(thread_analysis *threads, bool ordered);
+// Where their order shows, the threads run on one processor.
+void forget_worlds(thread_analysis *threads);
+// Whether, for some arguments, threads keep to their own elements of the memory, which may be unknown.
+bool threads_may_keep_apart(const thread_analysis *threads, int memory);
+// The facts with the steps that a launch needs. `threads` is about their kernel, or the one of which that is a
+// derivative; `shared_loads` are the derivative's loads with FLAG_SHARED, and NULL for a forward kernel.
+kernel_facts *add_thread_facts(thread_analysis *threads, const kernel_facts *facts, const ir_list *shared_loads);
+
 // ---- Factors: where a kernel stores parts of the decompositions that it makes, or that it has `loaded`
 
-stored_factors find_stored_factors(arena *a, const ir_function *function, stored_factors loaded);
+stored_factors find_stored_factors(arena *a, const ir_program *program, stored_factors loaded);
 
 // ---- Passes
 
-// Inlines every call but those of large, pure functions that are called from several places.
+// Inlines the calls that must be, and those that add little code.
 ir_program *pass_inline(arena *a, const ir_program *program);
+// Inlines every call of a function that is not pure. NULL if the result would be huge.
+ir_program *pass_inline_impure(arena *a, const ir_program *program);
+// Makes a copy of a function for each choice of arrays that it is called with, which names them itself.
+ir_program *pass_bind(arena *a, const ir_program *program);
+// Has the first slot that holds an array stand for the others that do.
+ir_program *pass_merge_slots(arena *a, const ir_program *program, const slot_layout *slots);
 // Drops dead code and lets the builder simplify the rest. Loads are shared only if there is a `memory` model.
 ir_program *pass_simplify(arena *a, const ir_program *program, const memory_model *memory);
-// Turns a product into fused multiply-adds where sums are its only uses.
-ir_program *pass_fuse(arena *a, const ir_program *program);
+// The last pass that changes a rounding. With `fuses`, it turns a product into fused multiply-adds where sums
+// are its only uses.
+ir_program *pass_round(arena *a, const ir_program *program, bool fuses);
 // Marks the indices that cannot be negative.
 ir_program *pass_drop_wraps(arena *a, const ir_program *program);
 // Replaces `tag` and `is_parted` by their values. `out` is NULL for a function that is no kernel.
 ir_program *pass_resolve_tags(arena *a, const ir_program *program, bool is_derivative, stored_factors *out);
 // Forgets hand-written derivatives and replays.
 ir_program *pass_drop_rules(arena *a, const ir_program *program);
-// Turns stack memory into values, if its address stays in sight and no access has more than `most_choices`
-// scalars that it may mean.
-ir_program *pass_promote(arena *a, const ir_program *program, int most_choices);
+enum { MOST_SELECTED_SCALARS = 12, LARGEST_PROMOTED_BYTES = 1 << 16 };
+// What becomes of stack memory whose address stays in sight, where an access may mean more scalars than that.
+typedef enum promotion {
+    PROMOTE_SMALL,     // it stays
+    PROMOTE_TO_LOCALS, // a local array
+    PROMOTE_TO_VALUES, // selections all the same, since a derivative can follow those
+} promotion;
+ir_program *pass_promote(arena *a, const ir_program *program, promotion goal);
 // Prints where a float stops being finite, and where one that is not finite is written.
 ir_program *pass_verify_floats(arena *a, const ir_program *program);
-// Turns chains of indices into offsets. In the fast variant they have 32 bits, and sums to one address can
-// be put off.
-ir_program *pass_addresses(arena *a, const ir_program *program, const kernel_facts *facts, bool fast,
-                           bool defer_sums);
+typedef struct addressing {
+    const kernel_facts *facts;
+    bool is_narrow;         // offsets have 32 bits
+    const slot_layout *slots; // NULL if all are dense
+    bool defers_sums;       // sums to one address are put off
+} addressing;
+// Turns chains of indices into offsets.
+ir_program *pass_addresses(arena *a, const ir_program *program, const addressing *mode);
 
-// ---- Derivatives. They take inlined programs, and leave calls that must be inlined if there are rules.
+// ---- Derivatives. They take bound programs, and leave calls of rules that have to be bound in turn.
 
 // Fills in the `sources` of the facts.
-void find_sources(arena *a, const ir_program *program, const access_summary *summary);
-
-// Enough for an array of 64 vec4 on the stack. Each access to it costs that many selections.
-enum { MOST_DIFFERENTIATED_CHOICES = 256 };
+void find_sources(arena *a, const access_summary *summary);
 
 // Adds a `refuse` for each array that the kernel reads and writes by indices that may meet by wrapping.
-ir_program *pass_watch_wraps(arena *a, const ir_program *program, const access_summary *summary);
-// Takes out those whose array the derivative does not read.
-ir_program *pass_drop_idle_watches(arena *a, const ir_program *derivative);
+// This pass and the next return NULL if there is nothing to do.
+ir_program *pass_watch_wraps(arena *a, const access_summary *summary);
 // Lets loads get the thread's own writes from values instead of memory, where a derivative would lose them.
-ir_program *pass_track_writes(arena *a, const ir_program *program, const access_summary *summary);
+// It marks those memories in the facts.
+ir_program *pass_track_writes(arena *a, const access_summary *summary);
+// Takes out each `refuse` whose array the derivative does not read.
+ir_program *pass_drop_idle_watches(arena *a, const ir_program *derivative);
 // The adjoint kernel. With `avoids_exchange`, a thread takes the gradient of an element that is its own by a
 // load and a store.
-ir_program *pass_reverse(arena *a, const ir_program *program, const access_summary *summary,
-                         bool avoids_exchange);
+ir_program *pass_reverse(arena *a, const access_summary *summary, bool avoids_exchange);
 // Adds to `program` the adjoint of one of its functions, for which arrays are constants. It takes the
 // function's parameters and the adjoints of its float results, and gives those of its float parameters.
 ir_function *differentiate_function(ir_program *program, ir_function *function);
 // The kernel that writes the tangents of the outputs where their gradients would be, and nothing else.
-ir_program *pass_tangent(arena *a, const ir_program *program, const access_summary *summary);
+ir_program *pass_tangent(arena *a, const access_summary *summary);
 // An adjoint kernel that also carries tangents. Those of the first half of the memories are in the second.
 ir_program *pass_adjoint_tangent(arena *a, const ir_program *adjoint);
 // Throws if a derivative, with its dead code dropped, needs something that it cannot have.
-void check_derivative(const ir_program *derivative, const kernel_facts *facts, const kernel_facts *forward);
+void check_derivative(arena *a, const ir_program *derivative, const kernel_facts *forward);
 
 #endif

@@ -1,8 +1,16 @@
-// Turns stack memory into values: a variable for each scalar, and selections for an index that is not
-// constant.
+// Takes variables and local arrays off the stack, where their addresses stay in sight.
+//
+// Each scalar becomes a value, and an access with a run-time index selects among the scalars that it may mean. If
+// those are many, all scalars of that type become a local array instead, which lanes can index too.
+//
+//     store index(stack, 1), x          %1 = select (k == 0), 0, 0
+//     y = load index(stack, k)    =>    y = select (k == 1), x, %1
+//
+// An index that is out of range reads zero and writes nothing.
 #include "compiler/passes/passes.h"
 
-enum { LARGEST_BYTES = 1 << 16 };
+// A derivative takes the selections of a variable whatever their number, and of an array of up to 64 vec4.
+enum { MOST_DIFFERENTIATED_CHOICES = 256 };
 
 typedef LIST(int64_t) offset_list;
 
@@ -10,15 +18,14 @@ typedef struct stack_notes {
     bool stays;           // in memory
     ir_variable **owners; // for each byte, the scalar that covers it
     ir_variable *scalars; // by first byte
+    const ir_block *first_block; // of its first access
+    bool may_be_unset;           // when it is read
+    bool needs_local[WEFT_SCALAR_COUNT];
+    ir_node *locals[WEFT_SCALAR_COUNT];
 } stack_notes;
 
-typedef struct function_notes {
-    stack_notes *stacks;  // by id
-    offset_list *choices; // by id of an access
-} function_notes;
-
-// Lists the offsets within `size` that `address + offset` may have. False if they are unknown or too many.
-static bool list_offsets(arena *a, const ir_node *address, int64_t offset, int64_t size, int *budget,
+// Lists the offsets within `size` that `address + offset` may have. False if they are unknown.
+static bool list_offsets(arena *a, const ir_node *address, int64_t offset, int64_t size, int64_t *budget,
                          offset_list *out) {
     if (address->op != IR_INDEX) {
         if (offset >= 0 && offset < size) PUSH(a, *out, offset);
@@ -39,6 +46,13 @@ static bool list_offsets(arena *a, const ir_node *address, int64_t offset, int64
     return true;
 }
 
+// Into `out`, whose memory is used again.
+static bool list_choices(arena *a, const ir_node *access, offset_list *out) {
+    int64_t size = (int64_t)ir_address_root(access->args[0])->imm, budget = size + MOST_DIFFERENTIATED_CHOICES;
+    out->count = 0;
+    return list_offsets(a, access->args[0], (int64_t)access->imm, size, &budget, out);
+}
+
 // False if the bytes are also used as something else.
 static bool claim(stack_notes *stack, int64_t size, int64_t offset, weft_scalar type) {
     ir_variable *scalar = &stack->scalars[offset];
@@ -48,49 +62,66 @@ static bool claim(stack_notes *stack, int64_t size, int64_t offset, weft_scalar 
         if (i >= size || stack->owners[i]) return false;
         stack->owners[i] = scalar;
     }
-    return true;
+    return offset % (int64_t)scalar_bytes(type) == 0;
+}
+
+typedef struct function_notes {
+    stack_notes **stacks; // by id
+    offset_list choices;  // of the access at hand
+} function_notes;
+
+static void note_access(cloner *c, stack_notes *stack, const ir_node *root, const ir_node *access) {
+    function_notes *notes = c->notes;
+    promotion goal = *(const promotion *)c->pass->user;
+    if (!stack->first_block) stack->first_block = access->block;
+    stack->may_be_unset |= !ir_block_contains(stack->first_block, access->block);
+    stack->stays = !list_choices(c->b->arena, access, &notes->choices);
+    FOR_EACH(offset, notes->choices) stack->stays |= !claim(stack, (int64_t)root->imm, *offset, access->type);
+    if (notes->choices.count <= MOST_SELECTED_SCALARS) return;
+    stack->needs_local[access->type] = goal == PROMOTE_TO_LOCALS;
+    stack->stays |= goal == PROMOTE_SMALL || (goal == PROMOTE_TO_VALUES && !(root->flags & FLAG_VARIABLE) &&
+                                              notes->choices.count > MOST_DIFFERENTIATED_CHOICES);
 }
 
 static void find_scalars(cloner *c, const ir_function *function) {
     arena *a = c->b->arena;
     function_notes *notes = c->notes = NEW(a, function_notes);
-    *notes = (function_notes){NEW_ARRAY(a, stack_notes, function->node_count),
-                              NEW_ARRAY(a, offset_list, function->node_count)};
+    notes->stacks = NEW_ARRAY(a, stack_notes *, function->node_count);
     ir_list nodes = ir_flatten(a, function);
     const int *escapes = count_escapes(a, function, &nodes);
     FOR_EACH(item, nodes) {
         const ir_node *n = *item, *root = ir_address_root(ir_is_access(n) ? n->args[0] : n);
         if (root->op != IR_STACK) continue;
-        stack_notes *stack = &notes->stacks[root->id];
-        int64_t size = (int64_t)root->imm;
-        stack->stays |= size > LARGEST_BYTES || ir_is_exposure(n) || (!ir_is_access(n) && escapes[n->id]);
-        if (n == root && !stack->stays)
-            *stack = (stack_notes){false, NEW_ARRAY(a, ir_variable *, size), NEW_ARRAY(a, ir_variable, size)};
-        if (!ir_is_access(n) || stack->stays) continue;
-        int budget = *(const int *)c->pass->user;
-        stack->stays = !list_offsets(a, n->args[0], (int64_t)n->imm, size, &budget, &notes->choices[n->id]);
-        FOR_EACH(offset, notes->choices[n->id]) stack->stays |= !claim(stack, size, *offset, n->type);
+        if (n == root) notes->stacks[root->id] = NEW(a, stack_notes);
+        stack_notes *stack = notes->stacks[root->id];
+        stack->stays |= root->imm > LARGEST_PROMOTED_BYTES || ir_is_exposure(n) || (!ir_is_access(n) && escapes[n->id]);
+        if (stack->stays) continue;
+        if (n == root) {
+            stack->owners = NEW_ARRAY(a, ir_variable *, root->imm);
+            stack->scalars = NEW_ARRAY(a, ir_variable, root->imm);
+        }
+        if (ir_is_access(n)) note_access(c, stack, root, n);
     }
 }
 
-static ir_node *offset_of(const cloner *c, const ir_node *address) {
+// In units of `unit_bytes`, which divides every stride.
+static ir_node *offset_of(const cloner *c, const ir_node *address, int64_t unit_bytes) {
     ir_builder *b = c->b;
     if (address->op != IR_INDEX) return ir_int(b, WEFT_INT32, 0);
     ir_node *index = ir_cast(b, WEFT_INT32, clone_of(c, address->args[1]));
     if (address->imm) index = ir_wrap(b, index, clone_of(c, address->args[2]));
-    return ir_binary(b, IR_ADD, offset_of(c, address->args[0]),
-                     ir_binary(b, IR_MUL, index, ir_int(b, WEFT_INT32, (int64_t)address->args[3]->imm)));
+    return ir_binary(b, IR_ADD, offset_of(c, address->args[0], unit_bytes),
+                     ir_binary(b, IR_MUL, index, ir_int(b, WEFT_INT32, (int64_t)address->args[3]->imm / unit_bytes)));
 }
 
-// An index that is out of range reads zero and writes nothing.
-static bool promote_access(cloner *c, const ir_node *n) {
-    const function_notes *notes = c->notes;
-    if (!ir_is_access(n) || !ir_is_on_stack(n)) return false;
-    const stack_notes *stack = &notes->stacks[ir_address_root(n->args[0])->id];
-    if (stack->stays) return false;
+// ---- Values
+
+static ir_node *access_values(cloner *c, const stack_notes *stack, const ir_node *n) {
+    function_notes *notes = c->notes;
     ir_builder *b = c->b;
-    ir_node *offset = offset_of(c, n->args[0]), *value = ir_int(b, n->type, 0);
-    FOR_EACH(choice, notes->choices[n->id]) {
+    ir_node *offset = offset_of(c, n->args[0], 1), *value = ir_int(b, n->type, 0);
+    list_choices(b->arena, n, &notes->choices);
+    FOR_EACH(choice, notes->choices) {
         ir_variable *scalar = &stack->scalars[*choice];
         ir_node *is_it = ir_binary(b, IR_EQ, offset, ir_int(b, WEFT_INT32, *choice - (int64_t)n->imm));
         if (n->op == IR_LOAD)
@@ -98,11 +129,44 @@ static bool promote_access(cloner *c, const ir_node *n) {
         else
             ir_set(b, scalar, ir_select(b, is_it, clone_of(c, n->args[2]), ir_get(b, scalar)));
     }
-    c->map[n->id] = value;
+    return value;
+}
+
+// ---- Local arrays. Each has two more scalars, for what is read and written out of range.
+
+static void declare_locals(cloner *c, stack_notes *stack, const ir_node *root) {
+    ir_builder *b = c->b;
+    for (weft_scalar type = 0; type < WEFT_SCALAR_COUNT; type++) {
+        if (!stack->needs_local[type]) continue;
+        int64_t count = (int64_t)(root->imm / scalar_bytes(type));
+        stack->locals[type] = ir_make(b, &(ir_node){.op = IR_LOCAL, .type = type, .imm = (uint64_t)count + 2}, NULL);
+        bool starts_as_zeros = stack->may_be_unset && ((root->flags & FLAG_VARIABLE) || count <= MOST_DIFFERENTIATED_CHOICES);
+        for (int64_t i = starts_as_zeros ? 0 : count; i <= count; i++)
+            ir_local_access(b, stack->locals[type], ir_int(b, WEFT_INT32, i), ir_int(b, type, 0));
+    }
+}
+
+static ir_node *access_local(cloner *c, ir_node *local, const ir_node *n) {
+    ir_builder *b = c->b;
+    int64_t size = (int64_t)scalar_bytes(n->type), count = (int64_t)local->imm - 2;
+    ir_node *index =
+        ir_binary(b, IR_ADD, offset_of(c, n->args[0], size), ir_int(b, WEFT_INT32, (int64_t)n->imm / size));
+    ir_node *is_inside = ir_binary(b, IR_LT, ir_cast(b, WEFT_UINT32, index), ir_int(b, WEFT_UINT32, count));
+    index = ir_select(b, is_inside, index, ir_int(b, WEFT_INT32, count + (n->op != IR_LOAD)));
+    return ir_local_access(b, local, index, n->op == IR_LOAD ? NULL : clone_of(c, n->args[2]));
+}
+
+static bool promote_node(cloner *c, const ir_node *n) {
+    const function_notes *notes = c->notes;
+    if (n->op == IR_STACK && !notes->stacks[n->id]->stays) declare_locals(c, notes->stacks[n->id], n);
+    if (!ir_is_access(n) || !ir_is_on_stack(n)) return false;
+    const stack_notes *stack = notes->stacks[ir_address_root(n->args[0])->id];
+    if (stack->stays) return false;
+    ir_node *local = stack->locals[n->type];
+    c->map[n->id] = local ? access_local(c, local, n) : access_values(c, stack, n);
     return true;
 }
 
-ir_program *pass_promote(arena *a, const ir_program *program, int most_choices) {
-    return ir_pass_run(&(ir_pass){.rewrite = promote_access, .prepare = find_scalars, .user = &most_choices},
-                       a, program);
+ir_program *pass_promote(arena *a, const ir_program *program, promotion goal) {
+    return ir_pass_run(&(ir_pass){.rewrite = promote_node, .prepare = find_scalars, .user = &goal}, a, program);
 }

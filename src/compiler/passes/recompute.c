@@ -17,7 +17,7 @@ void recompute_begin(ir_pass *pass, arena *a, const ir_program *source, const ac
     ir_pass_begin(pass, a, source);
     *job = (recomputation){summary,
                            {.rewrite = mark_in_rule, .program = pass->program},
-                           summary ? NEW_ARRAY(a, load_timing *, source->main->node_count) : NULL};
+                           summary ? NEW_ARRAY(a, load_timing *, source->node_count) : NULL};
     ir_pass_begin(&job->rules, a, source);
 }
 
@@ -41,7 +41,7 @@ static ir_node *recompute_access(cloner *c, const ir_node *n) {
     if (n->op == IR_STORE) return NULL;
     ir_node model = {.op = n->op == IR_LOAD ? IR_LOAD : IR_EXPOSE_READ, .type = n->type, .imm = n->imm};
     if (job->summary) {
-        load_timing **timing = &job->timings[n->id];
+        load_timing **timing = &job->timings[ir_number(n)];
         if (!*timing) {
             *timing = NEW(b->arena, load_timing);
             **timing = time_load(job->summary, n);
@@ -49,7 +49,7 @@ static ir_node *recompute_access(cloner *c, const ir_node *n) {
         if ((*timing)->is_lost)
             return lost_value(b, n->type, OVERWRITTEN "; keep it in a variable, or write to another array");
         model.flags = (*timing)->flags;
-        model.order = job->summary->order[n->id];
+        model.order = job->summary->times[ir_number(n)].place;
     }
     return ir_make(b, &model, clone_operands(c, n));
 }
@@ -77,7 +77,7 @@ static void recompute_rule(cloner *c, const ir_node *n) {
         clone_results(c, n, ir_call(c->b, model.callee, args + n->results.count));
     else
         clone_results(c, n,
-                      n->op == IR_WITH_ADJOINT && model.callee->must_inline
+                      n->op == IR_WITH_ADJOINT && model.callee->summary.is_impure
                           ? args
                           : ir_make_variadic(c->b, &model, args));
 }
@@ -135,12 +135,10 @@ static const char *problem_with(const ir_node *n, const kernel_facts *facts, con
                                                 : NULL;
 }
 
-void check_derivative(const ir_program *derivative, const kernel_facts *facts, const kernel_facts *forward) {
-    FOR_EACH(function, derivative->functions) {
-        ir_list nodes = ir_flatten(derivative->arena, *function);
-        FOR_EACH(node, nodes) {
-            const char *problem = problem_with(*node, facts, forward);
-            if (problem) span_throw(derivative->arena, (*node)->where, WEFT_GRADIENT_ERROR, "%s", problem);
-        }
+void check_derivative(arena *a, const ir_program *derivative, const kernel_facts *forward) {
+    access_summary summary = analyze_access(a, derivative);
+    FOR_EACH(node, summary.nodes) {
+        const char *problem = problem_with(*node, summary.facts, forward);
+        if (problem) span_throw(a, (*node)->where, WEFT_GRADIENT_ERROR, "%s", problem);
     }
 }

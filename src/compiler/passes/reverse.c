@@ -54,15 +54,7 @@ static adjoint *take_results(reverser *r, const ir_node *n) {
     return seeds;
 }
 
-static ir_node *amount_for(const reverser *r, const contribution_list *list, const ir_node *of, bool *found) {
-    FOR_EACH(item, *list) {
-        if (item->of != of) continue;
-        *found = true;
-        return item->amount;
-    }
-    return ir_real(r->c.b, of->type, 0);
-}
-
+// Each arm yields what it adds to each outer value that either does, or else zero.
 static void reverse_if(reverser *r, const ir_node *n) {
     ir_builder *b = r->c.b;
     const adjoint *seeds = take_results(r, n);
@@ -76,12 +68,13 @@ static void reverse_if(reverser *r, const ir_node *n) {
     ir_list targets = {0};
     for (int i = 0; i < 2; i++) {
         FOR_EACH(item, lists[i]) {
-            bool in_both = false;
-            ir_node *other = amount_for(r, &lists[!i], item->of, &in_both);
-            if (i && in_both) continue;
-            PUSH(b->arena, targets, (ir_node *)item->of);
-            ir_yield(b, arms[i], item->amount);
-            ir_yield(b, arms[!i], other);
+            int *position = &r->positions[item->of->id];
+            if (*position >= targets.count || targets.items[*position] != item->of) {
+                *position = targets.count;
+                PUSH(b->arena, targets, (ir_node *)item->of);
+                for (int k = 0; k < 2; k++) ir_yield(b, arms[k], ir_real(b, item->of->type, 0));
+            }
+            arms[i]->yields.items[*position] = item->amount;
         }
     }
     ir_node **amounts = ir_if(b, clone_of(&r->c, n->args[0]), arms[0], arms[1]);
@@ -97,8 +90,9 @@ static ir_function *reverse_function(ir_pass *pass, const ir_function *function,
     reverser r = {
         .c = ir_pass_cloner(pass, b, function),
         .active = find_active(b->arena, function, first_active),
-        .node_count = function->node_count,
+        .taints = NEW_ARRAY(b->arena, int, function->node_count),
         .adjoints = NEW_ARRAY(b->arena, adjoint, function->node_count),
+        .positions = NEW_ARRAY(b->arena, int, function->node_count),
         .changed_in = NEW_ARRAY(b->arena, const outflow *, function->node_count),
     };
     const ir_block *body = function->body;
@@ -124,7 +118,8 @@ static void reverse_call(reverser *r, const ir_node *n) {
     const adjoint *seeds = take_results(r, n);
     int first = ir_is_rule(n) ? n->results.count : 0;
     ir_list args = {0};
-    for (int i = first; i < n->arg_count; i++) PUSH(b->arena, args, clone_of(&r->c, n->args[i]));
+    ir_node **operands = clone_operands(&r->c, n);
+    for (int i = first; i < n->arg_count; i++) PUSH(b->arena, args, operands[i]);
 
     // A tangent rule is linear in the tangents, so its adjoint is the same wherever it is taken.
     for (int i = 0; n->op == IR_WITH_TANGENT && i < n->arg_count; i++) {
@@ -132,7 +127,7 @@ static void reverse_call(reverser *r, const ir_node *n) {
             PUSH(b->arena, args,
                  i < first ? clone_of(&r->c, n->results.items[i]) : ir_real(b, n->args[i]->type, 0));
     }
-    bool any = n->op == IR_WITH_ADJOINT && n->callee->must_inline;
+    bool any = n->op != IR_WITH_TANGENT && ir_has_effect(n);
     for (int i = 0; i < n->results.count; i++) {
         any |= seeds[i].value != NULL;
         if (scalar_is_float(n->results.items[i]->type))
@@ -144,7 +139,8 @@ static void reverse_call(reverser *r, const ir_node *n) {
                               : reverse_function(r->c.pass, n->callee, n->op == IR_CALL ? 0 : n->arg_count);
     ir_node **amounts = ir_call(b, callee, args.items);
     for (int i = first; i < n->arg_count; i++) {
-        if (scalar_is_float(n->args[i]->type)) adjoint_add(r, n->args[i], *amounts++, true);
+        ir_node *amount = scalar_is_float(n->args[i]->type) ? *amounts++ : NULL;
+        if (r->c.live[n->args[i]->id]) adjoint_add(r, n->args[i], amount, true);
     }
 }
 
@@ -166,6 +162,7 @@ static void reverse_native(reverser *r, const ir_node *n) {
 // Whether reversing the node would do nothing, as for a search that only compares floats.
 static bool is_inert(const reverser *r, const ir_node *n) {
     if (r->active[n->id] || ir_is_write(n) || ir_is_rule(n) || n->op == IR_NATIVE) return false;
+    if (n->op == IR_CALL && ir_has_effect(n)) return false;
     FOR_EACH(result, n->results) {
         if (r->active[(*result)->id]) return false;
     }
@@ -224,8 +221,8 @@ static ir_function *reverse_into(ir_program *target, const ir_program *source, c
     return reverse_function(&pass, function, first_active);
 }
 
-ir_program *pass_reverse(arena *a, const ir_program *program, const access_summary *summary,
-                         bool avoids_exchange) {
+ir_program *pass_reverse(arena *a, const access_summary *summary, bool avoids_exchange) {
+    const ir_program *program = summary->program;
     ir_program *reversed = ir_program_like(a, program);
     reversed->main = reverse_into(reversed, program, program->main, 0, summary, avoids_exchange);
     return reversed;
@@ -240,8 +237,8 @@ ir_function *differentiate_function(ir_program *program, ir_function *function) 
     arena *a = program->arena;
     ir_program rooted = *program;
     rooted.main = function;
-    const ir_program *inlined = pass_simplify(a, pass_inline(a, &rooted), NULL);
-    const ir_program *plain = pass_simplify(a, pass_promote(a, inlined, MOST_DIFFERENTIATED_CHOICES), NULL);
+    const ir_program *inlined = pass_simplify(a, pass_bind(a, pass_simplify(a, pass_inline(a, &rooted), NULL)), NULL);
+    const ir_program *plain = pass_simplify(a, pass_promote(a, inlined, PROMOTE_TO_VALUES), NULL);
     if (plain->uses[IR_TAG]) plain = pass_simplify(a, pass_resolve_tags(a, plain, true, NULL), NULL);
     return transpose_function(program, plain, plain->main, 0);
 }

@@ -38,10 +38,11 @@ typedef struct outflow {
 typedef struct reverser {
     cloner c;               // recomputes the forward values
     const uint64_t *active; // by id: a float that may depend on something with a gradient
-    int node_count;
     adjoint *adjoints;
     outflow *outflow;
     const outflow **changed_in; // by id, the innermost outflow that lists the value
+    int *positions;             // by id, for reverse_if
+    int *taints, taint;         // by id, for reverse_loop.c: the latest search that has reached the value
 } reverser;
 
 void adjoint_add(reverser *r, const ir_node *of, ir_node *amount, bool conditional);

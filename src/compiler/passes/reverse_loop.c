@@ -25,38 +25,40 @@ static ir_node *plus(const loop_reversal *lr, ir_node *x, int value) {
 
 // ---- Which carried values are state
 
-// Spreads `tainted` along the uses that only add to a value or pass it on. False if there is any other use.
-static bool only_adds(const ir_block *block, bool *tainted) {
+static bool is_tainted(const reverser *r, const ir_node *n) { return r->taints[n->id] == r->taint; }
+
+// Spreads the taint along the uses that only add to a value or pass it on. False if there is any other use.
+static bool only_adds(reverser *r, const ir_block *block) {
     FOR_EACH(item, block->nodes) {
         const ir_node *n = *item;
         for (int i = 0; i < n->arg_count; i++) {
-            if (!tainted[n->args[i]->id]) continue;
+            if (!is_tainted(r, n->args[i])) continue;
             bool passes = n->op == IR_ADD || n->op == IR_SUB || (n->op == IR_FMA && i == 2) ||
                           (n->op == IR_SELECT && i);
             if (!passes && n->op != IR_LOOP) return false;
-            tainted[(passes ? n : n->blocks[0]->params.items[i])->id] = true;
+            r->taints[(passes ? n : n->blocks[0]->params.items[i])->id] = r->taint;
         }
         for (int k = 0; k < 2 && n->blocks[k]; k++) {
             const ir_block *inner = n->blocks[k];
-            if (!only_adds(inner, tainted)) return false;
+            if (!only_adds(r, inner)) return false;
             for (int i = 0; i < inner->yields.count; i++) {
-                if (!tainted[inner->yields.items[i]->id]) continue;
-                if (inner->is_loop && (i == inner->params.count || !tainted[inner->params.items[i]->id]))
+                if (!is_tainted(r, inner->yields.items[i])) continue;
+                if (inner->is_loop && (i == inner->params.count || !is_tainted(r, inner->params.items[i])))
                     return false;
-                tainted[n->results.items[i]->id] = true;
+                r->taints[n->results.items[i]->id] = r->taint;
             }
         }
     }
     return true;
 }
 
-static bool is_state(const loop_reversal *lr, const ir_node *param, bool *tainted, int node_count) {
-    if (!lr->r->c.live[param->id] || ir_induction_step(param)) return false;
-    memset(tainted, 0, (size_t)node_count);
-    tainted[param->id] = true;
-    if (!only_adds(lr->body, tainted)) return true;
+static bool is_state(const loop_reversal *lr, const ir_node *param) {
+    reverser *r = lr->r;
+    if (!r->c.live[param->id] || ir_induction_step(param)) return false;
+    r->taints[param->id] = ++r->taint;
+    if (!only_adds(r, lr->body)) return true;
     for (int i = 0; i < lr->body->yields.count; i++) {
-        if (i != (int)param->imm && tainted[lr->body->yields.items[i]->id]) return true;
+        if (i != (int)param->imm && is_tainted(r, lr->body->yields.items[i])) return true;
     }
     return false;
 }
@@ -96,19 +98,14 @@ static ir_node **advance(const loop_reversal *lr, ir_node *trip, ir_node *const 
 
 // ---- Checkpoints
 
-static ir_node *local_access(const loop_reversal *lr, ir_node *local, ir_node *slot, ir_node *value) {
-    return ir_make(lr->b, &(ir_node){.op = value ? IR_LOCAL_SET : IR_LOCAL_GET, .type = local->type},
-                   (ir_node *[]){local, slot, value});
-}
-
 static void save(const loop_reversal *lr, ir_node *slot, ir_node *trip, ir_node *const *state) {
-    local_access(lr, lr->slot_trips, slot, trip);
-    for (int i = 0; i < lr->state.count; i++) local_access(lr, lr->slots.items[i], slot, state[i]);
+    ir_local_access(lr->b, lr->slot_trips, slot, trip);
+    for (int i = 0; i < lr->state.count; i++) ir_local_access(lr->b, lr->slots.items[i], slot, state[i]);
 }
 
 static ir_node **restore(const loop_reversal *lr, ir_node *slot) {
     ir_node **state = NEW_ARRAY(lr->b->arena, ir_node *, lr->state.count);
-    for (int i = 0; i < lr->state.count; i++) state[i] = local_access(lr, lr->slots.items[i], slot, NULL);
+    for (int i = 0; i < lr->state.count; i++) state[i] = ir_local_access(lr->b, lr->slots.items[i], slot, NULL);
     return state;
 }
 
@@ -140,9 +137,9 @@ static ir_node *checkpoint_distance(const loop_reversal *lr, ir_node *length, ir
 // Adds checkpoints above slot `top` until one is the start of `trip`, and returns that slot.
 static ir_node *checkpoint_trip(const loop_reversal *lr, ir_node *top, ir_node *trip) {
     ir_builder *b = lr->b;
-    ir_node *missing = ir_binary(b, IR_LT, local_access(lr, lr->slot_trips, top, NULL), trip);
+    ir_node *missing = ir_binary(b, IR_LT, ir_local_access(lr->b, lr->slot_trips, top, NULL), trip);
     ir_block *arms[2] = {ir_open(b, false)}, *body = ir_open(b, true);
-    ir_node *slot = ir_loop_param(b, body, top), *from = local_access(lr, lr->slot_trips, slot, NULL);
+    ir_node *slot = ir_loop_param(b, body, top), *from = ir_local_access(lr->b, lr->slot_trips, slot, NULL);
     ir_node *length = plus(lr, ir_binary(b, IR_SUB, trip, from), 1);
     ir_node *to =
         ir_binary(b, IR_ADD, from,
@@ -168,10 +165,9 @@ void reverse_loop(reverser *r, const ir_node *loop) {
     ir_builder *b = r->c.b;
     const ir_block *old_body = loop->blocks[0];
     loop_reversal lr = {.r = r, .b = b, .loop = loop, .body = old_body};
-    bool *tainted = NEW_ARRAY(b->arena, bool, r->node_count);
     ir_list first_state = {0};
     FOR_EACH(param, old_body->params) {
-        if (!is_state(&lr, *param, tainted, r->node_count)) continue;
+        if (!is_state(&lr, *param)) continue;
         PUSH(b->arena, lr.state, *param);
         PUSH(b->arena, first_state, clone_of(&r->c, loop->args[(*param)->imm]));
         PUSH(b->arena, lr.slots,

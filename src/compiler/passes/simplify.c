@@ -5,38 +5,6 @@ ir_program *pass_simplify(arena *a, const ir_program *program, const memory_mode
     return ir_pass_run(&(ir_pass){.memory = memory}, a, program);
 }
 
-// ---- Inlining
-
-enum { SMALL_NODES = 100, MOST_COPIED_NODES = 2000 };
-
-static bool inline_call(cloner *c, const ir_node *n) {
-    const bool *inlined = c->pass->user;
-    if (n->op != IR_CALL || !inlined[n->callee->id]) return false;
-    clone_inline(c, n);
-    return true;
-}
-
-ir_program *pass_inline(arena *a, const ir_program *program) {
-    bool *inlined = NEW_ARRAY(a, bool, program->functions.count);
-    int64_t *sizes = NEW_ARRAY(a, int64_t, program->functions.count);
-    bool *decomposes =
-        NEW_ARRAY(a, bool, program->functions.count); // factors.c follows tags within a function
-    FOR_EACH(item, program->functions) {
-        const ir_function *f = *item;
-        ir_list nodes = ir_flatten(a, f);
-        int64_t size = 0;
-        FOR_EACH(node, nodes) {
-            const ir_function *callee = (*node)->callee;
-            size += (*node)->op == IR_CALL && inlined[callee->id] ? sizes[callee->id] : !ir_is_const(*node);
-            decomposes[f->id] |= (*node)->op == IR_TAG || ((*node)->op == IR_CALL && decomposes[callee->id]);
-        }
-        sizes[f->id] = min_i64(size, INT32_MAX);
-        inlined[f->id] = f->must_inline || decomposes[f->id] || size <= SMALL_NODES ||
-                         sizes[f->id] * (f->call_count - 1) <= MOST_COPIED_NODES;
-    }
-    return ir_pass_run(&(ir_pass){.rewrite = inline_call, .user = inlined}, a, program);
-}
-
 static bool drop_rule(cloner *c, const ir_node *n) {
     if (ir_is_rule(n)) clone_results(c, n, clone_operands(c, n));
     return ir_is_rule(n);
@@ -44,6 +12,27 @@ static bool drop_rule(cloner *c, const ir_node *n) {
 
 ir_program *pass_drop_rules(arena *a, const ir_program *program) {
     return ir_pass_run(&(ir_pass){.rewrite = drop_rule}, a, program);
+}
+
+// ---- Slots that hold the same array
+
+static bool merge_slot(cloner *c, const ir_node *n) {
+    const slot_layout *slots = c->pass->user;
+    const ir_signature *signature = c->pass->program->signature;
+    uint64_t imm = n->imm;
+    if (n->op == IR_MEMORY) imm = 2 * (uint64_t)slots[imm / 2].same_as + imm % 2;
+    if (n->op == IR_STRIDE) imm = WEFT_MAX_DIMS * (uint64_t)slots[imm / WEFT_MAX_DIMS].same_as + imm % WEFT_MAX_DIMS;
+    for (int i = 0; ir_is_extent(c->pass->program, n) && i < signature->slots.count; i++) {
+        const ir_slot *slot = &signature->slots.items[i];
+        if (n->imm >= slot->offset_bytes && n->imm < slot->offset_bytes + array_slot_bytes(slot->type->ndim))
+            imm = n->imm - slot->offset_bytes + signature->slots.items[slots[i].same_as].offset_bytes;
+    }
+    if (imm != n->imm) c->map[n->id] = ir_source(c->b, n->op, n->type, imm);
+    return imm != n->imm;
+}
+
+ir_program *pass_merge_slots(arena *a, const ir_program *program, const slot_layout *slots) {
+    return ir_pass_run(&(ir_pass){.rewrite = merge_slot, .user = (void *)slots}, a, program);
 }
 
 // ---- Fusing multiply-adds
@@ -63,9 +52,14 @@ static void find_fusable(cloner *c, const ir_function *function) {
     c->notes = other_uses;
 }
 
-static bool fuse_sum(cloner *c, const ir_node *n) {
+// An exponent that only a later pass finds to be constant must not turn a power into products.
+static bool settle_rounding(cloner *c, const ir_node *n) {
+    if (n->op == IR_POW) {
+        c->map[n->id] = ir_make(c->b, &(ir_node){.op = IR_POW, .type = n->type, .imm = 1}, clone_operands(c, n));
+        return true;
+    }
     const int *other_uses = c->notes;
-    for (int i = 0; i < 2 && is_float_sum(n); i++) {
+    for (int i = 0; other_uses && i < 2 && is_float_sum(n); i++) {
         const ir_node *product = n->args[i];
         if (product->op != IR_MUL || other_uses[product->id]) continue;
         ir_node *args[3] = {clone_of(c, product->args[0]), clone_of(c, product->args[1]),
@@ -77,6 +71,6 @@ static bool fuse_sum(cloner *c, const ir_node *n) {
     return false;
 }
 
-ir_program *pass_fuse(arena *a, const ir_program *program) {
-    return ir_pass_run(&(ir_pass){.rewrite = fuse_sum, .prepare = find_fusable}, a, program);
+ir_program *pass_round(arena *a, const ir_program *program, bool fuses) {
+    return ir_pass_run(&(ir_pass){.rewrite = settle_rounding, .prepare = fuses ? find_fusable : NULL}, a, program);
 }

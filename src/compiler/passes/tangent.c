@@ -170,7 +170,7 @@ static ir_function *tangent_callee(cloner *c, const ir_node *n) {
     tangent_job *job = c->pass->user;
     if (n->op == IR_CALL) return tangent_function(c->pass, n->callee);
     if (n->op == IR_WITH_TANGENT) return ir_pass_function(&job->recomputation.rules, n->callee);
-    if (n->callee->must_inline) {
+    if (n->callee->summary.is_impure) {
         span_throw(c->b->arena, n->where, WEFT_GRADIENT_ERROR,
                    "forward mode cannot use a hand-written gradient that is native, or that uses arrays");
     }
@@ -182,7 +182,8 @@ static void tangent_call(cloner *c, const ir_node *n) {
     int first = ir_is_rule(n) ? n->results.count : 0;
     ir_list args = {0};
     if (ir_is_rule(n)) copy_value(c, n);
-    for (int i = first; i < n->arg_count; i++) PUSH(b->arena, args, clone_of(c, n->args[i]));
+    ir_node **operands = clone_operands(c, n);
+    for (int i = first; i < n->arg_count; i++) PUSH(b->arena, args, operands[i]);
     for (int i = 0; i < first; i++)
         PUSH(b->arena, args,
              n->op == IR_WITH_TANGENT ? clone_of(c, n->results.items[i]) : ir_real(b, n->args[i]->type, 0));
@@ -245,8 +246,8 @@ static ir_program *run(arena *a, const ir_program *program, const access_summary
     return pass.program;
 }
 
-ir_program *pass_tangent(arena *a, const ir_program *program, const access_summary *summary) {
-    return run(a, program, summary, 1);
+ir_program *pass_tangent(arena *a, const access_summary *summary) {
+    return run(a, summary->program, summary, 1);
 }
 
 ir_program *pass_adjoint_tangent(arena *a, const ir_program *adjoint) {

@@ -6,19 +6,27 @@
 
 enum { LOW_PARTS = 0x55, HIGH_PARTS = 0xAA };
 
-static const variation ANYTHING = {.tells = LOW_PARTS | HIGH_PARTS, .differs = true, .varying = true};
+static const variation ANYTHING = {.tid_parts = LOW_PARTS | HIGH_PARTS,
+                                   .differs = true,
+                                   .from_memory = true,
+                                   .from_writes = true,
+                                   .varying = true};
 
 typedef struct analysis {
-    variation *of;
+    const ir_program *program;
+    variation *of; // by id
     bool *seen;
     const bool *is_given; // optional
-    int last_dimension;
     bool changed;
 } analysis;
 
 // The variation of something computed from both.
 static variation combine(variation a, variation b) {
-    return (variation){a.tells | b.tells, a.differs || b.differs, !is_uniform(a) || !is_uniform(b), 0};
+    return (variation){.tid_parts = a.tid_parts | b.tid_parts,
+                       .differs = a.differs || b.differs,
+                       .from_memory = a.from_memory || b.from_memory,
+                       .from_writes = a.from_writes || b.from_writes,
+                       .varying = !is_uniform(a) || !is_uniform(b)};
 }
 
 // The variation of something that is one or the other, alike in all lanes.
@@ -30,34 +38,56 @@ static variation either(variation a, variation b) {
 }
 
 static variation chosen_by(variation condition, variation v) {
-    if (!is_uniform(condition)) return combine(condition, v);
-    v.tells |= condition.tells;
-    v.differs |= condition.differs;
-    return v;
+    variation chosen = combine(condition, v);
+    if (is_uniform(condition)) chosen.varying = v.varying, chosen.lane_step = v.lane_step;
+    return chosen;
 }
 
 static void update(analysis *an, const ir_node *n, variation v) {
     if (an->is_given && an->is_given[n->id]) return;
     variation old = an->of[n->id];
     if (an->seen[n->id]) v = either(old, v);
-    an->changed |=
-        !an->seen[n->id] || v.tells != old.tells || v.differs != old.differs || v.varying != old.varying;
+    an->changed |= !an->seen[n->id] || v.tid_parts != old.tid_parts || v.differs != old.differs ||
+                   v.from_memory != old.from_memory || v.from_writes != old.from_writes ||
+                   v.varying != old.varying;
     an->seen[n->id] = true;
     an->of[n->id] = v;
 }
 
+static bool may_be_written(const analysis *an, const ir_node *load) {
+    if (load->memory == UNKNOWN_MEMORY) return !ir_is_in_object(load);
+    return an->program->main->summary.written_slots & slot_bit(load->memory / 2);
+}
+
+// What a function does with its arguments is not followed.
+static variation of_call(const analysis *an, const ir_node *call) {
+    const ir_summary *callee = &call->callee->summary;
+    if (callee->has_atomics || callee->asks_thread || callee->reads_unknown || callee->writes_unknown)
+        return ANYTHING;
+    variation v = an->of[call->id];
+    v.from_memory |= callee->read_slots != 0;
+    v.from_writes |= (callee->read_slots & an->program->main->summary.written_slots) != 0;
+    v.varying = true;
+    v.lane_step = 0;
+    return v;
+}
+
 static variation of_operation(const analysis *an, const ir_node *n) {
-    if (n->op == IR_TID)
-        return (variation){(uint8_t)(3u << 2 * n->imm), true, false, (int)n->imm == an->last_dimension};
+    if (n->op == IR_TID) {
+        return (variation){.tid_parts = (uint8_t)(3u << 2 * n->imm),
+                           .differs = true,
+                           .lane_step = (int)n->imm == an->program->tid_rank - 1};
+    }
     if (ir_is_atomic(n) || n->op == IR_STACK) return ANYTHING;
     if (n->op == IR_SELECT)
         return chosen_by(an->of[n->args[0]->id], either(an->of[n->args[1]->id], an->of[n->args[2]->id]));
-    variation v = {0};
+    variation v = {.from_memory = n->op == IR_LOAD || n->op == IR_FIELD,
+                   .from_writes = n->op == IR_LOAD && may_be_written(an, n)};
     for (int i = 0; i < n->arg_count; i++) v = combine(v, an->of[n->args[i]->id]);
     if (!scalar_is_int(n->type) || ir_class_of(n) > CLASS_BITS || !n->arg_count) return v;
 
-    if (n->op == IR_DIV || n->op == IR_SHR) v.tells &= HIGH_PARTS;
-    if (n->op == IR_REM || n->op == IR_AND) v.tells &= LOW_PARTS;
+    if (n->op == IR_DIV || n->op == IR_SHR) v.tid_parts &= HIGH_PARTS;
+    if (n->op == IR_REM || n->op == IR_AND) v.tid_parts &= LOW_PARTS;
     const ir_node *second = n->args[n->arg_count - 1];
     variation x = an->of[n->args[0]->id], y = an->of[second->id];
     bool scales = n->op == IR_MUL && ir_is_const(second);
@@ -86,7 +116,8 @@ static void visit_block(analysis *an, const ir_block *block);
 // Lanes share the counter of a paced loop, and each joins when that reaches its own first value.
 static void visit_paced_loop(analysis *an, const ir_node *loop, const ir_node *pace) {
     const ir_block *body = loop->blocks[0];
-    variation shared = {.tells = ANYTHING.tells, .differs = true};
+    variation shared = ANYTHING;
+    shared.varying = false;
     update(an, loop, ANYTHING);
     FOR_EACH(param, body->params) update(an, *param, *param == pace ? shared : ANYTHING);
     visit_block(an, body);
@@ -124,7 +155,8 @@ static void visit_block(analysis *an, const ir_block *block) {
                 update(an, n->results.items[i], an->of[n->args[i]->id]);
                 continue;
             }
-            variation v = n->op != IR_IF ? ANYTHING
+            variation v = n->op == IR_CALL ? of_call(an, n)
+                          : n->op != IR_IF ? ANYTHING
                                          : either(an->of[n->blocks[0]->yields.items[i]->id],
                                                   an->of[n->blocks[1]->yields.items[i]->id]);
             update(an, n->results.items[i], chosen_by(an->of[n->id], v));
@@ -132,29 +164,42 @@ static void visit_block(analysis *an, const ir_block *block) {
     }
 }
 
-static const variation *analyze(const ir_program *program, const ir_function *function, const bool *is_given,
-                                variation *of) {
-    analysis an = {of, NEW_ARRAY(program->arena, bool, function->node_count), is_given, program->tid_rank - 1,
-                   true};
-    FOR_EACH(param, function->body->params) update(&an, *param, ANYTHING);
-    while (an.changed) {
-        an.changed = false;
-        visit_block(&an, function->body);
+static void analyze(arena *a, analysis *an, const ir_function *function) {
+    an->seen = NEW_ARRAY(a, bool, function->node_count);
+    do {
+        an->changed = false;
+        visit_block(an, function->body);
+    } while (an->changed);
+}
+
+// Which of several calls a thread is in may depend on the thread. But the lanes of a vector are in the same one.
+static variation of_parameter(const variation *of, const ir_list *calls, const ir_node *param) {
+    if (!calls->count) return ANYTHING;
+    variation v = of[ir_number(calls->items[0]->args[param->imm])];
+    FOR_EACH(call, *calls) v = either(v, of[ir_number((*call)->args[param->imm])]);
+    v.differs |= calls->count > 1;
+    return v;
+}
+
+const variation *analyze_variation(arena *a, const ir_program *program) {
+    variation *of = NEW_ARRAY(a, variation, program->node_count);
+    const ir_list *calls = ir_find_calls(a, program);
+    for (int id = program->functions.count - 1; id >= 0; id--) {
+        const ir_function *function = program->functions.items[id];
+        FOR_EACH(param, function->body->params) of[ir_number(*param)] = of_parameter(of, &calls[id], *param);
+        analyze(a, &(analysis){.program = program, .of = of + function->first_number}, function);
     }
+    return of;
+}
+
+const variation *analyze_variation_given(arena *a, const ir_program *program, const bool *is_given,
+                                         const variation *given) {
+    size_t size_bytes = (size_t)program->main->node_count * sizeof *given;
+    analysis an = {.program = program, .of = arena_copy(a, given, size_bytes), .is_given = is_given};
+    analyze(a, &an, program->main);
     return an.of;
 }
 
-const variation *analyze_variation(const ir_program *program, const ir_function *function) {
-    return analyze(program, function, NULL, NEW_ARRAY(program->arena, variation, function->node_count));
-}
-
-const variation *analyze_variation_given(const ir_program *program, const bool *is_given,
-                                         const variation *given) {
-    size_t size_bytes = (size_t)program->main->node_count * sizeof *given;
-    return analyze(program, program->main, is_given, arena_copy(program->arena, given, size_bytes));
-}
-
 variation variation_of_operation(const ir_program *program, const variation *variations, const ir_node *n) {
-    return of_operation(&(analysis){.of = (variation *)variations, .last_dimension = program->tid_rank - 1},
-                        n);
+    return of_operation(&(analysis){.program = program, .of = (variation *)variations}, n);
 }

@@ -144,11 +144,11 @@ weft_status tape_add(weft_tape *tape, entry e) {
 
 // ---- Overwrites
 
-static weft_status note_read(weft_tape *tape, const weft_array *array, weft_kernel *kernel, int slot,
+static weft_status note_read(weft_tape *tape, const weft_array *array, const loaded_form *form, int slot,
                              unsigned timing) {
     pending_read *read = malloc(sizeof *read), **bucket = &tape->reads[buffer_bucket(array->buffer)];
     if (!read) return OUT_OF_MEMORY();
-    *read = (pending_read){*bucket, array, kernel, slot, timing, array->buffer->write_count};
+    *read = (pending_read){*bucket, array, form, slot, timing, array->buffer->write_count};
     *bucket = read;
     return WEFT_OK;
 }
@@ -173,7 +173,7 @@ weft_status tape_before_write(void *context, weft_array *array) {
     for (pending_read **link = &tape->reads[buffer_bucket(array->buffer)], *read; (read = *link);) {
         bool overlaps = arrays_overlap(array, read->array);
         bool matters =
-            overlaps && (!read->kernel || (kernel_derivative_reads(read->kernel, read->slot) & read->timing));
+            overlaps && (!read->form || (form_derivative_reads(read->form, read->slot) & read->timing));
         if (matters && !is_saved) WEFT_TRY(tape_save(tape, array));
         is_saved |= matters;
         if (overlaps && (!matters || array_covers(array, read->array)))
@@ -224,7 +224,7 @@ static weft_status note_reads(weft_tape *tape, const weft_command *launch, unsig
         const memory_facts *memory = &facts->memories[m];
         bool may_read = timing == READS_LATE ? memory->first_write : memory->read || facts->has_rules;
         if (launch->arrays[m] && may_read)
-            WEFT_TRY(note_read(tape, launch->arrays[m], launch->kernel, (int)m / 2, timing));
+            WEFT_TRY(note_read(tape, launch->arrays[m], launch->form, (int)m / 2, timing));
         if (facts->reads_unknown && timing == READS_EARLY)
             WEFT_TRY(held_visit(launch->arrays[m], tape_need, tape));
     }
@@ -241,7 +241,7 @@ static weft_status save_and_run(weft_tape *tape, const weft_command *launch, int
         if (launch->arrays[m] && facts->memories[m].first_write)
             WEFT_TRY(tape_before_write(tape, launch->arrays[m]));
         if (position >= 0 && tape->entries.count > count &&
-            (kernel_derivative_reads(launch->kernel, (int)m / 2) & READS_LATE)) {
+            (form_derivative_reads(launch->form, (int)m / 2) & READS_LATE)) {
             entry *entries = tape->entries.items, saved = entries[count];
             memmove(&entries[position + 1], &entries[position], (size_t)(count - position) * sizeof saved);
             entries[position++] = saved;
@@ -313,7 +313,7 @@ weft_status weft_tape_record_command(weft_tape *tape, const weft_command *comman
              command->arrays[m] && facts->memories[m].first_write && other < facts->memory_count;
              other += 2) {
             if (!command->arrays[other] || !arrays_overlap(command->arrays[m], command->arrays[other]) ||
-                !(kernel_derivative_reads(command->kernel, (int)other / 2) & READS_EARLY))
+                !(form_derivative_reads(command->form, (int)other / 2) & READS_EARLY))
                 continue;
             return FAIL(
                 WEFT_GRADIENT_ERROR,

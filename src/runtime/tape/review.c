@@ -26,16 +26,16 @@ void tape_watch_writes(weft_tape *tape, bool check) {
             uint32_t count = read->array->buffer->write_count;
             bool is_stale = check && count != read->write_count;
             read->write_count = count;
-            if (is_stale && !read->kernel)
+            if (is_stale && !read->form)
                 warn("an array that the tape needs has been written since recording ended, so the gradient "
                      "may be wrong");
-            if (!is_stale || !read->kernel ||
-                !(kernel_derivative_reads(read->kernel, read->slot) & read->timing) ||
-                !is_first_warning(read->kernel, WARNED_OVERWRITTEN))
+            if (!is_stale || !read->form ||
+                !(form_derivative_reads(read->form, read->slot) & read->timing) ||
+                !is_first_warning(read->form->kernel, WARNED_OVERWRITTEN))
                 continue;
             warn("kernel '%s', argument '%s': the array has been written since the tape stopped recording, "
                  "and the gradient uses its new values",
-                 read->kernel->function.name, argument_name(read->kernel, read->slot));
+                 read->form->kernel->function.name, argument_name(read->form->kernel, read->slot));
         }
     }
 }

@@ -33,7 +33,7 @@ typedef struct entry {
 typedef struct pending_read {
     struct pending_read *next;
     const weft_array *array;
-    weft_kernel *kernel; // NULL if it is not an argument of a launch, and is taken to be needed
+    const loaded_form *form; // NULL if it is not an argument of a launch, and is taken to be needed
     int slot;
     unsigned timing;      // READS_EARLY or READS_LATE
     uint32_t write_count; // of its buffer, when the tape last looked

@@ -1,0 +1,59 @@
+// Chooses the calls that are replaced by the body of their function.
+//
+// Inlining saves a call and lets the builder simplify across it, but the code must stay in proportion to the
+// source. So a function that is called from several places is inlined only while the copies are few and have not
+// outgrown the source that they come from.
+#include "compiler/passes/passes.h"
+
+enum { SMALL_NODES = 64, MOST_COPIED_NODES = 4000, MOST_GROWTH = 4, MOST_INLINED_NODES = 1 << 19 };
+
+typedef struct function_size {
+    int64_t inlined; // with the calls that are inlined in it
+    int64_t source;  // with one copy of each function that is
+    bool decomposes; // factors.c follows tags within one function
+    int counted_in;  // the id plus one of the latest function whose `source` has this one's
+} function_size;
+
+static function_size measure(arena *a, const ir_function *function, function_size *sizes, const bool *is_inlined) {
+    function_size size = {0};
+    ir_list nodes = ir_flatten(a, function);
+    FOR_EACH(item, nodes) {
+        const ir_node *n = *item;
+        function_size *inner = n->op == IR_CALL && is_inlined[n->callee->id] ? &sizes[n->callee->id] : NULL;
+        size.inlined += inner ? inner->inlined : !ir_is_const(n);
+        size.source += !inner ? !ir_is_const(n) : inner->counted_in == function->id + 1 ? 1 : inner->source;
+        size.decomposes |= n->op == IR_TAG || (inner && inner->decomposes);
+        if (inner) inner->counted_in = function->id + 1;
+    }
+    size.inlined = min_i64(size.inlined, INT32_MAX);
+    size.source = min_i64(size.source, INT32_MAX);
+    return size;
+}
+
+static bool is_worth_inlining(const ir_function *function, function_size size) {
+    if (function->must_inline || size.decomposes || function->call_count < 2 || size.inlined <= SMALL_NODES)
+        return true;
+    return size.inlined * (function->call_count - 1) <= MOST_COPIED_NODES && size.inlined <= MOST_GROWTH * size.source;
+}
+
+static bool inline_call(cloner *c, const ir_node *n) {
+    const bool *is_inlined = c->pass->user;
+    if (n->op != IR_CALL || !is_inlined[n->callee->id]) return false;
+    clone_inline(c, n);
+    return true;
+}
+
+static ir_program *run(arena *a, const ir_program *program, bool takes_impure) {
+    bool *is_inlined = NEW_ARRAY(a, bool, program->functions.count);
+    function_size *sizes = NEW_ARRAY(a, function_size, program->functions.count);
+    FOR_EACH(item, program->functions) {
+        const ir_function *f = *item;
+        sizes[f->id] = measure(a, f, sizes, is_inlined);
+        is_inlined[f->id] = takes_impure ? f->summary.is_impure : is_worth_inlining(f, sizes[f->id]);
+    }
+    if (takes_impure && sizes[program->main->id].inlined > MOST_INLINED_NODES) return NULL;
+    return ir_pass_run(&(ir_pass){.rewrite = inline_call, .user = is_inlined}, a, program);
+}
+
+ir_program *pass_inline(arena *a, const ir_program *program) { return run(a, program, false); }
+ir_program *pass_inline_impure(arena *a, const ir_program *program) { return run(a, program, true); }

@@ -1,0 +1,208 @@
+// Gives each pass what it needs to know of the form, and works out the facts.
+#include "compiler/stages.h"
+
+ir_program *stage_inline(pipeline *p) { return pass_inline(p->arena, p->program); }
+ir_program *stage_bind(pipeline *p) { return pass_bind(p->arena, p->program); }
+ir_program *stage_promote(pipeline *p) { return pass_promote(p->arena, p->program, PROMOTE_SMALL); }
+ir_program *stage_inline_impure(pipeline *p) { return pass_inline_impure(p->arena, p->program); }
+ir_program *stage_drop_wraps(pipeline *p) { return pass_drop_wraps(p->arena, p->program); }
+ir_program *stage_drop_idle_watches(pipeline *p) { return pass_drop_idle_watches(p->arena, p->program); }
+ir_program *stage_verify_floats(pipeline *p) { return pass_verify_floats(p->arena, p->program); }
+
+ir_program *stage_resolve_tags(pipeline *p) {
+    return pass_resolve_tags(p->arena, p->program, is_derivative(p), &p->factors);
+}
+
+ir_program *stage_round(pipeline *p) {
+    return pass_round(p->arena, p->program, p->form->target.has_fma && !p->options->disable_fusion);
+}
+
+ir_program *stage_merge_slots(pipeline *p) {
+    return pass_merge_slots(p->arena, p->program, p->form->variant.slots);
+}
+
+ir_program *stage_drop_rules(pipeline *p) {
+    p->has_own_code = p->program->uses[IR_WITH_REPLAY] || p->program->uses[IR_WITH_ADJOINT];
+    return pass_drop_rules(p->arena, p->program);
+}
+
+ir_program *stage_promote_large(pipeline *p) {
+    enum { MOST_BYTES = 500 << 10 }; // a GPU thread has 512 KiB
+    uint64_t total = 0;
+    ir_list nodes = ir_flatten_program(p->arena, p->program);
+    FOR_EACH(node, nodes) {
+        total += (*node)->op == IR_STACK ? (*node)->imm : 0;
+        if (total > MOST_BYTES)
+            span_throw(p->arena, (*node)->where, WEFT_COMPILE_ERROR,
+                       "the kernel's local arrays take more than %d KiB", MOST_BYTES >> 10);
+    }
+    return pass_promote(p->arena, p->program, is_derivative(p) ? PROMOTE_TO_VALUES : PROMOTE_TO_LOCALS);
+}
+
+// A check must come before the load that it guards, so no load moves in a kernel that can fail.
+ir_program *stage_forward_loads(pipeline *p) {
+    const kernel_facts *facts = analyze_access(p->arena, p->program).facts;
+    bool distinct = p->forward ? !p->form->variant.general : !p->form->variant.may_overlap;
+    bool *constant = NEW_ARRAY(p->arena, bool, facts->memory_count);
+    for (uint32_t m = 0; m < facts->memory_count; m++)
+        constant[m] = distinct && !facts->writes_unknown && !facts->can_fail && !facts->memories[m].first_write;
+    return pass_simplify(p->arena, p->program, &(memory_model){distinct, constant});
+}
+
+// ---- Derivatives
+
+ir_program *stage_watch_wraps(pipeline *p) {
+    access_summary summary = analyze_access(p->arena, p->program);
+    return pass_watch_wraps(p->arena, &summary);
+}
+
+ir_program *stage_track_writes(pipeline *p) {
+    access_summary summary = analyze_access(p->arena, p->program);
+    // Tracking turns loads into selections, which would hide from the analysis of threads where indices come from.
+    p->threads = analyze_threads(p->arena, p->lasting, &summary, p->form->variant.may_overlap);
+    ir_program *tracked = pass_track_writes(p->arena, &summary);
+    p->forward = arena_copy(p->lasting, summary.facts, kernel_facts_bytes(summary.facts->memory_count, 0));
+    return tracked;
+}
+
+ir_program *stage_differentiate(pipeline *p) {
+    access_summary summary = analyze_access(p->arena, p->program);
+    for (uint32_t m = 0; m < summary.facts->memory_count; m++) {
+        summary.facts->memories[m].exclusive = p->forward->memories[m].exclusive;
+        p->forward->memories[m].first_write = summary.facts->memories[m].first_write;
+    }
+    p->has_own_code = has_rules(p);
+    // On a GPU, a store right behind a load of the same address is several times slower than one exchange.
+    bool avoids_exchange = !p->form->variant.general && !p->form->target.cuda_arch;
+    return p->form->adjoint ? pass_reverse(p->arena, &summary, avoids_exchange) : pass_tangent(p->arena, &summary);
+}
+
+// What only the rules for the next order need does not count.
+ir_program *stage_check_derivative(pipeline *p) {
+    const ir_program *program = p->program;
+    if (has_rules(p))
+        program = pass_simplify(p->arena, pass_simplify(p->arena, pass_drop_rules(p->arena, program), NULL), NULL);
+    check_derivative(p->arena, program, p->forward);
+    return NULL;
+}
+
+ir_program *stage_differentiate_again(pipeline *p) { return pass_adjoint_tangent(p->arena, p->program); }
+
+// ---- Facts
+
+// The loads of a derivative must come before the writes of its forward pass, and its threads keep apart in a
+// gradient where those of that pass do in the array.
+static void inherit_facts(kernel_facts *facts, const kernel_facts *forward, bool has_shadows) {
+    uint32_t own_count = has_shadows ? facts->memory_count / 2 : facts->memory_count;
+    for (uint32_t m = 0; m < facts->memory_count; m++) {
+        const memory_facts *original = &forward->memories[(m % own_count) & ~1u];
+        memory_facts *memory = &facts->memories[m];
+        if (memory->assumed) continue; // it is used as its author pleases
+        memory->partition = original->partition;
+        memory->exclusive = original->exclusive;
+        if (m % 2 || m >= own_count) continue;
+        memory->is_tracked = original->is_tracked;
+        memory->first_write = original->first_write;
+        memory->always_accessed = original->always_accessed;
+        memcpy(memory->reach, original->reach, sizeof original->reach);
+        if (memory->read_late && !original->first_write) {
+            memory->read_late = false;
+            memory->last_read = UINT32_MAX;
+        }
+    }
+}
+
+static ir_list complete_derivative(pipeline *p, const access_summary *summary) {
+    inherit_facts(summary->facts, p->forward, is_second_order(p));
+    ir_list shared_loads = {0};
+    FOR_EACH(access, summary->accesses) {
+        if (!((*access)->flags & FLAG_SHARED)) continue;
+        PUSH(p->arena, shared_loads, *access);
+        p->has_refusal |= !threads_may_keep_apart(p->threads, (*access)->memory);
+    }
+    const kernel_facts *facts = summary->facts;
+    if (facts->prints || facts->can_fail || p->program->uses[IR_NATIVE]) override_order(p->threads, true);
+    if (facts->assumes_gradients) forget_worlds(p->threads);
+    return shared_loads;
+}
+
+// The GPU has no atomic operations on a thread's own memory.
+static void check_atomics(arena *a, const access_summary *summary) {
+    FOR_EACH(access, summary->accesses) {
+        if (!summary->stack_escapes || !ir_is_atomic(*access) || (*access)->memory != UNKNOWN_MEMORY)
+            continue;
+        span_throw(a, (*access)->where, WEFT_UNIMPLEMENTED,
+                   "on a GPU, Weft cannot update atomically what may be a local array that is chosen at run "
+                   "time; write `a[i] = a[i] + x`");
+    }
+}
+
+static void complete_forward(pipeline *p, const access_summary *summary) {
+    if (p->form->target.cuda_arch) check_atomics(p->arena, summary);
+    p->threads = analyze_threads(p->arena, p->lasting, summary, p->form->variant.may_overlap);
+    find_sources(p->arena, summary);
+    summary->facts->has_rules = p->has_own_code;
+    summary->facts->factors = p->factors;
+}
+
+// Sums of integers, and updates of elements that one thread has to itself, come out the same in any order.
+static bool atomics_show_order(const access_summary *summary, bool general) {
+    for (uint32_t m = 0; m < summary->facts->memory_count; m++) {
+        const memory_facts *memory = &summary->facts->memories[m];
+        bool commutes = memory->only_sums && !scalar_is_float(memory->sum_type);
+        if (memory->updated && !commutes && (general || !memory->exclusive)) return true;
+    }
+    return summary->facts->writes_unknown && summary->program->main->summary.has_atomics;
+}
+
+static void apply_options(pipeline *p, const access_summary *summary) {
+    const weft_kernel_options *options = p->options;
+    kernel_facts *facts = summary->facts;
+    facts->prints |= options->verify_floats;
+    if (options->verify_floats) override_order(p->threads, true);
+    if (options->cpu_order != WEFT_ORDER_AUTO) override_order(p->threads, options->cpu_order == WEFT_ORDER_ALWAYS);
+    facts->serial = options->deterministic && atomics_show_order(summary, p->form->variant.general);
+    if (facts->serial) override_order(p->threads, true);
+    if (facts->serial && p->form->target.cuda_arch && p->program->uses[IR_NATIVE]) {
+        arena_throw(
+            p->arena,
+            FAIL(WEFT_UNIMPLEMENTED,
+                 "a deterministic kernel with atomic updates runs on one GPU thread, so it cannot call a "
+                 "native function, which may count on the rest of its block"));
+    }
+}
+
+ir_program *stage_facts(pipeline *p) {
+    access_summary summary = analyze_access(p->arena, p->program);
+    ir_list shared_loads = {0};
+    if (is_derivative(p))
+        shared_loads = complete_derivative(p, &summary);
+    else
+        complete_forward(p, &summary);
+    apply_options(p, &summary);
+    p->facts = add_thread_facts(p->threads, summary.facts, is_derivative(p) ? &shared_loads : NULL);
+    return NULL;
+}
+
+// ---- Addresses
+
+// A block is rounded up to whole warps for the sake of partial sums, which such a kernel would see.
+static bool asks_block_dim(const ir_program *program) {
+    FOR_EACH(function, program->functions) {
+        FOR_EACH(node, (*function)->body->nodes) {
+            if ((*node)->op == IR_ARG && (*node)->imm == offsetof(launch_grid, block_dim)) return true;
+        }
+    }
+    return false;
+}
+
+ir_program *stage_addresses(pipeline *p) {
+    const kernel_facts *facts = p->facts ? p->facts : analyze_access(p->arena, p->program).facts;
+    addressing mode = {.facts = facts,
+                       .is_narrow = !p->form->variant.general,
+                       .slots = p->form->variant.slots,
+                       .defers_sums = !facts->can_fail && !p->program->uses[IR_NATIVE] &&
+                                      !asks_block_dim(p->program) &&
+                                      (p->form->target.cuda_arch || !facts->is_likely_ordered)};
+    return pass_addresses(p->arena, p->program, &mode);
+}

@@ -1,0 +1,54 @@
+// What the list of passes in pipeline.c shares with stages.c, which fits each pass to a form of a kernel.
+#ifndef WEFT_COMPILER_STAGES_H
+#define WEFT_COMPILER_STAGES_H
+
+#include "compiler/passes/passes.h"
+#include "compiler/pipeline.h"
+
+typedef struct pipeline {
+    arena *lasting; // for the facts
+    arena *arena;   // for the pass at hand; it is freed with the program that the pass makes
+    const weft_kernel_options *options;
+    const kernel_form *form;
+    bool inlines_impure;
+    const ir_program *program;
+
+    // What passes leave for later ones.
+    stored_factors factors;
+    bool has_own_code;
+    kernel_facts *forward, *facts;
+    thread_analysis *threads; // of the forward kernel
+    bool has_refusal;         // no launch of several threads could run this derivative
+} pipeline;
+
+// Each returns the next program, or NULL if it has made none.
+ir_program *stage_inline(pipeline *p);
+ir_program *stage_bind(pipeline *p);
+ir_program *stage_promote(pipeline *p);
+ir_program *stage_resolve_tags(pipeline *p);
+ir_program *stage_round(pipeline *p);
+ir_program *stage_inline_impure(pipeline *p);
+ir_program *stage_merge_slots(pipeline *p);
+ir_program *stage_drop_rules(pipeline *p);
+ir_program *stage_promote_large(pipeline *p);
+ir_program *stage_drop_wraps(pipeline *p);
+ir_program *stage_forward_loads(pipeline *p);
+ir_program *stage_watch_wraps(pipeline *p);
+ir_program *stage_track_writes(pipeline *p);
+ir_program *stage_differentiate(pipeline *p);
+ir_program *stage_drop_idle_watches(pipeline *p);
+ir_program *stage_check_derivative(pipeline *p);
+ir_program *stage_differentiate_again(pipeline *p);
+ir_program *stage_facts(pipeline *p);
+ir_program *stage_verify_floats(pipeline *p);
+ir_program *stage_addresses(pipeline *p);
+
+static inline bool is_derivative(const pipeline *p) { return p->form->adjoint || p->form->tangent; }
+static inline bool is_second_order(const pipeline *p) { return p->form->adjoint && p->form->tangent; }
+
+static inline bool has_rules(const pipeline *p) {
+    const bool *uses = p->program->uses;
+    return uses[IR_WITH_REPLAY] || uses[IR_WITH_ADJOINT] || uses[IR_WITH_TANGENT];
+}
+
+#endif

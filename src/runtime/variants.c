@@ -1,0 +1,221 @@
+// A launch gets code for its arrays as they are: dense or strided, and apart or one array in several slots. Only
+// what is left takes the general variant. A wrong guess at the variant costs a build and nothing else, since the
+// form that is loaded is checked against the arrays.
+#include "runtime/variants.h"
+
+#include "runtime/object.h"
+
+// A kernel with more slots takes the general variant for anything but dense arrays that are apart.
+enum { MOST_SLOT_LAYOUTS = 512 };
+
+typedef struct plan {
+    kernel_form form;
+    slot_layout slots[MOST_SLOT_LAYOUTS];
+} plan;
+
+static bool is_derivative(const weft_command *c) { return c->job.adjoint || c->job.tangent; }
+static bool is_used(const memory_facts *facts) { return facts->read || facts->first_write || facts->is_tracked; }
+
+// ---- Overlaps
+
+typedef struct object_overlap {
+    const weft_array *written;
+    bool found;
+} object_overlap;
+
+static weft_status note_object_overlap(void *context, weft_array *array) {
+    object_overlap *search = context;
+    search->found |= arrays_overlap(search->written, array);
+    return WEFT_OK;
+}
+
+static bool overlaps_object(const weft_command *c, const weft_array *written) {
+    object_overlap search = {written};
+    object_list_visit(c->objects, false, note_object_overlap, &search);
+    return search.found;
+}
+
+static bool overlaps_itself(const weft_array *array) {
+    return !array->info.is_contiguous && view_overlaps_itself(&array->view);
+}
+
+static void note_overlap(const weft_command *c, const kernel_facts *facts, int written, int used, overlaps *found) {
+    const memory_facts *writer = &facts->memories[written], *other = &facts->memories[used];
+    bool in_step = written != used && writer->partition && writer->partition == other->partition &&
+                   views_equal(&c->arrays[written]->view, &c->arrays[used]->view);
+    found->any = true;
+    found->of_arrays |= written % 2 == 0;
+    found->show_order |= !in_step && !(writer->only_sums && other->only_sums);
+    if (!is_derivative(c) || written % 2) return;
+    bool is_read_first = in_step && other->last_read < writer->first_write && !other->read_late &&
+                         !(other->last_read && writer->read_late);
+    if (other->is_tracked || (other->read && !is_read_first)) {
+        found->lost_read = used;
+        found->lost_to = written;
+    }
+}
+
+static overlaps find_overlaps(const weft_command *c, const kernel_facts *facts) {
+    overlaps found = {.lost_read = NO_MEMORY, .into_object = NO_MEMORY};
+    for (int w = 0; w < (int)facts->memory_count; w++) {
+        const weft_array *written = c->arrays[w];
+        if (!written || !facts->memories[w].first_write) continue;
+        if (c->objects && overlaps_object(c, written)) {
+            found.any = found.of_arrays = found.show_order = true;
+            found.into_object = w;
+        }
+        for (int r = 0; r < (int)facts->memory_count; r++) {
+            if (c->arrays[r] && is_used(&facts->memories[r]) &&
+                (r == w ? overlaps_itself(written) : arrays_overlap(written, c->arrays[r])))
+                note_overlap(c, facts, w, r, &found);
+        }
+    }
+    return found;
+}
+
+static bool has_any_overlap(const weft_command *c) {
+    for (int m = 0; m < memory_count(c->kernel); m++) {
+        if (c->arrays[m] && overlaps_itself(c->arrays[m])) return true;
+        for (int other = 0; c->arrays[m] && other < m; other++) {
+            if (c->arrays[other] && arrays_overlap(c->arrays[m], c->arrays[other])) return true;
+        }
+    }
+    return false;
+}
+
+// ---- Plans
+
+static int slot_count(const weft_command *c) { return c->kernel->signature->slots.count; }
+
+static bool are_one_array(const weft_array *x, const weft_array *y) {
+    return x == y || (x && y && x->info.type == y->info.type && x->info.read_only == y->info.read_only &&
+                      views_equal(&x->view, &y->view));
+}
+
+static const weft_array *gradient_in(const weft_command *c, int slot) {
+    return is_derivative(c) ? c->arrays[2 * slot + 1] : weft_array_grad(c->arrays[2 * (size_t)slot]);
+}
+
+static bool hold_one_array(const weft_command *c, int x, int y) {
+    return are_one_array(c->arrays[2 * (size_t)x], c->arrays[2 * (size_t)y]) &&
+           are_one_array(gradient_in(c, x), gradient_in(c, y));
+}
+
+// Completes a plan whose slots say which hold one array. Without `has_merges`, they are not looked at.
+static void plan_strides(const weft_command *c, bool has_merges, plan *p) {
+    bool has_strides = false;
+    for (int i = 0; !p->form.variant.general && i < slot_count(c); i++)
+        has_strides |= c->arrays[2 * (size_t)i] && !c->arrays[2 * (size_t)i]->info.is_contiguous;
+    p->form.variant.slots = NULL;
+    if (!has_strides && !has_merges) return;
+    if (slot_count(c) > MOST_SLOT_LAYOUTS) {
+        p->form.variant.general = true;
+        return;
+    }
+    for (int i = 0; i < slot_count(c); i++) {
+        const weft_array *array = c->arrays[2 * (size_t)i];
+        p->slots[i] = (slot_layout){has_merges ? p->slots[i].same_as : (uint16_t)i,
+                                    has_strides && array && !array->info.is_contiguous};
+    }
+    p->form.variant.slots = p->slots;
+}
+
+// Slots that hold one array become one if the kernel writes through any of them.
+static bool plan_merges(const weft_command *c, const kernel_facts *forward, plan *p) {
+    bool has_merges = false;
+    if (slot_count(c) > MOST_SLOT_LAYOUTS) return false;
+    for (int i = 0; i < slot_count(c); i++) p->slots[i].same_as = (uint16_t)i;
+    for (int w = 0; w < slot_count(c); w++) {
+        if (!c->arrays[2 * (size_t)w] || !forward->memories[2 * (size_t)w].first_write) continue;
+        for (int i = 0, first = -1; i < slot_count(c); i++) {
+            if (!is_used(&forward->memories[2 * (size_t)i]) || !hold_one_array(c, w, i)) continue;
+            has_merges |= first >= 0;
+            first = first < 0 ? i : first;
+            p->slots[i].same_as = (uint16_t)first;
+        }
+    }
+    return has_merges;
+}
+
+static weft_status copy_merges(const weft_command *c, const loaded_form *forward, plan *p, bool *out_has_merges) {
+    *out_has_merges = false;
+    if (!forward->form.variant.slots || slot_count(c) > MOST_SLOT_LAYOUTS) return WEFT_OK;
+    for (int i = 0; i < slot_count(c); i++) {
+        int first = i < forward->kernel->signature->slots.count ? forward->slots[i].same_as : i;
+        p->slots[i].same_as = (uint16_t)first;
+        *out_has_merges |= first != i;
+        if (hold_one_array(c, first, i)) continue;
+        return fail_argument(c, WEFT_GRADIENT_ERROR, slot_of(c, 2 * i)->name,
+                             "it is the same array as '%s', but has been given another gradient since the launch",
+                             slot_of(c, 2 * first)->name);
+    }
+    return WEFT_OK;
+}
+
+static void plan_general(const weft_command *c, bool has_merges, plan *p) {
+    p->form.variant.general = true;
+    p->form.variant.may_overlap |= !c->follows_forward;
+    plan_strides(c, has_merges, p);
+}
+
+// What a derivative on a tape loads is settled, so it cannot give up the merges of its forward pass.
+static void fall_back(const weft_command *c, bool *has_merges, plan *p) {
+    if (!p->form.variant.slots || (c->follows_forward && *has_merges)) return;
+    kernel_form general = p->form;
+    general.variant = (kernel_variant){true, p->form.variant.may_overlap || !c->follows_forward};
+    if (!kernel_prefers_general(c->kernel, c->device, &p->form, &general)) return;
+    p->form = general;
+    *has_merges = false;
+}
+
+// ---- Loading
+
+static weft_status check_form(weft_command *c, const loaded_form *form, overlaps *out) {
+    if (form->facts->object_use_count)
+        WEFT_TRY(c->objects ? object_list_refresh(c->objects) : command_find_objects(c, form->facts, false));
+    *out = find_overlaps(c, form->facts);
+    return WEFT_OK;
+}
+
+static bool suits(const weft_command *c, const kernel_form *form, const overlaps *found) {
+    return found->of_arrays && !c->follows_forward ? form->variant.may_overlap : !found->any || form->variant.general;
+}
+
+// Looks at the overlaps before anything is built.
+static void plan_overlaps(const weft_command *c, bool *has_merges, plan *p) {
+    const kernel_facts *facts = c->follows_forward ? NULL : kernel_analyze(c->kernel, &(kernel_form){0});
+    if (facts) *has_merges = plan_merges(c, facts, p);
+    plan_strides(c, *has_merges, p);
+    if (p->form.variant.general || kernel_find_form(c->kernel, c->device, &p->form)) return;
+    facts = kernel_analyze(c->kernel, &p->form);
+    if (facts && find_overlaps(c, facts).any) plan_general(c, *has_merges, p);
+}
+
+weft_status command_load_form(weft_command *c, bool is_narrow, overlaps *out) {
+    plan p;
+    p.form = (kernel_form){.adjoint = c->job.adjoint, .tangent = c->job.tangent};
+    bool has_merges = false;
+    if (c->follows_forward) {
+        p.form.variant.general = p.form.variant.may_overlap = c->form->form.variant.may_overlap;
+        WEFT_TRY(copy_merges(c, c->form, &p, &has_merges));
+    }
+    plan_strides(c, has_merges, &p);
+    if (!is_narrow || p.form.variant.general) plan_general(c, has_merges, &p);
+
+    const loaded_form *form = kernel_find_form(c->kernel, c->device, &p.form);
+    if (form) WEFT_TRY(check_form(c, form, out));
+    if (!form || out->any) {
+        if (form || has_any_overlap(c)) plan_overlaps(c, &has_merges, &p);
+        fall_back(c, &has_merges, &p);
+        WEFT_TRY(kernel_load(c->kernel, c->device, &p.form, &form));
+        WEFT_TRY(check_form(c, form, out));
+    }
+    if (!suits(c, &p.form, out)) {
+        plan_general(c, has_merges, &p);
+        fall_back(c, &has_merges, &p);
+        WEFT_TRY(kernel_load(c->kernel, c->device, &p.form, &form));
+        WEFT_TRY(check_form(c, form, out));
+    }
+    c->form = form;
+    return WEFT_OK;
+}
