@@ -3,6 +3,7 @@
 Without a GPU, each kernel that the CPU runs is also built for sm_90, if NVRTC is there.
 """
 
+import collections
 import importlib.util
 import itertools
 import os
@@ -39,6 +40,16 @@ if not HAS_GPU and os.environ.get("WEFT_TESTS_NEED_GPU"):
     pytest.exit("there is no GPU", returncode=1)
 if not HAS_GPU and has_nvrtc():
     os.environ["WEFT_ALSO_BUILD_FOR"] = "90"
+
+
+def pytest_terminal_summary(terminalreporter):
+    """Counts the lines that tests have given to `record_property("tally", line)`."""
+    reports = terminalreporter.getreports("passed") + terminalreporter.getreports("failed")
+    properties = [pair for report in reports for pair in getattr(report, "user_properties", ())]
+    for line, count in sorted(
+        collections.Counter(line for name, line in properties if name == "tally").items()
+    ):
+        terminalreporter.line(f"{count:6} {line}")
 
 
 @pytest.fixture(params=["cpu", "cuda:0"] if HAS_GPU else ["cpu"])
