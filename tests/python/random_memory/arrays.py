@@ -7,7 +7,20 @@ only seem to keep threads apart, and some accesses stray. Nothing here needs to 
 
 from dataclasses import dataclass, replace
 
-from .indices import Index, absolute, as_index, masked, maximum, minimum, narrowed, quotient, remainder
+from .indices import (
+    Index,
+    absolute,
+    as_index,
+    listed,
+    masked,
+    maximum,
+    minimum,
+    narrowed,
+    quotient,
+    remainder,
+)
+
+ONE = as_index(1)
 
 
 @dataclass(frozen=True)
@@ -17,7 +30,7 @@ class Axis:
     extent: int  # in a function, the least that a caller passes
     home: Index | None = None
     span: int = 1
-    step: Index = as_index(1)
+    step: Index = ONE
 
 
 @dataclass(frozen=True)
@@ -71,7 +84,7 @@ def type_name(element):
 
 
 class Signature:
-    """Draws the array parameters of a kernel. `sizes` has, for each thread index, the uniform of its extent."""
+    """Draws the array parameters of a kernel. `sizes` maps each thread index to its extent, a uniform."""
 
     def __init__(self, rng, features, sizes, n):
         self.rng, self.features, self.sizes, self.n = rng, features, sizes, n
@@ -181,6 +194,17 @@ class Signature:
         low, high = rng.choice([0, 0, -1, -2]), rng.choice([1, 2, 3, *(t.high for t in self.sizes)])
         scalar = self.integer_type(low, high)
         return self.add("table", axes, scalar=scalar, low=low, high=high, is_written=rng.random() < 0.3)
+
+
+def through_slice(rng, array, indices):
+    """The element `array[indices]`, written as one of a slice."""
+    d = rng.choice([len(indices) - 1, rng.randrange(len(indices))])
+    x, ways = indices[d], []
+    if x.low >= 0:
+        ways += [(f"{c}:", x - c) for c in (1, 2) if x.low >= c] * 3 + [("0:", x)]
+        ways += [(f"{x}:", 0), (f"{x}::-1", 0), (f":{x + 1}", -1), (f"{remainder(x, 2)}::2", quotient(x, 2))]
+    part, index = rng.choice([*ways, ("::-1", -1 - x)])
+    return f"{array.text}[{listed([*indices[:d], part])}][{listed([index, *indices[d + 1 :]])}]"
 
 
 def slice_at_home(rng, axis):

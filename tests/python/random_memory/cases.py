@@ -13,13 +13,9 @@ from .launches import Launch, draw_launch
 from .races import Undefined
 from .reference import Reference
 
-SHARES = {
-    "layouts": 0.45,
-    "graph": 0.2,
-    "debug": 0.08,
-    "adjoint": 0.4,
-    "tangent": 0.2,
-}  # the last of adjoints
+# That of tangents is a share of the adjoints.
+SHARES = {"layouts": 0.3, "graph": 0.2, "debug": 0.04, "adjoint": 0.15, "tangent": 0.15}
+ADJOINTS_OF_TINY_KERNELS = 0.55  # they build fast, and fewer of them are refused
 
 
 @dataclass
@@ -68,7 +64,8 @@ def draw_case(seed, can_refuse_inlining=False):
         program = draw_program(rng, can_refuse_inlining)
         trials = draw_trials(rng, program, ["plain"], "dense")
 
-    drawn = {name for name, share in SHARES.items() if rng.random() < share}
+    shares = SHARES | ({"adjoint": ADJOINTS_OF_TINY_KERNELS} if "tiny" in program.features else {})
+    drawn = {name for name, share in shares.items() if rng.random() < share}
     other_layout = rng.choice(["strided", "aliased", "aliased"])
     if "many threads" in program.features:  # the reference is slow
         plan = [(["plain"], other_layout)] * ("layouts" in drawn)
@@ -78,10 +75,8 @@ def draw_case(seed, can_refuse_inlining=False):
         derivatives = ["adjoint", "tangent"] if "tangent" in drawn else ["adjoint"]
         plan = [(["plain"], layout) for layout in ["strided", *["aliased"] * 3] if "layouts" in drawn]
         plan += [([way], rng.choice(layouts)) for way in ("graph", "debug") if way in drawn]
-        if "adjoint" in drawn and rng.random() < 0.6:
-            plan += [(derivatives, "dense")]
-        elif "adjoint" in drawn:
-            plan += [(derivatives, other_layout), (derivatives, "aliased")]
+        if "adjoint" in drawn:
+            plan += [(derivatives, rng.choice(layouts))] + [(derivatives, "aliased")] * ("layouts" in drawn)
     for ways, layout in plan:
         trials += draw_trials(rng, program, ways, layout)
     return Case(seed, program, trials)

@@ -52,8 +52,8 @@ class Run:
 
 
 def check_values(module, trial, capfd):
-    # A large launch is tried again, since a race needs luck and other threads that are awake.
-    for _ in range(5 if math.prod(trial.launch.dim) > 500 else 1):
+    # A race needs luck, and other threads that are awake.
+    for _ in range(3):
         run = Run(module, trial)
         capfd.readouterr()
         if trial.way == "graph":

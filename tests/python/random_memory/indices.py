@@ -24,6 +24,8 @@ class Index:
 
     def __sub__(self, other):
         other = as_index(other)
+        if self.is_literal() and other.is_literal():
+            return as_index(self.low - other.low)
         return Index(f"({self} - {other})", self.low - other.high, self.high - other.low)
 
     def __rsub__(self, other):
@@ -36,12 +38,19 @@ class Index:
         corners = [x * y for x in (self.low, self.high) for y in (other.low, other.high)]
         return Index(f"({self} * {other})", min(corners), max(corners))
 
+    def is_literal(self):
+        return self.text == str(self.low)
+
     def is_within(self, low, high):
         return low <= self.low and self.high <= high
 
 
 def as_index(value):
     return value if isinstance(value, Index) else Index(str(value), value, value)
+
+
+def listed(indices):
+    return ", ".join(map(str, indices))
 
 
 def minimum(x, y):

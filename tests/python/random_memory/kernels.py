@@ -10,14 +10,15 @@ import math
 import re
 from dataclasses import dataclass, field, replace
 
-from .arrays import Array, Axis, Signature, slice_anywhere, slice_at_home, type_name
-from .indices import Index, as_index, fit, narrowed, quotient, remainder
+from .arrays import Array, Axis, Signature, slice_anywhere, slice_at_home, through_slice, type_name
+from .indices import Index, as_index, fit, listed, narrowed, quotient, remainder
 
 # The share of kernels that may use each feature.
 FEATURES = {
-    "affine": 0.55, "atomics": 0.3, "branches": 0.45, "calls": 0.3, "choices": 0.06, "loaded": 0.35,
-    "locals": 0.15, "loops": 0.55, "meetings": 0.22, "narrow": 0.2, "prints": 0.08, "slices": 0.4,
-    "strays": 0.25, "vectors": 0.25, "worlds": 0.25, "many threads": 0.03, "cpu_ordered": 0.02,
+    "affine": 0.55, "atomics": 0.3, "branches": 0.45, "calls": 0.25, "choices": 0.06, "loaded": 0.4,
+    "locals": 0.12, "loops": 0.55, "meetings": 0.25, "narrow": 0.2, "prints": 0.08, "slices": 0.4,
+    "strays": 0.22, "vectors": 0.22, "worlds": 0.25,
+    "tiny": 0.45, "slow threads": 0.2, "many threads": 0.015, "cpu_ordered": 0.015,
 }  # fmt: skip
 LARGE_VALUES = [(17,), (20,), (33,), (70,), (6, 3), (5, 5), (9, 8)]
 LOCAL_ARRAYS = [(3,), (6,), (17,), (40,), (300,), (3, 4), (6, 5)]
@@ -25,6 +26,17 @@ WRAP = """
 @wp.func
 def wrap(x: real):
     return x - real(31.0) * wp.rint(x / real(31.0))
+"""
+# A small launch gets several CPU threads only if each item is slow. This loop gives `x` back after each
+# period, so the reference can leave it out.
+DELAY_PERIOD = 256
+DELAY = f"""
+@wp.func
+def delayed(x: int, trips: int):
+    y = x
+    for k in range(trips):
+        y = (y * 5 + 1) & {DELAY_PERIOD - 1}
+    return y
 """
 
 
@@ -55,7 +67,7 @@ class Scope:
     arrays: list[Array]
     integers: list[Index]
     counters: list[Index] = field(default_factory=list)  # of the loops around it
-    places: list[tuple[Array, str]] = field(default_factory=list)  # elements that it has accessed
+    places: list[tuple[Array, list[Index]]] = field(default_factory=list)  # elements that it has accessed
 
     def inner(self):
         return Scope(self.arrays[:], self.integers[:], self.counters[:], self.places[:])
@@ -137,24 +149,31 @@ class Body:
 
     # Floats
 
-    def element(self, array, depth=1):
-        if not array.axes:
-            return array.text
-        earlier = [text for owner, text in self.scope.places if owner == array]
+    def indices(self, array, depth=1):
+        """Often those of an earlier access, to this array or to one that may be the same."""
+        earlier = [indices for other, indices in self.scope.places if other.axes == array.axes]
         if earlier and self.chance(0.45):
             return self.rng.choice(earlier)
         indices = [self.index(axis, self.may_stray(array), depth) for axis in array.axes]
+        self.scope.places.append((array, indices))
+        return indices
+
+    def element(self, array, depth=1, indices=None):
+        if not array.axes:
+            return array.text
+        indices = indices or self.indices(array, depth)
+        if self.chance(0.3, "slices"):
+            return through_slice(self.rng, array, indices)
         if len(indices) == 1 and self.chance(0.5):  # an index need not be an int32
             indices = [without_conversion(indices[0])]
-        text = f"{array.text}[{', '.join(map(str, indices))}]"
-        self.scope.places.append((array, text))
-        return text
+        return f"{array.text}[{listed(indices)}]"
+
+    def component(self, array):
+        indices = [self.below(count, wraps=self.chance(0.3)) for count in array.element]
+        return f"[{listed(indices)}]" if indices else ""
 
     def scalar(self, array):
-        text = self.element(array)
-        if array.element:
-            text += f"[{', '.join(str(self.below(n, wraps=self.chance(0.3))) for n in array.element)}]"
-        return text
+        return self.element(array) + self.component(array)
 
     def floats(self, test=lambda array: True):
         """An array of floats. Later ones, which are slices and variables, are likelier."""
@@ -224,10 +243,65 @@ class Body:
         _, place, element = self.target()
         self.add(f"{place} {self.pick('+=', '+=', '-=')} {self.value(element)}")
 
-    def read(self):
+    def read(self, x=None):
         name = self.pick("s", "s", "t")
-        x = self.scalar(self.floats(lambda array: array.is_written) or self.floats())
+        x = x or self.scalar(self.floats(lambda array: array.is_written) or self.floats())
         self.add(self.pick(f"{name} = wrap({name} * {x} + real(1.0))", f"{name} += wrap({x} * {x})"))
+
+    def write(self, place):
+        self.add(f"{place} {self.pick('=', '=', '+=')} {self.real(self.pick(place, 's', None))}")
+
+    def read_across_write(self):
+        """Accesses an element, writes one that may be the same, and reads the first again."""
+        array = self.floats(lambda array: array.is_written)
+        if not array:
+            return
+        indices, component = self.indices(array), self.component(array)
+        place = self.element(array, indices=indices) + component
+        self.rng.choice([self.read, self.write, self.write])(place)
+
+        def write_other():
+            twin = self.floats(lambda other: other.is_written and other.can_stand_for(array))
+            if self.chance(0.35):
+                self.write(self.scalar(self.floats(lambda other: other.is_written)))
+            else:
+                self.write(self.element(twin, indices=indices) + component)
+
+        if self.indent < 3 and self.chance(0.2, "loops"):
+            self.loop(lambda: (write_other(), self.read(place)))
+        elif self.chance(0.2, "branches"):
+            self.add(f"if {self.condition()}:")
+            self.nested(write_other)
+        elif self.call_depth < 2 and self.chance(0.5, "calls"):
+            self.call()
+        else:
+            write_other()
+        self.read(place)
+
+    def sweep(self):
+        """Updates a row or segment in place, perhaps from its neighbours, as a scan does."""
+        array = self.floats(lambda a: a.is_written and any(x.span > 1 or not x.home for x in a.axes))
+        if not array:
+            return self.update_in_place()
+        d = self.rng.choice([d for d, axis in enumerate(array.axes) if axis.span > 1 or not axis.home])
+        axis, others, component = array.axes[d], self.indices(array), self.component(array)
+        count = axis.span if axis.home else axis.extent
+
+        def at(k):
+            x = fit(self.rng, axis.home + axis.step * k if axis.home else k, -axis.extent, axis.extent - 1)
+            return self.element(array, indices=[*others[:d], x, *others[d + 1 :]]) + component
+
+        def write():
+            k = self.scope.counters[-1]
+            place, neighbour = at(k), at(k + 1 if k.high + 1 < count else k - 1 if k.low else k)
+            x, y = self.pick((place, place), (place, place), (place, neighbour), (neighbour, "t"))
+            self.add(f"{place} = wrap({x} {self.pick('*', '*', '+')} {y})")
+            if self.chance(0.4):
+                self.pick(self.store, None)
+                self.read(place)
+
+        stop = fit(self.rng, self.n, 1, count)
+        return self.loop(write, self.pick((0, stop), (0, stop), (1, stop), (0, stop - 1)))
 
     def atomic(self):
         array = self.floats(lambda array: array.is_written and array.axes and not array.is_local)
@@ -343,34 +417,26 @@ class Body:
             self.add("else:")
             self.nested(self.block)
 
-    def loop(self, write=None):
-        rng, n, k = self.rng, self.n, self.module.name("k")
-        write = write or self.block
-        varying = self.below(5)
-        start, stop = self.pick(
-            *[(0, n)] * 5, (1, n), (0, n - 1), (0, 2), (0, varying), (varying, varying + n)
-        )
-        start, stop = as_index(start), as_index(stop)
+    def loop(self, write=None, bounds=None):
+        n, k, varying = self.n, self.module.name("k"), self.below(5)
+        bounds = bounds or self.pick(*[(0, n)] * 5, (1, n), (0, 2), (0, varying), (varying, varying + n))
+        start, stop = map(as_index, bounds)
         counter = Index(k, start.low, max(start.low, stop.high - 1))
+        kept = Index(self.module.name("kept"), 0, stop.high) if self.chance(0.15, "branches") else None
+        if kept:  # as in a compaction
+            self.add(f"{kept} = int(0)")
+            self.scope.integers.append(kept)
         if self.chance(0.12):
             self.add(f"{k} = int({start - 1})")
             self.add(f"while {k} + 1 < {stop}:")
             self.add(f"    {k} += 1")
-            self.nested(write, counter)
-            return
-        if self.chance(0.15, "branches"):
-            kept = Index(self.module.name("kept"), 0, stop.high)
-            self.add(f"{kept} = int(0)")
-            self.scope.integers.append(kept)
-            write = lambda write=write: (
-                write(),
-                self.add(f"if {self.condition()}:"),
-                self.add(f"    {kept} += 1"),
-            )  # noqa: E731
-        upward = f"{stop}" if start.text == "0" else f"{start}, {stop}"
-        bounds = rng.choice([upward] * 4 + [f"{start}, {stop}, 2", f"{stop - 1}, {start - 1}, -1"])
-        self.add(f"for {k} in range({bounds}):")
-        self.nested(write, counter)
+        else:
+            steps = [f"{start}, {stop}"] * 4 + [f"{start}, {stop}, 2", f"{stop - 1}, {start - 1}, -1"]
+            self.add(f"for {k} in range({self.rng.choice(steps)}):")
+        self.nested(write or self.block, counter)
+        if kept:
+            self.add(f"    if {self.condition()}:")
+            self.add(f"        {kept} += 1")
 
     def arguments_for(self, function):
         """Arguments from this scope, or None. They need not be those that the function was written for."""
@@ -454,7 +520,9 @@ class Body:
             (self.store, 3),
             (self.update_in_place, 3),
             (self.accumulate, 1.5),
-            (self.read, 3),
+            (self.read, 2),
+            (self.read_across_write, 4 / self.indent),
+            (self.sweep, 4 * ("loops" in features and is_shallow)),
             (self.define_integer, 0.5),
             (self.write_integer, 2 * any(a.scalar != "real" and a.is_written for a in self.scope.arrays)),
             (self.atomic, 3 * ("atomics" in features)),
@@ -487,7 +555,9 @@ def draw_dim(rng, features):
     lasts = [last for last in (2, 3, 5, 7, 8, 9, 12, 16, 17, 19, 27, 33, 41) if last * math.prod(outer) < 100]
     dim = [*outer, rng.choice(lasts)]
     if "many threads" in features:
-        dim[0] *= rng.randint(1000, 2500) // math.prod(dim)
+        dim[0] *= rng.randint(1500, 4000) // math.prod(dim)
+    elif "slow threads" in features:
+        dim[0] *= max(1, rng.randint(60, 140) // math.prod(dim))
     return tuple(dim)
 
 
@@ -508,33 +578,41 @@ def draw_program(rng, can_refuse_inlining=False):
     n = replace(as_index(rng.randint(2, 4)), text="n")
     owners = [tids[0] if rng.random() < 0.85 else tids[-1]] if "worlds" in features else tids
 
+    is_tiny = "tiny" in features
     signature = Signature(rng, features, sizes, n)
-    for is_written in [True] * rng.choice([1, 1, 2, 2, 3]) + [False] * rng.choice([0, 1, 1, 2]):
+    written = rng.choice([1, 1, 2] if is_tiny else [1, 2, 2, 3])
+    for is_written in [True] * written + [False] * rng.choice([0, 1, 1, 2]):
         signature.add_floats(owners, is_written)
     if "loaded" in features:
         signature.add_integers(owners)
 
     module = Module(rng, features, can_refuse_inlining)
     body = Body(module, Scope(signature.arrays[:], [*tids, n]), call_depth=0, result=None)
-    body.add(f"{', '.join(map(str, tids))} = wp.tid()")
-    body.add(f"s = {rng.choice([body.load(), f'real({remainder(tids[-1], 7)} + 2)'])}")
-    body.add("t = real(3.0)")
+    body.add(f"{listed(tids)} = wp.tid()")
+    first = remainder(tids[-1], 7) + 2
+    body.add(f"t = real(delayed({first}, trips))" if "slow threads" in features else "t = real(3.0)")
+    body.add(f"s = {body.load() if body.chance(0.3) else f'real({first})'}")
     body.scope.integers += sizes.values()
-    if "slices" in features:
+    if body.chance(0.7, "slices"):
         body.define_slices()
     if "locals" in features:
         body.define_local()
-    for _ in range(rng.randint(1, 4)):
-        body.statement()
-    if "calls" in features and not module.functions:
+    if is_tiny:
+        body.pick(body.read_across_write, body.sweep, body.sweep, body.statement)
+    else:
+        for _ in range(rng.randint(1, 3)):
+            body.statement()
+        body.pick(body.read, body.store, body.update_in_place)
+    if "calls" in features and not module.functions and not is_tiny:
         body.call()
-    body.pick(body.read, body.store, body.update_in_place)
     for local in body.arrays(lambda array: array.is_local):
-        body.loop(lambda local=local: body.add(f"t = wrap(t * real(2.0) + {body.scalar(local)})"))
+        body.loop(lambda local=local: body.add(f"t = wrap(t * real(2.0) + {body.scalar(local)})"), (0, n))
     out = signature.add("out", [Axis(size) for size in dim], is_written=True)
-    body.add(f"{out.text}[{', '.join(map(str, tids))}] = s + t")
+    body.add(f"{out.text}[{listed(tids)}] = s + t")
 
     uniforms = [n, *sizes.values()]
+    if "slow threads" in features:
+        uniforms.append(replace(as_index(32 * DELAY_PERIOD), text="trips"))
     scalar = "float64" if rng.random() < 0.2 else "float32"
     lines = [
         *module.lines,
@@ -543,5 +621,7 @@ def draw_program(rng, can_refuse_inlining=False):
         *body.lines,
     ]
     text = "\n".join(lines)
-    text = "\n".join([f"real = wp.{scalar}", *type_definitions(text), WRAP, text])
+    text = "\n".join(
+        [f"real = wp.{scalar}", *type_definitions(text), WRAP, DELAY * ("slow threads" in features), text]
+    )
     return Program(ast.unparse(ast.parse(text)) + "\n", scalar, features, dim, signature.arrays, uniforms)

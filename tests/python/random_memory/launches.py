@@ -7,8 +7,6 @@ import numpy as np
 
 from .arrays import Array
 
-LAYOUTS = ("dense", "strided", "aliased")
-
 
 @dataclass(frozen=True)
 class Argument:
@@ -49,7 +47,7 @@ class Argument:
 
 @dataclass
 class Launch:
-    layout: str
+    layout: str  # "dense", "strided" or "aliased"
     dim: tuple[int, ...]
     arguments: list[Argument]
     uniforms: list[int]
@@ -67,7 +65,7 @@ class Launch:
 
 
 def dense(array, buffer):
-    """Before the view lies a margin, so that an index which fails to wrap gives a wrong value and no crash."""
+    """A margin lies before the view, so that an index which fails to wrap does not crash."""
     rank = len(array.axes)
     margin = min(math.prod(array.shape) * math.prod(array.element), 512)
     return Argument(array, buffer, margin, tuple(range(rank)), (1,) * rank)

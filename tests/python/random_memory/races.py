@@ -1,9 +1,9 @@
 """Decides from the accesses of a launch whether the language defines its result.
 
 Two accesses *conflict* if different threads make them to one scalar and their order can show. A launch
-without conflicts has one result on every device. Otherwise the CPU must give the result of ascending order, if
-"The order of threads on the CPU" in docs/language.md covers every conflict. Each conflict is judged alone: a
-launch that is ordered for one reason is not relied on to order another.
+without conflicts has one result on every device. Otherwise the CPU must give the result of ascending order,
+if "The order of threads on the CPU" in docs/language.md covers every conflict. Each conflict is judged alone:
+a launch that is ordered for one reason is not relied on to order another.
 """
 
 from typing import NamedTuple

@@ -13,6 +13,7 @@ import types
 import numpy as np
 
 from .chain_rule import Traced
+from .kernels import DELAY_PERIOD
 from .races import Access, Races, Undefined
 
 LARGEST = 2.0**16  # of a float that is kept or wrapped; sums of those are still exact in float32
@@ -235,6 +236,8 @@ class Reference:
             self.cells = [x if type(x) is Integer else y for x, y in zip(self.cells, inputs, strict=True)]
         self.starts = np.cumsum([0, *map(len, launch.buffers)]).tolist()
         self.arguments = [*map(self.view, launch.arguments), *launch.uniforms]
+        if "slow threads" in program.features:
+            self.arguments[-1] %= DELAY_PERIOD
 
         tree = ast.parse(program.text)
         tree = ast.fix_missing_locations(Rewriter(tree).visit(tree))
