@@ -162,7 +162,7 @@ class Body:
         if not array.axes:
             return array.text
         indices = indices or self.indices(array, depth)
-        if self.chance(0.3, "slices"):
+        if self.chance(0.2, "slices"):
             return through_slice(self.rng, array, indices)
         if len(indices) == 1 and self.chance(0.5):  # an index need not be an int32
             indices = [without_conversion(indices[0])]
@@ -251,31 +251,52 @@ class Body:
     def write(self, place):
         self.add(f"{place} {self.pick('=', '=', '+=')} {self.real(self.pick(place, 's', None))}")
 
+    def overlapping_slices(self, array):
+        """Defines two slices with different starts. Returns an element of each, mostly the same one."""
+        indices, d = self.indices(array), len(array.axes) - 1
+        axis, x = array.axes[d], indices[d]
+        if not axis.home and axis.extent > 2:
+            x = self.below(axis.extent - 2) + 2
+        if x.low < 1:
+            return None
+        places = []
+        for start in self.rng.sample([1, 2 if x.low > 1 else 0], 2):
+            rest = replace(axis, extent=axis.extent - start)
+            view = replace(array, text=f"{array.text}[{listed([*indices[:d], f'{start}:'])}]", axes=(rest,))
+            index = x - start - 1 if x.low > start and self.chance(0.15) else x - start
+            places.append(f"{self.declare(view, 'view').text}[{index}]")
+        return places
+
+    def places_that_may_meet(self, array):
+        places = array.axes and not array.is_local and self.chance(0.5, "slices")
+        places = places and self.overlapping_slices(array)
+        if not places:
+            indices = self.indices(array)
+            twins = self.arrays(lambda a: a != array and a.is_written and a.can_stand_for(array))
+            twin = self.rng.choice(twins) if twins and self.chance(0.7) else array
+            places = [self.element(array, indices=indices), self.element(twin, indices=indices)]
+        component = self.component(array)
+        other = (
+            self.scalar(self.floats(lambda a: a.is_written)) if self.chance(0.25) else places[1] + component
+        )
+        return places[0] + component, other
+
     def read_across_write(self):
         """Accesses an element, writes one that may be the same, and reads the first again."""
         array = self.floats(lambda array: array.is_written)
         if not array:
             return
-        indices, component = self.indices(array), self.component(array)
-        place = self.element(array, indices=indices) + component
+        place, other = self.places_that_may_meet(array)
         self.rng.choice([self.read, self.write, self.write])(place)
-
-        def write_other():
-            twin = self.floats(lambda other: other.is_written and other.can_stand_for(array))
-            if self.chance(0.35):
-                self.write(self.scalar(self.floats(lambda other: other.is_written)))
-            else:
-                self.write(self.element(twin, indices=indices) + component)
-
         if self.indent < 3 and self.chance(0.2, "loops"):
-            self.loop(lambda: (write_other(), self.read(place)))
+            self.loop(lambda: (self.write(other), self.read(place)))
         elif self.chance(0.2, "branches"):
             self.add(f"if {self.condition()}:")
-            self.nested(write_other)
+            self.nested(lambda: self.write(other))
         elif self.call_depth < 2 and self.chance(0.5, "calls"):
             self.call()
         else:
-            write_other()
+            self.write(other)
         self.read(place)
 
     def sweep(self):
@@ -358,6 +379,7 @@ class Body:
         name = self.module.name(prefix)
         self.add(f"{name} = {array.text}")
         self.scope.arrays.append(replace(array, text=name))
+        return self.scope.arrays[-1]
 
     def define_slices(self):
         array = self.floats(lambda a: a.axes and not a.is_local and (a.is_written or self.chance(0.3)))
@@ -382,8 +404,7 @@ class Body:
             large = self.floats(lambda array: math.prod(array.element) > 16)
             element = large.element if large and self.chance(0.7) else self.rng.choice(LARGE_VALUES)
             local = Array(self.value(element), (), element=element, is_written=True, is_local=True)
-        self.declare(local, "local")
-        local = self.scope.arrays[-1]
+        local = self.declare(local, "local")
         self.loop(lambda: self.add(f"{self.scalar(local)} {self.pick('=', '+=')} {self.real()}"))
 
     def print_rarely(self):
@@ -418,11 +439,16 @@ class Body:
             self.nested(self.block)
 
     def loop(self, write=None, bounds=None):
+        is_free = write is None
         n, k, varying = self.n, self.module.name("k"), self.below(5)
         bounds = bounds or self.pick(*[(0, n)] * 5, (1, n), (0, 2), (0, varying), (varying, varying + n))
         start, stop = map(as_index, bounds)
         counter = Index(k, start.low, max(start.low, stop.high - 1))
-        kept = Index(self.module.name("kept"), 0, stop.high) if self.chance(0.15, "branches") else None
+        kept = (
+            Index(self.module.name("kept"), 0, stop.high)
+            if is_free and self.chance(0.2, "branches")
+            else None
+        )
         if kept:  # as in a compaction
             self.add(f"{kept} = int(0)")
             self.scope.integers.append(kept)
@@ -598,7 +624,7 @@ def draw_program(rng, can_refuse_inlining=False):
     if "locals" in features:
         body.define_local()
     if is_tiny:
-        body.pick(body.read_across_write, body.sweep, body.sweep, body.statement)
+        body.pick(body.read_across_write, body.read_across_write, body.sweep, body.sweep, body.statement)
     else:
         for _ in range(rng.randint(1, 3)):
             body.statement()

@@ -1,5 +1,6 @@
 """Draws one launch of a program: its size, the values in memory, and where each argument lies."""
 
+import itertools
 import math
 from dataclasses import dataclass, replace
 
@@ -100,15 +101,20 @@ def aliased(rng, first, second):
     return first, second
 
 
+def aliasing_weight(first, second):
+    """Arrays that are written, and indexed alike, have the most to show."""
+    return (1 + 2 * first.is_written + 2 * second.is_written) * (8 if first.axes == second.axes else 1)
+
+
 def draw_arguments(rng, program, layout):
     arguments = [dense(array, buffer) for buffer, array in enumerate(program.arrays)]
     if layout == "strided":
         return [strided(rng, a) if a.buffer == 0 or rng.random() < 0.5 else a for a in arguments]
     if layout == "aliased":
         floats = [k for k, array in enumerate(program.arrays) if array.scalar == "real"]
-        for _ in range(rng.choice([1, 1, 2])):
-            # The last array takes each thread's result, so it is the least interesting.
-            first, second = rng.sample(floats[:-1] if len(floats) > 2 and rng.random() < 0.85 else floats, 2)
+        pairs = list(itertools.permutations(floats, 2))
+        weights = [aliasing_weight(program.arrays[first], program.arrays[second]) for first, second in pairs]
+        for first, second in rng.choices(pairs, weights, k=rng.choice([1, 1, 2])):
             arguments[first], arguments[second] = aliased(rng, arguments[first], arguments[second])
     return arguments
 
