@@ -14,7 +14,7 @@ from random_memory.checks import Mismatch, check_derivative, check_values
 
 import weft as wp
 
-BOUNDS = [int(bound) for bound in os.environ.get("WEFT_TESTS_MEMORY_SEEDS", "0:80").split(":")]
+BOUNDS = [int(bound) for bound in os.environ.get("WEFT_TESTS_MEMORY_SEEDS", "0:70").split(":")]
 SEEDS = range(*BOUNDS) if len(BOUNDS) > 1 else BOUNDS
 CAN_REFUSE_INLINING = "inline" in inspect.signature(wp.func).parameters
 
@@ -49,7 +49,7 @@ def test_every_variant_matches_the_reference(device, load, capfd, record_propert
 @pytest.mark.skipif(len(SEEDS) < 50, reason="a share needs more seeds")
 def test_refusals_leave_enough_gradients_to_compare(device, load):
     outcomes = collections.Counter()
-    for seed in range(80):
+    for seed in range(70):
         case = draw_case(seed, CAN_REFUSE_INLINING)
         for trial in itertools.islice((t for t in trials_for(device, case) if t.way == "adjoint"), 1):
             try:

@@ -32,6 +32,10 @@ class Axis:
     span: int = 1
     step: Index = ONE
 
+    @property
+    def last(self):
+        return self.home + self.step * (self.span - 1)
+
 
 @dataclass(frozen=True)
 class Array:
@@ -155,8 +159,8 @@ class Signature:
     def home(self, t, size):
         is_shared = "meetings" in self.features and self.rng.random() < 0.5
         axis = self.shared_home(t, size) if is_shared else self.separate_home(t, size)
-        last = axis.home + axis.step * (axis.span - 1)
-        return replace(axis, extent=max(last.high + 1, -axis.home.low) + self.rng.choice([0, 0, 1, 2, 3]))
+        extent = max(axis.last.high + 1, -axis.home.low)
+        return replace(axis, extent=extent + self.rng.choice([0, 0, 1, 2, 3]))
 
     def axes(self, owners):
         """Axes with homes for the thread indices `owners`, and room for the others."""
@@ -210,7 +214,8 @@ def through_slice(rng, array, indices):
 def slice_at_home(rng, axis):
     """The text of a slice of an axis that has a home, and the axis that results."""
     home, extent = axis.home, axis.extent
-    if axis.span > 1 and home.low >= 0 and rng.random() < 0.7:
+    is_inside = home.low >= 0 and axis.step.low > 0 and axis.last.high < extent
+    if axis.span > 1 and is_inside and rng.random() < 0.7:
         if axis.step.text == "1":
             return f"{home}:{home + axis.span}", Axis(axis.span)
         return f"{home}::{axis.step}", Axis(axis.span)
