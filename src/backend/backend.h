@@ -90,6 +90,8 @@ bool view_is_dense(const view *v);
 void view_make_dense(view *v);
 // The lowest address that the view reaches, and the bytes from there to its highest.
 char *view_extent(const view *v, size_t *out_size_bytes);
+// The bytes that a view covers within one `period`.
+int64_t view_width_within(const view *v, int64_t period);
 // Whether two views may share a byte.
 bool views_overlap(const view *a, const view *b);
 bool views_equal(const view *a, const view *b);

@@ -30,8 +30,7 @@ char *view_extent(const view *v, size_t *out_size_bytes) {
     return (char *)((uintptr_t)v->data + (uintptr_t)low);
 }
 
-// The bytes that a view covers within one `period`.
-static int64_t width_within(const view *v, int64_t period) {
+int64_t view_width_within(const view *v, int64_t period) {
     int64_t width = v->element_bytes;
     for (int d = 0; d < v->ndim; d++)
         width += v->strides_bytes[d] % period ? (v->shape[d] - 1) * llabs(v->strides_bytes[d]) : 0;
@@ -46,7 +45,7 @@ bool views_overlap(const view *a, const view *b) {
     for (int d = 0; d < a->ndim; d++) {
         int64_t period = llabs(a->strides_bytes[d]);
         int64_t phase = period ? ((int64_t)(b_low - a_low) % period + period) % period : 0;
-        if (period && phase >= width_within(a, period) && phase + width_within(b, period) <= period)
+        if (period && phase >= view_width_within(a, period) && phase + view_width_within(b, period) <= period)
             return false;
     }
     return true;
