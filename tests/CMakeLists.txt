@@ -28,6 +28,25 @@ foreach(function malloc calloc realloc aligned_alloc strdup strndup free)
 endforeach()
 add_run(allocation_failures allocation_failures)
 
+# So do these. In the first, the runtime's code is built to count the basic blocks that it runs.
+file(GLOB_RECURSE counted_sources CONFIGURE_DEPENDS ../src/runtime/*.c)
+list(APPEND counted_sources ../src/backend/keeper.c ../src/backend/cpu/recording.c ../src/base/pointer_map.c)
+add_library(counted_runtime OBJECT ${counted_sources})
+target_compile_options(counted_runtime PRIVATE -O0 -fsanitize-coverage=trace-pc)
+set_target_properties(counted_runtime PROPERTIES EXPORT_COMPILE_COMMANDS OFF) # or the linter reads them twice
+add_executable(growth c/growth.c c/harness.c $<TARGET_OBJECTS:counted_runtime>
+  "$<FILTER:$<TARGET_OBJECTS:weft_objects>,EXCLUDE,/src/(runtime/(tape/|interop/)?[a-z_]+|backend/keeper|backend/cpu/recording|base/pointer_map)[.]c[.]o$>")
+add_dependencies(growth weft_objects)
+add_executable(regions c/regions.c c/harness.c)
+target_link_libraries(regions PRIVATE weft_objects)
+foreach(name counted_runtime growth regions)
+  target_include_directories(${name} PRIVATE ../include ../src)
+  target_compile_definitions(${name} PRIVATE _GNU_SOURCE KERNEL_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}/kernels")
+endforeach()
+target_link_libraries(growth PRIVATE Threads::Threads m ${CMAKE_DL_LIBS})
+add_run(regions regions)
+add_run(growth growth)
+
 # With this folder in LD_LIBRARY_PATH, a program finds the doubles of the driver and of NVRTC.
 set(double_folder ${CMAKE_CURRENT_BINARY_DIR}/double)
 file(GLOB double_sources CONFIGURE_DEPENDS driver/double/*.c)

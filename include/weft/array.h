@@ -56,12 +56,22 @@ WEFT_API const weft_array_info *weft_array_describe(const weft_array *array);
 // Describes the array, and the gradient that it has now, for a struct that is stored in memory.
 WEFT_CHECKED weft_status weft_array_to_field(const weft_array *array, weft_array_field *out);
 
-// Declares that the struct elements of `array` describe the arrays `inner`, of which any may be NULL. Its
-// memory, and that of its copies, then keeps them alive, and a tape follows them.
+// Declares that the struct elements of `array` describe the arrays `inner`, of which any may be NULL, now or
+// later. Its memory, and that of its copies, then keeps them alive while it lives, and a tape follows them.
 WEFT_CHECKED weft_status weft_array_hold(weft_array *array, weft_array *const *inner, size_t inner_count);
+// The same for arrays that the elements describe already. A later copy or fill lets go of those that no
+// element points into any more; on a GPU, it waits for the device to find out.
+WEFT_CHECKED weft_status weft_array_hold_stored(weft_array *array, weft_array *const *inner,
+                                                size_t inner_count);
+// The same for elements that came as plain bytes: reads them, and holds the arrays in them that another
+// struct array holds.
+WEFT_CHECKED weft_status weft_array_find_stored(weft_array *array);
 
-// One of the arrays that `array` keeps alive, or NULL past the last. `array` keeps the reference.
+// One of the arrays that `array` keeps alive, or NULL past the last. `array` keeps the reference, at least
+// until it is written.
 WEFT_API weft_array *weft_array_held(const weft_array *array, size_t index);
+// References to all of them, and then NULL. The caller releases each, and frees `*out` with free().
+WEFT_CHECKED weft_status weft_array_list_held(const weft_array *array, weft_array ***out);
 
 // The array's gradient, or NULL. The array keeps the reference.
 WEFT_API weft_array *weft_array_grad(const weft_array *array);

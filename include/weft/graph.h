@@ -40,7 +40,8 @@ WEFT_API void weft_graph_release(weft_graph *graph);
 WEFT_API weft_device *weft_graph_device(const weft_graph *graph);
 
 // `stream` may be NULL. In a capture, the graph becomes part of the new one. A graph with kernels in debug
-// mode is waited for, and reports their failures.
+// mode is waited for, and reports their failures. A recording tape saves what the graph overwrites, but has
+// no derivative of it: one that would have to pass through is WEFT_GRADIENT_ERROR.
 WEFT_CHECKED weft_status weft_graph_launch(weft_graph *graph, weft_stream *stream);
 // In Graphviz's DOT language.
 WEFT_CHECKED weft_status weft_graph_write_dot(const weft_graph *graph, const char *path, bool verbose);

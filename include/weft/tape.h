@@ -3,6 +3,9 @@
 // While it records, it saves the contents of any array that is about to be overwritten and that a derivative
 // will read. It warns of such a write after recording has ended, and cannot see one through a raw pointer.
 // Derivatives pass through the arrays that have a gradient; any other array is a constant.
+//
+// Threads may take turns with a tape. A call on it, or work that it would record, fails with WEFT_MISMATCH
+// while another thread is in such a call; only weft_tape_end and weft_tape_release go through.
 #ifndef WEFT_TAPE_H
 #define WEFT_TAPE_H
 

@@ -297,13 +297,16 @@ static PyObject *array_mark(PyObject *self, PyObject *number) {
 }
 
 static PyObject *array_held(PyObject *self, PyObject *Py_UNUSED(none)) {
+    weft_array **held;
+    if (!succeeded(weft_array_list_held(((array_object *)self)->array, &held))) return NULL;
     PyObject *list = PyList_New(0);
-    weft_array *held;
-    for (size_t i = 0; list && (held = weft_array_held(((array_object *)self)->array, i)); i++) {
-        PyObject *item = new_array(weft_array_retain(held), NULL);
+    for (size_t i = 0; held[i]; i++) {
+        PyObject *item = list ? new_array(weft_array_retain(held[i]), NULL) : NULL;
         if (!item || PyList_Append(list, item) < 0) Py_CLEAR(list);
         Py_XDECREF(item);
+        weft_array_release(held[i]);
     }
+    free(held);
     return list;
 }
 
@@ -329,10 +332,14 @@ static PyObject *array_hold(PyObject *self, PyObject *list) {
     if (!inner) return count < 0 ? NULL : PyErr_NoMemory();
     for (Py_ssize_t i = 0; i < count && !PyErr_Occurred(); i++)
         inner[i] = array_from(PyList_GET_ITEM(list, i));
-    bool ok =
-        !PyErr_Occurred() && succeeded(weft_array_hold(((array_object *)self)->array, inner, (size_t)count));
+    bool ok = !PyErr_Occurred() &&
+              succeeded(weft_array_hold_stored(((array_object *)self)->array, inner, (size_t)count));
     PyMem_Free(inner);
     return none_if(ok);
+}
+
+static PyObject *array_find_stored(PyObject *self, PyObject *Py_UNUSED(none)) {
+    return none_if(succeeded(weft_array_find_stored(((array_object *)self)->array)));
 }
 
 static PyObject *array_read(PyObject *self, PyObject *target) {
@@ -392,6 +399,7 @@ static PyMethodDef array_methods[] = {
     {"_adopt", array_adopt, METH_O, NULL},
     {"_fill", array_fill, METH_O, NULL},
     {"_hold", array_hold, METH_O, NULL},
+    {"_find_stored", array_find_stored, METH_NOARGS, NULL},
     {"_read", array_read, METH_O, NULL},
     FAST_METHOD("view", array_view, "A view of the same bytes as another dtype."),
     {"_mark", array_mark, METH_O, NULL},

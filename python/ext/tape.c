@@ -72,11 +72,16 @@ static PyObject *tape_zero(PyObject *self, PyObject *Py_UNUSED(none)) {
     return none_if(succeeded(weft_tape_zero(tape_of(self))));
 }
 
+// Releasing an object can let another thread in, whose new callables must not be released with the old.
 static PyObject *tape_reset(PyObject *object, PyObject *Py_UNUSED(none)) {
     tape_object *self = (tape_object *)object;
-    return none_if(succeeded(weft_tape_reset(self->tape)) &&
-                   PyList_SetSlice(self->launches, 0, PY_SSIZE_T_MAX, NULL) == 0 &&
-                   PyList_SetSlice(self->callables, 0, PY_SSIZE_T_MAX, NULL) == 0);
+    PyObject *fresh = PyList_New(0);
+    if (!fresh || !succeeded(weft_tape_reset(self->tape))) {
+        Py_XDECREF(fresh);
+        return NULL;
+    }
+    Py_SETREF(self->callables, fresh);
+    return none_if(PyList_SetSlice(self->launches, 0, PY_SSIZE_T_MAX, NULL) == 0);
 }
 
 static PyObject *tape_record_command(PyObject *self, PyObject *args) {
@@ -123,8 +128,14 @@ static PyObject *checkpointed_loop(PyObject *Py_UNUSED(module), PyObject *args) 
     weft_array **state = arrays_from(given);
     weft_loop_desc desc = {steps,    call_step, callable, NULL, state, (int)PyTuple_GET_SIZE(given),
                            interval, tolerance};
-    bool ok = state && (!recording || PyList_Append(recording->callables, callable) == 0) &&
-              SUCCEEDED_UNLOCKED(weft_checkpointed_loop(&desc));
+    tape_object *owner = (tape_object *)Py_XNewRef((PyObject *)recording);
+    bool ok = state && SUCCEEDED_UNLOCKED(weft_checkpointed_loop(&desc));
+    // Only now, since another thread may have reset the tape just before the loop began.
+    if (ok && owner && PyList_Append(owner->callables, callable) < 0) {
+        Py_INCREF(callable);
+        ok = false;
+    }
+    Py_XDECREF(owner);
     PyMem_Free(state);
     return none_if(ok);
 }

@@ -25,6 +25,8 @@ def hold_arrays(outer: array, elements: Any) -> None:
     if require_type(outer.dtype).kind == "struct":
         structs = [element for element in leaves(elements) if isinstance(element, Struct)]
         outer._hold([inner for element in structs for inner in element._described_arrays()])
+        if isinstance(elements, np.ndarray):
+            outer._find_stored()
 
 
 def wrap_numpy(data: Any, dtype: Any, shape: Shape | None = None) -> array:

@@ -7,6 +7,7 @@
 typedef struct kept {
     void *object;
     const kept_kind *kind;
+    bool is_used;
 } kept;
 
 // An open-addressed table, at most half full. Streams that have forked may add to it from several threads.
@@ -14,6 +15,8 @@ struct keeper {
     pthread_mutex_t lock;
     kept *table;
     size_t count, capacity;
+    _Atomic(void *) attachment;
+    void (*release_attachment)(void *attachment);
 };
 
 weft_status keeper_create(keeper **out) {
@@ -25,6 +28,7 @@ weft_status keeper_create(keeper **out) {
 
 void keeper_free(keeper *k) {
     if (!k) return;
+    if (k->attachment) k->release_attachment(k->attachment);
     for (size_t i = 0; i < k->capacity; i++) {
         if (k->table[i].object) k->table[i].kind->release(k->table[i].object);
     }
@@ -52,6 +56,7 @@ static weft_status add(keeper *k, kept item) {
         k->capacity = capacity;
     }
     kept *place = place_of(k->table, k->capacity, item.object);
+    place->is_used |= item.is_used;
     if (place->object) return WEFT_OK;
     refcount_retain(item.object);
     *place = item;
@@ -59,16 +64,24 @@ static weft_status add(keeper *k, kept item) {
     return WEFT_OK;
 }
 
-weft_status keeper_add(keeper *k, const kept_kind *kind, void *object) {
+static weft_status lock_and_add(keeper *k, kept item) {
     pthread_mutex_lock(&k->lock);
-    weft_status status = add(k, (kept){object, kind});
+    weft_status status = add(k, item);
     pthread_mutex_unlock(&k->lock);
     return status;
 }
 
+weft_status keeper_add(keeper *k, const kept_kind *kind, void *object) {
+    return lock_and_add(k, (kept){object, kind, .is_used = true});
+}
+
+weft_status keeper_add_unused(keeper *k, const kept_kind *kind, void *object) {
+    return lock_and_add(k, (kept){object, kind});
+}
+
 bool keeper_has(keeper *k, const void *object) {
     pthread_mutex_lock(&k->lock);
-    bool has = k->capacity && place_of(k->table, k->capacity, object)->object;
+    bool has = k->capacity && place_of(k->table, k->capacity, object)->is_used;
     pthread_mutex_unlock(&k->lock);
     return has;
 }
@@ -83,3 +96,10 @@ void *keeper_find(keeper *k, const kept_kind *kind, bool (*visit)(void *context,
     pthread_mutex_unlock(&k->lock);
     return found;
 }
+
+void keeper_attach(keeper *k, void *attachment, void (*release)(void *attachment)) {
+    k->release_attachment = release;
+    k->attachment = attachment;
+}
+
+void *keeper_attachment(keeper *k) { return k->attachment; }

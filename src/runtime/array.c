@@ -242,12 +242,14 @@ weft_status weft_array_set_grad(weft_array *array, weft_array *grad) {
     }
     weft_array *old = array->grad;
     array->grad = weft_array_retain(grad);
+    if (grad) array->buffer->has_had_grad = true;
     weft_array_release(old);
     return WEFT_OK;
 }
 
 weft_status weft_array_require_grad(weft_array *array) {
     REQUIRE(array);
+    array->buffer->has_had_grad = true;
     return array->grad ? WEFT_OK : array_create_shadow(array, &array->grad);
 }
 
@@ -264,6 +266,11 @@ weft_status weft_array_set_retain_grad(weft_array *array, bool retain) {
 }
 
 // ---- Views
+
+weft_status array_in_buffer(buffer *memory, const weft_type *type, const view *v, weft_array **out) {
+    refcount_retain(&memory->references);
+    return array_new(memory, type, v, false, out);
+}
 
 weft_status array_view(weft_array *array, const view *v, weft_array **out) {
     refcount_retain(&array->buffer->references);

@@ -92,14 +92,13 @@ static void dispose(retiree *r) {
     if (b->data && b->allocator) b->allocator->given.free(b->allocator->given.user, b->data, b->size_bytes);
     allocator_release(b->allocator);
     if (b->release) b->release(b->owner);
-    for (size_t i = 0; i < b->held_count; i++) weft_array_release(b->held[i]);
-    free(b->held);
+    held_free(b->held);
     free(b);
 }
 
 // The owner of wrapped GPU memory may call the driver too, so it also waits for captures to end.
 void buffer_release(buffer *b) {
-    if (!b || !refcount_release(&b->references)) return;
+    if (!b || !(b->is_reusable ? spare_release(b) : refcount_release(&b->references))) return;
     if (b->data) live_array_bytes -= (int64_t)b->size_bytes;
     tracking_remove(b->tracked);
     bool is_gpu = b->device->info.is_cuda;
@@ -117,27 +116,13 @@ const kept_kind kept_buffer = {release_kept};
 
 // ---- Allocating
 
-// Takes a temporary that only the graph still has, unless it keeps something else alive. All of its uses come
-// before the new one's, on their stream.
-static bool take_if_spare(void *context, void *object) {
-    const buffer *wanted = context;
-    buffer *b = object;
-    bool fits = b->made_in == wanted->made_in && b->made_on == wanted->made_on &&
-                b->device == wanted->device && b->kind == wanted->kind && b->allocator == wanted->allocator &&
-                b->size_bytes >= wanted->size_bytes && b->size_bytes / 2 <= wanted->size_bytes;
-    return fits && b->references == 1 && !b->held_count && !b->release &&
-           atomic_compare_exchange_strong(&b->references, &(int){1}, 2);
-}
-
 // Gives the new buffer its memory, or puts a spare one in its place.
 static weft_status provide(const queue *q, buffer **b, first_contents contents) {
     bool zeroed = contents == CONTENTS_ZEROS;
     (*b)->made_in = q->scope.id;
     (*b)->made_on = q->stream;
-    buffer *spare = q->scope.keeper && contents != CONTENTS_UNTOUCHED
-                        ? keeper_find(q->scope.keeper, &kept_buffer, take_if_spare, *b)
-                        : NULL,
-           *made = *b;
+    buffer *made = *b;
+    buffer *spare = q->scope.keeper && contents != CONTENTS_UNTOUCHED ? spare_take(made) : NULL;
     view bytes = {NULL, 1, 1, {(int64_t)made->size_bytes}, {1}};
     bool comes_zeroed = zeroed && !q->scope.keeper && made->kind == WEFT_MEMORY_HOST;
     if (spare) {
@@ -151,6 +136,7 @@ static weft_status provide(const queue *q, buffer **b, first_contents contents) 
                                                   : cuda_allocate(q->device, q->stream, q->scope.keeper,
                                                                   made->kind, made->size_bytes, &data));
         if (data) made->data = data;
+        made->is_reusable = q->scope.keeper;
         made->low = (uintptr_t)made->data;
         live_array_bytes += (int64_t)made->size_bytes;
         made->tracked = tracking_add(made->device, made->size_bytes);

@@ -206,13 +206,13 @@ static weft_status specialize(const weft_launch_desc *desc, weft_kernel **out) {
 }
 
 // Runs the launch, or with `out` keeps it. Most launches fit on the stack.
-static weft_status bind_and_use(const weft_launch_desc *desc, weft_command **out) {
+static weft_status bind_and_use(const weft_launch_desc *desc, bool follows_held, weft_command **out) {
     REQUIRE(desc);
     REQUIRE(desc->kernel);
     if (!desc->kernel->signature) {
         weft_launch_desc concrete = *desc;
         WEFT_TRY(specialize(desc, &concrete.kernel));
-        return bind_and_use(&concrete, out);
+        return bind_and_use(&concrete, follows_held, out);
     }
     _Alignas(16) char small[4096];
     size_t bytes = storage_bytes(desc->kernel);
@@ -221,6 +221,7 @@ static weft_status bind_and_use(const weft_launch_desc *desc, weft_command **out
     weft_command c;
     weft_status status = bind_launch(&c, desc, storage);
     if (status == WEFT_OK) status = out ? resolve_kept(&c) : command_resolve(&c);
+    if (status == WEFT_OK && follows_held) status = held_note_command(&c, !out);
     if (status == WEFT_OK)
         status = out ? command_clone(&c, c.job.adjoint, out) : weft_command_launch_on(&c, desc->stream);
     object_list_release(c.objects);
@@ -228,12 +229,13 @@ static weft_status bind_and_use(const weft_launch_desc *desc, weft_command **out
     return status;
 }
 
-weft_status weft_launch(const weft_launch_desc *desc) { return bind_and_use(desc, NULL); }
+weft_status weft_launch(const weft_launch_desc *desc) { return bind_and_use(desc, true, NULL); }
+weft_status launch_without_holding(const weft_launch_desc *desc) { return bind_and_use(desc, false, NULL); }
 
 weft_status weft_command_create(const weft_launch_desc *desc, weft_command **out) {
     REQUIRE(out);
     *out = NULL;
-    return bind_and_use(desc, out);
+    return bind_and_use(desc, true, out);
 }
 
 // The first slot of an indexed array is its data; no other slot of an indirect array has a gradient.
@@ -267,6 +269,7 @@ static weft_status change(weft_command *command, int index, const weft_arg *arg,
                          : is_adjoint ? bind_adjoint(&c, index, first_slot, arg)
                                       : bind_argument(&c, index, first_slot, arg, NULL);
     if (status == WEFT_OK) status = resolve_kept(&c);
+    if (status == WEFT_OK) status = held_note_command(&c, false);
     object_list_release(status == WEFT_OK ? command->objects : c.objects);
     if (status == WEFT_OK) {
         for (int m = 0; m < memory_count(c.kernel); m++) weft_array_retain(c.arrays[m]);

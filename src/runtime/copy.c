@@ -1,4 +1,5 @@
 // The one path by which array contents are copied and filled, for all layouts and devices.
+#include "runtime/footprint.h"
 #include "runtime/timing.h"
 
 #include <inttypes.h>
@@ -130,13 +131,20 @@ static weft_status check_writable(const weft_array *array) {
     return array->info.read_only ? FAIL(WEFT_MISMATCH, "the array is read-only") : WEFT_OK;
 }
 
+// `source` is NULL for a fill.
+static weft_status after_write(const weft_array *dest, const weft_array *source) {
+    WEFT_TRY(footprint_add_write(dest, source));
+    size_t written_bytes = (size_t)dest->info.size * dest->info.type->size_bytes;
+    return held_after_write(dest, source, written_bytes, array_is_whole(dest));
+}
+
 static weft_status copy_whole(weft_array *dest, weft_array *source) {
     WEFT_TRY(held_inherit(dest, source));
     array_count_write(dest);
     weft_tape *tape = recording_tape();
-    if (tape) return tape_copy(tape, dest, source);
-    WEFT_TRY(array_copy_values(dest, source));
-    return dest->grad && source->grad && !dest->grad->info.read_only
+    WEFT_TRY(tape ? tape_copy(tape, dest, source) : array_copy_values(dest, source));
+    WEFT_TRY(after_write(dest, source));
+    return !tape && dest->grad && source->grad && !dest->grad->info.read_only
                ? array_copy_values(dest->grad, source->grad)
                : WEFT_OK;
 }
@@ -199,7 +207,8 @@ weft_status weft_array_fill(weft_array *array, const void *value) {
     WEFT_TRY(check_writable(array));
     array_count_write(array);
     weft_tape *tape = recording_tape();
-    return tape ? tape_fill(tape, array, value) : array_fill_values(array, value);
+    WEFT_TRY(tape ? tape_fill(tape, array, value) : array_fill_values(array, value));
+    return after_write(array, NULL);
 }
 
 // The caller's memory as an array that is shaped like `like`.

@@ -3,6 +3,7 @@
 // Gathering and scattering on one device is a launch of a library kernel, so elements are found as in any
 // kernel, and tapes and graphs treat it as any launch. All else, such as another device, goes through a dense
 // array and copy.c.
+#include "compiler/types.h"
 #include "runtime/indirect.h"
 
 static bool is_strided(const weft_indirect *x) {
@@ -65,6 +66,62 @@ static weft_status drop_repeats(weft_array **indices, int64_t extent) {
     return status;
 }
 
+// A kernel moves the components of a struct, and not its padding or the unused parts of its array fields.
+static bool has_gaps(const weft_type *type) {
+    if (type_is_numeric(type)) return false;
+    size_t size_bytes = 0;
+    for (int i = 0; i < type_leaf_count(type); i++) size_bytes += scalar_bytes(type_leaves(type)[i].stored);
+    return size_bytes != type->size_bytes;
+}
+
+// The same operand, with vectors of unsigned integers for its elements.
+static weft_status operand_open_words(const operand *x, operand *out) {
+    const weft_type *type = x->arg.type, *element = type ? type->element : x->arrays[0]->info.type;
+    size_t word_bytes = element->alignment_bytes;
+    weft_scalar word = WEFT_UINT8;
+    if (word_bytes == 2) word = WEFT_UINT16;
+    if (word_bytes == 4) word = WEFT_UINT32;
+    if (word_bytes >= 8) word = WEFT_UINT64;
+    const weft_type *words = weft_type_vector(word, (int)(element->size_bytes / scalar_bytes(word)));
+    if (!words) return WEFT_INVALID_ARGUMENT;
+    for (int i = 1; i <= WEFT_MAX_DIMS; i++) out->arrays[i] = weft_array_retain(x->arrays[i]);
+    if (type && type->layout >= WEFT_LAYOUT_FABRIC)
+        out->arrays[0] = weft_array_retain(x->arrays[0]);
+    else
+        WEFT_TRY(weft_array_view(x->arrays[0], words, &out->arrays[0]));
+    out->arg =
+        type ? (weft_arg){.type = weft_type_array_in(type->layout, words, type->ndim), .arrays = out->arrays}
+             : weft_arg_array(out->arrays[0]);
+    return WEFT_OK;
+}
+
+static void operand_close(const operand *x) {
+    for (int i = 0; i <= WEFT_MAX_DIMS; i++) weft_array_release(x->arrays[i]);
+}
+
+static weft_status launch_words(weft_launch_desc desc, const operand *dest, const operand *source) {
+    operand to = {0}, from = {0};
+    weft_status status = operand_open_words(dest, &to);
+    if (status == WEFT_OK) status = operand_open_words(source, &from);
+    desc.args = (weft_arg[]){to.arg, from.arg};
+    desc.skip_tape = true;
+    if (status == WEFT_OK) status = launch_without_holding(&desc);
+    operand_close(&to);
+    operand_close(&from);
+    return status;
+}
+
+// Words carry every byte but no gradient, so a tape, or a graph that may meet one, also gets the components.
+static weft_status launch_operands(weft_launch_desc desc, const operand *dest, const operand *source,
+                                   const weft_type *element) {
+    if (has_gaps(element)) {
+        WEFT_TRY(launch_words(desc, dest, source));
+        if (!recording_tape() && !is_captured(desc.device)) return WEFT_OK;
+    }
+    desc.args = (weft_arg[]){dest->arg, source->arg};
+    return launch_without_holding(&desc);
+}
+
 static weft_status launch_copy(const weft_indirect *dest, const weft_indirect *source) {
     static _Atomic(weft_kernel *) kernels[2];
     int rank = dest->info.type->ndim, ndim = rank == 1 ? 1 : WEFT_MAX_DIMS;
@@ -80,13 +137,13 @@ static weft_status launch_copy(const weft_indirect *dest, const weft_indirect *s
     for (int d = 0; d < ndim && status == WEFT_OK && recording_tape() && to.arrays[0]->grad; d++) {
         if (to.arrays[1 + d]) status = drop_repeats(&to.arrays[1 + d], to.arrays[0]->info.shape[d]);
     }
-    desc.args = (weft_arg[]){to.arg, from.arg};
-    if (status == WEFT_OK) status = weft_launch(&desc);
-    for (int i = 0; i <= WEFT_MAX_DIMS; i++) {
-        weft_array_release(to.arrays[i]);
-        weft_array_release(from.arrays[i]);
-    }
-    return status;
+    const weft_type *element = dest->info.type->element;
+    if (status == WEFT_OK) status = launch_operands(desc, &to, &from, element);
+    operand_close(&to);
+    operand_close(&from);
+    WEFT_TRY(status);
+    size_t written_bytes = (size_t)dest->info.size * element->size_bytes;
+    return held_after_write(dest->info.arrays[0], source->info.arrays[0], written_bytes, false);
 }
 
 // ---- Any pairing
@@ -210,6 +267,7 @@ weft_status weft_indirect_fill(const weft_indirect *indirect, const void *value)
         weft_indirect source = indirect_of(all);
         status = copy_values(indirect, &source);
     }
+    if (status == WEFT_OK) status = held_after_write(info->arrays[0], NULL, 0, false);
     weft_array_release(all);
     weft_array_release(one);
     return status;

@@ -1,6 +1,7 @@
 // Captures, graphs and conditionals, alike on the CPU and on GPUs.
 #include "backend/cpu/recording.h"
 #include "base/interrupt.h"
+#include "runtime/footprint.h"
 #include "runtime/timing.h"
 
 #include <errno.h>
@@ -124,6 +125,32 @@ static weft_status begin_on_cpu(bool external) {
     return status;
 }
 
+static weft_status begin_on(const weft_capture_desc *desc, weft_stream *stream, keeper **out) {
+    if (!stream) {
+        WEFT_TRY(begin_on_cpu(desc->external));
+        *out = cpu_capturing.scope.keeper;
+        return WEFT_OK;
+    }
+    if (verifies_launches) return FAIL(WEFT_MISMATCH, "a capture cannot begin while each launch is verified");
+    WEFT_TRY(cuda_capture_begin(stream, desc->external, desc->mode));
+    capture_scope scope;
+    *out = cuda_capture_scope(stream, &scope) == WEFT_OK ? scope.keeper : NULL; // it shows again at the end
+    return WEFT_OK;
+}
+
+// Weft cannot launch another library's graph, so that needs none.
+static weft_status begin_with_footprint(const weft_capture_desc *desc, weft_stream *stream) {
+    footprint *f = NULL;
+    keeper *kept = NULL;
+    if (!desc->external) WEFT_TRY(footprint_create(&f));
+    weft_status status = begin_on(desc, stream, &kept);
+    if (f && kept)
+        footprint_attach(f, kept);
+    else
+        footprint_free(f);
+    return status;
+}
+
 weft_status weft_capture_begin(const weft_capture_desc *desc) {
     REQUIRE(desc);
     if ((unsigned)desc->mode > WEFT_CAPTURE_RELAXED)
@@ -131,10 +158,7 @@ weft_status weft_capture_begin(const weft_capture_desc *desc) {
     weft_device *device = desc->device;
     weft_stream *stream;
     WEFT_TRY(find_target(&device, desc->stream, &stream));
-    weft_status status = !stream ? begin_on_cpu(desc->external)
-                         : verifies_launches
-                             ? FAIL(WEFT_MISMATCH, "a capture cannot begin while each launch is verified")
-                             : cuda_capture_begin(stream, desc->external, desc->mode);
+    weft_status status = begin_with_footprint(desc, stream);
     weft_stream_release(stream);
     return status;
 }
@@ -187,15 +211,19 @@ bool weft_device_is_capturing(weft_device *device) {
 
 static weft_status require_own(const weft_graph *graph) {
     REQUIRE(graph);
-    return graph->keeper
+    return footprint_of(graph->keeper)
                ? WEFT_OK
                : FAIL(WEFT_MISMATCH, "the graph of an external capture belongs to the library that began it");
 }
 
 static weft_status replay(const queue *q, void *context) {
     weft_graph *graph = context;
+    const footprint *f = footprint_of(graph->keeper);
+    if (recording_tape()) WEFT_TRY(tape_graph(recording_tape(), f));
+    footprint_count_writes(f);
     if (q->scope.keeper) {
         WEFT_TRY(keeper_add(q->scope.keeper, &kept_graph, graph));
+        WEFT_TRY(footprint_add_child(&q->scope, f));
         return q->stream ? cuda_graph_launch(graph->on_gpu, q->stream, true)
                          : recording_add_child(q->handle, &graph->steps);
     }
@@ -281,6 +309,7 @@ static weft_status branch(const queue *q, void *context) {
                 WEFT_GRADIENT_ERROR,
                 "a tape cannot record a conditional of a graph, since it would not know which body runs");
         WEFT_TRY(queue_use(q, desc->condition));
+        WEFT_TRY(footprint_add(&q->scope, desc->condition, ACCESS_READS));
         named_stream = NULL;
         return q->stream ? cuda_capture_condition(q->stream, desc->condition->info.data, c->loops, desc)
                          : record_on_cpu(c);

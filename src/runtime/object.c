@@ -21,6 +21,8 @@ object *object_retain(object *o) {
     return o;
 }
 
+static void release_array(void *array) { weft_array_release(array); }
+
 void object_release(object *o) {
     if (!o || !refcount_release(&o->references)) return;
     descriptor_give_back(o);
@@ -29,8 +31,7 @@ void object_release(object *o) {
         weft_array_release(o->arrays[i]);
         weft_array_release(o->grads[i]);
     }
-    for (size_t i = 0; i < o->replayed_count; i++) weft_array_release(o->replayed[i]);
-    free(o->replayed);
+    pointer_map_clear(&o->replayed, release_array);
     o->kind->destroy(o);
 }
 
@@ -46,14 +47,9 @@ void object_memories(object *o, weft_array *out[OBJECT_MEMORIES]) {
 
 // The descriptor may still name the array when the graph or the tape that wrote it is gone.
 static weft_status keep_for_replays(object *o, weft_array *array) {
-    for (size_t i = 0; i < o->replayed_count; i++) {
-        if (o->replayed[i] == array) return WEFT_OK;
-    }
-    if (!array) return WEFT_OK;
-    weft_array **grown = realloc(o->replayed, (o->replayed_count + 1) * sizeof(weft_array *));
-    if (!grown) return OUT_OF_MEMORY();
-    grown[o->replayed_count++] = weft_array_retain(array);
-    o->replayed = grown;
+    if (!array || pointer_map_get(&o->replayed, (uintptr_t)array)) return WEFT_OK;
+    WEFT_TRY(pointer_map_set(&o->replayed, (uintptr_t)array, array));
+    weft_array_retain(array);
     return WEFT_OK;
 }
 

@@ -27,6 +27,7 @@
 #ifndef WEFT_RUNTIME_OBJECT_H
 #define WEFT_RUNTIME_OBJECT_H
 
+#include "base/pointer_map.h"
 #include "runtime/runtime.h"
 
 enum { OBJECT_ARRAYS = 12, DESCRIPTOR_BYTES = 1024 };
@@ -58,8 +59,7 @@ struct object {
     weft_array *arrays[OBJECT_ARRAYS], *grads[OBJECT_ARRAYS];
     uint64_t written[DESCRIPTOR_BYTES / 8]; // to the descriptor, last
     bool is_replayed;                       // a graph or a checkpointed loop may write the descriptor again
-    weft_array **replayed;                  // all that such a descriptor may name
-    size_t replayed_count;
+    pointer_map replayed;                   // all that such a descriptor may name
 };
 
 // `o` is zeroed. `variant` may be NULL, and must outlive it. Release it even if this fails.

@@ -1,6 +1,7 @@
 #include "runtime/routine.h"
 
 #include "backend/cpu/recording.h"
+#include "runtime/footprint.h"
 #include "runtime/timing.h"
 
 typedef struct scratch {
@@ -27,6 +28,8 @@ weft_status routine_begin(routine *r, const routine_desc *desc) {
     for (int i = 0; i < ROUTINE_ARRAYS; i++) {
         WEFT_TRY(routine_use(r, desc->reads[i]));
         WEFT_TRY(routine_use(r, desc->writes[i]));
+        WEFT_TRY(footprint_add(&r->q.scope, desc->reads[i], ACCESS_INPUT));
+        WEFT_TRY(footprint_add(&r->q.scope, desc->writes[i], ACCESS_OUTPUT));
         if (desc->writes[i]) array_count_write(desc->writes[i]);
     }
     return r->paused ? tape_routine(r->paused, desc) : WEFT_OK;

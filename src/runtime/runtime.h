@@ -5,6 +5,7 @@
 #include "backend/cuda/gpus.h"
 #include "compiler/function.h"
 #include "compiler/ir/ir.h"
+#include "runtime/regions.h"
 #include "weft/weft.h"
 
 // ---- tracking.c
@@ -29,20 +30,23 @@ typedef struct buffer {
     void *data; // NULL unless Weft allocated it
     uintptr_t low;
     size_t size_bytes;
-    _Atomic uint32_t write_count; // of launches, copies and fills
-    uint64_t born_in;             // the step of a checkpointed loop that made it, or 0
-    bool is_retained;             // it is a gradient with retain_grad
-    bool is_internal;             // to an object, so a checkpointed loop keeps it as state that nobody names
+    _Atomic uint32_t write_count;     // of launches, copies and fills
+    _Atomic uint32_t count_at_replay; // after the last launch of a graph in which a tape has recorded its use
+    atomic_bool has_had_grad;         // an array in it has been given a gradient
+    uint64_t born_in;                 // the step of a checkpointed loop that made it, or 0
+    bool is_retained;                 // it is a gradient with retain_grad
+    bool is_internal; // to an object, so a checkpointed loop keeps it as state that nobody names
     void (*release)(void *owner);
     void *owner;
-    weft_array **held;
-    size_t held_count;
+    _Atomic(struct holdings *) held;
     weft_memory_kind kind;
     struct device_allocator *allocator; // a caller's, if that made it
     atomic_bool is_astray;              // a stream has used it that a free does not come after
     // The capture scope and the stream that it was made on. The scope is 0 once another stream has used it.
     _Atomic uint64_t made_in;
     const weft_stream *made_on;
+    bool is_reusable, is_spare; // it was made in a capture; it is listed by `spare`
+    region_node spare;
     tracked *tracked;
     retiree retiree;
     void *fence; // for cuda_uses_have_ended
@@ -63,6 +67,13 @@ void buffer_release(buffer *b);
 // Checks that the device has the kind, and replaces it by the one that Weft allocates for it.
 weft_status memory_choose(const weft_device *device, weft_memory_kind *kind);
 
+// ---- spares.c
+
+// Gives up a reference to a reusable buffer. True if it was the last.
+bool spare_release(buffer *b);
+// A reference to a buffer that can stand in for `wanted`, or NULL.
+buffer *spare_take(const buffer *wanted);
+
 // ---- array.c
 
 struct weft_array {
@@ -79,18 +90,14 @@ struct weft_array {
 extern _Atomic int64_t live_array_bytes;
 extern _Thread_local uint64_t running_step; // for `born_in`
 
-// It only has to change, so threads that race may lose counts.
-static inline void array_count_write(const weft_array *array) {
-    _Atomic uint32_t *count = &array->buffer->write_count;
-    atomic_store_explicit(count, atomic_load_explicit(count, memory_order_relaxed) + 1, memory_order_relaxed);
-}
-
 // As weft_array_create, with `contents` in place of `desc->uninitialized`.
 weft_status array_create(const weft_array_desc *desc, first_contents contents, weft_array **out);
 // Zeros in new memory, with the type, shape and strides of `like`.
 weft_status array_create_shadow(const weft_array *like, weft_array **out);
 // Whether `grad` can be the gradient of `array`.
 weft_status array_check_grad(const weft_array *array, const weft_array *grad);
+// An array without a gradient in memory that exists.
+weft_status array_in_buffer(buffer *memory, const weft_type *type, const view *v, weft_array **out);
 // A view of `array`'s memory, with the same view of its gradient.
 weft_status array_view(weft_array *array, const view *v, weft_array **out);
 // A new dense array of the type and shape of `like`, uninitialized.
@@ -101,6 +108,10 @@ typedef struct shape_text {
 } shape_text;
 // "(3, 4)"
 shape_text describe_shape(int ndim, const int64_t *shape);
+
+static inline bool array_is_whole(const weft_array *array) {
+    return array->extent_bytes == array->buffer->size_bytes && array->info.is_contiguous;
+}
 
 static inline bool arrays_overlap(const weft_array *a, const weft_array *b) {
     return a->low < b->low + b->extent_bytes && b->low < a->low + a->extent_bytes &&
@@ -137,6 +148,8 @@ weft_status queue_close(queue *q, weft_status status);
 weft_status queue_use(const queue *q, const weft_array *array);
 weft_status queue_use_buffer(const queue *q, buffer *b);
 bool is_captured(weft_device *device);
+// The scope that a queue of the device would have now.
+weft_status queue_find_scope(weft_device *device, capture_scope *out);
 
 // ---- graph.c
 
@@ -155,8 +168,14 @@ weft_status graph_add_check(const capture_scope *scope, const weft_command *comm
 
 // ---- held.c
 
-// After a copy, `dest` holds what `source` does.
+// Before a copy: has `dest` hold what `source` does.
 weft_status held_inherit(const weft_array *dest, const weft_array *source);
+// After a copy, or without `source` a fill, that a caller has asked for: lets go of what was replaced.
+weft_status held_after_write(const weft_array *dest, const weft_array *source, size_t written_bytes,
+                             bool is_whole);
+// For a command that has been resolved, whose kernel may move elements between struct arrays.
+weft_status held_note_command(const weft_command *command, bool runs_now);
+void held_free(struct holdings *h);
 // Visits the arrays that `array` holds, at any depth. `array` may be NULL.
 weft_status held_visit(const weft_array *array, weft_status (*visit)(void *, weft_array *), void *context);
 
@@ -241,6 +260,8 @@ struct weft_command {
     launch_job job; // has no entry if there is nothing to run
 };
 
+// As weft_launch, for a kernel whose caller sees to the arrays that its structs hold.
+weft_status launch_without_holding(const weft_launch_desc *desc);
 // A copy on the heap, to run in the given direction with the gradients that its arrays have now.
 weft_status command_clone(const weft_command *command, bool adjoint, weft_command **out);
 // A derivative of `launch` for `kernel`, which is its own or that with shadows. It has no arrays yet, and
@@ -265,7 +286,8 @@ weft_status command_run_given_adjoints(const weft_command *command);
 
 // What adjoints have taken out of gradients that are to be retained. A zeroed one is empty.
 typedef struct retention {
-    struct retained *first;
+    region_index gradients;
+    struct retained *first_watched; // those that the running adjoint may take from
 } retention;
 
 // Call this for each array that an adjoint's forward step wrote, then run the adjoint, and then call that.
@@ -277,12 +299,21 @@ weft_status retention_end(retention *r, weft_status status);
 // total += part - less, for their floats; `less` may be NULL. The arrays have one type, shape and device.
 weft_status array_accumulate(weft_array *total, weft_array *part, weft_array *less);
 
-// ---- tape/record.c
+// ---- tape/reads.c
+
+// Each launch, copy and fill counts its writes first, on or off a tape.
+void buffer_count_write(buffer *b);
+static inline void array_count_write(const weft_array *array) { buffer_count_write(array->buffer); }
+
+// ---- tape/tape.c and tape/record.c
 
 // The calling thread's tape, if it is recording.
 weft_tape *recording_tape(void);
 // Makes `tape`, which may be NULL, the thread's recording one, and returns the one before.
 weft_tape *tape_switch(weft_tape *tape);
+// Tells the tape that the thread has begun that work on it is being captured, and gives a number for what
+// that tape holds until it is reset. 0 without one.
+uint64_t tape_note_capture(void);
 // Each saves what is about to be overwritten, does the work and records it.
 weft_status tape_launch(weft_tape *tape, const weft_command *command);
 weft_status tape_copy(weft_tape *tape, weft_array *dest, weft_array *source);

@@ -70,6 +70,24 @@ static weft_status differentiate(belongings *b) {
     return weft_tape_picture(b->tape, NULL, (char **)&b->bytes);
 }
 
+// The graph overwrites `x`, which the tape has to save.
+static weft_status graph_on_tape(belongings *b) {
+    WEFT_TRY(prepare(b));
+    WEFT_TRY(weft_capture_begin(&(weft_capture_desc){the_cpu()}));
+    weft_status status = weft_array_fill(b->x, NULL);
+    WEFT_TRY(weft_capture_end(&(weft_capture_desc){the_cpu()}, &b->graph));
+    WEFT_TRY(status);
+    WEFT_TRY(weft_tape_create(&b->tape));
+    WEFT_TRY(weft_tape_begin(b->tape));
+    status = square(b);
+    if (status == WEFT_OK) status = weft_graph_launch(b->graph, NULL);
+    WEFT_TRY(weft_tape_end(b->tape));
+    WEFT_TRY(status);
+    WEFT_TRY(weft_tape_backward(b->tape, b->y));
+    CHECK(first(weft_array_grad(b->x)) == 6 && first(b->x) == 0);
+    return WEFT_OK;
+}
+
 static weft_status step(void *b, int64_t index) {
     (void)index;
     return square(b);
@@ -230,6 +248,7 @@ const scenario SCENARIOS[] = {
     {"compile", compile},
     {"tape", differentiate},
     {"graph", replay},
+    {"graph_on_tape", graph_on_tape},
     {"mesh", mesh},
     {"hash_grid", hash_grid},
     {"sparse", sparse},

@@ -69,6 +69,29 @@ static void a_size_that_would_wrap_is_not_allocated(void) {
           "cannot allocate");
 }
 
+static void only_a_stored_hold_ends_with_its_element(void) {
+    const weft_type *type =
+        weft_type_struct("Holder", &(weft_field){"a", weft_type_array(weft_type_named("int8"), 1)}, 1);
+    weft_array *outer, *inner[2], **held;
+    OK(weft_array_create(&(weft_array_desc){type, the_cpu(), .shape = {1}}, &outer));
+    for (int i = 0; i < 2; i++) inner[i] = make_array(the_cpu(), "int8", 4, NULL);
+    weft_array_field field;
+    OK(weft_array_hold(outer, &inner[0], 1));
+    OK(weft_array_to_field(inner[1], &field));
+    OK(weft_array_write(outer, &field, sizeof field));
+    OK(weft_array_hold_stored(outer, &inner[1], 1));
+    OK(weft_array_write(outer, &field, sizeof field));
+    CHECK(weft_array_held(outer, 1) == inner[1]);
+    OK(weft_array_fill(outer, NULL));
+    OK(weft_array_list_held(outer, &held));
+    CHECK(held[0] == inner[0] && !held[1]);
+    weft_array_release(held[0]);
+    free(held);
+    for (int i = 0; i < 2; i++) weft_array_release(inner[i]);
+    weft_array_release(outer);
+    CHECK(weft_get_statistics().live_array_bytes == 0);
+}
+
 static void views_cannot_make_arrays_hold_each_other(void) {
     const weft_type *inner =
         weft_type_struct("Inner", &(weft_field){"a", weft_type_array(weft_type_named("int8"), 1)}, 1);
@@ -133,6 +156,7 @@ int main(void) {
     on_each_device(bad_arrays_are_refused);
     wrapped_memory_is_released_once();
     a_size_that_would_wrap_is_not_allocated();
+    only_a_stored_hold_ends_with_its_element();
     views_cannot_make_arrays_hold_each_other();
     structs_have_c_layout();
     return 0;

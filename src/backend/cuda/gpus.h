@@ -77,6 +77,8 @@ weft_status cuda_allocate_zeros(weft_device *device, size_t size_bytes, void **o
 
 // Blocks until the work that may use the device's memory has ended; for the CPU, that of all GPUs.
 void cuda_await_uses(weft_device *device, bool is_astray);
+// The same for all streams, from outside a retiree. False, at once, while a capture is open.
+bool cuda_try_await_uses(weft_device *device);
 // The same for a GPU, without blocking. Ask until it is true, with a `*fence` that starts as NULL.
 bool cuda_uses_have_ended(weft_device *device, void **fence);
 void cuda_free(weft_device *device, weft_memory_kind kind, void *data, bool is_astray);

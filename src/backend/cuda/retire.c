@@ -87,6 +87,17 @@ void retire_drain(void) {
 
 // ---- Waiting
 
+bool cuda_try_await_uses(weft_device *device) {
+    pthread_rwlock_rdlock(&gate);
+    bool may_wait = is_quiet();
+    if (may_wait) {
+        RELAX();
+        cuda_await_uses(device, true);
+    }
+    pthread_rwlock_unlock(&gate);
+    return may_wait;
+}
+
 static weft_status wait_for(gpu *g) {
     BORROW(g);
     RELAX();

@@ -2,21 +2,17 @@
 #include "runtime/tape/tape.h"
 
 weft_status tape_enter(weft_tape *tape, weft_tape **out_paused) {
-    if (tape->is_busy || tape->loop)
-        return FAIL(WEFT_MISMATCH, "the tape is in the middle of a derivative or of a checkpointed loop");
-    tape_watch_writes(tape, recording_tape() != tape);
-    WEFT_TRY(tape_review(tape));
     tape->is_busy = true;
-    refcount_retain(&tape->references);
     *out_paused = tape_switch(NULL);
-    return WEFT_OK;
+    tape_watch_writes(tape, true);
+    weft_status status = tape_review(tape);
+    return status == WEFT_OK ? status : tape_leave(tape, *out_paused, status);
 }
 
 weft_status tape_leave(weft_tape *tape, weft_tape *paused, weft_status status) {
     tape_switch(paused);
     tape->is_busy = false;
     tape_watch_writes(tape, false);
-    tape_drop(tape);
     return status;
 }
 
@@ -49,16 +45,6 @@ bool launch_is_differentiated(const weft_command *launch) {
            (facts->writes_unknown || facts->has_rules || launch_writes_gradient(launch));
 }
 
-weft_status swap_saved(entry *e) {
-    weft_array *current;
-    WEFT_TRY(array_create_like(e->dest, e->dest->info.device, &current));
-    weft_status status = array_copy_values(current, e->dest);
-    if (status == WEFT_OK) status = array_copy_values(e->dest, e->saved);
-    weft_array_release(status == WEFT_OK ? e->saved : current);
-    if (status == WEFT_OK) e->saved = current;
-    return status;
-}
-
 // What was overwritten has no more influence, so the destination's gradient moves to the source, or is
 // dropped.
 weft_status reverse_copy(weft_array *of_dest, weft_array *of_source) {
@@ -73,9 +59,20 @@ weft_status reverse_copy(weft_array *of_dest, weft_array *of_source) {
     return status;
 }
 
-static weft_status reverse_entry(entry *e, const weft_command *adjoint, retention *r) {
+typedef struct backward_pass {
+    history history;
+    graph_checks graphs;
+    weft_command **adjoints; // by entry
+    retention *retention;
+} backward_pass;
+
+static weft_status reverse_entry(const weft_tape *tape, backward_pass *pass, int index) {
+    const entry *e = &tape->entries.items[index];
+    const weft_command *adjoint = pass->adjoints[index];
+    retention *r = pass->retention;
     switch (e->kind) {
-    case ENTRY_SAVED: return swap_saved(e);
+    case ENTRY_SAVED: return history_undo(&pass->history, index);
+    case ENTRY_GRAPH: return graph_check_backward(&pass->graphs, index);
     case ENTRY_CALLBACK: return e->callback->backward(e->callback->user);
     case ENTRY_LOOP: return loop_reverse(e->callback->user, r);
     case ENTRY_ROUTINE: return routine_reverse(e, r);
@@ -91,38 +88,40 @@ static weft_status reverse_entry(entry *e, const weft_command *adjoint, retentio
     }
 }
 
-weft_status restore_from(weft_tape *tape, int first, weft_status status) {
-    for (entry *e = tape->entries.items + first; first < tape->entries.count; first++, e++) {
-        weft_status restored = e->kind == ENTRY_SAVED ? swap_saved(e) : WEFT_OK;
-        if (status == WEFT_OK) status = restored;
-    }
-    return status;
-}
-
-weft_status tape_reverse(weft_tape *tape, const weft_array *loss, retention *r) {
-    int count = tape->entries.count, next = count;
-    if (!count) return loss ? fill_with_one(loss->grad) : WEFT_OK;
-    weft_command **adjoints = calloc((size_t)count, sizeof(weft_command *));
-    if (!adjoints) return OUT_OF_MEMORY();
-    weft_status status = WEFT_OK;
-    for (int i = 0; i < count && status == WEFT_OK; i++) {
+// It changes nothing.
+static weft_status prepare(const weft_tape *tape, backward_pass *pass, weft_array *loss) {
+    WEFT_TRY(graph_checks_begin(&pass->graphs, tape));
+    WEFT_TRY(graph_checks_add_output(&pass->graphs, loss));
+    weft_array *output;
+    for (size_t i = 0; (output = pointer_map_next(&tape->seeded, &i));)
+        WEFT_TRY(graph_checks_add_output(&pass->graphs, output));
+    for (int i = 0; i < tape->entries.count; i++) {
         const weft_command *launch = tape->entries.items[i].launch;
         if (!launch || !launch_is_differentiated(launch)) continue;
-        status = command_clone(launch, true, &adjoints[i]);
-        if (status == WEFT_OK) status = command_resolve(adjoints[i]);
+        WEFT_TRY(command_clone(launch, true, &pass->adjoints[i]));
+        WEFT_TRY(command_resolve(pass->adjoints[i]));
     }
+    return WEFT_OK;
+}
+
+weft_status tape_reverse(weft_tape *tape, weft_array *loss, retention *r) {
+    int count = tape->entries.count, next = count;
+    if (!count) return loss ? fill_with_one(loss->grad) : WEFT_OK;
+    backward_pass pass = {.history = {tape}, .retention = r};
+    pass.adjoints = calloc((size_t)count, sizeof(weft_command *));
+    if (!pass.adjoints) return OUT_OF_MEMORY();
+    weft_status status = prepare(tape, &pass, loss);
     if (status == WEFT_OK && loss) status = fill_with_one(loss->grad);
-    while (next > 0 && status == WEFT_OK) {
-        status = reverse_entry(&tape->entries.items[next - 1], adjoints[next - 1], r);
-        next -= status == WEFT_OK;
-    }
-    for (int i = 0; i < count; i++) weft_command_release(adjoints[i]);
-    free(adjoints);
-    return tape->is_replay ? status : restore_from(tape, next, status);
+    while (next > 0 && status == WEFT_OK) status = reverse_entry(tape, &pass, --next);
+    for (int i = 0; i < count; i++) weft_command_release(pass.adjoints[i]);
+    free(pass.adjoints);
+    graph_checks_end(&pass.graphs);
+    release_arrays(&tape->seeded);
+    return history_end(&pass.history, next, status);
 }
 
 weft_status weft_tape_backward(weft_tape *tape, weft_array *loss) {
-    REQUIRE(tape);
+    CLAIM_IDLE(tape);
     if (loss) WEFT_TRY(check_loss(loss));
     WEFT_TRY(tape_check_output(tape, loss));
     weft_tape *paused;
@@ -141,10 +140,11 @@ weft_status check_companion(const weft_array *array, const weft_array *other, co
 }
 
 weft_status weft_tape_seed(weft_tape *tape, weft_array *array, weft_array *grad) {
-    REQUIRE(tape);
+    CLAIM(tape);
     REQUIRE(array);
     REQUIRE(grad);
     WEFT_TRY(tape_check_output(tape, array));
+    if (tape->has_graphs) WEFT_TRY(keep_array(&tape->seeded, array));
     if (!array->grad) return weft_array_set_grad(array, grad);
     WEFT_TRY(check_companion(array, grad, "gradient"));
     return array_copy_values(array->grad, grad);

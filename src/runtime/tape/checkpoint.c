@@ -11,7 +11,7 @@
 
 // An array that the steps use and did not make.
 typedef struct outer_array {
-    struct outer_array *next; // in its bucket
+    region_node node;
     weft_array *array;
     bool is_read;
     bool is_input;        // some step has read what it held before that step
@@ -31,13 +31,14 @@ struct checkpointed_loop {
     weft_loop_desc desc;
     uint32_t number;
     bool has_warned;
-    int64_t step; // the one that is running
-    outer_array *buckets[BUCKET_COUNT];
+    int64_t step;              // the one that is running
+    region_index outer, state; // of outer_array; the second has only `array` set
     array_list arrays, written;
     array_list checkpoints; // the state before each interval, and then the final one
     LIST(digest) launches;  // for each interval
     LIST(kept_scratch) scratch;
-    weft_array *new_array; // on its way into the lists
+    weft_array *new_array;  // on its way into the lists
+    outer_array *new_outer; // what has become of it
 };
 
 // For `born_in`.
@@ -45,9 +46,13 @@ static uint64_t step_mark(const checkpointed_loop *loop) {
     return (uint64_t)loop->number << 32 | (uint32_t)loop->step;
 }
 
-bool loop_has_made(const checkpointed_loop *loop, const weft_array *array) {
-    return array->buffer->born_in >> 32 == loop->number;
+static uint32_t maker_number(const weft_array *array) { return (uint32_t)(array->buffer->born_in >> 32); }
+
+checkpointed_loop *loop_that_made(const weft_tape *tape, const weft_array *array) {
+    return pointer_map_get(&tape->loops, maker_number(array));
 }
+
+static outer_array *outer_at(region_node *node) { return OWNER_OF(node, outer_array, node); }
 
 static void release_array(void *array) { weft_array_release(array); }
 
@@ -60,29 +65,33 @@ static void loop_free(void *context) {
 
 static weft_array *snapshot(arena *a, const weft_array *array) {
     weft_array *copy;
-    arena_check(a, array_create_like(array, array->info.device, &copy));
+    arena_check(a, array_snapshot(array, &copy));
     arena_defer(a, release_array, copy);
-    arena_check(a, array_copy_values(copy, array));
     return copy;
 }
 
 // ---- What the steps do
 
 static bool is_state(const checkpointed_loop *loop, const weft_array *array) {
-    for (int i = 0; i < loop->desc.state_count; i++) {
-        if (array_covers(loop->desc.state[i], array)) return true;
+    region r = region_of_view(&array->view);
+    for (region_node *n = NULL; (n = regions_next_meeting(&loop->state, r, n));) {
+        if (array_covers(outer_at(n)->array, array)) return true;
     }
     return false;
 }
 
+static outer_array *add_to(checkpointed_loop *loop, region_index *index, weft_array *array) {
+    outer_array *made = NEW(&loop->arena, outer_array);
+    *made = (outer_array){.array = array, .last_written = -1, .last_kept = -1};
+    arena_defer(&loop->arena, release_array, weft_array_retain(array));
+    PUSH(&loop->arena, loop->arrays, array);
+    regions_add(index, &made->node, region_of_view(&array->view));
+    return made;
+}
+
 static void add_array(void *context) {
     checkpointed_loop *loop = context;
-    outer_array *made = NEW(&loop->arena, outer_array),
-                **bucket = &loop->buckets[buffer_bucket(loop->new_array->buffer)];
-    *made = (outer_array){*bucket, weft_array_retain(loop->new_array), .last_written = -1, .last_kept = -1};
-    arena_defer(&loop->arena, release_array, made->array);
-    PUSH(&loop->arena, loop->arrays, made->array);
-    *bucket = made;
+    loop->new_outer = add_to(loop, &loop->outer, loop->new_array);
 }
 
 static void keep_scratch(void *context) {
@@ -92,11 +101,11 @@ static void keep_scratch(void *context) {
 }
 
 static weft_status fail_as_state(const checkpointed_loop *loop, const weft_array *array, const char *verb,
-                                 const char *history) {
+                                 const char *past) {
     return FAIL(WEFT_GRADIENT_ERROR,
                 "step %" PRId64 " of the loop %s an array of %s with shape %s, which %s; name it as state",
                 loop->step, verb, array->info.type->name,
-                describe_shape(array->info.ndim, array->info.shape).chars, history);
+                describe_shape(array->info.ndim, array->info.shape).chars, past);
 }
 
 // An array that is only written, such as a history, may be large, so it is kept only once.
@@ -104,7 +113,7 @@ static weft_status note_use(checkpointed_loop *loop, weft_array *array, bool wri
     if (!array || !array->info.size || array->buffer->born_in == step_mark(loop) || is_state(loop, array))
         return WEFT_OK;
     bool is_internal = array->buffer->is_internal;
-    if (loop_has_made(loop, array) && !is_internal) {
+    if (maker_number(array) == loop->number && !is_internal) {
         return FAIL(WEFT_GRADIENT_ERROR,
                     "step %" PRId64
                     " of the loop uses an array that an earlier step made; make it before the "
@@ -112,10 +121,12 @@ static weft_status note_use(checkpointed_loop *loop, weft_array *array, bool wri
                     loop->step);
     }
     int interval = loop->launches.count - 1;
-    outer_array **bucket = &loop->buckets[buffer_bucket(array->buffer)], *same = NULL;
+    outer_array *same = NULL;
     bool is_fresh = false, is_read = is_internal;
-    for (outer_array *known = *bucket; known; known = known->next) {
-        if (!arrays_overlap(known->array, array)) continue;
+    region r = region_of_view(&array->view);
+    for (region_node *n = NULL; (n = regions_next_meeting(&loop->outer, r, n));) {
+        outer_array *known = outer_at(n);
+        if (known->array->buffer != array->buffer || !arrays_overlap(known->array, array)) continue;
         if (writes && known->is_input && !is_internal)
             return fail_as_state(loop, array, "overwrites", "a step has read before writing it");
         if (!writes && known->last_written >= interval * loop->desc.interval && known->last_kept != interval)
@@ -126,7 +137,7 @@ static weft_status note_use(checkpointed_loop *loop, weft_array *array, bool wri
     }
     loop->new_array = array;
     if (!same) WEFT_TRY(arena_catch(&loop->arena, add_array, loop));
-    same = same ? same : *bucket;
+    same = same ? same : loop->new_outer;
     same->is_read |= !writes;
     same->is_input |= !writes && !is_fresh;
     if (writes && same->last_kept != interval && (is_read || same->last_written < 0)) {
@@ -178,8 +189,7 @@ static void run_forward(void *context) {
     weft_loop_desc *desc = &loop->desc;
     desc->state = arena_copy(a, desc->state, (size_t)desc->state_count * sizeof(weft_array *));
     for (int i = 0; i < desc->state_count; i++) {
-        arena_defer(a, release_array, weft_array_retain(desc->state[i]));
-        PUSH(a, loop->arrays, desc->state[i]);
+        add_to(loop, &loop->state, desc->state[i]);
         PUSH(a, loop->written, desc->state[i]);
     }
     for (;;) {
@@ -191,10 +201,8 @@ static void run_forward(void *context) {
             arena_check(a, desc->step(desc->user, loop->step));
         }
     }
-    for (int i = 0; i < BUCKET_COUNT; i++) {
-        for (const outer_array *known = loop->buckets[i]; known; known = known->next) {
-            if (known->last_written >= 0) PUSH(a, loop->written, known->array);
-        }
+    for (region_node *n = NULL; (n = regions_next(&loop->outer, n));) {
+        if (outer_at(n)->last_written >= 0) PUSH(a, loop->written, outer_at(n)->array);
     }
 }
 
@@ -218,12 +226,12 @@ static weft_status record_loop(weft_tape *tape, const weft_loop_desc *desc) {
     WEFT_TRY(tape_add_callback(
         tape, ENTRY_LOOP,
         &(weft_callback_desc){NULL, loop, loop_free, loop->arrays.items, loop->arrays.count}));
-    for (int i = 0; i < BUCKET_COUNT; i++) {
-        for (const outer_array *known = loop->buckets[i]; known; known = known->next) {
-            if (known->is_read) WEFT_TRY(tape_need(tape, known->array));
-        }
+    status = pointer_map_set(&tape->loops, loop->number, loop);
+    for (region_node *n = NULL; status == WEFT_OK && (n = regions_next(&loop->outer, n));) {
+        if (outer_at(n)->is_read) status = tape_need(tape, outer_at(n)->array);
     }
-    return WEFT_OK;
+    tape->has_gap |= status != WEFT_OK;
+    return status;
 }
 
 static weft_status check_loop(const weft_loop_desc *desc) {
@@ -241,12 +249,9 @@ weft_status weft_checkpointed_loop(const weft_loop_desc *desc) {
     REQUIRE(desc);
     weft_status status = check_loop(desc);
     weft_tape *tape = recording_tape();
-    if (status == WEFT_OK && tape && !tape->loop && !tape->is_replay) {
-        refcount_retain(&tape->references);
-        status = record_loop(tape, desc);
-        tape_drop(tape);
-        return status;
-    }
+    __attribute__((cleanup(unclaim_at_end))) weft_tape *claimed = NULL;
+    if (status == WEFT_OK && tape) status = tape_claim(tape, false, &claimed);
+    if (claimed && !claimed->loop && !claimed->is_replay) return record_loop(claimed, desc);
     if (status == WEFT_OK) status = run_steps(desc, 0, desc->step_count);
     if (desc->release) desc->release(desc->user);
     return status;
@@ -259,6 +264,7 @@ typedef struct replay {
     checkpointed_loop *loop;
     retention *retention;
     array_list finals; // of the arrays that are written
+    int scratch_end;   // of what the loop has kept for this interval and earlier ones
     weft_tape *tape;
 } replay;
 
@@ -322,11 +328,11 @@ static weft_status check_replay(const replay *r, int interval) {
     return WEFT_GRADIENT_ERROR;
 }
 
-static weft_status restore_scratch(const checkpointed_loop *loop, int interval) {
-    for (int i = loop->scratch.count - 1; i >= 0 && loop->scratch.items[i].interval >= interval; i--) {
-        const kept_scratch *kept = &loop->scratch.items[i];
-        if (kept->interval == interval) WEFT_TRY(array_copy_values(kept->array, kept->before));
-    }
+// The loop has kept these in the order of the intervals.
+static weft_status restore_scratch(const replay *r, int interval) {
+    const kept_scratch *kept = r->loop->scratch.items;
+    for (int i = r->scratch_end - 1; i >= 0 && kept[i].interval == interval; i--)
+        WEFT_TRY(array_restore(kept[i].array, kept[i].before));
     return WEFT_OK;
 }
 
@@ -345,8 +351,8 @@ static void warn_of_cut_state(const replay *r) {
 static weft_status reverse_interval(replay *r, int interval) {
     const weft_loop_desc *desc = &r->loop->desc;
     weft_array *const *checkpoint = r->loop->checkpoints.items + (size_t)interval * (size_t)desc->state_count;
-    for (int i = 0; i < desc->state_count; i++) WEFT_TRY(array_copy_values(desc->state[i], checkpoint[i]));
-    WEFT_TRY(restore_scratch(r->loop, interval));
+    for (int i = 0; i < desc->state_count; i++) WEFT_TRY(array_restore(desc->state[i], checkpoint[i]));
+    WEFT_TRY(restore_scratch(r, interval));
     r->tape->is_replay = true;
     int64_t step = interval * desc->interval;
     tape_switch(r->tape);
@@ -357,13 +363,15 @@ static weft_status reverse_interval(replay *r, int interval) {
     WEFT_TRY(tape_review(r->tape));
     warn_of_cut_state(r);
     WEFT_TRY(tape_reverse(r->tape, NULL, r->retention));
-    return restore_scratch(r->loop, interval);
+    return restore_scratch(r, interval);
 }
 
 static void run_backward(void *context) {
     replay *r = context;
     FOR_EACH(array, r->loop->written) PUSH(&r->arena, r->finals, snapshot(&r->arena, *array));
     for (int interval = r->loop->launches.count - 1; interval >= 0; interval--) {
+        while (r->scratch_end && r->loop->scratch.items[r->scratch_end - 1].interval > interval)
+            r->scratch_end--;
         arena_check(&r->arena, weft_tape_create(&r->tape));
         weft_status status = reverse_interval(r, interval);
         weft_tape_release(r->tape);
@@ -372,10 +380,10 @@ static void run_backward(void *context) {
 }
 
 weft_status loop_reverse(checkpointed_loop *loop, retention *kept) {
-    replay r = {.loop = loop, .retention = kept};
+    replay r = {.loop = loop, .retention = kept, .scratch_end = loop->scratch.count};
     weft_status status = arena_catch(&r.arena, run_backward, &r);
     for (int i = 0; i < r.finals.count; i++) {
-        weft_status restored = array_copy_values(loop->written.items[i], r.finals.items[i]);
+        weft_status restored = array_restore(loop->written.items[i], r.finals.items[i]);
         if (status == WEFT_OK) status = restored;
     }
     arena_free(&r.arena);

@@ -3,7 +3,7 @@
 // At repeated singular values or eigenvalues, such a product has to be differentiated beside the repeat; see
 // library/decomposition.weft. So the launch that stores the factors first runs on copies of its outputs, with
 // the repeats parted. The copy of the values is their *twin*. A launch that reads both values and vectors
-// gets a saved entry on either side, which swap the twin in while its derivative runs.
+// gets a saved entry on either side, which put the twin in place while its derivative runs.
 #include "runtime/tape/tape.h"
 
 enum { HOLDS_VALUES = 1, HOLDS_VECTORS = 2 };
@@ -16,24 +16,21 @@ static int slot_count(const weft_command *launch) { return launch->kernel->signa
 
 // NULL for an array that no gradient passes through.
 static factor_notes *notes_of(const weft_tape *tape, const weft_array *array) {
-    used_buffer *used = weft_array_grad(array) ? tape_find_used(tape, array) : NULL;
+    buffer_notes *used = weft_array_grad(array) ? tape_find_used(tape, array) : NULL;
     return used ? &used->factors : NULL;
 }
 
-static void forget_twin(factor_notes *notes) {
+static void forget_twin(void *context) {
+    factor_notes *notes = context;
     weft_array_release(notes->original);
     weft_array_release(notes->twin);
     notes->original = notes->twin = NULL;
 }
 
-void factors_forget_twins(const weft_tape *tape) {
-    for (int i = 0; tape->has_factors && i < BUCKET_COUNT; i++) {
-        for (used_buffer *used = tape->used[i]; used; used = used->next) forget_twin(&used->factors);
-    }
-}
+void factors_forget_twins(weft_tape *tape) { pointer_map_clear(&tape->twinned, forget_twin); }
 
 void factors_before_write(const weft_tape *tape, const weft_array *array) {
-    used_buffer *used = tape->has_factors ? tape_find_used(tape, array) : NULL;
+    buffer_notes *used = tape->has_factors ? tape_find_used(tape, array) : NULL;
     if (used && used->factors.twin && arrays_overlap(used->factors.original, array))
         forget_twin(&used->factors);
 }
@@ -174,6 +171,7 @@ weft_status factors_after_launch(weft_tape *tape, const weft_command *launch, co
                    ((made.values | passed.values) & slot_bit(slot) ? HOLDS_VALUES : 0) |
                        ((made.vectors | passed.vectors) & slot_bit(slot) ? HOLDS_VECTORS : 0));
         if (!parted || !(made.values & slot_bit(slot))) continue;
+        WEFT_TRY(pointer_map_set(&tape->twinned, (uintptr_t)notes, notes));
         forget_twin(notes);
         notes->original = weft_array_retain(array);
         notes->twin = weft_array_retain(argument(parted, slot));

@@ -9,8 +9,6 @@
 typedef enum shadow_kind { TANGENT, ADJOINT, ADJOINT_TANGENT, SHADOW_COUNT } shadow_kind;
 
 typedef struct shadow {
-    struct shadow *next;
-    const buffer *of;
     weft_array *bytes[SHADOW_COUNT];
 } shadow;
 
@@ -18,12 +16,14 @@ typedef struct shadow {
 typedef struct sweep {
     arena arena;
     weft_tape *tape;
-    const weft_array *loss; // NULL for a Jacobian-vector product
+    weft_array *loss; // NULL for a Jacobian-vector product
     const weft_tangent_desc *desc;
-    shadow *shadows[BUCKET_COUNT];
+    pointer_map shadows; // by the gradient's buffer
+    history history;
+    graph_checks graphs;
     weft_command **tangents, **adjoints; // by entry
     weft_array **saved_tangents;
-    int position; // the saved entries from here on are swapped
+    int position; // the saved entries from here on are undone
 } sweep;
 
 static void release_array(void *array) { weft_array_release(array); }
@@ -39,12 +39,10 @@ static weft_array *keep(sweep *s, weft_status status, weft_array *const *made) {
 static weft_array *shadow_of(sweep *s, const weft_array *array, shadow_kind kind) {
     const weft_array *grad = weft_array_grad(array);
     if (!grad) return NULL;
-    shadow **bucket = &s->shadows[buffer_bucket(grad->buffer)], *found = *bucket;
-    while (found && found->of != grad->buffer) found = found->next;
+    shadow *found = pointer_map_get(&s->shadows, (uintptr_t)grad->buffer);
     if (!found) {
         found = NEW(&s->arena, shadow);
-        *found = (shadow){*bucket, grad->buffer};
-        *bucket = found;
+        arena_check(&s->arena, pointer_map_set(&s->shadows, (uintptr_t)grad->buffer, found));
     }
     weft_array *made = NULL;
     weft_array_desc desc = {.type = weft_type_scalar(WEFT_UINT8),
@@ -104,16 +102,26 @@ static weft_command *derive(sweep *s, const weft_command *launch, bool adjoint) 
     return c;
 }
 
+static void find_sites(sweep *s) {
+    arena_check(&s->arena, graph_checks_begin(&s->graphs, s->tape));
+    arena_check(&s->arena, graph_checks_add_output(&s->graphs, s->loss));
+    for (int i = 0; i < s->desc->output_count; i++)
+        arena_check(&s->arena, graph_checks_add_output(&s->graphs, s->desc->outputs[i].array));
+}
+
 static void prepare(sweep *s) {
     int count = s->tape->entries.count;
     check_pairs(s, s->desc->inputs, s->desc->input_count);
     check_pairs(s, s->desc->outputs, s->desc->output_count);
+    find_sites(s);
     s->tangents = NEW_ARRAY(&s->arena, weft_command *, count);
     s->adjoints = NEW_ARRAY(&s->arena, weft_command *, count);
     s->saved_tangents = NEW_ARRAY(&s->arena, weft_array *, count);
     for (int i = 0; i < count; i++) {
         const entry *e = &s->tape->entries.items[i];
-        if (e->callback)
+        if (e->kind == ENTRY_GRAPH)
+            arena_check(&s->arena, graph_check_forward(&s->graphs, i));
+        else if (e->callback)
             arena_throw(&s->arena,
                         FAIL(WEFT_UNIMPLEMENTED, "forward mode cannot pass through %s",
                              e->kind == ENTRY_ROUTINE ? ((const routine_desc *)e->callback->user)->name
@@ -139,7 +147,7 @@ static weft_status step_forward(sweep *s, int index) {
     entry *entries = s->tape->entries.items, *e = &entries[index];
     if (e->kind == ENTRY_SAVED) {
         if (!e->follows_writer) save_tangent(s, index);
-        return swap_saved(e);
+        return history_redo(&s->history, index);
     }
     if (e->kind == ENTRY_COPY) {
         const weft_array *dest = shadow_of(s, e->dest, TANGENT), *source = shadow_of(s, e->source, TANGENT);
@@ -153,7 +161,7 @@ static weft_status step_backward(sweep *s, int index) {
     entry *e = &s->tape->entries.items[index];
     if (s->saved_tangents[index])
         WEFT_TRY(array_copy_values(shadow_of(s, e->dest, TANGENT), s->saved_tangents[index]));
-    if (e->kind == ENTRY_SAVED) return swap_saved(e);
+    if (e->kind == ENTRY_SAVED) return history_undo(&s->history, index);
     for (shadow_kind kind = ADJOINT; e->kind == ENTRY_COPY && kind <= ADJOINT_TANGENT; kind++)
         WEFT_TRY(reverse_copy(shadow_of(s, e->dest, kind), shadow_of(s, e->source, kind)));
     return s->adjoints[index] ? command_run(s->adjoints[index]) : WEFT_OK;
@@ -169,7 +177,7 @@ static void run(void *context) {
                     array_copy_values(shadow_of(s, desc->inputs[i].array, TANGENT), desc->inputs[i].tangent));
     for (; s->position > 0; s->position--) {
         entry *e = &s->tape->entries.items[s->position - 1];
-        if (e->kind == ENTRY_SAVED) arena_check(a, swap_saved(e));
+        if (e->kind == ENTRY_SAVED) arena_check(a, history_undo(&s->history, s->position - 1));
     }
     for (; s->position < s->tape->entries.count; s->position++) arena_check(a, step_forward(s, s->position));
     if (s->loss) arena_check(a, fill_with_one(shadow_of(s, s->loss, ADJOINT)));
@@ -182,15 +190,21 @@ static void run(void *context) {
     }
 }
 
-static weft_status differentiate(weft_tape *tape, const weft_array *loss, const weft_tangent_desc *desc) {
-    REQUIRE(tape);
+static weft_status differentiate(weft_tape *tape, weft_array *loss, const weft_tangent_desc *desc) {
+    CLAIM_IDLE(tape);
     REQUIRE(desc);
     weft_tape *paused;
     WEFT_TRY(tape_enter(tape, &paused));
-    sweep s = {.tape = tape, .loss = loss, .desc = desc, .position = tape->entries.count};
+    sweep s = {.tape = tape,
+               .loss = loss,
+               .desc = desc,
+               .history = {tape, .keeps_all = true},
+               .position = tape->entries.count};
     weft_status status = arena_catch(&s.arena, run, &s);
     arena_free(&s.arena);
-    return tape_leave(tape, paused, restore_from(tape, s.position, status));
+    pointer_map_clear(&s.shadows, NULL);
+    graph_checks_end(&s.graphs);
+    return tape_leave(tape, paused, history_end(&s.history, s.position, status));
 }
 
 weft_status weft_tape_jvp(weft_tape *tape, const weft_tangent_desc *desc) {

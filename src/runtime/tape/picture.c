@@ -8,6 +8,11 @@ typedef struct array_node {
     bool is_given, is_marked, is_written;
 } array_node;
 
+typedef struct listed_label {
+    const weft_array_label *label;
+    const struct listed_label *next;
+} listed_label;
+
 typedef struct edge {
     int step, node;
     bool writes;
@@ -22,6 +27,7 @@ typedef struct picture {
     LIST(array_node) nodes;
     LIST(edge) edges;
     name_map node_numbers; // by the array's address and shape; each is its index plus one
+    name_map labels;       // likewise, to the first of a list of listed_label
 } picture;
 
 // One use of an array by a step.
@@ -49,6 +55,7 @@ static use use_of(const entry *e, int i) {
 static const char *step_name(const entry *e) {
     if (e->launch) return e->launch->kernel->function.name;
     if (e->kind == ENTRY_ROUTINE) return ((const routine_desc *)e->callback->user)->name;
+    if (e->kind == ENTRY_GRAPH) return "graph";
     return e->kind == ENTRY_LOOP ? "checkpointed loop"
            : e->callback         ? "callback"
            : e->source           ? "copy"
@@ -69,6 +76,17 @@ static const char *key_of(picture *p, const weft_array *array) {
                         describe_shape(array->info.ndim, array->info.shape).chars);
 }
 
+static void list_labels(picture *p) {
+    for (int i = p->desc->label_count - 1; i >= 0; i--) {
+        const weft_array_label *label = &p->desc->labels[i];
+        if (!label->array) continue;
+        const char *key = key_of(p, label->array);
+        listed_label *listed = NEW(&p->arena, listed_label);
+        *listed = (listed_label){label, name_map_get(&p->labels, key)};
+        name_map_set(&p->arena, &p->labels, key, listed);
+    }
+}
+
 static int node_of(picture *p, use u) {
     const char *key = key_of(p, u.array);
     int number = (int)(intptr_t)name_map_get(&p->node_numbers, key);
@@ -81,9 +99,9 @@ static int node_of(picture *p, use u) {
     if (p->desc->prefers_long_names && !node->is_given && strlen(u.name) > strlen(node->label))
         node->label = u.name;
     node->is_written |= u.writes;
-    for (int i = 0; i < p->desc->label_count; i++) {
-        const weft_array_label *label = &p->desc->labels[i];
-        if (!label->array || !views_equal(&label->array->view, &u.array->view)) continue;
+    for (const listed_label *listed = name_map_get(&p->labels, key); listed; listed = listed->next) {
+        const weft_array_label *label = listed->label;
+        if (!views_equal(&label->array->view, &u.array->view)) continue;
         node->is_marked |= label->is_marked;
         node->is_given |= label->text != NULL;
         if (label->text) node->label = label->text;
@@ -165,6 +183,7 @@ static void draw_steps(picture *p, int first, int end) {
 static void draw(void *context) {
     picture *p = context;
     const weft_picture_desc *desc = p->desc;
+    list_labels(p);
     FOR_EACH(e, p->tape->entries) {
         if (e->kind != ENTRY_SAVED && !(e->kind == ENTRY_SCOPE && desc->ignores_scopes))
             PUSH(&p->arena, p->steps, e);
@@ -200,7 +219,7 @@ static void draw(void *context) {
 weft_status weft_tape_picture(const weft_tape *tape, const weft_picture_desc *desc, char **out) {
     REQUIRE(out);
     *out = NULL;
-    REQUIRE(tape);
+    CLAIM((weft_tape *)tape);
     picture p = {.tape = tape, .desc = desc ? desc : &(const weft_picture_desc){0}, .out.arena = &p.arena};
     REQUIRE(p.desc->labels || p.desc->label_count <= 0);
     const char *direction = p.desc->direction;

@@ -1,16 +1,8 @@
-// Records on the tape, and saves what is about to be overwritten.
+// Records on the tape.
 #include "runtime/object.h"
 #include "runtime/tape/tape.h"
 
-static _Thread_local weft_tape *active_tape;
-
-weft_tape *recording_tape(void) { return active_tape; }
-
-weft_tape *tape_switch(weft_tape *tape) {
-    weft_tape *before = active_tape;
-    active_tape = tape;
-    return before;
-}
+// ---- Entries
 
 static void entry_release(const entry *e) {
     weft_command_release(e->launch);
@@ -24,94 +16,76 @@ static void entry_release(const entry *e) {
     free(e->callback);
 }
 
-static void forget(pending_read **link) {
-    pending_read *read = *link;
-    *link = read->next;
-    free(read);
+static void release_array(void *array) { weft_array_release(array); }
+void release_arrays(pointer_map *map) { pointer_map_clear(map, release_array); }
+
+weft_status keep_array(pointer_map *map, weft_array *array) {
+    if (pointer_map_get(map, (uintptr_t)array)) return WEFT_OK;
+    WEFT_TRY(pointer_map_set(map, (uintptr_t)array, array));
+    weft_array_retain(array);
+    return WEFT_OK;
 }
 
-static void clear(weft_tape *tape) {
-    factors_forget_twins(tape);
-    FOR_EACH(e, tape->entries) entry_release(e);
-    arena_free(&tape->arena);
+static void release_notes(void *notes) {
+    forget_reads(notes);
+    buffer_release(((buffer_notes *)notes)->buffer);
+    free(notes);
+}
+
+// The owners of what it releases may call Weft, and find the tape busy and without entries.
+void tape_clear(weft_tape *tape) {
+    __auto_type entries = tape->entries;
     memset(&tape->entries, 0, sizeof tape->entries);
-    tape->scope_depth = tape->parted_count = 0;
-    tape->has_gap = tape->has_factors = false;
-    for (int i = 0; i < BUCKET_COUNT; i++) {
-        while (tape->reads[i]) forget(&tape->reads[i]);
-        for (used_buffer *used; (used = tape->used[i]); free(used)) tape->used[i] = used->next;
-    }
-}
-
-weft_status weft_tape_create(weft_tape **out) {
-    REQUIRE(out);
-    *out = calloc(1, sizeof **out);
-    if (!*out) return OUT_OF_MEMORY();
-    (*out)->references = 1;
-    return WEFT_OK;
-}
-
-void tape_drop(weft_tape *tape) {
-    if (!refcount_release(&tape->references)) return;
-    clear(tape);
-    free(tape);
-}
-
-// A step or a callback may call back into Weft, but not to change the tape that is running it.
-static weft_status require_idle(const weft_tape *tape) {
-    REQUIRE(tape);
-    return tape->is_busy || tape->loop
-               ? FAIL(WEFT_MISMATCH, "the tape is in the middle of a derivative or of a checkpointed loop")
-               : WEFT_OK;
-}
-
-weft_status weft_tape_begin(weft_tape *tape) {
-    WEFT_TRY(require_idle(tape));
-    if (active_tape)
-        return FAIL(WEFT_MISMATCH, "this thread is already recording on a tape; tapes do not nest");
-    if (atomic_exchange(&tape->is_recording, true))
-        return FAIL(WEFT_MISMATCH, "another thread is recording on this tape");
-    refcount_retain(&tape->references);
-    active_tape = tape;
-    tape_watch_writes(tape, true);
-    return WEFT_OK;
-}
-
-weft_status weft_tape_end(weft_tape *tape) {
-    WEFT_TRY(require_idle(tape));
-    if (active_tape != tape) return FAIL(WEFT_MISMATCH, "this thread is not recording on this tape");
-    tape_watch_writes(tape, false);
+    tape->is_busy = true;
     factors_forget_twins(tape);
-    active_tape = NULL;
-    tape->is_recording = false;
-    tape_drop(tape);
+    pointer_map_clear(&tape->loops, NULL);
+    pointer_map_clear(&tape->launched, NULL);
+    release_arrays(&tape->inner_arrays);
+    release_arrays(&tape->seeded);
+    pointer_map_clear(&tape->buffers, release_notes);
+    FOR_EACH(e, entries) entry_release(e);
+    arena_free(&tape->arena);
+    tape->scope_depth = tape->parted_count = 0;
+    tape->has_gap = tape->has_factors = tape->has_graphs = tape->is_busy = false;
+    tape->capture_number = 0;
+}
+
+weft_status tape_notes_for(weft_tape *tape, const weft_array *array, buffer_notes **out) {
+    *out = pointer_map_get(&tape->buffers, (uintptr_t)array->buffer);
+    if (*out) return WEFT_OK;
+    buffer_notes *notes = calloc(1, sizeof *notes);
+    if (!notes) return OUT_OF_MEMORY();
+    weft_status status = pointer_map_set(&tape->buffers, (uintptr_t)array->buffer, notes);
+    if (status != WEFT_OK) free(notes);
+    WEFT_TRY(status);
+    notes->buffer = array->buffer;
+    refcount_retain(&notes->buffer->references);
+    *out = notes;
     return WEFT_OK;
 }
 
-void weft_tape_release(weft_tape *tape) {
-    if (!tape) return;
-    if (active_tape == tape) {
-        active_tape = NULL;
-        tape->references--;
-    }
-    tape_drop(tape);
+buffer_notes *tape_find_used(const weft_tape *tape, const weft_array *array) {
+    buffer_notes *notes = pointer_map_get(&tape->buffers, (uintptr_t)array->buffer);
+    return notes && notes->is_used ? notes : NULL;
 }
 
-// ---- Entries
-
-used_buffer *tape_find_used(const weft_tape *tape, const weft_array *array) {
-    used_buffer *used = tape->used[buffer_bucket(array->buffer)];
-    while (used && used->buffer != array->buffer) used = used->next;
-    return used;
+static weft_status mark_used(void *tape, weft_array *array) {
+    buffer_notes *notes;
+    if (!array) return WEFT_OK;
+    WEFT_TRY(tape_notes_for(tape, array, &notes));
+    if (!notes->is_used) notes->has_grad = array->grad;
+    notes->is_used = true;
+    return WEFT_OK;
 }
 
-static weft_status mark_used(void *context, weft_array *array) {
-    weft_tape *tape = context;
-    if (!array || tape_find_used(tape, array)) return WEFT_OK;
-    used_buffer *used = malloc(sizeof *used), **bucket = &tape->used[buffer_bucket(array->buffer)];
-    if (!used) return OUT_OF_MEMORY();
-    *used = (used_buffer){*bucket, array->buffer, array->grad};
-    *bucket = used;
+static weft_status keep_inner(void *tape, weft_array *array) {
+    return keep_array(&((weft_tape *)tape)->inner_arrays, array);
+}
+
+// A struct array may let go of an array whose gradient the launch's derivative adds to.
+static weft_status keep_inner_arrays(weft_tape *tape, const weft_command *launch) {
+    for (int slot = 0; slot < launch->kernel->signature->slots.count; slot++)
+        WEFT_TRY(held_visit(launch->arrays[2 * (size_t)slot], keep_inner, tape));
     return WEFT_OK;
 }
 
@@ -138,81 +112,9 @@ weft_status tape_add(weft_tape *tape, entry e) {
     weft_status status = arena_catch(&tape->arena, push_entry, tape);
     if (status != WEFT_OK) entry_release(&e);
     if (status == WEFT_OK) status = entry_visit(&e, mark_used, tape);
+    if (status == WEFT_OK && e.launch) status = keep_inner_arrays(tape, e.launch);
     tape->has_gap |= status != WEFT_OK;
     return status;
-}
-
-// ---- Overwrites
-
-static weft_status note_read(weft_tape *tape, const weft_array *array, weft_kernel *kernel, int slot,
-                             unsigned timing) {
-    pending_read *read = malloc(sizeof *read), **bucket = &tape->reads[buffer_bucket(array->buffer)];
-    if (!read) return OUT_OF_MEMORY();
-    *read = (pending_read){*bucket, array, kernel, slot, timing, array->buffer->write_count};
-    *bucket = read;
-    return WEFT_OK;
-}
-
-weft_status tape_need(void *tape, weft_array *array) { return note_read(tape, array, NULL, 0, 0); }
-
-weft_status tape_save(weft_tape *tape, weft_array *array) {
-    weft_array *saved;
-    WEFT_TRY(array_create_like(array, array->info.device, &saved));
-    weft_status status = array_copy_values(saved, array);
-    if (status != WEFT_OK) weft_array_release(saved);
-    return status == WEFT_OK
-               ? tape_add(tape, (entry){ENTRY_SAVED, .dest = weft_array_retain(array), .saved = saved})
-               : status;
-}
-
-weft_status tape_before_write(void *context, weft_array *array) {
-    weft_tape *tape = context;
-    if (tape->loop) WEFT_TRY(loop_note_write(tape->loop, array));
-    factors_before_write(tape, array);
-    bool is_saved = false;
-    for (pending_read **link = &tape->reads[buffer_bucket(array->buffer)], *read; (read = *link);) {
-        bool overlaps = arrays_overlap(array, read->array);
-        bool matters =
-            overlaps && (!read->kernel || (kernel_derivative_reads(read->kernel, read->slot) & read->timing));
-        if (matters && !is_saved) WEFT_TRY(tape_save(tape, array));
-        is_saved |= matters;
-        if (overlaps && (!matters || array_covers(array, read->array)))
-            forget(link);
-        else
-            link = &read->next;
-    }
-    return WEFT_OK;
-}
-
-// ---- Marks
-
-enum { MARKED_SLOT = -1 };
-
-static void release_array(void *array) { weft_array_release(array); }
-
-static void keep_marked(void *array) {
-    arena_defer(&active_tape->arena, release_array, weft_array_retain(array));
-}
-
-weft_status weft_array_mark(weft_array *array, weft_mark mark) {
-    REQUIRE(array);
-    REQUIRE((unsigned)mark <= WEFT_MARK_WRITE);
-    weft_tape *tape = active_tape;
-    if (mark == WEFT_MARK_WRITE) array_count_write(array);
-    if (!tape) return WEFT_OK;
-    if (mark == WEFT_MARK_WRITE) return tape_before_write(tape, array);
-    if (mark == WEFT_MARK_READ) {
-        if (tape->loop) return loop_note_read(tape->loop, array);
-        WEFT_TRY(arena_catch(&tape->arena, keep_marked, array));
-        return note_read(tape, array, NULL, MARKED_SLOT, 0);
-    }
-    for (pending_read **link = &tape->reads[buffer_bucket(array->buffer)]; *link;) {
-        if ((*link)->slot == MARKED_SLOT && array_covers(array, (*link)->array))
-            forget(link);
-        else
-            link = &(*link)->next;
-    }
-    return WEFT_OK;
 }
 
 // ---- Launches
@@ -224,7 +126,7 @@ static weft_status note_reads(weft_tape *tape, const weft_command *launch, unsig
         const memory_facts *memory = &facts->memories[m];
         bool may_read = timing == READS_LATE ? memory->first_write : memory->read || facts->has_rules;
         if (launch->arrays[m] && may_read)
-            WEFT_TRY(note_read(tape, launch->arrays[m], launch->kernel, (int)m / 2, timing));
+            WEFT_TRY(tape_note_read(tape, launch->arrays[m], launch->kernel, (int)m / 2, timing));
         if (facts->reads_unknown && timing == READS_EARLY)
             WEFT_TRY(held_visit(launch->arrays[m], tape_need, tape));
     }
@@ -295,6 +197,7 @@ static weft_status launch_on_tape(weft_tape *tape, const weft_command *command) 
 }
 
 weft_status tape_launch(weft_tape *tape, const weft_command *command) {
+    CLAIM(tape);
     if (!command->job.facts->object_use_count) return launch_on_tape(tape, command);
     weft_command *current;
     WEFT_TRY(clone_for_tape(command, &current));
@@ -304,7 +207,7 @@ weft_status tape_launch(weft_tape *tape, const weft_command *command) {
 }
 
 weft_status weft_tape_record_command(weft_tape *tape, const weft_command *command) {
-    WEFT_TRY(require_idle(tape));
+    CLAIM_IDLE(tape);
     REQUIRE(command);
     if (!command->job.entry) return command_run(command); // it is empty, or says why it is unfit
     const kernel_facts *facts = command->job.facts;
@@ -324,7 +227,7 @@ weft_status weft_tape_record_command(weft_tape *tape, const weft_command *comman
     weft_command *recorded;
     WEFT_TRY(clone_for_tape(command, &recorded));
     recorded->skip_tape = false;
-    WEFT_TRY(tape_add(tape, (entry){ENTRY_LAUNCH, .launch = recorded}));
+    WEFT_TRY(tape_add(tape, (entry){ENTRY_LAUNCH, .launch = recorded, .is_by_hand = true}));
     WEFT_TRY(note_reads(tape, recorded, READS_EARLY));
     return note_reads(tape, recorded, READS_LATE);
 }
@@ -344,6 +247,7 @@ weft_status tape_record_overwrite(weft_tape *tape, weft_array *dest, weft_array 
 }
 
 weft_status tape_copy(weft_tape *tape, weft_array *dest, weft_array *source) {
+    CLAIM(tape);
     bool passes_gradient = dest->grad && source->grad;
     if (passes_gradient &&
         (dest->info.type != source->info.type ||
@@ -358,13 +262,13 @@ weft_status tape_copy(weft_tape *tape, weft_array *dest, weft_array *source) {
 }
 
 weft_status tape_fill(weft_tape *tape, weft_array *dest, const void *value) {
+    CLAIM(tape);
     WEFT_TRY(tape_before_write(tape, dest));
     WEFT_TRY(array_fill_values(dest, value));
     return tape_record_overwrite(tape, dest, NULL);
 }
 
-static weft_status check_callback(const weft_tape *tape, const weft_callback_desc *desc) {
-    WEFT_TRY(require_idle(tape));
+static weft_status check_callback(const weft_callback_desc *desc) {
     REQUIRE(desc->backward);
     REQUIRE(desc->array_count >= 0 && (desc->arrays || !desc->array_count));
     for (int i = 0; i < desc->array_count; i++) {
@@ -382,12 +286,14 @@ weft_status tape_add_callback(weft_tape *tape, entry_kind kind, const weft_callb
     for (int i = 0; i < desc->array_count; i++) arrays[i] = weft_array_retain(desc->arrays[i]);
     *copy = *desc;
     copy->arrays = arrays;
-    return tape_add(tape, (entry){kind, .callback = copy});
+    return tape_add(tape, (entry){kind, .callback = copy, .is_by_hand = kind == ENTRY_CALLBACK});
 }
 
 weft_status weft_tape_record_callback(weft_tape *tape, const weft_callback_desc *desc) {
     REQUIRE(desc);
-    weft_status status = check_callback(tape, desc);
+    __attribute__((cleanup(unclaim_at_end))) weft_tape *claimed = NULL;
+    weft_status status = tape_claim(tape, true, &claimed);
+    if (status == WEFT_OK) status = check_callback(desc);
     if (status != WEFT_OK && desc->release) desc->release(desc->user);
     WEFT_TRY(status);
     WEFT_TRY(tape_add_callback(tape, ENTRY_CALLBACK, desc));
@@ -396,7 +302,7 @@ weft_status weft_tape_record_callback(weft_tape *tape, const weft_callback_desc 
 }
 
 weft_status weft_tape_begin_scope(weft_tape *tape, const char *name) {
-    REQUIRE(tape);
+    CLAIM(tape);
     REQUIRE(name);
     if (tape->loop || tape->is_busy) return WEFT_OK; // a loop is drawn as one step
     char *copy = strdup(name);
@@ -406,35 +312,10 @@ weft_status weft_tape_begin_scope(weft_tape *tape, const char *name) {
 }
 
 weft_status weft_tape_end_scope(weft_tape *tape) {
-    REQUIRE(tape);
+    CLAIM(tape);
     if (tape->loop || tape->is_busy) return WEFT_OK;
     if (!tape->scope_depth) return FAIL(WEFT_MISMATCH, "the tape has no open scope to end");
     WEFT_TRY(tape_add(tape, (entry){ENTRY_SCOPE}));
     tape->scope_depth--;
-    return WEFT_OK;
-}
-
-// ---- Zeroing
-
-// An array usually comes up many times, so `context` remembers those that were zeroed last.
-static weft_status zero_gradient(void *context, weft_array *array) {
-    const weft_array *grad = weft_array_grad(array), **zeroed = context;
-    const weft_array **memo = &zeroed[hash_mix(0, (uintptr_t)grad) % BUCKET_COUNT];
-    if (!grad || *memo == grad || grad->info.read_only) return WEFT_OK;
-    *memo = grad;
-    return array_fill_values(grad, NULL);
-}
-
-weft_status weft_tape_zero(weft_tape *tape) {
-    REQUIRE(tape);
-    const weft_array *zeroed[BUCKET_COUNT] = {0};
-    FOR_EACH(e, tape->entries) WEFT_TRY(entry_visit(e, zero_gradient, zeroed));
-    return WEFT_OK;
-}
-
-weft_status weft_tape_reset(weft_tape *tape) {
-    WEFT_TRY(require_idle(tape));
-    WEFT_TRY(weft_tape_zero(tape));
-    clear(tape);
     return WEFT_OK;
 }

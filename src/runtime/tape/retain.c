@@ -31,24 +31,35 @@ weft_status array_accumulate(weft_array *total, weft_array *part, weft_array *le
 }
 
 typedef struct retained {
-    struct retained *next;
+    region_node node;
+    struct retained *next_watched;
     weft_array *gradient;
     weft_array *taken, *before; // in its layout; `before` only while an adjoint runs
 } retained;
 
+static retained *retained_at(region_node *node) { return OWNER_OF(node, retained, node); }
+
+static weft_status find_retained(retention *r, weft_array *gradient, retained **out) {
+    region place = region_of_view(&gradient->view);
+    for (region_node *n = NULL; (n = regions_next_alike(&r->gradients, place, n));) {
+        *out = retained_at(n);
+        if (views_equal(&(*out)->gradient->view, &gradient->view)) return WEFT_OK;
+    }
+    retained *made = *out = calloc(1, sizeof *made);
+    if (!made) return OUT_OF_MEMORY();
+    made->gradient = weft_array_retain(gradient);
+    regions_add(&r->gradients, &made->node, place);
+    return array_create_shadow(gradient, &made->taken);
+}
+
 weft_status retention_before(retention *r, weft_array *gradient) {
     if (!gradient || !gradient->buffer->is_retained || !gradient->info.size) return WEFT_OK;
-    retained *known = r->first;
-    while (known && !views_equal(&known->gradient->view, &gradient->view)) known = known->next;
-    if (!known) {
-        known = malloc(sizeof *known);
-        if (!known) return OUT_OF_MEMORY();
-        *known = (retained){r->first, weft_array_retain(gradient)};
-        r->first = known;
-        WEFT_TRY(array_create_shadow(gradient, &known->taken));
-    }
+    retained *known;
+    WEFT_TRY(find_retained(r, gradient, &known));
     if (known->before) return WEFT_OK;
     WEFT_TRY(array_create_shadow(gradient, &known->before));
+    known->next_watched = r->first_watched;
+    r->first_watched = known;
     return array_copy_values(known->before, gradient);
 }
 
@@ -61,21 +72,26 @@ weft_status retention_before_launch(retention *r, const weft_command *adjoint) {
 }
 
 weft_status retention_after(retention *r) {
-    for (retained *known = r->first; known; known = known->next) {
-        if (known->before) WEFT_TRY(array_accumulate(known->taken, known->before, known->gradient));
+    for (retained *known; (known = r->first_watched); r->first_watched = known->next_watched) {
+        WEFT_TRY(array_accumulate(known->taken, known->before, known->gradient));
         weft_array_release(known->before);
         known->before = NULL;
     }
     return WEFT_OK;
 }
 
+static void release_retained(region_node *node) {
+    retained *known = retained_at(node);
+    weft_array_release(known->gradient);
+    weft_array_release(known->taken);
+    weft_array_release(known->before);
+    free(known);
+}
+
 weft_status retention_end(retention *r, weft_status status) {
-    for (retained *known; (known = r->first); free(known)) {
-        if (status == WEFT_OK) status = array_accumulate(known->gradient, known->taken, NULL);
-        weft_array_release(known->gradient);
-        weft_array_release(known->taken);
-        weft_array_release(known->before);
-        r->first = known->next;
-    }
+    for (region_node *n = NULL; status == WEFT_OK && (n = regions_next(&r->gradients, n));)
+        status = array_accumulate(retained_at(n)->gradient, retained_at(n)->taken, NULL);
+    regions_clear(&r->gradients, release_retained);
+    r->first_watched = NULL;
     return status;
 }

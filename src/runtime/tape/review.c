@@ -20,24 +20,14 @@ static const char *argument_name(const weft_kernel *kernel, int slot) {
 
 // ---- Writes that the tape did not see
 
-void tape_watch_writes(weft_tape *tape, bool check) {
-    for (int i = 0; tape->entries.count && i < BUCKET_COUNT; i++) {
-        for (pending_read *read = tape->reads[i]; read; read = read->next) {
-            uint32_t count = read->array->buffer->write_count;
-            bool is_stale = check && count != read->write_count;
-            read->write_count = count;
-            if (is_stale && !read->kernel)
-                warn("an array that the tape needs has been written since recording ended, so the gradient "
-                     "may be wrong");
-            if (!is_stale || !read->kernel ||
-                !(kernel_derivative_reads(read->kernel, read->slot) & read->timing) ||
-                !is_first_warning(read->kernel, WARNED_OVERWRITTEN))
-                continue;
-            warn("kernel '%s', argument '%s': the array has been written since the tape stopped recording, "
-                 "and the gradient uses its new values",
-                 read->kernel->function.name, argument_name(read->kernel, read->slot));
-        }
-    }
+void tape_warn_of_write(weft_kernel *kernel, int slot) {
+    if (!kernel)
+        warn("an array that the tape needs has been written since recording ended, so the gradient may be "
+             "wrong");
+    else if (is_first_warning(kernel, WARNED_OVERWRITTEN))
+        warn("kernel '%s', argument '%s': the array has been written since the tape stopped recording, "
+             "and the gradient uses its new values",
+             kernel->function.name, argument_name(kernel, slot));
 }
 
 void tape_watch_skipped(const weft_tape *tape, const weft_command *launch) {
@@ -75,7 +65,7 @@ void tape_warn_of_chain(const weft_command *launch) {
 // ---- Arrays without a gradient in the middle of a computation
 
 bool tape_is_cut(const weft_tape *tape, const weft_array *array) {
-    const used_buffer *used = array && !array->grad ? tape_find_used(tape, array) : NULL;
+    const buffer_notes *used = array && !array->grad ? tape_find_used(tape, array) : NULL;
     return used && used->is_cut;
 }
 
@@ -86,7 +76,7 @@ typedef struct object_review {
 
 static weft_status review_object_array(void *context, weft_array *array) {
     object_review *review = context;
-    used_buffer *used = tape_find_used(review->tape, array);
+    buffer_notes *used = tape_find_used(review->tape, array);
     if (used && review->stores_varying) used->is_cut = true;
     review->is_cut |= tape_is_cut(review->tape, array);
     return WEFT_OK;
@@ -142,24 +132,28 @@ static void review_copy(const weft_tape *tape, const entry *e) {
     if (from_cut && e->dest->grad && !atomic_exchange(&warned, true))
         warn("the source of a copy was computed from an array that has a gradient, but has none itself, so "
              "the gradient stops there; create it with requires_grad");
-    used_buffer *used = tape_find_used(tape, e->dest);
+    buffer_notes *used = tape_find_used(tape, e->dest);
     used->is_cut = from_cut || weft_array_grad(e->source) || (used->is_cut && !array_is_whole(e->dest));
 }
 
 // ---- Arrays that outlive a step of a loop
 
+typedef struct origin_check {
+    const weft_tape *tape;
+    const checkpointed_loop *user; // if it is a loop that uses the array
+} origin_check;
+
 // A replay makes its own, which would not get the gradient of the original.
-static weft_status check_origin(void *loop, weft_array *array) {
-    if (!weft_array_grad(array) || !loop_has_made(loop, array)) return WEFT_OK;
+static weft_status check_origin(void *context, weft_array *array) {
+    const origin_check *check = context;
+    const checkpointed_loop *maker = weft_array_grad(array) ? loop_that_made(check->tape, array) : NULL;
+    if (!maker || maker == check->user) return WEFT_OK;
     return FAIL(WEFT_GRADIENT_ERROR, "an array that a step of a checkpointed loop made is used after the "
                                      "loop; make it before the loop instead");
 }
 
 weft_status tape_check_output(const weft_tape *tape, weft_array *array) {
-    FOR_EACH(e, tape->entries) {
-        if (e->kind == ENTRY_LOOP) WEFT_TRY(check_origin(e->callback->user, array));
-    }
-    return WEFT_OK;
+    return check_origin(&(origin_check){tape}, array);
 }
 
 // ---- Captures
@@ -167,12 +161,11 @@ weft_status tape_check_output(const weft_tape *tape, weft_array *array) {
 // Work on a device that is not being captured would run now, before the graph has given it its input.
 static weft_status check_capture(const weft_tape *tape) {
     weft_device *last = NULL, *by_state[2] = {0};
-    for (int i = 0; i < BUCKET_COUNT; i++) {
-        for (const used_buffer *used = tape->used[i]; used; used = used->next) {
-            if (used->buffer->device == last || !used->has_grad) continue;
-            last = used->buffer->device;
-            by_state[is_captured(last)] = last;
-        }
+    const buffer_notes *used;
+    for (size_t i = 0; (used = pointer_map_next(&tape->buffers, &i));) {
+        if (used->buffer->device == last || !used->has_grad) continue;
+        last = used->buffer->device;
+        by_state[is_captured(last)] = last;
     }
     if (!by_state[0] || !by_state[1]) return WEFT_OK;
     return FAIL(WEFT_GRADIENT_ERROR,
@@ -185,15 +178,15 @@ weft_status tape_review(weft_tape *tape) {
     if (tape->has_gap)
         return FAIL(WEFT_GRADIENT_ERROR,
                     "a checkpointed loop or another step on this tape did not finish; reset the tape");
-    for (int i = 0; i < BUCKET_COUNT; i++) {
-        for (used_buffer *used = tape->used[i]; used; used = used->next) used->is_cut = false;
-    }
+    buffer_notes *used;
+    for (size_t i = 0; (used = pointer_map_next(&tape->buffers, &i));) used->is_cut = false;
     FOR_EACH(e, tape->entries) {
         if (e->kind == ENTRY_LAUNCH) review_launch(tape, e->launch);
         if (e->kind == ENTRY_COPY) review_copy(tape, e);
         if (e->kind == ENTRY_ROUTINE) routine_review(tape, e);
-        for (const entry *later = e + 1; e->kind == ENTRY_LOOP && later < e_end; later++)
-            WEFT_TRY(entry_visit(later, check_origin, e->callback->user));
+        if (e->kind == ENTRY_GRAPH) graph_review(tape, e);
+        origin_check check = {tape, e->kind == ENTRY_LOOP ? e->callback->user : NULL};
+        if (tape->loops.count) WEFT_TRY(entry_visit(e, check_origin, &check));
     }
     return WEFT_OK;
 }

@@ -22,6 +22,7 @@ static weft_status add_entry(weft_tape *tape, const routine_desc *desc) {
 }
 
 weft_status tape_routine(weft_tape *tape, const routine_desc *desc) {
+    CLAIM(tape);
     bool reads_varying = false, writes_floats = false;
     for (int i = 0; i < ROUTINE_ARRAYS; i++) {
         if (tape->loop) WEFT_TRY(loop_note_read(tape->loop, desc->reads[i]));
@@ -40,17 +41,24 @@ weft_status tape_routine(weft_tape *tape, const routine_desc *desc) {
     return WEFT_OK;
 }
 
-// A routine without an adjoint is no obstacle to a loss that does not depend on it.
-static weft_status require_zeros(const routine_desc *desc, weft_array *gradient) {
+weft_status gradient_is_zero(weft_array *gradient, bool *out) {
     size_t bytes = gradient ? (size_t)gradient->info.size * gradient->info.type->size_bytes : 0, zeros = 0;
-    if (bytes && !is_captured(desc->device)) {
+    if (bytes && !is_captured(gradient->info.device)) {
         char *values = malloc(bytes);
         weft_status status = values ? weft_array_read(gradient, values, bytes) : OUT_OF_MEMORY();
         while (status == WEFT_OK && zeros < bytes && !values[zeros]) zeros++;
         free(values);
         WEFT_TRY(status);
     }
-    if (zeros == bytes) return WEFT_OK;
+    *out = zeros == bytes;
+    return WEFT_OK;
+}
+
+// A routine without an adjoint is no obstacle to a loss that does not depend on it.
+static weft_status require_zeros(const routine_desc *desc, weft_array *gradient) {
+    bool is_zero;
+    WEFT_TRY(gradient_is_zero(gradient, &is_zero));
+    if (is_zero) return WEFT_OK;
     return FAIL(WEFT_GRADIENT_ERROR,
                 "the gradient would have to pass through %s, which has no derivative here; call it off the "
                 "tape, or on arrays without gradients",

@@ -1,11 +1,13 @@
 // The tape.
 //
 // It remembers which arrays each launch has read. Before anything overwrites one of them that the launch's
-// derivative needs, the old contents are saved in an entry of their own. Going backward swaps each saved copy
-// with its array, and going forward again afterwards swaps them back.
+// derivative needs, the old contents are saved in an entry of their own. Going backward copies each saved one
+// into its array, and the final values go back afterwards.
 #ifndef WEFT_RUNTIME_TAPE_TAPE_H
 #define WEFT_RUNTIME_TAPE_TAPE_H
 
+#include "base/hash.h"
+#include "base/pointer_map.h"
 #include "runtime/runtime.h"
 
 typedef struct checkpointed_loop checkpointed_loop;
@@ -17,6 +19,7 @@ typedef enum entry_kind {
     ENTRY_CALLBACK, // callback
     ENTRY_LOOP,     // callback, whose `user` is the loop
     ENTRY_ROUTINE,  // callback, whose `user` is the routine_desc
+    ENTRY_GRAPH,    // callback, whose `user` lists what the graph reads and writes
     ENTRY_SCOPE,    // name; NULL at the end of one
 } entry_kind;
 
@@ -25,19 +28,10 @@ typedef struct entry {
     weft_command *launch;
     weft_array *dest, *source, *saved;
     bool follows_writer;          // it was saved for the launch in front of it, not for what comes next
+    bool is_by_hand;              // a callback, or a launch that had run off the tape
     weft_callback_desc *callback; // it owns its list, and references to the arrays
     char *name;
 } entry;
-
-// An array that a recorded step has read, and that nothing has overwritten since.
-typedef struct pending_read {
-    struct pending_read *next;
-    const weft_array *array;
-    weft_kernel *kernel; // NULL if it is not an argument of a launch, and is taken to be needed
-    int slot;
-    unsigned timing;      // READS_EARLY or READS_LATE
-    uint32_t write_count; // of its buffer, when the tape last looked
-} pending_read;
 
 // What a buffer holds of a decomposition.
 typedef struct factor_notes {
@@ -45,61 +39,143 @@ typedef struct factor_notes {
     weft_array *original, *twin;
 } factor_notes;
 
-// Memory that some entry uses.
-typedef struct used_buffer {
-    struct used_buffer *next;
-    const buffer *buffer;
+// What the tape knows of some memory.
+typedef struct buffer_notes {
+    buffer *buffer;       // a reference
+    uint32_t seen_writes; // how much of its write count is from the recording thread
+    bool is_used;         // by an entry, so it has a past
     bool has_grad;
-    bool is_cut; // it holds values that have a derivative, but no gradient to pass it on
+    bool is_cut;        // it holds values that have a derivative, but no gradient to pass it on
+    region_index reads; // of recorded steps, that nothing has overwritten yet
     factor_notes factors;
-} used_buffer;
-
-enum { BUCKET_COUNT = 256 };
+} buffer_notes;
 
 struct weft_tape {
     arena arena;
     LIST(entry) entries;
-    pending_read *reads[BUCKET_COUNT]; // by buffer
-    used_buffer *used[BUCKET_COUNT];
-    refcount references; // the owner's, and one each while it records, runs a loop or is differentiated
+    pointer_map buffers;          // to their notes
+    pointer_map twinned;          // the factor notes that may have a twin
+    pointer_map loops;            // by their numbers
+    pointer_map inner_arrays;     // references to what the structs of its launches have held
+    pointer_map seeded;           // references to the outputs for the next backward pass, if it has graphs
+    _Atomic(const void *) holder; // the thread that has claimed it
+    int claim_depth;
+    weft_tape *outer;    // that the thread had begun before, and that a callback has interrupted
+    refcount references; // the owner's, and one each while it records and while it is claimed
     atomic_bool is_recording;
-    bool is_busy;     // it is being differentiated
-    bool is_replay;   // of part of a loop, so every array has a past
-    bool has_gap;     // a loop has failed or memory has run out, so some work is not recorded
-    bool has_factors; // a launch has stored a decomposition
-    int parted_count; // the derivatives of the first so many entries part repeated values
+    _Atomic uint64_t capture_number; // 0 unless a graph holds some of its steps
+    pointer_map launched;            // the numbers of such graphs that have been launched while it recorded
+    bool has_graphs;                 // one has been launched while it recorded
+    bool is_busy;                    // it is being differentiated
+    bool is_replay;                  // of part of a loop, so every array has a past
+    bool has_gap;                    // a loop has failed or memory has run out, so some work is not recorded
+    bool has_factors;                // a launch has stored a decomposition
+    int parted_count;                // the derivatives of the first so many entries part repeated values
     int scope_depth;
     checkpointed_loop *loop; // whose steps are running; they get no entries
     entry new_entry;         // on its way into `entries`
 };
 
-static inline bool array_is_whole(const weft_array *array) {
-    return array->extent_bytes == array->buffer->size_bytes && array->info.is_contiguous;
-}
+// ---- tape.c
+//
+// One thread at a time works on a tape, and *claims* it for the length of each call. Another one gets an
+// error and does not wait, since the holder may be running a callback that waits for it in turn.
 
-static inline size_t buffer_bucket(const buffer *b) { return hash_mix(0, (uintptr_t)b) % BUCKET_COUNT; }
+bool tape_try_claim(weft_tape *tape);
+void tape_unclaim(weft_tape *tape);
+// With `must_be_idle`, it also fails within a call of this thread: a step, a callback or a hook may call back
+// into Weft, but not to change the tape that is running it.
+weft_status tape_claim(weft_tape *tape, bool must_be_idle, weft_tape **out);
+
+static inline void unclaim_at_end(weft_tape **claimed) {
+    if (*claimed) tape_unclaim(*claimed);
+}
+// These claim the tape until the end of the block, or return the failure.
+#define CLAIM_AS(tape, must_be_idle)                                                                         \
+    __attribute__((cleanup(unclaim_at_end))) weft_tape *claimed = NULL;                                      \
+    WEFT_TRY(tape_claim(tape, must_be_idle, &claimed))
+#define CLAIM(tape) CLAIM_AS(tape, false)
+#define CLAIM_IDLE(tape) CLAIM_AS(tape, true)
+
+// The tape that the thread has begun, also while a derivative or a routine keeps work off it.
+weft_tape *begun_tape(void);
 
 // ---- record.c
 
-// Gives up a reference.
-void tape_drop(weft_tape *tape);
+void tape_clear(weft_tape *tape);
 // Takes over the entry's references, also on failure.
 weft_status tape_add(weft_tape *tape, entry e);
 weft_status tape_add_callback(weft_tape *tape, entry_kind kind, const weft_callback_desc *desc);
-// Has the tape save the array before anything overwrites it.
-weft_status tape_need(void *tape, weft_array *array);
-used_buffer *tape_find_used(const weft_tape *tape, const weft_array *array);
-weft_status tape_save(weft_tape *tape, weft_array *array);
-// Saves the array if a derivative needs what it holds.
-weft_status tape_before_write(void *tape, weft_array *array);
+// Makes the notes on the array's memory if there are none.
+weft_status tape_notes_for(weft_tape *tape, const weft_array *array, buffer_notes **out);
+// NULL if no entry uses the array's memory.
+buffer_notes *tape_find_used(const weft_tape *tape, const weft_array *array);
+// Has a map of the tape hold a reference to the array.
+weft_status keep_array(pointer_map *map, weft_array *array);
+void release_arrays(pointer_map *map);
 // Records that the array has got the values of `source`, or without one, constants.
 weft_status tape_record_overwrite(weft_tape *tape, weft_array *dest, weft_array *source);
 // Visits the arrays of an entry, which may be NULL, and those that they hold.
 weft_status entry_visit(const entry *e, weft_status (*visit)(void *, weft_array *), void *context);
 
+// ---- reads.c
+
+// `timing` is READS_EARLY or READS_LATE.
+weft_status tape_note_read(weft_tape *tape, weft_array *array, weft_kernel *kernel, int slot,
+                           unsigned timing);
+// Has the tape save the array before anything overwrites it.
+weft_status tape_need(void *tape, weft_array *array);
+// Saves the array if a derivative needs what it holds.
+weft_status tape_before_write(void *tape, weft_array *array);
+// With `check`, warns of arrays that have been overwritten off the tape since the last call.
+void tape_watch_writes(weft_tape *tape, bool check);
+void forget_reads(buffer_notes *notes);
+
+// ---- saved.c
+
+// These two copy an array, with those that its structs hold.
+weft_status array_snapshot(const weft_array *array, weft_array **out);
+weft_status array_restore(const weft_array *dest, const weft_array *copy);
+weft_status tape_save(weft_tape *tape, weft_array *array);
+
+// A derivative's way through the saved entries. It starts after the last, with only `tape` and `keeps_all`
+// set.
+typedef struct history {
+    const weft_tape *tape;
+    bool keeps_all; // so that each entry can be redone; otherwise it keeps only the final values
+    struct displaced **displaced; // by entry
+    region_index regions;         // of those
+} history;
+
+weft_status history_undo(history *h, int index);
+weft_status history_redo(const history *h, int index);
+// Brings back the final values, if the entries from `first` on are undone. It keeps a `status` that is a
+// failure.
+weft_status history_end(history *h, int first, weft_status status);
+
+// ---- graphs.c
+
+// The arrays that a derivative passes through, against which it checks each graph.
+typedef struct graph_checks {
+    const weft_tape *tape;
+    region_index sites;
+    bool has_outputs;
+} graph_checks;
+
+// End them also after a failure.
+weft_status graph_checks_begin(graph_checks *checks, const weft_tape *tape);
+// `array` may be NULL.
+weft_status graph_checks_add_output(graph_checks *checks, weft_array *array);
+void graph_checks_end(graph_checks *checks);
+// After a review, these fail if the derivative would have to pass through the graph of that entry.
+weft_status graph_check_backward(const graph_checks *checks, int index);
+weft_status graph_check_forward(const graph_checks *checks, int index);
+void graph_review(const weft_tape *tape, const entry *e);
+
 // ---- backward.c
 
-// Differentiating comes between these two. The first gives the warnings, and stops any recording meanwhile.
+// Differentiating a claimed tape comes between these two. The first gives the warnings, and stops any
+// recording meanwhile.
 weft_status tape_enter(weft_tape *tape, weft_tape **out_paused);
 weft_status tape_leave(weft_tape *tape, weft_tape *paused, weft_status status);
 weft_status check_loss(const weft_array *loss);
@@ -109,13 +185,10 @@ weft_status check_companion(const weft_array *array, const weft_array *other, co
 bool launch_writes_gradient(const weft_command *launch);
 // Whether a derivative passes through the launch.
 bool launch_is_differentiated(const weft_command *launch);
-weft_status swap_saved(entry *e);
-// Swaps back the entries from `first` on. It keeps a `status` that is a failure.
-weft_status restore_from(weft_tape *tape, int first, weft_status status);
 // The adjoint of a copy, given the gradients of its two sides. Either may be NULL.
 weft_status reverse_copy(weft_array *of_dest, weft_array *of_source);
 // Goes backward, and leaves what is retained to the caller.
-weft_status tape_reverse(weft_tape *tape, const weft_array *loss, retention *r);
+weft_status tape_reverse(weft_tape *tape, weft_array *loss, retention *r);
 
 // ---- review.c
 
@@ -125,8 +198,8 @@ weft_status tape_review(weft_tape *tape);
 bool tape_is_cut(const weft_tape *tape, const weft_array *array);
 // Fails if a step of a loop made the array.
 weft_status tape_check_output(const weft_tape *tape, weft_array *array);
-// With `check`, warns of arrays that have been overwritten since the last call.
-void tape_watch_writes(weft_tape *tape, bool check);
+// Warns that an array has been overwritten off the tape. `kernel` may be NULL.
+void tape_warn_of_write(weft_kernel *kernel, int slot);
 // Warns if a launch with `skip_tape` overwrites an array that has a gradient and a past.
 void tape_watch_skipped(const weft_tape *tape, const weft_command *launch);
 // Warns that an argument is made of singular values or eigenvalues that have no twin.
@@ -142,10 +215,12 @@ weft_status factors_after_launch(weft_tape *tape, const weft_command *launch, co
 // `source` is NULL for constants.
 void factors_note_copy(const weft_tape *tape, const weft_array *dest, const weft_array *source);
 void factors_before_write(const weft_tape *tape, const weft_array *array);
-void factors_forget_twins(const weft_tape *tape);
+void factors_forget_twins(weft_tape *tape);
 
 // ---- routines.c
 
+// `gradient` may be NULL. One that is being captured counts as not zero.
+weft_status gradient_is_zero(weft_array *gradient, bool *out);
 weft_status routine_reverse(const entry *e, retention *r);
 void routine_review(const weft_tape *tape, const entry *e);
 
@@ -154,7 +229,8 @@ void routine_review(const weft_tape *tape, const entry *e);
 weft_status loop_note_read(void *loop, weft_array *array);
 weft_status loop_note_write(checkpointed_loop *loop, weft_array *array);
 void loop_note_launch(checkpointed_loop *loop, const weft_command *launch);
-bool loop_has_made(const checkpointed_loop *loop, const weft_array *array);
+// The loop of the tape in one of whose steps the array was made, or NULL.
+checkpointed_loop *loop_that_made(const weft_tape *tape, const weft_array *array);
 weft_status loop_reverse(checkpointed_loop *loop, retention *r);
 
 #endif

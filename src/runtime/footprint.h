@@ -1,0 +1,57 @@
+// A graph's footprint: the arrays that its launches, copies, fills and routines read and write.
+//
+// It has what a recording tape would have seen of that work, so adjoints and a tape's own copies are left
+// out. It holds no references, since a temporary has to come free for reuse; the graph's keeper keeps the
+// memory alive.
+#ifndef WEFT_RUNTIME_FOOTPRINT_H
+#define WEFT_RUNTIME_FOOTPRINT_H
+
+#include "runtime/runtime.h"
+
+typedef struct footprint footprint;
+
+enum {
+    ACCESS_READS = 1,
+    ACCESS_WRITES = 2,
+    ACCESS_FEEDS = 4,     // something that is written has a derivative by it
+    ACCESS_DERIVES = 8,   // what is written has a derivative by something that is read
+    ACCESS_REPLACES = 16, // the derivative by its earlier values does not just pass through
+    ACCESS_INPUT = ACCESS_READS | ACCESS_FEEDS,
+    ACCESS_CONSTANT = ACCESS_WRITES | ACCESS_REPLACES,
+    ACCESS_OUTPUT = ACCESS_CONSTANT | ACCESS_DERIVES,
+    ACCESS_LATE_GRADIENT = 32, // its memory has got its first gradient since the capture
+};
+
+weft_status footprint_create(footprint **out);
+void footprint_free(footprint *f);
+// Hands the footprint to the keeper of a capture that has just begun.
+void footprint_attach(footprint *f, keeper *k);
+// NULL for another library's capture.
+footprint *footprint_of(keeper *k);
+
+// ---- During a capture. These do nothing for a scope without a footprint.
+
+// `array` may be NULL.
+weft_status footprint_add(const capture_scope *scope, const weft_array *array, unsigned kinds);
+weft_status footprint_add_launch(const capture_scope *scope, const weft_command *launch);
+weft_status footprint_add_child(const capture_scope *scope, const footprint *child);
+// For a copy that has just been queued, or without `source`, a fill.
+weft_status footprint_add_write(const weft_array *dest, const weft_array *source);
+
+// ---- When the graph is launched
+
+// No other footprint ever has it.
+uint64_t footprint_number(const footprint *f);
+// What tape_note_capture gave for all of the work, or 0.
+uint64_t footprint_tape(const footprint *f);
+void footprint_count_writes(const footprint *f);
+// Visits each access, with the arrays that structs and objects hold now. `visit` may keep the array.
+typedef weft_status access_visitor(void *context, weft_array *array, unsigned kinds);
+weft_status footprint_visit(const footprint *f, access_visitor *visit, void *context);
+
+// ---- tape/graphs.c
+
+// Saves what the graph is about to overwrite, and notes where no gradient may pass.
+weft_status tape_graph(weft_tape *tape, const footprint *f);
+
+#endif

@@ -1,0 +1,149 @@
+// A tape's life, and the threads that use it.
+#include "runtime/tape/tape.h"
+
+// What the thread's work is recorded on: NULL while a derivative or a routine runs.
+static _Thread_local weft_tape *active_tape;
+// What it has begun and not ended, also while that is paused.
+static _Thread_local weft_tape *open_tape;
+
+weft_tape *recording_tape(void) { return active_tape; }
+weft_tape *begun_tape(void) { return open_tape; }
+
+weft_tape *tape_switch(weft_tape *tape) {
+    weft_tape *before = active_tape;
+    active_tape = tape;
+    return before;
+}
+
+uint64_t tape_note_capture(void) {
+    static _Atomic uint64_t count;
+    if (!open_tape) return 0;
+    if (!open_tape->capture_number) open_tape->capture_number = ++count;
+    return open_tape->capture_number;
+}
+
+// ---- Making and releasing
+
+weft_status weft_tape_create(weft_tape **out) {
+    REQUIRE(out);
+    *out = calloc(1, sizeof **out);
+    if (!*out) return OUT_OF_MEMORY();
+    (*out)->references = 1;
+    return WEFT_OK;
+}
+
+static void drop(weft_tape *tape) {
+    if (!refcount_release(&tape->references)) return;
+    tape_clear(tape);
+    free(tape);
+}
+
+static void stop_recording(weft_tape *tape) {
+    active_tape = NULL;
+    if (open_tape == tape) open_tape = tape->outer;
+    tape->is_recording = false;
+}
+
+void weft_tape_release(weft_tape *tape) {
+    if (!tape) return;
+    if (active_tape == tape) {
+        stop_recording(tape);
+        tape->references--;
+    }
+    drop(tape);
+}
+
+// ---- Claims
+
+bool tape_try_claim(weft_tape *tape) {
+    const void *self = &active_tape, *holder = NULL;
+    if (tape->holder != self) {
+        if (!atomic_compare_exchange_strong(&tape->holder, &holder, self)) return false;
+        refcount_retain(&tape->references);
+    }
+    tape->claim_depth++;
+    return true;
+}
+
+void tape_unclaim(weft_tape *tape) {
+    if (--tape->claim_depth) return;
+    atomic_store_explicit(&tape->holder, NULL, memory_order_release);
+    drop(tape);
+}
+
+static weft_status fail_as_busy(void) {
+    return FAIL(WEFT_MISMATCH,
+                "the tape is in the middle of a derivative, of a checkpointed loop or of another call");
+}
+
+weft_status tape_claim(weft_tape *tape, bool must_be_idle, weft_tape **out) {
+    REQUIRE(tape);
+    if (must_be_idle && tape->holder == &active_tape) return fail_as_busy();
+    if (!tape_try_claim(tape))
+        return FAIL(WEFT_MISMATCH, "another thread is using the tape; it takes one call at a time");
+    *out = tape;
+    return WEFT_OK;
+}
+
+// ---- Recording
+
+weft_status weft_tape_begin(weft_tape *tape) {
+    CLAIM_IDLE(tape);
+    if (active_tape)
+        return FAIL(WEFT_MISMATCH, "this thread is already recording on a tape; tapes do not nest");
+    if (atomic_exchange(&tape->is_recording, true))
+        return FAIL(WEFT_MISMATCH, "another thread is recording on this tape");
+    factors_forget_twins(tape);
+    refcount_retain(&tape->references);
+    tape->outer = open_tape;
+    active_tape = open_tape = tape;
+    return WEFT_OK;
+}
+
+// Another thread's call does not keep this one from ending its recording.
+weft_status weft_tape_end(weft_tape *tape) {
+    REQUIRE(tape);
+    if (tape->holder == &active_tape) return fail_as_busy();
+    if (active_tape != tape) return FAIL(WEFT_MISMATCH, "this thread is not recording on this tape");
+    stop_recording(tape);
+    if (tape_try_claim(tape)) {
+        factors_forget_twins(tape);
+        tape->references--; // the claim has another
+        tape_unclaim(tape);
+    } else {
+        drop(tape);
+    }
+    return WEFT_OK;
+}
+
+// ---- Zeroing
+
+enum { RECENT_COUNT = 256 };
+
+// An array usually comes up many times, so `context` remembers those that were zeroed last.
+static weft_status zero_gradient(void *context, weft_array *array) {
+    const weft_array *grad = weft_array_grad(array), **zeroed = context;
+    const weft_array **memo = &zeroed[hash_mix(0, (uintptr_t)grad) % RECENT_COUNT];
+    if (!grad || *memo == grad || grad->info.read_only) return WEFT_OK;
+    *memo = grad;
+    return array_fill_values(grad, NULL);
+}
+
+weft_status weft_tape_zero(weft_tape *tape) {
+    CLAIM(tape);
+    const weft_array *zeroed[RECENT_COUNT] = {0};
+    FOR_EACH(e, tape->entries) WEFT_TRY(entry_visit(e, zero_gradient, zeroed));
+    weft_array *array;
+    for (size_t i = 0; (array = pointer_map_next(&tape->inner_arrays, &i));)
+        WEFT_TRY(zero_gradient(zeroed, array));
+    return WEFT_OK;
+}
+
+weft_status weft_tape_reset(weft_tape *tape) {
+    CLAIM_IDLE(tape);
+    WEFT_TRY(weft_tape_zero(tape));
+    weft_tape *paused = tape_switch(NULL); // whatever the owners of its arrays do when they are released
+    tape_clear(tape);
+    tape_switch(paused);
+    return WEFT_OK;
+}
