@@ -71,12 +71,10 @@ static void add_kernels(writing *w, weft_module *module) {
         }
         arena_check(a, status);
         add_entry(w);
-        if (!form.adjoint || !form.variant.general) continue;
+        if (!form.adjoint || !form.variant.general || !kernel_overlap_changes_reads(kernels.items[i], form)) continue;
         // For a launch that was fast, and whose gradients overlap.
         form.variant.may_overlap = false;
-        status = kernel_obtain(kernels.items[i], &form, &w->entry);
-        if (status == WEFT_GRADIENT_ERROR) continue;
-        arena_check(a, status);
+        arena_check(a, kernel_obtain(kernels.items[i], &form, &w->entry));
         add_entry(w);
     }
 }

@@ -197,7 +197,6 @@ static bool is_bundled(weft_kernel *kernel, const weft_device *device, kernel_fo
 bool kernel_prefers_general(weft_kernel *kernel, weft_device *device, const kernel_form *special,
                             const kernel_form *general) {
     enum { MOST_SPECIAL_FORMS = 24 };
-    if (kernel_find_form(kernel, device, special)) return false;
     int count = 0;
     for (const loaded_form *known = kernel->forms; known; known = known->next)
         count += known->device == device && known->form.variant.slots;

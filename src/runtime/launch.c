@@ -1,5 +1,6 @@
 // Runs commands.
 #include "runtime/command.h"
+#include "runtime/footprint.h"
 #include "runtime/object.h"
 #include "runtime/timing.h"
 
@@ -25,6 +26,7 @@ static weft_status submit_to(const queue *q, const weft_command *c, weft_array *
         WEFT_TRY(queue_use(q, c->arrays[m]));
     if (c->objects) WEFT_TRY(queue_use_objects(q, c->objects));
     if (q->scope.keeper) WEFT_TRY(keeper_add(q->scope.keeper, &kept_kernel, c->kernel));
+    if (q->scope.keeper) WEFT_TRY(footprint_add_launch(&q->scope, c));
     if (q->scope.keeper && record) WEFT_TRY(graph_add_check(&q->scope, c, record));
     WEFT_TRY(TIMED(timing_start_launch(q, c), q->backend->launch(q->device, q->handle, &c->job)));
     if (q->scope.keeper) return WEFT_OK;

@@ -36,6 +36,19 @@ unsigned form_derivative_reads(const loaded_form *forward, int slot) {
     return reads_of(adjoint, slot) | (tangent ? reads_of(tangent, slot) : 0);
 }
 
+bool kernel_overlap_changes_reads(weft_kernel *kernel, kernel_form form) {
+    form.variant.general = true;
+    form.variant.may_overlap = false;
+    const kernel_facts *apart = kernel_analyze(kernel, &form);
+    form.variant.may_overlap = true;
+    const kernel_facts *overlapping = kernel_analyze(kernel, &form);
+    if (!apart || !overlapping) return apart;
+    for (int slot = 0; slot < kernel->signature->slots.count; slot++) {
+        if (reads_of(apart, slot) != reads_of(overlapping, slot)) return true;
+    }
+    return overlapping->shared_load && !apart->shared_load;
+}
+
 typedef struct routing {
     arena arena;
     const weft_kernel *kernel;

@@ -4,6 +4,18 @@
 
 _Thread_local weft_stream *named_stream;
 
+weft_status queue_find_scope(weft_device *device, capture_scope *out) {
+    *out = device->info.is_cuda ? (capture_scope){0} : cpu_capturing.scope;
+    if (!device->info.is_cuda) return WEFT_OK;
+    if (named_stream && weft_stream_describe(named_stream)->device == device)
+        return cuda_capture_scope(named_stream, out);
+    weft_stream *stream;
+    WEFT_TRY(weft_device_stream(device, &stream));
+    weft_status status = cuda_capture_scope(stream, out);
+    weft_stream_release(stream);
+    return status;
+}
+
 weft_status queue_open(weft_device *device, queue *out) {
     *out = (queue){device, device->backend};
     if (!device->info.is_cuda) {

@@ -152,17 +152,26 @@ static weft_status copy_merges(const weft_command *c, const loaded_form *forward
     return WEFT_OK;
 }
 
-static void plan_general(const weft_command *c, bool has_merges, plan *p) {
-    p->form.variant.general = true;
-    p->form.variant.may_overlap |= !c->follows_forward;
-    plan_strides(c, has_merges, p);
+// A derivative on a tape has to read the values that the tape has kept for it.
+static void allow_overlap(const weft_command *c, kernel_form *general) {
+    general->variant.may_overlap = general->variant.may_overlap || !c->follows_forward ||
+                                   !kernel_overlap_changes_reads(c->kernel, *general);
 }
 
-// What a derivative on a tape loads is settled, so it cannot give up the merges of its forward pass.
+static void plan_general(const weft_command *c, bool has_merges, plan *p) {
+    p->form.variant.general = true;
+    plan_strides(c, has_merges, p);
+    allow_overlap(c, &p->form);
+}
+
+// A derivative on a tape cannot give up the merges of its forward pass.
 static void fall_back(const weft_command *c, bool *has_merges, plan *p) {
-    if (!p->form.variant.slots || (c->follows_forward && *has_merges)) return;
+    if (!p->form.variant.slots || (c->follows_forward && *has_merges) ||
+        kernel_find_form(c->kernel, c->device, &p->form))
+        return;
     kernel_form general = p->form;
-    general.variant = (kernel_variant){true, p->form.variant.may_overlap || !c->follows_forward};
+    general.variant = (kernel_variant){.general = true, .may_overlap = p->form.variant.may_overlap};
+    allow_overlap(c, &general);
     if (!kernel_prefers_general(c->kernel, c->device, &p->form, &general)) return;
     p->form = general;
     *has_merges = false;
