@@ -2,6 +2,7 @@
 #include "compiler/stages.h"
 
 ir_program *stage_inline(pipeline *p) { return pass_inline(p->arena, p->program); }
+ir_program *stage_inline_small(pipeline *p) { return pass_inline_small(p->arena, p->program); }
 ir_program *stage_bind(pipeline *p) { return pass_bind(p->arena, p->program); }
 ir_program *stage_promote(pipeline *p) { return pass_promote(p->arena, p->program, PROMOTE_SMALL); }
 ir_program *stage_inline_impure(pipeline *p) { return pass_inline_impure(p->arena, p->program); }

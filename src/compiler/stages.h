@@ -23,6 +23,7 @@ typedef struct pipeline {
 
 // Each returns the next program, or NULL if it has made none.
 ir_program *stage_inline(pipeline *p);
+ir_program *stage_inline_small(pipeline *p);
 ir_program *stage_bind(pipeline *p);
 ir_program *stage_promote(pipeline *p);
 ir_program *stage_resolve_tags(pipeline *p);

@@ -49,23 +49,9 @@ static weft_status located(const weft_command *c, uint32_t access, weft_status s
                                             : form_locate_error(c->form, access, status);
 }
 
-// Works out the first `count` steps of the form's facts.
-static void run_steps(const weft_command *c, uint32_t count, uint64_t *values) {
-    const launch_step *steps = kernel_facts_steps(c->form->facts);
-    for (uint32_t i = 0; i < count; i++) {
-        const launch_step *step = &steps[i];
-        uint64_t operands[3] = {0};
-        for (int k = 0; k < step->operand_count; k++) operands[k] = values[step->operands[k]];
-        if (step->operand_count)
-            values[i] = ir_evaluate(step->op, step->type, steps[step->operands[step->operand_count - 1]].type, operands);
-        else
-            values[i] = step->op == IR_ARG ? scalar_read(step->type, c->job.arguments + step->imm) : step->imm;
-    }
-}
-
 static weft_status check_absent(const weft_command *c, int m, const memory_facts *facts) {
     uint64_t values[MOST_LAUNCH_STEPS];
-    run_steps(c, facts->first_thread_access + 1u, values);
+    ir_run_steps(c->form->facts, facts->first_thread_access + 1u, c->job.arguments, values);
     if (!values[facts->first_thread_access]) return WEFT_OK;
     return located(c, (uint32_t)values[facts->first_thread_access],
                    fail_argument(c, WEFT_MISMATCH, slot_of(c, m)->name,
@@ -124,11 +110,20 @@ static bool repeats_show(const weft_command *c) {
     return false;
 }
 
+static void log_order(const weft_command *c) {
+    const launch_grid *grid = (const launch_grid *)c->job.arguments;
+    int64_t worlds = 1;
+    for (int d = 0; d < WEFT_MAX_DIMS; d++) worlds *= c->job.worlds & 1u << d ? grid->extent[d] : 1;
+    if (grid->total > worlds)
+        log_message(WEFT_LOG_DEBUG, "kernel '%s' keeps its %" PRId64 " threads in order, in %" PRId64 " world%s",
+                    c->kernel->function.name, grid->total, worlds, worlds > 1 ? "s" : "");
+}
+
 static weft_status order_threads(weft_command *c, const overlaps *found) {
     const kernel_facts *facts = c->form->facts;
     const launch_grid *grid = (const launch_grid *)c->job.arguments;
     uint64_t values[MOST_LAUNCH_STEPS];
-    run_steps(c, facts->threads.step_count, values);
+    ir_run_steps(facts, facts->threads.step_count, c->job.arguments, values);
     unsigned single = 0; // no two threads differ in these dimensions
     for (int d = 0; d < WEFT_MAX_DIMS; d++) single |= (unsigned)(grid->extent[d] == 1) << d;
     if (facts->shared_load && (grid->repeat > 1 || (values[facts->threads.unmixed] | single) != ALL_DIMENSIONS)) {
@@ -142,6 +137,7 @@ static weft_status order_threads(weft_command *c, const overlaps *found) {
     c->job.ordered = facts->ordered || (values[facts->threads.unordered] | single) != ALL_DIMENSIONS ||
                      (may_order && (found->show_order || repeats_show(c)));
     c->job.worlds = (found->any ? 0 : (unsigned)values[facts->threads.worlds]) | single;
+    if (c->job.ordered && !c->device->info.is_cuda && is_logged(WEFT_LOG_DEBUG)) log_order(c);
     return WEFT_OK;
 }
 

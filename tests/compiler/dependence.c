@@ -14,11 +14,6 @@ typedef struct pair {
     int step;
 } pair;
 
-static int draw(uint64_t *state, int least, int most) {
-    *state = *state * 6364136223846793005u + 1442695040888963407u;
-    return least + (int)((*state >> 33) % (uint64_t)(most - least + 1));
-}
-
 // The second index is mostly the first but for its constant, since others are seldom apart.
 static pair draw_pair(uint64_t *state) {
     pair p = {.step = draw(state, 0, 1) ? 1 : draw(state, -2, 2)};

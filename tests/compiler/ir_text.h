@@ -18,8 +18,15 @@ ir_program *read_ir(arena *a, const char *source);
 // A text that is equal for programs that differ only in the order and numbers of their pure nodes.
 const char *canonical_ir(arena *a, const ir_program *program);
 
+// A seeded random integer.
+static inline int draw(uint64_t *state, int least, int most) {
+    *state = *state * 6364136223846793005u + 1442695040888963407u;
+    return least + (int)((*state >> 33) % (uint64_t)(most - least + 1));
+}
+
 // The groups of tests. They throw.
 void test_passes(void *arena);
 void test_dependence(void *arena);
+void test_threads(void *arena);
 
 #endif

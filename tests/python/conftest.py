@@ -38,7 +38,7 @@ def has_nvrtc():
 HAS_GPU = wp.is_cuda_available()
 if not HAS_GPU and os.environ.get("WEFT_TESTS_NEED_GPU"):
     pytest.exit("there is no GPU", returncode=1)
-if not HAS_GPU and has_nvrtc():
+if not HAS_GPU and "WEFT_ALSO_BUILD_FOR" not in os.environ and has_nvrtc():
     os.environ["WEFT_ALSO_BUILD_FOR"] = "90"
 
 

@@ -1,5 +1,7 @@
 """Small helpers of the tests."""
 
+import contextlib
+
 import numpy as np
 
 import weft as wp
@@ -21,11 +23,31 @@ def around(*boundaries):
 
 
 def strided(values, dtype=None, **options):
-    """An array of `values` that is not dense, so that a launch takes the general variant."""
+    """An array of `values` that is not dense."""
     values = np.asarray(values)
     return wp.array(
         np.repeat(values, 2, axis=0), dtype=dtype or wp.dtype_from_numpy(values.dtype), **options
     )[::2]
+
+
+def lanes_of(kernel):
+    return int(kernel.listing().split()[2])
+
+
+class DebugLines(list):
+    debug = list.append
+
+    def info(self, message, **_):
+        pass
+
+    warning = error = info
+
+
+@contextlib.contextmanager
+def debug_log():
+    """The list of debug messages within the scope."""
+    with wp.ScopedLogger(DebugLines()) as scope, wp.ScopedLogLevel(wp.LOG_DEBUG):
+        yield scope.logger
 
 
 def central_differences(function, x, step=1e-6):

@@ -217,6 +217,7 @@ def test_check_and_emit(site):
     assert "__global__" in weft("emit", "kernels.py", "raise_all", "--as", "cuda", cwd=site, **BARE)
     assert "atomic_add" not in weft("emit", "kernels.py", "--as", "ir", cwd=site)
     assert "atomic_add" in weft("emit", "kernels.py", "--as", "ir", "--adjoint", cwd=site)
+    assert " = index " in weft("emit", "kernels.py", "--after", "inline", cwd=site)
 
 
 def test_info_says_what_is_missing(run_python):

@@ -1,4 +1,4 @@
-"""How launches run: their order on the CPU, their options, recorded launches, and threads."""
+"""How launches run: their options, recorded launches, and threads."""
 
 import ctypes
 import gc
@@ -17,66 +17,6 @@ COUNT = 200_000
 @wp.kernel
 def increment(a: wp.array[int], by: int, out: wp.array[int]):
     out[wp.tid()] = a[wp.tid()] + by
-
-
-def lanes_of(kernel):
-    return int(kernel.listing().split()[2])
-
-
-def test_launches_whose_order_would_show_are_ordered(cpu):
-    @wp.kernel
-    def prefix(a: wp.array[int]):
-        a[wp.tid() + 1] = a[wp.tid()] + 1
-
-    @wp.kernel
-    def plain_count(a: wp.array[int]):
-        a[0] = a[0] + 1
-
-    @wp.kernel
-    def halves(a: wp.array[int]):
-        a[wp.tid() // 2] = wp.tid()
-
-    @wp.kernel
-    def rows(a: wp.array[int]):
-        i, j = wp.tid()
-        a[i] = a[i] * 2 + j
-
-    def after(kernel, dim):
-        a = wp.zeros(COUNT + 1, dtype=int)
-        wp.launch(kernel, dim, [a])
-        return a.numpy()
-
-    np.testing.assert_array_equal(after(prefix, COUNT), np.arange(COUNT + 1))
-    assert after(plain_count, COUNT)[0] == COUNT
-    np.testing.assert_array_equal(after(halves, COUNT)[: COUNT // 2], np.arange(1, COUNT, 2))
-    assert set(after(rows, (COUNT, 4))[:-1]) == {11}
-
-    a = wp.zeros(COUNT + 1, dtype=int)
-    wp.launch(increment, COUNT, [a[:-1], 1, a[1:]])
-    np.testing.assert_array_equal(a.numpy(), np.arange(COUNT + 1))
-
-
-def test_threads_that_keep_apart_are_not_ordered(cpu):
-    @wp.kernel
-    def own(a: wp.array[float], b: wp.array2d[float], width: int):
-        i = wp.tid()
-        for k in range(3):
-            a[3 * i + k] = wp.sin(a[3 * i + k])
-        b[i // width, i % width] *= 2.0
-
-    assert lanes_of(own) == lanes_of(increment)
-
-
-def test_an_ordered_kernel_hands_out_slots_and_sums_in_order(cpu):
-    @wp.kernel(cpu_ordered=True)
-    def append(counter: wp.array[int], total: wp.array[float], out: wp.array[int]):
-        out[wp.atomic_add(counter, 0, 1)] = wp.tid()
-        total[0] += 0.1
-
-    total, out = wp.zeros(1), wp.zeros(COUNT, dtype=int)
-    wp.launch(append, COUNT, [wp.zeros(1, dtype=int), total, out])
-    np.testing.assert_array_equal(out.numpy(), np.arange(COUNT))
-    assert total.numpy()[0] == np.cumsum(np.full(COUNT, 0.1, np.float32))[-1]
 
 
 @pytest.mark.parametrize(

@@ -147,3 +147,16 @@ uint64_t ir_evaluate(ir_op op, weft_scalar type, weft_scalar operand_type, const
     double c = scalar_to_real(type, operands[2]);
     return scalar_from_real(type, type == WEFT_FLOAT32 ? fmaf((float)a, (float)b, (float)c) : fma(a, b, c));
 }
+
+void ir_run_steps(const kernel_facts *facts, uint32_t count, const char *arguments, uint64_t *values) {
+    const launch_step *steps = kernel_facts_steps(facts);
+    for (uint32_t i = 0; i < count; i++) {
+        const launch_step *step = &steps[i];
+        uint64_t operands[3] = {0};
+        for (int k = 0; k < step->operand_count; k++) operands[k] = values[step->operands[k]];
+        if (step->operand_count)
+            values[i] = ir_evaluate(step->op, step->type, steps[step->operands[step->operand_count - 1]].type, operands);
+        else
+            values[i] = step->op == IR_ARG ? scalar_read(step->type, arguments + step->imm) : step->imm;
+    }
+}

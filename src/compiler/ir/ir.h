@@ -264,6 +264,8 @@ uint64_t scalar_read(weft_scalar type, const void *memory);
 void scalar_write(weft_scalar type, uint64_t bits, void *memory);
 // Applies a pure operation. `operand_type` is that of the last operand.
 uint64_t ir_evaluate(ir_op op, weft_scalar type, weft_scalar operand_type, const uint64_t *operands);
+// Works out the first `count` steps of the facts for an argument block.
+void ir_run_steps(const kernel_facts *facts, uint32_t count, const char *arguments, uint64_t *values);
 // Runs a function that touches no memory but its own stack.
 void ir_interpret(arena *a, const ir_function *function, const uint64_t *arguments, uint64_t *results);
 // Sets the error text for a `fail` whose operands had these values, and returns its status.

@@ -30,10 +30,13 @@ static function_size measure(arena *a, const ir_function *function, function_siz
     return size;
 }
 
-static bool is_worth_inlining(const ir_function *function, function_size size) {
+typedef enum policy { INLINE_BY_COST, INLINE_WITHOUT_GROWTH, INLINE_IMPURE } policy;
+
+static bool is_chosen(const ir_function *function, function_size size, policy choice) {
+    if (choice == INLINE_IMPURE) return function->summary.is_impure;
     if (function->must_inline || size.decomposes || function->call_count < 2 || size.inlined <= SMALL_NODES)
         return true;
-    return size.inlined * (function->call_count - 1) <= MOST_COPIED_NODES && size.inlined <= MOST_GROWTH * size.source;
+    return choice == INLINE_BY_COST && size.inlined * (function->call_count - 1) <= MOST_COPIED_NODES && size.inlined <= MOST_GROWTH * size.source;
 }
 
 static bool inline_call(cloner *c, const ir_node *n) {
@@ -43,17 +46,18 @@ static bool inline_call(cloner *c, const ir_node *n) {
     return true;
 }
 
-static ir_program *run(arena *a, const ir_program *program, bool takes_impure) {
+static ir_program *run(arena *a, const ir_program *program, policy choice) {
     bool *is_inlined = NEW_ARRAY(a, bool, program->functions.count);
     function_size *sizes = NEW_ARRAY(a, function_size, program->functions.count);
     FOR_EACH(item, program->functions) {
         const ir_function *f = *item;
         sizes[f->id] = measure(a, f, sizes, is_inlined);
-        is_inlined[f->id] = takes_impure ? f->summary.is_impure : is_worth_inlining(f, sizes[f->id]);
+        is_inlined[f->id] = is_chosen(f, sizes[f->id], choice);
     }
-    if (takes_impure && sizes[program->main->id].inlined > MOST_INLINED_NODES) return NULL;
+    if (choice == INLINE_IMPURE && sizes[program->main->id].inlined > MOST_INLINED_NODES) return NULL;
     return ir_pass_run(&(ir_pass){.rewrite = inline_call, .user = is_inlined}, a, program);
 }
 
-ir_program *pass_inline(arena *a, const ir_program *program) { return run(a, program, false); }
-ir_program *pass_inline_impure(arena *a, const ir_program *program) { return run(a, program, true); }
+ir_program *pass_inline(arena *a, const ir_program *program) { return run(a, program, INLINE_BY_COST); }
+ir_program *pass_inline_small(arena *a, const ir_program *program) { return run(a, program, INLINE_WITHOUT_GROWTH); }
+ir_program *pass_inline_impure(arena *a, const ir_program *program) { return run(a, program, INLINE_IMPURE); }

@@ -78,6 +78,8 @@ stored_factors find_stored_factors(arena *a, const ir_program *program, stored_f
 
 // Inlines the calls that must be, and those that add little code.
 ir_program *pass_inline(arena *a, const ir_program *program);
+// The same for code that has been through that before, and is not to grow again.
+ir_program *pass_inline_small(arena *a, const ir_program *program);
 // Inlines every call of a function that is not pure. NULL if the result would be huge.
 ir_program *pass_inline_impure(arena *a, const ir_program *program);
 // Makes a copy of a function for each choice of arrays that it is called with, which names them itself.
