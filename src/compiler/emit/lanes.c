@@ -101,7 +101,11 @@ static void emit_if(emitter *e, const ir_node *n) {
     const ir_node *condition = n->args[0];
     bool diverges = is_varying(e, condition);
     int outer = e->mask;
-    for (int i = 0; i < 2 && (!i || n->blocks[1]->nodes.count || n->results.count); i++) {
+    // With no work in `else`, its values come first, and lanes that all skip the branch pay for no blend.
+    bool has_else = n->blocks[1]->nodes.count || (n->results.count && !diverges);
+    for (int i = 0; !has_else && i < n->results.count; i++)
+        emit_line(e, "v%d = %s;", n->results.items[i]->id, vector_operand(e, n->blocks[1]->yields.items[i]));
+    for (int i = 0; i < 1 + has_else; i++) {
         if (diverges) {
             e->mask = ++e->mask_count;
             emit_line(e, "vb8 mask%d = mask%d & %sv%d;", e->mask, outer, i ? "~" : "", condition->id);
@@ -117,6 +121,9 @@ static void emit_if(emitter *e, const ir_node *n) {
             if (diverges && i)
                 emit_line(e, "v%d = BLEND(%s, v%d, v%d, %s);", result->id, type_name(result->type),
                           condition->id, result->id, yielded);
+            else if (!has_else)
+                emit_line(e, "v%d = BLEND(%s, v%d, %s, v%d);", result->id, type_name(result->type),
+                          condition->id, yielded, result->id);
             else
                 emit_line(e, "v%d = %s;", result->id, yielded);
         }
