@@ -73,7 +73,7 @@ def test_length_and_direction_at_the_ends(device):
     np.testing.assert_array_equal(size.numpy(), np.float32([0, np.inf, np.nan, np.inf, 1e-45]))
     np.testing.assert_allclose(direction.numpy()[[0, 3, 4]], [[0, 0], [0.5**0.5] * 2, [1, 0]], 1e-6)
     tape.backward(grads={size: wp.ones_like(size), direction: wp.ones_like(direction)})
-    assert v.grad.numpy()[0].tolist() == [0, 0]
+    assert v.grad.numpy()[0].tolist() == [0, 0] and np.isnan(v.grad.numpy()[2]).all()
     assert wp.length(wp.vec2(3e30, 4e30)) == pytest.approx(5e30)
 
 
