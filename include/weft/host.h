@@ -42,13 +42,16 @@ typedef struct weft_binding {
     weft_value value;
 } weft_binding;
 
-// `scope` is the one given to weft_function_create. `out` arrives zeroed.
+// `scope` is the one given to weft_function_create. `out` arrives zeroed. Weft may get past a callback that
+// fails, as it does in code that never runs; WEFT_UNAVAILABLE or WEFT_OUT_OF_MEMORY always ends a
+// compilation.
 typedef struct weft_host {
     weft_status (*lookup)(void *scope, const char *name, weft_value *out);
     // `base->object` is NULL for a struct type that the compiler met through a value.
     weft_status (*attribute)(void *scope, const weft_value *base, const char *name, weft_value *out);
     // Evaluates the argument of `wp.static`, with the kernel's constant variables in `locals`. Any other
-    // vector or matrix variable is a WEFT_VALUE_OBJECT with only a `type`, from which its length can be told.
+    // vector, matrix, tuple or local array is a WEFT_VALUE_OBJECT with no `object`: it has only its length,
+    // in `integer`, and its `type`, which for a tuple is Any.
     weft_status (*evaluate)(void *scope, const char *expression, const weft_binding *locals, int local_count,
                             weft_value *out);
     // Drops a `scope` or an `object`. Optional.

@@ -5,8 +5,11 @@
 
 // ---- Values
 
+// Not through `__getattr__`, with which an object may make up any name that it is asked for.
 static bool has_marker(PyObject *object, const char *name, PyObject **out) {
-    *out = PyObject_GetAttrString(object, name);
+    PyObject *key = PyUnicode_FromString(name);
+    *out = key ? PyObject_GenericGetAttr(object, key) : NULL;
+    Py_XDECREF(key);
     if (!*out) PyErr_Clear();
     return *out;
 }
@@ -37,7 +40,10 @@ static bool value_from(PyObject *object, weft_value *out) {
         out->kind = PyObject_CheckBuffer(object) ? WEFT_VALUE_DATA : WEFT_VALUE_TYPE;
         if (out->kind == WEFT_VALUE_DATA) out->data = data_of(object, out->type->size_bytes);
     } else if (has_marker(object, "_weft_gradient_of_", &marker)) { // which keeps that alive
-        if (value_from(marker, out)) out->gradient_order++;
+        if (Py_EnterRecursiveCall(" while reading wp.grad") == 0) {
+            if (value_from(marker, out)) out->gradient_order++;
+            Py_LeaveRecursiveCall();
+        }
         out->object = object;
         Py_DECREF(marker);
     } else if (has_marker(object, "_weft_name_", &marker)) { // of a builtin; empty for the package itself
@@ -67,7 +73,6 @@ static PyObject *object_from(const weft_value *value) {
     case WEFT_VALUE_STRING:
     case WEFT_VALUE_BUILTIN: return PyUnicode_FromString(value->text);
     case WEFT_VALUE_TYPE: return class_of(value->type);
-    case WEFT_VALUE_OBJECT: return type_object(value->type);
     case WEFT_VALUE_DATA: break;
     default: Py_RETURN_NONE;
     }
@@ -85,9 +90,13 @@ static PyObject *object_from(const weft_value *value) {
 
 // ---- The host
 
-// The exception becomes the compiler's error, with its place in the kernel. Ctrl-C stays what it is.
+// The exception becomes the compiler's error, with its place in the kernel. Ctrl-C stays what it is, and
+// gets a status that the compiler never gets past.
 static weft_status fail_with_exception(void) {
-    if (PyErr_ExceptionMatches(PyExc_KeyboardInterrupt)) return defer_exception();
+    if (PyErr_ExceptionMatches(PyExc_KeyboardInterrupt)) {
+        defer_exception();
+        return WEFT_UNAVAILABLE;
+    }
     PyObject *class, *error, *traceback;
     PyErr_Fetch(&class, &error, &traceback);
     PyErr_NormalizeException(&class, &error, &traceback);
@@ -124,13 +133,20 @@ static weft_status host_attribute(void *scope, const weft_value *base, const cha
 static weft_status host_evaluate(void *scope, const char *expression, const weft_binding *locals,
                                  int local_count, weft_value *out) {
     PyGILState_STATE lock = PyGILState_Ensure();
-    PyObject *names = PyDict_New();
-    for (int i = 0; names && i < local_count; i++) {
-        PyObject *item = object_from(&locals[i].value);
-        if (!item || PyDict_SetItemString(names, locals[i].name, item) < 0) Py_CLEAR(names);
+    PyObject *constants = PyDict_New(), *lengths = PyDict_New();
+    bool ok = constants && lengths;
+    for (int i = 0; ok && i < local_count; i++) {
+        const weft_value *local = &locals[i].value;
+        bool has_only_length = local->kind == WEFT_VALUE_OBJECT && !local->object;
+        PyObject *item = has_only_length ? PyLong_FromLongLong(local->integer) : object_from(local);
+        ok = item && PyDict_SetItemString(has_only_length ? lengths : constants, locals[i].name, item) == 0;
         Py_XDECREF(item);
     }
-    return answer(lock, PyObject_CallMethod(scope, "evaluate", "sN", expression, names), out);
+    PyObject *result =
+        ok ? PyObject_CallMethod(scope, "evaluate", "sOO", expression, constants, lengths) : NULL;
+    Py_XDECREF(constants);
+    Py_XDECREF(lengths);
+    return answer(lock, result, out);
 }
 
 static const weft_host python_host = {host_lookup, host_attribute, host_evaluate, release_object};

@@ -104,10 +104,13 @@ class Function(_core.Function):
         defaults = dict(zip(reversed(positional), reversed(func.__defaults__ or ()), strict=False))
         defaults |= func.__kwdefaults__ or {}
         types: dict[str, Any] = {}
+        self.input_types: dict[str, Any] = {}  # the annotations of the parameters
         passing, is_local = {}, False
         for name, written in func.__annotations__.items():
             annotation = evaluate_annotation(written, scope.globals, scope.closure())
             types[name], passing[name] = _read_annotation(annotation)
+            if name != "return":
+                self.input_types[name] = annotation
             is_local |= name == "return" and isinstance(annotation, LocalArrayAnnotation)
             if types[name] is None and name != "return":
                 place = f"{code.co_filename}:{code.co_firstlineno}"
@@ -182,11 +185,26 @@ def _definer(
 
 
 @overload
-def func(f: Callable[P, T], *, name: str | None = None, module: Any = None) -> Callable[P, T]: ...
+def func(
+    f: Callable[P, T], *, name: str | None = None, module: Any = None, inline: bool | None = None
+) -> Callable[P, T]: ...
 @overload
-def func(*, name: str | None = None, module: Any = None) -> Callable[[Callable[P, T]], Callable[P, T]]: ...
-def func(f: Callable[..., Any] | None = None, *, name: str | None = None, module: Any = None) -> Any:
-    """Marks a function that kernels can call. Definitions with one name in one scope are overloads."""
+def func(
+    *, name: str | None = None, module: Any = None, inline: bool | None = None
+) -> Callable[[Callable[P, T]], Callable[P, T]]: ...
+def func(
+    f: Callable[..., Any] | None = None,
+    *,
+    name: str | None = None,
+    module: Any = None,
+    inline: bool | None = None,
+) -> Any:
+    """Marks a function that kernels can call. Definitions with one name in one scope are overloads.
+
+    `inline` is a hint that changes no result. Weft decides by itself what it inlines.
+    """
+    if inline is not None and not isinstance(inline, bool):
+        raise TypeError(f"expected True, False or None for inline, but found {inline!r}")
     return _definer(name, module) if f is None else _definer(name, module)(f)
 
 

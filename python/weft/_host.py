@@ -100,13 +100,13 @@ def _in_language(found: Any, spelled: str = "") -> Any:
 
 
 class _Variable:
-    """A vector or matrix of the kernel, of which `wp.static` can know only the length."""
+    """A vector, matrix, tuple or local array of the kernel, of which `wp.static` can know only the length."""
 
-    def __init__(self, handle: _core.Type) -> None:
-        self.handle = handle
+    def __init__(self, length: int) -> None:
+        self._length = length
 
     def __len__(self) -> int:
-        return self.handle.rows
+        return self._length
 
     def __bool__(self) -> bool:
         raise TypeError("the value of this variable is not known while compiling")
@@ -141,8 +141,8 @@ class Scope:
     def attribute(self, base: Any, name: str) -> Any:
         return self._answer(getattr(base, name, NotImplemented), name)
 
-    def evaluate(self, expression: str, variables: dict[str, Any]) -> Any:
-        variables = {name: _Variable(v) if isinstance(v, _core.Type) else v for name, v in variables.items()}
+    def evaluate(self, expression: str, constants: dict[str, Any], lengths: dict[str, int]) -> Any:
+        variables = constants | {name: _Variable(length) for name, length in lengths.items()}
         outer, _state.is_evaluating = is_evaluating(), True
         try:
             return self._answer(eval(f"({expression})", self.globals | self.closure() | variables))

@@ -155,3 +155,23 @@ def test_a_function_of_functions_has_no_rules(load):
     """)
     with pytest.raises(wp.WarpCodegenError, match=r"made0.py:\d+:.*cannot have a hand-written rule"):
         made.k.build()
+
+
+@pytest.mark.parametrize("inline", [None, True, False])
+def test_inlining_hint_changes_no_result(device, inline):
+    @wp.func(inline=inline)
+    def halve(x: float):
+        return 0.5 * x
+
+    assert wp.map(halve, wp.ones(1)).numpy().tolist() == [0.5]
+    with pytest.raises(TypeError, match="True, False or None for inline"):
+        wp.func(inline="always")
+
+
+def test_function_tells_the_annotations_of_its_parameters():
+    @wp.func
+    def weigh(points: wp.array[wp.vec3], weight: "wp.float64") -> int:
+        return 0
+
+    assert list(weigh.input_types) == ["points", "weight"]
+    assert weigh.input_types["points"].dtype is wp.vec3 and weigh.input_types["weight"] is wp.float64

@@ -229,9 +229,10 @@ static weft_value evaluate_call(const evaluator *e, const ast *node) {
     binding_list args = evaluate_arguments(e, node);
     const weft_value *only = args.count == 1 ? &args.items[0].value : NULL;
     if (only && (file_value_is(&callee, "weft.constant") || ast_looks_static(node))) return *only;
-    if (only && only->type && type_is_composite(only->type) && callee.kind == WEFT_VALUE_BUILTIN &&
-        same_text(callee.text, "len")) {
-        return int_value(only->type->rows);
+    if (only && callee.kind == WEFT_VALUE_BUILTIN && same_text(callee.text, "len")) {
+        if (only->type && type_is_composite(only->type)) return int_value(only->type->rows);
+        if (only->kind == WEFT_VALUE_OBJECT && !only->object) return int_value(only->integer);
+        if (object_of(only)->items.count) return int_value(object_of(only)->items.count);
     }
     if (only && callee.kind == WEFT_VALUE_BUILTIN && same_text(callee.text, "grad")) {
         weft_value gradient = *only;

@@ -79,14 +79,18 @@ static void read_dict(const evaluator *e, const ast *dict, binding_list *out) {
     FOR_EACH(entry, dict->extra->items) read_option(e, (*entry)->text, (*entry)->left, out);
 }
 
+// Each definition is built alone and found by its `def`, and Weft decides by itself what it inlines.
+static bool is_ignored(const char *keyword) {
+    return same_text(keyword, "module") || same_text(keyword, "name") || same_text(keyword, "inline");
+}
+
 void read_options(const evaluator *e, const ast_list *written, binding_list *out) {
     FOR_EACH(option, *written) {
         bool is_named = (*option)->kind == AST_KEYWORD;
         const char *name = is_named ? (*option)->text : "";
         if (same_text(name, "module_options"))
             read_dict(e, (*option)->left, out);
-        else if (!same_text(name, "module") &&
-                 !same_text(name, "name")) // each is built alone, and found by its `def`
+        else if (!is_ignored(name))
             read_option(e, name, is_named ? (*option)->left : *option, out);
     }
 }

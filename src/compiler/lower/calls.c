@@ -123,6 +123,7 @@ static instance *instantiate(lowering *l, const weft_function *f, const value **
     instance *made = NEW(l->arena, instance);
     *made = (instance){.next = first, .function = f, .within = within, .arguments = args};
     name_map_set(l->arena, &l->unit->instances, f->name, made);
+    PUSH(l->arena, l->unit->unfinished, made);
     lowering inner = lowering_inside(l, f);
     const value **parameters = NEW_ARRAY(l->arena, const value *, f->parameter_count);
     for (int i = 0; i < f->parameter_count; i++) {
@@ -133,6 +134,7 @@ static instance *instantiate(lowering *l, const weft_function *f, const value **
     value_flatten(l, made->result, &inner.b->function->body->yields);
     made->code = ir_end_function(inner.b);
     lower_rules(l, made);
+    l->unit->unfinished.count--;
     return made;
 }
 

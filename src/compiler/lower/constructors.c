@@ -106,11 +106,11 @@ const value *lower_construct(lowering *l, const weft_type *type, call *c) {
     return result;
 }
 
-static int constant_size(const lowering *l, const value *v, const char *what) {
+static int constant_size(const lowering *l, const value *v, int least, const char *what) {
     int64_t size;
-    if (!value_constant_int(v, &size) || size < 1 || size > INT32_MAX) {
-        lower_fail(l, WEFT_TYPE_ERROR, "expected a positive constant for the %s, but found %s", what,
-                   value_describe(l, v));
+    if (!value_constant_int(v, &size) || size < least || size > INT32_MAX) {
+        lower_fail(l, WEFT_TYPE_ERROR, "expected a %s for the %s, but found %s",
+                   least ? "positive constant" : "constant that is not negative", what, value_describe(l, v));
     }
     return (int)size;
 }
@@ -143,12 +143,12 @@ const value *lower_construct_generic(lowering *l, weft_type_kind kind, call *c) 
         FOR_EACH(a, c->arguments) length += a->value->count;
         if (!size && !length)
             lower_fail(l, WEFT_TYPE_ERROR, "expected components or `length=` for wp.vector");
-        type = weft_type_vector(scalar, size ? constant_size(l, size, "length") : length);
+        type = weft_type_vector(scalar, size ? constant_size(l, size, 0, "length") : length);
     } else if (kind == WEFT_TYPE_MATRIX) {
         if (!size || size->kind != VALUE_TUPLE || size->count != 2)
             lower_fail(l, WEFT_TYPE_ERROR, "expected `shape=(rows, columns)` for wp.matrix");
-        type = weft_type_matrix(scalar, constant_size(l, size->items[0], "rows"),
-                                constant_size(l, size->items[1], "columns"));
+        type = weft_type_matrix(scalar, constant_size(l, size->items[0], 1, "rows"),
+                                constant_size(l, size->items[1], 1, "columns"));
     } else {
         type = kind == WEFT_TYPE_QUATERNION ? weft_type_quaternion(scalar) : weft_type_transform(scalar);
     }

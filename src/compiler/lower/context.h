@@ -37,8 +37,10 @@ typedef struct compilation {
     ir_program *program;
     int max_unroll;
     bool debug;
-    name_map instances; // by function name; each is the head of a chain
-    int depth;          // of the recursion over expressions and statements
+    name_map instances;          // by function name; each is the head of a chain
+    int depth;                   // of the recursion over expressions and statements
+    LIST(instance *) unfinished; // those that are being lowered, outermost first
+    bool unrolls_for_any_static; // see lower_range_loop
 } compilation;
 
 typedef struct loop_scope loop_scope;
@@ -72,12 +74,17 @@ struct lowering {
     const value *fresh_array; // the latest local array, if no variable owns it yet
     loop_scope *loop;         // the innermost runtime loop
     int loop_depth;           // unrolled ones included
+    int unrolled_depth;       // those alone
+    bool may_skip_trip;       // a runtime condition inside an unrolled loop guards this code
+    bool is_ruled_out;        // this code is lowered only for the types that it gives
 };
 
 typedef struct variable_notes {
     bool needs_address;       // it lives on the stack
     int assignments;          // statements and parameters that give it a value
     bool is_given_literal;    // by one of those, as in `x = 0`
+    int mentions;             // of its name in the body
+    bool is_loop_variable;    // of a `for` so far, so its type may have changed
     const value *reference;   // where it lives, if that is in memory
     const value *local_array; // the one that it owns
 } variable_notes;
@@ -173,6 +180,8 @@ void value_flatten(const lowering *l, const value *v, ir_list *out);
 // A value of the form of `model`, whose nodes are taken from `*nodes`, which advances.
 const value *value_rebuild(const lowering *l, const value *model, ir_node ***nodes);
 const value *value_zero_like(const lowering *l, const value *model);
+// The same nodes, but not a literal or a named constant.
+const value *value_as_variable(const lowering *l, const value *v);
 // A value of the form of `model`, made of new parameters of the function. With `floats_only`, its other
 // leaves are zero.
 const value *value_parameter(const lowering *l, const value *model, bool floats_only);
@@ -183,6 +192,9 @@ const value *value_rebuild_floats(const lowering *l, const value *model, ir_node
 // ---- names.c
 
 enum { NO_VARIABLE = -1 };
+// What a loop's variable holds where paths meet that give it different types. It can be assigned, but not
+// read.
+extern const value mixed_types;
 int variable_number(const lowering *l, const char *name);
 int variable_declare(lowering *l, const char *name);
 // The variable that holds the adjoint of a parameter.
@@ -253,6 +265,7 @@ const value *lower_atomic(lowering *l, const call *c, ir_op op, bool negate);
 typedef struct subscript {
     const value *index;
     const value *bounds[3];
+    bool is_literal;   // the index is written as a number
     ir_node *is_whole; // optional: where it holds, a slice of an array leaves its dimension as it is
 } subscript;
 
@@ -339,6 +352,7 @@ typedef struct branch {
     ir_block *then_block;
     int mark; // the length of the journal at its start
     change_list in_then;
+    bool may_skip_trip; // as it is around the branch
 } branch;
 
 branch branch_begin(lowering *l, ir_node *condition);
@@ -352,6 +366,18 @@ bool guard_begin(lowering *l, branch *out);
 void guard_end(lowering *l, branch *guard);
 ir_node *flow_get(const lowering *l, int variable);
 void flow_set(lowering *l, int variable, ir_node *flag);
+
+// ---- ruled_out.c
+
+// Calls `lower`, and is false if that throws an error in the source. The blocks that it has left open are
+// then dropped. Its changes to variables stay, for the caller to undo.
+bool lower_attempt(lowering *l, void (*lower)(lowering *l, void *context), void *context);
+// Fills in the `mentions` of the variables.
+void count_mentions(lowering *l, const ast_list *body);
+// Stands for statements that never run. A variable that they are the first to assign gets its type.
+void rule_out_statements(lowering *l, const ast_list *statements);
+// The type of an expression that is never evaluated; NULL if it has none, or has an error.
+const weft_type *ruled_out_type(lowering *l, const ast *node);
 
 // ---- loops.c
 

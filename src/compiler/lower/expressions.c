@@ -120,7 +120,7 @@ static ir_node *lower_links(lowering *l, const ast *node, int link, const value 
     const ast *comparison = node->items.items[link];
     const value *right = lower_expression(l, comparison->right);
     ir_node *holds = compare(l, comparison->text, left, right);
-    if (link + 1 == node->items.count) return holds;
+    if (link + 1 == node->items.count || ir_is_int(holds, 0)) return holds;
     branch rest = branch_begin(l, holds);
     return branch_end_when(l, &rest, lower_links(l, node, link + 1, right));
 }
@@ -135,9 +135,18 @@ static const value *lower_logic(lowering *l, const ast *node) {
     }
     ir_node *first = value_truth(l, left);
     ir_node *undecided = is_or ? ir_unary(l->b, IR_NOT, first) : first;
+    if (ir_is_int(undecided, 0)) return value_scalar(l, first);
     branch rest = branch_begin(l, undecided);
     ir_node *second = branch_end_when(l, &rest, value_truth(l, lower_expression(l, node->right)));
     return value_scalar(l, is_or ? ir_binary(l->b, IR_OR, first, second) : second);
+}
+
+// The side of a conditional expression that a constant picks. A literal still takes the other side's type.
+static const value *lower_picked(lowering *l, const ast *picked, const ast *other) {
+    const value *v = lower_expression(l, picked);
+    const weft_type *type = value_is_literal(v) ? ruled_out_type(l, other) : NULL;
+    if (type && type->kind == WEFT_TYPE_SCALAR) v = value_adopt(l, v, type->scalar);
+    return value_as_variable(l, v);
 }
 
 static const value *lower_conditional(lowering *l, const ast *node) {
@@ -145,7 +154,10 @@ static const value *lower_conditional(lowering *l, const ast *node) {
     bool known;
     if (condition_is_static(l, condition, &known))
         return lower_expression(l, known ? node->left : node->right);
-    branch br = branch_begin(l, value_truth(l, condition));
+    ir_node *truth = value_truth(l, condition);
+    if (ir_is_int(truth, 1)) return lower_picked(l, node->left, node->right);
+    if (ir_is_int(truth, 0)) return lower_picked(l, node->right, node->left);
+    branch br = branch_begin(l, truth);
     arms[0] = lower_expression(l, node->left);
     branch_else(l, &br);
     arms[1] = lower_expression(l, node->right);

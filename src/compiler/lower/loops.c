@@ -4,6 +4,7 @@
 // A runtime loop under construction.
 struct loop_scope {
     loop_scope *outer;
+    const ast *node;
     ir_block *body;
     name_map on_entry; // for each variable that the loop carries, its value when a trip starts
     LIST(int) carried; // those variables, in the order of the block's parameters
@@ -50,7 +51,7 @@ static void carry_variable(lowering *l, int number) {
 // parameters.
 static void loop_begin(lowering *l, loop_scope *loop, const ast *node, ir_node *condition,
                        const value **cursor) {
-    *loop = (loop_scope){.outer = l->loop, .entry_test = branch_begin(l, condition)};
+    *loop = (loop_scope){.outer = l->loop, .node = node, .entry_test = branch_begin(l, condition)};
     loop->body = ir_open(l->b, true);
     loop->cursor = cursor ? *cursor : NULL;
     if (cursor) *cursor = as_parameters(l, loop, *cursor);
@@ -78,7 +79,49 @@ static bool has_missed_changes(lowering *l, const loop_scope *loop, const change
     ir_close(l->b);
     undo_changes(l, loop->entry_test.mark);
     l->loop = loop->outer;
+    l->may_skip_trip = loop->entry_test.may_skip_trip;
     return true;
+}
+
+typedef struct name_search {
+    const char *name;
+    bool is_found;
+} name_search;
+
+static bool find_name(void *context, ast *node) {
+    name_search *search = context;
+    search->is_found |= node->kind == AST_NAME && same_text(node->text, search->name);
+    return !search->is_found;
+}
+
+static bool find_name_outside_its_loops(void *context, ast *node) {
+    const name_search *search = context;
+    if (node->kind != AST_FOR || node->left->kind != AST_NAME || !same_text(node->left->text, search->name))
+        return find_name(context, node);
+    ast_walk(node->right, find_name, context);
+    return false;
+}
+
+// Whether a trip may leave the variable with another type than it found. That takes a loop's variable whose
+// value from before this loop, if it has one, no trip can see.
+static bool may_change_type(const lowering *l, const loop_scope *loop, const change *c) {
+    if (!l->notes[c->variable].is_loop_variable) return false;
+    if (!c->before || c->before == &mixed_types) return true;
+    name_search search = {l->variable_names.items[c->variable]};
+    ast_walk((ast *)loop->node, find_name_outside_its_loops, &search);
+    return !search.is_found;
+}
+
+// Yields what the next trip starts with.
+static void yield_variable(lowering *l, loop_scope *loop, int number) {
+    const value *first = on_entry(l, loop, number), *next = l->variables[number];
+    variable_set(l, number, first);
+    if (next) variable_assign(l, number, next); // there is none if only a failed attempt assigned it
+    if (!value_same_form(first, l->variables[number])) {
+        lower_fail(l, WEFT_COMPILE_ERROR, "expected '%s' to stay %s throughout this runtime loop",
+                   l->variable_names.items[number], value_describe(l, first));
+    }
+    value_flatten(l, l->variables[number], &loop->body->yields);
 }
 
 // False if the loop must be lowered again.
@@ -96,21 +139,20 @@ static bool loop_end(lowering *l, loop_scope *loop, ir_node *goes_on, const valu
     }
     if (next_cursor) value_flatten(l, next_cursor, &loop->body->yields);
     int cursor_count = loop->body->yields.count;
-    FOR_EACH(number, loop->carried) {
-        const value *next = l->variables[*number];
-        variable_set(l, *number, on_entry(l, loop, *number));
-        variable_assign(l, *number, next);
-        if (!value_same_form(on_entry(l, loop, *number), l->variables[*number])) {
-            lower_fail(l, WEFT_COMPILE_ERROR, "expected '%s' to stay %s throughout this runtime loop",
-                       l->variable_names.items[*number], value_describe(l, on_entry(l, loop, *number)));
-        }
-        value_flatten(l, l->variables[*number], &loop->body->yields);
+    LIST(int) retyped = {0};
+    FOR_EACH(c, changes) {
+        const value *first = on_entry(l, loop, c->variable);
+        if (!first || !c->after || value_same_form(first, c->after) || !may_change_type(l, loop, c)) continue;
+        PUSH(l->arena, retyped, c->variable);
+        variable_set(l, c->variable, first);
     }
+    FOR_EACH(number, loop->carried) yield_variable(l, loop, *number);
     ir_close(l->b);
     ir_node **results = ir_loop(l->b, loop->body, goes_on);
     for (int i = 0; i < cursor_count; i++) ir_yield(l->b, l->b->block, *results++);
     FOR_EACH(number, loop->carried)
         variable_set(l, *number, value_rebuild(l, l->variables[*number], &results));
+    FOR_EACH(number, retyped) variable_set(l, *number, &mixed_types);
     l->loop = loop->outer;
     after_loop(l);
     branch_else(l, &loop->entry_test);
@@ -121,9 +163,18 @@ static bool loop_end(lowering *l, loop_scope *loop, ir_node *goes_on, const valu
     return true;
 }
 
-static void lower_trip(lowering *l, const ast *node) {
+static void refuse_else(const lowering *l, const ast *node) {
     if (node->otherwise.count)
         lower_fail(l, WEFT_COMPILE_ERROR, "kernel code cannot have `else` after a loop");
+}
+
+static void rule_out_trips(lowering *l, const ast *node) {
+    l->loop_depth++;
+    rule_out_statements(l, &node->body);
+    l->loop_depth--;
+}
+
+static void lower_trip(lowering *l, const ast *node) {
     l->loop_depth++;
     lower_statements(l, &node->body);
     l->loop_depth--;
@@ -202,12 +253,6 @@ static bool has_runs(lowering *l, const value *query) {
     return query && value_has_kind(query, WEFT_TYPE_STRUCT) && call_library(l, "_in_run", query);
 }
 
-static bool find_name(void *context, ast *node) {
-    const char **wanted = context;
-    if (*wanted && node->kind == AST_NAME && same_text(node->text, *wanted)) *wanted = NULL;
-    return *wanted;
-}
-
 static const value *variable_named_by(const lowering *l, const ast *node) {
     int number = node->kind == AST_NAME ? variable_number(l, node->text) : NO_VARIABLE;
     return number == NO_VARIABLE ? NULL : l->variables[number];
@@ -222,16 +267,11 @@ static bool lower_while_as_runs(lowering *l, const ast *node) {
     if (!index || index->kind != VALUE_DATA || index->type != weft_type_scalar(WEFT_INT32) ||
         !has_runs(l, query))
         return false;
-    const char *unmentioned = query_name->text;
-    ast_walk_list(&node->body, find_name, (void *)&unmentioned);
-    if (!unmentioned || !value_is_builtin(lower_expression(l, test->left), "hash_grid_query_next"))
+    name_search search = {query_name->text};
+    ast_walk_list(&node->body, find_name, &search);
+    if (search.is_found || !value_is_builtin(lower_expression(l, test->left), "hash_grid_query_next"))
         return false;
-    ast as_for = {AST_FOR,
-                  node->where,
-                  .left = index_name,
-                  .right = query_name,
-                  .body = node->body,
-                  .otherwise = node->otherwise};
+    ast as_for = {AST_FOR, node->where, .left = index_name, .right = query_name, .body = node->body};
     lower_assign(l, query_name, lower_runs(l, &as_for, query, true));
     return true;
 }
@@ -239,8 +279,13 @@ static bool lower_while_as_runs(lowering *l, const ast *node) {
 // ---- while
 
 void lower_while(lowering *l, const ast *node) {
+    refuse_else(l, node);
     if (lower_while_as_runs(l, node)) return;
     ir_node *enters = value_truth(l, lower_expression(l, node->left)), *goes_on;
+    if (ir_is_int(enters, 0)) {
+        rule_out_trips(l, node);
+        return;
+    }
     loop_scope loop;
     do {
         loop_begin(l, &loop, node, enters, NULL);
@@ -253,12 +298,19 @@ void lower_while(lowering *l, const ast *node) {
 // ---- for
 
 typedef struct body_traits {
-    bool has_static, has_jump;
+    bool has_settled_static; // a `wp.static` that was evaluated when the function was defined
+    bool has_open_static;    // one that was not, and so may need the counter
+    bool has_jump;
 } body_traits;
 
 static bool find_static(void *context, ast *node) {
-    ((body_traits *)context)->has_static |= ast_looks_static(node);
-    return true;
+    body_traits *traits = context;
+    if (!ast_looks_static(node)) return true;
+    if (node->literal.kind == WEFT_VALUE_UNDEFINED)
+        traits->has_open_static = true;
+    else
+        traits->has_settled_static = true;
+    return false;
 }
 
 static bool find_jump(void *context, ast *node) {
@@ -266,23 +318,16 @@ static bool find_jump(void *context, ast *node) {
     return node->kind == AST_IF;
 }
 
-// A `wp.static` in the body may need the index, so it forces unrolling.
-static bool should_unroll(const lowering *l, const ast *node, int64_t trips) {
-    if (l->function->is_builtin) return true;
-    body_traits traits = {0};
-    ast_walk_list(&node->body, find_static, &traits);
-    ast_walk_list(&node->body, find_jump, &traits);
-    return traits.has_static || (trips <= l->unit->max_unroll && !traits.has_jump);
-}
-
 static void unroll(lowering *l, const ast *node, int64_t start, int64_t trips, int64_t step) {
     branch guard;
+    l->unrolled_depth++;
     for (int64_t trip = 0; trip < trips && guard_begin(l, &guard); trip++) {
         lower_assign(l, node->left, value_int(l, start + trip * step));
         lower_trip(l, node);
         variable_set(l, FLOW_SKIP, l->variables[FLOW_STOP]);
         guard_end(l, &guard);
     }
+    l->unrolled_depth--;
     after_loop(l);
 }
 
@@ -294,41 +339,101 @@ static ir_node *is_before(const lowering *l, ir_node *index, ir_node *stop, ir_n
                      ir_binary(b, IR_AND, ir_binary(b, IR_LT, step, zero), ir_binary(b, IR_LT, stop, index)));
 }
 
+typedef struct range_loop {
+    const ast *node;
+    const value *range;
+} range_loop;
+
+static void lower_counted_loop(lowering *l, void *context) {
+    const range_loop *of = context;
+    ir_node *stop = of->range->items[1]->parts[0], *step = of->range->items[2]->parts[0], *next, *goes_on;
+    loop_scope loop;
+    do {
+        const value *index = of->range->items[0];
+        loop_begin(l, &loop, of->node, is_before(l, index->parts[0], stop, step), &index);
+        lower_assign(l, of->node->left, index);
+        lower_trip(l, of->node);
+        next = ir_binary(l->b, IR_ADD, index->parts[0], step);
+        goes_on = unless_stopped(l, is_before(l, next, stop, step), flow_get(l, FLOW_STOP));
+    } while (!loop_end(l, &loop, goes_on, value_scalar(l, next)));
+}
+
+// Every loop's variable is an int32, whatever the name has held before.
+static void take_over_name(lowering *l, const ast *target) {
+    if (target->kind != AST_NAME) return;
+    int number = variable_number(l, target->text);
+    const value *old = l->variables[number], *zero = value_zero(l, weft_type_scalar(WEFT_INT32));
+    l->notes[number].is_loop_variable = true;
+    if (old && !value_same_form(old, zero)) variable_set(l, number, zero);
+}
+
+// The variable keeps what it holds. If that is nothing, it is an int32 from here on.
+static void lower_empty_loop(lowering *l, const ast *node) {
+    if (l->function->is_builtin) return;
+    int number = node->left->kind == AST_NAME ? variable_number(l, node->left->text) : NO_VARIABLE;
+    if (number != NO_VARIABLE && !variable_read(l, number)) {
+        l->notes[number].is_loop_variable = true;
+        variable_assign(l, number, unassigned_value(l, number, value_zero(l, weft_type_scalar(WEFT_INT32))));
+    }
+    rule_out_trips(l, node);
+}
+
+static void lower_range_loop(lowering *l, const ast *node, const value *range) {
+    int64_t first, last, stride;
+    if (!value_constant_int(range->items[0], &first) || !value_constant_int(range->items[1], &last) ||
+        !value_constant_int(range->items[2], &stride) || !stride) {
+        take_over_name(l, node->left);
+        lower_counted_loop(l, &(range_loop){node, range});
+        return;
+    }
+    int64_t trips = (last - first + stride - (stride > 0 ? 1 : -1)) / stride;
+    if (trips <= 0) {
+        lower_empty_loop(l, node);
+        return;
+    }
+    take_over_name(l, node->left);
+    body_traits traits = {0};
+    ast_walk_list(&node->body, find_static, &traits);
+    ast_walk_list(&node->body, find_jump, &traits);
+    if (l->function->is_builtin || traits.has_open_static ||
+        (trips <= l->unit->max_unroll && !traits.has_jump) ||
+        (traits.has_settled_static && l->unit->unrolls_for_any_static)) {
+        unroll(l, node, first, trips, stride);
+        return;
+    }
+    if (!traits.has_settled_static) {
+        lower_counted_loop(l, &(range_loop){node, range});
+        return;
+    }
+    // A settled `wp.static` unrolls a body that compiles in no other way, such as one that slices a vector by
+    // the counter. The loops inside it make no attempts of their own, whose cost would double with each
+    // level.
+    int mark = l->journal.count;
+    if (lower_attempt(l, lower_counted_loop, &(range_loop){node, range})) return;
+    undo_changes(l, mark);
+    l->unit->unrolls_for_any_static = true;
+    unroll(l, node, first, trips, stride);
+    l->unit->unrolls_for_any_static = false;
+}
+
 void lower_for(lowering *l, const ast *node) {
+    refuse_else(l, node);
     const value *range = lower_expression(l, node->right);
+    if (range->kind == VALUE_RANGE) {
+        lower_range_loop(l, node, range);
+        return;
+    }
+    take_over_name(l, node->left);
     if (has_runs(l, range)) {
         lower_runs(l, node, range, false);
         return;
     }
     const value *started =
         value_has_kind(range, WEFT_TYPE_STRUCT) ? call_library(l, "_advance", range) : NULL;
-    if (started) {
-        lower_query_loop(l, node, started);
-        return;
-    }
-    if (range->kind != VALUE_RANGE) {
+    if (!started) {
         l->where = node->right->where;
         lower_fail(l, WEFT_TYPE_ERROR, "expected a range or a query to loop over, but found %s",
                    value_describe(l, range));
     }
-    int64_t first, last, stride;
-    if (value_constant_int(range->items[0], &first) && value_constant_int(range->items[1], &last) &&
-        value_constant_int(range->items[2], &stride) && stride) {
-        int64_t trips = max_i64(0, (last - first + stride - (stride > 0 ? 1 : -1)) / stride);
-        // An empty loop is compiled all the same, because it may be what defines a variable.
-        if ((trips || l->function->is_builtin) && should_unroll(l, node, trips)) {
-            unroll(l, node, first, trips, stride);
-            return;
-        }
-    }
-    ir_node *stop = range->items[1]->parts[0], *step = range->items[2]->parts[0], *next, *goes_on;
-    loop_scope loop;
-    do {
-        const value *index = range->items[0];
-        loop_begin(l, &loop, node, is_before(l, index->parts[0], stop, step), &index);
-        lower_assign(l, node->left, index);
-        lower_trip(l, node);
-        next = ir_binary(l->b, IR_ADD, index->parts[0], step);
-        goes_on = unless_stopped(l, is_before(l, next, stop, step), flow_get(l, FLOW_STOP));
-    } while (!loop_end(l, &loop, goes_on, value_scalar(l, next)));
+    lower_query_loop(l, node, started);
 }

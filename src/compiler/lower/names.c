@@ -1,6 +1,8 @@
 // What names mean: variables, then the host's scope, then the language's own names.
 #include "compiler/lower/context.h"
 
+const value mixed_types = {.kind = VALUE_META};
+
 int variable_number(const lowering *l, const char *name) {
     return (int)(intptr_t)name_map_get(&l->variable_numbers, name) - 1;
 }
@@ -39,6 +41,13 @@ static weft_value host_lookup(const lowering *l, const char *name) {
 const value *lower_name(lowering *l, const char *name) {
     int number = variable_number(l, name);
     const value *v = number == NO_VARIABLE ? NULL : variable_read(l, number);
+    if (v == &mixed_types) {
+        lower_fail(
+            l, WEFT_TYPE_ERROR,
+            "expected '%s' to have one type here, but it is a loop's variable on one path and of another "
+            "type on another",
+            name);
+    }
     if (v) return v;
     weft_value found = host_lookup(l, name);
     if (found.kind != WEFT_VALUE_UNDEFINED) return value_from_host(l, found);
@@ -79,16 +88,30 @@ const value *lower_meta_attribute(lowering *l, const value *base, const char *na
     lower_fail(l, WEFT_ATTRIBUTE_ERROR, "%s has no attribute '%s'", value_describe(l, base), name);
 }
 
+// What `wp.static` sees of a variable: a constant, only a length, or nothing.
+static weft_value static_view(const value *v) {
+    if (v->known.kind != WEFT_VALUE_UNDEFINED) return v->known;
+    weft_value sized = {.kind = WEFT_VALUE_OBJECT, .type = v->type};
+    if (v->kind == VALUE_TUPLE) {
+        sized.type = weft_type_any();
+        sized.integer = v->count;
+    } else if (v->local_shape) {
+        sized.integer = v->local_shape[0];
+    } else if (value_is_numeric(v) && type_is_composite(v->type)) {
+        sized.integer = v->type->rows;
+    } else {
+        return (weft_value){0};
+    }
+    return sized;
+}
+
 const value *lower_static(lowering *l, const ast *node) {
     weft_value result = node->literal;
     if (result.kind == WEFT_VALUE_UNDEFINED) {
         LIST(weft_binding) locals = {0};
         for (int i = FLOW_VARIABLE_COUNT; i < l->variable_names.count; i++) {
             const value *v = variable_read(l, i);
-            weft_binding local = {l->variable_names.items[i], v ? v->known : (weft_value){0}};
-            if (v && !v->known.kind && value_is_numeric(v) && type_is_composite(v->type)) {
-                local.value = (weft_value){.kind = WEFT_VALUE_OBJECT, .type = v->type};
-            }
+            weft_binding local = {l->variable_names.items[i], v ? static_view(v) : (weft_value){0}};
             if (local.value.kind) PUSH(l->arena, locals, local);
         }
         const char *expression = ast_source_text(l->arena, node->items.items[0]);

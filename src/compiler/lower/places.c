@@ -153,7 +153,8 @@ static place place_of_name(lowering *l, const ast *node, bool of_adjoint) {
     }
     if (number != NO_VARIABLE && l->notes[number].reference)
         return place_of_reference(l->notes[number].reference);
-    if (number == NO_VARIABLE || !l->variables[number]) return place_of(lower_expression(l, node));
+    if (number == NO_VARIABLE || !l->variables[number] || l->variables[number] == &mixed_types)
+        return place_of(lower_expression(l, node));
     place p = place_of(l->variables[number]);
     p.variable = number;
     return p;

@@ -17,7 +17,7 @@ static _Noreturn void fail_retyped(const lowering *l, int number, const value *f
 }
 
 void variable_assign(lowering *l, int number, const value *v) {
-    const value *old = l->variables[number];
+    const value *old = l->variables[number] == &mixed_types ? NULL : l->variables[number];
     if (number != FLOW_RESULT && (value_is(v, WEFT_VALUE_NONE) || value_is(v, WEFT_VALUE_OBJECT))) {
         lower_fail(l, WEFT_TYPE_ERROR, "expected a value for '%s', but found %s",
                    l->variable_names.items[number], value_describe(l, v));
@@ -53,7 +53,12 @@ void variable_assign(lowering *l, int number, const value *v) {
 // ---- Branches
 
 branch branch_begin(lowering *l, ir_node *condition) {
-    return (branch){.condition = condition, .mark = l->journal.count, .then_block = ir_open(l->b, false)};
+    branch br = {.condition = condition,
+                 .mark = l->journal.count,
+                 .then_block = ir_open(l->b, false),
+                 .may_skip_trip = l->may_skip_trip};
+    l->may_skip_trip |= l->unrolled_depth && !ir_is_const(condition);
+    return br;
 }
 
 void branch_else(lowering *l, branch *br) {
@@ -67,6 +72,7 @@ ir_node **branch_end(lowering *l, branch *br) {
     ir_block *else_block = l->b->block;
     int own_count = else_block->yields.count, seen = 0;
     ir_close(l->b);
+    l->may_skip_trip = br->may_skip_trip;
     FOR_EACH(c, br->in_then) variable_set(l, c->variable, l->variables[c->variable]);
     change_list in_either = changes_since(l, br->mark), merged = {0};
     undo_changes(l, br->mark);
@@ -82,7 +88,10 @@ ir_node **branch_end(lowering *l, branch *br) {
         if (!y) y = unassigned_value(l, i, x);
         if (value_has_kind(x, WEFT_TYPE_SCALAR)) y = value_adopt(l, y, x->type->scalar);
         if (value_has_kind(y, WEFT_TYPE_SCALAR)) x = value_adopt(l, x, y->type->scalar);
-        if (!value_same_form(x, y)) fail_retyped(l, i, x, y);
+        if (!value_same_form(x, y)) {
+            if (!l->notes[i].is_loop_variable) fail_retyped(l, i, x, y);
+            x = y = &mixed_types;
+        }
         value_flatten(l, x, &br->then_block->yields);
         value_flatten(l, y, &else_block->yields);
         PUSH(l->arena, merged, ((change){.variable = i, .after = x}));
@@ -121,6 +130,15 @@ void guard_end(lowering *l, branch *guard) {
 
 // ---- Statements
 
+static void lower_arm(lowering *l, const ast_list *statements, bool is_ruled_out) {
+    if (is_ruled_out)
+        rule_out_statements(l, statements);
+    else
+        lower_statements(l, statements);
+}
+
+// A literal condition may choose between arms that give a variable different types. One that only folds to a
+// constant may not, so its arms are merged as any others are.
 static void lower_if(lowering *l, const ast *node) {
     const value *condition = lower_expression(l, node->left);
     bool known;
@@ -129,9 +147,9 @@ static void lower_if(lowering *l, const ast *node) {
         return;
     }
     branch br = branch_begin(l, value_truth(l, condition));
-    lower_statements(l, &node->body);
+    lower_arm(l, &node->body, ir_is_int(br.condition, 0));
     branch_else(l, &br);
-    lower_statements(l, &node->otherwise);
+    lower_arm(l, &node->otherwise, ir_is_int(br.condition, 1));
     branch_end(l, &br);
 }
 
@@ -243,6 +261,7 @@ const value *lower_body(lowering *l, const value *const *arguments) {
     l->notes = NEW_ARRAY(l->arena, variable_notes, l->variable_names.count);
     FOR_EACH(name, assigned) l->notes[variable_number(l, (*name)->text)].assignments++;
     find_addressed_variables(l);
+    if (!f->is_builtin) count_mentions(l, body);
     for (int i = 0; i < f->parameter_count; i++) {
         int number = FLOW_VARIABLE_COUNT + i;
         l->notes[number].assignments++;

@@ -12,6 +12,7 @@ static subscript lower_subscript(lowering *l, const ast *node) {
     span previous = lower_enter(l, node->where);
     const ast *bounds[3] = {node->left, node->right, node->extra};
     if (node->kind != AST_SLICE) s.index = expect_index(l, lower_expression(l, node));
+    s.is_literal = (node->kind == AST_OPERATOR && !node->right ? node->left : node)->kind == AST_LITERAL;
     for (int i = 0; i < 3 && !s.index; i++)
         s.bounds[i] = bounds[i] ? expect_index(l, lower_expression(l, bounds[i])) : NULL;
     lower_leave(l, previous);
@@ -27,7 +28,10 @@ static slice_nodes resolve_slice(const lowering *l, const subscript *s, ir_node 
     ir_builder *b = l->b;
     ir_node *zero = ir_int(b, WEFT_INT64, 0), *one = ir_int(b, WEFT_INT64, 1);
     ir_node *step = s->bounds[2] ? value_convert(l, s->bounds[2], WEFT_INT64) : one;
-    if (step == zero) lower_fail(l, WEFT_VALUE_ERROR, "the step of a slice cannot be zero");
+    static const char zero_step[] = "the step of a slice cannot be zero";
+    if (step == zero && !l->may_skip_trip) lower_fail(l, WEFT_VALUE_ERROR, zero_step);
+    if (l->unit->debug)
+        ir_fail_if(b, ir_binary(b, IR_EQ, step, zero), WEFT_INVALID_ARGUMENT, zero_step, NULL, 0);
     ir_node *backward = ir_binary(b, IR_LT, step, zero), *bias = ir_cast(b, WEFT_INT64, backward);
     ir_node *lowest = ir_unary(b, IR_NEG, bias), *highest = ir_binary(b, IR_SUB, extent, bias), *ends[2];
     for (int i = 0; i < 2; i++) {
@@ -98,12 +102,22 @@ place index_array(const lowering *l, const value *array, const subscript *subscr
     return place_of(view);
 }
 
-static int constant_position(const lowering *l, int64_t index, int extent, const char *of) {
-    if (index < -extent || index >= extent) {
+// An index may be constant only because a loop is unrolled, and a vector may be empty only for some sizes of
+// a program. Where such code may never run, an index out of range is checked as one that is not constant.
+static int constant_position(const lowering *l, const subscript *s, int64_t index, int extent,
+                             const char *of) {
+    if (index >= -extent && index < extent) return (int)(index < 0 ? index + extent : index);
+    bool may_not_run =
+        l->is_ruled_out || (extent ? l->may_skip_trip && !s->is_literal : l->b->block->depth > 0);
+    if (!may_not_run && !extent)
+        lower_fail(l, WEFT_INDEX_ERROR, "expected something to index, but found no components");
+    if (!may_not_run) {
         lower_fail(l, WEFT_INDEX_ERROR, "expected an index from %d to %d for %s, but found %lld", -extent,
                    extent - 1, of, (long long)index);
     }
-    return (int)(index < 0 ? index + extent : index);
+    if (l->unit->debug)
+        check_index(l, s->index->parts[0], ir_int(l->b, WEFT_INT64, extent), of, (ir_node *[1]){0}, 1);
+    return 0;
 }
 
 // Moves a place on by `index * leaf_stride` leaves, for an index that is known only at run time.
@@ -136,7 +150,7 @@ typedef struct axis_pick {
 static axis_pick pick_axis(const lowering *l, place *p, const subscript *s, int extent, int unit) {
     int64_t index;
     if (s->index && value_constant_int(s->index, &index))
-        return (axis_pick){constant_position(l, index, extent, p->type->name), 1, 0, false};
+        return (axis_pick){constant_position(l, s, index, extent, p->type->name), 1, 0, false};
     if (s->index) {
         if (l->unit->debug)
             check_index(l, s->index->parts[0], ir_int(l->b, WEFT_INT64, extent), p->type->name,
@@ -151,7 +165,7 @@ static axis_pick pick_axis(const lowering *l, place *p, const subscript *s, int 
     return (axis_pick){(int)slice.start->imm, (int)slice.count->imm, (int)slice.step->imm, true};
 }
 
-static void index_composite(const lowering *l, place *p, const subscript *subscripts, int count) {
+static void index_composite(lowering *l, place *p, const subscript *subscripts, int count) {
     const weft_type *type = p->type;
     bool is_matrix = type->kind == WEFT_TYPE_MATRIX;
     if (count > 1 + is_matrix) {
@@ -174,15 +188,20 @@ static void index_composite(const lowering *l, place *p, const subscript *subscr
                             ? weft_type_matrix(type->scalar, size ? rows.count : 0, size ? columns.count : 0)
                         : rows.is_kept || columns.is_kept ? weft_type_vector(type->scalar, size)
                                                           : weft_type_scalar(type->scalar));
+    // No index is in range where there are no components, so a variable of its own stands in.
+    if (size && !type_leaf_count(type))
+        *p = place_of_reference(reference_to_stack(l, value_zero(l, p->type)));
 }
 
 // A tuple is indexed while compiling, unless its items are scalars of one type, as those of a shape are.
-static place index_tuple(const lowering *l, const value *tuple, const subscript *subscripts, int count) {
+static place index_tuple(lowering *l, const value *tuple, const subscript *subscripts, int count) {
     int64_t index;
+    if (!tuple->count)
+        lower_fail(l, WEFT_INDEX_ERROR, "expected something to index, but this tuple is empty");
     if (count == 1 && subscripts->index && value_constant_int(subscripts->index, &index)) {
-        return place_of(tuple->items[constant_position(l, index, tuple->count, "this tuple")]);
+        return place_of(tuple->items[constant_position(l, subscripts, index, tuple->count, "this tuple")]);
     }
-    bool uniform = tuple->count && value_has_kind(tuple->items[0], WEFT_TYPE_SCALAR);
+    bool uniform = value_has_kind(tuple->items[0], WEFT_TYPE_SCALAR);
     for (int i = 0; i < tuple->count; i++) uniform &= tuple->items[i]->type == tuple->items[0]->type;
     if (!uniform)
         lower_fail(l, WEFT_TYPE_ERROR, "expected one constant index for %s", value_describe(l, tuple));

@@ -9,7 +9,7 @@ const weft_type *checked_type(const lowering *l, const weft_type *type) {
 }
 
 value *value_new(const lowering *l, const weft_type *type) {
-    // A vector or matrix type with a size of 0 is a pattern, and also the type of an empty slice.
+    // A vector or matrix type with a size of 0 is a pattern, and also the type of a value of no components.
     bool is_empty = type_is_composite(checked_type(l, type)) && type->scalar < WEFT_SCALAR_COUNT;
     if (type->is_generic && !is_empty)
         lower_fail(l, WEFT_TYPE_ERROR, "expected a concrete type, but found %s", type->name);
@@ -188,6 +188,12 @@ const value *value_zero_like(const lowering *l, const value *model) {
     value_flatten(l, model, &nodes);
     FOR_EACH(node, nodes) *node = ir_int(l->b, (*node)->type, 0);
     return value_rebuild(l, model, &nodes.items);
+}
+
+const value *value_as_variable(const lowering *l, const value *v) {
+    ir_list nodes = {0};
+    value_flatten(l, v, &nodes);
+    return value_rebuild(l, v, &nodes.items);
 }
 
 const value *value_parameter(const lowering *l, const value *model, bool floats_only) {
