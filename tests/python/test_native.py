@@ -222,3 +222,16 @@ def test_array_results_keep_their_gradients(device):
         wp.launch(k, 2, [a, b, out])
     tape.backward(grads={out: wp.ones_like(out)})
     assert (out.list(), a.grad.list(), b.grad.list()) == ([2, 120], [2, 0], [0, 30])
+
+
+def test_snippets_have_the_limits_of_floats(device):
+    @wp.func_native("return wp::vec4d(INFINITY, NAN, FLT_MAX, DBL_EPSILON);")
+    def limits() -> wp.vec4d: ...
+
+    @wp.kernel
+    def read(out: wp.array[wp.vec4d]):
+        out[0] = limits()
+
+    out = wp.zeros(1, dtype=wp.vec4d)
+    wp.launch(read, 1, [out])
+    np.testing.assert_array_equal(out.numpy()[0], [np.inf, np.nan, np.finfo("f4").max, np.finfo("f8").eps])

@@ -13,8 +13,18 @@ typedef struct weft_half {
 #ifndef NULL
 #define NULL nullptr
 #endif
+#define HUGE_VALF INFINITY
+#define HUGE_VAL ((double)INFINITY)
+#define FLT_MAX 3.40282346638528859812e+38f
+#define FLT_MIN 1.17549435082228750797e-38f
+#define FLT_EPSILON 1.1920928955078125e-7f
+#define DBL_MAX 1.79769313486231570815e+308
+#define DBL_MIN 2.22507385850720138309e-308
+#define DBL_EPSILON 2.22044604925031308085e-16
 
 #ifdef __CUDACC_RTC__
+#define INFINITY __int_as_float(0x7f800000)
+#define NAN __int_as_float(0x7fc00000)
 #define WEFT_INLINE static __device__ __forceinline__
 #define WEFT_MAKE(type) type
 #define WEFT_AUTO auto
@@ -23,6 +33,8 @@ typedef struct weft_half {
     __device__ auto &operator[](int i) { return member[i]; }
 #define weft_stop_in_debugger() ((void)0) // with no debugger, a trap would end the context
 #else
+#define INFINITY __builtin_inff()
+#define NAN __builtin_nanf("")
 #define WEFT_INLINE static inline __attribute__((always_inline))
 #define WEFT_MAKE(type) (type)
 #define WEFT_AUTO __auto_type
