@@ -113,19 +113,24 @@ static bool is_nested(PyObject *item) {
 }
 
 // Counts all numbers, and stores those for which there is room.
-static bool gather(const components *c, PyObject *item, Py_ssize_t *found) {
+static bool gather(const components *c, PyObject *item, int depth, Py_ssize_t *found) {
+    enum { DEEPEST = 64 };
     if (!is_nested(item)) {
         char spare[sizeof(uint64_t)];
         Py_ssize_t index = (*found)++;
         return store(c->scalar, item, index < c->count ? component_at(c, index) : spare);
     }
-    if (Py_EnterRecursiveCall(" while reading components")) return false;
+    if (depth == DEEPEST) {
+        PyErr_Format(PyExc_RecursionError,
+                     "the components of %s nest more than %d deep, as a list does that contains itself",
+                     c->type->name, DEEPEST);
+        return false;
+    }
     PyObject *items = PySequence_Tuple(item);
     bool ok = items;
     for (Py_ssize_t i = 0; ok && i < PyTuple_GET_SIZE(items); i++)
-        ok = gather(c, PyTuple_GET_ITEM(items, i), found);
+        ok = gather(c, PyTuple_GET_ITEM(items, i), depth + 1, found);
     Py_XDECREF(items);
-    Py_LeaveRecursiveCall();
     return ok;
 }
 
@@ -137,7 +142,7 @@ static PyObject *value_store_all(PyObject *Py_UNUSED(module), PyObject *const *a
     given.data = PyMem_Malloc(target.type->size_bytes);
     if (!given.data) return PyErr_NoMemory();
     Py_ssize_t found = 0;
-    bool ok = gather(&given, args[1], &found);
+    bool ok = gather(&given, args[1], 0, &found);
     if (ok && found != 1 && found != target.count) {
         ok = PyErr_Format(PyExc_ValueError, "expected %zd components for %s, or one for all, but found %zd",
                           target.count, target.type->name, found);

@@ -14,7 +14,7 @@ from weft import _core
 from weft._allocators import MemoryKind
 from weft._annotation import DType, NDim, _ArrayAnnotation, of_rank
 from weft._core import copy
-from weft._data import Shape
+from weft._data import Shape, has_memory
 from weft._devices import DeviceLike
 from weft._dlpack import dlpack_capsule, dlpack_device
 from weft._elements import Elements, clone, hold_arrays, wrap_numpy
@@ -36,6 +36,7 @@ class array(_core.Array, Elements, Generic[DType, NDim]):
     `array(data)` copies data, `array(ptr=...)` wraps memory, and `array(shape=...)` allocates.
     With none of these, as with `array[T]`, it is an annotation.
     `length` is another name for `shape`, and `owner` is only checked: `deleter` frees wrapped memory.
+    With `copy=False`, data that already has the array's scalar type and device is shared, or else refused.
     """
 
     _capacity: int | None = None
@@ -105,6 +106,8 @@ class array(_core.Array, Elements, Generic[DType, NDim]):
         pinned: bool,
     ) -> array:
         if isinstance(data, _core.Indirect):
+            if not copy and device == data.device:
+                raise _cannot_share("an indexed or fabric array has no strides")
             data = clone(data)
         if is_foreign(data):
             with borrowed(data, dtype) as lent:
@@ -112,9 +115,11 @@ class array(_core.Array, Elements, Generic[DType, NDim]):
         if isinstance(data, array):
             dtype = data.dtype if dtype in (Any, None) else dtype
             is_alike = require_type(dtype) is require_type(data.dtype) and shape is None
+            if not copy and not is_alike and device == data.device and _is_beyond_numpy(data, dtype):
+                data, is_alike = _viewed(data, dtype, shape), True
             data = data if is_alike else data._numbers()
         source = data if isinstance(data, array) else wrap_numpy(data, dtype, shape)
-        if not copy and device == source.device and tuple(strides or source.strides) == source.strides:
+        if not copy and device == source.device and _can_share(data, source, strides):
             view: array = source[:]
             return view
         if device.is_capturing and not isinstance(data, array):  # replays need the values of now
@@ -241,6 +246,39 @@ class array(_core.Array, Elements, Generic[DType, NDim]):
 
     def __repr__(self) -> str:
         return f"array(shape={self.shape}, dtype={require_type(self.dtype).name})"
+
+
+def _cannot_share(reason: str) -> RuntimeError:
+    return RuntimeError(f"cannot share this data, as copy=False asks: {reason}")
+
+
+def _is_beyond_numpy(data: array, dtype: Any) -> bool:
+    """Whether `dtype` has the scalars of `data`, but NumPy would only see a copy of them."""
+    have, want = require_type(data.dtype), require_type(dtype)
+    is_same = have is want or ("struct" not in (have.kind, want.kind) and have.scalar is want.scalar)
+    return is_same and (data.device.is_cuda or holds_bfloat16(have))
+
+
+def _viewed(data: array, dtype: Any, shape: Shape | None) -> array:
+    view: array = data if require_type(dtype) is require_type(data.dtype) else data.view(dtype)
+    return view if shape is None or tuple(np.atleast_1d(shape)) == view.shape else view.reshape(shape)
+
+
+def _can_share(data: Any, source: array, strides: Sequence[int] | None) -> bool:
+    """Whether `source`, which was made from `data`, can serve as it is. Only a conversion excuses a copy."""
+    has_strides = tuple(strides or source.strides) == source.strides
+    if source is not data:
+        given = np.asarray(data) if has_memory(data) else None
+        if given is None or given.dtype not in (np.asarray(source).dtype, source.numpy().dtype):
+            return has_strides
+        if given.size and not np.may_share_memory(given, source.numpy()):
+            raise _cannot_share(
+                f"its address and its strides {given.strides} do not give aligned, contiguous elements "
+                f"of {require_type(source.dtype).name} in the shape {source.shape}"
+            )
+    if not has_strides:
+        raise _cannot_share(f"it has the strides {source.strides}, not {strides}")
+    return True
 
 
 def _unpickle(

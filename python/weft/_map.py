@@ -10,7 +10,7 @@ from typing import Any
 from weft import _core
 from weft._function import Function
 from weft._kernel import Kernel
-from weft._values import language_object
+from weft._values import language_name, language_object
 
 __all__ = ["map"]
 
@@ -22,7 +22,7 @@ def _mapper(func: Any) -> object:
         return vars(func).get("_mapper") or vars(func).setdefault("_mapper", _core.make_mapper(func))
     if isinstance(func, BuiltinFunctionType):
         func = language_object(func.__name__) or func
-    if name := getattr(func, "_weft_name_", None):
+    if name := language_name(func):
         return builtin_mapper(name)
     if isinstance(func, FunctionType):
         from weft._plain import plain_mapper  # most programs never need it

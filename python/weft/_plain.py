@@ -13,7 +13,7 @@ from weft import _core
 from weft._function import Function, static
 from weft._host import Scope, command_lines, evaluate_annotation, source_of
 from weft._struct import Struct
-from weft._values import Value, language_object
+from weft._values import Value, language_name, language_object
 
 Path = tuple[str, ...]  # a name and the attributes after it
 
@@ -133,7 +133,7 @@ def _outside_paths(func: FunctionType) -> list[Path]:
 def _is_final(value: object) -> bool:
     """Whether the compiler uses an object as it is, and does not just take attributes from it."""
     return (
-        isinstance(value, _PLAIN) or hasattr(value, "_weft_name_") or _core.type_of(value) is not None
+        isinstance(value, _PLAIN) or language_name(value) is not None or _core.type_of(value) is not None
     ) and not isinstance(value, _core.Array)
 
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from weft import _core
 from weft._host import Scope
+from weft._values import language_name
 
 if TYPE_CHECKING:
     from weft._kernel import Kernel
@@ -25,7 +26,7 @@ def _captured(kernel: Kernel) -> Hashable | None:
     fixed = (int, float, str, _core.Function, type(NotImplemented))
     if "static" in code.co_names or len(scope.closure()) < len(code.co_freevars):
         return None
-    if not all(isinstance(v, fixed) or hasattr(v, "_weft_name_") or _is_type(v) for v in values):
+    if not all(isinstance(v, fixed) or language_name(v) is not None or _is_type(v) for v in values):
         return None
     return code, tuple(repr(v) if isinstance(v, int | float) else v for v in values)
 

@@ -61,6 +61,15 @@ def convert(handle: _core.Type, value: Any) -> Any:
     return class_of(handle)(value)
 
 
+def language_name(value: object) -> str | None:
+    """The name of a builtin, or "" for the package. `__getattr__` is not asked: it may make one up."""
+    try:
+        name: str = object.__getattribute__(value, "_weft_name_")
+    except AttributeError:
+        return None
+    return name
+
+
 def language_object(name: str) -> Any:
     """What `wp.<name>` is, for a name of the kernel language; else None."""
     found = _core.language_lookup(name)

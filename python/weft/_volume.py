@@ -264,7 +264,8 @@ class Volume:
             raise ValueError(f"expected values with shape ({expected}), but found {values.shape}")
         last = np.subtract(values.shape[:3], 1)
         volume = cls.allocate((0, 0, 0), last, voxel_size, background, min_world, device=device)
-        dense = Array(values, dtype=volume.dtype, device=volume.device, copy=not volume.device.is_cpu)
+        is_dense = volume.device.is_cpu and values.flags.aligned and values.flags.c_contiguous
+        dense = Array(values, dtype=volume.dtype, device=volume.device, copy=not is_dense)
         _core.volume_copy_box(volume._handle, (0, 0, 0), dense, True)
         return volume
 
