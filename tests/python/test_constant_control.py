@@ -327,4 +327,6 @@ def test_kernel_file_takes_static_lengths_and_inlining_hints(tmp_path, run_pytho
         "    return 1000 * wp.static(len(items)) + wp.static(len(SIZES))\n"
         "@wp.kernel\ndef fill(out: wp.array[int], n: int):\n    out[0] = count((n, n))\n"
     )
-    assert "= 2003;" in run_python("-m", "weft", "emit", "sizes.py", "fill")
+    assert "= 2003;" in run_python(
+        "-c", "from weft._command import main; exit(main())", "emit", "sizes.py", "fill"
+    )
