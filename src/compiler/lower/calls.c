@@ -130,6 +130,7 @@ static instance *instantiate(lowering *l, const weft_function *f, const value **
     instance *made = NEW(l->arena, instance);
     *made = (instance){.next = first, .function = f, .within = within, .arguments = args};
     name_map_set(l->arena, &l->unit->instances, f->name, made);
+    PUSH(l->arena, l->unit->unfinished, made);
     lowering inner = lowering_inside(l, f);
     const value **parameters = NEW_ARRAY(l->arena, const value *, f->parameter_count);
     for (int i = 0; i < f->parameter_count; i++) {
@@ -141,6 +142,7 @@ static instance *instantiate(lowering *l, const weft_function *f, const value **
     made->code = ir_end_function(inner.b);
     made->code->must_inline |= f->is_builtin ? made->code->summary.is_impure : holds_arrays(made->result);
     lower_rules(l, made);
+    l->unit->unfinished.count--;
     return made;
 }
 
