@@ -23,8 +23,13 @@ static const char *draw_digit(drawing *d) {
     static const char *const bases[] = {"tid 0", "tid 0", "tid 1", "tid 1", "add tid 0 1", "sub tid 1 size", "%k"};
     static const char *const operations[] = {"div", "rem", "div", "rem", "min", "max", "and", "shr"};
     const char *digit = pick(d, bases, COUNT_OF(bases));
-    while (!draw(&d->state, 0, 2))
-        digit = arena_format(d->arena, "%s %s %s", pick(d, operations, COUNT_OF(operations)), digit, draw_uniform(d));
+    while (!draw(&d->state, 0, 2)) {
+        const char *y = draw_uniform(d), *both = arena_format(d->arena, "%s %s", digit, y);
+        if (draw(&d->state, 0, 4))
+            digit = arena_format(d->arena, "%s %s", pick(d, operations, COUNT_OF(operations)), both);
+        else // rounded down
+            digit = arena_format(d->arena, "sub div %s select and ne rem %s 0 ne lt rem %s 0 lt %s 0 1 0", both, both, both, y);
+    }
     return digit;
 }
 

@@ -17,6 +17,7 @@ import pytest
 import weft as wp
 
 CACHE = tempfile.TemporaryDirectory(prefix="weft-tests-")
+MODULE_NUMBERS = itertools.count()  # a module keeps its options under its name
 os.environ |= {"WEFT_CACHE_PATH": CACHE.name, "WEFT_VERIFY_IR": "1", "WEFT_QUIET": "1"}
 
 
@@ -82,10 +83,9 @@ def gpu():
 @pytest.fixture
 def load(tmp_path):
     """Imports text as a module whose first line is `import weft as wp`."""
-    numbers = itertools.count()
 
     def load_text(text):
-        path = tmp_path / f"made{next(numbers)}.py"
+        path = tmp_path / f"made{next(MODULE_NUMBERS)}.py"
         path.write_text("import weft as wp\n" + textwrap.dedent(text).lstrip("\n"))
         spec = importlib.util.spec_from_file_location(path.stem, path)
         module = importlib.util.module_from_spec(spec)

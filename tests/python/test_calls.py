@@ -52,7 +52,7 @@ def test_a_gradient_passes_through_calls_that_read(device, load):
 
 
 def test_a_gradient_passes_through_calls_that_write(device, load):
-    kernel = load(doubling(8, *ADDING)).kernel
+    kernel = load(doubling(10, *ADDING)).kernel
     assert " call " in kernel.listing("ir", adjoint=True)
 
     def forward(x, loss):
@@ -60,7 +60,7 @@ def test_a_gradient_passes_through_calls_that_write(device, load):
         wp.launch(kernel, 3, [x, y])
         wp.launch(add_cubes, 3, [y, loss])
 
-    check(forward, lambda x: np.sum((256 * x * x) ** 3), random(3) / 16)
+    check(forward, lambda x: np.sum((1024 * x * x) ** 3), random(3) / 32)
 
 
 def test_calls_that_work_in_place_are_inlined_for_their_gradient(device, load):

@@ -43,6 +43,7 @@ static ir_node *fold_integer(ir_builder *b, const ir_node *n) {
         if (!adds_constant(x) || !ir_is_const(y)) return NULL;
         return ir_binary(b, IR_ADD, ir_binary(b, IR_MUL, x->args[0], y), ir_binary(b, IR_MUL, x->args[1], y));
     case IR_EQ: return x == y && !scalar_is_float(x->type) ? ir_bool(b, true) : NULL;
+    case IR_NE: return x->type == WEFT_BOOL && ir_is_int(y, 0) ? x : NULL;
     case IR_DIV: return ir_is_int(y, 1) ? x : NULL;
     case IR_AND:
     case IR_OR:

@@ -241,6 +241,30 @@ static index_sum describe_choice(summing *s, const ir_node *x, const ir_node *y,
     return sum_either(s, &first, &second);
 }
 
+// A launch value under which a test of signs fails in every thread.
+static ir_node *is_never_true(summing *s, const ir_node *test, int depth, int levels) {
+    ir_builder *b = s->values.b;
+    if (test->op == IR_LT && ir_is_int(test->args[1], 0)) {
+        ir_node *known = real_value(s, test->args[0]);
+        if (known) return ir_binary(b, IR_LE, real_number(s, 0), known);
+        const index_sum *sum = test->args[0]->op == IR_REM ? describe(s, test->args[0], depth) : NULL;
+        return sum && sum->parts[0].digit.dimension != NO_DIGIT ? sum->holds : ir_bool(b, false);
+    }
+    if (!levels || (test->op != IR_AND && test->op != IR_NE) || test->args[0]->type != WEFT_BOOL)
+        return ir_bool(b, false);
+    return ir_binary(b, test->op == IR_AND ? IR_OR : IR_AND, is_never_true(s, test->args[0], depth, levels - 1),
+                     is_never_true(s, test->args[1], depth, levels - 1));
+}
+
+// A division that rounds down takes 1 off where the signs differ, which they do not in a digit.
+static index_sum describe_selection(summing *s, const ir_node *n, int depth) {
+    ir_node *never = ir_is_int(n->args[2], 0) ? is_never_true(s, n->args[0], depth, 2) : NULL;
+    if (!never || ir_is_int(never, 0)) return describe_choice(s, n->args[1], n->args[2], depth);
+    index_sum zero = sum_of_nothing(s);
+    zero.holds = never;
+    return zero;
+}
+
 // The digit that a sum is, but for a fixed offset to a whole thread index; or NULL.
 static const index_part *only_digit(const index_sum *sum) {
     const index_part *found = NULL;
@@ -323,7 +347,7 @@ static index_sum describe_new(summing *s, const ir_node *n, int depth) {
         return sum;
     }
     case IR_PARAM: return (n->block->owner ? describe_counter : describe_parameter)(s, n, depth);
-    case IR_SELECT: return describe_choice(s, n->args[1], n->args[2], depth);
+    case IR_SELECT: return describe_selection(s, n, depth);
     case IR_RESULT:
         if (n->owner->op != IR_IF) break;
         return describe_choice(s, n->owner->blocks[0]->yields.items[n->imm],

@@ -91,7 +91,7 @@ ir_program *pass_simplify(arena *a, const ir_program *program, const memory_mode
 // The last pass that changes a rounding. With `fuses`, it turns a product into fused multiply-adds where sums
 // are its only uses.
 ir_program *pass_round(arena *a, const ir_program *program, bool fuses);
-// Marks the indices that cannot be negative.
+// Marks the indices that cannot be negative, and settles tests of the sign of such values.
 ir_program *pass_drop_wraps(arena *a, const ir_program *program);
 // Replaces `tag` and `is_parted` by their values. `out` is NULL for a function that is no kernel.
 ir_program *pass_resolve_tags(arena *a, const ir_program *program, bool is_derivative, stored_factors *out);

@@ -69,7 +69,12 @@ static void find_parameter_signs(sign_search *s, const ir_function *function, bo
     }
 }
 
+// A division that rounds down tests a sign too.
 static bool drop_wrap(cloner *c, const ir_node *n) {
+    if (n->op == IR_LT && ir_is_int(n->args[1], 0) && search_sign(c->pass->user, n->args[0], true)) {
+        c->map[n->id] = ir_bool(c->b, false);
+        return true;
+    }
     if (n->op != IR_INDEX || !n->imm || !search_sign(c->pass->user, n->args[1], false)) return false;
     ir_node **args = clone_operands(c, n);
     c->map[n->id] = ir_index(c->b, args[0], args[1], args[2], args[3], false);
