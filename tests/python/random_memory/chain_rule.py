@@ -35,9 +35,6 @@ class Traced:
     def __lt__(self, other):
         return self.value < float(other)
 
-    def __eq__(self, other):
-        return self.value == float(other)
-
     __radd__, __rmul__ = __add__, __mul__
 
 

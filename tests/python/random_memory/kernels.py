@@ -104,6 +104,12 @@ def draw_program(rng, can_refuse_inlining=False):
         body.define_slices()
     if "locals" in features:
         body.define_local()
+    if "prints" in features:
+        body.print_rarely()
+    if "choices" in features:
+        body.define_choice()
+    if body.chance(0.4, "atomics"):
+        body.atomic()
     if is_tiny:
         body.pick(body.read_across_write, body.read_across_write, body.sweep, body.sweep, body.statement)
     else:

@@ -222,7 +222,7 @@ class Body(Expressions):
 
     def print_rarely(self):
         x = self.scope.integers[0]
-        self.add(f"if {self.load()} == real({self.rng.randint(-3, 3)}.0):")
+        self.add(f"if {self.load()} < real(-{self.rng.randint(11, 14)}.5):")
         self.add(f'    wp.printf("%d %d\\n", {x}, int(s))')
 
     def nested(self, write, counter=None):
