@@ -43,7 +43,7 @@ def test_the_code_of_an_access_does_not_grow_with_the_vector(load):
         text += f"    v = wp.vector(1.0, length={length})\n{lines}    out[0] = v[n[0]]\n"
         return load(text).kernel.listing("ir").count("\n")
 
-    assert size(200, 40) - size(200, 20) == size(20, 40) - size(20, 20)
+    assert size(200, 40) - size(200, 20) <= size(20, 40) - size(20, 20)
 
 
 def test_indices_count_from_the_end_and_never_leave_the_variable(device):

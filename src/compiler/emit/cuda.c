@@ -46,7 +46,7 @@ static bool only_reads(const ir_node *n) {
             if (!only_reads(*inner)) return false;
         }
     }
-    return ir_is_pure(n) || n->op == IR_LOAD || n->op == IR_IF;
+    return ir_is_pure(n) || n->op == IR_LOAD || n->op == IR_IF || (n->op == IR_CALL && n->callee->is_rare);
 }
 
 static int head_length(const ir_block *body) {

@@ -127,6 +127,7 @@ int choose_lane_count(emitter *e) {
     int64_t gain = 0;
     uint64_t local_scalars = 0;
     FOR_EACH(function, e->program->functions) {
+        if ((*function)->is_rare) continue;
         enter_function(e, *function);
         ir_list nodes = ir_flatten(e->arena, *function);
         const bool *is_only_printed = find_printed(e, &nodes);

@@ -203,13 +203,7 @@ static void emit_paced_loop(emitter *e, const ir_node *n, const ir_node *pace) {
     e->mask = outer;
 }
 
-static void emit_control(emitter *e, const ir_node *n) {
-    FOR_EACH(result, n->results) emit_line(e, "%s v%d = {0};", type_of(e, *result), (*result)->id);
-    if (n->op == IR_IF) emit_if(e, n);
-    const ir_node *pace = n->op == IR_LOOP ? ir_loop_pace(n) : NULL;
-    if (pace) emit_paced_loop(e, n, pace);
-    if (n->op == IR_LOOP && !pace) emit_loop(e, n);
-    if (n->op != IR_CALL) return;
+static void emit_call(emitter *e, const ir_node *n) {
     text list = {.arena = e->arena};
     text_put(&list, context_of(e, n->callee, false));
     FOR_EACH(param, n->callee->body->params) {
@@ -219,6 +213,33 @@ static void emit_control(emitter *e, const ir_node *n) {
     }
     FOR_EACH(result, n->results) text_printf(&list, ", &v%d", (*result)->id);
     emit_line(e, "function%d(mask%d, bits%d%s);", n->callee->id, e->mask, e->mask, list.chars);
+}
+
+static void emit_rare_call(emitter *e, const ir_node *n) {
+    emit_open(e, "/* per lane */");
+    text list = {.arena = e->arena};
+    for (int i = 0; i < n->arg_count; i++) {
+        const char *type = type_name(n->args[i]->type);
+        emit_line(e, "v%s in%d = %s;", type, i, vector_operand(e, n->args[i]));
+        text_printf(&list, ", in%d[lane]", i);
+    }
+    FOR_EACH(item, n->results) {
+        emit_line(e, "%s results%d[LANES] = {0};", type_name((*item)->type), (*item)->id);
+        text_printf(&list, ", results%d + lane", (*item)->id);
+    }
+    emit_line(e, "FOR_LANES(bits%d) function%d(%s);", e->mask, n->callee->id, text_after_comma(&list));
+    FOR_EACH(item, n->results)
+        emit_line(e, "v%d = LOAD_ALL(%s, results%d);", (*item)->id, type_name((*item)->type), (*item)->id);
+    emit_close(e);
+}
+
+static void emit_control(emitter *e, const ir_node *n) {
+    FOR_EACH(result, n->results) emit_line(e, "%s v%d = {0};", type_of(e, *result), (*result)->id);
+    if (n->op == IR_IF) emit_if(e, n);
+    const ir_node *pace = n->op == IR_LOOP ? ir_loop_pace(n) : NULL;
+    if (pace) emit_paced_loop(e, n, pace);
+    if (n->op == IR_LOOP && !pace) emit_loop(e, n);
+    if (n->op == IR_CALL) (n->callee->is_rare ? emit_rare_call : emit_call)(e, n);
 }
 
 void emit_lanes_nodes(emitter *e, ir_node *const *nodes, int node_count) {

@@ -194,6 +194,7 @@ cloner ir_pass_cloner(ir_pass *pass, ir_builder *b, const ir_function *function)
 ir_function *ir_pass_function(ir_pass *pass, const ir_function *function) {
     if (pass->copies[function->id]) return pass->copies[function->id];
     ir_builder *b = ir_begin_function(pass->program);
+    b->function->is_rare = function->is_rare;
     cloner c = ir_pass_cloner(pass, b, function);
     FOR_EACH(param, function->body->params) c.map[(*param)->id] = ir_function_param(b, (*param)->type);
     clone_block(&c, function->body);

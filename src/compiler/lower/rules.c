@@ -239,6 +239,12 @@ static const value *apply_require(lowering *l, const rule *r, call *c) {
                call_describe(l, &actual));
 }
 
+// For builtins: says that the function, which must be pure and return floats, is seldom called.
+static const value *apply_rare(lowering *l, const rule *r, call *c) {
+    l->b->function->is_rare = true;
+    return bind_all(r, c, NULL) ? value_none(l) : NULL;
+}
+
 // For builtins: `x`, with a hint that what is at the address will be read.
 static const value *apply_prefetch(lowering *l, const rule *r, call *c) {
     const value *args[2];
@@ -371,6 +377,7 @@ static const rule rules[] = {
     PRIVATE(stack, "a constant size"),
     PRIVATE(stack_get, "a stack of this function and an int32"),
     PRIVATE(stack_set, "a stack of this function and two int32"),
+    SPECIAL("_rare", apply_rare, "", "no arguments"),
     SPECIAL("_has_floats", apply_has_floats, "a", "numbers"),
     SPECIAL("_components", apply_components, "a", "floats"),
     SPECIAL("_require", apply_require, "condition,expected", "a condition and a string"),

@@ -128,7 +128,8 @@ static void note_operations(arena *a, const access_summary *summary) {
     for (int i = summary->nodes.count - 1; i >= 0; i--) {
         const ir_node *n = summary->nodes.items[i];
         int64_t *cost = &costs[n->block->function->id];
-        int64_t own = n->invariant ? 0 : n->op == IR_CALL ? costs[n->callee->id] : ir_ops[n->op].cost;
+        bool is_free = n->invariant || n->block->function->is_rare;
+        int64_t own = is_free ? 0 : n->op == IR_CALL ? costs[n->callee->id] : ir_ops[n->op].cost;
         *cost = min_i64(*cost + weight_of(n) * own, INT32_MAX);
         facts->prints |= n->op == IR_PRINT;
         facts->can_fail |= n->op == IR_FAIL;

@@ -34,14 +34,16 @@ typedef enum policy { INLINE_BY_COST, INLINE_WITHOUT_GROWTH, INLINE_IMPURE } pol
 
 static bool is_chosen(const ir_function *function, function_size size, policy choice) {
     if (choice == INLINE_IMPURE) return function->summary.is_impure;
-    if (function->must_inline || size.decomposes || function->call_count < 2 || size.inlined <= SMALL_NODES)
-        return true;
-    return choice == INLINE_BY_COST && size.inlined * (function->call_count - 1) <= MOST_COPIED_NODES && size.inlined <= MOST_GROWTH * size.source;
+    if (function->is_rare) return false;
+    if (function->must_inline || size.decomposes || function->call_count < 2) return true;
+    int64_t copied = size.inlined * (function->call_count - 1);
+    if (choice == INLINE_WITHOUT_GROWTH) return copied <= SMALL_NODES;
+    return size.inlined <= SMALL_NODES || (copied <= MOST_COPIED_NODES && size.inlined <= MOST_GROWTH * size.source);
 }
 
 static bool inline_call(cloner *c, const ir_node *n) {
     const bool *is_inlined = c->pass->user;
-    if (n->op != IR_CALL || !is_inlined[n->callee->id]) return false;
+    if (n->op != IR_CALL || !(is_inlined[n->callee->id] || c->b->function->is_rare)) return false;
     clone_inline(c, n);
     return true;
 }
