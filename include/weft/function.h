@@ -74,6 +74,11 @@ typedef enum weft_rule {
 // have been built do not see it.
 WEFT_CHECKED weft_status weft_function_set_rule(weft_function *function, weft_rule kind, weft_function *rule);
 
+typedef enum weft_inlining { WEFT_INLINE_BY_COST, WEFT_INLINE_ALWAYS, WEFT_INLINE_NEVER } weft_inlining;
+
+// A hint for the calls of this overload. Kernels that have been built do not see it.
+WEFT_CHECKED weft_status weft_function_set_inlining(weft_function *function, weft_inlining inlining);
+
 // Receives the results of a call, one by one. `value` is WEFT_VALUE_DATA, and valid during the callback.
 typedef weft_status weft_result_sink(void *user, const weft_value *value);
 

@@ -246,7 +246,16 @@ static PyObject *function_set_rule(PyObject *self, PyObject *args) {
                                                     rule->function)));
 }
 
-static PyMethodDef function_methods[] = {{"_set_rule", function_set_rule, METH_VARARGS, NULL}, {0}};
+// (inline)
+static PyObject *function_set_inline(PyObject *self, PyObject *args) {
+    int inlines;
+    return none_if(PyArg_ParseTuple(args, "p", &inlines) &&
+                   succeeded(weft_function_set_inlining(((function_object *)self)->function,
+                                                        inlines ? WEFT_INLINE_ALWAYS : WEFT_INLINE_NEVER)));
+}
+
+static PyMethodDef function_methods[] = {{"_set_rule", function_set_rule, METH_VARARGS, NULL},
+                                         {"_set_inline", function_set_inline, METH_VARARGS, NULL}, {0}};
 
 static void function_dealloc(PyObject *self) {
     weft_function_release(((function_object *)self)->function);

@@ -170,7 +170,7 @@ def _fits(annotation: Any, value: Any) -> bool:
 
 
 def _definer(
-    name: str | None, module: Any, snippets: Snippets = (None, None, None)
+    name: str | None, module: Any, snippets: Snippets = (None, None, None), inline: bool | None = None
 ) -> Callable[[Callable[..., Any]], Function]:
     nearby = sys._getframe(2).f_locals
 
@@ -178,6 +178,8 @@ def _definer(
         earlier = nearby.get(getattr(function, "__name__", ""))
         earlier = earlier if isinstance(earlier, Function) else None
         made = Function(function, name, earlier, snippets, module)
+        if inline is not None:
+            made._set_inline(inline)
         made.module.note_definition()
         return made
 
@@ -201,11 +203,12 @@ def func(
 ) -> Any:
     """Marks a function that kernels can call. Definitions with one name in one scope are overloads.
 
-    `inline` is a hint that changes no result. Weft decides by itself what it inlines.
+    `inline` asks for its calls to be inlined, or to stay calls. By default Weft decides by their cost.
     """
     if inline is not None and not isinstance(inline, bool):
         raise TypeError(f"expected True, False or None for inline, but found {inline!r}")
-    return _definer(name, module) if f is None else _definer(name, module)(f)
+    define = _definer(name, module, inline=inline)
+    return define if f is None else define(f)
 
 
 def func_native(

@@ -208,6 +208,14 @@ static void adopt_rule(void *context) {
     arena_defer(job->function->storage, release_function, weft_function_retain(job->rule));
 }
 
+weft_status weft_function_set_inlining(weft_function *function, weft_inlining inlining) {
+    REQUIRE(function);
+    if ((unsigned)inlining > WEFT_INLINE_NEVER)
+        return FAIL(WEFT_INVALID_ARGUMENT, "%d is not a weft_inlining", (int)inlining);
+    function->inlining = inlining;
+    return WEFT_OK;
+}
+
 weft_status weft_function_set_rule(weft_function *function, weft_rule kind, weft_function *rule) {
     REQUIRE(function);
     REQUIRE(rule);

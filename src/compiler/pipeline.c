@@ -155,7 +155,7 @@ static void try_with_calls(void *context) {
 static bool may_keep_calls(const ir_program *lowered) {
     FOR_EACH(function, lowered->functions) {
         if (*function != lowered->main && (*function)->summary.is_impure && !(*function)->must_inline &&
-            (*function)->call_count > 1)
+            ((*function)->call_count > 1 || (*function)->stays_call))
             return true;
     }
     return false;

@@ -163,7 +163,11 @@ def test_inlining_hint_changes_no_result(device, inline):
     def halve(x: float):
         return 0.5 * x
 
-    assert wp.map(halve, wp.ones(1)).numpy().tolist() == [0.5]
+    @wp.kernel
+    def halving(out: wp.array[float]):
+        out[0] = halve(out[0] + 1.0)
+
+    assert results(halving, 1) == [0.5] and (" call " in halving.listing("ir")) == (inline is False)
     with pytest.raises(TypeError, match="True, False or None for inline"):
         wp.func(inline="always")
 

@@ -4,7 +4,6 @@ WEFT_TESTS_MEMORY_SEEDS picks the seeds: `17` for one, or `0:20000` for a range 
 """
 
 import collections
-import inspect
 import itertools
 import os
 
@@ -12,11 +11,8 @@ import pytest
 from random_memory.cases import draw_case
 from random_memory.checks import Mismatch, check_derivative, check_values
 
-import weft as wp
-
 BOUNDS = [int(bound) for bound in os.environ.get("WEFT_TESTS_MEMORY_SEEDS", "0:70").split(":")]
 SEEDS = range(*BOUNDS) if len(BOUNDS) > 1 else BOUNDS
-CAN_REFUSE_INLINING = "inline" in inspect.signature(wp.func).parameters
 
 
 def trials_for(device, case):
@@ -25,7 +21,7 @@ def trials_for(device, case):
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_every_variant_matches_the_reference(device, load, capfd, record_property, seed):
-    case = draw_case(seed, CAN_REFUSE_INLINING)
+    case = draw_case(seed, True)
     text, trials = case.program.text, trials_for(device, case)
     if not trials:
         pytest.skip("only the CPU promises an order of threads")
@@ -50,7 +46,7 @@ def test_every_variant_matches_the_reference(device, load, capfd, record_propert
 def test_refusals_leave_enough_gradients_to_compare(device, load):
     outcomes = collections.Counter()
     for seed in range(70):
-        case = draw_case(seed, CAN_REFUSE_INLINING)
+        case = draw_case(seed, True)
         for trial in itertools.islice((t for t in trials_for(device, case) if t.way == "adjoint"), 1):
             try:
                 outcomes[check_derivative(load(case.program.text), trial, case.generator())] += 1

@@ -146,6 +146,17 @@ static void give_rule(const evaluator *e, const ast *decorator, weft_rule kind, 
     arena_check(e->arena, weft_function_set_rule(of.function, kind, rule));
 }
 
+static weft_inlining read_inlining(const evaluator *e, const ast *decorator) {
+    FOR_EACH(item, decorator->items) {
+        if ((*item)->kind != AST_KEYWORD || !same_text((*item)->text, "inline")) continue;
+        weft_value hint = file_evaluate(e, (*item)->left);
+        if (hint.kind == WEFT_VALUE_BOOL) return hint.integer ? WEFT_INLINE_ALWAYS : WEFT_INLINE_NEVER;
+        if (hint.kind != WEFT_VALUE_NONE)
+            span_throw(e->arena, (*item)->where, WEFT_TYPE_ERROR, "expected True, False or None for inline");
+    }
+    return WEFT_INLINE_BY_COST;
+}
+
 void run_definition(file_scope *scope, ast *node) {
     static const char *const rule_decorators[WEFT_RULE_COUNT] = {"weft.func_grad", "weft.func_replay",
                                                                  "weft.func_tangent"};
@@ -179,6 +190,7 @@ void run_definition(file_scope *scope, ast *node) {
     if (written && !is_native && rule == WEFT_RULE_COUNT) read_options(&e, &written->items, &options);
     weft_function *f = define_function(
         scope, node, is_function, written && is_native ? read_snippets(&e, written) : (weft_snippets){0});
+    if (written && is_function && !is_native) f->inlining = read_inlining(&e, written);
     if (written && rule < WEFT_RULE_COUNT) give_rule(&e, written, rule, f);
     binding *made = bind_name(scope, node->text, (weft_value){.kind = WEFT_VALUE_FUNCTION, .function = f});
     made->is_kernel = is_kernel;

@@ -79,7 +79,7 @@ static void read_dict(const evaluator *e, const ast *dict, binding_list *out) {
     FOR_EACH(entry, dict->extra->items) read_option(e, (*entry)->text, (*entry)->left, out);
 }
 
-// Each definition is built alone and found by its `def`, and Weft decides by itself what it inlines.
+// Each definition is built alone and found by its `def`. `inline` is read with the function.
 static bool is_ignored(const char *keyword) {
     return same_text(keyword, "module") || same_text(keyword, "name") || same_text(keyword, "inline");
 }

@@ -191,9 +191,15 @@ cloner ir_pass_cloner(ir_pass *pass, ir_builder *b, const ir_function *function)
     return c;
 }
 
+ir_builder *ir_pass_builder(ir_pass *pass, const ir_function *source) {
+    ir_builder *b = ir_begin_function(pass->program);
+    b->function->stays_call = source->stays_call;
+    return b;
+}
+
 ir_function *ir_pass_function(ir_pass *pass, const ir_function *function) {
     if (pass->copies[function->id]) return pass->copies[function->id];
-    ir_builder *b = ir_begin_function(pass->program);
+    ir_builder *b = ir_pass_builder(pass, function);
     b->function->is_rare = function->is_rare;
     cloner c = ir_pass_cloner(pass, b, function);
     FOR_EACH(param, function->body->params) c.map[(*param)->id] = ir_function_param(b, (*param)->type);

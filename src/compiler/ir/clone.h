@@ -47,6 +47,8 @@ void clone_inline(cloner *c, const ir_node *call);
 void ir_pass_begin(ir_pass *pass, arena *a, const ir_program *source);
 // A cloner of `function` into `b`.
 cloner ir_pass_cloner(ir_pass *pass, ir_builder *b, const ir_function *function);
+// Starts a function that is made from `source`.
+ir_builder *ir_pass_builder(ir_pass *pass, const ir_function *source);
 // The function as the pass rewrites it; made once.
 ir_function *ir_pass_function(ir_pass *pass, const ir_function *function);
 ir_program *ir_pass_run(ir_pass *pass, arena *a, const ir_program *source);

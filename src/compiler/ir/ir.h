@@ -139,7 +139,8 @@ struct ir_function {
     int node_count;
     int first_number; // that of its node 0, among all nodes of the program
     int call_count;   // places that call it
-    bool must_inline; // as lowered: its callers have to see where its addresses come from
+    bool must_inline; // as lowered: its callers have to see where its addresses come from, or its author has asked
+    bool stays_call; // its author has asked for that
     bool is_rare; // it stays a call, counts as free, makes no calls itself, and runs one lane at a time
     ir_summary summary;
 };

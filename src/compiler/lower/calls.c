@@ -141,6 +141,8 @@ static instance *instantiate(lowering *l, const weft_function *f, const value **
     value_flatten(l, made->result, &inner.b->function->body->yields);
     made->code = ir_end_function(inner.b);
     made->code->must_inline |= f->is_builtin ? made->code->summary.is_impure : holds_arrays(made->result);
+    made->code->must_inline |= f->inlining == WEFT_INLINE_ALWAYS;
+    made->code->stays_call = f->inlining == WEFT_INLINE_NEVER;
     lower_rules(l, made);
     l->unit->unfinished.count--;
     return made;

@@ -77,7 +77,7 @@ static ir_function *bound_function(ir_pass *pass, const ir_function *function, c
             memcmp(known->pattern.items, wanted->items, (size_t)wanted->count * sizeof(uint64_t)) == 0)
             return known->function;
     }
-    ir_builder *b = ir_begin_function(pass->program);
+    ir_builder *b = ir_pass_builder(pass, function);
     cloner c = ir_pass_cloner(pass, b, function);
     const uint64_t *at = wanted->items;
     b->write_flags = (unsigned)*at++;

@@ -35,7 +35,8 @@ typedef enum policy { INLINE_BY_COST, INLINE_WITHOUT_GROWTH, INLINE_IMPURE } pol
 static bool is_chosen(const ir_function *function, function_size size, policy choice) {
     if (choice == INLINE_IMPURE) return function->summary.is_impure;
     if (function->is_rare) return false;
-    if (function->must_inline || size.decomposes || function->call_count < 2) return true;
+    if (function->must_inline || size.decomposes) return true;
+    if (function->stays_call || function->call_count < 2) return !function->stays_call;
     int64_t copied = size.inlined * (function->call_count - 1);
     if (choice == INLINE_WITHOUT_GROWTH) return copied <= SMALL_NODES;
     return size.inlined <= SMALL_NODES || (copied <= MOST_COPIED_NODES && size.inlined <= MOST_GROWTH * size.source);

@@ -86,7 +86,7 @@ static void reverse_if(reverser *r, const ir_node *n) {
 static ir_function *reverse_function(ir_pass *pass, const ir_function *function, int first_active) {
     reversal *job = pass->user;
     if (job->adjoint_functions[function->id]) return job->adjoint_functions[function->id];
-    ir_builder *b = ir_begin_function(pass->program);
+    ir_builder *b = ir_pass_builder(pass, function);
     reverser r = {
         .c = ir_pass_cloner(pass, b, function),
         .active = find_active(b->arena, function, first_active),

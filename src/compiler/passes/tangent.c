@@ -149,7 +149,7 @@ static void begin_notes(cloner *c, const ir_function *function) {
 static ir_function *tangent_function(ir_pass *pass, const ir_function *function) {
     const tangent_job *job = pass->user;
     if (job->functions[function->id]) return job->functions[function->id];
-    ir_builder *b = ir_begin_function(pass->program);
+    ir_builder *b = ir_pass_builder(pass, function);
     cloner c = ir_pass_cloner(pass, b, function);
     const ir_block *body = function->body;
     FOR_EACH(param, body->params) c.map[(*param)->id] = ir_function_param(b, (*param)->type);
