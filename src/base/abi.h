@@ -52,6 +52,7 @@ typedef struct memory_facts {
     bool read;      // by a load
     bool read_late; // by a derivative, which needs what the forward launch left, not what it found
     bool is_tracked; // a derivative keeps what a thread writes here in values, and would miss other writes
+    bool may_mix; // a derivative needs threads to keep apart here, and only the arguments can show that they do
     bool assumed;   // a gradient that hand-written code uses without asking if it is there
     bool stored;    // by a plain store
     bool updated;   // by an atomic operation
@@ -138,6 +139,7 @@ typedef struct kernel_facts {
     // In a derivative, the number plus one of a load that is right only if no other thread writes its
     // element; or 0.
     uint32_t shared_load;
+    bool mixes_unknown; // as `may_mix`, through an unknown address
     thread_facts threads;
     uint32_t step_count;
     bool has_rules; // its derivatives may read any of its arrays

@@ -33,7 +33,7 @@ static const struct pass {
     {"drop-rules", stage_drop_rules, .when = has_forward_rules},
     {"promote-large", stage_promote_large, .when = has_stack},
     {"drop-wraps", stage_drop_wraps},
-    {"forward-loads", stage_forward_loads},
+    {FORWARD_PASS, stage_forward_loads},
 
     {"watch-wraps", stage_watch_wraps, .when = is_derivative},
     {"track-writes", stage_track_writes, .when = is_derivative},

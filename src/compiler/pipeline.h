@@ -32,6 +32,8 @@ const char *pipeline_pass_name(int position);
 // The last pass that leaves accesses their chains of indices. Its program is the one whose nodes the facts name,
 // but for failures.
 #define FACTS_PASS "facts"
+// The last pass before a derivative is made.
+#define FORWARD_PASS "forward-loads"
 
 // These work in `a` and throw. `lowered` is only read, so several threads may share it.
 

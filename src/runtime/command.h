@@ -14,6 +14,8 @@ weft_status fail_argument(const weft_command *c, weft_status status, const char 
 
 // As command_resolve, but a command that checks late is only marked as unfit.
 weft_status resolve_kept(weft_command *c);
+// Tries out whether the threads of a derivative's launch keep apart where they have to.
+weft_status command_inspect(const weft_command *c, bool *out_keep_apart);
 // That the command's device may use the array, which may be NULL.
 weft_status check_reach(const weft_command *c, const char *name, const weft_array *array);
 // That the command's form takes no extent of its arrays as an int32 which is too large for one.

@@ -21,6 +21,8 @@ weft_status require_lowered(weft_kernel *kernel);
 // A form that has nothing but its key, with a copy of its slots. NULL if there is no memory.
 loaded_form *form_new(weft_kernel *kernel, weft_device *device, const kernel_form *form);
 void form_free(loaded_form *form);
+typedef struct form_inspector form_inspector;
+void form_inspector_free(form_inspector *inspector);
 void kernel_keep_form(weft_kernel *kernel, loaded_form *form);
 
 // One run of the pipeline, which stops at `listing`.

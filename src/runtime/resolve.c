@@ -126,7 +126,9 @@ static weft_status order_threads(weft_command *c, const overlaps *found) {
     ir_run_steps(facts, facts->threads.step_count, c->job.arguments, values);
     unsigned single = 0; // no two threads differ in these dimensions
     for (int d = 0; d < WEFT_MAX_DIMS; d++) single |= (unsigned)(grid->extent[d] == 1) << d;
-    if (facts->shared_load && (grid->repeat > 1 || (values[facts->threads.unmixed] | single) != ALL_DIMENSIONS)) {
+    bool keep_apart = !facts->shared_load || (grid->repeat == 1 && (values[facts->threads.unmixed] | single) == ALL_DIMENSIONS);
+    if (!keep_apart && grid->repeat == 1) WEFT_TRY(command_inspect(c, &keep_apart));
+    if (!keep_apart) {
         weft_fail(WEFT_GRADIENT_ERROR,
                   "the gradient of kernel '%s' needs the value read here, which another thread of the same "
                   "launch may have written; write to another array",

@@ -196,6 +196,7 @@ typedef struct loaded_form {
     void *module, *entry;
     kernel_facts *facts;               // NULL for an analysis that has failed
     _Atomic uint64_t harmless_extents; // a bit for each one of the first slots that extents.c has passed
+    _Atomic(struct form_inspector *) inspector;
     slot_layout slots[];               // those of its variant
 } loaded_form;
 

@@ -39,7 +39,7 @@ def has_nvrtc():
 HAS_GPU = wp.is_cuda_available()
 if not HAS_GPU and os.environ.get("WEFT_TESTS_NEED_GPU"):
     pytest.exit("there is no GPU", returncode=1)
-if not HAS_GPU and "WEFT_ALSO_BUILD_FOR" not in os.environ and has_nvrtc():
+if not HAS_GPU and has_nvrtc():
     os.environ["WEFT_ALSO_BUILD_FOR"] = "90"
 
 
@@ -84,10 +84,12 @@ def gpu():
 def load(tmp_path):
     """Imports text as a module whose first line is `import weft as wp`."""
 
+    numbers = itertools.count()
+
     def load_text(text):
-        path = tmp_path / f"made{next(MODULE_NUMBERS)}.py"
+        path = tmp_path / f"made{next(numbers)}.py"
         path.write_text("import weft as wp\n" + textwrap.dedent(text).lstrip("\n"))
-        spec = importlib.util.spec_from_file_location(path.stem, path)
+        spec = importlib.util.spec_from_file_location(f"loaded{next(MODULE_NUMBERS)}", path)
         module = importlib.util.module_from_spec(spec)
         spec.loader.exec_module(module)
         return module

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from derivatives import add_cubes, check, real, zeros
+from derivatives import add_cubes, check, real, record, zeros
 from support import debug_log, random, results, strided
 
 import weft as wp
@@ -192,6 +192,28 @@ def test_a_gradient_is_refused_where_threads_square_one_element(cpu, dim, step):
         wp.launch(square, dim, [a, step])
     with pytest.raises(RuntimeError, match="another thread of the same launch"):
         tape.backward(grads={a: wp.ones(2, dtype=real)})
+
+
+@pytest.mark.parametrize(("factor", "keep_apart"), [(5, True), (7, True), (6, False)])
+def test_indices_that_no_proof_covers_are_tried_out(device, factor, keep_apart):
+    @wp.kernel
+    def square_shuffled(a: wp.array2d[real], lengths: wp.array[int], factor: int):
+        i = (wp.tid() * factor % 12) ^ 1
+        for k in range(lengths[i]):
+            if a[i, k] > real(-2.0):
+                a[i, k] = a[i, k] * a[i, k]
+
+    def forward(x, loss):
+        y = wp.clone(x)
+        wp.launch(square_shuffled, 12, [y, wp.full(12, 2, dtype=int), factor])
+        wp.launch(add_cubes, 24, [y.flatten(), loss])
+
+    if keep_apart:
+        check(forward, lambda x: np.sum(x**6), random(12, 2))
+    else:
+        tape, _, loss, _ = record(forward, random(12, 2))
+        with pytest.raises(RuntimeError, match="another thread of the same launch"):
+            tape.backward(loss)
 
 
 # ---- Arrays that are absent

@@ -21,7 +21,7 @@ def trials_for(device, case):
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_every_variant_matches_the_reference(device, load, capfd, record_property, seed):
-    case = draw_case(seed, True)
+    case = draw_case(seed)
     text, trials = case.program.text, trials_for(device, case)
     if not trials:
         pytest.skip("only the CPU promises an order of threads")
@@ -46,10 +46,10 @@ def test_every_variant_matches_the_reference(device, load, capfd, record_propert
 def test_refusals_leave_enough_gradients_to_compare(device, load):
     outcomes = collections.Counter()
     for seed in range(70):
-        case = draw_case(seed, True)
+        case = draw_case(seed)
         for trial in itertools.islice((t for t in trials_for(device, case) if t.way == "adjoint"), 1):
             try:
                 outcomes[check_derivative(load(case.program.text), trial, case.generator())] += 1
             except Mismatch:  # the test of that seed reports it
                 outcomes["compared"] += 1
-    assert outcomes["compared"] >= 0.4 * outcomes.total(), outcomes
+    assert outcomes["compared"] >= 0.5 * outcomes.total(), outcomes

@@ -364,6 +364,11 @@ kernel_facts *add_thread_facts(thread_analysis *threads, const kernel_facts *fac
     memcpy(whole, facts, kernel_facts_bytes(facts->memory_count, 0));
     memcpy(kernel_facts_steps(whole), steps->steps, (size_t)steps->count * sizeof(launch_step));
     for (uint32_t m = 0; m < facts->memory_count; m++) whole->memories[m].first_thread_access = accesses[m];
+    for (int i = 0; shared_loads && i < shared_loads->count; i++) {
+        int m = shared_loads->items[i]->memory;
+        if (m != UNKNOWN_MEMORY) whole->memories[m].may_mix = !all_are(&threads->apart[m], true);
+        whole->mixes_unknown |= m == UNKNOWN_MEMORY;
+    }
     whole->step_count = (uint32_t)steps->count;
     whole->threads = answers;
     whole->shared_load = shared_load;

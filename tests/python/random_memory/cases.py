@@ -57,11 +57,11 @@ def draw_trials(rng, program, ways, layout):
     return [Trial(way, launch, repeats, reference, clears_inputs) for way in ways]
 
 
-def draw_case(seed, can_refuse_inlining=False):
+def draw_case(seed):
     rng = random.Random(seed)
     trials = []
     while not trials:
-        program = draw_program(rng, can_refuse_inlining)
+        program = draw_program(rng)
         trials = draw_trials(rng, program, ["plain"], "dense")
 
     shares = SHARES | ({"adjoint": ADJOINTS_OF_TINY_KERNELS} if "tiny" in program.features else {})

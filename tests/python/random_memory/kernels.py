@@ -75,7 +75,7 @@ def type_definitions(text):
             yield f"{name} = wp.types.matrix({shape}, real)"
 
 
-def draw_program(rng, can_refuse_inlining=False):
+def draw_program(rng):
     features = {name for name, share in FEATURES.items() if rng.random() < share}
     if "worlds" in features and rng.random() < 0.4:
         features.add("slow threads")
@@ -93,7 +93,7 @@ def draw_program(rng, can_refuse_inlining=False):
     if "loaded" in features:
         signature.add_integers(owners)
 
-    module = Module(rng, features, can_refuse_inlining)
+    module = Module(rng, features)
     body = Body(module, Scope(signature.arrays[:], [*tids, n]), call_depth=0, result=None)
     body.add(f"{listed(tids)} = wp.tid()")
     first = remainder(tids[-1], 7) + 2

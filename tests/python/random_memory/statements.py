@@ -24,8 +24,8 @@ class Function:
 class Module:
     """What the kernel and its functions share."""
 
-    def __init__(self, rng, features, can_refuse_inlining):
-        self.rng, self.features, self.can_refuse_inlining = rng, features, can_refuse_inlining
+    def __init__(self, rng, features):
+        self.rng, self.features = rng, features
         self.numbers = itertools.count()
         self.functions = []
         self.lines = []
@@ -323,7 +323,7 @@ class Body(Expressions):
         for _ in range(7 if is_large else self.pick(1, 2, 2)):
             body.statement()
         body.add(f"return {value.text if value else 'wrap(s + t)'}")
-        is_kept = self.chance(0.6) and module.can_refuse_inlining
+        is_kept = self.chance(0.6)
         module.lines += [
             "@wp.func(inline=False)" if is_kept else "@wp.func",
             f"def {function.name}({parameter_list(function.arrays, integers)}, s: real):",
