@@ -71,9 +71,11 @@ static void add_kernels(writing *w, weft_module *module) {
         }
         arena_check(a, status);
         add_entry(w);
-        if (!form.adjoint || !form.variant.general || !kernel_overlap_changes_reads(kernels.items[i], form)) continue;
+        if (!form.adjoint || !form.variant.general) continue;
         // For a launch that was fast, and whose gradients overlap.
         form.variant.may_overlap = false;
+        arena_check(a, kernel_allow_overlap(kernels.items[i], &form));
+        if (form.variant.may_overlap) continue;
         arena_check(a, kernel_obtain(kernels.items[i], &form, &w->entry));
         add_entry(w);
     }

@@ -161,7 +161,7 @@ static bool may_keep_calls(const ir_program *lowered) {
     return false;
 }
 
-static bool derivatives_need_inlining(pipeline state) {
+static bool derivatives_need_inlining(arena *a, pipeline state) {
     if (!may_keep_calls(state.program)) return false;
     if (state.form->variant.may_overlap) return true; // the launch compares the places of single accesses
     for (int is_adjoint = 1; is_adjoint >= 0; is_adjoint--) {
@@ -171,6 +171,7 @@ static bool derivatives_need_inlining(pipeline state) {
         t.state.form = &form;
         weft_status status = arena_catch(&t.arena, try_with_calls, &t);
         arena_free(&t.arena);
+        if (status == WEFT_OUT_OF_MEMORY) arena_throw(a, status);
         if (!t.has_impure_calls) return false;
         if (status == WEFT_GRADIENT_ERROR || t.is_refused) return true;
     }
@@ -185,7 +186,7 @@ optimized_kernel pipeline_run(arena *a, const ir_program *lowered, const weft_ke
                    "return the new value");
     }
     pipeline state = {.options = options, .form = form, .program = lowered};
-    state.inlines_impure = is_derivative(&state) && derivatives_need_inlining(state);
+    state.inlines_impure = is_derivative(&state) && derivatives_need_inlining(a, state);
     run *r = start_run(a, state, passes, last_pass ? pass_named(a, last_pass) : &passes[COUNT_OF(passes) - 1]);
     run_passes(r);
     return (optimized_kernel){(ir_program *)r->state.program, r->state.facts};

@@ -2,22 +2,23 @@
 #include "compiler/passes/passes.h"
 #include "runtime/kernel.h"
 
-const kernel_facts *kernel_analyze(weft_kernel *kernel, const kernel_form *form) {
+weft_status kernel_analyze(weft_kernel *kernel, const kernel_form *form, const kernel_facts **out) {
     const loaded_form *known = kernel_find_form(kernel, NULL, form);
-    if (known) return known->facts;
+    *out = known ? known->facts : NULL;
+    if (known) return WEFT_OK;
+    WEFT_TRY(require_lowered(kernel));
+    loaded_form *analyzed = form_new(kernel, NULL, form);
+    if (!analyzed) return OUT_OF_MEMORY();
     form_build b = {.kernel = kernel, .form = *form, .listing = WEFT_LISTING_IR, .last_pass = FACTS_PASS};
     b.form.target = (code_target){.has_fma = true};
     blob facts = {0};
-    weft_status status = require_lowered(kernel);
-    if (status == WEFT_OK) status = form_source(&b, NULL, &facts);
-    loaded_form *analyzed = status == WEFT_OK || status == WEFT_GRADIENT_ERROR ? form_new(kernel, NULL, form) : NULL;
-    if (!analyzed) {
-        free(facts.data);
-        return NULL;
+    if (form_source(&b, NULL, &facts) == WEFT_OUT_OF_MEMORY) {
+        form_free(analyzed);
+        return WEFT_OUT_OF_MEMORY;
     }
-    analyzed->facts = (kernel_facts *)facts.data;
+    *out = analyzed->facts = (kernel_facts *)facts.data;
     kernel_keep_form(kernel, analyzed);
-    return analyzed->facts;
+    return WEFT_OK;
 }
 
 static unsigned reads_of(const kernel_facts *facts, int slot) {
@@ -25,28 +26,31 @@ static unsigned reads_of(const kernel_facts *facts, int slot) {
     return (memory->last_read ? READS_EARLY : 0) | (memory->read_late ? READS_LATE : 0);
 }
 
-// If in doubt, the answer is both. A tangent that cannot be made reads nothing.
-unsigned form_derivative_reads(const loaded_form *forward, int slot) {
-    if (forward->kernel->options.disable_backward) return 0;
+// A tangent that cannot be made reads nothing.
+weft_status form_derivative_reads(const loaded_form *forward, int slot, unsigned *out) {
+    *out = forward->kernel->options.disable_backward ? 0 : READS_EARLY | READS_LATE;
+    if (!*out) return WEFT_OK;
     const kernel_variant *variant = &forward->form.variant;
-    const kernel_facts *adjoint = kernel_analyze(forward->kernel, &(kernel_form){.adjoint = true, .variant = *variant});
-    if (!adjoint) return READS_EARLY | READS_LATE;
-    const kernel_facts *tangent = kernel_analyze(forward->kernel, &(kernel_form){.tangent = true, .variant = *variant});
+    const kernel_facts *adjoint, *tangent;
+    WEFT_TRY(kernel_analyze(forward->kernel, &(kernel_form){.adjoint = true, .variant = *variant}, &adjoint));
+    if (!adjoint) return WEFT_OK;
+    WEFT_TRY(kernel_analyze(forward->kernel, &(kernel_form){.tangent = true, .variant = *variant}, &tangent));
     if (variant->slots) slot = variant->slots[slot].same_as;
-    return reads_of(adjoint, slot) | (tangent ? reads_of(tangent, slot) : 0);
+    *out = reads_of(adjoint, slot) | (tangent ? reads_of(tangent, slot) : 0);
+    return WEFT_OK;
 }
 
-bool kernel_overlap_changes_reads(weft_kernel *kernel, kernel_form form) {
-    form.variant.general = true;
-    form.variant.may_overlap = false;
-    const kernel_facts *apart = kernel_analyze(kernel, &form);
-    form.variant.may_overlap = true;
-    const kernel_facts *overlapping = kernel_analyze(kernel, &form);
-    if (!apart || !overlapping) return apart;
-    for (int slot = 0; slot < kernel->signature->slots.count; slot++) {
-        if (reads_of(apart, slot) != reads_of(overlapping, slot)) return true;
-    }
-    return overlapping->shared_load && !apart->shared_load;
+weft_status kernel_allow_overlap(weft_kernel *kernel, kernel_form *general) {
+    const kernel_facts *apart, *overlapping;
+    kernel_form other = *general;
+    other.variant.may_overlap = true;
+    WEFT_TRY(kernel_analyze(kernel, general, &apart));
+    WEFT_TRY(kernel_analyze(kernel, &other, &overlapping));
+    bool are_alike = !apart || (overlapping && !overlapping->shared_load == !apart->shared_load);
+    for (int slot = 0; apart && are_alike && slot < kernel->signature->slots.count; slot++)
+        are_alike = reads_of(apart, slot) == reads_of(overlapping, slot);
+    if (are_alike) *general = other;
+    return WEFT_OK;
 }
 
 typedef struct routing {

@@ -237,14 +237,14 @@ weft_status kernel_load(weft_kernel *kernel, weft_device *device, const kernel_f
 bool kernel_prefers_general(weft_kernel *kernel, weft_device *device, const kernel_form *special,
                             const kernel_form *general);
 // The facts of a form, but for those that only its code decides; NULL if it has an error. It builds nothing.
-const kernel_facts *kernel_analyze(weft_kernel *kernel, const kernel_form *form);
+weft_status kernel_analyze(weft_kernel *kernel, const kernel_form *form, const kernel_facts **out);
 
 // Which values of the array in `slot` a derivative of a launch of that form may read: those from before the launch,
-// or from after it. It builds nothing.
+// or from after it. It builds nothing. If in doubt, also on failure, the answer is both.
 enum { READS_EARLY = 1, READS_LATE = 2 };
-unsigned form_derivative_reads(const loaded_form *forward, int slot);
-// Whether the general variant of a derivative reads other values if arrays may overlap, or cannot be made then.
-bool kernel_overlap_changes_reads(weft_kernel *kernel, kernel_form form);
+weft_status form_derivative_reads(const loaded_form *forward, int slot, unsigned *out);
+// Sets `may_overlap` in the general variant of a derivative, unless it would then read other values.
+weft_status kernel_allow_overlap(weft_kernel *kernel, kernel_form *general);
 // Where the kernel stores factors, if it loads these. It builds nothing.
 weft_status kernel_route_factors(weft_kernel *kernel, stored_factors loaded, stored_factors *out);
 

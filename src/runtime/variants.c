@@ -10,6 +10,7 @@ enum { MOST_SLOT_LAYOUTS = 512 };
 
 typedef struct plan {
     kernel_form form;
+    bool has_merges; // the slots say which of them hold one array
     slot_layout slots[MOST_SLOT_LAYOUTS];
 } plan;
 
@@ -101,49 +102,45 @@ static bool hold_one_array(const weft_command *c, int x, int y) {
            are_one_array(gradient_in(c, x), gradient_in(c, y));
 }
 
-// Completes a plan whose slots say which hold one array. Without `has_merges`, they are not looked at.
-static void plan_strides(const weft_command *c, bool has_merges, plan *p) {
+static void plan_strides(const weft_command *c, plan *p) {
     bool has_strides = false;
     for (int i = 0; !p->form.variant.general && i < slot_count(c); i++)
         has_strides |= c->arrays[2 * (size_t)i] && !c->arrays[2 * (size_t)i]->info.is_contiguous;
     p->form.variant.slots = NULL;
-    if (!has_strides && !has_merges) return;
+    if (!has_strides && !p->has_merges) return;
     if (slot_count(c) > MOST_SLOT_LAYOUTS) {
         p->form.variant.general = true;
         return;
     }
     for (int i = 0; i < slot_count(c); i++) {
         const weft_array *array = c->arrays[2 * (size_t)i];
-        p->slots[i] = (slot_layout){has_merges ? p->slots[i].same_as : (uint16_t)i,
+        p->slots[i] = (slot_layout){p->has_merges ? p->slots[i].same_as : (uint16_t)i,
                                     has_strides && array && !array->info.is_contiguous};
     }
     p->form.variant.slots = p->slots;
 }
 
 // Slots that hold one array become one if the kernel writes through any of them.
-static bool plan_merges(const weft_command *c, const kernel_facts *forward, plan *p) {
-    bool has_merges = false;
-    if (slot_count(c) > MOST_SLOT_LAYOUTS) return false;
+static void plan_merges(const weft_command *c, const kernel_facts *forward, plan *p) {
+    if (slot_count(c) > MOST_SLOT_LAYOUTS) return;
     for (int i = 0; i < slot_count(c); i++) p->slots[i].same_as = (uint16_t)i;
     for (int w = 0; w < slot_count(c); w++) {
         if (!c->arrays[2 * (size_t)w] || !forward->memories[2 * (size_t)w].first_write) continue;
         for (int i = 0, first = -1; i < slot_count(c); i++) {
             if (!is_used(&forward->memories[2 * (size_t)i]) || !hold_one_array(c, w, i)) continue;
-            has_merges |= first >= 0;
+            p->has_merges |= first >= 0;
             first = first < 0 ? i : first;
             p->slots[i].same_as = (uint16_t)first;
         }
     }
-    return has_merges;
 }
 
-static weft_status copy_merges(const weft_command *c, const loaded_form *forward, plan *p, bool *out_has_merges) {
-    *out_has_merges = false;
+static weft_status copy_merges(const weft_command *c, const loaded_form *forward, plan *p) {
     if (!forward->form.variant.slots || slot_count(c) > MOST_SLOT_LAYOUTS) return WEFT_OK;
     for (int i = 0; i < slot_count(c); i++) {
         int first = i < forward->kernel->signature->slots.count ? forward->slots[i].same_as : i;
         p->slots[i].same_as = (uint16_t)first;
-        *out_has_merges |= first != i;
+        p->has_merges |= first != i;
         if (hold_one_array(c, first, i)) continue;
         return fail_argument(c, WEFT_GRADIENT_ERROR, slot_of(c, 2 * i)->name,
                              "it is the same array as '%s', but has been given another gradient since the launch",
@@ -153,28 +150,38 @@ static weft_status copy_merges(const weft_command *c, const loaded_form *forward
 }
 
 // A derivative on a tape has to read the values that the tape has kept for it.
-static void allow_overlap(const weft_command *c, kernel_form *general) {
-    general->variant.may_overlap = general->variant.may_overlap || !c->follows_forward ||
-                                   !kernel_overlap_changes_reads(c->kernel, *general);
+static weft_status allow_overlap(const weft_command *c, kernel_form *general) {
+    general->variant.may_overlap |= !c->follows_forward;
+    return general->variant.may_overlap ? WEFT_OK : kernel_allow_overlap(c->kernel, general);
 }
 
-static void plan_general(const weft_command *c, bool has_merges, plan *p) {
+static weft_status plan_general(const weft_command *c, plan *p) {
     p->form.variant.general = true;
-    plan_strides(c, has_merges, p);
-    allow_overlap(c, &p->form);
+    plan_strides(c, p);
+    return allow_overlap(c, &p->form);
 }
 
 // A derivative on a tape cannot give up the merges of its forward pass.
-static void fall_back(const weft_command *c, bool *has_merges, plan *p) {
-    if (!p->form.variant.slots || (c->follows_forward && *has_merges) ||
+static weft_status fall_back(const weft_command *c, plan *p) {
+    if (!p->form.variant.slots || (c->follows_forward && p->has_merges) ||
         kernel_find_form(c->kernel, c->device, &p->form))
-        return;
+        return WEFT_OK;
     kernel_form general = p->form;
-    general.variant = (kernel_variant){.general = true, .may_overlap = p->form.variant.may_overlap};
-    allow_overlap(c, &general);
-    if (!kernel_prefers_general(c->kernel, c->device, &p->form, &general)) return;
-    p->form = general;
-    *has_merges = false;
+    general.variant = (kernel_variant){.general = true, .may_overlap = true};
+    if (!kernel_prefers_general(c->kernel, c->device, &p->form, &general)) return WEFT_OK;
+    p->has_merges = false;
+    return plan_general(c, p);
+}
+
+// Looks at the overlaps before anything is built.
+static weft_status plan_overlaps(const weft_command *c, plan *p) {
+    const kernel_facts *facts = NULL;
+    if (!c->follows_forward) WEFT_TRY(kernel_analyze(c->kernel, &(kernel_form){0}, &facts));
+    if (facts) plan_merges(c, facts, p);
+    plan_strides(c, p);
+    if (p->form.variant.general || kernel_find_form(c->kernel, c->device, &p->form)) return WEFT_OK;
+    WEFT_TRY(kernel_analyze(c->kernel, &p->form, &facts));
+    return facts && find_overlaps(c, facts).any ? plan_general(c, p) : WEFT_OK;
 }
 
 // ---- Loading
@@ -186,44 +193,36 @@ static weft_status check_form(weft_command *c, const loaded_form *form, overlaps
     return WEFT_OK;
 }
 
-static bool suits(const weft_command *c, const kernel_form *form, const overlaps *found) {
-    return found->of_arrays && !c->follows_forward ? form->variant.may_overlap : !found->any || form->variant.general;
+static weft_status load_plan(weft_command *c, plan *p, const loaded_form **out_form, overlaps *out) {
+    WEFT_TRY(fall_back(c, p));
+    WEFT_TRY(kernel_load(c->kernel, c->device, &p->form, out_form));
+    return check_form(c, *out_form, out);
 }
 
-// Looks at the overlaps before anything is built.
-static void plan_overlaps(const weft_command *c, bool *has_merges, plan *p) {
-    const kernel_facts *facts = c->follows_forward ? NULL : kernel_analyze(c->kernel, &(kernel_form){0});
-    if (facts) *has_merges = plan_merges(c, facts, p);
-    plan_strides(c, *has_merges, p);
-    if (p->form.variant.general || kernel_find_form(c->kernel, c->device, &p->form)) return;
-    facts = kernel_analyze(c->kernel, &p->form);
-    if (facts && find_overlaps(c, facts).any) plan_general(c, *has_merges, p);
+static bool suits(const weft_command *c, const kernel_variant *variant, const overlaps *found) {
+    return found->of_arrays && !c->follows_forward ? variant->may_overlap : !found->any || variant->general;
 }
 
 weft_status command_load_form(weft_command *c, bool is_narrow, overlaps *out) {
     plan p;
     p.form = (kernel_form){.adjoint = c->job.adjoint, .tangent = c->job.tangent};
-    bool has_merges = false;
+    p.has_merges = false;
     if (c->follows_forward) {
-        p.form.variant.general = p.form.variant.may_overlap = c->form->form.variant.may_overlap;
-        WEFT_TRY(copy_merges(c, c->form, &p, &has_merges));
+        p.form.variant.may_overlap = c->form->form.variant.may_overlap;
+        WEFT_TRY(copy_merges(c, c->form, &p));
     }
-    plan_strides(c, has_merges, &p);
-    if (!is_narrow || p.form.variant.general) plan_general(c, has_merges, &p);
+    plan_strides(c, &p);
+    if (!is_narrow || p.form.variant.may_overlap) WEFT_TRY(plan_general(c, &p));
 
     const loaded_form *form = kernel_find_form(c->kernel, c->device, &p.form);
     if (form) WEFT_TRY(check_form(c, form, out));
     if (!form || out->any) {
-        if (form || has_any_overlap(c)) plan_overlaps(c, &has_merges, &p);
-        fall_back(c, &has_merges, &p);
-        WEFT_TRY(kernel_load(c->kernel, c->device, &p.form, &form));
-        WEFT_TRY(check_form(c, form, out));
+        if (form || has_any_overlap(c)) WEFT_TRY(plan_overlaps(c, &p));
+        WEFT_TRY(load_plan(c, &p, &form, out));
     }
-    if (!suits(c, &p.form, out)) {
-        plan_general(c, has_merges, &p);
-        fall_back(c, &has_merges, &p);
-        WEFT_TRY(kernel_load(c->kernel, c->device, &p.form, &form));
-        WEFT_TRY(check_form(c, form, out));
+    if (!suits(c, &p.form.variant, out)) {
+        WEFT_TRY(plan_general(c, &p));
+        WEFT_TRY(load_plan(c, &p, &form, out));
     }
     c->form = form;
     return WEFT_OK;

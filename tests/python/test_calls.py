@@ -60,7 +60,7 @@ def test_a_gradient_passes_through_calls_that_write(device, load):
         wp.launch(kernel, 3, [x, y])
         wp.launch(add_cubes, 3, [y, loss])
 
-    check(forward, lambda x: np.sum((1024 * x * x) ** 3), random(3) / 32)
+    check(forward, lambda x: np.sum((1024 * x * x) ** 3), random(3))
 
 
 def test_calls_that_work_in_place_are_inlined_for_their_gradient(device, load):

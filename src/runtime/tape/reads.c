@@ -22,7 +22,9 @@ static buffer_notes *notes_on(const weft_tape *tape, const buffer *b) {
 }
 
 static bool is_needed(const pending_read *read) {
-    return !read->form || (form_derivative_reads(read->form, read->slot) & read->timing);
+    unsigned timings;
+    return !read->form || form_derivative_reads(read->form, read->slot, &timings) != WEFT_OK ||
+           (timings & read->timing);
 }
 
 static void release_read(region_node *node) {
@@ -88,7 +90,6 @@ weft_status tape_note_read(weft_tape *tape, weft_array *array, const loaded_form
                            .form = form,
                            .slot = slot,
                            .timing = timing,
-
                            .unseen_writes = unseen_writes(notes)};
     regions_add(&notes->reads, &read->node, r);
     return WEFT_OK;

@@ -142,8 +142,10 @@ static weft_status save_and_run(weft_tape *tape, const weft_command *launch, int
         int count = tape->entries.count;
         if (launch->arrays[m] && facts->memories[m].first_write)
             WEFT_TRY(tape_before_write(tape, launch->arrays[m]));
-        if (position >= 0 && tape->entries.count > count &&
-            (form_derivative_reads(launch->form, (int)m / 2) & READS_LATE)) {
+        unsigned timings = 0;
+        if (position >= 0 && tape->entries.count > count)
+            WEFT_TRY(form_derivative_reads(launch->form, (int)m / 2, &timings));
+        if (timings & READS_LATE) {
             entry *entries = tape->entries.items, saved = entries[count];
             memmove(&entries[position + 1], &entries[position], (size_t)(count - position) * sizeof saved);
             entries[position++] = saved;
@@ -215,9 +217,10 @@ weft_status weft_tape_record_command(weft_tape *tape, const weft_command *comman
         for (uint32_t other = 0;
              command->arrays[m] && facts->memories[m].first_write && other < facts->memory_count;
              other += 2) {
-            if (!command->arrays[other] || !arrays_overlap(command->arrays[m], command->arrays[other]) ||
-                !(form_derivative_reads(command->form, (int)other / 2) & READS_EARLY))
-                continue;
+            if (!command->arrays[other] || !arrays_overlap(command->arrays[m], command->arrays[other])) continue;
+            unsigned timings;
+            WEFT_TRY(form_derivative_reads(command->form, (int)other / 2, &timings));
+            if (!(timings & READS_EARLY)) continue;
             return FAIL(
                 WEFT_GRADIENT_ERROR,
                 "kernel '%s' has overwritten values that its adjoint needs; launch it on the tape instead",
