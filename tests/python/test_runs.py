@@ -149,3 +149,23 @@ def test_an_output_too_large_for_the_caches(device, start):
     out = wp.zeros(n + 4, dtype=int)
     wp.launch(count_up, n, [out[start:], start])
     np.testing.assert_array_equal(out.numpy(), np.pad(np.arange(n) + start, (start, 4 - start)))
+
+
+@pytest.mark.parametrize("length", [2, 3, 4, 5])
+@pytest.mark.parametrize("factor", [wp.float32, wp.float64])
+def test_rows_at_even_distances(device, length, factor):
+    vector = wp.types.vector(length, float)
+
+    @wp.kernel
+    def scale(x: wp.array2d[vector], k: wp.array[factor], y: wp.array2d[vector]):
+        i, j = wp.tid()
+        y[i, j] = x[i, j] * float(k[j]) + vector(float(j))
+
+    values, k = random(3, 135, length), wp.array(np.full(45, 2), dtype=factor)
+    for from_step, to_step in [(1, 1), (3, -2), (-1, 3)]:
+        x = np.ascontiguousarray(values[:, : 45 * abs(from_step)])
+        expected = np.full((3, 45 * abs(to_step), length), 7, np.float32)
+        y = wp.array(expected, dtype=vector)
+        wp.launch(scale, (3, 45), [wp.array(x, dtype=vector)[:, ::from_step], k, y[:, ::to_step]])
+        expected[:, ::to_step] = 2 * x[:, ::from_step] + np.arange(45, dtype=np.float32)[:, None]
+        np.testing.assert_array_equal(y.numpy(), expected)

@@ -93,7 +93,8 @@ void emit_cpu(text *out, const ir_program *program, kernel_facts *facts, const c
     }
     emit_parts(&e, program->main);
     emit_entry(&e);
-    if (e.row_definitions.length)
-        text_printf(out, "%s%s", embedded_text("prelude_rows.h"), e.row_definitions.chars);
+    if (e.row_definitions.length) text_put(out, embedded_text("prelude_rows.h"));
+    if (e.has_even_rows) text_put(out, embedded_text("prelude_even_rows.h"));
+    text_put(out, text_chars(&e.row_definitions));
     text_add(out, code.chars, code.length);
 }

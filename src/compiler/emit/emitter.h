@@ -38,6 +38,7 @@ struct emitter {
     int mask_count;       // numbers given out
     name_map row_helpers; // the definitions that runs need
     text row_definitions;
+    bool has_even_rows;
     const interior *interior; // NULL outside it; in it, mask0 has all lanes
     bool streams;             // a store may pass the caches by
     bool is_unshared;         // the memory at hand is known to be

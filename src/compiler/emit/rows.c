@@ -28,26 +28,73 @@ static void emit_shared_additions(emitter *e, const access_run *run) {
               run->count, type, text_after_comma(&values));
 }
 
-static void emit_row(emitter *e, const ir_node *const *members, int count) {
-    const ir_node *n = members[0];
-    const char *place = place_of(e, n);
-    if (n->op == IR_LOAD) {
-        need_row_helper(e, arena_format(e->arena, "DEFINE_READ_ROWS(%d)", count));
-        emit_line(e, "words row%d = read_rows%d(%s, mask%d, bits%d);", n->id, count, place, e->mask, e->mask);
-        for (int i = 0; i < count; i++) {
-            const char *type = type_name(members[i]->type);
-            emit_line(e, "v%s v%d = (v%s)row%d.%c;", type, members[i]->id, type, n->id, 'a' + i);
-        }
-        return;
+// Lane 0 of an offset that is a thread's own index times a stride, plus uniform values, and the stride; or NULL.
+static const char *first_offset(const emitter *e, const ir_node *offset, const char **out_step, int depth) {
+    enum { MOST_DEPTH = 4 };
+    variation v = variation_of(e, offset);
+    if (!v.varying) {
+        *out_step = arena_format(e->arena, "%d", v.lane_step);
+        return scalar_operand(e, offset);
     }
+    if ((offset->op != IR_ADD && offset->op != IR_MUL) || depth == MOST_DEPTH) return NULL;
+    int side = is_uniform(variation_of(e, offset->args[0]));
+    const ir_node *other = offset->args[!side];
+    const char *first = is_uniform(variation_of(e, other)) ? first_offset(e, offset->args[side], out_step, depth + 1) : NULL;
+    if (!first) return NULL;
+    if (offset->op == IR_MUL) *out_step = arena_format(e->arena, "%s * %s", *out_step, scalar_operand(e, other));
+    return arena_format(e->arena, "(%s %c %s)", first, offset->op == IR_MUL ? '*' : '+', scalar_operand(e, other));
+}
+
+// Where all lanes are active and their rows lie at even distances: the first row and that distance. Else NULL.
+static const char *even_place_of(const emitter *e, const ir_node *n) {
+    const char *step, *first = e->interior && !e->mask && !ir_is_atomic(n) ? first_offset(e, n->args[1], &step, 0) : NULL;
+    if (!first) return NULL;
+    const char *address = is_varying(e, n->args[1])
+                              ? arena_format(e->arena, "AT(char, %s, %s, %u, %" PRId64 ")", scalar_operand(e, n->args[0]),
+                                             first, n->scale, (int64_t)n->imm)
+                              : lane_address(e, n);
+    return arena_format(e->arena, "(char *)%s, (i64)(%s) * %u", address, step, n->scale);
+}
+
+// Defines the function that moves even rows, and returns its name.
+static const char *even_helper(emitter *e, const ir_node *n, int count) {
+    variation offset = variation_of(e, n->args[1]);
+    bool is_packed = count == 3 && !offset.varying && offset.lane_step * (int64_t)n->scale == 4 * (int64_t)count;
+    bool reads = n->op == IR_LOAD;
+    need_row_helper(e, arena_format(e->arena, "DEFINE_%s_%s_ROWS(%d)", reads ? "READ" : "STORE", is_packed ? "PACKED" : "EVEN", count));
+    e->has_even_rows = true;
+    return arena_format(e->arena, "%s_%s_rows%d", reads ? "read" : "store", is_packed ? "packed" : "even", count);
+}
+
+static void emit_row_load(emitter *e, const ir_node *const *members, int count) {
+    const ir_node *n = members[0];
+    const char *even = even_place_of(e, n);
+    if (even) {
+        emit_line(e, "words row%d = %s(%s);", n->id, even_helper(e, n, count), even);
+    } else {
+        need_row_helper(e, arena_format(e->arena, "DEFINE_READ_ROWS(%d)", count));
+        emit_line(e, "words row%d = read_rows%d(%s, mask%d, bits%d);", n->id, count, place_of(e, n), e->mask, e->mask);
+    }
+    for (int i = 0; i < count; i++) {
+        const char *type = type_name(members[i]->type);
+        emit_line(e, "v%s v%d = (v%s)row%d.%c;", type, members[i]->id, type, n->id, 'a' + i);
+    }
+}
+
+static void emit_row_write(emitter *e, const ir_node *const *members, int count) {
+    const ir_node *n = members[0];
     text values = {.arena = e->arena};
     for (int i = 0; i < 4; i++)
         text_printf(&values, ", (vf32)%s", vector_operand(e, members[i % count]->args[2]));
-    const char *type = type_name(n->type);
+    const char *type = type_name(n->type), *even = even_place_of(e, n);
+    if (even) {
+        emit_line(e, "%s(%s%s);", even_helper(e, n, count), even, values.chars);
+        return;
+    }
     need_row_helper(e, n->op == IR_STORE ? arena_format(e->arena, "DEFINE_STORE_ROWS(%d)", count)
                                          : arena_format(e->arena, "DEFINE_ADD_ROWS(%s, %d)", type, count));
     emit_line(e, "%s%d(%s, bits%d%s);",
-              n->op == IR_STORE ? "store_rows" : arena_format(e->arena, "add_%s_rows", type), count, place,
+              n->op == IR_STORE ? "store_rows" : arena_format(e->arena, "add_%s_rows", type), count, place_of(e, n),
               e->mask, values.chars);
 }
 
@@ -113,7 +160,7 @@ int emit_rows(emitter *e, ir_node *const *nodes, int most) {
     if (adds) emit_open(e, "if (__builtin_expect(%s, 1))", unshared_flag(e, nodes[0]));
     for (int done = 0, count; done < run.count; done += count) {
         count = run.count - done == 5 ? 3 : (int)min_i64(run.count - done, 4);
-        emit_row(e, run.members + done, count);
+        (nodes[0]->op == IR_LOAD ? emit_row_load : emit_row_write)(e, run.members + done, count);
     }
     if (adds) {
         emit_else(e);
