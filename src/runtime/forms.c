@@ -166,6 +166,7 @@ loaded_form *form_new(weft_kernel *kernel, weft_device *device, const kernel_for
 void form_free(loaded_form *form) {
     if (form->module) form->device->backend->unload(form->device, form->module);
     form_inspector_free(form->inspector);
+    free(form->derivative_reads);
     free(form->facts);
     free(form);
 }

@@ -21,22 +21,33 @@ weft_status kernel_analyze(weft_kernel *kernel, const kernel_form *form, const k
     return WEFT_OK;
 }
 
-static unsigned reads_of(const kernel_facts *facts, int slot) {
+static uint8_t reads_of(const kernel_facts *facts, int slot) {
     const memory_facts *memory = &facts->memories[2 * (size_t)slot];
     return (memory->last_read ? READS_EARLY : 0) | (memory->read_late ? READS_LATE : 0);
 }
 
 // A tangent that cannot be made reads nothing.
+static weft_status find_reads(loaded_form *forward) {
+    const kernel_variant *variant = &forward->form.variant;
+    const kernel_facts *adjoint, *tangent = NULL;
+    WEFT_TRY(kernel_analyze(forward->kernel, &(kernel_form){.adjoint = true, .variant = *variant}, &adjoint));
+    if (adjoint) WEFT_TRY(kernel_analyze(forward->kernel, &(kernel_form){.tangent = true, .variant = *variant}, &tangent));
+    int count = forward->kernel->signature->slots.count;
+    uint8_t *reads = malloc((size_t)count), *none = NULL;
+    if (!reads) return OUT_OF_MEMORY();
+    for (int i = 0; i < count; i++) {
+        int slot = variant->slots ? variant->slots[i].same_as : i;
+        reads[i] = !adjoint ? READS_EARLY | READS_LATE : reads_of(adjoint, slot) | (tangent ? reads_of(tangent, slot) : 0);
+    }
+    if (!atomic_compare_exchange_strong(&forward->derivative_reads, &none, reads)) free(reads);
+    return WEFT_OK;
+}
+
 weft_status form_derivative_reads(const loaded_form *forward, int slot, unsigned *out) {
     *out = forward->kernel->options.disable_backward ? 0 : READS_EARLY | READS_LATE;
     if (!*out) return WEFT_OK;
-    const kernel_variant *variant = &forward->form.variant;
-    const kernel_facts *adjoint, *tangent;
-    WEFT_TRY(kernel_analyze(forward->kernel, &(kernel_form){.adjoint = true, .variant = *variant}, &adjoint));
-    if (!adjoint) return WEFT_OK;
-    WEFT_TRY(kernel_analyze(forward->kernel, &(kernel_form){.tangent = true, .variant = *variant}, &tangent));
-    if (variant->slots) slot = variant->slots[slot].same_as;
-    *out = reads_of(adjoint, slot) | (tangent ? reads_of(tangent, slot) : 0);
+    if (!forward->derivative_reads) WEFT_TRY(find_reads((loaded_form *)forward));
+    *out = forward->derivative_reads[slot];
     return WEFT_OK;
 }
 

@@ -8,7 +8,7 @@ static const int64_t FAST_LIMIT = INT32_MAX - (1 << 24);
 // Along one dimension, since wp.tid() is an int32.
 static const int64_t MOST_INDICES = (int64_t)INT32_MAX + 1;
 
-// These two return whether the fast variant can take what they wrote.
+// Returns whether the fast variant can take it.
 static bool write_grid(const weft_command *c, int tid_rank) {
     launch_grid *grid = (launch_grid *)c->job.arguments;
     grid->total = grid->repeat = 1;
@@ -21,24 +21,37 @@ static bool write_grid(const weft_command *c, int tid_rank) {
     return grid->repeat == 1 && grid->total <= FAST_LIMIT;
 }
 
-static bool write_slots(const weft_command *c) {
-    bool fits = true;
-    for (int m = 0; m < memory_count(c->kernel); m++) {
-        const weft_array *array = c->arrays[m];
+static launch_memory memory_of(const weft_array *array, const ir_slot *slot) {
+    return array ? (launch_memory){array->view.data, array->extent_bytes, slot->offset_bytes, array->info.is_contiguous}
+                 : (launch_memory){.slot_offset_bytes = slot->offset_bytes};
+}
+
+static array_traits write_slots(const weft_command *c) {
+    array_traits traits = {.are_narrow = true};
+    int64_t extent_bits = 0;
+    for (int m = 0; m < memory_count(c->kernel); m += 2) {
+        const weft_array *array = c->arrays[m], *gradient = c->arrays[m + 1];
         const ir_slot *slot = slot_of(c, m);
-        uint64_t *words = (uint64_t *)(c->job.arguments + slot->offset_bytes);
-        c->memories[m] = (launch_memory){array ? array->view.data : NULL, array ? array->extent_bytes : 0,
-                                         slot->offset_bytes, array && array->info.is_contiguous};
-        words[m % 2] = (uintptr_t)c->memories[m].data;
-        if (m % 2) continue;
-        fits &= !array || array->extent_bytes <= (size_t)FAST_LIMIT;
-        words += array_slot_bytes(0) / sizeof *words;
-        for (int d = 0; d < slot->type->ndim; d++) {
-            *words++ = array ? (uint64_t)array->view.shape[d] : 0;
-            *words++ = array ? (uint64_t)array->view.strides_bytes[d] : 0;
+        uint64_t *addresses = (uint64_t *)(c->job.arguments + slot->offset_bytes);
+        c->memories[m] = memory_of(array, slot);
+        c->memories[m + 1] = memory_of(gradient, slot);
+        addresses[0] = (uintptr_t)c->memories[m].data;
+        addresses[1] = (uintptr_t)c->memories[m + 1].data;
+        int64_t *words = (int64_t *)((char *)addresses + array_slot_bytes(0));
+        if (!array) {
+            memset(words, 0, array_slot_bytes(slot->type->ndim) - array_slot_bytes(0));
+            continue;
+        }
+        traits.are_narrow &= array->extent_bytes <= (size_t)FAST_LIMIT;
+        traits.has_strides |= !array->info.is_contiguous;
+        for (int d = 0, ndim = slot->type->ndim; d < ndim; d++) {
+            extent_bits |= *words++ = array->view.shape[d];
+            *words++ = array->view.strides_bytes[d];
         }
     }
-    return fits;
+    traits.has_huge_extent = extent_bits > INT32_MAX;
+    traits.are_narrow &= !traits.has_huge_extent;
+    return traits;
 }
 
 static bool is_written(const memory_facts *facts) { return facts->stored || facts->updated; }
@@ -62,16 +75,15 @@ static weft_status check_absent(const weft_command *c, int m, const memory_facts
 static weft_status check_memory(const weft_command *c, int m, const memory_facts *facts) {
     const weft_array *array = c->arrays[m];
     const launch_grid *grid = (const launch_grid *)c->job.arguments;
-    const char *name = slot_of(c, m)->name;
     if (array && array->info.read_only && is_written(facts)) {
-        return fail_argument(c, WEFT_MISMATCH, name, "the kernel writes %s, which is read-only",
+        return fail_argument(c, WEFT_MISMATCH, slot_of(c, m)->name, "the kernel writes %s, which is read-only",
                              m % 2 ? "its gradient" : "this array");
     }
     if (facts->first_thread_access && !c->memories[m].data) WEFT_TRY(check_absent(c, m, facts));
     if (!facts->always_accessed || facts->assumed) return WEFT_OK;
     if (!array || !array->info.size)
         return located(c, facts->always_accessed,
-                       fail_argument(c, WEFT_MISMATCH, name, "every thread uses this array, but it is %s",
+                       fail_argument(c, WEFT_MISMATCH, slot_of(c, m)->name, "every thread uses this array, but it is %s",
                                      array ? "empty" : "None"));
     for (int d = 0; d < array->info.ndim; d++) {
         if (facts->reach[d].tid < 0) continue;
@@ -79,7 +91,7 @@ static weft_status check_memory(const weft_command *c, int m, const memory_facts
             facts->reach[d].offset + facts->reach[d].scale * ((int64_t)grid->extent[facts->reach[d].tid] - 1);
         if (last < array->info.shape[d]) continue;
         return located(c, facts->reach[d].access,
-                       fail_argument(c, WEFT_MISMATCH, name,
+                       fail_argument(c, WEFT_MISMATCH, slot_of(c, m)->name,
                                      "a launch of %s would reach index %" PRId64
                                      " in dimension %d of shape %s",
                                      describe_shape(c->ndim, c->dim).chars, last, d,
@@ -156,8 +168,8 @@ weft_status command_resolve(weft_command *c) {
                     c->kernel->function.name, describe_shape(c->ndim, c->dim).chars);
     }
     bool fits = write_grid(c, tid_rank);
-    fits &= write_slots(c);
-    fits &= c->device->info.is_cuda || !c->kernel->options.disable_lanes;
+    array_traits traits = write_slots(c);
+    traits.are_narrow &= fits && (c->device->info.is_cuda || !c->kernel->options.disable_lanes);
     c->job.entry = NULL;
     if (!((const launch_grid *)c->job.arguments)->total) return WEFT_OK;
 
@@ -165,11 +177,13 @@ weft_status command_resolve(weft_command *c) {
         WEFT_TRY(check_reach(c, slot_of(c, m)->name, c->arrays[m]));
 
     overlaps found;
-    WEFT_TRY(command_load_form(c, fits, &found));
-    WEFT_TRY(check_extents(c));
+    WEFT_TRY(command_load_form(c, traits, &found));
+    if (traits.has_huge_extent) WEFT_TRY(check_extents(c));
     WEFT_TRY(order_threads(c, &found));
     WEFT_TRY(check_overlaps(c, &found));
-    for (int m = 0; m < memory_count(c->kernel); m++) WEFT_TRY(check_memory(c, m, &c->form->facts->memories[m]));
+    for (int m = 0; m < memory_count(c->kernel); m++) {
+        if (m % 2 == 0 || c->arrays[m]) WEFT_TRY(check_memory(c, m, &c->form->facts->memories[m]));
+    }
     c->job.entry = c->form->entry;
     c->job.facts = c->form->facts;
     c->job.general = c->form->form.variant.general;

@@ -118,6 +118,11 @@ static inline bool arrays_overlap(const weft_array *a, const weft_array *b) {
            a->info.device == b->info.device && views_overlap(&a->view, &b->view);
 }
 
+static inline region region_of_array(const weft_array *array) {
+    return array->info.is_contiguous ? region_between(array->low, array->low + array->extent_bytes)
+                                     : region_of_view(&array->view);
+}
+
 // Whether `outer` is sure to have every byte of `inner`.
 static inline bool array_covers(const weft_array *outer, const weft_array *inner) {
     bool is_inside =
@@ -196,6 +201,7 @@ typedef struct loaded_form {
     void *module, *entry;
     kernel_facts *facts;               // NULL for an analysis that has failed
     _Atomic uint64_t harmless_extents; // a bit for each one of the first slots that extents.c has passed
+    _Atomic(uint8_t *) derivative_reads; // for each slot
     _Atomic(struct form_inspector *) inspector;
     slot_layout slots[];               // those of its variant
 } loaded_form;

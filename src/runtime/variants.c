@@ -10,6 +10,7 @@ enum { MOST_SLOT_LAYOUTS = 512 };
 
 typedef struct plan {
     kernel_form form;
+    bool has_strides;
     bool has_merges; // the slots say which of them hold one array
     slot_layout slots[MOST_SLOT_LAYOUTS];
 } plan;
@@ -58,16 +59,17 @@ static void note_overlap(const weft_command *c, const kernel_facts *facts, int w
 
 static overlaps find_overlaps(const weft_command *c, const kernel_facts *facts) {
     overlaps found = {.lost_read = NO_MEMORY, .into_object = NO_MEMORY};
-    for (int w = 0; w < (int)facts->memory_count; w++) {
+    int count = (int)facts->memory_count, step = is_derivative(c) ? 1 : 2; // a forward launch has no gradients
+    for (int w = 0; w < count; w += step) {
         const weft_array *written = c->arrays[w];
         if (!written || !facts->memories[w].first_write) continue;
         if (c->objects && overlaps_object(c, written)) {
             found.any = found.of_arrays = found.show_order = true;
             found.into_object = w;
         }
-        for (int r = 0; r < (int)facts->memory_count; r++) {
-            if (c->arrays[r] && is_used(&facts->memories[r]) &&
-                (r == w ? overlaps_itself(written) : arrays_overlap(written, c->arrays[r])))
+        for (int r = 0; r < count; r += step) {
+            if (c->arrays[r] && (r == w ? overlaps_itself(written) : arrays_overlap(written, c->arrays[r])) &&
+                is_used(&facts->memories[r]))
                 note_overlap(c, facts, w, r, &found);
         }
     }
@@ -103,9 +105,7 @@ static bool hold_one_array(const weft_command *c, int x, int y) {
 }
 
 static void plan_strides(const weft_command *c, plan *p) {
-    bool has_strides = false;
-    for (int i = 0; !p->form.variant.general && i < slot_count(c); i++)
-        has_strides |= c->arrays[2 * (size_t)i] && !c->arrays[2 * (size_t)i]->info.is_contiguous;
+    bool has_strides = p->has_strides && !p->form.variant.general;
     p->form.variant.slots = NULL;
     if (!has_strides && !p->has_merges) return;
     if (slot_count(c) > MOST_SLOT_LAYOUTS) {
@@ -203,16 +203,17 @@ static bool suits(const weft_command *c, const kernel_variant *variant, const ov
     return found->of_arrays && !c->follows_forward ? variant->may_overlap : !found->any || variant->general;
 }
 
-weft_status command_load_form(weft_command *c, bool is_narrow, overlaps *out) {
+weft_status command_load_form(weft_command *c, array_traits traits, overlaps *out) {
     plan p;
     p.form = (kernel_form){.adjoint = c->job.adjoint, .tangent = c->job.tangent};
+    p.has_strides = traits.has_strides;
     p.has_merges = false;
     if (c->follows_forward) {
         p.form.variant.may_overlap = c->form->form.variant.may_overlap;
         WEFT_TRY(copy_merges(c, c->form, &p));
     }
     plan_strides(c, &p);
-    if (!is_narrow || p.form.variant.may_overlap) WEFT_TRY(plan_general(c, &p));
+    if (!traits.are_narrow || p.form.variant.may_overlap) WEFT_TRY(plan_general(c, &p));
 
     const loaded_form *form = kernel_find_form(c->kernel, c->device, &p.form);
     if (form) WEFT_TRY(check_form(c, form, out));

@@ -15,7 +15,13 @@ typedef struct overlaps {
     int into_object;        // it is written, and is also an array of an object that the kernel uses
 } overlaps;
 
-// Loads `c->form`, and finds the command's objects. `is_narrow` says that 32 bits can count its items and bytes.
-weft_status command_load_form(weft_command *c, bool is_narrow, overlaps *out);
+// Of a launch's arrays.
+typedef struct array_traits {
+    bool are_narrow; // 32 bits can count their bytes, and the launch's items
+    bool has_strides, has_huge_extent;
+} array_traits;
+
+// Loads `c->form`, and finds the command's objects.
+weft_status command_load_form(weft_command *c, array_traits traits, overlaps *out);
 
 #endif

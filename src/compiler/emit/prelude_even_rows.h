@@ -23,7 +23,7 @@
     HIDE(places[3])
 #define PLACE(k) (places[(k) / 2] + (k) % 2 * step)
 
-#define PAIRS(k) (row)(row_halves){*(loose_half *)PLACE(k), *(loose_half *)PLACE(k + 1)}
+#define PAIRS(k) ((row)(row_halves){*(loose_half *)PLACE(k), *(loose_half *)PLACE(k + 1)})
 #define THIRD(k) ((f32 *)PLACE(k))[2]
 #define WHOLE(k) JOINED(read4(PLACE(k)), read4(PLACE(k + 4)))
 #define READ_PAIRS \

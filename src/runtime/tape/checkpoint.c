@@ -73,7 +73,7 @@ static weft_array *snapshot(arena *a, const weft_array *array) {
 // ---- What the steps do
 
 static bool is_state(const checkpointed_loop *loop, const weft_array *array) {
-    region r = region_of_view(&array->view);
+    region r = region_of_array(array);
     for (region_node *n = NULL; (n = regions_next_meeting(&loop->state, r, n));) {
         if (array_covers(outer_at(n)->array, array)) return true;
     }
@@ -85,7 +85,7 @@ static outer_array *add_to(checkpointed_loop *loop, region_index *index, weft_ar
     *made = (outer_array){.array = array, .last_written = -1, .last_kept = -1};
     arena_defer(&loop->arena, release_array, weft_array_retain(array));
     PUSH(&loop->arena, loop->arrays, array);
-    regions_add(index, &made->node, region_of_view(&array->view));
+    regions_add(index, &made->node, region_of_array(array));
     return made;
 }
 
@@ -123,7 +123,7 @@ static weft_status note_use(checkpointed_loop *loop, weft_array *array, bool wri
     int interval = loop->launches.count - 1;
     outer_array *same = NULL;
     bool is_fresh = false, is_read = is_internal;
-    region r = region_of_view(&array->view);
+    region r = region_of_array(array);
     for (region_node *n = NULL; (n = regions_next_meeting(&loop->outer, r, n));) {
         outer_array *known = outer_at(n);
         if (known->array->buffer != array->buffer || !arrays_overlap(known->array, array)) continue;

@@ -120,7 +120,7 @@ static site *site_at(region_node *node) { return OWNER_OF(node, site, node); }
 static weft_status add_site(void *context, weft_array *array) {
     const site_search *search = context;
     if (!weft_array_grad(array)) return WEFT_OK;
-    region r = region_of_view(&array->view);
+    region r = region_of_array(array);
     for (region_node *n = NULL; (n = regions_next_alike(&search->checks->sites, r, n));) {
         const weft_array *known = site_at(n)->array;
         if (views_equal(&known->view, &array->view) && known->grad->view.data == array->grad->view.data)
@@ -157,7 +157,7 @@ void graph_checks_end(graph_checks *checks) { regions_clear(&checks->sites, rele
 
 // The next site that overlaps the array. `after` is NULL at first.
 static site *next_site(const graph_checks *checks, const weft_array *array, const site *after) {
-    region r = region_of_view(&array->view);
+    region r = region_of_array(array);
     for (const region_node *last = after ? &after->node : NULL;;) {
         region_node *n = regions_next_meeting(&checks->sites, r, last);
         if (!n || arrays_overlap(site_at(n)->array, array)) return n ? site_at(n) : NULL;

@@ -77,7 +77,7 @@ weft_status tape_note_read(weft_tape *tape, weft_array *array, const loaded_form
     if (!array->info.size) return WEFT_OK;
     buffer_notes *notes;
     WEFT_TRY(tape_notes_for(tape, array, &notes));
-    region r = region_of_view(&array->view);
+    region r = region_of_array(array);
     for (region_node *n = NULL; (n = regions_next_alike(&notes->reads, r, n));) {
         const pending_read *known = read_at(n);
         if (known->form == form && known->slot == slot && known->timing == timing &&
@@ -102,7 +102,7 @@ static void end_reads(weft_tape *tape, const weft_array *array,
                       bool (*ends)(const pending_read *, const weft_array *)) {
     buffer_notes *notes = notes_on(tape, array->buffer);
     if (!notes) return;
-    region r = region_of_view(&array->view);
+    region r = region_of_array(array);
     pending_read *ended = NULL;
     for (region_node *n = NULL; (n = regions_next_meeting(&notes->reads, r, n));) {
         if (!ends(read_at(n), array)) continue;
@@ -129,7 +129,7 @@ weft_status tape_before_write(void *context, weft_array *array) {
     factors_before_write(tape, array);
     const buffer_notes *notes = notes_on(tape, array->buffer);
     if (!notes) return WEFT_OK;
-    region r = region_of_view(&array->view);
+    region r = region_of_array(array);
     region_node *first = regions_next_meeting(&notes->reads, r, NULL), *n = first;
     if (!first) return WEFT_OK;
     while (n && !(arrays_overlap(array, read_at(n)->array) && is_needed(read_at(n))))

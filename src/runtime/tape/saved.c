@@ -35,7 +35,7 @@ typedef struct displaced {
 } displaced;
 
 static bool is_displaced(const history *h, const weft_array *array) {
-    region r = region_of_view(&array->view);
+    region r = region_of_array(array);
     for (region_node *n = NULL; (n = regions_next_alike(&h->regions, r, n));) {
         if (array_covers(OWNER_OF(n, displaced, node)->array, array)) return true;
     }
@@ -53,7 +53,7 @@ static weft_status displace(history *h, int index) {
     if (status != WEFT_OK) free(made);
     WEFT_TRY(status);
     made->array = array;
-    regions_add(&h->regions, &made->node, region_of_view(&array->view));
+    regions_add(&h->regions, &made->node, region_of_array(array));
     h->displaced[index] = made;
     return WEFT_OK;
 }
