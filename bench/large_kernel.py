@@ -106,7 +106,9 @@ def main():
             for size, (seconds, megabytes) in zip(sizes, results, strict=True):
                 print(f"{size:5} {series:9} {direction} {seconds:6.2f} s {megabytes:5.0f} MiB")
             times, memory = (last / first for first, last in zip(results[0], results[-1], strict=True))
-            print(f"      ten times the source takes {times:.1f} times the time, {memory:.1f} times the memory")
+            print(
+                f"      ten times the source takes {times:.1f} times the time, {memory:.1f} times the memory"
+            )
 
 
 if __name__ == "__main__":

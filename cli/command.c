@@ -119,7 +119,8 @@ static weft_status run_emit(const request *r) {
         return weft_fail(WEFT_INVALID_ARGUMENT, "expected ir, c or cuda after --as, but found '%s'",
                          r->language);
     if (r->pass && r->language && !is(r->language, "ir"))
-        return weft_fail(WEFT_INVALID_ARGUMENT, "--after shows the IR, so it cannot go with --as %s", r->language);
+        return weft_fail(WEFT_INVALID_ARGUMENT, "--after shows the IR, so it cannot go with --as %s",
+                         r->language);
     return for_kernels(r, emit_kernel);
 }
 

@@ -76,9 +76,11 @@ typedef enum weft_listing {
 WEFT_CHECKED weft_status weft_kernel_listing(weft_kernel *kernel, const weft_build_desc *desc,
                                              weft_listing listing, char **out);
 
-// The names of the compiler's passes in their order, and NULL past the last. They may change between versions.
+// The names of the compiler's passes in their order, and NULL past the last. They may change between
+// versions.
 WEFT_API const char *weft_pass_name(int index);
-// The IR of one form after that pass, or as it stands there if the pass does not apply. The caller frees `*out`.
+// The IR of one form after that pass, or as it stands there if the pass does not apply. The caller frees
+// `*out`.
 WEFT_CHECKED weft_status weft_kernel_listing_after(weft_kernel *kernel, const weft_build_desc *desc,
                                                    const char *pass, char **out);
 

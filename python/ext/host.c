@@ -255,7 +255,8 @@ static PyObject *function_set_inline(PyObject *self, PyObject *args) {
 }
 
 static PyMethodDef function_methods[] = {{"_set_rule", function_set_rule, METH_VARARGS, NULL},
-                                         {"_set_inline", function_set_inline, METH_VARARGS, NULL}, {0}};
+                                         {"_set_inline", function_set_inline, METH_VARARGS, NULL},
+                                         {0}};
 
 static void function_dealloc(PyObject *self) {
     weft_function_release(((function_object *)self)->function);

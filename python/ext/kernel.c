@@ -56,21 +56,22 @@ static void kernel_dealloc(PyObject *self) {
     Py_TYPE(self)->tp_free(self);
 }
 
-// (arch, adjoint, general, tangent, listing, pass): builds the form if `listing` is negative. `pass` may be None.
+// (arch, adjoint, general, tangent, listing, pass): builds the form if `listing` is negative. `pass` may be
+// None.
 static PyObject *kernel_compile(PyObject *self, PyObject *args) {
     int arch, adjoint, general, tangent, listing;
     const char *pass = NULL;
-    weft_kernel *kernel = PyArg_ParseTuple(args, "ipppi|z", &arch, &adjoint, &general, &tangent, &listing, &pass)
-                              ? kernel_from(self)
-                              : NULL;
+    weft_kernel *kernel =
+        PyArg_ParseTuple(args, "ipppi|z", &arch, &adjoint, &general, &tangent, &listing, &pass)
+            ? kernel_from(self)
+            : NULL;
     if (!kernel) return NULL;
     weft_build_desc desc = {arch, adjoint, general, tangent};
     char *chars = NULL;
     weft_kernel_retain(kernel); // another thread may have the object forget it
-    bool ok =
-        SUCCEEDED_UNLOCKED(listing < 0 ? weft_kernel_build(kernel, &desc)
-                           : pass      ? weft_kernel_listing_after(kernel, &desc, pass, &chars)
-                                       : weft_kernel_listing(kernel, &desc, (weft_listing)listing, &chars));
+    bool ok = SUCCEEDED_UNLOCKED(listing < 0 ? weft_kernel_build(kernel, &desc)
+                                 : pass      ? weft_kernel_listing_after(kernel, &desc, pass, &chars)
+                                        : weft_kernel_listing(kernel, &desc, (weft_listing)listing, &chars));
     weft_kernel_release(kernel);
     PyObject *result = chars ? PyUnicode_FromString(chars) : none_if(ok);
     free(chars);

@@ -519,7 +519,14 @@ class Kernel:
     def _make(self) -> None: ...
     def _specializations(self) -> list[tuple[Type, ...]]: ...
     def _compile(
-        self, arch: int, adjoint: bool, general: bool, tangent: bool, listing: int, after: str | None = None, /
+        self,
+        arch: int,
+        adjoint: bool,
+        general: bool,
+        tangent: bool,
+        listing: int,
+        after: str | None = None,
+        /,
     ) -> str | None: ...
 
 def surface_decode(data: Any, name: str | None, format: int, device: Any, /) -> tuple[Any, Any]: ...

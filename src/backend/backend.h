@@ -38,8 +38,8 @@ typedef struct launch_job {
     uint32_t argument_bytes;
     const launch_memory *memories;
     bool general, adjoint, tangent;
-    // The launch must behave as if its items ran one after another. Those that differ in a dimension of `worlds`
-    // cannot tell.
+    // The launch must behave as if its items ran one after another. Those that differ in a dimension of
+    // `worlds` cannot tell.
     bool ordered;
     unsigned worlds;
     int block_dim, max_blocks;

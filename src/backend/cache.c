@@ -123,8 +123,8 @@ bool cache_is_offered(int arch, digest key) {
 bool cache_would_store(int arch, digest key) {
     char path[PATH_MAX];
     digest name;
-    return !cache_is_offered(arch, key) && name_on_disk(arch, key, &name) == WEFT_OK && cache_path_of(name, path) &&
-           access(path, F_OK) != 0 && cache_is_writable();
+    return !cache_is_offered(arch, key) && name_on_disk(arch, key, &name) == WEFT_OK &&
+           cache_path_of(name, path) && access(path, F_OK) != 0 && cache_is_writable();
 }
 
 static weft_status build_entry(int arch, digest key, source_maker *make, void *context, cache_entry *out) {

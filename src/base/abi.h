@@ -49,13 +49,14 @@ static inline uint64_t slot_bit(int slot) { return (uint64_t)1 << slot % 64; }
 
 // What a kernel does with one memory.
 typedef struct memory_facts {
-    bool read;      // by a load
-    bool read_late; // by a derivative, which needs what the forward launch left, not what it found
+    bool read;       // by a load
+    bool read_late;  // by a derivative, which needs what the forward launch left, not what it found
     bool is_tracked; // a derivative keeps what a thread writes here in values, and would miss other writes
-    bool may_mix; // a derivative needs threads to keep apart here, and only the arguments can show that they do
-    bool assumed;   // a gradient that hand-written code uses without asking if it is there
-    bool stored;    // by a plain store
-    bool updated;   // by an atomic operation
+    bool may_mix; // a derivative needs threads to keep apart here, and only the arguments can show that they
+                  // do
+    bool assumed; // a gradient that hand-written code uses without asking if it is there
+    bool stored;  // by a plain store
+    bool updated; // by an atomic operation
     bool only_sums; // every access is an atomic addition to a `sum_type` whose result is unused
     bool exclusive; // proven: no two threads touch one element
     uint8_t sum_type;
@@ -93,9 +94,9 @@ enum { ALL_DIMENSIONS = (1 << WEFT_MAX_DIMS) - 1 };
 
 // Steps that give sets of dimensions. Two threads that differ in one of them:
 typedef struct thread_facts {
-    uint16_t unordered; // may run in any order, if the kernel is not `ordered`
-    uint16_t worlds;    // provably cannot affect each other
-    uint16_t unmixed;   // in a derivative: do not write what it loads for the other
+    uint16_t unordered;  // may run in any order, if the kernel is not `ordered`
+    uint16_t worlds;     // provably cannot affect each other
+    uint16_t unmixed;    // in a derivative: do not write what it loads for the other
     uint16_t step_count; // the first steps, which suffice for these
 } thread_facts;
 
@@ -123,8 +124,8 @@ typedef struct stored_factors {
 } stored_factors;
 
 typedef struct kernel_facts {
-    uint32_t cost;       // an estimate of one thread's operations
-    uint32_t lane_count; // items that a thread works on at once
+    uint32_t cost;           // an estimate of one thread's operations
+    uint32_t lane_count;     // items that a thread works on at once
     uint32_t lane_dimension; // on the CPU, the one along which those lie
     uint32_t memory_count;
     bool ordered;                       // the order of the threads would show, whatever the arguments

@@ -1,6 +1,6 @@
-// An inspector is the kernel with nothing left but a store of true for each write that is watched, and of false for each
-// load. What the kernel reads from memory is `lost` to it. It takes both arms of a branch that depends on that, and leaves
-// out a dimension whose index does; both can only make more accesses meet.
+// An inspector is the kernel with nothing left but a store of true for each write that is watched, and of
+// false for each load. What the kernel reads from memory is `lost` to it. It takes both arms of a branch that
+// depends on that, and leaves out a dimension whose index does; both can only make more accesses meet.
 #include "compiler/inspect.h"
 
 #include "compiler/ir/dependence.h"
@@ -34,7 +34,8 @@ const ir_program *inspector_of(arena *a, const ir_program *forward, const kernel
         }
     }
     if (derivative->mixes_unknown) return NULL;
-    ir_program *kept = ir_pass_run(&(ir_pass){.rewrite = keep_addresses, .user = (void *)derivative}, a, forward);
+    ir_program *kept =
+        ir_pass_run(&(ir_pass){.rewrite = keep_addresses, .user = (void *)derivative}, a, forward);
     return pass_simplify(a, pass_simplify(a, kept, NULL), NULL);
 }
 
@@ -115,7 +116,8 @@ static number run_operation(const inspection *in, const ir_node *n) {
         operands[i] = value_of(in, n->args[i])->bits;
         is_lost |= value_of(in, n->args[i])->is_lost;
     }
-    return (number){is_lost ? 0 : ir_evaluate(n->op, n->type, n->args[n->arg_count - 1]->type, operands), is_lost};
+    return (number){is_lost ? 0 : ir_evaluate(n->op, n->type, n->args[n->arg_count - 1]->type, operands),
+                    is_lost};
 }
 
 // With `sources` NULL, the targets are lost.
@@ -185,7 +187,8 @@ bool inspect_threads(arena *a, const ir_program *inspector, const char *argument
         in.steps_left = STEPS + STEPS_PER_THREAD * min_i64(grid->total, INT64_MAX / 2 / STEPS_PER_THREAD);
         for (in.thread = 0; in.thread < (uint64_t)grid->total && goes_on(&in); in.thread++) {
             uint64_t rest = in.thread / (uint64_t)grid->repeat;
-            for (int d = WEFT_MAX_DIMS - 1; d >= 0; rest /= grid->extent[d--]) in.tids[d] = rest % grid->extent[d];
+            for (int d = WEFT_MAX_DIMS - 1; d >= 0; rest /= grid->extent[d--])
+                in.tids[d] = rest % grid->extent[d];
             run_block(&in, inspector->main->body);
         }
     } while (in.must_restart);

@@ -1,7 +1,7 @@
 // The order of the passes.
 //
-// Everything that can change a rounding comes before anything that depends on the variant or the direction. So all
-// forms of a kernel compute the same bits on a device.
+// Everything that can change a rounding comes before anything that depends on the variant or the direction.
+// So all forms of a kernel compute the same bits on a device.
 #include "compiler/emit/emit.h"
 #include "compiler/stages.h"
 
@@ -109,7 +109,8 @@ static bool advance(run *r, ir_program *(*make)(pipeline *), const char *name) {
 
 static ir_program *simplify(pipeline *p) { return pass_simplify(p->arena, p->program, NULL); }
 
-// A copy leaves behind what has died while it was made, so each pass is followed by copies that drop dead code.
+// A copy leaves behind what has died while it was made, so each pass is followed by copies that drop dead
+// code.
 static void run_passes(void *context) {
     enum { MOST_COPIES = 2 };
     run *r = context;
@@ -130,8 +131,9 @@ static run *start_run(arena *a, pipeline state, const struct pass *first, const 
 
 // ---- Derivatives of calls
 //
-// Across a call that stays, a derivative knows only which memories are written. Where that is too little, the calls
-// are inlined after all. The answer is the same for each direction, since the tape saves one set of values for all.
+// Across a call that stays, a derivative knows only which memories are written. Where that is too little, the
+// calls are inlined after all. The answer is the same for each direction, since the tape saves one set of
+// values for all.
 
 typedef struct trial {
     arena arena;
@@ -187,15 +189,18 @@ optimized_kernel pipeline_run(arena *a, const ir_program *lowered, const weft_ke
     }
     pipeline state = {.options = options, .form = form, .program = lowered};
     state.inlines_impure = is_derivative(&state) && derivatives_need_inlining(a, state);
-    run *r = start_run(a, state, passes, last_pass ? pass_named(a, last_pass) : &passes[COUNT_OF(passes) - 1]);
+    run *r =
+        start_run(a, state, passes, last_pass ? pass_named(a, last_pass) : &passes[COUNT_OF(passes) - 1]);
     run_passes(r);
     return (optimized_kernel){(ir_program *)r->state.program, r->state.facts};
 }
 
 ir_program *pipeline_run_one(arena *a, const ir_program *program, const kernel_form *form, const char *name) {
     const struct pass *pass = pass_named(a, name);
-    if (pass->needs_facts) arena_throw(a, FAIL(WEFT_INVALID_ARGUMENT, "the pass '%s' cannot run alone", name));
-    run *r = start_run(a, (pipeline){.options = NEW(a, weft_kernel_options), .form = form, .program = program}, pass, pass);
+    if (pass->needs_facts)
+        arena_throw(a, FAIL(WEFT_INVALID_ARGUMENT, "the pass '%s' cannot run alone", name));
+    run *r = start_run(
+        a, (pipeline){.options = NEW(a, weft_kernel_options), .form = form, .program = program}, pass, pass);
     run_passes(r);
     return (ir_program *)r->state.program;
 }

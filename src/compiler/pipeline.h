@@ -29,8 +29,8 @@ typedef struct optimized_kernel {
 // The names of the passes in their order, and then NULL.
 const char *pipeline_pass_name(int position);
 
-// The last pass that leaves accesses their chains of indices. Its program is the one whose nodes the facts name,
-// but for failures.
+// The last pass that leaves accesses their chains of indices. Its program is the one whose nodes the facts
+// name, but for failures.
 #define FACTS_PASS "facts"
 // The last pass before a derivative is made.
 #define FORWARD_PASS "forward-loads"
@@ -40,7 +40,8 @@ const char *pipeline_pass_name(int position);
 // Runs the passes that apply to the form, up to `last_pass` or, if that is NULL, to the end.
 optimized_kernel pipeline_run(arena *a, const ir_program *lowered, const weft_kernel_options *options,
                               const kernel_form *form, const char *last_pass);
-// Runs one pass on a program, whether it applies or not. It must be one that needs no facts from earlier ones.
+// Runs one pass on a program, whether it applies or not. It must be one that needs no facts from earlier
+// ones.
 ir_program *pipeline_run_one(arena *a, const ir_program *program, const kernel_form *form, const char *pass);
 // Also completes the facts.
 const char *pipeline_emit(arena *a, const optimized_kernel *kernel, const weft_kernel_options *options,

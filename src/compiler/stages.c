@@ -46,7 +46,8 @@ ir_program *stage_forward_loads(pipeline *p) {
     bool distinct = p->forward ? !p->form->variant.general : !p->form->variant.may_overlap;
     bool *constant = NEW_ARRAY(p->arena, bool, facts->memory_count);
     for (uint32_t m = 0; m < facts->memory_count; m++)
-        constant[m] = distinct && !facts->writes_unknown && !facts->can_fail && !facts->memories[m].first_write;
+        constant[m] =
+            distinct && !facts->writes_unknown && !facts->can_fail && !facts->memories[m].first_write;
     return pass_simplify(p->arena, p->program, &(memory_model){distinct, constant});
 }
 
@@ -59,7 +60,8 @@ ir_program *stage_watch_wraps(pipeline *p) {
 
 ir_program *stage_track_writes(pipeline *p) {
     access_summary summary = analyze_access(p->arena, p->program);
-    // Tracking turns loads into selections, which would hide from the analysis of threads where indices come from.
+    // Tracking turns loads into selections, which would hide from the analysis of threads where indices come
+    // from.
     p->threads = analyze_threads(p->arena, p->lasting, &summary, p->form->variant.may_overlap);
     ir_program *tracked = pass_track_writes(p->arena, &summary);
     p->forward = arena_copy(p->lasting, summary.facts, kernel_facts_bytes(summary.facts->memory_count, 0));
@@ -75,14 +77,16 @@ ir_program *stage_differentiate(pipeline *p) {
     p->has_own_code = has_rules(p);
     // On a GPU, a store right behind a load of the same address is several times slower than one exchange.
     bool avoids_exchange = !p->form->variant.general && !p->form->target.cuda_arch;
-    return p->form->adjoint ? pass_reverse(p->arena, &summary, avoids_exchange) : pass_tangent(p->arena, &summary);
+    return p->form->adjoint ? pass_reverse(p->arena, &summary, avoids_exchange)
+                            : pass_tangent(p->arena, &summary);
 }
 
 // What only the rules for the next order need does not count.
 ir_program *stage_check_derivative(pipeline *p) {
     const ir_program *program = p->program;
     if (has_rules(p))
-        program = pass_simplify(p->arena, pass_simplify(p->arena, pass_drop_rules(p->arena, program), NULL), NULL);
+        program =
+            pass_simplify(p->arena, pass_simplify(p->arena, pass_drop_rules(p->arena, program), NULL), NULL);
     check_derivative(p->arena, program, p->forward);
     return NULL;
 }
@@ -161,7 +165,8 @@ static void apply_options(pipeline *p, const access_summary *summary) {
     kernel_facts *facts = summary->facts;
     facts->prints |= options->verify_floats;
     if (options->verify_floats) override_order(p->threads, true);
-    if (options->cpu_order != WEFT_ORDER_AUTO) override_order(p->threads, options->cpu_order == WEFT_ORDER_ALWAYS);
+    if (options->cpu_order != WEFT_ORDER_AUTO)
+        override_order(p->threads, options->cpu_order == WEFT_ORDER_ALWAYS);
     facts->serial = options->deterministic && atomics_show_order(summary, p->form->variant.general);
     if (facts->serial) override_order(p->threads, true);
     if (facts->serial && p->form->target.cuda_arch && p->program->uses[IR_NATIVE]) {

@@ -54,8 +54,7 @@ static void spread(trace *t, const ir_node *n) {
 }
 
 static bool narrows(const ir_node *n) {
-    return (n->op == IR_CAST && n->type == WEFT_INT32) ||
-           (n->op == IR_NATIVE && strstr(n->text, ".shape"));
+    return (n->op == IR_CAST && n->type == WEFT_INT32) || (n->op == IR_NATIVE && strstr(n->text, ".shape"));
 }
 
 static _Noreturn void refuse(trace *t, const ir_node *n, int origin) {
@@ -74,7 +73,8 @@ static void trace_extents(void *context) {
     form_build planned;
     arena_check(&t->arena, form_plan(c->kernel, &c->form->form, &planned, &(digest){0}));
     const ir_program *code =
-        pipeline_run(&t->arena, c->kernel->lowered->program, &c->kernel->options, &planned.form, FACTS_PASS).program;
+        pipeline_run(&t->arena, c->kernel->lowered->program, &c->kernel->options, &planned.form, FACTS_PASS)
+            .program;
     ir_list nodes = ir_flatten_program(&t->arena, code);
     t->origins = NEW_ARRAY(&t->arena, int, code->node_count);
     do {

@@ -60,9 +60,11 @@ weft_status form_plan(weft_kernel *kernel, const kernel_form *form, form_build *
         WEFT_TRY(kernel_with_shadows(kernel, &kernel));
     *out = (form_build){.kernel = kernel, .form = *form, .listing = WEFT_LISTING_SOURCE};
     *out_key = kernel->lowered->key;
-    code_target target = out->form.target = backend_for(form->target.cuda_arch)->describe(form->target.cuda_arch);
-    uint64_t choices[] = {(uint64_t)target.vector_bytes, target.has_fma,        form->adjoint,
-                          form->tangent,                 form->variant.general, form->variant.may_overlap};
+    code_target target = out->form.target =
+        backend_for(form->target.cuda_arch)->describe(form->target.cuda_arch);
+    uint64_t choices[] = {
+        (uint64_t)target.vector_bytes, target.has_fma,           form->adjoint, form->tangent,
+        form->variant.general,         form->variant.may_overlap};
     digest_bytes(out_key, choices, sizeof choices);
     if (form->variant.slots) digest_bytes(out_key, form->variant.slots, layout_bytes(kernel, form));
     return WEFT_OK;
@@ -176,7 +178,8 @@ void kernel_keep_form(weft_kernel *kernel, loaded_form *form) {
     }
 }
 
-const loaded_form *kernel_find_form(const weft_kernel *kernel, const weft_device *device, const kernel_form *form) {
+const loaded_form *kernel_find_form(const weft_kernel *kernel, const weft_device *device,
+                                    const kernel_form *form) {
     const kernel_variant *wanted = &form->variant;
     for (const loaded_form *known = kernel->forms; known; known = known->next) {
         const kernel_variant *its = &known->form.variant;
@@ -204,7 +207,8 @@ bool kernel_prefers_general(weft_kernel *kernel, weft_device *device, const kern
         count += known->device == device && known->form.variant.slots;
     if (count >= MOST_SPECIAL_FORMS) return true;
     const loaded_form *loaded = kernel_find_form(kernel, device, general);
-    return loaded ? loaded->is_bundled : is_bundled(kernel, device, *general) && !is_bundled(kernel, device, *special);
+    return loaded ? loaded->is_bundled
+                  : is_bundled(kernel, device, *general) && !is_bundled(kernel, device, *special);
 }
 
 static weft_status load_form(weft_kernel *kernel, loaded_form *form) {
@@ -223,7 +227,8 @@ static weft_status load_form(weft_kernel *kernel, loaded_form *form) {
 
     // Lets a machine without a GPU check that what it runs would build for one.
     kernel_form for_gpu = form->form;
-    for_gpu.target.cuda_arch = form->device->info.is_cuda ? 0 : (int)environment_number("WEFT_ALSO_BUILD_FOR", 0);
+    for_gpu.target.cuda_arch =
+        form->device->info.is_cuda ? 0 : (int)environment_number("WEFT_ALSO_BUILD_FOR", 0);
     return for_gpu.target.cuda_arch ? build_form(kernel, for_gpu) : WEFT_OK;
 }
 
@@ -248,7 +253,8 @@ static void build_with_adjoint(loaded_form *loading) {
         pool_run(build_directions, loading, 2, 1, 2);
 }
 
-weft_status kernel_load(weft_kernel *kernel, weft_device *device, const kernel_form *form, const loaded_form **out) {
+weft_status kernel_load(weft_kernel *kernel, weft_device *device, const kernel_form *form,
+                        const loaded_form **out) {
     *out = kernel_find_form(kernel, device, form);
     if (*out) return WEFT_OK;
     WEFT_TRY(require_lowered(kernel));

@@ -217,7 +217,8 @@ static weft_status note_stores(const weft_command *c, const weft_array *dest, co
 }
 
 weft_status held_note_command(const weft_command *c, bool runs_now) {
-    for (int slot = 0; c->job.entry && slot < c->kernel->signature->slots.count; slot++) {
+    if (!c->job.entry || !c->kernel->signature->has_nested_arrays) return WEFT_OK;
+    for (int slot = 0; slot < c->kernel->signature->slots.count; slot++) {
         if (!may_store_elements(c, slot)) continue;
         const void *thread = runs_now && !is_captured(c->device) ? &this_thread : ANY_THREAD;
         pthread_mutex_lock(&lock);

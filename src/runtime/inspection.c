@@ -31,7 +31,8 @@ static void make_inspector(void *context) {
     form_build planned;
     arena_check(a, form_plan(made->form->kernel, &made->form->form, &planned, &(digest){0}));
     const weft_kernel *kernel = planned.kernel;
-    optimized_kernel forward = pipeline_run(a, kernel->lowered->program, &kernel->options, &planned.form, FORWARD_PASS);
+    optimized_kernel forward =
+        pipeline_run(a, kernel->lowered->program, &kernel->options, &planned.form, FORWARD_PASS);
     made->program = inspector_of(a, forward.program, made->form->facts);
     ir_list nodes = made->program ? ir_flatten_program(a, made->program) : (ir_list){0};
     FOR_EACH(n, nodes) {
@@ -46,7 +47,8 @@ static weft_status find_inspector(const loaded_form *form, form_inspector **out)
         if (!made) return OUT_OF_MEMORY();
         made->form = form;
         weft_status status = arena_catch(&made->arena, make_inspector, made);
-        if (status != WEFT_OK || !atomic_compare_exchange_strong(kept, &none, made)) form_inspector_free(made);
+        if (status != WEFT_OK || !atomic_compare_exchange_strong(kept, &none, made))
+            form_inspector_free(made);
         WEFT_TRY(status);
     }
     *out = *kept;
@@ -69,10 +71,12 @@ static void try_launch(void *context) {
     for (int d = 0; d < WEFT_MAX_DIMS; d++) {
         PUSH(&t->arena, key, grid->extent[d]);
         for (int m = 0; m < memory_count(c->kernel); m += 2) {
-            if (c->form->facts->memories[m].may_mix) PUSH(&t->arena, key, c->arrays[m] ? (uint64_t)c->arrays[m]->info.shape[d] : 0);
+            if (c->form->facts->memories[m].may_mix)
+                PUSH(&t->arena, key, c->arrays[m] ? (uint64_t)c->arrays[m]->info.shape[d] : 0);
         }
     }
-    FOR_EACH(n, t->inspector->arguments) PUSH(&t->arena, key, scalar_read((*n)->type, c->job.arguments + (*n)->imm));
+    FOR_EACH(n, t->inspector->arguments)
+        PUSH(&t->arena, key, scalar_read((*n)->type, c->job.arguments + (*n)->imm));
     size_t key_bytes = (size_t)key.count * sizeof *key.items;
     passed_launch *latest = t->inspector->passed;
     for (const passed_launch *known = latest; known && !t->keep_apart; known = known->next)
@@ -81,7 +85,8 @@ static void try_launch(void *context) {
 
     t->keep_apart = inspect_threads(&t->arena, t->inspector->program, c->job.arguments);
     int count = latest ? latest->count + 1 : 1;
-    passed_launch *passed = t->keep_apart && count <= MOST_REMEMBERED ? malloc(sizeof *passed + key_bytes) : NULL;
+    passed_launch *passed =
+        t->keep_apart && count <= MOST_REMEMBERED ? malloc(sizeof *passed + key_bytes) : NULL;
     if (!passed) return;
     *passed = (passed_launch){latest, count};
     memcpy(passed->words, key.items, key_bytes);

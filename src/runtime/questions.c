@@ -31,13 +31,16 @@ static weft_status find_reads(loaded_form *forward) {
     const kernel_variant *variant = &forward->form.variant;
     const kernel_facts *adjoint, *tangent = NULL;
     WEFT_TRY(kernel_analyze(forward->kernel, &(kernel_form){.adjoint = true, .variant = *variant}, &adjoint));
-    if (adjoint) WEFT_TRY(kernel_analyze(forward->kernel, &(kernel_form){.tangent = true, .variant = *variant}, &tangent));
+    if (adjoint)
+        WEFT_TRY(
+            kernel_analyze(forward->kernel, &(kernel_form){.tangent = true, .variant = *variant}, &tangent));
     int count = forward->kernel->signature->slots.count;
     uint8_t *reads = malloc((size_t)count), *none = NULL;
     if (!reads) return OUT_OF_MEMORY();
     for (int i = 0; i < count; i++) {
         int slot = variant->slots ? variant->slots[i].same_as : i;
-        reads[i] = !adjoint ? READS_EARLY | READS_LATE : reads_of(adjoint, slot) | (tangent ? reads_of(tangent, slot) : 0);
+        reads[i] = !adjoint ? READS_EARLY | READS_LATE
+                            : reads_of(adjoint, slot) | (tangent ? reads_of(tangent, slot) : 0);
     }
     if (!atomic_compare_exchange_strong(&forward->derivative_reads, &none, reads)) free(reads);
     return WEFT_OK;
@@ -73,7 +76,8 @@ typedef struct routing {
 static void find_route(void *context) {
     routing *r = context;
     kernel_form general = form_described(&(weft_build_desc){.general = true});
-    optimized_kernel analyzed = pipeline_run(&r->arena, r->kernel->lowered->program, &r->kernel->options, &general, FACTS_PASS);
+    optimized_kernel analyzed =
+        pipeline_run(&r->arena, r->kernel->lowered->program, &r->kernel->options, &general, FACTS_PASS);
     r->route.stored = find_stored_factors(&r->arena, analyzed.program, r->route.loaded);
 }
 
@@ -107,7 +111,9 @@ static void fail_at_node(void *context) {
     arena *a = &s->build.arena;
     const weft_kernel *kernel = s->build.kernel;
     const char *message = arena_format(a, "%s", weft_last_error());
-    const ir_program *program = pipeline_run(a, kernel->lowered->program, &kernel->options, &s->build.form, s->failure ? NULL : FACTS_PASS).program;
+    const ir_program *program = pipeline_run(a, kernel->lowered->program, &kernel->options, &s->build.form,
+                                             s->failure ? NULL : FACTS_PASS)
+                                    .program;
     ir_list nodes = ir_flatten_program(a, program);
     FOR_EACH(node, nodes) {
         if (ir_number(*node) != s->number || (s->failure && ir_class_of(*node) != CLASS_OUTPUT)) continue;
@@ -129,5 +135,6 @@ weft_status form_locate_error(const loaded_form *form, uint32_t number, weft_sta
 }
 
 weft_status form_report_failure(const loaded_form *form, const launch_failure *failure) {
-    return run_search(form, (search){.number = failure->check - 1, .failure = failure, .status = WEFT_INTERNAL});
+    return run_search(form,
+                      (search){.number = failure->check - 1, .failure = failure, .status = WEFT_INTERNAL});
 }

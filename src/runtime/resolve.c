@@ -22,7 +22,8 @@ static bool write_grid(const weft_command *c, int tid_rank) {
 }
 
 static launch_memory memory_of(const weft_array *array, const ir_slot *slot) {
-    return array ? (launch_memory){array->view.data, array->extent_bytes, slot->offset_bytes, array->info.is_contiguous}
+    return array ? (launch_memory){array->view.data, array->extent_bytes, slot->offset_bytes,
+                                   array->info.is_contiguous}
                  : (launch_memory){.slot_offset_bytes = slot->offset_bytes};
 }
 
@@ -58,8 +59,7 @@ static bool is_written(const memory_facts *facts) { return facts->stored || fact
 
 // The numbers in the facts of a derivative are those of the forward pass.
 static weft_status located(const weft_command *c, uint32_t access, weft_status status) {
-    return c->job.adjoint || c->job.tangent ? status
-                                            : form_locate_error(c->form, access, status);
+    return c->job.adjoint || c->job.tangent ? status : form_locate_error(c->form, access, status);
 }
 
 static weft_status check_absent(const weft_command *c, int m, const memory_facts *facts) {
@@ -76,15 +76,16 @@ static weft_status check_memory(const weft_command *c, int m, const memory_facts
     const weft_array *array = c->arrays[m];
     const launch_grid *grid = (const launch_grid *)c->job.arguments;
     if (array && array->info.read_only && is_written(facts)) {
-        return fail_argument(c, WEFT_MISMATCH, slot_of(c, m)->name, "the kernel writes %s, which is read-only",
+        return fail_argument(c, WEFT_MISMATCH, slot_of(c, m)->name,
+                             "the kernel writes %s, which is read-only",
                              m % 2 ? "its gradient" : "this array");
     }
     if (facts->first_thread_access && !c->memories[m].data) WEFT_TRY(check_absent(c, m, facts));
     if (!facts->always_accessed || facts->assumed) return WEFT_OK;
     if (!array || !array->info.size)
         return located(c, facts->always_accessed,
-                       fail_argument(c, WEFT_MISMATCH, slot_of(c, m)->name, "every thread uses this array, but it is %s",
-                                     array ? "empty" : "None"));
+                       fail_argument(c, WEFT_MISMATCH, slot_of(c, m)->name,
+                                     "every thread uses this array, but it is %s", array ? "empty" : "None"));
     for (int d = 0; d < array->info.ndim; d++) {
         if (facts->reach[d].tid < 0) continue;
         int64_t last =
@@ -127,7 +128,8 @@ static void log_order(const weft_command *c) {
     int64_t worlds = 1;
     for (int d = 0; d < WEFT_MAX_DIMS; d++) worlds *= c->job.worlds & 1u << d ? grid->extent[d] : 1;
     if (grid->total > worlds)
-        log_message(WEFT_LOG_DEBUG, "kernel '%s' keeps its %" PRId64 " threads in order, in %" PRId64 " world%s",
+        log_message(WEFT_LOG_DEBUG,
+                    "kernel '%s' keeps its %" PRId64 " threads in order, in %" PRId64 " world%s",
                     c->kernel->function.name, grid->total, worlds, worlds > 1 ? "s" : "");
 }
 
@@ -138,7 +140,8 @@ static weft_status order_threads(weft_command *c, const overlaps *found) {
     ir_run_steps(facts, facts->threads.step_count, c->job.arguments, values);
     unsigned single = 0; // no two threads differ in these dimensions
     for (int d = 0; d < WEFT_MAX_DIMS; d++) single |= (unsigned)(grid->extent[d] == 1) << d;
-    bool keep_apart = !facts->shared_load || (grid->repeat == 1 && (values[facts->threads.unmixed] | single) == ALL_DIMENSIONS);
+    bool keep_apart = !facts->shared_load ||
+                      (grid->repeat == 1 && (values[facts->threads.unmixed] | single) == ALL_DIMENSIONS);
     if (!keep_apart && grid->repeat == 1) WEFT_TRY(command_inspect(c, &keep_apart));
     if (!keep_apart) {
         weft_fail(WEFT_GRADIENT_ERROR,

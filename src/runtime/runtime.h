@@ -199,11 +199,11 @@ typedef struct loaded_form {
     kernel_form form;
     bool is_bundled;
     void *module, *entry;
-    kernel_facts *facts;               // NULL for an analysis that has failed
-    _Atomic uint64_t harmless_extents; // a bit for each one of the first slots that extents.c has passed
+    kernel_facts *facts;                 // NULL for an analysis that has failed
+    _Atomic uint64_t harmless_extents;   // a bit for each one of the first slots that extents.c has passed
     _Atomic(uint8_t *) derivative_reads; // for each slot
     _Atomic(struct form_inspector *) inspector;
-    slot_layout slots[];               // those of its variant
+    slot_layout slots[]; // those of its variant
 } loaded_form;
 
 struct weft_kernel {
@@ -235,9 +235,12 @@ weft_status kernel_with_shadows(weft_kernel *kernel, weft_kernel **out);
 kernel_form form_described(const weft_build_desc *desc);
 struct cache_entry;
 weft_status kernel_obtain(weft_kernel *kernel, const kernel_form *form, struct cache_entry *out);
-// The kernel keeps these forms, whose targets are not looked at. The first gives NULL for one that it has not loaded.
-const loaded_form *kernel_find_form(const weft_kernel *kernel, const weft_device *device, const kernel_form *form);
-weft_status kernel_load(weft_kernel *kernel, weft_device *device, const kernel_form *form, const loaded_form **out);
+// The kernel keeps these forms, whose targets are not looked at. The first gives NULL for one that it has not
+// loaded.
+const loaded_form *kernel_find_form(const weft_kernel *kernel, const weft_device *device,
+                                    const kernel_form *form);
+weft_status kernel_load(weft_kernel *kernel, weft_device *device, const kernel_form *form,
+                        const loaded_form **out);
 // Whether a form for strided or repeated arrays is better left to `general`: the kernel has many such forms
 // already, or a bundle has only the general one.
 bool kernel_prefers_general(weft_kernel *kernel, weft_device *device, const kernel_form *special,
@@ -245,8 +248,8 @@ bool kernel_prefers_general(weft_kernel *kernel, weft_device *device, const kern
 // The facts of a form, but for those that only its code decides; NULL if it has an error. It builds nothing.
 weft_status kernel_analyze(weft_kernel *kernel, const kernel_form *form, const kernel_facts **out);
 
-// Which values of the array in `slot` a derivative of a launch of that form may read: those from before the launch,
-// or from after it. It builds nothing. If in doubt, also on failure, the answer is both.
+// Which values of the array in `slot` a derivative of a launch of that form may read: those from before the
+// launch, or from after it. It builds nothing. If in doubt, also on failure, the answer is both.
 enum { READS_EARLY = 1, READS_LATE = 2 };
 weft_status form_derivative_reads(const loaded_form *forward, int slot, unsigned *out);
 // Sets `may_overlap` in the general variant of a derivative, unless it would then read other values.

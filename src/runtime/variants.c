@@ -1,6 +1,6 @@
-// A launch gets code for its arrays as they are: dense or strided, and apart or one array in several slots. Only
-// what is left takes the general variant. A wrong guess at the variant costs a build and nothing else, since the
-// form that is loaded is checked against the arrays.
+// A launch gets code for its arrays as they are: dense or strided, and apart or one array in several slots.
+// Only what is left takes the general variant. A wrong guess at the variant costs a build and nothing else,
+// since the form that is loaded is checked against the arrays.
 #include "runtime/variants.h"
 
 #include "runtime/object.h"
@@ -16,7 +16,9 @@ typedef struct plan {
 } plan;
 
 static bool is_derivative(const weft_command *c) { return c->job.adjoint || c->job.tangent; }
-static bool is_used(const memory_facts *facts) { return facts->read || facts->first_write || facts->is_tracked; }
+static bool is_used(const memory_facts *facts) {
+    return facts->read || facts->first_write || facts->is_tracked;
+}
 
 // ---- Overlaps
 
@@ -41,7 +43,8 @@ static bool overlaps_itself(const weft_array *array) {
     return !array->info.is_contiguous && view_overlaps_itself(&array->view);
 }
 
-static void note_overlap(const weft_command *c, const kernel_facts *facts, int written, int used, overlaps *found) {
+static void note_overlap(const weft_command *c, const kernel_facts *facts, int written, int used,
+                         overlaps *found) {
     const memory_facts *writer = &facts->memories[written], *other = &facts->memories[used];
     bool in_step = written != used && writer->partition && writer->partition == other->partition &&
                    views_equal(&c->arrays[written]->view, &c->arrays[used]->view);
@@ -59,7 +62,8 @@ static void note_overlap(const weft_command *c, const kernel_facts *facts, int w
 
 static overlaps find_overlaps(const weft_command *c, const kernel_facts *facts) {
     overlaps found = {.lost_read = NO_MEMORY, .into_object = NO_MEMORY};
-    int count = (int)facts->memory_count, step = is_derivative(c) ? 1 : 2; // a forward launch has no gradients
+    int count = (int)facts->memory_count,
+        step = is_derivative(c) ? 1 : 2; // a forward launch has no gradients
     for (int w = 0; w < count; w += step) {
         const weft_array *written = c->arrays[w];
         if (!written || !facts->memories[w].first_write) continue;
@@ -142,9 +146,10 @@ static weft_status copy_merges(const weft_command *c, const loaded_form *forward
         p->slots[i].same_as = (uint16_t)first;
         p->has_merges |= first != i;
         if (hold_one_array(c, first, i)) continue;
-        return fail_argument(c, WEFT_GRADIENT_ERROR, slot_of(c, 2 * i)->name,
-                             "it is the same array as '%s', but has been given another gradient since the launch",
-                             slot_of(c, 2 * first)->name);
+        return fail_argument(
+            c, WEFT_GRADIENT_ERROR, slot_of(c, 2 * i)->name,
+            "it is the same array as '%s', but has been given another gradient since the launch",
+            slot_of(c, 2 * first)->name);
     }
     return WEFT_OK;
 }

@@ -73,7 +73,8 @@ static ir_node *read_value(reader *r) {
         if (strchr(word, '.')) return ir_real(b, WEFT_FLOAT32, strtod(word, NULL));
         return ir_int(b, strchr(word, 'L') ? WEFT_INT64 : WEFT_INT32, strtoll(word, NULL, 10));
     }
-    if (same_text(word, "size")) return ir_source(b, IR_ARG, WEFT_INT32, b->program->signature->values_offset_bytes);
+    if (same_text(word, "size"))
+        return ir_source(b, IR_ARG, WEFT_INT32, b->program->signature->values_offset_bytes);
     if (strchr("abmn", *word) && (!word[1] || word[1] == '\'')) return read_element(r, word);
     ir_op op = ir_op_named(word, strlen(word));
     ir_node *value = op == IR_OP_COUNT ? name_map_get(&r->names, word) : read_operation(r, op);
@@ -146,7 +147,8 @@ static const ir_signature *make_signature(arena *a) {
     signature->size_bytes = sizeof(launch_grid);
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         int ndim = *names[i] == 'm' ? 2 : 1;
-        const weft_type *type = weft_type_array(weft_type_scalar(*names[i] == 'n' ? WEFT_INT32 : WEFT_FLOAT32), ndim);
+        const weft_type *type =
+            weft_type_array(weft_type_scalar(*names[i] == 'n' ? WEFT_INT32 : WEFT_FLOAT32), ndim);
         PUSH(a, signature->slots, ((ir_slot){type, names[i], signature->size_bytes}));
         signature->size_bytes += (uint32_t)array_slot_bytes(ndim);
     }

@@ -3,9 +3,10 @@
 //     function @f ( int32 %i ) { yield load float32 a [ %i ] }
 //     kernel { %x = call @f ( tid 0 )  store b [ tid 0 , 2 ] add %x 1.5 }
 //
-// The kernel has the arrays `a` and `b` of float32, `m` of float32 with two dimensions, and `n` of int32. `a'` is the
-// gradient of `a`, `a [ i ]` its address at an index that may wrap, and `a [ ! i ]` at one that does not. `size` is
-// an int32 argument. A number with a point is a float32, and another an int32 unless it ends in `L`.
+// The kernel has the arrays `a` and `b` of float32, `m` of float32 with two dimensions, and `n` of int32.
+// `a'` is the gradient of `a`, `a [ i ]` its address at an index that may wrap, and `a [ ! i ]` at one that
+// does not. `size` is an int32 argument. A number with a point is a float32, and another an int32 unless it
+// ends in `L`.
 //
 //     %r %s = if condition { ... yield x y } { ... yield z w }
 //     %r = loop ( %k first ) { ... yield next goes_on }

@@ -32,11 +32,15 @@ static const struct example {
      "kernel { %l = local float32 18 local_set %l 16 0.0"
      " local_set %l select lt cast uint32 size cast uint32 16 size 17 1.0 store a [ 0 ] local_get %l 3 }"},
 
-    {"round", "kernel { %x = load float32 a [ 0 ] store b [ 0 ] add mul %x %x 1.0 }",
-     "kernel { %x = load float32 a [ 0 ] store b [ 0 ] fma %x %x 1.0 }", {.target.has_fma = true}},
+    {"round",
+     "kernel { %x = load float32 a [ 0 ] store b [ 0 ] add mul %x %x 1.0 }",
+     "kernel { %x = load float32 a [ 0 ] store b [ 0 ] fma %x %x 1.0 }",
+     {.target.has_fma = true}},
 
-    {"merge-slots", "kernel { store b [ tid 0 ] load float32 a [ tid 0 ] }",
-     "kernel { store a [ tid 0 ] load float32 a [ tid 0 ] }", {.variant.slots = B_IS_A}},
+    {"merge-slots",
+     "kernel { store b [ tid 0 ] load float32 a [ tid 0 ] }",
+     "kernel { store a [ tid 0 ] load float32 a [ tid 0 ] }",
+     {.variant.slots = B_IS_A}},
 
     // A number that is not negative in 64 bits may be in 32.
     {"drop-wraps",
@@ -47,12 +51,14 @@ static const struct example {
 
     {"forward-loads",
      "kernel { store a [ ! tid 0 ] 1.0 store a [ ! add tid 0 1 ] 2.0 store b [ 0 ] 3.0"
-     " store b [ 1 ] load float32 a [ ! tid 0 ] store a [ size ] 4.0 store b [ 2 ] load float32 a [ ! tid 0 ] }",
+     " store b [ 1 ] load float32 a [ ! tid 0 ] store a [ size ] 4.0 store b [ 2 ] load float32 a [ ! tid 0 "
+     "] }",
      "kernel { store a [ ! tid 0 ] 1.0 store a [ ! add tid 0 1 ] 2.0 store b [ 0 ] 3.0"
      " store b [ 1 ] 1.0 store a [ size ] 4.0 store b [ 2 ] load float32 a [ ! tid 0 ] }"},
 
     // Where arrays may overlap, a store to one hides what another holds.
-    {"forward-loads", "kernel { store a [ 0 ] 1.0 store b [ 0 ] 2.0 store b [ 1 ] load float32 a [ 0 ] }",
+    {"forward-loads",
+     "kernel { store a [ 0 ] 1.0 store b [ 0 ] 2.0 store b [ 1 ] load float32 a [ 0 ] }",
      "kernel { store a [ 0 ] 1.0 store b [ 0 ] 2.0 store b [ 1 ] load float32 a [ 0 ] }",
      {.variant = {.general = true, .may_overlap = true}}},
 
@@ -64,7 +70,8 @@ static const struct example {
      " store m [ 0 , 0 ] add 1.0 load float32 b [ 0 ] }"},
 
     {"forward-loads",
-     "kernel { loop ( %k 0 ) { store b [ %k ] load float32 a [ 0 ] %next = add %k 1 yield %next lt %next size } }",
+     "kernel { loop ( %k 0 ) { store b [ %k ] load float32 a [ 0 ] %next = add %k 1 yield %next lt %next "
+     "size } }",
      "kernel { %x = load float32 a [ 0 ]"
      " loop ( %k 0 ) { store b [ %k ] %x %next = add %k 1 yield %next lt %next size } }"},
 };
@@ -76,6 +83,7 @@ void test_passes(void *context) {
                    *expected = canonical_ir(a, read_ir(a, e->after));
         if (same_text(found, expected)) continue;
         fprintf(stderr, "expected%s\nbut found%s\n", expected, found);
-        arena_throw(a, FAIL(WEFT_INTERNAL, "the pass '%s' gives the wrong program for: %s", e->pass, e->before));
+        arena_throw(a,
+                    FAIL(WEFT_INTERNAL, "the pass '%s' gives the wrong program for: %s", e->pass, e->before));
     }
 }

@@ -1,5 +1,6 @@
-// The proof that threads keep apart, against brute force. A kernel of two dimensions stores twice to `m` in a loop, by
-// random indices and under a random condition, and each launch's worlds are compared with the stores that collide.
+// The proof that threads keep apart, against brute force. A kernel of two dimensions stores twice to `m` in a
+// loop, by random indices and under a random condition, and each launch's worlds are compared with the stores
+// that collide.
 #include "compiler/passes/passes.h"
 #include "ir_text.h"
 
@@ -15,12 +16,14 @@ static const char *pick(drawing *d, const char *const *choices, size_t count) {
 }
 
 static const char *draw_uniform(drawing *d) {
-    static const char *const uniforms[] = {"1", "2", "3", "4", "6", "-1", "-3", "size", "size", "mul size 2", "add size 1"};
+    static const char *const uniforms[] = {"1",  "2",    "3",    "4",          "6",         "-1",
+                                           "-3", "size", "size", "mul size 2", "add size 1"};
     return pick(d, uniforms, COUNT_OF(uniforms));
 }
 
 static const char *draw_digit(drawing *d) {
-    static const char *const bases[] = {"tid 0", "tid 0", "tid 1", "tid 1", "add tid 0 1", "sub tid 1 size", "%k"};
+    static const char *const bases[] = {"tid 0",       "tid 0",          "tid 1", "tid 1",
+                                        "add tid 0 1", "sub tid 1 size", "%k"};
     static const char *const operations[] = {"div", "rem", "div", "rem", "min", "max", "and", "shr"};
     const char *digit = pick(d, bases, COUNT_OF(bases));
     while (!draw(&d->state, 0, 2)) {
@@ -28,7 +31,8 @@ static const char *draw_digit(drawing *d) {
         if (draw(&d->state, 0, 4))
             digit = arena_format(d->arena, "%s %s", pick(d, operations, COUNT_OF(operations)), both);
         else // rounded down
-            digit = arena_format(d->arena, "sub div %s select and ne rem %s 0 ne lt rem %s 0 lt %s 0 1 0", both, both, both, y);
+            digit = arena_format(d->arena, "sub div %s select and ne rem %s 0 ne lt rem %s 0 lt %s 0 1 0",
+                                 both, both, both, y);
     }
     return digit;
 }
@@ -43,8 +47,9 @@ static const char *draw_index(drawing *d) {
 }
 
 static const char *draw_kernel(drawing *d) {
-    static const char *const conditions[] = {"lt size 100", "lt size 100",   "lt 0 tid 0",   "le tid 1 size",
-                                             "eq tid 0 1",  "not eq tid 1 0", "not lt tid 0 size"};
+    static const char *const conditions[] = {"lt size 100",      "lt size 100", "lt 0 tid 0",
+                                             "le tid 1 size",    "eq tid 0 1",  "not eq tid 1 0",
+                                             "not lt tid 0 size"};
     static const char *const firsts[] = {"0", "0", "tid 0", "mul tid 1 size"};
     const char *row = draw_index(d), *column = draw_index(d), *first = pick(d, firsts, COUNT_OF(firsts));
     if (!draw(&d->state, 0, 7)) {
@@ -52,12 +57,15 @@ static const char *draw_kernel(drawing *d) {
         row = arena_format(d->arena, "div %s %s", tid, width);
         column = arena_format(d->arena, "rem %s %s", tid, draw(&d->state, 0, 3) ? width : draw_uniform(d));
     }
-    const char *other = draw(&d->state, 0, 1) ? column : arena_format(d->arena, "add %s %s", column, draw_uniform(d));
-    const char *condition = pick(d, conditions, COUNT_OF(conditions)), *step = draw(&d->state, 0, 2) ? "1" : "add size 1";
-    return arena_format(d->arena,
-                        "kernel { %%x = cast float32 add tid 0 tid 1 if %s { loop ( %%k %s ) { store m [ %s , %s ] %%x"
-                        " store m [ %s , %s ] %%x %%next = add %%k %s yield %%next lt %%next add %s %s } } { } }",
-                        condition, first, row, column, row, other, step, first, draw_uniform(d));
+    const char *other =
+        draw(&d->state, 0, 1) ? column : arena_format(d->arena, "add %s %s", column, draw_uniform(d));
+    const char *condition = pick(d, conditions, COUNT_OF(conditions)),
+               *step = draw(&d->state, 0, 2) ? "1" : "add size 1";
+    return arena_format(
+        d->arena,
+        "kernel { %%x = cast float32 add tid 0 tid 1 if %s { loop ( %%k %s ) { store m [ %s , %s ] %%x"
+        " store m [ %s , %s ] %%x %%next = add %%k %s yield %%next lt %%next add %s %s } } { } }",
+        condition, first, row, column, row, other, step, first, draw_uniform(d));
 }
 
 // ---- Brute force
@@ -89,8 +97,9 @@ static void run_block(trace *t, const ir_block *block) {
         }
         if (n->op == IR_STORE) {
             const ir_node *column = n->args[0], *row = column->args[0];
-            t->stores[t->count++] = (store){{t->tids[0], t->tids[1]},
-                                            {(int64_t)t->values[row->args[1]->id], (int64_t)t->values[column->args[1]->id]}};
+            t->stores[t->count++] =
+                (store){{t->tids[0], t->tids[1]},
+                        {(int64_t)t->values[row->args[1]->id], (int64_t)t->values[column->args[1]->id]}};
         }
         if (n->op == IR_CONST) *value = n->imm;
         if (n->op == IR_TID) *value = (uint64_t)t->tids[n->imm];
@@ -100,14 +109,15 @@ static void run_block(trace *t, const ir_block *block) {
     }
 }
 
-// Gives `m` the least extents that its indices allow, so that negative ones meet others. Returns the dimensions of the
-// launch in which no two threads that collide differ.
+// Gives `m` the least extents that its indices allow, so that negative ones meet others. Returns the
+// dimensions of the launch in which no two threads that collide differ.
 static unsigned find_worlds(trace *t, array_slot *slot) {
     for (int d = 0; d < 2; d++) {
         int64_t extent = 1;
         for (store *s = t->stores; s < t->stores + t->count; s++)
             extent = max_i64(extent, s->indices[d] < 0 ? -s->indices[d] : s->indices[d] + 1);
-        for (store *s = t->stores; s < t->stores + t->count; s++) s->indices[d] += s->indices[d] < 0 ? extent : 0;
+        for (store *s = t->stores; s < t->stores + t->count; s++)
+            s->indices[d] += s->indices[d] < 0 ? extent : 0;
         slot->dims[d].extent = extent;
     }
     unsigned worlds = ALL_DIMENSIONS;
@@ -121,7 +131,8 @@ static unsigned find_worlds(trace *t, array_slot *slot) {
 }
 
 // Returns how many dimensions were proven.
-static int check_launch(drawing *d, const ir_program *program, const kernel_facts *facts, const char *source) {
+static int check_launch(drawing *d, const ir_program *program, const kernel_facts *facts,
+                        const char *source) {
     char *arguments = arena_alloc(d->arena, program->signature->size_bytes);
     launch_grid *grid = (launch_grid *)arguments;
     int size = draw(&d->state, 0, LARGEST_EXTENT + 2);
@@ -134,13 +145,15 @@ static int check_launch(drawing *d, const ir_program *program, const kernel_fact
     for (t.tids[0] = 0; t.tids[0] < (int)grid->extent[0]; t.tids[0]++) {
         for (t.tids[1] = 0; t.tids[1] < (int)grid->extent[1]; t.tids[1]++) run_block(&t, program->main->body);
     }
-    unsigned actual = find_worlds(&t, (array_slot *)(arguments + program->signature->slots.items[2].offset_bytes));
+    unsigned actual =
+        find_worlds(&t, (array_slot *)(arguments + program->signature->slots.items[2].offset_bytes));
     uint64_t values[MOST_LAUNCH_STEPS];
     ir_run_steps(facts, facts->threads.step_count, arguments, values);
     unsigned proven = (unsigned)(values[facts->threads.worlds] | values[facts->threads.unordered]);
     if (proven & ~actual)
-        arena_throw(d->arena, FAIL(WEFT_INTERNAL, "worlds %u are wrong for %u x %u threads and size %d in: %s", proven,
-                                   grid->extent[0], grid->extent[1], size, source));
+        arena_throw(d->arena,
+                    FAIL(WEFT_INTERNAL, "worlds %u are wrong for %u x %u threads and size %d in: %s", proven,
+                         grid->extent[0], grid->extent[1], size, source));
     return __builtin_popcount(proven & 3);
 }
 
@@ -156,9 +169,11 @@ void test_threads(void *context) {
         read->tid_rank = 2;
         const ir_program *program = pass_drop_wraps(&own, read);
         access_summary summary = analyze_access(&own, program);
-        const kernel_facts *facts = add_thread_facts(analyze_threads(&own, &own, &summary, false), summary.facts, NULL);
+        const kernel_facts *facts =
+            add_thread_facts(analyze_threads(&own, &own, &summary, false), summary.facts, NULL);
         for (int k = 0; k < LAUNCHES; k++) proven += check_launch(&d, program, facts, source);
         arena_free(&own);
     }
-    if (proven < KERNELS * LAUNCHES / 4) arena_throw(a, FAIL(WEFT_INTERNAL, "only %d dimensions were proven", proven));
+    if (proven < KERNELS * LAUNCHES / 4)
+        arena_throw(a, FAIL(WEFT_INTERNAL, "only %d dimensions were proven", proven));
 }

@@ -41,7 +41,9 @@ def test_an_index_that_turns_negative_when_it_is_narrowed_counts_from_the_end(de
         out[2 * i + 1] = table[wp.int8(i % 4 + 124) * wp.int8(2) + wp.int8(2)]
 
     i, table = np.arange(16), np.arange(21.0)
-    expected = np.stack([np.fmod((i * 2654435761).astype(np.int32), 7), (2 * (i % 4) + 250).astype(np.int8)], 1)
+    expected = np.stack(
+        [np.fmod((i * 2654435761).astype(np.int32), 7), (2 * (i % 4) + 250).astype(np.int8)], 1
+    )
     found = results(look_up, 32, wp.array(table, dtype=float)[7:14], dim=16)
     assert found == table[7:14][expected.ravel()].tolist()
 

@@ -10,7 +10,9 @@ import weft as wp
 
 def doubling(depth, first, combine, call, options=""):
     """Each function calls the one before it twice."""
-    text = f"real = wp.float64\n@wp.func\ndef f0(a: wp.array[real], b: wp.array[real], i: int):\n    {first}\n"
+    text = (
+        f"real = wp.float64\n@wp.func\ndef f0(a: wp.array[real], b: wp.array[real], i: int):\n    {first}\n"
+    )
     for k in range(1, depth + 1):
         body = combine.replace("f(", f"f{k - 1}(")
         text += f"@wp.func\ndef f{k}(a: wp.array[real], b: wp.array[real], i: int):\n    {body}\n"
@@ -18,7 +20,11 @@ def doubling(depth, first, combine, call, options=""):
     return text + f"    {call.replace('f(', f'f{depth}(')}\n"
 
 
-READING = ("return wp.sin(a[i])", "return f(a, b, i) * real(0.5) + f(a, b, i + 1) * real(0.25)", "b[i] = f(a, b, i)")
+READING = (
+    "return wp.sin(a[i])",
+    "return f(a, b, i) * real(0.5) + f(a, b, i + 1) * real(0.25)",
+    "b[i] = f(a, b, i)",
+)
 ADDING = ("b[i] += a[i] * a[i]", "f(a, b, i); f(a, b, i)", "f(a, b, i)")
 IN_PLACE = ("a[i] = wp.sin(a[i]) + real(0.25)", "f(a, b, i); f(a, b, i)", "f(a, b, i)")
 SWAPPING = ("a[i] = b[i] * real(0.5) + real(1.0)", "f(a, b, i); f(b, a, i)", "f(a, b, i)")

@@ -139,7 +139,10 @@ def test_threads_that_keep_apart_have_lanes_and_no_order(cpu):
 
     for kernel in (own, red, guarded, scattered):
         assert lanes_of(kernel) == lanes_of(increment)
-        assert worlds_of(kernel, 32, wp.zeros(96), wp.array(np.arange(32.0).reshape(4, 8), dtype=float), 8) is None
+        assert (
+            worlds_of(kernel, 32, wp.zeros(96), wp.array(np.arange(32.0).reshape(4, 8), dtype=float), 8)
+            is None
+        )
 
 
 @wp.func
@@ -278,7 +281,9 @@ print((turns.numpy()[1:] > turns.numpy()[:-1]).all())
 """
 
 
-@pytest.mark.parametrize("look", ["add(done, i, 0)", "max(done, i, 0)", "or(done, i, 0)", "cas(done, i, -1, -1)"])
+@pytest.mark.parametrize(
+    "look", ["add(done, i, 0)", "max(done, i, 0)", "or(done, i, 0)", "cas(done, i, -1, -1)"]
+)
 def test_a_thread_can_wait_for_the_one_before_it(run_python, tmp_path, look):
     (tmp_path / "waiter.py").write_text(WAITER.format(look="wp.atomic_" + look))
     assert run_python("waiter.py", WEFT_NUM_THREADS=3).split() == ["True"]

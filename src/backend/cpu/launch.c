@@ -168,7 +168,8 @@ static double plan_sharing(run *r, char *shared_arguments, double items) {
         if (!facts->updated || !job->memories[m].data || (facts->exclusive && !job->general)) continue;
         double atomic_cost = items * facts->update_count * ATOMIC_COST / r->threads,
                private_cost = (double)bytes / BYTES_PER_COST;
-        r->is_private[m] = facts->only_sums && !job->general && job->memories[m].is_dense && private_cost < atomic_cost &&
+        r->is_private[m] = facts->only_sums && !job->general && job->memories[m].is_dense &&
+                           private_cost < atomic_cost &&
                            (r->private_bytes + bytes) * (size_t)r->threads <= MOST_PRIVATE_BYTES;
         // The first worker has the memory itself for its copy.
         set_unshared(shared_arguments, job, m, r->is_private[m]);
@@ -201,7 +202,8 @@ static void run_threaded(run *r, double unit_cost) {
     enum { MERGE_GRAIN_BYTES = 1 << 16 };
     const launch_job *job = r->job;
     int64_t units = r->plan->unit_count - r->first;
-    double work = unit_cost * (double)units, items = (double)(units * r->plan->outer_count * r->plan->inner_count);
+    double work = unit_cost * (double)units,
+           items = (double)(units * r->plan->outer_count * r->plan->inner_count);
     char *shared = malloc(job->argument_bytes + job->facts->memory_count);
     bool is_worthwhile = shared;
     if (is_worthwhile) {
@@ -231,7 +233,8 @@ static void run_launch(const launch_job *job, const schedule *plan, printout *pr
     enum { CYCLES_PER_NANOSECOND = 3 };
     const kernel_facts *facts = job->facts;
     int64_t units = plan->unit_count, first = 0, sample = plan->inner_count == 1 ? facts->lane_count : 1;
-    // Lanes do not speed up memory, so count half of them. Nothing says how long a loop is, so time a few units.
+    // Lanes do not speed up memory, so count half of them. Nothing says how long a loop is, so time a few
+    // units.
     double unit_cost = (double)facts->cost * (double)(plan->outer_count * plan->inner_count) /
                        (facts->lane_count > 1 && !plan->runs_singly ? facts->lane_count / 2.0 : 1.0);
     if (facts->has_loops && units > 2 * sample &&
@@ -258,8 +261,19 @@ static void run_printing(const launch_job *job, const schedule *plan) {
     fflush(stdout);
 }
 
+// For the many small launches, which need no plan.
+static bool is_brief(const launch_job *job) {
+    const launch_grid *grid = (const launch_grid *)job->arguments;
+    return !job->ordered && !job->general && !job->facts->prints && !job->facts->has_loops &&
+           grid->total * job->facts->cost < 2 * (int64_t)WORK_PER_HANDOVER;
+}
+
 weft_status cpu_launch(weft_device *device, void *stream, const launch_job *job) {
     (void)device, (void)stream;
+    if (is_brief(job)) {
+        ((kernel_entry *)job->entry)(job->arguments, 0, ((const launch_grid *)job->arguments)->total);
+        return WEFT_OK;
+    }
     schedule plan = schedule_of(job);
     if (job->facts->prints)
         run_printing(job, &plan);

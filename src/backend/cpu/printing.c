@@ -52,7 +52,8 @@ static int compare_pieces_backward(const void *x, const void *y) { return compar
 static printout *holder_of_next(printout *held, int count) {
     printout *next = NULL;
     for (printout *p = held; p < held + count; p++) {
-        if (p->count && (!next || p->pieces[p->count - 1]->item < next->pieces[next->count - 1]->item)) next = p;
+        if (p->count && (!next || p->pieces[p->count - 1]->item < next->pieces[next->count - 1]->item))
+            next = p;
     }
     return next;
 }

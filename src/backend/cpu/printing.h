@@ -1,4 +1,5 @@
-// What kernels print on the CPU. Where items run out of order, their text is held back and then written in order.
+// What kernels print on the CPU. Where items run out of order, their text is held back and then written in
+// order.
 #ifndef WEFT_BACKEND_CPU_PRINTING_H
 #define WEFT_BACKEND_CPU_PRINTING_H
 

@@ -1,7 +1,5 @@
 #include "backend/cpu/schedule.h"
 
-typedef void kernel_entry(const char *arguments, int64_t begin, int64_t end);
-
 schedule schedule_of(const launch_job *job) {
     const launch_grid *grid = (const launch_grid *)job->arguments;
     if (!job->ordered) return (schedule){.outer_count = 1, .unit_count = grid->total, .inner_count = 1};
@@ -35,9 +33,11 @@ static void run_items(const launch_job *job, const schedule *plan, const char *a
     }
 }
 
-void run_units(const launch_job *job, const schedule *plan, const char *arguments, int64_t begin, int64_t end) {
+void run_units(const launch_job *job, const schedule *plan, const char *arguments, int64_t begin,
+               int64_t end) {
     for (int64_t done = 0; done < plan->outer_count; done++) {
         int64_t first = (plan->descends ? plan->outer_count - 1 - done : done) * plan->unit_count;
-        run_items(job, plan, arguments, (first + begin) * plan->inner_count, (first + end) * plan->inner_count);
+        run_items(job, plan, arguments, (first + begin) * plan->inner_count,
+                  (first + end) * plan->inner_count);
     }
 }

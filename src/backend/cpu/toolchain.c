@@ -106,8 +106,15 @@ static const char *const common_options[] = {"-std=gnu11",
                                              "-nostdinc"};
 static const char *const avx2_options[] = {"-mavx2", "-mfma", "-mbmi", "-mtune=haswell"};
 // These steps take a tenth of a build, and find little in generated code.
-static const char *const gcc_options[] = {"-fno-use-linker-plugin", "-fno-tree-pta", "-fno-tree-bit-ccp",
-                                          "-fno-thread-jumps",      "-fno-dse",      "-fno-dce"};
+static const char *const gcc_options[] = {"-fno-use-linker-plugin",
+                                          "-fno-tree-pta",
+                                          "-fno-tree-bit-ccp",
+                                          "-fno-thread-jumps",
+                                          "-fno-dse",
+                                          "-fno-dce",
+                                          "-fno-tree-dse",
+                                          "-fno-forward-propagate",
+                                          "-ftrack-macro-expansion=0"};
 enum { MOST_ARGUMENTS = 5 + COUNT_OF(common_options) + COUNT_OF(avx2_options) + COUNT_OF(gcc_options) };
 
 static void add_options(const char **at, const char *compiler) {

@@ -89,7 +89,8 @@ void emit_cpu(text *out, const ir_program *program, kernel_facts *facts, const c
     e.out = &code;
     FOR_EACH(function, program->functions) {
         if (*function != program->main)
-            (e.lane_count > 1 && !(*function)->is_rare ? emit_lanes_function : emit_scalar_function)(&e, *function);
+            (e.lane_count > 1 && !(*function)->is_rare ? emit_lanes_function
+                                                       : emit_scalar_function)(&e, *function);
     }
     emit_parts(&e, program->main);
     emit_entry(&e);

@@ -74,8 +74,8 @@ void emit_scalar_nodes(emitter *e, ir_node *const *nodes, int count);
 static inline void emit_scalar_block(emitter *e, const ir_block *block) {
     emit_scalar_nodes(e, block->nodes.items, block->nodes.count);
 }
-// What a function gets beside its operands, each after a comma: the launch's arguments and the thread index, where
-// it needs them. As parameters, or else as they are passed.
+// What a function gets beside its operands, each after a comma: the launch's arguments and the thread index,
+// where it needs them. As parameters, or else as they are passed.
 const char *context_of(const emitter *e, const ir_function *function, bool as_parameters);
 // Ends the thread if a function that it has called has failed.
 void emit_failure_test(emitter *e);

@@ -75,13 +75,15 @@ static void find_steady(const emitter *e, interior *in, const ir_node *n) {
     in->is_steady[n->id] = !v->varying;
 }
 
-// Whether an offset is a rising index times a stride that only the launch knows, plus what is alike in all lanes.
+// Whether an offset is a rising index times a stride that only the launch knows, plus what is alike in all
+// lanes.
 static bool is_strided(const interior *in, const ir_node *offset) {
     if (offset->op != IR_ADD && offset->op != IR_MUL) return false;
     int side = in->is_steady[offset->args[0]->id] && is_uniform_in(in, offset->args[0]);
     const ir_node *moving = offset->args[side], *other = offset->args[!side];
     if (!in->is_steady[other->id] || !is_uniform_in(in, other)) return false;
-    return offset->op == IR_ADD ? is_strided(in, moving) : in->is_steady[moving->id] && !is_uniform_in(in, moving);
+    return offset->op == IR_ADD ? is_strided(in, moving)
+                                : in->is_steady[moving->id] && !is_uniform_in(in, moving);
 }
 
 // In a long kernel, masks and tests are a small part of the work, and a copy a large part of the build.
@@ -91,9 +93,10 @@ static bool is_worth_a_copy(const emitter *e, const interior *in) {
     bool has_even_access = false;
     FOR_EACH(item, in->nodes) {
         const ir_node *n = *item;
-        cost += in->is_steady[n->id] || n->invariant ? 0 : ir_ops[n->op].cost;
+        cost += in->is_steady[n->id] || n->invariant || ir_is_seldom_run(n->block) ? 0 : ir_ops[n->op].cost;
         if (n->op == IR_PRINT || (n->op == IR_CALL && n->callee->summary.is_impure)) return false;
-        has_even_access |= ir_is_access(n) && (in->variations[n->args[1]->id].lane_step || is_strided(in, n->args[1]));
+        has_even_access |=
+            ir_is_access(n) && (in->variations[n->args[1]->id].lane_step || is_strided(in, n->args[1]));
     }
     return cost <= MOST_COST && has_even_access && !e->facts->has_loops && !e->parts;
 }

@@ -13,6 +13,7 @@ static const char *const templates[IR_OP_COUNT] = {
     [IR_OR] = "%0 | %1",
     [IR_XOR] = "%0 ^ %1",
     [IR_NOT] = "~%0",
+    [IR_SELDOM] = "%0",
     [IR_SHL] = "%0 << (%1 & %m)",
     [IR_SHR] = "%0 >> (%1 & %m)",
     [IR_EQ] = "MASK(%0 == %1)",
@@ -78,11 +79,11 @@ static lane_form access_form(const emitter *e, const ir_node *n) {
 lane_form form_of(const emitter *e, const ir_node *n) {
     if (ir_is_access(n)) return access_form(e, n);
     if (n->op == IR_LOCAL_GET || n->op == IR_LOCAL_SET) {
-        bool gathers = n->op == IR_LOCAL_GET && scalar_bytes(n->type) == 4 && is_varying(e, n->args[0]);
-        return !is_uniform(variation_of(e, n->args[1])) ? (gathers ? FORM_GATHER : FORM_PER_LANE)
+        return !is_uniform(variation_of(e, n->args[1])) ? FORM_PER_LANE
                : is_varying(e, n->args[0])              ? FORM_VECTOR
                                                         : FORM_SCALAR;
     }
+    if (n->op == IR_CALL && n->callee->is_rare && !is_varying(e, n)) return FORM_SCALAR;
     if (ir_class_of(n) == CLASS_CONTROL) return FORM_VECTOR;
     if (n->op == IR_PRINT) return FORM_PER_LANE;
     if (!is_varying(e, n)) return FORM_SCALAR;

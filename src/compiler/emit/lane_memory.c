@@ -89,11 +89,6 @@ void emit_vector_local(emitter *e, const ir_node *n) {
         emit_line(e, "v%s v%d[%" PRIu64 "];", type, n->id, n->imm);
         return;
     }
-    if (!is_uniform(variation_of(e, n->args[1]))) {
-        emit_line(e, "v%s v%d = (v%s)GATHER_WORDS(v%d, %s * LANES + LANE_NUMBERS, mask%d);", type, n->id, type,
-                  n->args[0]->id, vector_operand(e, n->args[1]), e->mask);
-        return;
-    }
     const char *slot = expand(e, "%0[%1]", n, scalar_operand);
     if (n->op == IR_LOCAL_GET)
         emit_line(e, "v%s v%d = %s;", type, n->id, slot);

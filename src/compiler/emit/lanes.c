@@ -101,8 +101,10 @@ static void emit_if(emitter *e, const ir_node *n) {
     const ir_node *condition = n->args[0];
     bool diverges = is_varying(e, condition);
     int outer = e->mask;
-    // With no work in `else`, its values come first, and lanes that all skip the branch pay for no blend.
-    bool has_else = n->blocks[1]->nodes.count || (n->results.count && !diverges);
+    // If the branch is seldom taken, the values of an empty `else` come first, and only the branch pays for
+    // blends.
+    bool is_seldom = ir_is_seldom_run(n->blocks[0]);
+    bool has_else = n->blocks[1]->nodes.count || (n->results.count && !(diverges && is_seldom));
     for (int i = 0; !has_else && i < n->results.count; i++)
         emit_line(e, "v%d = %s;", n->results.items[i]->id, vector_operand(e, n->blocks[1]->yields.items[i]));
     for (int i = 0; i < 1 + has_else; i++) {
@@ -110,7 +112,7 @@ static void emit_if(emitter *e, const ir_node *n) {
             e->mask = ++e->mask_count;
             emit_line(e, "vb8 mask%d = mask%d & %sv%d;", e->mask, outer, i ? "~" : "", condition->id);
             emit_line(e, "u32 bits%d = BITS(mask%d);", e->mask, e->mask);
-            emit_open(e, "if (bits%d)", e->mask);
+            emit_open(e, is_seldom && !i ? "if (__builtin_expect(bits%d, 0))" : "if (bits%d)", e->mask);
         } else {
             emit_open(e, i ? "else" : "if (%s)", scalar_operand(e, condition));
         }

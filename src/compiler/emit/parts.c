@@ -1,7 +1,8 @@
 // Splits a very large function into smaller ones, since a compiler's time grows faster than the size of one.
 //
-// A part is a run of nodes of one block. What is too large to be in one stays in the function itself, with its
-// blocks split in turn. A value that is used outside the place that defines it travels in one `frame` struct.
+// A part is a run of nodes of one block. What is too large to be in one stays in the function itself, with
+// its blocks split in turn. A value that is used outside the place that defines it travels in one `frame`
+// struct.
 #include "compiler/emit/emitter.h"
 
 #include <inttypes.h>
@@ -134,8 +135,8 @@ void emit_parts(emitter *e, const ir_function *function) {
     e->in_part = true;
     FOR_EACH(item, parts->all) {
         const kernel_part *part = *item;
-        emit_open(e, "FUNCTION void function%d_part%d(frame%d *__restrict frame%s%s)", function->id, part->number,
-                  function->id, context_of(e, function, true),
+        emit_open(e, "FUNCTION void function%d_part%d(frame%d *__restrict frame%s%s)", function->id,
+                  part->number, function->id, context_of(e, function, true),
                   e->lane_count > 1 ? ", vb8 mask0, u32 bits0" : "");
         FOR_EACH(input, part->inputs) emit_from_frame(e, *input);
         (e->lane_count > 1 ? emit_lanes_nodes : emit_scalar_nodes)(e, part->nodes, part->count);
@@ -151,7 +152,8 @@ int emit_part_call(emitter *e, const ir_node *first) {
     FOR_EACH(input, part->inputs) {
         if (!e->parts->home[(*input)->id]) emit_to_frame(e, *input);
     }
-    emit_line(e, "function%d_part%d(frame%s%s);", e->function->id, part->number, context_of(e, e->function, false),
+    emit_line(e, "function%d_part%d(frame%s%s);", e->function->id, part->number,
+              context_of(e, e->function, false),
               e->lane_count > 1 ? arena_format(e->arena, ", mask%d, bits%d", e->mask, e->mask) : "");
     if (e->function->summary.has_effects) emit_failure_test(e);
     FOR_EACH(output, part->outputs) {

@@ -28,7 +28,8 @@ static void emit_shared_additions(emitter *e, const access_run *run) {
               run->count, type, text_after_comma(&values));
 }
 
-// Lane 0 of an offset that is a thread's own index times a stride, plus uniform values, and the stride; or NULL.
+// Lane 0 of an offset that is a thread's own index times a stride, plus uniform values, and the stride; or
+// NULL.
 static const char *first_offset(const emitter *e, const ir_node *offset, const char **out_step, int depth) {
     enum { MOST_DEPTH = 4 };
     variation v = variation_of(e, offset);
@@ -39,19 +40,24 @@ static const char *first_offset(const emitter *e, const ir_node *offset, const c
     if ((offset->op != IR_ADD && offset->op != IR_MUL) || depth == MOST_DEPTH) return NULL;
     int side = is_uniform(variation_of(e, offset->args[0]));
     const ir_node *other = offset->args[!side];
-    const char *first = is_uniform(variation_of(e, other)) ? first_offset(e, offset->args[side], out_step, depth + 1) : NULL;
+    const char *first =
+        is_uniform(variation_of(e, other)) ? first_offset(e, offset->args[side], out_step, depth + 1) : NULL;
     if (!first) return NULL;
-    if (offset->op == IR_MUL) *out_step = arena_format(e->arena, "%s * %s", *out_step, scalar_operand(e, other));
-    return arena_format(e->arena, "(%s %c %s)", first, offset->op == IR_MUL ? '*' : '+', scalar_operand(e, other));
+    if (offset->op == IR_MUL)
+        *out_step = arena_format(e->arena, "%s * %s", *out_step, scalar_operand(e, other));
+    return arena_format(e->arena, "(%s %c %s)", first, offset->op == IR_MUL ? '*' : '+',
+                        scalar_operand(e, other));
 }
 
-// Where all lanes are active and their rows lie at even distances: the first row and that distance. Else NULL.
+// Where all lanes are active and their rows lie at even distances: the first row and that distance. Else
+// NULL.
 static const char *even_place_of(const emitter *e, const ir_node *n) {
-    const char *step, *first = e->interior && !e->mask && !ir_is_atomic(n) ? first_offset(e, n->args[1], &step, 0) : NULL;
+    const char *step,
+        *first = e->interior && !e->mask && !ir_is_atomic(n) ? first_offset(e, n->args[1], &step, 0) : NULL;
     if (!first) return NULL;
     const char *address = is_varying(e, n->args[1])
-                              ? arena_format(e->arena, "AT(char, %s, %s, %u, %" PRId64 ")", scalar_operand(e, n->args[0]),
-                                             first, n->scale, (int64_t)n->imm)
+                              ? arena_format(e->arena, "AT(char, %s, %s, %u, %" PRId64 ")",
+                                             scalar_operand(e, n->args[0]), first, n->scale, (int64_t)n->imm)
                               : lane_address(e, n);
     return arena_format(e->arena, "(char *)%s, (i64)(%s) * %u", address, step, n->scale);
 }
@@ -59,11 +65,14 @@ static const char *even_place_of(const emitter *e, const ir_node *n) {
 // Defines the function that moves even rows, and returns its name.
 static const char *even_helper(emitter *e, const ir_node *n, int count) {
     variation offset = variation_of(e, n->args[1]);
-    bool is_packed = count == 3 && !offset.varying && offset.lane_step * (int64_t)n->scale == 4 * (int64_t)count;
+    bool is_packed =
+        count == 3 && !offset.varying && offset.lane_step * (int64_t)n->scale == 4 * (int64_t)count;
     bool reads = n->op == IR_LOAD;
-    need_row_helper(e, arena_format(e->arena, "DEFINE_%s_%s_ROWS(%d)", reads ? "READ" : "STORE", is_packed ? "PACKED" : "EVEN", count));
+    need_row_helper(e, arena_format(e->arena, "DEFINE_%s_%s_ROWS(%d)", reads ? "READ" : "STORE",
+                                    is_packed ? "PACKED" : "EVEN", count));
     e->has_even_rows = true;
-    return arena_format(e->arena, "%s_%s_rows%d", reads ? "read" : "store", is_packed ? "packed" : "even", count);
+    return arena_format(e->arena, "%s_%s_rows%d", reads ? "read" : "store", is_packed ? "packed" : "even",
+                        count);
 }
 
 static void emit_row_load(emitter *e, const ir_node *const *members, int count) {
@@ -73,7 +82,8 @@ static void emit_row_load(emitter *e, const ir_node *const *members, int count) 
         emit_line(e, "words row%d = %s(%s);", n->id, even_helper(e, n, count), even);
     } else {
         need_row_helper(e, arena_format(e->arena, "DEFINE_READ_ROWS(%d)", count));
-        emit_line(e, "words row%d = read_rows%d(%s, mask%d, bits%d);", n->id, count, place_of(e, n), e->mask, e->mask);
+        emit_line(e, "words row%d = read_rows%d(%s, mask%d, bits%d);", n->id, count, place_of(e, n), e->mask,
+                  e->mask);
     }
     for (int i = 0; i < count; i++) {
         const char *type = type_name(members[i]->type);
@@ -94,8 +104,8 @@ static void emit_row_write(emitter *e, const ir_node *const *members, int count)
     need_row_helper(e, n->op == IR_STORE ? arena_format(e->arena, "DEFINE_STORE_ROWS(%d)", count)
                                          : arena_format(e->arena, "DEFINE_ADD_ROWS(%s, %d)", type, count));
     emit_line(e, "%s%d(%s, bits%d%s);",
-              n->op == IR_STORE ? "store_rows" : arena_format(e->arena, "add_%s_rows", type), count, place_of(e, n),
-              e->mask, values.chars);
+              n->op == IR_STORE ? "store_rows" : arena_format(e->arena, "add_%s_rows", type), count,
+              place_of(e, n), e->mask, values.chars);
 }
 
 // Splats add to neighbouring elements, by indices that wrapping or rounding hides that from the compiler. So
@@ -154,7 +164,8 @@ static int emit_scattered_additions(emitter *e, ir_node *const *nodes, int most)
 int emit_rows(emitter *e, ir_node *const *nodes, int most) {
     access_run run = find_run(e, nodes, most, 4 * LONGEST_RUN);
     bool adds = nodes[0]->op == IR_ATOMIC_ADD;
-    if (run.count < 2) return adds ? emit_scattered_additions(e, nodes, most) : 0;
+    if (run.count < 2 && adds) return emit_scattered_additions(e, nodes, most);
+    if (run.count < 2 && (nodes[0]->op != IR_LOAD || !even_place_of(e, nodes[0]))) return 0;
     ir_list others = nodes_beside(e, &run, nodes);
     emit_lanes_nodes(e, others.items, others.count);
     if (adds) emit_open(e, "if (__builtin_expect(%s, 1))", unshared_flag(e, nodes[0]));

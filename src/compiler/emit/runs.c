@@ -7,8 +7,8 @@ static bool is_alike(const emitter *e, const ir_node *first, const ir_node *n) {
            (ir_is_atomic(n) ? n->type == first->type : scalar_bytes(n->type) == scalar_bytes(first->type));
 }
 
-// Writes that nothing depends on can wait for what computes the later ones. Only in the general variant can two
-// memories overlap.
+// Writes that nothing depends on can wait for what computes the later ones. Only in the general variant can
+// two memories overlap.
 static bool may_pass(const emitter *e, const ir_node *first, const ir_node *n) {
     if (ir_is_const(n) || in_prologue(e, n)) return true;
     if (e->uses[first->id]) return false;

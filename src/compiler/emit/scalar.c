@@ -125,6 +125,7 @@ static const char *const templates[IR_OP_COUNT][2] = {
     [IR_OR] = {"%0 | %1"},
     [IR_XOR] = {"%0 ^ %1"},
     [IR_NOT] = {"(%t)~%0"},
+    [IR_SELDOM] = {"%0"},
     [IR_SHL] = {"(%t)((%u)%0 << (%1 & %m))"},
     [IR_SHR] = {"(%t)(%0 >> (%1 & %m))"},
     [IR_EQ] = {"%0 == %1"},
@@ -298,7 +299,8 @@ static void emit_control(emitter *e, const ir_node *n) {
     if (n->op == IR_LOOP)
         emit_open(e, "for (;;)");
     else
-        emit_open(e, "if (%s)", scalar_operand(e, n->args[0]));
+        emit_open(e, ir_is_seldom_run(first) ? "if (__builtin_expect(%s, 0))" : "if (%s)",
+                  scalar_operand(e, n->args[0]));
     FOR_EACH(param, first->params)
         emit_line(e, "%s v%d = v%d;", type_name((*param)->type), (*param)->id,
                   n->results.items[(*param)->imm]->id);
@@ -399,7 +401,8 @@ void emit_epilogue(emitter *e) {
     FOR_EACH(node, nodes) {
         const ir_node *n = *node;
         if (n->op != IR_SUM) continue;
-        emit_line(e, "%s total%d = TOTAL(%s, %s);", type_name(n->type), n->id, type_name(n->type), sum_variable(e, n));
+        emit_line(e, "%s total%d = TOTAL(%s, %s);", type_name(n->type), n->id, type_name(n->type),
+                  sum_variable(e, n));
         emit_line(e, "if (total%d != 0) %s;", n->id,
                   atomic_call(e, n, arena_format(e->arena, "total%d", n->id)));
     }

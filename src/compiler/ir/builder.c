@@ -49,7 +49,8 @@ static void summarize_call(ir_summary *s, const ir_node *call) {
 static void summarize_node(ir_summary *s, const ir_node *n) {
     bool is_own = ir_is_access(n) && ir_is_on_stack(n);
     s->is_impure |= ir_is_access(n) || ir_class_of(n) == CLASS_OUTPUT || n->op == IR_STACK ||
-                    n->op == IR_NATIVE || n->op == IR_OBJECT || (ir_class_of(n) == CLASS_SOURCE && !ir_is_const(n));
+                    n->op == IR_NATIVE || n->op == IR_OBJECT ||
+                    (ir_class_of(n) == CLASS_SOURCE && !ir_is_const(n));
     s->has_effects |= ir_has_effect(n) && !is_own;
     s->has_atomics |= ir_is_atomic(n);
     s->asks_thread |= n->op == IR_TID || n->op == IR_PRINT;
@@ -347,8 +348,11 @@ ir_node *ir_access(ir_builder *b, ir_op op, weft_scalar type, ir_node *address, 
 
 ir_block *ir_open(ir_builder *b, bool is_loop) {
     ir_block *block = NEW(b->arena, ir_block);
-    *block = (ir_block){
-        .function = b->function, .parent = b->block, .depth = b->block ? b->block->depth + 1 : 0, .is_loop = is_loop, .is_open = true};
+    *block = (ir_block){.function = b->function,
+                        .parent = b->block,
+                        .depth = b->block ? b->block->depth + 1 : 0,
+                        .is_loop = is_loop,
+                        .is_open = true};
     if (block->depth > MAX_DEPTH) {
         span_throw(b->arena, b->where, WEFT_COMPILE_ERROR, "branches and loops nest more than %d deep here",
                    MAX_DEPTH);

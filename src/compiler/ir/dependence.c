@@ -149,7 +149,8 @@ static difference subtract(const index_form *x, const index_form *y, occasion wh
         int64_t other = form_scale_of(y, term);
         const ir_node *step = term->count == 1 ? step_in(term->factors[0], when.loop) : NULL;
         bool is_even = step && ir_is_const(step) && scalar_is_signed(step->type) &&
-                       scalar_bytes(step->type) >= 4 && (uint64_t)step->imm + LARGEST_STEP <= 2 * (uint64_t)LARGEST_STEP;
+                       scalar_bytes(step->type) >= 4 &&
+                       (uint64_t)step->imm + LARGEST_STEP <= 2 * (uint64_t)LARGEST_STEP;
         if (is_term_alike(term, when))
             d.divisor = gcd(d.divisor, other - term->scale);
         else if (is_even && other == term->scale)

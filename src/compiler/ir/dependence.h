@@ -52,7 +52,7 @@ typedef struct ir_location {
     int ndim; // 0 if the access may be anywhere in its memory
     int axis_count;
     ir_axis axes[MOST_AXES];
-    int64_t offset_bytes;        // within the element, if the indices past `ndim` are zero
+    int64_t offset_bytes;         // within the element, if the indices past `ndim` are zero
     int64_t first_byte, end_byte; // within the element, whatever those are
 } ir_location;
 

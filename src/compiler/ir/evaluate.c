@@ -121,6 +121,7 @@ static uint64_t evaluate_integer(ir_op op, weft_scalar type, uint64_t a, uint64_
     case IR_AND: return a & b;
     case IR_OR: return a | b;
     case IR_XOR: return a ^ b;
+    case IR_SELDOM: return a;
     case IR_NOT: return type == WEFT_BOOL ? !a : ~a;
     case IR_SHL: return a << count;
     case IR_SHR: return is_signed ? (uint64_t)((int64_t)a >> count) : a >> count;
@@ -155,7 +156,8 @@ void ir_run_steps(const kernel_facts *facts, uint32_t count, const char *argumen
         uint64_t operands[3] = {0};
         for (int k = 0; k < step->operand_count; k++) operands[k] = values[step->operands[k]];
         if (step->operand_count)
-            values[i] = ir_evaluate(step->op, step->type, steps[step->operands[step->operand_count - 1]].type, operands);
+            values[i] = ir_evaluate(step->op, step->type, steps[step->operands[step->operand_count - 1]].type,
+                                    operands);
         else
             values[i] = step->op == IR_ARG ? scalar_read(step->type, arguments + step->imm) : step->imm;
     }

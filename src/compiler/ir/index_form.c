@@ -1,4 +1,5 @@
-// Writes an integer value as a polynomial. `(i + 1) * n + 2` becomes the terms `i n` and `n`, and the constant 2.
+// Writes an integer value as a polynomial. `(i + 1) * n + 2` becomes the terms `i n` and `n`, and the
+// constant 2.
 #include "compiler/ir/dependence.h"
 
 // Far from overflow, whatever is added up.

@@ -65,13 +65,13 @@ enum { UNKNOWN_MEMORY = -1 };
 
 // The flags of a call go to the writes in it, when it is inlined.
 enum {
-    FLAG_DETACHED = 1,  // a write whose adjoint is hand-written
-    FLAG_VOUCHED = 2,   // a write in a function with a hand-written rule, which leaves what later loads read
-    FLAG_EARLY = 4,     // a load whose value is used only where the launch has not written it
-    FLAG_LATE = 8,      // a load in a derivative, of what the forward launch left behind
-    FLAG_IN_RULE = 16,  // an access in a hand-written rule
-    FLAG_SHARED = 32,   // a load in a derivative that is right only if threads keep to their own elements
-    FLAG_OPTIONAL = 64, // native code that runs only for its results
+    FLAG_DETACHED = 1,   // a write whose adjoint is hand-written
+    FLAG_VOUCHED = 2,    // a write in a function with a hand-written rule, which leaves what later loads read
+    FLAG_EARLY = 4,      // a load whose value is used only where the launch has not written it
+    FLAG_LATE = 8,       // a load in a derivative, of what the forward launch left behind
+    FLAG_IN_RULE = 16,   // an access in a hand-written rule
+    FLAG_SHARED = 32,    // a load in a derivative that is right only if threads keep to their own elements
+    FLAG_OPTIONAL = 64,  // native code that runs only for its results
     FLAG_VARIABLE = 128, // stack memory that holds a vector or matrix variable
     FLAG_STATEFUL = 256, // native code that prints, or has memory of its own
 };
@@ -139,9 +139,10 @@ struct ir_function {
     int node_count;
     int first_number; // that of its node 0, among all nodes of the program
     int call_count;   // places that call it
-    bool must_inline; // as lowered: its callers have to see where its addresses come from, or its author has asked
-    bool stays_call; // its author has asked for that
-    bool is_rare; // it stays a call, counts as free, makes no calls itself, and runs one lane at a time
+    bool must_inline; // as lowered: its callers have to see where its addresses come from, or its author has
+                      // asked
+    bool stays_call;  // its author has asked for that
+    bool is_rare;     // it stays a call, counts as free, makes no calls itself, and runs one lane at a time
     ir_summary summary;
 };
 
@@ -161,6 +162,7 @@ typedef struct slot_layout {
 // Where a kernel's arguments lie in the argument block.
 typedef struct ir_signature {
     LIST(ir_slot) slots;
+    bool has_nested_arrays;  // the elements of some slot are structs with arrays
     uint32_t *value_offsets; // for each parameter that is not an array
     uint32_t values_offset_bytes, size_bytes;
 } ir_signature;
@@ -212,6 +214,10 @@ static inline bool ir_has_value(const ir_node *n) {
 }
 static inline bool ir_touches_half(const ir_node *cast) {
     return scalar_is_half(cast->type) || scalar_is_half(cast->args[0]->type);
+}
+static inline bool ir_is_seldom_run(const ir_block *block) {
+    const ir_node *owner = block->owner;
+    return owner && owner->op == IR_IF && owner->args[0]->op == IR_SELDOM && block == owner->blocks[0];
 }
 static inline ir_node *ir_loop_condition(const ir_block *body) {
     return body->yields.items[body->params.count];

@@ -101,8 +101,9 @@ void ir_digest(digest *d, const ir_program *program, bool with_places) {
     FOR_EACH(slot, program->signature->slots)
         digest_word(d, slot->type->element->size_bytes << 8 | (size_t)slot->type->ndim);
     FOR_EACH(function, program->functions) {
-        digest_word(d, (uint64_t)(*function)->call_count << 4 | (uint64_t)(*function)->stays_call << 3 | (uint64_t)(*function)->is_rare << 2 | (uint64_t)(*function)->summary.is_impure << 1 |
-                           (*function)->must_inline);
+        digest_word(d, (uint64_t)(*function)->call_count << 4 | (uint64_t)(*function)->stays_call << 3 |
+                           (uint64_t)(*function)->is_rare << 2 |
+                           (uint64_t)(*function)->summary.is_impure << 1 | (*function)->must_inline);
         digest_block(d, (*function)->body, with_places);
     }
 }

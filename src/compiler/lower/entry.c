@@ -6,6 +6,7 @@ enum { DEFAULT_MAX_UNROLL = 16 };
 static void add_slots(arena *a, ir_signature *signature, const weft_type *type, const char *name) {
     if (type->kind == WEFT_TYPE_ARRAY) {
         PUSH(a, signature->slots, ((ir_slot){type, name, signature->size_bytes}));
+        signature->has_nested_arrays |= type->element->array_count > 0;
         signature->size_bytes += (uint32_t)array_slot_bytes(type->ndim);
     }
     for (int i = 0; type->array_count && i < type->field_count; i++) {

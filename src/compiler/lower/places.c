@@ -230,7 +230,8 @@ void lower_augmented(lowering *l, const ast *statement) {
     const value *operand = lower_expression(l, statement->right);
     if (same_text(statement->text, "add") || same_text(statement->text, "sub"))
         expect_fit_for_slice(l, &p, operand);
-    bool is_variable = p.root || statement->left->kind == AST_NAME || (ir_address_root(p.address)->flags & FLAG_VARIABLE);
+    bool is_variable =
+        p.root || statement->left->kind == AST_NAME || (ir_address_root(p.address)->flags & FLAG_VARIABLE);
     for (size_t i = 0; !is_variable && i < COUNT_OF(atomics); i++) {
         if (!same_text(atomics[i].name, statement->text) || !has_atomic(p.type, atomics[i].op)) continue;
         operand = value_expect(l, operand, p.type, "this update");

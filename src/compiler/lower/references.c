@@ -1,11 +1,13 @@
-// What needs an address: `wp.ref` parameters, `wp.address_of`, `wp.cast`, and large variables that are indexed.
+// What needs an address: `wp.ref` parameters, `wp.address_of`, `wp.cast`, and large variables that are
+// indexed.
 //
 // All of them use the stack. A later pass turns it back into values wherever it can.
 #include "compiler/lower/context.h"
 #include "compiler/passes/passes.h"
 
 static place place_on_stack(lowering *l, const value *initial) {
-    ir_node model = {.op = IR_STACK, .type = WEFT_UINT64, .imm = initial->type->size_bytes, .flags = FLAG_VARIABLE};
+    ir_node model = {
+        .op = IR_STACK, .type = WEFT_UINT64, .imm = initial->type->size_bytes, .flags = FLAG_VARIABLE};
     place p = place_in_memory(initial->type, ir_make(l->b, &model, NULL), no_grad(l));
     place_write(l, &p, initial);
     return p;
@@ -151,7 +153,8 @@ static bool find_address_of(void *context, ast *node) {
 bool variable_belongs_on_stack(const lowering *l, int number, const value *v) {
     if (v->kind != VALUE_DATA || v->type->kind == WEFT_TYPE_ARRAY) return false;
     bool is_large = v->count > MOST_SELECTED_SCALARS && v->type->size_bytes <= LARGEST_PROMOTED_BYTES;
-    return l->notes[number].needs_address || (l->notes[number].is_indexed && is_large && !v->type->array_count);
+    return l->notes[number].needs_address ||
+           (l->notes[number].is_indexed && is_large && !v->type->array_count);
 }
 
 void find_addressed_variables(lowering *l) {

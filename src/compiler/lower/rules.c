@@ -309,6 +309,7 @@ static const rule rules[] = {
     OPERATION("_lesser", "a,b", ALIKE, LESSER, 0),
     OPERATION("_greater", "a,b", ALIKE, GREATER, 0),
     {"_prefetch", apply_prefetch, "x,address", "an int32 and a uint64"},
+    OPERATION("_seldom", "a", "a bool", SELDOM, 0),
     MATH("_is_parted", IS_PARTED),
     OPERATION("copysign", "x,y", "two floats of one type", COPYSIGN, 0),
     MATH("sqrt", SQRT),

@@ -313,7 +313,8 @@ static void rewrite(rewriter *r, int first, int end) {
         text_add(&r->body, last.start + last.length, (size_t)(t.start - last.start) - last.length);
         r->has_assembly |= is_any(r, i, "asm __asm__ ");
         r->snippet->casts_pointers |= (is_any(r, i, "* ") && is_any(r, i + 1, ") > ")) || r->has_assembly;
-        r->snippet->is_stateful |= is_any(r, i, "printf __builtin_printf puts putchar static extern __shared__ ");
+        r->snippet->is_stateful |=
+            is_any(r, i, "printf __builtin_printf puts putchar static extern __shared__ ");
         if (rewrite_name(r, &i)) continue;
         if (is_any(r, i, "static_cast reinterpret_cast const_cast ") && is_any(r, i + 1, "< ")) {
             r->snippet->casts_pointers |= is_any(r, closer(r, i + 1) - 1, "* ");

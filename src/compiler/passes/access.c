@@ -46,7 +46,8 @@ static void note_effect(memory_facts *facts, const ir_node *access, access_time 
         if (access->flags & (FLAG_LATE | FLAG_IN_RULE))
             facts->read_late = true;
         else
-            facts->last_read = (uint32_t)max_i64(facts->last_read, access->order ? access->order : time.place);
+            facts->last_read =
+                (uint32_t)max_i64(facts->last_read, access->order ? access->order : time.place);
     }
     if (!ir_is_write(access)) return;
     bool is_plain = access->op == IR_STORE || access->op == IR_EXPOSE_WRITE;
@@ -128,7 +129,7 @@ static void note_operations(arena *a, const access_summary *summary) {
     for (int i = summary->nodes.count - 1; i >= 0; i--) {
         const ir_node *n = summary->nodes.items[i];
         int64_t *cost = &costs[n->block->function->id];
-        bool is_free = n->invariant || n->block->function->is_rare;
+        bool is_free = n->invariant || n->block->function->is_rare || ir_is_seldom_run(n->block);
         int64_t own = is_free ? 0 : n->op == IR_CALL ? costs[n->callee->id] : ir_ops[n->op].cost;
         *cost = min_i64(*cost + weight_of(n) * own, INT32_MAX);
         facts->prints |= n->op == IR_PRINT;
@@ -163,7 +164,8 @@ static access_time *find_times(arena *a, const access_summary *summary) {
         if (n->block->function != program->main)
             *time = of_functions[n->block->function->id];
         else if (loop)
-            *time = (access_time){time->place, times[ir_number(loop)].earliest, times[ir_number(loop)].latest};
+            *time =
+                (access_time){time->place, times[ir_number(loop)].earliest, times[ir_number(loop)].latest};
         if (n->op != IR_CALL) continue;
         access_time *inner = &of_functions[n->callee->id];
         *inner = (access_time){(uint32_t)max_i64(inner->place, time->place),
@@ -180,7 +182,8 @@ static void note_access(arena *a, access_summary *summary, ir_node *n, const boo
     bool is_unknown = n->memory == UNKNOWN_MEMORY;
     facts->reads_unknown |= is_unknown && (n->op == IR_LOAD || ir_is_exposure(n));
     facts->writes_unknown |= is_unknown && ir_is_write(n);
-    for (int m = is_unknown ? 0 : n->memory; m < (is_unknown ? (int)facts->memory_count : n->memory + 1); m++) {
+    for (int m = is_unknown ? 0 : n->memory; m < (is_unknown ? (int)facts->memory_count : n->memory + 1);
+         m++) {
         if (is_unknown && !escapes[m]) continue;
         PUSH(a, summary->by_memory[m], n);
         note_effect(&facts->memories[m], n, summary->times[ir_number(n)], is_unknown || is_used);

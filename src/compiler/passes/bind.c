@@ -1,8 +1,9 @@
 // Binds the functions that stay calls to the arrays that they are given.
 //
-// A parameter says nothing of which array it is, so a function gets a copy for each choice of arrays. The copy
-// takes the address, extents and strides from the launch itself, and keeps as parameters only the other values,
-// such as the index of a row. From then on its accesses and its summary name their memories, as the kernel's do.
+// A parameter says nothing of which array it is, so a function gets a copy for each choice of arrays. The
+// copy takes the address, extents and strides from the launch itself, and keeps as parameters only the other
+// values, such as the index of a row. From then on its accesses and its summary name their memories, as the
+// kernel's do.
 //
 //     function @0 (address, extent, stride, i) {         function @0 (i) {
 //       load index(address, i, extent, stride)     =>      load index(memory 2, i, arg 104, stride 4)
@@ -12,8 +13,8 @@
 // Parameters that the function does not use are dropped on the way.
 #include "compiler/passes/passes.h"
 
-// What a call is known to pass: for each node of each argument, its operation, type and immediate, or else HOLE and
-// its type.
+// What a call is known to pass: for each node of each argument, its operation, type and immediate, or else
+// HOLE and its type.
 typedef LIST(uint64_t) pattern;
 enum { HOLE = IR_OP_COUNT };
 
@@ -34,20 +35,23 @@ static bool is_of_memories(const ir_node *n, int depth) {
     return is;
 }
 
-// Whether the copy makes the value itself, from its operands. An argument of 64 bits may be the id of an object.
+// Whether the copy makes the value itself, from its operands. An argument of 64 bits may be the id of an
+// object.
 static bool is_bound(const ir_program *program, const ir_node *n, const ir_node *user, int depth) {
     if (user && user->op != IR_INDEX && user->op != IR_MUL) return true;
     switch (n->op) {
     case IR_ARG: return n->type == WEFT_UINT64 || (n->type == WEFT_INT64 && ir_is_extent(program, n));
     case IR_STRIDE: return true;
-    case IR_CONST: return user ? user->op == IR_INDEX && n != user->args[1] : n->type == WEFT_UINT64 && !n->imm;
+    case IR_CONST:
+        return user ? user->op == IR_INDEX && n != user->args[1] : n->type == WEFT_UINT64 && !n->imm;
     case IR_MUL: return ir_stride_root(n) && depth < MOST_DEPTH;
     case IR_INDEX: return ir_address_memory(n) != UNKNOWN_MEMORY && depth < MOST_DEPTH;
     default: return is_of_memories(n, 0);
     }
 }
 
-static void describe(ir_builder *b, ir_node *n, const ir_node *user, int depth, pattern *out, ir_list *holes) {
+static void describe(ir_builder *b, ir_node *n, const ir_node *user, int depth, pattern *out,
+                     ir_list *holes) {
     if (!is_bound(b->program, n, user, depth)) {
         PUSH(b->arena, *out, HOLE);
         PUSH(b->arena, *out, n->type);
@@ -95,7 +99,8 @@ static ir_function *bound_function(ir_pass *pass, const ir_function *function, c
 // The stack of the caller and the arrays of an object cannot be named from another function.
 static bool is_private_address(const ir_node *n) {
     const ir_node *root = ir_address_root(n);
-    return root->op == IR_STACK || root->op == IR_OBJECT || (root->op == IR_FIELD && root->type == WEFT_UINT64);
+    return root->op == IR_STACK || root->op == IR_OBJECT ||
+           (root->op == IR_FIELD && root->type == WEFT_UINT64);
 }
 
 static bool bind_call(cloner *c, const ir_node *n) {
@@ -119,6 +124,7 @@ static bool bind_call(cloner *c, const ir_node *n) {
 }
 
 ir_program *pass_bind(arena *a, const ir_program *program) {
-    return ir_pass_run(&(ir_pass){.rewrite = bind_call, .user = NEW_ARRAY(a, bound_copy *, program->functions.count)},
-                       a, program);
+    return ir_pass_run(
+        &(ir_pass){.rewrite = bind_call, .user = NEW_ARRAY(a, bound_copy *, program->functions.count)}, a,
+        program);
 }

@@ -44,8 +44,8 @@ static bool spread_node(uint8_t *kinds, const ir_node *n) {
         changed |= spread(kinds, n->callee->body->params.items[i], kinds[ir_number(n->args[i])]);
     FOR_EACH(item, n->results) {
         const ir_node *result = *item;
-        uint8_t kind = is_followed ? kinds[ir_number(n->callee->body->yields.items[result->imm])]
-                       : n->op == IR_CALL                    ? depends_on(kinds, n)
+        uint8_t kind = is_followed        ? kinds[ir_number(n->callee->body->yields.items[result->imm])]
+                       : n->op == IR_CALL ? depends_on(kinds, n)
                        : n->op == IR_LOOP || ir_is_rule(n) ? kinds[ir_number(n->args[result->imm])]
                                                            : 0;
         for (int k = 0; k < 2 && n->blocks[k]; k++)
@@ -71,8 +71,8 @@ stored_factors find_stored_factors(arena *a, const ir_program *program, stored_f
     stored_factors stored = {0};
     FOR_EACH(item, nodes) {
         const ir_node *n = *item;
-        stored.are_chained |=
-            n->op == IR_TAG && kinds[ir_number(n->args[0])] > ON_VALUES && (kinds[ir_number(n->args[0])] & ON_VALUES);
+        stored.are_chained |= n->op == IR_TAG && kinds[ir_number(n->args[0])] > ON_VALUES &&
+                              (kinds[ir_number(n->args[0])] & ON_VALUES);
         if (!ir_is_write(n) || n->memory == UNKNOWN_MEMORY) continue;
         uint8_t kind = kinds[ir_number(n->args[n->arg_count - 1])];
         bool is_whole = (kind & ON_PRODUCTS_OF_VECTORS) && !(kind & ON_VECTORS);

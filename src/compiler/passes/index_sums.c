@@ -38,7 +38,8 @@ static value_range range_scale(summing *s, value_range x, ir_node *factor) {
     ir_node *first = real_apply(s, IR_MUL, x.least, factor), *last = real_apply(s, IR_MUL, x.most, factor);
     if (!ir_is_const(factor))
         return (value_range){real_apply(s, IR_MIN, first, last), real_apply(s, IR_MAX, first, last)};
-    return scalar_to_real(factor->type, factor->imm) < 0 ? (value_range){last, first} : (value_range){first, last};
+    return scalar_to_real(factor->type, factor->imm) < 0 ? (value_range){last, first}
+                                                         : (value_range){first, last};
 }
 
 value_range range_either(summing *s, value_range x, value_range y) {
@@ -47,7 +48,8 @@ value_range range_either(summing *s, value_range x, value_range y) {
 
 value_range range_of_tid(summing *s, int dimension) {
     ir_builder *b = s->values.b;
-    ir_node *extent = ir_source(b, IR_ARG, WEFT_UINT32, offsetof(launch_grid, extent) + 4 * (size_t)dimension);
+    ir_node *extent =
+        ir_source(b, IR_ARG, WEFT_UINT32, offsetof(launch_grid, extent) + 4 * (size_t)dimension);
     return (value_range){real_number(s, 0), plus(s, ir_cast(b, WEFT_FLOAT64, extent), -1)};
 }
 
@@ -170,7 +172,8 @@ static index_sum sum_of_anything(summing *s, weft_scalar type) {
 static index_sum describe_form(summing *s, const index_form *form, int depth) {
     index_sum sum = sum_of_nothing(s);
     if (form->constant)
-        add_free_part(s, &sum, real_number(s, 1), range_between(s, (double)form->constant, (double)form->constant));
+        add_free_part(s, &sum, real_number(s, 1),
+                      range_between(s, (double)form->constant, (double)form->constant));
     for (const index_term *term = form->terms; term < form->terms + form->count; term++) {
         ir_node *weight = real_number(s, 1), *scale = real_number(s, (double)term->scale);
         const ir_node *variable = NULL;
@@ -200,11 +203,12 @@ static index_sum describe_operand(summing *s, const ir_node *value, int depth) {
 static ir_node *most_repeats(summing *s, const ir_node *loop, int depth) {
     ir_builder *b = s->values.b;
     ir_node *bound, *unbounded = real_number(s, 0x1p63), *counter = ir_loop_counter(loop, &bound);
-    ir_node *step = counter && scalar_is_signed(counter->type) ? real_value(s, ir_induction_step(counter)) : NULL;
+    ir_node *step =
+        counter && scalar_is_signed(counter->type) ? real_value(s, ir_induction_step(counter)) : NULL;
     if (!step) return unbounded;
     arena *a = s->program->arena;
-    const index_form *length = form_add_product(a, form_of_value(a, bound),
-                                                form_of_value(a, loop->args[counter->imm]), &(index_form){-1});
+    const index_form *length = form_add_product(
+        a, form_of_value(a, bound), form_of_value(a, loop->args[counter->imm]), &(index_form){-1});
     if (!length) return unbounded;
     index_sum sum = describe_form(s, length, depth);
     value_range range = sum_range(s, &sum, NULL);
@@ -212,8 +216,8 @@ static ir_node *most_repeats(summing *s, const ir_node *loop, int depth) {
     ir_node *distance = falls ? ir_unary(b, IR_NEG, range.least) : range.most;
     if (falls) step = ir_unary(b, IR_NEG, step);
     ir_node *repeats = real_apply(s, IR_MAX, quotient(s, plus(s, distance, -1), step), real_number(s, 0));
-    return ir_select(b, ir_binary(b, IR_AND, sum.holds, ir_binary(b, IR_LT, real_number(s, 0), step)), repeats,
-                     unbounded);
+    return ir_select(b, ir_binary(b, IR_AND, sum.holds, ir_binary(b, IR_LT, real_number(s, 0), step)),
+                     repeats, unbounded);
 }
 
 static index_sum describe_counter(summing *s, const ir_node *param, int depth) {
@@ -252,7 +256,8 @@ static ir_node *is_never_true(summing *s, const ir_node *test, int depth, int le
     }
     if (!levels || (test->op != IR_AND && test->op != IR_NE) || test->args[0]->type != WEFT_BOOL)
         return ir_bool(b, false);
-    return ir_binary(b, test->op == IR_AND ? IR_OR : IR_AND, is_never_true(s, test->args[0], depth, levels - 1),
+    return ir_binary(b, test->op == IR_AND ? IR_OR : IR_AND,
+                     is_never_true(s, test->args[0], depth, levels - 1),
                      is_never_true(s, test->args[1], depth, levels - 1));
 }
 
@@ -315,12 +320,14 @@ static index_sum describe_division(summing *s, const ir_node *n, int depth) {
     if (!divisor || (n->type != WEFT_INT32 && n->type != WEFT_INT64)) return sum_of_anything(s, n->type);
     bool is_remainder = n->op == IR_REM || n->op == IR_AND;
     index_sum whole = describe_operand(s, n->args[0], depth);
-    if (only_digit(&whole) && !is_real_number(divisor, 1)) return split_digit(s, &whole, divisor, is_remainder);
+    if (only_digit(&whole) && !is_real_number(divisor, 1))
+        return split_digit(s, &whole, divisor, is_remainder);
     if (!is_remainder) return sum_of_anything(s, n->type);
     // The operand may be a hash that has overflowed, so its range says nothing of its sign.
     ir_builder *b = s->values.b;
     ir_node *most = real_apply(s, IR_MAX, plus(s, ir_unary(b, IR_ABS, divisor), -1), real_number(s, 0));
-    return sum_within(s, (value_range){n->op == IR_AND ? real_number(s, 0) : ir_unary(b, IR_NEG, most), most});
+    return sum_within(s,
+                      (value_range){n->op == IR_AND ? real_number(s, 0) : ir_unary(b, IR_NEG, most), most});
 }
 
 // Only a bound that the launch knows is taken from an operand, since the others may have overflowed.

@@ -1,8 +1,8 @@
 // Chooses the calls that are replaced by the body of their function.
 //
 // Inlining saves a call and lets the builder simplify across it, but the code must stay in proportion to the
-// source. So a function that is called from several places is inlined only while the copies are few and have not
-// outgrown the source that they come from.
+// source. So a function that is called from several places is inlined only while the copies are few and have
+// not outgrown the source that they come from.
 #include "compiler/passes/passes.h"
 
 enum { SMALL_NODES = 64, MOST_COPIED_NODES = 4000, MOST_GROWTH = 4, MOST_INLINED_NODES = 1 << 19 };
@@ -14,7 +14,8 @@ typedef struct function_size {
     int counted_in;  // the id plus one of the latest function whose `source` has this one's
 } function_size;
 
-static function_size measure(arena *a, const ir_function *function, function_size *sizes, const bool *is_inlined) {
+static function_size measure(arena *a, const ir_function *function, function_size *sizes,
+                             const bool *is_inlined) {
     function_size size = {0};
     ir_list nodes = ir_flatten(a, function);
     FOR_EACH(item, nodes) {
@@ -39,7 +40,8 @@ static bool is_chosen(const ir_function *function, function_size size, policy ch
     if (function->stays_call || function->call_count < 2) return !function->stays_call;
     int64_t copied = size.inlined * (function->call_count - 1);
     if (choice == INLINE_WITHOUT_GROWTH) return copied <= SMALL_NODES;
-    return size.inlined <= SMALL_NODES || (copied <= MOST_COPIED_NODES && size.inlined <= MOST_GROWTH * size.source);
+    return size.inlined <= SMALL_NODES ||
+           (copied <= MOST_COPIED_NODES && size.inlined <= MOST_GROWTH * size.source);
 }
 
 static bool inline_call(cloner *c, const ir_node *n) {
@@ -62,5 +64,7 @@ static ir_program *run(arena *a, const ir_program *program, policy choice) {
 }
 
 ir_program *pass_inline(arena *a, const ir_program *program) { return run(a, program, INLINE_BY_COST); }
-ir_program *pass_inline_small(arena *a, const ir_program *program) { return run(a, program, INLINE_WITHOUT_GROWTH); }
+ir_program *pass_inline_small(arena *a, const ir_program *program) {
+    return run(a, program, INLINE_WITHOUT_GROWTH);
+}
 ir_program *pass_inline_impure(arena *a, const ir_program *program) { return run(a, program, INLINE_IMPURE); }

@@ -1,5 +1,5 @@
-// Copies what a kernel computes from its arguments alone into a function that a launch can run, and lists that
-// function's steps.
+// Copies what a kernel computes from its arguments alone into a function that a launch can run, and lists
+// that function's steps.
 #include "compiler/passes/threads.h"
 
 enum { MOST_DEPTH = 48 };

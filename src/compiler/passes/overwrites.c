@@ -22,7 +22,8 @@ static bool may_follow(const access_summary *summary, const ir_node *earlier, co
     if (earlier->block->function != program->main || later->block->function != program->main)
         return ir_depend_ever(program, earlier, later) != DEPENDENCE_APART;
     if (first.place < second.place && may_meet(ir_depend_now(program, earlier, later))) return true;
-    for (const ir_node *loop = ir_enclosing_loop(earlier->block); loop; loop = ir_enclosing_loop(loop->block)) {
+    for (const ir_node *loop = ir_enclosing_loop(earlier->block); loop;
+         loop = ir_enclosing_loop(loop->block)) {
         if (ir_block_contains(loop->blocks[0], later->block) &&
             may_meet(ir_depend_across(program, earlier, later, loop)))
             return true;
@@ -49,10 +50,12 @@ load_timing time_load(const access_summary *summary, const ir_node *load) {
         if (!share_memory(summary, load, write)) continue;
         before = before || (!(load->flags & FLAG_EARLY) && may_follow(summary, write, load));
         after = after || may_follow(summary, load, write);
-        is_shared = is_shared || (!(write->flags & FLAG_VOUCHED) && may_ever_meet(summary->program, load, write));
+        is_shared =
+            is_shared || (!(write->flags & FLAG_VOUCHED) && may_ever_meet(summary->program, load, write));
         if (before && after) break;
     }
-    return (load_timing){(before ? FLAG_LATE : 0) | (is_shared ? FLAG_SHARED : 0), before && (after || !is_known)};
+    return (load_timing){(before ? FLAG_LATE : 0) | (is_shared ? FLAG_SHARED : 0),
+                         before && (after || !is_known)};
 }
 
 bool is_only_access(const access_summary *summary, const ir_node *atomic) {
@@ -104,8 +107,10 @@ static cell_list find_cells(arena *a, const access_summary *summary, int memory)
     FOR_EACH(item, *accesses) {
         const ir_node *n = *item;
         if (n->memory == UNKNOWN_MEMORY) continue;
-        if (ir_is_exposure(n) || (n->flags & FLAG_VOUCHED) || n->block->function != program->main) return none;
-        all_move_together = all_move_together && n->args[0] == accesses->items[0]->args[0] && moves_on(program, n);
+        if (ir_is_exposure(n) || (n->flags & FLAG_VOUCHED) || n->block->function != program->main)
+            return none;
+        all_move_together =
+            all_move_together && n->args[0] == accesses->items[0]->args[0] && moves_on(program, n);
         if (!ir_is_write(n)) continue;
         all_fixed &= ir_is_fixed_in(n->args[0], ir_outermost_loop(n));
         bool is_new = true;
@@ -172,5 +177,7 @@ ir_program *pass_track_writes(arena *a, const access_summary *summary) {
         summary->facts->memories[m].is_tracked = cells[m].count > 0;
         any |= cells[m].count > 0;
     }
-    return any ? ir_pass_run(&(ir_pass){.rewrite = track_access, .user = &(tracking){program, cells}}, a, program) : NULL;
+    return any ? ir_pass_run(&(ir_pass){.rewrite = track_access, .user = &(tracking){program, cells}}, a,
+                             program)
+               : NULL;
 }

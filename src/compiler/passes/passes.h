@@ -21,8 +21,8 @@ typedef struct variation {
 
 static inline bool is_uniform(variation v) { return !v.varying && !v.lane_step; }
 
-// By number. For an `if` or a loop, that of its condition; for a local, that of what it holds; for a parameter
-// of a function, what holds of all its calls.
+// By number. For an `if` or a loop, that of its condition; for a local, that of what it holds; for a
+// parameter of a function, what holds of all its calls.
 const variation *analyze_variation(arena *a, const ir_program *program);
 // By id, for the kernel's own function, if those of some values are given.
 const variation *analyze_variation_given(arena *a, const ir_program *program, const bool *is_given,
@@ -66,9 +66,10 @@ void override_order(thread_analysis *threads, bool ordered);
 void forget_worlds(thread_analysis *threads);
 // Whether, for some arguments, threads keep to their own elements of the memory, which may be unknown.
 bool threads_may_keep_apart(const thread_analysis *threads, int memory);
-// The facts with the steps that a launch needs. `threads` is about their kernel, or the one of which that is a
-// derivative; `shared_loads` are the derivative's loads with FLAG_SHARED, and NULL for a forward kernel.
-kernel_facts *add_thread_facts(thread_analysis *threads, const kernel_facts *facts, const ir_list *shared_loads);
+// The facts with the steps that a launch needs. `threads` is about their kernel, or the one of which that is
+// a derivative; `shared_loads` are the derivative's loads with FLAG_SHARED, and NULL for a forward kernel.
+kernel_facts *add_thread_facts(thread_analysis *threads, const kernel_facts *facts,
+                               const ir_list *shared_loads);
 
 // ---- Factors: where a kernel stores parts of the decompositions that it makes, or that it has `loaded`
 
@@ -109,9 +110,9 @@ ir_program *pass_promote(arena *a, const ir_program *program, promotion goal);
 ir_program *pass_verify_floats(arena *a, const ir_program *program);
 typedef struct addressing {
     const kernel_facts *facts;
-    bool is_narrow;         // offsets have 32 bits
+    bool is_narrow;           // offsets have 32 bits
     const slot_layout *slots; // NULL if all are dense
-    bool defers_sums;       // sums to one address are put off
+    bool defers_sums;         // sums to one address are put off
 } addressing;
 // Turns chains of indices into offsets.
 ir_program *pass_addresses(arena *a, const ir_program *program, const addressing *mode);

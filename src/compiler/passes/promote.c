@@ -1,7 +1,7 @@
 // Takes variables and local arrays off the stack, where their addresses stay in sight.
 //
-// Each scalar becomes a value, and an access with a run-time index selects among the scalars that it may mean. If
-// those are many, all scalars of that type become a local array instead, which lanes can index too.
+// Each scalar becomes a value, and an access with a run-time index selects among the scalars that it may
+// mean. If those are many, all scalars of that type become a local array instead, which lanes can index too.
 //
 //     store index(stack, 1), x          %1 = select (k == 0), 0, 0
 //     y = load index(stack, k)    =>    y = select (k == 1), x, %1
@@ -15,9 +15,9 @@ enum { MOST_DIFFERENTIATED_CHOICES = 256 };
 typedef LIST(int64_t) offset_list;
 
 typedef struct stack_notes {
-    bool stays;           // in memory
-    ir_variable **owners; // for each byte, the scalar that covers it
-    ir_variable *scalars; // by first byte
+    bool stays;                  // in memory
+    ir_variable **owners;        // for each byte, the scalar that covers it
+    ir_variable *scalars;        // by first byte
     const ir_block *first_block; // of its first access
     bool may_be_unset;           // when it is read
     bool needs_local[WEFT_SCALAR_COUNT];
@@ -48,7 +48,8 @@ static bool list_offsets(arena *a, const ir_node *address, int64_t offset, int64
 
 // Into `out`, whose memory is used again.
 static bool list_choices(arena *a, const ir_node *access, offset_list *out) {
-    int64_t size = (int64_t)ir_address_root(access->args[0])->imm, budget = size + MOST_DIFFERENTIATED_CHOICES;
+    int64_t size = (int64_t)ir_address_root(access->args[0])->imm,
+            budget = size + MOST_DIFFERENTIATED_CHOICES;
     out->count = 0;
     return list_offsets(a, access->args[0], (int64_t)access->imm, size, &budget, out);
 }
@@ -94,7 +95,8 @@ static void find_scalars(cloner *c, const ir_function *function) {
         if (root->op != IR_STACK) continue;
         if (n == root) notes->stacks[root->id] = NEW(a, stack_notes);
         stack_notes *stack = notes->stacks[root->id];
-        stack->stays |= root->imm > LARGEST_PROMOTED_BYTES || ir_is_exposure(n) || (!ir_is_access(n) && escapes[n->id]);
+        stack->stays |=
+            root->imm > LARGEST_PROMOTED_BYTES || ir_is_exposure(n) || (!ir_is_access(n) && escapes[n->id]);
         if (stack->stays) continue;
         if (n == root) {
             stack->owners = NEW_ARRAY(a, ir_variable *, root->imm);
@@ -110,8 +112,9 @@ static ir_node *offset_of(const cloner *c, const ir_node *address, int64_t unit_
     if (address->op != IR_INDEX) return ir_int(b, WEFT_INT32, 0);
     ir_node *index = ir_cast(b, WEFT_INT32, clone_of(c, address->args[1]));
     if (address->imm) index = ir_wrap(b, index, clone_of(c, address->args[2]));
-    return ir_binary(b, IR_ADD, offset_of(c, address->args[0], unit_bytes),
-                     ir_binary(b, IR_MUL, index, ir_int(b, WEFT_INT32, (int64_t)address->args[3]->imm / unit_bytes)));
+    return ir_binary(
+        b, IR_ADD, offset_of(c, address->args[0], unit_bytes),
+        ir_binary(b, IR_MUL, index, ir_int(b, WEFT_INT32, (int64_t)address->args[3]->imm / unit_bytes)));
 }
 
 // ---- Values
@@ -139,8 +142,10 @@ static void declare_locals(cloner *c, stack_notes *stack, const ir_node *root) {
     for (weft_scalar type = 0; type < WEFT_SCALAR_COUNT; type++) {
         if (!stack->needs_local[type]) continue;
         int64_t count = (int64_t)(root->imm / scalar_bytes(type));
-        stack->locals[type] = ir_make(b, &(ir_node){.op = IR_LOCAL, .type = type, .imm = (uint64_t)count + 2}, NULL);
-        bool starts_as_zeros = stack->may_be_unset && ((root->flags & FLAG_VARIABLE) || count <= MOST_DIFFERENTIATED_CHOICES);
+        stack->locals[type] =
+            ir_make(b, &(ir_node){.op = IR_LOCAL, .type = type, .imm = (uint64_t)count + 2}, NULL);
+        bool starts_as_zeros =
+            stack->may_be_unset && ((root->flags & FLAG_VARIABLE) || count <= MOST_DIFFERENTIATED_CHOICES);
         for (int64_t i = starts_as_zeros ? 0 : count; i <= count; i++)
             ir_local_access(b, stack->locals[type], ir_int(b, WEFT_INT32, i), ir_int(b, type, 0));
     }
@@ -168,5 +173,6 @@ static bool promote_node(cloner *c, const ir_node *n) {
 }
 
 ir_program *pass_promote(arena *a, const ir_program *program, promotion goal) {
-    return ir_pass_run(&(ir_pass){.rewrite = promote_node, .prepare = find_scalars, .user = &goal}, a, program);
+    return ir_pass_run(&(ir_pass){.rewrite = promote_node, .prepare = find_scalars, .user = &goal}, a,
+                       program);
 }

@@ -237,7 +237,8 @@ ir_function *differentiate_function(ir_program *program, ir_function *function) 
     arena *a = program->arena;
     ir_program rooted = *program;
     rooted.main = function;
-    const ir_program *inlined = pass_simplify(a, pass_bind(a, pass_simplify(a, pass_inline(a, &rooted), NULL)), NULL);
+    const ir_program *inlined =
+        pass_simplify(a, pass_bind(a, pass_simplify(a, pass_inline(a, &rooted), NULL)), NULL);
     const ir_program *plain = pass_simplify(a, pass_promote(a, inlined, PROMOTE_TO_VALUES), NULL);
     if (plain->uses[IR_TAG]) plain = pass_simplify(a, pass_resolve_tags(a, plain, true, NULL), NULL);
     return transpose_function(program, plain, plain->main, 0);

@@ -105,7 +105,8 @@ static void save(const loop_reversal *lr, ir_node *slot, ir_node *trip, ir_node 
 
 static ir_node **restore(const loop_reversal *lr, ir_node *slot) {
     ir_node **state = NEW_ARRAY(lr->b->arena, ir_node *, lr->state.count);
-    for (int i = 0; i < lr->state.count; i++) state[i] = ir_local_access(lr->b, lr->slots.items[i], slot, NULL);
+    for (int i = 0; i < lr->state.count; i++)
+        state[i] = ir_local_access(lr->b, lr->slots.items[i], slot, NULL);
     return state;
 }
 

@@ -1,8 +1,9 @@
 // Proves that different threads touch different elements of an array.
 //
-// Take two accesses that meet, and so have equal indices. If one part of an index weighs more than all the other
-// parts can make up for, then that part is equal in both: it is *determined*, and drops out of the comparison.
-// Once the digits of a thread index are determined, so is the index, and the two threads agree in it.
+// Take two accesses that meet, and so have equal indices. If one part of an index weighs more than all the
+// other parts can make up for, then that part is equal in both: it is *determined*, and drops out of the
+// comparison. Once the digits of a thread index are determined, so is the index, and the two threads agree in
+// it.
 //
 //     a[i * n + k], for k in range(m)    separates the threads if |n| > m - 1, which the launch works out
 #include "compiler/passes/index_sums.h"
@@ -133,7 +134,8 @@ static void add_axis(proof *p, const ir_list *accesses, int axis) {
     int free_count = 0;
     for (int i = 0; i < sum.count; i++) free_count += sum.parts[i].digit.dimension == NO_DIGIT;
     if (free_count == sum.count) return;
-    if (wrapping_step) sum.holds = both_hold(p->s->b, sum.holds, cannot_meet_by_wrapping(p, &sum, wrapping_step));
+    if (wrapping_step)
+        sum.holds = both_hold(p->s->b, sum.holds, cannot_meet_by_wrapping(p, &sum, wrapping_step));
     add_equation(p, &sum);
     if (free_count < 2) return;
     sum = sum_merged(numbers, &sum);
@@ -156,7 +158,8 @@ static ir_node *outweighs_the_rest(proof *p, const equation *e, int position) {
         if (is_plainly_outweighed(e, position, i)) return ir_bool(b, false);
         rest = real_apply(numbers, IR_ADD, rest, ir_select(b, e->is_determined[i], zero, e->spans[i]));
     }
-    return both_hold(b, e->sum.holds, ir_binary(b, IR_LT, rest, ir_unary(b, IR_ABS, e->sum.parts[position].weight)));
+    return both_hold(b, e->sum.holds,
+                     ir_binary(b, IR_LT, rest, ir_unary(b, IR_ABS, e->sum.parts[position].weight)));
 }
 
 // A digit is determined wherever it stands, and a whole thread index determines all its digits.
@@ -185,7 +188,8 @@ static void solve(proof *p) {
     }
 }
 
-// Determined digits from the lowest up give the index modulo `covered`, which is enough for that many threads.
+// Determined digits from the lowest up give the index modulo `covered`, which is enough for that many
+// threads.
 static ir_node *is_index_determined(proof *p, int dimension) {
     enum { MOST_DIGITS = 4 };
     summing *numbers = &p->s->summing;

@@ -21,7 +21,8 @@ static bool merge_slot(cloner *c, const ir_node *n) {
     const ir_signature *signature = c->pass->program->signature;
     uint64_t imm = n->imm;
     if (n->op == IR_MEMORY) imm = 2 * (uint64_t)slots[imm / 2].same_as + imm % 2;
-    if (n->op == IR_STRIDE) imm = WEFT_MAX_DIMS * (uint64_t)slots[imm / WEFT_MAX_DIMS].same_as + imm % WEFT_MAX_DIMS;
+    if (n->op == IR_STRIDE)
+        imm = WEFT_MAX_DIMS * (uint64_t)slots[imm / WEFT_MAX_DIMS].same_as + imm % WEFT_MAX_DIMS;
     for (int i = 0; ir_is_extent(c->pass->program, n) && i < signature->slots.count; i++) {
         const ir_slot *slot = &signature->slots.items[i];
         if (n->imm >= slot->offset_bytes && n->imm < slot->offset_bytes + array_slot_bytes(slot->type->ndim))
@@ -55,7 +56,8 @@ static void find_fusable(cloner *c, const ir_function *function) {
 // An exponent that only a later pass finds to be constant must not turn a power into products.
 static bool settle_rounding(cloner *c, const ir_node *n) {
     if (n->op == IR_POW) {
-        c->map[n->id] = ir_make(c->b, &(ir_node){.op = IR_POW, .type = n->type, .imm = 1}, clone_operands(c, n));
+        c->map[n->id] =
+            ir_make(c->b, &(ir_node){.op = IR_POW, .type = n->type, .imm = 1}, clone_operands(c, n));
         return true;
     }
     const int *other_uses = c->notes;
@@ -72,5 +74,6 @@ static bool settle_rounding(cloner *c, const ir_node *n) {
 }
 
 ir_program *pass_round(arena *a, const ir_program *program, bool fuses) {
-    return ir_pass_run(&(ir_pass){.rewrite = settle_rounding, .prepare = fuses ? find_fusable : NULL}, a, program);
+    return ir_pass_run(&(ir_pass){.rewrite = settle_rounding, .prepare = fuses ? find_fusable : NULL}, a,
+                       program);
 }

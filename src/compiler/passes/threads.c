@@ -1,9 +1,11 @@
-// Decides where the order of a kernel's threads would show, and which of them can run side by side all the same.
+// Decides where the order of a kernel's threads would show, and which of them can run side by side all the
+// same.
 //
-// The order shows in a memory that has a *conflict*, a store and another access that may meet, unless the threads
-// keep to elements of their own. That is either proven (separation.c), or left to the program where an index is
-// read from memory. A launch in which the order shows behaves as if its threads ran one after another. It can
-// still run *worlds* side by side: threads that are proven to have nothing to do with each other.
+// The order shows in a memory that has a *conflict*, a store and another access that may meet, unless the
+// threads keep to elements of their own. That is either proven (separation.c), or left to the program where
+// an index is read from memory. A launch in which the order shows behaves as if its threads ran one after
+// another. It can still run *worlds* side by side: threads that are proven to have nothing to do with each
+// other.
 //
 //     a[w, j] = a[w, j - 1] + x[j]    the order shows, and each `w` is a world
 //
@@ -15,7 +17,7 @@ struct thread_analysis {
     int tid_rank;
     bool is_ordered, waits;
     separation unordered, worlds;
-    separation *apart;              // for each memory: proven, or left to the program
+    separation *apart;             // for each memory: proven, or left to the program
     ir_node **first_thread_access; // for each memory; see memory_facts
 };
 
@@ -36,7 +38,8 @@ static separation everywhere(ir_builder *b, bool holds) {
 }
 
 static void intersect(ir_builder *b, separation *into, const separation *other) {
-    for (int d = 0; d < WEFT_MAX_DIMS; d++) into->along[d] = ir_binary(b, IR_AND, into->along[d], other->along[d]);
+    for (int d = 0; d < WEFT_MAX_DIMS; d++)
+        into->along[d] = ir_binary(b, IR_AND, into->along[d], other->along[d]);
 }
 
 // Whether each dimension is the constant `value`, or some dimension is.
@@ -59,9 +62,9 @@ static bool any_is(const separation *s, bool value) {
 static bool store_one_value(const analyzer *an, const ir_node *x, const ir_node *y) {
     if (x->op != IR_STORE || y->op != IR_STORE || x->args[2] != y->args[2]) return false;
     const ir_node *value = x->args[2];
-    return value->invariant || (!an->variations[ir_number(value)].differs &&
-                                an->runs_once[value->block->function->id] &&
-                                ir_is_fixed_in(value, ir_outermost_loop(value)));
+    return value->invariant ||
+           (!an->variations[ir_number(value)].differs && an->runs_once[value->block->function->id] &&
+            ir_is_fixed_in(value, ir_outermost_loop(value)));
 }
 
 typedef struct conflicts {
@@ -109,7 +112,8 @@ static int64_t smallest_scale(const index_form *form) {
     return least;
 }
 
-// A bit for each dimension of the array in which all accesses have one index, or `n * index` plus less than `n`.
+// A bit for each dimension of the array in which all accesses have one index, or `n * index` plus less than
+// `n`.
 static unsigned find_shared_axes(const analyzer *an, const ir_list *accesses) {
     unsigned axes = 0;
     for (int axis = 0; accesses->count && axis < ir_locate(an->program, accesses->items[0])->ndim; axis++) {
@@ -140,7 +144,8 @@ static separation with_loaded_indices(const analyzer *an, const ir_list *accesse
             for (int i = 0; i < term->count; i++) {
                 variation v = an->variations[ir_number(term->factors[i])];
                 is_loaded |= v.from_memory;
-                if (v.from_memory || has_thread_digit(an->separator, term->factors[i])) tid_parts |= v.tid_parts;
+                if (v.from_memory || has_thread_digit(an->separator, term->factors[i]))
+                    tid_parts |= v.tid_parts;
             }
         }
     }
@@ -161,7 +166,8 @@ static void analyze_memory(analyzer *an, int memory) {
     if (all_are(&proven, true)) return;
 
     conflicts c = find_conflicts(an, accesses);
-    if (c.involved.count < accesses->count) proven = separate_threads(an->separator, &c.involved, ALL_DIMENSIONS);
+    if (c.involved.count < accesses->count)
+        proven = separate_threads(an->separator, &c.involved, ALL_DIMENSIONS);
     found->apart[memory] = with_loaded_indices(an, &c.involved, proven);
     if (c.any) intersect(found->b, &found->unordered, &found->apart[memory]);
     if (c.any || !c.atomics_commute) intersect(found->b, &found->worlds, &proven);
@@ -192,7 +198,8 @@ static void find_partitions(const analyzer *an) {
             ir_list joined = {0};
             FOR_EACH(access, members[first]) PUSH(an->arena, joined, *access);
             FOR_EACH(access, *own) PUSH(an->arena, joined, *access);
-            separation apart = with_loaded_indices(an, &joined, separate_threads(an->separator, &joined, axes));
+            separation apart =
+                with_loaded_indices(an, &joined, separate_threads(an->separator, &joined, axes));
             if (!all_are(&apart, true)) continue;
             members[first] = joined;
             facts->memories[m].partition = first + 1;
@@ -212,7 +219,8 @@ static ir_node *find_first_thread_access(launch_values *values, const ir_list *a
         previous = n->block;
         ir_node *reaches = launch_reaches(values, n->block);
         tried += reaches != NULL;
-        if (reaches) number = ir_select(values->b, reaches, ir_int(values->b, WEFT_INT32, ir_number(n) + 1), number);
+        if (reaches)
+            number = ir_select(values->b, reaches, ir_int(values->b, WEFT_INT32, ir_number(n) + 1), number);
     }
     return number;
 }
@@ -231,10 +239,12 @@ static void find_repeated_functions(analyzer *an) {
     }
 }
 
-// Whether a loop around the node, which looks at memory atomically, may go on until another thread has written.
+// Whether a loop around the node, which looks at memory atomically, may go on until another thread has
+// written.
 static bool may_wait(const analyzer *an, const ir_node *n) {
     for (const ir_node *loop = ir_enclosing_loop(n->block); loop; loop = ir_enclosing_loop(loop->block)) {
-        if (an->variations[ir_number(loop)].from_writes && !ir_loop_counter(loop, &(ir_node *){NULL})) return true;
+        if (an->variations[ir_number(loop)].from_writes && !ir_loop_counter(loop, &(ir_node *){NULL}))
+            return true;
     }
     return false;
 }
@@ -250,8 +260,8 @@ static bool is_read_back(const analyzer *an, const ir_node *write) {
     return false;
 }
 
-// What only running one thread at a time keeps in order: a failure ends the launch, and a loop around an exchange
-// may be waiting for a lock.
+// What only running one thread at a time keeps in order: a failure ends the launch, and a loop around an
+// exchange may be waiting for a lock.
 static bool needs_one_thread(const analyzer *an, const ir_node *n) {
     if (n->op == IR_ATOMIC_CAS || n->op == IR_ATOMIC_EXCH)
         return ir_outermost_loop(n) || an->runs_in_loop[n->block->function->id];
@@ -332,11 +342,13 @@ static ir_node *as_bits(ir_builder *b, const separation *s) {
 }
 
 // An error names the load that is likeliest to be at fault.
-static separation find_unmixed(const thread_analysis *threads, const ir_list *shared_loads, uint32_t *out_load) {
+static separation find_unmixed(const thread_analysis *threads, const ir_list *shared_loads,
+                               uint32_t *out_load) {
     separation unmixed = everywhere(threads->b, true), none = everywhere(threads->b, false);
     int worst = 0;
     FOR_EACH(load, *shared_loads) {
-        const separation *apart = (*load)->memory == UNKNOWN_MEMORY ? &none : &threads->apart[(*load)->memory];
+        const separation *apart =
+            (*load)->memory == UNKNOWN_MEMORY ? &none : &threads->apart[(*load)->memory];
         intersect(threads->b, &unmixed, apart);
         int doubt = any_is(apart, false) ? 3 : all_are(apart, true) ? 1 : 2;
         if (doubt >= worst) *out_load = (uint32_t)ir_number(*load) + 1;
@@ -345,10 +357,12 @@ static separation find_unmixed(const thread_analysis *threads, const ir_list *sh
     return unmixed;
 }
 
-kernel_facts *add_thread_facts(thread_analysis *threads, const kernel_facts *facts, const ir_list *shared_loads) {
+kernel_facts *add_thread_facts(thread_analysis *threads, const kernel_facts *facts,
+                               const ir_list *shared_loads) {
     ir_builder *b = threads->b;
     uint32_t shared_load = 0;
-    separation unmixed = shared_loads ? find_unmixed(threads, shared_loads, &shared_load) : everywhere(b, true);
+    separation unmixed =
+        shared_loads ? find_unmixed(threads, shared_loads, &shared_load) : everywhere(b, true);
     ir_node *sets[] = {as_bits(b, &threads->unordered), as_bits(b, &threads->worlds), as_bits(b, &unmixed)};
     step_list *steps = step_list_new(b);
     thread_facts answers = {.unordered = step_list_add(steps, sets[0])};
@@ -357,10 +371,12 @@ kernel_facts *add_thread_facts(thread_analysis *threads, const kernel_facts *fac
     answers.step_count = (uint16_t)steps->count;
     uint16_t *accesses = NEW_ARRAY(b->arena, uint16_t, facts->memory_count);
     for (uint32_t m = 0; !shared_loads && m < facts->memory_count; m++) {
-        if (threads->first_thread_access[m]) accesses[m] = step_list_add(steps, threads->first_thread_access[m]);
+        if (threads->first_thread_access[m])
+            accesses[m] = step_list_add(steps, threads->first_thread_access[m]);
     }
 
-    kernel_facts *whole = arena_alloc(b->arena, kernel_facts_bytes(facts->memory_count, (uint32_t)steps->count));
+    kernel_facts *whole =
+        arena_alloc(b->arena, kernel_facts_bytes(facts->memory_count, (uint32_t)steps->count));
     memcpy(whole, facts, kernel_facts_bytes(facts->memory_count, 0));
     memcpy(kernel_facts_steps(whole), steps->steps, (size_t)steps->count * sizeof(launch_step));
     for (uint32_t m = 0; m < facts->memory_count; m++) whole->memories[m].first_thread_access = accesses[m];
@@ -374,7 +390,7 @@ kernel_facts *add_thread_facts(thread_analysis *threads, const kernel_facts *fac
     whole->shared_load = shared_load;
     whole->ordered = threads->is_ordered;
     whole->is_likely_ordered = threads->is_ordered || any_is(&threads->unordered, false);
-    whole->forbids_lanes =
-        threads->waits || (whole->is_likely_ordered && ir_is_int(threads->worlds.along[threads->tid_rank - 1], 0));
+    whole->forbids_lanes = threads->waits || (whole->is_likely_ordered &&
+                                              ir_is_int(threads->worlds.along[threads->tid_rank - 1], 0));
     return whole;
 }

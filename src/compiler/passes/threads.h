@@ -5,7 +5,8 @@
 #include "compiler/ir/dependence.h"
 #include "compiler/passes/passes.h"
 
-// ---- launch_values.c: values that a launch can work out from its arguments, as nodes of a function of their own
+// ---- launch_values.c: values that a launch can work out from its arguments, as nodes of a function of their
+// own
 
 typedef struct launch_values {
     ir_builder *b;        // of that function
@@ -36,8 +37,8 @@ uint16_t step_list_add(step_list *list, const ir_node *value);
 
 // ---- separation.c
 
-// For each dimension of the launch, a launch value: whether it is proven that threads which differ in it touch
-// different elements.
+// For each dimension of the launch, a launch value: whether it is proven that threads which differ in it
+// touch different elements.
 typedef struct separation {
     ir_node *along[WEFT_MAX_DIMS];
 } separation;

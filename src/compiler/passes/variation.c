@@ -67,8 +67,7 @@ static variation of_call(const analysis *an, const ir_node *call) {
     variation v = an->of[call->id];
     v.from_memory |= callee->read_slots != 0;
     v.from_writes |= (callee->read_slots & an->program->main->summary.written_slots) != 0;
-    v.varying = true;
-    v.lane_step = 0;
+    v.varying |= !call->callee->is_rare; // the results of any other are vectors
     return v;
 }
 
@@ -157,8 +156,8 @@ static void visit_block(analysis *an, const ir_block *block) {
             }
             variation v = n->op == IR_CALL ? of_call(an, n)
                           : n->op != IR_IF ? ANYTHING
-                                         : either(an->of[n->blocks[0]->yields.items[i]->id],
-                                                  an->of[n->blocks[1]->yields.items[i]->id]);
+                                           : either(an->of[n->blocks[0]->yields.items[i]->id],
+                                                    an->of[n->blocks[1]->yields.items[i]->id]);
             update(an, n->results.items[i], chosen_by(an->of[n->id], v));
         }
     }
@@ -172,7 +171,8 @@ static void analyze(arena *a, analysis *an, const ir_function *function) {
     } while (an->changed);
 }
 
-// Which of several calls a thread is in may depend on the thread. But the lanes of a vector are in the same one.
+// Which of several calls a thread is in may depend on the thread. But the lanes of a vector are in the same
+// one.
 static variation of_parameter(const variation *of, const ir_list *calls, const ir_node *param) {
     if (!calls->count) return ANYTHING;
     variation v = of[ir_number(calls->items[0]->args[param->imm])];

@@ -22,8 +22,8 @@ static bool starts_nonnegative(const ir_node *n) {
            (int64_t)first->imm >= 0 && (int64_t)first->imm + offset >= 0;
 }
 
-// The sums and products that make an index do not overflow, unless they have less than 32 bits. The operand of a
-// remainder may well overflow, as a hash does, so there `may_overflow` is set.
+// The sums and products that make an index do not overflow, unless they have less than 32 bits. The operand
+// of a remainder may well overflow, as a hash does, so there `may_overflow` is set.
 static bool is_nonnegative(sign_search *s, const ir_node *n, bool may_overflow) {
     if (!scalar_is_signed(n->type)) return true;
     if (--s->steps_left < 0) return false;
@@ -41,14 +41,16 @@ static bool is_nonnegative(sign_search *s, const ir_node *n, bool may_overflow) 
     case IR_ADD:
     case IR_MUL:
         return !may_overflow && scalar_bytes(n->type) >= 4 &&
-               (starts_nonnegative(n) || (is_nonnegative(s, args[0], false) && is_nonnegative(s, args[1], false)));
+               (starts_nonnegative(n) ||
+                (is_nonnegative(s, args[0], false) && is_nonnegative(s, args[1], false)));
     case IR_MIN:
     case IR_DIV: return is_nonnegative(s, args[0], true) && is_nonnegative(s, args[1], true);
     case IR_MAX:
     case IR_AND: return is_nonnegative(s, args[0], true) || is_nonnegative(s, args[1], true);
     case IR_REM:
     case IR_SHR: return is_nonnegative(s, args[0], true);
-    case IR_SELECT: return is_nonnegative(s, args[1], may_overflow) && is_nonnegative(s, args[2], may_overflow);
+    case IR_SELECT:
+        return is_nonnegative(s, args[1], may_overflow) && is_nonnegative(s, args[2], may_overflow);
     default: return false;
     }
 }
@@ -82,7 +84,8 @@ static bool drop_wrap(cloner *c, const ir_node *n) {
 }
 
 ir_program *pass_drop_wraps(arena *a, const ir_program *program) {
-    sign_search s = {program, ir_find_calls(a, program),
+    sign_search s = {program,
+                     ir_find_calls(a, program),
                      {NEW_ARRAY(a, bool, program->node_count), NEW_ARRAY(a, bool, program->node_count)}};
     for (int id = program->functions.count - 1; id >= 0; id--) {
         find_parameter_signs(&s, program->functions.items[id], true);
@@ -132,7 +135,8 @@ static void note_index(arena *a, watch_list *watches, const ir_node *access, int
     const ir_axis *axis = watched_axis(watches->program, access, dimension);
     if (!axis) return;
     if (!find_watch(watches, access, dimension))
-        PUSH(a, watches->all, ((watch){access, dimension, axis->index, .least = {WEFT_INT64}, .end = {WEFT_INT64}}));
+        PUSH(a, watches->all,
+             ((watch){access, dimension, axis->index, .least = {WEFT_INT64}, .end = {WEFT_INT64}}));
     watch *w = find_watch(watches, access, dimension);
     w->wraps |= axis->wraps;
     w->reads |= access->op == IR_LOAD;
@@ -150,7 +154,8 @@ static bool watch_access(cloner *c, const ir_node *n) {
     for (int d = 0; ir_is_access(n) && d < WEFT_MAX_DIMS; d++) {
         watch *w = find_watch(watches, n, d);
         if (!w) continue;
-        ir_node *index = ir_cast(b, WEFT_INT64, clone_of(c, watched_axis(watches->program, n, d)->step->args[1]));
+        ir_node *index =
+            ir_cast(b, WEFT_INT64, clone_of(c, watched_axis(watches->program, n, d)->step->args[1]));
         ir_node *next = ir_binary(b, IR_ADD, index, ir_int(b, WEFT_INT64, 1));
         ir_set(b, &w->least, ir_binary(b, IR_MIN, ir_get(b, &w->least), index));
         ir_set(b, &w->end, ir_binary(b, IR_MAX, ir_get(b, &w->end), next));

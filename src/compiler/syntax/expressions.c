@@ -73,8 +73,9 @@ static ast *joined(parser *p, ast_kind kind, span start, const char *name, ast *
 }
 
 static bool at_keyword(const parser *p) {
-    for (size_t i = 0; i < COUNT_OF(keywords); i++) {
-        if (parser_at(p, keywords[i])) return true;
+    char first = *token_chars(p->next);
+    for (size_t i = 0; p->next.where.length > 1 && i < COUNT_OF(keywords); i++) {
+        if (*keywords[i] == first && parser_at(p, keywords[i])) return true;
     }
     return false;
 }

@@ -102,7 +102,8 @@ static void scan_operator(lexer *lx) {
                                          ">>",  "<=",  ">=",  "==",  "!=",  "->", ":=", "+=",
                                          "-=",  "*=",  "/=",  "%=",  "@=",  "&=", "|=", "^="};
     const char *here = lx->source->text + lx->at;
-    for (size_t i = 0; i < COUNT_OF(longer); i++) {
+    bool may_be_longer = here[1] == '=' || here[1] == '>' || here[1] == *here;
+    for (size_t i = 0; may_be_longer && i < COUNT_OF(longer); i++) {
         if (*here != *longer[i] || strncmp(here, longer[i], strlen(longer[i])) != 0) continue;
         lx->at += (uint32_t)strlen(longer[i]);
         return;

@@ -217,7 +217,8 @@ weft_status weft_tape_record_command(weft_tape *tape, const weft_command *comman
         for (uint32_t other = 0;
              command->arrays[m] && facts->memories[m].first_write && other < facts->memory_count;
              other += 2) {
-            if (!command->arrays[other] || !arrays_overlap(command->arrays[m], command->arrays[other])) continue;
+            if (!command->arrays[other] || !arrays_overlap(command->arrays[m], command->arrays[other]))
+                continue;
             unsigned timings;
             WEFT_TRY(form_derivative_reads(command->form, (int)other / 2, &timings));
             if (!(timings & READS_EARLY)) continue;
