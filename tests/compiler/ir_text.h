@@ -29,5 +29,6 @@ static inline int draw(uint64_t *state, int least, int most) {
 void test_passes(void *arena);
 void test_dependence(void *arena);
 void test_threads(void *arena);
+void test_bounds(void *arena);
 
 #endif

@@ -29,8 +29,8 @@ static const struct example {
 
     {"promote-large",
      "kernel { %s = stack 64 store index %s size 16L 4L 1.0 store a [ 0 ] load float32 index %s 3 16L 4L }",
-     "kernel { %l = local float32 18 local_set %l 16 0.0"
-     " local_set %l select lt cast uint32 size cast uint32 16 size 17 1.0 store a [ 0 ] local_get %l 3 }"},
+     "kernel { %l = local float32 17 local_set %l 16 0.0"
+     " local_set %l cast int32 min cast uint32 size cast uint32 16 1.0 store a [ 0 ] local_get %l 3 }"},
 
     {"round",
      "kernel { %x = load float32 a [ 0 ] store b [ 0 ] add mul %x %x 1.0 }",

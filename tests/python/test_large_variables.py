@@ -33,7 +33,8 @@ def test_an_insertion_sort_runs_in_lanes_on_local_memory(device):
     x, y, out = random(37), random(100), wp.empty(37, dtype=vec16)
     wp.launch(nearest, 37, [wp.array(x), wp.array(y), out])
     np.testing.assert_array_equal(out.numpy(), np.sort(abs(x[:, None] - y), axis=1)[:, :16])
-    assert "local_get" in nearest.listing("ir") and lanes_of(nearest) == lanes_of(doubled)
+    assert "local_get" in nearest.listing("ir") and " = min " not in nearest.listing("ir")
+    assert lanes_of(nearest) == lanes_of(doubled)
 
 
 def test_the_code_of_an_access_does_not_grow_with_the_vector(load):
@@ -54,7 +55,7 @@ def test_indices_count_from_the_end_and_never_leave_the_variable(device):
         after[inside] += 10.0
         v[outside] = 100.0
         v[inside] = 4.0
-        out[0] = v[15] + v[outside]
+        out[0] = v[15]
         out[1] = wp.dot(before + v + after, vec16(1.0))
 
     for outside in (16, 17, -17, 1 << 20):

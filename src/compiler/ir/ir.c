@@ -94,10 +94,23 @@ ir_node *ir_induction_step(const ir_node *param) {
     return ir_block_contains(param->block, step->block) ? NULL : step;
 }
 
+bool ir_split_conjunction(const ir_node *condition, const ir_node *out[2]) {
+    const ir_node *branch =
+        condition->op == IR_RESULT && condition->owner->op == IR_IF ? condition->owner : NULL;
+    if (branch && ir_is_int(branch->blocks[1]->yields.items[condition->imm], 0)) {
+        out[0] = branch->args[0];
+        out[1] = branch->blocks[0]->yields.items[condition->imm];
+        return true;
+    }
+    for (int i = 0; condition->op == IR_AND && i < 2; i++) out[i] = condition->args[i];
+    return condition->op == IR_AND;
+}
+
 static ir_node *counter_in(const ir_node *condition, const ir_block *body, ir_node **out_bound, int depth) {
     enum { MOST_DEPTH = 4 };
-    for (int i = 0; condition->op == IR_AND && depth < MOST_DEPTH && i < 2; i++) {
-        ir_node *counter = counter_in(condition->args[i], body, out_bound, depth + 1);
+    const ir_node *both[2];
+    for (int i = 0; depth < MOST_DEPTH && i < 2 && ir_split_conjunction(condition, both); i++) {
+        ir_node *counter = counter_in(both[i], body, out_bound, depth + 1);
         if (counter) return counter;
     }
     if (condition->op != IR_LT) return NULL;

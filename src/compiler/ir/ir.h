@@ -242,11 +242,19 @@ ir_node *ir_enclosing_loop(const ir_block *block);
 ir_node *ir_outermost_loop(const ir_node *n);
 // What a loop adds to its parameter `param` on each trip, if that is an integer from outside the loop.
 ir_node *ir_induction_step(const ir_node *param);
+// Whether a bool holds only if two others do, as `x & y` and `x and y` do.
+bool ir_split_conjunction(const ir_node *condition, const ir_node *out[2]);
 // The parameter that a loop moves toward `*out_bound`, which is from outside the loop, and short of which it
 // stays on every trip but the first; or NULL.
 ir_node *ir_loop_counter(const ir_node *loop, ir_node **out_bound);
 // After the address pass: the counter with which the loop walks along an array of an object, or NULL.
 ir_node *ir_loop_pace(const ir_node *loop);
+
+// bounds.c: constants between which an int32 lies whenever `block` runs.
+typedef struct ir_bounds {
+    int64_t least, most;
+} ir_bounds;
+ir_bounds ir_bounds_at(const ir_node *value, const ir_block *block);
 
 // `value` is `*base` (NULL for nothing) plus the constant that is returned.
 int64_t ir_split_constant(ir_node *value, ir_node **base);

@@ -6,7 +6,7 @@
 //     store index(stack, 1), x          %1 = select (k == 0), 0, 0
 //     y = load index(stack, k)    =>    y = select (k == 1), x, %1
 //
-// An index that is out of range reads zero and writes nothing.
+// An index that is out of range leaves all else alone.
 #include "compiler/passes/passes.h"
 
 // A derivative takes the selections of a variable whatever their number, and of an array of up to 64 vec4.
@@ -107,13 +107,15 @@ static void find_scalars(cloner *c, const ir_function *function) {
 }
 
 // In units of `unit_bytes`, which divides every stride.
-static ir_node *offset_of(const cloner *c, const ir_node *address, int64_t unit_bytes) {
+static ir_node *offset_of(const cloner *c, const ir_node *access, const ir_node *address,
+                          int64_t unit_bytes) {
     ir_builder *b = c->b;
     if (address->op != IR_INDEX) return ir_int(b, WEFT_INT32, 0);
     ir_node *index = ir_cast(b, WEFT_INT32, clone_of(c, address->args[1]));
-    if (address->imm) index = ir_wrap(b, index, clone_of(c, address->args[2]));
+    if (address->imm && ir_bounds_at(address->args[1], access->block).least < 0)
+        index = ir_wrap(b, index, clone_of(c, address->args[2]));
     return ir_binary(
-        b, IR_ADD, offset_of(c, address->args[0], unit_bytes),
+        b, IR_ADD, offset_of(c, access, address->args[0], unit_bytes),
         ir_binary(b, IR_MUL, index, ir_int(b, WEFT_INT32, (int64_t)address->args[3]->imm / unit_bytes)));
 }
 
@@ -122,7 +124,7 @@ static ir_node *offset_of(const cloner *c, const ir_node *address, int64_t unit_
 static ir_node *access_values(cloner *c, const stack_notes *stack, const ir_node *n) {
     function_notes *notes = c->notes;
     ir_builder *b = c->b;
-    ir_node *offset = offset_of(c, n->args[0], 1), *value = ir_int(b, n->type, 0);
+    ir_node *offset = offset_of(c, n, n->args[0], 1), *value = ir_int(b, n->type, 0);
     list_choices(b->arena, n, &notes->choices);
     FOR_EACH(choice, notes->choices) {
         ir_variable *scalar = &stack->scalars[*choice];
@@ -135,7 +137,7 @@ static ir_node *access_values(cloner *c, const stack_notes *stack, const ir_node
     return value;
 }
 
-// ---- Local arrays. Each has two more scalars, for what is read and written out of range.
+// ---- Local arrays. Each has one more scalar, which every index that is out of range means.
 
 static void declare_locals(cloner *c, stack_notes *stack, const ir_node *root) {
     ir_builder *b = c->b;
@@ -143,7 +145,7 @@ static void declare_locals(cloner *c, stack_notes *stack, const ir_node *root) {
         if (!stack->needs_local[type]) continue;
         int64_t count = (int64_t)(root->imm / scalar_bytes(type));
         stack->locals[type] =
-            ir_make(b, &(ir_node){.op = IR_LOCAL, .type = type, .imm = (uint64_t)count + 2}, NULL);
+            ir_make(b, &(ir_node){.op = IR_LOCAL, .type = type, .imm = (uint64_t)count + 1}, NULL);
         bool starts_as_zeros =
             stack->may_be_unset && ((root->flags & FLAG_VARIABLE) || count <= MOST_DIFFERENTIATED_CHOICES);
         for (int64_t i = starts_as_zeros ? 0 : count; i <= count; i++)
@@ -151,13 +153,27 @@ static void declare_locals(cloner *c, stack_notes *stack, const ir_node *root) {
     }
 }
 
+static bool is_surely_inside(const ir_node *access) {
+    int64_t least = (int64_t)access->imm, end = least + (int64_t)scalar_bytes(access->type);
+    const ir_node *step = access->args[0];
+    for (; step->op == IR_INDEX; step = step->args[0]) {
+        ir_bounds index = ir_bounds_at(step->args[1], access->block);
+        int64_t stride = (int64_t)step->args[3]->imm;
+        if (index.least < 0) return false;
+        least += min_i64(index.least * stride, index.most * stride);
+        end += max_i64(index.least * stride, index.most * stride);
+    }
+    return least >= 0 && end <= (int64_t)step->imm;
+}
+
 static ir_node *access_local(cloner *c, ir_node *local, const ir_node *n) {
     ir_builder *b = c->b;
-    int64_t size = (int64_t)scalar_bytes(n->type), count = (int64_t)local->imm - 2;
-    ir_node *index =
-        ir_binary(b, IR_ADD, offset_of(c, n->args[0], size), ir_int(b, WEFT_INT32, (int64_t)n->imm / size));
-    ir_node *is_inside = ir_binary(b, IR_LT, ir_cast(b, WEFT_UINT32, index), ir_int(b, WEFT_UINT32, count));
-    index = ir_select(b, is_inside, index, ir_int(b, WEFT_INT32, count + (n->op != IR_LOAD)));
+    int64_t size = (int64_t)scalar_bytes(n->type), count = (int64_t)local->imm - 1;
+    ir_node *index = ir_binary(b, IR_ADD, offset_of(c, n, n->args[0], size),
+                               ir_int(b, WEFT_INT32, (int64_t)n->imm / size));
+    if (!is_surely_inside(n))
+        index = ir_cast(b, WEFT_INT32,
+                        ir_binary(b, IR_MIN, ir_cast(b, WEFT_UINT32, index), ir_int(b, WEFT_UINT32, count)));
     return ir_local_access(b, local, index, n->op == IR_LOAD ? NULL : clone_of(c, n->args[2]));
 }
 
