@@ -1,7 +1,7 @@
 """Times builds as the source grows: long kernels, and deep calls that pass arrays.
 
-Each build runs in a process of its own, with an empty cache. Its memory is the rise in the peak of that process,
-plus the peak of the C compiler.
+Each build runs in a process of its own, with an empty cache. Its memory is the rise in the peak of that
+process, plus the peak of the C compiler.
 """
 
 import argparse

@@ -18,7 +18,7 @@ def increment(a: Ints, by: int, out: Ints):
 
 
 def worlds_of(kernel, dim, *arguments):
-    """Launches it. None if its threads may run in any order, and else how many worlds can run side by side."""
+    """Launches it. None if its threads may run in any order, and else how many worlds run side by side."""
     with debug_log() as lines:
         wp.launch(kernel, dim, arguments)
     found = re.search(r"in order, in (\d+) world", "\n".join(lines))
@@ -76,8 +76,8 @@ def test_launches_whose_order_would_show_are_ordered(cpu):
     np.testing.assert_array_equal(a.numpy(), np.arange(COUNT + 1))
 
 
-# Each is the body of a kernel and of its Python reference, with the launch and `n` for which it needs no order, and
-# others for which it does.
+# Each is the body of a kernel and of its Python reference, with the launch and `n` for which it needs no
+# order, and others for which it does.
 INDEX_PATTERNS = {
     "flat rows": ("i", "for k in range(3): a[i * n + k] = a[i * n + k] * 2 + i", ((9,), 3), ((9,), 2)),
     "flat grid": ("i, j", "a[i * n + j] = a[i * n + j] * 2 + i", ((9, 11), 11), ((9, 11), 10)),

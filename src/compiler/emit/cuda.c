@@ -35,6 +35,38 @@ static void define_math(emitter *e) {
     }
 }
 
+// ---- Branches that are the same for the whole launch
+//
+// A call needs its own registers on top of all that is live around it, even in a branch that is seldom taken.
+// Little is live in the prologue.
+
+static bool is_launch_value(const ir_node *branch, const ir_node *value) {
+    return value->invariant || value->block->owner == branch;
+}
+
+static bool is_launch_branch(const ir_node *branch) {
+    if (branch->op != IR_IF || !branch->args[0]->invariant) return false;
+    bool is_same = true;
+    for (int side = 0; side < 2; side++) {
+        FOR_EACH(node, branch->blocks[side]->nodes) {
+            const ir_node *n = *node;
+            is_same &=
+                ir_is_pure(n) || (n->op == IR_CALL && !n->callee->summary.is_impure && !ir_has_effect(n));
+            for (int i = 0; i < n->arg_count; i++) is_same &= is_launch_value(branch, n->args[i]);
+        }
+        FOR_EACH(yield, branch->blocks[side]->yields) is_same &= is_launch_value(branch, *yield);
+    }
+    return is_same;
+}
+
+static const bool *find_launch_branches(const emitter *e) {
+    const ir_function *kernel = e->program->main;
+    bool *is_hoisted = NEW_ARRAY(e->arena, bool, kernel->node_count);
+    if (is_split(kernel)) return is_hoisted;
+    FOR_EACH(n, kernel->body->nodes) is_hoisted[(*n)->id] = is_launch_branch(*n);
+    return is_hoisted;
+}
+
 // ---- Several items a thread
 //
 // A light kernel keeps too few loads in flight to fill the memory bus. So a thread first runs the head of the
@@ -73,8 +105,8 @@ static int choose_item_count(const emitter *e) {
 static ir_list values_of(const emitter *e, ir_node *const *nodes, int count) {
     ir_list values = {0};
     for (int i = 0; i < count; i++) {
-        if (ir_has_value(nodes[i]) && !ir_is_const(nodes[i]) && !in_prologue(e, nodes[i]))
-            PUSH(e->arena, values, nodes[i]);
+        if (in_prologue(e, nodes[i])) continue;
+        if (ir_has_value(nodes[i]) && !ir_is_const(nodes[i])) PUSH(e->arena, values, nodes[i]);
         FOR_EACH(result, nodes[i]->results) PUSH(e->arena, values, *result);
     }
     return values;
@@ -157,6 +189,7 @@ void emit_cuda(text *out, const ir_program *program, kernel_facts *facts, bool g
                  .loads_constant = !general && !facts->writes_unknown,
                  .fast_math = fast_math,
                  .lane_count = 1};
+    e.is_hoisted = find_launch_branches(&e);
     facts->lane_count = (uint32_t)choose_item_count(&e);
     emit_line(&e, "typedef %s index_t;", general ? "u64" : "u32");
     emit_line(&e, "struct argument_block { u64 words[%u]; };", program->signature->size_bytes / 8);

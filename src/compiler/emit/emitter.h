@@ -30,6 +30,7 @@ struct emitter {
 
     // For a GPU.
     bool fast_math, shares_divisors;
+    const bool *is_hoisted;      // by id in the kernel: the branches that the prologue has, or NULL
     int run_count, staged_bytes; // the shared memory that a thread's runs need
 
     // For vector code.
@@ -90,7 +91,7 @@ void emit_prologue(emitter *e);
 void emit_epilogue(emitter *e);
 
 static inline bool in_prologue(const emitter *e, const ir_node *n) {
-    return n->invariant && n->block == e->program->main->body;
+    return n->block == e->program->main->body && (n->invariant || (e->is_hoisted && e->is_hoisted[n->id]));
 }
 
 // ---- lanes.c

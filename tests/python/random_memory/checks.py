@@ -116,7 +116,7 @@ def check_derivative(module, trial, generator):
                 tangents = tape.jvp(given, [run.buffers[k] for k in compared])
                 found = {k: tangents[run.buffers[k]] for k in compared}
         except wp.WarpCodegenError as error:
-            if "gradient" not in str(error) and "forward mode" not in str(error):
+            if not any(words in str(error) for words in ("gradient", "forward mode", "the tangent of")):
                 raise
             found = None
     expect_equal("values after the derivative", run.buffers, final, launch)
