@@ -47,7 +47,8 @@ typedef struct weft_binding {
 // compilation.
 typedef struct weft_host {
     weft_status (*lookup)(void *scope, const char *name, weft_value *out);
-    // `base->object` is NULL for a struct type that the compiler met through a value.
+    // `base->object` is NULL for a struct type that the compiler met through a value. The items of a
+    // tuple are its attributes "0", "1" and so on.
     weft_status (*attribute)(void *scope, const weft_value *base, const char *name, weft_value *out);
     // Evaluates the argument of `wp.static`, with the kernel's constant variables in `locals`. Any other
     // vector, matrix, tuple or local array is a WEFT_VALUE_OBJECT with no `object`: it has only its length,

@@ -33,12 +33,13 @@ typedef struct weft_launch_desc {
     bool adjoint;                 // run the kernel backward, from the outputs' gradients to the inputs'
     const weft_arg *adjoint_args; // `arg_count` gradients; a missing one defaults to the array's own
     bool skip_tape;               // keep the launch off a tape that is recording
-    int block_dim;                // threads in a GPU block; default: Weft's choice
+    int block_dim;                // lanes in a block; default: 256 with tiles, and else Weft's choice
     int max_blocks;               // caps a GPU grid; every index still runs once
     weft_stream *stream;          // default: the device's current one; a command does not keep it
     // For a command: arrays that are missing or too small for `dim` are an error only when it is launched, so
     // that they and `dim` can be set in any order.
     bool checks_late;
+    bool is_tiled; // `dim` counts blocks, and the launch gets one more dimension, for their lanes
 } weft_launch_desc;
 
 // Checks the arguments, builds the kernel if it has to, and runs it once for each index.
@@ -48,6 +49,9 @@ WEFT_CHECKED weft_status weft_launch(const weft_launch_desc *desc);
 // many such blocks fill it. The CPU gives 1 for both.
 WEFT_CHECKED weft_status weft_kernel_suggest_block(weft_kernel *kernel, weft_device *device, int largest,
                                                    int *out_block_dim, int *out_block_count);
+
+// Whether launches on the CPU have the `block_dim` that they ask for. By default a block there has one lane.
+WEFT_API void weft_set_cpu_blocks(bool enabled);
 
 // While it is on, each GPU launch is waited for, so that a fault is reported against its kernel, and no
 // capture can begin.

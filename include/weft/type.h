@@ -37,6 +37,7 @@ typedef enum weft_type_kind {
     WEFT_TYPE_STRUCT,
     WEFT_TYPE_ARRAY,
     WEFT_TYPE_ANY,
+    WEFT_TYPE_TILE,
 } weft_type_kind;
 
 // How an array finds its elements. A type with any layout but the first is a struct of strided arrays.
@@ -69,6 +70,9 @@ struct weft_type {
     const weft_field *fields; // of a struct
     int field_count;
     int array_count; // 1 for an array; for a struct, the arrays in its fields at any depth
+    // Of a tile, which also has an `ndim`. In a pattern that may be 0 for any shape, and so may an extent.
+    const weft_type *tile_element;
+    int tile_shape[WEFT_MAX_DIMS];
 };
 
 // How an array field of a struct lies in memory.
@@ -88,6 +92,8 @@ WEFT_API const weft_type *weft_type_array(const weft_type *element, int ndim);
 WEFT_API const weft_type *weft_type_array_in(weft_layout layout, const weft_type *element, int ndim);
 WEFT_API const weft_type *weft_type_struct(const char *name, const weft_field *fields, int field_count);
 WEFT_API const weft_type *weft_type_any(void);
+// The type of a function's parameter or result. It has no values outside kernel code.
+WEFT_API const weft_type *weft_type_tile(const weft_type *element, int ndim, const int *shape);
 
 // A type by its name in the kernel language: "float32", "vec3", "mat33d", "quat", "transformd" and so on.
 WEFT_API const weft_type *weft_type_named(const char *name);

@@ -30,10 +30,10 @@ weft_kernel *kernel_from(PyObject *object) {
     PyObject *recipe = PyObject_CallMethod(object, "_recipe", NULL);
     function_object *function;
     PyObject *types;
-    int max_unroll, backward, fusion, order, debug, verify, fast, deterministic;
+    int max_unroll, backward, fusion, order, debug, verify, fast, deterministic, block_dim;
     if (recipe &&
-        PyArg_ParseTuple(recipe, "O!Oippipppp", &function_type, &function, &types, &max_unroll, &backward,
-                         &fusion, &order, &debug, &verify, &fast, &deterministic) &&
+        PyArg_ParseTuple(recipe, "O!Oippippppi", &function_type, &function, &types, &max_unroll, &backward,
+                         &fusion, &order, &debug, &verify, &fast, &deterministic, &block_dim) &&
         !self->kernel) {
         weft_kernel_options options = {max_unroll > 0 ? max_unroll : -1,
                                        !backward,
@@ -42,7 +42,8 @@ weft_kernel *kernel_from(PyObject *object) {
                                        debug,
                                        verify,
                                        fast,
-                                       deterministic};
+                                       deterministic,
+                                       .block_dim = block_dim};
         weft_kernel *made;
         if (succeeded(weft_kernel_create(function->function, &options, &made)))
             self->kernel = types == Py_None ? made : specialized(made, types);
@@ -56,17 +57,17 @@ static void kernel_dealloc(PyObject *self) {
     Py_TYPE(self)->tp_free(self);
 }
 
-// (arch, adjoint, general, tangent, listing, pass): builds the form if `listing` is negative. `pass` may be
+// (arch, adjoint, general, tangent, listing, pass, block_dim): builds the form if `listing` is negative. `pass` may be
 // None.
 static PyObject *kernel_compile(PyObject *self, PyObject *args) {
-    int arch, adjoint, general, tangent, listing;
+    int arch, adjoint, general, tangent, listing, block_dim = 0;
     const char *pass = NULL;
     weft_kernel *kernel =
-        PyArg_ParseTuple(args, "ipppi|z", &arch, &adjoint, &general, &tangent, &listing, &pass)
+        PyArg_ParseTuple(args, "ipppi|zi", &arch, &adjoint, &general, &tangent, &listing, &pass, &block_dim)
             ? kernel_from(self)
             : NULL;
     if (!kernel) return NULL;
-    weft_build_desc desc = {arch, adjoint, general, tangent};
+    weft_build_desc desc = {arch, adjoint, general, tangent, block_dim};
     char *chars = NULL;
     weft_kernel_retain(kernel); // another thread may have the object forget it
     bool ok = SUCCEEDED_UNLOCKED(listing < 0 ? weft_kernel_build(kernel, &desc)

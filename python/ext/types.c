@@ -77,7 +77,7 @@ static PyObject *named_fields(const weft_type *type) {
 }
 
 static const char *const kind_names[] = {"scalar",    "vector", "matrix", "quaternion",
-                                         "transform", "struct", "array",  "any"};
+                                         "transform", "struct", "array",  "any", "tile"};
 
 static const char *const layout_names[] = {"", "indexed", "fabric", "indexedfabric"};
 
@@ -94,7 +94,7 @@ GETTER(is_generic, PyBool_FromLong(type->is_generic))
 GETTER(scalar, type_object(weft_type_scalar(type->scalar)))
 GETTER(rows, PyLong_FromLong(type->rows))
 GETTER(columns, PyLong_FromLong(type->columns))
-GETTER(element, type->element ? type_object(type->element) : Py_NewRef(Py_None))
+GETTER(element, type->element || type->tile_element ? type_object(type->element ? type->element : type->tile_element) : Py_NewRef(Py_None))
 GETTER(ndim, PyLong_FromLong(type->ndim))
 GETTER(offsets, field_offsets(type))
 GETTER(fields, named_fields(type))
@@ -156,6 +156,13 @@ static PyObject *make_type(PyObject *Py_UNUSED(module), PyObject *args) {
                                                        : weft_type_transform(scalar));
 }
 
+static PyObject *make_tile(PyObject *Py_UNUSED(module), PyObject *args) {
+    PyObject *element;
+    int shape[WEFT_MAX_DIMS];
+    if (!PyArg_ParseTuple(args, "O|iiii", &element, &shape[0], &shape[1], &shape[2], &shape[3]) || !require_type(element)) return NULL;
+    return type_object(weft_type_tile(type_from(element), (int)PyTuple_GET_SIZE(args) - 1, shape));
+}
+
 static PyObject *make_struct(PyObject *Py_UNUSED(module), PyObject *args) {
     const char *name;
     PyObject *pairs;
@@ -188,6 +195,7 @@ PyMethodDef type_functions[] = {
     {"type_of", type_of, METH_O, NULL},
     {"type_matches", type_matches, METH_VARARGS, NULL},
     {"make_type", make_type, METH_VARARGS, NULL},
+    {"make_tile", make_tile, METH_VARARGS, NULL},
     {"make_struct", make_struct, METH_VARARGS, NULL},
     {"array_field_members", array_field_members, METH_NOARGS, NULL},
     {0},

@@ -139,6 +139,9 @@ class Scope:
         return self._answer(self.globals.get(name, NotImplemented))
 
     def attribute(self, base: Any, name: str) -> Any:
+        if name.isdigit():
+            has_item = isinstance(base, tuple | list) and int(name) < len(base)
+            return self._answer(base[int(name)]) if has_item else NotImplemented
         return self._answer(getattr(base, name, NotImplemented), name)
 
     def evaluate(self, expression: str, constants: dict[str, Any], lengths: dict[str, int]) -> Any:

@@ -10,14 +10,14 @@ from types import FunctionType
 from typing import Any, Literal
 
 from weft import _core, config
-from weft._core import launch
+from weft._core import launch, launch_tiled
 from weft._devices import DeviceLike
 from weft._function import Function
 from weft._module import checked_options
 from weft._unbuilt import unless_unbuilt
 from weft._values import Composite, class_of, require_type
 
-__all__ = ["Kernel", "Launch", "get_suggested_block_size", "kernel", "launch", "overload"]
+__all__ = ["Kernel", "Launch", "get_suggested_block_size", "kernel", "launch", "launch_tiled", "overload"]
 
 _ORDERS = {None: _core.ORDER_AUTO, True: _core.ORDER_ALWAYS, False: _core.ORDER_NEVER}
 _STAGES = {"lowered": _core.LISTING_LOWERED, "ir": _core.LISTING_IR, "source": _core.LISTING_SOURCE}
@@ -80,6 +80,7 @@ class Kernel(_core.Kernel):
             verify,
             options["fast_math"],
             options["deterministic"],
+            options.get("block_dim") or 0,
         )
 
     @property
@@ -103,10 +104,10 @@ class Kernel(_core.Kernel):
         super()._forget()
 
     def build(
-        self, arch: int = 0, *, adjoint: bool = False, general: bool = False, tangent: bool = False
+        self, arch: int = 0, *, adjoint: bool = False, general: bool = False, tangent: bool = False, block_dim: int = 0
     ) -> None:
         """Builds one form into the cache: for the CPU, or with `arch=90` for sm_90, which needs no GPU."""
-        self._compile(arch, adjoint, general, tangent, -1)
+        self._compile(arch, adjoint, general, tangent, -1, None, block_dim)
 
     def listing(
         self,
@@ -117,6 +118,7 @@ class Kernel(_core.Kernel):
         general: bool = False,
         tangent: bool = False,
         after: str | None = None,
+        block_dim: int = 0,
     ) -> str:
         """The IR of one form before or after the passes, or its C or CUDA source.
 
@@ -124,7 +126,7 @@ class Kernel(_core.Kernel):
         """
         if stage not in _STAGES:
             raise ValueError(f"expected one of {tuple(_STAGES)} as the stage, but found {stage!r}")
-        return str(self._compile(arch, adjoint, general, tangent, _STAGES[stage], after))
+        return str(self._compile(arch, adjoint, general, tangent, _STAGES[stage], after, block_dim))
 
     def __repr__(self) -> str:
         return f"<Weft kernel {self.key}>"

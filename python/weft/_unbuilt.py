@@ -22,9 +22,7 @@ __all__ = [
     "from_paddle",
     "jax_callable",
     "jax_kernel",
-    "launch_tiled",
     "stream_from_paddle",
-    "tile",
     "to_paddle",
 ]
 
@@ -51,15 +49,6 @@ class Unbuilt:
         return f"<{self.reason}>"
 
 
-class _UnbuiltGeneric(Unbuilt):
-    """A type whose annotations have arguments."""
-
-    def __call__(self, *args: object, **keywords: object) -> Any:
-        return Unbuilt(self.reason)
-
-    __getitem__ = __call__
-
-
 def refuse_unbuilt(found: T) -> T:
     """Passes on a value or an annotation, unless it is missing, or is an array of what is."""
     for item in (found, getattr(found, "dtype", None)):
@@ -76,8 +65,6 @@ def unless_unbuilt(definition: Any, define: Callable[[], Any]) -> Any:
         return Unbuilt(f"'{definition.__name__}' cannot be used: {error}")
 
 
-launch_tiled = Unbuilt("Weft has no tiles")
-tile = _UnbuiltGeneric(launch_tiled.reason)
 Texture = Texture1D = Texture2D = Texture3D = Unbuilt("Weft has no textures")
 jax_kernel = jax_callable = clear_jax_callable_graph_cache = Unbuilt(
     "Weft cannot run inside JAX's computations; pass arrays with from_jax and to_jax"

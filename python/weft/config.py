@@ -43,6 +43,9 @@ verify_fp: bool = False
 # Whether components and results that are read in Python are plain numbers, whatever their width.
 legacy_scalar_return_types: bool = False
 
+# Whether launches on the CPU have the `block_dim` that they ask for, and not blocks of one lane.
+enable_cpu_blocks: bool = False
+
 # Whether built kernels are kept in the cache, and taken from it.
 cache_kernels: bool = True
 
@@ -83,6 +86,12 @@ cpu_compiler_flags: str | None = None
 enable_vector_component_overwrites: bool = True
 verify_autograd_array_access: bool = False
 
+# Nor do these: tiles need no MathDx, and the compiler finds their memory.
+enable_mathdx_fft: bool = True
+enable_mathdx_gemm: bool = True
+enable_mathdx_solver: bool = True
+enable_tiles_in_stack_memory: bool | None = True
+
 # The folder of the kernel cache; None restores the default.
 kernel_cache_dir: str | None
 
@@ -90,6 +99,7 @@ kernel_cache_dir: str | None
 _SETTINGS = frozenset(sys.modules[__name__].__annotations__)
 _SWITCHES = {
     "cache_kernels": _core.enable_cache,
+    "enable_cpu_blocks": _core.set_cpu_blocks,
     "verify_cuda": _core.set_verify_launches,
     "enable_mempools_at_init": _core.set_pools_by_default,
     "track_memory": _core.tracking_set_always,

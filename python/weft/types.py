@@ -10,6 +10,7 @@ from weft import _core
 from weft._annotation import fixedarray
 from weft._composites import composite_name
 from weft._scalars import SCALARS
+from weft._tiles import tile
 from weft._values import class_of, require_type
 from weft._values import matrix as matrix
 from weft._values import quaternion as quaternion
@@ -41,7 +42,14 @@ type_is_transformation, is_transformation = _predicates("transform")
 type_is_composite, is_composite = _predicates(*_COMPOSITES)
 type_is_value, is_value = _predicates("int", "float", "bool", *_COMPOSITES)
 type_is_struct, is_struct = _predicates("struct")
-type_is_tile, is_tile = _predicates()  # nothing is, since Weft has no tiles
+
+
+def is_tile(x: Any) -> bool:
+    """Whether `x` is the annotation of a tile."""
+    return isinstance(x, tile)
+
+
+type_is_tile = is_tile
 
 
 def type_is_array(t: Any) -> bool:

@@ -10,6 +10,8 @@
 // The name of the function that a built kernel exports.
 #define KERNEL_ENTRY "weft_main"
 
+enum { DEFAULT_BLOCK_DIM = 256, LARGEST_BLOCK_DIM = 1024 };
+
 // What the first thread to fail a check leaves. It starts as zeros.
 enum { FAILURE_NUMBERS = 6 };
 typedef struct launch_failure {
@@ -17,7 +19,8 @@ typedef struct launch_failure {
     int64_t numbers[FAILURE_NUMBERS];
 } launch_failure;
 
-// A launch is `total` items. Item n has the thread index of n / repeat, row-major in `extent`.
+// A launch is `total` items. Item n has the thread index of n / repeat, row-major in `extent`. An item is a thread,
+// or a block if the lanes of that work together.
 typedef struct launch_grid {
     int64_t total;
     int64_t repeat; // the product of the dimensions that the kernel does not ask for; 1 in the fast variant
@@ -28,6 +31,9 @@ typedef struct launch_grid {
     uint64_t print;        // on the CPU: void print(int64_t item, const char *format, ...)
     int32_t block_dim;     // what wp.block_dim() gives
     int32_t parts_repeats; // for a kernel that stores factors: 1 to part repeated values
+    // Where an item is a block that may lie anywhere among the threads: their number, and then how many of them
+    // share their first index, their first two, and so on.
+    int64_t thread_counts[1 + WEFT_MAX_DIMS];
 } launch_grid;
 
 // An array's values and its gradient are two memories: number 2 * slot, and the one after it.
@@ -128,12 +134,15 @@ typedef struct kernel_facts {
     uint32_t lane_count;     // items that a thread works on at once
     uint32_t lane_dimension; // on the CPU, the one along which those lie
     uint32_t memory_count;
+    uint32_t block_dim;  // 0 unless an item is a block
+    uint32_t tile_bytes; // the memory that the lanes of a block share
     bool ordered;                       // the order of the threads would show, whatever the arguments
     bool is_likely_ordered;             // unless some dimension has only one thread
     bool forbids_lanes;                 // neighbours in the last dimension must run one after the other
     bool serial;                        // a GPU too runs them one after another
     bool reads_unknown, writes_unknown; // through addresses that do not trace back to an argument
     bool prints;
+    bool waits_in_snippet; // for its block
     bool can_fail;   // and end a thread
     bool can_refuse; // a derivative can fail, and run on
     bool assumes_gradients;

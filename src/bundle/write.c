@@ -61,8 +61,10 @@ static void add_kernels(writing *w, weft_module *module) {
     weft_status together = weft_kernels_build(kernels.items, forms.items, kernels.count);
     if (together != WEFT_GRADIENT_ERROR) arena_check(a, together);
     for (int i = 0, warned = -1; i < kernels.count; i++) {
-        kernel_form form = form_described(&forms.items[i]);
-        weft_status status = kernel_obtain(kernels.items[i], &form, &w->entry);
+        weft_kernel *kernel;
+        arena_check(a, kernel_described(kernels.items[i], &forms.items[i], &kernel));
+        kernel_form form = form_described(kernel, &forms.items[i]);
+        weft_status status = kernel_obtain(kernel, &form, &w->entry);
         if (status == WEFT_GRADIENT_ERROR && forms.items[i].adjoint) {
             if (warned < 0 || kernels.items[warned] != kernels.items[i])
                 warn("an adjoint is left out: %s", weft_last_error());
@@ -74,9 +76,9 @@ static void add_kernels(writing *w, weft_module *module) {
         if (!form.adjoint || !form.variant.general) continue;
         // For a launch that was fast, and whose gradients overlap.
         form.variant.may_overlap = false;
-        arena_check(a, kernel_allow_overlap(kernels.items[i], &form));
+        arena_check(a, kernel_allow_overlap(kernel, &form));
         if (form.variant.may_overlap) continue;
-        arena_check(a, kernel_obtain(kernels.items[i], &form, &w->entry));
+        arena_check(a, kernel_obtain(kernel, &form, &w->entry));
         add_entry(w);
     }
 }

@@ -5,6 +5,7 @@
 
 #include "compiler/ir/dependence.h"
 #include "compiler/passes/derivative.h"
+#include "compiler/passes/tiles/passes.h"
 
 // ---- Making it
 
@@ -19,7 +20,12 @@ static bool keep_addresses(cloner *c, const ir_node *n) {
         clone_results(c, n, clone_operands(c, n));
         return true;
     }
-    bool is_inexact = ir_class_of(n) == CLASS_MATH || n->op == IR_OBJECT || n->op == IR_FIELD;
+    if (n->op == IR_EACH) {
+        clone_each_as_loops(c, n);
+        FOR_EACH(result, n->results) c->map[(*result)->id] = lost_value(b, (*result)->type, NULL);
+        return true;
+    }
+    bool is_inexact = ir_class_of(n) == CLASS_MATH || n->op == IR_LANE || n->op == IR_OBJECT || n->op == IR_FIELD;
     if (n->blocks[0] || n->op == IR_CALL || (ir_is_pure(n) && !is_inexact)) return false;
     c->map[n->id] = lost_value(b, n->type, NULL);
     FOR_EACH(result, n->results) c->map[(*result)->id] = lost_value(b, (*result)->type, NULL);

@@ -10,6 +10,10 @@ static bool has_stack(const pipeline *p) { return p->program->uses[IR_STACK]; }
 static bool has_tags(const pipeline *p) { return p->program->uses[IR_TAG] || p->program->uses[IR_IS_PARTED]; }
 static bool has_slot_layouts(const pipeline *p) { return p->form->variant.slots; }
 static bool has_watches(const pipeline *p) { return p->program->uses[IR_REFUSE]; }
+static bool has_blocks(const pipeline *p) { return p->program->block_dim; }
+static bool has_lanes(const pipeline *p) { return p->program->block_dim > 1; }
+static bool has_tile_copies(const pipeline *p) { return p->program->uses[IR_TILE_COPY]; }
+static bool has_derived_tile_copies(const pipeline *p) { return is_derivative(p) && has_tile_copies(p); }
 static bool inlines_impure(const pipeline *p) { return p->inlines_impure; }
 static bool verifies_floats(const pipeline *p) { return p->options->verify_floats; }
 static bool has_forward_rules(const pipeline *p) { return !is_derivative(p) && has_rules(p); }
@@ -31,6 +35,9 @@ static const struct pass {
     {"inline-impure", stage_inline_impure, .when = inlines_impure},
     {"merge-slots", stage_merge_slots, .when = has_slot_layouts},
     {"drop-rules", stage_drop_rules, .when = has_forward_rules},
+    {"share-tiles", stage_share_tiles, .when = has_tile_copies},
+    {"number-lanes", stage_number_lanes, .when = has_blocks},
+    {"converge", stage_converge, .when = has_lanes},
     {"promote-large", stage_promote_large, .when = has_stack},
     {"drop-wraps", stage_drop_wraps},
     {FORWARD_PASS, stage_forward_loads},
@@ -52,6 +59,11 @@ static const struct pass {
 
     {FACTS_PASS, stage_facts, .needs_facts = true},
     {"verify-floats", stage_verify_floats, .when = verifies_floats},
+    {"share-derived-tiles", stage_share_tiles, .when = has_derived_tile_copies},
+    {"unpack-tiles", stage_unpack_tiles, .when = has_blocks},
+    {"place-tiles", stage_place_tiles, .when = has_blocks, .needs_facts = true},
+    {"place-barriers", stage_place_barriers, .when = has_lanes, .needs_facts = true},
+    {"expand-tiles", stage_expand_tiles, .when = has_blocks, .needs_facts = true},
     {"addresses", stage_addresses},
 };
 
@@ -168,6 +180,7 @@ static bool derivatives_need_inlining(arena *a, pipeline state) {
     if (state.form->variant.may_overlap) return true; // the launch compares the places of single accesses
     for (int is_adjoint = 1; is_adjoint >= 0; is_adjoint--) {
         kernel_form form = {.target.has_fma = true, .adjoint = is_adjoint, .tangent = !is_adjoint};
+        form.variant.lanes = state.form->variant.lanes;
         form.variant.slots = state.form->variant.slots;
         trial t = {.state = state};
         t.state.form = &form;
@@ -186,6 +199,10 @@ optimized_kernel pipeline_run(arena *a, const ir_program *lowered, const weft_ke
         span_throw(a, lowered->reference_call, WEFT_GRADIENT_ERROR,
                    "a kernel that calls a function with a wp.ref parameter has no adjoint; have the function "
                    "return the new value");
+    }
+    if ((form->adjoint || form->tangent) && lowered->tile_rule.source) {
+        span_throw(a, lowered->tile_rule, WEFT_GRADIENT_ERROR,
+                   "Weft cannot use a hand-written gradient or replay of a function that takes or makes tiles");
     }
     pipeline state = {.options = options, .form = form, .program = lowered};
     state.inlines_impure = is_derivative(&state) && derivatives_need_inlining(a, state);

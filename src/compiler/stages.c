@@ -1,6 +1,8 @@
 // Gives each pass what it needs to know of the form, and works out the facts.
 #include "compiler/stages.h"
 
+#include "compiler/passes/tiles/passes.h"
+
 ir_program *stage_inline(pipeline *p) { return pass_inline(p->arena, p->program); }
 ir_program *stage_inline_small(pipeline *p) { return pass_inline_small(p->arena, p->program); }
 ir_program *stage_bind(pipeline *p) { return pass_bind(p->arena, p->program); }
@@ -54,6 +56,7 @@ ir_program *stage_forward_loads(pipeline *p) {
 // ---- Derivatives
 
 ir_program *stage_watch_wraps(pipeline *p) {
+    if (p->program->block_dim) return NULL;
     access_summary summary = analyze_access(p->arena, p->program);
     return pass_watch_wraps(p->arena, &summary);
 }
@@ -155,7 +158,8 @@ static bool atomics_show_order(const access_summary *summary, bool general) {
     for (uint32_t m = 0; m < summary->facts->memory_count; m++) {
         const memory_facts *memory = &summary->facts->memories[m];
         bool commutes = memory->only_sums && !scalar_is_float(memory->sum_type);
-        if (memory->updated && !commutes && (general || !memory->exclusive)) return true;
+        bool keep_apart = !general && memory->exclusive && summary->program->block_dim <= 1;
+        if (memory->updated && !commutes && !keep_apart) return true;
     }
     return summary->facts->writes_unknown && summary->program->main->summary.has_atomics;
 }
@@ -169,6 +173,9 @@ static void apply_options(pipeline *p, const access_summary *summary) {
         override_order(p->threads, options->cpu_order == WEFT_ORDER_ALWAYS);
     facts->serial = options->deterministic && atomics_show_order(summary, p->form->variant.general);
     if (facts->serial) override_order(p->threads, true);
+    if (facts->serial && p->form->target.cuda_arch && p->program->block_dim > 1) {
+        arena_throw(p->arena, FAIL(WEFT_UNIMPLEMENTED, "on a GPU, Weft cannot make the atomic updates of a kernel with tiles deterministic"));
+    }
     if (facts->serial && p->form->target.cuda_arch && p->program->uses[IR_NATIVE]) {
         arena_throw(
             p->arena,
@@ -190,6 +197,29 @@ ir_program *stage_facts(pipeline *p) {
     return NULL;
 }
 
+// ---- Tiles
+
+ir_program *stage_share_tiles(pipeline *p) { return pass_share_tiles(p->arena, p->program); }
+ir_program *stage_unpack_tiles(pipeline *p) { return pass_unpack_tiles(p->arena, p->program); }
+
+ir_program *stage_number_lanes(pipeline *p) {
+    return pass_number_lanes(p->arena, p->program, p->form->variant.lanes);
+}
+
+ir_program *stage_converge(pipeline *p) { return pass_converge(p->arena, p->program, p->form->variant.may_overlap); }
+
+ir_program *stage_place_tiles(pipeline *p) {
+    return pass_place_tiles(p->arena, p->program, &p->form->target, p->facts);
+}
+
+ir_program *stage_place_barriers(pipeline *p) {
+    return pass_place_barriers(p->arena, p->program, p->facts, p->form->variant.general);
+}
+
+ir_program *stage_expand_tiles(pipeline *p) {
+    return pass_expand_tiles(p->arena, p->program, &p->form->target, p->facts);
+}
+
 // ---- Addresses
 
 // A block is rounded up to whole warps for the sake of partial sums, which such a kernel would see.
@@ -208,7 +238,7 @@ ir_program *stage_addresses(pipeline *p) {
                        .is_narrow = !p->form->variant.general,
                        .slots = p->form->variant.slots,
                        .defers_sums = !facts->can_fail && !p->program->uses[IR_NATIVE] &&
-                                      !asks_block_dim(p->program) &&
+                                      !p->program->block_dim && !asks_block_dim(p->program) &&
                                       (p->form->target.cuda_arch || !facts->is_likely_ordered)};
     return pass_addresses(p->arena, p->program, &mode);
 }

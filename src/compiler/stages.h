@@ -43,6 +43,13 @@ ir_program *stage_differentiate_again(pipeline *p);
 ir_program *stage_facts(pipeline *p);
 ir_program *stage_verify_floats(pipeline *p);
 ir_program *stage_addresses(pipeline *p);
+ir_program *stage_number_lanes(pipeline *p);
+ir_program *stage_converge(pipeline *p);
+ir_program *stage_share_tiles(pipeline *p);
+ir_program *stage_unpack_tiles(pipeline *p);
+ir_program *stage_place_tiles(pipeline *p);
+ir_program *stage_place_barriers(pipeline *p);
+ir_program *stage_expand_tiles(pipeline *p);
 
 static inline bool is_derivative(const pipeline *p) { return p->form->adjoint || p->form->tangent; }
 static inline bool is_second_order(const pipeline *p) { return p->form->adjoint && p->form->tangent; }

@@ -122,6 +122,20 @@ static void lay_out_array(interned_type *made) {
     }
 }
 
+// Its one leaf is the number of its first element in the memory that it looks into.
+static void lay_out_tile(interned_type *made) {
+    weft_type *t = &made->type;
+    t->name = arena_format(&storage, "tile[%s", t->tile_element->name);
+    t->is_generic = t->tile_element->is_generic || !t->ndim;
+    for (int d = 0; d < t->ndim; d++) {
+        t->name = arena_format(&storage, "%s, %s", t->name, count_text(t->tile_shape[d]));
+        t->is_generic |= !t->tile_shape[d];
+    }
+    t->name = arena_format(&storage, "%s]", t->name);
+    t->size_bytes = t->alignment_bytes = sizeof(int32_t);
+    PUSH(&storage, made->leaves, ((type_leaf){WEFT_INT32, WEFT_INT32, 0, false}));
+}
+
 static void lay_out_struct(interned_type *made) {
     weft_type *t = &made->type;
     weft_field *fields = arena_copy(&storage, t->fields, (size_t)t->field_count * sizeof *fields);
@@ -160,6 +174,7 @@ static void make_type(void *context) {
         made->type.is_generic = true;
         break;
     case WEFT_TYPE_ARRAY: lay_out_array(made); break;
+    case WEFT_TYPE_TILE: lay_out_tile(made); break;
     case WEFT_TYPE_STRUCT: lay_out_struct(made); break;
     default: lay_out_numeric(made);
     }
@@ -169,7 +184,8 @@ static void make_type(void *context) {
 static bool same_key(const weft_type *a, const weft_type *b) {
     if (a->kind != b->kind || a->scalar != b->scalar || a->rows != b->rows || a->columns != b->columns ||
         a->element != b->element || a->ndim != b->ndim || a->layout != b->layout ||
-        a->field_count != b->field_count) {
+        a->field_count != b->field_count || a->tile_element != b->tile_element ||
+        memcmp(a->tile_shape, b->tile_shape, sizeof a->tile_shape) != 0) {
         return false;
     }
     for (int i = 0; i < a->field_count; i++) {
@@ -187,7 +203,7 @@ static const weft_type *find(const interned_type *chain, const weft_type *key) {
 static const weft_type *find_or_add(weft_type key) {
     uint64_t hash = key.name ? hash_quick(key.name, strlen(key.name)) : (uintptr_t)key.element;
     hash = hash_mix(hash_mix(hash, key.kind * 64u + key.scalar),
-                    (unsigned)(key.rows * 67 + key.columns + key.ndim));
+                    (unsigned)(key.rows * 67 + key.columns + key.ndim + key.tile_shape[0] * 31 + key.tile_shape[1]));
     _Atomic(interned_type *) *bucket = &buckets[hash % BUCKET_COUNT];
     const weft_type *found = find(*bucket, &key);
     if (found) return found;
@@ -254,9 +270,27 @@ const weft_type *type_with_scalar(const weft_type *type, weft_scalar scalar) {
 const weft_type *weft_type_array(const weft_type *element, int ndim) {
     if (!element) return NULL;
     if (element->element) return REFUSE("the elements of an array cannot be arrays; put them in a struct");
+    if (element->tile_element) return REFUSE("the elements of an array cannot be tiles");
     if (ndim < 1 || ndim > WEFT_MAX_DIMS)
         return REFUSE("an array has 1 to %d dimensions, not %d", WEFT_MAX_DIMS, ndim);
     return intern((weft_type){.kind = WEFT_TYPE_ARRAY, .element = element, .ndim = ndim});
+}
+
+const weft_type *weft_type_tile(const weft_type *element, int ndim, const int *shape) {
+    enum { MOST_BYTES = 1 << 30 };
+    if (!element) return NULL;
+    if (element->element || element->tile_element) return REFUSE("the elements of a tile cannot be of type %s", element->name);
+    if (ndim < 0 || ndim > WEFT_MAX_DIMS || (ndim && !shape))
+        return REFUSE("a tile has 1 to %d dimensions, not %d", WEFT_MAX_DIMS, ndim);
+    weft_type key = {.kind = WEFT_TYPE_TILE, .ndim = ndim, .tile_element = element};
+    int64_t size_bytes = max_i64((int64_t)element->size_bytes, 1);
+    for (int d = 0; d < ndim; d++) {
+        if (shape[d] < 0) return REFUSE("a tile cannot have the extent %d", shape[d]);
+        key.tile_shape[d] = shape[d];
+        size_bytes *= max_i64(shape[d], 1);
+        if (size_bytes > MOST_BYTES) return REFUSE("a tile cannot have more than %d bytes", MOST_BYTES);
+    }
+    return intern(key);
 }
 
 const weft_type *weft_type_array_in(weft_layout layout, const weft_type *element, int ndim) {
@@ -288,6 +322,7 @@ const weft_type *weft_type_struct(const char *name, const weft_field *fields, in
     for (int i = 0; i < field_count; i++) {
         if (!fields[i].name || !fields[i].type)
             return REFUSE("field %d of struct %s lacks a name or a type", i, name);
+        if (fields[i].type->tile_element) return REFUSE("field '%s' of struct %s cannot be a tile", fields[i].name, name);
         if (fields[i].type->is_generic) {
             return REFUSE("field '%s' of struct %s has the generic type %s", fields[i].name, name,
                           fields[i].type->name);
@@ -343,6 +378,11 @@ bool weft_type_matches(const weft_type *pattern, const weft_type *type) {
     if (!pattern || !type) return false;
     if (pattern == type || pattern->kind == WEFT_TYPE_ANY) return true;
     if (!pattern->is_generic || pattern->kind != type->kind) return false;
+    if (pattern->tile_element) {
+        bool fits = !pattern->ndim || pattern->ndim == type->ndim;
+        for (int d = 0; d < pattern->ndim; d++) fits &= !pattern->tile_shape[d] || pattern->tile_shape[d] == type->tile_shape[d];
+        return fits && weft_type_matches(pattern->tile_element, type->tile_element);
+    }
     if (pattern->element)
         return pattern->layout == type->layout && pattern->ndim == type->ndim &&
                weft_type_matches(pattern->element, type->element);
@@ -352,6 +392,7 @@ bool weft_type_matches(const weft_type *pattern, const weft_type *type) {
 
 bool type_has_floats(const weft_type *type) {
     if (type->kind == WEFT_TYPE_ARRAY) return type_has_floats(type->element);
+    if (type->kind == WEFT_TYPE_TILE) return type_has_floats(type->tile_element);
     for (int i = 0; i < type->field_count; i++) {
         if (type_has_floats(type->fields[i].type)) return true;
     }

@@ -150,9 +150,31 @@ static weft_status bind_dim(weft_command *c, int ndim, const int64_t *dim) {
     return WEFT_OK;
 }
 
+static atomic_bool has_cpu_blocks;
+
+void weft_set_cpu_blocks(bool enabled) { has_cpu_blocks = enabled; }
+
+static int lane_count(const weft_command *c) { return c->job.block_dim ? c->job.block_dim : DEFAULT_BLOCK_DIM; }
+
+static weft_status bind_block(weft_command *c, const weft_launch_desc *desc) {
+    const char *name = c->kernel->function.name;
+    if (desc->block_dim < 0 || desc->block_dim > LARGEST_BLOCK_DIM) {
+        return FAIL(desc->block_dim < 0 || !c->device->info.is_cuda ? WEFT_INVALID_ARGUMENT : WEFT_MISMATCH,
+                    "kernel '%s': expected a block_dim of at most %d, but found %d", name, LARGEST_BLOCK_DIM, desc->block_dim);
+    }
+    if (!c->device->info.is_cuda) c->job.block_dim = has_cpu_blocks ? lane_count(c) : 1;
+    int ndim = desc->ndim ? desc->ndim : 1;
+    if (!desc->is_tiled) return bind_dim(c, ndim, desc->dim);
+    if (ndim < 1 || ndim >= WEFT_MAX_DIMS)
+        return FAIL(WEFT_MISMATCH, "kernel '%s': a tiled launch has 1 to %d dimensions of blocks, not %d", name, WEFT_MAX_DIMS - 1, ndim);
+    int64_t dim[WEFT_MAX_DIMS];
+    memcpy(dim, desc->dim, sizeof dim);
+    dim[ndim] = c->job.block_dim = lane_count(c);
+    return bind_dim(c, ndim + 1, dim);
+}
+
 // `storage` has storage_bytes of zeros.
 static weft_status bind_launch(weft_command *c, const weft_launch_desc *desc, char *storage) {
-    enum { LARGEST_BLOCK = 1024 };
     const weft_function *f = &desc->kernel->function;
     *c = (weft_command){
         .kernel = desc->kernel,
@@ -173,17 +195,12 @@ static weft_status bind_launch(weft_command *c, const weft_launch_desc *desc, ch
         return WEFT_MISMATCH;
     }
     REQUIRE(desc->args || !desc->arg_count);
-    if (desc->block_dim < 0 || desc->block_dim > LARGEST_BLOCK) {
-        return FAIL(desc->block_dim < 0 ? WEFT_INVALID_ARGUMENT : WEFT_MISMATCH,
-                    "kernel '%s': expected a block_dim of at most %d, but found %d", f->name, LARGEST_BLOCK,
-                    desc->block_dim);
-    }
-    WEFT_TRY(bind_dim(c, desc->ndim ? desc->ndim : 1, desc->dim));
+    WEFT_TRY(bind_block(c, desc));
     for (int i = 0, slot = 0; i < f->parameter_count; slot += f->parameters[i++].type->array_count) {
         WEFT_TRY(bind_argument(c, i, slot, &desc->args[i],
                                desc->adjoint && desc->adjoint_args ? &desc->adjoint_args[i] : NULL));
     }
-    return WEFT_OK;
+    return kernel_for_block(c->kernel, lane_count(c), &c->kernel);
 }
 
 // ---- Making and changing

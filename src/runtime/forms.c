@@ -38,11 +38,12 @@ weft_status form_source(void *context, blob *source, blob *facts) {
     return status;
 }
 
-kernel_form form_described(const weft_build_desc *desc) {
+kernel_form form_described(const weft_kernel *kernel, const weft_build_desc *desc) {
+    lane_layout lanes = desc->general ? LANES_ANYWHERE : desc->asks_lane ? LANES_IN_LAST_INDEX : LANES_UNSEEN;
     return (kernel_form){.target.cuda_arch = desc->cuda_arch,
                          .adjoint = desc->adjoint,
                          .tangent = desc->tangent,
-                         .variant = {.general = desc->general, .may_overlap = desc->general}};
+                         .variant = {.general = desc->general, .may_overlap = desc->general, .lanes = kernel->block_dim > 1 ? lanes : LANES_UNSEEN}};
 }
 
 static size_t layout_bytes(const weft_kernel *kernel, const kernel_form *form) {
@@ -64,7 +65,7 @@ weft_status form_plan(weft_kernel *kernel, const kernel_form *form, form_build *
         backend_for(form->target.cuda_arch)->describe(form->target.cuda_arch);
     uint64_t choices[] = {
         (uint64_t)target.vector_bytes, target.has_fma,           form->adjoint, form->tangent,
-        form->variant.general,         form->variant.may_overlap};
+        form->variant.general,         form->variant.may_overlap, form->variant.lanes};
     digest_bytes(out_key, choices, sizeof choices);
     if (form->variant.slots) digest_bytes(out_key, form->variant.slots, layout_bytes(kernel, form));
     return WEFT_OK;
@@ -87,11 +88,12 @@ static weft_status build_form(weft_kernel *kernel, kernel_form form) {
 weft_status weft_kernel_build(weft_kernel *kernel, const weft_build_desc *desc) {
     REQUIRE(kernel);
     REQUIRE(desc);
-    return build_form(kernel, form_described(desc));
+    WEFT_TRY(kernel_described(kernel, desc, &kernel));
+    return build_form(kernel, form_described(kernel, desc));
 }
 
 typedef struct build_list {
-    weft_kernel *const *kernels;
+    weft_kernel **kernels; // NULL where one could not be lowered
     const weft_build_desc *descs;
     atomic_int first_failed;
 } build_list;
@@ -100,9 +102,8 @@ static void build_range(void *context, int worker, int64_t begin, int64_t end) {
     (void)worker;
     build_list *list = context;
     for (int i = (int)begin; i < end; i++) {
-        if (list->kernels[i] && list->kernels[i]->lowered &&
-            weft_kernel_build(list->kernels[i], &list->descs[i]) == WEFT_OK)
-            continue;
+        weft_kernel *kernel = list->kernels[i];
+        if (kernel && build_form(kernel, form_described(kernel, &list->descs[i])) == WEFT_OK) continue;
         for (int seen = list->first_failed;
              i < seen && !atomic_compare_exchange_weak(&list->first_failed, &seen, i);) {
         }
@@ -112,11 +113,13 @@ static void build_range(void *context, int worker, int64_t begin, int64_t end) {
 // Lowering calls the host, so it stays on the caller's thread, as does the error text.
 weft_status weft_kernels_build(weft_kernel *const *kernels, const weft_build_desc *descs, int count) {
     REQUIRE((kernels && descs && count > 0) || !count);
+    build_list list = {calloc((size_t)count + 1, sizeof(weft_kernel *)), descs, count};
+    if (!list.kernels) return OUT_OF_MEMORY();
     for (int i = 0; i < count; i++) {
-        if (kernels[i]) require_lowered(kernels[i]);
+        if (kernels[i] && kernel_described(kernels[i], &descs[i], &list.kernels[i]) != WEFT_OK) list.kernels[i] = NULL;
     }
-    build_list list = {kernels, descs, count};
     if (count) pool_run(build_range, &list, count, 1, pool_size());
+    free(list.kernels);
     return list.first_failed < count
                ? weft_kernel_build(kernels[list.first_failed], &descs[list.first_failed])
                : WEFT_OK;
@@ -130,7 +133,8 @@ static weft_status list_form(weft_kernel *kernel, const weft_build_desc *desc, w
     REQUIRE(desc);
     form_build b;
     blob listed = {0};
-    kernel_form form = form_described(desc);
+    WEFT_TRY(kernel_described(kernel, desc, &kernel));
+    kernel_form form = form_described(kernel, desc);
     WEFT_TRY(form_plan(kernel, &form, &b, &(digest){0}));
     b.listing = listing;
     b.last_pass = last_pass;
@@ -185,7 +189,7 @@ const loaded_form *kernel_find_form(const weft_kernel *kernel, const weft_device
         const kernel_variant *its = &known->form.variant;
         if (known->device == device && known->form.adjoint == form->adjoint &&
             known->form.tangent == form->tangent && its->general == wanted->general &&
-            its->may_overlap == wanted->may_overlap && !its->slots == !wanted->slots &&
+            its->may_overlap == wanted->may_overlap && its->lanes == wanted->lanes && !its->slots == !wanted->slots &&
             (!its->slots || memcmp(its->slots, wanted->slots, layout_bytes(kernel, form)) == 0))
             return known;
     }
@@ -286,6 +290,7 @@ weft_status weft_kernel_suggest_block(weft_kernel *kernel, weft_device *device, 
     if (largest < 0) return FAIL(WEFT_INVALID_ARGUMENT, "a block cannot be limited to %d threads", largest);
     if (!device->info.is_cuda) return WEFT_OK;
     const loaded_form *form;
+    WEFT_TRY(kernel_described(kernel, &(weft_build_desc){.cuda_arch = device->info.arch, .block_dim = largest > LARGEST_BLOCK_DIM ? 0 : largest}, &kernel));
     WEFT_TRY(kernel_load(kernel, device, &(kernel_form){0}, &form));
     return cuda_suggest_block(device, form->entry, largest, out_block_dim, out_block_count);
 }

@@ -31,6 +31,7 @@ static weft_status kernel_create(weft_function *function, const weft_type *const
     weft_kernel *kernel = calloc(1, sizeof *kernel);
     if (!kernel) return OUT_OF_MEMORY();
     kernel->references = 1;
+    kernel->block_dim = 1;
     kernel->function = *weft_function_retain(function);
     if (options) kernel->options = *options;
     if (environment_number("WEFT_CPU_ORDERED", 0)) kernel->options.cpu_order = WEFT_ORDER_ALWAYS;
@@ -106,16 +107,21 @@ static void lowered_free(lowered_kernel *lowered) {
     free(lowered);
 }
 
+static void release_chain(weft_kernel *first) {
+    for (weft_kernel *next; first; first = next) {
+        next = first->next_specialization;
+        weft_kernel_release(first);
+    }
+}
+
 void weft_kernel_release(weft_kernel *kernel) {
     if (!kernel || !refcount_release(&kernel->references)) return;
     for (loaded_form *form = kernel->forms, *next; form; form = next) {
         next = form->next;
         form_free(form);
     }
-    for (weft_kernel *special = kernel->specializations, *next; special; special = next) {
-        next = special->next_specialization;
-        weft_kernel_release(special);
-    }
+    release_chain(kernel->specializations);
+    release_chain(kernel->for_other_blocks);
     weft_kernel_release(kernel->shadowed);
     lowered_free(kernel->lowered);
     for (factor_route *route; (route = kernel->factor_routes); free(route))
@@ -143,7 +149,7 @@ const weft_parameter *weft_kernel_parameter(const weft_kernel *kernel, int index
 static void lower(void *context) {
     lowered_kernel *lowered = context;
     weft_kernel *kernel = lowered->kernel;
-    lowered->program = lower_kernel(&lowered->arena, &kernel->function, kernel->signature, &kernel->options);
+    lowered->program = lower_kernel(&lowered->arena, &kernel->function, kernel->signature, &kernel->options, &lowered->block);
     ir_digest(&lowered->key, lowered->program, kernel->options.verify_floats);
     const weft_kernel_options *options = &kernel->options;
     digest_word(&lowered->key, (uint64_t)options->cpu_order << 4 | options->deterministic << 3 |
@@ -160,10 +166,37 @@ weft_status require_lowered(weft_kernel *kernel) {
     lowered_kernel *lowered = calloc(1, sizeof *lowered), *none = NULL;
     if (!lowered) return OUT_OF_MEMORY();
     lowered->kernel = kernel;
+    lowered->block.lane_count = kernel->block_dim;
     weft_status status = arena_catch(&lowered->arena, lower, lowered);
+    if (lowered->block.is_used) kernel->uses_block = true;
     if (status != WEFT_OK || !atomic_compare_exchange_strong(&kernel->lowered, &none, lowered))
         lowered_free(lowered);
     return status;
+}
+
+// Code that is right for the block that it is launched with may have errors for a block of one lane.
+weft_status kernel_for_block(weft_kernel *kernel, int block_dim, weft_kernel **out) {
+    *out = kernel;
+    weft_status status = kernel->lowered || kernel->uses_block ? WEFT_OK : require_lowered(kernel);
+    if (!kernel->uses_block) return status;
+    if (block_dim == kernel->block_dim) return require_lowered(kernel);
+    for (*out = kernel->for_other_blocks; *out; *out = (*out)->next_specialization) {
+        if ((*out)->block_dim == block_dim) return require_lowered(*out);
+    }
+    WEFT_TRY(kernel_create(&kernel->function, NULL, &kernel->options, out));
+    (*out)->block_dim = block_dim;
+    while (!atomic_compare_exchange_weak(&kernel->for_other_blocks, &(*out)->next_specialization, *out)) {
+    }
+    return require_lowered(*out);
+}
+
+weft_status kernel_described(weft_kernel *kernel, const weft_build_desc *desc, weft_kernel **out) {
+    int preferred = kernel->options.block_dim ? kernel->options.block_dim : DEFAULT_BLOCK_DIM;
+    int block_dim = desc->block_dim ? desc->block_dim : desc->cuda_arch ? preferred : 1;
+    if (block_dim < 1 || block_dim > LARGEST_BLOCK_DIM)
+        return FAIL(WEFT_INVALID_ARGUMENT, "kernel '%s': expected a block_dim from 1 to %d, but found %d",
+                    kernel->function.name, LARGEST_BLOCK_DIM, block_dim);
+    return kernel_for_block(kernel, block_dim, out);
 }
 
 weft_status library_kernel_with(const char *name, const weft_kernel_options *options,
@@ -223,6 +256,8 @@ weft_status kernel_with_shadows(weft_kernel *kernel, weft_kernel **out) {
             *lowered = (lowered_kernel){
                 .kernel = made, .program = kernel->lowered->program, .key = kernel->lowered->key};
         made->has_shadows = true;
+        made->block_dim = kernel->block_dim;
+        made->uses_block = kernel->uses_block;
         weft_status status = lowered ? arena_catch(&made->arena, add_shadows, made) : OUT_OF_MEMORY();
         if (status != WEFT_OK || !atomic_compare_exchange_strong(&kernel->shadowed, &none, made))
             weft_kernel_release(made);
@@ -244,7 +279,8 @@ static void digest_type(digest *d, const weft_type *type) {
 weft_status weft_kernel_hash(weft_kernel *kernel, uint64_t out[2]) {
     REQUIRE(kernel);
     REQUIRE(out);
-    WEFT_TRY(require_lowered(kernel));
+    if (require_lowered(kernel) != WEFT_OK)
+        WEFT_TRY(kernel_described(kernel, &(weft_build_desc){.cuda_arch = 1}, &kernel));
     digest hash = kernel->lowered->key;
     digest_text(&hash, kernel->function.name);
     for (int i = 0; i < kernel->function.parameter_count; i++)

@@ -2,6 +2,7 @@
 #ifndef WEFT_RUNTIME_KERNEL_H
 #define WEFT_RUNTIME_KERNEL_H
 
+#include "compiler/lower/lower.h"
 #include "compiler/pipeline.h"
 #include "runtime/runtime.h"
 
@@ -9,6 +10,7 @@ typedef struct lowered_kernel {
     arena arena;
     weft_kernel *kernel;
     ir_program *program;
+    kernel_block block;
     digest key; // of the IR and the options
 } lowered_kernel;
 

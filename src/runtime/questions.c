@@ -75,7 +75,7 @@ typedef struct routing {
 
 static void find_route(void *context) {
     routing *r = context;
-    kernel_form general = form_described(&(weft_build_desc){.general = true});
+    kernel_form general = form_described(r->kernel, &(weft_build_desc){.general = true});
     optimized_kernel analyzed =
         pipeline_run(&r->arena, r->kernel->lowered->program, &r->kernel->options, &general, FACTS_PASS);
     r->route.stored = find_stored_factors(&r->arena, analyzed.program, r->route.loaded);

@@ -8,15 +8,36 @@ static const int64_t FAST_LIMIT = INT32_MAX - (1 << 24);
 // Along one dimension, since wp.tid() is an int32.
 static const int64_t MOST_INDICES = (int64_t)INT32_MAX + 1;
 
+// Turns the numbers of threads along each dimension into numbers of blocks.
+static weft_status count_blocks(weft_command *c, int tid_rank, int64_t *counts) {
+    launch_grid *grid = (launch_grid *)c->job.arguments;
+    int block_dim = c->kernel->block_dim, last = c->ndim - 1;
+    if (c->ndim >= tid_rank && counts[last] % block_dim == 0) {
+        c->lanes = c->ndim == tid_rank ? LANES_IN_LAST_INDEX : LANES_UNSEEN;
+        counts[last] /= block_dim;
+        return WEFT_OK;
+    }
+    c->lanes = LANES_ANYWHERE;
+    grid->thread_counts[WEFT_MAX_DIMS] = 1;
+    for (int d = WEFT_MAX_DIMS - 1; d >= 0; d--) {
+        grid->thread_counts[d] = grid->thread_counts[d + 1] * counts[d];
+        counts[d] = 1;
+    }
+    counts[0] = grid->thread_counts[0] / block_dim + (grid->thread_counts[0] % block_dim != 0);
+    if (counts[0] <= MOST_INDICES) return WEFT_OK;
+    return FAIL(WEFT_INVALID_ARGUMENT,
+                "kernel '%s': expected at most 2^31 blocks, or a last dimension that block_dim divides, but found %s",
+                c->kernel->function.name, describe_shape(c->ndim, c->dim).chars);
+}
+
 // Returns whether the fast variant can take it.
-static bool write_grid(const weft_command *c, int tid_rank) {
+static bool write_grid(const weft_command *c, int tid_rank, const int64_t *counts) {
     launch_grid *grid = (launch_grid *)c->job.arguments;
     grid->total = grid->repeat = 1;
     for (int d = 0; d < WEFT_MAX_DIMS; d++) {
-        int64_t extent = d < c->ndim ? c->dim[d] : 1;
-        grid->extent[d] = d < tid_rank ? (uint32_t)extent : 1;
-        grid->total *= extent;
-        if (d >= tid_rank) grid->repeat *= extent;
+        grid->extent[d] = d < tid_rank ? (uint32_t)counts[d] : 1;
+        grid->total *= counts[d];
+        if (d >= tid_rank) grid->repeat *= counts[d];
     }
     return grid->repeat == 1 && grid->total <= FAST_LIMIT;
 }
@@ -162,7 +183,7 @@ weft_status command_resolve(weft_command *c) {
     int tid_rank;
     bool uses_tid;
     WEFT_TRY(kernel_tid_rank(c->kernel, &tid_rank, &uses_tid));
-    if (!uses_tid && c->dim[0] > MOST_INDICES) tid_rank = 0;
+    if (!uses_tid && c->dim[0] > MOST_INDICES && c->kernel->block_dim == 1) tid_rank = 0;
     for (int d = 0; d < min_i64(c->ndim, tid_rank); d++) {
         if (c->dim[d] <= MOST_INDICES) continue;
         return FAIL(WEFT_INVALID_ARGUMENT,
@@ -170,7 +191,10 @@ weft_status command_resolve(weft_command *c) {
                     "found %s",
                     c->kernel->function.name, describe_shape(c->ndim, c->dim).chars);
     }
-    bool fits = write_grid(c, tid_rank);
+    int64_t counts[WEFT_MAX_DIMS];
+    for (int d = 0; d < WEFT_MAX_DIMS; d++) counts[d] = d < c->ndim ? c->dim[d] : 1;
+    if (c->kernel->block_dim > 1) WEFT_TRY(count_blocks(c, tid_rank, counts));
+    bool fits = write_grid(c, tid_rank, counts);
     array_traits traits = write_slots(c);
     traits.are_narrow &= fits && (c->device->info.is_cuda || !c->kernel->options.disable_lanes);
     c->job.entry = NULL;
@@ -181,6 +205,11 @@ weft_status command_resolve(weft_command *c) {
 
     overlaps found;
     WEFT_TRY(command_load_form(c, traits, &found));
+    if (c->form->facts->waits_in_snippet && !c->device->info.is_cuda && c->job.block_dim > 1) {
+        return FAIL(WEFT_UNIMPLEMENTED,
+                    "kernel '%s': in a CPU block of several lanes, a snippet can wait only if it is nothing but `WP_TILE_SYNC();`",
+                    c->kernel->function.name);
+    }
     if (traits.has_huge_extent) WEFT_TRY(check_extents(c));
     WEFT_TRY(order_threads(c, &found));
     WEFT_TRY(check_overlaps(c, &found));

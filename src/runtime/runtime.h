@@ -214,6 +214,10 @@ struct weft_kernel {
     _Atomic(weft_kernel *) specializations;
     weft_kernel *next_specialization;
     weft_kernel_options options;
+    // A kernel with tiles is lowered for one `block_dim`, at first 1, and has a copy for each other.
+    int block_dim;
+    atomic_bool uses_block;
+    _Atomic(weft_kernel *) for_other_blocks;
     _Atomic(struct lowered_kernel *) lowered;
     _Atomic(loaded_form *) forms;
     _Atomic(struct factor_route *) factor_routes;
@@ -226,13 +230,17 @@ struct weft_kernel {
 weft_status library_kernel(const char *name, _Atomic(weft_kernel *) *kept, weft_kernel **out);
 weft_status library_kernel_with(const char *name, const weft_kernel_options *options,
                                 _Atomic(weft_kernel *) *kept, weft_kernel **out);
+// The kernel itself, unless it has tiles and is for another `block_dim`. `kernel` keeps the reference.
+weft_status kernel_for_block(weft_kernel *kernel, int block_dim, weft_kernel **out);
+// The same for a form that is built ahead of time.
+weft_status kernel_described(weft_kernel *kernel, const weft_build_desc *desc, weft_kernel **out);
 // A kernel that does not use its index is built as if it had asked for one dimension.
 weft_status kernel_tid_rank(weft_kernel *kernel, int *out, bool *out_is_used);
 // What a tag in the facts of a loaded form stands for: "Volume of float32".
 const char *kernel_object_name(const weft_kernel *kernel, uint64_t tag);
 // The same kernel with each array slot twice, for the tangents of its adjoint. `kernel` keeps the reference.
 weft_status kernel_with_shadows(weft_kernel *kernel, weft_kernel **out);
-kernel_form form_described(const weft_build_desc *desc);
+kernel_form form_described(const weft_kernel *kernel, const weft_build_desc *desc);
 struct cache_entry;
 weft_status kernel_obtain(weft_kernel *kernel, const kernel_form *form, struct cache_entry *out);
 // The kernel keeps these forms, whose targets are not looked at. The first gives NULL for one that it has not
@@ -270,6 +278,7 @@ struct weft_command {
     weft_device *device;
     int ndim;
     int64_t dim[WEFT_MAX_DIMS];
+    lane_layout lanes;
     bool skip_tape, has_given_adjoints;
     bool follows_forward; // a derivative that must load what the tape has kept for the launch that `form` ran
     bool checks_late, is_unfit; // one that is unfit has no entry, and fails when it is run

@@ -172,7 +172,7 @@ static weft_status fall_back(const weft_command *c, plan *p) {
         kernel_find_form(c->kernel, c->device, &p->form))
         return WEFT_OK;
     kernel_form general = p->form;
-    general.variant = (kernel_variant){.general = true, .may_overlap = true};
+    general.variant = (kernel_variant){.general = true, .may_overlap = true, .lanes = c->lanes};
     if (!kernel_prefers_general(c->kernel, c->device, &p->form, &general)) return WEFT_OK;
     p->has_merges = false;
     return plan_general(c, p);
@@ -181,7 +181,7 @@ static weft_status fall_back(const weft_command *c, plan *p) {
 // Looks at the overlaps before anything is built.
 static weft_status plan_overlaps(const weft_command *c, plan *p) {
     const kernel_facts *facts = NULL;
-    if (!c->follows_forward) WEFT_TRY(kernel_analyze(c->kernel, &(kernel_form){0}, &facts));
+    if (!c->follows_forward) WEFT_TRY(kernel_analyze(c->kernel, &(kernel_form){.variant.lanes = c->lanes}, &facts));
     if (facts) plan_merges(c, facts, p);
     plan_strides(c, p);
     if (p->form.variant.general || kernel_find_form(c->kernel, c->device, &p->form)) return WEFT_OK;
@@ -210,7 +210,7 @@ static bool suits(const weft_command *c, const kernel_variant *variant, const ov
 
 weft_status command_load_form(weft_command *c, array_traits traits, overlaps *out) {
     plan p;
-    p.form = (kernel_form){.adjoint = c->job.adjoint, .tangent = c->job.tangent};
+    p.form = (kernel_form){.adjoint = c->job.adjoint, .tangent = c->job.tangent, .variant.lanes = c->lanes};
     p.has_strides = traits.has_strides;
     p.has_merges = false;
     if (c->follows_forward) {

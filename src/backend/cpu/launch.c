@@ -49,7 +49,7 @@ static char **address_in(char *arguments, const launch_job *job, uint32_t memory
 
 // The block of a job is set for one thread.
 void cpu_prepare(launch_job *job) {
-    ((launch_grid *)job->arguments)->block_dim = 1;
+    ((launch_grid *)job->arguments)->block_dim = job->block_dim;
     ((launch_grid *)job->arguments)->print = (uintptr_t)kernel_print;
     for (uint32_t m = 0; m < job->facts->memory_count; m++) set_unshared(job->arguments, job, m, true);
 }
@@ -148,12 +148,31 @@ static void merge_range(void *context, int worker, int64_t begin, int64_t end) {
     }
 }
 
+// ---- Tiles. Each worker has the memory for one block. That of all is kept for the next launch.
+
+enum { CACHE_LINE_BYTES = 64 };
+static _Atomic(spare_block *) spare_tiles;
+
+static size_t tile_stride(const launch_job *job) { return round_up(job->facts->tile_bytes, CACHE_LINE_BYTES); }
+
+static spare_block *take_tiles(const launch_job *job) {
+    size_t size_bytes = tile_stride(job) * (size_t)pool_size() + CACHE_LINE_BYTES;
+    spare_block *block = atomic_exchange(&spare_tiles, NULL);
+    if (block && block->size_bytes >= size_bytes) return block;
+    free(block);
+    block = calloc(1, sizeof *block + size_bytes);
+    if (block) block->size_bytes = size_bytes;
+    return block;
+}
+
 // ---- Launching
 
 static void run_chunk(void *context, int worker, int64_t begin, int64_t end) {
     run *r = context;
     if (r->printouts) hold_prints(&r->printouts[worker]);
-    run_units(r->job, r->plan, r->arguments[worker] ? r->arguments[worker] : r->shared_arguments,
+    schedule own = *r->plan;
+    if (own.tiles) own.tiles += (size_t)worker * tile_stride(r->job);
+    run_units(r->job, &own, r->arguments[worker] ? r->arguments[worker] : r->shared_arguments,
               r->first + begin, r->first + end);
     if (r->printouts && worker) hold_prints(NULL);
 }
@@ -264,20 +283,24 @@ static void run_printing(const launch_job *job, const schedule *plan) {
 // For the many small launches, which need no plan.
 static bool is_brief(const launch_job *job) {
     const launch_grid *grid = (const launch_grid *)job->arguments;
-    return !job->ordered && !job->general && !job->facts->prints && !job->facts->has_loops &&
+    return !job->ordered && !job->general && !job->facts->prints && !job->facts->has_loops && !job->facts->block_dim &&
            grid->total * job->facts->cost < 2 * (int64_t)WORK_PER_HANDOVER;
 }
 
 weft_status cpu_launch(weft_device *device, void *stream, const launch_job *job) {
     (void)device, (void)stream;
     if (is_brief(job)) {
-        ((kernel_entry *)job->entry)(job->arguments, 0, ((const launch_grid *)job->arguments)->total);
+        ((kernel_entry *)job->entry)(job->arguments, 0, ((const launch_grid *)job->arguments)->total, NULL);
         return WEFT_OK;
     }
     schedule plan = schedule_of(job);
+    spare_block *tiles = job->facts->block_dim ? take_tiles(job) : NULL;
+    if (job->facts->block_dim && !tiles) return OUT_OF_MEMORY();
+    if (tiles) plan.tiles = (char *)round_up((uintptr_t)tiles->data, CACHE_LINE_BYTES);
     if (job->facts->prints)
         run_printing(job, &plan);
     else
         run_launch(job, &plan, NULL);
+    if (tiles) free(tiles->size_bytes <= MOST_KEPT_BYTES ? atomic_exchange(&spare_tiles, tiles) : tiles);
     return WEFT_OK;
 }

@@ -24,12 +24,12 @@ static void run_items(const launch_job *job, const schedule *plan, const char *a
     kernel_entry *entry = (kernel_entry *)job->entry;
     int64_t repeat = ((const launch_grid *)job->arguments)->repeat;
     if (repeat == 1 && !plan->runs_singly) {
-        entry(arguments, begin, end);
+        entry(arguments, begin, end, plan->tiles);
         return;
     }
     for (int64_t done = 0; done < end - begin; done++) {
         int64_t index = (plan->descends ? end - 1 - done : begin + done) / repeat;
-        entry(arguments, index, index + 1);
+        entry(arguments, index, index + 1, plan->tiles);
     }
 }
 

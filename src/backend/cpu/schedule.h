@@ -9,13 +9,14 @@
 
 #include "backend/backend.h"
 
-typedef void kernel_entry(const char *arguments, int64_t begin, int64_t end);
+typedef void kernel_entry(const char *arguments, int64_t begin, int64_t end, char *tiles);
 
 // Item (outer * unit_count + unit) * inner_count + inner.
 typedef struct schedule {
     int64_t outer_count, unit_count, inner_count;
     bool runs_singly; // even neighbours within a row have to run one after another
     bool descends;
+    char *tiles; // the memory of a block
 } schedule;
 
 schedule schedule_of(const launch_job *job);

@@ -97,6 +97,7 @@ typedef struct cu_conditional_node {
     X(cuModuleLoadData, 2000, (cu_handle * module, const void *image))                                       \
     X(cuModuleUnload, 2000, (cu_handle module))                                                              \
     X(cuModuleGetFunction, 2000, (cu_handle * function, cu_handle module, const char *name))                 \
+    X(cuFuncSetAttribute, 9000, (cu_handle function, int attribute, int value))                              \
     X(cuLaunchKernel, 4000,                                                                                  \
       (cu_handle function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,              \
        unsigned block_y, unsigned block_z, unsigned shared_bytes, cu_handle stream, void **parameters,       \

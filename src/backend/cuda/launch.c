@@ -41,11 +41,11 @@ static weft_status load(weft_device *device, const code_image *image, void **out
 // Granlund and Montgomery, "Division by invariant integers using multiplication", 1994, for 31-bit
 // numerators.
 static void prepare(launch_job *job) {
-    enum { DEFAULT_BLOCK = 256, QUERY_BLOCK = 64 };
+    enum { QUERY_BLOCK = 64 };
     launch_grid *grid = (launch_grid *)job->arguments;
     // Queries take uneven times, and a block keeps its registers until its last warp ends.
     bool queries = job->facts->object_use_count && job->facts->has_loops && !job->facts->is_likely_ordered;
-    grid->block_dim = job->block_dim ? job->block_dim : queries ? QUERY_BLOCK : DEFAULT_BLOCK;
+    grid->block_dim = job->block_dim ? job->block_dim : queries ? QUERY_BLOCK : DEFAULT_BLOCK_DIM;
     // Partial sums are added up by whole warps.
     if (job->facts->has_sums) grid->block_dim = (int32_t)round_up((size_t)grid->block_dim, WARP);
     for (int d = 1; d < WEFT_MAX_DIMS; d++) {
@@ -56,9 +56,23 @@ static void prepare(launch_job *job) {
     }
 }
 
+// A kernel has to ask for more than 48 KiB of shared memory, of which some is not for tiles.
+static weft_status launch_blocks(void *stream, const launch_job *job) {
+    enum { MOST_UNASKED_BYTES = 32 << 10, MAX_DYNAMIC_SHARED_SIZE_BYTES = 8 };
+    const kernel_facts *facts = job->facts;
+    if (facts->tile_bytes > MOST_UNASKED_BYTES)
+        CU_TRY(cuFuncSetAttribute, job->entry, MAX_DYNAMIC_SHARED_SIZE_BYTES, (int)facts->tile_bytes);
+    int64_t most = facts->serial ? 1 : job->max_blocks > 0 ? job->max_blocks : INT32_MAX;
+    int64_t blocks = min_i64(((const launch_grid *)job->arguments)->total, most);
+    void *parameters[] = {job->arguments};
+    CU_TRY(cuLaunchKernel, job->entry, (unsigned)blocks, 1, 1, facts->block_dim, 1, 1, facts->tile_bytes, stream, parameters, NULL);
+    return WEFT_OK;
+}
+
 static weft_status launch(weft_device *device, void *stream, const launch_job *job) {
     enum { RESIDENT_THREADS = 2048 };
     ENTER(gpu_of(device));
+    if (job->facts->block_dim) return launch_blocks(stream, job);
     int64_t block = ((const launch_grid *)job->arguments)->block_dim;
     int64_t most = job->max_blocks > 0 ? job->max_blocks : INT32_MAX;
     // Each warp ends with an atomic addition for each sum, so those kernels get no more warps than fit at

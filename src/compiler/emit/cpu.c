@@ -1,6 +1,9 @@
 // The C translation unit of a CPU kernel.
 #include "compiler/emit/lanes.h"
 
+// In a kernel with tiles, vectors lie along rows of elements and not along threads.
+static int vector_lanes(const emitter *e) { return e->program->block_dim ? e->row_lane_count : e->lane_count; }
+
 // Scalar code calls the vector function too, so that a result does not depend on the form of the kernel.
 static void define_math(emitter *e, const ir_node *n) {
     const char *name = expand(e, "%n%f", n, NULL), *type = type_name(n->type);
@@ -11,7 +14,7 @@ static void define_math(emitter *e, const ir_node *n) {
     int width = n->type == WEFT_FLOAT32 ? 8 : 4;
     const char *symbol = arena_format(e->arena, "_ZGVdN%d%s_%s", width, n->arg_count == 2 ? "vv" : "v", name);
     emit_line(e, "VECTOR_MATH%d(%s, %s, %s)", n->arg_count, name, type, symbol);
-    if (e->lane_count > 1 && e->lane_count <= width)
+    if (vector_lanes(e) > 1 && vector_lanes(e) <= width)
         emit_line(e, "LANES_MATH%d(%s, %s, %s)", n->arg_count, name, type, symbol);
 }
 
@@ -36,8 +39,8 @@ static void define_helpers(emitter *e) {
 static void emit_entry(emitter *e) {
     int last = e->program->tid_rank - 1;
     const char *count = e->general ? "u32" : "i32"; // an extent may be 2^31
-    emit_open(e, "void " KERNEL_ENTRY "(const char *__restrict arguments, i64 begin, i64 end)");
-    emit_prologue(e);
+    emit_open(e, "void " KERNEL_ENTRY "(const char *__restrict arguments, i64 begin, i64 end, char *tiles)");
+    if (!e->turns) emit_prologue(e);
     emit_line(e, "i64 rest = begin;");
     for (int d = last; d > 0; d--) {
         emit_line(e, "%s extent%d = ARG(i32, %zu);", count, d, offsetof(launch_grid, extent) + 4 * (size_t)d);
@@ -49,8 +52,10 @@ static void emit_entry(emitter *e) {
     emit_line(e, "i64 stop = tid%d + (end - begin);", last);
     if (last) emit_line(e, "if (stop > extent%d) stop = extent%d;", last, last);
     emit_line(e, "begin += stop - tid%d;", last);
-    emit_open(e, "for (; tid%d < (%s)stop; tid%d += LANES)", last, count, last);
-    if (e->lane_count > 1) {
+    emit_open(e, "for (; tid%d < (%s)stop; tid%d += %d)", last, count, last, e->lane_count);
+    if (e->turns) {
+        emit_turns(e);
+    } else if (e->lane_count > 1) {
         emit_interior(e, arena_format(e->arena, "tid%d", last));
         emit_line(e, "vb8 mask0 = LANE_NUMBERS < SPLAT(i32, (i32)stop - tid%d);", last);
         emit_line(e, "u32 bits0 = BITS(mask0);");
@@ -75,15 +80,17 @@ void emit_cpu(text *out, const ir_program *program, kernel_facts *facts, const c
                  .facts = facts,
                  .target = target,
                  .general = general};
-    e.lane_count = choose_lane_count(&e);
+    e.lane_count = program->block_dim ? 1 : choose_lane_count(&e);
+    e.row_lane_count = plan_rows(&e);
     facts->lane_count = (uint32_t)e.lane_count;
     facts->lane_dimension = (uint32_t)program->tid_rank - 1;
     emit_natives(&e);
-    emit_line(&e, "#define LANES %d", e.lane_count);
+    emit_line(&e, "#define LANES %d", vector_lanes(&e));
     text_put(out, embedded_text("prelude_types.h"));
     text_put(out, embedded_text("prelude_cpu.h"));
     text_put(out, embedded_text("prelude_half.h"));
-    if (e.lane_count > 1) text_put(out, embedded_text("prelude_lanes.h"));
+    if (vector_lanes(&e) > 1) text_put(out, embedded_text("prelude_lanes.h"));
+    if (program->uses[IR_PRODUCT]) text_put(out, embedded_text("prelude_product.h"));
     define_helpers(&e);
     text code = {.arena = e.arena};
     e.out = &code;
@@ -93,6 +100,7 @@ void emit_cpu(text *out, const ir_program *program, kernel_facts *facts, const c
                                                        : emit_scalar_function)(&e, *function);
     }
     emit_parts(&e, program->main);
+    if (program->block_dim > 1) emit_turn_function(&e);
     emit_entry(&e);
     if (e.row_definitions.length) text_put(out, embedded_text("prelude_rows.h"));
     if (e.has_even_rows) text_put(out, embedded_text("prelude_even_rows.h"));

@@ -91,7 +91,7 @@ static int choose_item_count(const emitter *e) {
     enum { LIGHTEST_COST = 24, LIGHT_COST = 112 };
     const ir_block *body = e->program->main->body;
     bool reads = false, head_reads = false;
-    if (e->general || e->facts->cost > LIGHT_COST || e->facts->has_loops || e->facts->can_fail ||
+    if (e->general || e->program->block_dim || e->facts->cost > LIGHT_COST || e->facts->has_loops || e->facts->can_fail ||
         e->facts->is_likely_ordered || e->program->uses[IR_STACK] || e->program->uses[IR_NATIVE])
         return 1;
     for (uint32_t m = 0; m < e->facts->memory_count; m++) {
@@ -139,6 +139,23 @@ static void emit_items(emitter *e) {
 
 // ---- The unit
 
+// The next block must not write the tiles while a lane still reads them.
+static void emit_block_entry(emitter *e) {
+    emit_open(e, "extern \"C\" __global__ void __launch_bounds__(BLOCK) " KERNEL_ENTRY
+                 "(const __grid_constant__ argument_block arguments)");
+    emit_prologue(e);
+    emit_line(e, "__builtin_assume(threadIdx.x < BLOCK);");
+    emit_line(e, "i32 block_lane = threadIdx.x;");
+    emit_line(e, "index_t total = ARG(index_t, %zu);", offsetof(launch_grid, total));
+    emit_line(e, "#pragma unroll 1");
+    emit_open(e, "for (index_t item = blockIdx.x; item < total; item += gridDim.x)");
+    emit_thread_index(e, "item");
+    emit_scalar_block(e, e->program->main->body);
+    emit_line(e, "if (item + gridDim.x < total) __syncthreads();");
+    emit_close(e);
+    emit_close(e);
+}
+
 static void emit_entry(emitter *e) {
     emit_open(e, "extern \"C\" __global__ void " KERNEL_ENTRY
                  "(const __grid_constant__ argument_block arguments)");
@@ -170,6 +187,11 @@ static void emit_preludes(emitter *e) {
     text_put(e->out, embedded_text("prelude_types.h"));
     text_put(e->out, embedded_text("prelude_cuda.cuh"));
     text_put(e->out, embedded_text("prelude_half.h"));
+    if (e->program->block_dim) {
+        emit_line(e, "enum { BLOCK = %d, TILE_BYTES = %u };", e->program->block_dim, e->facts->tile_bytes);
+        text_put(e->out, embedded_text("prelude_block.cuh"));
+    }
+    if (e->program->uses[IR_PRODUCT]) text_put(e->out, embedded_text("prelude_product.cuh"));
     if (e->shares_divisors) text_put(e->out, embedded_text("prelude_divide.cuh"));
     if (e->run_count) {
         emit_line(e, "#define STAGED_WORDS %d", e->staged_bytes / 4);
@@ -197,7 +219,7 @@ void emit_cuda(text *out, const ir_program *program, kernel_facts *facts, bool g
         if (*function != program->main) emit_scalar_function(&e, *function);
     }
     emit_parts(&e, program->main);
-    emit_entry(&e);
+    (program->block_dim ? emit_block_entry : emit_entry)(&e);
     e.out = out;
     emit_preludes(&e);
     text_add(out, code.chars, code.length);

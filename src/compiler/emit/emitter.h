@@ -4,10 +4,11 @@
 #define WEFT_COMPILER_EMIT_EMITTER_H
 
 #include "compiler/emit/emit.h"
-#include "compiler/passes/passes.h"
+#include "compiler/passes/tiles/passes.h"
 
 typedef struct kernel_parts kernel_parts;
 typedef struct interior interior;
+typedef struct lane_turns lane_turns;
 
 typedef struct emitter emitter;
 struct emitter {
@@ -40,10 +41,17 @@ struct emitter {
     name_map row_helpers; // the definitions that runs need
     text row_definitions;
     bool has_even_rows;
-    const interior *interior; // NULL outside it; in it, mask0 has all lanes
+    const interior *interior; // NULL outside it
+    bool is_full;             // mask0 has all lanes, as it does in the interior
     bool streams;             // a store may pass the caches by
     bool is_unshared;         // the memory at hand is known to be
     bool per_lane;            // operands are those of the one lane `lane`
+
+    // For blocks on the CPU.
+    int row_lane_count;
+    const variation *row_variations; // by id
+    bool *is_vector_row;             // by id
+    lane_turns *turns;               // NULL unless a block has several lanes
 };
 
 void emit_line(emitter *e, const char *format, ...) PRINTF_LIKE(2);
@@ -78,6 +86,9 @@ static inline void emit_scalar_block(emitter *e, const ir_block *block) {
 // What a function gets beside its operands, each after a comma: the launch's arguments and the thread index,
 // where it needs them. As parameters, or else as they are passed.
 const char *context_of(const emitter *e, const ir_function *function, bool as_parameters);
+// The same of the thread index alone.
+const char *thread_indices(const emitter *e, bool as_parameters);
+const char *failure_record(const emitter *e);
 // Ends the thread if a function that it has called has failed.
 void emit_failure_test(emitter *e);
 // The variable in which a `sum` adds up.
@@ -118,6 +129,24 @@ ir_list nodes_beside(const emitter *e, const access_run *run, ir_node *const *no
 
 // Emits the run that starts at `nodes[0]` if a GPU has a better way with it, and returns its span, or 0.
 int emit_cuda_run(emitter *e, ir_node *const *nodes, int count);
+
+// ---- blocks.c and products.c
+
+const char *tile_pointer(const emitter *e, const ir_node *tile);
+void emit_block_node(emitter *e, const ir_node *n);
+void emit_product(emitter *e, const ir_node *n);
+// Chooses the rows that get vector code, and returns its number of lanes.
+int plan_rows(emitter *e);
+void emit_row(emitter *e, const ir_node *each);
+
+// ---- turns.c
+
+// The kernel's own code, which comes before the entry; and in that, the calls which run a block.
+void emit_turn_function(emitter *e);
+void emit_turns(emitter *e);
+void emit_turn_end(emitter *e, const ir_node *barrier);
+// Declares stack memory or a local.
+void emit_lane_memory(emitter *e, const ir_node *n);
 
 // ---- parts.c
 

@@ -184,8 +184,10 @@ void emit_interior(emitter *e, const char *tid) {
     emit_line(e, "const vb8 mask0 = SPLAT(i32, -1);");
     emit_line(e, "enum { bits0 = (1 << LANES) - 1 };");
     e->interior = &in;
+    e->is_full = true;
     emit_lanes_block(e, main->body);
     e->interior = NULL;
+    e->is_full = false;
     emit_close(e);
     emit_line(e, "if ((%s += item) >= stop) break;", tid);
     emit_close(e);

@@ -143,7 +143,7 @@ int choose_lane_count(emitter *e) {
             lane_form form = form_of(e, n);
             is_wide |= form != FORM_SCALAR && scalar_bytes(n->type) == 8;
             FOR_EACH(result, n->results) is_wide |= is_wide_vector(e, *result);
-            gain += form == FORM_PER_LANE ? -n->arg_count : form == FORM_GATHER ? 0 : ir_ops[n->op].cost;
+            gain += lane_gain(n, form);
         }
     }
     if (local_scalars > MOST_LOCAL_SCALARS) return 1;

@@ -26,6 +26,7 @@ static const char *unclamped(const emitter *e, const ir_node *n, text *tests, in
 
 // Whether a store of whole registers fills an array that the kernel does not otherwise use.
 static bool is_streamed(const emitter *e, const ir_node *n) {
+    if (!e->interior) return false;
     const memory_facts *facts = &e->facts->memories[n->memory];
     return facts->exclusive && !facts->read && !facts->updated &&
            (int)scalar_bytes(n->type) * e->lane_count == e->target->vector_bytes;
@@ -47,7 +48,7 @@ void emit_vector_access(emitter *e, ir_node *const *item, lane_form form) {
                                             : arena_format(e->arena, "AT(%s, %s, %s%s, %u, %" PRId64 ")",
                                                            type, base, start ? start : offsets,
                                                            start ? "" : "[0]", n->scale, (int64_t)n->imm);
-    bool is_full = e->interior && !e->mask;
+    bool is_full = e->is_full && !e->mask;
     const char *loaded = is_full
                              ? arena_format(e->arena, "LOAD_ALL(%s, %s)", type, first)
                              : arena_format(e->arena, "(v%s)LOAD%zu(%s, mask%d)", type, size, first, e->mask);

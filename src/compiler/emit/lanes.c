@@ -42,7 +42,7 @@ void emit_per_lane(emitter *e, ir_node *const *nodes, int count) {
     const ir_node *last = nodes[count - 1];
     bool has_value = ir_has_value(last) && e->uses[last->id];
     // With no loop, the processor has the writes of all lanes under way at once.
-    bool unrolls = e->interior && !e->mask && (last->op == IR_STORE || e->is_unshared);
+    bool unrolls = e->is_full && !e->mask && (last->op == IR_STORE || e->is_unshared);
     if (has_value) emit_line(e, "%s v%d;", type_of(e, last), last->id);
     emit_open(e, "/* per lane */");
     if (has_value) emit_line(e, "%s result = {0};", type_of(e, last));

@@ -20,6 +20,10 @@ typedef enum lane_form {
 lane_form form_of(const emitter *e, const ir_node *n);
 // For `expand`; NULL if the pure operation has no vector form.
 const char *vector_template(const emitter *e, const ir_node *n);
+// What a node saves by its vector form.
+static inline int lane_gain(const ir_node *n, lane_form form) {
+    return form == FORM_PER_LANE ? -n->arg_count : form == FORM_GATHER ? 0 : ir_ops[n->op].cost;
+}
 // 1 where vector code is impossible or would not pay.
 int choose_lane_count(emitter *e);
 

@@ -53,7 +53,7 @@ static const char *first_offset(const emitter *e, const ir_node *offset, const c
 // NULL.
 static const char *even_place_of(const emitter *e, const ir_node *n) {
     const char *step,
-        *first = e->interior && !e->mask && !ir_is_atomic(n) ? first_offset(e, n->args[1], &step, 0) : NULL;
+        *first = e->is_full && !e->mask && !ir_is_atomic(n) ? first_offset(e, n->args[1], &step, 0) : NULL;
     if (!first) return NULL;
     const char *address = is_varying(e, n->args[1])
                               ? arena_format(e->arena, "AT(char, %s, %s, %u, %" PRId64 ")",
@@ -112,7 +112,7 @@ static void emit_row_write(emitter *e, const ir_node *const *members, int count)
 // the interior looks. This opens a branch, and returns whether it has.
 static bool emit_paired_additions(emitter *e, const ir_list *additions) {
     const ir_node *first = additions->items[0];
-    if (!e->interior || e->mask || additions->count % 2 || !is_varying(e, first->args[1])) return false;
+    if (!e->is_full || e->mask || additions->count % 2 || !is_varying(e, first->args[1])) return false;
     text apart = {.arena = e->arena};
     for (ir_node **pair = additions->items; pair < additions->items + additions->count; pair += 2) {
         if (pair[0]->scale != 4 || pair[1]->scale != 4 || pair[0]->args[1] == pair[1]->args[1]) return false;

@@ -79,6 +79,7 @@ static const char *literal(const emitter *e, const ir_node *n) {
 
 const char *scalar_operand(const emitter *e, const ir_node *n) {
     if (ir_is_const(n)) return literal(e, n);
+    if (n->op == IR_TILE) return arena_format(e->arena, "((u64)%s)", tile_pointer(e, n));
     variation v = e->per_lane && n->op != IR_LOCAL ? e->variations[n->id] : (variation){0};
     if (v.varying)
         return arena_format(e->arena, n->type == WEFT_BOOL ? "(l%d[lane] != 0)" : "l%d[lane]", n->id);
@@ -168,12 +169,12 @@ static const ir_slot *slot_of(const emitter *e, int memory) {
 
 const char *scalar_address(const emitter *e, const ir_node *n) {
     return arena_format(e->arena, "AT(%s, %s, %s, %u, %" PRId64 ")", type_name(n->type),
-                        scalar_operand(e, n->args[0]), scalar_operand(e, n->args[1]), n->scale,
+                        (ir_is_in_tile(n) ? tile_pointer : scalar_operand)(e, n->args[0]), scalar_operand(e, n->args[1]), n->scale,
                         (int64_t)n->imm);
 }
 
 const char *unshared_flag(const emitter *e, const ir_node *n) {
-    if (n->memory == UNKNOWN_MEMORY) return "0";
+    if (n->memory == UNKNOWN_MEMORY) return ir_is_in_tile(n) ? "1" : "0";
     if (e->is_unshared) return "1";
     return arena_format(e->arena, "ARG(u32, %zu)",
                         slot_of(e, n->memory)->offset_bytes + offsetof(array_slot, unshared) +
@@ -214,7 +215,7 @@ static const char *print_call(const emitter *e, const ir_node *n) {
     return t.chars;
 }
 
-static const char *failure_record(const emitter *e) {
+const char *failure_record(const emitter *e) {
     return arena_format(e->arena, "((i64 *)ARG(u64, %zu))", offsetof(launch_grid, failure));
 }
 
@@ -227,6 +228,7 @@ const char *scalar_expression(const emitter *e, const ir_node *n) {
         return arena_format(e->arena, "MEMORY(%" PRIu64 ")",
                             slot_of(e, (int)n->imm)->offset_bytes + 8 * (n->imm % 2));
     case IR_TID: return arena_format(e->arena, "tid%" PRIu64, n->imm);
+    case IR_LANE: return "block_lane";
     case IR_OBJECT: {
         const char *id = scalar_operand(e, n->args[0]);
         return arena_format(e->arena, "%s && %s %% %d == 0 && (%s)*(const u64 *)%s == %s ? %s : 0", id, id,
@@ -267,11 +269,16 @@ static bool is_worth_unrolling(const emitter *e, const ir_block *body) {
     return !e->target && cost < MOST_COST;
 }
 
+const char *thread_indices(const emitter *e, bool as_parameters) {
+    text list = {.arena = e->arena};
+    for (int d = 0; d < e->program->tid_rank; d++) text_printf(&list, as_parameters ? ", i32 tid%d" : ", tid%d", d);
+    return text_chars(&list);
+}
+
 const char *context_of(const emitter *e, const ir_function *function, bool as_parameters) {
     text list = {.arena = e->arena};
     if (function->summary.is_impure) text_put(&list, as_parameters ? ", ARGUMENTS" : ", arguments");
-    for (int d = 0; function->summary.asks_thread && d < e->program->tid_rank; d++)
-        text_printf(&list, as_parameters ? ", i32 tid%d" : ", tid%d", d);
+    if (function->summary.asks_thread) text_put(&list, thread_indices(e, as_parameters));
     return text_chars(&list);
 }
 
@@ -295,7 +302,10 @@ static void emit_control(emitter *e, const ir_node *n) {
     }
     const ir_block *first = n->blocks[0];
     if (n->op == IR_LOOP) assign_results(e, n, n->args);
-    if (n->op == IR_LOOP && is_worth_unrolling(e, first)) emit_line(e, "#pragma unroll 4");
+    if (n->op == IR_LOOP && !e->target && (n->flags & FLAG_UNROLLED))
+        emit_line(e, "#pragma unroll");
+    else if (n->op == IR_LOOP && is_worth_unrolling(e, first))
+        emit_line(e, "#pragma unroll 4");
     if (n->op == IR_LOOP)
         emit_open(e, "for (;;)");
     else
@@ -327,8 +337,14 @@ static void emit_failure(emitter *e, const ir_node *n) {
 
 void emit_scalar_node(emitter *e, const ir_node *n) {
     if (ir_is_const(n)) return;
-    if (ir_class_of(n) == CLASS_CONTROL)
+    if (n->op == IR_EACH)
+        emit_row(e, n);
+    else if (ir_class_of(n) == CLASS_CONTROL)
         emit_control(e, n);
+    else if (ir_class_of(n) == CLASS_BLOCK)
+        emit_block_node(e, n);
+    else if (e->turns && (n->op == IR_STACK || n->op == IR_LOCAL))
+        emit_lane_memory(e, n);
     else if (n->op == IR_FAIL)
         emit_failure(e, n);
     else if (n->op == IR_STACK)

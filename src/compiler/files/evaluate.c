@@ -84,6 +84,9 @@ weft_value file_attribute(arena *a, const weft_value *base, const char *name) {
     }
     if (base->kind == WEFT_VALUE_INT && same_text(name, "value")) return *base; // of an enum's member
     const file_object *object = object_of(base);
+    char *end;
+    long position = strtol(name, &end, 10);
+    if (!*end) return position < object->items.count ? object->items.items[position] : (weft_value){0};
     if (object->scope) return bound_value(a, object->scope, name);
     if (!object->python_name) return (weft_value){0};
     if (file_value_is(base, "weft.Volume") && (same_text(name, "CLOSEST") || same_text(name, "LINEAR")))
@@ -167,6 +170,22 @@ static const weft_type *dtype_of(const evaluator *e, const ast *node, const weft
     return v->type;
 }
 
+static bool is_builtin(const weft_value *v, const char *name) { return v->kind == WEFT_VALUE_BUILTIN && same_text(v->text, name); }
+
+// wp.tile[T, rows, columns] or wp.tile(dtype=T, shape=(rows, columns)).
+static weft_value make_tile_type(const evaluator *e, const ast *node, const binding_list *args) {
+    const weft_value *shape = find_binding(args, 1, "shape"), *extents[WEFT_MAX_DIMS + 1];
+    int ndim = 0, sizes[WEFT_MAX_DIMS + 1];
+    bool is_tuple = shape && object_of(shape)->items.count;
+    int count = is_tuple ? object_of(shape)->items.count : node->kind == AST_SUBSCRIPT ? args->count - 1 : shape != NULL;
+    for (; ndim < count && ndim <= WEFT_MAX_DIMS; ndim++) {
+        extents[ndim] = is_tuple ? &object_of(shape)->items.items[ndim] : ndim ? &args->items[1 + ndim].value : shape;
+        sizes[ndim] = size_of(e, node, extents[ndim]);
+    }
+    bool is_any_shape = ndim == 1 && !is_tuple && !sizes[0];
+    return type_value(e, node, weft_type_tile(dtype_of(e, node, find_binding(args, 0, "dtype")), is_any_shape ? 0 : ndim, sizes));
+}
+
 // wp.array(dtype=T, ndim=n), wp.array2d[T], wp.types.vector(n, T) and their kin.
 static weft_value make_type(const evaluator *e, const ast *node, const char *maker,
                             const binding_list *args) {
@@ -239,6 +258,8 @@ static weft_value evaluate_call(const evaluator *e, const ast *node) {
         gradient.gradient_order++;
         return gradient;
     }
+    if (is_builtin(&callee, "tile")) return make_tile_type(e, node, &args);
+    if (is_builtin(&callee, "tile_stack")) return type_value(e, node, weft_type_any());
     if (object_of(&callee)->python_name) return make_type(e, node, object_of(&callee)->python_name, &args);
 
     const char *bare_name = node->left->kind == AST_NAME ? node->left->text : "";
@@ -265,6 +286,8 @@ static weft_value evaluate_subscript(const evaluator *e, const ast *node) {
     weft_value base = file_evaluate(e, node->left);
     binding_list args = evaluate_arguments(e, node);
     const file_object *object = object_of(&base);
+    if (is_builtin(&base, "tile")) return make_tile_type(e, node, &args);
+    if (is_builtin(&base, "tile_stack")) return type_value(e, node, weft_type_any());
     if (object->python_name) return make_type(e, node, object->python_name, &args);
     int64_t count = object->items.count, index = args.count == 1 ? args.items[0].value.integer : count;
     if (index < -count || index >= count || args.items[0].value.kind != WEFT_VALUE_INT) needs_python(e, node);

@@ -11,6 +11,9 @@ bool weft_option_is_hint(const char *name) {
                                         "default_grid_stride",
                                         "deterministic_max_records",
                                         "enable_cuda_smem_spilling",
+                                        "enable_mathdx_fft",
+                                        "enable_mathdx_gemm",
+                                        "enable_mathdx_solver",
                                         "entry_point_abi",
                                         "grid_stride",
                                         "launch_bounds",
@@ -38,6 +41,8 @@ static bool apply_option(const char *name, weft_value v, weft_kernel_options *ou
         out->verify_floats = v.integer;
     else if (v.kind == WEFT_VALUE_INT && same_text(name, "deterministic"))
         out->deterministic = v.integer;
+    else if (v.kind == WEFT_VALUE_INT && same_text(name, "block_dim"))
+        out->block_dim = (int)min_i64(max_i64(v.integer, -1), INT32_MAX);
     else if (v.kind == WEFT_VALUE_INT && same_text(name, "max_unroll"))
         out->max_unroll = v.integer > 0 ? (int)min_i64(v.integer, INT32_MAX) : -1;
     else if (v.kind == WEFT_VALUE_STRING && same_text(name, "mode") &&
@@ -61,7 +66,8 @@ static weft_value option_value(const evaluator *e, const ast *written) {
 }
 
 static void read_option(const evaluator *e, const char *name, const ast *written, binding_list *out) {
-    if (weft_option_is_hint(name)) return;
+    bool is_block_dim = same_text(name, "block_dim") && written->kind != AST_UNSUPPORTED;
+    if (weft_option_is_hint(name) && !is_block_dim) return;
     weft_value v = option_value(e, written);
     if (v.kind == WEFT_VALUE_NONE) return;
     if (!apply_option(name, v, &(weft_kernel_options){0})) {

@@ -1,5 +1,5 @@
 // Constant bounds of an int32, from how it is made and from the branches around a place that uses it.
-#include "compiler/ir/ir.h"
+#include "compiler/ir/tiles.h"
 
 static const ir_bounds ANY = {INT32_MIN, INT32_MAX};
 
@@ -21,6 +21,7 @@ static ir_bounds find(search *s, const ir_node *n);
 
 static ir_bounds of_counter(search *s, const ir_node *param) {
     const ir_node *loop = param->block->owner, *step = ir_induction_step(param);
+    if (param->block->is_each) return (ir_bounds){0, loop->details->shape.extents[param->imm] - 1};
     ir_node *end;
     if (!step || !ir_is_const(step) || ir_loop_counter(loop, &end) != param) return ANY;
     ir_bounds first = find(s, loop->args[param->imm]), last = find(s, end);
@@ -32,7 +33,7 @@ static ir_bounds of_counter(search *s, const ir_node *param) {
 
 static ir_bounds of_result(search *s, const ir_node *result) {
     ir_block *const *blocks = result->owner->blocks;
-    if (!blocks[0]) return ANY;
+    if (!blocks[0] || blocks[0]->is_each) return ANY;
     ir_bounds first = find(s, blocks[0]->yields.items[result->imm]);
     return blocks[1] ? either(first, find(s, blocks[1]->yields.items[result->imm])) : first;
 }
@@ -56,6 +57,7 @@ static ir_bounds find(search *s, const ir_node *n) {
     if (n->type != WEFT_INT32 || --s->steps_left < 0) return ANY;
     switch (n->op) {
     case IR_CONST: return (ir_bounds){(int64_t)n->imm, (int64_t)n->imm};
+    case IR_LANE:
     case IR_TID: return (ir_bounds){0, INT32_MAX};
     case IR_PARAM: return of_counter(s, n);
     case IR_RESULT: return of_result(s, n);

@@ -1,12 +1,13 @@
 #include "compiler/ir/builder.h"
 
 #include "compiler/ir/dependence.h"
+#include "compiler/ir/tiles.h"
 
 enum { MAX_NODES = 1 << 22, MAX_DEPTH = 1000 };
 
 ir_program *ir_program_like(arena *a, const ir_program *like) {
     ir_program *program = NEW(a, ir_program);
-    *program = (ir_program){.arena = a, .signature = like->signature, .tid_rank = like->tid_rank};
+    *program = (ir_program){.arena = a, .signature = like->signature, .tid_rank = like->tid_rank, .block_dim = like->block_dim};
     return program;
 }
 
@@ -40,6 +41,7 @@ static void summarize_call(ir_summary *s, const ir_node *call) {
     if (call->op != IR_CALL) return;
     s->has_atomics |= inner->has_atomics;
     s->asks_thread |= inner->asks_thread;
+    s->uses_block |= inner->uses_block;
     s->reads_unknown |= inner->reads_unknown;
     s->writes_unknown |= inner->writes_unknown;
     s->read_slots |= inner->read_slots;
@@ -47,7 +49,9 @@ static void summarize_call(ir_summary *s, const ir_node *call) {
 }
 
 static void summarize_node(ir_summary *s, const ir_node *n) {
-    bool is_own = ir_is_access(n) && ir_is_on_stack(n);
+    bool is_own = ir_is_access(n) && ir_is_internal(n);
+    s->uses_block |= ir_class_of(n) == CLASS_BLOCK || n->op == IR_EACH || n->op == IR_LANE;
+    s->is_impure |= s->uses_block;
     s->is_impure |= ir_is_access(n) || ir_class_of(n) == CLASS_OUTPUT || n->op == IR_STACK ||
                     n->op == IR_NATIVE || n->op == IR_OBJECT ||
                     (ir_class_of(n) == CLASS_SOURCE && !ir_is_const(n));
@@ -76,6 +80,8 @@ static ir_node *new_node(ir_builder *b, const ir_node *model, ir_block *block) {
     }
     ir_node *n = arena_copy(b->arena, model, sizeof *n);
     n->args = arena_copy(b->arena, model->args, (size_t)model->arg_count * sizeof(ir_node *));
+    if (model->details) n->details = arena_copy(b->arena, model->details, sizeof *model->details);
+    if (ir_is_collective(n)) b->recent_count = 0; // other lanes may have written
     n->id = b->function->node_count++;
     b->program->uses[n->op] = true;
     n->block = block;
@@ -135,7 +141,7 @@ static ir_node *share(ir_builder *b, ir_node *candidate) {
     if (*slot && (*slot)->block->is_open) return *slot;
 
     int depth = 0;
-    bool invariant = candidate->op != IR_TID;
+    bool invariant = candidate->op != IR_TID && candidate->op != IR_LANE;
     for (int i = 0; i < candidate->arg_count; i++) {
         depth = (int)max_i64(depth, candidate->args[i]->block->depth);
         invariant &= candidate->args[i]->invariant;
@@ -145,7 +151,8 @@ static ir_node *share(ir_builder *b, ir_node *candidate) {
         candidate->op == IR_LOAD || (candidate->op == IR_OBJECT && candidate->args[0]->op != IR_ARG);
     bool to_top = !candidate->arg_count || (invariant && !may_fault && !scalar_is_float(candidate->type));
     ir_block *block = to_top ? b->function->body : b->block;
-    while (block->is_loop && block->depth > depth) block = block->parent;
+    // Some lanes may have no element of an `each`.
+    while (block->is_loop && block->depth > depth && !(block->is_each && may_fault)) block = block->parent;
     candidate->invariant = invariant && block->depth == 0;
 
     b->table_count += !*slot;
@@ -219,7 +226,7 @@ ir_node *ir_wrap(ir_builder *b, ir_node *index, ir_node *extent) {
 // ---- Memory
 
 static bool may_be_anywhere(const ir_node *access) {
-    return access->memory == UNKNOWN_MEMORY && !ir_is_on_stack(access);
+    return access->memory == UNKNOWN_MEMORY && !ir_is_internal(access);
 }
 
 // `writer` is an access, a call or native code.
@@ -301,7 +308,7 @@ static ir_node *make_access(ir_builder *b, ir_node *access) {
         // The gradient of a known memory is the next one, so the distance to it is not needed.
         if (access->memory != UNKNOWN_MEMORY) access->args[1] = ir_int(b, WEFT_UINT64, 0);
     }
-    if (!b->memory) return new_node(b, access, b->block);
+    if (!b->memory || ir_is_in_tile(access)) return new_node(b, access, b->block);
     if (access->op == IR_LOAD) return make_load(b, access);
     if (access->op == IR_EXPOSE_READ) return new_node(b, access, b->block);
 
@@ -324,9 +331,11 @@ ir_node *ir_make(ir_builder *b, const ir_node *model, ir_node *const *args) {
                          .scale = model->scale,
                          .order = model->order,
                          .flags = model->flags,
-                         .text = model->text};
+                         .text = model->text,
+                         .details = model->details};
     if (ir_is_access(model)) return make_access(b, &candidate);
-    return new_node(b, &candidate, model->op == IR_STACK ? b->function->body : b->block);
+    bool is_memory = model->op == IR_STACK || model->op == IR_TILE;
+    return new_node(b, &candidate, is_memory ? b->function->body : b->block);
 }
 
 ir_node *ir_stack(ir_builder *b, size_t size_bytes) {
@@ -434,6 +443,21 @@ ir_node **ir_loop(ir_builder *b, ir_block *body, ir_node *condition) {
     return results;
 }
 
+ir_block *ir_open_each(ir_builder *b, const ir_shape *shape) {
+    ir_block *body = ir_open(b, true);
+    body->is_each = true;
+    for (int d = 0; d < shape->ndim; d++) add_param(b, body, WEFT_INT32);
+    return body;
+}
+
+ir_node **ir_close_each(ir_builder *b, const ir_shape *shape, ir_op fold, unsigned flags) {
+    ir_block *body = b->block;
+    ir_close(b);
+    ir_node model = {
+        .op = IR_EACH, .imm = fold, .flags = flags, .blocks = {body}, .details = &(tile_details){*shape}};
+    return add_control(b, model, body->yields.items, body->yields.count)->results.items;
+}
+
 // ---- Calls and effects
 
 ir_node **ir_make_variadic(ir_builder *b, const ir_node *model, ir_node *const *args) {
@@ -445,6 +469,7 @@ ir_node **ir_make_variadic(ir_builder *b, const ir_node *model, ir_node *const *
                     .imm = model->imm,
                     .flags = model->flags,
                     .callee = model->callee,
+                    .details = model->details,
                     .text = model->op == IR_PRINT ? arena_text(b->arena, model->text, strlen(model->text))
                                                   : model->text};
     return add_control(b, copy, model->results.items, model->results.count)->results.items;

@@ -1,12 +1,15 @@
 #include "compiler/ir/clone.h"
 
+#include "compiler/ir/tiles.h"
+
 // ---- Liveness
 
 typedef struct marker {
     ir_pass *pass;
     arena *arena;
     bool *live;
-    ir_list work, local_sets;
+    ir_list work;
+    ir_list *writers; // by id: those of a local or a tile, which live if it does
 } marker;
 
 static void mark(marker *m, ir_node *n) {
@@ -26,18 +29,16 @@ static void mark_carried(marker *m, const ir_node *loop, uint64_t position) {
 static void mark_inputs(marker *m, const ir_node *n) {
     mark(m, n->block->owner);
     if (n->op == IR_PARAM) {
-        if (n->block->owner) mark_carried(m, n->block->owner, n->imm);
+        if (n->block->owner && !n->block->is_each) mark_carried(m, n->block->owner, n->imm);
     } else if (n->op == IR_RESULT) {
         mark(m, n->owner);
         if (n->owner->op == IR_LOOP) mark_carried(m, n->owner, n->imm);
-        for (int i = 0; i < 2 && n->owner->op == IR_IF; i++)
+        for (int i = 0; i < 2 && n->owner->op != IR_LOOP && n->owner->blocks[i]; i++)
             mark(m, n->owner->blocks[i]->yields.items[n->imm]);
     } else if (n->op == IR_LOOP) {
         mark(m, ir_loop_condition(n->blocks[0]));
-    } else if (n->op == IR_LOCAL) {
-        FOR_EACH(set, m->local_sets) {
-            if ((*set)->args[0] == n) mark(m, *set);
-        }
+    } else if (m->writers && (n->op == IR_LOCAL || n->op == IR_TILE)) {
+        FOR_EACH(writer, m->writers[n->id]) mark(m, *writer);
     } else if (n->op == IR_CALL) {
         const bool *live_inside = ir_liveness(m->pass, n->callee);
         FOR_EACH(param, n->callee->body->params) {
@@ -54,7 +55,9 @@ const bool *ir_liveness(ir_pass *pass, const ir_function *function) {
     marker m = {.pass = pass, .arena = a, .live = NEW_ARRAY(a, bool, function->node_count)};
     ir_list nodes = ir_flatten(a, function);
     FOR_EACH(node, nodes) {
-        if ((*node)->op == IR_LOCAL_SET) PUSH(a, m.local_sets, *node);
+        const ir_node *written = (*node)->op == IR_LOCAL_SET ? (*node)->args[0] : ir_written_tile(*node);
+        if (written && !m.writers) m.writers = NEW_ARRAY(a, ir_list, function->node_count);
+        if (written) PUSH(a, m.writers[written->id], *node);
         if (ir_has_effect(*node)) mark(&m, *node);
     }
     FOR_EACH(yield, function->body->yields) mark(&m, *yield);
@@ -124,9 +127,29 @@ static void clone_loop(cloner *c, const ir_node *old) {
     }
     ir_close(c->b);
     ir_node **results = ir_loop(c->b, body, clone_of(c, ir_loop_condition(old_body)));
+    body->owner->flags = old->flags;
     FOR_EACH(param, old_body->params) {
         c->map[old->results.items[(*param)->imm]->id] =
             is_carried(c, *param) ? *results++ : clone_of(c, *param);
+    }
+}
+
+void clone_open_each(cloner *c, const ir_node *old) {
+    const ir_block *body = ir_open_each(c->b, &old->details->shape);
+    FOR_EACH(param, old->blocks[0]->params) c->map[(*param)->id] = body->params.items[(*param)->imm];
+}
+
+static void clone_each(cloner *c, const ir_node *old) {
+    clone_open_each(c, old);
+    clone_block(c, old->blocks[0]);
+    FOR_EACH(result, old->results) {
+        if (c->live[(*result)->id])
+            ir_yield(c->b, c->b->block, clone_of(c, old->blocks[0]->yields.items[(*result)->imm]));
+    }
+    c->b->where = old->where;
+    ir_node **results = ir_close_each(c->b, &old->details->shape, (ir_op)old->imm, old->flags);
+    FOR_EACH(result, old->results) {
+        if (c->live[(*result)->id]) c->map[(*result)->id] = *results++;
     }
 }
 
@@ -139,6 +162,8 @@ void clone_node(cloner *c, const ir_node *n) {
         clone_if(c, n);
     } else if (n->op == IR_LOOP) {
         clone_loop(c, n);
+    } else if (n->op == IR_EACH) {
+        clone_each(c, n);
     } else if (ir_ops[n->op].operand_count < 0) {
         ir_node model = *n;
         if (n->callee) model.callee = ir_pass_function(c->pass, n->callee);
@@ -150,14 +175,13 @@ void clone_node(cloner *c, const ir_node *n) {
     }
 }
 
-void clone_block(cloner *c, const ir_block *block) {
-    FOR_EACH(item, block->nodes) {
-        const ir_node *n = *item;
-        if (!c->live[n->id]) continue;
-        if (n->where.source) c->b->where = n->where;
-        if (!c->pass->rewrite || !c->pass->rewrite(c, n)) clone_node(c, n);
-    }
+inline void clone_if_live(cloner *c, const ir_node *n) {
+    if (!c->live[n->id]) return;
+    if (n->where.source) c->b->where = n->where;
+    if (!c->pass->rewrite || !c->pass->rewrite(c, n)) clone_node(c, n);
 }
+
+void clone_block(cloner *c, const ir_block *block) { FOR_EACH(n, block->nodes) clone_if_live(c, *n); }
 
 void clone_inline(cloner *c, const ir_node *call) {
     const ir_block *body = call->callee->body;

@@ -39,6 +39,10 @@ ir_node **clone_operands(const cloner *c, const ir_node *old);
 void clone_results(cloner *c, const ir_node *old, ir_node *const *results);
 // Copies a node as if the pass had no hook for it.
 void clone_node(cloner *c, const ir_node *n);
+// Opens the block of an `each` like `old`, and maps its coordinates.
+void clone_open_each(cloner *c, const ir_node *old);
+// Copies a node through the hook.
+void clone_if_live(cloner *c, const ir_node *n);
 void clone_block(cloner *c, const ir_block *block);
 // Copies a call's callee in its place.
 void clone_inline(cloner *c, const ir_node *call);

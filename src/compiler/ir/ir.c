@@ -87,7 +87,7 @@ ir_node *ir_outermost_loop(const ir_node *n) {
 }
 
 ir_node *ir_induction_step(const ir_node *param) {
-    if (param->op != IR_PARAM || !param->block->is_loop || !scalar_is_int(param->type)) return NULL;
+    if (param->op != IR_PARAM || !param->block->is_loop || param->block->is_each || !scalar_is_int(param->type)) return NULL;
     const ir_node *next = param->block->yields.items[param->imm];
     if (next->op != IR_ADD || (next->args[0] != param && next->args[1] != param)) return NULL;
     ir_node *step = next->args[next->args[0] == param];
@@ -126,6 +126,7 @@ static ir_node *counter_in(const ir_node *condition, const ir_block *body, ir_no
 }
 
 ir_node *ir_loop_counter(const ir_node *loop, ir_node **out_bound) {
+    if (loop->op == IR_EACH) return NULL;
     return counter_in(ir_loop_condition(loop->blocks[0]), loop->blocks[0], out_bound, 0);
 }
 

@@ -35,6 +35,7 @@ typedef enum ir_class {
     CLASS_ACCESS,
     CLASS_ATOMIC,
     CLASS_PRIVATE,
+    CLASS_BLOCK,
     CLASS_OUTPUT,
     CLASS_CONTROL,
     CLASS_RULE,
@@ -74,6 +75,9 @@ enum {
     FLAG_OPTIONAL = 64,  // native code that runs only for its results
     FLAG_VARIABLE = 128, // stack memory that holds a vector or matrix variable
     FLAG_STATEFUL = 256, // native code that prints, or has memory of its own
+    FLAG_OWN_LANES = 512, // an `each` whose elements are left out where their lane does not reach it
+    FLAG_UNROLLED = 1024, // a loop that a GPU's compiler is to unroll
+    FLAG_ADDS = 2048,     // a product that is added to its result
 };
 
 // By bit, and then NULL.
@@ -109,6 +113,7 @@ struct ir_node {
     ir_block *blocks[2];
     ir_function *callee;
     const char *text;
+    const struct tile_details *details; // of a `tile`, an `each` or a `product`
     ir_list results;
 };
 
@@ -118,6 +123,7 @@ struct ir_block {
     ir_node *owner; // NULL for the body of a function
     int depth;
     bool is_loop, is_open;
+    bool is_each; // and so a loop too, though it carries nothing
     ir_list params, nodes, yields;
     ir_list inits;                      // of a loop that is being built
     LIST(struct ir_binding *) bindings; // of the builder's variables
@@ -128,6 +134,7 @@ typedef struct ir_summary {
     bool is_impure;   // it takes arrays, touches memory, or asks about the launch
     bool has_effects; // so a call runs even if nothing uses its results
     bool has_atomics, asks_thread;
+    bool uses_block; // or takes tiles, so that it must be inlined
     bool has_hidden_sources; // its results may have derivatives by more than its arguments and `read_slots`
     bool reads_unknown, writes_unknown; // a fence counts as a write to unknown memory
     uint64_t read_slots, written_slots; // as `slot_bit` gives them
@@ -159,6 +166,13 @@ typedef struct slot_layout {
     uint16_t is_strided;
 } slot_layout;
 
+// Where the lanes of a block lie among the threads of a launch.
+typedef enum lane_layout {
+    LANES_UNSEEN,        // they all have the same thread index
+    LANES_IN_LAST_INDEX, // they differ only in the last
+    LANES_ANYWHERE,      // and the last block may lack some
+} lane_layout;
+
 // Where a kernel's arguments lie in the argument block.
 typedef struct ir_signature {
     LIST(ir_slot) slots;
@@ -179,7 +193,9 @@ typedef struct ir_program {
     const ir_signature *signature;
     int node_count;
     int tid_rank;           // how many indices the kernel asks for
+    int block_dim;          // 0 unless the lanes of a block work together
     bool uses[IR_OP_COUNT]; // dead nodes count too
+    span tile_rule;         // as lowered: a function with tiles and a hand-written rule, which no derivative uses
     span reference_call; // as lowered: a call with a `wp.ref` parameter, which leaves the kernel no adjoint
     LIST(ir_object_name) object_names; // as lowered
 } ir_program;
@@ -199,17 +215,33 @@ static inline bool ir_is_exposure(const ir_node *n) {
     return n->op == IR_EXPOSE_READ || n->op == IR_EXPOSE_WRITE;
 }
 static inline bool ir_is_rule(const ir_node *n) { return ir_class_of(n) == CLASS_RULE; }
+// Where an address's chain of indices starts.
+ir_node *ir_address_root(const ir_node *address);
+// Whether the node is an access to a tile.
+static inline bool ir_is_in_tile(const ir_node *n) {
+    return ir_is_access(n) && ir_address_root(n->args[0])->op == IR_TILE;
+}
+// Whether it writes what its first operand points into.
+static inline bool ir_writes_operand(const ir_node *n) {
+    return ir_is_write(n) || n->op == IR_TILE_RESET || n->op == IR_TILE_COPY || n->op == IR_PRODUCT;
+}
+// The tile that the node itself writes, or NULL.
+static inline ir_node *ir_written_tile(const ir_node *n) {
+    ir_node *root = ir_writes_operand(n) ? ir_address_root(n->args[0]) : NULL;
+    return root && root->op == IR_TILE ? root : NULL;
+}
 // Whether it has to run even if nothing uses it. A rule that takes arrays may write their gradients.
 static inline bool ir_has_effect(const ir_node *n) {
     if (n->op == IR_NATIVE) return !(n->flags & FLAG_OPTIONAL);
     if (n->callee) return n->op == IR_CALL ? n->callee->summary.has_effects : n->callee->summary.is_impure;
-    return ir_is_write(n) || ir_class_of(n) == CLASS_OUTPUT;
+    return (ir_writes_operand(n) && !ir_written_tile(n)) || ir_class_of(n) == CLASS_OUTPUT || n->op == IR_BARRIER;
 }
 static inline bool ir_is_const(const ir_node *n) { return n->op == IR_CONST; }
 static inline bool ir_is_int(const ir_node *n, int64_t value) {
     return ir_is_const(n) && !scalar_is_float(n->type) && n->imm == (uint64_t)value;
 }
 static inline bool ir_has_value(const ir_node *n) {
+    if (ir_class_of(n) == CLASS_BLOCK) return n->op == IR_TILE || n->op == IR_ACROSS;
     return ir_class_of(n) < CLASS_OUTPUT && n->op != IR_STORE && n->op != IR_SUM && n->op != IR_LOCAL_SET;
 }
 static inline bool ir_touches_half(const ir_node *cast) {
@@ -258,10 +290,12 @@ ir_bounds ir_bounds_at(const ir_node *value, const ir_block *block);
 
 // `value` is `*base` (NULL for nothing) plus the constant that is returned.
 int64_t ir_split_constant(ir_node *value, ir_node **base);
-// Where an address's chain of indices starts.
-ir_node *ir_address_root(const ir_node *address);
 static inline bool ir_is_on_stack(const ir_node *access) {
     return ir_address_root(access->args[0])->op == IR_STACK;
+}
+// Whether it reaches memory that no other thread or block has.
+static inline bool ir_is_internal(const ir_node *access) {
+    return ir_is_on_stack(access) || ir_is_in_tile(access);
 }
 // Whether it reaches an array of an object. A launch sees to it that no argument which is written is one.
 static inline bool ir_is_in_object(const ir_node *access) {

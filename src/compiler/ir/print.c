@@ -1,10 +1,10 @@
 // A program as text, and as a hash.
-#include "compiler/ir/ir.h"
+#include "compiler/ir/tiles.h"
 
 #include <inttypes.h>
 
 const char *const ir_flag_names[] = {"detached", "vouched",  "early",    "late",     "in_rule",
-                                     "shared",   "optional", "variable", "stateful", NULL};
+                                     "shared",   "optional", "variable", "stateful", "own_lanes", "unrolled", "adds", NULL};
 
 static void print_list(text *out, ir_node *const *nodes, int count, bool with_types) {
     for (int i = 0; i < count; i++) {
@@ -13,7 +13,23 @@ static void print_list(text *out, ir_node *const *nodes, int count, bool with_ty
     }
 }
 
+static void print_tile_details(text *out, const ir_node *n) {
+    const tile_details *details = n->details;
+    for (int d = 0; d < details->shape.ndim; d++)
+        text_printf(out, "%s%d", d ? " x " : " [", details->shape.extents[d]);
+    if (n->op == IR_TILE) text_printf(out, " of %s", details->element->name);
+    if (details->page_count > 1) text_printf(out, ", %d pages", details->page_count);
+    for (int m = 0; n->op == IR_PRODUCT && m < PRODUCT_MATRICES; m++)
+        text_printf(out, ", strides %d %d", details->strides[m][0], details->strides[m][1]);
+    if (n->op == IR_PRODUCT)
+        text_printf(out, ", times %.17g%s", details->factor, details->allows_tf32 ? ", tf32" : "");
+    text_put(out, "]");
+}
+
 static void print_details(text *out, const ir_node *n) {
+    if (n->details) print_tile_details(out, n);
+    if (n->op == IR_ACROSS || (n->op == IR_EACH && n->results.count))
+        text_printf(out, " [%s]", ir_ops[n->imm].name);
     if (ir_is_const(n) && scalar_is_float(n->type)) {
         text_printf(out, " %.17g", scalar_to_real(n->type, n->imm));
     } else if (ir_class_of(n) == CLASS_SOURCE || n->op == IR_LOCAL || n->op == IR_STACK) {
@@ -75,6 +91,19 @@ static void digest_list(digest *d, ir_node *const *nodes, int count) {
     for (int i = 0; i < count; i++) digest_word(d, (uint64_t)nodes[i]->id << 8 | nodes[i]->type);
 }
 
+static void digest_tile_details(digest *d, const tile_details *details) {
+    digest_bytes(d, &details->shape, sizeof details->shape);
+    digest_bytes(d, details->strides, sizeof details->strides);
+    digest_word(d, scalar_from_real(WEFT_FLOAT64, details->factor));
+    digest_word(d, details->allows_tf32);
+    if (!details->element) return;
+    digest_word(d, details->element->size_bytes);
+    for (int i = 0; i < type_leaf_count(details->element); i++) {
+        type_leaf leaf = type_leaves(details->element)[i];
+        digest_word(d, (uint64_t)leaf.offset_bytes << 8 | leaf.stored);
+    }
+}
+
 static void digest_block(digest *d, const ir_block *block, bool with_places) {
     digest_list(d, block->params.items, block->params.count);
     digest_list(d, block->nodes.items, block->nodes.count);
@@ -88,6 +117,7 @@ static void digest_block(digest *d, const ir_block *block, bool with_places) {
             digest_word(d, (uint64_t)span_line(n->where));
         }
         if (n->text) digest_text(d, n->text);
+        if (n->details) digest_tile_details(d, n->details);
         digest_list(d, n->args, n->arg_count);
         digest_list(d, n->results.items, n->results.count);
         for (int i = 0; i < 2 && n->blocks[i]; i++) digest_block(d, n->blocks[i], with_places);
@@ -95,7 +125,7 @@ static void digest_block(digest *d, const ir_block *block, bool with_places) {
 }
 
 void ir_digest(digest *d, const ir_program *program, bool with_places) {
-    digest_word(d, (uint64_t)program->tid_rank);
+    digest_word(d, (uint64_t)program->block_dim << 8 | (uint64_t)program->tid_rank);
     digest_word(d, program->signature->size_bytes);
     digest_word(d, (uint64_t)program->signature->slots.count);
     FOR_EACH(slot, program->signature->slots)

@@ -23,7 +23,8 @@ static ir_node *value_in(ir_builder *b, ir_variable *variable, ir_block *block) 
     if (!block) return ir_int(b, variable->type, 0);
     if (variable->innermost && variable->innermost->block == block) return variable->innermost->value;
     ir_node *outer = value_in(b, variable, block->parent);
-    return block->is_loop ? bind_variable(b, variable, block, ir_loop_param(b, block, outer))->value : outer;
+    if (!block->is_loop || block->is_each) return outer; // what an element assigns stays with it
+    return bind_variable(b, variable, block, ir_loop_param(b, block, outer))->value;
 }
 
 ir_node *ir_get(ir_builder *b, ir_variable *variable) { return value_in(b, variable, b->block); }

@@ -30,6 +30,8 @@ static bool same_types(const ir_list *list, ir_node *const *others, int other_co
 
 static bool control_is_typed(const ir_node *n) {
     if (n->op == IR_NATIVE) return true;
+    if (n->op == IR_EACH)
+        return same_types(&n->results, n->blocks[0]->yields.items, n->blocks[0]->yields.count);
     const ir_block *first = n->callee ? n->callee->body : n->blocks[0];
     if (n->op == IR_IF) {
         return n->args[0]->type == WEFT_BOOL &&
@@ -67,6 +69,7 @@ static bool is_typed(const ir_node *n) {
     case CLASS_PRIVATE:
         return !n->arg_count || (n->args[0]->op == IR_LOCAL && n->args[0]->type == n->type &&
                                  n->args[1]->type == WEFT_INT32 && all_of_type(n, 2, n->type));
+    case CLASS_BLOCK: return n->op == IR_PRODUCT || all_of_type(n, 0, n->op == IR_ACROSS ? n->type : WEFT_UINT64);
     case CLASS_CONTROL: return control_is_typed(n);
     case CLASS_RULE:
         return n->arg_count >= n->results.count && same_types(&n->results, n->args, n->results.count);

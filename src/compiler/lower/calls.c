@@ -134,11 +134,14 @@ static instance *instantiate(lowering *l, const weft_function *f, const value **
     lowering inner = lowering_inside(l, f);
     const value **parameters = NEW_ARRAY(l->arena, const value *, f->parameter_count);
     for (int i = 0; i < f->parameter_count; i++) {
-        parameters[i] = value_parameter(&inner, args[i], false);
+        parameters[i] = tiles_as_parameters(&inner, value_parameter(&inner, args[i], false));
         if (holds_arrays(args[i])) inner.b->function->summary.is_impure = true;
     }
     made->result = lower_body(&inner, parameters);
     value_flatten(l, made->result, &inner.b->function->body->yields);
+    flatten_roots(l, made->result, &inner.b->function->body->yields);
+    made->has_block_work = inner.has_block_work;
+    made->is_collective = inner.collective_count;
     made->code = ir_end_function(inner.b);
     made->code->must_inline |= f->is_builtin ? made->code->summary.is_impure : holds_arrays(made->result);
     made->code->must_inline |= f->inlining == WEFT_INLINE_ALWAYS;
@@ -158,13 +161,19 @@ static const value *call_function(lowering *l, const weft_function *f, const arg
         args[i] =
             refers ? pass_by_reference(l, f, i, &given[i], &spills) : local_array_view(l, given[i].value);
         value_flatten(l, args[i], &nodes);
+        flatten_roots(l, args[i], &nodes);
     }
     const instance *callee = instantiate(l, f, args);
+    if (callee->has_block_work && is_in_each(l))
+        lower_fail(l, WEFT_COMPILE_ERROR, "'%s' runs for each element of a tile, so it cannot use tiles itself", f->name);
+    l->has_block_work |= callee->has_block_work;
+    l->collective_count += callee->is_collective;
     l->b->write_flags = write_flags_for(callee->rules);
     ir_node **results = ir_call(l->b, callee->code, nodes.items);
     l->b->write_flags = 0;
     restore_spills(l, &spills);
-    return attach_rules(l, callee->rules, &nodes, value_rebuild(l, callee->result, &results));
+    const value *result = value_rebuild(l, callee->result, &results);
+    return attach_rules(l, callee->rules, &nodes, tiles_from_results(l, result, results));
 }
 
 // Whether this very function is being lowered for arguments of these forms.
@@ -210,7 +219,8 @@ static _Noreturn void fail_no_overload(const lowering *l, const weft_function *n
 // ---- Calls
 
 const value *call_builtin(lowering *l, call *c) {
-    const value *result = rule_apply(l, c);
+    const value *result = l->unit->program->block_dim ? lower_tile_operator(l, c) : NULL;
+    if (!result) result = rule_apply(l, c);
     if (result) return result;
     weft_function *overloads;
     arena_check(l->arena, library_find(c->name, &overloads));

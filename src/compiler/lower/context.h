@@ -14,8 +14,11 @@ typedef enum value_kind {
     VALUE_TUPLE,     // `items`
     VALUE_RANGE,     // `items`: start, stop and step
     VALUE_REFERENCE, // to a `type` in memory; `parts`: its address, and the distance to its gradient
+    VALUE_ELEMENTS,  // `items`: a shape, for a loop of the library over the elements of a tile
     VALUE_META,      // `known`: None, a string, a type, a function, a builtin or an object of the host
 } value_kind;
+
+typedef struct tile_window tile_window;
 
 typedef struct value value;
 struct value {
@@ -27,6 +30,7 @@ struct value {
     // For data: set if it is a literal or a named constant, which keeps all its digits until it is converted.
     weft_value known;
     const int64_t *local_shape; // for the whole of an array from `wp.zeros`, which assignment copies
+    const tile_window *tile;    // for a tile
 };
 
 typedef struct instance instance;
@@ -37,6 +41,7 @@ typedef struct compilation {
     ir_program *program;
     int max_unroll;
     bool debug;
+    kernel_block *block;         // NULL outside a kernel
     name_map instances;          // by function name; each is the head of a chain
     int depth;                   // of the recursion over expressions and statements
     LIST(instance *) unfinished; // those that are being lowered, outermost first
@@ -77,6 +82,8 @@ struct lowering {
     int unrolled_depth;       // those alone
     bool may_skip_trip;       // a runtime condition inside an unrolled loop guards this code
     bool is_ruled_out;        // this code is lowered only for the types that it gives
+    bool has_block_work;      // so far
+    int collective_count;     // of the operations so far that all lanes must reach
 };
 
 typedef struct variable_notes {
@@ -205,6 +212,8 @@ const value *variable_read(const lowering *l, int number);
 const value *lower_name(lowering *l, const char *name);
 // The user's own function called `name`, or NULL.
 const value *lower_find_function(lowering *l, const char *name);
+// The items of a tuple of the host's; NULL if it is something else.
+const value *lower_host_tuple(lowering *l, const value *object);
 // An attribute of a type or of something of the host's.
 const value *lower_meta_attribute(lowering *l, const value *base, const char *name);
 const value *lower_static(lowering *l, const ast *node);
@@ -243,6 +252,7 @@ struct place {
     int *leaves;           // of the root, for each leaf of `type`; NULL for all of them
     LIST(choice) choices;
     bool is_slice; // or a row, of a vector or matrix
+    bool is_in_tile;
 };
 
 // The distance to the gradient, for memory that has none.
@@ -252,6 +262,8 @@ place place_of(const value *v);
 place place_in_memory(const weft_type *type, ir_node *address, ir_node *grad_delta);
 static inline int place_leaf(const place *p, int i) { return p->leaves ? p->leaves[i] : i; }
 place lower_place(lowering *l, const ast *node);
+// A load, store or atomic operation on one leaf of a place in memory.
+ir_node *access_leaf(const lowering *l, const place *p, int i, ir_op op, ir_node *x, ir_node *y);
 const value *place_read(const lowering *l, const place *p);
 void place_write(lowering *l, const place *p, const value *v);
 const value *lower_read(lowering *l, const ast *node);
@@ -270,7 +282,15 @@ typedef struct subscript {
     ir_node *is_whole; // optional: where it holds, a slice of an array leaves its dimension as it is
 } subscript;
 
+typedef struct slice_nodes {
+    ir_node *start, *count, *step;
+} slice_nodes;
+
 const value *expect_index(const lowering *l, const value *v);
+slice_nodes resolve_slice(const lowering *l, const subscript *s, ir_node *extent);
+// Counts a constant index from the start. `of` says what is indexed.
+int constant_position(const lowering *l, const subscript *s, int64_t index, int extent, const char *of);
+void index_composite(lowering *l, place *p, const subscript *subscripts, int count);
 // In debug mode. `what` says what is indexed, and has a %d for each of `numbers` after the first.
 void check_index(const lowering *l, ir_node *index, ir_node *extent, const char *what, ir_node **numbers,
                  int count);
@@ -356,6 +376,7 @@ typedef struct branch {
     int mark; // the length of the journal at its start
     change_list in_then;
     bool may_skip_trip; // as it is around the branch
+    int collective_count; // at its start
 } branch;
 
 branch branch_begin(lowering *l, ir_node *condition);
@@ -399,6 +420,7 @@ struct instance {
     const value **arguments;     // their forms
     ir_function *code;           // NULL while it is being lowered
     const value *result;         // its form
+    bool has_block_work, is_collective;
     ir_function *rules[WEFT_RULE_COUNT];
 };
 
@@ -439,6 +461,44 @@ const value *call_native(lowering *l, const weft_function *f, const argument *gi
 
 const value *lower_print(lowering *l, call *c);
 const value *lower_printf(lowering *l, call *c);
+void print_value(const lowering *l, const value *v, const char *ending);
+
+// ---- tiles/: what the rest of lowering needs of tiles. Those that take any value pass on one without tiles.
+
+bool holds_tiles(const value *v);
+bool same_tile_form(const value *x, const value *y);
+// What a variable holds once it is assigned `v`.
+const value *tiles_for_variable(lowering *l, const value *v);
+// What a variable that a loop assigns starts it with, and what it starts the next trip with.
+const value *tiles_for_loop(lowering *l, const value *v);
+const value *tiles_for_next_trip(lowering *l, const value *first, const value *next);
+// Gives the values of the two arms of a branch the same tiles.
+void merge_tiles(lowering *l, ir_block *const arms[2], const value *values[2]);
+// A call passes and returns the roots of a value's tiles after its parts. A returned tile is copied.
+void flatten_roots(lowering *l, const value *v, ir_list *out);
+const value *tiles_as_parameters(lowering *l, const value *v);
+const value *tiles_from_results(lowering *l, const value *v, ir_node **roots);
+
+place index_tile(lowering *l, const value *tile, const subscript *subscripts, int count);
+// A lane's own write to a place goes between these two, if the first returns true.
+bool begin_lane_write(lowering *l, const place *p);
+void end_lane_write(lowering *l);
+void assign_to_view(lowering *l, const value *view, const value *source);
+// `tile += operand` and its kin. False for an operator that makes a new tile.
+bool update_tile(lowering *l, const char *operator, const value *tile, const value *operand);
+// NULL unless the call is of an operator on tiles, or the like.
+const value *lower_tile_operator(lowering *l, call *c);
+
+bool is_in_each(const lowering *l);
+void lower_each_loop(lowering *l, const ast *node, const value *elements);
+void lower_barrier(lowering *l);
+// In debug mode, fails unless the lanes that have not returned agree on it.
+void check_lanes_agree(lowering *l, ir_node *condition);
+
+// As rule_expects and its kin.
+const char *tile_rule_expects(const char *name);
+void tile_rule_list(text *t);
+const value *tile_rule_apply(lowering *l, call *c);
 
 // ---- rules.c and constructors.c
 

@@ -82,7 +82,10 @@ void lower_rules(lowering *l, instance *made) {
         if (outer->rule_of == made->function) return;
     }
     for (weft_rule kind = 0; kind < WEFT_RULE_COUNT; kind++) {
-        if (made->function->rules[kind]) made->rules[kind] = lower_rule(l, made, kind);
+        if (made->function->rules[kind] && made->code->summary.uses_block)
+            l->unit->program->tile_rule = made->function->rules[kind]->def->where;
+        else if (made->function->rules[kind])
+            made->rules[kind] = lower_rule(l, made, kind);
     }
 }
 
@@ -123,6 +126,7 @@ const value *call_gradient(lowering *l, const value *callee, const call *c) {
     call forward = {0};
     ir_list operands = {0};
     FOR_EACH(a, c->arguments) {
+        if (holds_tiles(a->value)) lower_fail(l, WEFT_UNIMPLEMENTED, "wp.grad cannot take tiles");
         if (a->keyword)
             lower_fail(l, WEFT_TYPE_ERROR,
                        "expected no keywords in a call of wp.grad(f), whose results follow the order of the "
@@ -134,6 +138,7 @@ const value *call_gradient(lowering *l, const value *callee, const call *c) {
     function.gradient_order--;
     ir_list *results = &inner.b->function->body->yields;
     value_flatten_floats(l, lower_call(&inner, value_from_host(l, function), &forward), results);
+    if (inner.b->function->summary.uses_block) lower_fail(l, WEFT_UNIMPLEMENTED, "wp.grad cannot take a function that uses tiles");
     if (!results->count) lower_fail(l, WEFT_TYPE_ERROR, "expected a function that returns floats in wp.grad");
     FOR_EACH(result, *results) PUSH(l->arena, operands, ir_real(l->b, (*result)->type, 1));
 

@@ -24,6 +24,8 @@ const ir_signature *lower_signature(arena *a, const weft_function *kernel) {
             span_throw(a, kernel->def->items.items[i]->where, WEFT_COMPILE_ERROR,
                        "expected a value or an array as a kernel's parameter, not a reference");
         }
+        if (parameter->type->tile_element)
+            span_throw(a, kernel->def->items.items[i]->where, WEFT_TYPE_ERROR, "a kernel cannot take a tile; pass an array, and load from it");
         add_slots(a, signature, parameter->type, parameter->name);
     }
     signature->values_offset_bytes = signature->size_bytes;
@@ -73,9 +75,10 @@ static lowering begin(compilation *unit, arena *a, const ir_signature *signature
 }
 
 ir_program *lower_kernel(arena *a, weft_function *kernel, const ir_signature *signature,
-                         const weft_kernel_options *options) {
+                         const weft_kernel_options *options, kernel_block *block) {
     compilation unit;
     lowering l = begin(&unit, a, signature, options);
+    unit.block = block;
     l.function = kernel;
     l.is_kernel = true;
     const value **arguments = NEW_ARRAY(a, const value *, kernel->parameter_count);

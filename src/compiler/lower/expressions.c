@@ -97,6 +97,8 @@ static ir_node *compare(lowering *l, const char *symbol, const value *x, const v
     if (is_equality && value_is(x, WEFT_VALUE_TYPE) && value_is(y, WEFT_VALUE_TYPE)) {
         return ir_bool(l->b, (x->known.type == y->known.type) == (*symbol == '='));
     }
+    if (is_equality && value_is(x, WEFT_VALUE_STRING) && value_is(y, WEFT_VALUE_STRING))
+        return ir_bool(l->b, same_text(x->known.text, y->known.text) == (*symbol == '='));
     bool scalars = value_has_kind(x, WEFT_TYPE_SCALAR) && value_has_kind(y, WEFT_TYPE_SCALAR);
     if (!scalars && !(is_equality && value_is_numeric(x) && x->type == y->type)) {
         lower_fail(l, WEFT_TYPE_ERROR, "expected %s on both sides of '%s', but found %s and %s",
@@ -165,6 +167,7 @@ static const value *lower_conditional(lowering *l, const ast *node) {
         if (value_has_kind(arms[!i], WEFT_TYPE_SCALAR))
             arms[i] = value_adopt(l, arms[i], arms[!i]->type->scalar);
     }
+    if (holds_tiles(arms[0])) merge_tiles(l, (ir_block *[]){br.then_block, l->b->block}, arms);
     if (!value_same_form(arms[0], arms[1])) {
         lower_fail(l, WEFT_TYPE_ERROR, "expected one type on both sides of `else`, but found %s and %s",
                    value_describe(l, arms[0]), value_describe(l, arms[1]));

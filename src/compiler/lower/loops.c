@@ -47,11 +47,26 @@ static void carry_variable(lowering *l, int number) {
         variable_set(l, number, carry(l, l->loop, number, l->variables[number]));
 }
 
+static void own_tiles_of(lowering *l, const ast *target) {
+    int number = target->kind == AST_NAME ? variable_number(l, target->text) : NO_VARIABLE;
+    if (number != NO_VARIABLE && l->variables[number] && holds_tiles(l->variables[number]))
+        variable_set(l, number, tiles_for_loop(l, l->variables[number]));
+    for (int i = 0; target->kind == AST_TUPLE && i < target->items.count; i++) own_tiles_of(l, target->items.items[i]);
+}
+
+// A loop overwrites the tile of a variable that it gives new ones, so that must not be another's.
+static bool own_assigned_tiles(void *context, ast *node) {
+    bool scales = node->kind == AST_AUGMENTED && (same_text(node->text, "mul") || same_text(node->text, "div"));
+    if (node->kind == AST_ASSIGN || scales) own_tiles_of(context, node->left);
+    return node->kind == AST_IF || node->kind == AST_WHILE || node->kind == AST_FOR;
+}
+
 // Opens a loop that is entered if `condition` holds. It carries `*cursor`, if there is one, as its first
 // parameters.
 static void loop_begin(lowering *l, loop_scope *loop, const ast *node, ir_node *condition,
                        const value **cursor) {
     *loop = (loop_scope){.outer = l->loop, .node = node, .entry_test = branch_begin(l, condition)};
+    if (l->unit->program->block_dim) ast_walk((ast *)node, own_assigned_tiles, l);
     loop->body = ir_open(l->b, true);
     loop->cursor = cursor ? *cursor : NULL;
     if (cursor) *cursor = as_parameters(l, loop, *cursor);
@@ -116,7 +131,10 @@ static bool may_change_type(const lowering *l, const loop_scope *loop, const cha
 static void yield_variable(lowering *l, loop_scope *loop, int number) {
     const value *first = on_entry(l, loop, number), *next = l->variables[number];
     variable_set(l, number, first);
-    if (next) variable_assign(l, number, next); // there is none if only a failed attempt assigned it
+    if (next && holds_tiles(first))
+        variable_set(l, number, tiles_for_next_trip(l, first, next));
+    else if (next) // there is none if only a failed attempt assigned it
+        variable_assign(l, number, next);
     if (!value_same_form(first, l->variables[number])) {
         lower_fail(l, WEFT_COMPILE_ERROR, "expected '%s' to stay %s throughout this runtime loop",
                    l->variable_names.items[number], value_describe(l, first));
@@ -146,6 +164,7 @@ static bool loop_end(lowering *l, loop_scope *loop, ir_node *goes_on, const valu
         PUSH(l->arena, retyped, c->variable);
         variable_set(l, c->variable, first);
     }
+    if (l->collective_count > loop->entry_test.collective_count) check_lanes_agree(l, goes_on);
     FOR_EACH(number, loop->carried) yield_variable(l, loop, *number);
     ir_close(l->b);
     ir_node **results = ir_loop(l->b, loop->body, goes_on);
@@ -421,6 +440,10 @@ void lower_for(lowering *l, const ast *node) {
     const value *range = lower_expression(l, node->right);
     if (range->kind == VALUE_RANGE) {
         lower_range_loop(l, node, range);
+        return;
+    }
+    if (range->kind == VALUE_ELEMENTS) {
+        lower_each_loop(l, node, range);
         return;
     }
     take_over_name(l, node->left);

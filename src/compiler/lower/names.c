@@ -70,8 +70,29 @@ const value *lower_find_function(lowering *l, const char *name) {
     return value_is(known, WEFT_VALUE_FUNCTION) ? known : NULL;
 }
 
+const value *lower_host_tuple(lowering *l, const value *object) {
+    enum { MOST_ITEMS = 16 };
+    const lowering *user = l;
+    while (user->function->is_builtin && user->caller) user = user->caller;
+    value *tuple = value_tuple(l, MOST_ITEMS);
+    for (tuple->count = 0; tuple->count < MOST_ITEMS; tuple->count++) {
+        const weft_function *f = user->function;
+        weft_value item = {0};
+        item = from_host(user, f->host->attribute(f->scope, &object->known, arena_format(l->arena, "%d", tuple->count), &item), &item);
+        if (item.kind == WEFT_VALUE_UNDEFINED) break;
+        tuple->items[tuple->count] = value_from_host(l, item);
+    }
+    return tuple->count ? tuple : NULL;
+}
+
 const value *lower_meta_attribute(lowering *l, const value *base, const char *name) {
     const weft_type *type = value_is(base, WEFT_VALUE_TYPE) ? base->known.type : NULL;
+    if (type && type->tile_element && same_text(name, "dtype")) return value_type(l, type->tile_element);
+    if (type && type->tile_element && same_text(name, "shape")) {
+        value *shape = value_tuple(l, type->ndim);
+        for (int d = 0; d < type->ndim; d++) shape->items[d] = value_int(l, type->tile_shape[d]);
+        return shape;
+    }
     if (type && (type->kind != WEFT_TYPE_STRUCT || type->layout) && same_text(name, "dtype")) {
         return value_type(l, type->element ? type->element : checked_type(l, weft_type_scalar(type->scalar)));
     }
@@ -95,6 +116,8 @@ static weft_value static_view(const value *v) {
     if (v->kind == VALUE_TUPLE) {
         sized.type = weft_type_any();
         sized.integer = v->count;
+    } else if (v->tile) {
+        sized.integer = v->type->tile_shape[0];
     } else if (v->local_shape) {
         sized.integer = v->local_shape[0];
     } else if (value_is_numeric(v) && type_is_composite(v->type)) {
@@ -120,7 +143,8 @@ const value *lower_static(lowering *l, const ast *node) {
             l->function->host->evaluate(l->function->scope, expression, locals.items, locals.count, &result),
             &result);
     }
-    const value *v = value_from_host(l, result);
+    const value *v = value_from_host(l, result), *items = value_is(v, WEFT_VALUE_OBJECT) ? lower_host_tuple(l, v) : NULL;
+    if (items) return items;
     if (value_is(v, WEFT_VALUE_NONE) || value_is(v, WEFT_VALUE_OBJECT)) {
         lower_fail(l, WEFT_COMPILE_ERROR,
                    "expected a value, a string, a type or a function from wp.static, but it gave %s",

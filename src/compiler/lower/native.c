@@ -2,6 +2,7 @@
 //
 // A `wp.ref` argument in memory is passed by its address. A variable is copied in, and back out as a result.
 #include "compiler/lower/snippet.h"
+#include "compiler/lower/tiles/tiles.h"
 
 static ir_node *expose(const lowering *l, ir_node *address, bool may_write, bool holds_floats) {
     return ir_access(l->b, may_write ? IR_EXPOSE_WRITE : IR_EXPOSE_READ, WEFT_UINT64, address,
@@ -12,6 +13,11 @@ static void add_operands(const lowering *l, const snippet *s, const snippet_para
     const value *v = p->value;
     if (v->kind == VALUE_REFERENCE) {
         PUSH(l->arena, *out, expose(l, v->parts[0], true, type_has_floats(v->type)));
+        return;
+    }
+    if (v->tile) {
+        ir_node *first = ir_tile_address(l->b, v->tile->root, element_of(v), tile_first(l, v));
+        PUSH(l->arena, *out, expose(l, first, p->may_write, type_has_floats(v->type)));
         return;
     }
     const type_leaf *leaves = type_leaves(v->type);
@@ -138,11 +144,16 @@ static bool shares_its_variable(const weft_function *f, const argument *given, i
 }
 
 const value *call_native(lowering *l, const weft_function *f, const argument *given) {
-    if (f->result && (f->result->is_generic || f->result->kind == WEFT_TYPE_STRUCT))
+    if (!f->result && snippet_is_barrier(f->snippets.forward)) {
+        lower_barrier(l);
+        return value_none(l);
+    }
+    if (f->result && (f->result->is_generic || f->result->kind == WEFT_TYPE_STRUCT || f->result->tile_element))
         lower_fail(l, WEFT_TYPE_ERROR, "the native function '%s' cannot return %s", f->name, f->result->name);
     snippet s = {.name = f->name, .text = f->snippets.forward, .result = result_in_snippet(l, f)};
     ir_list arguments = {0};
     spill_list spills = {0};
+    bool takes_tiles = false;
     for (int i = 0; i < f->parameter_count; i++) {
         snippet_parameter p = {f->parameters[i].name, given[i].value};
         if (p.value->kind != VALUE_DATA)
@@ -154,10 +165,12 @@ const value *call_native(lowering *l, const weft_function *f, const argument *gi
         }
         PUSH(l->arena, s.parameters, p);
         value_flatten(l, p.value, &arguments);
+        takes_tiles |= p.value->tile != NULL;
     }
+    if (takes_tiles && (f->snippets.adjoint || f->snippets.replay)) l->unit->program->tile_rule = f->def->where;
     ir_function *rules[WEFT_RULE_COUNT] = {
-        [WEFT_RULE_ADJOINT] = f->snippets.adjoint ? make_adjoint(l, f, &s) : NULL,
-        [WEFT_RULE_REPLAY] = f->snippets.replay ? make_replay(l, f, &s) : NULL,
+        [WEFT_RULE_ADJOINT] = f->snippets.adjoint && !takes_tiles ? make_adjoint(l, f, &s) : NULL,
+        [WEFT_RULE_REPLAY] = f->snippets.replay && !takes_tiles ? make_replay(l, f, &s) : NULL,
     };
     l->b->write_flags = write_flags_for(rules) | FLAG_VOUCHED;
     const value *all = run_snippet(l, &s);

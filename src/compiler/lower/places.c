@@ -24,7 +24,7 @@ static void narrow(const lowering *l, place *p, const weft_type *type, int first
 
 // ---- Reading and writing
 
-static ir_node *access_leaf(const lowering *l, const place *p, int i, ir_op op, ir_node *x, ir_node *y) {
+ir_node *access_leaf(const lowering *l, const place *p, int i, ir_op op, ir_node *x, ir_node *y) {
     type_leaf leaf = type_leaves(p->root_type)[place_leaf(p, i)];
     ir_node *stored = x ? ir_cast(l->b, leaf.stored, x) : NULL;
     return ir_access(l->b, op, leaf.stored, p->address, p->grad_delta, leaf.offset_bytes, stored, y);
@@ -53,6 +53,10 @@ const value *place_read(const lowering *l, const place *p) {
 }
 
 void place_write(lowering *l, const place *p, const value *v) {
+    if (p->root && p->root->tile && p->variable == NO_VARIABLE) {
+        assign_to_view(l, p->root, v);
+        return;
+    }
     if (p->root && p->variable == NO_VARIABLE)
         lower_fail(l, WEFT_COMPILE_ERROR, "expected a variable or an array element to assign to");
     if (p->root && !p->leaves) {
@@ -61,12 +65,14 @@ void place_write(lowering *l, const place *p, const value *v) {
     }
     v = value_expect(l, v, p->type, "this assignment");
     if (!p->root) {
+        bool is_lane_write = begin_lane_write(l, p);
         for (int i = 0; i < v->count; i++) {
             bool is_delta = type_leaves(p->type)[i].is_grad_delta;
             access_leaf(l, p, i, IR_STORE,
                         is_delta ? shift_unless_zero(l, IR_ADD, v->parts[i], v->parts[i - 1]) : v->parts[i],
                         NULL);
         }
+        if (is_lane_write) end_lane_write(l);
         return;
     }
     value *updated = value_new(l, p->root_type);
@@ -129,6 +135,7 @@ static place place_attribute(lowering *l, place p, const char *name) {
             lower_fail(l, WEFT_ATTRIBUTE_ERROR, "%s has no attribute '%s'", value_describe(l, p.root), name);
         return place_of(lower_meta_attribute(l, p.root, name));
     }
+    if (p.type->tile_element && same_text(name, "shape")) return place_of(lower_meta_attribute(l, value_type(l, p.type), name));
     if (narrow_to_member(l, &p, name)) return p;
     const value *found = p.type->element ? array_attribute(l, place_read(l, &p), name) : NULL;
     if (found) return place_of(found);
@@ -230,13 +237,18 @@ void lower_augmented(lowering *l, const ast *statement) {
     const value *operand = lower_expression(l, statement->right);
     if (same_text(statement->text, "add") || same_text(statement->text, "sub"))
         expect_fit_for_slice(l, &p, operand);
+    if (p.root && p.root->tile && statement->left->kind != AST_NAME)
+        lower_fail(l, WEFT_COMPILE_ERROR, "expected a variable to update; name the view first, as in `v = t[a:b]` and then `v += u`");
+    if (p.root && p.root->tile && update_tile(l, statement->text, p.root, operand)) return;
     bool is_variable =
         p.root || statement->left->kind == AST_NAME || (ir_address_root(p.address)->flags & FLAG_VARIABLE);
     for (size_t i = 0; !is_variable && i < COUNT_OF(atomics); i++) {
         if (!same_text(atomics[i].name, statement->text) || !has_atomic(p.type, atomics[i].op)) continue;
         operand = value_expect(l, operand, p.type, "this update");
-        place_update(l, &p, atomics[i].op,
-                     same_text(statement->text, "sub") ? value_map(l, IR_NEG, operand, NULL) : operand, NULL);
+        if (same_text(statement->text, "sub")) operand = value_map(l, IR_NEG, operand, NULL);
+        bool is_lane_write = begin_lane_write(l, &p);
+        place_update(l, &p, atomics[i].op, operand, NULL);
+        if (is_lane_write) end_lane_write(l);
         return;
     }
     // The user's overloads of an operator do not reach into a vector or matrix.

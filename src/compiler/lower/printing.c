@@ -128,6 +128,12 @@ static void put_value(printout *p, const weft_type *type, ir_node *const *parts,
     put_plain(p, ending);
 }
 
+void print_value(const lowering *l, const value *v, const char *ending) {
+    printout p = {l, {.arena = l->arena}, {0}};
+    put_value(&p, v->type, v->parts, ending);
+    flush(&p);
+}
+
 const value *lower_print(lowering *l, call *c) {
     const value *v = c->arguments.count == 1 ? c->arguments.items[0].value : NULL;
     if (!v || (v->kind != VALUE_DATA && !value_is(v, WEFT_VALUE_STRING))) return NULL;

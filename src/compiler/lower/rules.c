@@ -109,7 +109,7 @@ static const value *apply_where(lowering *l, const rule *r, call *c) {
     FOR_EACH(a, c->arguments) a->keyword = a->keyword && same_text(a->keyword, "arr") ? "cond" : a->keyword;
     if (!bind_all(r, c, args)) return NULL;
     adopt_each_other(l, &args[1], &args[2]);
-    if (args[1]->kind != VALUE_DATA || args[1]->type != args[2]->type) return NULL;
+    if (args[1]->kind != VALUE_DATA || args[1]->type != args[2]->type || args[1]->tile) return NULL;
     ir_node *condition = value_truth(l, args[0]);
     value *result = value_new(l, args[1]->type);
     for (int i = 0; i < result->count; i++)
@@ -393,7 +393,7 @@ static const rule *find_rule(const char *name) {
 
 const char *rule_expects(const char *name) {
     const rule *r = find_rule(name);
-    return r ? r->expects : NULL;
+    return r ? r->expects : tile_rule_expects(name);
 }
 
 void rule_list(text *t) {
@@ -401,9 +401,10 @@ void rule_list(text *t) {
         if (*r->name != '_')
             text_printf(t, "rule %s(%s) %s\n", r->name, *r->parameters ? r->parameters : "...", r->expects);
     }
+    tile_rule_list(t);
 }
 
 const value *rule_apply(lowering *l, call *c) {
     const rule *r = find_rule(c->name);
-    return !r ? NULL : r->lower ? r->lower(l, c) : r->apply(l, r, c);
+    return !r ? tile_rule_apply(l, c) : r->lower ? r->lower(l, c) : r->apply(l, r, c);
 }

@@ -1,6 +1,8 @@
 // The CPU builds a snippet as C, so the little C++ that snippets use is rewritten, token by token.
 #include "compiler/lower/snippet.h"
 
+#include "compiler/lower/tiles/tiles.h"
+
 #include <ctype.h>
 
 typedef struct token {
@@ -51,6 +53,16 @@ static size_t token_length(const char *at) {
     for (size_t i = 0; !length && i < COUNT_OF(operators); i++)
         length = strncmp(at, operators[i], strlen(operators[i])) == 0 ? strlen(operators[i]) : 0;
     return length ? length : *at != 0;
+}
+
+bool snippet_is_barrier(const char *chars) {
+    static const char *const words[] = {"WP_TILE_SYNC", "(", ")", ";"};
+    for (size_t i = 0; i < COUNT_OF(words); i++) {
+        chars = skip_space(chars);
+        if (token_length(chars) != strlen(words[i]) || strncmp(chars, words[i], strlen(words[i])) != 0) return false;
+        chars += strlen(words[i]);
+    }
+    return !*skip_space(chars);
 }
 
 static token token_at(const rewriter *r, int i) {
@@ -226,6 +238,53 @@ static bool rewrite_path(rewriter *r, int *i, const weft_type *type) {
     return type->array_count || (in_array && (may_decay || is_target(r, first, end)));
 }
 
+// Writes the number of the element of a tile that has the coordinates from token `first` to before `end`.
+static void rewrite_coordinates(rewriter *r, int first, int end, const value *tile) {
+    for (int d = 0; d < tile->type->ndim; d++) {
+        int last = first;
+        while (last < end && !is_any(r, last, ", ")) last = (is_any(r, last, "( [ ") ? closer(r, last) : last) + 1;
+        if (first >= end || (last == end) != (d + 1 == tile->type->ndim))
+            lower_fail(r->l, WEFT_COMPILE_ERROR, "expected %d coordinates for %s in the snippet", tile->type->ndim, tile->type->name);
+        text_printf(&r->body, " + %d * (", tile->tile->strides[d]);
+        rewrite(r, first, last);
+        text_put(&r->body, ")");
+        first = last + 1;
+    }
+}
+
+// The same for the element's number in row-major order.
+static void rewrite_flat_index(rewriter *r, int first, int end, const value *tile) {
+    for (int d = tile->type->ndim - 1, size = 1; d >= 0; size *= tile->type->tile_shape[d--]) {
+        text_printf(&r->body, " + %d * ((", tile->tile->strides[d]);
+        rewrite(r, first, end);
+        text_printf(&r->body, ") / %d %% %d)", size, tile->type->tile_shape[d]);
+    }
+}
+
+// `t.data(wp::tile_coord(i, j))`, `t.data(n)` or `t.data.ptr`, as rewrite_path. The parameter is the first element.
+static bool rewrite_tile(rewriter *r, int *i, const value *tile, int parameter) {
+    int first = *i, open = first + 3;
+    bool has_data = is_any(r, first + 1, ". ") && is_any(r, first + 2, "data ");
+    if (has_data && is_any(r, open, ". ") && is_any(r, open + 1, "ptr ")) {
+        text_printf(&r->body, "weft_parameter%d", parameter);
+        *i = open + 1;
+        return true;
+    }
+    if (!has_data || !is_any(r, open, "( "))
+        lower_fail(r->l, WEFT_UNIMPLEMENTED, "a snippet can reach a tile only by `t.data(wp::tile_coord(...))`, `t.data(n)` or `t.data.ptr`");
+    *i = closer(r, open);
+    text_printf(&r->body, "weft_parameter%d[0", parameter);
+    int name = is_any(r, open + 1, "wp ") ? open + 3 : open + 1;
+    if (is_any(r, name, "tile_coord "))
+        rewrite_coordinates(r, name + 2, closer(r, name + 1), tile);
+    else
+        rewrite_flat_index(r, open + 1, *i, tile);
+    text_put(&r->body, "]");
+    bool has_parts = element_of(tile)->kind != WEFT_TYPE_SCALAR;
+    if (has_parts) rewrite_path(r, i, element_of(tile));
+    return has_parts || is_target(r, first, *i + 1);
+}
+
 // The end of the scope of what is declared at token `i`.
 static int scope_end(const rewriter *r, int i) {
     while (i < r->tokens.count && !is_any(r, i, ") } ")) i = (is_any(r, i, "( { ") ? closer(r, i) : i) + 1;
@@ -258,7 +317,12 @@ static bool rewrite_name(rewriter *r, int *i) {
     FOR_EACH(p, r->snippet->parameters) {
         if (!same_text(p->name, name)) continue;
         p->is_used = true;
-        text_printf(&r->body, "(*weft_parameter%d)", (int)(p - r->snippet->parameters.items));
+        int number = (int)(p - r->snippet->parameters.items);
+        if (p->value->tile) {
+            p->may_write |= rewrite_tile(r, i, p->value, number) || r->has_assembly;
+            return true;
+        }
+        text_printf(&r->body, "(*weft_parameter%d)", number);
         p->may_write |= rewrite_path(r, i, p->value->type) || !p->value->type->array_count || r->has_assembly;
         return true;
     }
@@ -376,9 +440,9 @@ const char *snippet_code(const lowering *l, snippet *s) {
     for (int i = 0; i < s->parameters.count; i++) {
         const snippet_parameter *p = &s->parameters.items[i];
         if (!p->is_used) continue;
-        const char *type = c_type(&r, p->value->type), *name = arena_format(a, "value%d", i);
+        const char *type = c_type(&r, p->value->tile ? element_of(p->value) : p->value->type), *name = arena_format(a, "value%d", i);
         text_printf(&inner, ", %s *weft_parameter%d", type, i);
-        if (p->value->kind == VALUE_REFERENCE) {
+        if (p->value->kind == VALUE_REFERENCE || p->value->tile) {
             text_printf(&w.parameters, ", uint64_t %s", name);
             text_printf(&passed, ", (%s *)%s", type, name);
             continue;

@@ -21,8 +21,11 @@ typedef struct snippet {
     bool is_stateful;        // likewise: it may print, or have memory of its own
 } snippet;
 
+// Whether it does nothing but wait for its block.
+bool snippet_is_barrier(const char *chars);
+
 // Defines WEFT_OWN(native). That takes the leaves of each parameter that is used, or the address of a
-// reference; and then pointers to the leaves of the result, and to those of each parameter that is used and
+// reference or a tile; and then pointers to the leaves of the result, and to those of each parameter that is used and
 // returned.
 const char *snippet_code(const lowering *l, snippet *s);
 

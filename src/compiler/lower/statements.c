@@ -28,6 +28,10 @@ void variable_assign(lowering *l, int number, const value *v) {
         place_write(l, &p, v);
         return;
     }
+    if (holds_tiles(v) && (!old || holds_tiles(old))) {
+        variable_set(l, number, number == FLOW_RESULT ? v : tiles_for_variable(l, v)); // merges check the types
+        return;
+    }
     if (notes->local_array || (v->local_shape && !old && number != FLOW_RESULT)) {
         if (notes->local_array && !value_same_form(notes->local_array, v))
             fail_retyped(l, number, notes->local_array, v);
@@ -56,7 +60,8 @@ branch branch_begin(lowering *l, ir_node *condition) {
     branch br = {.condition = condition,
                  .mark = l->journal.count,
                  .then_block = ir_open(l->b, false),
-                 .may_skip_trip = l->may_skip_trip};
+                 .may_skip_trip = l->may_skip_trip,
+                 .collective_count = l->collective_count};
     l->may_skip_trip |= l->unrolled_depth && !ir_is_const(condition);
     return br;
 }
@@ -71,6 +76,7 @@ void branch_else(lowering *l, branch *br) {
 ir_node **branch_end(lowering *l, branch *br) {
     ir_block *else_block = l->b->block;
     int own_count = else_block->yields.count, seen = 0;
+    bool is_collective = l->collective_count > br->collective_count;
     ir_close(l->b);
     l->may_skip_trip = br->may_skip_trip;
     FOR_EACH(c, br->in_then) variable_set(l, c->variable, l->variables[c->variable]);
@@ -88,6 +94,11 @@ ir_node **branch_end(lowering *l, branch *br) {
         if (!y) y = unassigned_value(l, i, x);
         if (value_has_kind(x, WEFT_TYPE_SCALAR)) y = value_adopt(l, y, x->type->scalar);
         if (value_has_kind(y, WEFT_TYPE_SCALAR)) x = value_adopt(l, x, y->type->scalar);
+        if (holds_tiles(x)) {
+            const value *values[2] = {x, y};
+            merge_tiles(l, (ir_block *[]){br->then_block, else_block}, values);
+            x = values[0], y = values[1];
+        }
         if (!value_same_form(x, y)) {
             if (!l->notes[i].is_loop_variable) fail_retyped(l, i, x, y);
             x = y = &mixed_types;
@@ -98,6 +109,7 @@ ir_node **branch_end(lowering *l, branch *br) {
     }
     ir_node **own = ir_if(l->b, br->condition, br->then_block, else_block), **results = own + own_count;
     FOR_EACH(c, merged) variable_set(l, c->variable, value_rebuild(l, c->after, &results));
+    if (is_collective) check_lanes_agree(l, br->condition);
     return own;
 }
 

@@ -7,11 +7,12 @@ const value *expect_index(const lowering *l, const value *v) {
     return v;
 }
 
-static subscript lower_subscript(lowering *l, const ast *node) {
+static subscript lower_subscript(lowering *l, const ast *node, bool is_of_tile) {
     subscript s = {0};
     span previous = lower_enter(l, node->where);
     const ast *bounds[3] = {node->left, node->right, node->extra};
-    if (node->kind != AST_SLICE) s.index = expect_index(l, lower_expression(l, node));
+    if (node->kind != AST_SLICE) s.index = lower_expression(l, node);
+    if (s.index && !(s.index->tile && is_of_tile)) expect_index(l, s.index);
     s.is_literal = (node->kind == AST_OPERATOR && !node->right ? node->left : node)->kind == AST_LITERAL;
     for (int i = 0; i < 3 && !s.index; i++)
         s.bounds[i] = bounds[i] ? expect_index(l, lower_expression(l, bounds[i])) : NULL;
@@ -19,12 +20,8 @@ static subscript lower_subscript(lowering *l, const ast *node) {
     return s;
 }
 
-typedef struct slice_nodes {
-    ir_node *start, *count, *step;
-} slice_nodes;
-
 // Python's rules: bounds count from the end when negative, and are clamped.
-static slice_nodes resolve_slice(const lowering *l, const subscript *s, ir_node *extent) {
+slice_nodes resolve_slice(const lowering *l, const subscript *s, ir_node *extent) {
     ir_builder *b = l->b;
     ir_node *zero = ir_int(b, WEFT_INT64, 0), *one = ir_int(b, WEFT_INT64, 1);
     ir_node *step = s->bounds[2] ? value_convert(l, s->bounds[2], WEFT_INT64) : one;
@@ -104,7 +101,7 @@ place index_array(const lowering *l, const value *array, const subscript *subscr
 
 // An index may be constant only because a loop is unrolled, and a vector may be empty only for some sizes of
 // a program. Where such code may never run, an index out of range is checked as one that is not constant.
-static int constant_position(const lowering *l, const subscript *s, int64_t index, int extent,
+int constant_position(const lowering *l, const subscript *s, int64_t index, int extent,
                              const char *of) {
     if (index >= -extent && index < extent) return (int)(index < 0 ? index + extent : index);
     bool may_not_run =
@@ -165,7 +162,10 @@ static axis_pick pick_axis(const lowering *l, place *p, const subscript *s, int 
     return (axis_pick){(int)slice.start->imm, (int)slice.count->imm, (int)slice.step->imm, true};
 }
 
-static void index_composite(lowering *l, place *p, const subscript *subscripts, int count) {
+void index_composite(lowering *l, place *p, const subscript *subscripts, int count) {
+    for (int i = 0; i < count; i++) {
+        if (subscripts[i].index) expect_index(l, subscripts[i].index);
+    }
     const weft_type *type = p->type;
     bool is_matrix = type->kind == WEFT_TYPE_MATRIX;
     if (count > 1 + is_matrix) {
@@ -214,21 +214,24 @@ static place index_tuple(lowering *l, const value *tuple, const subscript *subsc
 
 place place_subscript(lowering *l, place p, const ast_list *items) {
     subscript *subscripts = NEW_ARRAY(l->arena, subscript, items->count);
-    for (int i = 0; i < items->count; i++) subscripts[i] = lower_subscript(l, items->items[i]);
+    bool is_of_tile = p.root && p.root->tile;
+    for (int i = 0; i < items->count; i++) subscripts[i] = lower_subscript(l, items->items[i], is_of_tile);
+    if (is_of_tile) return index_tile(l, p.root, subscripts, items->count);
     if (p.type && type_is_composite(p.type)) {
         index_composite(l, &p, subscripts, items->count);
         return p;
     }
     const value *base = place_read(l, &p);
     if (value_is_array(base)) return index_any_array(l, base, subscripts, items->count);
-    if (base->kind == VALUE_TUPLE) return index_tuple(l, base, subscripts, items->count);
+    const value *tuple = value_is(base, WEFT_VALUE_OBJECT) ? lower_host_tuple(l, base) : base;
+    if (tuple && tuple->kind == VALUE_TUPLE) return index_tuple(l, tuple, subscripts, items->count);
     lower_fail(l, WEFT_TYPE_ERROR,
                "expected an array, a vector, a matrix or a tuple in front of '[', but found %s",
                value_describe(l, base));
 }
 
 void spread_array_slice(lowering *l, const value *array, const ast *written, call *out) {
-    subscript slice = lower_subscript(l, written);
+    subscript slice = lower_subscript(l, written, false);
     int64_t bounds[3] = {0, -1, 1};
     for (int i = 0; i < 3; i++) {
         if (slice.bounds[i] && !value_constant_int(slice.bounds[i], &bounds[i])) bounds[i] = -1;

@@ -130,7 +130,7 @@ static bool same_meta(const weft_value *a, const weft_value *b) {
 
 bool value_same_form(const value *a, const value *b) {
     if (a->kind != b->kind || a->type != b->type || a->count != b->count) return false;
-    if (!a->local_shape != !b->local_shape) return false;
+    if (!a->local_shape != !b->local_shape || (a->tile && !same_tile_form(a, b))) return false;
     for (int d = 0; a->local_shape && d < a->type->ndim; d++) {
         if (a->local_shape[d] != b->local_shape[d]) return false;
     }
@@ -153,7 +153,7 @@ static const value *rebuild(const lowering *l, const value *model, ir_node ***no
     if (model->kind == VALUE_META) return model;
     value *v = NEW(l->arena, value);
     *v = (value){
-        .kind = model->kind, .type = model->type, .count = model->count, .local_shape = model->local_shape};
+        .kind = model->kind, .type = model->type, .count = model->count, .local_shape = model->local_shape, .tile = model->tile};
     if (model->items)
         v->items = NEW_ARRAY(l->arena, const value *, v->count);
     else

@@ -1,5 +1,6 @@
 // Access analysis: how a kernel and the functions that it calls read and write each memory.
 #include "compiler/ir/dependence.h"
+#include "compiler/ir/tiles.h"
 #include "compiler/passes/passes.h"
 
 enum { ASSUMED_TRIPS = 16, MOST_WEIGHT = 1 << 16 };
@@ -28,10 +29,10 @@ static void note_reach(const ir_program *program, memory_facts *facts, const ir_
 }
 
 static uint32_t weight_of(const ir_node *n) {
-    uint32_t weight = 1;
+    uint64_t weight = 1;
     for (const ir_block *block = n->block; block && weight < MOST_WEIGHT; block = block->parent)
-        weight *= block->is_loop ? ASSUMED_TRIPS : 1;
-    return weight;
+        weight *= block->is_each ? (uint32_t)shape_size(&block->owner->details->shape) : block->is_loop ? ASSUMED_TRIPS : 1;
+    return (uint32_t)min_i64((int64_t)weight, MOST_WEIGHT);
 }
 
 static void note_effect(memory_facts *facts, const ir_node *access, access_time time, bool result_used) {
@@ -110,7 +111,7 @@ static void find_object_uses(arena *a, const access_summary *summary) {
                 FOR_EACH(call, calls[n->block->function->id]) PUSH(a, work, (*call)->args[n->imm]);
             } else if (owner && owner->op == IR_CALL) {
                 PUSH(a, work, owner->callee->body->yields.items[n->imm]);
-            } else if (owner && owner->blocks[0]) {
+            } else if (owner && owner->blocks[0] && owner->op != IR_EACH) {
                 PUSH(a, work, owner->blocks[0]->yields.items[n->imm]);
                 PUSH(a, work,
                      owner->blocks[1] ? owner->blocks[1]->yields.items[n->imm] : owner->args[n->imm]);
@@ -131,9 +132,11 @@ static void note_operations(arena *a, const access_summary *summary) {
         int64_t *cost = &costs[n->block->function->id];
         bool is_free = n->invariant || n->block->function->is_rare || ir_is_seldom_run(n->block);
         int64_t own = is_free ? 0 : n->op == IR_CALL ? costs[n->callee->id] : ir_ops[n->op].cost;
+        if (n->op == IR_PRODUCT) own = shape_size(&n->details->shape) / 8;
         *cost = min_i64(*cost + weight_of(n) * own, INT32_MAX);
         facts->prints |= n->op == IR_PRINT;
         facts->can_fail |= n->op == IR_FAIL;
+        facts->waits_in_snippet |= n->op == IR_NATIVE && strstr(n->text, "WP_TILE_SYNC");
         facts->can_refuse |= n->op == IR_REFUSE;
         facts->has_loops |= n->op == IR_LOOP;
     }
@@ -200,6 +203,7 @@ access_summary analyze_access(arena *a, const ir_program *program) {
                               .by_memory = NEW_ARRAY(a, ir_list, memory_count)};
     summary.times = find_times(a, &summary);
     summary.facts->memory_count = memory_count;
+    summary.facts->block_dim = (uint32_t)program->block_dim;
     for (uint32_t m = 0; m < memory_count; m++) {
         for (int d = 0; d < WEFT_MAX_DIMS; d++) summary.facts->memories[m].reach[d].tid = -1;
     }
@@ -214,7 +218,7 @@ access_summary analyze_access(arena *a, const ir_program *program) {
                (size_t)(*function)->node_count * sizeof(int));
     }
     FOR_EACH(n, summary.nodes) {
-        if (ir_is_access(*n) && !ir_is_on_stack(*n))
+        if (ir_is_access(*n) && !ir_is_internal(*n))
             note_access(a, &summary, *n, escapes, summary.uses[ir_number(*n)]);
     }
     return summary;

@@ -101,7 +101,7 @@ static bool rewrite_address(cloner *c, const ir_node *n) {
         c->map[n->id] = ir_binary(b, IR_ADD, clone_of(c, n->args[0]), ir_cast(b, WEFT_UINT64, bytes));
     } else if (ir_is_exposure(n) || n->op == IR_DETACH) {
         c->map[n->id] = clone_of(c, n->args[0]);
-    } else if (ir_is_access(n)) {
+    } else if (ir_is_access(n) && !ir_is_in_tile(n)) {
         rewrite_access(c, n);
     } else {
         return false;

@@ -1,6 +1,8 @@
 // Builds the derivatives that ops.def spells out, and finds the values that have one.
 #include "compiler/passes/derivative.h"
 
+#include "compiler/ir/tiles.h"
+
 typedef struct rule_reader {
     ir_builder *b;
     const char *at;
@@ -52,12 +54,22 @@ ir_node *guard_amount(ir_builder *b, const ir_node *n, ir_node *seed, ir_node *a
 // ---- Activity
 
 static bool activate(uint64_t *active, const ir_node *n, uint64_t sources) {
-    bool changes = scalar_is_float(n->type) && (sources & ~active[n->id]);
+    bool changes = (scalar_is_float(n->type) || n->op == IR_TILE) && (sources & ~active[n->id]);
     if (changes) active[n->id] |= sources;
     return changes;
 }
 
+// A tile is active as a whole.
+static bool activate_through_tile(uint64_t *active, const ir_node *n) {
+    const ir_node *written = ir_written_tile(n);
+    uint64_t sources = 0;
+    for (int i = 0; i < n->arg_count; i++) sources |= active[ir_address_root(n->args[i])->id];
+    bool changed = written && type_has_floats(tile_element(written)) && activate(active, written, sources);
+    return (ir_has_value(n) && activate(active, n, sources)) || changed;
+}
+
 static bool activate_node(uint64_t *active, const ir_node *n) {
+    if (ir_is_in_tile(n) || ir_class_of(n) == CLASS_BLOCK) return activate_through_tile(active, n);
     if (n->op == IR_LOAD && ir_is_in_object(n) && ir_is_int(n->args[1], 0)) return false;
     if (n->op == IR_LOCAL_SET) return activate(active, n->args[0], active[n->args[2]->id]);
     uint64_t sources = n->op == IR_NATIVE ? UINT64_MAX : n->op == IR_LOCAL_GET ? active[n->args[0]->id] : 0;

@@ -42,6 +42,7 @@ typedef struct recomputation {
     const access_summary *summary; // NULL where arrays are constants
     ir_pass rules;                 // copies hand-written code as it is
     load_timing **timings;         // by number, once asked for
+    struct tile_versions *tiles;   // in reverse mode, if the kernel has tiles
 } recomputation;
 
 void recompute_begin(ir_pass *pass, arena *a, const ir_program *source, const access_summary *summary);
@@ -53,6 +54,11 @@ ir_node *lost_value(ir_builder *b, weft_scalar type, const char *message);
 ir_node *atomic_has_won(cloner *c, const ir_node *atomic);
 // Throws if a derivative should pass through the access, and cannot.
 void check_differentiable(const cloner *c, const ir_node *access, bool writes_active);
+
+// ---- tiles/reverse.c
+
+// The part of recompute_node for what uses a tile, if there are `tiles`.
+bool recompute_tile_node(cloner *c, const ir_node *n);
 
 // ---- reverse.c
 

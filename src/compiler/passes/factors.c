@@ -30,7 +30,7 @@ static uint8_t depends_on(const uint8_t *kinds, const ir_node *n) {
 }
 
 static bool spread(uint8_t *kinds, const ir_node *n, uint8_t kind) {
-    bool changes = scalar_is_float(n->type) && (kind & ~kinds[ir_number(n)]);
+    bool changes = (scalar_is_float(n->type) || n->op == IR_TILE) && (kind & ~kinds[ir_number(n)]);
     if (changes) kinds[ir_number(n)] |= kind;
     return changes;
 }
@@ -38,6 +38,9 @@ static bool spread(uint8_t *kinds, const ir_node *n, uint8_t kind) {
 static bool spread_node(uint8_t *kinds, const ir_node *n) {
     if (n->op == IR_LOCAL_SET) return spread(kinds, n->args[0], kinds[ir_number(n->args[2])]);
     if (n->op == IR_LOCAL_GET) return spread(kinds, n, kinds[ir_number(n->args[0])]);
+    if (ir_is_in_tile(n) && n->op == IR_LOAD) return spread(kinds, n, kinds[ir_number(ir_address_root(n->args[0]))]);
+    if (ir_written_tile(n)) return spread(kinds, ir_written_tile(n), depends_on(kinds, n));
+    if (n->op == IR_ACROSS) return spread(kinds, n, depends_on(kinds, n));
     if (ir_has_value(n)) return ir_is_pure(n) && spread(kinds, n, depends_on(kinds, n));
     bool changed = false, is_followed = n->op == IR_CALL && n->callee->summary.is_impure;
     for (int i = 0; is_followed && i < n->arg_count; i++)

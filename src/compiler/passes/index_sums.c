@@ -1,6 +1,8 @@
 // Describes indices as index_sums.h says.
 #include "compiler/passes/index_sums.h"
 
+#include "compiler/ir/tiles.h"
+
 #include <math.h>
 
 static const thread_digit FREE = {.dimension = NO_DIGIT};
@@ -222,6 +224,7 @@ static ir_node *most_repeats(summing *s, const ir_node *loop, int depth) {
 
 static index_sum describe_counter(summing *s, const ir_node *param, int depth) {
     const ir_node *loop = param->block->owner, *step = ir_induction_step(param);
+    if (loop->op == IR_EACH) return sum_within(s, range_between(s, 0, loop->details->shape.extents[param->imm] - 1));
     bool is_wide = param->type == WEFT_INT32 || param->type == WEFT_INT64;
     ir_node *weight = step && is_wide ? real_value(s, step) : NULL;
     if (!weight) return sum_of_anything(s, param->type);
@@ -353,6 +356,7 @@ static index_sum describe_new(summing *s, const ir_node *n, int depth) {
         add_part(s, &sum, (index_part){real_number(s, 1), whole, range_of_tid(s, (int)n->imm)});
         return sum;
     }
+    case IR_LANE: return sum_within(s, range_between(s, 0, s->program->block_dim - 1));
     case IR_PARAM: return (n->block->owner ? describe_counter : describe_parameter)(s, n, depth);
     case IR_SELECT: return describe_selection(s, n, depth);
     case IR_RESULT:

@@ -34,6 +34,7 @@ static function_size measure(arena *a, const ir_function *function, function_siz
 typedef enum policy { INLINE_BY_COST, INLINE_WITHOUT_GROWTH, INLINE_IMPURE } policy;
 
 static bool is_chosen(const ir_function *function, function_size size, policy choice) {
+    if (function->summary.uses_block) return true;
     if (choice == INLINE_IMPURE) return function->summary.is_impure;
     if (function->is_rare) return false;
     if (function->must_inline || size.decomposes) return true;

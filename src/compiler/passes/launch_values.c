@@ -20,6 +20,7 @@ static bool is_exact_everywhere(const ir_node *n) {
 
 static ir_node *copy_parameter(launch_values *values, const ir_node *param, int depth) {
     const ir_node *loop = param->block->owner;
+    if (param->block->is_each) return values->of_first_thread ? ir_int(values->b, WEFT_INT32, 0) : NULL;
     if (loop) return values->of_first_thread ? copy_value(values, loop->args[param->imm], depth) : NULL;
     const ir_list *calls = &values->calls[param->block->function->id];
     ir_node *first = calls->count ? copy_value(values, calls->items[0]->args[param->imm], depth) : NULL;
@@ -47,6 +48,7 @@ static ir_node *copy_new_value(launch_values *values, const ir_node *n, int dept
     case IR_MEMORY:
         return ir_source(b, IR_ARG, n->type,
                          b->program->signature->slots.items[n->imm / 2].offset_bytes + 8 * (n->imm % 2));
+    case IR_LANE:
     case IR_TID: return values->of_first_thread ? ir_int(b, n->type, 0) : NULL;
     case IR_PARAM: return copy_parameter(values, n, depth);
     case IR_RESULT: return n->owner->op == IR_IF ? copy_branch_result(values, n, depth) : NULL;

@@ -6,10 +6,10 @@
 
 static bool may_meet(ir_dependence dependence) { return dependence >= DEPENDENCE_MAY_MEET; }
 
-// A thread watches only its own indices, within one function.
-static bool may_ever_meet(const ir_program *program, const ir_node *x, const ir_node *y) {
-    ir_dependence dependence = ir_depend_ever(program, x, y);
-    return x->block->function == program->main ? may_meet(dependence) : dependence != DEPENDENCE_APART;
+// A thread watches only its own indices, within one function, and the lanes of a block watch none.
+static bool may_meet_unwatched(const ir_program *program, const ir_node *x, ir_dependence dependence) {
+    bool is_watched = x->block->function == program->main && !program->block_dim;
+    return is_watched ? may_meet(dependence) : dependence != DEPENDENCE_APART;
 }
 
 // ---- Timing
@@ -19,13 +19,14 @@ static bool may_follow(const access_summary *summary, const ir_node *earlier, co
     const ir_program *program = summary->program;
     access_time first = summary->times[ir_number(earlier)], second = summary->times[ir_number(later)];
     if (second.latest < first.earliest) return false;
-    if (earlier->block->function != program->main || later->block->function != program->main)
+    bool is_in_kernel = earlier->block->function == program->main && later->block->function == program->main;
+    if (!is_in_kernel || program->block_dim > 1) // where it may be another lane that runs `later`
         return ir_depend_ever(program, earlier, later) != DEPENDENCE_APART;
-    if (first.place < second.place && may_meet(ir_depend_now(program, earlier, later))) return true;
+    if (first.place < second.place && may_meet_unwatched(program, later, ir_depend_now(program, earlier, later))) return true;
     for (const ir_node *loop = ir_enclosing_loop(earlier->block); loop;
          loop = ir_enclosing_loop(loop->block)) {
         if (ir_block_contains(loop->blocks[0], later->block) &&
-            may_meet(ir_depend_across(program, earlier, later, loop)))
+            may_meet_unwatched(program, later, ir_depend_across(program, earlier, later, loop)))
             return true;
     }
     return false;
@@ -40,6 +41,7 @@ static bool share_memory(const access_summary *summary, const ir_node *load, con
 }
 
 load_timing time_load(const access_summary *summary, const ir_node *load) {
+    const ir_program *program = summary->program;
     bool is_known = load->memory != UNKNOWN_MEMORY;
     if (is_known && !summary->facts->memories[load->memory].first_write) return (load_timing){0};
     const ir_list *others =
@@ -50,8 +52,8 @@ load_timing time_load(const access_summary *summary, const ir_node *load) {
         if (!share_memory(summary, load, write)) continue;
         before = before || (!(load->flags & FLAG_EARLY) && may_follow(summary, write, load));
         after = after || may_follow(summary, load, write);
-        is_shared =
-            is_shared || (!(write->flags & FLAG_VOUCHED) && may_ever_meet(summary->program, load, write));
+        is_shared = is_shared || (!(write->flags & FLAG_VOUCHED) &&
+                                  may_meet_unwatched(program, load, ir_depend_ever(program, load, write)));
         if (before && after) break;
     }
     return (load_timing){(before ? FLAG_LATE : 0) | (is_shared ? FLAG_SHARED : 0),
@@ -102,7 +104,7 @@ static cell_list find_cells(arena *a, const access_summary *summary, int memory)
     const memory_facts *facts = &summary->facts->memories[memory];
     const ir_list *accesses = &summary->by_memory[memory];
     cell_list cells = {0}, none = {0};
-    if (!facts->read || !facts->first_write || summary->facts->writes_unknown) return none;
+    if (!facts->read || !facts->first_write || summary->facts->writes_unknown || program->block_dim) return none;
     bool all_fixed = true, all_move_together = true, is_needed = false;
     FOR_EACH(item, *accesses) {
         const ir_node *n = *item;

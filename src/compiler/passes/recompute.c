@@ -83,6 +83,10 @@ static void recompute_rule(cloner *c, const ir_node *n) {
 }
 
 bool recompute_node(cloner *c, const ir_node *n) {
+    if (n->op == IR_EXPOSE_WRITE && ir_is_in_tile(n))
+        span_throw(c->b->arena, n->where, WEFT_GRADIENT_ERROR, "a gradient cannot follow a native function that writes a tile");
+    if (ir_is_in_tile(n) || ir_class_of(n) == CLASS_BLOCK)
+        return ((const recomputation *)c->pass->user)->tiles && recompute_tile_node(c, n);
     if (ir_is_access(n))
         c->map[n->id] = recompute_access(c, n);
     else if (n->op == IR_NATIVE)
@@ -127,7 +131,7 @@ static const char *problem_with(const ir_node *n, const kernel_facts *facts, con
     if (n->op == IR_GRADIENT_OF)
         return "a hand-written gradient can use only the adjoints of arrays that are arguments of the kernel";
     bool reads = n->op == IR_LOAD || ir_is_exposure(n);
-    if (!reads || !(n->flags & (FLAG_LATE | FLAG_IN_RULE)) || ir_is_on_stack(n)) return NULL;
+    if (!reads || !(n->flags & (FLAG_LATE | FLAG_IN_RULE)) || ir_is_internal(n)) return NULL;
     if (n->memory == UNKNOWN_MEMORY) return forward->writes_unknown ? OVERWRITTEN : NULL;
     if (!forward->memories[n->memory].first_write) return NULL;
     return facts->memories[n->memory].last_read ? OVERWRITTEN

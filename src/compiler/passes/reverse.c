@@ -161,7 +161,8 @@ static void reverse_native(reverser *r, const ir_node *n) {
 
 // Whether reversing the node would do nothing, as for a search that only compares floats.
 static bool is_inert(const reverser *r, const ir_node *n) {
-    if (r->active[n->id] || ir_is_write(n) || ir_is_rule(n) || n->op == IR_NATIVE) return false;
+    if (ir_written_tile(n)) return !r->active[ir_written_tile(n)->id];
+    if (r->active[n->id] || ir_is_write(n) || ir_is_rule(n) || n->op == IR_NATIVE || n->op == IR_BARRIER) return false;
     if (n->op == IR_CALL && ir_has_effect(n)) return false;
     FOR_EACH(result, n->results) {
         if (r->active[(*result)->id]) return false;
@@ -178,14 +179,19 @@ contribution_list reverse_block(reverser *r, const ir_block *block, const adjoin
     outflow *flow = NEW(r->c.b->arena, outflow);
     *flow = (outflow){.outer = r->outflow, .block = block};
     r->outflow = flow;
-    clone_block(&r->c, block);
+    bool has_tiles = block->function->summary.uses_block;
+    if (has_tiles)
+        recompute_with_versions(r, block);
+    else
+        clone_block(&r->c, block);
     for (int i = 0; i < seed_count; i++)
         adjoint_add(r, block->yields.items[i], seeds[i].value, seeds[i].conditional);
 
     for (int i = block->nodes.count - 1; i >= 0; i--) {
         const ir_node *n = block->nodes.items[i];
-        if (!r->c.live[n->id] || (n->blocks[0] && is_inert(r, n))) continue;
         r->c.b->where = n->where;
+        if (has_tiles) step_back_in_tiles(r, n);
+        if (!r->c.live[n->id] || (n->blocks[0] && is_inert(r, n)) || (has_tiles && reverse_tile_node(r, n))) continue;
         if (ir_is_access(n))
             i -= reverse_accesses(r, block, i) - 1;
         else if (n->op == IR_IF)
@@ -218,6 +224,7 @@ static ir_function *reverse_into(ir_program *target, const ir_program *source, c
                     .adjoint_functions = NEW_ARRAY(target->arena, ir_function *, source->functions.count)};
     ir_pass pass = {.rewrite = recompute_node, .user = &job, .program = target};
     recompute_begin(&pass, target->arena, source, summary);
+    if (function->summary.uses_block) job.recomputation.tiles = tile_versions_new(target->arena, function);
     return reverse_function(&pass, function, first_active);
 }
 

@@ -66,4 +66,27 @@ int reverse_accesses(reverser *r, const ir_block *block, int last);
 // reverse_loop.c
 void reverse_loop(reverser *r, const ir_node *loop);
 
+// ---- tiles/reverse.c
+
+struct tile_versions *tile_versions_new(arena *a, const ir_function *kernel);
+// Recomputes a block so that each of its statements can later see the tiles as they were before it.
+void recompute_with_versions(reverser *r, const ir_block *block);
+// Goes back to those, and zeroes the adjoints of the tiles that this statement is the last to use.
+void step_back_in_tiles(reverser *r, const ir_node *statement);
+// False if the node is neither collective nor an access to a tile.
+bool reverse_tile_node(reverser *r, const ir_node *n);
+
+// The tiles that one trip of a loop leaves to the next, with a page for each checkpoint.
+typedef struct tile_checkpoints {
+    ir_list tiles, pages;
+    ir_list before_loop; // their versions
+    int slot_count;
+} tile_checkpoints;
+
+// The loop can then be run again, on copies of its tiles.
+tile_checkpoints begin_tile_checkpoints(reverser *r, const ir_node *loop, int most_slots);
+void save_tiles(reverser *r, const tile_checkpoints *saved, ir_node *slot);
+void restore_tiles(reverser *r, const tile_checkpoints *saved, ir_node *slot);
+void end_tile_checkpoints(reverser *r, const tile_checkpoints *saved);
+
 #endif

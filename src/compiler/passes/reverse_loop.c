@@ -6,7 +6,7 @@
 // With s slots and r repeats of each trip, that reverses C(s + r, s) trips, and allocates nothing.
 #include "compiler/passes/reverse.h"
 
-enum { SLOT_COUNT = 32 };
+enum { MOST_SLOTS = 32 };
 
 typedef struct loop_reversal {
     reverser *r;
@@ -16,6 +16,7 @@ typedef struct loop_reversal {
     ir_list state;       // parameters of the body
     ir_list slots;       // a local for each of them
     ir_node *slot_trips; // a local: the trip that each slot is the start of
+    tile_checkpoints tiles;
 } loop_reversal;
 
 static ir_node *int32(const loop_reversal *lr, int value) { return ir_int(lr->b, WEFT_INT32, value); }
@@ -43,6 +44,7 @@ static bool only_adds(reverser *r, const ir_block *block) {
             if (!only_adds(r, inner)) return false;
             for (int i = 0; i < inner->yields.count; i++) {
                 if (!is_tainted(r, inner->yields.items[i])) continue;
+                if (inner->is_each) return false;
                 if (inner->is_loop && (i == inner->params.count || !is_tainted(r, inner->params.items[i])))
                     return false;
                 r->taints[n->results.items[i]->id] = r->taint;
@@ -101,12 +103,14 @@ static ir_node **advance(const loop_reversal *lr, ir_node *trip, ir_node *const 
 static void save(const loop_reversal *lr, ir_node *slot, ir_node *trip, ir_node *const *state) {
     ir_local_access(lr->b, lr->slot_trips, slot, trip);
     for (int i = 0; i < lr->state.count; i++) ir_local_access(lr->b, lr->slots.items[i], slot, state[i]);
+    save_tiles(lr->r, &lr->tiles, slot);
 }
 
 static ir_node **restore(const loop_reversal *lr, ir_node *slot) {
     ir_node **state = NEW_ARRAY(lr->b->arena, ir_node *, lr->state.count);
     for (int i = 0; i < lr->state.count; i++)
         state[i] = ir_local_access(lr->b, lr->slots.items[i], slot, NULL);
+    restore_tiles(lr->r, &lr->tiles, slot);
     return state;
 }
 
@@ -144,9 +148,9 @@ static ir_node *checkpoint_trip(const loop_reversal *lr, ir_node *top, ir_node *
     ir_node *length = plus(lr, ir_binary(b, IR_SUB, trip, from), 1);
     ir_node *to =
         ir_binary(b, IR_ADD, from,
-                  checkpoint_distance(lr, length, ir_binary(b, IR_SUB, int32(lr, SLOT_COUNT - 1), slot)));
+                  checkpoint_distance(lr, length, ir_binary(b, IR_SUB, int32(lr, lr->tiles.slot_count - 1), slot)));
     // The last slot has to reach the trip itself.
-    to = ir_select(b, ir_binary(b, IR_EQ, slot, int32(lr, SLOT_COUNT - 2)), trip, to);
+    to = ir_select(b, ir_binary(b, IR_EQ, slot, int32(lr, lr->tiles.slot_count - 2)), trip, to);
     ir_node *next_slot = plus(lr, slot, 1);
     save(lr, next_slot, to, advance(lr, from, restore(lr, slot), to) + 1);
     ir_yield(b, body, next_slot);
@@ -166,19 +170,22 @@ void reverse_loop(reverser *r, const ir_node *loop) {
     ir_builder *b = r->c.b;
     const ir_block *old_body = loop->blocks[0];
     loop_reversal lr = {.r = r, .b = b, .loop = loop, .body = old_body};
+    lr.tiles = begin_tile_checkpoints(r, loop, MOST_SLOTS);
     ir_list first_state = {0};
     FOR_EACH(param, old_body->params) {
         if (!is_state(&lr, *param)) continue;
         PUSH(b->arena, lr.state, *param);
         PUSH(b->arena, first_state, clone_of(&r->c, loop->args[(*param)->imm]));
         PUSH(b->arena, lr.slots,
-             ir_make(b, &(ir_node){.op = IR_LOCAL, .type = (*param)->type, .imm = SLOT_COUNT}, NULL));
+             ir_make(b, &(ir_node){.op = IR_LOCAL, .type = (*param)->type, .imm = MOST_SLOTS}, NULL));
     }
-    ir_node *zero = int32(&lr, 0), *trip_count = advance(&lr, zero, first_state.items, NULL)[0];
-    if (lr.state.count) {
-        lr.slot_trips = ir_make(b, &(ir_node){.op = IR_LOCAL, .type = WEFT_INT32, .imm = SLOT_COUNT}, NULL);
+    ir_node *zero = int32(&lr, 0);
+    bool has_state = lr.state.count || lr.tiles.tiles.count;
+    if (has_state) {
+        lr.slot_trips = ir_make(b, &(ir_node){.op = IR_LOCAL, .type = WEFT_INT32, .imm = MOST_SLOTS}, NULL);
         save(&lr, zero, zero, first_state.items);
     }
+    ir_node *trip_count = advance(&lr, zero, first_state.items, NULL)[0];
 
     // It carries the trips that are left, the top slot, the adjoints of the carried values, and then what the
     // trips add to outer values.
@@ -194,7 +201,7 @@ void reverse_loop(reverser *r, const ir_node *loop) {
         seeds[i] = (adjoint){ir_loop_param(b, body, adjoint_or_zero(r, last, param->type)), true};
         PUSH(b->arena, targets, loop->args[i]);
     }
-    if (lr.state.count) top = checkpoint_trip(&lr, top, trip);
+    if (has_state) top = checkpoint_trip(&lr, top, trip);
     enter_trip(&lr, trip, restore(&lr, top));
     contribution_list outer = reverse_block(r, old_body, seeds, count);
 
@@ -212,5 +219,6 @@ void reverse_loop(reverser *r, const ir_node *loop) {
     ir_node *goes_on = ir_binary(b, IR_LT, zero, trip);
     ir_close(b);
     ir_node **results = ir_loop(b, body, goes_on);
+    end_tile_checkpoints(r, &lr.tiles);
     for (int i = 0; i < targets.count; i++) adjoint_add(r, targets.items[i], results[2 + i], true);
 }

@@ -1,4 +1,5 @@
 // Forward-mode differentiation: each active float gets a tangent, which is computed beside it.
+#include "compiler/ir/tiles.h"
 #include "compiler/passes/derivative.h"
 
 typedef struct tangent_job {
@@ -137,6 +138,51 @@ static void tangent_loop(cloner *c, const ir_node *n) {
     take_all(c, n, ir_loop(c->b, body, clone_of(c, ir_loop_condition(old))));
 }
 
+// ---- Tiles. The tangent of one is another, to which all the same happens.
+
+static void tangent_each(cloner *c, const ir_node *n) {
+    clone_open_each(c, n);
+    clone_block(c, n->blocks[0]);
+    yield_all(c, c->b->block, n, n->blocks[0]);
+    take_all(c, n, ir_close_each(c->b, &n->details->shape, (ir_op)n->imm, n->flags));
+}
+
+static ir_node *tangent_in_tile(cloner *c, const ir_node *n) {
+    ir_node *tile = *tangent_of(c, ir_address_root(n->args[0])), **args = clone_operands(c, n);
+    if (!tile || !scalar_is_float(n->type)) return NULL;
+    args[0] = ir_tile_rebase(c->b, args[0], tile);
+    if (n->op != IR_LOAD) args[2] = tangent_or_zero(c, n->args[2]);
+    return ir_make(c->b, n, args);
+}
+
+static void tangent_product(cloner *c, const ir_node *n, ir_node *result) {
+    bool adds = n->flags & FLAG_ADDS;
+    for (int m = PRODUCT_LEFT; m <= PRODUCT_RIGHT; m++) {
+        ir_node **operands = clone_operands(c, n);
+        operands[2 * PRODUCT_RESULT] = result;
+        operands[2 * m] = *tangent_of(c, n->args[2 * m]);
+        if (!operands[2 * m]) continue;
+        ir_product(c->b, n->details, operands, adds);
+        adds = true;
+    }
+    if (!adds) ir_zero_matrix(c->b, result, clone_of(c, n->args[1]), n->details->shape.extents, n->details->strides[PRODUCT_RESULT]);
+}
+
+static ir_node *tangent_collective(cloner *c, const ir_node *n) {
+    if (n->op == IR_TILE) return is_active(c, n) ? ir_make(c->b, n, NULL) : NULL;
+    ir_node *first = n->arg_count ? *tangent_of(c, n->args[0]) : NULL;
+    if (!first) return NULL;
+    if (n->op == IR_PRODUCT)
+        tangent_product(c, n, first);
+    else if (n->op != IR_TILE_COPY)
+        return ir_make(c->b, n, &first);
+    else if (*tangent_of(c, n->args[1]))
+        ir_tile_copy(c->b, first, *tangent_of(c, n->args[1]));
+    else
+        ir_copy_elements(c->b, first, NULL, NULL, NULL);
+    return NULL;
+}
+
 // ---- Functions
 
 static void begin_notes(cloner *c, const ir_function *function) {
@@ -216,6 +262,11 @@ static bool tangent_node(cloner *c, const ir_node *n) {
         tangent_if(c, n);
     } else if (n->op == IR_LOOP) {
         tangent_loop(c, n);
+    } else if (n->op == IR_EACH) {
+        tangent_each(c, n);
+    } else if (ir_is_in_tile(n) || ir_class_of(n) == CLASS_BLOCK) {
+        copy_value(c, n);
+        *tangent_of(c, n) = ir_is_access(n) ? tangent_in_tile(c, n) : tangent_collective(c, n);
     } else if (n->callee && n->op != IR_WITH_REPLAY) {
         tangent_call(c, n);
     } else {

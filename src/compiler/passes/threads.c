@@ -265,8 +265,8 @@ static bool is_read_back(const analyzer *an, const ir_node *write) {
 static bool needs_one_thread(const analyzer *an, const ir_node *n) {
     if (n->op == IR_ATOMIC_CAS || n->op == IR_ATOMIC_EXCH)
         return ir_outermost_loop(n) || an->runs_in_loop[n->block->function->id];
-    if (n->op == IR_EXPOSE_READ) return n->memory == UNKNOWN_MEMORY && !ir_is_on_stack(n);
-    if (n->op == IR_EXPOSE_WRITE) return !ir_is_on_stack(n);
+    if (n->op == IR_EXPOSE_READ) return n->memory == UNKNOWN_MEMORY && !ir_is_internal(n);
+    if (n->op == IR_EXPOSE_WRITE) return !ir_is_internal(n);
     return n->op == IR_FAIL || (n->op == IR_NATIVE && (n->flags & FLAG_STATEFUL)) ||
            (n->op == IR_STORE && ir_is_in_object(n) && is_read_back(an, n));
 }

@@ -75,13 +75,15 @@ static variation of_operation(const analysis *an, const ir_node *n) {
     if (n->op == IR_TID) {
         return (variation){.tid_parts = (uint8_t)(3u << 2 * n->imm),
                            .differs = true,
-                           .lane_step = (int)n->imm == an->program->tid_rank - 1};
+                           .lane_step = !an->program->block_dim && (int)n->imm == an->program->tid_rank - 1};
     }
+    if (n->op == IR_LANE) return (variation){.differs = true};
     if (ir_is_atomic(n) || n->op == IR_STACK) return ANYTHING;
     if (n->op == IR_SELECT)
         return chosen_by(an->of[n->args[0]->id], either(an->of[n->args[1]->id], an->of[n->args[2]->id]));
     variation v = {.from_memory = n->op == IR_LOAD || n->op == IR_FIELD,
                    .from_writes = n->op == IR_LOAD && may_be_written(an, n)};
+    if (ir_is_in_tile(n)) v.differs = true, v.tid_parts = LOW_PARTS | HIGH_PARTS;
     for (int i = 0; i < n->arg_count; i++) v = combine(v, an->of[n->args[i]->id]);
     if (!scalar_is_int(n->type) || ir_class_of(n) > CLASS_BITS || !n->arg_count) return v;
 
@@ -136,6 +138,14 @@ static void visit_loop(analysis *an, const ir_node *loop) {
     }
 }
 
+// The lanes of a vector lie along the last dimension.
+static void visit_each(analysis *an, const ir_node *each) {
+    const ir_block *body = each->blocks[0];
+    FOR_EACH(param, body->params)
+        update(an, *param, (variation){.differs = true, .lane_step = (int)(*param)->imm == body->params.count - 1});
+    visit_block(an, body);
+}
+
 static void visit_block(analysis *an, const ir_block *block) {
     FOR_EACH(item, block->nodes) {
         const ir_node *n = *item;
@@ -144,6 +154,8 @@ static void visit_block(analysis *an, const ir_block *block) {
             visit_paced_loop(an, n, pace);
         else if (n->op == IR_LOOP)
             visit_loop(an, n);
+        else if (n->op == IR_EACH)
+            visit_each(an, n);
         else if (n->op == IR_LOCAL_SET)
             visit_local_set(an, n);
         else

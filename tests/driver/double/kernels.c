@@ -17,6 +17,7 @@ struct function {
     char *name;
     void (*run)(const void *arguments); // NULL if it is emulated
     size_t argument_bytes;
+    unsigned asked_shared_bytes;
     emulated_kernel emulated; // made at the first launch
 };
 
@@ -93,6 +94,14 @@ cu_result cuModuleGetFunction(cu_handle *function, cu_handle module, const char 
     return !f->run || same_text(name, KERNEL_ENTRY) ? SUCCESS : NOT_FOUND;
 }
 
+cu_result cuFuncSetAttribute(cu_handle function, int attribute, int value) {
+    enum { MAX_DYNAMIC_SHARED_SIZE_BYTES = 8, MOST_BYTES = 227 << 10 };
+    CALL_IN_CONTEXT();
+    if (attribute != MAX_DYNAMIC_SHARED_SIZE_BYTES || value < 0 || value > MOST_BYTES) return INVALID_VALUE;
+    ((struct function *)function)->asked_shared_bytes = (unsigned)value;
+    return SUCCESS;
+}
+
 static void run_launch(const task *t) {
     const struct function *f = t->subject;
     live_object(f->module, MODULE);
@@ -121,7 +130,7 @@ cu_result cuLaunchKernel(cu_handle function, unsigned grid_x, unsigned grid_y, u
     unsigned threads = block_x * block_y * block_z;
     if (m->context != current) return INVALID_HANDLE;
     if (grid_x - 1 >= INT32_MAX || grid_y - 1 >= MOST_ROWS || grid_z - 1 >= MOST_ROWS ||
-        threads - 1 >= MOST_THREADS || shared_bytes > MOST_SHARED_BYTES ||
+        threads - 1 >= MOST_THREADS || shared_bytes > (f->asked_shared_bytes ? f->asked_shared_bytes : MOST_SHARED_BYTES) ||
         f->argument_bytes > MOST_ARGUMENT_BYTES || !parameters || extra)
         return INVALID_VALUE;
     if (f->run == run_generated) {
