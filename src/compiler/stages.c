@@ -3,7 +3,13 @@
 
 #include "compiler/passes/tiles/passes.h"
 
-ir_program *stage_inline(pipeline *p) { return pass_inline(p->arena, p->program); }
+// The other device's code goes first, so that it does not count toward the size of a function.
+ir_program *stage_inline(pipeline *p) {
+    const ir_program *program = p->program;
+    if (program->uses[IR_ON_GPU]) program = pass_choose_device(p->arena, program, p->form->target.cuda_arch);
+    return pass_inline(p->arena, program);
+}
+
 ir_program *stage_inline_small(pipeline *p) { return pass_inline_small(p->arena, p->program); }
 ir_program *stage_bind(pipeline *p) { return pass_bind(p->arena, p->program); }
 ir_program *stage_promote(pipeline *p) { return pass_promote(p->arena, p->program, PROMOTE_SMALL); }

@@ -193,6 +193,7 @@ static void emit_preludes(emitter *e) {
     }
     if (e->program->uses[IR_PRODUCT]) text_put(e->out, embedded_text("prelude_product.cuh"));
     if (e->shares_divisors) text_put(e->out, embedded_text("prelude_divide.cuh"));
+    if (e->program->uses[IR_SAMPLE]) text_put(e->out, embedded_text("prelude_texture.cuh"));
     if (e->run_count) {
         emit_line(e, "#define STAGED_WORDS %d", e->staged_bytes / 4);
         emit_line(e, "#define RUN_LINKAGE %s", e->run_count > 1 ? "FUNCTION" : "INLINE");

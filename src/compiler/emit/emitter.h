@@ -148,6 +148,10 @@ void emit_turn_end(emitter *e, const ir_node *barrier);
 // Declares stack memory or a local.
 void emit_lane_memory(emitter *e, const ir_node *n);
 
+// ---- textures.c
+
+void emit_sample(emitter *e, const ir_node *n);
+
 // ---- parts.c
 
 // Whether a function is so large that its code is split into parts.

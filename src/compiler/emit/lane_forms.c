@@ -124,7 +124,7 @@ int choose_lane_count(emitter *e) {
     if (!e->target->vector_bytes || e->general || e->facts->forbids_lanes || e->facts->can_fail ||
         uses[IR_STACK] || uses[IR_NATIVE])
         return 1;
-    bool is_paced = false, takes_object_order = false, is_wide = false;
+    bool is_paced = false, takes_object_order = false, is_wide = false, searches = false;
     int64_t gain = 0;
     uint64_t local_scalars = 0;
     FOR_EACH(function, e->program->functions) {
@@ -136,6 +136,7 @@ int choose_lane_count(emitter *e) {
         FOR_EACH(item, nodes) {
             const ir_node *n = *item;
             if (!suits_lanes(e, n)) return 1;
+            searches |= n->op == IR_OBJECT && n->args[1]->imm != object_tag("Texture", NULL);
             is_paced |= n->op == IR_LOOP && ir_loop_pace(n);
             takes_object_order |= n->op == IR_LOAD && ir_is_in_object(n) && follows_lanes(e, n->args[1], 0);
             local_scalars += n->op == IR_LOCAL ? n->imm : 0;
@@ -149,6 +150,6 @@ int choose_lane_count(emitter *e) {
     if (local_scalars > MOST_LOCAL_SCALARS) return 1;
     // Lanes share runs if threads take their points in the order of the grid, and else only get in each
     // other's way.
-    if (uses[IR_OBJECT] && !(is_paced && takes_object_order && !uses[IR_LOCAL])) return 1;
+    if (searches && !(is_paced && takes_object_order && !uses[IR_LOCAL])) return 1;
     return gain > 0 ? e->target->vector_bytes / (is_wide ? 8 : 4) : 1;
 }

@@ -339,6 +339,8 @@ void emit_scalar_node(emitter *e, const ir_node *n) {
     if (ir_is_const(n)) return;
     if (n->op == IR_EACH)
         emit_row(e, n);
+    else if (n->op == IR_SAMPLE)
+        emit_sample(e, n);
     else if (ir_class_of(n) == CLASS_CONTROL)
         emit_control(e, n);
     else if (ir_class_of(n) == CLASS_BLOCK)

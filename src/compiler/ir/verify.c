@@ -32,6 +32,7 @@ static bool control_is_typed(const ir_node *n) {
     if (n->op == IR_NATIVE) return true;
     if (n->op == IR_EACH)
         return same_types(&n->results, n->blocks[0]->yields.items, n->blocks[0]->yields.count);
+    if (n->op == IR_SAMPLE) return n->args[0]->type == WEFT_UINT64 && all_of_type(n, 1, WEFT_FLOAT32);
     const ir_block *first = n->callee ? n->callee->body : n->blocks[0];
     if (n->op == IR_IF) {
         return n->args[0]->type == WEFT_BOOL &&

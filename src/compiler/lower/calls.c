@@ -143,7 +143,8 @@ static instance *instantiate(lowering *l, const weft_function *f, const value **
     made->has_block_work = inner.has_block_work;
     made->is_collective = inner.collective_count;
     made->code = ir_end_function(inner.b);
-    made->code->must_inline |= f->is_builtin ? made->code->summary.is_impure : holds_arrays(made->result);
+    made->code->must_inline |=
+        f->is_builtin && !inner.may_stay_call ? made->code->summary.is_impure : holds_arrays(made->result);
     made->code->must_inline |= f->inlining == WEFT_INLINE_ALWAYS;
     made->code->stays_call = f->inlining == WEFT_INLINE_NEVER;
     lower_rules(l, made);

@@ -75,6 +75,7 @@ struct lowering {
     struct variable_notes *notes; // for each variable
     const weft_function *rule_of; // the function that this one is a hand-written rule for
     int adjoint_count;  // in a hand-written gradient: the parameters that have a variable for their adjoint
+    bool may_stay_call; // a builtin that reads an object is otherwise always inlined
     name_map operators; // what the host has said of `add` and its kin
     const value *fresh_array; // the latest local array, if no variable owns it yet
     loop_scope *loop;         // the innermost runtime loop
@@ -358,6 +359,12 @@ const value *lower_has_gradient(lowering *l, call *c);
 const value *lower_stack(lowering *l, call *c);
 const value *lower_stack_get(lowering *l, call *c);
 const value *lower_stack_set(lowering *l, call *c);
+
+// ---- textures.c
+
+const value *lower_may_stay_call(lowering *l, call *c);
+const value *lower_on_gpu(lowering *l, call *c);
+const value *lower_texture_unit(lowering *l, call *c);
 
 // ---- statements.c
 

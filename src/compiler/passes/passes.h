@@ -96,6 +96,8 @@ ir_program *pass_round(arena *a, const ir_program *program, bool fuses);
 ir_program *pass_drop_wraps(arena *a, const ir_program *program);
 // Replaces `tag` and `is_parted` by their values. `out` is NULL for a function that is no kernel.
 ir_program *pass_resolve_tags(arena *a, const ir_program *program, bool is_derivative, stored_factors *out);
+// Replaces `on_gpu` by its value.
+ir_program *pass_choose_device(arena *a, const ir_program *program, bool is_gpu);
 // Forgets hand-written derivatives and replays.
 ir_program *pass_drop_rules(arena *a, const ir_program *program);
 enum { MOST_SELECTED_SCALARS = 12, LARGEST_PROMOTED_BYTES = 1 << 16 };
