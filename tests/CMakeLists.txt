@@ -62,7 +62,7 @@ add_library(driver_double SHARED ${double_sources})
 add_library(nvrtc_double SHARED driver/nvrtc_double.c)
 target_include_directories(driver_double PRIVATE ../include ../src)
 target_compile_definitions(driver_double PRIVATE _GNU_SOURCE DOUBLE_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}/driver/double")
-target_link_libraries(driver_double PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(driver_double PRIVATE Threads::Threads m ${CMAKE_DL_LIBS})
 set_target_properties(driver_double PROPERTIES OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY ${double_folder})
 set_target_properties(nvrtc_double PROPERTIES OUTPUT_NAME nvrtc SOVERSION 13 LIBRARY_OUTPUT_DIRECTORY ${double_folder})
 

@@ -1,8 +1,9 @@
-// OpenGL buffers as arrays. Each call, and the last release, needs the buffer's OpenGL context to be current.
+// OpenGL's buffers as arrays, and its textures as Weft's. Each call, and the last release, needs their OpenGL
+// context to be current.
 #ifndef WEFT_GL_H
 #define WEFT_GL_H
 
-#include "weft/array.h"
+#include "weft/texture.h"
 
 typedef struct weft_gl_buffer weft_gl_buffer;
 
@@ -31,5 +32,28 @@ WEFT_CHECKED weft_status weft_gl_buffer_map(weft_gl_buffer *buffer, const weft_t
                                             const int64_t *shape, weft_array **out);
 // OpenGL's later work waits for the current stream. It does nothing to a buffer that is not mapped.
 WEFT_CHECKED weft_status weft_gl_buffer_unmap(weft_gl_buffer *buffer);
+
+// ---- Textures, which only a GPU can share
+
+typedef struct weft_gl_texture weft_gl_texture;
+
+typedef struct weft_gl_texture_desc {
+    unsigned name;       // from glGenTextures; it must keep its storage while it is registered
+    unsigned target;     // such as GL_TEXTURE_2D
+    weft_device *device; // default: that of weft_device_get(NULL)
+    weft_gl_access access;
+    bool surface_access; // as in weft_texture_desc
+    bool gather;         // native code may use the GPU's gather instruction on it
+} weft_gl_texture_desc;
+
+WEFT_CHECKED weft_status weft_gl_texture_register(const weft_gl_texture_desc *desc, weft_gl_texture **out);
+// Unmaps and unregisters it.
+WEFT_API void weft_gl_texture_release(weft_gl_texture *shared);
+
+// Its first level, with the default ways of sampling. The device's current stream waits for OpenGL's work so
+// far. A graph cannot capture this, the unmapping, or a use of the texture.
+WEFT_CHECKED weft_status weft_gl_texture_map(weft_gl_texture *shared, weft_texture **out);
+// OpenGL's later work waits for the current stream, and any later use of the mapped texture is an error.
+WEFT_CHECKED weft_status weft_gl_texture_unmap(weft_gl_texture *shared);
 
 #endif

@@ -39,6 +39,7 @@
 #include "weft/stream.h"
 #include "weft/surface.h"
 #include "weft/tape.h"
+#include "weft/texture.h"
 #include "weft/timing.h"
 #include "weft/tracking.h"
 #include "weft/type.h"

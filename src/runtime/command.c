@@ -91,6 +91,7 @@ static weft_status bind_array(weft_command *c, int slot_number, weft_array *arra
                              found ? found->name : "another array");
     }
     if (!c->checks_late || !checks_reach_late) WEFT_TRY(check_reach(c, slot->name, array));
+    if (object_of_anchor(grad)) grad = NULL; // a texture may be given as its own adjoint
     if (array && grad && check_given_adjoint(array, grad) != WEFT_OK)
         return fail_argument(c, WEFT_MISMATCH, slot->name, "%s", weft_last_error());
     c->has_given_adjoints |= array && grad && grad != array->grad;

@@ -1,5 +1,6 @@
 // The one path by which array contents are copied and filled, for all layouts and devices.
 #include "runtime/footprint.h"
+#include "runtime/images.h"
 #include "runtime/timing.h"
 
 #include <inttypes.h>
@@ -119,6 +120,7 @@ static weft_status copy_uncaptured(const weft_array *dest, const weft_array *sou
 weft_status array_copy_values(const weft_array *dest, const weft_array *source) {
     weft_device *device = dest->info.device;
     if (!dest->info.size) return WEFT_OK;
+    if (dest->buffer->image || source->buffer->image) return image_array_copy(dest, source);
     if (device != source->info.device) return copy_uncaptured(dest, source);
     if (views_equal(&dest->view, &source->view)) return WEFT_OK;
     return arrays_overlap(dest, source) ? copy_through(dest, source, device)

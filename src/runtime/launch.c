@@ -24,6 +24,7 @@ static weft_status submit_to(const queue *q, const weft_command *c, weft_array *
     static const kept_kind kept_kernel = {release_kernel};
     for (int m = 0; (q->stream || q->scope.keeper) && m < memory_count(c->kernel); m++)
         WEFT_TRY(queue_use(q, c->arrays[m]));
+    if (c->job.facts->object_use_count) WEFT_TRY(command_check_anchors(c));
     if (c->objects) WEFT_TRY(queue_use_objects(q, c->objects));
     if (q->scope.keeper) WEFT_TRY(keeper_add(q->scope.keeper, &kept_kernel, c->kernel));
     if (q->scope.keeper) WEFT_TRY(footprint_add_launch(&q->scope, c));

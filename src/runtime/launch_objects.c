@@ -120,6 +120,23 @@ weft_status command_find_objects(weft_command *c, const kernel_facts *facts, boo
     return status;
 }
 
+static weft_status check_anchor(void *context, weft_array *array) {
+    const weft_command *c = context;
+    const object *o = object_of_anchor(array);
+    if (o && o->device != c->device)
+        return FAIL(WEFT_MISMATCH, "expected each %s in the arguments on %s, but one is on %s", o->kind->name,
+                    c->device->info.alias, o->device->info.alias);
+    return o && o->kind->check_use ? o->kind->check_use(o) : WEFT_OK;
+}
+
+weft_status command_check_anchors(const weft_command *c) {
+    for (int m = 0; m < memory_count(c->kernel); m += 2) {
+        WEFT_TRY(check_anchor((void *)c, c->arrays[m]));
+        WEFT_TRY(held_visit(c->arrays[m], check_anchor, (void *)c));
+    }
+    return WEFT_OK;
+}
+
 // ---- Using
 
 weft_status object_list_refresh(const object_list *list) {

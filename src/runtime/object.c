@@ -56,6 +56,19 @@ static weft_status keep_for_replays(object *o, weft_array *array) {
 static void release_kept(void *o) { object_release(o); }
 const kept_kind kept_object = {release_kept};
 
+weft_status object_create_anchor(object *o, weft_array **out) {
+    weft_array_desc desc = {.type = weft_type_scalar(WEFT_UINT64), .device = o->device, .shape = {1}};
+    weft_foreign_memory tag = {.data = (void *)(uintptr_t)o->id,
+                               .read_only = true,
+                               .release = release_kept,
+                               .owner = object_retain(o)};
+    return weft_array_wrap(&desc, &tag, out);
+}
+
+object *object_of_anchor(const weft_array *array) {
+    return array && array->buffer->release == release_kept ? array->buffer->owner : NULL;
+}
+
 static weft_status write_descriptor(object *o, const uint64_t *words, weft_array *const *arrays) {
     bool captures = is_captured(o->device);
     o->is_replayed |= captures || running_step;

@@ -1,4 +1,4 @@
-// Objects that kernels reach by a uint64 id: meshes, trees, grids and volumes.
+// Objects that kernels reach by a uint64 id: meshes, trees, grids, volumes and textures.
 //
 // The id is the device address of a descriptor: a tag, then array fields, then plain values. A launch knows
 // from the kernel's facts which of its arguments are ids. It checks them and holds their objects, and so do
@@ -37,6 +37,8 @@ typedef struct object object;
 typedef struct object_kind {
     const char *name;          // "Mesh"
     void (*destroy)(object *); // releases what the struct around it holds, and frees that
+    // Optional: fails if a launch may not use the object now.
+    weft_status (*check_use)(const object *);
 } object_kind;
 
 typedef struct object_contents {
@@ -69,6 +71,11 @@ weft_status object_update(object *o, const object_contents *contents);
 object *object_retain(object *o);
 void object_release(object *o);
 
+// An array that keeps the object alive. As a field beside the id, it has structs and their arrays do so too.
+weft_status object_create_anchor(object *o, weft_array **out);
+// NULL for any other array.
+object *object_of_anchor(const weft_array *array);
+
 // ---- For launches
 
 extern const kept_kind kept_object;
@@ -97,6 +104,8 @@ static inline bool object_fits(const object *o, uint64_t tag) {
 
 // Sets the command's objects. With `with_strays`, also all that an id from an array could name.
 weft_status command_find_objects(weft_command *c, const kernel_facts *facts, bool with_strays);
+// Checks the objects that the arguments hold by their anchors, however deep in structs.
+weft_status command_check_anchors(const weft_command *c);
 struct object_list *object_list_retain(struct object_list *list);
 void object_list_release(struct object_list *list);
 weft_status object_list_refresh(const struct object_list *list);

@@ -49,7 +49,8 @@ typedef struct buffer {
     region_node spare;
     tracked *tracked;
     retiree retiree;
-    void *fence; // for cuda_uses_have_ended
+    void *fence;              // for cuda_uses_have_ended
+    struct cuda_image *image; // if it stands for one: see images.h
 } buffer;
 
 extern const kept_kind kept_buffer;

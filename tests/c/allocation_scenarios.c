@@ -12,6 +12,7 @@ struct belongings {
     weft_hash_grid *grid;
     weft_bsr matrix, product;
     weft_volume *volume, *loaded;
+    weft_texture *texture;
     weft_surface surface;
     weft_mapper *mapper;
     weft_map_results mapped;
@@ -237,6 +238,13 @@ static weft_status volume(belongings *b) {
     return WEFT_OK;
 }
 
+static weft_status texture(belongings *b) {
+    WEFT_TRY(make("float32", 12, NUMBERS, &b->x));
+    WEFT_TRY(weft_texture_create(&(weft_texture_desc){1, the_cpu(), b->x, .level_count = 3}, &b->texture));
+    CHECK(weft_texture_describe(b->texture)->value.size[0] == 12);
+    return WEFT_OK;
+}
+
 static weft_status bundle(belongings *b) {
     WEFT_TRY(weft_bundle_write(&(weft_bundle_desc){KERNEL_FILE}, b->path));
     WEFT_TRY(weft_bundle_load(b->path, &b->module));
@@ -254,6 +262,7 @@ const scenario SCENARIOS[] = {
     {"sparse", sparse},
     {"sort", sort},
     {"volume", volume},
+    {"texture", texture},
     {"bundle", bundle},
     {"checkpoints", checkpoints},
     {"hessian", hessian},
@@ -273,6 +282,7 @@ weft_status run_scenario(const scenario *s) {
     weft_event_release(b.event);
     weft_stream_release(b.stream);
     weft_surface_release(&b.surface);
+    weft_texture_release(b.texture);
     weft_volume_release(b.loaded);
     weft_volume_release(b.volume);
     weft_bsr_release(&b.product);

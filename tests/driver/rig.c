@@ -40,5 +40,6 @@ void rig_open(void) {
     if ((fake = dlsym(library, "double_controls"))) fake->kernel = run_mix;
 #define X(name, version, parameters) cu.name = driver_function(#name, version);
     DRIVER_FUNCTIONS(X)
+    TEXTURE_FUNCTIONS(X)
 #undef X
 }

@@ -49,6 +49,7 @@ weft_status driver_open(void) {
     find = (get_proc_address *)dlsym(library, "cuGetProcAddress_v2");
 #define X(name, version, parameters) WEFT_TRY(driver_find(#name, version, &driver.name));
     DRIVER_FUNCTIONS(X)
+    TEXTURE_FUNCTIONS(X)
 #undef X
 #define X(name, version, parameters) *(void **)&driver.name = look_up(#name, version);
     SHARING_FUNCTIONS(X)

@@ -3,6 +3,7 @@
 #define WEFT_BACKEND_CUDA_DRIVER_H
 
 #include "backend/backend.h"
+#include "backend/cuda/driver_textures.h"
 #include "weft/ipc.h"
 
 typedef int cu_result;
@@ -133,6 +134,16 @@ typedef struct cu_conditional_node {
     X(cuUserObjectRelease, 11030, (cu_handle object, unsigned count))                                        \
     X(cuGraphRetainUserObject, 11030, (cu_handle graph, cu_handle object, unsigned count, unsigned flags))
 
+// Those of the next list that OpenGL's textures need.
+#define GRAPHICS_FUNCTIONS(X)                                                                                \
+    X(cuGraphicsGLRegisterImage, 3000,                                                                       \
+      (cu_handle * resource, unsigned image, unsigned target, unsigned flags))                               \
+    X(cuGraphicsSubResourceGetMappedArray, 3000,                                                             \
+      (cu_handle * array, cu_handle resource, unsigned layer, unsigned level))                               \
+    X(cuGraphicsUnregisterResource, 3000, (cu_handle resource))                                              \
+    X(cuGraphicsMapResources, 3000, (unsigned count, cu_handle *resources, cu_handle stream))                \
+    X(cuGraphicsUnmapResources, 3000, (unsigned count, cu_handle *resources, cu_handle stream))
+
 // Only sharing with others needs these, so any may be NULL. CU_NEED checks one.
 #define SHARING_FUNCTIONS(X)                                                                                 \
     X(cuPointerGetAttribute, 4000, (void *value, int attribute, const void *data))                           \
@@ -143,14 +154,13 @@ typedef struct cu_conditional_node {
     X(cuIpcGetEventHandle, 4010, (weft_ipc_handle * handle, cu_handle event))                                \
     X(cuIpcOpenEventHandle, 4010, (cu_handle * event, weft_ipc_handle handle))                               \
     X(cuGraphicsGLRegisterBuffer, 3000, (cu_handle * resource, unsigned buffer, unsigned flags))             \
-    X(cuGraphicsUnregisterResource, 3000, (cu_handle resource))                                              \
-    X(cuGraphicsMapResources, 3000, (unsigned count, cu_handle *resources, cu_handle stream))                \
-    X(cuGraphicsUnmapResources, 3000, (unsigned count, cu_handle *resources, cu_handle stream))              \
+    GRAPHICS_FUNCTIONS(X)                                                                                    \
     X(cuGraphicsResourceGetMappedPointer, 3020, (void **data, size_t *bytes, cu_handle resource))
 
 typedef struct cuda_driver {
 #define X(name, version, parameters) cu_result(*name) parameters;
     DRIVER_FUNCTIONS(X)
+    TEXTURE_FUNCTIONS(X)
     SHARING_FUNCTIONS(X)
 #undef X
 } cuda_driver;

@@ -20,8 +20,11 @@ typedef struct cuda_graphics cuda_graphics;
 
 weft_status cuda_graphics_register(weft_device *device, unsigned name, weft_gl_access access,
                                    cuda_graphics **out);
+weft_status cuda_graphics_register_texture(const weft_gl_texture_desc *desc, cuda_graphics **out);
 void cuda_graphics_release(cuda_graphics *graphics);
 weft_status cuda_graphics_map(cuda_graphics *graphics, void *stream, void **out_data, size_t *out_size_bytes);
+// Gives the CUarray of a texture's first level.
+weft_status cuda_graphics_map_texture(cuda_graphics *graphics, void *stream, void **out_array);
 weft_status cuda_graphics_unmap(cuda_graphics *graphics, void *stream);
 
 #endif

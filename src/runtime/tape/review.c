@@ -86,10 +86,10 @@ static void review_objects(const weft_tape *tape, const weft_command *launch, ui
     object_review review = {tape, (launch->job.facts->object_sources & varying) != 0};
     object_list_visit(launch->objects, false, review_object_array, &review);
     if (review.is_cut && launch_writes_gradient(launch) && is_first_warning(launch->kernel, WARNED_OBJECT))
-        warn(
-            "kernel '%s': a volume or mesh that it reads was computed from an array that has a gradient, but "
-            "has none itself, so the gradient stops there; keep the values in an array with requires_grad",
-            launch->kernel->function.name);
+        warn("kernel '%s': a texture, volume or mesh that it reads was computed from an array that has a "
+             "gradient, but has none itself, so the gradient stops there; keep the values in an array with "
+             "requires_grad",
+             launch->kernel->function.name);
 }
 
 static void review_launch(const weft_tape *tape, const weft_command *launch) {

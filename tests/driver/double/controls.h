@@ -14,7 +14,9 @@ typedef enum object_kind {
     EXECUTABLE,
     USER_OBJECT,
     ALLOCATION,
-    TASK, // it is live while it is queued
+    CUDA_ARRAY,
+    SAMPLER, // a texture or surface object
+    TASK,    // it is live while it is queued
     OTHER,
     KIND_COUNT
 } object_kind;

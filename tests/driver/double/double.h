@@ -41,6 +41,8 @@ enum { MOST_GPUS = 2 };
 // The double has these too, for tests that act as another library.
 #define ALL_FUNCTIONS(X)                                                                                     \
     DRIVER_FUNCTIONS(X)                                                                                      \
+    TEXTURE_FUNCTIONS(X)                                                                                     \
+    GRAPHICS_FUNCTIONS(X)                                                                                    \
     X(cuCtxCreate, 3020, (cu_handle * context, unsigned flags, int device))
 
 #define X(name, version, parameters) __attribute__((weak, visibility("hidden"))) cu_result name parameters;

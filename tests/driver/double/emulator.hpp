@@ -38,6 +38,14 @@ EMULATED_VECTORS(ulonglong, unsigned long long)
 EMULATED_VECTORS(float, float)
 EMULATED_VECTORS(double, double)
 
+// A texture object of the double is the address of its function.
+template <typename... T> inline float4 texture_unit(unsigned long long sampler, T... place) {
+    typedef void sample(unsigned long long, int, const float *, float *);
+    float numbers[] = {place...}, found[4];
+    (*(sample **)sampler)(sampler, sizeof...(place) - 1, numbers, found);
+    return {found[0], found[1], found[2], found[3]};
+}
+
 // ---- Numbers
 
 #define EMULATED_MATH(name, ...)                                                                             \

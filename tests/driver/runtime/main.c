@@ -56,7 +56,7 @@ static void run_on(const test *t, weft_device *device) {
     drop_all();
     CHECK(settles_at(0));
     CHECK(!fake || !(fake->live[ALLOCATION] || fake->live[GRAPH] || fake->live[EXECUTABLE] ||
-                     fake->live[USER_OBJECT]));
+                     fake->live[USER_OBJECT] || fake->live[CUDA_ARRAY] || fake->live[SAMPLER]));
 }
 
 static void run(const test *t) {

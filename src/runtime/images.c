@@ -1,0 +1,67 @@
+#include "runtime/images.h"
+
+#include "runtime/timing.h"
+
+static void release_image(void *image) { cuda_image_release(image); }
+
+weft_status image_array_create(cuda_image *image, int64_t word_count, weft_array **out) {
+    static _Atomic uintptr_t unused_address = (uintptr_t)1 << 61; // far above any memory
+    uintptr_t address =
+        atomic_fetch_add(&unused_address, round_up((size_t)word_count * sizeof(uint32_t), 256));
+    weft_array_desc desc = {weft_type_scalar(WEFT_UINT32), image->retiree.device, .shape = {word_count}};
+    weft_foreign_memory memory = {.data = (void *)address, .release = release_image, .owner = image};
+    WEFT_TRY(weft_array_wrap(&desc, &memory, out));
+    (*out)->buffer->image = image;
+    return WEFT_OK;
+}
+
+weft_status image_check_use(const cuda_image *image) {
+    if (image && image->is_returned)
+        return FAIL(WEFT_MISMATCH, "the texture has been unmapped, and is OpenGL's again; map it anew");
+    if (image && image->is_lent && is_captured(image->retiree.device))
+        return FAIL(WEFT_MISMATCH,
+                    "a graph cannot capture a use of an OpenGL texture, which lasts only until "
+                    "it is unmapped");
+    return WEFT_OK;
+}
+
+static image_side side_of(const weft_array *array) {
+    return (image_side){array->buffer->image, array->view.data};
+}
+
+static weft_status copy_on(const queue *q, const weft_array *dest, const weft_array *source) {
+    if (q->scope.is_body)
+        return FAIL(WEFT_MISMATCH, "the body of a conditional cannot copy to or from a texture on a GPU");
+    WEFT_TRY(queue_use(q, dest));
+    WEFT_TRY(queue_use(q, source));
+    return TIMED(timing_start_transfer(q, q->device, q->device),
+                 cuda_image_copy(q->handle, side_of(dest), side_of(source)));
+}
+
+static weft_status copy_through(const weft_array *dest, const weft_array *source, weft_device *device) {
+    weft_array *packed;
+    WEFT_TRY(array_create_like(source, device, &packed));
+    weft_status status = array_copy_values(packed, source);
+    if (status == WEFT_OK) status = array_copy_values(dest, packed);
+    weft_array_release(packed);
+    return status;
+}
+
+// The driver gets only dense memory of the image's own GPU, aligned to a texel.
+static bool is_direct(const weft_array *of_image, const weft_array *other) {
+    uintptr_t texel_bytes = (uintptr_t)of_image->buffer->image->format.texel_bytes;
+    return other->info.device == of_image->info.device && other->info.is_contiguous &&
+           other->low % texel_bytes == 0;
+}
+
+weft_status image_array_copy(const weft_array *dest, const weft_array *source) {
+    WEFT_TRY(image_check_use(dest->buffer->image));
+    WEFT_TRY(image_check_use(source->buffer->image));
+    if (dest->buffer == source->buffer) return WEFT_OK;
+    if (source->buffer->image && !is_direct(source, dest))
+        return copy_through(dest, source, source->info.device);
+    if (dest->buffer->image && !is_direct(dest, source)) return copy_through(dest, source, dest->info.device);
+    queue q;
+    weft_status status = queue_open(dest->info.device, &q);
+    return queue_close(&q, status == WEFT_OK ? copy_on(&q, dest, source) : status);
+}
