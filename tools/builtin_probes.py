@@ -21,6 +21,7 @@ for _scalar in (float, int):
     _SAMPLES += [_scalar, wp.array[_scalar], *(wp.types.vector(n, _scalar) for n in (2, 3, 6))]
     _SAMPLES += [wp.types.matrix(shape, _scalar) for shape in _MATRICES]
 _FEW_SAMPLES = [float, int, wp.vec3, wp.vec2i, wp.mat33, wp.array[float]]  # for `Any`
+_DTYPES = {"texture_sample": [float, wp.vec2, wp.vec4]}  # where too few of those compile
 
 # The ways to use a call. Each tells `note` the types of the results.
 _STATEMENT = "{call}"
@@ -43,10 +44,10 @@ def _lower(body: str, arguments: tuple[Type, ...]) -> tuple[Type, ...] | None:
     return tuple(map(require_type, noted))
 
 
-def _samples(pattern: Type) -> list[Type]:
+def _samples(name: str, pattern: Type) -> list[Type]:
     if not pattern.is_generic:
         return [pattern]
-    chosen = _FEW_SAMPLES if class_of(pattern) is Any else _SAMPLES
+    chosen = _DTYPES.get(name, _FEW_SAMPLES) if class_of(pattern) is Any else _SAMPLES
     return [each for each in map(require_type, chosen) if _core.type_matches(pattern, each)]
 
 
@@ -55,7 +56,7 @@ def accepted_calls(name: str, patterns: dict[str, Type]) -> list[Call]:
     given = (f"T{i}" if parameter == "dtype" else f"x{i}" for i, parameter in enumerate(patterns))
     call = f"wp.{name}({', '.join(given)})"
     calls = []
-    for arguments in itertools.product(*map(_samples, patterns.values())):
+    for arguments in itertools.product(*(_samples(name, pattern) for pattern in patterns.values())):
         if _lower(_STATEMENT.format(call=call), arguments) is not None:
             results = _lower(_VALUE.format(call=call), arguments)
             calls.append((arguments, results or _lower(_TUPLE.format(call=call), arguments) or ()))

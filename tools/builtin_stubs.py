@@ -22,6 +22,7 @@ from typing import Any, Literal, TypeAlias, TypeVar, overload
 
 from weft._array import array
 from weft._shapes import Matrix, Quaternion, Transform, Vector
+from weft._texture import Texture1D, Texture2D, Texture3D
 
 _T = TypeVar("_T")
 _S = TypeVar("_S", bound=float)

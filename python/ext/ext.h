@@ -152,6 +152,6 @@ extern PyMethodDef allocator_functions[], array_functions[], device_functions[],
     dlpack_functions[], foreign_functions[], graph_functions[], host_functions[], ipc_functions[],
     kernel_functions[], launch_functions[], map_functions[], matmul_functions[], memory_functions[],
     optimizer_functions[], primitive_functions[], solver_functions[], sparse_functions[], surface_functions[],
-    tape_functions[], type_functions[], value_functions[], volume_functions[];
+    tape_functions[], texture_functions[], type_functions[], value_functions[], volume_functions[];
 
 #endif

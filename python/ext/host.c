@@ -14,6 +14,14 @@ static bool has_marker(PyObject *object, const char *name, PyObject **out) {
     return *out;
 }
 
+static bool is_handle(PyObject *object) {
+    PyObject *marker;
+    if (!PyObject_CheckBuffer(object) || !has_marker(object, "_is_handle", &marker)) return false;
+    bool is_set = marker == Py_True;
+    Py_DECREF(marker);
+    return is_set;
+}
+
 // The value's pointers are good while `object` lives; `out->object` is set, without a reference.
 static bool value_from(PyObject *object, weft_value *out) {
     PyObject *marker;
@@ -35,6 +43,9 @@ static bool value_from(PyObject *object, weft_value *out) {
     } else if (PyObject_TypeCheck(object, &function_type) && ((function_object *)object)->function) {
         out->kind = WEFT_VALUE_FUNCTION;
         out->function = ((function_object *)object)->function;
+    } else if (is_handle(object)) { // kernel code can use only its attributes
+        out->kind = WEFT_VALUE_OBJECT;
+        out->text = "a texture that is not a kernel's argument";
     } else if (!PyObject_TypeCheck(object, &array_type) && !PyObject_TypeCheck(object, &indirect_type) &&
                (out->type = type_from(object))) {
         out->kind = PyObject_CheckBuffer(object) ? WEFT_VALUE_DATA : WEFT_VALUE_TYPE;

@@ -32,6 +32,7 @@ from weft._sharing import *
 from weft._streams import *
 from weft._struct import *
 from weft._tape import *
+from weft._texture import *
 from weft._tiles import *
 from weft._timer import *
 from weft._torch import *

@@ -7,6 +7,7 @@ from typing import Any, Literal, TypeAlias, TypeVar, overload
 
 from weft._array import array
 from weft._shapes import Matrix, Quaternion, Transform, Vector
+from weft._texture import Texture1D, Texture2D, Texture3D
 
 _T = TypeVar("_T")
 _S = TypeVar("_S", bound=float)
@@ -1049,6 +1050,26 @@ def tan(x: float) -> float:
 
 def tanh(x: float) -> float:
     """`tanh(x)` takes a float."""
+
+@overload
+def texture_sample(tex: Texture1D, u: float, dtype: builtins.type[_T], lod: float = -1) -> _T:
+    """`texture_sample(tex: Texture1D, u: float32, dtype: Any, lod: float32 = -1)`"""
+
+@overload
+def texture_sample(tex: Texture2D, uv: vec2, dtype: builtins.type[_T], lod: float = -1) -> _T:
+    """`texture_sample(tex: Texture2D, uv: vec2f, dtype: Any, lod: float32 = -1)`"""
+
+@overload
+def texture_sample(tex: Texture2D, u: float, v: float, dtype: builtins.type[_T], lod: float = -1) -> _T:
+    """`texture_sample(tex: Texture2D, u: float32, v: float32, dtype: Any, lod: float32 = -1)`"""
+
+@overload
+def texture_sample(tex: Texture3D, uvw: vec3, dtype: builtins.type[_T], lod: float = -1) -> _T:
+    """`texture_sample(tex: Texture3D, uvw: vec3f, dtype: Any, lod: float32 = -1)`"""
+
+@overload
+def texture_sample(tex: Texture3D, u: float, v: float, w: float, dtype: builtins.type[_T], lod: float = -1) -> _T:
+    """`texture_sample(tex: Texture3D, u: float32, v: float32, w: float32, dtype: Any, lod: float32 = -1)`"""
 
 def tid() -> Any:
     """`tid(...)` takes no arguments."""

@@ -162,6 +162,7 @@ class Struct(ctypes.Structure, metaclass=StructClass):
     _array_fields: ClassVar[list[tuple[ArrayField, int]]]
     _bytes: Any
     _held = _Held()
+    _is_handle = False  # it names an object, which stays on its device
     _is_from_bytes = True  # if so, fields read like components; else as instances of their classes
 
     def __init__(self) -> None:
@@ -261,7 +262,7 @@ class Struct(ctypes.Structure, metaclass=StructClass):
         made = type(self)()
         for name, value in self._values().items():
             if isinstance(value, Struct):
-                value = Struct.to(value, device)
+                value = value if value._is_handle else Struct.to(value, device)
             elif value is not None and isinstance(self._struct_fields[name], ArrayField):
                 value = value._to_as_field(device) if isinstance(value, _core.Indirect) else value.to(device)
             setattr(made, name, value)
@@ -302,7 +303,9 @@ def _make_struct(cls: type, nearby: dict[str, Any]) -> Any:
     handle = _core.make_struct(cls.__name__, pairs)
     kinds = {"scalar": ScalarField, "array": ArrayField, "struct": StructField}
     fields = {
-        name: kinds.get(field.kind, Field)(name, annotations[name], offset)
+        name: getattr(annotations[name], "_field_class", kinds.get(field.kind, Field))(
+            name, annotations[name], offset
+        )
         for (name, field), offset in zip(pairs, handle.offsets, strict=True)
     }
     members: dict[str, Any] = {"__module__": module, "__qualname__": cls.__qualname__}

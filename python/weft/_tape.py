@@ -17,7 +17,7 @@ __all__ = ["Tape", "checkpointed_loop"]
 
 def _adjoint(value: Any) -> Any:
     """An array's gradient, or a struct of the gradients of a struct's arrays; for anything else, None."""
-    if not isinstance(value, Struct):
+    if not isinstance(value, Struct) or value._is_handle:
         return getattr(value, "grad", None) if isinstance(value, array | _core.Indirect) else None
     made = type(value)()
     for name, field in value._values().items():

@@ -10,10 +10,6 @@ from collections.abc import Callable
 from typing import Any, NoReturn, TypeVar
 
 __all__ = [
-    "Texture",
-    "Texture1D",
-    "Texture2D",
-    "Texture3D",
     "clear_jax_callable_graph_cache",
     "device_from_paddle",
     "device_to_paddle",
@@ -65,7 +61,6 @@ def unless_unbuilt(definition: Any, define: Callable[[], Any]) -> Any:
         return Unbuilt(f"'{definition.__name__}' cannot be used: {error}")
 
 
-Texture = Texture1D = Texture2D = Texture3D = Unbuilt("Weft has no textures")
 jax_kernel = jax_callable = clear_jax_callable_graph_cache = Unbuilt(
     "Weft cannot run inside JAX's computations; pass arrays with from_jax and to_jax"
 )

@@ -1,4 +1,4 @@
-"""OpenGL buffers as arrays, in a headless EGL context. A GPU must share them, and the CPU copies."""
+"""OpenGL's buffers and textures, in a headless EGL context. A GPU must share them; the CPU copies buffers."""
 
 import ctypes
 import gc
@@ -11,6 +11,7 @@ import weft as wp
 
 PLATFORM_DEVICE, CUDA_DEVICE, OPENGL_API = 0x313F, 0x323A, 0x30A2
 ARRAY_BUFFER, DYNAMIC_DRAW = 0x8892, 0x88E8
+TEXTURE_2D, RGBA, RGBA8, UNSIGNED_BYTE, MIN_FILTER, NEAREST = 0x0DE1, 0x1908, 0x8058, 0x1401, 0x2801, 0x2600
 Buffer = wp.RegisteredGLBuffer
 
 
@@ -129,3 +130,32 @@ def test_without_a_context(cpu):
         Buffer(1)
     with pytest.raises(RuntimeError, match="CPU"):
         Buffer(1, fallback_to_copy=False)
+
+
+@wp.kernel
+def first_texel(texture: wp.Texture2D, out: wp.array[wp.vec4]):
+    out[0] = wp.texture_sample(texture, 0.0, 0.0, dtype=wp.vec4)
+
+
+def test_a_texture_is_sampled_and_replaced(device, gl):
+    pixels, name = np.arange(3 * 8 * 4, dtype=np.uint8).reshape(3, 8, 4), c_uint()
+    gl("glGenTextures", 1, byref(name))
+    gl("glBindTexture", TEXTURE_2D, name)
+    gl("glTexParameteri", TEXTURE_2D, MIN_FILTER, NEAREST)
+    gl("glTexImage2D", TEXTURE_2D, 0, RGBA8, 8, 3, 0, RGBA, UNSIGNED_BYTE, pixels.ctypes)
+    if device.is_cpu:
+        with pytest.raises(RuntimeError, match="OpenGL texture"):
+            wp.GLTextureResource(name, TEXTURE_2D)
+        return
+    shared, out = wp.GLTextureResource(name, TEXTURE_2D), wp.zeros(1, wp.vec4)
+    texture = shared.map()
+    assert (texture.width, texture.height, texture.num_channels, texture.dtype) == (8, 3, 4, wp.uint8)
+    wp.launch(first_texel, 1, [texture, out])
+    np.testing.assert_allclose(out.numpy()[0], pixels[0, 0] / 255, atol=1e-4)
+    texture.copy_from(wp.array(255 - pixels, wp.vec4ub))
+    shared.unmap()
+    found = np.empty_like(pixels)
+    gl("glGetTexImage", TEXTURE_2D, 0, RGBA, UNSIGNED_BYTE, found.ctypes)
+    np.testing.assert_array_equal(found, 255 - pixels)
+    with pytest.raises(RuntimeError, match="unmapped"):
+        wp.launch(first_texel, 1, [texture, out])

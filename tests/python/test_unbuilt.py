@@ -24,10 +24,6 @@ def probe(probes: wp.array[Probe]):
     pass
 
 @wp.kernel
-def paint(texture: wp.Texture2D):
-    pass
-
-@wp.kernel
 def tiled(out: wp.array[float]):
     out[0] = first(out, out)
 
@@ -43,15 +39,13 @@ def test_only_the_definitions_that_need_it_fail(device, load):
     assert out.numpy() == [3.0]
     with pytest.raises(RuntimeError, match=r"made0.py:\d+:\d+: .*'first' cannot be used: Weft has no tiles"):
         wp.launch(module.tiled, 1, [out])
-    with pytest.raises(RuntimeError, match="'paint' cannot be used: Weft has no textures"):
-        wp.launch(module.paint, 1, [None])
     with pytest.raises(RuntimeError, match=r"'probe' cannot be used: 'Probe' .* no 'fem.Sample'"):
         wp.launch(module.probe, 1, [None])
     with pytest.raises(NotImplementedError, match="no finite elements"):
         module.Probe()
 
 
-@pytest.mark.parametrize("name", ["jax_kernel", "from_paddle", "launch_tiled", "Texture3D"])
+@pytest.mark.parametrize("name", ["jax_kernel", "from_paddle", "launch_tiled"])
 def test_a_call_says_what_is_missing(name):
     with pytest.raises(NotImplementedError, match=r"^Weft (has no|cannot)"):
         getattr(wp, name)(None)

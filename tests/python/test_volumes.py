@@ -343,7 +343,7 @@ def test_a_gradient_that_stops_at_a_store_is_warned_of(cpu):
     with wp.Tape() as tape:
         wp.launch(store, 1, [volume.id, triples([0, 0, 0]), wp.ones(1, requires_grad=True)])
         out, _ = run_sample(volume, triples([0, 0, 0], wp.vec3))
-    with pytest.warns(UserWarning, match="kernel 'sample': a volume .* the gradient stops there"):
+    with pytest.warns(UserWarning, match="kernel 'sample': a texture, volume .* the gradient stops there"):
         tape.backward(out)
 
 

@@ -115,7 +115,7 @@ def alias(value: Any, made: dict[Any, array]) -> Any:
 
     `made` is shared by the arguments of one launch, so that equal views stay one array.
     """
-    if isinstance(value, Struct):
+    if isinstance(value, Struct) and not value._is_handle:
         copy = type(value)()
         copy.assign(value)
         for name, field in value._values().items():
