@@ -27,7 +27,7 @@ typedef struct weft_kernel_options {
     // thread, on a GPU too.
     bool deterministic;
     bool disable_lanes; // launch scalar code on the CPU, which suits a kernel that only gathers or scatters
-    int block_dim; // that for which a kernel with tiles is built for a GPU ahead of time; default 256
+    int block_dim;      // that for which a kernel with tiles is built for a GPU ahead of time; default 256
 } weft_kernel_options;
 
 // `options` may be NULL. If parameters are generic, each launch picks the kernel for its arguments' types.
@@ -57,8 +57,8 @@ typedef struct weft_build_desc {
     bool adjoint;
     bool general; // the variant for any strides, sizes and overlaps, instead of the fast one
     bool tangent; // forward mode: of the kernel, or with `adjoint` of its adjoint
-    // For a kernel with tiles; default: 1 on the CPU, and else that of the options. The fast variant is for tiled launches
-    // that have one dimension fewer than the kernel asks for if `asks_lane`, and else as many.
+    // For a kernel with tiles; default: 1 on the CPU, and else that of the options. The fast variant is for
+    // tiled launches that have one dimension fewer than the kernel asks for if `asks_lane`, and else as many.
     int block_dim;
     bool asks_lane;
 } weft_build_desc;

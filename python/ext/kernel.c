@@ -57,8 +57,8 @@ static void kernel_dealloc(PyObject *self) {
     Py_TYPE(self)->tp_free(self);
 }
 
-// (arch, adjoint, general, tangent, listing, pass, block_dim): builds the form if `listing` is negative. `pass` may be
-// None.
+// (arch, adjoint, general, tangent, listing, pass, block_dim): builds the form if `listing` is negative.
+// `pass` may be None.
 static PyObject *kernel_compile(PyObject *self, PyObject *args) {
     int arch, adjoint, general, tangent, listing, block_dim = 0;
     const char *pass = NULL;

@@ -226,11 +226,14 @@ static PyObject *launch_any(bool is_tiled, PyObject *const *args, Py_ssize_t cou
                                         "adj_outputs", "device",     "stream",    "adjoint", "record_tape",
                                         "record_cmd",  "max_blocks", "block_dim", NULL};
     PyObject *given[BLOCK_DIM + 1];
-    if (!parse_arguments(is_tiled ? "launch_tiled" : "launch", names, 2, args, count, keywords, given)) return NULL;
-    if (is_tiled && !given[BLOCK_DIM]) return PyErr_Format(PyExc_RuntimeError, "expected a block_dim for launch_tiled");
+    if (!parse_arguments(is_tiled ? "launch_tiled" : "launch", names, 2, args, count, keywords, given))
+        return NULL;
+    if (is_tiled && !given[BLOCK_DIM])
+        return PyErr_Format(PyExc_RuntimeError, "expected a block_dim for launch_tiled");
     weft_stream *stream;
     if (!parse_stream(given[STREAM], &stream)) return NULL;
-    weft_launch_desc desc = {.kernel = weft_kernel_retain(kernel_from(given[KERNEL])), .stream = stream, .is_tiled = is_tiled};
+    weft_launch_desc desc = {
+        .kernel = weft_kernel_retain(kernel_from(given[KERNEL])), .stream = stream, .is_tiled = is_tiled};
     desc.device = !desc.kernel ? NULL
                   : stream     ? weft_stream_describe(stream)->device
                                : device_from(given[DEVICE]);
@@ -259,11 +262,13 @@ static PyObject *launch_any(bool is_tiled, PyObject *const *args, Py_ssize_t cou
     return result;
 }
 
-static PyObject *launch(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t count, PyObject *keywords) {
+static PyObject *launch(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t count,
+                        PyObject *keywords) {
     return launch_any(false, args, count, keywords);
 }
 
-static PyObject *launch_tiled(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t count, PyObject *keywords) {
+static PyObject *launch_tiled(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t count,
+                              PyObject *keywords) {
     return launch_any(true, args, count, keywords);
 }
 
@@ -274,10 +279,13 @@ static PyObject *set_cpu_blocks(PyObject *Py_UNUSED(module), PyObject *enabled) 
 
 PyMethodDef launch_functions[] = {
     {"set_cpu_blocks", set_cpu_blocks, METH_O, NULL},
-    FAST_METHOD("launch_tiled", launch_tiled,
-                "launch_tiled(kernel, dim, inputs=(), outputs=(), adj_inputs=(), adj_outputs=(), device=None, "
-                "stream=None, adjoint=False, record_tape=True, record_cmd=False, max_blocks=0, block_dim=None)\n--\n\n"
-                "Runs a block of `block_dim` lanes for each index of `dim`. The lane is one more index of `wp.tid()`."),
+    FAST_METHOD(
+        "launch_tiled", launch_tiled,
+        "launch_tiled(kernel, dim, inputs=(), outputs=(), adj_inputs=(), adj_outputs=(), device=None, "
+        "stream=None, adjoint=False, record_tape=True, record_cmd=False, max_blocks=0, "
+        "block_dim=None)\n--\n\n"
+        "Runs a block of `block_dim` lanes for each index of `dim`. The lane is one more index of "
+        "`wp.tid()`."),
     FAST_METHOD("launch", launch,
                 "launch(kernel, dim, inputs=(), outputs=(), adj_inputs=(), adj_outputs=(), device=None, "
                 "stream=None, adjoint=False, "

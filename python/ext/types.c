@@ -76,8 +76,8 @@ static PyObject *named_fields(const weft_type *type) {
     return fields;
 }
 
-static const char *const kind_names[] = {"scalar",    "vector", "matrix", "quaternion",
-                                         "transform", "struct", "array",  "any", "tile"};
+static const char *const kind_names[] = {"scalar", "vector", "matrix", "quaternion", "transform",
+                                         "struct", "array",  "any",    "tile"};
 
 static const char *const layout_names[] = {"", "indexed", "fabric", "indexedfabric"};
 
@@ -94,7 +94,9 @@ GETTER(is_generic, PyBool_FromLong(type->is_generic))
 GETTER(scalar, type_object(weft_type_scalar(type->scalar)))
 GETTER(rows, PyLong_FromLong(type->rows))
 GETTER(columns, PyLong_FromLong(type->columns))
-GETTER(element, type->element || type->tile_element ? type_object(type->element ? type->element : type->tile_element) : Py_NewRef(Py_None))
+GETTER(element, type->element || type->tile_element
+                    ? type_object(type->element ? type->element : type->tile_element)
+                    : Py_NewRef(Py_None))
 GETTER(ndim, PyLong_FromLong(type->ndim))
 GETTER(offsets, field_offsets(type))
 GETTER(fields, named_fields(type))
@@ -159,7 +161,9 @@ static PyObject *make_type(PyObject *Py_UNUSED(module), PyObject *args) {
 static PyObject *make_tile(PyObject *Py_UNUSED(module), PyObject *args) {
     PyObject *element;
     int shape[WEFT_MAX_DIMS];
-    if (!PyArg_ParseTuple(args, "O|iiii", &element, &shape[0], &shape[1], &shape[2], &shape[3]) || !require_type(element)) return NULL;
+    if (!PyArg_ParseTuple(args, "O|iiii", &element, &shape[0], &shape[1], &shape[2], &shape[3]) ||
+        !require_type(element))
+        return NULL;
     return type_object(weft_type_tile(type_from(element), (int)PyTuple_GET_SIZE(args) - 1, shape));
 }
 

@@ -104,7 +104,13 @@ class Kernel(_core.Kernel):
         super()._forget()
 
     def build(
-        self, arch: int = 0, *, adjoint: bool = False, general: bool = False, tangent: bool = False, block_dim: int = 0
+        self,
+        arch: int = 0,
+        *,
+        adjoint: bool = False,
+        general: bool = False,
+        tangent: bool = False,
+        block_dim: int = 0,
     ) -> None:
         """Builds one form into the cache: for the CPU, or with `arch=90` for sm_90, which needs no GPU."""
         self._compile(arch, adjoint, general, tangent, -1, None, block_dim)

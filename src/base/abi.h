@@ -19,8 +19,8 @@ typedef struct launch_failure {
     int64_t numbers[FAILURE_NUMBERS];
 } launch_failure;
 
-// A launch is `total` items. Item n has the thread index of n / repeat, row-major in `extent`. An item is a thread,
-// or a block if the lanes of that work together.
+// A launch is `total` items. Item n has the thread index of n / repeat, row-major in `extent`. An item is a
+// thread, or a block if the lanes of that work together.
 typedef struct launch_grid {
     int64_t total;
     int64_t repeat; // the product of the dimensions that the kernel does not ask for; 1 in the fast variant
@@ -31,8 +31,8 @@ typedef struct launch_grid {
     uint64_t print;        // on the CPU: void print(int64_t item, const char *format, ...)
     int32_t block_dim;     // what wp.block_dim() gives
     int32_t parts_repeats; // for a kernel that stores factors: 1 to part repeated values
-    // Where an item is a block that may lie anywhere among the threads: their number, and then how many of them
-    // share their first index, their first two, and so on.
+    // Where an item is a block that may lie anywhere among the threads: their number, and then how many of
+    // them share their first index, their first two, and so on.
     int64_t thread_counts[1 + WEFT_MAX_DIMS];
 } launch_grid;
 
@@ -134,8 +134,8 @@ typedef struct kernel_facts {
     uint32_t lane_count;     // items that a thread works on at once
     uint32_t lane_dimension; // on the CPU, the one along which those lie
     uint32_t memory_count;
-    uint32_t block_dim;  // 0 unless an item is a block
-    uint32_t tile_bytes; // the memory that the lanes of a block share
+    uint32_t block_dim;                 // 0 unless an item is a block
+    uint32_t tile_bytes;                // the memory that the lanes of a block share
     bool ordered;                       // the order of the threads would show, whatever the arguments
     bool is_likely_ordered;             // unless some dimension has only one thread
     bool forbids_lanes;                 // neighbours in the last dimension must run one after the other
@@ -143,8 +143,8 @@ typedef struct kernel_facts {
     bool reads_unknown, writes_unknown; // through addresses that do not trace back to an argument
     bool prints;
     bool waits_in_snippet; // for its block
-    bool can_fail;   // and end a thread
-    bool can_refuse; // a derivative can fail, and run on
+    bool can_fail;         // and end a thread
+    bool can_refuse;       // a derivative can fail, and run on
     bool assumes_gradients;
     // In a derivative, the number plus one of a load that is right only if no other thread writes its
     // element; or 0.

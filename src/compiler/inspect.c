@@ -25,7 +25,8 @@ static bool keep_addresses(cloner *c, const ir_node *n) {
         FOR_EACH(result, n->results) c->map[(*result)->id] = lost_value(b, (*result)->type, NULL);
         return true;
     }
-    bool is_inexact = ir_class_of(n) == CLASS_MATH || n->op == IR_LANE || n->op == IR_OBJECT || n->op == IR_FIELD;
+    bool is_inexact =
+        ir_class_of(n) == CLASS_MATH || n->op == IR_LANE || n->op == IR_OBJECT || n->op == IR_FIELD;
     if (n->blocks[0] || n->op == IR_CALL || (ir_is_pure(n) && !is_inexact)) return false;
     c->map[n->id] = lost_value(b, n->type, NULL);
     FOR_EACH(result, n->results) c->map[(*result)->id] = lost_value(b, (*result)->type, NULL);

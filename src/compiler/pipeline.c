@@ -201,8 +201,9 @@ optimized_kernel pipeline_run(arena *a, const ir_program *lowered, const weft_ke
                    "return the new value");
     }
     if ((form->adjoint || form->tangent) && lowered->tile_rule.source) {
-        span_throw(a, lowered->tile_rule, WEFT_GRADIENT_ERROR,
-                   "Weft cannot use a hand-written gradient or replay of a function that takes or makes tiles");
+        span_throw(
+            a, lowered->tile_rule, WEFT_GRADIENT_ERROR,
+            "Weft cannot use a hand-written gradient or replay of a function that takes or makes tiles");
     }
     pipeline state = {.options = options, .form = form, .program = lowered};
     state.inlines_impure = is_derivative(&state) && derivatives_need_inlining(a, state);

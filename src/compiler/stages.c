@@ -180,7 +180,10 @@ static void apply_options(pipeline *p, const access_summary *summary) {
     facts->serial = options->deterministic && atomics_show_order(summary, p->form->variant.general);
     if (facts->serial) override_order(p->threads, true);
     if (facts->serial && p->form->target.cuda_arch && p->program->block_dim > 1) {
-        arena_throw(p->arena, FAIL(WEFT_UNIMPLEMENTED, "on a GPU, Weft cannot make the atomic updates of a kernel with tiles deterministic"));
+        arena_throw(
+            p->arena,
+            FAIL(WEFT_UNIMPLEMENTED,
+                 "on a GPU, Weft cannot make the atomic updates of a kernel with tiles deterministic"));
     }
     if (facts->serial && p->form->target.cuda_arch && p->program->uses[IR_NATIVE]) {
         arena_throw(
@@ -212,7 +215,9 @@ ir_program *stage_number_lanes(pipeline *p) {
     return pass_number_lanes(p->arena, p->program, p->form->variant.lanes);
 }
 
-ir_program *stage_converge(pipeline *p) { return pass_converge(p->arena, p->program, p->form->variant.may_overlap); }
+ir_program *stage_converge(pipeline *p) {
+    return pass_converge(p->arena, p->program, p->form->variant.may_overlap);
+}
 
 ir_program *stage_place_tiles(pipeline *p) {
     return pass_place_tiles(p->arena, p->program, &p->form->target, p->facts);

@@ -202,8 +202,9 @@ static const weft_type *find(const interned_type *chain, const weft_type *key) {
 
 static const weft_type *find_or_add(weft_type key) {
     uint64_t hash = key.name ? hash_quick(key.name, strlen(key.name)) : (uintptr_t)key.element;
-    hash = hash_mix(hash_mix(hash, key.kind * 64u + key.scalar),
-                    (unsigned)(key.rows * 67 + key.columns + key.ndim + key.tile_shape[0] * 31 + key.tile_shape[1]));
+    hash = hash_mix(
+        hash_mix(hash, key.kind * 64u + key.scalar),
+        (unsigned)(key.rows * 67 + key.columns + key.ndim + key.tile_shape[0] * 31 + key.tile_shape[1]));
     _Atomic(interned_type *) *bucket = &buckets[hash % BUCKET_COUNT];
     const weft_type *found = find(*bucket, &key);
     if (found) return found;
@@ -279,7 +280,8 @@ const weft_type *weft_type_array(const weft_type *element, int ndim) {
 const weft_type *weft_type_tile(const weft_type *element, int ndim, const int *shape) {
     enum { MOST_BYTES = 1 << 30 };
     if (!element) return NULL;
-    if (element->element || element->tile_element) return REFUSE("the elements of a tile cannot be of type %s", element->name);
+    if (element->element || element->tile_element)
+        return REFUSE("the elements of a tile cannot be of type %s", element->name);
     if (ndim < 0 || ndim > WEFT_MAX_DIMS || (ndim && !shape))
         return REFUSE("a tile has 1 to %d dimensions, not %d", WEFT_MAX_DIMS, ndim);
     weft_type key = {.kind = WEFT_TYPE_TILE, .ndim = ndim, .tile_element = element};
@@ -322,7 +324,8 @@ const weft_type *weft_type_struct(const char *name, const weft_field *fields, in
     for (int i = 0; i < field_count; i++) {
         if (!fields[i].name || !fields[i].type)
             return REFUSE("field %d of struct %s lacks a name or a type", i, name);
-        if (fields[i].type->tile_element) return REFUSE("field '%s' of struct %s cannot be a tile", fields[i].name, name);
+        if (fields[i].type->tile_element)
+            return REFUSE("field '%s' of struct %s cannot be a tile", fields[i].name, name);
         if (fields[i].type->is_generic) {
             return REFUSE("field '%s' of struct %s has the generic type %s", fields[i].name, name,
                           fields[i].type->name);
@@ -380,7 +383,8 @@ bool weft_type_matches(const weft_type *pattern, const weft_type *type) {
     if (!pattern->is_generic || pattern->kind != type->kind) return false;
     if (pattern->tile_element) {
         bool fits = !pattern->ndim || pattern->ndim == type->ndim;
-        for (int d = 0; d < pattern->ndim; d++) fits &= !pattern->tile_shape[d] || pattern->tile_shape[d] == type->tile_shape[d];
+        for (int d = 0; d < pattern->ndim; d++)
+            fits &= !pattern->tile_shape[d] || pattern->tile_shape[d] == type->tile_shape[d];
         return fits && weft_type_matches(pattern->tile_element, type->tile_element);
     }
     if (pattern->element)

@@ -155,19 +155,23 @@ static atomic_bool has_cpu_blocks;
 
 void weft_set_cpu_blocks(bool enabled) { has_cpu_blocks = enabled; }
 
-static int lane_count(const weft_command *c) { return c->job.block_dim ? c->job.block_dim : DEFAULT_BLOCK_DIM; }
+static int lane_count(const weft_command *c) {
+    return c->job.block_dim ? c->job.block_dim : DEFAULT_BLOCK_DIM;
+}
 
 static weft_status bind_block(weft_command *c, const weft_launch_desc *desc) {
     const char *name = c->kernel->function.name;
     if (desc->block_dim < 0 || desc->block_dim > LARGEST_BLOCK_DIM) {
         return FAIL(desc->block_dim < 0 || !c->device->info.is_cuda ? WEFT_INVALID_ARGUMENT : WEFT_MISMATCH,
-                    "kernel '%s': expected a block_dim of at most %d, but found %d", name, LARGEST_BLOCK_DIM, desc->block_dim);
+                    "kernel '%s': expected a block_dim of at most %d, but found %d", name, LARGEST_BLOCK_DIM,
+                    desc->block_dim);
     }
     if (!c->device->info.is_cuda) c->job.block_dim = has_cpu_blocks ? lane_count(c) : 1;
     int ndim = desc->ndim ? desc->ndim : 1;
     if (!desc->is_tiled) return bind_dim(c, ndim, desc->dim);
     if (ndim < 1 || ndim >= WEFT_MAX_DIMS)
-        return FAIL(WEFT_MISMATCH, "kernel '%s': a tiled launch has 1 to %d dimensions of blocks, not %d", name, WEFT_MAX_DIMS - 1, ndim);
+        return FAIL(WEFT_MISMATCH, "kernel '%s': a tiled launch has 1 to %d dimensions of blocks, not %d",
+                    name, WEFT_MAX_DIMS - 1, ndim);
     int64_t dim[WEFT_MAX_DIMS];
     memcpy(dim, desc->dim, sizeof dim);
     dim[ndim] = c->job.block_dim = lane_count(c);

@@ -43,7 +43,9 @@ kernel_form form_described(const weft_kernel *kernel, const weft_build_desc *des
     return (kernel_form){.target.cuda_arch = desc->cuda_arch,
                          .adjoint = desc->adjoint,
                          .tangent = desc->tangent,
-                         .variant = {.general = desc->general, .may_overlap = desc->general, .lanes = kernel->block_dim > 1 ? lanes : LANES_UNSEEN}};
+                         .variant = {.general = desc->general,
+                                     .may_overlap = desc->general,
+                                     .lanes = kernel->block_dim > 1 ? lanes : LANES_UNSEEN}};
 }
 
 static size_t layout_bytes(const weft_kernel *kernel, const kernel_form *form) {
@@ -63,9 +65,13 @@ weft_status form_plan(weft_kernel *kernel, const kernel_form *form, form_build *
     *out_key = kernel->lowered->key;
     code_target target = out->form.target =
         backend_for(form->target.cuda_arch)->describe(form->target.cuda_arch);
-    uint64_t choices[] = {
-        (uint64_t)target.vector_bytes, target.has_fma,           form->adjoint, form->tangent,
-        form->variant.general,         form->variant.may_overlap, form->variant.lanes};
+    uint64_t choices[] = {(uint64_t)target.vector_bytes,
+                          target.has_fma,
+                          form->adjoint,
+                          form->tangent,
+                          form->variant.general,
+                          form->variant.may_overlap,
+                          form->variant.lanes};
     digest_bytes(out_key, choices, sizeof choices);
     if (form->variant.slots) digest_bytes(out_key, form->variant.slots, layout_bytes(kernel, form));
     return WEFT_OK;
@@ -116,7 +122,8 @@ weft_status weft_kernels_build(weft_kernel *const *kernels, const weft_build_des
     build_list list = {calloc((size_t)count + 1, sizeof(weft_kernel *)), descs, count};
     if (!list.kernels) return OUT_OF_MEMORY();
     for (int i = 0; i < count; i++) {
-        if (kernels[i] && kernel_described(kernels[i], &descs[i], &list.kernels[i]) != WEFT_OK) list.kernels[i] = NULL;
+        if (kernels[i] && kernel_described(kernels[i], &descs[i], &list.kernels[i]) != WEFT_OK)
+            list.kernels[i] = NULL;
     }
     if (count) pool_run(build_range, &list, count, 1, pool_size());
     free(list.kernels);
@@ -189,7 +196,8 @@ const loaded_form *kernel_find_form(const weft_kernel *kernel, const weft_device
         const kernel_variant *its = &known->form.variant;
         if (known->device == device && known->form.adjoint == form->adjoint &&
             known->form.tangent == form->tangent && its->general == wanted->general &&
-            its->may_overlap == wanted->may_overlap && its->lanes == wanted->lanes && !its->slots == !wanted->slots &&
+            its->may_overlap == wanted->may_overlap && its->lanes == wanted->lanes &&
+            !its->slots == !wanted->slots &&
             (!its->slots || memcmp(its->slots, wanted->slots, layout_bytes(kernel, form)) == 0))
             return known;
     }
@@ -290,7 +298,10 @@ weft_status weft_kernel_suggest_block(weft_kernel *kernel, weft_device *device, 
     if (largest < 0) return FAIL(WEFT_INVALID_ARGUMENT, "a block cannot be limited to %d threads", largest);
     if (!device->info.is_cuda) return WEFT_OK;
     const loaded_form *form;
-    WEFT_TRY(kernel_described(kernel, &(weft_build_desc){.cuda_arch = device->info.arch, .block_dim = largest > LARGEST_BLOCK_DIM ? 0 : largest}, &kernel));
+    WEFT_TRY(kernel_described(kernel,
+                              &(weft_build_desc){.cuda_arch = device->info.arch,
+                                                 .block_dim = largest > LARGEST_BLOCK_DIM ? 0 : largest},
+                              &kernel));
     WEFT_TRY(kernel_load(kernel, device, &(kernel_form){0}, &form));
     return cuda_suggest_block(device, form->entry, largest, out_block_dim, out_block_count);
 }

@@ -68,7 +68,9 @@ static weft_status run_with_stand_ins(const weft_command *given, weft_command *c
     const kernel_facts *forward;
     kernel_form general = form_described(c->kernel, &(weft_build_desc){.general = true});
     WEFT_TRY(kernel_analyze(c->kernel, &general, &forward));
-    if (!forward) return weft_kernel_build(c->kernel, &(weft_build_desc){.general = true, .block_dim = c->kernel->block_dim}); // says why
+    if (!forward)
+        return weft_kernel_build(
+            c->kernel, &(weft_build_desc){.general = true, .block_dim = c->kernel->block_dim}); // says why
     for (uint32_t m = 0; m < forward->memory_count; m += 2)
         WEFT_TRY(stand_in(given, c, m, &forward->memories[m]));
     WEFT_TRY(command_resolve(c));

@@ -149,7 +149,8 @@ const weft_parameter *weft_kernel_parameter(const weft_kernel *kernel, int index
 static void lower(void *context) {
     lowered_kernel *lowered = context;
     weft_kernel *kernel = lowered->kernel;
-    lowered->program = lower_kernel(&lowered->arena, &kernel->function, kernel->signature, &kernel->options, &lowered->block);
+    lowered->program = lower_kernel(&lowered->arena, &kernel->function, kernel->signature, &kernel->options,
+                                    &lowered->block);
     ir_digest(&lowered->key, lowered->program, kernel->options.verify_floats);
     const weft_kernel_options *options = &kernel->options;
     digest_word(&lowered->key, (uint64_t)options->cpu_order << 4 | options->deterministic << 3 |

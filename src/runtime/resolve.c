@@ -25,9 +25,10 @@ static weft_status count_blocks(weft_command *c, int tid_rank, int64_t *counts) 
     }
     counts[0] = grid->thread_counts[0] / block_dim + (grid->thread_counts[0] % block_dim != 0);
     if (counts[0] <= MOST_INDICES) return WEFT_OK;
-    return FAIL(WEFT_INVALID_ARGUMENT,
-                "kernel '%s': expected at most 2^31 blocks, or a last dimension that block_dim divides, but found %s",
-                c->kernel->function.name, describe_shape(c->ndim, c->dim).chars);
+    return FAIL(
+        WEFT_INVALID_ARGUMENT,
+        "kernel '%s': expected at most 2^31 blocks, or a last dimension that block_dim divides, but found %s",
+        c->kernel->function.name, describe_shape(c->ndim, c->dim).chars);
 }
 
 // Returns whether the fast variant can take it.
@@ -207,7 +208,8 @@ weft_status command_resolve(weft_command *c) {
     WEFT_TRY(command_load_form(c, traits, &found));
     if (c->form->facts->waits_in_snippet && !c->device->info.is_cuda && c->job.block_dim > 1) {
         return FAIL(WEFT_UNIMPLEMENTED,
-                    "kernel '%s': in a CPU block of several lanes, a snippet can wait only if it is nothing but `WP_TILE_SYNC();`",
+                    "kernel '%s': in a CPU block of several lanes, a snippet can wait only if it is nothing "
+                    "but `WP_TILE_SYNC();`",
                     c->kernel->function.name);
     }
     if (traits.has_huge_extent) WEFT_TRY(check_extents(c));

@@ -181,7 +181,8 @@ static weft_status fall_back(const weft_command *c, plan *p) {
 // Looks at the overlaps before anything is built.
 static weft_status plan_overlaps(const weft_command *c, plan *p) {
     const kernel_facts *facts = NULL;
-    if (!c->follows_forward) WEFT_TRY(kernel_analyze(c->kernel, &(kernel_form){.variant.lanes = c->lanes}, &facts));
+    if (!c->follows_forward)
+        WEFT_TRY(kernel_analyze(c->kernel, &(kernel_form){.variant.lanes = c->lanes}, &facts));
     if (facts) plan_merges(c, facts, p);
     plan_strides(c, p);
     if (p->form.variant.general || kernel_find_form(c->kernel, c->device, &p->form)) return WEFT_OK;

@@ -153,7 +153,9 @@ static void merge_range(void *context, int worker, int64_t begin, int64_t end) {
 enum { CACHE_LINE_BYTES = 64 };
 static _Atomic(spare_block *) spare_tiles;
 
-static size_t tile_stride(const launch_job *job) { return round_up(job->facts->tile_bytes, CACHE_LINE_BYTES); }
+static size_t tile_stride(const launch_job *job) {
+    return round_up(job->facts->tile_bytes, CACHE_LINE_BYTES);
+}
 
 static spare_block *take_tiles(const launch_job *job) {
     size_t size_bytes = tile_stride(job) * (size_t)pool_size() + CACHE_LINE_BYTES;
@@ -283,8 +285,8 @@ static void run_printing(const launch_job *job, const schedule *plan) {
 // For the many small launches, which need no plan.
 static bool is_brief(const launch_job *job) {
     const launch_grid *grid = (const launch_grid *)job->arguments;
-    return !job->ordered && !job->general && !job->facts->prints && !job->facts->has_loops && !job->facts->block_dim &&
-           grid->total * job->facts->cost < 2 * (int64_t)WORK_PER_HANDOVER;
+    return !job->ordered && !job->general && !job->facts->prints && !job->facts->has_loops &&
+           !job->facts->block_dim && grid->total * job->facts->cost < 2 * (int64_t)WORK_PER_HANDOVER;
 }
 
 weft_status cpu_launch(weft_device *device, void *stream, const launch_job *job) {

@@ -65,7 +65,8 @@ static weft_status launch_blocks(void *stream, const launch_job *job) {
     int64_t most = facts->serial ? 1 : job->max_blocks > 0 ? job->max_blocks : INT32_MAX;
     int64_t blocks = min_i64(((const launch_grid *)job->arguments)->total, most);
     void *parameters[] = {job->arguments};
-    CU_TRY(cuLaunchKernel, job->entry, (unsigned)blocks, 1, 1, facts->block_dim, 1, 1, facts->tile_bytes, stream, parameters, NULL);
+    CU_TRY(cuLaunchKernel, job->entry, (unsigned)blocks, 1, 1, facts->block_dim, 1, 1, facts->tile_bytes,
+           stream, parameters, NULL);
     return WEFT_OK;
 }
 

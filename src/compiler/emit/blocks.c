@@ -10,9 +10,12 @@ const char *tile_pointer(const emitter *e, const ir_node *tile) {
 // In the type of its scalars, so that a compiler can keep those in registers.
 static void declare_private(emitter *e, const ir_node *tile) {
     const weft_type *element = tile_element(tile);
-    int64_t count = (int64_t)tile_page_stride(e->program, tile) / e->program->block_dim * tile->details->page_count;
-    emit_line(e, "alignas(%zu) %s tile%d[%lld];", element->alignment_bytes, type_is_numeric(element) ? type_name(element->scalar) : "u8", tile->id,
-              (long long)count * (type_is_numeric(element) ? type_leaf_count(element) : (long long)element->size_bytes));
+    int64_t count =
+        (int64_t)tile_page_stride(e->program, tile) / e->program->block_dim * tile->details->page_count;
+    emit_line(e, "alignas(%zu) %s tile%d[%lld];", element->alignment_bytes,
+              type_is_numeric(element) ? type_name(element->scalar) : "u8", tile->id,
+              (long long)count *
+                  (type_is_numeric(element) ? type_leaf_count(element) : (long long)element->size_bytes));
 }
 
 // When a lane has failed, the others end at the next barrier.
@@ -30,7 +33,8 @@ void emit_block_node(emitter *e, const ir_node *n) {
     if (e->target) return;
     if (n->op == IR_BARRIER || (n->op == IR_ACROSS && e->facts->can_fail)) emit_gpu_barrier(e);
     if (n->op == IR_ACROSS)
-        emit_line(e, "%s v%d = across(%s, fold_%s());", type_name(n->type), n->id, scalar_operand(e, n->args[0]), ir_ops[n->imm].name);
+        emit_line(e, "%s v%d = across(%s, fold_%s());", type_name(n->type), n->id,
+                  scalar_operand(e, n->args[0]), ir_ops[n->imm].name);
 }
 
 // ---- Rows on the CPU. The code around them is scalar, so all that comes from there is uniform.
@@ -43,9 +47,11 @@ static const variation *find_row_variations(emitter *e, const ir_list *nodes) {
         if (enclosing_each(n)) continue;
         is_outside[n->id] = true;
         FOR_EACH(result, n->results) is_outside[(*result)->id] = true;
-        for (int i = 0; n->op == IR_LOOP && i < n->arg_count; i++) is_outside[n->blocks[0]->params.items[i]->id] = true;
+        for (int i = 0; n->op == IR_LOOP && i < n->arg_count; i++)
+            is_outside[n->blocks[0]->params.items[i]->id] = true;
     }
-    return analyze_variation_given(e->arena, e->program, is_outside, NEW_ARRAY(e->arena, variation, kernel->node_count));
+    return analyze_variation_given(e->arena, e->program, is_outside,
+                                   NEW_ARRAY(e->arena, variation, kernel->node_count));
 }
 
 typedef struct row_survey {
@@ -56,13 +62,15 @@ typedef struct row_survey {
 static void survey_row(const emitter *e, const ir_block *block, row_survey *s) {
     FOR_EACH(item, block->nodes) {
         const ir_node *n = *item;
-        s->is_unfit |= ir_class_of(n) == CLASS_PRIVATE || ir_class_of(n) == CLASS_OUTPUT || n->op == IR_CALL ||
-                       n->op == IR_NATIVE || n->op == IR_OBJECT ||
-                       (ir_is_access(n) && (n->args[1]->type != WEFT_INT32 || (n->memory == UNKNOWN_MEMORY && !ir_is_in_tile(n))));
+        s->is_unfit |= ir_class_of(n) == CLASS_PRIVATE || ir_class_of(n) == CLASS_OUTPUT ||
+                       n->op == IR_CALL || n->op == IR_NATIVE || n->op == IR_OBJECT ||
+                       (ir_is_access(n) && (n->args[1]->type != WEFT_INT32 ||
+                                            (n->memory == UNKNOWN_MEMORY && !ir_is_in_tile(n))));
         if (s->is_unfit) return;
         lane_form form = form_of(e, n);
         s->is_wide |= form != FORM_SCALAR && scalar_bytes(n->type) == 8;
-        FOR_EACH(result, n->results) s->is_wide |= is_varying(e, *result) && scalar_bytes((*result)->type) == 8;
+        FOR_EACH(result, n->results)
+            s->is_wide |= is_varying(e, *result) && scalar_bytes((*result)->type) == 8;
         s->gain += lane_gain(n, form);
         for (int i = 0; i < 2 && n->blocks[i]; i++) survey_row(e, n->blocks[i], s);
     }

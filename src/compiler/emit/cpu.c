@@ -2,7 +2,9 @@
 #include "compiler/emit/lanes.h"
 
 // In a kernel with tiles, vectors lie along rows of elements and not along threads.
-static int vector_lanes(const emitter *e) { return e->program->block_dim ? e->row_lane_count : e->lane_count; }
+static int vector_lanes(const emitter *e) {
+    return e->program->block_dim ? e->row_lane_count : e->lane_count;
+}
 
 // Scalar code calls the vector function too, so that a result does not depend on the form of the kernel.
 static void define_math(emitter *e, const ir_node *n) {

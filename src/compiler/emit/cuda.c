@@ -91,8 +91,9 @@ static int choose_item_count(const emitter *e) {
     enum { LIGHTEST_COST = 24, LIGHT_COST = 112 };
     const ir_block *body = e->program->main->body;
     bool reads = false, head_reads = false;
-    if (e->general || e->program->block_dim || e->facts->cost > LIGHT_COST || e->facts->has_loops || e->facts->can_fail ||
-        e->facts->is_likely_ordered || e->program->uses[IR_STACK] || e->program->uses[IR_NATIVE])
+    if (e->general || e->program->block_dim || e->facts->cost > LIGHT_COST || e->facts->has_loops ||
+        e->facts->can_fail || e->facts->is_likely_ordered || e->program->uses[IR_STACK] ||
+        e->program->uses[IR_NATIVE])
         return 1;
     for (uint32_t m = 0; m < e->facts->memory_count; m++) {
         reads |= e->facts->memories[m].read;

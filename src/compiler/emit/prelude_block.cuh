@@ -1,4 +1,5 @@
-// What the lanes of a block do together on a GPU, after prelude_half.h. BLOCK and TILE_BYTES are defined before it.
+// What the lanes of a block do together on a GPU, after prelude_half.h. BLOCK and TILE_BYTES are defined
+// before it.
 #ifdef __CUDA_ARCH__
 extern __shared__ __align__(16) char tiles[];
 #else

@@ -25,9 +25,11 @@ template <bool ADDS, typename T, typename Sum> INLINE void put_sum(T &to, Sum su
     assign(to, ADDS ? fma(factor, sum, (Sum)value_of(to)) : factor * sum);
 }
 
-// Each lane keeps the sums of TALL rows and WIDE columns in registers. Those lie side by side where they do in
-// the factor, so that one load gets several; otherwise neighbouring lanes have neighbours, in different banks.
-template <int ROWS, int COLUMNS, int DEPTH, bool ADDS, int TALL, int WIDE, typename Sum, typename C, typename A, typename B>
+// Each lane keeps the sums of TALL rows and WIDE columns in registers. Those lie side by side where they do
+// in the factor, so that one load gets several; otherwise neighbouring lanes have neighbours, in different
+// banks.
+template <int ROWS, int COLUMNS, int DEPTH, bool ADDS, int TALL, int WIDE, typename Sum, typename C,
+          typename A, typename B>
 INLINE void multiply_in_lanes(C c, A a, B b, Sum factor) {
     constexpr int DOWN = (ROWS + TALL - 1) / TALL, ALONG = (COLUMNS + WIDE - 1) / WIDE;
 #pragma unroll 1
@@ -62,7 +64,8 @@ INLINE void multiply_in_lanes(C c, A a, B b, Sum factor) {
 
 #define DEFINE_FRAGMENT_PRODUCT(T, instruction)                                                              \
     INLINE void add_fragment_product(T *, f32 *sums, const u32 *a, const u32 *b) {                           \
-        asm("mma.sync.aligned." instruction " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" \
+        asm("mma.sync.aligned." instruction                                                                  \
+            " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"                               \
             : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])                                     \
             : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]));                             \
     }
@@ -94,10 +97,12 @@ INLINE void multiply_in_warps(C c, A a, B b, f32 factor) {
             u32 left[TALL][4], right[WIDE][2];
 #pragma unroll
             for (int n = 0; n < 4 * TALL; n++)
-                left[n / 4][n % 4] = word_at(&a(row + n / 4 * 16 + n % 2 * 8, k + n % 4 / 2 * 4 * PER_WORD), A::column_stride);
+                left[n / 4][n % 4] =
+                    word_at(&a(row + n / 4 * 16 + n % 2 * 8, k + n % 4 / 2 * 4 * PER_WORD), A::column_stride);
 #pragma unroll
             for (int n = 0; n < 2 * WIDE; n++)
-                right[n / 2][n % 2] = word_at(&b(k + n % 2 * 4 * PER_WORD, column + n / 2 * 8 + group), B::row_stride);
+                right[n / 2][n % 2] =
+                    word_at(&b(k + n % 2 * 4 * PER_WORD, column + n / 2 * 8 + group), B::row_stride);
 #pragma unroll
             for (int n = 0; n < TALL * WIDE; n++)
                 add_fragment_product(a.first, sums[n / WIDE][n % WIDE], left[n / WIDE], right[n % WIDE]);
@@ -105,7 +110,8 @@ INLINE void multiply_in_warps(C c, A a, B b, f32 factor) {
 #pragma unroll
         for (int n = 0; n < 4 * TALL * WIDE; n++) {
             int i = n / 4 / WIDE, j = n / 4 % WIDE;
-            put_sum<ADDS>(c(row + 16 * i + n % 4 / 2 * 8, column + 8 * j + 2 * member + n % 2), sums[i][j][n % 4], factor);
+            put_sum<ADDS>(c(row + 16 * i + n % 4 / 2 * 8, column + 8 * j + 2 * member + n % 2),
+                          sums[i][j][n % 4], factor);
         }
     }
 }

@@ -17,14 +17,15 @@ typedef struct matrix {
 #define UNROLLED _Pragma("GCC unroll 4")
 #define ELEMENT(type, m, i, j) ((type *)m.first)[(i64)(i) * m.row_stride + (i64)(j) * m.column_stride]
 
-// A panel of the right factor is two vectors wide. It is copied side by side, and then meets four rows at a time.
+// A panel of the right factor is two vectors wide. It is copied side by side, and then meets four rows at a
+// time.
 #define DEFINE_PRODUCT(T)                                                                                    \
     typedef wide_##T loose_##T __attribute__((aligned(sizeof(T))));                                          \
     INLINE T get_##T(matrix m, int i, int j) {                                                               \
         return m.type == OF_f16    ? (T)from_f16(ELEMENT(f16, m, i, j))                                      \
                : m.type == OF_bf16 ? (T)from_bf16(ELEMENT(bf16, m, i, j))                                    \
                : m.type == OF_f32  ? (T)ELEMENT(f32, m, i, j)                                                \
-                                   : (T)ELEMENT(f64, m, i, j);                                               \
+                                   : (T)ELEMENT(f64, m, i, j);                                                \
     }                                                                                                        \
     INLINE void set_##T(matrix m, int i, int j, T x) {                                                       \
         if (m.type == OF_f16) ELEMENT(f16, m, i, j) = to_f16((f32)x);                                        \

@@ -21,21 +21,27 @@ static product describe(const emitter *e, const ir_node *n) {
         const weft_type *element = tile_element(tile);
         const char *address = arena_format(e->arena, "AT(char, %s, %s, %zu, 0)", tile_pointer(e, tile),
                                            scalar_operand(e, n->args[2 * m + 1]), element->size_bytes);
-        p.matrices[m] = (factor){address, element->scalar, n->details->strides[m][0], n->details->strides[m][1]};
+        p.matrices[m] =
+            (factor){address, element->scalar, n->details->strides[m][0], n->details->strides[m][1]};
         if (element->scalar == WEFT_FLOAT64) p.sum_type = WEFT_FLOAT64;
     }
     return p;
 }
 
 static product transposed(product p) {
-    product t = {{p.matrices[PRODUCT_RESULT], p.matrices[PRODUCT_RIGHT], p.matrices[PRODUCT_LEFT]}, p.columns, p.rows, p.depth, p.sum_type};
+    product t = {{p.matrices[PRODUCT_RESULT], p.matrices[PRODUCT_RIGHT], p.matrices[PRODUCT_LEFT]},
+                 p.columns,
+                 p.rows,
+                 p.depth,
+                 p.sum_type};
     for (factor *m = t.matrices; m < t.matrices + PRODUCT_MATRICES; m++)
         *m = (factor){m->address, m->type, m->column_stride, m->row_stride};
     return t;
 }
 
 static const char *factor_literal(const emitter *e, const ir_node *n, weft_scalar type) {
-    return scalar_operand(e, &(ir_node){.op = IR_CONST, .type = type, .imm = scalar_from_real(type, n->details->factor)});
+    return scalar_operand(
+        e, &(ir_node){.op = IR_CONST, .type = type, .imm = scalar_from_real(type, n->details->factor)});
 }
 
 // Vectors lie along the rows of the result, which should be long and dense.
@@ -45,7 +51,8 @@ static void emit_for_cpu(emitter *e, const ir_node *n, product p) {
     if (is_narrow ? p.columns < p.rows : p.matrices[PRODUCT_RESULT].row_stride == 1) p = transposed(p);
     text list = {.arena = e->arena};
     for (const factor *m = p.matrices; m < p.matrices + PRODUCT_MATRICES; m++)
-        text_printf(&list, "(matrix){%s, OF_%s, %d, %d}, ", m->address, type_name(m->type), m->row_stride, m->column_stride);
+        text_printf(&list, "(matrix){%s, OF_%s, %d, %d}, ", m->address, type_name(m->type), m->row_stride,
+                    m->column_stride);
     emit_line(e, "%smultiply_%s(%s%d, %d, %d, %s, %d);", e->program->block_dim > 1 ? "if (!block_lane) " : "",
               type_name(p.sum_type), list.chars, p.rows, p.columns, p.depth, factor_literal(e, n, p.sum_type),
               (n->flags & FLAG_ADDS) != 0);
@@ -58,7 +65,8 @@ typedef struct part_size {
 static int64_t parts_of(int64_t count, int64_t size) { return (count + size - 1) / size; }
 
 // The part that takes the workers the fewest multiplications and loads for one step of the sums.
-static part_size choose_part(int32_t rows, int32_t columns, int workers, part_size largest, bool must_divide) {
+static part_size choose_part(int32_t rows, int32_t columns, int workers, part_size largest,
+                             bool must_divide) {
     part_size best = {1, 1};
     int64_t least = INT64_MAX;
     for (int tall = 1; tall <= largest.tall; tall *= 2) {
@@ -85,10 +93,12 @@ static void emit_gpu_call(emitter *e, const ir_node *n, const product *p, const 
     text list = {.arena = e->arena};
     for (const factor *m = p->matrices; m < p->matrices + PRODUCT_MATRICES; m++) {
         const char *type = type_name(m->type);
-        text_printf(&list, "matrix<of_%s, %d, %d>{(of_%s *)%s}, ", type, m->row_stride, m->column_stride, type, m->address);
+        text_printf(&list, "matrix<of_%s, %d, %d>{(of_%s *)%s}, ", type, m->row_stride, m->column_stride,
+                    type, m->address);
     }
-    emit_line(e, "%s<%d, %d, %d, %d, %d, %d>(%s%s);", name, p->rows, p->columns, p->depth, (n->flags & FLAG_ADDS) != 0,
-              part.tall, part.wide, list.chars, factor_literal(e, n, p->sum_type));
+    emit_line(e, "%s<%d, %d, %d, %d, %d, %d>(%s%s);", name, p->rows, p->columns, p->depth,
+              (n->flags & FLAG_ADDS) != 0, part.tall, part.wide, list.chars,
+              factor_literal(e, n, p->sum_type));
 }
 
 static void emit_for_gpu(emitter *e, const ir_node *n, const product *p) {
@@ -96,7 +106,8 @@ static void emit_for_gpu(emitter *e, const ir_node *n, const product *p) {
     bool uses_tensor_cores = suits_tensor_cores(e, n, p);
     if (uses_tensor_cores) {
         emit_line(e, "#if __CUDA_ARCH__ >= 800");
-        emit_gpu_call(e, n, p, "multiply_in_warps", choose_part(p->rows / 16, p->columns / 8, lanes / 32, (part_size){2, 8}, true));
+        emit_gpu_call(e, n, p, "multiply_in_warps",
+                      choose_part(p->rows / 16, p->columns / 8, lanes / 32, (part_size){2, 8}, true));
         emit_line(e, "#else");
     }
     // A large block leaves each lane few registers.

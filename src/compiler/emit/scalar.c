@@ -169,8 +169,8 @@ static const ir_slot *slot_of(const emitter *e, int memory) {
 
 const char *scalar_address(const emitter *e, const ir_node *n) {
     return arena_format(e->arena, "AT(%s, %s, %s, %u, %" PRId64 ")", type_name(n->type),
-                        (ir_is_in_tile(n) ? tile_pointer : scalar_operand)(e, n->args[0]), scalar_operand(e, n->args[1]), n->scale,
-                        (int64_t)n->imm);
+                        (ir_is_in_tile(n) ? tile_pointer : scalar_operand)(e, n->args[0]),
+                        scalar_operand(e, n->args[1]), n->scale, (int64_t)n->imm);
 }
 
 const char *unshared_flag(const emitter *e, const ir_node *n) {
@@ -271,7 +271,8 @@ static bool is_worth_unrolling(const emitter *e, const ir_block *body) {
 
 const char *thread_indices(const emitter *e, bool as_parameters) {
     text list = {.arena = e->arena};
-    for (int d = 0; d < e->program->tid_rank; d++) text_printf(&list, as_parameters ? ", i32 tid%d" : ", tid%d", d);
+    for (int d = 0; d < e->program->tid_rank; d++)
+        text_printf(&list, as_parameters ? ", i32 tid%d" : ", tid%d", d);
     return text_chars(&list);
 }
 

@@ -1,7 +1,7 @@
 // A block of several lanes on the CPU. Its lanes take turns on one thread, each up to the next barrier.
 //
-// One function runs a turn. At a barrier it saves the values that it still needs in its lane's frame, and returns; the
-// next call jumps back there. So lanes need no stacks of their own.
+// One function runs a turn. At a barrier it saves the values that it still needs in its lane's frame, and
+// returns; the next call jumps back there. So lanes need no stacks of their own.
 #include "compiler/emit/emitter.h"
 
 // The first word of a frame says where the lane goes on.
@@ -13,15 +13,18 @@ struct lane_turns {
     int64_t frame_bytes;
 };
 
-static void note_use(lane_turns *t, const ir_node *value, const ir_block *block, int position, const int *ends) {
-    for (; block != value->block; block = block->parent) position = block->is_loop ? ends[block->owner->id] : position;
+static void note_use(lane_turns *t, const ir_node *value, const ir_block *block, int position,
+                     const int *ends) {
+    for (; block != value->block; block = block->parent)
+        position = block->is_loop ? ends[block->owner->id] : position;
     t->last_use[value->id] = (int)max_i64(t->last_use[value->id], position);
 }
 
 static int number_block(lane_turns *t, const ir_block *block, int position, int *ends) {
     FOR_EACH(n, block->nodes) {
         t->start[(*n)->id] = ++position;
-        for (int i = 0; i < 2 && (*n)->blocks[i]; i++) position = number_block(t, (*n)->blocks[i], position, ends);
+        for (int i = 0; i < 2 && (*n)->blocks[i]; i++)
+            position = number_block(t, (*n)->blocks[i], position, ends);
         ends[(*n)->id] = ++position;
     }
     return position;
@@ -30,7 +33,8 @@ static int number_block(lane_turns *t, const ir_block *block, int position, int 
 static lane_turns *plan_turns(const emitter *e, const ir_list *nodes) {
     int count = e->program->main->node_count, *ends = NEW_ARRAY(e->arena, int, count);
     lane_turns *t = NEW(e->arena, lane_turns);
-    *t = (lane_turns){NEW_ARRAY(e->arena, int, count), NEW_ARRAY(e->arena, int, count), NEW_ARRAY(e->arena, int64_t, count), WORD_BYTES};
+    *t = (lane_turns){NEW_ARRAY(e->arena, int, count), NEW_ARRAY(e->arena, int, count),
+                      NEW_ARRAY(e->arena, int64_t, count), WORD_BYTES};
     number_block(t, e->program->main->body, 0, ends);
     FOR_EACH(item, *nodes) {
         const ir_node *n = *item;
@@ -53,16 +57,19 @@ static const char *in_frame(const emitter *e, const ir_node *n, int64_t size_byt
 
 static const char *memory_in_frame(const emitter *e, const ir_node *n) {
     int64_t size_bytes = (int64_t)(n->op == IR_STACK ? n->imm : n->imm * scalar_bytes(n->type));
-    return arena_format(e->arena, "(%s%s)%s", type_name(n->type), n->op == IR_STACK ? "" : " *", in_frame(e, n, size_bytes));
+    return arena_format(e->arena, "(%s%s)%s", type_name(n->type), n->op == IR_STACK ? "" : " *",
+                        in_frame(e, n, size_bytes));
 }
 
 void emit_lane_memory(emitter *e, const ir_node *n) {
-    emit_line(e, "%s %sv%d = %s;", type_name(n->type), n->op == IR_STACK ? "" : "*", n->id, memory_in_frame(e, n));
+    emit_line(e, "%s %sv%d = %s;", type_name(n->type), n->op == IR_STACK ? "" : "*", n->id,
+              memory_in_frame(e, n));
 }
 
 static void add_if_needed(const emitter *e, ir_node *value, const ir_node *barrier, ir_list *out) {
     bool is_variable = !ir_is_const(value) && value->op != IR_TILE && !in_prologue(e, value);
-    if (is_variable && e->turns->last_use[value->id] > e->turns->start[barrier->id]) PUSH(e->arena, *out, value);
+    if (is_variable && e->turns->last_use[value->id] > e->turns->start[barrier->id])
+        PUSH(e->arena, *out, value);
 }
 
 static ir_list needed_after(const emitter *e, const ir_node *barrier) {
@@ -82,7 +89,8 @@ static bool is_memory(const ir_node *n) { return n->op == IR_STACK || n->op == I
 void emit_turn_end(emitter *e, const ir_node *barrier) {
     ir_list values = needed_after(e, barrier);
     FOR_EACH(n, values) {
-        if (!is_memory(*n)) emit_line(e, "*(%s *)%s = v%d;", type_name((*n)->type), in_frame(e, *n, WORD_BYTES), (*n)->id);
+        if (!is_memory(*n))
+            emit_line(e, "*(%s *)%s = v%d;", type_name((*n)->type), in_frame(e, *n, WORD_BYTES), (*n)->id);
     }
     emit_line(e, "*(i32 *)frame = %d;", barrier->id + 1);
     emit_line(e, "return;");
@@ -98,7 +106,8 @@ void emit_turn_end(emitter *e, const ir_node *barrier) {
 void emit_turn_function(emitter *e) {
     ir_list nodes = ir_flatten(e->arena, e->program->main);
     e->turns = plan_turns(e, &nodes);
-    emit_open(e, "FUNCTION void take_turn(ARGUMENTS, char *tiles, char *frame, i32 block_lane%s)", thread_indices(e, true));
+    emit_open(e, "FUNCTION void take_turn(ARGUMENTS, char *tiles, char *frame, i32 block_lane%s)",
+              thread_indices(e, true));
     emit_prologue(e);
     emit_line(e, "i32 resumes = *(i32 *)frame;");
     emit_line(e, "*(i32 *)frame = %d;", ENDED);
@@ -114,7 +123,8 @@ void emit_turn_function(emitter *e) {
 // All lanes pass the same barriers, so they end in the same round.
 void emit_turns(emitter *e) {
     int lanes = e->program->block_dim;
-    const char *frame = arena_format(e->arena, "(tiles + %u + lane * %lldll)", e->facts->tile_bytes, (long long)e->turns->frame_bytes);
+    const char *frame = arena_format(e->arena, "(tiles + %u + lane * %lldll)", e->facts->tile_bytes,
+                                     (long long)e->turns->frame_bytes);
     emit_line(e, "for (i32 lane = 0; lane < %d; lane++) *(i32 *)%s = %d;", lanes, frame, NOT_STARTED);
     emit_open(e, "while (*(i32 *)(tiles + %u) != %d)", e->facts->tile_bytes, ENDED);
     emit_open(e, "for (i32 lane = 0; lane < %d; lane++)", lanes);

@@ -79,5 +79,7 @@ int emit_cuda_run(emitter *e, ir_node *const *nodes, int count) {
     if (n->op == IR_DIV && n->type == WEFT_FLOAT32 && !e->fast_math) return emit_divisions(e, nodes, count);
     if (n->op == IR_LOAD && e->loads_constant && ir_is_in_object(n) && n->scale % 16 == 0)
         return emit_quad(e, nodes, count);
-    return ir_is_write(n) && n->memory != UNKNOWN_MEMORY && !e->program->block_dim ? emit_writes(e, nodes, count) : 0;
+    return ir_is_write(n) && n->memory != UNKNOWN_MEMORY && !e->program->block_dim
+               ? emit_writes(e, nodes, count)
+               : 0;
 }

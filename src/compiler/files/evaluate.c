@@ -170,20 +170,28 @@ static const weft_type *dtype_of(const evaluator *e, const ast *node, const weft
     return v->type;
 }
 
-static bool is_builtin(const weft_value *v, const char *name) { return v->kind == WEFT_VALUE_BUILTIN && same_text(v->text, name); }
+static bool is_builtin(const weft_value *v, const char *name) {
+    return v->kind == WEFT_VALUE_BUILTIN && same_text(v->text, name);
+}
 
 // wp.tile[T, rows, columns] or wp.tile(dtype=T, shape=(rows, columns)).
 static weft_value make_tile_type(const evaluator *e, const ast *node, const binding_list *args) {
     const weft_value *shape = find_binding(args, 1, "shape"), *extents[WEFT_MAX_DIMS + 1];
     int ndim = 0, sizes[WEFT_MAX_DIMS + 1];
     bool is_tuple = shape && object_of(shape)->items.count;
-    int count = is_tuple ? object_of(shape)->items.count : node->kind == AST_SUBSCRIPT ? args->count - 1 : shape != NULL;
+    int count = is_tuple                      ? object_of(shape)->items.count
+                : node->kind == AST_SUBSCRIPT ? args->count - 1
+                                              : shape != NULL;
     for (; ndim < count && ndim <= WEFT_MAX_DIMS; ndim++) {
-        extents[ndim] = is_tuple ? &object_of(shape)->items.items[ndim] : ndim ? &args->items[1 + ndim].value : shape;
+        extents[ndim] = is_tuple ? &object_of(shape)->items.items[ndim]
+                        : ndim   ? &args->items[1 + ndim].value
+                                 : shape;
         sizes[ndim] = size_of(e, node, extents[ndim]);
     }
     bool is_any_shape = ndim == 1 && !is_tuple && !sizes[0];
-    return type_value(e, node, weft_type_tile(dtype_of(e, node, find_binding(args, 0, "dtype")), is_any_shape ? 0 : ndim, sizes));
+    return type_value(
+        e, node,
+        weft_type_tile(dtype_of(e, node, find_binding(args, 0, "dtype")), is_any_shape ? 0 : ndim, sizes));
 }
 
 // wp.array(dtype=T, ndim=n), wp.array2d[T], wp.types.vector(n, T) and their kin.

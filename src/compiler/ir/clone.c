@@ -181,7 +181,9 @@ inline void clone_if_live(cloner *c, const ir_node *n) {
     if (!c->pass->rewrite || !c->pass->rewrite(c, n)) clone_node(c, n);
 }
 
-void clone_block(cloner *c, const ir_block *block) { FOR_EACH(n, block->nodes) clone_if_live(c, *n); }
+void clone_block(cloner *c, const ir_block *block) {
+    FOR_EACH(n, block->nodes) clone_if_live(c, *n);
+}
 
 void clone_inline(cloner *c, const ir_node *call) {
     const ir_block *body = call->callee->body;

@@ -87,7 +87,9 @@ ir_node *ir_outermost_loop(const ir_node *n) {
 }
 
 ir_node *ir_induction_step(const ir_node *param) {
-    if (param->op != IR_PARAM || !param->block->is_loop || param->block->is_each || !scalar_is_int(param->type)) return NULL;
+    if (param->op != IR_PARAM || !param->block->is_loop || param->block->is_each ||
+        !scalar_is_int(param->type))
+        return NULL;
     const ir_node *next = param->block->yields.items[param->imm];
     if (next->op != IR_ADD || (next->args[0] != param && next->args[1] != param)) return NULL;
     ir_node *step = next->args[next->args[0] == param];

@@ -134,7 +134,7 @@ typedef struct ir_summary {
     bool is_impure;   // it takes arrays, touches memory, or asks about the launch
     bool has_effects; // so a call runs even if nothing uses its results
     bool has_atomics, asks_thread;
-    bool uses_block; // or takes tiles, so that it must be inlined
+    bool uses_block;         // or takes tiles, so that it must be inlined
     bool has_hidden_sources; // its results may have derivatives by more than its arguments and `read_slots`
     bool reads_unknown, writes_unknown; // a fence counts as a write to unknown memory
     uint64_t read_slots, written_slots; // as `slot_bit` gives them
@@ -195,7 +195,7 @@ typedef struct ir_program {
     int tid_rank;           // how many indices the kernel asks for
     int block_dim;          // 0 unless the lanes of a block work together
     bool uses[IR_OP_COUNT]; // dead nodes count too
-    span tile_rule;         // as lowered: a function with tiles and a hand-written rule, which no derivative uses
+    span tile_rule; // as lowered: a function with tiles and a hand-written rule, which no derivative uses
     span reference_call; // as lowered: a call with a `wp.ref` parameter, which leaves the kernel no adjoint
     LIST(ir_object_name) object_names; // as lowered
 } ir_program;
@@ -234,7 +234,8 @@ static inline ir_node *ir_written_tile(const ir_node *n) {
 static inline bool ir_has_effect(const ir_node *n) {
     if (n->op == IR_NATIVE) return !(n->flags & FLAG_OPTIONAL);
     if (n->callee) return n->op == IR_CALL ? n->callee->summary.has_effects : n->callee->summary.is_impure;
-    return (ir_writes_operand(n) && !ir_written_tile(n)) || ir_class_of(n) == CLASS_OUTPUT || n->op == IR_BARRIER;
+    return (ir_writes_operand(n) && !ir_written_tile(n)) || ir_class_of(n) == CLASS_OUTPUT ||
+           n->op == IR_BARRIER;
 }
 static inline bool ir_is_const(const ir_node *n) { return n->op == IR_CONST; }
 static inline bool ir_is_int(const ir_node *n, int64_t value) {

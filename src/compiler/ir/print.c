@@ -4,7 +4,8 @@
 #include <inttypes.h>
 
 const char *const ir_flag_names[] = {"detached", "vouched",  "early",    "late",     "in_rule",
-                                     "shared",   "optional", "variable", "stateful", "own_lanes", "unrolled", "adds", NULL};
+                                     "shared",   "optional", "variable", "stateful", "own_lanes",
+                                     "unrolled", "adds",     NULL};
 
 static void print_list(text *out, ir_node *const *nodes, int count, bool with_types) {
     for (int i = 0; i < count; i++) {

@@ -40,7 +40,8 @@ ir_node *ir_tile_rebase(ir_builder *b, ir_node *address, ir_node *tile) {
 
 static ir_node *address_in_page(ir_builder *b, ir_node *tile, ir_node *page, ir_node *number) {
     if (page) {
-        ir_node *first = ir_binary(b, IR_MUL, page, ir_int(b, WEFT_INT32, tile_page_stride(b->program, tile)));
+        ir_node *first =
+            ir_binary(b, IR_MUL, page, ir_int(b, WEFT_INT32, tile_page_stride(b->program, tile)));
         number = ir_binary(b, IR_ADD, first, number);
     }
     return ir_tile_address(b, tile, tile_element(tile), number);
@@ -52,9 +53,11 @@ void ir_copy_elements(ir_builder *b, ir_node *to, ir_node *to_page, ir_node *fro
     ir_shape flat = {1, {tile_page_size(to)}};
     ir_node *number = ir_open_each(b, &flat)->params.items[0], *no_grad = ir_int(b, WEFT_UINT64, 0);
     ir_node *source = from ? address_in_page(b, from, from_page, number) : NULL;
-    ir_node *target = address_in_page(b, to, to_page, number), **values = NEW_ARRAY(b->arena, ir_node *, count);
+    ir_node *target = address_in_page(b, to, to_page, number),
+            **values = NEW_ARRAY(b->arena, ir_node *, count);
     for (int i = 0; i < count; i++) {
-        values[i] = from ? ir_access(b, IR_LOAD, leaves[i].stored, source, no_grad, leaves[i].offset_bytes, NULL, NULL)
+        values[i] = from ? ir_access(b, IR_LOAD, leaves[i].stored, source, no_grad, leaves[i].offset_bytes,
+                                     NULL, NULL)
                          : ir_int(b, leaves[i].stored, 0);
     }
     for (int i = 0; i < count; i++)
@@ -62,20 +65,24 @@ void ir_copy_elements(ir_builder *b, ir_node *to, ir_node *to_page, ir_node *fro
     ir_close_each(b, &flat, IR_ADD, 0);
 }
 
-void ir_zero_matrix(ir_builder *b, ir_node *tile, ir_node *first, const int32_t *extents, const int32_t *strides) {
+void ir_zero_matrix(ir_builder *b, ir_node *tile, ir_node *first, const int32_t *extents,
+                    const int32_t *strides) {
     ir_shape shape = {2, {extents[0], extents[1]}};
     ir_node *number = first, *const *coordinates = ir_open_each(b, &shape)->params.items;
     for (int d = 0; d < 2; d++)
-        number = ir_binary(b, IR_ADD, number, ir_binary(b, IR_MUL, coordinates[d], ir_int(b, WEFT_INT32, strides[d])));
+        number = ir_binary(b, IR_ADD, number,
+                           ir_binary(b, IR_MUL, coordinates[d], ir_int(b, WEFT_INT32, strides[d])));
     const weft_type *element = tile_element(tile);
-    ir_access(b, IR_STORE, element->scalar, ir_tile_address(b, tile, element, number), ir_int(b, WEFT_UINT64, 0), 0,
-              ir_real(b, element->scalar, 0), NULL);
+    ir_access(b, IR_STORE, element->scalar, ir_tile_address(b, tile, element, number),
+              ir_int(b, WEFT_UINT64, 0), 0, ir_real(b, element->scalar, 0), NULL);
     ir_close_each(b, &shape, IR_ADD, 0);
 }
 
 void ir_product(ir_builder *b, const tile_details *details, ir_node *const *operands, bool adds) {
-    ir_node model = {
-        .op = IR_PRODUCT, .arg_count = 2 * PRODUCT_MATRICES, .flags = adds ? FLAG_ADDS : 0, .details = details};
+    ir_node model = {.op = IR_PRODUCT,
+                     .arg_count = 2 * PRODUCT_MATRICES,
+                     .flags = adds ? FLAG_ADDS : 0,
+                     .details = details};
     ir_make_variadic(b, &model, operands);
 }
 
@@ -84,7 +91,8 @@ void ir_product(ir_builder *b, const tile_details *details, ir_node *const *oper
 ir_node *ir_fold_identity(ir_builder *b, ir_op fold, weft_scalar type) {
     if (scalar_is_float(type)) return ir_real(b, type, fold == IR_ADD ? -0.0 : NAN);
     if (fold == IR_ADD || fold == IR_OR) return ir_int(b, type, 0);
-    uint64_t top_bit = (uint64_t)1 << (8 * scalar_bytes(type) - 1), least = scalar_is_signed(type) ? top_bit : 0;
+    uint64_t top_bit = (uint64_t)1 << (8 * scalar_bytes(type) - 1),
+             least = scalar_is_signed(type) ? top_bit : 0;
     return ir_int(b, type, (int64_t)(fold == IR_MAX ? least : ~least));
 }
 

@@ -9,9 +9,9 @@
 //     tile_reset %2
 //     each (%3) [64] { store index(%2, %3), load index(memory 0, n + %3) }
 //
-// Tiles are written only inside an `each`, by `tile_copy` and `product`, and by native code. Within one `each`,
-// no element reads what another writes, and each reads before it writes. There are no barriers, but for the
-// program's own, until passes/tiles/barriers.c places them.
+// Tiles are written only inside an `each`, by `tile_copy` and `product`, and by native code. Within one
+// `each`, no element reads what another writes, and each reads before it writes. There are no barriers, but
+// for the program's own, until passes/tiles/barriers.c places them.
 #ifndef WEFT_COMPILER_IR_TILES_H
 #define WEFT_COMPILER_IR_TILES_H
 
@@ -74,11 +74,13 @@ void ir_tile_copy(ir_builder *b, ir_node *to, ir_node *from);
 ir_node *ir_tile_address(ir_builder *b, ir_node *tile, const weft_type *element, ir_node *number);
 // The same place as `address`, in another tile.
 ir_node *ir_tile_rebase(ir_builder *b, ir_node *address, ir_node *tile);
-// Copies or, if `from` is NULL, zeroes a page by an `each`. The numbers of the pages may be NULL for the first.
+// Copies or, if `from` is NULL, zeroes a page by an `each`. The numbers of the pages may be NULL for the
+// first.
 void ir_copy_elements(ir_builder *b, ir_node *to, ir_node *to_page, ir_node *from, ir_node *from_page);
 
 // Zeroes a matrix of scalars that starts at the element `first`.
-void ir_zero_matrix(ir_builder *b, ir_node *tile, ir_node *first, const int32_t *extents, const int32_t *strides);
+void ir_zero_matrix(ir_builder *b, ir_node *tile, ir_node *first, const int32_t *extents,
+                    const int32_t *strides);
 
 // Opens the block of an `each`, whose parameters are the coordinates.
 ir_block *ir_open_each(ir_builder *b, const ir_shape *shape);

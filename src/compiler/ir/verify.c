@@ -70,7 +70,8 @@ static bool is_typed(const ir_node *n) {
     case CLASS_PRIVATE:
         return !n->arg_count || (n->args[0]->op == IR_LOCAL && n->args[0]->type == n->type &&
                                  n->args[1]->type == WEFT_INT32 && all_of_type(n, 2, n->type));
-    case CLASS_BLOCK: return n->op == IR_PRODUCT || all_of_type(n, 0, n->op == IR_ACROSS ? n->type : WEFT_UINT64);
+    case CLASS_BLOCK:
+        return n->op == IR_PRODUCT || all_of_type(n, 0, n->op == IR_ACROSS ? n->type : WEFT_UINT64);
     case CLASS_CONTROL: return control_is_typed(n);
     case CLASS_RULE:
         return n->arg_count >= n->results.count && same_types(&n->results, n->args, n->results.count);

@@ -166,7 +166,8 @@ static const value *call_function(lowering *l, const weft_function *f, const arg
     }
     const instance *callee = instantiate(l, f, args);
     if (callee->has_block_work && is_in_each(l))
-        lower_fail(l, WEFT_COMPILE_ERROR, "'%s' runs for each element of a tile, so it cannot use tiles itself", f->name);
+        lower_fail(l, WEFT_COMPILE_ERROR,
+                   "'%s' runs for each element of a tile, so it cannot use tiles itself", f->name);
     l->has_block_work |= callee->has_block_work;
     l->collective_count += callee->is_collective;
     l->b->write_flags = write_flags_for(callee->rules);

@@ -77,7 +77,8 @@ static const weft_type *restated(const lowering *l, const weft_type *type, call 
 const value *lower_construct(lowering *l, const weft_type *type, call *c) {
     if (type->element)
         lower_fail(l, WEFT_TYPE_ERROR, "expected wp.zeros or wp.array(ptr=...) to make an array in a kernel");
-    if (type->tile_element) lower_fail(l, WEFT_TYPE_ERROR, "expected a builtin such as wp.tile_zeros to make a tile");
+    if (type->tile_element)
+        lower_fail(l, WEFT_TYPE_ERROR, "expected a builtin such as wp.tile_zeros to make a tile");
     if (type_is_composite(type)) type = restated(l, type, c);
     value *result = value_new(l, type);
     if (!c->arguments.count) return value_zero(l, type);

@@ -382,7 +382,7 @@ typedef struct branch {
     ir_block *then_block;
     int mark; // the length of the journal at its start
     change_list in_then;
-    bool may_skip_trip; // as it is around the branch
+    bool may_skip_trip;   // as it is around the branch
     int collective_count; // at its start
 } branch;
 
@@ -492,7 +492,7 @@ bool begin_lane_write(lowering *l, const place *p);
 void end_lane_write(lowering *l);
 void assign_to_view(lowering *l, const value *view, const value *source);
 // `tile += operand` and its kin. False for an operator that makes a new tile.
-bool update_tile(lowering *l, const char *operator, const value *tile, const value *operand);
+bool update_tile(lowering *l, const char *operator, const value * tile, const value *operand);
 // NULL unless the call is of an operator on tiles, or the like.
 const value *lower_tile_operator(lowering *l, call *c);
 

@@ -138,7 +138,8 @@ const value *call_gradient(lowering *l, const value *callee, const call *c) {
     function.gradient_order--;
     ir_list *results = &inner.b->function->body->yields;
     value_flatten_floats(l, lower_call(&inner, value_from_host(l, function), &forward), results);
-    if (inner.b->function->summary.uses_block) lower_fail(l, WEFT_UNIMPLEMENTED, "wp.grad cannot take a function that uses tiles");
+    if (inner.b->function->summary.uses_block)
+        lower_fail(l, WEFT_UNIMPLEMENTED, "wp.grad cannot take a function that uses tiles");
     if (!results->count) lower_fail(l, WEFT_TYPE_ERROR, "expected a function that returns floats in wp.grad");
     FOR_EACH(result, *results) PUSH(l->arena, operands, ir_real(l->b, (*result)->type, 1));
 

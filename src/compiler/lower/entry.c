@@ -25,7 +25,8 @@ const ir_signature *lower_signature(arena *a, const weft_function *kernel) {
                        "expected a value or an array as a kernel's parameter, not a reference");
         }
         if (parameter->type->tile_element)
-            span_throw(a, kernel->def->items.items[i]->where, WEFT_TYPE_ERROR, "a kernel cannot take a tile; pass an array, and load from it");
+            span_throw(a, kernel->def->items.items[i]->where, WEFT_TYPE_ERROR,
+                       "a kernel cannot take a tile; pass an array, and load from it");
         add_slots(a, signature, parameter->type, parameter->name);
     }
     signature->values_offset_bytes = signature->size_bytes;

@@ -51,12 +51,14 @@ static void own_tiles_of(lowering *l, const ast *target) {
     int number = target->kind == AST_NAME ? variable_number(l, target->text) : NO_VARIABLE;
     if (number != NO_VARIABLE && l->variables[number] && holds_tiles(l->variables[number]))
         variable_set(l, number, tiles_for_loop(l, l->variables[number]));
-    for (int i = 0; target->kind == AST_TUPLE && i < target->items.count; i++) own_tiles_of(l, target->items.items[i]);
+    for (int i = 0; target->kind == AST_TUPLE && i < target->items.count; i++)
+        own_tiles_of(l, target->items.items[i]);
 }
 
 // A loop overwrites the tile of a variable that it gives new ones, so that must not be another's.
 static bool own_assigned_tiles(void *context, ast *node) {
-    bool scales = node->kind == AST_AUGMENTED && (same_text(node->text, "mul") || same_text(node->text, "div"));
+    bool scales =
+        node->kind == AST_AUGMENTED && (same_text(node->text, "mul") || same_text(node->text, "div"));
     if (node->kind == AST_ASSIGN || scales) own_tiles_of(context, node->left);
     return node->kind == AST_IF || node->kind == AST_WHILE || node->kind == AST_FOR;
 }

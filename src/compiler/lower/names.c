@@ -78,7 +78,10 @@ const value *lower_host_tuple(lowering *l, const value *object) {
     for (tuple->count = 0; tuple->count < MOST_ITEMS; tuple->count++) {
         const weft_function *f = user->function;
         weft_value item = {0};
-        item = from_host(user, f->host->attribute(f->scope, &object->known, arena_format(l->arena, "%d", tuple->count), &item), &item);
+        item = from_host(
+            user,
+            f->host->attribute(f->scope, &object->known, arena_format(l->arena, "%d", tuple->count), &item),
+            &item);
         if (item.kind == WEFT_VALUE_UNDEFINED) break;
         tuple->items[tuple->count] = value_from_host(l, item);
     }
@@ -143,7 +146,8 @@ const value *lower_static(lowering *l, const ast *node) {
             l->function->host->evaluate(l->function->scope, expression, locals.items, locals.count, &result),
             &result);
     }
-    const value *v = value_from_host(l, result), *items = value_is(v, WEFT_VALUE_OBJECT) ? lower_host_tuple(l, v) : NULL;
+    const value *v = value_from_host(l, result),
+                *items = value_is(v, WEFT_VALUE_OBJECT) ? lower_host_tuple(l, v) : NULL;
     if (items) return items;
     if (value_is(v, WEFT_VALUE_NONE) || value_is(v, WEFT_VALUE_OBJECT)) {
         lower_fail(l, WEFT_COMPILE_ERROR,

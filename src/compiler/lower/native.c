@@ -148,7 +148,8 @@ const value *call_native(lowering *l, const weft_function *f, const argument *gi
         lower_barrier(l);
         return value_none(l);
     }
-    if (f->result && (f->result->is_generic || f->result->kind == WEFT_TYPE_STRUCT || f->result->tile_element))
+    if (f->result &&
+        (f->result->is_generic || f->result->kind == WEFT_TYPE_STRUCT || f->result->tile_element))
         lower_fail(l, WEFT_TYPE_ERROR, "the native function '%s' cannot return %s", f->name, f->result->name);
     snippet s = {.name = f->name, .text = f->snippets.forward, .result = result_in_snippet(l, f)};
     ir_list arguments = {0};
@@ -167,7 +168,8 @@ const value *call_native(lowering *l, const weft_function *f, const argument *gi
         value_flatten(l, p.value, &arguments);
         takes_tiles |= p.value->tile != NULL;
     }
-    if (takes_tiles && (f->snippets.adjoint || f->snippets.replay)) l->unit->program->tile_rule = f->def->where;
+    if (takes_tiles && (f->snippets.adjoint || f->snippets.replay))
+        l->unit->program->tile_rule = f->def->where;
     ir_function *rules[WEFT_RULE_COUNT] = {
         [WEFT_RULE_ADJOINT] = f->snippets.adjoint && !takes_tiles ? make_adjoint(l, f, &s) : NULL,
         [WEFT_RULE_REPLAY] = f->snippets.replay && !takes_tiles ? make_replay(l, f, &s) : NULL,

@@ -135,7 +135,8 @@ static place place_attribute(lowering *l, place p, const char *name) {
             lower_fail(l, WEFT_ATTRIBUTE_ERROR, "%s has no attribute '%s'", value_describe(l, p.root), name);
         return place_of(lower_meta_attribute(l, p.root, name));
     }
-    if (p.type->tile_element && same_text(name, "shape")) return place_of(lower_meta_attribute(l, value_type(l, p.type), name));
+    if (p.type->tile_element && same_text(name, "shape"))
+        return place_of(lower_meta_attribute(l, value_type(l, p.type), name));
     if (narrow_to_member(l, &p, name)) return p;
     const value *found = p.type->element ? array_attribute(l, place_read(l, &p), name) : NULL;
     if (found) return place_of(found);
@@ -238,7 +239,9 @@ void lower_augmented(lowering *l, const ast *statement) {
     if (same_text(statement->text, "add") || same_text(statement->text, "sub"))
         expect_fit_for_slice(l, &p, operand);
     if (p.root && p.root->tile && statement->left->kind != AST_NAME)
-        lower_fail(l, WEFT_COMPILE_ERROR, "expected a variable to update; name the view first, as in `v = t[a:b]` and then `v += u`");
+        lower_fail(
+            l, WEFT_COMPILE_ERROR,
+            "expected a variable to update; name the view first, as in `v = t[a:b]` and then `v += u`");
     if (p.root && p.root->tile && update_tile(l, statement->text, p.root, operand)) return;
     bool is_variable =
         p.root || statement->left->kind == AST_NAME || (ir_address_root(p.address)->flags & FLAG_VARIABLE);

@@ -24,7 +24,8 @@ ir_node *address_step(const lowering *l, ir_node *address, ir_node *index, int64
 }
 
 const value *reference_to_place(const lowering *l, const place *p) {
-    if (p->is_in_tile) lower_fail(l, WEFT_COMPILE_ERROR, "an element of a tile has no address; copy it to a variable");
+    if (p->is_in_tile)
+        lower_fail(l, WEFT_COMPILE_ERROR, "an element of a tile has no address; copy it to a variable");
     const type_leaf *whole = type_leaves(p->root_type), *own = type_leaves(p->type);
     int count = type_leaf_count(p->type);
     uint32_t offset_bytes = count ? whole[place_leaf(p, 0)].offset_bytes - own[0].offset_bytes : 0;
@@ -97,7 +98,8 @@ const value *pass_by_reference(lowering *l, const weft_function *f, int position
     if (f->is_builtin && (!is_assignable(given) || given->written->kind != AST_NAME))
         return reference_to_stack(l, given->value);
     expect_assignable(l, given, f->parameters[position].name);
-    if (given->value->tile) lower_fail(l, WEFT_TYPE_ERROR, "a tile is always passed by reference, so it needs no wp.ref");
+    if (given->value->tile)
+        lower_fail(l, WEFT_TYPE_ERROR, "a tile is always passed by reference, so it needs no wp.ref");
     if (!f->is_builtin && !f->snippets.forward) note_reference_call(l);
     place p = *given->place;
     if (!p.root) return reference_to_place(l, &p);
@@ -175,8 +177,8 @@ const value *lower_address_of(lowering *l, call *c) {
 
 const value *lower_cast(lowering *l, call *c) {
     const value *args[2];
-    if (!call_bind(c, "a,dtype", args) || !args[0] || !args[1] || args[0]->kind != VALUE_DATA || args[0]->tile ||
-        !value_is(args[1], WEFT_VALUE_TYPE))
+    if (!call_bind(c, "a,dtype", args) || !args[0] || !args[1] || args[0]->kind != VALUE_DATA ||
+        args[0]->tile || !value_is(args[1], WEFT_VALUE_TYPE))
         return NULL;
     const weft_type *from = args[0]->type, *to = args[1]->known.type;
     if (from->size_bytes != to->size_bytes || from->array_count || to->array_count) return NULL;

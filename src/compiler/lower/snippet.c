@@ -59,7 +59,8 @@ bool snippet_is_barrier(const char *chars) {
     static const char *const words[] = {"WP_TILE_SYNC", "(", ")", ";"};
     for (size_t i = 0; i < COUNT_OF(words); i++) {
         chars = skip_space(chars);
-        if (token_length(chars) != strlen(words[i]) || strncmp(chars, words[i], strlen(words[i])) != 0) return false;
+        if (token_length(chars) != strlen(words[i]) || strncmp(chars, words[i], strlen(words[i])) != 0)
+            return false;
         chars += strlen(words[i]);
     }
     return !*skip_space(chars);
@@ -242,9 +243,11 @@ static bool rewrite_path(rewriter *r, int *i, const weft_type *type) {
 static void rewrite_coordinates(rewriter *r, int first, int end, const value *tile) {
     for (int d = 0; d < tile->type->ndim; d++) {
         int last = first;
-        while (last < end && !is_any(r, last, ", ")) last = (is_any(r, last, "( [ ") ? closer(r, last) : last) + 1;
+        while (last < end && !is_any(r, last, ", "))
+            last = (is_any(r, last, "( [ ") ? closer(r, last) : last) + 1;
         if (first >= end || (last == end) != (d + 1 == tile->type->ndim))
-            lower_fail(r->l, WEFT_COMPILE_ERROR, "expected %d coordinates for %s in the snippet", tile->type->ndim, tile->type->name);
+            lower_fail(r->l, WEFT_COMPILE_ERROR, "expected %d coordinates for %s in the snippet",
+                       tile->type->ndim, tile->type->name);
         text_printf(&r->body, " + %d * (", tile->tile->strides[d]);
         rewrite(r, first, last);
         text_put(&r->body, ")");
@@ -261,7 +264,8 @@ static void rewrite_flat_index(rewriter *r, int first, int end, const value *til
     }
 }
 
-// `t.data(wp::tile_coord(i, j))`, `t.data(n)` or `t.data.ptr`, as rewrite_path. The parameter is the first element.
+// `t.data(wp::tile_coord(i, j))`, `t.data(n)` or `t.data.ptr`, as rewrite_path. The parameter is the first
+// element.
 static bool rewrite_tile(rewriter *r, int *i, const value *tile, int parameter) {
     int first = *i, open = first + 3;
     bool has_data = is_any(r, first + 1, ". ") && is_any(r, first + 2, "data ");
@@ -271,7 +275,9 @@ static bool rewrite_tile(rewriter *r, int *i, const value *tile, int parameter) 
         return true;
     }
     if (!has_data || !is_any(r, open, "( "))
-        lower_fail(r->l, WEFT_UNIMPLEMENTED, "a snippet can reach a tile only by `t.data(wp::tile_coord(...))`, `t.data(n)` or `t.data.ptr`");
+        lower_fail(
+            r->l, WEFT_UNIMPLEMENTED,
+            "a snippet can reach a tile only by `t.data(wp::tile_coord(...))`, `t.data(n)` or `t.data.ptr`");
     *i = closer(r, open);
     text_printf(&r->body, "weft_parameter%d[0", parameter);
     int name = is_any(r, open + 1, "wp ") ? open + 3 : open + 1;
@@ -440,7 +446,8 @@ const char *snippet_code(const lowering *l, snippet *s) {
     for (int i = 0; i < s->parameters.count; i++) {
         const snippet_parameter *p = &s->parameters.items[i];
         if (!p->is_used) continue;
-        const char *type = c_type(&r, p->value->tile ? element_of(p->value) : p->value->type), *name = arena_format(a, "value%d", i);
+        const char *type = c_type(&r, p->value->tile ? element_of(p->value) : p->value->type),
+                   *name = arena_format(a, "value%d", i);
         text_printf(&inner, ", %s *weft_parameter%d", type, i);
         if (p->value->kind == VALUE_REFERENCE || p->value->tile) {
             text_printf(&w.parameters, ", uint64_t %s", name);

@@ -25,8 +25,8 @@ typedef struct snippet {
 bool snippet_is_barrier(const char *chars);
 
 // Defines WEFT_OWN(native). That takes the leaves of each parameter that is used, or the address of a
-// reference or a tile; and then pointers to the leaves of the result, and to those of each parameter that is used and
-// returned.
+// reference or a tile; and then pointers to the leaves of the result, and to those of each parameter that is
+// used and returned.
 const char *snippet_code(const lowering *l, snippet *s);
 
 #endif

@@ -29,7 +29,8 @@ void variable_assign(lowering *l, int number, const value *v) {
         return;
     }
     if (holds_tiles(v) && (!old || holds_tiles(old))) {
-        variable_set(l, number, number == FLOW_RESULT ? v : tiles_for_variable(l, v)); // merges check the types
+        variable_set(l, number,
+                     number == FLOW_RESULT ? v : tiles_for_variable(l, v)); // merges check the types
         return;
     }
     if (notes->local_array || (v->local_shape && !old && number != FLOW_RESULT)) {

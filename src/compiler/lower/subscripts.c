@@ -101,8 +101,7 @@ place index_array(const lowering *l, const value *array, const subscript *subscr
 
 // An index may be constant only because a loop is unrolled, and a vector may be empty only for some sizes of
 // a program. Where such code may never run, an index out of range is checked as one that is not constant.
-int constant_position(const lowering *l, const subscript *s, int64_t index, int extent,
-                             const char *of) {
+int constant_position(const lowering *l, const subscript *s, int64_t index, int extent, const char *of) {
     if (index >= -extent && index < extent) return (int)(index < 0 ? index + extent : index);
     bool may_not_run =
         l->is_ruled_out || (extent ? l->may_skip_trip && !s->is_literal : l->b->block->depth > 0);

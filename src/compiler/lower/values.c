@@ -152,8 +152,11 @@ void value_flatten(const lowering *l, const value *v, ir_list *out) {
 static const value *rebuild(const lowering *l, const value *model, ir_node ***nodes, bool floats_only) {
     if (model->kind == VALUE_META) return model;
     value *v = NEW(l->arena, value);
-    *v = (value){
-        .kind = model->kind, .type = model->type, .count = model->count, .local_shape = model->local_shape, .tile = model->tile};
+    *v = (value){.kind = model->kind,
+                 .type = model->type,
+                 .count = model->count,
+                 .local_shape = model->local_shape,
+                 .tile = model->tile};
     if (model->items)
         v->items = NEW_ARRAY(l->arena, const value *, v->count);
     else

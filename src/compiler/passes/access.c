@@ -31,7 +31,9 @@ static void note_reach(const ir_program *program, memory_facts *facts, const ir_
 static uint32_t weight_of(const ir_node *n) {
     uint64_t weight = 1;
     for (const ir_block *block = n->block; block && weight < MOST_WEIGHT; block = block->parent)
-        weight *= block->is_each ? (uint32_t)shape_size(&block->owner->details->shape) : block->is_loop ? ASSUMED_TRIPS : 1;
+        weight *= block->is_each   ? (uint32_t)shape_size(&block->owner->details->shape)
+                  : block->is_loop ? ASSUMED_TRIPS
+                                   : 1;
     return (uint32_t)min_i64((int64_t)weight, MOST_WEIGHT);
 }
 

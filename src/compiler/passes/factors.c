@@ -38,7 +38,8 @@ static bool spread(uint8_t *kinds, const ir_node *n, uint8_t kind) {
 static bool spread_node(uint8_t *kinds, const ir_node *n) {
     if (n->op == IR_LOCAL_SET) return spread(kinds, n->args[0], kinds[ir_number(n->args[2])]);
     if (n->op == IR_LOCAL_GET) return spread(kinds, n, kinds[ir_number(n->args[0])]);
-    if (ir_is_in_tile(n) && n->op == IR_LOAD) return spread(kinds, n, kinds[ir_number(ir_address_root(n->args[0]))]);
+    if (ir_is_in_tile(n) && n->op == IR_LOAD)
+        return spread(kinds, n, kinds[ir_number(ir_address_root(n->args[0]))]);
     if (ir_written_tile(n)) return spread(kinds, ir_written_tile(n), depends_on(kinds, n));
     if (n->op == IR_ACROSS) return spread(kinds, n, depends_on(kinds, n));
     if (ir_has_value(n)) return ir_is_pure(n) && spread(kinds, n, depends_on(kinds, n));

@@ -224,7 +224,8 @@ static ir_node *most_repeats(summing *s, const ir_node *loop, int depth) {
 
 static index_sum describe_counter(summing *s, const ir_node *param, int depth) {
     const ir_node *loop = param->block->owner, *step = ir_induction_step(param);
-    if (loop->op == IR_EACH) return sum_within(s, range_between(s, 0, loop->details->shape.extents[param->imm] - 1));
+    if (loop->op == IR_EACH)
+        return sum_within(s, range_between(s, 0, loop->details->shape.extents[param->imm] - 1));
     bool is_wide = param->type == WEFT_INT32 || param->type == WEFT_INT64;
     ir_node *weight = step && is_wide ? real_value(s, step) : NULL;
     if (!weight) return sum_of_anything(s, param->type);

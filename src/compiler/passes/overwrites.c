@@ -22,7 +22,9 @@ static bool may_follow(const access_summary *summary, const ir_node *earlier, co
     bool is_in_kernel = earlier->block->function == program->main && later->block->function == program->main;
     if (!is_in_kernel || program->block_dim > 1) // where it may be another lane that runs `later`
         return ir_depend_ever(program, earlier, later) != DEPENDENCE_APART;
-    if (first.place < second.place && may_meet_unwatched(program, later, ir_depend_now(program, earlier, later))) return true;
+    if (first.place < second.place &&
+        may_meet_unwatched(program, later, ir_depend_now(program, earlier, later)))
+        return true;
     for (const ir_node *loop = ir_enclosing_loop(earlier->block); loop;
          loop = ir_enclosing_loop(loop->block)) {
         if (ir_block_contains(loop->blocks[0], later->block) &&
@@ -104,7 +106,8 @@ static cell_list find_cells(arena *a, const access_summary *summary, int memory)
     const memory_facts *facts = &summary->facts->memories[memory];
     const ir_list *accesses = &summary->by_memory[memory];
     cell_list cells = {0}, none = {0};
-    if (!facts->read || !facts->first_write || summary->facts->writes_unknown || program->block_dim) return none;
+    if (!facts->read || !facts->first_write || summary->facts->writes_unknown || program->block_dim)
+        return none;
     bool all_fixed = true, all_move_together = true, is_needed = false;
     FOR_EACH(item, *accesses) {
         const ir_node *n = *item;

@@ -84,7 +84,8 @@ static void recompute_rule(cloner *c, const ir_node *n) {
 
 bool recompute_node(cloner *c, const ir_node *n) {
     if (n->op == IR_EXPOSE_WRITE && ir_is_in_tile(n))
-        span_throw(c->b->arena, n->where, WEFT_GRADIENT_ERROR, "a gradient cannot follow a native function that writes a tile");
+        span_throw(c->b->arena, n->where, WEFT_GRADIENT_ERROR,
+                   "a gradient cannot follow a native function that writes a tile");
     if (ir_is_in_tile(n) || ir_class_of(n) == CLASS_BLOCK)
         return ((const recomputation *)c->pass->user)->tiles && recompute_tile_node(c, n);
     if (ir_is_access(n))

@@ -162,7 +162,8 @@ static void reverse_native(reverser *r, const ir_node *n) {
 // Whether reversing the node would do nothing, as for a search that only compares floats.
 static bool is_inert(const reverser *r, const ir_node *n) {
     if (ir_written_tile(n)) return !r->active[ir_written_tile(n)->id];
-    if (r->active[n->id] || ir_is_write(n) || ir_is_rule(n) || n->op == IR_NATIVE || n->op == IR_BARRIER) return false;
+    if (r->active[n->id] || ir_is_write(n) || ir_is_rule(n) || n->op == IR_NATIVE || n->op == IR_BARRIER)
+        return false;
     if (n->op == IR_CALL && ir_has_effect(n)) return false;
     FOR_EACH(result, n->results) {
         if (r->active[(*result)->id]) return false;
@@ -191,7 +192,8 @@ contribution_list reverse_block(reverser *r, const ir_block *block, const adjoin
         const ir_node *n = block->nodes.items[i];
         r->c.b->where = n->where;
         if (has_tiles) step_back_in_tiles(r, n);
-        if (!r->c.live[n->id] || (n->blocks[0] && is_inert(r, n)) || (has_tiles && reverse_tile_node(r, n))) continue;
+        if (!r->c.live[n->id] || (n->blocks[0] && is_inert(r, n)) || (has_tiles && reverse_tile_node(r, n)))
+            continue;
         if (ir_is_access(n))
             i -= reverse_accesses(r, block, i) - 1;
         else if (n->op == IR_IF)

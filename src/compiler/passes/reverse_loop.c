@@ -146,9 +146,9 @@ static ir_node *checkpoint_trip(const loop_reversal *lr, ir_node *top, ir_node *
     ir_block *arms[2] = {ir_open(b, false)}, *body = ir_open(b, true);
     ir_node *slot = ir_loop_param(b, body, top), *from = ir_local_access(lr->b, lr->slot_trips, slot, NULL);
     ir_node *length = plus(lr, ir_binary(b, IR_SUB, trip, from), 1);
-    ir_node *to =
-        ir_binary(b, IR_ADD, from,
-                  checkpoint_distance(lr, length, ir_binary(b, IR_SUB, int32(lr, lr->tiles.slot_count - 1), slot)));
+    ir_node *to = ir_binary(
+        b, IR_ADD, from,
+        checkpoint_distance(lr, length, ir_binary(b, IR_SUB, int32(lr, lr->tiles.slot_count - 1), slot)));
     // The last slot has to reach the trip itself.
     to = ir_select(b, ir_binary(b, IR_EQ, slot, int32(lr, lr->tiles.slot_count - 2)), trip, to);
     ir_node *next_slot = plus(lr, slot, 1);

@@ -165,7 +165,9 @@ static void tangent_product(cloner *c, const ir_node *n, ir_node *result) {
         ir_product(c->b, n->details, operands, adds);
         adds = true;
     }
-    if (!adds) ir_zero_matrix(c->b, result, clone_of(c, n->args[1]), n->details->shape.extents, n->details->strides[PRODUCT_RESULT]);
+    if (!adds)
+        ir_zero_matrix(c->b, result, clone_of(c, n->args[1]), n->details->shape.extents,
+                       n->details->strides[PRODUCT_RESULT]);
 }
 
 static ir_node *tangent_collective(cloner *c, const ir_node *n) {

@@ -142,7 +142,8 @@ static void visit_loop(analysis *an, const ir_node *loop) {
 static void visit_each(analysis *an, const ir_node *each) {
     const ir_block *body = each->blocks[0];
     FOR_EACH(param, body->params)
-        update(an, *param, (variation){.differs = true, .lane_step = (int)(*param)->imm == body->params.count - 1});
+        update(an, *param,
+               (variation){.differs = true, .lane_step = (int)(*param)->imm == body->params.count - 1});
     visit_block(an, body);
 }
 

@@ -130,7 +130,8 @@ cu_result cuLaunchKernel(cu_handle function, unsigned grid_x, unsigned grid_y, u
     unsigned threads = block_x * block_y * block_z;
     if (m->context != current) return INVALID_HANDLE;
     if (grid_x - 1 >= INT32_MAX || grid_y - 1 >= MOST_ROWS || grid_z - 1 >= MOST_ROWS ||
-        threads - 1 >= MOST_THREADS || shared_bytes > (f->asked_shared_bytes ? f->asked_shared_bytes : MOST_SHARED_BYTES) ||
+        threads - 1 >= MOST_THREADS ||
+        shared_bytes > (f->asked_shared_bytes ? f->asked_shared_bytes : MOST_SHARED_BYTES) ||
         f->argument_bytes > MOST_ARGUMENT_BYTES || !parameters || extra)
         return INVALID_VALUE;
     if (f->run == run_generated) {

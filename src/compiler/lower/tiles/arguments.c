@@ -14,27 +14,30 @@ const value *as_tuple(lowering *l, const value *v) {
 int32_t constant_argument(const lowering *l, const value *v, const char *name) {
     int64_t integer;
     if (!value_constant_int(v, &integer) || integer != (int32_t)integer) {
-        lower_fail(l, WEFT_VALUE_ERROR, "expected a constant integer for %s, but found %s%s", name, value_describe(l, v),
-                   value_is_integer(v) ? " that is known only at run time" : "");
+        lower_fail(l, WEFT_VALUE_ERROR, "expected a constant integer for %s, but found %s%s", name,
+                   value_describe(l, v), value_is_integer(v) ? " that is known only at run time" : "");
     }
     return (int32_t)integer;
 }
 
 bool flag_argument(const lowering *l, const value *v, const char *name, bool otherwise) {
     if (v && (!value_has_kind(v, WEFT_TYPE_SCALAR) || !ir_is_const(v->parts[0])))
-        lower_fail(l, WEFT_VALUE_ERROR, "expected True or False for %s, but found %s", name, value_describe(l, v));
+        lower_fail(l, WEFT_VALUE_ERROR, "expected True or False for %s, but found %s", name,
+                   value_describe(l, v));
     return v ? v->parts[0]->imm != 0 : otherwise;
 }
 
 ir_shape shape_argument(lowering *l, const value *v) {
     const value *extents = as_tuple(l, v);
     if (extents->count < 1 || extents->count > WEFT_MAX_DIMS)
-        lower_fail(l, WEFT_VALUE_ERROR, "expected a shape of 1 to %d extents, but found %d", WEFT_MAX_DIMS, extents->count);
+        lower_fail(l, WEFT_VALUE_ERROR, "expected a shape of 1 to %d extents, but found %d", WEFT_MAX_DIMS,
+                   extents->count);
     ir_shape shape = {extents->count};
     for (int d = 0; d < shape.ndim; d++) {
         shape.extents[d] = constant_argument(l, extents->items[d], "an extent of a tile");
         if (shape.extents[d] < 1)
-            lower_fail(l, WEFT_VALUE_ERROR, "expected positive extents for a tile, but found %d", shape.extents[d]);
+            lower_fail(l, WEFT_VALUE_ERROR, "expected positive extents for a tile, but found %d",
+                       shape.extents[d]);
     }
     return shape;
 }
@@ -42,7 +45,8 @@ ir_shape shape_argument(lowering *l, const value *v) {
 int axis_argument(const lowering *l, const value *v, int ndim) {
     int axis = v ? constant_argument(l, v, "axis") : 0;
     if (axis < -ndim || axis >= ndim)
-        lower_fail(l, WEFT_VALUE_ERROR, "expected an axis from %d to %d, but found %d", -ndim, ndim - 1, axis);
+        lower_fail(l, WEFT_VALUE_ERROR, "expected an axis from %d to %d, but found %d", -ndim, ndim - 1,
+                   axis);
     return axis < 0 ? axis + ndim : axis;
 }
 
@@ -55,14 +59,17 @@ const weft_type *dtype_argument(const lowering *l, const value *v, const weft_ty
 void offset_argument(lowering *l, const value *v, int ndim, bool may_be_short, ir_node **out) {
     const value *given = v ? as_tuple(l, v) : value_tuple(l, 0);
     if (given->count > ndim || (v && given->count < ndim && !may_be_short))
-        lower_fail(l, WEFT_VALUE_ERROR, "expected an offset of %d integers, but found %d", ndim, given->count);
+        lower_fail(l, WEFT_VALUE_ERROR, "expected an offset of %d integers, but found %d", ndim,
+                   given->count);
     for (int d = 0; d < ndim; d++)
         out[d] = d < given->count ? expect_index(l, given->items[d])->parts[0] : ir_int(l->b, WEFT_INT32, 0);
 }
 
 // The compiler sees for itself which tiles can stay in registers.
 const value *with_storage(const lowering *l, const value *tile, const value *storage) {
-    const char *name = !storage ? "register" : value_is(storage, WEFT_VALUE_STRING) ? storage->known.text : "";
+    const char *name = !storage                               ? "register"
+                       : value_is(storage, WEFT_VALUE_STRING) ? storage->known.text
+                                                              : "";
     if (!same_text(name, "register") && !same_text(name, "shared"))
         lower_fail(l, WEFT_VALUE_ERROR, "expected \"register\" or \"shared\" for storage");
     tile_window window = *tile->tile;

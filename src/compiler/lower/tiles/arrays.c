@@ -1,5 +1,5 @@
-// Loads, stores and atomic additions between tiles and arrays. What lies outside the array reads as zero, and is not
-// written.
+// Loads, stores and atomic additions between tiles and arrays. What lies outside the array reads as zero, and
+// is not written.
 #include "compiler/lower/tiles/tiles.h"
 
 typedef enum transfer_kind { TRANSFER_LOAD, TRANSFER_STORE, TRANSFER_ADD } transfer_kind;
@@ -16,7 +16,8 @@ static int check_indices(const lowering *l, const transfer *t) {
     const weft_type *given = t->indices->type;
     if (given->ndim != 1 || given->tile_shape[0] != t->tile->type->tile_shape[axis] ||
         given->tile_element->kind != WEFT_TYPE_SCALAR || !scalar_is_int(given->tile_element->scalar)) {
-        lower_fail(l, WEFT_VALUE_ERROR, "expected a tile of %d integers as the indices along axis %d, but found %s",
+        lower_fail(l, WEFT_VALUE_ERROR,
+                   "expected a tile of %d integers as the indices along axis %d, but found %s",
                    t->tile->type->tile_shape[axis], axis, given->name);
     }
     return axis;
@@ -30,19 +31,25 @@ static ir_node *is_within(ir_builder *b, ir_node *index, ir_node *extent) {
     return ir_binary(b, IR_LT, ir_cast(b, word, index), ir_cast(b, word, extent));
 }
 
-static place find_in_array(lowering *l, const transfer *t, ir_node *const *offsets, ir_node *const *at, ir_node **out_is_inside) {
+static place find_in_array(lowering *l, const transfer *t, ir_node *const *offsets, ir_node *const *at,
+                           ir_node **out_is_inside) {
     ir_builder *b = l->b;
     int indexed_axis = t->indices ? check_indices(l, t) : -1;
     ir_node *address = t->array->parts[ARRAY_ADDRESS], *is_inside = ir_bool(b, true);
     for (int d = 0; d < t->array->type->ndim; d++) {
         ir_node *position = d == indexed_axis ? tile_get(l, t->indices, &at[d])->parts[0] : at[d];
-        weft_scalar type = scalar_bytes(offsets[d]->type) == 8 || scalar_bytes(position->type) == 8 ? WEFT_INT64 : WEFT_INT32;
+        weft_scalar type = scalar_bytes(offsets[d]->type) == 8 || scalar_bytes(position->type) == 8
+                               ? WEFT_INT64
+                               : WEFT_INT32;
         ir_node *index = ir_binary(b, IR_ADD, ir_cast(b, type, offsets[d]), ir_cast(b, type, position));
         ir_node *extent = t->array->parts[array_extent_leaf(d)], *fits = is_within(b, index, extent);
         if (t->is_unchecked && l->unit->debug) {
-            ir_fail_if(b, ir_unary(b, IR_NOT, fits), WEFT_OUT_OF_RANGE,
-                       arena_format(l->arena, "with bounds_check=False, index %%d is out of range for dimension %d of extent %%d", d),
-                       (ir_node *[]){index, extent}, 2);
+            ir_fail_if(
+                b, ir_unary(b, IR_NOT, fits), WEFT_OUT_OF_RANGE,
+                arena_format(
+                    l->arena,
+                    "with bounds_check=False, index %%d is out of range for dimension %d of extent %%d", d),
+                (ir_node *[]){index, extent}, 2);
         }
         if (!t->is_unchecked) is_inside = ir_binary(b, IR_AND, is_inside, fits);
         address = ir_index(b, address, index, extent, t->array->parts[array_stride_leaf(d)], false);
@@ -55,9 +62,10 @@ static place find_in_array(lowering *l, const transfer *t, ir_node *const *offse
 static const value *run_transfer(lowering *l, transfer t) {
     const weft_type *array = t.array->type, *element = array->element;
     if (array->ndim != t.tile->type->ndim || element != element_of(t.tile)) {
-        lower_fail(l, array->ndim == t.tile->type->ndim ? WEFT_TYPE_ERROR : WEFT_VALUE_ERROR,
-                   "expected a tile with the dtype and the number of dimensions of the array, but found %s and %s",
-                   t.tile->type->name, array->name);
+        lower_fail(
+            l, array->ndim == t.tile->type->ndim ? WEFT_TYPE_ERROR : WEFT_VALUE_ERROR,
+            "expected a tile with the dtype and the number of dimensions of the array, but found %s and %s",
+            t.tile->type->name, array->name);
     }
     ir_node *offsets[WEFT_MAX_DIMS], *is_inside;
     offset_argument(l, t.offset, array->ndim, false, offsets);
@@ -93,19 +101,23 @@ static bool is_unchecked(const lowering *l, const value *bounds_check, const val
 
 const value *lower_tile_load(lowering *l, const value *const *args) {
     const value *tile = tile_to_load(l, args[0], args[1], args[3]);
-    return run_transfer(l, (transfer){TRANSFER_LOAD, args[0], tile, args[2], .is_unchecked = is_unchecked(l, args[4], args[5])});
+    return run_transfer(l, (transfer){TRANSFER_LOAD, args[0], tile, args[2],
+                                      .is_unchecked = is_unchecked(l, args[4], args[5])});
 }
 
 const value *lower_tile_store(lowering *l, const value *const *args) {
-    return run_transfer(l, (transfer){TRANSFER_STORE, args[0], args[1], args[2], .is_unchecked = is_unchecked(l, args[3], args[4])});
+    return run_transfer(l, (transfer){TRANSFER_STORE, args[0], args[1], args[2],
+                                      .is_unchecked = is_unchecked(l, args[3], args[4])});
 }
 
 const value *lower_tile_atomic_add(lowering *l, const value *const *args) {
-    return run_transfer(l, (transfer){TRANSFER_ADD, args[0], args[1], args[2], .is_unchecked = is_unchecked(l, args[3], NULL)});
+    return run_transfer(l, (transfer){TRANSFER_ADD, args[0], args[1], args[2],
+                                      .is_unchecked = is_unchecked(l, args[3], NULL)});
 }
 
 const value *lower_tile_load_indexed(lowering *l, const value *const *args) {
-    return run_transfer(l, (transfer){TRANSFER_LOAD, args[0], tile_to_load(l, args[0], args[2], args[5]), args[3], args[1], args[4]});
+    return run_transfer(l, (transfer){TRANSFER_LOAD, args[0], tile_to_load(l, args[0], args[2], args[5]),
+                                      args[3], args[1], args[4]});
 }
 
 const value *lower_tile_store_indexed(lowering *l, const value *const *args) {

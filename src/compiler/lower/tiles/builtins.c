@@ -61,15 +61,19 @@ static const tile_rule rules[] = {
     RULE(tile_full, "shape,value,dtype,storage", "vv??", "a constant shape and a value"),
     RULE(tile_from_thread, "shape,value,thread_idx,storage", "vvv?", "a constant shape, a value and a lane"),
     VARIADIC(tile_arange, lower_tile_arange, "one to three constant numbers, and the dtype of a number"),
-    VARIADIC(tile_randf, lower_random_tile, "a constant shape, a uint32 state, and perhaps the least value and the end"),
-    VARIADIC(tile_randi, lower_random_tile, "a constant shape, a uint32 state, and perhaps the least value and the end"),
+    VARIADIC(tile_randf, lower_random_tile,
+             "a constant shape, a uint32 state, and perhaps the least value and the end"),
+    VARIADIC(tile_randi, lower_random_tile,
+             "a constant shape, a uint32 state, and perhaps the least value and the end"),
     RULE(tile_stack, "capacity,dtype", "vv", "a constant capacity and a type"),
     RULE(tile_load, "a,shape,offset,storage,bounds_check,aligned", "av????", "an array and a constant shape"),
-    RULE(tile_load_indexed, "a,indices,shape,offset,axis,storage", "atv???", "an array, a tile of indices and a constant shape"),
+    RULE(tile_load_indexed, "a,indices,shape,offset,axis,storage", "atv???",
+         "an array, a tile of indices and a constant shape"),
     RULE(tile_store, "a,t,offset,bounds_check,aligned", "at???", "an array and a tile"),
     RULE(tile_store_indexed, "a,indices,t,offset,axis", "att??", "an array, a tile of indices and a tile"),
     RULE(tile_atomic_add, "a,t,offset,bounds_check", "at??", "an array and a tile"),
-    RULE(tile_atomic_add_indexed, "a,indices,t,offset,axis", "att??", "an array, a tile of indices and a tile"),
+    RULE(tile_atomic_add_indexed, "a,indices,t,offset,axis", "att??",
+         "an array, a tile of indices and a tile"),
     RULE(tile_view, "t,offset,shape", "tv?", "a tile and an offset"),
     RULE(tile_slice_indexed, "t,indices", "tv", "a tile and a tile of indices"),
     ONE_TILE(tile_transpose),
@@ -77,8 +81,10 @@ static const tile_rule rules[] = {
     RULE(tile_squeeze, "t,axis", "t?", "a tile"),
     RULE(tile_broadcast, "a,shape", "tv", "a tile and a constant shape"),
     VARIADIC(tile_extract, lower_tile_extract, "a tile and an index for each of its axes"),
-    VARIADIC(tile_scatter_add, lower_tile_scatter, "a tile, an index for each of its axes, a value and whether there is one"),
-    VARIADIC(tile_scatter_masked, lower_tile_scatter, "a tile, an index for each of its axes, a value and whether there is one"),
+    VARIADIC(tile_scatter_add, lower_tile_scatter,
+             "a tile, an index for each of its axes, a value and whether there is one"),
+    VARIADIC(tile_scatter_masked, lower_tile_scatter,
+             "a tile, an index for each of its axes, a value and whether there is one"),
     RULE(tile_astype, "t,dtype", "tv", "a tile and a type"),
     RULE(tile_assign, "dst,src,offset", "tt?", "two tiles"),
     RULE(tile_axpy, "alpha,src,dest", "vtt", "a number and two tiles"),
@@ -114,7 +120,8 @@ const char *tile_rule_expects(const char *name) {
 
 void tile_rule_list(text *t) {
     for (const tile_rule *r = rules; r < rules + COUNT_OF(rules); r++) {
-        if (*r->name != '_') text_printf(t, "rule %s(%s) %s\n", r->name, *r->parameters ? r->parameters : "...", r->expects);
+        if (*r->name != '_')
+            text_printf(t, "rule %s(%s) %s\n", r->name, *r->parameters ? r->parameters : "...", r->expects);
     }
 }
 
@@ -128,7 +135,8 @@ const value *tile_rule_apply(lowering *l, call *c) {
     for (int i = 0; r->kinds[i]; i++) {
         if (args[i] && value_is(args[i], WEFT_VALUE_NONE)) args[i] = NULL;
         if (r->kinds[i] == OPTIONAL) continue;
-        if (!args[i] || (r->kinds[i] == TILE && !args[i]->tile) || (r->kinds[i] == ARRAY && !value_has_kind(args[i], WEFT_TYPE_ARRAY)))
+        if (!args[i] || (r->kinds[i] == TILE && !args[i]->tile) ||
+            (r->kinds[i] == ARRAY && !value_has_kind(args[i], WEFT_TYPE_ARRAY)))
             return NULL;
     }
     return r->lower(l, args);

@@ -2,9 +2,11 @@
 #include "compiler/lower/tiles/tiles.h"
 
 static bool *mark_summed(const weft_type *type, bool *out) {
-    for (int i = 0; !type->element && i < type->field_count; i++) out = mark_summed(type->fields[i].type, out);
+    for (int i = 0; !type->element && i < type->field_count; i++)
+        out = mark_summed(type->fields[i].type, out);
     if (type->field_count && !type->element) return out;
-    for (int i = 0; i < type_leaf_count(type); i++) *out++ = type_is_numeric(type) && type->scalar != WEFT_BOOL;
+    for (int i = 0; i < type_leaf_count(type); i++)
+        *out++ = type_is_numeric(type) && type->scalar != WEFT_BOOL;
     return out;
 }
 
@@ -22,20 +24,24 @@ const value *add_atomically(lowering *l, const place *p, const value *amount) {
         bool has_atomic = is_summed[i] && (scalar_bytes(scalar) >= 4 || scalar_is_half(scalar));
         if (!has_atomic && type_is_numeric(p->type))
             lower_fail(l, WEFT_TYPE_ERROR, "there is no atomic addition for %s", p->type->name);
-        old->parts[i] = has_atomic ? access_leaf(l, p, i, IR_ATOMIC_ADD, amount->parts[i], NULL) : ir_int(l->b, scalar, 0);
+        old->parts[i] = has_atomic ? access_leaf(l, p, i, IR_ATOMIC_ADD, amount->parts[i], NULL)
+                                   : ir_int(l->b, scalar, 0);
     }
     return old;
 }
 
 const value *apply_to_elements(lowering *l, const value *function, call *c) {
-    const value *x = c->arguments.items[0].value, *y = c->arguments.count == 2 ? c->arguments.items[1].value : NULL;
+    const value *x = c->arguments.items[0].value,
+                *y = c->arguments.count == 2 ? c->arguments.items[1].value : NULL;
     bool subtracts = value_is_builtin(function, "sub");
-    if (!y || !value_has_kind(x, WEFT_TYPE_STRUCT) || x->type != y->type || !(subtracts || value_is_builtin(function, "add")))
+    if (!y || !value_has_kind(x, WEFT_TYPE_STRUCT) || x->type != y->type ||
+        !(subtracts || value_is_builtin(function, "add")))
         return lower_call(l, function, c);
     const bool *is_summed = summed_leaves(l, x->type);
     value *sum = value_new(l, x->type);
     for (int i = 0; i < sum->count; i++)
-        sum->parts[i] = is_summed[i] ? ir_binary(l->b, subtracts ? IR_SUB : IR_ADD, x->parts[i], y->parts[i]) : x->parts[i];
+        sum->parts[i] = is_summed[i] ? ir_binary(l->b, subtracts ? IR_SUB : IR_ADD, x->parts[i], y->parts[i])
+                                     : x->parts[i];
     return sum;
 }
 
@@ -44,11 +50,13 @@ static const value *builtin_named(const lowering *l, const char *name) {
 }
 
 // Plain values go with every element. The results are written to `target`, or to a new tile if that is NULL.
-static const value *map_tiles(lowering *l, const value *function, const argument *operands, int count, const value *target) {
+static const value *map_tiles(lowering *l, const value *function, const argument *operands, int count,
+                              const value *target) {
     const value *first = NULL;
     bool is_of_lanes = false;
     for (const argument *a = operands; a < operands + count; a++) {
-        if (a->value->local_shape) lower_fail(l, WEFT_TYPE_ERROR, "a function that is mapped over a tile cannot take a local array");
+        if (a->value->local_shape)
+            lower_fail(l, WEFT_TYPE_ERROR, "a function that is mapped over a tile cannot take a local array");
         if (!a->value->tile) continue;
         first = first ? first : a->value;
         is_of_lanes |= a->value->tile->is_of_lanes;
@@ -59,10 +67,12 @@ static const value *map_tiles(lowering *l, const value *function, const argument
     each e = each_begin(l, &shape, 0);
     call c = {0};
     for (const argument *a = operands; a < operands + count; a++)
-        PUSH(l->arena, c.arguments, ((argument){a->keyword, a->value->tile ? tile_get(l, a->value, e.at) : a->value}));
+        PUSH(l->arena, c.arguments,
+             ((argument){a->keyword, a->value->tile ? tile_get(l, a->value, e.at) : a->value}));
     const value *element = apply_to_elements(l, function, &c);
     if (element->kind != VALUE_DATA)
-        lower_fail(l, WEFT_TYPE_ERROR, "expected a function that returns one value to map, but it returns %s", value_describe(l, element));
+        lower_fail(l, WEFT_TYPE_ERROR, "expected a function that returns one value to map, but it returns %s",
+                   value_describe(l, element));
     const value *result = target ? target : tile_new(l, element->type, &shape);
     tile_set(l, result, e.at, element);
     each_end(l, &e, IR_ADD);
@@ -88,7 +98,9 @@ static bool is_one_of(const char *name, const char *names) {
     return false;
 }
 
-static bool has_scalar_elements(const value *v) { return (v->tile ? element_of(v) : v->type)->kind == WEFT_TYPE_SCALAR; }
+static bool has_scalar_elements(const value *v) {
+    return (v->tile ? element_of(v) : v->type)->kind == WEFT_TYPE_SCALAR;
+}
 
 const value *lower_tile_operator(lowering *l, call *c) {
     const argument *operands = c->arguments.items;
@@ -104,15 +116,17 @@ const value *lower_tile_operator(lowering *l, call *c) {
     if (count == 1 && same_text(c->name, "print")) return print_tile(l, operands->value);
     bool scales = count == 2 && is_one_of(c->name, "mul div ");
     if (scales && !has_scalar_elements(operands[0].value) && !has_scalar_elements(operands[1].value)) {
-        lower_fail(l, WEFT_TYPE_ERROR, "expected numbers on one side of '%s', but found %s; use wp.tile_map for other products",
+        lower_fail(l, WEFT_TYPE_ERROR,
+                   "expected numbers on one side of '%s', but found %s; use wp.tile_map for other products",
                    c->name, call_describe(l, c));
     }
     bool chooses = count == 3 && same_text(c->name, "where") && !operands->value->tile;
-    if (!scales && !chooses && !(has_only_tiles && is_one_of(c->name, "add sub neg bit_and bit_or bit_xor "))) return NULL;
+    if (!scales && !chooses && !(has_only_tiles && is_one_of(c->name, "add sub neg bit_and bit_or bit_xor ")))
+        return NULL;
     return map_tiles(l, builtin_named(l, c->name), operands, count, NULL);
 }
 
-bool update_tile(lowering *l, const char *operator, const value *tile, const value *operand) {
+bool update_tile(lowering *l, const char *operator, const value * tile, const value *operand) {
     if (!operand->tile || !is_one_of(operator, "add sub bit_and bit_or bit_xor ")) return false;
     expect_writable(l, tile);
     argument operands[2] = {{.value = tile}, {.value = tile_apart_from(l, operand, tile)}};
@@ -143,8 +157,11 @@ const value *lower_tile_astype(lowering *l, const value *const *args) {
 
 void assign_to_view(lowering *l, const value *view, const value *source) {
     if (!view->tile->is_view)
-        lower_fail(l, WEFT_COMPILE_ERROR, "expected a view of a tile to assign to; a tile of indices gives a copy");
-    if (!source->tile) lower_fail(l, WEFT_TYPE_ERROR, "expected a tile to assign to %s, but found %s", view->type->name, value_describe(l, source));
+        lower_fail(l, WEFT_COMPILE_ERROR,
+                   "expected a view of a tile to assign to; a tile of indices gives a copy");
+    if (!source->tile)
+        lower_fail(l, WEFT_TYPE_ERROR, "expected a tile to assign to %s, but found %s", view->type->name,
+                   value_describe(l, source));
     expect_same_shape(l, view, source);
     expect_writable(l, view);
     source = tile_apart_from(l, source, view);

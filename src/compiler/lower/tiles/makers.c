@@ -5,7 +5,8 @@
 
 const value *tile_filled(lowering *l, const ir_shape *shape, const value *element) {
     if (element->kind != VALUE_DATA)
-        lower_fail(l, WEFT_TYPE_ERROR, "expected a value for the elements of a tile, but found %s", value_describe(l, element));
+        lower_fail(l, WEFT_TYPE_ERROR, "expected a value for the elements of a tile, but found %s",
+                   value_describe(l, element));
     const value *tile = tile_new(l, element->type, shape);
     each e = each_begin(l, shape, 0);
     tile_set(l, tile, e.at, element);
@@ -18,7 +19,9 @@ static const weft_type *dtype_or_float(const lowering *l, const value *dtype) {
 }
 
 static const value *constructed(lowering *l, const weft_type *type, const value *from) {
-    return from->type == type ? from : lower_construct(l, type, &(call){type->name, {&(argument){NULL, from}, 1, 1}});
+    return from->type == type
+               ? from
+               : lower_construct(l, type, &(call){type->name, {&(argument){NULL, from}, 1, 1}});
 }
 
 const value *lower_tile_empty(lowering *l, const value *const *args) {
@@ -36,7 +39,8 @@ const value *lower_tile_ones(lowering *l, const value *const *args) {
     ir_shape shape = shape_argument(l, args[0]);
     value *one = value_new(l, dtype_or_float(l, args[1]));
     if (!type_is_numeric(one->type))
-        lower_fail(l, WEFT_TYPE_ERROR, "expected a numeric dtype for wp.tile_ones, but found %s", one->type->name);
+        lower_fail(l, WEFT_TYPE_ERROR, "expected a numeric dtype for wp.tile_ones, but found %s",
+                   one->type->name);
     for (int i = 0; i < one->count; i++)
         one->parts[i] = ir_int(l->b, one->type->scalar, !i || one->type->kind != WEFT_TYPE_QUATERNION);
     return with_storage(l, tile_filled(l, &shape, one), args[2]);
@@ -50,7 +54,9 @@ const value *lower_tile_full(lowering *l, const value *const *args) {
 
 static double constant_number(const lowering *l, const value *v) {
     if (!value_has_kind(v, WEFT_TYPE_SCALAR) || !ir_is_const(v->parts[0]))
-        lower_fail(l, WEFT_TYPE_ERROR, "expected constant numbers as the bounds of wp.tile_arange, but found %s", value_describe(l, v));
+        lower_fail(l, WEFT_TYPE_ERROR,
+                   "expected constant numbers as the bounds of wp.tile_arange, but found %s",
+                   value_describe(l, v));
     const ir_node *number = value_convert(l, v, WEFT_FLOAT64);
     return scalar_to_real(number->type, number->imm);
 }
@@ -60,23 +66,28 @@ const value *lower_tile_arange(lowering *l, call *c) {
     const weft_type *type = dtype_or_float(l, call_take(c, "dtype"));
     const value *storage = call_take(c, "storage"), *bounds[3] = {value_int(l, 0), NULL, value_int(l, 1)};
     int count = c->arguments.count;
-    if (count < 1 || count > 3 || c->arguments.items[count - 1].keyword || type->kind != WEFT_TYPE_SCALAR || type->scalar == WEFT_BOOL)
+    if (count < 1 || count > 3 || c->arguments.items[count - 1].keyword || type->kind != WEFT_TYPE_SCALAR ||
+        type->scalar == WEFT_BOOL)
         return NULL;
     for (int i = 0; i < count; i++) bounds[count > 1 ? i : 1] = c->arguments.items[i].value;
-    double start = constant_number(l, bounds[0]), stop = constant_number(l, bounds[1]), step = constant_number(l, bounds[2]);
+    double start = constant_number(l, bounds[0]), stop = constant_number(l, bounds[1]),
+           step = constant_number(l, bounds[2]);
     bool is_int = scalar_is_int(type->scalar);
     if (is_int && (start != trunc(start) || step != trunc(step)))
         lower_fail(l, WEFT_TYPE_ERROR, "expected whole numbers for a range of %s", type->name);
     double length = ceil((stop - start) / step * (is_int ? 1 : 1 - 0x1p-22));
     if (!(length >= 1 && length <= INT32_MAX))
-        lower_fail(l, WEFT_VALUE_ERROR, "expected a range with elements, but found one from %g to %g in steps of %g", start, stop, step);
+        lower_fail(l, WEFT_VALUE_ERROR,
+                   "expected a range with elements, but found one from %g to %g in steps of %g", start, stop,
+                   step);
 
     ir_builder *b = l->b;
     ir_shape shape = {1, {(int32_t)length}};
     const value *tile = tile_new(l, type, &shape);
     weft_scalar scalar = scalar_is_half(type->scalar) ? WEFT_FLOAT32 : type->scalar;
     each e = each_begin(l, &shape, 0);
-    ir_node *distance = ir_binary(b, IR_MUL, ir_cast(b, scalar, e.at[0]), value_convert(l, bounds[2], scalar));
+    ir_node *distance =
+        ir_binary(b, IR_MUL, ir_cast(b, scalar, e.at[0]), value_convert(l, bounds[2], scalar));
     ir_node *number = ir_binary(b, IR_ADD, value_convert(l, bounds[0], scalar), distance);
     tile_set(l, tile, e.at, value_scalar(l, ir_cast(b, type->scalar, number)));
     each_end(l, &e, IR_ADD);
@@ -90,10 +101,13 @@ const value *lower_random_tile(lowering *l, call *c) {
     if ((!has_bounds && !call_bind(c, "shape,rng,storage", args)) || !args[SHAPE] || !args[RNG]) return NULL;
     const weft_type *type = weft_type_scalar(same_text(c->name, "tile_randf") ? WEFT_FLOAT32 : WEFT_INT32);
     value *bounds = value_tuple(l, has_bounds ? 2 : 0);
-    for (int i = 0; i < bounds->count; i++) bounds->items[i] = value_expect(l, args[LEAST + i], type, "a bound");
+    for (int i = 0; i < bounds->count; i++)
+        bounds->items[i] = value_expect(l, args[LEAST + i], type, "a bound");
     ir_shape shape = shape_argument(l, args[SHAPE]);
     const value *tile = tile_new(l, type, &shape);
-    argument given[] = {{.value = tile}, {.value = value_expect(l, args[RNG], weft_type_scalar(WEFT_UINT32), "rng")}, {.value = bounds}};
+    argument given[] = {{.value = tile},
+                        {.value = value_expect(l, args[RNG], weft_type_scalar(WEFT_UINT32), "rng")},
+                        {.value = bounds}};
     call_builtin(l, &(call){"_draw_elements", {given, 3, 3}});
     return with_storage(l, tile, args[has_bounds ? STORAGE : LEAST]);
 }
@@ -101,7 +115,8 @@ const value *lower_random_tile(lowering *l, call *c) {
 // See library/tile_scans.weft.
 const value *lower_tile_stack(lowering *l, const value *const *args) {
     ir_shape shape = {1, {constant_argument(l, args[0], "capacity")}};
-    if (shape.extents[0] < 1) lower_fail(l, WEFT_VALUE_ERROR, "expected a positive capacity, but found %d", shape.extents[0]);
+    if (shape.extents[0] < 1)
+        lower_fail(l, WEFT_VALUE_ERROR, "expected a positive capacity, but found %d", shape.extents[0]);
     value *stack = value_tuple(l, 2);
     stack->items[0] = tile_new(l, dtype_argument(l, args[1], NULL), &shape);
     stack->items[1] = tile_filled(l, &(ir_shape){1, {1}}, value_int(l, 0));
@@ -112,11 +127,13 @@ const value *lower_tile_stack(lowering *l, const value *const *args) {
 
 const value *lower_tile_from_thread(lowering *l, const value *const *args) {
     ir_shape shape = shape_argument(l, args[0]);
-    ir_node *chosen = ir_cast(l->b, WEFT_INT32, expect_index(l, args[2])->parts[0]), *zero = ir_int(l->b, WEFT_INT32, 0);
+    ir_node *chosen = ir_cast(l->b, WEFT_INT32, expect_index(l, args[2])->parts[0]),
+            *zero = ir_int(l->b, WEFT_INT32, 0);
     if (l->unit->debug) {
         ir_node *lane_count = ir_int(l->b, WEFT_UINT32, use_block(l));
-        ir_fail_if(l->b, ir_binary(l->b, IR_LE, lane_count, ir_cast(l->b, WEFT_UINT32, chosen)), WEFT_OUT_OF_RANGE,
-                   "there is no lane %d in a block of %d", (ir_node *[]){chosen, lane_count}, 2);
+        ir_fail_if(l->b, ir_binary(l->b, IR_LE, lane_count, ir_cast(l->b, WEFT_UINT32, chosen)),
+                   WEFT_OUT_OF_RANGE, "there is no lane %d in a block of %d",
+                   (ir_node *[]){chosen, lane_count}, 2);
     }
     const value *passed = tile_filled(l, &(ir_shape){1, {1}}, value_zero_like(l, args[1]));
     each e = each_lane_begin(l);
@@ -134,7 +151,8 @@ const value *lower_tile_from_thread(lowering *l, const value *const *args) {
 }
 
 // The coordinates of a lane's component in a tile whose last axis is the lanes.
-static void find_component(const lowering *l, const ir_shape *shape, int component, ir_node *lane, ir_node **out) {
+static void find_component(const lowering *l, const ir_shape *shape, int component, ir_node *lane,
+                           ir_node **out) {
     out[shape->ndim - 1] = lane;
     for (int d = shape->ndim - 2; d >= 0; component /= shape->extents[d--])
         out[d] = ir_int(l->b, WEFT_INT32, component % shape->extents[d]);
@@ -142,12 +160,14 @@ static void find_component(const lowering *l, const ir_shape *shape, int compone
 
 const value *lower_tile(lowering *l, const value *const *args) {
     const value *x = args[0];
-    bool is_spread = !flag_argument(l, args[1], "preserve_type", false) && value_is_numeric(x) && type_is_composite(x->type);
+    bool is_spread = !flag_argument(l, args[1], "preserve_type", false) && value_is_numeric(x) &&
+                     type_is_composite(x->type);
     ir_shape shape = {0};
     if (is_spread) shape.extents[shape.ndim++] = x->type->rows;
     if (is_spread && x->type->kind == WEFT_TYPE_MATRIX) shape.extents[shape.ndim++] = x->type->columns;
     shape.extents[shape.ndim++] = use_block(l);
-    const value *tile = tile_filled(l, &shape, is_spread ? value_zero(l, weft_type_scalar(x->type->scalar)) : value_zero_like(l, x));
+    const value *tile = tile_filled(
+        l, &shape, is_spread ? value_zero(l, weft_type_scalar(x->type->scalar)) : value_zero_like(l, x));
     each e = each_lane_begin(l);
     for (int i = 0; i < (is_spread ? x->count : 1); i++) {
         ir_node *at[WEFT_MAX_DIMS];
@@ -165,13 +185,17 @@ const value *lower_untile(lowering *l, const value *const *args) {
     const value *tile = args[0];
     ir_shape shape = shape_of(tile);
     const weft_type *element = element_of(tile);
-    if (shape.extents[shape.ndim - 1] != use_block(l) || shape.ndim > (element->kind == WEFT_TYPE_SCALAR ? 3 : 1)) {
-        lower_fail(l, WEFT_VALUE_ERROR, "expected a tile with one value for each of the %d lanes along its last axis, but found %s",
-                   use_block(l), tile->type->name);
+    if (shape.extents[shape.ndim - 1] != use_block(l) ||
+        shape.ndim > (element->kind == WEFT_TYPE_SCALAR ? 3 : 1)) {
+        lower_fail(
+            l, WEFT_VALUE_ERROR,
+            "expected a tile with one value for each of the %d lanes along its last axis, but found %s",
+            use_block(l), tile->type->name);
     }
-    value *own = value_new(l, shape.ndim == 1   ? element
-                              : shape.ndim == 2 ? weft_type_vector(element->scalar, shape.extents[0])
-                                                : weft_type_matrix(element->scalar, shape.extents[0], shape.extents[1]));
+    value *own = value_new(l, shape.ndim == 1 ? element
+                              : shape.ndim == 2
+                                  ? weft_type_vector(element->scalar, shape.extents[0])
+                                  : weft_type_matrix(element->scalar, shape.extents[0], shape.extents[1]));
     each e = each_lane_begin(l);
     ir_list *yields = &l->b->block->yields;
     for (int i = 0; i < (shape.ndim > 1 ? own->count : 1); i++) {
@@ -179,8 +203,10 @@ const value *lower_untile(lowering *l, const value *const *args) {
         find_component(l, &shape, i, e.at[0], at);
         value_flatten(l, tile_get(l, tile, at), yields);
     }
-    FOR_EACH(yield, *yields) *yield = (*yield)->type == WEFT_BOOL ? ir_cast(l->b, WEFT_INT32, *yield) : *yield;
+    FOR_EACH(yield, *yields)
+        *yield = (*yield)->type == WEFT_BOOL ? ir_cast(l->b, WEFT_INT32, *yield) : *yield;
     ir_node **results = each_end(l, &e, IR_ADD);
-    for (int i = 0; i < own->count; i++) own->parts[i] = ir_cast(l->b, type_leaves(own->type)[i].scalar, results[i]);
+    for (int i = 0; i < own->count; i++)
+        own->parts[i] = ir_cast(l->b, type_leaves(own->type)[i].scalar, results[i]);
     return own;
 }

@@ -15,7 +15,10 @@ static void print_axis(lowering *l, const value *tile, int axis, ir_node **at) {
     }
     ir_printf(b, "[", NULL, 0);
     at[axis] = ir_open_count(b);
-    const char *separator = axis + 1 == tile->type->ndim ? " " : arena_format(l->arena, "%.*s%*s", tile->type->ndim - 1 - axis, "\n\n\n", axis + 1, "");
+    const char *separator =
+        axis + 1 == tile->type->ndim
+            ? " "
+            : arena_format(l->arena, "%.*s%*s", tile->type->ndim - 1 - axis, "\n\n\n", axis + 1, "");
     print_if(l, ir_cast(b, WEFT_BOOL, at[axis]), separator);
     print_axis(l, tile, axis + 1, at);
     ir_close_count(b, tile->type->tile_shape[axis], 0);
@@ -24,7 +27,8 @@ static void print_axis(lowering *l, const value *tile, int axis, ir_node **at) {
 
 const value *print_tile(lowering *l, const value *tile) {
     text ending = {.arena = l->arena};
-    for (int d = 0; d < tile->type->ndim; d++) text_printf(&ending, d ? ",%d" : " = tile(shape=(%d", tile->type->tile_shape[d]);
+    for (int d = 0; d < tile->type->ndim; d++)
+        text_printf(&ending, d ? ",%d" : " = tile(shape=(%d", tile->type->tile_shape[d]);
     text_printf(&ending, "), storage=%s)\n", tile->tile->is_shared ? "shared" : "register");
     each e = each_begin(l, &(ir_shape){1, {1}}, 0);
     print_axis(l, tile, 0, (ir_node *[WEFT_MAX_DIMS]){0});

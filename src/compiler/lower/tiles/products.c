@@ -4,9 +4,11 @@
 static void expect_matrix(const lowering *l, const value *tile) {
     const weft_type *element = element_of(tile);
     if (element->kind != WEFT_TYPE_SCALAR || !scalar_is_float(element->scalar))
-        lower_fail(l, WEFT_TYPE_ERROR, "expected tiles of floats in a matrix product, but found %s", tile->type->name);
+        lower_fail(l, WEFT_TYPE_ERROR, "expected tiles of floats in a matrix product, but found %s",
+                   tile->type->name);
     if (tile->type->ndim != 2)
-        lower_fail(l, WEFT_VALUE_ERROR, "expected tiles of two dimensions in a matrix product, but found %s", tile->type->name);
+        lower_fail(l, WEFT_VALUE_ERROR, "expected tiles of two dimensions in a matrix product, but found %s",
+                   tile->type->name);
 }
 
 // The adjoint writes where the factors are read, so their elements have to be distinct.
@@ -18,7 +20,9 @@ static const value *as_factor(lowering *l, const value *tile) {
 
 static void multiply(lowering *l, const value *const *matrices, double factor, bool adds, bool allows_tf32) {
     const int *extents = matrices[PRODUCT_RESULT]->type->tile_shape;
-    tile_details details = {{3, {extents[0], extents[1], matrices[PRODUCT_LEFT]->type->tile_shape[1]}}, .factor = factor, .allows_tf32 = allows_tf32};
+    tile_details details = {{3, {extents[0], extents[1], matrices[PRODUCT_LEFT]->type->tile_shape[1]}},
+                            .factor = factor,
+                            .allows_tf32 = allows_tf32};
     ir_node *operands[2 * PRODUCT_MATRICES];
     for (int m = 0; m < PRODUCT_MATRICES; m++) {
         operands[2 * m] = matrices[m]->tile->root;
@@ -36,7 +40,9 @@ static ir_node *coefficient(const lowering *l, const value *v, const char *name,
     return v ? value_convert(l, v, type) : ir_real(l->b, type, 1);
 }
 
-static bool is_number(const ir_node *n, double number) { return ir_is_const(n) && scalar_to_real(n->type, n->imm) == number; }
+static bool is_number(const ir_node *n, double number) {
+    return ir_is_const(n) && scalar_to_real(n->type, n->imm) == number;
+}
 
 // out = alpha * product + beta * out. A beta of zero leaves `out` unread, so that it may hold anything.
 static void combine(lowering *l, const value *out, const value *product, ir_node *alpha, ir_node *beta) {
@@ -45,13 +51,16 @@ static void combine(lowering *l, const value *out, const value *product, ir_node
     each e = each_begin(l, &shape, 0);
     ir_node *sum = ir_binary(b, IR_MUL, alpha, tile_get(l, product, e.at)->parts[0]);
     ir_node *old = ir_cast(b, beta->type, tile_get(l, out, e.at)->parts[0]);
-    if (!is_number(beta, 0)) sum = ir_binary(b, IR_ADD, sum, ir_binary(b, IR_GUARD, beta, ir_binary(b, IR_MUL, beta, old)));
+    if (!is_number(beta, 0))
+        sum = ir_binary(b, IR_ADD, sum, ir_binary(b, IR_GUARD, beta, ir_binary(b, IR_MUL, beta, old)));
     tile_set(l, out, e.at, value_scalar(l, ir_cast(b, element_of(out)->scalar, sum)));
     each_end(l, &e, IR_ADD);
 }
 
 static bool allows_tf32(const lowering *l, const value *precision) {
-    const char *name = !precision ? "default" : value_is(precision, WEFT_VALUE_STRING) ? precision->known.text : "";
+    const char *name = !precision                               ? "default"
+                       : value_is(precision, WEFT_VALUE_STRING) ? precision->known.text
+                                                                : "";
     if (!same_text(name, "default") && !same_text(name, "tf32"))
         lower_fail(l, WEFT_VALUE_ERROR, "expected \"default\" or \"tf32\" for precision");
     return same_text(name, "tf32");
@@ -62,7 +71,10 @@ const value *lower_tile_matmul(lowering *l, call *c) {
     const value *args[COUNT] = {0}, *short_form[4];
     if (!call_bind(c, "a,b,out,alpha,beta,precision", args) || !args[OUT] || !args[OUT]->tile) {
         if (!call_bind(c, "a,b,alpha,precision", short_form)) return NULL;
-        memcpy(args, (const value *[COUNT]){short_form[0], short_form[1], [ALPHA] = short_form[2], [PRECISION] = short_form[3]}, sizeof args);
+        memcpy(args,
+               (const value *[COUNT]){short_form[0],
+                                      short_form[1], [ALPHA] = short_form[2], [PRECISION] = short_form[3]},
+               sizeof args);
     }
     if (!args[A] || !args[A]->tile || !args[B] || !args[B]->tile) return NULL;
     for (int i = A; i <= OUT && args[i]; i++) expect_matrix(l, args[i]);
@@ -70,7 +82,9 @@ const value *lower_tile_matmul(lowering *l, call *c) {
     ir_shape shape = {2, {left[0], right[1]}};
     const value *out = args[OUT] ? args[OUT] : tile_new(l, element_of(args[A]), &shape);
     if (left[1] != right[0] || out->type->tile_shape[0] != left[0] || out->type->tile_shape[1] != right[1])
-        lower_fail(l, WEFT_VALUE_ERROR, "expected the shapes (m, k), (k, n) and (m, n) in a matrix product, but found %s", call_describe(l, c));
+        lower_fail(l, WEFT_VALUE_ERROR,
+                   "expected the shapes (m, k), (k, n) and (m, n) in a matrix product, but found %s",
+                   call_describe(l, c));
     expect_writable(l, out);
 
     bool uses_tf32 = allows_tf32(l, args[PRECISION]);
@@ -78,7 +92,8 @@ const value *lower_tile_matmul(lowering *l, call *c) {
     ir_node *alpha = coefficient(l, args[ALPHA], "alpha", sum_type);
     ir_node *beta = args[OUT] ? coefficient(l, args[BETA], "beta", sum_type) : ir_real(l->b, sum_type, 0);
     const value *matrices[] = {out, as_factor(l, args[A]), as_factor(l, args[B])};
-    bool is_apart = !may_share_root(out, matrices[PRODUCT_LEFT]) && !may_share_root(out, matrices[PRODUCT_RIGHT]);
+    bool is_apart =
+        !may_share_root(out, matrices[PRODUCT_LEFT]) && !may_share_root(out, matrices[PRODUCT_RIGHT]);
     if (is_apart && ir_is_const(alpha) && (is_number(beta, 0) || is_number(beta, 1))) {
         multiply(l, matrices, scalar_to_real(sum_type, alpha->imm), is_number(beta, 1), uses_tf32);
     } else {

@@ -1,8 +1,10 @@
-// Reductions. Sums and extremes of a whole tile are folded in each lane and then across the lanes. Any other halves a
-// copy of the tile until one element is left.
+// Reductions. Sums and extremes of a whole tile are folded in each lane and then across the lanes. Any other
+// halves a copy of the tile until one element is left.
 #include "compiler/lower/tiles/tiles.h"
 
-static const value *tile_of_one(lowering *l, const value *element) { return tile_filled(l, &(ir_shape){1, {1}}, element); }
+static const value *tile_of_one(lowering *l, const value *element) {
+    return tile_filled(l, &(ir_shape){1, {1}}, element);
+}
 
 // ---- Folds
 
@@ -19,7 +21,9 @@ static fold fold_begin(lowering *l, const value *tile, ir_op op) {
 
 // Lanes pass each other whole words.
 static void fold_in(const lowering *l, ir_node *x) {
-    weft_scalar word = scalar_bytes(x->type) >= 4 ? x->type : scalar_is_half(x->type) ? WEFT_FLOAT32 : WEFT_INT32;
+    weft_scalar word = scalar_bytes(x->type) >= 4 ? x->type
+                       : scalar_is_half(x->type)  ? WEFT_FLOAT32
+                                                  : WEFT_INT32;
     ir_yield(l->b, l->b->block, ir_cast(l->b, word, x));
 }
 
@@ -33,7 +37,8 @@ static ir_node **fold_end(lowering *l, const fold *f) {
 static const value *folded_value(lowering *l, const fold *f, const weft_type *type) {
     ir_node **totals = fold_end(l, f);
     value *result = value_new(l, type);
-    for (int i = 0; i < result->count; i++) result->parts[i] = ir_cast(l->b, type_leaves(type)[i].scalar, totals[i]);
+    for (int i = 0; i < result->count; i++)
+        result->parts[i] = ir_cast(l->b, type_leaves(type)[i].scalar, totals[i]);
     return result;
 }
 
@@ -43,14 +48,17 @@ static const value *sum_of(lowering *l, const value *tile) {
     fold f = fold_begin(l, tile, IR_ADD);
     const value *element = tile_get(l, tile, f.e.at);
     for (int i = 0; i < element->count; i++)
-        fold_in(l, is_summed[i] || value_is_numeric(element) ? element->parts[i] : ir_int(l->b, WEFT_INT32, 0));
+        fold_in(l,
+                is_summed[i] || value_is_numeric(element) ? element->parts[i] : ir_int(l->b, WEFT_INT32, 0));
     return folded_value(l, &f, element->type);
 }
 
 static ir_node *flat_number(const lowering *l, const each *e) {
     ir_node *number = ir_int(l->b, WEFT_INT32, 0);
     for (int d = 0; d < e->shape.ndim; d++)
-        number = ir_binary(l->b, IR_ADD, ir_binary(l->b, IR_MUL, number, ir_int(l->b, WEFT_INT32, e->shape.extents[d])), e->at[d]);
+        number = ir_binary(l->b, IR_ADD,
+                           ir_binary(l->b, IR_MUL, number, ir_int(l->b, WEFT_INT32, e->shape.extents[d])),
+                           e->at[d]);
     return number;
 }
 
@@ -58,7 +66,8 @@ static const value *plain_extreme(lowering *l, const value *tile, ir_op op) {
     fold f = fold_begin(l, tile, op);
     const value *element = tile_get(l, tile, f.e.at);
     for (int i = 0; i < element->count; i++)
-        fold_in(l, scalar_is_float(element->type->scalar) ? ir_unary(l->b, IR_DETACH, element->parts[i]) : element->parts[i]);
+        fold_in(l, scalar_is_float(element->type->scalar) ? ir_unary(l->b, IR_DETACH, element->parts[i])
+                                                          : element->parts[i]);
     return folded_value(l, &f, element->type);
 }
 
@@ -69,7 +78,8 @@ static ir_node **find_extreme(lowering *l, const value *tile, const value *extre
     const value *element = tile_get(l, tile, f.e.at);
     for (int i = 0; i < element->count; i++) {
         ir_node *wanted = extreme->parts[i];
-        ir_node *is_found = ir_binary(b, IR_OR, ir_binary(b, IR_EQ, element->parts[i], wanted), ir_binary(b, IR_NE, wanted, wanted));
+        ir_node *is_found = ir_binary(b, IR_OR, ir_binary(b, IR_EQ, element->parts[i], wanted),
+                                      ir_binary(b, IR_NE, wanted, wanted));
         fold_in(l, ir_select(b, is_found, flat_number(l, &f.e), ir_fold_identity(b, IR_MIN, WEFT_INT32)));
     }
     return fold_end(l, &f);
@@ -96,13 +106,22 @@ static const value *expect_numbers(const lowering *l, const value *tile) {
 }
 
 static const value *position_of_extreme(lowering *l, const value *tile, ir_op op) {
-    return tile_of_one(l, value_scalar(l, find_extreme(l, tile, plain_extreme(l, expect_numbers(l, tile), op))[0]));
+    return tile_of_one(
+        l, value_scalar(l, find_extreme(l, tile, plain_extreme(l, expect_numbers(l, tile), op))[0]));
 }
 
-const value *lower_tile_min(lowering *l, const value *const *args) { return tile_of_one(l, extreme_of(l, expect_numbers(l, args[0]), IR_MIN)); }
-const value *lower_tile_max(lowering *l, const value *const *args) { return tile_of_one(l, extreme_of(l, expect_numbers(l, args[0]), IR_MAX)); }
-const value *lower_tile_argmin(lowering *l, const value *const *args) { return position_of_extreme(l, args[0], IR_MIN); }
-const value *lower_tile_argmax(lowering *l, const value *const *args) { return position_of_extreme(l, args[0], IR_MAX); }
+const value *lower_tile_min(lowering *l, const value *const *args) {
+    return tile_of_one(l, extreme_of(l, expect_numbers(l, args[0]), IR_MIN));
+}
+const value *lower_tile_max(lowering *l, const value *const *args) {
+    return tile_of_one(l, extreme_of(l, expect_numbers(l, args[0]), IR_MAX));
+}
+const value *lower_tile_argmin(lowering *l, const value *const *args) {
+    return position_of_extreme(l, args[0], IR_MIN);
+}
+const value *lower_tile_argmax(lowering *l, const value *const *args) {
+    return position_of_extreme(l, args[0], IR_MAX);
+}
 
 const value *lower_tile_dot(lowering *l, const value *const *args) {
     expect_same_shape(l, args[0], args[1]);
@@ -120,7 +139,8 @@ const value *lower_tile_dot(lowering *l, const value *const *args) {
 
 static const value *chosen(const lowering *l, ir_node *condition, const value *x, const value *y) {
     value *result = value_new(l, x->type);
-    for (int i = 0; i < result->count; i++) result->parts[i] = ir_select(l->b, condition, x->parts[i], y->parts[i]);
+    for (int i = 0; i < result->count; i++)
+        result->parts[i] = ir_select(l->b, condition, x->parts[i], y->parts[i]);
     return result;
 }
 
@@ -134,7 +154,8 @@ static const value *find_present(lowering *l, const ir_shape *shape) {
 }
 
 // Folds the elements from `kept` up to `length` along the axis onto the first ones. `present` is optional.
-static void halve(lowering *l, const value *function, const value *work, const value *present, int axis, int32_t length, int32_t kept) {
+static void halve(lowering *l, const value *function, const value *work, const value *present, int axis,
+                  int32_t length, int32_t kept) {
     ir_shape shape = shape_of(work);
     shape.extents[axis] = length - kept;
     each e = each_begin(l, &shape, 0);
@@ -156,7 +177,8 @@ static void halve(lowering *l, const value *function, const value *work, const v
 
 static const value *reduce_along(lowering *l, const value *function, const value *tile, int axis) {
     ir_shape shape = shape_of(tile), rest = {0};
-    const value *work = tile_copy(l, tile), *present = tile->tile->is_of_lanes ? find_present(l, &shape) : NULL;
+    const value *work = tile_copy(l, tile),
+                *present = tile->tile->is_of_lanes ? find_present(l, &shape) : NULL;
     for (int32_t length = shape.extents[axis]; length > 1; length = (length + 1) / 2)
         halve(l, function, work, present, axis, length, (length + 1) / 2);
     for (int d = 0; d < shape.ndim; d++) {
@@ -165,7 +187,8 @@ static const value *reduce_along(lowering *l, const value *function, const value
     const value *result = tile_new(l, element_of(tile), &rest);
     each e = each_begin(l, &rest, 0);
     ir_node *at[WEFT_MAX_DIMS];
-    for (int d = 0; d < shape.ndim; d++) at[d] = d == axis ? ir_int(l->b, WEFT_INT32, 0) : e.at[d - (d > axis)];
+    for (int d = 0; d < shape.ndim; d++)
+        at[d] = d == axis ? ir_int(l->b, WEFT_INT32, 0) : e.at[d - (d > axis)];
     tile_set(l, result, e.at, tile_get(l, work, at));
     each_end(l, &e, IR_ADD);
     return result;
@@ -179,7 +202,8 @@ const value *lower_tile_reduce(lowering *l, const value *const *args) {
     if (args[2] && tile->type->ndim > 1) return reduce_along(l, function, tile, axis);
     if (value_is_builtin(function, "add")) return tile_of_one(l, sum_of(l, tile));
     bool is_least = value_is_builtin(function, "min");
-    if ((is_least || value_is_builtin(function, "max")) && type_is_numeric(element) && element->scalar != WEFT_BOOL)
+    if ((is_least || value_is_builtin(function, "max")) && type_is_numeric(element) &&
+        element->scalar != WEFT_BOOL)
         return tile_of_one(l, extreme_of(l, tile, is_least ? IR_MIN : IR_MAX));
     return reduce_along(l, function, lower_flat_tile(l, &tile), 0);
 }

@@ -1,5 +1,5 @@
-// Lowering of tiles. A tile's value is a window on a `tile` of the IR, its root. Its one part is the number of its
-// first element there. The builtins for any rank are here, and the others in library/tile_*.weft.
+// Lowering of tiles. A tile's value is a window on a `tile` of the IR, its root. Its one part is the number
+// of its first element there. The builtins for any rank are here, and the others in library/tile_*.weft.
 #ifndef WEFT_COMPILER_LOWER_TILES_TILES_H
 #define WEFT_COMPILER_LOWER_TILES_TILES_H
 
@@ -9,9 +9,9 @@
 struct tile_window {
     ir_node *root; // in the function that is being lowered: a `tile`, a parameter, or briefly a result
     int32_t strides[WEFT_MAX_DIMS]; // in elements
-    bool is_whole;    // it has all elements of its root, in their order
-    bool is_view;     // of memory that it does not own, as a parameter is
-    bool is_named;    // a variable holds it, so assignment copies it
+    bool is_whole;                  // it has all elements of its root, in their order
+    bool is_view;                   // of memory that it does not own, as a parameter is
+    bool is_named;                  // a variable holds it, so assignment copies it
     bool is_of_lanes; // it comes from `wp.tile`: the elements of lanes that have returned do not count
     bool is_shared;   // as the program has asked; only `print` looks at this
 };
@@ -72,24 +72,25 @@ void offset_argument(lowering *l, const value *v, int ndim, bool may_be_short, i
 // The new tile, as kept where `storage` says.
 const value *with_storage(const lowering *l, const value *tile, const value *storage);
 
-// ---- The builtins. `args` are in the order of the parameters that builtins.c lists, and have the kinds that it says.
+// ---- The builtins. `args` are in the order of the parameters that builtins.c lists, and have the kinds that
+// it says.
 
 typedef const value *tile_builtin(lowering *l, const value *const *args);
 
 // makers.c
-tile_builtin lower_tile_zeros, lower_tile_ones, lower_tile_empty, lower_tile_full, lower_tile_from_thread, lower_tile,
-    lower_untile, lower_tile_stack;
+tile_builtin lower_tile_zeros, lower_tile_ones, lower_tile_empty, lower_tile_full, lower_tile_from_thread,
+    lower_tile, lower_untile, lower_tile_stack;
 const value *lower_random_tile(lowering *l, call *c);
 const value *lower_tile_arange(lowering *l, call *c);
 const value *tile_filled(lowering *l, const ir_shape *shape, const value *element);
 
 // arrays.c
-tile_builtin lower_tile_load, lower_tile_load_indexed, lower_tile_store, lower_tile_store_indexed, lower_tile_atomic_add,
-    lower_tile_atomic_add_indexed;
+tile_builtin lower_tile_load, lower_tile_load_indexed, lower_tile_store, lower_tile_store_indexed,
+    lower_tile_atomic_add, lower_tile_atomic_add_indexed;
 
 // views.c
-tile_builtin lower_tile_view, lower_tile_transpose, lower_tile_reshape, lower_tile_squeeze, lower_tile_broadcast,
-    lower_tile_slice_indexed, lower_flat_tile;
+tile_builtin lower_tile_view, lower_tile_transpose, lower_tile_reshape, lower_tile_squeeze,
+    lower_tile_broadcast, lower_tile_slice_indexed, lower_flat_tile;
 // The view of `shape` elements from `offset` on, which may be NULL.
 const value *tile_window_at(lowering *l, const value *tile, const value *offset, const ir_shape *shape);
 const value *lower_tile_extract(lowering *l, call *c);
@@ -106,7 +107,8 @@ const bool *summed_leaves(const lowering *l, const weft_type *type);
 const value *add_atomically(lowering *l, const place *p, const value *amount);
 
 // reductions.c
-tile_builtin lower_tile_sum, lower_tile_min, lower_tile_max, lower_tile_argmin, lower_tile_argmax, lower_tile_reduce, lower_tile_dot;
+tile_builtin lower_tile_sum, lower_tile_min, lower_tile_max, lower_tile_argmin, lower_tile_argmax,
+    lower_tile_reduce, lower_tile_dot;
 
 // printing.c
 const value *print_tile(lowering *l, const value *tile);

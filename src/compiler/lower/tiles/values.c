@@ -1,7 +1,7 @@
 // Tiles as values: making and copying them, and what variables, branches, loops and calls do with them.
 //
-// A variable always has a root that is known while compiling. Where two paths would give it different ones, each
-// copies its tile into a common one.
+// A variable always has a root that is known while compiling. Where two paths would give it different ones,
+// each copies its tile into a common one.
 #include "compiler/lower/tiles/tiles.h"
 
 ir_shape shape_of(const value *tile) {
@@ -11,7 +11,8 @@ ir_shape shape_of(const value *tile) {
 }
 
 int use_block(lowering *l) {
-    if (!l->unit->block) lower_fail(l, WEFT_COMPILE_ERROR, "expected tiles in a kernel, or in a function that one calls");
+    if (!l->unit->block)
+        lower_fail(l, WEFT_COMPILE_ERROR, "expected tiles in a kernel, or in a function that one calls");
     l->unit->block->is_used = true;
     return l->unit->program->block_dim = l->unit->block->lane_count;
 }
@@ -29,7 +30,8 @@ const value *tile_with(const lowering *l, const weft_type *type, ir_node *first,
 
 const value *tile_new(lowering *l, const weft_type *element, const ir_shape *shape) {
     const weft_type *type = tile_type(l, element, shape);
-    if (type->is_generic) lower_fail(l, WEFT_TYPE_ERROR, "expected a concrete type, but found %s", type->name);
+    if (type->is_generic)
+        lower_fail(l, WEFT_TYPE_ERROR, "expected a concrete type, but found %s", type->name);
     use_block(l);
     ir_block *current = l->b->block;
     for (const ir_block *block = current; block; block = block->parent) {
@@ -38,7 +40,8 @@ const value *tile_new(lowering *l, const weft_type *element, const ir_shape *sha
     tile_window window = {ir_tile(l->b, &(tile_details){*shape, element, 1}), .is_whole = true};
     l->b->block = current;
     l->has_block_work = true;
-    for (int d = shape->ndim - 1, stride = 1; d >= 0; stride *= shape->extents[d--]) window.strides[d] = stride;
+    for (int d = shape->ndim - 1, stride = 1; d >= 0; stride *= shape->extents[d--])
+        window.strides[d] = stride;
     return tile_with(l, type, ir_int(l->b, WEFT_INT32, 0), window);
 }
 
@@ -52,8 +55,11 @@ place tile_element_at(const lowering *l, const value *tile, ir_node *const *coor
     ir_builder *b = l->b;
     ir_node *number = tile_first(l, tile);
     for (int d = 0; d < tile->type->ndim; d++)
-        number = ir_binary(b, IR_ADD, number, ir_binary(b, IR_MUL, coordinates[d], ir_int(b, WEFT_INT32, tile->tile->strides[d])));
-    place p = place_in_memory(element_of(tile), ir_tile_address(b, tile->tile->root, element_of(tile), number), no_grad(l));
+        number =
+            ir_binary(b, IR_ADD, number,
+                      ir_binary(b, IR_MUL, coordinates[d], ir_int(b, WEFT_INT32, tile->tile->strides[d])));
+    place p = place_in_memory(element_of(tile),
+                              ir_tile_address(b, tile->tile->root, element_of(tile), number), no_grad(l));
     p.is_in_tile = true;
     return p;
 }
@@ -72,7 +78,8 @@ each each_begin(lowering *l, const ir_shape *shape, unsigned flags) {
     use_block(l);
     each e = {*shape, flags, .is_collective = true};
     const ir_block *body = ir_open_each(l->b, shape);
-    for (int d = 0; d < shape->ndim; d++) e.at[d] = shape->extents[d] > 1 ? body->params.items[d] : ir_int(l->b, WEFT_INT32, 0);
+    for (int d = 0; d < shape->ndim; d++)
+        e.at[d] = shape->extents[d] > 1 ? body->params.items[d] : ir_int(l->b, WEFT_INT32, 0);
     l->has_block_work = true;
     return e;
 }
@@ -136,21 +143,25 @@ void check_lanes_agree(lowering *l, ir_node *condition) {
 // ---- Copies
 
 void expect_same_shape(const lowering *l, const value *x, const value *y) {
-    if (x->type->ndim != y->type->ndim || memcmp(x->type->tile_shape, y->type->tile_shape, sizeof x->type->tile_shape) != 0)
-        lower_fail(l, WEFT_VALUE_ERROR, "expected tiles of one shape, but found %s and %s", x->type->name, y->type->name);
+    if (x->type->ndim != y->type->ndim ||
+        memcmp(x->type->tile_shape, y->type->tile_shape, sizeof x->type->tile_shape) != 0)
+        lower_fail(l, WEFT_VALUE_ERROR, "expected tiles of one shape, but found %s and %s", x->type->name,
+                   y->type->name);
 }
 
 void expect_writable(const lowering *l, const value *tile) {
     for (int d = 0; d < tile->type->ndim; d++) {
         if (!tile->tile->strides[d] && tile->type->tile_shape[d] > 1)
-            lower_fail(l, WEFT_VALUE_ERROR, "expected a tile to write, but found a broadcast; copy it first, as `b = a` does");
+            lower_fail(l, WEFT_VALUE_ERROR,
+                       "expected a tile to write, but found a broadcast; copy it first, as `b = a` does");
     }
 }
 
 static const value *converted(const lowering *l, const value *v, const weft_type *type) {
     if (v->type == type) return v;
     if (!value_is_numeric(v) || !type_is_numeric(type) || type_with_scalar(v->type, type->scalar) != type)
-        lower_fail(l, WEFT_TYPE_ERROR, "expected elements that convert to %s, but found %s", type->name, v->type->name);
+        lower_fail(l, WEFT_TYPE_ERROR, "expected elements that convert to %s, but found %s", type->name,
+                   v->type->name);
     value *result = value_new(l, type);
     for (int i = 0; i < result->count; i++) result->parts[i] = ir_cast(l->b, type->scalar, v->parts[i]);
     return result;
@@ -194,7 +205,8 @@ static bool has_same_strides(const value *x, const value *y) {
 // Two parameters may be one tile.
 bool may_share_root(const value *x, const value *y) {
     const ir_node *first = x->tile->root, *second = y->tile->root;
-    return first == second || (first->op == IR_PARAM && second->op == IR_PARAM && element_of(x) == element_of(y));
+    return first == second ||
+           (first->op == IR_PARAM && second->op == IR_PARAM && element_of(x) == element_of(y));
 }
 
 const value *tile_apart_from(lowering *l, const value *source, const value *target) {
@@ -242,10 +254,13 @@ static const value *owned(lowering *l, const value *tile, void *unused) {
 const value *tiles_for_loop(lowering *l, const value *v) { return rewrite_tiles(l, v, owned, NULL); }
 
 bool same_tile_form(const value *x, const value *y) {
-    return has_same_strides(x, y) && x->tile->is_whole == y->tile->is_whole && x->tile->is_of_lanes == y->tile->is_of_lanes;
+    return has_same_strides(x, y) && x->tile->is_whole == y->tile->is_whole &&
+           x->tile->is_of_lanes == y->tile->is_of_lanes;
 }
 
-static bool is_same_window(const value *x, const value *y) { return x->tile->root == y->tile->root && same_tile_form(x, y); }
+static bool is_same_window(const value *x, const value *y) {
+    return x->tile->root == y->tile->root && same_tile_form(x, y);
+}
 
 static bool are_tuples_alike(const value *x, const value *y) {
     return x->kind == VALUE_TUPLE && y->kind == VALUE_TUPLE && x->count == y->count;
@@ -254,13 +269,15 @@ static bool are_tuples_alike(const value *x, const value *y) {
 const value *tiles_for_next_trip(lowering *l, const value *first, const value *next) {
     if (are_tuples_alike(first, next)) {
         value *tuple = value_tuple(l, first->count);
-        for (int i = 0; i < first->count; i++) tuple->items[i] = tiles_for_next_trip(l, first->items[i], next->items[i]);
+        for (int i = 0; i < first->count; i++)
+            tuple->items[i] = tiles_for_next_trip(l, first->items[i], next->items[i]);
         return tuple;
     }
     if (!first->tile || first->type != next->type || is_same_window(first, next)) return next;
     if (first->tile->is_view) {
         lower_fail(l, WEFT_COMPILE_ERROR,
-                   "expected a view that a loop keeps from one trip to the next to look into one tile; assign a copy");
+                   "expected a view that a loop keeps from one trip to the next to look into one tile; "
+                   "assign a copy");
     }
     if (first->tile->root == next->tile->root) next = tile_copy(l, next);
     tile_copy_into(l, first, next);
@@ -289,7 +306,8 @@ void merge_tiles(lowering *l, ir_block *const arms[2], const value *values[2]) {
         }
         for (int k = 0; k < 2; k++) values[k] = tuples[k];
     }
-    if (!values[0]->tile || values[0]->type != values[1]->type || is_same_window(values[0], values[1])) return;
+    if (!values[0]->tile || values[0]->type != values[1]->type || is_same_window(values[0], values[1]))
+        return;
     ir_block *current = l->b->block;
     l->b->block = arms[0]->parent;
     const value *common = named(l, tile_like(l, values[0]));
@@ -322,10 +340,14 @@ static const value *as_parameter(lowering *l, const value *tile, void *unused) {
     return with_root(l, tile, ir_function_param(l->b, WEFT_UINT64));
 }
 
-const value *tiles_as_parameters(lowering *l, const value *v) { return rewrite_tiles(l, v, as_parameter, NULL); }
+const value *tiles_as_parameters(lowering *l, const value *v) {
+    return rewrite_tiles(l, v, as_parameter, NULL);
+}
 
 static const value *as_result(lowering *l, const value *tile, void *results) {
     return tile_copy(l, with_root(l, tile, *(*(ir_node ***)results)++));
 }
 
-const value *tiles_from_results(lowering *l, const value *v, ir_node **roots) { return rewrite_tiles(l, v, as_result, &roots); }
+const value *tiles_from_results(lowering *l, const value *v, ir_node **roots) {
+    return rewrite_tiles(l, v, as_result, &roots);
+}

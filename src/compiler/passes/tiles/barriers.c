@@ -3,8 +3,9 @@
 //     each { store index(%1, k) }
 //     x = load index(%1, 0)          =>    each { ... }; barrier; x = load ...
 //
-// A statement is a node that all lanes reach together, with all that is in it. Collective work also orders the
-// accesses to arrays around it, as programs that are written for a barrier after each tile operation expect.
+// A statement is a node that all lanes reach together, with all that is in it. Collective work also orders
+// the accesses to arrays around it, as programs that are written for a barrier after each tile operation
+// expect.
 #include "compiler/passes/tiles/passes.h"
 
 // How a tile is touched.
@@ -17,7 +18,7 @@ typedef struct touch {
 
 typedef struct touches {
     LIST(touch) tiles;
-    bool arrays;            // those in which lanes could meet
+    bool arrays; // those in which lanes could meet
     bool arrays_in_each;
 } touches;
 
@@ -47,7 +48,8 @@ static void add_all(const planner *p, touches *set, const touches *more) {
 
 static unsigned way_of(const planner *p, tile_use use) {
     const ir_node *n = use.node;
-    if (is_own_element(p->program, n, &(const struct index_form *){NULL})) return use.writes ? OWN_WRITE : OWN_READ;
+    if (is_own_element(p->program, n, &(const struct index_form *){NULL}))
+        return use.writes ? OWN_WRITE : OWN_READ;
     if (n->op == IR_ATOMIC_ADD && !p->uses[n->id]) return ATOMIC_SUM;
     return use.writes ? WRITE : READ;
 }
@@ -85,12 +87,14 @@ static bool ways_conflict(unsigned x, unsigned y, bool is_same_tile) {
     return !is_same_tile || (all != ATOMIC_SUM && (all & (READ | WRITE | ATOMIC_SUM)));
 }
 
-static bool conflicts(const planner *p, const touches *earlier, const touches *now, const ir_node *statement) {
+static bool conflicts(const planner *p, const touches *earlier, const touches *now,
+                      const ir_node *statement) {
     bool is_tile_operation = statement->op == IR_EACH || statement->op == IR_PRODUCT;
     if ((earlier->arrays && is_tile_operation) || (earlier->arrays_in_each && now->arrays)) return true;
     FOR_EACH(x, earlier->tiles) {
         FOR_EACH(y, now->tiles) {
-            if (overlap(p, x->tile, y->tile) && ways_conflict(x->ways, y->ways, x->tile == y->tile)) return true;
+            if (overlap(p, x->tile, y->tile) && ways_conflict(x->ways, y->ways, x->tile == y->tile))
+                return true;
         }
     }
     return false;
@@ -145,7 +149,8 @@ static bool add_barrier(cloner *c, const ir_node *n) {
     return false;
 }
 
-ir_program *pass_place_barriers(arena *a, const ir_program *program, const kernel_facts *facts, bool may_overlap) {
+ir_program *pass_place_barriers(arena *a, const ir_program *program, const kernel_facts *facts,
+                                bool may_overlap) {
     planner p = {.arena = a,
                  .program = program,
                  .is_contested = NEW_ARRAY(a, bool, facts->memory_count),

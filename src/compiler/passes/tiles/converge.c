@@ -29,7 +29,8 @@ static void raise_to(survey *s, const ir_node *n, int level) {
 }
 
 static agreement of_reading(const survey *s, uint64_t slots, bool is_unknown) {
-    bool meets = is_unknown || s->may_overlap ? s->kernel->written_slots != 0 : slots & s->kernel->written_slots;
+    bool meets =
+        is_unknown || s->may_overlap ? s->kernel->written_slots != 0 : slots & s->kernel->written_slots;
     return meets || s->kernel->writes_unknown ? AGREED_BUT_FOR_RACES : AGREED;
 }
 
@@ -62,7 +63,9 @@ static void survey_block(survey *s, const ir_block *block) {
     }
 }
 
-static agreement agreement_of(const cloner *c, const ir_node *n) { return ((const survey *)c->pass->user)->of[n->id]; }
+static agreement agreement_of(const cloner *c, const ir_node *n) {
+    return ((const survey *)c->pass->user)->of[n->id];
+}
 
 // ---- Borrowing
 
@@ -74,7 +77,9 @@ typedef struct loan {
 
 static ir_node *value_in_lane(ir_builder *b, ir_node *x, ir_node *lane) {
     ir_node *is_there = ir_binary(b, IR_EQ, ir_source(b, IR_LANE, WEFT_INT32, 0), lane);
-    weft_scalar wide = scalar_bytes(x->type) >= 4 ? x->type : scalar_is_half(x->type) ? WEFT_FLOAT32 : WEFT_INT32;
+    weft_scalar wide = scalar_bytes(x->type) >= 4 ? x->type
+                       : scalar_is_half(x->type)  ? WEFT_FLOAT32
+                                                  : WEFT_INT32;
     ir_node *offered = ir_select(b, is_there, ir_cast(b, wide, x), ir_fold_identity(b, IR_ADD, wide));
     return ir_cast(b, x->type, ir_across(b, IR_ADD, offered));
 }
@@ -92,7 +97,8 @@ static void borrow(loan *l, ir_node *old, int depth) {
         for (int i = 0; i < old->arg_count; i++) borrow(l, old->args[i], depth + 1);
         c->map[old->id] = ir_make(c->b, old, clone_operands(c, old));
     } else {
-        c->map[old->id] = ir_select(c->b, l->mask, own, old->op == IR_LANE ? l->lender : value_in_lane(c->b, own, l->lender));
+        c->map[old->id] = ir_select(c->b, l->mask, own,
+                                    old->op == IR_LANE ? l->lender : value_in_lane(c->b, own, l->lender));
     }
     PUSH(c->b->arena, l->borrowed, old);
     PUSH(c->b->arena, l->own, own);
@@ -114,7 +120,8 @@ static void borrow_for(loan *l, const ir_node *n, const ir_block *outside) {
 static void clone_with_loans(cloner *c, const ir_node *n, ir_node *mask) {
     ir_builder *b = c->b;
     ir_node *lane = ir_source(b, IR_LANE, WEFT_INT32, 0);
-    loan l = {c, mask, ir_across(b, IR_MIN, ir_select(b, mask, lane, ir_fold_identity(b, IR_MIN, WEFT_INT32)))};
+    loan l = {c, mask,
+              ir_across(b, IR_MIN, ir_select(b, mask, lane, ir_fold_identity(b, IR_MIN, WEFT_INT32)))};
     borrow_for(&l, n, n->block);
     clone_node(c, n);
     for (int i = 0; i < l.borrowed.count; i++) c->map[l.borrowed.items[i]->id] = l.own.items[i];
@@ -130,7 +137,8 @@ static ir_node *narrowed(ir_builder *b, ir_node *mask, ir_node *condition) {
 
 static void yield_live(cloner *c, const ir_node *owner, const ir_block *old) {
     FOR_EACH(result, owner->results) {
-        if (c->live[(*result)->id]) ir_yield(c->b, c->b->block, clone_of(c, old->yields.items[(*result)->imm]));
+        if (c->live[(*result)->id])
+            ir_yield(c->b, c->b->block, clone_of(c, old->yields.items[(*result)->imm]));
     }
 }
 
@@ -178,7 +186,8 @@ static void converge_parting_if(cloner *c, const ir_node *n, ir_node *mask) {
         results[i] = ir_close_when(b, enters);
     }
     FOR_EACH(result, n->results) {
-        if (c->live[(*result)->id]) c->map[(*result)->id] = ir_select(b, condition, *results[0]++, *results[1]++);
+        if (c->live[(*result)->id])
+            c->map[(*result)->id] = ir_select(b, condition, *results[0]++, *results[1]++);
     }
 }
 
@@ -193,7 +202,8 @@ static void converge_loop(cloner *c, const ir_node *n, ir_node *mask) {
             c->map[(*param)->id] = ir_loop_param(b, body, clone_of(c, n->args[(*param)->imm]));
     }
     int count = body->params.count;
-    for (int i = 0; parts && i < count; i++) ir_loop_param(b, body, ir_int(b, body->params.items[i]->type, 0));
+    for (int i = 0; parts && i < count; i++)
+        ir_loop_param(b, body, ir_int(b, body->params.items[i]->type, 0));
     if (parts) mask = ir_loop_param(b, body, mask ? mask : ir_bool(b, true));
     converge_block(c, old, mask);
     yield_live(c, n, old);
@@ -214,7 +224,8 @@ static void mask_own_elements(cloner *c, const ir_node *each, ir_node *mask) {
     yield_live(c, each, each->blocks[0]);
     ir_close(b);
     arms[1] = ir_open(b, false);
-    FOR_EACH(yield, arms[0]->yields) ir_yield(b, arms[1], ir_fold_identity(b, (ir_op)each->imm, (*yield)->type));
+    FOR_EACH(yield, arms[0]->yields)
+        ir_yield(b, arms[1], ir_fold_identity(b, (ir_op)each->imm, (*yield)->type));
     ir_close(b);
     int count = arms[0]->yields.count;
     ir_node **results = ir_if(b, mask, arms[0], arms[1]);

@@ -1,8 +1,10 @@
 // Spells out each `each` as the loops that one lane runs.
 //
-//     each (i, j) [8 x 16] { ... }    =>    loop (round) { k = round * block_dim + lane; i = k / 16; j = k % 16; ... }
+//     each (i, j) [8 x 16] { ... }    =>    loop (round) { k = round * block_dim + lane; i = k / 16; j = k %
+//     16; ... }
 //
-// A block of one lane on the CPU loops over the rows, and leaves each row an `each` for the emitter's vectors.
+// A block of one lane on the CPU loops over the rows, and leaves each row an `each` for the emitter's
+// vectors.
 #include "compiler/ir/dependence.h"
 #include "compiler/passes/tiles/passes.h"
 
@@ -20,14 +22,17 @@ static ir_node *multiply_add(ir_builder *b, ir_node *x, int64_t factor, ir_node 
 
 // Of a number that is not negative, which a compiler can do by a shift.
 static ir_node *divide(ir_builder *b, ir_op op, ir_node *x, int32_t divisor) {
-    return ir_cast(b, WEFT_INT32, ir_binary(b, op, ir_cast(b, WEFT_UINT32, x), ir_int(b, WEFT_UINT32, divisor)));
+    return ir_cast(b, WEFT_INT32,
+                   ir_binary(b, op, ir_cast(b, WEFT_UINT32, x), ir_int(b, WEFT_UINT32, divisor)));
 }
 
 // ---- Accesses
 
 static ir_node *past_padding(ir_builder *b, const ir_node *tile, ir_node *number) {
     const tile_place *place = &tile->details->place;
-    return place->padding ? multiply_add(b, divide(b, IR_DIV, number, place->row_length), place->padding, number) : number;
+    return place->padding
+               ? multiply_add(b, divide(b, IR_DIV, number, place->row_length), place->padding, number)
+               : number;
 }
 
 // Which of its lane's variables an element is.
@@ -40,7 +45,8 @@ static ir_node *private_number(cloner *c, const ir_node *access) {
     for (const index_term *term = rest->terms; term < rest->terms + rest->count; term++) {
         ir_node *product = int32(c->b, term->scale / block_dim);
         for (int i = 0; i < term->count; i++)
-            product = ir_binary(c->b, IR_MUL, product, ir_cast(c->b, WEFT_INT32, clone_of(c, term->factors[i])));
+            product =
+                ir_binary(c->b, IR_MUL, product, ir_cast(c->b, WEFT_INT32, clone_of(c, term->factors[i])));
         number = ir_binary(c->b, IR_ADD, number, product);
     }
     return number;
@@ -50,15 +56,18 @@ static void expand_access(cloner *c, const ir_node *n) {
     ir_builder *b = c->b;
     tile_index at = tile_index_of(n);
     ir_node model = *n, **args = clone_operands(c, n);
-    ir_node *number = ir_binary(b, IR_ADD, at.number ? clone_of(c, at.number) : int32(b, 0), int32(b, at.constant));
+    ir_node *number =
+        ir_binary(b, IR_ADD, at.number ? clone_of(c, at.number) : int32(b, 0), int32(b, at.constant));
     args[0] = clone_of(c, at.tile);
     args[1] = at.tile->details->place.is_private ? private_number(c, n) : past_padding(b, at.tile, number);
     model.imm = at.offset_bytes;
     model.scale = (uint32_t)tile_element(at.tile)->size_bytes;
-    for (const ir_node *step = n->args[0]; step != at.tile && step->args[0] != at.tile; step = step->args[0]) {
+    for (const ir_node *step = n->args[0]; step != at.tile && step->args[0] != at.tile;
+         step = step->args[0]) {
         ir_node *component = ir_cast(b, WEFT_INT32, clone_of(c, step->args[1]));
         if (step->imm) component = ir_wrap(b, component, clone_of(c, step->args[2]));
-        args[1] = multiply_add(b, component, (int64_t)step->args[3]->imm, ir_binary(b, IR_MUL, args[1], int32(b, model.scale)));
+        args[1] = multiply_add(b, component, (int64_t)step->args[3]->imm,
+                               ir_binary(b, IR_MUL, args[1], int32(b, model.scale)));
         model.scale = 1;
     }
     c->map[n->id] = ir_make(b, &model, args);
@@ -71,7 +80,8 @@ static void expand_product(cloner *c, const ir_node *n) {
         const ir_node *tile = operands[2 * m];
         operands[2 * m + 1] = past_padding(c->b, tile, operands[2 * m + 1]);
         for (int d = 0; d < 2; d++) {
-            if (details.strides[m][d] == tile->details->place.row_length) details.strides[m][d] += tile->details->place.padding;
+            if (details.strides[m][d] == tile->details->place.row_length)
+                details.strides[m][d] += tile->details->place.padding;
         }
     }
     ir_product(c->b, &details, operands, n->flags & FLAG_ADDS);
@@ -89,7 +99,10 @@ static ir_node *scratch_tile(cloner *c, weft_scalar type, int32_t count) {
 // Stores `value`, or loads if that is NULL.
 static ir_node *access_scratch(ir_builder *b, ir_node *tile, ir_node *number, ir_node *value) {
     weft_scalar type = tile_element(tile)->scalar;
-    ir_node model = {.op = value ? IR_STORE : IR_LOAD, .type = type, .memory = UNKNOWN_MEMORY, .scale = (uint32_t)scalar_bytes(type)};
+    ir_node model = {.op = value ? IR_STORE : IR_LOAD,
+                     .type = type,
+                     .memory = UNKNOWN_MEMORY,
+                     .scale = (uint32_t)scalar_bytes(type)};
     return ir_make(b, &model, (ir_node *[]){tile, number, value});
 }
 
@@ -124,11 +137,13 @@ static ir_node *yield_of(const cloner *c, const ir_node *each, int position) {
 static void run_element(cloner *c, const ir_node *each, ir_variable *folds) {
     clone_block(c, each->blocks[0]);
     for (int i = 0; i < each->results.count; i++)
-        ir_set(c->b, &folds[i], ir_binary(c->b, (ir_op)each->imm, ir_get(c->b, &folds[i]), yield_of(c, each, i)));
+        ir_set(c->b, &folds[i],
+               ir_binary(c->b, (ir_op)each->imm, ir_get(c->b, &folds[i]), yield_of(c, each, i)));
 }
 
 static void end_folds(cloner *c, const ir_node *each, ir_variable *folds) {
-    for (int i = 0; i < each->results.count; i++) c->map[each->results.items[i]->id] = ir_get(c->b, &folds[i]);
+    for (int i = 0; i < each->results.count; i++)
+        c->map[each->results.items[i]->id] = ir_get(c->b, &folds[i]);
 }
 
 static int64_t cost_of(const ir_block *block) {
@@ -189,7 +204,8 @@ void clone_each_as_loops(cloner *c, const ir_node *each) {
 }
 
 // `length` elements along `dimension`, from `first` on. Each folds into the partial results of its position.
-static void run_row(cloner *c, const ir_node *each, int dimension, ir_node *first, int32_t length, ir_node *const *partials) {
+static void run_row(cloner *c, const ir_node *each, int dimension, ir_node *first, int32_t length,
+                    ir_node *const *partials) {
     ir_builder *b = c->b;
     ir_shape row = {1, {length}};
     ir_node *position = ir_open_each(b, &row)->params.items[0];
@@ -220,12 +236,15 @@ static void expand_folding_rows(cloner *c, const ir_node *each, int dimension) {
     open_rows(c, each, dimension);
     run_row(c, each, dimension, ir_binary(b, IR_MUL, ir_open_count(b), int32(b, width)), width, partials);
     ir_close_count(b, length / width, 0);
-    if (length % width) run_row(c, each, dimension, int32(b, length - length % width), length % width, partials);
+    if (length % width)
+        run_row(c, each, dimension, int32(b, length - length % width), length % width, partials);
     close_rows(c, each, dimension);
 
     position = ir_open_count(b);
     for (int i = 0; i < each->results.count; i++)
-        ir_set(b, &folds[i], ir_binary(b, (ir_op)each->imm, ir_get(b, &folds[i]), access_scratch(b, partials[i], position, NULL)));
+        ir_set(b, &folds[i],
+               ir_binary(b, (ir_op)each->imm, ir_get(b, &folds[i]),
+                         access_scratch(b, partials[i], position, NULL)));
     ir_close_count(b, width, 0);
     end_folds(c, each, folds);
 }
@@ -261,6 +280,7 @@ static bool expand_node(cloner *c, const ir_node *n) {
     return true;
 }
 
-ir_program *pass_expand_tiles(arena *a, const ir_program *program, const code_target *target, kernel_facts *facts) {
+ir_program *pass_expand_tiles(arena *a, const ir_program *program, const code_target *target,
+                              kernel_facts *facts) {
     return ir_pass_run(&(ir_pass){.rewrite = expand_node, .user = &(expansion){target, facts}}, a, program);
 }

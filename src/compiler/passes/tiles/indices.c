@@ -5,7 +5,8 @@
 // The first step from a tile picks the element. The builder folds it into the offset if it is constant.
 tile_index tile_index_of(const ir_node *access) {
     tile_index at = {.tile = ir_address_root(access->args[0])};
-    for (const ir_node *step = access->args[0]; step != at.tile; step = step->args[0]) at.number = step->args[1];
+    for (const ir_node *step = access->args[0]; step != at.tile; step = step->args[0])
+        at.number = step->args[1];
     size_t element_bytes = tile_element(at.tile)->size_bytes;
     uint64_t offset_bytes = ir_is_exposure(access) ? 0 : access->imm;
     at.constant = (int32_t)(offset_bytes / element_bytes);
@@ -28,7 +29,8 @@ typedef struct split_index {
 static split_index split(const ir_program *program, const ir_node *access, const ir_node *each) {
     tile_index at = tile_index_of(access);
     const index_form *form = at.number ? form_of_value(program->arena, at.number) : &(index_form){0};
-    split_index parts = {.rest = arena_alloc(program->arena, sizeof *form + (size_t)form->count * sizeof(index_term))};
+    split_index parts = {
+        .rest = arena_alloc(program->arena, sizeof *form + (size_t)form->count * sizeof(index_term))};
     parts.rest->constant = form->constant + at.constant;
     for (const index_term *term = form->terms; term < form->terms + form->count; term++) {
         const ir_node *factor = term->factors[0];
@@ -46,7 +48,8 @@ bool is_own_element(const ir_program *program, const ir_node *access, const inde
     const ir_shape *shape = &each->details->shape;
     split_index parts = split(program, access, each);
     bool is_own = parts.rest->constant % program->block_dim == 0;
-    for (int i = 0; i < parts.rest->count; i++) is_own &= parts.rest->terms[i].scale % program->block_dim == 0;
+    for (int i = 0; i < parts.rest->count; i++)
+        is_own &= parts.rest->terms[i].scale % program->block_dim == 0;
     for (int64_t d = shape->ndim - 1, stride = 1; d >= 0; stride *= shape->extents[d--])
         is_own &= shape->extents[d] == 1 || parts.scales[d] == stride;
     *out_rest = parts.rest;

@@ -15,7 +15,8 @@ static ir_node *thread_along(ir_builder *b, int dimension, weft_scalar type) {
 }
 
 static ir_node *thread_count(ir_builder *b, int shared_indices) {
-    return ir_source(b, IR_ARG, WEFT_INT64, offsetof(launch_grid, thread_counts) + 8 * (size_t)shared_indices);
+    return ir_source(b, IR_ARG, WEFT_INT64,
+                     offsetof(launch_grid, thread_counts) + 8 * (size_t)shared_indices);
 }
 
 static ir_node *index_anywhere(ir_builder *b, int dimension) {

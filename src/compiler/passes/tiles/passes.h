@@ -15,11 +15,14 @@ ir_program *pass_share_tiles(arena *a, const ir_program *program);
 // Leaves only `each` and `product` to write tiles, and only the atomic operations on them that are needed.
 ir_program *pass_unpack_tiles(arena *a, const ir_program *program);
 // Puts each tile into variables or shared memory, and notes the size of that in the facts.
-ir_program *pass_place_tiles(arena *a, const ir_program *program, const code_target *target, kernel_facts *facts);
-ir_program *pass_place_barriers(arena *a, const ir_program *program, const kernel_facts *facts, bool may_overlap);
-// Turns each `each` into loops, and the addresses in tiles into offsets. What is left of an `each` on the CPU is one
-// row, with no results.
-ir_program *pass_expand_tiles(arena *a, const ir_program *program, const code_target *target, kernel_facts *facts);
+ir_program *pass_place_tiles(arena *a, const ir_program *program, const code_target *target,
+                             kernel_facts *facts);
+ir_program *pass_place_barriers(arena *a, const ir_program *program, const kernel_facts *facts,
+                                bool may_overlap);
+// Turns each `each` into loops, and the addresses in tiles into offsets. What is left of an `each` on the CPU
+// is one row, with no results.
+ir_program *pass_expand_tiles(arena *a, const ir_program *program, const code_target *target,
+                              kernel_facts *facts);
 
 // Copies an `each` as plain loops over all of its elements.
 void clone_each_as_loops(cloner *c, const ir_node *each);

@@ -74,7 +74,8 @@ static tile_place padded_place(const ir_node *tile, const tile_life *life) {
 }
 
 int64_t tile_bytes(const ir_program *program, const ir_node *tile, tile_place place) {
-    int64_t count = (int64_t)(tile->details->page_count - 1) * tile_page_stride(program, tile) + tile_page_size(tile);
+    int64_t count =
+        (int64_t)(tile->details->page_count - 1) * tile_page_stride(program, tile) + tile_page_size(tile);
     if (place.padding) count += count / place.row_length * place.padding;
     return (int64_t)round_up((size_t)count * tile_element(tile)->size_bytes, ALIGNMENT);
 }
@@ -117,15 +118,15 @@ static _Noreturn void fail_too_large(arena *a, placed_list *live, int64_t needed
             text_printf(&list, " at %s:%d", p->tile->where.source->name, span_line(p->tile->where));
     }
     span_throw(a, live->items->tile->where, WEFT_COMPILE_ERROR,
-               "the tiles need at least %" PRId64 " bytes of shared memory at once, but a block on %s has %" PRId64
-               "; the largest are:%s",
+               "the tiles need at least %" PRId64
+               " bytes of shared memory at once, but a block on %s has %" PRId64 "; the largest are:%s",
                needed, target->cuda_arch ? arena_format(a, "sm_%d", target->cuda_arch) : "the CPU",
                most_bytes(target), list.chars);
 }
 
 // Returns the bytes that they need, or 0 if that is too much and they are padded.
-static int64_t arrange(arena *a, const ir_program *program, const tile_lives *lives, const code_target *target,
-                       bool pads, tile_place *places) {
+static int64_t arrange(arena *a, const ir_program *program, const tile_lives *lives,
+                       const code_target *target, bool pads, tile_place *places) {
     placed_list shared = {0}, live = {0};
     FOR_EACH(item, lives->tiles) {
         const ir_node *tile = *item;
@@ -156,7 +157,8 @@ static bool place_tile(cloner *c, const ir_node *n) {
     return true;
 }
 
-ir_program *pass_place_tiles(arena *a, const ir_program *program, const code_target *target, kernel_facts *facts) {
+ir_program *pass_place_tiles(arena *a, const ir_program *program, const code_target *target,
+                             kernel_facts *facts) {
     tile_lives lives = find_tile_lives(a, program->main);
     tile_place *places = NEW_ARRAY(a, tile_place, program->main->node_count);
     int64_t total = target->cuda_arch ? arrange(a, program, &lives, target, true, places) : 0;

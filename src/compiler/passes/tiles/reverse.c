@@ -1,9 +1,9 @@
 // Reverse mode through tiles.
 //
-// A tile's adjoint is another tile, its shadow, which is used as an array's gradient is. The values are harder, since
-// the way back needs each tile as it was before each statement. So when a block is recomputed, a statement that
-// writes a tile gets a new version of it, as a copy of the old one. What no adjoint needs of those is dead, and
-// share.c drops the copies of versions that are.
+// A tile's adjoint is another tile, its shadow, which is used as an array's gradient is. The values are
+// harder, since the way back needs each tile as it was before each statement. So when a block is recomputed,
+// a statement that writes a tile gets a new version of it, as a copy of the old one. What no adjoint needs of
+// those is dead, and share.c drops the copies of versions that are.
 #include "compiler/passes/reverse.h"
 #include "compiler/passes/tiles/passes.h"
 
@@ -25,7 +25,8 @@ typedef struct tile_versions {
 tile_versions *tile_versions_new(arena *a, const ir_function *kernel) {
     tile_versions *v = NEW(a, tile_versions);
     *v = (tile_versions){find_tile_lives(a, kernel), NEW_ARRAY(a, ir_list, kernel->node_count),
-                         NEW_ARRAY(a, ir_node *, kernel->node_count), NEW_ARRAY(a, ir_node *, kernel->node_count),
+                         NEW_ARRAY(a, ir_node *, kernel->node_count),
+                         NEW_ARRAY(a, ir_node *, kernel->node_count),
                          NEW_ARRAY(a, ir_node *, kernel->node_count)};
     FOR_EACH(tile, v->lives.tiles) PUSH(a, v->ending[v->lives.of[(*tile)->id].last->id], *tile);
     return v;
@@ -119,9 +120,12 @@ void step_back_in_tiles(reverser *r, const ir_node *statement) {
 // ---- Adjoints
 
 // NULL if it is not active.
-static ir_node *shadow_of(const reverser *r, const ir_node *tile) { return versions_of(&r->c)->shadows[tile->id]; }
+static ir_node *shadow_of(const reverser *r, const ir_node *tile) {
+    return versions_of(&r->c)->shadows[tile->id];
+}
 
-static ir_node *access_shadow(ir_builder *b, ir_op op, weft_scalar type, ir_node *address, uint64_t offset_bytes, ir_node *x) {
+static ir_node *access_shadow(ir_builder *b, ir_op op, weft_scalar type, ir_node *address,
+                              uint64_t offset_bytes, ir_node *x) {
     return ir_access(b, op, type, address, ir_int(b, WEFT_UINT64, 0), offset_bytes, x, NULL);
 }
 
@@ -134,7 +138,8 @@ static void reverse_access(reverser *r, const ir_node *n) {
         if (seed) access_shadow(b, IR_ATOMIC_ADD, n->type, address, n->imm, seed);
         return;
     }
-    ir_node *amount = access_shadow(b, n->op == IR_STORE ? IR_ATOMIC_EXCH : IR_LOAD, n->type, address, n->imm, ir_real(b, n->type, 0));
+    ir_node *amount = access_shadow(b, n->op == IR_STORE ? IR_ATOMIC_EXCH : IR_LOAD, n->type, address, n->imm,
+                                    ir_real(b, n->type, 0));
     adjoint_add(r, n->args[2], amount, true);
 }
 
@@ -148,9 +153,12 @@ static void reverse_copy(reverser *r, const ir_node *n) {
     for (int i = 0; i < type_leaf_count(element); i++) {
         type_leaf leaf = type_leaves(element)[i];
         if (!scalar_is_float(leaf.stored)) continue;
-        ir_node *amount = access_shadow(b, IR_ATOMIC_EXCH, leaf.stored, ir_tile_address(b, to, element, number),
-                                        leaf.offset_bytes, ir_real(b, leaf.stored, 0));
-        if (from) access_shadow(b, IR_ATOMIC_ADD, leaf.stored, ir_tile_address(b, from, element, number), leaf.offset_bytes, amount);
+        ir_node *amount =
+            access_shadow(b, IR_ATOMIC_EXCH, leaf.stored, ir_tile_address(b, to, element, number),
+                          leaf.offset_bytes, ir_real(b, leaf.stored, 0));
+        if (from)
+            access_shadow(b, IR_ATOMIC_ADD, leaf.stored, ir_tile_address(b, from, element, number),
+                          leaf.offset_bytes, amount);
     }
     ir_close_each(b, &flat, IR_ADD, 0);
 }
@@ -164,8 +172,10 @@ typedef struct matrix {
 static matrix matrix_in(const reverser *r, const ir_node *product, int which, bool is_shadow) {
     const int32_t *extents = product->details->shape.extents, *strides = product->details->strides[which];
     const ir_node *tile = product->args[2 * which];
-    return (matrix){is_shadow ? shadow_of(r, tile) : version_of(&r->c, tile), clone_of(&r->c, product->args[2 * which + 1]),
-                    {extents[which == PRODUCT_RIGHT ? 2 : 0], extents[which == PRODUCT_LEFT ? 2 : 1]}, {strides[0], strides[1]}};
+    return (matrix){is_shadow ? shadow_of(r, tile) : version_of(&r->c, tile),
+                    clone_of(&r->c, product->args[2 * which + 1]),
+                    {extents[which == PRODUCT_RIGHT ? 2 : 0], extents[which == PRODUCT_LEFT ? 2 : 1]},
+                    {strides[0], strides[1]}};
 }
 
 static matrix transposed(matrix m) {
@@ -177,16 +187,21 @@ static void add_product(ir_builder *b, const ir_node *like, matrix result, matri
     tile_details details = *like->details;
     details.shape = (ir_shape){3, {result.extents[0], result.extents[1], left.extents[1]}};
     const matrix *all[] = {&result, &left, &right};
-    for (int m = 0; m < PRODUCT_MATRICES; m++) memcpy(details.strides[m], all[m]->strides, sizeof all[m]->strides);
-    ir_product(b, &details, (ir_node *[]){result.tile, result.first, left.tile, left.first, right.tile, right.first}, true);
+    for (int m = 0; m < PRODUCT_MATRICES; m++)
+        memcpy(details.strides[m], all[m]->strides, sizeof all[m]->strides);
+    ir_product(b, &details,
+               (ir_node *[]){result.tile, result.first, left.tile, left.first, right.tile, right.first},
+               true);
 }
 
 static void reverse_product(reverser *r, const ir_node *n) {
     ir_builder *b = r->c.b;
     matrix seed = matrix_in(r, n, PRODUCT_RESULT, true);
     if (!seed.tile) return;
-    add_product(b, n, matrix_in(r, n, PRODUCT_LEFT, true), seed, transposed(matrix_in(r, n, PRODUCT_RIGHT, false)));
-    add_product(b, n, matrix_in(r, n, PRODUCT_RIGHT, true), transposed(matrix_in(r, n, PRODUCT_LEFT, false)), seed);
+    add_product(b, n, matrix_in(r, n, PRODUCT_LEFT, true), seed,
+                transposed(matrix_in(r, n, PRODUCT_RIGHT, false)));
+    add_product(b, n, matrix_in(r, n, PRODUCT_RIGHT, true), transposed(matrix_in(r, n, PRODUCT_LEFT, false)),
+                seed);
     if (!(n->flags & FLAG_ADDS)) ir_zero_matrix(b, seed.tile, seed.first, seed.extents, seed.strides);
 }
 
@@ -206,7 +221,8 @@ static void reverse_each(reverser *r, const ir_node *n) {
 
 static void reverse_reset(reverser *r, const ir_node *n) {
     ir_node *shadow = shadow_of(r, n->args[0]);
-    if (shadow && versions_of(&r->c)->lives.of[n->args[0]->id].first != n) ir_copy_elements(r->c.b, shadow, NULL, NULL, NULL);
+    if (shadow && versions_of(&r->c)->lives.of[n->args[0]->id].first != n)
+        ir_copy_elements(r->c.b, shadow, NULL, NULL, NULL);
 }
 
 bool reverse_tile_node(reverser *r, const ir_node *n) {
@@ -236,7 +252,8 @@ tile_checkpoints begin_tile_checkpoints(reverser *r, const ir_node *loop, int mo
     if (!loop->block->function->summary.uses_block || versions_of(c)->is_in_each) return saved;
     find_written(r, loop, loop, &saved.tiles);
     int64_t size_bytes = 1, budget = max_i64(LEAST_BYTES, (int64_t)LANE_BYTES * c->b->program->block_dim);
-    FOR_EACH(tile, saved.tiles) size_bytes += tile_page_size(*tile) * (int64_t)tile_element(*tile)->size_bytes;
+    FOR_EACH(tile, saved.tiles)
+        size_bytes += tile_page_size(*tile) * (int64_t)tile_element(*tile)->size_bytes;
     saved.slot_count = (int)max_i64(FEWEST_SLOTS, min_i64(most_slots, budget / size_bytes));
     FOR_EACH(tile, saved.tiles) {
         ir_node *before = version_of(c, *tile);
@@ -254,9 +271,11 @@ void save_tiles(reverser *r, const tile_checkpoints *saved, ir_node *slot) {
 
 void restore_tiles(reverser *r, const tile_checkpoints *saved, ir_node *slot) {
     for (int i = 0; i < saved->tiles.count; i++)
-        ir_copy_elements(r->c.b, new_version(&r->c, saved->tiles.items[i]), NULL, saved->pages.items[i], slot);
+        ir_copy_elements(r->c.b, new_version(&r->c, saved->tiles.items[i]), NULL, saved->pages.items[i],
+                         slot);
 }
 
 void end_tile_checkpoints(reverser *r, const tile_checkpoints *saved) {
-    for (int i = 0; i < saved->tiles.count; i++) versions_of(&r->c)->current[saved->tiles.items[i]->id] = saved->before_loop.items[i];
+    for (int i = 0; i < saved->tiles.count; i++)
+        versions_of(&r->c)->current[saved->tiles.items[i]->id] = saved->before_loop.items[i];
 }

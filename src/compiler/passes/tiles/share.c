@@ -35,7 +35,8 @@ static bool starts_in(const tile_life *life, const ir_block *block) {
 }
 
 // The source lives only to be copied, and the target is idle meanwhile.
-static bool can_move(const sharing *s, const tile_life *target, const tile_life *source, const ir_node *copy) {
+static bool can_move(const sharing *s, const tile_life *target, const tile_life *source,
+                     const ir_node *copy) {
     if (!starts_in(source, copy->block) || source->last != copy) return false;
     FOR_EACH(use, target->uses) {
         int position = position_of(s, use->node);
@@ -46,7 +47,8 @@ static bool can_move(const sharing *s, const tile_life *target, const tile_life 
 }
 
 // Neither changes while the target lives.
-static bool can_alias(const sharing *s, const tile_life *target, const tile_life *source, const ir_node *copy) {
+static bool can_alias(const sharing *s, const tile_life *target, const tile_life *source,
+                      const ir_node *copy) {
     if (!starts_in(target, copy->block) || target->uses.items[1].node != copy) return false;
     for (int i = 2; i < target->uses.count; i++) {
         if (target->uses.items[i].writes) return false;
@@ -68,9 +70,9 @@ static void merge(sharing *s, ir_node *target, ir_node *source, const ir_node *c
         if (position >= from && position <= position_of(s, copy)) s->is_dropped[use->node->id] = true;
     }
     for (int i = 0, k = 0; i < kept->uses.count || k < other->uses.count;) {
-        bool takes_kept = k == other->uses.count ||
-                          (i < kept->uses.count && position_of(s, kept->uses.items[i].node) <
-                                                       position_of(s, other->uses.items[k].node));
+        bool takes_kept =
+            k == other->uses.count || (i < kept->uses.count && position_of(s, kept->uses.items[i].node) <
+                                                                   position_of(s, other->uses.items[k].node));
         tile_use use = takes_kept ? kept->uses.items[i++] : other->uses.items[k++];
         if (!s->is_dropped[use.node->id]) PUSH(s->arena, joined.uses, use);
     }

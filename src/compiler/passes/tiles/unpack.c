@@ -23,7 +23,8 @@ static bool *find_plain(arena *a, const ir_program *program) {
         const tile_life *life = &lives.of[(*tile)->id];
         for (int first = 0, end; first < life->uses.count; first = end) {
             const ir_node *each = enclosing_each(life->uses.items[first].node);
-            for (end = first; end < life->uses.count && enclosing_each(life->uses.items[end].node) == each;) end++;
+            for (end = first; end < life->uses.count && enclosing_each(life->uses.items[end].node) == each;)
+                end++;
             if (!each || !keep_apart(program, life->uses.items + first, end - first)) continue;
             for (int i = first; i < end; i++) is_plain[life->uses.items[i].node->id] = true;
         }
