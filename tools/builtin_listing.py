@@ -15,6 +15,8 @@ WORDS = [
     (r"matrix\(\(Any, Any\), (\w+)\)", r"Matrix[\1]"),
     (r"quaternion\((\w+)\)", r"Quaternion[\1]"),
     (r"transformation\((\w+)\)", r"Transform[\1]"),
+    (r"tile\[Any(, Any)*\]", "Tile"),
+    (r"tuple\(Any, Any\)", "TileStack"),
 ]
 
 
@@ -42,6 +44,8 @@ class Listing:
 
 def pattern_of(annotation: ast.expr | None) -> _core.Type:
     text = "Any" if annotation is None else ast.unparse(annotation)
+    if text.startswith(("tile[", "tuple(")):
+        return require_type(Any)
     names = {word: language_object(word) for word in re.findall(r"[A-Za-z]\w*", text)}
     return require_type(eval(text, names | vars(wp.types) | {"Any": Any, "array": wp.array}))
 

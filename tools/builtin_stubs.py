@@ -40,6 +40,7 @@ WRITTEN = {
     "printf": "(format: str, /, *arguments: object) -> None",
     "identity": "(n: int, dtype: builtins.type[_S]) -> Matrix[_S, Any, Any]",
     "range": "(start: int, end: int = ..., step: int = ...) -> builtins.range",
+    "slice": "(start: int | None, stop: int | None = ..., step: int | None = ...) -> builtins.slice",
     "reversed": "(range: builtins.range) -> builtins.range",
     "type": "(a: Any) -> Any",
     "vector": "(*components: Any, **keywords: Any) -> Vector[Any, Any]",
@@ -132,6 +133,9 @@ def signatures(name: str, form: Form) -> list[str]:
         return atomic_signatures(name)
     if name in WRITTEN or form.parameters is None:
         return [WRITTEN.get(name, "(*args: Any, **keywords: Any) -> Any")]
+    if "tile" in name:  # shapes are values, which types cannot follow
+        parameters = (f"{each.name}: Any" + " = ..." * bool(each.default) for each in form.parameters)
+        return [f"({', '.join(parameters)}) -> Any"]
     calls = accepted_calls(name, {each.name: each.pattern for each in form.parameters})
     if not calls:
         raise RuntimeError(f"no sample types fit {name}{form.text}; add some, or add it to WRITTEN")

@@ -51,16 +51,22 @@ WEFT_API const weft_parameter *weft_kernel_parameter(const weft_kernel *kernel, 
 // A hash of the kernel's name, parameter types and options, and of all the code and constants that it uses.
 WEFT_CHECKED weft_status weft_kernel_hash(weft_kernel *kernel, uint64_t out[2]);
 
+// Where the lanes of a block lie among the threads of a launch. A kernel with tiles has a form for each.
+typedef enum weft_lane_layout {
+    WEFT_LANES_UNSEEN,        // they all get the same indices from `tid`
+    WEFT_LANES_IN_LAST_INDEX, // they differ only in the last, whose extent `block_dim` divides
+    WEFT_LANES_ANYWHERE,      // and the last block may lack some
+} weft_lane_layout;
+
 // One form of a kernel.
 typedef struct weft_build_desc {
     int cuda_arch; // 90 for sm_90; default: this machine's CPU
     bool adjoint;
     bool general; // the variant for any strides, sizes and overlaps, instead of the fast one
     bool tangent; // forward mode: of the kernel, or with `adjoint` of its adjoint
-    // For a kernel with tiles; default: 1 on the CPU, and else that of the options. The fast variant is for
-    // tiled launches that have one dimension fewer than the kernel asks for if `asks_lane`, and else as many.
-    int block_dim;
-    bool asks_lane;
+    // These count only for a kernel with tiles.
+    int block_dim; // default: 1 on the CPU, and else that of the options
+    weft_lane_layout lanes;
 } weft_build_desc;
 
 // Builds one form into the cache without running it. CUDA forms need NVRTC, but no GPU. Blocks.

@@ -52,6 +52,8 @@ WEFT_CHECKED weft_status weft_kernel_suggest_block(weft_kernel *kernel, weft_dev
 
 // Whether launches on the CPU have the `block_dim` that they ask for. By default a block there has one lane.
 WEFT_API void weft_set_cpu_blocks(bool enabled);
+// The lanes that a block of a kernel with tiles would have now, in a launch that asks for `block_dim`.
+WEFT_API int weft_lane_count(const weft_device *device, int block_dim);
 
 // While it is on, each GPU launch is waited for, so that a fault is reported against its kernel, and no
 // capture can begin.
@@ -69,6 +71,8 @@ WEFT_CHECKED weft_status weft_command_launch_on(weft_command *command, weft_stre
 WEFT_CHECKED weft_status weft_command_set_arg(weft_command *command, int index, const weft_arg *arg);
 // Replaces the gradients of an adjoint's argument, until that is set again. A value's adjoint has no effect.
 WEFT_CHECKED weft_status weft_command_set_adjoint_arg(weft_command *command, int index, const weft_arg *arg);
+// The `block_dim` that it keeps; 0 where that is left to Weft.
+WEFT_API int weft_command_block_dim(const weft_command *command);
 WEFT_CHECKED weft_status weft_command_set_dim(weft_command *command, int ndim, const int64_t *dim);
 
 #endif

@@ -129,19 +129,22 @@ PyTypeObject kernel_type = {
     .tp_methods = kernel_methods,
 };
 
-// ((kernel, ...), (arch, ...)): builds the forward pass of each kernel for the architecture beside it.
+// ((kernel, ...), (device, ...), block_dim): builds the forward pass of each kernel for the device beside it.
 static PyObject *build_kernels(PyObject *Py_UNUSED(module), PyObject *args) {
-    PyObject *objects, *archs;
-    if (!PyArg_ParseTuple(args, "O!O!", &PyTuple_Type, &objects, &PyTuple_Type, &archs)) return NULL;
+    PyObject *objects, *devices;
+    int block_dim;
+    if (!PyArg_ParseTuple(args, "O!O!i", &PyTuple_Type, &objects, &PyTuple_Type, &devices, &block_dim)) return NULL;
     int count = (int)PyTuple_GET_SIZE(objects), held = 0;
     weft_kernel **kernels = PyMem_Calloc((size_t)count + 1, sizeof(weft_kernel *));
     weft_build_desc *descs = PyMem_Calloc((size_t)count + 1, sizeof *descs);
     if (!kernels || !descs) PyErr_NoMemory();
     for (; kernels && descs && held < count && !PyErr_Occurred(); held++) {
-        PyObject *arch = PyTuple_GetItem(archs, held);
-        descs[held].cuda_arch = arch ? (int)PyLong_AsLong(arch) : 0;
-        if (!PyErr_Occurred())
-            kernels[held] = weft_kernel_retain(kernel_from(PyTuple_GET_ITEM(objects, held)));
+        PyObject *named = PyTuple_GetItem(devices, held);
+        const weft_device *device = named ? device_from(named) : NULL;
+        if (!device) continue;
+        descs[held].cuda_arch = weft_device_describe(device)->arch;
+        descs[held].block_dim = block_dim || !descs[held].cuda_arch ? weft_lane_count(device, block_dim) : 0;
+        kernels[held] = weft_kernel_retain(kernel_from(PyTuple_GET_ITEM(objects, held)));
     }
     bool ok = !PyErr_Occurred() && SUCCEEDED_UNLOCKED(weft_kernels_build(kernels, descs, count));
     while (held) weft_kernel_release(kernels[--held]);

@@ -194,13 +194,24 @@ static bool parse_int(PyObject *object, int *out) {
     return value != -1 || !PyErr_Occurred();
 }
 
+// The dimensions of the plain launch that a tiled one stands for.
+static PyObject *thread_shape(const weft_launch_desc *desc, int lanes) {
+    PyObject *shape = PyTuple_New(desc->ndim + 1);
+    for (int d = 0; shape && d <= desc->ndim; d++) {
+        PyObject *extent = PyLong_FromLongLong(d < desc->ndim ? desc->dim[d] : lanes);
+        if (!extent || PyTuple_SetItem(shape, d, extent) < 0) Py_CLEAR(shape);
+    }
+    return shape;
+}
+
 static bool list_launch(PyObject *list, PyObject *kernel, PyObject *dim, const weft_launch_desc *desc,
                         const argument_lists *values) {
     PyObject *lists[2];
     for (int i = 0; i < 2; i++)
         lists[i] = values->lists[i] ? PySequence_List(values->lists[i]) : PyList_New(0);
-    PyObject *item = Py_BuildValue("[OOiNNNi]", kernel, dim, desc->max_blocks, lists[0], lists[1],
-                                   device_object(desc->device), desc->block_dim);
+    int lanes = weft_lane_count(desc->device, desc->block_dim);
+    PyObject *item = Py_BuildValue("[ONiNNNi]", kernel, desc->is_tiled ? thread_shape(desc, lanes) : Py_NewRef(dim), desc->max_blocks, lists[0], lists[1],
+                                   device_object(desc->device), lanes);
     bool ok = item && PyList_Append(list, item) == 0;
     Py_XDECREF(item);
     return ok;
@@ -228,8 +239,6 @@ static PyObject *launch_any(bool is_tiled, PyObject *const *args, Py_ssize_t cou
     PyObject *given[BLOCK_DIM + 1];
     if (!parse_arguments(is_tiled ? "launch_tiled" : "launch", names, 2, args, count, keywords, given))
         return NULL;
-    if (is_tiled && !given[BLOCK_DIM])
-        return PyErr_Format(PyExc_RuntimeError, "expected a block_dim for launch_tiled");
     weft_stream *stream;
     if (!parse_stream(given[STREAM], &stream)) return NULL;
     weft_launch_desc desc = {
@@ -366,6 +375,10 @@ static PyObject *command_kernel(PyObject *self, void *Py_UNUSED(closure)) {
     return Py_XNewRef(((command_object *)self)->kernel);
 }
 
+static PyObject *command_block_dim(PyObject *self, void *Py_UNUSED(closure)) {
+    return PyLong_FromLong(weft_command_block_dim(command_of(self)));
+}
+
 static void command_dealloc(PyObject *self) {
     weft_command_release(((command_object *)self)->command);
     weft_kernel_release(((command_object *)self)->handle);
@@ -382,7 +395,7 @@ static PyMethodDef command_methods[] = {
     {0},
 };
 
-static PyGetSetDef command_attributes[] = {{"kernel", command_kernel}, {0}};
+static PyGetSetDef command_attributes[] = {{"kernel", command_kernel}, {"block_dim", command_block_dim}, {0}};
 
 PyTypeObject command_type = {
     .ob_base = TYPE_HEAD,

@@ -150,6 +150,10 @@ class MeshQueryRay:
     v: float
     normal: vec3
 
+class BvhQueryTiled:
+
+class MeshQueryAABBTiled:
+
 adjoint: Any  # it is indexed, not called
 
 @overload
@@ -353,14 +357,23 @@ def bvh_get_group_root(id: uint64, group: int) -> int:
 def bvh_query_aabb(id: uint64, low: vec3, high: vec3, root: int = -1) -> BvhQuery:
     """`bvh_query_aabb(id: uint64, low: vec3f, high: vec3f, root: int32 = -1)`"""
 
+def bvh_query_aabb_tiled(id: Any, low: Any, high: Any) -> Any:
+    """`bvh_query_aabb_tiled(id: uint64, low: vec3f, high: vec3f)`"""
+
 def bvh_query_capsule(id: uint64, start: vec3, dir: vec3, radius: float, root: int = -1) -> BvhQuery:
     """`bvh_query_capsule(id: uint64, start: vec3f, dir: vec3f, radius: float32, root: int32 = -1)`"""
 
 def bvh_query_next(query: BvhQuery, index: int, max_dist: float = ...) -> bool:
     """`bvh_query_next(query: BvhQuery, index: int32, max_dist: float32 = inf)`"""
 
+def bvh_query_next_tiled(query: Any) -> Any:
+    """`bvh_query_next_tiled(query: BvhQueryTiled)`"""
+
 def bvh_query_ray(id: uint64, start: vec3, dir: vec3, root: int = -1) -> BvhQuery:
     """`bvh_query_ray(id: uint64, start: vec3f, dir: vec3f, root: int32 = -1)`"""
+
+def bvh_query_ray_tiled(id: Any, start: Any, dir: Any) -> Any:
+    """`bvh_query_ray_tiled(id: uint64, start: vec3f, dir: vec3f)`"""
 
 def bvh_query_sphere(id: uint64, center: vec3, radius: float, root: int = -1) -> BvhQuery:
     """`bvh_query_sphere(id: uint64, center: vec3f, radius: float32, root: int32 = -1)`"""
@@ -641,6 +654,12 @@ def mesh_query_aabb(id: uint64, low: vec3, high: vec3) -> MeshQuery:
 
 def mesh_query_aabb_next(query: MeshQuery, index: int) -> bool:
     """`mesh_query_aabb_next(query: MeshQuery, index: int32)`"""
+
+def mesh_query_aabb_next_tiled(query: Any) -> Any:
+    """`mesh_query_aabb_next_tiled(query: MeshQueryAABBTiled)`"""
+
+def mesh_query_aabb_tiled(id: Any, low: Any, high: Any) -> Any:
+    """`mesh_query_aabb_tiled(id: uint64, low: vec3f, high: vec3f)`"""
 
 @overload
 def mesh_query_furthest_point_no_sign(id: uint64, point: vec3, min_dist: float) -> MeshQueryPoint:
@@ -996,6 +1015,9 @@ def sinh(x: float) -> float:
 def skew(vec: Vector[_S, Literal[3]]) -> Matrix[_S, Literal[3], Literal[3]]:
     """`skew(vec: vector(3, Scalar))`"""
 
+def slice(start: int | None, stop: int | None = ..., step: int | None = ...) -> builtins.slice:
+    """`slice(start, stop, step)` takes one to three integers."""
+
 def smooth_normalize(v: Vector[float, _N], delta: float = 1) -> Vector[float, _N]:
     """`smooth_normalize(v: Vector[Float], delta: Float = 1)`"""
 
@@ -1074,6 +1096,197 @@ def texture_sample(tex: Texture3D, u: float, v: float, w: float, dtype: builtins
 def tid() -> Any:
     """`tid(...)` takes no arguments."""
 
+def tile_arange(*args: Any, **keywords: Any) -> Any:
+    """`tile_arange(...)` takes one to three constant numbers, and the dtype of a number."""
+
+def tile_argmax(a: Any) -> Any:
+    """`tile_argmax(a)` takes a tile."""
+
+def tile_argmin(a: Any) -> Any:
+    """`tile_argmin(a)` takes a tile."""
+
+def tile_assign(dst: Any, src: Any, offset: Any = ...) -> Any:
+    """`tile_assign(dst, src, offset=...)` takes two tiles."""
+
+def tile_astype(t: Any, dtype: Any) -> Any:
+    """`tile_astype(t, dtype)` takes a tile and a type."""
+
+def tile_atomic_add(a: Any, t: Any, offset: Any = ..., bounds_check: Any = ...) -> Any:
+    """`tile_atomic_add(a, t, offset=..., bounds_check=...)` takes an array and a tile."""
+
+def tile_atomic_add_indexed(a: Any, indices: Any, t: Any, offset: Any = ..., axis: Any = ...) -> Any:
+    """`tile_atomic_add_indexed(a, indices, t, offset=..., axis=...)` takes an array, a tile of indices and a tile."""
+
+def tile_axpy(alpha: Any, src: Any, dest: Any) -> Any:
+    """`tile_axpy(alpha, src, dest)` takes a number and two tiles."""
+
+def tile_broadcast(a: Any, shape: Any) -> Any:
+    """`tile_broadcast(a, shape)` takes a tile and a constant shape."""
+
+def tile_bvh_query_aabb(id: Any, low: Any, high: Any) -> Any:
+    """`tile_bvh_query_aabb(id: uint64, low: vec3f, high: vec3f)`"""
+
+def tile_bvh_query_next(query: Any) -> Any:
+    """`tile_bvh_query_next(query: BvhQueryTiled)`"""
+
+def tile_bvh_query_ray(id: Any, start: Any, dir: Any) -> Any:
+    """`tile_bvh_query_ray(id: uint64, start: vec3f, dir: vec3f)`"""
+
+def tile_cholesky(A: Any, fill_mode: Any = ...) -> Any:
+    """`tile_cholesky(A: Tile, fill_mode: Any = ...)`"""
+
+def tile_cholesky_inplace(A: Any, fill_mode: Any = ..., zero_opposite: Any = ...) -> Any:
+    """`tile_cholesky_inplace(A: Tile, fill_mode: Any = ..., zero_opposite: bool = True)`"""
+
+def tile_cholesky_solve(L: Any, y: Any, fill_mode: Any = ...) -> Any:
+    """`tile_cholesky_solve(L: Tile, y: Tile, fill_mode: Any = ...)`"""
+
+def tile_cholesky_solve_inplace(L: Any, y: Any, fill_mode: Any = ...) -> Any:
+    """`tile_cholesky_solve_inplace(L: Tile, y: Tile, fill_mode: Any = ...)`"""
+
+def tile_diag_add(a: Any, d: Any) -> Any:
+    """`tile_diag_add(a: Tile, d: Tile)`"""
+
+def tile_dot(a: Any, b: Any) -> Any:
+    """`tile_dot(a, b)` takes two tiles of one numeric type."""
+
+def tile_empty(shape: Any, dtype: Any = ..., storage: Any = ...) -> Any:
+    """`tile_empty(shape, dtype=..., storage=...)` takes a constant shape."""
+
+def tile_extract(*args: Any, **keywords: Any) -> Any:
+    """`tile_extract(...)` takes a tile and an index for each of its axes."""
+
+def tile_fft(inout: Any) -> Any:
+    """`tile_fft(inout: Tile)`"""
+
+def tile_from_thread(shape: Any, value: Any, thread_idx: Any, storage: Any = ...) -> Any:
+    """`tile_from_thread(shape, value, thread_idx, storage=...)` takes a constant shape, a value and a lane."""
+
+def tile_full(shape: Any, value: Any, dtype: Any = ..., storage: Any = ...) -> Any:
+    """`tile_full(shape, value, dtype=..., storage=...)` takes a constant shape and a value."""
+
+def tile_ifft(inout: Any) -> Any:
+    """`tile_ifft(inout: Tile)`"""
+
+def tile_ldlt(A: Any, fill_mode: Any = ...) -> Any:
+    """`tile_ldlt(A: Tile, fill_mode: Any = ...)`"""
+
+def tile_load(a: Any, shape: Any, offset: Any = ..., storage: Any = ..., bounds_check: Any = ..., aligned: Any = ...) -> Any:
+    """`tile_load(a, shape, offset=..., storage=..., bounds_check=..., aligned=...)` takes an array and a constant shape."""
+
+def tile_load_indexed(a: Any, indices: Any, shape: Any, offset: Any = ..., axis: Any = ..., storage: Any = ...) -> Any:
+    """`tile_load_indexed(a, indices, shape, offset=..., axis=..., storage=...)` takes an array, a tile of indices and a constant shape."""
+
+def tile_lower_solve(L: Any, y: Any) -> Any:
+    """`tile_lower_solve(L: Tile, y: Tile)`"""
+
+def tile_lower_solve_inplace(L: Any, y: Any) -> Any:
+    """`tile_lower_solve_inplace(L: Tile, y: Tile)`"""
+
+def tile_lu(A: Any) -> Any:
+    """`tile_lu(A: Tile)`"""
+
+def tile_map(*args: Any, **keywords: Any) -> Any:
+    """`tile_map(...)` takes a function, and tiles or values for its arguments."""
+
+def tile_matmul(*args: Any, **keywords: Any) -> Any:
+    """`tile_matmul(...)` takes two tiles, and perhaps one for the result."""
+
+def tile_max(a: Any) -> Any:
+    """`tile_max(a)` takes a tile."""
+
+def tile_mesh_query_aabb(id: Any, low: Any, high: Any) -> Any:
+    """`tile_mesh_query_aabb(id: uint64, low: vec3f, high: vec3f)`"""
+
+def tile_mesh_query_aabb_next(query: Any) -> Any:
+    """`tile_mesh_query_aabb_next(query: MeshQueryAABBTiled)`"""
+
+def tile_min(a: Any) -> Any:
+    """`tile_min(a)` takes a tile."""
+
+def tile_ones(shape: Any, dtype: Any = ..., storage: Any = ...) -> Any:
+    """`tile_ones(shape, dtype=..., storage=...)` takes a constant shape."""
+
+def tile_query_valid(query: Any) -> Any:
+    """`tile_query_valid(query: BvhQueryTiled)`
+
+    `tile_query_valid(query: MeshQueryAABBTiled)`"""
+
+def tile_randf(*args: Any, **keywords: Any) -> Any:
+    """`tile_randf(...)` takes a constant shape, a uint32 state, and perhaps the least value and the end."""
+
+def tile_randi(*args: Any, **keywords: Any) -> Any:
+    """`tile_randi(...)` takes a constant shape, a uint32 state, and perhaps the least value and the end."""
+
+def tile_reduce(op: Any, a: Any, axis: Any = ...) -> Any:
+    """`tile_reduce(op, a, axis=...)` takes a function and a tile."""
+
+def tile_reshape(t: Any, shape: Any) -> Any:
+    """`tile_reshape(t, shape)` takes a tile and a constant shape."""
+
+def tile_scan_exclusive(a: Any) -> Any:
+    """`tile_scan_exclusive(a: Tile)`"""
+
+def tile_scan_inclusive(a: Any) -> Any:
+    """`tile_scan_inclusive(a: Tile)`"""
+
+def tile_scan_max_inclusive(a: Any) -> Any:
+    """`tile_scan_max_inclusive(a: Tile)`"""
+
+def tile_scan_min_inclusive(a: Any) -> Any:
+    """`tile_scan_min_inclusive(a: Tile)`"""
+
+def tile_scatter_add(*args: Any, **keywords: Any) -> Any:
+    """`tile_scatter_add(...)` takes a tile, an index for each of its axes, a value and whether there is one."""
+
+def tile_scatter_masked(*args: Any, **keywords: Any) -> Any:
+    """`tile_scatter_masked(...)` takes a tile, an index for each of its axes, a value and whether there is one."""
+
+def tile_slice_indexed(t: Any, indices: Any) -> Any:
+    """`tile_slice_indexed(t, indices)` takes a tile and a tile of indices."""
+
+def tile_sort(keys: Any, values: Any) -> Any:
+    """`tile_sort(keys: Tile, values: Tile)`"""
+
+def tile_squeeze(t: Any, axis: Any = ...) -> Any:
+    """`tile_squeeze(t, axis=...)` takes a tile."""
+
+def tile_stack_clear(s: Any) -> Any:
+    """`tile_stack_clear(s: TileStack)`"""
+
+def tile_stack_count(s: Any) -> Any:
+    """`tile_stack_count(s: TileStack)`"""
+
+def tile_stack_pop(s: Any) -> Any:
+    """`tile_stack_pop(s: TileStack)`"""
+
+def tile_stack_push(s: Any, value: Any, has_value: Any) -> Any:
+    """`tile_stack_push(s: TileStack, value: Any, has_value: bool)`"""
+
+def tile_store(a: Any, t: Any, offset: Any = ..., bounds_check: Any = ..., aligned: Any = ...) -> Any:
+    """`tile_store(a, t, offset=..., bounds_check=..., aligned=...)` takes an array and a tile."""
+
+def tile_store_indexed(a: Any, indices: Any, t: Any, offset: Any = ..., axis: Any = ...) -> Any:
+    """`tile_store_indexed(a, indices, t, offset=..., axis=...)` takes an array, a tile of indices and a tile."""
+
+def tile_sum(a: Any, axis: Any = ...) -> Any:
+    """`tile_sum(a, axis=...)` takes a tile."""
+
+def tile_transpose(a: Any) -> Any:
+    """`tile_transpose(a)` takes a tile."""
+
+def tile_upper_solve(U: Any, z: Any) -> Any:
+    """`tile_upper_solve(U: Tile, z: Tile)`"""
+
+def tile_upper_solve_inplace(U: Any, z: Any) -> Any:
+    """`tile_upper_solve_inplace(U: Tile, z: Tile)`"""
+
+def tile_view(t: Any, offset: Any, shape: Any = ...) -> Any:
+    """`tile_view(t, offset, shape=...)` takes a tile and an offset."""
+
+def tile_zeros(shape: Any, dtype: Any = ..., storage: Any = ...) -> Any:
+    """`tile_zeros(shape, dtype=..., storage=...)` takes a constant shape."""
+
 def trace(a: Matrix[_S, _N, _N]) -> _S:
     """`trace(a: Matrix[Scalar])`"""
 
@@ -1146,6 +1359,9 @@ def type(a: Any) -> Any:
 
 def unot(a: Any) -> bool:
     """`unot(a)` takes one value."""
+
+def untile(a: Any) -> Any:
+    """`untile(a)` takes a tile."""
 
 def vector(*components: Any, **keywords: Any) -> Vector[Any, Any]:
     """`vector(...)` takes components."""

@@ -69,8 +69,8 @@ class Module:
         _all_modules.add(self)
 
     def load(self, device: DeviceLike = None, block_dim: int | None = None) -> None:
-        """Builds the forward pass of each kernel or declared overload. The code serves every `block_dim`."""
-        force_load(_core.get_device(device), [self])
+        """Builds the forward pass of each kernel or declared overload."""
+        force_load(_core.get_device(device), [self], block_dim)
 
     def hash_module(self) -> bytes:
         """A hash of the kernels as they would be built now. A broken one counts by its error."""
@@ -156,18 +156,24 @@ def get_module_options(module: Module | ModuleType | str | None = None) -> dict[
 
 
 def force_load(
-    device: DeviceLike | Sequence[DeviceLike] = None, modules: Iterable[Module] | None = None
+    device: DeviceLike | Sequence[DeviceLike] = None,
+    modules: Iterable[Module] | None = None,
+    block_dim: int | None = None,
+    max_workers: int | None = None,
 ) -> None:
-    """Builds the forward pass of kernels now, in parallel. The defaults are all devices and all modules."""
+    """Builds the forward pass of kernels now, on all cores. The defaults are all devices and all modules.
+
+    Only kernels with tiles depend on `block_dim`, and `max_workers` is a hint that is not needed.
+    """
     devices = (
         get_devices() if device is None else [device] if isinstance(device, str | _core.Device) else device
     )
-    archs = {_core.get_device(each).arch for each in devices}
+    by_arch = {found.arch: found for found in map(_core.get_device, devices)}
     chosen = list(_all_modules) if modules is None else modules
     kernels = [k for module in chosen for k in module.live_kernels]
     forms = [form for k in kernels for form in (k._declared.values() if k.is_generic else [k])]
-    builds = [(form, arch) for form in forms for arch in archs]
-    _core.build_kernels(tuple(kernel for kernel, _ in builds), tuple(arch for _, arch in builds))
+    builds = [(form, target) for form in forms for target in by_arch.values()]
+    _core.build_kernels(tuple(form for form, _ in builds), tuple(target for _, target in builds), block_dim or 0)
 
 
 def _has_definitions(name: str) -> bool:
@@ -182,7 +188,7 @@ def _has_definitions(name: str) -> bool:
 
 
 def load_module(
-    module: Module | ModuleType | str | None = None, device: DeviceLike = None, recursive: bool = False
+    module: Module | ModuleType | str | None = None, device: DeviceLike = None, recursive: bool = False, block_dim: int | None = None, max_workers: int | None = None
 ) -> None:
     """`force_load` for one module, and with `recursive` for those below it in its package."""
     if isinstance(module, str):
@@ -192,7 +198,7 @@ def load_module(
         raise RuntimeError(f"module '{name}' has no kernels, functions or structs; has it been imported?")
     chosen = resolve_module(module)
     below = [m for key, m in _modules.items() if recursive and key.startswith(f"{chosen.name}.")]
-    force_load(device, [chosen, *below])
+    force_load(device, [chosen, *below], block_dim, max_workers)
 
 
 def clear_kernel_cache() -> None:

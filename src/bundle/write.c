@@ -51,9 +51,13 @@ static void add_kernels(writing *w, weft_module *module) {
         if (!count && !w->desc->cache_folder)
             warn("kernel '%s' is generic, so it is not built; add the cache of a run that uses it", *name);
         for (int i = 0; i < count * w->archs.count; i++) {
-            PUSH(a, kernels, kernel);
-            PUSH(a, forms,
-                 ((weft_build_desc){w->archs.items[i / count], .adjoint = i % count / 2, .general = i % 2}));
+            weft_build_desc form = {w->archs.items[i / count], .adjoint = i % count / 2, .general = i % 2};
+            weft_kernel *for_block;
+            arena_check(a, kernel_described(kernel, &form, &for_block));
+            for (; form.lanes <= (for_block->block_dim > 1 ? WEFT_LANES_ANYWHERE : WEFT_LANES_UNSEEN); form.lanes++) {
+                PUSH(a, kernels, kernel);
+                PUSH(a, forms, form);
+            }
         }
     }
     if (!kernels.count && !w->desc->cache_folder)

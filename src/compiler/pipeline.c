@@ -14,6 +14,7 @@ static bool has_blocks(const pipeline *p) { return p->program->block_dim; }
 static bool has_lanes(const pipeline *p) { return p->program->block_dim > 1; }
 static bool has_tile_copies(const pipeline *p) { return p->program->uses[IR_TILE_COPY]; }
 static bool has_derived_tile_copies(const pipeline *p) { return is_derivative(p) && has_tile_copies(p); }
+static bool has_rules_in_lanes(const pipeline *p) { return is_derivative(p) && has_lanes(p) && p->has_tiles_in_rules; }
 static bool inlines_impure(const pipeline *p) { return p->inlines_impure; }
 static bool verifies_floats(const pipeline *p) { return p->options->verify_floats; }
 static bool has_forward_rules(const pipeline *p) { return !is_derivative(p) && has_rules(p); }
@@ -55,6 +56,7 @@ static const struct pass {
     {"bind-derived-again", stage_bind, .when = has_twice_derived_calls},
     {"check-second-derivative", stage_check_derivative, .when = is_second_order, .needs_facts = true},
     {"drop-derived-rules", stage_drop_rules, .when = has_rules},
+    {"converge-rules", stage_converge, .when = has_rules_in_lanes},
     {"forward-derived-loads", stage_forward_loads, .when = is_derivative},
 
     {FACTS_PASS, stage_facts, .needs_facts = true},
@@ -203,7 +205,7 @@ optimized_kernel pipeline_run(arena *a, const ir_program *lowered, const weft_ke
     if ((form->adjoint || form->tangent) && lowered->tile_rule.source) {
         span_throw(
             a, lowered->tile_rule, WEFT_GRADIENT_ERROR,
-            "Weft cannot use a hand-written gradient or replay of a function that takes or makes tiles");
+            "Weft cannot use a hand-written gradient or replay of a function that takes or returns tiles");
     }
     pipeline state = {.options = options, .form = form, .program = lowered};
     state.inlines_impure = is_derivative(&state) && derivatives_need_inlining(a, state);

@@ -12,7 +12,7 @@ typedef struct kernel_variant {
     // For a general variant: an array that the kernel writes may overlap another, or itself. This and the
     // slots' `same_as` are all that decides what a derivative loads.
     bool may_overlap;
-    lane_layout lanes;
+    weft_lane_layout lanes;
     const slot_layout *slots; // for each; NULL if none is strided or stands for another
 } kernel_variant;
 

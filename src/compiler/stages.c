@@ -84,6 +84,8 @@ ir_program *stage_differentiate(pipeline *p) {
         p->forward->memories[m].first_write = summary.facts->memories[m].first_write;
     }
     p->has_own_code = has_rules(p);
+    FOR_EACH(function, p->program->functions)
+        p->has_tiles_in_rules |= *function != p->program->main && (*function)->summary.uses_block;
     // On a GPU, a store right behind a load of the same address is several times slower than one exchange.
     bool avoids_exchange = !p->form->variant.general && !p->form->target.cuda_arch;
     return p->form->adjoint ? pass_reverse(p->arena, &summary, avoids_exchange)

@@ -15,7 +15,7 @@ typedef struct pipeline {
 
     // What passes leave for later ones.
     stored_factors factors;
-    bool has_own_code;
+    bool has_own_code, has_tiles_in_rules;
     kernel_facts *forward, *facts;
     thread_analysis *threads; // of the forward kernel
     bool has_refusal;         // no launch of several threads could run this derivative

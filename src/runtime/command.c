@@ -155,9 +155,14 @@ static atomic_bool has_cpu_blocks;
 
 void weft_set_cpu_blocks(bool enabled) { has_cpu_blocks = enabled; }
 
-static int lane_count(const weft_command *c) {
-    return c->job.block_dim ? c->job.block_dim : DEFAULT_BLOCK_DIM;
+int weft_lane_count(const weft_device *device, int block_dim) {
+    if (device && !device->info.is_cuda && !has_cpu_blocks) return 1;
+    return block_dim ? block_dim : DEFAULT_BLOCK_DIM;
 }
+
+static int lane_count(const weft_command *c) { return weft_lane_count(c->device, c->job.block_dim); }
+
+int weft_command_block_dim(const weft_command *command) { return command ? command->job.block_dim : 0; }
 
 static weft_status bind_block(weft_command *c, const weft_launch_desc *desc) {
     const char *name = c->kernel->function.name;
@@ -166,7 +171,7 @@ static weft_status bind_block(weft_command *c, const weft_launch_desc *desc) {
                     "kernel '%s': expected a block_dim of at most %d, but found %d", name, LARGEST_BLOCK_DIM,
                     desc->block_dim);
     }
-    if (!c->device->info.is_cuda) c->job.block_dim = has_cpu_blocks ? lane_count(c) : 1;
+    if (!c->device->info.is_cuda) c->job.block_dim = lane_count(c);
     int ndim = desc->ndim ? desc->ndim : 1;
     if (!desc->is_tiled) return bind_dim(c, ndim, desc->dim);
     if (ndim < 1 || ndim >= WEFT_MAX_DIMS)

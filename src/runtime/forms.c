@@ -39,13 +39,12 @@ weft_status form_source(void *context, blob *source, blob *facts) {
 }
 
 kernel_form form_described(const weft_kernel *kernel, const weft_build_desc *desc) {
-    lane_layout lanes = desc->general ? LANES_ANYWHERE : desc->asks_lane ? LANES_IN_LAST_INDEX : LANES_UNSEEN;
     return (kernel_form){.target.cuda_arch = desc->cuda_arch,
                          .adjoint = desc->adjoint,
                          .tangent = desc->tangent,
                          .variant = {.general = desc->general,
                                      .may_overlap = desc->general,
-                                     .lanes = kernel->block_dim > 1 ? lanes : LANES_UNSEEN}};
+                                     .lanes = kernel->block_dim > 1 ? desc->lanes : WEFT_LANES_UNSEEN}};
 }
 
 static size_t layout_bytes(const weft_kernel *kernel, const kernel_form *form) {

@@ -197,6 +197,7 @@ weft_status kernel_described(weft_kernel *kernel, const weft_build_desc *desc, w
     if (block_dim < 1 || block_dim > LARGEST_BLOCK_DIM)
         return FAIL(WEFT_INVALID_ARGUMENT, "kernel '%s': expected a block_dim from 1 to %d, but found %d",
                     kernel->function.name, LARGEST_BLOCK_DIM, block_dim);
+    REQUIRE((unsigned)desc->lanes <= WEFT_LANES_ANYWHERE);
     return kernel_for_block(kernel, block_dim, out);
 }
 

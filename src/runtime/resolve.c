@@ -13,11 +13,11 @@ static weft_status count_blocks(weft_command *c, int tid_rank, int64_t *counts) 
     launch_grid *grid = (launch_grid *)c->job.arguments;
     int block_dim = c->kernel->block_dim, last = c->ndim - 1;
     if (c->ndim >= tid_rank && counts[last] % block_dim == 0) {
-        c->lanes = c->ndim == tid_rank ? LANES_IN_LAST_INDEX : LANES_UNSEEN;
+        c->lanes = c->ndim == tid_rank ? WEFT_LANES_IN_LAST_INDEX : WEFT_LANES_UNSEEN;
         counts[last] /= block_dim;
         return WEFT_OK;
     }
-    c->lanes = LANES_ANYWHERE;
+    c->lanes = WEFT_LANES_ANYWHERE;
     grid->thread_counts[WEFT_MAX_DIMS] = 1;
     for (int d = WEFT_MAX_DIMS - 1; d >= 0; d--) {
         grid->thread_counts[d] = grid->thread_counts[d + 1] * counts[d];

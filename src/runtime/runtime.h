@@ -279,7 +279,7 @@ struct weft_command {
     weft_device *device;
     int ndim;
     int64_t dim[WEFT_MAX_DIMS];
-    lane_layout lanes;
+    weft_lane_layout lanes;
     bool skip_tape, has_given_adjoints;
     bool follows_forward; // a derivative that must load what the tape has kept for the launch that `form` ran
     bool checks_late, is_unfit; // one that is unfit has no entry, and fails when it is run

@@ -67,6 +67,13 @@ def real_device(device):
     return device
 
 
+@pytest.fixture(params=[1, 32, 100])
+def lanes(request, device, monkeypatch):
+    """The `block_dim` to launch with, which the CPU keeps too."""
+    monkeypatch.setattr(wp.config, "enable_cpu_blocks", True)
+    return request.param
+
+
 @pytest.fixture
 def cpu():
     with wp.ScopedDevice("cpu") as chosen:

@@ -8,11 +8,11 @@ PROGRAM = """
 from weft.fem import Sample
 
 @wp.func
-def first(t: wp.tile[float], u: wp.tile(dtype=float, shape=(2, 2))):
-    return t[0]
+def first(s: Sample):
+    return s.weight
 
 @wp.func_grad(first)
-def first_adjoint(t: wp.tile[float], u: wp.tile[float], seed: float):
+def first_adjoint(s: Sample, seed: float):
     pass
 
 @wp.struct
@@ -24,8 +24,8 @@ def probe(probes: wp.array[Probe]):
     pass
 
 @wp.kernel
-def tiled(out: wp.array[float]):
-    out[0] = first(out, out)
+def sampled(out: wp.array[float]):
+    out[0] = first(out)
 
 @wp.kernel
 def plain(out: wp.array[float]):
@@ -37,15 +37,15 @@ def test_only_the_definitions_that_need_it_fail(device, load):
     module, out = load(PROGRAM), wp.zeros(1)
     wp.launch(module.plain, 1, [out])
     assert out.numpy() == [3.0]
-    with pytest.raises(RuntimeError, match=r"made0.py:\d+:\d+: .*'first' cannot be used: Weft has no tiles"):
-        wp.launch(module.tiled, 1, [out])
+    with pytest.raises(RuntimeError, match=r"made0.py:\d+:\d+: .*'first' cannot be used: .*no 'fem.Sample'"):
+        wp.launch(module.sampled, 1, [out])
     with pytest.raises(RuntimeError, match=r"'probe' cannot be used: 'Probe' .* no 'fem.Sample'"):
         wp.launch(module.probe, 1, [None])
     with pytest.raises(NotImplementedError, match="no finite elements"):
         module.Probe()
 
 
-@pytest.mark.parametrize("name", ["jax_kernel", "from_paddle", "launch_tiled"])
+@pytest.mark.parametrize("name", ["jax_kernel", "from_paddle"])
 def test_a_call_says_what_is_missing(name):
     with pytest.raises(NotImplementedError, match=r"^Weft (has no|cannot)"):
         getattr(wp, name)(None)

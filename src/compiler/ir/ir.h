@@ -166,13 +166,6 @@ typedef struct slot_layout {
     uint16_t is_strided;
 } slot_layout;
 
-// Where the lanes of a block lie among the threads of a launch.
-typedef enum lane_layout {
-    LANES_UNSEEN,        // they all have the same thread index
-    LANES_IN_LAST_INDEX, // they differ only in the last
-    LANES_ANYWHERE,      // and the last block may lack some
-} lane_layout;
-
 // Where a kernel's arguments lie in the argument block.
 typedef struct ir_signature {
     LIST(ir_slot) slots;

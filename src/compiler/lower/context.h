@@ -13,6 +13,7 @@ typedef enum value_kind {
     VALUE_DATA,      // `type`, `parts`
     VALUE_TUPLE,     // `items`
     VALUE_RANGE,     // `items`: start, stop and step
+    VALUE_SLICE,     // `items`: the same, or None
     VALUE_REFERENCE, // to a `type` in memory; `parts`: its address, and the distance to its gradient
     VALUE_ELEMENTS,  // `items`: a shape, for a loop of the library over the elements of a tile
     VALUE_META,      // `known`: None, a string, a type, a function, a builtin or an object of the host
@@ -282,6 +283,9 @@ typedef struct subscript {
     bool is_literal;   // the index is written as a number
     ir_node *is_whole; // optional: where it holds, a slice of an array leaves its dimension as it is
 } subscript;
+
+// Of an integer or a `slice`.
+subscript subscript_of(const lowering *l, const value *v);
 
 typedef struct slice_nodes {
     ir_node *start, *count, *step;

@@ -81,8 +81,10 @@ void lower_rules(lowering *l, instance *made) {
     for (const lowering *outer = l; outer; outer = outer->caller) {
         if (outer->rule_of == made->function) return;
     }
+    bool passes_tiles = holds_tiles(made->result);
+    for (int i = 0; i < made->function->parameter_count; i++) passes_tiles |= holds_tiles(made->arguments[i]);
     for (weft_rule kind = 0; kind < WEFT_RULE_COUNT; kind++) {
-        if (made->function->rules[kind] && made->code->summary.uses_block)
+        if (made->function->rules[kind] && passes_tiles)
             l->unit->program->tile_rule = made->function->rules[kind]->def->where;
         else if (made->function->rules[kind])
             made->rules[kind] = lower_rule(l, made, kind);

@@ -49,6 +49,7 @@ const char *value_describe(const lowering *l, const value *v) {
     }
     if (v->kind == VALUE_DATA || v->kind == VALUE_REFERENCE) return v->type->name;
     if (v->kind == VALUE_RANGE) return "a range";
+    if (v->kind == VALUE_SLICE) return "a slice";
     if (v->kind == VALUE_TUPLE) {
         text t = {.arena = l->arena};
         for (int i = 0; i < v->count; i++)

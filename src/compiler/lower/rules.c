@@ -155,6 +155,19 @@ static const value *apply_range(lowering *l, const rule *r, call *c) {
     return make_range(l, bounds[0], bounds[1], bounds[2]);
 }
 
+static const value *apply_slice(lowering *l, const rule *r, call *c) {
+    const value *args[3];
+    if (!call_bind(c, r->parameters, args) || !args[0]) return NULL;
+    value *slice = value_tuple(l, 3);
+    slice->kind = VALUE_SLICE;
+    for (int i = 0; i < 3; i++) slice->items[i] = value_none(l);
+    for (int i = 0; i < 3; i++) {
+        if (args[i] && !value_is_integer(args[i]) && !value_is(args[i], WEFT_VALUE_NONE)) return NULL;
+        if (args[i]) slice->items[i || args[1] ? i : 1] = args[i];
+    }
+    return slice;
+}
+
 static const value *apply_reversed(lowering *l, const rule *r, call *c) {
     const value *range;
     if (!bind_all(r, c, &range) || range->kind != VALUE_RANGE) return NULL;
@@ -353,6 +366,7 @@ static const rule rules[] = {
     SPECIAL("len", apply_len, "a", "an array, a vector, a matrix or a tuple"),
     SPECIAL("type", apply_type, "a", "one value"),
     SPECIAL("range", apply_range, "start,end,step", "one to three integers"),
+    SPECIAL("slice", apply_slice, "start,stop,step", "one to three integers"),
     SPECIAL("reversed", apply_reversed, "range", "a range"),
     SPECIAL("identity", apply_identity, "n,dtype", "a constant size and a scalar type"),
     SPECIAL("matrix_from_rows", apply_matrix_from_rows, "", "vectors of one type"),

@@ -7,14 +7,21 @@ const value *expect_index(const lowering *l, const value *v) {
     return v;
 }
 
+subscript subscript_of(const lowering *l, const value *v) {
+    if (v->kind != VALUE_SLICE) return (subscript){expect_index(l, v)};
+    subscript s = {0};
+    for (int i = 0; i < 3; i++) s.bounds[i] = value_is_integer(v->items[i]) ? v->items[i] : NULL;
+    return s;
+}
+
 static subscript lower_subscript(lowering *l, const ast *node, bool is_of_tile) {
     subscript s = {0};
     span previous = lower_enter(l, node->where);
     const ast *bounds[3] = {node->left, node->right, node->extra};
     if (node->kind != AST_SLICE) s.index = lower_expression(l, node);
-    if (s.index && !(s.index->tile && is_of_tile)) expect_index(l, s.index);
+    if (s.index && !(s.index->tile && is_of_tile)) s = subscript_of(l, s.index);
     s.is_literal = (node->kind == AST_OPERATOR && !node->right ? node->left : node)->kind == AST_LITERAL;
-    for (int i = 0; i < 3 && !s.index; i++)
+    for (int i = 0; i < 3 && node->kind == AST_SLICE; i++)
         s.bounds[i] = bounds[i] ? expect_index(l, lower_expression(l, bounds[i])) : NULL;
     lower_leave(l, previous);
     return s;

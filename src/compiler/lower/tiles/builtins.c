@@ -120,8 +120,15 @@ const char *tile_rule_expects(const char *name) {
 
 void tile_rule_list(text *t) {
     for (const tile_rule *r = rules; r < rules + COUNT_OF(rules); r++) {
-        if (*r->name != '_')
-            text_printf(t, "rule %s(%s) %s\n", r->name, *r->parameters ? r->parameters : "...", r->expects);
+        if (*r->name == '_') continue;
+        text_printf(t, "rule %s(%s", r->name, *r->parameters ? "" : "...");
+        const char *name = r->parameters;
+        for (const char *kind = r->kinds; *kind; kind++) {
+            int length = (int)strcspn(name, ",");
+            text_printf(t, "%.*s%s%s", length, name, *kind == OPTIONAL ? "=..." : "", kind[1] ? "," : "");
+            name += length + 1;
+        }
+        text_printf(t, ") %s\n", r->expects);
     }
 }
 

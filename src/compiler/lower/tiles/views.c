@@ -213,11 +213,12 @@ const value *lower_tile_view(lowering *l, const value *const *args) {
         return tile_window_at(l, args[0], args[1], &shape);
     }
     const value *offset = as_tuple(l, args[1]);
-    if (offset->count >= args[0]->type->ndim)
-        lower_fail(l, WEFT_VALUE_ERROR, "expected a shape, or fewer offsets than the %d axes of the tile",
-                   args[0]->type->ndim);
+    int ndim = args[0]->type->ndim, dropped = 0;
+    for (int i = 0; i < offset->count; i++) dropped += offset->items[i]->kind != VALUE_SLICE;
+    if (offset->count > ndim || dropped == ndim)
+        lower_fail(l, WEFT_VALUE_ERROR, "expected a shape, or offsets that leave one of the %d axes of the tile", ndim);
     subscript subscripts[WEFT_MAX_DIMS];
-    for (int i = 0; i < offset->count; i++) subscripts[i] = (subscript){expect_index(l, offset->items[i])};
+    for (int i = 0; i < offset->count; i++) subscripts[i] = subscript_of(l, offset->items[i]);
     return index_tile(l, args[0], subscripts, offset->count).root;
 }
 

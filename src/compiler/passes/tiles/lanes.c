@@ -1,6 +1,6 @@
 // From here on an item of the launch is a block, and `tid` is its index.
 //
-//     tid 0, tid 1    =>    tid 0, tid 1 * block_dim + lane        with LANES_IN_LAST_INDEX
+//     tid 0, tid 1    =>    tid 0, tid 1 * block_dim + lane        with WEFT_LANES_IN_LAST_INDEX
 #include "compiler/passes/tiles/passes.h"
 
 static ir_node *lane_of(ir_builder *b) {
@@ -26,25 +26,25 @@ static ir_node *index_anywhere(ir_builder *b, int dimension) {
 }
 
 static bool number_node(cloner *c, const ir_node *n) {
-    lane_layout layout = *(const lane_layout *)c->pass->user;
+    weft_lane_layout layout = *(const weft_lane_layout *)c->pass->user;
     ir_builder *b = c->b;
     if (n->op == IR_ARG && n->imm == offsetof(launch_grid, block_dim))
         c->map[n->id] = ir_int(b, WEFT_INT32, b->program->block_dim);
-    else if (n->op == IR_TID && layout == LANES_ANYWHERE)
+    else if (n->op == IR_TID && layout == WEFT_LANES_ANYWHERE)
         c->map[n->id] = index_anywhere(b, (int)n->imm);
-    else if (n->op == IR_TID && layout == LANES_IN_LAST_INDEX && (int)n->imm == b->program->tid_rank - 1)
+    else if (n->op == IR_TID && layout == WEFT_LANES_IN_LAST_INDEX && (int)n->imm == b->program->tid_rank - 1)
         c->map[n->id] = thread_along(b, (int)n->imm, WEFT_INT32);
     else
         return false;
     return true;
 }
 
-ir_program *pass_number_lanes(arena *a, const ir_program *program, lane_layout layout) {
+ir_program *pass_number_lanes(arena *a, const ir_program *program, weft_lane_layout layout) {
     ir_pass pass = {.rewrite = number_node, .user = &layout};
     ir_pass_begin(&pass, a, program);
     ir_builder *b = ir_pass_builder(&pass, program->main);
     cloner c = ir_pass_cloner(&pass, b, program->main);
-    if (layout == LANES_ANYWHERE) {
+    if (layout == WEFT_LANES_ANYWHERE) {
         ir_node *exists = ir_binary(b, IR_LT, thread_along(b, 0, WEFT_INT64), thread_count(b, 0));
         ir_open(b, false);
         clone_block(&c, program->main->body);

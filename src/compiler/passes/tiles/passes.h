@@ -5,9 +5,10 @@
 
 #include "compiler/ir/tiles.h"
 #include "compiler/passes/passes.h"
+#include "weft/kernel.h"
 
 // Makes `tid` the index of a block, and works out that of a thread from it and the lane.
-ir_program *pass_number_lanes(arena *a, const ir_program *program, lane_layout layout);
+ir_program *pass_number_lanes(arena *a, const ir_program *program, weft_lane_layout layout);
 // Has all lanes of a block take any branch with collective work in it that one of them takes.
 ir_program *pass_converge(arena *a, const ir_program *program, bool may_overlap);
 // Gives the two tiles of a copy the same memory where nothing can tell.
