@@ -65,6 +65,7 @@ static const struct pass {
     {"unpack-tiles", stage_unpack_tiles, .when = has_blocks},
     {"place-tiles", stage_place_tiles, .when = has_blocks, .needs_facts = true},
     {"place-barriers", stage_place_barriers, .when = has_lanes, .needs_facts = true},
+    {"hoist-bounds", stage_hoist_bounds, .when = has_blocks},
     {"expand-tiles", stage_expand_tiles, .when = has_blocks, .needs_facts = true},
     {"addresses", stage_addresses},
 };

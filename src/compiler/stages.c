@@ -211,6 +211,7 @@ ir_program *stage_facts(pipeline *p) {
 // ---- Tiles
 
 ir_program *stage_share_tiles(pipeline *p) { return pass_share_tiles(p->arena, p->program); }
+ir_program *stage_hoist_bounds(pipeline *p) { return pass_hoist_bounds(p->arena, p->program); }
 ir_program *stage_unpack_tiles(pipeline *p) { return pass_unpack_tiles(p->arena, p->program); }
 
 ir_program *stage_number_lanes(pipeline *p) {

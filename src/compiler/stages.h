@@ -49,6 +49,7 @@ ir_program *stage_share_tiles(pipeline *p);
 ir_program *stage_unpack_tiles(pipeline *p);
 ir_program *stage_place_tiles(pipeline *p);
 ir_program *stage_place_barriers(pipeline *p);
+ir_program *stage_hoist_bounds(pipeline *p);
 ir_program *stage_expand_tiles(pipeline *p);
 
 static inline bool is_derivative(const pipeline *p) { return p->form->adjoint || p->form->tangent; }

@@ -140,20 +140,22 @@ static void emit_items(emitter *e) {
 
 // ---- The unit
 
-// The next block must not write the tiles while a lane still reads them.
+// The fast variant has a block for each item: a compiler would hoist all addresses out of a loop, into registers.
 static void emit_block_entry(emitter *e) {
+    bool loops = e->general || e->facts->serial;
     emit_open(e, "extern \"C\" __global__ void __launch_bounds__(BLOCK) " KERNEL_ENTRY
                  "(const __grid_constant__ argument_block arguments)");
     emit_prologue(e);
     emit_line(e, "__builtin_assume(threadIdx.x < BLOCK);");
     emit_line(e, "i32 block_lane = threadIdx.x;");
-    emit_line(e, "index_t total = ARG(index_t, %zu);", offsetof(launch_grid, total));
-    emit_line(e, "#pragma unroll 1");
-    emit_open(e, "for (index_t item = blockIdx.x; item < total; item += gridDim.x)");
+    emit_line(e, "index_t item = blockIdx.x;");
+    if (loops) emit_open(e, "for (; item < ARG(index_t, %zu); item += gridDim.x)", offsetof(launch_grid, total));
     emit_thread_index(e, "item");
     emit_scalar_block(e, e->program->main->body);
-    emit_line(e, "if (item + gridDim.x < total) __syncthreads();");
-    emit_close(e);
+    if (loops) {
+        emit_line(e, "__syncthreads();"); // the next item must not write what a lane still reads
+        emit_close(e);
+    }
     emit_close(e);
 }
 

@@ -277,7 +277,7 @@ static bool rewrite_tile(rewriter *r, int *i, const value *tile, int parameter) 
     if (!has_data || !is_any(r, open, "( "))
         lower_fail(
             r->l, WEFT_UNIMPLEMENTED,
-            "a snippet can reach a tile only by `t.data(wp::tile_coord(...))`, `t.data(n)` or `t.data.ptr`");
+            "a snippet can reach a tile only by `tile_extract(t, ...)`, `t.data(wp::tile_coord(...))`, `t.data(n)` or `t.data.ptr`");
     *i = closer(r, open);
     text_printf(&r->body, "weft_parameter%d[0", parameter);
     int name = is_any(r, open + 1, "wp ") ? open + 3 : open + 1;
@@ -335,6 +335,23 @@ static bool rewrite_name(rewriter *r, int *i) {
     return false;
 }
 
+// `tile_extract(t, i, j)`, as rewrite_name.
+static bool rewrite_extract(rewriter *r, int *i) {
+    int name = is_any(r, *i, "wp ") ? *i + 2 : *i;
+    if (!is_any(r, name, "tile_extract ") || !is_any(r, name + 1, "( ") || !is_any(r, name + 3, ", ")) return false;
+    FOR_EACH(p, r->snippet->parameters) {
+        if (!p->value->tile || !same_text(p->name, token_text(r, name + 2))) continue;
+        p->is_used = true;
+        *i = closer(r, name + 1);
+        text_printf(&r->body, "weft_parameter%d[0", (int)(p - r->snippet->parameters.items));
+        rewrite_coordinates(r, name + 4, *i, p->value);
+        text_put(&r->body, "]");
+        if (element_of(p->value)->kind != WEFT_TYPE_SCALAR) rewrite_path(r, i, element_of(p->value));
+        return true;
+    }
+    return false;
+}
+
 // `static_cast<T>(x)` and `reinterpret_cast<T &>(x)`. Returns the last token.
 static int rewrite_cast(rewriter *r, int i) {
     int open = closer(r, i + 1) + 1, end = closer(r, open);
@@ -385,7 +402,7 @@ static void rewrite(rewriter *r, int first, int end) {
         r->snippet->casts_pointers |= (is_any(r, i, "* ") && is_any(r, i + 1, ") > ")) || r->has_assembly;
         r->snippet->is_stateful |=
             is_any(r, i, "printf __builtin_printf puts putchar static extern __shared__ ");
-        if (rewrite_name(r, &i)) continue;
+        if (rewrite_name(r, &i) || rewrite_extract(r, &i)) continue;
         if (is_any(r, i, "static_cast reinterpret_cast const_cast ") && is_any(r, i + 1, "< ")) {
             r->snippet->casts_pointers |= is_any(r, closer(r, i + 1) - 1, "* ");
             i = rewrite_cast(r, i);

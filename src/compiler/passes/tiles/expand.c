@@ -1,7 +1,6 @@
 // Spells out each `each` as the loops that one lane runs.
 //
-//     each (i, j) [8 x 16] { ... }    =>    loop (round) { k = round * block_dim + lane; i = k / 16; j = k %
-//     16; ... }
+//     each (i, j) [8 x 16] { ... }    =>    loop (round) { i = round * 2 + lane / 16; j = lane % 16; ... }
 //
 // A block of one lane on the CPU loops over the rows, and leaves each row an `each` for the emitter's
 // vectors.
@@ -35,6 +34,27 @@ static ir_node *past_padding(ir_builder *b, const ir_node *tile, ir_node *number
                : number;
 }
 
+// The same for an access, without a division where its row follows from the coordinates of its `each`.
+static ir_node *padded_number(cloner *c, const ir_node *access, ir_node *number) {
+    tile_index at = tile_index_of(access);
+    const tile_place *place = &at.tile->details->place;
+    if (!place->padding || !at.number) return past_padding(c->b, at.tile, number);
+    const index_form *form = form_of_value(c->pass->source->arena, at.number);
+    int64_t first = form->constant + at.constant, last_column = first % place->row_length;
+    ir_node *row = int32(c->b, first / place->row_length);
+    bool stays_in_row = first >= 0;
+    for (const index_term *term = form->terms; stays_in_row && term < form->terms + form->count; term++) {
+        const ir_node *factor = term->factors[0];
+        stays_in_row = term->count == 1 && factor->op == IR_PARAM && factor->block->is_each && term->scale > 0;
+        if (stays_in_row && term->scale % place->row_length)
+            last_column += term->scale * (factor->block->owner->details->shape.extents[factor->imm] - 1);
+        else if (stays_in_row)
+            row = multiply_add(c->b, clone_of(c, factor), term->scale / place->row_length, row);
+    }
+    return stays_in_row && last_column < place->row_length ? multiply_add(c->b, row, place->padding, number)
+                                                          : past_padding(c->b, at.tile, number);
+}
+
 // Which of its lane's variables an element is.
 static ir_node *private_number(cloner *c, const ir_node *access) {
     const expansion *job = c->pass->user;
@@ -59,7 +79,7 @@ static void expand_access(cloner *c, const ir_node *n) {
     ir_node *number =
         ir_binary(b, IR_ADD, at.number ? clone_of(c, at.number) : int32(b, 0), int32(b, at.constant));
     args[0] = clone_of(c, at.tile);
-    args[1] = at.tile->details->place.is_private ? private_number(c, n) : past_padding(b, at.tile, number);
+    args[1] = at.tile->details->place.is_private ? private_number(c, n) : padded_number(c, n, number);
     model.imm = at.offset_bytes;
     model.scale = (uint32_t)tile_element(at.tile)->size_bytes;
     for (const ir_node *step = n->args[0]; step != at.tile && step->args[0] != at.tile;
@@ -156,6 +176,32 @@ static int64_t cost_of(const ir_block *block) {
     return cost;
 }
 
+// The coordinates of element `round * block_dim + lane`. The two parts stay apart while the extents allow, so that
+// the rounds of an unrolled loop differ by constants.
+static void map_coordinates(cloner *c, const ir_node *each, ir_node *round, ir_node *lane) {
+    ir_builder *b = c->b;
+    int32_t lane_count = b->program->block_dim; // what is left is `round * lane_count + lane`
+    for (int d = each->details->shape.ndim - 1; d >= 0; d--) {
+        int32_t extent = each->details->shape.extents[d];
+        ir_node *coordinate;
+        if (d && lane_count % extent == 0) {
+            coordinate = divide(b, IR_REM, lane, extent);
+            lane = divide(b, IR_DIV, lane, extent);
+            lane_count /= extent;
+        } else {
+            bool divides = extent % lane_count == 0;
+            ir_node *number = multiply_add(b, round, lane_count, lane);
+            coordinate = !d        ? number
+                         : divides ? multiply_add(b, divide(b, IR_REM, round, extent / lane_count), lane_count, lane)
+                                   : divide(b, IR_REM, number, extent);
+            round = divides ? divide(b, IR_DIV, round, extent / lane_count) : divide(b, IR_DIV, number, extent);
+            lane = int32(b, 0);
+            lane_count = 1;
+        }
+        c->map[each->blocks[0]->params.items[d]->id] = extent > 1 ? coordinate : int32(b, 0);
+    }
+}
+
 // Unrolling keeps private tiles in registers, and many loads in flight.
 static void expand_for_lanes(cloner *c, const ir_node *each) {
     enum { MOST_UNROLLED_ROUNDS = 64, MOST_UNROLLED_COST = 2048 };
@@ -166,14 +212,10 @@ static void expand_for_lanes(cloner *c, const ir_node *each) {
     ir_variable *folds = begin_folds(c, each);
     job->round = rounds > 1 ? ir_open_count(b) : int32(b, 0);
     ir_node *lane = block_dim > 1 ? ir_source(b, IR_LANE, WEFT_INT32, 0) : int32(b, 0);
-    ir_node *number = multiply_add(b, job->round, block_dim, lane), *rest = number;
+    ir_node *number = multiply_add(b, job->round, block_dim, lane);
     ir_node *exists = size % block_dim ? ir_binary(b, IR_LT, number, int32(b, size)) : ir_bool(b, true);
     ir_open(b, false);
-    for (int d = shape->ndim - 1; d >= 0; d--) {
-        ir_node *coordinate = d ? divide(b, IR_REM, rest, shape->extents[d]) : rest;
-        c->map[each->blocks[0]->params.items[d]->id] = shape->extents[d] > 1 ? coordinate : int32(b, 0);
-        rest = divide(b, IR_DIV, rest, shape->extents[d]);
-    }
+    map_coordinates(c, each, job->round, lane);
     run_element(c, each, folds);
     ir_close_when(b, exists);
     bool unrolls = rounds <= MOST_UNROLLED_ROUNDS && rounds * cost_of(each->blocks[0]) <= MOST_UNROLLED_COST;

@@ -20,6 +20,8 @@ ir_program *pass_place_tiles(arena *a, const ir_program *program, const code_tar
                              kernel_facts *facts);
 ir_program *pass_place_barriers(arena *a, const ir_program *program, const kernel_facts *facts,
                                 bool may_overlap);
+// Checks the bounds of a load or a store once, where it can.
+ir_program *pass_hoist_bounds(arena *a, const ir_program *program);
 // Turns each `each` into loops, and the addresses in tiles into offsets. What is left of an `each` on the CPU
 // is one row, with no results.
 ir_program *pass_expand_tiles(arena *a, const ir_program *program, const code_target *target,
