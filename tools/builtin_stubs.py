@@ -184,7 +184,7 @@ def struct_stub(name: str) -> list[str]:
     if can_loop_over(handle):  # a query, whose fields are its own business
         return ["", f"class {name}:", "    def __iter__(self) -> Iterator[int]: ..."]
     fields = [f"    {field}: {annotation(t)}" for field, t in handle.fields.items() if field[0] != "_"]
-    return ["", f"class {name}:", *fields]
+    return ["", f"class {name}:", *fields] if fields else ["", f"class {name}: ..."]
 
 
 def stubs(listing: Listing) -> str:

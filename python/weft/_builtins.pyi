@@ -150,9 +150,9 @@ class MeshQueryRay:
     v: float
     normal: vec3
 
-class BvhQueryTiled:
+class BvhQueryTiled: ...
 
-class MeshQueryAABBTiled:
+class MeshQueryAABBTiled: ...
 
 adjoint: Any  # it is indexed, not called
 
