@@ -133,7 +133,8 @@ PyTypeObject kernel_type = {
 static PyObject *build_kernels(PyObject *Py_UNUSED(module), PyObject *args) {
     PyObject *objects, *devices;
     int block_dim;
-    if (!PyArg_ParseTuple(args, "O!O!i", &PyTuple_Type, &objects, &PyTuple_Type, &devices, &block_dim)) return NULL;
+    if (!PyArg_ParseTuple(args, "O!O!i", &PyTuple_Type, &objects, &PyTuple_Type, &devices, &block_dim))
+        return NULL;
     int count = (int)PyTuple_GET_SIZE(objects), held = 0;
     weft_kernel **kernels = PyMem_Calloc((size_t)count + 1, sizeof(weft_kernel *));
     weft_build_desc *descs = PyMem_Calloc((size_t)count + 1, sizeof *descs);

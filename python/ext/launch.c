@@ -210,8 +210,9 @@ static bool list_launch(PyObject *list, PyObject *kernel, PyObject *dim, const w
     for (int i = 0; i < 2; i++)
         lists[i] = values->lists[i] ? PySequence_List(values->lists[i]) : PyList_New(0);
     int lanes = weft_lane_count(desc->device, desc->block_dim);
-    PyObject *item = Py_BuildValue("[ONiNNNi]", kernel, desc->is_tiled ? thread_shape(desc, lanes) : Py_NewRef(dim), desc->max_blocks, lists[0], lists[1],
-                                   device_object(desc->device), lanes);
+    PyObject *item =
+        Py_BuildValue("[ONiNNNi]", kernel, desc->is_tiled ? thread_shape(desc, lanes) : Py_NewRef(dim),
+                      desc->max_blocks, lists[0], lists[1], device_object(desc->device), lanes);
     bool ok = item && PyList_Append(list, item) == 0;
     Py_XDECREF(item);
     return ok;

@@ -173,7 +173,9 @@ def force_load(
     kernels = [k for module in chosen for k in module.live_kernels]
     forms = [form for k in kernels for form in (k._declared.values() if k.is_generic else [k])]
     builds = [(form, target) for form in forms for target in by_arch.values()]
-    _core.build_kernels(tuple(form for form, _ in builds), tuple(target for _, target in builds), block_dim or 0)
+    _core.build_kernels(
+        tuple(form for form, _ in builds), tuple(target for _, target in builds), block_dim or 0
+    )
 
 
 def _has_definitions(name: str) -> bool:
@@ -188,7 +190,11 @@ def _has_definitions(name: str) -> bool:
 
 
 def load_module(
-    module: Module | ModuleType | str | None = None, device: DeviceLike = None, recursive: bool = False, block_dim: int | None = None, max_workers: int | None = None
+    module: Module | ModuleType | str | None = None,
+    device: DeviceLike = None,
+    recursive: bool = False,
+    block_dim: int | None = None,
+    max_workers: int | None = None,
 ) -> None:
     """`force_load` for one module, and with `recursive` for those below it in its package."""
     if isinstance(module, str):

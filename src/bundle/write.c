@@ -54,7 +54,8 @@ static void add_kernels(writing *w, weft_module *module) {
             weft_build_desc form = {w->archs.items[i / count], .adjoint = i % count / 2, .general = i % 2};
             weft_kernel *for_block;
             arena_check(a, kernel_described(kernel, &form, &for_block));
-            for (; form.lanes <= (for_block->block_dim > 1 ? WEFT_LANES_ANYWHERE : WEFT_LANES_UNSEEN); form.lanes++) {
+            for (; form.lanes <= (for_block->block_dim > 1 ? WEFT_LANES_ANYWHERE : WEFT_LANES_UNSEEN);
+                 form.lanes++) {
                 PUSH(a, kernels, kernel);
                 PUSH(a, forms, form);
             }

@@ -14,7 +14,9 @@ static bool has_blocks(const pipeline *p) { return p->program->block_dim; }
 static bool has_lanes(const pipeline *p) { return p->program->block_dim > 1; }
 static bool has_tile_copies(const pipeline *p) { return p->program->uses[IR_TILE_COPY]; }
 static bool has_derived_tile_copies(const pipeline *p) { return is_derivative(p) && has_tile_copies(p); }
-static bool has_rules_in_lanes(const pipeline *p) { return is_derivative(p) && has_lanes(p) && p->has_tiles_in_rules; }
+static bool has_rules_in_lanes(const pipeline *p) {
+    return is_derivative(p) && has_lanes(p) && p->has_tiles_in_rules;
+}
 static bool inlines_impure(const pipeline *p) { return p->inlines_impure; }
 static bool verifies_floats(const pipeline *p) { return p->options->verify_floats; }
 static bool has_forward_rules(const pipeline *p) { return !is_derivative(p) && has_rules(p); }

@@ -41,7 +41,8 @@ static bool write_grid(const weft_command *c, int tid_rank, const int64_t *count
         if (d >= tid_rank) grid->repeat *= counts[d];
     }
     bool is_capped = c->kernel->uses_block && c->device->info.is_cuda && c->job.max_blocks > 0;
-    return grid->repeat == 1 && grid->total <= (is_capped ? min_i64(c->job.max_blocks, FAST_LIMIT) : FAST_LIMIT);
+    return grid->repeat == 1 &&
+           grid->total <= (is_capped ? min_i64(c->job.max_blocks, FAST_LIMIT) : FAST_LIMIT);
 }
 
 static launch_memory memory_of(const weft_array *array, const ir_slot *slot) {

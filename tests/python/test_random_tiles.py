@@ -84,7 +84,9 @@ def draw_block(rng, size, depth):
         operands = names | {key: rng.choice(NAMES) for key in "xy"}
         values = [form.format(**operands) for form in rng.choice(EXPRESSIONS)]
         forms = rng.choice(STATEMENTS[:2] if rng.random() < 0.4 else STATEMENTS)
-        yield tuple(indent + form.format(value=value, **names) for form, value in zip(forms, values, strict=True))
+        yield tuple(
+            indent + form.format(value=value, **names) for form, value in zip(forms, values, strict=True)
+        )
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -92,7 +94,9 @@ def test_a_random_program(device, load, monkeypatch, seed):
     rng = random.Random(seed)
     size, block_dim = rng.choice([5, 8, 16]), rng.choice([1, 7, 32, 64, 100])
     lines = list(draw_block(rng, size, 1))
-    lines += [(f"    wp.tile_store(out[{i}], {name})", f"    out[{i}] = {name}") for i, name in enumerate(NAMES)]
+    lines += [
+        (f"    wp.tile_store(out[{i}], {name})", f"    out[{i}] = {name}") for i, name in enumerate(NAMES)
+    ]
     text, model_text = ("\n".join(side) for side in zip(*lines, strict=True))
     print(text)
     kernel = load(HEAD.format(size=size) + text).program

@@ -54,12 +54,22 @@ def makers(a: Any):
     return wp.tile_full((3, 50), a[2, 3], real), steps, wp.tile_zeros(5, real), whole
 
 
-@case(lambda a: (a.T, a[9:1:-3, 1::2], a[4], a[2:5, 3:7], a.reshape(13, 11)[1], np.tile(a[0], (9, 1)), a[:, 2]))
+@case(
+    lambda a: (a.T, a[9:1:-3, 1::2], a[4], a[2:5, 3:7], a.reshape(13, 11)[1], np.tile(a[0], (9, 1)), a[:, 2])
+)
 def views(a: Any):
     window = wp.tile_view(a, (2, 3), (3, 4))
     column = wp.tile_squeeze(wp.tile_view(a, (slice(None), slice(2, 3))))
     repeated = wp.tile_broadcast(a[0], (9, COLUMNS))
-    return wp.tile_transpose(a), a[9:1:-3, 1::2], a[4], window, wp.tile_reshape(a, (13, -1))[1], repeated, column
+    return (
+        wp.tile_transpose(a),
+        a[9:1:-3, 1::2],
+        a[4],
+        window,
+        wp.tile_reshape(a, (13, -1))[1],
+        repeated,
+        column,
+    )
 
 
 def writes_model(a):
@@ -92,14 +102,24 @@ def writes(a: Any):
 def reductions(a: Any):
     places = wp.tile_astype(wp.tile_argmin(a), real), wp.tile_astype(wp.tile_argmax(a), real)
     sums = wp.tile_sum(a), wp.tile_sum(a, axis=0), wp.tile_sum(a, axis=-1), wp.tile_dot(a, a)
-    folds = wp.tile_reduce(wp.mul, a[:2]), wp.tile_reduce(wp.mul, a, axis=0), wp.tile_reduce(wp.max, a, axis=1)
+    folds = (
+        wp.tile_reduce(wp.mul, a[:2]),
+        wp.tile_reduce(wp.mul, a, axis=0),
+        wp.tile_reduce(wp.max, a, axis=1),
+    )
     return (
         *(sums[0], sums[1], sums[2], sums[3], wp.tile_min(a), wp.tile_max(a), places[0], places[1]),
         *(folds[0], folds[1], folds[2]),
     )
 
 
-@case(lambda a: (a.cumsum(), a.cumsum() - a.ravel(), *(f.accumulate(a.ravel()) for f in (np.minimum, np.maximum))))
+@case(
+    lambda a: (
+        a.cumsum(),
+        a.cumsum() - a.ravel(),
+        *(f.accumulate(a.ravel()) for f in (np.minimum, np.maximum)),
+    )
+)
 def scans(a: Any):
     least, most = wp.tile_scan_min_inclusive(a), wp.tile_scan_max_inclusive(a)
     return wp.tile_scan_inclusive(a), wp.tile_scan_exclusive(a), least, most
@@ -187,7 +207,10 @@ def folded(z: wp.vec2d):
 @case(fourier_model)
 def fourier(a: Any):
     flat = wp.tile_reshape(a, (1, -1))
-    short, mixed = wp.tile_map(as_vector, a[:2, :8], a[2:4, :8]), wp.tile_map(as_vector, a[:2, :12], a[2:4, :12])
+    short, mixed = (
+        wp.tile_map(as_vector, a[:2, :8], a[2:4, :8]),
+        wp.tile_map(as_vector, a[:2, :12], a[2:4, :12]),
+    )
     long = wp.tile_map(as_vector, flat[:, :128], flat[:, 15:])
     wp.tile_fft(short)
     wp.tile_ifft(mixed)

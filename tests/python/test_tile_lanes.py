@@ -47,7 +47,9 @@ def test_lanes_write_single_elements(lanes):
         return bins
 
     check_derivatives(
-        lambda x, out: wp.launch_tiled(scatter, 1, [x, out], block_dim=lanes), model, RANDOM.uniform(-1, 1, lanes)
+        lambda x, out: wp.launch_tiled(scatter, 1, [x, out], block_dim=lanes),
+        model,
+        RANDOM.uniform(-1, 1, lanes),
     )
 
 
@@ -119,7 +121,9 @@ def test_lanes_that_leave_a_loop_early_do_not_hang_the_block(lanes):
         return (rounds * rounds.sum(1, keepdims=True)).sum(0)
 
     check_derivatives(
-        lambda x, out: wp.launch_tiled(uneven_trips, 1, [x, out], block_dim=lanes), model, RANDOM.uniform(-1, 1, 110)
+        lambda x, out: wp.launch_tiled(uneven_trips, 1, [x, out], block_dim=lanes),
+        model,
+        RANDOM.uniform(-1, 1, 110),
     )
 
 

@@ -6,6 +6,9 @@
 #include <gnu/libc-version.h>
 #include <pthread.h>
 #include <stdio.h>
+#if defined(__x86_64__)
+#include <cpuid.h>
+#endif
 
 // Kernels link against nothing, which halves the linker's time, and find these two in the global scope.
 static void *vector_math;
@@ -33,7 +36,9 @@ static bool has_vector_math(const char *name) {
 
 static bool has_avx2(void) {
 #if defined(__x86_64__)
-    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && __builtin_cpu_supports("bmi");
+    unsigned eax, ebx, ecx, edx;
+    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && __builtin_cpu_supports("bmi") &&
+           __get_cpuid(1, &eax, &ebx, &ecx, &edx) && ecx & bit_F16C;
 #else
     return false;
 #endif
@@ -104,7 +109,7 @@ static const char *const common_options[] = {"-std=gnu11",
                                              "-shared",
                                              "-nostdlib",
                                              "-nostdinc"};
-static const char *const avx2_options[] = {"-mavx2", "-mfma", "-mbmi", "-mtune=haswell"};
+static const char *const avx2_options[] = {"-mavx2", "-mfma", "-mbmi", "-mf16c", "-mtune=haswell"};
 // These steps take a tenth of a build, and find little in generated code.
 static const char *const gcc_options[] = {"-fno-use-linker-plugin",
                                           "-fno-tree-pta",

@@ -140,7 +140,8 @@ static void emit_items(emitter *e) {
 
 // ---- The unit
 
-// The fast variant has a block for each item: a compiler would hoist all addresses out of a loop, into registers.
+// The fast variant has a block for each item: a compiler would hoist all addresses out of a loop, into
+// registers.
 static void emit_block_entry(emitter *e) {
     bool loops = e->general || e->facts->serial;
     emit_open(e, "extern \"C\" __global__ void __launch_bounds__(BLOCK) " KERNEL_ENTRY
@@ -149,7 +150,8 @@ static void emit_block_entry(emitter *e) {
     emit_line(e, "__builtin_assume(threadIdx.x < BLOCK);");
     emit_line(e, "i32 block_lane = threadIdx.x;");
     emit_line(e, "index_t item = blockIdx.x;");
-    if (loops) emit_open(e, "for (; item < ARG(index_t, %zu); item += gridDim.x)", offsetof(launch_grid, total));
+    if (loops)
+        emit_open(e, "for (; item < ARG(index_t, %zu); item += gridDim.x)", offsetof(launch_grid, total));
     emit_thread_index(e, "item");
     emit_scalar_block(e, e->program->main->body);
     if (loops) {

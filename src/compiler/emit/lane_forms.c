@@ -70,8 +70,10 @@ static lane_form access_form(const emitter *e, const ir_node *n) {
     int64_t size = (int64_t)scalar_bytes(n->type);
     if (n->op == IR_SUM) return FORM_VECTOR;
     if (!ir_is_atomic(n) && is_uniform(variation_of(e, n))) return FORM_SCALAR;
-    if (size < 4 || (ir_is_atomic(n) && (n->op != IR_ATOMIC_ADD || e->uses[n->id]))) return FORM_PER_LANE;
+    if (ir_is_atomic(n) && (size < 4 || n->op != IR_ATOMIC_ADD || e->uses[n->id])) return FORM_PER_LANE;
+    if (n->type == WEFT_BOOL) return FORM_PER_LANE; // a mask has words
     if (!offset.varying && offset.lane_step * (int64_t)n->scale == size) return FORM_VECTOR;
+    if (size < 4) return FORM_PER_LANE;
     if (offset.varying && n->scale == size && follows_lanes(e, n->args[1], 0)) return FORM_LIKELY_NEAR;
     return n->op == IR_LOAD ? FORM_GATHER : FORM_PER_LANE;
 }

@@ -95,6 +95,18 @@ INLINE i32 least_lane(vi32 x, vb8 mask) {
 
 // Masked accesses never touch the elements of inactive lanes.
 #define CONSECUTIVE(offsets, mask) (!BITS((mask) & ((offsets) != SPLAT(i32, (offsets)[0]) + LANE_NUMBERS)))
+#define LOAD_NARROW(type, address, mask)                                                                     \
+    ({                                                                                                       \
+        const type *from = (const type *)(address);                                                          \
+        v##type loaded = {0};                                                                                \
+        if (__builtin_expect(BITS(mask) == (1 << LANES) - 1, 1))                                             \
+            loaded = LOAD_ALL(type, from);                                                                   \
+        else                                                                                                 \
+            FOR_LANES(BITS(mask)) loaded[lane] = from[lane];                                                 \
+        loaded;                                                                                              \
+    })
+#define LOAD1(address, mask) LOAD_NARROW(u8, address, mask)
+#define LOAD2(address, mask) LOAD_NARROW(u16, address, mask)
 #define LOAD4(address, mask) X86(maskloadps)((const vf32 *)(address), mask)
 #define LOAD8(address, mask) __builtin_ia32_maskloadpd256((const vf64 *)(address), MASK8(mask))
 #define GATHER4(base, bytes, mask) GATHER4_INSTRUCTION((vf32){0}, (const f32 *)(base), bytes, (vf32)(mask), 1)
@@ -102,12 +114,14 @@ INLINE i32 least_lane(vi32 x, vb8 mask) {
     GATHER4_INSTRUCTION((vf32){0}, (const f32 *)(base), indices, (vf32)(mask), 4)
 #define GATHER8(base, bytes, mask)                                                                           \
     GATHER8_INSTRUCTION((vf64){0}, (const f64 *)(base), bytes, (vf64)MASK8(mask), 1)
+#define STORE1(address, value, mask) FOR_LANES(BITS(mask))(address)[lane] = (value)[lane]
+#define STORE2 STORE1
 #define STORE4(address, value, mask) X86(maskstoreps)((vf32 *)(address), mask, (vf32)(value))
 #define STORE8(address, value, mask)                                                                         \
     __builtin_ia32_maskstorepd256((vf64 *)(address), MASK8(mask), (vf64)(value))
 #define LOAD_ALL(type, address)                                                                              \
     ({                                                                                                       \
-        typedef v##type unaligned __attribute__((aligned(4)));                                               \
+        typedef v##type unaligned __attribute__((aligned(1)));                                               \
         (v##type) * (unaligned *)(address);                                                                  \
     })
 // An output too large to stay in the caches goes past them, which saves reading it first.
@@ -115,7 +129,7 @@ INLINE i32 least_lane(vi32 x, vb8 mask) {
 #define STREAM_BITS(element_bytes, total) ((total) >= (24 << 20) / (element_bytes) ? 31ull : ~0ull)
 #define STREAM(type, address, value, bits)                                                                   \
     do {                                                                                                     \
-        typedef v##type unaligned __attribute__((aligned(4)));                                               \
+        typedef v##type unaligned __attribute__((aligned(1)));                                               \
         unaligned *to = (unaligned *)(address);                                                              \
         v##type stored = value;                                                                              \
         if (__builtin_expect(!((u64)to & (bits)), 0))                                                        \
@@ -126,7 +140,7 @@ INLINE i32 least_lane(vi32 x, vb8 mask) {
 // A masked store is slow on some processors.
 #define STORE(type, size, address, value, mask, bits)                                                        \
     do {                                                                                                     \
-        typedef v##type unaligned __attribute__((aligned(4)));                                               \
+        typedef v##type unaligned __attribute__((aligned(1)));                                               \
         v##type stored = value;                                                                              \
         if (__builtin_expect((bits) == (1 << LANES) - 1, 1))                                                 \
             *(unaligned *)(address) = stored;                                                                \

@@ -14,6 +14,24 @@ typedef struct matrix {
 #define PRODUCT_FMA_f32(a, b, c) ((a) * (b) + (c))
 #define PRODUCT_FMA_f64 PRODUCT_FMA_f32
 #endif
+#ifdef __F16C__
+typedef short eight_halves __attribute__((vector_size(16), aligned(2)));
+typedef unsigned short eight_bits __attribute__((vector_size(16)));
+typedef unsigned eight_words __attribute__((vector_size(32)));
+INLINE wide_f32 widen_f32(const f16 *first, int type) {
+    eight_halves x = *(const eight_halves *)first;
+    return type == OF_f16 ? __builtin_ia32_vcvtph2ps256(x)
+                          : (wide_f32)(__builtin_convertvector((eight_bits)x, eight_words) << 16);
+}
+#define WIDENS_f32(type) (type == OF_f16 || type == OF_bf16)
+#else
+#define WIDENS_f32(type) 0
+#define widen_f32(first, type)                                                                               \
+    (wide_f32) { 0 }
+#endif
+#define WIDENS_f64(type) 0
+#define widen_f64(first, type)                                                                               \
+    (wide_f64) { 0 }
 #define UNROLLED _Pragma("GCC unroll 4")
 #define ELEMENT(type, m, i, j) ((type *)m.first)[(i64)(i) * m.row_stride + (i64)(j) * m.column_stride]
 
@@ -33,14 +51,14 @@ typedef struct matrix {
         if (m.type == OF_f32) ELEMENT(f32, m, i, j) = (f32)x;                                                \
         if (m.type == OF_f64) ELEMENT(f64, m, i, j) = x;                                                     \
     }                                                                                                        \
-    INLINE void copy_panel_row_##T(wide_##T *to, matrix b, int k, int first, int width) {                    \
+    INLINE void copy_row_##T(T *to, matrix m, int i, int first, int count) {                                 \
         enum { WIDE = sizeof(wide_##T) / sizeof(T) };                                                        \
-        if (b.type == OF_##T && b.column_stride == 1 && width == 2 * WIDE) {                                 \
-            UNROLLED for (int v = 0; v < 2; v++) to[v] = *(loose_##T *)&ELEMENT(T, b, k, first + v * WIDE);  \
-            return;                                                                                          \
-        }                                                                                                    \
-        to[0] = to[1] = (wide_##T){0};                                                                       \
-        for (int j = 0; j < width; j++) ((T *)to)[j] = get_##T(b, k, first + j);                             \
+        int whole =                                                                                          \
+            m.column_stride == 1 && (m.type == OF_##T || WIDENS_##T(m.type)) ? count / WIDE * WIDE : 0;      \
+        UNROLLED for (int j = 0; j < whole; j += WIDE) * (loose_##T *)(to + j) =                             \
+            m.type == OF_##T ? *(loose_##T *)&ELEMENT(T, m, i, first + j)                                    \
+                             : widen_##T(&ELEMENT(f16, m, i, first + j), m.type);                            \
+        for (int j = whole; j < count; j++) to[j] = get_##T(m, i, first + j);                                \
     }                                                                                                        \
     INLINE void put_row_##T(matrix c, int i, int first, int width, wide_##T left, wide_##T right, b8 adds) { \
         enum { WIDE = sizeof(wide_##T) / sizeof(T) };                                                        \
@@ -62,13 +80,22 @@ typedef struct matrix {
             int length = depth - start < MOST_DEPTH ? depth - start : MOST_DEPTH;                            \
             for (int j = 0; j < columns; j += WIDTH) {                                                       \
                 int width = columns % WIDTH && columns - j < WIDTH ? columns - j : WIDTH;                    \
-                for (int k = 0; k < length; k++) copy_panel_row_##T(panel[k], b, start + k, j, width);       \
+                for (int k = 0; k < length; k++) {                                                           \
+                    if (width < WIDTH) panel[k][0] = panel[k][1] = (wide_##T){0};                            \
+                    copy_row_##T((T *)panel[k], b, start + k, j, width);                                     \
+                }                                                                                            \
                 for (int i = 0; i < rows; i += ROWS) {                                                       \
                     wide_##T sums[ROWS][2];                                                                  \
+                    T widened[ROWS][MOST_DEPTH];                                                             \
+                    int row[ROWS];                                                                           \
+                    UNROLLED for (int r = 0; r < ROWS; r++) {                                                \
+                        row[r] = rows % ROWS && i + r >= rows ? i : i + r;                                   \
+                        if (WIDENS_##T(a.type)) copy_row_##T(widened[r], a, row[r], start, length);          \
+                    }                                                                                        \
                     UNROLLED for (int r = 0; r < ROWS; r++) sums[r][0] = sums[r][1] = (wide_##T){0};         \
                     for (int k = 0; k < length; k++) {                                                       \
                         UNROLLED for (int r = 0; r < ROWS; r++) {                                            \
-                            T x = get_##T(a, rows % ROWS && i + r >= rows ? i : i + r, start + k);           \
+                            T x = WIDENS_##T(a.type) ? widened[r][k] : get_##T(a, row[r], start + k);        \
                             sums[r][0] = PRODUCT_FMA_##T(SPREAD_##T(x), panel[k][0], sums[r][0]);            \
                             sums[r][1] = PRODUCT_FMA_##T(SPREAD_##T(x), panel[k][1], sums[r][1]);            \
                         }                                                                                    \

@@ -275,9 +275,9 @@ static bool rewrite_tile(rewriter *r, int *i, const value *tile, int parameter) 
         return true;
     }
     if (!has_data || !is_any(r, open, "( "))
-        lower_fail(
-            r->l, WEFT_UNIMPLEMENTED,
-            "a snippet can reach a tile only by `tile_extract(t, ...)`, `t.data(wp::tile_coord(...))`, `t.data(n)` or `t.data.ptr`");
+        lower_fail(r->l, WEFT_UNIMPLEMENTED,
+                   "a snippet can reach a tile only by `tile_extract(t, ...)`, "
+                   "`t.data(wp::tile_coord(...))`, `t.data(n)` or `t.data.ptr`");
     *i = closer(r, open);
     text_printf(&r->body, "weft_parameter%d[0", parameter);
     int name = is_any(r, open + 1, "wp ") ? open + 3 : open + 1;
@@ -338,7 +338,8 @@ static bool rewrite_name(rewriter *r, int *i) {
 // `tile_extract(t, i, j)`, as rewrite_name.
 static bool rewrite_extract(rewriter *r, int *i) {
     int name = is_any(r, *i, "wp ") ? *i + 2 : *i;
-    if (!is_any(r, name, "tile_extract ") || !is_any(r, name + 1, "( ") || !is_any(r, name + 3, ", ")) return false;
+    if (!is_any(r, name, "tile_extract ") || !is_any(r, name + 1, "( ") || !is_any(r, name + 3, ", "))
+        return false;
     FOR_EACH(p, r->snippet->parameters) {
         if (!p->value->tile || !same_text(p->name, token_text(r, name + 2))) continue;
         p->is_used = true;

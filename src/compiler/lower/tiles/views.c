@@ -216,7 +216,8 @@ const value *lower_tile_view(lowering *l, const value *const *args) {
     int ndim = args[0]->type->ndim, dropped = 0;
     for (int i = 0; i < offset->count; i++) dropped += offset->items[i]->kind != VALUE_SLICE;
     if (offset->count > ndim || dropped == ndim)
-        lower_fail(l, WEFT_VALUE_ERROR, "expected a shape, or offsets that leave one of the %d axes of the tile", ndim);
+        lower_fail(l, WEFT_VALUE_ERROR,
+                   "expected a shape, or offsets that leave one of the %d axes of the tile", ndim);
     subscript subscripts[WEFT_MAX_DIMS];
     for (int i = 0; i < offset->count; i++) subscripts[i] = subscript_of(l, offset->items[i]);
     return index_tile(l, args[0], subscripts, offset->count).root;

@@ -45,14 +45,15 @@ static ir_node *padded_number(cloner *c, const ir_node *access, ir_node *number)
     bool stays_in_row = first >= 0;
     for (const index_term *term = form->terms; stays_in_row && term < form->terms + form->count; term++) {
         const ir_node *factor = term->factors[0];
-        stays_in_row = term->count == 1 && factor->op == IR_PARAM && factor->block->is_each && term->scale > 0;
+        stays_in_row =
+            term->count == 1 && factor->op == IR_PARAM && factor->block->is_each && term->scale > 0;
         if (stays_in_row && term->scale % place->row_length)
             last_column += term->scale * (factor->block->owner->details->shape.extents[factor->imm] - 1);
         else if (stays_in_row)
             row = multiply_add(c->b, clone_of(c, factor), term->scale / place->row_length, row);
     }
     return stays_in_row && last_column < place->row_length ? multiply_add(c->b, row, place->padding, number)
-                                                          : past_padding(c->b, at.tile, number);
+                                                           : past_padding(c->b, at.tile, number);
 }
 
 // Which of its lane's variables an element is.
@@ -176,8 +177,8 @@ static int64_t cost_of(const ir_block *block) {
     return cost;
 }
 
-// The coordinates of element `round * block_dim + lane`. The two parts stay apart while the extents allow, so that
-// the rounds of an unrolled loop differ by constants.
+// The coordinates of element `round * block_dim + lane`. The two parts stay apart while the extents allow, so
+// that the rounds of an unrolled loop differ by constants.
 static void map_coordinates(cloner *c, const ir_node *each, ir_node *round, ir_node *lane) {
     ir_builder *b = c->b;
     int32_t lane_count = b->program->block_dim; // what is left is `round * lane_count + lane`
@@ -191,10 +192,12 @@ static void map_coordinates(cloner *c, const ir_node *each, ir_node *round, ir_n
         } else {
             bool divides = extent % lane_count == 0;
             ir_node *number = multiply_add(b, round, lane_count, lane);
-            coordinate = !d        ? number
-                         : divides ? multiply_add(b, divide(b, IR_REM, round, extent / lane_count), lane_count, lane)
-                                   : divide(b, IR_REM, number, extent);
-            round = divides ? divide(b, IR_DIV, round, extent / lane_count) : divide(b, IR_DIV, number, extent);
+            coordinate =
+                !d        ? number
+                : divides ? multiply_add(b, divide(b, IR_REM, round, extent / lane_count), lane_count, lane)
+                          : divide(b, IR_REM, number, extent);
+            round =
+                divides ? divide(b, IR_DIV, round, extent / lane_count) : divide(b, IR_DIV, number, extent);
             lane = int32(b, 0);
             lane_count = 1;
         }
