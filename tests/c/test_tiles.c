@@ -9,7 +9,8 @@ static void blocks_sum_their_rows_and_give_gradients(weft_device *device) {
     weft_kernel *kernel;
     OK(weft_module_kernel(module, "squared_norms", &kernel));
     float values[10] = {1, 2, 3, 4, 5, 0, -1, 0, 2, 0}, norms[2], slopes[10];
-    weft_array *flat = make_array(device, "float32", 10, values), *out = make_array(device, "float32", 2, NULL), *rows;
+    weft_array *flat = make_array(device, "float32", 10, values),
+               *out = make_array(device, "float32", 2, NULL), *rows;
     OK(weft_array_reshape(flat, 2, (int64_t[]){2, 5}, &rows));
     weft_launch_desc *launch = LAUNCH_DESC(kernel, device, 2, ARRAY(rows), ARRAY(out));
     launch->is_tiled = true;
@@ -24,8 +25,8 @@ static void blocks_sum_their_rows_and_give_gradients(weft_device *device) {
     OK(weft_array_read(weft_array_grad(flat), slopes, sizeof slopes));
     for (int i = 0; i < 10; i++) CHECK(slopes[i] == values[i] * (i < 5 ? 2 : 20));
 
-    launch->block_dim = 1025;
-    FAILS(weft_launch(launch), WEFT_INVALID_ARGUMENT, "block_dim");
+    launch->block_dim = -1;
+    FAILS(weft_launch(launch), WEFT_INVALID_ARGUMENT, "block_dim of at most 1024");
     weft_array_release(rows);
     weft_array_release(flat);
     weft_array_release(out);

@@ -7,15 +7,20 @@ from tiles import check_derivatives, real
 import weft as wp
 
 
-def product_kernel(dtype, shape, precision, is_transposed):
+def product_kernel(dtype, shape, precision, layout):
     rows, columns, depth = shape
 
     @wp.kernel(module="unique")
-    def multiply(a: wp.array2d[dtype], b: wp.array2d[dtype], c: wp.array2d[float]):
+    def multiply(a: wp.array2d[dtype], b: wp.array2d[dtype], c: wp.array2d[float], steps: int):
         total = wp.tile_load(c, (rows, columns))
-        for k in range(a.shape[1] // depth):
-            left = wp.tile_load(a, (rows, depth), (0, k * depth))
-            if is_transposed:
+        for k in range(steps):
+            if wp.static("a" in layout):
+                left = wp.tile_transpose(wp.tile_load(a, (depth, rows), (k * depth, 0)))
+            elif wp.static("shifted" in layout):
+                left = wp.tile_load(a, (rows, depth + 8), (0, k * depth - 1))[:, 1 : depth + 1]
+            else:
+                left = wp.tile_load(a, (rows, depth), (0, k * depth))
+            if wp.static("b" in layout):
                 right = wp.tile_transpose(wp.tile_load(b, (columns, depth), (0, k * depth)))
             else:
                 right = wp.tile_load(b, (depth, columns), (k * depth, 0))
@@ -27,30 +32,36 @@ def product_kernel(dtype, shape, precision, is_transposed):
 
 # Small integers are exact in all of these, so any misplaced element shows.
 @pytest.mark.parametrize(
-    ("dtype", "precision", "shape", "block_dim", "is_transposed"),
+    ("dtype", "precision", "shape", "block_dim", "layout"),
     [
-        (wp.float16, "default", (64, 64, 32), 128, False),
-        (wp.float16, "default", (16, 24, 16), 64, True),
-        (wp.bfloat16, "default", (32, 16, 48), 32, False),
-        (wp.float16, "default", (9, 10, 11), 100, False),
-        (wp.float32, "tf32", (32, 32, 16), 64, False),
-        (wp.float32, "tf32", (16, 8, 8), 128, True),
-        (wp.float32, "default", (64, 64, 32), 128, False),
-        (wp.float32, "default", (32, 48, 20), 64, True),
-        (wp.float32, "default", (19, 37, 5), 32, False),
+        (wp.float16, "default", (64, 64, 32), 128, ""),
+        (wp.float16, "default", (16, 24, 16), 64, "b"),
+        (wp.bfloat16, "default", (32, 16, 48), 32, ""),
+        (wp.float16, "default", (32, 16, 32), 32, "a"),
+        (wp.float16, "default", (16, 16, 16), 32, "shifted"),
+        (wp.float32, "default", (16, 16, 16), 32, "shifted"),
+        (wp.float16, "default", (9, 10, 11), 100, ""),
+        (wp.float32, "tf32", (32, 32, 16), 64, ""),
+        (wp.float32, "tf32", (16, 8, 8), 128, "b"),
+        (wp.float32, "default", (64, 64, 32), 128, ""),
+        (wp.float32, "default", (32, 48, 20), 64, "b"),
+        (wp.float32, "default", (19, 37, 5), 32, ""),
     ],
 )
-def test_products_in_a_loop(device, dtype, precision, shape, block_dim, is_transposed):
+def test_products_in_a_loop(device, dtype, precision, shape, block_dim, layout):
     rows, columns, depth = shape
     random = np.random.default_rng(3)
     a, b, c = (
         random.integers(-4, 5, size).astype(np.float32)
         for size in ((rows, 3 * depth), (3 * depth, columns), (rows, columns))
     )
-    factors = [wp.array(m, dtype=dtype) for m in (a, b.T.copy() if is_transposed else b)]
+    factors = [
+        wp.array(m, dtype=dtype)
+        for m in (a.T.copy() if "a" in layout else a, b.T.copy() if "b" in layout else b)
+    ]
     total = wp.array(c)
-    kernel = product_kernel(dtype, shape, precision, is_transposed)
-    wp.launch_tiled(kernel, 1, [*factors, total], block_dim=block_dim)
+    kernel = product_kernel(dtype, shape, precision, layout)
+    wp.launch_tiled(kernel, 1, [*factors, total, 3], block_dim=block_dim)
     np.testing.assert_array_equal(total.numpy(), c + a @ b)
 
 

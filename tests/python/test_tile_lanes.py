@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from support import central_differences
 from tiles import check_derivatives, real
 
 import weft as wp
@@ -285,3 +286,53 @@ def test_debug_mode_notices_lanes_that_skip_a_tile_operation(device, monkeypatch
     with pytest.raises(RuntimeError, match=r"test_tile_lanes.py:\d+.*only some lanes"):
         wp.launch_tiled(parted, 1, [out, 40], block_dim=64)
         wp.synchronize()
+
+
+@wp.func
+def squared_product(scale: real, a: wp.array2d[real]):
+    t = wp.tile_load(a, (3, 3))
+    trips = int(0)
+    while trips < 2:
+        t = wp.tile_map(wp.sin, wp.tile_matmul(t, t) * scale)
+        trips += 1
+    return t
+
+
+@wp.func
+def weighted_total(weight: real, a: wp.array2d[real]):
+    return weight * weight * wp.tile_sum(wp.tile_load(a, (3, 3)))[0]
+
+
+@wp.kernel(enable_backward=False)
+def take_gradients(a: wp.array2d[real], slopes: wp.array[wp.vec2d]):
+    _, lane = wp.tid()
+    shared, _a = wp.grad(squared_product)(real(0.5), a)
+    own, _b = wp.grad(weighted_total)(real(lane), a)
+    slopes[lane] = wp.vec2d(shared, own)
+
+
+def test_the_gradient_of_a_function_with_tiles(lanes):
+    a = RANDOM.uniform(-1, 1, (3, 3))
+    slopes = wp.zeros(lanes, dtype=wp.vec2d)
+    wp.launch_tiled(take_gradients, 1, [wp.array(a), slopes], block_dim=lanes)
+
+    def model(scale):
+        once = np.sin(a @ a * scale)
+        return np.sin(once @ once * scale).sum()
+
+    shared, own = slopes.numpy().T
+    np.testing.assert_allclose(shared.sum(), central_differences(model, np.array([0.5]), 1e-6), rtol=1e-6)
+    np.testing.assert_allclose(own, 2 * np.arange(lanes) * a.sum())
+
+
+def test_the_gradient_by_arrays_alone_is_refused():
+    @wp.func
+    def total(a: wp.array[real]):
+        return wp.tile_sum(wp.tile_load(a, 5))
+
+    @wp.kernel
+    def take(a: wp.array[real]):
+        wp.grad(total)(a)
+
+    with pytest.raises(NotImplementedError, match="no gradient by an array"):
+        wp.launch_tiled(take, 1, [wp.zeros(5, dtype=real)], block_dim=32)

@@ -5,6 +5,7 @@ typedef struct factor {
     const char *address;
     weft_scalar type;
     int32_t row_stride, column_stride;
+    bool is_aligned; // as prelude_product.cuh means it
 } factor;
 
 typedef struct product {
@@ -21,8 +22,12 @@ static product describe(const emitter *e, const ir_node *n) {
         const weft_type *element = tile_element(tile);
         const char *address = arena_format(e->arena, "AT(char, %s, %s, %zu, 0)", tile_pointer(e, tile),
                                            scalar_operand(e, n->args[2 * m + 1]), element->size_bytes);
-        p.matrices[m] =
-            (factor){address, element->scalar, n->details->strides[m][0], n->details->strides[m][1]};
+        const int32_t *strides = n->details->strides[m];
+        const ir_node *first = n->args[2 * m + 1];
+        int per_run = 16 / (int)element->size_bytes, along = strides[1] == 1;
+        bool is_aligned = strides[along] == 1 && strides[!along] % per_run == 0 && ir_is_const(first) &&
+                          first->imm % (uint64_t)per_run == 0;
+        p.matrices[m] = (factor){address, element->scalar, strides[0], strides[1], is_aligned};
         if (element->scalar == WEFT_FLOAT64) p.sum_type = WEFT_FLOAT64;
     }
     return p;
@@ -35,7 +40,7 @@ static product transposed(product p) {
                  p.depth,
                  p.sum_type};
     for (factor *m = t.matrices; m < t.matrices + PRODUCT_MATRICES; m++)
-        *m = (factor){m->address, m->type, m->column_stride, m->row_stride};
+        *m = (factor){m->address, m->type, m->column_stride, m->row_stride, m->is_aligned};
     return t;
 }
 
@@ -93,8 +98,8 @@ static void emit_gpu_call(emitter *e, const ir_node *n, const product *p, const 
     text list = {.arena = e->arena};
     for (const factor *m = p->matrices; m < p->matrices + PRODUCT_MATRICES; m++) {
         const char *type = type_name(m->type);
-        text_printf(&list, "matrix<of_%s, %d, %d>{(of_%s *)%s}, ", type, m->row_stride, m->column_stride,
-                    type, m->address);
+        text_printf(&list, "matrix<of_%s, %d, %d, %d>{(of_%s *)%s}, ", type, m->row_stride, m->column_stride,
+                    m->is_aligned, type, m->address);
     }
     emit_line(e, "%s<%d, %d, %d, %d, %d, %d>(%s%s);", name, p->rows, p->columns, p->depth,
               (n->flags & FLAG_ADDS) != 0, part.tall, part.wide, list.chars,

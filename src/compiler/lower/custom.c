@@ -120,7 +120,7 @@ const value *attach_rules(const lowering *l, ir_function *const *rules, const ir
 
 // ---- wp.grad
 
-// Every float of the result is seeded with 1.
+// Every float of the result is seeded with 1. A tile is the result of the whole block, so one lane seeds it.
 const value *call_gradient(lowering *l, const value *callee, const call *c) {
     lowering inner = lowering_inside(l, l->function);
     inner.where = l->where;
@@ -136,14 +136,28 @@ const value *call_gradient(lowering *l, const value *callee, const call *c) {
         PUSH(l->arena, forward.arguments, ((argument){.value = value_parameter(&inner, a->value, false)}));
         value_flatten(l, a->value, &operands);
     }
+    bool has_floats = false, has_arrays = false;
+    FOR_EACH(operand, operands) has_floats |= scalar_is_float((*operand)->type);
+    FOR_EACH(a, c->arguments) has_arrays |= a->value->type && a->value->type->kind == WEFT_TYPE_ARRAY;
+    if (has_arrays && !has_floats)
+        lower_fail(l, WEFT_UNIMPLEMENTED,
+                   "wp.grad gives no gradient by an array; record a launch on a wp.Tape");
     weft_value function = callee->known;
     function.gradient_order--;
     ir_list *results = &inner.b->function->body->yields;
-    value_flatten_floats(l, lower_call(&inner, value_from_host(l, function), &forward), results);
-    if (inner.b->function->summary.uses_block)
-        lower_fail(l, WEFT_UNIMPLEMENTED, "wp.grad cannot take a function that uses tiles");
+    const value *result = lower_call(&inner, value_from_host(l, function), &forward);
+    ir_node *is_seeded = ir_bool(l->b, true);
+    if (result->tile) {
+        result = call_library(&inner, "_tile_total", result);
+        is_seeded =
+            ir_binary(l->b, IR_EQ, ir_source(l->b, IR_LANE, WEFT_INT32, 0), ir_int(l->b, WEFT_INT32, 0));
+    }
+    if (holds_tiles(result)) lower_fail(l, WEFT_UNIMPLEMENTED, "wp.grad cannot take a tuple with tiles");
+    value_flatten_floats(l, result, results);
     if (!results->count) lower_fail(l, WEFT_TYPE_ERROR, "expected a function that returns floats in wp.grad");
-    FOR_EACH(result, *results) PUSH(l->arena, operands, ir_real(l->b, (*result)->type, 1));
+    FOR_EACH(x, *results)
+        PUSH(l->arena, operands,
+             ir_select(l->b, is_seeded, ir_real(l->b, (*x)->type, 1), ir_real(l->b, (*x)->type, 0)));
 
     ir_node **floats =
         ir_call(l->b, differentiate_function(l->unit->program, ir_end_function(inner.b)), operands.items);

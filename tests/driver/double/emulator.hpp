@@ -129,9 +129,16 @@ inline void __threadfence() { asm volatile("" ::: "memory"); }
 inline void __threadfence_block() { __threadfence(); }
 inline void __nanosleep(unsigned) { __threadfence(); }
 
+// A GPU has no atomic operations on a thread's local memory.
+inline bool is_on_own_stack(const void *address) {
+    return (unsigned long)((const char *)address - emulated::fibres[threadIdx.x].stack) <
+           emulated::STACK_BYTES;
+}
+
 #define EMULATED_ATOMIC(name, result)                                                                        \
     template <typename T>                                                                                    \
     inline T name(T *address, typename emulated_same<T>::type x, typename emulated_same<T>::type y = {}) {   \
+        if (is_on_own_stack(address)) __trap();                                                              \
         T old = *address;                                                                                    \
         *address = result;                                                                                   \
         return old;                                                                                          \

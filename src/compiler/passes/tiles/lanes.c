@@ -30,6 +30,8 @@ static bool number_node(cloner *c, const ir_node *n) {
     ir_builder *b = c->b;
     if (n->op == IR_ARG && n->imm == offsetof(launch_grid, block_dim))
         c->map[n->id] = ir_int(b, WEFT_INT32, b->program->block_dim);
+    else if (n->op == IR_LANE)
+        c->map[n->id] = lane_of(b);
     else if (n->op == IR_TID && layout == WEFT_LANES_ANYWHERE)
         c->map[n->id] = index_anywhere(b, (int)n->imm);
     else if (n->op == IR_TID && layout == WEFT_LANES_IN_LAST_INDEX && (int)n->imm == b->program->tid_rank - 1)

@@ -32,12 +32,14 @@ static int64_t most_bytes(const code_target *target) {
 }
 
 // A run-time index into variables would make them slower than shared memory. Pages are too large for that.
+// A GPU has no atomic operations on a lane's own memory.
 static bool can_be_private(const ir_program *program, const ir_node *tile, const tile_life *life) {
     enum { MOST_LANE_BYTES = 64 << 10 };
     FOR_EACH(use, life->uses) {
         const index_form *rest;
         if (use->node->op == IR_TILE_RESET) continue;
-        if (!is_own_element(program, use->node, &rest) || (rest->count && tile->details->page_count == 1))
+        if (ir_is_atomic(use->node) || !is_own_element(program, use->node, &rest) ||
+            (rest->count && tile->details->page_count == 1))
             return false;
     }
     int64_t count = (int64_t)tile_page_stride(program, tile) / program->block_dim * tile->details->page_count;
