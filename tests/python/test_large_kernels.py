@@ -22,7 +22,8 @@ def k(x: wp.array[wp.float64], trips: int, out: wp.array[wp.float64]):
 
 
 def steps():
-    lines = [f"a, b = b * wp.float64({0.5 + step / 1e4}) + a * a / (a * a + 2.0), a" for step in range(STEPS)]
+    """Each is nearly a quarter turn, so neither values nor gradients die away."""
+    lines = [f"a, b = b - a * a * a * wp.float64({step / 1e7:.7f}), -a" for step in range(STEPS)]
     return "\n".join(" " * 12 + line for line in lines)
 
 
@@ -31,7 +32,7 @@ def model(x, count):
     for trip in range(2):
         runs, c, d = a.real > -0.9, a, b
         for step in range(STEPS):
-            c, d = d * (0.5 + step / 1e4) + c * c / (c * c + 2), c
+            c, d = d - c * c * c * (step / 1e7), -c
         a, b = np.where(runs, c + x[trip : count + trip], a), np.where(runs, d, b)
     return a + b
 

@@ -307,6 +307,8 @@ static void emit_control(emitter *e, const ir_node *n) {
         emit_line(e, "#pragma unroll");
     else if (n->op == IR_LOOP && is_worth_unrolling(e, first))
         emit_line(e, "#pragma unroll 4");
+    else if (n->op == IR_LOOP && !e->target && e->program->block_dim)
+        emit_line(e, "#pragma unroll 1"); // NVRTC would unroll all loops over a lane's tiles, for minutes
     if (n->op == IR_LOOP)
         emit_open(e, "for (;;)");
     else

@@ -11,6 +11,7 @@ typedef struct expansion {
     const code_target *target;
     kernel_facts *facts;
     ir_node *round; // of the `each` at hand
+    int32_t most_unrolled_rounds;
 } expansion;
 
 static ir_node *int32(ir_builder *b, int64_t value) { return ir_int(b, WEFT_INT32, value); }
@@ -205,13 +206,38 @@ static void map_coordinates(cloner *c, const ir_node *each, ir_node *round, ir_n
     }
 }
 
+static int32_t rounds_of(const ir_program *program, const ir_node *each) {
+    return (shape_size(&each->details->shape) - 1) / program->block_dim + 1;
+}
+
 // Unrolling keeps private tiles in registers, and many loads in flight.
+static bool unrolls(const ir_program *program, const ir_node *each, int32_t most_rounds) {
+    enum { MOST_COST = 2048 };
+    int32_t rounds = rounds_of(program, each);
+    return rounds <= most_rounds && rounds * cost_of(each->blocks[0]) <= MOST_COST;
+}
+
+// It also lengthens the build, so in a long kernel only short loops are unrolled.
+static int32_t choose_unrolled_rounds(arena *a, const ir_program *program) {
+    enum { MOST_ROUNDS = 64, FEWEST_ROUNDS = 4, MOST_ADDED_COST = 16384 };
+    ir_list nodes = ir_flatten(a, program->main);
+    int32_t most_rounds = MOST_ROUNDS;
+    for (; most_rounds > FEWEST_ROUNDS; most_rounds /= 2) {
+        int64_t added = 0;
+        FOR_EACH(n, nodes) {
+            if ((*n)->op == IR_EACH && unrolls(program, *n, most_rounds))
+                added += (rounds_of(program, *n) - 1) * cost_of((*n)->blocks[0]);
+        }
+        if (added <= MOST_ADDED_COST) break;
+    }
+    return most_rounds;
+}
+
 static void expand_for_lanes(cloner *c, const ir_node *each) {
-    enum { MOST_UNROLLED_ROUNDS = 64, MOST_UNROLLED_COST = 2048 };
     ir_builder *b = c->b;
     expansion *job = c->pass->user;
     const ir_shape *shape = &each->details->shape;
-    int32_t size = shape_size(shape), block_dim = b->program->block_dim, rounds = (size - 1) / block_dim + 1;
+    int32_t size = shape_size(shape), block_dim = b->program->block_dim, rounds = rounds_of(b->program, each);
     ir_variable *folds = begin_folds(c, each);
     job->round = rounds > 1 ? ir_open_count(b) : int32(b, 0);
     ir_node *lane = block_dim > 1 ? ir_source(b, IR_LANE, WEFT_INT32, 0) : int32(b, 0);
@@ -221,8 +247,8 @@ static void expand_for_lanes(cloner *c, const ir_node *each) {
     map_coordinates(c, each, job->round, lane);
     run_element(c, each, folds);
     ir_close_when(b, exists);
-    bool unrolls = rounds <= MOST_UNROLLED_ROUNDS && rounds * cost_of(each->blocks[0]) <= MOST_UNROLLED_COST;
-    if (rounds > 1) ir_close_count(b, rounds, unrolls ? FLAG_UNROLLED : 0);
+    if (rounds > 1)
+        ir_close_count(b, rounds, unrolls(b->program, each, job->most_unrolled_rounds) ? FLAG_UNROLLED : 0);
     end_folds(c, each, folds);
 }
 
@@ -327,5 +353,6 @@ static bool expand_node(cloner *c, const ir_node *n) {
 
 ir_program *pass_expand_tiles(arena *a, const ir_program *program, const code_target *target,
                               kernel_facts *facts) {
-    return ir_pass_run(&(ir_pass){.rewrite = expand_node, .user = &(expansion){target, facts}}, a, program);
+    expansion job = {target, facts, .most_unrolled_rounds = choose_unrolled_rounds(a, program)};
+    return ir_pass_run(&(ir_pass){.rewrite = expand_node, .user = &job}, a, program);
 }
