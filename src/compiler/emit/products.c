@@ -18,12 +18,12 @@ static product describe(const emitter *e, const ir_node *n) {
     const int32_t *extents = n->details->shape.extents;
     product p = {.rows = extents[0], .columns = extents[1], .depth = extents[2], .sum_type = WEFT_FLOAT32};
     for (int m = 0; m < PRODUCT_MATRICES; m++) {
-        const ir_node *tile = n->args[2 * m];
+        const ir_node *tile = n->args[tile_operand(m)];
         const weft_type *element = tile_element(tile);
         const char *address = arena_format(e->arena, "AT(char, %s, %s, %zu, 0)", tile_pointer(e, tile),
-                                           scalar_operand(e, n->args[2 * m + 1]), element->size_bytes);
+                                           scalar_operand(e, n->args[start_operand(m)]), element->size_bytes);
         const int32_t *strides = n->details->strides[m];
-        const ir_node *first = n->args[2 * m + 1];
+        const ir_node *first = n->args[start_operand(m)];
         int per_run = 16 / (int)element->size_bytes, along = strides[1] == 1;
         bool is_aligned = strides[along] == 1 && strides[!along] % per_run == 0 && ir_is_const(first) &&
                           first->imm % (uint64_t)per_run == 0;

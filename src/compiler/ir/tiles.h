@@ -28,8 +28,10 @@ static inline int32_t shape_size(const ir_shape *shape) {
     return (int32_t)size;
 }
 
-// The operands of a product, each of which is two nodes.
+// The matrices of a product. Each is two operands: a tile, and the number of the element where it starts.
 enum { PRODUCT_RESULT, PRODUCT_LEFT, PRODUCT_RIGHT, PRODUCT_MATRICES };
+static inline int tile_operand(int matrix) { return 2 * matrix; }
+static inline int start_operand(int matrix) { return 2 * matrix + 1; }
 
 // Where a tile is kept, once passes/tiles/place.c has decided.
 typedef struct tile_place {

@@ -159,9 +159,9 @@ static void tangent_product(cloner *c, const ir_node *n, ir_node *result) {
     bool adds = n->flags & FLAG_ADDS;
     for (int m = PRODUCT_LEFT; m <= PRODUCT_RIGHT; m++) {
         ir_node **operands = clone_operands(c, n);
-        operands[2 * PRODUCT_RESULT] = result;
-        operands[2 * m] = *tangent_of(c, n->args[2 * m]);
-        if (!operands[2 * m]) continue;
+        operands[tile_operand(PRODUCT_RESULT)] = result;
+        operands[tile_operand(m)] = *tangent_of(c, n->args[tile_operand(m)]);
+        if (!operands[tile_operand(m)]) continue;
         ir_product(c->b, n->details, operands, adds);
         adds = true;
     }

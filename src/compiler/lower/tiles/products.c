@@ -25,8 +25,8 @@ static void multiply(lowering *l, const value *const *matrices, double factor, b
                             .allows_tf32 = allows_tf32};
     ir_node *operands[2 * PRODUCT_MATRICES];
     for (int m = 0; m < PRODUCT_MATRICES; m++) {
-        operands[2 * m] = matrices[m]->tile->root;
-        operands[2 * m + 1] = tile_first(l, matrices[m]);
+        operands[tile_operand(m)] = matrices[m]->tile->root;
+        operands[start_operand(m)] = tile_first(l, matrices[m]);
         memcpy(details.strides[m], matrices[m]->tile->strides, sizeof details.strides[m]);
     }
     ir_product(l->b, &details, operands, adds);

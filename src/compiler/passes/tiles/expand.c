@@ -99,8 +99,8 @@ static void expand_product(cloner *c, const ir_node *n) {
     tile_details details = *n->details;
     ir_node **operands = clone_operands(c, n);
     for (int m = 0; m < PRODUCT_MATRICES; m++) {
-        const ir_node *tile = operands[2 * m];
-        operands[2 * m + 1] = past_padding(c->b, tile, operands[2 * m + 1]);
+        const ir_node *tile = operands[tile_operand(m)];
+        operands[start_operand(m)] = past_padding(c->b, tile, operands[start_operand(m)]);
         for (int d = 0; d < 2; d++) {
             if (details.strides[m][d] == tile->details->place.row_length)
                 details.strides[m][d] += tile->details->place.padding;

@@ -50,7 +50,7 @@ static bool can_be_private(const ir_program *program, const ir_node *tile, const
 static int32_t row_length_in(const ir_node *product, int matrix) {
     const int32_t *extents = product->details->shape.extents, *strides = product->details->strides[matrix];
     int32_t sizes[2] = {extents[matrix == PRODUCT_RIGHT ? 2 : 0], extents[matrix == PRODUCT_LEFT ? 2 : 1]};
-    const ir_node *first = product->args[2 * matrix + 1];
+    const ir_node *first = product->args[start_operand(matrix)];
     int along = strides[1] == 1;
     int32_t length = strides[!along];
     bool fits = strides[along] == 1 && length > 1 && ir_is_const(first) &&
@@ -65,7 +65,7 @@ static tile_place padded_place(const ir_node *tile, const tile_life *life) {
     FOR_EACH(use, life->uses) {
         if (use->node->op == IR_NATIVE) return (tile_place){0};
         for (int m = 0; use->node->op == IR_PRODUCT && m < PRODUCT_MATRICES; m++) {
-            if (use->node->args[2 * m] != tile) continue;
+            if (use->node->args[tile_operand(m)] != tile) continue;
             int32_t found = row_length_in(use->node, m);
             if (!found || (length && found != length)) return (tile_place){0};
             length = found;

@@ -171,9 +171,9 @@ typedef struct matrix {
 
 static matrix matrix_in(const reverser *r, const ir_node *product, int which, bool is_shadow) {
     const int32_t *extents = product->details->shape.extents, *strides = product->details->strides[which];
-    const ir_node *tile = product->args[2 * which];
+    const ir_node *tile = product->args[tile_operand(which)];
     return (matrix){is_shadow ? shadow_of(r, tile) : version_of(&r->c, tile),
-                    clone_of(&r->c, product->args[2 * which + 1]),
+                    clone_of(&r->c, product->args[start_operand(which)]),
                     {extents[which == PRODUCT_RIGHT ? 2 : 0], extents[which == PRODUCT_LEFT ? 2 : 1]},
                     {strides[0], strides[1]}};
 }
