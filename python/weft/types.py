@@ -44,12 +44,14 @@ type_is_value, is_value = _predicates("int", "float", "bool", *_COMPOSITES)
 type_is_struct, is_struct = _predicates("struct")
 
 
+def type_is_tile(t: Any) -> bool:
+    """Whether `t` is the annotation of a tile."""
+    return isinstance(t, tile)
+
+
 def is_tile(x: Any) -> bool:
-    """Whether `x` is the annotation of a tile."""
-    return isinstance(x, tile)
-
-
-type_is_tile = is_tile
+    """The same, since tiles have no values in Python."""
+    return type_is_tile(x)
 
 
 def type_is_array(t: Any) -> bool:
