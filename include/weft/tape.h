@@ -20,6 +20,11 @@ WEFT_API void weft_tape_release(weft_tape *tape);
 WEFT_CHECKED weft_status weft_tape_begin(weft_tape *tape);
 WEFT_CHECKED weft_status weft_tape_end(weft_tape *tape);
 
+// Sets aside the tape that the thread records on, so that it can work off it, or begin another. That other
+// tape's writes still have this one save what it needs. Resume it on the same thread, once no other records.
+WEFT_CHECKED weft_status weft_tape_suspend(weft_tape *tape);
+WEFT_CHECKED weft_status weft_tape_resume(weft_tape *tape);
+
 // Records a launch that has just run off the tape. It fails if the launch has overwritten what its adjoint
 // needs.
 WEFT_CHECKED weft_status weft_tape_record_command(weft_tape *tape, const weft_command *command);
@@ -36,6 +41,17 @@ typedef struct weft_callback_desc {
 } weft_callback_desc;
 
 WEFT_CHECKED weft_status weft_tape_record_callback(weft_tape *tape, const weft_callback_desc *desc);
+
+// ---- Editing
+
+// The number of its entries so far. A step may take several.
+WEFT_API int weft_tape_length(const weft_tape *tape);
+// Has derivatives pass over the entries from `first` to before `end`, or take them in again. The steps before
+// them still see the values that they read.
+WEFT_CHECKED weft_status weft_tape_leave_out(weft_tape *tape, int first, int end, bool is_left_out);
+// Adds a copy of each entry of `other`, whose work must be the last that was done to its arrays. It refuses
+// checkpointed loops, launches of graphs, and stored decompositions.
+WEFT_CHECKED weft_status weft_tape_append(weft_tape *tape, weft_tape *other);
 
 // ---- Checkpointed loops
 

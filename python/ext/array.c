@@ -47,7 +47,18 @@ static void array_dealloc(PyObject *self) {
 
 // ---- Creation
 
-enum { SHAPE, DTYPE, DEVICE, REQUIRES_GRAD, PINNED, RETAIN_GRAD, LENGTH, STRIDES, CREATION_ARGUMENTS };
+enum {
+    SHAPE,
+    DTYPE,
+    DEVICE,
+    REQUIRES_GRAD,
+    PINNED,
+    RETAIN_GRAD,
+    LENGTH,
+    STRIDES,
+    UNUSED_NDIM,
+    CREATION_ARGUMENTS
+};
 
 static bool parse_strides(PyObject *given, int64_t *strides, weft_array_desc *desc) {
     int count;
@@ -89,8 +100,8 @@ static int set_retain_grad(PyObject *self, PyObject *value, void *Py_UNUSED(clos
 
 static PyObject *create(const char *function, bool uninitialized, PyObject *const *args, Py_ssize_t count,
                         PyObject *keywords) {
-    static const char *const names[] = {
-        "shape", "dtype", "device", "requires_grad", "pinned", "retain_grad", "n", "strides", NULL};
+    static const char *const names[] = {"shape",       "dtype", "device",  "requires_grad", "pinned",
+                                        "retain_grad", "n",     "strides", "ndim",          NULL};
     PyObject *given[CREATION_ARGUMENTS];
     weft_array_desc desc = {.uninitialized = uninitialized};
     int64_t strides[WEFT_MAX_DIMS];
@@ -170,7 +181,8 @@ GETTER(strides, tuple_of(info->strides_bytes, info->ndim))
 GETTER(ndim, PyLong_FromLong(info->ndim))
 GETTER(size, PyLong_FromLongLong(info->size))
 GETTER(extent, PyLong_FromSize_t(info->extent_bytes))
-GETTER(ptr, info->data ? PyLong_FromVoidPtr(info->data) : Py_NewRef(Py_None))
+GETTER(ptr, info->data && !((array_object *)self)->has_no_ptr ? PyLong_FromVoidPtr(info->data)
+                                                              : Py_NewRef(Py_None))
 GETTER(device, device_object(info->device))
 GETTER(is_contiguous, PyBool_FromLong(info->is_contiguous))
 GETTER(read_only, PyBool_FromLong(info->read_only))
@@ -371,7 +383,21 @@ static PyObject *copy(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssi
     }
     weft_array *dest = array_from(given[0]), *source = dest ? array_from(given[1]) : NULL;
     weft_copy_range range = {numbers[0], numbers[1], numbers[2], stream};
-    return none_if(!PyErr_Occurred() && SUCCEEDED_UNLOCKED(weft_array_copy(dest, source, &range)));
+    if (PyErr_Occurred() || !SUCCEEDED_UNLOCKED(weft_array_copy(dest, source, &range))) return NULL;
+    bool is_listed = is_listing_steps() && weft_array_grad(dest) && weft_array_grad(source);
+    return none_if(!is_listed || list_copy(given[0], given[1], &range));
+}
+
+// An array without elements has no address, so a program may say so.
+static int set_ptr(PyObject *self, PyObject *value, void *Py_UNUSED(closure)) {
+    weft_array *array = array_from(self);
+    if (array && value == Py_None && !weft_array_describe(array)->size) {
+        ((array_object *)self)->has_no_ptr = true;
+        return 0;
+    }
+    if (array)
+        PyErr_SetString(PyExc_AttributeError, "an array cannot be moved; make another with array(ptr=...)");
+    return -1;
 }
 
 static PyGetSetDef array_attributes[] = {
@@ -380,7 +406,7 @@ static PyGetSetDef array_attributes[] = {
     {"ndim", get_ndim},
     {"size", get_size},
     {"_extent", get_extent},
-    {"ptr", get_ptr},
+    {"ptr", get_ptr, set_ptr},
     {"device", get_device},
     {"is_contiguous", get_is_contiguous},
     {"_read_only", get_read_only},

@@ -8,6 +8,7 @@ typedef struct device_wrapper {
 } device_wrapper;
 
 static weft_device *current;
+static bool has_started; // whether any device has been asked for
 static PyTypeObject *device_class = &device_type;
 
 // There is one object for each device.
@@ -25,7 +26,12 @@ PyObject *device_object(weft_device *device) {
     return Py_NewRef(wrapper);
 }
 
+static PyObject *get_has_started(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(none)) {
+    return PyBool_FromLong(has_started || is_listing_steps());
+}
+
 weft_device *device_from(PyObject *object) {
+    has_started = true;
     if (!object || object == Py_None)
         return current || succeeded(weft_device_get(NULL, &current)) ? current : NULL;
     if (PyObject_TypeCheck(object, &device_type)) return ((device_wrapper *)object)->device;
@@ -241,6 +247,7 @@ static PyObject *set_verify_launches(PyObject *Py_UNUSED(module), PyObject *flag
 }
 
 PyMethodDef device_functions[] = {
+    {"has_started", get_has_started, METH_NOARGS, NULL},
     {"driver_version", driver_version, METH_NOARGS, NULL},
     {"cuda_device", cuda_device, METH_VARARGS, NULL},
     {"device_from_context", device_from_context, METH_O, NULL},

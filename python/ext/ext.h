@@ -106,7 +106,8 @@ typedef struct array_object {
     PyObject_HEAD
     weft_array *array;
     PyObject *dtype;
-    PyObject *grad; // the Python object of the gradient, once asked for
+    PyObject *grad;  // the Python object of the gradient, once asked for
+    bool has_no_ptr; // it is empty, and the program has said so
 } array_object;
 
 extern PyTypeObject array_type;
@@ -132,8 +133,11 @@ int parse_stream(PyObject *object, void *out);
 extern PyTypeObject kernel_type, command_type, tape_type;
 weft_kernel *kernel_from(PyObject *object);
 const weft_command *command_of(PyObject *object);
-// The `launches` of the tape that this thread is recording on, borrowed; or NULL.
-PyObject *recorded_launches(void);
+// Whether this thread is recording on a tape, which lists its steps in `launches`.
+bool is_listing_steps(void);
+// Takes over the reference to `step`, which may be NULL after an error.
+bool list_step(PyObject *step);
+bool list_copy(PyObject *dest, PyObject *source, const weft_copy_range *range);
 
 // The arrays inside a struct that is an argument.
 typedef struct struct_arrays {

@@ -204,18 +204,15 @@ static PyObject *thread_shape(const weft_launch_desc *desc, int lanes) {
     return shape;
 }
 
-static bool list_launch(PyObject *list, PyObject *kernel, PyObject *dim, const weft_launch_desc *desc,
+static bool list_launch(PyObject *kernel, PyObject *dim, const weft_launch_desc *desc,
                         const argument_lists *values) {
     PyObject *lists[2];
     for (int i = 0; i < 2; i++)
         lists[i] = values->lists[i] ? PySequence_List(values->lists[i]) : PyList_New(0);
     int lanes = weft_lane_count(desc->device, desc->block_dim);
-    PyObject *item =
-        Py_BuildValue("[ONiNNNi]", kernel, desc->is_tiled ? thread_shape(desc, lanes) : Py_NewRef(dim),
-                      desc->max_blocks, lists[0], lists[1], device_object(desc->device), lanes);
-    bool ok = item && PyList_Append(list, item) == 0;
-    Py_XDECREF(item);
-    return ok;
+    return list_step(Py_BuildValue("[ONiNNNi]", kernel,
+                                   desc->is_tiled ? thread_shape(desc, lanes) : Py_NewRef(dim),
+                                   desc->max_blocks, lists[0], lists[1], device_object(desc->device), lanes));
 }
 
 static PyObject *launch_any(bool is_tiled, PyObject *const *args, Py_ssize_t count, PyObject *keywords) {
@@ -262,8 +259,8 @@ static PyObject *launch_any(bool is_tiled, PyObject *const *args, Py_ssize_t cou
     }
     desc.skip_tape = !on_tape;
     PyObject *result = ok ? launch_lists(&desc, &values, &adjoints, recorded ? given[KERNEL] : NULL) : NULL;
-    PyObject *listed = result && on_tape && !recorded && !desc.adjoint ? recorded_launches() : NULL;
-    if (listed && !list_launch(listed, given[KERNEL], given[DIM], &desc, &values)) Py_CLEAR(result);
+    bool is_listed = result && on_tape && !recorded && !desc.adjoint && is_listing_steps();
+    if (is_listed && !list_launch(given[KERNEL], given[DIM], &desc, &values)) Py_CLEAR(result);
     for (int i = 0; i < 2; i++) {
         Py_XDECREF(values.lists[i]);
         Py_XDECREF(adjoints.lists[i]);

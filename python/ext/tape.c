@@ -6,7 +6,8 @@
 typedef struct tape_object {
     PyObject_HEAD
     weft_tape *tape;
-    PyObject *launches;
+    PyObject *launches, *steps, *ends; // lists, which _tape_entries.py explains
+    bool is_suspended, is_switched_to;
     PyObject *callables; // the library borrows them, so that the collector can see a cycle through one
 } tape_object;
 
@@ -14,7 +15,27 @@ static _Thread_local tape_object *recording; // a reference
 
 static weft_tape *tape_of(PyObject *self) { return ((tape_object *)self)->tape; }
 
-PyObject *recorded_launches(void) { return recording ? recording->launches : NULL; }
+bool is_listing_steps(void) { return recording; }
+
+static bool list_step_of(tape_object *self, PyObject *step) {
+    PyObject *end = step ? PyLong_FromLong(weft_tape_length(self->tape)) : NULL;
+    bool ok = end && PyList_Append(self->ends, end) == 0 && PyList_Append(self->steps, step) == 0 &&
+              PyList_Append(self->launches, step) == 0;
+    Py_XDECREF(end);
+    return ok;
+}
+
+bool list_step(PyObject *step) {
+    bool ok = step && (!recording || list_step_of(recording, step));
+    Py_XDECREF(step);
+    return ok;
+}
+
+bool list_copy(PyObject *dest, PyObject *source, const weft_copy_range *range) {
+    return list_step(PyObject_CallMethod((PyObject *)recording, "_copy_entry", "OOLLL", dest, source,
+                                         (long long)range->dest_offset, (long long)range->source_offset,
+                                         (long long)range->count));
+}
 
 static PyObject *get_recording(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(none)) {
     return Py_NewRef(recording ? (PyObject *)recording : Py_None);
@@ -37,6 +58,7 @@ static weft_status call_backward(void *callable) { return call_step(callable, -1
 static PyObject *tape_new(PyTypeObject *type, PyObject *Py_UNUSED(args), PyObject *Py_UNUSED(keywords)) {
     tape_object *self = (tape_object *)type->tp_alloc(type, 0);
     if (self && !((self->launches = PyList_New(0)) && (self->callables = PyList_New(0)) &&
+                  (self->steps = PyList_New(0)) && (self->ends = PyList_New(0)) &&
                   succeeded(weft_tape_create(&self->tape))))
         Py_CLEAR(self);
     return (PyObject *)self;
@@ -44,6 +66,7 @@ static PyObject *tape_new(PyTypeObject *type, PyObject *Py_UNUSED(args), PyObjec
 
 static int tape_traverse(PyObject *self, visitproc visit, void *arg) {
     Py_VISIT(((tape_object *)self)->launches);
+    Py_VISIT(((tape_object *)self)->steps);
     Py_VISIT(((tape_object *)self)->callables);
     return 0;
 }
@@ -52,12 +75,15 @@ static void tape_dealloc(PyObject *self) {
     PyObject_GC_UnTrack(self);
     weft_tape_release(tape_of(self));
     Py_XDECREF(((tape_object *)self)->launches);
+    Py_XDECREF(((tape_object *)self)->steps);
+    Py_XDECREF(((tape_object *)self)->ends);
     Py_XDECREF(((tape_object *)self)->callables);
     Py_TYPE(self)->tp_free(self);
 }
 
 static PyObject *tape_enter(PyObject *self, PyObject *Py_UNUSED(none)) {
     if (!succeeded(weft_tape_begin(tape_of(self)))) return NULL;
+    ((tape_object *)self)->is_switched_to = false;
     Py_XSETREF(recording, (tape_object *)Py_NewRef(self));
     return Py_NewRef(self);
 }
@@ -65,6 +91,33 @@ static PyObject *tape_enter(PyObject *self, PyObject *Py_UNUSED(none)) {
 static PyObject *tape_exit(PyObject *self, PyObject *Py_UNUSED(args)) {
     if (!succeeded(weft_tape_end(tape_of(self)))) return NULL;
     Py_CLEAR(recording);
+    Py_RETURN_NONE;
+}
+
+// A tape of a `with` block is suspended, and keeps its reference meanwhile. One that this began is ended.
+static bool switch_away(void) {
+    tape_object *tape = recording;
+    if (!succeeded(tape->is_switched_to ? weft_tape_end(tape->tape) : weft_tape_suspend(tape->tape)))
+        return false;
+    recording = NULL;
+    tape->is_suspended = !tape->is_switched_to;
+    if (tape->is_switched_to) Py_DECREF(tape);
+    return true;
+}
+
+static PyObject *switch_tape(PyObject *Py_UNUSED(module), PyObject *given) {
+    if (given != Py_None && !PyObject_TypeCheck(given, &tape_type))
+        return PyErr_Format(PyExc_TypeError, "expected a Tape or None, but found %s",
+                            Py_TYPE(given)->tp_name);
+    tape_object *next = given == Py_None ? NULL : (tape_object *)given;
+    if (next == recording) Py_RETURN_NONE;
+    if (recording && !switch_away()) return NULL;
+    if (!next) Py_RETURN_NONE;
+    if (!succeeded(next->is_suspended ? weft_tape_resume(next->tape) : weft_tape_begin(next->tape)))
+        return NULL;
+    next->is_switched_to = !next->is_suspended;
+    next->is_suspended = false;
+    recording = next->is_switched_to ? (tape_object *)Py_NewRef(given) : next;
     Py_RETURN_NONE;
 }
 
@@ -81,7 +134,41 @@ static PyObject *tape_reset(PyObject *object, PyObject *Py_UNUSED(none)) {
         return NULL;
     }
     Py_SETREF(self->callables, fresh);
-    return none_if(PyList_SetSlice(self->launches, 0, PY_SSIZE_T_MAX, NULL) == 0);
+    return none_if(PyList_SetSlice(self->ends, 0, PY_SSIZE_T_MAX, NULL) == 0 &&
+                   PyList_SetSlice(self->steps, 0, PY_SSIZE_T_MAX, NULL) == 0 &&
+                   PyList_SetSlice(self->launches, 0, PY_SSIZE_T_MAX, NULL) == 0);
+}
+
+static PyObject *tape_use_list(PyObject *self, PyObject *args) {
+    PyObject *list;
+    if (!PyArg_ParseTuple(args, "O!", &PyList_Type, &list)) return NULL;
+    Py_SETREF(((tape_object *)self)->launches, Py_NewRef(list));
+    Py_RETURN_NONE;
+}
+
+static PyObject *tape_list_step(PyObject *self, PyObject *step) {
+    return none_if(list_step_of((tape_object *)self, step));
+}
+
+static PyObject *tape_length(PyObject *self, PyObject *Py_UNUSED(none)) {
+    return PyLong_FromLong(weft_tape_length(tape_of(self)));
+}
+
+static PyObject *tape_leave_out(PyObject *self, PyObject *args) {
+    int first, end, is_left_out;
+    return none_if(PyArg_ParseTuple(args, "iip", &first, &end, &is_left_out) &&
+                   succeeded(weft_tape_leave_out(tape_of(self), first, end, is_left_out)));
+}
+
+// Gives the position of the first new entry.
+static PyObject *tape_append(PyObject *self, PyObject *args) {
+    tape_object *other;
+    int start = weft_tape_length(tape_of(self));
+    bool ok = PyArg_ParseTuple(args, "O!", &tape_type, &other) &&
+              PyList_SetSlice(((tape_object *)self)->callables, PY_SSIZE_T_MAX, PY_SSIZE_T_MAX,
+                              other->callables) == 0 &&
+              succeeded(weft_tape_append(tape_of(self), other->tape));
+    return ok ? PyLong_FromLong(start) : NULL;
 }
 
 static PyObject *tape_record_command(PyObject *self, PyObject *args) {
@@ -142,6 +229,7 @@ static PyObject *checkpointed_loop(PyObject *Py_UNUSED(module), PyObject *args) 
 
 PyMethodDef tape_functions[] = {{"recording_tape", get_recording, METH_NOARGS, NULL},
                                 {"checkpointed_loop", checkpointed_loop, METH_VARARGS, NULL},
+                                {"switch_tape", switch_tape, METH_O, NULL},
                                 {0}};
 
 // ---- Derivatives
@@ -240,6 +328,11 @@ static PyMethodDef tape_methods[] = {
                 "`grads`, a dict of outputs and their gradients."),
     {"zero", tape_zero, METH_NOARGS, "Zeroes the gradients of all arrays on the tape."},
     {"_reset", tape_reset, METH_NOARGS, NULL},
+    {"_use_list", tape_use_list, METH_VARARGS, NULL},
+    {"_list_step", tape_list_step, METH_O, NULL},
+    {"_length", tape_length, METH_NOARGS, NULL},
+    {"_leave_out", tape_leave_out, METH_VARARGS, NULL},
+    {"_append", tape_append, METH_VARARGS, NULL},
     {"_record_command", tape_record_command, METH_VARARGS, NULL},
     {"_record_callback", tape_record_callback, METH_VARARGS, NULL},
     {"_forward", tape_forward, METH_VARARGS, NULL},
@@ -249,9 +342,9 @@ static PyMethodDef tape_methods[] = {
 };
 
 static PyMemberDef tape_members[] = {
-    {"launches", T_OBJECT, offsetof(tape_object, launches), READONLY,
-     "For each `launch`, [kernel, dim, max_blocks, inputs, outputs, device, block_dim]; for `record_func`, "
-     "the function."},
+    {"_launches", T_OBJECT, offsetof(tape_object, launches), READONLY},
+    {"_steps", T_OBJECT, offsetof(tape_object, steps), READONLY},
+    {"_ends", T_OBJECT, offsetof(tape_object, ends), READONLY},
     {0},
 };
 

@@ -45,6 +45,8 @@ from weft.config import DeterministicMode as DeterministicMode
 
 if TYPE_CHECKING:  # what `__getattr__` gives
     from weft import autograd as autograd
+    from weft import compat as compat
+    from weft import geometry as geometry
     from weft import optim as optim
     from weft import render as render
     from weft import sparse as sparse
@@ -52,7 +54,7 @@ if TYPE_CHECKING:  # what `__getattr__` gives
 
 __version__ = _core.version
 _weft_name_ = ""  # tells the compiler that this module is `wp`
-_SUBPACKAGES = ("autograd", "fem", "optim", "render", "sparse")
+_SUBPACKAGES = ("autograd", "compat", "fem", "geometry", "optim", "render", "sparse")
 
 _core.configure(_errors.BY_STATUS, _array.array, _kernel.Launch, _values.class_of, _values.convert)
 _devices.find_nvrtc_wheels()

@@ -1,61 +1,101 @@
 """`python -m weft program.py ARGS` runs a program that says `import warp` on Weft."""
 
-import importlib
-import importlib.abc
+import code
+import importlib.util
 import os
-import runpy
 import sys
-from collections.abc import Sequence
-from importlib.machinery import ModuleSpec, PathFinder
-from types import ModuleType
+import traceback
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from types import CodeType, ModuleType
+from typing import Any
 
-USAGE = "usage: python -m weft PROGRAM.py [ARGS ...]\nRuns a Warp program on Weft."
-# Warp's examples take their assets from the first of these, and some import helpers from the second.
-INSTALLED = ("warp.examples", "warp.tests")
+from weft import compat
+
+USAGE = """usage: python -m weft [-i] (FILE | FOLDER | -m MODULE | -c COMMAND) [ARGS ...]
+Runs a Warp program on Weft. The arguments are those of Python; -i gives a prompt afterwards."""
 
 
-def find_installed(name: str) -> ModuleSpec:
-    """Finds a package in the folder of the installed Warp, without importing Warp."""
-    warp = PathFinder.find_spec("warp")
-    spec = PathFinder.find_spec(name, list(warp.submodule_search_locations or [])) if warp else None
+class UsageError(Exception):
+    pass
+
+
+def _search_first(folder: str) -> None:
+    """Python has put the current folder there for Weft's own sake, unless it was told not to."""
+    sys.path[: sys.path[0] == os.getcwd()] = [folder]
+
+
+def _find_module(name: str) -> ModuleSpec:
+    try:
+        spec = importlib.util.find_spec(name)
+    except ModuleNotFoundError as error:
+        if not f"{name}.".startswith(f"{error.name}."):  # one that a package on the way imports
+            raise
+        spec = None
     if spec is None:
-        raise ModuleNotFoundError(f"'{name}' comes with Warp: pip install warp-lang", name=name)
-    return spec
+        raise UsageError(f"weft: there is no module '{name}'")
+    return spec if spec.submodule_search_locations is None else _find_module(f"{name}.__main__")
 
 
-class WarpAlias(importlib.abc.MetaPathFinder, importlib.abc.Loader):
-    """Imports `weft` and its modules under the name `warp`, but for the `INSTALLED` packages."""
+def _load(spec: ModuleSpec, main: ModuleType) -> CodeType:
+    loader: Any = spec.loader
+    vars(main).update(__spec__=spec, __file__=spec.origin, __package__=spec.parent, __loader__=loader)
+    program: CodeType = loader.get_code(spec.name)
+    return program
 
-    def find_spec(
-        self, fullname: str, path: Sequence[str] | None = None, target: ModuleType | None = None
-    ) -> ModuleSpec | None:
-        if fullname in INSTALLED:
-            return find_installed(fullname)
-        parts = fullname.split(".")
-        if parts[0] != "warp" or ".".join(parts[:2]) in INSTALLED:
-            return None
-        return ModuleSpec(fullname, self)
 
-    def exec_module(self, module: ModuleType) -> None:
-        name = module.__name__
-        try:
-            sys.modules[name] = importlib.import_module("weft" + name.removeprefix("warp"))
-        except ModuleNotFoundError:
-            raise ModuleNotFoundError(f"Weft has no module '{name}'", name=name) from None
+def _prepare(arguments: list[str], main: ModuleType) -> CodeType:
+    """Sets `sys.argv`, `sys.path` and the attributes of `main` as Python would, and gives the code to run."""
+    first, *rest = arguments or [""]
+    if first[:2] in ("-m", "-c") and first[2:]:
+        first, rest = first[:2], [first[2:], *rest]
+    if first == "-c" and rest:
+        sys.argv = [first, *rest[1:]]
+        _search_first("")
+        return compile(rest[0], "<string>", "exec", dont_inherit=True)
+    if first == "-m" and rest:
+        sys.argv = [first, *rest[1:]]
+        spec = _find_module(rest[0])
+        sys.argv[0] = spec.origin or first
+        return _load(spec, main)
+    if not first or first.startswith("-"):
+        raise UsageError(USAGE)
+
+    sys.argv, path = arguments, os.path.abspath(first)
+    if packed := PathFinder.find_spec("__main__", [path]):
+        _search_first(path)
+        return _load(packed, main)
+    if not os.path.isfile(path):
+        raise UsageError(
+            f"weft: there is no file '{os.path.join(first, '__main__.py') if os.path.isdir(path) else first}'"
+        )
+    _search_first(os.path.dirname(os.path.realpath(path)))
+    loader = SourceFileLoader("__main__", path)
+    vars(main).update(__file__=path, __loader__=loader)
+    return compile(loader.get_data(path), path, "exec", dont_inherit=True)
 
 
 def main(arguments: list[str]) -> int:
     if arguments[:1] in (["-h"], ["--help"]):
         print(USAGE)
         return 0
-    if not arguments or not os.path.isfile(arguments[0]):
-        print(f"weft: there is no file '{arguments[0]}'" if arguments else USAGE, file=sys.stderr)
+    inspects = arguments[:1] == ["-i"]
+    arguments = arguments[inspects:] or (["-c", ""] if inspects else [])
+    compat.enable()
+    module = ModuleType("__main__")
+    try:
+        program = _prepare(arguments, module)
+    except UsageError as error:
+        print(error, file=sys.stderr)
         return 2
-    sys.meta_path.insert(0, WarpAlias())
-    sys.argv = arguments
-    folder = os.path.dirname(os.path.abspath(arguments[0]))
-    sys.path[: sys.path[0] == os.getcwd()] = [folder]
-    runpy.run_path(arguments[0], run_name="__main__")
+    sys.modules["__main__"] = module
+    try:
+        exec(program, vars(module))
+    except BaseException:
+        if not inspects:
+            raise
+        traceback.print_exc()
+    if inspects:
+        code.interact(banner="", local=vars(module), exitmsg="")
     return 0
 
 

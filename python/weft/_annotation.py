@@ -92,6 +92,17 @@ class _ArrayAnnotation:
         return f"wp.{self.layout}array{'' if self.ndim == 1 else f'{self.ndim}d'}[{_spelling(self.dtype)}]"
 
 
+def annotation_for(given: Any) -> Any:
+    """The annotation for a type of the library. Python's numbers become Weft's, and any other is given back."""
+    if any(given is plain for plain in (float, int, bool)):
+        given = require_type(given)
+    if not isinstance(given, _core.Type):
+        return given
+    if given.kind == "array":
+        return _ArrayAnnotation(class_of(given.element), given.ndim or Any, given.layout)
+    return class_of(given)
+
+
 def of_rank(base: Any, rank: int, name: str) -> Any:
     """A class of arrays with its ndim given."""
 

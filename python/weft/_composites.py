@@ -12,6 +12,8 @@ from weft._core import load, load_all, store, store_all
 from weft._scalars import SCALARS, Value, binary, call, scalar_result
 
 _KINDS = ("vector", "matrix")
+# By these names, programs tell a class that `wp.types` has made from one that the package has.
+_MADE_NAMES = {"vector": "vec_t", "matrix": "mat_t", "quaternion": "quat_t", "transform": "transform_t"}
 
 
 def _length(value: Any) -> int | None:
@@ -304,4 +306,5 @@ def composite_class(handle: _core.Type) -> Any:
         members["_wp_col_type_"] = _class("vector", scalar.__name__, handle.rows)
     base = {"matrix": Matrix, "transform": Transform}.get(handle.kind, Vector)
     array_class: Any = type(ctypes.Array)
-    return array_class(handle.name, (base, ctypes.Array), members)
+    has_name = _core.language_lookup(handle.name) is not None
+    return array_class(handle.name if has_name else _MADE_NAMES[handle.kind], (base, ctypes.Array), members)

@@ -5,7 +5,7 @@ import functools
 import os
 import sys
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -40,8 +40,32 @@ __all__ = [
 ]
 
 
+class Capture(NamedTuple):
+    capture_id: int  # no other capture of the process has it
+
+
+def _device_named(alias: str) -> _core.Device:
+    """Pickles name this function."""
+    return get_device(alias)
+
+
 class Device(_core.Device):
     """The CPU, or a context of a GPU."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _device_named, (self.alias,)
+
+    @functools.cached_property
+    def captures(self) -> dict[Stream, Capture]:
+        """The captures that `capture_begin` has opened on a GPU, by their streams."""
+        return {}
+
+    def get_cuda_compile_arch(self) -> int | None:
+        """The architecture that kernels are built for."""
+        return self.arch if self.is_cuda else None
+
+    def get_cuda_output_format(self) -> str | None:
+        return "cubin" if self.is_cuda else None
 
     @property
     def stream(self) -> Stream:

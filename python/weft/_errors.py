@@ -9,6 +9,7 @@ __all__ = [
     "WarpCodegenKeyError",
     "WarpCodegenTypeError",
     "WarpCodegenValueError",
+    "WarpDeterminismError",
 ]
 
 
@@ -36,6 +37,10 @@ class WarpCodegenTypeError(TypeError):
 
 class WarpCodegenValueError(ValueError):
     """Kernel code has a value that is not allowed."""
+
+
+class WarpDeterminismError(RuntimeError):
+    """For programs that catch it. Weft runs the kernels that Warp's deterministic mode refuses."""
 
 
 class KernelTypeError(WarpCodegenTypeError, WarpCodegenError):

@@ -137,6 +137,10 @@ class Function(_core.Function):
         )
         functools.update_wrapper(self, func, updated=())
 
+    def __reduce__(self) -> str:
+        """By its name, as a Python function. A copy is the function itself."""
+        return self.func.__qualname__
+
     def _takes(self, args: tuple[Any, ...], keywords: dict[str, Any]) -> bool:
         given = dict(zip(self.parameter_names, args, strict=False)) | keywords
         if (

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import enum
+import itertools
 import os
 from collections.abc import Callable
 from typing import Any
@@ -11,7 +12,7 @@ from typing import Any
 from weft import _core, config
 from weft._array import array
 from weft._core import is_conditional_graph_supported
-from weft._devices import DeviceLike
+from weft._devices import Capture, DeviceLike
 from weft._module import force_load
 from weft._streams import ScopedStream, Stream
 
@@ -41,6 +42,14 @@ class Graph(_core.Graph):
     """Captured work. It keeps alive the arrays and kernels that it uses."""
 
 
+_capture_numbers = itertools.count(1)
+
+
+def _captured_stream(device: DeviceLike, stream: Stream | None) -> Stream | None:
+    chosen = _core.get_device(device) if stream is None else None
+    return chosen.stream if chosen is not None and chosen.is_cuda else stream
+
+
 def capture_begin(
     device: DeviceLike = None,
     stream: Stream | None = None,
@@ -61,11 +70,18 @@ def capture_begin(
     if force_module_load and not external:
         force_load(_core.get_device(device) if stream is None else stream.device)
     _core.capture_begin(device, stream, external, CaptureMode(capture_mode))
+    if captured := _captured_stream(device, stream):
+        captured.device.captures[captured] = Capture(next(_capture_numbers))
 
 
 def capture_end(device: DeviceLike = None, stream: Stream | None = None) -> Graph:
     """Ends the capture that began on the device or stream."""
-    graph: Graph = _core.capture_end(device, stream, Graph)
+    captured = _captured_stream(device, stream)
+    try:
+        graph: Graph = _core.capture_end(device, stream, Graph)
+    finally:
+        if captured:
+            captured.device.captures.pop(captured, None)
     return graph
 
 

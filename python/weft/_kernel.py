@@ -7,9 +7,10 @@ import itertools
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from types import FunctionType
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from weft import _core, config
+from weft._annotation import annotation_for
 from weft._core import launch, launch_tiled
 from weft._devices import DeviceLike
 from weft._function import Function
@@ -27,6 +28,19 @@ _numbers = itertools.count()
 _IDLE_HINTS = {"enable_cuda_smem_spilling": False, "entry_point_abi": "warp"}
 # By module and name. The definition that declares an overload may already have taken the kernel's name.
 _top_level_generics: dict[tuple[str, str], Kernel] = {}
+
+
+class Parameter(NamedTuple):
+    label: str
+    type: Any
+
+
+class Signature(NamedTuple):
+    args: list[Parameter]
+
+    @property
+    def arg_types(self) -> dict[str, Any]:
+        return dict(self.args)
 
 
 class Kernel(_core.Kernel):
@@ -59,6 +73,7 @@ class Kernel(_core.Kernel):
             setattr(self, name, getattr(func, name))
 
     _types: tuple[_core.Type, ...] | None = None  # of an overload
+    _generic: Kernel  # likewise
 
     def _recipe(self) -> tuple[Any, ...]:
         self.module.built_kernels.add(self)
@@ -96,7 +111,9 @@ class Kernel(_core.Kernel):
 
     def _for_types(self, types: tuple[_core.Type, ...]) -> Kernel:
         made = Kernel.__new__(Kernel)
-        vars(made).update(vars(self), is_generic=False, _declared={}, _launched={}, _types=types)
+        vars(made).update(
+            vars(self), is_generic=False, _declared={}, _launched={}, _types=types, _generic=self
+        )
         return made
 
     def _forget(self) -> None:
@@ -133,6 +150,20 @@ class Kernel(_core.Kernel):
         if stage not in _STAGES:
             raise ValueError(f"expected one of {tuple(_STAGES)} as the stage, but found {stage!r}")
         return str(self._compile(arch, adjoint, general, tangent, _STAGES[stage], after, block_dim))
+
+    @property
+    def adj(self) -> Signature:
+        """The parameters. Warp has them on this attribute."""
+        types = self._function.input_types
+        if self._types is not None:
+            types = dict(zip(self._function.parameter_names, map(annotation_for, self._types), strict=True))
+        return Signature([Parameter(name, annotation_for(t)) for name, t in types.items()])
+
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        """By its name, as a Python function. A copy is the kernel itself."""
+        if self._types is None:
+            return self.func.__qualname__
+        return overload, (self._generic, [parameter.type for parameter in self.adj.args])
 
     def __repr__(self) -> str:
         return f"<Weft kernel {self.key}>"

@@ -39,17 +39,21 @@ class _Table:
         return _tables()[self._number]
 
 
-class MarchingCubes:
-    """Extracts level sets from fields of `nx` by `ny` by `nz` nodes, into `verts` and `indices`.
-
-    The results are as large as they need to be and on the field's device, so `max_verts`, `max_tris` and
-    `device` are only kept.
-    """
+class MarchingTables:
+    """The tables of marching cubes."""
 
     CUBE_CORNER_OFFSETS = _Table(0)
     EDGE_TO_CORNERS = _Table(1)
     CASE_TO_TRI_RANGE = _Table(2)
     TRI_LOCAL_INDICES = _Table(3)
+
+
+class MarchingCubes(MarchingTables):
+    """Extracts level sets from fields of `nx` by `ny` by `nz` nodes, into `verts` and `indices`.
+
+    The results are as large as they need to be and on the field's device, so `max_verts`, `max_tris` and
+    `device` are only kept.
+    """
 
     def __init__(
         self,

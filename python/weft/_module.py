@@ -19,6 +19,7 @@ from weft._struct import Struct
 __all__ = [
     "Module",
     "clear_kernel_cache",
+    "clear_lto_cache",
     "force_load",
     "get_module",
     "get_module_options",
@@ -205,6 +206,10 @@ def load_module(
     chosen = resolve_module(module)
     below = [m for key, m in _modules.items() if recursive and key.startswith(f"{chosen.name}.")]
     force_load(device, [chosen, *below], block_dim, max_workers)
+
+
+def clear_lto_cache() -> None:
+    """Has nothing to clear: tile kernels are whole in the kernel cache."""
 
 
 def clear_kernel_cache() -> None:

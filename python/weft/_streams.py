@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import ctypes
+import enum
+import functools
 import operator
 import weakref
 from typing import Any, ClassVar
@@ -33,6 +35,14 @@ def address_of_handle(handle: Any) -> Any:
 
 class Event(_core.Event):
     """A point in a stream's work. With `cuda_event`, it stands for an event that another library owns."""
+
+    class Flags(enum.IntFlag):
+        """Those of the driver."""
+
+        DEFAULT = 0
+        BLOCKING_SYNC = 1
+        DISABLE_TIMING = 2
+        INTERPROCESS = 4
 
     def __init__(
         self,
@@ -65,6 +75,11 @@ class Stream(_core.Stream):
         else:
             self._wrap(device, address_of_handle(cuda_stream))
         Stream._known[self._identity] = self
+
+    @functools.cached_property
+    def cached_event(self) -> Event:
+        """An event that is made once, for callers that record one often."""
+        return Event(self.device)
 
     def record_event(self, event: Event | None = None, external: bool = False) -> Event:
         """Records `event`, or a new one, after the work so far. With `external`, each replay does."""

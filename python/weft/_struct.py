@@ -289,10 +289,17 @@ def _plain(item: Any) -> Any:
     return item.tolist() if isinstance(item, np.ndarray) else item
 
 
-def struct(cls: type) -> Any:
-    """Makes a struct type of a class whose annotations are its fields."""
+def struct(cls: type | None = None, *, module: Any = None) -> Any:
+    """Makes a struct type of a class whose annotations are its fields.
+
+    `module` has no effect, since a struct is built into each kernel that uses it.
+    """
     nearby = sys._getframe(1).f_locals
-    return unless_unbuilt(cls, lambda: _make_struct(cls, nearby))
+
+    def define(given: type) -> Any:
+        return unless_unbuilt(given, lambda: _make_struct(given, nearby))
+
+    return define if cls is None else define(cls)
 
 
 def _make_struct(cls: type, nearby: dict[str, Any]) -> Any:

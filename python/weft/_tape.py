@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, MutableMapping, Sequence
 from itertools import zip_longest
 from typing import Any
 
@@ -11,45 +11,15 @@ from weft import _core
 from weft._array import array
 from weft._devices import DeviceLike
 from weft._struct import Struct
+from weft._tape_entries import Gradients, Launches, adjoint_of, copy_entry, live_tapes
 
 __all__ = ["Tape", "checkpointed_loop"]
-
-
-def _adjoint(value: Any) -> Any:
-    """An array's gradient, or a struct of the gradients of a struct's arrays; for anything else, None."""
-    if not isinstance(value, Struct) or value._is_handle:
-        return getattr(value, "grad", None) if isinstance(value, array | _core.Indirect) else None
-    made = type(value)()
-    for name, field in value._values().items():
-        if (inner := _adjoint(field)) is not None:
-            setattr(made, name, inner)
-    return made
 
 
 def _arrays_in(values: Iterable[Any]) -> tuple[array, ...]:
     """The values, with each struct replaced by its arrays."""
     lists = ([a for a in v._arrays() if a is not None] if isinstance(v, Struct) else [v] for v in values)
     return tuple(item for items in lists for item in items)
-
-
-class _Gradients(Mapping[Any, Any]):
-    """The adjoints of arrays and structs. It lists those that the tape's launches were passed."""
-
-    def __init__(self, launches: list[Any]) -> None:
-        self._launches = launches
-
-    def __getitem__(self, key: Any) -> Any:
-        adjoint = _adjoint(key)
-        if adjoint is None:
-            raise KeyError("this array has no gradient; create it with requires_grad")
-        return adjoint
-
-    def __iter__(self) -> Iterator[Any]:
-        passed = {id(v): v for item in self._launches if not callable(item) for v in item[3] + item[4]}
-        return (value for value in passed.values() if value in self)
-
-    def __len__(self) -> int:
-        return sum(1 for _ in self)
 
 
 def _like(arrays: Iterable[array]) -> dict[array, array]:
@@ -64,22 +34,63 @@ def _like(arrays: Iterable[array]) -> dict[array, array]:
 class Tape(_core.Tape):
     """Records the launches, copies and fills inside a `with` block, to differentiate them."""
 
+    _copy_entry = staticmethod(copy_entry)
+    _gradients: Gradients
+
+    def __new__(cls, *args: Any, **keywords: Any) -> Tape:
+        tape = super().__new__(cls)
+        tape._use_list(Launches(tape))
+        tape._gradients = Gradients(tape._launches)
+        live_tapes.add(tape)
+        return tape
+
     def __init__(self) -> None:
         # Where each scope begins, as (position in `launches`, name, metadata), and ends, with None for both.
         self.scopes: list[tuple[int, str | None, dict[str, Any] | None]] = []
 
     @property
-    def gradients(self) -> Mapping[Any, Any]:
+    def launches(self) -> Launches:
+        """For each launch, [kernel, dim, max_blocks, inputs, outputs, device, block_dim]. A copy between arrays
+        with gradients, and a step of `record_func`, are functions. Items can be removed, and added at the end.
+        """
+        launches: Launches = self._launches
+        return launches
+
+    @launches.setter
+    def launches(self, items: Iterable[Any]) -> None:
+        if items is not self._launches:
+            self.launches.replace(items)
+
+    @property
+    def gradients(self) -> MutableMapping[Any, Any]:
         """`gradients[a]` is `a.grad`, and for a struct, a struct of the gradients of its arrays."""
-        return _Gradients(self.launches)
+        return self._gradients
+
+    @gradients.setter
+    def gradients(self, given: Mapping[Any, Any]) -> None:
+        pairs = list(given.items())
+        self._gradients.clear()
+        self._gradients.update(pairs)
 
     def get_adjoint(self, a: Any) -> Any:
         """What to pass for `a` in an adjoint launch."""
-        return _adjoint(a) if isinstance(a, (array, _core.Indirect, Struct)) else a
+        return adjoint_of(a) if isinstance(a, (array, _core.Indirect, Struct)) else a
+
+    def _zero_given(self) -> None:
+        for gradient in _arrays_in(adjoint for _, adjoint in self._gradients.given.values()):
+            if gradient is not None:
+                gradient.zero_()
+
+    def zero(self) -> None:
+        """Zeroes the gradients of all arrays on the tape, and those that were put into `gradients`."""
+        super().zero()
+        self._zero_given()
 
     def reset(self) -> None:
         """Zeroes the gradients, and forgets what was recorded."""
         self._reset()
+        self._zero_given()
+        self._gradients = Gradients(self._launches)
         self.scopes.clear()
 
     def record_launch(
@@ -94,18 +105,30 @@ class Tape(_core.Tape):
         metadata: dict[str, Any] | None = None,
     ) -> None:
         """Records a launch that has just run off the tape. `metadata` is not used."""
-        options: dict[str, Any] = {"device": device, "max_blocks": max_blocks, "block_dim": block_dim}
-        self._record_command(_core.launch(kernel, dim, inputs, outputs, record_cmd=True, **options))
-        self.launches.append(
-            [kernel, dim, max_blocks, list(inputs), list(outputs), _core.get_device(device), block_dim]
-        )
+        item = [kernel, dim, max_blocks, list(inputs), list(outputs), _core.get_device(device), block_dim]
+        self._record_item(item)
+        self._list_step(item)
 
     def record_func(self, backward: Callable[[], object], arrays: Iterable[array]) -> None:
         """Has `backward()` called at this point of the backward pass, with `arrays` as they are now."""
         if not callable(backward):
             raise TypeError(f"expected a function for the backward pass, but found {backward!r}")
         self._record_callback(backward, tuple(arrays))
-        self.launches.append(backward)
+        self._list_step(backward)
+
+    def _record_item(self, item: Any) -> None:
+        if callable(item):
+            self._record_callback(item, ())
+            return
+        if not isinstance(item, list | tuple) or len(item) < 6:
+            raise TypeError(f"expected a function or a launch as an item of a tape, but found {item!r}")
+        kernel, dim, max_blocks, inputs, outputs, device, *rest = item
+        options: dict[str, Any] = {
+            "device": device,
+            "max_blocks": max_blocks,
+            "block_dim": rest[0] if rest else 0,
+        }
+        self._record_command(_core.launch(kernel, dim, inputs, outputs, record_cmd=True, **options))
 
     def jvp(self, tangents: Mapping[array, array], outputs: Iterable[array]) -> dict[array, array]:
         """For each output, how its final values change as the inputs' first values move along `tangents`."""

@@ -1,6 +1,7 @@
 """Settings of the whole process. Assign to them: `wp.config.max_unroll = 4`."""
 
 import enum
+import os
 import sys
 from numbers import Integral
 from types import ModuleType
@@ -53,7 +54,7 @@ cache_kernels: bool = True
 verify_cuda: bool = False
 
 # Whether GPUs start with their memory pools on.
-enable_mempools_at_init: bool = True
+enable_mempools_at_init: bool = os.environ.get("WARP_ENABLE_MEMPOOLS_AT_INIT") != "0"
 
 launch_array_access_mode: LaunchArrayAccessMode = LaunchArrayAccessMode.RELAXED
 
@@ -91,6 +92,22 @@ enable_mathdx_fft: bool = True
 enable_mathdx_gemm: bool = True
 enable_mathdx_solver: bool = True
 enable_tiles_in_stack_memory: bool | None = True
+
+# Nor these, which are about Warp's own compilers.
+compile_time_trace: bool = False
+cuda_arch_suffix: str | None = None
+cuda_output: str | None = None
+deterministic_debug: bool = False
+enable_wide_array_access: bool = True
+legacy_cpu_linker: bool = False
+line_directives: bool = True
+llvm_cuda: bool = False
+load_module_max_workers: int | None = 0
+ptx_target_arch: int | None = None
+use_precompiled_headers: bool = True
+
+# Weft does not have this, so it cannot be turned on.
+enable_array_function_overrides: bool = False
 
 # The folder of the kernel cache; None restores the default.
 kernel_cache_dir: str | None
@@ -142,6 +159,8 @@ class _Config(ModuleType):
     def __setattr__(self, name: str, value: Any) -> None:
         if not name.startswith("_") and name not in _SETTINGS:
             raise AttributeError(f"Weft has no setting '{name}'")
+        if name == "enable_array_function_overrides" and value:
+            raise NotImplementedError("Weft does not call the `__warp_function__` of an array's class")
         _check_option(name, value)
         if name == "log_level" and not (isinstance(value, int) and 0 <= value < 2**31):
             raise ValueError(f"expected a level such as wp.LOG_WARNING as log_level, but found {value!r}")
@@ -161,4 +180,5 @@ class _Config(ModuleType):
 
 sys.modules[__name__].__class__ = _Config
 _configure_log()
+_core.set_pools_by_default(enable_mempools_at_init)
 _set_access_mode(launch_array_access_mode)

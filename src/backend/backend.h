@@ -86,6 +86,8 @@ void cpu_free(void *data, size_t size_bytes);
 
 // Describes the system, and warns of what its GPUs lack.
 void greet(void);
+// Whether the greeting and the progress of builds are wanted.
+bool may_chat(void);
 
 // ---- view.c
 

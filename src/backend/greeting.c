@@ -94,10 +94,11 @@ static void warn_of_gpus_without(size_t flag, const char *feature, const char *c
     if (used) warn("there is no %s on %s, so %s", feature, names, consequence);
 }
 
+bool may_chat(void) { return !is_quiet && !environment_number("WEFT_QUIET", 0) && is_logged(WEFT_LOG_INFO); }
+
 void greet(void) {
     char *text;
-    if (!is_quiet && !environment_number("WEFT_QUIET", 0) && is_logged(WEFT_LOG_INFO) &&
-        weft_describe_system(&text) == WEFT_OK) {
+    if (may_chat() && weft_describe_system(&text) == WEFT_OK) {
         log_message(WEFT_LOG_INFO, "%s", text);
         free(text);
     }

@@ -83,8 +83,19 @@ weft_status check_reach(const weft_command *c, const char *name, const weft_arra
                          c->device->info.alias, array->info.device->info.alias);
 }
 
+static bool has_no_threads(const weft_command *c) {
+    for (int d = 0; d < c->ndim; d++) {
+        if (!c->dim[d]) return true;
+    }
+    return false;
+}
+
 static weft_status bind_array(weft_command *c, int slot_number, weft_array *array, weft_array *grad) {
     const ir_slot *slot = slot_of(c, 2 * slot_number);
+    // Programs stand in for any empty array with one of a single dimension.
+    if (array && !array->info.size && array->info.ndim != slot->type->ndim && !c->checks_late &&
+        has_no_threads(c))
+        array = NULL;
     if (array && (array->info.type != slot->type->element || array->info.ndim != slot->type->ndim)) {
         const weft_type *found = weft_type_array(array->info.type, array->info.ndim);
         return fail_argument(c, WEFT_MISMATCH, slot->name, "expected %s, but found %s", slot->type->name,

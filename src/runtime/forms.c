@@ -76,11 +76,28 @@ weft_status form_plan(weft_kernel *kernel, const kernel_form *form, form_build *
     return WEFT_OK;
 }
 
+typedef struct watched_build {
+    form_build build;
+    bool has_begun, is_shown;
+} watched_build;
+
+// The cache asks for the source only when it has to build.
+static weft_status watched_source(void *context, blob *source, blob *facts) {
+    watched_build *w = context;
+    WEFT_TRY(form_source(&w->build, source, facts));
+    w->has_begun = true;
+    w->is_shown = progress_begin(w->build.kernel->function.name, source->size_bytes);
+    return WEFT_OK;
+}
+
 weft_status kernel_obtain(weft_kernel *kernel, const kernel_form *form, cache_entry *out) {
-    form_build b;
+    watched_build w = {0};
     digest key;
-    WEFT_TRY(form_plan(kernel, form, &b, &key));
-    return cache_obtain(form->target.cuda_arch, key, form_source, &b, out);
+    WEFT_TRY(form_plan(kernel, form, &w.build, &key));
+    double started = clock_milliseconds();
+    weft_status status = cache_obtain(form->target.cuda_arch, key, watched_source, &w, out);
+    if (w.has_begun) progress_end(w.is_shown, clock_milliseconds() - started);
+    return status;
 }
 
 static weft_status build_form(weft_kernel *kernel, kernel_form form) {

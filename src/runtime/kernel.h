@@ -43,4 +43,10 @@ weft_status form_plan(weft_kernel *kernel, const kernel_form *form, form_build *
 // Runs the form_build `context`, and frees its arena. Either result may be NULL.
 weft_status form_source(void *context, blob *source, blob *facts);
 
+// ---- progress.c
+
+// These stand around a build. The first tells whether it has shown a line.
+bool progress_begin(const char *kernel_name, size_t source_bytes);
+void progress_end(bool is_shown, double milliseconds);
+
 #endif

@@ -345,6 +345,7 @@ ir_node *address_step(const lowering *l, ir_node *address, ir_node *index, int64
 
 // These builtins give NULL if the arguments do not fit.
 const value *lower_zeros(lowering *l, call *c);
+const value *lower_empty(lowering *l, call *c);
 const value *lower_array(lowering *l, call *c);
 // Copies a local array into `to`, which has its form, or into a new one if that is NULL.
 const value *local_array_copy(lowering *l, const value *to, const value *from);

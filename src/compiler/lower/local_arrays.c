@@ -97,6 +97,9 @@ const value *lower_zeros(lowering *l, call *c) {
     return array;
 }
 
+// Zeros cost little where all elements are then written, and keep all forms of a kernel alike.
+const value *lower_empty(lowering *l, call *c) { return lower_zeros(l, c); }
+
 const value *local_array_of(lowering *l, const value *vector) {
     const value *array = allocate(l, dense_array(l, value_int(l, vector->count),
                                                  value_type(l, weft_type_scalar(vector->type->scalar))));

@@ -382,6 +382,7 @@ static const rule rules[] = {
     ELSEWHERE(printf, "a format and its arguments"),
     ELSEWHERE(address_of, "a variable, an array element or a part of one"),
     ELSEWHERE(zeros, "a constant shape and a dtype"),
+    ELSEWHERE(empty, "a constant shape and a dtype"),
     ELSEWHERE(array, "a uint64 as ptr, a shape and a dtype"),
     ELSEWHERE(cast, "a value and a type of its size"),
     PRIVATE(object, "a uint64 id, a struct, a kind and perhaps a variant"),

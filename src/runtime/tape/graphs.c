@@ -243,7 +243,7 @@ static weft_status find_adjoint(const weft_tape *tape, int index, int direction,
     overlap_search search = {step_of(&tape->entries.items[index])};
     for (int i = index; i >= 0 && i < tape->entries.count; i += direction) {
         const entry *e = &tape->entries.items[i];
-        if (e->kind == ENTRY_GRAPH || e->kind == ENTRY_SAVED || e->kind == ENTRY_SCOPE) continue;
+        if (e->kind == ENTRY_GRAPH || e->kind == ENTRY_SAVED || e->kind == ENTRY_SCOPE || e->hidden) continue;
         if (e->is_by_hand) WEFT_TRY(entry_visit(e, find_written, &search));
         break;
     }

@@ -185,7 +185,7 @@ static void draw(void *context) {
     const weft_picture_desc *desc = p->desc;
     list_labels(p);
     FOR_EACH(e, p->tape->entries) {
-        if (e->kind != ENTRY_SAVED && !(e->kind == ENTRY_SCOPE && desc->ignores_scopes))
+        if (e->kind != ENTRY_SAVED && !e->hidden && !(e->kind == ENTRY_SCOPE && desc->ignores_scopes))
             PUSH(&p->arena, p->steps, e);
     }
     text_printf(&p->out, "digraph tape {\nrankdir=%s\n", desc->direction ? desc->direction : "LR");

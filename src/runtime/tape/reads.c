@@ -36,15 +36,20 @@ void forget_reads(buffer_notes *notes) { regions_clear(&notes->reads, release_re
 
 // ---- Writes that the tape does not see
 
+static void see_write(weft_tape *tape, const buffer *b) {
+    if (!tape_try_claim(tape)) return;
+    buffer_notes *notes = notes_on(tape, b);
+    if (notes) notes->seen_writes++;
+    tape_unclaim(tape);
+}
+
 // The count only has to change, so threads that race may lose some.
 void buffer_count_write(buffer *b) {
     atomic_store_explicit(&b->write_count, atomic_load_explicit(&b->write_count, memory_order_relaxed) + 1,
                           memory_order_relaxed);
-    weft_tape *tape = begun_tape();
-    if (!tape || !tape_try_claim(tape)) return;
-    buffer_notes *notes = notes_on(tape, b);
-    if (notes) notes->seen_writes++;
-    tape_unclaim(tape);
+    if (!begun_tape()) return;
+    see_write(begun_tape(), b);
+    for (weft_tape *tape = suspended_tapes(); tape; tape = tape->next_suspended) see_write(tape, b);
 }
 
 static uint32_t unseen_writes(const buffer_notes *notes) {
@@ -97,6 +102,17 @@ weft_status tape_note_read(weft_tape *tape, weft_array *array, const loaded_form
 
 weft_status tape_need(void *tape, weft_array *array) { return tape_note_read(tape, array, NULL, 0, 0); }
 
+weft_status tape_take_reads(weft_tape *tape, const weft_tape *other) {
+    const buffer_notes *notes;
+    for (size_t i = 0; (notes = pointer_map_next(&other->buffers, &i));) {
+        for (region_node *n = NULL; (n = regions_next(&notes->reads, n));) {
+            const pending_read *read = read_at(n);
+            WEFT_TRY(tape_note_read(tape, read->array, read->form, read->slot, read->timing));
+        }
+    }
+    return WEFT_OK;
+}
+
 // Warnings and releases may run the caller's code, so they wait until the search is over.
 static void end_reads(weft_tape *tape, const weft_array *array,
                       bool (*ends)(const pending_read *, const weft_array *)) {
@@ -123,8 +139,7 @@ static bool ends_with_write(const pending_read *read, const weft_array *written)
     return arrays_overlap(written, read->array) && (!is_needed(read) || array_covers(written, read->array));
 }
 
-weft_status tape_before_write(void *context, weft_array *array) {
-    weft_tape *tape = context;
+static weft_status save_if_needed(weft_tape *tape, weft_array *array) {
     if (tape->loop) WEFT_TRY(loop_note_write(tape->loop, array));
     factors_before_write(tape, array);
     const buffer_notes *notes = notes_on(tape, array->buffer);
@@ -137,6 +152,14 @@ weft_status tape_before_write(void *context, weft_array *array) {
     if (n) WEFT_TRY(tape_save(tape, array));
     end_reads(tape, array, ends_with_write);
     return WEFT_OK;
+}
+
+weft_status tape_before_write(void *tape, weft_array *array) {
+    for (weft_tape *other = suspended_tapes(); other; other = other->next_suspended) {
+        CLAIM(other);
+        if (other != tape && !other->is_busy) WEFT_TRY(save_if_needed(other, array));
+    }
+    return save_if_needed(tape, array);
 }
 
 // ---- Marks

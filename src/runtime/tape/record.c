@@ -4,13 +4,25 @@
 
 // ---- Entries
 
+typedef struct shared_callback {
+    weft_callback_desc desc;
+    refcount references;
+    weft_array *arrays[];
+} shared_callback;
+
+void callback_retain(weft_callback_desc *callback) {
+    refcount_retain(&OWNER_OF(callback, shared_callback, desc)->references);
+}
+
 static void entry_release(const entry *e) {
+    if (e->hidden) entry_release(e->hidden);
+    free(e->hidden);
     weft_command_release(e->launch);
     weft_array_release(e->dest);
     weft_array_release(e->source);
     weft_array_release(e->saved);
     free(e->name);
-    if (!e->callback) return;
+    if (!e->callback || !refcount_release(&OWNER_OF(e->callback, shared_callback, desc)->references)) return;
     for (int i = 0; i < e->callback->array_count; i++) weft_array_release(e->callback->arrays[i]);
     if (e->callback->release) e->callback->release(e->callback->user);
     free(e->callback);
@@ -283,14 +295,13 @@ static weft_status check_callback(const weft_callback_desc *desc) {
 }
 
 weft_status tape_add_callback(weft_tape *tape, entry_kind kind, const weft_callback_desc *desc) {
-    weft_callback_desc *copy = malloc(sizeof *copy + (size_t)desc->array_count * sizeof(weft_array *));
+    shared_callback *copy = malloc(sizeof *copy + (size_t)desc->array_count * sizeof(weft_array *));
     if (!copy && desc->release) desc->release(desc->user);
     if (!copy) return OUT_OF_MEMORY();
-    weft_array **arrays = (weft_array **)(copy + 1);
-    for (int i = 0; i < desc->array_count; i++) arrays[i] = weft_array_retain(desc->arrays[i]);
-    *copy = *desc;
-    copy->arrays = arrays;
-    return tape_add(tape, (entry){kind, .callback = copy, .is_by_hand = kind == ENTRY_CALLBACK});
+    *copy = (shared_callback){*desc, 1};
+    for (int i = 0; i < desc->array_count; i++) copy->arrays[i] = weft_array_retain(desc->arrays[i]);
+    copy->desc.arrays = copy->arrays;
+    return tape_add(tape, (entry){kind, .callback = &copy->desc, .is_by_hand = kind == ENTRY_CALLBACK});
 }
 
 weft_status weft_tape_record_callback(weft_tape *tape, const weft_callback_desc *desc) {

@@ -5,9 +5,11 @@
 static _Thread_local weft_tape *active_tape;
 // What it has begun and not ended, also while that is paused.
 static _Thread_local weft_tape *open_tape;
+static _Thread_local weft_tape *last_suspended;
 
 weft_tape *recording_tape(void) { return active_tape; }
 weft_tape *begun_tape(void) { return open_tape; }
+weft_tape *suspended_tapes(void) { return last_suspended; }
 
 weft_tape *tape_switch(weft_tape *tape) {
     weft_tape *before = active_tape;
@@ -44,10 +46,21 @@ static void stop_recording(weft_tape *tape) {
     tape->is_recording = false;
 }
 
+// False if this thread has not suspended it.
+static bool end_suspension(weft_tape *tape) {
+    weft_tape **link = &last_suspended;
+    while (*link && *link != tape) link = &(*link)->next_suspended;
+    if (!*link) return false;
+    *link = tape->next_suspended;
+    return true;
+}
+
 void weft_tape_release(weft_tape *tape) {
     if (!tape) return;
     if (active_tape == tape) {
         stop_recording(tape);
+        tape->references--;
+    } else if (end_suspension(tape)) {
         tape->references--;
     }
     drop(tape);
@@ -113,6 +126,26 @@ weft_status weft_tape_end(weft_tape *tape) {
     } else {
         drop(tape);
     }
+    return WEFT_OK;
+}
+
+weft_status weft_tape_suspend(weft_tape *tape) {
+    CLAIM_IDLE(tape);
+    if (active_tape != tape) return FAIL(WEFT_MISMATCH, "this thread is not recording on this tape");
+    factors_forget_twins(tape);
+    active_tape = NULL;
+    open_tape = tape->outer;
+    tape->next_suspended = last_suspended;
+    last_suspended = tape;
+    return WEFT_OK;
+}
+
+weft_status weft_tape_resume(weft_tape *tape) {
+    CLAIM_IDLE(tape);
+    if (active_tape) return FAIL(WEFT_MISMATCH, "this thread is already recording on a tape");
+    if (!end_suspension(tape)) return FAIL(WEFT_MISMATCH, "this thread has not suspended this tape");
+    tape->outer = open_tape;
+    active_tape = open_tape = tape;
     return WEFT_OK;
 }
 

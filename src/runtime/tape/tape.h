@@ -21,6 +21,7 @@ typedef enum entry_kind {
     ENTRY_ROUTINE,  // callback, whose `user` is the routine_desc
     ENTRY_GRAPH,    // callback, whose `user` lists what the graph reads and writes
     ENTRY_SCOPE,    // name; NULL at the end of one
+    ENTRY_HIDDEN,   // hidden, an entry that derivatives leave out
 } entry_kind;
 
 typedef struct entry {
@@ -31,6 +32,7 @@ typedef struct entry {
     bool is_by_hand;              // a callback, or a launch that had run off the tape
     weft_callback_desc *callback; // it owns its list, and references to the arrays
     char *name;
+    struct entry *hidden;
 } entry;
 
 // What a buffer holds of a decomposition.
@@ -60,7 +62,8 @@ struct weft_tape {
     pointer_map seeded;           // references to the outputs for the next backward pass, if it has graphs
     _Atomic(const void *) holder; // the thread that has claimed it
     int claim_depth;
-    weft_tape *outer;    // that the thread had begun before, and that a callback has interrupted
+    weft_tape *outer; // that the thread had begun before, and that a callback has interrupted
+    weft_tape *next_suspended;
     refcount references; // the owner's, and one each while it records and while it is claimed
     atomic_bool is_recording;
     _Atomic uint64_t capture_number; // 0 unless a graph holds some of its steps
@@ -99,6 +102,8 @@ static inline void unclaim_at_end(weft_tape **claimed) {
 
 // The tape that the thread has begun, also while a derivative or a routine keeps work off it.
 weft_tape *begun_tape(void);
+// The one that it has suspended last, which leads to the others.
+weft_tape *suspended_tapes(void);
 
 // ---- record.c
 
@@ -106,6 +111,8 @@ void tape_clear(weft_tape *tape);
 // Takes over the entry's references, also on failure.
 weft_status tape_add(weft_tape *tape, entry e);
 weft_status tape_add_callback(weft_tape *tape, entry_kind kind, const weft_callback_desc *desc);
+// For the callback of an entry, which several tapes can share.
+void callback_retain(weft_callback_desc *callback);
 // Makes the notes on the array's memory if there are none.
 weft_status tape_notes_for(weft_tape *tape, const weft_array *array, buffer_notes **out);
 // NULL if no entry uses the array's memory.
@@ -125,7 +132,9 @@ weft_status tape_note_read(weft_tape *tape, weft_array *array, const loaded_form
                            unsigned timing);
 // Has the tape save the array before anything overwrites it.
 weft_status tape_need(void *tape, weft_array *array);
-// Saves the array if a derivative needs what it holds.
+// Has the tape watch all that `other` has read and nothing has overwritten.
+weft_status tape_take_reads(weft_tape *tape, const weft_tape *other);
+// Saves the array if a derivative needs what it holds, also on the thread's suspended tapes.
 weft_status tape_before_write(void *tape, weft_array *array);
 // With `check`, warns of arrays that have been overwritten off the tape since the last call.
 void tape_watch_writes(weft_tape *tape, bool check);

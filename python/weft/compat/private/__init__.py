@@ -1,0 +1,4 @@
+"""The few names of `warp._src` that libraries import."""
+
+from weft.compat.private import context as context
+from weft.compat.private import types as types

@@ -1,0 +1,194 @@
+"""Linear algebra of small matrices, for kernels."""
+
+from typing import Any
+
+import weft
+
+# The functions are kernel code, whose generic types a checker cannot follow.
+wp: Any = weft
+func = weft.func
+
+__all__ = [
+    "array_axpy",
+    "generalized_inner",
+    "generalized_outer",
+    "householder_make_hessenberg",
+    "householder_qr_decomposition",
+    "inverse_qr",
+    "skew_part",
+    "solve_triangular",
+    "spherical_part",
+    "symmetric_eigenvalues_qr",
+    "symmetric_part",
+    "tridiagonal_symmetric_eigenvalues_qr",
+]
+
+
+# ---- Products and parts
+
+
+@func
+def generalized_outer(x: Any, y: Any) -> Any:
+    """`x y^T`. A number scales the other operand, and a quaternion counts as a vector."""
+    if wp.static(wp.types.type_is_scalar(type(x)) or wp.types.type_is_scalar(type(y))):
+        return x * y
+    elif wp.static(wp.types.type_is_quaternion(type(x))):
+        return wp.outer(wp.vector(x[0], x[1], x[2], x[3]), y)
+    else:
+        return wp.outer(x, y)
+
+
+@func
+def generalized_inner(x: Any, y: Any) -> Any:
+    """The sum of products of like components. Of a vector and a matrix, it is the vector times the matrix."""
+    if wp.static(wp.types.type_is_scalar(type(x))):
+        return x * y
+    elif wp.static(wp.types.type_is_matrix(type(x)) and wp.types.type_is_matrix(type(y))):
+        return wp.ddot(x, y)
+    elif wp.static(wp.types.type_is_matrix(type(x))):
+        return y @ x
+    elif wp.static(wp.types.type_is_matrix(type(y))):
+        return x @ y
+    else:
+        return wp.dot(x, y)
+
+
+@func
+def symmetric_part(x: Any) -> Any:
+    return (x + wp.transpose(x)) * x.dtype(0.5)
+
+
+@func
+def spherical_part(x: Any) -> Any:
+    """The identity times the mean of the diagonal."""
+    return wp.identity(len(x), x.dtype) * (wp.trace(x) / x.dtype(len(x)))
+
+
+@func
+def skew_part(x: Any) -> Any:
+    """The rotation that the skew part stands for: an angle for two rows, and a vector for three."""
+    if len(x) == 2:
+        return (x[1, 0] - x[0, 1]) * x.dtype(0.5)
+    else:
+        return wp.vector(x[2, 1] - x[1, 2], x[0, 2] - x[2, 0], x[1, 0] - x[0, 1]) * x.dtype(0.5)
+
+
+# ---- Reflections
+
+
+@func
+def _mirror(column: Any, first: int) -> Any:
+    """The unit normal of the mirror that clears the components after `first`, and leaves those before."""
+    normal = type(column)()
+    for i in range(len(column)):
+        normal[i] = wp.where(i < first, column.dtype(0), column[i])
+    normal[first] += wp.sign(normal[first]) * wp.length(normal)
+    return wp.normalize(normal)
+
+
+@func
+def householder_qr_decomposition(A: Any) -> Any:
+    """An orthonormal Q and an upper triangular R, with `Q R = A`."""
+    Q, R = wp.identity(len(A), A.dtype), A
+    for k in range(len(A)):
+        normal = _mirror(R[:, k], k)
+        R -= wp.outer(normal + normal, normal @ R)
+        Q -= wp.outer(Q @ normal, normal + normal)
+    return Q, R
+
+
+@func
+def householder_make_hessenberg(A: Any) -> Any:
+    """An orthonormal Q, and an H that is zero below its first subdiagonal, with `Q H Q^T = A`."""
+    Q, H = wp.identity(len(A), A.dtype), A
+    for k in range(len(A) - 2):
+        normal = _mirror(H[:, k], k + 1)
+        H -= wp.outer(normal + normal, normal @ H)
+        H -= wp.outer(H @ normal, normal + normal)
+        Q -= wp.outer(Q @ normal, normal + normal)
+    return Q, H
+
+
+@func
+def solve_triangular(R: Any, b: Any) -> Any:
+    """The x with `R x = b`, for an upper triangular R."""
+    x = type(b)()
+    for i in range(len(b) - 1, -1, -1):
+        x[i] = (b[i] - wp.dot(R[i], x)) / R[i, i]
+    return x
+
+
+@func
+def inverse_qr(A: Any) -> Any:
+    Q, R = householder_qr_decomposition(A)
+    columns = type(A)()
+    for i in range(len(A)):
+        columns[i] = solve_triangular(R, Q[i])
+    return wp.transpose(columns)
+
+
+# ---- Eigenvalues, by Jacobi's rotations: Golub and Van Loan, "Matrix Computations", section 8.5
+
+_MOST_SWEEPS = 30
+
+
+@func
+def _diagonalize(A: Any, P: Any, tol: Any) -> Any:
+    one = A.dtype(1)
+    limit = wp.max(
+        A.dtype(tol), wp.where(wp.static(A.dtype == wp.float64), A.dtype(2.3e-16), A.dtype(1.2e-7))
+    )
+    for _ in range(_MOST_SWEEPS):
+        has_turned = bool(False)
+        for p in range(len(A)):
+            for q in range(p + 1, len(A)):
+                if wp.abs(A[p, q]) > limit * wp.sqrt(wp.abs(A[p, p])) * wp.sqrt(wp.abs(A[q, q])):
+                    half_gap, off = (A[q, q] - A[p, p]) * A.dtype(0.5), A[p, q]
+                    tangent = off / (half_gap + wp.sign(half_gap) * wp.length(wp.vector(half_gap, off)))
+                    c = one / wp.sqrt(one + tangent * tangent)
+                    s = tangent * c
+                    row_p, row_q = A[p] * c - A[q] * s, A[p] * s + A[q] * c
+                    row_p[p], row_p[q] = A[p, p] - tangent * off, A.dtype(0)
+                    row_q[q], row_q[p] = A[q, q] + tangent * off, A.dtype(0)
+                    for k in range(len(A)):
+                        A[p, k], A[k, p], A[q, k], A[k, q] = row_p[k], row_p[k], row_q[k], row_q[k]
+                    P[p], P[q] = P[p] * c - P[q] * s, P[p] * s + P[q] * c
+                    has_turned = True
+        if not has_turned:
+            break
+    return wp.get_diag(A), P
+
+
+@func
+def symmetric_eigenvalues_qr(A: Any, tol: Any) -> Any:
+    """The eigenvalues D, in no order, and the eigenvectors as the rows of P, with `P^T diag(D) P = A`.
+
+    It stops when each other term is under `tol` times the geometric mean of its two on the diagonal.
+    """
+    return _diagonalize(A, wp.identity(len(A), A.dtype), tol)
+
+
+@func
+def tridiagonal_symmetric_eigenvalues_qr(D: Any, L: Any, Q: Any, tol: Any) -> Any:
+    """The same for `Q^T T Q`, where T has the diagonal D and `T[i + 1, i] = L[i]`."""
+    T = wp.diag(D)
+    for i in range(len(D) - 1):
+        T[i + 1, i], T[i, i + 1] = L[i], L[i]
+    return _diagonalize(T, Q, tol)
+
+
+# ---- Arrays
+
+
+@weft.kernel  # type: ignore[untyped-decorator]
+def _blend(x: weft.array[Any], y: weft.array[Any], alpha: Any, beta: Any) -> None:
+    i = wp.tid()
+    y[i] = alpha * y.dtype(x[i]) + beta * y[i]
+
+
+def array_axpy(x: weft.array, y: weft.array, alpha: float = 1.0, beta: float = 1.0) -> None:
+    """`y = alpha * x + beta * y`, for arrays of one shape and device."""
+    if x.shape != y.shape or x.device != y.device:
+        raise ValueError(f"expected arrays of one shape and device, but found {x!r} and {y!r}")
+    scalar = getattr(y.dtype, "dtype", y.dtype)
+    weft.launch(_blend, y.size, [x.flatten(), y.flatten(), scalar(alpha), scalar(beta)], device=y.device)
