@@ -86,7 +86,9 @@ WEFT_CHECKED weft_status weft_tape_backward(weft_tape *tape, weft_array *loss);
 // Zeroes the gradients of all arrays on the tape.
 WEFT_CHECKED weft_status weft_tape_zero(weft_tape *tape);
 
-// Zeroes the gradients, and forgets what was recorded.
+// Forgets what was recorded.
+WEFT_CHECKED weft_status weft_tape_forget(weft_tape *tape);
+// Zeroes the gradients, and then forgets.
 WEFT_CHECKED weft_status weft_tape_reset(weft_tape *tape);
 
 // ---- Forward mode. It changes no value and no gradient, and takes no tape with callbacks or checkpointed

@@ -8,7 +8,7 @@ typedef struct device_wrapper {
 } device_wrapper;
 
 static weft_device *current;
-static bool has_started; // whether any device has been asked for
+bool has_started;
 static PyTypeObject *device_class = &device_type;
 
 // There is one object for each device.
@@ -27,11 +27,11 @@ PyObject *device_object(weft_device *device) {
 }
 
 static PyObject *get_has_started(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(none)) {
-    return PyBool_FromLong(has_started || is_listing_steps());
+    return PyBool_FromLong(has_started);
 }
 
 weft_device *device_from(PyObject *object) {
-    has_started = true;
+    has_started |= !object || object == Py_None;
     if (!object || object == Py_None)
         return current || succeeded(weft_device_get(NULL, &current)) ? current : NULL;
     if (PyObject_TypeCheck(object, &device_type)) return ((device_wrapper *)object)->device;
@@ -185,6 +185,7 @@ static weft_device *only_argument(const char *function, const char *name, PyObje
 static PyObject *get_device(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t count,
                             PyObject *keywords) {
     weft_device *device = only_argument("get_device", "ident", args, count, keywords);
+    has_started = true;
     return device ? device_object(device) : NULL;
 }
 

@@ -133,6 +133,8 @@ int parse_stream(PyObject *object, void *out);
 extern PyTypeObject kernel_type, command_type, tape_type;
 weft_kernel *kernel_from(PyObject *object);
 const weft_command *command_of(PyObject *object);
+// Whether the program has asked for a device, or made a tape.
+extern bool has_started;
 // Whether this thread is recording on a tape, which lists its steps in `launches`.
 bool is_listing_steps(void);
 // Takes over the reference to `step`, which may be NULL after an error.

@@ -56,6 +56,7 @@ static weft_status call_backward(void *callable) { return call_step(callable, -1
 // ---- Recording
 
 static PyObject *tape_new(PyTypeObject *type, PyObject *Py_UNUSED(args), PyObject *Py_UNUSED(keywords)) {
+    has_started = true;
     tape_object *self = (tape_object *)type->tp_alloc(type, 0);
     if (self && !((self->launches = PyList_New(0)) && (self->callables = PyList_New(0)) &&
                   (self->steps = PyList_New(0)) && (self->ends = PyList_New(0)) &&
@@ -126,10 +127,10 @@ static PyObject *tape_zero(PyObject *self, PyObject *Py_UNUSED(none)) {
 }
 
 // Releasing an object can let another thread in, whose new callables must not be released with the old.
-static PyObject *tape_reset(PyObject *object, PyObject *Py_UNUSED(none)) {
+static PyObject *tape_reset(PyObject *object, PyObject *zeroes) {
     tape_object *self = (tape_object *)object;
     PyObject *fresh = PyList_New(0);
-    if (!fresh || !succeeded(weft_tape_reset(self->tape))) {
+    if (!fresh || !succeeded((zeroes == Py_True ? weft_tape_reset : weft_tape_forget)(self->tape))) {
         Py_XDECREF(fresh);
         return NULL;
     }
@@ -327,7 +328,7 @@ static PyMethodDef tape_methods[] = {
                 "from a scalar `loss` or from "
                 "`grads`, a dict of outputs and their gradients."),
     {"zero", tape_zero, METH_NOARGS, "Zeroes the gradients of all arrays on the tape."},
-    {"_reset", tape_reset, METH_NOARGS, NULL},
+    {"_reset", tape_reset, METH_O, NULL},
     {"_use_list", tape_use_list, METH_VARARGS, NULL},
     {"_list_step", tape_list_step, METH_O, NULL},
     {"_length", tape_length, METH_NOARGS, NULL},

@@ -7,6 +7,8 @@ import functools
 from collections.abc import Iterator
 from typing import Any, ClassVar
 
+import numpy as np
+
 from weft import _core
 from weft._core import load, load_all, store, store_all
 from weft._scalars import SCALARS, Value, binary, call, scalar_result
@@ -300,6 +302,7 @@ def composite_class(handle: _core.Type) -> Any:
     scalar = SCALARS[handle.scalar.name]
     members = {"_weft_type_": handle, "__module__": "weft", "_wp_scalar_type_": scalar, "dtype": scalar}
     members |= {"_type_": scalar._type_, "_length_": handle.rows * handle.columns, "_shape_": (handle.rows,)}
+    members["__numpy_dtype__"] = np.dtype((scalar.__numpy_dtype__, (handle.rows * handle.columns,)))
     if handle.kind == "matrix":
         members["_shape_"] = handle.rows, handle.columns
         members["_wp_row_type_"] = _class("vector", scalar.__name__, handle.columns)

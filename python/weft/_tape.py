@@ -88,7 +88,7 @@ class Tape(_core.Tape):
 
     def reset(self) -> None:
         """Zeroes the gradients, and forgets what was recorded."""
-        self._reset()
+        self._reset(True)
         self._zero_given()
         self._gradients = Gradients(self._launches)
         self.scopes.clear()

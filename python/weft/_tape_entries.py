@@ -125,6 +125,9 @@ class Launches(list[Any]):
         if tape is None:
             super().__setitem__(slice(None), items)
             return
+        if not items:
+            tape._reset(False)
+            return
         known, position, kept = {id(step) for step in tape._steps}, 0, []
         for item in itertools.takewhile(lambda item: id(item) in known, items):
             found = _find(tape._steps, item, position)
@@ -134,7 +137,7 @@ class Launches(list[Any]):
             position = found + 1
         if any(isinstance(item, list) and id(item) in known for item in items[len(kept) :]):
             raise NotImplementedError(_OUT_OF_ORDER)
-        tape._leave_out(0, tape._ends[-1] if items and tape._ends else 0 if items else tape._length(), True)
+        tape._leave_out(0, tape._ends[-1] if tape._ends else 0, True)
         for found in kept:
             _leave_out(tape, found, False)
         super().__setitem__(slice(None), items[: len(kept)])

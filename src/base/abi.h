@@ -179,4 +179,7 @@ typedef struct code_target {
     bool (*has_vector_math)(const char *name);
 } code_target;
 
+// In the source of a kernel for the CPU, this line follows its snippets, if it has any.
+#define END_OF_SNIPPETS "// The snippets end here."
+
 #endif

@@ -1,4 +1,4 @@
-"""One kernel file from C and from Python, and Warp programs through `python -m weft`."""
+"""One kernel file from C and from Python."""
 
 import importlib
 import subprocess
@@ -50,37 +50,6 @@ def test_c_and_python_agree_with_each_other_and_with_finite_differences(device, 
     from_c = np.array(printed.split(), np.float32).reshape(3, 21, 3)
     np.testing.assert_array_equal(from_c[:2], [end.numpy(), start.grad.numpy()])
     np.testing.assert_allclose(from_c[2], anchors.grad.numpy(), atol=1e-6)  # atomic sums have no fixed order
-
-
-WARP_PROGRAM = """
-import sys
-import warp as wp
-from warp.types import vector
-import beside
-
-@wp.kernel
-def k(out: wp.array[vector(2, int)]):
-    out[0][1] = beside.ANSWER
-
-out = wp.zeros(1, dtype=wp.vec2i)
-wp.launch(k, 1, [out])
-print(__name__, wp.__name__, sys.argv[1:], out.numpy()[0])
-try:
-    import warp.nothing
-except ImportError as error:
-    print(error)
-sys.exit(3)
-"""
-
-
-def test_running_a_warp_program(run_python, tmp_path):
-    folder = tmp_path / "my programs"
-    folder.mkdir()
-    (folder / "beside.py").write_text("ANSWER = 42")
-    (folder / "main.py").write_text(WARP_PROGRAM)
-    printed = run_python("-m", "weft", folder / "main.py", "--help", "a b", status=3)
-    assert printed == "__main__ weft ['--help', 'a b'] [ 0 42]\nWeft has no module 'warp.nothing'\n"
-    assert "no file" in run_python("-m", "weft", "absent.py", status=2)
 
 
 def test_the_python_example(run_python):

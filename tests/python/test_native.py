@@ -195,7 +195,7 @@ def test_it_builds_for_cuda_alone():
 
 def test_mistakes(cpu):
     for snippet, message in [
-        ("return wp::length(v);", "but not wp::length"),
+        ("return wp::bvh_load_node(v, 0).x;", "uses wp::bvh_load_node, which Weft does not offer"),
         ("return static_cast<float>(x;", "matching brackets"),
         ("\nreturn y;", "snippet of f:2:"),
         ("return no_such_function(x);", "no_such_function"),

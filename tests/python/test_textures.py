@@ -376,7 +376,7 @@ def test_a_tape_saves_texels_from_a_graph_and_keeps_the_texture(device):
     with wp.Tape() as tape:
         at, _, out = launch_samples(texture, [0.5])
         wp.capture_launch(capture.graph)
-    tape.launches.clear()
+    tape.launches[0][3].clear()  # the arguments
     del texture, capture
     live_bytes()
     tape.backward(grads={out: wp.ones(1)})

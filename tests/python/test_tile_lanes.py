@@ -336,3 +336,30 @@ def test_the_gradient_by_arrays_alone_is_refused():
 
     with pytest.raises(NotImplementedError, match="no gradient by an array"):
         wp.launch_tiled(take, 1, [wp.zeros(5, dtype=real)], block_dim=32)
+
+
+@wp.kernel
+def views_by_one_name(x: wp.array2d[real], out: wp.array2d[real]):
+    first, second = wp.tile_load(x, (4, 3)), wp.tile_zeros((4, 3), real)
+    for i in range(x.shape[0]):
+        if i > 0:
+            row = first[i]
+            row += first[i - 1]
+        for j in range(i):
+            row = second[j]
+            if j == 1:
+                continue
+            row += first[i]
+    wp.tile_store(out, second)
+
+
+def test_one_name_for_views_of_several_tiles_in_a_loop(lanes):
+    def model(x):
+        sums = x.cumsum(0)
+        return np.array([sums[1:].sum(0), np.zeros(3), sums[3], np.zeros(3)])
+
+    check_derivatives(
+        lambda x, out: wp.launch_tiled(views_by_one_name, 1, [x, out], block_dim=lanes),
+        model,
+        RANDOM.uniform(-1, 1, (4, 3)),
+    )

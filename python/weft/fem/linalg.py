@@ -1,5 +1,6 @@
 """Linear algebra of small matrices, for kernels."""
 
+from collections.abc import Callable
 from typing import Any
 
 import weft
@@ -7,6 +8,9 @@ import weft
 # The functions are kernel code, whose generic types a checker cannot follow.
 wp: Any = weft
 func = weft.func
+_Vector: Any = weft.types.vector(Any, wp.Scalar)
+_Matrix: Any = weft.types.matrix((Any, Any), wp.Scalar)
+_Quaternion: Any = weft.types.quaternion(wp.Float)
 
 __all__ = [
     "array_axpy",
@@ -27,30 +31,41 @@ __all__ = [
 # ---- Products and parts
 
 
-@func
-def generalized_outer(x: Any, y: Any) -> Any:
-    """`x y^T`. A number scales the other operand, and a quaternion counts as a vector."""
-    if wp.static(wp.types.type_is_scalar(type(x)) or wp.types.type_is_scalar(type(y))):
-        return x * y
-    elif wp.static(wp.types.type_is_quaternion(type(x))):
-        return wp.outer(wp.vector(x[0], x[1], x[2], x[3]), y)
-    else:
-        return wp.outer(x, y)
+def _overloads(name: str, *definitions: Callable[..., Any]) -> Any:
+    made = None
+    for definition in definitions:
+        made = weft.Function(definition, name, made)
+    return made
 
 
-@func
-def generalized_inner(x: Any, y: Any) -> Any:
-    """The sum of products of like components. Of a vector and a matrix, it is the vector times the matrix."""
-    if wp.static(wp.types.type_is_scalar(type(x))):
-        return x * y
-    elif wp.static(wp.types.type_is_matrix(type(x)) and wp.types.type_is_matrix(type(y))):
-        return wp.ddot(x, y)
-    elif wp.static(wp.types.type_is_matrix(type(x))):
-        return y @ x
-    elif wp.static(wp.types.type_is_matrix(type(y))):
-        return x @ y
-    else:
-        return wp.dot(x, y)
+def _scaled(x: Any, y: Any) -> Any:
+    return x * y
+
+
+def _outer(x: _Vector, y: _Vector) -> Any:
+    return wp.outer(x, y)
+
+
+def _outer_of_quaternion(x: _Quaternion, y: _Vector) -> Any:
+    return wp.outer(wp.vector(x[0], x[1], x[2], x[3]), y)
+
+
+def _dot(x: _Vector, y: _Vector) -> Any:
+    return wp.dot(x, y)
+
+
+def _double_dot(x: _Matrix, y: _Matrix) -> Any:
+    return wp.ddot(x, y)
+
+
+def _with_vector_last(x: _Matrix, y: _Vector) -> Any:
+    return y @ x
+
+
+# `x y^T`. A number scales the other operand, and a quaternion counts as a vector.
+generalized_outer = _overloads("generalized_outer", _scaled, _outer, _outer_of_quaternion)
+# The sum of products of like components. Of a vector and a matrix, it is the vector times the matrix.
+generalized_inner = _overloads("generalized_inner", _scaled, _dot, _double_dot, _with_vector_last)
 
 
 @func
@@ -67,7 +82,7 @@ def spherical_part(x: Any) -> Any:
 @func
 def skew_part(x: Any) -> Any:
     """The rotation that the skew part stands for: an angle for two rows, and a vector for three."""
-    if len(x) == 2:
+    if wp.static(len(x) == 2):
         return (x[1, 0] - x[0, 1]) * x.dtype(0.5)
     else:
         return wp.vector(x[2, 1] - x[1, 2], x[0, 2] - x[2, 0], x[1, 0] - x[0, 1]) * x.dtype(0.5)
@@ -135,9 +150,7 @@ _MOST_SWEEPS = 30
 @func
 def _diagonalize(A: Any, P: Any, tol: Any) -> Any:
     one = A.dtype(1)
-    limit = wp.max(
-        A.dtype(tol), wp.where(wp.static(A.dtype == wp.float64), A.dtype(2.3e-16), A.dtype(1.2e-7))
-    )
+    limit = wp.max(A.dtype(tol), wp.where(A.dtype == wp.float64, A.dtype(2.3e-16), A.dtype(1.2e-7)))
     for _ in range(_MOST_SWEEPS):
         has_turned = bool(False)
         for p in range(len(A)):

@@ -93,8 +93,7 @@ static bool is_gcc(const char *compiler) {
 }
 
 // The IR is already optimized, and -O2 doubles the build time for little. The IR also decides what is fused.
-static const char *const common_options[] = {"-std=gnu11",
-                                             "-O1",
+static const char *const common_options[] = {"-O1",
                                              "-ffp-contract=off",
                                              "-fno-math-errno",
                                              "-fno-trapping-math",
@@ -120,7 +119,7 @@ static const char *const gcc_options[] = {"-fno-use-linker-plugin",
                                           "-fno-tree-dse",
                                           "-fno-forward-propagate",
                                           "-ftrack-macro-expansion=0"};
-enum { MOST_ARGUMENTS = 5 + COUNT_OF(common_options) + COUNT_OF(avx2_options) + COUNT_OF(gcc_options) };
+enum { MOST_ARGUMENTS = 12 + COUNT_OF(common_options) + COUNT_OF(avx2_options) + COUNT_OF(gcc_options) };
 
 static void add_options(const char **at, const char *compiler) {
     at = mempcpy(at, common_options, sizeof common_options);
@@ -128,27 +127,56 @@ static void add_options(const char **at, const char *compiler) {
     if (is_gcc(compiler)) memcpy(at, gcc_options, sizeof gcc_options);
 }
 
-static weft_status compile_in(const char *folder, const char *source, blob *out) {
-    char compiler[PATH_MAX], input[PATH_MAX], output[PATH_MAX], log[PATH_MAX];
-    WEFT_TRY(find_compiler(compiler));
-    if (!path_join(input, folder, "kernel.c") || !path_join(output, folder, "kernel.so") ||
-        !path_join(log, folder, "log")) {
-        return FAIL(WEFT_IO_ERROR, "the path of the temporary folder '%s' is too long", folder);
-    }
-    WEFT_TRY(file_write(input, source, strlen(source)));
+typedef struct build {
+    char compiler[PATH_MAX], log[PATH_MAX];
+    char source[PATH_MAX], library[PATH_MAX], snippets[PATH_MAX], snippet_object[PATH_MAX];
+} build;
 
-    const char *argv[MOST_ARGUMENTS] = {compiler, "-o", output, input};
-    add_options(argv + 4, compiler);
+// `arguments` ends with NULL. A failure has the compiler's messages, after `complaint`.
+static weft_status run_compiler(const build *b, const char *const *arguments, const char *complaint) {
+    const char *argv[MOST_ARGUMENTS] = {b->compiler}, **at = argv + 1;
+    while (*arguments) *at++ = *arguments++;
+    add_options(at, b->compiler);
     bool succeeded = false;
-    WEFT_TRY(program_run(argv, log, &succeeded));
-    if (succeeded && file_read(output, out) == WEFT_OK) return WEFT_OK;
+    WEFT_TRY(program_run(argv, b->log, &succeeded));
+    if (succeeded) return WEFT_OK;
     blob messages;
-    WEFT_TRY(file_read(log, &messages));
-    weft_fail(WEFT_COMPILE_ERROR,
-              "%s could not build the generated code; Weft needs GCC 9 or Clang 10, or newer:\n%.2000s",
-              compiler, messages.data);
+    WEFT_TRY(file_read(b->log, &messages));
+    weft_fail(WEFT_COMPILE_ERROR, "%s %s:\n%.2000s", b->compiler, complaint, messages.data);
     free(messages.data);
     return WEFT_COMPILE_ERROR;
+}
+
+#define KERNEL_COMPLAINT "could not build the generated code; Weft needs GCC 9 or Clang 10, or newer"
+
+// For snippets that are not C: they are built as C++, and the kernel calls them.
+static weft_status build_snippets_apart(const build *b, const char *source, size_t snippet_bytes) {
+    WEFT_TRY(file_write(b->snippets, source, snippet_bytes));
+    WEFT_TRY(run_compiler(
+        b,
+        (const char *[]){"-std=gnu++17", "-fno-exceptions", "-fno-threadsafe-statics", "-c", "-o",
+                         b->snippet_object, b->snippets, NULL},
+        "could not build the snippets as C, nor as C++, for which it needs g++ or clang++ beside it"));
+    return run_compiler(b,
+                        (const char *[]){"-std=gnu11", "-DWEFT_SNIPPETS_APART", "-o", b->library, b->source,
+                                         b->snippet_object, NULL},
+                        KERNEL_COMPLAINT);
+}
+
+static weft_status compile_in(const char *folder, const char *source, blob *out) {
+    build b;
+    WEFT_TRY(find_compiler(b.compiler));
+    if (!path_join(b.source, folder, "kernel.c") || !path_join(b.library, folder, "kernel.so") ||
+        !path_join(b.snippets, folder, "snippets.cpp") ||
+        !path_join(b.snippet_object, folder, "snippets.o") || !path_join(b.log, folder, "log")) {
+        return FAIL(WEFT_IO_ERROR, "the path of the temporary folder '%s' is too long", folder);
+    }
+    WEFT_TRY(file_write(b.source, source, strlen(source)));
+    weft_status status =
+        run_compiler(&b, (const char *[]){"-std=gnu11", "-o", b.library, b.source, NULL}, KERNEL_COMPLAINT);
+    const char *end = status == WEFT_COMPILE_ERROR ? strstr(source, END_OF_SNIPPETS) : NULL;
+    WEFT_TRY(end ? build_snippets_apart(&b, source, (size_t)(end - source)) : status);
+    return file_read(b.library, out);
 }
 
 weft_status cpu_compile(int arch, const char *source, blob *out) {

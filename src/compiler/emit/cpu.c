@@ -101,6 +101,7 @@ void emit_cpu(text *out, const ir_program *program, kernel_facts *facts, const c
             (e.lane_count > 1 && !(*function)->is_rare ? emit_lanes_function
                                                        : emit_scalar_function)(&e, *function);
     }
+    emit_exports(&e);
     emit_parts(&e, program->main);
     if (program->block_dim > 1) emit_turn_function(&e);
     emit_entry(&e);

@@ -224,6 +224,7 @@ void emit_cuda(text *out, const ir_program *program, kernel_facts *facts, bool g
     FOR_EACH(function, program->functions) {
         if (*function != program->main) emit_scalar_function(&e, *function);
     }
+    emit_exports(&e);
     emit_parts(&e, program->main);
     (program->block_dim ? emit_block_entry : emit_entry)(&e);
     e.out = out;

@@ -96,6 +96,8 @@ const char *sum_variable(const emitter *e, const ir_node *n);
 void emit_scalar_function(emitter *e, const ir_function *function);
 // The functions of native snippets, which come first so that no macro of the preludes reaches them.
 void emit_natives(emitter *e);
+// The builtins that snippets call. It follows the kernel's functions.
+void emit_exports(emitter *e);
 // What comes before the loop over threads: invariant values and the partial sums.
 void emit_prologue(emitter *e);
 // Adds the partial sums to memory.

@@ -4,6 +4,8 @@ typedef _Bool b8;
 #define FUNCTION static __attribute__((noinline))
 #define INLINE static inline __attribute__((always_inline))
 #define ARGUMENTS const char *__restrict arguments
+#define ARGUMENTS_ADDRESS arguments
+#define ARGUMENTS_AT(address) (const char *)(address)
 #define ARG(type, offset) (*(const type *)(arguments + (offset)))
 #define AT(type, base, offset, scale, bytes) ((type *)((char *)(base) + (i64)(offset) * (scale) + (bytes)))
 #define MEMORY(offset) ARG(u64, offset)

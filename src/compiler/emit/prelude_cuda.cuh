@@ -4,6 +4,8 @@ typedef bool b8;
 #define FUNCTION static __device__ __noinline__
 #define INLINE static __device__ __forceinline__
 #define ARGUMENTS const argument_block &arguments
+#define ARGUMENTS_ADDRESS &arguments
+#define ARGUMENTS_AT(address) *(const argument_block *)(address)
 #define ARG(type, offset) (*(type const *)((const char *)&arguments + (offset)))
 #define AT(type, base, offset, scale, bytes) ((type *)((char *)(base) + (i64)(offset) * (scale) + (bytes)))
 // Read as a pointer, an argument is known to point into global memory.

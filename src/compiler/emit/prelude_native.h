@@ -26,22 +26,26 @@ typedef struct weft_half {
 #define INFINITY __int_as_float(0x7f800000)
 #define NAN __int_as_float(0x7fc00000)
 #define WEFT_INLINE static __device__ __forceinline__
-#define WEFT_MAKE(type) type
-#define WEFT_AUTO auto
+#define WEFT_MEMBER __device__ __forceinline__
+#define WEFT_ENTRY WEFT_INLINE
+#define WEFT_EXPORT static __device__
 #define WP_TILE_SYNC() __syncthreads()
-#define WEFT_INDEXED(member)                                                                                 \
-    __device__ auto &operator[](int i) { return member[i]; }
 #define weft_stop_in_debugger() ((void)0) // with no debugger, a trap would end the context
 #else
 #define INFINITY __builtin_inff()
 #define NAN __builtin_nanf("")
 #define WEFT_INLINE static inline __attribute__((always_inline))
-#define WEFT_MAKE(type) (type)
-#define WEFT_AUTO __auto_type
 #define WP_TILE_SYNC() ((void)0)
-#define WEFT_INDEXED(member)
-typedef _Bool bool;
 typedef __SIZE_TYPE__ size_t;
+#ifdef __cplusplus
+#define WEFT_MEMBER inline __attribute__((always_inline))
+#define WEFT_EXPORT extern "C" __attribute__((visibility("hidden")))
+#define WEFT_ENTRY WEFT_EXPORT
+extern "C" {
+#else
+#define WEFT_EXPORT __attribute__((visibility("hidden")))
+#define WEFT_ENTRY WEFT_INLINE
+typedef _Bool bool;
 enum { false, true };
 #define nullptr ((void *)0)
 #define constexpr const
@@ -60,6 +64,7 @@ enum { false, true };
 #define isnan __builtin_isnan
 #define isinf __builtin_isinf
 #define isfinite __builtin_isfinite
+#endif
 int printf(const char *, ...);
 void *memcpy(void *, const void *, size_t), *memset(void *, int, size_t);
 
@@ -89,4 +94,7 @@ WEFT_MATH2(fmax) WEFT_MATH2(hypot) WEFT_MATH2(copysign) WEFT_MATH2(nextafter)
     // clang-format on
     double fma(double, double, double);
 float fmaf(float, float, float);
+#ifdef __cplusplus
+}
+#endif
 #endif

@@ -292,6 +292,10 @@ static void emit_control(emitter *e, const ir_node *n) {
     if (!n->blocks[0]) {
         text list = {.arena = e->arena};
         if (n->callee) text_put(&list, context_of(e, n->callee, false));
+        if (n->flags & FLAG_CALLS_BACK)
+            text_put(&list, e->function == e->program->main || e->function->summary.is_impure
+                                ? ", ARGUMENTS_ADDRESS"
+                                : ", 0");
         for (int i = 0; i < n->arg_count; i++) text_printf(&list, ", %s", scalar_operand(e, n->args[i]));
         FOR_EACH(result, n->results) text_printf(&list, ", &v%d", (*result)->id);
         if (n->callee)
@@ -387,19 +391,6 @@ void emit_scalar_function(emitter *e, const ir_function *function) {
     for (int i = 0; i < body->yields.count; i++)
         emit_line(e, "*out%d = %s;", i, scalar_operand(e, body->yields.items[i]));
     emit_close(e);
-}
-
-void emit_natives(emitter *e) {
-    if (!e->program->uses[IR_NATIVE]) return;
-    text_put(e->out, embedded_text("prelude_native.h"));
-    name_map defined = {0};
-    ir_list nodes = ir_flatten_program(e->arena, e->program);
-    FOR_EACH(node, nodes) {
-        if ((*node)->op != IR_NATIVE || name_map_get(&defined, (*node)->text)) continue;
-        name_map_set(e->arena, &defined, (*node)->text, *node);
-        emit_line(e, "#define WEFT_OWN(name) weft_##name##_%" PRIx64, (*node)->imm);
-        emit_line(e, "%s\n#undef WEFT_OWN", (*node)->text);
-    }
 }
 
 void emit_prologue(emitter *e) {

@@ -75,9 +75,11 @@ enum {
     FLAG_OPTIONAL = 64,  // native code that runs only for its results
     FLAG_VARIABLE = 128, // stack memory that holds a vector or matrix variable
     FLAG_STATEFUL = 256, // native code that prints, or has memory of its own
-    FLAG_OWN_LANES = 512, // an `each` whose elements are left out where their lane does not reach it
-    FLAG_UNROLLED = 1024, // a loop that a GPU's compiler is to unroll
-    FLAG_ADDS = 2048,     // a product that is added to its result
+    FLAG_OWN_LANES = 512,   // an `each` whose elements are left out where their lane does not reach it
+    FLAG_UNROLLED = 1024,   // a loop that a GPU's compiler is to unroll
+    FLAG_ADDS = 2048,       // a product that is added to its result
+    FLAG_EXPORTS = 4096,    // native code that takes the results of a call, whose function snippets call too
+    FLAG_CALLS_BACK = 8192, // native code that calls such a function, and so takes the kernel's arguments
 };
 
 // By bit, and then NULL.

@@ -93,7 +93,7 @@ static bool is_generic(const weft_function *f) {
     return false;
 }
 
-lowering lowering_inside(lowering *l, const weft_function *f) {
+lowering lowering_inside(const lowering *l, const weft_function *f) {
     int depth = 0;
     for (const lowering *outer = l; outer; outer = outer->caller) depth++;
     if (depth > MAX_CALL_DEPTH)

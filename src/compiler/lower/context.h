@@ -62,7 +62,7 @@ typedef struct lowering lowering;
 struct lowering {
     compilation *unit;
     arena *arena;
-    lowering *caller;
+    const lowering *caller;
     const weft_function *function; // NULL for a call from outside a kernel
     ir_builder *b;
     bool is_kernel;
@@ -89,14 +89,15 @@ struct lowering {
 };
 
 typedef struct variable_notes {
-    bool needs_address;       // it lives on the stack
-    bool is_indexed;          // by something other than a literal
-    int assignments;          // statements and parameters that give it a value
-    bool is_given_literal;    // by one of those, as in `x = 0`
-    int mentions;             // of its name in the body
-    bool is_loop_variable;    // of a `for` so far, so its type may have changed
-    const value *reference;   // where it lives, if that is in memory
-    const value *local_array; // the one that it owns
+    bool needs_address;                  // it lives on the stack
+    bool is_indexed;                     // by something other than a literal
+    int assignments;                     // statements and parameters that give it a value
+    bool is_given_literal;               // by one of those, as in `x = 0`
+    int mentions;                        // of its name in the body
+    bool is_loop_variable;               // of a `for` so far, so its type may have changed
+    bool knows_life, is_local_to_blocks; // see variable_is_local_to_blocks
+    const value *reference;              // where it lives, if that is in memory
+    const value *local_array;            // the one that it owns
 } variable_notes;
 
 typedef struct place place;
@@ -211,6 +212,8 @@ int variable_declare(lowering *l, const char *name);
 const char *adjoint_name(const lowering *l, const char *parameter);
 // NULL if it has no value yet.
 const value *variable_read(const lowering *l, int number);
+// As ast_is_local_to_blocks. A parameter never is.
+bool variable_is_local_to_blocks(lowering *l, int number);
 const value *lower_name(lowering *l, const char *name);
 // The user's own function called `name`, or NULL.
 const value *lower_find_function(lowering *l, const char *name);
@@ -437,7 +440,7 @@ struct instance {
 };
 
 // Starts on the IR function for `f`, or for generated code if that is NULL.
-lowering lowering_inside(lowering *l, const weft_function *f);
+lowering lowering_inside(const lowering *l, const weft_function *f);
 const value *lower_call(lowering *l, const value *callee, call *c);
 const value *call_builtin(lowering *l, call *c);
 // A function of the library, for one argument. NULL if no overload takes it.
@@ -464,7 +467,7 @@ const value *initial_adjoint(const lowering *l, const value *x);
 // A call of `wp.grad(f)`.
 const value *call_gradient(lowering *l, const value *callee, const call *c);
 
-// ---- native.c
+// ---- snippets/native.c
 
 // `given` has the argument for each parameter.
 const value *call_native(lowering *l, const weft_function *f, const argument *given);
@@ -481,6 +484,9 @@ bool holds_tiles(const value *v);
 bool same_tile_form(const value *x, const value *y);
 // What a variable holds once it is assigned `v`.
 const value *tiles_for_variable(lowering *l, const value *v);
+// Whether `v` has tiles, which the variable holds only until the end of the block. It then needs no common
+// tile where paths meet.
+bool is_block_tile(lowering *l, int variable, const value *v);
 // What a variable that a loop assigns starts it with, and what it starts the next trip with.
 const value *tiles_for_loop(lowering *l, const value *v);
 const value *tiles_for_next_trip(lowering *l, const value *first, const value *next);

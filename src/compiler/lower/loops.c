@@ -39,7 +39,8 @@ static const value *value_on_entry(lowering *l, loop_scope *loop, int number, co
 
 const value *unassigned_value(lowering *l, int number, const value *model) {
     // A result is never needed on a later trip.
-    return value_on_entry(l, number == FLOW_RESULT ? NULL : l->loop, number, model);
+    bool is_carried = number != FLOW_RESULT && !is_block_tile(l, number, model);
+    return value_on_entry(l, is_carried ? l->loop : NULL, number, model);
 }
 
 static void carry_variable(lowering *l, int number) {
@@ -105,18 +106,13 @@ typedef struct name_search {
     bool is_found;
 } name_search;
 
-static bool find_name(void *context, ast *node) {
-    name_search *search = context;
-    search->is_found |= node->kind == AST_NAME && same_text(node->text, search->name);
-    return !search->is_found;
-}
-
 static bool find_name_outside_its_loops(void *context, ast *node) {
-    const name_search *search = context;
-    if (node->kind != AST_FOR || node->left->kind != AST_NAME || !same_text(node->left->text, search->name))
-        return find_name(context, node);
-    ast_walk(node->right, find_name, context);
-    return false;
+    name_search *search = context;
+    bool is_own_loop =
+        node->kind == AST_FOR && node->left->kind == AST_NAME && same_text(node->left->text, search->name);
+    if (is_own_loop || node->kind == AST_NAME)
+        search->is_found |= ast_mentions(is_own_loop ? node->right : node, search->name);
+    return !is_own_loop && !search->is_found;
 }
 
 // Whether a trip may leave the variable with another type than it found. That takes a loop's variable whose
@@ -288,10 +284,10 @@ static bool lower_while_as_runs(lowering *l, const ast *node) {
     if (!index || index->kind != VALUE_DATA || index->type != weft_type_scalar(WEFT_INT32) ||
         !has_runs(l, query))
         return false;
-    name_search search = {query_name->text};
-    ast_walk_list(&node->body, find_name, &search);
-    if (search.is_found || !value_is_builtin(lower_expression(l, test->left), "hash_grid_query_next"))
-        return false;
+    FOR_EACH(statement, node->body) {
+        if (ast_mentions(*statement, query_name->text)) return false;
+    }
+    if (!value_is_builtin(lower_expression(l, test->left), "hash_grid_query_next")) return false;
     ast as_for = {AST_FOR, node->where, .left = index_name, .right = query_name, .body = node->body};
     lower_assign(l, query_name, lower_runs(l, &as_for, query, true));
     return true;

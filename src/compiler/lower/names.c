@@ -26,6 +26,15 @@ const value *variable_read(const lowering *l, int number) {
     return place_read(l, &p);
 }
 
+bool variable_is_local_to_blocks(lowering *l, int number) {
+    variable_notes *notes = &l->notes[number];
+    if (number >= FLOW_VARIABLE_COUNT + l->function->parameter_count + l->adjoint_count && !notes->knows_life)
+        notes->is_local_to_blocks = ast_is_local_to_blocks(definition_body(l->arena, l->function->def),
+                                                           l->variable_names.items[number]);
+    notes->knows_life = true;
+    return notes->is_local_to_blocks;
+}
+
 // Checks a callback's status, and keeps its result alive for as long as the program.
 static weft_value from_host(const lowering *l, weft_status status, const weft_value *result) {
     if (status != WEFT_OK) lower_fail(l, status, "%s", weft_last_error());

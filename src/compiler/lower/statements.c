@@ -138,6 +138,12 @@ void guard_end(lowering *l, branch *guard) {
     for (int i = FLOW_SKIP; i <= FLOW_RETURNED; i++) {
         if (flow_get(l, i) == skip) flow_set(l, i, ir_bool(l->b, true));
     }
+    // The rest of the block is skipped too, so a constant that only it reads stays a constant.
+    FOR_EACH(c, guard->in_then) {
+        if (c->after && c->after->known.kind != WEFT_VALUE_UNDEFINED &&
+            variable_is_local_to_blocks(l, c->variable))
+            variable_set(l, c->variable, c->after);
+    }
     branch_end(l, guard);
 }
 
@@ -251,12 +257,17 @@ static void lower_statement(lowering *l, const ast *node) {
 // Guards follow one another instead of nesting, so that many early exits do not make a deep tree.
 void lower_statements(lowering *l, const ast_list *statements) {
     branch guard;
+    int mark = l->journal.count;
     for (int i = 0; i < statements->count && guard_begin(l, &guard); guard_end(l, &guard)) {
         do {
             span previous = lower_enter(l, statements->items[i]->where);
             lower_statement(l, statements->items[i++]);
             lower_leave(l, previous);
         } while (i < statements->count && ir_is_int(flow_get(l, FLOW_SKIP), 0));
+    }
+    change_list changes = l->b->function->summary.uses_block ? changes_since(l, mark) : (change_list){0};
+    FOR_EACH(c, changes) {
+        if (is_block_tile(l, c->variable, c->after)) variable_set(l, c->variable, c->before);
     }
 }
 

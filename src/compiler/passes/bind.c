@@ -82,6 +82,7 @@ static ir_function *bound_function(ir_pass *pass, const ir_function *function, c
             return known->function;
     }
     ir_builder *b = ir_pass_builder(pass, function);
+    b->function->is_rare = function->is_rare;
     cloner c = ir_pass_cloner(pass, b, function);
     const uint64_t *at = wanted->items;
     b->write_flags = (unsigned)*at++;

@@ -35,8 +35,8 @@ typedef enum policy { INLINE_BY_COST, INLINE_WITHOUT_GROWTH, INLINE_IMPURE } pol
 
 static bool is_chosen(const ir_function *function, function_size size, policy choice) {
     if (function->summary.uses_block) return true;
-    if (choice == INLINE_IMPURE) return function->summary.is_impure;
     if (function->is_rare) return false;
+    if (choice == INLINE_IMPURE) return function->summary.is_impure;
     if (function->must_inline || size.decomposes) return true;
     if (function->stays_call || function->call_count < 2) return !function->stays_call;
     int64_t copied = size.inlined * (function->call_count - 1);

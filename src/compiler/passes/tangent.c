@@ -229,6 +229,15 @@ static void tangent_call(cloner *c, const ir_node *n) {
     ir_builder *b = c->b;
     int first = ir_is_rule(n) ? n->results.count : 0;
     ir_list args = {0};
+    // A builtin that snippets call has to keep its parameters. No other rare function is impure.
+    bool is_rare = n->op == IR_CALL && n->callee->is_rare, varies = false;
+    FOR_EACH(result, n->results) varies |= is_active(c, *result);
+    if (is_rare && (!varies || n->callee->summary.is_impure)) {
+        ir_function *plain =
+            ir_pass_function(&((tangent_job *)c->pass->user)->recomputation.rules, n->callee);
+        clone_results(c, n, ir_call(b, plain, clone_operands(c, n)));
+        return;
+    }
     if (ir_is_rule(n)) copy_value(c, n);
     ir_node **operands = clone_operands(c, n);
     for (int i = first; i < n->arg_count; i++) PUSH(b->arena, args, operands[i]);

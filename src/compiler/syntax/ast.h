@@ -70,6 +70,9 @@ void ast_walk(ast *node, bool (*visit)(void *context, ast *node), void *context)
 void ast_walk_list(const ast_list *list, bool (*visit)(void *context, ast *node), void *context);
 // The names that statements assign to, or assign a part of, with repeats.
 ast_list ast_assigned_names(arena *a, const ast_list *statements);
+bool ast_mentions(const ast *node, const char *name);
+// Whether no value that a branch or a loop's trip gives the variable is read after that has ended.
+bool ast_is_local_to_blocks(const ast_list *body, const char *name);
 // Whether the node is a call of something called `static`, with one argument.
 bool ast_looks_static(const ast *node);
 char *ast_source_text(arena *a, const ast *node);

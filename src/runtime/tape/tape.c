@@ -172,11 +172,14 @@ weft_status weft_tape_zero(weft_tape *tape) {
     return WEFT_OK;
 }
 
-weft_status weft_tape_reset(weft_tape *tape) {
+static weft_status forget(weft_tape *tape, bool zeroes) {
     CLAIM_IDLE(tape);
-    WEFT_TRY(weft_tape_zero(tape));
+    if (zeroes) WEFT_TRY(weft_tape_zero(tape));
     weft_tape *paused = tape_switch(NULL); // whatever the owners of its arrays do when they are released
     tape_clear(tape);
     tape_switch(paused);
     return WEFT_OK;
 }
+
+weft_status weft_tape_forget(weft_tape *tape) { return forget(tape, false); }
+weft_status weft_tape_reset(weft_tape *tape) { return forget(tape, true); }

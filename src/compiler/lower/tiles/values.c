@@ -246,6 +246,10 @@ static const value *bound(lowering *l, const value *tile, void *unused) {
 
 const value *tiles_for_variable(lowering *l, const value *v) { return rewrite_tiles(l, v, bound, NULL); }
 
+bool is_block_tile(lowering *l, int variable, const value *v) {
+    return v && holds_tiles(v) && variable_is_local_to_blocks(l, variable);
+}
+
 static const value *owned(lowering *l, const value *tile, void *unused) {
     (void)unused;
     return tile->tile->is_view ? named(l, tile_copy(l, tile)) : tile;

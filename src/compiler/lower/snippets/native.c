@@ -1,7 +1,7 @@
 // Calls of native functions. Their adjoint and replay snippets become hand-written rules.
 //
 // A `wp.ref` argument in memory is passed by its address. A variable is copied in, and back out as a result.
-#include "compiler/lower/snippet.h"
+#include "compiler/lower/snippets/snippet.h"
 #include "compiler/lower/tiles/tiles.h"
 
 static ir_node *expose(const lowering *l, ir_node *address, bool may_write, bool holds_floats) {
@@ -80,6 +80,8 @@ static const value *run_snippet(const lowering *l, snippet *s) {
         if (p->is_used) add_operands(l, s, p, &operands);
         if (p->is_used && p->is_returned) value_flatten(l, p->value, &model.results);
     }
+    FOR_EACH(builtin, s->builtins) PUSH(l->arena, operands, builtin->token);
+    if (s->builtins.count) model.flags |= FLAG_CALLS_BACK;
     model.arg_count = operands.count;
     ir_node **results = ir_make_variadic(l->b, &model, operands.items);
     all->items[0] = value_rebuild(l, all->items[0], &results);
