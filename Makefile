@@ -12,7 +12,7 @@ TEST_PYTHON := $(if $(HAS_TEST_PACKAGES),$(shell $(PYTHON) -c "import sys; print
 IN_PLACE := PYTHONPATH=$(abspath $(BUILD))/release/python
 WORKERS = $(shell $(TEST_PYTHON) -c "import xdist" 2>/dev/null && echo --numprocesses $(JOBS) --maxprocesses 8)
 
-.PHONY: demo build test test-gpu sanitize races fuzz lint format builtins bench clean
+.PHONY: demo build test test-gpu libraries sanitize races fuzz lint format builtins bench clean
 
 demo:
 	cmake -S . -B $(BUILD)/demo
@@ -30,6 +30,11 @@ test: build
 # The same tests, but it is a failure if there is no GPU to run them on.
 test-gpu:
 	WEFT_TESTS_NEED_GPU=1 $(MAKE) test
+
+# MuJoCo Warp and Newton on Weft.
+libraries: build $(VENV)/libraries-packages
+	$(VENV)/bin/pip install -q --no-deps -r tests/libraries/requirements.txt
+	$(IN_PLACE) $(VENV)/bin/python -m weft -m pytest -q tests/libraries
 
 sanitize:
 	cmake -S . -B $(BUILD)/sanitize -DCMAKE_BUILD_TYPE=Debug -DWEFT_SANITIZE=address,undefined $(CMAKE_OPTIONS)

@@ -93,7 +93,7 @@ class _ArrayAnnotation:
 
 
 def annotation_for(given: Any) -> Any:
-    """The annotation for a type of the library. Python's numbers become Weft's, and any other is given back."""
+    """The annotation for a type of the library. Python's numbers become Weft's; others stay."""
     if any(given is plain for plain in (float, int, bool)):
         given = require_type(given)
     if not isinstance(given, _core.Type):

@@ -339,6 +339,9 @@ def atomic_xor(arr: Any, i: Any, j: Any, k: Any, l: Any, value: Any) -> Any:
 def bit_and(a: _T, b: _T) -> _T:
     """`bit_and(a, b)` takes integers of one type."""
 
+def bit_count(x: int) -> int:
+    """`bit_count(x: Int)`"""
+
 def bit_or(a: _T, b: _T) -> _T:
     """`bit_or(a, b)` takes integers of one type."""
 
@@ -1362,6 +1365,9 @@ def unot(a: Any) -> bool:
 
 def untile(a: Any) -> Any:
     """`untile(a)` takes a tile."""
+
+def value(x: float) -> float:
+    """`value(x: Float)`"""
 
 def vector(*components: Any, **keywords: Any) -> Vector[Any, Any]:
     """`vector(...)` takes components."""

@@ -181,7 +181,11 @@ class _ScalarClass(type(ctypes.c_int)):  # type: ignore[misc]
 
 
 def _scalar_class(name: str, c_type: Any, python: type) -> Any:
-    members = {"_weft_type_": _core.language_lookup(name), "__module__": "weft", "_python": python}
+    members: dict[str, Any] = {
+        "_weft_type_": _core.language_lookup(name),
+        "__module__": "weft",
+        "_python": python,
+    }
     members["__numpy_dtype__"] = np.dtype(object if name == "bfloat16" else name)
     members["_is_plain"] = name in ("float32", "int32", "bool")
     return _ScalarClass(name, (Scalar, _core.number_base(), c_type), members)

@@ -50,8 +50,10 @@ class Tape(_core.Tape):
 
     @property
     def launches(self) -> Launches:
-        """For each launch, [kernel, dim, max_blocks, inputs, outputs, device, block_dim]. A copy between arrays
-        with gradients, and a step of `record_func`, are functions. Items can be removed, and added at the end.
+        """For each launch, [kernel, dim, max_blocks, inputs, outputs, device, block_dim].
+
+        A copy between arrays with gradients, and a step of `record_func`, are functions. Items can be
+        removed, and added at the end.
         """
         launches: Launches = self._launches
         return launches

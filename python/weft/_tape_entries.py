@@ -154,7 +154,8 @@ def _editing(name: str) -> Callable[..., Any]:
     return edit
 
 
-for _name in "insert pop remove clear sort reverse __setitem__ __delitem__ __imul__".split():
+_EDITS = ["insert", "pop", "remove", "clear", "sort", "reverse", "__setitem__", "__delitem__", "__imul__"]
+for _name in _EDITS:
     setattr(Launches, _name, _editing(_name))
 
 _OUT_OF_ORDER = "a tape's launches can be removed, and added at its end, but not put in another order"

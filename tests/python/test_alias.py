@@ -95,7 +95,8 @@ def test_other_processes_keep_the_alias(run, tmp_path):
             for method in ("spawn", "forkserver"):
                 with multiprocessing.get_context(method).Pool(1) as pool:
                     print(*pool.apply(work, (double, wp.get_device("cpu"))), flush=True)
-            subprocess.run([sys.executable, "-c", "from warp.sparse import bsr_mv as f; print(f.__module__[:4])"])
+            line = "from warp.sparse import bsr_mv as f; print(f.__module__[:4])"
+            subprocess.run([sys.executable, "-c", line])
         """)
     )
     assert run("-m", "weft", "main.py") == "weft 8\nweft 8\nweft\n"
@@ -120,7 +121,8 @@ def test_what_a_library_finds(run):
 
         assert wp.__version__ == wp.config.version == importlib.metadata.version("warp-lang") == "1.20.1"
         assert weft.__version__ != "1.20.1" and not hasattr(weft, "_src") and not hasattr(weft.types, "array")
-        assert importlib.util.find_spec("warp.sim") is None and importlib.util.find_spec("warp._src.build") is None
+        assert importlib.util.find_spec("warp.sim") is None
+        assert importlib.util.find_spec("warp._src.build") is None
         assert importlib.util.find_spec("warp.optim.linear") and not hasattr(wp, "sim")
         assert (wp.context.Device, wp.torch.from_torch, array) == (weft.Device, weft.from_torch, weft.array)
         assert user_cache_dir("tides", "moon") == "/caches/tides"

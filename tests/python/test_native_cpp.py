@@ -19,7 +19,8 @@ def algebra(u: wp.vec3, v: wp.vec3, m: wp.mat33) -> wp.vec3: ...
 
 @wp.func_native("""
 const wp::quat q = wp::transform_get_rotation(pose);
-return wp::transform_point(pose, v) + wp::quat_to_matrix(q * wp::quat_inverse(turn)) * wp::quat_rotate_inv(turn, v);
+return wp::transform_point(pose, v) +
+       wp::quat_to_matrix(q * wp::quat_inverse(turn)) * wp::quat_rotate_inv(turn, v);
 """)
 def posed(pose: wp.transform, turn: wp.quat, v: wp.vec3) -> wp.vec3: ...
 
@@ -53,7 +54,8 @@ def difference(a: wp.vec2, b: wp.vec2) -> wp.vec2: ...
 
 
 @wp.func_native(
-    "auto bump = [](float &x) { x += 1; }; bump(counts[i]); *wp::address(table, i, -1) = wp::index(table, i, 0);"
+    "auto bump = [](float &x) { x += 1; }; bump(counts[i]);"
+    "*wp::address(table, i, -1) = wp::index(table, i, 0);"
 )
 def touch(counts: wp.array[float], table: wp.array2d[float], i: int): ...
 
@@ -88,7 +90,8 @@ auto hit = wp::mesh_query_point_sign_parity(mesh, point, 10.0f);
 if (!hit.result) return wp::vec4(0.0f);
 wp::vec3 closest = wp::mesh_eval_position(mesh, hit.face, hit.u, hit.v);
 float sign = wp::mesh_query_inside_parity(mesh, point, wp::vec3(1.0f, 0.3f, 0.2f), 1, 0.1f);
-return wp::vec4(closest[0], closest[1], closest[2], sign + wp::mesh_query_point_sign_normal(mesh, point, 10.0f).sign + hit.sign);
+return wp::vec4(closest[0], closest[1], closest[2],
+                sign + wp::mesh_query_point_sign_normal(mesh, point, 10.0f).sign + hit.sign);
 """)
 def probe(mesh: wp.uint64, point: wp.vec3) -> wp.vec4: ...
 
@@ -128,7 +131,8 @@ def test_a_query_is_repeated_for_a_gradient(device):
 
 
 @wp.func_native(
-    "auto at = [&](int i) { return t.data(i); }; t.data(wp::tile_coord(1, 0)) = at(1) + wp::tile_extract(t, 2, 1);"
+    "auto at = [&](int i) { return t.data(i); };"
+    "t.data(wp::tile_coord(1, 0)) = at(1) + wp::tile_extract(t, 2, 1);"
 )
 def mix(t: wp.tile[float, 3, 2]): ...
 

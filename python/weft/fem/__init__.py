@@ -1,4 +1,4 @@
-"""Weft has no finite elements, but for `linalg`. Other names can be imported, and say so when they are used."""
+"""Weft has no finite elements, but for `linalg`. Other names can be imported, and say so when used."""
 
 import importlib as _importlib
 from typing import Any as _Any

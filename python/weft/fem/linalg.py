@@ -193,7 +193,7 @@ def tridiagonal_symmetric_eigenvalues_qr(D: Any, L: Any, Q: Any, tol: Any) -> An
 # ---- Arrays
 
 
-@weft.kernel  # type: ignore[untyped-decorator]
+@weft.kernel
 def _blend(x: weft.array[Any], y: weft.array[Any], alpha: Any, beta: Any) -> None:
     i = wp.tid()
     y[i] = alpha * y.dtype(x[i]) + beta * y[i]

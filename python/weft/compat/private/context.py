@@ -52,7 +52,8 @@ class Runtime:
     @property
     def tape(self) -> _core.Tape | None:
         """The tape on which this thread records. Assigning another, or None, suspends it."""
-        return _core.recording_tape()
+        tape: _core.Tape | None = _core.recording_tape()
+        return tape
 
     @tape.setter
     def tape(self, tape: _core.Tape | None) -> None:

@@ -5,12 +5,10 @@ from typing import Any, Generic, TypeVar
 from weft import types as _public
 from weft._values import class_of, require_type
 
-_Length, _Rows, _Columns, _Scalar = (
-    TypeVar("_Length"),
-    TypeVar("_Rows"),
-    TypeVar("_Columns"),
-    TypeVar("_Scalar"),
-)
+_Length = TypeVar("_Length")
+_Rows = TypeVar("_Rows")
+_Columns = TypeVar("_Columns")
+_Scalar = TypeVar("_Scalar")
 
 
 class Vector(Generic[_Scalar, _Length]):
