@@ -1325,6 +1325,10 @@ def transform_point(xform: transform, point: vec3) -> vec3:
 def transform_point(mat: mat44, point: vec3) -> vec3:
     """`transform_point(mat: matrix((4, 4), Float), point: vector(3, Float))`"""
 
+@overload
+def transform_point(xform: mat44, point: vec3) -> vec3:
+    """`transform_point(xform: matrix((4, 4), Float), point: vector(3, Float))`"""
+
 def transform_set_rotation(xform: transform, q: quat) -> None:
     """`transform_set_rotation(xform: Transform[Float], q: Quaternion[Float])`"""
 
@@ -1344,6 +1348,10 @@ def transform_vector(xform: transform, vec: vec3) -> vec3:
 @overload
 def transform_vector(mat: mat44, vec: vec3) -> vec3:
     """`transform_vector(mat: matrix((4, 4), Float), vec: vector(3, Float))`"""
+
+@overload
+def transform_vector(xform: mat44, vec: vec3) -> vec3:
+    """`transform_vector(xform: matrix((4, 4), Float), vec: vector(3, Float))`"""
 
 def transform_wrench(t: transform, x: spatial_vector) -> spatial_vector:
     """`transform_wrench(t: Transform[Float], x: vector(6, Float))`"""

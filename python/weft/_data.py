@@ -36,7 +36,7 @@ def has_memory(data: Any) -> bool:
 
 def _is_sequence(data: Any) -> bool:
     """Whether `data` is read item by item, as a list or a deque is."""
-    if isinstance(data, list | tuple):
+    if type(data) in (list, tuple):
         return True
     if not hasattr(data, "__len__") or not hasattr(type(data), "__getitem__") or isinstance(data, _WHOLE):
         return False

@@ -31,9 +31,10 @@ class tile:
         extents = () if shape is Any else tuple(shape) if isinstance(shape, tuple | list) else (shape,)
         if len(extents) > _core.MAX_DIMS:
             raise ValueError(f"a tile has 1 to {_core.MAX_DIMS} dimensions, not {len(extents)}")
-        self._weft_type_ = _core.make_tile(require_type(dtype), *map(_extent, extents))
+        numbers = [_extent(each) for each in extents]
+        self._weft_type_ = _core.make_tile(require_type(dtype), *numbers)
         self.dtype = dtype if dtype is Any else class_of(require_type(dtype))
-        self.shape = shape if shape is Any else extents
+        self.shape = shape if shape is Any else tuple(n or e for n, e in zip(numbers, extents, strict=True))
         self.storage = storage
 
     def __class_getitem__(cls, items: Any) -> tile:

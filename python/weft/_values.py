@@ -97,6 +97,8 @@ def vector(length: Any, dtype: Any) -> Any:
 
 def matrix(shape: tuple[Any, Any], dtype: Any) -> Any:
     """The type of matrices with `shape` rows and columns."""
+    if len(shape) != 2:
+        raise ValueError(f"expected the rows and columns of a matrix, but found {shape}")
     return class_of(_core.make_type("matrix", require_type(dtype), _size(shape[0]), _size(shape[1])))
 
 

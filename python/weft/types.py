@@ -45,13 +45,13 @@ type_is_struct, is_struct = _predicates("struct")
 
 
 def type_is_tile(t: Any) -> bool:
-    """Whether `t` is the annotation of a tile."""
-    return isinstance(t, tile)
+    """Whether `t` is `wp.tile`, or the annotation of a tile."""
+    return t is tile or isinstance(t, tile)
 
 
 def is_tile(x: Any) -> bool:
-    """The same, since tiles have no values in Python."""
-    return type_is_tile(x)
+    """Whether `x` is the annotation of a tile. Tiles have no values in Python."""
+    return isinstance(x, tile)
 
 
 def type_is_array(t: Any) -> bool:

@@ -137,3 +137,22 @@ def test_erfcinv_down_to_the_least_float(device, scalar):
         for given, found in zip(as_floats(x), y, strict=True)
     ]
     assert np.max(np.abs(errors)) < 4 * 2.0**-bits
+
+
+@wp.kernel
+def polar_and_left(m: wp.array[Any], out: wp.array[Any]):
+    u, _s, v = wp.svd2(m[0])
+    out[0] = (u * wp.transpose(v))[0, 1] + u[0, 1]
+
+
+@pytest.mark.parametrize(
+    ("matrix", "scalar", "scale"), [(wp.mat22f, wp.float32, 1e38), (wp.mat22d, wp.float64, 5e307)]
+)
+def test_gradient_of_singular_vectors_where_the_values_sum_out_of_range(device, matrix, scalar, scale):
+    m = wp.array([np.diag([3.0, 1.0]) * scale], dtype=matrix, device=device, requires_grad=True)
+    out = wp.zeros(1, dtype=scalar, device=device, requires_grad=True)
+    with wp.Tape() as tape:
+        wp.launch(polar_and_left, 1, [m, out], device=device)
+    tape.backward(grads={out: wp.array([scale], dtype=scalar, device=device)})
+    # At diag(a, b), U V^T turns by (dm01 - dm10) / (a + b), and U by (b dm01 + a dm10) / (b^2 - a^2).
+    np.testing.assert_allclose(m.grad.numpy()[0], [[0, 1 / 4 - 1 / 8], [-1 / 4 - 3 / 8, 0]], rtol=1e-5)

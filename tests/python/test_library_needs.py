@@ -2,7 +2,7 @@
 
 import copy
 import pickle
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pytest
@@ -119,3 +119,54 @@ def test_a_constant_stays_one_between_early_exits(device):
     out = wp.zeros(5, dtype=int)
     wp.launch(pick, 5, [out])
     assert out.numpy().tolist() == [0, 37, 37, 37, 67]
+
+
+def test_parts_of_elements_are_updated_by_the_users_operators(device, load):
+    update = load("""
+        @wp.func
+        def add(x: float, y: float): return wp.mul(x, y)
+        @wp.kernel
+        def update(v: wp.array[wp.vec3], wide: wp.array[wp.vec3d], whole: wp.array[float], k: int):
+            v[0].x += 2.0
+            v[0][k] += 4.0
+            wide[0].x += wp.float64(2.0)  # no overload fits
+            whole[0] += 2.0  # an atomic addition
+    """).update
+    v, wide, whole = (wp.full(1, 3.0, dtype=t, device=device) for t in (wp.vec3, wp.vec3d, float))
+    wp.launch(update, 1, [v, wide, whole, 2], device=device)
+    assert (v.numpy().tolist(), wide.numpy().tolist(), whole.numpy()[0]) == ([[6, 3, 12]], [[5, 3, 3]], 5)
+
+
+def test_a_bool_bounds_a_range(device):
+    @wp.kernel
+    def count(out: wp.array[int], flag: bool):
+        for _ in range(wp.static(True)):
+            out[0] += 1
+        for _ in range(flag):
+            out[0] += 10
+
+    out = wp.zeros(1, dtype=int, device=device)
+    wp.launch(count, 1, [out, True], device=device)
+    assert out.numpy()[0] == 11
+
+
+def test_a_matrix_can_be_the_xform_of_a_point():
+    m = wp.mat44(np.arange(16.0))
+    assert list(wp.transform_point(point=wp.vec3(1, 0, 0), xform=m)) == [3, 11, 19]
+    assert list(wp.transform_vector(vec=wp.vec3(1, 0, 0), xform=m)) == [0, 4, 8]
+
+
+def test_shapes_of_types():
+    assert wp.tile[float, Literal[8], Literal[4]].shape == (8, 4)
+    assert wp.types.type_is_tile(wp.tile) and not wp.types.is_tile(wp.tile)
+    with pytest.raises(ValueError, match="rows and columns"):
+        wp.types.matrix((2,), float)
+
+
+def test_a_list_that_offers_an_array_is_read_as_that(device):
+    class Offering(list):
+        def __array__(self, dtype=None, copy=None):
+            return np.full((2, 3), 7.0)
+
+    for dtype in (wp.vec3, wp.vec3h):
+        assert (wp.array(Offering([dtype(1.0)] * 2), dtype=dtype, device=device).numpy() == 7).all()

@@ -239,12 +239,17 @@ const value *call_library(lowering *l, const char *name, const value *x) {
     return call_overloads(l, overloads, &(call){name, {&(argument){NULL, x}, 1, 1}}, false);
 }
 
+const value *call_own_operator(lowering *l, const char *name, const value *x, const value *y) {
+    argument arguments[2] = {{NULL, x}, {NULL, y}};
+    const value *own = y || !value_is_numeric(x) ? lower_find_function(l, name) : NULL;
+    return own ? call_overloads(l, own->known.function, &(call){name, {arguments, y ? 2 : 1, 2}}, true)
+               : NULL;
+}
+
 const value *call_operator(lowering *l, const char *name, const value *x, const value *y) {
     argument arguments[2] = {{NULL, x}, {NULL, y}};
-    call c = {name, {arguments, y ? 2 : 1, 2}};
-    const value *own = y || !value_is_numeric(x) ? lower_find_function(l, name) : NULL;
-    const value *result = own ? call_overloads(l, own->known.function, &c, true) : NULL;
-    return result ? result : call_builtin(l, &c);
+    const value *result = call_own_operator(l, name, x, y);
+    return result ? result : call_builtin(l, &(call){name, {arguments, y ? 2 : 1, 2}});
 }
 
 const value *lower_call(lowering *l, const value *callee, call *c) {

@@ -448,6 +448,8 @@ const value *call_library(lowering *l, const char *name, const value *x);
 // An operator: the user's overload of that name if one fits, else the builtin. `y` is NULL for a
 // unary one, which cannot be overloaded for numbers.
 const value *call_operator(lowering *l, const char *name, const value *x, const value *y);
+// The same with the user's overloads alone. NULL if none fits.
+const value *call_own_operator(lowering *l, const char *name, const value *x, const value *y);
 // Takes the argument of that keyword out of the call. NULL if there is none, or it is None.
 const value *call_take(call *c, const char *keyword);
 // Orders the arguments as the comma-separated `names`; a missing one is NULL. False if they do not fit.

@@ -245,6 +245,14 @@ void lower_augmented(lowering *l, const ast *statement) {
     if (p.root && p.root->tile && update_tile(l, statement->text, p.root, operand)) return;
     bool is_variable =
         p.root || statement->left->kind == AST_NAME || (ir_address_root(p.address)->flags & FLAG_VARIABLE);
+    // A part of an element is updated by the user's overload, if one fits, and so not atomically.
+    if (!is_variable && p.leaves && lower_find_function(l, statement->text)) {
+        const value *result = call_own_operator(l, statement->text, place_read(l, &p), operand);
+        if (result) {
+            place_write(l, &p, result);
+            return;
+        }
+    }
     for (size_t i = 0; !is_variable && i < COUNT_OF(atomics); i++) {
         if (!same_text(atomics[i].name, statement->text) || !has_atomic(p.type, atomics[i].op)) continue;
         operand = value_expect(l, operand, p.type, "this update");
@@ -254,7 +262,7 @@ void lower_augmented(lowering *l, const ast *statement) {
         if (is_lane_write) end_lane_write(l);
         return;
     }
-    // The user's overloads of an operator do not reach into a vector or matrix.
+    // The user's overloads of an operator do not reach into a variable's vector or matrix.
     argument operands[2] = {{.value = place_read(l, &p)}, {.value = operand}};
     const value *result = statement->left->kind == AST_SUBSCRIPT && p.leaves && operand->type == p.type
                               ? call_builtin(l, &(call){statement->text, {operands, 2, 2}})

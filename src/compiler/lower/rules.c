@@ -149,7 +149,8 @@ static const value *apply_range(lowering *l, const rule *r, call *c) {
     if (!call_bind(c, r->parameters, args) || !args[0]) return NULL;
     ir_node *bounds[3] = {ir_int(l->b, WEFT_INT32, 0), NULL, ir_int(l->b, WEFT_INT32, 1)};
     for (int i = 0; i < 3; i++) {
-        if (args[i] && !value_is_integer(args[i])) return NULL;
+        if (args[i] && !value_is_integer(args[i]) && args[i]->type != weft_type_scalar(WEFT_BOOL))
+            return NULL;
         if (args[i]) bounds[i || args[1] ? i : 1] = value_convert(l, args[i], WEFT_INT32);
     }
     return make_range(l, bounds[0], bounds[1], bounds[2]);
