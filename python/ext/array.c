@@ -22,19 +22,27 @@ PyObject *new_array(weft_array *array, PyObject *dtype) {
     return (PyObject *)self;
 }
 
+static PyObject *new_typed_view(PyObject *parent, weft_array *view, PyObject *dtype) {
+    PyObject *made = new_array(view, dtype), *base = ((array_object *)parent)->base;
+    if (made) ((array_object *)made)->base = Py_NewRef(base ? base : parent);
+    return made;
+}
+
 static PyObject *new_view(PyObject *parent, weft_status status, weft_array *view) {
-    return succeeded(status) ? new_array(view, ((array_object *)parent)->dtype) : NULL;
+    return succeeded(status) ? new_typed_view(parent, view, ((array_object *)parent)->dtype) : NULL;
 }
 
 static int array_traverse(PyObject *self, visitproc visit, void *arg) {
     Py_VISIT(((array_object *)self)->dtype);
     Py_VISIT(((array_object *)self)->grad);
+    Py_VISIT(((array_object *)self)->base);
     return 0;
 }
 
 static int array_clear(PyObject *self) {
     Py_CLEAR(((array_object *)self)->dtype);
     Py_CLEAR(((array_object *)self)->grad);
+    Py_CLEAR(((array_object *)self)->base);
     return 0;
 }
 
@@ -296,7 +304,7 @@ static PyObject *array_view(PyObject *self, PyObject *const *args, Py_ssize_t co
     const weft_type *type = require_type(dtype);
     weft_array *view;
     return type && succeeded(weft_array_view(((array_object *)self)->array, type, &view))
-               ? new_array(view, kept_dtype(dtype))
+               ? new_typed_view(self, view, kept_dtype(dtype))
                : NULL;
 }
 

@@ -107,6 +107,7 @@ typedef struct array_object {
     weft_array *array;
     PyObject *dtype;
     PyObject *grad;  // the Python object of the gradient, once asked for
+    PyObject *base;  // of a view: the array that it came from first, whose finalizers must wait
     bool has_no_ptr; // it is empty, and the program has said so
 } array_object;
 

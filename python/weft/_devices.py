@@ -60,6 +60,11 @@ class Device(_core.Device):
         """The captures that `capture_begin` has opened on a GPU, by their streams."""
         return {}
 
+    @functools.cached_property
+    def sm_count(self) -> int:  # type: ignore[override]
+        """A program may replace it, to try how it divides work on another GPU. Weft does not read it."""
+        return super().sm_count
+
     def get_cuda_compile_arch(self) -> int | None:
         """The architecture that kernels are built for."""
         return self.arch if self.is_cuda else None

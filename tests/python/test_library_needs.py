@@ -2,7 +2,9 @@
 
 import copy
 import pickle
+import weakref
 from typing import Any, Literal
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -170,3 +172,32 @@ def test_a_list_that_offers_an_array_is_read_as_that(device):
 
     for dtype in (wp.vec3, wp.vec3h):
         assert (wp.array(Offering([dtype(1.0)] * 2), dtype=dtype, device=device).numpy() == 7).all()
+
+
+def test_a_view_keeps_the_object_of_its_array_alive(device):
+    whole = wp.zeros((4, 2), device=device)
+    alive, view = weakref.ref(whole), whole[:, 0][1:].view(int)
+    del whole
+    assert alive() is not None
+    del view
+    assert alive() is None
+
+
+def test_snippets_take_floats_apart(device):
+    @wp.func_native("int e; double m = frexp(x, &e); return ::ldexp(m, 2 * e) + llround(x) + ilogb(x);")
+    def rescale(x: wp.float64) -> wp.float64: ...
+
+    @wp.kernel
+    def apply(a: wp.array[wp.float64]):
+        a[0] = rescale(a[0])
+
+    a = wp.array([6.5], dtype=wp.float64, device=device)
+    wp.launch(apply, 1, [a], device=device)
+    assert a.numpy()[0] == 6.5 * 8 + 7 + 2
+
+
+def test_a_program_can_try_another_number_of_multiprocessors(device):
+    real = device.sm_count
+    with mock.patch.object(device, "sm_count", 7):
+        assert wp.get_device(device.alias).sm_count == 7
+    assert device.sm_count == real

@@ -91,9 +91,15 @@ WEFT_MATH1(log2) WEFT_MATH1(log10) WEFT_MATH1(log1p) WEFT_MATH1(sin) WEFT_MATH1(
 WEFT_MATH1(asin) WEFT_MATH1(acos) WEFT_MATH1(atan) WEFT_MATH1(sinh) WEFT_MATH1(cosh) WEFT_MATH1(tanh)
 WEFT_MATH1(erf) WEFT_MATH1(erfc) WEFT_MATH2(pow) WEFT_MATH2(atan2) WEFT_MATH2(fmod) WEFT_MATH2(fmin)
 WEFT_MATH2(fmax) WEFT_MATH2(hypot) WEFT_MATH2(copysign) WEFT_MATH2(nextafter)
-    // clang-format on
-    double fma(double, double, double);
-float fmaf(float, float, float);
+WEFT_MATH1(asinh) WEFT_MATH1(acosh) WEFT_MATH1(atanh) WEFT_MATH1(tgamma) WEFT_MATH1(lgamma) WEFT_MATH1(logb)
+WEFT_MATH1(nearbyint) WEFT_MATH2(remainder) WEFT_MATH2(fdim)
+double fma(double, double, double); float fmaf(float, float, float);
+double ldexp(double, int), scalbn(double, int), frexp(double, int *), modf(double, double *);
+float ldexpf(float, int), scalbnf(float, int), frexpf(float, int *), modff(float, float *);
+int ilogb(double), ilogbf(float);
+long lrint(double), lrintf(float), lround(double), lroundf(float);
+long long llrint(double), llrintf(float), llround(double), llroundf(float);
+// clang-format on
 #ifdef __cplusplus
 }
 #endif

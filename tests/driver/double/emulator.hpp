@@ -64,7 +64,9 @@ EMULATED_MATH(pow) EMULATED_MATH(sqrt) EMULATED_MATH(cbrt) EMULATED_MATH(erf) EM
 EMULATED_MATH(floor) EMULATED_MATH(ceil) EMULATED_MATH(trunc) EMULATED_MATH(round) EMULATED_MATH(rint)
 EMULATED_MATH(fabs) EMULATED_MATH(fmin) EMULATED_MATH(fmax) EMULATED_MATH(fmod) EMULATED_MATH(fma)
 EMULATED_MATH(copysign) EMULATED_MATH(hypot) EMULATED_MATH(nextafter) EMULATED_MATH(ldexp)
+EMULATED_MATH(ilogb) EMULATED_MATH(llround)
 // clang-format on
+#define frexp __builtin_frexp
 #define isnan __builtin_isnan
 #define isinf __builtin_isinf
 #define isfinite __builtin_isfinite
