@@ -115,7 +115,11 @@ class Tape(_core.Tape):
         """Has `backward()` called at this point of the backward pass, with `arrays` as they are now."""
         if not callable(backward):
             raise TypeError(f"expected a function for the backward pass, but found {backward!r}")
-        self._record_callback(backward, tuple(arrays))
+        arrays = tuple(arrays)
+        self._record_callback(backward, arrays)
+        self._gradients.named.update(
+            (id(each), (each, each.grad)) for each in arrays if each.grad is not None
+        )
         self._list_step(backward)
 
     def _record_item(self, item: Any) -> None:

@@ -29,15 +29,18 @@ def adjoint_of(value: Any) -> Any:
 
 
 class Gradients(MutableMapping[Any, Any]):
-    """The adjoints of arrays and structs. It lists those that launches were passed, and those put into it."""
+    """The adjoints of arrays and structs. It lists those that steps were passed, and those put into it."""
 
     def __init__(self, launches: list[Any]) -> None:
         self._launches = launches
         self.given: dict[int, tuple[Any, Any]] = {}  # by the id of the key
+        self.named: dict[int, tuple[Any, Any]] = {}  # the same, for the arrays of `record_func`
         self._removed: dict[int, Any] = {}
 
     def __getitem__(self, key: Any) -> Any:
         adjoint = self.given[id(key)][1] if id(key) in self.given else adjoint_of(key)
+        if adjoint is None and id(key) in self.named:  # the array has given up its gradient since
+            adjoint = self.named[id(key)][1]
         if adjoint is None:
             raise KeyError("this array has no gradient; create it with requires_grad")
         return adjoint
@@ -47,12 +50,13 @@ class Gradients(MutableMapping[Any, Any]):
 
     def __delitem__(self, key: Any) -> None:
         self.given.pop(id(key), None)
+        self.named.pop(id(key), None)
         self._removed[id(key)] = key
 
     def __iter__(self) -> Iterator[Any]:
         passed = {id(v): v for item in self._launches if not callable(item) for v in (*item[3], *item[4])}
         keys = {number: key for number, key in passed.items() if number not in self._removed}
-        keys |= {number: key for number, (key, _) in self.given.items()}
+        keys |= {number: key for number, (key, _) in (self.named | self.given).items()}
         return (key for key in keys.values() if key in self)
 
     def __len__(self) -> int:

@@ -151,7 +151,39 @@ static void a_tape_is_released_by_what_it_runs(weft_device *device) {
     finish(&s);
 }
 
+// x is squared on the tape, then on another while the first is set aside, and then on the first again.
+static void editing(weft_device *device) {
+    scene s = begin(device);
+    weft_tape *other;
+    OK(weft_tape_create(&other));
+    OK(step(&s, 0));
+    OK(weft_tape_suspend(s.tape));
+    OK(weft_tape_begin(other));
+    OK(step(&s, 1));
+    CHECK(weft_tape_resume(s.tape) != WEFT_OK);
+    OK(weft_tape_end(other));
+    OK(weft_tape_resume(s.tape));
+    OK(weft_tape_append(s.tape, other));
+    weft_tape_release(other);
+    int last = weft_tape_length(s.tape);
+    OK(step(&s, 2));
+    OK(weft_tape_end(s.tape));
+    OK(weft_tape_backward(s.tape, s.x));
+    CHECK(near(first(weft_array_grad(s.x)), 8 * pow(1.01, 7)));
+
+    int length = weft_tape_length(s.tape);
+    CHECK(weft_tape_leave_out(s.tape, last, length + 1, true) != WEFT_OK);
+    OK(weft_tape_leave_out(s.tape, last, length, true));
+    OK(weft_tape_zero(s.tape));
+    OK(weft_tape_backward(s.tape, s.x));
+    CHECK(near(first(weft_array_grad(s.x)), 4 * pow(1.01, 3)));
+    OK(weft_tape_forget(s.tape));
+    CHECK(weft_tape_length(s.tape) == 0 && first(weft_array_grad(s.x)) != 0);
+    finish(&s);
+}
+
 int main(void) {
+    on_each_device(editing);
     on_each_device(a_tape_is_released_by_what_it_runs);
     on_each_device(three_derivatives);
     on_each_device(callbacks_and_pictures);

@@ -139,3 +139,14 @@ def test_a_tape_goes_without_a_collection(device):
         assert watcher() is None and len(launches) == 1
     finally:
         gc.enable()
+
+
+def test_gradients_lists_the_arrays_of_a_recorded_function(device):
+    x, tape = number(2.0), wp.Tape()
+    grad = x.grad
+    tape.record_func(lambda: None, [x])
+    assert [id(key) for key in tape.gradients] == [id(x)]
+    x.requires_grad = False
+    assert tape.gradients[x] is grad
+    tape.reset()
+    assert x not in tape.gradients
