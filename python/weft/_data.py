@@ -52,6 +52,15 @@ def _check_depth(depth: int) -> None:
         raise ValueError(f"its lists nest more than {_DEEPEST} deep, as a list does that contains itself")
 
 
+def _listed(data: Any, depth: int = 0) -> Any:
+    """A sequence of another kind as a list, so that its items, which may be costly, are fetched once."""
+    if type(data) in (list, tuple) or not _is_sequence(data):
+        return data
+    _check_depth(depth)
+    items = list(_items(data))
+    return [_listed(item, depth + 1) for item in items] if items and _is_sequence(items[0]) else items
+
+
 def _first(data: Any) -> tuple[Any, list[int]]:
     """The first item of nested sequences, and their lengths on the way to it."""
     lengths: list[int] = []
@@ -100,6 +109,8 @@ def _packed(data: Any, handle: _core.Type, outer: list[int]) -> bytes:
     """The bytes of the elements in nested lists of the shape `outer`."""
     if not outer:
         return bytes(convert(handle, data))
+    if has_memory(data) or hasattr(data, "__array__"):
+        data = np.asarray(data).tolist()
     if not _is_sequence(data) or len(data) != outer[0]:
         raise ValueError(f"its lists are ragged: expected one of {outer[0]} items")
     return b"".join(map(functools.partial(_packed, handle=handle, outer=outer[1:]), _items(data)))
@@ -133,6 +144,7 @@ def _outer_shape(shape: tuple[int, ...], inner: tuple[int, ...]) -> tuple[int, .
 
 def _with_own_type(data: Any) -> tuple[Any, Any]:
     try:
+        data = _listed(data)
         first, _ = _first(data)
     except ValueError as error:
         raise RuntimeError(f"cannot make an array from this data: {error}") from None
@@ -150,7 +162,7 @@ def to_numpy(data: Any, dtype: Any, shape: Shape | None) -> tuple[NumpyArray, An
     inner = numpy_layout(handle)[1]
     found = "this data"
     try:
-        values = np.atleast_1d(_scalars(data, handle))
+        values = np.atleast_1d(_scalars(_listed(data), handle))
         found = f"data of shape {values.shape}"
         outer = _outer_shape(values.shape, inner) if shape is None else np.atleast_1d(shape)
         return values.reshape((*outer, *inner)), dtype

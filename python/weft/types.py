@@ -45,8 +45,8 @@ type_is_struct, is_struct = _predicates("struct")
 
 
 def type_is_tile(t: Any) -> bool:
-    """Whether `t` is `wp.tile`, or the annotation of a tile."""
-    return t is tile or isinstance(t, tile)
+    """Whether `t` is the class of tiles."""
+    return t is tile
 
 
 def is_tile(x: Any) -> bool:

@@ -172,6 +172,8 @@ def test_a_list_that_offers_an_array_is_read_as_that(device):
 
     for dtype in (wp.vec3, wp.vec3h):
         assert (wp.array(Offering([dtype(1.0)] * 2), dtype=dtype, device=device).numpy() == 7).all()
+        mixed = wp.array([[dtype(1.0)] * 2, np.full((2, 3), 7.0)], dtype=dtype, device=device)
+        assert mixed.numpy().sum(axis=(1, 2)).tolist() == [6, 42]
 
 
 def test_a_view_keeps_the_object_of_its_array_alive(device):
@@ -201,3 +203,18 @@ def test_a_program_can_try_another_number_of_multiprocessors(device):
     with mock.patch.object(device, "sm_count", 7):
         assert wp.get_device(device.alias).sm_count == 7
     assert device.sm_count == real
+
+
+def test_items_of_a_lazy_sequence_are_fetched_once(device):
+    fetched = []
+
+    class Lazy:
+        def __len__(self):
+            return 3
+
+        def __getitem__(self, i):
+            fetched.append(i)
+            return wp.vec2h(i, 0.5)
+
+    assert wp.array(Lazy(), dtype=wp.vec2h, device=device).numpy().tolist() == [[0, 0.5], [1, 0.5], [2, 0.5]]
+    assert fetched == [0, 1, 2]
