@@ -66,7 +66,7 @@ static weft_status transfer(const weft_array *dest, const weft_array *source) {
 }
 
 // Each side is packed or unpacked on its own device.
-static weft_status copy_through(const weft_array *dest, const weft_array *source, weft_device *device) {
+weft_status array_copy_through(const weft_array *dest, const weft_array *source, weft_device *device) {
     if (!device->info.is_cuda && named_stream && dest->info.device != source->info.device &&
         weft_stream_is_capturing(named_stream))
         return FAIL(
@@ -81,8 +81,9 @@ static weft_status copy_through(const weft_array *dest, const weft_array *source
 }
 
 static weft_status copy_across(const weft_array *dest, const weft_array *source) {
-    if (!source->info.is_contiguous) return copy_through(dest, source, source->info.device);
-    return dest->info.is_contiguous ? transfer(dest, source) : copy_through(dest, source, dest->info.device);
+    if (!source->info.is_contiguous) return array_copy_through(dest, source, source->info.device);
+    return dest->info.is_contiguous ? transfer(dest, source)
+                                    : array_copy_through(dest, source, dest->info.device);
 }
 
 // With no stream named, the copy also takes its place in the work of a source that is another GPU.
@@ -123,7 +124,7 @@ weft_status array_copy_values(const weft_array *dest, const weft_array *source) 
     if (dest->buffer->image || source->buffer->image) return image_array_copy(dest, source);
     if (device != source->info.device) return copy_uncaptured(dest, source);
     if (views_equal(&dest->view, &source->view)) return WEFT_OK;
-    return arrays_overlap(dest, source) ? copy_through(dest, source, device)
+    return arrays_overlap(dest, source) ? array_copy_through(dest, source, device)
                                         : write_on_device(dest, source, NULL);
 }
 

@@ -38,15 +38,6 @@ static weft_status copy_on(const queue *q, const weft_array *dest, const weft_ar
                  cuda_image_copy(q->handle, side_of(dest), side_of(source)));
 }
 
-static weft_status copy_through(const weft_array *dest, const weft_array *source, weft_device *device) {
-    weft_array *packed;
-    WEFT_TRY(array_create_like(source, device, &packed));
-    weft_status status = array_copy_values(packed, source);
-    if (status == WEFT_OK) status = array_copy_values(dest, packed);
-    weft_array_release(packed);
-    return status;
-}
-
 // The driver gets only dense memory of the image's own GPU, aligned to a texel.
 static bool is_direct(const weft_array *of_image, const weft_array *other) {
     uintptr_t texel_bytes = (uintptr_t)of_image->buffer->image->format.texel_bytes;
@@ -59,8 +50,9 @@ weft_status image_array_copy(const weft_array *dest, const weft_array *source) {
     WEFT_TRY(image_check_use(source->buffer->image));
     if (dest->buffer == source->buffer) return WEFT_OK;
     if (source->buffer->image && !is_direct(source, dest))
-        return copy_through(dest, source, source->info.device);
-    if (dest->buffer->image && !is_direct(dest, source)) return copy_through(dest, source, dest->info.device);
+        return array_copy_through(dest, source, source->info.device);
+    if (dest->buffer->image && !is_direct(dest, source))
+        return array_copy_through(dest, source, dest->info.device);
     queue q;
     weft_status status = queue_open(dest->info.device, &q);
     return queue_close(&q, status == WEFT_OK ? copy_on(&q, dest, source) : status);

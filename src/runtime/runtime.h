@@ -188,6 +188,8 @@ weft_status held_visit(const weft_array *array, weft_status (*visit)(void *, wef
 // ---- copy.c: between arrays of one shape and element size, unseen by the tape
 
 weft_status array_copy_values(const weft_array *dest, const weft_array *source);
+// The same by way of a dense array on `device`.
+weft_status array_copy_through(const weft_array *dest, const weft_array *source, weft_device *device);
 weft_status array_fill_values(const weft_array *dest, const void *value);
 
 // ---- kernel.c
