@@ -190,7 +190,7 @@ def struct_stub(name: str) -> list[str]:
 def stubs(listing: Listing) -> str:
     """For the names that the Python package does not define itself."""
     modules = [module for name, module in sys.modules.items() if name.startswith("weft._")]
-    taken = {name for module in modules for name in getattr(module, "__all__", ())}
+    taken = {name for module in modules for name in getattr(module, "__all__", ())} | set(wp._DEFERRED)
     lines = [HEAD, *(f"{spelling}: float" for name in listing.constants for spelling in (name, name.upper()))]
     lines += ["", *(type_stub(name) for name in listing.types if name not in {*taken, *listing.structs})]
     lines += [line for name in listing.structs if name not in taken for line in struct_stub(name)]

@@ -43,6 +43,7 @@ static int array_clear(PyObject *self) {
     Py_CLEAR(((array_object *)self)->dtype);
     Py_CLEAR(((array_object *)self)->grad);
     Py_CLEAR(((array_object *)self)->base);
+    Py_CLEAR(((array_object *)self)->ptr);
     return 0;
 }
 
@@ -179,6 +180,11 @@ static PyObject *dtype_of(array_object *self, const weft_type *type) {
     return Py_XNewRef(self->dtype);
 }
 
+static PyObject *kept_ptr(array_object *self, void *data) {
+    if (!self->ptr) self->ptr = data ? PyLong_FromVoidPtr(data) : Py_NewRef(Py_None);
+    return Py_XNewRef(self->ptr);
+}
+
 #define GETTER(name, value)                                                                                  \
     static PyObject *get_##name(PyObject *self, void *Py_UNUSED(closure)) {                                  \
         const weft_array_info *info = weft_array_describe(array_from(self));                                 \
@@ -189,8 +195,7 @@ GETTER(strides, tuple_of(info->strides_bytes, info->ndim))
 GETTER(ndim, PyLong_FromLong(info->ndim))
 GETTER(size, PyLong_FromLongLong(info->size))
 GETTER(extent, PyLong_FromSize_t(info->extent_bytes))
-GETTER(ptr, info->data && !((array_object *)self)->has_no_ptr ? PyLong_FromVoidPtr(info->data)
-                                                              : Py_NewRef(Py_None))
+GETTER(ptr, kept_ptr((array_object *)self, info->data))
 GETTER(device, device_object(info->device))
 GETTER(is_contiguous, PyBool_FromLong(info->is_contiguous))
 GETTER(read_only, PyBool_FromLong(info->read_only))
@@ -206,7 +211,11 @@ static PyObject *get_grad(PyObject *object, void *Py_UNUSED(closure)) {
     weft_array *grad = weft_array_grad(self->array);
     if (self->grad && ((array_object *)self->grad)->array != grad) Py_CLEAR(self->grad);
     if (!grad) Py_RETURN_NONE;
-    if (!self->grad) self->grad = new_array(weft_array_retain(grad), self->dtype);
+    if (self->grad) return Py_NewRef(self->grad);
+    // The gradient of a view is a view of the gradient, which may be all that keeps foreign memory alive.
+    PyObject *whole = self->base ? ((array_object *)self->base)->grad : NULL;
+    self->grad = whole ? new_typed_view(whole, weft_array_retain(grad), self->dtype)
+                       : new_array(weft_array_retain(grad), self->dtype);
     return Py_XNewRef(self->grad);
 }
 
@@ -400,7 +409,7 @@ static PyObject *copy(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssi
 static int set_ptr(PyObject *self, PyObject *value, void *Py_UNUSED(closure)) {
     weft_array *array = array_from(self);
     if (array && value == Py_None && !weft_array_describe(array)->size) {
-        ((array_object *)self)->has_no_ptr = true;
+        Py_XSETREF(((array_object *)self)->ptr, Py_NewRef(Py_None));
         return 0;
     }
     if (array)

@@ -106,9 +106,9 @@ typedef struct array_object {
     PyObject_HEAD
     weft_array *array;
     PyObject *dtype;
-    PyObject *grad;  // the Python object of the gradient, once asked for
-    PyObject *base;  // of a view: the array that it came from first, whose finalizers must wait
-    bool has_no_ptr; // it is empty, and the program has said so
+    PyObject *grad; // the Python object of the gradient, once asked for
+    PyObject *base; // of a view: the array that it came from first, whose finalizers must wait
+    PyObject *ptr;  // once asked for; None if the array is empty and the program has said so
 } array_object;
 
 extern PyTypeObject array_type;

@@ -32,7 +32,6 @@ from weft._sharing import *
 from weft._streams import *
 from weft._struct import *
 from weft._tape import *
-from weft._texture import *
 from weft._tiles import *
 from weft._timer import *
 from weft._torch import *
@@ -40,7 +39,6 @@ from weft._tracking import *
 from weft._trees import *
 from weft._unbuilt import *
 from weft._values import *
-from weft._volume import *
 from weft.config import DeterministicMode as DeterministicMode
 
 if TYPE_CHECKING:  # what `__getattr__` gives
@@ -51,20 +49,36 @@ if TYPE_CHECKING:  # what `__getattr__` gives
     from weft import render as render
     from weft import sparse as sparse
     from weft._builtins import *
+    from weft._texture import *
+    from weft._volume import *
 
 __version__ = _core.version
 _weft_name_ = ""  # tells the compiler that this module is `wp`
 _SUBPACKAGES = ("autograd", "compat", "fem", "geometry", "optim", "render", "sparse")
+# The homes of names that few programs use, and that are slow to define.
+_DEFERRED = {
+    "Volume": "_volume",
+    "GLTextureResource": "_texture",
+    **{
+        f"Texture{end}": "_texture"
+        for end in ("", "1D", "2D", "3D", "AddressMode", "FilterMode", "ResourceFlags")
+    },
+}
 
 _core.configure(_errors.BY_STATUS, _array.array, _kernel.Launch, _values.class_of, _values.convert)
 _devices.find_nvrtc_wheels()
 
 
 def __getattr__(name: str) -> Any:
-    """Subpackages, and the types, constants and builtins of the kernel language, on first use."""
+    """Subpackages, deferred names, and the types, constants and builtins of the kernel language, on first use."""
     if name in _SUBPACKAGES:
         return _import_module(f"weft.{name}")
-    found = None if name.startswith("_") else _values.language_object(name)
+    if name == "__all__":
+        return [known for known in (*globals(), *_DEFERRED) if not known.startswith("_")]
+    if name in _DEFERRED:
+        found = getattr(_import_module(f"weft.{_DEFERRED[name]}"), name)
+    else:
+        found = None if name.startswith("_") else _values.language_object(name)
     if found is None:
         raise AttributeError(f"Weft has no '{name}'")
     globals()[name] = found
@@ -73,4 +87,4 @@ def __getattr__(name: str) -> Any:
 
 def __dir__() -> list[str]:
     language = (line.split()[1].partition("(")[0] for line in _core.language_listing().splitlines())
-    return sorted({*globals(), *_SUBPACKAGES, *language})
+    return sorted({*globals(), *_SUBPACKAGES, *_DEFERRED, *language})

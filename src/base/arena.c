@@ -43,7 +43,7 @@ static void *try_alloc(arena *a, size_t size_bytes) {
 #ifdef WEFT_FUZZ
         chunk_bytes = size_bytes; // so that the sanitizer sees where each block ends
 #endif
-        struct arena_chunk *chunk = calloc(1, sizeof *chunk + chunk_bytes);
+        struct arena_chunk *chunk = malloc(sizeof *chunk + chunk_bytes);
         if (!chunk) return NULL;
         chunk->next = a->chunks;
         a->chunks = chunk;
@@ -51,7 +51,7 @@ static void *try_alloc(arena *a, size_t size_bytes) {
         a->left_bytes = chunk_bytes;
         a->total_bytes += chunk_bytes;
     }
-    void *memory = a->next;
+    void *memory = memset(a->next, 0, size_bytes); // so the unused end of a chunk costs no page
     a->next += size_bytes;
     a->left_bytes -= size_bytes;
     return memory;

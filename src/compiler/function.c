@@ -47,7 +47,7 @@ static bool evaluate_static(void *context, ast *node) {
     if (!s->uses_variable && f->host->evaluate(f->scope, ast_source_text(s->arena, node->items.items[0]),
                                                NULL, 0, &result) == WEFT_OK) {
         arena_defer(s->arena, f->host->release, result.object);
-        node->literal = result;
+        node->literal = arena_copy(s->arena, &result, sizeof result);
     }
     return false;
 }
@@ -240,6 +240,32 @@ weft_status weft_function_set_rule(weft_function *function, weft_rule kind, weft
         WEFT_TRY(arena_catch(chosen->storage, adopt_rule, &(adoption){chosen, rule}));
     chosen->rules[kind] = rule;
     return WEFT_OK;
+}
+
+typedef struct late_body {
+    arena arena;
+    const ast *def;
+} late_body;
+
+static void parse_late_body(void *context) {
+    late_body *body = context;
+    body->def = parse_function(&body->arena, body->def->where.source, span_line(body->def->where));
+}
+
+// Threads that race to read it agree on one copy.
+const ast_list *function_body(arena *a, const weft_function *f) {
+    if (f->def->body.count) return &f->def->body;
+    if (f->late_body) return &f->late_body->def->body;
+    late_body *body = calloc(1, sizeof *body), *none = NULL;
+    if (!body) arena_throw(a, OUT_OF_MEMORY());
+    body->def = f->def;
+    weft_status status = arena_catch(&body->arena, parse_late_body, body);
+    if (status != WEFT_OK || !atomic_compare_exchange_strong(&((weft_function *)f)->late_body, &none, body)) {
+        arena_free(&body->arena);
+        free(body);
+    }
+    arena_check(a, status);
+    return &f->late_body->def->body;
 }
 
 const char *tuple_name(arena *a, weft_tuple tuple) {

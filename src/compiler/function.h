@@ -14,6 +14,7 @@ struct weft_function {
 
     const char *name;
     ast *def;
+    _Atomic(struct late_body *) late_body; // of the library's, which is read on first use and never freed
     weft_parameter *parameters;
     int parameter_count;
     const weft_type *result;
@@ -30,6 +31,8 @@ struct weft_function {
 
 // Fills in `f`, in `a`, from `desc` and its parsed definition. It takes no references.
 void function_define(arena *a, weft_function *f, const weft_function_desc *desc, ast *def);
+// Throws through `a`.
+const ast_list *function_body(arena *a, const weft_function *f);
 // Whether a value of a caller or a host has the fields that its kind needs.
 weft_status check_value(const weft_value *v);
 

@@ -1,6 +1,7 @@
 """Arrays from Python: creation, views, copies and fills, against NumPy."""
 
 import gc
+import weakref
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -288,3 +289,18 @@ def test_annotations_as_text(device, load):
     assert a.list() == [4]
     with pytest.raises(TypeError, match=r"wp.array\[str\]"):
         load("@wp.kernel\ndef k(a: wp.array[str]): pass")
+
+
+def test_the_gradient_of_a_view_keeps_the_owner_of_foreign_memory_alive():
+    values, owner = wp.zeros(4, device="cpu"), wp.ones(4, device="cpu")
+    grad = wp.array(ptr=owner.ptr, shape=4, dtype=float, device="cpu")
+    grad.owner = owner
+    whole = wp.array(ptr=values.ptr, shape=4, dtype=float, device="cpu", grad=grad)
+    alive, part = weakref.ref(owner), whole[1:].grad
+    del owner, grad, whole
+    gc.collect()
+    assert alive() is not None
+    assert part.numpy().tolist() == [1, 1, 1]
+    del part
+    gc.collect()
+    assert alive() is None

@@ -3,7 +3,8 @@
 #include "weft/config.h"
 
 #include <dlfcn.h>
-#include <gnu/libc-version.h>
+#include <gnu/lib-names.h>
+#include <link.h>
 #include <pthread.h>
 #include <stdio.h>
 #if defined(__x86_64__)
@@ -80,9 +81,10 @@ weft_status cpu_identify(digest *toolchain) {
     WEFT_TRY(find_compiler(path));
     file_identify(path, toolchain);
     // The C library decides which math functions are vectors.
-    Dl_info library;
-    if (dladdr(gnu_get_libc_version(), &library) && library.dli_fname)
-        file_identify(library.dli_fname, toolchain);
+    struct link_map *library;
+    void *handle = dlopen(LIBC_SO, RTLD_LAZY | RTLD_NOLOAD);
+    if (handle && dlinfo(handle, RTLD_DI_LINKMAP, (void *)&library) == 0)
+        file_identify(library->l_name, toolchain);
     return WEFT_OK;
 }
 

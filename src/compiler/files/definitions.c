@@ -83,7 +83,7 @@ static weft_function *define_function(file_scope *scope, ast *def, bool overload
         .scope = scope,
         .snippets = snippets,
     };
-    if (def->extra && def->extra->literal.kind != WEFT_VALUE_NONE)
+    if (def->extra && !ast_is_literal(def->extra, WEFT_VALUE_NONE))
         desc.result = read_annotation(&e, def->extra, &desc.result_tuple);
     if (desc.result && desc.result->kind == WEFT_TYPE_ARRAY)
         desc.result_is_local = file_evaluate_annotation(&e, def->extra).text != NULL;

@@ -342,7 +342,7 @@ static weft_value evaluate_comparison(const evaluator *e, const ast *node) {
 weft_value file_evaluate(const evaluator *e, const ast *node) {
     weft_value v;
     switch (node->kind) {
-    case AST_LITERAL: return node->literal;
+    case AST_LITERAL: return *node->literal;
     case AST_NAME: return evaluate_name(e, node);
     case AST_CALL: return evaluate_call(e, node);
     case AST_SUBSCRIPT: return evaluate_subscript(e, node);

@@ -181,7 +181,7 @@ static const value *lower_conditional(lowering *l, const ast *node) {
 static const value *lower_node(lowering *l, const ast *node) {
     switch (node->kind) {
     case AST_NAME: return lower_name(l, node->text);
-    case AST_LITERAL: return value_from_host(l, node->literal);
+    case AST_LITERAL: return value_from_host(l, *node->literal);
     case AST_ATTRIBUTE:
     case AST_SUBSCRIPT: return lower_read(l, node);
     case AST_CALL: return lower_call_expression(l, node);

@@ -323,7 +323,7 @@ typedef struct body_traits {
 static bool find_static(void *context, ast *node) {
     body_traits *traits = context;
     if (!ast_looks_static(node)) return true;
-    if (node->literal.kind == WEFT_VALUE_UNDEFINED)
+    if (!node->literal)
         traits->has_open_static = true;
     else
         traits->has_settled_static = true;

@@ -29,8 +29,8 @@ const value *variable_read(const lowering *l, int number) {
 bool variable_is_local_to_blocks(lowering *l, int number) {
     variable_notes *notes = &l->notes[number];
     if (number >= FLOW_VARIABLE_COUNT + l->function->parameter_count + l->adjoint_count && !notes->knows_life)
-        notes->is_local_to_blocks = ast_is_local_to_blocks(definition_body(l->arena, l->function->def),
-                                                           l->variable_names.items[number]);
+        notes->is_local_to_blocks =
+            ast_is_local_to_blocks(function_body(l->arena, l->function), l->variable_names.items[number]);
     notes->knows_life = true;
     return notes->is_local_to_blocks;
 }
@@ -141,7 +141,7 @@ static weft_value static_view(const value *v) {
 }
 
 const value *lower_static(lowering *l, const ast *node) {
-    weft_value result = node->literal;
+    weft_value result = node->literal ? *node->literal : (weft_value){0};
     if (result.kind == WEFT_VALUE_UNDEFINED) {
         LIST(weft_binding) locals = {0};
         for (int i = FLOW_VARIABLE_COUNT; i < l->variable_names.count; i++) {

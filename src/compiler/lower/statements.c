@@ -220,7 +220,7 @@ static void lower_assert(lowering *l, const ast *node) {
     text message = {.arena = l->arena};
     text_put(&message, "assertion failed");
     const char *reason =
-        node->right && node->right->literal.kind == WEFT_VALUE_STRING ? node->right->literal.text : NULL;
+        node->right && ast_is_literal(node->right, WEFT_VALUE_STRING) ? node->right->literal->text : NULL;
     if (reason) text_put(&message, ": ");
     for (; reason && *reason; reason++) text_printf(&message, *reason == '%' ? "%%%c" : "%c", *reason);
     ir_fail_if(l->b, ir_unary(l->b, IR_NOT, holds), WEFT_ASSERTION_FAILED, message.chars, NULL, 0);
@@ -277,7 +277,7 @@ const value *lower_body(lowering *l, const value *const *arguments) {
     for (int i = 0; i < FLOW_VARIABLE_COUNT; i++) variable_declare(l, flow_names[i]);
     for (int i = 0; i < f->parameter_count; i++) variable_declare(l, f->parameters[i].name);
     for (int i = 0; i < l->adjoint_count; i++) variable_declare(l, adjoint_name(l, f->parameters[i].name));
-    const ast_list *body = definition_body(l->arena, f->def);
+    const ast_list *body = function_body(l->arena, f);
     ast_list assigned = ast_assigned_names(l->arena, body);
     FOR_EACH(name, assigned) variable_declare(l, (*name)->text);
     l->variables = NEW_ARRAY(l->arena, const value *, l->variable_names.count);

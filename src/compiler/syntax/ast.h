@@ -51,17 +51,21 @@ struct ast {
     ast_kind kind;
     span where;
     const char *text;
-    weft_value literal; // also the value of a `wp.static` call that was known when the function was defined
+    // Also the value of a `wp.static` call that was known when the function was defined. Otherwise NULL.
+    const weft_value *literal;
     ast *left, *right, *extra;
     ast_list items, body, otherwise;
 };
 
+static inline bool ast_is_literal(const ast *node, weft_value_kind kind) {
+    return node->literal && node->literal->kind == kind;
+}
+
 // These throw WEFT_SYNTAX_ERROR.
 ast *parse_function(arena *a, weft_source *source, int line);
-// With `skips_bodies`, those of functions are left for definition_body to read. Nothing in them may start in
+// With `skips_bodies`, those of functions are left for parse_function to read. Nothing in them may start in
 // column 1.
 ast_list parse_file(arena *a, weft_source *source, bool skips_bodies);
-const ast_list *definition_body(arena *a, const ast *def);
 // An expression that is all of the source.
 ast *parse_lone_expression(arena *a, weft_source *source);
 

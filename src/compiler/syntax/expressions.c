@@ -15,7 +15,7 @@ static const struct {
     {"//", "floordiv", 6}, {"%", "mod", 6},     {"**", "pow", 7},
 };
 
-static const char *const keywords[] = {
+static const char keywords[][9] = {
     "and",    "as",   "assert", "async",  "await",  "break",   "class",    "continue",
     "def",    "del",  "elif",   "else",   "except", "finally", "for",      "from",
     "global", "if",   "import", "in",     "is",     "lambda",  "nonlocal", "not",
@@ -72,10 +72,14 @@ static ast *joined(parser *p, ast_kind kind, span start, const char *name, ast *
     return node;
 }
 
+static void set_literal(parser *p, ast *node, weft_value value) {
+    node->literal = arena_copy(p->arena, &value, sizeof value);
+}
+
 static bool at_keyword(const parser *p) {
-    char first = *token_chars(p->next);
+    const char *start = token_chars(p->next);
     for (size_t i = 0; p->next.where.length > 1 && i < COUNT_OF(keywords); i++) {
-        if (*keywords[i] == first && parser_at(p, keywords[i])) return true;
+        if (!memcmp(keywords[i], start, 2) && parser_at(p, keywords[i])) return true;
     }
     return false;
 }
@@ -121,10 +125,11 @@ static ast *parse_number(parser *p) {
     int base = prefix == 'x' ? 16 : prefix == 'o' ? 8 : prefix == 'b' ? 2 : 10;
     errno = 0;
     if (base == 10 && strpbrk(digits, ".eE")) {
-        node->literal = (weft_value){.kind = WEFT_VALUE_FLOAT, .real = read_real(p, digits, &end)};
+        set_literal(p, node, (weft_value){.kind = WEFT_VALUE_FLOAT, .real = read_real(p, digits, &end)});
     } else {
         uint64_t bits = strtoull(digits + (base == 10 ? 0 : 2), &end, base);
-        node->literal = (weft_value){.kind = WEFT_VALUE_INT, .integer = (int64_t)bits, .real = (double)bits};
+        set_literal(p, node,
+                    (weft_value){.kind = WEFT_VALUE_INT, .integer = (int64_t)bits, .real = (double)bits});
         if (errno == ERANGE) return parser_unsupported(p, t.where, "an integer of more than 64 bits");
     }
     if (*end) span_throw(p->arena, t.where, WEFT_SYNTAX_ERROR, "expected a number, but found '%s'", digits);
@@ -138,7 +143,7 @@ static ast *parse_strings(parser *p) {
     while (p->next.kind == TOKEN_STRING) plain &= token_string_value(parser_advance(p), &value);
     if (!plain) return parser_unsupported(p, start, "an f-string or bytes");
     ast *node = parser_node(p, AST_LITERAL, start);
-    node->literal = (weft_value){.kind = WEFT_VALUE_STRING, .text = text_chars(&value)};
+    set_literal(p, node, (weft_value){.kind = WEFT_VALUE_STRING, .text = text_chars(&value)});
     return node;
 }
 
@@ -172,9 +177,9 @@ static ast *parse_entries(parser *p) {
     ast *entries = parser_node(p, AST_TUPLE, p->next.where);
     while (p->next.kind == TOKEN_STRING) {
         span start = p->next.where;
-        const char *key = parse_strings(p)->literal.text;
+        const weft_value *key = parse_strings(p)->literal;
         if (!key || !parser_accept(p, ":")) return NULL;
-        ast *entry = joined(p, AST_KEYWORD, start, key, parse_element(p), NULL);
+        ast *entry = joined(p, AST_KEYWORD, start, key->text, parse_element(p), NULL);
         PUSH(p->arena, entries->items, entry);
         if (!parser_accept(p, ",")) break;
     }
@@ -204,8 +209,9 @@ static ast *parse_atom(parser *p) {
     if (parser_at(p, "None") || parser_at(p, "True") || parser_at(p, "False")) {
         char initial = *token_chars(parser_advance(p));
         ast *node = parser_node(p, AST_LITERAL, start);
-        node->literal = (weft_value){.kind = initial == 'N' ? WEFT_VALUE_NONE : WEFT_VALUE_BOOL,
-                                     .integer = initial == 'T'};
+        set_literal(p, node,
+                    (weft_value){.kind = initial == 'N' ? WEFT_VALUE_NONE : WEFT_VALUE_BOOL,
+                                 .integer = initial == 'T'});
         return node;
     }
     if (p->next.kind != TOKEN_NAME || at_keyword(p)) parser_expected(p, "an expression");

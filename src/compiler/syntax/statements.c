@@ -257,10 +257,6 @@ ast *parse_function(arena *a, weft_source *source, int line) {
     return def;
 }
 
-const ast_list *definition_body(arena *a, const ast *def) {
-    return def->body.count ? &def->body : &parse_function(a, def->where.source, span_line(def->where))->body;
-}
-
 ast_list parse_file(arena *a, weft_source *source, bool skips_bodies) {
     parser p;
     parser_start(&p, a, source, 1);
