@@ -142,6 +142,7 @@ typedef struct kernel_facts {
     bool serial;                        // a GPU too runs them one after another
     bool reads_unknown, writes_unknown; // through addresses that do not trace back to an argument
     bool prints;
+    bool has_snippets;
     bool waits_in_snippet; // for its block
     bool can_fail;         // and end a thread
     bool can_refuse;       // a derivative can fail, and run on

@@ -204,6 +204,7 @@ ir_program *stage_facts(pipeline *p) {
     else
         complete_forward(p, &summary);
     apply_options(p, &summary);
+    summary.facts->has_snippets = p->program->uses[IR_NATIVE];
     p->facts = add_thread_facts(p->threads, summary.facts, is_derivative(p) ? &shared_loads : NULL);
     return NULL;
 }

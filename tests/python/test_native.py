@@ -235,3 +235,37 @@ def test_snippets_have_the_limits_of_floats(device):
     out = wp.zeros(1, dtype=wp.vec4d)
     wp.launch(read, 1, [out])
     np.testing.assert_array_equal(out.numpy()[0], [np.inf, np.nan, np.finfo("f4").max, np.finfo("f8").eps])
+
+
+@wp.func_native("""
+extern __shared__ float room[];
+const auto twice = [](const auto &x) { return x + x; };
+room[i] += twice(float(i));
+__syncthreads();
+return room[count - 1 - i];
+""")
+def swap_through_shared(i: int, count: int) -> float: ...
+
+
+@wp.kernel
+def reserve_for_snippet(out: wp.array2d[float]):
+    block, lane = wp.tid()
+    wp.tile_zeros(shape=20000, dtype=float, storage="shared")
+    ramp = wp.tile_arange(64, dtype=float)
+    out[block, lane] = swap_through_shared(19936 + lane, 39936) + ramp[63 - lane]
+
+
+def test_shared_tiles_make_room_for_extern_shared_memory(gpu):
+    if os.environ.get("WEFT_DOUBLE_EMULATES"):
+        pytest.skip("the double has no dynamic shared memory")
+    out = wp.zeros((300, 64), device=gpu)
+    wp.launch_tiled(reserve_for_snippet, 300, [out], device=gpu, block_dim=64)
+    lane = np.arange(64)
+    np.testing.assert_array_equal(out.numpy(), np.tile(2 * (19999 - lane) + 63 - lane, (300, 1)))
+
+
+def test_generic_lambdas_build_for_cuda():
+    if not (wp.is_cuda_available() or os.environ.get("WEFT_ALSO_BUILD_FOR")):
+        pytest.skip("needs NVRTC")
+    assert "TILE_BYTES = 80256" in reserve_for_snippet.listing("source", 90, block_dim=64)
+    reserve_for_snippet.build(90, block_dim=64)

@@ -56,11 +56,11 @@ static void prepare(launch_job *job) {
     }
 }
 
-// A kernel has to ask for more than 48 KiB of shared memory, of which some is not for tiles.
+// A kernel has to ask for more than 48 KiB of shared memory, of which some is not for tiles. A snippet may have any amount.
 static weft_status launch_blocks(void *stream, const launch_job *job) {
     enum { MOST_UNASKED_BYTES = 32 << 10, MAX_DYNAMIC_SHARED_SIZE_BYTES = 8 };
     const kernel_facts *facts = job->facts;
-    if (facts->tile_bytes > MOST_UNASKED_BYTES)
+    if (facts->tile_bytes > MOST_UNASKED_BYTES || facts->has_snippets)
         CU_TRY(cuFuncSetAttribute, job->entry, MAX_DYNAMIC_SHARED_SIZE_BYTES, (int)facts->tile_bytes);
     int64_t most = facts->serial ? 1 : job->max_blocks > 0 ? job->max_blocks : INT32_MAX;
     int64_t blocks = min_i64(((const launch_grid *)job->arguments)->total, most);

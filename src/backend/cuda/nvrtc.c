@@ -153,9 +153,9 @@ weft_status cuda_compile(int arch, const char *source, blob *out) {
     char arch_option[32];
     snprintf(arch_option, sizeof arch_option, "-arch=%s_%d", nearest == arch ? "sm" : "compute", nearest);
     enum { HUGE_SOURCE_BYTES = 2 << 20 };
-    const char *options[8] = {arch_option, "--std=c++17", "--fmad=false",
-                              "-w"}; // the IR decides what is fused
-    int option_count = 4;
+    // The IR decides what is fused. A generic lambda in a snippet has no other way to be device code.
+    const char *options[9] = {arch_option, "--std=c++17", "--fmad=false", "-w", "-default-device"};
+    int option_count = 5;
     nvrtc.nvrtcVersion(&major, &minor);
     if (100 * major + minor >= 1204) options[option_count++] = "--modify-stack-limit=false"; // of the process
     if (100 * major + minor >= 1204) options[option_count++] = "--minimal"; // fewer declarations to read

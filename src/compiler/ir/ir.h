@@ -189,6 +189,7 @@ typedef struct ir_program {
     int node_count;
     int tid_rank;           // how many indices the kernel asks for
     int block_dim;          // 0 unless the lanes of a block work together
+    uint32_t snippet_bytes; // of a GPU's shared memory, in front of the tiles, for `extern __shared__`
     bool uses[IR_OP_COUNT]; // dead nodes count too
     span tile_rule; // as lowered: a function with tiles and a hand-written rule, which no derivative uses
     span reference_call; // as lowered: a call with a `wp.ref` parameter, which leaves the kernel no adjoint

@@ -47,6 +47,8 @@ typedef struct compilation {
     int depth;                   // of the recursion over expressions and statements
     LIST(instance *) unfinished; // those that are being lowered, outermost first
     bool unrolls_for_any_static; // see lower_range_loop
+    int64_t shared_tile_bytes;   // of all tiles that ask for shared storage
+    bool has_extern_shared;      // some snippet declares such memory, and gets that many bytes
 } compilation;
 
 typedef struct loop_scope loop_scope;

@@ -275,6 +275,7 @@ static void rewrite(rewriter *r, int first, int end) {
             (is_any(r, i, "* ") && is_any(r, i + 1, ") > ")) || is_any(r, i, "asm __asm__ ");
         r->snippet->is_stateful |=
             is_any(r, i, "printf __builtin_printf puts putchar static extern __shared__ ");
+        r->snippet->has_extern_shared |= is_any(r, i, "extern ") && is_any(r, i + 1, "__shared__ ");
         if (rewrite_name(r, &i) || rewrite_extract(r, &i)) continue;
         if (is_any(r, i, "static_cast reinterpret_cast const_cast ") && is_any(r, i + 1, "< ")) {
             r->snippet->casts_pointers |= is_any(r, closer(r, i + 1) - 1, "* ");

@@ -70,6 +70,7 @@ static const weft_type *result_in_snippet(const lowering *l, const weft_function
 static const value *run_snippet(const lowering *l, snippet *s) {
     ir_node model = {.op = IR_NATIVE, .text = snippet_code(l, s)};
     model.flags = s->is_stateful || s->casts_pointers ? FLAG_STATEFUL : 0;
+    l->unit->has_extern_shared |= s->has_extern_shared;
     model.imm = hash_quick(model.text, strlen(model.text));
     value *all = value_tuple(l, 1 + s->parameters.count);
     all->count = 0;
