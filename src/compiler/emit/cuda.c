@@ -91,6 +91,7 @@ static int choose_item_count(const emitter *e) {
     enum { LIGHTEST_COST = 24, LIGHT_COST = 112 };
     const ir_block *body = e->program->main->body;
     bool reads = false, head_reads = false;
+    if (environment_number("WEFT_X", 0) & 1) return 1;
     if (e->general || e->program->block_dim || e->facts->cost > LIGHT_COST || e->facts->has_loops ||
         e->facts->can_fail || e->facts->is_likely_ordered || e->program->uses[IR_STACK] ||
         e->program->uses[IR_NATIVE])

@@ -287,6 +287,20 @@ void emit_failure_test(emitter *e) {
     if (e->facts->can_fail) emit_line(e, "if (*(volatile i64 *)%s) return;", failure_record(e));
 }
 
+// The branch that ends a loop's body, if it only works out `b` for the condition `a and b`. Given a way out for
+// each, a GPU's compiler sees that `while k > 0 and ...` has few trips.
+static const ir_node *first_of_two_tests(const ir_block *body) {
+    const ir_node *condition = ir_loop_condition(body), *both[2];
+    if (condition->op != IR_RESULT || !ir_split_conjunction(condition, both)) return NULL;
+    const ir_node *branch = condition->owner;
+    bool is_last = body->nodes.count && body->nodes.items[body->nodes.count - 1] == branch;
+    if (!is_last || branch->blocks[1]->nodes.count) return NULL;
+    for (int i = 0; i < body->params.count; i++) {
+        if (body->yields.items[i]->owner == branch) return NULL;
+    }
+    return branch;
+}
+
 static void emit_control(emitter *e, const ir_node *n) {
     FOR_EACH(result, n->results) emit_line(e, "%s v%d;", type_name((*result)->type), (*result)->id);
     if (!n->blocks[0]) {
@@ -321,7 +335,17 @@ static void emit_control(emitter *e, const ir_node *n) {
     FOR_EACH(param, first->params)
         emit_line(e, "%s v%d = v%d;", type_name((*param)->type), (*param)->id,
                   n->results.items[(*param)->imm]->id);
-    emit_scalar_block(e, first);
+    const ir_node *test = n->op == IR_LOOP && !e->target ? first_of_two_tests(first) : NULL;
+    if (test) {
+        emit_scalar_nodes(e, first->nodes.items, first->nodes.count - 1);
+        emit_open(e, "if (!%s)", scalar_operand(e, test->args[0]));
+        assign_results(e, n, first->yields.items);
+        emit_line(e, "break;");
+        emit_close(e);
+        emit_scalar_nodes(e, first->nodes.items + first->nodes.count - 1, 1);
+    } else {
+        emit_scalar_block(e, first);
+    }
     assign_results(e, n, first->yields.items);
     if (n->op == IR_LOOP) {
         emit_line(e, "if (!%s) break;", scalar_operand(e, ir_loop_condition(first)));
