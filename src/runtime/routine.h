@@ -19,9 +19,13 @@ typedef struct routine_desc {
     // Adds to the gradients of `reads`, and takes out of those of `writes` what belongs to their new values.
     // Any gradient may be absent. Without it, a backward pass fails if a gradient would have to pass through.
     weft_status (*adjoint)(const struct routine_desc *desc);
-    unsigned needed_reads; // a bit for each of `reads` whose values the adjoint uses
+    unsigned needed_reads; // a bit for each of `reads` whose values a derivative uses
     const void *settings;  // copied for the adjoint
     size_t settings_bytes;
+    // Sets the tangents of `writes` from those of `reads`. Each is NULL where the array has no gradient.
+    // Without it, forward mode fails.
+    weft_status (*tangent)(const struct routine_desc *desc, weft_array *const *of_reads,
+                           weft_array *const *of_writes);
 } routine_desc;
 
 typedef struct routine {

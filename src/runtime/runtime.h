@@ -226,6 +226,7 @@ struct weft_kernel {
     _Atomic(struct factor_route *) factor_routes;
     _Atomic(weft_kernel *) shadowed;
     bool has_shadows;
+    int log_memory;     // 0 unless it keeps a log for its derivatives
     atomic_uint warned; // a bit for each kind of warning
 };
 

@@ -56,7 +56,8 @@ static void prepare(launch_job *job) {
     }
 }
 
-// A kernel has to ask for more than 48 KiB of shared memory, of which some is not for tiles. A snippet may have any amount.
+// A kernel has to ask for more than 48 KiB of shared memory, of which some is not for tiles. A snippet may
+// have any amount.
 static weft_status launch_blocks(void *stream, const launch_job *job) {
     enum { MOST_UNASKED_BYTES = 32 << 10, MAX_DYNAMIC_SHARED_SIZE_BYTES = 8 };
     const kernel_facts *facts = job->facts;

@@ -155,7 +155,8 @@ static void emit_block_entry(emitter *e) {
         emit_open(e, "for (; item < ARG(index_t, %zu); item += gridDim.x)", offsetof(launch_grid, total));
     emit_thread_index(e, "item");
     if (e->program->snippet_bytes) {
-        emit_line(e, "for (u32 i = threadIdx.x; i < %u; i += BLOCK) ((u32 *)tiles)[i] = 0;", e->program->snippet_bytes / 4);
+        emit_line(e, "for (u32 i = threadIdx.x; i < %u; i += BLOCK) ((u32 *)tiles)[i] = 0;",
+                  e->program->snippet_bytes / 4);
         emit_line(e, "__syncthreads();");
     }
     emit_scalar_block(e, e->program->main->body);

@@ -287,8 +287,8 @@ void emit_failure_test(emitter *e) {
     if (e->facts->can_fail) emit_line(e, "if (*(volatile i64 *)%s) return;", failure_record(e));
 }
 
-// The branch that ends a loop's body, if it only works out `b` for the condition `a and b`. Given a way out for
-// each, a GPU's compiler sees that `while k > 0 and ...` has few trips.
+// The branch that ends a loop's body, if it only works out `b` for the condition `a and b`. Given a way out
+// for each, a GPU's compiler sees that `while k > 0 and ...` has few trips.
 static const ir_node *first_of_two_tests(const ir_block *body) {
     const ir_node *condition = ir_loop_condition(body), *both[2];
     if (condition->op != IR_RESULT || !ir_split_conjunction(condition, both)) return NULL;
@@ -335,7 +335,7 @@ static void emit_control(emitter *e, const ir_node *n) {
     FOR_EACH(param, first->params)
         emit_line(e, "%s v%d = v%d;", type_name((*param)->type), (*param)->id,
                   n->results.items[(*param)->imm]->id);
-    const ir_node *test = n->op == IR_LOOP && !e->target ? first_of_two_tests(first) : NULL;
+    const ir_node *test = n->op == IR_LOOP && !e->target && !e->parts ? first_of_two_tests(first) : NULL;
     if (test) {
         emit_scalar_nodes(e, first->nodes.items, first->nodes.count - 1);
         emit_open(e, "if (!%s)", scalar_operand(e, test->args[0]));

@@ -7,8 +7,11 @@ enum { MAX_NODES = 1 << 22, MAX_DEPTH = 1000 };
 
 ir_program *ir_program_like(arena *a, const ir_program *like) {
     ir_program *program = NEW(a, ir_program);
-    *program = (ir_program){
-        .arena = a, .signature = like->signature, .tid_rank = like->tid_rank, .block_dim = like->block_dim, .snippet_bytes = like->snippet_bytes};
+    *program = (ir_program){.arena = a,
+                            .signature = like->signature,
+                            .tid_rank = like->tid_rank,
+                            .block_dim = like->block_dim,
+                            .snippet_bytes = like->snippet_bytes};
     return program;
 }
 

@@ -91,7 +91,8 @@ ir_program *lower_kernel(arena *a, weft_function *kernel, const ir_signature *si
     lower_body(&l, arguments);
     unit.program->main = ir_end_function(l.b);
     if (unit.has_extern_shared)
-        unit.program->snippet_bytes = (uint32_t)round_up((size_t)min_i64(unit.shared_tile_bytes, INT32_MAX), 32);
+        unit.program->snippet_bytes =
+            (uint32_t)round_up((size_t)min_i64(unit.shared_tile_bytes, INT32_MAX), 32);
     return unit.program;
 }
 

@@ -82,7 +82,15 @@ static weft_status require_constant(void *kernel, weft_array *array) {
         weft_kernel_name(kernel));
 }
 
-static weft_command *derive(sweep *s, const weft_command *launch, bool adjoint) {
+// For a Hessian-vector product, the tangent of a launch leaves in a second log what that of its adjoint
+// reads.
+static weft_array *tangent_log(sweep *s, const weft_command *launch) {
+    const weft_array *log = launch->kernel->log_memory ? launch->arrays[launch->kernel->log_memory] : NULL;
+    weft_array *made = NULL;
+    return log && s->loss ? keep(s, array_create_shadow(log, &made), &made) : NULL;
+}
+
+static weft_command *derive(sweep *s, const weft_command *launch, bool adjoint, weft_array *second_log) {
     arena *a = &s->arena;
     arena_check(a, object_list_visit(launch->objects, false, require_constant, launch->kernel));
     weft_kernel *kernel = launch->kernel;
@@ -98,6 +106,8 @@ static weft_command *derive(sweep *s, const weft_command *launch, bool adjoint) 
         c->arrays[count + m] = weft_array_retain(shadow_of(s, array, TANGENT));
         c->arrays[count + m + 1] = weft_array_retain(shadow_of(s, array, ADJOINT_TANGENT));
     }
+    uint32_t log = (uint32_t)launch->kernel->log_memory;
+    if (second_log) c->arrays[adjoint ? count + log : log + 1] = weft_array_retain(second_log);
     arena_check(a, command_resolve(c));
     return c;
 }
@@ -107,6 +117,10 @@ static void find_sites(sweep *s) {
     arena_check(&s->arena, graph_checks_add_output(&s->graphs, s->loss));
     for (int i = 0; i < s->desc->output_count; i++)
         arena_check(&s->arena, graph_checks_add_output(&s->graphs, s->desc->outputs[i].array));
+}
+
+static bool has_tangent(const sweep *s, const entry *e) {
+    return e->kind == ENTRY_ROUTINE && !s->loss && ((const routine_desc *)e->callback->user)->tangent;
 }
 
 static void prepare(sweep *s) {
@@ -121,14 +135,15 @@ static void prepare(sweep *s) {
         const entry *e = &s->tape->entries.items[i];
         if (e->kind == ENTRY_GRAPH)
             arena_check(&s->arena, graph_check_forward(&s->graphs, i));
-        else if (e->callback)
+        else if (e->callback && !has_tangent(s, e))
             arena_throw(&s->arena,
                         FAIL(WEFT_UNIMPLEMENTED, "forward mode cannot pass through %s",
                              e->kind == ENTRY_ROUTINE ? ((const routine_desc *)e->callback->user)->name
                                                       : "a callback or a checkpointed loop"));
         if (!e->launch || !launch_is_differentiated(e->launch)) continue;
-        s->tangents[i] = derive(s, e->launch, false);
-        if (s->loss) s->adjoints[i] = derive(s, e->launch, true);
+        weft_array *second_log = tangent_log(s, e->launch);
+        s->tangents[i] = derive(s, e->launch, false, second_log);
+        if (s->loss) s->adjoints[i] = derive(s, e->launch, true, second_log);
     }
 }
 
@@ -143,6 +158,15 @@ static void save_tangent(sweep *s, int index) {
     arena_check(&s->arena, array_copy_values(copy, tangent));
 }
 
+static weft_status step_routine(sweep *s, const routine_desc *desc) {
+    weft_array *of_reads[ROUTINE_ARRAYS], *of_writes[ROUTINE_ARRAYS];
+    for (int i = 0; i < ROUTINE_ARRAYS; i++) {
+        of_reads[i] = shadow_of(s, desc->reads[i], TANGENT);
+        of_writes[i] = shadow_of(s, desc->writes[i], TANGENT);
+    }
+    return desc->tangent(desc, of_reads, of_writes);
+}
+
 static weft_status step_forward(sweep *s, int index) {
     entry *entries = s->tape->entries.items, *e = &entries[index];
     if (e->kind == ENTRY_SAVED) {
@@ -153,6 +177,7 @@ static weft_status step_forward(sweep *s, int index) {
         const weft_array *dest = shadow_of(s, e->dest, TANGENT), *source = shadow_of(s, e->source, TANGENT);
         return !dest ? WEFT_OK : source ? array_copy_values(dest, source) : array_fill_values(dest, NULL);
     }
+    if (e->kind == ENTRY_ROUTINE) return step_routine(s, e->callback->user);
     for (int i = index + 1; i < s->tape->entries.count && entries[i].follows_writer; i++) save_tangent(s, i);
     return s->tangents[index] ? command_run(s->tangents[index]) : WEFT_OK;
 }

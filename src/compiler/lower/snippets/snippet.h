@@ -30,7 +30,7 @@ typedef struct snippet {
     const weft_type *result;        // optional
     bool casts_pointers;            // set by snippet_code: it may use an integer as an address
     bool is_stateful;               // likewise: it may print, or have memory of its own
-    bool has_extern_shared; // likewise
+    bool has_extern_shared;         // likewise
     bool needs_cpp;                 // likewise
     LIST(snippet_builtin) builtins; // likewise
 } snippet;

@@ -75,6 +75,7 @@ const value *with_storage(const lowering *l, const value *tile, const value *sto
     tile_window window = *tile->tile;
     window.is_shared = *name == 's';
     ir_shape shape = shape_of(tile);
-    if (window.is_shared) l->unit->shared_tile_bytes += shape_size(&shape) * (int64_t)element_of(tile)->size_bytes;
+    if (window.is_shared)
+        l->unit->shared_tile_bytes += shape_size(&shape) * (int64_t)element_of(tile)->size_bytes;
     return tile_with(l, tile->type, tile->parts[0], window);
 }

@@ -132,7 +132,10 @@ static int64_t arrange(arena *a, const ir_program *program, const tile_lives *li
     placed_list shared = {0}, live = {0};
     int64_t first_bytes = target->cuda_arch ? program->snippet_bytes : 0;
     if (first_bytes > most_bytes(target)) {
-        arena_throw(a, FAIL(WEFT_COMPILE_ERROR, "the tiles with shared storage give snippets %" PRId64 " bytes of shared memory, but a block on sm_%d has %" PRId64, first_bytes, target->cuda_arch, most_bytes(target)));
+        arena_throw(a, FAIL(WEFT_COMPILE_ERROR,
+                            "the tiles with shared storage give snippets %" PRId64
+                            " bytes of shared memory, but a block on sm_%d has %" PRId64,
+                            first_bytes, target->cuda_arch, most_bytes(target)));
     }
     FOR_EACH(item, lives->tiles) {
         const ir_node *tile = *item;
@@ -140,8 +143,8 @@ static int64_t arrange(arena *a, const ir_program *program, const tile_lives *li
         tile_place *place = &places[tile->id];
         *place = pads ? padded_place(tile, life) : (tile_place){0};
         place->is_private = target->cuda_arch && can_be_private(program, tile, life);
-        placed_tile entry = {tile, lives->start[life->first->id], lives->end[life->last->id], .offset_bytes = first_bytes,
-                             .size_bytes = tile_bytes(program, tile, *place)};
+        placed_tile entry = {tile, lives->start[life->first->id], lives->end[life->last->id],
+                             .offset_bytes = first_bytes, .size_bytes = tile_bytes(program, tile, *place)};
         if (!place->is_private) PUSH(a, shared, entry);
     }
     if (shared.count) qsort(shared.items, (size_t)shared.count, sizeof *shared.items, by_start);
