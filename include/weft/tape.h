@@ -16,6 +16,20 @@ typedef struct weft_tape weft_tape;
 WEFT_CHECKED weft_status weft_tape_create(weft_tape **out);
 WEFT_API void weft_tape_release(weft_tape *tape);
 
+typedef struct weft_tape_options {
+    // For code that was not written to be differentiated. Derivatives also pass through kernels whose
+    // backward pass is disabled, and through arrays without a gradient that are computed from ones that have
+    // one.
+    bool differentiates_all;
+    // How many values one thread of a launch can keep for its derivatives, where that room cannot grow: in a
+    // capture, and in a kernel that has native code or writes arrays that are not its arguments. 0 is a
+    // guess.
+    int32_t log_length;
+} weft_tape_options;
+
+// They hold for what it records from now on.
+WEFT_CHECKED weft_status weft_tape_configure(weft_tape *tape, const weft_tape_options *options);
+
 // Records the calling thread's work until weft_tape_end. A thread records on one tape at a time.
 WEFT_CHECKED weft_status weft_tape_begin(weft_tape *tape);
 WEFT_CHECKED weft_status weft_tape_end(weft_tape *tape);

@@ -65,6 +65,13 @@ static PyObject *tape_new(PyTypeObject *type, PyObject *Py_UNUSED(args), PyObjec
     return (PyObject *)self;
 }
 
+static PyObject *tape_configure(PyObject *self, PyObject *args) {
+    int differentiates_all, log_length;
+    if (!PyArg_ParseTuple(args, "pi", &differentiates_all, &log_length)) return NULL;
+    weft_tape_options options = {.differentiates_all = differentiates_all, .log_length = log_length};
+    return none_if(succeeded(weft_tape_configure(((tape_object *)self)->tape, &options)));
+}
+
 static int tape_traverse(PyObject *self, visitproc visit, void *arg) {
     Py_VISIT(((tape_object *)self)->launches);
     Py_VISIT(((tape_object *)self)->steps);
@@ -329,6 +336,7 @@ static PyMethodDef tape_methods[] = {
                 "`grads`, a dict of outputs and their gradients."),
     {"zero", tape_zero, METH_NOARGS, "Zeroes the gradients of all arrays on the tape."},
     {"_reset", tape_reset, METH_O, NULL},
+    {"_configure", tape_configure, METH_VARARGS, NULL},
     {"_use_list", tape_use_list, METH_VARARGS, NULL},
     {"_list_step", tape_list_step, METH_O, NULL},
     {"_length", tape_length, METH_NOARGS, NULL},

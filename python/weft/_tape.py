@@ -44,7 +44,14 @@ class Tape(_core.Tape):
         live_tapes.add(tape)
         return tape
 
-    def __init__(self) -> None:
+    def __init__(self, *, differentiate_all: bool = False, log_length: int = 0) -> None:
+        """With `differentiate_all`, derivatives also pass through kernels with `enable_backward=False`, and
+        through arrays without `requires_grad` that are computed from ones with it.
+
+        `log_length` is how many values a thread can keep for its derivatives where that room cannot grow, as
+        in a capture. 0 is a guess.
+        """
+        self._configure(differentiate_all, log_length)
         # Where each scope begins, as (position in `launches`, name, metadata), and ends, with None for both.
         self.scopes: list[tuple[int, str | None, dict[str, Any] | None]] = []
 

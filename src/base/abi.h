@@ -69,8 +69,8 @@ typedef struct memory_facts {
     // For a form whose arrays may overlap: nonzero if threads keep to elements of their own, and equal for
     // memories in which each thread has the same ones.
     uint32_t partition;
-    uint64_t sources;      // a bit for each slot that the floats written here have a derivative by
-    uint32_t update_count; // an estimate, per thread
+    uint64_t sources; // a bit for each slot that the floats written here have a derivative by
+    uint32_t load_count, update_count; // estimates, per thread
     // Places in the order of the forward pass; 0 for none. In a derivative, of the early loads that it needs.
     uint32_t first_write, last_read;
     // Every thread accesses the memory, at an index whose greatest value in dimension d is
@@ -94,6 +94,9 @@ typedef struct launch_step {
 } launch_step;
 
 enum { MOST_LAUNCH_STEPS = 1024 };
+
+// A thread's place in a log is an int32.
+enum { MOST_LOG_ROWS = 1 << 30 };
 
 // A bit for each dimension of a launch.
 enum { ALL_DIMENSIONS = (1 << WEFT_MAX_DIMS) - 1 };
@@ -141,6 +144,7 @@ typedef struct kernel_facts {
     bool forbids_lanes;                 // neighbours in the last dimension must run one after the other
     bool serial;                        // a GPU too runs them one after another
     bool reads_unknown, writes_unknown; // through addresses that do not trace back to an argument
+    bool writes_elsewhere;              // some such write may reach an array that is no argument
     bool prints;
     bool has_snippets;
     bool waits_in_snippet; // for its block
@@ -153,7 +157,11 @@ typedef struct kernel_facts {
     bool mixes_unknown; // as `may_mix`, through an unknown address
     thread_facts threads;
     uint32_t step_count;
-    bool has_rules; // its derivatives may read any of its arrays
+    uint32_t log_rows;     // that a thread needs, or at least needs if its log has loops
+    bool log_has_loops;    // so the launch counts the rows that it needs; see compiler/passes/log.c
+    bool has_local_arrays; // or other memory of a thread's own
+    bool descends;         // a serial launch runs from its last thread to its first
+    bool has_rules;        // its derivatives may read any of its arrays
     bool has_loops;
     bool has_sums;           // threads keep partial sums, which they add to memory when they end
     uint64_t object_sources; // as `sources`, for what it stores into objects

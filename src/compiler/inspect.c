@@ -66,6 +66,7 @@ typedef struct inspection {
     uint64_t thread, tids[WEFT_MAX_DIMS];
     int64_t steps_left;
     bool must_restart, may_meet;
+    bool has_guessed; // at an index or a path
 } inspection;
 
 static number *value_of(const inspection *in, const ir_node *n) { return &in->values[ir_number(n)]; }
@@ -103,6 +104,7 @@ static void run_access(inspection *in, const ir_node *n) {
         if (index.is_lost || stride.is_lost || (wraps && extent.is_lost)) {
             in->must_restart |= !(in->left_out[n->memory] & 1u << d);
             in->left_out[n->memory] |= 1u << d;
+            in->has_guessed = true;
         }
         indices[d] = (int64_t)((uint64_t)indices[d] + (index.bits + (wraps ? extent.bits : 0)) * stride.bits);
     }
@@ -137,6 +139,7 @@ static void run_block(inspection *in, const ir_block *block);
 
 static void run_branch(inspection *in, const ir_node *n) {
     number condition = *value_of(in, n->args[0]);
+    in->has_guessed |= condition.is_lost;
     const ir_block *arm = n->blocks[!condition.bits];
     run_block(in, arm);
     if (condition.is_lost) run_block(in, n->blocks[condition.bits != 0]);
@@ -154,6 +157,7 @@ static void run_loop(inspection *in, const ir_node *n) {
         assign(in, &n->results, body->yields.items);
     } while (goes_on(in) && !condition->is_lost && condition->bits);
     if (!condition->is_lost) return;
+    in->has_guessed = true;
     assign(in, &body->params, NULL);
     run_block(in, body);
     assign(in, &n->results, NULL);
@@ -161,7 +165,7 @@ static void run_loop(inspection *in, const ir_node *n) {
 
 static void run_block(inspection *in, const ir_block *block) {
     in->steps_left -= block->nodes.count + 1;
-    in->may_meet |= in->steps_left < 0;
+    if (in->steps_left < 0) in->may_meet = in->has_guessed = true;
     for (int i = 0; i < block->nodes.count && goes_on(in); i++) {
         const ir_node *n = block->nodes.items[i];
         if (n->op == IR_STORE) {
@@ -180,7 +184,7 @@ static void run_block(inspection *in, const ir_block *block) {
     }
 }
 
-bool inspect_threads(arena *a, const ir_program *inspector, const char *arguments) {
+thread_meeting inspect_threads(arena *a, const ir_program *inspector, const char *arguments) {
     enum { STEPS = 1 << 28, STEPS_PER_THREAD = 1 << 12 }; // a loop on a path that is not taken may be endless
     const launch_grid *grid = (const launch_grid *)arguments;
     inspection in = {.arena = a,
@@ -199,5 +203,5 @@ bool inspect_threads(arena *a, const ir_program *inspector, const char *argument
             run_block(&in, inspector->main->body);
         }
     } while (in.must_restart);
-    return !in.may_meet;
+    return !in.may_meet ? THREADS_KEEP_APART : in.has_guessed ? THREADS_MAY_MEET : THREADS_MEET;
 }

@@ -10,8 +10,8 @@
 // What a forward kernel does to find the elements that it touches in the memories that `may_mix` for a
 // derivative. NULL if it also reaches them in other ways.
 const ir_program *inspector_of(arena *a, const ir_program *forward, const kernel_facts *derivative);
-// Whether, in a launch with this argument block, it is sure that no thread touches an element that another
-// writes.
-bool inspect_threads(arena *a, const ir_program *inspector, const char *arguments);
+// Whether, in a launch with this argument block, a thread touches an element that another writes.
+typedef enum thread_meeting { THREADS_KEEP_APART, THREADS_MAY_MEET, THREADS_MEET } thread_meeting;
+thread_meeting inspect_threads(arena *a, const ir_program *inspector, const char *arguments);
 
 #endif

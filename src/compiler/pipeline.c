@@ -19,7 +19,9 @@ static bool has_rules_in_lanes(const pipeline *p) {
 }
 static bool inlines_impure(const pipeline *p) { return p->inlines_impure; }
 static bool verifies_floats(const pipeline *p) { return p->options->verify_floats; }
-static bool has_forward_rules(const pipeline *p) { return !is_derivative(p) && has_rules(p); }
+static bool has_forward_rules(const pipeline *p) { return !is_derivative(p) && !has_log(p) && has_rules(p); }
+static bool recomputes_loads(const pipeline *p) { return is_derivative(p) && !has_log(p); }
+static bool has_stack_left(const pipeline *p) { return (is_derivative(p) || has_log(p)) && has_stack(p); }
 static bool has_derived_calls(const pipeline *p) { return is_derivative(p) && has_calls(p); }
 static bool has_twice_derived_calls(const pipeline *p) { return is_second_order(p) && has_calls(p); }
 
@@ -45,8 +47,9 @@ static const struct pass {
     {"drop-wraps", stage_drop_wraps},
     {FORWARD_PASS, stage_forward_loads},
 
-    {"watch-wraps", stage_watch_wraps, .when = is_derivative},
-    {"track-writes", stage_track_writes, .when = is_derivative},
+    {"log", stage_log, .when = has_log, .needs_facts = true},
+    {"watch-wraps", stage_watch_wraps, .when = recomputes_loads},
+    {"track-writes", stage_track_writes, .when = recomputes_loads},
     {"differentiate", stage_differentiate, .when = is_derivative, .needs_facts = true},
     {"inline-derived", stage_inline_small, .when = has_derived_calls},
     {"bind-derived", stage_bind, .when = has_derived_calls},
@@ -59,6 +62,7 @@ static const struct pass {
     {"check-second-derivative", stage_check_derivative, .when = is_second_order, .needs_facts = true},
     {"drop-derived-rules", stage_drop_rules, .when = has_rules},
     {"converge-rules", stage_converge, .when = has_rules_in_lanes},
+    {"promote-rest", stage_promote_rest, .when = has_stack_left},
     {"forward-derived-loads", stage_forward_loads, .when = is_derivative},
 
     {FACTS_PASS, stage_facts, .needs_facts = true},
@@ -200,18 +204,13 @@ static bool derivatives_need_inlining(arena *a, pipeline state) {
 
 optimized_kernel pipeline_run(arena *a, const ir_program *lowered, const weft_kernel_options *options,
                               const kernel_form *form, const char *last_pass) {
-    if (form->adjoint && lowered->reference_call.source) {
-        span_throw(a, lowered->reference_call, WEFT_GRADIENT_ERROR,
-                   "a kernel that calls a function with a wp.ref parameter has no adjoint; have the function "
-                   "return the new value");
-    }
     if ((form->adjoint || form->tangent) && lowered->tile_rule.source) {
         span_throw(
             a, lowered->tile_rule, WEFT_GRADIENT_ERROR,
             "Weft cannot use a hand-written gradient or replay of a function that takes or returns tiles");
     }
     pipeline state = {.options = options, .form = form, .program = lowered};
-    state.inlines_impure = is_derivative(&state) && derivatives_need_inlining(a, state);
+    state.inlines_impure = has_log(&state) || (is_derivative(&state) && derivatives_need_inlining(a, state));
     run *r =
         start_run(a, state, passes, last_pass ? pass_named(a, last_pass) : &passes[COUNT_OF(passes) - 1]);
     run_passes(r);

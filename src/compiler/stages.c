@@ -1,6 +1,7 @@
 // Gives each pass what it needs to know of the form, and works out the facts.
 #include "compiler/stages.h"
 
+#include "compiler/passes/log.h"
 #include "compiler/passes/tiles/passes.h"
 
 // The other device's code goes first, so that it does not count toward the size of a function.
@@ -19,6 +20,7 @@ ir_program *stage_drop_idle_watches(pipeline *p) { return pass_drop_idle_watches
 ir_program *stage_verify_floats(pipeline *p) { return pass_verify_floats(p->arena, p->program); }
 
 ir_program *stage_resolve_tags(pipeline *p) {
+    p->decomposes = true;
     return pass_resolve_tags(p->arena, p->program, is_derivative(p), &p->factors);
 }
 
@@ -45,8 +47,11 @@ ir_program *stage_promote_large(pipeline *p) {
             span_throw(p->arena, (*node)->where, WEFT_COMPILE_ERROR,
                        "the kernel's local arrays take more than %d KiB", MOST_BYTES >> 10);
     }
+    if (has_log(p)) return pass_promote(p->arena, p->program, PROMOTE_SMALL);
     return pass_promote(p->arena, p->program, is_derivative(p) ? PROMOTE_TO_VALUES : PROMOTE_TO_LOCALS);
 }
+
+ir_program *stage_promote_rest(pipeline *p) { return pass_promote(p->arena, p->program, PROMOTE_TO_LOCALS); }
 
 // A check must come before the load that it guards, so no load moves in a kernel that can fail.
 ir_program *stage_forward_loads(pipeline *p) {
@@ -61,6 +66,24 @@ ir_program *stage_forward_loads(pipeline *p) {
 
 // ---- Derivatives
 
+static void keep_forward_facts(pipeline *p, const access_summary *summary) {
+    p->forward = arena_copy(p->lasting, summary->facts, kernel_facts_bytes(summary->facts->memory_count, 0));
+}
+
+// The log would hide from the analysis of threads where indices come from.
+ir_program *stage_log(pipeline *p) {
+    access_summary summary = analyze_access(p->arena, p->program);
+    p->threads = analyze_threads(p->arena, p->lasting, &summary, p->form->variant.may_overlap);
+    keep_forward_facts(p, &summary);
+    log_plan plan = plan_log(p->arena, &summary, p->form->variant.may_overlap, p->decomposes);
+    p->log.least_rows = plan.least_rows;
+    p->log.has_loops = plan.has_loops;
+    p->log.needs_order = plan.needs_order;
+    p->has_own_code = p->program->uses[IR_WITH_ADJOINT];
+    if (plan.needs_order) order_within_worlds(p->threads);
+    return (is_derivative(p) ? pass_replay_log : pass_write_log)(p->arena, p->program, &plan);
+}
+
 ir_program *stage_watch_wraps(pipeline *p) {
     if (p->program->block_dim) return NULL;
     access_summary summary = analyze_access(p->arena, p->program);
@@ -73,7 +96,7 @@ ir_program *stage_track_writes(pipeline *p) {
     // from.
     p->threads = analyze_threads(p->arena, p->lasting, &summary, p->form->variant.may_overlap);
     ir_program *tracked = pass_track_writes(p->arena, &summary);
-    p->forward = arena_copy(p->lasting, summary.facts, kernel_facts_bytes(summary.facts->memory_count, 0));
+    keep_forward_facts(p, &summary);
     return tracked;
 }
 
@@ -155,7 +178,12 @@ static void check_atomics(arena *a, const access_summary *summary) {
 
 static void complete_forward(pipeline *p, const access_summary *summary) {
     if (p->form->target.cuda_arch) check_atomics(p->arena, summary);
-    p->threads = analyze_threads(p->arena, p->lasting, summary, p->form->variant.may_overlap);
+    if (!has_log(p))
+        p->threads = analyze_threads(p->arena, p->lasting, summary, p->form->variant.may_overlap);
+    for (uint32_t m = 0; has_log(p) && m < summary->facts->memory_count; m++) {
+        summary->facts->memories[m].exclusive = p->forward->memories[m].exclusive;
+        summary->facts->memories[m].partition = p->forward->memories[m].partition;
+    }
     find_sources(p->arena, summary);
     summary->facts->has_rules = p->has_own_code;
     summary->facts->factors = p->factors;
@@ -167,7 +195,8 @@ static bool atomics_show_order(const access_summary *summary, bool general) {
         const memory_facts *memory = &summary->facts->memories[m];
         bool commutes = memory->only_sums && !scalar_is_float(memory->sum_type);
         bool keep_apart = !general && memory->exclusive && summary->program->block_dim <= 1;
-        if (memory->updated && !commutes && !keep_apart) return true;
+        bool is_log = m && (int)m == summary->program->signature->log_memory;
+        if (memory->updated && !is_log && !commutes && !keep_apart) return true;
     }
     return summary->facts->writes_unknown && summary->program->main->summary.has_atomics;
 }
@@ -181,6 +210,7 @@ static void apply_options(pipeline *p, const access_summary *summary) {
         override_order(p->threads, options->cpu_order == WEFT_ORDER_ALWAYS);
     facts->serial = options->deterministic && atomics_show_order(summary, p->form->variant.general);
     if (facts->serial) override_order(p->threads, true);
+    facts->descends = p->form->adjoint;
     if (facts->serial && p->form->target.cuda_arch && p->program->block_dim > 1) {
         arena_throw(
             p->arena,
@@ -196,6 +226,22 @@ static void apply_options(pipeline *p, const access_summary *summary) {
     }
 }
 
+// The tape looks after the log itself, so to all else it is an array that the launch does not use.
+static void complete_log(const pipeline *p, kernel_facts *facts) {
+    memory_facts *log = &facts->memories[p->program->signature->log_memory];
+    *log = (memory_facts){.stored = log->stored, .updated = log->updated, .update_count = log->update_count};
+    facts->log_rows = (uint32_t)p->log.least_rows;
+    facts->log_has_loops = p->log.has_loops;
+    if (!p->log.needs_order || !p->form->target.cuda_arch) return;
+    facts->serial = true;
+    if (p->program->block_dim > 1 || p->program->uses[IR_NATIVE]) {
+        arena_throw(p->arena,
+                    FAIL(WEFT_GRADIENT_ERROR,
+                         "its threads pass floats to each other in the order of their atomic operations, "
+                         "which a GPU cannot follow in a kernel with tiles or native functions"));
+    }
+}
+
 ir_program *stage_facts(pipeline *p) {
     access_summary summary = analyze_access(p->arena, p->program);
     ir_list shared_loads = {0};
@@ -204,7 +250,7 @@ ir_program *stage_facts(pipeline *p) {
     else
         complete_forward(p, &summary);
     apply_options(p, &summary);
-    summary.facts->has_snippets = p->program->uses[IR_NATIVE];
+    if (has_log(p)) complete_log(p, summary.facts);
     p->facts = add_thread_facts(p->threads, summary.facts, is_derivative(p) ? &shared_loads : NULL);
     return NULL;
 }

@@ -18,7 +18,12 @@ typedef struct pipeline {
     bool has_own_code, has_tiles_in_rules;
     kernel_facts *forward, *facts;
     thread_analysis *threads; // of the forward kernel
-    bool has_refusal;         // no launch of several threads could run this derivative
+    bool decomposes;
+    struct {
+        int32_t least_rows;
+        bool has_loops, needs_order;
+    } log;            // as in log_plan
+    bool has_refusal; // no launch of several threads could run this derivative
 } pipeline;
 
 // Each returns the next program, or NULL if it has made none.
@@ -34,6 +39,8 @@ ir_program *stage_drop_rules(pipeline *p);
 ir_program *stage_promote_large(pipeline *p);
 ir_program *stage_drop_wraps(pipeline *p);
 ir_program *stage_forward_loads(pipeline *p);
+ir_program *stage_log(pipeline *p);
+ir_program *stage_promote_rest(pipeline *p);
 ir_program *stage_watch_wraps(pipeline *p);
 ir_program *stage_track_writes(pipeline *p);
 ir_program *stage_differentiate(pipeline *p);
@@ -53,6 +60,7 @@ ir_program *stage_hoist_bounds(pipeline *p);
 ir_program *stage_expand_tiles(pipeline *p);
 
 static inline bool is_derivative(const pipeline *p) { return p->form->adjoint || p->form->tangent; }
+static inline bool has_log(const pipeline *p) { return p->program->signature->log_memory; }
 static inline bool is_second_order(const pipeline *p) { return p->form->adjoint && p->form->tangent; }
 
 static inline bool has_rules(const pipeline *p) {

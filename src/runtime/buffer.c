@@ -101,6 +101,7 @@ void buffer_release(buffer *b) {
     if (!b || !(b->is_reusable ? spare_release(b) : refcount_release(&b->references))) return;
     if (b->data) live_array_bytes -= (int64_t)b->size_bytes;
     tracking_remove(b->tracked);
+    weft_array_release(b->gradient);
     bool is_gpu = b->device->info.is_cuda;
     // The owner is taken to reuse it in the order of the NULL stream, as PyTorch and CuPy do.
     bool is_ordered = is_gpu && !b->data && !b->is_astray;

@@ -47,17 +47,28 @@ weft_status command_clone(const weft_command *command, bool adjoint, weft_comman
     return WEFT_OK;
 }
 
-weft_status command_derive(const weft_command *launch, weft_kernel *kernel, bool adjoint,
-                           weft_command **out) {
-    weft_command *c = calloc(1, sizeof *c + storage_bytes(kernel));
+weft_status command_with_kernel(const weft_command *command, weft_kernel *kernel, weft_command **out) {
+    weft_command *c = *out = calloc(1, sizeof *c + storage_bytes(kernel));
     if (!c) return OUT_OF_MEMORY();
-    *c = *launch;
+    *c = *command;
     c->kernel = weft_kernel_retain(kernel);
     object_list_retain(c->objects);
+    attach_storage(c, memcpy(c + 1, command->job.arguments, command->job.argument_bytes));
+    for (int m = 0; m < memory_count(command->kernel); m++)
+        c->arrays[m] = weft_array_retain(command->arrays[m]);
+    return WEFT_OK;
+}
+
+weft_status command_derive(const weft_command *launch, weft_kernel *kernel, bool adjoint,
+                           weft_command **out) {
+    WEFT_TRY(command_with_kernel(launch, kernel, out));
+    weft_command *c = *out;
     c->job.adjoint = adjoint;
     c->job.tangent = c->follows_forward = true;
-    attach_storage(c, memcpy(c + 1, launch->job.arguments, launch->job.argument_bytes));
-    *out = c;
+    for (int m = 0; m < memory_count(kernel); m++) {
+        weft_array_release(c->arrays[m]);
+        c->arrays[m] = NULL;
+    }
     return WEFT_OK;
 }
 

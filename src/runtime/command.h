@@ -2,6 +2,7 @@
 #ifndef WEFT_RUNTIME_COMMAND_H
 #define WEFT_RUNTIME_COMMAND_H
 
+#include "compiler/inspect.h"
 #include "runtime/runtime.h"
 
 static inline int memory_count(const weft_kernel *kernel) { return 2 * kernel->signature->slots.count; }
@@ -15,7 +16,9 @@ weft_status fail_argument(const weft_command *c, weft_status status, const char 
 // As command_resolve, but a command that checks late is only marked as unfit.
 weft_status resolve_kept(weft_command *c);
 // Tries out whether the threads of a derivative's launch keep apart where they have to.
-weft_status command_inspect(const weft_command *c, bool *out_keep_apart);
+weft_status command_inspect(const weft_command *c, thread_meeting *out);
+// The same, unless it is proven.
+weft_status command_find_meeting(const weft_command *c, thread_meeting *out);
 // That the command's device may use the array, which may be NULL.
 weft_status check_reach(const weft_command *c, const char *name, const weft_array *array);
 // That the command's form takes no extent of its arrays as an int32 which is too large for one.

@@ -58,7 +58,7 @@ weft_status form_plan(weft_kernel *kernel, const kernel_form *form, form_build *
                     kernel->function.name);
     }
     WEFT_TRY(require_lowered(kernel));
-    if (form->adjoint && form->tangent && !kernel->has_shadows)
+    if (form->adjoint && form->tangent && !kernel->changes.adds_shadows)
         WEFT_TRY(kernel_with_shadows(kernel, &kernel));
     *out = (form_build){.kernel = kernel, .form = *form, .listing = WEFT_LISTING_SOURCE};
     *out_key = kernel->lowered->key;

@@ -1,26 +1,27 @@
-// Runs the inspector of a derivative, and remembers the arguments for which threads have kept apart.
+// Runs the inspector of a derivative, and remembers the arguments that it has tried.
 #include "compiler/inspect.h"
 #include "runtime/command.h"
 #include "runtime/kernel.h"
 
 // The extents of the launch and of the arrays, and the other arguments that the inspector reads.
-typedef struct passed_launch {
-    struct passed_launch *next;
+typedef struct tried_launch {
+    struct tried_launch *next;
+    thread_meeting meeting;
     int count; // with those after it in the list
     uint64_t words[];
-} passed_launch;
+} tried_launch;
 
 struct form_inspector {
     arena arena;
     const loaded_form *form;
     const ir_program *program; // NULL if there can be none
     ir_list arguments;
-    _Atomic(passed_launch *) passed;
+    _Atomic(tried_launch *) tried;
 };
 
 void form_inspector_free(form_inspector *inspector) {
     if (!inspector) return;
-    for (passed_launch *known; (known = inspector->passed); free(known)) inspector->passed = known->next;
+    for (tried_launch *known; (known = inspector->tried); free(known)) inspector->tried = known->next;
     arena_free(&inspector->arena);
     free(inspector);
 }
@@ -59,7 +60,7 @@ typedef struct trial {
     arena arena;
     const weft_command *command;
     form_inspector *inspector;
-    bool keep_apart;
+    thread_meeting meeting;
 } trial;
 
 static void try_launch(void *context) {
@@ -78,26 +79,28 @@ static void try_launch(void *context) {
     FOR_EACH(n, t->inspector->arguments)
         PUSH(&t->arena, key, scalar_read((*n)->type, c->job.arguments + (*n)->imm));
     size_t key_bytes = (size_t)key.count * sizeof *key.items;
-    passed_launch *latest = t->inspector->passed;
-    for (const passed_launch *known = latest; known && !t->keep_apart; known = known->next)
-        t->keep_apart = memcmp(known->words, key.items, key_bytes) == 0;
-    if (t->keep_apart) return;
+    tried_launch *latest = t->inspector->tried;
+    for (const tried_launch *known = latest; known; known = known->next) {
+        t->meeting = known->meeting;
+        if (memcmp(known->words, key.items, key_bytes) == 0) return;
+    }
 
-    t->keep_apart = inspect_threads(&t->arena, t->inspector->program, c->job.arguments);
+    t->meeting = inspect_threads(&t->arena, t->inspector->program, c->job.arguments);
     int count = latest ? latest->count + 1 : 1;
-    passed_launch *passed =
-        t->keep_apart && count <= MOST_REMEMBERED ? malloc(sizeof *passed + key_bytes) : NULL;
-    if (!passed) return;
-    *passed = (passed_launch){latest, count};
-    memcpy(passed->words, key.items, key_bytes);
-    if (!atomic_compare_exchange_strong(&t->inspector->passed, &latest, passed)) free(passed);
+    tried_launch *tried = count <= MOST_REMEMBERED ? malloc(sizeof *tried + key_bytes) : NULL;
+    if (!tried) return;
+    *tried = (tried_launch){latest, t->meeting, count};
+    memcpy(tried->words, key.items, key_bytes);
+    if (!atomic_compare_exchange_strong(&t->inspector->tried, &latest, tried)) free(tried);
 }
 
-weft_status command_inspect(const weft_command *c, bool *out_keep_apart) {
-    trial t = {.command = c};
-    WEFT_TRY(find_inspector(c->form, &t.inspector));
+weft_status command_inspect(const weft_command *c, thread_meeting *out) {
+    trial t = {.command = c, .meeting = THREADS_MAY_MEET};
+    const loaded_form *analyzed =
+        kernel_find_form(c->kernel, NULL, &c->form->form); // the tape has asked that first
+    WEFT_TRY(find_inspector(analyzed && analyzed->facts ? analyzed : c->form, &t.inspector));
     weft_status status = t.inspector->program ? arena_catch(&t.arena, try_launch, &t) : WEFT_OK;
     arena_free(&t.arena);
-    *out_keep_apart = t.keep_apart;
+    *out = t.meeting;
     return status;
 }

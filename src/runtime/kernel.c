@@ -26,8 +26,8 @@ static void lay_out(void *context) {
     job->kernel->signature = lower_signature(a, f);
 }
 
-static weft_status kernel_create(weft_function *function, const weft_type *const *types,
-                                 const weft_kernel_options *options, weft_kernel **out) {
+weft_status kernel_create(weft_function *function, const weft_type *const *types,
+                          const weft_kernel_options *options, weft_kernel **out) {
     weft_kernel *kernel = calloc(1, sizeof *kernel);
     if (!kernel) return OUT_OF_MEMORY();
     kernel->references = 1;
@@ -98,7 +98,7 @@ weft_kernel *weft_kernel_specialization(const weft_kernel *kernel, int index) {
 }
 
 weft_kernel *weft_kernel_retain(weft_kernel *kernel) {
-    if (kernel) refcount_retain(&kernel->references);
+    if (kernel) refcount_retain(kernel->origin ? &kernel->origin->references : &kernel->references);
     return kernel;
 }
 
@@ -114,21 +114,28 @@ static void release_chain(weft_kernel *first) {
     }
 }
 
-void weft_kernel_release(weft_kernel *kernel) {
-    if (!kernel || !refcount_release(&kernel->references)) return;
+static void destroy(weft_kernel *kernel) {
     for (loaded_form *form = kernel->forms, *next; form; form = next) {
         next = form->next;
         form_free(form);
     }
     release_chain(kernel->specializations);
     release_chain(kernel->for_other_blocks);
-    weft_kernel_release(kernel->shadowed);
+    for (weft_kernel *derived = kernel->derived, *next; derived; derived = next) {
+        next = derived->next_specialization;
+        destroy(derived);
+    }
     lowered_free(kernel->lowered);
     for (factor_route *route; (route = kernel->factor_routes); free(route))
         kernel->factor_routes = route->next;
     arena_free(&kernel->arena);
     weft_function_release(&kernel->function);
     free(kernel);
+}
+
+void weft_kernel_release(weft_kernel *kernel) {
+    if (kernel && kernel->origin) kernel = kernel->origin;
+    if (kernel && refcount_release(&kernel->references)) destroy(kernel);
 }
 
 const char *weft_kernel_name(const weft_kernel *kernel) { return kernel ? kernel->function.name : NULL; }
@@ -230,43 +237,6 @@ const char *kernel_object_name(const weft_kernel *kernel, uint64_t tag) {
         if (known->tag == tag) return known->name;
     }
     return "object";
-}
-
-static void add_shadows(void *context) {
-    weft_kernel *kernel = context;
-    arena *a = &kernel->arena;
-    ir_signature *signature = arena_copy(a, kernel->signature, sizeof *signature);
-    signature->slots.capacity = signature->slots.count;
-    FOR_EACH(slot, kernel->signature->slots) {
-        PUSH(a, signature->slots, ((ir_slot){slot->type, slot->name, signature->size_bytes}));
-        signature->size_bytes += (uint32_t)array_slot_bytes(slot->type->ndim);
-    }
-    lowered_kernel *lowered = kernel->lowered;
-    lowered->program = arena_copy(a, lowered->program, sizeof(ir_program));
-    lowered->program->signature = kernel->signature = signature;
-}
-
-// It shares the lowered code of `kernel`, which outlives it.
-weft_status kernel_with_shadows(weft_kernel *kernel, weft_kernel **out) {
-    WEFT_TRY(require_lowered(kernel));
-    if (!kernel->shadowed) {
-        weft_kernel *made, *none = NULL;
-        WEFT_TRY(kernel_create(&kernel->function, NULL, &kernel->options, &made));
-        lowered_kernel *lowered = calloc(1, sizeof *lowered);
-        made->lowered = lowered;
-        if (lowered)
-            *lowered = (lowered_kernel){
-                .kernel = made, .program = kernel->lowered->program, .key = kernel->lowered->key};
-        made->has_shadows = true;
-        made->block_dim = kernel->block_dim;
-        made->uses_block = kernel->uses_block;
-        weft_status status = lowered ? arena_catch(&made->arena, add_shadows, made) : OUT_OF_MEMORY();
-        if (status != WEFT_OK || !atomic_compare_exchange_strong(&kernel->shadowed, &none, made))
-            weft_kernel_release(made);
-        WEFT_TRY(status);
-    }
-    *out = kernel->shadowed;
-    return WEFT_OK;
 }
 
 static void digest_type(digest *d, const weft_type *type) {

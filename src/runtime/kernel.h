@@ -19,6 +19,9 @@ typedef struct factor_route {
     stored_factors loaded, stored;
 } factor_route;
 
+// `types` is NULL, or has one for each parameter.
+weft_status kernel_create(weft_function *function, const weft_type *const *types,
+                          const weft_kernel_options *options, weft_kernel **out);
 weft_status require_lowered(weft_kernel *kernel);
 // A form that has nothing but its key, with a copy of its slots. NULL if there is no memory.
 loaded_form *form_new(weft_kernel *kernel, weft_device *device, const kernel_form *form);

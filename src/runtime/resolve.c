@@ -157,17 +157,32 @@ static void log_order(const weft_command *c) {
                     c->kernel->function.name, grid->total, worlds, worlds > 1 ? "s" : "");
 }
 
-static weft_status order_threads(weft_command *c, const overlaps *found) {
+// No two threads differ in these dimensions.
+static unsigned single_dimensions(const launch_grid *grid) {
+    unsigned single = 0;
+    for (int d = 0; d < WEFT_MAX_DIMS; d++) single |= (unsigned)(grid->extent[d] == 1) << d;
+    return single;
+}
+
+weft_status command_find_meeting(const weft_command *c, thread_meeting *out) {
     const kernel_facts *facts = c->form->facts;
     const launch_grid *grid = (const launch_grid *)c->job.arguments;
+    *out = facts->shared_load && grid->repeat > 1 ? THREADS_MAY_MEET : THREADS_KEEP_APART;
+    if (!facts->shared_load || grid->repeat > 1) return WEFT_OK;
     uint64_t values[MOST_LAUNCH_STEPS];
     ir_run_steps(facts, facts->threads.step_count, c->job.arguments, values);
-    unsigned single = 0; // no two threads differ in these dimensions
-    for (int d = 0; d < WEFT_MAX_DIMS; d++) single |= (unsigned)(grid->extent[d] == 1) << d;
-    bool keep_apart = !facts->shared_load ||
-                      (grid->repeat == 1 && (values[facts->threads.unmixed] | single) == ALL_DIMENSIONS);
-    if (!keep_apart && grid->repeat == 1) WEFT_TRY(command_inspect(c, &keep_apart));
-    if (!keep_apart) {
+    bool is_proven = (values[facts->threads.unmixed] | single_dimensions(grid)) == ALL_DIMENSIONS;
+    return is_proven ? WEFT_OK : command_inspect(c, out);
+}
+
+static weft_status order_threads(weft_command *c, const overlaps *found) {
+    const kernel_facts *facts = c->form->facts;
+    uint64_t values[MOST_LAUNCH_STEPS];
+    ir_run_steps(facts, facts->threads.step_count, c->job.arguments, values);
+    unsigned single = single_dimensions((const launch_grid *)c->job.arguments);
+    thread_meeting meeting;
+    WEFT_TRY(command_find_meeting(c, &meeting));
+    if (meeting != THREADS_KEEP_APART) {
         weft_fail(WEFT_GRADIENT_ERROR,
                   "the gradient of kernel '%s' needs the value read here, which another thread of the same "
                   "launch may have written; write to another array",

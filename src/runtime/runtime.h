@@ -33,8 +33,10 @@ typedef struct buffer {
     _Atomic uint32_t write_count;     // of launches, copies and fills
     _Atomic uint32_t count_at_replay; // after the last launch of a graph in which a tape has recorded its use
     atomic_bool has_had_grad;         // an array in it has been given a gradient
-    uint64_t born_in;                 // the step of a checkpointed loop that made it, or 0
-    bool is_retained;                 // it is a gradient with retain_grad
+    atomic_bool varies;               // these two are for tape/adopt.c
+    _Atomic(weft_array *) gradient;
+    uint64_t born_in; // the step of a checkpointed loop that made it, or 0
+    bool is_retained; // it is a gradient with retain_grad
     bool is_internal; // to an object, so a checkpointed loop keeps it as state that nobody names
     void (*release)(void *owner);
     void *owner;
@@ -209,6 +211,15 @@ typedef struct loaded_form {
     slot_layout slots[]; // those of its variant
 } loaded_form;
 
+// How a derived kernel differs.
+typedef struct kernel_changes {
+    bool adds_shadows; // each array slot again, for the tangents of its adjoint
+    bool enables_backward;
+    bool adds_log;
+    uint64_t logged_slots; // as in ir_signature
+    int tid_rank;          // at least, so that each thread of a launch has its own column of the log
+} kernel_changes;
+
 struct weft_kernel {
     refcount references;
     arena arena;
@@ -224,10 +235,12 @@ struct weft_kernel {
     _Atomic(struct lowered_kernel *) lowered;
     _Atomic(loaded_form *) forms;
     _Atomic(struct factor_route *) factor_routes;
-    _Atomic(weft_kernel *) shadowed;
-    bool has_shadows;
-    int log_memory;     // 0 unless it keeps a log for its derivatives
-    atomic_uint warned; // a bit for each kind of warning
+    _Atomic(weft_kernel *) derived;
+    weft_kernel *origin; // of one that is derived, however many times
+    kernel_changes changes;
+    int log_memory;           // 0 unless it keeps a log for its derivatives
+    _Atomic int32_t log_rows; // that its latest launch has needed, if that depends on loops
+    atomic_uint warned;       // a bit for each kind of warning
 };
 
 // The kernel of a library function, with no adjoint. `*kept` holds it for the life of the process.
@@ -242,7 +255,8 @@ weft_status kernel_described(weft_kernel *kernel, const weft_build_desc *desc, w
 weft_status kernel_tid_rank(weft_kernel *kernel, int *out, bool *out_is_used);
 // What a tag in the facts of a loaded form stands for: "Volume of float32".
 const char *kernel_object_name(const weft_kernel *kernel, uint64_t tag);
-// The same kernel with each array slot twice, for the tangents of its adjoint. `kernel` keeps the reference.
+// derived_kernels.c. `kernel` keeps the reference.
+weft_status kernel_derive(weft_kernel *kernel, kernel_changes changes, weft_kernel **out);
 weft_status kernel_with_shadows(weft_kernel *kernel, weft_kernel **out);
 kernel_form form_described(const weft_kernel *kernel, const weft_build_desc *desc);
 struct cache_entry;
@@ -286,6 +300,7 @@ struct weft_command {
     bool skip_tape, has_given_adjoints;
     bool follows_forward; // a derivative that must load what the tape has kept for the launch that `form` ran
     bool checks_late, is_unfit; // one that is unfit has no entry, and fails when it is run
+    int32_t log_shortfall;      // the rows that it has needed, if its log has fewer
     weft_array **arrays;        // for each memory
     launch_memory *memories;
     struct object_list *objects; // any command holds a reference
@@ -297,6 +312,9 @@ struct weft_command {
 weft_status launch_without_holding(const weft_launch_desc *desc);
 // A copy on the heap, to run in the given direction with the gradients that its arrays have now.
 weft_status command_clone(const weft_command *command, bool adjoint, weft_command **out);
+// A copy on the heap for a kernel that is derived from its own. Any further arrays are absent. It is not
+// resolved.
+weft_status command_with_kernel(const weft_command *command, weft_kernel *kernel, weft_command **out);
 // A derivative of `launch` for `kernel`, which is its own or that with shadows. It has no arrays yet, and
 // releases those that it is given.
 weft_status command_derive(const weft_command *launch, weft_kernel *kernel, bool adjoint, weft_command **out);

@@ -60,7 +60,7 @@ static void note_overlap(const weft_command *c, const kernel_facts *facts, int w
     }
 }
 
-static overlaps find_overlaps(const weft_command *c, const kernel_facts *facts) {
+overlaps command_find_overlaps(const weft_command *c, const kernel_facts *facts) {
     overlaps found = {.lost_read = NO_MEMORY, .into_object = NO_MEMORY};
     int count = (int)facts->memory_count,
         step = is_derivative(c) ? 1 : 2; // a forward launch has no gradients
@@ -154,10 +154,11 @@ static weft_status copy_merges(const weft_command *c, const loaded_form *forward
     return WEFT_OK;
 }
 
-// A derivative on a tape has to read the values that the tape has kept for it.
+// A derivative on a tape has to read the values that the tape has kept for it, in a log too.
 static weft_status allow_overlap(const weft_command *c, kernel_form *general) {
     general->variant.may_overlap |= !c->follows_forward;
-    return general->variant.may_overlap ? WEFT_OK : kernel_allow_overlap(c->kernel, general);
+    return general->variant.may_overlap || c->kernel->log_memory ? WEFT_OK
+                                                                 : kernel_allow_overlap(c->kernel, general);
 }
 
 static weft_status plan_general(const weft_command *c, plan *p) {
@@ -187,7 +188,7 @@ static weft_status plan_overlaps(const weft_command *c, plan *p) {
     plan_strides(c, p);
     if (p->form.variant.general || kernel_find_form(c->kernel, c->device, &p->form)) return WEFT_OK;
     WEFT_TRY(kernel_analyze(c->kernel, &p->form, &facts));
-    return facts && find_overlaps(c, facts).any ? plan_general(c, p) : WEFT_OK;
+    return facts && command_find_overlaps(c, facts).any ? plan_general(c, p) : WEFT_OK;
 }
 
 // ---- Loading
@@ -195,7 +196,7 @@ static weft_status plan_overlaps(const weft_command *c, plan *p) {
 static weft_status check_form(weft_command *c, const loaded_form *form, overlaps *out) {
     if (form->facts->object_use_count)
         WEFT_TRY(c->objects ? object_list_refresh(c->objects) : command_find_objects(c, form->facts, false));
-    *out = find_overlaps(c, form->facts);
+    *out = command_find_overlaps(c, form->facts);
     return WEFT_OK;
 }
 

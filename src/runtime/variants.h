@@ -22,6 +22,7 @@ typedef struct array_traits {
     bool has_strides, has_huge_extent;
 } array_traits;
 
+overlaps command_find_overlaps(const weft_command *c, const kernel_facts *facts);
 // Loads `c->form`, and finds the command's objects.
 weft_status command_load_form(weft_command *c, array_traits traits, overlaps *out);
 

@@ -93,7 +93,7 @@ static int choose_item_count(const emitter *e) {
     bool reads = false, head_reads = false;
     if (environment_number("WEFT_X", 0) & 1) return 1;
     if (e->general || e->program->block_dim || e->facts->cost > LIGHT_COST || e->facts->has_loops ||
-        e->facts->can_fail || e->facts->is_likely_ordered || e->program->uses[IR_STACK] ||
+        e->facts->can_fail || e->facts->serial || e->facts->is_likely_ordered || e->program->uses[IR_STACK] ||
         e->program->uses[IR_NATIVE])
         return 1;
     for (uint32_t m = 0; m < e->facts->memory_count; m++) {
@@ -153,7 +153,10 @@ static void emit_block_entry(emitter *e) {
     emit_line(e, "index_t item = blockIdx.x;");
     if (loops)
         emit_open(e, "for (; item < ARG(index_t, %zu); item += gridDim.x)", offsetof(launch_grid, total));
-    emit_thread_index(e, "item");
+    bool descends = e->facts->serial && e->facts->descends;
+    emit_thread_index(
+        e, descends ? arena_format(e->arena, "ARG(index_t, %zu) - 1 - item", offsetof(launch_grid, total))
+                    : "item");
     if (e->program->snippet_bytes) {
         emit_line(e, "for (u32 i = threadIdx.x; i < %u; i += BLOCK) ((u32 *)tiles)[i] = 0;",
                   e->program->snippet_bytes / 4);
@@ -184,7 +187,7 @@ static void emit_entry(emitter *e) {
     if (e->facts->lane_count > 1) {
         emit_items(e);
     } else {
-        emit_thread_index(e, "item");
+        emit_thread_index(e, e->facts->serial && e->facts->descends ? "total - 1 - item" : "item");
         emit_scalar_block(e, e->program->main->body);
     }
     emit_close(e);

@@ -80,6 +80,7 @@ enum {
     FLAG_ADDS = 2048,       // a product that is added to its result
     FLAG_EXPORTS = 4096,    // native code that takes the results of a call, whose function snippets call too
     FLAG_CALLS_BACK = 8192, // native code that calls such a function, and so takes the kernel's arguments
+    FLAG_CHANGING = 16384,  // a load in the replay of a log, which has a derivative but no value
 };
 
 // By bit, and then NULL.
@@ -174,6 +175,8 @@ typedef struct ir_signature {
     bool has_nested_arrays;  // the elements of some slot are structs with arrays
     uint32_t *value_offsets; // for each parameter that is not an array
     uint32_t values_offset_bytes, size_bytes;
+    int log_memory;        // 0 unless the kernel keeps a log for its derivatives; see passes/log.h
+    uint64_t logged_slots; // those whose loads go into it, beside the ones that it writes
 } ir_signature;
 
 typedef struct ir_object_name {
@@ -192,7 +195,6 @@ typedef struct ir_program {
     uint32_t snippet_bytes; // of a GPU's shared memory, in front of the tiles, for `extern __shared__`
     bool uses[IR_OP_COUNT]; // dead nodes count too
     span tile_rule; // as lowered: a function with tiles and a hand-written rule, which no derivative uses
-    span reference_call; // as lowered: a call with a `wp.ref` parameter, which leaves the kernel no adjoint
     LIST(ir_object_name) object_names; // as lowered
 } ir_program;
 

@@ -3,9 +3,9 @@
 
 #include <inttypes.h>
 
-const char *const ir_flag_names[] = {"detached", "vouched",  "early",    "late",       "in_rule",
-                                     "shared",   "optional", "variable", "stateful",   "own_lanes",
-                                     "unrolled", "adds",     "exports",  "calls_back", NULL};
+const char *const ir_flag_names[] = {"detached", "vouched",    "early",    "late",      "in_rule",  "shared",
+                                     "optional", "variable",   "stateful", "own_lanes", "unrolled", "adds",
+                                     "exports",  "calls_back", "changing", NULL};
 
 static void print_list(text *out, ir_node *const *nodes, int count, bool with_types) {
     for (int i = 0; i < count; i++) {

@@ -85,14 +85,6 @@ static const place *spilled(lowering *l, int variable, spill_list *spills) {
     return &spills->items[spills->count - 1].memory;
 }
 
-// Under a hand-written adjoint, nothing is differentiated.
-static void note_reference_call(const lowering *l) {
-    for (const lowering *outer = l; outer; outer = outer->caller) {
-        if (outer->rule_of || (outer->function && outer->function->rules[WEFT_RULE_ADJOINT])) return;
-    }
-    if (!l->unit->program->reference_call.source) l->unit->program->reference_call = l->where;
-}
-
 const value *pass_by_reference(lowering *l, const weft_function *f, int position, const argument *given,
                                spill_list *spills) {
     if (f->is_builtin && (!is_assignable(given) || given->written->kind != AST_NAME))
@@ -100,7 +92,6 @@ const value *pass_by_reference(lowering *l, const weft_function *f, int position
     expect_assignable(l, given, f->parameters[position].name);
     if (given->value->tile)
         lower_fail(l, WEFT_TYPE_ERROR, "a tile is always passed by reference, so it needs no wp.ref");
-    if (!f->is_builtin && !f->snippets.forward) note_reference_call(l);
     place p = *given->place;
     if (!p.root) return reference_to_place(l, &p);
 

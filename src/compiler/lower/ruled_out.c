@@ -51,7 +51,6 @@ bool lower_attempt(lowering *l, void (*lower)(lowering *l, void *context), void 
 static void lower_and_drop(lowering *l, void (*lower)(lowering *l, void *context), void *context) {
     loop_scope *loop = l->loop;
     bool was_ruled_out = l->is_ruled_out;
-    span reference_call = l->unit->program->reference_call;
     l->loop = NULL; // the loops around it carry nothing for its sake
     l->is_ruled_out = true;
     ir_open(l->b, false);
@@ -59,7 +58,6 @@ static void lower_and_drop(lowering *l, void (*lower)(lowering *l, void *context
     ir_close(l->b);
     l->loop = loop;
     l->is_ruled_out = was_ruled_out;
-    l->unit->program->reference_call = reference_call;
 }
 
 // ---- Statements

@@ -3,7 +3,7 @@
 #include "compiler/ir/tiles.h"
 #include "compiler/passes/passes.h"
 
-enum { ASSUMED_TRIPS = 16, MOST_WEIGHT = 1 << 16 };
+enum { ASSUMED_TRIPS = 16, MOST_WEIGHT = 1 << 16, MOST_CHOICES = 64 };
 
 // What every thread is sure to reach.
 static void note_reach(const ir_program *program, memory_facts *facts, const ir_node *access) {
@@ -46,6 +46,7 @@ static void note_effect(memory_facts *facts, const ir_node *access, access_time 
     facts->assumed |= access->memory % 2 == 1 && (access->flags & FLAG_IN_RULE);
     if (access->op == IR_LOAD || ir_is_exposure(access)) {
         facts->read = true;
+        facts->load_count = (uint32_t)min_i64((int64_t)facts->load_count + weight_of(access), INT32_MAX);
         if (access->flags & (FLAG_LATE | FLAG_IN_RULE))
             facts->read_late = true;
         else
@@ -141,6 +142,8 @@ static void note_operations(arena *a, const access_summary *summary) {
         facts->waits_in_snippet |= n->op == IR_NATIVE && strstr(n->text, "WP_TILE_SYNC");
         facts->can_refuse |= n->op == IR_REFUSE;
         facts->has_loops |= n->op == IR_LOOP;
+        facts->has_snippets |= n->op == IR_NATIVE;
+        facts->has_local_arrays |= n->op == IR_STACK || n->op == IR_LOCAL;
     }
     facts->cost = (uint32_t)costs[summary->program->main->id] + 1;
 }
@@ -180,6 +183,19 @@ static access_time *find_times(arena *a, const access_summary *summary) {
     return times;
 }
 
+// Or among local arrays. It gives up after so many `choices`, as it does round a loop that slices an array.
+static bool is_chosen_among_arguments(const ir_node *address, int *choices) {
+    const ir_node *n = ir_address_root(address);
+    if (n->op == IR_MEMORY || n->op == IR_STACK) return true;
+    if (--*choices < 0) return false;
+    if (n->op == IR_SELECT)
+        return is_chosen_among_arguments(n->args[1], choices) &&
+               is_chosen_among_arguments(n->args[2], choices);
+    const ir_node *branch = n->op == IR_RESULT && n->owner->op == IR_IF ? n->owner : NULL;
+    return branch && is_chosen_among_arguments(branch->blocks[0]->yields.items[n->imm], choices) &&
+           is_chosen_among_arguments(branch->blocks[1]->yields.items[n->imm], choices);
+}
+
 static void note_access(arena *a, access_summary *summary, ir_node *n, const bool *escapes, bool is_used) {
     kernel_facts *facts = summary->facts;
     PUSH(a, summary->accesses, n);
@@ -187,6 +203,8 @@ static void note_access(arena *a, access_summary *summary, ir_node *n, const boo
     bool is_unknown = n->memory == UNKNOWN_MEMORY;
     facts->reads_unknown |= is_unknown && (n->op == IR_LOAD || ir_is_exposure(n));
     facts->writes_unknown |= is_unknown && ir_is_write(n);
+    if (is_unknown && ir_is_write(n) && !facts->writes_elsewhere)
+        facts->writes_elsewhere = !is_chosen_among_arguments(n->args[0], &(int){MOST_CHOICES});
     for (int m = is_unknown ? 0 : n->memory; m < (is_unknown ? (int)facts->memory_count : n->memory + 1);
          m++) {
         if (is_unknown && !escapes[m]) continue;

@@ -40,8 +40,17 @@ static ir_node *read_term(rule_reader *r) {
 
 ir_node *derivative(ir_builder *b, const ir_node *n, int position, ir_node *seed, ir_node *const *operands,
                     ir_node *result) {
-    const char *rule = position < 3 ? ir_ops[n->op].derivatives[position] : NULL;
-    return rule ? read_term(&(rule_reader){b, rule, n->type, seed, result, operands}) : NULL;
+    if (!has_derivative(n, position)) return NULL;
+    return read_term(&(rule_reader){b, ir_ops[n->op].derivatives[position], n->type, seed, result, operands});
+}
+
+bool derivative_uses(const ir_node *n, int position, char letter) {
+    for (const char *word = ir_ops[n->op].derivatives[position]; *word; word += strspn(word, " ")) {
+        size_t length = strcspn(word, " ");
+        if (length == 1 && *word == letter) return true;
+        word += length;
+    }
+    return false;
 }
 
 ir_node *guard_amount(ir_builder *b, const ir_node *n, ir_node *seed, ir_node *amount) {
@@ -77,7 +86,7 @@ static bool activate_node(uint64_t *active, const ir_node *n) {
         sources = n->callee->summary.has_hidden_sources ? UINT64_MAX : n->callee->summary.read_slots;
     if (ir_is_access(n)) sources = n->memory == UNKNOWN_MEMORY ? UINT64_MAX : slot_bit(n->memory / 2);
     for (int i = 0; i < n->arg_count; i++) {
-        if (n->callee || (i < 3 && ir_ops[n->op].derivatives[i])) sources |= active[n->args[i]->id];
+        if (n->callee || has_derivative(n, i)) sources |= active[n->args[i]->id];
     }
     if (ir_has_value(n)) return activate(active, n, sources);
     if (n->op == IR_WITH_ADJOINT && n->callee->summary.is_impure) sources = UINT64_MAX;

@@ -8,12 +8,20 @@
 
 #include "compiler/passes/passes.h"
 
+// Ends the text of an error that a log would have avoided.
+#define ONLY_ON_TAPE "; only a launch that a tape records as it runs keeps that"
+
 // ---- derivative.c
 
 // The part of the chain rule that goes through operand `position`, or NULL if it is zero. `operands` and
 // `result` are the operation's values in the function being built.
 ir_node *derivative(ir_builder *b, const ir_node *n, int position, ir_node *seed, ir_node *const *operands,
                     ir_node *result);
+static inline bool has_derivative(const ir_node *n, int position) {
+    return position < 3 && ir_ops[n->op].derivatives[position];
+}
+// Whether that part needs the value that ops.def has the `letter` for.
+bool derivative_uses(const ir_node *n, int position, char letter);
 // `amount`, which comes from `seed` through `n`, made zero where the seed is.
 ir_node *guard_amount(ir_builder *b, const ir_node *n, ir_node *seed, ir_node *amount);
 // By id: the slots whose floats it may depend on, as bits; all of them for a parameter from `first_active`
@@ -32,7 +40,7 @@ typedef struct load_timing {
 
 // How a derivative can get the value that a load or an exposure read.
 load_timing time_load(const access_summary *summary, const ir_node *load);
-// Whether every access to the memory is an atomic operation like `atomic`.
+// Whether every access that may meet `atomic` is the same operation.
 bool is_only_access(const access_summary *summary, const ir_node *atomic);
 
 // ---- recompute.c
@@ -42,6 +50,7 @@ typedef struct recomputation {
     const access_summary *summary; // NULL where arrays are constants
     ir_pass rules;                 // copies hand-written code as it is
     load_timing **timings;         // by number, once asked for
+    bool follows_stacks;           // it keeps derivatives in them
     struct tile_versions *tiles;   // in reverse mode, if the kernel has tiles
 } recomputation;
 
@@ -54,6 +63,24 @@ ir_node *lost_value(ir_builder *b, weft_scalar type, const char *message);
 ir_node *atomic_has_won(cloner *c, const ir_node *atomic);
 // Throws if a derivative should pass through the access, and cannot.
 void check_differentiable(const cloner *c, const ir_node *access, bool writes_active);
+
+// ---- stack_derivatives.c
+
+// Whether the address of each stack stays in its function, and out of memory and native code.
+bool stacks_stay_in_sight(arena *a, const ir_program *program);
+// A copy of the stack whose floats are all zero.
+ir_node *zeroed_stack(ir_builder *b, const ir_node *stack);
+// Whether the address of the access is chosen at run time, perhaps among local arrays.
+bool may_be_on_stack(const ir_node *access);
+
+// Where the adjoint or tangent of what an access touches is, if `is_there`. That holds of at most one place.
+typedef struct derivative_place {
+    ir_node *address, *is_there;
+} derivative_place;
+typedef LIST(derivative_place) derivative_places;
+
+// `shadow_distance` leads from the number of a memory to that of its derivative.
+derivative_places places_of_derivative(const cloner *c, const ir_node *access, int shadow_distance);
 
 // ---- tiles/reverse.c
 

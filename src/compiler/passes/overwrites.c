@@ -64,8 +64,10 @@ load_timing time_load(const access_summary *summary, const ir_node *load) {
 
 bool is_only_access(const access_summary *summary, const ir_node *atomic) {
     FOR_EACH(other, summary->accesses) {
-        bool shares =
-            (*other)->memory == atomic->memory || ((*other)->memory == UNKNOWN_MEMORY && ir_is_write(*other));
+        bool shares = (*other)->memory == UNKNOWN_MEMORY
+                          ? ir_is_write(*other)
+                          : (*other)->memory == atomic->memory &&
+                                ir_depend_ever(summary->program, atomic, *other) != DEPENDENCE_APART;
         if (shares && (*other)->op != atomic->op) return false;
     }
     return atomic->memory != UNKNOWN_MEMORY;

@@ -62,6 +62,8 @@ typedef struct thread_analysis thread_analysis;
 thread_analysis *analyze_threads(arena *a, arena *lasting, const access_summary *summary, bool may_overlap);
 // Has the threads run one after another if `ordered`, and else in any order.
 void override_order(thread_analysis *threads, bool ordered);
+// The order shows among the threads of each world.
+void order_within_worlds(thread_analysis *threads);
 // Where their order shows, the threads run on one processor.
 void forget_worlds(thread_analysis *threads);
 // Whether, for some arguments, threads keep to their own elements of the memory, which may be unknown.

@@ -2,7 +2,7 @@
 #include "compiler/passes/derivative.h"
 
 #define OVERWRITTEN "the gradient needs the value read here, which the same launch may have written"
-#define ON_STACK "a local array or variable that is too large, or whose address is passed on"
+#define HIDDEN_STACK "a local array or variable whose address is stored, or goes to native code or a rule"
 
 static bool mark_in_rule(cloner *c, const ir_node *n) {
     if (!ir_is_access(n)) return false;
@@ -17,7 +17,8 @@ void recompute_begin(ir_pass *pass, arena *a, const ir_program *source, const ac
     ir_pass_begin(pass, a, source);
     *job = (recomputation){summary,
                            {.rewrite = mark_in_rule, .program = pass->program},
-                           summary ? NEW_ARRAY(a, load_timing *, source->node_count) : NULL};
+                           summary ? NEW_ARRAY(a, load_timing *, source->node_count) : NULL,
+                           stacks_stay_in_sight(a, source)};
     ir_pass_begin(&job->rules, a, source);
 }
 
@@ -28,15 +29,14 @@ ir_node *lost_value(ir_builder *b, weft_scalar type, const char *message) {
 static ir_node *recompute_access(cloner *c, const ir_node *n) {
     const recomputation *job = c->pass->user;
     ir_builder *b = c->b;
-    if (ir_is_on_stack(n)) return lost_value(b, n->type, "the gradient needs this value of " ON_STACK);
+    if (ir_is_on_stack(n))
+        return lost_value(b, n->type, "the gradient needs this value of a local array" ONLY_ON_TAPE);
+    if (n->flags & FLAG_CHANGING) return lost_value(b, n->type, OVERWRITTEN);
     if (!job->summary && ir_is_write(n))
         span_throw(b->arena, b->where, WEFT_GRADIENT_ERROR,
                    "wp.grad cannot take a function that writes an array");
     if (ir_is_atomic(n)) {
-        return lost_value(
-            b, n->type,
-            "the gradient needs the result of this atomic operation, which cannot be computed again; "
-            "store it in an array in an earlier launch, or use wp.func_replay");
+        return lost_value(b, n->type, "the gradient needs the result of this atomic operation" ONLY_ON_TAPE);
     }
     if (n->op == IR_STORE) return NULL;
     ir_node model = {.op = n->op == IR_LOAD ? IR_LOAD : IR_EXPOSE_READ, .type = n->type, .imm = n->imm};
@@ -46,8 +46,7 @@ static ir_node *recompute_access(cloner *c, const ir_node *n) {
             *timing = NEW(b->arena, load_timing);
             **timing = time_load(job->summary, n);
         }
-        if ((*timing)->is_lost)
-            return lost_value(b, n->type, OVERWRITTEN "; keep it in a variable, or write to another array");
+        if ((*timing)->is_lost) return lost_value(b, n->type, OVERWRITTEN ONLY_ON_TAPE);
         model.flags = (*timing)->flags;
         model.order = job->summary->times[ir_number(n)].place;
     }
@@ -63,8 +62,8 @@ static void recompute_native(cloner *c, const ir_node *n) {
     for (int i = 0; writes && i < n->results.count; i++) {
         c->map[n->results.items[i]->id] =
             lost_value(c->b, n->results.items[i]->type,
-                       "the gradient needs the result of this native function, which writes memory and so "
-                       "cannot run again; give it a replay_snippet");
+                       "the gradient needs the result of this native function, which writes memory and has "
+                       "no replay_snippet" ONLY_ON_TAPE);
     }
 }
 
@@ -88,7 +87,11 @@ bool recompute_node(cloner *c, const ir_node *n) {
                    "a gradient cannot follow a native function that writes a tile");
     if (ir_is_in_tile(n) || ir_class_of(n) == CLASS_BLOCK)
         return ((const recomputation *)c->pass->user)->tiles && recompute_tile_node(c, n);
-    if (ir_is_access(n))
+    if (n->op == IR_RECALLED)
+        c->map[n->id] = clone_of(c, n->args[0]);
+    else if (n->op == IR_STACK && ((const recomputation *)c->pass->user)->follows_stacks)
+        c->map[n->id] = zeroed_stack(c->b, n);
+    else if (ir_is_access(n))
         c->map[n->id] = recompute_access(c, n);
     else if (n->op == IR_NATIVE)
         recompute_native(c, n);
@@ -114,15 +117,18 @@ static bool comes_from_array(const ir_node *address) {
 }
 
 void check_differentiable(const cloner *c, const ir_node *n, bool writes_active) {
-    const access_summary *summary = ((const recomputation *)c->pass->user)->summary;
+    const recomputation *job = c->pass->user;
+    const access_summary *summary = job->summary;
     bool is_extreme = n->op == IR_ATOMIC_MIN || n->op == IR_ATOMIC_MAX;
     const char *obstacle = NULL;
-    if (ir_is_on_stack(n) || (n->memory == UNKNOWN_MEMORY && summary->stack_escapes))
-        obstacle = writes_active ? ON_STACK : NULL;
+    if (!job->follows_stacks && (ir_is_on_stack(n) || may_be_on_stack(n)))
+        obstacle = writes_active ? HIDDEN_STACK : NULL;
+    else if (ir_is_on_stack(n) || !summary)
+        return;
     else if (n->memory == UNKNOWN_MEMORY && ir_is_int(n->args[1], 0) && comes_from_array(n->args[0]))
         obstacle = "an address that is computed from an array's `ptr`; slice the array instead";
     else if (n->op == IR_ATOMIC_CAS || (is_extreme && !is_only_access(summary, n)))
-        obstacle = "this atomic operation: it depends on the order of the threads, which is not recorded";
+        obstacle = "this atomic operation, as it depends on the order of the threads" ONLY_ON_TAPE;
     if (obstacle)
         span_throw(c->b->arena, n->where, WEFT_GRADIENT_ERROR, "a gradient cannot pass through %s", obstacle);
 }

@@ -3,19 +3,21 @@
 
 static bool has_adjoint_effect(const reverser *r, const ir_node *n) {
     const reversal *job = r->c.pass->user;
-    if (!scalar_is_float(n->type) || !job->recomputation.summary) return false;
+    if (!scalar_is_float(n->type) ||
+        (!job->recomputation.summary && !ir_is_on_stack(n) && !may_be_on_stack(n)))
+        return false;
     if (r->adjoints[n->id].value && n->op != IR_LOAD) {
-        span_throw(r->c.b->arena, n->where, WEFT_GRADIENT_ERROR,
-                   "the gradient through the result of wp.%s depends on the order of the threads, which is "
-                   "not recorded",
-                   ir_ops[n->op].name);
+        span_throw(
+            r->c.b->arena, n->where, WEFT_GRADIENT_ERROR,
+            "the gradient through the result of wp.%s depends on the order of the threads" ONLY_ON_TAPE,
+            ir_ops[n->op].name);
     }
     bool writes_active = n->op != IR_LOAD && r->active[n->args[n->arg_count - 1]->id];
     bool has_effect = n->op == IR_LOAD
                           ? r->adjoints[n->id].value != NULL
                           : !(n->flags & FLAG_DETACHED) && (n->op != IR_ATOMIC_ADD || writes_active);
     if (has_effect) check_differentiable(&r->c, n, writes_active);
-    return has_effect && !ir_is_on_stack(n);
+    return has_effect && (job->recomputation.follows_stacks || !ir_is_on_stack(n));
 }
 
 // The adjoint of a write's value. A store also ends the influence of what was there before; where threads may
@@ -40,6 +42,24 @@ static ir_node *reverse_write(reverser *r, const ir_node *n, ir_node *address) {
     return gradient;
 }
 
+static void reverse_run(reverser *r, const ir_list *run, derivative_place place) {
+    ir_builder *b = r->c.b;
+    ir_op op = run->items[0]->op;
+    ir_block *guarded = ir_open(b, false);
+    FOR_EACH(access, *run) {
+        const ir_node *n = *access;
+        if (op != IR_LOAD)
+            ir_yield(b, guarded, reverse_write(r, n, place.address));
+        else
+            ir_access(b, IR_ATOMIC_ADD, n->type, place.address, ir_int(b, WEFT_UINT64, 0), n->imm,
+                      r->adjoints[n->id].value, NULL);
+    }
+    ir_node **gradients = ir_close_when(b, place.is_there);
+    bool chooses = op == IR_ATOMIC_MIN || op == IR_ATOMIC_MAX;
+    for (int i = 0; i < run->count && op != IR_LOAD; i++)
+        adjoint_add(r, run->items[i]->args[2], gradients[i], chooses);
+}
+
 // Accesses to one element go under one test for the gradient. They are of one kind, so none needs another's
 // adjoint.
 int reverse_accesses(reverser *r, const ir_block *block, int last) {
@@ -54,26 +74,12 @@ int reverse_accesses(reverser *r, const ir_block *block, int last) {
     }
     if (!run.count) return count;
 
-    ir_node *address = clone_of(&r->c, first->args[0]), *present = clone_of(&r->c, first->args[1]);
-    if (first->memory == UNKNOWN_MEMORY) {
-        address = ir_binary(b, IR_ADD, address, present);
-    } else {
-        address = ir_rebase(b, address, first->memory + 1);
-        present = ir_address_root(address);
+    derivative_places places = places_of_derivative(&r->c, first, 1);
+    const reversal *job = r->c.pass->user;
+    FOR_EACH(place, places) {
+        if (job->recomputation.summary || ir_address_root(place->address)->op == IR_STACK)
+            reverse_run(r, &run, *place);
     }
-    present = ir_cast(b, WEFT_BOOL, present);
-    ir_block *guarded = ir_open(b, false);
-    FOR_EACH(access, run) {
-        const ir_node *n = *access;
-        if (n->op != IR_LOAD)
-            ir_yield(b, guarded, reverse_write(r, n, address));
-        else
-            ir_access(b, IR_ATOMIC_ADD, n->type, address, ir_int(b, WEFT_UINT64, 0), n->imm,
-                      adjoint_take(r, n).value, NULL);
-    }
-    ir_node **gradients = ir_close_when(b, present);
-    bool chooses = first->op == IR_ATOMIC_MIN || first->op == IR_ATOMIC_MAX;
-    for (int i = 0; i < run.count && first->op != IR_LOAD; i++)
-        adjoint_add(r, run.items[i]->args[2], gradients[i], chooses);
+    FOR_EACH(access, run) adjoint_take(r, *access);
     return count;
 }

@@ -63,36 +63,65 @@ static ir_node *tangent_local(cloner *c, const ir_node *n) {
     return ir_make(c->b, n, args);
 }
 
+// An adjoint has its own use for its stacks, so their tangents are in others.
+static derivative_places places_in_adjoint(const cloner *c, const ir_node *n) {
+    const tangent_job *job = c->pass->user;
+    derivative_places places = {0};
+    if (n->memory != UNKNOWN_MEMORY) return places_of_derivative(c, n, job->shadow_distance);
+    if (ir_is_on_stack(n) && job->recomputation.follows_stacks) {
+        ir_node *address =
+            ir_tile_rebase(c->b, clone_of(c, n->args[0]), *tangent_of(c, ir_address_root(n->args[0])));
+        PUSH(c->b->arena, places, ((derivative_place){address, ir_bool(c->b, true)}));
+    } else if (n->op != IR_LOAD || !(ir_is_in_object(n) || ir_is_int(n->args[1], 0))) {
+        span_throw(c->b->arena, n->where, WEFT_GRADIENT_ERROR,
+                   "a second derivative cannot follow an array that is stored in a struct array or chosen at "
+                   "run time");
+    }
+    return places;
+}
+
+static ir_node *access_tangent_at(cloner *c, const ir_node *n, derivative_place place) {
+    ir_builder *b = c->b;
+    ir_op op = n->op;
+    if (op == IR_ATOMIC_MIN || op == IR_ATOMIC_MAX) {
+        place.is_there = ir_binary(b, IR_AND, place.is_there, atomic_has_won(c, n));
+        op = IR_STORE;
+    }
+    ir_node *written = op == IR_LOAD ? NULL : tangent_or_zero(c, n->args[n->arg_count - 1]);
+    ir_block *guarded = ir_open(b, false);
+    ir_node *made =
+        ir_access(b, op, n->type, place.address, ir_int(b, WEFT_UINT64, 0), n->imm, written, NULL);
+    if (ir_has_value(made)) ir_yield(b, guarded, made);
+    ir_node **results = ir_close_when(b, place.is_there);
+    return ir_has_value(made) ? results[0] : NULL;
+}
+
 static ir_node *tangent_access(cloner *c, const ir_node *n) {
     const tangent_job *job = c->pass->user;
-    ir_builder *b = c->b;
-    if (n->op == IR_LOAD && ir_is_in_object(n)) return NULL; // the tape checks that it has no gradient
-    const ir_node *written = n->op == IR_LOAD ? NULL : n->args[n->arg_count - 1];
-    if (job->recomputation.summary) check_differentiable(c, n, written && *tangent_of(c, written));
-    if (n->memory == UNKNOWN_MEMORY && ir_is_int(n->args[1], 0) && (job->recomputation.summary || !written))
-        return NULL;
-    if (n->memory == UNKNOWN_MEMORY) {
-        span_throw(
-            b->arena, n->where, WEFT_GRADIENT_ERROR,
-            "forward mode cannot follow an array that is stored in a struct array or chosen at run time");
+    bool is_first_order = job->recomputation.summary;
+    if (is_first_order)
+        check_differentiable(c, n, n->op != IR_LOAD && *tangent_of(c, n->args[n->arg_count - 1]));
+    if (is_first_order && ir_is_on_stack(n) && !job->recomputation.follows_stacks) return NULL;
+    derivative_places places = is_first_order ? places_of_derivative(c, n, 1) : places_in_adjoint(c, n);
+    ir_node *sum = NULL;
+    FOR_EACH(place, places) {
+        ir_node *found = access_tangent_at(c, n, *place);
+        sum = sum && found ? ir_binary(c->b, IR_ADD, sum, found) : found;
     }
-    ir_node model = {.op = n->op, .type = n->type, .imm = n->imm};
-    ir_node *address = ir_rebase(b, clone_of(c, n->args[0]), n->memory + job->shadow_distance);
-    ir_node *runs = ir_cast(b, WEFT_BOOL, ir_address_root(address));
-    if (n->op == IR_ATOMIC_MIN || n->op == IR_ATOMIC_MAX) {
-        runs = ir_binary(b, IR_AND, runs, atomic_has_won(c, n));
-        model.op = IR_STORE;
-    }
-    ir_block *guarded = ir_open(b, false);
-    ir_node *made = ir_make(
-        b, &model,
-        (ir_node *[]){address, clone_of(c, n->args[1]), written ? tangent_or_zero(c, written) : NULL});
-    if (ir_has_value(made)) ir_yield(b, guarded, made);
-    ir_node **results = ir_close_when(b, runs);
-    if (ir_is_atomic(n) && job->recomputation.summary)
-        return lost_value(
-            b, n->type, "the tangent of this atomic operation's result depends on the order of the threads");
-    return ir_has_value(made) ? results[0] : NULL;
+    if (!ir_is_atomic(n) || !is_first_order) return sum;
+    return lost_value(
+        c->b, n->type,
+        "the tangent of this atomic operation's result depends on the order of the threads" ONLY_ON_TAPE);
+}
+
+// The tangent of an adjoint finds it in the same cell of a second log, if the launch is given one.
+static ir_node *tangent_recalled(cloner *c, const ir_node *n) {
+    ir_node *tangent = tangent_or_zero(c, n->args[1]);
+    derivative_place cell = places_of_derivative(c, n->args[0], 1).items[0];
+    ir_open(c->b, false);
+    ir_access(c->b, IR_STORE, n->type, cell.address, ir_int(c->b, WEFT_UINT64, 0), 0, tangent, NULL);
+    ir_close_when(c->b, cell.is_there);
+    return tangent;
 }
 
 // ---- Control flow. Each live value goes with its tangent, if it is active.
@@ -285,8 +314,11 @@ static bool tangent_node(cloner *c, const ir_node *n) {
         if (n->op == IR_NATIVE) tangent_native(c, n);
         for (int i = 0; n->callee && i < n->results.count; i++)
             *tangent_of(c, n->results.items[i]) = *tangent_of(c, n->args[i]);
+        if (n->op == IR_STACK) *tangent_of(c, n) = ir_make(c->b, n, NULL);
         if (!scalar_is_float(n->type)) return true;
-        if (ir_is_access(n))
+        if (n->op == IR_RECALLED)
+            *tangent_of(c, n) = tangent_recalled(c, n);
+        else if (ir_is_access(n))
             *tangent_of(c, n) = tangent_access(c, n);
         else if (ir_class_of(n) == CLASS_PRIVATE && n->op != IR_LOST)
             *tangent_of(c, n) = tangent_local(c, n);

@@ -326,6 +326,8 @@ void override_order(thread_analysis *threads, bool ordered) {
     threads->unordered = threads->worlds = everywhere(threads->b, !ordered);
 }
 
+void order_within_worlds(thread_analysis *threads) { threads->unordered = threads->worlds; }
+
 void forget_worlds(thread_analysis *threads) { threads->worlds = everywhere(threads->b, false); }
 
 bool threads_may_keep_apart(const thread_analysis *threads, int memory) {

@@ -142,13 +142,14 @@ static bool ends_with_write(const pending_read *read, const weft_array *written)
 static weft_status save_if_needed(weft_tape *tape, weft_array *array) {
     if (tape->loop) WEFT_TRY(loop_note_write(tape->loop, array));
     factors_before_write(tape, array);
-    const buffer_notes *notes = notes_on(tape, array->buffer);
+    buffer_notes *notes = notes_on(tape, array->buffer);
     if (!notes) return WEFT_OK;
     region r = region_of_array(array);
     region_node *first = regions_next_meeting(&notes->reads, r, NULL), *n = first;
     if (!first) return WEFT_OK;
     while (n && !(arrays_overlap(array, read_at(n)->array) && is_needed(read_at(n))))
         n = regions_next_meeting(&notes->reads, r, n);
+    notes->has_been_saved |= n != NULL;
     if (n) WEFT_TRY(tape_save(tape, array));
     end_reads(tape, array, ends_with_write);
     return WEFT_OK;

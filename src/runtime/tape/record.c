@@ -148,7 +148,7 @@ static weft_status note_reads(weft_tape *tape, const weft_command *launch, unsig
 
 // `position` is that of the launch's own entry, or negative. What is saved goes behind it, to be back before
 // its derivative runs; but in front, if that wants what the launch has left.
-static weft_status save_and_run(weft_tape *tape, const weft_command *launch, int position) {
+static weft_status save_outputs(weft_tape *tape, const weft_command *launch, int position) {
     const kernel_facts *facts = launch->job.facts;
     for (uint32_t m = 0; m < facts->memory_count; m += 2) {
         int count = tape->entries.count;
@@ -167,7 +167,7 @@ static weft_status save_and_run(weft_tape *tape, const weft_command *launch, int
     if (facts->writes_unknown) WEFT_TRY(object_list_visit(launch->objects, false, tape_before_write, tape));
     for (int i = position + 1; position >= 0 && i < tape->entries.count; i++)
         tape->entries.items[i].follows_writer = true;
-    return command_run(launch);
+    return WEFT_OK;
 }
 
 // A copy that has the arrays which its objects have now.
@@ -180,10 +180,13 @@ static weft_status clone_for_tape(const weft_command *command, weft_command **ou
 
 static weft_status record_and_run(weft_tape *tape, const weft_command *command) {
     weft_command *recorded;
-    WEFT_TRY(command_clone(command, false, &recorded));
+    WEFT_TRY(log_choose(tape, command, &recorded));
+    if (!recorded) WEFT_TRY(command_clone(command, false, &recorded));
     WEFT_TRY(tape_add(tape, (entry){ENTRY_LAUNCH, .launch = recorded}));
     weft_status status = note_reads(tape, recorded, READS_EARLY);
-    if (status == WEFT_OK) status = save_and_run(tape, command, tape->entries.count - 1);
+    if (status == WEFT_OK) status = save_outputs(tape, recorded, tape->entries.count - 1);
+    if (status == WEFT_OK)
+        status = recorded->kernel->log_memory ? log_run(tape, recorded) : command_run(command);
     if (status == WEFT_OK) status = note_reads(tape, recorded, READS_LATE);
     recorded->skip_tape = status != WEFT_OK;
     return status;
@@ -201,7 +204,10 @@ static weft_status launch_on_tape(weft_tape *tape, const weft_command *command) 
         }
     }
     if (command->skip_tape) tape_watch_skipped(tape, command);
-    if (command->skip_tape || tape->loop) return save_and_run(tape, command, -1);
+    if (command->skip_tape || tape->loop) {
+        WEFT_TRY(save_outputs(tape, command, -1));
+        return command_run(command);
+    }
     weft_command *parted;
     weft_status status = factors_before_launch(tape, command, &parted);
     if (status == WEFT_OK) status = record_and_run(tape, command);
@@ -212,10 +218,12 @@ static weft_status launch_on_tape(weft_tape *tape, const weft_command *command) 
 
 weft_status tape_launch(weft_tape *tape, const weft_command *command) {
     CLAIM(tape);
-    if (!command->job.facts->object_use_count) return launch_on_tape(tape, command);
-    weft_command *current;
-    WEFT_TRY(clone_for_tape(command, &current));
-    weft_status status = launch_on_tape(tape, current);
+    weft_command *current = NULL, *adopted;
+    if (command->job.facts->object_use_count) WEFT_TRY(clone_for_tape(command, &current));
+    if (current) command = current;
+    weft_status status = adopt_launch(tape, command, &adopted);
+    if (status == WEFT_OK) status = launch_on_tape(tape, adopted ? adopted : command);
+    weft_command_release(adopted);
     weft_command_release(current);
     return status;
 }
@@ -250,20 +258,7 @@ weft_status weft_tape_record_command(weft_tape *tape, const weft_command *comman
 
 // ---- Other steps
 
-// New contents cut an array's gradient off from its past. One that has no past on the tape is an input that
-// is being set up, and keeps its gradient.
-weft_status tape_record_overwrite(weft_tape *tape, weft_array *dest, weft_array *source) {
-    bool has_source = source && (source->grad || tape_find_used(tape, source));
-    bool has_past = tape->is_replay || tape_find_used(tape, dest);
-    if (tape->loop || !(has_source || has_past)) return WEFT_OK;
-    WEFT_TRY(tape_add(tape, (entry){ENTRY_COPY, .dest = weft_array_retain(dest),
-                                    .source = has_source ? weft_array_retain(source) : NULL}));
-    factors_note_copy(tape, dest, source);
-    return WEFT_OK;
-}
-
-weft_status tape_copy(weft_tape *tape, weft_array *dest, weft_array *source) {
-    CLAIM(tape);
+static weft_status check_copy(const weft_array *dest, const weft_array *source) {
     bool passes_gradient = dest->grad && source->grad;
     if (passes_gradient &&
         (dest->info.type != source->info.type ||
@@ -271,6 +266,31 @@ weft_status tape_copy(weft_tape *tape, weft_array *dest, weft_array *source) {
         return FAIL(WEFT_GRADIENT_ERROR,
                     "a copy on a tape needs arrays of one type, and a source whose elements do not overlap");
     }
+    return WEFT_OK;
+}
+
+// New contents cut an array's gradient off from its past. One that has no past on the tape is an input that
+// is being set up, and keeps its gradient.
+weft_status tape_record_overwrite(weft_tape *tape, weft_array *dest, weft_array *source) {
+    adopt_note_write(tape, dest, source);
+    bool has_source = source && (source->grad || source->buffer->varies || tape_find_used(tape, source));
+    bool has_past = tape->is_replay || tape_find_used(tape, dest);
+    if (tape->loop || !(has_source || has_past)) return WEFT_OK;
+    entry copy = {ENTRY_COPY};
+    weft_status status = adopt_array(tape, dest, &copy.dest);
+    if (status == WEFT_OK && has_source) status = adopt_array(tape, source, &copy.source);
+    if (status == WEFT_OK && has_source) status = check_copy(copy.dest, copy.source);
+    if (status != WEFT_OK) entry_release(&copy);
+    tape->has_gap |= status != WEFT_OK;
+    WEFT_TRY(status);
+    WEFT_TRY(tape_add(tape, copy));
+    factors_note_copy(tape, copy.dest, copy.source);
+    return WEFT_OK;
+}
+
+weft_status tape_copy(weft_tape *tape, weft_array *dest, weft_array *source) {
+    CLAIM(tape);
+    WEFT_TRY(check_copy(dest, source));
     if (tape->loop) WEFT_TRY(loop_note_read(tape->loop, source));
     WEFT_TRY(tape_before_write(tape, dest));
     WEFT_TRY(array_copy_values(dest, source));

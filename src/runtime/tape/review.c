@@ -181,6 +181,7 @@ weft_status tape_review(weft_tape *tape) {
     buffer_notes *used;
     for (size_t i = 0; (used = pointer_map_next(&tape->buffers, &i));) used->is_cut = false;
     FOR_EACH(e, tape->entries) {
+        if (e->kind == ENTRY_LAUNCH) WEFT_TRY(log_check(e->launch));
         if (e->kind == ENTRY_LAUNCH) review_launch(tape, e->launch);
         if (e->kind == ENTRY_COPY) review_copy(tape, e);
         if (e->kind == ENTRY_ROUTINE) routine_review(tape, e);

@@ -34,6 +34,16 @@ weft_status weft_tape_create(weft_tape **out) {
     return WEFT_OK;
 }
 
+weft_status weft_tape_configure(weft_tape *tape, const weft_tape_options *options) {
+    CLAIM_IDLE(tape);
+    REQUIRE(options);
+    if (options->log_length < 0)
+        return FAIL(WEFT_INVALID_ARGUMENT, "expected a log_length of 0 or more, but found %d",
+                    options->log_length);
+    tape->options = *options;
+    return WEFT_OK;
+}
+
 static void drop(weft_tape *tape) {
     if (!refcount_release(&tape->references)) return;
     tape_clear(tape);

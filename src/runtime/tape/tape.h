@@ -46,7 +46,7 @@ typedef struct buffer_notes {
     buffer *buffer;       // a reference
     uint32_t seen_writes; // how much of its write count is from the recording thread
     bool is_used;         // by an entry, so it has a past
-    bool has_grad;
+    bool has_grad, has_been_saved;
     bool is_cut;        // it holds values that have a derivative, but no gradient to pass it on
     region_index reads; // of recorded steps, that nothing has overwritten yet
     factor_notes factors;
@@ -54,6 +54,7 @@ typedef struct buffer_notes {
 
 struct weft_tape {
     arena arena;
+    weft_tape_options options;
     LIST(entry) entries;
     pointer_map buffers;          // to their notes
     pointer_map twinned;          // the factor notes that may have a twin
@@ -161,6 +162,29 @@ weft_status history_redo(const history *h, int index);
 // Brings back the final values, if the entries from `first` on are undone. It keeps a `status` that is a
 // failure.
 weft_status history_end(history *h, int first, weft_status status);
+
+// ---- log_choice.c and log.c
+
+enum { MOST_LOG_COLUMNS = INT32_MAX - 64 };
+
+// The same launch with a kernel that keeps a log, if it should; else NULL.
+weft_status log_choose(const weft_tape *tape, const weft_command *launch, weft_command **out);
+// Gives such a launch its log, and runs it.
+weft_status log_run(weft_tape *tape, weft_command *launch);
+// Fails for a recorded launch whose log was too short.
+weft_status log_check(const weft_command *launch);
+int64_t log_thread_count(const weft_command *launch);
+
+// ---- adopt.c: these do nothing unless the tape differentiates all. The caller releases `*out`, also on
+// failure.
+
+// The launch to record in its place, or NULL.
+weft_status adopt_launch(const weft_tape *tape, const weft_command *launch, weft_command **out);
+// A reference to the array to record in its place. `array` may be NULL.
+weft_status adopt_array(const weft_tape *tape, weft_array *array, weft_array **out);
+// For a write of values that come from `source`, which may be NULL.
+void adopt_note_write(const weft_tape *tape, const weft_array *written, const weft_array *source);
+weft_status adopt_zero_gradients(const weft_tape *tape);
 
 // ---- graphs.c
 

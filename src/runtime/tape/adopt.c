@@ -1,0 +1,85 @@
+// What a tape does that is to differentiate all of its work: kernels get their derivatives back, and memory
+// that is computed from a gradient's array gets a gradient of its own.
+//
+// That gradient belongs to the buffer. The program's arrays stay as they are, and the tape records views that
+// have it.
+#include "runtime/tape/tape.h"
+
+// Memory in which some array has had a gradient is left alone, since that would be a second one.
+static bool can_adopt(const weft_array *array) {
+    return array && !array->grad && array->info.size && type_has_floats(array->info.type) &&
+           !array->buffer->has_had_grad && !array->buffer->image && !array->info.type->array_count;
+}
+
+static bool varies(const weft_array *array) { return array && (array->grad || array->buffer->varies); }
+
+void adopt_note_write(const weft_tape *tape, const weft_array *written, const weft_array *source) {
+    if (tape->options.differentiates_all && can_adopt(written) && varies(source))
+        written->buffer->varies = true;
+}
+
+static weft_status require_gradient(buffer *b) {
+    if (b->gradient) return WEFT_OK;
+    weft_array *made, *none = NULL;
+    weft_array_desc desc = {
+        .type = weft_type_scalar(WEFT_UINT8), .device = b->device, .shape = {(int64_t)b->size_bytes}};
+    WEFT_TRY(array_create(&desc, CONTENTS_ZEROS, &made));
+    if (!atomic_compare_exchange_strong(&b->gradient, &none, made)) weft_array_release(made);
+    return WEFT_OK;
+}
+
+weft_status adopt_array(const weft_tape *tape, weft_array *array, weft_array **out) {
+    if (!tape->options.differentiates_all || !can_adopt(array) || !array->buffer->varies) {
+        *out = weft_array_retain(array);
+        return WEFT_OK;
+    }
+    *out = NULL;
+    WEFT_TRY(require_gradient(array->buffer));
+    const weft_array *whole = array->buffer->gradient;
+    view of_gradient = array->view;
+    of_gradient.data = whole->view.data + ((uintptr_t)array->view.data - array->buffer->low);
+    WEFT_TRY(array_view(array, &array->view, out));
+    return array_in_buffer(whole->buffer, array->info.type, &of_gradient, &(*out)->grad);
+}
+
+// What a launch writes, it may read again for another output.
+static void note_launch_writes(const weft_command *launch) {
+    for (uint64_t varying = 0, known = 1; known != varying;) {
+        known = varying;
+        for (uint32_t m = 0; m < launch->job.facts->memory_count; m += 2) {
+            const weft_array *array = launch->arrays[m];
+            if (can_adopt(array) && (launch->job.facts->memories[m].sources & varying))
+                array->buffer->varies = true;
+            if (varies(array)) varying |= slot_bit((int)m / 2);
+        }
+    }
+}
+
+// The library's own kernels that have no derivative move indices and the like.
+weft_status adopt_launch(const weft_tape *tape, const weft_command *launch, weft_command **out) {
+    *out = NULL;
+    weft_kernel *kernel = launch->kernel;
+    if (!tape->options.differentiates_all || launch->skip_tape) return WEFT_OK;
+    if (kernel->options.disable_backward && kernel->function.is_builtin) return WEFT_OK;
+    note_launch_writes(launch);
+    if (tape->loop) return WEFT_OK;
+    if (kernel->options.disable_backward)
+        WEFT_TRY(kernel_derive(kernel, (kernel_changes){.enables_backward = true}, &kernel));
+    WEFT_TRY(command_with_kernel(launch, kernel, out));
+    for (uint32_t m = 0; m < launch->job.facts->memory_count; m += 2) {
+        weft_array **arrays = &(*out)->arrays[m];
+        weft_array_release(arrays[0]);
+        WEFT_TRY(adopt_array(tape, launch->arrays[m], &arrays[0]));
+        weft_array_release(arrays[1]);
+        arrays[1] = weft_array_retain(weft_array_grad(arrays[0]));
+    }
+    return command_resolve(*out);
+}
+
+weft_status adopt_zero_gradients(const weft_tape *tape) {
+    const buffer_notes *notes;
+    for (size_t i = 0; tape->options.differentiates_all && (notes = pointer_map_next(&tape->buffers, &i));) {
+        if (notes->buffer->gradient) WEFT_TRY(array_fill_values(notes->buffer->gradient, NULL));
+    }
+    return WEFT_OK;
+}
