@@ -70,7 +70,7 @@ _devices.find_nvrtc_wheels()
 
 
 def __getattr__(name: str) -> Any:
-    """Subpackages, deferred names, and the types, constants and builtins of the kernel language, on first use."""
+    """Subpackages, deferred names, and those of the kernel language, on first use."""
     if name in _SUBPACKAGES:
         return _import_module(f"weft.{name}")
     if name == "__all__":

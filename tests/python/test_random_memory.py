@@ -1,55 +1,50 @@
-"""Random kernels about memory give the reference's values in every variant, and its derivatives or an error.
+"""Random kernels about memory give the reference's values in every variant, and its derivatives in both modes.
 
 WEFT_TESTS_MEMORY_SEEDS picks the seeds: `17` for one, or `0:20000` for a range as in Python.
 """
 
-import collections
-import itertools
 import os
 
 import pytest
-from random_memory.cases import draw_case
+from random_memory.cases import draw_case, draw_derivative_case
 from random_memory.checks import Mismatch, check_derivative, check_values
 
-BOUNDS = [int(bound) for bound in os.environ.get("WEFT_TESTS_MEMORY_SEEDS", "0:70").split(":")]
+BOUNDS = [int(bound) for bound in os.environ.get("WEFT_TESTS_MEMORY_SEEDS", "0:50").split(":")]
 SEEDS = range(*BOUNDS) if len(BOUNDS) > 1 else BOUNDS
 
 
-def trials_for(device, case):
-    return [trial for trial in case.trials if device.is_cpu or not trial.reference.races.needs_order]
-
-
-@pytest.mark.parametrize("seed", SEEDS)
-def test_every_variant_matches_the_reference(device, load, capfd, record_property, seed):
-    case = draw_case(seed)
-    text, trials = case.program.text, trials_for(device, case)
+def run_trials(device, case, check, record_property):
+    """`check` takes a trial, and returns what has become of it."""
+    trials = [trial for trial in case.trials if device.is_cpu or not trial.reference.races.needs_order]
     if not trials:
         pytest.skip("only the CPU promises an order of threads")
-    module, failures = load(text), []
+    failures = []
     for trial in trials:
         try:
-            if trial.way in ("adjoint", "tangent"):
-                outcome = check_derivative(module, trial, case.generator())
-            else:
-                debug = 'wp.set_module_options({"mode": "debug"})\n'
-                check_values(load(debug + text) if trial.way == "debug" else module, trial, capfd)
-                outcome = "compared"
+            outcome = check(trial)
         except Exception as error:
             outcome = "wrong" if isinstance(error, Mismatch) else "raised"
             failures.append(f"{type(error).__name__}: {error}\n{trial}")
         record_property("tally", f"random memory, {trial.way}, {trial.launch.layout}: {outcome}")
     if failures:
-        pytest.fail("\n".join([*failures, f"WEFT_TESTS_MEMORY_SEEDS={seed}", text]), pytrace=False)
+        pytest.fail("\n".join([*failures, f"WEFT_TESTS_MEMORY_SEEDS={case.seed}", case.program.text]), pytrace=False)
 
 
-@pytest.mark.skipif(len(SEEDS) < 50, reason="a share needs more seeds")
-def test_refusals_leave_enough_gradients_to_compare(device, load):
-    outcomes = collections.Counter()
-    for seed in range(70):
-        case = draw_case(seed)
-        for trial in itertools.islice((t for t in trials_for(device, case) if t.way == "adjoint"), 1):
-            try:
-                outcomes[check_derivative(load(case.program.text), trial, case.generator())] += 1
-            except Mismatch:  # the test of that seed reports it
-                outcomes["compared"] += 1
-    assert outcomes["compared"] >= 0.5 * outcomes.total(), outcomes
+@pytest.mark.parametrize("seed", SEEDS)
+def test_every_variant_matches_the_reference(device, load, capfd, record_property, seed):
+    case = draw_case(seed)
+    module = load(case.program.text)
+
+    def check(trial):
+        debug = 'wp.set_module_options({"mode": "debug"})\n'
+        check_values(load(debug + case.program.text) if trial.way == "debug" else module, trial, capfd)
+        return "compared"
+
+    run_trials(device, case, check, record_property)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_both_modes_match_the_reference(device, load, record_property, seed):
+    case = draw_derivative_case(seed)
+    module = load(case.program.text)
+    run_trials(device, case, lambda trial: check_derivative(module, trial, case.generator()), record_property)

@@ -13,14 +13,13 @@ from .launches import Launch, draw_launch
 from .races import Undefined
 from .reference import Reference
 
-# That of tangents is a share of the adjoints.
-SHARES = {"layouts": 0.3, "graph": 0.2, "debug": 0.04, "adjoint": 0.15, "tangent": 0.15}
-ADJOINTS_OF_TINY_KERNELS = 0.55  # they build fast, and fewer of them are refused
+SHARES = {"layouts": 0.3, "graph": 0.2, "debug": 0.04}
 
 
 @dataclass
 class Trial:
     way: str  # "plain", "graph", "debug", "adjoint" or "tangent"
+    program: Program
     launch: Launch
     repeats: int
     reference: Reference  # after that many launches
@@ -54,7 +53,7 @@ def draw_trials(rng, program, ways, layout):
             reference.run()
     except Undefined:
         return []
-    return [Trial(way, launch, repeats, reference, clears_inputs) for way in ways]
+    return [Trial(way, program, launch, repeats, reference, clears_inputs) for way in ways]
 
 
 def draw_case(seed):
@@ -64,19 +63,25 @@ def draw_case(seed):
         program = draw_program(rng)
         trials = draw_trials(rng, program, ["plain"], "dense")
 
-    shares = SHARES | ({"adjoint": ADJOINTS_OF_TINY_KERNELS} if "tiny" in program.features else {})
-    drawn = {name for name, share in shares.items() if rng.random() < share}
+    drawn = {name for name, share in SHARES.items() if rng.random() < share}
     other_layout = rng.choice(["strided", "aliased", "aliased"])
     if "many threads" in program.features:  # the reference is slow
         plan = [(["plain"], other_layout)] * ("layouts" in drawn)
-        plan += [(["adjoint"], "dense")] * ("adjoint" in drawn and "layouts" not in drawn)
     else:
         layouts = ["dense", other_layout] if "layouts" in drawn else ["dense"]
-        derivatives = ["adjoint", "tangent"] if "tangent" in drawn else ["adjoint"]
         plan = [(["plain"], layout) for layout in ["strided", *["aliased"] * 3] if "layouts" in drawn]
         plan += [([way], rng.choice(layouts)) for way in ("graph", "debug") if way in drawn]
-        if "adjoint" in drawn:
-            plan += [(derivatives, rng.choice(layouts))] + [(derivatives, "aliased")] * ("layouts" in drawn)
     for ways, layout in plan:
         trials += draw_trials(rng, program, ways, layout)
+    return Case(seed, program, trials)
+
+
+def draw_derivative_case(seed):
+    """One launch, in both modes."""
+    rng = random.Random(-1 - seed)
+    trials = []
+    while not trials or trials[0].reference.has_ties:
+        program = draw_program(rng)
+        layout = rng.choice(["dense"] * 4 + ["strided", "aliased", "aliased"])
+        trials = draw_trials(rng, program, ["adjoint", "tangent"], layout)
     return Case(seed, program, trials)

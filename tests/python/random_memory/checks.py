@@ -2,12 +2,14 @@
 
 import math
 import warnings
+from dataclasses import replace
 
 import numpy as np
 
 import weft as wp
 
 from . import chain_rule
+from .reference import Reference
 
 
 class Mismatch(Exception):
@@ -81,8 +83,32 @@ def expected_derivative(trial, weights):
     return reference.split(sweep(reference.trace, results, weights)[0]), reference.split(tolerances)
 
 
+def differences(trial, direction):
+    """Central differences of all memory, along a direction for each buffer."""
+    step, ends = 2.0**-26, []
+    for sign in (1, -1):
+        pairs = zip(trial.launch.buffers, direction, strict=True)
+        buffers = [x + sign * step * along if x.dtype.kind == "f" else x for x, along in pairs]
+        reference = Reference(trial.program, replace(trial.launch, buffers=buffers))
+        for _ in range(trial.repeats):
+            reference.run()
+        ends.append(np.concatenate(reference.buffers()))
+    return trial.reference.split((ends[0] - ends[1]) / (2 * step))
+
+
+def check_with_differences(trial, direction, tangents):
+    """The reference's chain rule, which is exact, against differences of its values. They cannot follow a
+    derivative so large that a step crosses a branch."""
+    sizes = np.concatenate(tangents)
+    if chain_rule.forward(trial.reference.trace, trial.reference.cells, np.concatenate(direction), abs)[1] > 2**20:
+        return
+    found = np.concatenate(differences(trial, direction))
+    if not np.allclose(found, sizes, rtol=1e-4, atol=1e-2):
+        raise Mismatch(f"the reference is {abs(found - sizes).max()} from its own differences")
+
+
 def check_derivative(module, trial, generator):
-    """Returns "compared", "refused" or "undefined". The weights are an adjoint's seeds, or a direction."""
+    """Returns "compared" or "undefined". The weights are an adjoint's seeds, or a direction."""
     launch, numbers = trial.launch, range(len(trial.launch.buffers))
     inputs = [number for number in numbers if not launch.is_written(number)]
     cleared = inputs if trial.clears_inputs else []
@@ -96,31 +122,26 @@ def check_derivative(module, trial, generator):
     expected = expected_derivative(trial, weights)
     if expected is None:
         return "undefined"
+    if trial.way == "tangent":
+        check_with_differences(trial, weights, expected[0])
 
     run = Run(module, trial, has_gradient=active.__contains__)
     given = {run.buffers[k]: wp.array(weights[k], dtype=run.buffers[k].dtype) for k in weighed}
     final = [values * (number not in cleared) for number, values in enumerate(trial.reference.buffers())]
-    with warnings.catch_warnings(record=True) as heard:
-        warnings.simplefilter("always")
+    with warnings.catch_warnings():
+        warnings.filterwarnings("error", ".*gradient")
         with wp.Tape() as tape:
             for _ in range(trial.repeats):
                 run.launch_once()
             for number in cleared:
                 run.buffers[number].zero_()
         expect_equal("values on a tape", run.buffers, final, launch)
-        try:
-            if trial.way == "adjoint":
-                tape.backward(grads=given)
-                found = {k: run.buffers[k].grad for k in compared}
-            else:
-                tangents = tape.jvp(given, [run.buffers[k] for k in compared])
-                found = {k: tangents[run.buffers[k]] for k in compared}
-        except wp.WarpCodegenError as error:
-            if not any(words in str(error) for words in ("gradient", "forward mode", "the tangent of")):
-                raise
-            found = None
+        if trial.way == "adjoint":
+            tape.backward(grads=given)
+            found = {k: run.buffers[k].grad for k in compared}
+        else:
+            tangents = tape.jvp(given, [run.buffers[k] for k in compared])
+            found = {k: tangents[run.buffers[k]] for k in compared}
     expect_equal("values after the derivative", run.buffers, final, launch)
-    if found is None or any("gradient" in str(warning.message) for warning in heard):
-        return "refused"
     expect_equal(trial.way, [found.get(number) for number in numbers], expected[0], launch, expected[1])
     return "compared"
