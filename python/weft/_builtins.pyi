@@ -868,6 +868,9 @@ def quat_from_matrix(mat: mat33) -> quat:
 def quat_from_matrix(mat: mat44) -> quat:
     """`quat_from_matrix(mat: matrix((4, 4), Float))`"""
 
+def quat_from_rotation_vector(vec: vec3) -> quat:
+    """`quat_from_rotation_vector(vec: vector(3, Float))`"""
+
 def quat_identity(dtype: builtins.type[Any] = ...) -> Quaternion:
     """`quat_identity(dtype: Any = ...)`"""
 
@@ -899,6 +902,9 @@ def quat_to_euler(q: quat, i: int, j: int, k: int) -> vec3:
 
 def quat_to_matrix(quat: quat) -> mat33:
     """`quat_to_matrix(quat: Quaternion[Float])`"""
+
+def quat_to_rotation_vector(quat: quat) -> vec3:
+    """`quat_to_rotation_vector(quat: Quaternion[Float])`"""
 
 def quat_to_rpy(q: quat) -> vec3:
     """`quat_to_rpy(q: Quaternion[Float])`"""

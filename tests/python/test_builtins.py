@@ -155,6 +155,8 @@ GROUPS = {
         "wp.quat_rotate(q, u) + wp.quat_rotate_inv(p, v)": "rotation(q) @ u + rotation(p).T @ v",
         "wp.quat_to_matrix(q)": "rotation(q)",
         "wp.quat_from_axis_angle(u, x)": "turn(u, x)",
+        "wp.quat_from_rotation_vector(u)": "turn(u / np.linalg.norm(u), np.linalg.norm(u))",
+        "wp.quat_to_rotation_vector(q)": "axis_times_angle(q)",
         "wp.quat_rpy(x, y, z)": "product(turn([0, 0, 1], z), product(turn([0, 1, 0], y), turn([1, 0, 0], x)))",
     },
     "transform": {
