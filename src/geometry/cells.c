@@ -29,7 +29,9 @@ weft_status cells_init(cells *c, weft_device *device, const int64_t dims[3], wef
                     INT32_MAX, describe_shape(3, dims).chars);
     for (int a = 0; a < 3; a++) c->dims[a] = (int32_t)dims[a];
     WEFT_TRY(create_words(c, WEFT_UINT32, sizeof(cells_header) / sizeof(uint32_t), true, &c->header));
-    return create_words(c, WEFT_INT32, cell_count(c->dims) + 1, true, &c->starts);
+    WEFT_TRY(create_words(c, WEFT_INT32, cell_count(c->dims) + 1, true, &c->starts));
+    c->starts->buffer->offsets.are_offsets = true;
+    return WEFT_OK;
 }
 
 void cells_dispose(cells *c) {
@@ -147,6 +149,7 @@ weft_status cells_build(cells *c, weft_array *points, double width, weft_array *
 
     ROUTINE(r, "HashGrid.build", c->device, {points, groups},
             {c->header, c->starts, c->ids, groups ? c->groups : NULL});
+    WEFT_TRY(offsets_note_write(c->starts, (int32_t)count));
     WEFT_TRY(routine_scratch(&r, (size_t)count * (groups ? sizeof(uint64_t) : sizeof(uint32_t)), &j.keys));
     bool is_gpu = c->device->info.is_cuda;
     cuda_call call = {"cells.cu", "cells_make_keys", NULL, count / CELLS_BLOCK + 1, CELLS_BLOCK, &j};

@@ -129,6 +129,7 @@ static weft_status provide(const queue *q, buffer **b, first_contents contents) 
         buffer_release(made);
         *b = spare;
         spare->is_retained = spare->is_internal = false;
+        spare->offsets = (offset_notes){0};
     } else {
         void *data = NULL;
         WEFT_TRY(made->allocator                  ? cuda_call_inside(q->device, call_allocator, made)

@@ -21,6 +21,23 @@ void tracking_remove(tracked *t);
 // For an array that is on another device.
 bool launch_may_use(weft_device *device, const weft_array *array);
 
+// ---- offsets.c
+
+// What is known of memory whose int32 ascend from 0, such as the starts of a grid's cells.
+typedef struct offset_notes {
+    bool are_offsets;
+    int32_t limit;     // nothing that has been queued or captured so far writes a larger one
+    uint64_t fixed_in; // the scope of a capture whose own work has last written them within that limit, or 0
+} offset_notes;
+
+// Call this in a routine that writes offsets that are at most `limit`, to all of an array that has its memory
+// to itself. Nothing else may write there.
+weft_status offsets_note_write(const weft_array *array, int32_t limit);
+// A copy whose size follows the limit. It is NULL for other arrays, and where that would not be smaller.
+weft_status offsets_pack(const weft_array *array, weft_array **out);
+// For an array of offsets, and a plain or packed copy of it.
+weft_status offsets_restore(const weft_array *dest, const weft_array *copy);
+
 // ---- buffer.c
 
 // Memory that arrays share.
@@ -36,6 +53,7 @@ typedef struct buffer {
     uint64_t born_in;                 // the step of a checkpointed loop that made it, or 0
     bool is_retained;                 // it is a gradient with retain_grad
     bool is_internal; // to an object, so a checkpointed loop keeps it as state that nobody names
+    offset_notes offsets;
     void (*release)(void *owner);
     void *owner;
     _Atomic(struct holdings *) held;
@@ -171,6 +189,9 @@ extern _Thread_local cpu_capture cpu_capturing;
 
 // Has the graph of `scope` report what a launch of the command leaves in `record`, a launch_failure.
 weft_status graph_add_check(const capture_scope *scope, const weft_command *command, weft_array *record);
+// Has each launch of that graph zero `record` first, and call `read` with it afterwards.
+typedef weft_status record_reader(weft_array *record);
+weft_status graph_add_reader(const capture_scope *scope, record_reader *read, weft_array *record);
 
 // ---- held.c
 

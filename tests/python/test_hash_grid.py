@@ -1,5 +1,7 @@
 """HashGrid against brute force."""
 
+import gc
+import itertools
 from typing import Any
 
 import numpy as np
@@ -271,6 +273,67 @@ def test_gradients_of_a_checkpointed_loop(device, builds_first):
         wp.checkpointed_loop(4, step, [x])
     tape.backward(grads={x: vectors(weights)})
     check_repel_gradient(x.grad, start, weights, 4)
+
+
+def repel_on_tape(grid, xs):
+    with wp.Tape() as tape:
+        for x, moved in itertools.pairwise(xs):
+            grid.build(x, 1.0)
+            wp.launch(repel, len(x), [grid.id, x, moved])
+    return tape
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("how", ["plain", "captured", "checkpointed"])
+def test_the_memory_of_a_tape_follows_the_points(device, how):
+    start, weights = np.random.default_rng(13).uniform(-1.5, 1.5, (2, 20, 3))
+    xs = [vectors(start, requires_grad=True) for _ in range(5)]
+    grid, grid_bytes = wp.HashGrid(40, 40, 40), 4 * 40**3
+
+    def step(_):
+        grid.build(xs[0], 1.0)
+        wp.launch(repel, 20, [grid.id, xs[0], xs[1]])
+        wp.copy(xs[0], xs[1])
+
+    gc.collect()
+    before = wp.statistics()["live_array_bytes"]
+    if how == "captured":
+        with wp.ScopedCapture() as capture:
+            tape = repel_on_tape(grid, xs)
+        wp.capture_launch(capture.graph)
+    elif how == "checkpointed":
+        with wp.Tape() as tape:
+            wp.checkpointed_loop(4, step, [xs[0]], interval=2)
+    else:
+        tape = repel_on_tape(grid, xs)
+    assert wp.statistics()["live_array_bytes"] - before < grid_bytes / 10
+    if how != "checkpointed":
+        change = tape.jvp({xs[0]: vectors(start)}, [xs[4]])[xs[4]]
+        expected = (repel_reference(start * (1 + 1e-6), 4) - repel_reference(start * (1 - 1e-6), 4)) / 2e-6
+        np.testing.assert_allclose(change.numpy(), expected, rtol=2e-3, atol=2e-3)
+    tape.backward(grads={xs[0 if how == "checkpointed" else 4]: vectors(weights)})
+    check_repel_gradient(xs[0].grad, start, weights, 4)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_graph_saves_a_grid_that_has_more_points_than_in_the_capture(device):
+    start, weights = np.random.default_rng(14).uniform(-1.5, 1.5, (2, 40, 3))
+    x, moved, few = vectors(start, requires_grad=True), vectors(start, requires_grad=True), lattice(7, 3)
+    grid, seed, others = wp.HashGrid(16, 16, 16), vectors(weights), vectors(few)
+    grid.reserve(40)
+    grid.build(others, 1.0)
+    with wp.ScopedCapture() as forward, wp.Tape() as tape:
+        wp.launch(repel, 40, [grid.id, x, moved])
+        grid.build(others, 1.0)
+    with wp.ScopedCapture() as backward:
+        tape.backward(grads={moved: seed})
+    grid.build(x, 1.0)
+    wp.capture_launch(forward.graph)
+    crowd = lattice(7, 35)
+    grid.build(vectors(crowd), 1.0)
+    wp.capture_launch(backward.graph)
+    check_repel_gradient(x.grad, start, weights, 1)
+    check(grid, crowd, 1.0)
 
 
 def test_mistakes(device):

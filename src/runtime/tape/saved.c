@@ -5,11 +5,14 @@
 #include "runtime/tape/tape.h"
 
 weft_status array_restore(const weft_array *dest, const weft_array *copy) {
+    if (dest->buffer->offsets.are_offsets) return offsets_restore(dest, copy);
     WEFT_TRY(held_inherit(dest, copy));
     return array_copy_values(dest, copy);
 }
 
 weft_status array_snapshot(const weft_array *array, weft_array **out) {
+    WEFT_TRY(offsets_pack(array, out));
+    if (*out) return WEFT_OK;
     weft_array *copy;
     WEFT_TRY(array_create_like(array, array->info.device, &copy));
     weft_status status = array_restore(copy, array);

@@ -142,7 +142,8 @@ void forget_reads(buffer_notes *notes);
 
 // ---- saved.c
 
-// These two copy an array, with those that its structs hold.
+// These two copy an array, with those that its structs hold. A copy may be packed, so only the second may
+// read it.
 weft_status array_snapshot(const weft_array *array, weft_array **out);
 weft_status array_restore(const weft_array *dest, const weft_array *copy);
 weft_status tape_save(weft_tape *tape, weft_array *array);
