@@ -24,7 +24,8 @@ typedef struct weft_operator {
     void *user;
 } weft_operator;
 
-// z = alpha A x + beta y. The vectors may overlap. If `beta` is 0, `y` is not read, and may be NULL.
+// z = alpha A x + beta y. The vectors may overlap. If `beta` is 0, `y` is not read, and may be NULL. A tape
+// that is recording differentiates it; of a function, it records the work.
 WEFT_CHECKED weft_status weft_operator_apply(const weft_operator *a, weft_array *x, weft_array *y,
                                              weft_array *z, double alpha, double beta);
 
@@ -100,7 +101,11 @@ typedef struct weft_solve_desc {
 } weft_solve_desc;
 
 // A solve that does not converge is no failure. With `out`, the call waits for the result; in a capture, that
-// and the monitor must be NULL. A backward pass fails if a gradient would have to pass through a solve.
+// and the monitor must be NULL.
+//
+// A tape that is recording differentiates the exact solution by `b` and the values of A, with one more solve,
+// and warns if either ends far from its tolerance. The guess, the preconditioner and the outputs are
+// constants. A derivative that would have to pass through an A that is a function fails.
 WEFT_CHECKED weft_status weft_solve(const weft_solve_desc *desc, weft_solve_result *out);
 
 #endif

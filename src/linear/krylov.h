@@ -38,6 +38,38 @@ extern const method methods[WEFT_SOLVER_GMRES + 1];
 // Queues a pass that starts from b - A x.
 weft_status residual_pass(solve *s, krylov_pass pass);
 weft_status report_pass(solve *s);
+// Zeroes the floats of a dense vector that belong to a system.
+weft_status clear_pass(solve *s, const weft_array *vector);
+
+// ---- solve.c
+
+double default_tolerance(const weft_array *x);
+void solve_release(solve *s);
+// Declares a solve that is released at the end of the block.
+#define HELD_SOLVE(name) __attribute__((cleanup(solve_release))) solve name = {0}
+// Chooses the settings and makes the memory, for a `desc` that is right.
+weft_status solve_prepare(routine *r, const weft_solve_desc *desc, solve *out);
+
+// ---- implicit.c
+
+// The places among the reads of a solve's routine, where an operator has four, and among its writes.
+enum { SOLVE_B, SOLVE_GUESS, SOLVE_OFFSETS, SOLVE_A, SOLVE_M = SOLVE_A + 4 };
+enum { SOLVE_X, SOLVE_RESIDUALS, SOLVE_TOLERANCES };
+
+// What the derivatives of a solve go by. Its routine writes the last two, and nothing else does.
+typedef struct solve_record {
+    weft_solve_desc settings; // without operators, vectors, outputs and callbacks
+    stored_operator a, m;
+    weft_array *solution; // a dense copy of x
+    weft_array *miss;     // one int32
+} solve_record;
+
+// With no arrays of its own, unless a tape is recording and A is a matrix. Release it also after a failure.
+weft_status solve_record_create(const weft_solve_desc *desc, solve_record *out);
+void solve_record_release(solve_record *record);
+weft_status solve_adjoint(const routine_desc *desc);
+weft_status solve_tangent(const routine_desc *desc, weft_array *const *of_reads,
+                          weft_array *const *of_writes);
 
 // ---- loop.c
 

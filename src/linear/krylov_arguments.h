@@ -12,6 +12,7 @@
     X(restart, RUNNING, 1)                                                                                   \
     X(verify, ALL, 1)                                                                                        \
     X(report, ALL, 1)                                                                                        \
+    X(clear, ALL, 0)                                                                                         \
     X(find_rho, RUNNING, 1)                                                                                  \
     X(find_alpha, RUNNING, 1)                                                                                \
     X(cg_direction, RUNNING, 0)                                                                              \
@@ -40,6 +41,9 @@ enum { KRYLOV_BLOCK = 256, KRYLOV_SUMS = 2 };
 
 // As weft_solve_state.
 enum { STATE_RUNNING, STATE_CONVERGED, STATE_OUT_OF_ITERATIONS, STATE_BREAKDOWN, STATE_STALLED };
+
+// Why a derivative of a solve is not to be trusted: which solve has ended far from its tolerance.
+enum { MISS_NONE, MISS_DERIVATIVE, MISS_SOLVE };
 
 // It starts zeroed.
 typedef struct krylov_system {
@@ -81,6 +85,8 @@ typedef struct krylov_arguments {
     int max_iterations, iteration_unit; // without the first, a system's length is rounded up to the second
     int *out_iterations, *out_states;
     void *out_residuals, *out_tolerances;
+    int *out_miss;         // optional; it is only raised
+    const int *solve_miss; // in a derivative: what the solve itself has left there
 } krylov_arguments;
 
 // The triangular factor by columns, then the cosines, the sines and the right-hand side.

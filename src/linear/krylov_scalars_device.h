@@ -48,11 +48,15 @@ INLINE void begin_system(const krylov_arguments *k, long long n, double squared_
     judge(k, s, is_finite(squared_b) ? squared_residual : squared_b);
 }
 
+INLINE double excess_of(const krylov_system *s, double squared_residual) {
+    return sqrt(squared_residual) - 2 * s->tolerance;
+}
+
 // Rounding parts the residual that a method tracks from b - A x: a little always, and wholly if A is singular
 // or the iterates have been huge. A gap that leaves hardly a digit is worth a new start, as long as those
 // make progress.
 INLINE void verify_system(const krylov_arguments *k, krylov_system *s, double squared_residual) {
-    const double excess = sqrt(squared_residual) - 2 * s->tolerance;
+    const double excess = excess_of(s, squared_residual);
     if (s->state == STATE_CONVERGED && excess <= k->root_epsilon * s->scale) return;
     s->squared_residual = squared_residual;
     if (s->state != STATE_CONVERGED) return;
@@ -66,12 +70,22 @@ INLINE void verify_system(const krylov_arguments *k, krylov_system *s, double sq
     }
 }
 
+// A miss is a residual that `verify_system` would not accept. That of a solve does not matter to a derivative
+// which is zero.
+INLINE int miss_of(const krylov_arguments *k, const krylov_system *s) {
+    if (k->solve_miss && *k->solve_miss && s->scale > 0) return MISS_SOLVE;
+    if (s->state == STATE_CONVERGED || excess_of(s, s->squared_residual) <= k->root_epsilon * s->scale)
+        return MISS_NONE;
+    return k->solve_miss ? MISS_DERIVATIVE : MISS_SOLVE;
+}
+
 // Only an unrolled loop can end with a system that still runs.
 INLINE void report_system(const krylov_arguments *k, long long n) {
     krylov_system *s = &k->systems[n];
     if (s->state == STATE_RUNNING) s->state = STATE_OUT_OF_ITERATIONS;
     if (sqrt(s->squared_residual) <= s->tolerance && is_finite(s->tolerance)) s->state = STATE_CONVERGED;
     if (k->out_iterations) RAISE(k->out_iterations, s->iterations);
+    if (k->out_miss) RAISE(k->out_miss, miss_of(k, s));
     if (k->out_states) k->out_states[n] = s->state;
     if (k->out_residuals) float_store(k->type, k->out_residuals, n, (real)s->squared_residual);
     if (k->out_tolerances) float_store(k->type, k->out_tolerances, n, (real)(s->tolerance * s->tolerance));

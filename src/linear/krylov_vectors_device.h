@@ -57,6 +57,7 @@ INLINE void update_elements(int pass, int type, const krylov_arguments *k, const
         break;
     }
     case PASS_report: break;
+    case PASS_clear: PUT(k->u, zero); break;
     case PASS_find_rho: {
         lanes u = GET(k->u);
         DOT(0, u, k->diagonal ? GET(k->diagonal) * u : GET(k->v));

@@ -1,4 +1,4 @@
-// The public dense products: their checks and their adjoint.
+// The public dense products: their checks and their derivatives.
 #include "linear/gemm.h"
 
 static shape_text shape_of(const weft_array *array) {
@@ -131,6 +131,36 @@ static weft_status reverse(const routine_desc *recorded) {
                         true);
 }
 
+// ---- The tangent
+
+// It is summed in scratch if its place is also that of an operand's.
+static weft_status push_forward(const routine_desc *recorded, weft_array *const *of_reads,
+                                weft_array *const *of_writes) {
+    const weft_matmul_desc *desc = recorded->settings;
+    weft_array *of_a = of_reads[0], *of_b = of_reads[1], *of_c = of_reads[2], *of_d = of_writes[0];
+    if (!of_d) return WEFT_OK;
+    ROUTINE(r, recorded->name, recorded->device, .reads = {desc->a, desc->b, of_a, of_b, of_c},
+            .writes = {of_d});
+    HELD_ARRAY(aside);
+    if (overlap(of_d, of_a) || overlap(of_d, of_b) || overlap(of_d, of_c))
+        WEFT_TRY(scratch_like(of_d, r.device, &aside));
+    weft_array *sum = aside ? aside : of_d;
+    weft_matmul_desc terms[] = {{.a = of_a, .b = desc->b}, {.a = desc->a, .b = of_b}};
+    if (!sum->info.size) return WEFT_OK;
+    WEFT_TRY(gemm_scale(&r, (scale_arguments){.dest = matrices_of(sum),
+                                              .source = matrices_of(of_c ? of_c : sum),
+                                              .factor = of_c ? desc->beta : 0}));
+    for (size_t i = 0; i < COUNT_OF(terms); i++) {
+        if (!terms[i].a || !terms[i].b) continue;
+        WEFT_TRY(accumulate(&r, (product){.a = matrices_of(terms[i].a),
+                                          .b = matrices_of(terms[i].b),
+                                          .d = matrices_of(sum),
+                                          .alpha = desc->alpha,
+                                          .allows_tf32x3 = desc->allow_tf32x3}));
+    }
+    return array_copy_values(of_d, sum);
+}
+
 // ---- The product
 
 weft_status weft_matmul(const weft_matmul_desc *desc) {
@@ -151,7 +181,7 @@ weft_status weft_matmul(const weft_matmul_desc *desc) {
                  overlap(d, desc->a) || overlap(d, desc->b) ||
                      (overlap(d, c) && !views_equal(&d->view, &c->view))};
     ROUTINE(r, "matmul", d->info.device, {desc->a, desc->b, c}, {d}, reverse, 1 | 2 /* a and b */, desc,
-            sizeof *desc);
+            sizeof *desc, .tangent = push_forward);
     return gemm_multiply(&r, p);
 }
 

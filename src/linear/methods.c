@@ -36,6 +36,8 @@ weft_status residual_pass(solve *s, krylov_pass pass) {
     return run_pass(s, pass, NULL, NULL);
 }
 
+weft_status clear_pass(solve *s, const weft_array *vector) { return run_pass(s, PASS_clear, vector, NULL); }
+
 // It has no elements to share out.
 weft_status report_pass(solve *s) {
     solve alone = *s;

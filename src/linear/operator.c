@@ -128,6 +128,8 @@ const void *operator_dense_diagonal(const weft_operator *a, const weft_array *x)
 
 // ---- Products
 
+enum { WARP = 32 };
+
 static weft_status run_on_gpu(routine *r, const char *entry, const operator_arguments *a,
                               int threads_per_row) {
     int64_t blocks = divide_up(a->row_count * threads_per_row, OPERATOR_BLOCK);
@@ -137,7 +139,6 @@ static weft_status run_on_gpu(routine *r, const char *entry, const operator_argu
 
 weft_status operator_step(routine *r, const weft_operator *a, weft_array *x, weft_array *y, weft_array *z,
                           double alpha, double beta) {
-    enum { WARP = 32 };
     if (!z->info.size) return WEFT_OK;
     if (a->matvec) return a->matvec(a->user, x, y, z, alpha, beta);
     if (a->sparse) return bsr_mv_step(r, a->sparse, x->info.data, y->info.data, z->info.data, alpha, beta);
@@ -154,6 +155,20 @@ weft_status operator_step(routine *r, const weft_operator *a, weft_array *x, wef
                : run_on_gpu(r, "multiply_by_warps", &d, WARP);
 }
 
+weft_status operator_outer_step(routine *r, const weft_operator *a, weft_array *u, weft_array *v,
+                                double alpha) {
+    if (!u->info.size || !v->info.size) return WEFT_OK;
+    if (a->sparse) return bsr_outer_step(r, a->sparse, u->info.data, v->info.data, alpha);
+    operator_arguments d = describe(a->array, v);
+    d.x = v->info.data;
+    d.y = u->info.data;
+    d.z = a->array->info.data;
+    d.alpha = alpha;
+    if (!r->device->info.is_cuda) return routine_on_cpu(r, operator_add_outer_on_cpu, &d, sizeof d);
+    return d.blocks_across < WARP / 2 ? run_on_gpu(r, "add_outer_by_threads", &d, 1)
+                                      : run_on_gpu(r, "add_outer_by_warps", &d, WARP);
+}
+
 weft_status weft_operator_apply(const weft_operator *a, weft_array *x, weft_array *y, weft_array *z,
                                 double alpha, double beta) {
     static const char name[] = "matvec";
@@ -168,7 +183,10 @@ weft_status weft_operator_apply(const weft_operator *a, weft_array *x, weft_arra
     WEFT_TRY(operator_check(name, "A", a, x, z));
     if (a->matvec) return a->matvec(a->user, x, y, z, alpha, beta);
 
-    ROUTINE(r, name, z->info.device, {x, beta == 0 ? NULL : y, OPERATOR_ARRAYS(a)}, {z});
+    matvec_settings settings = {.a = operator_store(a), .alpha = alpha, .beta = beta};
+    ROUTINE(r, name, z->info.device, .reads = {x, beta == 0 ? NULL : y, OPERATOR_ARRAYS(a)}, .writes = {z},
+            .adjoint = matvec_adjoint, .tangent = matvec_tangent, .needed_reads = ~(1U << MATVEC_Y),
+            .settings = &settings, .settings_bytes = sizeof settings);
     HELD_ARRAY(dense_x);
     HELD_ARRAY(dense_y);
     HELD_ARRAY(dense_z);

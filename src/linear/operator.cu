@@ -38,3 +38,14 @@ extern "C" __global__ void __launch_bounds__(OPERATOR_BLOCK)
     invert_diagonal(const __grid_constant__ operator_arguments a) {
     if (thread_number() < a.row_count) invert_row(FLOAT_TYPE, &a, thread_number());
 }
+
+extern "C" __global__ void __launch_bounds__(OPERATOR_BLOCK)
+    add_outer_by_threads(const __grid_constant__ operator_arguments a) {
+    if (thread_number() < a.row_count) add_outer_row(FLOAT_TYPE, &a, thread_number(), 0, 1);
+}
+
+extern "C" __global__ void __launch_bounds__(OPERATOR_BLOCK)
+    add_outer_by_warps(const __grid_constant__ operator_arguments a) {
+    const long long i = thread_number() / WARP;
+    if (i < a.row_count) add_outer_row(FLOAT_TYPE, &a, i, threadIdx.x % WARP, WARP);
+}

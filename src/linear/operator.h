@@ -29,6 +29,10 @@ bool operator_overlaps(const weft_operator *a, const weft_array *vector);
 // A step: z = alpha A x + beta y, for dense vectors. `y` may be `z`; `x` may not.
 weft_status operator_step(routine *r, const weft_operator *a, weft_array *x, weft_array *y, weft_array *z,
                           double alpha, double beta);
+// A step: A += alpha u v^T on the floats that A stores, for dense vectors. A is a contiguous array, or
+// sparse.
+weft_status operator_outer_step(routine *r, const weft_operator *a, weft_array *u, weft_array *v,
+                                double alpha);
 // The floats of a diagonal that has one for each of those of `x`, side by side; else NULL.
 const void *operator_dense_diagonal(const weft_operator *a, const weft_array *x);
 
@@ -37,8 +41,51 @@ static inline bool is_dense_diagonal(const operator_arguments *a) {
            (a->block_rows == 1 || a->inner_stride == 1);
 }
 
+// ---- operator_derivatives.c
+
+// An operator that is no function, by value, as a tape keeps it. Zeroed, it is no operator.
+typedef struct stored_operator {
+    weft_bsr sparse;
+    weft_array *array;
+} stored_operator;
+
+// It takes no references, and gives zeros for a function.
+stored_operator operator_store(const weft_operator *a);
+// It points into `a`.
+static inline weft_operator operator_of(const stored_operator *a) {
+    return (weft_operator){.sparse = a->sparse.offsets ? &a->sparse : NULL, .array = a->array};
+}
+static inline weft_array *operator_values(const stored_operator *a) {
+    return a->array ? a->array : a->sparse.values;
+}
+stored_operator operator_with_values(const stored_operator *a, weft_array *values);
+
+void operator_release(stored_operator *a);
+// Declares one that holds references, which are released at the end of the block.
+#define HELD_OPERATOR(name) __attribute__((cleanup(operator_release))) stored_operator name = {0}
+weft_status operator_transpose(const stored_operator *a, stored_operator *out);
+
+// These two are steps that take dense vectors, and do nothing if there is no gradient.
+// The gradient of A gains alpha u v^T.
+weft_status operator_add_gradient(routine *r, const stored_operator *a, weft_array *u, weft_array *v,
+                                  double alpha);
+// That of `vector` gains the floats of `change`, however they are grouped.
+weft_status vector_add_gradient(routine *r, const weft_array *vector, const weft_array *change);
+
+// For the routine of weft_operator_apply, whose reads are x, y and the operator's arrays.
+typedef struct matvec_settings {
+    stored_operator a;
+    double alpha, beta;
+} matvec_settings;
+
+enum { MATVEC_X, MATVEC_Y, MATVEC_VALUES };
+
+weft_status matvec_adjoint(const routine_desc *desc);
+weft_status matvec_tangent(const routine_desc *desc, weft_array *const *of_reads,
+                           weft_array *const *of_writes);
+
 // ---- operator_cpu.c, of operator_arguments
 
-cpu_function operator_multiply_on_cpu, operator_invert_on_cpu;
+cpu_function operator_multiply_on_cpu, operator_add_outer_on_cpu, operator_invert_on_cpu;
 
 #endif

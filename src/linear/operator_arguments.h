@@ -14,7 +14,7 @@ typedef struct operator_arguments {
     long long row_stride, column_stride, inner_stride;
 
     const void *x, *y;
-    void *z;
+    void *z; // for an outer product, laid out as `values`
     double alpha, beta;
     int takes_magnitudes; // for the inverse of the diagonal, which goes to `z`
 } operator_arguments;

@@ -80,13 +80,24 @@ static void multiply_rows(void *context, int worker, int64_t begin, int64_t end)
         multiply_rows_of(a->type, a, begin, end);
 }
 
-weft_status operator_multiply_on_cpu(const void *arguments) {
+static weft_status spread_rows(pool_task *task, const operator_arguments *a) {
     enum { LEAST_ROWS = 32 };
-    const operator_arguments *a = arguments;
     int64_t grain =
         divide_up(WORK_PER_PIECE / LEAST_ROWS, max_i64(1, a->blocks_across * a->block_columns)) * LEAST_ROWS;
-    pool_run(multiply_rows, (void *)a, a->row_count, grain, pool_size());
+    pool_run(task, (void *)a, a->row_count, grain, pool_size());
     return WEFT_OK;
+}
+
+weft_status operator_multiply_on_cpu(const void *arguments) { return spread_rows(multiply_rows, arguments); }
+
+static void add_outer_rows(void *context, int worker, int64_t begin, int64_t end) {
+    (void)worker;
+    const operator_arguments a = *(const operator_arguments *)context;
+    for (int64_t i = begin; i < end; i++) add_outer_row(a.type, &a, i, 0, 1);
+}
+
+weft_status operator_add_outer_on_cpu(const void *arguments) {
+    return spread_rows(add_outer_rows, arguments);
 }
 
 static void invert_rows(void *context, int worker, int64_t begin, int64_t end) {

@@ -77,6 +77,15 @@ static weft_status check(const char *name, const weft_solve_desc *d, bool waits)
 
 // ---- Settings
 
+static const struct {
+    double tolerance, least_tolerance, epsilon;
+} precisions[] = {[FLOAT_16] = {1e-3, 1e-9, 0x1p-10},
+                  [FLOAT_B16] = {1e-3, 1e-9, 0x1p-7},
+                  [FLOAT_32] = {1e-6, 1e-18, 0x1p-23},
+                  [FLOAT_64] = {1e-12, 1e-36, 0x1p-52}};
+
+double default_tolerance(const weft_array *x) { return precisions[float_type_of(x)].tolerance; }
+
 // A GPU gets as many blocks as it runs at once. The CPU's parts are the same for any number of threads.
 static int count_parts(const weft_device_info *device, int64_t longest, int64_t system_count) {
     enum { RESIDENT_BLOCKS = 8, GPU_PART = 4 * KRYLOV_BLOCK, CPU_PARTS = 512, CPU_PART = 2048 };
@@ -87,12 +96,6 @@ static int count_parts(const weft_device_info *device, int64_t longest, int64_t 
 
 static void choose_settings(solve *s) {
     enum { DEFAULT_RESTART = 31, ITERATION_UNIT = 10 };
-    static const struct {
-        double tolerance, least_tolerance, epsilon;
-    } precisions[] = {[FLOAT_16] = {1e-3, 1e-9, 0x1p-10},
-                      [FLOAT_B16] = {1e-3, 1e-9, 0x1p-7},
-                      [FLOAT_32] = {1e-6, 1e-18, 0x1p-23},
-                      [FLOAT_64] = {1e-12, 1e-36, 0x1p-52}};
     const weft_solve_desc *d = s->desc;
     krylov_arguments *k = &s->k;
     *k = (krylov_arguments){.type = float_type_of(d->x),
@@ -197,7 +200,13 @@ static weft_status create_memory(solve *s) {
     return WEFT_OK;
 }
 
-static void release_memory(solve *s) {
+weft_status solve_prepare(routine *r, const weft_solve_desc *desc, solve *out) {
+    *out = (solve){.desc = desc, .method = &methods[desc->solver], .r = r};
+    choose_settings(out);
+    return create_memory(out);
+}
+
+void solve_release(solve *s) {
     weft_array *arrays[] = {s->b, s->x, s->counts, s->systems};
     for (size_t i = 0; i < COUNT_OF(arrays); i++) weft_array_release(arrays[i]);
     for (int64_t i = 0; i < s->vector_count; i++) weft_array_release(s->vectors[i]);
@@ -212,14 +221,26 @@ weft_status weft_solve(const weft_solve_desc *desc, weft_solve_result *out) {
     WEFT_TRY(check(name, desc, out));
     if (operator_overlaps(&desc->a, desc->x) || operator_overlaps(&desc->preconditioner, desc->x))
         return FAIL(WEFT_MISMATCH, "%s: `x` shares memory with an operator", name);
+    __attribute__((cleanup(solve_record_release))) solve_record record = {0};
+    WEFT_TRY(solve_record_create(desc, &record));
     const weft_solve_outputs *o = &desc->outputs;
     ROUTINE(r, name, desc->x->info.device,
-            {desc->b, desc->x, desc->batch_offsets, OPERATOR_ARRAYS(&desc->a),
-             OPERATOR_ARRAYS(&desc->preconditioner)},
-            {desc->x, o->iterations, o->squared_residuals, o->squared_tolerances, o->states});
-    __attribute__((cleanup(release_memory))) solve s = {desc, &methods[desc->solver], &r};
-    choose_settings(&s);
-    WEFT_TRY(create_memory(&s));
+            .reads = {desc->b, desc->x, desc->batch_offsets, OPERATOR_ARRAYS(&desc->a),
+                      OPERATOR_ARRAYS(&desc->preconditioner)},
+            .writes = {desc->x, o->squared_residuals, o->squared_tolerances, o->iterations, o->states,
+                       record.solution, record.miss},
+            .adjoint = record.solution ? solve_adjoint : NULL,
+            .tangent = record.solution ? solve_tangent : NULL,
+            .needed_reads = record.solution ? ~0U << SOLVE_OFFSETS : 0, .inert_reads = ~0U << SOLVE_M,
+            .settings = &record, .settings_bytes = sizeof record,
+            .is_often_reversed_by_hand = record.solution != NULL,
+            .obstacle = "its operator is a function, of which the tape knows neither the transpose nor the "
+                        "arrays; pass a matrix, or solve off the tape and record the adjoint as a function");
+    HELD_SOLVE(s);
+    WEFT_TRY(solve_prepare(&r, desc, &s));
+    s.k.out_miss = data_or_null(record.miss);
+    if (record.miss) WEFT_TRY(array_fill_values(record.miss, NULL));
     WEFT_TRY(solve_run(&s));
+    if (record.solution) WEFT_TRY(array_copy_values(record.solution, s.x));
     return out ? solve_read(&s, out) : WEFT_OK;
 }

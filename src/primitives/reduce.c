@@ -157,3 +157,19 @@ weft_status routine_spread(routine *r, reduce_arguments a) {
     a.terms_collide = terms_collide(&a);
     return r->device->info.is_cuda ? launch(r, "spread", &a) : routine_on_cpu(r, spread_on_cpu, &a, sizeof a);
 }
+
+weft_status routine_accumulate(routine *r, weft_array *total, weft_array *part) {
+    const weft_array_info *info = &total->info;
+    const int64_t bytes = (int64_t)scalar_bytes(info->type->scalar);
+    if (!info->size) return WEFT_OK;
+    reduce_arguments a = {.data = {[REDUCE_TERMS] = info->data, [REDUCE_SUMS] = part->info.data},
+                          .scalar_bytes = (int)bytes};
+    axes_add(&a.kept, (reduce_axis){type_leaf_count(info->type), {bytes, 0, bytes}});
+    for (int d = 0; d < info->ndim; d++)
+        axes_add(&a.kept,
+                 (reduce_axis){info->shape[d], {info->strides_bytes[d], 0, part->info.strides_bytes[d]}});
+    if (info->type->scalar >= WEFT_FLOAT32) return routine_spread(r, a);
+    if (!terms_collide(&a)) return array_accumulate(total, part, NULL);
+    return FAIL(WEFT_UNIMPLEMENTED, "%s: a broadcast array of %s cannot get a gradient here; copy it first",
+                r->name, info->type->name);
+}

@@ -1,4 +1,4 @@
-// The checks, steps and adjoint of a scan. scan_cpu.c and scan.cu do the work.
+// The checks, steps and derivatives of a scan. scan_cpu.c and scan.cu do the work.
 #include "primitives/operands.h"
 #include "primitives/reduce.h"
 #include "primitives/scan_arguments.h"
@@ -55,6 +55,14 @@ static weft_status scan_adjoint(const routine_desc *desc) {
     return routine_spread(&r, a);
 }
 
+static weft_status scan_tangent(const routine_desc *desc, weft_array *const *of_reads,
+                                weft_array *const *of_writes) {
+    const scan_step *s = desc->settings;
+    if (!of_writes[0]) return WEFT_OK;
+    if (!of_reads[0]) return array_fill_values(of_writes[0], NULL);
+    return weft_array_scan(of_writes[0], of_reads[0], s->inclusive);
+}
+
 weft_status weft_array_scan(weft_array *dest, weft_array *source, bool inclusive) {
     static const char name[] = "array_scan";
     REQUIRE(dest);
@@ -75,6 +83,7 @@ weft_status weft_array_scan(weft_array *dest, weft_array *source, bool inclusive
         WEFT_TRY(require_apart(name, "the input and output are not the same, but", &in, &out));
     scan_step step = {type->scalar,        type_leaf_count(type), in.data,  out.data, count,
                       in.strides_bytes[0], out.strides_bytes[0],  inclusive};
-    ROUTINE(r, name, source->info.device, {source}, {dest}, scan_adjoint, 0, &step, sizeof step);
+    ROUTINE(r, name, source->info.device, {source}, {dest}, scan_adjoint, 0, &step, sizeof step,
+            .tangent = scan_tangent);
     return routine_scan(&r, &step);
 }

@@ -1,6 +1,7 @@
-// Sums and inner products of arrays: their checks, their axes and their adjoints.
+// Sums and inner products of arrays: their checks, their axes and their derivatives.
 #include "primitives/operands.h"
 #include "primitives/reduce.h"
+#include "primitives/scratch.h"
 
 typedef struct sum_call {
     const char *name;
@@ -79,6 +80,33 @@ static weft_status sum_adjoint(const routine_desc *desc) {
     return array_fill_values(seed, NULL);
 }
 
+// A step: the sums of the call for other arrays that have the layouts of its own. `factors` may be NULL.
+static weft_status add_up(routine *r, const sum_call *c, const weft_array *terms, const weft_array *factors,
+                          const weft_array *sums) {
+    reduce_arguments a = lay_out(c, REDUCE_TERMS);
+    a.data[REDUCE_TERMS] = terms->view.data;
+    a.data[REDUCE_FACTORS] = data_or_null(factors);
+    a.data[REDUCE_SUMS] = sums->view.data;
+    return routine_reduce(r, a);
+}
+
+static weft_status sum_tangent(const routine_desc *desc, weft_array *const *of_reads,
+                               weft_array *const *of_writes) {
+    const sum_call *c = desc->settings;
+    weft_array *of_terms = of_reads[0], *of_factors = of_reads[1], *of_sums = of_writes[0];
+    if (!of_sums) return WEFT_OK;
+    if (!of_terms && !of_factors) return array_fill_values(of_sums, NULL);
+    ROUTINE(r, desc->name, desc->device, .reads = {c->terms, c->factors, of_terms, of_factors},
+            .writes = {of_sums});
+    if (!of_terms) return add_up(&r, c, c->terms, of_factors, of_sums);
+    WEFT_TRY(add_up(&r, c, of_terms, c->factors, of_sums));
+    if (!of_factors) return WEFT_OK;
+    HELD_ARRAY(second);
+    WEFT_TRY(array_create_shadow(of_sums, &second));
+    WEFT_TRY(add_up(&r, c, c->terms, of_factors, second));
+    return routine_accumulate(&r, of_sums, second);
+}
+
 static weft_status sum_into(sum_call *c, weft_array *dest, const weft_type *type) {
     view *sums = &c->views[REDUCE_SUMS];
     WEFT_TRY(require_elements(c->name, "the result", dest, type));
@@ -90,12 +118,8 @@ static weft_status sum_into(sum_call *c, weft_array *dest, const weft_type *type
     for (int i = 0; i < 2; i++)
         WEFT_TRY(require_apart(c->name, "the result and an input", sums, &c->views[i]));
     ROUTINE(r, c->name, c->terms->info.device, {c->terms, c->factors}, {dest}, sum_adjoint,
-            c->factors ? 3 : 0, c, sizeof *c);
-    reduce_arguments a = lay_out(c, REDUCE_TERMS);
-    a.data[REDUCE_TERMS] = c->terms->view.data;
-    a.data[REDUCE_FACTORS] = c->factors ? c->factors->view.data : NULL;
-    a.data[REDUCE_SUMS] = sums->data;
-    return routine_reduce(&r, a);
+            c->factors ? 3 : 0, c, sizeof *c, .tangent = sum_tangent);
+    return add_up(&r, c, c->terms, c->factors, dest);
 }
 
 static weft_status sum(sum_call *c, weft_array *dest, weft_array **out) {

@@ -49,6 +49,7 @@ typedef struct check {
     refcount references;
     weft_command command; // only its kernel and form
     weft_array *record;
+    record_reader *read; // in place of the command
 } check;
 
 static void release_check(void *object) {
@@ -59,13 +60,23 @@ static void release_check(void *object) {
 
 static const kept_kind kept_check = {release_check};
 
-weft_status graph_add_check(const capture_scope *scope, const weft_command *command, weft_array *record) {
+static weft_status add_check(const capture_scope *scope, check given) {
     check *c = malloc(sizeof *c);
     if (!c) return OUT_OF_MEMORY();
-    *c = (check){0, {.kernel = command->kernel, .form = command->form}, weft_array_retain(record)};
+    *c = given;
+    weft_array_retain(c->record);
     weft_status status = keeper_add(scope->keeper, &kept_check, c);
     if (status != WEFT_OK) release_check(c);
     return status;
+}
+
+weft_status graph_add_check(const capture_scope *scope, const weft_command *command, weft_array *record) {
+    return add_check(
+        scope, (check){.command = {.kernel = command->kernel, .form = command->form}, .record = record});
+}
+
+weft_status graph_add_reader(const capture_scope *scope, record_reader *read, weft_array *record) {
+    return add_check(scope, (check){.record = record, .read = read});
 }
 
 // Each of these stops at the first that it returns true for.
@@ -80,8 +91,9 @@ typedef struct check_visit {
 static bool visit_check(void *context, void *object) {
     check_visit *visit = context;
     const check *c = object;
-    visit->status =
-        visit->reports ? command_report(&c->command, c->record) : array_fill_values(c->record, NULL);
+    visit->status = !visit->reports ? array_fill_values(c->record, NULL)
+                    : c->read       ? c->read(c->record)
+                                    : command_report(&c->command, c->record);
     return visit->status != WEFT_OK;
 }
 

@@ -22,10 +22,15 @@ typedef struct routine_desc {
     unsigned needed_reads; // a bit for each of `reads` whose values a derivative uses
     const void *settings;  // copied for the adjoint
     size_t settings_bytes;
-    // Sets the tangents of `writes` from those of `reads`. Each is NULL where the array has no gradient.
-    // Without it, forward mode fails.
+    // Sets the tangents of `writes` from those of `reads`. Each is NULL where the array has no gradient, and
+    // otherwise has its strides. Without it, forward mode fails if one of `writes` has a gradient.
     weft_status (*tangent)(const struct routine_desc *desc, weft_array *const *of_reads,
                            weft_array *const *of_writes);
+    unsigned inert_reads; // a bit for each of `reads` by which the derivative is zero
+    const char *obstacle; // an optional literal: why there is no derivative, and what to do
+    // Programs for Warp record its adjoint as a callback, which would then count twice; a review warns of one
+    // that comes next and has the first of `reads` and of `writes`.
+    bool is_often_reversed_by_hand;
 } routine_desc;
 
 typedef struct routine {

@@ -25,11 +25,15 @@ bsr_view bsr_view_of(const weft_bsr *matrix) {
 
 bsr_operand bsr_operand_of(const weft_bsr *matrix) { return (bsr_operand){*matrix, bsr_view_of(matrix)}; }
 
+bsr_operand bsr_with_values(const bsr_operand *operand, weft_array *values) {
+    bsr_operand other = *operand;
+    other.matrix.values = values;
+    other.view.values = data_or_null(values);
+    return other;
+}
+
 bsr_operand bsr_gradient_of(const bsr_operand *operand) {
-    bsr_operand gradient = *operand;
-    gradient.matrix.values = weft_array_grad(operand->matrix.values);
-    gradient.view.values = data_or_null(gradient.matrix.values);
-    return gradient;
+    return bsr_with_values(operand, weft_array_grad(operand->matrix.values));
 }
 
 // ---- Arrays

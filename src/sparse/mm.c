@@ -1,4 +1,4 @@
-// Products of two matrices, and their adjoints.
+// Products of two matrices, and their derivatives.
 #include "sparse/parts.h"
 
 static const char name[] = "bsr_mm";
@@ -10,15 +10,17 @@ typedef struct product_settings {
 } product_settings;
 
 static weft_status product_adjoint(const routine_desc *desc);
+static weft_status product_tangent(const routine_desc *desc, weft_array *const *of_reads,
+                                   weft_array *const *of_writes);
 
 // Adds alpha x y to the blocks that `dest` has, or sets them to it.
 static weft_status add_product(const product_settings *s) {
     const weft_bsr *d = &s->dest.matrix;
-    // The adjoint needs all reads but the last.
+    // A derivative needs all reads but the last.
     ROUTINE(r, name, bsr_device(d),
             {BSR_ARRAYS(&s->x.matrix), BSR_ARRAYS(&s->y.matrix), d->offsets, d->row_counts, d->columns,
              s->overwrites ? NULL : d->values},
-            {d->values}, product_adjoint, 0x7ff, s, sizeof *s);
+            {d->values}, product_adjoint, 0x7ff, s, sizeof *s, .tangent = product_tangent);
     bsr_update_arguments a = {
         bsr_row_grid(&s->dest, 4, 1), s->dest.view, s->x.view, s->y.view, s->alpha, !s->overwrites};
     const bsr_arithmetic *arithmetic = bsr_arithmetic_for(a.dest.scalar, a.dest.scalar);
@@ -26,8 +28,7 @@ static weft_status add_product(const product_settings *s) {
     return BSR_RUN(&r, ((bsr_step){"bsr_values.cu", "bsr_add_product", arithmetic->defines}), a, 0);
 }
 
-// A transpose in scratch, without a gradient.
-static weft_status transpose_aside(const weft_bsr *m, weft_bsr *out) {
+weft_status bsr_transpose_aside(const weft_bsr *m, weft_bsr *out) {
     const weft_type *block = m->values->info.type;
     weft_device *device = bsr_device(m);
     WEFT_TRY(bsr_new_scratch(WEFT_INT32, device, (int64_t)m->column_count + 1, true, &out->offsets));
@@ -51,7 +52,7 @@ static weft_status add_gradient(const product_settings *s, bool is_of_x) {
     bsr_operand gradient = bsr_gradient_of(is_of_x ? &s->x : &s->y), seed = bsr_gradient_of(&s->dest);
     if (!gradient.matrix.values) return WEFT_OK;
     HELD_MATRIX(turned);
-    WEFT_TRY(transpose_aside(is_of_x ? &s->y.matrix : &s->x.matrix, &turned));
+    WEFT_TRY(bsr_transpose_aside(is_of_x ? &s->y.matrix : &s->x.matrix, &turned));
     bsr_operand factor = bsr_operand_of(&turned);
     return add_product(
         &(product_settings){gradient, is_of_x ? seed : factor, is_of_x ? factor : seed, s->alpha});
@@ -62,6 +63,23 @@ static weft_status product_adjoint(const routine_desc *desc) {
     WEFT_TRY(add_gradient(s, true));
     WEFT_TRY(add_gradient(s, false));
     return bsr_update(name, (bsr_sum){bsr_gradient_of(&s->dest), !s->overwrites});
+}
+
+// The places of the factors' values among the reads.
+enum { X_VALUES = 3, Y_VALUES = 7 };
+
+static weft_status product_tangent(const routine_desc *desc, weft_array *const *of_reads,
+                                   weft_array *const *of_writes) {
+    const product_settings *s = desc->settings;
+    if (!of_writes[0]) return WEFT_OK;
+    bsr_operand sum = bsr_with_values(&s->dest, of_writes[0]),
+                dx = bsr_with_values(&s->x, of_reads[X_VALUES]),
+                dy = bsr_with_values(&s->y, of_reads[Y_VALUES]);
+    WEFT_TRY(bsr_update(name, (bsr_sum){.dest = sum, .beta = !s->overwrites}));
+    if (dx.matrix.values)
+        WEFT_TRY(add_product(&(product_settings){.dest = sum, .x = dx, .y = s->y, .alpha = s->alpha}));
+    if (!dy.matrix.values) return WEFT_OK;
+    return add_product(&(product_settings){.dest = sum, .x = s->x, .y = dy, .alpha = s->alpha});
 }
 
 static weft_status check_factors(const weft_bsr *x, const weft_bsr *y, const weft_bsr *z) {

@@ -1,4 +1,4 @@
-// Products of a matrix and a vector, and their adjoints.
+// Products of a matrix and a vector, and their derivatives.
 #include "sparse/parts.h"
 
 #include <stdio.h>
@@ -71,6 +71,17 @@ weft_status bsr_mv_step(routine *r, const weft_bsr *a, const void *x, const void
     return multiply(r, &m, x, y, z, alpha, beta, false);
 }
 
+weft_status bsr_outer_step(routine *r, const weft_bsr *dest, void *u, void *v, double alpha) {
+    bsr_operand m = bsr_operand_of(dest);
+    bsr_update_arguments a = {.grid = bsr_row_grid(&m, 1, 1),
+                              .dest = m.view,
+                              .x = {.values = u},
+                              .y = {.values = v},
+                              .alpha = alpha};
+    return BSR_RUN(r, BSR_VALUE_STEP(bsr_arithmetic_for(m.view.scalar, m.view.scalar), add_outer), a,
+                   bsr_work(&m));
+}
+
 // ---- The routine
 
 typedef struct mv_settings {
@@ -85,24 +96,37 @@ static weft_status mv_adjoint(const routine_desc *desc) {
     bsr_operand dm = bsr_gradient_of(&s->m);
     weft_array *dx = s->x->grad, *dy = s->y->grad;
     ROUTINE(r, desc->name, desc->device, {BSR_ARRAYS(&s->m.matrix), s->x}, {dm.matrix.values, dx, dy});
-    void *seed = dy->info.data;
+    void *seed = dy->info.data, *x = s->x->info.data;
     if (dx) WEFT_TRY(multiply(&r, &s->m, seed, dx->info.data, dx->info.data, s->alpha, 1, !s->transposes));
-    if (dm.matrix.values) {
-        bsr_update_arguments a = {bsr_row_grid(&dm, 1, 1), dm.view, .alpha = s->alpha};
-        a.x.values = s->transposes ? s->x->info.data : seed;
-        a.y.values = s->transposes ? seed : s->x->info.data;
-        WEFT_TRY(BSR_RUN(&r, BSR_VALUE_STEP(bsr_arithmetic_for(dm.view.scalar, dm.view.scalar), add_outer), a,
-                         bsr_work(&dm)));
-    }
+    if (dm.matrix.values)
+        WEFT_TRY(
+            bsr_outer_step(&r, &dm.matrix, s->transposes ? x : seed, s->transposes ? seed : x, s->alpha));
     if (s->beta == 0) return routine_zero(&r, seed, dy->extent_bytes);
     return s->beta == 1 ? WEFT_OK : multiply(&r, &s->m, NULL, seed, seed, 0, s->beta, s->transposes);
 }
 
-// The adjoint needs the first five reads: the matrix and x.
+// The places among the reads.
+enum { MATRIX_VALUES = 3, VECTOR };
+
+static weft_status mv_tangent(const routine_desc *desc, weft_array *const *of_reads,
+                              weft_array *const *of_writes) {
+    const mv_settings *s = desc->settings;
+    bsr_operand dm = bsr_with_values(&s->m, of_reads[MATRIX_VALUES]);
+    weft_array *dx = of_reads[VECTOR], *dy = of_writes[0];
+    if (!dy) return WEFT_OK;
+    ROUTINE(r, desc->name, desc->device, .reads = {BSR_ARRAYS(&s->m.matrix), s->x, dm.matrix.values, dx},
+            .writes = {dy});
+    void *sum = dy->info.data;
+    WEFT_TRY(multiply(&r, &s->m, data_or_null(dx), sum, sum, dx ? s->alpha : 0, s->beta, s->transposes));
+    if (!dm.matrix.values) return WEFT_OK;
+    return multiply(&r, &dm, s->x->info.data, sum, sum, s->alpha, 1, s->transposes);
+}
+
+// A derivative needs the first five reads: the matrix and x.
 static weft_status run_mv(const mv_settings *s) {
     ROUTINE(r, "bsr_mv", bsr_device(&s->m.matrix),
             {BSR_ARRAYS(&s->m.matrix), s->x, s->beta == 0 ? NULL : s->y}, {s->y}, mv_adjoint, 0x1f, s,
-            sizeof *s);
+            sizeof *s, .tangent = mv_tangent);
     return multiply(&r, &s->m, s->x->info.data, s->y->info.data, s->y->info.data, s->alpha, s->beta,
                     s->transposes);
 }

@@ -50,7 +50,8 @@ typedef struct bsr_operand {
 } bsr_operand;
 
 bsr_operand bsr_operand_of(const weft_bsr *matrix);
-// The same blocks, with the gradient for values.
+// The same blocks with other values, such as a tangent, or with the gradient. Either may be NULL.
+bsr_operand bsr_with_values(const bsr_operand *operand, weft_array *values);
 bsr_operand bsr_gradient_of(const bsr_operand *operand);
 
 // For what passes from one routine to the next.

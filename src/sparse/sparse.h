@@ -17,5 +17,9 @@ static inline weft_device *bsr_device(const weft_bsr *matrix) { return matrix->o
 // may be `z`; `x` may not.
 weft_status bsr_mv_step(routine *r, const weft_bsr *a, const void *x, const void *y, void *z, double alpha,
                         double beta);
+// A step: dest += alpha u v^T, on the blocks that `dest` has. It only reads the two vectors.
+weft_status bsr_outer_step(routine *r, const weft_bsr *dest, void *u, void *v, double alpha);
+// A transpose in scratch, without a gradient. `out` is zeroed; release it also after a failure.
+weft_status bsr_transpose_aside(const weft_bsr *m, weft_bsr *out);
 
 #endif

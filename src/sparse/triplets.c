@@ -5,6 +5,7 @@ typedef struct sum_settings {
     bsr_operand dest;
     weft_triplets triplets;
     int size;
+    weft_array *keys, *runs; // those of the plan
 } sum_settings;
 
 static weft_status sum_adjoint(const routine_desc *desc) {
@@ -26,17 +27,32 @@ static weft_status sum_adjoint(const routine_desc *desc) {
     return bsr_update(desc->name, (bsr_sum){seed});
 }
 
-static weft_status sum_values(const bsr_plan *plan, const sum_settings *s) {
+static weft_status sum_values(const char *name, const sum_settings *s);
+
+// The place of the triplets' values among the reads.
+enum { TRIPLET_VALUES = 6 };
+
+static weft_status sum_tangent(const routine_desc *desc, weft_array *const *of_reads,
+                               weft_array *const *of_writes) {
+    sum_settings s = *(const sum_settings *)desc->settings;
+    if (!of_writes[0]) return WEFT_OK;
+    s.dest = bsr_with_values(&s.dest, of_writes[0]);
+    s.triplets.values = of_reads[TRIPLET_VALUES];
+    return s.triplets.values ? sum_values(desc->name, &s) : bsr_update(desc->name, (bsr_sum){.dest = s.dest});
+}
+
+static weft_status sum_values(const char *name, const sum_settings *s) {
     const weft_bsr *d = &s->dest.matrix;
     const weft_triplets *t = &s->triplets;
-    // The adjoint needs the first six reads, which say where each triplet went.
-    ROUTINE(r, plan->name, bsr_device(d),
-            {d->offsets, d->row_counts, d->columns, t->rows, t->columns, t->count, t->values, plan->keys,
-             plan->runs},
-            {d->values}, sum_adjoint, 0x3f, s, sizeof *s);
-    bsr_triplet_arguments a = {bsr_flat_grid(plan->runs->info.size), s->dest.view,
-                               .values = t->values->info.data, .keys = plan->keys->info.data,
-                               .runs = plan->runs->info.data};
+    // The adjoint needs the first six reads, which say where each triplet went. Nothing overwrites the last
+    // two, which tell the tangent.
+    ROUTINE(
+        r, name, bsr_device(d),
+        {d->offsets, d->row_counts, d->columns, t->rows, t->columns, t->count, t->values, s->keys, s->runs},
+        {d->values}, sum_adjoint, 0x3f, s, sizeof *s, .tangent = sum_tangent);
+    bsr_triplet_arguments a = {bsr_flat_grid(s->runs->info.size), s->dest.view,
+                               .values = t->values->info.data, .keys = s->keys->info.data,
+                               .runs = s->runs->info.data};
     return BSR_RUN(&r, BSR_VALUE_STEP(bsr_arithmetic_for(a.dest.scalar, a.dest.scalar), sum_runs), a,
                    bsr_work(&s->dest) + s->size);
 }
@@ -52,8 +68,8 @@ static weft_status assemble(bsr_plan *plan, weft_bsr *dest, int size) {
     plan->has_values = triplets.values != NULL;
     WEFT_TRY(bsr_sort_triplets(plan, dest, &triplets, size));
     WEFT_TRY(bsr_build(plan, dest));
-    sum_settings s = {bsr_operand_of(dest), triplets_of(plan), size};
-    return plan->has_values ? sum_values(plan, &s) : bsr_update(plan->name, (bsr_sum){s.dest});
+    sum_settings s = {bsr_operand_of(dest), triplets_of(plan), size, plan->keys, plan->runs};
+    return plan->has_values ? sum_values(plan->name, &s) : bsr_update(plan->name, (bsr_sum){s.dest});
 }
 
 static weft_status check_triplets(const char *name, const weft_bsr *dest, const weft_triplets *t) {

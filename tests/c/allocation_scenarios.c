@@ -216,6 +216,26 @@ static weft_status sparse(belongings *b) {
     return WEFT_OK;
 }
 
+// The same matrix, whose diagonal is the right side too.
+static weft_status solve_on_tape(belongings *b) {
+    WEFT_TRY(make("float32", 3, (float[]){3, 2, 1}, &b->x));
+    WEFT_TRY(make("float32", 3, NULL, &b->y));
+    WEFT_TRY(make("float32", 3, (float[]){6, 6, 6}, &b->direction));
+    WEFT_TRY(weft_bsr_create(weft_array_describe(b->x)->type, the_cpu(), 3, 3, &b->matrix));
+    WEFT_TRY(weft_bsr_set_diagonal(&b->matrix, 3, 3, b->x));
+    WEFT_TRY(weft_tape_create(&b->tape));
+    WEFT_TRY(weft_tape_begin(b->tape));
+    weft_status status =
+        weft_solve(&(weft_solve_desc){.a = {.sparse = &b->matrix}, .b = b->x, .x = b->y}, NULL);
+    WEFT_TRY(weft_tape_end(b->tape));
+    WEFT_TRY(status);
+    WEFT_TRY(weft_tape_seed(b->tape, b->y, b->direction));
+    WEFT_TRY(weft_tape_backward(b->tape, NULL));
+    CHECK(fabsf(first(weft_array_grad(b->x)) - 2) < 1e-4f);
+    CHECK(fabsf(first(weft_array_grad(b->matrix.values)) + 2) < 1e-4f);
+    return WEFT_OK;
+}
+
 static weft_status sort(belongings *b) {
     enum { COUNT = 3000 };
     static float keys[2 * COUNT];
@@ -260,6 +280,7 @@ const scenario SCENARIOS[] = {
     {"mesh", mesh},
     {"hash_grid", hash_grid},
     {"sparse", sparse},
+    {"solve_on_tape", solve_on_tape},
     {"sort", sort},
     {"volume", volume},
     {"texture", texture},

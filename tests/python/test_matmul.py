@@ -186,6 +186,22 @@ def test_gradients(device, batch, layout):
         np.testing.assert_allclose(adjoint.numpy(), 2 * gradient, atol=1e-13)
 
 
+@pytest.mark.parametrize("batch", [(), (2,)])
+@pytest.mark.parametrize("layout", ["rows", "columns", "spaced"])
+@pytest.mark.parametrize("varying", ["abc", "a", "b", "c", ""])
+def test_forward_mode(device, batch, layout, varying):
+    rng = np.random.default_rng(8)
+    values, changes = (dict(zip("abc", operands(rng, 7, 5, 3, batch=batch), strict=True)) for _ in range(2))
+    arrays = {name: place(x, layout, requires_grad=name in varying) for name, x in values.items()}
+    d = place(values["c"], layout, requires_grad=True)
+    with wp.Tape() as tape:
+        for _ in range(2):
+            (wp.batched_matmul if batch else wp.matmul)(*arrays.values(), d, 2.0, -3.0)
+    found = tape.jvp({arrays[name]: wp.array(changes[name]) for name in varying}, [d])[d]
+    da, db, dc = (changes[name] * (name in varying) for name in "abc")
+    np.testing.assert_allclose(found.numpy(), 2 * (da @ values["b"] + values["a"] @ db) - 3 * dc, atol=1e-13)
+
+
 def test_gradients_of_updates_in_place(device):
     x, w, seed = operands(np.random.default_rng(6), 4, 4, 4)
     state, weights = wp.array(x, requires_grad=True), wp.array(w, requires_grad=True)
@@ -196,6 +212,8 @@ def test_gradients_of_updates_in_place(device):
     step = w + 0.5 * np.eye(4)
     np.testing.assert_allclose(state.grad.numpy(), seed @ (step @ step).T)
     np.testing.assert_allclose(weights.grad.numpy(), x.T @ seed @ step.T + (x @ step).T @ seed)
+    change = tape.jvp({state: wp.array(seed), weights: wp.array(x)}, [state])[state]
+    np.testing.assert_allclose(change.numpy(), seed @ step @ step + x @ (x @ step + step @ x))
 
 
 @pytest.mark.parametrize("axis", range(3))

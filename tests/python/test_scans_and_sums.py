@@ -167,6 +167,13 @@ def test_gradients_of_sums(device, shape, axis):
         assert np.array_equal(y.grad.numpy()[::-1], for_dots * a)
         assert not sums.grad.numpy().any()
 
+        changes = tape.jvp({x: wp.array(b, dtype=dtype), y: wp.array(a, dtype=dtype)}, [sums, dots])
+        axes, products = (0, 1) if axis is None else axis, b * b[::-1] + a * a[::-1]
+        assert np.array_equal(changes[sums].numpy().ravel(), b.sum(axes).ravel())
+        assert np.array_equal(
+            changes[dots].numpy().ravel(), products.reshape(*shape, -1).sum(2).sum(axes).ravel()
+        )
+
 
 @pytest.mark.parametrize("inclusive", [True, False])
 def test_gradient_of_a_chain(device, inclusive):
@@ -184,6 +191,17 @@ def test_gradient_of_a_chain(device, inclusive):
         loss = array_inner(scanned, scanned, axis=0)
     tape.backward(loss)
     np.testing.assert_allclose(x.grad.numpy(), central_differences(reference, values), rtol=1e-5, atol=1e-6)
+    change = tape.jvp({x: wp.array(values, dtype=wp.vec2)}, [loss])[loss]
+    np.testing.assert_allclose(change.numpy(), 2 * reference(values), rtol=1e-5)  # as it is quadratic
+
+
+def test_forward_mode_with_constant_operands(device):
+    x, constant = wp.array([1, 2, 3], dtype=float, requires_grad=True), wp.array([4, 5, 7], dtype=float)
+    with wp.Tape() as tape:
+        first, second = array_inner(x, constant, axis=0), array_inner(constant, x, count=2, axis=0)
+        array_scan(constant, x)
+    changes = tape.jvp({x: wp.array([1, 10, 100], dtype=float)}, [first, second, x])
+    assert [changes[array].list() for array in (first, second, x)] == [[754], [54], [0, 0, 0]]
 
 
 def test_gradient_through_a_checkpointed_loop(device):

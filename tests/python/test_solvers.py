@@ -338,14 +338,6 @@ def test_bad_input_is_refused_before_any_write(device):
             linear.preconditioner(*arguments)
 
 
-def test_a_gradient_does_not_pass_silently(device):
-    b, x = wp.ones(3, requires_grad=True), wp.zeros(3, requires_grad=True)
-    with wp.Tape() as tape:
-        linear.cg(wp.ones(3), b, x)
-    with pytest.raises(RuntimeError, match="through cg"):
-        tape.backward(grads={x: wp.ones(3)})
-
-
 # ---- Batches and graphs
 
 

@@ -92,6 +92,44 @@ def test_gradients(device, name):
         tape.zero()
 
 
+@pytest.mark.parametrize(
+    ("name", "varying"),
+    [(name, "blocks and x") for name in CASES]
+    + [(name, one) for name in ("mv", "transposed mv", "overwrites") for one in ("blocks", "x")],
+)
+def test_forward_mode(device, name, varying):
+    steps, reference = CASES[name]
+    blocks = wp.array(BLOCKS, dtype=wp.mat22d, requires_grad="blocks" in varying)
+    x = wp.array(VECTOR, requires_grad="x" in varying)
+    with wp.Tape() as tape:
+        out = steps(sparse.bsr_from_triplets(3, 3, ints(ROWS), ints(COLUMNS), blocks), x)
+        out = out if isinstance(out, wp.array) else sparse.bsr_to_dense(out)
+    rng = np.random.default_rng(6)
+    of_blocks, of_x = (rng.normal(size=a.numpy().shape) * a.requires_grad for a in (blocks, x))
+    directions = {blocks: wp.array(of_blocks, dtype=wp.mat22d), x: wp.array(of_x)}
+    change = tape.jvp({a: d for a, d in directions.items() if a.requires_grad}, [out])[out]
+
+    def moved(t):
+        return reference(scatter((3, 3), ROWS, COLUMNS, BLOCKS + t * of_blocks), VECTOR + t * of_x).ravel()
+
+    np.testing.assert_allclose(change.numpy().ravel(), (moved(1e-6) - moved(-1e-6)) / 2e-6, atol=1e-5)
+
+
+@pytest.mark.parametrize("varies_first", [True, False])
+def test_forward_mode_with_a_constant_matrix(device, varies_first):
+    matrix, other = (random_matrix(np.random.default_rng(seed), (3, 3), (2, 2), 25)[0] for seed in (7, 8))
+    matrix.values.requires_grad = True
+    direction = wp.array(np.random.default_rng(9).normal(size=matrix.values.numpy().shape), dtype=wp.mat22d)
+    with wp.Tape() as tape:
+        out = sparse.bsr_to_dense(matrix @ other - matrix if varies_first else other + other @ matrix)
+    change, constant = dense(matrix, direction), dense(other)
+    np.testing.assert_allclose(
+        tape.jvp({matrix.values: direction}, [out])[out].numpy(),
+        change @ constant - change if varies_first else constant @ change,
+        atol=1e-12,
+    )
+
+
 def test_the_gradient_of_a_matrix_lies_on_its_blocks(device):
     matrix, _ = random_matrix(np.random.default_rng(5), (3, 3), (2, 2), padded=True)
     matrix.values.requires_grad = True
@@ -119,11 +157,3 @@ def test_pruning_on_a_tape_warns(device):
     with wp.Tape(), pytest.warns(UserWarning, match="no gradient"):
         sparse.bsr_compress(matrix)
     assert matrix.nnz_sync() == 1
-
-
-def test_forward_mode_is_an_error(device):
-    x = wp.ones(2, requires_grad=True)
-    with wp.Tape() as tape:
-        y = sparse.bsr_identity(2, float) @ x
-    with pytest.raises(RuntimeError, match="bsr_mv"):
-        tape.jvp({x: wp.ones(2)}, [y])

@@ -7,10 +7,27 @@ static bool may_vary(const weft_tape *tape, const weft_array *array) {
     return array && type_has_floats(array->info.type) && (array->grad || tape_find_used(tape, array));
 }
 
+static weft_status refuse(const routine_desc *desc, weft_status status, const char *derivative) {
+    return FAIL(status, "%s would have to pass through %s, which has no derivative here; %s", derivative,
+                desc->name,
+                desc->obstacle ? desc->obstacle : "call it off the tape, or on arrays without gradients");
+}
+
+// For a routine without a tangent, which is no obstacle if it writes only constants.
+static weft_status require_no_tangents(const routine_desc *desc, weft_array *const *of_reads,
+                                       weft_array *const *of_writes) {
+    (void)of_reads;
+    for (int i = 0; i < ROUTINE_ARRAYS; i++) {
+        if (of_writes[i]) return refuse(desc, WEFT_UNIMPLEMENTED, "forward mode");
+    }
+    return WEFT_OK;
+}
+
 static weft_status add_entry(weft_tape *tape, const routine_desc *desc) {
     routine_desc *copy = malloc(sizeof *copy + desc->settings_bytes);
     if (!copy) return OUT_OF_MEMORY();
     *copy = *desc;
+    if (!desc->tangent) copy->tangent = require_no_tangents;
     if (desc->settings) copy->settings = memcpy(copy + 1, desc->settings, desc->settings_bytes);
     weft_array *arrays[2 * ROUTINE_ARRAYS];
     weft_callback_desc callback = {.user = copy, .release = free, .arrays = arrays};
@@ -58,11 +75,7 @@ weft_status gradient_is_zero(weft_array *gradient, bool *out) {
 static weft_status require_zeros(const routine_desc *desc, weft_array *gradient) {
     bool is_zero;
     WEFT_TRY(gradient_is_zero(gradient, &is_zero));
-    if (is_zero) return WEFT_OK;
-    return FAIL(WEFT_GRADIENT_ERROR,
-                "the gradient would have to pass through %s, which has no derivative here; call it off the "
-                "tape, or on arrays without gradients",
-                desc->name);
+    return is_zero ? WEFT_OK : refuse(desc, WEFT_GRADIENT_ERROR, "the gradient");
 }
 
 weft_status routine_reverse(const entry *e, retention *r) {
@@ -77,11 +90,32 @@ weft_status routine_reverse(const entry *e, retention *r) {
     return retention_after(r);
 }
 
+static bool lists(const weft_callback_desc *callback, const weft_array *array) {
+    for (int i = 0; i < callback->array_count; i++) {
+        if (arrays_overlap(callback->arrays[i], array)) return true;
+    }
+    return false;
+}
+
+static void warn_of_second_adjoint(const weft_tape *tape, const entry *e) {
+    const routine_desc *desc = e->callback->user;
+    const entry *next = e + 1, *end = tape->entries.items + tape->entries.count;
+    while (next < end && (next->kind == ENTRY_SAVED || next->kind == ENTRY_SCOPE)) next++;
+    if (next < end && next->kind == ENTRY_CALLBACK && lists(next->callback, desc->reads[0]) &&
+        lists(next->callback, desc->writes[0]))
+        warn("the tape differentiates %s itself; if the function that was recorded after it is its adjoint "
+             "too, "
+             "the gradient may count twice, so drop that function or call %s off the tape",
+             desc->name, desc->name);
+}
+
 void routine_review(const weft_tape *tape, const entry *e) {
     static atomic_bool warned;
     const routine_desc *desc = e->callback->user;
+    if (desc->is_often_reversed_by_hand) warn_of_second_adjoint(tape, e);
     bool from_cut = false, varies = false;
     for (int i = 0; i < ROUTINE_ARRAYS; i++) {
+        if (desc->inert_reads >> i & 1) continue;
         from_cut |= tape_is_cut(tape, desc->reads[i]);
         varies |= from_cut || weft_array_grad(desc->reads[i]);
     }
