@@ -1,5 +1,8 @@
 """The exceptions of kernel compilation, under Warp's names, and the status that raises each."""
 
+import contextlib
+from collections.abc import Iterator
+
 from weft import _core
 
 __all__ = [
@@ -53,6 +56,21 @@ class KernelIndexError(WarpCodegenIndexError, WarpCodegenError):
 
 class OptionError(ValueError, NotImplementedError):
     """An option that is misspelled, or one of Warp's that Weft does not have."""
+
+
+class MismatchError(RuntimeError, TypeError, ValueError):
+    """Arguments that do not fit each other, in calls for which programs catch any of these."""
+
+
+@contextlib.contextmanager
+def as_mismatch() -> Iterator[None]:
+    """Turns a plain RuntimeError into a MismatchError."""
+    try:
+        yield
+    except RuntimeError as error:
+        if type(error) is RuntimeError:
+            raise MismatchError(*error.args) from None
+        raise
 
 
 BY_STATUS: dict[int, type[Exception]] = {

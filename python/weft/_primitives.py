@@ -8,6 +8,7 @@ from typing import Any, overload
 from weft import _core
 from weft._array import array
 from weft._core import empty
+from weft._errors import as_mismatch
 
 
 def _first_element(result: array) -> Any:
@@ -37,7 +38,8 @@ def array_inner(
     a: array, b: array, out: array | None = None, count: int | None = None, axis: int | None = None
 ) -> Any:
     """As `array_sum`, for the dot products of the elements of `a` and `b`."""
-    result = _core.array_sum(out, a, axis, count, b)
+    with as_mismatch():
+        result = _core.array_sum(out, a, axis, count, b)
     return _first_element(result) if out is None and axis is None else result
 
 
@@ -56,7 +58,8 @@ def segmented_sort_pairs(
     segment_end_indices: array | None = None,
 ) -> None:
     """As `radix_sort_pairs`, for each segment by itself. By default a segment ends where the next starts."""
-    _core.sort_pairs(keys, values, count, 0, None, segment_start_indices, segment_end_indices)
+    with as_mismatch():
+        _core.sort_pairs(keys, values, count, 0, None, segment_start_indices, segment_end_indices)
 
 
 def runlength_encode(

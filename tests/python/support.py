@@ -1,6 +1,7 @@
 """Small helpers of the tests."""
 
 import contextlib
+import gc
 
 import numpy as np
 
@@ -65,3 +66,9 @@ def results(kernel, count, *arguments, dim=1, dtype=float):
     out = wp.zeros(count, dtype=dtype)
     wp.launch(kernel, dim, [out, *arguments])
     return out.numpy().tolist()
+
+
+def live_bytes():
+    gc.collect()
+    wp.synchronize()
+    return wp._core.statistics()["live_array_bytes"]

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from derivatives import add_cubes, check, real, record, zeros
+from derivatives import add_cubes, check, real, zeros
 from support import debug_log, random, results, strided
 
 import weft as wp
@@ -147,12 +147,12 @@ def test_a_gradient_passes_through_one_array_in_two_arguments(device):
     check(forward, lambda x: np.sum((x + np.sin(x)) ** 2), random(3))
 
 
-def test_a_gradient_through_views_that_overlap_is_refused(device):
-    shared, loss = zeros(4), zeros(1)
-    with wp.Tape() as tape:
-        wp.launch(set_and_add, 1, [shared[:2], shared[:3], zeros(3), loss])
-    with pytest.raises(RuntimeError, match="may overwrite them through"):
-        tape.backward(loss)
+def test_a_gradient_passes_through_views_that_overlap(device):
+    def forward(x, loss):
+        shared = zeros(4)
+        wp.launch(set_and_add, 2, [shared[:2], shared[:3], x, loss])
+
+    check(forward, lambda x: np.sum((x + np.sin(x)) ** 2), random(2))
 
 
 def test_gradients_that_overlap_add_up(device):
@@ -183,17 +183,18 @@ def test_a_gradient_passes_through_a_red_sweep(device):
     check(forward, lambda x: np.sum(x[::2] ** 3) + np.sum((x[1::2] * (x[:-1:2] + x[2::2])) ** 3), random(5))
 
 
-@pytest.mark.parametrize(("dim", "step"), [((2, 2), 1), (2, 0)])
-def test_a_gradient_is_refused_where_threads_square_one_element(cpu, dim, step):
+@pytest.mark.parametrize(("dim", "step", "powers"), [((2, 2), 1, [4, 4]), (2, 0, [4, 1])])
+def test_threads_that_square_one_element_have_the_gradient_of_their_order(cpu, dim, step, powers):
     @wp.kernel
     def square(a: Reals, step: int):
         a[wp.tid() * step] = a[wp.tid() * step] * a[wp.tid() * step]
 
-    a = zeros(2)
-    with wp.Tape() as tape:
-        wp.launch(square, dim, [a, step])
-    with pytest.raises(RuntimeError, match="another thread of the same launch"):
-        tape.backward(grads={a: wp.ones(2, dtype=real)})
+    def forward(x, loss):
+        y = wp.clone(x)
+        wp.launch(square, dim, [y, step])
+        wp.launch(add_cubes, 2, [y, loss])
+
+    check(forward, lambda x: np.sum((x ** np.array(powers)) ** 3), [0.9, -0.7])
 
 
 @pytest.mark.parametrize(("factor", "keep_apart"), [(5, True), (7, True), (6, False)])
@@ -213,9 +214,15 @@ def test_indices_that_no_proof_covers_are_tried_out(device, factor, keep_apart):
     if keep_apart:
         check(forward, lambda x: np.sum(x**6), random(12, 2))
     else:
-        tape, _, loss, _ = record(forward, random(12, 2))
+        x = wp.ones((12, 2), dtype=real, requires_grad=True)
         with pytest.raises(RuntimeError, match="another thread of the same launch"):
-            tape.backward(loss)
+            wp.launch(
+                square_shuffled,
+                12,
+                [x, wp.full(12, 2, dtype=int), factor],
+                adj_inputs=[None] * 3,
+                adjoint=True,
+            )
 
 
 # ---- Arrays that are absent

@@ -377,3 +377,8 @@ def test_small_whole_powers_and_their_gradient(device):
     v = values.astype(np.float64)
     np.testing.assert_array_max_ulp(out.numpy(), (v[:, None] ** [2, 3, 4]).astype(np.float32), 3)
     np.testing.assert_allclose(x.grad.numpy(), 2 * v + 3 * v**2 + 4 * v**3, rtol=1e-5, atol=1e-6)
+
+
+def test_identities_are_floats_when_the_dtype_is_none():
+    assert type(wp.quat_identity(dtype=None)) is wp.quatf
+    assert type(wp.transform_identity(dtype=None)) is wp.transformf

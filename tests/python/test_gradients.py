@@ -224,23 +224,20 @@ def test_adjoint_launch(device):
         (["i = wp.tid()", "x[i] = wp.atomic_add(out, 0, 1.0)"], "result of wp.atomic_add"),
     ],
 )
-def test_a_gradient_that_cannot_be_right_is_an_error(device, load, lines, problem):
+def test_an_adjoint_that_is_launched_by_hand_has_no_log(device, load, lines, problem):
     head = "@wp.kernel\ndef k(x: wp.array[float], count: wp.array[int], out: wp.array[float]):\n"
     kernel = load(head + "".join(f"    {line}\n" for line in lines)).k
     x, out = wp.ones(4, requires_grad=True), wp.ones(4, requires_grad=True)
-    with wp.Tape() as tape:
-        wp.launch(kernel, 4, [x, wp.zeros(1, dtype=int), out])
+    out.grad.fill_(1.0)
     with pytest.raises(wp.WarpCodegenError, match=rf"made0.py:5:\d+: .*{problem}"):
-        tape.backward(grads={out: wp.ones(4)})
+        wp.launch(kernel, 4, [x, wp.zeros(1, dtype=int), out], adj_inputs=[None] * 3, adjoint=True)
     assert not x.grad.numpy().any()
 
 
-def test_overlapping_arguments_that_lose_a_value_are_an_error(device):
+def test_overlapping_arguments_that_lose_a_value_need_a_log(device):
     a = wp.ones(5, dtype=real, requires_grad=True)
-    with wp.Tape() as tape:
-        wp.launch(sine, 4, [a[:4], a[1:]])
     with pytest.raises(wp.WarpCodegenError, match=r"argument 'a'.*through 'out'"):
-        tape.backward()
+        wp.launch(sine, 4, [a[:4], a[1:]], adj_inputs=[None, None], adjoint=True)
 
 
 def test_an_overwrite_that_is_kept_off_the_tape_warns(device):

@@ -5,9 +5,9 @@ import threading
 
 import numpy as np
 import pytest
+from support import live_bytes
 
 import weft as wp
-from weft import _core
 
 
 @wp.kernel
@@ -19,12 +19,6 @@ def add(part: wp.array[int], total: wp.array[int]):
 def count_down(left: wp.array[int], total: wp.array[int]):
     total[0] += left[0]
     left[0] -= 1
-
-
-def live_bytes():
-    gc.collect()
-    wp.synchronize()
-    return _core.statistics()["live_array_bytes"]
 
 
 def values(array):

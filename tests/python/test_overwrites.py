@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from derivatives import add_cubes, check, real, record, sine, variable, zeros
+from derivatives import add_cubes, check, real, sine, variable, zeros
 from support import random, strided
 
 import weft as wp
@@ -109,9 +109,13 @@ def k(x: wp.array2d[real], y: wp.array2d[real], count: int):
 TABLE = random(3, 4, low=0.2, dtype=np.float64)
 
 
+def kernel_of(load, body):
+    return load(HEAD + "".join(f"    {line}\n" for line in body.split(";"))).k
+
+
 def in_place(load, body, threads):
     """A kernel that updates `y`, which starts as a copy of `x`, and the same lines run by Python."""
-    kernel = load(HEAD + "".join(f"    {line}\n" for line in body.split(";"))).k
+    kernel = kernel_of(load, body)
 
     def forward(x, loss):
         y = wp.clone(x)
@@ -127,11 +131,6 @@ def in_place(load, body, threads):
         return np.sum(x**3 + y**3)
 
     return forward, model
-
-
-def derivatives_of(tape, x, loss):
-    tangents = {x: wp.ones_like(x)}
-    return lambda: tape.backward(loss), lambda: tape.jvp(tangents, [loss]), lambda: tape.hvp(loss, tangents)
 
 
 @pytest.mark.parametrize(
@@ -168,12 +167,8 @@ def test_a_thread_reads_what_it_wrote(device, load, threads, body):
         "for n in range(1, count):;    y[i, n] = y[i, n] * y[i, n - 1]",
     ],
 )
-def test_a_value_that_is_lost_is_an_error(device, load, body):
-    tape, x, loss, _ = record(in_place(load, body, 3)[0], TABLE)
-    for run in derivatives_of(tape, x, loss):
-        with pytest.raises(wp.WarpCodegenError, match=r"made0.py:7:\d+: .*may have written"):
-            run()
-    assert not x.grad.numpy().any()
+def test_a_value_that_recomputing_would_lose(device, load, body):
+    check(*in_place(load, body, 3), TABLE)
 
 
 @pytest.mark.parametrize(
@@ -186,11 +181,11 @@ def test_a_value_that_is_lost_is_an_error(device, load, body):
         "n = count - 4;y[i, n - 2] = x[i, 0] * x[i, 1];y[i, n + 2] = wp.sin(y[i, n + 2])",
     ],
 )
-def test_indices_that_meet_by_wrapping_are_an_error(device, load, body):
-    tape, x, loss, _ = record(in_place(load, body, 3)[0], TABLE)
-    for run in derivatives_of(tape, x, loss):
-        with pytest.raises(wp.WarpCodegenError, match=r"made0.py:7:\d+: .*negative and a positive index"):
-            run()
+def test_indices_that_meet_by_wrapping(device, load, body):
+    check(*in_place(load, body, 3), TABLE)
+    x, y = variable(TABLE), variable(TABLE)
+    with pytest.raises(wp.WarpCodegenError, match=r"made1.py:7:\d+: .*negative and a positive index"):
+        wp.launch(kernel_of(load, body), 3, [x, y, 4], adj_inputs=[None] * 3, adjoint=True)
 
 
 def test_indices_that_meet_by_wrapping_see_each_other(device):

@@ -1,4 +1,4 @@
-"""Random kernels about memory give the reference's values in every variant, and its derivatives in both modes.
+"""Random kernels about memory give the reference's values in every variant, and its derivatives.
 
 WEFT_TESTS_MEMORY_SEEDS picks the seeds: `17` for one, or `0:20000` for a range as in Python.
 """
@@ -27,7 +27,9 @@ def run_trials(device, case, check, record_property):
             failures.append(f"{type(error).__name__}: {error}\n{trial}")
         record_property("tally", f"random memory, {trial.way}, {trial.launch.layout}: {outcome}")
     if failures:
-        pytest.fail("\n".join([*failures, f"WEFT_TESTS_MEMORY_SEEDS={case.seed}", case.program.text]), pytrace=False)
+        pytest.fail(
+            "\n".join([*failures, f"WEFT_TESTS_MEMORY_SEEDS={case.seed}", case.program.text]), pytrace=False
+        )
 
 
 @pytest.mark.parametrize("seed", SEEDS)

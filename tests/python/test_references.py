@@ -127,7 +127,7 @@ def test_mistakes(load, statement, message):
         load(f"{head}    {statement}\n").k.build()
 
 
-def test_a_call_by_reference_has_no_adjoint_unless_one_is_written(device):
+def test_a_call_by_reference_has_an_adjoint_and_can_be_given_one(device):
     @wp.func
     def more(x: float):
         bump(x, 1.0)
@@ -140,14 +140,14 @@ def test_a_call_by_reference_has_no_adjoint_unless_one_is_written(device):
     x, y = wp.ones(1, requires_grad=True), wp.zeros(1, requires_grad=True)
     with wp.Tape() as tape:
         wp.launch(k, 1, [x, y])
-    with pytest.raises(wp.WarpCodegenError, match=r"test_references.py:\d+:9: .* has no adjoint"):
-        tape.backward(y)
+    tape.backward(y)
+    assert (y.numpy()[0], x.grad.numpy()[0]) == (2, 1)
 
     @wp.func_grad(more)
     def adjoint_of_more(x: float, seed: float):
-        wp.adjoint[x] += seed
+        wp.adjoint[x] += 5.0 * seed
 
     with wp.Tape() as tape:
         wp.launch(k, 1, [x, y])
     tape.backward(y)
-    assert (y.numpy()[0], x.grad.numpy()[0]) == (2, 1)
+    assert (y.numpy()[0], x.grad.numpy()[0]) == (2, 1 + 5)

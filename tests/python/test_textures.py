@@ -1,10 +1,10 @@
 """Making textures, copying their texels, and passing them around."""
 
-import gc
 import pickle
 
 import numpy as np
 import pytest
+from support import live_bytes
 from textures import (
     BORDER,
     CLAMP,
@@ -32,12 +32,6 @@ def texels_of(texture):
     found = np.empty((*shape, texture.num_channels), wp.dtype_to_numpy(texture.dtype))
     texture.copy_to(found)
     return found
-
-
-def live_bytes():
-    gc.collect()
-    wp.synchronize()
-    return wp._core.statistics()["live_array_bytes"]
 
 
 # ---- Making

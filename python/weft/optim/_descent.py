@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from weft import _core
 from weft._array import array
+from weft._errors import as_mismatch
 
 
 def _fit_state(params: Sequence[array] | None, old: list[array]) -> list[array]:
@@ -67,7 +68,8 @@ class Adam:
     def step(self, grad: Sequence[array]) -> None:
         """Updates each parameter from its gradient in `grad`."""
         rows = _rows(self.params, grad, self.m, self.v)
-        self.t = _core.adam_step(rows, self.lr, self.beta1, self.beta2, self.eps, self.t)
+        with as_mismatch():
+            self.t = _core.adam_step(rows, self.lr, self.beta1, self.beta2, self.eps, self.t)
 
     @staticmethod
     def step_detail(

@@ -38,8 +38,7 @@ static weft_status add_entry(weft_tape *tape, const routine_desc *desc) {
     return tape_add_callback(tape, ENTRY_ROUTINE, &callback);
 }
 
-weft_status tape_routine(weft_tape *tape, const routine_desc *desc) {
-    CLAIM(tape);
+static weft_status record_routine(weft_tape *tape, const routine_desc *desc) {
     bool reads_varying = false, writes_floats = false;
     for (int i = 0; i < ROUTINE_ARRAYS; i++) {
         if (tape->loop) WEFT_TRY(loop_note_read(tape->loop, desc->reads[i]));
@@ -56,6 +55,33 @@ weft_status tape_routine(weft_tape *tape, const routine_desc *desc) {
         if (desc->writes[i] && !is_recorded) WEFT_TRY(tape_record_overwrite(tape, desc->writes[i], NULL));
     }
     return WEFT_OK;
+}
+
+// A routine's derivatives know only the arrays' own gradients, so one that the tape has given stops there.
+weft_status tape_routine(weft_tape *tape, const routine_desc *desc) {
+    CLAIM(tape);
+    if (!tape->options.differentiates_all) return record_routine(tape, desc);
+    routine_desc adopted = *desc;
+    weft_status status = WEFT_OK;
+    bool is_changed = false;
+    for (int i = 0; i < ROUTINE_ARRAYS; i++) {
+        for (int k = 0; k < ROUTINE_ARRAYS; k++) adopt_note_write(tape, desc->writes[i], desc->reads[k]);
+        adopted.reads[i] = adopted.writes[i] = NULL;
+    }
+    for (int i = 0; i < ROUTINE_ARRAYS && status == WEFT_OK && !tape->loop; i++) {
+        status = adopt_array(tape, desc->reads[i], &adopted.reads[i]);
+        if (status == WEFT_OK) status = adopt_array(tape, desc->writes[i], &adopted.writes[i]);
+        is_changed |= adopted.reads[i] != desc->reads[i] || adopted.writes[i] != desc->writes[i];
+    }
+    adopted.adjoint = NULL;
+    adopted.tangent = NULL;
+    if (desc->adjoint) adopted.obstacle = "create all of its arrays of floats with requires_grad";
+    if (status == WEFT_OK) status = record_routine(tape, is_changed ? &adopted : desc);
+    for (int i = 0; i < ROUTINE_ARRAYS; i++) {
+        weft_array_release(adopted.reads[i]);
+        weft_array_release(adopted.writes[i]);
+    }
+    return status;
 }
 
 weft_status gradient_is_zero(weft_array *gradient, bool *out) {

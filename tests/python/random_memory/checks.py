@@ -100,7 +100,10 @@ def check_with_differences(trial, direction, tangents):
     """The reference's chain rule, which is exact, against differences of its values. They cannot follow a
     derivative so large that a step crosses a branch."""
     sizes = np.concatenate(tangents)
-    if chain_rule.forward(trial.reference.trace, trial.reference.cells, np.concatenate(direction), abs)[1] > 2**20:
+    if (
+        chain_rule.forward(trial.reference.trace, trial.reference.cells, np.concatenate(direction), abs)[1]
+        > 2**20
+    ):
         return
     found = np.concatenate(differences(trial, direction))
     if not np.allclose(found, sizes, rtol=1e-4, atol=1e-2):
