@@ -48,6 +48,9 @@ void emit_vector_access(emitter *e, ir_node *const *item, lane_form form) {
                                             : arena_format(e->arena, "AT(%s, %s, %s%s, %u, %" PRId64 ")",
                                                            type, base, start ? start : offsets,
                                                            start ? "" : "[0]", n->scale, (int64_t)n->imm);
+    // A thread goes down a column of its log, a cache line a step. The next threads need the line beside it.
+    if (n->memory > 0 && n->memory == e->program->signature->log_memory && form == FORM_VECTOR)
+        emit_line(e, "__builtin_prefetch((const char *)%s + 64, 0, 2);", first);
     bool is_full = e->is_full && !e->mask;
     const char *loaded = is_full
                              ? arena_format(e->arena, "LOAD_ALL(%s, %s)", type, first)

@@ -11,6 +11,8 @@ typedef struct log_job {
     const log_plan *plan;
     bool is_replay;
     ir_variable next_row;
+    bool *is_followed;     // by id: a load with another from the same address right behind it
+    ir_list run;           // such loads, whose cells come after the last, so that they stay together
     ir_node *first_column; // of the thread, or of its block
 } log_job;
 
@@ -118,11 +120,11 @@ static void pass_through_log(cloner *c, const ir_node *n) {
 static void replay_load(cloner *c, const ir_node *n) {
     ir_node model = {.op = IR_LOAD, .type = n->type, .imm = n->imm, .flags = FLAG_CHANGING};
     c->map[n->id] = ir_make(c->b, &model, clone_operands(c, n));
-    pass_through_log(c, n);
 }
 
 static void replay_atomic(cloner *c, const ir_node *n) {
     replay_load(c, n);
+    pass_through_log(c, n);
     ir_node **args = clone_operands(c, n);
     ir_node model = {.op = IR_STORE, .type = n->type, .imm = n->imm, .flags = n->flags};
     ir_make(c->b, &model, (ir_node *[]){args[0], args[1], ir_atomic_result(c->b, n, clone_of(c, n), args)});
@@ -138,8 +140,12 @@ static bool log_node(cloner *c, const ir_node *n) {
         clone_results(c, n, clone_operands(c, n));
     } else if (job->is_replay && notes->is_split) {
         replay_atomic(c, n);
-    } else if (job->is_replay && notes->is_changing && n->op == IR_LOAD) {
-        replay_load(c, n);
+    } else if (notes->is_changing && n->op == IR_LOAD) {
+        (job->is_replay ? replay_load : clone_node)(c, n);
+        PUSH(c->b->arena, job->run, (ir_node *)n);
+        if (job->is_followed[n->id]) return true;
+        FOR_EACH(load, job->run) pass_through_log(c, *load);
+        job->run.count = 0;
     } else {
         clone_node(c, n);
         pass_through_log(c, n);
@@ -148,8 +154,19 @@ static bool log_node(cloner *c, const ir_node *n) {
     return true;
 }
 
+static void find_runs(const ir_block *block, bool *is_followed) {
+    for (int i = 0; i < block->nodes.count; i++) {
+        const ir_node *n = block->nodes.items[i],
+                      *next = i + 1 < block->nodes.count ? block->nodes.items[i + 1] : NULL;
+        is_followed[n->id] = n->op == IR_LOAD && next && next->op == IR_LOAD && next->args[0] == n->args[0];
+        for (int k = 0; k < 2 && n->blocks[k]; k++) find_runs(n->blocks[k], is_followed);
+    }
+}
+
 static ir_program *run(arena *a, const ir_program *program, const log_plan *plan, bool is_replay) {
     log_job job = {.plan = plan, .is_replay = is_replay, .next_row = {WEFT_INT32}};
+    job.is_followed = NEW_ARRAY(a, bool, program->main->node_count);
+    find_runs(program->main->body, job.is_followed);
     ir_pass pass = {.rewrite = log_node, .user = &job};
     ir_pass_begin(&pass, a, program);
     // The plan has not left out what is dead.

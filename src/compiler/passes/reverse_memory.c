@@ -24,7 +24,6 @@ static bool has_adjoint_effect(const reverser *r, const ir_node *n) {
 // store to one element, only one of them must get its gradient.
 static ir_node *reverse_write(reverser *r, const ir_node *n, ir_node *address) {
     ir_builder *b = r->c.b;
-    const reversal *job = r->c.pass->user;
     ir_node *no_grad = ir_int(b, WEFT_UINT64, 0), *zero = ir_real(b, n->type, 0);
     if (n->op == IR_ATOMIC_ADD) return ir_access(b, IR_LOAD, n->type, address, no_grad, n->imm, NULL, NULL);
     if (n->op == IR_ATOMIC_MIN || n->op == IR_ATOMIC_MAX) {
@@ -33,26 +32,39 @@ static ir_node *reverse_write(reverser *r, const ir_node *n, ir_node *address) {
         ir_yield(b, winner, ir_access(b, IR_ATOMIC_EXCH, n->type, address, no_grad, n->imm, zero, NULL));
         return ir_close_when(b, has_won)[0];
     }
-    if (!job->avoids_exchange || n->memory == UNKNOWN_MEMORY ||
-        !job->recomputation.summary->facts->memories[n->memory].exclusive) {
-        return ir_access(b, IR_ATOMIC_EXCH, n->type, address, no_grad, n->imm, zero, NULL);
-    }
-    ir_node *gradient = ir_access(b, IR_LOAD, n->type, address, no_grad, n->imm, NULL, NULL);
-    ir_access(b, IR_STORE, n->type, address, no_grad, n->imm, zero, NULL);
-    return gradient;
+    return ir_access(b, IR_ATOMIC_EXCH, n->type, address, no_grad, n->imm, zero, NULL);
+}
+
+// Whether the gradients of a run of stores can all be loaded, and then all be zeroed.
+static bool needs_no_exchange(const reverser *r, const ir_list *run) {
+    const reversal *job = r->c.pass->user;
+    const ir_node *first = run->items[0];
+    bool is_plain = job->avoids_exchange && first->op == IR_STORE && first->memory != UNKNOWN_MEMORY &&
+                    job->recomputation.summary->facts->memories[first->memory].exclusive;
+    for (int i = 1; is_plain && i < run->count; i++)
+        is_plain = run->items[i]->imm + scalar_bytes(run->items[i]->type) <= run->items[i - 1]->imm;
+    return is_plain;
 }
 
 static void reverse_run(reverser *r, const ir_list *run, derivative_place place) {
     ir_builder *b = r->c.b;
     ir_op op = run->items[0]->op;
+    ir_node *no_grad = ir_int(b, WEFT_UINT64, 0);
+    bool is_plain = needs_no_exchange(r, run);
     ir_block *guarded = ir_open(b, false);
     FOR_EACH(access, *run) {
         const ir_node *n = *access;
-        if (op != IR_LOAD)
-            ir_yield(b, guarded, reverse_write(r, n, place.address));
+        if (op == IR_LOAD)
+            ir_access(b, IR_ATOMIC_ADD, n->type, place.address, no_grad, n->imm, r->adjoints[n->id].value,
+                      NULL);
+        else if (is_plain)
+            ir_yield(b, guarded, ir_access(b, IR_LOAD, n->type, place.address, no_grad, n->imm, NULL, NULL));
         else
-            ir_access(b, IR_ATOMIC_ADD, n->type, place.address, ir_int(b, WEFT_UINT64, 0), n->imm,
-                      r->adjoints[n->id].value, NULL);
+            ir_yield(b, guarded, reverse_write(r, n, place.address));
+    }
+    for (int i = 0; is_plain && i < run->count; i++) {
+        const ir_node *n = run->items[i];
+        ir_access(b, IR_STORE, n->type, place.address, no_grad, n->imm, ir_real(b, n->type, 0), NULL);
     }
     ir_node **gradients = ir_close_when(b, place.is_there);
     bool chooses = op == IR_ATOMIC_MIN || op == IR_ATOMIC_MAX;
