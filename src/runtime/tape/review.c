@@ -65,7 +65,7 @@ void tape_warn_of_chain(const weft_command *launch) {
 // ---- Arrays without a gradient in the middle of a computation
 
 bool tape_is_cut(const weft_tape *tape, const weft_array *array) {
-    const buffer_notes *used = array && !array->grad ? tape_find_used(tape, array) : NULL;
+    const buffer_notes *used = array && array->info.size && !array->grad ? tape_find_used(tape, array) : NULL;
     return used && used->is_cut;
 }
 
