@@ -138,6 +138,8 @@ const weft_command *command_of(PyObject *object);
 extern bool has_started;
 // Whether this thread is recording on a tape, which lists its steps in `launches`.
 bool is_listing_steps(void);
+// A captured conditional is one step of a tape, so what its body launches is not listed.
+weft_status call_captured_body(PyObject *callable);
 // Takes over the reference to `step`, which may be NULL after an error.
 bool list_step(PyObject *step);
 bool list_copy(PyObject *dest, PyObject *source, const weft_copy_range *range);

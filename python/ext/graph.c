@@ -82,20 +82,41 @@ static PyObject *capture_end(PyObject *Py_UNUSED(module), PyObject *args) {
     return (PyObject *)self;
 }
 
-static weft_status call_body(void *bodies) { return call_back(((PyObject **)bodies)[0], -1); }
-static weft_status call_otherwise(void *bodies) { return call_back(((PyObject **)bodies)[1], -1); }
+typedef struct bodies {
+    PyObject *callables[2];
+    bool are_captured;
+} bodies;
+
+static weft_status call_one(const bodies *b, int index) {
+    return b->are_captured ? call_captured_body(b->callables[index]) : call_back(b->callables[index], -1);
+}
+
+static weft_status call_body(void *b) { return call_one(b, 0); }
+static weft_status call_otherwise(void *b) { return call_one(b, 1); }
+
+static bool is_captured(const weft_condition_desc *desc) {
+    weft_device *device = weft_array_describe(desc->condition)->device;
+    if (!weft_device_describe(device)->is_cuda) return weft_device_is_capturing(device);
+    weft_stream *stream = weft_stream_retain(desc->stream);
+    bool captures =
+        (stream || weft_device_stream(device, &stream) == WEFT_OK) && weft_stream_is_capturing(stream);
+    weft_stream_release(stream);
+    return captures;
+}
 
 // capture_condition(condition, stream, body, otherwise, loops)
 static PyObject *capture_condition(PyObject *Py_UNUSED(module), PyObject *args) {
-    PyObject *condition, *bodies[2];
+    PyObject *condition;
+    bodies b;
     int loops;
-    weft_condition_desc desc = {.user = bodies};
-    if (!PyArg_ParseTuple(args, "OO&OOp", &condition, parse_stream, &desc.stream, &bodies[0], &bodies[1],
-                          &loops) ||
+    weft_condition_desc desc = {.user = &b};
+    if (!PyArg_ParseTuple(args, "OO&OOp", &condition, parse_stream, &desc.stream, &b.callables[0],
+                          &b.callables[1], &loops) ||
         !(desc.condition = array_from(condition)))
         return NULL;
-    desc.body = bodies[0] == Py_None ? NULL : call_body;
-    desc.otherwise = bodies[1] == Py_None ? NULL : call_otherwise;
+    b.are_captured = is_listing_steps() && is_captured(&desc);
+    desc.body = b.callables[0] == Py_None ? NULL : call_body;
+    desc.otherwise = b.callables[1] == Py_None ? NULL : call_otherwise;
     return none_if(SUCCEEDED_UNLOCKED(loops ? weft_graph_while(&desc) : weft_graph_if(&desc)));
 }
 

@@ -15,7 +15,17 @@ static _Thread_local tape_object *recording; // a reference
 
 static weft_tape *tape_of(PyObject *self) { return ((tape_object *)self)->tape; }
 
-bool is_listing_steps(void) { return recording; }
+static _Thread_local bool is_in_captured_body;
+
+bool is_listing_steps(void) { return recording && !is_in_captured_body; }
+
+weft_status call_captured_body(PyObject *callable) {
+    bool was_inside = is_in_captured_body;
+    is_in_captured_body = true;
+    weft_status status = call_back(callable, -1);
+    is_in_captured_body = was_inside;
+    return status;
+}
 
 static bool list_step_of(tape_object *self, PyObject *step) {
     PyObject *end = step ? PyLong_FromLong(weft_tape_length(self->tape)) : NULL;

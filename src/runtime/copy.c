@@ -107,10 +107,12 @@ static weft_status copy_in_order(const weft_array *dest, const weft_array *sourc
 // Copies now, outside any capture of the CPU.
 static weft_status copy_uncaptured(const weft_array *dest, const weft_array *source) {
     cpu_capture paused = cpu_capturing;
-    if (paused.steps &&
-        (keeper_has(paused.scope.keeper, dest->buffer) || keeper_has(paused.scope.keeper, source->buffer)))
-        return FAIL(WEFT_MISMATCH, "an array that the CPU's capture uses cannot be read back, or copied to "
-                                   "or from a GPU, until the capture ends");
+    for (const cpu_capture *c = &paused; c && c->steps; c = c->outer) {
+        if (keeper_has(c->scope.keeper, dest->buffer) || keeper_has(c->scope.keeper, source->buffer))
+            return FAIL(WEFT_MISMATCH,
+                        "an array that the CPU's capture uses cannot be read back, or copied to "
+                        "or from a GPU, until the capture ends");
+    }
     cpu_capturing = (cpu_capture){0};
     weft_status status = dest->info.device == source->info.device ? array_copy_values(dest, source)
                                                                   : copy_in_order(dest, source);

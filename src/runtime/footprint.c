@@ -199,8 +199,20 @@ static weft_status add_child(footprint *f, const footprint *child) {
 
 // ---- During a capture
 
+static _Thread_local bool is_paused;
+
+bool footprints_pause(bool pauses) {
+    bool was_paused = is_paused;
+    is_paused = pauses;
+    return was_paused;
+}
+
+static footprint *to_add_to(const capture_scope *scope) {
+    return is_paused ? NULL : footprint_of(scope->keeper);
+}
+
 weft_status footprint_add(const capture_scope *scope, const weft_array *array, unsigned kinds) {
-    footprint *f = footprint_of(scope->keeper);
+    footprint *f = to_add_to(scope);
     if (!f) return WEFT_OK;
     pthread_mutex_lock(&f->lock);
     weft_status status = add_array(scope->keeper, array, kinds, 0);
@@ -209,7 +221,7 @@ weft_status footprint_add(const capture_scope *scope, const weft_array *array, u
 }
 
 weft_status footprint_add_launch(const capture_scope *scope, const weft_command *launch) {
-    footprint *f = footprint_of(scope->keeper);
+    footprint *f = to_add_to(scope);
     if (!f || launch->job.adjoint || launch->job.tangent) return WEFT_OK;
     pthread_mutex_lock(&f->lock);
     weft_status status = add_launch(scope->keeper, launch);
@@ -218,7 +230,7 @@ weft_status footprint_add_launch(const capture_scope *scope, const weft_command 
 }
 
 weft_status footprint_add_child(const capture_scope *scope, const footprint *child) {
-    footprint *f = footprint_of(scope->keeper);
+    footprint *f = to_add_to(scope);
     if (!f || !child) return WEFT_OK;
     pthread_mutex_lock(&f->lock);
     weft_status status = add_child(f, child);

@@ -31,6 +31,9 @@ footprint *footprint_of(keeper *k);
 
 // ---- During a capture. These do nothing for a scope without a footprint.
 
+// Leaves the thread's work out, as a derivative that repeats steps and then restores their arrays needs it.
+// Gives the setting before.
+bool footprints_pause(bool pauses);
 // `array` may be NULL.
 weft_status footprint_add(const capture_scope *scope, const weft_array *array, unsigned kinds);
 weft_status footprint_add_launch(const capture_scope *scope, const weft_command *launch);

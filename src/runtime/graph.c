@@ -1,7 +1,7 @@
 // Captures, graphs and conditionals, alike on the CPU and on GPUs.
 #include "backend/cpu/recording.h"
 #include "base/interrupt.h"
-#include "runtime/footprint.h"
+#include "runtime/bodies.h"
 #include "runtime/timing.h"
 
 #include <errno.h>
@@ -131,7 +131,10 @@ static weft_status begin_on_cpu(bool external) {
     WEFT_TRY(new_graph(cpu_device(), &graph));
     weft_status status = keeper_create(&graph->keeper);
     if (status == WEFT_OK)
-        cpu_capturing = (cpu_capture){{graph->keeper, new_scope_id()}, &graph->steps, graph};
+        cpu_capturing = (cpu_capture){.scope = {graph->keeper, new_scope_id()},
+                                      .steps = &graph->steps,
+                                      .graph = graph,
+                                      .outer = cpu_capturing.outer};
     else
         free(graph);
     return status;
@@ -185,15 +188,26 @@ static weft_status end_on_cpu(weft_graph **out) {
 }
 
 // The capture ends before anything else can fail.
-static weft_status end_on_gpu(weft_stream *stream, weft_device *device, weft_graph **out) {
+static weft_status end_on_gpu(weft_stream *stream, weft_device *device, bool is_piece, weft_graph **out) {
     cuda_graph *on_gpu;
     keeper *kept;
-    WEFT_TRY(cuda_capture_end(stream, &on_gpu, &kept));
+    WEFT_TRY(is_piece ? cuda_piece_end(stream, &on_gpu, &kept) : cuda_capture_end(stream, &on_gpu, &kept));
     weft_status status = new_graph(device, out);
     if (status != WEFT_OK) cuda_graph_release(on_gpu);
     WEFT_TRY(status);
     (*out)->on_gpu = on_gpu;
     (*out)->keeper = kept;
+    return WEFT_OK;
+}
+
+static weft_status end_on(weft_device *device, weft_stream *stream, bool is_piece, weft_graph **out) {
+    weft_graph *graph = NULL;
+    weft_status status = stream ? end_on_gpu(stream, device, is_piece, &graph) : end_on_cpu(&graph);
+    if (status != WEFT_OK) weft_graph_release(graph);
+    WEFT_TRY(status);
+    graph->has_checks = graph->keeper && (keeper_find(graph->keeper, &kept_check, is_any, NULL) ||
+                                          keeper_find(graph->keeper, &kept_graph, has_checks, NULL));
+    *out = graph;
     return WEFT_OK;
 }
 
@@ -203,16 +217,10 @@ weft_status weft_capture_end(const weft_capture_desc *desc, weft_graph **out) {
     REQUIRE(desc);
     weft_device *device = desc->device;
     weft_stream *stream;
-    weft_graph *graph = NULL;
     WEFT_TRY(find_target(&device, desc->stream, &stream));
-    weft_status status = stream ? end_on_gpu(stream, device, &graph) : end_on_cpu(&graph);
+    weft_status status = end_on(device, stream, false, out);
     weft_stream_release(stream);
-    if (status != WEFT_OK) weft_graph_release(graph);
-    WEFT_TRY(status);
-    graph->has_checks = graph->keeper && (keeper_find(graph->keeper, &kept_check, is_any, NULL) ||
-                                          keeper_find(graph->keeper, &kept_graph, has_checks, NULL));
-    *out = graph;
-    return WEFT_OK;
+    return status;
 }
 
 bool weft_device_is_capturing(weft_device *device) {
@@ -228,14 +236,11 @@ static weft_status require_own(const weft_graph *graph) {
                : FAIL(WEFT_MISMATCH, "the graph of an external capture belongs to the library that began it");
 }
 
-static weft_status replay(const queue *q, void *context) {
+static weft_status queue_graph(const queue *q, void *context) {
     weft_graph *graph = context;
-    const footprint *f = footprint_of(graph->keeper);
-    if (recording_tape()) WEFT_TRY(tape_graph(recording_tape(), f));
-    footprint_count_writes(f);
     if (q->scope.keeper) {
         WEFT_TRY(keeper_add(q->scope.keeper, &kept_graph, graph));
-        WEFT_TRY(footprint_add_child(&q->scope, f));
+        WEFT_TRY(footprint_add_child(&q->scope, footprint_of(graph->keeper)));
         return q->stream ? cuda_graph_launch(graph->on_gpu, q->stream, true)
                          : recording_add_child(q->handle, &graph->steps);
     }
@@ -247,6 +252,13 @@ static weft_status replay(const queue *q, void *context) {
     visit.reports = true;
     visit_checks(&visit, graph);
     return visit.status;
+}
+
+static weft_status replay(const queue *q, void *context) {
+    const footprint *f = footprint_of(((weft_graph *)context)->keeper);
+    if (recording_tape()) WEFT_TRY(tape_graph(recording_tape(), f));
+    footprint_count_writes(f);
+    return queue_graph(q, context);
 }
 
 // Runs `work` with the device's queue, and with all else that it does going to `stream`.
@@ -278,11 +290,45 @@ weft_status weft_graph_write_dot(const weft_graph *graph, const char *path, bool
                                      : FAIL(WEFT_IO_ERROR, "cannot write %s: %s", path, strerror(errno));
 }
 
+// ---- Pieces of bodies
+
+weft_status piece_begin(weft_stream *stream, keeper **out) {
+    footprint *f;
+    WEFT_TRY(footprint_create(&f));
+    weft_status status = stream ? cuda_piece_begin(stream, out) : begin_on_cpu(false);
+    if (status != WEFT_OK) footprint_free(f);
+    WEFT_TRY(status);
+    if (!stream) {
+        cpu_capturing.scope.is_body = true;
+        *out = cpu_capturing.scope.keeper;
+    }
+    footprint_attach(f, *out);
+    return WEFT_OK;
+}
+
+weft_status piece_end(weft_device *device, weft_stream *stream, weft_graph **out) {
+    if (!stream) cpu_capturing.scope.is_body = false;
+    return end_on(device, stream, true, out);
+}
+
+// A stream that is named for another device does not take the work.
+static weft_stream *named_for(const weft_device *device) {
+    return named_stream && weft_stream_describe(named_stream)->device == device ? named_stream : NULL;
+}
+
+weft_status piece_queue(weft_graph *piece) {
+    return with_queue(piece->device, named_for(piece->device), queue_graph, piece);
+}
+
+const footprint *piece_footprint(const weft_graph *piece) { return footprint_of(piece->keeper); }
+
 // ---- Conditionals
 
 typedef struct conditional {
     const weft_condition_desc *desc;
     bool loops;
+    bool is_own; // the library's, which no tape sees
+    weft_stream *named_in_bodies;
 } conditional;
 
 static weft_status record_on_cpu(const conditional *c) {
@@ -301,11 +347,15 @@ static weft_status record_on_cpu(const conditional *c) {
     return status;
 }
 
+weft_status condition_flag(weft_array *condition, weft_array **out) {
+    return array_view(condition, &(view){condition->view.data, sizeof(int32_t), 1, {1}, {sizeof(int32_t)}},
+                      out);
+}
+
 static weft_status read_flag(weft_array *condition, bool *out) {
     weft_array *first;
     int32_t flag = 0;
-    WEFT_TRY(
-        array_view(condition, &(view){condition->view.data, sizeof flag, 1, {1}, {sizeof flag}}, &first));
+    WEFT_TRY(condition_flag(condition, &first));
     weft_status status = weft_array_read(first, &flag, sizeof flag);
     weft_array_release(first);
     *out = flag;
@@ -316,25 +366,30 @@ static weft_status branch(const queue *q, void *context) {
     const conditional *c = context;
     const weft_condition_desc *desc = c->desc;
     if (q->scope.keeper) {
-        if (recording_tape())
-            return FAIL(
-                WEFT_GRADIENT_ERROR,
-                "a tape cannot record a conditional of a graph, since it would not know which body runs");
+        if (recording_tape() && !c->is_own)
+            return tape_capture_conditional(recording_tape(), q, desc, c->loops);
         WEFT_TRY(queue_use(q, desc->condition));
         WEFT_TRY(footprint_add(&q->scope, desc->condition, ACCESS_READS));
-        named_stream = NULL;
+        named_stream = c->named_in_bodies;
+        if (body_is_in_pieces(q)) return body_add_conditional(desc, c->loops);
         return q->stream ? cuda_capture_condition(q->stream, desc->condition->info.data, c->loops, desc)
                          : record_on_cpu(c);
     }
     for (bool is_set;;) {
         named_stream = q->stream;
         WEFT_TRY(read_flag(desc->condition, &is_set));
-        named_stream = NULL;
+        named_stream = c->named_in_bodies;
         weft_body *body = is_set ? desc->body : desc->otherwise;
-        if (body) WEFT_TRY(body(desc->user));
+        if (body) WEFT_TRY(tape_run_body(c->is_own ? NULL : recording_tape(), body, desc->user));
         if (!c->loops || !is_set) return WEFT_OK;
         WEFT_TRY(poll_interrupt());
     }
+}
+
+weft_status queue_conditional(const weft_condition_desc *desc, bool loops) {
+    weft_device *device = desc->condition->info.device;
+    conditional c = {.desc = desc, .loops = loops, .is_own = true, .named_in_bodies = named_stream};
+    return with_queue(device, named_for(device), branch, &c);
 }
 
 static weft_status run_conditional(const weft_condition_desc *desc, bool loops) {
@@ -348,7 +403,7 @@ static weft_status run_conditional(const weft_condition_desc *desc, bool loops) 
     if (loops && (!desc->body || desc->otherwise))
         return FAIL(WEFT_INVALID_ARGUMENT, "expected a `body` and no `otherwise` for a loop");
     return desc->body || desc->otherwise
-               ? with_queue(info->device, desc->stream, branch, &(conditional){desc, loops})
+               ? with_queue(info->device, desc->stream, branch, &(conditional){.desc = desc, .loops = loops})
                : WEFT_OK;
 }
 

@@ -225,6 +225,15 @@ weft_status library_kernel(const char *name, _Atomic(weft_kernel *) *kept, weft_
     return library_kernel_with(name, &(weft_kernel_options){.disable_backward = true}, kept, out);
 }
 
+weft_status library_run(const char *name, _Atomic(weft_kernel *) *kept, weft_launch_desc desc) {
+    weft_command *command;
+    WEFT_TRY(library_kernel(name, kept, &desc.kernel));
+    WEFT_TRY(weft_command_create(&desc, &command));
+    weft_status status = command_run(command);
+    weft_command_release(command);
+    return status;
+}
+
 weft_status kernel_tid_rank(weft_kernel *kernel, int *out, bool *out_is_used) {
     WEFT_TRY(require_lowered(kernel));
     *out = kernel->lowered->program->tid_rank;

@@ -184,7 +184,8 @@ typedef struct cpu_capture {
     capture_scope scope;
     struct recording *steps; // of the innermost scope
     weft_graph *graph;
-    bool has_failed; // in the body of a conditional
+    bool has_failed;                 // in the body of a conditional
+    const struct cpu_capture *outer; // if this is a body that is captured apart: see bodies.h
 } cpu_capture;
 
 extern _Thread_local cpu_capture cpu_capturing;
@@ -194,6 +195,8 @@ weft_status graph_add_check(const capture_scope *scope, const weft_command *comm
 // Has each launch of that graph zero `record` first, and call `read` with it afterwards.
 typedef weft_status record_reader(weft_array *record);
 weft_status graph_add_reader(const capture_scope *scope, record_reader *read, weft_array *record);
+// A view of the one element of a condition that is tested.
+weft_status condition_flag(weft_array *condition, weft_array **out);
 
 // ---- held.c
 
@@ -268,6 +271,8 @@ struct weft_kernel {
 weft_status library_kernel(const char *name, _Atomic(weft_kernel *) *kept, weft_kernel **out);
 weft_status library_kernel_with(const char *name, const weft_kernel_options *options,
                                 _Atomic(weft_kernel *) *kept, weft_kernel **out);
+// Launches such a kernel, unseen by any tape.
+weft_status library_run(const char *name, _Atomic(weft_kernel *) *kept, weft_launch_desc desc);
 // The kernel itself, unless it has tiles and is for another `block_dim`. `kernel` keeps the reference.
 weft_status kernel_for_block(weft_kernel *kernel, int block_dim, weft_kernel **out);
 // The same for a form that is built ahead of time.
@@ -360,8 +365,11 @@ weft_status command_run_given_adjoints(const weft_command *command);
 typedef struct retention {
     region_index gradients;
     struct retained *first_watched; // those that the running adjoint may take from
+    bool is_closed;                 // in a captured conditional: it takes no gradient that it does not know
 } retention;
 
+// Makes the gradient known, if it is to be retained. It may be NULL.
+weft_status retention_expect(retention *r, weft_array *gradient);
 // Call this for each array that an adjoint's forward step wrote, then run the adjoint, and then call that.
 weft_status retention_before(retention *r, weft_array *gradient);
 weft_status retention_before_launch(retention *r, const weft_command *adjoint);

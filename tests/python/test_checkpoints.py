@@ -69,14 +69,14 @@ def simulation(make_step, steps, **options):
     return forward
 
 
-def check_reverse(forward, model):
-    check(forward, model, VALUES, modes=["reverse"])
+def check_both_modes(forward, model):
+    check(forward, model, VALUES, modes=["reverse", "jvp"])
 
 
 @pytest.mark.parametrize("make_step", [in_place, with_scratch, with_temporaries])
 @pytest.mark.parametrize(("steps", "interval"), [(0, None), (1, None), (11, None), (6, 1), (6, 3), (6, 99)])
 def test_gradient(device, make_step, steps, interval):
-    check_reverse(simulation(make_step, steps, interval=interval), lambda x: total(x, steps))
+    check_both_modes(simulation(make_step, steps, interval=interval), lambda x: total(x, steps))
 
 
 def test_without_a_tape_the_steps_just_run(device):
@@ -105,7 +105,7 @@ def test_swapped_buffers_in_a_struct_with_the_loss_as_state(device):
         wp.launch(add_cubes, 3, [pair.odd, loss])
         return pair.even, pair.odd
 
-    check_reverse(forward, lambda x: total(x, 7))
+    check_both_modes(forward, lambda x: total(x, 7))
 
 
 def test_loops_nest_and_follow_each_other(device):
@@ -119,7 +119,7 @@ def test_loops_nest_and_follow_each_other(device):
         a.zero_()
         return [a]
 
-    check_reverse(forward, lambda x: total(x, 18))
+    check_both_modes(forward, lambda x: total(x, 18))
 
 
 def test_steps_may_fill_a_history(device):
@@ -136,7 +136,7 @@ def test_steps_may_fill_a_history(device):
         wp.launch(add_cubes, 24, [history.flatten(), loss])
         return [history]
 
-    check_reverse(forward, lambda x: np.sum(np.array(states(x, 7)) ** 3))
+    check_both_modes(forward, lambda x: np.sum(np.array(states(x, 7)) ** 3))
 
 
 def test_memory_grows_with_the_root_of_the_steps(device):
@@ -225,7 +225,7 @@ def test_a_sum_that_every_step_adds_to_and_reads(device):
         wp.checkpointed_loop(7, step, [])
         return [running]
 
-    check_reverse(forward, lambda x: sum((n * np.sum(x**3)) ** 3 for n in range(8)))
+    check_both_modes(forward, lambda x: sum((n * np.sum(x**3)) ** 3 for n in range(8)))
 
 
 def test_scratch_that_carries_some_elements_between_steps(device):
@@ -243,7 +243,7 @@ def test_scratch_that_carries_some_elements_between_steps(device):
         wp.checkpointed_loop(9, step, [])
         return [ring]
 
-    check_reverse(forward, lambda x: sum(min(3, 9 - n) * (x[n % 3] * n) ** 3 for n in range(9)))
+    check_both_modes(forward, lambda x: sum(min(3, 9 - n) * (x[n % 3] * n) ** 3 for n in range(9)))
 
 
 def test_arrays_that_outlive_their_step(device):
@@ -300,7 +300,7 @@ def test_misuse(device):
     with wp.Tape() as tape:
         wp.checkpointed_loop(2, lambda n: wp.launch(sine, 3, [a, a]), [a])
     with pytest.raises(NotImplementedError, match="checkpointed loop"):
-        tape.jvp({a: a}, [a])
+        tape.hvp(loss, {a: a})
     for action in (tape.reset, lambda: tape.backward(loss), lambda: tape.record_func(print, [a])):
         with tape, pytest.raises(RuntimeError, match="in the middle"):
             wp.checkpointed_loop(2, lambda n, action=action: action(), [a])

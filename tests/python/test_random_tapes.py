@@ -84,5 +84,5 @@ def test_random_tape(device, seed, checkpointed):
             total += is_measured * np.sum(x[dest] ** 3)
         return total + np.sum(x[0] ** 3)
 
-    modes = ["reverse"] if checkpointed else ["reverse", "jvp", "hvp"]
+    modes = ["reverse", "jvp"] if checkpointed else ["reverse", "jvp", "hvp"]
     check(forward, model, random(3, 6, dtype=np.float64), modes=modes)

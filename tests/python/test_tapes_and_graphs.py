@@ -67,11 +67,7 @@ def test_random_order_of_replays_and_derivatives(device, seed):
     forward_graph = captured(forward) if is_captured else forward()
     if is_captured:
         wp.capture_launch(forward_graph)
-    actions = [
-        "eager",
-        *["forward"] * is_captured,
-        *["capture", "replay", "replay", "both", "jvp"] * (not has_loop),
-    ]
+    actions = ["eager", *["forward"] * is_captured, "capture", "replay", "replay", "both", "jvp"]
     backward_graphs = []
     for action in generator.choice(actions, 16):
         if action == "forward" or (action == "both" and is_captured):

@@ -14,13 +14,15 @@ typedef struct capture {
     weft_stream *origin;     // from weft_capture_begin to the end
     cu_handle origin_handle; // a body changes the one in `origin`
     bool is_foreign;
+    bool is_piece, has_forks;
     char *failure;     // why a body could not be captured
     cuda_graph *graph; // room for its graph, so that it can always end
 } capture;
 
 struct cuda_graph {
     retiree retiree;
-    cu_handle graph, executable;
+    cu_handle graph, executable; // a piece gets the second when it is first launched
+    bool is_empty;
     keeper *keeper;
     pthread_mutex_t lock; // the driver's graphs are not for several threads at once
     cu_handle ended;      // launches of one graph never overlap, so the last is the one to wait for
@@ -232,8 +234,15 @@ void cuda_graph_release(cuda_graph *graph) {
 
 static weft_status instantiate(cuda_graph *graph) {
     RELAX();
-    CU_TRY(cuEventCreate, &graph->ended, CU_EVENT_UNTIMED);
+    if (!graph->ended) CU_TRY(cuEventCreate, &graph->ended, CU_EVENT_UNTIMED);
     CU_TRY(cuGraphInstantiateWithFlags, &graph->executable, graph->graph, 0);
+    return WEFT_OK;
+}
+
+static weft_status count_nodes(cuda_graph *graph) {
+    size_t count = 0;
+    CU_TRY(cuGraphGetNodes, graph->graph, NULL, &count);
+    graph->is_empty = !count;
     return WEFT_OK;
 }
 
@@ -252,7 +261,7 @@ static weft_status end_own(capture *c, cuda_graph **out, bool *out_goes_on) {
     if (status == WEFT_OK && result) status = driver_failure(result, "cuStreamEndCapture");
     if (c->failure)
         status = FAIL(WEFT_MISMATCH, "the body of a conditional could not be captured: %s", c->failure);
-    if (status == WEFT_OK) status = instantiate(graph);
+    if (status == WEFT_OK) status = c->is_piece ? count_nodes(graph) : instantiate(graph);
     if (status != WEFT_OK) retire_later(&graph->retiree);
     *out = status == WEFT_OK ? graph : NULL;
     return status;
@@ -301,7 +310,8 @@ static weft_status add_child(const cuda_graph *graph, cu_handle stream) {
     return WEFT_OK;
 }
 
-static weft_status replay(const cuda_graph *graph, cu_handle stream) {
+static weft_status replay(cuda_graph *graph, cu_handle stream) {
+    if (!graph->executable) WEFT_TRY(instantiate(graph));
     RELAX();
     CU_TRY(cuGraphLaunch, graph->executable, stream);
     CU_TRY(cuEventRecordWithFlags, graph->ended, stream, 0);
@@ -309,6 +319,7 @@ static weft_status replay(const cuda_graph *graph, cu_handle stream) {
 }
 
 weft_status cuda_graph_launch(cuda_graph *graph, weft_stream *stream, bool is_capturing) {
+    if (graph->is_empty) return WEFT_OK;
     ENTER(gpu_of(stream->info.device));
     pthread_mutex_lock(&graph->lock);
     weft_status status =
@@ -398,8 +409,7 @@ static weft_status add_conditionals(conditional *c) {
     return WEFT_OK;
 }
 
-weft_status cuda_capture_condition(weft_stream *stream, const int32_t *flag, bool loops,
-                                   const weft_condition_desc *desc) {
+static weft_status find_root(const weft_stream *stream, capture **out) {
     if (!weft_cuda_has_conditions()) {
         int version = weft_cuda_driver_version();
         return FAIL(WEFT_UNAVAILABLE,
@@ -409,8 +419,69 @@ weft_status cuda_capture_condition(weft_stream *stream, const int32_t *flag, boo
     capture *outer;
     WEFT_TRY(capture_of(stream, &outer));
     if (!outer) return FAIL(WEFT_MISMATCH, "the stream's capture has ended");
-    capture *root = outer->root;
-    weft_status status = add_conditionals(&(conditional){stream, root, desc, loops, {flag}});
+    *out = outer->root;
+    return WEFT_OK;
+}
+
+static weft_status note_outcome(capture *root, weft_status status) {
     if (status != WEFT_OK && !root->failure) root->failure = strdup(weft_last_error());
     return status;
+}
+
+weft_status cuda_capture_condition(weft_stream *stream, const int32_t *flag, bool loops,
+                                   const weft_condition_desc *desc) {
+    capture *root;
+    WEFT_TRY(find_root(stream, &root));
+    return note_outcome(root, add_conditionals(&(conditional){stream, root, desc, loops, {flag}}));
+}
+
+// ---- Bodies that are captured apart
+
+static weft_status call_aside(weft_stream *stream, weft_body *work, void *user) {
+    cu_handle inner;
+    ENTER(gpu_of(stream->info.device));
+    CU_TRY(cuStreamCreateWithPriority, &inner, CU_STREAM_NON_BLOCKING, stream->info.priority);
+    cu_handle outer = stream_exchange_handle(stream, inner);
+    weft_status status = work(user);
+    stream_exchange_handle(stream, outer);
+    RELAX();
+    driver.cuStreamDestroy(inner);
+    return status;
+}
+
+weft_status cuda_capture_aside(weft_stream *stream, weft_body *work, void *user) {
+    capture *root;
+    WEFT_TRY(find_root(stream, &root));
+    return note_outcome(root, call_aside(stream, work, user));
+}
+
+weft_status cuda_piece_begin(weft_stream *stream, keeper **out_keeper) {
+    WEFT_TRY(cuda_capture_begin(stream, false, WEFT_CAPTURE_RELAXED));
+    pthread_mutex_lock(&captures_lock);
+    capture *c = begun_on(stream);
+    c->is_piece = c->scope.is_body = true;
+    *out_keeper = c->scope.keeper;
+    pthread_mutex_unlock(&captures_lock);
+    return WEFT_OK;
+}
+
+weft_status cuda_piece_end(weft_stream *stream, cuda_graph **out, keeper **out_keeper) {
+    pthread_mutex_lock(&captures_lock);
+    begun_on(stream)->scope.is_body = false;
+    pthread_mutex_unlock(&captures_lock);
+    return cuda_capture_end(stream, out, out_keeper);
+}
+
+void cuda_piece_note_fork(weft_stream *stream) {
+    pthread_mutex_lock(&captures_lock);
+    capture *c = begun_on(stream);
+    if (c) c->has_forks = true;
+    pthread_mutex_unlock(&captures_lock);
+}
+
+bool cuda_piece_has_forks(weft_stream *stream) {
+    pthread_mutex_lock(&captures_lock);
+    bool has_forks = begun_on(stream)->has_forks;
+    pthread_mutex_unlock(&captures_lock);
+    return has_forks;
 }

@@ -117,6 +117,7 @@ weft_status weft_stream_record(weft_stream *stream, weft_event *event, bool exte
     BORROW(gpu_of(stream->info.device));
     WEFT_TRY(ordering_flags(stream, event, external || event->info.is_timed, &flags));
     CU_TRY(cuEventRecordWithFlags, event->info.handle, stream->info.handle, flags);
+    cuda_piece_note_fork(stream);
     return WEFT_OK;
 }
 

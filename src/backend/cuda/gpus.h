@@ -109,4 +109,14 @@ weft_status cuda_graph_write_dot(const cuda_graph *graph, const char *path, bool
 weft_status cuda_capture_condition(weft_stream *stream, const int32_t *flag, bool loops,
                                    const weft_condition_desc *desc);
 
+// Calls `work` while the stream, which is capturing, stands for one that is not. A failure makes the whole
+// capture fail at its end.
+weft_status cuda_capture_aside(weft_stream *stream, weft_body *work, void *user);
+// A piece is a graph that is captured under the rules for the body of a conditional.
+weft_status cuda_piece_begin(weft_stream *stream, keeper **out_keeper);
+weft_status cuda_piece_end(weft_stream *stream, cuda_graph **out, keeper **out_keeper);
+// An event that is recorded in a piece may draw other streams into it.
+void cuda_piece_note_fork(weft_stream *stream);
+bool cuda_piece_has_forks(weft_stream *stream);
+
 #endif

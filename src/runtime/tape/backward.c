@@ -75,6 +75,7 @@ static weft_status reverse_entry(const weft_tape *tape, backward_pass *pass, int
     case ENTRY_GRAPH: return graph_check_backward(&pass->graphs, index);
     case ENTRY_CALLBACK: return e->callback->backward(e->callback->user);
     case ENTRY_LOOP: return loop_reverse(e->callback->user, r);
+    case ENTRY_CONDITIONAL: return conditional_reverse(e, (graph_place){&pass->graphs, index}, r);
     case ENTRY_ROUTINE: return routine_reverse(e, r);
     case ENTRY_COPY:
         WEFT_TRY(retention_before(r, e->dest->grad));

@@ -1,9 +1,10 @@
 // Checkpointed loops.
 //
-// While the steps first run, the tape only tells the loop what they read and write. Going backward, each
+// While the steps first run, the tape only tells the loop what they read and write. For a derivative, each
 // interval starts from its checkpoint, is recorded on a tape of its own, and is compared with the next
 // checkpoint. Other arrays that the steps both write and read are scratch, but a step may write only a part
 // of one, so each interval also keeps what they held before it.
+#include "runtime/footprint.h"
 #include "runtime/tape/tape.h"
 
 #include <inttypes.h>
@@ -30,12 +31,13 @@ struct checkpointed_loop {
     arena arena; // holds references to the arrays
     weft_loop_desc desc;
     uint32_t number;
-    bool has_warned;
+    weft_tape *tape; // while the steps first run
+    bool has_warned, follows_addresses;
     int64_t step;              // the one that is running
     region_index outer, state; // of outer_array; the second has only `array` set
     array_list arrays, written;
-    array_list checkpoints; // the state before each interval, and then the final one
-    LIST(digest) launches;  // for each interval
+    array_list checkpoints;        // the state before each interval, and then the final one
+    LIST(launch_digests) launches; // for each interval
     LIST(kept_scratch) scratch;
     weft_array *new_array;  // on its way into the lists
     outer_array *new_outer; // what has become of it
@@ -46,11 +48,12 @@ static uint64_t step_mark(const checkpointed_loop *loop) {
     return (uint64_t)loop->number << 32 | (uint32_t)loop->step;
 }
 
-static uint32_t maker_number(const weft_array *array) { return (uint32_t)(array->buffer->born_in >> 32); }
-
-checkpointed_loop *loop_that_made(const weft_tape *tape, const weft_array *array) {
-    return pointer_map_get(&tape->loops, maker_number(array));
+uint32_t new_loop_number(void) {
+    static _Atomic uint32_t count;
+    return ++count;
 }
+
+uint32_t loop_number(const checkpointed_loop *loop) { return loop->number; }
 
 static outer_array *outer_at(region_node *node) { return OWNER_OF(node, outer_array, node); }
 
@@ -154,23 +157,15 @@ weft_status loop_note_write(checkpointed_loop *loop, weft_array *array) {
     return note_use(loop, array, true);
 }
 
-// Addresses are left out, since a replay makes its temporaries anew.
-static void digest_launch(digest *d, const weft_command *launch) {
-    const weft_function *f = &launch->kernel->function;
-    if (launch->skip_tape) return;
-    digest_text(d, f->name);
-    digest_bytes(d, launch->dim, (size_t)launch->ndim * sizeof *launch->dim);
-    for (int i = 0; i < f->parameter_count; i++) {
-        const weft_type *type = f->parameters[i].type;
-        if (type_is_numeric(type))
-            digest_bytes(d, launch->job.arguments + launch->kernel->signature->value_offsets[i],
-                         type->size_bytes);
-    }
+void loop_note_launch(checkpointed_loop *loop, const weft_command *launch) {
+    loop->follows_addresses |= launch_follows_addresses(launch);
 }
 
-void loop_note_launch(checkpointed_loop *loop, const weft_command *launch) {
-    digest_launch(&loop->launches.items[loop->launches.count - 1], launch);
+void loop_note_reached(checkpointed_loop *loop, const weft_array *array) {
+    loop->follows_addresses |= array->info.type->array_count || array->buffer->is_internal;
 }
+
+bool loop_follows_addresses(const checkpointed_loop *loop) { return loop->follows_addresses; }
 
 // ---- Forward
 
@@ -195,7 +190,8 @@ static void run_forward(void *context) {
     for (;;) {
         for (int i = 0; i < desc->state_count; i++) PUSH(a, loop->checkpoints, snapshot(a, desc->state[i]));
         if (loop->step == desc->step_count) break;
-        PUSH(a, loop->launches, (digest){0});
+        PUSH(a, loop->launches, (launch_digests){0});
+        loop->tape->digests = &loop->launches.items[loop->launches.count - 1];
         for (int64_t end = interval_end(desc, loop->step); loop->step < end; loop->step++) {
             running_step = step_mark(loop);
             arena_check(a, desc->step(desc->user, loop->step));
@@ -208,17 +204,18 @@ static void run_forward(void *context) {
 
 // Takes over `desc->user`.
 static weft_status record_loop(weft_tape *tape, const weft_loop_desc *desc) {
-    static _Atomic uint32_t loop_count;
     checkpointed_loop *loop = calloc(1, sizeof *loop);
     if (!loop && desc->release) desc->release(desc->user);
     if (!loop) return OUT_OF_MEMORY();
     loop->desc = *desc;
     if (!desc->interval) loop->desc.interval = (int64_t)ceil(sqrt((double)desc->step_count));
     uint64_t outer_step = running_step;
-    loop->number = ++loop_count;
+    loop->number = new_loop_number();
+    loop->tape = tape;
     tape->loop = loop;
     weft_status status = arena_catch(&loop->arena, run_forward, loop);
     tape->loop = NULL;
+    tape->digests = NULL;
     running_step = outer_step;
     tape->has_gap |= status != WEFT_OK;
     if (status != WEFT_OK) loop_free(loop);
@@ -257,81 +254,37 @@ weft_status weft_checkpointed_loop(const weft_loop_desc *desc) {
     return status;
 }
 
-// ---- Backward
+// ---- Replays
 
 typedef struct replay {
     arena arena;
     checkpointed_loop *loop;
-    retention *retention;
+    trip_order order;
+    tape_visitor *visit;
+    void *context;
+    pointer_map records;
     array_list finals; // of the arrays that are written
-    int scratch_end;   // of what the loop has kept for this interval and earlier ones
     weft_tape *tape;
 } replay;
 
-// Sums of floats follow no fixed order, so a replay may be a little off. Anything else must be the same.
-static bool is_close(const weft_type *type, const char *ours, const char *theirs, int64_t count,
-                     double tolerance) {
-    const type_leaf *leaves = type_leaves(type);
-    double largest = 0, worst = 0;
-    for (int64_t i = 0; i < count; i++, ours += type->size_bytes, theirs += type->size_bytes) {
-        for (int k = 0; k < type_leaf_count(type); k++) {
-            weft_scalar scalar = leaves[k].stored;
-            uint64_t x = scalar_read(scalar, ours + leaves[k].offset_bytes),
-                     y = scalar_read(scalar, theirs + leaves[k].offset_bytes);
-            if (!scalar_is_float(scalar) && x != y) return false;
-            if (!scalar_is_float(scalar)) continue;
-            double expected = scalar_to_real(scalar, y),
-                   gap = x == y ? 0 : fabs(scalar_to_real(scalar, x) - expected);
-            if (isnan(gap)) return false;
-            if (isfinite(expected)) largest = fmax(largest, fabs(expected));
-            worst = fmax(worst, gap);
-        }
+// The position in `scratch`, which is in the order of the intervals, from which on they are this one or
+// later.
+static int find_scratch(const checkpointed_loop *loop, int interval) {
+    int low = 0, high = loop->scratch.count;
+    while (low < high) {
+        int middle = low + (high - low) / 2;
+        if (loop->scratch.items[middle].interval < interval)
+            low = middle + 1;
+        else
+            high = middle;
     }
-    return worst <= tolerance * largest;
+    return low;
 }
 
-static weft_status compare_state(weft_array *state, weft_array *checkpoint, double tolerance, bool *out) {
-    size_t size_bytes = (size_t)state->info.size * state->info.type->size_bytes;
-    char *both = malloc(2 * size_bytes + 1);
-    if (!both) return OUT_OF_MEMORY();
-    weft_status status = weft_array_read(state, both, size_bytes);
-    if (status == WEFT_OK) status = weft_array_read(checkpoint, both + size_bytes, size_bytes);
-    *out = status == WEFT_OK &&
-           (memcmp(both, both + size_bytes, size_bytes) == 0 ||
-            is_close(state->info.type, both, both + size_bytes, state->info.size, tolerance));
-    free(both);
-    return status;
-}
-
-static weft_status check_replay(const replay *r, int interval) {
-    const weft_loop_desc *desc = &r->loop->desc;
-    int64_t first = interval * desc->interval, last = interval_end(desc, first) - 1;
-    digest launches = {0};
-    FOR_EACH(e, r->tape->entries) {
-        if (e->launch) digest_launch(&launches, e->launch);
-    }
-    bool is_same = memcmp(&launches, &r->loop->launches.items[interval], sizeof launches) == 0;
-    weft_array *const *next = r->loop->checkpoints.items + (size_t)(interval + 1) * (size_t)desc->state_count;
-    int index = -1;
-    while (is_same && ++index < desc->state_count)
-        WEFT_TRY(compare_state(desc->state[index], next[index], desc->tolerance > 0 ? desc->tolerance : 1e-4,
-                               &is_same));
-    if (is_same) return WEFT_OK;
-    weft_fail(WEFT_GRADIENT_ERROR,
-              "the replay of steps %" PRId64 " to %" PRId64
-              " of a checkpointed loop diverges; a step must depend only on its index and on arrays",
-              first, last);
-    if (index < 0)
-        error_annotate("it launched other kernels, or with other values");
-    else
-        error_annotate("it left other values in state array %d", index);
-    return WEFT_GRADIENT_ERROR;
-}
-
-// The loop has kept these in the order of the intervals.
-static weft_status restore_scratch(const replay *r, int interval) {
-    const kept_scratch *kept = r->loop->scratch.items;
-    for (int i = r->scratch_end - 1; i >= 0 && kept[i].interval == interval; i--)
+// Undoes what the intervals from `first` to before `end` have done to scratch.
+static weft_status restore_scratch(const checkpointed_loop *loop, int first, int end) {
+    const kept_scratch *kept = loop->scratch.items;
+    for (int i = find_scratch(loop, end), stop = find_scratch(loop, first); i-- > stop;)
         WEFT_TRY(array_restore(kept[i].array, kept[i].before));
     return WEFT_OK;
 }
@@ -348,44 +301,71 @@ static void warn_of_cut_state(const replay *r) {
     }
 }
 
-static weft_status reverse_interval(replay *r, int interval) {
+static weft_status record_again(const replay *r, int64_t first, launch_digests *launches) {
+    uint64_t outer_step = running_step;
+    running_step = step_mark(r->loop);
+    r->tape->is_replay = true;
+    r->tape->digests = launches;
+    tape_switch(r->tape);
+    weft_status status = run_steps(&r->loop->desc, first, interval_end(&r->loop->desc, first));
+    tape_switch(NULL);
+    r->tape->digests = NULL;
+    running_step = outer_step;
+    return status;
+}
+
+static weft_status replay_interval(replay *r, int interval) {
     const weft_loop_desc *desc = &r->loop->desc;
     weft_array *const *checkpoint = r->loop->checkpoints.items + (size_t)interval * (size_t)desc->state_count;
     for (int i = 0; i < desc->state_count; i++) WEFT_TRY(array_restore(desc->state[i], checkpoint[i]));
-    WEFT_TRY(restore_scratch(r, interval));
-    r->tape->is_replay = true;
-    int64_t step = interval * desc->interval;
-    tape_switch(r->tape);
-    weft_status status = run_steps(desc, step, interval_end(desc, step));
-    tape_switch(NULL);
-    WEFT_TRY(status);
-    WEFT_TRY(check_replay(r, interval));
+    WEFT_TRY(restore_scratch(r->loop, interval, interval + 1));
+    int64_t first = interval * desc->interval;
+    launch_digests launches = {0};
+    WEFT_TRY(record_again(r, first, &launches));
+    WEFT_TRY(check_replay(&(replayed_steps){.first = first,
+                                            .end = interval_end(desc, first),
+                                            .launches = &launches,
+                                            .expected_launches = &r->loop->launches.items[interval],
+                                            .state = desc->state,
+                                            .expected_state = checkpoint + desc->state_count,
+                                            .state_count = desc->state_count,
+                                            .tolerance = desc->tolerance > 0 ? desc->tolerance : 1e-4,
+                                            .records = &r->records}));
     WEFT_TRY(tape_review(r->tape));
     warn_of_cut_state(r);
-    WEFT_TRY(tape_reverse(r->tape, NULL, r->retention));
-    return restore_scratch(r, interval);
+    WEFT_TRY(r->visit(r->context, r->tape));
+    return r->order == LAST_TRIP_FIRST ? restore_scratch(r->loop, interval, interval + 1) : WEFT_OK;
 }
 
-static void run_backward(void *context) {
+static void replay_intervals(void *context) {
     replay *r = context;
+    int count = r->loop->launches.count;
     FOR_EACH(array, r->loop->written) PUSH(&r->arena, r->finals, snapshot(&r->arena, *array));
-    for (int interval = r->loop->launches.count - 1; interval >= 0; interval--) {
-        while (r->scratch_end && r->loop->scratch.items[r->scratch_end - 1].interval > interval)
-            r->scratch_end--;
+    if (r->order == FIRST_TRIP_FIRST) arena_check(&r->arena, restore_scratch(r->loop, 0, count));
+    for (int i = 0; i < count; i++) {
         arena_check(&r->arena, weft_tape_create(&r->tape));
-        weft_status status = reverse_interval(r, interval);
+        weft_status status = replay_interval(r, r->order == FIRST_TRIP_FIRST ? i : count - 1 - i);
         weft_tape_release(r->tape);
         arena_check(&r->arena, status);
     }
 }
 
-weft_status loop_reverse(checkpointed_loop *loop, retention *kept) {
-    replay r = {.loop = loop, .retention = kept, .scratch_end = loop->scratch.count};
-    weft_status status = arena_catch(&r.arena, run_backward, &r);
+weft_status loop_replay(checkpointed_loop *loop, trip_order order, tape_visitor *visit, void *context) {
+    replay r = {.loop = loop, .order = order, .visit = visit, .context = context};
+    bool was_paused = footprints_pause(true);
+    weft_status status = arena_catch(&r.arena, replay_intervals, &r);
+    footprints_pause(was_paused);
     for (int i = 0; i < r.finals.count; i++) {
         weft_status restored = array_restore(loop->written.items[i], r.finals.items[i]);
         if (status == WEFT_OK) status = restored;
     }
+    release_arrays(&r.records);
     arena_free(&r.arena);
     return status;
+}
+
+static weft_status reverse_interval(void *r, weft_tape *inner) { return tape_reverse(inner, NULL, r); }
+
+weft_status loop_reverse(checkpointed_loop *loop, retention *r) {
+    return loop_replay(loop, LAST_TRIP_FIRST, reverse_interval, r);
 }

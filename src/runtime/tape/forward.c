@@ -1,24 +1,17 @@
 // Forward mode over a tape, and forward mode over its backward pass.
 //
-// Each gradient's memory gets shadows: one for the tangents of the values, and for a Hessian-vector product
-// two more, for the adjoints and their tangents. So views share tangents just as they share gradients.
+// A checkpointed loop or a conditional has tapes of its own, each of which gets an inner sweep.
 #include "runtime/object.h"
 #include "runtime/routine.h"
 #include "runtime/tape/tape.h"
-
-typedef enum shadow_kind { TANGENT, ADJOINT, ADJOINT_TANGENT, SHADOW_COUNT } shadow_kind;
-
-typedef struct shadow {
-    weft_array *bytes[SHADOW_COUNT];
-} shadow;
 
 // The arena holds a reference to all that a sweep makes.
 typedef struct sweep {
     arena arena;
     weft_tape *tape;
-    weft_array *loss; // NULL for a Jacobian-vector product
-    const weft_tangent_desc *desc;
-    pointer_map shadows; // by the gradient's buffer
+    weft_array *loss;              // NULL for a Jacobian-vector product
+    const weft_tangent_desc *desc; // empty in an inner sweep
+    shadow_set *shadows;
     history history;
     graph_checks graphs;
     weft_command **tangents, **adjoints; // by entry
@@ -37,26 +30,16 @@ static weft_array *keep(sweep *s, weft_status status, weft_array *const *made) {
 
 // NULL for an array without a gradient.
 static weft_array *shadow_of(sweep *s, const weft_array *array, shadow_kind kind) {
-    const weft_array *grad = weft_array_grad(array);
-    if (!grad) return NULL;
-    shadow *found = pointer_map_get(&s->shadows, (uintptr_t)grad->buffer);
-    if (!found) {
-        found = NEW(&s->arena, shadow);
-        arena_check(&s->arena, pointer_map_set(&s->shadows, (uintptr_t)grad->buffer, found));
-    }
     weft_array *made = NULL;
-    weft_array_desc desc = {.type = weft_type_scalar(WEFT_UINT8),
-                            .device = grad->info.device,
-                            .shape = {(int64_t)grad->buffer->size_bytes}};
-    if (!found->bytes[kind]) found->bytes[kind] = keep(s, weft_array_create(&desc, &made), &made);
-    view v = grad->view;
-    v.data = (char *)((uintptr_t)found->bytes[kind]->info.data + ((uintptr_t)v.data - grad->buffer->low));
-    keep(s, array_view(found->bytes[kind], &v, &made), &made);
-    made->info.type = grad->info.type;
-    return made;
+    return keep(s, shadow_find(s->shadows, array, kind, &made), &made);
 }
 
-// ---- Preparing, which changes nothing
+static weft_array *put_aside(sweep *s, weft_array *array) {
+    weft_array *made = NULL;
+    return keep(s, shadow_put_aside(s->shadows, array, &made), &made);
+}
+
+// ---- Preparing
 
 static void check_pairs(sweep *s, const weft_tangent *pairs, int count) {
     arena *a = &s->arena;
@@ -68,6 +51,7 @@ static void check_pairs(sweep *s, const weft_tangent *pairs, int count) {
                 a,
                 FAIL(WEFT_MISMATCH,
                      "expected a tangent, and an array that has a gradient; create it with requires_grad"));
+        arena_check(a, tape_check_output(s->tape, pairs[i].array));
         arena_check(a, check_companion(pairs[i].array, pairs[i].tangent, "tangent"));
         if (pairs == s->desc->outputs && pairs[i].tangent->info.read_only)
             arena_throw(a, FAIL(WEFT_MISMATCH, "an output's tangent is read-only"));
@@ -76,10 +60,10 @@ static void check_pairs(sweep *s, const weft_tangent *pairs, int count) {
 
 static weft_status require_constant(void *kernel, weft_array *array) {
     if (!array->grad) return WEFT_OK;
-    return FAIL(
-        WEFT_UNIMPLEMENTED,
-        "kernel '%s': forward mode cannot pass through a mesh or volume whose own arrays have gradients",
-        weft_kernel_name(kernel));
+    return FAIL(WEFT_UNIMPLEMENTED,
+                "kernel '%s': a Hessian-vector product cannot pass through a mesh or volume whose own arrays "
+                "have gradients",
+                weft_kernel_name(kernel));
 }
 
 // For a Hessian-vector product, the tangent of a launch leaves in a second log what that of its adjoint
@@ -92,7 +76,12 @@ static weft_array *tangent_log(sweep *s, const weft_command *launch) {
 
 static weft_command *derive(sweep *s, const weft_command *launch, bool adjoint, weft_array *second_log) {
     arena *a = &s->arena;
-    arena_check(a, object_list_visit(launch->objects, false, require_constant, launch->kernel));
+    if (s->loss) arena_check(a, object_list_visit(launch->objects, false, require_constant, launch->kernel));
+    if (!s->loss && !s->shadows->borrows && launch_follows_addresses(launch))
+        arena_throw(a, FAIL(WEFT_UNIMPLEMENTED,
+                            "kernel '%s': forward mode cannot pass through a mesh or volume that has got its "
+                            "gradients since a checkpointed loop used it",
+                            weft_kernel_name(launch->kernel)));
     weft_kernel *kernel = launch->kernel;
     weft_command *c;
     if (adjoint) arena_check(a, kernel_with_shadows(launch->kernel, &kernel));
@@ -119,8 +108,40 @@ static void find_sites(sweep *s) {
         arena_check(&s->arena, graph_checks_add_output(&s->graphs, s->desc->outputs[i].array));
 }
 
-static bool has_tangent(const sweep *s, const entry *e) {
-    return e->kind == ENTRY_ROUTINE && !s->loss && ((const routine_desc *)e->callback->user)->tangent;
+static bool has_inner_tapes(const entry *e) { return e->kind == ENTRY_LOOP || e->kind == ENTRY_CONDITIONAL; }
+
+static weft_status check_callback(const sweep *s, const entry *e) {
+    if (has_inner_tapes(e))
+        return s->loss ? FAIL(WEFT_UNIMPLEMENTED, "a Hessian-vector product cannot pass through a %s",
+                              e->kind == ENTRY_LOOP ? "checkpointed loop" : "captured conditional")
+                       : WEFT_OK;
+    const routine_desc *desc = e->kind == ENTRY_ROUTINE ? e->callback->user : NULL;
+    if (desc && desc->tangent && !s->loss) return WEFT_OK;
+    return FAIL(WEFT_UNIMPLEMENTED, "forward mode cannot pass through %s", desc ? desc->name : "a callback");
+}
+
+// What a loop makes gets its shadows in the loop.
+static weft_status make_shadow(void *context, weft_array *array) {
+    const sweep *s = context;
+    weft_array *made = NULL;
+    if (weft_array_grad(array) && !loop_that_made(s->tape, array->grad))
+        WEFT_TRY(shadow_find(s->shadows, array, TANGENT, &made));
+    weft_array_release(made);
+    return WEFT_OK;
+}
+
+// A body may run any number of times, so it cannot zero the shadows that it shares. And a kernel may follow
+// an address to any gradient that is borrowed.
+static void make_shadows(sweep *s) {
+    FOR_EACH(e, s->tape->entries) {
+        if (has_inner_tapes(e) || s->shadows->borrows) arena_check(&s->arena, entry_visit(e, make_shadow, s));
+    }
+    weft_array *held;
+    for (size_t i = 0; s->shadows->borrows && (held = pointer_map_next(&s->tape->inner_arrays, &i));)
+        arena_check(&s->arena, make_shadow(s, held));
+    for (int i = 0; i < s->desc->input_count; i++) shadow_of(s, s->desc->inputs[i].array, TANGENT);
+    for (int i = 0; s->shadows->borrows && i < s->desc->output_count; i++)
+        shadow_of(s, s->desc->outputs[i].array, TANGENT);
 }
 
 static void prepare(sweep *s) {
@@ -128,6 +149,7 @@ static void prepare(sweep *s) {
     check_pairs(s, s->desc->inputs, s->desc->input_count);
     check_pairs(s, s->desc->outputs, s->desc->output_count);
     find_sites(s);
+    make_shadows(s);
     s->tangents = NEW_ARRAY(&s->arena, weft_command *, count);
     s->adjoints = NEW_ARRAY(&s->arena, weft_command *, count);
     s->saved_tangents = NEW_ARRAY(&s->arena, weft_array *, count);
@@ -135,11 +157,8 @@ static void prepare(sweep *s) {
         const entry *e = &s->tape->entries.items[i];
         if (e->kind == ENTRY_GRAPH)
             arena_check(&s->arena, graph_check_forward(&s->graphs, i));
-        else if (e->callback && !has_tangent(s, e))
-            arena_throw(&s->arena,
-                        FAIL(WEFT_UNIMPLEMENTED, "forward mode cannot pass through %s",
-                             e->kind == ENTRY_ROUTINE ? ((const routine_desc *)e->callback->user)->name
-                                                      : "a callback or a checkpointed loop"));
+        else if (e->callback)
+            arena_check(&s->arena, check_callback(s, e));
         if (!e->launch || !launch_is_differentiated(e->launch)) continue;
         weft_array *second_log = tangent_log(s, e->launch);
         s->tangents[i] = derive(s, e->launch, false, second_log);
@@ -167,6 +186,40 @@ static weft_status step_routine(sweep *s, const routine_desc *desc) {
     return desc->tangent(desc, of_reads, of_writes);
 }
 
+static weft_status sweep_tape(weft_tape *tape, weft_array *loss, const weft_tangent_desc *desc,
+                              shadow_set *shadows);
+
+typedef struct inner_step {
+    shadow_set *shadows;
+    graph_place place;
+    uint32_t loop_number; // 0 for an `if`
+} inner_step;
+
+static weft_status sweep_inner(void *context, weft_tape *inner) {
+    const inner_step *step = context;
+    const weft_tangent_desc none = {0};
+    inner->place = step->place;
+    if (!step->loop_number) return sweep_tape(inner, NULL, &none, step->shadows);
+    shadow_set own = {.outer = step->shadows,
+                      .loop_number = step->loop_number,
+                      .tape = step->shadows->tape,
+                      .borrows = step->shadows->borrows};
+    return shadows_end(&own, sweep_tape(inner, NULL, &none, &own));
+}
+
+static weft_status step_inside(sweep *s, int index) {
+    const entry *e = &s->tape->entries.items[index];
+    void *user = e->callback->user;
+    inner_step step = {.shadows = s->shadows, .place = {&s->graphs, index}};
+    step.loop_number = e->kind == ENTRY_LOOP ? loop_number(user) : conditional_loop_number(user);
+    if (e->kind == ENTRY_LOOP) return loop_replay(user, FIRST_TRIP_FIRST, sweep_inner, &step);
+    bool was_closed = s->shadows->is_closed;
+    s->shadows->is_closed |= conditional_is_captured(user);
+    weft_status status = conditional_follow(user, step.place, FIRST_TRIP_FIRST, sweep_inner, &step);
+    s->shadows->is_closed = was_closed;
+    return status;
+}
+
 static weft_status step_forward(sweep *s, int index) {
     entry *entries = s->tape->entries.items, *e = &entries[index];
     if (e->kind == ENTRY_SAVED) {
@@ -177,6 +230,7 @@ static weft_status step_forward(sweep *s, int index) {
         const weft_array *dest = shadow_of(s, e->dest, TANGENT), *source = shadow_of(s, e->source, TANGENT);
         return !dest ? WEFT_OK : source ? array_copy_values(dest, source) : array_fill_values(dest, NULL);
     }
+    if (has_inner_tapes(e)) return step_inside(s, index);
     if (e->kind == ENTRY_ROUTINE) return step_routine(s, e->callback->user);
     for (int i = index + 1; i < s->tape->entries.count && entries[i].follows_writer; i++) save_tangent(s, i);
     return s->tangents[index] ? command_run(s->tangents[index]) : WEFT_OK;
@@ -198,8 +252,8 @@ static void run(void *context) {
     const weft_tangent_desc *desc = s->desc;
     prepare(s);
     for (int i = 0; i < desc->input_count; i++)
-        arena_check(a,
-                    array_copy_values(shadow_of(s, desc->inputs[i].array, TANGENT), desc->inputs[i].tangent));
+        arena_check(a, array_copy_values(shadow_of(s, desc->inputs[i].array, TANGENT),
+                                         put_aside(s, desc->inputs[i].tangent)));
     for (; s->position > 0; s->position--) {
         entry *e = &s->tape->entries.items[s->position - 1];
         if (e->kind == ENTRY_SAVED) arena_check(a, history_undo(&s->history, s->position - 1));
@@ -210,9 +264,37 @@ static void run(void *context) {
     for (int i = 0; i < desc->output_count; i++) {
         const weft_tangent *output = &desc->outputs[i];
         array_count_write(output->tangent);
-        arena_check(a, array_copy_values(output->tangent,
+        arena_check(a, array_copy_values(put_aside(s, output->tangent),
                                          shadow_of(s, output->array, s->loss ? ADJOINT_TANGENT : TANGENT)));
     }
+}
+
+static weft_status sweep_tape(weft_tape *tape, weft_array *loss, const weft_tangent_desc *desc,
+                              shadow_set *shadows) {
+    sweep s = {.tape = tape,
+               .loss = loss,
+               .desc = desc,
+               .shadows = shadows,
+               .history = {tape, .keeps_all = true},
+               .position = tape->entries.count};
+    weft_status status = arena_catch(&s.arena, run, &s);
+    arena_free(&s.arena);
+    graph_checks_end(&s.graphs);
+    return history_end(&s.history, s.position, status);
+}
+
+// `tape` may be NULL.
+static bool follows_addresses(const weft_tape *tape) {
+    for (int i = 0; tape && i < tape->entries.count; i++) {
+        const entry *e = &tape->entries.items[i];
+        if (e->launch && launch_is_differentiated(e->launch) && launch_follows_addresses(e->launch))
+            return true;
+        if (e->kind == ENTRY_LOOP && loop_follows_addresses(e->callback->user)) return true;
+        for (int k = 0; e->kind == ENTRY_CONDITIONAL && k < 2; k++) {
+            if (follows_addresses(conditional_tape(e->callback->user, k))) return true;
+        }
+    }
+    return false;
 }
 
 static weft_status differentiate(weft_tape *tape, weft_array *loss, const weft_tangent_desc *desc) {
@@ -220,16 +302,8 @@ static weft_status differentiate(weft_tape *tape, weft_array *loss, const weft_t
     REQUIRE(desc);
     weft_tape *paused;
     WEFT_TRY(tape_enter(tape, &paused));
-    sweep s = {.tape = tape,
-               .loss = loss,
-               .desc = desc,
-               .history = {tape, .keeps_all = true},
-               .position = tape->entries.count};
-    weft_status status = arena_catch(&s.arena, run, &s);
-    arena_free(&s.arena);
-    pointer_map_clear(&s.shadows, NULL);
-    graph_checks_end(&s.graphs);
-    return tape_leave(tape, paused, history_end(&s.history, s.position, status));
+    shadow_set shadows = {.tape = tape, .borrows = !loss && follows_addresses(tape)};
+    return tape_leave(tape, paused, shadows_end(&shadows, sweep_tape(tape, loss, desc, &shadows)));
 }
 
 weft_status weft_tape_jvp(weft_tape *tape, const weft_tangent_desc *desc) {

@@ -75,6 +75,7 @@ weft_status tape_graph(weft_tape *tape, const footprint *f) {
     if (is_recorded && !pointer_map_get(&tape->launched, footprint_number(f)))
         return pointer_map_set(&tape->launched, footprint_number(f), tape);
     WEFT_TRY(footprint_visit(f, prepare_access, tape));
+    tape->has_graphs |= tape->loop != NULL;
     if (tape->loop) return WEFT_OK;
     graph_step *step = calloc(1, sizeof *step);
     if (!step) return OUT_OF_MEMORY();
@@ -139,13 +140,28 @@ weft_status graph_checks_add_output(graph_checks *checks, weft_array *array) {
     return add_site(&(site_search){checks, checks->tape->entries.count}, array);
 }
 
+// The sites of the outer tape that it has used before this one, or the others.
+static weft_status inherit_sites(graph_checks *checks, bool are_earlier) {
+    graph_place place = checks->tape->place;
+    if (!place.checks) return WEFT_OK;
+    checks->has_outputs = place.checks->has_outputs;
+    site_search search = {checks, are_earlier ? -1 : checks->tape->entries.count};
+    for (region_node *n = NULL; (n = regions_next(&place.checks->sites, n));) {
+        if ((site_at(n)->first_use < place.index) == are_earlier)
+            WEFT_TRY(add_site(&search, site_at(n)->array));
+    }
+    return WEFT_OK;
+}
+
 weft_status graph_checks_begin(graph_checks *checks, const weft_tape *tape) {
     *checks = (graph_checks){tape};
-    for (int i = 0; tape->has_graphs && i < tape->entries.count; i++) {
+    if (!tape->has_graphs) return WEFT_OK;
+    WEFT_TRY(inherit_sites(checks, true));
+    for (int i = 0; i < tape->entries.count; i++) {
         const entry *e = &tape->entries.items[i];
         if (e->kind != ENTRY_SAVED) WEFT_TRY(entry_visit(e, add_site, &(site_search){checks, i}));
     }
-    return WEFT_OK;
+    return inherit_sites(checks, false);
 }
 
 static void release_site(region_node *node) {

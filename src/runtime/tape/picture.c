@@ -56,6 +56,7 @@ static const char *step_name(const entry *e) {
     if (e->launch) return e->launch->kernel->function.name;
     if (e->kind == ENTRY_ROUTINE) return ((const routine_desc *)e->callback->user)->name;
     if (e->kind == ENTRY_GRAPH) return "graph";
+    if (e->kind == ENTRY_CONDITIONAL) return "conditional";
     return e->kind == ENTRY_LOOP ? "checkpointed loop"
            : e->callback         ? "callback"
            : e->source           ? "copy"

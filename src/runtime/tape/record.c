@@ -81,6 +81,11 @@ buffer_notes *tape_find_used(const weft_tape *tape, const weft_array *array) {
     return notes && notes->is_used ? notes : NULL;
 }
 
+bool tape_has_past(const weft_tape *tape, const weft_array *array) {
+    return tape->is_replay || tape_find_used(tape, array) ||
+           (tape->parent && tape_has_past(tape->parent, array));
+}
+
 static weft_status mark_used(void *tape, weft_array *array) {
     buffer_notes *notes;
     if (!array) return WEFT_OK;
@@ -193,6 +198,7 @@ static weft_status record_and_run(weft_tape *tape, const weft_command *command) 
 }
 
 static weft_status launch_on_tape(weft_tape *tape, const weft_command *command) {
+    if (tape->digests) digests_add_launch(tape, command);
     if (tape->loop) {
         loop_note_launch(tape->loop, command);
         WEFT_TRY(object_list_visit(command->objects, true, loop_note_read, tape->loop));
@@ -273,9 +279,8 @@ static weft_status check_copy(const weft_array *dest, const weft_array *source) 
 // is being set up, and keeps its gradient.
 weft_status tape_record_overwrite(weft_tape *tape, weft_array *dest, weft_array *source) {
     adopt_note_write(tape, dest, source);
-    bool has_source = source && (source->grad || source->buffer->varies || tape_find_used(tape, source));
-    bool has_past = tape->is_replay || tape_find_used(tape, dest);
-    if (tape->loop || !(has_source || has_past)) return WEFT_OK;
+    bool has_source = source && (source->grad || source->buffer->varies || tape_has_past(tape, source));
+    if (tape->loop || !(has_source || tape_has_past(tape, dest))) return WEFT_OK;
     entry copy = {ENTRY_COPY};
     weft_status status = adopt_array(tape, dest, &copy.dest);
     if (status == WEFT_OK && has_source) status = adopt_array(tape, source, &copy.source);

@@ -45,6 +45,11 @@ static weft_status find_retained(retention *r, weft_array *gradient, retained **
         *out = retained_at(n);
         if (views_equal(&(*out)->gradient->view, &gradient->view)) return WEFT_OK;
     }
+    if (r->is_closed)
+        return FAIL(
+            WEFT_UNIMPLEMENTED,
+            "a captured derivative of a checkpointed loop in a conditional cannot retain the gradient "
+            "of a part of its state, or of an array that a step makes");
     retained *made = *out = calloc(1, sizeof *made);
     if (!made) return OUT_OF_MEMORY();
     made->gradient = weft_array_retain(gradient);
@@ -52,8 +57,17 @@ static weft_status find_retained(retention *r, weft_array *gradient, retained **
     return array_create_shadow(gradient, &made->taken);
 }
 
+static bool is_retained(const weft_array *gradient) {
+    return gradient && gradient->buffer->is_retained && gradient->info.size;
+}
+
+weft_status retention_expect(retention *r, weft_array *gradient) {
+    retained *known;
+    return is_retained(gradient) ? find_retained(r, gradient, &known) : WEFT_OK;
+}
+
 weft_status retention_before(retention *r, weft_array *gradient) {
-    if (!gradient || !gradient->buffer->is_retained || !gradient->info.size) return WEFT_OK;
+    if (!is_retained(gradient)) return WEFT_OK;
     retained *known;
     WEFT_TRY(find_retained(r, gradient, &known));
     if (known->before) return WEFT_OK;

@@ -140,16 +140,17 @@ static void review_copy(const weft_tape *tape, const entry *e) {
 
 typedef struct origin_check {
     const weft_tape *tape;
-    const checkpointed_loop *user; // if it is a loop that uses the array
+    const void *user; // of the entry that uses the array
 } origin_check;
 
 // A replay makes its own, which would not get the gradient of the original.
 static weft_status check_origin(void *context, weft_array *array) {
     const origin_check *check = context;
-    const checkpointed_loop *maker = weft_array_grad(array) ? loop_that_made(check->tape, array) : NULL;
+    const void *maker = weft_array_grad(array) ? loop_that_made(check->tape, array) : NULL;
     if (!maker || maker == check->user) return WEFT_OK;
-    return FAIL(WEFT_GRADIENT_ERROR, "an array that a step of a checkpointed loop made is used after the "
-                                     "loop; make it before the loop instead");
+    return FAIL(WEFT_GRADIENT_ERROR,
+                "an array that a step of a checkpointed or captured loop made is used after the "
+                "loop; make it before the loop instead");
 }
 
 weft_status tape_check_output(const weft_tape *tape, weft_array *array) {
@@ -173,6 +174,24 @@ static weft_status check_capture(const weft_tape *tape) {
                 by_state[1]->info.alias, by_state[0]->info.alias);
 }
 
+// `part` is the tape, or the body of a conditional in it.
+static weft_status review_entries(const weft_tape *tape, const weft_tape *part) {
+    FOR_EACH(e, part->entries) {
+        if (e->kind == ENTRY_LAUNCH) WEFT_TRY(log_check(e->launch));
+        if (e->kind == ENTRY_LAUNCH) review_launch(tape, e->launch);
+        if (e->kind == ENTRY_COPY) review_copy(tape, e);
+        if (e->kind == ENTRY_ROUTINE) routine_review(tape, part, e);
+        if (e->kind == ENTRY_GRAPH) graph_review(tape, e);
+        for (int i = 0; e->kind == ENTRY_CONDITIONAL && i < 2; i++) {
+            const weft_tape *body = conditional_tape(e->callback->user, i);
+            if (body) WEFT_TRY(review_entries(tape, body));
+        }
+        origin_check check = {part, e->callback ? e->callback->user : NULL};
+        if (part->loops.count) WEFT_TRY(entry_visit(e, check_origin, &check));
+    }
+    return WEFT_OK;
+}
+
 weft_status tape_review(weft_tape *tape) {
     WEFT_TRY(check_capture(tape));
     if (tape->has_gap)
@@ -180,14 +199,5 @@ weft_status tape_review(weft_tape *tape) {
                     "a checkpointed loop or another step on this tape did not finish; reset the tape");
     buffer_notes *used;
     for (size_t i = 0; (used = pointer_map_next(&tape->buffers, &i));) used->is_cut = false;
-    FOR_EACH(e, tape->entries) {
-        if (e->kind == ENTRY_LAUNCH) WEFT_TRY(log_check(e->launch));
-        if (e->kind == ENTRY_LAUNCH) review_launch(tape, e->launch);
-        if (e->kind == ENTRY_COPY) review_copy(tape, e);
-        if (e->kind == ENTRY_ROUTINE) routine_review(tape, e);
-        if (e->kind == ENTRY_GRAPH) graph_review(tape, e);
-        origin_check check = {tape, e->kind == ENTRY_LOOP ? e->callback->user : NULL};
-        if (tape->loops.count) WEFT_TRY(entry_visit(e, check_origin, &check));
-    }
-    return WEFT_OK;
+    return review_entries(tape, tape);
 }

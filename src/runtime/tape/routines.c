@@ -135,10 +135,10 @@ static void warn_of_second_adjoint(const weft_tape *tape, const entry *e) {
              desc->name, desc->name);
 }
 
-void routine_review(const weft_tape *tape, const entry *e) {
+void routine_review(const weft_tape *tape, const weft_tape *part, const entry *e) {
     static atomic_bool warned;
     const routine_desc *desc = e->callback->user;
-    if (desc->is_often_reversed_by_hand) warn_of_second_adjoint(tape, e);
+    if (desc->is_often_reversed_by_hand) warn_of_second_adjoint(part, e);
     bool from_cut = false, varies = false;
     for (int i = 0; i < ROUTINE_ARRAYS; i++) {
         if (desc->inert_reads >> i & 1) continue;

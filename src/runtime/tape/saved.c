@@ -64,7 +64,7 @@ static weft_status displace(history *h, int index) {
 // A loop restores the arrays of its replays itself.
 weft_status history_undo(history *h, int index) {
     const entry *e = &h->tape->entries.items[index];
-    if (!h->tape->is_replay) WEFT_TRY(displace(h, index));
+    if (!h->tape->is_replay || h->keeps_all) WEFT_TRY(displace(h, index));
     return array_restore(e->dest, e->saved);
 }
 

@@ -11,17 +11,19 @@
 #include "runtime/runtime.h"
 
 typedef struct checkpointed_loop checkpointed_loop;
+typedef struct conditional_step conditional_step;
 
 typedef enum entry_kind {
-    ENTRY_LAUNCH,   // launch
-    ENTRY_COPY,     // dest; and source, unless it is a fill or a constant
-    ENTRY_SAVED,    // dest, saved
-    ENTRY_CALLBACK, // callback
-    ENTRY_LOOP,     // callback, whose `user` is the loop
-    ENTRY_ROUTINE,  // callback, whose `user` is the routine_desc
-    ENTRY_GRAPH,    // callback, whose `user` lists what the graph reads and writes
-    ENTRY_SCOPE,    // name; NULL at the end of one
-    ENTRY_HIDDEN,   // hidden, an entry that derivatives leave out
+    ENTRY_LAUNCH,      // launch
+    ENTRY_COPY,        // dest; and source, unless it is a fill or a constant
+    ENTRY_SAVED,       // dest, saved
+    ENTRY_CALLBACK,    // callback
+    ENTRY_LOOP,        // callback, whose `user` is the loop
+    ENTRY_ROUTINE,     // callback, whose `user` is the routine_desc
+    ENTRY_GRAPH,       // callback, whose `user` lists what the graph reads and writes
+    ENTRY_CONDITIONAL, // callback, whose `user` is the conditional_step
+    ENTRY_SCOPE,       // name; NULL at the end of one
+    ENTRY_HIDDEN,      // hidden, an entry that derivatives leave out
 } entry_kind;
 
 typedef struct entry {
@@ -52,13 +54,19 @@ typedef struct buffer_notes {
     factor_notes factors;
 } buffer_notes;
 
+// The entry of an outer tape that stands for a tape, while a derivative passes through both.
+typedef struct graph_place {
+    const struct graph_checks *checks; // the outer tape's, or NULL
+    int index;
+} graph_place;
+
 struct weft_tape {
     arena arena;
     weft_tape_options options;
     LIST(entry) entries;
     pointer_map buffers;          // to their notes
     pointer_map twinned;          // the factor notes that may have a twin
-    pointer_map loops;            // by their numbers
+    pointer_map loops;            // by their numbers, the `user` of the entry that has each
     pointer_map inner_arrays;     // references to what the structs of its launches have held
     pointer_map seeded;           // references to the outputs for the next backward pass, if it has graphs
     _Atomic(const void *) holder; // the thread that has claimed it
@@ -78,6 +86,10 @@ struct weft_tape {
     int scope_depth;
     checkpointed_loop *loop; // whose steps are running; they get no entries
     entry new_entry;         // on its way into `entries`
+    const weft_tape *parent; // while it records the body of a conditional
+    graph_place place;
+    struct launch_digests *digests; // that its launches go into, in a checkpointed loop or a replay of one
+    int body_depth;                 // meanwhile, of the conditionals that the host has tested
 };
 
 // ---- tape.c
@@ -118,6 +130,8 @@ void callback_retain(weft_callback_desc *callback);
 weft_status tape_notes_for(weft_tape *tape, const weft_array *array, buffer_notes **out);
 // NULL if no entry uses the array's memory.
 buffer_notes *tape_find_used(const weft_tape *tape, const weft_array *array);
+// Whether an array that is overwritten now is more than an input that is being set up.
+bool tape_has_past(const weft_tape *tape, const weft_array *array);
 // Has a map of the tape hold a reference to the array.
 weft_status keep_array(pointer_map *map, weft_array *array);
 void release_arrays(pointer_map *map);
@@ -256,15 +270,110 @@ void factors_forget_twins(weft_tape *tape);
 // `gradient` may be NULL. One that is being captured counts as not zero.
 weft_status gradient_is_zero(weft_array *gradient, bool *out);
 weft_status routine_reverse(const entry *e, retention *r);
-void routine_review(const weft_tape *tape, const entry *e);
+// `part` has the entry, and is the tape or the body of a conditional in it.
+void routine_review(const weft_tape *tape, const weft_tape *part, const entry *e);
+
+// ---- Steps that have tapes of their own
+
+typedef weft_status tape_visitor(void *context, weft_tape *inner);
+typedef enum trip_order { FIRST_TRIP_FIRST, LAST_TRIP_FIRST } trip_order;
+
+// The number of the loop, checkpointed or captured, that was running when the array's memory was made.
+static inline uint32_t maker_number(const weft_array *array) {
+    return (uint32_t)(array->buffer->born_in >> 32);
+}
+// The `user` of the tape's entry in whose loop the array was made, or NULL.
+static inline const void *loop_that_made(const weft_tape *tape, const weft_array *array) {
+    return pointer_map_get(&tape->loops, maker_number(array));
+}
 
 // ---- checkpoint.c
 
+uint32_t new_loop_number(void);
+uint32_t loop_number(const checkpointed_loop *loop);
 weft_status loop_note_read(void *loop, weft_array *array);
 weft_status loop_note_write(checkpointed_loop *loop, weft_array *array);
 void loop_note_launch(checkpointed_loop *loop, const weft_command *launch);
-// The loop of the tape in one of whose steps the array was made, or NULL.
-checkpointed_loop *loop_that_made(const weft_tape *tape, const weft_array *array);
+// For a launch that is not seen, and has this array among those that it reaches.
+void loop_note_reached(checkpointed_loop *loop, const weft_array *array);
+// Whether a step may have a launch for which launch_follows_addresses holds.
+bool loop_follows_addresses(const checkpointed_loop *loop);
+// Records each interval on a tape again, and visits that. Arrays then hold what they held before.
+weft_status loop_replay(checkpointed_loop *loop, trip_order order, tape_visitor *visit, void *context);
 weft_status loop_reverse(checkpointed_loop *loop, retention *r);
+
+// ---- divergence.c
+
+// Of the launches of an interval. A capture takes all bodies of conditionals, and the host only those that
+// run, so these are kept apart.
+typedef struct launch_digests {
+    digest outside_bodies, inside_bodies;
+    bool has_captured_bodies; // which are in neither
+} launch_digests;
+
+void digests_add_launch(const weft_tape *tape, const weft_command *launch);
+
+// The replay of the steps from `first` to before `end`, which has just run or been captured.
+typedef struct replayed_steps {
+    int64_t first, end;
+    const launch_digests *launches, *expected_launches;
+    weft_array *const *state, *const *expected_state;
+    int state_count;
+    double tolerance;
+    pointer_map *records; // arrays by device, which a capture adds; one map for all intervals
+} replayed_steps;
+
+// Fails if it has diverged. In a capture, the launch of the graph fails where the state has.
+weft_status check_replay(const replayed_steps *steps);
+
+// ---- conditionals.c
+
+// NULL for a body that is missing.
+const weft_tape *conditional_tape(const conditional_step *step, int index);
+// 0 for an `if`.
+uint32_t conditional_loop_number(const conditional_step *step);
+// Whether a derivative of it would be captured now.
+bool conditional_is_captured(const conditional_step *step);
+// Visits the tape of the body that ran in the latest forward pass, once for each trip. In a capture it visits
+// each body once, and the graph decides.
+weft_status conditional_follow(const conditional_step *step, graph_place place, trip_order order,
+                               tape_visitor *visit, void *context);
+weft_status conditional_reverse(const entry *e, graph_place place, retention *r);
+
+// ---- trips.c
+
+typedef struct trip_loop trip_loop;
+struct captured_body;
+
+// Queues the loop in a capture. The body must outlive `*out`, which the caller frees also on failure.
+weft_status trips_queue(weft_array *condition, const struct captured_body *body, trip_loop **out);
+void trips_free(trip_loop *loop);
+bool trips_write(const trip_loop *loop, const weft_array *array);
+// Has each trip run again, and then `differentiate`. Arrays then hold what they held before.
+weft_status trips_repeat(const trip_loop *loop, trip_order order, weft_body *differentiate, void *user);
+
+// ---- shadows.c
+
+typedef enum shadow_kind { TANGENT, ADJOINT, ADJOINT_TANGENT, SHADOW_COUNT } shadow_kind;
+
+// The shadows of a sweep, or of the arrays that one trip or interval of a loop makes.
+typedef struct shadow_set {
+    struct shadow_set *outer;
+    uint32_t loop_number;  // of that loop
+    const weft_tape *tape; // the outermost
+    bool borrows;          // the tangents are in the gradients' own memory
+    bool is_closed;        // in a captured conditional: it takes no new shadows
+    pointer_map by_buffer; // of the gradient
+    struct shadow *newest;
+} shadow_set;
+
+// Whether the launch reaches arrays with gradients through addresses that struct arrays or objects hold.
+bool launch_follows_addresses(const weft_command *launch);
+// A new view with the layout of the array's gradient, or NULL without one. A shadow starts as zeros.
+weft_status shadow_find(shadow_set *set, const weft_array *array, shadow_kind kind, weft_array **out);
+// A new reference to the array or, if its memory is borrowed, to the place where its values wait meanwhile.
+weft_status shadow_put_aside(const shadow_set *set, weft_array *array, weft_array **out);
+// Gives back what was borrowed. It keeps a `status` that is a failure.
+weft_status shadows_end(shadow_set *set, weft_status status);
 
 #endif
