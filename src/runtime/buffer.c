@@ -131,6 +131,9 @@ static weft_status provide(const queue *q, buffer **b, first_contents contents) 
         *b = spare;
         spare->is_retained = spare->is_internal = false;
         spare->offsets = (offset_notes){0};
+        spare->has_had_grad = false;
+        spare->varies = false;
+        weft_array_release(atomic_exchange(&spare->gradient, NULL));
     } else {
         void *data = NULL;
         WEFT_TRY(made->allocator                  ? cuda_call_inside(q->device, call_allocator, made)

@@ -182,8 +182,11 @@ def test_forward_mode(device):
     expected = central_differences(lambda x: reference(probes=x), PROBES).sum()
     assert tape.jvp(tangents, [loss])[loss].numpy()[0] == pytest.approx(expected, rel=1e-4)
     mesh.points.requires_grad = True
+    tangents[mesh.points] = vectors(POINTS)
+    expected += np.sum(central_differences(reference, POINTS) * POINTS)
+    assert tape.jvp(tangents, [loss])[loss].numpy()[0] == pytest.approx(expected, rel=1e-4)
     with pytest.raises(NotImplementedError, match="own arrays have gradients"):
-        tape.jvp(tangents, [loss])
+        tape.hvp(loss, tangents)
 
 
 @wp.kernel

@@ -108,11 +108,12 @@ def model_of(block, x, bits, trips):
 
 @pytest.mark.parametrize("seed", range(COUNT))
 def test_random_nests(device, seed):
-    """The forward pass is a graph in four of five seeds."""
+    """The forward pass is a graph in four of five seeds. In every other, the tape supplies the gradients."""
     generator, counts = np.random.default_rng(seed), []
     program = draw_block(generator, 0, counts)
-    x, loss, tape = zeros((3, 6)), zeros(1), wp.Tape()
-    arrays, first_bits, bits, flag = [zeros(6) for _ in range(3)], integer(), integer(), integer()
+    x, loss, tape = zeros((3, 6)), zeros(1), wp.Tape(differentiate_all=seed % 2 == 1)
+    arrays = [wp.zeros(6, dtype=real, requires_grad=seed % 2 == 0) for _ in range(3)]
+    first_bits, bits, flag = integer(), integer(), integer()
 
     def run(block):
         for kind, *rest in block:
@@ -249,6 +250,52 @@ def test_a_trip_repeats_work_that_has_no_derivative(device):
         count.fill_(trips)
         wp.capture_launch(forward.graph)
         check(central_differences(lambda x, trips=trips: model(x, trips), values))
+
+
+@wp.kernel
+def sweep_in_place(p: wp.array[real], a: wp.array[real]):
+    for n in range(2 * len(a)):
+        a[n % len(a)] = wp.sin(a[n % len(a)] + p[0] * a[(n + 1) % len(a)])
+
+
+@wp.kernel(enable_backward=False)
+def add_sine(a: wp.array[real], total: wp.array[real]):
+    total[wp.tid()] += wp.sin(a[wp.tid()])
+
+
+@pytest.mark.parametrize("kind", ["while", "checkpointed", "both"])
+def test_logs_and_arrays_that_vary_only_from_the_second_trip_on(device, kind):
+    def model(p):
+        a, b = np.array([0.3, 0.7]), np.zeros(2)
+        for _ in range(4):
+            b += np.sin(np.sin(a))
+            for n in range(4):
+                a[n % 2] = np.sin(a[n % 2] + p[0] * a[(n + 1) % 2])
+        return np.sum(b**3)
+
+    def trip(n=None):
+        middle = wp.zeros(2, dtype=real)
+        wp.launch(add_sine, 2, [a, middle])
+        wp.launch(add_sine, 2, [middle, b])
+        wp.launch(sweep_in_place, 1, [p, a])
+
+    p, loss, a, b = variable([0]), zeros(1), wp.zeros(2, dtype=real), wp.zeros(2, dtype=real)
+    first, two, four = wp.array([0.3, 0.7], dtype=real), integer(2), integer(4)
+    with wp.ScopedCapture() as forward, wp.Tape(differentiate_all=True) as tape:
+        wp.copy(a, first)
+        b.zero_()
+        if kind == "while":
+            repeat(four, trip)
+        elif kind == "checkpointed":
+            wp.checkpointed_loop(4, trip, [a, b])
+        else:
+            wp.checkpointed_loop(2, lambda n: repeat(two, trip), [a, b], interval=1)
+        wp.launch(add_cubes, 2, [b, loss])
+    check = derivatives_of(tape, p, loss)
+    for value in (0.5, -0.8):
+        p.fill_(value)
+        wp.capture_launch(forward.graph)
+        check(central_differences(model, [value]))
 
 
 def test_a_solver_in_a_body_keeps_its_own_loop(device):

@@ -112,7 +112,7 @@ weft_status tape_reverse(weft_tape *tape, weft_array *loss, retention *r) {
     pass.adjoints = calloc((size_t)count, sizeof(weft_command *));
     if (!pass.adjoints) return OUT_OF_MEMORY();
     weft_status status = prepare(tape, &pass, loss);
-    if (status == WEFT_OK && !tape->is_replay) status = adopt_zero_gradients(tape);
+    if (status == WEFT_OK && !tape->is_replay && !tape->is_body) status = adopt_zero_gradients(tape, 0);
     if (status == WEFT_OK && loss) status = fill_with_one(loss->grad);
     while (next > 0 && status == WEFT_OK) status = reverse_entry(tape, &pass, --next);
     for (int i = 0; i < count; i++) weft_command_release(pass.adjoints[i]);

@@ -30,6 +30,7 @@ typedef LIST(weft_array *) array_list;
 struct checkpointed_loop {
     arena arena; // holds references to the arrays
     weft_loop_desc desc;
+    weft_tape_options options;
     uint32_t number;
     weft_tape *tape; // while the steps first run
     bool has_warned, follows_addresses;
@@ -212,6 +213,7 @@ static weft_status record_loop(weft_tape *tape, const weft_loop_desc *desc) {
     uint64_t outer_step = running_step;
     loop->number = new_loop_number();
     loop->tape = tape;
+    loop->options = tape->options;
     tape->loop = loop;
     weft_status status = arena_catch(&loop->arena, run_forward, loop);
     tape->loop = NULL;
@@ -293,7 +295,9 @@ static weft_status restore_scratch(const checkpointed_loop *loop, int first, int
 static void warn_of_cut_state(const replay *r) {
     checkpointed_loop *loop = r->loop;
     for (int i = 0; i < loop->desc.state_count && !loop->has_warned; i++) {
-        if (!tape_is_cut(r->tape, loop->desc.state[i])) continue;
+        const weft_array *state = loop->desc.state[i];
+        bool is_adopted = loop->options.differentiates_all && state->buffer->gradient;
+        if (is_adopted || !tape_is_cut(r->tape, state)) continue;
         loop->has_warned = true;
         warn("state array %d of a checkpointed loop was computed from an array that has a gradient, but has "
              "none itself, so the gradient stops there; create it with requires_grad",
@@ -304,6 +308,7 @@ static void warn_of_cut_state(const replay *r) {
 static weft_status record_again(const replay *r, int64_t first, launch_digests *launches) {
     uint64_t outer_step = running_step;
     running_step = step_mark(r->loop);
+    r->tape->options = r->loop->options;
     r->tape->is_replay = true;
     r->tape->digests = launches;
     tape_switch(r->tape);

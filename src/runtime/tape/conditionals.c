@@ -39,7 +39,10 @@ static weft_status record_body(weft_tape *tape, const queue *q, conditional_step
     if (work && !tape->loop) WEFT_TRY(weft_tape_create(&step->tapes[index]));
     weft_tape *inner = step->tapes[index];
     if (inner) {
+        inner->options = tape->options;
         inner->parent = tape;
+        inner->is_body = true;
+        inner->repeats = tape->repeats || step->loop_number;
         inner->is_replay = tape->is_replay || step->loop_number;
     }
     uint64_t outer_step = running_step;
@@ -60,6 +63,7 @@ static weft_status prepare_write(void *context, weft_array *array, unsigned kind
     weft_tape *tape = context;
     if (!(kinds & ACCESS_WRITES)) return WEFT_OK;
     WEFT_TRY(tape_before_write(tape, array));
+    if (tape->loop) adopt_note_unseen_write(tape, array);
     if (tape->loop || !array->grad || !(kinds & ACCESS_DERIVES)) return WEFT_OK;
     buffer_notes *notes;
     WEFT_TRY(tape_notes_for(tape, array, &notes));
@@ -189,6 +193,8 @@ weft_status tape_capture_conditional(weft_tape *tape, const queue *q, const weft
                                      bool loops) {
     CLAIM(tape);
     weft_status status = record_step(tape, q, desc, loops);
+    weft_status zeroed = adopt_after_bodies(tape);
+    if (status == WEFT_OK) status = zeroed;
     tape->has_gap |= status != WEFT_OK;
     return status;
 }
@@ -237,7 +243,16 @@ weft_status conditional_follow(const conditional_step *step, graph_place place, 
     return status;
 }
 
-static weft_status reverse_body(void *r, weft_tape *inner) { return tape_reverse(inner, NULL, r); }
+typedef struct reversal {
+    retention *retention;
+    uint32_t loop_number;
+} reversal;
+
+static weft_status reverse_body(void *context, weft_tape *inner) {
+    const reversal *r = context;
+    if (r->loop_number) WEFT_TRY(adopt_zero_gradients(inner, r->loop_number));
+    return tape_reverse(inner, NULL, r->retention);
+}
 
 // A captured body must not make the sums for retained gradients, since it may run any number of times.
 weft_status conditional_reverse(const entry *e, graph_place place, retention *r) {
@@ -246,7 +261,7 @@ weft_status conditional_reverse(const entry *e, graph_place place, retention *r)
         WEFT_TRY(retention_expect(r, e->callback->arrays[i]->grad));
     bool was_closed = r->is_closed;
     r->is_closed |= conditional_is_captured(step);
-    weft_status status = conditional_follow(step, place, LAST_TRIP_FIRST, reverse_body, r);
+    weft_status status = conditional_follow(step, place, LAST_TRIP_FIRST, reverse_body, &(reversal){.retention = r, .loop_number = step->loop_number});
     r->is_closed = was_closed;
     return status;
 }

@@ -62,7 +62,7 @@ static void watch(const weft_tape *tape, const buffer_notes *notes, pending_read
     bool is_written = unseen_writes(notes) != read->unseen_writes;
     bool is_read_anew = tape->capture_number && b->write_count == b->count_at_replay;
     read->unseen_writes = unseen_writes(notes);
-    if (check && is_written && !is_read_anew && !tape->is_replay && !tape->parent && is_needed(read))
+    if (check && is_written && !is_read_anew && !tape->is_replay && !tape->is_body && is_needed(read))
         tape_warn_of_write(read->form ? read->form->kernel : NULL, read->slot);
 }
 
@@ -158,7 +158,7 @@ static weft_status save_if_needed(weft_tape *tape, weft_array *array) {
 // Suspended tapes have no part in a replay, and save for a body before its conditional.
 weft_status tape_before_write(void *context, weft_array *array) {
     weft_tape *tape = context;
-    if (tape->parent || tape->is_replay) return save_if_needed(tape, array);
+    if (tape->is_body || tape->is_replay) return save_if_needed(tape, array);
     for (weft_tape *other = suspended_tapes(); other; other = other->next_suspended) {
         CLAIM(other);
         if (other != tape && !other->is_busy) WEFT_TRY(save_if_needed(other, array));

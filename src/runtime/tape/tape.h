@@ -86,7 +86,10 @@ struct weft_tape {
     int scope_depth;
     checkpointed_loop *loop; // whose steps are running; they get no entries
     entry new_entry;         // on its way into `entries`
-    const weft_tape *parent; // while it records the body of a conditional
+    bool is_body;            // of a captured conditional
+    bool repeats;            // that is, or lies in, a `while`
+    weft_tape *parent;       // while it records such a body
+    pointer_map unzeroed;    // references to gradients that its bodies have adopted meanwhile
     graph_place place;
     struct launch_digests *digests; // that its launches go into, in a checkpointed loop or a replay of one
     int body_depth;                 // meanwhile, of the conditionals that the host has tested
@@ -199,7 +202,12 @@ weft_status adopt_launch(const weft_tape *tape, const weft_command *launch, weft
 weft_status adopt_array(const weft_tape *tape, weft_array *array, weft_array **out);
 // For a write of values that come from `source`, which may be NULL.
 void adopt_note_write(const weft_tape *tape, const weft_array *written, const weft_array *source);
-weft_status adopt_zero_gradients(const weft_tape *tape);
+// For a write that is not recorded, and may come from anywhere.
+void adopt_note_unseen_write(const weft_tape *tape, const weft_array *written);
+// Once a conditional is captured: zeroes the gradients that its bodies were the first to need.
+weft_status adopt_after_bodies(weft_tape *tape);
+// With a `loop_number`, only those of the arrays that this loop has made.
+weft_status adopt_zero_gradients(const weft_tape *tape, uint32_t loop_number);
 
 // ---- graphs.c
 
