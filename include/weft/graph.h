@@ -47,6 +47,7 @@ WEFT_CHECKED weft_status weft_graph_launch(weft_graph *graph, weft_stream *strea
 WEFT_CHECKED weft_status weft_graph_write_dot(const weft_graph *graph, const char *path, bool verbose);
 
 // ---- Conditions, which each replay tests anew. Outside a capture, they are read back and tested at once.
+// A recording tape follows them: its derivatives take the branches and trips of the graph's latest launch.
 
 // Launches the work of a body. On a GPU it cannot use external events, or copy host memory that is not
 // pinned.

@@ -64,14 +64,14 @@ WEFT_API int weft_tape_length(const weft_tape *tape);
 // them still see the values that they read.
 WEFT_CHECKED weft_status weft_tape_leave_out(weft_tape *tape, int first, int end, bool is_left_out);
 // Adds a copy of each entry of `other`, whose work must be the last that was done to its arrays. It refuses
-// checkpointed loops, launches of graphs, and stored decompositions.
+// checkpointed and captured loops, launches of graphs, and stored decompositions.
 WEFT_CHECKED weft_status weft_tape_append(weft_tape *tape, weft_tape *other);
 
 // ---- Checkpointed loops
 
 typedef struct weft_loop_desc {
     int64_t step_count;
-    // Launches the work of one step. It is called again for each step during weft_tape_backward, and must
+    // Launches the work of one step. It is called again for each step during a derivative, and must
     // then do the same.
     weft_status (*step)(void *user, int64_t index);
     void *user;
@@ -84,7 +84,8 @@ typedef struct weft_loop_desc {
 } weft_loop_desc;
 
 // Runs the steps. A tape that the thread is recording on keeps only checkpoints of the state, and replays one
-// interval at a time to go backward. A replay that does not reach the next checkpoint is WEFT_GRADIENT_ERROR.
+// interval at a time for a derivative. A replay that does not reach the next checkpoint is
+// WEFT_GRADIENT_ERROR, which for a captured one comes from weft_graph_launch.
 WEFT_CHECKED weft_status weft_checkpointed_loop(const weft_loop_desc *desc);
 
 // ---- Reverse mode
@@ -93,8 +94,9 @@ WEFT_CHECKED weft_status weft_checkpointed_loop(const weft_loop_desc *desc);
 WEFT_CHECKED weft_status weft_tape_seed(weft_tape *tape, weft_array *array, weft_array *grad);
 
 // Adds to the gradients of the inputs. `loss`, a single float with a gradient, is seeded with 1; it may be
-// NULL when the outputs' gradients are set. Every adjoint outside checkpointed loops is built before any
-// runs, so a build error changes nothing. Arrays hold their final values again afterwards.
+// NULL when the outputs' gradients are set. Every adjoint outside checkpointed loops and captured
+// conditionals is built before any runs, so a build error changes nothing. Arrays hold their final values
+// again afterwards.
 WEFT_CHECKED weft_status weft_tape_backward(weft_tape *tape, weft_array *loss);
 
 // Zeroes the gradients of all arrays on the tape.
@@ -105,8 +107,8 @@ WEFT_CHECKED weft_status weft_tape_forget(weft_tape *tape);
 // Zeroes the gradients, and then forgets.
 WEFT_CHECKED weft_status weft_tape_reset(weft_tape *tape);
 
-// ---- Forward mode. It changes no value and no gradient, and takes no tape with callbacks or checkpointed
-// loops.
+// ---- Forward mode. It changes no value and no gradient, and takes no tape with callbacks. weft_tape_hvp
+// takes none with checkpointed loops or captured conditionals either.
 
 typedef struct weft_tangent {
     weft_array *array;   // has a gradient

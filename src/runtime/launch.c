@@ -26,7 +26,8 @@ static weft_status submit_to(const queue *q, const weft_command *c, weft_array *
         WEFT_TRY(queue_use(q, c->arrays[m]));
     if (c->job.facts->object_use_count) WEFT_TRY(command_check_anchors(c));
     if (c->objects) WEFT_TRY(queue_use_objects(q, c->objects));
-    if (q->scope.keeper) WEFT_TRY(keeper_add(q->scope.keeper, &kept_kernel, c->kernel));
+    weft_kernel *counted = c->kernel->origin ? c->kernel->origin : c->kernel;
+    if (q->scope.keeper) WEFT_TRY(keeper_add(q->scope.keeper, &kept_kernel, counted));
     if (q->scope.keeper) WEFT_TRY(footprint_add_launch(&q->scope, c));
     if (q->scope.keeper && record) WEFT_TRY(graph_add_check(&q->scope, c, record));
     WEFT_TRY(TIMED(timing_start_launch(q, c), q->backend->launch(q->device, q->handle, &c->job)));

@@ -137,6 +137,41 @@ static weft_status map(belongings *b) {
 
 static weft_status clear(void *b) { return weft_array_fill(((belongings *)b)->indices, NULL); }
 
+static weft_status square_and_clear(void *b) {
+    WEFT_TRY(square(b));
+    return clear(b);
+}
+
+static weft_status loop_once(void *b) {
+    weft_array *condition = ((belongings *)b)->indices;
+    return weft_graph_while(&(weft_condition_desc){condition, .body = square_and_clear, .user = b});
+}
+
+static weft_status record_conditionals(belongings *b) {
+    WEFT_TRY(weft_tape_begin(b->tape));
+    weft_status status = weft_graph_if(&(weft_condition_desc){b->indices, .body = loop_once, .user = b});
+    WEFT_TRY(weft_tape_end(b->tape));
+    return status;
+}
+
+static weft_status conditionals(belongings *b) {
+    weft_capture_desc capture = {the_cpu()};
+    WEFT_TRY(prepare(b));
+    WEFT_TRY(make("int32", 1, &(int32_t){1}, &b->indices));
+    WEFT_TRY(make("float32", 1, NULL, &b->change));
+    WEFT_TRY(weft_tape_create(&b->tape));
+    WEFT_TRY(weft_capture_begin(&capture));
+    weft_status status = record_conditionals(b), ended = weft_capture_end(&capture, &b->graph);
+    WEFT_TRY(status);
+    WEFT_TRY(ended);
+    WEFT_TRY(weft_graph_launch(b->graph, NULL));
+    WEFT_TRY(weft_tape_backward(b->tape, b->y));
+    weft_tangent in = {b->x, b->x}, out = {b->y, b->change};
+    WEFT_TRY(weft_tape_jvp(b->tape, &(weft_tangent_desc){&in, 1, &out, 1}));
+    CHECK(first(weft_array_grad(b->x)) == 6 && first(b->change) == 18);
+    return WEFT_OK;
+}
+
 // For the double of the driver, which runs no generated kernel.
 static weft_status gpu(belongings *b) {
     WEFT_TRY(weft_device_get("cuda:0", &b->device));
@@ -286,6 +321,7 @@ const scenario SCENARIOS[] = {
     {"texture", texture},
     {"bundle", bundle},
     {"checkpoints", checkpoints},
+    {"conditionals", conditionals},
     {"hessian", hessian},
     {"map", map},
     {"gpu", gpu},

@@ -37,7 +37,7 @@ def test_struct_arrays(device, flow):
         if flow == "while":
             repeat(two, step)
         elif flow == "checkpointed":
-            wp.checkpointed_loop(2, step, [x], interval=1)
+            wp.checkpointed_loop(2, step, [x, y], interval=1)
         else:
             step(), step()
         wp.launch(add_cubes, 2, [x, loss])

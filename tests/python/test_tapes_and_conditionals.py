@@ -183,7 +183,7 @@ def test_any_number_of_trips(device):
         assert_close(loss, [advanced(values, trips)])
 
 
-@pytest.mark.parametrize(("trips", "most_runs"), [(9, 2), (165, 4), (3000, 7)])
+@pytest.mark.parametrize(("trips", "most_runs"), [(9, 2), (165, 4), (3003, 7)])
 def test_trips_are_run_again_only_a_few_times_and_in_fixed_memory(cpu, capfd, trips, most_runs):
     @wp.kernel(module="unique", enable_backward=False)
     def tick():
@@ -296,6 +296,37 @@ def test_logs_and_arrays_that_vary_only_from_the_second_trip_on(device, kind):
         p.fill_(value)
         wp.capture_launch(forward.graph)
         check(central_differences(model, [value]))
+
+
+def test_a_trip_may_build_a_hash_grid(device):
+    @wp.kernel(module="unique")
+    def attract(grid: wp.uint64, points: wp.array[wp.vec3], moved: wp.array[wp.vec3]):
+        here = points[wp.tid()]
+        pull = wp.vec3()
+        for j in wp.hash_grid_query(grid, here, 1.0):
+            pull += wp.max(1.0 - wp.length_sq(points[j] - here), 0.0) ** 2.0 * (points[j] - here)
+        moved[wp.tid()] = 0.8 * here + 0.2 * pull
+
+    def model(p):
+        for _ in range(3):
+            apart = p[None] - p[:, None]
+            shares = np.maximum(1 - np.sum(apart**2, axis=2, keepdims=True), 0) ** 2
+            p = 0.8 * p + 0.2 * np.sum(shares * apart, axis=1)
+        return np.sum(weights * p)
+
+    def trip():
+        grid.build(points, 1.0)
+        wp.launch(attract, 12, [grid.id, points, moved])
+        wp.copy(points, moved)
+
+    values, grid, three = np.random.default_rng(0).uniform(0, 3, (12, 3)), wp.HashGrid(8, 8, 8), integer(3)
+    points, moved = (wp.array(values, dtype=wp.vec3, requires_grad=True) for _ in range(2))
+    with wp.ScopedCapture() as forward, wp.Tape() as tape:
+        repeat(three, trip)
+    wp.capture_launch(forward.graph)
+    weights = np.arange(36.0).reshape(12, 3)
+    tape.backward(grads={points: wp.array(weights, dtype=wp.vec3)})
+    np.testing.assert_allclose(points.grad.numpy(), central_differences(model, values), rtol=1e-4, atol=1e-4)
 
 
 def test_a_solver_in_a_body_keeps_its_own_loop(device):

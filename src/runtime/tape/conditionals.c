@@ -261,7 +261,8 @@ weft_status conditional_reverse(const entry *e, graph_place place, retention *r)
         WEFT_TRY(retention_expect(r, e->callback->arrays[i]->grad));
     bool was_closed = r->is_closed;
     r->is_closed |= conditional_is_captured(step);
-    weft_status status = conditional_follow(step, place, LAST_TRIP_FIRST, reverse_body, &(reversal){.retention = r, .loop_number = step->loop_number});
+    weft_status status = conditional_follow(step, place, LAST_TRIP_FIRST, reverse_body,
+                                            &(reversal){.retention = r, .loop_number = step->loop_number});
     r->is_closed = was_closed;
     return status;
 }

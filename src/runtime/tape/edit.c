@@ -66,7 +66,8 @@ weft_status weft_tape_append(weft_tape *tape, weft_tape *other) {
     WEFT_TRY(tape_claim(other, true, &source));
     if (other->loops.count || other->has_graphs || other->has_factors || other->has_gap)
         return FAIL(WEFT_UNIMPLEMENTED,
-                    "a tape that has checkpointed loops, launches of graphs, stored decompositions or an "
+                    "a tape that has checkpointed loops, captured loops, launches of graphs, stored "
+                    "decompositions or an "
                     "unfinished step cannot be added to another; record that work on one tape");
     weft_status status = append_all(tape, other);
     tape->has_gap |= status != WEFT_OK;

@@ -280,7 +280,7 @@ static weft_status check_copy(const weft_array *dest, const weft_array *source) 
 weft_status tape_record_overwrite(weft_tape *tape, weft_array *dest, weft_array *source) {
     adopt_note_write(tape, dest, source);
     bool has_source = source && (source->grad || source->buffer->varies || tape_find_used(tape, source) ||
- (tape->parent && source->info.device == dest->info.device));
+                                 (tape->parent && source->info.device == dest->info.device));
     if (tape->loop || !(has_source || tape_has_past(tape, dest))) return WEFT_OK;
     entry copy = {ENTRY_COPY};
     weft_status status = adopt_array(tape, dest, &copy.dest);
