@@ -75,6 +75,7 @@ static weft_status reverse_entry(const weft_tape *tape, backward_pass *pass, int
     case ENTRY_GRAPH: return graph_check_backward(&pass->graphs, index);
     case ENTRY_CALLBACK: return e->callback->backward(e->callback->user);
     case ENTRY_LOOP: return loop_reverse(e->callback->user, r);
+    case ENTRY_CONDITIONAL: return conditional_reverse(e, (graph_place){&pass->graphs, index}, r);
     case ENTRY_ROUTINE: return routine_reverse(e, r);
     case ENTRY_COPY:
         WEFT_TRY(retention_before(r, e->dest->grad));
@@ -111,7 +112,7 @@ weft_status tape_reverse(weft_tape *tape, weft_array *loss, retention *r) {
     pass.adjoints = calloc((size_t)count, sizeof(weft_command *));
     if (!pass.adjoints) return OUT_OF_MEMORY();
     weft_status status = prepare(tape, &pass, loss);
-    if (status == WEFT_OK && !tape->is_replay) status = adopt_zero_gradients(tape);
+    if (status == WEFT_OK && !tape->is_replay && !tape->is_body) status = adopt_zero_gradients(tape, 0);
     if (status == WEFT_OK && loss) status = fill_with_one(loss->grad);
     while (next > 0 && status == WEFT_OK) status = reverse_entry(tape, &pass, --next);
     for (int i = 0; i < count; i++) weft_command_release(pass.adjoints[i]);
