@@ -1,7 +1,7 @@
 """Times the gradient of a checkpointed rollout of MuJoCo Warp's humanoid, which falls to the floor.
 
-It needs `mujoco-warp`. Run it with `python -m weft robot_rollout.py`. A time is the least of three runs, after
-one that builds the kernels. The gradient's time includes the forward pass that is recorded.
+It needs `mujoco-warp`. Run it with `python -m weft robot_rollout.py`. A time is the least of three runs,
+after one that builds the kernels. The gradient's time includes the forward pass that is recorded.
 """
 
 from pathlib import Path
@@ -48,9 +48,8 @@ def measure(model, worlds, steps):
     differentiate()
     forward, both = best_milliseconds(simulate, 3), best_milliseconds(differentiate, 3)
     assert np.isfinite(d.ctrl.grad.numpy()).all() and d.ctrl.grad.numpy().any()
-    print(
-        f"{steps} steps, {worlds:4} worlds: forward {forward:6.0f} ms, gradient {both:6.0f} ms, {both / forward:.1f}x"
-    )
+    times = f"forward {forward:6.0f} ms, gradient {both:6.0f} ms"
+    print(f"{steps} steps, {worlds:4} worlds: {times}, {both / forward:.1f}x")
 
 
 def main():

@@ -131,7 +131,8 @@ static weft_status note_use(checkpointed_loop *loop, weft_array *array, bool wri
     for (region_node *n = NULL; (n = regions_next_meeting(&loop->outer, r, n));) {
         outer_array *known = outer_at(n);
         if (known->array->buffer != array->buffer || !arrays_overlap(known->array, array)) continue;
-        if (writes && known->is_input && !is_internal)
+        // The state of code that was not written for a tape is not the user's to know.
+        if (writes && known->is_input && !is_internal && !loop->options.differentiates_all)
             return fail_as_state(loop, array, "overwrites", "a step has read before writing it");
         if (!writes && known->last_written >= interval * loop->desc.interval && known->last_kept != interval)
             return fail_as_state(loop, array, "reads", "many steps have only written");
