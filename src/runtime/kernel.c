@@ -126,6 +126,7 @@ static void destroy(weft_kernel *kernel) {
         destroy(derived);
     }
     lowered_free(kernel->lowered);
+    for (int i = 0; i < 2; i++) free(kernel->log_obstacles[i]);
     for (factor_route *route; (route = kernel->factor_routes); free(route))
         kernel->factor_routes = route->next;
     arena_free(&kernel->arena);

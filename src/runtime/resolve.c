@@ -197,7 +197,7 @@ static weft_status order_threads(weft_command *c, const overlaps *found) {
     return WEFT_OK;
 }
 
-weft_status command_resolve(weft_command *c) {
+static weft_status resolve(weft_command *c) {
     int tid_rank;
     bool uses_tid;
     WEFT_TRY(kernel_tid_rank(c->kernel, &tid_rank, &uses_tid));
@@ -240,6 +240,13 @@ weft_status command_resolve(weft_command *c) {
     c->job.general = c->form->form.variant.general;
     c->device->backend->prepare(&c->job);
     return WEFT_OK;
+}
+
+weft_status command_resolve(weft_command *c) {
+    weft_status status = resolve(c);
+    if (status == WEFT_GRADIENT_ERROR && c->log_obstacle)
+        error_annotate("its launch could not keep it: %s", c->log_obstacle);
+    return status;
 }
 
 // For a command that is kept.

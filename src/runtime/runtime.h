@@ -262,9 +262,10 @@ struct weft_kernel {
     _Atomic(weft_kernel *) derived;
     weft_kernel *origin; // of one that is derived, however many times
     kernel_changes changes;
-    int log_memory;           // 0 unless it keeps a log for its derivatives
-    _Atomic int32_t log_rows; // that its latest launch has needed, if that depends on loops
-    atomic_uint warned;       // a bit for each kind of warning
+    int log_memory;                   // 0 unless it keeps a log for its derivatives
+    _Atomic int32_t log_rows;         // that its latest launch has needed, if that depends on loops
+    _Atomic(char *) log_obstacles[2]; // why it cannot be built for the CPU, and for a GPU
+    atomic_uint warned;               // a bit for each kind of warning
 };
 
 // The kernel of a library function, with no adjoint. `*kept` holds it for the life of the process.
@@ -326,6 +327,7 @@ struct weft_command {
     bool skip_tape, has_given_adjoints;
     bool follows_forward; // a derivative that must load what the tape has kept for the launch that `form` ran
     bool checks_late, is_unfit; // one that is unfit has no entry, and fails when it is run
+    const char *log_obstacle;   // why it has no log, though it should
     int32_t log_shortfall;      // the rows that it has needed, if its log has fewer
     weft_array **arrays;        // for each memory
     launch_memory *memories;

@@ -122,21 +122,27 @@ static weft_status choose_kernel(const weft_tape *tape, const weft_command *laun
     return found == NEEDS_LOG ? kernel_derive(launch->kernel, changes, out) : WEFT_OK;
 }
 
+// A kernel may be too large for a log, or come from a bundle where there is no compiler. The launch then runs
+// as it is, and if its derivative does need the log, that says why there is none.
+static weft_status try_logging(const weft_command *launch, weft_kernel *logging, weft_command **out) {
+    _Atomic(char *) *obstacle = &logging->log_obstacles[launch->device->info.is_cuda];
+    if (!*obstacle) {
+        WEFT_TRY(command_with_kernel(launch, logging, out));
+        weft_status status = command_resolve(*out);
+        if (status == WEFT_OK) return WEFT_OK;
+        char *reason = status == WEFT_OUT_OF_MEMORY ? NULL : strdup(weft_last_error()), *none = NULL;
+        weft_command_release(*out);
+        if (!reason) return OUT_OF_MEMORY();
+        if (!atomic_compare_exchange_strong(obstacle, &none, reason)) free(reason);
+    }
+    WEFT_TRY(command_clone(launch, false, out));
+    (*out)->log_obstacle = *obstacle;
+    return WEFT_OK;
+}
+
 weft_status log_choose(const weft_tape *tape, const weft_command *launch, weft_command **out) {
     weft_kernel *logging = NULL;
-    *out = NULL;
     if (launch_is_differentiated(launch) && log_thread_count(launch) < MOST_LOG_COLUMNS)
         WEFT_TRY(choose_kernel(tape, launch, &logging));
-    if (!logging) return WEFT_OK;
-    // What keeps a kernel from having a log is for its derivative to report.
-    kernel_form form = {.variant = {.lanes = launch->lanes}};
-    const kernel_facts *facts;
-    WEFT_TRY(kernel_analyze(logging, &form, &facts));
-    if (!facts) return WEFT_OK;
-    WEFT_TRY(command_with_kernel(launch, logging, out));
-    weft_status status = command_resolve(*out);
-    if (status == WEFT_OK) return WEFT_OK;
-    weft_command_release(*out);
-    *out = NULL;
-    return status == WEFT_GRADIENT_ERROR ? WEFT_OK : status;
+    return logging ? try_logging(launch, logging, out) : command_clone(launch, false, out);
 }

@@ -186,7 +186,6 @@ static weft_status clone_for_tape(const weft_command *command, weft_command **ou
 static weft_status record_and_run(weft_tape *tape, const weft_command *command) {
     weft_command *recorded;
     WEFT_TRY(log_choose(tape, command, &recorded));
-    if (!recorded) WEFT_TRY(command_clone(command, false, &recorded));
     WEFT_TRY(tape_add(tape, (entry){ENTRY_LAUNCH, .launch = recorded}));
     weft_status status = note_reads(tape, recorded, READS_EARLY);
     if (status == WEFT_OK) status = save_outputs(tape, recorded, tape->entries.count - 1);

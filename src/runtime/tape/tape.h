@@ -185,7 +185,7 @@ weft_status history_end(history *h, int first, weft_status status);
 
 enum { MOST_LOG_COLUMNS = INT32_MAX - 64 };
 
-// The same launch with a kernel that keeps a log, if it should; else NULL.
+// A copy of the launch to record, whose kernel keeps a log if it should.
 weft_status log_choose(const weft_tape *tape, const weft_command *launch, weft_command **out);
 // Gives such a launch its log, and runs it.
 weft_status log_run(weft_tape *tape, weft_command *launch);
