@@ -251,8 +251,9 @@ def test_forward_mode_and_arrays_inside_structs(device):
     tape, x, loss, _ = record(
         lambda x, loss: wp.launch(stored, 3, [wp.array([link_to(x)], dtype=Link), loss]), VALUES
     )
+    np.testing.assert_allclose(tape.jvp({x: x}, [loss])[loss].numpy(), np.exp(VALUES) @ VALUES)
     with pytest.raises(wp.WarpCodegenError, match=r"test_tape.py:\d+.*struct array"):
-        tape.jvp({x: x}, [loss])
+        tape.hvp(loss, {x: x})
 
 
 def test_misuse_of_forward_mode(device):
