@@ -1,5 +1,6 @@
 """Derivatives of MuJoCo Warp's own step, against finite differences of MuJoCo's C engine in float64."""
 
+import copy
 from pathlib import Path
 
 import mujoco
@@ -77,3 +78,24 @@ def test_the_jacobian_of_a_step(place):
         errors = [np.linalg.norm((found - expected)[part]) / np.linalg.norm(expected[part]) for part in parts]
         print(f"{place}, {mode}: {errors[0]:.1e}")
         assert max(errors) < 0.01, mode
+
+
+def test_the_gradient_of_a_checkpointed_rollout():
+    steps = 12
+    model, data = humanoid("in the air")
+    m, d = mjw.put_model(model), mjw.put_data(model, data, nconmax=32, njmax=96)
+    d.ctrl.requires_grad = d.qvel.requires_grad = True
+    with wp.Tape(differentiate_all=True) as tape:
+        wp.checkpointed_loop(steps, lambda _: step(m, d), [d.qpos, d.qvel, d.qacc_warmstart, d.time])
+    weights = np.random.default_rng(1).standard_normal(model.nv)
+    tape.backward(grads={d.qvel: row(weights)})
+
+    def roll_out(change):
+        moved = copy.copy(data)
+        moved.ctrl += change
+        mujoco.mj_step(model, moved, steps)
+        return weights @ moved.qvel
+
+    model.opt.tolerance = 0
+    expected = np.array([(roll_out(h) - roll_out(-h)) / 2e-6 for h in 1e-6 * np.eye(model.nu)])
+    assert np.linalg.norm(d.ctrl.grad.numpy()[0] - expected) < 0.01 * np.linalg.norm(expected)

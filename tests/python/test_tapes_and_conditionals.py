@@ -560,3 +560,17 @@ def test_forward_mode_sees_a_graph_in_a_checkpointed_loop(device, writes_result)
             tape.jvp({x: x}, [y])
     else:
         assert_close(tape.jvp({x: x}, [y])[y], [3 * 0.5**3])
+
+
+def test_a_replay_may_take_other_trips_to_the_same_state(device):
+    x, trips = variable([0.5]), integer(2)
+
+    def step(n):
+        repeat(trips, lambda: None)
+        wp.launch(sine, 1, [x, x])
+
+    with wp.Tape() as tape:
+        wp.checkpointed_loop(2, step, [x])
+    trips = integer(3)
+    differentiate(tape, x)
+    assert_close(x.grad, [np.cos(np.sin(0.5)) * np.cos(0.5)])

@@ -37,8 +37,8 @@ struct checkpointed_loop {
     int64_t step;              // the one that is running
     region_index outer, state; // of outer_array; the second has only `array` set
     array_list arrays, written;
-    array_list checkpoints;        // the state before each interval, and then the final one
-    LIST(launch_digests) launches; // for each interval
+    array_list checkpoints; // the state before each interval, and then the final one
+    LIST(digest) launches;  // for each interval
     LIST(kept_scratch) scratch;
     weft_array *new_array;  // on its way into the lists
     outer_array *new_outer; // what has become of it
@@ -192,8 +192,8 @@ static void run_forward(void *context) {
     for (;;) {
         for (int i = 0; i < desc->state_count; i++) PUSH(a, loop->checkpoints, snapshot(a, desc->state[i]));
         if (loop->step == desc->step_count) break;
-        PUSH(a, loop->launches, (launch_digests){0});
-        loop->tape->digests = &loop->launches.items[loop->launches.count - 1];
+        PUSH(a, loop->launches, (digest){0});
+        loop->tape->launch_digest = &loop->launches.items[loop->launches.count - 1];
         for (int64_t end = interval_end(desc, loop->step); loop->step < end; loop->step++) {
             running_step = step_mark(loop);
             arena_check(a, desc->step(desc->user, loop->step));
@@ -218,7 +218,7 @@ static weft_status record_loop(weft_tape *tape, const weft_loop_desc *desc) {
     tape->loop = loop;
     weft_status status = arena_catch(&loop->arena, run_forward, loop);
     tape->loop = NULL;
-    tape->digests = NULL;
+    tape->launch_digest = NULL;
     running_step = outer_step;
     tape->has_gap |= status != WEFT_OK;
     if (status != WEFT_OK) loop_free(loop);
@@ -306,16 +306,16 @@ static void warn_of_cut_state(const replay *r) {
     }
 }
 
-static weft_status record_again(const replay *r, int64_t first, launch_digests *launches) {
+static weft_status record_again(const replay *r, int64_t first, digest *launches) {
     uint64_t outer_step = running_step;
     running_step = step_mark(r->loop);
     r->tape->options = r->loop->options;
     r->tape->is_replay = true;
-    r->tape->digests = launches;
+    r->tape->launch_digest = launches;
     tape_switch(r->tape);
     weft_status status = run_steps(&r->loop->desc, first, interval_end(&r->loop->desc, first));
     tape_switch(NULL);
-    r->tape->digests = NULL;
+    r->tape->launch_digest = NULL;
     running_step = outer_step;
     return status;
 }
@@ -326,7 +326,7 @@ static weft_status replay_interval(replay *r, int interval) {
     for (int i = 0; i < desc->state_count; i++) WEFT_TRY(array_restore(desc->state[i], checkpoint[i]));
     WEFT_TRY(restore_scratch(r->loop, interval, interval + 1));
     int64_t first = interval * desc->interval;
-    launch_digests launches = {0};
+    digest launches = {0};
     WEFT_TRY(record_again(r, first, &launches));
     WEFT_TRY(check_replay(&(replayed_steps){.first = first,
                                             .end = interval_end(desc, first),

@@ -165,7 +165,6 @@ static weft_status capture_step(weft_tape *tape, const queue *q, conditional_ste
                                 const weft_condition_desc *desc, bool loops) {
     if (loops && !tape->loop) step->loop_number = new_loop_number();
     for (int i = 0; i < 2; i++) WEFT_TRY(record_body(tape, q, step, i, desc));
-    if (tape->digests) tape->digests->has_captured_bodies = true;
     if (tape->loop) WEFT_TRY(loop_note_read(tape->loop, desc->condition));
     for (int i = 0; i < 2; i++) WEFT_TRY(body_visit(step->bodies[i], prepare_write, tape));
     for (int i = 0; tape->loop && i < 2; i++)
@@ -199,13 +198,14 @@ weft_status tape_capture_conditional(weft_tape *tape, const queue *q, const weft
     return status;
 }
 
-// Only a checkpointed loop and its replays tell the launches of a body from others. Any other tape may be
-// ended or released by the body.
+// The replay of a checkpointed loop is not held to the launches of bodies: a solver that adds with atomics
+// may take one more iteration to reach the same state. Any other tape may be ended or released by the body.
 weft_status tape_run_body(weft_tape *tape, weft_body *body, void *user) {
-    if (!tape || !tape->digests) return body(user);
-    tape->body_depth++;
+    digest *launches = tape ? tape->launch_digest : NULL;
+    if (!launches) return body(user);
+    tape->launch_digest = NULL;
     weft_status status = body(user);
-    tape->body_depth--;
+    tape->launch_digest = launches;
     return status;
 }
 

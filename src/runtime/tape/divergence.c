@@ -28,8 +28,7 @@ static weft_status report(divergence d) {
 // ---- Launches
 
 // Addresses are left out, since a replay makes its temporaries anew.
-void digests_add_launch(const weft_tape *tape, const weft_command *launch) {
-    digest *d = tape->body_depth ? &tape->digests->inside_bodies : &tape->digests->outside_bodies;
+void digest_launch(digest *d, const weft_command *launch) {
     const weft_function *f = &launch->kernel->function;
     if (launch->skip_tape) return;
     digest_text(d, f->name);
@@ -40,12 +39,6 @@ void digests_add_launch(const weft_tape *tape, const weft_command *launch) {
             digest_bytes(d, launch->job.arguments + launch->kernel->signature->value_offsets[i],
                          type->size_bytes);
     }
-}
-
-static bool are_same_launches(const launch_digests *a, const launch_digests *b) {
-    return memcmp(&a->outside_bodies, &b->outside_bodies, sizeof(digest)) == 0 &&
-           (a->has_captured_bodies || b->has_captured_bodies ||
-            memcmp(&a->inside_bodies, &b->inside_bodies, sizeof(digest)) == 0);
 }
 
 // ---- The state, on the host
@@ -184,7 +177,7 @@ static weft_status capture_comparison(const replayed_steps *steps, divergence d)
 
 weft_status check_replay(const replayed_steps *steps) {
     divergence d = {.first = steps->first, .end = steps->end, .state_index = -1};
-    if (!are_same_launches(steps->launches, steps->expected_launches)) return report(d);
+    if (memcmp(steps->launches, steps->expected_launches, sizeof(digest)) != 0) return report(d);
     while (++d.state_index < steps->state_count) {
         weft_array *state = steps->state[d.state_index];
         bool is_same = true;

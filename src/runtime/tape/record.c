@@ -197,7 +197,7 @@ static weft_status record_and_run(weft_tape *tape, const weft_command *command) 
 }
 
 static weft_status launch_on_tape(weft_tape *tape, const weft_command *command) {
-    if (tape->digests) digests_add_launch(tape, command);
+    if (tape->launch_digest) digest_launch(tape->launch_digest, command);
     if (tape->loop) {
         loop_note_launch(tape->loop, command);
         WEFT_TRY(object_list_visit(command->objects, true, loop_note_read, tape->loop));

@@ -91,8 +91,7 @@ struct weft_tape {
     weft_tape *parent;       // while it records such a body
     pointer_map unzeroed;    // references to gradients that its bodies have adopted meanwhile
     graph_place place;
-    struct launch_digests *digests; // that its launches go into, in a checkpointed loop or a replay of one
-    int body_depth;                 // meanwhile, of the conditionals that the host has tested
+    digest *launch_digest; // that its launches go into, in a checkpointed loop or a replay of one
 };
 
 // ---- tape.c
@@ -312,19 +311,12 @@ weft_status loop_reverse(checkpointed_loop *loop, retention *r);
 
 // ---- divergence.c
 
-// Of the launches of an interval. A capture takes all bodies of conditionals, and the host only those that
-// run, so these are kept apart.
-typedef struct launch_digests {
-    digest outside_bodies, inside_bodies;
-    bool has_captured_bodies; // which are in neither
-} launch_digests;
-
-void digests_add_launch(const weft_tape *tape, const weft_command *launch);
+void digest_launch(digest *d, const weft_command *launch);
 
 // The replay of the steps from `first` to before `end`, which has just run or been captured.
 typedef struct replayed_steps {
     int64_t first, end;
-    const launch_digests *launches, *expected_launches;
+    const digest *launches, *expected_launches;
     weft_array *const *state, *const *expected_state;
     int state_count;
     double tolerance;
