@@ -1,5 +1,7 @@
 """Work that is done for several components, lanes or items at once gives what it would one at a time."""
 
+import types
+
 import numpy as np
 import pytest
 from support import random
@@ -169,3 +171,26 @@ def test_rows_at_even_distances(device, length, factor):
         wp.launch(scale, (3, 45), [wp.array(x, dtype=vector)[:, ::from_step], k, y[:, ::to_step]])
         expected[:, ::to_step] = 2 * x[:, ::from_step] + np.arange(45, dtype=np.float32)[:, None]
         np.testing.assert_array_equal(y.numpy(), expected)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_loads_pass_only_stores_to_other_arrays(device, load, seed):
+    """Short kernels move values within each thread's rows of interleaved tables, some at loaded places."""
+    rng, count = np.random.default_rng(seed), 300
+    tables, places = rng.integers(0, 3, (count, 3, 3), dtype=np.int32), []
+    for _ in range(8):
+        column = f"{rng.choice(list('abc'))}[i, {rng.integers(3)}]" if rng.random() < 0.4 else "k"
+        places.append(f"{rng.choice(list('abc'))}[i, {rng.integers(3) if rng.random() < 0.5 else column}]")
+    source = "def move(a, b, c, k):\n    i = wp.tid()\n" + "".join(
+        f"    {to} = 2 - {of}\n" for to, of in zip(places[::2], places[1::2], strict=True)
+    )
+    typed = "(a: wp.array2d[int], b: wp.array2d[int], c: wp.array2d[int], k: int)"
+    module = load("@wp.kernel\n" + source.replace("(a, b, c, k)", typed))
+    found = wp.array(tables)
+    wp.launch(module.move, count, [found[:, 0], found[:, 1], found[:, 2], 1])
+
+    in_python = {"wp": types.SimpleNamespace(tid=iter(range(count)).__next__)}
+    exec(source, in_python)
+    for _ in range(count):
+        in_python["move"](tables[:, 0], tables[:, 1], tables[:, 2], 1)
+    np.testing.assert_array_equal(found.numpy(), tables, source)

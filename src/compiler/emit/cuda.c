@@ -87,11 +87,43 @@ static int head_length(const ir_block *body) {
     return length;
 }
 
+typedef struct split_body {
+    ir_list head, rest;
+} split_body;
+
+// Whether `n` uses none of the nodes that stay behind the head, and reads no memory that they write.
+static bool may_join_head(const ir_node *n, const ir_list *behind) {
+    if (!ir_is_pure(n) && (n->op != IR_LOAD || n->memory == UNKNOWN_MEMORY)) return false;
+    FOR_EACH(other, *behind) {
+        if (n->op == IR_LOAD && (*other)->op == IR_STORE && (*other)->memory == n->memory) return false;
+        for (int i = 0; i < n->arg_count; i++) {
+            if (n->args[i] == *other) return false;
+        }
+    }
+    return true;
+}
+
+// The head also takes loads that only stores to other memories come before. No two memories overlap here.
+static split_body split_at_head(const emitter *e, const ir_block *body) {
+    split_body parts = {0};
+    int length = head_length(body);
+    bool is_open = !(environment_number("WEFT_X", 0) & 4);
+    for (int i = 0; i < body->nodes.count; i++) {
+        ir_node *n = body->nodes.items[i];
+        bool is_known_store = n->op == IR_STORE && n->memory != UNKNOWN_MEMORY;
+        if (i >= length) is_open &= ir_is_pure(n) || n->op == IR_LOAD || is_known_store;
+        if (i < length || (is_open && may_join_head(n, &parts.rest)))
+            PUSH(e->arena, parts.head, n);
+        else
+            PUSH(e->arena, parts.rest, n);
+    }
+    return parts;
+}
+
 static int choose_item_count(const emitter *e) {
     enum { LIGHTEST_COST = 24, LIGHT_COST = 112 };
     const ir_block *body = e->program->main->body;
     bool reads = false, head_reads = false;
-    if (environment_number("WEFT_X", 0) & 1) return 1;
     if (e->general || e->program->block_dim || e->facts->cost > LIGHT_COST || e->facts->has_loops ||
         e->facts->can_fail || e->facts->serial || e->facts->is_likely_ordered || e->program->uses[IR_STACK] ||
         e->program->uses[IR_NATIVE])
@@ -101,6 +133,8 @@ static int choose_item_count(const emitter *e) {
         if (e->facts->memories[m].update_count) return 1; // atomic operations set the pace
     }
     for (int i = head_length(body); i--;) head_reads |= !ir_is_pure(body->nodes.items[i]);
+    if (environment_number("WEFT_X", 0) & 1) return 1;
+    if (environment_number("WEFT_X", 0) & 32) return 4;
     return reads && !head_reads ? 1 : e->facts->cost <= LIGHTEST_COST ? 4 : 2;
 }
 
@@ -123,19 +157,18 @@ static void open_items(emitter *e, const char *item) {
 
 // Past the end, the head reads the thread's first item again, so it needs no branch.
 static void emit_items(emitter *e) {
-    const ir_block *body = e->program->main->body;
-    int length = head_length(body);
-    ir_list held = values_of(e, body->nodes.items, length);
+    split_body body = split_at_head(e, e->program->main->body);
+    ir_list held = values_of(e, body.head.items, body.head.count);
     FOR_EACH(n, held) emit_line(e, "%s held%d[%u];", type_name((*n)->type), (*n)->id, e->facts->lane_count);
     const char *item = "is_live ? item + k * stride : item";
     open_items(e, item);
-    emit_scalar_nodes(e, body->nodes.items, length);
+    emit_scalar_nodes(e, body.head.items, body.head.count);
     FOR_EACH(n, held) emit_line(e, "held%d[k] = v%d;", (*n)->id, (*n)->id);
     emit_close(e);
     open_items(e, item);
     emit_line(e, "if (!is_live) break;");
     FOR_EACH(n, held) emit_line(e, "%s v%d = held%d[k];", type_name((*n)->type), (*n)->id, (*n)->id);
-    emit_scalar_nodes(e, body->nodes.items + length, body->nodes.count - length);
+    emit_scalar_nodes(e, body.rest.items, body.rest.count);
     emit_close(e);
 }
 
@@ -184,7 +217,7 @@ static void emit_entry(emitter *e) {
     }
     emit_line(e, "#pragma unroll 1");
     emit_open(e, "for (; item < total; item += %u * stride)", e->facts->lane_count);
-    if (e->facts->lane_count > 1) {
+    if (e->facts->lane_count > 1 || (environment_number("WEFT_X", 0) & 1)) {
         emit_items(e);
     } else {
         emit_thread_index(e, e->facts->serial && e->facts->descends ? "total - 1 - item" : "item");
@@ -210,7 +243,8 @@ static void emit_preludes(emitter *e) {
     if (e->program->uses[IR_SAMPLE]) text_put(e->out, embedded_text("prelude_texture.cuh"));
     if (e->run_count) {
         emit_line(e, "#define STAGED_WORDS %d", e->staged_bytes / 4);
-        emit_line(e, "#define RUN_LINKAGE %s", e->run_count > 1 ? "FUNCTION" : "INLINE");
+        emit_line(e, "#define RUN_LINKAGE %s",
+                  e->run_count > 1 && !(environment_number("WEFT_X", 0) & 8) ? "FUNCTION" : "INLINE");
         text_put(e->out, embedded_text("prelude_warp.cuh"));
     }
     define_math(e);
@@ -223,7 +257,8 @@ void emit_cuda(text *out, const ir_program *program, kernel_facts *facts, bool g
                  .program = program,
                  .facts = facts,
                  .general = general,
-                 .loads_constant = !general && !facts->writes_unknown,
+                 .loads_constant =
+                     !general && !facts->writes_unknown && !(environment_number("WEFT_X", 0) & 16),
                  .fast_math = fast_math,
                  .lane_count = 1};
     e.is_hoisted = find_launch_branches(&e);
