@@ -107,7 +107,7 @@ static bool may_join_head(const ir_node *n, const ir_list *behind) {
 static split_body split_at_head(const emitter *e, const ir_block *body) {
     split_body parts = {0};
     int length = head_length(body);
-    bool is_open = !(environment_number("WEFT_X", 0) & 4);
+    bool is_open = true;
     for (int i = 0; i < body->nodes.count; i++) {
         ir_node *n = body->nodes.items[i];
         bool is_known_store = n->op == IR_STORE && n->memory != UNKNOWN_MEMORY;
@@ -133,8 +133,6 @@ static int choose_item_count(const emitter *e) {
         if (e->facts->memories[m].update_count) return 1; // atomic operations set the pace
     }
     for (int i = head_length(body); i--;) head_reads |= !ir_is_pure(body->nodes.items[i]);
-    if (environment_number("WEFT_X", 0) & 1) return 1;
-    if (environment_number("WEFT_X", 0) & 32) return 4;
     return reads && !head_reads ? 1 : e->facts->cost <= LIGHTEST_COST ? 4 : 2;
 }
 
@@ -217,7 +215,7 @@ static void emit_entry(emitter *e) {
     }
     emit_line(e, "#pragma unroll 1");
     emit_open(e, "for (; item < total; item += %u * stride)", e->facts->lane_count);
-    if (e->facts->lane_count > 1 || (environment_number("WEFT_X", 0) & 1)) {
+    if (e->facts->lane_count > 1) {
         emit_items(e);
     } else {
         emit_thread_index(e, e->facts->serial && e->facts->descends ? "total - 1 - item" : "item");
@@ -243,8 +241,7 @@ static void emit_preludes(emitter *e) {
     if (e->program->uses[IR_SAMPLE]) text_put(e->out, embedded_text("prelude_texture.cuh"));
     if (e->run_count) {
         emit_line(e, "#define STAGED_WORDS %d", e->staged_bytes / 4);
-        emit_line(e, "#define RUN_LINKAGE %s",
-                  e->run_count > 1 && !(environment_number("WEFT_X", 0) & 8) ? "FUNCTION" : "INLINE");
+        emit_line(e, "#define RUN_LINKAGE %s", e->run_count > 1 ? "FUNCTION" : "INLINE");
         text_put(e->out, embedded_text("prelude_warp.cuh"));
     }
     define_math(e);
@@ -257,8 +254,7 @@ void emit_cuda(text *out, const ir_program *program, kernel_facts *facts, bool g
                  .program = program,
                  .facts = facts,
                  .general = general,
-                 .loads_constant =
-                     !general && !facts->writes_unknown && !(environment_number("WEFT_X", 0) & 16),
+                 .loads_constant = !general && !facts->writes_unknown,
                  .fast_math = fast_math,
                  .lane_count = 1};
     e.is_hoisted = find_launch_branches(&e);

@@ -53,8 +53,7 @@ static int emit_writes(emitter *e, ir_node *const *nodes, int most) {
     if (!adds && !exchanges && first->op != IR_STORE) return 0;
     access_run run = find_run(e, nodes, most, MOST_BYTES);
     bool merges = adds && !e->variations[first->args[1]->id].lane_step;
-    bool is_strided = first->scale == 1 && !(environment_number("WEFT_X", 0) & 2);
-    int most_plain_bytes = exchanges || is_strided ? size : MOST_PLAIN_BYTES;
+    int most_plain_bytes = exchanges ? size : MOST_PLAIN_BYTES;
     if (adds ? run.count == 1 && !merges : run.count * size <= most_plain_bytes) return 0;
 
     ir_list others = nodes_beside(e, &run, nodes);
