@@ -11,6 +11,7 @@ import warp as wp
 
 pytestmark = pytest.mark.filterwarnings("error:.*gradient")
 step = mjw.step.__wrapped__  # the public one refuses a tape
+ROWS = 512  # with far fewer, a GPU takes a solver in native code, which has no derivative
 
 
 def humanoid(place):
@@ -47,7 +48,7 @@ def row(values):
 def test_the_jacobian_of_a_step(place):
     model, data = humanoid(place)
     nv = model.nv
-    m, d = mjw.put_model(model), mjw.put_data(model, data, nconmax=32, njmax=96)
+    m, d = mjw.put_model(model), mjw.put_data(model, data, nconmax=32, njmax=ROWS)
     for array in (d.qpos, d.qvel, d.ctrl):
         array.requires_grad = True
     with wp.Tape(differentiate_all=True) as tape:
@@ -83,7 +84,7 @@ def test_the_jacobian_of_a_step(place):
 def test_the_gradient_of_a_checkpointed_rollout():
     steps = 12
     model, data = humanoid("in the air")
-    m, d = mjw.put_model(model), mjw.put_data(model, data, nconmax=32, njmax=96)
+    m, d = mjw.put_model(model), mjw.put_data(model, data, nconmax=32, njmax=ROWS)
     d.ctrl.requires_grad = d.qvel.requires_grad = True
     with wp.Tape(differentiate_all=True) as tape:
         wp.checkpointed_loop(steps, lambda _: step(m, d), [d.qpos, d.qvel, d.qacc_warmstart, d.time])

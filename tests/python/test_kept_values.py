@@ -284,6 +284,17 @@ def test_a_log_that_cannot_grow_is_an_error_of_the_derivative(device, load):
         wp.Tape(log_length=-1)
 
 
+@pytest.mark.parametrize("step", [1, -1])
+def test_a_log_that_cannot_grow_starts_large_and_is_trimmed(device, load, step):
+    kernel, y = products_kernel(load, "nothing()"), variable(np.ones((5, 4)))[::step]
+    trips = wp.array([40_000], dtype=int)
+    before = wp.statistics()["live_array_bytes"]
+    with wp.Tape() as tape:
+        wp.launch(kernel, 5, [y, trips])
+    assert wp.statistics()["live_array_bytes"] - before < 5 << 20
+    check_products(tape, y, 40_000)
+
+
 def test_a_tape_keeps_the_kernel_that_its_log_is_for(device, load):
     y = variable(np.ones((5, 4)))
     with wp.Tape() as tape:

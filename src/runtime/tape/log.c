@@ -98,20 +98,22 @@ static int64_t close_guess(const weft_command *launch) {
     return latest ? min_i64(latest + latest / 4, rows_in(launch, MOST_BYTES)) : rows_in(launch, FIRST_BYTES);
 }
 
+// A captured log keeps its size. Any other is trimmed after the launch, and can afford more.
 static int64_t generous_guess(const weft_tape *tape, const weft_command *launch) {
-    enum { LEAST_ROWS = 256, LEAST_BYTES = 1 << 20, MARGIN = 2 };
+    enum { LEAST_ROWS = 256, CAPTURED_BYTES = 1 << 20, TRIMMED_BYTES = 32 << 20, MARGIN = 2 };
     if (tape->options.log_length) return tape->options.log_length;
-    return max_i64(max_i64(LEAST_ROWS, rows_in(launch, LEAST_BYTES)),
+    int64_t least_bytes = is_captured(launch->device) ? CAPTURED_BYTES : TRIMMED_BYTES;
+    return max_i64(max_i64(LEAST_ROWS, rows_in(launch, least_bytes)),
                    MARGIN * (int64_t)launch->kernel->log_rows);
 }
 
-// The smaller log must not change the variant, which has decided what is in it.
+// The variant has decided what is in the log, so a log that may be why it is the general one stays as it is.
 static weft_status trim(weft_command *launch, int64_t needed) {
-    enum { LEAST_SAVED_BYTES = 4 << 10 };
+    enum { LEAST_SAVED_BYTES = 4 << 10, HARMLESS_BYTES = 1 << 30 };
     weft_array *old = log_of(launch), *trimmed, *used;
     int64_t kept = max_i64(needed, 1);
     if (old->info.shape[0] - kept < max_i64(kept / 2, rows_in(launch, LEAST_SAVED_BYTES) + 1) ||
-        launch->job.general)
+        (launch->job.general && old->info.shape[0] > rows_in(launch, HARMLESS_BYTES)))
         return WEFT_OK;
     WEFT_TRY(create_log(launch, kept, &trimmed));
     view front = old->view;
