@@ -22,6 +22,8 @@ def measure(model, worlds, steps):
         mjw.put_model(model),
         mjw.put_data(model, mujoco.MjData(model), nworld=worlds, nconmax=48, njmax=192),
     )
+    if wp.get_device().is_cuda:
+        m.opt.deterministic = mjw.DeterminismType.ATOMICS  # the fused solvers have no derivatives
     d.ctrl.assign(np.random.default_rng(0).uniform(-0.1, 0.1, d.ctrl.shape).astype(np.float32))
     d.qpos.requires_grad = d.ctrl.requires_grad = True
     state = [d.qpos, d.qvel, d.qacc_warmstart, d.time]

@@ -22,6 +22,8 @@ model = mujoco.MjModel.from_xml_path(str(Path(mjw.__file__).parent / "test_data/
 model.opt.ls_iterations = 50
 standing = mujoco.MjData(model)
 m = mjw.put_model(model)
+if wp.get_device().is_cuda:
+    m.opt.deterministic = mjw.DeterminismType.ATOMICS  # the fused solvers have no derivatives
 # The library's `step` refuses a tape, since Warp could not differentiate it. This is the function inside.
 step = mjw.step.__wrapped__
 

@@ -235,10 +235,12 @@ static void complete_log(const pipeline *p, kernel_facts *facts) {
     if (!p->log.needs_order || !p->form->target.cuda_arch) return;
     facts->serial = true;
     if (p->program->block_dim > 1 || p->program->uses[IR_NATIVE]) {
-        arena_throw(p->arena,
-                    FAIL(WEFT_GRADIENT_ERROR,
-                         "its threads pass floats to each other in the order of their atomic operations, "
-                         "which a GPU cannot follow in a kernel with tiles or native functions"));
+        arena_throw(
+            p->arena,
+            FAIL(
+                WEFT_GRADIENT_ERROR,
+                "its threads may pass floats to each other in an order that atomic operations or native code "
+                "decide, which a GPU cannot follow in a kernel with tiles or native functions"));
     }
 }
 

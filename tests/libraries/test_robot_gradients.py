@@ -11,7 +11,6 @@ import warp as wp
 
 pytestmark = pytest.mark.filterwarnings("error:.*gradient")
 step = mjw.step.__wrapped__  # the public one refuses a tape
-ROWS = 512  # with far fewer, a GPU takes a solver in native code, which has no derivative
 
 
 def humanoid(place):
@@ -27,6 +26,13 @@ def humanoid(place):
     mujoco.mj_forward(model, data)
     assert (data.ncon > 0) == (place == "on the floor")
     return model, data
+
+
+def upload(model, data):
+    m = mjw.put_model(model)
+    if wp.get_device().is_cuda:
+        m.opt.deterministic = mjw.DeterminismType.ATOMICS  # the fused solvers have no derivatives
+    return m, mjw.put_data(model, data, nconmax=32, njmax=96)
 
 
 def position_changes(model, qpos):
@@ -48,7 +54,7 @@ def row(values):
 def test_the_jacobian_of_a_step(place):
     model, data = humanoid(place)
     nv = model.nv
-    m, d = mjw.put_model(model), mjw.put_data(model, data, nconmax=32, njmax=ROWS)
+    m, d = upload(model, data)
     for array in (d.qpos, d.qvel, d.ctrl):
         array.requires_grad = True
     with wp.Tape(differentiate_all=True) as tape:
@@ -84,7 +90,7 @@ def test_the_jacobian_of_a_step(place):
 def test_the_gradient_of_a_checkpointed_rollout():
     steps = 12
     model, data = humanoid("in the air")
-    m, d = mjw.put_model(model), mjw.put_data(model, data, nconmax=32, njmax=ROWS)
+    m, d = upload(model, data)
     d.ctrl.requires_grad = d.qvel.requires_grad = True
     with wp.Tape(differentiate_all=True) as tape:
         wp.checkpointed_loop(steps, lambda _: step(m, d), [d.qpos, d.qvel, d.qacc_warmstart, d.time])

@@ -176,6 +176,26 @@ def test_the_order_of_the_cpu_has_a_gradient_and_a_race_on_a_gpu_has_none(device
         tape.backward(loss)
 
 
+@pytest.mark.parametrize(
+    "snippet", ["return atomicAdd(&counts[0], 1) == 2;", "__syncthreads(); return threadIdx.x == 0;"]
+)
+def test_floats_that_native_code_hands_over_have_no_gradient_on_a_gpu(gpu, load, snippet):
+    kernel = load(f"""
+        @wp.func_native({snippet!r})
+        def goes_last(counts: wp.array[int]) -> bool: ...
+        @wp.kernel
+        def k(y: wp.array[wp.float64], links: wp.array[int], counts: wp.array[int]):
+            y[wp.tid()] = wp.sin(y[wp.tid()])
+            if goes_last(counts):
+                y[3] = y[links[0]] * y[links[1]]
+    """).k
+    with wp.ScopedDevice(gpu), wp.Tape() as tape:
+        y = variable(np.ones(4))
+        wp.launch(kernel, 3, [y, wp.array([1, 2], dtype=int), wp.zeros(1, dtype=int)])
+    with pytest.raises(wp.WarpCodegenError, match="pass floats to each other"):
+        tape.backward(grads={y: wp.ones_like(y)})
+
+
 def test_tiles_in_place(lanes):
     @wp.kernel
     def sweep(y: wp.array2d[real], links: wp.array[int], m: int):

@@ -269,10 +269,20 @@ static bool may_read_others(const planner *p, const ir_node *load) {
     return false;
 }
 
-// Without a race, a thread can read another's floats only if the result of an atomic operation has told it
-// to, as with a lock or a count of arrivals.
-static bool needs_order(const planner *p) {
+static bool may_synchronize(const ir_node *n) {
+    static const char *const words[] = {"atomic", "volatile", "__sync", "WP_TILE_SYNC"};
+    for (size_t i = 0; n->op == IR_NATIVE && i < COUNT_OF(words); i++) {
+        if (strstr(n->text, words[i])) return true;
+    }
+    return false;
+}
+
+// Without a race, a thread can read another's floats only after a barrier, which a derivative keeps, or if
+// the result of an atomic operation has told it to, as with a lock or a count of arrivals. Native code can
+// hide either.
+static bool needs_order(const planner *p, const ir_list *nodes) {
     bool signals = false, shares = false;
+    FOR_EACH(n, *nodes) signals |= may_synchronize(*n);
     FOR_EACH(item, p->summary->accesses) {
         const ir_node *n = *item;
         if (is_threads_own(p, n)) continue;
@@ -299,6 +309,6 @@ log_plan plan_log(arena *a, const access_summary *summary, bool may_overlap, boo
     find_wants(&p, &nodes);
     if (decomposes) check_paths(&p, &nodes);
     place_block(&p, kernel->body);
-    p.plan.needs_order = needs_order(&p);
+    p.plan.needs_order = needs_order(&p, &nodes);
     return p.plan;
 }
