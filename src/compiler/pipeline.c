@@ -10,6 +10,7 @@ static bool has_stack(const pipeline *p) { return p->program->uses[IR_STACK]; }
 static bool has_tags(const pipeline *p) { return p->program->uses[IR_TAG] || p->program->uses[IR_IS_PARTED]; }
 static bool has_slot_layouts(const pipeline *p) { return p->form->variant.slots; }
 static bool has_watches(const pipeline *p) { return p->program->uses[IR_REFUSE]; }
+static bool has_lost_values(const pipeline *p) { return p->program->uses[IR_LOST]; }
 static bool has_blocks(const pipeline *p) { return p->program->block_dim; }
 static bool has_lanes(const pipeline *p) { return p->program->block_dim > 1; }
 static bool has_tile_copies(const pipeline *p) { return p->program->uses[IR_TILE_COPY]; }
@@ -65,6 +66,7 @@ static const struct pass {
     {"promote-rest", stage_promote_rest, .when = has_stack_left},
     {"forward-derived-loads", stage_forward_loads, .when = is_derivative},
 
+    {"check-function-gradients", stage_check_function_gradients, .when = has_lost_values},
     {FACTS_PASS, stage_facts, .needs_facts = true},
     {"verify-floats", stage_verify_floats, .when = verifies_floats},
     {"share-derived-tiles", stage_share_tiles, .when = has_derived_tile_copies},

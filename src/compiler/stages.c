@@ -125,6 +125,19 @@ ir_program *stage_check_derivative(pipeline *p) {
     return NULL;
 }
 
+// Only `wp.grad` leaves a lost value in a program that has come this far.
+ir_program *stage_check_function_gradients(pipeline *p) {
+    FOR_EACH(function, p->program->functions) {
+        ir_list nodes = ir_flatten(p->arena, *function);
+        FOR_EACH(n, nodes) {
+            if ((*n)->op != IR_LOST) continue;
+            span_throw(p->arena, (*n)->where, WEFT_GRADIENT_ERROR, "wp.grad cannot pass through this: %s",
+                       (*n)->text);
+        }
+    }
+    return NULL;
+}
+
 ir_program *stage_differentiate_again(pipeline *p) { return pass_adjoint_tangent(p->arena, p->program); }
 
 // ---- Facts

@@ -46,6 +46,7 @@ ir_program *stage_track_writes(pipeline *p);
 ir_program *stage_differentiate(pipeline *p);
 ir_program *stage_drop_idle_watches(pipeline *p);
 ir_program *stage_check_derivative(pipeline *p);
+ir_program *stage_check_function_gradients(pipeline *p);
 ir_program *stage_differentiate_again(pipeline *p);
 ir_program *stage_facts(pipeline *p);
 ir_program *stage_verify_floats(pipeline *p);

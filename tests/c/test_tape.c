@@ -182,7 +182,33 @@ static void editing(weft_device *device) {
     finish(&s);
 }
 
+static void differentiating_all(weft_device *device) {
+    weft_kernel *square = make_kernel(
+        "@wp.kernel(enable_backward=False)\ndef k(x: wp.array[wp.float64], y: wp.array[wp.float64]):\n"
+        "    y[0] = x[0] * x[0]\n");
+    weft_array *x = make_array(device, "float64", 1, (double[]){3}),
+               *y = make_array(device, "float64", 1, NULL), *plain;
+    OK(weft_array_create(
+        &(weft_array_desc){.type = weft_type_scalar(WEFT_FLOAT64), .device = device, .shape = {1}}, &plain));
+    weft_tape *tape;
+    OK(weft_tape_create(&tape));
+    FAILS(weft_tape_configure(tape, NULL), WEFT_INVALID_ARGUMENT, "NULL");
+    OK(weft_tape_configure(tape, &(weft_tape_options){.differentiates_all = true}));
+    OK(weft_tape_begin(tape));
+    OK(LAUNCH(square, device, 1, ARRAY(x), ARRAY(plain)));
+    OK(LAUNCH(square, device, 1, ARRAY(plain), ARRAY(y)));
+    OK(weft_tape_end(tape));
+    OK(weft_tape_backward(tape, y));
+    CHECK(first(weft_array_grad(x)) == 4 * 27 && !weft_array_grad(plain));
+    weft_tape_release(tape);
+    weft_array_release(x);
+    weft_array_release(y);
+    weft_array_release(plain);
+    weft_kernel_release(square);
+}
+
 int main(void) {
+    on_each_device(differentiating_all);
     on_each_device(editing);
     on_each_device(a_tape_is_released_by_what_it_runs);
     on_each_device(three_derivatives);

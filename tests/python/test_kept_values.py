@@ -196,6 +196,39 @@ def test_floats_that_native_code_hands_over_have_no_gradient_on_a_gpu(gpu, load,
         tape.backward(grads={y: wp.ones_like(y)})
 
 
+@pytest.mark.parametrize("size", [40, 3000])
+@pytest.mark.parametrize("link", ["0.5 * cells[j // 2] + x * x", "wp.sin(cells[j // 2]) * x"])
+def test_wp_grad_of_a_local_array_is_right_or_refused(device, load, size, link):
+    kernel = load(f"""
+        @wp.func
+        def chain(x: float):
+            cells = wp.zeros({size}, dtype=float)
+            cells[0] = x
+            for j in range(1, {size}):
+                cells[j] = {link}
+            return cells[{size - 1}]
+        @wp.kernel
+        def slopes(x: wp.array[float]):
+            for i in range(len(x)):
+                x[i] = wp.grad(chain)(x[i])
+    """).slopes
+
+    def chain(x):
+        cells = [x]
+        for j in range(1, size):
+            cells.append(eval(link, {"wp": np, "cells": cells, "j": j, "x": x}))
+        return cells[-1]
+
+    points = np.array([1.3, 1.1])
+    x = wp.array(points, dtype=float)
+    if size > 256 and "sin" in link:
+        with pytest.raises(wp.WarpCodegenError, match=r"made0.py:7:.*wp.grad .* local array"):
+            wp.launch(kernel, 1, [x])
+    else:
+        wp.launch(kernel, 1, [x])
+        np.testing.assert_allclose(x.numpy(), (chain(points + 1e-6) - chain(points - 1e-6)) / 2e-6, rtol=1e-4)
+
+
 def test_tiles_in_place(lanes):
     @wp.kernel
     def sweep(y: wp.array2d[real], links: wp.array[int], m: int):
