@@ -93,7 +93,7 @@ static weft_status add_array_access(footprint *f, const array_access *given) {
     WEFT_TRY(pointer_map_set(&f->buffers, (uintptr_t)b, b));
     if (given->kinds & ACCESS_WRITES) WEFT_TRY(pointer_map_set(&f->written, (uintptr_t)b, b));
     region r = region_of_view(&given->values.view);
-    for (region_node *n = NULL; (n = regions_next_alike(&f->arrays, r, n));) {
+    for (region_node *n = NULL; (n = regions_next_alike(&f->arrays, &r, n));) {
         array_access *known = access_at(n);
         if (known->type != given->type || !is_same_place(&known->values, &given->values) ||
             !known->grad.buffer != !given->grad.buffer)

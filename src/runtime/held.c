@@ -351,7 +351,8 @@ weft_status held_after_write(const weft_array *dest, const weft_array *source, s
 
 // Needs the lock.
 static weft_status adopt(const weft_array *array, uintptr_t address) {
-    for (region_node *n = NULL; (n = regions_next_alike(&all_held, region_at(address), n));) {
+    region place = region_at(address);
+    for (region_node *n = NULL; (n = regions_next_alike(&all_held, &place, n));) {
         weft_array *inner = OWNER_OF(n, held_array, node)->array;
         if (can_contain(array->info.type, inner->info.type) && !leads_to(inner->buffer, array->buffer))
             WEFT_TRY(add(array->buffer, inner, false));

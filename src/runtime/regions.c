@@ -167,7 +167,7 @@ static region_node *first_from(region_node *tree, const region *r) {
     return found;
 }
 
-region_node *regions_next_alike(const region_index *index, region r, const region_node *after) {
-    region_node *found = after ? regions_next(index, after) : first_from(index->root, &r);
-    return found && found->own.low == r.low && found->own.high == r.high ? found : NULL;
+region_node *regions_next_alike(const region_index *index, const region *r, const region_node *after) {
+    region_node *found = after ? regions_next(index, after) : first_from(index->root, r);
+    return found && found->own.low == r->low && found->own.high == r->high ? found : NULL;
 }

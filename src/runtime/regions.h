@@ -42,7 +42,7 @@ void regions_clear(region_index *index, void (*release)(region_node *node));
 // which may have been removed meanwhile.
 region_node *regions_next_meeting(const region_index *index, region r, const region_node *after);
 // Those with the same `low` and `high`.
-region_node *regions_next_alike(const region_index *index, region r, const region_node *after);
+region_node *regions_next_alike(const region_index *index, const region *r, const region_node *after);
 region_node *regions_next(const region_index *index, const region_node *after);
 
 #endif

@@ -44,7 +44,7 @@ static bool share_a_byte(const item *a, const item *b) {
 
 static bool is_alike_found(const region_index *index, const region_node *wanted) {
     const region_node *n = NULL;
-    while ((n = regions_next_alike(index, wanted->own, n)) && n != wanted) continue;
+    while ((n = regions_next_alike(index, &wanted->own, n)) && n != wanted) continue;
     return n;
 }
 

@@ -122,7 +122,7 @@ static weft_status add_site(void *context, weft_array *array) {
     const site_search *search = context;
     if (!weft_array_grad(array)) return WEFT_OK;
     region r = region_of_array(array);
-    for (region_node *n = NULL; (n = regions_next_alike(&search->checks->sites, r, n));) {
+    for (region_node *n = NULL; (n = regions_next_alike(&search->checks->sites, &r, n));) {
         const weft_array *known = site_at(n)->array;
         if (views_equal(&known->view, &array->view) && known->grad->view.data == array->grad->view.data)
             return WEFT_OK;

@@ -79,11 +79,12 @@ void tape_watch_writes(weft_tape *tape, bool check) {
 // A read that repeats another adds nothing, so a loop over the same arrays does not lengthen any search.
 weft_status tape_note_read(weft_tape *tape, weft_array *array, const loaded_form *form, int slot,
                            unsigned timing) {
-    if (!array->info.size) return WEFT_OK;
+    const uint8_t *needed = form ? form->derivative_reads : NULL; // known once an overwrite has asked
+    if (!array->info.size || (needed && !(needed[slot] & timing))) return WEFT_OK;
     buffer_notes *notes;
     WEFT_TRY(tape_notes_for(tape, array, &notes));
     region r = region_of_array(array);
-    for (region_node *n = NULL; (n = regions_next_alike(&notes->reads, r, n));) {
+    for (region_node *n = NULL; (n = regions_next_alike(&notes->reads, &r, n));) {
         const pending_read *known = read_at(n);
         if (known->form == form && known->slot == slot && known->timing == timing &&
             views_equal(&known->array->view, &array->view))

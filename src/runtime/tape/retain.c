@@ -41,7 +41,7 @@ static retained *retained_at(region_node *node) { return OWNER_OF(node, retained
 
 static weft_status find_retained(retention *r, weft_array *gradient, retained **out) {
     region place = region_of_array(gradient);
-    for (region_node *n = NULL; (n = regions_next_alike(&r->gradients, place, n));) {
+    for (region_node *n = NULL; (n = regions_next_alike(&r->gradients, &place, n));) {
         *out = retained_at(n);
         if (views_equal(&(*out)->gradient->view, &gradient->view)) return WEFT_OK;
     }

@@ -39,7 +39,7 @@ typedef struct displaced {
 
 static bool is_displaced(const history *h, const weft_array *array) {
     region r = region_of_array(array);
-    for (region_node *n = NULL; (n = regions_next_alike(&h->regions, r, n));) {
+    for (region_node *n = NULL; (n = regions_next_alike(&h->regions, &r, n));) {
         if (array_covers(OWNER_OF(n, displaced, node)->array, array)) return true;
     }
     return false;
