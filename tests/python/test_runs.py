@@ -194,3 +194,17 @@ def test_loads_pass_only_stores_to_other_arrays(device, load, seed):
     for _ in range(count):
         in_python["move"](tables[:, 0], tables[:, 1], tables[:, 2], 1)
     np.testing.assert_array_equal(found.numpy(), tables, source)
+
+
+@pytest.mark.parametrize("narrow", [wp.int8, wp.uint8, wp.int16, wp.uint16])
+@pytest.mark.parametrize("wide", [wp.float32, wp.float64])
+def test_every_narrow_integer_becomes_its_float(device, narrow, wide):
+    @wp.kernel
+    def widen(x: wp.array[narrow], y: wp.array[wide]):
+        y[wp.tid()] = wide(x[wp.tid()])
+
+    limits = np.iinfo(wp.dtype_to_numpy(narrow))
+    values = np.arange(limits.min, limits.max + 1)
+    y = wp.zeros(len(values), dtype=wide)
+    wp.launch(widen, len(values), [wp.array(values.astype(limits.dtype)), y])
+    np.testing.assert_array_equal(y.numpy(), values)

@@ -51,6 +51,10 @@ const char *vector_template(const emitter *e, const ir_node *n) {
     if ((n->op == IR_SHL || n->op == IR_SHR) && scalar_bytes(n->type) < 4) return NULL;
     if (n->op == IR_CAST && ir_touches_half(n)) return NULL;
     if (n->op == IR_CAST && is_int && n->type != WEFT_INT32 && scalar_is_float(n->args[0]->type)) return NULL;
+    // GCC would convert narrow integers one by one.
+    if (n->op == IR_CAST && scalar_is_float(n->type) && scalar_is_int(n->args[0]->type) &&
+        scalar_bytes(n->args[0]->type) < 4)
+        return "__builtin_convertvector(__builtin_convertvector(%0, vi32), v%t)";
     return templates[n->op];
 }
 
