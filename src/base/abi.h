@@ -5,6 +5,7 @@
 #ifndef WEFT_BASE_ABI_H
 #define WEFT_BASE_ABI_H
 
+#include "base/target.h"
 #include "weft/type.h"
 
 // The name of the function that a built kernel exports.
@@ -36,10 +37,20 @@ typedef struct launch_grid {
     int64_t thread_counts[1 + WEFT_MAX_DIMS];
 } launch_grid;
 
-// An array's values and its gradient are two memories: number 2 * slot, and the one after it.
+// Each array argument has a *slot*, and each slot two *memories*: the array's values, and its gradient.
+enum { VALUES_MEMORY, GRADIENT_MEMORY, MEMORIES_PER_SLOT };
+
+static inline int values_memory(int slot) { return MEMORIES_PER_SLOT * slot + VALUES_MEMORY; }
+static inline int gradient_memory(int slot) { return MEMORIES_PER_SLOT * slot + GRADIENT_MEMORY; }
+static inline int slot_of_memory(int memory) { return memory / MEMORIES_PER_SLOT; }
+// VALUES_MEMORY or GRADIENT_MEMORY.
+static inline int role_of_memory(int memory) { return memory % MEMORIES_PER_SLOT; }
+static inline bool is_gradient_memory(int memory) { return role_of_memory(memory) == GRADIENT_MEMORY; }
+
 typedef struct array_slot {
-    uint64_t memory[2];
-    uint32_t unshared[2]; // on the CPU: no other thread updates the addresses that this one does
+    uint64_t memory[MEMORIES_PER_SLOT];
+    uint32_t
+        unshared[MEMORIES_PER_SLOT]; // on the CPU: no other thread updates the addresses that this one does
     struct {
         int64_t extent, stride_bytes;
     } dims[WEFT_MAX_DIMS];
@@ -178,15 +189,6 @@ static inline size_t kernel_facts_bytes(uint32_t memory_count, uint32_t step_cou
 static inline launch_step *kernel_facts_steps(const kernel_facts *facts) {
     return (launch_step *)(facts->memories + facts->memory_count);
 }
-
-// What code is generated for.
-typedef struct code_target {
-    int cuda_arch;    // 0 for the CPU
-    int vector_bytes; // 32 on a CPU with AVX2; 0 for scalar code
-    bool has_fma;
-    // Whether the C library has a vector form of the math function `name`. Optional.
-    bool (*has_vector_math)(const char *name);
-} code_target;
 
 // In the source of a kernel for the CPU, this line follows its snippets, if it has any.
 #define END_OF_SNIPPETS "// The snippets end here."

@@ -7,7 +7,7 @@
 // The other device's code goes first, so that it does not count toward the size of a function.
 ir_program *stage_inline(pipeline *p) {
     const ir_program *program = p->program;
-    if (program->uses[IR_ON_GPU]) program = pass_choose_device(p->arena, program, p->form->target.cuda_arch);
+    if (program->uses[IR_ON_GPU]) program = pass_choose_device(p->arena, program, p->form->target.is_gpu);
     return pass_inline(p->arena, program);
 }
 
@@ -110,7 +110,7 @@ ir_program *stage_differentiate(pipeline *p) {
     FOR_EACH(function, p->program->functions)
         p->has_tiles_in_rules |= *function != p->program->main && (*function)->summary.uses_block;
     // On a GPU, a store right behind a load of the same address is several times slower than one exchange.
-    bool avoids_exchange = !p->form->variant.general && !p->form->target.cuda_arch;
+    bool avoids_exchange = !p->form->variant.general && !p->form->target.is_gpu;
     return p->form->adjoint ? pass_reverse(p->arena, &summary, avoids_exchange)
                             : pass_tangent(p->arena, &summary);
 }
@@ -190,7 +190,7 @@ static void check_atomics(arena *a, const access_summary *summary) {
 }
 
 static void complete_forward(pipeline *p, const access_summary *summary) {
-    if (p->form->target.cuda_arch) check_atomics(p->arena, summary);
+    if (p->form->target.lacks_local_atomics) check_atomics(p->arena, summary);
     if (!has_log(p))
         p->threads = analyze_threads(p->arena, p->lasting, summary, p->form->variant.may_overlap);
     for (uint32_t m = 0; has_log(p) && m < summary->facts->memory_count; m++) {
@@ -224,13 +224,13 @@ static void apply_options(pipeline *p, const access_summary *summary) {
     facts->serial = options->deterministic && atomics_show_order(summary, p->form->variant.general);
     if (facts->serial) override_order(p->threads, true);
     facts->descends = p->form->adjoint;
-    if (facts->serial && p->form->target.cuda_arch && p->program->block_dim > 1) {
+    if (facts->serial && p->form->target.is_gpu && p->program->block_dim > 1) {
         arena_throw(
             p->arena,
             FAIL(WEFT_UNIMPLEMENTED,
                  "on a GPU, Weft cannot make the atomic updates of a kernel with tiles deterministic"));
     }
-    if (facts->serial && p->form->target.cuda_arch && p->program->uses[IR_NATIVE]) {
+    if (facts->serial && p->form->target.is_gpu && p->program->uses[IR_NATIVE]) {
         arena_throw(
             p->arena,
             FAIL(WEFT_UNIMPLEMENTED,
@@ -245,7 +245,7 @@ static void complete_log(const pipeline *p, kernel_facts *facts) {
     *log = (memory_facts){.stored = log->stored, .updated = log->updated, .update_count = log->update_count};
     facts->log_rows = (uint32_t)p->log.least_rows;
     facts->log_has_loops = p->log.has_loops;
-    if (!p->log.needs_order || !p->form->target.cuda_arch) return;
+    if (!p->log.needs_order || !p->form->target.is_gpu) return;
     facts->serial = true;
     if (p->program->block_dim > 1 || p->program->uses[IR_NATIVE]) {
         arena_throw(
@@ -315,6 +315,6 @@ ir_program *stage_addresses(pipeline *p) {
                        .slots = p->form->variant.slots,
                        .defers_sums = !facts->can_fail && !p->program->uses[IR_NATIVE] &&
                                       !p->program->block_dim && !asks_block_dim(p->program) &&
-                                      (p->form->target.cuda_arch || !facts->is_likely_ordered)};
+                                      (p->form->target.is_gpu || !facts->is_likely_ordered)};
     return pass_addresses(p->arena, p->program, &mode);
 }

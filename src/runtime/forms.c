@@ -39,7 +39,7 @@ weft_status form_source(void *context, blob *source, blob *facts) {
 }
 
 kernel_form form_described(const weft_kernel *kernel, const weft_build_desc *desc) {
-    return (kernel_form){.target.cuda_arch = desc->cuda_arch,
+    return (kernel_form){.target.arch = desc->cuda_arch,
                          .adjoint = desc->adjoint,
                          .tangent = desc->tangent,
                          .variant = {.general = desc->general,
@@ -62,8 +62,7 @@ weft_status form_plan(weft_kernel *kernel, const kernel_form *form, form_build *
         WEFT_TRY(kernel_with_shadows(kernel, &kernel));
     *out = (form_build){.kernel = kernel, .form = *form, .listing = WEFT_LISTING_SOURCE};
     *out_key = kernel->lowered->key;
-    code_target target = out->form.target =
-        backend_for(form->target.cuda_arch)->describe(form->target.cuda_arch);
+    code_target target = out->form.target = backend_for(form->target.arch)->describe(form->target.arch);
     uint64_t choices[] = {(uint64_t)target.vector_bytes,
                           target.has_fma,
                           form->adjoint,
@@ -95,7 +94,7 @@ weft_status kernel_obtain(weft_kernel *kernel, const kernel_form *form, cache_en
     digest key;
     WEFT_TRY(form_plan(kernel, form, &w.build, &key));
     double started = clock_milliseconds();
-    weft_status status = cache_obtain(form->target.cuda_arch, key, watched_source, &w, out);
+    weft_status status = cache_obtain(form->target.arch, key, watched_source, &w, out);
     if (w.has_begun) progress_end(w.is_shown, clock_milliseconds() - started);
     return status;
 }
@@ -186,7 +185,7 @@ loaded_form *form_new(weft_kernel *kernel, weft_device *device, const kernel_for
     loaded_form *made = calloc(1, sizeof *made + layout_bytes(kernel, form));
     if (!made) return NULL;
     *made = (loaded_form){.kernel = kernel, .device = device, .form = *form};
-    made->form.target.cuda_arch = device ? device->info.arch : 0;
+    made->form.target.arch = device ? device->info.arch : 0;
     if (form->variant.slots)
         made->form.variant.slots = memcpy(made->slots, form->variant.slots, layout_bytes(kernel, form));
     return made;
@@ -223,7 +222,7 @@ const loaded_form *kernel_find_form(const weft_kernel *kernel, const weft_device
 static bool is_bundled(weft_kernel *kernel, const weft_device *device, kernel_form form) {
     form_build b;
     digest key;
-    form.target.cuda_arch = device->info.arch;
+    form.target.arch = device->info.arch;
     return form_plan(kernel, &form, &b, &key) == WEFT_OK && cache_is_offered(device->info.arch, key);
 }
 
@@ -255,9 +254,8 @@ static weft_status load_form(weft_kernel *kernel, loaded_form *form) {
 
     // Lets a machine without a GPU check that what it runs would build for one.
     kernel_form for_gpu = form->form;
-    for_gpu.target.cuda_arch =
-        form->device->info.is_cuda ? 0 : (int)environment_number("WEFT_ALSO_BUILD_FOR", 0);
-    return for_gpu.target.cuda_arch ? build_form(kernel, for_gpu) : WEFT_OK;
+    for_gpu.target.arch = form->device->info.is_cuda ? 0 : (int)environment_number("WEFT_ALSO_BUILD_FOR", 0);
+    return for_gpu.target.arch ? build_form(kernel, for_gpu) : WEFT_OK;
 }
 
 // An error comes up again when that form is loaded.
@@ -277,7 +275,7 @@ static void build_with_adjoint(loaded_form *loading) {
     digest key;
     if (recording_tape() && !form->adjoint && !form->tangent && !loading->kernel->options.disable_backward &&
         pool_size() > 1 && form_plan(loading->kernel, form, &b, &key) == WEFT_OK &&
-        cache_would_store(form->target.cuda_arch, key))
+        cache_would_store(form->target.arch, key))
         pool_run(build_directions, loading, 2, 1, 2);
 }
 

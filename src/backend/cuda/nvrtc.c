@@ -81,7 +81,33 @@ static weft_status locked(weft_status (*action)(void)) {
     return status;
 }
 
-code_target cuda_describe(int arch) { return (code_target){.cuda_arch = arch, .has_fma = true}; }
+// GPUs that are not listed have at least the default.
+static int shared_kibibytes(int arch) {
+    switch (arch) {
+    case 70: return 96;
+    case 80:
+    case 87: return 163;
+    case 90:
+    case 100:
+    case 101:
+    case 103:
+    case 110: return 227;
+    default: break;
+    }
+    if (arch < 70) return 48;
+    return arch < 80 ? 64 : 99;
+}
+
+code_target cuda_describe(int arch) {
+    code_target target = {.kind = TARGET_CUDA,
+                          .arch = arch,
+                          .is_gpu = true,
+                          .block_memory_bytes = (int64_t)shared_kibibytes(arch) * 1024,
+                          .lacks_local_atomics = true,
+                          .has_fma = true};
+    snprintf(target.name, sizeof target.name, "sm_%d", arch);
+    return target;
+}
 
 weft_status cuda_identify(digest *toolchain) {
     WEFT_TRY(locked(find));

@@ -337,7 +337,7 @@ static void expand_for_vectors(cloner *c, const ir_node *each) {
 }
 
 static bool expand_node(cloner *c, const ir_node *n) {
-    bool is_cpu = !((const expansion *)c->pass->user)->target->cuda_arch;
+    bool is_cpu = !((const expansion *)c->pass->user)->target->is_gpu;
     if (n->op == IR_EACH)
         (is_cpu && c->b->program->block_dim == 1 ? expand_for_vectors : expand_for_lanes)(c, n);
     else if (n->op == IR_ACROSS && is_cpu)

@@ -14,21 +14,10 @@ typedef struct placed_tile {
 } placed_tile;
 typedef LIST(placed_tile) placed_list;
 
-// What a block may have, less what `across` needs. GPUs that are not listed have at least the default.
+// What a block may have, less what `across` needs.
 static int64_t most_bytes(const code_target *target) {
-    enum { KIB = 1024, RESERVED_BYTES = 256, CPU_BYTES = 64 << 20 };
-    switch (target->cuda_arch) {
-    case 0: return CPU_BYTES;
-    case 70: return 96 * KIB - RESERVED_BYTES;
-    case 80:
-    case 87: return 163 * KIB - RESERVED_BYTES;
-    case 90:
-    case 100:
-    case 101:
-    case 103:
-    case 110: return 227 * KIB - RESERVED_BYTES;
-    default: return (target->cuda_arch < 70 ? 48 : target->cuda_arch < 80 ? 64 : 99) * KIB - RESERVED_BYTES;
-    }
+    enum { RESERVED_BYTES = 256, CPU_BYTES = 64 << 20 };
+    return target->block_memory_bytes ? target->block_memory_bytes - RESERVED_BYTES : CPU_BYTES;
 }
 
 // A run-time index into variables would make them slower than shared memory. Pages are too large for that.
@@ -122,27 +111,26 @@ static _Noreturn void fail_too_large(arena *a, placed_list *live, int64_t needed
     span_throw(a, live->items->tile->where, WEFT_COMPILE_ERROR,
                "the tiles need at least %" PRId64
                " bytes of shared memory at once, but a block on %s has %" PRId64 "; the largest are:%s",
-               needed, target->cuda_arch ? arena_format(a, "sm_%d", target->cuda_arch) : "the CPU",
-               most_bytes(target), list.chars);
+               needed, target->is_gpu ? target->name : "the CPU", most_bytes(target), list.chars);
 }
 
 // Returns the bytes that they need, or 0 if that is too much and they are padded.
 static int64_t arrange(arena *a, const ir_program *program, const tile_lives *lives,
                        const code_target *target, bool pads, tile_place *places) {
     placed_list shared = {0}, live = {0};
-    int64_t first_bytes = target->cuda_arch ? program->snippet_bytes : 0;
+    int64_t first_bytes = target->is_gpu ? program->snippet_bytes : 0;
     if (first_bytes > most_bytes(target)) {
         arena_throw(a, FAIL(WEFT_COMPILE_ERROR,
                             "the tiles with shared storage give snippets %" PRId64
-                            " bytes of shared memory, but a block on sm_%d has %" PRId64,
-                            first_bytes, target->cuda_arch, most_bytes(target)));
+                            " bytes of shared memory, but a block on %s has %" PRId64,
+                            first_bytes, target->name, most_bytes(target)));
     }
     FOR_EACH(item, lives->tiles) {
         const ir_node *tile = *item;
         const tile_life *life = &lives->of[tile->id];
         tile_place *place = &places[tile->id];
         *place = pads ? padded_place(tile, life) : (tile_place){0};
-        place->is_private = target->cuda_arch && can_be_private(program, tile, life);
+        place->is_private = target->is_gpu && can_be_private(program, tile, life);
         placed_tile entry = {tile, lives->start[life->first->id], lives->end[life->last->id],
                              .offset_bytes = first_bytes, .size_bytes = tile_bytes(program, tile, *place)};
         if (!place->is_private) PUSH(a, shared, entry);
@@ -170,7 +158,7 @@ ir_program *pass_place_tiles(arena *a, const ir_program *program, const code_tar
                              kernel_facts *facts) {
     tile_lives lives = find_tile_lives(a, program->main);
     tile_place *places = NEW_ARRAY(a, tile_place, program->main->node_count);
-    int64_t total = target->cuda_arch ? arrange(a, program, &lives, target, true, places) : 0;
+    int64_t total = target->is_gpu ? arrange(a, program, &lives, target, true, places) : 0;
     facts->tile_bytes = (uint32_t)(total ? total : arrange(a, program, &lives, target, false, places));
     return ir_pass_run(&(ir_pass){.rewrite = place_tile, .user = places}, a, program);
 }
