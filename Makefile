@@ -78,6 +78,7 @@ lint: build $(VENV)/lint-packages
 	$(TOOLS)/ruff check
 	$(TOOLS)/ruff format --check
 	$(TOOLS)/mypy
+	$(TEST_PYTHON) tools/check_layers.py $(BUILD)/release
 	@printf '%s\n' $(filter-out $(UNBUILT),$(filter %.c,$(C_FILES))) | xargs -P $(JOBS) -n 1 $(TOOLS)/clang-tidy --quiet -p $(BUILD)/release
 
 format: $(VENV)/lint-packages

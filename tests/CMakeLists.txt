@@ -38,12 +38,12 @@ add_run(test_compiler test_compiler)
 
 # So do these. In the first, the runtime's code is built to count the basic blocks that it runs.
 file(GLOB_RECURSE counted_sources CONFIGURE_DEPENDS ../src/runtime/*.c)
-list(APPEND counted_sources ../src/backend/keeper.c ../src/backend/cpu/recording.c ../src/base/pointer_map.c)
+list(APPEND counted_sources ../src/backend/keeper.c ../src/backend/commands.c ../src/backend/thread_capture.c ../src/base/pointer_map.c)
 add_library(counted_runtime OBJECT ${counted_sources})
 target_compile_options(counted_runtime PRIVATE -O0 -fsanitize-coverage=trace-pc)
 set_target_properties(counted_runtime PROPERTIES EXPORT_COMPILE_COMMANDS OFF) # or the linter reads them twice
 add_executable(growth c/growth.c c/harness.c $<TARGET_OBJECTS:counted_runtime>
-  "$<FILTER:$<TARGET_OBJECTS:weft_objects>,EXCLUDE,/src/(runtime/(tape/|interop/)?[a-z_]+|backend/keeper|backend/cpu/recording|base/pointer_map)[.]c[.]o$>")
+  "$<FILTER:$<TARGET_OBJECTS:weft_objects>,EXCLUDE,/src/(runtime/[a-z_/]+|backend/(keeper|commands|thread_capture)|base/pointer_map)[.]c[.]o$>")
 add_dependencies(growth weft_objects)
 add_executable(regions c/regions.c c/harness.c)
 target_link_libraries(regions PRIVATE weft_objects)

@@ -110,7 +110,7 @@ static weft_status name_on_disk(int arch, digest key, digest *out) {
     *out = key;
     digest_text(out, build_identity);
     digest_word(out, (uint64_t)arch);
-    return backend_for(arch)->identify(out);
+    return backend_for(arch)->toolchain->identify(out);
 }
 
 bool cache_is_offered(int arch, digest key) {
@@ -130,7 +130,7 @@ bool cache_would_store(int arch, digest key) {
 static weft_status build_entry(int arch, digest key, source_maker *make, void *context, cache_entry *out) {
     blob source = {0}, facts = {0}, code = {0};
     weft_status status = make(context, &source, &facts);
-    if (status == WEFT_OK) status = backend_for(arch)->compile(arch, source.data, &code);
+    if (status == WEFT_OK) status = backend_for(arch)->toolchain->compile(arch, source.data, &code);
     if (status == WEFT_OK) status = pack(&code, &facts, arch, key, &out->file);
     free(source.data);
     free(facts.data);

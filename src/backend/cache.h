@@ -6,7 +6,8 @@
 #ifndef WEFT_BACKEND_CACHE_H
 #define WEFT_BACKEND_CACHE_H
 
-#include "backend/backend.h"
+#include "backend/kernels.h"
+#include "backend/toolchain.h"
 
 typedef struct cache_entry {
     blob file;

@@ -1,6 +1,9 @@
 // The description of the system, and the warnings about it at start-up.
-#include "backend/cuda/gpus.h"
+#include "backend/greeting.h"
+
+#include "backend/gpus.h"
 #include "weft/config.h"
+#include "weft/memory.h"
 
 #include <stdio.h>
 
@@ -9,14 +12,14 @@ static atomic_bool is_quiet;
 void weft_set_quiet(bool quiet) { is_quiet = quiet; }
 
 // For an ordinal below the count.
-static weft_device *gpu_at(int ordinal) {
+static weft_device *nth_gpu(int ordinal) {
     weft_device *device;
-    return weft_cuda_device(ordinal, &device) == WEFT_OK ? device : NULL;
+    return gpu_at(ordinal, &device) == WEFT_OK ? device : NULL;
 }
 
 static void write_versions(FILE *out) {
     fprintf(out, "Weft %s", weft_version());
-    if (cuda_start() != WEFT_OK) {
+    if (gpus_start() != WEFT_OK) {
         fprintf(out, "\n  no CUDA: %s", weft_last_error());
         return;
     }
@@ -42,7 +45,7 @@ static void write_gpu(FILE *out, weft_device *device) {
 }
 
 static bool reaches(int peer, int target) {
-    return weft_access_is_supported(WEFT_ACCESS_PEER, gpu_at(target), gpu_at(peer));
+    return weft_access_is_supported(WEFT_ACCESS_PEER, nth_gpu(target), nth_gpu(peer));
 }
 
 static void write_peer_access(FILE *out, int count) {
@@ -68,13 +71,13 @@ weft_status weft_describe_system(char **out) {
     FILE *text = open_memstream(out, &size_bytes);
     if (!text) return OUT_OF_MEMORY();
     write_versions(text);
-    const weft_device_info *cpu = &cpu_device()->info;
+    const weft_device_info *cpu = &host_device()->info;
     fprintf(text, "\n  cpu: %s, %d thread%s", cpu->name, cpu->processor_count,
             cpu->processor_count == 1 ? "" : "s");
-    int count = weft_cuda_device_count();
-    for (int i = 0; i < count; i++) write_gpu(text, gpu_at(i));
+    int count = gpu_count();
+    for (int i = 0; i < count; i++) write_gpu(text, nth_gpu(i));
     weft_device *preferred;
-    if (count && cuda_find(NULL, &preferred) == WEFT_OK && !preferred->info.is_primary)
+    if (count && weft_device_get(NULL, &preferred) == WEFT_OK && !preferred->info.is_primary)
         write_gpu(text, preferred);
     if (count > 1) write_peer_access(text, count);
     fprintf(text, "\n  kernel cache: %s", weft_cache_path());
@@ -85,8 +88,8 @@ weft_status weft_describe_system(char **out) {
 static void warn_of_gpus_without(size_t flag, const char *feature, const char *consequence) {
     char names[ERROR_TEXT_BYTES / 2];
     size_t used = 0;
-    for (int i = 0; i < weft_cuda_device_count() && used < sizeof names; i++) {
-        const weft_device_info *info = &gpu_at(i)->info;
+    for (int i = 0; i < gpu_count() && used < sizeof names; i++) {
+        const weft_device_info *info = &nth_gpu(i)->info;
         if (!*(const bool *)((const char *)info + flag))
             used +=
                 (size_t)snprintf(names + used, sizeof names - used, "%s%s", used ? ", " : "", info->alias);
@@ -102,7 +105,7 @@ void greet(void) {
         log_message(WEFT_LOG_INFO, "%s", text);
         free(text);
     }
-    if (!weft_cuda_device_count()) return;
+    if (!gpu_count()) return;
     warn_of_gpus_without(offsetof(weft_device_info, has_uva), "unified addressing",
                          "copies between devices may fail");
     warn_of_gpus_without(offsetof(weft_device_info, has_pool), "memory pool",

@@ -28,11 +28,4 @@ void *keeper_find(keeper *k, const kept_kind *kind, bool (*visit)(void *context,
 void keeper_attach(keeper *k, void *attachment, void (*release)(void *attachment));
 void *keeper_attachment(keeper *k);
 
-// Where work is being captured: a whole graph, or the body of a conditional.
-typedef struct capture_scope {
-    keeper *keeper; // of the whole graph; NULL outside a capture
-    uint64_t id;    // never 0, and never used again on its kind of device
-    bool is_body;
-} capture_scope;
-
 #endif

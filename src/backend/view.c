@@ -1,5 +1,5 @@
 // Arithmetic on strided views.
-#include "backend/backend.h"
+#include "backend/view.h"
 
 int64_t view_size(const view *v) {
     int64_t size = 1;

@@ -83,3 +83,8 @@ bool shared_library_find(const library_search *search, char out[PATH_MAX]) {
     return (search->is_of_cuda && look_in_toolkit(search, out)) ||
            (search->symbol && ask_loader(search, out));
 }
+
+weft_status weft_add_library_path(const char *folder) {
+    REQUIRE(folder);
+    return shared_library_add_folder(folder);
+}

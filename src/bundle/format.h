@@ -2,7 +2,7 @@
 #ifndef WEFT_BUNDLE_FORMAT_H
 #define WEFT_BUNDLE_FORMAT_H
 
-#include "backend/backend.h"
+#include "backend/toolchain.h"
 #include "weft/bundle.h"
 
 #include <stdio.h>
@@ -39,11 +39,11 @@ static inline target_name name_target(int arch) {
     target_name name;
     struct utsname system;
     uname(&system);
-    if (arch)
-        snprintf(name.chars, sizeof name.chars, "sm_%d", arch);
+    code_target target = target_for(arch);
+    if (target.is_gpu)
+        snprintf(name.chars, sizeof name.chars, "%s", target.name);
     else
-        snprintf(name.chars, sizeof name.chars, "%s%s", system.machine,
-                 cpu_backend.describe(0).vector_bytes ? "+avx2" : "");
+        snprintf(name.chars, sizeof name.chars, "%s%s", system.machine, target.vector_bytes ? "+avx2" : "");
     return name;
 }
 

@@ -1,5 +1,6 @@
 // Reads a bundle as a module.
 #include "backend/cache.h"
+#include "backend/gpus.h"
 #include "bundle/format.h"
 #include "compiler/files/files.h"
 #include "weft/config.h"
@@ -63,9 +64,9 @@ static void read_records(reading *r) {
 // The architecture of the first device that the bundle is for. The driver is loaded only if that is no CPU.
 static int find_target(reading *r) {
     text wanted = {&r->arena}, present = {&r->arena};
-    for (int ordinal = -1; ordinal < 0 || ordinal < weft_cuda_device_count(); ordinal++) {
-        weft_device *device = cpu_device();
-        if (ordinal >= 0) arena_check(&r->arena, weft_cuda_device(ordinal, &device));
+    for (int ordinal = -1; ordinal < 0 || ordinal < gpu_count(); ordinal++) {
+        weft_device *device = host_device();
+        if (ordinal >= 0) arena_check(&r->arena, gpu_at(ordinal, &device));
         target_name name = name_target(device->info.arch);
         FOR_EACH(target, r->targets) {
             if (same_text(*target, name.chars)) return device->info.arch;
@@ -96,7 +97,7 @@ static void read_bundle(void *context) {
     check_frame(r);
     read_records(r);
     int arch = find_target(r);
-    if (!r->is_own_build && backend_for(arch)->identify(&(digest){0}) != WEFT_OK)
+    if (!r->is_own_build && backend_for(arch)->toolchain->identify(&(digest){0}) != WEFT_OK)
         refuse(
             r, WEFT_MISMATCH,
             arena_format(&r->arena,

@@ -1,9 +1,9 @@
 // Builds a kernel file into a bundle.
-#include "backend/cache.h"
-#include "backend/cuda/gpus.h"
+#include "backend/programs.h"
 #include "bundle/format.h"
 #include "compiler/files/files.h"
-#include "runtime/runtime.h"
+#include "runtime/arrays/array.h"
+#include "runtime/kernels/questions.h"
 #include "weft/config.h"
 
 #include <dirent.h>
@@ -90,9 +90,8 @@ static void add_kernels(writing *w, weft_module *module) {
 
 // What arrays and graphs need on a GPU.
 static void add_basics(writing *w, int arch) {
-    static const char *const files[] = {"copy.cu", "transpose.cu", "fill.cu", "condition.cu"};
-    for (size_t i = 0; i < COUNT_OF(files); i++) {
-        arena_check(&w->arena, cuda_obtain_program(arch, &(cuda_call){files[i]}, &w->entry));
+    for (const char *const *file = backend_for(arch)->toolchain->basic_programs; file && *file; file++) {
+        arena_check(&w->arena, program_obtain(arch, &(program_launch){*file}, &w->entry));
         add_entry(w);
     }
 }

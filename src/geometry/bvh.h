@@ -3,7 +3,7 @@
 #define WEFT_GEOMETRY_BVH_H
 
 #include "geometry/tree.h"
-#include "runtime/object.h"
+#include "runtime/objects/object.h"
 
 struct weft_bvh {
     object object;

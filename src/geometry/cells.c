@@ -3,6 +3,7 @@
 
 #include "base/pool.h"
 #include "primitives/primitives.h"
+#include "runtime/routines/offsets.h"
 
 #include <math.h>
 
@@ -151,8 +152,9 @@ weft_status cells_build(cells *c, weft_array *points, double width, weft_array *
             {c->header, c->starts, c->ids, groups ? c->groups : NULL});
     WEFT_TRY(offsets_note_write(c->starts, (int32_t)count));
     WEFT_TRY(routine_scratch(&r, (size_t)count * (groups ? sizeof(uint64_t) : sizeof(uint32_t)), &j.keys));
-    bool is_gpu = c->device->info.is_cuda;
-    cuda_call call = {"cells.cu", "cells_make_keys", NULL, count / CELLS_BLOCK + 1, CELLS_BLOCK, &j};
+    bool is_gpu = routine_is_on_gpu(&r);
+    program_launch call = {"cells.cu", "cells_make_keys", NULL, count / CELLS_BLOCK + 1, CELLS_BLOCK,
+                           &j,         sizeof j};
     WEFT_TRY(is_gpu ? routine_on_gpu(&r, &call) : routine_on_cpu(&r, make_keys, &j, sizeof j));
     WEFT_TRY(routine_sort(&r, &(sort_step){groups ? WEFT_UINT64 : WEFT_UINT32, j.keys,
                                            count ? c->ids->info.data : NULL, count,

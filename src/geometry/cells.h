@@ -8,7 +8,7 @@
 #define WEFT_GEOMETRY_CELLS_H
 
 #include "geometry/cells_arguments.h"
-#include "runtime/routine.h"
+#include "runtime/routines/routine.h"
 
 // Before the first build it is all zeros, which is a grid of no points.
 typedef struct cells {

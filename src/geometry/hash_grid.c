@@ -1,6 +1,6 @@
 // The HashGrid that kernels reach by id. compiler/library/hash_grid.weft has its queries.
 #include "geometry/cells.h"
-#include "runtime/object.h"
+#include "runtime/objects/object.h"
 
 // The object goes on naming the arrays of the last build when a reserve replaces those of the cells.
 struct weft_hash_grid {

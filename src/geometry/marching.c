@@ -3,6 +3,7 @@
 #include "base/pool.h"
 #include "geometry/marching_device.h"
 #include "primitives/primitives.h"
+#include "runtime/kernels/kernel.h"
 
 #include <math.h>
 
@@ -68,10 +69,10 @@ static weft_status run_on_pool(const void *arguments) {
 }
 
 static weft_status for_words(routine *r, marching_arguments *a, pool_task *task, const char *entry) {
-    if (!r->device->info.is_cuda)
-        return routine_on_cpu(r, run_on_pool, &(cpu_step){task, a}, sizeof(cpu_step));
+    if (!routine_is_on_gpu(r)) return routine_on_cpu(r, run_on_pool, &(cpu_step){task, a}, sizeof(cpu_step));
     int64_t blocks = (a->word_count + MARCHING_BLOCK - 1) / MARCHING_BLOCK;
-    return routine_on_gpu(r, &(cuda_call){"marching.cu", entry, NULL, blocks, MARCHING_BLOCK, a});
+    return routine_on_gpu(
+        r, &(program_launch){"marching.cu", entry, NULL, blocks, MARCHING_BLOCK, a, sizeof *a});
 }
 
 // ---- The whole

@@ -3,6 +3,7 @@
 #include "geometry/bvh.h"
 
 #include "primitives/scratch.h"
+#include "runtime/kernels/kernel.h"
 
 #include <inttypes.h>
 

@@ -3,7 +3,7 @@
 #define WEFT_GEOMETRY_TREE_H
 
 #include "geometry/tree_device.h"
-#include "runtime/routine.h"
+#include "runtime/routines/routine.h"
 
 // One-dimensional arrays with any stride, on one device, which the caller has checked for type and length.
 // An item is invalid if it has a NaN, an index out of range, or a lower bound above the upper.

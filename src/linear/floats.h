@@ -5,13 +5,13 @@
 #include "compiler/types.h"
 #include "linear/floats_device.h"
 #include "primitives/scratch.h"
-#include "runtime/routine.h"
+#include "runtime/routines/routine.h"
 
 static inline float_type float_type_of(const weft_array *array) {
     return (float_type)(array->info.type->scalar - WEFT_FLOAT16);
 }
 
-// For a cuda_call.
+// For a program_launch.
 static inline const char *float_defines(int type) {
     static const char *const texts[] = {"#define FLOAT_TYPE 0", "#define FLOAT_TYPE 1",
                                         "#define FLOAT_TYPE 2", "#define FLOAT_TYPE 3"};

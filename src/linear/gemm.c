@@ -55,19 +55,20 @@ static weft_status allocate(routine *r, matrices *m, bool by_columns) {
     return routine_scratch(r, size_bytes, &m->data);
 }
 
-static weft_status over_elements(routine *r, const char *entry, const matrices *m, const void *arguments) {
+static weft_status over_elements(routine *r, const char *entry, const matrices *m, const void *arguments,
+                                 size_t argument_bytes) {
     int64_t blocks = min_i64(divide_up(m->count * m->rows * m->columns, GEMM_BLOCK),
                              (int64_t)r->device->info.processor_count * 32);
-    return routine_on_gpu(
-        r, &(cuda_call){"gemm.cu", entry, float_defines(m->type), blocks, GEMM_BLOCK, arguments});
+    return routine_on_gpu(r, &(program_launch){"gemm.cu", entry, float_defines(m->type), blocks, GEMM_BLOCK,
+                                               arguments, argument_bytes});
 }
 
 weft_status gemm_scale(routine *r, scale_arguments s) {
     if (s.factor == 0) s.source = s.dest;
     if (prefers_columns(&s.dest))
         s = (scale_arguments){transposed(s.dest), transposed(s.source), s.factor, s.adds};
-    return r->device->info.is_cuda ? over_elements(r, "scale", &s.dest, &s)
-                                   : routine_on_cpu(r, scale_on_cpu, &s, sizeof s);
+    return routine_is_on_gpu(r) ? over_elements(r, "scale", &s.dest, &s, sizeof s)
+                                : routine_on_cpu(r, scale_on_cpu, &s, sizeof s);
 }
 
 static weft_status make_suitable(routine *r, matrices *m, int type) {
@@ -80,10 +81,9 @@ static weft_status make_suitable(routine *r, matrices *m, int type) {
 
 // ---- 3xTF32: Ootomo and Yokota, "Recovering single precision accuracy from Tensor Cores", 2022
 
-// Only the GPUs made for data centres multiply TF32 more than three times as fast as float32.
 static bool splitting_pays(const weft_device *device, const gemm_arguments *g) {
-    int arch = device->info.arch;
-    return g->a.type == FLOAT_32 && (arch == 80 || arch == 90 || arch / 10 == 10) &&
+    const blas_ops *blas = device->backend->blas;
+    return g->a.type == FLOAT_32 && blas->has_fast_tf32 && blas->has_fast_tf32(device) &&
            g->a.columns < INT32_MAX / 3 && min_i64(g->d.rows, g->d.columns) >= TF32_SIDE &&
            g->a.columns >= TF32_DEPTH;
 }
@@ -99,16 +99,41 @@ static weft_status split(routine *r, matrices *m, bool low_is_first) {
         s.source = transposed(s.source);
         s.dest = transposed(s.dest);
     }
-    return over_elements(r, "split", &s.source, &s);
+    return over_elements(r, "split", &s.source, &s, sizeof s);
 }
 
 // ---- Products
 
+static blas_matrices for_blas(const matrices *m) {
+    return (blas_matrices){.data = m->data,
+                           .is_transposed = !has_dense_rows(m),
+                           .leading_stride = leading_stride(m),
+                           .batch_stride = m->batch_stride};
+}
+
+static bool blas_is_ready(const routine *r) { return r->device->backend->blas->is_ready(r->device); }
+
+static weft_status multiply_by_blas(routine *r, const gemm_arguments *g) {
+    blas_matrices d = {
+        .data = g->d.data, .leading_stride = g->d.row_stride, .batch_stride = g->d.batch_stride};
+    return routine_multiply(r, (blas_product){.scalar = (weft_scalar)(WEFT_FLOAT16 + g->d.type),
+                                              .count = g->d.count,
+                                              .rows = g->d.rows,
+                                              .columns = g->d.columns,
+                                              .depth = g->a.columns,
+                                              .a = for_blas(&g->a),
+                                              .b = for_blas(&g->b),
+                                              .d = d,
+                                              .alpha = g->alpha,
+                                              .beta = g->beta,
+                                              .uses_tf32 = g->uses_tf32});
+}
+
 static weft_status multiply_on_gpu(routine *r, gemm_arguments g, bool allows_tf32x3) {
-    if (!cublas_is_ready(r->device)) {
+    if (!blas_is_ready(r)) {
         int64_t tiles = g.d.count * divide_up(g.d.rows, GEMM_TILE) * divide_up(g.d.columns, GEMM_TILE);
-        return routine_on_gpu(
-            r, &(cuda_call){"gemm.cu", "multiply", float_defines(g.d.type), tiles, GEMM_BLOCK, &g});
+        return routine_on_gpu(r, &(program_launch){"gemm.cu", "multiply", float_defines(g.d.type), tiles,
+                                                   GEMM_BLOCK, &g, sizeof g});
     }
     if (allows_tf32x3 && splitting_pays(r->device, &g)) {
         matrices turned = transposed(g.b);
@@ -117,7 +142,7 @@ static weft_status multiply_on_gpu(routine *r, gemm_arguments g, bool allows_tf3
         g.b = transposed(turned);
         g.uses_tf32 = true;
     }
-    return cublas_multiply(r, &g);
+    return multiply_by_blas(r, &g);
 }
 
 // OpenBLAS takes the products of a batch in turn, and spreads a small one badly over threads.
@@ -127,9 +152,9 @@ static bool is_batch_of_small(const gemm_arguments *g) {
 }
 
 static weft_status multiply(routine *r, const gemm_arguments *g, bool allows_tf32x3) {
-    if (r->device->info.is_cuda) return multiply_on_gpu(r, *g, allows_tf32x3);
-    if (is_batch_of_small(g) || !openblas_is_ready()) return multiply_on_cpu(r, g);
-    return routine_on_cpu(r, openblas_multiply, g, sizeof *g);
+    if (routine_is_on_gpu(r)) return multiply_on_gpu(r, *g, allows_tf32x3);
+    if (is_batch_of_small(g) || !blas_is_ready(r)) return multiply_on_cpu(r, g);
+    return multiply_by_blas(r, g);
 }
 
 static bool are_same(const matrices *a, const matrices *b) {
@@ -142,7 +167,7 @@ weft_status gemm_multiply(routine *r, product p) {
     if (prefers_columns(&p.d))
         p = (product){transposed(p.b), transposed(p.a), transposed(p.c), transposed(p.d),
                       p.alpha,         p.beta,          p.allows_tf32x3, p.overlaps};
-    int type = r->device->info.is_cuda || p.d.type == FLOAT_64 ? p.d.type : FLOAT_32;
+    int type = r->device->backend->blas->has_half_floats || p.d.type == FLOAT_64 ? p.d.type : FLOAT_32;
     bool has_terms = p.alpha != 0 && p.a.columns;
     bool is_direct = !p.overlaps && !matrices_may_repeat(&p.d) &&
                      (!has_terms || (suits_blas(&p.d, type) && has_dense_rows(&p.d)));

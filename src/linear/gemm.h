@@ -43,18 +43,8 @@ weft_status gemm_scale(routine *r, scale_arguments s);
 
 // ---- gemm_cpu.c
 
-cpu_function scale_on_cpu;
+host_function scale_on_cpu;
 // Weft's own product, of float32 or float64.
 weft_status multiply_on_cpu(routine *r, const gemm_arguments *g);
-
-// ---- openblas.c and cublas.c. Each `_is_ready` warns once if its library is absent.
-
-const char *openblas_path(void);
-bool openblas_is_ready(void);
-cpu_function openblas_multiply; // of gemm_arguments, in float32 or float64
-
-const char *cublas_path(void);
-bool cublas_is_ready(weft_device *device);
-weft_status cublas_multiply(routine *r, const gemm_arguments *g);
 
 #endif

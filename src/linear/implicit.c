@@ -5,6 +5,9 @@
 //
 // Floats of x that are in no system of a batch stay as they were, and so do their derivatives.
 #include "linear/krylov.h"
+#include "runtime/arrays/copy.h"
+#include "runtime/hook.h"
+#include "runtime/launches/failures.h"
 
 // ---- Recording
 

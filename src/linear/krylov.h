@@ -80,6 +80,6 @@ weft_status solve_read(const solve *s, weft_solve_result *out);
 
 // ---- krylov_cpu.c
 
-cpu_function krylov_pass_on_cpu;
+host_function krylov_pass_on_cpu;
 
 #endif

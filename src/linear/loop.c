@@ -4,6 +4,7 @@
 // result is the same however often the host looks.
 #include "base/interrupt.h"
 #include "linear/krylov.h"
+#include "runtime/arrays/copy.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -36,7 +37,7 @@ weft_status solve_read(const solve *s, weft_solve_result *out) {
 }
 
 static weft_status read_counts(const solve *s, krylov_counts *out) {
-    if (s->r->device->info.is_cuda) return weft_array_read(s->counts, out, sizeof *out);
+    if (!device_is_host(s->r->device)) return weft_array_read(s->counts, out, sizeof *out);
     *out = *s->k.counts;
     return WEFT_OK;
 }
@@ -78,10 +79,9 @@ static weft_status verify(solve *s) { return s->k.basis ? WEFT_OK : residual_pas
 // when a cycle ends.
 static weft_status iterate_on_host(solve *s, krylov_counts counts) {
     const int64_t check_every = s->desc->check_every ? s->desc->check_every : DEFAULT_CHECK_EVERY;
-    const bool is_cuda = s->r->device->info.is_cuda, has_basis = s->k.basis;
-    const int64_t look_every = !is_cuda    ? 1
-                               : has_basis ? min_i64(check_every, DEFAULT_CHECK_EVERY)
-                                           : check_every;
+    const bool has_basis = s->k.basis;
+    int64_t look_every = has_basis ? min_i64(check_every, DEFAULT_CHECK_EVERY) : check_every;
+    if (!device_has_streams(s->r->device)) look_every = 1;
     for (int64_t done = 0, in_cycle = 0, monitored = 0; counts.running;) {
         WEFT_TRY(poll_interrupt());
         if (!in_cycle) WEFT_TRY(open_cycle(s));
@@ -175,11 +175,12 @@ static weft_status loop_in_own_graph(solve *s) {
 }
 
 static weft_status loop(solve *s) {
-    const bool is_cuda = s->r->device->info.is_cuda, has_loops = !is_cuda || weft_cuda_has_conditions();
+    const bool is_gpu = routine_is_on_gpu(s->r),
+               has_loops = s->r->device->backend->graphs->has_conditionals();
     if (s->r->q.scope.keeper)
-        return has_loops && !(is_cuda && s->desc->unrolls) ? capture_loop(s) : capture_unrolled(s);
-    return is_cuda && has_loops && s->desc->loops_on_device && !s->desc->monitor ? loop_in_own_graph(s)
-                                                                                 : loop_on_host(s);
+        return has_loops && !(is_gpu && s->desc->unrolls) ? capture_loop(s) : capture_unrolled(s);
+    return is_gpu && has_loops && s->desc->loops_on_device && !s->desc->monitor ? loop_in_own_graph(s)
+                                                                                : loop_on_host(s);
 }
 
 weft_status solve_run(solve *s) {

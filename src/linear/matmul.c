@@ -1,5 +1,6 @@
 // The public dense products: their checks and their derivatives.
 #include "linear/gemm.h"
+#include "runtime/arrays/copy.h"
 
 static shape_text shape_of(const weft_array *array) {
     return describe_shape(array->info.ndim, array->info.shape);
@@ -185,4 +186,6 @@ weft_status weft_matmul(const weft_matmul_desc *desc) {
     return gemm_multiply(&r, p);
 }
 
-const char *weft_matmul_library(bool on_gpu) { return on_gpu ? cublas_path() : openblas_path(); }
+const char *weft_matmul_library(bool on_gpu) {
+    return (on_gpu ? gpu_backend() : host_device()->backend)->blas->path();
+}

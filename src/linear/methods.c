@@ -15,9 +15,9 @@ static weft_status run_pass(solve *s, krylov_pass pass, const weft_array *u, con
     k->pass = pass;
     k->u = u ? u->info.data : NULL;
     k->v = v ? v->info.data : NULL;
-    if (!s->r->device->info.is_cuda) return routine_on_cpu(s->r, krylov_pass_on_cpu, k, sizeof *k);
-    return routine_on_gpu(s->r, &(cuda_call){"krylov.cu", entries[pass], float_defines(k->type),
-                                             k->system_count * k->parts, KRYLOV_BLOCK, k});
+    if (!routine_is_on_gpu(s->r)) return routine_on_cpu(s->r, krylov_pass_on_cpu, k, sizeof *k);
+    return routine_on_gpu(s->r, &(program_launch){"krylov.cu", entries[pass], float_defines(k->type),
+                                                  k->system_count * k->parts, KRYLOV_BLOCK, k, sizeof *k});
 }
 
 static weft_status multiply(solve *s, weft_array *x, weft_array *product) {

@@ -1,6 +1,7 @@
 // Linear operators: their checks, their products with a vector, and Jacobi's preconditioner.
 #include "linear/operator.h"
 
+#include "runtime/arrays/copy.h"
 #include "sparse/sparse.h"
 
 #include <inttypes.h>
@@ -133,8 +134,8 @@ enum { WARP = 32 };
 static weft_status run_on_gpu(routine *r, const char *entry, const operator_arguments *a,
                               int threads_per_row) {
     int64_t blocks = divide_up(a->row_count * threads_per_row, OPERATOR_BLOCK);
-    return routine_on_gpu(
-        r, &(cuda_call){"operator.cu", entry, float_defines(a->type), blocks, OPERATOR_BLOCK, a});
+    return routine_on_gpu(r, &(program_launch){"operator.cu", entry, float_defines(a->type), blocks,
+                                               OPERATOR_BLOCK, a, sizeof *a});
 }
 
 weft_status operator_step(routine *r, const weft_operator *a, weft_array *x, weft_array *y, weft_array *z,
@@ -148,7 +149,7 @@ weft_status operator_step(routine *r, const weft_operator *a, weft_array *x, wef
     d.z = z->info.data;
     d.alpha = alpha;
     d.beta = beta;
-    if (!r->device->info.is_cuda) return routine_on_cpu(r, operator_multiply_on_cpu, &d, sizeof d);
+    if (!routine_is_on_gpu(r)) return routine_on_cpu(r, operator_multiply_on_cpu, &d, sizeof d);
     if (d.blocks_across < WARP / 2) return run_on_gpu(r, "multiply_by_threads", &d, 1);
     return llabs(d.row_stride) < llabs(d.column_stride)
                ? run_on_gpu(r, "multiply_by_blocks", &d, OPERATOR_BLOCK / WARP)
@@ -164,7 +165,7 @@ weft_status operator_outer_step(routine *r, const weft_operator *a, weft_array *
     d.y = u->info.data;
     d.z = a->array->info.data;
     d.alpha = alpha;
-    if (!r->device->info.is_cuda) return routine_on_cpu(r, operator_add_outer_on_cpu, &d, sizeof d);
+    if (!routine_is_on_gpu(r)) return routine_on_cpu(r, operator_add_outer_on_cpu, &d, sizeof d);
     return d.blocks_across < WARP / 2 ? run_on_gpu(r, "add_outer_by_threads", &d, 1)
                                       : run_on_gpu(r, "add_outer_by_warps", &d, WARP);
 }
@@ -214,8 +215,8 @@ static weft_status invert(const weft_operator *a, bool of_magnitudes, weft_array
     operator_arguments d = describe(blocks ? blocks : a->array, NULL);
     d.z = inverse->info.data;
     d.takes_magnitudes = of_magnitudes;
-    return r.device->info.is_cuda ? run_on_gpu(&r, "invert_diagonal", &d, 1)
-                                  : routine_on_cpu(&r, operator_invert_on_cpu, &d, sizeof d);
+    return routine_is_on_gpu(&r) ? run_on_gpu(&r, "invert_diagonal", &d, 1)
+                                 : routine_on_cpu(&r, operator_invert_on_cpu, &d, sizeof d);
 }
 
 weft_status weft_operator_inverse_diagonal(const weft_operator *a, bool of_magnitudes, weft_array **out) {

@@ -86,6 +86,6 @@ weft_status matvec_tangent(const routine_desc *desc, weft_array *const *of_reads
 
 // ---- operator_cpu.c, of operator_arguments
 
-cpu_function operator_multiply_on_cpu, operator_add_outer_on_cpu, operator_invert_on_cpu;
+host_function operator_multiply_on_cpu, operator_add_outer_on_cpu, operator_invert_on_cpu;
 
 #endif

@@ -2,6 +2,7 @@
 #include "linear/gemm.h"
 #include "linear/operator.h"
 #include "primitives/reduce.h"
+#include "runtime/arrays/copy.h"
 #include "sparse/sparse.h"
 
 // ---- Stored operators

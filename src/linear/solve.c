@@ -1,5 +1,6 @@
 // The public solve: its checks, its defaults and its memory.
 #include "linear/krylov.h"
+#include "runtime/arrays/copy.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -26,7 +27,7 @@ static int64_t count_systems(const weft_solve_desc *d) {
 // Where the host may not wait for the offsets, the passes clamp them.
 static weft_status check_offsets(const char *name, const weft_solve_desc *d) {
     weft_device *device = d->batch_offsets->info.device;
-    if (is_captured(device) || (device->info.is_cuda && d->loops_on_device)) return WEFT_OK;
+    if (is_captured(device) || (device_has_streams(device) && d->loops_on_device)) return WEFT_OK;
     const int64_t count = d->batch_offsets->info.size, length = vector_length(d->x);
     int32_t *offsets = malloc((size_t)count * sizeof *offsets);
     weft_status status = offsets ? weft_array_read(d->batch_offsets, offsets, (size_t)count * sizeof *offsets)
@@ -87,10 +88,11 @@ static const struct {
 double default_tolerance(const weft_array *x) { return precisions[float_type_of(x)].tolerance; }
 
 // A GPU gets as many blocks as it runs at once. The CPU's parts are the same for any number of threads.
-static int count_parts(const weft_device_info *device, int64_t longest, int64_t system_count) {
+static int count_parts(const weft_device *device, int64_t longest, int64_t system_count) {
     enum { RESIDENT_BLOCKS = 8, GPU_PART = 4 * KRYLOV_BLOCK, CPU_PARTS = 512, CPU_PART = 2048 };
-    int64_t most = device->is_cuda ? (int64_t)device->processor_count * RESIDENT_BLOCKS : CPU_PARTS;
-    return (int)max_i64(1, min_i64(divide_up(longest, device->is_cuda ? GPU_PART : CPU_PART),
+    int64_t most =
+        device_is_gpu(device) ? (int64_t)device->info.processor_count * RESIDENT_BLOCKS : CPU_PARTS;
+    return (int)max_i64(1, min_i64(divide_up(longest, device_is_gpu(device) ? GPU_PART : CPU_PART),
                                    most / max_i64(1, system_count)));
 }
 
@@ -118,7 +120,7 @@ static void choose_settings(solve *s) {
     int64_t longest =
                 d->batch_offsets && d->max_batch_length ? min_i64(d->max_batch_length, k->length) : k->length,
             restart = d->restart;
-    k->parts = count_parts(&s->r->device->info, longest, k->system_count);
+    k->parts = count_parts(s->r->device, longest, k->system_count);
     if (d->solver == WEFT_SOLVER_GMRES) {
         k->iteration_unit = restart ? (int)restart : DEFAULT_RESTART;
         restart = min_i64(k->iteration_unit, max_i64(1, longest));

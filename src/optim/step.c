@@ -4,6 +4,9 @@
 // components, so that all types of one scalar share a kernel, and its lanes load adjacent numbers.
 #include "optim/step.h"
 
+#include "runtime/arrays/copy.h"
+#include "runtime/kernels/kernel.h"
+
 #include <inttypes.h>
 
 enum { PARAM, GRAD, FIRST_STATE, MOST_ARRAYS = FIRST_STATE + 2 };

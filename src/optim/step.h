@@ -2,7 +2,7 @@
 #ifndef WEFT_OPTIM_STEP_H
 #define WEFT_OPTIM_STEP_H
 
-#include "runtime/runtime.h"
+#include "runtime/arrays/array.h"
 
 enum { SETTING_COUNT = 7 };
 

@@ -2,6 +2,8 @@
 // The CPU also has loops for dense arrays of the usual scalars, so that those wait for no compiler.
 #include "base/pool.h"
 #include "primitives/operands.h"
+#include "runtime/hook.h"
+#include "runtime/kernels/kernel.h"
 
 static const char name[] = "array_cast";
 
@@ -74,7 +76,7 @@ static weft_status cast_scalars(weft_array *dest, weft_array *source) {
     weft_device *device = dest->info.device;
     bool needs_adjoint =
         recording_tape() && type_has_floats(source->info.type) && type_has_floats(dest->info.type);
-    if (job.loop && !device->info.is_cuda && !needs_adjoint && dest->info.is_contiguous &&
+    if (job.loop && device_is_host(device) && !needs_adjoint && dest->info.is_contiguous &&
         source->info.is_contiguous) {
         ROUTINE(r, name, device, {source}, {dest});
         return routine_on_cpu(&r, cast_on_cpu, &job, sizeof job);

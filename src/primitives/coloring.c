@@ -2,6 +2,7 @@
 #include "primitives/coloring_steps.h"
 #include "primitives/operands.h"
 #include "primitives/scratch.h"
+#include "runtime/arrays/copy.h"
 
 #include <math.h>
 

@@ -34,12 +34,13 @@ static weft_status run_on_cpu(const void *arguments) {
 
 static weft_status run_chain(routine *r, coloring_arguments *a, coloring_phase first, int64_t most_items) {
     a->first_phase = first;
-    if (!r->device->info.is_cuda) return routine_on_cpu(r, run_on_cpu, a, sizeof *a);
+    if (!routine_is_on_gpu(r)) return routine_on_cpu(r, run_on_cpu, a, sizeof *a);
     if (!a->tickets) WEFT_TRY(routine_scratch(r, sizeof *a->tickets, &a->tickets));
     WEFT_TRY(routine_zero(r, a->tickets, sizeof *a->tickets));
     int64_t blocks = min_i64(most_items / COLORING_BLOCK + 1,
                              (int64_t)r->device->info.processor_count * BLOCKS_PER_PROCESSOR);
-    return routine_on_gpu(r, &(cuda_call){"coloring.cu", "run_phases", NULL, blocks, COLORING_BLOCK, a});
+    return routine_on_gpu(
+        r, &(program_launch){"coloring.cu", "run_phases", NULL, blocks, COLORING_BLOCK, a, sizeof *a});
 }
 
 // ---- Memory
@@ -107,7 +108,7 @@ weft_status coloring_assign(routine *r, coloring_arguments *a, weft_coloring_ord
         WEFT_TRY(scratch_ints(r, GREEDY_WORK_PER_NODE * n, &a->work));
         return run_chain(r, a, PHASE_COUNT_DEGREES, n);
     }
-    if (r->device->info.is_cuda && !is_captured(r->device)) {
+    if (routine_is_on_gpu(r) && !is_captured(r->device)) {
         WEFT_TRY(search_on_host(r, a));
         return run_chain(r, a, PHASE_WRITE, n);
     }

@@ -4,7 +4,7 @@
 #define WEFT_PRIMITIVES_COLORING_STEPS_H
 
 #include "primitives/coloring_arguments.h"
-#include "runtime/routine.h"
+#include "runtime/routines/routine.h"
 #include "weft/coloring.h"
 
 weft_status coloring_assign(routine *r, coloring_arguments *a, weft_coloring_order order);

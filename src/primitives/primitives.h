@@ -3,7 +3,7 @@
 #ifndef WEFT_PRIMITIVES_PRIMITIVES_H
 #define WEFT_PRIMITIVES_PRIMITIVES_H
 
-#include "runtime/routine.h"
+#include "runtime/routines/routine.h"
 
 // ---- scan.c
 

@@ -2,6 +2,8 @@
 // are added in a fixed order, so the same input always gives the same bits on a device.
 #include "primitives/reduce.h"
 
+#include "runtime/launches/retain.h"
+
 enum { CPU_UNITS = 256, GPU_UNITS = 2048, DENSE_BLOCKS_PER_PROCESSOR = 4, SHORT_AXIS = 8 };
 
 static int64_t step_of(const reduce_axis *axis) { return llabs(axis->strides_bytes[REDUCE_TERMS]); }
@@ -116,7 +118,7 @@ static bool cut(const routine *r, reduce_arguments *a, int64_t gpu_units) {
     if (!a->kept.size) return false;
     a->goes_across =
         a->kept.size > 1 && (a->summed.size <= 1 || step_of(a->kept.axes) < step_of(a->summed.axes));
-    if (r->device->info.is_cuda)
+    if (routine_is_on_gpu(r))
         cut_for_gpu(a, gpu_units);
     else
         cut_for_cpu(a);
@@ -125,18 +127,18 @@ static bool cut(const routine *r, reduce_arguments *a, int64_t gpu_units) {
 
 static weft_status launch(routine *r, const char *entry, const reduce_arguments *a) {
     const char *defines = a->scalar_bytes == 4 ? "#define NUMBER float" : "#define NUMBER double";
-    return routine_on_gpu(
-        r, &(cuda_call){"reduce.cu", entry, defines, a->tile_count * a->slice_count, REDUCE_BLOCK, a});
+    return routine_on_gpu(r, &(program_launch){"reduce.cu", entry, defines, a->tile_count * a->slice_count,
+                                               REDUCE_BLOCK, a, sizeof *a});
 }
 
 weft_status routine_reduce(routine *r, reduce_arguments a) {
     static const char *const entries[2][2] = {{"add_terms", "add_products"},
                                               {"add_dense_terms", "add_dense_products"}};
     if (!cut(r, &a, GPU_UNITS)) return WEFT_OK;
-    bool is_dense = r->device->info.is_cuda && recut_if_dense(r, &a);
+    bool is_dense = routine_is_on_gpu(r) && recut_if_dense(r, &a);
     if (a.slice_count > 1)
         WEFT_TRY(routine_scratch(r, (size_t)(a.slice_count * a.kept.size) * sizeof(double), &a.partials));
-    if (!r->device->info.is_cuda) return routine_on_cpu(r, reduce_on_cpu, &a, sizeof a);
+    if (!routine_is_on_gpu(r)) return routine_on_cpu(r, reduce_on_cpu, &a, sizeof a);
     WEFT_TRY(launch(r, entries[is_dense][a.data[REDUCE_FACTORS] != NULL], &a));
     if (!a.partials) return WEFT_OK;
 
@@ -155,7 +157,7 @@ weft_status routine_reduce(routine *r, reduce_arguments a) {
 weft_status routine_spread(routine *r, reduce_arguments a) {
     if (!cut(r, &a, 4 * (int64_t)GPU_UNITS) || !a.summed.size) return WEFT_OK;
     a.terms_collide = terms_collide(&a);
-    return r->device->info.is_cuda ? launch(r, "spread", &a) : routine_on_cpu(r, spread_on_cpu, &a, sizeof a);
+    return routine_is_on_gpu(r) ? launch(r, "spread", &a) : routine_on_cpu(r, spread_on_cpu, &a, sizeof a);
 }
 
 weft_status routine_accumulate(routine *r, weft_array *total, weft_array *part) {

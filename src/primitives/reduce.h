@@ -3,7 +3,7 @@
 #define WEFT_PRIMITIVES_REDUCE_H
 
 #include "primitives/reduce_arguments.h"
-#include "runtime/routine.h"
+#include "runtime/routines/routine.h"
 
 // ---- reduce.c
 
@@ -20,6 +20,6 @@ static inline void axes_add(reduce_axes *axes, reduce_axis axis) { axes->axes[ax
 
 enum { REDUCE_CPU_WIDTH = 1024, REDUCE_CPU_UNIT_TERMS = 1 << 14 };
 
-cpu_function reduce_on_cpu, spread_on_cpu;
+host_function reduce_on_cpu, spread_on_cpu;
 
 #endif

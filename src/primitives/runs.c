@@ -86,12 +86,14 @@ static weft_status encode(routine *r, runs_arguments *a) {
     int64_t tiles = tile_count(a);
     WEFT_TRY(routine_scratch(r, 2 * (size_t)tiles * sizeof(int), &a->tail_counts));
     a->last_tails = a->tail_counts + tiles;
-    if (!r->device->info.is_cuda) return routine_on_cpu(r, encode_on_cpu, a, sizeof *a);
+    if (!routine_is_on_gpu(r)) return routine_on_cpu(r, encode_on_cpu, a, sizeof *a);
     WEFT_TRY(routine_scratch(r, (size_t)tiles * RUNS_WORDS * sizeof *a->flags, &a->flags));
     const char *defines = a->value_bytes == 4 ? "#define VALUE unsigned" : "#define VALUE unsigned long long";
-    WEFT_TRY(routine_on_gpu(r, &(cuda_call){"runs.cu", "find_tails", defines, tiles, RUNS_BLOCK, a}));
+    WEFT_TRY(routine_on_gpu(
+        r, &(program_launch){"runs.cu", "find_tails", defines, tiles, RUNS_BLOCK, a, sizeof *a}));
     if (tiles > 1) WEFT_TRY(routine_scan_int32(r, a->tail_counts, a->tail_counts, tiles, true));
-    return routine_on_gpu(r, &(cuda_call){"runs.cu", "write_runs", defines, tiles, RUNS_WORDS, a});
+    return routine_on_gpu(
+        r, &(program_launch){"runs.cu", "write_runs", defines, tiles, RUNS_WORDS, a, sizeof *a});
 }
 
 weft_status weft_runlength_encode(weft_array *values, int64_t count, weft_array *run_values,

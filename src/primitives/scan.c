@@ -3,6 +3,7 @@
 #include "primitives/reduce.h"
 #include "primitives/scan_arguments.h"
 #include "primitives/scan_cpu.h"
+#include "runtime/arrays/copy.h"
 
 static const char *defines_for(weft_scalar scalar) {
     if (scalar == WEFT_FLOAT32) return "#define NUMBER float\n#define CARRY double";
@@ -13,7 +14,7 @@ static const char *defines_for(weft_scalar scalar) {
 
 weft_status routine_scan(routine *r, const scan_step *step) {
     if (!step->count) return WEFT_OK;
-    if (!r->device->info.is_cuda) return routine_on_cpu(r, scan_on_cpu, step, sizeof *step);
+    if (!routine_is_on_gpu(r)) return routine_on_cpu(r, scan_on_cpu, step, sizeof *step);
     int64_t bytes = (int64_t)scalar_bytes(step->scalar);
     scan_arguments a = {
         step->in,         step->out,      NULL, step->count, step->in_stride_bytes, step->out_stride_bytes,
@@ -24,8 +25,8 @@ weft_status routine_scan(routine *r, const scan_step *step) {
         WEFT_TRY(routine_scratch(r, state_bytes, &a.states));
         WEFT_TRY(routine_zero(r, a.states, state_bytes));
     }
-    return routine_on_gpu(r,
-                          &(cuda_call){"scan.cu", "scan", defines_for(step->scalar), blocks, SCAN_BLOCK, &a});
+    return routine_on_gpu(
+        r, &(program_launch){"scan.cu", "scan", defines_for(step->scalar), blocks, SCAN_BLOCK, &a, sizeof a});
 }
 
 weft_status routine_scan_int32(routine *r, const int32_t *in, int32_t *out, int64_t count, bool inclusive) {

@@ -4,6 +4,6 @@
 
 #include "primitives/primitives.h"
 
-cpu_function scan_on_cpu; // of a scan_step
+host_function scan_on_cpu; // of a scan_step
 
 #endif

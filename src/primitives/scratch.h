@@ -2,7 +2,7 @@
 #ifndef WEFT_PRIMITIVES_SCRATCH_H
 #define WEFT_PRIMITIVES_SCRATCH_H
 
-#include "runtime/runtime.h"
+#include "runtime/arrays/array.h"
 
 static inline void release_held_array(weft_array **array) { weft_array_release(*array); }
 // Declares a reference that is released at the end of the block.

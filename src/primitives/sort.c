@@ -34,7 +34,7 @@ static weft_status launch(routine *r, const char *entry, int64_t blocks, unsigne
     snprintf(defines, sizeof defines,
              "#define KEY unsigned %s\n#define VALUE unsigned %s\n#define IS_FLOAT %d",
              a->key_bytes == 8 ? "long long" : "int", a->value_bytes == 8 ? "long long" : "int", a->is_float);
-    return routine_on_gpu(r, &(cuda_call){"sort.cu", entry, defines, blocks, threads, a});
+    return routine_on_gpu(r, &(program_launch){"sort.cu", entry, defines, blocks, threads, a, sizeof *a});
 }
 
 static weft_status sort_on_gpu(routine *r, sort_arguments *a) {
@@ -60,7 +60,7 @@ weft_status routine_sort(routine *r, const sort_step *step) {
     if (!step->count) return WEFT_OK;
     sort_arguments a;
     WEFT_TRY(prepare(r, step, &a));
-    return r->device->info.is_cuda ? sort_on_gpu(r, &a) : routine_on_cpu(r, sort_on_cpu, &a, sizeof a);
+    return routine_is_on_gpu(r) ? sort_on_gpu(r, &a) : routine_on_cpu(r, sort_on_cpu, &a, sizeof a);
 }
 
 weft_status routine_sort_segments(routine *r, const sort_step *step, const int32_t *starts,
@@ -72,7 +72,7 @@ weft_status routine_sort_segments(routine *r, const sort_step *step, const int32
     a.ends = ends;
     a.segment_count = segment_count;
     a.numbers_values = false;
-    if (!r->device->info.is_cuda) return routine_on_cpu(r, sort_segments_on_cpu, &a, sizeof a);
+    if (!routine_is_on_gpu(r)) return routine_on_cpu(r, sort_segments_on_cpu, &a, sizeof a);
     int64_t most_long = min_i64(segment_count, step->count / SORT_SHORT_SEGMENT);
     WEFT_TRY(routine_scratch(r, (size_t)(most_long + 1) * sizeof *a.long_segments, &a.long_segments));
     a.long_count = (unsigned *)(a.long_segments + most_long);
@@ -90,7 +90,7 @@ static weft_status check_pairs(const char *call, const weft_sort_desc *desc, vie
         return FAIL(WEFT_MISMATCH, "%s: expected keys of 32 or 64 bits, but found %s", call, key->name);
     if (value->size_bytes != 4 && value->size_bytes != 8)
         return FAIL(WEFT_MISMATCH, "%s: expected values of 4 or 8 bytes, but found %s", call, value->name);
-    if ((uintptr_t)desc->values->view.data % value->size_bytes && desc->values->info.device->info.is_cuda)
+    if ((uintptr_t)desc->values->view.data % value->size_bytes && device_is_gpu(desc->values->info.device))
         return FAIL(WEFT_MISMATCH, "%s: on a GPU, values must be aligned to their %zu bytes", call,
                     value->size_bytes);
     if (desc->count < 0 || desc->count > INT32_MAX)

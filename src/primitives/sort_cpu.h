@@ -1,4 +1,4 @@
-// Sorts on the CPU. Both are a cpu_function of sort_arguments.
+// Sorts on the CPU. Both are a host_function of sort_arguments.
 #ifndef WEFT_PRIMITIVES_SORT_CPU_H
 #define WEFT_PRIMITIVES_SORT_CPU_H
 

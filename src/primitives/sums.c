@@ -2,6 +2,7 @@
 #include "primitives/operands.h"
 #include "primitives/reduce.h"
 #include "primitives/scratch.h"
+#include "runtime/arrays/copy.h"
 
 typedef struct sum_call {
     const char *name;

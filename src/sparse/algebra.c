@@ -10,7 +10,7 @@ weft_status weft_bsr_scale(weft_bsr *matrix, double alpha) {
 static weft_status plan_moves(bsr_plan *plan, const weft_bsr *dest, bool transposes) {
     const weft_type *block = dest->values->info.type, *old = plan->x.values->info.type;
     if (transposes && block->rows == old->columns && block->columns == old->rows &&
-        !bsr_device(dest)->info.is_cuda)
+        !device_is_gpu(bsr_device(dest)))
         return bsr_plan_transpose(plan);
     HELD_ARRAY(rows);
     HELD_ARRAY(columns);

@@ -170,7 +170,7 @@ weft_status bsr_sort_triplets(bsr_plan *plan, const weft_bsr *dest, const weft_t
     a.dest.column_count = plan->column_count;
     if (!size || !plan->row_count) return routine_zero(&r, a.starts, plan->starts->extent_bytes);
     WEFT_TRY(routine_scratch(&r, (size_t)size * sizeof(int), &a.slots));
-    return device->info.is_cuda ? sort_on_gpu(&r, &a) : sort_on_cpu(&r, &a);
+    return routine_is_on_gpu(&r) ? sort_on_gpu(&r, &a) : sort_on_cpu(&r, &a);
 }
 
 // ---- The distinct columns of each row

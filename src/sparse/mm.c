@@ -24,7 +24,7 @@ static weft_status add_product(const product_settings *s) {
     bsr_update_arguments a = {
         bsr_row_grid(&s->dest, 4, 1), s->dest.view, s->x.view, s->y.view, s->alpha, !s->overwrites};
     const bsr_arithmetic *arithmetic = bsr_arithmetic_for(a.dest.scalar, a.dest.scalar);
-    if (!r.device->info.is_cuda) return routine_on_cpu(&r, arithmetic->add_product, &a, sizeof a);
+    if (!routine_is_on_gpu(&r)) return routine_on_cpu(&r, arithmetic->add_product, &a, sizeof a);
     return BSR_RUN(&r, ((bsr_step){"bsr_values.cu", "bsr_add_product", arithmetic->defines}), a, 0);
 }
 

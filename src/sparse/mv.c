@@ -33,8 +33,9 @@ static weft_status multiply_on_gpu(routine *r, const bsr_operand *m, bsr_mv_argu
     a->grid.block_lanes = lanes_for(m, is_staged ? stage / 32.0 : 4);
     int64_t threads = (int64_t)a->a.row_count * a->grid.block_lanes * (is_staged ? 1 : a->a.block_rows);
     unsigned per_block = is_staged ? 32 * BSR_STAGED_WARPS : BSR_THREADS;
-    return routine_on_gpu(r, &(cuda_call){"bsr_mv.cu", is_staged ? "bsr_mv_staged" : "bsr_mv", defines,
-                                          (threads + per_block - 1) / per_block, per_block, a});
+    return routine_on_gpu(r,
+                          &(program_launch){"bsr_mv.cu", is_staged ? "bsr_mv_staged" : "bsr_mv", defines,
+                                            (threads + per_block - 1) / per_block, per_block, a, sizeof *a});
 }
 
 static weft_status multiply_transposed(routine *r, const bsr_operand *m, bsr_mv_arguments *a) {
@@ -42,7 +43,7 @@ static weft_status multiply_transposed(routine *r, const bsr_operand *m, bsr_mv_
     int64_t size = (int64_t)a->a.column_count * a->a.block_columns, work = bsr_work(m);
     size_t bytes = (size_t)size * (arithmetic->bits == 32 ? sizeof(float) : sizeof(double));
     if (!size) return WEFT_OK;
-    if (!r->device->info.is_cuda) {
+    if (!routine_is_on_gpu(r)) {
         a->parts = (int)min_i64(bsr_threads_for(work), 1 + work / size / 2);
         WEFT_TRY(routine_scratch(r, bytes * (size_t)a->parts, &a->sums));
         return routine_on_cpu(r, arithmetic->mv_transposed, a, sizeof *a);
@@ -61,7 +62,7 @@ static weft_status multiply(routine *r, const bsr_operand *m, const void *x, con
     if (alpha == 0) a.a.capacity = 0;
     if (transposes) return multiply_transposed(r, m, &a);
     if (!a.a.row_count) return WEFT_OK;
-    if (r->device->info.is_cuda) return multiply_on_gpu(r, m, &a);
+    if (routine_is_on_gpu(r)) return multiply_on_gpu(r, m, &a);
     return BSR_RUN(r, (bsr_step){.task = bsr_arithmetic_for(a.a.scalar, a.a.scalar)->mv}, a, bsr_work(m) / 2);
 }
 

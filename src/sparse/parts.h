@@ -4,6 +4,7 @@
 
 #include "base/pool.h"
 #include "primitives/scratch.h"
+#include "runtime/hook.h"
 #include "sparse/sparse.h"
 
 #define REFUSE(...) FAIL(WEFT_INVALID_ARGUMENT, __VA_ARGS__)
@@ -116,7 +117,7 @@ typedef struct bsr_arithmetic {
     int bits;
     const char *defines;
     pool_task *update, *add_outer, *sum_runs, *pick_blocks, *mv;
-    cpu_function *mv_transposed, *add_product;
+    host_function *mv_transposed, *add_product;
 } bsr_arithmetic;
 
 extern const bsr_arithmetic bsr_float32, bsr_float64, bsr_any_scalar;

@@ -137,8 +137,7 @@ static weft_status run_on_cpu(const void *context) {
 
 weft_status bsr_product_rows(routine *r, const bsr_row_arguments *arguments, int64_t work) {
     product_job job = {*arguments, work};
-    if (!r->device->info.is_cuda)
-        return routine_on_cpu(r, run_on_cpu, &job, offsetof(product_job, has_failed));
+    if (!routine_is_on_gpu(r)) return routine_on_cpu(r, run_on_cpu, &job, offsetof(product_job, has_failed));
     job.a.grid.block_lanes = 32;
     return BSR_RUN(r, ((bsr_step){"bsr_structure.cu", "bsr_product_row"}), job.a, work);
 }

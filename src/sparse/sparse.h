@@ -2,7 +2,7 @@
 #ifndef WEFT_SPARSE_SPARSE_H
 #define WEFT_SPARSE_SPARSE_H
 
-#include "runtime/routine.h"
+#include "runtime/routines/routine.h"
 #include "sparse/bsr_arguments.h"
 
 // Checks all that the host can know of a matrix. `name` is the public call's, and `label` the argument's.

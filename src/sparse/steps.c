@@ -28,11 +28,11 @@ static weft_status run_on_cpu(const void *context) {
 weft_status bsr_run_step(routine *r, bsr_step step, const void *arguments, size_t argument_bytes,
                          int64_t work) {
     const bsr_grid *grid = arguments;
-    if (r->device->info.is_cuda) {
+    if (routine_is_on_gpu(r)) {
         int64_t threads = grid->items * grid->block_lanes * grid->scalar_lanes;
-        return routine_on_gpu(r, &(cuda_call){step.file, step.entry, step.defines,
-                                              (threads + BSR_THREADS - 1) / BSR_THREADS, BSR_THREADS,
-                                              arguments});
+        return routine_on_gpu(r, &(program_launch){step.file, step.entry, step.defines,
+                                                   (threads + BSR_THREADS - 1) / BSR_THREADS, BSR_THREADS,
+                                                   arguments, argument_bytes});
     }
     cpu_step call = {step.task, work};
     if (argument_bytes > sizeof call.arguments) return FAIL(WEFT_INTERNAL, "%s takes too much", step.entry);

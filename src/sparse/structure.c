@@ -1,6 +1,7 @@
 // Which blocks a matrix has. New ones come in three steps: the length of each row, the offsets, and the
 // columns.
 #include "primitives/primitives.h"
+#include "runtime/arrays/copy.h"
 #include "sparse/bsr_structure_device.h"
 #include "sparse/parts.h"
 
@@ -186,7 +187,7 @@ static weft_status fill_rows(const bsr_plan *plan, const weft_bsr *m, weft_array
 static weft_status count_blocks(const bsr_plan *plan, weft_array *sums, int64_t *out) {
     *out = min_i64(plan->most_blocks, min_i64((int64_t)plan->row_count * plan->column_count, INT32_MAX));
     // A bound that is a sum of bounds grows with each call, so it gives way to the count where that is free.
-    bool is_free = !sums->info.device->info.is_cuda && !is_captured(sums->info.device);
+    bool is_free = !device_has_streams(sums->info.device) && !is_captured(sums->info.device);
     if (*out >= 0 && !(is_free && plan->x.offsets && plan->z.offsets && !plan->y.offsets)) return WEFT_OK;
     WEFT_TRY(read_total(plan->name, sums, out));
     return *out < 0 ? REFUSE("%s: the result would have 2^31 blocks or more", plan->name) : WEFT_OK;

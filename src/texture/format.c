@@ -50,12 +50,12 @@ static weft_status find_format(const weft_texture_desc *d, image_format *out) {
     if (d->scalar && d->scalar->kind != WEFT_TYPE_SCALAR)
         return REFUSE("expected a scalar type for a texture's channels, but found %s", d->scalar->name);
     if (d->data && d->cuda_array) return REFUSE("expected either data or a CUDA array, but found both");
-    if (d->cuda_array && !d->device->info.is_cuda) return REFUSE("only a GPU can sample a CUDA array");
+    if (d->cuda_array && !d->device->backend->images) return REFUSE("only a GPU can sample a CUDA array");
     if (!d->data && !d->cuda_array && !d->scalar)
         return REFUSE("a texture needs data, or else its size, its number of channels and their type");
     image_format found = {.size = {0, d->ndim < 2, d->ndim < 3}};
     if (d->data) WEFT_TRY(format_of_array(d->data, d->ndim, &found));
-    if (d->cuda_array) WEFT_TRY(cuda_array_format(d->device, d->cuda_array, &found));
+    if (d->cuda_array) WEFT_TRY(d->device->backend->images->read_format(d->device, d->cuda_array, &found));
     *out = found;
     out->ndim = d->ndim;
     for (int axis = 0; axis < d->ndim; axis++)
@@ -89,7 +89,7 @@ static weft_status count_levels(const weft_texture_desc *d, image_format *f) {
         return REFUSE("a texture of shape %s has 1 to %d levels, not %d", shape_of(f).chars, most,
                       d->level_count);
     if (f->level_count > 1 && !d->data) return REFUSE("a texture with mipmaps needs data to make them from");
-    if (f->level_count > 1 && d->counts_texels && d->device->info.is_cuda)
+    if (f->level_count > 1 && d->counts_texels && d->device->backend->images)
         return REFUSE("on a GPU, a texture with mipmaps needs normalized coordinates");
     int64_t most_texels = MOST_TEXELS / max_i64(f->texel_bytes / 4, 1);
     if (f->size[0] * f->size[1] > most_texels / f->size[2] ||

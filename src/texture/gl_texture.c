@@ -1,12 +1,17 @@
-// OpenGL's textures, which the CUDA driver lends from a mapping to the next unmapping.
-#include "backend/cuda/sharing.h"
+// OpenGL's textures, which a GPU's driver lends from a mapping to the next unmapping.
+#include "backend/gpus.h"
+#include "backend/sharing.h"
 #include "texture/texture.h"
 
 struct weft_gl_texture {
     weft_gl_texture_desc desc;
-    cuda_graphics *graphics;
+    graphics_resource *graphics;
     texture_object *mapped; // or NULL
 };
+
+static const sharing_ops *sharing_of(const weft_gl_texture *shared) {
+    return shared->desc.device->backend->sharing;
+}
 
 weft_status weft_gl_texture_register(const weft_gl_texture_desc *desc, weft_gl_texture **out) {
     REQUIRE(out);
@@ -15,11 +20,11 @@ weft_status weft_gl_texture_register(const weft_gl_texture_desc *desc, weft_gl_t
     if ((unsigned)desc->access > WEFT_GL_WRITE_DISCARD)
         return FAIL(WEFT_INVALID_ARGUMENT, "a texture cannot be both read-only and write-discard");
     weft_gl_texture made = {*desc};
-    if (!desc->device) WEFT_TRY(weft_device_get(NULL, &made.desc.device));
-    WEFT_TRY(cuda_graphics_register_texture(&made.desc, &made.graphics));
+    WEFT_TRY(require_gpu(&made.desc.device, "sharing an OpenGL texture"));
+    WEFT_TRY(sharing_of(&made)->register_texture(&made.desc, &made.graphics));
     *out = malloc(sizeof made);
     if (!*out) {
-        cuda_graphics_release(made.graphics);
+        graphics_resource_release(made.graphics);
         return OUT_OF_MEMORY();
     }
     **out = made;
@@ -35,7 +40,7 @@ static weft_status open_uncaptured(const weft_gl_texture *shared, queue *q) {
 
 static weft_status borrow(weft_gl_texture *shared, void *array, weft_texture **out) {
     image_format format;
-    WEFT_TRY(cuda_array_format(shared->desc.device, array, &format));
+    WEFT_TRY(shared->desc.device->backend->images->read_format(shared->desc.device, array, &format));
     WEFT_TRY(weft_texture_create(&(weft_texture_desc){.ndim = format.ndim,
                                                       .device = shared->desc.device,
                                                       .cuda_array = array,
@@ -50,9 +55,9 @@ static weft_status borrow(weft_gl_texture *shared, void *array, weft_texture **o
 
 static weft_status map_on(weft_gl_texture *shared, const queue *q, weft_texture **out) {
     void *array;
-    WEFT_TRY(cuda_graphics_map_texture(shared->graphics, q->handle, &array));
+    WEFT_TRY(sharing_of(shared)->map_texture(shared->graphics, q->handle, &array));
     weft_status status = borrow(shared, array, out);
-    if (status != WEFT_OK) cuda_graphics_unmap(shared->graphics, q->handle);
+    if (status != WEFT_OK) sharing_of(shared)->unmap(shared->graphics, q->handle);
     return status;
 }
 
@@ -87,7 +92,7 @@ weft_status weft_gl_texture_unmap(weft_gl_texture *shared) {
     if (!shared->mapped) return WEFT_OK;
     queue q;
     weft_status status = open_uncaptured(shared, &q);
-    if (status == WEFT_OK) status = cuda_graphics_unmap(shared->graphics, q.handle);
+    if (status == WEFT_OK) status = sharing_of(shared)->unmap(shared->graphics, q.handle);
     if (status == WEFT_OK) status = end_loan(shared);
     return queue_close(&q, status);
 }
@@ -95,6 +100,6 @@ weft_status weft_gl_texture_unmap(weft_gl_texture *shared) {
 void weft_gl_texture_release(weft_gl_texture *shared) {
     if (!shared) return;
     end_loan(shared);
-    cuda_graphics_release(shared->graphics);
+    graphics_resource_release(shared->graphics);
     free(shared);
 }

@@ -5,7 +5,7 @@
 
 static void destroy(object *o) {
     texture_object *t = (texture_object *)o;
-    cuda_samplers_release(t->samplers);
+    samplers_release(t->samplers);
     weft_array_release(t->words);
     free(t);
 }
@@ -91,24 +91,24 @@ static weft_status share_words(void *context, object *o) {
     texture_object *t = context;
     const texture_object *other = (const texture_object *)o;
     if (t->words || !other->is_complete || other->desc.cuda_array != t->desc.cuda_array) return WEFT_OK;
-    const cuda_image *image = other->words->buffer->image;
+    const device_image *image = other->words->buffer->image;
     if (image->is_own || (image->is_lent && !image->is_returned)) t->words = weft_array_retain(other->words);
     return WEFT_OK;
 }
 
-static weft_status allocate_on_gpu(texture_object *t, int64_t word_count) {
+static weft_status create_image(texture_object *t, int64_t word_count) {
     weft_texture_desc *desc = &t->desc;
+    const image_ops *images = desc->device->backend->images;
     if (desc->cuda_array)
         WEFT_TRY(objects_visit(desc->device, object_tag(texture_kind.name, NULL), share_words, t));
     if (!t->words) {
-        cuda_image *image;
-        WEFT_TRY(desc->cuda_array
-                     ? cuda_image_wrap(desc->device, &t->format, desc->cuda_array, &image)
-                     : cuda_image_create(desc->device, &t->format, desc->surface_access, &image));
+        device_image *image;
+        WEFT_TRY(desc->cuda_array ? images->wrap(desc->device, &t->format, desc->cuda_array, &image)
+                                  : images->create(desc->device, &t->format, desc->surface_access, &image));
         WEFT_TRY(image_array_create(image, word_count, &t->words));
     }
     if (desc->level_count == 1) desc->cuda_array = t->words->buffer->image->handle;
-    return cuda_samplers_create(t->words->buffer->image, desc, &t->samplers);
+    return images->create_samplers(t->words->buffer->image, desc, &t->samplers);
 }
 
 static weft_status build(texture_object *t, const weft_texture_desc *given) {
@@ -116,8 +116,8 @@ static weft_status build(texture_object *t, const weft_texture_desc *given) {
     int64_t word_count =
         (image_level_start(&t->format, t->format.level_count) * t->format.texel_bytes + 3) / 4;
     weft_array_desc words = {weft_type_scalar(WEFT_UINT32), t->desc.device, .shape = {word_count}};
-    WEFT_TRY(t->desc.device->info.is_cuda ? allocate_on_gpu(t, word_count)
-                                          : weft_array_create(&words, &t->words));
+    WEFT_TRY(t->desc.device->backend->images ? create_image(t, word_count)
+                                             : weft_array_create(&words, &t->words));
     if (!given->cuda_array) WEFT_TRY(texture_fill(t, given->data));
     WEFT_TRY(texture_publish(t));
     t->is_complete = true;

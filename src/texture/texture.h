@@ -2,16 +2,16 @@
 #ifndef WEFT_TEXTURE_TEXTURE_H
 #define WEFT_TEXTURE_TEXTURE_H
 
-#include "runtime/images.h"
-#include "runtime/object.h"
+#include "runtime/arrays/images.h"
+#include "runtime/objects/object.h"
 
 typedef struct texture_object {
     object object;
     weft_texture_desc desc; // as in weft_texture_info
     image_format format;
-    weft_array *words;       // all levels, one after the other; on a GPU it stands for the image
-    cuda_samplers *samplers; // NULL on the CPU
-    atomic_bool is_complete; // another thread can find it by its id before that
+    weft_array *words;        // all levels, one after the other; on a GPU it stands for the image
+    image_samplers *samplers; // NULL on the CPU
+    atomic_bool is_complete;  // another thread can find it by its id before that
 } texture_object;
 
 // The anchor holds the object, which therefore cannot hold the anchor.

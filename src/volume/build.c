@@ -161,7 +161,7 @@ static weft_status find_nodes(routine *r, stage_arguments *a, bool fits_exactly)
     WEFT_TRY(
         routine_scratch(r, (size_t)a->point_count * sizeof *a->located + uppers * sizeof(int), &a->located));
     a->set_places = (int *)(a->located + a->point_count);
-    if (r->device->info.is_cuda && a->point_count > 64 * VOLUME_STAGE_BLOCK) {
+    if (routine_is_on_gpu(r) && a->point_count > 64 * VOLUME_STAGE_BLOCK) {
         // One block goes first, or every thread would try to add the same few keys at once.
         stage_arguments few = *a;
         few.point_count = VOLUME_STAGE_BLOCK;

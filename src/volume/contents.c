@@ -1,4 +1,5 @@
 // A volume's tiles, voxels and values, as arrays.
+#include "runtime/kernels/kernel.h"
 #include "volume/volume.h"
 
 #include <inttypes.h>

@@ -1,4 +1,5 @@
 // Volumes from files and from memory, and back to files.
+#include "runtime/arrays/copy.h"
 #include "volume/volume.h"
 
 // Takes over the memory of `grids`, which on the CPU becomes the volume's.
@@ -80,7 +81,7 @@ static weft_status share(weft_status status, weft_array *bytes, weft_volume **ou
         status = FAIL(WEFT_MISMATCH, "a volume cannot share read-only memory, since kernels may store to it");
     if (status == WEFT_OK)
         status = peek_grid_size(bytes->info.device, bytes->info.data, (size_t)bytes->info.size, &size_bytes);
-    if (status == WEFT_OK && bytes->info.device->info.is_cuda) status = download(bytes, size_bytes, &copy);
+    if (status == WEFT_OK && !device_is_host(bytes->info.device)) status = download(bytes, size_bytes, &copy);
     if (status == WEFT_OK) status = volume_from_grid(bytes, copy ? copy : bytes->info.data, size_bytes, out);
     free(copy);
     weft_array_release(bytes);

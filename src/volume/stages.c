@@ -24,11 +24,12 @@ static weft_status run_on_cpu(pool_task *task, const stage_arguments *a, int64_t
     }
 VOLUME_STAGES(CPU_STAGE, present_nodes)
 
-static weft_status run(routine *r, cpu_function *on_cpu, const char *entry, int64_t most_items,
+static weft_status run(routine *r, host_function *on_cpu, const char *entry, int64_t most_items,
                        const stage_arguments *a) {
-    if (!r->device->info.is_cuda) return routine_on_cpu(r, on_cpu, a, sizeof *a);
+    if (!routine_is_on_gpu(r)) return routine_on_cpu(r, on_cpu, a, sizeof *a);
     int64_t blocks = min_i64(MOST_BLOCKS, (most_items + VOLUME_STAGE_BLOCK - 1) / VOLUME_STAGE_BLOCK);
-    return routine_on_gpu(r, &(cuda_call){"volume_stages.cu", entry, NULL, blocks, VOLUME_STAGE_BLOCK, a});
+    return routine_on_gpu(
+        r, &(program_launch){"volume_stages.cu", entry, NULL, blocks, VOLUME_STAGE_BLOCK, a, sizeof *a});
 }
 
 weft_status stage_run(routine *r, volume_stage stage, const stage_arguments *a) {

@@ -2,7 +2,7 @@
 #ifndef WEFT_VOLUME_STAGES_H
 #define WEFT_VOLUME_STAGES_H
 
-#include "runtime/routine.h"
+#include "runtime/routines/routine.h"
 #include "volume/stages_device.h"
 
 #define STAGE_CONSTANT(name, items) STAGE_##name,

@@ -3,7 +3,7 @@
 #define WEFT_VOLUME_VOLUME_H
 
 #include "primitives/scratch.h"
-#include "runtime/object.h"
+#include "runtime/objects/object.h"
 #include "volume/nanovdb.h"
 #include "volume/stages.h"
 

@@ -1,5 +1,5 @@
 // The index of regions, against a comparison of the bytes that random views reach.
-#include "runtime/regions.h"
+#include "runtime/arrays/regions.h"
 
 #include "harness.h"
 

@@ -4,6 +4,7 @@
 
 #include "../c/harness.h"
 #include "backend/cuda/driver.h"
+#include "base/abi.h"
 #include "double/controls.h"
 
 // NULL unless the driver is the double.

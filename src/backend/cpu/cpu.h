@@ -2,9 +2,17 @@
 #ifndef WEFT_BACKEND_CPU_CPU_H
 #define WEFT_BACKEND_CPU_CPU_H
 
-#include "backend/backend.h"
+#include "backend/blas.h"
+#include "backend/kernels.h"
+#include "backend/memory.h"
+#include "backend/toolchain.h"
+
+// device.c
+extern const backend cpu_backend;
+weft_device *cpu_device(void);
 
 // toolchain.c
+const char *cpu_compiler(void);
 code_target cpu_describe(int arch);
 weft_status cpu_identify(digest *toolchain);
 weft_status cpu_compile(int arch, const char *source, blob *out);
@@ -15,8 +23,14 @@ void cpu_unload(weft_device *device, void *module);
 void cpu_prepare(launch_job *job);
 weft_status cpu_launch(weft_device *device, void *stream, const launch_job *job);
 
+// memory.c
+extern const memory_ops cpu_memory;
+
 // copy.c
 weft_status cpu_copy(weft_device *device, void *stream, const view *dest, const view *source);
 weft_status cpu_fill(weft_device *device, void *stream, const view *dest, const void *value);
+
+// openblas.c
+extern const blas_ops cpu_blas;
 
 #endif

@@ -1,21 +1,23 @@
 // The CPU as a device.
 #include "backend/cpu/cpu.h"
+#include "backend/graphs.h"
 #include "base/pool.h"
 
 #include <pthread.h>
 #include <sys/utsname.h>
 
-const backend cpu_backend = {
-    .describe = cpu_describe,
-    .identify = cpu_identify,
-    .compile = cpu_compile,
-    .load = cpu_load,
-    .unload = cpu_unload,
-    .prepare = cpu_prepare,
-    .launch = cpu_launch,
+static const toolchain_ops toolchain = {
+    .describe = cpu_describe, .identify = cpu_identify, .compile = cpu_compile};
+static const kernel_ops kernels = {
+    .load = cpu_load, .unload = cpu_unload, .prepare = cpu_prepare, .launch = cpu_launch};
 
-    .copy = cpu_copy,
-    .fill = cpu_fill,
+const backend cpu_backend = {
+    .name = "CPU",
+    .toolchain = &toolchain,
+    .kernels = &kernels,
+    .memory = &cpu_memory,
+    .graphs = &thread_graphs,
+    .blas = &cpu_blas,
 };
 
 static weft_device the_cpu;

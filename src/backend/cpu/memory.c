@@ -50,12 +50,13 @@ static void free_mapped(size_t *block, size_t size_bytes) {
 
 // A large block is mapped, so that it is zero already and untouched pages cost nothing. Each starts at
 // another offset in its page, or arrays that are walked together would fight over the same cache sets.
-weft_status cpu_allocate(size_t size_bytes, bool zeroed, void **out) {
+static weft_status allocate(const allocation *wanted, void **out) {
     static atomic_uint count;
+    size_t size_bytes = wanted->size_bytes;
     if (size_bytes > PTRDIFF_MAX) {
         *out = NULL;
     } else if (size_bytes >= MAPPED_BYTES) {
-        char *block = zeroed ? NULL : take_spare(size_bytes);
+        char *block = wanted->zeroed ? NULL : take_spare(size_bytes);
         if (!block)
             block = mmap(NULL, size_bytes + 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
         *out = block == MAP_FAILED ? NULL : block + (size_t)(count++ * 17 % 64) * ALIGNMENT_BYTES;
@@ -63,14 +64,45 @@ weft_status cpu_allocate(size_t size_bytes, bool zeroed, void **out) {
     } else {
         *out = allocate_aligned(size_bytes);
         ask_for_huge_pages(*out, size_bytes);
-        if (*out && zeroed) memset(*out, 0, size_bytes);
+        if (*out && wanted->zeroed) memset(*out, 0, size_bytes);
     }
     return *out ? WEFT_OK : FAIL(WEFT_OUT_OF_MEMORY, "cannot allocate %zu bytes on cpu", size_bytes);
 }
 
-void cpu_free(void *data, size_t size_bytes) {
+static void free_block(weft_device *device, weft_memory_kind kind, void *data, size_t size_bytes,
+                       bool has_unordered_uses) {
+    (void)device, (void)kind, (void)has_unordered_uses;
     if (size_bytes >= MAPPED_BYTES)
         free_mapped((size_t *)((char *)data - (uintptr_t)data % 4096), size_bytes);
     else if (data)
         free((char *)data - ((unsigned char *)data)[-1]);
 }
+
+// ---- The CPU's work is done when its call returns, so nothing has to wait.
+
+static void retire(retiree *r) {
+    if (r->finish) r->finish(r);
+    r->dispose(r);
+}
+
+static void await_uses(weft_device *device, bool has_unordered_uses) {
+    (void)device, (void)has_unordered_uses;
+}
+
+static bool uses_have_ended(weft_device *device, void **fence) {
+    (void)device, (void)fence;
+    return true;
+}
+
+static bool try_await_uses(weft_device *device) { return uses_have_ended(device, NULL); }
+
+const memory_ops cpu_memory = {
+    .allocate = allocate,
+    .retire = retire,
+    .free = free_block,
+    .await_uses = await_uses,
+    .uses_have_ended = uses_have_ended,
+    .try_await_uses = try_await_uses,
+    .copy = cpu_copy,
+    .fill = cpu_fill,
+};

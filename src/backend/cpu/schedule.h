@@ -7,7 +7,7 @@
 #ifndef WEFT_BACKEND_CPU_SCHEDULE_H
 #define WEFT_BACKEND_CPU_SCHEDULE_H
 
-#include "backend/backend.h"
+#include "backend/kernels.h"
 
 typedef void kernel_entry(const char *arguments, int64_t begin, int64_t end, char *tiles);
 

@@ -60,7 +60,7 @@ static weft_status find_compiler(char path[PATH_MAX]) {
                 "install one (such as `apt install gcc`), or name it in WEFT_CC");
 }
 
-const char *weft_cpu_compiler(void) {
+const char *cpu_compiler(void) {
     static _Thread_local char path[PATH_MAX];
     return find_compiler(path) == WEFT_OK ? path : NULL;
 }

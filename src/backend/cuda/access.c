@@ -3,11 +3,11 @@
 
 enum { LOCATION_DEVICE = 1, READ_AND_WRITE = 3 };
 
-bool weft_access_is_supported(weft_access kind, weft_device *target, weft_device *peer) {
-    if (!target || !peer || !target->info.is_cuda || !peer->info.is_cuda || !first_gpu()) return false;
+bool cuda_can_access(weft_device *target, weft_device *peer) {
+    if (!first_gpu()) return false;
     int can = target->info.ordinal == peer->info.ordinal;
     if (!can) driver.cuDeviceCanAccessPeer(&can, gpu_of(peer)->handle, gpu_of(target)->handle);
-    return can && (kind == WEFT_ACCESS_PEER || target->info.has_pool);
+    return can;
 }
 
 // No call says whether peer access is on, so a query turns it on and back.
@@ -40,25 +40,8 @@ static weft_status visit_pool(gpu *target, const gpu *peer, const bool *wanted, 
     return WEFT_OK;
 }
 
-// Sets the access if `wanted` is given, and else reads it.
-static weft_status visit_access(weft_access kind, weft_device *target, weft_device *peer, const bool *wanted,
-                                bool *out) {
-    REQUIRE(target);
-    REQUIRE(peer);
-    *out = weft_access_is_supported(kind, target, peer);
-    if (!*out && wanted && *wanted)
-        return FAIL(WEFT_MISMATCH, "%s cannot be given access to the %s of %s", peer->info.alias,
-                    kind == WEFT_ACCESS_PEER ? "memory" : "memory pool", target->info.alias);
-    if (!*out || target->info.ordinal == peer->info.ordinal) return WEFT_OK;
-    return kind == WEFT_ACCESS_PEER ? visit_peer(gpu_of(target), gpu_of(peer), wanted, out)
-                                    : visit_pool(gpu_of(target), gpu_of(peer), wanted, out);
-}
-
-weft_status weft_access_is_enabled(weft_access kind, weft_device *target, weft_device *peer, bool *out) {
-    REQUIRE(out);
-    return visit_access(kind, target, peer, NULL, out);
-}
-
-weft_status weft_access_set_enabled(weft_access kind, weft_device *target, weft_device *peer, bool enabled) {
-    return visit_access(kind, target, peer, &enabled, &(bool){false});
+weft_status cuda_visit_access(weft_access kind, weft_device *target, weft_device *peer, const bool *wanted,
+                              bool *out_is_on) {
+    return kind == WEFT_ACCESS_PEER ? visit_peer(gpu_of(target), gpu_of(peer), wanted, out_is_on)
+                                    : visit_pool(gpu_of(target), gpu_of(peer), wanted, out_is_on);
 }

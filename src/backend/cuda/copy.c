@@ -3,18 +3,17 @@
 #include "backend/cuda/cuda.h"
 
 // A copy between peers works for any memory, but cannot be captured.
-weft_status cuda_transfer(weft_stream *stream, bool is_capturing, weft_device *to, void *dest,
-                          weft_device *from, const void *source, size_t size_bytes, bool *out_is_refused) {
-    bool between_gpus = to->info.is_cuda && from->info.is_cuda;
-    ENTER(gpu_of(stream->info.device));
+weft_status cuda_transfer(weft_device *device, void *stream, bool is_capturing, const transfer *t) {
+    bool between_gpus = !device_is_host(t->to) && !device_is_host(t->from);
+    ENTER(gpu_of(device));
     RELAX();
     if (between_gpus && !is_capturing) {
-        CU_TRY(cuMemcpyPeerAsync, dest, gpu_of(to)->context, source, gpu_of(from)->context, size_bytes,
-               stream->info.handle);
+        CU_TRY(cuMemcpyPeerAsync, t->dest, gpu_of(t->to)->context, t->source, gpu_of(t->from)->context,
+               t->size_bytes, stream);
         return WEFT_OK;
     }
-    cu_result result = driver.cuMemcpyAsync(dest, source, size_bytes, stream->info.handle);
-    *out_is_refused = between_gpus && result == CU_ERROR_INVALID_VALUE;
+    cu_result result = driver.cuMemcpyAsync(t->dest, t->source, t->size_bytes, stream);
+    if (t->out_is_refused) *t->out_is_refused = between_gpus && result == CU_ERROR_INVALID_VALUE;
     return result ? driver_failure(result, "cuMemcpyAsync") : WEFT_OK;
 }
 
@@ -42,9 +41,10 @@ static weft_status launch_copy(gpu *g, cu_handle stream, view dest, view source,
     int64_t blocks = turns ? dest.shape[0] * dest.shape[1] * ((dest.shape[2] - 1) / side + 1) *
                                  ((dest.shape[3] - 1) / side + 1)
                            : (arguments->word_count - 1) / COPY_BLOCK + 1;
-    return cuda_run(&g->device, stream,
-                    &(cuda_call){turns ? "transpose.cu" : "copy.cu", KERNEL_ENTRY, NULL,
-                                 min_i64(blocks, MOST_BLOCKS), COPY_BLOCK, arguments});
+    return cuda_launch_program(&g->device, stream,
+                               &(program_launch){turns ? "transpose.cu" : "copy.cu", KERNEL_ENTRY, NULL,
+                                                 min_i64(blocks, MOST_BLOCKS), COPY_BLOCK, arguments,
+                                                 sizeof *arguments});
 }
 
 weft_status cuda_copy(weft_device *device, void *stream, const view *dest, const view *source) {
@@ -93,8 +93,9 @@ static weft_status fill_dense(gpu *g, cu_handle stream, const view *dest, const 
     for (int64_t i = 0; i < period; i++) memcpy(arguments.value + i * bytes, value, (size_t)bytes);
     int64_t blocks =
         min_i64(arguments.word_count / COPY_BLOCK / WORDS_PER_THREAD, MOST_BLOCKS) / words * words + words;
-    WEFT_TRY(cuda_run(&g->device, stream,
-                      &(cuda_call){"fill.cu", KERNEL_ENTRY, NULL, blocks, COPY_BLOCK, &arguments}));
+    WEFT_TRY(cuda_launch_program(
+        &g->device, stream,
+        &(program_launch){"fill.cu", KERNEL_ENTRY, NULL, blocks, COPY_BLOCK, &arguments, sizeof arguments}));
     WEFT_TRY(fill_elements(g, stream, (view){dest->data, bytes, 1, {head}, {bytes}}, value));
     return fill_elements(g, stream, (view){dest->data + end * bytes, bytes, 1, {size - end}, {bytes}}, value);
 }

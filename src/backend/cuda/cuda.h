@@ -3,11 +3,31 @@
 #define WEFT_BACKEND_CUDA_CUDA_H
 
 #include "backend/cuda/driver.h"
-#include "backend/cuda/gpus.h"
+#include "backend/gpus.h"
+#include "backend/graphs.h"
+#include "backend/sharing.h"
+#include "backend/streams.h"
+#include "backend/toolchain.h"
+#include "weft/config.h"
 
-#include <pthread.h>
+// ---- The table, whose parts are defined by the files for their subjects
+
+extern const backend cuda_backend;
+extern const toolchain_ops cuda_toolchain;
+extern const kernel_ops cuda_kernels;
+extern const memory_ops cuda_memory;
+extern const graph_ops cuda_graphs;
+extern const blas_ops cuda_blas;
+extern const gpu_ops cuda_gpus;
+extern const stream_ops cuda_streams;
+extern const image_ops cuda_images;
+extern const sharing_ops cuda_sharing;
+
+// ---- device.c
 
 enum { ENTRY_BUCKETS = 64 };
+
+typedef enum pool_choice { POOL_AS_DEFAULT, POOL_ON, POOL_OFF } pool_choice;
 
 // One context.
 typedef struct gpu {
@@ -16,9 +36,8 @@ typedef struct gpu {
     char first_alias[32], name[256], uuid[48], pci_bus_id[32];
     int handle;
     atomic_bool is_open;
-    atomic_int pool_choice; // 1 or -1 once it has been switched, or the device opened
+    _Atomic pool_choice pool_choice; // it is settled when the device is opened
     cu_handle context;
-    weft_stream *stream; // the current one; streams_lock guards it
     // Streams that do not block and never capture: one allocates during captures, and one frees what several
     // streams have used.
     cu_handle allocating, freeing;
@@ -27,36 +46,12 @@ typedef struct gpu {
 
 static inline gpu *gpu_of(const weft_device *device) { return (gpu *)device; }
 
-struct weft_stream {
-    refcount references;
-    weft_stream_info info;
-    retiree retiree;
-    struct weft_stream *next; // of all
-    atomic_bool has_strayed;  // stream_note_use was true
-    pthread_mutex_t event_lock;
-    weft_event *event;
-    cu_handle work_ended; // an event behind Weft's latest work on a wrapped stream that has strayed
-    weft_stream *owner;   // of a wrapped handle that Weft made itself
-};
-
-struct weft_event {
-    refcount references;
-    weft_event_info info;
-    retiree retiree;
-};
-
-// For the result of a query.
-static inline weft_status read_progress(cu_result result, const char *call, bool *out) {
-    *out = !result;
-    return result && result != CU_ERROR_NOT_READY ? driver_failure(result, call) : WEFT_OK;
-}
-
-// ---- device.c
-
 // NULL until the driver is loaded, and in a forked child.
 gpu *first_gpu(void);
-// A CUDA device that may be NULL for the default one, opened.
-weft_status require_gpu(weft_device *device, const char *what, gpu **out);
+int cuda_driver_version(void);
+weft_status cuda_find(const char *alias, weft_device **out);
+weft_status cuda_call_inside(weft_device *device, weft_status (*work)(void *), void *context);
+weft_status cuda_measure(weft_device *device, size_t *out_total_bytes, size_t *out_free_bytes);
 
 typedef struct context_visit {
     cu_handle previous;
@@ -88,19 +83,28 @@ static inline void unrelax(int *mode) { driver.cuThreadExchangeStreamCaptureMode
 
 // ---- nvrtc.c
 
-code_target cuda_describe(int arch);
-weft_status cuda_identify(digest *toolchain);
-weft_status cuda_compile(int arch, const char *source, blob *out);
+int cuda_compiler_version(void);
+int cuda_compiler_archs(int out[WEFT_MAX_CUDA_ARCHS]);
 
-// ---- copy.c
+// ---- programs.c and tuning.c
 
+weft_status cuda_launch_program(weft_device *device, void *stream, const program_launch *launch);
+weft_status cuda_suggest_block(weft_device *device, void *entry, int largest, int *out_block_dim,
+                               int *out_block_count);
+weft_status cuda_set_profiling(weft_device *device, bool running);
+
+// ---- memory.c, copy.c and access.c
+
+// Gives a device that is being opened the default, unless its pool has been switched.
+void settle_pool_choice(gpu *g);
+void cuda_await_uses(weft_device *device, bool has_unordered_uses);
+bool cuda_uses_have_ended(weft_device *device, void **fence);
 weft_status cuda_copy(weft_device *device, void *stream, const view *dest, const view *source);
 weft_status cuda_fill(weft_device *device, void *stream, const view *dest, const void *value);
-
-// ---- event.c
-
-// Has `later` wait for the work that `earlier`, a stream of the current context, has so far.
-cu_result order_handles(cu_handle earlier, cu_handle later);
+weft_status cuda_transfer(weft_device *device, void *stream, bool is_capturing, const transfer *t);
+bool cuda_can_access(weft_device *target, weft_device *peer);
+weft_status cuda_visit_access(weft_access kind, weft_device *target, weft_device *peer, const bool *wanted,
+                              bool *out_is_on);
 
 // ---- stream.c
 
@@ -108,12 +112,51 @@ cu_result order_handles(cu_handle earlier, cu_handle later);
 weft_status stream_make(gpu *g, const weft_stream_desc *desc, weft_stream **out);
 bool any_stream_captures(const gpu *g);
 // Has the device's freeing stream wait for every stream that may have used its memory.
-void await_stray_streams(gpu *g);
+void await_unordered_streams(gpu *g);
 // Returns the handle that the stream had.
 cu_handle stream_exchange_handle(weft_stream *stream, cu_handle handle);
 
+// For the result of a query.
+static inline weft_status read_progress(cu_result result, const char *call, bool *out) {
+    *out = !result;
+    return result && result != CU_ERROR_NOT_READY ? driver_failure(result, call) : WEFT_OK;
+}
+
+// ---- event.c
+
+weft_status cuda_make_event(const weft_event_desc *desc, void *handle, weft_event **out);
+void cuda_destroy_event(weft_event *event);
+weft_status cuda_synchronize_event(weft_event *event);
+weft_status cuda_event_is_complete(weft_event *event, bool *out);
+weft_status cuda_elapsed(weft_event *start, weft_event *end, float *out_milliseconds);
+weft_status cuda_record(weft_device *device, void *stream, weft_event *event, bool is_external);
+weft_status cuda_wait(weft_device *device, void *stream, weft_event *event, bool is_external);
+// Has `later` wait for the work that `earlier`, a stream of the current context, has so far.
+cu_result order_handles(cu_handle earlier, cu_handle later);
+
+// ---- foreign.c
+
+weft_status cuda_order_with_foreign(weft_stream *stream, uintptr_t foreign, bool is_foreign_first);
+weft_status cuda_find_owner(weft_device *any, const void *address, int *out_ordinal);
+
+// ---- graphics.c
+
+weft_status cuda_register_buffer(const weft_gl_buffer_desc *desc, graphics_resource **out);
+weft_status cuda_register_texture(const weft_gl_texture_desc *desc, graphics_resource **out);
+weft_status cuda_map_buffer(graphics_resource *graphics, void *stream, void **out_data,
+                            size_t *out_size_bytes);
+weft_status cuda_map_texture(graphics_resource *graphics, void *stream, void **out_array);
+weft_status cuda_unmap(graphics_resource *graphics, void *stream);
+
+// ---- capture.c and conditionals.c
+
+// Says that an event has been recorded on the stream.
+void capture_note_fork(const weft_device *device, cu_handle stream);
+bool cuda_has_conditionals(void);
+
 // ---- retire.c
 
+void cuda_retire(retiree *r);
 // Only queues it, and so suits a callback of the driver.
 void retire_later(retiree *r);
 void retire_drain(void);
@@ -122,5 +165,9 @@ void retire_drain(void);
 weft_status retire_hold(weft_status (*begin)(weft_stream *, weft_capture_mode), weft_stream *stream,
                         weft_capture_mode mode);
 void retire_resume(void);
+bool cuda_is_capturing(weft_device *device);
+bool cuda_try_await_uses(weft_device *device);
+weft_status cuda_follow_blocking_streams(weft_stream *stream);
+weft_status cuda_synchronize(weft_device *device);
 
 #endif

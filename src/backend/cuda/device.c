@@ -16,63 +16,83 @@ static struct {
     gpu *preferred;
     int count, driver_version;
     bool forked;
-    atomic_bool restores_context, pools_start_off;
+    atomic_bool restores_context;
     pthread_mutex_t lock; // for opening, adding and renaming
     alias_text *aliases;
 } gpus = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 gpu *first_gpu(void) { return gpus.forked ? NULL : gpus.first; }
-bool cuda_is_running(void) { return gpus.first; }
+static bool is_running(void) { return gpus.first; }
 
 // ---- Finding
 
-static weft_status describe_gpu(gpu *g, int ordinal) {
-    enum {
-        PROCESSORS,
-        MAJOR,
-        MINOR,
-        DOMAIN,
-        BUS,
-        SLOT,
-        SHARED,
-        UVA,
-        POOL,
-        IPC,
-        MANAGED,
-        CONCURRENT,
-        PAGEABLE,
-        DIRECT,
-        ATOMICS,
-        COUNT
+typedef struct gpu_attributes {
+    int processors, major, minor, domain, bus, slot, shared_bytes, has_uva, has_pool, has_ipc;
+    int has_managed_memory, has_concurrent_managed_access, reads_host_memory, is_read_by_host,
+        has_host_atomics;
+} gpu_attributes;
+
+static weft_status read_attributes(int handle, gpu_attributes *a) {
+    const struct {
+        int *value;
+        int number; // a CUdevice_attribute
+    } wanted[] = {
+        {&a->processors, 16},
+        {&a->major, 75},
+        {&a->minor, 76},
+        {&a->domain, 50},
+        {&a->bus, 33},
+        {&a->slot, 34},
+        {&a->shared_bytes, 97},
+        {&a->has_uva, 41},
+        {&a->has_pool, 115},
+        {&a->has_ipc, 125},
+        {&a->has_managed_memory, 83},
+        {&a->has_concurrent_managed_access, 89},
+        {&a->reads_host_memory, 88},
+        {&a->is_read_by_host, 101},
+        {&a->has_host_atomics, 86},
     };
-    static const int numbers[COUNT] = {16, 75, 76, 50, 33, 34, 97, 41, 115, 125, 83, 89, 88, 101, 86};
-    int v[COUNT];
+    for (size_t i = 0; i < COUNT_OF(wanted); i++)
+        CU_TRY(cuDeviceGetAttribute, wanted[i].value, wanted[i].number, handle);
+    return WEFT_OK;
+}
+
+// As nvidia-smi writes it: "GPU-", and groups of 4, 2, 2, 2 and 6 bytes.
+static void write_uuid(char *text, const unsigned char id[16]) {
+    text = stpcpy(text, "GPU");
+    for (int i = 0; i < 16; i++) {
+        bool starts_group = i == 0 || i == 4 || i == 6 || i == 8 || i == 10;
+        text += sprintf(text, "%s%02x", starts_group ? "-" : "", id[i]);
+    }
+}
+
+static weft_status describe_gpu(gpu *g, int ordinal) {
+    gpu_attributes a = {0};
     unsigned char id[16];
     CU_TRY(cuDeviceGet, &g->handle, ordinal);
     CU_TRY(cuDeviceGetName, g->name, sizeof g->name, g->handle);
     CU_TRY(cuDeviceGetUuid, id, g->handle);
-    for (int i = 0; i < COUNT; i++) CU_TRY(cuDeviceGetAttribute, &v[i], numbers[i], g->handle);
-    for (int i = 0, used = sprintf(g->uuid, "GPU"); i < 16; i++)
-        used +=
-            sprintf(g->uuid + used, "%s%02x", i == 0 || (i >= 4 && i <= 10 && i % 2 == 0) ? "-" : "", id[i]);
-    snprintf(g->pci_bus_id, sizeof g->pci_bus_id, "%08X:%02X:%02X", v[DOMAIN], v[BUS], v[SLOT]);
+    WEFT_TRY(read_attributes(g->handle, &a));
+    write_uuid(g->uuid, id);
+    snprintf(g->pci_bus_id, sizeof g->pci_bus_id, "%08X:%02X:%02X", a.domain, a.bus, a.slot);
     g->device = (weft_device){{.alias = g->first_alias,
                                .name = g->name,
                                .is_cuda = true,
                                .ordinal = ordinal,
-                               .arch = 10 * v[MAJOR] + v[MINOR],
-                               .processor_count = v[PROCESSORS],
+                               .arch = 10 * a.major + a.minor,
+                               .processor_count = a.processors,
                                .uuid = g->uuid,
                                .pci_bus_id = g->pci_bus_id,
-                               .shared_bytes_per_block = v[SHARED],
-                               .has_uva = v[UVA],
-                               .has_pool = v[POOL],
-                               .has_ipc = v[IPC],
-                               .has_managed_memory = v[MANAGED],
-                               .has_concurrent_managed_access = v[CONCURRENT],
-                               .reads_host_memory = v[PAGEABLE],
-                               .is_read_by_host = v[DIRECT],
-                               .has_host_atomics = v[ATOMICS]},
+                               .shared_bytes_per_block = a.shared_bytes,
+                               .has_uva = a.has_uva,
+                               .has_pool = a.has_pool,
+                               .has_ipc = a.has_ipc,
+                               .has_managed_memory = a.has_managed_memory,
+                               .has_concurrent_managed_access = a.has_concurrent_managed_access,
+                               .reads_host_memory = a.reads_host_memory,
+                               .is_read_by_host = a.is_read_by_host,
+                               .has_host_atomics = a.has_host_atomics},
                               &cuda_backend};
     return WEFT_OK;
 }
@@ -133,7 +153,7 @@ static weft_status find_gpus(void) {
     return WEFT_OK;
 }
 
-static void start(void) {
+static void start_once(void) {
     gpus.status = find_gpus();
     snprintf(gpus.error, sizeof gpus.error, "%.500s", weft_last_error());
 }
@@ -150,11 +170,9 @@ static weft_status start_again(void) {
     return status;
 }
 
-weft_status cuda_start(void) {
+static weft_status start(void) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    static atomic_bool has_greeted;
-    pthread_once(&once, start);
-    if (!has_greeted && !atomic_exchange(&has_greeted, true)) greet();
+    pthread_once(&once, start_once);
     if (gpus.status == WEFT_OUT_OF_MEMORY) return start_again();
     return gpus.status == WEFT_OK ? WEFT_OK : FAIL(gpus.status, "%s", gpus.error);
 }
@@ -165,26 +183,16 @@ static weft_status refuse_child(void) {
                        : WEFT_OK;
 }
 
-int weft_cuda_device_count(void) { return cuda_start() == WEFT_OK ? gpus.count : 0; }
-int weft_cuda_driver_version(void) { return cuda_start() == WEFT_OK ? gpus.driver_version : 0; }
+int cuda_driver_version(void) { return gpus_start() == WEFT_OK ? gpus.driver_version : 0; }
+static int device_count(void) { return gpus.count; }
 
-weft_status weft_cuda_device(int ordinal, weft_device **out) {
-    REQUIRE(out);
-    *out = NULL;
-    WEFT_TRY(cuda_start());
-    if (ordinal < 0 || ordinal >= gpus.count)
-        return FAIL(WEFT_INVALID_ARGUMENT, "there is no GPU %d; the last is \"cuda:%d\"", ordinal,
-                    gpus.count - 1);
+static weft_device *device_at(int ordinal) {
     gpu *g = gpus.first;
     while (ordinal--) g = g->next;
-    *out = &g->device;
-    return WEFT_OK;
+    return &g->device;
 }
 
-weft_status weft_device_from_context(void *context, weft_device **out) {
-    REQUIRE(out);
-    *out = NULL;
-    WEFT_TRY(cuda_start());
+static weft_status device_of_context(void *context, weft_device **out) {
     WEFT_TRY(refuse_child());
     if (!context) CU_TRY(cuCtxGetCurrent, &context);
     if (!context) return FAIL(WEFT_MISMATCH, "this thread has no current CUDA context");
@@ -211,7 +219,7 @@ weft_status cuda_find(const char *alias, weft_device **out) {
     cu_handle current = NULL;
     bool is_plain = alias && same_text(alias, "cuda");
     if (is_plain && !gpus.forked) CU_TRY(cuCtxGetCurrent, &current);
-    if (current) return weft_device_from_context(current, out);
+    if (current) return device_of_context(current, out);
     gpu *g = !alias || is_plain ? gpus.preferred : named(alias);
     if (!g)
         return FAIL(WEFT_INVALID_ARGUMENT, "there is no device \"%s\"; the last is \"cuda:%d\"", alias,
@@ -237,10 +245,7 @@ static weft_status rename_gpu(gpu *g, const char *alias) {
     return WEFT_OK;
 }
 
-weft_status weft_device_set_alias(weft_device *device, const char *alias) {
-    REQUIRE(device);
-    REQUIRE(alias);
-    if (!device->info.is_cuda) return FAIL(WEFT_MISMATCH, "the CPU cannot be given an alias");
+static weft_status set_alias(weft_device *device, const char *alias) {
     WEFT_TRY(refuse_child());
     pthread_mutex_lock(&gpus.lock);
     weft_status status = rename_gpu(gpu_of(device), alias);
@@ -248,16 +253,15 @@ weft_status weft_device_set_alias(weft_device *device, const char *alias) {
     return status;
 }
 
-weft_status weft_device_remove_alias(const char *alias) {
-    REQUIRE(alias);
-    gpu *g = cuda_start() == WEFT_OK ? named(alias) : NULL;
-    return g ? weft_device_set_alias(&g->device, g->first_alias)
+static weft_status remove_alias(const char *alias) {
+    gpu *g = named(alias);
+    return g ? set_alias(&g->device, g->first_alias)
              : FAIL(WEFT_MISMATCH, "no CUDA device has the alias \"%s\"", alias);
 }
 
 // ---- Contexts
 
-void weft_set_context_restore(bool restore) { gpus.restores_context = restore; }
+static void set_context_restore(bool restore) { gpus.restores_context = restore; }
 
 void gpu_leave(const context_visit *visit) {
     if (visit->returns) driver.cuCtxSetCurrent(visit->previous);
@@ -279,8 +283,8 @@ static weft_status open_gpu(gpu *g) {
     WEFT_TRY(switch_context(g->context, true, &visit));
     if (!g->allocating) CU_TRY(cuStreamCreateWithPriority, &g->allocating, CU_STREAM_NON_BLOCKING, 0);
     if (!g->freeing) CU_TRY(cuStreamCreateWithPriority, &g->freeing, CU_STREAM_NON_BLOCKING, 0);
-    WEFT_TRY(stream_make(g, &(weft_stream_desc){0}, &g->stream));
-    atomic_compare_exchange_strong(&g->pool_choice, &(int){0}, gpus.pools_start_off ? -1 : 1);
+    WEFT_TRY(stream_make(g, &(weft_stream_desc){0}, &g->device.stream));
+    settle_pool_choice(g);
     g->is_open = true;
     return WEFT_OK;
 }
@@ -299,41 +303,26 @@ weft_status gpu_enter(gpu *g, bool must_return, context_visit *out) {
     return switch_context(g->context, must_return || gpus.restores_context, out);
 }
 
-weft_status require_gpu(weft_device *device, const char *what, gpu **out) {
-    if (!device) WEFT_TRY(weft_device_get(NULL, &device));
-    if (!device->info.is_cuda)
-        return FAIL(WEFT_MISMATCH, "expected a CUDA device, since the CPU has no %s", what);
-    *out = gpu_of(device);
-    return ensure_open(*out);
-}
-
 weft_status cuda_call_inside(weft_device *device, weft_status (*work)(void *), void *context) {
     ENTER(gpu_of(device));
     RELAX();
     return work(context);
 }
 
-bool weft_device_has_context(const weft_device *device) {
-    return device && device->info.is_cuda && gpu_of(device)->is_open;
-}
+static bool is_open(const weft_device *device) { return gpu_of(device)->is_open; }
 
-weft_status weft_device_context(weft_device *device, void **out) {
-    REQUIRE(out);
-    *out = NULL;
-    REQUIRE(device);
-    if (!device->info.is_cuda) return WEFT_OK;
+static weft_status open_device(weft_device *device, void **out_context) {
     WEFT_TRY(ensure_open(gpu_of(device)));
-    *out = gpu_of(device)->context;
+    if (out_context) *out_context = gpu_of(device)->context;
     return WEFT_OK;
 }
 
-weft_status weft_device_make_current(weft_device *device) {
-    void *context;
-    WEFT_TRY(weft_device_context(device, &context));
-    return context ? switch_context(context, false, &(context_visit){0}) : WEFT_OK;
+static weft_status make_current(weft_device *device) {
+    WEFT_TRY(ensure_open(gpu_of(device)));
+    return switch_context(gpu_of(device)->context, false, &(context_visit){0});
 }
 
-// ---- Figures and settings
+// ---- Figures
 
 static weft_status read_free_bytes(cu_handle context, size_t *out) {
     VISIT(visit);
@@ -342,11 +331,8 @@ static weft_status read_free_bytes(cu_handle context, size_t *out) {
     return WEFT_OK;
 }
 
-weft_status weft_device_memory(weft_device *device, size_t *out_total_bytes, size_t *out_free_bytes) {
-    REQUIRE(device);
-    if (out_total_bytes) *out_total_bytes = 0;
-    if (out_free_bytes) *out_free_bytes = 0;
-    if (!device->info.is_cuda) return WEFT_OK;
+// It does not open the device.
+weft_status cuda_measure(weft_device *device, size_t *out_total_bytes, size_t *out_free_bytes) {
     const gpu *g = gpu_of(device);
     WEFT_TRY(refuse_child());
     RELAX();
@@ -360,10 +346,35 @@ weft_status weft_device_memory(weft_device *device, size_t *out_total_bytes, siz
     return status;
 }
 
-void weft_set_pools_by_default(bool enabled) { gpus.pools_start_off = !enabled; }
+const gpu_ops cuda_gpus = {
+    .alias = "cuda",
+    .start = start,
+    .count = device_count,
+    .at = device_at,
+    .find = cuda_find,
+    .find_context = device_of_context,
+    .remove_alias = remove_alias,
+    .set_alias = set_alias,
+    .is_running = is_running,
+    .open = open_device,
+    .is_open = is_open,
+    .make_current = make_current,
+    .set_context_restore = set_context_restore,
+    .call_inside = cuda_call_inside,
+    .synchronize = cuda_synchronize,
+    .set_profiling = cuda_set_profiling,
+};
 
-bool weft_pool_is_enabled(const weft_device *device) {
-    if (!device || !device->info.has_pool) return false;
-    int choice = gpu_of(device)->pool_choice;
-    return choice ? choice > 0 : !gpus.pools_start_off;
-}
+const backend cuda_backend = {
+    .name = "CUDA",
+    .is_gpu = true,
+    .toolchain = &cuda_toolchain,
+    .kernels = &cuda_kernels,
+    .memory = &cuda_memory,
+    .graphs = &cuda_graphs,
+    .blas = &cuda_blas,
+    .gpus = &cuda_gpus,
+    .streams = &cuda_streams,
+    .images = &cuda_images,
+    .sharing = &cuda_sharing,
+};

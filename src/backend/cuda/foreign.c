@@ -1,6 +1,5 @@
 // Streams and addresses of other libraries.
 #include "backend/cuda/cuda.h"
-#include "backend/cuda/sharing.h"
 
 // ---- Streams
 
@@ -19,8 +18,7 @@ static weft_status can_order(cu_handle first, cu_handle second, bool *out) {
     return WEFT_OK;
 }
 
-static weft_status order(weft_stream *stream, uintptr_t foreign, bool is_foreign_first) {
-    REQUIRE(stream);
+weft_status cuda_order_with_foreign(weft_stream *stream, uintptr_t foreign, bool is_foreign_first) {
     cu_handle own = stream->info.handle, other = foreign == CU_STREAM_LEGACY ? NULL : (cu_handle)foreign;
     if (own == other || (!other && stream->info.is_blocking)) return WEFT_OK;
     BORROW(gpu_of(stream->info.device));
@@ -32,27 +30,15 @@ static weft_status order(weft_stream *stream, uintptr_t foreign, bool is_foreign
     return result ? driver_failure(result, "ordering a stream with another library's") : WEFT_OK;
 }
 
-weft_status weft_stream_take_over(weft_stream *stream, uintptr_t foreign) {
-    return order(stream, foreign, true);
-}
-weft_status weft_stream_hand_over(weft_stream *stream, uintptr_t foreign) {
-    return order(stream, foreign, false);
-}
-
 // ---- Addresses
 
-weft_status weft_device_from_address(const void *address, weft_device **out) {
+weft_status cuda_find_owner(weft_device *any, const void *address, int *out_ordinal) {
     enum { DEVICE_ORDINAL = 9 };
-    REQUIRE(out);
-    *out = NULL;
-    weft_device *any;
-    int ordinal = -1;
-    WEFT_TRY(weft_device_get("cuda", &any));
     CU_NEED(cuPointerGetAttribute);
     BORROW(gpu_of(any));
     RELAX();
-    cu_result result = driver.cuPointerGetAttribute(&ordinal, DEVICE_ORDINAL, address);
+    cu_result result = driver.cuPointerGetAttribute(out_ordinal, DEVICE_ORDINAL, address);
     if (result == CU_ERROR_INVALID_VALUE)
         return FAIL(WEFT_INVALID_ARGUMENT, "the address %p is not in the memory of a GPU", address);
-    return result ? driver_failure(result, "cuPointerGetAttribute") : weft_cuda_device(ordinal, out);
+    return result ? driver_failure(result, "cuPointerGetAttribute") : WEFT_OK;
 }

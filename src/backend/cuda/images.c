@@ -1,5 +1,4 @@
-#include "backend/cuda/images.h"
-
+// CUDA arrays, and the texture and surface objects that read them.
 #include "backend/cuda/cuda.h"
 
 #include <inttypes.h>
@@ -10,13 +9,13 @@ static const int formats[WEFT_SCALAR_COUNT] = {
     [WEFT_INT8] = CU_FORMAT_INT8,       [WEFT_INT16] = CU_FORMAT_INT16,    [WEFT_INT32] = CU_FORMAT_INT32,
     [WEFT_FLOAT16] = CU_FORMAT_FLOAT16, [WEFT_FLOAT32] = CU_FORMAT_FLOAT32};
 
-static gpu *gpu_of_image(const cuda_image *image) { return gpu_of(image->retiree.device); }
-static bool has_mipmaps(const cuda_image *image) { return image->format.level_count > 1; }
+static gpu *gpu_of_image(const device_image *image) { return gpu_of(image->retiree.device); }
+static bool has_mipmaps(const device_image *image) { return image->format.level_count > 1; }
 
 // ---- Images
 
 static bool finish_image(retiree *r) {
-    cuda_image *image = (cuda_image *)r;
+    device_image *image = (device_image *)r;
     if (!image->is_own) return true;
     if (!cuda_uses_have_ended(r->device, &image->fence)) return false;
     (has_mipmaps(image) ? driver.cuMipmappedArrayDestroy : driver.cuArrayDestroy)(image->handle);
@@ -25,18 +24,15 @@ static bool finish_image(retiree *r) {
 
 static void dispose_image(retiree *r) { free(r); }
 
-void cuda_image_release(cuda_image *image) {
-    if (image && refcount_release(&image->references)) retire(&image->retiree);
-}
-
-weft_status cuda_image_wrap(weft_device *device, const image_format *format, void *array, cuda_image **out) {
+static weft_status wrap_image(weft_device *device, const image_format *format, void *array,
+                              device_image **out) {
     *out = malloc(sizeof **out);
     if (!*out) return OUT_OF_MEMORY();
-    **out = (cuda_image){{NULL, device, finish_image, dispose_image}, 1, *format, array};
+    **out = (device_image){{NULL, device, finish_image, dispose_image}, 1, *format, array};
     return WEFT_OK;
 }
 
-static weft_status allocate(cuda_image *image, bool surface_access) {
+static weft_status allocate(device_image *image, bool surface_access) {
     const image_format *f = &image->format;
     cu_array_desc desc = {.format = formats[f->scalar],
                           .channels = (unsigned)f->channels,
@@ -52,10 +48,10 @@ static weft_status allocate(cuda_image *image, bool surface_access) {
     return WEFT_OK;
 }
 
-weft_status cuda_image_create(weft_device *device, const image_format *format, bool surface_access,
-                              cuda_image **out) {
+static weft_status create_image(weft_device *device, const image_format *format, bool surface_access,
+                                device_image **out) {
     retire_drain();
-    WEFT_TRY(cuda_image_wrap(device, format, NULL, out));
+    WEFT_TRY(wrap_image(device, format, NULL, out));
     weft_status status = allocate(*out, surface_access);
     if (status == WEFT_OK) return WEFT_OK;
     free(*out);
@@ -66,7 +62,7 @@ weft_status cuda_image_create(weft_device *device, const image_format *format, b
                 device->info.alias, format->size[0], format->size[1], format->size[2], weft_last_error());
 }
 
-weft_status cuda_array_format(weft_device *device, void *array, image_format *out) {
+static weft_status read_format(weft_device *device, void *array, image_format *out) {
     cu_array_desc desc;
     BORROW(gpu_of(device));
     RELAX();
@@ -101,8 +97,8 @@ static weft_status describe_side(image_side side, const image_format *f, int lev
     return WEFT_OK;
 }
 
-weft_status cuda_image_copy(void *stream, image_side dest, image_side source) {
-    const cuda_image *image = dest.image ? dest.image : source.image;
+static weft_status copy_image(void *stream, image_side dest, image_side source) {
+    const device_image *image = dest.image ? dest.image : source.image;
     const image_format *f = &image->format;
     ENTER(gpu_of_image(image));
     RELAX();
@@ -120,7 +116,7 @@ weft_status cuda_image_copy(void *stream, image_side dest, image_side source) {
 // ---- Samplers
 
 static bool finish_samplers(retiree *r) {
-    cuda_samplers *s = (cuda_samplers *)r;
+    image_samplers *s = (image_samplers *)r;
     if (!cuda_uses_have_ended(r->device, &s->fence)) return false;
     if (s->sampler) driver.cuTexObjectDestroy(s->sampler);
     if (s->texel_reader) driver.cuTexObjectDestroy(s->texel_reader);
@@ -129,15 +125,11 @@ static bool finish_samplers(retiree *r) {
 }
 
 static void dispose_samplers(retiree *r) {
-    cuda_image_release(((cuda_samplers *)r)->image);
+    image_release(((image_samplers *)r)->image);
     free(r);
 }
 
-void cuda_samplers_release(cuda_samplers *samplers) {
-    if (samplers) retire(&samplers->retiree);
-}
-
-static cu_texture_desc describe_reader(const cuda_image *image) {
+static cu_texture_desc describe_reader(const device_image *image) {
     const image_format *f = &image->format;
     bool is_wide_integer = f->scalar == WEFT_INT32 || f->scalar == WEFT_UINT32;
     return (cu_texture_desc){.address = {CU_ADDRESS_CLAMP, CU_ADDRESS_CLAMP, CU_ADDRESS_CLAMP},
@@ -146,7 +138,7 @@ static cu_texture_desc describe_reader(const cuda_image *image) {
                              .last_level = (float)(f->level_count - 1)};
 }
 
-static cu_texture_desc describe_sampler(const cuda_image *image, const weft_texture_desc *desc) {
+static cu_texture_desc describe_sampler(const device_image *image, const weft_texture_desc *desc) {
     static const int modes[] = {[WEFT_ADDRESS_CLAMP] = CU_ADDRESS_CLAMP,
                                 [WEFT_ADDRESS_WRAP] = CU_ADDRESS_WRAP,
                                 [WEFT_ADDRESS_MIRROR] = CU_ADDRESS_MIRROR,
@@ -162,10 +154,10 @@ static cu_texture_desc describe_sampler(const cuda_image *image, const weft_text
     return made;
 }
 
-weft_status cuda_samplers_create(cuda_image *image, const weft_texture_desc *desc, cuda_samplers **out) {
-    cuda_samplers *s = *out = malloc(sizeof *s);
+static weft_status create_samplers(device_image *image, const weft_texture_desc *desc, image_samplers **out) {
+    image_samplers *s = *out = malloc(sizeof *s);
     if (!s) return OUT_OF_MEMORY();
-    *s = (cuda_samplers){{NULL, image->retiree.device, finish_samplers, dispose_samplers}, image};
+    *s = (image_samplers){{NULL, image->retiree.device, finish_samplers, dispose_samplers}, image};
     refcount_retain(&image->references);
     cu_resource_desc resource = {has_mipmaps(image) ? CU_RESOURCE_MIPMAPS : CU_RESOURCE_ARRAY, image->handle};
     cu_texture_desc sampler = describe_sampler(image, desc), reader = describe_reader(image);
@@ -179,3 +171,11 @@ weft_status cuda_samplers_create(cuda_image *image, const weft_texture_desc *des
     weft_status status = driver_failure(result, "cuSurfObjectCreate");
     return FAIL(status, "%s; the CUDA array must have been made with surface access", weft_last_error());
 }
+
+const image_ops cuda_images = {
+    .create = create_image,
+    .read_format = read_format,
+    .wrap = wrap_image,
+    .copy = copy_image,
+    .create_samplers = create_samplers,
+};

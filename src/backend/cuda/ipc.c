@@ -1,12 +1,5 @@
 // The driver's handles for memory and events that processes share.
 #include "backend/cuda/cuda.h"
-#include "backend/cuda/sharing.h"
-
-static weft_status require_ipc(weft_device *device, gpu **out) {
-    WEFT_TRY(require_gpu(device, "IPC handles", out));
-    const weft_device_info *info = &(*out)->device.info;
-    return info->has_ipc ? WEFT_OK : FAIL(WEFT_MISMATCH, "%s cannot share with other processes", info->alias);
-}
 
 static weft_status open_failure(cu_result result, const char *call) {
     driver_failure(result, call);
@@ -17,11 +10,9 @@ static weft_status open_failure(cu_result result, const char *call) {
 
 // ---- Memory
 
-weft_status cuda_ipc_export(weft_device *device, void *data, weft_ipc_handle *out) {
-    gpu *g;
-    WEFT_TRY(require_ipc(device, &g));
+static weft_status export_memory(weft_device *device, void *data, weft_ipc_handle *out) {
     CU_NEED(cuIpcGetMemHandle);
-    BORROW(g);
+    BORROW(gpu_of(device));
     RELAX();
     CU_TRY(cuIpcGetMemHandle, out, data);
     return WEFT_OK;
@@ -32,15 +23,13 @@ static void close_memory(void *data) {
     driver.cuIpcCloseMemHandle(data);
 }
 
-weft_status cuda_ipc_open(weft_device *device, const weft_ipc_handle *handle, weft_foreign_memory *out,
-                          size_t *out_size_bytes) {
+static weft_status open_memory(weft_device *device, const weft_ipc_handle *handle, weft_foreign_memory *out,
+                               size_t *out_size_bytes) {
     enum { LAZY_PEER_ACCESS = 1 };
-    gpu *g;
-    WEFT_TRY(require_ipc(device, &g));
     CU_NEED(cuIpcOpenMemHandle);
     CU_NEED(cuIpcCloseMemHandle);
     CU_NEED(cuMemGetAddressRange);
-    BORROW(g);
+    BORROW(gpu_of(device));
     RELAX();
     void *data, *base;
     cu_result result = driver.cuIpcOpenMemHandle(&data, *handle, LAZY_PEER_ACCESS);
@@ -55,36 +44,38 @@ weft_status cuda_ipc_open(weft_device *device, const weft_ipc_handle *handle, we
 
 // ---- Events
 
-weft_status weft_event_ipc_handle(const weft_event *event, weft_ipc_handle *out) {
-    REQUIRE(event);
-    REQUIRE(out);
-    if (!event->info.is_interprocess)
-        return FAIL(WEFT_MISMATCH, "only an event that was made with `interprocess` has an IPC handle");
-    gpu *g;
-    WEFT_TRY(require_ipc(event->info.device, &g));
+static weft_status export_event(const weft_event *event, weft_ipc_handle *out) {
     CU_NEED(cuIpcGetEventHandle);
-    BORROW(g);
+    BORROW(gpu_of(event->info.device));
     RELAX();
     CU_TRY(cuIpcGetEventHandle, out, event->info.handle);
     return WEFT_OK;
 }
 
-weft_status weft_event_open_ipc(const weft_ipc_handle *handle, weft_device *device, weft_event **out) {
-    REQUIRE(out);
-    *out = NULL;
-    REQUIRE(handle);
-    gpu *g;
-    WEFT_TRY(require_ipc(device, &g));
+static weft_status open_event(weft_device *device, const weft_ipc_handle *handle, weft_event **out) {
     CU_NEED(cuIpcOpenEventHandle);
-    BORROW(g);
+    BORROW(gpu_of(device));
     RELAX();
     cu_handle opened;
     cu_result result = driver.cuIpcOpenEventHandle(&opened, *handle);
     if (result) return open_failure(result, "cuIpcOpenEventHandle");
-    weft_status status = weft_event_wrap(&(weft_event_desc){&g->device, .interprocess = true}, opened, out);
+    weft_status status = cuda_make_event(&(weft_event_desc){device, .interprocess = true}, opened, out);
     if (status == WEFT_OK)
         (*out)->info.is_owned = true;
     else
         driver.cuEventDestroy(opened);
     return status;
 }
+
+const sharing_ops cuda_sharing = {
+    .dlpack_kinds = {.device = WEFT_DL_CUDA, .managed = WEFT_DL_CUDA_MANAGED, .pinned = WEFT_DL_CUDA_HOST},
+    .export_memory = export_memory,
+    .open_memory = open_memory,
+    .export_event = export_event,
+    .open_event = open_event,
+    .register_buffer = cuda_register_buffer,
+    .register_texture = cuda_register_texture,
+    .map_buffer = cuda_map_buffer,
+    .map_texture = cuda_map_texture,
+    .unmap = cuda_unmap,
+};

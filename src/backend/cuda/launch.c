@@ -18,7 +18,7 @@ static void dispose_module(retiree *r) { free(r); }
 
 static void unload(weft_device *device, void *module) {
     (void)device;
-    retire(module);
+    cuda_retire(module);
 }
 
 static weft_status load(weft_device *device, const code_image *image, void **out_module, void **out_entry) {
@@ -33,7 +33,7 @@ static weft_status load(weft_device *device, const code_image *image, void **out
         return driver_failure(result, "cuModuleLoadData");
     }
     result = driver.cuModuleGetFunction(out_entry, module->handle, KERNEL_ENTRY);
-    if (result) retire(&module->retiree);
+    if (result) cuda_retire(&module->retiree);
     *out_module = result ? NULL : module;
     return result ? driver_failure(result, "cuModuleGetFunction") : WEFT_OK;
 }
@@ -92,14 +92,11 @@ static weft_status launch(weft_device *device, void *stream, const launch_job *j
     return WEFT_OK;
 }
 
-const backend cuda_backend = {
-    .describe = cuda_describe,
-    .identify = cuda_identify,
-    .compile = cuda_compile,
+const kernel_ops cuda_kernels = {
     .load = load,
     .unload = unload,
     .prepare = prepare,
     .launch = launch,
-    .copy = cuda_copy,
-    .fill = cuda_fill,
+    .launch_program = cuda_launch_program,
+    .suggest_block = cuda_suggest_block,
 };

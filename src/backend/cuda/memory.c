@@ -4,61 +4,58 @@
 // ---- Allocating
 
 // In a capture, an allocation on the capturing stream would become part of the graph.
-static weft_status allocate(gpu *g, weft_stream *stream, bool is_capturing, weft_memory_kind kind,
-                            size_t size_bytes, void **out) {
+static weft_status allocate_on(gpu *g, const allocation *a, void **out) {
     enum { PORTABLE = 1, ATTACH_GLOBAL = 1 };
     VISIT(visit);
-    WEFT_TRY(gpu_enter(g, kind == WEFT_MEMORY_PINNED, &visit));
+    WEFT_TRY(gpu_enter(g, a->kind == WEFT_MEMORY_PINNED, &visit));
     RELAX();
-    if (kind == WEFT_MEMORY_PINNED) CU_TRY(cuMemHostAlloc, out, size_bytes, PORTABLE);
-    if (kind == WEFT_MEMORY_DEVICE) CU_TRY(cuMemAlloc, out, size_bytes);
-    if (kind == WEFT_MEMORY_MANAGED) CU_TRY(cuMemAllocManaged, out, size_bytes, ATTACH_GLOBAL);
-    if (kind != WEFT_MEMORY_POOLED) return WEFT_OK;
-    CU_TRY(cuMemAllocAsync, out, size_bytes, is_capturing ? g->allocating : stream->info.handle);
-    if (is_capturing) driver.cuStreamSynchronize(g->allocating);
+    if (a->kind == WEFT_MEMORY_PINNED) CU_TRY(cuMemHostAlloc, out, a->size_bytes, PORTABLE);
+    if (a->kind == WEFT_MEMORY_DEVICE) CU_TRY(cuMemAlloc, out, a->size_bytes);
+    if (a->kind == WEFT_MEMORY_MANAGED) CU_TRY(cuMemAllocManaged, out, a->size_bytes, ATTACH_GLOBAL);
+    if (a->kind != WEFT_MEMORY_POOLED) return WEFT_OK;
+    CU_TRY(cuMemAllocAsync, out, a->size_bytes, a->is_capturing ? g->allocating : a->stream);
+    if (a->is_capturing) driver.cuStreamSynchronize(g->allocating);
     return WEFT_OK;
 }
 
-weft_status cuda_allocate(weft_device *device, weft_stream *stream, bool is_capturing, weft_memory_kind kind,
-                          size_t size_bytes, void **out) {
-    weft_device *chosen = device;
-    if (!device->info.is_cuda) WEFT_TRY(cuda_find("cuda", &chosen));
-    retire_drain();
-    weft_status status = allocate(gpu_of(chosen), stream, is_capturing, kind, size_bytes, out);
-    return status == WEFT_OK ? status
-                             : FAIL(status, "cannot allocate %zu bytes on %s: %s", size_bytes,
-                                    device->info.alias, weft_last_error());
-}
-
-weft_status cuda_allocate_zeros(weft_device *device, size_t size_bytes, void **out) {
-    WEFT_TRY(cuda_allocate(device, NULL, false, WEFT_MEMORY_DEVICE, size_bytes, out));
-    gpu *g = gpu_of(device);
+static weft_status zero_now(gpu *g, void *data, size_t size_bytes) {
     BORROW(g);
     RELAX();
-    CU_TRY(cuMemsetD8Async, *out, 0, size_bytes, g->allocating);
+    CU_TRY(cuMemsetD8Async, data, 0, size_bytes, g->allocating);
     CU_TRY(cuStreamSynchronize, g->allocating);
     return WEFT_OK;
+}
+
+static weft_status allocate(const allocation *a, void **out) {
+    weft_device *chosen = a->device;
+    if (device_is_host(chosen)) WEFT_TRY(cuda_find("cuda", &chosen));
+    retire_drain();
+    weft_status status = allocate_on(gpu_of(chosen), a, out);
+    if (status != WEFT_OK)
+        return FAIL(status, "cannot allocate %zu bytes on %s: %s", a->size_bytes, a->device->info.alias,
+                    weft_last_error());
+    return a->zeroed ? zero_now(gpu_of(chosen), *out, a->size_bytes) : WEFT_OK;
 }
 
 // ---- Freeing
 
 // The stream that comes after all uses. The NULL stream comes after all blocking streams of its context.
-static cu_handle stream_after_uses(gpu *g, bool is_astray) {
-    if (is_astray) await_stray_streams(g);
-    return is_astray ? g->freeing : NULL;
+static cu_handle stream_after_uses(gpu *g, bool has_unordered_uses) {
+    if (has_unordered_uses) await_unordered_streams(g);
+    return has_unordered_uses ? g->freeing : NULL;
 }
 
 // Waiting for the context instead would ruin a capture on a stream that Weft does not know.
-static weft_status await_uses(gpu *g, bool is_astray) {
+static weft_status await_uses(gpu *g, bool has_unordered_uses) {
     BORROW(g);
-    driver.cuStreamSynchronize(stream_after_uses(g, is_astray));
+    driver.cuStreamSynchronize(stream_after_uses(g, has_unordered_uses));
     return WEFT_OK;
 }
 
-void cuda_await_uses(weft_device *device, bool is_astray) {
+void cuda_await_uses(weft_device *device, bool has_unordered_uses) {
     for (gpu *g = first_gpu(); g; g = g->next) {
-        if (device->info.is_cuda ? device == &g->device : g->is_open)
-            await_uses(g, is_astray || !device->info.is_cuda);
+        if (device_is_host(device) ? g->is_open : device == &g->device)
+            await_uses(g, has_unordered_uses || device_is_host(device));
     }
 }
 
@@ -80,12 +77,14 @@ static weft_status free_pinned(void *data) {
     return WEFT_OK;
 }
 
-void cuda_free(weft_device *device, weft_memory_kind kind, void *data, bool is_astray) {
+static void free_block(weft_device *device, weft_memory_kind kind, void *data, size_t size_bytes,
+                       bool has_unordered_uses) {
+    (void)size_bytes;
     if (kind == WEFT_MEMORY_POOLED) {
-        driver.cuMemFreeAsync(data, stream_after_uses(gpu_of(device), is_astray));
+        driver.cuMemFreeAsync(data, stream_after_uses(gpu_of(device), has_unordered_uses));
         return;
     }
-    cuda_await_uses(device, is_astray);
+    cuda_await_uses(device, has_unordered_uses);
     if (kind == WEFT_MEMORY_PINNED)
         free_pinned(data);
     else
@@ -96,21 +95,24 @@ void cuda_free(weft_device *device, weft_memory_kind kind, void *data, bool is_a
 
 enum { RELEASE_THRESHOLD = 4, USED_BYTES = 7, MOST_USED_BYTES = 8 };
 
-static weft_status require_pool(const weft_device *device) {
-    REQUIRE(device);
-    return device->info.has_pool ? WEFT_OK : FAIL(WEFT_MISMATCH, "%s has no memory pool", device->info.alias);
+static _Atomic pool_choice default_choice = POOL_ON;
+
+static void enable_pools_by_default(bool enabled) { default_choice = enabled ? POOL_ON : POOL_OFF; }
+static void enable_pool(weft_device *device, bool enabled) {
+    gpu_of(device)->pool_choice = enabled ? POOL_ON : POOL_OFF;
 }
 
-weft_status weft_pool_set_enabled(weft_device *device, bool enabled) {
-    REQUIRE(device);
-    if (enabled) WEFT_TRY(require_pool(device));
-    if (device->info.is_cuda) gpu_of(device)->pool_choice = enabled ? 1 : -1;
-    return WEFT_OK;
+void settle_pool_choice(gpu *g) {
+    pool_choice unsettled = POOL_AS_DEFAULT;
+    atomic_compare_exchange_strong(&g->pool_choice, &unsettled, default_choice);
 }
 
-weft_status weft_pool_describe(weft_device *device, weft_pool_info *out) {
-    REQUIRE(out);
-    WEFT_TRY(require_pool(device));
+static bool pool_is_enabled(const weft_device *device) {
+    pool_choice choice = gpu_of(device)->pool_choice;
+    return (choice == POOL_AS_DEFAULT ? default_choice : choice) == POOL_ON;
+}
+
+static weft_status describe_pool(weft_device *device, weft_pool_info *out) {
     cu_handle pool;
     retire_drain();
     BORROW(gpu_of(device));
@@ -122,8 +124,7 @@ weft_status weft_pool_describe(weft_device *device, weft_pool_info *out) {
     return WEFT_OK;
 }
 
-weft_status weft_pool_set_release_threshold(weft_device *device, uint64_t size_bytes) {
-    WEFT_TRY(require_pool(device));
+static weft_status set_release_threshold(weft_device *device, uint64_t size_bytes) {
     cu_handle pool;
     BORROW(gpu_of(device));
     RELAX();
@@ -131,3 +132,24 @@ weft_status weft_pool_set_release_threshold(weft_device *device, uint64_t size_b
     CU_TRY(cuMemPoolSetAttribute, pool, RELEASE_THRESHOLD, &size_bytes);
     return WEFT_OK;
 }
+
+const memory_ops cuda_memory = {
+    .allocate = allocate,
+    .retire = cuda_retire,
+    .free = free_block,
+    .await_uses = cuda_await_uses,
+    .uses_have_ended = cuda_uses_have_ended,
+    .try_await_uses = cuda_try_await_uses,
+    .copy = cuda_copy,
+    .fill = cuda_fill,
+    .transfer = cuda_transfer,
+    .measure = cuda_measure,
+    .find_owner = cuda_find_owner,
+    .enable_pools_by_default = enable_pools_by_default,
+    .enable_pool = enable_pool,
+    .pool_is_enabled = pool_is_enabled,
+    .describe_pool = describe_pool,
+    .set_release_threshold = set_release_threshold,
+    .can_access = cuda_can_access,
+    .visit_access = cuda_visit_access,
+};

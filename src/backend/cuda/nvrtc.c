@@ -98,7 +98,7 @@ static int shared_kibibytes(int arch) {
     return arch < 80 ? 64 : 99;
 }
 
-code_target cuda_describe(int arch) {
+static code_target cuda_describe(int arch) {
     code_target target = {.kind = TARGET_CUDA,
                           .arch = arch,
                           .is_gpu = true,
@@ -109,7 +109,7 @@ code_target cuda_describe(int arch) {
     return target;
 }
 
-weft_status cuda_identify(digest *toolchain) {
+static weft_status cuda_identify(digest *toolchain) {
     WEFT_TRY(locked(find));
     file_identify(nvrtc.path, toolchain);
     return WEFT_OK;
@@ -137,14 +137,14 @@ static int version_of_builtins(void) {
     return version > 0 ? version : 0;
 }
 
-int weft_cuda_compiler_version(void) {
+int cuda_compiler_version(void) {
     if (locked(find) != WEFT_OK) return 0;
     int version = version_of_builtins(), major = 0, minor = 0;
     if (!version && locked(load) == WEFT_OK) nvrtc.nvrtcVersion(&major, &minor);
     return version ? version : 1000 * major + 10 * minor;
 }
 
-int weft_cuda_compiler_archs(int out[WEFT_MAX_CUDA_ARCHS]) {
+int cuda_compiler_archs(int out[WEFT_MAX_CUDA_ARCHS]) {
     int count = 0;
     bool has_list = out && locked(load) == WEFT_OK && nvrtc.nvrtcGetNumSupportedArchs(&count) == 0 &&
                     count <= WEFT_MAX_CUDA_ARCHS && nvrtc.nvrtcGetSupportedArchs(out) == 0;
@@ -155,7 +155,7 @@ int weft_cuda_compiler_archs(int out[WEFT_MAX_CUDA_ARCHS]) {
 
 // The newest architecture that NVRTC knows and that is no newer than `arch`; 0 if there is none.
 static int nearest_arch(int arch) {
-    int known[WEFT_MAX_CUDA_ARCHS], count = weft_cuda_compiler_archs(known), nearest = 0;
+    int known[WEFT_MAX_CUDA_ARCHS], count = cuda_compiler_archs(known), nearest = 0;
     for (int i = 0; i < count; i++) nearest = known[i] <= arch && known[i] > nearest ? known[i] : nearest;
     return nearest;
 }
@@ -170,7 +170,7 @@ static weft_status fetch(void *program, int (*get_size)(void *, size_t *), int (
 }
 
 // A GPU that is newer than NVRTC gets PTX, which the driver finishes.
-weft_status cuda_compile(int arch, const char *source, blob *out) {
+static weft_status cuda_compile(int arch, const char *source, blob *out) {
     WEFT_TRY(locked(load));
     int nearest = nearest_arch(arch), major = 0, minor = 0;
     if (!nearest)
@@ -205,3 +205,12 @@ weft_status cuda_compile(int arch, const char *source, blob *out) {
     nvrtc.nvrtcDestroyProgram(&program);
     return status;
 }
+
+static const char *const basic_programs[] = {"copy.cu", "transpose.cu", "fill.cu", "condition.cu", NULL};
+
+const toolchain_ops cuda_toolchain = {
+    .describe = cuda_describe,
+    .identify = cuda_identify,
+    .compile = cuda_compile,
+    .basic_programs = basic_programs,
+};

@@ -27,7 +27,7 @@ void retire_later(retiree *r) {
     while (!atomic_compare_exchange_weak(&queue, &r->next, r)) continue;
 }
 
-void retire(retiree *r) {
+void cuda_retire(retiree *r) {
     retire_later(r);
     retire_drain();
 }
@@ -54,7 +54,8 @@ static bool is_quiet(void) {
 // After an error that ends the context, there is nothing left to tell the driver.
 static bool finish(retiree *r) {
     VISIT(visit);
-    if (!r->finish || (r->device && gpu_enter(gpu_of(r->device), true, &visit) != WEFT_OK)) return true;
+    bool is_of_gpu = r->device && !device_is_host(r->device);
+    if (!r->finish || (is_of_gpu && gpu_enter(gpu_of(r->device), true, &visit) != WEFT_OK)) return true;
     RELAX();
     return r->finish(r);
 }
@@ -126,13 +127,10 @@ static weft_status follow_null_stream(gpu *g, cu_handle stream) {
     return result ? driver_failure(result, "waiting for the NULL stream") : WEFT_OK;
 }
 
-weft_status cuda_follow_blocking_streams(weft_device *device) {
-    weft_stream *stream;
-    WEFT_TRY(weft_device_stream(device, &stream));
+weft_status cuda_follow_blocking_streams(weft_stream *stream) {
     pthread_rwlock_rdlock(&gate);
-    weft_status status = follow_null_stream(gpu_of(device), weft_stream_describe(stream)->handle);
+    weft_status status = follow_null_stream(gpu_of(stream->info.device), stream->info.handle);
     pthread_rwlock_unlock(&gate);
-    weft_stream_release(stream);
     return status;
 }
 

@@ -1,14 +1,11 @@
 // What the driver offers to those who tune a program. Few do, so the functions are looked up at each call.
 #include "backend/cuda/cuda.h"
-#include "weft/timing.h"
 
-weft_status weft_profiler_set_running(weft_device *device, bool running) {
+weft_status cuda_set_profiling(weft_device *device, bool running) {
     const char *name = running ? "cuProfilerStart" : "cuProfilerStop";
     cu_result (*call)(void);
-    gpu *g;
-    WEFT_TRY(require_gpu(device, "CUDA profiler", &g));
     WEFT_TRY(driver_find(name, 4000, &call));
-    BORROW(g);
+    BORROW(gpu_of(device));
     RELAX();
     cu_result result = call();
     return result ? driver_failure(result, name) : WEFT_OK;

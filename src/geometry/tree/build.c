@@ -75,18 +75,18 @@ static int64_t blocks_for(int64_t threads) { return (threads + TREE_BLOCK - 1) /
 
 static weft_status on_gpu(routine *r, const tree_job *j, const char *file, const char *entry,
                           int64_t blocks) {
-    return routine_on_gpu(r, &(cuda_call){file, entry, NULL, blocks, TREE_BLOCK, j});
+    return routine_on_gpu(r, &(program_launch){file, entry, NULL, blocks, TREE_BLOCK, j, sizeof *j});
 }
 
 static weft_status make_keys(routine *r, const tree_job *j) {
-    if (!r->device->info.is_cuda) return routine_on_cpu(r, tree_make_keys, j, sizeof *j);
+    if (!routine_is_on_gpu(r)) return routine_on_cpu(r, tree_make_keys, j, sizeof *j);
     int64_t blocks = min_i64(blocks_for(j->item_count), LOOPING_BLOCKS);
     if (!j->splits_groups) WEFT_TRY(on_gpu(r, j, "tree_curve.cu", "tree_find_bounds", blocks));
     return on_gpu(r, j, "tree_curve.cu", "tree_make_keys", blocks);
 }
 
 static weft_status make_levels(routine *r, tree_job *j) {
-    if (!r->device->info.is_cuda) {
+    if (!routine_is_on_gpu(r)) {
         WEFT_TRY(routine_on_cpu(r, tree_make_levels, j, sizeof *j));
         return routine_on_cpu(r, tree_split_ranges, j, sizeof *j);
     }
@@ -94,15 +94,16 @@ static weft_status make_levels(routine *r, tree_job *j) {
     int64_t long_count = (j->item_count - 1) / WARP_RANGE;
     j->round_count = !long_count ? 0 : j->splits_groups ? 1 + bits_to_hold((uint64_t)long_count) : 1;
     for (j->round = 0; j->round < j->round_count; j->round++) {
-        WEFT_TRY(routine_on_gpu(r, &(cuda_call){"tree_split.cu", "tree_split_long", NULL,
-                                                min_i64(long_count, LOOPING_BLOCKS / 4), SPLIT_BLOCK, j}));
+        WEFT_TRY(routine_on_gpu(r, &(program_launch){"tree_split.cu", "tree_split_long", NULL,
+                                                     min_i64(long_count, LOOPING_BLOCKS / 4), SPLIT_BLOCK, j,
+                                                     sizeof *j}));
     }
     int64_t warps = j->groups ? j->item_count / 32 + 1 : 4 * long_count + 1;
     return on_gpu(r, j, "tree_split.cu", "tree_split_short", min_i64(blocks_for(32 * warps), LOOPING_BLOCKS));
 }
 
 static weft_status link_nodes(routine *r, const tree_job *j) {
-    if (!r->device->info.is_cuda) return routine_on_cpu(r, tree_link, j, sizeof *j);
+    if (!routine_is_on_gpu(r)) return routine_on_cpu(r, tree_link, j, sizeof *j);
     int64_t blocks = blocks_for(j->item_count);
     WEFT_TRY(on_gpu(r, j, "tree_link.cu", "tree_count_nodes", blocks));
     WEFT_TRY(routine_scan_int32(r, j->spare, j->spare, blocks, false));
@@ -111,7 +112,7 @@ static weft_status link_nodes(routine *r, const tree_job *j) {
 }
 
 static weft_status fit_boxes(routine *r, const tree_job *j) {
-    if (!r->device->info.is_cuda) return routine_on_cpu(r, tree_fit, j, sizeof *j);
+    if (!routine_is_on_gpu(r)) return routine_on_cpu(r, tree_fit, j, sizeof *j);
     WEFT_TRY(routine_zero(r, &summary_of(j)->has_bad_index, sizeof(int)));
     WEFT_TRY(on_gpu(r, j, "tree_fit.cu", "tree_copy_items", blocks_for(j->item_count)));
     return on_gpu(r, j, "tree_fit.cu", "tree_fit", blocks_for(j->item_count));
@@ -120,7 +121,7 @@ static weft_status fit_boxes(routine *r, const tree_job *j) {
 // One allocation is cut into all the parts.
 static weft_status provide_scratch(routine *r, tree_job *j) {
     size_t count = (size_t)j->item_count, long_bytes = (count / WARP_RANGE + 1) * sizeof(tree_range);
-    bool is_gpu = r->device->info.is_cuda, sorts = j->groups || !j->splits_groups;
+    bool is_gpu = routine_is_on_gpu(r), sorts = j->groups || !j->splits_groups;
     const struct {
         void *pointer;
         size_t bytes;
@@ -157,7 +158,7 @@ static weft_status provide_scratch(routine *r, tree_job *j) {
 weft_status tree_build(tree *t, const char *name, const tree_source *source, weft_bvh_builder builder) {
     if ((unsigned)builder > WEFT_BVH_MEDIAN)
         return FAIL(WEFT_INVALID_ARGUMENT, "%s: there is no builder %d", name, builder);
-    if (!builder) builder = t->device->info.is_cuda ? WEFT_BVH_LBVH : WEFT_BVH_SAH;
+    if (!builder) builder = device_is_gpu(t->device) ? WEFT_BVH_LBVH : WEFT_BVH_SAH;
     ROUTINE(r, name, t->device, {SOURCE_ARRAYS(source)},
             {t->slots, t->order, t->corners, t->parents, t->groups, t->group_roots});
     if (!t->item_count) return WEFT_OK;
@@ -184,7 +185,7 @@ weft_status tree_refit(tree *t, const char *name, const tree_source *source) {
     if (!t->item_count) return WEFT_OK;
     tree_job j = job_for(t, source);
     j.is_built = t->is_built;
-    if (t->device->info.is_cuda)
+    if (device_is_gpu(t->device))
         WEFT_TRY(routine_scratch(&r, (size_t)j.item_count * sizeof(int), &j.arrivals));
     return fit_boxes(&r, &j);
 }

@@ -1,6 +1,8 @@
 // Arrays to and from DLPack's tensors.
 #include "weft/dlpack.h"
 
+#include "backend/gpus.h"
+#include "backend/sharing.h"
 #include "runtime/interop/tensor.h"
 
 enum { MAJOR_VERSION = 1 };
@@ -16,20 +18,21 @@ static const uint8_t CODES[WEFT_SCALAR_COUNT] = {
 // ---- Devices and streams
 
 weft_dl_device weft_dlpack_device(const weft_device *device) {
-    return device && device->info.is_cuda ? (weft_dl_device){WEFT_DL_CUDA, device->info.ordinal}
-                                          : (weft_dl_device){WEFT_DL_CPU, 0};
+    if (!device || device_is_host(device)) return (weft_dl_device){WEFT_DL_CPU, 0};
+    return (weft_dl_device){device->backend->sharing->dlpack_kinds.device, device->info.ordinal};
 }
 
 weft_status weft_dlpack_find_device(weft_dl_device device, weft_device **out) {
     REQUIRE(out);
     *out = NULL;
-    if (device.kind == WEFT_DL_CUDA || device.kind == WEFT_DL_CUDA_MANAGED)
-        return weft_cuda_device(device.ordinal, out);
-    if (device.kind != WEFT_DL_CPU && device.kind != WEFT_DL_CUDA_HOST)
+    const sharing_ops *gpus = gpu_backend()->sharing;
+    if (device.kind == gpus->dlpack_kinds.device || device.kind == gpus->dlpack_kinds.managed)
+        return gpu_at(device.ordinal, out);
+    if (device.kind != WEFT_DL_CPU && device.kind != gpus->dlpack_kinds.pinned)
         return FAIL(WEFT_TYPE_ERROR,
-                    "expected a tensor on the CPU or a CUDA GPU, but its DLPack device is (%d, %d)",
-                    device.kind, device.ordinal);
-    *out = cpu_device();
+                    "expected a tensor on the CPU or a %s GPU, but its DLPack device is (%d, %d)",
+                    gpu_backend()->name, device.kind, device.ordinal);
+    *out = host_device();
     return WEFT_OK;
 }
 
@@ -37,7 +40,7 @@ weft_status weft_dlpack_stream(weft_device *device, intptr_t *out) {
     REQUIRE(device);
     REQUIRE(out);
     *out = WEFT_DL_NO_STREAM;
-    if (!device->info.is_cuda) return WEFT_OK;
+    if (!device_has_streams(device)) return WEFT_OK;
     weft_stream *stream;
     WEFT_TRY(weft_device_stream(device, &stream));
     void *handle = weft_stream_describe(stream)->handle;
@@ -47,7 +50,7 @@ weft_status weft_dlpack_stream(weft_device *device, intptr_t *out) {
 }
 
 static weft_status hand_over(weft_device *device, intptr_t consumer) {
-    if (!device->info.is_cuda || consumer == WEFT_DL_NO_STREAM) return WEFT_OK;
+    if (!device_has_streams(device) || consumer == WEFT_DL_NO_STREAM) return WEFT_OK;
     if (consumer < 0) return FAIL(WEFT_INVALID_ARGUMENT, "there is no stream %ld", (long)consumer);
     weft_stream *stream;
     WEFT_TRY(weft_device_stream(device, &stream));
@@ -158,7 +161,7 @@ static weft_status wrap(const weft_dl_tensor *tensor, const weft_type *type, boo
 static void take_ownership(buffer *memory, void (*give_back)(void *), void *tensor) {
     memory->release = give_back;
     memory->owner = tensor;
-    memory->is_astray = true; // the producer may reuse it on any stream, as JAX does
+    memory->has_unordered_uses = true; // the producer may reuse it on any stream, as JAX does
 }
 
 static void give_versioned_back(void *owner) {

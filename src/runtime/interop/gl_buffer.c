@@ -1,21 +1,29 @@
 // OpenGL buffers as arrays: shared by the CUDA driver, or else copied through the host.
-#include "backend/cuda/sharing.h"
+#include "backend/gpus.h"
+#include "backend/sharing.h"
+#include "runtime/arrays/copy.h"
 #include "runtime/interop/opengl.h"
-#include "runtime/runtime.h"
 
 struct weft_gl_buffer {
     refcount references;
     weft_gl_buffer_desc desc;
-    cuda_graphics *graphics; // NULL if it copies
+    graphics_resource *graphics; // NULL if it copies
     bool is_mapped;
     weft_array *copy; // what is mapped, if it copies
 };
 
+static const sharing_ops *sharing_of(const weft_gl_buffer *b) { return b->desc.device->backend->sharing; }
+
+static weft_status share(weft_gl_buffer *b) {
+    WEFT_TRY(require_gpu(&b->desc.device, "sharing an OpenGL buffer"));
+    return sharing_of(b)->register_buffer(&b->desc, &b->graphics);
+}
+
 static weft_status register_buffer(weft_gl_buffer *b) {
     if (!b->desc.device) WEFT_TRY(weft_device_get(NULL, &b->desc.device));
-    if (b->desc.may_copy && !b->desc.device->info.is_cuda)
+    if (b->desc.may_copy && device_is_host(b->desc.device))
         return opengl_buffer_size(b->desc.name, &(size_t){0});
-    weft_status status = cuda_graphics_register(b->desc.device, b->desc.name, b->desc.access, &b->graphics);
+    weft_status status = share(b);
     return status != WEFT_OK && b->desc.may_copy ? opengl_buffer_size(b->desc.name, &(size_t){0}) : status;
 }
 
@@ -54,8 +62,8 @@ static weft_status exchange(const weft_gl_buffer *b, weft_array *array, bool to_
     WEFT_TRY(check_fit(array, size_bytes));
     if (!array->info.size || b->desc.access == (to_gl ? WEFT_GL_READ_ONLY : WEFT_GL_WRITE_DISCARD))
         return WEFT_OK;
-    weft_array *host = array->info.device->info.is_cuda ? NULL : weft_array_retain(array);
-    if (!host) WEFT_TRY(array_create_like(array, cpu_device(), &host));
+    weft_array *host = device_is_host(array->info.device) ? weft_array_retain(array) : NULL;
+    if (!host) WEFT_TRY(array_create_like(array, host_device(), &host));
     if (!to_gl) opengl_buffer_read(b->desc.name, host->info.data, host->extent_bytes);
     weft_status status = to_gl ? array_copy_values(host, array) : array_copy_values(array, host);
     if (to_gl && status == WEFT_OK) opengl_buffer_write(b->desc.name, host->info.data, host->extent_bytes);
@@ -78,11 +86,11 @@ static weft_status map_shared(weft_gl_buffer *b, const queue *q, const weft_arra
                               weft_array **out) {
     weft_foreign_memory memory = {.release = release_from_array, .owner = b};
     size_t size_bytes;
-    WEFT_TRY(cuda_graphics_map(b->graphics, q->handle, &memory.data, &size_bytes));
+    WEFT_TRY(sharing_of(b)->map_buffer(b->graphics, q->handle, &memory.data, &size_bytes));
     refcount_retain(&b->references);
     weft_status status = weft_array_wrap(desc, &memory, out);
     if (status == WEFT_OK) status = check_fit(*out, size_bytes);
-    if (status != WEFT_OK) cuda_graphics_unmap(b->graphics, q->handle);
+    if (status != WEFT_OK) sharing_of(b)->unmap(b->graphics, q->handle);
     return status;
 }
 
@@ -122,7 +130,7 @@ static weft_status unmap(weft_gl_buffer *b) {
     queue q;
     weft_status status = open_uncaptured(b, &q);
     if (status == WEFT_OK)
-        status = b->graphics ? cuda_graphics_unmap(b->graphics, q.handle) : exchange(b, b->copy, true);
+        status = b->graphics ? sharing_of(b)->unmap(b->graphics, q.handle) : exchange(b, b->copy, true);
     WEFT_TRY(queue_close(&q, status));
     weft_array_release(b->copy);
     b->copy = NULL;
@@ -140,6 +148,6 @@ void weft_gl_buffer_release(weft_gl_buffer *b) {
     if (!b || !refcount_release(&b->references)) return;
     if (b->copy) unmap(b);
     weft_array_release(b->copy);
-    cuda_graphics_release(b->graphics);
+    graphics_resource_release(b->graphics);
     free(b);
 }

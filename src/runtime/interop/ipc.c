@@ -1,10 +1,10 @@
 // Arrays that processes share.
-#include "backend/cuda/sharing.h"
-#include "runtime/runtime.h"
+#include "backend/sharing.h"
+#include "runtime/arrays/array.h"
 
 static const char *why_not_shared(const weft_array *array) {
     const buffer *memory = array->buffer;
-    if (!memory->device->info.is_cuda) return "is on the CPU";
+    if (device_is_host(memory->device)) return "is on the CPU";
     if (!array->info.size) return "is empty";
     if (!memory->data || memory->allocator) return "has memory that Weft did not allocate";
     if (memory->kind == WEFT_MEMORY_POOLED) return "comes from a memory pool; make it with the pool off";
@@ -17,7 +17,9 @@ weft_status weft_array_ipc_handle(const weft_array *array, weft_ipc_handle *out)
     REQUIRE(out);
     const char *reason = why_not_shared(array);
     if (reason) return FAIL(WEFT_MISMATCH, "the array has no IPC handle, because it %s", reason);
-    return cuda_ipc_export(array->info.device, array->info.data, out);
+    weft_device *device = array->info.device;
+    WEFT_TRY(require_ipc(&device));
+    return device->backend->sharing->export_memory(device, array->info.data, out);
 }
 
 weft_status weft_array_open_ipc(const weft_ipc_handle *handle, const weft_array_desc *desc,
@@ -29,12 +31,14 @@ weft_status weft_array_open_ipc(const weft_ipc_handle *handle, const weft_array_
     weft_foreign_memory memory;
     size_t size_bytes;
     weft_array *array;
-    WEFT_TRY(cuda_ipc_open(desc->device, handle, &memory, &size_bytes));
+    weft_device *device = desc->device;
+    WEFT_TRY(require_ipc(&device));
+    WEFT_TRY(device->backend->sharing->open_memory(device, handle, &memory, &size_bytes));
     memory.strides_bytes = strides_bytes;
     weft_array_desc opened = *desc;
     opened.memory = WEFT_MEMORY_DEVICE;
     WEFT_TRY(weft_array_wrap(&opened, &memory, &array));
-    array->buffer->is_astray = true; // closing it waits for no stream
+    array->buffer->has_unordered_uses = true; // closing it waits for no stream
     if (!array->info.size || (array->low == (uintptr_t)memory.data && array->extent_bytes <= size_bytes)) {
         *out = array;
         return WEFT_OK;

@@ -2,7 +2,7 @@
 #ifndef WEFT_RUNTIME_INTEROP_TENSOR_H
 #define WEFT_RUNTIME_INTEROP_TENSOR_H
 
-#include "runtime/runtime.h"
+#include "runtime/arrays/array.h"
 
 enum { MAX_ELEMENT_AXES = 2, MAX_TENSOR_AXES = WEFT_MAX_DIMS + MAX_ELEMENT_AXES };
 

@@ -4,6 +4,8 @@
 // That gradient belongs to the buffer. The program's arrays stay as they are, and the tape records views that
 // have it. The body of a captured `while` is recorded once, before it is known what a later trip will find
 // varying, so there all floats get one.
+#include "runtime/arrays/copy.h"
+#include "runtime/launches/launch.h"
 #include "runtime/tape/tape.h"
 
 // Memory in which some array has had a gradient is left alone, since that would be a second one.
@@ -63,11 +65,11 @@ weft_status adopt_array(const weft_tape *tape, weft_array *array, weft_array **o
 static void note_launch_writes(const weft_tape *tape, const weft_command *launch) {
     for (uint64_t varying = tape->repeats ? UINT64_MAX : 0, known = 1; known != varying;) {
         known = varying;
-        for (uint32_t m = 0; m < launch->job.facts->memory_count; m += 2) {
-            const weft_array *array = launch->arrays[m];
-            if (can_adopt(array) && (launch->job.facts->memories[m].sources & varying))
+        for (int slot = 0; slot < slot_count(launch); slot++) {
+            const weft_array *array = launch->slots[slot].values;
+            if (can_adopt(array) && (slot_facts(launch, slot)->sources & varying))
                 array->buffer->varies = true;
-            if (varies(array)) varying |= slot_bit((int)m / 2);
+            if (varies(array)) varying |= slot_bit(slot);
         }
     }
 }
@@ -83,14 +85,14 @@ weft_status adopt_launch(const weft_tape *tape, const weft_command *launch, weft
     if (kernel->options.disable_backward)
         WEFT_TRY(kernel_derive(kernel, (kernel_changes){.enables_backward = true}, &kernel));
     WEFT_TRY(command_with_kernel(launch, kernel, out));
-    for (uint32_t m = 0; m < launch->job.facts->memory_count; m += 2) {
-        weft_array **arrays = &(*out)->arrays[m];
-        weft_array_release(arrays[0]);
-        WEFT_TRY(adopt_array(tape, launch->arrays[m], &arrays[0]));
-        weft_array_release(arrays[1]);
-        arrays[1] = weft_array_retain(weft_array_grad(arrays[0]));
+    for (int slot = 0; slot < slot_count(launch); slot++) {
+        bound_array *bound = &(*out)->slots[slot];
+        weft_array_release(bound->values);
+        WEFT_TRY(adopt_array(tape, launch->slots[slot].values, &bound->values));
+        weft_array_release(bound->gradient);
+        bound->gradient = weft_array_retain(weft_array_grad(bound->values));
     }
-    return command_resolve(*out);
+    return launch_resolve(*out);
 }
 
 weft_status adopt_zero_gradients(const weft_tape *tape, uint32_t loop_number) {

@@ -1,4 +1,6 @@
 // Runs a tape backward.
+#include "runtime/arrays/copy.h"
+#include "runtime/launches/launch.h"
 #include "runtime/tape/tape.h"
 
 weft_status tape_enter(weft_tape *tape, weft_tape **out_paused) {
@@ -34,8 +36,8 @@ weft_status fill_with_one(const weft_array *array) {
 
 bool launch_writes_gradient(const weft_command *launch) {
     bool writes = false;
-    for (uint32_t m = 0; !launch->skip_tape && m < launch->job.facts->memory_count; m += 2)
-        writes |= weft_array_grad(launch->arrays[m]) && launch->job.facts->memories[m].first_write;
+    for (int slot = 0; !launch->skip_tape && slot < slot_count(launch); slot++)
+        writes |= weft_array_grad(launch->slots[slot].values) && slot_facts(launch, slot)->first_write;
     return writes;
 }
 
@@ -84,7 +86,7 @@ static weft_status reverse_entry(const weft_tape *tape, backward_pass *pass, int
     default:
         if (!adjoint) return WEFT_OK;
         WEFT_TRY(retention_before_launch(r, adjoint));
-        WEFT_TRY(command_run(adjoint));
+        WEFT_TRY(launch_submit(adjoint));
         return retention_after(r);
     }
 }
@@ -100,7 +102,7 @@ static weft_status prepare(const weft_tape *tape, backward_pass *pass, weft_arra
         const weft_command *launch = tape->entries.items[i].launch;
         if (!launch || !launch_is_differentiated(launch)) continue;
         WEFT_TRY(command_clone(launch, true, &pass->adjoints[i]));
-        WEFT_TRY(command_resolve(pass->adjoints[i]));
+        WEFT_TRY(launch_resolve(pass->adjoints[i]));
     }
     return WEFT_OK;
 }

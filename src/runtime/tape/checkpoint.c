@@ -4,7 +4,6 @@
 // interval starts from its checkpoint, is recorded on a tape of its own, and is compared with the next
 // checkpoint. Other arrays that the steps both write and read are scratch, but a step may write only a part
 // of one, so each interval also keeps what they held before it.
-#include "runtime/footprint.h"
 #include "runtime/tape/tape.h"
 
 #include <inttypes.h>

@@ -3,7 +3,7 @@
 // Each body is recorded on a tape of its own, and the conditional is one entry, before which the outer tape
 // saves all that a body may overwrite. An `if` keeps its flag, and its derivative is an `if` on that flag. A
 // body's tape holds only the latest trip of a `while`, so trips.c runs each trip again.
-#include "runtime/bodies.h"
+#include "runtime/graphs/conditionals.h"
 #include "runtime/tape/tape.h"
 
 struct conditional_step {
@@ -47,12 +47,10 @@ static weft_status record_body(weft_tape *tape, const queue *q, conditional_step
     }
     uint64_t outer_step = running_step;
     if (step->loop_number) running_step = (uint64_t)step->loop_number << 32;
-    weft_stream *named = named_stream;
-    named_stream = NULL;
+    ON_STREAM(NULL);
     tape_switch(inner);
     weft_status status = body_capture(q, work, desc->user, &step->bodies[index]);
     tape_switch(tape);
-    named_stream = named;
     running_step = outer_step;
     if (inner) inner->parent = NULL;
     return status;
@@ -201,7 +199,7 @@ weft_status tape_capture_conditional(weft_tape *tape, const queue *q, const weft
 // The replay of a checkpointed loop is not held to the launches of bodies: a solver that adds with atomics
 // may take one more iteration to reach the same state. Any other tape may be ended or released by the body.
 weft_status tape_run_body(weft_tape *tape, weft_body *body, void *user) {
-    digest *launches = tape ? tape->launch_digest : NULL;
+    digest *launches = tape->launch_digest;
     if (!launches) return body(user);
     tape->launch_digest = NULL;
     weft_status status = body(user);

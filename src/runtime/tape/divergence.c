@@ -2,6 +2,8 @@
 //
 // The host compares the launches. It also compares the state, unless the replay is being captured: then
 // kernels do, and the launch of the graph reports what they have found.
+#include "runtime/launches/failures.h"
+#include "runtime/launches/launch.h"
 #include "runtime/tape/tape.h"
 
 #include <inttypes.h>
@@ -86,7 +88,7 @@ enum { GPU_THREADS = 1 << 15 };
 static weft_status measure(weft_array *const dense[2], weft_scalar scalar, view scalars, weft_array *sizes) {
     static _Atomic(weft_kernel *) kernels[2];
     weft_device *device = sizes->info.device;
-    int32_t threads = device->info.is_cuda ? (int32_t)min_i64(scalars.shape[0], GPU_THREADS) : 1;
+    int32_t threads = device_is_gpu(device) ? (int32_t)min_i64(scalars.shape[0], GPU_THREADS) : 1;
     weft_arg args[4] = {
         [2] = weft_arg_value(weft_type_scalar(WEFT_INT32), &threads), [3] = weft_arg_array(sizes)};
     weft_status status = WEFT_OK;

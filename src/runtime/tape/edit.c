@@ -64,7 +64,7 @@ weft_status weft_tape_append(weft_tape *tape, weft_tape *other) {
     CLAIM_IDLE(tape);
     __attribute__((cleanup(unclaim_at_end))) weft_tape *source = NULL;
     WEFT_TRY(tape_claim(other, true, &source));
-    if (other->loops.count || other->has_graphs || other->has_factors || other->has_gap)
+    if (other->loops.count || other->has_graphs || other->factors || other->has_gap)
         return FAIL(WEFT_UNIMPLEMENTED,
                     "a tape that has checkpointed loops, captured loops, launches of graphs, stored "
                     "decompositions or an "

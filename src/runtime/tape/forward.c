@@ -1,8 +1,10 @@
 // Forward mode over a tape, and forward mode over its backward pass.
 //
 // A checkpointed loop or a conditional has tapes of its own, each of which gets an inner sweep.
-#include "runtime/object.h"
-#include "runtime/routine.h"
+#include "runtime/arrays/copy.h"
+#include "runtime/launches/launch.h"
+#include "runtime/launches/objects.h"
+#include "runtime/objects/object.h"
 #include "runtime/tape/tape.h"
 
 // The arena holds a reference to all that a sweep makes.
@@ -69,7 +71,7 @@ static weft_status require_constant(void *kernel, weft_array *array) {
 // For a Hessian-vector product, the tangent of a launch leaves in a second log what that of its adjoint
 // reads.
 static weft_array *tangent_log(sweep *s, const weft_command *launch) {
-    const weft_array *log = launch->kernel->log_memory ? launch->arrays[launch->kernel->log_memory] : NULL;
+    const weft_array *log = launch->kernel->has_log ? launch->slots[launch->kernel->log_slot].values : NULL;
     weft_array *made = NULL;
     return log && s->loss ? keep(s, array_create_shadow(log, &made), &made) : NULL;
 }
@@ -87,17 +89,18 @@ static weft_command *derive(sweep *s, const weft_command *launch, bool adjoint, 
     if (adjoint) arena_check(a, kernel_with_shadows(launch->kernel, &kernel));
     arena_check(a, command_derive(launch, kernel, adjoint, &c));
     arena_defer(a, release_command, c);
-    uint32_t count = launch->job.facts->memory_count;
-    for (uint32_t m = 0; m < count; m += 2) {
-        weft_array *array = c->arrays[m] = weft_array_retain(launch->arrays[m]);
-        c->arrays[m + 1] = weft_array_retain(shadow_of(s, array, adjoint ? ADJOINT : TANGENT));
+    bound_array *shadows = c->slots + slot_count(launch); // of a kernel with shadows
+    for (int slot = 0; slot < slot_count(launch); slot++) {
+        weft_array *array = c->slots[slot].values = weft_array_retain(launch->slots[slot].values);
+        c->slots[slot].gradient = weft_array_retain(shadow_of(s, array, adjoint ? ADJOINT : TANGENT));
         if (!adjoint) continue;
-        c->arrays[count + m] = weft_array_retain(shadow_of(s, array, TANGENT));
-        c->arrays[count + m + 1] = weft_array_retain(shadow_of(s, array, ADJOINT_TANGENT));
+        shadows[slot].values = weft_array_retain(shadow_of(s, array, TANGENT));
+        shadows[slot].gradient = weft_array_retain(shadow_of(s, array, ADJOINT_TANGENT));
     }
-    uint32_t log = (uint32_t)launch->kernel->log_memory;
-    if (second_log) c->arrays[adjoint ? count + log : log + 1] = weft_array_retain(second_log);
-    arena_check(a, command_resolve(c));
+    int log_slot = launch->kernel->log_slot;
+    if (second_log && adjoint) shadows[log_slot].values = weft_array_retain(second_log);
+    if (second_log && !adjoint) c->slots[log_slot].gradient = weft_array_retain(second_log);
+    arena_check(a, launch_resolve(c));
     return c;
 }
 
@@ -233,7 +236,7 @@ static weft_status step_forward(sweep *s, int index) {
     if (has_inner_tapes(e)) return step_inside(s, index);
     if (e->kind == ENTRY_ROUTINE) return step_routine(s, e->callback->user);
     for (int i = index + 1; i < s->tape->entries.count && entries[i].follows_writer; i++) save_tangent(s, i);
-    return s->tangents[index] ? command_run(s->tangents[index]) : WEFT_OK;
+    return s->tangents[index] ? launch_submit(s->tangents[index]) : WEFT_OK;
 }
 
 static weft_status step_backward(sweep *s, int index) {
@@ -243,7 +246,7 @@ static weft_status step_backward(sweep *s, int index) {
     if (e->kind == ENTRY_SAVED) return history_undo(&s->history, index);
     for (shadow_kind kind = ADJOINT; e->kind == ENTRY_COPY && kind <= ADJOINT_TANGENT; kind++)
         WEFT_TRY(reverse_copy(shadow_of(s, e->dest, kind), shadow_of(s, e->source, kind)));
-    return s->adjoints[index] ? command_run(s->adjoints[index]) : WEFT_OK;
+    return s->adjoints[index] ? launch_submit(s->adjoints[index]) : WEFT_OK;
 }
 
 static void run(void *context) {

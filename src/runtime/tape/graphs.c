@@ -3,7 +3,7 @@
 // The tape saves what such a graph overwrites, but has no derivative of it. That is an error only where a
 // gradient would have to pass: where the graph has computed an array from one that has a gradient, or has
 // replaced values that the tape had used, and the array's gradient is not zero on the way back.
-#include "runtime/footprint.h"
+#include "runtime/objects/object.h"
 #include "runtime/tape/tape.h"
 
 typedef struct graph_access {

@@ -3,16 +3,20 @@
 // Where that depends on loops, the launch starts from a guess and counts the rows that it has needed. If they
 // were too few, its outputs are put back and it runs again. That is not possible in a capture, or for a
 // launch that may write where the tape cannot see. Those get a generous guess, and an error if it is wrong.
-#include "runtime/object.h"
+#include "runtime/arrays/copy.h"
+#include "runtime/launches/launch.h"
+#include "runtime/objects/object.h"
 #include "runtime/tape/tape.h"
 
 #include <inttypes.h>
 
 int64_t log_thread_count(const weft_command *launch) {
-    return ((const launch_grid *)launch->job.arguments)->total * max_i64(launch->job.facts->block_dim, 1);
+    return grid_of(launch)->total * max_i64(launch->job.facts->block_dim, 1);
 }
 
-static weft_array *log_of(const weft_command *launch) { return launch->arrays[launch->kernel->log_memory]; }
+static weft_array *log_of(const weft_command *launch) {
+    return launch->slots[launch->kernel->log_slot].values;
+}
 
 // One more than the threads, and an odd number of cache lines, so that a column is spread over the cache.
 static int64_t column_count(const weft_command *launch) {
@@ -23,7 +27,7 @@ static int64_t column_count(const weft_command *launch) {
 
 static weft_status create_log(const weft_command *launch, int64_t row_count, weft_array **out) {
     const weft_kernel *kernel = launch->kernel;
-    weft_array_desc desc = {.type = kernel->signature->slots.items[kernel->log_memory / 2].type->element,
+    weft_array_desc desc = {.type = kernel->signature->slots.items[kernel->log_slot].type->element,
                             .device = launch->device,
                             .ndim = 2,
                             .shape = {max_i64(row_count, 1), column_count(launch)}};
@@ -37,8 +41,8 @@ static weft_status give_log(weft_command *launch, int64_t row_count) {
         row_count = max_i64(row_count, launch->job.facts->log_rows);
         WEFT_TRY(create_log(launch, row_count, &log));
         weft_array_release(log_of(launch));
-        launch->arrays[launch->kernel->log_memory] = log;
-        WEFT_TRY(command_resolve(launch));
+        launch->slots[launch->kernel->log_slot].values = log;
+        WEFT_TRY(launch_resolve(launch));
     } while (launch->job.facts->log_rows > row_count);
     return WEFT_OK;
 }
@@ -65,7 +69,7 @@ static weft_status queue_check(const weft_command *launch, weft_array *count) {
                                  &desc.kernel));
     weft_command *check;
     WEFT_TRY(weft_command_create(&desc, &check));
-    weft_status status = command_run(check);
+    weft_status status = launch_submit(check);
     weft_command_release(check);
     return status;
 }
@@ -76,7 +80,7 @@ static weft_status run_and_count(weft_command *launch, int64_t row_count, int32_
     WEFT_TRY(give_log(launch, min_i64(row_count, MOST_LOG_ROWS - 1)));
     WEFT_TRY(view_count(launch, &count));
     weft_status status = array_fill_values(count, NULL);
-    if (status == WEFT_OK) status = command_run(launch);
+    if (status == WEFT_OK) status = launch_submit(launch);
     if (status == WEFT_OK)
         status =
             out_needed ? weft_array_read(count, out_needed, sizeof *out_needed) : queue_check(launch, count);
@@ -123,8 +127,8 @@ static weft_status trim(weft_command *launch, int64_t needed) {
     weft_array_release(used);
     weft_array_release(status == WEFT_OK ? old : trimmed);
     WEFT_TRY(status);
-    launch->arrays[launch->kernel->log_memory] = trimmed;
-    return command_resolve(launch);
+    launch->slots[launch->kernel->log_slot].values = trimmed;
+    return launch_resolve(launch);
 }
 
 // ---- Running again
@@ -143,17 +147,16 @@ static bool is_too_short(const attempt *a) { return a->needed > log_of(a->launch
 static void run_until_it_fits(void *context) {
     attempt *a = context;
     weft_command *launch = a->launch;
-    uint32_t memory_count = launch->job.facts->memory_count;
-    weft_array **before = NEW_ARRAY(&a->arena, weft_array *, memory_count);
-    for (uint32_t m = 0; m < memory_count; m += 2) {
-        if (!launch->arrays[m] || !launch->job.facts->memories[m].first_write) continue;
-        arena_check(&a->arena, array_snapshot(launch->arrays[m], &before[m]));
-        arena_defer(&a->arena, release_array, before[m]);
+    weft_array **before = NEW_ARRAY(&a->arena, weft_array *, slot_count(launch));
+    for (int slot = 0; slot < slot_count(launch); slot++) {
+        if (!launch->slots[slot].values || !slot_facts(launch, slot)->first_write) continue;
+        arena_check(&a->arena, array_snapshot(launch->slots[slot].values, &before[slot]));
+        arena_defer(&a->arena, release_array, before[slot]);
     }
     arena_check(&a->arena, run_and_count(launch, close_guess(launch), &a->needed));
     while (is_too_short(a) && a->needed < MOST_LOG_ROWS) {
-        for (uint32_t m = 0; m < memory_count; m += 2) {
-            if (before[m]) arena_check(&a->arena, array_restore(launch->arrays[m], before[m]));
+        for (int slot = 0; slot < slot_count(launch); slot++) {
+            if (before[slot]) arena_check(&a->arena, array_restore(launch->slots[slot].values, before[slot]));
         }
         arena_check(&a->arena, run_and_count(launch, a->needed + (int64_t)a->needed / 4, &a->needed));
     }
@@ -162,7 +165,7 @@ static void run_until_it_fits(void *context) {
 weft_status log_run(weft_tape *tape, weft_command *launch) {
     const kernel_facts *facts = launch->job.facts;
     if (!facts->log_has_loops) WEFT_TRY(give_log(launch, 0));
-    if (!launch->job.facts->log_has_loops) return command_run(launch);
+    if (!launch->job.facts->log_has_loops) return launch_submit(launch);
     if (is_captured(launch->device)) return run_and_count(launch, generous_guess(tape, launch), NULL);
     attempt a = {.launch = launch};
     weft_status status = facts->writes_elsewhere || facts->has_snippets

@@ -2,8 +2,10 @@
 //
 // One does if its derivatives cannot compute its values again, or if the log is much smaller than an array
 // that the tape would have to save for them.
+#include "runtime/kernels/questions.h"
+#include "runtime/launches/checks.h"
+#include "runtime/launches/launch.h"
 #include "runtime/tape/tape.h"
-#include "runtime/variants.h"
 
 // ---- What recomputing cannot do
 
@@ -12,8 +14,8 @@ static bool may_lose_values(const weft_command *launch) {
     const kernel_facts *facts = launch->job.facts;
     bool may_lose = facts->reads_unknown || facts->writes_unknown || facts->has_local_arrays ||
                     facts->has_snippets || facts->has_rules || launch->form->form.variant.may_overlap;
-    for (uint32_t m = 0; m < facts->memory_count; m += 2) {
-        const memory_facts *memory = &facts->memories[m];
+    for (int slot = 0; slot < slot_count(launch); slot++) {
+        const memory_facts *memory = slot_facts(launch, slot);
         may_lose |= memory->first_write && (memory->read || (memory->updated && !memory->only_sums));
     }
     return may_lose;
@@ -33,10 +35,10 @@ static weft_status judge(const weft_command *launch, bool is_adjoint, verdict *o
     derivative.job.adjoint = form.adjoint;
     derivative.job.tangent = form.tangent;
     thread_meeting meeting;
-    WEFT_TRY(command_find_meeting(&derivative, &meeting));
+    WEFT_TRY(launch_find_meeting(&derivative, &meeting));
     bool loses_read =
-        form.variant.may_overlap && command_find_overlaps(&derivative, facts).lost_read != NO_MEMORY;
-    if (meeting == THREADS_MEET && launch->device->info.is_cuda)
+        form.variant.may_overlap && launch_find_overlaps(&derivative, facts).lost_read != NO_MEMORY;
+    if (meeting == THREADS_MEET && device_is_gpu(launch->device))
         *out = HAS_RACE;
     else if (meeting == THREADS_KEEP_APART && !loses_read && !facts->can_refuse)
         *out = RECOMPUTES;
@@ -64,9 +66,9 @@ static weft_status judge_both(const weft_command *launch, kernel_changes changes
 static bool is_being_overwritten(const weft_tape *tape, const weft_command *launch, const weft_array *array) {
     const buffer_notes *notes = tape_find_used(tape, array);
     if (notes && notes->has_been_saved) return true;
-    for (uint32_t m = 0; m < launch->job.facts->memory_count; m += 2) {
-        if (launch->arrays[m] && launch->job.facts->memories[m].first_write &&
-            arrays_overlap(launch->arrays[m], array))
+    for (int slot = 0; slot < slot_count(launch); slot++) {
+        if (launch->slots[slot].values && slot_facts(launch, slot)->first_write &&
+            arrays_overlap(launch->slots[slot].values, array))
             return true;
     }
     return false;
@@ -82,24 +84,24 @@ static bool is_far_larger(const weft_array *array, const weft_command *launch, i
 // The slots of which the launch reads a small part, as of one step in a history.
 static weft_status find_sparse_reads(const weft_tape *tape, const weft_command *launch, uint64_t *out) {
     *out = 0;
-    for (uint32_t m = 0; m < launch->job.facts->memory_count; m += 2) {
-        const memory_facts *memory = &launch->job.facts->memories[m];
-        const weft_array *array = launch->arrays[m];
+    for (int slot = 0; slot < slot_count(launch); slot++) {
+        const memory_facts *memory = slot_facts(launch, slot);
+        const weft_array *array = launch->slots[slot].values;
         if (!array || !memory->read || !is_far_larger(array, launch, memory->load_count) ||
             !is_being_overwritten(tape, launch, array))
             continue;
         unsigned timings;
-        WEFT_TRY(form_derivative_reads(launch->form, (int)m / 2, &timings));
-        if (timings) *out |= slot_bit((int)m / 2);
+        WEFT_TRY(form_derivative_reads(launch->form, slot, &timings));
+        if (timings) *out |= slot_bit(slot);
     }
     return WEFT_OK;
 }
 
 // The facts only guess at the trips of loops. An earlier launch has counted them.
 static bool has_proved_small(const weft_command *launch, const weft_kernel *logging, uint64_t slots) {
-    for (uint32_t m = 0; m < launch->job.facts->memory_count; m += 2) {
-        if (launch->arrays[m] && (slots & slot_bit((int)m / 2)) &&
-            is_far_larger(launch->arrays[m], launch, logging->log_rows))
+    for (int slot = 0; slot < slot_count(launch); slot++) {
+        if (launch->slots[slot].values && (slots & slot_bit(slot)) &&
+            is_far_larger(launch->slots[slot].values, launch, logging->log_rows))
             return true;
     }
     return false;
@@ -108,7 +110,7 @@ static bool has_proved_small(const weft_command *launch, const weft_kernel *logg
 // ---- Both
 
 static weft_status choose_kernel(const weft_tape *tape, const weft_command *launch, weft_kernel **out) {
-    const launch_grid *grid = (const launch_grid *)launch->job.arguments;
+    const launch_grid *grid = grid_of(launch);
     kernel_changes changes = {.adds_log = true, .tid_rank = grid->repeat > 1 ? launch->ndim : 0};
     verdict found = RECOMPUTES;
     *out = NULL;
@@ -125,10 +127,10 @@ static weft_status choose_kernel(const weft_tape *tape, const weft_command *laun
 // A kernel may be too large for a log, or come from a bundle where there is no compiler. The launch then runs
 // as it is, and if its derivative does need the log, that says why there is none.
 static weft_status try_logging(const weft_command *launch, weft_kernel *logging, weft_command **out) {
-    _Atomic(char *) *obstacle = &logging->log_obstacles[launch->device->info.is_cuda];
+    _Atomic(char *) *obstacle = &logging->log_obstacles[device_is_gpu(launch->device)];
     if (!*obstacle) {
         WEFT_TRY(command_with_kernel(launch, logging, out));
-        weft_status status = command_resolve(*out);
+        weft_status status = launch_resolve(*out);
         if (status == WEFT_OK) return WEFT_OK;
         char *reason = status == WEFT_OUT_OF_MEMORY ? NULL : strdup(weft_last_error()), *none = NULL;
         weft_command_release(*out);

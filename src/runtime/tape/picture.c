@@ -1,5 +1,4 @@
 // Draws a tape in Graphviz's DOT language: a node for each step and for each array, and an edge for each use.
-#include "runtime/routine.h"
 #include "runtime/tape/tape.h"
 
 typedef struct array_node {
@@ -47,9 +46,9 @@ static int use_count(const entry *e) {
 static use use_of(const entry *e, int i) {
     if (e->callback) return (use){e->callback->arrays[i], "array", true, true};
     if (!e->launch) return i ? (use){e->dest, "dest", false, true} : (use){e->source, "src", true, false};
-    const memory_facts *facts = &e->launch->job.facts->memories[2 * (size_t)i];
-    return (use){e->launch->arrays[2 * (size_t)i], e->launch->kernel->signature->slots.items[i].name,
-                 facts->read, facts->first_write != 0};
+    const memory_facts *facts = slot_facts(e->launch, i);
+    return (use){e->launch->slots[i].values, e->launch->kernel->signature->slots.items[i].name, facts->read,
+                 facts->first_write != 0};
 }
 
 static const char *step_name(const entry *e) {

@@ -1,5 +1,6 @@
 // What recorded steps have read, and the writes that come after: those that the tape sees, for which it saves
 // the array, and those that it does not see, of which it warns.
+#include "runtime/kernels/questions.h"
 #include "runtime/tape/tape.h"
 
 // An array that a recorded step has read, and that nothing has overwritten since.
@@ -43,13 +44,9 @@ static void see_write(weft_tape *tape, const buffer *b) {
     tape_unclaim(tape);
 }
 
-// The count only has to change, so threads that race may lose some.
-void buffer_count_write(buffer *b) {
-    atomic_store_explicit(&b->write_count, atomic_load_explicit(&b->write_count, memory_order_relaxed) + 1,
-                          memory_order_relaxed);
-    if (!begun_tape()) return;
-    see_write(begun_tape(), b);
-    for (weft_tape *tape = suspended_tapes(); tape; tape = tape->next_suspended) see_write(tape, b);
+void tape_note_write(weft_tape *tape, const buffer *b) {
+    see_write(tape, b);
+    for (weft_tape *other = suspended_tapes(); other; other = other->next_suspended) see_write(other, b);
 }
 
 static uint32_t unseen_writes(const buffer_notes *notes) {

@@ -1,5 +1,10 @@
 // Records on the tape.
-#include "runtime/object.h"
+#include "runtime/arrays/copy.h"
+#include "runtime/arrays/held.h"
+#include "runtime/kernels/questions.h"
+#include "runtime/launches/launch.h"
+#include "runtime/launches/objects.h"
+#include "runtime/objects/object.h"
 #include "runtime/tape/tape.h"
 
 // ---- Entries
@@ -49,7 +54,9 @@ void tape_clear(weft_tape *tape) {
     __auto_type entries = tape->entries;
     memset(&tape->entries, 0, sizeof tape->entries);
     tape->is_busy = true;
-    factors_forget_twins(tape);
+    struct tape_factors *factors = tape->factors;
+    tape->factors = NULL;
+    factors_free(factors);
     pointer_map_clear(&tape->loops, NULL);
     pointer_map_clear(&tape->launched, NULL);
     release_arrays(&tape->inner_arrays);
@@ -57,8 +64,8 @@ void tape_clear(weft_tape *tape) {
     pointer_map_clear(&tape->buffers, release_notes);
     FOR_EACH(e, entries) entry_release(e);
     arena_free(&tape->arena);
-    tape->scope_depth = tape->parted_count = 0;
-    tape->has_gap = tape->has_factors = tape->has_graphs = tape->is_busy = false;
+    tape->scope_depth = 0;
+    tape->has_gap = tape->has_graphs = tape->is_busy = false;
     tape->capture_number = 0;
 }
 
@@ -102,16 +109,16 @@ static weft_status keep_inner(void *tape, weft_array *array) {
 // A struct array may let go of an array whose gradient the launch's derivative adds to.
 static weft_status keep_inner_arrays(weft_tape *tape, const weft_command *launch) {
     for (int slot = 0; slot < launch->kernel->signature->slots.count; slot++)
-        WEFT_TRY(held_visit(launch->arrays[2 * (size_t)slot], keep_inner, tape));
+        WEFT_TRY(held_visit(launch->slots[slot].values, keep_inner, tape));
     return WEFT_OK;
 }
 
 weft_status entry_visit(const entry *e, weft_status (*visit)(void *, weft_array *), void *context) {
     WEFT_TRY(visit(context, e->dest));
     WEFT_TRY(visit(context, e->source));
-    for (uint32_t m = 0; e->launch && m < e->launch->job.facts->memory_count; m += 2) {
-        WEFT_TRY(visit(context, e->launch->arrays[m]));
-        WEFT_TRY(held_visit(e->launch->arrays[m], visit, context));
+    for (int slot = 0; e->launch && slot < slot_count(e->launch); slot++) {
+        WEFT_TRY(visit(context, e->launch->slots[slot].values));
+        WEFT_TRY(held_visit(e->launch->slots[slot].values, visit, context));
     }
     if (e->launch) WEFT_TRY(object_list_visit(e->launch->objects, false, visit, context));
     for (int i = 0; e->callback && i < e->callback->array_count; i++)
@@ -139,13 +146,13 @@ weft_status tape_add(weft_tape *tape, entry e) {
 // What a derivative may read: before the launch has run, or after.
 static weft_status note_reads(weft_tape *tape, const weft_command *launch, unsigned timing) {
     const kernel_facts *facts = launch->job.facts;
-    for (uint32_t m = 0; m < facts->memory_count; m += 2) {
-        const memory_facts *memory = &facts->memories[m];
+    for (int slot = 0; slot < slot_count(launch); slot++) {
+        const memory_facts *memory = slot_facts(launch, slot);
         bool may_read = timing == READS_LATE ? memory->first_write : memory->read || facts->has_rules;
-        if (launch->arrays[m] && may_read)
-            WEFT_TRY(tape_note_read(tape, launch->arrays[m], launch->form, (int)m / 2, timing));
+        if (launch->slots[slot].values && may_read)
+            WEFT_TRY(tape_note_read(tape, launch->slots[slot].values, launch->form, slot, timing));
         if (facts->reads_unknown && timing == READS_EARLY)
-            WEFT_TRY(held_visit(launch->arrays[m], tape_need, tape));
+            WEFT_TRY(held_visit(launch->slots[slot].values, tape_need, tape));
     }
     if (timing == READS_LATE || launch->kernel->options.disable_backward) return WEFT_OK;
     return object_list_visit(launch->objects, true, tape_need, tape);
@@ -155,19 +162,19 @@ static weft_status note_reads(weft_tape *tape, const weft_command *launch, unsig
 // its derivative runs; but in front, if that wants what the launch has left.
 static weft_status save_outputs(weft_tape *tape, const weft_command *launch, int position) {
     const kernel_facts *facts = launch->job.facts;
-    for (uint32_t m = 0; m < facts->memory_count; m += 2) {
+    for (int slot = 0; slot < slot_count(launch); slot++) {
         int count = tape->entries.count;
-        if (launch->arrays[m] && facts->memories[m].first_write)
-            WEFT_TRY(tape_before_write(tape, launch->arrays[m]));
+        if (launch->slots[slot].values && slot_facts(launch, slot)->first_write)
+            WEFT_TRY(tape_before_write(tape, launch->slots[slot].values));
         unsigned timings = 0;
         if (position >= 0 && tape->entries.count > count)
-            WEFT_TRY(form_derivative_reads(launch->form, (int)m / 2, &timings));
+            WEFT_TRY(form_derivative_reads(launch->form, slot, &timings));
         if (timings & READS_LATE) {
             entry *entries = tape->entries.items, saved = entries[count];
             memmove(&entries[position + 1], &entries[position], (size_t)(count - position) * sizeof saved);
             entries[position++] = saved;
         }
-        if (facts->writes_unknown) WEFT_TRY(held_visit(launch->arrays[m], tape_before_write, tape));
+        if (facts->writes_unknown) WEFT_TRY(held_visit(launch->slots[slot].values, tape_before_write, tape));
     }
     if (facts->writes_unknown) WEFT_TRY(object_list_visit(launch->objects, false, tape_before_write, tape));
     for (int i = position + 1; position >= 0 && i < tape->entries.count; i++)
@@ -178,7 +185,7 @@ static weft_status save_outputs(weft_tape *tape, const weft_command *launch, int
 // A copy that has the arrays which its objects have now.
 static weft_status clone_for_tape(const weft_command *command, weft_command **out) {
     WEFT_TRY(command_clone(command, false, out));
-    weft_status status = command_find_objects(*out, command->job.facts, true);
+    weft_status status = launch_find_objects(*out, command->job.facts, true);
     if (status != WEFT_OK) weft_command_release(*out);
     return status;
 }
@@ -190,7 +197,7 @@ static weft_status record_and_run(weft_tape *tape, const weft_command *command) 
     weft_status status = note_reads(tape, recorded, READS_EARLY);
     if (status == WEFT_OK) status = save_outputs(tape, recorded, tape->entries.count - 1);
     if (status == WEFT_OK)
-        status = recorded->kernel->log_memory ? log_run(tape, recorded) : command_run(command);
+        status = recorded->kernel->has_log ? log_run(tape, recorded) : launch_submit(command);
     if (status == WEFT_OK) status = note_reads(tape, recorded, READS_LATE);
     recorded->skip_tape = status != WEFT_OK;
     return status;
@@ -201,24 +208,19 @@ static weft_status launch_on_tape(weft_tape *tape, const weft_command *command) 
     if (tape->loop) {
         loop_note_launch(tape->loop, command);
         WEFT_TRY(object_list_visit(command->objects, true, loop_note_read, tape->loop));
-        for (uint32_t m = 0; m < command->job.facts->memory_count; m += 2) {
-            if (command->job.facts->memories[m].read)
-                WEFT_TRY(loop_note_read(tape->loop, command->arrays[m]));
+        for (int slot = 0; slot < slot_count(command); slot++) {
+            if (slot_facts(command, slot)->read)
+                WEFT_TRY(loop_note_read(tape->loop, command->slots[slot].values));
             if (command->job.facts->reads_unknown)
-                WEFT_TRY(held_visit(command->arrays[m], loop_note_read, tape->loop));
+                WEFT_TRY(held_visit(command->slots[slot].values, loop_note_read, tape->loop));
         }
     }
     if (command->skip_tape) tape_watch_skipped(tape, command);
     if (command->skip_tape || tape->loop) {
         WEFT_TRY(save_outputs(tape, command, -1));
-        return command_run(command);
+        return launch_submit(command);
     }
-    weft_command *parted;
-    weft_status status = factors_before_launch(tape, command, &parted);
-    if (status == WEFT_OK) status = record_and_run(tape, command);
-    if (status == WEFT_OK) status = factors_after_launch(tape, command, parted);
-    weft_command_release(parted);
-    return status;
+    return factors_record_launch(tape, command, record_and_run);
 }
 
 weft_status tape_launch(weft_tape *tape, const weft_command *command) {
@@ -233,25 +235,29 @@ weft_status tape_launch(weft_tape *tape, const weft_command *command) {
     return status;
 }
 
-weft_status weft_tape_record_command(weft_tape *tape, const weft_command *command) {
-    CLAIM_IDLE(tape);
-    REQUIRE(command);
-    if (!command->job.entry) return command_run(command); // it is empty, or says why it is unfit
-    const kernel_facts *facts = command->job.facts;
-    for (uint32_t m = 0; m < facts->memory_count; m += 2) {
-        for (uint32_t other = 0;
-             command->arrays[m] && facts->memories[m].first_write && other < facts->memory_count;
-             other += 2) {
-            if (!command->arrays[other] || !arrays_overlap(command->arrays[m], command->arrays[other]))
-                continue;
-            unsigned timings;
-            WEFT_TRY(form_derivative_reads(command->form, (int)other / 2, &timings));
-            if (!(timings & READS_EARLY)) continue;
+// For a launch that has run off the tape, and has written the array.
+static weft_status check_not_needed(const weft_command *launch, const weft_array *written) {
+    for (int slot = 0; slot < slot_count(launch); slot++) {
+        const weft_array *array = launch->slots[slot].values;
+        if (!array || !arrays_overlap(written, array)) continue;
+        unsigned timings;
+        WEFT_TRY(form_derivative_reads(launch->form, slot, &timings));
+        if (timings & READS_EARLY)
             return FAIL(
                 WEFT_GRADIENT_ERROR,
                 "kernel '%s' has overwritten values that its adjoint needs; launch it on the tape instead",
-                command->kernel->function.name);
-        }
+                launch->kernel->function.name);
+    }
+    return WEFT_OK;
+}
+
+weft_status weft_tape_record_command(weft_tape *tape, const weft_command *command) {
+    CLAIM_IDLE(tape);
+    REQUIRE(command);
+    if (!command->job.entry) return launch_submit(command); // it is empty, or reports its late error
+    for (int slot = 0; slot < slot_count(command); slot++) {
+        const weft_array *array = command->slots[slot].values;
+        if (array && slot_facts(command, slot)->first_write) WEFT_TRY(check_not_needed(command, array));
     }
     weft_command *recorded;
     WEFT_TRY(clone_for_tape(command, &recorded));
@@ -289,8 +295,7 @@ weft_status tape_record_overwrite(weft_tape *tape, weft_array *dest, weft_array 
     tape->has_gap |= status != WEFT_OK;
     WEFT_TRY(status);
     WEFT_TRY(tape_add(tape, copy));
-    factors_note_copy(tape, copy.dest, copy.source);
-    return WEFT_OK;
+    return factors_note_copy(tape, copy.dest, copy.source);
 }
 
 weft_status tape_copy(weft_tape *tape, weft_array *dest, weft_array *source) {

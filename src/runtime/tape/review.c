@@ -1,19 +1,8 @@
 // Looks over a tape for gradients that would not be what the user expects.
-#include "runtime/object.h"
+#include "runtime/launches/objects.h"
+#include "runtime/objects/object.h"
 #include "runtime/tape/tape.h"
 
-enum {
-    WARNED_DISABLED = 1,
-    WARNED_CUT = 2,
-    WARNED_OVERWRITTEN = 4,
-    WARNED_SKIPPED = 8,
-    WARNED_OBJECT = 16,
-    WARNED_REPEATS = 32
-};
-
-static bool is_first_warning(weft_kernel *kernel, unsigned kind) {
-    return !(atomic_fetch_or(&kernel->warned, kind) & kind);
-}
 static const char *argument_name(const weft_kernel *kernel, int slot) {
     return kernel->signature->slots.items[slot].name;
 }
@@ -31,35 +20,15 @@ void tape_warn_of_write(weft_kernel *kernel, int slot) {
 }
 
 void tape_watch_skipped(const weft_tape *tape, const weft_command *launch) {
-    for (uint32_t m = 0; m < launch->job.facts->memory_count; m += 2) {
-        const weft_array *array = launch->arrays[m];
-        if (!weft_array_grad(array) || !launch->job.facts->memories[m].stored ||
-            !tape_find_used(tape, array) || !is_first_warning(launch->kernel, WARNED_SKIPPED))
+    for (int slot = 0; slot < slot_count(launch); slot++) {
+        const weft_array *array = launch->slots[slot].values;
+        if (!weft_array_grad(array) || !slot_facts(launch, slot)->stored || !tape_find_used(tape, array) ||
+            !is_first_warning(launch->kernel, WARNED_SKIPPED))
             continue;
         warn("kernel '%s', argument '%s': a launch that is kept off the tape overwrites an array on it, so "
              "the gradient goes on to the old values",
-             launch->kernel->function.name, argument_name(launch->kernel, (int)m / 2));
+             launch->kernel->function.name, argument_name(launch->kernel, slot));
     }
-}
-
-// ---- Repeated values in decompositions
-
-void tape_warn_of_repeats(const weft_command *launch, int slot) {
-    if (!is_first_warning(launch->kernel, WARNED_REPEATS)) return;
-    warn(
-        "kernel '%s', argument '%s': the array comes from stored singular values or eigenvalues, and the "
-        "kernel "
-        "also reads their vectors. If it multiplies the two, the gradient is incomplete where values repeat; "
-        "decompose in this kernel",
-        launch->kernel->function.name, argument_name(launch->kernel, slot));
-}
-
-void tape_warn_of_chain(const weft_command *launch) {
-    if (is_first_warning(launch->kernel, WARNED_REPEATS))
-        warn("kernel '%s' stores the factors of a matrix that it makes from other factors, so its gradient "
-             "may be "
-             "wrong where the values of both repeat; store that matrix, and decompose it in another kernel",
-             launch->kernel->function.name);
 }
 
 // ---- Arrays without a gradient in the middle of a computation
@@ -101,18 +70,17 @@ static void review_launch(const weft_tape *tape, const weft_command *launch) {
              kernel->function.name);
     }
     if (kernel->options.disable_backward || launch->skip_tape) return;
-    const memory_facts *memories = launch->job.facts->memories;
     int count = kernel->signature->slots.count;
     uint64_t varying = 0, wanted = 0;
     for (int slot = 0; slot < count; slot++) {
-        const weft_array *array = launch->arrays[2 * (size_t)slot];
+        const weft_array *array = launch->slots[slot].values;
         if (weft_array_grad(array) || tape_is_cut(tape, array)) varying |= slot_bit(slot);
-        if (weft_array_grad(array)) wanted |= memories[2 * (size_t)slot].sources;
+        if (weft_array_grad(array)) wanted |= slot_facts(launch, slot)->sources;
     }
     review_objects(tape, launch, varying);
     for (int slot = 0; slot < count; slot++) {
-        const weft_array *array = launch->arrays[2 * (size_t)slot];
-        if (!(wanted & slot_bit(slot)) || !memories[2 * (size_t)slot].read || !tape_is_cut(tape, array) ||
+        const weft_array *array = launch->slots[slot].values;
+        if (!(wanted & slot_bit(slot)) || !slot_facts(launch, slot)->read || !tape_is_cut(tape, array) ||
             !is_first_warning(kernel, WARNED_CUT))
             continue;
         warn("kernel '%s', argument '%s': the array was computed from one that has a gradient, but has none "
@@ -120,8 +88,8 @@ static void review_launch(const weft_tape *tape, const weft_command *launch) {
              kernel->function.name, argument_name(kernel, slot));
     }
     for (int slot = 0; slot < count; slot++) {
-        const weft_array *array = launch->arrays[2 * (size_t)slot];
-        if (array && (memories[2 * (size_t)slot].sources & varying))
+        const weft_array *array = launch->slots[slot].values;
+        if (array && (slot_facts(launch, slot)->sources & varying))
             tape_find_used(tape, array)->is_cut = true;
     }
 }

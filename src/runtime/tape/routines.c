@@ -1,5 +1,4 @@
 // Routines on the tape.
-#include "runtime/routine.h"
 #include "runtime/tape/tape.h"
 
 // Whether a derivative can start at the array or has reached it.

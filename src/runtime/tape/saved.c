@@ -2,6 +2,9 @@
 //
 // Only the step that saves a copy ever writes it. So a graph that holds the forward pass refreshes the copy
 // at each launch, and any number of derivatives, captured or not, find it at the same address and intact.
+#include "runtime/arrays/copy.h"
+#include "runtime/arrays/held.h"
+#include "runtime/routines/offsets.h"
 #include "runtime/tape/tape.h"
 
 weft_status array_restore(const weft_array *dest, const weft_array *copy) {

@@ -6,7 +6,9 @@
 // A struct array or an object holds the addresses of its arrays' gradients, and a kernel looks for their
 // tangents there. For a tape with such a launch, the gradients' own memory is *borrowed* as the shadow: its
 // contents are put aside, and come back at the end.
-#include "runtime/object.h"
+#include "runtime/arrays/copy.h"
+#include "runtime/launches/objects.h"
+#include "runtime/objects/object.h"
 #include "runtime/tape/tape.h"
 
 typedef struct shadow {

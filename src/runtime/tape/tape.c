@@ -1,28 +1,29 @@
 // A tape's life, and the threads that use it.
 #include "runtime/tape/tape.h"
 
-// What the thread's work is recorded on: NULL while a derivative or a routine runs.
-static _Thread_local weft_tape *active_tape;
-// What it has begun and not ended, also while that is paused.
-static _Thread_local weft_tape *open_tape;
+#include "runtime/arrays/copy.h"
+
 static _Thread_local weft_tape *last_suspended;
 
-weft_tape *recording_tape(void) { return active_tape; }
-weft_tape *begun_tape(void) { return open_tape; }
 weft_tape *suspended_tapes(void) { return last_suspended; }
 
-weft_tape *tape_switch(weft_tape *tape) {
-    weft_tape *before = active_tape;
-    active_tape = tape;
-    return before;
+static uint64_t note_capture(weft_tape *tape) {
+    static _Atomic uint64_t count;
+    if (!tape->capture_number) tape->capture_number = ++count;
+    return tape->capture_number;
 }
 
-uint64_t tape_note_capture(void) {
-    static _Atomic uint64_t count;
-    if (!open_tape) return 0;
-    if (!open_tape->capture_number) open_tape->capture_number = ++count;
-    return open_tape->capture_number;
-}
+static const tape_hook hook = {
+    .launch = tape_launch,
+    .copy = tape_copy,
+    .fill = tape_fill,
+    .capture_conditional = tape_capture_conditional,
+    .run_body = tape_run_body,
+    .before_routine = tape_routine,
+    .before_graph = tape_graph,
+    .note_write = tape_note_write,
+    .note_capture = note_capture,
+};
 
 // ---- Making and releasing
 
@@ -30,6 +31,7 @@ weft_status weft_tape_create(weft_tape **out) {
     REQUIRE(out);
     *out = calloc(1, sizeof **out);
     if (!*out) return OUT_OF_MEMORY();
+    (*out)->hook = &hook;
     (*out)->references = 1;
     return WEFT_OK;
 }
@@ -51,8 +53,8 @@ static void drop(weft_tape *tape) {
 }
 
 static void stop_recording(weft_tape *tape) {
-    active_tape = NULL;
-    if (open_tape == tape) open_tape = tape->outer;
+    tapes_of_thread.recording = NULL;
+    if (tapes_of_thread.begun == tape) tapes_of_thread.begun = tape->outer;
     tape->is_recording = false;
 }
 
@@ -67,7 +69,7 @@ static bool end_suspension(weft_tape *tape) {
 
 void weft_tape_release(weft_tape *tape) {
     if (!tape) return;
-    if (active_tape == tape) {
+    if (tapes_of_thread.recording == tape) {
         stop_recording(tape);
         tape->references--;
     } else if (end_suspension(tape)) {
@@ -79,7 +81,7 @@ void weft_tape_release(weft_tape *tape) {
 // ---- Claims
 
 bool tape_try_claim(weft_tape *tape) {
-    const void *self = &active_tape, *holder = NULL;
+    const void *self = &tapes_of_thread, *holder = NULL;
     if (tape->holder != self) {
         if (!atomic_compare_exchange_strong(&tape->holder, &holder, self)) return false;
         refcount_retain(&tape->references);
@@ -101,7 +103,7 @@ static weft_status fail_as_busy(void) {
 
 weft_status tape_claim(weft_tape *tape, bool must_be_idle, weft_tape **out) {
     REQUIRE(tape);
-    if (must_be_idle && tape->holder == &active_tape) return fail_as_busy();
+    if (must_be_idle && tape->holder == &tapes_of_thread) return fail_as_busy();
     if (!tape_try_claim(tape))
         return FAIL(WEFT_MISMATCH, "another thread is using the tape; it takes one call at a time");
     *out = tape;
@@ -112,25 +114,26 @@ weft_status tape_claim(weft_tape *tape, bool must_be_idle, weft_tape **out) {
 
 weft_status weft_tape_begin(weft_tape *tape) {
     CLAIM_IDLE(tape);
-    if (active_tape)
+    if (tapes_of_thread.recording)
         return FAIL(WEFT_MISMATCH, "this thread is already recording on a tape; tapes do not nest");
     if (atomic_exchange(&tape->is_recording, true))
         return FAIL(WEFT_MISMATCH, "another thread is recording on this tape");
-    factors_forget_twins(tape);
+    factors_before_write(tape, NULL);
     refcount_retain(&tape->references);
-    tape->outer = open_tape;
-    active_tape = open_tape = tape;
+    tape->outer = tapes_of_thread.begun;
+    tapes_of_thread.recording = tapes_of_thread.begun = tape;
     return WEFT_OK;
 }
 
 // Another thread's call does not keep this one from ending its recording.
 weft_status weft_tape_end(weft_tape *tape) {
     REQUIRE(tape);
-    if (tape->holder == &active_tape) return fail_as_busy();
-    if (active_tape != tape) return FAIL(WEFT_MISMATCH, "this thread is not recording on this tape");
+    if (tape->holder == &tapes_of_thread) return fail_as_busy();
+    if (tapes_of_thread.recording != tape)
+        return FAIL(WEFT_MISMATCH, "this thread is not recording on this tape");
     stop_recording(tape);
     if (tape_try_claim(tape)) {
-        factors_forget_twins(tape);
+        factors_before_write(tape, NULL);
         tape->references--; // the claim has another
         tape_unclaim(tape);
     } else {
@@ -141,10 +144,11 @@ weft_status weft_tape_end(weft_tape *tape) {
 
 weft_status weft_tape_suspend(weft_tape *tape) {
     CLAIM_IDLE(tape);
-    if (active_tape != tape) return FAIL(WEFT_MISMATCH, "this thread is not recording on this tape");
-    factors_forget_twins(tape);
-    active_tape = NULL;
-    open_tape = tape->outer;
+    if (tapes_of_thread.recording != tape)
+        return FAIL(WEFT_MISMATCH, "this thread is not recording on this tape");
+    factors_before_write(tape, NULL);
+    tapes_of_thread.recording = NULL;
+    tapes_of_thread.begun = tape->outer;
     tape->next_suspended = last_suspended;
     last_suspended = tape;
     return WEFT_OK;
@@ -152,10 +156,10 @@ weft_status weft_tape_suspend(weft_tape *tape) {
 
 weft_status weft_tape_resume(weft_tape *tape) {
     CLAIM_IDLE(tape);
-    if (active_tape) return FAIL(WEFT_MISMATCH, "this thread is already recording on a tape");
+    if (tapes_of_thread.recording) return FAIL(WEFT_MISMATCH, "this thread is already recording on a tape");
     if (!end_suspension(tape)) return FAIL(WEFT_MISMATCH, "this thread has not suspended this tape");
-    tape->outer = open_tape;
-    active_tape = open_tape = tape;
+    tape->outer = tapes_of_thread.begun;
+    tapes_of_thread.recording = tapes_of_thread.begun = tape;
     return WEFT_OK;
 }
 
@@ -166,9 +170,9 @@ enum { RECENT_COUNT = 256 };
 // An array usually comes up many times, so `context` remembers those that were zeroed last.
 static weft_status zero_gradient(void *context, weft_array *array) {
     const weft_array *grad = weft_array_grad(array), **zeroed = context;
-    const weft_array **memo = &zeroed[hash_mix(0, (uintptr_t)grad) % RECENT_COUNT];
-    if (!grad || *memo == grad || grad->info.read_only) return WEFT_OK;
-    *memo = grad;
+    const weft_array **recent = &zeroed[hash_mix(0, (uintptr_t)grad) % RECENT_COUNT];
+    if (!grad || *recent == grad || grad->info.read_only) return WEFT_OK;
+    *recent = grad;
     return array_fill_values(grad, NULL);
 }
 

@@ -8,7 +8,10 @@
 
 #include "base/hash.h"
 #include "base/pointer_map.h"
-#include "runtime/runtime.h"
+#include "runtime/graphs/bodies.h"
+#include "runtime/hook.h"
+#include "runtime/launches/retain.h"
+#include "runtime/routines/routine.h"
 
 typedef struct checkpointed_loop checkpointed_loop;
 typedef struct conditional_step conditional_step;
@@ -37,12 +40,6 @@ typedef struct entry {
     struct entry *hidden;
 } entry;
 
-// What a buffer holds of a decomposition.
-typedef struct factor_notes {
-    uint8_t holds;
-    weft_array *original, *twin;
-} factor_notes;
-
 // What the tape knows of some memory.
 typedef struct buffer_notes {
     buffer *buffer;       // a reference
@@ -51,7 +48,6 @@ typedef struct buffer_notes {
     bool has_grad, has_been_saved;
     bool is_cut;        // it holds values that have a derivative, but no gradient to pass it on
     region_index reads; // of recorded steps, that nothing has overwritten yet
-    factor_notes factors;
 } buffer_notes;
 
 // The entry of an outer tape that stands for a tape, while a derivative passes through both.
@@ -61,11 +57,11 @@ typedef struct graph_place {
 } graph_place;
 
 struct weft_tape {
+    const tape_hook *hook; // first, for hook_of
     arena arena;
     weft_tape_options options;
     LIST(entry) entries;
     pointer_map buffers;          // to their notes
-    pointer_map twinned;          // the factor notes that may have a twin
     pointer_map loops;            // by their numbers, the `user` of the entry that has each
     pointer_map inner_arrays;     // references to what the structs of its launches have held
     pointer_map seeded;           // references to the outputs for the next backward pass, if it has graphs
@@ -81,8 +77,7 @@ struct weft_tape {
     bool is_busy;                    // it is being differentiated
     bool is_replay;                  // of part of a loop, so every array has a past
     bool has_gap;                    // a loop has failed or memory has run out, so some work is not recorded
-    bool has_factors;                // a launch has stored a decomposition
-    int parted_count;                // the derivatives of the first so many entries part repeated values
+    struct tape_factors *factors;    // NULL until a launch has stored a decomposition
     int scope_depth;
     checkpointed_loop *loop; // whose steps are running; they get no entries
     entry new_entry;         // on its way into `entries`
@@ -115,10 +110,21 @@ static inline void unclaim_at_end(weft_tape **claimed) {
 #define CLAIM(tape) CLAIM_AS(tape, false)
 #define CLAIM_IDLE(tape) CLAIM_AS(tape, true)
 
-// The tape that the thread has begun, also while a derivative or a routine keeps work off it.
-weft_tape *begun_tape(void);
-// The one that it has suspended last, which leads to the others.
+// The one that the thread has suspended last, which leads to the others.
 weft_tape *suspended_tapes(void);
+
+// ---- The hook, which runtime/hook.h describes
+
+weft_status tape_launch(weft_tape *tape, const weft_command *command);
+weft_status tape_copy(weft_tape *tape, weft_array *dest, weft_array *source);
+weft_status tape_fill(weft_tape *tape, weft_array *dest, const void *value);
+weft_status tape_capture_conditional(weft_tape *tape, const queue *q, const weft_condition_desc *desc,
+                                     bool loops);
+weft_status tape_run_body(weft_tape *tape, weft_body *body, void *user);
+weft_status tape_routine(weft_tape *tape, const struct routine_desc *desc);
+// Saves what the graph is about to overwrite, and notes where no gradient may pass.
+weft_status tape_graph(weft_tape *tape, const struct footprint *f);
+void tape_note_write(weft_tape *tape, const buffer *b);
 
 // ---- record.c
 
@@ -247,6 +253,20 @@ weft_status tape_reverse(weft_tape *tape, weft_array *loss, retention *r);
 
 // ---- review.c
 
+// A kernel gives each kind of warning once.
+enum {
+    WARNED_DISABLED = 1,
+    WARNED_CUT = 2,
+    WARNED_OVERWRITTEN = 4,
+    WARNED_SKIPPED = 8,
+    WARNED_OBJECT = 16,
+    WARNED_REPEATS = 32,
+};
+
+static inline bool is_first_warning(weft_kernel *kernel, unsigned kind) {
+    return !(atomic_fetch_or(&kernel->warned, kind) & kind);
+}
+
 // Warns where a gradient is cut, and fails where one would be lost.
 weft_status tape_review(weft_tape *tape);
 // After a review: whether the array was left with values that have a derivative, and has no gradient.
@@ -257,20 +277,17 @@ weft_status tape_check_output(const weft_tape *tape, weft_array *array);
 void tape_warn_of_write(weft_kernel *kernel, int slot);
 // Warns if a launch with `skip_tape` overwrites an array that has a gradient and a past.
 void tape_watch_skipped(const weft_tape *tape, const weft_command *launch);
-// Warns that an argument is made of singular values or eigenvalues that have no twin.
-void tape_warn_of_repeats(const weft_command *launch, int slot);
-// Warns that a launch stores factors of a matrix that it has made from other factors.
-void tape_warn_of_chain(const weft_command *launch);
 
 // ---- factors.c
 
-// These go around a launch that is recorded. The caller releases `*out_parted`, also on failure.
-weft_status factors_before_launch(weft_tape *tape, const weft_command *launch, weft_command **out_parted);
-weft_status factors_after_launch(weft_tape *tape, const weft_command *launch, const weft_command *parted);
+// Calls `record`, which records the launch and runs it, and adds what the derivative of stored factors needs.
+weft_status factors_record_launch(weft_tape *tape, const weft_command *launch,
+                                  weft_status (*record)(weft_tape *, const weft_command *));
 // `source` is NULL for constants.
-void factors_note_copy(const weft_tape *tape, const weft_array *dest, const weft_array *source);
+weft_status factors_note_copy(const weft_tape *tape, const weft_array *dest, const weft_array *source);
+// For a write to the array or, with NULL, for a time in which the tape sees no writes.
 void factors_before_write(const weft_tape *tape, const weft_array *array);
-void factors_forget_twins(weft_tape *tape);
+void factors_free(struct tape_factors *factors);
 
 // ---- routines.c
 

@@ -5,7 +5,9 @@
 // device whether to load the state from a slot, and, once the body has run, whether to store it in one or to
 // differentiate that trip. So the host needs no count, and a fixed number of slots serves any number of
 // trips.
-#include "runtime/bodies.h"
+#include "runtime/arrays/copy.h"
+#include "runtime/graphs/conditionals.h"
+#include "runtime/launches/launch.h"
 #include "runtime/tape/tape.h"
 
 // These are as in `_plan_round`, in library/runtime.weft.

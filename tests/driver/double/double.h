@@ -7,6 +7,7 @@
 #define WEFT_TESTS_DOUBLE_DOUBLE_H
 
 #include "backend/cuda/driver.h"
+#include "base/abi.h"
 #include "controls.h"
 
 #include <pthread.h>

@@ -1,0 +1,63 @@
+// Loading and launching code: generated kernels, and the library's own programs.
+#ifndef WEFT_BACKEND_KERNELS_H
+#define WEFT_BACKEND_KERNELS_H
+
+#include "backend/backend.h"
+#include "base/abi.h"
+
+// One memory of a launch. `data` is NULL if it is absent.
+typedef struct launch_memory {
+    char *data;
+    size_t size_bytes; // from the lowest address that the view reaches to the highest
+    uint32_t slot_offset_bytes;
+    bool is_dense;
+} launch_memory;
+
+// A checked launch of at least one item.
+typedef struct launch_job {
+    void *entry;
+    const kernel_facts *facts;
+    char *arguments; // starts with the launch_grid
+    uint32_t argument_bytes;
+    const launch_memory *memories;
+    bool general, adjoint, tangent;
+    // The launch must behave as if its items ran one after another. Those that differ in a dimension of
+    // `worlds` cannot tell.
+    bool ordered;
+    unsigned worlds;
+    int block_dim, max_blocks;
+} launch_job;
+
+// Built code in the cache. `path` is a file that starts with the code, or NULL.
+typedef struct code_image {
+    const void *data;
+    size_t size_bytes;
+    const char *path;
+} code_image;
+
+// A launch of an `extern "C"` kernel in a *program*, one of the library's `.cu` files.
+typedef struct program_launch {
+    const char *file; // the name alone; its `#include "..."` lines find the other embedded files
+    const char *entry;
+    const char *defines; // optional text that goes in front, to choose types and sizes
+    int64_t blocks;
+    unsigned threads;
+    const void *arguments; // one struct, which the kernel takes by value
+    size_t argument_bytes;
+} program_launch;
+
+// Here and in the other parts of the table, `stream` is the handle of a weft_stream, or NULL without streams.
+typedef struct kernel_ops {
+    weft_status (*load)(weft_device *device, const code_image *image, void **out_module, void **out_entry);
+    void (*unload)(weft_device *device, void *module);
+    // Completes the argument block for this kind of device, once for any number of launches.
+    void (*prepare)(launch_job *job);
+    weft_status (*launch)(weft_device *device, void *stream, const launch_job *job);
+
+    // These two are for GPUs. The first builds the file once for each text of `defines`.
+    weft_status (*launch_program)(weft_device *device, void *stream, const program_launch *launch);
+    weft_status (*suggest_block)(weft_device *device, void *entry, int largest, int *out_block_dim,
+                                 int *out_block_count);
+} kernel_ops;
+
+#endif

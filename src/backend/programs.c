@@ -1,0 +1,55 @@
+#include "backend/programs.h"
+
+#include "base/arena.h"
+
+typedef struct assembly {
+    arena arena;
+    const program_launch *launch;
+    text source;
+    name_map included;
+} assembly;
+
+static void include(assembly *a, const char *name) {
+    static const char directive[] = "#include \"";
+    if (name_map_get(&a->included, name)) return;
+    name_map_set(&a->arena, &a->included, name, a);
+    const char *line = embedded_text(name);
+    if (!line) arena_throw(&a->arena, FAIL(WEFT_INTERNAL, "the library has no file '%s'", name));
+    for (size_t length; *line; line += length) {
+        length = strcspn(line, "\n");
+        length += line[length] == '\n';
+        if (strncmp(line, directive, sizeof directive - 1) != 0) {
+            text_add(&a->source, line, length);
+            continue;
+        }
+        const char *path = line + sizeof directive - 1;
+        path = arena_text(&a->arena, path, strcspn(path, "\""));
+        include(a, strchr(path, '/') ? strrchr(path, '/') + 1 : path);
+    }
+}
+
+static void assemble(void *context) {
+    assembly *a = context;
+    text_printf(&a->source, "%s\n", a->launch->defines ? a->launch->defines : "");
+    include(a, a->launch->file);
+}
+
+static weft_status make_source(void *launch, blob *source, blob *facts) {
+    (void)facts;
+    assembly a = {.launch = launch, .source = {&a.arena}};
+    weft_status status = arena_catch(&a.arena, assemble, &a);
+    if (status == WEFT_OK && !(source->data = strdup(a.source.chars))) status = OUT_OF_MEMORY();
+    arena_free(&a.arena);
+    return status;
+}
+
+digest program_key(const program_launch *launch) {
+    digest key = {0};
+    digest_text(&key, launch->file);
+    if (launch->defines) digest_text(&key, launch->defines);
+    return key;
+}
+
+weft_status program_obtain(int arch, const program_launch *launch, cache_entry *out) {
+    return cache_obtain(arch, program_key(launch), make_source, (void *)launch, out);
+}

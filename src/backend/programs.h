@@ -1,0 +1,11 @@
+// Building the library's own programs, through the kernel cache.
+#ifndef WEFT_BACKEND_PROGRAMS_H
+#define WEFT_BACKEND_PROGRAMS_H
+
+#include "backend/cache.h"
+
+// Both look only at `file` and `defines`.
+digest program_key(const program_launch *launch);
+weft_status program_obtain(int arch, const program_launch *launch, cache_entry *out);
+
+#endif
