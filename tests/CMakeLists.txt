@@ -47,13 +47,16 @@ add_executable(growth c/growth.c c/harness.c $<TARGET_OBJECTS:counted_runtime>
 add_dependencies(growth weft_objects)
 add_executable(regions c/regions.c c/harness.c)
 target_link_libraries(regions PRIVATE weft_objects)
-foreach(name counted_runtime growth regions)
+add_executable(commands c/commands.c c/harness.c)
+target_link_libraries(commands PRIVATE weft_objects)
+foreach(name counted_runtime growth regions commands)
   target_include_directories(${name} PRIVATE ../include ../src)
   target_compile_definitions(${name} PRIVATE _GNU_SOURCE KERNEL_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}/kernels")
 endforeach()
 target_link_libraries(growth PRIVATE Threads::Threads m ${CMAKE_DL_LIBS})
 add_run(regions regions)
 add_run(growth growth)
+add_run(commands commands)
 
 # With this folder in LD_LIBRARY_PATH, a program finds the doubles of the driver and of NVRTC.
 set(double_folder ${CMAKE_CURRENT_BINARY_DIR}/double)
@@ -78,5 +81,11 @@ foreach(name test_runtime test_random_steps)
 endforeach()
 add_dependencies(allocation_failures driver_double nvrtc_double)
 add_run(allocation_failures_of_gpu "allocation_failures;gpu" LD_LIBRARY_PATH=${double_folder} WEFT_NVRTC=)
+
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64) # where the double can emulate kernels
+  add_dependencies(commands driver_double nvrtc_double)
+  add_run(commands_on_emulator commands LD_LIBRARY_PATH=${double_folder} WEFT_NVRTC= WEFT_CUBLAS=/nonexistent
+    WEFT_DOUBLE_CACHE=${PROJECT_BINARY_DIR}/double-cache WEFT_DOUBLE_EMULATES=1)
+endif()
 
 add_subdirectory(fuzz)

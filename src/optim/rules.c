@@ -29,6 +29,8 @@ weft_status weft_adam_step(weft_adam *adam, const weft_trainable *items, int cou
     step_plan plan = {&rule,
                       {adam->lr / (1 - pow(adam->beta1, t)), adam->beta1, 1 - adam->beta1, adam->beta2,
                        1 - adam->beta2, 1 / sqrt(1 - pow(adam->beta2, t)), adam->eps}};
+    if (1 - pow(fmax(adam->beta1, adam->beta2), t) < 1)
+        plan.depends_on_count = "Adam's bias correction stays as it is now";
     return optimizer_step(&plan, items, count, &adam->step_count);
 }
 
@@ -43,5 +45,6 @@ weft_status weft_sgd_step(weft_sgd *sgd, const weft_trainable *items, int count)
         &rule,
         {sgd->lr, sgd->weight_decay, sgd->momentum, 1 - sgd->dampening, sgd->step_count == 0, sgd->nesterov},
         .ignores_state = sgd->momentum == 0};
+    if (sgd->momentum != 0 && sgd->step_count == 0) plan.depends_on_count = "SGD never gathers momentum";
     return optimizer_step(&plan, items, count, &sgd->step_count);
 }

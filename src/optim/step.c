@@ -162,6 +162,17 @@ static weft_status prepare(const step_plan *plan, const weft_trainable *item, we
     return create_command(plan, arrays, state->scalar, out);
 }
 
+static void warn_of_capture(const step_plan *plan, const weft_trainable *items, int count) {
+    for (int i = 0; plan->depends_on_count && i < count; i++) {
+        if (!is_captured(items[i].param->info.device)) continue;
+        warn("an optimizer's step is being captured, but the launches of a graph do not count as steps, so "
+             "%s; "
+             "call it outside the capture",
+             plan->depends_on_count);
+        return;
+    }
+}
+
 weft_status optimizer_step(const step_plan *plan, const weft_trainable *items, int count,
                            int64_t *step_count) {
     if (count < 0 || (count && !items))
@@ -176,6 +187,7 @@ weft_status optimizer_step(const step_plan *plan, const weft_trainable *items, i
         status = prepare(plan, &items[i], &commands[i]);
         if (status != WEFT_OK) error_annotate("in parameter %d of an optimizer's step", i);
     }
+    if (status == WEFT_OK) warn_of_capture(plan, items, count);
     for (int i = 0; i < count && status == WEFT_OK; i++) status = weft_command_launch(commands[i]);
     for (int i = 0; i < count; i++) weft_command_release(commands[i]);
     free(commands);

@@ -17,6 +17,7 @@ typedef struct step_plan {
     update_rule *rule;
     double settings[SETTING_COUNT];
     bool ignores_state;
+    const char *depends_on_count; // NULL, or what goes wrong if a graph repeats this very step
 } step_plan;
 
 // Adds 1 to `*step_count` if it succeeds.

@@ -208,3 +208,29 @@ def test_state_follows_a_parameter_to_another_device(gpu):
     adam.m[0].fill_(3.0)
     adam.set_params([wp.zeros(2, device=gpu)])
     assert adam.m[0].device == gpu and adam.m[0].list() == [3, 3]
+
+
+@pytest.mark.parametrize(
+    ("make", "warning"),
+    [
+        (lambda x: wp.optim.Adam([x], lr=0.1), "bias correction"),
+        (lambda x: wp.optim.SGD([x], lr=0.1, momentum=0.9), "never gathers momentum"),
+    ],
+)
+def test_capturing_a_step_that_depends_on_its_number_warns(device, make, warning):
+    x, g = wp.ones(4), wp.ones(4)
+    optimizer = make(x)
+    with pytest.warns(UserWarning, match=warning), wp.ScopedCapture():
+        optimizer.step([g])
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_later_step_of_sgd_can_be_captured(device):
+    x, g = wp.ones(4), wp.ones(4)
+    optimizer = wp.optim.SGD([x], lr=0.1, momentum=0.9)
+    optimizer.step([g])
+    with wp.ScopedCapture() as capture:
+        optimizer.step([g])
+    for _ in range(9):
+        wp.capture_launch(capture.graph)
+    np.testing.assert_allclose(x.numpy(), sgd_model(np.ones(4), [1.0] * 10, 0.1, momentum=0.9), rtol=1e-5)

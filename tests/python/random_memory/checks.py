@@ -83,9 +83,9 @@ def expected_derivative(trial, weights):
     return reference.split(sweep(reference.trace, results, weights)[0]), reference.split(tolerances)
 
 
-def differences(trial, direction):
+def differences(trial, direction, step):
     """Central differences of all memory, along a direction for each buffer."""
-    step, ends = 2.0**-26, []
+    ends = []
     for sign in (1, -1):
         pairs = zip(trial.launch.buffers, direction, strict=True)
         buffers = [x + sign * step * along if x.dtype.kind == "f" else x for x, along in pairs]
@@ -105,8 +105,11 @@ def check_with_differences(trial, direction, tangents):
         > 2**20
     ):
         return
-    found = np.concatenate(differences(trial, direction))
-    if not np.allclose(found, sizes, rtol=1e-4, atol=1e-2):
+    found = np.concatenate(differences(trial, direction, 2.0**-26))
+    if np.allclose(found, sizes, rtol=1e-4, atol=1e-2):
+        return
+    # Squares can blow a step up even where the derivative is zero. The differences then depend on the step.
+    if np.allclose(found, np.concatenate(differences(trial, direction, 2.0**-27)), rtol=1e-2, atol=1e-2):
         raise Mismatch(f"the reference is {abs(found - sizes).max()} from its own differences")
 
 
