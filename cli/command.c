@@ -79,10 +79,8 @@ static weft_status check_kernel(const request *r, weft_kernel *kernel) {
 
 static weft_status emit_kernel(const request *r, weft_kernel *kernel) {
     bool is_cuda = is(r->language, "cuda") || (r->arch_count && !is(r->language, "c"));
-    weft_build_desc form = {!is_cuda        ? 0
-                            : r->arch_count ? r->archs[0]
-                                            : DEFAULT_ARCH,
-                            r->adjoint, r->general};
+    weft_build_desc form = {.adjoint = r->adjoint, .general = r->general};
+    if (is_cuda) form.cuda_arch = r->arch_count ? r->archs[0] : DEFAULT_ARCH;
     char *listing;
     weft_listing kind = is(r->language, "ir") ? WEFT_LISTING_IR : WEFT_LISTING_SOURCE;
     WEFT_TRY(r->pass ? weft_kernel_listing_after(kernel, &form, r->pass, &listing)
@@ -156,6 +154,15 @@ static weft_status add_arch(request *r, const char *word) {
     return WEFT_OK;
 }
 
+// NULL for an option that sets no text.
+static const char **text_of_option(request *r, const char *option) {
+    if (is(option, "-o")) return &r->output;
+    if (is(option, "--as")) return &r->language;
+    if (is(option, "--after")) return &r->pass;
+    if (is(option, "--with-cache")) return &r->cache_folder;
+    return NULL;
+}
+
 static weft_status read_words(const struct action *action, int count, const char *const *words, request *r) {
     int operand_count = 0;
     for (int i = 0; i < count; i++) {
@@ -167,12 +174,7 @@ static weft_status read_words(const struct action *action, int count, const char
         r->adjoint |= is(*option, "--adjoint");
         r->general |= is(*option, "--general");
         r->omits_cpu |= is(*option, "--no-cpu");
-        const char **value = is(*option, "-o")             ? &r->output
-                             : is(*option, "--as")         ? &r->language
-                             : is(*option, "--after")      ? &r->pass
-                             : is(*option, "--with-cache") ? &r->cache_folder
-                             : is(*option, "--arch")       ? &arch
-                                                           : NULL;
+        const char **value = is(*option, "--arch") ? &arch : text_of_option(r, *option);
         if (value && ++i == count) return weft_fail(WEFT_INVALID_ARGUMENT, "expected a value after %s", word);
         if (value) *value = words[i];
         if (arch) WEFT_TRY(add_arch(r, arch));

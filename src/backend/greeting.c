@@ -31,16 +31,18 @@ static void write_versions(FILE *out) {
         fputs("no NVRTC", out);
 }
 
+static const char *describe_pool(const weft_device *device) {
+    if (weft_pool_is_enabled(device)) return "enabled";
+    return device->info.has_pool ? "supported" : "unsupported";
+}
+
 static void write_gpu(FILE *out, weft_device *device) {
     const weft_device_info *info = &device->info;
     size_t total_bytes;
     fprintf(out, "\n  %s: %s", info->alias, info->name);
     if (weft_device_memory(device, &total_bytes, NULL) == WEFT_OK)
         fprintf(out, ", %.0f GiB", (double)total_bytes / (1 << 30));
-    fprintf(out, ", sm_%d, pool %s", info->arch,
-            weft_pool_is_enabled(device) ? "enabled"
-            : info->has_pool             ? "supported"
-                                         : "unsupported");
+    fprintf(out, ", sm_%d, pool %s", info->arch, describe_pool(device));
     if (!info->is_primary) fprintf(out, ", another context of GPU %d", info->ordinal);
 }
 
@@ -52,7 +54,8 @@ static void write_peer_access(FILE *out, int count) {
     int pairs = 0;
     for (int i = 0; i < count * count; i++) pairs += i / count != i % count && reaches(i / count, i % count);
     bool is_partial = pairs && pairs < count * (count - 1);
-    fprintf(out, "\n  peer access: %s", is_partial ? "partial" : pairs ? "full" : "absent");
+    const char *uniform = pairs ? "full" : "absent";
+    fprintf(out, "\n  peer access: %s", is_partial ? "partial" : uniform);
     for (int peer = 0; is_partial && peer < count; peer++) {
         fprintf(out, "\n    GPU %d reaches", peer);
         for (int target = 0; target < count; target++) {

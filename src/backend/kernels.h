@@ -22,7 +22,7 @@ typedef struct launch_job {
     const launch_memory *memories;
     bool general, adjoint, tangent;
     // The launch must behave as if its items ran one after another. Those that differ in a dimension of
-    // `worlds` cannot tell.
+    // `worlds` cannot affect each other.
     bool ordered;
     unsigned worlds;
     int block_dim, max_blocks;

@@ -130,6 +130,9 @@ static inline uint64_t object_tag(const char *kind, const char *variant) {
     return (variant ? object_tag(variant, NULL) << 32 : 0) | hash | 1;
 }
 
+static inline uint32_t tag_kind(uint64_t tag) { return (uint32_t)tag; }
+static inline bool tag_has_variant(uint64_t tag) { return tag >> 32; }
+
 // An id that goes to a builtin.
 typedef struct object_use {
     uint64_t tag;

@@ -39,27 +39,37 @@ static void release_kernel(void *kernel) { weft_kernel_release(kernel); }
 static void release_module(void *module) { weft_module_release(module); }
 static void close_folder(void *folder) { closedir(folder); }
 
+typedef LIST(weft_build_desc) form_list;
+
+static void list_lane_layouts(arena *a, weft_kernel *kernel, weft_build_desc form, form_list *forms) {
+    weft_kernel *for_block;
+    arena_check(a, kernel_described(kernel, &form, &for_block));
+    weft_lane_layout last = for_block->block_dim > 1 ? WEFT_LANES_ANYWHERE : WEFT_LANES_UNSEEN;
+    for (; form.lanes <= last; form.lanes++) PUSH(a, *forms, form);
+}
+
+static void list_forms(arena *a, weft_kernel *kernel, int arch, form_list *forms) {
+    list_lane_layouts(a, kernel, (weft_build_desc){arch}, forms);
+    list_lane_layouts(a, kernel, (weft_build_desc){arch, .general = true}, forms);
+    if (!weft_kernel_has_backward(kernel)) return;
+    list_lane_layouts(a, kernel, (weft_build_desc){arch, .adjoint = true}, forms);
+    list_lane_layouts(a, kernel, (weft_build_desc){arch, .adjoint = true, .general = true}, forms);
+}
+
 static void add_kernels(writing *w, weft_module *module) {
     arena *a = &w->arena;
     LIST(weft_kernel *) kernels = {0};
-    LIST(weft_build_desc) forms = {0};
+    form_list forms = {0};
     FOR_EACH(name, module->kernel_names) {
         weft_kernel *kernel;
         arena_check(a, weft_module_kernel(module, *name, &kernel));
         arena_defer(a, release_kernel, kernel);
-        int count = weft_kernel_is_generic(kernel) ? 0 : weft_kernel_has_backward(kernel) ? 4 : 2;
-        if (!count && !w->desc->cache_folder)
+        if (!weft_kernel_is_generic(kernel)) {
+            FOR_EACH(arch, w->archs) list_forms(a, kernel, *arch, &forms);
+        } else if (!w->desc->cache_folder) {
             warn("kernel '%s' is generic, so it is not built; add the cache of a run that uses it", *name);
-        for (int i = 0; i < count * w->archs.count; i++) {
-            weft_build_desc form = {w->archs.items[i / count], .adjoint = i % count / 2, .general = i % 2};
-            weft_kernel *for_block;
-            arena_check(a, kernel_described(kernel, &form, &for_block));
-            for (; form.lanes <= (for_block->block_dim > 1 ? WEFT_LANES_ANYWHERE : WEFT_LANES_UNSEEN);
-                 form.lanes++) {
-                PUSH(a, kernels, kernel);
-                PUSH(a, forms, form);
-            }
         }
+        while (kernels.count < forms.count) PUSH(a, kernels, kernel);
     }
     if (!kernels.count && !w->desc->cache_folder)
         arena_throw(a, FAIL(WEFT_INVALID_ARGUMENT, "'%s' has no kernel to build", w->desc->kernel_file));

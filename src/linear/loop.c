@@ -167,9 +167,8 @@ static weft_status loop_in_own_graph(solve *s) {
     snprintf(reason, sizeof reason, "%s", weft_last_error());
     weft_graph *graph;
     weft_status ended = weft_capture_end(&capture, &graph);
-    status = status != WEFT_OK  ? FAIL(status, "%s", reason)
-             : ended != WEFT_OK ? ended
-                                : weft_graph_launch(graph, NULL);
+    status = status == WEFT_OK ? ended : FAIL(status, "%s", reason);
+    if (status == WEFT_OK) status = weft_graph_launch(graph, NULL);
     weft_graph_release(graph);
     return status;
 }

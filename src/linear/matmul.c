@@ -51,7 +51,8 @@ static bool overlap(const weft_array *a, const weft_array *b) { return a && b &&
 
 static matrices slice(matrices m, int axis, int64_t i) {
     m.data = matrix_at(&m, axis == 0 ? i : 0, axis == 1 ? i : 0, axis == 2 ? i : 0);
-    *(axis == 0 ? &m.count : axis == 1 ? &m.rows : &m.columns) = 1;
+    long long *lengths[] = {&m.count, &m.rows, &m.columns};
+    *lengths[axis] = 1;
     return m;
 }
 

@@ -105,7 +105,7 @@ static __device__ __forceinline__ unsigned long long sum_of_lower_digits(tile_me
 
 // Moves `count` pairs from `first` on to the other side, through shared memory, so that those with one digit
 // are written together. With WHOLE, they fill the tile. Thread d stands for digit d: it has the `total` of
-// that digit over all tiles, tells `earlier` of its count, and then asks it for that of the tiles before.
+// that digit over all tiles, publishes its count in `earlier`, and then asks it for that of the tiles before.
 template <bool WHOLE, typename Earlier>
 static __device__ __forceinline__ void move_tile(const sort_arguments &a, tile_memory &m, int pass,
                                                  unsigned origin, unsigned first, int count, unsigned total,
@@ -134,7 +134,7 @@ static __device__ __forceinline__ void move_tile(const sort_arguments &a, tile_m
     if (threadIdx.x < SORT_DIGITS) {
 #pragma unroll
         for (int w = 0; w < WARPS; w++) in_tile += m.places[w][threadIdx.x];
-        earlier.tell(in_tile);
+        earlier.publish(in_tile);
     }
     unsigned long long starts = sum_of_lower_digits(m, (unsigned long long)total << 32 | in_tile);
     bool is_crowded = false;
@@ -255,7 +255,7 @@ constexpr unsigned RUNNING = 1u << 31;
 
 struct other_blocks {
     unsigned *state;
-    __device__ void tell(unsigned count) { post(state, blockIdx.x ? count + 1 : count | RUNNING); }
+    __device__ void publish(unsigned count) { post(state, blockIdx.x ? count + 1 : count | RUNNING); }
     __device__ unsigned ask(unsigned count) {
         unsigned before = 0, seen = blockIdx.x ? 0 : RUNNING;
         for (const unsigned *other = state; !(seen & RUNNING);) {
@@ -327,7 +327,7 @@ extern "C" __global__ void __launch_bounds__(SORT_SHORT_BLOCK)
 
 struct same_block {
     unsigned before;
-    __device__ void tell(unsigned) {}
+    __device__ void publish(unsigned) {}
     __device__ unsigned ask(unsigned count) { return (before += count) - count; }
 };
 

@@ -53,5 +53,6 @@ int64_t bsr_work(const bsr_operand *m) {
 
 const bsr_arithmetic *bsr_arithmetic_for(int scalar, int other_scalar) {
     if (scalar != other_scalar) return &bsr_any_scalar;
-    return scalar == BSR_FLOAT32 ? &bsr_float32 : scalar == BSR_FLOAT64 ? &bsr_float64 : &bsr_any_scalar;
+    if (scalar == BSR_FLOAT32) return &bsr_float32;
+    return scalar == BSR_FLOAT64 ? &bsr_float64 : &bsr_any_scalar;
 }

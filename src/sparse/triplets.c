@@ -45,7 +45,7 @@ static weft_status sum_values(const char *name, const sum_settings *s) {
     const weft_bsr *d = &s->dest.matrix;
     const weft_triplets *t = &s->triplets;
     // The adjoint needs the first six reads, which say where each triplet went. Nothing overwrites the last
-    // two, which tell the tangent.
+    // two, which determine the tangent.
     ROUTINE(
         r, name, bsr_device(d),
         {d->offsets, d->row_counts, d->columns, t->rows, t->columns, t->count, t->values, s->keys, s->runs},

@@ -20,10 +20,9 @@ static void describe_channels(const image_format *f, texture_values *v) {
     v->channels = f->channels;
     v->channel_bits = 8 * (int32_t)scalar_bytes(f->scalar);
     v->log_texel_bits = __builtin_ctz(8 * (unsigned)f->texel_bytes);
-    v->encoding = f->scalar == WEFT_FLOAT32   ? TEXEL_FLOAT32
-                  : f->scalar == WEFT_FLOAT16 ? TEXEL_FLOAT16
-                  : is_signed                 ? TEXEL_SIGNED
-                                              : TEXEL_UNSIGNED;
+    v->encoding = is_signed ? TEXEL_SIGNED : TEXEL_UNSIGNED;
+    if (f->scalar == WEFT_FLOAT32) v->encoding = TEXEL_FLOAT32;
+    if (f->scalar == WEFT_FLOAT16) v->encoding = TEXEL_FLOAT16;
     bool is_scaled = v->channel_bits < 32;
     v->largest = is_scaled ? (float)((1 << (v->channel_bits - is_signed)) - 1) : 1;
     v->least = is_scaled ? -1 : -INFINITY;

@@ -84,7 +84,8 @@ static weft_status check_format(image_format *f) {
 
 static weft_status count_levels(const weft_texture_desc *d, image_format *f) {
     int most = 64 - __builtin_clzll((uint64_t)(f->size[0] | f->size[1] | f->size[2]));
-    f->level_count = d->level_count == WEFT_ALL_LEVELS ? most : d->level_count ? d->level_count : 1;
+    f->level_count = d->level_count ? d->level_count : 1;
+    if (d->level_count == WEFT_ALL_LEVELS) f->level_count = most;
     if (f->level_count < 1 || f->level_count > most)
         return REFUSE("a texture of shape %s has 1 to %d levels, not %d", shape_of(f).chars, most,
                       d->level_count);

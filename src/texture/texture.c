@@ -60,10 +60,13 @@ weft_status weft_texture_find(uint64_t id, weft_texture **out) {
     *out = NULL;
     const object_kind *former;
     object *o = object_find(id, &former);
-    weft_status status = o && o->kind == &texture_kind ? make_handle((texture_object *)o, out)
-                         : former == &texture_kind
-                             ? FAIL(WEFT_MISMATCH, "the texture has been destroyed")
-                             : FAIL(WEFT_MISMATCH, "no texture has the id %" PRIu64, id);
+    weft_status status;
+    if (o && o->kind == &texture_kind)
+        status = make_handle((texture_object *)o, out);
+    else if (former == &texture_kind)
+        status = FAIL(WEFT_MISMATCH, "the texture has been destroyed");
+    else
+        status = FAIL(WEFT_MISMATCH, "no texture has the id %" PRIu64, id);
     object_release(o);
     return status;
 }

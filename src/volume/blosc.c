@@ -142,11 +142,12 @@ weft_status blosc_decode(const char *in, size_t in_bytes, char *out, size_t out_
         return WEFT_OK;
     }
     int codec = h.flags >> CODEC_SHIFT;
-    if (h.flags & BIT_SHUFFLED || codec == SNAPPY || codec >= ZSTD)
+    const char *unread = h.flags & BIT_SHUFFLED ? "a shuffle of bits" : NULL;
+    if (codec == SNAPPY) unread = "Snappy";
+    if (codec >= ZSTD) unread = "Zstandard";
+    if (unread)
         return FAIL(WEFT_UNIMPLEMENTED, "Weft reads Blosc data with LZ4, BloscLZ or zlib, but this uses %s",
-                    codec == SNAPPY ? "Snappy"
-                    : codec >= ZSTD ? "Zstandard"
-                                    : "a shuffle of bits");
+                    unread);
     size_t blocks = (out_bytes + h.block_bytes - 1) / h.block_bytes;
     if (h.block_bytes > out_bytes || sizeof h + 4 * blocks > h.encoded_bytes) return damaged();
     char *shuffled = h.flags & SHUFFLED ? malloc(h.block_bytes) : NULL;

@@ -57,9 +57,8 @@ static weft_status plan_grid(const weft_volume_desc *desc, stage_arguments *plan
     if (desc->type && desc->by_voxels)
         return FAIL(WEFT_INVALID_ARGUMENT, "only an index grid can be built by voxels, not one of %s",
                     desc->type->name);
-    unsigned code = desc->type        ? vdb_type_code(desc->type)
-                    : desc->by_voxels ? VDB_TYPE_ON_INDEX
-                                      : VDB_TYPE_INDEX;
+    unsigned code = desc->by_voxels ? VDB_TYPE_ON_INDEX : VDB_TYPE_INDEX;
+    if (desc->type) code = vdb_type_code(desc->type);
     if (!code)
         return FAIL(
             WEFT_TYPE_ERROR,

@@ -117,7 +117,8 @@ static weft_status start_volume(weft_array *bytes, const stage_arguments *plan, 
     memcpy(v->info.transform, h->matrix, sizeof h->matrix);
     memcpy(v->info.translation, h->translation, sizeof h->translation);
     memcpy(v->info.voxel_size, h->voxel_size, sizeof h->voxel_size);
-    const char *variant = v->info.type ? v->info.type->name : v->info.is_index ? "indices" : "packed values";
+    const char *variant = v->info.is_index ? "indices" : "packed values";
+    if (v->info.type) variant = v->info.type->name;
     WEFT_TRY(object_init(&v->object, &VOLUME, variant, v->info.device));
     v->info.id = v->object.id;
     return WEFT_OK;

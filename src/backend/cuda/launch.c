@@ -45,7 +45,8 @@ static void prepare(launch_job *job) {
     launch_grid *grid = (launch_grid *)job->arguments;
     // Queries take uneven times, and a block keeps its registers until its last warp ends.
     bool queries = job->facts->object_use_count && job->facts->has_loops && !job->facts->is_likely_ordered;
-    grid->block_dim = job->block_dim ? job->block_dim : queries ? QUERY_BLOCK : DEFAULT_BLOCK_DIM;
+    grid->block_dim = job->block_dim;
+    if (!grid->block_dim) grid->block_dim = queries ? QUERY_BLOCK : DEFAULT_BLOCK_DIM;
     // Partial sums are added up by whole warps.
     if (job->facts->has_sums) grid->block_dim = (int32_t)round_up((size_t)grid->block_dim, WARP);
     for (int d = 1; d < WEFT_MAX_DIMS; d++) {
@@ -56,6 +57,10 @@ static void prepare(launch_job *job) {
     }
 }
 
+static int64_t most_blocks(const launch_job *job) {
+    return job->max_blocks > 0 ? job->max_blocks : INT32_MAX;
+}
+
 // A kernel has to ask for more than 48 KiB of shared memory, of which some is not for tiles. A snippet may
 // have any amount.
 static weft_status launch_blocks(void *stream, const launch_job *job) {
@@ -63,7 +68,7 @@ static weft_status launch_blocks(void *stream, const launch_job *job) {
     const kernel_facts *facts = job->facts;
     if (facts->tile_bytes > MOST_UNASKED_BYTES || facts->has_snippets)
         CU_TRY(cuFuncSetAttribute, job->entry, MAX_DYNAMIC_SHARED_SIZE_BYTES, (int)facts->tile_bytes);
-    int64_t most = facts->serial ? 1 : job->max_blocks > 0 ? job->max_blocks : INT32_MAX;
+    int64_t most = facts->serial ? 1 : most_blocks(job);
     int64_t blocks = min_i64(((const launch_grid *)job->arguments)->total, most);
     void *parameters[] = {job->arguments};
     CU_TRY(cuLaunchKernel, job->entry, (unsigned)blocks, 1, 1, facts->block_dim, 1, 1, facts->tile_bytes,
@@ -76,7 +81,7 @@ static weft_status launch(weft_device *device, void *stream, const launch_job *j
     ENTER(gpu_of(device));
     if (job->facts->block_dim) return launch_blocks(stream, job);
     int64_t block = ((const launch_grid *)job->arguments)->block_dim;
-    int64_t most = job->max_blocks > 0 ? job->max_blocks : INT32_MAX;
+    int64_t most = most_blocks(job);
     // Each warp ends with an atomic addition for each sum, so those kernels get no more warps than fit at
     // once.
     if (job->facts->has_sums)

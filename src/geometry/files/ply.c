@@ -70,15 +70,14 @@ static const number_type *type_named(reader *r, token name) {
 }
 
 static role role_of(const element *e, token name, bool is_list) {
-    if (is_list && (token_is(name, "vertex_indices") || token_is(name, "vertex_index")))
-        return token_is(e->name, "face")        ? ROLE_POLYGON
-               : token_is(e->name, "tristrips") ? ROLE_STRIPS
-                                                : ROLE_NONE;
+    bool lists_vertices = is_list && (token_is(name, "vertex_indices") || token_is(name, "vertex_index"));
+    if (lists_vertices && token_is(e->name, "face")) return ROLE_POLYGON;
+    if (lists_vertices && token_is(e->name, "tristrips")) return ROLE_STRIPS;
     if (is_list || !token_is(e->name, "vertex")) return ROLE_NONE;
-    return token_is(name, "x")   ? ROLE_X
-           : token_is(name, "y") ? ROLE_Y
-           : token_is(name, "z") ? ROLE_Z
-                                 : ROLE_NONE;
+    if (token_is(name, "x")) return ROLE_X;
+    if (token_is(name, "y")) return ROLE_Y;
+    if (token_is(name, "z")) return ROLE_Z;
+    return ROLE_NONE;
 }
 
 static void declare_property(ply *p) {

@@ -12,10 +12,10 @@ void weft_surface_release(weft_surface *surface) {
 weft_surface_format format_by_name(const char *name) {
     const char *dot = name ? strrchr(name, '.') : NULL;
     token extension = {dot, dot ? strlen(dot) : 0};
-    return token_is(extension, ".obj")   ? WEFT_SURFACE_OBJ
-           : token_is(extension, ".stl") ? WEFT_SURFACE_STL
-           : token_is(extension, ".ply") ? WEFT_SURFACE_PLY
-                                         : WEFT_SURFACE_AUTO;
+    if (token_is(extension, ".obj")) return WEFT_SURFACE_OBJ;
+    if (token_is(extension, ".stl")) return WEFT_SURFACE_STL;
+    if (token_is(extension, ".ply")) return WEFT_SURFACE_PLY;
+    return WEFT_SURFACE_AUTO;
 }
 
 static weft_surface_format format_of(reader *r) {
@@ -26,9 +26,9 @@ static weft_surface_format format_of(reader *r) {
     token first = next_token_anywhere(r);
     r->start = r->at = start;
     r->end = end;
-    return token_is(first, "ply")     ? WEFT_SURFACE_PLY
-           : token_is(first, "solid") ? WEFT_SURFACE_STL
-                                      : format_by_name(r->name);
+    if (token_is(first, "ply")) return WEFT_SURFACE_PLY;
+    if (token_is(first, "solid")) return WEFT_SURFACE_STL;
+    return format_by_name(r->name);
 }
 
 typedef struct decoding {

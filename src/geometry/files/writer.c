@@ -29,7 +29,8 @@ static weft_status fetch(weft_array *array, weft_scalar scalar, const char *what
     void *data = malloc(bytes + 1);
     memcpy(out, &data, sizeof data);
     *out_count = (int64_t)(bytes / (3 * single->size_bytes));
-    return !data ? OUT_OF_MEMORY() : bytes ? weft_array_read(array, data, bytes) : WEFT_OK;
+    if (!data) return OUT_OF_MEMORY();
+    return bytes ? weft_array_read(array, data, bytes) : WEFT_OK;
 }
 
 static weft_status fetch_surface(const weft_surface *surface, triples *out) {

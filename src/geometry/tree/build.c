@@ -92,7 +92,8 @@ static weft_status make_levels(routine *r, tree_job *j) {
     }
     WEFT_TRY(on_gpu(r, j, "tree_curve.cu", "tree_make_levels", blocks_for(j->item_count)));
     int64_t long_count = (j->item_count - 1) / WARP_RANGE;
-    j->round_count = !long_count ? 0 : j->splits_groups ? 1 + bits_to_hold((uint64_t)long_count) : 1;
+    j->round_count = long_count > 0;
+    if (long_count && j->splits_groups) j->round_count += bits_to_hold((uint64_t)long_count);
     for (j->round = 0; j->round < j->round_count; j->round++) {
         WEFT_TRY(routine_on_gpu(r, &(program_launch){"tree_split.cu", "tree_split_long", NULL,
                                                      min_i64(long_count, LOOPING_BLOCKS / 4), SPLIT_BLOCK, j,

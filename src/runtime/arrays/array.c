@@ -7,7 +7,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-_Thread_local uint64_t running_step;
+_Thread_local loop_step running_step;
 
 shape_text describe_shape(int ndim, const int64_t *shape) {
     shape_text t = {"("};

@@ -13,6 +13,11 @@ typedef struct offset_notes {
     uint64_t fixed_in; // the scope of a capture whose own work has last written them within that limit, or 0
 } offset_notes;
 
+// A step of a checkpointed loop, or the body of a captured one. Outside any, both are 0.
+typedef struct loop_step {
+    uint32_t loop_number, step;
+} loop_step;
+
 // Memory that arrays share.
 typedef struct buffer {
     refcount references;
@@ -47,14 +52,14 @@ typedef struct buffer {
     atomic_bool has_had_grad;         // an array in it has been given a gradient
     atomic_bool varies;               // these two are for tape/adopt.c
     _Atomic(weft_array *) gradient;
-    uint64_t born_in; // the step of a checkpointed loop that made it, or 0
-    bool is_retained; // it is a gradient with retain_grad
-    bool is_internal; // to an object, so a checkpointed loop keeps it as state that nobody names
+    loop_step born_in; // that was running when it was made
+    bool is_retained;  // it is a gradient with retain_grad
+    bool is_internal;  // to an object, so a checkpointed loop keeps it as state that nobody names
     offset_notes offsets;
 } buffer;
 
 extern const kept_kind kept_buffer;
-extern _Thread_local uint64_t running_step; // for `born_in`
+extern _Thread_local loop_step running_step; // for `born_in`
 
 // What new memory holds at first.
 typedef enum first_contents {

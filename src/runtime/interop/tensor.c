@@ -6,7 +6,8 @@
 element_axes axes_of_element(const weft_type *type) {
     if (type->kind == WEFT_TYPE_STRUCT)
         return (element_axes){weft_type_scalar(WEFT_UINT8), 1, {(int64_t)type->size_bytes}};
-    int ndim = type->kind == WEFT_TYPE_SCALAR ? 0 : type->kind == WEFT_TYPE_MATRIX ? 2 : 1;
+    int ndim = type->kind == WEFT_TYPE_MATRIX ? 2 : 1;
+    if (type->kind == WEFT_TYPE_SCALAR) ndim = 0;
     return (element_axes){weft_type_scalar(type->scalar), ndim, {type->rows, type->columns}};
 }
 

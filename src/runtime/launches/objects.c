@@ -69,7 +69,8 @@ static weft_status check_object(const weft_command *c, const kernel_facts *facts
     for (uint32_t i = 0; o && i < facts->object_use_count; i++) {
         const object_use *other = &facts->object_uses[i];
         // Of one kind, a use that names a variant decides.
-        bool yields = (uint32_t)other->tag == (uint32_t)use->tag && use->tag >> 32 && !(other->tag >> 32);
+        bool yields = tag_kind(other->tag) == tag_kind(use->tag) && tag_has_variant(use->tag) &&
+                      !tag_has_variant(other->tag);
         fits |= other->offset_bytes == use->offset_bytes && !yields && object_fits(o, other->tag);
     }
     if (fits && o->device == c->device) return WEFT_OK;

@@ -38,10 +38,9 @@ weft_status weft_mapper_create(const weft_value *value, weft_mapper **out) {
     REQUIRE(value);
     weft_function *function = value->kind == WEFT_VALUE_FUNCTION ? value->function : NULL;
     const weft_type *type = value->kind == WEFT_VALUE_TYPE ? value->type : NULL;
-    const char *name = function                            ? function->name
-                       : type                              ? type->name
-                       : value->kind == WEFT_VALUE_BUILTIN ? value->text
-                                                           : NULL;
+    const char *name = value->kind == WEFT_VALUE_BUILTIN ? value->text : NULL;
+    if (function) name = function->name;
+    if (type) name = type->name;
     if (!name) return FAIL(WEFT_TYPE_ERROR, "expected a function, a builtin or a type to map");
     weft_mapper *mapper = calloc(1, sizeof *mapper);
     callee *c = mapper ? malloc(sizeof *c + strlen(name) + 1) : NULL;

@@ -151,7 +151,8 @@ object *object_find(uint64_t id, const object_kind **out_former) {
     pthread_mutex_lock(&lock);
     const descriptor_slot *slot = slot_at(id);
     object *found = slot ? retain_if_live(slot->object) : NULL;
-    *out_former = !slot ? NULL : slot->object ? slot->object->kind : slot->former;
+    *out_former = NULL;
+    if (slot) *out_former = slot->object ? slot->object->kind : slot->former;
     pthread_mutex_unlock(&lock);
     return found;
 }

@@ -72,8 +72,8 @@ object *object_of_anchor(const weft_array *array) {
 
 static weft_status write_descriptor(object *o, const uint64_t *words, weft_array *const *arrays) {
     bool captures = is_captured(o->device);
-    o->is_replayed |= captures || running_step;
-    for (int i = 0; (captures || running_step) && i < OBJECT_ARRAYS; i++) {
+    o->is_replayed |= captures || running_step.loop_number;
+    for (int i = 0; (captures || running_step.loop_number) && i < OBJECT_ARRAYS; i++) {
         WEFT_TRY(keep_for_replays(o, o->arrays[i])); // it names these until the graph is launched
         WEFT_TRY(keep_for_replays(o, o->grads[i]));
         WEFT_TRY(keep_for_replays(o, arrays[i]));

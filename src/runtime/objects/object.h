@@ -97,7 +97,7 @@ weft_status objects_visit(const weft_device *device, uint64_t tag, weft_status (
                           void *context);
 
 static inline bool object_fits(const object *o, uint64_t tag) {
-    return object_tag(o->kind->name, tag >> 32 ? o->variant : NULL) == tag;
+    return object_tag(o->kind->name, tag_has_variant(tag) ? o->variant : NULL) == tag;
 }
 
 // ---- accesses.c

@@ -43,9 +43,12 @@ struct checkpointed_loop {
     outer_array *new_outer; // what has become of it
 };
 
-// For `born_in`.
-static uint64_t step_mark(const checkpointed_loop *loop) {
-    return (uint64_t)loop->number << 32 | (uint32_t)loop->step;
+static loop_step current_step(const checkpointed_loop *loop) {
+    return (loop_step){loop->number, (uint32_t)loop->step};
+}
+
+static bool is_made_by_this_step(const checkpointed_loop *loop, const weft_array *array) {
+    return maker_number(array) == loop->number && array->buffer->born_in.step == (uint32_t)loop->step;
 }
 
 uint32_t new_loop_number(void) {
@@ -113,7 +116,7 @@ static weft_status fail_as_state(const checkpointed_loop *loop, const weft_array
 
 // An array that is only written, such as a history, may be large, so it is kept only once.
 static weft_status note_use(checkpointed_loop *loop, weft_array *array, bool writes) {
-    if (!array || !array->info.size || array->buffer->born_in == step_mark(loop) || is_state(loop, array))
+    if (!array || !array->info.size || is_made_by_this_step(loop, array) || is_state(loop, array))
         return WEFT_OK;
     bool is_internal = array->buffer->is_internal;
     if (maker_number(array) == loop->number && !is_internal) {
@@ -194,7 +197,7 @@ static void run_forward(void *context) {
         PUSH(a, loop->launches, (digest){0});
         loop->tape->launch_digest = &loop->launches.items[loop->launches.count - 1];
         for (int64_t end = interval_end(desc, loop->step); loop->step < end; loop->step++) {
-            running_step = step_mark(loop);
+            running_step = current_step(loop);
             arena_check(a, desc->step(desc->user, loop->step));
         }
     }
@@ -210,7 +213,7 @@ static weft_status record_loop(weft_tape *tape, const weft_loop_desc *desc) {
     if (!loop) return OUT_OF_MEMORY();
     loop->desc = *desc;
     if (!desc->interval) loop->desc.interval = (int64_t)ceil(sqrt((double)desc->step_count));
-    uint64_t outer_step = running_step;
+    loop_step outer_step = running_step;
     loop->number = new_loop_number();
     loop->tape = tape;
     loop->options = tape->options;
@@ -306,8 +309,8 @@ static void warn_of_cut_state(const replay *r) {
 }
 
 static weft_status record_again(const replay *r, int64_t first, digest *launches) {
-    uint64_t outer_step = running_step;
-    running_step = step_mark(r->loop);
+    loop_step outer_step = running_step;
+    running_step = current_step(r->loop);
     r->tape->options = r->loop->options;
     r->tape->is_replay = true;
     r->tape->launch_digest = launches;

@@ -45,8 +45,8 @@ static weft_status record_body(weft_tape *tape, const queue *q, conditional_step
         inner->repeats = tape->repeats || step->loop_number;
         inner->is_replay = tape->is_replay || step->loop_number;
     }
-    uint64_t outer_step = running_step;
-    if (step->loop_number) running_step = (uint64_t)step->loop_number << 32;
+    loop_step outer_step = running_step;
+    if (step->loop_number) running_step = (loop_step){step->loop_number};
     ON_STREAM(NULL);
     tape_switch(inner);
     weft_status status = body_capture(q, work, desc->user, &step->bodies[index]);

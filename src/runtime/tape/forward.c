@@ -231,7 +231,8 @@ static weft_status step_forward(sweep *s, int index) {
     }
     if (e->kind == ENTRY_COPY) {
         const weft_array *dest = shadow_of(s, e->dest, TANGENT), *source = shadow_of(s, e->source, TANGENT);
-        return !dest ? WEFT_OK : source ? array_copy_values(dest, source) : array_fill_values(dest, NULL);
+        if (!dest) return WEFT_OK;
+        return source ? array_copy_values(dest, source) : array_fill_values(dest, NULL);
     }
     if (has_inner_tapes(e)) return step_inside(s, index);
     if (e->kind == ENTRY_ROUTINE) return step_routine(s, e->callback->user);

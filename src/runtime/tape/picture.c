@@ -37,10 +37,9 @@ typedef struct use {
 } use;
 
 static int use_count(const entry *e) {
-    return e->launch     ? e->launch->kernel->signature->slots.count
-           : e->callback ? e->callback->array_count
-           : e->dest     ? 2
-                         : 0;
+    if (e->launch) return slot_count(e->launch);
+    if (e->callback) return e->callback->array_count;
+    return e->dest ? 2 : 0; // the source and the destination
 }
 
 static use use_of(const entry *e, int i) {
@@ -56,16 +55,17 @@ static const char *step_name(const entry *e) {
     if (e->kind == ENTRY_ROUTINE) return ((const routine_desc *)e->callback->user)->name;
     if (e->kind == ENTRY_GRAPH) return "graph";
     if (e->kind == ENTRY_CONDITIONAL) return "conditional";
-    return e->kind == ENTRY_LOOP ? "checkpointed loop"
-           : e->callback         ? "callback"
-           : e->source           ? "copy"
-                                 : "fill";
+    if (e->kind == ENTRY_LOOP) return "checkpointed loop";
+    if (e->callback) return "callback";
+    return e->source ? "copy" : "fill";
 }
 
 static void put_label(picture *p, const char *chars) {
     text_put(&p->out, "label=\"");
-    for (; *chars; chars++)
-        text_printf(&p->out, *chars == '\n' ? "\\n" : strchr("\"\\", *chars) ? "\\%c" : "%c", *chars);
+    for (; *chars; chars++) {
+        if (strchr("\n\"\\", *chars)) text_put(&p->out, "\\");
+        text_printf(&p->out, "%c", *chars == '\n' ? 'n' : *chars);
+    }
     text_put(&p->out, "\"");
 }
 
@@ -198,10 +198,8 @@ static void draw(void *context) {
         const weft_array_info *info = &node->array->info;
         is_hidden[i] = desc->hides_inputs && !node->is_written && !node->is_marked;
         if (is_hidden[i]) continue;
-        text_printf(&p->out, "array%d [style=filled fillcolor=%s ", i,
-                    node->is_marked     ? "orange"
-                    : node->array->grad ? "palegreen"
-                                        : "lightgrey");
+        const char *colour = node->array->grad ? "palegreen" : "lightgrey";
+        text_printf(&p->out, "array%d [style=filled fillcolor=%s ", i, node->is_marked ? "orange" : colour);
         put_label(p, arena_format(&p->arena, "%s\n%s %s", node->label, info->type->name,
                                   describe_shape(info->ndim, info->shape).chars));
         text_put(&p->out, "]\n");

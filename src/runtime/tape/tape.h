@@ -303,9 +303,7 @@ typedef weft_status tape_visitor(void *context, weft_tape *inner);
 typedef enum trip_order { FIRST_TRIP_FIRST, LAST_TRIP_FIRST } trip_order;
 
 // The number of the loop, checkpointed or captured, that was running when the array's memory was made.
-static inline uint32_t maker_number(const weft_array *array) {
-    return (uint32_t)(array->buffer->born_in >> 32);
-}
+static inline uint32_t maker_number(const weft_array *array) { return array->buffer->born_in.loop_number; }
 // The `user` of the tape's entry in whose loop the array was made, or NULL.
 static inline const void *loop_that_made(const weft_tape *tape, const weft_array *array) {
     return pointer_map_get(&tape->loops, maker_number(array));
