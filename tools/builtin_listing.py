@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 import weft as wp
 from weft import _core
-from weft._values import language_object, require_type
+from weft._types.classes import language_object
+from weft._types.handles import require_type
 
 # The library's patterns, in the words of the manual.
 WORDS = [

@@ -9,7 +9,8 @@ from typing import Any
 
 import weft as wp
 from weft import _core
-from weft._values import class_of, require_type
+from weft._types.classes import class_of
+from weft._types.handles import require_type
 
 Type = _core.Type
 # The types of a call's arguments, and of its results.

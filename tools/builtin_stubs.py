@@ -1,9 +1,9 @@
 """The stubs of the builtins, for editors and type checkers."""
 
 import ast
-import sys
 from collections import Counter
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from builtin_listing import Form, Listing
@@ -11,7 +11,7 @@ from builtin_probes import Call, Type, accepted_calls, can_loop_over
 
 import weft as wp
 from weft import _core
-from weft._values import class_of
+from weft._types.classes import class_of
 
 HEAD = """\
 # mypy: disable-error-code="overload-cannot-match, overload-overlap"
@@ -20,9 +20,9 @@ import builtins
 from collections.abc import Iterator
 from typing import Any, Literal, TypeAlias, TypeVar, overload
 
-from weft._array import array
+from weft._arrays.array import array
+from weft._geometry.texture import Texture1D, Texture2D, Texture3D
 from weft._shapes import Matrix, Quaternion, Transform, Vector
-from weft._texture import Texture1D, Texture2D, Texture3D
 
 _T = TypeVar("_T")
 _S = TypeVar("_S", bound=float)
@@ -187,10 +187,15 @@ def struct_stub(name: str) -> list[str]:
     return ["", f"class {name}:", *fields] if fields else ["", f"class {name}: ..."]
 
 
+def names_of_the_package() -> set[str]:
+    """Those that `weft/__init__.py` imports. They have their own annotations, and hide builtins."""
+    tree = ast.parse(Path(wp.__file__).read_text())
+    return {node.asname for node in ast.walk(tree) if isinstance(node, ast.alias) and node.asname}
+
+
 def stubs(listing: Listing) -> str:
     """For the names that the Python package does not define itself."""
-    modules = [module for name, module in sys.modules.items() if name.startswith("weft._")]
-    taken = {name for module in modules for name in getattr(module, "__all__", ())} | set(wp._DEFERRED)
+    taken = names_of_the_package()
     lines = [HEAD, *(f"{spelling}: float" for name in listing.constants for spelling in (name, name.upper()))]
     lines += ["", *(type_stub(name) for name in listing.types if name not in {*taken, *listing.structs})]
     lines += [line for name in listing.structs if name not in taken for line in struct_stub(name)]

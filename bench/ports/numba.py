@@ -6,8 +6,7 @@ Numba has no atomics on the CPU, so threads scatter to grids of their own. It ha
 import numba
 import numpy as np
 import workloads as w
-from numba import float32 as f32
-from numba import prange
+from numba import float32 as f32, prange
 from numba.np.unsafe.ndarray import to_fixed_tuple
 
 serial = numba.njit(fastmath=True, error_model="numpy", cache=True)

@@ -263,7 +263,7 @@ static PyObject *array_subscript(PyObject *self, PyObject *key) {
     int dropped = 0;
     for (int d = 0; d < count && d < info->ndim; d++) {
         PyObject *item = PyTuple_Check(key) ? PyTuple_GET_ITEM(key, d) : key;
-        if (PyObject_TypeCheck(item, &array_type)) return PyObject_CallMethod(self, "_pick", "(O)", key);
+        if (PyObject_TypeCheck(item, &array_type)) return PyObject_CallFunction(hooks.pick, "OO", self, key);
         if (!parse_slice(item, info->shape[d], &slices[d])) return NULL;
         dropped += slices[d].drop;
     }
@@ -273,6 +273,10 @@ static PyObject *array_subscript(PyObject *self, PyObject *key) {
     }
     weft_status status = weft_array_slice(array, slices, (int)count, &view);
     return new_view(self, status, view);
+}
+
+static PyObject *pick(PyObject *Py_UNUSED(module), PyObject *args) {
+    return PyObject_CallObject(hooks.pick, args);
 }
 
 static PyObject *array_reshape(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *keywords) {
@@ -477,6 +481,7 @@ PyMethodDef array_functions[] = {
                 "copy(dest, src, dest_offset=0, src_offset=0, count=0, stream=None)\n--\n\nCopies between "
                 "any layouts and "
                 "devices."),
+    {"pick", pick, METH_VARARGS, NULL},
     {"wrap", wrap, METH_VARARGS, NULL},
     {0},
 };

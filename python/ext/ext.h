@@ -20,6 +20,7 @@ typedef struct package_hooks {
     PyObject *array_class, *launch_class;
     PyObject *class_of; // Type -> class
     PyObject *convert;  // (Type, object) -> an instance of its class
+    PyObject *pick;     // (array, a key with arrays of indices) -> an indexed array
 } package_hooks;
 
 extern package_hooks hooks;

@@ -1,6 +1,6 @@
 // Python as the compiler's host, functions of the kernel language, and calls of them from Python.
 //
-// A scope is a weft._host.Scope. Its methods give NotImplemented for an undefined name.
+// A scope is a weft._language.host.Scope. Its methods give NotImplemented for an undefined name.
 #include "ext.h"
 
 // ---- Values

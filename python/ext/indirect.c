@@ -1,4 +1,4 @@
-// Indexed and fabric arrays. weft._indirect has their classes.
+// Indexed and fabric arrays. weft._arrays.indirect has their classes.
 #include "ext.h"
 
 typedef struct indirect_object {

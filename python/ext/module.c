@@ -77,9 +77,9 @@ void release_object(void *object) {
 
 static PyObject *configure(PyObject *Py_UNUSED(module), PyObject *args) {
     package_hooks given;
-    if (!PyArg_ParseTuple(args, "O!O!O!OO", &PyDict_Type, &given.error_classes, &PyType_Type,
+    if (!PyArg_ParseTuple(args, "O!O!O!OOO", &PyDict_Type, &given.error_classes, &PyType_Type,
                           &given.array_class, &PyType_Type, &given.launch_class, &given.class_of,
-                          &given.convert)) {
+                          &given.convert, &given.pick)) {
         return NULL;
     }
     Py_INCREF(args); // the hooks are used until the process ends

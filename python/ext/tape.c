@@ -6,7 +6,7 @@
 typedef struct tape_object {
     PyObject_HEAD
     weft_tape *tape;
-    PyObject *launches, *steps, *ends; // lists, which _tape_entries.py explains
+    PyObject *launches, *steps, *ends; // lists, which _recording/tape_entries.py explains
     bool is_suspended, is_switched_to;
     PyObject *callables; // the library borrows them, so that the collector can see a cycle through one
 } tape_object;

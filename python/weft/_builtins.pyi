@@ -5,9 +5,9 @@ import builtins
 from collections.abc import Iterator
 from typing import Any, Literal, TypeAlias, TypeVar, overload
 
-from weft._array import array
+from weft._arrays.array import array
+from weft._geometry.texture import Texture1D, Texture2D, Texture3D
 from weft._shapes import Matrix, Quaternion, Transform, Vector
-from weft._texture import Texture1D, Texture2D, Texture3D
 
 _T = TypeVar("_T")
 _S = TypeVar("_S", bound=float)

@@ -4,11 +4,12 @@ import os
 import signal
 import sys
 
-from weft import _core, _matmul
+from weft import _core
+from weft._runtime.wheels import find_blas_wheels
 
 
 def main() -> int:
     for number in (signal.SIGINT, signal.SIGPIPE):
         signal.signal(number, signal.SIG_DFL)
-    _matmul._find_wheels()
+    find_blas_wheels()
     return _core.run_command(*map(os.fsencode, sys.argv[1:]))

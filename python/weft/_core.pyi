@@ -4,8 +4,8 @@ from typing import Any, TypeAlias
 
 from typing_extensions import Self
 
-from weft import _devices
-from weft._array import array
+from weft._arrays.array import array
+from weft._runtime import devices as _devices
 
 _Shape: TypeAlias = int | Sequence[int]
 _DeviceLike: TypeAlias = Device | str | None
@@ -107,6 +107,7 @@ def configure(
     launch_class: type,
     class_of: Callable[[Type], Any],
     convert: Callable[[Type, Any], Any],
+    pick: Callable[[array, Any], Any],
     /,
 ) -> None: ...
 def set_cache_path(path: str | None, /) -> None: ...
@@ -437,6 +438,9 @@ def wrap(
     pinned: bool = False,
     /,
 ) -> array: ...
+def pick(source: Array, key: Any, /) -> Any:
+    """The indexed array for a key, even if the key has only slices."""
+
 def copy(
     dest: Any,
     src: Any,

@@ -1,19 +1,9 @@
-"""The exceptions of kernel compilation, under Warp's names, and the status that raises each."""
+"""The package's exceptions, and the status that raises each. Pickles name this module."""
 
 import contextlib
 from collections.abc import Iterator
 
 from weft import _core
-
-__all__ = [
-    "WarpCodegenAttributeError",
-    "WarpCodegenError",
-    "WarpCodegenIndexError",
-    "WarpCodegenKeyError",
-    "WarpCodegenTypeError",
-    "WarpCodegenValueError",
-    "WarpDeterminismError",
-]
 
 
 class WarpCodegenError(RuntimeError):
@@ -60,6 +50,18 @@ class OptionError(ValueError, NotImplementedError):
 
 class MismatchError(RuntimeError, TypeError, ValueError):
     """Arguments that do not fit each other, in calls for which programs catch any of these."""
+
+
+class StructTypeError(TypeError, RuntimeError):
+    """Another type where a struct is due. Programs written for Warp catch a RuntimeError."""
+
+
+class NoFieldError(AttributeError, RuntimeError):
+    """An assignment to a field that does not exist. Programs written for Warp catch a RuntimeError."""
+
+
+class NotBuiltError(NotImplementedError):
+    """A use of something that Warp has and Weft does not."""
 
 
 @contextlib.contextmanager

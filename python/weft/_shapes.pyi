@@ -1,4 +1,4 @@
-"""What type checkers see of the classes that `_composites.py` makes at run time.
+"""What type checkers see of the classes that `_types/composites.py` makes at run time.
 
 They tell kinds and sizes apart, and floats from integers, but not one width from another.
 """

@@ -3,11 +3,37 @@
 import enum
 import os
 import sys
+from collections.abc import Callable as _Callable
 from numbers import Integral
 from types import ModuleType
 from typing import Any
 
 from weft import _core
+from weft._shims import settings as _without_effect
+from weft._shims.settings import (
+    compile_time_trace as compile_time_trace,
+    cpu_compiler_flags as cpu_compiler_flags,
+    cuda_arch_suffix as cuda_arch_suffix,
+    cuda_output as cuda_output,
+    default_grid_stride as default_grid_stride,
+    deterministic_debug as deterministic_debug,
+    enable_mathdx_fft as enable_mathdx_fft,
+    enable_mathdx_gemm as enable_mathdx_gemm,
+    enable_mathdx_solver as enable_mathdx_solver,
+    enable_tiles_in_stack_memory as enable_tiles_in_stack_memory,
+    enable_vector_component_overwrites as enable_vector_component_overwrites,
+    enable_wide_array_access as enable_wide_array_access,
+    legacy_cpu_linker as legacy_cpu_linker,
+    line_directives as line_directives,
+    lineinfo as lineinfo,
+    llvm_cuda as llvm_cuda,
+    load_module_max_workers as load_module_max_workers,
+    optimization_level as optimization_level,
+    ptx_target_arch as ptx_target_arch,
+    use_precompiled_headers as use_precompiled_headers,
+    verbose_warnings as verbose_warnings,
+    verify_autograd_array_access as verify_autograd_array_access,
+)
 
 
 class LaunchArrayAccessMode(enum.IntEnum):
@@ -77,35 +103,6 @@ print_launches: bool = False
 # Whether errors of the CUDA driver are written to stderr as well as raised.
 echo_errors: bool = False
 
-# These are accepted, and change nothing: a warning always names its place, Weft always optimizes, and it
-# always gets gradients right where a component or an array is overwritten.
-verbose_warnings: bool = False
-optimization_level: int | None = None
-lineinfo: bool = False
-default_grid_stride: bool = True
-cpu_compiler_flags: str | None = None
-enable_vector_component_overwrites: bool = True
-verify_autograd_array_access: bool = False
-
-# Nor do these: tiles need no MathDx, and the compiler finds their memory.
-enable_mathdx_fft: bool = True
-enable_mathdx_gemm: bool = True
-enable_mathdx_solver: bool = True
-enable_tiles_in_stack_memory: bool | None = True
-
-# Nor these, which are about Warp's own compilers.
-compile_time_trace: bool = False
-cuda_arch_suffix: str | None = None
-cuda_output: str | None = None
-deterministic_debug: bool = False
-enable_wide_array_access: bool = True
-legacy_cpu_linker: bool = False
-line_directives: bool = True
-llvm_cuda: bool = False
-load_module_max_workers: int | None = 0
-ptx_target_arch: int | None = None
-use_precompiled_headers: bool = True
-
 # Weft does not have this, so it cannot be turned on.
 enable_array_function_overrides: bool = False
 
@@ -113,7 +110,9 @@ enable_array_function_overrides: bool = False
 kernel_cache_dir: str | None
 
 
-_SETTINGS = frozenset(sys.modules[__name__].__annotations__)
+_SETTINGS = frozenset(sys.modules[__name__].__annotations__ | _without_effect.__annotations__)
+# Called when a setting changes that kernels which are already built have read.
+_on_build_setting_change: list[_Callable[[], None]] = []
 _SWITCHES = {
     "cache_kernels": _core.enable_cache,
     "enable_cpu_blocks": _core.set_cpu_blocks,
@@ -175,7 +174,8 @@ class _Config(ModuleType):
         if name in ("log_level", "verbose", "quiet", "print_launches", "echo_errors"):
             _configure_log()
         if changes and name in ("mode", "verify_fp"):
-            sys.modules["weft._module"].mark_all_modified()
+            for listener in _on_build_setting_change:
+                listener()
 
 
 sys.modules[__name__].__class__ = _Config

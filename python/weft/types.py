@@ -7,15 +7,22 @@ from collections.abc import Callable
 from typing import Any
 
 from weft import _core
-from weft._annotation import fixedarray
-from weft._composites import composite_name
-from weft._scalars import SCALARS
-from weft._tiles import tile
-from weft._values import class_of, require_type
-from weft._values import matrix as matrix
-from weft._values import quaternion as quaternion
-from weft._values import transformation as transformation
-from weft._values import vector as vector
+from weft._naming import publish as _publish
+from weft._types.annotation import fixedarray
+from weft._types.classes import (
+    class_of,
+    matrix as matrix,
+    quaternion as quaternion,
+    transformation as transformation,
+    type_ctype as type_ctype,
+    vector as vector,
+)
+from weft._types.composites import composite_name
+from weft._types.handles import require_type
+from weft._types.scalars import SCALARS
+from weft._types.tiles import tile
+
+_publish(globals(), ("matrix", "quaternion", "transformation", "type_ctype", "vector"))
 
 _COMPOSITES = ("vector", "matrix", "quaternion", "transform")
 
@@ -73,14 +80,6 @@ def type_size(dtype: Any) -> int:
 def type_size_in_bytes(dtype: Any) -> int:
     """The size of one value of a type."""
     return require_type(dtype).size
-
-
-def type_ctype(dtype: Any) -> Any:
-    """The class of ctypes with the layout of a type."""
-    handle = require_type(dtype)
-    if handle.is_generic or handle.kind == "array":
-        raise TypeError(f"expected the type of a value, such as float or wp.vec3, but found {handle.name}")
-    return class_of(handle)._type_ if handle.kind == "scalar" else dtype
 
 
 def type_repr(t: Any) -> str:

@@ -4,10 +4,7 @@ from collections.abc import Callable
 from types import FunctionType
 from typing import Any
 
-from weft._allocators import AllocatorRmm
-from weft._function import Function
-from weft._module import Module, get_module
-from weft._primitives import (
+from weft._arrays.primitives import (
     GraphColoringAlgorithm,
     array_cast,
     array_inner,
@@ -21,6 +18,10 @@ from weft._primitives import (
     runlength_encode,
     segmented_sort_pairs,
 )
+from weft._language.function import Function
+from weft._language.module import Module, get_module
+from weft._naming import publish as _publish
+from weft._runtime.allocators import AllocatorRmm
 
 __all__ = [
     "AllocatorRmm",
@@ -42,8 +43,11 @@ __all__ = [
 
 def create_warp_function(func: Callable[..., Any]) -> tuple[Function, Module]:
     """A lambda or a plain function as one that kernels can call, and its module. Annotations are optional."""
-    from weft._plain import key_of, to_function  # most programs never need them
+    from weft._language.plain import key_of, to_function  # most programs never need them
 
     if not isinstance(func, FunctionType):
         raise TypeError(f"expected a Python function or a lambda, but found {func!r}")
     return to_function(func, key=key_of(func)), get_module(func.__module__)
+
+
+_publish(globals(), __all__)

@@ -236,7 +236,7 @@ def test_older_spellings(device):
 @pytest.mark.parametrize("has_ml_dtypes", [False, True])
 def test_bfloat16(device, monkeypatch, has_ml_dtypes):
     scalar = pytest.importorskip("ml_dtypes").bfloat16 if has_ml_dtypes else np.uint16
-    monkeypatch.setattr("weft._array.numpy_bfloat16", lambda: scalar)
+    monkeypatch.setattr("weft._arrays.array.numpy_bfloat16", lambda: scalar)
     a = wp.array([1, 257.0, wp.bfloat16(-2.5), 259], dtype=wp.bfloat16)  # ties go to the even neighbour
     rounded = [1, 256, -2.5, 260]
     assert a.numpy().dtype == scalar and a.numpy().view(np.uint16).tolist() == [

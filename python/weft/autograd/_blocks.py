@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from weft._tape import Tape
+from weft._recording.tape import Tape
 from weft.autograd._memory import Numbers, Snapshot, float_count, reachable, read_floats, write_floats
 from weft.autograd._subject import Pair, Subject, Variable, has_backward
 

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from weft._devices import DeviceLike
-from weft._tape import Tape
+from weft._recording.tape import Tape
+from weft._runtime import DeviceLike
 from weft.autograd._blocks import Block, difference_blocks, limited, reverse_blocks
 from weft.autograd._plot import plot_blocks
 from weft.autograd._subject import Differentiable, Pair, Subject, WholeLaunch, has_backward

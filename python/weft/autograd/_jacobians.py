@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from weft import _core
-from weft._array import array
-from weft._devices import DeviceLike
+from weft._arrays.array import array
+from weft._runtime import DeviceLike
 from weft.autograd._blocks import Block, difference_blocks, reverse_blocks
 from weft.autograd._memory import write_floats
 from weft.autograd._plot import plot_blocks

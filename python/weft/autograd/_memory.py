@@ -9,10 +9,11 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from weft import _core
-from weft._array import array
-from weft._numpy import from_bfloat16_bits, numpy_layout, to_bfloat16_bits
-from weft._struct import Struct
-from weft._values import class_of, require_type
+from weft._arrays.array import array
+from weft._types.classes import class_of
+from weft._types.handles import require_type
+from weft._types.numpy import from_bfloat16_bits, numpy_layout, to_bfloat16_bits
+from weft._types.struct import Struct
 
 Numbers: TypeAlias = "np.ndarray[Any, Any]"
 

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from weft._array import array
-from weft._kernel import Kernel
+from weft._arrays.array import array
+from weft._language.kernel import Kernel
 from weft.autograd._blocks import Block
 from weft.autograd._memory import Numbers, read_floats
 from weft.autograd._subject import Differentiable, Key, Pair, input_names, output_names, title_of

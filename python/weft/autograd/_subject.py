@@ -8,9 +8,9 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple, TypeAlias
 
 from weft import _core
-from weft._array import array
-from weft._kernel import Kernel
-from weft._tape import Tape
+from weft._arrays.array import array
+from weft._language.kernel import Kernel
+from weft._recording.tape import Tape
 from weft.autograd._memory import Snapshot, alias, arrays_in, float_count, reachable
 
 # The position of an array among the inputs or the outputs; for an array inside one of them, its name.

@@ -1,6 +1,7 @@
-"""All that only imitates Warp: the name `warp`, its old module paths, and private names that libraries use.
+"""Weft under Warp's name: the package `warp`, its old module paths, and private names that libraries use.
 
-`weft.compat.enable()` has `import warp` give Weft from then on.
+`weft.compat.enable()` has `import warp` give Weft from then on. The settings and calls that Weft itself has
+only for Warp's sake are in `weft._shims`.
 """
 
 import os

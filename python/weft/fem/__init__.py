@@ -3,7 +3,7 @@
 import importlib as _importlib
 from typing import Any as _Any
 
-from weft._unbuilt import Unbuilt as _Unbuilt
+from weft._shims.unbuilt import Unbuilt as _Unbuilt
 
 
 def __getattr__(name: str) -> _Any:

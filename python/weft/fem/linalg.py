@@ -3,14 +3,18 @@
 from collections.abc import Callable
 from typing import Any
 
-import weft
+from weft import _core
+from weft._arrays.array import array
+from weft._language import namespace
+from weft._language.decorator import kernel
+from weft._language.function import Function, func
+from weft._types.classes import matrix, quaternion, vector
 
 # The functions are kernel code, whose generic types a checker cannot follow.
-wp: Any = weft
-func = weft.func
-_Vector: Any = weft.types.vector(Any, wp.Scalar)
-_Matrix: Any = weft.types.matrix((Any, Any), wp.Scalar)
-_Quaternion: Any = weft.types.quaternion(wp.Float)
+wp: Any = namespace
+_Vector: Any = vector(Any, wp.Scalar)
+_Matrix: Any = matrix((Any, Any), wp.Scalar)
+_Quaternion: Any = quaternion(wp.Float)
 
 __all__ = [
     "array_axpy",
@@ -34,7 +38,7 @@ __all__ = [
 def _overloads(name: str, *definitions: Callable[..., Any]) -> Any:
     made = None
     for definition in definitions:
-        made = weft.Function(definition, name, made)
+        made = Function(definition, name, made)
     return made
 
 
@@ -193,15 +197,15 @@ def tridiagonal_symmetric_eigenvalues_qr(D: Any, L: Any, Q: Any, tol: Any) -> An
 # ---- Arrays
 
 
-@weft.kernel
-def _blend(x: weft.array[Any], y: weft.array[Any], alpha: Any, beta: Any) -> None:
+@kernel
+def _blend(x: array[Any], y: array[Any], alpha: Any, beta: Any) -> None:
     i = wp.tid()
     y[i] = alpha * y.dtype(x[i]) + beta * y[i]
 
 
-def array_axpy(x: weft.array, y: weft.array, alpha: float = 1.0, beta: float = 1.0) -> None:
+def array_axpy(x: array, y: array, alpha: float = 1.0, beta: float = 1.0) -> None:
     """`y = alpha * x + beta * y`, for arrays of one shape and device."""
     if x.shape != y.shape or x.device != y.device:
         raise ValueError(f"expected arrays of one shape and device, but found {x!r} and {y!r}")
     scalar = getattr(y.dtype, "dtype", y.dtype)
-    weft.launch(_blend, y.size, [x.flatten(), y.flatten(), scalar(alpha), scalar(beta)], device=y.device)
+    _core.launch(_blend, y.size, [x.flatten(), y.flatten(), scalar(alpha), scalar(beta)], device=y.device)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import abc
 
-from weft._array import array
-from weft._marching import Corner, MarchingCubes, MarchingTables
+from weft._arrays.array import array
+from weft._geometry.marching import Corner, MarchingCubes, MarchingTables
 
 
 class IsoSurfaceBase(abc.ABC):

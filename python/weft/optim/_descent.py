@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from weft import _core
-from weft._array import array
+from weft._arrays.array import array
 from weft._errors import as_mismatch
 
 

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from typing import Any, TypeAlias, overload
 
 from weft import _core
-from weft._array import array
-from weft._devices import get_device
-from weft._values import class_of, require_type
+from weft._arrays.array import array
+from weft._types.classes import class_of
+from weft._types.handles import require_type
 from weft.sparse import BsrMatrix
 
 
@@ -47,7 +47,7 @@ class LinearOperator:
             raise TypeError(f"expected a function for `matvec`, but found {type(matvec).__name__}")
         if max_batch_length is not None and batch_offsets is None:
             raise ValueError("`max_batch_length` needs `batch_offsets`")
-        self._shape, self._dtype, self._device, self._matvec = shape, dtype, get_device(device), matvec
+        self._shape, self._dtype, self._device, self._matvec = shape, dtype, _core.get_device(device), matvec
         self._batch_offsets, self._max_batch_length = batch_offsets, max_batch_length
 
     @property

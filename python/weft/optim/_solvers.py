@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any, ClassVar
 
 from weft import _core
-from weft._array import array
+from weft._arrays.array import array
 from weft._core import empty
 from weft.optim._operators import Matrix, aslinearoperator, parts_of, scalar_class
 

@@ -1,5 +1,6 @@
 """Iterative solvers of linear systems, and the operators that they take."""
 
+from weft._naming import publish as _publish
 from weft.optim._operators import LinearOperator, aslinearoperator, preconditioner
 from weft.optim._solvers import (
     CG,
@@ -29,3 +30,4 @@ __all__ = [
     "gmres",
     "preconditioner",
 ]
+_publish(globals(), __all__)

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from weft._data import readable
-from weft._elements import Elements
+from weft._arrays.data import readable
+from weft._arrays.elements import Elements
 
 Floats = NDArray[np.float32]
 

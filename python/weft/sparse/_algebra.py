@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any, Literal
 
-import weft as wp
-from weft import _core
+from weft._arrays.array import array, clone
+from weft._shims.calls import bsr_axpy_work_arrays
 from weft.sparse._building import UNMASKED, bsr_zeros
 from weft.sparse._matrix import (
     COMPACT,
@@ -14,28 +14,20 @@ from weft.sparse._matrix import (
     BsrMatrix,
     Expression,
     Topology,
+    add,
+    assign,
     block_type_of,
     choose_topology,
     factors,
+    multiply,
+    multiply_vector,
+    new_matrix,
+    require_matrix,
+    scale_in_place,
+    transposed,
     writable,
+    zero_product,
 )
-
-__all__ = [
-    "bsr_assign",
-    "bsr_axpy",
-    "bsr_axpy_work_arrays",
-    "bsr_copy",
-    "bsr_mm",
-    "bsr_mm_work_arrays",
-    "bsr_mv",
-    "bsr_scale",
-    "bsr_set_transpose",
-    "bsr_transposed",
-]
-
-
-class bsr_axpy_work_arrays:
-    """For programs that pass one to `bsr_axpy`, whose scratch memory comes from the pool."""
 
 
 class bsr_mm_work_arrays:
@@ -50,7 +42,7 @@ class bsr_mm_work_arrays:
             z.nrow,
             z.ncol,
             z.nnz,
-            *(a if a is None else wp.clone(a) for a in arrays),
+            *(a if a is None else clone(a) for a in arrays),
             None,
             None,
         )
@@ -64,9 +56,7 @@ def bsr_assign(
     topology: Topology | None = None,
 ) -> None:
     """Copies `src` into `dest`, which keeps its type of block. With `structure_only`, its blocks are 0."""
-    base, scale = factors(src)
-    chosen = choose_topology(topology, masked)
-    writable(dest)._write(_core.bsr_assign, base._parts(), 0.0 if structure_only else scale, False, chosen)
+    assign(dest, src, structure_only=structure_only, topology=choose_topology(topology, masked))
 
 
 def bsr_copy(
@@ -84,7 +74,7 @@ def bsr_copy(
         block = block_type_of(scalar_type or A.scalar_type, block_shape or A.block_shape)
     made = bsr_zeros(0, 0, block, A.device)
     if is_padded and made.block_shape == A.block_shape:
-        made.nrow, made.ncol, made.offsets = A.nrow, A.ncol, wp.clone(base.offsets)
+        made.nrow, made.ncol, made.offsets = A.nrow, A.ncol, clone(base.offsets)
         made.notify_nnz_changed(A.nnz)
         bsr_assign(made, A, structure_only, topology="padded")
         return made
@@ -97,30 +87,21 @@ def bsr_copy(
 def bsr_set_transpose(
     dest: BsrMatrix, src: Expression, masked: bool = False, topology: Topology | None = None
 ) -> None:
-    base, scale = factors(src)
-    chosen = choose_topology(topology, masked)
-    writable(dest)._write(_core.bsr_assign, base._parts(), scale, True, chosen)
+    assign(dest, src, transpose=True, topology=choose_topology(topology, masked))
 
 
 def bsr_transposed(A: Expression) -> BsrMatrix:
-    factors(A)
-    block = A.dtype if A.block_size == 1 else block_type_of(A.scalar_type, A.block_shape[::-1])
-    made = bsr_zeros(0, 0, block, A.device)
-    bsr_set_transpose(made, A)
-    return made
+    return transposed(require_matrix(A))
 
 
 def bsr_scale(x: Expression, alpha: float) -> BsrMatrix:
     """Multiplies the matrix of `x` in place, and returns it."""
-    base, scale = factors(x)
-    _core.bsr_scale(base._parts(), scale * float(alpha))
-    return base
+    return scale_in_place(x, alpha)
 
 
-def _result(label: str, chosen: int, block: Any, like: Expression) -> BsrMatrix:
-    if chosen != COMPACT:
-        raise ValueError(f"a masked or padded topology is that of `{label}`, which is missing")
-    return bsr_zeros(0, 0, block, like.device)
+def _require_compact(topology: int, missing: str) -> None:
+    if topology != COMPACT:
+        raise ValueError(f"a masked or padded topology is that of `{missing}`, which is missing")
 
 
 def bsr_axpy(
@@ -133,12 +114,12 @@ def bsr_axpy(
     topology: Topology | None = None,
 ) -> BsrMatrix:
     """y = alpha x + beta y. Returns `y`, which is zero by default."""
-    base, scale = factors(x)
+    require_matrix(x)
     chosen = choose_topology(topology, masked)
     if y is None:
-        y, beta = _result("y", chosen, x.dtype, x), 0.0
-    writable(y)._write(_core.bsr_add, base._parts(), y._parts(), scale * float(alpha), float(beta), chosen)
-    return y
+        _require_compact(chosen, "y")
+        y, beta = new_matrix(x.dtype, x.device), 0.0
+    return add(x, y, writable(y), alpha=alpha, beta=beta, topology=chosen)
 
 
 def bsr_mm(
@@ -159,16 +140,18 @@ def bsr_mm(
     A compact product waits for the device to count its blocks, unless `max_new_nnz` bounds those of x y, or
     `reuse_topology` takes them from the call that last had these `work_arrays`.
     """
-    (left, left_scale), (right, right_scale) = factors(x), factors(y)
+    require_matrix(x)
+    require_matrix(y)
     chosen = choose_topology(topology, masked)
     pattern = work_arrays._pattern if work_arrays and reuse_topology else None
     if reuse_topology and chosen != MASKED and pattern is None:
         raise ValueError("reuse_topology needs `work_arrays` that an earlier bsr_mm has filled")
     if z is None:
-        block = block_type_of(x.scalar_type, (x.block_shape[0], y.block_shape[1]))
-        z, beta = _result("z", chosen, block, x), 0.0
-    scales = left_scale * right_scale * float(alpha), float(beta)
-    writable(z)._write(_core.bsr_mm, left._parts(), right._parts(), *scales, chosen, pattern, max_new_nnz)
+        _require_compact(chosen, "z")
+        z, beta = zero_product(x, y), 0.0
+    multiply(
+        x, y, writable(z), alpha=alpha, beta=beta, topology=chosen, pattern=pattern, max_new_nnz=max_new_nnz
+    )
     if work_arrays and not reuse_topology and chosen != MASKED:
         work_arrays._remember(z)
     return z
@@ -176,24 +159,17 @@ def bsr_mm(
 
 def bsr_mv(
     A: Expression,
-    x: wp.array,
-    y: wp.array | None = None,
+    x: array,
+    y: array | None = None,
     alpha: float = 1.0,
     beta: float = 0.0,
     transpose: bool = False,
-    work_buffer: wp.array | None = None,
+    work_buffer: array | None = None,
     tile_size: int = 0,
-) -> wp.array:
+) -> array:
     """y = alpha A x + beta y, or the same with the transpose of A. Returns `y`, which is zero by default.
 
     The vectors hold scalars or vectors of any length, and may be the same array. `work_buffer` and
     `tile_size` make no difference.
     """
-    base, scale = factors(A)
-    if y is None:
-        count, length = (A.ncol, A.block_shape[1]) if transpose else (A.nrow, A.block_shape[0])
-        dtype = A.scalar_type if length == 1 else wp.types.vector(length, A.scalar_type)
-        varies = A.requires_grad or getattr(x, "requires_grad", False)
-        y, beta = wp.empty(count, dtype=dtype, device=A.device, requires_grad=varies), 0.0
-    _core.bsr_mv(base._parts(), x, y, scale * float(alpha), float(beta), transpose)
-    return y
+    return multiply_vector(A, x, y, alpha=alpha, beta=beta, transpose=transpose)

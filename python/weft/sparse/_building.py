@@ -4,9 +4,13 @@ from __future__ import annotations
 
 from typing import Any, Literal
 
-import weft as wp
 from weft import _core
-from weft._devices import DeviceLike
+from weft._arrays.array import array
+from weft._arrays.creation import full
+from weft._runtime import DeviceLike
+from weft._types.classes import matrix
+from weft._types.numpy import dtype_from_numpy
+from weft._types.scalars import SCALARS
 from weft.sparse._matrix import (
     BsrMatrix,
     Expression,
@@ -14,30 +18,18 @@ from weft.sparse._matrix import (
     block_type_of,
     choose_topology,
     factors,
-    matrix_of,
+    new_matrix,
     writable,
 )
-
-__all__ = [
-    "bsr_compress",
-    "bsr_diag",
-    "bsr_from_triplets",
-    "bsr_get_diag",
-    "bsr_identity",
-    "bsr_set_diag",
-    "bsr_set_from_triplets",
-    "bsr_set_identity",
-    "bsr_set_zero",
-    "bsr_zeros",
-]
+from weft.types import type_is_scalar, type_repr
 
 UNMASKED = ("compact", "padded")
 
 
 def _require_int32(**arrays: Any) -> None:
     for name, given in arrays.items():
-        if isinstance(given, wp.array) and given.dtype is not wp.int32:
-            raise TypeError(f"expected int32 in `{name}`, but found {wp.types.type_repr(given.dtype)}")
+        if isinstance(given, array) and given.dtype is not SCALARS["int32"]:
+            raise TypeError(f"expected int32 in `{name}`, but found {type_repr(given.dtype)}")
 
 
 def bsr_zeros(
@@ -47,12 +39,12 @@ def bsr_zeros(
     device: DeviceLike = None,
     *,
     topology: Literal["compact", "padded"] | None = None,
-    row_capacity: int | wp.array | None = None,
+    row_capacity: int | array | None = None,
     nnz_capacity: int | None = None,
 ) -> BsrMatrix:
     """A matrix with no blocks. With `row_capacity`, it is padded."""
     choose_topology(topology, allowed=UNMASKED)
-    made = matrix_of(_core.bsr_create(block_type, device, rows_of_blocks, cols_of_blocks))
+    made = new_matrix(block_type, device, rows_of_blocks, cols_of_blocks)
     if topology is None and row_capacity is not None:
         topology = "padded"
     if topology or nnz_capacity is not None:
@@ -68,7 +60,7 @@ def bsr_set_zero(
     cols_of_blocks: int | None = None,
     *,
     topology: Topology = "compact",
-    row_capacity: int | wp.array | None = None,
+    row_capacity: int | array | None = None,
     nnz_capacity: int | None = None,
 ) -> None:
     """Removes the blocks, and may resize. "masked" keeps them and zeroes them.
@@ -89,16 +81,16 @@ def bsr_set_zero(
     if topology != "padded":
         raise ValueError(f"row_capacity needs topology='padded', but found {topology!r}")
     _require_int32(row_capacity=row_capacity)
-    room = (0, row_capacity) if isinstance(row_capacity, wp.array) else (row_capacity, None)
+    room = (0, row_capacity) if isinstance(row_capacity, array) else (row_capacity, None)
     writable(bsr)._write(_core.bsr_set_padding, rows, columns, *room, nnz_capacity)
 
 
 def bsr_set_from_triplets(
     dest: BsrMatrix,
-    rows: wp.array,
-    columns: wp.array,
-    values: wp.array | None = None,
-    count: wp.array | None = None,
+    rows: array,
+    columns: array,
+    values: array | None = None,
+    count: array | None = None,
     prune_numerical_zeros: bool = True,
     masked: bool = False,
     topology: Topology | None = None,
@@ -113,20 +105,20 @@ def bsr_set_from_triplets(
     writable(dest)._write(_core.bsr_set_triplets, rows, columns, values, count, prune_numerical_zeros, chosen)
 
 
-def _block_type_in(values: wp.array) -> Any:
-    if not isinstance(values, wp.array):
+def _block_type_in(values: array) -> Any:
+    if not isinstance(values, array):
         raise TypeError(f"expected an array of blocks, but found {type(values).__name__}")
-    if values.ndim == 3 and wp.types.type_is_scalar(values.dtype):
-        return wp.types.matrix((values.shape[1], values.shape[2]), values.dtype)
+    if values.ndim == 3 and type_is_scalar(values.dtype):
+        return matrix((values.shape[1], values.shape[2]), values.dtype)
     return values.dtype
 
 
 def bsr_from_triplets(
     rows_of_blocks: int,
     cols_of_blocks: int,
-    rows: wp.array,
-    columns: wp.array,
-    values: wp.array,
+    rows: array,
+    columns: array,
+    values: array,
     prune_numerical_zeros: bool = True,
 ) -> BsrMatrix:
     """A new matrix, filled as by `bsr_set_from_triplets`."""
@@ -151,11 +143,11 @@ def bsr_compress(
 # Diagonals
 
 
-def bsr_get_diag(A: Expression, out: wp.array | None = None) -> wp.array:
+def bsr_get_diag(A: Expression, out: array | None = None) -> array:
     """The blocks on the diagonal, with zeros for those that are absent."""
     base, scale = factors(A)
     if out is None:
-        out = wp.empty(min(A.nrow, A.ncol), dtype=A.dtype, device=A.device, requires_grad=A.requires_grad)
+        out = _core.empty(min(A.nrow, A.ncol), dtype=A.dtype, device=A.device, requires_grad=A.requires_grad)
     _core.bsr_get_diagonal(base._parts(), scale, out)
     return out
 
@@ -163,7 +155,7 @@ def bsr_get_diag(A: Expression, out: wp.array | None = None) -> wp.array:
 def _diagonal_size(diag: Any, rows: int | None, columns: int | None, default: tuple[int, int] | None) -> Any:
     if rows is not None or columns is not None:
         return columns if rows is None else rows, rows if columns is None else columns
-    if isinstance(diag, wp.array):
+    if isinstance(diag, array):
         return diag.shape[0], diag.shape[0]
     if default is None:
         raise ValueError("a diagonal that is not an array needs rows_of_blocks or cols_of_blocks")
@@ -178,9 +170,9 @@ def bsr_set_diag(
     A size that is not given is the other one; else the array's length; else what it was.
     """
     rows, columns = _diagonal_size(diag, rows_of_blocks, cols_of_blocks, (writable(A).nrow, A.ncol))
-    if not isinstance(diag, wp.array):
+    if not isinstance(diag, array):
         count = max(0, min(rows, columns))
-        diag = wp.full(count, 0 if diag is None else diag, dtype=A.dtype, device=A.device)
+        diag = full(count, 0 if diag is None else diag, dtype=A.dtype, device=A.device)
     A._write(_core.bsr_set_diagonal, rows, columns, diag)
 
 
@@ -193,14 +185,14 @@ def bsr_diag(
 ) -> BsrMatrix:
     """A new matrix, filled as by `bsr_set_diag`. An array decides its type of block and its device."""
     rows, columns = _diagonal_size(diag, rows_of_blocks, cols_of_blocks, None)
-    if isinstance(diag, wp.array):
+    if isinstance(diag, array):
         block_type, device = _block_type_in(diag), diag.device
     elif block_type is None and diag is None:
         raise ValueError("bsr_diag needs `diag` or `block_type`")
     elif block_type is None and getattr(diag, "ndim", 0) == 2:
-        block_type = block_type_of(wp.dtype_from_numpy(diag.dtype), diag.shape)
+        block_type = block_type_of(dtype_from_numpy(diag.dtype), diag.shape)
     elif block_type is None:
-        block_type = wp.dtype_from_numpy(diag.dtype) if hasattr(diag, "itemsize") else type(diag)
+        block_type = dtype_from_numpy(diag.dtype) if hasattr(diag, "itemsize") else type(diag)
     made = bsr_zeros(0, 0, block_type, device)
     bsr_set_diag(made, diag, rows, columns)
     return made

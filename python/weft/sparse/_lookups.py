@@ -1,13 +1,13 @@
 """Functions with which a kernel finds its way in a matrix. Each gives -1 where there is no block."""
 
 # mypy: ignore-errors
-import weft as wp
+from weft._arrays.array import array
+from weft._language import namespace as wp
+from weft._language.function import func
 
-__all__ = ["bsr_block_index", "bsr_row_index"]
 
-
-@wp.func
-def _first_above(sorted: wp.array(dtype=int), begin: int, end: int, value: int) -> int:
+@func
+def _first_above(sorted: array(dtype=int), begin: int, end: int, value: int) -> int:
     low = begin
     high = end
     while low < high:
@@ -19,24 +19,24 @@ def _first_above(sorted: wp.array(dtype=int), begin: int, end: int, value: int) 
     return low
 
 
-@wp.func
-def _position(columns: wp.array(dtype=int), begin: int, end: int, column: int) -> int:
+@func
+def _position(columns: array(dtype=int), begin: int, end: int, column: int) -> int:
     block = _first_above(columns, begin, end, column) - 1
     if block >= begin and columns[block] == column:
         return block
     return -1
 
 
-@wp.func
-def bsr_row_index(offsets: wp.array(dtype=int), row_count: int, block_index: int) -> int:
+@func
+def bsr_row_index(offsets: array(dtype=int), row_count: int, block_index: int) -> int:
     """The row of a block."""
     row = _first_above(offsets, 0, row_count + 1, block_index) - 1
     return wp.where(row < row_count, row, -1)
 
 
-@wp.func
+@func
 def bsr_row_index(  # noqa: F811
-    offsets: wp.array(dtype=int), row_count: int, block_index: int, row_counts: wp.array(dtype=int)
+    offsets: array(dtype=int), row_count: int, block_index: int, row_counts: array(dtype=int)
 ) -> int:
     row = bsr_row_index(offsets, row_count, block_index)
     if row >= 0 and row_counts.shape[0] > 0 and block_index >= offsets[row] + row_counts[row]:
@@ -44,23 +44,21 @@ def bsr_row_index(  # noqa: F811
     return row
 
 
-@wp.func
-def bsr_block_index(
-    row: int, col: int, bsr_offsets: wp.array(dtype=int), bsr_columns: wp.array(dtype=int)
-) -> int:
+@func
+def bsr_block_index(row: int, col: int, bsr_offsets: array(dtype=int), bsr_columns: array(dtype=int)) -> int:
     """The index of the block at a row and column."""
     if row < 0 or row >= bsr_offsets.shape[0] - 1:
         return -1
     return _position(bsr_columns, bsr_offsets[row], bsr_offsets[row + 1], col)
 
 
-@wp.func
+@func
 def bsr_block_index(  # noqa: F811
     row: int,
     col: int,
-    bsr_offsets: wp.array(dtype=int),
-    bsr_columns: wp.array(dtype=int),
-    bsr_row_counts: wp.array(dtype=int),
+    bsr_offsets: array(dtype=int),
+    bsr_columns: array(dtype=int),
+    bsr_row_counts: array(dtype=int),
 ) -> int:
     if row < 0 or row >= bsr_row_counts.shape[0]:
         return bsr_block_index(wp.where(bsr_row_counts.shape[0] > 0, -1, row), col, bsr_offsets, bsr_columns)

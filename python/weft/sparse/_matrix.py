@@ -1,4 +1,4 @@
-"""The matrix class, multiples of a matrix, and their operators."""
+"""The matrix class, multiples of a matrix, their operators, and the operations behind those."""
 
 from __future__ import annotations
 
@@ -6,11 +6,12 @@ import warnings
 from types import GenericAlias
 from typing import Any, Literal, TypeAlias
 
-import weft as wp
-from weft import _core, sparse
-from weft._values import class_of, matrix, require_type
-
-__all__ = ["BSR_STATUS_ROW_CAPACITY_EXCEEDED", "BSR_STATUS_SUCCESS", "BsrMatrix", "bsr_matrix_t"]
+from weft import _core
+from weft._arrays.array import array
+from weft._runtime import DeviceLike
+from weft._types.classes import class_of, matrix, vector
+from weft._types.handles import require_type
+from weft._types.struct import struct
 
 BSR_STATUS_SUCCESS = 0
 BSR_STATUS_ROW_CAPACITY_EXCEEDED = 1
@@ -48,9 +49,9 @@ class Expression:
     nrow: int
     ncol: int
     nnz: int
-    offsets: wp.array
-    row_counts: wp.array | None
-    columns: wp.array
+    offsets: array
+    row_counts: array | None
+    columns: array
 
     __array_ufunc__ = None  # a NumPy scalar on the left leaves the operator to this class
     __class_getitem__ = classmethod(GenericAlias)  # type: ignore[var-annotated]
@@ -116,22 +117,13 @@ class Expression:
 
     def __matmul__(self, y: Any) -> Any:
         if isinstance(y, Expression):
-            return sparse.bsr_mm(self, y)
-        return sparse.bsr_mv(self, y) if isinstance(y, wp.array) else NotImplemented
+            return multiply(self, y, zero_product(self, y))
+        return multiply_vector(self, y) if isinstance(y, array) else NotImplemented
 
     def __rmatmul__(self, x: Any) -> Any:
         if isinstance(x, Expression):
-            return sparse.bsr_mm(x, self)
-        return sparse.bsr_mv(self, x, transpose=True) if isinstance(x, wp.array) else NotImplemented
-
-
-def _sum(x: Expression, y: Expression, sign: float) -> BsrMatrix:
-    (left, alpha), (right, beta) = x._factors(), y._factors()
-    if x.shape != y.shape:
-        raise ValueError(f"cannot add matrices of shapes {x.shape} and {y.shape}")
-    made = sparse.bsr_zeros(0, 0, x.dtype, x.device)
-    made._write(_core.bsr_add, left._parts(), right._parts(), alpha, sign * beta, COMPACT)
-    return made
+            return multiply(x, self, zero_product(x, self))
+        return multiply_vector(self, x, transpose=True) if isinstance(x, array) else NotImplemented
 
 
 class BsrMatrix(Expression):
@@ -141,8 +133,8 @@ class BsrMatrix(Expression):
     A matrix is a struct of the type `bsr_matrix_t(dtype)`, so a kernel can take it.
     """
 
-    values: wp.array
-    _overflow: wp.array | None = None
+    values: array
+    _overflow: array | None = None
 
     def _factors(self) -> tuple[BsrMatrix, float]:
         return self, 1.0
@@ -166,14 +158,14 @@ class BsrMatrix(Expression):
         return matrix_of, (self._parts(),)
 
     @property
-    def scalar_values(self) -> wp.array:
+    def scalar_values(self) -> array:
         """`values` as scalars, of shape (blocks, block rows, block columns)."""
         return self.values.view(self.scalar_type).reshape((self.values.shape[0], *self.block_shape))
 
-    def uncompress_rows(self, out: wp.array | None = None) -> wp.array:
+    def uncompress_rows(self, out: array | None = None) -> array:
         """The row of each of the first `nnz` blocks, or -1 for a place that holds none."""
         if out is None:
-            out = wp.empty(self.nnz, dtype=int, device=self.device)
+            out = _core.empty(self.nnz, dtype=int, device=self.device)
         _core.bsr_block_rows(self._parts(), out)
         return out
 
@@ -209,7 +201,7 @@ class BsrMatrix(Expression):
             self._overflow.zero_()
 
     def transpose(self) -> BsrMatrix:
-        return sparse.bsr_transposed(self)
+        return transposed(self)
 
     def __iadd__(self, y: Expression) -> BsrMatrix:
         return self._add_in_place(y, 1.0)
@@ -220,13 +212,13 @@ class BsrMatrix(Expression):
     def _add_in_place(self, y: Expression, sign: float) -> BsrMatrix:
         if not isinstance(y, Expression):
             return NotImplemented
-        return sparse.bsr_axpy(y, self, sign)
+        return add(y, self, self, alpha=sign)
 
     def __imul__(self, y: float) -> BsrMatrix:  # type: ignore[override]
-        return sparse.bsr_scale(self, y) if _is_number(y) else NotImplemented
+        return scale_in_place(self, y) if _is_number(y) else NotImplemented
 
     def __imatmul__(self, y: Any) -> Any:
-        return sparse.bsr_mm(self, y, self) if isinstance(y, Expression) else NotImplemented
+        return multiply(self, y, self) if isinstance(y, Expression) else NotImplemented
 
 
 class Scaled(Expression):
@@ -244,16 +236,21 @@ class Scaled(Expression):
         return self.mat, self.scale
 
     def eval(self) -> BsrMatrix:
-        return sparse.bsr_copy(self)
+        return assign(new_matrix(self.dtype, self.device), self)
 
     def transpose(self) -> Scaled:
         return Scaled(self.mat.transpose(), self.scale)
 
 
-def factors(operand: Expression) -> tuple[BsrMatrix, float]:
+def require_matrix(operand: Expression) -> Expression:
     if not isinstance(operand, Expression):
         raise TypeError(f"expected a BsrMatrix or a multiple of one, but found {type(operand).__name__}")
-    return operand._factors()
+    return operand
+
+
+def factors(operand: Expression) -> tuple[BsrMatrix, float]:
+    """The matrix of an operand, and the number that multiplies it."""
+    return require_matrix(operand)._factors()
 
 
 def writable(dest: BsrMatrix) -> BsrMatrix:
@@ -273,10 +270,10 @@ def bsr_matrix_t(dtype: Any) -> Any:
             raise ValueError(f"expected blocks that are scalars or matrices, but found {handle.name}")
         block = class_of(handle)
         words = [getattr(block, "_wp_scalar_type_", block).__name__, *getattr(block, "_shape_", ())]
-        indices = wp.array(dtype=int)
-        kinds = (int, int, int, indices, indices, indices, wp.array(dtype=block))
+        indices = array(dtype=int)
+        kinds = (int, int, int, indices, indices, indices, array(dtype=block))
         members = {"__annotations__": dict(zip(_FIELDS, kinds, strict=True)), "__module__": __name__}
-        made = wp.struct(type("_".join(map(str, ["BsrMatrix", *words])), (BsrMatrix,), members))
+        made = struct(type("_".join(map(str, ["BsrMatrix", *words])), (BsrMatrix,), members))
         _classes.setdefault(handle, made)
     return _classes[handle]
 
@@ -285,3 +282,116 @@ def matrix_of(parts: Any) -> BsrMatrix:
     made: BsrMatrix = bsr_matrix_t(parts[_FIELDS.index("values")].dtype)()
     made._take(parts)
     return made
+
+
+def new_matrix(block: Any, device: DeviceLike, rows: int = 0, columns: int = 0) -> BsrMatrix:
+    """A compact matrix with no blocks."""
+    return matrix_of(_core.bsr_create(block, device, rows, columns))
+
+
+# ---- What the operators and the public functions share. Each returns the matrix or vector that it wrote.
+
+
+def assign(
+    dest: BsrMatrix,
+    src: Expression,
+    *,
+    structure_only: bool = False,
+    transpose: bool = False,
+    topology: int = COMPACT,
+) -> BsrMatrix:
+    base, scale = factors(src)
+    writable(dest)._write(
+        _core.bsr_assign, base._parts(), 0.0 if structure_only else scale, transpose, topology
+    )
+    return dest
+
+
+def transposed(A: Expression) -> BsrMatrix:
+    block = A.dtype if A.block_size == 1 else block_type_of(A.scalar_type, A.block_shape[::-1])
+    return assign(new_matrix(block, A.device), A, transpose=True)
+
+
+def scale_in_place(x: Expression, alpha: float) -> BsrMatrix:
+    base, scale = factors(x)
+    _core.bsr_scale(base._parts(), scale * float(alpha))
+    return base
+
+
+def add(
+    x: Expression,
+    y: Expression,
+    z: BsrMatrix,
+    *,
+    alpha: float = 1.0,
+    beta: float = 1.0,
+    topology: int = COMPACT,
+) -> BsrMatrix:
+    """z = alpha x + beta y"""
+    (left, left_scale), (right, right_scale) = factors(x), factors(y)
+    z._write(
+        _core.bsr_add,
+        left._parts(),
+        right._parts(),
+        left_scale * float(alpha),
+        right_scale * float(beta),
+        topology,
+    )
+    return z
+
+
+def _sum(x: Expression, y: Expression, sign: float) -> BsrMatrix:
+    if x.shape != y.shape:
+        raise ValueError(f"cannot add matrices of shapes {x.shape} and {y.shape}")
+    return add(x, y, new_matrix(x.dtype, x.device), beta=sign)
+
+
+def zero_product(x: Expression, y: Expression) -> BsrMatrix:
+    """An empty matrix with the type of block that `x y` has."""
+    return new_matrix(block_type_of(x.scalar_type, (x.block_shape[0], y.block_shape[1])), x.device)
+
+
+def multiply(
+    x: Expression,
+    y: Expression,
+    z: BsrMatrix,
+    *,
+    alpha: float = 1.0,
+    beta: float = 0.0,
+    topology: int = COMPACT,
+    pattern: tuple[Any, ...] | None = None,
+    max_new_nnz: int | None = None,
+) -> BsrMatrix:
+    """z = alpha x y + beta z"""
+    (left, left_scale), (right, right_scale) = factors(x), factors(y)
+    z._write(
+        _core.bsr_mm,
+        left._parts(),
+        right._parts(),
+        left_scale * right_scale * float(alpha),
+        float(beta),
+        topology,
+        pattern,
+        max_new_nnz,
+    )
+    return z
+
+
+def multiply_vector(
+    A: Expression,
+    x: array,
+    y: array | None = None,
+    *,
+    alpha: float = 1.0,
+    beta: float = 0.0,
+    transpose: bool = False,
+) -> array:
+    """y = alpha A x + beta y"""
+    base, scale = factors(A)
+    if y is None:
+        count, length = (A.ncol, A.block_shape[1]) if transpose else (A.nrow, A.block_shape[0])
+        dtype = A.scalar_type if length == 1 else vector(length, A.scalar_type)
+        needs_grad = A.requires_grad or getattr(x, "requires_grad", False)
+        y, beta = _core.empty(count, dtype=dtype, device=A.device, requires_grad=needs_grad), 0.0
+    _core.bsr_mv(base._parts(), x, y, scale * float(alpha), float(beta), transpose)
+    return y

@@ -1,4 +1,3 @@
 """The few names of `warp._src` that libraries import."""
 
-from weft.compat.private import context as context
-from weft.compat.private import types as types
+from weft.compat.private import context as context, types as types

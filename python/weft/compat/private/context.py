@@ -5,8 +5,9 @@ from collections.abc import Callable
 from typing import Any
 
 from weft import _core
-from weft._module import Module as Module
-from weft._values import Builtin, language_object
+from weft._language.module import Module as Module
+from weft._types.classes import language_object
+from weft._types.scalars import Builtin
 
 
 class _NativeLibrary:

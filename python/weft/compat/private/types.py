@@ -3,7 +3,8 @@
 from typing import Any, Generic, TypeVar
 
 from weft import types as _public
-from weft._values import class_of, require_type
+from weft._types.classes import class_of
+from weft._types.handles import require_type
 
 _Length = TypeVar("_Length")
 _Rows = TypeVar("_Rows")

@@ -1,0 +1,161 @@
+"""Scans, sums, sorts, run lengths, casts and graph colouring, which weft.utils exports."""
+
+from __future__ import annotations
+
+import enum
+from typing import Any, overload
+
+from weft import _core
+from weft._arrays.array import array
+from weft._core import empty
+from weft._errors import as_mismatch
+
+
+def _first_element(result: array) -> Any:
+    if result.device.is_cpu and result.device.is_capturing:  # a GPU refuses the read itself
+        raise RuntimeError("a result cannot be returned while a graph is captured; pass an array to hold it")
+    return result.numpy()[0]
+
+
+def array_scan(in_array: array, out_array: array, inclusive: bool = True) -> None:
+    """Writes running sums, which leave out each element's own value unless `inclusive`."""
+    _core.array_scan(out_array, in_array, inclusive)
+
+
+def array_sum(
+    values: array, out: array | None = None, value_count: int | None = None, axis: int | None = None
+) -> Any:
+    """The sum of the first `value_count` elements, or of those along `axis`, which stays with an extent of 1.
+
+    With neither `out` nor `axis`, it waits for the device and returns a NumPy value. Otherwise it returns an
+    array, which a tape can differentiate.
+    """
+    result = _core.array_sum(out, values, axis, value_count)
+    return _first_element(result) if out is None and axis is None else result
+
+
+def array_inner(
+    a: array, b: array, out: array | None = None, count: int | None = None, axis: int | None = None
+) -> Any:
+    """As `array_sum`, for the dot products of the elements of `a` and `b`."""
+    with as_mismatch():
+        result = _core.array_sum(out, a, axis, count, b)
+    return _first_element(result) if out is None and axis is None else result
+
+
+def radix_sort_pairs(
+    keys: array, values: array, count: int, begin_bit: int = 0, end_bit: int | None = None
+) -> None:
+    """A stable sort of the first `count` pairs by those bits of their keys. It needs room for 2 * count."""
+    _core.sort_pairs(keys, values, count, begin_bit, end_bit)
+
+
+def segmented_sort_pairs(
+    keys: array,
+    values: array,
+    count: int,
+    segment_start_indices: array,
+    segment_end_indices: array | None = None,
+) -> None:
+    """As `radix_sort_pairs`, for each segment by itself. By default a segment ends where the next starts."""
+    with as_mismatch():
+        _core.sort_pairs(keys, values, count, 0, None, segment_start_indices, segment_end_indices)
+
+
+def runlength_encode(
+    values: array,
+    run_values: array,
+    run_lengths: array,
+    run_count: array | None = None,
+    value_count: int | None = None,
+) -> int | array:
+    """Writes the value and length of each run of equal values.
+
+    Their number goes into `run_count`, which is returned. Without that, it waits and returns the number.
+    """
+    counter = empty(1, int, getattr(values, "device", None)) if run_count is None else run_count
+    _core.runlength_encode(values, value_count, run_values, run_lengths, counter)
+    return int(_first_element(counter)) if run_count is None else counter
+
+
+def array_cast(in_array: array, out_array: array, count: int | None = None) -> None:
+    """Converts the scalars of the first `count` elements, in order, to those of `out_array`."""
+    _core.array_cast(out_array, in_array, count)
+
+
+class GraphColoringAlgorithm(enum.IntEnum):
+    """Which node takes a colour next: that with the most coloured neighbours, or with the most neighbours."""
+
+    MCS = 0
+    GREEDY = 1
+
+
+@overload
+def graph_coloring_assign(
+    edges: array, node_colors: array, algorithm: GraphColoringAlgorithm = ...
+) -> int: ...
+@overload
+def graph_coloring_assign(
+    edges: array, node_colors: array, algorithm: GraphColoringAlgorithm = ..., *, color_count: array
+) -> array: ...
+def graph_coloring_assign(
+    edges: array,
+    node_colors: array,
+    algorithm: GraphColoringAlgorithm = GraphColoringAlgorithm.MCS,
+    *,
+    color_count: array | None = None,
+) -> int | array:
+    """Gives the two nodes of each row of `edges` different colours.
+
+    The number of colours goes into `color_count`, which is returned; it is -1 if an edge is out of range.
+    Without that, it waits and returns the number.
+    """
+    if color_count is None:
+        return _core.coloring_assign(edges, node_colors, algorithm)
+    _core.coloring_assign_into(edges, node_colors, algorithm, color_count)
+    return color_count
+
+
+@overload
+def graph_coloring_balance(
+    edges: array, node_colors: array, color_count: int | array, target_max_min_ratio: float
+) -> float: ...
+@overload
+def graph_coloring_balance(
+    edges: array, node_colors: array, color_count: int | array, target_max_min_ratio: float, *, ratio: array
+) -> array: ...
+def graph_coloring_balance(
+    edges: array,
+    node_colors: array,
+    color_count: int | array,
+    target_max_min_ratio: float,
+    *,
+    ratio: array | None = None,
+) -> float | array:
+    """Evens out the groups of a colouring.
+
+    The ratio of the largest to the smallest goes into `ratio`, which is returned; it is NaN if an edge or a
+    colour is out of range. Without that, it waits and returns the ratio.
+    """
+    if ratio is None:
+        count = int(_first_element(color_count)) if isinstance(color_count, array) else color_count
+        return _core.coloring_balance(edges, node_colors, count, target_max_min_ratio)
+    count, counted = (0, color_count) if isinstance(color_count, array) else (color_count, None)
+    _core.coloring_balance_into(edges, node_colors, count, counted, target_max_min_ratio, ratio)
+    return ratio
+
+
+def graph_coloring_pack_groups(node_colors: array, nodes: array, offsets: array) -> None:
+    """Puts the nodes of colour c at nodes[offsets[c]:offsets[c + 1]], for each c that `offsets` holds."""
+    _core.coloring_pack_groups(node_colors, nodes, offsets)
+
+
+def graph_coloring_get_groups(
+    node_colors: array,
+    color_count: int,
+    return_wp_array: bool = True,
+    device: _core.Device | str | None = "cpu",
+) -> tuple[Any, ...]:
+    """The nodes of each colour, in arrays on `device` or in NumPy."""
+    groups = _core.coloring_groups(node_colors, color_count, device if return_wp_array else "cpu")
+    return groups if return_wp_array else tuple(group.numpy() for group in groups)

@@ -1,0 +1,99 @@
+"""Marching cubes."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+from collections.abc import Iterable
+from typing import Any
+
+from weft import _core
+from weft._arrays.array import array
+from weft._runtime import DeviceLike
+from weft._types.scalars import SCALARS
+
+Corner = Iterable[float] | None
+
+
+def _rows(table: bytes, width: int) -> tuple[tuple[int, ...], ...]:
+    return tuple(tuple(table[i : i + width]) for i in range(0, len(table), width))
+
+
+@functools.cache
+def _tables() -> tuple[tuple[Any, ...], ...]:
+    corners, edges, counts, triangles = _core.marching_tables()
+    cases = [row[: 3 * count] for row, count in zip(_rows(triangles, 15), counts, strict=True)]
+    starts = tuple(itertools.accumulate(map(len, cases), initial=0))
+    return _rows(corners, 3), _rows(edges, 2), starts, tuple(itertools.chain(*cases))
+
+
+class _Table:
+    """A class attribute that is derived on first use."""
+
+    def __init__(self, number: int) -> None:
+        self._number = number
+
+    def __get__(self, instance: object, owner: type) -> tuple[Any, ...]:
+        return _tables()[self._number]
+
+
+class MarchingTables:
+    """The tables of marching cubes."""
+
+    CUBE_CORNER_OFFSETS = _Table(0)
+    EDGE_TO_CORNERS = _Table(1)
+    CASE_TO_TRI_RANGE = _Table(2)
+    TRI_LOCAL_INDICES = _Table(3)
+
+
+class MarchingCubes(MarchingTables):
+    """Extracts level sets from fields of `nx` by `ny` by `nz` nodes, into `verts` and `indices`.
+
+    The results are as large as they need to be and on the field's device, so `max_verts`, `max_tris` and
+    `device` are only kept.
+    """
+
+    def __init__(
+        self,
+        nx: int,
+        ny: int,
+        nz: int,
+        max_verts: int = 0,
+        max_tris: int = 0,
+        device: DeviceLike = None,
+        domain_bounds_lower_corner: Corner = None,
+        domain_bounds_upper_corner: Corner = None,
+    ) -> None:
+        self.resize(nx, ny, nz, max_verts, max_tris)
+        self.device = _core.get_device(device)
+        self.domain_bounds_lower_corner = domain_bounds_lower_corner
+        self.domain_bounds_upper_corner = domain_bounds_upper_corner
+        self.verts: array | None = None
+        self.indices: array | None = None
+
+    def resize(self, nx: int, ny: int, nz: int, max_verts: int = 0, max_tris: int = 0) -> None:
+        """Changes the shape of the fields that `surface` takes."""
+        self.nx, self.ny, self.nz, self.max_verts, self.max_tris = nx, ny, nz, max_verts, max_tris
+
+    def surface(self, field: array, threshold: float) -> None:
+        """Sets `verts` and `indices` to new arrays for the surface where `field` crosses `threshold`."""
+        if field.shape != (self.nx, self.ny, self.nz):
+            raise ValueError(
+                f"expected a field of shape {self.nx, self.ny, self.nz}, but found {field.shape}"
+            )
+        self.verts, self.indices = self.extract_surface_marching_cubes(
+            field, threshold, self.domain_bounds_lower_corner, self.domain_bounds_upper_corner
+        )
+
+    @staticmethod
+    def extract_surface_marching_cubes(
+        field: array,
+        threshold: float = 0.0,
+        domain_bounds_lower_corner: Corner = None,
+        domain_bounds_upper_corner: Corner = None,
+    ) -> tuple[array, array]:
+        """The points and flat indices of a level set. The corners place the first node and the last."""
+        if isinstance(field, array) and field.dtype is not SCALARS["float32"]:
+            raise TypeError(f"expected a field of float32, but found one of {field.dtype.__name__}")
+        corners = domain_bounds_lower_corner, domain_bounds_upper_corner
+        return _core.marching_cubes(field, threshold, *(None if c is None else tuple(c) for c in corners))

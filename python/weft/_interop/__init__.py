@@ -1,0 +1,1 @@
+"""Conversions for other libraries, other processes and OpenGL."""

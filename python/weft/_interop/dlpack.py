@@ -1,0 +1,23 @@
+"""Conversions to and from DLPack."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from weft import _core
+from weft._arrays.array import array
+from weft._arrays.dlpack import import_dlpack
+
+
+def to_dlpack(wp_array: array) -> Any:
+    """A DLPack capsule that shares the array's memory, in the format from before DLPack 1.0."""
+    return _core.dlpack_export(wp_array, _core.DL_NULL_STREAM, False, False)
+
+
+def from_dlpack(source: Any, dtype: Any = None) -> array:
+    """An array that shares the memory of a capsule, or of an object with `__dlpack__`.
+
+    A vector or matrix `dtype` takes the last axes. The current stream waits for the object's producer.
+    """
+    made: array = import_dlpack(source, dtype)
+    return made

@@ -1,0 +1,1 @@
+"""Kernels and functions: their definitions, their modules, and Python as the compiler's host."""

@@ -1,0 +1,1 @@
+"""Work that is recorded: graphs replay it, and tapes differentiate it."""

@@ -1,0 +1,5 @@
+"""Devices, streams and allocators, and the log, timers and reports that watch them."""
+
+from weft import _core
+
+DeviceLike = _core.Device | str | None

@@ -1,0 +1,1 @@
+"""The types of the kernel language as Python classes, and as annotations."""
