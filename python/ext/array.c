@@ -1,5 +1,5 @@
 // Arrays: creation, views and copies. weft.array adds what concerns NumPy.
-#include "ext.h"
+#include "keywords.h"
 
 weft_array *array_from(PyObject *object) {
     weft_array *array = PyObject_TypeCheck(object, &array_type) ? ((array_object *)object)->array : NULL;
@@ -131,23 +131,29 @@ static PyObject *empty(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ss
     return create("empty", true, args, count, keywords);
 }
 
-// wrap(shape, dtype, device, address, strides, read_only, owner, pinned=False)
-static PyObject *wrap(PyObject *Py_UNUSED(module), PyObject *args) {
-    PyObject *given[CREATION_ARGUMENTS] = {0}, *strides, *owner;
-    unsigned long long address;
-    int read_only;
-    int64_t stride_values[WEFT_MAX_DIMS];
+static PyObject *wrap(PyObject *Py_UNUSED(module), KEYWORD_ARGUMENTS) {
+    PyObject *given[CREATION_ARGUMENTS] = {0}, *owner = NULL;
+    weft_foreign_memory memory = {.release = release_object};
+    const keyword table[] = {
+        KEYWORD("shape", given[SHAPE]),
+        KEYWORD("dtype", given[DTYPE]),
+        KEYWORD("device", given[DEVICE]),
+        KEYWORD("address", memory.data),
+        OPTIONAL_KEYWORD("strides", given[STRIDES]),
+        OPTIONAL_KEYWORD("read_only", memory.read_only),
+        KEYWORD("owner", owner),
+        OPTIONAL_KEYWORD("pinned", given[PINNED]),
+        {0},
+    };
+    if (!PARSE_KEYWORDS(table)) return NULL;
     weft_array_desc desc = {0};
-    if (!PyArg_ParseTuple(args, "OOOKOpO|O", &given[SHAPE], &given[DTYPE], &given[DEVICE], &address, &strides,
-                          &read_only, &owner, &given[PINNED]) ||
-        !parse_desc(given, &desc) || !parse_strides(strides, stride_values, &desc)) {
-        return NULL;
-    }
-    weft_foreign_memory memory = {(void *)(uintptr_t)address, desc.strides_bytes, read_only, release_object,
-                                  Py_NewRef(owner)};
+    int64_t strides[WEFT_MAX_DIMS];
+    if (!parse_desc(given, &desc) || !parse_strides(given[STRIDES], strides, &desc)) return NULL;
+    memory.strides_bytes = desc.strides_bytes;
+    memory.owner = Py_NewRef(owner);
     weft_array *array;
-    return succeeded(weft_array_wrap(&desc, &memory, &array)) ? new_array(array, kept_dtype(given[DTYPE]))
-                                                              : NULL;
+    if (!succeeded(weft_array_wrap(&desc, &memory, &array))) return NULL;
+    return new_array(array, kept_dtype(given[DTYPE]));
 }
 
 // Makes a new object stand for the array of another.
@@ -482,6 +488,6 @@ PyMethodDef array_functions[] = {
                 "any layouts and "
                 "devices."),
     {"pick", pick, METH_VARARGS, NULL},
-    {"wrap", wrap, METH_VARARGS, NULL},
+    FAST_METHOD("wrap", wrap, NULL),
     {0},
 };

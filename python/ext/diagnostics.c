@@ -1,5 +1,5 @@
 // The log, timing, and questions about the CUDA compiler.
-#include "ext.h"
+#include "keywords.h"
 
 // ---- The log
 
@@ -19,14 +19,21 @@ static PyObject *set_log_sink(PyObject *Py_UNUSED(module), PyObject *callable) {
     Py_RETURN_NONE;
 }
 
-// (level, quiet, launches, echo)
-static PyObject *configure_log(PyObject *Py_UNUSED(module), PyObject *args) {
-    int level, quiet, launches, echo;
-    if (!PyArg_ParseTuple(args, "ippp", &level, &quiet, &launches, &echo)) return NULL;
+static PyObject *configure_log(PyObject *Py_UNUSED(module), KEYWORD_ARGUMENTS) {
+    int level = 0;
+    bool quiet = false, logs_launches = false, echoes_errors = false;
+    const keyword table[] = {
+        KEYWORD("level", level),
+        KEYWORD("quiet", quiet),
+        KEYWORD("logs_launches", logs_launches),
+        KEYWORD("echoes_errors", echoes_errors),
+        {0},
+    };
+    if (!PARSE_KEYWORDS(table)) return NULL;
     weft_set_log_level(level);
     weft_set_quiet(quiet);
-    weft_set_log_launches(launches);
-    weft_set_error_echo(echo);
+    weft_set_log_launches(logs_launches);
+    weft_set_error_echo(echoes_errors);
     Py_RETURN_NONE;
 }
 
@@ -46,15 +53,14 @@ static PyObject *timing_begin(PyObject *Py_UNUSED(module), PyObject *args) {
                    succeeded(weft_timing_begin(kinds, includes_cpu)));
 }
 
-// [(device, name, kind, milliseconds), ...]
 static PyObject *timing_end(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(none)) {
     weft_timing *results;
     size_t count;
     PyObject *list = SUCCEEDED_UNLOCKED(weft_timing_end(&results, &count)) ? PyList_New(0) : NULL;
     for (size_t i = 0; list && i < count; i++) {
         const weft_timing *r = &results[i];
-        PyObject *item =
-            Py_BuildValue("Nsif", device_object(r->device), r->name, (int)r->kind, r->milliseconds);
+        PyObject *item = Py_BuildValue("{sN ss si sf}", "device", device_object(r->device), "name", r->name,
+                                       "kind", (int)r->kind, "milliseconds", r->milliseconds);
         if (!item || PyList_Append(list, item) < 0) Py_CLEAR(list);
         Py_XDECREF(item);
     }
@@ -100,7 +106,7 @@ static PyObject *suggest_block(PyObject *Py_UNUSED(module), PyObject *args) {
 
 PyMethodDef diagnostic_functions[] = {
     {"set_log_sink", set_log_sink, METH_O, NULL},
-    {"configure_log", configure_log, METH_VARARGS, NULL},
+    FAST_METHOD("configure_log", configure_log, NULL),
     {"describe_system", describe_system, METH_NOARGS, NULL},
     {"timing_begin", timing_begin, METH_VARARGS, NULL},
     {"timing_end", timing_end, METH_NOARGS, NULL},

@@ -1,5 +1,5 @@
 // DLPack's capsules. Whoever takes the tensor out of one renames it.
-#include "ext.h"
+#include "keywords.h"
 
 static const char VERSIONED[] = "dltensor_versioned", LEGACY[] = "dltensor";
 
@@ -15,16 +15,20 @@ static void delete_unused(PyObject *capsule) {
     if (PyCapsule_IsValid(capsule, LEGACY)) delete_tensor(PyCapsule_GetPointer(capsule, LEGACY), false);
 }
 
-// dlpack_export(array, stream, is_versioned, is_copy)
-static PyObject *dlpack_export(PyObject *Py_UNUSED(module), PyObject *args) {
-    PyObject *object;
-    Py_ssize_t stream;
-    int is_versioned, is_copy;
-    weft_array *array =
-        PyArg_ParseTuple(args, "Onpp", &object, &stream, &is_versioned, &is_copy) ? array_from(object) : NULL;
+static PyObject *dlpack_export(PyObject *Py_UNUSED(module), KEYWORD_ARGUMENTS) {
+    weft_array *array = NULL;
+    int64_t stream = 0;
+    bool is_versioned = false, is_copy = false;
+    const keyword table[] = {
+        KEYWORD_AS("source", array, parse_array),
+        KEYWORD("stream", stream),
+        OPTIONAL_KEYWORD("is_versioned", is_versioned),
+        OPTIONAL_KEYWORD("is_copy", is_copy),
+        {0},
+    };
+    if (!PARSE_KEYWORDS(table)) return NULL;
     weft_dl_versioned *versioned = NULL;
     weft_dl_legacy *legacy = NULL;
-    if (!array) return NULL;
     weft_status status = is_versioned ? weft_dlpack_export(array, stream, &versioned)
                                       : weft_dlpack_export_legacy(array, stream, &legacy);
     if (!succeeded(status)) return NULL;
@@ -76,7 +80,7 @@ static PyObject *dlpack_stream(PyObject *Py_UNUSED(module), PyObject *args) {
 }
 
 PyMethodDef dlpack_functions[] = {
-    {"dlpack_export", dlpack_export, METH_VARARGS, NULL},
+    FAST_METHOD("dlpack_export", dlpack_export, NULL),
     {"dlpack_import", dlpack_import, METH_VARARGS, NULL},
     {"dlpack_device", dlpack_device, METH_O, NULL},
     {"dlpack_stream", dlpack_stream, METH_VARARGS, NULL},

@@ -100,6 +100,8 @@ typedef struct function_object {
 } function_object;
 
 extern PyTypeObject source_type, function_type;
+// A converter for "O&", into a weft_function *.
+int parse_optional_function(PyObject *object, void *out);
 
 // ---- array.c
 

@@ -1,5 +1,6 @@
 // Other libraries' memory and streams, and their arrays as launch arguments.
 #include "interop.h"
+#include "keywords.h"
 
 enum { MOST_AXES = WEFT_MAX_DIMS + 2 };
 
@@ -23,26 +24,32 @@ static int parse_axes(PyObject *object, void *out) {
     return !PyErr_Occurred();
 }
 
-// wrap_tensor(address, scalar, shape, strides, device, dtype, read_only, owner)
-static PyObject *wrap_tensor(PyObject *Py_UNUSED(module), PyObject *args) {
+static PyObject *wrap_tensor(PyObject *Py_UNUSED(module), KEYWORD_ARGUMENTS) {
     weft_tensor_desc desc = {0};
-    void *address;
-    const weft_type *scalar;
-    axes shape, strides;
-    int read_only;
-    PyObject *owner;
-    if (!PyArg_ParseTuple(args, "O&O&O&O&O&O&pO", parse_address, &address, parse_optional_type, &scalar,
-                          parse_axes, &shape, parse_axes, &strides, parse_device, &desc.device,
-                          parse_optional_type, &desc.type, &read_only, &owner))
-        return NULL;
+    weft_foreign_memory memory = {.release = release_object};
+    const weft_type *scalar = NULL;
+    axes shape = {0}, strides = {0};
+    PyObject *owner = NULL;
+    const keyword table[] = {
+        KEYWORD("address", memory.data),
+        KEYWORD("scalar", scalar),
+        KEYWORD_AS("shape", shape, parse_axes),
+        KEYWORD_AS("strides", strides, parse_axes),
+        KEYWORD("device", desc.device),
+        KEYWORD("dtype", desc.type),
+        OPTIONAL_KEYWORD("read_only", memory.read_only),
+        KEYWORD("owner", owner),
+        {0},
+    };
+    if (!PARSE_KEYWORDS(table)) return NULL;
     if (!scalar || (strides.count >= 0 && strides.count != shape.count))
         return PyErr_Format(PyExc_ValueError,
                             "expected a scalar type, and a stride for each axis of a tensor");
     desc.scalar = scalar->scalar;
     desc.ndim = shape.count;
     desc.shape = shape.values;
-    weft_foreign_memory memory = {address, strides.count < 0 ? NULL : strides.values, read_only,
-                                  release_object, Py_NewRef(owner)};
+    memory.strides_bytes = strides.count < 0 ? NULL : strides.values;
+    memory.owner = Py_NewRef(owner);
     weft_array *array;
     return succeeded(weft_array_wrap_tensor(&desc, &memory, &array)) ? new_array(array, NULL) : NULL;
 }
@@ -126,10 +133,7 @@ void borrowed_array_release(const borrowed_array *b) {
 }
 
 PyMethodDef foreign_functions[] = {
-    {"wrap_tensor", wrap_tensor, METH_VARARGS, NULL},
-    {"device_from_address", device_from_address, METH_O, NULL},
-    {"take_over", take_over, METH_VARARGS, NULL},
-    {"hand_over", hand_over, METH_VARARGS, NULL},
-    {"set_borrower", set_borrower, METH_O, NULL},
-    {0},
+    FAST_METHOD("wrap_tensor", wrap_tensor, NULL), {"device_from_address", device_from_address, METH_O, NULL},
+    {"take_over", take_over, METH_VARARGS, NULL},  {"hand_over", hand_over, METH_VARARGS, NULL},
+    {"set_borrower", set_borrower, METH_O, NULL},  {0},
 };

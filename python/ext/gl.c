@@ -1,5 +1,5 @@
 // OpenGL buffers. weft.RegisteredGLBuffer adds Warp's signatures.
-#include "ext.h"
+#include "keywords.h"
 
 typedef struct gl_buffer_object {
     PyObject_HEAD
@@ -13,15 +13,17 @@ static void gl_buffer_dealloc(PyObject *self) {
     Py_TYPE(self)->tp_free(self);
 }
 
-// _register(name, device, access, may_copy)
-static PyObject *gl_buffer_register(PyObject *self, PyObject *args) {
-    weft_gl_buffer_desc desc = {0};
-    int access, may_copy;
+static PyObject *gl_buffer_register(PyObject *self, KEYWORD_ARGUMENTS) {
     if (buffer_of(self)) return PyErr_Format(PyExc_TypeError, "the object cannot be initialized twice");
-    if (!PyArg_ParseTuple(args, "IO&ip", &desc.name, parse_device, &desc.device, &access, &may_copy))
-        return NULL;
-    desc.access = (weft_gl_access)access;
-    desc.may_copy = may_copy;
+    weft_gl_buffer_desc desc = {0};
+    const keyword table[] = {
+        KEYWORD("name", desc.name),
+        KEYWORD("device", desc.device),
+        KEYWORD_AS("access", desc.access, parse_int32),
+        KEYWORD("may_copy", desc.may_copy),
+        {0},
+    };
+    if (!PARSE_KEYWORDS(table)) return NULL;
     return none_if(succeeded(weft_gl_buffer_register(&desc, &((gl_buffer_object *)self)->buffer)));
 }
 
@@ -48,7 +50,7 @@ static PyObject *gl_buffer_copies(PyObject *self, void *Py_UNUSED(closure)) {
 }
 
 static PyMethodDef gl_buffer_methods[] = {
-    {"_register", gl_buffer_register, METH_VARARGS, NULL},
+    FAST_METHOD("_register", gl_buffer_register, NULL),
     {"_map", gl_buffer_map, METH_VARARGS, NULL},
     {"unmap", gl_buffer_unmap, METH_NOARGS,
      "Gives the buffer back to OpenGL, after the current stream's work."},

@@ -1,5 +1,5 @@
 // Captures and graphs.
-#include "ext.h"
+#include "keywords.h"
 
 typedef struct graph_object {
     PyObject_HEAD
@@ -51,18 +51,21 @@ static bool parse_target(PyObject *device, PyObject *stream, weft_capture_desc *
     return parse_stream(stream, &out->stream) && (out->stream || parse_device(device, &out->device));
 }
 
-// capture_begin(device, stream, external, mode)
-static PyObject *capture_begin(PyObject *Py_UNUSED(module), PyObject *args) {
+static PyObject *capture_begin(PyObject *Py_UNUSED(module), KEYWORD_ARGUMENTS) {
     static const weft_capture_mode modes[] = {WEFT_CAPTURE_GLOBAL, WEFT_CAPTURE_THREAD_LOCAL,
                                               WEFT_CAPTURE_RELAXED};
-    PyObject *device, *stream;
-    int external;
-    unsigned mode;
+    PyObject *device = NULL, *stream = NULL;
+    unsigned mode = 0;
     weft_capture_desc desc = {0};
-    if (!PyArg_ParseTuple(args, "OOpI", &device, &stream, &external, &mode) ||
-        !parse_target(device, stream, &desc))
-        return NULL;
-    desc.external = external;
+    const keyword table[] = {
+        KEYWORD("device", device),
+        KEYWORD("stream", stream),
+        KEYWORD("external", desc.external),
+        KEYWORD("mode", mode),
+        {0},
+    };
+    if (!PARSE_KEYWORDS(table)) return NULL;
+    if (!parse_target(device, stream, &desc)) return NULL;
     desc.mode = mode < 3 ? modes[mode] : mode;
     return none_if(SUCCEEDED_UNLOCKED(weft_capture_begin(&desc)));
 }
@@ -83,16 +86,16 @@ static PyObject *capture_end(PyObject *Py_UNUSED(module), PyObject *args) {
 }
 
 typedef struct bodies {
-    PyObject *callables[2];
+    PyObject *body, *otherwise; // callables, or None
     bool are_captured;
 } bodies;
 
-static weft_status call_one(const bodies *b, int index) {
-    return b->are_captured ? call_captured_body(b->callables[index]) : call_back(b->callables[index], -1);
+static weft_status call_one(const bodies *b, PyObject *callable) {
+    return b->are_captured ? call_captured_body(callable) : call_back(callable, -1);
 }
 
-static weft_status call_body(void *b) { return call_one(b, 0); }
-static weft_status call_otherwise(void *b) { return call_one(b, 1); }
+static weft_status call_body(void *b) { return call_one(b, ((bodies *)b)->body); }
+static weft_status call_otherwise(void *b) { return call_one(b, ((bodies *)b)->otherwise); }
 
 static bool is_captured(const weft_condition_desc *desc) {
     weft_device *device = weft_array_describe(desc->condition)->device;
@@ -104,19 +107,22 @@ static bool is_captured(const weft_condition_desc *desc) {
     return captures;
 }
 
-// capture_condition(condition, stream, body, otherwise, loops)
-static PyObject *capture_condition(PyObject *Py_UNUSED(module), PyObject *args) {
-    PyObject *condition;
-    bodies b;
-    int loops;
+static PyObject *capture_condition(PyObject *Py_UNUSED(module), KEYWORD_ARGUMENTS) {
+    bodies b = {.otherwise = Py_None};
+    bool loops = false;
     weft_condition_desc desc = {.user = &b};
-    if (!PyArg_ParseTuple(args, "OO&OOp", &condition, parse_stream, &desc.stream, &b.callables[0],
-                          &b.callables[1], &loops) ||
-        !(desc.condition = array_from(condition)))
-        return NULL;
+    const keyword table[] = {
+        KEYWORD_AS("condition", desc.condition, parse_array),
+        KEYWORD("stream", desc.stream),
+        KEYWORD("body", b.body),
+        OPTIONAL_KEYWORD("otherwise", b.otherwise),
+        OPTIONAL_KEYWORD("loops", loops),
+        {0},
+    };
+    if (!PARSE_KEYWORDS(table)) return NULL;
     b.are_captured = is_listing_steps() && is_captured(&desc);
-    desc.body = b.callables[0] == Py_None ? NULL : call_body;
-    desc.otherwise = b.callables[1] == Py_None ? NULL : call_otherwise;
+    desc.body = b.body == Py_None ? NULL : call_body;
+    desc.otherwise = b.otherwise == Py_None ? NULL : call_otherwise;
     return none_if(SUCCEEDED_UNLOCKED(loops ? weft_graph_while(&desc) : weft_graph_if(&desc)));
 }
 
@@ -125,9 +131,9 @@ static PyObject *has_conditions(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED
 }
 
 PyMethodDef graph_functions[] = {
-    {"capture_begin", capture_begin, METH_VARARGS, NULL},
+    FAST_METHOD("capture_begin", capture_begin, NULL),
     {"capture_end", capture_end, METH_VARARGS, NULL},
-    {"capture_condition", capture_condition, METH_VARARGS, NULL},
+    FAST_METHOD("capture_condition", capture_condition, NULL),
     {"is_conditional_graph_supported", has_conditions, METH_NOARGS,
      "Whether the CUDA driver can capture conditionals."},
     {0},

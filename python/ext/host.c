@@ -1,7 +1,7 @@
 // Python as the compiler's host, functions of the kernel language, and calls of them from Python.
 //
 // A scope is a weft._language.host.Scope. Its methods give NotImplemented for an undefined name.
-#include "ext.h"
+#include "keywords.h"
 
 // ---- Values
 
@@ -206,36 +206,61 @@ static bool annotation_from(PyObject *object, PyObject *keeper, const weft_type 
     return ok;
 }
 
-// (name, source, line, [(type, default[, passing])], result type, earlier overloads, scope[, snippets, result
-// is local])
-static int function_init(PyObject *self, PyObject *args, PyObject *Py_UNUSED(keywords)) {
-    weft_function_desc desc = {.host = &python_host};
+static int parse_source(PyObject *object, void *out) {
     source_object *source;
-    PyObject *pairs, *result, *earlier, *scope;
-    int is_local = 0;
-    if (!PyArg_ParseTuple(args, "sO!iO!OOO|(zzz)p", &desc.name, &source_type, &source, &desc.line,
-                          &PyList_Type, &pairs, &result, &earlier, &scope, &desc.snippets.forward,
-                          &desc.snippets.adjoint, &desc.snippets.replay, &is_local))
-        return -1;
-    desc.result_is_local = is_local;
-    desc.parameter_count = (int)PyList_GET_SIZE(pairs);
+    if (!PyArg_Parse(object, "O!", &source_type, &source)) return false;
+    *(weft_source **)out = source->source;
+    return true;
+}
+
+int parse_optional_function(PyObject *object, void *out) {
+    function_object *function = NULL;
+    if (object != Py_None && !PyArg_Parse(object, "O!", &function_type, &function)) return false;
+    *(weft_function **)out = function ? function->function : NULL;
+    return true;
+}
+
+// The default is borrowed.
+static bool parse_parameter(PyObject *dict, PyObject *keeper, weft_parameter *out) {
+    PyObject *type = NULL, *default_value = NULL;
+    const keyword table[] = {
+        KEYWORD("type", type),
+        KEYWORD("default", default_value),
+        KEYWORD("passing", out->passing),
+        {0},
+    };
+    return parse_dict("a parameter", table, dict) && value_from(default_value, &out->default_value) &&
+           annotation_from(type, keeper, &out->type, &out->tuple);
+}
+
+static int function_init(PyObject *self, PyObject *Py_UNUSED(args), PyObject *keywords) {
+    weft_function_desc desc = {.host = &python_host};
+    PyObject *given = NULL, *result = NULL, *scope = NULL;
+    const keyword table[] = {
+        KEYWORD_AS("name", desc.name, parse_text),
+        KEYWORD_AS("source", desc.source, parse_source),
+        KEYWORD("line", desc.line),
+        KEYWORD_AS("parameters", given, parse_tuple),
+        KEYWORD("result", result),
+        KEYWORD("result_is_local", desc.result_is_local),
+        KEYWORD_AS("overloads", desc.overloads, parse_optional_function),
+        KEYWORD("scope", scope),
+        KEYWORD("snippet", desc.snippets.forward),
+        KEYWORD("adjoint_snippet", desc.snippets.adjoint),
+        KEYWORD("replay_snippet", desc.snippets.replay),
+        {0},
+    };
+    if (!parse_dict("Function", table, keywords)) return -1;
+    desc.parameter_count = (int)PyTuple_GET_SIZE(given);
     weft_parameter *parameters = PyMem_Calloc((size_t)desc.parameter_count + 1, sizeof *parameters);
     PyObject *keeper = parameters ? PyList_New(0) : PyErr_NoMemory();
     bool ok = keeper && annotation_from(result, keeper, &desc.result, &desc.result_tuple);
-    for (int i = 0; parameters && ok && i < desc.parameter_count; i++) {
-        PyObject *type, *default_value;
-        ok = PyArg_ParseTuple(PyList_GET_ITEM(pairs, i), "OO|i", &type, &default_value,
-                              &parameters[i].passing) &&
-             value_from(default_value, &parameters[i].default_value) &&
-             annotation_from(type, keeper, &parameters[i].type, &parameters[i].tuple);
-    }
+    for (int i = 0; parameters && ok && i < desc.parameter_count; i++)
+        ok = parse_parameter(PyTuple_GET_ITEM(given, i), keeper, &parameters[i]);
     if (parameters && ok) {
         for (int i = 0; i < desc.parameter_count; i++)
             Py_INCREF((PyObject *)parameters[i].default_value.object);
-        desc.source = source->source;
         desc.parameters = parameters;
-        desc.overloads =
-            PyObject_TypeCheck(earlier, &function_type) ? ((function_object *)earlier)->function : NULL;
         desc.scope = Py_NewRef(scope);
         weft_function *old = ((function_object *)self)->function;
         // A definition outlasts a failure of `wp.static`, but must not swallow Ctrl-C.

@@ -1,5 +1,5 @@
 // Indexed and fabric arrays. weft._arrays.indirect has their classes.
-#include "ext.h"
+#include "keywords.h"
 
 typedef struct indirect_object {
     PyObject_HEAD
@@ -47,27 +47,37 @@ static PyObject *indirect_index(PyObject *self, PyObject *args) {
     return adopt(self, ok, made);
 }
 
-// _fabric(dtype, device, tuple of (address, count, address of lengths), is_jagged, read_only, owner)
-static PyObject *indirect_fabric(PyObject *self, PyObject *args) {
-    PyObject *dtype, *device, *items, *owner;
-    int is_jagged, read_only;
-    if (!PyArg_ParseTuple(args, "OOO!ppO", &dtype, &device, &PyTuple_Type, &items, &is_jagged, &read_only,
-                          &owner))
-        return NULL;
-    weft_bucket *buckets = PyMem_Calloc((size_t)PyTuple_GET_SIZE(items) + 1, sizeof *buckets);
+static bool parse_bucket(PyObject *dict, weft_bucket *out) {
+    const keyword table[] = {
+        KEYWORD("address", out->data),
+        KEYWORD("count", out->count),
+        KEYWORD_AS("lengths_address", out->lengths, parse_address),
+        {0},
+    };
+    return parse_dict("a bucket", table, dict);
+}
+
+static PyObject *indirect_fabric(PyObject *self, KEYWORD_ARGUMENTS) {
+    weft_fabric_desc desc = {.release = release_object};
+    PyObject *given = NULL, *owner = NULL;
+    const keyword table[] = {
+        KEYWORD("dtype", desc.type),
+        KEYWORD("device", desc.device),
+        KEYWORD_AS("buckets", given, parse_tuple),
+        KEYWORD("is_jagged", desc.is_jagged),
+        KEYWORD("read_only", desc.read_only),
+        KEYWORD("owner", owner),
+        {0},
+    };
+    if (!PARSE_KEYWORDS(table)) return NULL;
+    desc.bucket_count = PyTuple_GET_SIZE(given);
+    weft_bucket *buckets = PyMem_Calloc((size_t)desc.bucket_count + 1, sizeof *buckets);
     if (!buckets) return PyErr_NoMemory();
-    weft_fabric_desc desc = {require_type(dtype),     NULL,      buckets,
-                             PyTuple_GET_SIZE(items), is_jagged, read_only};
-    desc.device = desc.type ? device_from(device) : NULL;
-    bool ok = desc.device;
-    for (int64_t i = 0; ok && i < desc.bucket_count; i++) {
-        unsigned long long data = 0, lengths = 0;
-        long long count = 0;
-        ok = PyArg_Parse(PyTuple_GET_ITEM(items, i), "(KLK)", &data, &count, &lengths);
-        buckets[i] = (weft_bucket){(void *)(uintptr_t)data, count, (const uint64_t *)(uintptr_t)lengths};
-    }
+    bool ok = true;
+    for (int64_t i = 0; ok && i < desc.bucket_count; i++)
+        ok = parse_bucket(PyTuple_GET_ITEM(given, i), &buckets[i]);
     weft_indirect *made = NULL;
-    desc.release = release_object;
+    desc.buckets = buckets;
     desc.owner = ok ? Py_NewRef(owner) : NULL;
     ok = ok && SUCCEEDED_UNLOCKED(weft_indirect_create_fabric(&desc, &made));
     PyMem_Free(buckets);
@@ -129,7 +139,7 @@ static PyGetSetDef indirect_attributes[] = {{"_weft_type_", get_type}, {"device"
 
 static PyMethodDef indirect_methods[] = {
     {"_index", indirect_index, METH_VARARGS, NULL},
-    {"_fabric", indirect_fabric, METH_VARARGS, NULL},
+    FAST_METHOD("_fabric", indirect_fabric, NULL),
     {"_fill", indirect_fill, METH_O, NULL},
     {0},
 };

@@ -1,5 +1,6 @@
 // Arrays that processes share.
 #include "interop.h"
+#include "keywords.h"
 
 int parse_ipc_handle(PyObject *object, void *out) {
     Py_buffer given;
@@ -21,18 +22,23 @@ static PyObject *ipc_handle(PyObject *Py_UNUSED(module), PyObject *object) {
                : NULL;
 }
 
-// ipc_open(handle, dtype, shape, strides, device)
-static PyObject *ipc_open(PyObject *Py_UNUSED(module), PyObject *args) {
+static PyObject *ipc_open(PyObject *Py_UNUSED(module), KEYWORD_ARGUMENTS) {
     weft_ipc_handle handle;
     weft_array_desc desc = {0};
-    PyObject *shape, *strides;
+    PyObject *shape = NULL, *strides = NULL;
+    const keyword table[] = {
+        KEYWORD_AS("handle", handle, parse_ipc_handle),
+        KEYWORD("dtype", desc.type),
+        KEYWORD("shape", shape),
+        KEYWORD("strides", strides),
+        KEYWORD("device", desc.device),
+        {0},
+    };
+    if (!PARSE_KEYWORDS(table)) return NULL;
     int stride_count = 0;
     int64_t strides_bytes[WEFT_MAX_DIMS];
-    if (!PyArg_ParseTuple(args, "O&O&OOO&", parse_ipc_handle, &handle, parse_optional_type, &desc.type,
-                          &shape, &strides, parse_device, &desc.device) ||
-        !parse_shape(shape, &desc.ndim, desc.shape) ||
-        (strides != Py_None && !parse_shape(strides, &stride_count, strides_bytes)))
-        return NULL;
+    if (!parse_shape(shape, &desc.ndim, desc.shape)) return NULL;
+    if (strides != Py_None && !parse_shape(strides, &stride_count, strides_bytes)) return NULL;
     if (stride_count && stride_count != desc.ndim)
         return PyErr_Format(PyExc_ValueError, "expected %d strides, but found %R", desc.ndim, strides);
     weft_array *array;
@@ -44,6 +50,6 @@ static PyObject *ipc_open(PyObject *Py_UNUSED(module), PyObject *args) {
 
 PyMethodDef ipc_functions[] = {
     {"ipc_handle", ipc_handle, METH_O, NULL},
-    {"ipc_open", ipc_open, METH_VARARGS, NULL},
+    FAST_METHOD("ipc_open", ipc_open, NULL),
     {0},
 };

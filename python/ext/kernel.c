@@ -1,5 +1,5 @@
 // Kernels: making them from their Python objects, and building them.
-#include "ext.h"
+#include "keywords.h"
 
 typedef struct kernel_object {
     PyObject_HEAD
@@ -20,6 +20,34 @@ static weft_kernel *specialized(weft_kernel *generic, PyObject *tuple) {
     return made;
 }
 
+// What `Kernel._recipe` gives. The pointers are borrowed from that dict.
+typedef struct kernel_recipe {
+    weft_function *function;
+    PyObject *types; // of an overload's parameters, or None
+    weft_kernel_options options;
+} kernel_recipe;
+
+static bool parse_recipe(PyObject *dict, kernel_recipe *out) {
+    weft_kernel_options *options = &out->options;
+    const keyword table[] = {
+        KEYWORD_AS("function", out->function, parse_optional_function),
+        KEYWORD("types", out->types),
+        KEYWORD("max_unroll", options->max_unroll),
+        KEYWORD("disable_backward", options->disable_backward),
+        KEYWORD("disable_fusion", options->disable_fusion),
+        KEYWORD("cpu_order", options->cpu_order),
+        KEYWORD("debug", options->debug),
+        KEYWORD("verify_floats", options->verify_floats),
+        KEYWORD("fast_math", options->fast_math),
+        KEYWORD("deterministic", options->deterministic),
+        KEYWORD("block_dim", options->block_dim),
+        {0},
+    };
+    if (!parse_dict("a kernel's recipe", table, dict)) return false;
+    if (options->max_unroll <= 0) options->max_unroll = -1; // to the library, 0 is the default
+    return true;
+}
+
 weft_kernel *kernel_from(PyObject *object) {
     if (!PyObject_TypeCheck(object, &kernel_type)) {
         PyErr_Format(PyExc_RuntimeError, "expected a function marked with @wp.kernel, but found %R", object);
@@ -27,28 +55,14 @@ weft_kernel *kernel_from(PyObject *object) {
     }
     kernel_object *self = (kernel_object *)object;
     if (self->kernel) return self->kernel;
-    PyObject *recipe = PyObject_CallMethod(object, "_recipe", NULL);
-    function_object *function;
-    PyObject *types;
-    int max_unroll, backward, fusion, order, debug, verify, fast, deterministic, block_dim;
-    if (recipe &&
-        PyArg_ParseTuple(recipe, "O!Oippippppi", &function_type, &function, &types, &max_unroll, &backward,
-                         &fusion, &order, &debug, &verify, &fast, &deterministic, &block_dim) &&
-        !self->kernel) {
-        weft_kernel_options options = {max_unroll > 0 ? max_unroll : -1,
-                                       !backward,
-                                       !fusion,
-                                       (weft_order)order,
-                                       debug,
-                                       verify,
-                                       fast,
-                                       deterministic,
-                                       .block_dim = block_dim};
-        weft_kernel *made;
-        if (succeeded(weft_kernel_create(function->function, &options, &made)))
-            self->kernel = types == Py_None ? made : specialized(made, types);
-    }
-    Py_XDECREF(recipe);
+    PyObject *dict = PyObject_CallMethod(object, "_recipe", NULL);
+    kernel_recipe recipe = {0};
+    weft_kernel *made;
+    // Another thread may have made the kernel while Python ran.
+    if (dict && parse_recipe(dict, &recipe) && !self->kernel &&
+        succeeded(weft_kernel_create(recipe.function, &recipe.options, &made)))
+        self->kernel = recipe.types == Py_None ? made : specialized(made, recipe.types);
+    Py_XDECREF(dict);
     return self->kernel;
 }
 
@@ -57,26 +71,45 @@ static void kernel_dealloc(PyObject *self) {
     Py_TYPE(self)->tp_free(self);
 }
 
-// (arch, adjoint, general, tangent, listing, pass, block_dim): builds the form if `listing` is negative.
-// `pass` may be None.
-static PyObject *kernel_compile(PyObject *self, PyObject *args) {
-    int arch, adjoint, general, tangent, listing, block_dim = 0;
-    const char *pass = NULL;
+static PyObject *kernel_build(PyObject *self, KEYWORD_ARGUMENTS) {
+    weft_build_desc desc = {0};
+    const keyword table[] = {
+        KEYWORD("arch", desc.cuda_arch),      KEYWORD("adjoint", desc.adjoint),
+        KEYWORD("general", desc.general),     KEYWORD("tangent", desc.tangent),
+        KEYWORD("block_dim", desc.block_dim), {0},
+    };
+    if (!PARSE_KEYWORDS(table)) return NULL;
     weft_kernel *kernel =
-        PyArg_ParseTuple(args, "ipppi|zi", &arch, &adjoint, &general, &tangent, &listing, &pass, &block_dim)
-            ? kernel_from(self)
-            : NULL;
-    if (!kernel) return NULL;
-    weft_build_desc desc = {arch, adjoint, general, tangent, block_dim};
-    char *chars = NULL;
-    weft_kernel_retain(kernel); // another thread may have the object forget it
-    bool ok = SUCCEEDED_UNLOCKED(listing < 0 ? weft_kernel_build(kernel, &desc)
-                                 : pass      ? weft_kernel_listing_after(kernel, &desc, pass, &chars)
-                                        : weft_kernel_listing(kernel, &desc, (weft_listing)listing, &chars));
+        weft_kernel_retain(kernel_from(self)); // another thread may have the object forget it
+    bool ok = kernel && SUCCEEDED_UNLOCKED(weft_kernel_build(kernel, &desc));
     weft_kernel_release(kernel);
-    PyObject *result = chars ? PyUnicode_FromString(chars) : none_if(ok);
+    return none_if(ok);
+}
+
+static PyObject *kernel_listing(PyObject *self, KEYWORD_ARGUMENTS) {
+    weft_build_desc desc = {0};
+    weft_listing stage = WEFT_LISTING_SOURCE;
+    const char *pass = NULL;
+    const keyword table[] = {
+        KEYWORD("arch", desc.cuda_arch),
+        KEYWORD("adjoint", desc.adjoint),
+        KEYWORD("general", desc.general),
+        KEYWORD("tangent", desc.tangent),
+        KEYWORD("block_dim", desc.block_dim),
+        KEYWORD("stage", stage),
+        KEYWORD("after", pass),
+        {0},
+    };
+    if (!PARSE_KEYWORDS(table)) return NULL;
+    weft_kernel *kernel = weft_kernel_retain(kernel_from(self));
+    if (!kernel) return NULL;
+    char *chars = NULL;
+    bool ok = SUCCEEDED_UNLOCKED(pass ? weft_kernel_listing_after(kernel, &desc, pass, &chars)
+                                      : weft_kernel_listing(kernel, &desc, stage, &chars));
+    weft_kernel_release(kernel);
+    PyObject *text = ok ? PyUnicode_FromString(chars) : NULL;
     free(chars);
-    return result;
+    return text;
 }
 
 static PyObject *kernel_make(PyObject *self, PyObject *Py_UNUSED(none)) { return none_if(kernel_from(self)); }
@@ -116,7 +149,8 @@ static PyMethodDef kernel_methods[] = {{"_specializations", kernel_specializatio
                                        {"_forget", kernel_forget, METH_NOARGS, NULL},
                                        {"_hash", kernel_hash, METH_NOARGS, NULL},
                                        {"_make", kernel_make, METH_NOARGS, NULL},
-                                       {"_compile", kernel_compile, METH_VARARGS, NULL},
+                                       FAST_METHOD("_build", kernel_build, NULL),
+                                       FAST_METHOD("_listing", kernel_listing, NULL),
                                        {0}};
 
 PyTypeObject kernel_type = {

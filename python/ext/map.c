@@ -1,5 +1,5 @@
 // Maps: from Python objects to a weft_map_desc. A mapper is a capsule.
-#include "ext.h"
+#include "keywords.h"
 
 static const char capsule_name[] = "weft.mapper";
 
@@ -120,11 +120,15 @@ static PyObject *new_arrays(const weft_map_results *results) {
     return list;
 }
 
-// (mapper, inputs, outputs=None, device=None, block_dim=0): the new arrays, or None if outputs are given.
-static PyObject *run_map(PyObject *Py_UNUSED(module), PyObject *args) {
-    PyObject *capsule, *inputs, *outputs = Py_None, *device = Py_None;
+// Returns the new arrays, or None if outputs are given.
+static PyObject *run_map(PyObject *Py_UNUSED(module), KEYWORD_ARGUMENTS) {
+    PyObject *capsule = NULL, *inputs = NULL, *outputs = NULL, *device = NULL;
     int block_dim = 0;
-    if (!PyArg_ParseTuple(args, "OO|OOi", &capsule, &inputs, &outputs, &device, &block_dim)) return NULL;
+    const keyword table[] = {
+        KEYWORD("mapper", capsule), KEYWORD("inputs", inputs),       KEYWORD("outputs", outputs),
+        KEYWORD("device", device),  KEYWORD("block_dim", block_dim), {0},
+    };
+    if (!PARSE_KEYWORDS(table)) return NULL;
     parsed_map m;
     weft_map_results results = {0};
     bool ok = parse_map(capsule, inputs, outputs, &m);
@@ -169,7 +173,7 @@ static PyObject *define_map(PyObject *Py_UNUSED(module), PyObject *args) {
 
 PyMethodDef map_functions[] = {
     {"make_mapper", make_mapper, METH_O, NULL},
-    {"run_map", run_map, METH_VARARGS, NULL},
+    FAST_METHOD("run_map", run_map, NULL),
     {"define_map", define_map, METH_VARARGS, NULL},
     {0},
 };

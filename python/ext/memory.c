@@ -1,5 +1,5 @@
 // Pools, and access between GPUs.
-#include "ext.h"
+#include "keywords.h"
 
 // Asking the CPU is a ValueError, where asking a GPU that lacks the feature is a RuntimeError.
 static bool succeeded_on(const weft_device *device, weft_status status) {
@@ -24,14 +24,15 @@ static PyObject *set_pools_by_default(PyObject *Py_UNUSED(module), PyObject *fla
     Py_RETURN_NONE;
 }
 
-// (release threshold, used, most used)
 static PyObject *pool_describe(PyObject *Py_UNUSED(module), PyObject *object) {
     weft_device *device;
     weft_pool_info info;
     if (!parse_device(object, &device) || !succeeded_on(device, weft_pool_describe(device, &info)))
         return NULL;
-    return Py_BuildValue("KKK", (unsigned long long)info.release_threshold_bytes,
-                         (unsigned long long)info.used_bytes, (unsigned long long)info.most_used_bytes);
+    return Py_BuildValue("{sK sK sK}", "release_threshold_bytes",
+                         (unsigned long long)info.release_threshold_bytes, "used_bytes",
+                         (unsigned long long)info.used_bytes, "most_used_bytes",
+                         (unsigned long long)info.most_used_bytes);
 }
 
 static PyObject *pool_set_threshold(PyObject *Py_UNUSED(module), PyObject *args) {
@@ -41,39 +42,35 @@ static PyObject *pool_set_threshold(PyObject *Py_UNUSED(module), PyObject *args)
                    succeeded_on(device, weft_pool_set_release_threshold(device, size_bytes)));
 }
 
-typedef struct access_pair {
-    weft_access kind;
-    weft_device *target, *peer;
-    int enabled;
-} access_pair;
-
-// (is_pool, target, peer[, enabled])
-static bool parse_pair(PyObject *args, access_pair *out) {
-    int is_pool = 0;
-    bool ok = PyArg_ParseTuple(args, "pO&O&|p", &is_pool, parse_device, &out->target, parse_device,
-                               &out->peer, &out->enabled);
-    out->kind = is_pool ? WEFT_ACCESS_POOL : WEFT_ACCESS_PEER;
-    return ok;
+static PyObject *access_is_supported(PyObject *Py_UNUSED(module), KEYWORD_ARGUMENTS) {
+    weft_access kind = WEFT_ACCESS_PEER;
+    weft_device *target = NULL, *peer = NULL;
+    const keyword table[] = {KEYWORD("kind", kind), KEYWORD("target", target), KEYWORD("peer", peer), {0}};
+    if (!PARSE_KEYWORDS(table)) return NULL;
+    return PyBool_FromLong(weft_access_is_supported(kind, target, peer));
 }
 
-static PyObject *access_is_supported(PyObject *Py_UNUSED(module), PyObject *args) {
-    access_pair p = {0};
-    return parse_pair(args, &p) ? PyBool_FromLong(weft_access_is_supported(p.kind, p.target, p.peer)) : NULL;
-}
-
-static PyObject *access_is_enabled(PyObject *Py_UNUSED(module), PyObject *args) {
-    access_pair p = {0};
+static PyObject *access_is_enabled(PyObject *Py_UNUSED(module), KEYWORD_ARGUMENTS) {
+    weft_access kind = WEFT_ACCESS_PEER;
+    weft_device *target = NULL, *peer = NULL;
+    const keyword table[] = {KEYWORD("kind", kind), KEYWORD("target", target), KEYWORD("peer", peer), {0}};
+    if (!PARSE_KEYWORDS(table)) return NULL;
     bool enabled;
-    return parse_pair(args, &p) && succeeded(weft_access_is_enabled(p.kind, p.target, p.peer, &enabled))
-               ? PyBool_FromLong(enabled)
-               : NULL;
+    return succeeded(weft_access_is_enabled(kind, target, peer, &enabled)) ? PyBool_FromLong(enabled) : NULL;
 }
 
-static PyObject *access_set_enabled(PyObject *Py_UNUSED(module), PyObject *args) {
-    access_pair p = {0};
-    return none_if(parse_pair(args, &p) &&
-                   succeeded_on(weft_device_describe(p.peer)->is_cuda ? p.target : p.peer,
-                                weft_access_set_enabled(p.kind, p.target, p.peer, p.enabled)));
+static PyObject *access_set_enabled(PyObject *Py_UNUSED(module), KEYWORD_ARGUMENTS) {
+    weft_access kind = WEFT_ACCESS_PEER;
+    weft_device *target = NULL, *peer = NULL;
+    bool enabled = false;
+    const keyword table[] = {KEYWORD("kind", kind),
+                             KEYWORD("target", target),
+                             KEYWORD("peer", peer),
+                             KEYWORD("enabled", enabled),
+                             {0}};
+    if (!PARSE_KEYWORDS(table)) return NULL;
+    weft_status status = weft_access_set_enabled(kind, target, peer, enabled);
+    return none_if(succeeded_on(weft_device_describe(peer)->is_cuda ? target : peer, status));
 }
 
 // (device, owner, kind)
@@ -104,8 +101,8 @@ PyMethodDef memory_functions[] = {
     {"set_pools_by_default", set_pools_by_default, METH_O, NULL},
     {"pool_describe", pool_describe, METH_O, NULL},
     {"pool_set_threshold", pool_set_threshold, METH_VARARGS, NULL},
-    {"access_is_supported", access_is_supported, METH_VARARGS, NULL},
-    {"access_is_enabled", access_is_enabled, METH_VARARGS, NULL},
-    {"access_set_enabled", access_set_enabled, METH_VARARGS, NULL},
+    FAST_METHOD("access_is_supported", access_is_supported, NULL),
+    FAST_METHOD("access_is_enabled", access_is_enabled, NULL),
+    FAST_METHOD("access_set_enabled", access_set_enabled, NULL),
     {0},
 };

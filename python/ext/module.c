@@ -1,6 +1,6 @@
 // The module itself: errors, callbacks and settings.
 #include "command.h"
-#include "ext.h"
+#include "keywords.h"
 
 package_hooks hooks;
 
@@ -75,14 +75,23 @@ void release_object(void *object) {
     PyGILState_Release(lock);
 }
 
-static PyObject *configure(PyObject *Py_UNUSED(module), PyObject *args) {
-    package_hooks given;
-    if (!PyArg_ParseTuple(args, "O!O!O!OOO", &PyDict_Type, &given.error_classes, &PyType_Type,
-                          &given.array_class, &PyType_Type, &given.launch_class, &given.class_of,
-                          &given.convert, &given.pick)) {
-        return NULL;
-    }
-    Py_INCREF(args); // the hooks are used until the process ends
+static PyObject *configure(PyObject *Py_UNUSED(module), KEYWORD_ARGUMENTS) {
+    package_hooks given = {0};
+    const keyword table[] = {
+        KEYWORD("error_classes", given.error_classes),
+        KEYWORD("array_class", given.array_class),
+        KEYWORD("launch_class", given.launch_class),
+        KEYWORD("class_of", given.class_of),
+        KEYWORD("convert", given.convert),
+        KEYWORD("pick", given.pick),
+        {0},
+    };
+    if (!PARSE_KEYWORDS(table)) return NULL;
+    if (!PyDict_Check(given.error_classes) || !PyType_Check(given.array_class) ||
+        !PyType_Check(given.launch_class))
+        return PyErr_Format(PyExc_TypeError, "expected a dict of errors, and classes of arrays and launches");
+    // The hooks are used until the process ends.
+    for (const keyword *row = table; row->name; row++) Py_INCREF(*(PyObject **)row->place);
     hooks = given;
     Py_RETURN_NONE;
 }
@@ -135,7 +144,7 @@ static PyObject *run_command(PyObject *Py_UNUSED(module), PyObject *words) {
 
 static PyMethodDef functions[] = {
     {"run_command", run_command, METH_VARARGS, NULL},
-    {"configure", configure, METH_VARARGS, NULL},
+    FAST_METHOD("configure", configure, NULL),
     {"set_cache_path", set_cache_path, METH_O, NULL},
     {"enable_cache", enable_cache, METH_O, NULL},
     {"clear_cache", clear_cache, METH_NOARGS, NULL},

@@ -1,5 +1,5 @@
 // The optimizers. weft.optim keeps their settings and state.
-#include "ext.h"
+#include "keywords.h"
 
 // (param, old): `old`, which may be None, if it fits, else a new state array.
 static PyObject *optimizer_state(PyObject *Py_UNUSED(module), PyObject *args) {
@@ -12,51 +12,77 @@ static PyObject *optimizer_state(PyObject *Py_UNUSED(module), PyObject *args) {
     return Py_NewRef(kept);
 }
 
-// `rows` is a tuple of (param, grad, state...) tuples, which keep the arrays alive. The caller frees the
-// result.
-static weft_trainable *parse_items(PyObject *rows, int *out_count) {
-    *out_count = (int)PyTuple_GET_SIZE(rows);
+// Tuples of arrays, each with an item for every parameter. SGD has only the first state.
+typedef struct trained_arrays {
+    PyObject *params, *grads, *states[2];
+} trained_arrays;
+
+static bool parse_item(PyObject *tuple, int index, weft_array **out) {
+    PyObject *item = PyTuple_GetItem(tuple, index);
+    return item && parse_array(item, out);
+}
+
+// The tuples keep the arrays alive. The caller frees the result.
+static weft_trainable *gather_trainables(const trained_arrays *given, int *out_count) {
+    *out_count = (int)PyTuple_GET_SIZE(given->params);
     weft_trainable *items = PyMem_Calloc((size_t)*out_count + 1, sizeof *items);
     if (!items) PyErr_NoMemory();
     for (int i = 0; items && i < *out_count; i++) {
-        weft_trainable *item = &items[i];
-        if (PyArg_ParseTuple(PyTuple_GET_ITEM(rows, i), "O&O&O&|O&", parse_array, &item->param, parse_array,
-                             &item->grad, parse_array, &item->state[0], parse_array, &item->state[1]))
-            continue;
-        PyMem_Free(items);
-        return NULL;
+        bool ok = parse_item(given->params, i, &items[i].param) &&
+                  parse_item(given->grads, i, &items[i].grad) &&
+                  parse_item(given->states[0], i, &items[i].state[0]) &&
+                  (!given->states[1] || parse_item(given->states[1], i, &items[i].state[1]));
+        if (!ok) {
+            PyMem_Free(items);
+            return NULL;
+        }
     }
     return items;
 }
 
-// (rows, lr, beta1, beta2, eps, t): returns the new t.
-static PyObject *adam_step(PyObject *Py_UNUSED(module), PyObject *args) {
-    PyObject *rows;
-    weft_adam adam;
-    long long t;
+// Returns the new step count.
+static PyObject *adam_step(PyObject *Py_UNUSED(module), KEYWORD_ARGUMENTS) {
+    trained_arrays given = {0};
+    weft_adam adam = {0};
+    const keyword table[] = {
+        KEYWORD_AS("params", given.params, parse_tuple),
+        KEYWORD_AS("grads", given.grads, parse_tuple),
+        KEYWORD_AS("first_moments", given.states[0], parse_tuple),
+        KEYWORD_AS("second_moments", given.states[1], parse_tuple),
+        KEYWORD("lr", adam.lr),
+        KEYWORD("beta1", adam.beta1),
+        KEYWORD("beta2", adam.beta2),
+        KEYWORD("eps", adam.eps),
+        KEYWORD("step_count", adam.step_count),
+        {0},
+    };
+    if (!PARSE_KEYWORDS(table)) return NULL;
     int count;
-    if (!PyArg_ParseTuple(args, "O!ddddL", &PyTuple_Type, &rows, &adam.lr, &adam.beta1, &adam.beta2,
-                          &adam.eps, &t))
-        return NULL;
-    adam.step_count = t;
-    weft_trainable *items = parse_items(rows, &count);
+    weft_trainable *items = gather_trainables(&given, &count);
     bool ok = items && SUCCEEDED_UNLOCKED(weft_adam_step(&adam, items, count));
     PyMem_Free(items);
     return ok ? PyLong_FromLongLong(adam.step_count) : NULL;
 }
 
-// (rows, lr, momentum, dampening, weight_decay, nesterov, t): returns the new t.
-static PyObject *sgd_step(PyObject *Py_UNUSED(module), PyObject *args) {
-    PyObject *rows;
-    weft_sgd sgd;
-    long long t;
-    int nesterov, count;
-    if (!PyArg_ParseTuple(args, "O!ddddpL", &PyTuple_Type, &rows, &sgd.lr, &sgd.momentum, &sgd.dampening,
-                          &sgd.weight_decay, &nesterov, &t))
-        return NULL;
-    sgd.nesterov = nesterov;
-    sgd.step_count = t;
-    weft_trainable *items = parse_items(rows, &count);
+// Returns the new step count.
+static PyObject *sgd_step(PyObject *Py_UNUSED(module), KEYWORD_ARGUMENTS) {
+    trained_arrays given = {0};
+    weft_sgd sgd = {0};
+    const keyword table[] = {
+        KEYWORD_AS("params", given.params, parse_tuple),
+        KEYWORD_AS("grads", given.grads, parse_tuple),
+        KEYWORD_AS("velocities", given.states[0], parse_tuple),
+        KEYWORD("lr", sgd.lr),
+        KEYWORD("momentum", sgd.momentum),
+        KEYWORD("dampening", sgd.dampening),
+        KEYWORD("weight_decay", sgd.weight_decay),
+        KEYWORD("nesterov", sgd.nesterov),
+        KEYWORD("step_count", sgd.step_count),
+        {0},
+    };
+    if (!PARSE_KEYWORDS(table)) return NULL;
+    int count;
+    weft_trainable *items = gather_trainables(&given, &count);
     bool ok = items && SUCCEEDED_UNLOCKED(weft_sgd_step(&sgd, items, count));
     PyMem_Free(items);
     return ok ? PyLong_FromLongLong(sgd.step_count) : NULL;
@@ -64,7 +90,7 @@ static PyObject *sgd_step(PyObject *Py_UNUSED(module), PyObject *args) {
 
 PyMethodDef optimizer_functions[] = {
     {"optimizer_state", optimizer_state, METH_VARARGS, NULL},
-    {"adam_step", adam_step, METH_VARARGS, NULL},
-    {"sgd_step", sgd_step, METH_VARARGS, NULL},
+    FAST_METHOD("adam_step", adam_step, NULL),
+    FAST_METHOD("sgd_step", sgd_step, NULL),
     {0},
 };

@@ -1,5 +1,5 @@
 // The parallel primitives and graph colouring. weft.utils gives them their defaults.
-#include "ext.h"
+#include "keywords.h"
 
 static int to_count(PyObject *object, void *out) {
     int64_t count = *(int64_t *)out =
@@ -23,31 +23,42 @@ static PyObject *array_scan(PyObject *Py_UNUSED(module), PyObject *args) {
                    SUCCEEDED_UNLOCKED(weft_array_scan(dest, source, inclusive)));
 }
 
-// (dest, a, axis, count[, b]): returns `dest`, or a new array if that is None.
-static PyObject *array_sum(PyObject *Py_UNUSED(module), PyObject *args) {
-    weft_array *dest, *a, *b = NULL, *made;
-    int axis;
-    int64_t count;
-    if (!PyArg_ParseTuple(args, "O&O&O&O&|O&", parse_optional_array, &dest, parse_array, &a, to_axis, &axis,
-                          to_count, &count, parse_array, &b))
-        return NULL;
+// Returns `dest`, or a new array if that is None. With `b`, it sums the products of `a` and `b`.
+static PyObject *array_sum(PyObject *Py_UNUSED(module), KEYWORD_ARGUMENTS) {
+    PyObject *given = NULL;
+    weft_array *dest, *a = NULL, *b = NULL, *made;
+    int axis = 0;
+    int64_t count = 0;
+    const keyword table[] = {
+        KEYWORD("dest", given),
+        KEYWORD_AS("a", a, parse_array),
+        OPTIONAL_KEYWORD_AS("b", b, parse_array),
+        KEYWORD_AS("axis", axis, to_axis),
+        KEYWORD_AS("count", count, to_count),
+        {0},
+    };
+    if (!PARSE_KEYWORDS(table) || !parse_optional_array(given, &dest)) return NULL;
     weft_array **out = dest ? NULL : &made;
     if (!SUCCEEDED_UNLOCKED(b ? weft_array_inner(dest, a, b, axis, count, out)
                               : weft_array_sum(dest, a, axis, count, out)))
         return NULL;
-    return out ? new_array(*out, NULL) : Py_NewRef(PyTuple_GET_ITEM(args, 0));
+    return out ? new_array(*out, NULL) : Py_NewRef(given);
 }
 
-// (keys, values, count, begin_bit, end_bit or None[, starts, ends])
-static PyObject *sort_pairs(PyObject *Py_UNUSED(module), PyObject *args) {
+static PyObject *sort_pairs(PyObject *Py_UNUSED(module), KEYWORD_ARGUMENTS) {
     weft_sort_desc desc = {0};
-    long long count;
-    PyObject *end_bit;
-    if (!PyArg_ParseTuple(args, "O&O&LiO|O&O&", parse_array, &desc.keys, parse_array, &desc.values, &count,
-                          &desc.skipped_low_bits, &end_bit, parse_array, &desc.starts, parse_optional_array,
-                          &desc.ends))
-        return NULL;
-    desc.count = count;
+    PyObject *end_bit = Py_None;
+    const keyword table[] = {
+        KEYWORD_AS("keys", desc.keys, parse_array),
+        KEYWORD_AS("values", desc.values, parse_array),
+        KEYWORD("count", desc.count),
+        OPTIONAL_KEYWORD("begin_bit", desc.skipped_low_bits),
+        OPTIONAL_KEYWORD("end_bit", end_bit),
+        OPTIONAL_KEYWORD_AS("starts", desc.starts, parse_array),
+        OPTIONAL_KEYWORD("ends", desc.ends),
+        {0},
+    };
+    if (!PARSE_KEYWORDS(table)) return NULL;
     short end;
     if (end_bit != Py_None) {
         if (!PyArg_Parse(end_bit, "h", &end)) return NULL;
@@ -56,12 +67,19 @@ static PyObject *sort_pairs(PyObject *Py_UNUSED(module), PyObject *args) {
     return none_if(SUCCEEDED_UNLOCKED(weft_sort_pairs(&desc)));
 }
 
-static PyObject *runlength_encode(PyObject *Py_UNUSED(module), PyObject *args) {
-    weft_array *values, *run_values, *run_lengths, *run_count;
-    int64_t count;
+static PyObject *runlength_encode(PyObject *Py_UNUSED(module), KEYWORD_ARGUMENTS) {
+    weft_array *values = NULL, *run_values = NULL, *run_lengths = NULL, *run_count = NULL;
+    int64_t count = 0;
+    const keyword table[] = {
+        KEYWORD_AS("values", values, parse_array),
+        KEYWORD_AS("count", count, to_count),
+        KEYWORD_AS("run_values", run_values, parse_array),
+        KEYWORD_AS("run_lengths", run_lengths, parse_array),
+        KEYWORD_AS("run_count", run_count, parse_array),
+        {0},
+    };
+    if (!PARSE_KEYWORDS(table)) return NULL;
     return none_if(
-        PyArg_ParseTuple(args, "O&O&O&O&O&", parse_array, &values, to_count, &count, parse_array, &run_values,
-                         parse_array, &run_lengths, parse_array, &run_count) &&
         SUCCEEDED_UNLOCKED(weft_runlength_encode(values, count, run_values, run_lengths, run_count)));
 }
 
@@ -81,30 +99,50 @@ static PyObject *coloring_assign(PyObject *Py_UNUSED(module), PyObject *args) {
     return ok ? PyLong_FromLong(count) : NULL;
 }
 
-static PyObject *coloring_assign_into(PyObject *Py_UNUSED(module), PyObject *args) {
-    weft_array *edges, *colors, *count;
-    int order;
+static PyObject *coloring_assign_into(PyObject *Py_UNUSED(module), KEYWORD_ARGUMENTS) {
+    weft_array *edges = NULL, *colors = NULL, *count = NULL;
+    int order = 0;
+    const keyword table[] = {
+        KEYWORD_AS("edges", edges, parse_array),
+        KEYWORD_AS("colors", colors, parse_array),
+        KEYWORD("order", order),
+        KEYWORD_AS("color_count", count, parse_array),
+        {0},
+    };
+    if (!PARSE_KEYWORDS(table)) return NULL;
     return none_if(
-        PyArg_ParseTuple(args, "O&O&iO&", parse_array, &edges, parse_array, &colors, &order, parse_array,
-                         &count) &&
         SUCCEEDED_UNLOCKED(weft_coloring_assign_into(edges, colors, (weft_coloring_order)order, count)));
 }
 
-static PyObject *coloring_balance(PyObject *Py_UNUSED(module), PyObject *args) {
-    weft_array *edges, *colors;
-    int count;
-    double target, ratio;
-    bool ok = PyArg_ParseTuple(args, "O&O&id", parse_array, &edges, parse_array, &colors, &count, &target) &&
-              SUCCEEDED_UNLOCKED(weft_coloring_balance(edges, colors, count, target, &ratio));
-    return ok ? PyFloat_FromDouble(ratio) : NULL;
+static PyObject *coloring_balance(PyObject *Py_UNUSED(module), KEYWORD_ARGUMENTS) {
+    weft_array *edges = NULL, *colors = NULL;
+    int count = 0;
+    double target = 0, ratio;
+    const keyword table[] = {
+        KEYWORD_AS("edges", edges, parse_array),
+        KEYWORD_AS("colors", colors, parse_array),
+        KEYWORD("color_count", count),
+        KEYWORD("target_ratio", target),
+        {0},
+    };
+    if (!PARSE_KEYWORDS(table)) return NULL;
+    if (!SUCCEEDED_UNLOCKED(weft_coloring_balance(edges, colors, count, target, &ratio))) return NULL;
+    return PyFloat_FromDouble(ratio);
 }
 
-static PyObject *coloring_balance_into(PyObject *Py_UNUSED(module), PyObject *args) {
+static PyObject *coloring_balance_into(PyObject *Py_UNUSED(module), KEYWORD_ARGUMENTS) {
     weft_balance_desc desc = {0};
-    return none_if(PyArg_ParseTuple(args, "O&O&iO&dO&", parse_array, &desc.edges, parse_array, &desc.colors,
-                                    &desc.color_count, parse_optional_array, &desc.counted,
-                                    &desc.target_ratio, parse_array, &desc.ratio) &&
-                   SUCCEEDED_UNLOCKED(weft_coloring_balance_into(&desc)));
+    const keyword table[] = {
+        KEYWORD_AS("edges", desc.edges, parse_array),
+        KEYWORD_AS("colors", desc.colors, parse_array),
+        KEYWORD("color_count", desc.color_count),
+        KEYWORD("counted", desc.counted),
+        KEYWORD("target_ratio", desc.target_ratio),
+        KEYWORD_AS("ratio", desc.ratio, parse_array),
+        {0},
+    };
+    if (!PARSE_KEYWORDS(table)) return NULL;
+    return none_if(SUCCEEDED_UNLOCKED(weft_coloring_balance_into(&desc)));
 }
 
 static PyObject *coloring_pack_groups(PyObject *Py_UNUSED(module), PyObject *args) {
@@ -139,14 +177,14 @@ static PyObject *coloring_groups(PyObject *Py_UNUSED(module), PyObject *args) {
 
 PyMethodDef primitive_functions[] = {
     {"array_scan", array_scan, METH_VARARGS, NULL},
-    {"array_sum", array_sum, METH_VARARGS, NULL},
-    {"sort_pairs", sort_pairs, METH_VARARGS, NULL},
-    {"runlength_encode", runlength_encode, METH_VARARGS, NULL},
+    FAST_METHOD("array_sum", array_sum, NULL),
+    FAST_METHOD("sort_pairs", sort_pairs, NULL),
+    FAST_METHOD("runlength_encode", runlength_encode, NULL),
     {"array_cast", array_cast, METH_VARARGS, NULL},
     {"coloring_assign", coloring_assign, METH_VARARGS, NULL},
-    {"coloring_assign_into", coloring_assign_into, METH_VARARGS, NULL},
-    {"coloring_balance", coloring_balance, METH_VARARGS, NULL},
-    {"coloring_balance_into", coloring_balance_into, METH_VARARGS, NULL},
+    FAST_METHOD("coloring_assign_into", coloring_assign_into, NULL),
+    FAST_METHOD("coloring_balance", coloring_balance, NULL),
+    FAST_METHOD("coloring_balance_into", coloring_balance_into, NULL),
     {"coloring_pack_groups", coloring_pack_groups, METH_VARARGS, NULL},
     {"coloring_groups", coloring_groups, METH_VARARGS, NULL},
     {NULL},

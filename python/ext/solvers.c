@@ -1,5 +1,4 @@
-// Linear operators and solvers. An operator is passed as (the parts of a BSR matrix, an array, a function),
-// of which two or all are None.
+// Linear operators and solvers. An operator is a dict with one item: a BSR matrix, an array or a function.
 #include "sparse.h"
 
 typedef struct operator_argument {
@@ -10,7 +9,6 @@ typedef struct operator_argument {
 
 static void release_operator(operator_argument *a) { release_matrix(&a->sparse); }
 #define OPERATOR(name) __attribute__((cleanup(release_operator))) operator_argument name = {0}
-#define ARRAY(place) parse_optional_array, &(place)
 
 // Takes over the result of a call, and gives the interpreter's lock back.
 static weft_status end_callback(PyObject *result, PyGILState_STATE lock) {
@@ -42,24 +40,38 @@ static weft_status call_monitor(void *function, const weft_solve_result *progres
         lock);
 }
 
+// None is no operator.
 static int parse_operator(PyObject *object, void *out) {
     operator_argument *a = out;
-    if (!PyArg_Parse(object, "(O&O&O)", to_matrix, &a->sparse, ARRAY(a->given.array), &a->function))
-        return false;
+    if (object == Py_None) return true;
+    const keyword table[] = {
+        OPTIONAL_KEYWORD_AS("sparse", a->sparse, parse_matrix),
+        OPTIONAL_KEYWORD("array", a->given.array),
+        OPTIONAL_KEYWORD("matvec", a->function),
+        {0},
+    };
+    if (!parse_dict("an operator", table, object)) return false;
     a->given.sparse = a->sparse.given ? &a->sparse.matrix : NULL;
-    a->given.matvec = a->function == Py_None ? NULL : call_matvec;
+    a->given.matvec = a->function ? call_matvec : NULL;
     a->given.user = a;
     return true;
 }
 
-// (operator, x, y, z, alpha, beta)
-static PyObject *operator_apply(PyObject *Py_UNUSED(module), PyObject *args) {
+static PyObject *operator_apply(PyObject *Py_UNUSED(module), KEYWORD_ARGUMENTS) {
     OPERATOR(a);
-    weft_array *x, *y, *z;
-    double alpha, beta;
-    return none_if(PyArg_ParseTuple(args, "O&O&O&O&dd", parse_operator, &a, ARRAY(x), ARRAY(y), ARRAY(z),
-                                    &alpha, &beta) &&
-                   SUCCEEDED_UNLOCKED(weft_operator_apply(&a.given, x, y, z, alpha, beta)));
+    weft_array *x = NULL, *y = NULL, *z = NULL;
+    double alpha = 0, beta = 0;
+    const keyword table[] = {
+        KEYWORD_AS("a", a, parse_operator),
+        KEYWORD("x", x),
+        KEYWORD("y", y),
+        KEYWORD("z", z),
+        KEYWORD("alpha", alpha),
+        KEYWORD("beta", beta),
+        {0},
+    };
+    if (!PARSE_KEYWORDS(table)) return NULL;
+    return none_if(SUCCEEDED_UNLOCKED(weft_operator_apply(&a.given, x, y, z, alpha, beta)));
 }
 
 // (operator, of_magnitudes)
@@ -72,39 +84,64 @@ static PyObject *inverse_diagonal(PyObject *Py_UNUSED(module), PyObject *args) {
     return ok ? new_array(inverse, NULL) : NULL;
 }
 
-// The arguments are in _core.pyi. Without outputs, it returns (state, iterations, residual, tolerance).
-static PyObject *solve(PyObject *Py_UNUSED(module), PyObject *args) {
+// None leaves them NULL.
+static int parse_outputs(PyObject *object, void *out) {
+    weft_solve_outputs *outputs = out;
+    const keyword table[] = {
+        KEYWORD("iterations", outputs->iterations),
+        KEYWORD("squared_residuals", outputs->squared_residuals),
+        KEYWORD("squared_tolerances", outputs->squared_tolerances),
+        KEYWORD("states", outputs->states),
+        {0},
+    };
+    return object == Py_None || parse_dict("the outputs of a solve", table, object);
+}
+
+// Without outputs, it waits for the result and returns it.
+static PyObject *solve(PyObject *Py_UNUSED(module), KEYWORD_ARGUMENTS) {
     OPERATOR(a);
-    OPERATOR(m);
-    weft_solve_desc d = {0};
-    weft_solve_outputs *o = &d.outputs;
+    OPERATOR(preconditioner);
+    weft_solve_desc desc = {0};
+    PyObject *monitor = NULL;
+    const keyword table[] = {
+        KEYWORD("solver", desc.solver),
+        KEYWORD_AS("a", a, parse_operator),
+        KEYWORD("b", desc.b),
+        KEYWORD("x", desc.x),
+        KEYWORD("dtype", a.dtype),
+        KEYWORD_AS("preconditioner", preconditioner, parse_operator),
+        KEYWORD("preconditions_left", desc.preconditions_left),
+        KEYWORD("tolerance", desc.tolerance),
+        KEYWORD("absolute_tolerance", desc.absolute_tolerance),
+        KEYWORD("max_iterations", desc.max_iterations),
+        KEYWORD("restart", desc.restart),
+        KEYWORD("check_every", desc.check_every),
+        KEYWORD("batch_offsets", desc.batch_offsets),
+        KEYWORD("max_batch_length", desc.max_batch_length),
+        KEYWORD("monitor", monitor),
+        KEYWORD("unrolls", desc.unrolls),
+        KEYWORD_AS("outputs", desc.outputs, parse_outputs),
+        {0},
+    };
+    if (!PARSE_KEYWORDS(table)) return NULL;
+    preconditioner.dtype = a.dtype;
+    desc.a = a.given;
+    desc.preconditioner = preconditioner.given;
+    desc.monitor = monitor == Py_None ? NULL : call_monitor;
+    desc.user = monitor;
+    if (desc.outputs.states) {
+        desc.loops_on_device = !desc.unrolls;
+        return none_if(SUCCEEDED_UNLOCKED(weft_solve(&desc, NULL)));
+    }
     weft_solve_result result;
-    PyObject *monitor;
-    int solver, is_left, has_loop;
-    if (!PyArg_ParseTuple(args, "iO&O&pO&O&O(dd)(iii)(O&i)Op(O&O&O&O&)", &solver, parse_operator, &a,
-                          parse_operator, &m, &is_left, ARRAY(d.b), ARRAY(d.x), &a.dtype, &d.tolerance,
-                          &d.absolute_tolerance, &d.max_iterations, &d.restart, &d.check_every,
-                          ARRAY(d.batch_offsets), &d.max_batch_length, &monitor, &has_loop,
-                          ARRAY(o->iterations), ARRAY(o->squared_residuals), ARRAY(o->squared_tolerances),
-                          ARRAY(o->states)))
-        return NULL;
-    m.dtype = a.dtype;
-    d.solver = (weft_solver)solver;
-    d.a = a.given;
-    d.preconditioner = m.given;
-    d.preconditions_left = is_left;
-    d.monitor = monitor == Py_None ? NULL : call_monitor;
-    d.user = monitor;
-    d.loops_on_device = has_loop && o->states;
-    d.unrolls = !has_loop;
-    if (o->states) return none_if(SUCCEEDED_UNLOCKED(weft_solve(&d, NULL)));
-    if (!SUCCEEDED_UNLOCKED(weft_solve(&d, &result))) return NULL;
-    return Py_BuildValue("iidd", result.state, result.iterations, result.residual, result.tolerance);
+    if (!SUCCEEDED_UNLOCKED(weft_solve(&desc, &result))) return NULL;
+    return Py_BuildValue("{si si sd sd}", "state", result.state, "iterations", result.iterations, "residual",
+                         result.residual, "tolerance", result.tolerance);
 }
 
 PyMethodDef solver_functions[] = {
-    {"operator_apply", operator_apply, METH_VARARGS, NULL},
+    FAST_METHOD("operator_apply", operator_apply, NULL),
     {"inverse_diagonal", inverse_diagonal, METH_VARARGS, NULL},
-    {"solve", solve, METH_VARARGS, NULL},
+    FAST_METHOD("solve", solve, NULL),
     {0},
 };

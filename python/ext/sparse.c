@@ -1,48 +1,62 @@
-// BSR matrices. One is passed as (nrow, ncol, nnz, offsets, row_counts, columns, values, overflow), and a
-// call that writes it returns that tuple anew.
+// BSR matrices. One is passed as a dict of its parts, and a call that writes it returns a dict of those that
+// have changed.
 #include "sparse.h"
 
-enum { MATRIX_ARRAYS = 5, FIRST_ARRAY = 3 };
-
-#define ARRAYS_OF(m) {&(m)->offsets, &(m)->row_counts, &(m)->columns, &(m)->values, &(m)->overflow}
-
-int to_matrix(PyObject *object, void *out) {
-    matrix_argument *argument = out;
-    weft_bsr m;
+int parse_matrix(PyObject *object, void *out) {
     if (object == Py_None) return true;
-    if (!PyArg_Parse(object, "(iiiO&O&O&O&O&)", &m.row_count, &m.column_count, &m.nnz, parse_optional_array,
-                     &m.offsets, parse_optional_array, &m.row_counts, parse_optional_array, &m.columns,
-                     parse_optional_array, &m.values, parse_optional_array, &m.overflow))
-        return false;
-    weft_array **arrays[] = ARRAYS_OF(&m);
-    for (int i = 0; i < MATRIX_ARRAYS; i++) {
-        if (*arrays[i]) weft_array_retain(*arrays[i]);
-    }
-    *argument = (matrix_argument){m, object};
+    weft_bsr m = {0};
+    const keyword table[] = {
+        KEYWORD("nrow", m.row_count),  KEYWORD("ncol", m.column_count),     KEYWORD("nnz", m.nnz),
+        KEYWORD("offsets", m.offsets), KEYWORD("row_counts", m.row_counts), KEYWORD("columns", m.columns),
+        KEYWORD("values", m.values),   KEYWORD("overflow", m.overflow),     {0},
+    };
+    if (!parse_dict("a matrix", table, object)) return false;
+    weft_array *arrays[] = {m.offsets, m.row_counts, m.columns, m.values, m.overflow};
+    for (size_t i = 0; i < Py_ARRAY_LENGTH(arrays); i++) weft_array_retain(arrays[i]);
+    *(matrix_argument *)out = (matrix_argument){.matrix = m, .given = object, .before = m};
     return true;
 }
 
-// An array that was given comes back as the same object, and one that replaces it has its dtype.
-static PyObject *array_result(weft_array *array, PyObject *given) {
-    if (!array) return Py_NewRef(Py_None);
-    const array_object *old = given && given != Py_None ? (const array_object *)given : NULL;
-    if (old && old->array == array) return Py_NewRef(given);
-    return new_array(weft_array_retain(array), old ? old->dtype : NULL);
+// ---- Changes
+
+// Takes over the reference to `value`, which may be NULL after an error.
+static bool put(PyObject *changes, const char *name, PyObject *value) {
+    bool ok = value && PyDict_SetItemString(changes, name, value) == 0;
+    Py_XDECREF(value);
+    return ok;
 }
 
-static PyObject *matrix_result(bool ok, matrix_argument *argument) {
-    weft_bsr *m = &argument->matrix;
-    weft_array **arrays[] = ARRAYS_OF(m);
-    PyObject *result = ok ? Py_BuildValue("[iii]", m->row_count, m->column_count, m->nnz) : NULL;
-    for (int i = 0; result && i < MATRIX_ARRAYS; i++) {
-        PyObject *given = argument->given ? PySequence_GetItem(argument->given, FIRST_ARRAY + i) : NULL;
-        PyObject *made = PyErr_Occurred() ? NULL : array_result(*arrays[i], given);
-        if (!made || PyList_Append(result, made) < 0) Py_CLEAR(result);
-        Py_XDECREF(made);
-        Py_XDECREF(given);
-    }
-    return result;
+static bool note_size(PyObject *changes, PyObject *given, const char *name, int32_t before, int32_t now) {
+    return (given && now == before) || put(changes, name, PyLong_FromLong(now));
 }
+
+// An array that replaces another has its dtype.
+static bool note_array(PyObject *changes, PyObject *given, const char *name, const weft_array *before,
+                       weft_array *now) {
+    if (now == before) return true;
+    if (!now) return put(changes, name, Py_NewRef(Py_None));
+    const array_object *old = before ? (const array_object *)PyDict_GetItemString(given, name) : NULL;
+    return put(changes, name, new_array(weft_array_retain(now), old ? old->dtype : NULL));
+}
+
+static PyObject *changes_of(const matrix_argument *argument) {
+    const weft_bsr *before = &argument->before, *now = &argument->matrix;
+    PyObject *given = argument->given, *changes = PyDict_New();
+    bool ok = changes && note_size(changes, given, "nrow", before->row_count, now->row_count) &&
+              note_size(changes, given, "ncol", before->column_count, now->column_count) &&
+              note_size(changes, given, "nnz", before->nnz, now->nnz) &&
+              note_array(changes, given, "offsets", before->offsets, now->offsets) &&
+              note_array(changes, given, "row_counts", before->row_counts, now->row_counts) &&
+              note_array(changes, given, "columns", before->columns, now->columns) &&
+              note_array(changes, given, "values", before->values, now->values) &&
+              note_array(changes, given, "overflow", before->overflow, now->overflow);
+    if (!ok) Py_CLEAR(changes);
+    return changes;
+}
+
+#define WRITES(m, call) (SUCCEEDED_UNLOCKED(call) ? changes_of(&(m)) : NULL)
+
+// ---- Calls
 
 // An int or None.
 typedef struct limit {
@@ -50,166 +64,274 @@ typedef struct limit {
     const int32_t *pointer;
 } limit;
 
-static int to_limit(PyObject *object, void *out) {
+static int parse_limit(PyObject *object, void *out) {
     limit *l = out;
     l->pointer = object == Py_None ? NULL : &l->value;
-    return !l->pointer || PyArg_Parse(object, "i", &l->value);
+    return !l->pointer || parse_int32(object, &l->value);
 }
 
-#define FUNCTION(name) static PyObject *name(PyObject *Py_UNUSED(module), PyObject *args)
-#define PARSE(...)                                                                                           \
-    if (!PyArg_ParseTuple(args, __VA_ARGS__)) return NULL
-#define WRITES(m, call) matrix_result(SUCCEEDED_UNLOCKED(call), &(m))
-
-FUNCTION(bsr_create) {
-    PyObject *dtype, *where;
-    int rows, columns;
-    PARSE("OOii", &dtype, &where, &rows, &columns);
-    const weft_type *block = require_type(dtype);
-    weft_device *device = block ? device_from(where) : NULL;
-    MATRIX(m);
-    return device ? WRITES(m, weft_bsr_create(block, device, rows, columns, &m.matrix)) : NULL;
+static int parse_type(PyObject *object, void *out) {
+    return (*(const weft_type **)out = require_type(object)) != NULL;
 }
 
-FUNCTION(bsr_reserve) {
+static PyObject *bsr_create(PyObject *Py_UNUSED(module), KEYWORD_ARGUMENTS) {
     MATRIX(m);
-    int capacity;
-    PARSE("O&i", to_matrix, &m, &capacity);
+    const weft_type *block = NULL;
+    weft_device *device = NULL;
+    int rows = 0, columns = 0;
+    const keyword table[] = {
+        KEYWORD_AS("block", block, parse_type),
+        KEYWORD("device", device),
+        KEYWORD("nrow", rows),
+        KEYWORD("ncol", columns),
+        {0},
+    };
+    if (!PARSE_KEYWORDS(table)) return NULL;
+    return WRITES(m, weft_bsr_create(block, device, rows, columns, &m.matrix));
+}
+
+static PyObject *bsr_reserve(PyObject *Py_UNUSED(module), KEYWORD_ARGUMENTS) {
+    MATRIX(m);
+    int capacity = 0;
+    const keyword table[] = {
+        KEYWORD_AS("matrix", m, parse_matrix),
+        KEYWORD("capacity", capacity),
+        {0},
+    };
+    if (!PARSE_KEYWORDS(table)) return NULL;
     return WRITES(m, weft_bsr_reserve(&m.matrix, capacity));
 }
 
-FUNCTION(bsr_sync_nnz) {
+static PyObject *bsr_sync_nnz(PyObject *Py_UNUSED(module), KEYWORD_ARGUMENTS) {
     MATRIX(m);
-    PARSE("O&", to_matrix, &m);
+    const keyword table[] = {
+        KEYWORD_AS("matrix", m, parse_matrix),
+        {0},
+    };
+    if (!PARSE_KEYWORDS(table)) return NULL;
     return SUCCEEDED_UNLOCKED(weft_bsr_sync_nnz(&m.matrix)) ? PyLong_FromLong(m.matrix.nnz) : NULL;
 }
 
-FUNCTION(bsr_set_zero) {
+static PyObject *bsr_set_zero(PyObject *Py_UNUSED(module), KEYWORD_ARGUMENTS) {
     MATRIX(m);
-    int rows, columns, topology;
-    PARSE("O&iii", to_matrix, &m, &rows, &columns, &topology);
-    return WRITES(m, weft_bsr_set_zero(&m.matrix, rows, columns, (weft_bsr_topology)topology));
+    int rows = 0, columns = 0;
+    weft_bsr_topology topology = WEFT_BSR_COMPACT;
+    const keyword table[] = {
+        KEYWORD_AS("matrix", m, parse_matrix),
+        KEYWORD("nrow", rows),
+        KEYWORD("ncol", columns),
+        KEYWORD("topology", topology),
+        {0},
+    };
+    if (!PARSE_KEYWORDS(table)) return NULL;
+    return WRITES(m, weft_bsr_set_zero(&m.matrix, rows, columns, topology));
 }
 
-FUNCTION(bsr_set_padding) {
+static PyObject *bsr_set_padding(PyObject *Py_UNUSED(module), KEYWORD_ARGUMENTS) {
     MATRIX(m);
-    int rows, columns;
-    weft_bsr_padding padding;
-    limit capacity;
-    PARSE("O&iiiO&O&", to_matrix, &m, &rows, &columns, &padding.per_row, parse_optional_array,
-          &padding.of_rows, to_limit, &capacity);
+    int rows = 0, columns = 0;
+    weft_bsr_padding padding = {0};
+    limit capacity = {0};
+    const keyword table[] = {
+        KEYWORD_AS("matrix", m, parse_matrix),
+        KEYWORD("nrow", rows),
+        KEYWORD("ncol", columns),
+        KEYWORD("per_row", padding.per_row),
+        KEYWORD("of_rows", padding.of_rows),
+        KEYWORD_AS("capacity", capacity, parse_limit),
+        {0},
+    };
+    if (!PARSE_KEYWORDS(table)) return NULL;
     padding.capacity = capacity.pointer;
     return WRITES(m, weft_bsr_set_padding(&m.matrix, rows, columns, &padding));
 }
 
-FUNCTION(bsr_block_rows) {
+static PyObject *bsr_block_rows(PyObject *Py_UNUSED(module), KEYWORD_ARGUMENTS) {
     MATRIX(m);
-    weft_array *out;
-    PARSE("O&O&", to_matrix, &m, parse_optional_array, &out);
+    weft_array *out = NULL;
+    const keyword table[] = {
+        KEYWORD_AS("matrix", m, parse_matrix),
+        KEYWORD("out", out),
+        {0},
+    };
+    if (!PARSE_KEYWORDS(table)) return NULL;
     return none_if(SUCCEEDED_UNLOCKED(weft_bsr_block_rows(&m.matrix, out)));
 }
 
-FUNCTION(bsr_set_triplets) {
+static PyObject *bsr_set_triplets(PyObject *Py_UNUSED(module), KEYWORD_ARGUMENTS) {
     MATRIX(m);
-    weft_triplets t;
-    int prunes, topology;
-    PARSE("O&O&O&O&O&pi", to_matrix, &m, parse_optional_array, &t.rows, parse_optional_array, &t.columns,
-          parse_optional_array, &t.values, parse_optional_array, &t.count, &prunes, &topology);
-    t.prunes_zeros = prunes;
-    return WRITES(m, weft_bsr_set_triplets(&m.matrix, &t, (weft_bsr_topology)topology));
+    weft_triplets triplets = {0};
+    weft_bsr_topology topology = WEFT_BSR_COMPACT;
+    const keyword table[] = {
+        KEYWORD_AS("matrix", m, parse_matrix), KEYWORD("rows", triplets.rows),
+        KEYWORD("columns", triplets.columns),  KEYWORD("values", triplets.values),
+        KEYWORD("count", triplets.count),      KEYWORD("prunes_zeros", triplets.prunes_zeros),
+        KEYWORD("topology", topology),         {0},
+    };
+    if (!PARSE_KEYWORDS(table)) return NULL;
+    return WRITES(m, weft_bsr_set_triplets(&m.matrix, &triplets, topology));
 }
 
-FUNCTION(bsr_compress) {
+static PyObject *bsr_compress(PyObject *Py_UNUSED(module), KEYWORD_ARGUMENTS) {
     MATRIX(m);
-    int prunes, topology;
-    PARSE("O&pi", to_matrix, &m, &prunes, &topology);
-    return WRITES(m, weft_bsr_compress(&m.matrix, prunes, (weft_bsr_topology)topology));
+    bool prunes_zeros = false;
+    weft_bsr_topology topology = WEFT_BSR_COMPACT;
+    const keyword table[] = {
+        KEYWORD_AS("matrix", m, parse_matrix),
+        KEYWORD("prunes_zeros", prunes_zeros),
+        KEYWORD("topology", topology),
+        {0},
+    };
+    if (!PARSE_KEYWORDS(table)) return NULL;
+    return WRITES(m, weft_bsr_compress(&m.matrix, prunes_zeros, topology));
 }
 
-FUNCTION(bsr_set_diagonal) {
+static PyObject *bsr_set_diagonal(PyObject *Py_UNUSED(module), KEYWORD_ARGUMENTS) {
     MATRIX(m);
-    int rows, columns;
-    weft_array *blocks;
-    PARSE("O&iiO&", to_matrix, &m, &rows, &columns, parse_optional_array, &blocks);
+    int rows = 0, columns = 0;
+    weft_array *blocks = NULL;
+    const keyword table[] = {
+        KEYWORD_AS("matrix", m, parse_matrix),
+        KEYWORD("nrow", rows),
+        KEYWORD("ncol", columns),
+        KEYWORD("blocks", blocks),
+        {0},
+    };
+    if (!PARSE_KEYWORDS(table)) return NULL;
     return WRITES(m, weft_bsr_set_diagonal(&m.matrix, rows, columns, blocks));
 }
 
-FUNCTION(bsr_get_diagonal) {
+static PyObject *bsr_get_diagonal(PyObject *Py_UNUSED(module), KEYWORD_ARGUMENTS) {
     MATRIX(m);
-    double scale;
-    weft_array *out;
-    PARSE("O&dO&", to_matrix, &m, &scale, parse_optional_array, &out);
+    double scale = 0;
+    weft_array *out = NULL;
+    const keyword table[] = {
+        KEYWORD_AS("matrix", m, parse_matrix),
+        KEYWORD("scale", scale),
+        KEYWORD("out", out),
+        {0},
+    };
+    if (!PARSE_KEYWORDS(table)) return NULL;
     return none_if(SUCCEEDED_UNLOCKED(weft_bsr_get_diagonal(&m.matrix, scale, out)));
 }
 
-FUNCTION(bsr_set_dense) {
+static PyObject *bsr_set_dense(PyObject *Py_UNUSED(module), KEYWORD_ARGUMENTS) {
     MATRIX(m);
-    weft_array *dense;
-    PARSE("O&O&", to_matrix, &m, parse_optional_array, &dense);
+    weft_array *dense = NULL;
+    const keyword table[] = {
+        KEYWORD_AS("matrix", m, parse_matrix),
+        KEYWORD("dense", dense),
+        {0},
+    };
+    if (!PARSE_KEYWORDS(table)) return NULL;
     return WRITES(m, weft_bsr_set_dense(&m.matrix, dense));
 }
 
-FUNCTION(bsr_get_dense) {
+static PyObject *bsr_get_dense(PyObject *Py_UNUSED(module), KEYWORD_ARGUMENTS) {
     MATRIX(m);
-    double scale;
-    weft_array *out;
-    PARSE("O&dO&", to_matrix, &m, &scale, parse_optional_array, &out);
+    double scale = 0;
+    weft_array *out = NULL;
+    const keyword table[] = {
+        KEYWORD_AS("matrix", m, parse_matrix),
+        KEYWORD("scale", scale),
+        KEYWORD("out", out),
+        {0},
+    };
+    if (!PARSE_KEYWORDS(table)) return NULL;
     return none_if(SUCCEEDED_UNLOCKED(weft_bsr_get_dense(&m.matrix, scale, out)));
 }
 
-FUNCTION(bsr_assign) {
+static PyObject *bsr_assign(PyObject *Py_UNUSED(module), KEYWORD_ARGUMENTS) {
     MATRIX(dest);
     MATRIX(source);
-    double scale;
-    int transposes, topology;
-    PARSE("O&O&dpi", to_matrix, &dest, to_matrix, &source, &scale, &transposes, &topology);
-    weft_bsr_assignment how = {scale, transposes, (weft_bsr_topology)topology};
+    weft_bsr_assignment how = {0};
+    const keyword table[] = {
+        KEYWORD_AS("dest", dest, parse_matrix),
+        KEYWORD_AS("source", source, parse_matrix),
+        KEYWORD("scale", how.scale),
+        KEYWORD("transposes", how.transposes),
+        KEYWORD("topology", how.topology),
+        {0},
+    };
+    if (!PARSE_KEYWORDS(table)) return NULL;
     return WRITES(dest, weft_bsr_assign(&dest.matrix, &source.matrix, &how));
 }
 
-FUNCTION(bsr_scale) {
+static PyObject *bsr_scale(PyObject *Py_UNUSED(module), KEYWORD_ARGUMENTS) {
     MATRIX(m);
-    double alpha;
-    PARSE("O&d", to_matrix, &m, &alpha);
+    double alpha = 0;
+    const keyword table[] = {
+        KEYWORD_AS("matrix", m, parse_matrix),
+        KEYWORD("alpha", alpha),
+        {0},
+    };
+    if (!PARSE_KEYWORDS(table)) return NULL;
     return none_if(SUCCEEDED_UNLOCKED(weft_bsr_scale(&m.matrix, alpha)));
 }
 
-FUNCTION(bsr_add) {
-    MATRIX(z);
+static PyObject *bsr_add(PyObject *Py_UNUSED(module), KEYWORD_ARGUMENTS) {
     MATRIX(x);
     MATRIX(y);
-    double alpha, beta;
-    int topology;
-    PARSE("O&O&O&ddi", to_matrix, &z, to_matrix, &x, to_matrix, &y, &alpha, &beta, &topology);
-    return WRITES(z, weft_bsr_add(&x.matrix, &y.matrix, &z.matrix, alpha, beta, (weft_bsr_topology)topology));
+    MATRIX(z);
+    double alpha = 0, beta = 0;
+    weft_bsr_topology topology = WEFT_BSR_COMPACT;
+    const keyword table[] = {
+        KEYWORD_AS("x", x, parse_matrix),
+        KEYWORD_AS("y", y, parse_matrix),
+        KEYWORD_AS("z", z, parse_matrix),
+        KEYWORD("alpha", alpha),
+        KEYWORD("beta", beta),
+        KEYWORD("topology", topology),
+        {0},
+    };
+    if (!PARSE_KEYWORDS(table)) return NULL;
+    return WRITES(z, weft_bsr_add(&x.matrix, &y.matrix, &z.matrix, alpha, beta, topology));
 }
 
-FUNCTION(bsr_mm) {
-    MATRIX(z);
+static PyObject *bsr_mm(PyObject *Py_UNUSED(module), KEYWORD_ARGUMENTS) {
     MATRIX(x);
     MATRIX(y);
+    MATRIX(z);
     MATRIX(pattern);
-    double alpha, beta;
-    int topology;
-    limit most;
-    PARSE("O&O&O&ddiO&O&", to_matrix, &z, to_matrix, &x, to_matrix, &y, &alpha, &beta, &topology, to_matrix,
-          &pattern, to_limit, &most);
-    weft_bsr_product_desc desc = {(weft_bsr_topology)topology, pattern.given ? &pattern.matrix : NULL,
-                                  most.pointer};
+    double alpha = 0, beta = 0;
+    weft_bsr_product_desc desc = {0};
+    limit max_new_nnz = {0};
+    const keyword table[] = {
+        KEYWORD_AS("x", x, parse_matrix),
+        KEYWORD_AS("y", y, parse_matrix),
+        KEYWORD_AS("z", z, parse_matrix),
+        KEYWORD("alpha", alpha),
+        KEYWORD("beta", beta),
+        KEYWORD("topology", desc.topology),
+        KEYWORD_AS("pattern", pattern, parse_matrix),
+        KEYWORD_AS("max_new_nnz", max_new_nnz, parse_limit),
+        {0},
+    };
+    if (!PARSE_KEYWORDS(table)) return NULL;
+    desc.pattern = pattern.given ? &pattern.matrix : NULL;
+    desc.max_new_nnz = max_new_nnz.pointer;
     return WRITES(z, weft_bsr_mm(&x.matrix, &y.matrix, &z.matrix, alpha, beta, &desc));
 }
 
-FUNCTION(bsr_mv) {
+static PyObject *bsr_mv(PyObject *Py_UNUSED(module), KEYWORD_ARGUMENTS) {
     MATRIX(m);
-    weft_array *x, *y;
-    double alpha, beta;
-    int transposes;
-    PARSE("O&O&O&ddp", to_matrix, &m, parse_optional_array, &x, parse_optional_array, &y, &alpha, &beta,
-          &transposes);
+    weft_array *x = NULL, *y = NULL;
+    double alpha = 0, beta = 0;
+    bool transposes = false;
+    const keyword table[] = {
+        KEYWORD_AS("matrix", m, parse_matrix),
+        KEYWORD("x", x),
+        KEYWORD("y", y),
+        KEYWORD("alpha", alpha),
+        KEYWORD("beta", beta),
+        KEYWORD("transposes", transposes),
+        {0},
+    };
+    if (!PARSE_KEYWORDS(table)) return NULL;
     return none_if(SUCCEEDED_UNLOCKED(weft_bsr_mv(&m.matrix, x, y, alpha, beta, transposes)));
 }
 
-#define ENTRY(name) {#name, name, METH_VARARGS, NULL}
+#define ENTRY(name) FAST_METHOD(#name, name, NULL)
 
 PyMethodDef sparse_functions[] = {
     ENTRY(bsr_create),       ENTRY(bsr_reserve),     ENTRY(bsr_sync_nnz),

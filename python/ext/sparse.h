@@ -2,17 +2,18 @@
 #ifndef WEFT_PYTHON_SPARSE_H
 #define WEFT_PYTHON_SPARSE_H
 
-#include "ext.h"
+#include "keywords.h"
 
 typedef struct matrix_argument {
     weft_bsr matrix;
-    PyObject *given;
+    PyObject *given; // the dict, or NULL
+    weft_bsr before; // as it was given; the dict keeps these arrays alive
 } matrix_argument;
 
 static inline void release_matrix(matrix_argument *m) { weft_bsr_release(&m->matrix); }
 #define MATRIX(name) __attribute__((cleanup(release_matrix))) matrix_argument name = {0}
 
 // An "O&" converter from what `BsrMatrix._parts()` gives, into a MATRIX. None leaves that zeroed.
-int to_matrix(PyObject *object, void *out);
+int parse_matrix(PyObject *object, void *out);
 
 #endif

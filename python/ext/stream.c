@@ -1,6 +1,7 @@
 // Streams and events. weft.Stream and weft.Event add Warp's signatures.
 
 #include "interop.h"
+#include "keywords.h"
 
 typedef struct stream_object {
     PyObject_HEAD
@@ -44,14 +45,15 @@ static void stream_dealloc(PyObject *self) {
     Py_TYPE(self)->tp_free(self);
 }
 
-// _create(device, priority, non_blocking)
-static PyObject *stream_create(PyObject *self, PyObject *args) {
+static PyObject *stream_create(PyObject *self, KEYWORD_ARGUMENTS) {
     weft_stream_desc desc = {0};
-    int non_blocking;
-    if (!is_blank(stream_of(self)) ||
-        !PyArg_ParseTuple(args, "O&ip", parse_device, &desc.device, &desc.priority, &non_blocking))
-        return NULL;
-    desc.non_blocking = non_blocking;
+    const keyword table[] = {
+        KEYWORD("device", desc.device),
+        KEYWORD("priority", desc.priority),
+        KEYWORD("non_blocking", desc.non_blocking),
+        {0},
+    };
+    if (!is_blank(stream_of(self)) || !PARSE_KEYWORDS(table)) return NULL;
     return none_if(succeeded(weft_stream_create(&desc, &((stream_object *)self)->stream)));
 }
 
@@ -138,7 +140,7 @@ static PyGetSetDef stream_attributes[] = {
 };
 
 static PyMethodDef stream_methods[] = {
-    {"_create", stream_create, METH_VARARGS, NULL},
+    FAST_METHOD("_create", stream_create, NULL),
     {"_wrap", stream_wrap, METH_VARARGS, NULL},
     {"_take_current", stream_take_current, METH_O, NULL},
     {"_make_current", stream_make_current, METH_VARARGS, NULL},
@@ -169,15 +171,17 @@ static void event_dealloc(PyObject *self) {
     Py_TYPE(self)->tp_free(self);
 }
 
-// _create(device, handle, timed, interprocess)
-static PyObject *event_create(PyObject *self, PyObject *args) {
-    weft_device *device;
-    void *handle;
-    int timed, interprocess;
-    if (!is_blank(event_of(self)) || !PyArg_ParseTuple(args, "O&O&pp", parse_device, &device, parse_address,
-                                                       &handle, &timed, &interprocess))
-        return NULL;
-    weft_event_desc desc = {device, timed, interprocess};
+static PyObject *event_create(PyObject *self, KEYWORD_ARGUMENTS) {
+    weft_event_desc desc = {0};
+    void *handle = NULL;
+    const keyword table[] = {
+        KEYWORD("device", desc.device),
+        KEYWORD("handle", handle),
+        KEYWORD("timed", desc.timed),
+        KEYWORD("interprocess", desc.interprocess),
+        {0},
+    };
+    if (!is_blank(event_of(self)) || !PARSE_KEYWORDS(table)) return NULL;
     weft_event **out = &((event_object *)self)->event;
     return none_if(succeeded(handle ? weft_event_wrap(&desc, handle, out) : weft_event_create(&desc, out)));
 }
@@ -232,7 +236,7 @@ static PyGetSetDef event_attributes[] = {
 };
 
 static PyMethodDef event_methods[] = {
-    {"_create", event_create, METH_VARARGS, NULL},
+    FAST_METHOD("_create", event_create, NULL),
     {"_open", event_open, METH_VARARGS, NULL},
     {"ipc_handle", event_ipc_handle, METH_NOARGS, "64 bytes with which another process can open the event."},
     {"_elapsed", event_elapsed, METH_O, NULL},

@@ -1,5 +1,5 @@
 // The tape.
-#include "ext.h"
+#include "keywords.h"
 
 #include <structmember.h>
 
@@ -223,16 +223,19 @@ static PyObject *tape_record_callback(PyObject *self, PyObject *args) {
     return none_if(ok);
 }
 
-// checkpointed_loop(steps, step, state, interval, tolerance)
-static PyObject *checkpointed_loop(PyObject *Py_UNUSED(module), PyObject *args) {
-    PyObject *callable, *given;
-    long long steps, interval;
-    double tolerance;
-    if (!PyArg_ParseTuple(args, "LOO!Ld", &steps, &callable, &PyTuple_Type, &given, &interval, &tolerance))
-        return NULL;
+static PyObject *checkpointed_loop(PyObject *Py_UNUSED(module), KEYWORD_ARGUMENTS) {
+    weft_loop_desc desc = {.step = call_step};
+    PyObject *callable = NULL, *given = NULL;
+    const keyword table[] = {
+        KEYWORD("step_count", desc.step_count),  KEYWORD("step", callable),
+        KEYWORD_AS("state", given, parse_tuple), KEYWORD("interval", desc.interval),
+        KEYWORD("tolerance", desc.tolerance),    {0},
+    };
+    if (!PARSE_KEYWORDS(table)) return NULL;
     weft_array **state = arrays_from(given);
-    weft_loop_desc desc = {steps,    call_step, callable, NULL, state, (int)PyTuple_GET_SIZE(given),
-                           interval, tolerance};
+    desc.user = callable;
+    desc.state = state;
+    desc.state_count = (int)PyTuple_GET_SIZE(given);
     tape_object *owner = (tape_object *)Py_XNewRef((PyObject *)recording);
     bool ok = state && SUCCEEDED_UNLOCKED(weft_checkpointed_loop(&desc));
     // Only now, since another thread may have reset the tape just before the loop began.
@@ -246,7 +249,7 @@ static PyObject *checkpointed_loop(PyObject *Py_UNUSED(module), PyObject *args) 
 }
 
 PyMethodDef tape_functions[] = {{"recording_tape", get_recording, METH_NOARGS, NULL},
-                                {"checkpointed_loop", checkpointed_loop, METH_VARARGS, NULL},
+                                FAST_METHOD("checkpointed_loop", checkpointed_loop, NULL),
                                 {"switch_tape", switch_tape, METH_O, NULL},
                                 {0}};
 
@@ -312,23 +315,34 @@ static PyObject *tape_scope(PyObject *self, PyObject *args) {
         succeeded(name ? weft_tape_begin_scope(tape_of(self), name) : weft_tape_end_scope(tape_of(self))));
 }
 
-// _picture(labels, flags, direction)
-static PyObject *tape_picture(PyObject *self, PyObject *args) {
-    PyObject *given;
-    int flags[4];
-    const char *direction;
-    if (!PyArg_ParseTuple(args, "O!(pppp)s", &PyTuple_Type, &given, &flags[0], &flags[1], &flags[2],
-                          &flags[3], &direction))
-        return NULL;
+static bool parse_label(PyObject *dict, weft_array_label *out) {
+    const keyword table[] = {
+        KEYWORD_AS("array", out->array, parse_array),
+        KEYWORD("text", out->text),
+        KEYWORD("is_marked", out->is_marked),
+        {0},
+    };
+    return parse_dict("a label", table, dict);
+}
+
+static PyObject *tape_picture(PyObject *self, KEYWORD_ARGUMENTS) {
+    weft_picture_desc desc = {0};
+    PyObject *given = NULL;
+    const keyword table[] = {
+        KEYWORD_AS("labels", given, parse_tuple),
+        KEYWORD("prefers_long_names", desc.prefers_long_names),
+        KEYWORD("keeps_repeats", desc.keeps_repeats),
+        KEYWORD("hides_inputs", desc.hides_inputs),
+        KEYWORD("ignores_scopes", desc.ignores_scopes),
+        KEYWORD_AS("direction", desc.direction, parse_text),
+        {0},
+    };
+    if (!PARSE_KEYWORDS(table)) return NULL;
     weft_array_label *labels = room_for(given, sizeof *labels);
-    weft_picture_desc desc = {labels,   (int)PyTuple_GET_SIZE(given), flags[0], flags[1], flags[2], flags[3],
-                              direction};
+    desc.labels = labels;
+    desc.label_count = (int)PyTuple_GET_SIZE(given);
     bool ok = labels;
-    for (int i = 0, is_marked = 0; ok && i < desc.label_count; i++) {
-        ok = PyArg_ParseTuple(PyTuple_GET_ITEM(given, i), "O&zp", parse_array, &labels[i].array,
-                              &labels[i].text, &is_marked);
-        labels[i].is_marked = is_marked;
-    }
+    for (int i = 0; ok && i < desc.label_count; i++) ok = parse_label(PyTuple_GET_ITEM(given, i), &labels[i]);
     char *text = NULL;
     PyObject *result =
         ok && succeeded(weft_tape_picture(tape_of(self), &desc, &text)) ? PyUnicode_FromString(text) : NULL;
@@ -356,7 +370,7 @@ static PyMethodDef tape_methods[] = {
     {"_record_callback", tape_record_callback, METH_VARARGS, NULL},
     {"_forward", tape_forward, METH_VARARGS, NULL},
     {"_scope", tape_scope, METH_VARARGS, NULL},
-    {"_picture", tape_picture, METH_VARARGS, NULL},
+    FAST_METHOD("_picture", tape_picture, NULL),
     {0},
 };
 

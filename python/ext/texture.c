@@ -1,5 +1,5 @@
 // Textures and registered OpenGL textures, as capsules that weft.Texture and weft.GLTextureResource wrap.
-#include "ext.h"
+#include "keywords.h"
 
 static const char TEXTURE[] = "weft.Texture", SHARED[] = "weft.GLTextureResource";
 
@@ -26,27 +26,27 @@ static PyObject *type_of_rank(PyObject *Py_UNUSED(module), PyObject *args) {
     return PyArg_ParseTuple(args, "i", &ndim) ? type_object(weft_type_texture(ndim)) : NULL;
 }
 
-// The fields of weft_texture_desc, in order.
-static PyObject *create(PyObject *Py_UNUSED(module), PyObject *args) {
-    weft_texture_desc d = {0};
-    long long size[3];
-    int filter, mip_filter, address[3], counts_texels, surface_access;
-    if (!PyArg_ParseTuple(args, "iO&O&O&(LLL)iO&ii(iii)pip", &d.ndim, parse_device, &d.device,
-                          parse_optional_array, &d.data, parse_address, &d.cuda_array, &size[0], &size[1],
-                          &size[2], &d.channels, parse_optional_type, &d.scalar, &filter, &mip_filter,
-                          &address[0], &address[1], &address[2], &counts_texels, &d.level_count,
-                          &surface_access))
-        return NULL;
-    for (int axis = 0; axis < 3; axis++) {
-        d.size[axis] = size[axis];
-        d.address[axis] = (weft_texture_address)address[axis];
-    }
-    d.filter = (weft_texture_filter)filter;
-    d.mip_filter = (weft_texture_filter)mip_filter;
-    d.counts_texels = counts_texels;
-    d.surface_access = surface_access;
+static PyObject *create(PyObject *Py_UNUSED(module), KEYWORD_ARGUMENTS) {
+    weft_texture_desc desc = {0};
+    const keyword table[] = {
+        KEYWORD("ndim", desc.ndim),
+        KEYWORD("device", desc.device),
+        KEYWORD("data", desc.data),
+        KEYWORD("cuda_array", desc.cuda_array),
+        KEYWORD_AS("size", desc.size, parse_int64_triple),
+        KEYWORD("channels", desc.channels),
+        KEYWORD("scalar", desc.scalar),
+        KEYWORD("filter", desc.filter),
+        KEYWORD("mip_filter", desc.mip_filter),
+        KEYWORD_AS("address", desc.address, parse_int32_triple),
+        KEYWORD("counts_texels", desc.counts_texels),
+        KEYWORD("level_count", desc.level_count),
+        KEYWORD("surface_access", desc.surface_access),
+        {0},
+    };
+    if (!PARSE_KEYWORDS(table)) return NULL;
     weft_texture *t;
-    return new_texture(SUCCEEDED_UNLOCKED(weft_texture_create(&d, &t)), &t);
+    return new_texture(SUCCEEDED_UNLOCKED(weft_texture_create(&desc, &t)), &t);
 }
 
 static PyObject *find(PyObject *Py_UNUSED(module), PyObject *args) {
@@ -71,13 +71,18 @@ static PyObject *describe(PyObject *Py_UNUSED(module), PyObject *capsule) {
         (Py_ssize_t)sizeof info->value, "anchor", new_array(weft_array_retain(info->anchor), NULL));
 }
 
-// (texture, array, whether the texture is written)
-static PyObject *copy_array(PyObject *Py_UNUSED(module), PyObject *args) {
-    weft_texture *t;
-    weft_array *array;
-    int writes;
-    return none_if(PyArg_ParseTuple(args, "O&O&p", to_texture, &t, parse_array, &array, &writes) &&
-                   SUCCEEDED_UNLOCKED((writes ? weft_texture_write : weft_texture_read)(t, array)));
+static PyObject *copy_array(PyObject *Py_UNUSED(module), KEYWORD_ARGUMENTS) {
+    weft_texture *t = NULL;
+    weft_array *array = NULL;
+    bool into_texture = false;
+    const keyword table[] = {
+        KEYWORD_AS("texture", t, to_texture),
+        KEYWORD_AS("texels", array, parse_array),
+        KEYWORD("into_texture", into_texture),
+        {0},
+    };
+    if (!PARSE_KEYWORDS(table)) return NULL;
+    return none_if(SUCCEEDED_UNLOCKED((into_texture ? weft_texture_write : weft_texture_read)(t, array)));
 }
 
 static PyObject *copy(PyObject *Py_UNUSED(module), PyObject *args) {
@@ -91,18 +96,20 @@ static PyObject *mark_write(PyObject *Py_UNUSED(module), PyObject *capsule) {
     return none_if(to_texture(capsule, &t) && succeeded(weft_texture_mark_write(t)));
 }
 
-// The fields of weft_gl_texture_desc, in order.
-static PyObject *register_gl(PyObject *Py_UNUSED(module), PyObject *args) {
-    weft_gl_texture_desc d = {0};
-    int access, surface_access, gather;
-    if (!PyArg_ParseTuple(args, "IIO&ipp", &d.name, &d.target, parse_device, &d.device, &access,
-                          &surface_access, &gather))
-        return NULL;
-    d.access = (weft_gl_access)access;
-    d.surface_access = surface_access;
-    d.gather = gather;
+static PyObject *register_gl(PyObject *Py_UNUSED(module), KEYWORD_ARGUMENTS) {
+    weft_gl_texture_desc desc = {0};
+    const keyword table[] = {
+        KEYWORD("name", desc.name),
+        KEYWORD("target", desc.target),
+        KEYWORD("device", desc.device),
+        KEYWORD("access", desc.access),
+        KEYWORD("surface_access", desc.surface_access),
+        KEYWORD("gather", desc.gather),
+        {0},
+    };
+    if (!PARSE_KEYWORDS(table)) return NULL;
     weft_gl_texture *shared;
-    if (!succeeded(weft_gl_texture_register(&d, &shared))) return NULL;
+    if (!succeeded(weft_gl_texture_register(&desc, &shared))) return NULL;
     PyObject *capsule = PyCapsule_New(shared, SHARED, release_shared);
     if (!capsule) weft_gl_texture_release(shared);
     return capsule;
@@ -120,16 +127,17 @@ static PyObject *unmap_gl(PyObject *Py_UNUSED(module), PyObject *capsule) {
 }
 
 #define FUNCTION(name, flags) {"texture_" #name, name, flags, NULL}
+#define KEYWORD_FUNCTION(name) FAST_METHOD("texture_" #name, name, NULL)
 
 PyMethodDef texture_functions[] = {
     FUNCTION(type_of_rank, METH_VARARGS),
-    FUNCTION(create, METH_VARARGS),
+    KEYWORD_FUNCTION(create),
     FUNCTION(find, METH_VARARGS),
     FUNCTION(describe, METH_O),
-    FUNCTION(copy_array, METH_VARARGS),
+    KEYWORD_FUNCTION(copy_array),
     FUNCTION(copy, METH_VARARGS),
     FUNCTION(mark_write, METH_O),
-    FUNCTION(register_gl, METH_VARARGS),
+    KEYWORD_FUNCTION(register_gl),
     FUNCTION(map_gl, METH_O),
     FUNCTION(unmap_gl, METH_O),
     {0},

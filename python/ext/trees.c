@@ -1,6 +1,6 @@
 // Bvh, Mesh and HashGrid. The classes of the package add Warp's signatures.
 
-#include "ext.h"
+#include "keywords.h"
 
 static PyObject *refuse_again(void) {
     return PyErr_Format(PyExc_TypeError, "the object cannot be initialized twice");
@@ -20,15 +20,19 @@ static void bvh_dealloc(PyObject *self) {
     Py_TYPE(self)->tp_free(self);
 }
 
-// _create(lowers, uppers, groups, builder, leaf_size): returns the id.
-static PyObject *bvh_make(PyObject *self, PyObject *args) {
-    weft_bvh_desc desc = {0};
-    int builder;
+// Returns the id.
+static PyObject *bvh_make(PyObject *self, KEYWORD_ARGUMENTS) {
     if (bvh_of(self)) return refuse_again();
-    if (!PyArg_ParseTuple(args, "O&O&O&ii", parse_array, &desc.lowers, parse_array, &desc.uppers,
-                          parse_optional_array, &desc.groups, &builder, &desc.leaf_size))
-        return NULL;
-    desc.builder = (weft_bvh_builder)builder;
+    weft_bvh_desc desc = {0};
+    const keyword table[] = {
+        KEYWORD_AS("lowers", desc.lowers, parse_array),
+        KEYWORD_AS("uppers", desc.uppers, parse_array),
+        KEYWORD("groups", desc.groups),
+        KEYWORD("builder", desc.builder),
+        KEYWORD("leaf_size", desc.leaf_size),
+        {0},
+    };
+    if (!PARSE_KEYWORDS(table)) return NULL;
     if (!SUCCEEDED_UNLOCKED(weft_bvh_create(&desc, &((bvh_object *)self)->bvh))) return NULL;
     return PyLong_FromUnsignedLongLong(weft_bvh_id(bvh_of(self)));
 }
@@ -45,7 +49,7 @@ static PyObject *bvh_rebuild(PyObject *self, PyObject *args) {
 }
 
 static PyMethodDef bvh_methods[] = {
-    {"_create", bvh_make, METH_VARARGS, NULL},
+    FAST_METHOD("_create", bvh_make, NULL),
     {"refit", bvh_refit, METH_NOARGS,
      "Fits the tree to what `lowers` and `uppers` hold now, and keeps its shape."},
     {"_rebuild", bvh_rebuild, METH_VARARGS, NULL},
@@ -76,17 +80,21 @@ static void mesh_dealloc(PyObject *self) {
     Py_TYPE(self)->tp_free(self);
 }
 
-// _create(points, indices, velocities, groups, support_winding_number, builder, leaf_size): returns the id.
-static PyObject *mesh_make(PyObject *self, PyObject *args) {
-    weft_mesh_desc desc = {0};
-    int winds, builder;
+// Returns the id.
+static PyObject *mesh_make(PyObject *self, KEYWORD_ARGUMENTS) {
     if (mesh_of(self)) return refuse_again();
-    if (!PyArg_ParseTuple(args, "O&O&O&O&pii", parse_array, &desc.points, parse_array, &desc.indices,
-                          parse_optional_array, &desc.velocities, parse_optional_array, &desc.groups, &winds,
-                          &builder, &desc.leaf_size))
-        return NULL;
-    desc.support_winding_number = winds;
-    desc.builder = (weft_bvh_builder)builder;
+    weft_mesh_desc desc = {0};
+    const keyword table[] = {
+        KEYWORD_AS("points", desc.points, parse_array),
+        KEYWORD_AS("indices", desc.indices, parse_array),
+        KEYWORD("velocities", desc.velocities),
+        KEYWORD("groups", desc.groups),
+        KEYWORD("support_winding_number", desc.support_winding_number),
+        KEYWORD("builder", desc.builder),
+        KEYWORD("leaf_size", desc.leaf_size),
+        {0},
+    };
+    if (!PARSE_KEYWORDS(table)) return NULL;
     if (!SUCCEEDED_UNLOCKED(weft_mesh_create(&desc, &((mesh_object *)self)->mesh))) return NULL;
     return PyLong_FromUnsignedLongLong(weft_mesh_id(mesh_of(self)));
 }
@@ -112,7 +120,7 @@ static PyObject *mesh_set_velocities(PyObject *self, PyObject *given) {
 }
 
 static PyMethodDef mesh_methods[] = {
-    {"_create", mesh_make, METH_VARARGS, NULL},
+    FAST_METHOD("_create", mesh_make, NULL),
     {"refit", mesh_refit, METH_NOARGS, "Fits the tree to where the points are now, and keeps its shape."},
     {"rebuild", mesh_rebuild, METH_NOARGS,
      "Builds the tree again, which pays once triangles have moved far."},
@@ -145,15 +153,17 @@ static void grid_dealloc(PyObject *self) {
     Py_TYPE(self)->tp_free(self);
 }
 
-// _create(dim_x, dim_y, dim_z, device, dtype): returns the id.
-static PyObject *grid_make(PyObject *self, PyObject *args) {
-    weft_hash_grid_desc desc = {0};
-    long long x, y, z;
+// Returns the id.
+static PyObject *grid_make(PyObject *self, KEYWORD_ARGUMENTS) {
     if (grid_of(self)) return refuse_again();
-    if (!PyArg_ParseTuple(args, "LLLO&O&", &x, &y, &z, parse_device, &desc.device, parse_optional_type,
-                          &desc.type))
-        return NULL;
-    memcpy(desc.dims, (int64_t[]){x, y, z}, sizeof desc.dims);
+    weft_hash_grid_desc desc = {0};
+    const keyword table[] = {
+        KEYWORD_AS("dims", desc.dims, parse_int64_triple),
+        KEYWORD("device", desc.device),
+        KEYWORD("dtype", desc.type),
+        {0},
+    };
+    if (!PARSE_KEYWORDS(table)) return NULL;
     if (!SUCCEEDED_UNLOCKED(weft_hash_grid_create(&desc, &((grid_object *)self)->grid))) return NULL;
     return PyLong_FromUnsignedLongLong(weft_hash_grid_id(grid_of(self)));
 }
@@ -176,7 +186,7 @@ static PyObject *grid_reserve(PyObject *self, PyObject *args) {
 }
 
 static PyMethodDef grid_methods[] = {
-    {"_create", grid_make, METH_VARARGS, NULL},
+    FAST_METHOD("_create", grid_make, NULL),
     {"_build", grid_build, METH_VARARGS, NULL},
     {"_reserve", grid_reserve, METH_VARARGS, NULL},
     {0},

@@ -184,13 +184,15 @@ static PyObject *make_struct(PyObject *Py_UNUSED(module), PyObject *args) {
     return result;
 }
 
-// The members of weft_array_field: name, NumPy's kind, bytes of one number, bytes in all, offset.
+// The members of weft_array_field, for NumPy.
 static PyObject *array_field_members(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(none)) {
     weft_array_field f;
 #define MEMBER(name, kind, member, first)                                                                    \
-    name, kind, (int)sizeof f.first, (int)sizeof f.member, (int)offsetof(weft_array_field, member)
-    return Py_BuildValue("(ssiii)(ssiii)(ssiii)(ssiii)(ssiii)(ssiii)", MEMBER("data", "u", data, data),
-                         MEMBER("grad", "u", grad, grad), MEMBER("shape", "i", shape, shape[0]),
+    Py_BuildValue("{ss ss si si si}", "name", name, "kind", kind, "item_bytes", (int)sizeof f.first,         \
+                  "size_bytes", (int)sizeof f.member, "offset_bytes",                                        \
+                  (int)offsetof(weft_array_field, member))
+    return Py_BuildValue("NNNNNN", MEMBER("data", "u", data, data), MEMBER("grad", "u", grad, grad),
+                         MEMBER("shape", "i", shape, shape[0]),
                          MEMBER("strides", "i", strides_bytes, strides_bytes[0]),
                          MEMBER("ndim", "u", ndim, ndim), MEMBER("flags", "u", flags, flags));
 }

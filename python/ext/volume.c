@@ -1,5 +1,5 @@
 // Volumes, as capsules that weft.Volume wraps.
-#include "ext.h"
+#include "keywords.h"
 
 static const char CAPSULE[] = "weft.Volume";
 
@@ -21,32 +21,58 @@ static int to_volume(PyObject *object, void *out) {
     return (*(weft_volume **)out = PyCapsule_GetPointer(object, CAPSULE)) != NULL;
 }
 
-#define THREE(x) &(x)[0], &(x)[1], &(x)[2]
-
-// (background or None, by_voxels, voxel size, the rows of the transform, translation, rebuildable, capacity)
-static int to_desc(PyObject *object, void *out) {
-    weft_volume_desc *d = out;
-    PyObject *background;
-    int by_voxels, rebuildable;
-    long long room[4];
-    if (!PyArg_ParseTuple(object, "Op(ddd)((ddd)(ddd)(ddd))(ddd)p(LLLL)", &background, &by_voxels,
-                          THREE(d->voxel_size), THREE(d->transform), THREE(d->transform + 3),
-                          THREE(d->transform + 6), THREE(d->translation), &rebuildable, THREE(room),
-                          &room[3]) ||
-        !parse_optional_type(background == Py_None ? background : (PyObject *)Py_TYPE(background), &d->type))
-        return 0;
-    d->by_voxels = by_voxels;
-    d->rebuildable = rebuildable;
-    d->capacity = (weft_volume_counts){room[0], room[1], room[2], room[3]};
-    d->background = d->type ? data_of(background, d->type->size_bytes) : NULL;
-    return !d->type || d->background;
+// A value of Weft's, which gives the type too, or None for an index volume.
+static int parse_background(PyObject *object, void *out) {
+    weft_volume_desc *desc = out;
+    if (object == Py_None) return true;
+    desc->type = require_type((PyObject *)Py_TYPE(object));
+    desc->background = desc->type ? data_of(object, desc->type->size_bytes) : NULL;
+    return desc->background != NULL;
 }
 
-// (points, mask, status)
-static int to_points(PyObject *object, void *out) {
-    weft_volume_points *p = out;
-    return PyArg_ParseTuple(object, "O&O&O&", parse_optional_array, &p->points, parse_optional_array,
-                            &p->mask, parse_optional_array, &p->status);
+// Three rows of three.
+static int parse_transform(PyObject *object, void *out) {
+    double *numbers = out;
+    return PyArg_Parse(object, "(O&O&O&)", parse_double_triple, numbers, parse_double_triple, numbers + 3,
+                       parse_double_triple, numbers + 6);
+}
+
+static int parse_counts(PyObject *object, void *out) {
+    weft_volume_counts *counts = out;
+    const keyword table[] = {
+        KEYWORD("voxels", counts->voxels),
+        KEYWORD("tiles", counts->tiles),
+        KEYWORD("lower_nodes", counts->lower_nodes),
+        KEYWORD("upper_nodes", counts->upper_nodes),
+        {0},
+    };
+    return parse_dict("a volume's capacity", table, object);
+}
+
+static int parse_desc(PyObject *object, void *out) {
+    weft_volume_desc *desc = out;
+    const keyword table[] = {
+        KEYWORD_AS("background", *desc, parse_background),
+        KEYWORD("by_voxels", desc->by_voxels),
+        KEYWORD_AS("voxel_size", desc->voxel_size, parse_double_triple),
+        KEYWORD_AS("transform", desc->transform, parse_transform),
+        KEYWORD_AS("translation", desc->translation, parse_double_triple),
+        KEYWORD("rebuildable", desc->rebuildable),
+        KEYWORD_AS("capacity", desc->capacity, parse_counts),
+        {0},
+    };
+    return parse_dict("a volume", table, object);
+}
+
+static int parse_points(PyObject *object, void *out) {
+    weft_volume_points *points = out;
+    const keyword table[] = {
+        KEYWORD("points", points->points),
+        KEYWORD("mask", points->mask),
+        KEYWORD("status", points->status),
+        {0},
+    };
+    return parse_dict("a volume's points", table, object);
 }
 
 // ---- Making and saving
@@ -86,32 +112,40 @@ static PyObject *next_grid(PyObject *Py_UNUSED(module), PyObject *capsule) {
     return new_volume(to_volume(capsule, &v) && SUCCEEDED_UNLOCKED(weft_volume_next_grid(v, &next)), &next);
 }
 
-static PyObject *create(PyObject *Py_UNUSED(module), PyObject *args) {
-    weft_volume_desc desc;
-    weft_volume_points points;
+static PyObject *create(PyObject *Py_UNUSED(module), KEYWORD_ARGUMENTS) {
+    weft_volume_desc desc = {0};
+    weft_volume_points points = {0};
+    const keyword table[] = {
+        KEYWORD_AS("desc", desc, parse_desc),
+        KEYWORD_AS("points", points, parse_points),
+        {0},
+    };
+    if (!PARSE_KEYWORDS(table)) return NULL;
     weft_volume *v;
-    return new_volume(PyArg_ParseTuple(args, "O&O&", to_desc, &desc, to_points, &points) &&
-                          SUCCEEDED_UNLOCKED(weft_volume_create(&desc, &points, &v)),
-                      &v);
+    return new_volume(SUCCEEDED_UNLOCKED(weft_volume_create(&desc, &points, &v)), &v);
 }
 
-static PyObject *create_box(PyObject *Py_UNUSED(module), PyObject *args) {
-    weft_volume_desc desc;
-    weft_volume_box box;
-    int in_world_space;
-    weft_device *device;
+static PyObject *create_box(PyObject *Py_UNUSED(module), KEYWORD_ARGUMENTS) {
+    weft_volume_desc desc = {0};
+    weft_volume_box box = {0};
+    weft_device *device = NULL;
+    const keyword table[] = {
+        KEYWORD_AS("desc", desc, parse_desc),
+        KEYWORD_AS("min", box.min, parse_double_triple),
+        KEYWORD_AS("max", box.max, parse_double_triple),
+        KEYWORD("in_world_space", box.in_world_space),
+        KEYWORD("device", device),
+        {0},
+    };
+    if (!PARSE_KEYWORDS(table)) return NULL;
     weft_volume *v;
-    if (!PyArg_ParseTuple(args, "O&(ddd)(ddd)pO&", to_desc, &desc, THREE(box.min), THREE(box.max),
-                          &in_world_space, parse_device, &device))
-        return NULL;
-    box.in_world_space = in_world_space;
     return new_volume(SUCCEEDED_UNLOCKED(weft_volume_create_box(&desc, &box, device, &v)), &v);
 }
 
 static PyObject *rebuild(PyObject *Py_UNUSED(module), PyObject *args) {
     weft_volume *v;
-    weft_volume_points points;
-    return none_if(PyArg_ParseTuple(args, "O&O&", to_volume, &v, to_points, &points) &&
+    weft_volume_points points = {0};
+    return none_if(PyArg_ParseTuple(args, "O&O&", to_volume, &v, parse_points, &points) &&
                    SUCCEEDED_UNLOCKED(weft_volume_rebuild(v, &points)));
 }
 
@@ -125,8 +159,9 @@ static PyObject *save(PyObject *Py_UNUSED(module), PyObject *args) {
 
 // ---- Describing
 
-static PyObject *counts_tuple(weft_volume_counts c) {
-    return tuple_of((int64_t[]){c.voxels, c.tiles, c.lower_nodes, c.upper_nodes}, 4);
+static PyObject *counts_dict(weft_volume_counts c) {
+    return Py_BuildValue("{sL sL sL sL}", "voxels", (long long)c.voxels, "tiles", (long long)c.tiles,
+                         "lower_nodes", (long long)c.lower_nodes, "upper_nodes", (long long)c.upper_nodes);
 }
 
 static PyObject *text_of(const char *name) {
@@ -145,7 +180,7 @@ static PyObject *describe(PyObject *Py_UNUSED(module), PyObject *capsule) {
         (Py_ssize_t)v->size_bytes, "type", v->type ? type_object(v->type) : Py_NewRef(Py_None), "name",
         text_of(v->name), "type_name", v->type_name, "is_index", PyBool_FromLong(v->is_index),
         "is_rebuildable", PyBool_FromLong(v->is_rebuildable), "by_voxels", PyBool_FromLong(v->by_voxels),
-        "counts", counts_tuple(v->counts), "grid_index", v->grid_index, "grid_count", v->grid_count,
+        "counts", counts_dict(v->counts), "grid_index", v->grid_index, "grid_count", v->grid_count,
         "feature_count", v->feature_count, "transform", triple(v->transform), triple(v->transform + 3),
         triple(v->transform + 6), "translation", triple(v->translation), "voxel_size", triple(v->voxel_size));
 }
@@ -153,7 +188,7 @@ static PyObject *describe(PyObject *Py_UNUSED(module), PyObject *capsule) {
 static PyObject *count(PyObject *Py_UNUSED(module), PyObject *capsule) {
     weft_volume *v;
     weft_volume_counts counts;
-    return to_volume(capsule, &v) && SUCCEEDED_UNLOCKED(weft_volume_count(v, &counts)) ? counts_tuple(counts)
+    return to_volume(capsule, &v) && SUCCEEDED_UNLOCKED(weft_volume_count(v, &counts)) ? counts_dict(counts)
                                                                                        : NULL;
 }
 
@@ -172,8 +207,9 @@ static PyObject *describe_feature(PyObject *Py_UNUSED(module), PyObject *args) {
         !succeeded(weft_volume_describe_feature(v, index, &f)))
         return NULL;
     char *start = weft_array_describe(weft_volume_describe(v)->bytes)->data;
-    return Py_BuildValue("NNnLs", text_of(f.name), PyLong_FromVoidPtr(start + f.offset_bytes),
-                         (Py_ssize_t)f.value_bytes, (long long)f.value_count, f.type_name);
+    return Py_BuildValue("{sN sN sn sL ss}", "name", text_of(f.name), "address",
+                         PyLong_FromVoidPtr(start + f.offset_bytes), "value_bytes", (Py_ssize_t)f.value_bytes,
+                         "value_count", (long long)f.value_count, "type_name", f.type_name);
 }
 
 // ---- Contents
@@ -188,33 +224,47 @@ static PyObject *feature_array(PyObject *Py_UNUSED(module), PyObject *args) {
     return ok ? new_array(array, NULL) : NULL;
 }
 
-static PyObject *list(PyObject *Py_UNUSED(module), PyObject *args) {
-    weft_volume *v;
-    weft_array *out;
-    int voxels;
-    return none_if(PyArg_ParseTuple(args, "O&O&p", to_volume, &v, parse_optional_array, &out, &voxels) &&
-                   SUCCEEDED_UNLOCKED((voxels ? weft_volume_voxels : weft_volume_tiles)(v, out)));
+static PyObject *list(PyObject *Py_UNUSED(module), KEYWORD_ARGUMENTS) {
+    weft_volume *v = NULL;
+    weft_array *out = NULL;
+    bool of_voxels = false;
+    const keyword table[] = {
+        KEYWORD_AS("volume", v, to_volume),
+        KEYWORD("out", out),
+        KEYWORD("of_voxels", of_voxels),
+        {0},
+    };
+    if (!PARSE_KEYWORDS(table)) return NULL;
+    return none_if(SUCCEEDED_UNLOCKED((of_voxels ? weft_volume_voxels : weft_volume_tiles)(v, out)));
 }
 
-static PyObject *copy_box(PyObject *Py_UNUSED(module), PyObject *args) {
-    weft_volume *v;
-    int32_t origin[3];
-    weft_array *dense;
-    int writes;
-    return none_if(PyArg_ParseTuple(args, "O&(iii)O&p", to_volume, &v, THREE(origin), parse_optional_array,
-                                    &dense, &writes) &&
-                   SUCCEEDED_UNLOCKED((writes ? weft_volume_write : weft_volume_read)(v, origin, dense)));
+static PyObject *copy_box(PyObject *Py_UNUSED(module), KEYWORD_ARGUMENTS) {
+    weft_volume *v = NULL;
+    int32_t origin[3] = {0};
+    weft_array *dense = NULL;
+    bool into_volume = false;
+    const keyword table[] = {
+        KEYWORD_AS("volume", v, to_volume),
+        KEYWORD_AS("origin", origin, parse_int32_triple),
+        KEYWORD("dense", dense),
+        KEYWORD("into_volume", into_volume),
+        {0},
+    };
+    if (!PARSE_KEYWORDS(table)) return NULL;
+    return none_if(
+        SUCCEEDED_UNLOCKED((into_volume ? weft_volume_write : weft_volume_read)(v, origin, dense)));
 }
 
 #define FUNCTION(name, flags) {"volume_" #name, name, flags, NULL}
+#define KEYWORD_FUNCTION(name) FAST_METHOD("volume_" #name, name, NULL)
 
 PyMethodDef volume_functions[] = {
     FUNCTION(decode, METH_VARARGS),
     FUNCTION(from_bytes, METH_VARARGS),
     FUNCTION(from_address, METH_VARARGS),
     FUNCTION(next_grid, METH_O),
-    FUNCTION(create, METH_VARARGS),
-    FUNCTION(create_box, METH_VARARGS),
+    KEYWORD_FUNCTION(create),
+    KEYWORD_FUNCTION(create_box),
     FUNCTION(rebuild, METH_VARARGS),
     FUNCTION(save, METH_VARARGS),
     FUNCTION(describe, METH_O),
@@ -222,7 +272,7 @@ PyMethodDef volume_functions[] = {
     FUNCTION(bounds, METH_O),
     FUNCTION(describe_feature, METH_VARARGS),
     FUNCTION(feature_array, METH_VARARGS),
-    FUNCTION(list, METH_VARARGS),
-    FUNCTION(copy_box, METH_VARARGS),
+    KEYWORD_FUNCTION(list),
+    KEYWORD_FUNCTION(copy_box),
     {0},
 };

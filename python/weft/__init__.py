@@ -283,7 +283,14 @@ _DEFERRED = {
     },
 }
 
-_core.configure(_errors.BY_STATUS, array, Launch, _classes.class_of, _classes.convert, _indirect_arrays.pick)
+_core.configure(
+    error_classes=_errors.BY_STATUS,
+    array_class=array,
+    launch_class=Launch,
+    class_of=_classes.class_of,
+    convert=_classes.convert,
+    pick=_indirect_arrays.pick,
+)
 _wheels.find_nvrtc_wheels()
 _naming.publish(globals(), [name for name in globals() if not name.startswith("_")])
 _pickles.serve_old_modules(types, utils, _sys.modules[__name__])

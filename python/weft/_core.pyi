@@ -1,6 +1,11 @@
+"""The extension. Where it takes keywords or a dict, a table in `python/ext` has the same names.
+
+The classes of dicts exist only here.
+"""
+
 import os
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypedDict
 
 from typing_extensions import Self
 
@@ -56,6 +61,8 @@ MEMORY_PINNED: int
 MEMORY_DEVICE: int
 MEMORY_POOLED: int
 MEMORY_MANAGED: int
+ACCESS_PEER: int
+ACCESS_POOL: int
 DL_NO_STREAM: int
 DL_NULL_STREAM: int
 GL_READ_WRITE: int
@@ -102,13 +109,13 @@ SOLVE_BREAKDOWN: int
 SOLVE_STALLED: int
 
 def configure(
-    errors: dict[int, type[Exception]],
+    *,
+    error_classes: dict[int, type[Exception]],
     array_class: type,
     launch_class: type,
     class_of: Callable[[Type], Any],
     convert: Callable[[Type, Any], Any],
     pick: Callable[[array, Any], Any],
-    /,
 ) -> None: ...
 def set_cache_path(path: str | None, /) -> None: ...
 def enable_cache(enabled: bool, /) -> None: ...
@@ -171,7 +178,7 @@ class Event:
     is_complete: bool
     def synchronize(self) -> None: ...
     def _create(
-        self, device: _DeviceLike, handle: int | None, timed: bool, interprocess: bool, /
+        self, *, device: _DeviceLike, handle: int | None, timed: bool, interprocess: bool
     ) -> None: ...
     def ipc_handle(self) -> bytes: ...
     def _open(self, handle: bytes, device: _DeviceLike, /) -> None: ...
@@ -187,7 +194,7 @@ class Stream:
     is_complete: bool
     _identity: int
     def synchronize(self) -> None: ...
-    def _create(self, device: _DeviceLike, priority: int, non_blocking: bool, /) -> None: ...
+    def _create(self, *, device: _DeviceLike, priority: int, non_blocking: bool) -> None: ...
     def _wrap(self, device: _DeviceLike, handle: int | None, /) -> None: ...
     def _take_current(self, device: _DeviceLike, /) -> None: ...
     def _make_current(self, device: _DeviceLike, order: bool, /) -> None: ...
@@ -200,25 +207,31 @@ class Graph:
     def _launch(self, stream: Stream | None, /) -> None: ...
     def _write_dot(self, path: str | os.PathLike[str], verbose: bool, /) -> None: ...
 
-def capture_begin(device: _DeviceLike, stream: Stream | None, external: bool, mode: int, /) -> None: ...
+def capture_begin(*, device: _DeviceLike, stream: Stream | None, external: bool, mode: int) -> None: ...
 def capture_end(device: _DeviceLike, stream: Stream | None, cls: type[Graph], /) -> Any: ...
 def capture_condition(
+    *,
     condition: Array,
     stream: Stream | None,
     body: Callable[[], None] | None,
-    otherwise: Callable[[], None] | None,
-    loops: bool,
-    /,
+    otherwise: Callable[[], None] | None = None,
+    loops: bool = False,
 ) -> None: ...
 def is_conditional_graph_supported() -> bool: ...
 def pool_is_enabled(device: _DeviceLike, /) -> bool: ...
 def pool_set_enabled(device: _DeviceLike, enabled: bool, /) -> None: ...
 def set_pools_by_default(enabled: bool, /) -> None: ...
-def pool_describe(device: _DeviceLike, /) -> tuple[int, int, int]: ...
+
+class _PoolInfo(TypedDict):
+    release_threshold_bytes: int
+    used_bytes: int
+    most_used_bytes: int
+
+def pool_describe(device: _DeviceLike, /) -> _PoolInfo: ...
 def pool_set_threshold(device: _DeviceLike, size_bytes: int, /) -> None: ...
-def access_is_supported(is_pool: bool, target: _DeviceLike, peer: _DeviceLike, /) -> bool: ...
-def access_is_enabled(is_pool: bool, target: _DeviceLike, peer: _DeviceLike, /) -> bool: ...
-def access_set_enabled(is_pool: bool, target: _DeviceLike, peer: _DeviceLike, enabled: bool, /) -> None: ...
+def access_is_supported(*, kind: int, target: _DeviceLike, peer: _DeviceLike) -> bool: ...
+def access_is_enabled(*, kind: int, target: _DeviceLike, peer: _DeviceLike) -> bool: ...
+def access_set_enabled(*, kind: int, target: _DeviceLike, peer: _DeviceLike, enabled: bool) -> None: ...
 
 class Type:
     kind: str
@@ -235,38 +248,133 @@ class Type:
     fields: dict[str, Type]
 
 def texture_type_of_rank(ndim: int, /) -> Type: ...
-def texture_create(*desc: Any) -> object: ...
+def texture_create(
+    *,
+    ndim: int,
+    device: _DeviceLike,
+    data: Array | None,
+    cuda_array: int | None,
+    size: tuple[int, int, int],
+    channels: int,
+    scalar: Any,
+    filter: int,
+    mip_filter: int,
+    address: Sequence[int],
+    counts_texels: bool,
+    level_count: int,
+    surface_access: bool,
+) -> object: ...
 def texture_find(id: int, /) -> object: ...
-def texture_describe(texture: object, /) -> dict[str, Any]: ...
-def texture_copy_array(texture: object, array: object, writes: bool, /) -> None: ...
+
+class _TextureInfo(TypedDict):
+    ndim: int
+    device: _devices.Device
+    size: tuple[int, int, int]
+    channels: int
+    scalar: Type
+    filter: int
+    mip_filter: int
+    address: tuple[int, int, int]
+    counts_texels: int
+    level_count: int
+    cuda_array: int
+    cuda_texture: int
+    cuda_surface: int
+    value: bytes
+    anchor: array
+
+def texture_describe(texture: object, /) -> _TextureInfo: ...
+def texture_copy_array(*, texture: object, texels: Array, into_texture: bool) -> None: ...
 def texture_copy(dest: object, source: object, /) -> None: ...
 def texture_mark_write(texture: object, /) -> None: ...
-def texture_register_gl(*desc: Any) -> object: ...
+def texture_register_gl(
+    *, name: int, target: int, device: _DeviceLike, access: int, surface_access: bool, gather: bool
+) -> object: ...
 def texture_map_gl(shared: object, /) -> object: ...
 def texture_unmap_gl(shared: object, /) -> None: ...
+
+class _VolumeCounts(TypedDict):
+    voxels: int
+    tiles: int
+    lower_nodes: int
+    upper_nodes: int
+
+class _VolumeDesc(TypedDict):
+    background: Any  # a value of Weft's, or None for an index volume
+    by_voxels: bool
+    voxel_size: Sequence[float]
+    transform: Sequence[Sequence[float]]
+    translation: Sequence[float]
+    rebuildable: bool
+    capacity: _VolumeCounts
+
+class _VolumePoints(TypedDict):
+    points: Array
+    mask: Array | None
+    status: Array | None
+
+class _VolumeInfo(TypedDict):
+    id: int
+    device: _devices.Device
+    bytes: array
+    size_bytes: int
+    type: Type | None
+    name: str
+    type_name: str
+    is_index: bool
+    is_rebuildable: bool
+    by_voxels: bool
+    counts: _VolumeCounts
+    grid_index: int
+    grid_count: int
+    feature_count: int
+    transform: tuple[tuple[float, float, float], ...]
+    translation: tuple[float, float, float]
+    voxel_size: tuple[float, float, float]
+
+class _VolumeFeature(TypedDict):
+    name: str
+    address: int
+    value_bytes: int
+    value_count: int
+    type_name: str
+
 def volume_decode(file: Any, device: object, /) -> object: ...
 def volume_from_bytes(data: object, copy: bool, /) -> object: ...
 def volume_from_address(address: int, size_bytes: int, device: object, /) -> object: ...
 def volume_next_grid(volume: object, /) -> object | None: ...
-def volume_create(desc: tuple[Any, ...], points: tuple[Any, ...], /) -> object: ...
+def volume_create(*, desc: _VolumeDesc, points: _VolumePoints) -> object: ...
 def volume_create_box(
-    desc: tuple[Any, ...], low: Any, high: Any, in_world: bool, device: object, /
+    *,
+    desc: _VolumeDesc,
+    min: Sequence[float],
+    max: Sequence[float],
+    in_world_space: bool,
+    device: _DeviceLike,
 ) -> object: ...
-def volume_rebuild(volume: object, points: tuple[Any, ...], /) -> None: ...
+def volume_rebuild(volume: object, points: _VolumePoints, /) -> None: ...
 def volume_save(volume: object, path: bytes, codec: int, /) -> None: ...
-def volume_describe(volume: object, /) -> dict[str, Any]: ...
-def volume_count(volume: object, /) -> tuple[int, int, int, int]: ...
+def volume_describe(volume: object, /) -> _VolumeInfo: ...
+def volume_count(volume: object, /) -> _VolumeCounts: ...
 def volume_bounds(volume: object, /) -> tuple[tuple[int, int, int], tuple[int, int, int]]: ...
-def volume_describe_feature(volume: object, index: int, /) -> tuple[str, int, int, int, str]: ...
+def volume_describe_feature(volume: object, index: int, /) -> _VolumeFeature: ...
 def volume_feature_array(volume: object, index: int, dtype: object, /) -> Any: ...
-def volume_list(volume: object, out: object, voxels: bool, /) -> None: ...
-def volume_copy_box(volume: object, origin: Any, dense: object, writes: bool, /) -> None: ...
+def volume_list(*, volume: object, out: Array, of_voxels: bool) -> None: ...
+def volume_copy_box(*, volume: object, origin: Sequence[int], dense: Array, into_volume: bool) -> None: ...
 def type_of(annotation: object, /) -> Type | None: ...
 def type_matches(pattern: object, annotation: object, /) -> bool: ...
 def make_type(kind: str, of: object = ..., rows: int = 0, columns: int = 0, /) -> Type: ...
 def make_tile(element: Type, /, *shape: int) -> Type: ...
 def make_struct(name: str, fields: list[tuple[str, Type]], /) -> Type: ...
-def array_field_members() -> tuple[tuple[str, str, int, int, int], ...]: ...
+
+class _ArrayFieldMember(TypedDict):
+    name: str
+    kind: str  # NumPy's letter
+    item_bytes: int
+    size_bytes: int
+    offset_bytes: int
+
+def array_field_members() -> tuple[_ArrayFieldMember, ...]: ...
 def load(value: object, index: int, /) -> Any: ...
 def store(value: object, index: int, number: object, /) -> None: ...
 def load_all(value: object, /) -> list[Any]: ...
@@ -277,19 +385,26 @@ def number_base() -> Any: ...
 class Source:
     def __init__(self, name: bytes, text: str, /) -> None: ...
 
+class _Parameter(TypedDict):
+    type: Type | tuple[Type, ...] | None
+    default: Any  # NotImplemented if there is none
+    passing: int
+
 class Function:
     def __init__(
         self,
+        *,
         name: str,
         source: Source,
         line: int,
-        parameters: Sequence[tuple[Type | None, Any] | tuple[Type | None, Any, int]],
-        result: Type | None,
-        earlier: Function | None,
+        parameters: tuple[_Parameter, ...],
+        result: Type | tuple[Type, ...] | None,
+        result_is_local: bool,
+        overloads: Function | None,
         scope: object,
-        snippets: tuple[str | None, str | None, str | None] = ...,
-        result_is_local: bool = ...,
-        /,
+        snippet: str | None,
+        adjoint_snippet: str | None,
+        replay_snippet: str | None,
     ) -> None: ...
     def _set_rule(self, kind: int, rule: Function, /) -> None: ...
     def _set_inline(self, inline: bool, /) -> None: ...
@@ -301,13 +416,13 @@ def language_lookup(name: str, /) -> Type | float | str | None: ...
 class GLBuffer:
     copies: bool
     def unmap(self) -> None: ...
-    def _register(self, name: int, device: _DeviceLike, access: int, may_copy: bool, /) -> None: ...
+    def _register(self, *, name: int, device: _DeviceLike, access: int, may_copy: bool) -> None: ...
     def _map(self, dtype: Any, shape: _Shape, /) -> array: ...
 
 class Bvh:
     def refit(self) -> None: ...
     def _create(
-        self, lowers: Array, uppers: Array, groups: Array | None, builder: int, leaf_size: int, /
+        self, *, lowers: Array, uppers: Array, groups: Array | None, builder: int, leaf_size: int
     ) -> int: ...
     def _rebuild(self, builder: int, /) -> None: ...
 
@@ -316,6 +431,7 @@ class Mesh:
     def rebuild(self) -> None: ...
     def _create(
         self,
+        *,
         points: Array,
         indices: Array,
         velocities: Array | None,
@@ -323,30 +439,31 @@ class Mesh:
         support_winding_number: bool,
         builder: int,
         leaf_size: int,
-        /,
     ) -> int: ...
     def _set_points(self, points: Array, /) -> None: ...
     def _set_velocities(self, velocities: Array | None, /) -> None: ...
 
 class HashGrid:
-    def _create(self, dim_x: int, dim_y: int, dim_z: int, device: _DeviceLike, dtype: Any, /) -> int: ...
+    def _create(self, *, dims: tuple[int, int, int], device: _DeviceLike, dtype: Any) -> int: ...
     def _build(self, points: Array, cell_size: float, groups: Array | None, /) -> None: ...
     def _reserve(self, point_count: int, with_groups: bool, /) -> None: ...
 
-def dlpack_export(source: Array, stream: int, is_versioned: bool, is_copy: bool, /) -> Any: ...
+def dlpack_export(
+    *, source: Array, stream: int, is_versioned: bool = False, is_copy: bool = False
+) -> Any: ...
 def dlpack_import(capsule: object, dtype: Any, /) -> array: ...
 def dlpack_device(device: _DeviceLike, /) -> tuple[int, int]: ...
 def dlpack_stream(kind: int, ordinal: int, /) -> int | None: ...
 def wrap_tensor(
+    *,
     address: int,
     scalar: Any,
     shape: Sequence[int],
     strides: Sequence[int] | None,
     device: _DeviceLike,
     dtype: Any,
-    read_only: bool,
+    read_only: bool = False,
     owner: object,
-    /,
 ) -> array: ...
 def device_from_address(address: int, /) -> _devices.Device: ...
 def take_over(device: _DeviceLike, foreign: int, /) -> None: ...
@@ -354,7 +471,7 @@ def hand_over(device: _DeviceLike, foreign: int, /) -> None: ...
 def set_borrower(function: Callable[[Any, Any, str, str], object], /) -> None: ...
 def ipc_handle(source: Array, /) -> bytes: ...
 def ipc_open(
-    handle: bytes, dtype: Any, shape: _Shape, strides: Sequence[int] | None, device: _DeviceLike, /
+    *, handle: bytes, dtype: Any, shape: _Shape, strides: Sequence[int] | None, device: _DeviceLike
 ) -> array: ...
 
 class Array:
@@ -390,6 +507,11 @@ class Array:
     def _held(self) -> list[Any]: ...
     def _to_field(self) -> bytes: ...
 
+class _Bucket(TypedDict):
+    address: int
+    count: int
+    lengths_address: int
+
 class Indirect:
     _weft_type_: Type
     device: _devices.Device
@@ -404,13 +526,13 @@ class Indirect:
     def _index(self, base: Array | Indirect, indices: tuple[Any, ...], /) -> None: ...
     def _fabric(
         self,
+        *,
         dtype: Any,
         device: _DeviceLike,
-        buckets: tuple[Any, ...],
+        buckets: tuple[_Bucket, ...],
         is_jagged: bool,
         read_only: bool,
         owner: object,
-        /,
     ) -> None: ...
     def _fill(self, value: object, /) -> None: ...
 
@@ -428,15 +550,15 @@ def zeros(
 empty = zeros
 
 def wrap(
+    *,
     shape: _Shape | None,
     dtype: Any,
     device: _DeviceLike,
     address: int,
-    strides: Sequence[int] | None,
-    read_only: bool,
+    strides: Sequence[int] | None = None,
+    read_only: bool = False,
     owner: object,
     pinned: bool = False,
-    /,
 ) -> array: ...
 def pick(source: Array, key: Any, /) -> Any:
     """The indexed array for a key, even if the key has only slices."""
@@ -451,20 +573,21 @@ def copy(
 ) -> None: ...
 def make_mapper(callee: Function | Type | str, /) -> object: ...
 def run_map(
+    *,
     mapper: object,
     inputs: tuple[Any, ...],
-    outputs: tuple[Any, ...] | None = None,
-    device: _DeviceLike = None,
-    block_dim: int = 0,
-    /,
+    outputs: tuple[Any, ...] | None,
+    device: _DeviceLike,
+    block_dim: int,
 ) -> Any: ...
 def define_map(
     mapper: object, inputs: tuple[Any, ...], outputs: tuple[Any, ...] | None, blank: Function, /
 ) -> tuple[str, dict[str, Type]]: ...
 def matmul(
-    a: array, b: array, c: array | None, d: array, alpha: float, beta: float, allow_tf32x3: bool, /
+    *, a: array, b: array, c: array | None, d: array, alpha: float, beta: float, allow_tf32x3: bool
 ) -> None: ...
 def matmul_adjoint(
+    *,
     a: array,
     b: array,
     adj_a: array | None,
@@ -474,96 +597,162 @@ def matmul_adjoint(
     alpha: float,
     beta: float,
     allow_tf32x3: bool,
-    /,
 ) -> None: ...
 def array_scan(dest: array, source: array, inclusive: bool, /) -> None: ...
 def array_sum(
-    dest: array | None, a: array, axis: int | None, count: int | None, b: array = ..., /
+    *, dest: array | None, a: array, b: array = ..., axis: int | None, count: int | None
 ) -> Any: ...
 def sort_pairs(
+    *,
     keys: array,
     values: array,
     count: int,
-    begin_bit: int,
-    end_bit: int | None,
+    begin_bit: int = 0,
+    end_bit: int | None = None,
     starts: array = ...,
-    ends: array | None = ...,
-    /,
+    ends: array | None = None,
 ) -> None: ...
 def runlength_encode(
-    values: array, count: int | None, run_values: array, run_lengths: array, run_count: array, /
+    *, values: array, count: int | None, run_values: array, run_lengths: array, run_count: array
 ) -> None: ...
 def array_cast(dest: array, source: array, count: int | None, /) -> None: ...
 def coloring_assign(edges: array, colors: array, order: int, /) -> int: ...
-def coloring_assign_into(edges: array, colors: array, order: int, color_count: array, /) -> None: ...
-def coloring_balance(edges: array, colors: array, color_count: int, target_ratio: float, /) -> float: ...
+def coloring_assign_into(*, edges: array, colors: array, order: int, color_count: array) -> None: ...
+def coloring_balance(*, edges: array, colors: array, color_count: int, target_ratio: float) -> float: ...
 def coloring_balance_into(
-    edges: array, colors: array, color_count: int, counted: array | None, target_ratio: float, ratio: array, /
+    *, edges: array, colors: array, color_count: int, counted: array | None, target_ratio: float, ratio: array
 ) -> None: ...
 def coloring_pack_groups(colors: array, nodes: array, offsets: array, /) -> None: ...
 def coloring_groups(colors: array, color_count: int, device: _DeviceLike, /) -> tuple[Any, ...]: ...
+
+class _Operator(TypedDict, total=False):
+    """One of the three."""
+
+    sparse: _Bsr
+    array: Array
+    matvec: Callable[..., object]
+
+class _SolveOutputs(TypedDict):
+    iterations: array
+    squared_residuals: array
+    squared_tolerances: array
+    states: array | None
+
+class _SolveResult(TypedDict):
+    state: int
+    iterations: int
+    residual: float
+    tolerance: float
+
 def operator_apply(
-    operator: tuple[Any, Any, Any], x: array, y: array | None, z: array, alpha: float, beta: float, /
+    *, a: _Operator, x: array, y: array | None, z: array, alpha: float, beta: float
 ) -> None: ...
-def inverse_diagonal(operator: tuple[Any, Any, Any], of_magnitudes: bool, /) -> Any: ...
+def inverse_diagonal(operator: _Operator | None, of_magnitudes: bool, /) -> Any: ...
 def solve(
+    *,
     solver: int,
-    a: tuple[Any, Any, Any],
-    m: tuple[Any, Any, Any],
-    is_left: bool,
+    a: _Operator | None,
     b: array,
     x: array,
     dtype: object,
-    tolerances: tuple[float, float],
-    maxiter_restart_check_every: tuple[int, int, int],
-    batch: tuple[array | None, int],
-    monitor: object,
-    has_loop: bool,
-    outputs: tuple[array | None, ...],
-    /,
-) -> Any: ...
+    preconditioner: _Operator | None,
+    preconditions_left: bool,
+    tolerance: float,
+    absolute_tolerance: float,
+    max_iterations: int,
+    restart: int,
+    check_every: int,
+    batch_offsets: array | None,
+    max_batch_length: int,
+    monitor: Callable[[int, float, float], object] | None,
+    unrolls: bool,
+    outputs: _SolveOutputs | None,
+) -> _SolveResult | None: ...
 def optimizer_state(param: array, old: array | None, /) -> array: ...
 def adam_step(
-    rows: tuple[tuple[array, ...], ...], lr: float, beta1: float, beta2: float, eps: float, t: int, /
+    *,
+    params: tuple[array, ...],
+    grads: tuple[array, ...],
+    first_moments: tuple[array, ...],
+    second_moments: tuple[array, ...],
+    lr: float,
+    beta1: float,
+    beta2: float,
+    eps: float,
+    step_count: int,
 ) -> int: ...
 def sgd_step(
-    rows: tuple[tuple[array, ...], ...],
+    *,
+    params: tuple[array, ...],
+    grads: tuple[array, ...],
+    velocities: tuple[array, ...],
     lr: float,
     momentum: float,
     dampening: float,
     weight_decay: float,
     nesterov: bool,
-    t: int,
-    /,
+    step_count: int,
 ) -> int: ...
+
+class _KernelRecipe(TypedDict):
+    function: Function
+    types: tuple[Type, ...] | None  # of an overload's parameters
+    max_unroll: int
+    disable_backward: bool
+    disable_fusion: bool
+    cpu_order: int
+    debug: bool
+    verify_floats: bool
+    fast_math: bool
+    deterministic: bool
+    block_dim: int
 
 class Kernel:
     def _hash(self) -> bytes: ...
     def _forget(self) -> None: ...
     def _make(self) -> None: ...
     def _specializations(self) -> list[tuple[Type, ...]]: ...
-    def _compile(
+    def _build(self, *, arch: int, adjoint: bool, general: bool, tangent: bool, block_dim: int) -> None: ...
+    def _listing(
         self,
+        *,
         arch: int,
         adjoint: bool,
         general: bool,
         tangent: bool,
-        listing: int,
-        after: str | None = None,
-        block_dim: int = 0,
-        /,
-    ) -> str | None: ...
+        block_dim: int,
+        stage: int,
+        after: str | None,
+    ) -> str: ...
 
-def surface_decode(data: Any, name: str | None, format: int, device: Any, /) -> tuple[Any, Any]: ...
-def surface_encode(points: Array, indices: Array, name: str | None, format: int, /) -> bytes: ...
-def marching_cubes(field: Array, threshold: float, lower: Any, upper: Any, /) -> tuple[Any, Any]: ...
-def marching_tables() -> tuple[bytes, bytes, bytes, bytes]: ...
+def surface_decode(
+    *, data: Any, name: str | None, format: int, device: _DeviceLike
+) -> tuple[array, array]: ...
+def surface_encode(*, points: Array, indices: Array, name: str | None, format: int) -> bytes: ...
+def marching_cubes(
+    *, field: Array, threshold: float, lower: Sequence[float] | None, upper: Sequence[float] | None
+) -> tuple[array, array]: ...
+
+class _MarchingTables(TypedDict):
+    corners: bytes
+    edges: bytes
+    triangle_counts: bytes
+    triangles: bytes
+
+def marching_tables() -> _MarchingTables: ...
 def build_kernels(kernels: tuple[Kernel, ...], devices: tuple[Device, ...], block_dim: int, /) -> None: ...
 def set_log_sink(sink: Callable[[int, str], None], /) -> None: ...
-def configure_log(level: int, quiet: bool, launches: bool, echo: bool, /) -> None: ...
+def configure_log(*, level: int, quiet: bool, logs_launches: bool, echoes_errors: bool) -> None: ...
 def describe_system() -> str: ...
 def timing_begin(kinds: int, includes_cpu: bool, /) -> None: ...
-def timing_end() -> list[tuple[Any, str, int, float]]: ...
+
+class _Timing(TypedDict):
+    device: _devices.Device
+    name: str
+    kind: int
+    milliseconds: float
+
+def timing_end() -> list[_Timing]: ...
 def set_profiler_running(device: _DeviceLike, running: bool, /) -> None: ...
 def compiler_version() -> int: ...
 def compiler_archs() -> list[int]: ...
@@ -621,6 +810,11 @@ def launch_tiled(
     block_dim: int = 0,
 ) -> Any: ...
 
+class _ArrayLabel(TypedDict):
+    array: Array
+    text: str | None
+    is_marked: bool
+
 class Tape:
     _launches: Any
     _steps: list[Any]
@@ -648,66 +842,74 @@ class Tape:
     ) -> None: ...
     def _picture(
         self,
-        labels: tuple[tuple[array, str | None, bool], ...],
-        flags: tuple[bool, bool, bool, bool],
+        *,
+        labels: tuple[_ArrayLabel, ...],
+        prefers_long_names: bool,
+        keeps_repeats: bool,
+        hides_inputs: bool,
+        ignores_scopes: bool,
         direction: str,
-        /,
     ) -> str: ...
 
 def switch_tape(tape: Tape | None, /) -> None: ...
 def has_started() -> bool: ...
 def checkpointed_loop(
-    steps: int, step: Callable[[int], object], state: tuple[array, ...], interval: int, tolerance: float, /
+    *,
+    step_count: int,
+    step: Callable[[int], object],
+    state: tuple[array, ...],
+    interval: int,
+    tolerance: float,
 ) -> None: ...
 
-# A matrix is what `BsrMatrix._parts` gives. One that is written comes back as a list of the same.
-def bsr_create(block: Any, device: Device | str | None, rows: int, columns: int, /) -> list[Any]: ...
-def bsr_reserve(matrix: tuple[Any, ...], capacity: int, /) -> list[Any]: ...
-def bsr_sync_nnz(matrix: tuple[Any, ...], /) -> int: ...
-def bsr_set_zero(matrix: tuple[Any, ...], rows: int, columns: int, topology: int, /) -> list[Any]: ...
+class _Bsr(TypedDict):
+    nrow: int
+    ncol: int
+    nnz: int
+    offsets: array
+    row_counts: array | None
+    columns: array
+    values: array | None  # None in a pattern
+    overflow: array | None
+
+# What a call that writes a matrix returns: those items of its `_Bsr` that are new.
+_BsrChanges: TypeAlias = dict[str, Any]
+
+def bsr_create(*, block: Any, device: _DeviceLike, nrow: int, ncol: int) -> _BsrChanges: ...
+def bsr_reserve(*, matrix: _Bsr, capacity: int) -> _BsrChanges: ...
+def bsr_sync_nnz(*, matrix: _Bsr) -> int: ...
+def bsr_set_zero(*, matrix: _Bsr, nrow: int, ncol: int, topology: int) -> _BsrChanges: ...
 def bsr_set_padding(
-    matrix: tuple[Any, ...],
-    rows: int,
-    columns: int,
-    per_row: int,
-    of_rows: array | None,
-    capacity: int | None,
-    /,
-) -> list[Any]: ...
-def bsr_block_rows(matrix: tuple[Any, ...], out: array, /) -> None: ...
+    *, matrix: _Bsr, nrow: int, ncol: int, per_row: int, of_rows: array | None, capacity: int | None
+) -> _BsrChanges: ...
+def bsr_block_rows(*, matrix: _Bsr, out: array) -> None: ...
 def bsr_set_triplets(
-    dest: tuple[Any, ...],
+    *,
+    matrix: _Bsr,
     rows: array,
     columns: array,
     values: array | None,
     count: array | None,
-    prunes: bool,
+    prunes_zeros: bool,
     topology: int,
-    /,
-) -> list[Any]: ...
-def bsr_compress(matrix: tuple[Any, ...], prunes: bool, topology: int, /) -> list[Any]: ...
-def bsr_set_diagonal(dest: tuple[Any, ...], rows: int, columns: int, blocks: array, /) -> list[Any]: ...
-def bsr_get_diagonal(matrix: tuple[Any, ...], scale: float, out: array, /) -> None: ...
-def bsr_set_dense(dest: tuple[Any, ...], dense: array, /) -> list[Any]: ...
-def bsr_get_dense(matrix: tuple[Any, ...], scale: float, out: array, /) -> None: ...
-def bsr_assign(
-    dest: tuple[Any, ...], source: tuple[Any, ...], scale: float, transposes: bool, topology: int, /
-) -> list[Any]: ...
-def bsr_scale(matrix: tuple[Any, ...], alpha: float, /) -> None: ...
-def bsr_add(
-    z: tuple[Any, ...], x: tuple[Any, ...], y: tuple[Any, ...], alpha: float, beta: float, topology: int, /
-) -> list[Any]: ...
+) -> _BsrChanges: ...
+def bsr_compress(*, matrix: _Bsr, prunes_zeros: bool, topology: int) -> _BsrChanges: ...
+def bsr_set_diagonal(*, matrix: _Bsr, nrow: int, ncol: int, blocks: array) -> _BsrChanges: ...
+def bsr_get_diagonal(*, matrix: _Bsr, scale: float, out: array) -> None: ...
+def bsr_set_dense(*, matrix: _Bsr, dense: array) -> _BsrChanges: ...
+def bsr_get_dense(*, matrix: _Bsr, scale: float, out: array) -> None: ...
+def bsr_assign(*, dest: _Bsr, source: _Bsr, scale: float, transposes: bool, topology: int) -> _BsrChanges: ...
+def bsr_scale(*, matrix: _Bsr, alpha: float) -> None: ...
+def bsr_add(*, x: _Bsr, y: _Bsr, z: _Bsr, alpha: float, beta: float, topology: int) -> _BsrChanges: ...
 def bsr_mm(
-    z: tuple[Any, ...],
-    x: tuple[Any, ...],
-    y: tuple[Any, ...],
+    *,
+    x: _Bsr,
+    y: _Bsr,
+    z: _Bsr,
     alpha: float,
     beta: float,
     topology: int,
-    pattern: tuple[Any, ...] | None,
+    pattern: _Bsr | None,
     max_new_nnz: int | None,
-    /,
-) -> list[Any]: ...
-def bsr_mv(
-    a: tuple[Any, ...], x: array, y: array, alpha: float, beta: float, transposes: bool, /
-) -> None: ...
+) -> _BsrChanges: ...
+def bsr_mv(*, matrix: _Bsr, x: array, y: array, alpha: float, beta: float, transposes: bool) -> None: ...

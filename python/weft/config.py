@@ -143,7 +143,12 @@ def _set_access_mode(mode: LaunchArrayAccessMode) -> None:
 
 
 def _configure_log() -> None:
-    _core.configure_log(_core.LOG_DEBUG if verbose else log_level, quiet, print_launches, echo_errors)
+    _core.configure_log(
+        level=_core.LOG_DEBUG if verbose else log_level,
+        quiet=quiet,
+        logs_launches=print_launches,
+        echoes_errors=echo_errors,
+    )
 
 
 class _Config(ModuleType):

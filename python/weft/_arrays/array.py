@@ -72,13 +72,29 @@ class array(_core.Array, Elements, Generic[DType, NDim]):
         if ptr is not None and shape is None:
             raise TypeError("expected a shape with an array's ptr")
         if ptr == 0:
-            layout = _core.wrap(shape, dtype, device, _NEVER_TOUCHED, strides, False, None, pinned)
+            layout = _core.wrap(
+                shape=shape,
+                dtype=dtype,
+                device=device,
+                address=_NEVER_TOUCHED,
+                strides=strides,
+                owner=None,
+                pinned=pinned,
+            )
             if layout.size:
                 _Null.become(self, layout)
                 return
         if ptr is not None:
             lifetime = _Owner()
-            made = _core.wrap(shape, dtype, device, ptr, strides, False, lifetime, pinned)
+            made = _core.wrap(
+                shape=shape,
+                dtype=dtype,
+                device=device,
+                address=ptr,
+                strides=strides,
+                owner=lifetime,
+                pinned=pinned,
+            )
             self._capacity, self.deleter = capacity, deleter
             if deleter:
                 weakref.finalize(lifetime, deleter, ptr, capacity or made._extent)

@@ -38,7 +38,10 @@ def dlpack_capsule(
         _core.copy(source, self)
     is_versioned = max_version is not None and max_version[0] >= _VERSION[0]
     return _core.dlpack_export(
-        source, _core.DL_NULL_STREAM if stream is None else stream, is_versioned, bool(copy)
+        source=source,
+        stream=_core.DL_NULL_STREAM if stream is None else stream,
+        is_versioned=is_versioned,
+        is_copy=bool(copy),
     )
 
 

@@ -34,7 +34,15 @@ def wrap_numpy(data: Any, dtype: Any, shape: Shape | None = None) -> _core.Array
     if not values.flags.aligned or (inner and values.size and not values[(0,) * ndim].flags.c_contiguous):
         values = values.copy()
     address, read_only = values.__array_interface__["data"]
-    made = _core.wrap(values.shape[:ndim], dtype, "cpu", address, values.strides[:ndim], read_only, values)
+    made = _core.wrap(
+        shape=values.shape[:ndim],
+        dtype=dtype,
+        device="cpu",
+        address=address,
+        strides=values.strides[:ndim],
+        read_only=read_only,
+        owner=values,
+    )
     hold_arrays(made, data)
     return made
 

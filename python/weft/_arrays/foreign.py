@@ -47,7 +47,14 @@ def _wrap_interface(owner: Any, interface: Mapping[str, Any], device: Any, dtype
         shape, strides, scalar = (*shape, scalar.itemsize), strides and (*strides, 1), np.dtype(np.uint8)
     address, read_only = interface["data"]
     return _core.wrap_tensor(
-        address, dtype_from_numpy(scalar), shape, strides, device, dtype, read_only, owner
+        address=address,
+        scalar=dtype_from_numpy(scalar),
+        shape=shape,
+        strides=strides,
+        device=device,
+        dtype=dtype,
+        read_only=read_only,
+        owner=owner,
     )
 
 

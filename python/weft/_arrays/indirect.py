@@ -164,13 +164,23 @@ class fabricarray(_Fabric, Generic[DType, NDim]):
             _, code, count, depth, role = entry["type"]
             pointers, device = entry["pointers"], interface["device"]
             lengths = entry["array_lengths"] if depth else [0] * len(pointers)
-            buckets = tuple(tuple(map(int, b)) for b in zip(pointers, entry["counts"], lengths, strict=True))
+            buckets: list[_core._Bucket] = [
+                {"address": int(address), "count": int(size), "lengths_address": int(lengths_address)}
+                for address, size, lengths_address in zip(pointers, entry["counts"], lengths, strict=True)
+            ]
         except (KeyError, TypeError, ValueError) as error:
             raise ValueError(f"cannot read the fabric attribute {attrib!r}: {error!r}") from None
         if depth not in (0, 1) or ndim not in (None, depth + 1):
             raise ValueError(f"the fabric attribute {attrib!r} has {depth + 1} dimensions, not {ndim or 2}")
         self.dtype = _fabric_dtype(code, count, role)
-        self._fabric(self.dtype, device, buckets, depth, entry.get("access") == 1, data)
+        self._fabric(
+            dtype=self.dtype,
+            device=device,
+            buckets=tuple(buckets),
+            is_jagged=bool(depth),
+            read_only=entry.get("access") == 1,
+            owner=data,
+        )
 
     def __getitem__(self, indices: Any) -> Any:
         return indexedfabricarray(self, indices)

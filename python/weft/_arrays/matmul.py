@@ -35,7 +35,7 @@ def matmul(
     cores, at nearly full accuracy. A tape differentiates the product.
     """
     _prepare("matmul", 2, a, device)
-    _core.matmul(a, b, c, d, alpha, beta, allow_tf32x3_arith)
+    _core.matmul(a=a, b=b, c=c, d=d, alpha=alpha, beta=beta, allow_tf32x3=allow_tf32x3_arith)
 
 
 def batched_matmul(
@@ -50,7 +50,7 @@ def batched_matmul(
 ) -> None:
     """`matmul` for each index of the first of three dimensions."""
     _prepare("batched_matmul", 3, a, device)
-    _core.matmul(a, b, c, d, alpha, beta, allow_tf32x3_arith)
+    _core.matmul(a=a, b=b, c=c, d=d, alpha=alpha, beta=beta, allow_tf32x3=allow_tf32x3_arith)
 
 
 def adj_matmul(
@@ -68,7 +68,17 @@ def adj_matmul(
 ) -> None:
     """Adds to `adj_a`, `adj_b` and `adj_c`, unless they are None, what `matmul` passes back from `adj_d`."""
     _prepare("adj_matmul", 2, a, device)
-    _core.matmul_adjoint(a, b, adj_a, adj_b, adj_c, adj_d, alpha, beta, allow_tf32x3_arith)
+    _core.matmul_adjoint(
+        a=a,
+        b=b,
+        adj_a=adj_a,
+        adj_b=adj_b,
+        adj_c=adj_c,
+        adj_d=adj_d,
+        alpha=alpha,
+        beta=beta,
+        allow_tf32x3=allow_tf32x3_arith,
+    )
 
 
 def adj_batched_matmul(
@@ -86,4 +96,14 @@ def adj_batched_matmul(
 ) -> None:
     """`adj_matmul` for `batched_matmul`."""
     _prepare("adj_batched_matmul", 3, a, device)
-    _core.matmul_adjoint(a, b, adj_a, adj_b, adj_c, adj_d, alpha, beta, allow_tf32x3_arith)
+    _core.matmul_adjoint(
+        a=a,
+        b=b,
+        adj_a=adj_a,
+        adj_b=adj_b,
+        adj_c=adj_c,
+        adj_d=adj_d,
+        alpha=alpha,
+        beta=beta,
+        allow_tf32x3=allow_tf32x3_arith,
+    )

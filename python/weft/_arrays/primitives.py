@@ -30,7 +30,7 @@ def array_sum(
     With neither `out` nor `axis`, it waits for the device and returns a NumPy value. Otherwise it returns an
     array, which a tape can differentiate.
     """
-    result = _core.array_sum(out, values, axis, value_count)
+    result = _core.array_sum(dest=out, a=values, axis=axis, count=value_count)
     return _first_element(result) if out is None and axis is None else result
 
 
@@ -39,7 +39,7 @@ def array_inner(
 ) -> Any:
     """As `array_sum`, for the dot products of the elements of `a` and `b`."""
     with as_mismatch():
-        result = _core.array_sum(out, a, axis, count, b)
+        result = _core.array_sum(dest=out, a=a, axis=axis, count=count, b=b)
     return _first_element(result) if out is None and axis is None else result
 
 
@@ -47,7 +47,7 @@ def radix_sort_pairs(
     keys: array, values: array, count: int, begin_bit: int = 0, end_bit: int | None = None
 ) -> None:
     """A stable sort of the first `count` pairs by those bits of their keys. It needs room for 2 * count."""
-    _core.sort_pairs(keys, values, count, begin_bit, end_bit)
+    _core.sort_pairs(keys=keys, values=values, count=count, begin_bit=begin_bit, end_bit=end_bit)
 
 
 def segmented_sort_pairs(
@@ -59,7 +59,9 @@ def segmented_sort_pairs(
 ) -> None:
     """As `radix_sort_pairs`, for each segment by itself. By default a segment ends where the next starts."""
     with as_mismatch():
-        _core.sort_pairs(keys, values, count, 0, None, segment_start_indices, segment_end_indices)
+        _core.sort_pairs(
+            keys=keys, values=values, count=count, starts=segment_start_indices, ends=segment_end_indices
+        )
 
 
 def runlength_encode(
@@ -74,7 +76,9 @@ def runlength_encode(
     Their number goes into `run_count`, which is returned. Without that, it waits and returns the number.
     """
     counter = empty(1, int, getattr(values, "device", None)) if run_count is None else run_count
-    _core.runlength_encode(values, value_count, run_values, run_lengths, counter)
+    _core.runlength_encode(
+        values=values, count=value_count, run_values=run_values, run_lengths=run_lengths, run_count=counter
+    )
     return int(_first_element(counter)) if run_count is None else counter
 
 
@@ -112,7 +116,7 @@ def graph_coloring_assign(
     """
     if color_count is None:
         return _core.coloring_assign(edges, node_colors, algorithm)
-    _core.coloring_assign_into(edges, node_colors, algorithm, color_count)
+    _core.coloring_assign_into(edges=edges, colors=node_colors, order=algorithm, color_count=color_count)
     return color_count
 
 
@@ -139,9 +143,18 @@ def graph_coloring_balance(
     """
     if ratio is None:
         count = int(_first_element(color_count)) if isinstance(color_count, array) else color_count
-        return _core.coloring_balance(edges, node_colors, count, target_max_min_ratio)
+        return _core.coloring_balance(
+            edges=edges, colors=node_colors, color_count=count, target_ratio=target_max_min_ratio
+        )
     count, counted = (0, color_count) if isinstance(color_count, array) else (color_count, None)
-    _core.coloring_balance_into(edges, node_colors, count, counted, target_max_min_ratio, ratio)
+    _core.coloring_balance_into(
+        edges=edges,
+        colors=node_colors,
+        color_count=count,
+        counted=counted,
+        target_ratio=target_max_min_ratio,
+        ratio=ratio,
+    )
     return ratio
 
 

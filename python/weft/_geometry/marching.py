@@ -20,30 +20,35 @@ def _rows(table: bytes, width: int) -> tuple[tuple[int, ...], ...]:
 
 
 @functools.cache
-def _tables() -> tuple[tuple[Any, ...], ...]:
-    corners, edges, counts, triangles = _core.marching_tables()
-    cases = [row[: 3 * count] for row, count in zip(_rows(triangles, 15), counts, strict=True)]
-    starts = tuple(itertools.accumulate(map(len, cases), initial=0))
-    return _rows(corners, 3), _rows(edges, 2), starts, tuple(itertools.chain(*cases))
+def _tables() -> dict[str, tuple[Any, ...]]:
+    raw = _core.marching_tables()
+    padded = zip(_rows(raw["triangles"], 15), raw["triangle_counts"], strict=True)
+    cases = [row[: 3 * count] for row, count in padded]
+    return {
+        "corners": _rows(raw["corners"], 3),
+        "edges": _rows(raw["edges"], 2),
+        "case_starts": tuple(itertools.accumulate(map(len, cases), initial=0)),
+        "triangles": tuple(itertools.chain(*cases)),
+    }
 
 
 class _Table:
     """A class attribute that is derived on first use."""
 
-    def __init__(self, number: int) -> None:
-        self._number = number
+    def __init__(self, name: str) -> None:
+        self._name = name
 
     def __get__(self, instance: object, owner: type) -> tuple[Any, ...]:
-        return _tables()[self._number]
+        return _tables()[self._name]
 
 
 class MarchingTables:
     """The tables of marching cubes."""
 
-    CUBE_CORNER_OFFSETS = _Table(0)
-    EDGE_TO_CORNERS = _Table(1)
-    CASE_TO_TRI_RANGE = _Table(2)
-    TRI_LOCAL_INDICES = _Table(3)
+    CUBE_CORNER_OFFSETS = _Table("corners")
+    EDGE_TO_CORNERS = _Table("edges")
+    CASE_TO_TRI_RANGE = _Table("case_starts")
+    TRI_LOCAL_INDICES = _Table("triangles")
 
 
 class MarchingCubes(MarchingTables):
@@ -95,5 +100,10 @@ class MarchingCubes(MarchingTables):
         """The points and flat indices of a level set. The corners place the first node and the last."""
         if isinstance(field, array) and field.dtype is not SCALARS["float32"]:
             raise TypeError(f"expected a field of float32, but found one of {field.dtype.__name__}")
-        corners = domain_bounds_lower_corner, domain_bounds_upper_corner
-        return _core.marching_cubes(field, threshold, *(None if c is None else tuple(c) for c in corners))
+        lower, upper = domain_bounds_lower_corner, domain_bounds_upper_corner
+        return _core.marching_cubes(
+            field=field,
+            threshold=threshold,
+            lower=None if lower is None else tuple(lower),
+            upper=None if upper is None else tuple(upper),
+        )

@@ -45,7 +45,13 @@ class Mesh(_core.Mesh):
             bvh_constructor, has_groups=groups is not None, has_winding_numbers=support_winding_number
         )
         self.id = self._create(
-            points, indices, velocities, groups, support_winding_number, builder, bvh_leaf_size or 0
+            points=points,
+            indices=indices,
+            velocities=velocities,
+            groups=groups,
+            support_winding_number=support_winding_number,
+            builder=builder,
+            leaf_size=bvh_leaf_size or 0,
         )
         self._points, self._velocities = points, velocities
         self.indices, self.groups, self.device = indices, groups, points.device

@@ -20,27 +20,31 @@ _FORMATS = {
 }
 
 
-def _describe(file: object, format: MeshFormat | None) -> tuple[str | None, int]:
+def _format_number(format: MeshFormat | None) -> int:
     if format not in _FORMATS:
         raise ValueError(
             f"expected one of {', '.join(map(repr, _FORMATS))} as the format, but found {format!r}"
         )
+    return _FORMATS[format]
+
+
+def _name_of(file: object) -> str | None:
+    """For messages, and for its extension."""
     name = os.fspath(file) if isinstance(file, str | os.PathLike) else getattr(file, "name", None)
-    shown = name.encode(errors="replace").decode() if isinstance(name, str) else None
-    return shown, _FORMATS[format]
+    return name.encode(errors="replace").decode() if isinstance(name, str) else None
 
 
 def read_mesh(
     file: MeshFile | bytes, format: MeshFormat | None = None, device: DeviceLike = None
 ) -> tuple[array, array]:
     """The points and flat indices of an OBJ, STL or PLY file: a path, an open file, or its bytes."""
-    description, data = _describe(file, format), file
+    number, data = _format_number(format), file
     if isinstance(file, str | os.PathLike):
         with open(file, "rb") as opened:
             data = opened.read()
     elif hasattr(file, "read"):
         data = file.read()
-    return _core.surface_decode(data, *description, device)
+    return _core.surface_decode(data=data, name=_name_of(file), format=number, device=device)
 
 
 def write_mesh(file: MeshFile, points: Any, indices: Any, format: MeshFormat | None = None) -> None:
@@ -49,7 +53,9 @@ def write_mesh(file: MeshFile, points: Any, indices: Any, format: MeshFormat | N
         points = array(points, float, device="cpu")
     if not isinstance(indices, array):
         indices = array(indices, int, device="cpu")
-    data = _core.surface_encode(points, indices, *_describe(file, format))
+    data = _core.surface_encode(
+        points=points, indices=indices, name=_name_of(file), format=_format_number(format)
+    )
     if isinstance(file, str | os.PathLike):
         with open(file, "wb") as opened:
             opened.write(data)

@@ -6,7 +6,7 @@ import ctypes
 import enum
 import functools
 from collections.abc import Sequence
-from typing import Any, NoReturn
+from typing import Any, Literal, NoReturn
 
 import numpy as np
 
@@ -132,19 +132,19 @@ class Texture(Struct):  # type: ignore[metaclass]
         if num_mip_levels < 0:
             raise ValueError(f"expected a number of levels, or 0 for all, but found {num_mip_levels}")
         handle = _core.texture_create(
-            ndim,
-            device,
-            None if data is None else _as_array(data),
-            cuda_array or None,
-            (width, height, depth),
-            num_channels,
-            dtype,
-            _filter(filter_mode),
-            _filter(mip_filter_mode),
-            _addresses(address_mode, (address_mode_u, address_mode_v, address_mode_w)),
-            not normalized_coords,
-            num_mip_levels or _core.ALL_LEVELS,
-            surface_access,
+            ndim=ndim,
+            device=device,
+            data=None if data is None else _as_array(data),
+            cuda_array=cuda_array or None,
+            size=(width, height, depth),
+            channels=num_channels,
+            scalar=dtype,
+            filter=_filter(filter_mode),
+            mip_filter=_filter(mip_filter_mode),
+            address=_addresses(address_mode, (address_mode_u, address_mode_v, address_mode_w)),
+            counts_texels=not normalized_coords,
+            level_count=num_mip_levels or _core.ALL_LEVELS,
+            surface_access=surface_access,
         )
         self._adopt(handle)
 
@@ -172,7 +172,7 @@ class Texture(Struct):  # type: ignore[metaclass]
         return _core.texture_find(self._id)
 
     @functools.cached_property
-    def _info(self) -> dict[str, Any]:
+    def _info(self) -> _core._TextureInfo:
         return _core.texture_describe(self._handle)
 
     __del__ = ignore_del
@@ -204,7 +204,7 @@ class Texture(Struct):  # type: ignore[metaclass]
         if isinstance(src, Texture):
             _core.texture_copy(self._handle, src._handle)
         else:
-            _core.texture_copy_array(self._handle, _as_array(src), True)
+            _core.texture_copy_array(texture=self._handle, texels=_as_array(src), into_texture=True)
 
     def copy_to(self, dst: Any) -> None:
         """Writes all texels into an array, a NumPy array or a texture."""
@@ -212,7 +212,7 @@ class Texture(Struct):  # type: ignore[metaclass]
             dst.copy_from(self)
             return
         texels = _as_array(dst)
-        _core.texture_copy_array(self._handle, texels, False)
+        _core.texture_copy_array(texture=self._handle, texels=texels, into_texture=False)
         if isinstance(dst, _core.Indirect):
             _core.copy(dst, texels)
         elif isinstance(dst, np.ndarray) and texels.ptr != dst.ctypes.data:  # it is not aligned
@@ -226,28 +226,27 @@ class Texture(Struct):  # type: ignore[metaclass]
 
     @property
     def ndim(self) -> int:
-        return int(self._info["ndim"])
+        return self._info["ndim"]
 
     @property
     def device(self) -> _core.Device:
-        device: _core.Device = self._info["device"]
-        return device
+        return self._info["device"]
 
     @property
     def width(self) -> int:
-        return int(self._info["size"][0])
+        return self._info["size"][0]
 
     @property
     def height(self) -> int:
-        return int(self._info["size"][1])
+        return self._info["size"][1]
 
     @property
     def depth(self) -> int:
-        return int(self._info["size"][2])
+        return self._info["size"][2]
 
     @property
     def num_channels(self) -> int:
-        return int(self._info["channels"])
+        return self._info["channels"]
 
     @property
     def dtype(self) -> Any:
@@ -256,7 +255,7 @@ class Texture(Struct):  # type: ignore[metaclass]
 
     @property
     def num_mip_levels(self) -> int:
-        return int(self._info["level_count"])
+        return self._info["level_count"]
 
     @property
     def is_mipmapped(self) -> bool:
@@ -296,14 +295,16 @@ class Texture(Struct):  # type: ignore[metaclass]
     @property
     def id(self) -> int:
         """A number that no other live texture of its device has; on a GPU, `cuda_texture`."""
-        return int(self._info["cuda_texture"] or self._id)
+        return self._info["cuda_texture"] or self._id
 
-    def _cuda_handle(self, name: str, needs: str = "") -> int:
+    def _cuda_handle(
+        self, name: Literal["cuda_texture", "cuda_array", "cuda_surface"], needs: str = ""
+    ) -> int:
         if not self.device.is_cuda:
             raise RuntimeError(f"only a texture on a GPU has a {name}, and this one is on {self.device}")
         if not self._info[name]:
             raise RuntimeError(f"only a texture {needs} has a {name}")
-        return int(self._info[name])
+        return self._info[name]
 
     @property
     def cuda_texture(self) -> int:
@@ -340,9 +341,22 @@ class Texture1D(Texture, ndim=1):
         surface_access: bool = False,
         cuda_array: int = 0,
     ) -> None:
-        sampling = filter_mode, address_mode, address_mode_u, None, None, normalized_coords
-        rest = num_mip_levels, mip_filter_mode, device, surface_access, cuda_array
-        super().__init__(1, data, width, 0, 0, num_channels, dtype, *sampling, *rest)
+        super().__init__(
+            ndim=1,
+            data=data,
+            width=width,
+            num_channels=num_channels,
+            dtype=dtype,
+            filter_mode=filter_mode,
+            address_mode=address_mode,
+            address_mode_u=address_mode_u,
+            normalized_coords=normalized_coords,
+            num_mip_levels=num_mip_levels,
+            mip_filter_mode=mip_filter_mode,
+            device=device,
+            surface_access=surface_access,
+            cuda_array=cuda_array,
+        )
 
 
 class Texture2D(Texture, ndim=2):
@@ -366,9 +380,24 @@ class Texture2D(Texture, ndim=2):
         surface_access: bool = False,
         cuda_array: int = 0,
     ) -> None:
-        sampling = filter_mode, address_mode, address_mode_u, address_mode_v, None, normalized_coords
-        rest = num_mip_levels, mip_filter_mode, device, surface_access, cuda_array
-        super().__init__(2, data, width, height, 0, num_channels, dtype, *sampling, *rest)
+        super().__init__(
+            ndim=2,
+            data=data,
+            width=width,
+            height=height,
+            num_channels=num_channels,
+            dtype=dtype,
+            filter_mode=filter_mode,
+            address_mode=address_mode,
+            address_mode_u=address_mode_u,
+            address_mode_v=address_mode_v,
+            normalized_coords=normalized_coords,
+            num_mip_levels=num_mip_levels,
+            mip_filter_mode=mip_filter_mode,
+            device=device,
+            surface_access=surface_access,
+            cuda_array=cuda_array,
+        )
 
 
 class Texture3D(Texture, ndim=3):
@@ -394,16 +423,26 @@ class Texture3D(Texture, ndim=3):
         surface_access: bool = False,
         cuda_array: int = 0,
     ) -> None:
-        sampling = (
-            filter_mode,
-            address_mode,
-            address_mode_u,
-            address_mode_v,
-            address_mode_w,
-            normalized_coords,
+        super().__init__(
+            ndim=3,
+            data=data,
+            width=width,
+            height=height,
+            depth=depth,
+            num_channels=num_channels,
+            dtype=dtype,
+            filter_mode=filter_mode,
+            address_mode=address_mode,
+            address_mode_u=address_mode_u,
+            address_mode_v=address_mode_v,
+            address_mode_w=address_mode_w,
+            normalized_coords=normalized_coords,
+            num_mip_levels=num_mip_levels,
+            mip_filter_mode=mip_filter_mode,
+            device=device,
+            surface_access=surface_access,
+            cuda_array=cuda_array,
         )
-        rest = num_mip_levels, mip_filter_mode, device, surface_access, cuda_array
-        super().__init__(3, data, width, height, depth, num_channels, dtype, *sampling, *rest)
 
 
 class GLTextureResource:
@@ -420,12 +459,12 @@ class GLTextureResource:
             raise ValueError(f"expected a combination of TextureResourceFlags, but found {flags}")
         self.device = _core.get_device(device)
         self._handle = _core.texture_register_gl(
-            gl_tex_id.value if isinstance(gl_tex_id, ctypes.c_uint) else int(gl_tex_id),
-            gl_tex_target,
-            self.device,
-            flags & (TextureResourceFlags.READ_ONLY | TextureResourceFlags.WRITE_DISCARD),
-            bool(flags & TextureResourceFlags.SURFACE_LDST),
-            bool(flags & TextureResourceFlags.TEXTURE_GATHER),
+            name=gl_tex_id.value if isinstance(gl_tex_id, ctypes.c_uint) else int(gl_tex_id),
+            target=gl_tex_target,
+            device=self.device,
+            access=flags & (TextureResourceFlags.READ_ONLY | TextureResourceFlags.WRITE_DISCARD),
+            surface_access=bool(flags & TextureResourceFlags.SURFACE_LDST),
+            gather=bool(flags & TextureResourceFlags.TEXTURE_GATHER),
         )
         self._mapped: object = None
 

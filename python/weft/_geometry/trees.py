@@ -41,7 +41,13 @@ class Bvh(_core.Bvh):
     ) -> None:
         if leaf_size < 1:
             raise ValueError(f"Bvh: expected a leaf size of 1 or more, but found {leaf_size}")
-        self.id = self._create(lowers, uppers, groups, builder_named(constructor), leaf_size)
+        self.id = self._create(
+            lowers=lowers,
+            uppers=uppers,
+            groups=groups,
+            builder=builder_named(constructor),
+            leaf_size=leaf_size,
+        )
         self.lowers, self.uppers, self.groups, self.device = lowers, uppers, groups, lowers.device
 
     __del__ = ignore_del
@@ -61,7 +67,7 @@ class HashGrid(_core.HashGrid):
         self, dim_x: int, dim_y: int, dim_z: int, device: DeviceLike = None, dtype: Any = None
     ) -> None:
         self.device = _core.get_device(device)
-        self.id = self._create(dim_x, dim_y, dim_z, self.device, dtype)
+        self.id = self._create(dims=(dim_x, dim_y, dim_z), device=self.device, dtype=dtype)
         self.dtype = SCALARS["float32"] if dtype in (None, float) else dtype
         self.groups: array | None = None
 

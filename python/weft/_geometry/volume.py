@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import operator
 import os
-from collections.abc import Sequence
-from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -50,36 +48,63 @@ def _background(value: Any) -> Any:
     return language_object(f"vec{len(value)}f")(*map(float, value))
 
 
+def _capacity(
+    *,
+    voxels: int | None = None,
+    tiles: int | None = None,
+    lower_nodes: int | None = None,
+    upper_nodes: int | None = None,
+) -> _core._VolumeCounts:
+    """To the library, 0 is a capacity that was not given."""
+    given = [count for count in (voxels, tiles, lower_nodes, upper_nodes) if count is not None]
+    if not all(0 < operator.index(count) < 2**31 for count in given):
+        raise ValueError(f"expected capacities from 1 to 2**31 - 1, but found {given}")
+    return {
+        "voxels": voxels or 0,
+        "tiles": tiles or 0,
+        "lower_nodes": lower_nodes or 0,
+        "upper_nodes": upper_nodes or 0,
+    }
+
+
 def _desc(
+    *,
     bg_value: Any,
     voxel_size: Any,
     translation: Any,
+    capacity: _core._VolumeCounts,
     transform: Any = None,
     by_voxels: bool = False,
     rebuildable: bool = False,
-    capacity: Sequence[int | None] = (None,) * 4,
-) -> tuple[Any, ...]:
+) -> _core._VolumeDesc:
     if (voxel_size is None) == (transform is None):
         raise ValueError("expected either a voxel_size or a transform")
-    if any(count is not None and not 0 < operator.index(count) < 2**31 for count in capacity):
-        raise ValueError(
-            f"expected capacities from 1 to 2**31 - 1, but found {[c for c in capacity if c is not None]}"
-        )
-    return (
-        _background(bg_value),
-        by_voxels,
-        _ORIGIN if voxel_size is None else _numbers(voxel_size, (3,), "voxel_size"),
-        (_ORIGIN,) * 3 if transform is None else _numbers(transform, (3, 3), "transform"),
-        _numbers(translation, (3,), "translation"),
-        rebuildable or any(capacity),
-        [count or 0 for count in capacity],
-    )
+    return {
+        "background": _background(bg_value),
+        "by_voxels": by_voxels,
+        "voxel_size": _ORIGIN if voxel_size is None else _numbers(voxel_size, (3,), "voxel_size"),
+        "transform": (_ORIGIN,) * 3 if transform is None else _numbers(transform, (3, 3), "transform"),
+        "translation": _numbers(translation, (3,), "translation"),
+        "rebuildable": rebuildable or any(capacity.values()),
+        "capacity": capacity,
+    }
 
 
-def _points(points: Array, mask: Array | None, status: Array | None, device: DeviceLike) -> tuple[Any, ...]:
+def _points(
+    points: Array, mask: Array | None, status: Array | None, device: DeviceLike
+) -> _core._VolumePoints:
     if not isinstance(points, Array):
         raise RuntimeError(f"expected an array of points, but found {type(points).__name__}")
-    return (points.to(device), mask.to(device) if isinstance(mask, Array) else mask, status)
+    return {
+        "points": points.to(device),
+        "mask": mask.to(device) if isinstance(mask, Array) else mask,
+        "status": status,
+    }
+
+
+def _in_order(counts: _core._VolumeCounts) -> tuple[int, int, int, int]:
+    """As the fields of `ActiveStats` and `RebuildInfo` are."""
+    return counts["voxels"], counts["tiles"], counts["lower_nodes"], counts["upper_nodes"]
 
 
 class Volume:
@@ -133,9 +158,9 @@ class Volume:
 
     def _adopt(self, handle: object) -> Volume:
         self._handle = handle
-        self._info = SimpleNamespace(**_core.volume_describe(handle))
-        self.id: int = self._info.id
-        self.device: _core.Device = self._info.device
+        self._info = _core.volume_describe(handle)
+        self.id: int = self._info["id"]
+        self.device: _core.Device = self._info["device"]
         return self
 
     @classmethod
@@ -183,9 +208,14 @@ class Volume:
         device: DeviceLike = None,
     ) -> Volume:
         """With the tiles that hold the voxels from `min` to `max`, both included."""
-        desc = _desc(bg_value, _numbers(voxel_size, (3,), "voxel_size"), translation)
+        size = _numbers(voxel_size, (3,), "voxel_size")
+        desc = _desc(bg_value=bg_value, voxel_size=size, translation=translation, capacity=_capacity())
         low, high = _numbers(min, (3,), "min"), _numbers(max, (3,), "max")
-        return cls._of(_core.volume_create_box(desc, low, high, points_in_world_space, device))
+        return cls._of(
+            _core.volume_create_box(
+                desc=desc, min=low, max=high, in_world_space=points_in_world_space, device=device
+            )
+        )
 
     @classmethod
     def allocate_by_tiles(
@@ -204,11 +234,16 @@ class Volume:
         point_mask: Array | None = None,
     ) -> Volume:
         """With the tile of each point. `bg_value` gives the type too, and None makes an index volume."""
-        capacity = (None, max_tiles, max_lower_nodes, max_upper_nodes)
-        desc = _desc(bg_value, voxel_size, translation, transform, False, rebuildable, capacity)
-        return cls._of(
-            _core.volume_create(desc, _points(tile_points, point_mask, status, _core.get_device(device)))
+        desc = _desc(
+            bg_value=bg_value,
+            voxel_size=voxel_size,
+            translation=translation,
+            transform=transform,
+            rebuildable=rebuildable,
+            capacity=_capacity(tiles=max_tiles, lower_nodes=max_lower_nodes, upper_nodes=max_upper_nodes),
         )
+        points = _points(tile_points, point_mask, status, _core.get_device(device))
+        return cls._of(_core.volume_create(desc=desc, points=points))
 
     @classmethod
     def allocate_by_voxels(
@@ -227,11 +262,22 @@ class Volume:
         point_mask: Array | None = None,
     ) -> Volume:
         """An index volume that numbers the voxels of the points."""
-        capacity = (max_active_voxels, max_leaf_nodes, max_lower_nodes, max_upper_nodes)
-        desc = _desc(None, voxel_size, translation, transform, True, rebuildable, capacity)
-        return cls._of(
-            _core.volume_create(desc, _points(voxel_points, point_mask, status, _core.get_device(device)))
+        desc = _desc(
+            bg_value=None,
+            voxel_size=voxel_size,
+            translation=translation,
+            transform=transform,
+            by_voxels=True,
+            rebuildable=rebuildable,
+            capacity=_capacity(
+                voxels=max_active_voxels,
+                tiles=max_leaf_nodes,
+                lower_nodes=max_lower_nodes,
+                upper_nodes=max_upper_nodes,
+            ),
         )
+        points = _points(voxel_points, point_mask, status, _core.get_device(device))
+        return cls._of(_core.volume_create(desc=desc, points=points))
 
     def rebuild(
         self, points: Array, status: Array | None = None, point_mask: Array | None = None
@@ -266,7 +312,7 @@ class Volume:
         volume = cls.allocate((0, 0, 0), last, voxel_size, background, min_world, device=device)
         is_dense = volume.device.is_cpu and values.flags.aligned and values.flags.c_contiguous
         dense = Array(values, dtype=volume.dtype, device=volume.device, copy=not is_dense)
-        _core.volume_copy_box(volume._handle, (0, 0, 0), dense, True)
+        _core.volume_copy_box(volume=volume._handle, origin=(0, 0, 0), dense=dense, into_volume=True)
         return volume
 
     def get_bounds(self) -> tuple[tuple[int, int, int], tuple[int, int, int]] | None:
@@ -277,12 +323,12 @@ class Volume:
     def numpy(self, min: Any = None, max: Any = None) -> np.ndarray[Any, Any]:
         """A copy of the values from voxel `min` to `max`, both included. The default is `get_bounds()`."""
         if self.dtype is None:
-            raise RuntimeError(f"a volume of type {self._info.type_name} has no values to copy")
+            raise RuntimeError(f"a volume of type {self._info['type_name']} has no values to copy")
         bounds = self.get_bounds() or ((0, 0, 0), (-1, -1, -1))
         low = [operator.index(x) for x in (bounds[0] if min is None else min)]
         high = [operator.index(x) for x in (bounds[1] if max is None else max)]
         dense = _core.empty([b - a + 1 for a, b in zip(low, high, strict=True)], self.dtype, self.device)
-        _core.volume_copy_box(self._handle, low, dense, False)
+        _core.volume_copy_box(volume=self._handle, origin=low, dense=dense, into_volume=False)
         values: np.ndarray[Any, Any] = dense.numpy()
         return values
 
@@ -291,70 +337,83 @@ class Volume:
     @property
     def dtype(self) -> Any:
         """The type of the values; None for an index volume."""
-        return self._info.type and class_of(self._info.type)
+        handle = self._info["type"]
+        return None if handle is None else class_of(handle)
 
     @property
     def is_index(self) -> bool:
-        return bool(self._info.is_index)
+        return self._info["is_index"]
 
     @property
     def is_rebuildable(self) -> bool:
-        return bool(self._info.is_rebuildable)
+        return self._info["is_rebuildable"]
 
     def get_voxel_count(self) -> int:
         """How many indices there are, or can be after a rebuild."""
-        return int(self._info.counts[0])
+        return self._info["counts"]["voxels"]
 
     def get_tile_count(self) -> int:
         """How many tiles there are, or can be after a rebuild."""
-        return int(self._info.counts[1])
+        return self._info["counts"]["tiles"]
 
     def get_active_stats(self) -> ActiveStats:
         """What the volume holds now. For a rebuildable one, this waits for the device."""
-        return self.ActiveStats(*_core.volume_count(self._handle))
+        return self.ActiveStats(*_in_order(_core.volume_count(self._handle)))
 
     def get_rebuild_info(self) -> RebuildInfo:
         if not self.is_rebuildable:
             return self.RebuildInfo(None, 0, 0, 0, 0)
-        return self.RebuildInfo("voxels" if self._info.by_voxels else "tiles", *self._info.counts)
+        kind = "voxels" if self._info["by_voxels"] else "tiles"
+        return self.RebuildInfo(kind, *_in_order(self._info["counts"]))
 
     def get_voxel_size(self) -> tuple[float, float, float]:
         """A voxel's diagonal, in world space."""
-        size: tuple[float, float, float] = self._info.voxel_size
-        return size
+        return self._info["voxel_size"]
 
     def get_grid_info(self) -> GridInfo:
-        i = self._info
-        translation, matrix = language_object("vec3f")(i.translation), language_object("mat33f")(i.transform)
+        info = self._info
         return self.GridInfo(
-            i.name, i.size_bytes, i.grid_index, i.grid_count, i.type_name, translation, matrix
+            name=info["name"],
+            size_in_bytes=info["size_bytes"],
+            grid_index=info["grid_index"],
+            grid_count=info["grid_count"],
+            type_str=info["type_name"],
+            translation=language_object("vec3f")(info["translation"]),
+            transform_matrix=language_object("mat33f")(info["transform"]),
         )
 
     # Arrays
 
     def array(self) -> Array:
         """The bytes of this grid and of those after it, which it shares."""
-        shared: Array = self._info.bytes[:]
+        shared: Array = self._info["bytes"][:]
         return shared
 
-    def _list(self, out: Array | None, count: int, voxels: bool) -> Array:
+    def _list(self, out: Array | None, count: int, *, of_voxels: bool) -> Array:
         rows: Array = _core.zeros((count, 3), int, self.device) if out is None else out
-        _core.volume_list(self._handle, rows, voxels)
+        _core.volume_list(volume=self._handle, out=rows, of_voxels=of_voxels)
         return rows
 
     def get_tiles(self, out: Array | None = None) -> Array:
         """The lowest voxel of each tile."""
-        return self._list(out, self.get_tile_count(), False)
+        return self._list(out, self.get_tile_count(), of_voxels=False)
 
     def get_voxels(self, out: Array | None = None) -> Array:
         """The voxel of each index."""
-        return self._list(out, self.get_voxel_count(), True)
+        return self._list(out, self.get_voxel_count(), of_voxels=True)
 
     def get_feature_array_count(self) -> int:
-        return int(self._info.feature_count)
+        return self._info["feature_count"]
 
     def get_feature_array_info(self, feature_index: int) -> FeatureArrayInfo:
-        return self.FeatureArrayInfo(*_core.volume_describe_feature(self._handle, feature_index))
+        info = _core.volume_describe_feature(self._handle, feature_index)
+        return self.FeatureArrayInfo(
+            name=info["name"],
+            ptr=info["address"],
+            value_size=info["value_bytes"],
+            value_count=info["value_count"],
+            type_str=info["type_name"],
+        )
 
     def feature_array(self, feature_index: int, dtype: Any = None) -> Array:
         """An array that is stored with the grid, and shares its memory."""

@@ -11,7 +11,7 @@ from weft._arrays.dlpack import import_dlpack
 
 def to_dlpack(wp_array: array) -> Any:
     """A DLPack capsule that shares the array's memory, in the format from before DLPack 1.0."""
-    return _core.dlpack_export(wp_array, _core.DL_NULL_STREAM, False, False)
+    return _core.dlpack_export(source=wp_array, stream=_core.DL_NULL_STREAM)
 
 
 def from_dlpack(source: Any, dtype: Any = None) -> array:

@@ -17,7 +17,7 @@ def from_ipc_handle(
     handle: bytes, dtype: Any, shape: Shape, strides: Sequence[int] | None = None, device: DeviceLike = None
 ) -> array:
     """The memory of an array whose `ipc_handle()` another process has taken."""
-    return _core.ipc_open(handle, dtype, shape, strides, device)
+    return _core.ipc_open(handle=handle, dtype=dtype, shape=shape, strides=strides, device=device)
 
 
 def event_from_ipc_handle(handle: bytes, device: DeviceLike = None) -> Event:
@@ -46,7 +46,7 @@ class RegisteredGLBuffer(_core.GLBuffer):
     ) -> None:
         self.gl_buffer_id, self.device, self.flags = gl_buffer_id, _core.get_device(device), flags
         name = gl_buffer_id.value if isinstance(gl_buffer_id, ctypes.c_uint) else int(gl_buffer_id)
-        self._register(name, self.device, flags, fallback_to_copy)
+        self._register(name=name, device=self.device, access=flags, may_copy=fallback_to_copy)
 
     def map(self, dtype: Any, shape: Shape) -> array:
         """The start of the buffer as an array, which is valid until `unmap`."""

@@ -116,7 +116,13 @@ def _wrap(tensor: Any, dtype: Any) -> array:
     device = device_from_torch(tensor.device)
     # A detached tensor keeps this storage even if the given one gets another.
     return _core.wrap_tensor(
-        tensor.data_ptr(), scalar, tensor.shape, strides, device, dtype, False, tensor.detach()
+        address=tensor.data_ptr(),
+        scalar=scalar,
+        shape=tensor.shape,
+        strides=strides,
+        device=device,
+        dtype=dtype,
+        owner=tensor.detach(),
     )
 
 

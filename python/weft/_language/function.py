@@ -113,16 +113,30 @@ class Function(_core.Function):
             name: ANY if isinstance(types.get(name), tuple) else types.get(name)
             for name in self.parameter_names
         }
-        parameters = [
-            (types.get(name), defaults.get(name, NotImplemented), passing.get(name, _core.BY_VALUE))
+        parameters: list[_core._Parameter] = [
+            {
+                "type": types.get(name),
+                "default": defaults.get(name, NotImplemented),
+                "passing": passing.get(name, _core.BY_VALUE),
+            }
             for name in self.parameter_names
         ]
         self.is_generic = any(t is not None and t.is_generic for t in self.parameter_types.values())
         self._earlier, self._required = earlier, self.parameter_types.keys() - defaults.keys()
-        self._runs_in_python = snippets[0] is None and _core.BY_REFERENCE not in passing.values()
-        line, result = code.co_firstlineno, types.get("return")
+        snippet, adjoint_snippet, replay_snippet = snippets
+        self._runs_in_python = snippet is None and _core.BY_REFERENCE not in passing.values()
         super().__init__(
-            self.key, source_of(func), line, parameters, result, earlier, scope, snippets, is_local
+            name=self.key,
+            source=source_of(func),
+            line=code.co_firstlineno,
+            parameters=tuple(parameters),
+            result=types.get("return"),
+            result_is_local=is_local,
+            overloads=earlier,
+            scope=scope,
+            snippet=snippet,
+            adjoint_snippet=adjoint_snippet,
+            replay_snippet=replay_snippet,
         )
         functools.update_wrapper(self, func, updated=())
 

@@ -68,28 +68,26 @@ class Kernel(ModuleMember):
     _types: tuple[_core.Type, ...] | None = None  # of an overload
     _generic: Kernel  # likewise
 
-    def _recipe(self) -> tuple[Any, ...]:
+    def _recipe(self) -> _core._KernelRecipe:
+        """What the extension makes the library's kernel from, on first use."""
         self.module.built_kernels.add(self)
         options = self.module.options | self.options
         mode = options["mode"] or config.mode
         if mode not in ("release", "debug"):
             raise ValueError(f'expected "release" or "debug" as the mode, but found {mode!r}')
-        order = _ORDERS[options["cpu_ordered"]]
-        verify = config.verify_fp if options["verify_fp"] is None else options["verify_fp"]
-        unroll, backward, fuse = options["max_unroll"], options["enable_backward"], options["fuse_fp"]
-        return (
-            self._function,
-            self._types,
-            unroll,
-            backward,
-            fuse,
-            order,
-            mode == "debug",
-            verify,
-            options["fast_math"],
-            options["deterministic"],
-            options.get("block_dim") or 0,
-        )
+        return {
+            "function": self._function,
+            "types": self._types,
+            "max_unroll": options["max_unroll"],
+            "disable_backward": not options["enable_backward"],
+            "disable_fusion": not options["fuse_fp"],
+            "cpu_order": _ORDERS[options["cpu_ordered"]],
+            "debug": mode == "debug",
+            "verify_floats": config.verify_fp if options["verify_fp"] is None else options["verify_fp"],
+            "fast_math": options["fast_math"],
+            "deterministic": options["deterministic"],
+            "block_dim": options.get("block_dim") or 0,
+        }
 
     @property
     def overloads(self) -> dict[tuple[_core.Type, ...], Kernel]:
@@ -128,7 +126,7 @@ class Kernel(ModuleMember):
         block_dim: int = 0,
     ) -> None:
         """Builds one form into the cache: for the CPU, or with `arch=90` for sm_90, which needs no GPU."""
-        self._compile(arch, adjoint, general, tangent, -1, None, block_dim)
+        self._build(arch=arch, adjoint=adjoint, general=general, tangent=tangent, block_dim=block_dim)
 
     def listing(
         self,
@@ -147,7 +145,15 @@ class Kernel(ModuleMember):
         """
         if stage not in _STAGES:
             raise ValueError(f"expected one of {tuple(_STAGES)} as the stage, but found {stage!r}")
-        return str(self._compile(arch, adjoint, general, tangent, _STAGES[stage], after, block_dim))
+        return self._listing(
+            arch=arch,
+            adjoint=adjoint,
+            general=general,
+            tangent=tangent,
+            block_dim=block_dim,
+            stage=_STAGES[stage],
+            after=after,
+        )
 
     @property
     def adj(self) -> Signature:

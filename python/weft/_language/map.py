@@ -10,6 +10,7 @@ from typing import Any
 from weft import _core
 from weft._language.function import Function
 from weft._language.kernel import Kernel
+from weft._runtime import DeviceLike
 from weft._types.classes import language_object
 from weft._types.handles import language_name
 
@@ -46,13 +47,21 @@ def _kernel(mapper: object, inputs: tuple[Any, ...], outputs: tuple[Any, ...] | 
 
 
 def run_map(
-    mapper: Any, inputs: tuple[Any, ...], outputs: tuple[Any, ...] | None = None, *options: Any
+    mapper: Any,
+    inputs: tuple[Any, ...],
+    outputs: tuple[Any, ...] | None = None,
+    device: DeviceLike = None,
+    block_dim: int = 0,
 ) -> Any:
     """Indexed and fabric arrays take part through contiguous copies."""
     if not any(isinstance(item, _core.Indirect) for item in (*inputs, *(outputs or ()))):
-        return _core.run_map(mapper, inputs, outputs, *options)
+        return _core.run_map(
+            mapper=mapper, inputs=inputs, outputs=outputs, device=device, block_dim=block_dim
+        )
     dense = _dense(outputs) if outputs else outputs
-    made = _core.run_map(mapper, _dense(inputs), dense, *options)
+    made = _core.run_map(
+        mapper=mapper, inputs=_dense(inputs), outputs=dense, device=device, block_dim=block_dim
+    )
     for output, result in zip(outputs or (), dense or (), strict=True):
         if output is not result:
             _core.copy(output, result)
@@ -69,7 +78,7 @@ def map(
     out: _core.Array | Sequence[_core.Array] | None = None,
     return_kernel: bool = False,
     block_dim: int = 0,
-    device: _core.Device | str | None = None,
+    device: DeviceLike = None,
 ) -> Any:
     """Applies `func` to each element of `inputs`, which are arrays that broadcast to one shape, and values.
 

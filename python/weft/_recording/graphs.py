@@ -56,7 +56,7 @@ def capture_begin(
         force_module_load = config.enable_graph_capture_module_load_by_default
     if force_module_load and not external:
         force_load(_core.get_device(device) if stream is None else stream.device)
-    _core.capture_begin(device, stream, external, CaptureMode(capture_mode))
+    _core.capture_begin(device=device, stream=stream, external=external, mode=CaptureMode(capture_mode))
     if captured := _captured_stream(device, stream):
         captured.device.captures[captured] = Capture(next(_capture_numbers))
 
@@ -119,13 +119,18 @@ def capture_if(
     A body that is a function gets `kwargs`.
     """
     _core.capture_condition(
-        condition, stream, _body(on_true, stream, kwargs), _body(on_false, stream, kwargs), False
+        condition=condition,
+        stream=stream,
+        body=_body(on_true, stream, kwargs),
+        otherwise=_body(on_false, stream, kwargs),
     )
 
 
 def capture_while(condition: array, while_body: _Body, stream: Stream | None = None, **kwargs: Any) -> None:
     """Runs a body until the first int32 of `condition` is zero. It is otherwise like `capture_if`."""
-    _core.capture_condition(condition, stream, _body(while_body, stream, kwargs), None, True)
+    _core.capture_condition(
+        condition=condition, stream=stream, body=_body(while_body, stream, kwargs), loops=True
+    )
 
 
 class ScopedCapture:

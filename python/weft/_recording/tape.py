@@ -179,13 +179,21 @@ class Tape(_core.Tape):
         `simplify_graph` draws a repeated sequence of kernels once. Tracked arrays get a colour of their own.
         """
         names: Mapping[array, str] = array_labels or {}
-        labels: list[tuple[array, str | None, bool]] = []
+        labels: list[_core._ArrayLabel] = []
         for tracked, given in ((track_inputs, track_input_names), (track_outputs, track_output_names)):
             pairs = zip_longest(tracked or (), (given or ())[: len(tracked or ())])
-            labels += [(item, name or names.get(item), True) for item, name in pairs]
-        labels += [(item, name, False) for item, name in names.items()]
-        flags = choose_longest_node_name, not simplify_graph, hide_readonly_arrays, ignore_graph_scopes
-        text = self._picture(tuple(labels), flags, graph_direction)
+            labels += [
+                {"array": item, "text": name or names.get(item), "is_marked": True} for item, name in pairs
+            ]
+        labels += [{"array": item, "text": name, "is_marked": False} for item, name in names.items()]
+        text = self._picture(
+            labels=tuple(labels),
+            prefers_long_names=choose_longest_node_name,
+            keeps_repeats=not simplify_graph,
+            hides_inputs=hide_readonly_arrays,
+            ignores_scopes=ignore_graph_scopes,
+            direction=graph_direction,
+        )
         if filename is not None:
             with open(filename, "w", encoding="utf-8") as file:
                 file.write(text)
@@ -205,4 +213,10 @@ def checkpointed_loop(
     `state` has every array that one step leaves for the next to read and overwrite. The backward pass calls
     `step` again, and fails unless it reaches the same states, within `tolerance` of their largest values.
     """
-    _core.checkpointed_loop(steps, step, _arrays_in(state), interval or 0, tolerance or 0.0)
+    _core.checkpointed_loop(
+        step_count=steps,
+        step=step,
+        state=_arrays_in(state),
+        interval=interval or 0,
+        tolerance=tolerance or 0.0,
+    )

@@ -37,43 +37,43 @@ def set_mempool_release_threshold(device: DeviceLike, threshold: float) -> None:
 
 
 def get_mempool_release_threshold(device: DeviceLike = None) -> int:
-    return _core.pool_describe(device)[0]
+    return _core.pool_describe(device)["release_threshold_bytes"]
 
 
 def get_mempool_used_mem_current(device: DeviceLike = None) -> int:
     """The bytes of the pool that are in use."""
-    return _core.pool_describe(device)[1]
+    return _core.pool_describe(device)["used_bytes"]
 
 
 def get_mempool_used_mem_high(device: DeviceLike = None) -> int:
     """The most bytes of the pool that have been in use at once."""
-    return _core.pool_describe(device)[2]
+    return _core.pool_describe(device)["most_used_bytes"]
 
 
 def is_peer_access_supported(target_device: DeviceLike, peer_device: DeviceLike) -> bool:
-    return _core.access_is_supported(False, target_device, peer_device)
+    return _core.access_is_supported(kind=_core.ACCESS_PEER, target=target_device, peer=peer_device)
 
 
 def is_peer_access_enabled(target_device: DeviceLike, peer_device: DeviceLike) -> bool:
-    return _core.access_is_enabled(False, target_device, peer_device)
+    return _core.access_is_enabled(kind=_core.ACCESS_PEER, target=target_device, peer=peer_device)
 
 
 def set_peer_access_enabled(target_device: DeviceLike, peer_device: DeviceLike, enable: bool) -> None:
     """Says whether `peer_device` can reach the plain memory of `target_device`."""
-    _core.access_set_enabled(False, target_device, peer_device, enable)
+    _core.access_set_enabled(kind=_core.ACCESS_PEER, target=target_device, peer=peer_device, enabled=enable)
 
 
 def is_mempool_access_supported(target_device: DeviceLike, peer_device: DeviceLike) -> bool:
-    return _core.access_is_supported(True, target_device, peer_device)
+    return _core.access_is_supported(kind=_core.ACCESS_POOL, target=target_device, peer=peer_device)
 
 
 def is_mempool_access_enabled(target_device: DeviceLike, peer_device: DeviceLike) -> bool:
-    return _core.access_is_enabled(True, target_device, peer_device)
+    return _core.access_is_enabled(kind=_core.ACCESS_POOL, target=target_device, peer=peer_device)
 
 
 def set_mempool_access_enabled(target_device: DeviceLike, peer_device: DeviceLike, enable: bool) -> None:
     """Says whether `peer_device` can reach the pooled memory of `target_device`."""
-    _core.access_set_enabled(True, target_device, peer_device, enable)
+    _core.access_set_enabled(kind=_core.ACCESS_POOL, target=target_device, peer=peer_device, enabled=enable)
 
 
 class _ScopedSwitch:

@@ -37,7 +37,12 @@ class Event(_core.Event):
         enable_timing: bool = False,
         interprocess: bool = False,
     ) -> None:
-        self._create(device, address_of_handle(cuda_event), enable_timing, interprocess)
+        self._create(
+            device=device,
+            handle=address_of_handle(cuda_event),
+            timed=enable_timing,
+            interprocess=interprocess,
+        )
 
 
 class Stream(_core.Stream):
@@ -57,7 +62,8 @@ class Stream(_core.Stream):
         non_blocking: bool = False,
     ) -> None:
         if cuda_stream is _NEW:
-            self._create(device, min(max(operator.index(priority), -1), 0), non_blocking)
+            clamped = min(max(operator.index(priority), -1), 0)
+            self._create(device=device, priority=clamped, non_blocking=non_blocking)
         else:
             self._wrap(device, address_of_handle(cuda_stream))
         Stream._known[self._identity] = self

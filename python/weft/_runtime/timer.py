@@ -40,7 +40,10 @@ def timing_begin(cuda_filter: int = TIMING_ALL, synchronize: bool = True, *, cpu
 
 def timing_end(synchronize: bool = True) -> list[TimingResult]:
     """The work since the last `timing_begin`, in order. `synchronize` also waits for what was not timed."""
-    results = [TimingResult(*fields) for fields in _core.timing_end()]
+    results = [
+        TimingResult(work["device"], work["name"], work["kind"], work["milliseconds"])
+        for work in _core.timing_end()
+    ]
     if synchronize:
         _core.synchronize()
     return results

@@ -40,12 +40,18 @@ def struct_layout(handle: _core.Type) -> Any:
     }
 
 
+def _member_format(member: _core._ArrayFieldMember) -> str:
+    count = member["size_bytes"] // member["item_bytes"]
+    scalar = f"{member['kind']}{member['item_bytes']}"
+    return scalar if count == 1 else f"{count}{scalar}"
+
+
 def _array_layout(handle: _core.Type) -> Any:
     members = _core.array_field_members()
     return {
-        "names": [name for name, *_ in members],
-        "formats": [f"{size // one if size > one else ''}{kind}{one}" for _, kind, one, size, _ in members],
-        "offsets": [offset for *_, offset in members],
+        "names": [member["name"] for member in members],
+        "formats": [_member_format(member) for member in members],
+        "offsets": [member["offset_bytes"] for member in members],
         "itemsize": handle.size,
     }
 

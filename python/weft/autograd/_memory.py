@@ -48,7 +48,12 @@ def read_bytes(a: array) -> Numbers:
 
 
 def write_bytes(a: array, data: Numbers) -> None:
-    _core.copy(a, _core.wrap(a.shape, a.dtype, "cpu", data.ctypes.data, None, True, data))
+    _core.copy(
+        a,
+        _core.wrap(
+            shape=a.shape, dtype=a.dtype, device="cpu", address=data.ctypes.data, read_only=True, owner=data
+        ),
+    )
 
 
 def read_floats(a: array) -> Numbers:
@@ -93,14 +98,10 @@ def _described_by(outer: array) -> Iterator[array]:
         fields = read_bytes(outer)[:, offset : offset + leaf.size].copy().view(numpy_layout(leaf)[0])
         for field in fields[fields["data"] != 0]:
             shape, strides = (field[name][: leaf.ndim].tolist() for name in ("shape", "strides"))
-            values, grad = (
-                _core.wrap(shape, leaf.element, outer.device, address, strides, False, outer)
-                if address
-                else None
-                for address in (int(field["data"]), int(field["grad"]))
-            )
-            assert values is not None
-            values.grad = grad
+            layout = {"shape": shape, "strides": strides, "dtype": leaf.element, "device": outer.device}
+            values = _core.wrap(address=int(field["data"]), owner=outer, **layout)
+            if field["grad"]:
+                values.grad = _core.wrap(address=int(field["grad"]), owner=outer, **layout)
             yield values
 
 
@@ -133,8 +134,15 @@ def alias(value: Any, made: dict[Any, array]) -> Any:
     grad = alias(value.grad, made)
     key = value.device, value.ptr, value.shape, value.strides, require_type(value.dtype), id(grad)
     if key not in made:
-        layout = value.shape, value.dtype, value.device, value.ptr, value.strides
-        made[key] = _core.wrap(*layout, value._read_only, value)
+        made[key] = _core.wrap(
+            shape=value.shape,
+            dtype=value.dtype,
+            device=value.device,
+            address=value.ptr,
+            strides=value.strides,
+            read_only=value._read_only,
+            owner=value,
+        )
         made[key].grad = grad
     return made[key]
 

@@ -23,9 +23,9 @@ def _require_list(arrays: Sequence[array], what: str) -> None:
         raise TypeError(f"expected a list of arrays as the {what}, but found one array; put it in a list")
 
 
-def _rows(
+def _checked_params(
     params: Sequence[array] | None, grads: Sequence[array], *states: list[array]
-) -> tuple[tuple[array, ...], ...]:
+) -> tuple[array, ...]:
     if params is None:
         raise RuntimeError("this optimizer has no parameters; call set_params first")
     _require_list(grads, "gradients")
@@ -35,7 +35,7 @@ def _rows(
         )
     if any(len(state) != len(params) for state in states):
         raise RuntimeError("the number of parameters has changed; call set_params")
-    return tuple(zip(params, grads, *states, strict=True))
+    return tuple(params)
 
 
 class Adam:
@@ -67,16 +67,36 @@ class Adam:
 
     def step(self, grad: Sequence[array]) -> None:
         """Updates each parameter from its gradient in `grad`."""
-        rows = _rows(self.params, grad, self.m, self.v)
+        params = _checked_params(self.params, grad, self.m, self.v)
         with as_mismatch():
-            self.t = _core.adam_step(rows, self.lr, self.beta1, self.beta2, self.eps, self.t)
+            self.t = _core.adam_step(
+                params=params,
+                grads=tuple(grad),
+                first_moments=tuple(self.m),
+                second_moments=tuple(self.v),
+                lr=self.lr,
+                beta1=self.beta1,
+                beta2=self.beta2,
+                eps=self.eps,
+                step_count=self.t,
+            )
 
     @staticmethod
     def step_detail(
         g: array, m: array, v: array, lr: float, beta1: float, beta2: float, t: int, eps: float, params: array
     ) -> None:
         """Updates one array and its moments, after `t` earlier steps."""
-        _core.adam_step(((params, g, m, v),), lr, beta1, beta2, eps, t)
+        _core.adam_step(
+            params=(params,),
+            grads=(g,),
+            first_moments=(m,),
+            second_moments=(v,),
+            lr=lr,
+            beta1=beta1,
+            beta2=beta2,
+            eps=eps,
+            step_count=t,
+        )
 
 
 class SGD:
@@ -109,9 +129,17 @@ class SGD:
 
     def step(self, grad: Sequence[array]) -> None:
         """Updates each parameter from its gradient in `grad`."""
-        rows = _rows(self.params, grad, self.b)
+        params = _checked_params(self.params, grad, self.b)
         self.t = _core.sgd_step(
-            rows, self.lr, self.momentum, self.dampening, self.weight_decay, self.nesterov, self.t
+            params=params,
+            grads=tuple(grad),
+            velocities=tuple(self.b),
+            lr=self.lr,
+            momentum=self.momentum,
+            dampening=self.dampening,
+            weight_decay=self.weight_decay,
+            nesterov=self.nesterov,
+            step_count=self.t,
         )
 
     @staticmethod
@@ -127,4 +155,14 @@ class SGD:
         params: array,
     ) -> None:
         """Updates one array and its velocity, after `t` earlier steps."""
-        _core.sgd_step(((params, g, b),), lr, momentum, dampening, weight_decay, nesterov, t)
+        _core.sgd_step(
+            params=(params,),
+            grads=(g,),
+            velocities=(b,),
+            lr=lr,
+            momentum=momentum,
+            dampening=dampening,
+            weight_decay=weight_decay,
+            nesterov=nesterov,
+            step_count=t,
+        )

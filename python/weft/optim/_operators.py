@@ -1,5 +1,7 @@
 """Linear operators."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from typing import Any, TypeAlias, overload
 
@@ -17,14 +19,12 @@ class _Product:
         self.matrix = matrix
 
     def __call__(self, x: array, y: array | None, z: array, alpha: float, beta: float) -> None:
-        _core.operator_apply(self.parts(), x, y, z, alpha, beta)
+        _core.operator_apply(a=self.parts(), x=x, y=y, z=z, alpha=alpha, beta=beta)
 
-    def parts(self) -> tuple[Any, Any, Any]:
-        return (
-            (None, self.matrix, None)
-            if isinstance(self.matrix, array)
-            else (self.matrix._parts(), None, None)
-        )
+    def parts(self) -> _core._Operator:
+        if isinstance(self.matrix, array):
+            return {"array": self.matrix}
+        return {"sparse": self.matrix._parts()}
 
 
 class LinearOperator:
@@ -90,10 +90,12 @@ def scalar_class(dtype: Any) -> Any:
     return class_of(require_type(dtype).scalar)
 
 
-def parts_of(operator: LinearOperator | None) -> tuple[Any, Any, Any]:
+def parts_of(operator: LinearOperator | None) -> _core._Operator | None:
     """An operator as the extension takes it."""
-    matvec = None if operator is None else operator.matvec
-    return matvec.parts() if isinstance(matvec, _Product) else (None, None, matvec)
+    if operator is None:
+        return None
+    matvec = operator.matvec
+    return matvec.parts() if isinstance(matvec, _Product) else {"matvec": matvec}
 
 
 def _scalar_shape(a: array) -> tuple[int, int]:

@@ -1,5 +1,7 @@
 """The solvers' arguments and results. Their loops are in the library."""
 
+from __future__ import annotations
+
 import sys
 from collections.abc import Callable
 from typing import Any, ClassVar
@@ -41,6 +43,15 @@ class SolveResult(tuple[Any, Any, Any]):
         """Whether every system has. It may wait for the device."""
         return self.status == "converged"
 
+    def _as_outputs(self) -> _core._SolveOutputs:
+        iterations, residuals, tolerances = self
+        return {
+            "iterations": iterations,
+            "squared_residuals": residuals,
+            "squared_tolerances": tolerances,
+            "states": self.states,
+        }
+
 
 class LinearSolverState:
     """A solve with its settings. Each call runs it, and may replace operands for that once."""
@@ -66,7 +77,8 @@ class LinearSolverState:
             raise NotImplementedError("use one of the subclasses CG, CR, BiCGSTAB and GMRES")
         self._A, self._b, self._x, self._M = aslinearoperator(A), b, x, aslinearoperator(M)
         # Either tolerance stands in for the other. To the library, two zeros mean its defaults.
-        relative, absolute = atol if tol is None else tol, tol if atol is None else atol
+        relative = atol if tol is None else tol
+        absolute = tol if atol is None else atol
         self._tolerances = (0.0, 0.0) if relative is None else (relative, absolute or sys.float_info.min)
         self._maxiter = int(min(maxiter or 0, 2**31 - 1))
         self._callback, self._check_every, self._use_cuda_graph = callback, check_every, use_cuda_graph
@@ -82,41 +94,47 @@ class LinearSolverState:
         scalar = scalar_class(x.dtype)
         key = (x.device, scalar, count)
         if key not in self._on_device:
-            *three, states = (
-                empty(size, dtype=dtype, device=x.device)
-                for size, dtype in ((1, int), (count, scalar), (count, scalar), (count, int))
-            )
-            self._on_device[key] = SolveResult(three)
-            self._on_device[key].states = states
+            iterations = empty(1, dtype=int, device=x.device)
+            residuals, tolerances = (empty(count, dtype=scalar, device=x.device) for _ in range(2))
+            self._on_device[key] = SolveResult((iterations, residuals, tolerances))
+            self._on_device[key].states = empty(count, dtype=int, device=x.device)
         return self._on_device[key]
 
     def __call__(
         self, A: Matrix | None = None, b: array | None = None, x: array | None = None, M: Matrix | None = None
     ) -> SolveResult:
-        A, M = self._A if A is None else aslinearoperator(A), self._M if M is None else aslinearoperator(M)
-        b, x = self._b if b is None else b, self._x if x is None else x
+        A = self._A if A is None else aslinearoperator(A)
+        M = self._M if M is None else aslinearoperator(M)
+        b = self._b if b is None else b
+        x = self._x if x is None else x
         if A is None or not isinstance(x, array):
             raise TypeError("expected a matrix for `A` and an array for `x`")
         waits = self._check_every != 0 and not x.device.is_capturing
         result = None if waits else self._device_result(x, max(A.batch_count, 0))
+        tolerance, absolute_tolerance = self._tolerances
         ended = _core.solve(
-            self._solver,
-            parts_of(A),
-            parts_of(M),
-            self._is_left,
-            b,
-            x,
-            x.dtype,
-            self._tolerances,
-            (self._maxiter, self._restart or 0, self._check_every),
-            (A.batch_offsets, A.max_batch_length or 0),
-            self._callback if waits else None,
-            self._use_cuda_graph,
-            (None,) * 4 if result is None else (*result, result.states),
+            solver=self._solver,
+            a=parts_of(A),
+            b=b,
+            x=x,
+            dtype=x.dtype,
+            preconditioner=parts_of(M),
+            preconditions_left=self._is_left,
+            tolerance=tolerance,
+            absolute_tolerance=absolute_tolerance,
+            max_iterations=self._maxiter,
+            restart=self._restart or 0,
+            check_every=self._check_every,
+            batch_offsets=A.batch_offsets,
+            max_batch_length=A.max_batch_length or 0,
+            monitor=self._callback if waits else None,
+            unrolls=not self._use_cuda_graph,
+            outputs=None if result is None else result._as_outputs(),
         )
         if result is None:
-            result = SolveResult(ended[1:])
-            result._state = ended[0]
+            assert ended is not None
+            result = SolveResult((ended["iterations"], ended["residual"], ended["tolerance"]))
+            result._state = ended["state"]
         return result
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Literal
 
+from weft import _core
 from weft._arrays.array import array, clone
 from weft._shims.calls import bsr_axpy_work_arrays
 from weft.sparse._building import UNMASKED, bsr_zeros
@@ -11,6 +12,7 @@ from weft.sparse._matrix import (
     COMPACT,
     MASKED,
     PADDED,
+    PICKLED_PARTS,
     BsrMatrix,
     Expression,
     Topology,
@@ -34,18 +36,24 @@ class bsr_mm_work_arrays:
     """Remembers which blocks the result of a `bsr_mm` had, for later calls with `reuse_topology`."""
 
     def __init__(self) -> None:
-        self._pattern: tuple[Any, ...] | None = None
+        self._pattern: _core._Bsr | None = None
 
     def _remember(self, z: BsrMatrix) -> None:
-        arrays = z.offsets, z.row_counts, z.columns
-        self._pattern = (
-            z.nrow,
-            z.ncol,
-            z.nnz,
-            *(a if a is None else clone(a) for a in arrays),
-            None,
-            None,
-        )
+        self._pattern = {
+            "nrow": z.nrow,
+            "ncol": z.ncol,
+            "nnz": z.nnz,
+            "offsets": clone(z.offsets),
+            "row_counts": None if z.row_counts is None else clone(z.row_counts),
+            "columns": clone(z.columns),
+            "values": None,
+            "overflow": None,
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if isinstance(state["_pattern"], tuple):  # as older pickles have it
+            vars(self)["_pattern"] = dict(zip(PICKLED_PARTS, state["_pattern"], strict=True))
 
 
 def bsr_assign(

@@ -74,15 +74,26 @@ def bsr_set_zero(
     if nnz_capacity is not None and nnz_capacity < 0:
         raise ValueError(f"expected an nnz_capacity that is not negative, but found {nnz_capacity}")
     if row_capacity is None:
-        writable(bsr)._write(_core.bsr_set_zero, rows, columns, chosen)
+        writable(bsr)._update(
+            _core.bsr_set_zero(matrix=bsr._parts(), nrow=rows, ncol=columns, topology=chosen)
+        )
         if nnz_capacity:
-            bsr._write(_core.bsr_reserve, nnz_capacity)
+            bsr._update(_core.bsr_reserve(matrix=bsr._parts(), capacity=nnz_capacity))
         return
     if topology != "padded":
         raise ValueError(f"row_capacity needs topology='padded', but found {topology!r}")
     _require_int32(row_capacity=row_capacity)
-    room = (0, row_capacity) if isinstance(row_capacity, array) else (row_capacity, None)
-    writable(bsr)._write(_core.bsr_set_padding, rows, columns, *room, nnz_capacity)
+    per_row, of_rows = (0, row_capacity) if isinstance(row_capacity, array) else (row_capacity, None)
+    writable(bsr)._update(
+        _core.bsr_set_padding(
+            matrix=bsr._parts(),
+            nrow=rows,
+            ncol=columns,
+            per_row=per_row,
+            of_rows=of_rows,
+            capacity=nnz_capacity,
+        )
+    )
 
 
 def bsr_set_from_triplets(
@@ -102,7 +113,17 @@ def bsr_set_from_triplets(
     """
     chosen = choose_topology(topology, masked)
     _require_int32(rows=rows, columns=columns, count=count)
-    writable(dest)._write(_core.bsr_set_triplets, rows, columns, values, count, prune_numerical_zeros, chosen)
+    writable(dest)._update(
+        _core.bsr_set_triplets(
+            matrix=dest._parts(),
+            rows=rows,
+            columns=columns,
+            values=values,
+            count=count,
+            prunes_zeros=prune_numerical_zeros,
+            topology=chosen,
+        )
+    )
 
 
 def _block_type_in(values: array) -> Any:
@@ -134,8 +155,12 @@ def bsr_compress(
     topology: Literal["compact", "padded"] | None = None,
 ) -> BsrMatrix:
     """Sorts each row of `src`, sums its duplicates, and returns it. `inplace` makes no difference."""
-    writable(src)._write(
-        _core.bsr_compress, prune_numerical_zeros, choose_topology(topology, allowed=UNMASKED)
+    writable(src)._update(
+        _core.bsr_compress(
+            matrix=src._parts(),
+            prunes_zeros=prune_numerical_zeros,
+            topology=choose_topology(topology, allowed=UNMASKED),
+        )
     )
     return src
 
@@ -148,7 +173,7 @@ def bsr_get_diag(A: Expression, out: array | None = None) -> array:
     base, scale = factors(A)
     if out is None:
         out = _core.empty(min(A.nrow, A.ncol), dtype=A.dtype, device=A.device, requires_grad=A.requires_grad)
-    _core.bsr_get_diagonal(base._parts(), scale, out)
+    _core.bsr_get_diagonal(matrix=base._parts(), scale=scale, out=out)
     return out
 
 
@@ -173,7 +198,7 @@ def bsr_set_diag(
     if not isinstance(diag, array):
         count = max(0, min(rows, columns))
         diag = full(count, 0 if diag is None else diag, dtype=A.dtype, device=A.device)
-    A._write(_core.bsr_set_diagonal, rows, columns, diag)
+    A._update(_core.bsr_set_diagonal(matrix=A._parts(), nrow=rows, ncol=columns, blocks=diag))
 
 
 def bsr_diag(

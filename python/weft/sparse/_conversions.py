@@ -25,7 +25,7 @@ def bsr_from_dense(dense: Any, block_shape: tuple[int, int] = (1, 1), device: De
     elif device is not None:
         dense = dense.to(device)
     made = bsr_zeros(0, 0, block_type_of(dense.dtype, block_shape), dense.device)
-    made._write(_core.bsr_set_dense, dense)
+    made._update(_core.bsr_set_dense(matrix=made._parts(), dense=dense))
     return made
 
 
@@ -34,7 +34,7 @@ def bsr_to_dense(A: Expression, out: array | None = None) -> array:
     base, scale = factors(A)
     if out is None:
         out = _core.empty(A.shape, dtype=A.scalar_type, device=A.device, requires_grad=A.requires_grad)
-    _core.bsr_get_dense(base._parts(), scale, out)
+    _core.bsr_get_dense(matrix=base._parts(), scale=scale, out=out)
     return out
 
 

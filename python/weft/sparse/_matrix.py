@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from collections.abc import Mapping
 from types import GenericAlias
 from typing import Any, Literal, TypeAlias
 
@@ -20,6 +21,7 @@ Topology: TypeAlias = Literal["compact", "masked", "padded"]
 COMPACT, MASKED, PADDED = _core.BSR_COMPACT, _core.BSR_MASKED, _core.BSR_PADDED
 _TOPOLOGIES = {"compact": COMPACT, "masked": MASKED, "padded": PADDED}
 _FIELDS = ("nrow", "ncol", "nnz", "offsets", "row_counts", "columns", "values")
+PICKLED_PARTS = (*_FIELDS, "overflow")  # a pickle has them in this order
 
 
 def choose_topology(
@@ -139,23 +141,30 @@ class BsrMatrix(Expression):
     def _factors(self) -> tuple[BsrMatrix, float]:
         return self, 1.0
 
-    def _parts(self) -> tuple[Any, ...]:
+    def _parts(self) -> _core._Bsr:
         """The matrix as the extension takes it."""
-        arrays = self.offsets, self.row_counts, self.columns, self.values, self._overflow
-        return int(self.nrow), int(self.ncol), int(self.nnz), *arrays
+        return {
+            "nrow": int(self.nrow),
+            "ncol": int(self.ncol),
+            "nnz": int(self.nnz),
+            "offsets": self.offsets,
+            "row_counts": self.row_counts,
+            "columns": self.columns,
+            "values": self.values,
+            "overflow": self._overflow,
+        }
 
-    def _write(self, call: Any, *arguments: Any) -> None:
-        before = self._parts()
-        self._take(call(before, *arguments), before)
-
-    def _take(self, parts: Any, before: tuple[Any, ...] = (None,) * len(_FIELDS)) -> None:
-        for name, new, old in zip(_FIELDS, parts, before, strict=False):
-            if new is not old:
-                setattr(self, name, new)
-        vars(self)["_overflow"] = parts[-1]
+    def _update(self, changes: Mapping[str, Any]) -> None:
+        """Takes the parts that a call of the extension has changed."""
+        for name, value in changes.items():
+            if name == "overflow":  # which is no field of the struct
+                vars(self)["_overflow"] = value
+            else:
+                setattr(self, name, value)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return matrix_of, (self._parts(),)
+        parts: Mapping[str, Any] = self._parts()
+        return matrix_of, (tuple(parts[name] for name in PICKLED_PARTS),)
 
     @property
     def scalar_values(self) -> array:
@@ -166,24 +175,24 @@ class BsrMatrix(Expression):
         """The row of each of the first `nnz` blocks, or -1 for a place that holds none."""
         if out is None:
             out = _core.empty(self.nnz, dtype=int, device=self.device)
-        _core.bsr_block_rows(self._parts(), out)
+        _core.bsr_block_rows(matrix=self._parts(), out=out)
         return out
 
     def nnz_sync(self) -> int:
         """Waits for the device, and makes `nnz` exact."""
-        self.nnz = _core.bsr_sync_nnz(self._parts())
+        self.nnz = _core.bsr_sync_nnz(matrix=self._parts())
         return self.nnz
 
     def notify_nnz_changed(self, nnz: int | None = None, nnz_capacity: int | None = None) -> None:
         """Call it after writing `offsets`. It sets `nnz`, from the device by default, and makes room."""
         parts = self._parts()
         if nnz is None:
-            nnz = _core.bsr_sync_nnz(parts) if nnz_capacity is None else nnz_capacity
+            nnz = _core.bsr_sync_nnz(matrix=parts) if nnz_capacity is None else nnz_capacity
         capacity = nnz if nnz_capacity is None else nnz_capacity
         if not 0 <= nnz <= capacity:
             raise ValueError(f"expected an nnz from 0 to the capacity {capacity}, but found {nnz}")
-        grown = _core.bsr_reserve((*parts[:2], 0, *parts[3:]), capacity)
-        self._take([*grown[:2], nnz, *grown[3:]], parts)
+        parts["nnz"] = 0  # the arrays may still be too small for the old count
+        self._update(_core.bsr_reserve(matrix=parts, capacity=capacity) | {"nnz": nnz})
 
     def copy_nnz_async(self) -> None:
         """Deprecated. `nnz_sync` always reads the device, so there is nothing to prepare."""
@@ -278,15 +287,20 @@ def bsr_matrix_t(dtype: Any) -> Any:
     return _classes[handle]
 
 
-def matrix_of(parts: Any) -> BsrMatrix:
-    made: BsrMatrix = bsr_matrix_t(parts[_FIELDS.index("values")].dtype)()
-    made._take(parts)
+def _from_parts(parts: Mapping[str, Any]) -> BsrMatrix:
+    made: BsrMatrix = bsr_matrix_t(parts["values"].dtype)()
+    made._update(parts)
     return made
+
+
+def matrix_of(parts: tuple[Any, ...]) -> BsrMatrix:
+    """Pickles name this function."""
+    return _from_parts(dict(zip(PICKLED_PARTS, parts, strict=True)))
 
 
 def new_matrix(block: Any, device: DeviceLike, rows: int = 0, columns: int = 0) -> BsrMatrix:
     """A compact matrix with no blocks."""
-    return matrix_of(_core.bsr_create(block, device, rows, columns))
+    return _from_parts(_core.bsr_create(block=block, device=device, nrow=rows, ncol=columns))
 
 
 # ---- What the operators and the public functions share. Each returns the matrix or vector that it wrote.
@@ -301,8 +315,14 @@ def assign(
     topology: int = COMPACT,
 ) -> BsrMatrix:
     base, scale = factors(src)
-    writable(dest)._write(
-        _core.bsr_assign, base._parts(), 0.0 if structure_only else scale, transpose, topology
+    writable(dest)._update(
+        _core.bsr_assign(
+            dest=dest._parts(),
+            source=base._parts(),
+            scale=0.0 if structure_only else scale,
+            transposes=transpose,
+            topology=topology,
+        )
     )
     return dest
 
@@ -314,7 +334,7 @@ def transposed(A: Expression) -> BsrMatrix:
 
 def scale_in_place(x: Expression, alpha: float) -> BsrMatrix:
     base, scale = factors(x)
-    _core.bsr_scale(base._parts(), scale * float(alpha))
+    _core.bsr_scale(matrix=base._parts(), alpha=scale * float(alpha))
     return base
 
 
@@ -329,13 +349,15 @@ def add(
 ) -> BsrMatrix:
     """z = alpha x + beta y"""
     (left, left_scale), (right, right_scale) = factors(x), factors(y)
-    z._write(
-        _core.bsr_add,
-        left._parts(),
-        right._parts(),
-        left_scale * float(alpha),
-        right_scale * float(beta),
-        topology,
+    z._update(
+        _core.bsr_add(
+            x=left._parts(),
+            y=right._parts(),
+            z=z._parts(),
+            alpha=left_scale * float(alpha),
+            beta=right_scale * float(beta),
+            topology=topology,
+        )
     )
     return z
 
@@ -359,20 +381,22 @@ def multiply(
     alpha: float = 1.0,
     beta: float = 0.0,
     topology: int = COMPACT,
-    pattern: tuple[Any, ...] | None = None,
+    pattern: _core._Bsr | None = None,
     max_new_nnz: int | None = None,
 ) -> BsrMatrix:
     """z = alpha x y + beta z"""
     (left, left_scale), (right, right_scale) = factors(x), factors(y)
-    z._write(
-        _core.bsr_mm,
-        left._parts(),
-        right._parts(),
-        left_scale * right_scale * float(alpha),
-        float(beta),
-        topology,
-        pattern,
-        max_new_nnz,
+    z._update(
+        _core.bsr_mm(
+            x=left._parts(),
+            y=right._parts(),
+            z=z._parts(),
+            alpha=left_scale * right_scale * float(alpha),
+            beta=float(beta),
+            topology=topology,
+            pattern=pattern,
+            max_new_nnz=max_new_nnz,
+        )
     )
     return z
 
@@ -393,5 +417,7 @@ def multiply_vector(
         dtype = A.scalar_type if length == 1 else vector(length, A.scalar_type)
         needs_grad = A.requires_grad or getattr(x, "requires_grad", False)
         y, beta = _core.empty(count, dtype=dtype, device=A.device, requires_grad=needs_grad), 0.0
-    _core.bsr_mv(base._parts(), x, y, scale * float(alpha), float(beta), transpose)
+    _core.bsr_mv(
+        matrix=base._parts(), x=x, y=y, alpha=scale * float(alpha), beta=float(beta), transposes=transpose
+    )
     return y
