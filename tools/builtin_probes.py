@@ -24,7 +24,7 @@ for _scalar in (float, int):
 _FEW_SAMPLES = [float, int, wp.vec3, wp.vec2i, wp.mat33, wp.array[float]]  # for `Any`
 _DTYPES = {"texture_sample": [float, wp.vec2, wp.vec4]}  # where too few of those compile
 
-# The ways to use a call. Each tells `note` the types of the results.
+# The ways to use a call. Each passes `note` the types of the results.
 _STATEMENT = "{call}"
 _VALUE = "r = {call}; t = type(r); wp.static(note(t))"
 _TUPLE = "r = {call}\n    for i in range(len(r)):\n        t = type(r[i]); wp.static(note(t))"

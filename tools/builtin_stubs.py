@@ -31,7 +31,7 @@ _M = TypeVar("_M")
 _K = TypeVar("_K")
 """
 
-# What the listing and the probes cannot tell: rules that bind their own arguments, or that take a constant.
+# What the listing and the probes cannot show: rules that bind their own arguments, or that take a constant.
 # `tid` gives as many indices as are unpacked. Rules that are not here take anything.
 WRITTEN = {
     "tid": "() -> Any",

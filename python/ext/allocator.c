@@ -15,10 +15,10 @@ static weft_status call_allocate(void *allocator, size_t size_bytes, void **out)
 // While the interpreter ends, an allocator may have lost what it needs.
 static void call_deallocate(void *allocator, void *data, size_t size_bytes) {
     if (!Py_IsInitialized()) return;
-    aside state = aside_enter();
+    callback_state state = callback_enter();
     Py_XDECREF(PyObject_CallMethod(allocator, "deallocate", "NK", PyLong_FromVoidPtr(data),
                                    (unsigned long long)size_bytes));
-    aside_leave(&state, allocator);
+    callback_leave(&state, allocator);
 }
 
 // (device, allocator or None, kind)
@@ -69,12 +69,12 @@ static PyObject *site_finder;
 
 static void find_site(char *out, size_t capacity) {
     if (!Py_IsInitialized()) return;
-    aside state = aside_enter();
+    callback_state state = callback_enter();
     PyObject *site = PyObject_CallNoArgs(site_finder), *bytes = site ? PyUnicode_EncodeFSDefault(site) : NULL;
     if (bytes) snprintf(out, capacity, "%s", PyBytes_AS_STRING(bytes));
     Py_XDECREF(bytes);
     Py_XDECREF(site);
-    aside_leave(&state, site_finder);
+    callback_leave(&state, site_finder);
 }
 
 static PyObject *set_site_finder(PyObject *Py_UNUSED(module), PyObject *callable) {

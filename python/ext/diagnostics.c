@@ -7,10 +7,10 @@ static PyObject *log_sink;
 
 static void forward_message(weft_log_level level, const char *message) {
     if (!Py_IsInitialized()) return;
-    aside state = aside_enter();
+    callback_state state = callback_enter();
     PyObject *text = PyUnicode_DecodeUTF8(message, (Py_ssize_t)strlen(message), "replace");
     Py_XDECREF(text ? PyObject_CallFunction(log_sink, "iN", (int)level, text) : NULL);
-    aside_leave(&state, log_sink);
+    callback_leave(&state, log_sink);
 }
 
 static PyObject *set_log_sink(PyObject *Py_UNUSED(module), PyObject *callable) {

@@ -44,13 +44,13 @@ bool raise_deferred(void);
 // Calls from the library, with or without the interpreter's lock. A negative `index` is no argument.
 weft_status call_back(PyObject *callable, int64_t index);
 // Around a callback that cannot fail: holds the interpreter's lock, and puts a pending exception aside. One
-// that is raised in between is reported against `culprit`.
-typedef struct aside {
+// that is raised in between is reported against `callable`.
+typedef struct callback_state {
     PyGILState_STATE lock;
     PyObject *type, *value, *traceback;
-} aside;
-aside aside_enter(void);
-void aside_leave(const aside *state, PyObject *culprit);
+} callback_state;
+callback_state callback_enter(void);
+void callback_leave(const callback_state *state, PyObject *callable);
 // Py_DECREF, from any thread.
 void release_object(void *object);
 

@@ -33,7 +33,8 @@ static bool value_from(PyObject *object, weft_value *out) {
         out->integer = (int64_t)PyLong_AsUnsignedLongLongMask(object);
         bool fits = out->real > -0x1p63 && out->real <= 0x1p63;
         fits |= out->integer < 0 && out->real >= -0x1p63 && out->real <= 0x1p64; // the ends are rounded to
-        out->kind = PyBool_Check(object) ? WEFT_VALUE_BOOL : fits ? WEFT_VALUE_INT : WEFT_VALUE_FLOAT;
+        out->kind = fits ? WEFT_VALUE_INT : WEFT_VALUE_FLOAT;
+        if (PyBool_Check(object)) out->kind = WEFT_VALUE_BOOL;
     } else if (PyFloat_Check(object)) {
         out->kind = WEFT_VALUE_FLOAT;
         out->real = PyFloat_AS_DOUBLE(object);

@@ -51,6 +51,12 @@ void struct_arrays_release(const struct_arrays *held) {
     if (held->arrays) PyMem_Free(held->arrays);
 }
 
+// What a Python number is to a generic parameter.
+static weft_scalar scalar_of_number(PyObject *number) {
+    if (PyBool_Check(number)) return WEFT_BOOL;
+    return PyLong_Check(number) ? WEFT_INT32 : WEFT_FLOAT32;
+}
+
 // An array or a Weft value is passed as what it is, and the library judges it. Anything else is converted.
 static bool hold(holder *h, const weft_type *type, PyObject *object, weft_arg *out) {
     *out = (weft_arg){0};
@@ -60,11 +66,8 @@ static bool hold(holder *h, const weft_type *type, PyObject *object, weft_arg *o
         out->array = array_from(object);
         return out->array;
     }
-    if (type->is_generic && (PyFloat_Check(object) || PyLong_Check(object))) {
-        type = weft_type_scalar(PyBool_Check(object)   ? WEFT_BOOL
-                                : PyLong_Check(object) ? WEFT_INT32
-                                                       : WEFT_FLOAT32);
-    }
+    if (type->is_generic && (PyFloat_Check(object) || PyLong_Check(object)))
+        type = weft_type_scalar(scalar_of_number(object));
     if (type->kind == WEFT_TYPE_SCALAR && !type->is_generic && type->scalar != WEFT_FLOAT16 &&
         type->scalar != WEFT_BFLOAT16) {
         *out = weft_arg_value(type, &h->scalar);
@@ -178,9 +181,11 @@ static PyObject *launch_lists(weft_launch_desc *desc, const argument_lists *valu
     desc->args = args;
     desc->arg_count = values->count;
     desc->adjoint_args = ok && adjoints->count ? args + values->count : NULL;
-    PyObject *result = !ok               ? NULL
-                       : recorded_kernel ? record(desc, recorded_kernel, values)
-                                         : none_if(SUCCEEDED_UNLOCKED(weft_launch(desc)));
+    PyObject *result = NULL;
+    if (ok && recorded_kernel)
+        result = record(desc, recorded_kernel, values);
+    else if (ok)
+        result = none_if(SUCCEEDED_UNLOCKED(weft_launch(desc)));
     desc->args = desc->adjoint_args = NULL;
     while (held) holder_release(&holders[--held]);
     if (args != few_args) PyMem_Free(args);
@@ -188,9 +193,9 @@ static PyObject *launch_lists(weft_launch_desc *desc, const argument_lists *valu
     return result;
 }
 
-static bool parse_int(PyObject *object, int *out) {
+static bool parse_clamped_int(PyObject *object, int *out) {
     Py_ssize_t value = object ? PyNumber_AsSsize_t(object, NULL) : 0;
-    *out = value > INT_MAX ? INT_MAX : value < INT_MIN ? INT_MIN : (int)value;
+    *out = (int)Py_MAX(INT_MIN, Py_MIN(value, INT_MAX));
     return value != -1 || !PyErr_Occurred();
 }
 
@@ -241,16 +246,16 @@ static PyObject *launch_any(bool is_tiled, PyObject *const *args, Py_ssize_t cou
     if (!parse_stream(given[STREAM], &stream)) return NULL;
     weft_launch_desc desc = {
         .kernel = weft_kernel_retain(kernel_from(given[KERNEL])), .stream = stream, .is_tiled = is_tiled};
-    desc.device = !desc.kernel ? NULL
-                  : stream     ? weft_stream_describe(stream)->device
-                               : device_from(given[DEVICE]);
+    if (!desc.kernel) return NULL;
+    desc.device = stream ? weft_stream_describe(stream)->device : device_from(given[DEVICE]);
     bool on_tape = true, recorded = false;
     argument_lists values = {0}, adjoints = {0};
     bool ok = desc.device && parse_shape(given[DIM], &desc.ndim, desc.dim) &&
               parse_flag(given[ADJOINT], &desc.adjoint) &&
               (!given[RECORD_TAPE] || parse_flag(given[RECORD_TAPE], &on_tape)) &&
-              parse_flag(given[RECORD_CMD], &recorded) && parse_int(given[MAX_BLOCKS], &desc.max_blocks) &&
-              parse_int(given[BLOCK_DIM], &desc.block_dim) &&
+              parse_flag(given[RECORD_CMD], &recorded) &&
+              parse_clamped_int(given[MAX_BLOCKS], &desc.max_blocks) &&
+              parse_clamped_int(given[BLOCK_DIM], &desc.block_dim) &&
               lists_open(&values, given[INPUTS], given[OUTPUTS]) &&
               (!desc.adjoint || lists_open(&adjoints, given[ADJ_INPUTS], given[ADJ_OUTPUTS]));
     if (ok && adjoints.count && adjoints.count != values.count) {
@@ -258,7 +263,8 @@ static PyObject *launch_any(bool is_tiled, PyObject *const *args, Py_ssize_t cou
                           weft_kernel_name(desc.kernel), values.count, adjoints.count);
     }
     desc.skip_tape = !on_tape;
-    PyObject *result = ok ? launch_lists(&desc, &values, &adjoints, recorded ? given[KERNEL] : NULL) : NULL;
+    PyObject *recorded_kernel = recorded ? given[KERNEL] : NULL;
+    PyObject *result = ok ? launch_lists(&desc, &values, &adjoints, recorded_kernel) : NULL;
     bool is_listed = result && on_tape && !recorded && !desc.adjoint && is_listing_steps();
     if (is_listed && !list_launch(given[KERNEL], given[DIM], &desc, &values)) Py_CLEAR(result);
     for (int i = 0; i < 2; i++) {

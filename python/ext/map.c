@@ -40,7 +40,8 @@ typedef struct parsed_map {
 } parsed_map;
 
 static bool parse_number(PyObject *object, input_storage *storage, weft_map_input *out) {
-    weft_scalar scalar = PyBool_Check(object) ? WEFT_BOOL : PyLong_Check(object) ? WEFT_INT64 : WEFT_FLOAT64;
+    weft_scalar scalar = PyLong_Check(object) ? WEFT_INT64 : WEFT_FLOAT64;
+    if (PyBool_Check(object)) scalar = WEFT_BOOL;
     int overflow = 0;
     if (scalar != WEFT_FLOAT64)
         storage->number.bits = (uint64_t)PyLong_AsLongLongAndOverflow(object, &overflow);

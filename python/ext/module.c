@@ -56,14 +56,14 @@ bool succeeded(weft_status status) {
     return false;
 }
 
-aside aside_enter(void) {
-    aside state = {PyGILState_Ensure()};
+callback_state callback_enter(void) {
+    callback_state state = {PyGILState_Ensure()};
     PyErr_Fetch(&state.type, &state.value, &state.traceback);
     return state;
 }
 
-void aside_leave(const aside *state, PyObject *culprit) {
-    if (PyErr_Occurred()) PyErr_WriteUnraisable(culprit);
+void callback_leave(const callback_state *state, PyObject *callable) {
+    if (PyErr_Occurred()) PyErr_WriteUnraisable(callable);
     PyErr_Restore(state->type, state->value, state->traceback);
     PyGILState_Release(state->lock);
 }

@@ -76,6 +76,12 @@ static PyObject *named_fields(const weft_type *type) {
     return fields;
 }
 
+// That of an array or a tile, or None.
+static PyObject *element_of(const weft_type *type) {
+    const weft_type *element = type->element ? type->element : type->tile_element;
+    return element ? type_object(element) : Py_NewRef(Py_None);
+}
+
 static const char *const kind_names[] = {"scalar", "vector", "matrix", "quaternion", "transform",
                                          "struct", "array",  "any",    "tile"};
 
@@ -94,9 +100,7 @@ GETTER(is_generic, PyBool_FromLong(type->is_generic))
 GETTER(scalar, type_object(weft_type_scalar(type->scalar)))
 GETTER(rows, PyLong_FromLong(type->rows))
 GETTER(columns, PyLong_FromLong(type->columns))
-GETTER(element, type->element || type->tile_element
-                    ? type_object(type->element ? type->element : type->tile_element)
-                    : Py_NewRef(Py_None))
+GETTER(element, element_of(type))
 GETTER(ndim, PyLong_FromLong(type->ndim))
 GETTER(offsets, field_offsets(type))
 GETTER(fields, named_fields(type))

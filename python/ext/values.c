@@ -1,4 +1,4 @@
-// The components of scalars, vectors and their kin: from Python's numbers to bytes and back.
+// The components of scalars, vectors and matrices: from Python's numbers to bytes and back.
 #include "ext.h"
 
 #include "weft/scalar.h"

@@ -20,8 +20,10 @@ class UsageError(Exception):
 
 
 def _search_first(folder: str) -> None:
-    """Python has put the current folder there for Weft's own sake, unless it was told not to."""
-    sys.path[: sys.path[0] == os.getcwd()] = [folder]
+    """Puts `folder` first on `sys.path`, in place of the current folder if `python -m` has put that there."""
+    if sys.path[0] == os.getcwd():
+        del sys.path[0]
+    sys.path.insert(0, folder)
 
 
 def _find_module(name: str) -> ModuleSpec:
@@ -65,9 +67,8 @@ def _prepare(arguments: list[str], main: ModuleType) -> CodeType:
         _search_first(path)
         return _load(packed, main)
     if not os.path.isfile(path):
-        raise UsageError(
-            f"weft: there is no file '{os.path.join(first, '__main__.py') if os.path.isdir(path) else first}'"
-        )
+        missing = os.path.join(first, "__main__.py") if os.path.isdir(path) else first
+        raise UsageError(f"weft: there is no file '{missing}'")
     _search_first(os.path.dirname(os.path.realpath(path)))
     loader = SourceFileLoader("__main__", path)
     vars(main).update(__file__=path, __loader__=loader)
@@ -79,7 +80,8 @@ def main(arguments: list[str]) -> int:
         print(USAGE)
         return 0
     inspects = arguments[:1] == ["-i"]
-    arguments = arguments[inspects:] or (["-c", ""] if inspects else [])
+    if inspects:
+        arguments = arguments[1:] or ["-c", ""]
     compat.enable()
     module = ModuleType("__main__")
     try:

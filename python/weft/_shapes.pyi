@@ -1,6 +1,6 @@
 """What type checkers see of the classes that `_types/composites.py` makes at run time.
 
-They tell kinds and sizes apart, and floats from integers, but not one width from another.
+They distinguish kinds, sizes, and floats from integers, but not one width from another.
 """
 
 import ctypes

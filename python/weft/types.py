@@ -1,4 +1,4 @@
-"""Makes vector, matrix, quaternion and transform types of any size and scalar, and tells types apart.
+"""Makes vector, matrix, quaternion and transform types of any size and scalar, and classifies types.
 
 `type_is_x(t)` asks about a type, and `is_x(value)` about a value.
 """
@@ -30,8 +30,10 @@ _COMPOSITES = ("vector", "matrix", "quaternion", "transform")
 def _kind(t: Any) -> str | None:
     """That of a class: for a scalar, "int", "float" or "bool"."""
     handle = _core.type_of(t) if isinstance(t, type) else None
-    if handle is None or handle.kind != "scalar":
-        return handle.kind if handle else None
+    if handle is None:
+        return None
+    if handle.kind != "scalar":
+        return handle.kind
     return None if handle.is_generic else str(SCALARS[handle.name]._python.__name__)
 
 
@@ -97,11 +99,9 @@ def type_repr(t: Any) -> str:
         return repr(t)
     if handle and handle.kind in _COMPOSITES:
         return composite_name(handle)
-    return (
-        t.__name__
-        if type_is_array(t) or (handle and handle.kind == "scalar")
-        else f"{t.__module__}.{t.__qualname__}"
-    )
+    if type_is_array(t) or (handle and handle.kind == "scalar"):
+        return t.__name__
+    return f"{t.__module__}.{t.__qualname__}"
 
 
 def types_equal(a: Any, b: Any) -> bool:

@@ -76,7 +76,7 @@ class array(_core.Array, Elements, Generic[DType, NDim]):
                 shape=shape,
                 dtype=dtype,
                 device=device,
-                address=_NEVER_TOUCHED,
+                address=_DUMMY_ADDRESS,
                 strides=strides,
                 owner=None,
                 pinned=pinned,
@@ -128,7 +128,7 @@ class array(_core.Array, Elements, Generic[DType, NDim]):
         if isinstance(data, array):
             dtype = data.dtype if dtype in (Any, None) else dtype
             is_alike = require_type(dtype) is require_type(data.dtype) and shape is None
-            if not copy and not is_alike and device == data.device and _is_beyond_numpy(data, dtype):
+            if not copy and not is_alike and device == data.device and _numpy_would_copy(data, dtype):
                 data, is_alike = _viewed(data, dtype, shape), True
             data = data if is_alike else data._numbers()
         source: Any = data if isinstance(data, array) else wrap_numpy(data, dtype, shape)
@@ -280,7 +280,7 @@ def _cannot_share(reason: str) -> RuntimeError:
     return RuntimeError(f"cannot share this data, as copy=False asks: {reason}")
 
 
-def _is_beyond_numpy(data: array, dtype: Any) -> bool:
+def _numpy_would_copy(data: array, dtype: Any) -> bool:
     """Whether `dtype` has the scalars of `data`, but NumPy would only see a copy of them."""
     have, want = require_type(data.dtype), require_type(dtype)
     is_same = have is want or ("struct" not in (have.kind, want.kind) and have.scalar is want.scalar)
@@ -358,7 +358,7 @@ class _Unallocated(array):
         return f"array(ndim={self.ndim}, dtype={getattr(self.dtype, '__name__', self.dtype)})"
 
 
-_NEVER_TOUCHED = 1 << 12  # an aligned address, with which the library works out the layout of a null array
+_DUMMY_ADDRESS = 1 << 12  # aligned and never read; with it, the library works out the layout of a null array
 
 
 class _Null(array):

@@ -77,9 +77,9 @@ def _first(data: Any) -> tuple[Any, list[int]]:
 def leaves(data: Any, depth: int = 0) -> list[Any]:
     """The items of nested sequences."""
     _check_depth(depth)
-    return (
-        [leaf for item in _items(data) for leaf in leaves(item, depth + 1)] if _is_sequence(data) else [data]
-    )
+    if not _is_sequence(data):
+        return [data]
+    return [leaf for item in _items(data) for leaf in leaves(item, depth + 1)]
 
 
 def _plain(data: Any, depth: int = 0) -> Any:
@@ -96,7 +96,8 @@ def _has_composites(data: Any) -> bool:
     """It looks at each level of nested sequences but the last, which is long and has only scalars."""
     first, lengths = _first(data)
     items = [data]
-    for _ in range(len(lengths) - (not hasattr(first, "__len__"))):
+    levels = len(lengths) if hasattr(first, "__len__") else len(lengths) - 1
+    for _ in range(levels):
         items = [item for each in items if _is_sequence(each) for item in _items(each)]
         if any(issubclass(kind, Composite) for kind in set(map(type, items))):
             return True

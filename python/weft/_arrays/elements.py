@@ -100,9 +100,9 @@ class Elements:
     def _numbers(self) -> np.ndarray[Any, Any]:
         """As `numpy`, but with a float32 for each bfloat16."""
         values = self.numpy()
-        return (
-            from_bfloat16_bits(values.view(np.uint16)) if holds_bfloat16(require_type(self.dtype)) else values
-        )
+        if holds_bfloat16(require_type(self.dtype)):
+            return from_bfloat16_bits(values.view(np.uint16))
+        return values
 
     def list(self) -> Any:
         """The elements, flattened, as Python values."""
@@ -111,8 +111,9 @@ class Elements:
         data, size = self.numpy().tobytes(), require_type(self.dtype).size
         items = [self.dtype.from_buffer_copy(data, offset) for offset in range(0, len(data), size)]
         known = {inner._to_field(): inner for inner in self._inner_arrays()}
-        for item in items if known and issubclass(self.dtype, Struct) else ():
-            item._recall_arrays(known)
+        if known and issubclass(self.dtype, Struct):
+            for item in items:
+                item._recall_arrays(known)
         return items
 
     def zero_(self) -> None:

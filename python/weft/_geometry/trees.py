@@ -75,7 +75,7 @@ class HashGrid(_core.HashGrid):
 
     def build(self, points: array, radius: float, groups: array | None = None) -> None:
         """Sorts the points into cubes of side `radius`, which is best near the distance of the queries."""
-        self._build(_in_line(points), radius, _in_line(groups))
+        self._build(_evenly_strided(points), radius, _evenly_strided(groups))
         self.groups = groups
 
     def reserve(self, num_points: int, with_groups: bool = False) -> None:
@@ -83,7 +83,7 @@ class HashGrid(_core.HashGrid):
         self._reserve(num_points, with_groups)
 
 
-def _in_line(values: Any) -> Any:
+def _evenly_strided(values: Any) -> Any:
     """An array whose elements are one stride apart."""
     is_strided = isinstance(values, array) and values.ndim == 1
     return values if is_strided or not hasattr(values, "contiguous") else values.contiguous()

@@ -33,9 +33,9 @@ def kernel(
         made.options = dict(own)
         if module != "unique":
             return made
-        from weft._language.unique import shared  # most programs never need it
+        from weft._language.unique import deduplicate  # most programs never need it
 
-        return shared(made)
+        return deduplicate(made)
 
     def define(function: Callable[..., Any]) -> Any:
         return unless_unbuilt(function, lambda: make(function))

@@ -72,6 +72,12 @@ def _read_annotation(annotation: Any) -> tuple[Any, int]:
     return type_of(annotation), _core.BY_VALUE
 
 
+def _defaults_of(func: FunctionType) -> dict[str, Any]:
+    positional = func.__code__.co_varnames[: func.__code__.co_argcount]
+    last_ones = zip(reversed(positional), reversed(func.__defaults__ or ()), strict=False)
+    return dict(last_ones) | (func.__kwdefaults__ or {})
+
+
 class Function(_core.Function):
     """A function of the kernel language. It can also be called from Python."""
 
@@ -87,25 +93,25 @@ class Function(_core.Function):
             raise TypeError(f"expected a Python function, but found {func!r}")
         self.func, self.key = func, key or func.__name__
         self.module = module_of(func, self.key, module)
+        self._earlier = earlier
         scope, code = Scope(func, self.module.note_use), func.__code__
-        positional = code.co_varnames[: code.co_argcount]
         self.parameter_names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
-        defaults = dict(zip(reversed(positional), reversed(func.__defaults__ or ()), strict=False))
-        defaults |= func.__kwdefaults__ or {}
+        defaults = _defaults_of(func)
+        self._required = set(self.parameter_names) - defaults.keys()
+
+        # Each of these has the annotated parameters, and "return".
+        annotations: dict[str, Any] = {}
         types: dict[str, Any] = {}
-        self.input_types: dict[str, Any] = {}  # the annotations of the parameters
-        passing, is_local = {}, False
+        passing: dict[str, int] = {}
         for name, written in func.__annotations__.items():
-            annotation = evaluate_annotation(written, scope.globals, scope.closure())
-            types[name], passing[name] = _read_annotation(annotation)
-            if name != "return":
-                self.input_types[name] = annotation
-            is_local |= name == "return" and isinstance(annotation, LocalArrayAnnotation)
+            annotations[name] = evaluate_annotation(written, scope.globals, scope.closure())
+            types[name], passing[name] = _read_annotation(annotations[name])
             if types[name] is None and name != "return":
-                place = f"{code.co_filename}:{code.co_firstlineno}"
                 raise KernelTypeError(
-                    f"{place}: expected a Weft type for '{name}' of '{self.key}', but found {annotation!r}"
+                    f"{code.co_filename}:{code.co_firstlineno}: expected a Weft type for '{name}' "
+                    f"of '{self.key}', but found {annotations[name]!r}"
                 )
+        self.input_types = {name: given for name, given in annotations.items() if name != "return"}
         self._annotations = {
             name: Function if passing[name] == _core.AS_FUNCTION else t for name, t in types.items()
         }
@@ -113,6 +119,10 @@ class Function(_core.Function):
             name: ANY if isinstance(types.get(name), tuple) else types.get(name)
             for name in self.parameter_names
         }
+        self.is_generic = any(t is not None and t.is_generic for t in self.parameter_types.values())
+        snippet, adjoint_snippet, replay_snippet = snippets
+        self._runs_in_python = snippet is None and _core.BY_REFERENCE not in passing.values()
+
         parameters: list[_core._Parameter] = [
             {
                 "type": types.get(name),
@@ -121,17 +131,13 @@ class Function(_core.Function):
             }
             for name in self.parameter_names
         ]
-        self.is_generic = any(t is not None and t.is_generic for t in self.parameter_types.values())
-        self._earlier, self._required = earlier, self.parameter_types.keys() - defaults.keys()
-        snippet, adjoint_snippet, replay_snippet = snippets
-        self._runs_in_python = snippet is None and _core.BY_REFERENCE not in passing.values()
         super().__init__(
             name=self.key,
             source=source_of(func),
             line=code.co_firstlineno,
             parameters=tuple(parameters),
             result=types.get("return"),
-            result_is_local=is_local,
+            result_is_local=isinstance(annotations.get("return"), LocalArrayAnnotation),
             overloads=earlier,
             scope=scope,
             snippet=snippet,
@@ -172,11 +178,15 @@ def _fits(annotation: Any, value: Any) -> bool:
         return (
             isinstance(value, tuple) and len(value) == len(annotation) and all(map(_fits, annotation, value))
         )
-    stands_for = next((plain for plain in (bool, int, float) if isinstance(value, plain)), value)
-    return annotation is ANY or _core.type_matches(annotation, stands_for)
+    if annotation is ANY:
+        return True
+    for plain in (bool, int, float):
+        if isinstance(value, plain):
+            return _core.type_matches(annotation, plain)
+    return _core.type_matches(annotation, value)
 
 
-def _definer(
+def _function_decorator(
     name: str | None, module: Any, snippets: Snippets = (None, None, None), inline: bool | None = None
 ) -> Callable[[Callable[..., Any]], Function]:
     nearby = sys._getframe(2).f_locals
@@ -214,7 +224,7 @@ def func(
     """
     if inline is not None and not isinstance(inline, bool):
         raise TypeError(f"expected True, False or None for inline, but found {inline!r}")
-    define = _definer(name, module, inline=inline)
+    define = _function_decorator(name, module, inline=inline)
     return define if f is None else define(f)
 
 
@@ -224,10 +234,10 @@ def func_native(
     """Marks a function whose body is `snippet`, in C or CUDA, and whose adjoint is `adj_snippet`."""
     if not isinstance(snippet, str):
         raise TypeError(f"expected the text of a snippet, but found {snippet!r}")
-    return _definer(None, None, (snippet, adj_snippet, replay_snippet))
+    return _function_decorator(None, None, (snippet, adj_snippet, replay_snippet))
 
 
-def _rule_giver(function: Callable[..., Any], kind: int) -> Callable[[T], T]:
+def _rule_decorator(function: Callable[..., Any], kind: int) -> Callable[[T], T]:
     if isinstance(function, Unbuilt):
         return lambda rule: rule
     if not isinstance(function, Function):
@@ -245,17 +255,17 @@ def _rule_giver(function: Callable[..., Any], kind: int) -> Callable[[T], T]:
 
 def func_grad(forward_fn: Callable[..., Any]) -> Callable[[T], T]:
     """Marks the adjoint of a function, which takes its arguments and the adjoints of its results."""
-    return _rule_giver(forward_fn, _core.RULE_ADJOINT)
+    return _rule_decorator(forward_fn, _core.RULE_ADJOINT)
 
 
 def func_replay(forward_fn: Callable[..., Any]) -> Callable[[T], T]:
     """Marks what gives a function's results again when a derivative needs them."""
-    return _rule_giver(forward_fn, _core.RULE_REPLAY)
+    return _rule_decorator(forward_fn, _core.RULE_REPLAY)
 
 
 def func_tangent(forward_fn: Callable[..., Any]) -> Callable[[T], T]:
     """Marks the tangent of a function, which takes its arguments, its results and the arguments' tangents."""
-    return _rule_giver(forward_fn, _core.RULE_TANGENT)
+    return _rule_decorator(forward_fn, _core.RULE_TANGENT)
 
 
 class grad:

@@ -54,7 +54,7 @@ def _with_normal_names(lines: list[str]) -> str:
 
 
 def _defines(lines: list[str], code: CodeType) -> bool:
-    """Whether the first `def` from the function's line on is its own, as far as its name tells."""
+    """Whether the first `def` from the function's line on is its own, to judge by its name."""
     if code.co_name == "<lambda>" or not code.co_name.isascii():
         return len(lines) >= code.co_firstlineno
     matches = (_DEF.match(lines[i]) for i in range(code.co_firstlineno - 1, len(lines)))

@@ -20,7 +20,9 @@ def _zero(annotation: Any) -> Any:
     made = class_of(handle)
     if issubclass(made, Composite):  # whose default may be an identity
         return made.from_buffer(bytearray(ctypes.sizeof(made)))
-    return made() if handle.kind == "struct" else 0 if handle.kind == "scalar" else None
+    if handle.kind == "struct":
+        return made()
+    return 0 if handle.kind == "scalar" else None
 
 
 def _unwrapped(value: Any) -> Any:

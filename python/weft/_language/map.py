@@ -85,7 +85,11 @@ def map(
     It gives `out`, or else a new array for each result of `func`, in a list if there are several. With
     `return_kernel` it runs nothing, and gives a kernel that takes the inputs and then the outputs.
     """
-    outputs = None if out is None else tuple(out) if isinstance(out, (list, tuple)) else (out,)
+    outputs: tuple[Any, ...] | None = None
+    if isinstance(out, list | tuple):
+        outputs = tuple(out)
+    elif out is not None:
+        outputs = (out,)
     if return_kernel:
         return _kernel(_mapper(func), inputs, outputs)
     made = run_map(_mapper(func), inputs, outputs, device, block_dim)

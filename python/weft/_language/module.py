@@ -60,9 +60,8 @@ class Module:
         self.options = _default_options()
         self.live_kernels: weakref.WeakSet[ModuleMember] = weakref.WeakSet()
         self.built_kernels: weakref.WeakSet[ModuleMember] = weakref.WeakSet()
-        self._users: weakref.WeakSet[Module] = (
-            weakref.WeakSet()
-        )  # whose kernels have been built on its functions
+        # The modules whose kernels have been built on this one's functions.
+        self._users: weakref.WeakSet[Module] = weakref.WeakSet()
         _all_modules.add(self)
 
     def load(self, device: DeviceLike = None, block_dim: int | None = None) -> None:
@@ -165,9 +164,13 @@ def force_load(
 
     Only kernels with tiles depend on `block_dim`, and `max_workers` is a hint that is not needed.
     """
-    devices = (
-        get_devices() if device is None else [device] if isinstance(device, str | _core.Device) else device
-    )
+    devices: Sequence[DeviceLike]
+    if device is None:
+        devices = get_devices()
+    elif isinstance(device, str | _core.Device):
+        devices = [device]
+    else:
+        devices = device
     by_arch = {found.arch: found for found in map(_core.get_device, devices)}
     chosen = list(_all_modules) if modules is None else modules
     kernels = [k for module in chosen for k in module.live_kernels]

@@ -187,7 +187,9 @@ _mappers: dict[Hashable, object] = {}
 
 
 def _keep(kept: dict[Any, T], key: Hashable, value: T) -> T:
-    for oldest in list(kept)[: 1 - _MOST_KEPT]:
+    """Adds to a cache, whose oldest items make room."""
+    excess = max(len(kept) + 1 - _MOST_KEPT, 0)
+    for oldest in list(kept)[:excess]:
         kept.pop(oldest, None)
     kept[key] = value
     return value
@@ -196,7 +198,9 @@ def _keep(kept: dict[Any, T], key: Hashable, value: T) -> T:
 def plain_mapper(func: FunctionType) -> object:
     code = func.__code__
     paths = _paths.get(code)
-    found = _read_paths(func, _keep(_paths, code, _outside_paths(func)) if paths is None else paths)
+    if paths is None:
+        paths = _keep(_paths, code, _outside_paths(func))
+    found = _read_paths(func, paths)
     if found is None:
         return _core.make_mapper(to_function(func))
     seen = *found.values(), *(func.__defaults__ or ()), *(func.__kwdefaults__ or {}).values()

@@ -34,7 +34,7 @@ def _is_type(value: Any) -> bool:
 
 
 def _content(kernel: Kernel) -> Hashable | None:
-    """None if it cannot be told yet, as when the kernel calls a function that is defined later."""
+    """A key for what the kernel computes; None while that is unknown, as when a callee is not yet defined."""
     was_built, body = kernel in kernel.module.built_kernels, None
     with contextlib.suppress(RuntimeError, TypeError, ValueError, LookupError, AttributeError):
         body = _captured(kernel) if kernel.is_generic else kernel._hash()
@@ -45,7 +45,7 @@ def _content(kernel: Kernel) -> Hashable | None:
     return body, tuple(kernel._function._annotations.items()), repr(sorted(kernel.module.options.items()))
 
 
-def shared(kernel: Kernel) -> Kernel:
+def deduplicate(kernel: Kernel) -> Kernel:
     """A live kernel that means the same as this new one, or else this one."""
     name = kernel.func.__module__, kernel.func.__qualname__, kernel.key
     first = _firsts.setdefault(name, kernel)

@@ -187,7 +187,7 @@ def record_item(tape: _core.Tape, item: Any) -> None:
 
 
 def _adopt(tape: _core.Tape, item: Any) -> int:
-    """Gives the tape the step, and returns its number. One of another tape brings its fellows, left out."""
+    """Adds the step, and returns its number. One of another tape comes with all of that tape's, left out."""
     if isinstance(item, list) and _find(tape._steps, item, 0) is not None:
         raise NotImplementedError(_OUT_OF_ORDER)
     first = len(tape._steps)

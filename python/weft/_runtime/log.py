@@ -43,10 +43,12 @@ def get_logger() -> Logger:
 def set_logger(logger: Logger | None) -> None:
     """Sends messages to `logger`. None restores the default, which prints, and uses Python's warnings."""
     global _logger
-    for name in () if logger is None else ("debug", "info", "warning", "error"):
+    if logger is None:
+        logger = _DefaultLogger()
+    for name in ("debug", "info", "warning", "error"):
         if not callable(getattr(logger, name, None)):
             raise TypeError(f"expected a logger, but this {type(logger).__name__} has no method '{name}'")
-    _logger = _DefaultLogger() if logger is None else logger
+    _logger = logger
 
 
 def caller_depth() -> int:

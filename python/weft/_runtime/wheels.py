@@ -18,7 +18,7 @@ _BLAS_FOLDERS = (
 
 @functools.cache
 def find_blas_wheels() -> None:
-    """Tells the library where wheels keep OpenBLAS and cuBLAS."""
+    """Adds the folders in which wheels keep OpenBLAS and cuBLAS to the library's search path."""
     for folder in _BLAS_FOLDERS:
         found = next(filter(os.path.isdir, (os.path.join(root, folder) for root in sys.path)), None)
         if found:
@@ -26,7 +26,7 @@ def find_blas_wheels() -> None:
 
 
 def find_nvrtc_wheels() -> None:
-    """Tells the library where NVIDIA's wheels keep NVRTC."""
+    """Adds the folders in which NVIDIA's wheels keep NVRTC to the library's search path."""
     for root in sys.path:
         if os.path.isdir(os.path.join(root, "nvidia")):
             for part in ("cu13", "cuda_nvrtc"):

@@ -1,4 +1,4 @@
-"""What `wp.array[T]` and its kin give."""
+"""The annotations of arrays, such as `wp.array[T]`."""
 
 from __future__ import annotations
 

@@ -38,13 +38,11 @@ def convert(handle: _core.Type, value: Any) -> Any:
 def language_object(name: str) -> Any:
     """What `wp.<name>` is, for a name of the kernel language; else None."""
     found = _core.language_lookup(name)
-    return (
-        class_of(found)
-        if isinstance(found, _core.Type)
-        else Builtin(found)
-        if isinstance(found, str)
-        else found
-    )
+    if isinstance(found, _core.Type):
+        return class_of(found)
+    if isinstance(found, str):
+        return Builtin(found)
+    return found
 
 
 def _size(size: Any) -> int:
@@ -71,9 +69,9 @@ def shaped_type(scalar: Any, shape: tuple[int, ...]) -> Any:
     """A scalar, vector or matrix type."""
     if len(shape) > 2:
         raise ValueError(f"cannot tell a type from values of shape {shape}; give a dtype")
-    return (
-        class_of(_core.make_type(("vector", "matrix")[len(shape) - 1], scalar, *shape)) if shape else scalar
-    )
+    if not shape:
+        return scalar
+    return class_of(_core.make_type("vector" if len(shape) == 1 else "matrix", scalar, *shape))
 
 
 def quaternion(dtype: Any = Any) -> Any:

@@ -14,8 +14,7 @@ from weft._core import load, load_all, store, store_all
 from weft._types.handles import CLASSES
 from weft._types.scalars import SCALARS, Value, binary, call, scalar_result
 
-_KINDS = ("vector", "matrix")
-# By these names, programs tell a class that `wp.types` has made from one that the package has.
+# The names of classes that the language does not name. Programs check for these.
 _MADE_NAMES = {"vector": "vec_t", "matrix": "mat_t", "quaternion": "quat_t", "transform": "transform_t"}
 
 
@@ -83,7 +82,7 @@ class Composite(Value):
         return positions, tuple(shape)
 
     def _part_class(self, shape: tuple[int, ...]) -> Any:
-        return _class(_KINDS[len(shape) - 1], self._wp_scalar_type_.__name__, *shape)
+        return _class("vector" if len(shape) == 1 else "matrix", self._wp_scalar_type_.__name__, *shape)
 
     def _get(self, key: Any) -> Any:
         positions, shape = self._select(key)
@@ -131,7 +130,7 @@ class Composite(Value):
         return restore_composite, (cls, bytes(self)), vars(self) or None  # type: ignore[call-overload]
 
 
-def _spread(self: Flat, other: Any) -> Any:
+def _broadcast(self: Flat, other: Any) -> Any:
     """Outside kernels, a number beside a vector stands for each component."""
     if isinstance(other, Composite):
         return other
@@ -144,9 +143,9 @@ def _spread(self: Flat, other: Any) -> Any:
 class Flat(Composite):
     """A value with one axis."""
 
-    __add__, __radd__ = binary("add", _spread)
-    __sub__, __rsub__ = binary("sub", _spread)
-    __mod__, __rmod__ = binary("mod", _spread)
+    __add__, __radd__ = binary("add", _broadcast)
+    __sub__, __rsub__ = binary("sub", _broadcast)
+    __mod__, __rmod__ = binary("mod", _broadcast)
 
     def __getitem__(self, key: Any) -> Any:
         scalar = self._wp_scalar_type_
@@ -191,6 +190,9 @@ def _part(kind: str, span: slice) -> property:
     return property(get, lambda self, value: self._set(span, value))
 
 
+_NO_ROTATION = (0, 0, 0, 1)
+
+
 class Transform(Flat):
     """In Python, a transform starts as the identity."""
 
@@ -198,12 +200,15 @@ class Transform(Flat):
     p, q = _part("vector", slice(0, 3)), _part("quaternion", slice(3, 7))
 
     def __init__(self, *args: Any, **members: Any) -> None:
-        first = _length(args[0]) if 0 < len(args) < 3 else None
-        if len(args) == 2 and first != 3:
-            raise (ValueError if first else TypeError)(
-                f"expected a position and a rotation, but found {args!r}"
-            )
-        store_all(self, (args or (0, 0, 0), 0, 0, 0, 1) if not args or (len(args), first) == (1, 3) else args)
+        first_length = _length(args[0]) if len(args) in (1, 2) else None
+        if len(args) == 2 and first_length != 3:
+            error = ValueError if first_length else TypeError
+            raise error(f"expected a position and a rotation, but found {args!r}")
+        if not args:
+            args = (0, 0, 0, *_NO_ROTATION)
+        elif len(args) == 1 and first_length == 3:
+            args = (args[0], *_NO_ROTATION)
+        store_all(self, args)
         if members:
             self._set_members(members)
 
@@ -278,11 +283,18 @@ def copy_at(cls: Any, address: int) -> Any:
     return cls.from_buffer_copy(cls.from_address(address))
 
 
+def _suffix(scalar: _core.Type) -> str | None:
+    """The letters for a scalar type in a short name, such as the "f" of `vec3f`."""
+    if scalar.name == "bfloat16":
+        return "bf"
+    pair = _core.make_type("vector", scalar, 2).name
+    return pair.removeprefix("vec2") if pair.startswith("vec2") else None
+
+
 def composite_name(handle: _core.Type) -> str:
     """The name that values print with: a short one such as `vec3f` for up to four rows and columns."""
     scalar, rows, columns = handle.scalar.name, handle.rows, handle.columns
-    pair = _core.make_type("vector", handle.scalar, 2).name
-    suffix = "bf" if scalar == "bfloat16" else pair[4:] if pair.startswith("vec2") else None
+    suffix = _suffix(handle.scalar)
     is_short = suffix and max(rows, columns) <= 4
     if handle.kind == "vector":
         return f"vec{rows}{suffix}" if is_short else f"vector(length={rows}, dtype={scalar})"

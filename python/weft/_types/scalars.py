@@ -37,7 +37,9 @@ def call(callee: object, /, *args: Any, **keywords: Any) -> Any:
     )
     if gives_plain_numbers():
         results = [result.value if isinstance(result, Scalar) else result for result in results]
-    return tuple(results) if len(results) > 1 else results[0] if results else None
+    if len(results) == 1:
+        return results[0]
+    return tuple(results) if results else None
 
 
 class Builtin:

@@ -47,18 +47,20 @@ class Field:
         return self.type.from_buffer(instance, self.offset)
 
     def pack(self, instance: Struct, address: int, value: Any) -> bytes:
-        """The bytes for a value. Notes in the instance what they cannot tell."""
+        """The bytes for a value. What they do not capture, such as an array's object, goes into `_held`."""
         if value is None:
             return bytes(self.handle.size)
         if isinstance(value, (bool, np.generic, SCALARS["bool"])):
             warnings.warn(
-                f"{self.refusal(value)}; filling a field with one number is deprecated", DeprecationWarning, 4
+                f"{self.mismatch_message(value)}; filling a field with one number is deprecated",
+                DeprecationWarning,
+                4,
             )
         elif not hasattr(value, "__len__"):
-            raise TypeError(self.refusal(value))
+            raise TypeError(self.mismatch_message(value))
         return bytes(value if isinstance(value, self.type) else value_class(self.handle)(value))
 
-    def refusal(self, value: Any) -> str:
+    def mismatch_message(self, value: Any) -> str:
         handle = None if isinstance(value, (type, int, float)) else _core.type_of(value)
         found = handle.name if handle else repr(value)
         return f"expected {self.handle.name} for field '{self.label}', but found {found}"
@@ -76,7 +78,7 @@ class ScalarField(Field):
 
     def pack(self, instance: Struct, address: int, value: Any) -> bytes:
         if value is not None and not hasattr(value, "__index__" if self.type._python is int else "__float__"):
-            raise TypeError(self.refusal(value))
+            raise TypeError(self.mismatch_message(value))
         scalar = self.type(0 if value is None else value)
         if value is None or isinstance(value, Value):
             value = scalar
@@ -95,7 +97,7 @@ class ArrayField(Field):
 
     def pack(self, instance: Struct, address: int, value: Any) -> bytes:
         if value is not None and not (isinstance(value, _ARRAYS) and _core.type_of(value) is self.handle):
-            raise TypeError(self.refusal(value))
+            raise TypeError(self.mismatch_message(value))
         parts = self.parts(value)
         data = b"".join(bytes(self.handle.size // len(parts)) if p is None else p._to_field() for p in parts)
         instance._held[address] = value, [part[:] for part in parts if part is not None]
@@ -116,8 +118,8 @@ class StructField(Field):
 
     def pack(self, instance: Struct, address: int, value: Any) -> bytes:
         if not isinstance(value, Struct) or value._weft_type_ is not self.handle:
-            raise StructTypeError(self.refusal(value))
-        self.read(instance, address)._take_notes(value)
+            raise StructTypeError(self.mismatch_message(value))
+        self.read(instance, address)._copy_held(value)
         return bytes(value)
 
 
@@ -143,7 +145,10 @@ class StructClass(type(ctypes.Structure)):  # type: ignore[misc]
 
 
 class _Held:
-    """By the address of a field, what its bytes cannot tell. Nested structs share it with their owner."""
+    """The Python objects behind the fields, by each field's address. Nested structs share their owner's.
+
+    A number has (the value given, its bytes), and an array (the array, views of its strided parts).
+    """
 
     def __get__(self, instance: object, owner: object) -> Any:
         return self if instance is None else vars(instance).setdefault("_held", {})
@@ -179,7 +184,7 @@ class Struct(ctypes.Structure, metaclass=StructClass):
             else:
                 yield field, base + field.offset
 
-    def _take_notes(self, other: Struct) -> None:
+    def _copy_held(self, other: Struct) -> None:
         for _, offset in self._leaves():
             self._held[self._address() + offset] = other._held.get(other._address() + offset, _NOTHING)
 
@@ -212,7 +217,9 @@ class Struct(ctypes.Structure, metaclass=StructClass):
 
     def __ctype__(self) -> Any:
         """This struct, with its bytes pointing to any gradients that its arrays have got since."""
-        for name, value in self._values().items() if self._array_fields else ():
+        if not self._array_fields:
+            return self
+        for name, value in self._values().items():
             if isinstance(value, Struct):
                 value.__ctype__()
             elif getattr(value, "requires_grad", False):
@@ -249,7 +256,7 @@ class Struct(ctypes.Structure, metaclass=StructClass):
         """Copies every field of another instance. Arrays are shared."""
         if not isinstance(value, Struct) or value._weft_type_ is not self._weft_type_:
             raise StructTypeError(f"expected {type(self).__name__}, but found {type(value).__name__}")
-        self._take_notes(value)
+        self._copy_held(value)
         ctypes.memmove(self._address(), value._address(), self._weft_type_.size)
 
     def to(self, device: _core.Device | str | None) -> Any:

@@ -27,7 +27,11 @@ class tile:
 
     def __init__(self, dtype: Any = Any, shape: Any = Any, storage: str = "register", **layout: Any) -> None:
         """A function takes a tile with any storage and strides."""
-        extents = () if shape is Any else tuple(shape) if isinstance(shape, tuple | list) else (shape,)
+        extents: tuple[Any, ...] = ()
+        if isinstance(shape, tuple | list):
+            extents = tuple(shape)
+        elif shape is not Any:
+            extents = (shape,)
         if len(extents) > _core.MAX_DIMS:
             raise ValueError(f"a tile has 1 to {_core.MAX_DIMS} dimensions, not {len(extents)}")
         numbers = [_extent(each) for each in extents]

@@ -52,8 +52,10 @@ def reverse_blocks(subject: Subject, max_rows: int) -> dict[Pair, Block]:
         with Snapshot(grads):
             for key, result in subject.results(outputs).items():
                 wanted = {source: block for (source, to), block in blocks.items() if to == key}
+                if not wanted:
+                    continue
                 count = float_count(result.values)
-                for row in range(limited(count, max_rows) if wanted else 0):
+                for row in range(limited(count, max_rows)):
                     tape.zero()
                     for variable in (*subject.sources.values(), *subject.results(outputs).values()):
                         variable.grad.zero_()
@@ -64,7 +66,7 @@ def reverse_blocks(subject: Subject, max_rows: int) -> dict[Pair, Block]:
     return blocks
 
 
-def _nudge(source: Variable, column: int, step: float) -> float:
+def _perturb(source: Variable, column: int, step: float) -> float:
     """Moves one float by `step`, or further if its type would lose that. Returns where it is then."""
     values = read_floats(source.values)
     start = values[column]
@@ -86,13 +88,15 @@ def difference_blocks(subject: Subject, max_columns: int, eps: float) -> dict[Pa
         start.restore()
         for key, source in subject.sources.items():
             wanted = {result: block for (of, result), block in blocks.items() if of == key}
-            if wanted and source.values._read_only:
+            if not wanted:
+                continue
+            if source.values._read_only:
                 raise ValueError(f"finite differences have to change '{source.name}', which is read-only")
-            for column in range(limited(float_count(source.values), max_columns) if wanted else 0):
+            for column in range(limited(float_count(source.values), max_columns)):
                 places, sides = [], []
                 for step in (eps, -eps):
                     with Snapshot([source.values]):
-                        places.append(_nudge(source, column, step))
+                        places.append(_perturb(source, column, step))
                         results = subject.results(subject.run())
                         sides.append({result: read_floats(results[result].values) for result in wanted})
                     start.restore()

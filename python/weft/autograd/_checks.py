@@ -50,8 +50,10 @@ class _Check:
             ("Relative", self.plot_relative_error),
             ("Absolute", self.plot_absolute_error),
         ):
+            if not is_wanted:
+                continue
             errors = {}
-            for pair, block in measured.items() if is_wanted else ():
+            for pair, block in measured.items():
                 with np.errstate(invalid="ignore"):
                     gap = abs(derived[pair].numbers - block.numbers)
                     scale = np.maximum(abs(block.numbers), self.atol or self.eps) if kind == "Relative" else 1

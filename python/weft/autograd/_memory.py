@@ -86,7 +86,8 @@ def arrays_in(value: Any, path: str = "") -> Iterator[tuple[str, array]]:
         for name, field in value._values().items():
             yield from arrays_in(field, f"{path}.{name}")
     elif isinstance(value, list | tuple | dict):
-        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+        items = value.items() if isinstance(value, dict) else enumerate(value)
+        for key, item in items:
             yield from arrays_in(item, f"{path}[{key!r}]")
 
 

@@ -85,7 +85,7 @@ def jacobian_plot(
 ) -> Any:
     """Draws the result of `jacobian` or `jacobian_fd`, and returns the Matplotlib figure.
 
-    `kernel` may also be a function. With a kernel, `inputs` tells where its outputs begin.
+    `kernel` may also be a function. With a kernel, `inputs` shows where its outputs begin.
     """
     if isinstance(kernel, Kernel) and inputs is None:
         raise ValueError(f"expected the inputs of kernel '{kernel.key}', to tell them from its outputs")

@@ -126,9 +126,9 @@ class Subject:
             raise ValueError(
                 f"'{self.title}' returned no arrays; return its outputs, or pass them as `outputs`"
             )
-        return (
-            self.outputs if result is None else list(result) if isinstance(result, list | tuple) else [result]
-        )
+        if result is None:
+            return self.outputs
+        return list(result) if isinstance(result, list | tuple) else [result]
 
     def results(self, outputs: Sequence[Any]) -> dict[Key, Variable]:
         return variables(outputs, self.output_names(len(outputs)))

@@ -1,4 +1,4 @@
-"""Modules of Warp that have no twin in Weft. Each is a view of the names of Weft's own."""
+"""Modules of Warp that have no counterpart in Weft. Each is a view of the names of Weft's own."""
 
 import importlib
 from types import ModuleType

@@ -35,7 +35,8 @@ def colors(data: Any, count: int = 1) -> Floats | None:
         return None
     values = triples(data, "colours")
     if len(values) not in (1, count):
-        raise ValueError(f"there are {len(values)} colours; give one" + f" or {count}" * (count != 1))
+        allowed = "one" if count == 1 else f"one or {count}"
+        raise ValueError(f"there are {len(values)} colours; give {allowed}")
     return values
 
 

@@ -251,15 +251,16 @@ class Scaled(Expression):
         return Scaled(self.mat.transpose(), self.scale)
 
 
-def require_matrix(operand: Expression) -> Expression:
-    if not isinstance(operand, Expression):
-        raise TypeError(f"expected a BsrMatrix or a multiple of one, but found {type(operand).__name__}")
-    return operand
-
-
 def factors(operand: Expression) -> tuple[BsrMatrix, float]:
     """The matrix of an operand, and the number that multiplies it."""
-    return require_matrix(operand)._factors()
+    if not isinstance(operand, Expression):
+        raise TypeError(f"expected a BsrMatrix or a multiple of one, but found {type(operand).__name__}")
+    return operand._factors()
+
+
+def require_matrix(operand: Expression) -> Expression:
+    factors(operand)
+    return operand
 
 
 def writable(dest: BsrMatrix) -> BsrMatrix:

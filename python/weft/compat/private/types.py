@@ -21,7 +21,7 @@ class Matrix(Generic[_Scalar, _Rows, _Columns]):
 
 
 def type_scalar_type(dtype: Any) -> Any:
-    """The type of the components of a vector or its kin. Any other type is given back."""
+    """The type of the components of a vector, matrix, quaternion or transform. Other types stay."""
     return class_of(require_type(dtype).scalar) if _public.type_is_composite(dtype) else dtype
 
 
