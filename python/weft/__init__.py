@@ -68,10 +68,6 @@ from weft._errors import (
     WarpCodegenValueError as WarpCodegenValueError,
     WarpDeterminismError as WarpDeterminismError,
 )
-from weft._geometry.marching import MarchingCubes as MarchingCubes
-from weft._geometry.mesh import Mesh as Mesh
-from weft._geometry.mesh_files import read_mesh as read_mesh, write_mesh as write_mesh
-from weft._geometry.trees import Bvh as Bvh, HashGrid as HashGrid
 from weft._interop.dlpack import from_dlpack as from_dlpack, to_dlpack as to_dlpack
 from weft._interop.jax import (
     device_from_jax as device_from_jax,
@@ -80,11 +76,6 @@ from weft._interop.jax import (
     dtype_to_jax as dtype_to_jax,
     from_jax as from_jax,
     to_jax as to_jax,
-)
-from weft._interop.sharing import (
-    RegisteredGLBuffer as RegisteredGLBuffer,
-    event_from_ipc_handle as event_from_ipc_handle,
-    from_ipc_handle as from_ipc_handle,
 )
 from weft._interop.torch import (
     device_from_torch as device_from_torch,
@@ -258,6 +249,9 @@ if TYPE_CHECKING:  # what `__getattr__` gives
         sparse as sparse,
     )
     from weft._builtins import *  # noqa: F403 - generated
+    from weft._geometry.marching import MarchingCubes as MarchingCubes
+    from weft._geometry.mesh import Mesh as Mesh
+    from weft._geometry.mesh_files import read_mesh as read_mesh, write_mesh as write_mesh
     from weft._geometry.texture import (
         GLTextureResource as GLTextureResource,
         Texture as Texture,
@@ -268,20 +262,37 @@ if TYPE_CHECKING:  # what `__getattr__` gives
         TextureFilterMode as TextureFilterMode,
         TextureResourceFlags as TextureResourceFlags,
     )
+    from weft._geometry.trees import Bvh as Bvh, HashGrid as HashGrid
     from weft._geometry.volume import Volume as Volume
+    from weft._interop.sharing import (
+        RegisteredGLBuffer as RegisteredGLBuffer,
+        event_from_ipc_handle as event_from_ipc_handle,
+        from_ipc_handle as from_ipc_handle,
+    )
 
 __version__ = _core.version
 _weft_name_ = ""  # the compiler takes this module for `wp`
 _SUBPACKAGES = ("autograd", "compat", "fem", "geometry", "optim", "render", "sparse")
-# The homes of names that few programs use, and that are slow to define.
-_DEFERRED = {
-    "Volume": "weft._geometry.volume",
-    "GLTextureResource": "weft._geometry.texture",
-    **{
-        f"Texture{end}": "weft._geometry.texture"
-        for end in ("", "1D", "2D", "3D", "AddressMode", "FilterMode", "ResourceFlags")
-    },
+# The modules that many programs never need, with the names that they give on first use.
+_DEFERRED_MODULES = {
+    "weft._geometry.marching": ["MarchingCubes"],
+    "weft._geometry.mesh": ["Mesh"],
+    "weft._geometry.mesh_files": ["read_mesh", "write_mesh"],
+    "weft._geometry.texture": [
+        "GLTextureResource",
+        "Texture",
+        "Texture1D",
+        "Texture2D",
+        "Texture3D",
+        "TextureAddressMode",
+        "TextureFilterMode",
+        "TextureResourceFlags",
+    ],
+    "weft._geometry.trees": ["Bvh", "HashGrid"],
+    "weft._geometry.volume": ["Volume"],
+    "weft._interop.sharing": ["RegisteredGLBuffer", "event_from_ipc_handle", "from_ipc_handle"],
 }
+_DEFERRED = {name: home for home, names in _DEFERRED_MODULES.items() for name in names}
 
 _core.configure(
     error_classes=_errors.BY_STATUS,
@@ -297,8 +308,7 @@ _pickles.serve_old_modules(types, utils, _sys.modules[__name__])
 
 
 def _load_deferred(home: str) -> None:
-    module = _import_module(home)
-    names = [name for name in _DEFERRED if _DEFERRED[name] == home]
+    module, names = _import_module(home), _DEFERRED_MODULES[home]
     globals().update({name: getattr(module, name) for name in names})
     _naming.publish(globals(), names)
 
