@@ -34,6 +34,8 @@ def test_the_stub_has_the_keywords_of_the_tables():
 
 def test_keywords_are_taken_in_any_order_and_checked(cpu):
     a, d = wp.array([[2.0]], dtype=float), wp.zeros((1, 1))
+    wp.matmul(a, a, None, d)  # which also finds the wheels' BLAS, before the library first looks for one
+    assert d.list() == [4]
     given = {"allow_tf32x3": False, "d": d, "beta": 0.0, "b": a, "c": None, "a": a}
     _core.matmul(alpha=3.0, **given)
     assert d.list() == [12]
