@@ -20,6 +20,7 @@ typedef struct package_hooks {
     PyObject *array_class, *launch_class;
     PyObject *class_of; // Type -> class
     PyObject *convert;  // (Type, object) -> an instance of its class
+    PyObject *pick;     // (array, a key with arrays of indices) -> an indexed array
 } package_hooks;
 
 extern package_hooks hooks;
@@ -43,13 +44,13 @@ bool raise_deferred(void);
 // Calls from the library, with or without the interpreter's lock. A negative `index` is no argument.
 weft_status call_back(PyObject *callable, int64_t index);
 // Around a callback that cannot fail: holds the interpreter's lock, and puts a pending exception aside. One
-// that is raised in between is reported against `culprit`.
-typedef struct aside {
+// that is raised in between is reported against `callable`.
+typedef struct callback_state {
     PyGILState_STATE lock;
     PyObject *type, *value, *traceback;
-} aside;
-aside aside_enter(void);
-void aside_leave(const aside *state, PyObject *culprit);
+} callback_state;
+callback_state callback_enter(void);
+void callback_leave(const callback_state *state, PyObject *callable);
 // Py_DECREF, from any thread.
 void release_object(void *object);
 
@@ -99,6 +100,8 @@ typedef struct function_object {
 } function_object;
 
 extern PyTypeObject source_type, function_type;
+// A converter for "O&", into a weft_function *.
+int parse_optional_function(PyObject *object, void *out);
 
 // ---- array.c
 

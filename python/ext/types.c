@@ -76,6 +76,12 @@ static PyObject *named_fields(const weft_type *type) {
     return fields;
 }
 
+// That of an array or a tile, or None.
+static PyObject *element_of(const weft_type *type) {
+    const weft_type *element = type->element ? type->element : type->tile_element;
+    return element ? type_object(element) : Py_NewRef(Py_None);
+}
+
 static const char *const kind_names[] = {"scalar", "vector", "matrix", "quaternion", "transform",
                                          "struct", "array",  "any",    "tile"};
 
@@ -94,9 +100,7 @@ GETTER(is_generic, PyBool_FromLong(type->is_generic))
 GETTER(scalar, type_object(weft_type_scalar(type->scalar)))
 GETTER(rows, PyLong_FromLong(type->rows))
 GETTER(columns, PyLong_FromLong(type->columns))
-GETTER(element, type->element || type->tile_element
-                    ? type_object(type->element ? type->element : type->tile_element)
-                    : Py_NewRef(Py_None))
+GETTER(element, element_of(type))
 GETTER(ndim, PyLong_FromLong(type->ndim))
 GETTER(offsets, field_offsets(type))
 GETTER(fields, named_fields(type))
@@ -184,13 +188,15 @@ static PyObject *make_struct(PyObject *Py_UNUSED(module), PyObject *args) {
     return result;
 }
 
-// The members of weft_array_field: name, NumPy's kind, bytes of one number, bytes in all, offset.
+// The members of weft_array_field, for NumPy.
 static PyObject *array_field_members(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(none)) {
     weft_array_field f;
 #define MEMBER(name, kind, member, first)                                                                    \
-    name, kind, (int)sizeof f.first, (int)sizeof f.member, (int)offsetof(weft_array_field, member)
-    return Py_BuildValue("(ssiii)(ssiii)(ssiii)(ssiii)(ssiii)(ssiii)", MEMBER("data", "u", data, data),
-                         MEMBER("grad", "u", grad, grad), MEMBER("shape", "i", shape, shape[0]),
+    Py_BuildValue("{ss ss si si si}", "name", name, "kind", kind, "item_bytes", (int)sizeof f.first,         \
+                  "size_bytes", (int)sizeof f.member, "offset_bytes",                                        \
+                  (int)offsetof(weft_array_field, member))
+    return Py_BuildValue("NNNNNN", MEMBER("data", "u", data, data), MEMBER("grad", "u", grad, grad),
+                         MEMBER("shape", "i", shape, shape[0]),
                          MEMBER("strides", "i", strides_bytes, strides_bytes[0]),
                          MEMBER("ndim", "u", ndim, ndim), MEMBER("flags", "u", flags, flags));
 }

@@ -1,4 +1,4 @@
-"""Makes vector, matrix, quaternion and transform types of any size and scalar, and tells types apart.
+"""Makes vector, matrix, quaternion and transform types of any size and scalar, and classifies types.
 
 `type_is_x(t)` asks about a type, and `is_x(value)` about a value.
 """
@@ -7,15 +7,22 @@ from collections.abc import Callable
 from typing import Any
 
 from weft import _core
-from weft._annotation import fixedarray
-from weft._composites import composite_name
-from weft._scalars import SCALARS
-from weft._tiles import tile
-from weft._values import class_of, require_type
-from weft._values import matrix as matrix
-from weft._values import quaternion as quaternion
-from weft._values import transformation as transformation
-from weft._values import vector as vector
+from weft._naming import publish as _publish
+from weft._types.annotation import fixedarray
+from weft._types.classes import (
+    class_of,
+    matrix as matrix,
+    quaternion as quaternion,
+    transformation as transformation,
+    type_ctype as type_ctype,
+    vector as vector,
+)
+from weft._types.composites import composite_name
+from weft._types.handles import require_type
+from weft._types.scalars import SCALARS
+from weft._types.tiles import tile
+
+_publish(globals(), ("matrix", "quaternion", "transformation", "type_ctype", "vector"))
 
 _COMPOSITES = ("vector", "matrix", "quaternion", "transform")
 
@@ -23,8 +30,10 @@ _COMPOSITES = ("vector", "matrix", "quaternion", "transform")
 def _kind(t: Any) -> str | None:
     """That of a class: for a scalar, "int", "float" or "bool"."""
     handle = _core.type_of(t) if isinstance(t, type) else None
-    if handle is None or handle.kind != "scalar":
-        return handle.kind if handle else None
+    if handle is None:
+        return None
+    if handle.kind != "scalar":
+        return handle.kind
     return None if handle.is_generic else str(SCALARS[handle.name]._python.__name__)
 
 
@@ -75,14 +84,6 @@ def type_size_in_bytes(dtype: Any) -> int:
     return require_type(dtype).size
 
 
-def type_ctype(dtype: Any) -> Any:
-    """The class of ctypes with the layout of a type."""
-    handle = require_type(dtype)
-    if handle.is_generic or handle.kind == "array":
-        raise TypeError(f"expected the type of a value, such as float or wp.vec3, but found {handle.name}")
-    return class_of(handle)._type_ if handle.kind == "scalar" else dtype
-
-
 def type_repr(t: Any) -> str:
     """The name of a type, for messages."""
     handle = _core.type_of(t)
@@ -98,11 +99,9 @@ def type_repr(t: Any) -> str:
         return repr(t)
     if handle and handle.kind in _COMPOSITES:
         return composite_name(handle)
-    return (
-        t.__name__
-        if type_is_array(t) or (handle and handle.kind == "scalar")
-        else f"{t.__module__}.{t.__qualname__}"
-    )
+    if type_is_array(t) or (handle and handle.kind == "scalar"):
+        return t.__name__
+    return f"{t.__module__}.{t.__qualname__}"
 
 
 def types_equal(a: Any, b: Any) -> bool:

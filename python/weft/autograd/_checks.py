@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from weft._devices import DeviceLike
-from weft._tape import Tape
+from weft._recording.tape import Tape
+from weft._runtime import DeviceLike
 from weft.autograd._blocks import Block, difference_blocks, limited, reverse_blocks
 from weft.autograd._plot import plot_blocks
 from weft.autograd._subject import Differentiable, Pair, Subject, WholeLaunch, has_backward
@@ -50,8 +50,10 @@ class _Check:
             ("Relative", self.plot_relative_error),
             ("Absolute", self.plot_absolute_error),
         ):
+            if not is_wanted:
+                continue
             errors = {}
-            for pair, block in measured.items() if is_wanted else ():
+            for pair, block in measured.items():
                 with np.errstate(invalid="ignore"):
                     gap = abs(derived[pair].numbers - block.numbers)
                     scale = np.maximum(abs(block.numbers), self.atol or self.eps) if kind == "Relative" else 1

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from weft._array import array
-from weft._kernel import Kernel
+from weft._arrays.array import array
+from weft._language.kernel import Kernel
 from weft.autograd._blocks import Block
 from weft.autograd._memory import Numbers, read_floats
 from weft.autograd._subject import Differentiable, Key, Pair, input_names, output_names, title_of
@@ -85,7 +85,7 @@ def jacobian_plot(
 ) -> Any:
     """Draws the result of `jacobian` or `jacobian_fd`, and returns the Matplotlib figure.
 
-    `kernel` may also be a function. With a kernel, `inputs` tells where its outputs begin.
+    `kernel` may also be a function. With a kernel, `inputs` shows where its outputs begin.
     """
     if isinstance(kernel, Kernel) and inputs is None:
         raise ValueError(f"expected the inputs of kernel '{kernel.key}', to tell them from its outputs")

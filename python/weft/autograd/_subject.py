@@ -8,9 +8,9 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple, TypeAlias
 
 from weft import _core
-from weft._array import array
-from weft._kernel import Kernel
-from weft._tape import Tape
+from weft._arrays.array import array
+from weft._language.kernel import Kernel
+from weft._recording.tape import Tape
 from weft.autograd._memory import Snapshot, alias, arrays_in, float_count, reachable
 
 # The position of an array among the inputs or the outputs; for an array inside one of them, its name.
@@ -126,9 +126,9 @@ class Subject:
             raise ValueError(
                 f"'{self.title}' returned no arrays; return its outputs, or pass them as `outputs`"
             )
-        return (
-            self.outputs if result is None else list(result) if isinstance(result, list | tuple) else [result]
-        )
+        if result is None:
+            return self.outputs
+        return list(result) if isinstance(result, list | tuple) else [result]
 
     def results(self, outputs: Sequence[Any]) -> dict[Key, Variable]:
         return variables(outputs, self.output_names(len(outputs)))

@@ -1,12 +1,14 @@
 """Linear operators."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from typing import Any, TypeAlias, overload
 
 from weft import _core
-from weft._array import array
-from weft._devices import get_device
-from weft._values import class_of, require_type
+from weft._arrays.array import array
+from weft._types.classes import class_of
+from weft._types.handles import require_type
 from weft.sparse import BsrMatrix
 
 
@@ -17,14 +19,12 @@ class _Product:
         self.matrix = matrix
 
     def __call__(self, x: array, y: array | None, z: array, alpha: float, beta: float) -> None:
-        _core.operator_apply(self.parts(), x, y, z, alpha, beta)
+        _core.operator_apply(a=self.parts(), x=x, y=y, z=z, alpha=alpha, beta=beta)
 
-    def parts(self) -> tuple[Any, Any, Any]:
-        return (
-            (None, self.matrix, None)
-            if isinstance(self.matrix, array)
-            else (self.matrix._parts(), None, None)
-        )
+    def parts(self) -> _core._Operator:
+        if isinstance(self.matrix, array):
+            return {"array": self.matrix}
+        return {"sparse": self.matrix._parts()}
 
 
 class LinearOperator:
@@ -47,7 +47,7 @@ class LinearOperator:
             raise TypeError(f"expected a function for `matvec`, but found {type(matvec).__name__}")
         if max_batch_length is not None and batch_offsets is None:
             raise ValueError("`max_batch_length` needs `batch_offsets`")
-        self._shape, self._dtype, self._device, self._matvec = shape, dtype, get_device(device), matvec
+        self._shape, self._dtype, self._device, self._matvec = shape, dtype, _core.get_device(device), matvec
         self._batch_offsets, self._max_batch_length = batch_offsets, max_batch_length
 
     @property
@@ -90,10 +90,12 @@ def scalar_class(dtype: Any) -> Any:
     return class_of(require_type(dtype).scalar)
 
 
-def parts_of(operator: LinearOperator | None) -> tuple[Any, Any, Any]:
+def parts_of(operator: LinearOperator | None) -> _core._Operator | None:
     """An operator as the extension takes it."""
-    matvec = None if operator is None else operator.matvec
-    return matvec.parts() if isinstance(matvec, _Product) else (None, None, matvec)
+    if operator is None:
+        return None
+    matvec = operator.matvec
+    return matvec.parts() if isinstance(matvec, _Product) else {"matvec": matvec}
 
 
 def _scalar_shape(a: array) -> tuple[int, int]:

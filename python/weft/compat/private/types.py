@@ -3,7 +3,8 @@
 from typing import Any, Generic, TypeVar
 
 from weft import types as _public
-from weft._values import class_of, require_type
+from weft._types.classes import class_of
+from weft._types.handles import require_type
 
 _Length = TypeVar("_Length")
 _Rows = TypeVar("_Rows")
@@ -20,7 +21,7 @@ class Matrix(Generic[_Scalar, _Rows, _Columns]):
 
 
 def type_scalar_type(dtype: Any) -> Any:
-    """The type of the components of a vector or its kin. Any other type is given back."""
+    """The type of the components of a vector, matrix, quaternion or transform. Other types stay."""
     return class_of(require_type(dtype).scalar) if _public.type_is_composite(dtype) else dtype
 
 
