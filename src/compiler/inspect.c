@@ -13,7 +13,7 @@ static bool keep_addresses(cloner *c, const ir_node *n) {
     const kernel_facts *facts = c->pass->user;
     ir_builder *b = c->b;
     if (ir_is_access(n) && n->memory != UNKNOWN_MEMORY && facts->memories[n->memory].may_mix) {
-        ir_access(b, IR_STORE, WEFT_BOOL, clone_of(c, n->args[0]), clone_of(c, n->args[1]), 0,
+        ir_access(b, IR_STORE, WEFT_BOOL, clone_of(c, ir_address(n)), clone_of(c, ir_gradient_distance(n)), 0,
                   ir_bool(b, ir_is_write(n)), NULL);
     }
     if (ir_is_rule(n)) {
@@ -27,7 +27,7 @@ static bool keep_addresses(cloner *c, const ir_node *n) {
     }
     bool is_inexact =
         ir_class_of(n) == CLASS_MATH || n->op == IR_LANE || n->op == IR_OBJECT || n->op == IR_FIELD;
-    if (n->blocks[0] || n->op == IR_CALL || (ir_is_pure(n) && !is_inexact)) return false;
+    if (ir_block_count(n) || n->op == IR_CALL || (ir_is_pure(n) && !is_inexact)) return false;
     c->map[n->id] = lost_value(b, n->type, NULL);
     FOR_EACH(result, n->results) c->map[(*result)->id] = lost_value(b, (*result)->type, NULL);
     return true;
@@ -73,7 +73,7 @@ static number *value_of(const inspection *in, const ir_node *n) { return &in->va
 static bool goes_on(const inspection *in) { return !in->must_restart && !in->may_meet; }
 
 static void touch(inspection *in, int memory, const int64_t *indices, bool writes) {
-    const ir_slot *slot = &in->program->signature->slots.items[memory / 2];
+    const ir_slot *slot = ir_slot_of(in->program, memory);
     const array_slot *array = (const array_slot *)(in->arguments + slot->offset_bytes);
     int64_t position = 0, count = 1;
     for (int d = 0; d < slot->type->ndim; d++) {
@@ -94,13 +94,13 @@ static void touch(inspection *in, int memory, const int64_t *indices, bool write
 // Each stride of an argument counts as 1, so that of a slice is its step.
 static void run_access(inspection *in, const ir_node *n) {
     int64_t indices[WEFT_MAX_DIMS] = {0};
-    for (const ir_node *step = n->args[0]; step->op == IR_INDEX; step = step->args[0]) {
-        const ir_node *root = ir_stride_root(step->args[3]);
+    for (const ir_node *step = ir_address(n); step->op == IR_INDEX; step = ir_step_base(step)) {
+        const ir_node *root = ir_stride_root(ir_step_stride(step));
         if (!root) continue;
-        uint64_t d = root->imm % WEFT_MAX_DIMS;
-        number index = *value_of(in, step->args[1]), extent = *value_of(in, step->args[2]),
-               stride = *value_of(in, step->args[3]);
-        bool wraps = step->imm && (int64_t)index.bits < 0;
+        int d = ir_stride_dimension(root);
+        number index = *value_of(in, ir_step_index(step)), extent = *value_of(in, ir_step_extent(step)),
+               stride = *value_of(in, ir_step_stride(step));
+        bool wraps = step->wraps && (int64_t)index.bits < 0;
         if (index.is_lost || stride.is_lost || (wraps && extent.is_lost)) {
             in->must_restart |= !(in->left_out[n->memory] & 1u << d);
             in->left_out[n->memory] |= 1u << d;
@@ -108,14 +108,16 @@ static void run_access(inspection *in, const ir_node *n) {
         }
         indices[d] = (int64_t)((uint64_t)indices[d] + (index.bits + (wraps ? extent.bits : 0)) * stride.bits);
     }
-    if (goes_on(in)) touch(in, n->memory, indices, n->args[2]->imm);
+    if (goes_on(in)) touch(in, n->memory, indices, ir_written_value(n)->bits);
 }
 
 static number run_operation(const inspection *in, const ir_node *n) {
     switch (n->op) {
-    case IR_CONST: return (number){n->imm};
-    case IR_ARG: return (number){scalar_read(n->type, in->arguments + n->imm), n->imm < sizeof(launch_grid)};
-    case IR_TID: return (number){in->tids[n->imm]};
+    case IR_CONST: return (number){n->bits};
+    case IR_ARG:
+        return (number){scalar_read(n->type, in->arguments + n->offset_bytes),
+                        n->offset_bytes < sizeof(launch_grid)};
+    case IR_TID: return (number){in->tids[n->dimension]};
     case IR_STRIDE: return (number){1};
     default: break;
     }
@@ -138,7 +140,7 @@ static void assign(const inspection *in, const ir_list *targets, ir_node *const 
 static void run_block(inspection *in, const ir_block *block);
 
 static void run_branch(inspection *in, const ir_node *n) {
-    number condition = *value_of(in, n->args[0]);
+    number condition = *value_of(in, ir_condition(n));
     in->has_guessed |= condition.is_lost;
     const ir_block *arm = n->blocks[!condition.bits];
     run_block(in, arm);
@@ -148,7 +150,7 @@ static void run_branch(inspection *in, const ir_node *n) {
 
 // One trip with all that it carries lost stands for any number of them.
 static void run_loop(inspection *in, const ir_node *n) {
-    const ir_block *body = n->blocks[0];
+    const ir_block *body = n->body;
     const number *condition = value_of(in, ir_loop_condition(body));
     assign(in, &n->results, n->args);
     do {

@@ -42,7 +42,7 @@ ir_program *stage_promote_large(pipeline *p) {
     uint64_t total = 0;
     ir_list nodes = ir_flatten_program(p->arena, p->program);
     FOR_EACH(node, nodes) {
-        total += (*node)->op == IR_STACK ? (*node)->imm : 0;
+        total += (*node)->op == IR_STACK ? (*node)->size_bytes : 0;
         if (total > MOST_BYTES)
             span_throw(p->arena, (*node)->where, WEFT_COMPILE_ERROR,
                        "the kernel's local arrays take more than %d KiB", MOST_BYTES >> 10);
@@ -147,12 +147,13 @@ ir_program *stage_differentiate_again(pipeline *p) { return pass_adjoint_tangent
 static void inherit_facts(kernel_facts *facts, const kernel_facts *forward, bool has_shadows) {
     uint32_t own_count = has_shadows ? facts->memory_count / 2 : facts->memory_count;
     for (uint32_t m = 0; m < facts->memory_count; m++) {
-        const memory_facts *original = &forward->memories[(m % own_count) & ~1u];
+        int slot = slot_of_memory((int)(m % own_count));
+        const memory_facts *original = &forward->memories[values_memory(slot)];
         memory_facts *memory = &facts->memories[m];
         if (memory->assumed) continue; // it is used as its author pleases
         memory->partition = original->partition;
         memory->exclusive = original->exclusive;
-        if (m % 2 || m >= own_count) continue;
+        if (is_gradient_memory((int)m) || m >= own_count) continue;
         memory->is_tracked = original->is_tracked;
         memory->first_write = original->first_write;
         memory->always_accessed = original->always_accessed;
@@ -302,7 +303,8 @@ ir_program *stage_expand_tiles(pipeline *p) {
 static bool asks_block_dim(const ir_program *program) {
     FOR_EACH(function, program->functions) {
         FOR_EACH(node, (*function)->body->nodes) {
-            if ((*node)->op == IR_ARG && (*node)->imm == offsetof(launch_grid, block_dim)) return true;
+            if ((*node)->op == IR_ARG && (*node)->offset_bytes == offsetof(launch_grid, block_dim))
+                return true;
         }
     }
     return false;

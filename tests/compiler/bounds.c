@@ -38,7 +38,8 @@ static bool run_block(const ir_block *block, uint64_t *values, int size, int *bo
             holds &= bounds.least <= (int64_t)operands[2] && (int64_t)operands[2] <= bounds.most;
             *bounded += bounds.most - bounds.least < MOST_TRIPS;
         }
-        if (n->op == IR_CONST || n->op == IR_ARG) values[n->id] = n->op == IR_CONST ? n->imm : (uint64_t)size;
+        if (n->op == IR_CONST || n->op == IR_ARG)
+            values[n->id] = n->op == IR_CONST ? n->bits : (uint64_t)size;
         if (n->arg_count && ir_is_pure(n) && n->op != IR_INDEX)
             values[n->id] = ir_evaluate(n->op, n->type, n->args[n->arg_count - 1]->type, operands);
     }

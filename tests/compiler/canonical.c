@@ -32,7 +32,7 @@ static void write_block(writer *w, const ir_block *block) {
         FOR_EACH(result, n->results) write_value(w, *result);
         text_printf(&w->out, " = %s %" PRId64, ir_ops[n->op].name, (int64_t)n->imm);
         for (int i = 0; i < n->arg_count; i++) write_value(w, n->args[i]);
-        for (int i = 0; i < 2 && n->blocks[i]; i++) write_block(w, n->blocks[i]);
+        for (int i = 0; i < ir_block_count(n); i++) write_block(w, n->blocks[i]);
         if (n->callee) text_printf(&w->out, " @%d", n->callee->id);
     }
     text_put(&w->out, "\n yield");

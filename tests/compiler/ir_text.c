@@ -35,13 +35,13 @@ static ir_node *read_value(reader *r);
 
 static ir_node *read_element(reader *r, const char *name) {
     ir_builder *b = r->b;
-    uint64_t slot = (uint64_t)strcspn("abmn", (char[]){*name, 0});
-    ir_node *address = ir_source(b, IR_MEMORY, WEFT_UINT64, 2 * slot + (name[1] == '\''));
+    int slot = (int)strcspn("abmn", (char[]){*name, 0});
+    ir_node *address = ir_memory(b, name[1] == '\'' ? gradient_memory(slot) : values_memory(slot));
     for (int d = 0; accept(r, d ? "," : "["); d++) {
         bool wraps = !accept(r, "!");
         uint64_t extent_offset = b->program->signature->slots.items[slot].offset_bytes + array_slot_bytes(d);
-        address = ir_index(b, address, read_value(r), ir_source(b, IR_ARG, WEFT_INT64, extent_offset),
-                           ir_source(b, IR_STRIDE, WEFT_INT64, slot * WEFT_MAX_DIMS + (uint64_t)d), wraps);
+        address = ir_index(b, address, read_value(r), ir_arg(b, WEFT_INT64, extent_offset),
+                           ir_stride(b, slot, d), wraps);
         if (accept(r, "]")) break;
     }
     return address;
@@ -50,7 +50,7 @@ static ir_node *read_element(reader *r, const char *name) {
 static ir_node *read_access(reader *r, ir_op op) {
     weft_scalar type = op == IR_LOAD ? take_type(r) : WEFT_BOOL;
     ir_node *address = read_value(r), *x = op == IR_LOAD ? NULL : read_value(r);
-    return ir_access(r->b, op, x ? x->type : type, address, ir_int(r->b, WEFT_UINT64, 0), 0, x, NULL);
+    return ir_access(r->b, op, x ? x->type : type, address, ir_no_gradient(r->b), 0, x, NULL);
 }
 
 static ir_node *read_operation(reader *r, ir_op op) {
@@ -73,8 +73,7 @@ static ir_node *read_value(reader *r) {
         if (strchr(word, '.')) return ir_real(b, WEFT_FLOAT32, strtod(word, NULL));
         return ir_int(b, strchr(word, 'L') ? WEFT_INT64 : WEFT_INT32, strtoll(word, NULL, 10));
     }
-    if (same_text(word, "size"))
-        return ir_source(b, IR_ARG, WEFT_INT32, b->program->signature->values_offset_bytes);
+    if (same_text(word, "size")) return ir_arg(b, WEFT_INT32, b->program->signature->values_offset_bytes);
     if (strchr("abmn", *word) && (!word[1] || word[1] == '\'')) return read_element(r, word);
     ir_op op = ir_op_named(word, strlen(word));
     ir_node *value = op == IR_OP_COUNT ? name_map_get(&r->names, word) : read_operation(r, op);

@@ -101,9 +101,9 @@ static void run_block(trace *t, const ir_block *block) {
                 (store){{t->tids[0], t->tids[1]},
                         {(int64_t)t->values[row->args[1]->id], (int64_t)t->values[column->args[1]->id]}};
         }
-        if (n->op == IR_CONST) *value = n->imm;
-        if (n->op == IR_TID) *value = (uint64_t)t->tids[n->imm];
-        if (n->op == IR_ARG) *value = scalar_read(n->type, t->arguments + n->imm);
+        if (n->op == IR_CONST) *value = n->bits;
+        if (n->op == IR_TID) *value = (uint64_t)t->tids[n->dimension];
+        if (n->op == IR_ARG) *value = scalar_read(n->type, t->arguments + n->offset_bytes);
         if (n->arg_count && ir_is_pure(n) && n->op != IR_INDEX)
             *value = ir_evaluate(n->op, n->type, n->args[n->arg_count - 1]->type, operands);
     }

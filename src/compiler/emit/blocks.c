@@ -34,7 +34,7 @@ void emit_block_node(emitter *e, const ir_node *n) {
     if (n->op == IR_BARRIER || (n->op == IR_ACROSS && e->facts->can_fail)) emit_gpu_barrier(e);
     if (n->op == IR_ACROSS)
         emit_line(e, "%s v%d = across(%s, fold_%s());", type_name(n->type), n->id,
-                  scalar_operand(e, n->args[0]), ir_ops[n->imm].name);
+                  scalar_operand(e, n->args[0]), ir_ops[n->fold].name);
 }
 
 // ---- Rows on the CPU. The code around them is scalar, so all that comes from there is uniform.
@@ -48,7 +48,7 @@ static const variation *find_row_variations(emitter *e, const ir_list *nodes) {
         is_outside[n->id] = true;
         FOR_EACH(result, n->results) is_outside[(*result)->id] = true;
         for (int i = 0; n->op == IR_LOOP && i < n->arg_count; i++)
-            is_outside[n->blocks[0]->params.items[i]->id] = true;
+            is_outside[n->body->params.items[i]->id] = true;
     }
     return analyze_variation_given(e->arena, e->program, is_outside,
                                    NEW_ARRAY(e->arena, variation, kernel->node_count));
@@ -64,7 +64,7 @@ static void survey_row(const emitter *e, const ir_block *block, row_survey *s) {
         const ir_node *n = *item;
         s->is_unfit |= ir_class_of(n) == CLASS_PRIVATE || ir_class_of(n) == CLASS_OUTPUT ||
                        n->op == IR_CALL || n->op == IR_NATIVE || n->op == IR_OBJECT ||
-                       (ir_is_access(n) && (n->args[1]->type != WEFT_INT32 ||
+                       (ir_is_access(n) && (ir_offset(n)->type != WEFT_INT32 ||
                                             (n->memory == UNKNOWN_MEMORY && !ir_is_in_tile(n))));
         if (s->is_unfit) return;
         lane_form form = form_of(e, n);
@@ -72,7 +72,7 @@ static void survey_row(const emitter *e, const ir_block *block, row_survey *s) {
         FOR_EACH(result, n->results)
             s->is_wide |= is_varying(e, *result) && scalar_bytes((*result)->type) == 8;
         s->gain += lane_gain(n, form);
-        for (int i = 0; i < 2 && n->blocks[i]; i++) survey_row(e, n->blocks[i], s);
+        for (int i = 0; i < ir_block_count(n); i++) survey_row(e, n->blocks[i], s);
     }
 }
 
@@ -85,7 +85,7 @@ int plan_rows(emitter *e) {
     bool any = false, is_wide = false;
     FOR_EACH(n, nodes) {
         row_survey s = {0};
-        if ((*n)->op == IR_EACH) survey_row(e, (*n)->blocks[0], &s);
+        if ((*n)->op == IR_EACH) survey_row(e, (*n)->body, &s);
         if (s.is_unfit || s.gain <= 0) continue;
         any = e->is_vector_row[(*n)->id] = true;
         is_wide |= s.is_wide;
@@ -94,7 +94,7 @@ int plan_rows(emitter *e) {
 }
 
 void emit_row(emitter *e, const ir_node *each) {
-    int id = each->blocks[0]->params.items[0]->id, length = each->details->shape.extents[0];
+    int id = each->body->params.items[0]->id, length = each->details->shape.extents[0];
     bool is_vector = e->is_vector_row && e->is_vector_row[each->id];
     emit_open(e, "for (i32 v%d = 0; v%d < %d; v%d += %s)", id, id, length, id, is_vector ? "LANES" : "1");
     if (is_vector) {
@@ -107,12 +107,12 @@ void emit_row(emitter *e, const ir_node *each) {
         else
             emit_line(e, "vb8 mask0 = LANE_NUMBERS < SPLAT(i32, %d - v%d);", length, id);
         emit_line(e, "u32 bits0 = %s;", e->is_full ? "(1 << LANES) - 1" : "BITS(mask0)");
-        emit_lanes_block(e, each->blocks[0]);
+        emit_lanes_block(e, each->body);
         e->variations = outer;
         e->lane_count = 1;
         e->is_full = false;
     } else {
-        emit_scalar_block(e, each->blocks[0]);
+        emit_scalar_block(e, each->body);
     }
     emit_close(e);
 }

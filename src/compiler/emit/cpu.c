@@ -45,7 +45,7 @@ static void emit_entry(emitter *e) {
     if (!e->turns) emit_prologue(e);
     emit_line(e, "i64 rest = begin;");
     for (int d = last; d > 0; d--) {
-        emit_line(e, "%s extent%d = ARG(i32, %zu);", count, d, offsetof(launch_grid, extent) + 4 * (size_t)d);
+        emit_line(e, "%s extent%d = ARG(i32, %zu);", count, d, GRID_FIELD(extent, d));
         emit_line(e, "i32 tid%d = rest %% extent%d;", d, d);
         emit_line(e, "rest /= extent%d;", d);
     }

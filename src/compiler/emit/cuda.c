@@ -1,8 +1,6 @@
 // The CUDA translation unit of a kernel: a grid-stride loop over a flat index.
 #include "compiler/emit/emitter.h"
 
-#define GRID_FIELD(field, index) (offsetof(launch_grid, field) + 4 * (size_t)(index))
-
 // The fast variant divides by multiplying.
 static void emit_thread_index(emitter *e, const char *item) {
     if (e->general)
@@ -45,7 +43,7 @@ static bool is_launch_value(const ir_node *branch, const ir_node *value) {
 }
 
 static bool is_launch_branch(const ir_node *branch) {
-    if (branch->op != IR_IF || !branch->args[0]->invariant) return false;
+    if (branch->op != IR_IF || !ir_condition(branch)->invariant) return false;
     bool is_same = true;
     for (int side = 0; side < 2; side++) {
         FOR_EACH(node, branch->blocks[side]->nodes) {

@@ -46,7 +46,7 @@ static const char *settle(const emitter *e, interior *in, const ir_node *n, int 
         return scalar_operand(e, index);
     }
     if (n->op == IR_DIV || n->op == IR_REM) {
-        if (position || (ir_is_const(bound) && (int64_t)bound->imm < SHORTEST_PERIOD)) return NULL;
+        if (position || (ir_is_const(bound) && bound->integer < SHORTEST_PERIOD)) return NULL;
         PUSH(e->arena, in->assumptions, ((assumption){index, bound, STAYS_IN_PERIOD}));
         return scalar_expression(e, n);
     }
@@ -96,7 +96,7 @@ static bool is_worth_a_copy(const emitter *e, const interior *in) {
         cost += in->is_steady[n->id] || n->invariant || ir_is_seldom_run(n->block) ? 0 : ir_ops[n->op].cost;
         if (n->op == IR_PRINT || (n->op == IR_CALL && n->callee->summary.is_impure)) return false;
         has_even_access |=
-            ir_is_access(n) && (in->variations[n->args[1]->id].lane_step || is_strided(in, n->args[1]));
+            ir_is_access(n) && (in->variations[ir_offset(n)->id].lane_step || is_strided(in, ir_offset(n)));
     }
     return cost <= MOST_COST && has_even_access && !e->facts->has_loops && !e->parts;
 }
@@ -108,14 +108,14 @@ static bool is_hoisted(const emitter *e, const interior *in, const ir_node *n) {
 }
 
 static bool has_steady_address(const interior *in, const ir_node *n) {
-    return ir_is_access(n) && n->op != IR_SUM && in->is_steady[n->args[0]->id] &&
-           in->is_steady[n->args[1]->id];
+    return ir_is_access(n) && n->op != IR_SUM && in->is_steady[ir_address(n)->id] &&
+           in->is_steady[ir_offset(n)->id];
 }
 
 const char *interior_address(const emitter *e, const ir_node *n) {
     if (!e->interior || !has_steady_address(e->interior, n)) return NULL;
     return arena_format(e->arena, "((%s *)(start%d + item * %lld))", type_name(n->type), n->id,
-                        (long long)e->variations[n->args[1]->id].lane_step * n->scale);
+                        (long long)e->variations[ir_offset(n)->id].lane_step * n->scale);
 }
 
 static void emit_steady(emitter *e, const interior *in, const ir_node *n) {

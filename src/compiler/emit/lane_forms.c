@@ -42,7 +42,7 @@ const char *vector_template(const emitter *e, const ir_node *n) {
         return n->arg_count == 2 ? "lanes_%n%f(%0, %1)" : "lanes_%n%f(%0)";
     }
     if (is_int && (n->op == IR_DIV || n->op == IR_REM)) {
-        if (ir_is_const(n->args[1]) && (int64_t)n->args[1]->imm > 0)
+        if (ir_is_const(n->args[1]) && n->args[1]->integer > 0)
             return n->op == IR_DIV ? "%0 / %1" : "%0 %% %1";
         return n->type != WEFT_INT32 ? NULL
                : n->op == IR_DIV     ? "quotient(%0, %1)"
@@ -70,7 +70,7 @@ static bool follows_lanes(const emitter *e, const ir_node *n, int depth) {
 }
 
 static lane_form access_form(const emitter *e, const ir_node *n) {
-    variation offset = variation_of(e, n->args[1]);
+    variation offset = variation_of(e, ir_offset(n));
     int64_t size = (int64_t)scalar_bytes(n->type);
     if (n->op == IR_SUM) return FORM_VECTOR;
     if (!ir_is_atomic(n) && is_uniform(variation_of(e, n))) return FORM_SCALAR;
@@ -78,7 +78,7 @@ static lane_form access_form(const emitter *e, const ir_node *n) {
     if (n->type == WEFT_BOOL) return FORM_PER_LANE; // a mask has words
     if (!offset.varying && offset.lane_step * (int64_t)n->scale == size) return FORM_VECTOR;
     if (size < 4) return FORM_PER_LANE;
-    if (offset.varying && n->scale == size && follows_lanes(e, n->args[1], 0)) return FORM_LIKELY_NEAR;
+    if (offset.varying && n->scale == size && follows_lanes(e, ir_offset(n), 0)) return FORM_LIKELY_NEAR;
     return n->op == IR_LOAD ? FORM_GATHER : FORM_PER_LANE;
 }
 
@@ -101,7 +101,7 @@ lane_form form_of(const emitter *e, const ir_node *n) {
 static bool suits_lanes(const emitter *e, const ir_node *n) {
     if (n->op == IR_OBJECT) return is_uniform(variation_of(e, n));
     if (!ir_is_access(n)) return true;
-    if (n->args[1]->type != WEFT_INT32) return ir_is_in_object(n) && is_uniform(variation_of(e, n));
+    if (ir_offset(n)->type != WEFT_INT32) return ir_is_in_object(n) && is_uniform(variation_of(e, n));
     return !ir_is_in_object(n) || is_uniform(variation_of(e, n)) ||
            (n->op == IR_LOAD && n->scale == 4 && scalar_bytes(n->type) == 4);
 }
@@ -142,10 +142,10 @@ int choose_lane_count(emitter *e) {
         FOR_EACH(item, nodes) {
             const ir_node *n = *item;
             if (!suits_lanes(e, n)) return 1;
-            searches |= n->op == IR_OBJECT && n->args[1]->imm != object_tag("Texture", NULL);
+            searches |= n->op == IR_OBJECT && n->args[1]->bits != object_tag("Texture", NULL);
             is_paced |= n->op == IR_LOOP && ir_loop_pace(n);
             takes_object_order |= n->op == IR_LOAD && ir_is_in_object(n) && follows_lanes(e, n->args[1], 0);
-            local_scalars += n->op == IR_LOCAL ? n->imm : 0;
+            local_scalars += n->op == IR_LOCAL ? n->length : 0;
             if (n->invariant || n->op == IR_PRINT || is_only_printed[n->id]) continue;
             lane_form form = form_of(e, n);
             is_wide |= form != FORM_SCALAR && scalar_bytes(n->type) == 8;

@@ -34,20 +34,21 @@ static bool is_streamed(const emitter *e, const ir_node *n) {
 
 void emit_vector_access(emitter *e, ir_node *const *item, lane_form form) {
     const ir_node *n = *item;
-    const char *type = type_name(n->type), *offsets = vector_operand(e, n->args[1]),
-               *base = scalar_operand(e, n->args[0]);
+    const char *type = type_name(n->type), *offsets = vector_operand(e, ir_offset(n)),
+               *base = scalar_operand(e, ir_address(n));
     size_t size = scalar_bytes(n->type);
     if (n->op == IR_SUM) {
         emit_line(e, "%s += BLEND(%s, mask%d, %s, (v%s){0});", sum_variable(e, n), type, e->mask,
-                  vector_operand(e, n->args[2]), type);
+                  vector_operand(e, ir_written_value(n)), type);
         return;
     }
     text tests = {.arena = e->arena};
-    const char *start = form == FORM_LIKELY_NEAR ? unclamped(e, n->args[1], &tests, 0) : NULL;
-    const char *first = form == FORM_VECTOR ? lane_address(e, n)
-                                            : arena_format(e->arena, "AT(%s, %s, %s%s, %u, %" PRId64 ")",
-                                                           type, base, start ? start : offsets,
-                                                           start ? "" : "[0]", n->scale, (int64_t)n->imm);
+    const char *start = form == FORM_LIKELY_NEAR ? unclamped(e, ir_offset(n), &tests, 0) : NULL;
+    const char *first =
+        form == FORM_VECTOR
+            ? lane_address(e, n)
+            : arena_format(e->arena, "AT(%s, %s, %s%s, %u, %" PRId64 ")", type, base, start ? start : offsets,
+                           start ? "" : "[0]", n->scale, (int64_t)n->offset_bytes);
     // A thread goes down a column of its log, a cache line a step. The next threads need the line beside it.
     if (n->memory > 0 && n->memory == e->program->signature->log_memory && form == FORM_VECTOR)
         emit_line(e, "__builtin_prefetch((const char *)%s + 64, 0, 2);", first);
@@ -61,10 +62,10 @@ void emit_vector_access(emitter *e, ir_node *const *item, lane_form form) {
                                    : "1";
     if (n->op == IR_LOAD) {
         const char *gathered = arena_format(e->arena, "(v%s)GATHER%zu(%s, %s * %u + %d, mask%d)", type, size,
-                                            base, offsets, n->scale, (int)n->imm, e->mask);
+                                            base, offsets, n->scale, (int)n->offset_bytes, e->mask);
         if (ir_is_in_object(n)) { // which may have more bytes than an int32 counts
             gathered = arena_format(e->arena, "(v%s)GATHER_WORDS(%s + %d, %s, mask%d)", type, base,
-                                    (int)n->imm, offsets, e->mask);
+                                    (int)n->offset_bytes, offsets, e->mask);
         }
         if (form == FORM_LIKELY_NEAR)
             emit_line(e, "v%s v%d = %s ? %s : %s;", type, n->id, near, loaded, gathered);
@@ -74,13 +75,13 @@ void emit_vector_access(emitter *e, ir_node *const *item, lane_form form) {
     }
     bool adds = n->op == IR_ATOMIC_ADD, is_sure = form == FORM_VECTOR && !adds;
     if (is_sure && is_full && is_streamed(e, n)) {
-        emit_line(e, "STREAM(%s, %s, %s, stream_bits);", type, first, vector_operand(e, n->args[2]));
+        emit_line(e, "STREAM(%s, %s, %s, stream_bits);", type, first, vector_operand(e, ir_written_value(n)));
         e->streams = true;
         return;
     }
     if (!is_sure) emit_open(e, "if (%s && %s)", adds ? unshared_flag(e, n) : "1", near);
     emit_line(e, "STORE(%s, %zu, %s, %s%s%s, mask%d, bits%d);", type, size, first, adds ? loaded : "",
-              adds ? " + " : "", vector_operand(e, n->args[2]), e->mask, e->mask);
+              adds ? " + " : "", vector_operand(e, ir_written_value(n)), e->mask, e->mask);
     if (is_sure) return;
     emit_else(e);
     emit_per_lane(e, item, 1);
@@ -90,7 +91,7 @@ void emit_vector_access(emitter *e, ir_node *const *item, lane_form form) {
 void emit_vector_local(emitter *e, const ir_node *n) {
     const char *type = type_name(n->type);
     if (n->op == IR_LOCAL) {
-        emit_line(e, "v%s v%d[%" PRIu64 "];", type, n->id, n->imm);
+        emit_line(e, "v%s v%d[%" PRIu64 "];", type, n->id, n->length);
         return;
     }
     const char *slot = expand(e, "%0[%1]", n, scalar_operand);

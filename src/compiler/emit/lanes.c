@@ -82,8 +82,8 @@ void emit_per_lane(emitter *e, ir_node *const *nodes, int count) {
 static int per_lane_run(const emitter *e, ir_node *const *nodes, int most) {
     int count = 1;
     while (count < min_i64(most, LONGEST_RUN) && ir_is_write(nodes[0]) && !e->uses[nodes[count - 1]->id] &&
-           nodes[count]->op == nodes[0]->op && nodes[count]->args[0] == nodes[0]->args[0] &&
-           nodes[count]->args[1] == nodes[0]->args[1] && form_of(e, nodes[count]) == FORM_PER_LANE) {
+           nodes[count]->op == nodes[0]->op && ir_address(nodes[count]) == ir_address(nodes[0]) &&
+           ir_offset(nodes[count]) == ir_offset(nodes[0]) && form_of(e, nodes[count]) == FORM_PER_LANE) {
         count++;
     }
     return count;
@@ -98,15 +98,15 @@ static bool may_be_row(const emitter *e, const ir_node *n, lane_form form) {
 // ---- Control flow
 
 static void emit_if(emitter *e, const ir_node *n) {
-    const ir_node *condition = n->args[0];
+    const ir_node *condition = ir_condition(n);
     bool diverges = is_varying(e, condition);
     int outer = e->mask;
     // If the branch is seldom taken, the values of an empty `else` come first, and only the branch pays for
     // blends.
-    bool is_seldom = ir_is_seldom_run(n->blocks[0]);
-    bool has_else = n->blocks[1]->nodes.count || (n->results.count && !(diverges && is_seldom));
+    bool is_seldom = ir_is_seldom_run(n->then_block);
+    bool has_else = n->else_block->nodes.count || (n->results.count && !(diverges && is_seldom));
     for (int i = 0; !has_else && i < n->results.count; i++)
-        emit_line(e, "v%d = %s;", n->results.items[i]->id, vector_operand(e, n->blocks[1]->yields.items[i]));
+        emit_line(e, "v%d = %s;", n->results.items[i]->id, vector_operand(e, n->else_block->yields.items[i]));
     for (int i = 0; i < 1 + has_else; i++) {
         if (diverges) {
             e->mask = ++e->mask_count;
@@ -119,7 +119,7 @@ static void emit_if(emitter *e, const ir_node *n) {
         emit_lanes_block(e, n->blocks[i]);
         FOR_EACH(item, n->results) {
             const ir_node *result = *item;
-            const char *yielded = operand_like(e, n->blocks[i]->yields.items[result->imm], result);
+            const char *yielded = operand_like(e, ir_yielded(n->blocks[i], result), result);
             if (diverges && i)
                 emit_line(e, "v%d = BLEND(%s, v%d, v%d, %s);", result->id, type_name(result->type),
                           condition->id, result->id, yielded);
@@ -136,13 +136,13 @@ static void emit_if(emitter *e, const ir_node *n) {
 
 // A lane that has left keeps its results, while its carried values run on unseen.
 static void emit_loop(emitter *e, const ir_node *n) {
-    const ir_block *body = n->blocks[0];
+    const ir_block *body = n->body;
     const ir_node *condition = ir_loop_condition(body);
     bool diverges = is_varying(e, condition);
     int outer = e->mask;
     FOR_EACH(param, body->params)
         emit_line(e, "%s next%d = %s;", type_of(e, *param), (*param)->id,
-                  operand_like(e, n->args[(*param)->imm], *param));
+                  operand_like(e, ir_passed(n, *param), *param));
     if (diverges) {
         e->mask = ++e->mask_count;
         emit_line(e, "vb8 mask%d = mask%d;", e->mask, outer);
@@ -153,7 +153,7 @@ static void emit_loop(emitter *e, const ir_node *n) {
         emit_line(e, "%s v%d = next%d;", type_of(e, *param), (*param)->id, (*param)->id);
     emit_lanes_block(e, body);
     FOR_EACH(param, body->params) {
-        const ir_node *next = body->yields.items[(*param)->imm], *result = n->results.items[(*param)->imm];
+        const ir_node *next = ir_yielded(body, *param), *result = n->results.items[(*param)->position];
         emit_line(e, "next%d = %s;", (*param)->id, operand_like(e, next, *param));
         if (!e->uses[result->id]) continue;
         if (diverges)
@@ -175,11 +175,11 @@ static void emit_loop(emitter *e, const ir_node *n) {
 // Neighbouring threads mostly walk the same part of the array. So one counter passes over the ranges of all
 // lanes, and what it loads is loaded once. Each lane still makes its own trips, in their order.
 static void emit_paced_loop(emitter *e, const ir_node *n, const ir_node *pace) {
-    const ir_block *body = n->blocks[0];
+    const ir_block *body = n->body;
     int outer = e->mask, mask = e->mask = ++e->mask_count, counter = pace->id;
     FOR_EACH(result, n->results)
-        emit_line(e, "v%d = %s;", (*result)->id, vector_operand(e, n->args[(*result)->imm]));
-    emit_line(e, "vi32 first%d = %s;", counter, vector_operand(e, n->args[pace->imm]));
+        emit_line(e, "v%d = %s;", (*result)->id, vector_operand(e, ir_passed(n, *result)));
+    emit_line(e, "vi32 first%d = %s;", counter, vector_operand(e, ir_passed(n, pace)));
     emit_open(e, "for (vb8 waiting%d = mask%d; BITS(waiting%d);)", mask, outer, mask);
     emit_line(e, "i32 v%d = least_lane(first%d, waiting%d);", counter, counter, mask);
     emit_line(e, "vb8 mask%d = waiting%d & (first%d == v%d);", mask, mask, counter, counter);
@@ -187,14 +187,14 @@ static void emit_paced_loop(emitter *e, const ir_node *n, const ir_node *pace) {
     FOR_EACH(param, body->params) {
         if (*param != pace)
             emit_line(e, "%s v%d = v%d;", type_of(e, *param), (*param)->id,
-                      n->results.items[(*param)->imm]->id);
+                      n->results.items[(*param)->position]->id);
     }
     emit_lanes_block(e, body);
     FOR_EACH(param, body->params) {
-        const ir_node *result = n->results.items[(*param)->imm];
+        const ir_node *result = n->results.items[(*param)->position];
         if (*param != pace || e->uses[result->id])
             emit_line(e, "v%d = BLEND(%s, mask%d, %s, v%d);", result->id, type_name(result->type), mask,
-                      vector_operand(e, body->yields.items[result->imm]), result->id);
+                      vector_operand(e, ir_yielded(body, result)), result->id);
     }
     emit_line(e, "mask%d = (mask%d & %s) | (waiting%d & (first%d == v%d + 1));", mask, mask,
               vector_operand(e, ir_loop_condition(body)), mask, counter, counter);
@@ -209,7 +209,7 @@ static void emit_call(emitter *e, const ir_node *n) {
     text list = {.arena = e->arena};
     text_put(&list, context_of(e, n->callee, false));
     FOR_EACH(param, n->callee->body->params) {
-        const ir_node *given = n->args[(*param)->imm];
+        const ir_node *given = ir_passed(n, *param);
         bool is_vector = e->all_variations[ir_number(*param)].varying;
         text_printf(&list, ", %s", is_vector ? vector_operand(e, given) : scalar_operand(e, given));
     }

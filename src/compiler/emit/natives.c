@@ -14,7 +14,7 @@ void emit_natives(emitter *e) {
     FOR_EACH(node, nodes) {
         if ((*node)->op != IR_NATIVE || name_map_get(&defined, (*node)->text)) continue;
         name_map_set(e->arena, &defined, (*node)->text, *node);
-        emit_line(e, "#define WEFT_OWN(name) weft_##name##_%" PRIx64, (*node)->imm);
+        emit_line(e, "#define WEFT_OWN(name) weft_##name##_%" PRIx64, (*node)->text_hash);
         emit_line(e, "%s\n#undef WEFT_OWN", (*node)->text);
     }
     if (e->target) emit_line(e, "%s", END_OF_SNIPPETS);
@@ -33,7 +33,7 @@ static void emit_export(emitter *e, const ir_node *keeper) {
         text_printf(&passed, ", out%d", i);
     }
     emit_line(e, "WEFT_EXPORT void weft_builtin_%" PRIx64 "(const void *context%s) { function%d(%s); }",
-              keeper->imm, parameters.chars, f->id, text_after_comma(&passed));
+              keeper->text_hash, parameters.chars, f->id, text_after_comma(&passed));
 }
 
 void emit_exports(emitter *e) {

@@ -26,7 +26,7 @@ struct kernel_parts {
 
 static int size_of(const ir_node *n) {
     int size = !ir_is_const(n) + n->results.count;
-    for (int i = 0; i < 2 && n->blocks[i]; i++) {
+    for (int i = 0; i < ir_block_count(n); i++) {
         FOR_EACH(inner, n->blocks[i]->nodes) size += size_of(*inner);
     }
     return size;
@@ -60,7 +60,7 @@ static void plan_node(emitter *e, const ir_node *n, kernel_part *part) {
     e->parts->home[n->id] = part;
     if (n->op == IR_SUM) PUSH(e->arena, e->parts->sums, (ir_node *)n);
     for (int i = 0; i < n->arg_count; i++) note_use(e, part, n->args[i]);
-    for (int i = 0; i < 2 && n->blocks[i]; i++) plan_block(e, n->blocks[i], part);
+    for (int i = 0; i < ir_block_count(n); i++) plan_block(e, n->blocks[i], part);
     FOR_EACH(result, n->results) e->parts->home[(*result)->id] = part;
 }
 
@@ -126,7 +126,7 @@ void emit_parts(emitter *e, const ir_function *function) {
     FOR_EACH(item, parts->frame) {
         const ir_node *n = *item;
         emit_line(e, n->op == IR_LOCAL ? "%s v%d[%" PRIu64 "];" : "%s v%d;", declared_type(e, n), n->id,
-                  n->imm);
+                  n->length);
     }
     FOR_EACH(sum, parts->sums)
         emit_line(e, "%s%s sum%d;", e->lane_count > 1 ? "v" : "", type_name((*sum)->type), (*sum)->id);

@@ -26,7 +26,7 @@ static product describe(const emitter *e, const ir_node *n) {
         const ir_node *first = n->args[start_operand(m)];
         int per_run = 16 / (int)element->size_bytes, along = strides[1] == 1;
         bool is_aligned = strides[along] == 1 && strides[!along] % per_run == 0 && ir_is_const(first) &&
-                          first->imm % (uint64_t)per_run == 0;
+                          first->bits % (uint64_t)per_run == 0;
         p.matrices[m] = (factor){address, element->scalar, strides[0], strides[1], is_aligned};
         if (element->scalar == WEFT_FLOAT64) p.sum_type = WEFT_FLOAT64;
     }
@@ -46,7 +46,7 @@ static product transposed(product p) {
 
 static const char *factor_literal(const emitter *e, const ir_node *n, weft_scalar type) {
     return scalar_operand(
-        e, &(ir_node){.op = IR_CONST, .type = type, .imm = scalar_from_real(type, n->details->factor)});
+        e, &(ir_node){.op = IR_CONST, .type = type, .bits = scalar_from_real(type, n->details->factor)});
 }
 
 // Vectors lie along the rows of the result, which should be long and dense.

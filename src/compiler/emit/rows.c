@@ -10,19 +10,19 @@ static void need_row_helper(emitter *e, const char *definition) {
 
 // A base, and each lane's distance from it in bytes.
 static const char *place_of(const emitter *e, const ir_node *n) {
-    variation offset = e->variations[n->args[1]->id];
+    variation offset = e->variations[ir_offset(n)->id];
     if (!offset.varying)
         return arena_format(e->arena, "(char *)%s, LANE_NUMBERS * %d", lane_address(e, n),
                             (int32_t)((uint32_t)offset.lane_step * n->scale));
-    return arena_format(e->arena, "(char *)%s + %" PRId64 ", %s * %u", scalar_operand(e, n->args[0]),
-                        (int64_t)n->imm, vector_operand(e, n->args[1]), n->scale);
+    return arena_format(e->arena, "(char *)%s + %" PRId64 ", %s * %u", scalar_operand(e, ir_address(n)),
+                        (int64_t)n->offset_bytes, vector_operand(e, ir_offset(n)), n->scale);
 }
 
 static void emit_shared_additions(emitter *e, const access_run *run) {
     const char *type = type_name(run->members[0]->type);
     text values = {.arena = e->arena};
     for (int i = 0; i < run->count; i++)
-        text_printf(&values, ", %s", vector_operand(e, run->members[i]->args[2]));
+        text_printf(&values, ", %s", vector_operand(e, ir_written_value(run->members[i])));
     need_row_helper(e, arena_format(e->arena, "DEFINE_ADD_SHARED(%s)", type));
     emit_line(e, "add_shared_%s(%s, bits%d, %d, (v%s[]){%s});", type, place_of(e, run->members[0]), e->mask,
               run->count, type, text_after_comma(&values));
@@ -53,18 +53,19 @@ static const char *first_offset(const emitter *e, const ir_node *offset, const c
 // NULL.
 static const char *even_place_of(const emitter *e, const ir_node *n) {
     const char *step,
-        *first = e->is_full && !e->mask && !ir_is_atomic(n) ? first_offset(e, n->args[1], &step, 0) : NULL;
+        *first = e->is_full && !e->mask && !ir_is_atomic(n) ? first_offset(e, ir_offset(n), &step, 0) : NULL;
     if (!first) return NULL;
-    const char *address = is_varying(e, n->args[1])
-                              ? arena_format(e->arena, "AT(char, %s, %s, %u, %" PRId64 ")",
-                                             scalar_operand(e, n->args[0]), first, n->scale, (int64_t)n->imm)
-                              : lane_address(e, n);
+    const char *address =
+        is_varying(e, ir_offset(n))
+            ? arena_format(e->arena, "AT(char, %s, %s, %u, %" PRId64 ")", scalar_operand(e, ir_address(n)),
+                           first, n->scale, (int64_t)n->offset_bytes)
+            : lane_address(e, n);
     return arena_format(e->arena, "(char *)%s, (i64)(%s) * %u", address, step, n->scale);
 }
 
 // Defines the function that moves even rows, and returns its name.
 static const char *even_helper(emitter *e, const ir_node *n, int count) {
-    variation offset = variation_of(e, n->args[1]);
+    variation offset = variation_of(e, ir_offset(n));
     bool is_packed =
         count == 3 && !offset.varying && offset.lane_step * (int64_t)n->scale == 4 * (int64_t)count;
     bool reads = n->op == IR_LOAD;
@@ -95,7 +96,7 @@ static void emit_row_write(emitter *e, const ir_node *const *members, int count)
     const ir_node *n = members[0];
     text values = {.arena = e->arena};
     for (int i = 0; i < 4; i++)
-        text_printf(&values, ", (vf32)%s", vector_operand(e, members[i % count]->args[2]));
+        text_printf(&values, ", (vf32)%s", vector_operand(e, ir_written_value(members[i % count])));
     const char *type = type_name(n->type), *even = even_place_of(e, n);
     if (even) {
         emit_line(e, "%s(%s%s);", even_helper(e, n, count), even, values.chars);
@@ -112,19 +113,21 @@ static void emit_row_write(emitter *e, const ir_node *const *members, int count)
 // the interior looks. This opens a branch, and returns whether it has.
 static bool emit_paired_additions(emitter *e, const ir_list *additions) {
     const ir_node *first = additions->items[0];
-    if (!e->is_full || e->mask || additions->count % 2 || !is_varying(e, first->args[1])) return false;
+    if (!e->is_full || e->mask || additions->count % 2 || !is_varying(e, ir_offset(first))) return false;
     text apart = {.arena = e->arena};
     for (ir_node **pair = additions->items; pair < additions->items + additions->count; pair += 2) {
-        if (pair[0]->scale != 4 || pair[1]->scale != 4 || pair[0]->args[1] == pair[1]->args[1]) return false;
-        text_printf(&apart, " | (%s - %s != %d)", vector_operand(e, pair[1]->args[1]),
-                    vector_operand(e, pair[0]->args[1]),
-                    1 + (int)((int64_t)(pair[0]->imm - pair[1]->imm) / 4));
+        if (pair[0]->scale != 4 || pair[1]->scale != 4 || ir_offset(pair[0]) == ir_offset(pair[1]))
+            return false;
+        text_printf(&apart, " | (%s - %s != %d)", vector_operand(e, ir_offset(pair[1])),
+                    vector_operand(e, ir_offset(pair[0])),
+                    1 + (int)((int64_t)(pair[0]->offset_bytes - pair[1]->offset_bytes) / 4));
     }
     const char *type = type_name(first->type);
     need_row_helper(e, arena_format(e->arena, "DEFINE_ADD_PAIRS(%s)", type));
     emit_open(e, "if (!BITS((vb8){0}%s))", apart.chars);
     for (ir_node **pair = additions->items; pair < additions->items + additions->count; pair += 2) {
-        const char *x = vector_operand(e, pair[0]->args[2]), *y = vector_operand(e, pair[1]->args[2]);
+        const char *x = vector_operand(e, ir_written_value(pair[0])),
+                   *y = vector_operand(e, ir_written_value(pair[1]));
         emit_line(e, "add_%s_pairs2(%s, bits0, (vf32)%s, (vf32)%s, (vf32)%s, (vf32)%s);", type,
                   place_of(e, pair[0]), x, y, x, y);
     }
@@ -139,9 +142,9 @@ static int emit_scattered_additions(emitter *e, ir_node *const *nodes, int most)
     int taken = 0;
     for (; taken < most && additions.count < LONGEST_RUN; taken++) {
         ir_node *n = nodes[taken];
-        if (n->op == IR_ATOMIC_ADD && n->args[0] == first->args[0] && n->type == first->type &&
+        if (n->op == IR_ATOMIC_ADD && ir_address(n) == ir_address(first) && n->type == first->type &&
             !e->uses[n->id] &&
-            e->variations[n->args[1]->id].varying == e->variations[first->args[1]->id].varying &&
+            e->variations[ir_offset(n)->id].varying == e->variations[ir_offset(first)->id].varying &&
             (!taken || find_run(e, nodes + taken, most - taken, 8).count == 1))
             PUSH(e->arena, additions, n);
         else if (!ir_is_pure(n))

@@ -2,7 +2,7 @@
 #include "compiler/emit/emitter.h"
 
 static bool is_alike(const emitter *e, const ir_node *first, const ir_node *n) {
-    return n->op == first->op && n->args[0] == first->args[0] && n->args[1] == first->args[1] &&
+    return n->op == first->op && ir_address(n) == ir_address(first) && ir_offset(n) == ir_offset(first) &&
            n->scale == first->scale && n->type != WEFT_BOOL && !e->uses[n->id] == !e->uses[first->id] &&
            (ir_is_atomic(n) ? n->type == first->type : scalar_bytes(n->type) == scalar_bytes(first->type));
 }
@@ -19,7 +19,7 @@ static bool may_pass(const emitter *e, const ir_node *first, const ir_node *n) {
 access_run find_run(const emitter *e, ir_node *const *nodes, int count, int most_bytes) {
     enum { FARTHEST = 256 };
     const ir_node *first = nodes[0], *found[LONGEST_RUN];
-    int64_t size = (int64_t)scalar_bytes(first->type), least = (int64_t)first->imm, most = least;
+    int64_t size = (int64_t)scalar_bytes(first->type), least = (int64_t)first->offset_bytes, most = least;
     access_run run = {0};
     for (int i = 0, found_count = 0; i < min_i64(count, FARTHEST) && found_count < LONGEST_RUN; i++) {
         const ir_node *n = nodes[i];
@@ -28,13 +28,14 @@ access_run find_run(const emitter *e, ir_node *const *nodes, int count, int most
             break;
         }
         bool is_repeat = false;
-        for (int k = 0; k < found_count; k++) is_repeat |= found[k]->imm == n->imm;
-        least = min_i64(least, (int64_t)n->imm), most = max_i64(most, (int64_t)n->imm);
+        for (int k = 0; k < found_count; k++) is_repeat |= found[k]->offset_bytes == n->offset_bytes;
+        least = min_i64(least, (int64_t)n->offset_bytes), most = max_i64(most, (int64_t)n->offset_bytes);
         if (is_repeat || (most - least) % size || most - least + size > most_bytes) break;
         found[found_count++] = n;
         if (most - least + size != found_count * size) continue;
         run.count = found_count, run.span = i + 1;
-        for (int k = 0; k < found_count; k++) run.members[((int64_t)found[k]->imm - least) / size] = found[k];
+        for (int k = 0; k < found_count; k++)
+            run.members[((int64_t)found[k]->offset_bytes - least) / size] = found[k];
     }
     return run;
 }

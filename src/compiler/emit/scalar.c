@@ -59,12 +59,12 @@ const char *type_name(weft_scalar type) {
 static const char *literal(const emitter *e, const ir_node *n) {
     const char *type = type_name(n->type);
     if (!scalar_is_float(n->type) || scalar_is_half(n->type)) {
-        bool is_short = (int64_t)n->imm > INT32_MIN && (int64_t)n->imm <= INT32_MAX;
+        bool is_short = n->integer > INT32_MIN && n->integer <= INT32_MAX;
         if (is_short && n->type == WEFT_INT32)
-            return arena_format(e->arena, (int64_t)n->imm < 0 ? "(%d)" : "%d", (int)n->imm);
-        return arena_format(e->arena, "((%s)0x%" PRIx64 "ull)", type, n->imm);
+            return arena_format(e->arena, n->integer < 0 ? "(%d)" : "%d", (int)n->bits);
+        return arena_format(e->arena, "((%s)0x%" PRIx64 "ull)", type, n->bits);
     }
-    double real = scalar_to_real(n->type, n->imm);
+    double real = ir_real_value(n);
     if (!isfinite(real))
         return arena_format(e->arena, "((%s)%s)", type,
                             isnan(real) ? "NOT_A_NUMBER"
@@ -163,22 +163,18 @@ static const char *template_of(const ir_node *n) {
     return template ? template : "EXACT(%n%f)(%0)";
 }
 
-static const ir_slot *slot_of(const emitter *e, int memory) {
-    return &e->program->signature->slots.items[memory / 2];
-}
-
 const char *scalar_address(const emitter *e, const ir_node *n) {
     return arena_format(e->arena, "AT(%s, %s, %s, %u, %" PRId64 ")", type_name(n->type),
-                        (ir_is_in_tile(n) ? tile_pointer : scalar_operand)(e, n->args[0]),
-                        scalar_operand(e, n->args[1]), n->scale, (int64_t)n->imm);
+                        (ir_is_in_tile(n) ? tile_pointer : scalar_operand)(e, ir_address(n)),
+                        scalar_operand(e, ir_offset(n)), n->scale, (int64_t)n->offset_bytes);
 }
 
 const char *unshared_flag(const emitter *e, const ir_node *n) {
     if (n->memory == UNKNOWN_MEMORY) return ir_is_in_tile(n) ? "1" : "0";
     if (e->is_unshared) return "1";
     return arena_format(e->arena, "ARG(u32, %zu)",
-                        slot_of(e, n->memory)->offset_bytes + offsetof(array_slot, unshared) +
-                            4 * (size_t)(n->memory % 2));
+                        ir_slot_of(e->program, n->memory)->offset_bytes + offsetof(array_slot, unshared) +
+                            sizeof(uint32_t) * (size_t)role_of_memory(n->memory));
 }
 
 static const char *atomic_call(const emitter *e, const ir_node *n, const char *x) {
@@ -192,8 +188,7 @@ static const char *atomic_call(const emitter *e, const ir_node *n, const char *x
 static const char *item_number(const emitter *e) {
     const char *number = "(i64)tid0";
     for (int d = 1; d < e->program->tid_rank; d++)
-        number = arena_format(e->arena, "(%s * ARG(u32, %zu) + tid%d)", number,
-                              offsetof(launch_grid, extent) + 4 * (size_t)d, d);
+        number = arena_format(e->arena, "(%s * ARG(u32, %zu) + tid%d)", number, GRID_FIELD(extent, d), d);
     return e->per_lane ? arena_format(e->arena, "%s + lane", number) : number;
 }
 
@@ -223,16 +218,15 @@ const char *scalar_expression(const emitter *e, const ir_node *n) {
     const memory_facts *memory =
         ir_is_access(n) && n->memory != UNKNOWN_MEMORY ? &e->facts->memories[n->memory] : NULL;
     switch (n->op) {
-    case IR_ARG: return arena_format(e->arena, "ARG(%s, %" PRIu64 ")", type_name(n->type), n->imm);
+    case IR_ARG: return arena_format(e->arena, "ARG(%s, %" PRIu64 ")", type_name(n->type), n->offset_bytes);
     case IR_MEMORY:
-        return arena_format(e->arena, "MEMORY(%" PRIu64 ")",
-                            slot_of(e, (int)n->imm)->offset_bytes + 8 * (n->imm % 2));
-    case IR_TID: return arena_format(e->arena, "tid%" PRIu64, n->imm);
+        return arena_format(e->arena, "MEMORY(%zu)", ir_address_offset(e->program, (int)n->memory_number));
+    case IR_TID: return arena_format(e->arena, "tid%" PRIu64, n->dimension);
     case IR_LANE: return "block_lane";
     case IR_OBJECT: {
         const char *id = scalar_operand(e, n->args[0]);
         return arena_format(e->arena, "%s && %s %% %d == 0 && (%s)*(const u64 *)%s == %s ? %s : 0", id, id,
-                            OBJECT_ALIGNMENT, n->args[1]->imm >> 32 ? "u64" : "u32", id,
+                            OBJECT_ALIGNMENT, n->args[1]->bits >> 32 ? "u64" : "u32", id,
                             scalar_operand(e, n->args[1]), id);
     }
     case IR_LOAD: {
@@ -244,8 +238,8 @@ const char *scalar_expression(const emitter *e, const ir_node *n) {
         return arena_format(e->arena, "*%s = %s", scalar_address(e, n), scalar_operand(e, n->args[2]));
     case IR_PRINT: return print_call(e, n);
     case IR_REFUSE:
-        return arena_format(e->arena, "if (%s) (void)CLAIM(%s, %d)", scalar_operand(e, n->args[0]),
-                            failure_record(e), ir_number(n) + 1);
+        return arena_format(e->arena, "if (%s) (void)CLAIM(%s, %u)", scalar_operand(e, n->args[0]),
+                            failure_record(e), ir_label(n));
     case IR_SUM: return arena_format(e->arena, "%s += %s", sum_variable(e, n), scalar_operand(e, n->args[2]));
     default:
         return ir_is_atomic(n) ? atomic_call(e, n, scalar_operand(e, n->args[2]))
@@ -257,7 +251,7 @@ const char *scalar_expression(const emitter *e, const ir_node *n) {
 
 static void assign_results(emitter *e, const ir_node *n, ir_node *const *values) {
     FOR_EACH(result, n->results)
-        emit_line(e, "v%d = %s;", (*result)->id, scalar_operand(e, values[(*result)->imm]));
+        emit_line(e, "v%d = %s;", (*result)->id, scalar_operand(e, values[(*result)->position]));
 }
 
 // On a GPU, a branch back costs as much as several operations.
@@ -294,7 +288,7 @@ static const ir_node *first_of_two_tests(const ir_block *body) {
     if (condition->op != IR_RESULT || !ir_split_conjunction(condition, both)) return NULL;
     const ir_node *branch = condition->owner;
     bool is_last = body->nodes.count && body->nodes.items[body->nodes.count - 1] == branch;
-    if (!is_last || branch->blocks[1]->nodes.count) return NULL;
+    if (!is_last || branch->else_block->nodes.count) return NULL;
     for (int i = 0; i < body->params.count; i++) {
         if (body->yields.items[i]->owner == branch) return NULL;
     }
@@ -315,7 +309,7 @@ static void emit_control(emitter *e, const ir_node *n) {
         if (n->callee)
             emit_line(e, "function%d(%s);", n->callee->id, text_after_comma(&list));
         else
-            emit_line(e, "weft_native_%" PRIx64 "(%s);", n->imm, text_after_comma(&list));
+            emit_line(e, "weft_native_%" PRIx64 "(%s);", n->text_hash, text_after_comma(&list));
         if (n->callee && n->callee->summary.has_effects) emit_failure_test(e);
         return;
     }
@@ -334,7 +328,7 @@ static void emit_control(emitter *e, const ir_node *n) {
                   scalar_operand(e, n->args[0]));
     FOR_EACH(param, first->params)
         emit_line(e, "%s v%d = v%d;", type_name((*param)->type), (*param)->id,
-                  n->results.items[(*param)->imm]->id);
+                  n->results.items[(*param)->position]->id);
     const ir_node *test = n->op == IR_LOOP && !e->target && !e->parts ? first_of_two_tests(first) : NULL;
     if (test) {
         emit_scalar_nodes(e, first->nodes.items, first->nodes.count - 1);
@@ -359,7 +353,7 @@ static void emit_control(emitter *e, const ir_node *n) {
 
 static void emit_failure(emitter *e, const ir_node *n) {
     const char *record = failure_record(e);
-    emit_open(e, "if (CLAIM(%s, %d))", record, ir_number(n) + 1);
+    emit_open(e, "if (CLAIM(%s, %u))", record, ir_label(n));
     for (int i = 0; i < n->arg_count; i++)
         emit_line(e, "%s[%d] = %s;", record, i + 1, scalar_operand(e, n->args[i]));
     emit_close(e);
@@ -381,9 +375,10 @@ void emit_scalar_node(emitter *e, const ir_node *n) {
     else if (n->op == IR_FAIL)
         emit_failure(e, n);
     else if (n->op == IR_STACK)
-        emit_line(e, "u64 stack%d[%" PRIu64 "], v%d = (u64)stack%d;", n->id, n->imm / 8 + 1, n->id, n->id);
+        emit_line(e, "u64 stack%d[%" PRIu64 "], v%d = (u64)stack%d;", n->id, n->size_bytes / 8 + 1, n->id,
+                  n->id);
     else if (n->op == IR_LOCAL)
-        emit_line(e, "%s v%d[%" PRIu64 "];", type_name(n->type), n->id, n->imm);
+        emit_line(e, "%s v%d[%" PRIu64 "];", type_name(n->type), n->id, n->length);
     else if (ir_has_value(n))
         emit_line(e, "%s v%d = %s;", type_name(n->type), n->id, scalar_expression(e, n));
     else

@@ -7,5 +7,5 @@ void emit_sample(emitter *e, const ir_node *n) {
     emit_line(e, "float4 channels%d = %s(%s);", n->id,
               e->variations[n->args[0]->id].differs ? "sample_apart" : "sample", text_after_comma(&list));
     FOR_EACH(result, n->results)
-        emit_line(e, "f32 v%d = channels%d.%c;", (*result)->id, n->id, "xyzw"[(*result)->imm]);
+        emit_line(e, "f32 v%d = channels%d.%c;", (*result)->id, n->id, "xyzw"[(*result)->position]);
 }

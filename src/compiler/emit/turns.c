@@ -23,7 +23,7 @@ static void note_use(lane_turns *t, const ir_node *value, const ir_block *block,
 static int number_block(lane_turns *t, const ir_block *block, int position, int *ends) {
     FOR_EACH(n, block->nodes) {
         t->start[(*n)->id] = ++position;
-        for (int i = 0; i < 2 && (*n)->blocks[i]; i++)
+        for (int i = 0; i < ir_block_count((*n)); i++)
             position = number_block(t, (*n)->blocks[i], position, ends);
         ends[(*n)->id] = ++position;
     }
@@ -39,7 +39,7 @@ static lane_turns *plan_turns(const emitter *e, const ir_list *nodes) {
     FOR_EACH(item, *nodes) {
         const ir_node *n = *item;
         for (int i = 0; i < n->arg_count; i++) note_use(t, n->args[i], n->block, t->start[n->id], ends);
-        for (int i = 0; i < 2 && n->blocks[i]; i++) {
+        for (int i = 0; i < ir_block_count(n); i++) {
             FOR_EACH(yield, n->blocks[i]->yields) note_use(t, *yield, n->blocks[i], ends[n->id], ends);
         }
     }
@@ -56,7 +56,7 @@ static const char *in_frame(const emitter *e, const ir_node *n, int64_t size_byt
 }
 
 static const char *memory_in_frame(const emitter *e, const ir_node *n) {
-    int64_t size_bytes = (int64_t)(n->op == IR_STACK ? n->imm : n->imm * scalar_bytes(n->type));
+    int64_t size_bytes = (int64_t)(n->op == IR_STACK ? n->size_bytes : n->length * scalar_bytes(n->type));
     return arena_format(e->arena, "(%s%s)%s", type_name(n->type), n->op == IR_STACK ? "" : " *",
                         in_frame(e, n, size_bytes));
 }

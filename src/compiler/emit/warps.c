@@ -26,18 +26,19 @@ static int emit_divisions(emitter *e, ir_node *const *nodes, int most) {
 static int emit_quad(emitter *e, ir_node *const *nodes, int most) {
     const ir_node *first = nodes[0];
     int count = 0;
-    while (count < most && nodes[count]->op == IR_LOAD && nodes[count]->args[0] == first->args[0] &&
-           nodes[count]->args[1] == first->args[1] && nodes[count]->scale == first->scale &&
-           scalar_bytes(nodes[count]->type) == 4 && nodes[count]->imm / 16 == first->imm / 16)
+    while (count < most && nodes[count]->op == IR_LOAD && ir_address(nodes[count]) == ir_address(first) &&
+           ir_offset(nodes[count]) == ir_offset(first) && nodes[count]->scale == first->scale &&
+           scalar_bytes(nodes[count]->type) == 4 &&
+           nodes[count]->offset_bytes / 16 == first->offset_bytes / 16)
         count++;
     if (count < 2) return 0;
     emit_line(e, "quad quad%d = load_quad(AT(char, %s, %s, %u, %" PRId64 "));", first->id,
-              scalar_operand(e, first->args[0]), scalar_operand(e, first->args[1]), first->scale,
-              (int64_t)(first->imm & ~(uint64_t)15));
+              scalar_operand(e, ir_address(first)), scalar_operand(e, ir_offset(first)), first->scale,
+              (int64_t)(first->offset_bytes & ~(uint64_t)15));
     for (int i = 0; i < count; i++) {
         const char *type = type_name(nodes[i]->type);
         emit_line(e, "%s v%d = BITCAST(%s, u32, quad%d.words[%d]);", type, nodes[i]->id, type, first->id,
-                  (int)(nodes[i]->imm % 16 / 4));
+                  (int)(nodes[i]->offset_bytes % 16 / 4));
     }
     return count;
 }
@@ -46,13 +47,13 @@ static int emit_writes(emitter *e, ir_node *const *nodes, int most) {
     enum { MOST_BYTES = 64, MOST_PLAIN_BYTES = 16 }; // the cache joins stores that are this close
     const ir_node *first = nodes[0];
     int size = (int)scalar_bytes(first->type);
-    if (size < 4 || first->args[1]->type != WEFT_INT32) return 0;
+    if (size < 4 || ir_offset(first)->type != WEFT_INT32) return 0;
     bool adds = first->op == IR_ATOMIC_ADD && !e->uses[first->id];
     bool exchanges = first->op == IR_ATOMIC_EXCH && scalar_is_float(first->type) &&
                      e->facts->memories[first->memory].exclusive;
     if (!adds && !exchanges && first->op != IR_STORE) return 0;
     access_run run = find_run(e, nodes, most, MOST_BYTES);
-    bool merges = adds && !e->variations[first->args[1]->id].lane_step;
+    bool merges = adds && !e->variations[ir_offset(first)->id].lane_step;
     int most_plain_bytes = exchanges ? size : MOST_PLAIN_BYTES;
     if (adds ? run.count == 1 && !merges : run.count * size <= most_plain_bytes) return 0;
 
@@ -63,11 +64,12 @@ static int emit_writes(emitter *e, ir_node *const *nodes, int most) {
     for (int i = 0; i < run.count; i++) {
         const ir_node *n = run.members[i];
         if (exchanges) emit_line(e, "%s v%d = *%s;", type, n->id, scalar_address(e, n));
-        text_printf(&list, ", BITCAST(%s, %s, %s)", type, type_name(n->type), scalar_operand(e, n->args[2]));
+        text_printf(&list, ", BITCAST(%s, %s, %s)", type, type_name(n->type),
+                    scalar_operand(e, ir_written_value(n)));
     }
     emit_line(e, "put_run<%d, %d, %u>(%s + %" PRId64 ", %s, run<%s, %d>{%s});", adds, merges, first->scale,
-              scalar_operand(e, first->args[0]), (int64_t)run.members[0]->imm,
-              scalar_operand(e, first->args[1]), type, run.count, text_after_comma(&list));
+              scalar_operand(e, ir_address(first)), (int64_t)run.members[0]->offset_bytes,
+              scalar_operand(e, ir_offset(first)), type, run.count, text_after_comma(&list));
     e->staged_bytes = (int)max_i64(e->staged_bytes, (int64_t)(run.count | 1) * size);
     e->run_count++;
     return run.span;

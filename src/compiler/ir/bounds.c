@@ -21,11 +21,11 @@ static ir_bounds find(search *s, const ir_node *n);
 
 static ir_bounds of_counter(search *s, const ir_node *param) {
     const ir_node *loop = param->block->owner, *step = ir_induction_step(param);
-    if (param->block->is_each) return (ir_bounds){0, loop->details->shape.extents[param->imm] - 1};
+    if (param->block->is_each) return (ir_bounds){0, loop->details->shape.extents[param->position] - 1};
     ir_node *end;
     if (!step || !ir_is_const(step) || ir_loop_counter(loop, &end) != param) return ANY;
-    ir_bounds first = find(s, loop->args[param->imm]), last = find(s, end);
-    int64_t amount = (int64_t)step->imm;
+    ir_bounds first = find(s, ir_passed(loop, param)), last = find(s, end);
+    int64_t amount = step->integer;
     ir_bounds all = amount > 0 ? (ir_bounds){first.least, max_i64(first.most, last.most - 1)}
                                : (ir_bounds){min_i64(first.least, last.least + 1), first.most};
     return all.least + amount < ANY.least || all.most + amount > ANY.most ? ANY : all;
@@ -34,8 +34,8 @@ static ir_bounds of_counter(search *s, const ir_node *param) {
 static ir_bounds of_result(search *s, const ir_node *result) {
     ir_block *const *blocks = result->owner->blocks;
     if (!blocks[0] || blocks[0]->is_each) return ANY;
-    ir_bounds first = find(s, blocks[0]->yields.items[result->imm]);
-    return blocks[1] ? either(first, find(s, blocks[1]->yields.items[result->imm])) : first;
+    ir_bounds first = find(s, ir_yielded(blocks[0], result));
+    return blocks[1] ? either(first, find(s, ir_yielded(blocks[1], result))) : first;
 }
 
 static ir_bounds of_operation(search *s, const ir_node *n) {
@@ -56,7 +56,7 @@ static ir_bounds of_operation(search *s, const ir_node *n) {
 static ir_bounds find(search *s, const ir_node *n) {
     if (n->type != WEFT_INT32 || --s->steps_left < 0) return ANY;
     switch (n->op) {
-    case IR_CONST: return (ir_bounds){(int64_t)n->imm, (int64_t)n->imm};
+    case IR_CONST: return (ir_bounds){n->integer, n->integer};
     case IR_LANE:
     case IR_TID: return (ir_bounds){0, INT32_MAX};
     case IR_PARAM: return of_counter(s, n);
@@ -93,8 +93,8 @@ ir_bounds ir_bounds_at(const ir_node *value, const ir_block *block) {
     if (!base || value->type != WEFT_INT32) return find(&s, value);
     ir_bounds bounds = find(&s, base);
     for (; block->owner && s.steps_left > 0; block = block->parent) {
-        if (block->owner->op == IR_IF && block == block->owner->blocks[0])
-            narrow(&s, block->owner->args[0], base, &bounds);
+        if (block->owner->op == IR_IF && block == block->owner->then_block)
+            narrow(&s, ir_condition(block->owner), base, &bounds);
     }
     // Bounds that have crossed are those of a block that never runs.
     return unless_overflowed(bounds.least + offset, bounds.most + offset);

@@ -71,8 +71,8 @@ static void summarize_node(ir_summary *s, const ir_node *n) {
         s->reads_unknown |= reads;
         s->writes_unknown |= writes;
     } else {
-        s->read_slots |= reads ? slot_bit(n->memory / 2) : 0;
-        s->written_slots |= writes ? slot_bit(n->memory / 2) : 0;
+        s->read_slots |= reads ? memory_bit(n->memory) : 0;
+        s->written_slots |= writes ? memory_bit(n->memory) : 0;
     }
 }
 
@@ -96,8 +96,8 @@ static ir_node *new_node(ir_builder *b, const ir_node *model, ir_block *block) {
 }
 
 static ir_node *add_param(ir_builder *b, ir_block *block, weft_scalar type) {
-    ir_node *param =
-        new_node(b, &(ir_node){.op = IR_PARAM, .type = type, .imm = (uint64_t)block->params.count}, block);
+    ir_node *param = new_node(
+        b, &(ir_node){.op = IR_PARAM, .type = type, .position = (uint64_t)block->params.count}, block);
     PUSH(b->arena, block->params, param);
     return param;
 }
@@ -178,7 +178,7 @@ static ir_node *make_pure(ir_builder *b, ir_op op, weft_scalar type, uint64_t im
         .op = op, .type = type, .imm = imm, .arg_count = ir_ops[op].operand_count, .args = operands};
     for (int i = 0; i < candidate.arg_count; i++) operands[i] = args[i];
     // No index wraps in an array of an object.
-    if (op == IR_INDEX && ir_address_root(args[0])->op == IR_FIELD) candidate.imm = 0;
+    if (op == IR_INDEX && ir_address_root(args[0])->op == IR_FIELD) candidate.wraps = 0;
     if (needs_widening(&candidate)) {
         for (int i = 0; i < candidate.arg_count; i++) operands[i] = ir_cast(b, WEFT_FLOAT32, operands[i]);
         return ir_cast(b, type, op == IR_CAST ? operands[0] : ir_apply(b, op, operands));
@@ -192,10 +192,10 @@ ir_node *ir_source(ir_builder *b, ir_op op, weft_scalar type, uint64_t imm) {
 }
 
 ir_node *ir_int(ir_builder *b, weft_scalar type, int64_t value) {
-    return ir_source(b, IR_CONST, type, scalar_from_int(type, value));
+    return ir_const(b, type, scalar_from_int(type, value));
 }
 ir_node *ir_real(ir_builder *b, weft_scalar type, double value) {
-    return ir_source(b, IR_CONST, type, scalar_from_real(type, value));
+    return ir_const(b, type, scalar_from_real(type, value));
 }
 
 ir_node *ir_apply(ir_builder *b, ir_op op, ir_node *const *args) {
@@ -217,9 +217,9 @@ ir_node *ir_index(ir_builder *b, ir_node *address, ir_node *index, ir_node *exte
 }
 
 ir_node *ir_rebase(ir_builder *b, ir_node *address, int memory) {
-    if (address->op != IR_INDEX) return ir_source(b, IR_MEMORY, WEFT_UINT64, (uint64_t)memory);
-    return ir_index(b, ir_rebase(b, address->args[0], memory), address->args[1], address->args[2],
-                    address->args[3], address->imm);
+    if (address->op != IR_INDEX) return ir_memory(b, memory);
+    return ir_index(b, ir_rebase(b, ir_step_base(address), memory), ir_step_index(address),
+                    ir_step_extent(address), ir_step_stride(address), address->wraps);
 }
 
 ir_node *ir_wrap(ir_builder *b, ir_node *index, ir_node *extent) {
@@ -240,11 +240,11 @@ static bool may_overwrite(const ir_builder *b, const ir_node *writer, const ir_n
         const ir_summary *callee = &writer->callee->summary;
         bool is_named = b->memory->distinct && known->memory != UNKNOWN_MEMORY;
         return callee->writes_unknown ||
-               (callee->written_slots & (is_named ? slot_bit(known->memory / 2) : UINT64_MAX));
+               (callee->written_slots & (is_named ? memory_bit(known->memory) : UINT64_MAX));
     }
     if (writer->memory != known->memory)
         return !b->memory->distinct || may_be_anywhere(writer) || may_be_anywhere(known);
-    if (!b->memory->distinct && writer->args[0] != known->args[0]) return true;
+    if (!b->memory->distinct && ir_address(writer) != ir_address(known)) return true;
     return ir_depend_now(b->program, writer, known) != DEPENDENCE_APART;
 }
 
@@ -272,7 +272,7 @@ static ir_node *make_load(ir_builder *b, ir_node *load) {
         if (known->block->is_open && known->memory == load->memory && known->order == load->order &&
             (known->op == IR_STORE || known->flags == load->flags) &&
             ir_depend_now(b->program, known, load) == DEPENDENCE_SAME) {
-            return known->op == IR_STORE ? known->args[2] : known;
+            return known->op == IR_STORE ? ir_written_value(known) : known;
         }
     }
     ir_node *made = new_node(b, load, b->block);
@@ -290,10 +290,12 @@ ir_node *ir_atomic_result(ir_builder *b, const ir_node *atomic, ir_node *old, ir
 
 // Steps of a known size at the end of the chain become part of the byte offset.
 static void fold_constant_steps(ir_node *access) {
-    for (ir_node *step; (step = access->args[0])->op == IR_INDEX; access->args[0] = step->args[0]) {
-        if (!ir_is_const(step->args[1]) || !ir_is_const(step->args[3]) || (int64_t)step->args[1]->imm < 0)
-            return;
-        access->imm += step->args[1]->imm * step->args[3]->imm;
+    while (ir_address(access)->op == IR_INDEX) {
+        const ir_node *step = ir_address(access), *index = ir_step_index(step),
+                      *stride = ir_step_stride(step);
+        if (!ir_is_const(index) || !ir_is_const(stride) || index->integer < 0) return;
+        access->offset_bytes += index->bits * stride->bits;
+        access->args[0] = ir_step_base(step);
     }
 }
 
@@ -301,16 +303,17 @@ static ir_node *make_access(ir_builder *b, ir_node *access) {
     if (ir_is_write(access)) access->flags |= b->write_flags;
     if (!access->scale && ir_is_atomic(access) && ir_is_on_stack(access)) {
         ir_node *const *args = access->args;
-        ir_node *old = ir_access(b, IR_LOAD, access->type, args[0], args[1], access->imm, NULL, NULL);
-        ir_access(b, IR_STORE, access->type, args[0], args[1], access->imm,
+        ir_node *old =
+            ir_access(b, IR_LOAD, access->type, args[0], args[1], access->offset_bytes, NULL, NULL);
+        ir_access(b, IR_STORE, access->type, args[0], args[1], access->offset_bytes,
                   ir_atomic_result(b, access, old, args), NULL);
         return old;
     }
     if (!access->scale) {
         if (!ir_is_exposure(access)) fold_constant_steps(access);
-        access->memory = ir_address_memory(access->args[0]);
+        access->memory = ir_address_memory(ir_address(access));
         // The gradient of a known memory is the next one, so the distance to it is not needed.
-        if (access->memory != UNKNOWN_MEMORY) access->args[1] = ir_int(b, WEFT_UINT64, 0);
+        if (access->memory != UNKNOWN_MEMORY) access->args[1] = ir_no_gradient(b);
     }
     if (!b->memory || ir_is_in_tile(access)) return new_node(b, access, b->block);
     if (access->op == IR_LOAD) return make_load(b, access);
@@ -343,7 +346,7 @@ ir_node *ir_make(ir_builder *b, const ir_node *model, ir_node *const *args) {
 }
 
 ir_node *ir_stack(ir_builder *b, size_t size_bytes) {
-    return ir_make(b, &(ir_node){.op = IR_STACK, .type = WEFT_UINT64, .imm = size_bytes}, NULL);
+    return ir_make(b, &(ir_node){.op = IR_STACK, .type = WEFT_UINT64, .size_bytes = size_bytes}, NULL);
 }
 
 ir_node *ir_local_access(ir_builder *b, ir_node *local, ir_node *index, ir_node *value) {
@@ -353,7 +356,7 @@ ir_node *ir_local_access(ir_builder *b, ir_node *local, ir_node *index, ir_node 
 
 ir_node *ir_access(ir_builder *b, ir_op op, weft_scalar type, ir_node *address, ir_node *grad_delta,
                    uint64_t offset_bytes, ir_node *x, ir_node *y) {
-    return ir_make(b, &(ir_node){.op = op, .type = type, .imm = offset_bytes},
+    return ir_make(b, &(ir_node){.op = op, .type = type, .offset_bytes = offset_bytes},
                    (ir_node *[]){address, grad_delta, x, y});
 }
 
@@ -383,9 +386,9 @@ void ir_close(ir_builder *b) {
 
 static ir_node *add_control(ir_builder *b, ir_node model, ir_node *const *typed_like, int result_count) {
     ir_node *n = new_node(b, &model, b->block);
-    for (int i = 0; i < 2 && n->blocks[i]; i++) n->blocks[i]->owner = n;
+    for (int i = 0; i < ir_block_count(n); i++) n->blocks[i]->owner = n;
     for (int i = 0; i < result_count; i++) {
-        ir_node result = {.op = IR_RESULT, .type = typed_like[i]->type, .imm = (uint64_t)i, .owner = n};
+        ir_node result = {.op = IR_RESULT, .type = typed_like[i]->type, .position = (uint64_t)i, .owner = n};
         PUSH(b->arena, n->results, new_node(b, &result, b->block));
     }
     return n;
@@ -407,7 +410,8 @@ static ir_node **add_if(ir_builder *b, ir_node *condition, ir_block *then_block,
     then_block->yields.count = else_block->yields.count = kept;
     if (!then_block->nodes.count && !else_block->nodes.count) return results;
 
-    ir_node model = {.op = IR_IF, .arg_count = 1, .args = &condition, .blocks = {then_block, else_block}};
+    ir_node model = {
+        .op = IR_IF, .arg_count = 1, .args = &condition, .then_block = then_block, .else_block = else_block};
     ir_node *n = add_control(b, model, then_block->yields.items, kept), **gap = results;
     FOR_EACH(result, n->results) {
         while (*gap) gap++;
@@ -458,7 +462,7 @@ ir_node **ir_close_each(ir_builder *b, const ir_shape *shape, ir_op fold, unsign
     ir_block *body = b->block;
     ir_close(b);
     ir_node model = {
-        .op = IR_EACH, .imm = fold, .flags = flags, .blocks = {body}, .details = &(tile_details){*shape}};
+        .op = IR_EACH, .fold = fold, .flags = flags, .blocks = {body}, .details = &(tile_details){*shape}};
     return add_control(b, model, body->yields.items, body->yields.count)->results.items;
 }
 
@@ -498,7 +502,7 @@ void ir_fail_if(ir_builder *b, ir_node *condition, weft_status status, const cha
     ir_open(b, false);
     ir_node **numbers = NEW_ARRAY(b->arena, ir_node *, count);
     for (int i = 0; i < count; i++) numbers[i] = ir_cast(b, WEFT_INT64, args[i]);
-    ir_make_variadic(b, &(ir_node){.op = IR_FAIL, .arg_count = count, .imm = status, .text = message},
+    ir_make_variadic(b, &(ir_node){.op = IR_FAIL, .arg_count = count, .status = status, .text = message},
                      numbers);
     ir_close_when(b, condition);
 }

@@ -35,7 +35,28 @@ ir_builder *ir_begin_function(ir_program *program);
 ir_function *ir_end_function(ir_builder *b);
 ir_node *ir_function_param(ir_builder *b, weft_scalar type);
 
+// A node without operands.
 ir_node *ir_source(ir_builder *b, ir_op op, weft_scalar type, uint64_t imm);
+static inline ir_node *ir_const(ir_builder *b, weft_scalar type, uint64_t bits) {
+    return ir_source(b, IR_CONST, type, bits);
+}
+static inline ir_node *ir_arg(ir_builder *b, weft_scalar type, uint64_t offset_bytes) {
+    return ir_source(b, IR_ARG, type, offset_bytes);
+}
+static inline ir_node *ir_tid(ir_builder *b, int dimension) {
+    return ir_source(b, IR_TID, WEFT_INT32, (uint64_t)dimension);
+}
+static inline ir_node *ir_lane(ir_builder *b) { return ir_source(b, IR_LANE, WEFT_INT32, 0); }
+static inline ir_node *ir_memory(ir_builder *b, int memory) {
+    return ir_source(b, IR_MEMORY, WEFT_UINT64, (uint64_t)memory);
+}
+static inline ir_node *ir_extent(ir_builder *b, const ir_slot *slot, int dimension) {
+    return ir_arg(b, WEFT_INT64, slot->offset_bytes + array_slot_bytes(dimension));
+}
+static inline ir_node *ir_stride(ir_builder *b, int slot, int dimension) {
+    return ir_source(b, IR_STRIDE, WEFT_INT64, (uint64_t)slot * WEFT_MAX_DIMS + (uint64_t)dimension);
+}
+
 ir_node *ir_int(ir_builder *b, weft_scalar type, int64_t value);
 ir_node *ir_real(ir_builder *b, weft_scalar type, double value);
 static inline ir_node *ir_bool(ir_builder *b, bool value) { return ir_int(b, WEFT_BOOL, value); }
@@ -62,6 +83,8 @@ ir_node *ir_wrap(ir_builder *b, ir_node *index, ir_node *extent);
 
 // A node with the operation, type and immediates of `model`, and the operands `args`. Not for control flow.
 ir_node *ir_make(ir_builder *b, const ir_node *model, ir_node *const *args);
+// The distance to the gradient, for memory that has none, or whose number says where that is.
+static inline ir_node *ir_no_gradient(ir_builder *b) { return ir_int(b, WEFT_UINT64, 0); }
 // A load, store or atomic operation at `address + offset_bytes`. `x` and `y` are the values that it takes.
 ir_node *ir_access(ir_builder *b, ir_op op, weft_scalar type, ir_node *address, ir_node *grad_delta,
                    uint64_t offset_bytes, ir_node *x, ir_node *y);

@@ -22,27 +22,27 @@ static void mark(marker *m, ir_node *n) {
 static void mark_carried(marker *m, const ir_node *loop, uint64_t position) {
     mark(m, loop->args[position]);
     mark(m, loop->results.items[position]);
-    mark(m, loop->blocks[0]->params.items[position]);
-    mark(m, loop->blocks[0]->yields.items[position]);
+    mark(m, loop->body->params.items[position]);
+    mark(m, loop->body->yields.items[position]);
 }
 
 static void mark_inputs(marker *m, const ir_node *n) {
     mark(m, n->block->owner);
     if (n->op == IR_PARAM) {
-        if (n->block->owner && !n->block->is_each) mark_carried(m, n->block->owner, n->imm);
+        if (n->block->owner && !n->block->is_each) mark_carried(m, n->block->owner, n->position);
     } else if (n->op == IR_RESULT) {
         mark(m, n->owner);
-        if (n->owner->op == IR_LOOP) mark_carried(m, n->owner, n->imm);
+        if (n->owner->op == IR_LOOP) mark_carried(m, n->owner, n->position);
         for (int i = 0; i < 2 && n->owner->op != IR_LOOP && n->owner->blocks[i]; i++)
-            mark(m, n->owner->blocks[i]->yields.items[n->imm]);
+            mark(m, ir_yielded(n->owner->blocks[i], n));
     } else if (n->op == IR_LOOP) {
-        mark(m, ir_loop_condition(n->blocks[0]));
+        mark(m, ir_loop_condition(n->body));
     } else if (m->writers && (n->op == IR_LOCAL || n->op == IR_TILE)) {
         FOR_EACH(writer, m->writers[n->id]) mark(m, *writer);
     } else if (n->op == IR_CALL) {
         const bool *live_inside = ir_liveness(m->pass, n->callee);
         FOR_EACH(param, n->callee->body->params) {
-            if (live_inside[(*param)->id]) mark(m, n->args[(*param)->imm]);
+            if (live_inside[(*param)->id]) mark(m, ir_passed(n, *param));
         }
     } else {
         for (int i = 0; i < n->arg_count; i++) mark(m, n->args[i]);
@@ -90,16 +90,15 @@ static bool is_trivial(const cloner *c, const ir_block *block) {
 }
 
 static void clone_if(cloner *c, const ir_node *old) {
-    ir_node *condition = clone_of(c, old->args[0]);
-    bool flat = ir_is_const(condition) || (is_trivial(c, old->blocks[0]) && is_trivial(c, old->blocks[1]));
+    ir_node *condition = clone_of(c, ir_condition(old));
+    bool flat = ir_is_const(condition) || (is_trivial(c, old->then_block) && is_trivial(c, old->else_block));
     ir_block unplaced[2] = {{0}, {0}}, *arms[2];
     for (int i = 0; i < 2; i++) {
-        const ir_block *arm = old->blocks[ir_is_const(condition) ? !condition->imm : i];
+        const ir_block *arm = old->blocks[ir_is_const(condition) ? !condition->bits : i];
         arms[i] = flat ? &unplaced[i] : ir_open(c->b, false);
         if (!ir_is_const(condition) || i == 0) clone_block(c, arm);
         FOR_EACH(result, old->results) {
-            if (c->live[(*result)->id])
-                ir_yield(c->b, arms[i], clone_of(c, arm->yields.items[(*result)->imm]));
+            if (c->live[(*result)->id]) ir_yield(c->b, arms[i], clone_of(c, ir_yielded(arm, *result)));
         }
         if (!flat) ir_close(c->b);
     }
@@ -110,44 +109,43 @@ static void clone_if(cloner *c, const ir_node *old) {
 }
 
 static bool is_carried(const cloner *c, const ir_node *param) {
-    const ir_node *next = param->block->yields.items[param->imm];
-    return c->live[param->id] && next != param && next != param->block->owner->args[param->imm];
+    const ir_node *next = ir_yielded(param->block, param);
+    return c->live[param->id] && next != param && next != ir_passed(param->block->owner, param);
 }
 
 static void clone_loop(cloner *c, const ir_node *old) {
-    const ir_block *old_body = old->blocks[0];
+    const ir_block *old_body = old->body;
     ir_block *body = ir_open(c->b, true);
     FOR_EACH(param, old_body->params) {
-        ir_node *init = clone_of(c, old->args[(*param)->imm]);
+        ir_node *init = clone_of(c, ir_passed(old, *param));
         c->map[(*param)->id] = is_carried(c, *param) ? ir_loop_param(c->b, body, init) : init;
     }
     clone_block(c, old_body);
     FOR_EACH(param, old_body->params) {
-        if (is_carried(c, *param)) ir_yield(c->b, body, clone_of(c, old_body->yields.items[(*param)->imm]));
+        if (is_carried(c, *param)) ir_yield(c->b, body, clone_of(c, ir_yielded(old_body, *param)));
     }
     ir_close(c->b);
     ir_node **results = ir_loop(c->b, body, clone_of(c, ir_loop_condition(old_body)));
     body->owner->flags = old->flags;
     FOR_EACH(param, old_body->params) {
-        c->map[old->results.items[(*param)->imm]->id] =
+        c->map[old->results.items[(*param)->position]->id] =
             is_carried(c, *param) ? *results++ : clone_of(c, *param);
     }
 }
 
 void clone_open_each(cloner *c, const ir_node *old) {
     const ir_block *body = ir_open_each(c->b, &old->details->shape);
-    FOR_EACH(param, old->blocks[0]->params) c->map[(*param)->id] = body->params.items[(*param)->imm];
+    FOR_EACH(param, old->body->params) c->map[(*param)->id] = body->params.items[(*param)->position];
 }
 
 static void clone_each(cloner *c, const ir_node *old) {
     clone_open_each(c, old);
-    clone_block(c, old->blocks[0]);
+    clone_block(c, old->body);
     FOR_EACH(result, old->results) {
-        if (c->live[(*result)->id])
-            ir_yield(c->b, c->b->block, clone_of(c, old->blocks[0]->yields.items[(*result)->imm]));
+        if (c->live[(*result)->id]) ir_yield(c->b, c->b->block, clone_of(c, ir_yielded(old->body, *result)));
     }
     c->b->where = old->where;
-    ir_node **results = ir_close_each(c->b, &old->details->shape, (ir_op)old->imm, old->flags);
+    ir_node **results = ir_close_each(c->b, &old->details->shape, (ir_op)old->fold, old->flags);
     FOR_EACH(result, old->results) {
         if (c->live[(*result)->id]) c->map[(*result)->id] = *results++;
     }
@@ -194,8 +192,7 @@ void clone_inline(cloner *c, const ir_node *call) {
     c->b->write_flags |= call->flags;
     clone_block(&inner, body);
     c->b->write_flags = outer_flags;
-    FOR_EACH(result, call->results)
-        c->map[(*result)->id] = clone_of(&inner, body->yields.items[(*result)->imm]);
+    FOR_EACH(result, call->results) c->map[(*result)->id] = clone_of(&inner, ir_yielded(body, *result));
 }
 
 // ---- Passes

@@ -14,29 +14,29 @@ static const index_form *elements_per_step(arena *a, const ir_node *stride) {
 
 // Within a slice, an index that may wrap is not looked into, since it counts from the end of the slice.
 static bool add_step(arena *a, ir_axis *axis, const ir_node *step, bool is_only_step) {
-    if (is_only_step && step->args[3]->op == IR_STRIDE) {
-        *axis = (ir_axis){form_of_value(a, step->args[1]), step, step->imm != 0};
+    if (is_only_step && ir_step_stride(step)->op == IR_STRIDE) {
+        *axis = (ir_axis){form_of_value(a, ir_step_index(step)), step, step->wraps != 0};
         return true;
     }
-    const index_form *index = step->imm ? form_opaque(a, step) : form_of_value(a, step->args[1]),
-                     *pace = elements_per_step(a, step->args[3]);
+    const index_form *index = step->wraps ? form_opaque(a, step) : form_of_value(a, ir_step_index(step)),
+                     *pace = elements_per_step(a, ir_step_stride(step));
     axis->index = pace ? form_add_product(a, axis->index ? axis->index : &ZERO, index, pace) : NULL;
     return axis->index;
 }
 
 // A step to a field or a component, whose stride is a constant.
 static bool add_inner_step(arena *a, ir_location *at, const ir_node *step) {
-    const ir_node *index = step->args[1], *extent = step->args[2];
-    int64_t stride = (int64_t)step->args[3]->imm;
-    if (!ir_is_const(step->args[3]) || !ir_is_const(extent) || llabs(stride) > INT32_MAX ||
-        extent->imm > INT32_MAX)
+    const ir_node *index = ir_step_index(step), *extent = ir_step_extent(step);
+    int64_t stride = ir_step_stride(step)->integer;
+    if (!ir_is_const(ir_step_stride(step)) || !ir_is_const(extent) || llabs(stride) > INT32_MAX ||
+        extent->bits > INT32_MAX)
         return false;
-    int64_t least = 0, most = ((int64_t)extent->imm - 1) * stride;
-    if (ir_is_const(index) && index->imm < extent->imm) {
-        least = most = (int64_t)index->imm * stride;
+    int64_t least = 0, most = (extent->integer - 1) * stride;
+    if (ir_is_const(index) && index->bits < extent->bits) {
+        least = most = index->integer * stride;
         at->offset_bytes += least;
     } else if (at->axis_count < MOST_AXES) {
-        at->axes[at->axis_count++] = (ir_axis){form_of_value(a, index), step, step->imm != 0};
+        at->axes[at->axis_count++] = (ir_axis){form_of_value(a, index), step, step->wraps != 0};
     } else {
         return false;
     }
@@ -46,21 +46,21 @@ static bool add_inner_step(arena *a, ir_location *at, const ir_node *step) {
 }
 
 static bool fill_location(const ir_program *program, const ir_node *access, ir_location *at) {
-    const weft_type *type = program->signature->slots.items[access->memory / 2].type;
-    int64_t offset = (int64_t)access->imm;
+    const weft_type *type = ir_slot_of(program, access->memory)->type;
+    int64_t offset = (int64_t)access->offset_bytes;
     *at = (ir_location){.ndim = type->ndim,
                         .axis_count = type->ndim,
                         .offset_bytes = offset,
                         .first_byte = offset,
                         .end_byte = offset + (int64_t)scalar_bytes(access->type)};
     int step_counts[WEFT_MAX_DIMS] = {0};
-    for (const ir_node *step = access->args[0]; step->op == IR_INDEX; step = step->args[0]) {
-        const ir_node *stride = ir_stride_root(step->args[3]);
-        if (stride) step_counts[stride->imm % WEFT_MAX_DIMS]++;
+    for (const ir_node *step = ir_address(access); step->op == IR_INDEX; step = ir_step_base(step)) {
+        const ir_node *stride = ir_stride_root(ir_step_stride(step));
+        if (stride) step_counts[ir_stride_dimension(stride)]++;
     }
-    for (const ir_node *step = access->args[0]; step->op == IR_INDEX; step = step->args[0]) {
-        const ir_node *stride = ir_stride_root(step->args[3]);
-        uint64_t d = stride ? stride->imm % WEFT_MAX_DIMS : 0;
+    for (const ir_node *step = ir_address(access); step->op == IR_INDEX; step = ir_step_base(step)) {
+        const ir_node *stride = ir_stride_root(ir_step_stride(step));
+        int d = stride ? ir_stride_dimension(stride) : 0;
         if (stride ? !add_step(program->arena, &at->axes[d], step, step_counts[d] == 1)
                    : !add_inner_step(program->arena, at, step))
             return false;
@@ -92,11 +92,11 @@ static bool is_fixed_within(const ir_node *n, const ir_block *body, int *budget)
 
 bool ir_is_fixed_in(const ir_node *value, const ir_node *loop) {
     enum { MOST_VISITS = 256 };
-    return !loop || is_fixed_within(value, loop->blocks[0], &(int){MOST_VISITS});
+    return !loop || is_fixed_within(value, loop->body, &(int){MOST_VISITS});
 }
 
 static const ir_node *step_in(const ir_node *value, const ir_node *loop) {
-    return loop && value->block == loop->blocks[0] ? ir_induction_step(value) : NULL;
+    return loop && value->block == loop->body ? ir_induction_step(value) : NULL;
 }
 
 bool ir_moves_evenly(const ir_program *program, const ir_node *access, const ir_node *loop) {
@@ -150,11 +150,11 @@ static difference subtract(const index_form *x, const index_form *y, occasion wh
         const ir_node *step = term->count == 1 ? step_in(term->factors[0], when.loop) : NULL;
         bool is_even = step && ir_is_const(step) && scalar_is_signed(step->type) &&
                        scalar_bytes(step->type) >= 4 &&
-                       (uint64_t)step->imm + LARGEST_STEP <= 2 * (uint64_t)LARGEST_STEP;
+                       (uint64_t)step->bits + LARGEST_STEP <= 2 * (uint64_t)LARGEST_STEP;
         if (is_term_alike(term, when))
             d.divisor = gcd(d.divisor, other - term->scale);
         else if (is_even && other == term->scale)
-            d.per_trip += term->scale * (int64_t)step->imm;
+            d.per_trip += term->scale * step->integer;
         else
             d.divisor = gcd(gcd(d.divisor, term->scale), other);
     }
@@ -185,7 +185,8 @@ static bool have_same_inner_axes(const ir_location *x, const ir_location *y) {
     bool are_same = x->axis_count == y->axis_count && x->offset_bytes == y->offset_bytes;
     for (int i = x->ndim; are_same && i < x->axis_count; i++) {
         const ir_node *p = x->axes[i].step, *q = y->axes[i].step;
-        are_same = p->args[2]->imm == q->args[2]->imm && p->args[3]->imm == q->args[3]->imm;
+        are_same = ir_step_extent(p)->bits == ir_step_extent(q)->bits &&
+                   ir_step_stride(p)->bits == ir_step_stride(q)->bits;
     }
     return are_same;
 }
@@ -195,7 +196,7 @@ static ir_dependence compare_addresses(const ir_node *x, const ir_node *y, occas
     bool share_address = x->args[0] == y->args[0] && x->args[1] == y->args[1] && x->scale == y->scale &&
                          is_alike_in_both(x->args[0], when) && is_alike_in_both(x->args[1], when);
     if (!share_address || ir_is_exposure(x) || ir_is_exposure(y)) return DEPENDENCE_MAY_MEET;
-    int64_t distance = (int64_t)(y->imm - x->imm);
+    int64_t distance = (int64_t)(y->offset_bytes - x->offset_bytes);
     if (distance >= (int64_t)scalar_bytes(x->type) || -distance >= (int64_t)scalar_bytes(y->type))
         return DEPENDENCE_APART;
     return !distance && x->type == y->type ? DEPENDENCE_SAME : DEPENDENCE_MAY_MEET;

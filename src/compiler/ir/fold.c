@@ -5,7 +5,7 @@
 #include <math.h>
 
 static bool is_real(const ir_node *n, double value) {
-    return ir_is_const(n) && scalar_is_float(n->type) && n->imm == scalar_from_real(n->type, value);
+    return ir_is_const(n) && scalar_is_float(n->type) && n->bits == scalar_from_real(n->type, value);
 }
 
 static bool adds_constant(const ir_node *n) { return n->op == IR_ADD && ir_is_const(n->args[1]); }
@@ -39,7 +39,7 @@ static ir_node *fold_integer(ir_builder *b, const ir_node *n) {
         if (x == y) return ir_int(b, n->type, 0);
         return ir_is_const(y) ? ir_binary(b, IR_ADD, x, ir_unary(b, IR_NEG, y)) : NULL;
     case IR_MUL:
-        if (ir_is_int(y, 0) || ir_is_int(y, 1)) return y->imm ? x : y;
+        if (ir_is_int(y, 0) || ir_is_int(y, 1)) return y->bits ? x : y;
         if (!adds_constant(x) || !ir_is_const(y)) return NULL;
         return ir_binary(b, IR_ADD, ir_binary(b, IR_MUL, x->args[0], y), ir_binary(b, IR_MUL, x->args[1], y));
     case IR_EQ: return x == y && !scalar_is_float(x->type) ? ir_bool(b, true) : NULL;
@@ -48,8 +48,8 @@ static ir_node *fold_integer(ir_builder *b, const ir_node *n) {
     case IR_AND:
     case IR_OR:
         if (x == y) return x;
-        if (!ir_is_const(y) || (y->imm && n->type != WEFT_BOOL)) return NULL;
-        return (y->imm != 0) == (n->op == IR_AND) ? x : y;
+        if (!ir_is_const(y) || (y->bits && n->type != WEFT_BOOL)) return NULL;
+        return (y->bits != 0) == (n->op == IR_AND) ? x : y;
     case IR_NOT:
     case IR_NEG: return x->op == n->op ? x->args[0] : NULL;
     default: return NULL;
@@ -64,17 +64,15 @@ static ir_node *fold_real(ir_builder *b, const ir_node *n) {
     case IR_SUB: return is_real(y, 0.0) ? x : NULL;
     case IR_MUL: return is_real(y, 1.0) ? x : NULL;
     case IR_NEG: return x->op == IR_NEG ? x->args[0] : NULL;
-    case IR_GUARD: return ir_is_const(x) ? (scalar_to_real(x->type, x->imm) != 0 ? y : x) : NULL;
+    case IR_GUARD: return ir_is_const(x) ? (ir_real_value(x) != 0 ? y : x) : NULL;
     case IR_POW: {
-        if (n->imm) return NULL; // its rounding is settled
+        if (n->keeps_rounding) return NULL; // its rounding is settled
         if (!is_real(y, 2.0) && !is_real(y, 3.0) && !is_real(y, 4.0)) return NULL;
         ir_node *square = ir_binary(b, IR_MUL, x, x);
         return is_real(y, 2.0) ? square : ir_binary(b, IR_MUL, square, is_real(y, 3.0) ? x : square);
     }
     case IR_DIV: // by a power of two
-        if (!ir_is_const(y) || frexp(scalar_to_real(y->type, y->imm), &exponent) != 0.5 ||
-            abs(exponent) > 100)
-            return NULL;
+        if (!ir_is_const(y) || frexp(ir_real_value(y), &exponent) != 0.5 || abs(exponent) > 100) return NULL;
         return ir_binary(b, IR_MUL, x, ir_real(b, n->type, ldexp(1.0, 1 - exponent)));
     default: return NULL;
     }
@@ -86,11 +84,11 @@ static ir_node *fold_select(ir_builder *b, const ir_node *n) {
     if (condition->op == IR_NOT) return ir_select(b, condition->args[0], y, x);
     if (n->type != WEFT_BOOL) return NULL;
     if (ir_is_const(x))
-        return x->imm ? ir_binary(b, IR_OR, condition, y)
-                      : ir_binary(b, IR_AND, ir_unary(b, IR_NOT, condition), y);
+        return x->bits ? ir_binary(b, IR_OR, condition, y)
+                       : ir_binary(b, IR_AND, ir_unary(b, IR_NOT, condition), y);
     if (ir_is_const(y))
-        return y->imm ? ir_binary(b, IR_OR, ir_unary(b, IR_NOT, condition), x)
-                      : ir_binary(b, IR_AND, condition, x);
+        return y->bits ? ir_binary(b, IR_OR, ir_unary(b, IR_NOT, condition), x)
+                       : ir_binary(b, IR_AND, condition, x);
     return NULL;
 }
 
@@ -109,17 +107,17 @@ ir_node *ir_fold(ir_builder *b, ir_node *n) {
     if (n->op == IR_INDEX || n->op == IR_OBJECT || n->op == IR_FIELD || n->op == IR_PREFETCH) return NULL;
     if (n->op == IR_GRADIENT_OF) {
         int memory = ir_address_memory(n->args[0]);
-        return memory == UNKNOWN_MEMORY || memory % 2 ? NULL : ir_rebase(b, n->args[0], memory + 1);
+        if (memory == UNKNOWN_MEMORY || is_gradient_memory(memory)) return NULL;
+        return ir_rebase(b, n->args[0], gradient_memory(slot_of_memory(memory)));
     }
     uint64_t operands[3] = {0};
     bool all_constant = ir_class_of(n) != CLASS_MATH;
     for (int i = 0; i < n->arg_count; i++) {
         all_constant &= ir_is_const(n->args[i]);
-        operands[i] = n->args[i]->imm;
+        operands[i] = n->args[i]->bits;
     }
     if (all_constant) {
-        return ir_source(b, IR_CONST, n->type,
-                         ir_evaluate(n->op, n->type, n->args[n->arg_count - 1]->type, operands));
+        return ir_const(b, n->type, ir_evaluate(n->op, n->type, n->args[n->arg_count - 1]->type, operands));
     }
 
     // A constant goes second. Two other operands stay as written: which product is fused depends on it.

@@ -107,7 +107,7 @@ static const index_form *look_into(arena *a, const ir_node *n, int depth) {
     bool is_wide = scalar_is_int(n->type) && scalar_bytes(n->type) >= 4;
     if (ir_is_const(n)) {
         // Adding the largest unsigned number subtracts one.
-        int64_t constant = n->type == WEFT_UINT32 ? (int32_t)n->imm : (int64_t)n->imm;
+        int64_t constant = n->type == WEFT_UINT32 ? (int32_t)n->bits : n->integer;
         bool is_too_large = constant > LARGEST_SCALE || constant < -LARGEST_SCALE;
         return finish(a, &(draft){.constant = constant, .is_too_large = is_too_large});
     }
@@ -124,8 +124,8 @@ static const index_form *look_into(arena *a, const ir_node *n, int depth) {
     }
     case IR_SHL: {
         enum { LONGEST_SHIFT = 30 };
-        if (!ir_is_const(n->args[1]) || n->args[1]->imm > LONGEST_SHIFT) return NULL;
-        index_form power = {.constant = (int64_t)1 << n->args[1]->imm};
+        if (!ir_is_const(n->args[1]) || n->args[1]->bits > LONGEST_SHIFT) return NULL;
+        index_form power = {.constant = (int64_t)1 << n->args[1]->bits};
         return form_add_product(a, &ZERO, expand(a, n->args[0], depth), &power);
     }
     default: return NULL;

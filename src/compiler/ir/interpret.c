@@ -60,7 +60,7 @@ static char *checked_address(const interpreter *in, const ir_node *access, uint6
 }
 
 static uint64_t run_access(const interpreter *in, const ir_node *n, const uint64_t *operands) {
-    char *address = checked_address(in, n, operands[0] + n->imm);
+    char *address = checked_address(in, n, operands[0] + n->offset_bytes);
     uint64_t old = scalar_read(n->type, address), left = operands[2];
     if (n->op == IR_ATOMIC_CAS)
         left = old == operands[2] ? operands[3] : old;
@@ -74,11 +74,11 @@ static uint64_t run_operation(interpreter *in, const ir_node *n, const uint64_t 
     uint64_t operands[4] = {0};
     for (int i = 0; i < n->arg_count; i++) operands[i] = values[n->args[i]->id];
     switch (n->op) {
-    case IR_CONST: return n->imm;
+    case IR_CONST: return n->bits;
     case IR_PREFETCH: return operands[0];
     case IR_STACK:
     case IR_LOCAL: {
-        size_t size_bytes = n->imm * (n->op == IR_LOCAL ? sizeof(uint64_t) : 1);
+        size_t size_bytes = n->op == IR_LOCAL ? n->length * sizeof(uint64_t) : n->size_bytes;
         PUSH(in->arena, in->stack, ((stack_block){arena_alloc(in->arena, size_bytes), size_bytes}));
         return (uintptr_t)in->stack.items[in->stack.count - 1].start;
     }
@@ -86,7 +86,7 @@ static uint64_t run_operation(interpreter *in, const ir_node *n, const uint64_t 
     case IR_LOCAL_GET: return ((uint64_t *)(uintptr_t)operands[0])[operands[1]];
     case IR_INDEX:
         return operands[0] +
-               (operands[1] + (n->imm && (int64_t)operands[1] < 0 ? operands[2] : 0)) * operands[3];
+               (operands[1] + (n->wraps && (int64_t)operands[1] < 0 ? operands[2] : 0)) * operands[3];
     default: break;
     }
     if (ir_is_access(n) && !ir_is_exposure(n)) return run_access(in, n, operands);
@@ -100,11 +100,11 @@ static void run_block(interpreter *in, const ir_block *block, uint64_t *values) 
         const ir_node *n = *item;
         if (n->where.source) in->where = n->where;
         if (n->op == IR_IF) {
-            const ir_block *arm = n->blocks[!values[n->args[0]->id]];
+            const ir_block *arm = n->blocks[!values[ir_condition(n)->id]];
             run_block(in, arm, values);
             assign(&n->results, values, arm->yields.items, values);
         } else if (n->op == IR_LOOP) {
-            const ir_block *body = n->blocks[0];
+            const ir_block *body = n->body;
             assign(&n->results, values, n->args, values);
             do {
                 assign(&body->params, values, n->results.items, values);

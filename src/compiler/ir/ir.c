@@ -23,7 +23,7 @@ ir_op ir_atomic_operation(ir_op atomic) {
 static void flatten_block(arena *a, const ir_block *block, ir_list *out) {
     FOR_EACH(node, block->nodes) {
         PUSH(a, *out, *node);
-        for (int i = 0; i < 2 && (*node)->blocks[i]; i++) flatten_block(a, (*node)->blocks[i], out);
+        for (int i = 0; i < ir_block_count((*node)); i++) flatten_block(a, (*node)->blocks[i], out);
     }
 }
 
@@ -58,7 +58,7 @@ const ir_list *ir_find_calls(arena *a, const ir_program *program) {
 static void count_block_uses(const ir_block *block, int *uses) {
     FOR_EACH(node, block->nodes) {
         for (int i = 0; i < (*node)->arg_count; i++) uses[(*node)->args[i]->id]++;
-        for (int i = 0; i < 2 && (*node)->blocks[i]; i++) count_block_uses((*node)->blocks[i], uses);
+        for (int i = 0; i < ir_block_count((*node)); i++) count_block_uses((*node)->blocks[i], uses);
     }
     FOR_EACH(yield, block->yields) uses[(*yield)->id]++;
 }
@@ -90,7 +90,7 @@ ir_node *ir_induction_step(const ir_node *param) {
     if (param->op != IR_PARAM || !param->block->is_loop || param->block->is_each ||
         !scalar_is_int(param->type))
         return NULL;
-    const ir_node *next = param->block->yields.items[param->imm];
+    const ir_node *next = ir_yielded(param->block, param);
     if (next->op != IR_ADD || (next->args[0] != param && next->args[1] != param)) return NULL;
     ir_node *step = next->args[next->args[0] == param];
     return ir_block_contains(param->block, step->block) ? NULL : step;
@@ -99,9 +99,9 @@ ir_node *ir_induction_step(const ir_node *param) {
 bool ir_split_conjunction(const ir_node *condition, const ir_node *out[2]) {
     const ir_node *branch =
         condition->op == IR_RESULT && condition->owner->op == IR_IF ? condition->owner : NULL;
-    if (branch && ir_is_int(branch->blocks[1]->yields.items[condition->imm], 0)) {
-        out[0] = branch->args[0];
-        out[1] = branch->blocks[0]->yields.items[condition->imm];
+    if (branch && ir_is_int(ir_yielded(branch->else_block, condition), 0)) {
+        out[0] = ir_condition(branch);
+        out[1] = ir_yielded(branch->then_block, condition);
         return true;
     }
     for (int i = 0; condition->op == IR_AND && i < 2; i++) out[i] = condition->args[i];
@@ -118,9 +118,9 @@ static ir_node *counter_in(const ir_node *condition, const ir_block *body, ir_no
     if (condition->op != IR_LT) return NULL;
     FOR_EACH(param, body->params) {
         const ir_node *step = ir_induction_step(*param);
-        bool falls = step && ir_is_const(step) && (int64_t)step->imm < 0;
+        bool falls = step && ir_is_const(step) && step->integer < 0;
         *out_bound = condition->args[!falls];
-        if (step && condition->args[falls] == body->yields.items[(*param)->imm] &&
+        if (step && condition->args[falls] == ir_yielded(body, *param) &&
             !ir_block_contains(body, (*out_bound)->block))
             return *param;
     }
@@ -129,11 +129,11 @@ static ir_node *counter_in(const ir_node *condition, const ir_block *body, ir_no
 
 ir_node *ir_loop_counter(const ir_node *loop, ir_node **out_bound) {
     if (loop->op == IR_EACH) return NULL;
-    return counter_in(ir_loop_condition(loop->blocks[0]), loop->blocks[0], out_bound, 0);
+    return counter_in(ir_loop_condition(loop->body), loop->body, out_bound, 0);
 }
 
 ir_node *ir_loop_pace(const ir_node *loop) {
-    FOR_EACH(item, loop->blocks[0]->nodes) {
+    FOR_EACH(item, loop->body->nodes) {
         const ir_node *n = *item;
         if (n->op != IR_LOAD || !n->scale || !ir_is_in_object(n) || n->args[1]->block != n->block) continue;
         const ir_node *step = ir_induction_step(n->args[1]);
@@ -145,17 +145,17 @@ ir_node *ir_loop_pace(const ir_node *loop) {
 int64_t ir_split_constant(ir_node *value, ir_node **base) {
     bool is_sum = value->op == IR_ADD && ir_is_const(value->args[1]);
     *base = ir_is_const(value) ? NULL : is_sum ? value->args[0] : value;
-    return ir_is_const(value) ? (int64_t)value->imm : is_sum ? (int64_t)value->args[1]->imm : 0;
+    return ir_is_const(value) ? value->integer : is_sum ? value->args[1]->integer : 0;
 }
 
 ir_node *ir_address_root(const ir_node *address) {
-    while (address->op == IR_INDEX) address = address->args[0];
+    while (address->op == IR_INDEX) address = ir_step_base(address);
     return (ir_node *)address;
 }
 
 int ir_address_memory(const ir_node *address) {
     address = ir_address_root(address);
-    return address->op == IR_MEMORY ? (int)address->imm : UNKNOWN_MEMORY;
+    return address->op == IR_MEMORY ? (int)address->memory_number : UNKNOWN_MEMORY;
 }
 
 ir_node *ir_stride_root(const ir_node *stride) {
@@ -175,5 +175,5 @@ weft_status ir_report_failure(const ir_node *fail, const int64_t *operands) {
             message[used++] = *c;
     }
     message[used] = 0;
-    return span_fail(fail->where, (weft_status)fail->imm, message);
+    return span_fail(fail->where, (weft_status)fail->status, message);
 }

@@ -92,11 +92,25 @@ struct ir_node {
     int id;           // dense within the function
     int arg_count;
     ir_node **args;
-    // const: the bits, integers extended to 64. arg: the offset in the argument block. tid: the dimension.
-    // memory: its number. stride: WEFT_MAX_DIMS * slot + dimension. param, result: the position.
-    // index: 1 if a negative index counts from the end. pow: 1 if it may no longer become products.
-    // An access: a byte offset.
-    uint64_t imm;
+    // The constant that an operation has beside its operands. All members have 64 bits.
+    union {
+        uint64_t imm;            // whichever it is, for code that copies, compares or prints any node
+        uint64_t bits;           // const; an integer is extended to 64
+        int64_t integer;         // const of a signed type
+        uint64_t offset_bytes;   // arg: in the argument block. An access: from its address.
+        uint64_t dimension;      // tid
+        uint64_t memory_number;  // memory
+        uint64_t stride_number;  // stride; see ir_stride_slot
+        uint64_t position;       // param, result: among those of its owner
+        uint64_t wraps;          // index: a negative one counts from the end
+        uint64_t keeps_rounding; // pow: it may no longer become products
+        uint64_t exposes_floats; // expose_read, expose_write
+        uint64_t size_bytes;     // stack
+        uint64_t length;         // local
+        uint64_t fold;           // each, across: the ir_op that combines the values
+        uint64_t status;         // fail, refuse: a weft_status
+        uint64_t text_hash;      // native
+    };
     ir_block *block; // where the value is defined
     span where;
     unsigned flags;
@@ -113,7 +127,13 @@ struct ir_node {
     const struct ir_location *location;
 
     ir_node *owner; // of a result
-    ir_block *blocks[2];
+    union {
+        ir_block *blocks[2]; // as many as ir_block_count says
+        ir_block *body;      // loop, each
+        struct {
+            ir_block *then_block, *else_block;
+        };
+    };
     ir_function *callee;
     const char *text;
     const struct tile_details *details; // of a `tile`, an `each` or a `product`
@@ -198,6 +218,60 @@ typedef struct ir_program {
     LIST(ir_object_name) object_names; // as lowered
 } ir_program;
 
+// ---- Operands by name
+
+// Of an access.
+static inline ir_node *ir_address(const ir_node *access) { return access->args[0]; }
+// Before the address pass.
+static inline ir_node *ir_gradient_distance(const ir_node *access) { return access->args[1]; }
+// After it: from the address, in units of `scale`.
+static inline ir_node *ir_offset(const ir_node *access) { return access->args[1]; }
+// What a write stores, or combines with what is there.
+static inline ir_node *ir_written_value(const ir_node *write) { return write->args[write->arg_count - 1]; }
+
+// Of an `index`, which is one step of an address: base + index * stride.
+static inline ir_node *ir_step_base(const ir_node *step) { return step->args[0]; }
+static inline ir_node *ir_step_index(const ir_node *step) { return step->args[1]; }
+static inline ir_node *ir_step_extent(const ir_node *step) { return step->args[2]; }
+static inline ir_node *ir_step_stride(const ir_node *step) { return step->args[3]; }
+
+// Of an `if` or a `select`.
+static inline ir_node *ir_condition(const ir_node *choice) { return choice->args[0]; }
+// What a block yields for a result of its owner or, in a loop, for a parameter's next trip.
+static inline ir_node *ir_yielded(const ir_block *block, const ir_node *n) {
+    return block->yields.items[n->position];
+}
+// The operand of a loop or a call that a parameter starts as.
+static inline ir_node *ir_passed(const ir_node *owner, const ir_node *param) {
+    return owner->args[param->position];
+}
+
+static inline int ir_block_count(const ir_node *n) { return (n->blocks[0] != NULL) + (n->blocks[1] != NULL); }
+static inline int ir_stride_slot(const ir_node *stride) {
+    return (int)(stride->stride_number / WEFT_MAX_DIMS);
+}
+static inline int ir_stride_dimension(const ir_node *stride) {
+    return (int)(stride->stride_number % WEFT_MAX_DIMS);
+}
+
+// ---- The argument block
+
+// The offset of one item of an array in the launch_grid.
+#define GRID_FIELD(field, index)                                                                             \
+    (offsetof(launch_grid, field) + sizeof((launch_grid){0}.field[0]) * (size_t)(index))
+
+static inline const ir_slot *ir_slot_of(const ir_program *p, int memory) {
+    return &p->signature->slots.items[slot_of_memory(memory)];
+}
+// Where the argument block has the address of a memory.
+static inline size_t ir_address_offset(const ir_program *p, int memory) {
+    return ir_slot_of(p, memory)->offset_bytes + sizeof(uint64_t) * (size_t)role_of_memory(memory);
+}
+// The bit of its slot, in a set of slots.
+static inline uint64_t memory_bit(int memory) { return slot_bit(slot_of_memory(memory)); }
+
+// ---- Questions about one node
+
 // Indexes the tables that cover a whole program.
 static inline int ir_number(const ir_node *n) { return n->block->function->first_number + n->id; }
 static inline ir_class ir_class_of(const ir_node *n) { return ir_ops[n->op].class; }
@@ -213,11 +287,13 @@ static inline bool ir_is_exposure(const ir_node *n) {
     return n->op == IR_EXPOSE_READ || n->op == IR_EXPOSE_WRITE;
 }
 static inline bool ir_is_rule(const ir_node *n) { return ir_class_of(n) == CLASS_RULE; }
+// Facts and failures name a node by this, so that 0 is left for none.
+static inline uint32_t ir_label(const ir_node *n) { return (uint32_t)ir_number(n) + 1; }
 // Where an address's chain of indices starts.
 ir_node *ir_address_root(const ir_node *address);
 // Whether the node is an access to a tile.
 static inline bool ir_is_in_tile(const ir_node *n) {
-    return ir_is_access(n) && ir_address_root(n->args[0])->op == IR_TILE;
+    return ir_is_access(n) && ir_address_root(ir_address(n))->op == IR_TILE;
 }
 // Whether it writes what its first operand points into.
 static inline bool ir_writes_operand(const ir_node *n) {
@@ -237,7 +313,7 @@ static inline bool ir_has_effect(const ir_node *n) {
 }
 static inline bool ir_is_const(const ir_node *n) { return n->op == IR_CONST; }
 static inline bool ir_is_int(const ir_node *n, int64_t value) {
-    return ir_is_const(n) && !scalar_is_float(n->type) && n->imm == (uint64_t)value;
+    return ir_is_const(n) && !scalar_is_float(n->type) && n->bits == (uint64_t)value;
 }
 static inline bool ir_has_value(const ir_node *n) {
     if (ir_class_of(n) == CLASS_BLOCK) return n->op == IR_TILE || n->op == IR_ACROSS;
@@ -248,16 +324,20 @@ static inline bool ir_touches_half(const ir_node *cast) {
 }
 static inline bool ir_is_seldom_run(const ir_block *block) {
     const ir_node *owner = block->owner;
-    return owner && owner->op == IR_IF && owner->args[0]->op == IR_SELDOM && block == owner->blocks[0];
+    return owner && owner->op == IR_IF && ir_condition(owner)->op == IR_SELDOM && block == owner->then_block;
 }
 static inline ir_node *ir_loop_condition(const ir_block *body) {
     return body->yields.items[body->params.count];
 }
-static inline int ir_memory_count(const ir_program *p) { return 2 * p->signature->slots.count; }
+static inline int ir_memory_count(const ir_program *p) {
+    return MEMORIES_PER_SLOT * p->signature->slots.count;
+}
 // Or any other number that a launch writes in front of the values; none is negative.
 static inline bool ir_is_extent(const ir_program *p, const ir_node *n) {
-    return n->op == IR_ARG && n->imm < p->signature->values_offset_bytes;
+    return n->op == IR_ARG && n->offset_bytes < p->signature->values_offset_bytes;
 }
+
+// ---- Questions about structure
 
 // Every node of a function in program order, each before the nodes of its blocks.
 ir_list ir_flatten(arena *a, const ir_function *function);
@@ -290,7 +370,7 @@ ir_bounds ir_bounds_at(const ir_node *value, const ir_block *block);
 // `value` is `*base` (NULL for nothing) plus the constant that is returned.
 int64_t ir_split_constant(ir_node *value, ir_node **base);
 static inline bool ir_is_on_stack(const ir_node *access) {
-    return ir_address_root(access->args[0])->op == IR_STACK;
+    return ir_address_root(ir_address(access))->op == IR_STACK;
 }
 // Whether it reaches memory that no other thread or block has.
 static inline bool ir_is_internal(const ir_node *access) {
@@ -298,17 +378,22 @@ static inline bool ir_is_internal(const ir_node *access) {
 }
 // Whether it reaches an array of an object. A launch sees to it that no argument which is written is one.
 static inline bool ir_is_in_object(const ir_node *access) {
-    return ir_address_root(access->args[0])->op == IR_FIELD;
+    return ir_address_root(ir_address(access))->op == IR_FIELD;
 }
 // The memory that an address points into, or UNKNOWN_MEMORY.
 int ir_address_memory(const ir_node *address);
 // The `stride` that a stride is a multiple of, as that of a slice is; or NULL.
 ir_node *ir_stride_root(const ir_node *stride);
 
-// Scalars as the bits that `imm` holds.
+// ---- Values
+
+// Scalars as the `bits` of a constant.
 uint64_t scalar_from_real(weft_scalar type, double real);
 uint64_t scalar_from_int(weft_scalar type, int64_t integer);
 double scalar_to_real(weft_scalar type, uint64_t bits);
+static inline double ir_real_value(const ir_node *constant) {
+    return scalar_to_real(constant->type, constant->bits);
+}
 uint64_t scalar_read(weft_scalar type, const void *memory);
 void scalar_write(weft_scalar type, uint64_t bits, void *memory);
 // Applies a pure operation. `operand_type` is that of the last operand.

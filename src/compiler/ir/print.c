@@ -30,14 +30,15 @@ static void print_tile_details(text *out, const ir_node *n) {
 static void print_details(text *out, const ir_node *n) {
     if (n->details) print_tile_details(out, n);
     if (n->op == IR_ACROSS || (n->op == IR_EACH && n->results.count))
-        text_printf(out, " [%s]", ir_ops[n->imm].name);
+        text_printf(out, " [%s]", ir_ops[n->fold].name);
     if (ir_is_const(n) && scalar_is_float(n->type)) {
-        text_printf(out, " %.17g", scalar_to_real(n->type, n->imm));
+        text_printf(out, " %.17g", ir_real_value(n));
     } else if (ir_class_of(n) == CLASS_SOURCE || n->op == IR_LOCAL || n->op == IR_STACK) {
         text_printf(out, " %" PRId64, (int64_t)n->imm);
     } else if (ir_is_access(n)) {
-        text_printf(out, " [memory %d, scale %u, offset %" PRId64 "]", n->memory, n->scale, (int64_t)n->imm);
-    } else if (n->op == IR_INDEX && n->imm) {
+        text_printf(out, " [memory %d, scale %u, offset %" PRId64 "]", n->memory, n->scale,
+                    (int64_t)n->offset_bytes);
+    } else if (n->op == IR_INDEX && n->wraps) {
         text_put(out, " [wraps]");
     } else if (n->callee) {
         text_printf(out, " @%d", n->callee->id);
@@ -121,7 +122,7 @@ static void digest_block(digest *d, const ir_block *block, bool with_places) {
         if (n->details) digest_tile_details(d, n->details);
         digest_list(d, n->args, n->arg_count);
         digest_list(d, n->results.items, n->results.count);
-        for (int i = 0; i < 2 && n->blocks[i]; i++) digest_block(d, n->blocks[i], with_places);
+        for (int i = 0; i < ir_block_count(n); i++) digest_block(d, n->blocks[i], with_places);
     }
 }
 

@@ -5,7 +5,7 @@
 
 bool ir_has_collective(const ir_node *n) {
     if (ir_is_collective(n)) return true;
-    for (int i = 0; i < 2 && n->blocks[i]; i++) {
+    for (int i = 0; i < ir_block_count(n); i++) {
         FOR_EACH(inner, n->blocks[i]->nodes) {
             if (ir_has_collective(*inner)) return true;
         }
@@ -34,8 +34,8 @@ ir_node *ir_tile_address(ir_builder *b, ir_node *tile, const weft_type *element,
 
 ir_node *ir_tile_rebase(ir_builder *b, ir_node *address, ir_node *tile) {
     if (address->op != IR_INDEX) return tile;
-    return ir_index(b, ir_tile_rebase(b, address->args[0], tile), address->args[1], address->args[2],
-                    address->args[3], address->imm);
+    return ir_index(b, ir_tile_rebase(b, ir_step_base(address), tile), ir_step_index(address),
+                    ir_step_extent(address), ir_step_stride(address), address->wraps);
 }
 
 static ir_node *address_in_page(ir_builder *b, ir_node *tile, ir_node *page, ir_node *number) {
@@ -51,7 +51,7 @@ void ir_copy_elements(ir_builder *b, ir_node *to, ir_node *to_page, ir_node *fro
     const type_leaf *leaves = type_leaves(tile_element(to));
     int count = type_leaf_count(tile_element(to));
     ir_shape flat = {1, {tile_page_size(to)}};
-    ir_node *number = ir_open_each(b, &flat)->params.items[0], *no_grad = ir_int(b, WEFT_UINT64, 0);
+    ir_node *number = ir_open_each(b, &flat)->params.items[0], *no_grad = ir_no_gradient(b);
     ir_node *source = from ? address_in_page(b, from, from_page, number) : NULL;
     ir_node *target = address_in_page(b, to, to_page, number),
             **values = NEW_ARRAY(b->arena, ir_node *, count);
@@ -73,8 +73,8 @@ void ir_zero_matrix(ir_builder *b, ir_node *tile, ir_node *first, const int32_t 
         number = ir_binary(b, IR_ADD, number,
                            ir_binary(b, IR_MUL, coordinates[d], ir_int(b, WEFT_INT32, strides[d])));
     const weft_type *element = tile_element(tile);
-    ir_access(b, IR_STORE, element->scalar, ir_tile_address(b, tile, element, number),
-              ir_int(b, WEFT_UINT64, 0), 0, ir_real(b, element->scalar, 0), NULL);
+    ir_access(b, IR_STORE, element->scalar, ir_tile_address(b, tile, element, number), ir_no_gradient(b), 0,
+              ir_real(b, element->scalar, 0), NULL);
     ir_close_each(b, &shape, IR_ADD, 0);
 }
 
@@ -98,7 +98,7 @@ ir_node *ir_fold_identity(ir_builder *b, ir_op fold, weft_scalar type) {
 
 ir_node *ir_across(ir_builder *b, ir_op fold, ir_node *x) {
     if (b->program->block_dim == 1) return x;
-    return ir_make(b, &(ir_node){.op = IR_ACROSS, .type = x->type, .imm = fold}, &x);
+    return ir_make(b, &(ir_node){.op = IR_ACROSS, .type = x->type, .fold = fold}, &x);
 }
 
 void ir_barrier(ir_builder *b) {

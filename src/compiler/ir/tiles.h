@@ -3,7 +3,7 @@
 // A `tile` is an array of a constant size, which loads, stores and atomic operations reach as they reach any
 // other. An `each` runs its block once for each element of a shape. Its parameters are the coordinates, and
 // element k in row-major order belongs to lane k % block_dim, which computes it from its own scalars. Its
-// results are what the lane's elements have yielded, folded by the operation `imm`.
+// results are what the lane's elements have yielded, folded by the operation `fold`.
 //
 //     %2 = tile                              wp.tile_load(a, 64, offset=n)
 //     tile_reset %2

@@ -93,7 +93,7 @@ static void verify_block(const verifier *v, const ir_block *block) {
         for (int i = 0; i < n->arg_count; i++)
             expect(v, v->visible[n->args[i]->id], n, "operands are in scope");
         expect(v, is_typed(n), n, "operands have the right types");
-        for (int i = 0; i < 2 && n->blocks[i]; i++) verify_block(v, n->blocks[i]);
+        for (int i = 0; i < ir_block_count(n); i++) verify_block(v, n->blocks[i]);
         v->visible[n->id] = ir_has_value(n);
         show(v, &n->results, true);
     }

@@ -262,9 +262,6 @@ struct place {
     bool is_in_tile;
 };
 
-// The distance to the gradient, for memory that has none.
-static inline ir_node *no_grad(const lowering *l) { return ir_int(l->b, WEFT_UINT64, 0); }
-
 place place_of(const value *v);
 place place_in_memory(const weft_type *type, ir_node *address, ir_node *grad_delta);
 static inline int place_leaf(const place *p, int i) { return p->leaves ? p->leaves[i] : i; }

@@ -149,8 +149,7 @@ const value *call_gradient(lowering *l, const value *callee, const call *c) {
     ir_node *is_seeded = ir_bool(l->b, true);
     if (result->tile) {
         result = call_library(&inner, "_tile_total", result);
-        is_seeded =
-            ir_binary(l->b, IR_EQ, ir_source(l->b, IR_LANE, WEFT_INT32, 0), ir_int(l->b, WEFT_INT32, 0));
+        is_seeded = ir_binary(l->b, IR_EQ, ir_lane(l->b), ir_int(l->b, WEFT_INT32, 0));
     }
     if (holds_tiles(result)) lower_fail(l, WEFT_UNIMPLEMENTED, "wp.grad cannot take a tuple with tiles");
     value_flatten_floats(l, result, results);

@@ -43,14 +43,13 @@ const ir_signature *lower_signature(arena *a, const weft_function *kernel) {
 static void read_slot(const lowering *l, int slot_number, ir_list *out) {
     ir_builder *b = l->b;
     const ir_slot *slot = &l->unit->program->signature->slots.items[slot_number];
-    ir_node *data = ir_source(b, IR_MEMORY, WEFT_UINT64, 2 * (uint64_t)slot_number);
-    ir_node *grad = ir_source(b, IR_MEMORY, WEFT_UINT64, 2 * (uint64_t)slot_number + 1);
+    ir_node *data = ir_memory(b, values_memory(slot_number));
+    ir_node *grad = ir_memory(b, gradient_memory(slot_number));
     PUSH(l->arena, *out, data);
     PUSH(l->arena, *out, ir_select(b, ir_cast(b, WEFT_BOOL, grad), ir_binary(b, IR_SUB, grad, data), grad));
     for (int d = 0; d < slot->type->ndim; d++) {
-        PUSH(l->arena, *out, ir_source(b, IR_ARG, WEFT_INT64, slot->offset_bytes + array_slot_bytes(d)));
-        PUSH(l->arena, *out,
-             ir_source(b, IR_STRIDE, WEFT_INT64, (uint64_t)slot_number * WEFT_MAX_DIMS + (uint64_t)d));
+        PUSH(l->arena, *out, ir_extent(b, slot, d));
+        PUSH(l->arena, *out, ir_stride(b, slot_number, d));
     }
 }
 
@@ -61,8 +60,7 @@ static void read_argument(const lowering *l, const weft_type *type, size_t offse
         read_argument(l, type->fields[i].type, offset_bytes + type->fields[i].offset_bytes, next_slot, out);
     }
     for (int i = 0; type_is_numeric(type) && i < type_leaf_count(type); i++) {
-        PUSH(l->arena, *out,
-             ir_source(l->b, IR_ARG, type->scalar, offset_bytes + type_leaves(type)[i].offset_bytes));
+        PUSH(l->arena, *out, ir_arg(l->b, type->scalar, offset_bytes + type_leaves(type)[i].offset_bytes));
     }
 }
 

@@ -20,7 +20,7 @@ static value *dense_array(const lowering *l, const value *shape, const value *dt
         array->parts[array_stride_leaf(d)] = stride;
         stride = ir_binary(l->b, IR_MUL, stride, array->parts[array_extent_leaf(d)]);
     }
-    array->parts[ARRAY_GRAD_DELTA] = no_grad(l);
+    array->parts[ARRAY_GRAD_DELTA] = ir_no_gradient(l->b);
     return array;
 }
 
@@ -44,7 +44,7 @@ static place element_at(const lowering *l, const value *local, ir_node *index) {
     const weft_type *type = local->type->element;
     return place_in_memory(
         type, address_step(l, local->parts[ARRAY_ADDRESS], index, element_count(local), type->size_bytes),
-        no_grad(l));
+        ir_no_gradient(l->b));
 }
 
 static void fill_element(lowering *l, const value *to, const value *from, ir_node *index) {
@@ -77,10 +77,10 @@ static const value *allocate(const lowering *l, value *array) {
     int64_t *shape = NEW_ARRAY(l->arena, int64_t, array->type->ndim);
     for (int d = 0; d < array->type->ndim; d++) {
         const ir_node *extent = array->parts[array_extent_leaf(d)];
-        if (!ir_is_const(extent) || (int64_t)extent->imm < 0)
+        if (!ir_is_const(extent) || extent->integer < 0)
             lower_fail(l, WEFT_COMPILE_ERROR,
                        "expected constants that are not negative as the shape of a local array");
-        shape[d] = min_i64((int64_t)extent->imm, INT32_MAX);
+        shape[d] = min_i64(extent->integer, INT32_MAX);
     }
     array->local_shape = shape;
     array->parts[ARRAY_ADDRESS] =

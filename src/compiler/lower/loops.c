@@ -240,7 +240,7 @@ static const value *lower_run(lowering *l, const ast *node, const value *state) 
         next = pair_of(l, taken->items[0], stops);
         goes_on = unless_stopped(l, call_library(l, "_in_run", next->items[0])->parts[0], stops);
     } while (!loop_end(l, &loop, goes_on, next));
-    return ir_is_const(stops) && !stops->imm ? pair_of(l, loop.cursor->items[0], stops) : loop.cursor;
+    return ir_is_const(stops) && !stops->bits ? pair_of(l, loop.cursor->items[0], stops) : loop.cursor;
 }
 
 // A query whose items lie in runs gets a counted loop inside a loop over the runs. A derivative then has few

@@ -2,9 +2,7 @@
 // stack of a search. runtime/object.h says how they are used.
 #include "compiler/lower/context.h"
 
-static ir_node *word(const lowering *l, uint64_t bits) {
-    return ir_source(l->b, IR_CONST, WEFT_UINT64, bits);
-}
+static ir_node *word(const lowering *l, uint64_t bits) { return ir_const(l->b, WEFT_UINT64, bits); }
 
 // The address of the descriptor, or 0. NULL if the arguments do not fit.
 static ir_node *descriptor_of(const lowering *l, const value *id, const value *kind, const value *variant) {
@@ -108,7 +106,7 @@ const value *lower_stack(lowering *l, call *c) {
     int64_t count;
     if (!call_bind(c, "size", &size) || !size || !value_constant_int(size, &count) || count < 1) return NULL;
     return value_scalar(
-        l, ir_make(l->b, &(ir_node){.op = IR_LOCAL, .type = WEFT_INT32, .imm = (uint64_t)count}, NULL));
+        l, ir_make(l->b, &(ir_node){.op = IR_LOCAL, .type = WEFT_INT32, .length = (uint64_t)count}, NULL));
 }
 
 static const value *access_stack(lowering *l, const call *c, ir_op op) {

@@ -7,8 +7,8 @@
 
 static place place_on_stack(lowering *l, const value *initial) {
     ir_node model = {
-        .op = IR_STACK, .type = WEFT_UINT64, .imm = initial->type->size_bytes, .flags = FLAG_VARIABLE};
-    place p = place_in_memory(initial->type, ir_make(l->b, &model, NULL), no_grad(l));
+        .op = IR_STACK, .type = WEFT_UINT64, .size_bytes = initial->type->size_bytes, .flags = FLAG_VARIABLE};
+    place p = place_in_memory(initial->type, ir_make(l->b, &model, NULL), ir_no_gradient(l->b));
     place_write(l, &p, initial);
     return p;
 }
@@ -176,7 +176,7 @@ const value *lower_cast(lowering *l, call *c) {
     value *result = value_new(l, to);
     if (!type_is_numeric(from) || !type_is_numeric(to) || result->count != args[0]->count ||
         to->scalar == WEFT_BOOL || from->scalar == WEFT_BOOL) {
-        place p = place_in_memory(to, place_on_stack(l, args[0]).address, no_grad(l));
+        place p = place_in_memory(to, place_on_stack(l, args[0]).address, ir_no_gradient(l->b));
         return place_read(l, &p);
     }
     for (int i = 0; i < result->count; i++)

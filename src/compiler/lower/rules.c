@@ -89,8 +89,7 @@ const value *lower_tid(lowering *l, int count) {
         lower_fail(l, WEFT_COMPILE_ERROR, "expected at most %d names for wp.tid(), but found %d",
                    WEFT_MAX_DIMS, count);
     value *indices = value_tuple(l, count ? count : 1);
-    for (int d = 0; d < indices->count; d++)
-        indices->items[d] = value_scalar(l, ir_source(l->b, IR_TID, WEFT_INT32, (uint64_t)d));
+    for (int d = 0; d < indices->count; d++) indices->items[d] = value_scalar(l, ir_tid(l->b, d));
     l->unit->program->tid_rank = (int)max_i64(l->unit->program->tid_rank, indices->count);
     return count ? indices : indices->items[0];
 }
@@ -214,9 +213,8 @@ static const value *apply_matrix_from_rows(lowering *l, const rule *r, call *c) 
 }
 
 static const value *apply_block_dim(lowering *l, const rule *r, call *c) {
-    return bind_all(r, c, NULL)
-               ? value_scalar(l, ir_source(l->b, IR_ARG, WEFT_INT32, offsetof(launch_grid, block_dim)))
-               : NULL;
+    return bind_all(r, c, NULL) ? value_scalar(l, ir_arg(l->b, WEFT_INT32, offsetof(launch_grid, block_dim)))
+                                : NULL;
 }
 
 static const value *apply_grad(lowering *l, const rule *r, call *c) {

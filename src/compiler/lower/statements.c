@@ -124,7 +124,7 @@ ir_node *branch_end_when(lowering *l, branch *br, ir_node *holds) {
 bool guard_begin(lowering *l, branch *out) {
     ir_node *skip = flow_get(l, FLOW_SKIP);
     *out = (branch){0};
-    if (ir_is_const(skip)) return !skip->imm;
+    if (ir_is_const(skip)) return !skip->bits;
     *out = branch_begin(l, ir_unary(l->b, IR_NOT, skip));
     for (int i = FLOW_SKIP; i <= FLOW_RETURNED; i++) flow_set(l, i, ir_bool(l->b, false));
     return true;

@@ -165,7 +165,7 @@ static axis_pick pick_axis(const lowering *l, place *p, const subscript *s, int 
     if (!ir_is_const(slice.start) || !ir_is_const(slice.count) || !ir_is_const(slice.step)) {
         lower_fail(l, WEFT_COMPILE_ERROR, "expected constant bounds in a slice of %s", p->type->name);
     }
-    return (axis_pick){(int)slice.start->imm, (int)slice.count->imm, (int)slice.step->imm, true};
+    return (axis_pick){(int)slice.start->integer, (int)slice.count->integer, (int)slice.step->integer, true};
 }
 
 void index_composite(lowering *l, place *p, const subscript *subscripts, int count) {

@@ -58,8 +58,8 @@ const value *value_from_host(const lowering *l, weft_value known) {
                        known.type->name);
         for (int i = 0; i < v->count; i++) {
             type_leaf leaf = type_leaves(known.type)[i];
-            v->parts[i] = ir_source(l->b, IR_CONST, leaf.scalar,
-                                    scalar_read(leaf.scalar, (const char *)known.data + leaf.offset_bytes));
+            v->parts[i] = ir_const(l->b, leaf.scalar,
+                                   scalar_read(leaf.scalar, (const char *)known.data + leaf.offset_bytes));
         }
         break;
     default: v = NEW(l->arena, value); v->kind = VALUE_META;
@@ -70,7 +70,7 @@ const value *value_from_host(const lowering *l, weft_value known) {
 
 bool value_constant_int(const value *v, int64_t *out) {
     if (!value_is_integer(v) || !ir_is_const(v->parts[0])) return false;
-    *out = (int64_t)v->parts[0]->imm;
+    *out = v->parts[0]->integer;
     return true;
 }
 

@@ -9,7 +9,7 @@ enum { ASSUMED_TRIPS = 16, MOST_WEIGHT = 1 << 16, MOST_CHOICES = 64 };
 static void note_reach(const ir_program *program, memory_facts *facts, const ir_node *access) {
     if (access->memory == UNKNOWN_MEMORY || ir_is_exposure(access) || access->block != program->main->body)
         return;
-    uint32_t number = (uint32_t)ir_number(access) + 1;
+    uint32_t number = ir_label(access);
     if (!facts->always_accessed) facts->always_accessed = number;
     const ir_location *at = ir_locate(program, access);
     for (int d = 0; d < at->ndim; d++) {
@@ -21,7 +21,7 @@ static void note_reach(const ir_program *program, memory_facts *facts, const ir_
         if (facts->reach[d].tid >= 0 && term->scale <= facts->reach[d].scale &&
             index->constant <= facts->reach[d].offset)
             continue;
-        facts->reach[d].tid = (int32_t)term->factors[0]->imm;
+        facts->reach[d].tid = (int32_t)term->factors[0]->dimension;
         facts->reach[d].access = number;
         facts->reach[d].scale = (int32_t)term->scale;
         facts->reach[d].offset = (int32_t)index->constant;
@@ -43,7 +43,8 @@ static void note_effect(memory_facts *facts, const ir_node *access, access_time 
     bool is_first = !facts->read && !facts->stored && !facts->updated;
     facts->only_sums = is_sum && (is_first || (facts->only_sums && facts->sum_type == access->type));
     facts->sum_type = (uint8_t)access->type;
-    facts->assumed |= access->memory % 2 == 1 && (access->flags & FLAG_IN_RULE);
+    facts->assumed |= access->memory != UNKNOWN_MEMORY && is_gradient_memory(access->memory) &&
+                      (access->flags & FLAG_IN_RULE);
     if (access->op == IR_LOAD || ir_is_exposure(access)) {
         facts->read = true;
         facts->load_count = (uint32_t)min_i64((int64_t)facts->load_count + weight_of(access), INT32_MAX);
@@ -57,7 +58,7 @@ static void note_effect(memory_facts *facts, const ir_node *access, access_time 
     bool is_plain = access->op == IR_STORE || access->op == IR_EXPOSE_WRITE;
     facts->stored |= is_plain;
     facts->updated |= !is_plain;
-    bool is_put_off = is_sum && access->args[0]->invariant;
+    bool is_put_off = is_sum && ir_address(access)->invariant;
     if (!is_plain && !is_put_off) facts->update_count += weight_of(access);
     if (!facts->first_write || time.earliest < facts->first_write) facts->first_write = time.earliest;
 }
@@ -78,7 +79,7 @@ static void find_escapes(arena *a, const ir_function *function, bool *escapes, b
     const int *uses = count_escapes(a, function, &nodes);
     FOR_EACH(node, nodes) {
         const ir_node *root = ir_address_root(*node);
-        if (uses[(*node)->id] && root->op == IR_MEMORY) escapes[root->imm] = true;
+        if (uses[(*node)->id] && root->op == IR_MEMORY) escapes[root->memory_number] = true;
         *out_stack |= uses[(*node)->id] && root->op == IR_STACK;
     }
 }
@@ -111,15 +112,14 @@ static void find_object_uses(arena *a, const access_summary *summary) {
                 PUSH(a, work, n->args[1]);
                 PUSH(a, work, n->args[2]);
             } else if (n->op == IR_PARAM && !owner) {
-                FOR_EACH(call, calls[n->block->function->id]) PUSH(a, work, (*call)->args[n->imm]);
+                FOR_EACH(call, calls[n->block->function->id]) PUSH(a, work, ir_passed(*call, n));
             } else if (owner && owner->op == IR_CALL) {
-                PUSH(a, work, owner->callee->body->yields.items[n->imm]);
+                PUSH(a, work, ir_yielded(owner->callee->body, n));
             } else if (owner && owner->blocks[0] && owner->op != IR_EACH) {
-                PUSH(a, work, owner->blocks[0]->yields.items[n->imm]);
-                PUSH(a, work,
-                     owner->blocks[1] ? owner->blocks[1]->yields.items[n->imm] : owner->args[n->imm]);
+                PUSH(a, work, ir_yielded(owner->blocks[0], n));
+                PUSH(a, work, owner->blocks[1] ? ir_yielded(owner->blocks[1], n) : ir_passed(owner, n));
             } else if (n->op != IR_FIELD) { // an object lists the arrays of those whose ids it has
-                note_object_use(summary->facts, (*use)->args[1]->imm, n->op == IR_ARG ? n->imm : 0);
+                note_object_use(summary->facts, (*use)->args[1]->bits, n->op == IR_ARG ? n->offset_bytes : 0);
             }
         }
     }
@@ -152,7 +152,7 @@ static uint32_t find_block_times(const ir_block *block, access_time *times, uint
     FOR_EACH(item, block->nodes) {
         access_time *time = &times[ir_number(*item)];
         time->place = time->earliest = ++place;
-        for (int i = 0; i < 2 && (*item)->blocks[i]; i++)
+        for (int i = 0; i < ir_block_count((*item)); i++)
             place = find_block_times((*item)->blocks[i], times, place);
         time->latest = place;
     }
@@ -192,8 +192,8 @@ static bool is_chosen_among_arguments(const ir_node *address, int *choices) {
         return is_chosen_among_arguments(n->args[1], choices) &&
                is_chosen_among_arguments(n->args[2], choices);
     const ir_node *branch = n->op == IR_RESULT && n->owner->op == IR_IF ? n->owner : NULL;
-    return branch && is_chosen_among_arguments(branch->blocks[0]->yields.items[n->imm], choices) &&
-           is_chosen_among_arguments(branch->blocks[1]->yields.items[n->imm], choices);
+    return branch && is_chosen_among_arguments(ir_yielded(branch->then_block, n), choices) &&
+           is_chosen_among_arguments(ir_yielded(branch->else_block, n), choices);
 }
 
 static void note_access(arena *a, access_summary *summary, ir_node *n, const bool *escapes, bool is_used) {
@@ -204,7 +204,7 @@ static void note_access(arena *a, access_summary *summary, ir_node *n, const boo
     facts->reads_unknown |= is_unknown && (n->op == IR_LOAD || ir_is_exposure(n));
     facts->writes_unknown |= is_unknown && ir_is_write(n);
     if (is_unknown && ir_is_write(n) && !facts->writes_elsewhere)
-        facts->writes_elsewhere = !is_chosen_among_arguments(n->args[0], &(int){MOST_CHOICES});
+        facts->writes_elsewhere = !is_chosen_among_arguments(ir_address(n), &(int){MOST_CHOICES});
     for (int m = is_unknown ? 0 : n->memory; m < (is_unknown ? (int)facts->memory_count : n->memory + 1);
          m++) {
         if (is_unknown && !escapes[m]) continue;

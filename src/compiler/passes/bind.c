@@ -43,7 +43,7 @@ static bool is_bound(const ir_program *program, const ir_node *n, const ir_node 
     case IR_ARG: return n->type == WEFT_UINT64 || (n->type == WEFT_INT64 && ir_is_extent(program, n));
     case IR_STRIDE: return true;
     case IR_CONST:
-        return user ? user->op == IR_INDEX && n != user->args[1] : n->type == WEFT_UINT64 && !n->imm;
+        return user ? user->op == IR_INDEX && n != ir_step_index(user) : n->type == WEFT_UINT64 && !n->bits;
     case IR_MUL: return ir_stride_root(n) && depth < MOST_DEPTH;
     case IR_INDEX: return ir_address_memory(n) != UNKNOWN_MEMORY && depth < MOST_DEPTH;
     default: return is_of_memories(n, 0);
@@ -113,7 +113,7 @@ static bool bind_call(cloner *c, const ir_node *n) {
     PUSH(b->arena, wanted, n->callee->summary.has_effects ? n->flags | b->write_flags : 0);
     FOR_EACH(param, n->callee->body->params) {
         if (!is_used[(*param)->id]) continue;
-        ir_node *argument = clone_of(c, n->args[(*param)->imm]);
+        ir_node *argument = clone_of(c, ir_passed(n, *param));
         if (is_private_address(argument)) {
             clone_inline(c, n);
             return true;

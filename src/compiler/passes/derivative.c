@@ -79,12 +79,12 @@ static bool activate_through_tile(uint64_t *active, const ir_node *n) {
 
 static bool activate_node(uint64_t *active, const ir_node *n) {
     if (ir_is_in_tile(n) || ir_class_of(n) == CLASS_BLOCK) return activate_through_tile(active, n);
-    if (n->op == IR_LOAD && ir_is_in_object(n) && ir_is_int(n->args[1], 0)) return false;
+    if (n->op == IR_LOAD && ir_is_in_object(n) && ir_is_int(ir_gradient_distance(n), 0)) return false;
     if (n->op == IR_LOCAL_SET) return activate(active, n->args[0], active[n->args[2]->id]);
     uint64_t sources = n->op == IR_NATIVE ? UINT64_MAX : n->op == IR_LOCAL_GET ? active[n->args[0]->id] : 0;
     if (n->op == IR_CALL)
         sources = n->callee->summary.has_hidden_sources ? UINT64_MAX : n->callee->summary.read_slots;
-    if (ir_is_access(n)) sources = n->memory == UNKNOWN_MEMORY ? UINT64_MAX : slot_bit(n->memory / 2);
+    if (ir_is_access(n)) sources = n->memory == UNKNOWN_MEMORY ? UINT64_MAX : memory_bit(n->memory);
     for (int i = 0; i < n->arg_count; i++) {
         if (n->callee || has_derivative(n, i)) sources |= active[n->args[i]->id];
     }
@@ -92,12 +92,12 @@ static bool activate_node(uint64_t *active, const ir_node *n) {
     if (n->op == IR_WITH_ADJOINT && n->callee->summary.is_impure) sources = UINT64_MAX;
     bool changed = false;
     for (int i = 0; i < n->results.count; i++) {
-        for (int k = 0; k < 2 && n->blocks[k]; k++)
+        for (int k = 0; k < ir_block_count(n); k++)
             changed |= activate(active, n->results.items[i], active[n->blocks[k]->yields.items[i]->id]);
         changed |= activate(active, n->results.items[i], sources);
         if (n->op != IR_LOOP) continue;
         changed |= activate(active, n->results.items[i], active[n->args[i]->id]);
-        changed |= activate(active, n->blocks[0]->params.items[i], active[n->results.items[i]->id]);
+        changed |= activate(active, n->body->params.items[i], active[n->results.items[i]->id]);
     }
     return changed;
 }
@@ -113,7 +113,7 @@ static void spread_activity(arena *a, const ir_function *function, uint64_t *act
 const uint64_t *find_active(arena *a, const ir_function *function, int first_active) {
     uint64_t *active = NEW_ARRAY(a, uint64_t, function->node_count);
     FOR_EACH(param, function->body->params)
-        activate(active, *param, (int)(*param)->imm >= first_active ? UINT64_MAX : 0);
+        activate(active, *param, (int)(*param)->position >= first_active ? UINT64_MAX : 0);
     spread_activity(a, function, active);
     return active;
 }
@@ -126,13 +126,13 @@ void find_sources(arena *a, const access_summary *summary) {
         const ir_function *function = program->functions.items[id];
         FOR_EACH(call, calls[id]) {
             FOR_EACH(param, function->body->params)
-                active[ir_number(*param)] |= active[ir_number((*call)->args[(*param)->imm])];
+                active[ir_number(*param)] |= active[ir_number(ir_passed(*call, *param))];
         }
         spread_activity(a, function, active + function->first_number);
     }
     FOR_EACH(item, summary->accesses) {
         const ir_node *n = *item;
-        uint64_t sources = active[ir_number(n->args[n->arg_count - 1])];
+        uint64_t sources = active[ir_number(ir_written_value(n))];
         if (ir_is_write(n) && n->memory != UNKNOWN_MEMORY)
             summary->facts->memories[n->memory].sources |= sources;
         else if (ir_is_write(n) && ir_is_in_object(n))
@@ -144,7 +144,7 @@ bool native_needs_adjoint(const ir_node *native, const uint64_t *active, bool gi
     bool takes = false;
     for (int i = 0; i < native->arg_count; i++) {
         const ir_node *operand = native->args[i];
-        bool exposes_floats = ir_is_exposure(operand) && operand->imm;
+        bool exposes_floats = ir_is_exposure(operand) && operand->exposes_floats;
         takes |= active[operand->id] || exposes_floats;
         gives |= exposes_floats && ir_is_write(operand) && !(operand->flags & FLAG_DETACHED);
     }

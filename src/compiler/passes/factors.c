@@ -48,14 +48,14 @@ static bool spread_node(uint8_t *kinds, const ir_node *n) {
         changed |= spread(kinds, n->callee->body->params.items[i], kinds[ir_number(n->args[i])]);
     FOR_EACH(item, n->results) {
         const ir_node *result = *item;
-        uint8_t kind = is_followed        ? kinds[ir_number(n->callee->body->yields.items[result->imm])]
+        uint8_t kind = is_followed        ? kinds[ir_number(ir_yielded(n->callee->body, result))]
                        : n->op == IR_CALL ? depends_on(kinds, n)
-                       : n->op == IR_LOOP || ir_is_rule(n) ? kinds[ir_number(n->args[result->imm])]
+                       : n->op == IR_LOOP || ir_is_rule(n) ? kinds[ir_number(ir_passed(n, result))]
                                                            : 0;
-        for (int k = 0; k < 2 && n->blocks[k]; k++)
-            kind |= kinds[ir_number(n->blocks[k]->yields.items[result->imm])];
+        for (int k = 0; k < ir_block_count(n); k++)
+            kind |= kinds[ir_number(ir_yielded(n->blocks[k], result))];
         changed |= spread(kinds, result, kind);
-        if (n->op == IR_LOOP) changed |= spread(kinds, n->blocks[0]->params.items[result->imm], kind);
+        if (n->op == IR_LOOP) changed |= spread(kinds, n->body->params.items[result->position], kind);
     }
     return changed;
 }
@@ -65,7 +65,7 @@ stored_factors find_stored_factors(arena *a, const ir_program *program, stored_f
     ir_list nodes = ir_flatten_program(a, program);
     FOR_EACH(load, nodes) {
         uint64_t bit =
-            (*load)->op == IR_LOAD && (*load)->memory != UNKNOWN_MEMORY ? slot_bit((*load)->memory / 2) : 0;
+            (*load)->op == IR_LOAD && (*load)->memory != UNKNOWN_MEMORY ? memory_bit((*load)->memory) : 0;
         spread(kinds, *load, (loaded.values & bit ? ON_VALUES : 0) | (loaded.vectors & bit ? ON_VECTORS : 0));
     }
     for (bool changed = true; changed;) {
@@ -78,10 +78,10 @@ stored_factors find_stored_factors(arena *a, const ir_program *program, stored_f
         stored.are_chained |= n->op == IR_TAG && kinds[ir_number(n->args[0])] > ON_VALUES &&
                               (kinds[ir_number(n->args[0])] & ON_VALUES);
         if (!ir_is_write(n) || n->memory == UNKNOWN_MEMORY) continue;
-        uint8_t kind = kinds[ir_number(n->args[n->arg_count - 1])];
+        uint8_t kind = kinds[ir_number(ir_written_value(n))];
         bool is_whole = (kind & ON_PRODUCTS_OF_VECTORS) && !(kind & ON_VECTORS);
-        if ((kind & ON_VALUES) && !is_whole) stored.values |= slot_bit(n->memory / 2);
-        if (kind & ON_VECTORS) stored.vectors |= slot_bit(n->memory / 2);
+        if ((kind & ON_VALUES) && !is_whole) stored.values |= memory_bit(n->memory);
+        if (kind & ON_VECTORS) stored.vectors |= memory_bit(n->memory);
     }
     return stored;
 }
@@ -106,7 +106,7 @@ static void find_uses(cloner *c, const ir_function *function) {
     FOR_EACH(node, nodes) {
         const ir_node *n = *node;
         if (c->live[n->id] && n->op != IR_STORE) note_uses(c, n->args, n->arg_count);
-        for (int k = 0; k < 2 && n->blocks[k]; k++)
+        for (int k = 0; k < ir_block_count(n); k++)
             note_uses(c, n->blocks[k]->yields.items, n->blocks[k]->yields.count);
     }
 }
@@ -118,7 +118,7 @@ static bool resolve_tag(cloner *c, const ir_node *n) {
     bool parts =
         job->is_derivative && ((const uint8_t *)c->notes)[n->args[0]->id] == (USES_VECTORS | USES_VALUES);
     ir_node *answer = !parts && job->stored && job->stored->values && job->stored->vectors
-                          ? ir_source(c->b, IR_ARG, WEFT_INT32, offsetof(launch_grid, parts_repeats))
+                          ? ir_arg(c->b, WEFT_INT32, offsetof(launch_grid, parts_repeats))
                           : ir_int(c->b, WEFT_INT32, parts);
     c->map[n->id] = ir_cast(c->b, n->type, answer);
     return true;

@@ -40,8 +40,7 @@ static value_range range_scale(summing *s, value_range x, ir_node *factor) {
     ir_node *first = real_apply(s, IR_MUL, x.least, factor), *last = real_apply(s, IR_MUL, x.most, factor);
     if (!ir_is_const(factor))
         return (value_range){real_apply(s, IR_MIN, first, last), real_apply(s, IR_MAX, first, last)};
-    return scalar_to_real(factor->type, factor->imm) < 0 ? (value_range){last, first}
-                                                         : (value_range){first, last};
+    return ir_real_value(factor) < 0 ? (value_range){last, first} : (value_range){first, last};
 }
 
 value_range range_either(summing *s, value_range x, value_range y) {
@@ -50,8 +49,7 @@ value_range range_either(summing *s, value_range x, value_range y) {
 
 value_range range_of_tid(summing *s, int dimension) {
     ir_builder *b = s->values.b;
-    ir_node *extent =
-        ir_source(b, IR_ARG, WEFT_UINT32, offsetof(launch_grid, extent) + 4 * (size_t)dimension);
+    ir_node *extent = ir_arg(b, WEFT_UINT32, GRID_FIELD(extent, dimension));
     return (value_range){real_number(s, 0), plus(s, ir_cast(b, WEFT_FLOAT64, extent), -1)};
 }
 
@@ -210,11 +208,11 @@ static ir_node *most_repeats(summing *s, const ir_node *loop, int depth) {
     if (!step) return unbounded;
     arena *a = s->program->arena;
     const index_form *length = form_add_product(
-        a, form_of_value(a, bound), form_of_value(a, loop->args[counter->imm]), &(index_form){-1});
+        a, form_of_value(a, bound), form_of_value(a, ir_passed(loop, counter)), &(index_form){-1});
     if (!length) return unbounded;
     index_sum sum = describe_form(s, length, depth);
     value_range range = sum_range(s, &sum, NULL);
-    bool falls = ir_is_const(ir_induction_step(counter)) && scalar_to_real(step->type, step->imm) < 0;
+    bool falls = ir_is_const(ir_induction_step(counter)) && ir_real_value(step) < 0;
     ir_node *distance = falls ? ir_unary(b, IR_NEG, range.least) : range.most;
     if (falls) step = ir_unary(b, IR_NEG, step);
     ir_node *repeats = real_apply(s, IR_MAX, quotient(s, plus(s, distance, -1), step), real_number(s, 0));
@@ -225,20 +223,20 @@ static ir_node *most_repeats(summing *s, const ir_node *loop, int depth) {
 static index_sum describe_counter(summing *s, const ir_node *param, int depth) {
     const ir_node *loop = param->block->owner, *step = ir_induction_step(param);
     if (loop->op == IR_EACH)
-        return sum_within(s, range_between(s, 0, loop->details->shape.extents[param->imm] - 1));
+        return sum_within(s, range_between(s, 0, loop->details->shape.extents[param->position] - 1));
     bool is_wide = param->type == WEFT_INT32 || param->type == WEFT_INT64;
     ir_node *weight = step && is_wide ? real_value(s, step) : NULL;
     if (!weight) return sum_of_anything(s, param->type);
-    index_sum sum = describe_operand(s, loop->args[param->imm], depth);
+    index_sum sum = describe_operand(s, ir_passed(loop, param), depth);
     add_free_part(s, &sum, weight, (value_range){real_number(s, 0), most_repeats(s, loop, depth)});
     return sum;
 }
 
 static index_sum describe_parameter(summing *s, const ir_node *param, int depth) {
     const ir_list *calls = &s->values.calls[param->block->function->id];
-    index_sum sum = describe_operand(s, calls->items[0]->args[param->imm], depth);
+    index_sum sum = describe_operand(s, ir_passed(calls->items[0], param), depth);
     for (int i = 1; i < calls->count; i++) {
-        index_sum other = describe_operand(s, calls->items[i]->args[param->imm], depth);
+        index_sum other = describe_operand(s, ir_passed(calls->items[i], param), depth);
         sum = sum_either(s, &sum, &other);
     }
     return sum;
@@ -314,9 +312,9 @@ static ir_node *divisor_of(summing *s, const ir_node *n) {
     enum { LONGEST_SHIFT = 30 };
     const ir_node *y = n->args[1];
     if (n->op == IR_DIV || n->op == IR_REM) return real_value(s, y);
-    if (!ir_is_const(y) || y->imm >= INT32_MAX) return NULL;
-    if (n->op == IR_SHR) return y->imm <= LONGEST_SHIFT ? real_number(s, ldexp(1, (int)y->imm)) : NULL;
-    return y->imm & (y->imm + 1) ? NULL : real_number(s, (double)y->imm + 1);
+    if (!ir_is_const(y) || y->bits >= INT32_MAX) return NULL;
+    if (n->op == IR_SHR) return y->bits <= LONGEST_SHIFT ? real_number(s, ldexp(1, (int)y->bits)) : NULL;
+    return y->bits & (y->bits + 1) ? NULL : real_number(s, (double)y->bits + 1);
 }
 
 static index_sum describe_division(summing *s, const ir_node *n, int depth) {
@@ -353,8 +351,8 @@ static index_sum describe_new(summing *s, const ir_node *n, int depth) {
     switch (n->op) {
     case IR_TID: {
         index_sum sum = sum_of_nothing(s);
-        thread_digit whole = {(int)n->imm, .offset = real_number(s, 0), .low = real_number(s, 1)};
-        add_part(s, &sum, (index_part){real_number(s, 1), whole, range_of_tid(s, (int)n->imm)});
+        thread_digit whole = {(int)n->dimension, .offset = real_number(s, 0), .low = real_number(s, 1)};
+        add_part(s, &sum, (index_part){real_number(s, 1), whole, range_of_tid(s, (int)n->dimension)});
         return sum;
     }
     case IR_LANE: return sum_within(s, range_between(s, 0, s->program->block_dim - 1));
@@ -362,8 +360,8 @@ static index_sum describe_new(summing *s, const ir_node *n, int depth) {
     case IR_SELECT: return describe_selection(s, n, depth);
     case IR_RESULT:
         if (n->owner->op != IR_IF) break;
-        return describe_choice(s, n->owner->blocks[0]->yields.items[n->imm],
-                               n->owner->blocks[1]->yields.items[n->imm], depth);
+        return describe_choice(s, ir_yielded(n->owner->then_block, n), ir_yielded(n->owner->else_block, n),
+                               depth);
     case IR_DIV:
     case IR_REM:
     case IR_SHR:

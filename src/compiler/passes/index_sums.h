@@ -65,7 +65,7 @@ static inline bool digits_equal(const thread_digit *x, const thread_digit *y) {
 }
 
 static inline bool is_real_number(const ir_node *n, double x) {
-    return ir_is_const(n) && scalar_to_real(n->type, n->imm) == x;
+    return ir_is_const(n) && ir_real_value(n) == x;
 }
 
 static inline bool is_whole_index(const thread_digit *digit) {

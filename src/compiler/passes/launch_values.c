@@ -21,20 +21,20 @@ static bool is_exact_everywhere(const ir_node *n) {
 static ir_node *copy_parameter(launch_values *values, const ir_node *param, int depth) {
     const ir_node *loop = param->block->owner;
     if (param->block->is_each) return values->of_first_thread ? ir_int(values->b, WEFT_INT32, 0) : NULL;
-    if (loop) return values->of_first_thread ? copy_value(values, loop->args[param->imm], depth) : NULL;
+    if (loop) return values->of_first_thread ? copy_value(values, ir_passed(loop, param), depth) : NULL;
     const ir_list *calls = &values->calls[param->block->function->id];
-    ir_node *first = calls->count ? copy_value(values, calls->items[0]->args[param->imm], depth) : NULL;
+    ir_node *first = calls->count ? copy_value(values, ir_passed(calls->items[0], param), depth) : NULL;
     for (int i = 1; first && !values->of_first_thread && i < calls->count; i++) {
-        if (copy_value(values, calls->items[i]->args[param->imm], depth) != first) return NULL;
+        if (copy_value(values, ir_passed(calls->items[i], param), depth) != first) return NULL;
     }
     return first;
 }
 
 static ir_node *copy_branch_result(launch_values *values, const ir_node *result, int depth) {
     const ir_node *branch = result->owner;
-    ir_node *condition = copy_value(values, branch->args[0], depth), *arms[2];
+    ir_node *condition = copy_value(values, ir_condition(branch), depth), *arms[2];
     for (int i = 0; condition && i < 2; i++) {
-        arms[i] = copy_value(values, branch->blocks[i]->yields.items[result->imm], depth);
+        arms[i] = copy_value(values, ir_yielded(branch->blocks[i], result), depth);
         if (!arms[i]) return NULL;
     }
     return condition ? ir_select(values->b, condition, arms[0], arms[1]) : NULL;
@@ -43,11 +43,9 @@ static ir_node *copy_branch_result(launch_values *values, const ir_node *result,
 static ir_node *copy_new_value(launch_values *values, const ir_node *n, int depth) {
     ir_builder *b = values->b;
     switch (n->op) {
-    case IR_CONST: return ir_source(b, IR_CONST, n->type, n->imm);
-    case IR_ARG: return n->imm < sizeof(launch_grid) ? NULL : ir_source(b, IR_ARG, n->type, n->imm);
-    case IR_MEMORY:
-        return ir_source(b, IR_ARG, n->type,
-                         b->program->signature->slots.items[n->imm / 2].offset_bytes + 8 * (n->imm % 2));
+    case IR_CONST: return ir_const(b, n->type, n->bits);
+    case IR_ARG: return n->offset_bytes < sizeof(launch_grid) ? NULL : ir_arg(b, n->type, n->offset_bytes);
+    case IR_MEMORY: return ir_arg(b, n->type, ir_address_offset(b->program, (int)n->memory_number));
     case IR_LANE:
     case IR_TID: return values->of_first_thread ? ir_int(b, n->type, 0) : NULL;
     case IR_PARAM: return copy_parameter(values, n, depth);
@@ -81,9 +79,9 @@ ir_node *launch_reaches(launch_values *values, const ir_block *block) {
         const ir_list *calls = &values->calls[block->function->id];
         if (!owner && !calls->count) return reaches;
         if (owner && owner->op == IR_IF) {
-            ir_node *condition = launch_value(values, owner->args[0]);
+            ir_node *condition = launch_value(values, ir_condition(owner));
             if (!condition) return NULL;
-            if (block == owner->blocks[1]) condition = ir_unary(b, IR_NOT, condition);
+            if (block == owner->else_block) condition = ir_unary(b, IR_NOT, condition);
             reaches = ir_binary(b, IR_AND, reaches, condition);
         }
         block = owner ? block->parent : calls->items[0]->block;

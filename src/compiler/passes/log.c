@@ -24,27 +24,22 @@ static ir_node *plus(ir_builder *b, ir_node *x, int64_t value) {
 // ---- Cells
 
 static ir_node *log_extent(ir_builder *b, int dimension) {
-    const ir_signature *signature = b->program->signature;
-    return ir_source(b, IR_ARG, WEFT_INT64,
-                     signature->slots.items[signature->log_memory / 2].offset_bytes +
-                         array_slot_bytes(dimension));
+    return ir_extent(b, ir_slot_of(b->program, b->program->signature->log_memory), dimension);
 }
 
 static ir_node *row_count(ir_builder *b) { return ir_cast(b, WEFT_INT32, log_extent(b, 0)); }
 
 static ir_node *cell_address(ir_builder *b, ir_node *row, ir_node *column) {
-    uint64_t memory = (uint64_t)b->program->signature->log_memory;
-    ir_node *address = ir_source(b, IR_MEMORY, WEFT_UINT64, memory), *indices[] = {row, column};
-    for (int d = 0; d < 2; d++) {
-        address =
-            ir_index(b, address, indices[d], log_extent(b, d),
-                     ir_source(b, IR_STRIDE, WEFT_INT64, memory / 2 * WEFT_MAX_DIMS + (uint64_t)d), false);
-    }
+    int memory = b->program->signature->log_memory;
+    ir_node *address = ir_memory(b, memory), *indices[] = {row, column};
+    for (int d = 0; d < 2; d++)
+        address = ir_index(b, address, indices[d], log_extent(b, d), ir_stride(b, slot_of_memory(memory), d),
+                           false);
     return address;
 }
 
 static ir_node *access_cell(ir_builder *b, ir_op op, weft_scalar type, ir_node *address, ir_node *value) {
-    return ir_access(b, op, type, address, ir_int(b, WEFT_UINT64, 0), 0, value, NULL);
+    return ir_access(b, op, type, address, ir_no_gradient(b), 0, value, NULL);
 }
 
 static ir_node *access_count(ir_builder *b, ir_op op, ir_node *value) {
@@ -53,19 +48,19 @@ static ir_node *access_count(ir_builder *b, ir_op op, ir_node *value) {
 }
 
 static ir_node *find_first_column(ir_builder *b) {
-    ir_node *item = ir_source(b, IR_TID, WEFT_INT32, 0);
+    ir_node *item = ir_tid(b, 0);
     for (int d = 1; d < b->program->tid_rank; d++) {
-        ir_node *extent = ir_source(b, IR_ARG, WEFT_INT32, offsetof(launch_grid, extent) + 4 * (size_t)d);
-        item = ir_binary(b, IR_ADD, ir_binary(b, IR_MUL, item, extent),
-                         ir_source(b, IR_TID, WEFT_INT32, (uint64_t)d));
+        ir_node *extent = ir_arg(b, WEFT_INT32, GRID_FIELD(extent, d));
+        item = ir_binary(b, IR_ADD, ir_binary(b, IR_MUL, item, extent), ir_tid(b, d));
     }
     return ir_binary(b, IR_MUL, item, int32(b, max_i64(b->program->block_dim, 1)));
 }
 
 static ir_node *element_number(const cloner *c, const ir_node *each) {
     ir_node *number = int32(c->b, 0);
-    FOR_EACH(param, each->blocks[0]->params) {
-        number = ir_binary(c->b, IR_MUL, number, int32(c->b, each->details->shape.extents[(*param)->imm]));
+    FOR_EACH(param, each->body->params) {
+        number =
+            ir_binary(c->b, IR_MUL, number, int32(c->b, each->details->shape.extents[(*param)->position]));
         number = ir_binary(c->b, IR_ADD, number, clone_of(c, *param));
     }
     return number;
@@ -84,7 +79,7 @@ static ir_node *cell_of(const cloner *c, const ir_node *n) {
             ir_binary(b, IR_ADD, row, ir_binary(b, IR_MUL, turn, int32(b, job->plan->notes[each->id].pitch)));
         if (b->program->block_dim > 1) lane = ir_binary(b, IR_REM, element, lane_count);
     } else if (b->program->block_dim > 1) {
-        lane = ir_source(b, IR_LANE, WEFT_INT32, 0);
+        lane = ir_lane(b);
     }
     return cell_address(b, row, ir_binary(b, IR_ADD, job->first_column, lane));
 }
@@ -118,7 +113,7 @@ static void pass_through_log(cloner *c, const ir_node *n) {
 }
 
 static void replay_load(cloner *c, const ir_node *n) {
-    ir_node model = {.op = IR_LOAD, .type = n->type, .imm = n->imm, .flags = FLAG_CHANGING};
+    ir_node model = {.op = IR_LOAD, .type = n->type, .offset_bytes = n->offset_bytes, .flags = FLAG_CHANGING};
     c->map[n->id] = ir_make(c->b, &model, clone_operands(c, n));
 }
 
@@ -126,7 +121,7 @@ static void replay_atomic(cloner *c, const ir_node *n) {
     replay_load(c, n);
     pass_through_log(c, n);
     ir_node **args = clone_operands(c, n);
-    ir_node model = {.op = IR_STORE, .type = n->type, .imm = n->imm, .flags = n->flags};
+    ir_node model = {.op = IR_STORE, .type = n->type, .offset_bytes = n->offset_bytes, .flags = n->flags};
     ir_make(c->b, &model, (ir_node *[]){args[0], args[1], ir_atomic_result(c->b, n, clone_of(c, n), args)});
 }
 
@@ -158,8 +153,9 @@ static void find_runs(const ir_block *block, bool *is_followed) {
     for (int i = 0; i < block->nodes.count; i++) {
         const ir_node *n = block->nodes.items[i],
                       *next = i + 1 < block->nodes.count ? block->nodes.items[i + 1] : NULL;
-        is_followed[n->id] = n->op == IR_LOAD && next && next->op == IR_LOAD && next->args[0] == n->args[0];
-        for (int k = 0; k < 2 && n->blocks[k]; k++) find_runs(n->blocks[k], is_followed);
+        is_followed[n->id] =
+            n->op == IR_LOAD && next && next->op == IR_LOAD && ir_address(next) == ir_address(n);
+        for (int k = 0; k < ir_block_count(n); k++) find_runs(n->blocks[k], is_followed);
     }
 }
 

@@ -34,7 +34,7 @@ static bool reads_changing(const planner *p, const ir_node *access) {
     if (ir_is_in_tile(access)) return false;
     if (ir_is_on_stack(access) || ir_is_write(access)) return true;
     if (ir_is_in_object(access)) return p->writes_objects;
-    if (access->memory != UNKNOWN_MEMORY) return slots_may_change(p, slot_bit(access->memory / 2), false);
+    if (access->memory != UNKNOWN_MEMORY) return slots_may_change(p, memory_bit(access->memory), false);
     return p->summary->stack_escapes || slots_may_change(p, 0, true);
 }
 
@@ -106,16 +106,16 @@ static void visit_access(planner *p, const ir_node *n) {
 
 // A replay has to take the path of the forward kernel, so it wants every condition.
 static void visit_control(planner *p, const ir_node *n) {
-    if (n->op == IR_IF) want(p, n->args[0], WANTS_VALUE);
-    if (n->op == IR_LOOP) want(p, ir_loop_condition(n->blocks[0]), WANTS_VALUE);
+    if (n->op == IR_IF) want(p, ir_condition(n), WANTS_VALUE);
+    if (n->op == IR_LOOP) want(p, ir_loop_condition(n->body), WANTS_VALUE);
     FOR_EACH(result, n->results) {
-        uint64_t i = (*result)->imm;
+        uint64_t i = (*result)->position;
         unsigned wants = n->op == IR_EACH ? WANTS_BOTH : p->wants[(*result)->id];
         if (n->op == IR_LOOP) {
-            wants |= p->wants[n->blocks[0]->params.items[i]->id];
+            wants |= p->wants[n->body->params.items[i]->id];
             want(p, n->args[i], wants);
         }
-        for (int k = 0; k < 2 && n->blocks[k]; k++) want(p, n->blocks[k]->yields.items[i], wants);
+        for (int k = 0; k < ir_block_count(n); k++) want(p, n->blocks[k]->yields.items[i], wants);
     }
 }
 
@@ -137,7 +137,7 @@ static void find_wants(planner *p, const ir_list *nodes) {
                 visit_operation(p, n);
             else if (ir_is_access(n))
                 visit_access(p, n);
-            else if (n->blocks[0])
+            else if (ir_block_count(n))
                 visit_control(p, n);
             else if (ir_class_of(n) != CLASS_OUTPUT)
                 visit_opaque(p, n);
@@ -158,7 +158,7 @@ typedef struct contents {
 static contents contents_of(const planner *p, const ir_node *n) {
     contents found = {.has_cells = needs_cell(p, n)};
     FOR_EACH(result, n->results) found.has_cells |= needs_cell(p, *result);
-    for (int k = 0; k < 2 && n->blocks[k]; k++) {
+    for (int k = 0; k < ir_block_count(n); k++) {
         FOR_EACH(inner, n->blocks[k]->nodes) {
             contents its = contents_of(p, *inner);
             found.has_cells |= its.has_cells;
@@ -185,7 +185,7 @@ static int32_t place_value(const planner *p, const ir_node *n, log_stretch *stre
 static int32_t place_node(const planner *p, const ir_node *n, log_stretch *stretch, int32_t row) {
     int32_t end = place_value(p, n, stretch, row);
     FOR_EACH(result, n->results) end = place_value(p, *result, stretch, end);
-    for (int k = 0; k < 2 && n->blocks[k]; k++) {
+    for (int k = 0; k < ir_block_count(n); k++) {
         int32_t next = row;
         FOR_EACH(inner, n->blocks[k]->nodes) next = place_node(p, *inner, stretch, next);
         end = (int32_t)max_i64(end, next);
@@ -228,8 +228,8 @@ static void check_paths(const planner *p, const ir_list *nodes) {
     }
     FOR_EACH(item, *nodes) {
         const ir_node *n = *item;
-        const ir_node *condition = n->op == IR_IF     ? n->args[0]
-                                   : n->op == IR_LOOP ? ir_loop_condition(n->blocks[0])
+        const ir_node *condition = n->op == IR_IF     ? ir_condition(n)
+                                   : n->op == IR_LOOP ? ir_loop_condition(n->body)
                                                       : NULL;
         if (!condition || !is_inexact[condition->id] || !contents_of(p, n).has_cells) continue;
         span_throw(

@@ -27,7 +27,7 @@ static bool may_follow(const access_summary *summary, const ir_node *earlier, co
         return true;
     for (const ir_node *loop = ir_enclosing_loop(earlier->block); loop;
          loop = ir_enclosing_loop(loop->block)) {
-        if (ir_block_contains(loop->blocks[0], later->block) &&
+        if (ir_block_contains(loop->body, later->block) &&
             may_meet_unwatched(program, later, ir_depend_across(program, earlier, later, loop)))
             return true;
     }
@@ -88,7 +88,7 @@ typedef struct cell {
 typedef LIST(cell) cell_list;
 
 static bool is_same_place(const ir_node *a, const ir_node *b) {
-    return a->args[0] == b->args[0] && a->imm == b->imm && a->type == b->type;
+    return ir_address(a) == ir_address(b) && a->offset_bytes == b->offset_bytes && a->type == b->type;
 }
 
 // Whether an access leaves each element for good. In the innermost loop it may also stay where it is.
@@ -117,9 +117,9 @@ static cell_list find_cells(arena *a, const access_summary *summary, int memory)
         if (ir_is_exposure(n) || (n->flags & FLAG_VOUCHED) || n->block->function != program->main)
             return none;
         all_move_together =
-            all_move_together && n->args[0] == accesses->items[0]->args[0] && moves_on(program, n);
+            all_move_together && ir_address(n) == ir_address(accesses->items[0]) && moves_on(program, n);
         if (!ir_is_write(n)) continue;
-        all_fixed &= ir_is_fixed_in(n->args[0], ir_outermost_loop(n));
+        all_fixed &= ir_is_fixed_in(ir_address(n), ir_outermost_loop(n));
         bool is_new = true;
         FOR_EACH(known, cells) is_new &= !is_same_place(known->write, n);
         if (is_new) PUSH(a, cells, ((cell){n, {WEFT_UINT64}, {n->type}}));
@@ -149,9 +149,10 @@ static bool track_access(cloner *c, const ir_node *n) {
     if (!cells->count) return false;
     ir_builder *b = c->b;
     ir_node **args = clone_operands(c, n),
-            *address = ir_binary(b, IR_ADD, args[0], ir_int(b, WEFT_UINT64, (int64_t)n->imm));
-    ir_node *value =
-        ir_make(b, &(ir_node){.op = IR_LOAD, .type = n->type, .imm = n->imm, .flags = FLAG_EARLY}, args);
+            *address = ir_binary(b, IR_ADD, args[0], ir_int(b, WEFT_UINT64, (int64_t)n->offset_bytes));
+    ir_node *value = ir_make(
+        b, &(ir_node){.op = IR_LOAD, .type = n->type, .offset_bytes = n->offset_bytes, .flags = FLAG_EARLY},
+        args);
     ir_node **matches = NEW_ARRAY(b->arena, ir_node *, cells->count);
     for (int i = 0; i < cells->count; i++) {
         cell *other = &cells->items[i];

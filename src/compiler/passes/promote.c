@@ -31,27 +31,26 @@ static bool list_offsets(arena *a, const ir_node *address, int64_t offset, int64
         if (offset >= 0 && offset < size) PUSH(a, *out, offset);
         return --*budget >= 0;
     }
-    const ir_node *index = address->args[1], *extent = address->args[2];
-    int64_t stride = (int64_t)address->args[3]->imm;
-    if (!ir_is_const(address->args[3]) || !stride || llabs(stride) > size) return false;
-    int64_t first = 0, end = ir_is_const(extent) ? (int64_t)extent->imm : size / llabs(stride);
-    if (ir_is_const(index) && ir_is_const(extent) && (int64_t)index->imm >= -end &&
-        (int64_t)index->imm < end) {
-        first = (int64_t)index->imm + (address->imm && (int64_t)index->imm < 0 ? end : 0);
+    const ir_node *index = ir_step_index(address), *extent = ir_step_extent(address);
+    int64_t stride = ir_step_stride(address)->integer;
+    if (!ir_is_const(ir_step_stride(address)) || !stride || llabs(stride) > size) return false;
+    int64_t first = 0, end = ir_is_const(extent) ? extent->integer : size / llabs(stride);
+    if (ir_is_const(index) && ir_is_const(extent) && index->integer >= -end && index->integer < end) {
+        first = index->integer + (address->wraps && index->integer < 0 ? end : 0);
         end = first + 1;
     }
     for (int64_t i = first; i < end; i++) {
-        if (!list_offsets(a, address->args[0], offset + i * stride, size, budget, out)) return false;
+        if (!list_offsets(a, ir_step_base(address), offset + i * stride, size, budget, out)) return false;
     }
     return true;
 }
 
 // Into `out`, whose memory is used again.
 static bool list_choices(arena *a, const ir_node *access, offset_list *out) {
-    int64_t size = (int64_t)ir_address_root(access->args[0])->imm,
+    int64_t size = (int64_t)ir_address_root(ir_address(access))->size_bytes,
             budget = size + MOST_DIFFERENTIATED_CHOICES;
     out->count = 0;
-    return list_offsets(a, access->args[0], (int64_t)access->imm, size, &budget, out);
+    return list_offsets(a, ir_address(access), (int64_t)access->offset_bytes, size, &budget, out);
 }
 
 // False if the bytes are also used as something else.
@@ -77,7 +76,8 @@ static void note_access(cloner *c, stack_notes *stack, const ir_node *root, cons
     if (!stack->first_block) stack->first_block = access->block;
     stack->may_be_unset |= !ir_block_contains(stack->first_block, access->block);
     stack->stays = !list_choices(c->b->arena, access, &notes->choices);
-    FOR_EACH(offset, notes->choices) stack->stays |= !claim(stack, (int64_t)root->imm, *offset, access->type);
+    FOR_EACH(offset, notes->choices)
+        stack->stays |= !claim(stack, (int64_t)root->size_bytes, *offset, access->type);
     if (notes->choices.count <= MOST_SELECTED_SCALARS) return;
     stack->needs_local[access->type] = goal == PROMOTE_TO_LOCALS;
     stack->stays |= goal == PROMOTE_SMALL || (goal == PROMOTE_TO_VALUES && !(root->flags & FLAG_VARIABLE) &&
@@ -91,16 +91,16 @@ static void find_scalars(cloner *c, const ir_function *function) {
     ir_list nodes = ir_flatten(a, function);
     const int *escapes = count_escapes(a, function, &nodes);
     FOR_EACH(item, nodes) {
-        const ir_node *n = *item, *root = ir_address_root(ir_is_access(n) ? n->args[0] : n);
+        const ir_node *n = *item, *root = ir_address_root(ir_is_access(n) ? ir_address(n) : n);
         if (root->op != IR_STACK) continue;
         if (n == root) notes->stacks[root->id] = NEW(a, stack_notes);
         stack_notes *stack = notes->stacks[root->id];
-        stack->stays |=
-            root->imm > LARGEST_PROMOTED_BYTES || ir_is_exposure(n) || (!ir_is_access(n) && escapes[n->id]);
+        stack->stays |= root->size_bytes > LARGEST_PROMOTED_BYTES || ir_is_exposure(n) ||
+                        (!ir_is_access(n) && escapes[n->id]);
         if (stack->stays) continue;
         if (n == root) {
-            stack->owners = NEW_ARRAY(a, ir_variable *, root->imm);
-            stack->scalars = NEW_ARRAY(a, ir_variable, root->imm);
+            stack->owners = NEW_ARRAY(a, ir_variable *, root->size_bytes);
+            stack->scalars = NEW_ARRAY(a, ir_variable, root->size_bytes);
         }
         if (ir_is_access(n)) note_access(c, stack, root, n);
     }
@@ -111,12 +111,12 @@ static ir_node *offset_of(const cloner *c, const ir_node *access, const ir_node 
                           int64_t unit_bytes) {
     ir_builder *b = c->b;
     if (address->op != IR_INDEX) return ir_int(b, WEFT_INT32, 0);
-    ir_node *index = ir_cast(b, WEFT_INT32, clone_of(c, address->args[1]));
-    if (address->imm && ir_bounds_at(address->args[1], access->block).least < 0)
-        index = ir_wrap(b, index, clone_of(c, address->args[2]));
+    ir_node *index = ir_cast(b, WEFT_INT32, clone_of(c, ir_step_index(address)));
+    if (address->wraps && ir_bounds_at(ir_step_index(address), access->block).least < 0)
+        index = ir_wrap(b, index, clone_of(c, ir_step_extent(address)));
     return ir_binary(
-        b, IR_ADD, offset_of(c, access, address->args[0], unit_bytes),
-        ir_binary(b, IR_MUL, index, ir_int(b, WEFT_INT32, (int64_t)address->args[3]->imm / unit_bytes)));
+        b, IR_ADD, offset_of(c, access, ir_step_base(address), unit_bytes),
+        ir_binary(b, IR_MUL, index, ir_int(b, WEFT_INT32, ir_step_stride(address)->integer / unit_bytes)));
 }
 
 // ---- Values
@@ -124,15 +124,16 @@ static ir_node *offset_of(const cloner *c, const ir_node *access, const ir_node 
 static ir_node *access_values(cloner *c, const stack_notes *stack, const ir_node *n) {
     function_notes *notes = c->notes;
     ir_builder *b = c->b;
-    ir_node *offset = offset_of(c, n, n->args[0], 1), *value = ir_int(b, n->type, 0);
+    ir_node *offset = offset_of(c, n, ir_address(n), 1), *value = ir_int(b, n->type, 0);
     list_choices(b->arena, n, &notes->choices);
     FOR_EACH(choice, notes->choices) {
         ir_variable *scalar = &stack->scalars[*choice];
-        ir_node *is_it = ir_binary(b, IR_EQ, offset, ir_int(b, WEFT_INT32, *choice - (int64_t)n->imm));
+        ir_node *is_it =
+            ir_binary(b, IR_EQ, offset, ir_int(b, WEFT_INT32, *choice - (int64_t)n->offset_bytes));
         if (n->op == IR_LOAD)
             value = ir_select(b, is_it, ir_get(b, scalar), value);
         else
-            ir_set(b, scalar, ir_select(b, is_it, clone_of(c, n->args[2]), ir_get(b, scalar)));
+            ir_set(b, scalar, ir_select(b, is_it, clone_of(c, ir_written_value(n)), ir_get(b, scalar)));
     }
     return value;
 }
@@ -143,9 +144,9 @@ static void declare_locals(cloner *c, stack_notes *stack, const ir_node *root) {
     ir_builder *b = c->b;
     for (weft_scalar type = 0; type < WEFT_SCALAR_COUNT; type++) {
         if (!stack->needs_local[type]) continue;
-        int64_t count = (int64_t)(root->imm / scalar_bytes(type));
+        int64_t count = (int64_t)(root->size_bytes / scalar_bytes(type));
         stack->locals[type] =
-            ir_make(b, &(ir_node){.op = IR_LOCAL, .type = type, .imm = (uint64_t)count + 1}, NULL);
+            ir_make(b, &(ir_node){.op = IR_LOCAL, .type = type, .length = (uint64_t)count + 1}, NULL);
         bool starts_as_zeros =
             stack->may_be_unset && ((root->flags & FLAG_VARIABLE) || count <= MOST_DIFFERENTIATED_CHOICES);
         for (int64_t i = starts_as_zeros ? 0 : count; i <= count; i++)
@@ -154,34 +155,34 @@ static void declare_locals(cloner *c, stack_notes *stack, const ir_node *root) {
 }
 
 static bool is_surely_inside(const ir_node *access) {
-    int64_t least = (int64_t)access->imm, end = least + (int64_t)scalar_bytes(access->type);
-    const ir_node *step = access->args[0];
-    for (; step->op == IR_INDEX; step = step->args[0]) {
-        ir_bounds index = ir_bounds_at(step->args[1], access->block);
-        int64_t stride = (int64_t)step->args[3]->imm;
+    int64_t least = (int64_t)access->offset_bytes, end = least + (int64_t)scalar_bytes(access->type);
+    const ir_node *step = ir_address(access);
+    for (; step->op == IR_INDEX; step = ir_step_base(step)) {
+        ir_bounds index = ir_bounds_at(ir_step_index(step), access->block);
+        int64_t stride = ir_step_stride(step)->integer;
         if (index.least < 0) return false;
         least += min_i64(index.least * stride, index.most * stride);
         end += max_i64(index.least * stride, index.most * stride);
     }
-    return least >= 0 && end <= (int64_t)step->imm;
+    return least >= 0 && end <= (int64_t)step->size_bytes;
 }
 
 static ir_node *access_local(cloner *c, ir_node *local, const ir_node *n) {
     ir_builder *b = c->b;
-    int64_t size = (int64_t)scalar_bytes(n->type), count = (int64_t)local->imm - 1;
-    ir_node *index = ir_binary(b, IR_ADD, offset_of(c, n, n->args[0], size),
-                               ir_int(b, WEFT_INT32, (int64_t)n->imm / size));
+    int64_t size = (int64_t)scalar_bytes(n->type), count = (int64_t)local->length - 1;
+    ir_node *index = ir_binary(b, IR_ADD, offset_of(c, n, ir_address(n), size),
+                               ir_int(b, WEFT_INT32, (int64_t)n->offset_bytes / size));
     if (!is_surely_inside(n))
         index = ir_cast(b, WEFT_INT32,
                         ir_binary(b, IR_MIN, ir_cast(b, WEFT_UINT32, index), ir_int(b, WEFT_UINT32, count)));
-    return ir_local_access(b, local, index, n->op == IR_LOAD ? NULL : clone_of(c, n->args[2]));
+    return ir_local_access(b, local, index, n->op == IR_LOAD ? NULL : clone_of(c, ir_written_value(n)));
 }
 
 static bool promote_node(cloner *c, const ir_node *n) {
     const function_notes *notes = c->notes;
     if (n->op == IR_STACK && !notes->stacks[n->id]->stays) declare_locals(c, notes->stacks[n->id], n);
     if (!ir_is_access(n) || !ir_is_on_stack(n)) return false;
-    const stack_notes *stack = notes->stacks[ir_address_root(n->args[0])->id];
+    const stack_notes *stack = notes->stacks[ir_address_root(ir_address(n))->id];
     if (stack->stays) return false;
     ir_node *local = stack->locals[n->type];
     c->map[n->id] = local ? access_local(c, local, n) : access_values(c, stack, n);

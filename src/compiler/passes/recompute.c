@@ -39,7 +39,8 @@ static ir_node *recompute_access(cloner *c, const ir_node *n) {
         return lost_value(b, n->type, "the gradient needs the result of this atomic operation" ONLY_ON_TAPE);
     }
     if (n->op == IR_STORE) return NULL;
-    ir_node model = {.op = n->op == IR_LOAD ? IR_LOAD : IR_EXPOSE_READ, .type = n->type, .imm = n->imm};
+    ir_node model = {
+        .op = n->op == IR_LOAD ? IR_LOAD : IR_EXPOSE_READ, .type = n->type, .offset_bytes = n->offset_bytes};
     if (job->summary) {
         load_timing **timing = &job->timings[ir_number(n)];
         if (!*timing) {
@@ -103,9 +104,10 @@ bool recompute_node(cloner *c, const ir_node *n) {
 }
 
 ir_node *atomic_has_won(cloner *c, const ir_node *atomic) {
-    ir_node model = {.op = IR_LOAD, .type = atomic->type, .imm = atomic->imm, .flags = FLAG_LATE};
+    ir_node model = {
+        .op = IR_LOAD, .type = atomic->type, .offset_bytes = atomic->offset_bytes, .flags = FLAG_LATE};
     return ir_binary(c->b, IR_EQ, ir_make(c->b, &model, clone_operands(c, atomic)),
-                     clone_of(c, atomic->args[2]));
+                     clone_of(c, ir_written_value(atomic)));
 }
 
 // ---- Checks
@@ -125,7 +127,8 @@ void check_differentiable(const cloner *c, const ir_node *n, bool writes_active)
         obstacle = writes_active ? HIDDEN_STACK : NULL;
     else if (ir_is_on_stack(n) || !summary)
         return;
-    else if (n->memory == UNKNOWN_MEMORY && ir_is_int(n->args[1], 0) && comes_from_array(n->args[0]))
+    else if (n->memory == UNKNOWN_MEMORY && ir_is_int(ir_gradient_distance(n), 0) &&
+             comes_from_array(ir_address(n)))
         obstacle = "an address that is computed from an array's `ptr`; slice the array instead";
     else if (n->op == IR_ATOMIC_CAS || (is_extreme && !is_only_access(summary, n)))
         obstacle = "this atomic operation, as it depends on the order of the threads" ONLY_ON_TAPE;

@@ -77,7 +77,7 @@ static void reverse_if(reverser *r, const ir_node *n) {
             arms[i]->yields.items[*position] = item->amount;
         }
     }
-    ir_node **amounts = ir_if(b, clone_of(&r->c, n->args[0]), arms[0], arms[1]);
+    ir_node **amounts = ir_if(b, clone_of(&r->c, ir_condition(n)), arms[0], arms[1]);
     for (int i = 0; i < targets.count; i++) adjoint_add(r, targets.items[i], amounts[i], true);
 }
 
@@ -104,7 +104,7 @@ static ir_function *reverse_function(ir_pass *pass, const ir_function *function,
     }
     reverse_block(&r, body, seeds, body->yields.count);
     FOR_EACH(param, body->params) {
-        if (scalar_is_float((*param)->type) && (int)(*param)->imm >= first_active)
+        if (scalar_is_float((*param)->type) && (int)(*param)->position >= first_active)
             ir_yield(b, b->function->body, adjoint_or_zero(&r, adjoint_take(&r, *param), (*param)->type));
     }
     job->adjoint_functions[function->id] = ir_end_function(b);
@@ -168,7 +168,7 @@ static bool is_inert(const reverser *r, const ir_node *n) {
     FOR_EACH(result, n->results) {
         if (r->active[(*result)->id]) return false;
     }
-    for (int k = 0; k < 2 && n->blocks[k]; k++) {
+    for (int k = 0; k < ir_block_count(n); k++) {
         FOR_EACH(inner, n->blocks[k]->nodes) {
             if (!is_inert(r, *inner)) return false;
         }
@@ -192,7 +192,8 @@ contribution_list reverse_block(reverser *r, const ir_block *block, const adjoin
         const ir_node *n = block->nodes.items[i];
         r->c.b->where = n->where;
         if (has_tiles) step_back_in_tiles(r, n);
-        if (!r->c.live[n->id] || (n->blocks[0] && is_inert(r, n)) || (has_tiles && reverse_tile_node(r, n)))
+        if (!r->c.live[n->id] || (ir_block_count(n) && is_inert(r, n)) ||
+            (has_tiles && reverse_tile_node(r, n)))
             continue;
         if (ir_is_access(n))
             i -= reverse_accesses(r, block, i) - 1;

@@ -37,9 +37,9 @@ static bool only_adds(reverser *r, const ir_block *block) {
             bool passes = n->op == IR_ADD || n->op == IR_SUB || (n->op == IR_FMA && i == 2) ||
                           (n->op == IR_SELECT && i);
             if (!passes && n->op != IR_LOOP) return false;
-            r->taints[(passes ? n : n->blocks[0]->params.items[i])->id] = r->taint;
+            r->taints[(passes ? n : n->body->params.items[i])->id] = r->taint;
         }
-        for (int k = 0; k < 2 && n->blocks[k]; k++) {
+        for (int k = 0; k < ir_block_count(n); k++) {
             const ir_block *inner = n->blocks[k];
             if (!only_adds(r, inner)) return false;
             for (int i = 0; i < inner->yields.count; i++) {
@@ -60,7 +60,7 @@ static bool is_state(const loop_reversal *lr, const ir_node *param) {
     r->taints[param->id] = ++r->taint;
     if (!only_adds(r, lr->body)) return true;
     for (int i = 0; i < lr->body->yields.count; i++) {
-        if (i != (int)param->imm && is_tainted(r, lr->body->yields.items[i])) return true;
+        if (i != (int)param->position && is_tainted(r, lr->body->yields.items[i])) return true;
     }
     return false;
 }
@@ -71,7 +71,7 @@ static void enter_trip(const loop_reversal *lr, ir_node *trip, ir_node *const *s
     FOR_EACH(item, lr->body->params) {
         const ir_node *param = *item, *step = ir_induction_step(param);
         if (!c->live[param->id]) continue;
-        ir_node *value = clone_of(c, lr->loop->args[param->imm]);
+        ir_node *value = clone_of(c, ir_passed(lr->loop, param));
         if (step)
             value = ir_binary(lr->b, IR_ADD, value,
                               ir_binary(lr->b, IR_MUL, ir_cast(lr->b, param->type, trip), clone_of(c, step)));
@@ -92,7 +92,7 @@ static ir_node **advance(const loop_reversal *lr, ir_node *trip, ir_node *const 
     clone_block(c, lr->body);
     ir_node *next = plus(lr, trip, 1);
     ir_yield(b, body, next);
-    FOR_EACH(param, lr->state) ir_yield(b, body, clone_of(c, lr->body->yields.items[(*param)->imm]));
+    FOR_EACH(param, lr->state) ir_yield(b, body, clone_of(c, ir_yielded(lr->body, *param)));
     ir_node *goes_on = stop ? ir_binary(b, IR_LT, next, stop) : clone_of(c, ir_loop_condition(lr->body));
     ir_close(b);
     return ir_loop(b, body, goes_on);
@@ -168,21 +168,22 @@ static ir_node *checkpoint_trip(const loop_reversal *lr, ir_node *top, ir_node *
 
 void reverse_loop(reverser *r, const ir_node *loop) {
     ir_builder *b = r->c.b;
-    const ir_block *old_body = loop->blocks[0];
+    const ir_block *old_body = loop->body;
     loop_reversal lr = {.r = r, .b = b, .loop = loop, .body = old_body};
     lr.tiles = begin_tile_checkpoints(r, loop, MOST_SLOTS);
     ir_list first_state = {0};
     FOR_EACH(param, old_body->params) {
         if (!is_state(&lr, *param)) continue;
         PUSH(b->arena, lr.state, *param);
-        PUSH(b->arena, first_state, clone_of(&r->c, loop->args[(*param)->imm]));
+        PUSH(b->arena, first_state, clone_of(&r->c, ir_passed(loop, *param)));
         PUSH(b->arena, lr.slots,
-             ir_make(b, &(ir_node){.op = IR_LOCAL, .type = (*param)->type, .imm = MOST_SLOTS}, NULL));
+             ir_make(b, &(ir_node){.op = IR_LOCAL, .type = (*param)->type, .length = MOST_SLOTS}, NULL));
     }
     ir_node *zero = int32(&lr, 0);
     bool has_state = lr.state.count || lr.tiles.tiles.count;
     if (has_state) {
-        lr.slot_trips = ir_make(b, &(ir_node){.op = IR_LOCAL, .type = WEFT_INT32, .imm = MOST_SLOTS}, NULL);
+        lr.slot_trips =
+            ir_make(b, &(ir_node){.op = IR_LOCAL, .type = WEFT_INT32, .length = MOST_SLOTS}, NULL);
         save(&lr, zero, zero, first_state.items);
     }
     ir_node *trip_count = advance(&lr, zero, first_state.items, NULL)[0];

@@ -12,7 +12,7 @@ static bool has_adjoint_effect(const reverser *r, const ir_node *n) {
             "the gradient through the result of wp.%s depends on the order of the threads" ONLY_ON_TAPE,
             ir_ops[n->op].name);
     }
-    bool writes_active = n->op != IR_LOAD && r->active[n->args[n->arg_count - 1]->id];
+    bool writes_active = n->op != IR_LOAD && r->active[ir_written_value(n)->id];
     bool has_effect = n->op == IR_LOAD
                           ? r->adjoints[n->id].value != NULL
                           : !(n->flags & FLAG_DETACHED) && (n->op != IR_ATOMIC_ADD || writes_active);
@@ -24,15 +24,17 @@ static bool has_adjoint_effect(const reverser *r, const ir_node *n) {
 // store to one element, only one of them must get its gradient.
 static ir_node *reverse_write(reverser *r, const ir_node *n, ir_node *address) {
     ir_builder *b = r->c.b;
-    ir_node *no_grad = ir_int(b, WEFT_UINT64, 0), *zero = ir_real(b, n->type, 0);
-    if (n->op == IR_ATOMIC_ADD) return ir_access(b, IR_LOAD, n->type, address, no_grad, n->imm, NULL, NULL);
+    ir_node *no_grad = ir_no_gradient(b), *zero = ir_real(b, n->type, 0);
+    if (n->op == IR_ATOMIC_ADD)
+        return ir_access(b, IR_LOAD, n->type, address, no_grad, n->offset_bytes, NULL, NULL);
     if (n->op == IR_ATOMIC_MIN || n->op == IR_ATOMIC_MAX) {
         ir_node *has_won = atomic_has_won(&r->c, n);
         ir_block *winner = ir_open(b, false);
-        ir_yield(b, winner, ir_access(b, IR_ATOMIC_EXCH, n->type, address, no_grad, n->imm, zero, NULL));
+        ir_yield(b, winner,
+                 ir_access(b, IR_ATOMIC_EXCH, n->type, address, no_grad, n->offset_bytes, zero, NULL));
         return ir_close_when(b, has_won)[0];
     }
-    return ir_access(b, IR_ATOMIC_EXCH, n->type, address, no_grad, n->imm, zero, NULL);
+    return ir_access(b, IR_ATOMIC_EXCH, n->type, address, no_grad, n->offset_bytes, zero, NULL);
 }
 
 // Whether the gradients of a run of stores can all be loaded, and then all be zeroed.
@@ -42,34 +44,37 @@ static bool needs_no_exchange(const reverser *r, const ir_list *run) {
     bool is_plain = job->avoids_exchange && first->op == IR_STORE && first->memory != UNKNOWN_MEMORY &&
                     job->recomputation.summary->facts->memories[first->memory].exclusive;
     for (int i = 1; is_plain && i < run->count; i++)
-        is_plain = run->items[i]->imm + scalar_bytes(run->items[i]->type) <= run->items[i - 1]->imm;
+        is_plain = run->items[i]->offset_bytes + scalar_bytes(run->items[i]->type) <=
+                   run->items[i - 1]->offset_bytes;
     return is_plain;
 }
 
 static void reverse_run(reverser *r, const ir_list *run, derivative_place place) {
     ir_builder *b = r->c.b;
     ir_op op = run->items[0]->op;
-    ir_node *no_grad = ir_int(b, WEFT_UINT64, 0);
+    ir_node *no_grad = ir_no_gradient(b);
     bool is_plain = needs_no_exchange(r, run);
     ir_block *guarded = ir_open(b, false);
     FOR_EACH(access, *run) {
         const ir_node *n = *access;
         if (op == IR_LOAD)
-            ir_access(b, IR_ATOMIC_ADD, n->type, place.address, no_grad, n->imm, r->adjoints[n->id].value,
-                      NULL);
+            ir_access(b, IR_ATOMIC_ADD, n->type, place.address, no_grad, n->offset_bytes,
+                      r->adjoints[n->id].value, NULL);
         else if (is_plain)
-            ir_yield(b, guarded, ir_access(b, IR_LOAD, n->type, place.address, no_grad, n->imm, NULL, NULL));
+            ir_yield(b, guarded,
+                     ir_access(b, IR_LOAD, n->type, place.address, no_grad, n->offset_bytes, NULL, NULL));
         else
             ir_yield(b, guarded, reverse_write(r, n, place.address));
     }
     for (int i = 0; is_plain && i < run->count; i++) {
         const ir_node *n = run->items[i];
-        ir_access(b, IR_STORE, n->type, place.address, no_grad, n->imm, ir_real(b, n->type, 0), NULL);
+        ir_access(b, IR_STORE, n->type, place.address, no_grad, n->offset_bytes, ir_real(b, n->type, 0),
+                  NULL);
     }
     ir_node **gradients = ir_close_when(b, place.is_there);
     bool chooses = op == IR_ATOMIC_MIN || op == IR_ATOMIC_MAX;
     for (int i = 0; i < run->count && op != IR_LOAD; i++)
-        adjoint_add(r, run->items[i]->args[2], gradients[i], chooses);
+        adjoint_add(r, ir_written_value(run->items[i]), gradients[i], chooses);
 }
 
 // Accesses to one element go under one test for the gradient. They are of one kind, so none needs another's
@@ -81,7 +86,7 @@ int reverse_accesses(reverser *r, const ir_block *block, int last) {
     int count = 0;
     for (; count <= last; count++) {
         ir_node *n = block->nodes.items[last - count];
-        if (n->op != first->op || n->args[0] != first->args[0]) break;
+        if (n->op != first->op || ir_address(n) != ir_address(first)) break;
         if (r->c.live[n->id] && has_adjoint_effect(r, n)) PUSH(b->arena, run, n);
     }
     if (!run.count) return count;

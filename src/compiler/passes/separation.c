@@ -40,7 +40,7 @@ static void narrow_by_comparison(separator *s, const ir_node *comparison, bool h
     const ir_node *tid = comparison->args[is_second];
     ir_node *bound = tid->op == IR_TID ? real_value(numbers, comparison->args[!is_second]) : NULL;
     if (!bound) return;
-    value_range *range = &tids[tid->imm];
+    value_range *range = &tids[tid->dimension];
     if (comparison->op == IR_EQ || comparison->op == IR_NE) {
         if ((comparison->op == IR_EQ) == holds)
             *range = (value_range){bound, bound};
@@ -70,7 +70,7 @@ static void find_tid_ranges(separator *s, const ir_block *block, value_range *ti
     for (int d = 0; d < WEFT_MAX_DIMS; d++) tids[d] = range_of_tid(&s->summing, d);
     for (int budget = MOST_CONDITIONS; block->owner && budget > 0; block = block->parent) {
         if (block->owner->op == IR_IF)
-            narrow(s, block->owner->args[0], block == block->owner->blocks[0], tids, &budget);
+            narrow(s, ir_condition(block->owner), block == block->owner->then_block, tids, &budget);
     }
 }
 
@@ -111,7 +111,7 @@ static ir_node *cannot_meet_by_wrapping(proof *p, const index_sum *sum, const ir
     summing *numbers = &p->s->summing;
     ir_builder *b = p->s->b;
     value_range range = sum_range(numbers, sum, p->tids);
-    ir_node *extent = real_value(numbers, step->args[2]),
+    ir_node *extent = real_value(numbers, ir_step_extent(step)),
             *is_positive = ir_binary(b, IR_LE, real_number(numbers, 0), range.least);
     if (!extent) return is_positive;
     return either_holds(b, is_positive,
@@ -146,7 +146,8 @@ static void add_axis(proof *p, const ir_list *accesses, int axis) {
 static bool is_plainly_outweighed(const equation *e, int position, int other) {
     const ir_node *weight = e->sum.parts[position].weight, *rival = e->sum.parts[other].weight;
     return ir_is_int(e->is_determined[other], 0) && ir_is_const(weight) && ir_is_const(rival) &&
-           fabs(scalar_to_real(WEFT_FLOAT64, weight->imm)) <= fabs(scalar_to_real(WEFT_FLOAT64, rival->imm));
+           fabs(scalar_to_real(WEFT_FLOAT64, weight->bits)) <=
+               fabs(scalar_to_real(WEFT_FLOAT64, rival->bits));
 }
 
 static ir_node *outweighs_the_rest(proof *p, const equation *e, int position) {

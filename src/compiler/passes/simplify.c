@@ -16,20 +16,33 @@ ir_program *pass_drop_rules(arena *a, const ir_program *program) {
 
 // ---- Slots that hold the same array
 
-static bool merge_slot(cloner *c, const ir_node *n) {
-    const slot_layout *slots = c->pass->user;
-    const ir_signature *signature = c->pass->program->signature;
-    uint64_t imm = n->imm;
-    if (n->op == IR_MEMORY) imm = 2 * (uint64_t)slots[imm / 2].same_as + imm % 2;
-    if (n->op == IR_STRIDE)
-        imm = WEFT_MAX_DIMS * (uint64_t)slots[imm / WEFT_MAX_DIMS].same_as + imm % WEFT_MAX_DIMS;
-    for (int i = 0; ir_is_extent(c->pass->program, n) && i < signature->slots.count; i++) {
+// The slot whose part of the argument block has this offset, or -1.
+static int slot_at(const ir_signature *signature, uint64_t offset_bytes) {
+    for (int i = 0; i < signature->slots.count; i++) {
         const ir_slot *slot = &signature->slots.items[i];
-        if (n->imm >= slot->offset_bytes && n->imm < slot->offset_bytes + array_slot_bytes(slot->type->ndim))
-            imm = n->imm - slot->offset_bytes + signature->slots.items[slots[i].same_as].offset_bytes;
+        uint64_t end = slot->offset_bytes + array_slot_bytes(slot->type->ndim);
+        if (offset_bytes >= slot->offset_bytes && offset_bytes < end) return i;
     }
-    if (imm != n->imm) c->map[n->id] = ir_source(c->b, n->op, n->type, imm);
-    return imm != n->imm;
+    return -1;
+}
+
+// The same source of the slot that stands for this one's, or NULL if the node is about no slot.
+static ir_node *merged_source(ir_builder *b, const slot_layout *slots, const ir_node *n) {
+    if (n->op == IR_MEMORY) {
+        int memory = (int)n->memory_number, first = slots[slot_of_memory(memory)].same_as;
+        return ir_memory(b, is_gradient_memory(memory) ? gradient_memory(first) : values_memory(first));
+    }
+    if (n->op == IR_STRIDE) return ir_stride(b, slots[ir_stride_slot(n)].same_as, ir_stride_dimension(n));
+    const ir_signature *signature = b->program->signature;
+    int slot = n->op == IR_ARG ? slot_at(signature, n->offset_bytes) : -1;
+    if (slot < 0) return NULL;
+    uint64_t within = n->offset_bytes - signature->slots.items[slot].offset_bytes;
+    return ir_arg(b, n->type, signature->slots.items[slots[slot].same_as].offset_bytes + within);
+}
+
+static bool merge_slot(cloner *c, const ir_node *n) {
+    c->map[n->id] = merged_source(c->b, c->pass->user, n);
+    return c->map[n->id];
 }
 
 ir_program *pass_merge_slots(arena *a, const ir_program *program, const slot_layout *slots) {
@@ -56,8 +69,8 @@ static void find_fusable(cloner *c, const ir_function *function) {
 // An exponent that only a later pass finds to be constant must not turn a power into products.
 static bool settle_rounding(cloner *c, const ir_node *n) {
     if (n->op == IR_POW) {
-        c->map[n->id] =
-            ir_make(c->b, &(ir_node){.op = IR_POW, .type = n->type, .imm = 1}, clone_operands(c, n));
+        c->map[n->id] = ir_make(c->b, &(ir_node){.op = IR_POW, .type = n->type, .keeps_rounding = 1},
+                                clone_operands(c, n));
         return true;
     }
     const int *other_uses = c->notes;

@@ -22,13 +22,13 @@ static bool spread_addresses(bool *is_address, const ir_node *n) {
     is_address[n->id] |= has_changed;
     for (int i = 0; passes_address_on(n) && i < n->arg_count; i++)
         has_changed |= take_in(is_address, n, n->args[i]);
-    for (int i = 0; n->blocks[0] && i < n->results.count; i++) {
+    for (int i = 0; ir_block_count(n) && i < n->results.count; i++) {
         const ir_node *result = n->results.items[i];
-        for (int k = 0; k < 2 && n->blocks[k]; k++)
+        for (int k = 0; k < ir_block_count(n); k++)
             has_changed |= take_in(is_address, result, n->blocks[k]->yields.items[i]);
         if (n->op != IR_LOOP) continue;
         has_changed |= take_in(is_address, result, n->args[i]);
-        has_changed |= take_in(is_address, n->blocks[0]->params.items[i], result);
+        has_changed |= take_in(is_address, n->body->params.items[i], result);
     }
     return has_changed;
 }
@@ -69,15 +69,15 @@ ir_node *zeroed_stack(ir_builder *b, const ir_node *stack) {
     FOR_EACH(item, nodes) {
         const ir_node *n = *item;
         if (!ir_is_access(n) || !scalar_is_float(n->type)) continue;
-        has_type[n->type] |= ir_address_root(n->args[0]) == stack || may_be_on_stack(n);
+        has_type[n->type] |= ir_address_root(ir_address(n)) == stack || may_be_on_stack(n);
     }
     for (weft_scalar type = 0; type < WEFT_SCALAR_COUNT; type++) {
-        int64_t size_bytes = (int64_t)scalar_bytes(type), count = (int64_t)stack->imm / size_bytes;
+        int64_t size_bytes = (int64_t)scalar_bytes(type), count = (int64_t)stack->size_bytes / size_bytes;
         if (!has_type[type] || !count) continue;
         ir_node *counter = ir_open_count(b);
         ir_node *address = ir_index(b, made, counter, ir_int(b, WEFT_INT64, count),
                                     ir_int(b, WEFT_INT64, size_bytes), false);
-        ir_access(b, IR_STORE, type, address, ir_int(b, WEFT_UINT64, 0), 0, ir_real(b, type, 0), NULL);
+        ir_access(b, IR_STORE, type, address, ir_no_gradient(b), 0, ir_real(b, type, 0), NULL);
         ir_close_count(b, (int32_t)count, 0);
     }
     return made;
@@ -89,7 +89,7 @@ bool may_be_on_stack(const ir_node *access) {
 
 derivative_places places_of_derivative(const cloner *c, const ir_node *access, int shadow_distance) {
     ir_builder *b = c->b;
-    ir_node *address = clone_of(c, access->args[0]), *distance = clone_of(c, access->args[1]);
+    ir_node *address = clone_of(c, ir_address(access)), *distance = clone_of(c, ir_gradient_distance(access));
     derivative_places places = {0};
     if (access->memory != UNKNOWN_MEMORY) {
         address = ir_rebase(b, address, access->memory + shadow_distance);
@@ -107,7 +107,7 @@ derivative_places places_of_derivative(const cloner *c, const ir_node *access, i
         ir_node *stack = (*item)->op == IR_STACK ? clone_of(c, *item) : NULL;
         if (!stack) continue;
         ir_node *offset = ir_binary(b, IR_SUB, address, stack),
-                *size = ir_int(b, WEFT_UINT64, (int64_t)stack->imm);
+                *size = ir_int(b, WEFT_UINT64, (int64_t)stack->size_bytes);
         ir_node *inside = ir_index(b, stack, ir_cast(b, WEFT_INT32, offset), ir_cast(b, WEFT_INT64, size),
                                    ir_int(b, WEFT_INT64, 1), false);
         PUSH(b->arena, places, ((derivative_place){inside, ir_binary(b, IR_LT, offset, size)}));

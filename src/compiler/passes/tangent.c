@@ -70,9 +70,9 @@ static derivative_places places_in_adjoint(const cloner *c, const ir_node *n) {
     if (n->memory != UNKNOWN_MEMORY) return places_of_derivative(c, n, job->shadow_distance);
     if (ir_is_on_stack(n) && job->recomputation.follows_stacks) {
         ir_node *address =
-            ir_tile_rebase(c->b, clone_of(c, n->args[0]), *tangent_of(c, ir_address_root(n->args[0])));
+            ir_tile_rebase(c->b, clone_of(c, ir_address(n)), *tangent_of(c, ir_address_root(ir_address(n))));
         PUSH(c->b->arena, places, ((derivative_place){address, ir_bool(c->b, true)}));
-    } else if (n->op != IR_LOAD || !(ir_is_in_object(n) || ir_is_int(n->args[1], 0))) {
+    } else if (n->op != IR_LOAD || !(ir_is_in_object(n) || ir_is_int(ir_gradient_distance(n), 0))) {
         span_throw(c->b->arena, n->where, WEFT_GRADIENT_ERROR,
                    "a second derivative cannot follow an array that is stored in a struct array or chosen at "
                    "run time");
@@ -87,10 +87,10 @@ static ir_node *access_tangent_at(cloner *c, const ir_node *n, derivative_place 
         place.is_there = ir_binary(b, IR_AND, place.is_there, atomic_has_won(c, n));
         op = IR_STORE;
     }
-    ir_node *written = op == IR_LOAD ? NULL : tangent_or_zero(c, n->args[n->arg_count - 1]);
+    ir_node *written = op == IR_LOAD ? NULL : tangent_or_zero(c, ir_written_value(n));
     ir_block *guarded = ir_open(b, false);
     ir_node *made =
-        ir_access(b, op, n->type, place.address, ir_int(b, WEFT_UINT64, 0), n->imm, written, NULL);
+        ir_access(b, op, n->type, place.address, ir_no_gradient(b), n->offset_bytes, written, NULL);
     if (ir_has_value(made)) ir_yield(b, guarded, made);
     ir_node **results = ir_close_when(b, place.is_there);
     return ir_has_value(made) ? results[0] : NULL;
@@ -99,8 +99,7 @@ static ir_node *access_tangent_at(cloner *c, const ir_node *n, derivative_place 
 static ir_node *tangent_access(cloner *c, const ir_node *n) {
     const tangent_job *job = c->pass->user;
     bool is_first_order = job->recomputation.summary;
-    if (is_first_order)
-        check_differentiable(c, n, n->op != IR_LOAD && *tangent_of(c, n->args[n->arg_count - 1]));
+    if (is_first_order) check_differentiable(c, n, n->op != IR_LOAD && *tangent_of(c, ir_written_value(n)));
     if (is_first_order && ir_is_on_stack(n) && !job->recomputation.follows_stacks) return NULL;
     derivative_places places = is_first_order ? places_of_derivative(c, n, 1) : places_in_adjoint(c, n);
     ir_node *sum = NULL;
@@ -119,7 +118,7 @@ static ir_node *tangent_recalled(cloner *c, const ir_node *n) {
     ir_node *tangent = tangent_or_zero(c, n->args[1]);
     derivative_place cell = places_of_derivative(c, n->args[0], 1).items[0];
     ir_open(c->b, false);
-    ir_access(c->b, IR_STORE, n->type, cell.address, ir_int(c->b, WEFT_UINT64, 0), 0, tangent, NULL);
+    ir_access(c->b, IR_STORE, n->type, cell.address, ir_no_gradient(c->b), 0, tangent, NULL);
     ir_close_when(c->b, cell.is_there);
     return tangent;
 }
@@ -128,7 +127,7 @@ static ir_node *tangent_recalled(cloner *c, const ir_node *n) {
 
 static void yield_all(cloner *c, ir_block *block, const ir_node *owner, const ir_block *old) {
     FOR_EACH(result, owner->results) {
-        const ir_node *yielded = old->yields.items[(*result)->imm];
+        const ir_node *yielded = ir_yielded(old, *result);
         if (c->live[(*result)->id]) ir_yield(c->b, block, clone_of(c, yielded));
         if (is_active(c, *result)) ir_yield(c->b, block, tangent_or_zero(c, yielded));
     }
@@ -149,11 +148,11 @@ static void tangent_if(cloner *c, const ir_node *n) {
         yield_all(c, arms[i], n, n->blocks[i]);
         ir_close(c->b);
     }
-    take_all(c, n, ir_if(c->b, clone_of(c, n->args[0]), arms[0], arms[1]));
+    take_all(c, n, ir_if(c->b, clone_of(c, ir_condition(n)), arms[0], arms[1]));
 }
 
 static void tangent_loop(cloner *c, const ir_node *n) {
-    const ir_block *old = n->blocks[0];
+    const ir_block *old = n->body;
     ir_block *body = ir_open(c->b, true);
     for (int i = 0; i < n->arg_count; i++) {
         const ir_node *param = old->params.items[i];
@@ -171,16 +170,16 @@ static void tangent_loop(cloner *c, const ir_node *n) {
 
 static void tangent_each(cloner *c, const ir_node *n) {
     clone_open_each(c, n);
-    clone_block(c, n->blocks[0]);
-    yield_all(c, c->b->block, n, n->blocks[0]);
-    take_all(c, n, ir_close_each(c->b, &n->details->shape, (ir_op)n->imm, n->flags));
+    clone_block(c, n->body);
+    yield_all(c, c->b->block, n, n->body);
+    take_all(c, n, ir_close_each(c->b, &n->details->shape, (ir_op)n->fold, n->flags));
 }
 
 static ir_node *tangent_in_tile(cloner *c, const ir_node *n) {
-    ir_node *tile = *tangent_of(c, ir_address_root(n->args[0])), **args = clone_operands(c, n);
+    ir_node *tile = *tangent_of(c, ir_address_root(ir_address(n))), **args = clone_operands(c, n);
     if (!tile || !scalar_is_float(n->type)) return NULL;
     args[0] = ir_tile_rebase(c->b, args[0], tile);
-    if (n->op != IR_LOAD) args[2] = tangent_or_zero(c, n->args[2]);
+    if (n->op != IR_LOAD) args[2] = tangent_or_zero(c, ir_written_value(n));
     return ir_make(c->b, n, args);
 }
 

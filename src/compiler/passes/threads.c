@@ -60,8 +60,8 @@ static bool any_is(const separation *s, bool value) {
 // ---- Conflicts
 
 static bool store_one_value(const analyzer *an, const ir_node *x, const ir_node *y) {
-    if (x->op != IR_STORE || y->op != IR_STORE || x->args[2] != y->args[2]) return false;
-    const ir_node *value = x->args[2];
+    if (x->op != IR_STORE || y->op != IR_STORE || ir_written_value(x) != ir_written_value(y)) return false;
+    const ir_node *value = ir_written_value(x);
     return value->invariant ||
            (!an->variations[ir_number(value)].differs && an->runs_once[value->block->function->id] &&
             ir_is_fixed_in(value, ir_outermost_loop(value)));
@@ -191,7 +191,9 @@ static void find_partitions(const analyzer *an) {
     for (uint32_t m = 0; m < facts->memory_count; m++) {
         const ir_list *own = &an->summary->by_memory[m];
         for (uint32_t first = 0; own->count && first <= m && !facts->memories[m].partition; first++) {
-            if (first < m && (!members[first].count || slots[first / 2].type != slots[m / 2].type)) continue;
+            if (first < m && (!members[first].count ||
+                              slots[slot_of_memory((int)first)].type != slots[slot_of_memory((int)m)].type))
+                continue;
             unsigned axes = find_shared_axes(an, own);
             if (first < m) axes &= find_shared_axes(an, &members[first]);
             if (!axes || (first < m && !are_indexed_alike(an, own, &members[first], axes))) continue;
@@ -220,7 +222,7 @@ static ir_node *find_first_thread_access(launch_values *values, const ir_list *a
         ir_node *reaches = launch_reaches(values, n->block);
         tried += reaches != NULL;
         if (reaches)
-            number = ir_select(values->b, reaches, ir_int(values->b, WEFT_INT32, ir_number(n) + 1), number);
+            number = ir_select(values->b, reaches, ir_int(values->b, WEFT_INT32, ir_label(n)), number);
     }
     return number;
 }
@@ -254,7 +256,7 @@ static bool is_read_back(const analyzer *an, const ir_node *write) {
     FOR_EACH(item, an->summary->accesses) {
         const ir_node *n = *item;
         bool is_elsewhere = n->block->function == write->block->function &&
-                            ir_address_root(n->args[0]) != ir_address_root(write->args[0]);
+                            ir_address_root(ir_address(n)) != ir_address_root(ir_address(write));
         if (n->op == IR_LOAD && n->type == write->type && ir_is_in_object(n) && !is_elsewhere) return true;
     }
     return false;
@@ -353,7 +355,7 @@ static separation find_unmixed(const thread_analysis *threads, const ir_list *sh
             (*load)->memory == UNKNOWN_MEMORY ? &none : &threads->apart[(*load)->memory];
         intersect(threads->b, &unmixed, apart);
         int doubt = any_is(apart, false) ? 3 : all_are(apart, true) ? 1 : 2;
-        if (doubt >= worst) *out_load = (uint32_t)ir_number(*load) + 1;
+        if (doubt >= worst) *out_load = ir_label(*load);
         worst = (int)max_i64(worst, doubt);
     }
     return unmixed;

@@ -56,7 +56,7 @@ static void update(analysis *an, const ir_node *n, variation v) {
 
 static bool may_be_written(const analysis *an, const ir_node *load) {
     if (load->memory == UNKNOWN_MEMORY) return !ir_is_in_object(load);
-    return an->program->main->summary.written_slots & slot_bit(load->memory / 2);
+    return an->program->main->summary.written_slots & memory_bit(load->memory);
 }
 
 // What a function does with its arguments is not followed.
@@ -73,9 +73,10 @@ static variation of_call(const analysis *an, const ir_node *call) {
 
 static variation of_operation(const analysis *an, const ir_node *n) {
     if (n->op == IR_TID) {
-        return (variation){.tid_parts = (uint8_t)(3u << 2 * n->imm),
+        return (variation){.tid_parts = (uint8_t)(3u << 2 * n->dimension),
                            .differs = true,
-                           .lane_step = !an->program->block_dim && (int)n->imm == an->program->tid_rank - 1};
+                           .lane_step =
+                               !an->program->block_dim && (int)n->dimension == an->program->tid_rank - 1};
     }
     if (n->op == IR_LANE) return (variation){.differs = true};
     if (ir_is_atomic(n) || n->op == IR_STACK) return ANYTHING;
@@ -97,7 +98,7 @@ static variation of_operation(const analysis *an, const ir_node *n) {
         return v;
     uint32_t p = (uint32_t)x.lane_step, q = (uint32_t)y.lane_step;
     v.varying = false;
-    v.lane_step = (int32_t)(scales            ? p * (uint32_t)second->imm
+    v.lane_step = (int32_t)(scales            ? p * (uint32_t)second->bits
                             : n->op == IR_ADD ? p + q
                             : n->op == IR_SUB ? p - q
                                               : 0 - p);
@@ -116,7 +117,7 @@ static void visit_block(analysis *an, const ir_block *block);
 
 // Lanes share the counter of a paced loop, and each joins when that reaches its own first value.
 static void visit_paced_loop(analysis *an, const ir_node *loop, const ir_node *pace) {
-    const ir_block *body = loop->blocks[0];
+    const ir_block *body = loop->body;
     variation shared = ANYTHING;
     shared.varying = false;
     update(an, loop, ANYTHING);
@@ -127,23 +128,23 @@ static void visit_paced_loop(analysis *an, const ir_node *loop, const ir_node *p
 
 // Lanes that are still in a loop have made the same number of trips, but they may leave at different times.
 static void visit_loop(analysis *an, const ir_node *loop) {
-    const ir_block *body = loop->blocks[0];
-    FOR_EACH(param, body->params) update(an, *param, an->of[loop->args[(*param)->imm]->id]);
+    const ir_block *body = loop->body;
+    FOR_EACH(param, body->params) update(an, *param, an->of[ir_passed(loop, *param)->id]);
     visit_block(an, body);
     update(an, loop, combine(an->of[ir_loop_condition(body)->id], (variation){0}));
     FOR_EACH(param, body->params) {
-        variation next = an->of[body->yields.items[(*param)->imm]->id];
+        variation next = an->of[ir_yielded(body, *param)->id];
         update(an, *param, next);
-        update(an, loop->results.items[(*param)->imm], chosen_by(an->of[loop->id], next));
+        update(an, loop->results.items[(*param)->position], chosen_by(an->of[loop->id], next));
     }
 }
 
 // The lanes of a vector lie along the last dimension.
 static void visit_each(analysis *an, const ir_node *each) {
-    const ir_block *body = each->blocks[0];
+    const ir_block *body = each->body;
     FOR_EACH(param, body->params)
         update(an, *param,
-               (variation){.differs = true, .lane_step = (int)(*param)->imm == body->params.count - 1});
+               (variation){.differs = true, .lane_step = (int)(*param)->position == body->params.count - 1});
     visit_block(an, body);
 }
 
@@ -169,8 +170,8 @@ static void visit_block(analysis *an, const ir_block *block) {
             }
             variation v = n->op == IR_CALL ? of_call(an, n)
                           : n->op != IR_IF ? ANYTHING
-                                           : either(an->of[n->blocks[0]->yields.items[i]->id],
-                                                    an->of[n->blocks[1]->yields.items[i]->id]);
+                                           : either(an->of[n->then_block->yields.items[i]->id],
+                                                    an->of[n->else_block->yields.items[i]->id]);
             update(an, n->results.items[i], chosen_by(an->of[n->id], v));
         }
     }
@@ -188,8 +189,8 @@ static void analyze(arena *a, analysis *an, const ir_function *function) {
 // one.
 static variation of_parameter(const variation *of, const ir_list *calls, const ir_node *param) {
     if (!calls->count) return ANYTHING;
-    variation v = of[ir_number(calls->items[0]->args[param->imm])];
-    FOR_EACH(call, *calls) v = either(v, of[ir_number((*call)->args[param->imm])]);
+    variation v = of[ir_number(ir_passed(calls->items[0], param))];
+    FOR_EACH(call, *calls) v = either(v, of[ir_number(ir_passed(*call, param))]);
     v.differs |= calls->count > 1;
     return v;
 }

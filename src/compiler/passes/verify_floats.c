@@ -29,8 +29,7 @@ static bool verify_node(cloner *c, const ir_node *n) {
         if (scalar_is_float(n->args[i]->type))
             when = ir_binary(b, IR_AND, when, is_finite(b, clone_of(c, n->args[i])));
     }
-    report(b, n, when, computes ? "gave" : "was given",
-           clone_of(c, computes ? n : n->args[n->arg_count - 1]));
+    report(b, n, when, computes ? "gave" : "was given", clone_of(c, computes ? n : ir_written_value(n)));
     return true;
 }
 

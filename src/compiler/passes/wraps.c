@@ -17,9 +17,9 @@ static bool starts_nonnegative(const ir_node *n) {
     ir_node *counter;
     int64_t offset = ir_split_constant((ir_node *)n, &counter);
     const ir_node *step = counter ? ir_induction_step(counter) : NULL;
-    const ir_node *first = step ? counter->block->owner->args[counter->imm] : NULL;
-    return step && ir_is_const(step) && (int64_t)step->imm > 0 && ir_is_const(first) && offset < 0 &&
-           (int64_t)first->imm >= 0 && (int64_t)first->imm + offset >= 0;
+    const ir_node *first = step ? ir_passed(counter->block->owner, counter) : NULL;
+    return step && ir_is_const(step) && step->integer > 0 && ir_is_const(first) && offset < 0 &&
+           first->integer >= 0 && first->integer + offset >= 0;
 }
 
 // The sums and products that make an index do not overflow, unless they have less than 32 bits. The operand
@@ -27,10 +27,11 @@ static bool starts_nonnegative(const ir_node *n) {
 static bool is_nonnegative(sign_search *s, const ir_node *n, bool may_overflow) {
     if (!scalar_is_signed(n->type)) return true;
     if (--s->steps_left < 0) return false;
-    ir_node *step = ir_induction_step(n), *induction[2] = {step ? n->block->owner->args[n->imm] : NULL, step};
+    ir_node *step = ir_induction_step(n),
+            *induction[2] = {step ? n->block->owner->args[n->bits] : NULL, step};
     ir_node *const *args = step ? induction : n->args;
     switch (step ? IR_ADD : n->op) {
-    case IR_CONST: return (int64_t)n->imm >= 0;
+    case IR_CONST: return (int64_t)n->position >= 0;
     case IR_TID: return true;
     case IR_ARG: return ir_is_extent(s->program, n);
     case IR_PARAM: return s->is_parameter_nonnegative[may_overflow][ir_number(n)];
@@ -66,7 +67,7 @@ static void find_parameter_signs(sign_search *s, const ir_function *function, bo
     if (calls->count != function->call_count) return; // a hand-written rule calls it too
     FOR_EACH(param, function->body->params) {
         bool holds = calls->count && scalar_is_int((*param)->type);
-        FOR_EACH(call, *calls) holds = holds && search_sign(s, (*call)->args[(*param)->imm], may_overflow);
+        FOR_EACH(call, *calls) holds = holds && search_sign(s, ir_passed(*call, *param), may_overflow);
         s->is_parameter_nonnegative[may_overflow][ir_number(*param)] = holds;
     }
 }
@@ -77,7 +78,7 @@ static bool drop_wrap(cloner *c, const ir_node *n) {
         c->map[n->id] = ir_bool(c->b, false);
         return true;
     }
-    if (n->op != IR_INDEX || !n->imm || !search_sign(c->pass->user, n->args[1], false)) return false;
+    if (n->op != IR_INDEX || !n->wraps || !search_sign(c->pass->user, ir_step_index(n), false)) return false;
     ir_node **args = clone_operands(c, n);
     c->map[n->id] = ir_index(c->b, args[0], args[1], args[2], args[3], false);
     return true;
@@ -155,7 +156,7 @@ static bool watch_access(cloner *c, const ir_node *n) {
         watch *w = find_watch(watches, n, d);
         if (!w) continue;
         ir_node *index =
-            ir_cast(b, WEFT_INT64, clone_of(c, watched_axis(watches->program, n, d)->step->args[1]));
+            ir_cast(b, WEFT_INT64, clone_of(c, ir_step_index(watched_axis(watches->program, n, d)->step)));
         ir_node *next = ir_binary(b, IR_ADD, index, ir_int(b, WEFT_INT64, 1));
         ir_set(b, &w->least, ir_binary(b, IR_MIN, ir_get(b, &w->least), index));
         ir_set(b, &w->end, ir_binary(b, IR_MAX, ir_get(b, &w->end), next));
@@ -164,14 +165,14 @@ static bool watch_access(cloner *c, const ir_node *n) {
 }
 
 static void refuse_meeting(ir_builder *b, watch *w) {
-    const ir_slot *slot = &b->program->signature->slots.items[w->access->memory / 2];
-    ir_node *extent = ir_source(b, IR_ARG, WEFT_INT64, slot->offset_bytes + array_slot_bytes(w->dimension));
+    const ir_slot *slot = ir_slot_of(b->program, w->access->memory);
+    ir_node *extent = ir_extent(b, slot, w->dimension);
     ir_node *meet =
         ir_binary(b, IR_LT, ir_binary(b, IR_ADD, ir_get(b, &w->least), extent), ir_get(b, &w->end));
     b->where = w->access->where;
     ir_make(b,
             &(ir_node){.op = IR_REFUSE,
-                       .imm = WEFT_GRADIENT_ERROR,
+                       .status = WEFT_GRADIENT_ERROR,
                        .memory = w->access->memory,
                        .text =
                            "the gradient needs values of this array, but a thread that writes it may have "

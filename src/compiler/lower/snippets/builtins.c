@@ -21,7 +21,7 @@ static ir_node **zeros_from(const lowering *l, const char *comment, const ir_lis
     ir_node model = {.op = IR_NATIVE, .arg_count = operands->count, .results = *like, .flags = flags};
     model.text = arena_format(l->arena, "WEFT_INLINE void WEFT_OWN(native)(%s) { %s} // %s",
                               text_after_comma(&parameters), body.chars, comment);
-    model.imm = hash_quick(model.text, strlen(model.text));
+    model.text_hash = hash_quick(model.text, strlen(model.text));
     return ir_make_variadic(l->b, &model, operands->items);
 }
 
@@ -57,7 +57,7 @@ void keep_builtin(const lowering *l, snippet_builtin *builtin) {
     for (int i = 0; i < function->body->yields.count; i++) PUSH(l->arena, results, called[i]);
     PUSH(l->arena, one_int, ir_int(l->b, WEFT_INT32, 0));
     ir_node *kept = zeros_from(l, builtin->function->name, &results, &one_int, FLAG_EXPORTS)[0];
-    builtin->hash = kept->owner->imm;
+    builtin->hash = kept->owner->text_hash;
     ir_yield(l->b, never, kept);
     builtin->token = ir_close_when(l->b, zeros[0])[0];
 }

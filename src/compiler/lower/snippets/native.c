@@ -6,7 +6,7 @@
 
 static ir_node *expose(const lowering *l, ir_node *address, bool may_write, bool holds_floats) {
     return ir_access(l->b, may_write ? IR_EXPOSE_WRITE : IR_EXPOSE_READ, WEFT_UINT64, address,
-                     ir_int(l->b, WEFT_UINT64, 0), holds_floats, NULL, NULL);
+                     ir_no_gradient(l->b), holds_floats, NULL, NULL);
 }
 
 static void add_operands(const lowering *l, const snippet *s, const snippet_parameter *p, ir_list *out) {
@@ -25,7 +25,7 @@ static void add_operands(const lowering *l, const snippet *s, const snippet_para
         bool is_array = i + 1 < v->count && leaves[i + 1].is_grad_delta;
         bool may_be_pointer = s->casts_pointers && leaves[i].scalar == WEFT_UINT64;
         PUSH(l->arena, *out,
-             leaves[i].is_grad_delta ? ir_int(l->b, WEFT_UINT64, 0)
+             leaves[i].is_grad_delta ? ir_no_gradient(l->b)
              : is_array || may_be_pointer
                  ? expose(l, v->parts[i], p->may_write, is_array && type_has_floats(v->type))
                  : v->parts[i]);
@@ -71,7 +71,7 @@ static const value *run_snippet(const lowering *l, snippet *s) {
     ir_node model = {.op = IR_NATIVE, .text = snippet_code(l, s)};
     model.flags = s->is_stateful || s->casts_pointers ? FLAG_STATEFUL : 0;
     l->unit->has_extern_shared |= s->has_extern_shared;
-    model.imm = hash_quick(model.text, strlen(model.text));
+    model.text_hash = hash_quick(model.text, strlen(model.text));
     value *all = value_tuple(l, 1 + s->parameters.count);
     all->count = 0;
     all->items[all->count++] = s->result ? value_zero(l, s->result) : value_none(l);

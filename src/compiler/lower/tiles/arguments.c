@@ -24,7 +24,7 @@ bool flag_argument(const lowering *l, const value *v, const char *name, bool oth
     if (v && (!value_has_kind(v, WEFT_TYPE_SCALAR) || !ir_is_const(v->parts[0])))
         lower_fail(l, WEFT_VALUE_ERROR, "expected True or False for %s, but found %s", name,
                    value_describe(l, v));
-    return v ? v->parts[0]->imm != 0 : otherwise;
+    return v ? v->parts[0]->bits != 0 : otherwise;
 }
 
 ir_shape shape_argument(lowering *l, const value *v) {

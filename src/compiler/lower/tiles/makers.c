@@ -58,7 +58,7 @@ static double constant_number(const lowering *l, const value *v) {
                    "expected constant numbers as the bounds of wp.tile_arange, but found %s",
                    value_describe(l, v));
     const ir_node *number = value_convert(l, v, WEFT_FLOAT64);
-    return scalar_to_real(number->type, number->imm);
+    return ir_real_value(number);
 }
 
 // In a float32 range, an end that only rounding has put past the last step is left out.

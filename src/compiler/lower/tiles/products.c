@@ -41,7 +41,7 @@ static ir_node *coefficient(const lowering *l, const value *v, const char *name,
 }
 
 static bool is_number(const ir_node *n, double number) {
-    return ir_is_const(n) && scalar_to_real(n->type, n->imm) == number;
+    return ir_is_const(n) && ir_real_value(n) == number;
 }
 
 // out = alpha * product + beta * out. A beta of zero leaves `out` unread, so that it may hold anything.
@@ -95,7 +95,7 @@ const value *lower_tile_matmul(lowering *l, call *c) {
     bool is_apart =
         !may_share_root(out, matrices[PRODUCT_LEFT]) && !may_share_root(out, matrices[PRODUCT_RIGHT]);
     if (is_apart && ir_is_const(alpha) && (is_number(beta, 0) || is_number(beta, 1))) {
-        multiply(l, matrices, scalar_to_real(sum_type, alpha->imm), is_number(beta, 1), uses_tf32);
+        multiply(l, matrices, scalar_to_real(sum_type, alpha->bits), is_number(beta, 1), uses_tf32);
     } else {
         matrices[PRODUCT_RESULT] = tile_new(l, weft_type_scalar(sum_type), &shape);
         multiply(l, matrices, 1, false, uses_tf32);

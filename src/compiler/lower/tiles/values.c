@@ -58,8 +58,9 @@ place tile_element_at(const lowering *l, const value *tile, ir_node *const *coor
         number =
             ir_binary(b, IR_ADD, number,
                       ir_binary(b, IR_MUL, coordinates[d], ir_int(b, WEFT_INT32, tile->tile->strides[d])));
-    place p = place_in_memory(element_of(tile),
-                              ir_tile_address(b, tile->tile->root, element_of(tile), number), no_grad(l));
+    place p =
+        place_in_memory(element_of(tile), ir_tile_address(b, tile->tile->root, element_of(tile), number),
+                        ir_no_gradient(l->b));
     p.is_in_tile = true;
     return p;
 }

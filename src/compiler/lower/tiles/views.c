@@ -82,12 +82,12 @@ static void add_slice(const lowering *l, view *v, int axis, const subscript *s) 
     if (!ir_is_const(slice.start) || !ir_is_const(slice.count) || !ir_is_const(slice.step))
         lower_fail(l, WEFT_VALUE_ERROR,
                    "expected constant bounds in a slice of a tile; wp.tile_view takes offsets that vary");
-    if (!slice.count->imm)
+    if (!slice.count->bits)
         lower_fail(l, WEFT_VALUE_ERROR, "expected a slice with elements along %s",
                    describe_axis(l, v->of, axis));
     move_along(l, v, axis, slice.start);
-    add_axis(v, (int32_t)slice.count->imm,
-             (slice.count->imm > 1 ? (int32_t)slice.step->imm : 1) * v->of->tile->strides[axis]);
+    add_axis(v, (int32_t)slice.count->bits,
+             (slice.count->bits > 1 ? (int32_t)slice.step->bits : 1) * v->of->tile->strides[axis]);
 }
 
 place index_tile(lowering *l, const value *tile, const subscript *subscripts, int count) {
@@ -185,7 +185,7 @@ static void check_window(const lowering *l, const value *tile, int axis, ir_node
     if (last < 0 || (ir_is_int(is_outside, 1) && !l->may_skip_trip && !l->is_ruled_out)) {
         lower_fail(l, WEFT_VALUE_ERROR, "expected a part of %s, but found %d elements%s",
                    describe_axis(l, tile, axis), length,
-                   ir_is_const(offset) ? arena_format(l->arena, " from %lld on", (long long)offset->imm)
+                   ir_is_const(offset) ? arena_format(l->arena, " from %lld on", (long long)offset->integer)
                                        : "");
     }
     if (l->unit->debug && !l->function->is_builtin)

@@ -70,7 +70,7 @@ static void gather(const planner *p, const ir_node *n, touches *out) {
         out->arrays = true;
         out->arrays_in_each |= enclosing_each(n) != NULL;
     }
-    for (int i = 0; i < 2 && n->blocks[i]; i++) {
+    for (int i = 0; i < ir_block_count(n); i++) {
         FOR_EACH(inner, n->blocks[i]->nodes) gather(p, *inner, out);
     }
 }
@@ -104,18 +104,18 @@ static bool conflicts(const planner *p, const touches *earlier, const touches *n
 static void plan_block(const planner *p, const ir_block *block, touches *pending) {
     FOR_EACH(item, block->nodes) {
         const ir_node *n = *item;
-        bool has_statements = n->op != IR_EACH && n->blocks[0] && ir_has_collective(n);
+        bool has_statements = n->op != IR_EACH && ir_block_count(n) && ir_has_collective(n);
         touches now = {0};
         if (has_statements) add_all(p, &now, pending);
         if (has_statements && n->op == IR_LOOP) {
-            plan_block(p, n->blocks[0], pending);
+            plan_block(p, n->body, pending);
             add_all(p, pending, &now);
-            plan_block(p, n->blocks[0], pending);
+            plan_block(p, n->body, pending);
             continue;
         }
         if (has_statements) {
-            plan_block(p, n->blocks[0], pending);
-            plan_block(p, n->blocks[1], &now);
+            plan_block(p, n->then_block, pending);
+            plan_block(p, n->else_block, &now);
         } else {
             gather(p, n, &now);
             p->has_barrier[n->id] |= conflicts(p, pending, &now, n);

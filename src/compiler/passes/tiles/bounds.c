@@ -14,7 +14,7 @@ typedef struct bounds_check {
 } bounds_check;
 
 static bool is_outside(const ir_node *n, const ir_node *each) {
-    return !ir_block_contains(each->blocks[0], n->block);
+    return !ir_block_contains(each->body, n->block);
 }
 
 static bool match_check(const ir_node *n, const ir_node *each, bounds_check *out) {
@@ -27,7 +27,7 @@ static bool match_check(const ir_node *n, const ir_node *each, bounds_check *out
         int side = is_outside(index->args[0], each);
         *out = (bounds_check){n, index->args[side], index->args[!side]};
     }
-    return out->coordinate->op == IR_PARAM && out->coordinate->block == each->blocks[0] &&
+    return out->coordinate->op == IR_PARAM && out->coordinate->block == each->body &&
            (!out->offset || is_outside(out->offset, each));
 }
 
@@ -37,7 +37,7 @@ static ir_node *always_holds(cloner *c, const bounds_check *check, const ir_shap
     weft_scalar type = check->comparison->args[0]->type;
     ir_node *first = check->offset ? clone_of(c, check->offset) : ir_int(b, WEFT_INT32, 0);
     ir_node *last =
-        ir_binary(b, IR_ADD, first, ir_int(b, WEFT_INT32, shape->extents[check->coordinate->imm] - 1));
+        ir_binary(b, IR_ADD, first, ir_int(b, WEFT_INT32, shape->extents[check->coordinate->position] - 1));
     first = ir_cast(b, type, first);
     last = ir_cast(b, type, last);
     return ir_binary(b, IR_AND, ir_binary(b, IR_LE, first, last),
@@ -83,7 +83,7 @@ static bool split_each(cloner *c, const ir_node *n) {
     }
     if (n->op != IR_EACH || shape_size(&n->details->shape) <= c->b->program->block_dim) return false;
     ir_node *all_hold = ir_bool(c->b, true);
-    FOR_EACH(inner, n->blocks[0]->nodes) {
+    FOR_EACH(inner, n->body->nodes) {
         ir_node *condition = c->live[(*inner)->id] ? condition_for(c, *inner, n, &checks) : NULL;
         if (!condition) continue;
         PUSH(c->b->arena, checks, *inner);

@@ -41,7 +41,8 @@ static agreement of_operation(const survey *s, const ir_node *n) {
         return PER_LANE;
     if (n->callee) return of_reading(s, n->callee->summary.read_slots, n->callee->summary.reads_unknown);
     if (n->op != IR_LOAD || ir_is_in_tile(n)) return AGREED;
-    return of_reading(s, slot_bit(max_i64(n->memory, 0) / 2), n->memory == UNKNOWN_MEMORY);
+    if (n->memory == UNKNOWN_MEMORY) return of_reading(s, 0, true);
+    return of_reading(s, memory_bit(n->memory), false);
 }
 
 static void survey_block(survey *s, const ir_block *block) {
@@ -49,15 +50,15 @@ static void survey_block(survey *s, const ir_block *block) {
         const ir_node *n = *item;
         raise_to(s, n, of_operation(s, n));
         for (int i = 0; i < n->arg_count && n->op != IR_ACROSS; i++)
-            raise_to(s, n->op == IR_LOOP ? n->blocks[0]->params.items[i] : n, s->of[n->args[i]->id]);
+            raise_to(s, n->op == IR_LOOP ? n->body->params.items[i] : n, s->of[n->args[i]->id]);
         for (int i = 0; i < 2 && n->blocks[i] && n->op != IR_EACH; i++) survey_block(s, n->blocks[i]);
-        if (n->op == IR_LOOP) raise_to(s, n, s->of[ir_loop_condition(n->blocks[0])->id]);
+        if (n->op == IR_LOOP) raise_to(s, n, s->of[ir_loop_condition(n->body)->id]);
         FOR_EACH(result, n->results) {
             raise_to(s, *result, s->of[n->id]);
-            for (int i = 0; i < 2 && n->blocks[i]; i++) {
-                int yielded = s->of[n->blocks[i]->yields.items[(*result)->imm]->id];
+            for (int i = 0; i < ir_block_count(n); i++) {
+                int yielded = s->of[ir_yielded(n->blocks[i], *result)->id];
                 raise_to(s, *result, yielded);
-                if (n->op == IR_LOOP) raise_to(s, n->blocks[0]->params.items[(*result)->imm], yielded);
+                if (n->op == IR_LOOP) raise_to(s, n->body->params.items[(*result)->position], yielded);
             }
         }
     }
@@ -76,7 +77,7 @@ typedef struct loan {
 } loan;
 
 static ir_node *value_in_lane(ir_builder *b, ir_node *x, ir_node *lane) {
-    ir_node *is_there = ir_binary(b, IR_EQ, ir_source(b, IR_LANE, WEFT_INT32, 0), lane);
+    ir_node *is_there = ir_binary(b, IR_EQ, ir_lane(b), lane);
     weft_scalar wide = scalar_bytes(x->type) >= 4 ? x->type
                        : scalar_is_half(x->type)  ? WEFT_FLOAT32
                                                   : WEFT_INT32;
@@ -109,7 +110,7 @@ static void borrow_for(loan *l, const ir_node *n, const ir_block *outside) {
     for (int i = 0; i < n->arg_count; i++) {
         if (ir_block_contains(n->args[i]->block, outside)) borrow(l, n->args[i], 0);
     }
-    for (int i = 0; i < 2 && n->blocks[i]; i++) {
+    for (int i = 0; i < ir_block_count(n); i++) {
         FOR_EACH(inner, n->blocks[i]->nodes) borrow_for(l, *inner, outside);
         FOR_EACH(yield, n->blocks[i]->yields) {
             if (l->c->live[(*yield)->id] && ir_block_contains((*yield)->block, outside)) borrow(l, *yield, 0);
@@ -119,7 +120,7 @@ static void borrow_for(loan *l, const ir_node *n, const ir_block *outside) {
 
 static void clone_with_loans(cloner *c, const ir_node *n, ir_node *mask) {
     ir_builder *b = c->b;
-    ir_node *lane = ir_source(b, IR_LANE, WEFT_INT32, 0);
+    ir_node *lane = ir_lane(b);
     loan l = {c, mask,
               ir_across(b, IR_MIN, ir_select(b, mask, lane, ir_fold_identity(b, IR_MIN, WEFT_INT32)))};
     borrow_for(&l, n, n->block);
@@ -137,8 +138,7 @@ static ir_node *narrowed(ir_builder *b, ir_node *mask, ir_node *condition) {
 
 static void yield_live(cloner *c, const ir_node *owner, const ir_block *old) {
     FOR_EACH(result, owner->results) {
-        if (c->live[(*result)->id])
-            ir_yield(c->b, c->b->block, clone_of(c, old->yields.items[(*result)->imm]));
+        if (c->live[(*result)->id]) ir_yield(c->b, c->b->block, clone_of(c, ir_yielded(old, *result)));
     }
 }
 
@@ -155,7 +155,7 @@ static ir_node *settled(cloner *c, const ir_node *owner, ir_node *condition) {
 }
 
 static void converge_agreed_if(cloner *c, const ir_node *n, ir_node *mask) {
-    ir_node *condition = settled(c, n, clone_of(c, n->args[0]));
+    ir_node *condition = settled(c, n, clone_of(c, ir_condition(n)));
     ir_block *arms[2];
     for (int i = 0; i < 2; i++) {
         arms[i] = ir_open(c->b, false);
@@ -175,7 +175,7 @@ static bool is_collective_block(const ir_block *block) {
 
 static void converge_parting_if(cloner *c, const ir_node *n, ir_node *mask) {
     ir_builder *b = c->b;
-    ir_node *condition = clone_of(c, n->args[0]), **results[2];
+    ir_node *condition = clone_of(c, ir_condition(n)), **results[2];
     for (int i = 0; i < 2; i++) {
         ir_node *takes = narrowed(b, mask, i ? ir_unary(b, IR_NOT, condition) : condition);
         bool is_collective = is_collective_block(n->blocks[i]);
@@ -194,12 +194,12 @@ static void converge_parting_if(cloner *c, const ir_node *n, ir_node *mask) {
 // Where lanes leave at different times, the loop also carries its mask, and what each lane had when it left.
 static void converge_loop(cloner *c, const ir_node *n, ir_node *mask) {
     ir_builder *b = c->b;
-    const ir_block *old = n->blocks[0];
+    const ir_block *old = n->body;
     bool parts = agreement_of(c, n) == PER_LANE;
     ir_block *body = ir_open(b, true);
     FOR_EACH(param, old->params) {
         if (c->live[(*param)->id])
-            c->map[(*param)->id] = ir_loop_param(b, body, clone_of(c, n->args[(*param)->imm]));
+            c->map[(*param)->id] = ir_loop_param(b, body, clone_of(c, ir_passed(n, *param)));
     }
     int count = body->params.count;
     for (int i = 0; parts && i < count; i++)
@@ -220,17 +220,17 @@ static void mask_own_elements(cloner *c, const ir_node *each, ir_node *mask) {
     ir_builder *b = c->b;
     clone_open_each(c, each);
     ir_block *arms[2] = {ir_open(b, false)};
-    clone_block(c, each->blocks[0]);
-    yield_live(c, each, each->blocks[0]);
+    clone_block(c, each->body);
+    yield_live(c, each, each->body);
     ir_close(b);
     arms[1] = ir_open(b, false);
     FOR_EACH(yield, arms[0]->yields)
-        ir_yield(b, arms[1], ir_fold_identity(b, (ir_op)each->imm, (*yield)->type));
+        ir_yield(b, arms[1], ir_fold_identity(b, (ir_op)each->fold, (*yield)->type));
     ir_close(b);
     int count = arms[0]->yields.count;
     ir_node **results = ir_if(b, mask, arms[0], arms[1]);
     for (int i = 0; i < count; i++) ir_yield(b, b->block, results[i]);
-    take_live(c, each, ir_close_each(b, &each->details->shape, (ir_op)each->imm, each->flags));
+    take_live(c, each, ir_close_each(b, &each->details->shape, (ir_op)each->fold, each->flags));
 }
 
 // Whether only the lanes of the mask may run it. What all agree on is as safe in any lane as in those.

@@ -49,7 +49,7 @@ static ir_node *padded_number(cloner *c, const ir_node *access, ir_node *number)
         stays_in_row =
             term->count == 1 && factor->op == IR_PARAM && factor->block->is_each && term->scale > 0;
         if (stays_in_row && term->scale % place->row_length)
-            last_column += term->scale * (factor->block->owner->details->shape.extents[factor->imm] - 1);
+            last_column += term->scale * (factor->block->owner->details->shape.extents[factor->position] - 1);
         else if (stays_in_row)
             row = multiply_add(c->b, clone_of(c, factor), term->scale / place->row_length, row);
     }
@@ -82,13 +82,13 @@ static void expand_access(cloner *c, const ir_node *n) {
         ir_binary(b, IR_ADD, at.number ? clone_of(c, at.number) : int32(b, 0), int32(b, at.constant));
     args[0] = clone_of(c, at.tile);
     args[1] = at.tile->details->place.is_private ? private_number(c, n) : padded_number(c, n, number);
-    model.imm = at.offset_bytes;
+    model.offset_bytes = at.offset_bytes;
     model.scale = (uint32_t)tile_element(at.tile)->size_bytes;
-    for (const ir_node *step = n->args[0]; step != at.tile && step->args[0] != at.tile;
-         step = step->args[0]) {
-        ir_node *component = ir_cast(b, WEFT_INT32, clone_of(c, step->args[1]));
-        if (step->imm) component = ir_wrap(b, component, clone_of(c, step->args[2]));
-        args[1] = multiply_add(b, component, (int64_t)step->args[3]->imm,
+    for (const ir_node *step = ir_address(n); step != at.tile && ir_step_base(step) != at.tile;
+         step = ir_step_base(step)) {
+        ir_node *component = ir_cast(b, WEFT_INT32, clone_of(c, ir_step_index(step)));
+        if (step->wraps) component = ir_wrap(b, component, clone_of(c, ir_step_extent(step)));
+        args[1] = multiply_add(b, component, ir_step_stride(step)->integer,
                                ir_binary(b, IR_MUL, args[1], int32(b, model.scale)));
         model.scale = 1;
     }
@@ -132,8 +132,8 @@ static ir_node *access_scratch(ir_builder *b, ir_node *tile, ir_node *number, ir
 static void expand_across(cloner *c, const ir_node *n) {
     ir_builder *b = c->b;
     ir_node *total = scratch_tile(c, n->type, 1), *zero = int32(b, 0), *x = clone_of(c, n->args[0]);
-    ir_node *is_first = ir_binary(b, IR_EQ, ir_source(b, IR_LANE, WEFT_INT32, 0), zero);
-    ir_node *folded = ir_binary(b, (ir_op)n->imm, access_scratch(b, total, zero, NULL), x);
+    ir_node *is_first = ir_binary(b, IR_EQ, ir_lane(b), zero);
+    ir_node *folded = ir_binary(b, (ir_op)n->fold, access_scratch(b, total, zero, NULL), x);
     access_scratch(b, total, zero, ir_select(b, is_first, x, folded));
     ir_barrier(b);
     c->map[n->id] = access_scratch(b, total, zero, NULL);
@@ -146,21 +146,21 @@ static ir_variable *begin_folds(cloner *c, const ir_node *each) {
     ir_variable *folds = NEW_ARRAY(c->b->arena, ir_variable, each->results.count);
     for (int i = 0; i < each->results.count; i++) {
         folds[i].type = each->results.items[i]->type;
-        ir_set(c->b, &folds[i], ir_fold_identity(c->b, (ir_op)each->imm, folds[i].type));
+        ir_set(c->b, &folds[i], ir_fold_identity(c->b, (ir_op)each->fold, folds[i].type));
     }
     return folds;
 }
 
 static ir_node *yield_of(const cloner *c, const ir_node *each, int position) {
-    const ir_node *yield = each->blocks[0]->yields.items[position];
+    const ir_node *yield = each->body->yields.items[position];
     return c->live[each->results.items[position]->id] ? clone_of(c, yield) : ir_int(c->b, yield->type, 0);
 }
 
 static void run_element(cloner *c, const ir_node *each, ir_variable *folds) {
-    clone_block(c, each->blocks[0]);
+    clone_block(c, each->body);
     for (int i = 0; i < each->results.count; i++)
         ir_set(c->b, &folds[i],
-               ir_binary(c->b, (ir_op)each->imm, ir_get(c->b, &folds[i]), yield_of(c, each, i)));
+               ir_binary(c->b, (ir_op)each->fold, ir_get(c->b, &folds[i]), yield_of(c, each, i)));
 }
 
 static void end_folds(cloner *c, const ir_node *each, ir_variable *folds) {
@@ -173,7 +173,7 @@ static int64_t cost_of(const ir_block *block) {
     int64_t cost = 0;
     FOR_EACH(n, block->nodes) {
         cost += (*n)->op == IR_LOOP ? LOOP_COST : ir_ops[(*n)->op].cost;
-        for (int i = 0; i < 2 && (*n)->blocks[i]; i++) cost += cost_of((*n)->blocks[i]);
+        for (int i = 0; i < ir_block_count((*n)); i++) cost += cost_of((*n)->blocks[i]);
     }
     return cost;
 }
@@ -202,7 +202,7 @@ static void map_coordinates(cloner *c, const ir_node *each, ir_node *round, ir_n
             lane = int32(b, 0);
             lane_count = 1;
         }
-        c->map[each->blocks[0]->params.items[d]->id] = extent > 1 ? coordinate : int32(b, 0);
+        c->map[each->body->params.items[d]->id] = extent > 1 ? coordinate : int32(b, 0);
     }
 }
 
@@ -214,7 +214,7 @@ static int32_t rounds_of(const ir_program *program, const ir_node *each) {
 static bool unrolls(const ir_program *program, const ir_node *each, int32_t most_rounds) {
     enum { MOST_COST = 2048 };
     int32_t rounds = rounds_of(program, each);
-    return rounds <= most_rounds && rounds * cost_of(each->blocks[0]) <= MOST_COST;
+    return rounds <= most_rounds && rounds * cost_of(each->body) <= MOST_COST;
 }
 
 // It also lengthens the build, so in a long kernel only short loops are unrolled.
@@ -226,7 +226,7 @@ static int32_t choose_unrolled_rounds(arena *a, const ir_program *program) {
         int64_t added = 0;
         FOR_EACH(n, nodes) {
             if ((*n)->op == IR_EACH && unrolls(program, *n, most_rounds))
-                added += (rounds_of(program, *n) - 1) * cost_of((*n)->blocks[0]);
+                added += (rounds_of(program, *n) - 1) * cost_of((*n)->body);
         }
         if (added <= MOST_ADDED_COST) break;
     }
@@ -240,7 +240,7 @@ static void expand_for_lanes(cloner *c, const ir_node *each) {
     int32_t size = shape_size(shape), block_dim = b->program->block_dim, rounds = rounds_of(b->program, each);
     ir_variable *folds = begin_folds(c, each);
     job->round = rounds > 1 ? ir_open_count(b) : int32(b, 0);
-    ir_node *lane = block_dim > 1 ? ir_source(b, IR_LANE, WEFT_INT32, 0) : int32(b, 0);
+    ir_node *lane = block_dim > 1 ? ir_lane(b) : int32(b, 0);
     ir_node *number = multiply_add(b, job->round, block_dim, lane);
     ir_node *exists = size % block_dim ? ir_binary(b, IR_LT, number, int32(b, size)) : ir_bool(b, true);
     ir_open(b, false);
@@ -254,8 +254,8 @@ static void expand_for_lanes(cloner *c, const ir_node *each) {
 
 // Opens a loop for each dimension before `end` that has more than one element.
 static void open_rows(cloner *c, const ir_node *each, int end) {
-    FOR_EACH(param, each->blocks[0]->params) {
-        bool loops = (int)(*param)->imm < end && each->details->shape.extents[(*param)->imm] > 1;
+    FOR_EACH(param, each->body->params) {
+        bool loops = (int)(*param)->position < end && each->details->shape.extents[(*param)->position] > 1;
         c->map[(*param)->id] = loops ? ir_open_count(c->b) : int32(c->b, 0);
     }
 }
@@ -280,11 +280,11 @@ static void run_row(cloner *c, const ir_node *each, int dimension, ir_node *firs
     ir_builder *b = c->b;
     ir_shape row = {1, {length}};
     ir_node *position = ir_open_each(b, &row)->params.items[0];
-    c->map[each->blocks[0]->params.items[dimension]->id] = ir_binary(b, IR_ADD, position, first);
-    clone_block(c, each->blocks[0]);
+    c->map[each->body->params.items[dimension]->id] = ir_binary(b, IR_ADD, position, first);
+    clone_block(c, each->body);
     for (int i = 0; i < each->results.count; i++) {
         ir_node *old = access_scratch(b, partials[i], position, NULL);
-        access_scratch(b, partials[i], position, ir_binary(b, (ir_op)each->imm, old, yield_of(c, each, i)));
+        access_scratch(b, partials[i], position, ir_binary(b, (ir_op)each->fold, old, yield_of(c, each, i)));
     }
     ir_close_each(b, &row, IR_ADD, 0);
 }
@@ -314,7 +314,7 @@ static void expand_folding_rows(cloner *c, const ir_node *each, int dimension) {
     position = ir_open_count(b);
     for (int i = 0; i < each->results.count; i++)
         ir_set(b, &folds[i],
-               ir_binary(b, (ir_op)each->imm, ir_get(b, &folds[i]),
+               ir_binary(b, (ir_op)each->fold, ir_get(b, &folds[i]),
                          access_scratch(b, partials[i], position, NULL)));
     ir_close_count(b, width, 0);
     end_folds(c, each, folds);

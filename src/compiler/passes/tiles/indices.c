@@ -4,11 +4,11 @@
 
 // The first step from a tile picks the element. The builder folds it into the offset if it is constant.
 tile_index tile_index_of(const ir_node *access) {
-    tile_index at = {.tile = ir_address_root(access->args[0])};
-    for (const ir_node *step = access->args[0]; step != at.tile; step = step->args[0])
-        at.number = step->args[1];
+    tile_index at = {.tile = ir_address_root(ir_address(access))};
+    for (const ir_node *step = ir_address(access); step != at.tile; step = ir_step_base(step))
+        at.number = ir_step_index(step);
     size_t element_bytes = tile_element(at.tile)->size_bytes;
-    uint64_t offset_bytes = ir_is_exposure(access) ? 0 : access->imm;
+    uint64_t offset_bytes = ir_is_exposure(access) ? 0 : access->offset_bytes;
     at.constant = (int32_t)(offset_bytes / element_bytes);
     at.offset_bytes = offset_bytes % element_bytes;
     return at;
@@ -34,8 +34,8 @@ static split_index split(const ir_program *program, const ir_node *access, const
     parts.rest->constant = form->constant + at.constant;
     for (const index_term *term = form->terms; term < form->terms + form->count; term++) {
         const ir_node *factor = term->factors[0];
-        if (term->count == 1 && factor->op == IR_PARAM && factor->block == each->blocks[0])
-            parts.scales[factor->imm] = term->scale;
+        if (term->count == 1 && factor->op == IR_PARAM && factor->block == each->body)
+            parts.scales[factor->position] = term->scale;
         else
             parts.rest->terms[parts.rest->count++] = *term;
     }

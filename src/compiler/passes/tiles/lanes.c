@@ -4,19 +4,18 @@
 #include "compiler/passes/tiles/passes.h"
 
 static ir_node *lane_of(ir_builder *b) {
-    return b->program->block_dim > 1 ? ir_source(b, IR_LANE, WEFT_INT32, 0) : ir_int(b, WEFT_INT32, 0);
+    return b->program->block_dim > 1 ? ir_lane(b) : ir_int(b, WEFT_INT32, 0);
 }
 
 // The number of a thread along the dimension in which blocks are counted.
 static ir_node *thread_along(ir_builder *b, int dimension, weft_scalar type) {
-    ir_node *block = ir_cast(b, type, ir_source(b, IR_TID, WEFT_INT32, (uint64_t)dimension));
+    ir_node *block = ir_cast(b, type, ir_tid(b, dimension));
     return ir_binary(b, IR_ADD, ir_binary(b, IR_MUL, block, ir_int(b, type, b->program->block_dim)),
                      ir_cast(b, type, lane_of(b)));
 }
 
 static ir_node *thread_count(ir_builder *b, int shared_indices) {
-    return ir_source(b, IR_ARG, WEFT_INT64,
-                     offsetof(launch_grid, thread_counts) + 8 * (size_t)shared_indices);
+    return ir_arg(b, WEFT_INT64, GRID_FIELD(thread_counts, shared_indices));
 }
 
 static ir_node *index_anywhere(ir_builder *b, int dimension) {
@@ -28,14 +27,15 @@ static ir_node *index_anywhere(ir_builder *b, int dimension) {
 static bool number_node(cloner *c, const ir_node *n) {
     weft_lane_layout layout = *(const weft_lane_layout *)c->pass->user;
     ir_builder *b = c->b;
-    if (n->op == IR_ARG && n->imm == offsetof(launch_grid, block_dim))
+    if (n->op == IR_ARG && n->offset_bytes == offsetof(launch_grid, block_dim))
         c->map[n->id] = ir_int(b, WEFT_INT32, b->program->block_dim);
     else if (n->op == IR_LANE)
         c->map[n->id] = lane_of(b);
     else if (n->op == IR_TID && layout == WEFT_LANES_ANYWHERE)
-        c->map[n->id] = index_anywhere(b, (int)n->imm);
-    else if (n->op == IR_TID && layout == WEFT_LANES_IN_LAST_INDEX && (int)n->imm == b->program->tid_rank - 1)
-        c->map[n->id] = thread_along(b, (int)n->imm, WEFT_INT32);
+        c->map[n->id] = index_anywhere(b, (int)n->dimension);
+    else if (n->op == IR_TID && layout == WEFT_LANES_IN_LAST_INDEX &&
+             (int)n->dimension == b->program->tid_rank - 1)
+        c->map[n->id] = thread_along(b, (int)n->dimension, WEFT_INT32);
     else
         return false;
     return true;

@@ -5,7 +5,7 @@ ir_node *tile_in_operand(const ir_node *n, int position, tile_use *out) {
     const ir_node *operand = n->args[position];
     bool is_exposed = n->op == IR_NATIVE && ir_is_exposure(operand);
     if (!is_exposed && ir_class_of(n) != CLASS_BLOCK && !(ir_is_access(n) && !position)) return NULL;
-    ir_node *root = ir_address_root(is_exposed ? operand->args[0] : operand);
+    ir_node *root = ir_address_root(is_exposed ? ir_address(operand) : operand);
     if (root->op != IR_TILE) return NULL;
     bool writes = is_exposed ? ir_is_write(operand) : !position && ir_writes_operand(n);
     bool reads_too = is_exposed || ir_is_atomic(n) || ir_is_exposure(n) || (n->flags & FLAG_ADDS);
@@ -39,7 +39,7 @@ static int visit_block(arena *a, tile_lives *lives, const ir_block *block, int p
             if (tile && !lives->of[tile->id].uses.count) PUSH(a, lives->tiles, tile);
             if (tile) PUSH(a, lives->of[tile->id].uses, use);
         }
-        for (int i = 0; i < 2 && n->blocks[i]; i++) position = visit_block(a, lives, n->blocks[i], position);
+        for (int i = 0; i < ir_block_count(n); i++) position = visit_block(a, lives, n->blocks[i], position);
         lives->end[n->id] = position;
     }
     return position;

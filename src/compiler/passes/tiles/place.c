@@ -43,7 +43,7 @@ static int32_t row_length_in(const ir_node *product, int matrix) {
     int along = strides[1] == 1;
     int32_t length = strides[!along];
     bool fits = strides[along] == 1 && length > 1 && ir_is_const(first) &&
-                (int64_t)first->imm % length + sizes[along] <= length;
+                first->integer % length + sizes[along] <= length;
     return fits ? length : 0;
 }
 

@@ -79,7 +79,7 @@ static void find_written(const reverser *r, const ir_node *n, const ir_node *sta
     bool is_new = tile && ir_block_contains(versions_of(&r->c)->lives.of[tile->id].home, statement->block);
     for (int i = 0; is_new && i < out->count; i++) is_new = out->items[i] != tile;
     if (is_new) PUSH(r->c.b->arena, *out, tile);
-    for (int i = 0; i < 2 && n->blocks[i]; i++) {
+    for (int i = 0; i < ir_block_count(n); i++) {
         FOR_EACH(inner, n->blocks[i]->nodes) find_written(r, *inner, statement, out);
     }
 }
@@ -126,21 +126,21 @@ static ir_node *shadow_of(const reverser *r, const ir_node *tile) {
 
 static ir_node *access_shadow(ir_builder *b, ir_op op, weft_scalar type, ir_node *address,
                               uint64_t offset_bytes, ir_node *x) {
-    return ir_access(b, op, type, address, ir_int(b, WEFT_UINT64, 0), offset_bytes, x, NULL);
+    return ir_access(b, op, type, address, ir_no_gradient(b), offset_bytes, x, NULL);
 }
 
 static void reverse_access(reverser *r, const ir_node *n) {
     ir_builder *b = r->c.b;
-    ir_node *shadow = shadow_of(r, ir_address_root(n->args[0])), *seed = adjoint_take(r, n).value;
+    ir_node *shadow = shadow_of(r, ir_address_root(ir_address(n))), *seed = adjoint_take(r, n).value;
     if (!shadow || !scalar_is_float(n->type)) return;
-    ir_node *address = ir_tile_rebase(b, clone_of(&r->c, n->args[0]), shadow);
+    ir_node *address = ir_tile_rebase(b, clone_of(&r->c, ir_address(n)), shadow);
     if (n->op == IR_LOAD) {
-        if (seed) access_shadow(b, IR_ATOMIC_ADD, n->type, address, n->imm, seed);
+        if (seed) access_shadow(b, IR_ATOMIC_ADD, n->type, address, n->offset_bytes, seed);
         return;
     }
-    ir_node *amount = access_shadow(b, n->op == IR_STORE ? IR_ATOMIC_EXCH : IR_LOAD, n->type, address, n->imm,
-                                    ir_real(b, n->type, 0));
-    adjoint_add(r, n->args[2], amount, true);
+    ir_node *amount = access_shadow(b, n->op == IR_STORE ? IR_ATOMIC_EXCH : IR_LOAD, n->type, address,
+                                    n->offset_bytes, ir_real(b, n->type, 0));
+    adjoint_add(r, ir_written_value(n), amount, true);
 }
 
 static void reverse_copy(reverser *r, const ir_node *n) {
@@ -212,7 +212,7 @@ static void reverse_each(reverser *r, const ir_node *n) {
     for (int i = 0; i < n->results.count; i++) seeds[i] = adjoint_take(r, n->results.items[i]);
     clone_open_each(&r->c, n);
     versions_of(&r->c)->is_in_each = true;
-    contribution_list outer = reverse_block(r, n->blocks[0], seeds, n->results.count);
+    contribution_list outer = reverse_block(r, n->body, seeds, n->results.count);
     versions_of(&r->c)->is_in_each = false;
     FOR_EACH(item, outer) ir_yield(b, b->block, item->amount);
     ir_node **sums = ir_close_each(b, &n->details->shape, IR_ADD, n->flags);

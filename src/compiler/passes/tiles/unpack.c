@@ -41,8 +41,10 @@ static bool unpack_node(cloner *c, const ir_node *n) {
         ir_copy_elements(b, clone_of(c, n->args[0]), NULL, clone_of(c, n->args[1]), NULL);
     } else if (ir_is_atomic(n) && ir_is_in_tile(n) && is_plain[n->id]) {
         ir_node **args = clone_operands(c, n);
-        ir_node *old = c->map[n->id] = ir_access(b, IR_LOAD, n->type, args[0], args[1], n->imm, NULL, NULL);
-        ir_access(b, IR_STORE, n->type, args[0], args[1], n->imm, ir_atomic_result(b, n, old, args), NULL);
+        ir_node *old = c->map[n->id] =
+            ir_access(b, IR_LOAD, n->type, args[0], args[1], n->offset_bytes, NULL, NULL);
+        ir_access(b, IR_STORE, n->type, args[0], args[1], n->offset_bytes, ir_atomic_result(b, n, old, args),
+                  NULL);
     } else {
         return false;
     }
