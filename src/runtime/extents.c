@@ -41,7 +41,7 @@ static void mark_each(trace *t, const ir_list *nodes, ir_node *const *sources) {
 }
 
 static void spread(trace *t, const ir_node *n) {
-    if (n->op == IR_ARG) mark(t, n, origin_of_argument(t->command, n->imm));
+    if (n->op == IR_ARG) mark(t, n, origin_of_argument(t->command, n->offset_bytes));
     for (int i = 0; ir_is_pure(n) && i < n->arg_count; i++) mark(t, n, t->origins[ir_number(n->args[i])]);
     for (int i = 0; i < 2 && n->blocks[i]; i++) mark_each(t, &n->results, n->blocks[i]->yields.items);
     if (n->op == IR_CALL) {

@@ -77,7 +77,7 @@ static void try_launch(void *context) {
         }
     }
     FOR_EACH(n, t->inspector->arguments)
-        PUSH(&t->arena, key, scalar_read((*n)->type, c->job.arguments + (*n)->imm));
+        PUSH(&t->arena, key, scalar_read((*n)->type, c->job.arguments + (*n)->offset_bytes));
     size_t key_bytes = (size_t)key.count * sizeof *key.items;
     tried_launch *latest = t->inspector->tried;
     for (const tried_launch *known = latest; known; known = known->next) {
