@@ -24,6 +24,7 @@ struct weft_function {
     const weft_host *host;
     void *scope;
     bool is_builtin;
+    bool advances_query; // see library/patterns.weft
     weft_inlining inlining;
     weft_snippets snippets;
     weft_function *rules[WEFT_RULE_COUNT];

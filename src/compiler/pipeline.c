@@ -7,7 +7,7 @@
 
 static bool has_calls(const pipeline *p) { return p->program->uses[IR_CALL]; }
 static bool has_stack(const pipeline *p) { return p->program->uses[IR_STACK]; }
-static bool has_tags(const pipeline *p) { return p->program->uses[IR_TAG] || p->program->uses[IR_IS_PARTED]; }
+static bool has_tags(const pipeline *p) { return has_factor_tags(p->program); }
 static bool has_slot_layouts(const pipeline *p) { return p->form->variant.slots; }
 static bool has_watches(const pipeline *p) { return p->program->uses[IR_REFUSE]; }
 static bool has_lost_values(const pipeline *p) { return p->program->uses[IR_LOST]; }

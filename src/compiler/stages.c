@@ -20,7 +20,7 @@ ir_program *stage_drop_idle_watches(pipeline *p) { return pass_drop_idle_watches
 ir_program *stage_verify_floats(pipeline *p) { return pass_verify_floats(p->arena, p->program); }
 
 ir_program *stage_resolve_tags(pipeline *p) {
-    p->decomposes = true;
+    p->may_perturb = true;
     return pass_resolve_tags(p->arena, p->program, is_derivative(p), &p->factors);
 }
 
@@ -75,7 +75,7 @@ ir_program *stage_log(pipeline *p) {
     access_summary summary = analyze_access(p->arena, p->program);
     p->threads = analyze_threads(p->arena, p->lasting, &summary, p->form->variant.may_overlap);
     keep_forward_facts(p, &summary);
-    log_plan plan = plan_log(p->arena, &summary, p->form->variant.may_overlap, p->decomposes);
+    log_plan plan = plan_log(p->arena, &summary, p->form->variant.may_overlap, p->may_perturb);
     p->log.least_rows = plan.least_rows;
     p->log.has_loops = plan.has_loops;
     p->log.needs_order = plan.needs_order;

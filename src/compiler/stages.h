@@ -18,7 +18,7 @@ typedef struct pipeline {
     bool has_own_code, has_tiles_in_rules;
     kernel_facts *forward, *facts;
     thread_analysis *threads; // of the forward kernel
-    bool decomposes;
+    bool may_perturb;         // a derivative may compute slightly other floats than the forward kernel
     struct {
         int32_t least_rows;
         bool has_loops, needs_order;

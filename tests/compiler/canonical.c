@@ -16,7 +16,7 @@ static void write_value(writer *w, const ir_node *n) {
         text_printf(&w->out, " %%%d", *label);
         return;
     }
-    text_printf(&w->out, " (%s %s %" PRId64, ir_ops[n->op].name, scalar_name(n->type), (int64_t)n->imm);
+    text_printf(&w->out, " (%s %s %" PRId64, ir_ops[n->op].name, scalar_name(n->type), (int64_t)n->immediate);
     for (int i = 0; i < n->arg_count; i++) write_value(w, n->args[i]);
     text_put(&w->out, ")");
 }
@@ -30,7 +30,7 @@ static void write_block(writer *w, const ir_block *block) {
         text_put(&w->out, "\n");
         write_value(w, n);
         FOR_EACH(result, n->results) write_value(w, *result);
-        text_printf(&w->out, " = %s %" PRId64, ir_ops[n->op].name, (int64_t)n->imm);
+        text_printf(&w->out, " = %s %" PRId64, ir_ops[n->op].name, (int64_t)n->immediate);
         for (int i = 0; i < n->arg_count; i++) write_value(w, n->args[i]);
         for (int i = 0; i < ir_block_count(n); i++) write_block(w, n->blocks[i]);
         if (n->callee) text_printf(&w->out, " @%d", n->callee->id);

@@ -59,7 +59,7 @@ static ir_node *read_operation(reader *r, ir_op op) {
     ir_node model = {.op = op, .type = WEFT_UINT64}, *args[4] = {0};
     if (op == IR_CAST || op == IR_LOCAL) model.type = take_type(r);
     if (op == IR_TID || op == IR_STRIDE) model.type = op == IR_TID ? WEFT_INT32 : WEFT_INT64;
-    if (!ir_ops[op].operand_count) model.imm = strtoull(take(r), NULL, 10);
+    if (!ir_ops[op].operand_count) model.immediate = strtoull(take(r), NULL, 10);
     for (int i = 0; i < ir_ops[op].operand_count; i++) args[i] = read_value(r);
     if (op == IR_LOCAL_GET || op == IR_LOCAL_SET) return ir_local_access(b, args[0], args[1], args[2]);
     bool has_own_type = op == IR_CAST || op == IR_INDEX || !ir_ops[op].operand_count;

@@ -30,5 +30,6 @@ void test_passes(void *arena);
 void test_dependence(void *arena);
 void test_threads(void *arena);
 void test_bounds(void *arena);
+void test_formulas(void *arena);
 
 #endif

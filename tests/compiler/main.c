@@ -9,6 +9,7 @@ int main(void) {
     if (status == WEFT_OK) status = arena_catch(&a, test_dependence, &a);
     if (status == WEFT_OK) status = arena_catch(&a, test_threads, &a);
     if (status == WEFT_OK) status = arena_catch(&a, test_bounds, &a);
+    if (status == WEFT_OK) status = arena_catch(&a, test_formulas, &a);
     if (status != WEFT_OK) fprintf(stderr, "%s\n", weft_last_error());
     arena_free(&a);
     return status != WEFT_OK;

@@ -4,6 +4,7 @@
 #define WEFT_COMPILER_EMIT_EMITTER_H
 
 #include "compiler/emit/emit.h"
+#include "compiler/ir/formula.h"
 #include "compiler/passes/tiles/passes.h"
 
 typedef struct kernel_parts kernel_parts;
@@ -70,6 +71,8 @@ const char *scalar_operand(const emitter *e, const ir_node *n);
 // operation's name.
 const char *expand(const emitter *e, const char *template, const ir_node *n,
                    const char *(*operand)(const emitter *, const ir_node *));
+// The template of an operation that ops.def defines by others, from theirs. Its numbers must be whole.
+const char *template_of_formula(const emitter *e, const formula *f, const char *(*template_of_op)(ir_op op));
 // The element that an access touches, as a pointer.
 const char *scalar_address(const emitter *e, const ir_node *n);
 // Whether other threads leave the memory of an access alone, as an expression.

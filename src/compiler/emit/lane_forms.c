@@ -13,7 +13,6 @@ static const char *const templates[IR_OP_COUNT] = {
     [IR_OR] = "%0 | %1",
     [IR_XOR] = "%0 ^ %1",
     [IR_NOT] = "~%0",
-    [IR_SELDOM] = "%0",
     [IR_SHL] = "%0 << (%1 & %m)",
     [IR_SHR] = "%0 >> (%1 & %m)",
     [IR_EQ] = "MASK(%0 == %1)",
@@ -23,7 +22,6 @@ static const char *const templates[IR_OP_COUNT] = {
     [IR_SELECT] = "BLEND(%t, %0, %1, %2)",
     [IR_CAST] = "__builtin_convertvector(%0, v%t)",
     [IR_BITCAST] = "(v%t)%0",
-    [IR_GUARD] = "BLEND(%t, MASK(%0 != 0), %1, %0)",
     [IR_FMA] = "FMA_%t(%0, %1, %2)",
     [IR_ABS] = "WITH_SIGN(%t, %0, (v%t){0})",
     [IR_SQRT] = "SQRT_%t(%0)",
@@ -35,19 +33,23 @@ static const char *const templates[IR_OP_COUNT] = {
     [IR_COPYSIGN] = "WITH_SIGN(%t, %0, %1)",
 };
 
+static const char *plain_template(ir_op op) { return templates[op]; }
+
+static const char *division_template(const ir_node *n) {
+    bool is_quotient = n->op == IR_DIV;
+    if (ir_is_const(n->args[1]) && n->args[1]->integer > 0) return is_quotient ? "%0 / %1" : "%0 %% %1";
+    if (n->type != WEFT_INT32) return NULL;
+    return is_quotient ? "quotient(%0, %1)" : "(%0 - quotient(%0, %1) * %1) & (%1 != 0)";
+}
+
 const char *vector_template(const emitter *e, const ir_node *n) {
     bool is_int = scalar_is_int(n->type);
     if (ir_class_of(n) == CLASS_MATH) {
         if (!e->target->has_vector_math(expand(e, "%n%f", n, NULL))) return NULL;
         return n->arg_count == 2 ? "lanes_%n%f(%0, %1)" : "lanes_%n%f(%0)";
     }
-    if (is_int && (n->op == IR_DIV || n->op == IR_REM)) {
-        if (ir_is_const(n->args[1]) && n->args[1]->integer > 0)
-            return n->op == IR_DIV ? "%0 / %1" : "%0 %% %1";
-        return n->type != WEFT_INT32 ? NULL
-               : n->op == IR_DIV     ? "quotient(%0, %1)"
-                                     : "(%0 - quotient(%0, %1) * %1) & (%1 != 0)";
-    }
+    if (ir_ops[n->op].value) return template_of_formula(e, formula_of_value(n->op), plain_template);
+    if (is_int && (n->op == IR_DIV || n->op == IR_REM)) return division_template(n);
     if ((n->op == IR_SHL || n->op == IR_SHR) && scalar_bytes(n->type) < 4) return NULL;
     if (n->op == IR_CAST && ir_touches_half(n)) return NULL;
     if (n->op == IR_CAST && is_int && n->type != WEFT_INT32 && scalar_is_float(n->args[0]->type)) return NULL;
@@ -130,7 +132,7 @@ int choose_lane_count(emitter *e) {
     if (!e->target->vector_bytes || e->general || e->facts->forbids_lanes || e->facts->can_fail ||
         uses[IR_STACK] || uses[IR_NATIVE])
         return 1;
-    bool is_paced = false, takes_object_order = false, is_wide = false, searches = false;
+    bool shares_counter = false, takes_object_order = false, is_wide = false, searches = false;
     int64_t gain = 0;
     uint64_t local_scalars = 0;
     FOR_EACH(function, e->program->functions) {
@@ -143,7 +145,7 @@ int choose_lane_count(emitter *e) {
             const ir_node *n = *item;
             if (!suits_lanes(e, n)) return 1;
             searches |= n->op == IR_OBJECT && n->args[1]->bits != object_tag("Texture", NULL);
-            is_paced |= n->op == IR_LOOP && ir_loop_pace(n);
+            shares_counter |= shared_counter(n) != NULL;
             takes_object_order |= n->op == IR_LOAD && ir_is_in_object(n) && follows_lanes(e, n->args[1], 0);
             local_scalars += n->op == IR_LOCAL ? n->length : 0;
             if (n->invariant || n->op == IR_PRINT || is_only_printed[n->id]) continue;
@@ -156,6 +158,6 @@ int choose_lane_count(emitter *e) {
     if (local_scalars > MOST_LOCAL_SCALARS) return 1;
     // Lanes share runs if threads take their points in the order of the grid, and else only get in each
     // other's way.
-    if (searches && !(is_paced && takes_object_order && !uses[IR_LOCAL])) return 1;
+    if (searches && !(shares_counter && takes_object_order && !uses[IR_LOCAL])) return 1;
     return gain > 0 ? e->target->vector_bytes / (is_wide ? 8 : 4) : 1;
 }

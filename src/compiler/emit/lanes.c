@@ -174,33 +174,33 @@ static void emit_loop(emitter *e, const ir_node *n) {
 
 // Neighbouring threads mostly walk the same part of the array. So one counter passes over the ranges of all
 // lanes, and what it loads is loaded once. Each lane still makes its own trips, in their order.
-static void emit_paced_loop(emitter *e, const ir_node *n, const ir_node *pace) {
+static void emit_shared_loop(emitter *e, const ir_node *n, const ir_node *counter) {
     const ir_block *body = n->body;
-    int outer = e->mask, mask = e->mask = ++e->mask_count, counter = pace->id;
+    int outer = e->mask, mask = e->mask = ++e->mask_count, id = counter->id;
     FOR_EACH(result, n->results)
         emit_line(e, "v%d = %s;", (*result)->id, vector_operand(e, ir_passed(n, *result)));
-    emit_line(e, "vi32 first%d = %s;", counter, vector_operand(e, ir_passed(n, pace)));
+    emit_line(e, "vi32 first%d = %s;", id, vector_operand(e, ir_passed(n, counter)));
     emit_open(e, "for (vb8 waiting%d = mask%d; BITS(waiting%d);)", mask, outer, mask);
-    emit_line(e, "i32 v%d = least_lane(first%d, waiting%d);", counter, counter, mask);
-    emit_line(e, "vb8 mask%d = waiting%d & (first%d == v%d);", mask, mask, counter, counter);
+    emit_line(e, "i32 v%d = least_lane(first%d, waiting%d);", id, id, mask);
+    emit_line(e, "vb8 mask%d = waiting%d & (first%d == v%d);", mask, mask, id, id);
     emit_open(e, "for (u32 bits%d; (bits%d = BITS(mask%d));)", mask, mask, mask);
     FOR_EACH(param, body->params) {
-        if (*param != pace)
+        if (*param != counter)
             emit_line(e, "%s v%d = v%d;", type_of(e, *param), (*param)->id,
                       n->results.items[(*param)->position]->id);
     }
     emit_lanes_block(e, body);
     FOR_EACH(param, body->params) {
         const ir_node *result = n->results.items[(*param)->position];
-        if (*param != pace || e->uses[result->id])
+        if (*param != counter || e->uses[result->id])
             emit_line(e, "v%d = BLEND(%s, mask%d, %s, v%d);", result->id, type_name(result->type), mask,
                       vector_operand(e, ir_yielded(body, result)), result->id);
     }
     emit_line(e, "mask%d = (mask%d & %s) | (waiting%d & (first%d == v%d + 1));", mask, mask,
-              vector_operand(e, ir_loop_condition(body)), mask, counter, counter);
-    emit_line(e, "v%d++;", counter);
+              vector_operand(e, ir_loop_condition(body)), mask, id, id);
+    emit_line(e, "v%d++;", id);
     emit_close(e);
-    emit_line(e, "waiting%d &= first%d > v%d;", mask, counter, counter);
+    emit_line(e, "waiting%d &= first%d > v%d;", mask, id, id);
     emit_close(e);
     e->mask = outer;
 }
@@ -238,9 +238,9 @@ static void emit_rare_call(emitter *e, const ir_node *n) {
 static void emit_control(emitter *e, const ir_node *n) {
     FOR_EACH(result, n->results) emit_line(e, "%s v%d = {0};", type_of(e, *result), (*result)->id);
     if (n->op == IR_IF) emit_if(e, n);
-    const ir_node *pace = n->op == IR_LOOP ? ir_loop_pace(n) : NULL;
-    if (pace) emit_paced_loop(e, n, pace);
-    if (n->op == IR_LOOP && !pace) emit_loop(e, n);
+    const ir_node *counter = shared_counter(n);
+    if (counter) emit_shared_loop(e, n, counter);
+    if (n->op == IR_LOOP && !counter) emit_loop(e, n);
     if (n->op == IR_CALL) (n->callee->is_rare ? emit_rare_call : emit_call)(e, n);
 }
 

@@ -1,6 +1,7 @@
 // Scalar code, for both targets.
 #include "compiler/emit/emitter.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <math.h>
 
@@ -126,7 +127,6 @@ static const char *const templates[IR_OP_COUNT][2] = {
     [IR_OR] = {"%0 | %1"},
     [IR_XOR] = {"%0 ^ %1"},
     [IR_NOT] = {"(%t)~%0"},
-    [IR_SELDOM] = {"%0"},
     [IR_SHL] = {"(%t)((%u)%0 << (%1 & %m))"},
     [IR_SHR] = {"(%t)(%0 >> (%1 & %m))"},
     [IR_EQ] = {"%0 == %1"},
@@ -140,7 +140,6 @@ static const char *const templates[IR_OP_COUNT][2] = {
     [IR_LESSER] = {NULL, "LESSER(%0, %1)"},
     [IR_GREATER] = {NULL, "GREATER(%0, %1)"},
     [IR_PREFETCH] = {"PREFETCH(%0, %1)"},
-    [IR_GUARD] = {NULL, "%0 != 0 ? %1 : %0"},
     [IR_FMA] = {NULL, "EXACT(fma%f)(%0, %1, %2)"},
     [IR_ABS] = {NULL, "EXACT(fabs%f)(%0)"},
     [IR_ROOT] = {NULL, "EXACT(sqrt%f)(%0)"},
@@ -149,7 +148,28 @@ static const char *const templates[IR_OP_COUNT][2] = {
     [IR_LOCAL_SET] = {"%0[%1] = %2", "%0[%1] = %2"},
 };
 
-static const char *template_of(const ir_node *n) {
+const char *template_of_formula(const emitter *e, const formula *f, const char *(*template_of_op)(ir_op op)) {
+    if (f->kind == FORMULA_OPERAND) return arena_format(e->arena, "%%%d", f->position);
+    if (f->kind == FORMULA_NUMBER) return arena_format(e->arena, "%d", (int)f->number);
+    text t = {.arena = e->arena};
+    for (const char *c = template_of_op(f->op); *c; c++) {
+        if (*c != '%' || !isdigit(c[1])) {
+            text_add(&t, c, 1);
+            continue;
+        }
+        const formula *term = f->terms[*++c - '0'];
+        bool is_condition = f->op == IR_SELECT && term == f->terms[0];
+        bool needs_brackets = term->kind == FORMULA_OPERATION && !is_condition;
+        text_printf(&t, needs_brackets ? "(%s)" : "%s", template_of_formula(e, term, template_of_op));
+    }
+    return t.chars;
+}
+
+// A comparison has one template for all types.
+static const char *float_template(ir_op op) { return templates[op][ir_ops[op].class != CLASS_COMPARE]; }
+
+static const char *template_of(const emitter *e, const ir_node *n) {
+    if (ir_ops[n->op].value) return template_of_formula(e, formula_of_value(n->op), float_template);
     if (n->op == IR_NOT && n->type == WEFT_BOOL) return "!%0";
     // The most negative integer over -1 would trap.
     if (n->op == IR_DIV && scalar_is_signed(n->type))
@@ -243,7 +263,7 @@ const char *scalar_expression(const emitter *e, const ir_node *n) {
     case IR_SUM: return arena_format(e->arena, "%s += %s", sum_variable(e, n), scalar_operand(e, n->args[2]));
     default:
         return ir_is_atomic(n) ? atomic_call(e, n, scalar_operand(e, n->args[2]))
-                               : expand(e, template_of(n), n, scalar_operand);
+                               : expand(e, template_of(e, n), n, scalar_operand);
     }
 }
 

@@ -162,6 +162,9 @@ void run_definition(file_scope *scope, ast *node) {
                                                                  "weft.func_tangent"};
     evaluator e = evaluator_of(scope);
     const ast *written = node->otherwise.count == 1 ? node->otherwise.items[0] : NULL;
+    bool advances_query = scope->module->is_library && written && written->kind == AST_NAME &&
+                          same_text(written->text, "advances_query");
+    if (advances_query) written = NULL;
     weft_value decorator =
         written ? file_evaluate(&e, written->kind == AST_CALL ? written->left : written) : (weft_value){0};
     if (node->kind == AST_CLASS && (scope->module->is_library || file_value_is(&decorator, "weft.struct"))) {
@@ -190,6 +193,7 @@ void run_definition(file_scope *scope, ast *node) {
     if (written && !is_native && rule == WEFT_RULE_COUNT) read_options(&e, &written->items, &options);
     weft_function *f = define_function(
         scope, node, is_function, written && is_native ? read_snippets(&e, written) : (weft_snippets){0});
+    f->advances_query = advances_query;
     if (written && is_function && !is_native) f->inlining = read_inlining(&e, written);
     if (written && rule < WEFT_RULE_COUNT) give_rule(&e, written, rule, f);
     binding *made = bind_name(scope, node->text, (weft_value){.kind = WEFT_VALUE_FUNCTION, .function = f});

@@ -112,14 +112,14 @@ ir_node *ir_loop_param(ir_builder *b, ir_block *body, ir_node *init) {
 // ---- Sharing and placing pure nodes
 
 static bool same_node(const ir_node *a, const ir_node *b) {
-    bool same = a->op == b->op && a->type == b->type && a->imm == b->imm && a->scale == b->scale &&
-                a->order == b->order && a->flags == b->flags;
+    bool same = a->op == b->op && a->type == b->type && a->immediate == b->immediate &&
+                a->scale == b->scale && a->order == b->order && a->flags == b->flags;
     for (int i = 0; same && i < min_i64(a->arg_count, b->arg_count); i++) same = a->args[i] == b->args[i];
     return same;
 }
 
 static ir_node **table_slot(const ir_builder *b, const ir_node *n) {
-    uint64_t hash = hash_mix(hash_mix(n->op * 16u + n->type, n->imm), n->imm >> 32);
+    uint64_t hash = hash_mix(hash_mix(n->op * 16u + n->type, n->immediate), n->immediate >> 32);
     for (int i = 0; i < n->arg_count; i++) hash = hash_mix(hash, (uint64_t)n->args[i]->id);
     for (;; hash++) {
         ir_node **slot = &b->table[hash & (b->table_capacity - 1)];
@@ -172,10 +172,14 @@ static bool needs_widening(const ir_node *n) {
     return ir_touches_half(n) && from != n->type && from != WEFT_FLOAT32 && n->type != WEFT_FLOAT32;
 }
 
-static ir_node *make_pure(ir_builder *b, ir_op op, weft_scalar type, uint64_t imm, ir_node *const *args) {
+static ir_node *make_pure(ir_builder *b, ir_op op, weft_scalar type, uint64_t immediate,
+                          ir_node *const *args) {
     ir_node *operands[4] = {0};
-    ir_node candidate = {
-        .op = op, .type = type, .imm = imm, .arg_count = ir_ops[op].operand_count, .args = operands};
+    ir_node candidate = {.op = op,
+                         .type = type,
+                         .immediate = immediate,
+                         .arg_count = ir_ops[op].operand_count,
+                         .args = operands};
     for (int i = 0; i < candidate.arg_count; i++) operands[i] = args[i];
     // No index wraps in an array of an object.
     if (op == IR_INDEX && ir_address_root(args[0])->op == IR_FIELD) candidate.wraps = 0;
@@ -187,8 +191,8 @@ static ir_node *make_pure(ir_builder *b, ir_op op, weft_scalar type, uint64_t im
     return simpler ? simpler : share(b, &candidate);
 }
 
-ir_node *ir_source(ir_builder *b, ir_op op, weft_scalar type, uint64_t imm) {
-    return share(b, &(ir_node){.op = op, .type = type, .imm = imm});
+ir_node *ir_source(ir_builder *b, ir_op op, weft_scalar type, uint64_t immediate) {
+    return share(b, &(ir_node){.op = op, .type = type, .immediate = immediate});
 }
 
 ir_node *ir_int(ir_builder *b, weft_scalar type, int64_t value) {
@@ -326,12 +330,12 @@ static ir_node *make_access(ir_builder *b, ir_node *access) {
 }
 
 ir_node *ir_make(ir_builder *b, const ir_node *model, ir_node *const *args) {
-    if (ir_is_pure(model)) return make_pure(b, model->op, model->type, model->imm, args);
+    if (ir_is_pure(model)) return make_pure(b, model->op, model->type, model->immediate, args);
     ir_node *operands[4] = {0};
     for (int i = 0; i < ir_ops[model->op].operand_count; i++) operands[i] = args[i];
     ir_node candidate = {.op = model->op,
                          .type = model->type,
-                         .imm = model->imm,
+                         .immediate = model->immediate,
                          .arg_count = ir_ops[model->op].operand_count,
                          .args = operands,
                          .memory = model->memory,
@@ -474,7 +478,7 @@ ir_node **ir_make_variadic(ir_builder *b, const ir_node *model, ir_node *const *
     ir_node copy = {.op = model->op,
                     .arg_count = model->arg_count,
                     .args = (ir_node **)args,
-                    .imm = model->imm,
+                    .immediate = model->immediate,
                     .flags = model->flags,
                     .callee = model->callee,
                     .details = model->details,

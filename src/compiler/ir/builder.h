@@ -36,7 +36,7 @@ ir_function *ir_end_function(ir_builder *b);
 ir_node *ir_function_param(ir_builder *b, weft_scalar type);
 
 // A node without operands.
-ir_node *ir_source(ir_builder *b, ir_op op, weft_scalar type, uint64_t imm);
+ir_node *ir_source(ir_builder *b, ir_op op, weft_scalar type, uint64_t immediate);
 static inline ir_node *ir_const(ir_builder *b, weft_scalar type, uint64_t bits) {
     return ir_source(b, IR_CONST, type, bits);
 }

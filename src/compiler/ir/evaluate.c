@@ -1,5 +1,5 @@
 // The meaning of the pure operations, for constant folding and for calls outside kernels.
-#include "compiler/ir/ir.h"
+#include "compiler/ir/formula.h"
 
 #include <math.h>
 
@@ -77,10 +77,6 @@ static double evaluate_real(ir_op op, double a, double b) {
     case IR_TRUNC: return trunc(a);
     case IR_RINT: return rint(a);
     case IR_COPYSIGN: return copysign(a, b);
-    case IR_GUARD: return a != 0 ? b : a;
-    case IR_DETACH:
-    case IR_TAG: return a;
-    case IR_IS_PARTED: return 0;
     case IR_SIN: return sin(a);
     case IR_COS: return cos(a);
     case IR_TAN: return tan(a);
@@ -103,6 +99,17 @@ static double evaluate_real(ir_op op, double a, double b) {
     }
 }
 
+// The most negative integer over -1 would trap.
+static uint64_t quotient(uint64_t a, uint64_t b, bool is_signed) {
+    if (!b) return 0;
+    if (!is_signed) return a / b;
+    return (int64_t)b == -1 ? -a : (uint64_t)((int64_t)a / (int64_t)b);
+}
+
+static uint64_t remainder_of(uint64_t a, uint64_t b, bool is_signed) {
+    return b ? a - quotient(a, b, is_signed) * b : 0;
+}
+
 static uint64_t evaluate_integer(ir_op op, weft_scalar type, uint64_t a, uint64_t b) {
     bool is_signed = scalar_is_signed(type);
     bool less = is_signed ? (int64_t)a < (int64_t)b : a < b;
@@ -111,17 +118,15 @@ static uint64_t evaluate_integer(ir_op op, weft_scalar type, uint64_t a, uint64_
     case IR_ADD: return a + b;
     case IR_SUB: return a - b;
     case IR_MUL: return a * b;
-    case IR_DIV:
-        return !b ? 0 : !is_signed ? a / b : b == UINT64_MAX ? -a : (uint64_t)((int64_t)a / (int64_t)b);
-    case IR_REM:
-        return !b ? 0 : !is_signed ? a % b : b == UINT64_MAX ? 0 : (uint64_t)((int64_t)a % (int64_t)b);
+    case IR_DIV: return quotient(a, b, is_signed);
+    case IR_REM: return remainder_of(a, b, is_signed);
     case IR_NEG: return -a;
     case IR_MIN: return less ? a : b;
     case IR_MAX: return less ? b : a;
     case IR_AND: return a & b;
     case IR_OR: return a | b;
     case IR_XOR: return a ^ b;
-    case IR_SELDOM: return a;
+
     case IR_NOT: return type == WEFT_BOOL ? !a : ~a;
     case IR_SHL: return a << count;
     case IR_SHR: return is_signed ? (uint64_t)((int64_t)a >> count) : a >> count;
@@ -134,6 +139,7 @@ static uint64_t evaluate_integer(ir_op op, weft_scalar type, uint64_t a, uint64_
 }
 
 uint64_t ir_evaluate(ir_op op, weft_scalar type, weft_scalar operand_type, const uint64_t *operands) {
+    if (ir_ops[op].value) return formula_evaluate(formula_of_value(op), type, operands);
     if (op == IR_SELECT) return operands[operands[0] ? 1 : 2];
     if (op == IR_BITCAST) return scalar_read(type, operands);
     uint64_t first = operands[0], second = ir_ops[op].operand_count > 1 ? operands[1] : 0;

@@ -1,6 +1,6 @@
 // Algebraic simplification. No float sum is reordered, and every rule keeps the exact result, except
 // that third and fourth powers may be 3 ULP off.
-#include "compiler/ir/builder.h"
+#include "compiler/ir/formula.h"
 
 #include <math.h>
 
@@ -9,20 +9,6 @@ static bool is_real(const ir_node *n, double value) {
 }
 
 static bool adds_constant(const ir_node *n) { return n->op == IR_ADD && ir_is_const(n->args[1]); }
-
-static bool commutes(const ir_node *n) {
-    switch (n->op) {
-    case IR_ADD:
-    case IR_MUL:
-    case IR_FMA:
-    case IR_AND:
-    case IR_OR:
-    case IR_XOR:
-    case IR_EQ:
-    case IR_NE: return true;
-    default: return false;
-    }
-}
 
 // Constants move outward, so that indices that differ by a constant share their other part.
 static ir_node *fold_integer(ir_builder *b, const ir_node *n) {
@@ -64,7 +50,6 @@ static ir_node *fold_real(ir_builder *b, const ir_node *n) {
     case IR_SUB: return is_real(y, 0.0) ? x : NULL;
     case IR_MUL: return is_real(y, 1.0) ? x : NULL;
     case IR_NEG: return x->op == IR_NEG ? x->args[0] : NULL;
-    case IR_GUARD: return ir_is_const(x) ? (ir_real_value(x) != 0 ? y : x) : NULL;
     case IR_POW: {
         if (n->keeps_rounding) return NULL; // its rounding is settled
         if (!is_real(y, 2.0) && !is_real(y, 3.0) && !is_real(y, 4.0)) return NULL;
@@ -103,6 +88,18 @@ static ir_node *fold_cast(ir_builder *b, const ir_node *n) {
                                                                           : NULL;
 }
 
+// An operation that is defined as a choice between its operands is one of them, once constants decide which.
+static ir_node *fold_definition(const ir_node *n, const uint64_t *operands) {
+    const formula *value = formula_of_value(n->op);
+    if (value->kind != FORMULA_OPERATION || value->op != IR_SELECT) return NULL;
+    const formula *condition = value->terms[0];
+    for (int i = 0; i < n->arg_count; i++) {
+        if (formula_uses_operand(condition, i) && !ir_is_const(n->args[i])) return NULL;
+    }
+    const formula *chosen = value->terms[formula_evaluate(condition, n->type, operands) ? 1 : 2];
+    return chosen->kind == FORMULA_OPERAND ? n->args[chosen->position] : NULL;
+}
+
 ir_node *ir_fold(ir_builder *b, ir_node *n) {
     if (n->op == IR_INDEX || n->op == IR_OBJECT || n->op == IR_FIELD || n->op == IR_PREFETCH) return NULL;
     if (n->op == IR_GRADIENT_OF) {
@@ -121,11 +118,12 @@ ir_node *ir_fold(ir_builder *b, ir_node *n) {
     }
 
     // A constant goes second. Two other operands stay as written: which product is fused depends on it.
-    if (commutes(n) && ir_is_const(n->args[0]) && !ir_is_const(n->args[1])) {
+    if (ir_ops[n->op].commutes && ir_is_const(n->args[0]) && !ir_is_const(n->args[1])) {
         ir_node *constant = n->args[0];
         n->args[0] = n->args[1];
         n->args[1] = constant;
     }
+    if (ir_ops[n->op].value) return fold_definition(n, operands);
     if (n->op == IR_SELECT) return fold_select(b, n);
     if (n->op == IR_CAST) return fold_cast(b, n);
     if (n->op == IR_BITCAST) return n->type == n->args[0]->type ? n->args[0] : NULL;

@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 const ir_op_info ir_ops[IR_OP_COUNT] = {
-#define OP(name, text, operands, class, cost, ...) {text, operands, CLASS_##class, cost, {__VA_ARGS__}},
+#define OP(name, text, operands, class, cost, ...) {text, operands, CLASS_##class, cost, __VA_ARGS__},
 #include "compiler/ir/ops.def"
 #undef OP
 };
@@ -130,16 +130,6 @@ static ir_node *counter_in(const ir_node *condition, const ir_block *body, ir_no
 ir_node *ir_loop_counter(const ir_node *loop, ir_node **out_bound) {
     if (loop->op == IR_EACH) return NULL;
     return counter_in(ir_loop_condition(loop->body), loop->body, out_bound, 0);
-}
-
-ir_node *ir_loop_pace(const ir_node *loop) {
-    FOR_EACH(item, loop->body->nodes) {
-        const ir_node *n = *item;
-        if (n->op != IR_LOAD || !n->scale || !ir_is_in_object(n) || n->args[1]->block != n->block) continue;
-        const ir_node *step = ir_induction_step(n->args[1]);
-        if (step && step->type == WEFT_INT32 && ir_is_int(step, 1)) return n->args[1];
-    }
-    return NULL;
 }
 
 int64_t ir_split_constant(ir_node *value, ir_node **base) {

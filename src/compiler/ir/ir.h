@@ -41,12 +41,23 @@ typedef enum ir_class {
     CLASS_RULE,
 } ir_class;
 
+// ops.def describes the formulas.
 typedef struct ir_op_info {
     const char *name;
     int operand_count; // -1 for any
     ir_class class;
     int cost;
-    const char *derivatives[3];
+    const char *value;
+    union {
+        const char *derivatives[3];
+        struct {
+            const char *by_a, *by_b, *by_c;
+        };
+    };
+    bool commutes;         // in its first two operands
+    bool chooses;          // its derivative drops the seed for some operands
+    bool is_for_library;   // the library can call it, as `_name`
+    bool inlines_function; // a pass has to see it together with its uses, so no call may come between them
 } ir_op_info;
 
 extern const ir_op_info ir_ops[IR_OP_COUNT];
@@ -81,6 +92,8 @@ enum {
     FLAG_EXPORTS = 4096,    // native code that takes the results of a call, whose function snippets call too
     FLAG_CALLS_BACK = 8192, // native code that calls such a function, and so takes the kernel's arguments
     FLAG_CHANGING = 16384,  // a load in the replay of a log, which has a derivative but no value
+    FLAG_WALKS_RUN =
+        32768, // a loop over one run of a query, which neighbouring threads are likely to walk too
 };
 
 // By bit, and then NULL.
@@ -94,7 +107,7 @@ struct ir_node {
     ir_node **args;
     // The constant that an operation has beside its operands. All members have 64 bits.
     union {
-        uint64_t imm;            // whichever it is, for code that copies, compares or prints any node
+        uint64_t immediate;      // whichever it is, for code that copies, compares or prints any node
         uint64_t bits;           // const; an integer is extended to 64
         int64_t integer;         // const of a signed type
         uint64_t offset_bytes;   // arg: in the argument block. An access: from its address.
@@ -358,8 +371,6 @@ bool ir_split_conjunction(const ir_node *condition, const ir_node *out[2]);
 // The parameter that a loop moves toward `*out_bound`, which is from outside the loop, and short of which it
 // stays on every trip but the first; or NULL.
 ir_node *ir_loop_counter(const ir_node *loop, ir_node **out_bound);
-// After the address pass: the counter with which the loop walks along an array of an object, or NULL.
-ir_node *ir_loop_pace(const ir_node *loop);
 
 // bounds.c: constants between which an int32 lies whenever `block` runs.
 typedef struct ir_bounds {

@@ -5,7 +5,7 @@
 
 const char *const ir_flag_names[] = {"detached", "vouched",    "early",    "late",      "in_rule",  "shared",
                                      "optional", "variable",   "stateful", "own_lanes", "unrolled", "adds",
-                                     "exports",  "calls_back", "changing", NULL};
+                                     "exports",  "calls_back", "changing", "walks_run", NULL};
 
 static void print_list(text *out, ir_node *const *nodes, int count, bool with_types) {
     for (int i = 0; i < count; i++) {
@@ -34,7 +34,7 @@ static void print_details(text *out, const ir_node *n) {
     if (ir_is_const(n) && scalar_is_float(n->type)) {
         text_printf(out, " %.17g", ir_real_value(n));
     } else if (ir_class_of(n) == CLASS_SOURCE || n->op == IR_LOCAL || n->op == IR_STACK) {
-        text_printf(out, " %" PRId64, (int64_t)n->imm);
+        text_printf(out, " %" PRId64, (int64_t)n->immediate);
     } else if (ir_is_access(n)) {
         text_printf(out, " [memory %d, scale %u, offset %" PRId64 "]", n->memory, n->scale,
                     (int64_t)n->offset_bytes);
@@ -113,7 +113,7 @@ static void digest_block(digest *d, const ir_block *block, bool with_places) {
     FOR_EACH(item, block->nodes) {
         const ir_node *n = *item;
         digest_word(d, n->op | (uint64_t)n->flags << 8 | (uint64_t)(n->callee ? n->callee->id : 0) << 32);
-        digest_word(d, n->imm);
+        digest_word(d, n->immediate);
         if (with_places && n->where.source) {
             digest_text(d, n->where.source->name);
             digest_word(d, (uint64_t)span_line(n->where));

@@ -240,6 +240,7 @@ static const value *lower_run(lowering *l, const ast *node, const value *state) 
         next = pair_of(l, taken->items[0], stops);
         goes_on = unless_stopped(l, call_library(l, "_in_run", next->items[0])->parts[0], stops);
     } while (!loop_end(l, &loop, goes_on, next));
+    loop.body->owner->flags |= FLAG_WALKS_RUN;
     return ir_is_const(stops) && !stops->bits ? pair_of(l, loop.cursor->items[0], stops) : loop.cursor;
 }
 
@@ -275,7 +276,18 @@ static const value *variable_named_by(const lowering *l, const ast *node) {
     return number == NO_VARIABLE ? NULL : l->variables[number];
 }
 
-// `while hash_grid_query_next(query, index)` is `for index in query` if the body leaves the query alone.
+// Whether the library has declared that `callee(query, index)` takes the next item of such a query.
+static bool advances_query(const lowering *l, const value *callee, const value *query) {
+    if (!value_is(callee, WEFT_VALUE_BUILTIN)) return false;
+    weft_function *overloads;
+    arena_check(l->arena, library_find(callee->known.text, &overloads));
+    for (const weft_function *f = overloads; f; f = f->overloads) {
+        if (f->advances_query && f->parameters[0].type == query->type) return true;
+    }
+    return false;
+}
+
+// `while next(query, index)` is `for index in query` if the body leaves the query alone.
 static bool lower_while_as_runs(lowering *l, const ast *node) {
     const ast *test = node->left;
     if (test->kind != AST_CALL || test->items.count != 2) return false;
@@ -287,7 +299,7 @@ static bool lower_while_as_runs(lowering *l, const ast *node) {
     FOR_EACH(statement, node->body) {
         if (ast_mentions(*statement, query_name->text)) return false;
     }
-    if (!value_is_builtin(lower_expression(l, test->left), "hash_grid_query_next")) return false;
+    if (!advances_query(l, lower_expression(l, test->left), query)) return false;
     ast as_for = {AST_FOR, node->where, .left = index_name, .right = query_name, .body = node->body};
     lower_assign(l, query_name, lower_runs(l, &as_for, query, true));
     return true;

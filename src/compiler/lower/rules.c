@@ -317,15 +317,9 @@ static const rule rules[] = {
     OPERATION("abs", "x", "a float", ABS, SAME_SHAPE | HAS_INTEGER_OVERLOAD),
     OPERATION("pow", "x,y", "two floats of one type", POW, 0),
     OPERATION("atan2", "y,x", "two floats of one type", ATAN2, 0),
-    OPERATION("_tag", "x,tag", SCALED, TAG, SCALAR_SECOND),
-    OPERATION("_lesser", "a,b", ALIKE, LESSER, 0),
-    OPERATION("_greater", "a,b", ALIKE, GREATER, 0),
     {"_prefetch", apply_prefetch, "x,address", "an int32 and a uint64"},
-    OPERATION("_seldom", "a", "a bool", SELDOM, 0),
-    MATH("_is_parted", IS_PARTED),
     OPERATION("copysign", "x,y", "two floats of one type", COPYSIGN, 0),
     MATH("sqrt", SQRT),
-    MATH("_root", ROOT),
     MATH("floor", FLOOR),
     MATH("ceil", CEIL),
     MATH("trunc", TRUNC),
@@ -408,9 +402,23 @@ static const rule *find_rule(const char *name) {
     return NULL;
 }
 
+// Finds `_name`, where ops.def lets the library call the operation of that name.
+static bool find_operation(const char *name, rule *out) {
+    if (*name != '_') return false;
+    for (ir_op op = 0; op < IR_OP_COUNT; op++) {
+        if (!ir_ops[op].is_for_library || !same_text(ir_ops[op].name, name + 1)) continue;
+        const char *parameters = ir_ops[op].operand_count == 1 ? "a" : "a,b";
+        *out = (rule){name, apply_operation, parameters, "operands of one scalar type", op, SCALAR_SECOND};
+        return true;
+    }
+    return false;
+}
+
 const char *rule_expects(const char *name) {
     const rule *r = find_rule(name);
-    return r ? r->expects : tile_rule_expects(name);
+    if (r) return r->expects;
+    rule operation;
+    return find_operation(name, &operation) ? operation.expects : tile_rule_expects(name);
 }
 
 void rule_list(text *t) {
@@ -423,5 +431,8 @@ void rule_list(text *t) {
 
 const value *rule_apply(lowering *l, call *c) {
     const rule *r = find_rule(c->name);
-    return !r ? tile_rule_apply(l, c) : r->lower ? r->lower(l, c) : r->apply(l, r, c);
+    if (r) return r->lower ? r->lower(l, c) : r->apply(l, r, c);
+    rule operation;
+    if (find_operation(c->name, &operation)) return apply_operation(l, &operation, c);
+    return tile_rule_apply(l, c);
 }

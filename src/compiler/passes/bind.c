@@ -60,7 +60,7 @@ static void describe(ir_builder *b, ir_node *n, const ir_node *user, int depth, 
     }
     PUSH(b->arena, *out, n->op);
     PUSH(b->arena, *out, n->type);
-    PUSH(b->arena, *out, n->imm);
+    PUSH(b->arena, *out, n->immediate);
     for (int i = 0; i < n->arg_count; i++) describe(b, n->args[i], n, depth + 1, out, holes);
 }
 
@@ -68,7 +68,7 @@ static ir_node *rebuild(ir_builder *b, const uint64_t **at) {
     ir_op op = (ir_op) * (*at)++;
     weft_scalar type = (weft_scalar) * (*at)++;
     if ((int)op == HOLE) return ir_function_param(b, type);
-    ir_node model = {.op = op, .type = type, .imm = *(*at)++}, *args[4] = {0};
+    ir_node model = {.op = op, .type = type, .immediate = *(*at)++}, *args[4] = {0};
     for (int i = 0; i < ir_ops[op].operand_count; i++) args[i] = rebuild(b, at);
     return ir_make(b, &model, args);
 }

@@ -1,63 +1,31 @@
 // Builds the derivatives that ops.def spells out, and finds the values that have one.
 #include "compiler/passes/derivative.h"
 
+#include "compiler/ir/formula.h"
 #include "compiler/ir/tiles.h"
-
-typedef struct rule_reader {
-    ir_builder *b;
-    const char *at;
-    weft_scalar type;
-    ir_node *seed, *result;
-    ir_node *const *operands;
-} rule_reader;
-
-// strtod would follow the program's locale.
-static double read_number(const char *digits, size_t length) {
-    uint64_t mantissa = 0;
-    long double divisor = 1;
-    bool in_fraction = false;
-    for (const char *c = digits; c < digits + length; c++) {
-        if (in_fraction) divisor *= 10;
-        if (*c == '.')
-            in_fraction = true;
-        else
-            mantissa = 10 * mantissa + (uint64_t)(*c - '0');
-    }
-    return (double)((long double)mantissa / divisor);
-}
-
-static ir_node *read_term(rule_reader *r) {
-    const char *word = r->at;
-    size_t length = strcspn(word, " ");
-    r->at += length + (word[length] == ' ');
-    if (*word <= '9') return ir_real(r->b, r->type, read_number(word, length));
-    if (length == 1) return *word == 's' ? r->seed : *word == 'r' ? r->result : r->operands[*word - 'a'];
-    ir_op op = ir_op_named(word, length);
-    ir_node *args[3] = {0};
-    for (int i = 0; i < ir_ops[op].operand_count; i++) args[i] = read_term(r);
-    return ir_apply(r->b, op, args);
-}
 
 ir_node *derivative(ir_builder *b, const ir_node *n, int position, ir_node *seed, ir_node *const *operands,
                     ir_node *result) {
-    if (!has_derivative(n, position)) return NULL;
-    return read_term(&(rule_reader){b, ir_ops[n->op].derivatives[position], n->type, seed, result, operands});
+    const formula *f = formula_of_derivative(n->op, position);
+    return f ? formula_build(b, f, &(formula_inputs){n->type, operands, seed, result}) : NULL;
 }
 
-bool derivative_uses(const ir_node *n, int position, char letter) {
-    for (const char *word = ir_ops[n->op].derivatives[position]; *word; word += strspn(word, " ")) {
-        size_t length = strcspn(word, " ");
-        if (length == 1 && *word == letter) return true;
-        word += length;
-    }
-    return false;
-}
+// ---- Guards: a seed of zero gives zero, even where the derivative is infinite or NaN
 
 ir_node *guard_amount(ir_builder *b, const ir_node *n, ir_node *seed, ir_node *amount) {
     bool scales = ir_class_of(n) >= CLASS_FLOAT || n->op == IR_MUL || n->op == IR_DIV || n->op == IR_REM;
     bool is_safe =
         amount == seed || (amount->op == IR_MUL && amount->args[0] == seed && ir_is_const(amount->args[1]));
     return scales && !is_safe ? ir_binary(b, IR_GUARD, seed, amount) : amount;
+}
+
+bool is_guard(const ir_node *n) { return n->op == IR_GUARD; }
+
+// Where the seed is zero but changing, the amount is changing too.
+ir_node *guard_tangent(ir_builder *b, ir_node *seed, ir_node *seed_tangent, ir_node *amount_tangent) {
+    ir_node *moves = ir_cast(b, WEFT_BOOL, seed_tangent);
+    ir_node *counts = ir_binary(b, IR_OR, ir_cast(b, WEFT_BOOL, seed), moves);
+    return ir_select(b, counts, amount_tangent, ir_real(b, seed->type, 0));
 }
 
 // ---- Activity

@@ -20,10 +20,12 @@ ir_node *derivative(ir_builder *b, const ir_node *n, int position, ir_node *seed
 static inline bool has_derivative(const ir_node *n, int position) {
     return position < 3 && ir_ops[n->op].derivatives[position];
 }
-// Whether that part needs the value that ops.def has the `letter` for.
-bool derivative_uses(const ir_node *n, int position, char letter);
+
 // `amount`, which comes from `seed` through `n`, made zero where the seed is.
 ir_node *guard_amount(ir_builder *b, const ir_node *n, ir_node *seed, ir_node *amount);
+// What that makes has a tangent that the chain rule does not give.
+bool is_guard(const ir_node *n);
+ir_node *guard_tangent(ir_builder *b, ir_node *seed, ir_node *seed_tangent, ir_node *amount_tangent);
 // By id: the slots whose floats it may depend on, as bits; all of them for a parameter from `first_active`
 // on.
 const uint64_t *find_active(arena *a, const ir_function *function, int first_active);

@@ -1,6 +1,6 @@
-// Decides when a decomposition parts its repeated values; library/decomposition.weft says why it would.
+// Decides when a decomposition perturbs its repeated values; library/decomposition.weft says why it would.
 //
-// Its vectors carry a tag, and its values the negation of that tag. A derivative parts the values if the
+// Its vectors carry a tag, and its values the negation of that tag. A derivative perturbs the values if the
 // kernel computes with both. If the kernel stores both, then the launch decides, because only the tape knows
 // what becomes of them.
 #include "compiler/passes/passes.h"
@@ -14,25 +14,52 @@ typedef struct resolution {
     stored_factors *stored;
 } resolution;
 
+bool has_factor_tags(const ir_program *program) {
+    return program->uses[IR_TAG] || program->uses[IR_IS_PERTURBED];
+}
+
+static bool tags_values(const ir_node *tagged) { return tagged->args[1]->op == IR_NEG; }
+static const ir_node *tag_of(const ir_node *tagged) {
+    return tags_values(tagged) ? tagged->args[1]->args[0] : tagged->args[1];
+}
+
+// ---- Factors that are stored
+
+// How many of the first operands are multiplied together. A call may multiply any.
+static int multiplied_count(const ir_node *n) {
+    if (n->op == IR_MUL || n->op == IR_FMA || n->op == IR_DIV) return 2;
+    return n->callee ? n->arg_count : 0;
+}
+
 static uint8_t depends_on(const uint8_t *kinds, const ir_node *n) {
-    if (n->op == IR_TAG) return n->args[1]->op == IR_NEG ? ON_VALUES : ON_VECTORS;
-    int factor_count = n->op == IR_MUL || n->op == IR_FMA || n->op == IR_DIV ? 2
-                       : n->callee                                           ? n->arg_count
-                                                                             : 0;
-    int vector_factors = 0;
+    if (n->op == IR_TAG) return tags_values(n) ? ON_VALUES : ON_VECTORS;
+    int multiplied = multiplied_count(n), vector_count = 0;
     uint8_t product = 0, rest = 0;
-    for (int i = 0; i < n->arg_count; i++) {
+    for (int i = 0; i < multiplied; i++) {
         uint8_t kind = kinds[ir_number(n->args[i])];
-        vector_factors += i < factor_count && (kind & ~ON_VALUES);
-        *(i < factor_count ? &product : &rest) |= kind;
+        vector_count += (kind & ~ON_VALUES) != 0;
+        product |= kind;
     }
-    return rest | (vector_factors > 1 ? (product & ON_VALUES) | ON_PRODUCTS_OF_VECTORS : product);
+    for (int i = multiplied; i < n->arg_count; i++) rest |= kinds[ir_number(n->args[i])];
+    if (vector_count > 1) product = (product & ON_VALUES) | ON_PRODUCTS_OF_VECTORS;
+    return product | rest;
 }
 
 static bool spread(uint8_t *kinds, const ir_node *n, uint8_t kind) {
     bool changes = (scalar_is_float(n->type) || n->op == IR_TILE) && (kind & ~kinds[ir_number(n)]);
     if (changes) kinds[ir_number(n)] |= kind;
     return changes;
+}
+
+static bool is_followed(const ir_node *n) { return n->op == IR_CALL && n->callee->summary.is_impure; }
+
+static uint8_t kind_of_result(const uint8_t *kinds, const ir_node *result) {
+    const ir_node *n = result->owner;
+    if (is_followed(n)) return kinds[ir_number(ir_yielded(n->callee->body, result))];
+    if (n->op == IR_CALL) return depends_on(kinds, n);
+    uint8_t kind = n->op == IR_LOOP || ir_is_rule(n) ? kinds[ir_number(ir_passed(n, result))] : 0;
+    for (int k = 0; k < ir_block_count(n); k++) kind |= kinds[ir_number(ir_yielded(n->blocks[k], result))];
+    return kind;
 }
 
 static bool spread_node(uint8_t *kinds, const ir_node *n) {
@@ -43,19 +70,15 @@ static bool spread_node(uint8_t *kinds, const ir_node *n) {
     if (ir_written_tile(n)) return spread(kinds, ir_written_tile(n), depends_on(kinds, n));
     if (n->op == IR_ACROSS) return spread(kinds, n, depends_on(kinds, n));
     if (ir_has_value(n)) return ir_is_pure(n) && spread(kinds, n, depends_on(kinds, n));
-    bool changed = false, is_followed = n->op == IR_CALL && n->callee->summary.is_impure;
-    for (int i = 0; is_followed && i < n->arg_count; i++)
-        changed |= spread(kinds, n->callee->body->params.items[i], kinds[ir_number(n->args[i])]);
-    FOR_EACH(item, n->results) {
-        const ir_node *result = *item;
-        uint8_t kind = is_followed        ? kinds[ir_number(ir_yielded(n->callee->body, result))]
-                       : n->op == IR_CALL ? depends_on(kinds, n)
-                       : n->op == IR_LOOP || ir_is_rule(n) ? kinds[ir_number(ir_passed(n, result))]
-                                                           : 0;
-        for (int k = 0; k < ir_block_count(n); k++)
-            kind |= kinds[ir_number(ir_yielded(n->blocks[k], result))];
-        changed |= spread(kinds, result, kind);
-        if (n->op == IR_LOOP) changed |= spread(kinds, n->body->params.items[result->position], kind);
+    bool changed = false;
+    if (is_followed(n)) {
+        FOR_EACH(param, n->callee->body->params)
+            changed |= spread(kinds, *param, kinds[ir_number(ir_passed(n, *param))]);
+    }
+    FOR_EACH(result, n->results) {
+        uint8_t kind = kind_of_result(kinds, *result);
+        changed |= spread(kinds, *result, kind);
+        if (n->op == IR_LOOP) changed |= spread(kinds, n->body->params.items[(*result)->position], kind);
     }
     return changed;
 }
@@ -94,8 +117,7 @@ static void note_uses(cloner *c, ir_node *const *used, int count) {
     uint8_t *uses = c->notes;
     for (int i = 0; i < count; i++) {
         if (used[i]->op != IR_TAG || !c->live[used[i]->id]) continue;
-        const ir_node *tag = used[i]->args[1];
-        uses[(tag->op == IR_NEG ? tag->args[0] : tag)->id] |= tag->op == IR_NEG ? USES_VALUES : USES_VECTORS;
+        uses[tag_of(used[i])->id] |= tags_values(used[i]) ? USES_VALUES : USES_VECTORS;
     }
 }
 
@@ -111,16 +133,23 @@ static void find_uses(cloner *c, const ir_function *function) {
     }
 }
 
-static bool resolve_tag(cloner *c, const ir_node *n) {
+static ir_node *is_perturbed(const cloner *c, const ir_node *tag) {
     const resolution *job = c->pass->user;
-    if (n->op == IR_TAG) c->map[n->id] = clone_of(c, n->args[0]);
-    if (n->op != IR_IS_PARTED) return n->op == IR_TAG;
-    bool parts =
-        job->is_derivative && ((const uint8_t *)c->notes)[n->args[0]->id] == (USES_VECTORS | USES_VALUES);
-    ir_node *answer = !parts && job->stored && job->stored->values && job->stored->vectors
-                          ? ir_arg(c->b, WEFT_INT32, offsetof(launch_grid, parts_repeats))
-                          : ir_int(c->b, WEFT_INT32, parts);
-    c->map[n->id] = ir_cast(c->b, n->type, answer);
+    const uint8_t *uses = c->notes;
+    if (job->is_derivative && uses[tag->id] == (USES_VECTORS | USES_VALUES))
+        return ir_int(c->b, WEFT_INT32, 1);
+    bool stores_both = job->stored && job->stored->values && job->stored->vectors;
+    if (stores_both) return ir_arg(c->b, WEFT_INT32, offsetof(launch_grid, parts_repeats));
+    return ir_int(c->b, WEFT_INT32, 0);
+}
+
+static bool resolve_tag(cloner *c, const ir_node *n) {
+    if (n->op == IR_TAG)
+        c->map[n->id] = clone_of(c, n->args[0]);
+    else if (n->op == IR_IS_PERTURBED)
+        c->map[n->id] = ir_cast(c->b, n->type, is_perturbed(c, n->args[0]));
+    else
+        return false;
     return true;
 }
 

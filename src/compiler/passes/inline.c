@@ -8,11 +8,18 @@
 enum { SMALL_NODES = 64, MOST_COPIED_NODES = 4000, MOST_GROWTH = 4, MOST_INLINED_NODES = 1 << 19 };
 
 typedef struct function_size {
-    int64_t inlined; // with the calls that are inlined in it
-    int64_t source;  // with one copy of each function that is
-    bool decomposes; // factors.c follows tags within one function
-    int counted_in;  // the id plus one of the latest function whose `source` has this one's
+    int64_t inlined;               // with the calls that are inlined in it
+    int64_t source;                // with one copy of each function that is
+    bool is_demanded;              // it has an operation that `inlines_function`
+    const ir_function *counted_in; // the latest function whose `source` has this one's
 } function_size;
+
+// What an inlined call of `inner` adds to the source of `function`.
+static int64_t added_source(const ir_function *function, function_size *inner) {
+    bool is_counted = inner->counted_in == function;
+    inner->counted_in = function;
+    return is_counted ? 1 : inner->source;
+}
 
 static function_size measure(arena *a, const ir_function *function, function_size *sizes,
                              const bool *is_inlined) {
@@ -20,11 +27,16 @@ static function_size measure(arena *a, const ir_function *function, function_siz
     ir_list nodes = ir_flatten(a, function);
     FOR_EACH(item, nodes) {
         const ir_node *n = *item;
-        function_size *inner = n->op == IR_CALL && is_inlined[n->callee->id] ? &sizes[n->callee->id] : NULL;
-        size.inlined += inner ? inner->inlined : !ir_is_const(n);
-        size.source += !inner ? !ir_is_const(n) : inner->counted_in == function->id + 1 ? 1 : inner->source;
-        size.decomposes |= n->op == IR_TAG || (inner && inner->decomposes);
-        if (inner) inner->counted_in = function->id + 1;
+        if (n->op == IR_CALL && is_inlined[n->callee->id]) {
+            function_size *inner = &sizes[n->callee->id];
+            size.inlined += inner->inlined;
+            size.source += added_source(function, inner);
+            size.is_demanded |= inner->is_demanded;
+        } else if (!ir_is_const(n)) {
+            size.inlined++;
+            size.source++;
+            size.is_demanded |= ir_ops[n->op].inlines_function;
+        }
     }
     size.inlined = min_i64(size.inlined, INT32_MAX);
     size.source = min_i64(size.source, INT32_MAX);
@@ -37,7 +49,7 @@ static bool is_chosen(const ir_function *function, function_size size, policy ch
     if (function->summary.uses_block) return true;
     if (function->is_rare) return false;
     if (choice == INLINE_IMPURE) return function->summary.is_impure;
-    if (function->must_inline || size.decomposes) return true;
+    if (function->must_inline || size.is_demanded) return true;
     if (function->stays_call || function->call_count < 2) return !function->stays_call;
     int64_t copied = size.inlined * (function->call_count - 1);
     if (choice == INLINE_WITHOUT_GROWTH) return copied <= SMALL_NODES;

@@ -41,9 +41,9 @@ typedef struct log_plan {
     bool needs_order; // floats pass between threads in an order that only atomic operations decide
 } log_plan;
 
-// All impure calls must have been inlined, and the facts completed by analyze_threads. `decomposes` says that
-// a derivative may compute slightly other floats than the forward kernel.
-log_plan plan_log(arena *a, const access_summary *summary, bool may_overlap, bool decomposes);
+// All impure calls must have been inlined, and the facts completed by analyze_threads. `may_perturb` says
+// that a derivative may compute slightly other floats than the forward kernel.
+log_plan plan_log(arena *a, const access_summary *summary, bool may_overlap, bool may_perturb);
 ir_program *pass_write_log(arena *a, const ir_program *program, const log_plan *plan);
 ir_program *pass_replay_log(arena *a, const ir_program *program, const log_plan *plan);
 

@@ -1,5 +1,6 @@
 // Decides which values go into a log, and where.
 #include "compiler/ir/dependence.h"
+#include "compiler/ir/formula.h"
 #include "compiler/ir/tiles.h"
 #include "compiler/passes/derivative.h"
 #include "compiler/passes/log.h"
@@ -70,9 +71,10 @@ static void visit_operation(planner *p, const ir_node *n) {
     for (int i = 0; (p->wants[n->id] & WANTS_DERIVATIVE) && i < n->arg_count; i++) {
         if (!p->active[n->args[i]->id] || !has_derivative(n, i)) continue;
         want(p, n->args[i], WANTS_DERIVATIVE);
-        if (derivative_uses(n, i, 'r')) want(p, n, WANTS_VALUE);
+        const formula *part = formula_of_derivative(n->op, i);
+        if (formula_uses_result(part)) want(p, n, WANTS_VALUE);
         for (int k = 0; k < n->arg_count; k++) {
-            if (derivative_uses(n, i, (char)('a' + k))) want(p, n->args[k], WANTS_VALUE);
+            if (formula_uses_operand(part, k)) want(p, n->args[k], WANTS_VALUE);
         }
     }
 }
@@ -216,7 +218,7 @@ static void place_block(planner *p, const ir_block *block) {
     p->plan.least_rows = (int32_t)max_i64(p->plan.least_rows, stretch->length);
 }
 
-// Near repeated singular values, a derivative computes with other floats, and could take another path.
+// A derivative that computes with perturbed floats could take another path than the one that wrote the log.
 static void check_paths(const planner *p, const ir_list *nodes) {
     bool *is_inexact = NEW_ARRAY(p->arena, bool, p->program->main->node_count);
     FOR_EACH(item, *nodes) {
@@ -294,7 +296,7 @@ static bool needs_order(const planner *p, const ir_list *nodes) {
     return signals && shares;
 }
 
-log_plan plan_log(arena *a, const access_summary *summary, bool may_overlap, bool decomposes) {
+log_plan plan_log(arena *a, const access_summary *summary, bool may_overlap, bool may_perturb) {
     const ir_function *kernel = summary->program->main;
     planner p = {.arena = a,
                  .summary = summary,
@@ -307,7 +309,7 @@ log_plan plan_log(arena *a, const access_summary *summary, bool may_overlap, boo
     FOR_EACH(n, nodes) p.writes_objects |= ir_is_write(*n) && ir_is_in_object(*n);
     FOR_EACH(n, nodes) find_changing(&p, *n);
     find_wants(&p, &nodes);
-    if (decomposes) check_paths(&p, &nodes);
+    if (may_perturb) check_paths(&p, &nodes);
     place_block(&p, kernel->body);
     p.plan.needs_order = needs_order(&p, &nodes);
     return p.plan;

@@ -27,6 +27,8 @@ const variation *analyze_variation(arena *a, const ir_program *program);
 // By id, for the kernel's own function, if those of some values are given.
 const variation *analyze_variation_given(arena *a, const ir_program *program, const bool *is_given,
                                          const variation *given);
+// The counter that all lanes of a vector share in the node, if that is a loop over a run; or NULL.
+const ir_node *shared_counter(const ir_node *n);
 // That of a pure node, from those of its operands.
 variation variation_of_operation(const ir_program *program, const variation *variations, const ir_node *n);
 
@@ -73,9 +75,13 @@ bool threads_may_keep_apart(const thread_analysis *threads, int memory);
 kernel_facts *add_thread_facts(thread_analysis *threads, const kernel_facts *facts,
                                const ir_list *shared_loads);
 
-// ---- Factors: where a kernel stores parts of the decompositions that it makes, or that it has `loaded`
+// ---- Factors of decompositions
 
+bool has_factor_tags(const ir_program *program);
+// Where a kernel stores factors of the decompositions that it makes, or that it has `loaded`.
 stored_factors find_stored_factors(arena *a, const ir_program *program, stored_factors loaded);
+// Decides which decompositions perturb their repeated values. `out` is NULL for a function that is no kernel.
+ir_program *pass_resolve_tags(arena *a, const ir_program *program, bool is_derivative, stored_factors *out);
 
 // ---- Passes
 
@@ -96,8 +102,7 @@ ir_program *pass_simplify(arena *a, const ir_program *program, const memory_mode
 ir_program *pass_round(arena *a, const ir_program *program, bool fuses);
 // Marks the indices that cannot be negative, and settles tests of the sign of such values.
 ir_program *pass_drop_wraps(arena *a, const ir_program *program);
-// Replaces `tag` and `is_parted` by their values. `out` is NULL for a function that is no kernel.
-ir_program *pass_resolve_tags(arena *a, const ir_program *program, bool is_derivative, stored_factors *out);
+
 // Replaces `on_gpu` by its value.
 ir_program *pass_choose_device(arena *a, const ir_program *program, bool is_gpu);
 // Forgets hand-written derivatives and replays.

@@ -34,15 +34,14 @@ static void reverse_operation(reverser *r, const ir_node *n) {
         span_throw(b->arena, n->where, WEFT_GRADIENT_ERROR,
                    "Weft cannot differentiate wp.grad of a function with this loop; use Tape.hvp instead");
     }
-    bool chooses = n->op == IR_SELECT || n->op == IR_MIN || n->op == IR_MAX || n->op == IR_LESSER ||
-                   n->op == IR_GREATER || n->op == IR_ROOT;
     ir_node **operands = clone_operands(&r->c, n);
     for (int i = 0; i < n->arg_count; i++) {
         if (!r->active[n->args[i]->id]) continue;
         ir_node *amount = derivative(b, n, i, seed.value, operands, clone_of(&r->c, n));
         if (!amount) continue;
         if (seed.conditional) amount = guard_amount(b, n, seed.value, amount);
-        adjoint_add(r, n->args[i], ir_cast(b, n->args[i]->type, amount), seed.conditional || chooses);
+        adjoint_add(r, n->args[i], ir_cast(b, n->args[i]->type, amount),
+                    seed.conditional || ir_ops[n->op].chooses);
     }
 }
 
@@ -250,6 +249,6 @@ ir_function *differentiate_function(ir_program *program, ir_function *function) 
     const ir_program *inlined =
         pass_simplify(a, pass_bind(a, pass_simplify(a, pass_inline(a, &rooted), NULL)), NULL);
     const ir_program *plain = pass_simplify(a, pass_promote(a, inlined, PROMOTE_TO_VALUES), NULL);
-    if (plain->uses[IR_TAG]) plain = pass_simplify(a, pass_resolve_tags(a, plain, true, NULL), NULL);
+    if (has_factor_tags(plain)) plain = pass_simplify(a, pass_resolve_tags(a, plain, true, NULL), NULL);
     return transpose_function(program, plain, plain->main, 0);
 }

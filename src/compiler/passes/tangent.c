@@ -39,12 +39,8 @@ static void copy_value(cloner *c, const ir_node *n) {
 static ir_node *chain_rule(cloner *c, const ir_node *n) {
     ir_builder *b = c->b;
     ir_node **operands = clone_operands(c, n), *sum = NULL;
-    // Where a guarded seed is zero but changing, the amount is changing too.
-    if (n->op == IR_GUARD) {
-        ir_node *moves = ir_cast(b, WEFT_BOOL, tangent_or_zero(c, n->args[0]));
-        return ir_select(b, ir_binary(b, IR_OR, ir_cast(b, WEFT_BOOL, operands[0]), moves),
-                         tangent_or_zero(c, n->args[1]), ir_real(b, n->type, 0));
-    }
+    if (is_guard(n))
+        return guard_tangent(b, operands[0], tangent_or_zero(c, n->args[0]), tangent_or_zero(c, n->args[1]));
     for (int i = 0; i < n->arg_count; i++) {
         ir_node *seed = *tangent_of(c, n->args[i]);
         ir_node *amount = seed ? derivative(b, n, i, seed, operands, clone_of(c, n)) : NULL;
@@ -164,6 +160,7 @@ static void tangent_loop(cloner *c, const ir_node *n) {
     yield_all(c, body, n, old);
     ir_close(c->b);
     take_all(c, n, ir_loop(c->b, body, clone_of(c, ir_loop_condition(old))));
+    body->owner->flags = n->flags & FLAG_WALKS_RUN;
 }
 
 // ---- Tiles. The tangent of one is another, to which all the same happens.

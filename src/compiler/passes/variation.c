@@ -115,13 +115,28 @@ static void visit_local_set(analysis *an, const ir_node *n) {
 
 static void visit_block(analysis *an, const ir_block *block);
 
-// Lanes share the counter of a paced loop, and each joins when that reaches its own first value.
-static void visit_paced_loop(analysis *an, const ir_node *loop, const ir_node *pace) {
+// Sharing a counter pays only through the loads at it, so it takes lowered addresses.
+static bool is_loaded_at(const ir_block *body, const ir_node *counter) {
+    FOR_EACH(n, body->nodes) {
+        if ((*n)->op == IR_LOAD && (*n)->scale && ir_offset(*n) == counter) return true;
+    }
+    return false;
+}
+
+const ir_node *shared_counter(const ir_node *n) {
+    if (!(n->flags & FLAG_WALKS_RUN)) return NULL;
+    const ir_node *counter = ir_loop_counter(n, &(ir_node *){NULL});
+    if (!counter || counter->type != WEFT_INT32 || !ir_is_int(ir_induction_step(counter), 1)) return NULL;
+    return is_loaded_at(n->body, counter) ? counter : NULL;
+}
+
+// Each lane joins the loop when the counter reaches its own first value.
+static void visit_shared_loop(analysis *an, const ir_node *loop, const ir_node *counter) {
     const ir_block *body = loop->body;
     variation shared = ANYTHING;
     shared.varying = false;
     update(an, loop, ANYTHING);
-    FOR_EACH(param, body->params) update(an, *param, *param == pace ? shared : ANYTHING);
+    FOR_EACH(param, body->params) update(an, *param, *param == counter ? shared : ANYTHING);
     visit_block(an, body);
     FOR_EACH(result, loop->results) update(an, *result, ANYTHING);
 }
@@ -151,9 +166,9 @@ static void visit_each(analysis *an, const ir_node *each) {
 static void visit_block(analysis *an, const ir_block *block) {
     FOR_EACH(item, block->nodes) {
         const ir_node *n = *item;
-        const ir_node *pace = n->op == IR_LOOP ? ir_loop_pace(n) : NULL;
-        if (pace)
-            visit_paced_loop(an, n, pace);
+        const ir_node *counter = shared_counter(n);
+        if (counter)
+            visit_shared_loop(an, n, counter);
         else if (n->op == IR_LOOP)
             visit_loop(an, n);
         else if (n->op == IR_EACH)
