@@ -232,9 +232,7 @@ ir_program *pipeline_run_one(arena *a, const ir_program *program, const kernel_f
 const char *pipeline_emit(arena *a, const optimized_kernel *kernel, const weft_kernel_options *options,
                           const kernel_form *form) {
     text out = {.arena = a};
-    if (form->target.kind == TARGET_CUDA)
-        emit_cuda(&out, kernel->program, kernel->facts, form->variant.general, options->fast_math);
-    else
-        emit_cpu(&out, kernel->program, kernel->facts, &form->target, form->variant.general);
+    emit_kernel(&out, kernel->program, kernel->facts,
+                &(emit_options){&form->target, form->variant.general, options->fast_math});
     return out.chars;
 }

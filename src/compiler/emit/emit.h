@@ -1,17 +1,23 @@
-// The emitters: IR to C and to CUDA. No text of the user's reaches their output, but for native snippets.
+// The emitters: from IR to source. No text of the user's reaches their output, but for native snippets.
+//
+// The source defines KERNEL_ENTRY. For the CPU that runs a range of items:
+//
+//     void weft_main(const char *arguments, int64_t begin, int64_t end, char *tiles)
+//
+// For CUDA it takes the argument block by value, and suits any grid; with partial sums, one of whole warps.
+// With tiles, blocks have `block_dim` threads and `tile_bytes` of dynamic shared memory.
 #ifndef WEFT_COMPILER_EMIT_EMIT_H
 #define WEFT_COMPILER_EMIT_EMIT_H
 
 #include "compiler/ir/ir.h"
 
-// Both take a program whose addresses are lowered, and set the facts that depend on the code.
+typedef struct emit_options {
+    const code_target *target;
+    bool general; // as in kernel_variant
+    bool fast_math;
+} emit_options;
 
-// void weft_main(const char *arguments, int64_t begin, int64_t end, char *tiles), which runs a range of
-// items.
-void emit_cpu(text *out, const ir_program *program, kernel_facts *facts, const code_target *target,
-              bool general);
-// __global__ void weft_main(the argument block), for any grid; with partial sums, of whole warps. With tiles,
-// blocks have `block_dim` threads and `tile_bytes` of dynamic shared memory.
-void emit_cuda(text *out, const ir_program *program, kernel_facts *facts, bool general, bool fast_math);
+// Takes a program whose addresses are lowered, and sets the facts that depend on the code.
+void emit_kernel(text *out, const ir_program *program, kernel_facts *facts, const emit_options *options);
 
 #endif

@@ -1,6 +1,4 @@
 // Native code. It stands first, so that no name of the other preludes is in its way.
-//
-// On the CPU the source is C, but the part up to END_OF_SNIPPETS can also be built alone, as C++.
 #include "compiler/emit/emitter.h"
 
 #include <inttypes.h>
@@ -17,7 +15,6 @@ void emit_natives(emitter *e) {
         emit_line(e, "#define WEFT_OWN(name) weft_##name##_%" PRIx64, (*node)->text_hash);
         emit_line(e, "%s\n#undef WEFT_OWN", (*node)->text);
     }
-    if (e->target) emit_line(e, "%s", END_OF_SNIPPETS);
 }
 
 static void emit_export(emitter *e, const ir_node *keeper) {

@@ -1,8 +1,8 @@
 // Splits a very large function into smaller ones, since a compiler's time grows faster than the size of one.
 //
-// A part is a run of nodes of one block. What is too large to be in one stays in the function itself, with
-// its blocks split in turn. A value that is used outside the place that defines it travels in one `frame`
-// struct.
+// A part is a sequence of nodes of one block. What is too large to be in one stays in the function itself,
+// with its blocks split in turn. A value that is used outside the place that defines it travels in one
+// `frame` struct.
 #include "compiler/emit/emitter.h"
 
 #include <inttypes.h>
@@ -16,13 +16,13 @@ typedef struct kernel_part {
     ir_list inputs, outputs;
 } kernel_part;
 
-struct kernel_parts {
+typedef struct kernel_parts {
     LIST(kernel_part *) all;
     kernel_part **home; // by id; NULL for the function itself
     kernel_part **last_user;
     bool *in_frame, *entry_uses;
     ir_list frame, sums;
-};
+} kernel_parts;
 
 static int size_of(const ir_node *n) {
     int size = !ir_is_const(n) + n->results.count;
@@ -80,16 +80,16 @@ static void plan_block(emitter *e, const ir_block *block, kernel_part *within) {
         if (stays) open = NULL;
         if (open) open->count++;
         room -= size;
-        plan_node(e, n, within ? within : in_prologue(e, n) ? NULL : open);
+        kernel_part *own = in_prologue(e, n) ? NULL : open;
+        plan_node(e, n, within ? within : own);
     }
     FOR_EACH(yield, block->yields) note_use(e, within, *yield);
 }
 
 // ---- Code
 
-static const char *declared_type(const emitter *e, const ir_node *n) {
-    return arena_format(e->arena, "%s%s", e->lane_count > 1 && e->variations[n->id].varying ? "v" : "",
-                        type_name(n->type));
+static const char *part_context(const emitter *e, bool as_parameters) {
+    return e->hooks->part_context ? e->hooks->part_context(e, as_parameters) : "";
 }
 
 static void emit_from_frame(emitter *e, const ir_node *n) {
@@ -110,7 +110,7 @@ void emit_frame(emitter *e) {
     if (e->parts) emit_line(e, "frame%d frame[1];", e->function->id);
 }
 
-void emit_parts(emitter *e, const ir_function *function) {
+void emit_parts(emitter *e, const ir_function *function, emit_nodes_function *emit_nodes) {
     enter_function(e, function);
     if (!is_split(function)) return;
     int count = function->node_count;
@@ -128,18 +128,16 @@ void emit_parts(emitter *e, const ir_function *function) {
         emit_line(e, n->op == IR_LOCAL ? "%s v%d[%" PRIu64 "];" : "%s v%d;", declared_type(e, n), n->id,
                   n->length);
     }
-    FOR_EACH(sum, parts->sums)
-        emit_line(e, "%s%s sum%d;", e->lane_count > 1 ? "v" : "", type_name((*sum)->type), (*sum)->id);
+    FOR_EACH(sum, parts->sums) emit_line(e, "%s sum%d;", declared_type(e, *sum), (*sum)->id);
     e->indent--;
     emit_line(e, "} frame%d;", function->id);
     e->in_part = true;
     FOR_EACH(item, parts->all) {
         const kernel_part *part = *item;
         emit_open(e, "FUNCTION void function%d_part%d(frame%d *__restrict frame%s%s)", function->id,
-                  part->number, function->id, context_of(e, function, true),
-                  e->lane_count > 1 ? ", vb8 mask0, u32 bits0" : "");
+                  part->number, function->id, context_of(e, function, true), part_context(e, true));
         FOR_EACH(input, part->inputs) emit_from_frame(e, *input);
-        (e->lane_count > 1 ? emit_lanes_nodes : emit_scalar_nodes)(e, part->nodes, part->count);
+        emit_nodes(e, part->nodes, part->count);
         FOR_EACH(output, part->outputs) emit_to_frame(e, *output);
         emit_close(e);
     }
@@ -153,8 +151,7 @@ int emit_part_call(emitter *e, const ir_node *first) {
         if (!e->parts->home[(*input)->id]) emit_to_frame(e, *input);
     }
     emit_line(e, "function%d_part%d(frame%s%s);", e->function->id, part->number,
-              context_of(e, e->function, false),
-              e->lane_count > 1 ? arena_format(e->arena, ", mask%d, bits%d", e->mask, e->mask) : "");
+              context_of(e, e->function, false), part_context(e, false));
     if (e->function->summary.has_effects) emit_failure_test(e);
     FOR_EACH(output, part->outputs) {
         if (e->parts->entry_uses[(*output)->id]) emit_from_frame(e, *output);

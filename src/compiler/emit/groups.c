@@ -1,5 +1,4 @@
-// Finds runs: accesses to the components of one value, which are cheaper together.
-#include "compiler/emit/emitter.h"
+#include "compiler/emit/groups.h"
 
 static bool is_alike(const emitter *e, const ir_node *first, const ir_node *n) {
     return n->op == first->op && ir_address(n) == ir_address(first) && ir_offset(n) == ir_offset(first) &&
@@ -12,16 +11,16 @@ static bool is_alike(const emitter *e, const ir_node *first, const ir_node *n) {
 static bool may_pass(const emitter *e, const ir_node *first, const ir_node *n) {
     if (ir_is_const(n) || in_prologue(e, n)) return true;
     if (e->uses[first->id]) return false;
-    return ir_is_pure(n) ||
-           (n->op == IR_LOAD && n->memory != UNKNOWN_MEMORY && n->memory != first->memory && !e->general);
+    return ir_is_pure(n) || (n->op == IR_LOAD && n->memory != UNKNOWN_MEMORY && n->memory != first->memory &&
+                             !e->options.general);
 }
 
-access_run find_run(const emitter *e, ir_node *const *nodes, int count, int most_bytes) {
+access_group find_group(const emitter *e, ir_node *const *nodes, int count, int most_bytes) {
     enum { FARTHEST = 256 };
-    const ir_node *first = nodes[0], *found[LONGEST_RUN];
+    const ir_node *first = nodes[0], *found[LARGEST_GROUP];
     int64_t size = (int64_t)scalar_bytes(first->type), least = (int64_t)first->offset_bytes, most = least;
-    access_run run = {0};
-    for (int i = 0, found_count = 0; i < min_i64(count, FARTHEST) && found_count < LONGEST_RUN; i++) {
+    access_group group = {0};
+    for (int i = 0, found_count = 0; i < min_i64(count, FARTHEST) && found_count < LARGEST_GROUP; i++) {
         const ir_node *n = nodes[i];
         if (!is_alike(e, first, n)) {
             if (may_pass(e, first, n)) continue;
@@ -33,16 +32,16 @@ access_run find_run(const emitter *e, ir_node *const *nodes, int count, int most
         if (is_repeat || (most - least) % size || most - least + size > most_bytes) break;
         found[found_count++] = n;
         if (most - least + size != found_count * size) continue;
-        run.count = found_count, run.span = i + 1;
+        group.count = found_count, group.span = i + 1;
         for (int k = 0; k < found_count; k++)
-            run.members[((int64_t)found[k]->offset_bytes - least) / size] = found[k];
+            group.members[((int64_t)found[k]->offset_bytes - least) / size] = found[k];
     }
-    return run;
+    return group;
 }
 
-ir_list nodes_beside(const emitter *e, const access_run *run, ir_node *const *nodes) {
+ir_list nodes_beside(const emitter *e, const access_group *group, ir_node *const *nodes) {
     ir_list others = {0};
-    for (int i = 0; i < run->span; i++) {
+    for (int i = 0; i < group->span; i++) {
         if (!is_alike(e, nodes[0], nodes[i])) PUSH(e->arena, others, nodes[i]);
     }
     return others;

@@ -1,5 +1,5 @@
 // Loads and stores of whole vectors, and gathers.
-#include "compiler/emit/lanes.h"
+#include "compiler/emit/cpu/cpu.h"
 
 #include <inttypes.h>
 
@@ -26,19 +26,20 @@ static const char *unclamped(const emitter *e, const ir_node *n, text *tests, in
 
 // Whether a store of whole registers fills an array that the kernel does not otherwise use.
 static bool is_streamed(const emitter *e, const ir_node *n) {
-    if (!e->interior) return false;
+    if (!lanes_of(e)->interior) return false;
     const memory_facts *facts = &e->facts->memories[n->memory];
     return facts->exclusive && !facts->read && !facts->updated &&
-           (int)scalar_bytes(n->type) * e->lane_count == e->target->vector_bytes;
+           (int)scalar_bytes(n->type) * lanes_of(e)->count == e->options.target->vector_bytes;
 }
 
 void emit_vector_access(emitter *e, ir_node *const *item, lane_form form) {
+    lane_state *lanes = lanes_of(e);
     const ir_node *n = *item;
     const char *type = type_name(n->type), *offsets = vector_operand(e, ir_offset(n)),
                *base = scalar_operand(e, ir_address(n));
     size_t size = scalar_bytes(n->type);
     if (n->op == IR_SUM) {
-        emit_line(e, "%s += BLEND(%s, mask%d, %s, (v%s){0});", sum_variable(e, n), type, e->mask,
+        emit_line(e, "%s += BLEND(%s, mask%d, %s, (v%s){0});", sum_variable(e, n), type, lanes->mask,
                   vector_operand(e, ir_written_value(n)), type);
         return;
     }
@@ -52,20 +53,20 @@ void emit_vector_access(emitter *e, ir_node *const *item, lane_form form) {
     // A thread goes down a column of its log, a cache line a step. The next threads need the line beside it.
     if (n->memory > 0 && n->memory == e->program->signature->log_memory && form == FORM_VECTOR)
         emit_line(e, "__builtin_prefetch((const char *)%s + 64, 0, 2);", first);
-    bool is_full = e->is_full && !e->mask;
-    const char *loaded = is_full
-                             ? arena_format(e->arena, "LOAD_ALL(%s, %s)", type, first)
-                             : arena_format(e->arena, "(v%s)LOAD%zu(%s, mask%d)", type, size, first, e->mask);
+    bool is_full = has_all_lanes(e);
+    const char *loaded =
+        is_full ? arena_format(e->arena, "LOAD_ALL(%s, %s)", type, first)
+                : arena_format(e->arena, "(v%s)LOAD%zu(%s, mask%d)", type, size, first, lanes->mask);
     const char *near =
         start ? arena_format(e->arena, "__builtin_expect(1%s, 1)", tests.length ? tests.chars : "")
-        : form == FORM_LIKELY_NEAR ? arena_format(e->arena, "CONSECUTIVE(%s, mask%d)", offsets, e->mask)
+        : form == FORM_LIKELY_NEAR ? arena_format(e->arena, "CONSECUTIVE(%s, mask%d)", offsets, lanes->mask)
                                    : "1";
     if (n->op == IR_LOAD) {
         const char *gathered = arena_format(e->arena, "(v%s)GATHER%zu(%s, %s * %u + %d, mask%d)", type, size,
-                                            base, offsets, n->scale, (int)n->offset_bytes, e->mask);
+                                            base, offsets, n->scale, (int)n->offset_bytes, lanes->mask);
         if (ir_is_in_object(n)) { // which may have more bytes than an int32 counts
             gathered = arena_format(e->arena, "(v%s)GATHER_WORDS(%s + %d, %s, mask%d)", type, base,
-                                    (int)n->offset_bytes, offsets, e->mask);
+                                    (int)n->offset_bytes, offsets, lanes->mask);
         }
         if (form == FORM_LIKELY_NEAR)
             emit_line(e, "v%s v%d = %s ? %s : %s;", type, n->id, near, loaded, gathered);
@@ -76,12 +77,12 @@ void emit_vector_access(emitter *e, ir_node *const *item, lane_form form) {
     bool adds = n->op == IR_ATOMIC_ADD, is_sure = form == FORM_VECTOR && !adds;
     if (is_sure && is_full && is_streamed(e, n)) {
         emit_line(e, "STREAM(%s, %s, %s, stream_bits);", type, first, vector_operand(e, ir_written_value(n)));
-        e->streams = true;
+        cpu_of(e)->streams = true;
         return;
     }
     if (!is_sure) emit_open(e, "if (%s && %s)", adds ? unshared_flag(e, n) : "1", near);
     emit_line(e, "STORE(%s, %zu, %s, %s%s%s, mask%d, bits%d);", type, size, first, adds ? loaded : "",
-              adds ? " + " : "", vector_operand(e, ir_written_value(n)), e->mask, e->mask);
+              adds ? " + " : "", vector_operand(e, ir_written_value(n)), lanes->mask, lanes->mask);
     if (is_sure) return;
     emit_else(e);
     emit_per_lane(e, item, 1);
@@ -98,6 +99,6 @@ void emit_vector_local(emitter *e, const ir_node *n) {
     if (n->op == IR_LOCAL_GET)
         emit_line(e, "v%s v%d = %s;", type, n->id, slot);
     else
-        emit_line(e, "%s = BLEND(%s, mask%d, %s, %s);", slot, type, e->mask, vector_operand(e, n->args[2]),
-                  slot);
+        emit_line(e, "%s = BLEND(%s, mask%d, %s, %s);", slot, type, lanes_of(e)->mask,
+                  vector_operand(e, n->args[2]), slot);
 }

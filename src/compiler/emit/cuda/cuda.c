@@ -1,14 +1,14 @@
 // The CUDA translation unit of a kernel: a grid-stride loop over a flat index.
-#include "compiler/emit/emitter.h"
+#include "compiler/emit/cuda/cuda.h"
 
 // The fast variant divides by multiplying.
 static void emit_thread_index(emitter *e, const char *item) {
-    if (e->general)
+    if (e->options.general)
         emit_line(e, "index_t rest = (%s) / ARG(u64, %zu), outer;", item, offsetof(launch_grid, repeat));
     else
         emit_line(e, "index_t rest = %s, outer;", item);
     for (int d = e->program->tid_rank - 1; d > 0; d--) {
-        if (e->general)
+        if (e->options.general)
             emit_line(e, "outer = rest / ARG(u32, %zu);", GRID_FIELD(extent, d));
         else
             emit_line(e, "outer = (u64)rest * ARG(u32, %zu) >> ARG(u32, %zu);", GRID_FIELD(multiplier, d),
@@ -24,8 +24,10 @@ static void define_math(emitter *e) {
     bool split = false;
     FOR_EACH(function, e->program->functions) split |= is_split(*function);
     emit_line(e, "#define MATH(name) %s", split ? "math_##name" : "name");
-    for (ir_op op = 0; split && op < IR_OP_COUNT; op++) {
-        for (int narrow = 0; ir_ops[op].class == CLASS_MATH && e->program->uses[op] && narrow < 2; narrow++) {
+    if (!split) return;
+    for (ir_op op = 0; op < IR_OP_COUNT; op++) {
+        if (ir_ops[op].class != CLASS_MATH || !e->program->uses[op]) continue;
+        for (int narrow = 0; narrow < 2; narrow++) {
             const char *name = arena_format(e->arena, "%s%s", ir_ops[op].name, narrow ? "f" : "");
             emit_line(e, "template <typename... T> FUNCTION auto math_%s(T... x) { return %s(x...); }", name,
                       name);
@@ -122,16 +124,17 @@ static int choose_item_count(const emitter *e) {
     enum { LIGHTEST_COST = 24, LIGHT_COST = 112 };
     const ir_block *body = e->program->main->body;
     bool reads = false, head_reads = false;
-    if (e->general || e->program->block_dim || e->facts->cost > LIGHT_COST || e->facts->has_loops ||
+    if (e->options.general || e->program->block_dim || e->facts->cost > LIGHT_COST || e->facts->has_loops ||
         e->facts->can_fail || e->facts->serial || e->facts->is_likely_ordered || e->program->uses[IR_STACK] ||
         e->program->uses[IR_NATIVE])
         return 1;
     for (uint32_t m = 0; m < e->facts->memory_count; m++) {
         reads |= e->facts->memories[m].read;
-        if (e->facts->memories[m].update_count) return 1; // atomic operations set the pace
+        if (e->facts->memories[m].update_count) return 1; // atomic operations are the bottleneck
     }
     for (int i = head_length(body); i--;) head_reads |= !ir_is_pure(body->nodes.items[i]);
-    return reads && !head_reads ? 1 : e->facts->cost <= LIGHTEST_COST ? 4 : 2;
+    if (reads && !head_reads) return 1;
+    return e->facts->cost <= LIGHTEST_COST ? 4 : 2;
 }
 
 static ir_list values_of(const emitter *e, ir_node *const *nodes, int count) {
@@ -173,7 +176,7 @@ static void emit_items(emitter *e) {
 // The fast variant has a block for each item: a compiler would hoist all addresses out of a loop, into
 // registers.
 static void emit_block_entry(emitter *e) {
-    bool loops = e->general || e->facts->serial;
+    bool loops = e->options.general || e->facts->serial;
     emit_open(e, "extern \"C\" __global__ void __launch_bounds__(BLOCK) " KERNEL_ENTRY
                  "(const __grid_constant__ argument_block arguments)");
     emit_prologue(e);
@@ -226,7 +229,7 @@ static void emit_entry(emitter *e) {
 
 static void emit_preludes(emitter *e) {
     emit_natives(e);
-    emit_line(e, "#define FAST_MATH %d", e->fast_math);
+    emit_line(e, "#define FAST_MATH %d", e->options.fast_math);
     text_put(e->out, embedded_text("prelude_types.h"));
     text_put(e->out, embedded_text("prelude_cuda.cuh"));
     text_put(e->out, embedded_text("prelude_half.h"));
@@ -235,37 +238,48 @@ static void emit_preludes(emitter *e) {
         text_put(e->out, embedded_text("prelude_block.cuh"));
     }
     if (e->program->uses[IR_PRODUCT]) text_put(e->out, embedded_text("prelude_product.cuh"));
-    if (e->shares_divisors) text_put(e->out, embedded_text("prelude_divide.cuh"));
+    if (cuda_of(e)->shares_divisors) text_put(e->out, embedded_text("prelude_divide.cuh"));
     if (e->program->uses[IR_SAMPLE]) text_put(e->out, embedded_text("prelude_texture.cuh"));
-    if (e->run_count) {
-        emit_line(e, "#define STAGED_WORDS %d", e->staged_bytes / 4);
-        emit_line(e, "#define RUN_LINKAGE %s", e->run_count > 1 ? "FUNCTION" : "INLINE");
+    if (cuda_of(e)->group_count) {
+        emit_line(e, "#define STAGED_WORDS %d", cuda_of(e)->staged_bytes / 4);
+        emit_line(e, "#define RUN_LINKAGE %s", cuda_of(e)->group_count > 1 ? "FUNCTION" : "INLINE");
         text_put(e->out, embedded_text("prelude_warp.cuh"));
     }
     define_math(e);
 }
 
-void emit_cuda(text *out, const ir_program *program, kernel_facts *facts, bool general, bool fast_math) {
-    text code = {.arena = out->arena};
-    emitter e = {.arena = out->arena,
-                 .out = &code,
-                 .program = program,
-                 .facts = facts,
-                 .general = general,
-                 .loads_constant = !general && !facts->writes_unknown,
-                 .fast_math = fast_math,
-                 .lane_count = 1};
-    e.is_hoisted = find_launch_branches(&e);
-    facts->lane_count = (uint32_t)choose_item_count(&e);
-    emit_line(&e, "typedef %s index_t;", general ? "u64" : "u32");
-    emit_line(&e, "struct argument_block { u64 words[%u]; };", program->signature->size_bytes / 8);
+static const char *print_opening(const emitter *e) {
+    (void)e;
+    return "printf(";
+}
+
+void emit_cuda(emitter common) {
+    static const emitter_hooks hooks = {
+        .emit_node = emit_cuda_node, .print_opening = print_opening, .emit_group = emit_cuda_group};
+    cuda_emitter cuda = {common};
+    emitter *e = &cuda.common;
+    const ir_program *program = e->program;
+    e->hooks = &hooks;
+    e->loads_constant = !e->options.general && !e->facts->writes_unknown;
+    e->is_hoisted = find_launch_branches(e);
+    e->facts->lane_count = (uint32_t)choose_item_count(e);
+
+    // The code is made first, since it shows which preludes are needed.
+    text code = {.arena = e->arena};
+    e->out = &code;
+    emit_line(e, "typedef %s index_t;", e->options.general ? "u64" : "u32");
+    emit_line(e, "struct argument_block { u64 words[%u]; };", program->signature->size_bytes / 8);
     FOR_EACH(function, program->functions) {
-        if (*function != program->main) emit_scalar_function(&e, *function);
+        if (*function != program->main) emit_scalar_function(e, *function);
     }
-    emit_exports(&e);
-    emit_parts(&e, program->main);
-    (program->block_dim ? emit_block_entry : emit_entry)(&e);
-    e.out = out;
-    emit_preludes(&e);
-    text_add(out, code.chars, code.length);
+    emit_exports(e);
+    emit_parts(e, program->main, emit_scalar_nodes);
+    if (program->block_dim)
+        emit_block_entry(e);
+    else
+        emit_entry(e);
+
+    e->out = common.out;
+    emit_preludes(e);
+    text_add(e->out, code.chars, code.length);
 }

@@ -1,5 +1,5 @@
 // Chooses the form that each node takes in vector code, and whether vector code pays.
-#include "compiler/emit/lanes.h"
+#include "compiler/emit/cpu/cpu.h"
 
 static const char *const templates[IR_OP_COUNT] = {
     [IR_ADD] = "%0 + %1",
@@ -45,7 +45,7 @@ static const char *division_template(const ir_node *n) {
 const char *vector_template(const emitter *e, const ir_node *n) {
     bool is_int = scalar_is_int(n->type);
     if (ir_class_of(n) == CLASS_MATH) {
-        if (!e->target->has_vector_math(expand(e, "%n%f", n, NULL))) return NULL;
+        if (!e->options.target->has_vector_math(expand(e, "%n%f", n, NULL))) return NULL;
         return n->arg_count == 2 ? "lanes_%n%f(%0, %1)" : "lanes_%n%f(%0)";
     }
     if (ir_ops[n->op].value) return template_of_formula(e, formula_of_value(n->op), plain_template);
@@ -129,8 +129,8 @@ static bool is_wide_vector(const emitter *e, const ir_node *n) {
 int choose_lane_count(emitter *e) {
     enum { MOST_LOCAL_SCALARS = 1 << 13 }; // each takes a vector on the stack
     const bool *uses = e->program->uses;
-    if (!e->target->vector_bytes || e->general || e->facts->forbids_lanes || e->facts->can_fail ||
-        uses[IR_STACK] || uses[IR_NATIVE])
+    if (!e->options.target->vector_bytes || e->options.general || e->facts->forbids_lanes ||
+        e->facts->can_fail || uses[IR_STACK] || uses[IR_NATIVE])
         return 1;
     bool shares_counter = false, takes_object_order = false, is_wide = false, searches = false;
     int64_t gain = 0;
@@ -159,5 +159,5 @@ int choose_lane_count(emitter *e) {
     // Lanes share runs if threads take their points in the order of the grid, and else only get in each
     // other's way.
     if (searches && !(shares_counter && takes_object_order && !uses[IR_LOCAL])) return 1;
-    return gain > 0 ? e->target->vector_bytes / (is_wide ? 8 : 4) : 1;
+    return gain > 0 ? e->options.target->vector_bytes / (is_wide ? 8 : 4) : 1;
 }

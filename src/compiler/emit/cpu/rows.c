@@ -1,11 +1,13 @@
-// Runs in vector code: each lane moves its adjacent words as rows of up to four, and not one by one.
-#include "compiler/emit/lanes.h"
+// Groups in vector code: each lane moves its adjacent words as rows of up to four, and not one by one.
+#include "compiler/emit/cpu/cpu.h"
+#include "compiler/emit/groups.h"
 
 #include <inttypes.h>
 
 static void need_row_helper(emitter *e, const char *definition) {
-    if (!name_map_get(&e->row_helpers, definition)) text_printf(&e->row_definitions, "%s\n", definition);
-    name_map_set(e->arena, &e->row_helpers, definition, e);
+    row_helpers *helpers = &cpu_of(e)->helpers;
+    if (!name_map_get(&helpers->known, definition)) text_printf(&helpers->definitions, "%s\n", definition);
+    name_map_set(e->arena, &helpers->known, definition, e);
 }
 
 // A base, and each lane's distance from it in bytes.
@@ -18,14 +20,14 @@ static const char *place_of(const emitter *e, const ir_node *n) {
                         (int64_t)n->offset_bytes, vector_operand(e, ir_offset(n)), n->scale);
 }
 
-static void emit_shared_additions(emitter *e, const access_run *run) {
-    const char *type = type_name(run->members[0]->type);
+static void emit_shared_additions(emitter *e, const access_group *group) {
+    const char *type = type_name(group->members[0]->type);
     text values = {.arena = e->arena};
-    for (int i = 0; i < run->count; i++)
-        text_printf(&values, ", %s", vector_operand(e, ir_written_value(run->members[i])));
+    for (int i = 0; i < group->count; i++)
+        text_printf(&values, ", %s", vector_operand(e, ir_written_value(group->members[i])));
     need_row_helper(e, arena_format(e->arena, "DEFINE_ADD_SHARED(%s)", type));
-    emit_line(e, "add_shared_%s(%s, bits%d, %d, (v%s[]){%s});", type, place_of(e, run->members[0]), e->mask,
-              run->count, type, text_after_comma(&values));
+    emit_line(e, "add_shared_%s(%s, bits%d, %d, (v%s[]){%s});", type, place_of(e, group->members[0]),
+              lanes_of(e)->mask, group->count, type, text_after_comma(&values));
 }
 
 // Lane 0 of an offset that is a thread's own index times a stride, plus uniform values, and the stride; or
@@ -53,7 +55,7 @@ static const char *first_offset(const emitter *e, const ir_node *offset, const c
 // NULL.
 static const char *even_place_of(const emitter *e, const ir_node *n) {
     const char *step,
-        *first = e->is_full && !e->mask && !ir_is_atomic(n) ? first_offset(e, ir_offset(n), &step, 0) : NULL;
+        *first = has_all_lanes(e) && !ir_is_atomic(n) ? first_offset(e, ir_offset(n), &step, 0) : NULL;
     if (!first) return NULL;
     const char *address =
         is_varying(e, ir_offset(n))
@@ -71,7 +73,7 @@ static const char *even_helper(emitter *e, const ir_node *n, int count) {
     bool reads = n->op == IR_LOAD;
     need_row_helper(e, arena_format(e->arena, "DEFINE_%s_%s_ROWS(%d)", reads ? "READ" : "STORE",
                                     is_packed ? "PACKED" : "EVEN", count));
-    e->has_even_rows = true;
+    cpu_of(e)->helpers.has_even_rows = true;
     return arena_format(e->arena, "%s_%s_rows%d", reads ? "read" : "store", is_packed ? "packed" : "even",
                         count);
 }
@@ -83,8 +85,8 @@ static void emit_row_load(emitter *e, const ir_node *const *members, int count) 
         emit_line(e, "words row%d = %s(%s);", n->id, even_helper(e, n, count), even);
     } else {
         need_row_helper(e, arena_format(e->arena, "DEFINE_READ_ROWS(%d)", count));
-        emit_line(e, "words row%d = read_rows%d(%s, mask%d, bits%d);", n->id, count, place_of(e, n), e->mask,
-                  e->mask);
+        emit_line(e, "words row%d = read_rows%d(%s, mask%d, bits%d);", n->id, count, place_of(e, n),
+                  lanes_of(e)->mask, lanes_of(e)->mask);
     }
     for (int i = 0; i < count; i++) {
         const char *type = type_name(members[i]->type);
@@ -106,14 +108,14 @@ static void emit_row_write(emitter *e, const ir_node *const *members, int count)
                                          : arena_format(e->arena, "DEFINE_ADD_ROWS(%s, %d)", type, count));
     emit_line(e, "%s%d(%s, bits%d%s);",
               n->op == IR_STORE ? "store_rows" : arena_format(e->arena, "add_%s_rows", type), count,
-              place_of(e, n), e->mask, values.chars);
+              place_of(e, n), lanes_of(e)->mask, values.chars);
 }
 
 // Splats add to neighbouring elements, by indices that wrapping or rounding hides that from the compiler. So
 // the interior looks. This opens a branch, and returns whether it has.
 static bool emit_paired_additions(emitter *e, const ir_list *additions) {
     const ir_node *first = additions->items[0];
-    if (!e->is_full || e->mask || additions->count % 2 || !is_varying(e, ir_offset(first))) return false;
+    if (!has_all_lanes(e) || additions->count % 2 || !is_varying(e, ir_offset(first))) return false;
     text apart = {.arena = e->arena};
     for (ir_node **pair = additions->items; pair < additions->items + additions->count; pair += 2) {
         if (pair[0]->scale != 4 || pair[1]->scale != 4 || ir_offset(pair[0]) == ir_offset(pair[1]))
@@ -140,12 +142,12 @@ static int emit_scattered_additions(emitter *e, ir_node *const *nodes, int most)
     const ir_node *first = nodes[0];
     ir_list additions = {0};
     int taken = 0;
-    for (; taken < most && additions.count < LONGEST_RUN; taken++) {
+    for (; taken < most && additions.count < LARGEST_GROUP; taken++) {
         ir_node *n = nodes[taken];
         if (n->op == IR_ATOMIC_ADD && ir_address(n) == ir_address(first) && n->type == first->type &&
             !e->uses[n->id] &&
             e->variations[ir_offset(n)->id].varying == e->variations[ir_offset(first)->id].varying &&
-            (!taken || find_run(e, nodes + taken, most - taken, 8).count == 1))
+            (!taken || find_group(e, nodes + taken, most - taken, 8).count == 1))
             PUSH(e->arena, additions, n);
         else if (!ir_is_pure(n))
             break;
@@ -159,27 +161,27 @@ static int emit_scattered_additions(emitter *e, ir_node *const *nodes, int most)
     e->is_unshared = false;
     if (has_branch) emit_close(e);
     emit_else(e);
-    FOR_EACH(n, additions) emit_shared_additions(e, &(access_run){{*n}, 1});
+    FOR_EACH(n, additions) emit_shared_additions(e, &(access_group){{*n}, 1});
     emit_close(e);
     return taken;
 }
 
 int emit_rows(emitter *e, ir_node *const *nodes, int most) {
-    access_run run = find_run(e, nodes, most, 4 * LONGEST_RUN);
+    access_group group = find_group(e, nodes, most, 4 * LARGEST_GROUP);
     bool adds = nodes[0]->op == IR_ATOMIC_ADD;
-    if (run.count < 2 && adds) return emit_scattered_additions(e, nodes, most);
-    if (run.count < 2 && (nodes[0]->op != IR_LOAD || !even_place_of(e, nodes[0]))) return 0;
-    ir_list others = nodes_beside(e, &run, nodes);
+    if (group.count < 2 && adds) return emit_scattered_additions(e, nodes, most);
+    if (group.count < 2 && (nodes[0]->op != IR_LOAD || !even_place_of(e, nodes[0]))) return 0;
+    ir_list others = nodes_beside(e, &group, nodes);
     emit_lanes_nodes(e, others.items, others.count);
     if (adds) emit_open(e, "if (__builtin_expect(%s, 1))", unshared_flag(e, nodes[0]));
-    for (int done = 0, count; done < run.count; done += count) {
-        count = run.count - done == 5 ? 3 : (int)min_i64(run.count - done, 4);
-        (nodes[0]->op == IR_LOAD ? emit_row_load : emit_row_write)(e, run.members + done, count);
+    for (int done = 0, count; done < group.count; done += count) {
+        count = group.count - done == 5 ? 3 : (int)min_i64(group.count - done, 4);
+        (nodes[0]->op == IR_LOAD ? emit_row_load : emit_row_write)(e, group.members + done, count);
     }
     if (adds) {
         emit_else(e);
-        emit_shared_additions(e, &run);
+        emit_shared_additions(e, &group);
         emit_close(e);
     }
-    return run.span;
+    return group.span;
 }

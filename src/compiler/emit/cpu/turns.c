@@ -2,16 +2,16 @@
 //
 // One function runs a turn. At a barrier it saves the values that it still needs in its lane's frame, and
 // returns; the next call jumps back there. So lanes need no stacks of their own.
-#include "compiler/emit/emitter.h"
+#include "compiler/emit/cpu/cpu.h"
 
 // The first word of a frame says where the lane goes on.
 enum { NOT_STARTED, ENDED = -1, WORD_BYTES = 8 };
 
-struct lane_turns {
+typedef struct lane_turns {
     int *start, *last_use; // by id: positions in the kernel
     int64_t *offsets;      // by id: in the frame, once it is there
     int64_t frame_bytes;
-};
+} lane_turns;
 
 static void note_use(lane_turns *t, const ir_node *value, const ir_block *block, int position,
                      const int *ends) {
@@ -47,7 +47,7 @@ static lane_turns *plan_turns(const emitter *e, const ir_list *nodes) {
 }
 
 static const char *in_frame(const emitter *e, const ir_node *n, int64_t size_bytes) {
-    lane_turns *t = e->turns;
+    lane_turns *t = cpu_of(e)->turns;
     if (!t->offsets[n->id]) {
         t->offsets[n->id] = t->frame_bytes;
         t->frame_bytes += (int64_t)round_up((size_t)size_bytes, WORD_BYTES);
@@ -68,7 +68,7 @@ void emit_lane_memory(emitter *e, const ir_node *n) {
 
 static void add_if_needed(const emitter *e, ir_node *value, const ir_node *barrier, ir_list *out) {
     bool is_variable = !ir_is_const(value) && value->op != IR_TILE && !in_prologue(e, value);
-    if (is_variable && e->turns->last_use[value->id] > e->turns->start[barrier->id])
+    if (is_variable && cpu_of(e)->turns->last_use[value->id] > cpu_of(e)->turns->start[barrier->id])
         PUSH(e->arena, *out, value);
 }
 
@@ -105,7 +105,7 @@ void emit_turn_end(emitter *e, const ir_node *barrier) {
 
 void emit_turn_function(emitter *e) {
     ir_list nodes = ir_flatten(e->arena, e->program->main);
-    e->turns = plan_turns(e, &nodes);
+    cpu_of(e)->turns = plan_turns(e, &nodes);
     emit_open(e, "FUNCTION void take_turn(ARGUMENTS, char *tiles, char *frame, i32 block_lane%s)",
               thread_indices(e, true));
     emit_prologue(e);
@@ -124,7 +124,7 @@ void emit_turn_function(emitter *e) {
 void emit_turns(emitter *e) {
     int lanes = e->program->block_dim;
     const char *frame = arena_format(e->arena, "(tiles + %u + lane * %lldll)", e->facts->tile_bytes,
-                                     (long long)e->turns->frame_bytes);
+                                     (long long)cpu_of(e)->turns->frame_bytes);
     emit_line(e, "for (i32 lane = 0; lane < %d; lane++) *(i32 *)%s = %d;", lanes, frame, NOT_STARTED);
     emit_open(e, "while (*(i32 *)(tiles + %u) != %d)", e->facts->tile_bytes, ENDED);
     emit_open(e, "for (i32 lane = 0; lane < %d; lane++)", lanes);
@@ -132,5 +132,5 @@ void emit_turns(emitter *e) {
     emit_failure_test(e);
     emit_close(e);
     emit_close(e);
-    e->facts->tile_bytes += (uint32_t)round_up((size_t)(lanes * e->turns->frame_bytes), 64);
+    e->facts->tile_bytes += (uint32_t)round_up((size_t)(lanes * cpu_of(e)->turns->frame_bytes), 64);
 }

@@ -1,6 +1,7 @@
-// Runs on a GPU: divisions share a reciprocal, loads from an object take 16 bytes at once, and a warp makes
+// Groups of nodes: divisions share a reciprocal, loads from an object take 16 bytes at once, and a warp makes
 // its lanes' writes together.
-#include "compiler/emit/emitter.h"
+#include "compiler/emit/cuda/cuda.h"
+#include "compiler/emit/groups.h"
 
 #include <inttypes.h>
 
@@ -8,7 +9,7 @@ static int emit_divisions(emitter *e, ir_node *const *nodes, int most) {
     const ir_node *divisor = nodes[0]->args[1];
     text list = {.arena = e->arena};
     int count = 0;
-    for (; count < min_i64(most, LONGEST_RUN); count++) {
+    for (; count < min_i64(most, LARGEST_GROUP); count++) {
         const ir_node *n = nodes[count];
         bool follows = false;
         for (int k = 0; n->op == IR_DIV && k < count; k++) follows |= n->args[0] == nodes[k];
@@ -19,7 +20,7 @@ static int emit_divisions(emitter *e, ir_node *const *nodes, int most) {
     emit_line(e, "f32 quotients%d[] = {%s};", nodes[0]->id, text_after_comma(&list));
     emit_line(e, "divide_all(quotients%d, %s);", nodes[0]->id, scalar_operand(e, divisor));
     for (int i = 0; i < count; i++) emit_line(e, "f32 v%d = quotients%d[%d];", nodes[i]->id, nodes[0]->id, i);
-    e->shares_divisors = true;
+    cuda_of(e)->shares_divisors = true;
     return count;
 }
 
@@ -52,36 +53,37 @@ static int emit_writes(emitter *e, ir_node *const *nodes, int most) {
     bool exchanges = first->op == IR_ATOMIC_EXCH && scalar_is_float(first->type) &&
                      e->facts->memories[first->memory].exclusive;
     if (!adds && !exchanges && first->op != IR_STORE) return 0;
-    access_run run = find_run(e, nodes, most, MOST_BYTES);
+    access_group group = find_group(e, nodes, most, MOST_BYTES);
     bool merges = adds && !e->variations[ir_offset(first)->id].lane_step;
     int most_plain_bytes = exchanges ? size : MOST_PLAIN_BYTES;
-    if (adds ? run.count == 1 && !merges : run.count * size <= most_plain_bytes) return 0;
+    if (adds ? group.count == 1 && !merges : group.count * size <= most_plain_bytes) return 0;
 
-    ir_list others = nodes_beside(e, &run, nodes);
+    ir_list others = nodes_beside(e, &group, nodes);
     emit_scalar_nodes(e, others.items, others.count);
     const char *type = type_name(first->type);
     text list = {.arena = e->arena};
-    for (int i = 0; i < run.count; i++) {
-        const ir_node *n = run.members[i];
+    for (int i = 0; i < group.count; i++) {
+        const ir_node *n = group.members[i];
         if (exchanges) emit_line(e, "%s v%d = *%s;", type, n->id, scalar_address(e, n));
         text_printf(&list, ", BITCAST(%s, %s, %s)", type, type_name(n->type),
                     scalar_operand(e, ir_written_value(n)));
     }
     emit_line(e, "put_run<%d, %d, %u>(%s + %" PRId64 ", %s, run<%s, %d>{%s});", adds, merges, first->scale,
-              scalar_operand(e, ir_address(first)), (int64_t)run.members[0]->offset_bytes,
-              scalar_operand(e, ir_offset(first)), type, run.count, text_after_comma(&list));
-    e->staged_bytes = (int)max_i64(e->staged_bytes, (int64_t)(run.count | 1) * size);
-    e->run_count++;
-    return run.span;
+              scalar_operand(e, ir_address(first)), (int64_t)group.members[0]->offset_bytes,
+              scalar_operand(e, ir_offset(first)), type, group.count, text_after_comma(&list));
+    cuda_of(e)->staged_bytes = (int)max_i64(cuda_of(e)->staged_bytes, (int64_t)(group.count | 1) * size);
+    cuda_of(e)->group_count++;
+    return group.span;
 }
 
-int emit_cuda_run(emitter *e, ir_node *const *nodes, int count) {
+int emit_cuda_group(emitter *e, ir_node *const *nodes, int count) {
     const ir_node *n = nodes[0];
-    if (e->target || in_prologue(e, n)) return 0;
-    if (n->op == IR_DIV && n->type == WEFT_FLOAT32 && !e->fast_math) return emit_divisions(e, nodes, count);
+    if (in_prologue(e, n)) return 0;
+    if (n->op == IR_DIV && n->type == WEFT_FLOAT32 && !e->options.fast_math)
+        return emit_divisions(e, nodes, count);
     if (n->op == IR_LOAD && e->loads_constant && ir_is_in_object(n) && n->scale % 16 == 0)
         return emit_quad(e, nodes, count);
-    return ir_is_write(n) && n->memory != UNKNOWN_MEMORY && !e->program->block_dim
-               ? emit_writes(e, nodes, count)
-               : 0;
+    if (ir_is_write(n) && n->memory != UNKNOWN_MEMORY && !e->program->block_dim)
+        return emit_writes(e, nodes, count);
+    return 0;
 }

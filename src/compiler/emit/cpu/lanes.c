@@ -3,7 +3,8 @@
 // A value that is uniform or affine stays a scalar, that of lane 0. A varying bool is a mask of 32-bit lanes.
 // Code runs only while some lane is active, so a uniform load is as safe as in scalar code. Inactive lanes
 // hold garbage, which never reaches memory. What has no vector form is done one lane at a time.
-#include "compiler/emit/lanes.h"
+#include "compiler/emit/cpu/cpu.h"
+#include "compiler/emit/groups.h"
 
 const char *vector_operand(const emitter *e, const ir_node *n) {
     variation v = variation_of(e, n);
@@ -39,10 +40,11 @@ static bool is_copied_earlier(ir_node *const *nodes, int position, int operand) 
 // Indexing a vector by a variable puts it in memory, so that is done to copies. Only the last node has a
 // value.
 void emit_per_lane(emitter *e, ir_node *const *nodes, int count) {
+    lane_state *lanes = lanes_of(e);
     const ir_node *last = nodes[count - 1];
     bool has_value = ir_has_value(last) && e->uses[last->id];
     // With no loop, the processor has the writes of all lanes under way at once.
-    bool unrolls = e->is_full && !e->mask && (last->op == IR_STORE || e->is_unshared);
+    bool unrolls = has_all_lanes(e) && (last->op == IR_STORE || e->is_unshared);
     if (has_value) emit_line(e, "%s v%d;", type_of(e, last), last->id);
     emit_open(e, "/* per lane */");
     if (has_value) emit_line(e, "%s result = {0};", type_of(e, last));
@@ -54,8 +56,8 @@ void emit_per_lane(emitter *e, ir_node *const *nodes, int count) {
             if (unrolls && scalar_is_float(x->type)) emit_line(e, "KEEP_IN_MEMORY(l%d);", x->id);
         }
     }
-    emit_open(e, unrolls ? "FOR_ALL_LANES" : "FOR_LANES(bits%d)", e->mask);
-    e->per_lane = true;
+    emit_open(e, unrolls ? "FOR_ALL_LANES" : "FOR_LANES(bits%d)", lanes->mask);
+    lanes->per_lane = true;
     for (int k = 0; k < count; k++) {
         const ir_node *n = nodes[k];
         bool in_vector_local = ir_class_of(n) == CLASS_PRIVATE && is_varying(e, n->args[0]),
@@ -72,16 +74,16 @@ void emit_per_lane(emitter *e, ir_node *const *nodes, int count) {
                                           : "result[lane] = %s;",
                   expression);
     }
-    e->per_lane = false;
+    lanes->per_lane = false;
     emit_close(e);
     if (has_value) emit_line(e, "v%d = result;", last->id);
     emit_close(e);
 }
 
 // Writes to the components of one element share a loop.
-static int per_lane_run(const emitter *e, ir_node *const *nodes, int most) {
+static int per_lane_count(const emitter *e, ir_node *const *nodes, int most) {
     int count = 1;
-    while (count < min_i64(most, LONGEST_RUN) && ir_is_write(nodes[0]) && !e->uses[nodes[count - 1]->id] &&
+    while (count < min_i64(most, LARGEST_GROUP) && ir_is_write(nodes[0]) && !e->uses[nodes[count - 1]->id] &&
            nodes[count]->op == nodes[0]->op && ir_address(nodes[count]) == ir_address(nodes[0]) &&
            ir_offset(nodes[count]) == ir_offset(nodes[0]) && form_of(e, nodes[count]) == FORM_PER_LANE) {
         count++;
@@ -98,9 +100,10 @@ static bool may_be_row(const emitter *e, const ir_node *n, lane_form form) {
 // ---- Control flow
 
 static void emit_if(emitter *e, const ir_node *n) {
+    lane_state *lanes = lanes_of(e);
     const ir_node *condition = ir_condition(n);
     bool diverges = is_varying(e, condition);
-    int outer = e->mask;
+    int outer = lanes->mask;
     // If the branch is seldom taken, the values of an empty `else` come first, and only the branch pays for
     // blends.
     bool is_seldom = ir_is_seldom_run(n->then_block);
@@ -109,10 +112,10 @@ static void emit_if(emitter *e, const ir_node *n) {
         emit_line(e, "v%d = %s;", n->results.items[i]->id, vector_operand(e, n->else_block->yields.items[i]));
     for (int i = 0; i < 1 + has_else; i++) {
         if (diverges) {
-            e->mask = ++e->mask_count;
-            emit_line(e, "vb8 mask%d = mask%d & %sv%d;", e->mask, outer, i ? "~" : "", condition->id);
-            emit_line(e, "u32 bits%d = BITS(mask%d);", e->mask, e->mask);
-            emit_open(e, is_seldom && !i ? "if (__builtin_expect(bits%d, 0))" : "if (bits%d)", e->mask);
+            lanes->mask = ++lanes->mask_count;
+            emit_line(e, "vb8 mask%d = mask%d & %sv%d;", lanes->mask, outer, i ? "~" : "", condition->id);
+            emit_line(e, "u32 bits%d = BITS(mask%d);", lanes->mask, lanes->mask);
+            emit_open(e, is_seldom && !i ? "if (__builtin_expect(bits%d, 0))" : "if (bits%d)", lanes->mask);
         } else {
             emit_open(e, i ? "else" : "if (%s)", scalar_operand(e, condition));
         }
@@ -131,22 +134,23 @@ static void emit_if(emitter *e, const ir_node *n) {
         }
         emit_close(e);
     }
-    e->mask = outer;
+    lanes->mask = outer;
 }
 
 // A lane that has left keeps its results, while its carried values run on unseen.
 static void emit_loop(emitter *e, const ir_node *n) {
+    lane_state *lanes = lanes_of(e);
     const ir_block *body = n->body;
     const ir_node *condition = ir_loop_condition(body);
     bool diverges = is_varying(e, condition);
-    int outer = e->mask;
+    int outer = lanes->mask;
     FOR_EACH(param, body->params)
         emit_line(e, "%s next%d = %s;", type_of(e, *param), (*param)->id,
                   operand_like(e, ir_passed(n, *param), *param));
     if (diverges) {
-        e->mask = ++e->mask_count;
-        emit_line(e, "vb8 mask%d = mask%d;", e->mask, outer);
-        emit_line(e, "u32 bits%d = bits%d;", e->mask, outer);
+        lanes->mask = ++lanes->mask_count;
+        emit_line(e, "vb8 mask%d = mask%d;", lanes->mask, outer);
+        emit_line(e, "u32 bits%d = bits%d;", lanes->mask, outer);
     }
     emit_open(e, "for (;;)");
     FOR_EACH(param, body->params)
@@ -157,26 +161,27 @@ static void emit_loop(emitter *e, const ir_node *n) {
         emit_line(e, "next%d = %s;", (*param)->id, operand_like(e, next, *param));
         if (!e->uses[result->id]) continue;
         if (diverges)
-            emit_line(e, "v%d = BLEND(%s, mask%d, %s, v%d);", result->id, type_name(result->type), e->mask,
-                      vector_operand(e, next), result->id);
+            emit_line(e, "v%d = BLEND(%s, mask%d, %s, v%d);", result->id, type_name(result->type),
+                      lanes->mask, vector_operand(e, next), result->id);
         else
             emit_line(e, "v%d = %s;", result->id, operand_like(e, next, result));
     }
     if (diverges) {
-        emit_line(e, "mask%d &= v%d;", e->mask, condition->id);
-        emit_line(e, "if (!(bits%d = BITS(mask%d))) break;", e->mask, e->mask);
+        emit_line(e, "mask%d &= v%d;", lanes->mask, condition->id);
+        emit_line(e, "if (!(bits%d = BITS(mask%d))) break;", lanes->mask, lanes->mask);
     } else {
         emit_line(e, "if (!%s) break;", scalar_operand(e, condition));
     }
     emit_close(e);
-    e->mask = outer;
+    lanes->mask = outer;
 }
 
 // Neighbouring threads mostly walk the same part of the array. So one counter passes over the ranges of all
 // lanes, and what it loads is loaded once. Each lane still makes its own trips, in their order.
 static void emit_shared_loop(emitter *e, const ir_node *n, const ir_node *counter) {
+    lane_state *lanes = lanes_of(e);
     const ir_block *body = n->body;
-    int outer = e->mask, mask = e->mask = ++e->mask_count, id = counter->id;
+    int outer = lanes->mask, mask = lanes->mask = ++lanes->mask_count, id = counter->id;
     FOR_EACH(result, n->results)
         emit_line(e, "v%d = %s;", (*result)->id, vector_operand(e, ir_passed(n, *result)));
     emit_line(e, "vi32 first%d = %s;", id, vector_operand(e, ir_passed(n, counter)));
@@ -202,7 +207,7 @@ static void emit_shared_loop(emitter *e, const ir_node *n, const ir_node *counte
     emit_close(e);
     emit_line(e, "waiting%d &= first%d > v%d;", mask, id, id);
     emit_close(e);
-    e->mask = outer;
+    lanes->mask = outer;
 }
 
 static void emit_call(emitter *e, const ir_node *n) {
@@ -214,7 +219,8 @@ static void emit_call(emitter *e, const ir_node *n) {
         text_printf(&list, ", %s", is_vector ? vector_operand(e, given) : scalar_operand(e, given));
     }
     FOR_EACH(result, n->results) text_printf(&list, ", &v%d", (*result)->id);
-    emit_line(e, "function%d(mask%d, bits%d%s);", n->callee->id, e->mask, e->mask, list.chars);
+    emit_line(e, "function%d(mask%d, bits%d%s);", n->callee->id, lanes_of(e)->mask, lanes_of(e)->mask,
+              list.chars);
 }
 
 static void emit_rare_call(emitter *e, const ir_node *n) {
@@ -229,7 +235,8 @@ static void emit_rare_call(emitter *e, const ir_node *n) {
         emit_line(e, "%s results%d[LANES] = {0};", type_name((*item)->type), (*item)->id);
         text_printf(&list, ", results%d + lane", (*item)->id);
     }
-    emit_line(e, "FOR_LANES(bits%d) function%d(%s);", e->mask, n->callee->id, text_after_comma(&list));
+    emit_line(e, "FOR_LANES(bits%d) function%d(%s);", lanes_of(e)->mask, n->callee->id,
+              text_after_comma(&list));
     FOR_EACH(item, n->results)
         emit_line(e, "v%d = LOAD_ALL(%s, results%d);", (*item)->id, type_name((*item)->type), (*item)->id);
     emit_close(e);
@@ -250,13 +257,13 @@ void emit_lanes_nodes(emitter *e, ir_node *const *nodes, int node_count) {
         const ir_node *n = *item;
         int called = emit_part_call(e, n);
         if (called) i += called - 1;
-        if (called || in_prologue(e, n) || emit_shared_local(e, n) || emit_steady_node(e, n)) continue;
+        if (called || in_prologue(e, n) || emit_shared_local(e, n) || emit_affine_node(e, n)) continue;
         lane_form form = form_of(e, n);
         int taken = may_be_row(e, n, form) ? emit_rows(e, item, node_count - i) : 0;
         if (taken) {
             i += taken - 1;
         } else if (form == FORM_PER_LANE) {
-            int count = per_lane_run(e, item, node_count - i);
+            int count = per_lane_count(e, item, node_count - i);
             emit_per_lane(e, item, count);
             i += count - 1;
         } else if (form == FORM_SCALAR) {
@@ -276,7 +283,7 @@ void emit_lanes_nodes(emitter *e, ir_node *const *nodes, int node_count) {
 
 void emit_lanes_function(emitter *e, const ir_function *function) {
     const ir_block *body = function->body;
-    emit_parts(e, function);
+    emit_parts(e, function, emit_lanes_nodes);
     text list = {.arena = e->arena};
     text_put(&list, context_of(e, function, true));
     FOR_EACH(param, body->params) text_printf(&list, ", %s v%d", type_of(e, *param), (*param)->id);

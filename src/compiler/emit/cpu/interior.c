@@ -1,10 +1,11 @@
 // The interior of a row: a second copy of a short kernel, for the trips on which every lane is active, and no
 // index is clamped, wrapped or found to be at an edge.
 //
-// A *steady* value is an integer or bool that is made from the thread index and invariants alone, and is
-// uniform or affine in the interior. Where one meets a bound, we guess which side the interior is on, and
-// work out on entry for how many items that holds. A wrong guess only leaves the work to the masked copy.
-#include "compiler/emit/lanes.h"
+// An integer or bool that is made from the thread index and invariants alone may be uniform or affine in the
+// interior; both count as *affine* here. Where such a value meets a bound, we guess which side the interior
+// is on, and work out on entry for how many items that holds. A wrong guess only leaves the work to the
+// masked copy.
+#include "compiler/emit/cpu/cpu.h"
 
 // What a rising index keeps to: at most the bound, at least the bound, or between two multiples of it.
 typedef enum relation { STAYS_BELOW, STAYS_ABOVE, STAYS_IN_PERIOD } relation;
@@ -15,19 +16,19 @@ typedef struct assumption {
     bool is_strict;
 } assumption;
 
-struct interior {
-    bool *is_steady;
-    variation *variations;    // of the steady values
+typedef struct interior {
+    bool *is_affine;
+    variation *variations;    // of the affine values
     const char **expressions; // of those that an assumption settles
     LIST(assumption) assumptions;
     ir_list nodes;
-};
+} interior;
 
 // ---- Finding
 
 static bool is_uniform_in(const interior *in, const ir_node *n) { return is_uniform(in->variations[n->id]); }
 
-// 1 if a bound looks like the end of a row, -1 if like its start, and 0 if there is no telling.
+// 1 if a bound looks like the end of a row, -1 if like its start, and 0 if like neither.
 static int side_of(const emitter *e, ir_node *bound) {
     enum { WIDEST_MARGIN = 8 };
     ir_node *base;
@@ -59,11 +60,11 @@ static const char *settle(const emitter *e, interior *in, const ir_node *n, int 
     return n->op == IR_NE || (n->op != IR_EQ && is_less) ? "1" : "0";
 }
 
-static void find_steady(const emitter *e, interior *in, const ir_node *n) {
-    bool is_steady = ir_is_pure(n) && !scalar_is_float(n->type) && n->op != IR_OBJECT && n->op != IR_FIELD &&
+static void find_affine(const emitter *e, interior *in, const ir_node *n) {
+    bool is_affine = ir_is_pure(n) && !scalar_is_float(n->type) && n->op != IR_OBJECT && n->op != IR_FIELD &&
                      n->op != IR_PREFETCH;
-    for (int i = 0; i < n->arg_count; i++) is_steady &= in->is_steady[n->args[i]->id];
-    if (!is_steady && !in_prologue(e, n)) return;
+    for (int i = 0; i < n->arg_count; i++) is_affine &= in->is_affine[n->args[i]->id];
+    if (!is_affine && !in_prologue(e, n)) return;
     variation *v = &in->variations[n->id];
     *v = variation_of_operation(e->program, in->variations, n);
     for (int i = 0; v->varying && n->arg_count == 2 && i < 2; i++) {
@@ -72,18 +73,18 @@ static void find_steady(const emitter *e, interior *in, const ir_node *n) {
         v->varying = !in->expressions[n->id];
         v->lane_step = !v->varying && n->type != WEFT_BOOL && n->op != IR_DIV;
     }
-    in->is_steady[n->id] = !v->varying;
+    in->is_affine[n->id] = !v->varying;
 }
 
 // Whether an offset is a rising index times a stride that only the launch knows, plus what is alike in all
 // lanes.
 static bool is_strided(const interior *in, const ir_node *offset) {
     if (offset->op != IR_ADD && offset->op != IR_MUL) return false;
-    int side = in->is_steady[offset->args[0]->id] && is_uniform_in(in, offset->args[0]);
+    int side = in->is_affine[offset->args[0]->id] && is_uniform_in(in, offset->args[0]);
     const ir_node *moving = offset->args[side], *other = offset->args[!side];
-    if (!in->is_steady[other->id] || !is_uniform_in(in, other)) return false;
+    if (!in->is_affine[other->id] || !is_uniform_in(in, other)) return false;
     return offset->op == IR_ADD ? is_strided(in, moving)
-                                : in->is_steady[moving->id] && !is_uniform_in(in, moving);
+                                : in->is_affine[moving->id] && !is_uniform_in(in, moving);
 }
 
 // In a long kernel, masks and tests are a small part of the work, and a copy a large part of the build.
@@ -93,7 +94,7 @@ static bool is_worth_a_copy(const emitter *e, const interior *in) {
     bool has_even_access = false;
     FOR_EACH(item, in->nodes) {
         const ir_node *n = *item;
-        cost += in->is_steady[n->id] || n->invariant || ir_is_seldom_run(n->block) ? 0 : ir_ops[n->op].cost;
+        cost += in->is_affine[n->id] || n->invariant || ir_is_seldom_run(n->block) ? 0 : ir_ops[n->op].cost;
         if (n->op == IR_PRINT || (n->op == IR_CALL && n->callee->summary.is_impure)) return false;
         has_even_access |=
             ir_is_access(n) && (in->variations[ir_offset(n)->id].lane_step || is_strided(in, ir_offset(n)));
@@ -104,21 +105,21 @@ static bool is_worth_a_copy(const emitter *e, const interior *in) {
 // ---- Emitting
 
 static bool is_hoisted(const emitter *e, const interior *in, const ir_node *n) {
-    return in->is_steady[n->id] && !in_prologue(e, n) && !ir_is_const(n);
+    return in->is_affine[n->id] && !in_prologue(e, n) && !ir_is_const(n);
 }
 
-static bool has_steady_address(const interior *in, const ir_node *n) {
-    return ir_is_access(n) && n->op != IR_SUM && in->is_steady[ir_address(n)->id] &&
-           in->is_steady[ir_offset(n)->id];
+static bool has_affine_address(const interior *in, const ir_node *n) {
+    return ir_is_access(n) && n->op != IR_SUM && in->is_affine[ir_address(n)->id] &&
+           in->is_affine[ir_offset(n)->id];
 }
 
 const char *interior_address(const emitter *e, const ir_node *n) {
-    if (!e->interior || !has_steady_address(e->interior, n)) return NULL;
+    if (!lanes_of(e)->interior || !has_affine_address(lanes_of(e)->interior, n)) return NULL;
     return arena_format(e->arena, "((%s *)(start%d + item * %lld))", type_name(n->type), n->id,
                         (long long)e->variations[ir_offset(n)->id].lane_step * n->scale);
 }
 
-static void emit_steady(emitter *e, const interior *in, const ir_node *n) {
+static void emit_affine(emitter *e, const interior *in, const ir_node *n) {
     if (in->expressions[n->id])
         emit_line(e, "%s v%d = %s;", type_name(n->type), n->id, in->expressions[n->id]);
     else
@@ -126,8 +127,8 @@ static void emit_steady(emitter *e, const interior *in, const ir_node *n) {
     if (e->variations[n->id].lane_step) emit_line(e, "i32 first%d = v%d;", n->id, n->id);
 }
 
-bool emit_steady_node(emitter *e, const ir_node *n) {
-    if (!e->interior || !is_hoisted(e, e->interior, n)) return false;
+bool emit_affine_node(emitter *e, const ir_node *n) {
+    if (!lanes_of(e)->interior || !is_hoisted(e, lanes_of(e)->interior, n)) return false;
     int32_t step = e->variations[n->id].lane_step;
     if (step) emit_line(e, "i32 v%d = first%d + (i32)item * %d;", n->id, n->id, step);
     return true;
@@ -149,32 +150,33 @@ static void emit_room(emitter *e, const assumption *a) {
 }
 
 // The estimate was made before addresses were lowered, so it may count less than this.
-static uint32_t steady_cost(const emitter *e, const interior *in) {
+static uint32_t affine_cost(const emitter *e, const interior *in) {
     uint32_t cost = 0;
     FOR_EACH(n, in->nodes) cost += is_hoisted(e, in, *n) ? (uint32_t)ir_ops[(*n)->op].cost : 0;
     return (uint32_t)min_i64(cost, e->facts->cost / 2);
 }
 
 void emit_interior(emitter *e, const char *tid) {
+    lane_state *lanes = lanes_of(e);
     const ir_function *main = e->program->main;
-    interior in = {.is_steady = NEW_ARRAY(e->arena, bool, main->node_count),
+    interior in = {.is_affine = NEW_ARRAY(e->arena, bool, main->node_count),
                    .variations = NEW_ARRAY(e->arena, variation, main->node_count),
                    .expressions = NEW_ARRAY(e->arena, const char *, main->node_count),
                    .nodes = ir_flatten(e->arena, main)};
-    FOR_EACH(n, in.nodes) find_steady(e, &in, *n);
+    FOR_EACH(n, in.nodes) find_affine(e, &in, *n);
     if (!is_worth_a_copy(e, &in)) return;
 
-    e->facts->cost -= steady_cost(e, &in);
+    e->facts->cost -= affine_cost(e, &in);
     const variation *masked = e->variations;
-    e->variations = analyze_variation_given(e->arena, e->program, in.is_steady, in.variations);
+    e->variations = analyze_variation_given(e->arena, e->program, in.is_affine, in.variations);
     emit_open(e, "/* interior */");
     FOR_EACH(item, in.nodes) {
         const ir_node *n = *item;
-        if (is_hoisted(e, &in, n)) emit_steady(e, &in, n);
-        if (has_steady_address(&in, n))
+        if (is_hoisted(e, &in, n)) emit_affine(e, &in, n);
+        if (has_affine_address(&in, n))
             emit_line(e, "char *start%d = (char *)%s;", n->id, scalar_address(e, n));
     }
-    size_t size_bytes = (size_t)(e->target->vector_bytes / e->lane_count);
+    size_t size_bytes = (size_t)(e->options.target->vector_bytes / lanes->count);
     emit_line(e, "u64 stream_bits = STREAM_BITS(%zu, ARG(i64, %zu));", size_bytes,
               offsetof(launch_grid, total));
     emit_line(e, "i64 room = stop - %s;", tid);
@@ -183,11 +185,11 @@ void emit_interior(emitter *e, const char *tid) {
     emit_open(e, "for (; item <= room - LANES; item += LANES)");
     emit_line(e, "const vb8 mask0 = SPLAT(i32, -1);");
     emit_line(e, "enum { bits0 = (1 << LANES) - 1 };");
-    e->interior = &in;
-    e->is_full = true;
+    lanes->interior = &in;
+    lanes->is_full = true;
     emit_lanes_block(e, main->body);
-    e->interior = NULL;
-    e->is_full = false;
+    lanes->interior = NULL;
+    lanes->is_full = false;
     emit_close(e);
     emit_line(e, "if ((%s += item) >= stop) break;", tid);
     emit_close(e);

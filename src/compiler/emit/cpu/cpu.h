@@ -1,0 +1,119 @@
+// What the parts of the CPU's emitter share. lanes.c describes its vector code.
+#ifndef WEFT_COMPILER_EMIT_CPU_CPU_H
+#define WEFT_COMPILER_EMIT_CPU_CPU_H
+
+#include "compiler/emit/emitter.h"
+
+// The vector code at hand.
+typedef struct lane_state {
+    int count;                       // 1 in scalar code
+    int mask;                        // the number in the names of the current mask and its bits
+    int mask_count;                  // numbers given out
+    bool is_full;                    // mask0 has all lanes
+    bool per_lane;                   // operands are those of the one lane `lane`
+    const struct interior *interior; // NULL outside it
+} lane_state;
+
+// The definitions that the code so far needs; see rows.c.
+typedef struct row_helpers {
+    name_map known;
+    text definitions;
+    bool has_even_rows;
+} row_helpers;
+
+// How the rows of a kernel's tiles are computed.
+typedef struct tile_rows {
+    int lane_count;
+    const variation *variations; // by id
+    bool *is_vector;             // by id
+} tile_rows;
+
+typedef struct cpu_emitter {
+    emitter common;
+    lane_state lanes;
+    bool streams; // a store may pass the caches by
+    row_helpers helpers;
+    tile_rows tile_rows;
+    struct lane_turns *turns; // NULL unless a block has several lanes
+} cpu_emitter;
+
+static inline cpu_emitter *cpu_of(const emitter *e) { return (cpu_emitter *)e; }
+static inline lane_state *lanes_of(const emitter *e) { return &cpu_of(e)->lanes; }
+static inline bool has_all_lanes(const emitter *e) { return lanes_of(e)->is_full && !lanes_of(e)->mask; }
+static inline variation variation_of(const emitter *e, const ir_node *n) { return e->variations[n->id]; }
+static inline bool is_varying(const emitter *e, const ir_node *n) { return variation_of(e, n).varying; }
+
+// ---- lane_forms.c
+
+typedef enum lane_form {
+    FORM_SCALAR,
+    FORM_VECTOR,      // for an access: the lanes' elements lie side by side
+    FORM_GATHER,      // a load from anywhere
+    FORM_LIKELY_NEAR, // side by side most of the time, which is tested at run time
+    FORM_PER_LANE,
+} lane_form;
+
+lane_form form_of(const emitter *e, const ir_node *n);
+// For `expand`; NULL if the pure operation has no vector form.
+const char *vector_template(const emitter *e, const ir_node *n);
+// What a node saves by its vector form.
+static inline int lane_gain(const ir_node *n, lane_form form) {
+    return form == FORM_PER_LANE ? -n->arg_count : form == FORM_GATHER ? 0 : ir_ops[n->op].cost;
+}
+// 1 where vector code is impossible or would not pay.
+int choose_lane_count(emitter *e);
+
+// ---- lanes.c
+
+const char *vector_operand(const emitter *e, const ir_node *n);
+// One loop over the active lanes. Only the last node may have a value.
+void emit_per_lane(emitter *e, ir_node *const *nodes, int count);
+void emit_lanes_nodes(emitter *e, ir_node *const *nodes, int count);
+void emit_lanes_function(emitter *e, const ir_function *function);
+static inline void emit_lanes_block(emitter *e, const ir_block *block) {
+    emit_lanes_nodes(e, block->nodes.items, block->nodes.count);
+}
+
+// ---- lane_memory.c
+
+void emit_vector_access(emitter *e, ir_node *const *item, lane_form form);
+void emit_vector_local(emitter *e, const ir_node *n);
+
+// ---- rows.c
+
+// Emits the group of 32-bit accesses that starts at `nodes[0]`, and returns its span; or 0 if there is none.
+int emit_rows(emitter *e, ir_node *const *nodes, int most);
+
+// ---- interior.c
+
+// At the top of the loop along a row, whose counter is `tid`: runs on through the interior, if it starts
+// here.
+void emit_interior(emitter *e, const char *tid);
+// Whether the interior has dealt with the node.
+bool emit_affine_node(emitter *e, const ir_node *n);
+// What stands for scalar_address in the interior, or NULL.
+const char *interior_address(const emitter *e, const ir_node *n);
+
+// The element that lane 0 touches.
+static inline const char *lane_address(const emitter *e, const ir_node *n) {
+    const char *address = interior_address(e, n);
+    return address ? address : scalar_address(e, n);
+}
+
+// ---- tile_rows.c and products.c
+
+// Chooses the rows of tiles that get vector code, and returns its number of lanes.
+int plan_tile_rows(emitter *e);
+void emit_tile_row(emitter *e, const ir_node *each);
+void emit_cpu_product(emitter *e, const ir_node *n);
+
+// ---- turns.c
+
+// The kernel's own code, which comes before the entry; and in that, the calls which run a block.
+void emit_turn_function(emitter *e);
+void emit_turns(emitter *e);
+void emit_turn_end(emitter *e, const ir_node *barrier);
+// Declares stack memory or a local.
+void emit_lane_memory(emitter *e, const ir_node *n);
+
+#endif

@@ -1,0 +1,23 @@
+// What the parts of the CUDA emitter share.
+#ifndef WEFT_COMPILER_EMIT_CUDA_CUDA_H
+#define WEFT_COMPILER_EMIT_CUDA_CUDA_H
+
+#include "compiler/emit/emitter.h"
+
+// What the code so far needs of the preludes.
+typedef struct cuda_emitter {
+    emitter common;
+    bool shares_divisors;
+    int group_count;  // of the writes that a warp makes together
+    int staged_bytes; // the shared memory that a thread needs for those
+} cuda_emitter;
+
+static inline cuda_emitter *cuda_of(const emitter *e) { return (cuda_emitter *)e; }
+
+// The hooks of those names.
+bool emit_cuda_node(emitter *e, const ir_node *n);
+int emit_cuda_group(emitter *e, ir_node *const *nodes, int count);
+
+void emit_cuda_product(emitter *e, const ir_node *n);
+
+#endif
