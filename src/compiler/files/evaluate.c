@@ -425,7 +425,7 @@ static weft_status host_lookup(void *scope, const char *name, weft_value *out) {
     const file_scope *file = scope;
     if (!name_map_get(&file->bindings, name)) return WEFT_OK;
     WEFT_TRY(ask((query){.e.scope = file, .name = name, .out = out}));
-    // In the library, a function's name means the whole builtin, its rule included.
+    // In the library, a function's name means the whole builtin, its intrinsic included.
     if (file->module->is_library && out->kind == WEFT_VALUE_FUNCTION)
         *out = (weft_value){.kind = WEFT_VALUE_BUILTIN, .text = out->function->name, .object = out->object};
     return WEFT_OK;

@@ -1,5 +1,7 @@
 // Starts lowering a kernel, whose parameters come from the argument block.
-#include "compiler/lower/context.h"
+#include "compiler/lower/calls/calls.h"
+#include "compiler/lower/control/statements.h"
+#include "compiler/lower/values.h"
 
 enum { DEFAULT_MAX_UNROLL = 16 };
 

@@ -1,5 +1,5 @@
 // Where lowering is, and how it words its errors.
-#include "compiler/lower/context.h"
+#include "compiler/lower/lowering.h"
 
 #include <stdio.h>
 
@@ -38,40 +38,4 @@ void lower_leave(lowering *l, span previous) {
     l->unit->depth--;
     l->where = previous;
     if (!in_builtin(l)) l->b->where = previous;
-}
-
-const char *value_describe(const lowering *l, const value *v) {
-    if (v->local_shape) {
-        text t = {.arena = l->arena};
-        for (int d = 0; d < v->type->ndim; d++)
-            text_printf(&t, "%s%lld", d ? " by " : "", (long long)v->local_shape[d]);
-        return arena_format(l->arena, "a local %s of %s", v->type->name, t.chars);
-    }
-    if (v->kind == VALUE_DATA || v->kind == VALUE_REFERENCE) return v->type->name;
-    if (v->kind == VALUE_RANGE) return "a range";
-    if (v->kind == VALUE_SLICE) return "a slice";
-    if (v->kind == VALUE_TUPLE) {
-        text t = {.arena = l->arena};
-        for (int i = 0; i < v->count; i++)
-            text_printf(&t, "%s%s", i ? ", " : "", value_describe(l, v->items[i]));
-        return arena_format(l->arena, "tuple(%s)", text_chars(&t));
-    }
-    switch (v->known.kind) {
-    case WEFT_VALUE_NONE: return "None";
-    case WEFT_VALUE_STRING: return "a string";
-    case WEFT_VALUE_TYPE: return arena_format(l->arena, "the type %s", v->known.type->name);
-    case WEFT_VALUE_FUNCTION: return arena_format(l->arena, "the function '%s'", v->known.function->name);
-    case WEFT_VALUE_BUILTIN: return arena_format(l->arena, "the builtin '%s'", v->known.text);
-    case WEFT_VALUE_NAMESPACE: return "the weft module";
-    default: return v->known.text ? v->known.text : "an object";
-    }
-}
-
-const char *call_describe(const lowering *l, const call *c) {
-    text t = {.arena = l->arena};
-    FOR_EACH(a, c->arguments) {
-        text_printf(&t, "%s%s%s%s", t.length ? ", " : "", a->keyword ? a->keyword : "", a->keyword ? "=" : "",
-                    value_describe(l, a->value));
-    }
-    return arena_format(l->arena, "(%s)", text_chars(&t));
 }

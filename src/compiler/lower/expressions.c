@@ -1,5 +1,12 @@
 // Lowers expressions, other than those that name a place.
-#include "compiler/lower/context.h"
+#include "compiler/lower/expressions.h"
+
+#include "compiler/lower/calls/calls.h"
+#include "compiler/lower/control/ruled_out.h"
+#include "compiler/lower/control/statements.h"
+#include "compiler/lower/tiles/tiles.h"
+#include "compiler/lower/values.h"
+#include "compiler/lower/variables/variables.h"
 
 bool condition_is_static(const lowering *l, const value *condition, bool *out) {
     ir_node *truth = value_truth(l, condition);

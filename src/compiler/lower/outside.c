@@ -1,7 +1,10 @@
 // Calls from outside kernels, which are lowered and then interpreted.
 //
 // A builtin that takes only values is lowered once for their types, and kept for the life of the process.
-#include "compiler/lower/context.h"
+#include "compiler/lower/calls/calls.h"
+#include "compiler/lower/places/places.h"
+#include "compiler/lower/values.h"
+#include "compiler/lower/variables/variables.h"
 
 // The results of its code are the call's, and then the final value of each argument.
 typedef struct prepared_call {

@@ -1,6 +1,7 @@
 #include "compiler/lower/results.h"
 
-#include "compiler/lower/context.h"
+#include "compiler/lower/calls/calls.h"
+#include "compiler/lower/values.h"
 
 result_types lower_result_types(arena *a, const weft_value *callee, const weft_type *const *types,
                                 int count) {

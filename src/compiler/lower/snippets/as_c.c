@@ -1,7 +1,7 @@
 // Rewrites a snippet as C, token by token, so that the CPU needs no C++ compiler for the little C++ that most
 // snippets have. On the way it finds how the snippet uses its parameters.
 #include "compiler/lower/snippets/dialects.h"
-#include "compiler/lower/tiles/tiles.h"
+#include "compiler/lower/tiles/operations.h"
 
 // A variable that the snippet declares.
 typedef struct local {

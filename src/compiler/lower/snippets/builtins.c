@@ -6,6 +6,7 @@
 //     never, x = native "zeros"
 //     token = if never { native "keeps" (call builtin(x)) }
 //     native "the snippet" (..., token)
+#include "compiler/lower/calls/calls.h"
 #include "compiler/lower/snippets/dialects.h"
 
 // Its results have the types of `like`, and are zero.

@@ -1,8 +1,13 @@
 // Calls of native functions. Their adjoint and replay snippets become hand-written rules.
 //
 // A `wp.ref` argument in memory is passed by its address. A variable is copied in, and back out as a result.
+#include "compiler/lower/snippets/native.h"
+#include "compiler/lower/calls/calls.h"
+#include "compiler/lower/calls/rules.h"
+#include "compiler/lower/places/local_arrays.h"
+#include "compiler/lower/places/references.h"
 #include "compiler/lower/snippets/snippet.h"
-#include "compiler/lower/tiles/tiles.h"
+#include "compiler/lower/tiles/operations.h"
 
 static ir_node *expose(const lowering *l, ir_node *address, bool may_write, bool holds_floats) {
     return ir_access(l->b, may_write ? IR_EXPOSE_WRITE : IR_EXPOSE_READ, WEFT_UINT64, address,

@@ -1,6 +1,6 @@
 // The code around a snippet: the function that a kernel calls with scalars, and the way back to builtins.
 #include "compiler/lower/snippets/dialects.h"
-#include "compiler/lower/tiles/tiles.h"
+#include "compiler/lower/tiles/operations.h"
 
 #include <inttypes.h>
 

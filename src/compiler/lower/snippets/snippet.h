@@ -2,7 +2,7 @@
 #ifndef WEFT_COMPILER_LOWER_SNIPPETS_SNIPPET_H
 #define WEFT_COMPILER_LOWER_SNIPPETS_SNIPPET_H
 
-#include "compiler/lower/context.h"
+#include "compiler/lower/values.h"
 
 typedef struct snippet_parameter {
     const char *name;

@@ -2,7 +2,7 @@
 #ifndef WEFT_COMPILER_LOWER_SNIPPETS_TOKENS_H
 #define WEFT_COMPILER_LOWER_SNIPPETS_TOKENS_H
 
-#include "compiler/lower/context.h"
+#include "compiler/lower/values.h"
 
 typedef struct token {
     const char *start; // the space and comments before it start where the last token ends

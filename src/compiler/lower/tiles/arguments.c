@@ -1,5 +1,6 @@
 // The arguments of tile builtins that have to be known while compiling.
-#include "compiler/lower/tiles/tiles.h"
+#include "compiler/lower/tiles/operations.h"
+#include "compiler/lower/variables/variables.h"
 
 const value *as_tuple(lowering *l, const value *v) {
     if (v->kind == VALUE_TUPLE) return v;

@@ -1,6 +1,6 @@
 // Loads, stores and atomic additions between tiles and arrays. What lies outside the array reads as zero, and
 // is not written.
-#include "compiler/lower/tiles/tiles.h"
+#include "compiler/lower/tiles/operations.h"
 
 typedef enum transfer_kind { TRANSFER_LOAD, TRANSFER_STORE, TRANSFER_ADD } transfer_kind;
 

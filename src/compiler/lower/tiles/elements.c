@@ -1,5 +1,6 @@
 // What is done to each element alike: maps, operators, conversions and assignments.
-#include "compiler/lower/tiles/tiles.h"
+#include "compiler/lower/calls/calls.h"
+#include "compiler/lower/tiles/operations.h"
 
 static bool *mark_summed(const weft_type *type, bool *out) {
     for (int i = 0; !type->element && i < type->field_count; i++)

@@ -1,5 +1,7 @@
 // Tiles that are made from constants, or from the values of lanes.
-#include "compiler/lower/tiles/tiles.h"
+#include "compiler/lower/builtins/intrinsics.h"
+#include "compiler/lower/calls/calls.h"
+#include "compiler/lower/tiles/operations.h"
 
 #include <math.h>
 

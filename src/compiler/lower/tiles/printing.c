@@ -1,5 +1,6 @@
 // `print` of a tile, which one lane does for its block.
-#include "compiler/lower/tiles/tiles.h"
+#include "compiler/lower/builtins/intrinsics.h"
+#include "compiler/lower/tiles/operations.h"
 
 static void print_if(const lowering *l, ir_node *condition, const char *chars) {
     ir_open(l->b, false);

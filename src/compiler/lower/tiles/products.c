@@ -1,5 +1,6 @@
 // `wp.tile_matmul`.
-#include "compiler/lower/tiles/tiles.h"
+#include "compiler/lower/calls/calls.h"
+#include "compiler/lower/tiles/operations.h"
 
 static void expect_matrix(const lowering *l, const value *tile) {
     const weft_type *element = element_of(tile);

@@ -1,6 +1,8 @@
 // Reductions. Sums and extremes of a whole tile are folded in each lane and then across the lanes. Any other
 // halves a copy of the tile until one element is left.
-#include "compiler/lower/tiles/tiles.h"
+#include "compiler/lower/builtins/intrinsics.h"
+#include "compiler/lower/calls/calls.h"
+#include "compiler/lower/tiles/operations.h"
 
 static const value *tile_of_one(lowering *l, const value *element) {
     return tile_filled(l, &(ir_shape){1, {1}}, element);

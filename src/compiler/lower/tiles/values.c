@@ -2,7 +2,9 @@
 //
 // A variable always has a root that is known while compiling. Where two paths would give it different ones,
 // each copies its tile into a common one.
-#include "compiler/lower/tiles/tiles.h"
+#include "compiler/lower/control/loops.h"
+#include "compiler/lower/tiles/operations.h"
+#include "compiler/lower/variables/variables.h"
 
 ir_shape shape_of(const value *tile) {
     ir_shape shape = {tile->type->ndim};

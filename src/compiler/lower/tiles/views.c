@@ -1,5 +1,6 @@
 // Views of tiles, subscripts, and the builtins that reach single elements.
-#include "compiler/lower/tiles/tiles.h"
+#include "compiler/lower/calls/calls.h"
+#include "compiler/lower/tiles/operations.h"
 
 // A view under construction.
 typedef struct view {

@@ -3,7 +3,13 @@
 // Ruled-out code never reaches the IR, and has no errors. But variables have function scope, so it may be
 // what gives a type to a variable that other code uses, or to the function's result. Only then is it lowered,
 // into a block that is dropped.
-#include "compiler/lower/context.h"
+#include "compiler/lower/control/ruled_out.h"
+
+#include "compiler/lower/calls/calls.h"
+#include "compiler/lower/control/loops.h"
+#include "compiler/lower/expressions.h"
+#include "compiler/lower/values.h"
+#include "compiler/lower/variables/variables.h"
 
 // ---- Attempts
 

@@ -1,5 +1,7 @@
 // Calls of types: casts, and the constructors of vectors, matrices, quaternions, transforms and structs.
-#include "compiler/lower/context.h"
+#include "compiler/lower/builtins/intrinsics.h"
+#include "compiler/lower/calls/calls.h"
+#include "compiler/lower/values.h"
 
 static const value *construct_struct(const lowering *l, const weft_type *type, const call *c) {
     text names = {.arena = l->arena};

@@ -2,7 +2,11 @@
 // indexed.
 //
 // All of them use the stack. A later pass turns it back into values wherever it can.
-#include "compiler/lower/context.h"
+#include "compiler/lower/places/references.h"
+
+#include "compiler/lower/calls/calls.h"
+#include "compiler/lower/values.h"
+#include "compiler/lower/variables/variables.h"
 #include "compiler/passes/passes.h"
 
 static place place_on_stack(lowering *l, const value *initial) {

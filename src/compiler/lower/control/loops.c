@@ -1,16 +1,11 @@
 // Lowers loops: short constant ranges are unrolled, and the rest become a test and an IR loop.
-#include "compiler/lower/context.h"
+#include "compiler/lower/control/loops.h"
 
-// A runtime loop under construction.
-struct loop_scope {
-    loop_scope *outer;
-    const ast *node;
-    ir_block *body;
-    name_map on_entry; // for each variable that the loop carries, its value when a trip starts
-    LIST(int) carried; // those variables, in the order of the block's parameters
-    branch entry_test;
-    const value *cursor; // as it is before the loop, and once that has ended, after it
-};
+#include "compiler/lower/control/ruled_out.h"
+#include "compiler/lower/expressions.h"
+#include "compiler/lower/tiles/tiles.h"
+#include "compiler/lower/values.h"
+#include "compiler/lower/variables/variables.h"
 
 static const value *on_entry(const lowering *l, const loop_scope *loop, int number) {
     return name_map_get(&loop->on_entry, l->variable_names.items[number]);
@@ -64,10 +59,7 @@ static bool own_assigned_tiles(void *context, ast *node) {
     return node->kind == AST_IF || node->kind == AST_WHILE || node->kind == AST_FOR;
 }
 
-// Opens a loop that is entered if `condition` holds. It carries `*cursor`, if there is one, as its first
-// parameters.
-static void loop_begin(lowering *l, loop_scope *loop, const ast *node, ir_node *condition,
-                       const value **cursor) {
+void loop_begin(lowering *l, loop_scope *loop, const ast *node, ir_node *condition, const value **cursor) {
     *loop = (loop_scope){.outer = l->loop, .node = node, .entry_test = branch_begin(l, condition)};
     if (l->unit->program->block_dim) ast_walk((ast *)node, own_assigned_tiles, l);
     loop->body = ir_open(l->b, true);
@@ -140,8 +132,7 @@ static void yield_variable(lowering *l, loop_scope *loop, int number) {
     value_flatten(l, l->variables[number], &loop->body->yields);
 }
 
-// False if the loop must be lowered again.
-static bool loop_end(lowering *l, loop_scope *loop, ir_node *goes_on, const value *next_cursor) {
+bool loop_end(lowering *l, loop_scope *loop, ir_node *goes_on, const value *next_cursor) {
     change_list changes = changes_since(l, loop->entry_test.mark);
     if (has_missed_changes(l, loop, &changes)) return false;
     FOR_EACH(c, changes) {
@@ -191,118 +182,14 @@ static void rule_out_trips(lowering *l, const ast *node) {
     l->loop_depth--;
 }
 
-static void lower_trip(lowering *l, const ast *node) {
+void lower_trip(lowering *l, const ast *node) {
     l->loop_depth++;
     lower_statements(l, &node->body);
     l->loop_depth--;
 }
 
-static ir_node *unless_stopped(const lowering *l, ir_node *goes_on, ir_node *stops) {
+ir_node *unless_stopped(const lowering *l, ir_node *goes_on, ir_node *stops) {
     return ir_binary(l->b, IR_AND, goes_on, ir_unary(l->b, IR_NOT, stops));
-}
-
-// ---- Queries
-
-// `_advance` gives the query's next state, an item, and whether there was one.
-static void lower_query_loop(lowering *l, const ast *node, const value *first) {
-    const value *next;
-    ir_node *goes_on;
-    loop_scope loop;
-    do {
-        const value *cursor = first;
-        loop_begin(l, &loop, node, first->items[2]->parts[0], &cursor);
-        lower_assign(l, node->left, cursor->items[1]);
-        lower_trip(l, node);
-        next = call_library(l, "_advance", cursor->items[0]);
-        goes_on = unless_stopped(l, next->items[2]->parts[0], flow_get(l, FLOW_STOP));
-    } while (!loop_end(l, &loop, goes_on, next));
-}
-
-static const value *pair_of(const lowering *l, const value *state, ir_node *flag) {
-    value *pair = value_tuple(l, 2);
-    pair->items[0] = state;
-    pair->items[1] = value_scalar(l, flag);
-    return pair;
-}
-
-// The loop over what is left of one run. Returns the state after it, and whether the body has left the loop.
-static const value *lower_run(lowering *l, const ast *node, const value *state) {
-    ir_node *enters = call_library(l, "_in_run", state)->parts[0], *stops, *goes_on;
-    const value *next;
-    loop_scope loop;
-    do {
-        const value *cursor = pair_of(l, state, ir_bool(l->b, false));
-        loop_begin(l, &loop, node, enters, &cursor);
-        const value *taken = call_library(l, "_take", cursor->items[0]);
-        lower_assign(l, node->left, taken->items[1]);
-        lower_trip(l, node);
-        stops = flow_get(l, FLOW_STOP);
-        next = pair_of(l, taken->items[0], stops);
-        goes_on = unless_stopped(l, call_library(l, "_in_run", next->items[0])->parts[0], stops);
-    } while (!loop_end(l, &loop, goes_on, next));
-    loop.body->owner->flags |= FLAG_WALKS_RUN;
-    return ir_is_const(stops) && !stops->bits ? pair_of(l, loop.cursor->items[0], stops) : loop.cursor;
-}
-
-// A query whose items lie in runs gets a counted loop inside a loop over the runs. A derivative then has few
-// trips to checkpoint, and lanes can share a run. With `keeps_place`, returns the state that it ends in.
-static const value *lower_runs(lowering *l, const ast *node, const value *query, bool keeps_place) {
-    const value *first = call_library(l, "_current_run", query), *state;
-    ir_node *goes_on;
-    loop_scope loop;
-    do {
-        state = first->items[0];
-        loop_begin(l, &loop, node, first->items[1]->parts[0], &state);
-        const value *after = lower_run(l, node, state), *next = call_library(l, "_next_run", after->items[0]);
-        ir_node *stops = after->items[1]->parts[0];
-        goes_on = unless_stopped(l, next->items[1]->parts[0], stops);
-        value *chosen = value_new(l, query->type);
-        for (int i = 0; i < chosen->count; i++) {
-            ir_node *moved_on = next->items[0]->parts[i];
-            chosen->parts[i] =
-                keeps_place ? ir_select(l->b, stops, after->items[0]->parts[i], moved_on) : moved_on;
-        }
-        state = chosen;
-    } while (!loop_end(l, &loop, goes_on, state));
-    return loop.cursor;
-}
-
-static bool has_runs(lowering *l, const value *query) {
-    return query && value_has_kind(query, WEFT_TYPE_STRUCT) && call_library(l, "_in_run", query);
-}
-
-static const value *variable_named_by(const lowering *l, const ast *node) {
-    int number = node->kind == AST_NAME ? variable_number(l, node->text) : NO_VARIABLE;
-    return number == NO_VARIABLE ? NULL : l->variables[number];
-}
-
-// Whether the library has declared that `callee(query, index)` takes the next item of such a query.
-static bool advances_query(const lowering *l, const value *callee, const value *query) {
-    if (!value_is(callee, WEFT_VALUE_BUILTIN)) return false;
-    weft_function *overloads;
-    arena_check(l->arena, library_find(callee->known.text, &overloads));
-    for (const weft_function *f = overloads; f; f = f->overloads) {
-        if (f->advances_query && f->parameters[0].type == query->type) return true;
-    }
-    return false;
-}
-
-// `while next(query, index)` is `for index in query` if the body leaves the query alone.
-static bool lower_while_as_runs(lowering *l, const ast *node) {
-    const ast *test = node->left;
-    if (test->kind != AST_CALL || test->items.count != 2) return false;
-    ast *query_name = test->items.items[0], *index_name = test->items.items[1];
-    const value *query = variable_named_by(l, query_name), *index = variable_named_by(l, index_name);
-    if (!index || index->kind != VALUE_DATA || index->type != weft_type_scalar(WEFT_INT32) ||
-        !has_runs(l, query))
-        return false;
-    FOR_EACH(statement, node->body) {
-        if (ast_mentions(*statement, query_name->text)) return false;
-    }
-    if (!advances_query(l, lower_expression(l, test->left), query)) return false;
-    ast as_for = {AST_FOR, node->where, .left = index_name, .right = query_name, .body = node->body};
-    lower_assign(l, query_name, lower_runs(l, &as_for, query, true));
-    return true;
 }
 
 // ---- while
@@ -457,16 +344,5 @@ void lower_for(lowering *l, const ast *node) {
         return;
     }
     take_over_name(l, node->left);
-    if (has_runs(l, range)) {
-        lower_runs(l, node, range, false);
-        return;
-    }
-    const value *started =
-        value_has_kind(range, WEFT_TYPE_STRUCT) ? call_library(l, "_advance", range) : NULL;
-    if (!started) {
-        l->where = node->right->where;
-        lower_fail(l, WEFT_TYPE_ERROR, "expected a range or a query to loop over, but found %s",
-                   value_describe(l, range));
-    }
-    lower_query_loop(l, node, started);
+    lower_query_loop(l, node, range);
 }

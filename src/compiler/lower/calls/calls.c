@@ -1,5 +1,15 @@
 // Calls: binding arguments, choosing among overloads, and lowering each function once for its argument types.
-#include "compiler/lower/context.h"
+#include "compiler/lower/calls/calls.h"
+
+#include "compiler/lower/builtins/intrinsics.h"
+#include "compiler/lower/calls/rules.h"
+#include "compiler/lower/control/statements.h"
+#include "compiler/lower/places/local_arrays.h"
+#include "compiler/lower/places/references.h"
+#include "compiler/lower/snippets/native.h"
+#include "compiler/lower/tiles/tiles.h"
+#include "compiler/lower/values.h"
+#include "compiler/lower/variables/variables.h"
 
 enum { MAX_CALL_DEPTH = 100 };
 
@@ -208,9 +218,9 @@ static const value *call_overloads(lowering *l, const weft_function *newest, con
 }
 
 static _Noreturn void fail_no_overload(const lowering *l, const weft_function *newest, const call *c,
-                                       const char *rule) {
+                                       const char *intrinsic) {
     text expected = {.arena = l->arena};
-    if (rule) text_put(&expected, rule);
+    if (intrinsic) text_put(&expected, intrinsic);
     for (const weft_function *f = newest; f; f = f->overloads) {
         text_printf(&expected, "%s%s", expected.length ? " or " : "", function_signature(l->arena, f));
     }
@@ -222,15 +232,15 @@ static _Noreturn void fail_no_overload(const lowering *l, const weft_function *n
 
 const value *call_builtin(lowering *l, call *c) {
     const value *result = l->unit->program->block_dim ? lower_tile_operator(l, c) : NULL;
-    if (!result) result = rule_apply(l, c);
+    if (!result) result = lower_intrinsic(l, c);
     if (result) return result;
     weft_function *overloads;
     arena_check(l->arena, library_find(c->name, &overloads));
     result = call_overloads(l, overloads, c, false);
     if (result) return result;
-    if (!overloads && !rule_expects(c->name))
+    if (!overloads && !intrinsic_expects(c->name))
         lower_fail(l, WEFT_NAME_ERROR, "there is no builtin called '%s'", c->name);
-    fail_no_overload(l, overloads, c, rule_expects(c->name));
+    fail_no_overload(l, overloads, c, intrinsic_expects(c->name));
 }
 
 const value *call_library(lowering *l, const char *name, const value *x) {
@@ -271,4 +281,13 @@ const value *lower_call(lowering *l, const value *callee, call *c) {
     // A function that has a builtin's name adds to its overloads.
     if (language_value(l->arena, c->name).kind == WEFT_VALUE_BUILTIN) return call_builtin(l, c);
     fail_no_overload(l, newest, c, NULL);
+}
+
+const char *call_describe(const lowering *l, const call *c) {
+    text t = {.arena = l->arena};
+    FOR_EACH(a, c->arguments) {
+        text_printf(&t, "%s%s%s%s", t.length ? ", " : "", a->keyword ? a->keyword : "", a->keyword ? "=" : "",
+                    value_describe(l, a->value));
+    }
+    return arena_format(l->arena, "(%s)", text_chars(&t));
 }

@@ -2,7 +2,11 @@
 //
 // A variable owns the local array that it is first given, and assignment copies the elements. So an array
 // that one trip of a loop has made keeps its contents when the next trip makes another in the same place.
-#include "compiler/lower/context.h"
+#include "compiler/lower/places/local_arrays.h"
+
+#include "compiler/lower/calls/calls.h"
+#include "compiler/lower/places/references.h"
+#include "compiler/lower/values.h"
 
 // A dense array, or NULL if `shape` and `dtype` do not describe one.
 static value *dense_array(const lowering *l, const value *shape, const value *dtype) {

@@ -3,7 +3,17 @@
 // The IR has no jumps, so leaving early is a matter of flags. `continue` sets FLOW_SKIP, `break` also
 // FLOW_STOP, and `return` also FLOW_RETURNED. What follows a statement that may set FLOW_SKIP runs under a
 // guard.
-#include "compiler/lower/context.h"
+#include "compiler/lower/builtins/intrinsics.h"
+#include "compiler/lower/calls/calls.h"
+#include "compiler/lower/calls/rules.h"
+#include "compiler/lower/control/loops.h"
+#include "compiler/lower/control/ruled_out.h"
+#include "compiler/lower/expressions.h"
+#include "compiler/lower/places/local_arrays.h"
+#include "compiler/lower/places/references.h"
+#include "compiler/lower/tiles/tiles.h"
+#include "compiler/lower/values.h"
+#include "compiler/lower/variables/variables.h"
 
 ir_node *flow_get(const lowering *l, int variable) { return l->variables[variable]->parts[0]; }
 void flow_set(lowering *l, int variable, ir_node *flag) { variable_set(l, variable, value_scalar(l, flag)); }

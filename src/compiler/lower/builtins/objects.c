@@ -1,6 +1,8 @@
 // What the library's queries are made of: the descriptors of objects, values without a derivative, and the
 // stack of a search. runtime/object.h says how they are used.
-#include "compiler/lower/context.h"
+#include "compiler/lower/builtins/intrinsics.h"
+#include "compiler/lower/calls/calls.h"
+#include "compiler/lower/values.h"
 
 static ir_node *word(const lowering *l, uint64_t bits) { return ir_const(l->b, WEFT_UINT64, bits); }
 

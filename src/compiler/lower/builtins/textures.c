@@ -1,5 +1,7 @@
 // What library/texture.weft needs beyond the language.
-#include "compiler/lower/context.h"
+#include "compiler/lower/builtins/intrinsics.h"
+#include "compiler/lower/calls/calls.h"
+#include "compiler/lower/values.h"
 
 // A sample on the CPU is hundreds of operations, and a kernel may have hundreds of samples.
 const value *lower_may_stay_call(lowering *l, call *c) {

@@ -1,5 +1,10 @@
 // Indices and slices of arrays, vectors, matrices and tuples.
-#include "compiler/lower/context.h"
+#include "compiler/lower/calls/calls.h"
+#include "compiler/lower/expressions.h"
+#include "compiler/lower/places/references.h"
+#include "compiler/lower/tiles/tiles.h"
+#include "compiler/lower/values.h"
+#include "compiler/lower/variables/variables.h"
 
 const value *expect_index(const lowering *l, const value *v) {
     if (!value_is_integer(v))

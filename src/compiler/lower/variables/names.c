@@ -1,8 +1,11 @@
 // What names mean: variables, then the host's scope, then the language's own names.
-#include "compiler/lower/context.h"
+#include "compiler/lower/places/references.h"
+#include "compiler/lower/values.h"
+#include "compiler/lower/variables/variables.h"
 
 const value mixed_types = {.kind = VALUE_META};
 
+// The map has how many variables there were once this one was declared, since it gives NULL for no entry.
 int variable_number(const lowering *l, const char *name) {
     return (int)(intptr_t)name_map_get(&l->variable_numbers, name) - 1;
 }

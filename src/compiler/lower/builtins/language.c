@@ -1,5 +1,6 @@
-// The language's own names: rules, types, constants, and what the library defines.
-#include "compiler/lower/context.h"
+// The language's own names: intrinsics, types, constants, and what the library defines.
+#include "compiler/lower/builtins/intrinsics.h"
+#include "compiler/lower/values.h"
 
 #include <ctype.h>
 #include <math.h>
@@ -20,7 +21,7 @@ static bool is_spelled(const char *name, const char *lower_case) {
 }
 
 static weft_value built_in_value(const char *name) {
-    if (rule_expects(name)) return (weft_value){.kind = WEFT_VALUE_BUILTIN, .text = name};
+    if (intrinsic_expects(name)) return (weft_value){.kind = WEFT_VALUE_BUILTIN, .text = name};
     const weft_type *type = weft_type_named(same_text(name, "float") ? "float32"
                                             : same_text(name, "int") ? "int32"
                                                                      : name);
@@ -94,7 +95,7 @@ static void list_language(void *context) {
     text *t = context;
     for (size_t i = 0; i < COUNT_OF(constants); i++) text_printf(t, "constant %s\n", constants[i].name);
     type_list_names(t);
-    rule_list(t);
+    list_intrinsics(t);
     for (int i = 0;; i++) {
         const char *name;
         weft_value found;

@@ -1,5 +1,11 @@
 // Hand-written derivatives and replays, and `wp.grad`.
-#include "compiler/lower/context.h"
+#include "compiler/lower/calls/rules.h"
+
+#include "compiler/lower/calls/calls.h"
+#include "compiler/lower/control/statements.h"
+#include "compiler/lower/tiles/tiles.h"
+#include "compiler/lower/values.h"
+#include "compiler/lower/variables/variables.h"
 #include "compiler/passes/passes.h"
 
 const value *initial_adjoint(const lowering *l, const value *x) {

@@ -1,5 +1,7 @@
 // Indexed and fabric arrays. Each is a struct of plain arrays, so nothing after lowering knows of them.
-#include "compiler/lower/context.h"
+#include "compiler/lower/calls/calls.h"
+#include "compiler/lower/places/subscripts.h"
+#include "compiler/lower/values.h"
 
 static const value *member(const lowering *l, const value *v, int number) {
     ir_node **parts = v->parts;

@@ -1,5 +1,6 @@
 // The record of changes to variables, from which branches and loops learn what to merge and to carry.
-#include "compiler/lower/context.h"
+#include "compiler/lower/values.h"
+#include "compiler/lower/variables/variables.h"
 
 void variable_set(lowering *l, int number, const value *v) {
     PUSH(l->arena, l->journal, ((change){number, l->variables[number], v}));

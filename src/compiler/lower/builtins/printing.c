@@ -1,6 +1,8 @@
 // `print` and `printf`. A format is checked against its arguments and written anew, so that C never sees a
 // conversion that does not fit.
-#include "compiler/lower/context.h"
+#include "compiler/lower/builtins/intrinsics.h"
+#include "compiler/lower/calls/calls.h"
+#include "compiler/lower/values.h"
 
 #include <ctype.h>
 

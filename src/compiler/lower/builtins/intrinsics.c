@@ -1,11 +1,19 @@
-// The builtins that are IR rules: primitives, and what needs the compiler's own knowledge. All others are
-// written in the kernel language, under library/. A name can have both, and then the rule is tried first.
-#include "compiler/lower/context.h"
+// The table of intrinsics: operations of the IR, and what needs the compiler's own knowledge. All other
+// builtins are written in the kernel language, under library/. A name can have both, and then the intrinsic
+// is tried first.
+#include "compiler/lower/builtins/intrinsics.h"
 
-typedef struct rule rule;
-struct rule {
+#include "compiler/lower/calls/calls.h"
+#include "compiler/lower/places/local_arrays.h"
+#include "compiler/lower/places/references.h"
+#include "compiler/lower/tiles/tiles.h"
+#include "compiler/lower/values.h"
+#include "compiler/lower/variables/variables.h"
+
+typedef struct intrinsic intrinsic;
+struct intrinsic {
     const char *name;
-    const value *(*apply)(lowering *l, const rule *r, call *c);
+    const value *(*apply)(lowering *l, const intrinsic *entry, call *c);
     const char *parameters;
     const char *expects;
     ir_op op;
@@ -37,11 +45,11 @@ static bool in_domain(ir_op op, weft_scalar scalar) {
     return scalar_is_float(scalar);
 }
 
-// Binds all the parameters of a rule; none is optional.
-static bool bind_all(const rule *r, const call *c, const value **out) {
-    int count = *r->parameters != 0;
-    for (const char *at = r->parameters; *at; at++) count += *at == ',';
-    return c->arguments.count == count && call_bind(c, r->parameters, out);
+// Binds all the parameters of an intrinsic; none is optional.
+static bool bind_all(const intrinsic *entry, const call *c, const value **out) {
+    int count = *entry->parameters != 0;
+    for (const char *at = entry->parameters; *at; at++) count += *at == ',';
+    return c->arguments.count == count && call_bind(c, entry->parameters, out);
 }
 
 static void adopt_each_other(const lowering *l, const value **x, const value **y) {
@@ -49,36 +57,36 @@ static void adopt_each_other(const lowering *l, const value **x, const value **y
     if (value_is_numeric(*x)) *y = value_adopt(l, *y, (*x)->type->scalar);
 }
 
-static const value *apply_operation(lowering *l, const rule *r, call *c) {
+static const value *apply_operation(lowering *l, const intrinsic *entry, call *c) {
     const value *args[2] = {0};
-    if (!bind_all(r, c, args) || !value_is_numeric(args[0]) || (args[1] && !value_is_numeric(args[1])))
+    if (!bind_all(entry, c, args) || !value_is_numeric(args[0]) || (args[1] && !value_is_numeric(args[1])))
         return NULL;
-    if (!in_domain(r->op, WEFT_INT32) && !(r->traits & HAS_INTEGER_OVERLOAD) && value_is_literal(args[0]) &&
-        (!args[1] || value_is_literal(args[1]))) {
+    if (!in_domain(entry->op, WEFT_INT32) && !(entry->traits & HAS_INTEGER_OVERLOAD) &&
+        value_is_literal(args[0]) && (!args[1] || value_is_literal(args[1]))) {
         args[0] = value_adopt(l, args[0], WEFT_FLOAT32);
     }
     if (args[1]) adopt_each_other(l, &args[0], &args[1]);
     const weft_type *x = args[0]->type, *y = args[1] ? args[1]->type : x;
     bool x_scalar = x->kind == WEFT_TYPE_SCALAR, y_scalar = y->kind == WEFT_TYPE_SCALAR;
-    bool fits = x_scalar   ? y_scalar || (r->traits & SCALAR_FIRST)
-                : y_scalar ? r->traits & SCALAR_SECOND
-                           : x == y && (r->traits & SAME_SHAPE);
-    if (!fits || x->scalar != y->scalar || !in_domain(r->op, x->scalar)) return NULL;
+    bool fits = x_scalar   ? y_scalar || (entry->traits & SCALAR_FIRST)
+                : y_scalar ? entry->traits & SCALAR_SECOND
+                           : x == y && (entry->traits & SAME_SHAPE);
+    if (!fits || x->scalar != y->scalar || !in_domain(entry->op, x->scalar)) return NULL;
     bool is_checked =
-        l->unit->debug && args[1] && scalar_is_int(x->scalar) && (r->op == IR_DIV || r->op == IR_REM);
+        l->unit->debug && args[1] && scalar_is_int(x->scalar) && (entry->op == IR_DIV || entry->op == IR_REM);
     for (int i = 0; is_checked && i < args[1]->count; i++) {
         ir_node *is_zero = ir_binary(l->b, IR_EQ, args[1]->parts[i], ir_int(l->b, x->scalar, 0));
         ir_fail_if(l->b, is_zero, WEFT_DIVISION_BY_ZERO, "integer division by zero", NULL, 0);
     }
-    return value_map(l, r->op, args[0], args[1]);
+    return value_map(l, entry->op, args[0], args[1]);
 }
 
-static const value *apply_atomic(lowering *l, const rule *r, call *c) {
-    return lower_atomic(l, c, r->op, r->traits & NEGATED);
+static const value *apply_atomic(lowering *l, const intrinsic *entry, call *c) {
+    return lower_atomic(l, c, entry->op, entry->traits & NEGATED);
 }
 
-static const value *apply_constructor(lowering *l, const rule *r, call *c) {
-    return lower_construct_generic(l, (weft_type_kind)r->traits, c);
+static const value *apply_constructor(lowering *l, const intrinsic *entry, call *c) {
+    return lower_construct_generic(l, (weft_type_kind)entry->traits, c);
 }
 
 const value *lower_tid(lowering *l, int count) {
@@ -94,19 +102,19 @@ const value *lower_tid(lowering *l, int count) {
     return count ? indices : indices->items[0];
 }
 
-static const value *apply_tid(lowering *l, const rule *r, call *c) {
-    return bind_all(r, c, NULL) ? lower_tid(l, 0) : NULL;
+static const value *apply_tid(lowering *l, const intrinsic *entry, call *c) {
+    return bind_all(entry, c, NULL) ? lower_tid(l, 0) : NULL;
 }
 
-static const value *apply_not(lowering *l, const rule *r, call *c) {
+static const value *apply_not(lowering *l, const intrinsic *entry, call *c) {
     const value *x;
-    return bind_all(r, c, &x) ? value_scalar(l, ir_unary(l->b, IR_NOT, value_truth(l, x))) : NULL;
+    return bind_all(entry, c, &x) ? value_scalar(l, ir_unary(l->b, IR_NOT, value_truth(l, x))) : NULL;
 }
 
-static const value *apply_where(lowering *l, const rule *r, call *c) {
+static const value *apply_where(lowering *l, const intrinsic *entry, call *c) {
     const value *args[3];
     FOR_EACH(a, c->arguments) a->keyword = a->keyword && same_text(a->keyword, "arr") ? "cond" : a->keyword;
-    if (!bind_all(r, c, args)) return NULL;
+    if (!bind_all(entry, c, args)) return NULL;
     adopt_each_other(l, &args[1], &args[2]);
     if (args[1]->kind != VALUE_DATA || args[1]->type != args[2]->type || args[1]->tile) return NULL;
     ir_node *condition = value_truth(l, args[0]);
@@ -116,22 +124,22 @@ static const value *apply_where(lowering *l, const rule *r, call *c) {
     return result;
 }
 
-static const value *apply_len(lowering *l, const rule *r, call *c) {
+static const value *apply_len(lowering *l, const intrinsic *entry, call *c) {
     const value *x;
-    if (!bind_all(r, c, &x)) return NULL;
+    if (!bind_all(entry, c, &x)) return NULL;
     if (x->kind == VALUE_TUPLE) return value_int(l, x->count);
     if (value_is_array(x)) return value_scalar(l, ir_cast(l->b, WEFT_INT32, array_extent(l, x, 0)));
     return value_is_numeric(x) && type_is_composite(x->type) ? value_int(l, x->type->rows) : NULL;
 }
 
-static const value *apply_reaches(lowering *l, const rule *r, call *c) {
-    (void)r;
+static const value *apply_reaches(lowering *l, const intrinsic *entry, call *c) {
+    (void)entry;
     return lower_reaches(l, c);
 }
 
-static const value *apply_type(lowering *l, const rule *r, call *c) {
+static const value *apply_type(lowering *l, const intrinsic *entry, call *c) {
     const value *x;
-    return bind_all(r, c, &x) && x->kind == VALUE_DATA ? value_type(l, x->type) : NULL;
+    return bind_all(entry, c, &x) && x->kind == VALUE_DATA ? value_type(l, x->type) : NULL;
 }
 
 static const value *make_range(const lowering *l, ir_node *start, ir_node *stop, ir_node *step) {
@@ -143,9 +151,9 @@ static const value *make_range(const lowering *l, ir_node *start, ir_node *stop,
     return range;
 }
 
-static const value *apply_range(lowering *l, const rule *r, call *c) {
+static const value *apply_range(lowering *l, const intrinsic *entry, call *c) {
     const value *args[3];
-    if (!call_bind(c, r->parameters, args) || !args[0]) return NULL;
+    if (!call_bind(c, entry->parameters, args) || !args[0]) return NULL;
     ir_node *bounds[3] = {ir_int(l->b, WEFT_INT32, 0), NULL, ir_int(l->b, WEFT_INT32, 1)};
     for (int i = 0; i < 3; i++) {
         if (args[i] && !value_is_integer(args[i]) && args[i]->type != weft_type_scalar(WEFT_BOOL))
@@ -155,9 +163,9 @@ static const value *apply_range(lowering *l, const rule *r, call *c) {
     return make_range(l, bounds[0], bounds[1], bounds[2]);
 }
 
-static const value *apply_slice(lowering *l, const rule *r, call *c) {
+static const value *apply_slice(lowering *l, const intrinsic *entry, call *c) {
     const value *args[3];
-    if (!call_bind(c, r->parameters, args) || !args[0]) return NULL;
+    if (!call_bind(c, entry->parameters, args) || !args[0]) return NULL;
     value *slice = value_tuple(l, 3);
     slice->kind = VALUE_SLICE;
     for (int i = 0; i < 3; i++) slice->items[i] = value_none(l);
@@ -168,9 +176,9 @@ static const value *apply_slice(lowering *l, const rule *r, call *c) {
     return slice;
 }
 
-static const value *apply_reversed(lowering *l, const rule *r, call *c) {
+static const value *apply_reversed(lowering *l, const intrinsic *entry, call *c) {
     const value *range;
-    if (!bind_all(r, c, &range) || range->kind != VALUE_RANGE) return NULL;
+    if (!bind_all(entry, c, &range) || range->kind != VALUE_RANGE) return NULL;
     ir_builder *b = l->b;
     ir_node *start = range->items[0]->parts[0], *stop = range->items[1]->parts[0],
             *step = range->items[2]->parts[0];
@@ -183,11 +191,11 @@ static const value *apply_reversed(lowering *l, const rule *r, call *c) {
                       ir_unary(b, IR_NEG, step));
 }
 
-static const value *apply_identity(lowering *l, const rule *r, call *c) {
+static const value *apply_identity(lowering *l, const intrinsic *entry, call *c) {
     const value *args[2];
     int64_t n;
-    if (!bind_all(r, c, args) || !value_constant_int(args[0], &n) || !value_is(args[1], WEFT_VALUE_TYPE) ||
-        args[1]->known.type->kind != WEFT_TYPE_SCALAR) {
+    if (!bind_all(entry, c, args) || !value_constant_int(args[0], &n) ||
+        !value_is(args[1], WEFT_VALUE_TYPE) || args[1]->known.type->kind != WEFT_TYPE_SCALAR) {
         return NULL;
     }
     value *result = value_new(l, weft_type_matrix(args[1]->known.type->scalar, (int)n, (int)n));
@@ -196,53 +204,55 @@ static const value *apply_identity(lowering *l, const rule *r, call *c) {
     return result;
 }
 
-static const value *apply_matrix_from_rows(lowering *l, const rule *r, call *c) {
+static const value *apply_matrix_from_rows(lowering *l, const intrinsic *entry, call *c) {
     const weft_type *row = c->arguments.count ? c->arguments.items[0].value->type : NULL;
     FOR_EACH(a, c->arguments) {
         if (a->keyword || !value_has_kind(a->value, WEFT_TYPE_VECTOR) || a->value->type != row) return NULL;
     }
     if (!row) return NULL;
     int count = c->arguments.count, length = row->rows;
-    value *result = value_new(l, r->traits ? weft_type_matrix(row->scalar, length, count)
-                                           : weft_type_matrix(row->scalar, count, length));
+    value *result = value_new(l, entry->traits ? weft_type_matrix(row->scalar, length, count)
+                                               : weft_type_matrix(row->scalar, count, length));
     for (int i = 0; i < count; i++) {
         for (int k = 0; k < length; k++)
-            result->parts[r->traits ? k * count + i : i * length + k] = c->arguments.items[i].value->parts[k];
+            result->parts[entry->traits ? k * count + i : i * length + k] =
+                c->arguments.items[i].value->parts[k];
     }
     return result;
 }
 
-static const value *apply_block_dim(lowering *l, const rule *r, call *c) {
-    return bind_all(r, c, NULL) ? value_scalar(l, ir_arg(l->b, WEFT_INT32, offsetof(launch_grid, block_dim)))
-                                : NULL;
+static const value *apply_block_dim(lowering *l, const intrinsic *entry, call *c) {
+    return bind_all(entry, c, NULL)
+               ? value_scalar(l, ir_arg(l->b, WEFT_INT32, offsetof(launch_grid, block_dim)))
+               : NULL;
 }
 
-static const value *apply_grad(lowering *l, const rule *r, call *c) {
+static const value *apply_grad(lowering *l, const intrinsic *entry, call *c) {
     const value *f;
-    if (!bind_all(r, c, &f) || !value_is_callable(f)) return NULL;
+    if (!bind_all(entry, c, &f) || !value_is_callable(f)) return NULL;
     weft_value gradient = f->known;
     gradient.gradient_order++;
     return value_from_host(l, gradient);
 }
 
 // For builtins: all the components of a value, as a vector.
-static const value *apply_components(lowering *l, const rule *r, call *c) {
+static const value *apply_components(lowering *l, const intrinsic *entry, call *c) {
     const value *x;
-    if (!bind_all(r, c, &x) || !value_is_numeric(x) || !scalar_is_float(x->type->scalar)) return NULL;
+    if (!bind_all(entry, c, &x) || !value_is_numeric(x) || !scalar_is_float(x->type->scalar)) return NULL;
     return value_rebuild(l, value_new(l, weft_type_vector(x->type->scalar, x->count)),
                          &(ir_node **){x->parts});
 }
 
-static const value *apply_has_floats(lowering *l, const rule *r, call *c) {
+static const value *apply_has_floats(lowering *l, const intrinsic *entry, call *c) {
     const value *x;
-    if (!bind_all(r, c, &x) || !value_is_numeric(x)) return NULL;
+    if (!bind_all(entry, c, &x) || !value_is_numeric(x)) return NULL;
     return value_scalar(l, ir_int(l->b, WEFT_BOOL, scalar_is_float(x->type->scalar)));
 }
 
 // For builtins: `_require(condition, "what was expected")`, where the condition is about types and sizes.
-static const value *apply_require(lowering *l, const rule *r, call *c) {
+static const value *apply_require(lowering *l, const intrinsic *entry, call *c) {
     const value *args[2];
-    if (!bind_all(r, c, args) || !value_is(args[1], WEFT_VALUE_STRING)) return NULL;
+    if (!bind_all(entry, c, args) || !value_is(args[1], WEFT_VALUE_STRING)) return NULL;
     if (ir_is_int(value_truth(l, args[0]), 1)) return value_none(l);
     call actual = {0};
     for (int i = 0; i < l->function->parameter_count; i++)
@@ -252,36 +262,38 @@ static const value *apply_require(lowering *l, const rule *r, call *c) {
 }
 
 // For builtins: says that the function, which must be pure and return floats, is seldom called.
-static const value *apply_rare(lowering *l, const rule *r, call *c) {
+static const value *apply_rare(lowering *l, const intrinsic *entry, call *c) {
     l->b->function->is_rare = true;
-    return bind_all(r, c, NULL) ? value_none(l) : NULL;
+    return bind_all(entry, c, NULL) ? value_none(l) : NULL;
 }
 
 // For builtins: `x`, with a hint that what is at the address will be read.
-static const value *apply_prefetch(lowering *l, const rule *r, call *c) {
+static const value *apply_prefetch(lowering *l, const intrinsic *entry, call *c) {
     const value *args[2];
-    if (!bind_all(r, c, args) || !value_is_integer(args[0]) || args[1]->type != weft_type_scalar(WEFT_UINT64))
+    if (!bind_all(entry, c, args) || !value_is_integer(args[0]) ||
+        args[1]->type != weft_type_scalar(WEFT_UINT64))
         return NULL;
     return value_scalar(l, ir_binary(l->b, IR_PREFETCH, args[0]->parts[0], args[1]->parts[0]));
 }
 
 // For builtins: combines the floats of two values of any one type, and keeps the first one's other leaves.
-static const value *apply_to_floats(lowering *l, const rule *r, call *c) {
+static const value *apply_to_floats(lowering *l, const intrinsic *entry, call *c) {
     const value *args[2];
-    if (!bind_all(r, c, args) || args[0]->kind != VALUE_DATA || args[0]->type != args[1]->type) return NULL;
+    if (!bind_all(entry, c, args) || args[0]->kind != VALUE_DATA || args[0]->type != args[1]->type)
+        return NULL;
     value *sum = value_new(l, args[0]->type);
     for (int i = 0; i < sum->count; i++) {
         ir_node *first = args[0]->parts[i];
         sum->parts[i] =
-            scalar_is_float(first->type) ? ir_binary(l->b, r->op, first, args[1]->parts[i]) : first;
+            scalar_is_float(first->type) ? ir_binary(l->b, entry->op, first, args[1]->parts[i]) : first;
     }
     return sum;
 }
 
 // `wp.static` and `wp.adjoint` are recognized before their argument is lowered, so only a wrong use gets
 // here.
-static const value *apply_nothing(lowering *l, const rule *r, call *c) {
-    (void)l, (void)r, (void)c;
+static const value *apply_nothing(lowering *l, const intrinsic *entry, call *c) {
+    (void)l, (void)entry, (void)c;
     return NULL;
 }
 
@@ -297,7 +309,7 @@ static const value *apply_nothing(lowering *l, const rule *r, call *c) {
 #define ELSEWHERE(name, expects) {#name, NULL, "", expects, IR_CONST, 0, lower_##name}
 #define PRIVATE(name, expects) {"_" #name, NULL, "", expects, IR_CONST, 0, lower_##name}
 
-static const rule rules[] = {
+static const intrinsic intrinsics[] = {
     OPERATION("add", "a,b", ALIKE, ADD, SAME_SHAPE),
     OPERATION("sub", "a,b", ALIKE, SUB, SAME_SHAPE),
     OPERATION("mul", "a,b", SCALED, MUL, SCALAR_FIRST | SCALAR_SECOND),
@@ -395,44 +407,46 @@ static const rule rules[] = {
     SPECIAL("_require", apply_require, "condition,expected", "a condition and a string"),
 };
 
-static const rule *find_rule(const char *name) {
-    for (const rule *r = rules; r < rules + COUNT_OF(rules); r++) {
-        if (*r->name == *name && same_text(r->name, name)) return r;
+static const intrinsic *find_intrinsic(const char *name) {
+    for (const intrinsic *entry = intrinsics; entry < intrinsics + COUNT_OF(intrinsics); entry++) {
+        if (*entry->name == *name && same_text(entry->name, name)) return entry;
     }
     return NULL;
 }
 
 // Finds `_name`, where ops.def lets the library call the operation of that name.
-static bool find_operation(const char *name, rule *out) {
+static bool find_operation(const char *name, intrinsic *out) {
     if (*name != '_') return false;
     for (ir_op op = 0; op < IR_OP_COUNT; op++) {
         if (!ir_ops[op].is_for_library || !same_text(ir_ops[op].name, name + 1)) continue;
         const char *parameters = ir_ops[op].operand_count == 1 ? "a" : "a,b";
-        *out = (rule){name, apply_operation, parameters, "operands of one scalar type", op, SCALAR_SECOND};
+        *out =
+            (intrinsic){name, apply_operation, parameters, "operands of one scalar type", op, SCALAR_SECOND};
         return true;
     }
     return false;
 }
 
-const char *rule_expects(const char *name) {
-    const rule *r = find_rule(name);
-    if (r) return r->expects;
-    rule operation;
-    return find_operation(name, &operation) ? operation.expects : tile_rule_expects(name);
+const char *intrinsic_expects(const char *name) {
+    const intrinsic *entry = find_intrinsic(name);
+    if (entry) return entry->expects;
+    intrinsic operation;
+    return find_operation(name, &operation) ? operation.expects : tile_intrinsic_expects(name);
 }
 
-void rule_list(text *t) {
-    for (const rule *r = rules; r < rules + COUNT_OF(rules); r++) {
-        if (*r->name != '_')
-            text_printf(t, "rule %s(%s) %s\n", r->name, *r->parameters ? r->parameters : "...", r->expects);
+void list_intrinsics(text *t) {
+    for (const intrinsic *entry = intrinsics; entry < intrinsics + COUNT_OF(intrinsics); entry++) {
+        if (*entry->name != '_')
+            text_printf(t, "rule %s(%s) %s\n", entry->name, *entry->parameters ? entry->parameters : "...",
+                        entry->expects);
     }
-    tile_rule_list(t);
+    list_tile_intrinsics(t);
 }
 
-const value *rule_apply(lowering *l, call *c) {
-    const rule *r = find_rule(c->name);
-    if (r) return r->lower ? r->lower(l, c) : r->apply(l, r, c);
-    rule operation;
+const value *lower_intrinsic(lowering *l, call *c) {
+    const intrinsic *entry = find_intrinsic(c->name);
+    if (entry) return entry->lower ? entry->lower(l, c) : entry->apply(l, entry, c);
+    intrinsic operation;
     if (find_operation(c->name, &operation)) return apply_operation(l, &operation, c);
-    return tile_rule_apply(l, c);
+    return lower_tile_intrinsic(l, c);
 }

@@ -1,5 +1,13 @@
 // Places: what names, attributes and subscripts stand for, for reading, assigning and atomic updates.
-#include "compiler/lower/context.h"
+#include "compiler/lower/builtins/intrinsics.h"
+#include "compiler/lower/calls/calls.h"
+#include "compiler/lower/control/statements.h"
+#include "compiler/lower/expressions.h"
+#include "compiler/lower/places/local_arrays.h"
+#include "compiler/lower/places/references.h"
+#include "compiler/lower/tiles/tiles.h"
+#include "compiler/lower/values.h"
+#include "compiler/lower/variables/variables.h"
 
 place place_of(const value *v) {
     return (place){.root = v, .variable = NO_VARIABLE, .root_type = v->type, .type = v->type};
