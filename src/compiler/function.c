@@ -1,14 +1,22 @@
 #include "compiler/function.h"
 
+static const char *missing_field(const weft_value *v) {
+    switch (v->kind) {
+    case WEFT_VALUE_STRING:
+    case WEFT_VALUE_BUILTIN: return v->text ? NULL : "text";
+    case WEFT_VALUE_TYPE: return v->type ? NULL : "type";
+    case WEFT_VALUE_FUNCTION: return v->function ? NULL : "function";
+    case WEFT_VALUE_DATA:
+        if (!v->type) return "type";
+        return v->data ? NULL : "data";
+    default: return NULL;
+    }
+}
+
 weft_status check_value(const weft_value *v) {
     if ((unsigned)v->kind > WEFT_VALUE_OBJECT)
         return FAIL(WEFT_INVALID_ARGUMENT, "%d is not a weft_value_kind", (int)v->kind);
-    bool is_data = v->kind == WEFT_VALUE_DATA;
-    const char *missing = (v->kind == WEFT_VALUE_STRING || v->kind == WEFT_VALUE_BUILTIN) && !v->text ? "text"
-                          : (is_data || v->kind == WEFT_VALUE_TYPE) && !v->type                       ? "type"
-                          : is_data && !v->data                                                       ? "data"
-                          : v->kind == WEFT_VALUE_FUNCTION && !v->function ? "function"
-                                                                           : NULL;
+    const char *missing = missing_field(v);
     return missing ? FAIL(WEFT_INVALID_ARGUMENT, "the `%s` of a value is NULL", missing) : WEFT_OK;
 }
 
@@ -69,10 +77,11 @@ static weft_tuple copy_tuple(arena *a, weft_tuple tuple, span where) {
 
 // Whether `longer` starts with parameters of the types that `f` has.
 static bool starts_like(const weft_function *longer, const weft_function *f) {
-    bool same = longer->parameter_count >= f->parameter_count;
-    for (int i = 0; same && i < f->parameter_count; i++)
-        same = longer->parameters[i].type == f->parameters[i].type;
-    return same;
+    if (longer->parameter_count < f->parameter_count) return false;
+    for (int i = 0; i < f->parameter_count; i++) {
+        if (longer->parameters[i].type != f->parameters[i].type) return false;
+    }
+    return true;
 }
 
 static void check_overloads(arena *a, const weft_function *f) {
@@ -175,8 +184,10 @@ weft_status weft_function_create(const weft_function_desc *desc, weft_function *
     creation job = {f, desc, 0};
     weft_status status = f ? arena_catch(&f->arena, create, &job) : OUT_OF_MEMORY();
     if (status != WEFT_OK) {
-        for (int i = job.adopted; desc->host->release && i <= desc->parameter_count; i++) {
-            if (host_object(desc, i)) desc->host->release(host_object(desc, i));
+        if (desc->host->release) {
+            for (int i = job.adopted; i <= desc->parameter_count; i++) {
+                if (host_object(desc, i)) desc->host->release(host_object(desc, i));
+            }
         }
         if (f) destroy(f);
         return status;
@@ -225,10 +236,11 @@ weft_status weft_function_set_rule(weft_function *function, weft_rule kind, weft
     for (weft_function *f = function; f; f = f->overloads) {
         bool fits =
             starts_like(rule, f) && (kind != WEFT_RULE_REPLAY || rule->parameter_count == f->parameter_count);
-        bool has_its_names = fits;
-        for (int i = 0; fits && i < f->parameter_count; i++)
+        if (!fits) continue;
+        bool has_its_names = true;
+        for (int i = 0; i < f->parameter_count; i++)
             has_its_names &= same_text(f->parameters[i].name, rule->parameters[i].name);
-        if (fits && (!chosen || (has_its_names && f->parameter_count > chosen->parameter_count))) chosen = f;
+        if (!chosen || (has_its_names && f->parameter_count > chosen->parameter_count)) chosen = f;
     }
     if (!chosen || chosen->snippets.forward || rule == chosen) {
         return span_fail(

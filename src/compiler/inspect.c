@@ -36,8 +36,10 @@ static bool keep_addresses(cloner *c, const ir_node *n) {
 const ir_program *inspector_of(arena *a, const ir_program *forward, const kernel_facts *derivative) {
     access_summary summary = analyze_access(a, forward);
     for (uint32_t m = 0; m < derivative->memory_count; m++) {
-        for (int i = 0; derivative->memories[m].may_mix && i < summary.by_memory[m].count; i++) {
-            if (!ir_locate(forward, summary.by_memory[m].items[i])->ndim) return NULL;
+        if (derivative->memories[m].may_mix) {
+            for (int i = 0; i < summary.by_memory[m].count; i++) {
+                if (!ir_locate(forward, summary.by_memory[m].items[i])->ndim) return NULL;
+            }
         }
     }
     if (derivative->mixes_unknown) return NULL;
@@ -53,16 +55,18 @@ typedef struct number {
     bool is_lost;
 } number;
 
-// What is known of an element: the first thread to touch it plus one, shifted past these.
-enum { IS_WRITTEN = 1, HAS_OTHER_READERS = 2, THREAD_SHIFT = 2 };
+typedef struct element {
+    uint64_t first_thread : 61; // to touch it
+    uint64_t is_touched : 1, is_written : 1, has_other_threads : 1;
+} element;
 
 typedef struct inspection {
     arena *arena;
     const ir_program *program;
     const char *arguments;
-    number *values;      // by number
-    uint64_t **elements; // for each memory, once it is touched
-    unsigned *left_out;  // for each memory, a bit for each dimension
+    number *values;     // by number
+    element **elements; // for each memory, once it is touched
+    unsigned *left_out; // for each memory, a bit for each dimension
     uint64_t thread, tids[WEFT_MAX_DIMS];
     int64_t steps_left;
     bool must_restart, may_meet;
@@ -83,12 +87,12 @@ static void touch(inspection *in, int memory, const int64_t *indices, bool write
         position = position * extent + indices[d];
         count *= extent;
     }
-    if (!in->elements[memory]) in->elements[memory] = NEW_ARRAY(in->arena, uint64_t, count);
-    uint64_t *element = &in->elements[memory][position];
-    if (!*element) *element = (in->thread + 1) << THREAD_SHIFT;
-    if (*element >> THREAD_SHIFT != in->thread + 1) *element |= HAS_OTHER_READERS;
-    if (writes) *element |= IS_WRITTEN;
-    in->may_meet |= (*element & IS_WRITTEN) && (*element & HAS_OTHER_READERS);
+    if (!in->elements[memory]) in->elements[memory] = NEW_ARRAY(in->arena, element, count);
+    element *known = &in->elements[memory][position];
+    if (!known->is_touched) *known = (element){.first_thread = in->thread, .is_touched = true};
+    known->has_other_threads |= known->first_thread != in->thread;
+    known->is_written |= writes;
+    in->may_meet |= known->is_written && known->has_other_threads;
 }
 
 // Each stride of an argument counts as 1, so that of a slice is its step.
@@ -196,7 +200,7 @@ thread_meeting inspect_threads(arena *a, const ir_program *inspector, const char
                      .left_out = NEW_ARRAY(a, unsigned, ir_memory_count(inspector))};
     do {
         in.must_restart = false;
-        in.elements = NEW_ARRAY(a, uint64_t *, ir_memory_count(inspector));
+        in.elements = NEW_ARRAY(a, element *, ir_memory_count(inspector));
         in.steps_left = STEPS + STEPS_PER_THREAD * min_i64(grid->total, INT64_MAX / 2 / STEPS_PER_THREAD);
         for (in.thread = 0; in.thread < (uint64_t)grid->total && goes_on(&in); in.thread++) {
             uint64_t rest = in.thread / (uint64_t)grid->repeat;
@@ -205,5 +209,6 @@ thread_meeting inspect_threads(arena *a, const ir_program *inspector, const char
             run_block(&in, inspector->main->body);
         }
     } while (in.must_restart);
-    return !in.may_meet ? THREADS_KEEP_APART : in.has_guessed ? THREADS_MAY_MEET : THREADS_MEET;
+    if (!in.may_meet) return THREADS_KEEP_APART;
+    return in.has_guessed ? THREADS_MAY_MEET : THREADS_MEET;
 }

@@ -95,15 +95,15 @@ static const struct pass *pass_named(arena *a, const char *name) {
 // ---- Running
 
 // Two arenas take turns: one has the program, and the other gets the next.
-typedef struct run {
+typedef struct runner {
     pipeline state;
     const struct pass *first, *last;
     arena arenas[2];
     int turn;
-} run;
+} runner;
 
 static void free_arenas(void *context) {
-    run *r = context;
+    runner *r = context;
     for (int i = 0; i < 2; i++) arena_free(&r->arenas[i]);
 }
 
@@ -116,7 +116,7 @@ static bool verifies_programs(void) {
 }
 
 // Returns whether there is a new program.
-static bool advance(run *r, ir_program *(*make)(pipeline *), const char *name) {
+static bool advance(runner *r, ir_program *(*make)(pipeline *), const char *name) {
     pipeline *p = &r->state;
     p->arena = &r->arenas[r->turn];
     p->arena->catcher = p->lasting->catcher;
@@ -136,7 +136,7 @@ static ir_program *simplify(pipeline *p) { return pass_simplify(p->arena, p->pro
 // code.
 static void run_passes(void *context) {
     enum { MOST_COPIES = 2 };
-    run *r = context;
+    runner *r = context;
     for (const struct pass *pass = r->first; pass <= r->last; pass++) {
         bool applies = r->first == r->last || !pass->when || pass->when(&r->state);
         if (!applies || !advance(r, pass->run, pass->name)) continue;
@@ -144,9 +144,9 @@ static void run_passes(void *context) {
     }
 }
 
-static run *start_run(arena *a, pipeline state, const struct pass *first, const struct pass *last) {
-    run *r = NEW(a, run);
-    *r = (run){state, first, last};
+static runner *start_runner(arena *a, pipeline state, const struct pass *first, const struct pass *last) {
+    runner *r = NEW(a, runner);
+    *r = (runner){state, first, last};
     r->state.lasting = a;
     arena_defer(a, free_arenas, r);
     return r;
@@ -166,7 +166,7 @@ typedef struct trial {
 
 static void try_with_calls(void *context) {
     trial *t = context;
-    run *r = start_run(&t->arena, t->state, passes, pass_named(&t->arena, "round"));
+    runner *r = start_runner(&t->arena, t->state, passes, pass_named(&t->arena, "round"));
     run_passes(r);
     ir_list nodes = ir_flatten(&t->arena, r->state.program->main);
     FOR_EACH(node, nodes) t->has_impure_calls |= (*node)->op == IR_CALL && (*node)->callee->summary.is_impure;
@@ -213,8 +213,8 @@ optimized_kernel pipeline_run(arena *a, const ir_program *lowered, const weft_ke
     }
     pipeline state = {.options = options, .form = form, .program = lowered};
     state.inlines_impure = has_log(&state) || (is_derivative(&state) && derivatives_need_inlining(a, state));
-    run *r =
-        start_run(a, state, passes, last_pass ? pass_named(a, last_pass) : &passes[COUNT_OF(passes) - 1]);
+    runner *r =
+        start_runner(a, state, passes, last_pass ? pass_named(a, last_pass) : &passes[COUNT_OF(passes) - 1]);
     run_passes(r);
     return (optimized_kernel){(ir_program *)r->state.program, r->state.facts};
 }
@@ -223,7 +223,7 @@ ir_program *pipeline_run_one(arena *a, const ir_program *program, const kernel_f
     const struct pass *pass = pass_named(a, name);
     if (pass->needs_facts)
         arena_throw(a, FAIL(WEFT_INVALID_ARGUMENT, "the pass '%s' cannot run alone", name));
-    run *r = start_run(
+    runner *r = start_runner(
         a, (pipeline){.options = NEW(a, weft_kernel_options), .form = form, .program = program}, pass, pass);
     run_passes(r);
     return (ir_program *)r->state.program;

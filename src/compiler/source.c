@@ -102,7 +102,9 @@ weft_status span_fail(span where, weft_status status, const char *message) {
          c <= start + length && (c <= place || (c < place + where.length && *c != '\n')); c++) {
         if ((*c & 0xC0) == 0x80) continue;
         column += c < place;
-        marks[count++] = (char)(c > place ? '~' : c == place ? '^' : *c == '\t' ? '\t' : ' ');
+        char mark = *c == '\t' ? '\t' : ' ';
+        if (c >= place) mark = c == place ? '^' : '~';
+        marks[count++] = mark;
     }
     return FAIL(status, "%s:%d:%d: %s\n    %.*s\n    %.*s", where.source->name, line, column, message, length,
                 start, count, marks);

@@ -194,9 +194,11 @@ static void complete_forward(pipeline *p, const access_summary *summary) {
     if (p->form->target.lacks_local_atomics) check_atomics(p->arena, summary);
     if (!has_log(p))
         p->threads = analyze_threads(p->arena, p->lasting, summary, p->form->variant.may_overlap);
-    for (uint32_t m = 0; has_log(p) && m < summary->facts->memory_count; m++) {
-        summary->facts->memories[m].exclusive = p->forward->memories[m].exclusive;
-        summary->facts->memories[m].partition = p->forward->memories[m].partition;
+    if (has_log(p)) {
+        for (uint32_t m = 0; m < summary->facts->memory_count; m++) {
+            summary->facts->memories[m].exclusive = p->forward->memories[m].exclusive;
+            summary->facts->memories[m].partition = p->forward->memories[m].partition;
+        }
     }
     find_sources(p->arena, summary);
     summary->facts->has_rules = p->has_own_code;

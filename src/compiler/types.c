@@ -97,9 +97,9 @@ static void lay_out_numeric(interned_type *made) {
 
 static const char *array_name(const weft_type *t) {
     static const char *const prefixes[] = {"", "indexed", "fabric", "indexedfabric"};
-    const char *rank = t->ndim == 1                      ? ""
-                       : t->layout >= WEFT_LAYOUT_FABRIC ? "array"
-                                                         : arena_format(&storage, "%dd", t->ndim);
+    const char *rank = "";
+    if (t->ndim != 1)
+        rank = t->layout >= WEFT_LAYOUT_FABRIC ? "array" : arena_format(&storage, "%dd", t->ndim);
     return arena_format(&storage, "%sarray%s[%s]", prefixes[t->layout], rank, t->element->name);
 }
 

@@ -46,6 +46,19 @@ static bool raise_to(wide x, wide y, wide *out) {
     return true;
 }
 
+// For an operator that cannot fail.
+static wide apply_total(const char *name, wide x, wide y) {
+    if (same_text(name, "add")) return x + y;
+    if (same_text(name, "sub")) return x - y;
+    if (same_text(name, "neg")) return -x;
+    if (same_text(name, "bit_and")) return x & y;
+    if (same_text(name, "bit_or")) return x | y;
+    if (same_text(name, "bit_xor")) return x ^ y;
+    if (same_text(name, "invert")) return ~x;
+    if (same_text(name, "rshift")) return x >> (y < 65 ? y : 65);
+    return x;
+}
+
 static bool integer_operator(const char *name, wide x, wide y, wide *out) {
     if (same_text(name, "mul")) return multiply(x, y, out);
     if (same_text(name, "pow")) return raise_to(x, y, out);
@@ -56,15 +69,7 @@ static bool integer_operator(const char *name, wide x, wide y, wide *out) {
         *out = *name == 'f' ? quotient : x - quotient * y;
         return true;
     }
-    *out = same_text(name, "add")       ? x + y
-           : same_text(name, "sub")     ? x - y
-           : same_text(name, "neg")     ? -x
-           : same_text(name, "bit_and") ? x & y
-           : same_text(name, "bit_or")  ? x | y
-           : same_text(name, "bit_xor") ? x ^ y
-           : same_text(name, "invert")  ? ~x
-           : same_text(name, "rshift")  ? x >> (y < 65 ? y : 65)
-                                        : x;
+    *out = apply_total(name, x, y);
     return true;
 }
 

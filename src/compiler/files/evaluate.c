@@ -144,9 +144,8 @@ static weft_value call_in_weft(const evaluator *e, const ast *node, weft_value c
     uint64_t bits = scalar_read(type->scalar, result->data);
     if (type->scalar == WEFT_FLOAT32 || (type->scalar == WEFT_FLOAT64 && callee.integer))
         return real_value(scalar_to_real(type->scalar, bits));
-    return type->scalar == WEFT_INT32  ? int_value((int64_t)bits)
-           : type->scalar == WEFT_BOOL ? bool_value(bits)
-                                       : result->value;
+    if (type->scalar == WEFT_INT32) return int_value((int64_t)bits);
+    return type->scalar == WEFT_BOOL ? bool_value(bits) : result->value;
 }
 
 static const weft_value *find_binding(const binding_list *args, int position, const char *name) {
@@ -176,22 +175,31 @@ static bool is_builtin(const weft_value *v, const char *name) {
 
 // wp.tile[T, rows, columns] or wp.tile(dtype=T, shape=(rows, columns)).
 static weft_value make_tile_type(const evaluator *e, const ast *node, const binding_list *args) {
-    const weft_value *shape = find_binding(args, 1, "shape"), *extents[WEFT_MAX_DIMS + 1];
+    const weft_value *shape = find_binding(args, 1, "shape");
     int ndim = 0, sizes[WEFT_MAX_DIMS + 1];
     bool is_tuple = shape && object_of(shape)->items.count;
-    int count = is_tuple                      ? object_of(shape)->items.count
-                : node->kind == AST_SUBSCRIPT ? args->count - 1
-                                              : shape != NULL;
+    int count = shape != NULL;
+    if (node->kind == AST_SUBSCRIPT) count = args->count - 1;
+    if (is_tuple) count = object_of(shape)->items.count;
     for (; ndim < count && ndim <= WEFT_MAX_DIMS; ndim++) {
-        extents[ndim] = is_tuple ? &object_of(shape)->items.items[ndim]
-                        : ndim   ? &args->items[1 + ndim].value
-                                 : shape;
-        sizes[ndim] = size_of(e, node, extents[ndim]);
+        const weft_value *extent = shape;
+        if (is_tuple)
+            extent = &object_of(shape)->items.items[ndim];
+        else if (ndim)
+            extent = &args->items[1 + ndim].value;
+        sizes[ndim] = size_of(e, node, extent);
     }
     bool is_any_shape = ndim == 1 && !is_tuple && !sizes[0];
     return type_value(
         e, node,
         weft_type_tile(dtype_of(e, node, find_binding(args, 0, "dtype")), is_any_shape ? 0 : ndim, sizes));
+}
+
+// `suffix` is what follows the name of the layout, as in `array2d` and `fabricarrayarray`.
+static int rank_of(const evaluator *e, const ast *node, const char *suffix, const weft_value *ndim) {
+    if (same_text(suffix, "array")) return 2;
+    if (*suffix) return *suffix - '0';
+    return ndim ? size_of(e, node, ndim) : 1;
 }
 
 // wp.array(dtype=T, ndim=n), wp.array2d[T], wp.types.vector(n, T) and their kin.
@@ -211,10 +219,7 @@ static weft_value make_type(const evaluator *e, const ast *node, const char *mak
         if (strncmp(maker, layouts[layout], strlen(layouts[layout])) != 0) continue;
         const char *suffix = maker + strlen(layouts[layout]);
         const weft_value *ndim = find_binding(args, 1, "ndim");
-        int rank = same_text(suffix, "array") ? 2
-                   : *suffix                  ? *suffix - '0'
-                   : ndim                     ? size_of(e, node, ndim)
-                                              : 1;
+        int rank = rank_of(e, node, suffix, ndim);
         return type_value(
             e, node, weft_type_array_in(layout, dtype_of(e, node, find_binding(args, 0, "dtype")), rank));
     }
@@ -400,13 +405,17 @@ static void release_object(void *object) {
     free(owned);
 }
 
+static weft_value evaluate_query(const query *q) {
+    arena *a = q->e.arena;
+    if (q->is_expression) return file_evaluate(&q->e, parse_text(a, q->name));
+    return q->base ? file_attribute(a, q->base, q->name) : bound_value(a, q->e.scope, q->name);
+}
+
 // The answer gets an object of its own, which owns the memory that it may point into.
 static void answer(void *context) {
     const query *q = context;
     arena *a = q->e.arena;
-    weft_value v = q->is_expression ? file_evaluate(&q->e, parse_text(a, q->name))
-                   : q->base        ? file_attribute(a, q->base, q->name)
-                                    : bound_value(a, q->e.scope, q->name);
+    weft_value v = evaluate_query(q);
     file_object *object = arena_copy(a, object_of(&v), sizeof *object);
     object->owned = a;
     v.object = object;

@@ -17,9 +17,8 @@ static bool is_in_core(const char *file_name) {
 static void note_names(weft_module *module, const char *line) {
     for (; *line; line = strchr(line, '\n') + 1) {
         if (strchr(" \n#@)", *line)) continue;
-        const char *name = line + (strncmp(line, "def ", 4) == 0     ? 4
-                                   : strncmp(line, "class ", 6) == 0 ? 6
-                                                                     : 0);
+        bool is_definition = strncmp(line, "def ", 4) == 0 || strncmp(line, "class ", 6) == 0;
+        const char *name = is_definition ? strchr(line, ' ') + 1 : line;
         name_map_set(&module->arena, &module->unread_names,
                      arena_text(&module->arena, name, strcspn(name, "(: ")), module);
     }

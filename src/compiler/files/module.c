@@ -116,11 +116,13 @@ static void run_import(file_scope *scope, const ast *node) {
     weft_value module = import_module(
         scope, from_folder ? arena_format(a, "%s%s", node->text, node->right->text) : node->text);
     const file_scope *from = module.object && !from_folder ? ((file_object *)module.object)->scope : NULL;
-    for (int i = 0; from && i < from->names.count; i++) {
-        const char *name = from->names.items[i];
-        if (node->right->text ? !same_text(name, node->right->text) : *name == '_') continue;
-        const binding *original = name_map_get(&from->bindings, name);
-        *bind_name(scope, node->left ? node->left->text : name, original->value) = *original;
+    if (from) {
+        for (int i = 0; i < from->names.count; i++) {
+            const char *name = from->names.items[i];
+            if (node->right->text ? !same_text(name, node->right->text) : *name == '_') continue;
+            const binding *original = name_map_get(&from->bindings, name);
+            *bind_name(scope, node->left ? node->left->text : name, original->value) = *original;
+        }
     }
     if (from || !node->right->text) return;
     bind_name(scope, (node->left ? node->left : node->right)->text,
@@ -187,10 +189,14 @@ static void spoil(const statement_run *run, const ast *name) {
 static bool spoil_names(void *context, ast *node) {
     const statement_run *run = context;
     if (node->kind == AST_DEF || node->kind == AST_CLASS) spoil(run, node);
-    if (node->kind == AST_IMPORT) spoil(run, node->left ? node->left : node->right ? node->right : node);
+    if (node->kind == AST_IMPORT) {
+        ast *member = node->right ? node->right : node;
+        spoil(run, node->left ? node->left : member);
+    }
     if (node->kind == AST_ANNOTATED) spoil(run, node->left);
-    for (int i = 0; node->kind == AST_UNSUPPORTED && i < node->items.count; i++)
-        spoil(run, node->items.items[i]);
+    if (node->kind == AST_UNSUPPORTED) {
+        for (int i = 0; i < node->items.count; i++) spoil(run, node->items.items[i]);
+    }
     return node->kind == AST_IF || node->kind == AST_WHILE || node->kind == AST_FOR;
 }
 

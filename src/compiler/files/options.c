@@ -20,7 +20,8 @@ bool weft_option_is_hint(const char *name) {
                                         "lineinfo",
                                         "optimization_level",
                                         "strip_hash"};
-    for (size_t i = 0; name && i < COUNT_OF(hints); i++) {
+    if (!name) return false;
+    for (size_t i = 0; i < COUNT_OF(hints); i++) {
         if (same_text(name, hints[i])) return true;
     }
     return false;
@@ -58,9 +59,11 @@ static weft_value option_value(const evaluator *e, const ast *written) {
     static const char *const modes[] = {"NOT_GUARANTEED", "RUN_TO_RUN", "GPU_TO_GPU"};
     bool is_mode = written->kind == AST_ATTRIBUTE && written->left->kind == AST_ATTRIBUTE &&
                    same_text(written->left->text, "DeterministicMode");
-    for (size_t i = 0; is_mode && i < COUNT_OF(modes); i++) {
-        if (same_text(written->text, modes[i]))
-            return (weft_value){.kind = WEFT_VALUE_INT, .integer = (int64_t)i};
+    if (is_mode) {
+        for (size_t i = 0; i < COUNT_OF(modes); i++) {
+            if (same_text(written->text, modes[i]))
+                return (weft_value){.kind = WEFT_VALUE_INT, .integer = (int64_t)i};
+        }
     }
     return file_evaluate(e, written);
 }

@@ -71,8 +71,12 @@ static ir_bounds find(search *s, const ir_node *n) {
 static void narrow(search *s, const ir_node *condition, const ir_node *base, ir_bounds *bounds) {
     const ir_node *both[2];
     if (--s->steps_left < 0) return;
-    for (int i = 0; i < 2 && ir_split_conjunction(condition, both); i++) narrow(s, both[i], base, bounds);
-    for (int side = 0; side < 2 && (condition->op == IR_LT || condition->op == IR_LE); side++) {
+    if (ir_split_conjunction(condition, both)) {
+        narrow(s, both[0], base, bounds);
+        narrow(s, both[1], base, bounds);
+    }
+    if (condition->op != IR_LT && condition->op != IR_LE) return;
+    for (int side = 0; side < 2; side++) {
         ir_node *compared;
         int64_t offset = ir_split_constant(condition->args[side], &compared), gap = condition->op == IR_LT;
         if (compared != base || bounds->least + offset < ANY.least || bounds->most + offset > ANY.most)

@@ -112,10 +112,13 @@ ir_node *ir_loop_param(ir_builder *b, ir_block *body, ir_node *init) {
 // ---- Sharing and placing pure nodes
 
 static bool same_node(const ir_node *a, const ir_node *b) {
-    bool same = a->op == b->op && a->type == b->type && a->immediate == b->immediate &&
-                a->scale == b->scale && a->order == b->order && a->flags == b->flags;
-    for (int i = 0; same && i < min_i64(a->arg_count, b->arg_count); i++) same = a->args[i] == b->args[i];
-    return same;
+    if (a->op != b->op || a->type != b->type || a->immediate != b->immediate || a->scale != b->scale ||
+        a->order != b->order || a->flags != b->flags || a->arg_count != b->arg_count)
+        return false;
+    for (int i = 0; i < a->arg_count; i++) {
+        if (a->args[i] != b->args[i]) return false;
+    }
+    return true;
 }
 
 static ir_node **table_slot(const ir_builder *b, const ir_node *n) {
@@ -325,7 +328,7 @@ static ir_node *make_access(ir_builder *b, ir_node *access) {
 
     forget_overwritten(b, access);
     ir_node *made = new_node(b, access, b->block);
-    if (made->op == IR_STORE && !(made->flags & FLAG_VOUCHED)) remember(b, made);
+    if (made->op == IR_STORE && !(made->flags & FLAG_TRUSTED)) remember(b, made);
     return made;
 }
 

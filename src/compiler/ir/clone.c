@@ -32,9 +32,11 @@ static void mark_inputs(marker *m, const ir_node *n) {
         if (n->block->owner && !n->block->is_each) mark_carried(m, n->block->owner, n->position);
     } else if (n->op == IR_RESULT) {
         mark(m, n->owner);
-        if (n->owner->op == IR_LOOP) mark_carried(m, n->owner, n->position);
-        for (int i = 0; i < 2 && n->owner->op != IR_LOOP && n->owner->blocks[i]; i++)
-            mark(m, ir_yielded(n->owner->blocks[i], n));
+        if (n->owner->op == IR_LOOP) {
+            mark_carried(m, n->owner, n->position);
+            return;
+        }
+        for (int i = 0; i < ir_block_count(n->owner); i++) mark(m, ir_yielded(n->owner->blocks[i], n));
     } else if (n->op == IR_LOOP) {
         mark(m, ir_loop_condition(n->body));
     } else if (m->writers && (n->op == IR_LOCAL || n->op == IR_TILE)) {

@@ -19,8 +19,8 @@ static bool add_step(arena *a, ir_axis *axis, const ir_node *step, bool is_only_
         return true;
     }
     const index_form *index = step->wraps ? form_opaque(a, step) : form_of_value(a, ir_step_index(step)),
-                     *pace = elements_per_step(a, ir_step_stride(step));
-    axis->index = pace ? form_add_product(a, axis->index ? axis->index : &ZERO, index, pace) : NULL;
+                     *elements = elements_per_step(a, ir_step_stride(step));
+    axis->index = elements ? form_add_product(a, axis->index ? axis->index : &ZERO, index, elements) : NULL;
     return axis->index;
 }
 
@@ -85,9 +85,11 @@ const ir_location *ir_locate(const ir_program *program, const ir_node *access) {
 
 static bool is_fixed_within(const ir_node *n, const ir_block *body, int *budget) {
     if (!ir_block_contains(body, n->block)) return true;
-    bool is_fixed = ir_is_pure(n) && --*budget > 0;
-    for (int i = 0; is_fixed && i < n->arg_count; i++) is_fixed = is_fixed_within(n->args[i], body, budget);
-    return is_fixed;
+    if (!ir_is_pure(n) || --*budget <= 0) return false;
+    for (int i = 0; i < n->arg_count; i++) {
+        if (!is_fixed_within(n->args[i], body, budget)) return false;
+    }
+    return true;
 }
 
 bool ir_is_fixed_in(const ir_node *value, const ir_node *loop) {

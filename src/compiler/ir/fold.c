@@ -1,4 +1,4 @@
-// Algebraic simplification. No float sum is reordered, and every rule keeps the exact result, except
+// Algebraic simplification. No float sum is reordered, and every step keeps the exact result, except
 // that third and fourth powers may be 3 ULP off.
 #include "compiler/ir/formula.h"
 

@@ -97,23 +97,24 @@ ir_node *ir_induction_step(const ir_node *param) {
 }
 
 bool ir_split_conjunction(const ir_node *condition, const ir_node *out[2]) {
-    const ir_node *branch =
-        condition->op == IR_RESULT && condition->owner->op == IR_IF ? condition->owner : NULL;
-    if (branch && ir_is_int(ir_yielded(branch->else_block, condition), 0)) {
-        out[0] = ir_condition(branch);
-        out[1] = ir_yielded(branch->then_block, condition);
+    if (condition->op == IR_AND) {
+        out[0] = condition->args[0];
+        out[1] = condition->args[1];
         return true;
     }
-    for (int i = 0; condition->op == IR_AND && i < 2; i++) out[i] = condition->args[i];
-    return condition->op == IR_AND;
+    const ir_node *branch = ir_branch_of(condition);
+    if (!branch || !ir_is_int(ir_yielded(branch->else_block, condition), 0)) return false;
+    out[0] = ir_condition(branch);
+    out[1] = ir_yielded(branch->then_block, condition);
+    return true;
 }
 
 static ir_node *counter_in(const ir_node *condition, const ir_block *body, ir_node **out_bound, int depth) {
     enum { MOST_DEPTH = 4 };
     const ir_node *both[2];
-    for (int i = 0; depth < MOST_DEPTH && i < 2 && ir_split_conjunction(condition, both); i++) {
-        ir_node *counter = counter_in(both[i], body, out_bound, depth + 1);
-        if (counter) return counter;
+    if (depth < MOST_DEPTH && ir_split_conjunction(condition, both)) {
+        ir_node *counter = counter_in(both[0], body, out_bound, depth + 1);
+        return counter ? counter : counter_in(both[1], body, out_bound, depth + 1);
     }
     if (condition->op != IR_LT) return NULL;
     FOR_EACH(param, body->params) {
@@ -133,9 +134,16 @@ ir_node *ir_loop_counter(const ir_node *loop, ir_node **out_bound) {
 }
 
 int64_t ir_split_constant(ir_node *value, ir_node **base) {
-    bool is_sum = value->op == IR_ADD && ir_is_const(value->args[1]);
-    *base = ir_is_const(value) ? NULL : is_sum ? value->args[0] : value;
-    return ir_is_const(value) ? value->integer : is_sum ? value->args[1]->integer : 0;
+    if (ir_is_const(value)) {
+        *base = NULL;
+        return value->integer;
+    }
+    if (value->op == IR_ADD && ir_is_const(value->args[1])) {
+        *base = value->args[0];
+        return value->args[1]->integer;
+    }
+    *base = value;
+    return 0;
 }
 
 ir_node *ir_address_root(const ir_node *address) {

@@ -22,13 +22,14 @@ typedef enum ir_op {
     IR_OP_COUNT
 } ir_op;
 
-// The class of an operation is its type rule and its effects. Up to CLASS_MATH they are pure.
+// The class of an operation says what types it takes, and what effects it has. Up to CLASS_MATH they are
+// pure.
 typedef enum ir_class {
     CLASS_SOURCE,
     CLASS_NUMBER,  // operands and result of one integer or float type
     CLASS_BITS,    // of one integer type, or bool
     CLASS_COMPARE, // operands of one type, and a bool result
-    CLASS_MIXED,   // a rule of its own
+    CLASS_MIXED,   // of types of its own
     CLASS_FLOAT,   // of one float type
     CLASS_MATH,    // the same, but the last bits depend on the device, so never folded
     CLASS_BOUND,   // defined by its owner, and in no block's list
@@ -38,7 +39,7 @@ typedef enum ir_class {
     CLASS_BLOCK,
     CLASS_OUTPUT,
     CLASS_CONTROL,
-    CLASS_RULE,
+    CLASS_RULE, // attaches a *rule*: an adjoint, a tangent or a replay that is written by hand
 } ir_class;
 
 // ops.def describes the formulas.
@@ -78,7 +79,7 @@ enum { UNKNOWN_MEMORY = -1 };
 // The flags of a call go to the writes in it, when it is inlined.
 enum {
     FLAG_DETACHED = 1,   // a write whose adjoint is hand-written
-    FLAG_VOUCHED = 2,    // a write in a function with a hand-written rule, which leaves what later loads read
+    FLAG_TRUSTED = 2,    // a write in a function with a rule, which is trusted to leave what later loads read
     FLAG_EARLY = 4,      // a load whose value is used only where the launch has not written it
     FLAG_LATE = 8,       // a load in a derivative, of what the forward launch left behind
     FLAG_IN_RULE = 16,   // an access in a hand-written rule
@@ -339,6 +340,10 @@ static inline bool ir_is_seldom_run(const ir_block *block) {
     const ir_node *owner = block->owner;
     return owner && owner->op == IR_IF && ir_condition(owner)->op == IR_SELDOM && block == owner->then_block;
 }
+// The `if` that the node is a result of, or NULL.
+static inline ir_node *ir_branch_of(const ir_node *n) {
+    return n->op == IR_RESULT && n->owner->op == IR_IF ? n->owner : NULL;
+}
 static inline ir_node *ir_loop_condition(const ir_block *body) {
     return body->yields.items[body->params.count];
 }
@@ -419,7 +424,7 @@ weft_status ir_report_failure(const ir_node *fail, const int64_t *operands);
 void ir_print(text *out, const ir_program *program);
 // Hashes all that decides the generated code. Source places do only if it prints them.
 void ir_digest(digest *d, const ir_program *program, bool with_places);
-// Throws WEFT_INTERNAL if the program breaks a rule of the IR.
+// Throws WEFT_INTERNAL if the program is not valid IR.
 void ir_verify(const ir_program *program, const char *stage);
 
 #endif

@@ -3,7 +3,7 @@
 
 #include <inttypes.h>
 
-const char *const ir_flag_names[] = {"detached", "vouched",    "early",    "late",      "in_rule",  "shared",
+const char *const ir_flag_names[] = {"detached", "trusted",    "early",    "late",      "in_rule",  "shared",
                                      "optional", "variable",   "stateful", "own_lanes", "unrolled", "adds",
                                      "exports",  "calls_back", "changing", "walks_run", NULL};
 
@@ -20,8 +20,10 @@ static void print_tile_details(text *out, const ir_node *n) {
         text_printf(out, "%s%d", d ? " x " : " [", details->shape.extents[d]);
     if (n->op == IR_TILE) text_printf(out, " of %s", details->element->name);
     if (details->page_count > 1) text_printf(out, ", %d pages", details->page_count);
-    for (int m = 0; n->op == IR_PRODUCT && m < PRODUCT_MATRICES; m++)
-        text_printf(out, ", strides %d %d", details->strides[m][0], details->strides[m][1]);
+    if (n->op == IR_PRODUCT) {
+        for (int m = 0; m < PRODUCT_MATRICES; m++)
+            text_printf(out, ", strides %d %d", details->strides[m][0], details->strides[m][1]);
+    }
     if (n->op == IR_PRODUCT)
         text_printf(out, ", times %.17g%s", details->factor, details->allows_tf32 ? ", tf32" : "");
     text_put(out, "]");

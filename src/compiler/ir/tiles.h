@@ -91,6 +91,11 @@ ir_node **ir_close_each(ir_builder *b, const ir_shape *shape, ir_op fold, unsign
 // The value that `fold` leaves any other unchanged with.
 ir_node *ir_fold_identity(ir_builder *b, ir_op fold, weft_scalar type);
 
+// The type in which a scalar passes between lanes, which is at least a word.
+static inline weft_scalar lane_word_type(weft_scalar type) {
+    if (scalar_bytes(type) >= 4) return type;
+    return scalar_is_half(type) ? WEFT_FLOAT32 : WEFT_INT32;
+}
 // These two fold away where a block has one lane.
 ir_node *ir_across(ir_builder *b, ir_op fold, ir_node *x);
 void ir_barrier(ir_builder *b);

@@ -1,4 +1,4 @@
-// Checks the rules of the IR: scopes, operand counts and types.
+// Checks the invariants of the IR: scopes, operand counts and types.
 #include "compiler/ir/ir.h"
 
 typedef struct verifier {
@@ -7,11 +7,11 @@ typedef struct verifier {
     bool *visible;
 } verifier;
 
-static void expect(const verifier *v, bool holds, const ir_node *n, const char *rule) {
+static void expect(const verifier *v, bool holds, const ir_node *n, const char *invariant) {
     if (holds) return;
     span_throw(v->program->arena, n->where, WEFT_INTERNAL,
                "internal error: after %s, %%%d (%s) breaks the rule that %s", v->stage, n->id,
-               ir_ops[n->op].name, rule);
+               ir_ops[n->op].name, invariant);
 }
 
 static bool all_of_type(const ir_node *n, int first, weft_scalar type) {

@@ -11,7 +11,8 @@ static void add_slots(arena *a, ir_signature *signature, const weft_type *type, 
         signature->has_nested_arrays |= type->element->array_count > 0;
         signature->size_bytes += (uint32_t)array_slot_bytes(type->ndim);
     }
-    for (int i = 0; type->array_count && i < type->field_count; i++) {
+    if (!type->array_count) return;
+    for (int i = 0; i < type->field_count; i++) {
         add_slots(a, signature, type->fields[i].type, arena_format(a, "%s.%s", name, type->fields[i].name));
     }
 }
@@ -61,7 +62,8 @@ static void read_argument(const lowering *l, const weft_type *type, size_t offse
     for (int i = 0; i < type->field_count; i++) {
         read_argument(l, type->fields[i].type, offset_bytes + type->fields[i].offset_bytes, next_slot, out);
     }
-    for (int i = 0; type_is_numeric(type) && i < type_leaf_count(type); i++) {
+    if (!type_is_numeric(type)) return;
+    for (int i = 0; i < type_leaf_count(type); i++) {
         PUSH(l->arena, *out, ir_arg(l->b, type->scalar, offset_bytes + type_leaves(type)[i].offset_bytes));
     }
 }

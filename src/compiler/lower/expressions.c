@@ -23,9 +23,11 @@ static void spread(lowering *l, const value *v, call *out) {
     const value *row = has_rows ? value_new(l, weft_type_vector(v->type->scalar, v->type->columns)) : NULL;
     ir_node **next = v->parts;
     for (int i = 0; i < (row ? v->type->rows : v->count); i++) {
-        const value *item = v->items ? v->items[i]
-                            : row    ? value_rebuild(l, row, &next)
-                                     : value_scalar(l, v->parts[i]);
+        const value *item;
+        if (v->items)
+            item = v->items[i];
+        else
+            item = row ? value_rebuild(l, row, &next) : value_scalar(l, v->parts[i]);
         PUSH(l->arena, out->arguments, ((argument){.value = item}));
     }
 }
@@ -99,6 +101,13 @@ static weft_scalar common_scalar(weft_scalar a, weft_scalar b) {
     return a == b ? a : (weft_scalar)max_i64(WEFT_INT32, max_i64(a, b));
 }
 
+// For `>` and `>=`, the operands must be swapped.
+static ir_op comparison_of(const char *symbol) {
+    if (same_text(symbol, "==")) return IR_EQ;
+    if (same_text(symbol, "!=")) return IR_NE;
+    return symbol[1] == '=' ? IR_LE : IR_LT;
+}
+
 static ir_node *compare(lowering *l, const char *symbol, const value *x, const value *y) {
     bool is_equality = *symbol == '=' || *symbol == '!';
     if (is_equality && value_is(x, WEFT_VALUE_TYPE) && value_is(y, WEFT_VALUE_TYPE)) {
@@ -114,7 +123,7 @@ static ir_node *compare(lowering *l, const char *symbol, const value *x, const v
     }
     weft_scalar type = common_scalar(x->type->scalar, y->type->scalar);
     if (type == WEFT_BOOL && !is_equality) type = WEFT_INT32;
-    ir_op op = *symbol == '=' ? IR_EQ : *symbol == '!' ? IR_NE : symbol[1] ? IR_LE : IR_LT;
+    ir_op op = comparison_of(symbol);
     ir_node *result = ir_bool(l->b, op != IR_NE);
     for (int i = 0; i < x->count; i++) {
         ir_node *left = ir_cast(l->b, type, x->parts[i]), *right = ir_cast(l->b, type, y->parts[i]);

@@ -49,7 +49,9 @@ static bool is_for(const prepared_call *prepared, const outside_call *job) {
 }
 
 static void check_result(const lowering *l, const value *v) {
-    for (int i = 0; v->items && i < v->count; i++) check_result(l, v->items[i]);
+    if (v->items) {
+        for (int i = 0; i < v->count; i++) check_result(l, v->items[i]);
+    }
     if (v->kind == VALUE_TUPLE || value_is(v, WEFT_VALUE_NONE)) return;
     if (v->kind != VALUE_DATA || v->type->array_count || v->type->is_generic)
         lower_fail(l, WEFT_TYPE_ERROR, "a call outside a kernel cannot return %s", value_describe(l, v));
@@ -99,7 +101,9 @@ static void write_leaves(const weft_type *type, const uint64_t **bits, char *dat
 }
 
 static void deliver(outside_call *job, const value *v, const uint64_t **bits) {
-    for (int i = 0; v->items && i < v->count; i++) deliver(job, v->items[i], bits);
+    if (v->items) {
+        for (int i = 0; i < v->count; i++) deliver(job, v->items[i], bits);
+    }
     if (v->kind != VALUE_DATA) return;
     char *data = arena_alloc(&job->arena, v->type->size_bytes);
     write_leaves(v->type, bits, data);
@@ -112,11 +116,13 @@ static void run(void *context) {
     const prepared_call *prepared = job->prepared;
     const ir_block *body = prepared->code->body;
     uint64_t *bits = NEW_ARRAY(&job->arena, uint64_t, body->params.count + body->yields.count), *next = bits;
-    for (int i = 0; job->is_kept && i < job->argument_count; i++) {
-        const weft_value *v = &job->arguments[i].value;
-        for (int k = 0; k < type_leaf_count(v->type); k++)
-            *next++ =
-                scalar_read(v->type->scalar, (const char *)v->data + type_leaves(v->type)[k].offset_bytes);
+    if (job->is_kept) {
+        for (int i = 0; i < job->argument_count; i++) {
+            const weft_value *v = &job->arguments[i].value;
+            for (int k = 0; k < type_leaf_count(v->type); k++)
+                *next++ = scalar_read(v->type->scalar,
+                                      (const char *)v->data + type_leaves(v->type)[k].offset_bytes);
+        }
     }
     ir_interpret(&job->arena, prepared->code, bits, next);
     const uint64_t *results = next;

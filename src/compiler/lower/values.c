@@ -40,6 +40,11 @@ value *value_tuple(const lowering *l, int count) {
     return v;
 }
 
+static weft_scalar scalar_of_number(weft_value_kind kind) {
+    if (kind == WEFT_VALUE_BOOL) return WEFT_BOOL;
+    return kind == WEFT_VALUE_FLOAT ? WEFT_FLOAT32 : WEFT_INT32;
+}
+
 const value *value_from_host(const lowering *l, weft_value known) {
     if (check_value(&known) != WEFT_OK) lower_fail(l, WEFT_INVALID_ARGUMENT, "%s", weft_last_error());
     value *v;
@@ -47,9 +52,7 @@ const value *value_from_host(const lowering *l, weft_value known) {
     case WEFT_VALUE_BOOL:
     case WEFT_VALUE_INT:
     case WEFT_VALUE_FLOAT:
-        v = value_new(l, weft_type_scalar(known.kind == WEFT_VALUE_FLOAT ? WEFT_FLOAT32
-                                          : known.kind == WEFT_VALUE_INT ? WEFT_INT32
-                                                                         : WEFT_BOOL));
+        v = value_new(l, weft_type_scalar(scalar_of_number(known.kind)));
         v->parts[0] = known.kind == WEFT_VALUE_FLOAT ? ir_real(l->b, WEFT_FLOAT32, known.real)
                                                      : ir_int(l->b, v->type->scalar, known.integer);
         break;
@@ -133,11 +136,15 @@ static bool same_meta(const weft_value *a, const weft_value *b) {
 bool value_same_form(const value *a, const value *b) {
     if (a->kind != b->kind || a->type != b->type || a->count != b->count) return false;
     if (!a->local_shape != !b->local_shape || (a->tile && !same_tile_form(a, b))) return false;
-    for (int d = 0; a->local_shape && d < a->type->ndim; d++) {
-        if (a->local_shape[d] != b->local_shape[d]) return false;
+    if (a->local_shape) {
+        for (int d = 0; d < a->type->ndim; d++) {
+            if (a->local_shape[d] != b->local_shape[d]) return false;
+        }
     }
-    for (int i = 0; a->items && i < a->count; i++) {
-        if (!value_same_form(a->items[i], b->items[i])) return false;
+    if (a->items) {
+        for (int i = 0; i < a->count; i++) {
+            if (!value_same_form(a->items[i], b->items[i])) return false;
+        }
     }
     return a->kind != VALUE_META || same_meta(&a->known, &b->known);
 }

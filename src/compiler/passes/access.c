@@ -1,4 +1,7 @@
 // Access analysis: how a kernel and the functions that it calls read and write each memory.
+//
+//     %1 = load a[tid + 1]        a: read, by every thread, as far as the last thread index plus 1
+//     atomic_add b[0], %1         b: updated, and only by sums
 #include "compiler/ir/dependence.h"
 #include "compiler/ir/tiles.h"
 #include "compiler/passes/passes.h"
@@ -28,13 +31,19 @@ static void note_reach(const ir_program *program, memory_facts *facts, const ir_
     }
 }
 
+static uint32_t trips_of(const ir_block *block) {
+    if (block->is_each) return (uint32_t)shape_size(&block->owner->details->shape);
+    return block->is_loop ? ASSUMED_TRIPS : 1;
+}
+
+// An estimate of how often the node runs in one call of its function.
 static uint32_t weight_of(const ir_node *n) {
     uint64_t weight = 1;
-    for (const ir_block *block = n->block; block && weight < MOST_WEIGHT; block = block->parent)
-        weight *= block->is_each   ? (uint32_t)shape_size(&block->owner->details->shape)
-                  : block->is_loop ? ASSUMED_TRIPS
-                                   : 1;
-    return (uint32_t)min_i64((int64_t)weight, MOST_WEIGHT);
+    for (const ir_block *block = n->block; block; block = block->parent) {
+        weight *= trips_of(block);
+        if (weight >= MOST_WEIGHT) return MOST_WEIGHT;
+    }
+    return (uint32_t)weight;
 }
 
 static void note_effect(memory_facts *facts, const ir_node *access, access_time time, bool result_used) {
@@ -96,7 +105,32 @@ static void note_object_use(kernel_facts *facts, uint64_t tag, uint64_t offset_b
         facts->object_uses[facts->object_use_count++] = (object_use){tag, (uint32_t)offset_bytes};
 }
 
-// Follows each id back through choices, branches, loops and calls.
+// Adds the values that a choice, a branch, a loop or a call passes on as `n`. False if it is made otherwise.
+static bool add_origins(arena *a, const ir_list *calls, const ir_node *n, ir_list *out) {
+    if (n->op == IR_SELECT) {
+        PUSH(a, *out, n->args[1]);
+        PUSH(a, *out, n->args[2]);
+        return true;
+    }
+    if (n->op != IR_PARAM && n->op != IR_RESULT) return false;
+    const ir_node *owner = n->op == IR_PARAM ? n->block->owner : n->owner;
+    if (!owner) {
+        FOR_EACH(call, calls[n->block->function->id]) PUSH(a, *out, ir_passed(*call, n));
+    } else if (owner->op == IR_CALL) {
+        PUSH(a, *out, ir_yielded(owner->callee->body, n));
+    } else if (owner->op == IR_IF) {
+        PUSH(a, *out, ir_yielded(owner->then_block, n));
+        PUSH(a, *out, ir_yielded(owner->else_block, n));
+    } else if (owner->op == IR_LOOP) {
+        PUSH(a, *out, ir_yielded(owner->body, n));
+        PUSH(a, *out, ir_passed(owner, n));
+    } else {
+        return false;
+    }
+    return true;
+}
+
+// Follows each id back to where it comes from.
 static void find_object_uses(arena *a, const access_summary *summary) {
     const ir_node **seen_for = NEW_ARRAY(a, const ir_node *, summary->program->node_count);
     const ir_list *calls = ir_find_calls(a, summary->program);
@@ -105,27 +139,23 @@ static void find_object_uses(arena *a, const access_summary *summary) {
         if ((*use)->op == IR_OBJECT) PUSH(a, work, (*use)->args[0]);
         while (work.count) {
             const ir_node *n = work.items[--work.count];
-            const ir_node *owner = n->op == IR_PARAM ? n->block->owner : n->op == IR_RESULT ? n->owner : NULL;
             if (seen_for[ir_number(n)] == *use || ir_is_int(n, 0)) continue;
             seen_for[ir_number(n)] = *use;
-            if (n->op == IR_SELECT) {
-                PUSH(a, work, n->args[1]);
-                PUSH(a, work, n->args[2]);
-            } else if (n->op == IR_PARAM && !owner) {
-                FOR_EACH(call, calls[n->block->function->id]) PUSH(a, work, ir_passed(*call, n));
-            } else if (owner && owner->op == IR_CALL) {
-                PUSH(a, work, ir_yielded(owner->callee->body, n));
-            } else if (owner && owner->blocks[0] && owner->op != IR_EACH) {
-                PUSH(a, work, ir_yielded(owner->blocks[0], n));
-                PUSH(a, work, owner->blocks[1] ? ir_yielded(owner->blocks[1], n) : ir_passed(owner, n));
-            } else if (n->op != IR_FIELD) { // an object lists the arrays of those whose ids it has
-                note_object_use(summary->facts, (*use)->args[1]->bits, n->op == IR_ARG ? n->offset_bytes : 0);
-            }
+            // An object lists the arrays of those whose ids it has in its fields.
+            if (add_origins(a, calls, n, &work) || n->op == IR_FIELD) continue;
+            note_object_use(summary->facts, (*use)->args[1]->bits, n->op == IR_ARG ? n->offset_bytes : 0);
         }
     }
 }
 
 // ---- The whole kernel
+
+// `costs` are those of the functions.
+static int64_t cost_of(const ir_node *n, const int64_t *costs) {
+    if (n->op == IR_PRODUCT) return shape_size(&n->details->shape) / 8;
+    if (n->invariant || n->block->function->is_rare || ir_is_seldom_run(n->block)) return 0;
+    return n->op == IR_CALL ? costs[n->callee->id] : ir_ops[n->op].cost;
+}
 
 static void note_operations(arena *a, const access_summary *summary) {
     kernel_facts *facts = summary->facts;
@@ -133,10 +163,7 @@ static void note_operations(arena *a, const access_summary *summary) {
     for (int i = summary->nodes.count - 1; i >= 0; i--) {
         const ir_node *n = summary->nodes.items[i];
         int64_t *cost = &costs[n->block->function->id];
-        bool is_free = n->invariant || n->block->function->is_rare || ir_is_seldom_run(n->block);
-        int64_t own = is_free ? 0 : n->op == IR_CALL ? costs[n->callee->id] : ir_ops[n->op].cost;
-        if (n->op == IR_PRODUCT) own = shape_size(&n->details->shape) / 8;
-        *cost = min_i64(*cost + weight_of(n) * own, INT32_MAX);
+        *cost = min_i64(*cost + weight_of(n) * cost_of(n, costs), INT32_MAX);
         facts->prints |= n->op == IR_PRINT;
         facts->can_fail |= n->op == IR_FAIL;
         facts->waits_in_snippet |= n->op == IR_NATIVE && strstr(n->text, "WP_TILE_SYNC");
@@ -191,7 +218,7 @@ static bool is_chosen_among_arguments(const ir_node *address, int *choices) {
     if (n->op == IR_SELECT)
         return is_chosen_among_arguments(n->args[1], choices) &&
                is_chosen_among_arguments(n->args[2], choices);
-    const ir_node *branch = n->op == IR_RESULT && n->owner->op == IR_IF ? n->owner : NULL;
+    const ir_node *branch = ir_branch_of(n);
     return branch && is_chosen_among_arguments(ir_yielded(branch->then_block, n), choices) &&
            is_chosen_among_arguments(ir_yielded(branch->else_block, n), choices);
 }

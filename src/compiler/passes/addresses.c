@@ -3,7 +3,9 @@
 // A narrow offset is an int32, since each array is under 2 GiB. In a dense array it is made from the extents
 // alone, and counts elements where it can. Any other offset counts bytes.
 //
-//     load index(index(memory 0, i), j)    =>    load memory 0, i * extent + j  [scale 4]
+//     %1 = index a, i, rows, stride 0        =>    %1 = mul i, columns
+//     %2 = index %1, j, columns, stride 1          %2 = add %1, j
+//     store %2, x                                  store a, %2, x [scale 4]
 #include "compiler/passes/passes.h"
 
 static const ir_slot *slot_of_stride(const cloner *c, const ir_node *stride) {

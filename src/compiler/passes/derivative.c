@@ -1,4 +1,8 @@
 // Builds the derivatives that ops.def spells out, and finds the values that have one.
+//
+//     %1 = load a[i]        active: it depends on the slot of `a`
+//     %2 = mul %1, x        active likewise; by %1, the seed s gives mul s, x
+//     %3 = floor %2         not active, since `floor` has no derivative
 #include "compiler/passes/derivative.h"
 
 #include "compiler/ir/formula.h"
@@ -45,19 +49,27 @@ static bool activate_through_tile(uint64_t *active, const ir_node *n) {
     return (ir_has_value(n) && activate(active, n, sources)) || changed;
 }
 
+// What a node's floats may depend on, other than through the derivatives by its operands.
+static uint64_t own_sources(const uint64_t *active, const ir_node *n) {
+    if (ir_is_access(n)) return n->memory == UNKNOWN_MEMORY ? UINT64_MAX : memory_bit(n->memory);
+    switch (n->op) {
+    case IR_NATIVE: return UINT64_MAX;
+    case IR_LOCAL_GET: return active[n->args[0]->id];
+    case IR_CALL: return n->callee->summary.has_hidden_sources ? UINT64_MAX : n->callee->summary.read_slots;
+    case IR_WITH_ADJOINT: return n->callee->summary.is_impure ? UINT64_MAX : 0;
+    default: return 0;
+    }
+}
+
 static bool activate_node(uint64_t *active, const ir_node *n) {
     if (ir_is_in_tile(n) || ir_class_of(n) == CLASS_BLOCK) return activate_through_tile(active, n);
     if (n->op == IR_LOAD && ir_is_in_object(n) && ir_is_int(ir_gradient_distance(n), 0)) return false;
     if (n->op == IR_LOCAL_SET) return activate(active, n->args[0], active[n->args[2]->id]);
-    uint64_t sources = n->op == IR_NATIVE ? UINT64_MAX : n->op == IR_LOCAL_GET ? active[n->args[0]->id] : 0;
-    if (n->op == IR_CALL)
-        sources = n->callee->summary.has_hidden_sources ? UINT64_MAX : n->callee->summary.read_slots;
-    if (ir_is_access(n)) sources = n->memory == UNKNOWN_MEMORY ? UINT64_MAX : memory_bit(n->memory);
+    uint64_t sources = own_sources(active, n);
     for (int i = 0; i < n->arg_count; i++) {
         if (n->callee || has_derivative(n, i)) sources |= active[n->args[i]->id];
     }
     if (ir_has_value(n)) return activate(active, n, sources);
-    if (n->op == IR_WITH_ADJOINT && n->callee->summary.is_impure) sources = UINT64_MAX;
     bool changed = false;
     for (int i = 0; i < n->results.count; i++) {
         for (int k = 0; k < ir_block_count(n); k++)

@@ -69,7 +69,7 @@ void check_differentiable(const cloner *c, const ir_node *access, bool writes_ac
 // ---- stack_derivatives.c
 
 // Whether the address of each stack stays in its function, and out of memory and native code.
-bool stacks_stay_in_sight(arena *a, const ir_program *program);
+bool no_stack_escapes(arena *a, const ir_program *program);
 // A copy of the stack whose floats are all zero.
 ir_node *zeroed_stack(ir_builder *b, const ir_node *stack);
 // Whether the address of the access is chosen at run time, perhaps among local arrays.

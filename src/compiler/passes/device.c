@@ -1,4 +1,10 @@
 // Keeps the code that is meant for the kind of device at hand. Lowering does not know which that is.
+//
+// For the CPU:
+//
+//     %1 = on_gpu                                        =>    ...
+//     %2 = if %1 { ... yield x } else { ... yield y }          store a[i], y
+//     store a[i], %2
 #include "compiler/passes/passes.h"
 
 static bool choose_device(cloner *c, const ir_node *n) {

@@ -3,6 +3,13 @@
 // Its vectors carry a tag, and its values the negation of that tag. A derivative perturbs the values if the
 // kernel computes with both. If the kernel stores both, then the launch decides, because only the tape knows
 // what becomes of them.
+//
+//     %1 = is_perturbed t                                 =>    %1 = cast arg parts_repeats
+//     ... the decomposition: q, and d, perturbed if %1          ...
+//     %2 = tag q, t                                             store Q[0], q
+//     %3 = tag d, -t                                            store D[0], d
+//     store Q[0], %2
+//     store D[0], %3
 #include "compiler/passes/passes.h"
 
 // What a float depends on. No function of the matrix is linear in the vectors, so a float that is shows which

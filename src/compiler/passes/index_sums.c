@@ -1,4 +1,11 @@
 // Describes indices as index_sums.h says.
+//
+//     %1 = mul (tid 0), n           the thread index, with the weight n
+//     loop 0 (%k) {
+//       %2 = add %1, %k             that, and a free part from 0 to m - 1 with the weight 1
+//       %3 = add %k, 1
+//       yield %3, (lt %3, m)
+//     }
 #include "compiler/passes/index_sums.h"
 
 #include "compiler/ir/tiles.h"

@@ -3,6 +3,14 @@
 // Inlining saves a call and lets the builder simplify across it, but the code must stay in proportion to the
 // source. So a function that is called from several places is inlined only while the copies are few and have
 // not outgrown the source that they come from.
+//
+//     function @0 (%0) {    =>    %1 = load a[1]
+//       %1 = add %0, %0           %2 = add %1, %1
+//       yield %1                  store a[0], %2
+//     }
+//     %2 = load a[1]
+//     %3 = call %2 @0
+//     store a[0], %3
 #include "compiler/passes/passes.h"
 
 enum { SMALL_NODES = 64, MOST_COPIED_NODES = 4000, MOST_GROWTH = 4, MOST_INLINED_NODES = 1 << 19 };
@@ -64,7 +72,7 @@ static bool inline_call(cloner *c, const ir_node *n) {
     return true;
 }
 
-static ir_program *run(arena *a, const ir_program *program, policy choice) {
+static ir_program *inline_by(arena *a, const ir_program *program, policy choice) {
     bool *is_inlined = NEW_ARRAY(a, bool, program->functions.count);
     function_size *sizes = NEW_ARRAY(a, function_size, program->functions.count);
     FOR_EACH(item, program->functions) {
@@ -76,8 +84,10 @@ static ir_program *run(arena *a, const ir_program *program, policy choice) {
     return ir_pass_run(&(ir_pass){.rewrite = inline_call, .user = is_inlined}, a, program);
 }
 
-ir_program *pass_inline(arena *a, const ir_program *program) { return run(a, program, INLINE_BY_COST); }
+ir_program *pass_inline(arena *a, const ir_program *program) { return inline_by(a, program, INLINE_BY_COST); }
 ir_program *pass_inline_small(arena *a, const ir_program *program) {
-    return run(a, program, INLINE_WITHOUT_GROWTH);
+    return inline_by(a, program, INLINE_WITHOUT_GROWTH);
 }
-ir_program *pass_inline_impure(arena *a, const ir_program *program) { return run(a, program, INLINE_IMPURE); }
+ir_program *pass_inline_impure(arena *a, const ir_program *program) {
+    return inline_by(a, program, INLINE_IMPURE);
+}

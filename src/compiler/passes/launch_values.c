@@ -1,5 +1,9 @@
 // Copies what a kernel computes from its arguments alone into a function that a launch can run, and lists
 // that function's steps.
+//
+//     %1 = add n, 1               the steps `arg n`, `const 1` and `add`
+//     %2 = mul (tid 0), %1        none for all threads, and 0 for the first
+//     %3 = load a[%2]             none
 #include "compiler/passes/threads.h"
 
 enum { MOST_DEPTH = 48 };
@@ -33,11 +37,12 @@ static ir_node *copy_parameter(launch_values *values, const ir_node *param, int 
 static ir_node *copy_branch_result(launch_values *values, const ir_node *result, int depth) {
     const ir_node *branch = result->owner;
     ir_node *condition = copy_value(values, ir_condition(branch), depth), *arms[2];
-    for (int i = 0; condition && i < 2; i++) {
+    if (!condition) return NULL;
+    for (int i = 0; i < 2; i++) {
         arms[i] = copy_value(values, ir_yielded(branch->blocks[i], result), depth);
         if (!arms[i]) return NULL;
     }
-    return condition ? ir_select(values->b, condition, arms[0], arms[1]) : NULL;
+    return ir_select(values->b, condition, arms[0], arms[1]);
 }
 
 static ir_node *copy_new_value(launch_values *values, const ir_node *n, int depth) {
@@ -52,12 +57,13 @@ static ir_node *copy_new_value(launch_values *values, const ir_node *n, int dept
     case IR_RESULT: return n->owner->op == IR_IF ? copy_branch_result(values, n, depth) : NULL;
     default: break;
     }
+    if (!is_exact_everywhere(n)) return NULL;
     ir_node *args[4] = {0};
-    for (int i = 0; is_exact_everywhere(n) && i < n->arg_count; i++) {
+    for (int i = 0; i < n->arg_count; i++) {
         args[i] = copy_value(values, n->args[i], depth);
         if (!args[i]) return NULL;
     }
-    return args[0] ? ir_make(b, n, args) : NULL;
+    return ir_make(b, n, args);
 }
 
 static ir_node *copy_value(launch_values *values, const ir_node *n, int depth) {

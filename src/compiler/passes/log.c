@@ -3,6 +3,12 @@
 // Where the length of a log depends on loops, its last column is no thread's. The first cell of that says how
 // many rows the longest thread has needed. A forward kernel that runs out of rows uses the last ones again,
 // and a replay of that log does nothing.
+//
+// The forward kernel, whose replay log.h shows:
+//
+//     %1 = load a[k]    =>    %1 = load a[k]
+//     store a[j], %1          store log[row, thread], %1
+//                             store a[j], %1
 #include "compiler/passes/log.h"
 
 #include "compiler/passes/tiles/passes.h"
@@ -12,7 +18,7 @@ typedef struct log_job {
     bool is_replay;
     ir_variable next_row;
     bool *is_followed;     // by id: a load with another from the same address right behind it
-    ir_list run;           // such loads, whose cells come after the last, so that they stay together
+    ir_list group;         // such loads, whose cells come after the last, so that they stay together
     ir_node *first_column; // of the thread, or of its block
 } log_job;
 
@@ -137,10 +143,10 @@ static bool log_node(cloner *c, const ir_node *n) {
         replay_atomic(c, n);
     } else if (notes->is_changing && n->op == IR_LOAD) {
         (job->is_replay ? replay_load : clone_node)(c, n);
-        PUSH(c->b->arena, job->run, (ir_node *)n);
+        PUSH(c->b->arena, job->group, (ir_node *)n);
         if (job->is_followed[n->id]) return true;
-        FOR_EACH(load, job->run) pass_through_log(c, *load);
-        job->run.count = 0;
+        FOR_EACH(load, job->group) pass_through_log(c, *load);
+        job->group.count = 0;
     } else {
         clone_node(c, n);
         pass_through_log(c, n);
@@ -149,20 +155,21 @@ static bool log_node(cloner *c, const ir_node *n) {
     return true;
 }
 
-static void find_runs(const ir_block *block, bool *is_followed) {
+static void find_groups(const ir_block *block, bool *is_followed) {
     for (int i = 0; i < block->nodes.count; i++) {
         const ir_node *n = block->nodes.items[i],
                       *next = i + 1 < block->nodes.count ? block->nodes.items[i + 1] : NULL;
         is_followed[n->id] =
             n->op == IR_LOAD && next && next->op == IR_LOAD && ir_address(next) == ir_address(n);
-        for (int k = 0; k < ir_block_count(n); k++) find_runs(n->blocks[k], is_followed);
+        for (int k = 0; k < ir_block_count(n); k++) find_groups(n->blocks[k], is_followed);
     }
 }
 
-static ir_program *run(arena *a, const ir_program *program, const log_plan *plan, bool is_replay) {
+static ir_program *rewrite_with_log(arena *a, const ir_program *program, const log_plan *plan,
+                                    bool is_replay) {
     log_job job = {.plan = plan, .is_replay = is_replay, .next_row = {WEFT_INT32}};
     job.is_followed = NEW_ARRAY(a, bool, program->main->node_count);
-    find_runs(program->main->body, job.is_followed);
+    find_groups(program->main->body, job.is_followed);
     ir_pass pass = {.rewrite = log_node, .user = &job};
     ir_pass_begin(&pass, a, program);
     // The plan has not left out what is dead.
@@ -183,9 +190,9 @@ static ir_program *run(arena *a, const ir_program *program, const log_plan *plan
 }
 
 ir_program *pass_write_log(arena *a, const ir_program *program, const log_plan *plan) {
-    return run(a, program, plan, false);
+    return rewrite_with_log(a, program, plan, false);
 }
 
 ir_program *pass_replay_log(arena *a, const ir_program *program, const log_plan *plan) {
-    return run(a, program, plan, true);
+    return rewrite_with_log(a, program, plan, true);
 }

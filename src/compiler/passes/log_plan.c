@@ -1,4 +1,10 @@
 // Decides which values go into a log, and where.
+//
+//     %1 = load a[k]             a cell: `a` changes, and the derivative by %3 needs the value
+//     %2 = load a[m]             no cell: only its derivative is wanted
+//     %3 = load b[k]             no cell: nothing writes `b`
+//     %4 = fma %1, %3, %2
+//     store a[j], %4
 #include "compiler/ir/dependence.h"
 #include "compiler/ir/formula.h"
 #include "compiler/ir/tiles.h"
@@ -68,13 +74,15 @@ static void want_operands(planner *p, const ir_node *n, int first, int end, unsi
 
 static void visit_operation(planner *p, const ir_node *n) {
     if (p->wants[n->id] & WANTS_VALUE) want_operands(p, n, 0, n->arg_count, WANTS_VALUE);
-    for (int i = 0; (p->wants[n->id] & WANTS_DERIVATIVE) && i < n->arg_count; i++) {
-        if (!p->active[n->args[i]->id] || !has_derivative(n, i)) continue;
-        want(p, n->args[i], WANTS_DERIVATIVE);
-        const formula *part = formula_of_derivative(n->op, i);
-        if (formula_uses_result(part)) want(p, n, WANTS_VALUE);
-        for (int k = 0; k < n->arg_count; k++) {
-            if (formula_uses_operand(part, k)) want(p, n->args[k], WANTS_VALUE);
+    if (p->wants[n->id] & WANTS_DERIVATIVE) {
+        for (int i = 0; i < n->arg_count; i++) {
+            if (!p->active[n->args[i]->id] || !has_derivative(n, i)) continue;
+            want(p, n->args[i], WANTS_DERIVATIVE);
+            const formula *part = formula_of_derivative(n->op, i);
+            if (formula_uses_result(part)) want(p, n, WANTS_VALUE);
+            for (int k = 0; k < n->arg_count; k++) {
+                if (formula_uses_operand(part, k)) want(p, n->args[k], WANTS_VALUE);
+            }
         }
     }
 }
@@ -210,8 +218,11 @@ static void place_block(planner *p, const ir_block *block) {
                        "which the same launch may write; write to another array");
         }
         p->plan.has_loops |= found.has_cells_in_loop;
-        for (int k = 0; found.has_cells_in_loop && k < 2 && n->blocks[k]; k++) place_block(p, n->blocks[k]);
-        if (found.has_cells_in_loop || !found.has_cells) continue;
+        if (found.has_cells_in_loop) {
+            for (int k = 0; k < ir_block_count(n); k++) place_block(p, n->blocks[k]);
+            continue;
+        }
+        if (!found.has_cells) continue;
         if (!stretch->length) notes_of(p, n)->opens = stretch;
         stretch->length = place_node(p, n, stretch, stretch->length);
     }
@@ -230,10 +241,9 @@ static void check_paths(const planner *p, const ir_list *nodes) {
     }
     FOR_EACH(item, *nodes) {
         const ir_node *n = *item;
-        const ir_node *condition = n->op == IR_IF     ? ir_condition(n)
-                                   : n->op == IR_LOOP ? ir_loop_condition(n->body)
-                                                      : NULL;
-        if (!condition || !is_inexact[condition->id] || !contents_of(p, n).has_cells) continue;
+        if (n->op != IR_IF && n->op != IR_LOOP) continue;
+        const ir_node *condition = n->op == IR_IF ? ir_condition(n) : ir_loop_condition(n->body);
+        if (!is_inexact[condition->id] || !contents_of(p, n).has_cells) continue;
         span_throw(
             p->arena, n->where, WEFT_GRADIENT_ERROR,
             "the gradient needs values that are read in place under this condition on floats, in a kernel "
@@ -273,7 +283,8 @@ static bool may_read_others(const planner *p, const ir_node *load) {
 
 static bool may_synchronize(const ir_node *n) {
     static const char *const words[] = {"atomic", "volatile", "__sync", "WP_TILE_SYNC"};
-    for (size_t i = 0; n->op == IR_NATIVE && i < COUNT_OF(words); i++) {
+    if (n->op != IR_NATIVE) return false;
+    for (size_t i = 0; i < COUNT_OF(words); i++) {
         if (strstr(n->text, words[i])) return true;
     }
     return false;

@@ -1,4 +1,8 @@
 // Analyses and passes over the IR. pipeline.c puts them in order. All of them throw on failure.
+//
+// The file of each opens with an example. That is a listing as `weft emit --after PASS` prints it, without
+// types, and with names for constants and arguments. `a[i]` stands for the `index` nodes that make an
+// element's address, and `a'` for the gradient of `a`.
 #ifndef WEFT_COMPILER_PASSES_PASSES_H
 #define WEFT_COMPILER_PASSES_PASSES_H
 
@@ -108,7 +112,8 @@ ir_program *pass_choose_device(arena *a, const ir_program *program, bool is_gpu)
 // Forgets hand-written derivatives and replays.
 ir_program *pass_drop_rules(arena *a, const ir_program *program);
 enum { MOST_SELECTED_SCALARS = 12, LARGEST_PROMOTED_BYTES = 1 << 16 };
-// What becomes of stack memory whose address stays in sight, where an access may mean more scalars than that.
+// What becomes of stack memory whose address does not escape, where an access may mean more scalars than
+// that.
 typedef enum promotion {
     PROMOTE_SMALL,     // it stays
     PROMOTE_TO_LOCALS, // a local array

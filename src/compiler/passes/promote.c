@@ -1,10 +1,13 @@
-// Takes variables and local arrays off the stack, where their addresses stay in sight.
+// Takes variables and local arrays off the stack, unless their addresses escape.
 //
 // Each scalar becomes a value, and an access with a run-time index selects among the scalars that it may
 // mean. If those are many, all scalars of that type become a local array instead, which lanes can index too.
 //
-//     store index(stack, 1), x          %1 = select (k == 0), 0, 0
-//     y = load index(stack, k)    =>    y = select (k == 1), x, %1
+//     %1 = stack 8       =>    %1 = mul k, 4
+//     store %1[0], 0           %2 = eq %1, 4
+//     store %1[1], x           %3 = select %2, x, 0
+//     %2 = load %1[k]          store a[0], %3
+//     store a[0], %2
 //
 // An index that is out of range leaves all else alone.
 #include "compiler/passes/passes.h"

@@ -1,4 +1,9 @@
 // Computes a kernel's values again for a derivative, and says what cannot be.
+//
+//     %1 = load a[i]             =>    %1 = load a[i]
+//     store a[i], x                    %2 = lost
+//     %2 = atomic_add n[0], 1
+//     print %1
 #include "compiler/passes/derivative.h"
 
 #define OVERWRITTEN "the gradient needs the value read here, which the same launch may have written"
@@ -18,7 +23,7 @@ void recompute_begin(ir_pass *pass, arena *a, const ir_program *source, const ac
     *job = (recomputation){summary,
                            {.rewrite = mark_in_rule, .program = pass->program},
                            summary ? NEW_ARRAY(a, load_timing *, source->node_count) : NULL,
-                           stacks_stay_in_sight(a, source)};
+                           no_stack_escapes(a, source)};
     ir_pass_begin(&job->rules, a, source);
 }
 
@@ -60,7 +65,8 @@ static void recompute_native(cloner *c, const ir_node *n) {
     ir_node model = *n;
     model.flags |= FLAG_OPTIONAL;
     if (!writes) clone_results(c, n, ir_make_variadic(c->b, &model, clone_operands(c, n)));
-    for (int i = 0; writes && i < n->results.count; i++) {
+    if (!writes) return;
+    for (int i = 0; i < n->results.count; i++) {
         c->map[n->results.items[i]->id] =
             lost_value(c->b, n->results.items[i]->type,
                        "the gradient needs the result of this native function, which writes memory and has "

@@ -1,4 +1,10 @@
 // Reverses straight code, branches, calls and hand-written rules.
+//
+//     %1 = load a[i]    =>    %1 = load a[i]
+//     %2 = sin %1             %2 = if b' { yield atomic_exch b'[i], 0 } else { yield 0 }
+//     store b[i], %2          %3 = cos %1
+//                             %4 = mul %2, %3
+//                             if a' { atomic_add a'[i], %4 }
 #include "compiler/passes/reverse.h"
 
 // ---- Adjoints
@@ -121,10 +127,12 @@ static void reverse_call(reverser *r, const ir_node *n) {
     for (int i = first; i < n->arg_count; i++) PUSH(b->arena, args, operands[i]);
 
     // A tangent rule is linear in the tangents, so its adjoint is the same wherever it is taken.
-    for (int i = 0; n->op == IR_WITH_TANGENT && i < n->arg_count; i++) {
-        if (scalar_is_float(n->args[i]->type))
-            PUSH(b->arena, args,
-                 i < first ? clone_of(&r->c, n->results.items[i]) : ir_real(b, n->args[i]->type, 0));
+    if (n->op == IR_WITH_TANGENT) {
+        for (int i = 0; i < n->arg_count; i++) {
+            if (scalar_is_float(n->args[i]->type))
+                PUSH(b->arena, args,
+                     i < first ? clone_of(&r->c, n->results.items[i]) : ir_real(b, n->args[i]->type, 0));
+        }
     }
     bool any = n->op != IR_WITH_TANGENT && ir_has_effect(n);
     for (int i = 0; i < n->results.count; i++) {

@@ -60,7 +60,7 @@ typedef LIST(contribution) contribution_list;
 // What it adds to outer values is returned instead of added.
 contribution_list reverse_block(reverser *r, const ir_block *block, const adjoint *seeds, int seed_count);
 
-// reverse_memory.c: reverses the run of accesses that ends at node `last`, and returns how many that was.
+// reverse_memory.c: reverses the group of accesses that ends at node `last`, and returns how many that was.
 int reverse_accesses(reverser *r, const ir_block *block, int last);
 
 // reverse_loop.c

@@ -4,6 +4,17 @@
 // computed from the trip's number, and a running sum is not needed at all. Any other carried value is state,
 // which is restored from checkpoints: Griewank and Walther, "Algorithm 799: Revolve", ACM TOMS 26(1), 2000.
 // With s slots and r repeats of each trip, that reverses C(s + r, s) trips, and allocates nothing.
+//
+// A loop without state, whose sum has the adjoint `seed`:
+//
+//     %1, %2 = loop 0, 0 (%k, %sum) {    =>    %1 = loop 0 (%k) { ... counts the trips }
+//       %3 = load a[%k]                        loop %1 (%left) {
+//       %4 = add %sum, (sin %3)                  %2 = add %left, -1
+//       %5 = add %k, 1                           %3 = load a[%2]
+//       yield %5, %4, (lt %5, n)                 %4 = guard seed, (mul seed, (cos %3))
+//     }                                          if a' { atomic_add a'[%2], %4 }
+//                                                yield %2, (lt 0, %2)
+//                                              }
 #include "compiler/passes/reverse.h"
 
 enum { MOST_SLOTS = 32 };

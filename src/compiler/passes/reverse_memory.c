@@ -1,4 +1,8 @@
 // Reverses loads, stores and atomic operations.
+//
+//     %1 = load a[i]         =>    if a' { atomic_add a'[i], the adjoint of %1 }
+//     store b[i], %2               if b' { the adjoint of %2 gets atomic_exch b'[i], 0 }
+//     atomic_add c[i], %3          if c' { the adjoint of %3 gets load c'[i] }
 #include "compiler/passes/reverse.h"
 
 static bool has_adjoint_effect(const reverser *r, const ir_node *n) {
@@ -37,25 +41,25 @@ static ir_node *reverse_write(reverser *r, const ir_node *n, ir_node *address) {
     return ir_access(b, IR_ATOMIC_EXCH, n->type, address, no_grad, n->offset_bytes, zero, NULL);
 }
 
-// Whether the gradients of a run of stores can all be loaded, and then all be zeroed.
-static bool needs_no_exchange(const reverser *r, const ir_list *run) {
+// Whether the gradients of a group of stores can all be loaded, and then all be zeroed.
+static bool needs_no_exchange(const reverser *r, const ir_list *group) {
     const reversal *job = r->c.pass->user;
-    const ir_node *first = run->items[0];
+    const ir_node *first = group->items[0];
     bool is_plain = job->avoids_exchange && first->op == IR_STORE && first->memory != UNKNOWN_MEMORY &&
                     job->recomputation.summary->facts->memories[first->memory].exclusive;
-    for (int i = 1; is_plain && i < run->count; i++)
-        is_plain = run->items[i]->offset_bytes + scalar_bytes(run->items[i]->type) <=
-                   run->items[i - 1]->offset_bytes;
+    for (int i = 1; is_plain && i < group->count; i++)
+        is_plain = group->items[i]->offset_bytes + scalar_bytes(group->items[i]->type) <=
+                   group->items[i - 1]->offset_bytes;
     return is_plain;
 }
 
-static void reverse_run(reverser *r, const ir_list *run, derivative_place place) {
+static void reverse_group(reverser *r, const ir_list *group, derivative_place place) {
     ir_builder *b = r->c.b;
-    ir_op op = run->items[0]->op;
+    ir_op op = group->items[0]->op;
     ir_node *no_grad = ir_no_gradient(b);
-    bool is_plain = needs_no_exchange(r, run);
+    bool is_plain = needs_no_exchange(r, group);
     ir_block *guarded = ir_open(b, false);
-    FOR_EACH(access, *run) {
+    FOR_EACH(access, *group) {
         const ir_node *n = *access;
         if (op == IR_LOAD)
             ir_access(b, IR_ATOMIC_ADD, n->type, place.address, no_grad, n->offset_bytes,
@@ -66,15 +70,16 @@ static void reverse_run(reverser *r, const ir_list *run, derivative_place place)
         else
             ir_yield(b, guarded, reverse_write(r, n, place.address));
     }
-    for (int i = 0; is_plain && i < run->count; i++) {
-        const ir_node *n = run->items[i];
+    for (int i = 0; is_plain && i < group->count; i++) {
+        const ir_node *n = group->items[i];
         ir_access(b, IR_STORE, n->type, place.address, no_grad, n->offset_bytes, ir_real(b, n->type, 0),
                   NULL);
     }
     ir_node **gradients = ir_close_when(b, place.is_there);
     bool chooses = op == IR_ATOMIC_MIN || op == IR_ATOMIC_MAX;
-    for (int i = 0; i < run->count && op != IR_LOAD; i++)
-        adjoint_add(r, ir_written_value(run->items[i]), gradients[i], chooses);
+    if (op == IR_LOAD) return;
+    for (int i = 0; i < group->count; i++)
+        adjoint_add(r, ir_written_value(group->items[i]), gradients[i], chooses);
 }
 
 // Accesses to one element go under one test for the gradient. They are of one kind, so none needs another's
@@ -82,21 +87,21 @@ static void reverse_run(reverser *r, const ir_list *run, derivative_place place)
 int reverse_accesses(reverser *r, const ir_block *block, int last) {
     ir_builder *b = r->c.b;
     const ir_node *first = block->nodes.items[last];
-    ir_list run = {0};
+    ir_list group = {0};
     int count = 0;
     for (; count <= last; count++) {
         ir_node *n = block->nodes.items[last - count];
         if (n->op != first->op || ir_address(n) != ir_address(first)) break;
-        if (r->c.live[n->id] && has_adjoint_effect(r, n)) PUSH(b->arena, run, n);
+        if (r->c.live[n->id] && has_adjoint_effect(r, n)) PUSH(b->arena, group, n);
     }
-    if (!run.count) return count;
+    if (!group.count) return count;
 
     derivative_places places = places_of_derivative(&r->c, first, 1);
     const reversal *job = r->c.pass->user;
     FOR_EACH(place, places) {
         if (job->recomputation.summary || ir_address_root(place->address)->op == IR_STACK)
-            reverse_run(r, &run, *place);
+            reverse_group(r, &group, *place);
     }
-    FOR_EACH(access, run) adjoint_take(r, *access);
+    FOR_EACH(access, group) adjoint_take(r, *access);
     return count;
 }

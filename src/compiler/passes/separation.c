@@ -25,7 +25,8 @@ separator *separator_new(arena *a, const ir_program *program, ir_builder *b) {
 
 bool has_thread_digit(separator *s, const ir_node *value) {
     const index_sum *sum = value->op == IR_INDEX ? NULL : sum_of_value(&s->summing, value);
-    for (int i = 0; sum && i < sum->count; i++) {
+    if (!sum) return false;
+    for (int i = 0; i < sum->count; i++) {
         if (sum->parts[i].digit.dimension != NO_DIGIT) return true;
     }
     return false;
@@ -50,7 +51,8 @@ static void narrow_by_comparison(separator *s, const ir_node *comparison, bool h
     }
     if (range->least == range->most) return;
     bool is_below = holds != is_second, is_strict = (comparison->op == IR_LT) == holds;
-    bound = real_apply(numbers, IR_ADD, bound, real_number(numbers, !is_strict ? 0 : is_below ? -1 : 1));
+    int inward = is_below ? -1 : 1;
+    bound = real_apply(numbers, IR_ADD, bound, real_number(numbers, is_strict ? inward : 0));
     if (is_below)
         range->most = real_apply(numbers, IR_MIN, range->most, bound);
     else
@@ -60,8 +62,9 @@ static void narrow_by_comparison(separator *s, const ir_node *comparison, bool h
 static void narrow(separator *s, const ir_node *condition, bool holds, value_range *tids, int *budget) {
     if (--*budget < 0) return;
     if (condition->op == IR_NOT) narrow(s, condition->args[0], !holds, tids, budget);
-    for (int i = 0; condition->op == (holds ? IR_AND : IR_OR) && i < 2; i++)
-        narrow(s, condition->args[i], holds, tids, budget);
+    if (condition->op == (holds ? IR_AND : IR_OR)) {
+        for (int i = 0; i < 2; i++) narrow(s, condition->args[i], holds, tids, budget);
+    }
     if (ir_class_of(condition) == CLASS_COMPARE) narrow_by_comparison(s, condition, holds, tids);
 }
 
@@ -164,15 +167,18 @@ static ir_node *outweighs_the_rest(proof *p, const equation *e, int position) {
 }
 
 // A digit is determined wherever it stands, and a whole thread index determines all its digits.
-static void determine(proof *p, equation *e, int position, ir_node *when) {
-    const thread_digit *digit = &e->sum.parts[position].digit;
-    for (equation *other = p->equations; other < p->equations + p->count; other++) {
-        for (int i = 0; i < other->sum.count; i++) {
-            const thread_digit *its = &other->sum.parts[i].digit;
-            bool follows = digit->dimension == NO_DIGIT ? other == e && i == position
-                           : is_whole_index(digit)      ? its->dimension == digit->dimension
-                                                        : digits_equal(its, digit);
-            if (follows) other->is_determined[i] = either_holds(p->s->b, other->is_determined[i], when);
+static bool determines(const index_part *known, const index_part *other) {
+    if (known->digit.dimension == NO_DIGIT) return known == other;
+    if (is_whole_index(&known->digit)) return other->digit.dimension == known->digit.dimension;
+    return digits_equal(&other->digit, &known->digit);
+}
+
+// Notes what follows `when` a part is determined.
+static void determine(proof *p, const index_part *part, ir_node *when) {
+    for (equation *e = p->equations; e < p->equations + p->count; e++) {
+        for (int i = 0; i < e->sum.count; i++) {
+            if (determines(part, &e->sum.parts[i]))
+                e->is_determined[i] = either_holds(p->s->b, e->is_determined[i], when);
         }
     }
 }
@@ -183,7 +189,8 @@ static void solve(proof *p) {
     for (int round = 0; round < rounds; round++) {
         for (equation *e = p->equations; e < p->equations + p->count; e++) {
             for (int i = 0; i < e->sum.count; i++) {
-                if (!ir_is_int(e->is_determined[i], 1)) determine(p, e, i, outweighs_the_rest(p, e, i));
+                if (!ir_is_int(e->is_determined[i], 1))
+                    determine(p, &e->sum.parts[i], outweighs_the_rest(p, e, i));
             }
         }
     }
@@ -233,8 +240,10 @@ separation separate_threads(separator *s, const ir_list *accesses, unsigned axes
             p.tids[d] = previous ? range_either(&s->summing, p.tids[d], tids[d]) : tids[d];
         previous = (*access)->block;
     }
-    for (int axis = 0; previous && axis < ndim; axis++) {
-        if (axes & 1u << axis) add_axis(&p, accesses, axis);
+    if (previous) {
+        for (int axis = 0; axis < ndim; axis++) {
+            if (axes & 1u << axis) add_axis(&p, accesses, axis);
+        }
     }
     solve(&p);
     separation found;

@@ -2,10 +2,16 @@
 //
 // A derivative does not repeat a thread's writes, so it has no use for the stack's values: a log has those
 // that it needs. It keeps their adjoints or tangents in their place.
+//
+//     %1 = stack 1200    =>    %1 = stack 1200
+//     store %1[k], x           loop (%j) { store %1[%j], 0 }
+//     y = load %1[7]           store %1[7], (add (load %1[7]), the adjoint of y)
+//                              the adjoint of x gets load %1[k]
+//                              store %1[k], 0
 #include "compiler/ir/tiles.h"
 #include "compiler/passes/derivative.h"
 
-// ---- Which addresses stay in sight
+// ---- Which addresses escape
 
 static bool take_in(bool *is_address, const ir_node *n, const ir_node *from) {
     bool is_new = is_address[from->id] && !is_address[n->id];
@@ -20,20 +26,23 @@ static bool passes_address_on(const ir_node *n) {
 static bool spread_addresses(bool *is_address, const ir_node *n) {
     bool has_changed = n->op == IR_STACK && !is_address[n->id];
     is_address[n->id] |= has_changed;
-    for (int i = 0; passes_address_on(n) && i < n->arg_count; i++)
-        has_changed |= take_in(is_address, n, n->args[i]);
-    for (int i = 0; ir_block_count(n) && i < n->results.count; i++) {
-        const ir_node *result = n->results.items[i];
-        for (int k = 0; k < ir_block_count(n); k++)
-            has_changed |= take_in(is_address, result, n->blocks[k]->yields.items[i]);
-        if (n->op != IR_LOOP) continue;
-        has_changed |= take_in(is_address, result, n->args[i]);
-        has_changed |= take_in(is_address, n->body->params.items[i], result);
+    if (passes_address_on(n)) {
+        for (int i = 0; i < n->arg_count; i++) has_changed |= take_in(is_address, n, n->args[i]);
+    }
+    if (ir_block_count(n)) {
+        for (int i = 0; i < n->results.count; i++) {
+            const ir_node *result = n->results.items[i];
+            for (int k = 0; k < ir_block_count(n); k++)
+                has_changed |= take_in(is_address, result, n->blocks[k]->yields.items[i]);
+            if (n->op != IR_LOOP) continue;
+            has_changed |= take_in(is_address, result, n->args[i]);
+            has_changed |= take_in(is_address, n->body->params.items[i], result);
+        }
     }
     return has_changed;
 }
 
-static bool hides_an_address(arena *a, const ir_function *function) {
+static bool lets_an_address_escape(arena *a, const ir_function *function) {
     bool *is_address = NEW_ARRAY(a, bool, function->node_count);
     ir_list nodes = ir_flatten(a, function);
     for (bool has_changed = true; has_changed;) {
@@ -53,9 +62,9 @@ static bool hides_an_address(arena *a, const ir_function *function) {
     return false;
 }
 
-bool stacks_stay_in_sight(arena *a, const ir_program *program) {
+bool no_stack_escapes(arena *a, const ir_program *program) {
     FOR_EACH(function, program->functions) {
-        if (program->uses[IR_STACK] && hides_an_address(a, *function)) return false;
+        if (program->uses[IR_STACK] && lets_an_address_escape(a, *function)) return false;
     }
     return true;
 }

@@ -1,4 +1,11 @@
 // Forward-mode differentiation: each active float gets a tangent, which is computed beside it.
+//
+//     %1 = load a[i]    =>    %1 = load a[i]
+//     %2 = sin %1             %2 = if a' { yield load a'[i] } else { yield 0 }
+//     store b[i], %2          %3 = cos %1
+//                             %4 = mul %2, %3
+//                             %5 = guard %2, %4
+//                             if b' { store b'[i], %5 }
 #include "compiler/ir/tiles.h"
 #include "compiler/passes/derivative.h"
 
@@ -308,8 +315,10 @@ static bool tangent_node(cloner *c, const ir_node *n) {
     } else {
         copy_value(c, n);
         if (n->op == IR_NATIVE) tangent_native(c, n);
-        for (int i = 0; n->callee && i < n->results.count; i++)
-            *tangent_of(c, n->results.items[i]) = *tangent_of(c, n->args[i]);
+        if (n->callee) {
+            for (int i = 0; i < n->results.count; i++)
+                *tangent_of(c, n->results.items[i]) = *tangent_of(c, n->args[i]);
+        }
         if (n->op == IR_STACK) *tangent_of(c, n) = ir_make(c->b, n, NULL);
         if (!scalar_is_float(n->type)) return true;
         if (n->op == IR_RECALLED)
@@ -324,8 +333,8 @@ static bool tangent_node(cloner *c, const ir_node *n) {
     return true;
 }
 
-static ir_program *run(arena *a, const ir_program *program, const access_summary *summary,
-                       int shadow_distance) {
+static ir_program *add_tangents(arena *a, const ir_program *program, const access_summary *summary,
+                                int shadow_distance) {
     tangent_job job = {.source = program,
                        .shadow_distance = shadow_distance,
                        .functions = NEW_ARRAY(a, ir_function *, program->functions.count)};
@@ -337,9 +346,9 @@ static ir_program *run(arena *a, const ir_program *program, const access_summary
 }
 
 ir_program *pass_tangent(arena *a, const access_summary *summary) {
-    return run(a, summary->program, summary, 1);
+    return add_tangents(a, summary->program, summary, 1);
 }
 
 ir_program *pass_adjoint_tangent(arena *a, const ir_program *adjoint) {
-    return run(a, adjoint, NULL, ir_memory_count(adjoint) / 2);
+    return add_tangents(a, adjoint, NULL, ir_memory_count(adjoint) / 2);
 }

@@ -115,8 +115,9 @@ static int64_t smallest_scale(const index_form *form) {
 // A bit for each dimension of the array in which all accesses have one index, or `n * index` plus less than
 // `n`.
 static unsigned find_shared_axes(const analyzer *an, const ir_list *accesses) {
+    if (!accesses->count) return 0;
     unsigned axes = 0;
-    for (int axis = 0; accesses->count && axis < ir_locate(an->program, accesses->items[0])->ndim; axis++) {
+    for (int axis = 0; axis < ir_locate(an->program, accesses->items[0])->ndim; axis++) {
         const index_form *first = ir_locate(an->program, accesses->items[0])->axes[axis].index;
         int64_t least = first->constant, most = least;
         bool is_shared = first->count;
@@ -149,8 +150,10 @@ static separation with_loaded_indices(const analyzer *an, const ir_list *accesse
             }
         }
     }
-    for (int d = 0; is_loaded && d < WEFT_MAX_DIMS; d++) {
-        if ((tid_parts >> 2 * d & 3) == 3) proven.along[d] = ir_bool(an->found->b, true);
+    if (is_loaded) {
+        for (int d = 0; d < WEFT_MAX_DIMS; d++) {
+            if ((tid_parts >> 2 * d & 3) == 3) proven.along[d] = ir_bool(an->found->b, true);
+        }
     }
     return proven;
 }
@@ -345,18 +348,25 @@ static ir_node *as_bits(ir_builder *b, const separation *s) {
     return bits;
 }
 
+typedef enum risk { NEVER_MIXES, MAY_MIX, ALWAYS_MIXES } risk;
+
+static risk risk_of(const separation *apart) {
+    if (any_is(apart, false)) return ALWAYS_MIXES;
+    return all_are(apart, true) ? NEVER_MIXES : MAY_MIX;
+}
+
 // An error names the load that is likeliest to be at fault.
 static separation find_unmixed(const thread_analysis *threads, const ir_list *shared_loads,
                                uint32_t *out_load) {
     separation unmixed = everywhere(threads->b, true), none = everywhere(threads->b, false);
-    int worst = 0;
+    risk worst = NEVER_MIXES;
     FOR_EACH(load, *shared_loads) {
         const separation *apart =
             (*load)->memory == UNKNOWN_MEMORY ? &none : &threads->apart[(*load)->memory];
         intersect(threads->b, &unmixed, apart);
-        int doubt = any_is(apart, false) ? 3 : all_are(apart, true) ? 1 : 2;
-        if (doubt >= worst) *out_load = ir_label(*load);
-        worst = (int)max_i64(worst, doubt);
+        if (risk_of(apart) < worst) continue;
+        worst = risk_of(apart);
+        *out_load = ir_label(*load);
     }
     return unmixed;
 }
@@ -374,9 +384,11 @@ kernel_facts *add_thread_facts(thread_analysis *threads, const kernel_facts *fac
     answers.worlds = step_list_add(steps, sets[1]);
     answers.step_count = (uint16_t)steps->count;
     uint16_t *accesses = NEW_ARRAY(b->arena, uint16_t, facts->memory_count);
-    for (uint32_t m = 0; !shared_loads && m < facts->memory_count; m++) {
-        if (threads->first_thread_access[m])
-            accesses[m] = step_list_add(steps, threads->first_thread_access[m]);
+    if (!shared_loads) {
+        for (uint32_t m = 0; m < facts->memory_count; m++) {
+            if (threads->first_thread_access[m])
+                accesses[m] = step_list_add(steps, threads->first_thread_access[m]);
+        }
     }
 
     kernel_facts *whole =
@@ -384,10 +396,12 @@ kernel_facts *add_thread_facts(thread_analysis *threads, const kernel_facts *fac
     memcpy(whole, facts, kernel_facts_bytes(facts->memory_count, 0));
     memcpy(kernel_facts_steps(whole), steps->steps, (size_t)steps->count * sizeof(launch_step));
     for (uint32_t m = 0; m < facts->memory_count; m++) whole->memories[m].first_thread_access = accesses[m];
-    for (int i = 0; shared_loads && i < shared_loads->count; i++) {
-        int m = shared_loads->items[i]->memory;
-        if (m != UNKNOWN_MEMORY) whole->memories[m].may_mix = !all_are(&threads->apart[m], true);
-        whole->mixes_unknown |= m == UNKNOWN_MEMORY;
+    if (shared_loads) {
+        for (int i = 0; i < shared_loads->count; i++) {
+            int m = shared_loads->items[i]->memory;
+            if (m != UNKNOWN_MEMORY) whole->memories[m].may_mix = !all_are(&threads->apart[m], true);
+            whole->mixes_unknown |= m == UNKNOWN_MEMORY;
+        }
     }
     whole->step_count = (uint32_t)steps->count;
     whole->threads = answers;

@@ -2,6 +2,11 @@
 //
 // Every value starts out uniform and can only become less so, and the function is walked until nothing
 // changes.
+//
+//     %1 = tid 0             affine, with the lane step 1
+//     %2 = mul %1, 3         affine, with the lane step 3
+//     %3 = load a[0]         uniform, and from memory
+//     %4 = load a[%2]        varying, and from memory
 #include "compiler/passes/passes.h"
 
 enum { LOW_PARTS = 0x55, HIGH_PARTS = 0xAA };
@@ -71,6 +76,16 @@ static variation of_call(const analysis *an, const ir_node *call) {
     return v;
 }
 
+// For an operation that keeps values affine. Steps wrap as the values do.
+static int32_t lane_step_of(const ir_node *n, uint32_t first_step, uint32_t second_step) {
+    switch (n->op) {
+    case IR_MUL: return (int32_t)(first_step * (uint32_t)n->args[1]->bits);
+    case IR_ADD: return (int32_t)(first_step + second_step);
+    case IR_SUB: return (int32_t)(first_step - second_step);
+    default: return (int32_t)(0 - first_step);
+    }
+}
+
 static variation of_operation(const analysis *an, const ir_node *n) {
     if (n->op == IR_TID) {
         return (variation){.tid_parts = (uint8_t)(3u << 2 * n->dimension),
@@ -96,12 +111,9 @@ static variation of_operation(const analysis *an, const ir_node *n) {
     if (n->type != WEFT_INT32 || x.varying || y.varying ||
         !(scales || n->op == IR_ADD || n->op == IR_SUB || n->op == IR_NEG))
         return v;
-    uint32_t p = (uint32_t)x.lane_step, q = (uint32_t)y.lane_step;
+
     v.varying = false;
-    v.lane_step = (int32_t)(scales            ? p * (uint32_t)second->bits
-                            : n->op == IR_ADD ? p + q
-                            : n->op == IR_SUB ? p - q
-                                              : 0 - p);
+    v.lane_step = lane_step_of(n, (uint32_t)x.lane_step, (uint32_t)y.lane_step);
     return v;
 }
 
@@ -163,33 +175,41 @@ static void visit_each(analysis *an, const ir_node *each) {
     visit_block(an, body);
 }
 
-static void visit_block(analysis *an, const ir_block *block) {
-    FOR_EACH(item, block->nodes) {
-        const ir_node *n = *item;
+static variation of_result(const analysis *an, const ir_node *result) {
+    const ir_node *n = result->owner;
+    if (ir_is_rule(n)) return an->of[ir_passed(n, result)->id];
+    variation v = ANYTHING;
+    if (n->op == IR_CALL) v = of_call(an, n);
+    if (n->op == IR_IF)
+        v = either(an->of[ir_yielded(n->then_block, result)->id],
+                   an->of[ir_yielded(n->else_block, result)->id]);
+    return chosen_by(an->of[n->id], v);
+}
+
+static void visit_node(analysis *an, const ir_node *n) {
+    if (n->op == IR_LOOP) {
         const ir_node *counter = shared_counter(n);
         if (counter)
             visit_shared_loop(an, n, counter);
-        else if (n->op == IR_LOOP)
-            visit_loop(an, n);
-        else if (n->op == IR_EACH)
-            visit_each(an, n);
-        else if (n->op == IR_LOCAL_SET)
-            visit_local_set(an, n);
         else
-            update(an, n, of_operation(an, n));
-        for (int i = 0; i < 2 && n->op == IR_IF; i++) visit_block(an, n->blocks[i]);
-        for (int i = 0; i < n->results.count && n->op != IR_LOOP; i++) {
-            if (ir_is_rule(n)) {
-                update(an, n->results.items[i], an->of[n->args[i]->id]);
-                continue;
-            }
-            variation v = n->op == IR_CALL ? of_call(an, n)
-                          : n->op != IR_IF ? ANYTHING
-                                           : either(an->of[n->then_block->yields.items[i]->id],
-                                                    an->of[n->else_block->yields.items[i]->id]);
-            update(an, n->results.items[i], chosen_by(an->of[n->id], v));
-        }
+            visit_loop(an, n);
+        return;
     }
+    if (n->op == IR_EACH)
+        visit_each(an, n);
+    else if (n->op == IR_LOCAL_SET)
+        visit_local_set(an, n);
+    else
+        update(an, n, of_operation(an, n));
+    if (n->op == IR_IF) {
+        visit_block(an, n->then_block);
+        visit_block(an, n->else_block);
+    }
+    FOR_EACH(result, n->results) update(an, *result, of_result(an, *result));
+}
+
+static void visit_block(analysis *an, const ir_block *block) {
+    FOR_EACH(n, block->nodes) visit_node(an, *n);
 }
 
 static void analyze(arena *a, analysis *an, const ir_function *function) {

@@ -1,4 +1,10 @@
 // The option `verify_fp`: reports floats that are not finite, and goes on.
+//
+//     %1 = log x    =>    %1 = log x
+//                         %2 = lt (abs x), inf
+//                         %3 = lt (abs %1), inf
+//                         %4 = and %2, (not %3)
+//                         if %4 { print %1 }
 #include "compiler/passes/passes.h"
 
 #include <math.h>
@@ -25,9 +31,11 @@ static bool verify_node(cloner *c, const ir_node *n) {
     if (!scalar_is_float(n->type) || !(computes || ir_is_write(n))) return false;
     clone_node(c, n);
     ir_node *when = ir_bool(b, true);
-    for (int i = 0; computes && i < n->arg_count; i++) {
-        if (scalar_is_float(n->args[i]->type))
-            when = ir_binary(b, IR_AND, when, is_finite(b, clone_of(c, n->args[i])));
+    if (computes) {
+        for (int i = 0; i < n->arg_count; i++) {
+            if (scalar_is_float(n->args[i]->type))
+                when = ir_binary(b, IR_AND, when, is_finite(b, clone_of(c, n->args[i])));
+        }
     }
     report(b, n, when, computes ? "gave" : "was given", clone_of(c, computes ? n : ir_written_value(n)));
     return true;

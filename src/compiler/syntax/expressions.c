@@ -112,6 +112,15 @@ static double read_real(parser *p, const char *digits, char **end) {
     return real;
 }
 
+static int base_of_prefix(int letter) {
+    switch (letter) {
+    case 'x': return 16;
+    case 'o': return 8;
+    case 'b': return 2;
+    default: return 10;
+    }
+}
+
 static ast *parse_number(parser *p) {
     token t = parser_advance(p);
     ast *node = parser_node(p, AST_LITERAL, t.where);
@@ -122,7 +131,7 @@ static ast *parse_number(parser *p) {
     if ((end[-1] | 32) == 'j') return parser_unsupported(p, t.where, "a complex number");
 
     int prefix = digits[0] == '0' ? digits[1] | 32 : 0;
-    int base = prefix == 'x' ? 16 : prefix == 'o' ? 8 : prefix == 'b' ? 2 : 10;
+    int base = base_of_prefix(prefix);
     errno = 0;
     if (base == 10 && strpbrk(digits, ".eE")) {
         set_literal(p, node, (weft_value){.kind = WEFT_VALUE_FLOAT, .real = read_real(p, digits, &end)});
@@ -273,15 +282,19 @@ static ast *parse_primary(parser *p) {
 
 // ---- Operators
 
+// The builtin that a prefix operator stands for, or NULL.
+static const char *accept_prefix(parser *p) {
+    if (parser_accept(p, "-")) return "neg";
+    if (parser_accept(p, "+")) return "pos";
+    return parser_accept(p, "~") ? "invert" : NULL;
+}
+
 // factor: ('+' | '-' | '~') factor | primary ['**' factor]
 static ast *parse_factor(parser *p) {
     span start = p->next.where;
     int height = p->height;
     parser_deepen(p, 1);
-    const char *prefix = parser_accept(p, "-")   ? "neg"
-                         : parser_accept(p, "+") ? "pos"
-                         : parser_accept(p, "~") ? "invert"
-                                                 : NULL;
+    const char *prefix = accept_prefix(p);
     ast *node = prefix ? joined(p, AST_OPERATOR, start, prefix, parse_factor(p), NULL) : parse_primary(p);
     if (!prefix && parser_accept(p, "**"))
         node = joined(p, AST_OPERATOR, start, "pow", node, parse_factor(p));

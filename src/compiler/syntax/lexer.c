@@ -21,12 +21,19 @@ static void skip_comment(lexer *lx) {
     if (*here == '#') lx->at += (uint32_t)strcspn(here, "\n");
 }
 
+// A form feed starts the count again.
+static int width_after(int width, char space) {
+    enum { TAB_WIDTH = 8 };
+    if (space == ' ') return width + 1;
+    return space == '\t' ? (width / TAB_WIDTH + 1) * TAB_WIDTH : 0;
+}
+
 // Skips empty lines, and gives the next one's indentation, or -1 at the end.
 static int measure_indent(lexer *lx) {
     for (const char *s = lx->source->text;; lx->at++) {
         int width = 0;
         for (; s[lx->at] == ' ' || s[lx->at] == '\t' || s[lx->at] == '\f'; lx->at++) {
-            width = s[lx->at] == ' ' ? width + 1 : s[lx->at] == '\t' ? width / 8 * 8 + 8 : 0;
+            width = width_after(width, s[lx->at]);
         }
         skip_comment(lx);
         if (s[lx->at] != '\n') return s[lx->at] ? width : -1;
@@ -103,10 +110,12 @@ static void scan_operator(lexer *lx) {
                                          "-=",  "*=",  "/=",  "%=",  "@=",  "&=", "|=", "^="};
     const char *here = lx->source->text + lx->at;
     bool may_be_longer = here[1] == '=' || here[1] == '>' || here[1] == *here;
-    for (size_t i = 0; may_be_longer && i < COUNT_OF(longer); i++) {
-        if (*here != *longer[i] || strncmp(here, longer[i], strlen(longer[i])) != 0) continue;
-        lx->at += (uint32_t)strlen(longer[i]);
-        return;
+    if (may_be_longer) {
+        for (size_t i = 0; i < COUNT_OF(longer); i++) {
+            if (*here != *longer[i] || strncmp(here, longer[i], strlen(longer[i])) != 0) continue;
+            lx->at += (uint32_t)strlen(longer[i]);
+            return;
+        }
     }
     if (!strchr("+-*/%@&|^~<>()[]{},:.;=", *here))
         fail_at(lx, lx->at, "expected a name, a number or an operator");
@@ -167,6 +176,15 @@ static void put_utf8(text *out, uint32_t code) {
     text_add(out, bytes, (size_t)more + 1);
 }
 
+static size_t digits_of_escape(char letter) {
+    switch (letter) {
+    case 'x': return 2;
+    case 'u': return 4;
+    case 'U': return 8;
+    default: return 3; // at most, in octal
+    }
+}
+
 // Reads what follows a backslash, and gives its length; 0 if the backslash stands for itself.
 static size_t read_escape(const char *s, text *out) {
     static const char escapes[] = "n\nt\tr\r\\\\''\"\"a\ab\bf\fv\v";
@@ -176,7 +194,7 @@ static size_t read_escape(const char *s, text *out) {
         return 1;
     }
     bool is_hex = *s == 'x' || *s == 'u' || *s == 'U';
-    size_t most = *s == 'x' ? 2 : *s == 'u' ? 4 : *s == 'U' ? 8 : 3;
+    size_t most = digits_of_escape(*s);
     size_t length = strspn(s + is_hex, is_hex ? "0123456789abcdefABCDEF" : "01234567");
     if (length < (is_hex ? most : 1)) return *s == '\n';
     char digits[9] = {0};

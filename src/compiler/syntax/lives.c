@@ -20,15 +20,19 @@ bool ast_mentions(const ast *node, const char *name) {
 
 // Whether an assignment to `target` gives the variable a whole new value.
 static bool replaces(const ast *target, const char *name) {
-    for (int i = 0; target->kind == AST_TUPLE && i < target->items.count; i++) {
-        if (replaces(target->items.items[i], name)) return true;
+    if (target->kind == AST_TUPLE) {
+        for (int i = 0; i < target->items.count; i++) {
+            if (replaces(target->items.items[i], name)) return true;
+        }
     }
     return target->kind == AST_NAME && same_text(target->text, name);
 }
 
 static bool is_read_in_target(const ast *target, const char *name) {
-    for (int i = 0; target->kind == AST_TUPLE && i < target->items.count; i++) {
-        if (is_read_in_target(target->items.items[i], name)) return true;
+    if (target->kind == AST_TUPLE) {
+        for (int i = 0; i < target->items.count; i++) {
+            if (is_read_in_target(target->items.items[i], name)) return true;
+        }
     }
     return target->kind != AST_TUPLE && target->kind != AST_NAME && ast_mentions(target, name);
 }

@@ -39,7 +39,8 @@ static const char *at_foreign_statement(const parser *p) {
     // These two are names unless a name follows.
     if (!parser_at(p, "match") && !parser_at(p, "type")) return NULL;
     lexer ahead = p->lexer;
-    return lexer_next(&ahead).kind != TOKEN_NAME ? NULL : parser_at(p, "match") ? "`match`" : "`type`";
+    if (lexer_next(&ahead).kind != TOKEN_NAME) return NULL;
+    return parser_at(p, "match") ? "`match`" : "`type`";
 }
 
 static const char *parse_dotted_name(parser *p) {
@@ -61,9 +62,8 @@ static void parse_import(parser *p, ast_list *out) {
     bool bracketed = from && parser_accept(p, "(");
     do {
         if (bracketed && parser_at(p, ")")) break;
-        ast *member = !from                   ? NULL
-                      : parser_accept(p, "*") ? parser_node(p, AST_STARRED, start)
-                                              : parse_name(p);
+        ast *member = NULL;
+        if (from) member = parser_accept(p, "*") ? parser_node(p, AST_STARRED, start) : parse_name(p);
         const char *module = from ? from : parse_dotted_name(p);
         ast *alias = parser_accept(p, "as") ? parse_name(p) : NULL;
         ast *node = parser_node(p, AST_IMPORT, start);
@@ -94,7 +94,8 @@ static ast *parse_assignment(parser *p) {
         chain->items = targets;
         return chain;
     }
-    ast *node = parser_node(p, builtin ? AST_AUGMENTED : annotation ? AST_ANNOTATED : AST_ASSIGN, start);
+    ast_kind plain = annotation ? AST_ANNOTATED : AST_ASSIGN;
+    ast *node = parser_node(p, builtin ? AST_AUGMENTED : plain, start);
     node->text = builtin;
     node->left = left;
     node->right = right;
@@ -109,7 +110,11 @@ static ast *parse_simple_statement(parser *p) {
     if (parser_accept(p, "continue")) return parser_node(p, AST_CONTINUE, start);
     bool is_return = parser_accept(p, "return");
     if (!is_return && !parser_accept(p, "assert")) return parse_assignment(p);
-    ast *value = !is_return ? parse_expression(p) : at_statement_end(p) ? NULL : parse_expressions(p);
+    ast *value = NULL;
+    if (!is_return)
+        value = parse_expression(p);
+    else if (!at_statement_end(p))
+        value = parse_expressions(p);
     ast *message = !is_return && parser_accept(p, ",") ? parse_expression(p) : NULL;
     ast *node = parser_node(p, is_return ? AST_RETURN : AST_ASSERT, start);
     node->left = value;

@@ -58,7 +58,12 @@ lane_form form_of(const emitter *e, const ir_node *n);
 const char *vector_template(const emitter *e, const ir_node *n);
 // What a node saves by its vector form.
 static inline int lane_gain(const ir_node *n, lane_form form) {
-    return form == FORM_PER_LANE ? -n->arg_count : form == FORM_GATHER ? 0 : ir_ops[n->op].cost;
+    if (form == FORM_PER_LANE) return -n->arg_count;
+    return form == FORM_GATHER ? 0 : ir_ops[n->op].cost;
+}
+// A vector is one register, so a varying value of 64 bits halves the number of lanes.
+static inline int lanes_in_register(const emitter *e, bool is_wide) {
+    return e->options.target->vector_bytes / (is_wide ? 8 : 4);
 }
 // 1 where vector code is impossible or would not pay.
 int choose_lane_count(emitter *e);

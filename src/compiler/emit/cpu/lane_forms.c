@@ -62,10 +62,12 @@ const char *vector_template(const emitter *e, const ir_node *n) {
 
 // Whether an index is the thread's own but for wrapping or clamping.
 static bool follows_lanes(const emitter *e, const ir_node *n, int depth) {
+    enum { MOST_DEPTH = 5 };
     if (!is_varying(e, n)) return variation_of(e, n).lane_step == 1;
     bool keeps = n->op == IR_ADD || n->op == IR_SUB || n->op == IR_SELECT || n->op == IR_MIN ||
                  n->op == IR_MAX || n->op == IR_REM;
-    for (int i = n->op == IR_SELECT; keeps && depth < 5 && i < n->arg_count; i++) {
+    if (!keeps || depth == MOST_DEPTH) return false;
+    for (int i = n->op == IR_SELECT; i < n->arg_count; i++) {
         if (follows_lanes(e, n->args[i], depth + 1)) return true;
     }
     return false;
@@ -87,9 +89,8 @@ static lane_form access_form(const emitter *e, const ir_node *n) {
 lane_form form_of(const emitter *e, const ir_node *n) {
     if (ir_is_access(n)) return access_form(e, n);
     if (n->op == IR_LOCAL_GET || n->op == IR_LOCAL_SET) {
-        return !is_uniform(variation_of(e, n->args[1])) ? FORM_PER_LANE
-               : is_varying(e, n->args[0])              ? FORM_VECTOR
-                                                        : FORM_SCALAR;
+        if (!is_uniform(variation_of(e, n->args[1]))) return FORM_PER_LANE;
+        return is_varying(e, n->args[0]) ? FORM_VECTOR : FORM_SCALAR;
     }
     if (n->op == IR_CALL && n->callee->is_rare && !is_varying(e, n)) return FORM_SCALAR;
     if (ir_class_of(n) == CLASS_CONTROL) return FORM_VECTOR;
@@ -113,9 +114,11 @@ static bool *find_printed(const emitter *e, const ir_list *nodes) {
     int *prints = NEW_ARRAY(e->arena, int, e->function->node_count);
     bool *is_only_printed = NEW_ARRAY(e->arena, bool, e->function->node_count);
     FOR_EACH(n, *nodes) {
-        for (int i = 0; (*n)->op == IR_PRINT && i < (*n)->arg_count; i++) {
-            const ir_node *x = (*n)->args[i];
-            is_only_printed[x->id] = ++prints[x->id] == e->uses[x->id] && x->op == IR_CAST;
+        if ((*n)->op == IR_PRINT) {
+            for (int i = 0; i < (*n)->arg_count; i++) {
+                const ir_node *x = (*n)->args[i];
+                is_only_printed[x->id] = ++prints[x->id] == e->uses[x->id] && x->op == IR_CAST;
+            }
         }
     }
     return is_only_printed;
@@ -125,7 +128,6 @@ static bool is_wide_vector(const emitter *e, const ir_node *n) {
     return is_varying(e, n) && scalar_bytes(n->type) == 8;
 }
 
-// A vector is one register, so a varying value of 64 bits halves the number of lanes.
 int choose_lane_count(emitter *e) {
     enum { MOST_LOCAL_SCALARS = 1 << 13 }; // each takes a vector on the stack
     const bool *uses = e->program->uses;
@@ -159,5 +161,5 @@ int choose_lane_count(emitter *e) {
     // Lanes share runs if threads take their points in the order of the grid, and else only get in each
     // other's way.
     if (searches && !(shares_counter && takes_object_order && !uses[IR_LOCAL])) return 1;
-    return gain > 0 ? e->options.target->vector_bytes / (is_wide ? 8 : 4) : 1;
+    return gain > 0 ? lanes_in_register(e, is_wide) : 1;
 }

@@ -32,61 +32,90 @@ static bool is_streamed(const emitter *e, const ir_node *n) {
            (int)scalar_bytes(n->type) * lanes_of(e)->count == e->options.target->vector_bytes;
 }
 
-void emit_vector_access(emitter *e, ir_node *const *item, lane_form form) {
-    lane_state *lanes = lanes_of(e);
-    const ir_node *n = *item;
-    const char *type = type_name(n->type), *offsets = vector_operand(e, ir_offset(n)),
-               *base = scalar_operand(e, ir_address(n));
-    size_t size = scalar_bytes(n->type);
-    if (n->op == IR_SUM) {
-        emit_line(e, "%s += BLEND(%s, mask%d, %s, (v%s){0});", sum_variable(e, n), type, lanes->mask,
-                  vector_operand(e, ir_written_value(n)), type);
-        return;
-    }
+// Where the lanes' elements lie, if they are side by side.
+typedef struct vector_place {
+    const char *first; // the element of lane 0
+    const char *test;  // whether they are
+} vector_place;
+
+static vector_place find_place(const emitter *e, const ir_node *n, lane_form form) {
+    if (form == FORM_VECTOR) return (vector_place){lane_address(e, n), "1"};
     text tests = {.arena = e->arena};
-    const char *start = form == FORM_LIKELY_NEAR ? unclamped(e, ir_offset(n), &tests, 0) : NULL;
-    const char *first =
-        form == FORM_VECTOR
-            ? lane_address(e, n)
-            : arena_format(e->arena, "AT(%s, %s, %s%s, %u, %" PRId64 ")", type, base, start ? start : offsets,
-                           start ? "" : "[0]", n->scale, (int64_t)n->offset_bytes);
-    // A thread goes down a column of its log, a cache line a step. The next threads need the line beside it.
-    if (n->memory > 0 && n->memory == e->program->signature->log_memory && form == FORM_VECTOR)
-        emit_line(e, "__builtin_prefetch((const char *)%s + 64, 0, 2);", first);
-    bool is_full = has_all_lanes(e);
-    const char *loaded =
-        is_full ? arena_format(e->arena, "LOAD_ALL(%s, %s)", type, first)
-                : arena_format(e->arena, "(v%s)LOAD%zu(%s, mask%d)", type, size, first, lanes->mask);
-    const char *near =
-        start ? arena_format(e->arena, "__builtin_expect(1%s, 1)", tests.length ? tests.chars : "")
-        : form == FORM_LIKELY_NEAR ? arena_format(e->arena, "CONSECUTIVE(%s, mask%d)", offsets, lanes->mask)
-                                   : "1";
-    if (n->op == IR_LOAD) {
-        const char *gathered = arena_format(e->arena, "(v%s)GATHER%zu(%s, %s * %u + %d, mask%d)", type, size,
-                                            base, offsets, n->scale, (int)n->offset_bytes, lanes->mask);
-        if (ir_is_in_object(n)) { // which may have more bytes than an int32 counts
-            gathered = arena_format(e->arena, "(v%s)GATHER_WORDS(%s + %d, %s, mask%d)", type, base,
-                                    (int)n->offset_bytes, offsets, lanes->mask);
-        }
-        if (form == FORM_LIKELY_NEAR)
-            emit_line(e, "v%s v%d = %s ? %s : %s;", type, n->id, near, loaded, gathered);
-        else
-            emit_line(e, "v%s v%d = %s;", type, n->id, form == FORM_VECTOR ? loaded : gathered);
-        return;
+    const char *start = unclamped(e, ir_offset(n), &tests, 0), *test;
+    if (start) {
+        test = arena_format(e->arena, "__builtin_expect(1%s, 1)", text_chars(&tests));
+    } else {
+        const char *offsets = vector_operand(e, ir_offset(n));
+        start = arena_format(e->arena, "%s[0]", offsets);
+        test = arena_format(e->arena, "CONSECUTIVE(%s, mask%d)", offsets, lanes_of(e)->mask);
     }
+    const char *first =
+        arena_format(e->arena, "AT(%s, %s, %s, %u, %" PRId64 ")", type_name(n->type),
+                     scalar_operand(e, ir_address(n)), start, n->scale, (int64_t)n->offset_bytes);
+    return (vector_place){first, test};
+}
+
+static const char *vector_load(const emitter *e, const ir_node *n, const char *first) {
+    const char *type = type_name(n->type);
+    if (has_all_lanes(e)) return arena_format(e->arena, "LOAD_ALL(%s, %s)", type, first);
+    return arena_format(e->arena, "(v%s)LOAD%zu(%s, mask%d)", type, scalar_bytes(n->type), first,
+                        lanes_of(e)->mask);
+}
+
+static const char *gather(const emitter *e, const ir_node *n) {
+    const char *type = type_name(n->type), *base = scalar_operand(e, ir_address(n)),
+               *offsets = vector_operand(e, ir_offset(n));
+    int mask = lanes_of(e)->mask;
+    if (ir_is_in_object(n)) // which may have more bytes than an int32 counts
+        return arena_format(e->arena, "(v%s)GATHER_WORDS(%s + %d, %s, mask%d)", type, base,
+                            (int)n->offset_bytes, offsets, mask);
+    return arena_format(e->arena, "(v%s)GATHER%zu(%s, %s * %u + %d, mask%d)", type, scalar_bytes(n->type),
+                        base, offsets, n->scale, (int)n->offset_bytes, mask);
+}
+
+static void emit_vector_write(emitter *e, ir_node *const *item, lane_form form, vector_place place) {
+    const ir_node *n = *item;
+    const char *type = type_name(n->type), *value = vector_operand(e, ir_written_value(n));
     bool adds = n->op == IR_ATOMIC_ADD, is_sure = form == FORM_VECTOR && !adds;
-    if (is_sure && is_full && is_streamed(e, n)) {
-        emit_line(e, "STREAM(%s, %s, %s, stream_bits);", type, first, vector_operand(e, ir_written_value(n)));
+    if (is_sure && has_all_lanes(e) && is_streamed(e, n)) {
+        emit_line(e, "STREAM(%s, %s, %s, stream_bits);", type, place.first, value);
         cpu_of(e)->streams = true;
         return;
     }
-    if (!is_sure) emit_open(e, "if (%s && %s)", adds ? unshared_flag(e, n) : "1", near);
-    emit_line(e, "STORE(%s, %zu, %s, %s%s%s, mask%d, bits%d);", type, size, first, adds ? loaded : "",
-              adds ? " + " : "", vector_operand(e, ir_written_value(n)), lanes->mask, lanes->mask);
+    if (adds) value = arena_format(e->arena, "%s + %s", vector_load(e, n, place.first), value);
+    if (!is_sure) emit_open(e, "if (%s && %s)", adds ? unshared_flag(e, n) : "1", place.test);
+    int mask = lanes_of(e)->mask;
+    emit_line(e, "STORE(%s, %zu, %s, %s, mask%d, bits%d);", type, scalar_bytes(n->type), place.first, value,
+              mask, mask);
     if (is_sure) return;
     emit_else(e);
     emit_per_lane(e, item, 1);
     emit_close(e);
+}
+
+void emit_vector_access(emitter *e, ir_node *const *item, lane_form form) {
+    const ir_node *n = *item;
+    const char *type = type_name(n->type);
+    if (n->op == IR_SUM) {
+        emit_line(e, "%s += BLEND(%s, mask%d, %s, (v%s){0});", sum_variable(e, n), type, lanes_of(e)->mask,
+                  vector_operand(e, ir_written_value(n)), type);
+        return;
+    }
+    if (form == FORM_GATHER) {
+        emit_line(e, "v%s v%d = %s;", type, n->id, gather(e, n));
+        return;
+    }
+    vector_place place = find_place(e, n, form);
+    // A thread goes down a column of its log, a cache line a step. The next threads need the line beside it.
+    if (n->memory > 0 && n->memory == e->program->signature->log_memory && form == FORM_VECTOR)
+        emit_line(e, "__builtin_prefetch((const char *)%s + 64, 0, 2);", place.first);
+    if (n->op != IR_LOAD)
+        emit_vector_write(e, item, form, place);
+    else if (form == FORM_VECTOR)
+        emit_line(e, "v%s v%d = %s;", type, n->id, vector_load(e, n, place.first));
+    else
+        emit_line(e, "v%s v%d = %s ? %s : %s;", type, n->id, place.test, vector_load(e, n, place.first),
+                  gather(e, n));
 }
 
 void emit_vector_local(emitter *e, const ir_node *n) {

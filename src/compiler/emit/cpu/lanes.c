@@ -37,8 +37,15 @@ static bool is_copied_earlier(ir_node *const *nodes, int position, int operand) 
     return false;
 }
 
-// Indexing a vector by a variable puts it in memory, so that is done to copies. Only the last node has a
-// value.
+static const char *expression_in_lane(const emitter *e, const ir_node *n) {
+    bool is_in_vector_local = ir_class_of(n) == CLASS_PRIVATE && is_varying(e, n->args[0]);
+    if (!is_in_vector_local) return scalar_expression(e, n);
+    if (n->op == IR_LOCAL_GET) return expand(e, "%0[%1][lane]", n, scalar_operand);
+    return expand(e, n->type == WEFT_BOOL ? "%0[%1][lane] = -(i32)%2" : "%0[%1][lane] = %2", n,
+                  scalar_operand);
+}
+
+// Indexing a vector by a variable puts it in memory, so that is done to copies.
 void emit_per_lane(emitter *e, ir_node *const *nodes, int count) {
     lane_state *lanes = lanes_of(e);
     const ir_node *last = nodes[count - 1];
@@ -58,22 +65,10 @@ void emit_per_lane(emitter *e, ir_node *const *nodes, int count) {
     }
     emit_open(e, unrolls ? "FOR_ALL_LANES" : "FOR_LANES(bits%d)", lanes->mask);
     lanes->per_lane = true;
-    for (int k = 0; k < count; k++) {
-        const ir_node *n = nodes[k];
-        bool in_vector_local = ir_class_of(n) == CLASS_PRIVATE && is_varying(e, n->args[0]),
-             is_mask = n->type == WEFT_BOOL;
-        const char *expression = !in_vector_local ? scalar_expression(e, n)
-                                                  : expand(e,
-                                                           n->op == IR_LOCAL_GET ? "%0[%1][lane]"
-                                                           : is_mask             ? "%0[%1][lane] = -(i32)%2"
-                                                                                 : "%0[%1][lane] = %2",
-                                                           n, scalar_operand);
-        emit_line(e,
-                  n != last || !has_value ? "%s;"
-                  : is_mask               ? "result[lane] = -(i32)(b8)(%s);"
-                                          : "result[lane] = %s;",
-                  expression);
-    }
+    for (int k = 0; k < count - has_value; k++) emit_line(e, "%s;", expression_in_lane(e, nodes[k]));
+    if (has_value)
+        emit_line(e, last->type == WEFT_BOOL ? "result[lane] = -(i32)(b8)(%s);" : "result[lane] = %s;",
+                  expression_in_lane(e, last));
     lanes->per_lane = false;
     emit_close(e);
     if (has_value) emit_line(e, "v%d = result;", last->id);
@@ -108,8 +103,11 @@ static void emit_if(emitter *e, const ir_node *n) {
     // blends.
     bool is_seldom = ir_is_seldom_run(n->then_block);
     bool has_else = n->else_block->nodes.count || (n->results.count && !(diverges && is_seldom));
-    for (int i = 0; !has_else && i < n->results.count; i++)
-        emit_line(e, "v%d = %s;", n->results.items[i]->id, vector_operand(e, n->else_block->yields.items[i]));
+    if (!has_else) {
+        for (int i = 0; i < n->results.count; i++)
+            emit_line(e, "v%d = %s;", n->results.items[i]->id,
+                      vector_operand(e, n->else_block->yields.items[i]));
+    }
     for (int i = 0; i < 1 + has_else; i++) {
         if (diverges) {
             lanes->mask = ++lanes->mask_count;

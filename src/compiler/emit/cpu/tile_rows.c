@@ -11,8 +11,9 @@ static const variation *find_row_variations(emitter *e, const ir_list *nodes) {
         if (enclosing_each(n)) continue;
         is_outside[n->id] = true;
         FOR_EACH(result, n->results) is_outside[(*result)->id] = true;
-        for (int i = 0; n->op == IR_LOOP && i < n->arg_count; i++)
-            is_outside[n->body->params.items[i]->id] = true;
+        if (n->op == IR_LOOP) {
+            for (int i = 0; i < n->arg_count; i++) is_outside[n->body->params.items[i]->id] = true;
+        }
     }
     return analyze_variation_given(e->arena, e->program, is_outside,
                                    NEW_ARRAY(e->arena, variation, kernel->node_count));
@@ -59,7 +60,7 @@ int plan_tile_rows(emitter *e) {
         any = rows->is_vector[(*n)->id] = true;
         is_wide |= s.is_wide;
     }
-    return any ? e->options.target->vector_bytes / (is_wide ? 8 : 4) : 1;
+    return any ? lanes_in_register(e, is_wide) : 1;
 }
 
 void emit_tile_row(emitter *e, const ir_node *each) {

@@ -73,9 +73,11 @@ static const bool *find_launch_branches(const emitter *e) {
 // kernel, which only reads, for each of its items, and then the rest for each.
 
 static bool only_reads(const ir_node *n) {
-    for (int i = 0; n->op == IR_IF && i < 2; i++) {
-        FOR_EACH(inner, n->blocks[i]->nodes) {
-            if (!only_reads(*inner)) return false;
+    if (n->op == IR_IF) {
+        for (int i = 0; i < 2; i++) {
+            FOR_EACH(inner, n->blocks[i]->nodes) {
+                if (!only_reads(*inner)) return false;
+            }
         }
     }
     return ir_is_pure(n) || n->op == IR_LOAD || n->op == IR_IF || (n->op == IR_CALL && n->callee->is_rare);

@@ -12,7 +12,9 @@ static int emit_divisions(emitter *e, ir_node *const *nodes, int most) {
     for (; count < min_i64(most, LARGEST_GROUP); count++) {
         const ir_node *n = nodes[count];
         bool follows = false;
-        for (int k = 0; n->op == IR_DIV && k < count; k++) follows |= n->args[0] == nodes[k];
+        if (n->op == IR_DIV) {
+            for (int k = 0; k < count; k++) follows |= n->args[0] == nodes[k];
+        }
         if (n->op != IR_DIV || n->args[1] != divisor || follows || in_prologue(e, n)) break;
         text_printf(&list, ", %s", scalar_operand(e, n->args[0]));
     }

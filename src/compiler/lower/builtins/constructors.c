@@ -130,9 +130,9 @@ static weft_scalar inferred_scalar(const call *c) {
 
 const value *lower_construct_generic(lowering *l, weft_type_kind kind, call *c) {
     const value *dtype = call_take(c, "dtype");
-    const value *size = kind == WEFT_TYPE_VECTOR   ? call_take(c, "length")
-                        : kind == WEFT_TYPE_MATRIX ? call_take(c, "shape")
-                                                   : NULL;
+    const value *size = NULL;
+    if (kind == WEFT_TYPE_VECTOR) size = call_take(c, "length");
+    if (kind == WEFT_TYPE_MATRIX) size = call_take(c, "shape");
     if (dtype && (!value_is(dtype, WEFT_VALUE_TYPE) || dtype->known.type->kind != WEFT_TYPE_SCALAR)) {
         lower_fail(l, WEFT_TYPE_ERROR, "expected a scalar type for dtype, but found %s",
                    value_describe(l, dtype));

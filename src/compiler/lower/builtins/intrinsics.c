@@ -57,6 +57,13 @@ static void adopt_each_other(const lowering *l, const value **x, const value **y
     if (value_is_numeric(*x)) *y = value_adopt(l, *y, (*x)->type->scalar);
 }
 
+static bool shapes_fit(const weft_type *x, const weft_type *y, unsigned traits) {
+    bool x_is_scalar = x->kind == WEFT_TYPE_SCALAR, y_is_scalar = y->kind == WEFT_TYPE_SCALAR;
+    if (x_is_scalar) return y_is_scalar || (traits & SCALAR_FIRST);
+    if (y_is_scalar) return traits & SCALAR_SECOND;
+    return x == y && (traits & SAME_SHAPE);
+}
+
 static const value *apply_operation(lowering *l, const intrinsic *entry, call *c) {
     const value *args[2] = {0};
     if (!bind_all(entry, c, args) || !value_is_numeric(args[0]) || (args[1] && !value_is_numeric(args[1])))
@@ -67,16 +74,15 @@ static const value *apply_operation(lowering *l, const intrinsic *entry, call *c
     }
     if (args[1]) adopt_each_other(l, &args[0], &args[1]);
     const weft_type *x = args[0]->type, *y = args[1] ? args[1]->type : x;
-    bool x_scalar = x->kind == WEFT_TYPE_SCALAR, y_scalar = y->kind == WEFT_TYPE_SCALAR;
-    bool fits = x_scalar   ? y_scalar || (entry->traits & SCALAR_FIRST)
-                : y_scalar ? entry->traits & SCALAR_SECOND
-                           : x == y && (entry->traits & SAME_SHAPE);
-    if (!fits || x->scalar != y->scalar || !in_domain(entry->op, x->scalar)) return NULL;
+    if (!shapes_fit(x, y, entry->traits) || x->scalar != y->scalar || !in_domain(entry->op, x->scalar))
+        return NULL;
     bool is_checked =
         l->unit->debug && args[1] && scalar_is_int(x->scalar) && (entry->op == IR_DIV || entry->op == IR_REM);
-    for (int i = 0; is_checked && i < args[1]->count; i++) {
-        ir_node *is_zero = ir_binary(l->b, IR_EQ, args[1]->parts[i], ir_int(l->b, x->scalar, 0));
-        ir_fail_if(l->b, is_zero, WEFT_DIVISION_BY_ZERO, "integer division by zero", NULL, 0);
+    if (is_checked) {
+        for (int i = 0; i < args[1]->count; i++) {
+            ir_node *is_zero = ir_binary(l->b, IR_EQ, args[1]->parts[i], ir_int(l->b, x->scalar, 0));
+            ir_fail_if(l->b, is_zero, WEFT_DIVISION_BY_ZERO, "integer division by zero", NULL, 0);
+        }
     }
     return value_map(l, entry->op, args[0], args[1]);
 }

@@ -10,9 +10,9 @@ static ir_node *word(const lowering *l, uint64_t bits) { return ir_const(l->b, W
 static ir_node *descriptor_of(const lowering *l, const value *id, const value *kind, const value *variant) {
     if (!id || id->type != weft_type_scalar(WEFT_UINT64) || !kind || !value_is(kind, WEFT_VALUE_STRING))
         return NULL;
-    const char *detail = !variant                             ? NULL
-                         : value_is(variant, WEFT_VALUE_TYPE) ? variant->known.type->name
-                                                              : variant->known.text;
+    const char *detail = NULL;
+    if (variant)
+        detail = value_is(variant, WEFT_VALUE_TYPE) ? variant->known.type->name : variant->known.text;
     ir_object_name name = {
         object_tag(kind->known.text, detail),
         arena_format(l->arena, "%s%s%s", kind->known.text, detail ? " of " : "", detail ? detail : "")};
@@ -44,7 +44,8 @@ static void read_fields(const lowering *l, ir_node *descriptor, const weft_type 
     }
     for (int i = 0; i < type->field_count; i++)
         read_fields(l, descriptor, type->fields[i].type, offset_bytes + type->fields[i].offset_bytes, out);
-    for (int i = 0; type_is_numeric(type) && i < type_leaf_count(type); i++)
+    if (!type_is_numeric(type)) return;
+    for (int i = 0; i < type_leaf_count(type); i++)
         PUSH(l->arena, *out,
              read_field(l, descriptor, type->scalar, offset_bytes + type_leaves(type)[i].offset_bytes));
 }
@@ -88,9 +89,11 @@ const value *lower_detach(lowering *l, call *c) {
     value *detached = value_new(l, x->type);
     for (int i = 0; i < x->count; i++) {
         ir_node *part = x->parts[i];
-        detached->parts[i] = type_leaves(x->type)[i].is_grad_delta ? word(l, 0)
-                             : scalar_is_float(part->type)         ? ir_unary(l->b, IR_DETACH, part)
-                                                                   : part;
+        if (type_leaves(x->type)[i].is_grad_delta)
+            part = ir_no_gradient(l->b);
+        else if (scalar_is_float(part->type))
+            part = ir_unary(l->b, IR_DETACH, part);
+        detached->parts[i] = part;
     }
     return detached;
 }

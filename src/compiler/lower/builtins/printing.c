@@ -24,10 +24,17 @@ static void put_plain(printout *p, const char *chars) {
     for (; *chars; chars++) text_add(&p->format, *chars == '%' ? "%%" : chars, *chars == '%' ? 2 : 1);
 }
 
+static weft_scalar passed_type(char conversion) {
+    if (strchr("aAeEfFgG", conversion)) return WEFT_FLOAT64;
+    if (conversion == 'c') return WEFT_INT32;
+    return strchr("di", conversion) ? WEFT_INT64 : WEFT_UINT64;
+}
+
 // `flags` is what stands between the % and the length. Every number is passed with 64 bits.
 static void put_number(printout *p, const char *flags, char conversion, ir_node *number) {
     if (p->operands.count == MOST_OPERANDS) flush(p);
-    bool is_real = strchr("aAeEfFgG", conversion), is_signed = strchr("di", conversion);
+    weft_scalar passed = passed_type(conversion);
+    bool is_real = passed == WEFT_FLOAT64, is_signed = passed == WEFT_INT64;
     if (is_real != scalar_is_float(number->type)) {
         lower_fail(p->l, WEFT_TYPE_ERROR, "expected %s for %%%c, but found %s",
                    is_real ? "a float" : "an integer", conversion, scalar_name(number->type));
@@ -35,10 +42,7 @@ static void put_number(printout *p, const char *flags, char conversion, ir_node 
     if (!is_real && scalar_bytes(number->type) < 8)
         number = ir_cast(p->l->b, is_signed ? WEFT_INT32 : WEFT_UINT32, number);
     text_printf(&p->format, "%%%s%s%c", flags, is_real || conversion == 'c' ? "" : "ll", conversion);
-    weft_scalar passed = is_real             ? WEFT_FLOAT64
-                         : conversion == 'c' ? WEFT_INT32
-                         : is_signed         ? WEFT_INT64
-                                             : WEFT_UINT64;
+
     PUSH(p->l->arena, p->operands, ir_cast(p->l->b, passed, number));
 }
 
@@ -91,11 +95,24 @@ static void put_word_if(printout *p, ir_node *condition, const char *word) {
 }
 
 static void put_scalar(printout *p, ir_node *x) {
-    put_number(p, "", scalar_is_float(x->type) ? 'g' : scalar_is_signed(x->type) ? 'd' : 'u', x);
+    char for_integer = scalar_is_signed(x->type) ? 'd' : 'u';
+    put_number(p, "", scalar_is_float(x->type) ? 'g' : for_integer, x);
+}
+
+static const char *before_component(const weft_type *type, int i) {
+    if (type->kind == WEFT_TYPE_TRANSFORM && i == 0) return "(";
+    if (type->kind == WEFT_TYPE_TRANSFORM && i == 3) return ") (";
+    if (i == 0) return "";
+    bool starts_row = type->kind == WEFT_TYPE_MATRIX && i % type->columns == 0;
+    return starts_row ? " \n" : " ";
+}
+
+static const char *after_components(const weft_type *type) {
+    if (type->kind == WEFT_TYPE_TRANSFORM) return ")";
+    return type->kind == WEFT_TYPE_VECTOR || type->kind == WEFT_TYPE_MATRIX ? " " : "";
 }
 
 static void put_value(printout *p, const weft_type *type, ir_node *const *parts, const char *ending) {
-    weft_type_kind kind = type->kind;
     if (type == weft_type_scalar(WEFT_BOOL)) {
         put_word_if(p, parts[0], arena_format(p->l->arena, "True%s", ending));
         put_word_if(p, ir_unary(p->l->b, IR_NOT, parts[0]), arena_format(p->l->arena, "False%s", ending));
@@ -103,17 +120,10 @@ static void put_value(printout *p, const weft_type *type, ir_node *const *parts,
     }
     if (type_is_numeric(type)) {
         for (int i = 0; i < type_leaf_count(type); i++) {
-            bool starts_row = kind == WEFT_TYPE_MATRIX && i % type->columns == 0;
-            put_plain(p, kind == WEFT_TYPE_TRANSFORM && i == 0   ? "("
-                         : kind == WEFT_TYPE_TRANSFORM && i == 3 ? ") ("
-                         : !i                                    ? ""
-                         : starts_row                            ? " \n"
-                                                                 : " ");
+            put_plain(p, before_component(type, i));
             put_scalar(p, parts[i]);
         }
-        put_plain(p, kind == WEFT_TYPE_TRANSFORM                            ? ")"
-                     : kind == WEFT_TYPE_VECTOR || kind == WEFT_TYPE_MATRIX ? " "
-                                                                            : "");
+        put_plain(p, after_components(type));
     } else {
         put_plain(p, type->name);
         put_plain(p, type->ndim ? "(shape=" : "(");

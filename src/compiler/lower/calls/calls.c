@@ -118,8 +118,10 @@ lowering lowering_inside(const lowering *l, const weft_function *f) {
 }
 
 static bool holds_arrays(const value *v) {
-    for (int i = 0; v->kind == VALUE_TUPLE && i < v->count; i++) {
-        if (holds_arrays(v->items[i])) return true;
+    if (v->kind == VALUE_TUPLE) {
+        for (int i = 0; i < v->count; i++) {
+            if (holds_arrays(v->items[i])) return true;
+        }
     }
     return v->kind == VALUE_DATA && v->type->array_count;
 }

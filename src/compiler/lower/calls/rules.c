@@ -15,9 +15,10 @@ const value *initial_adjoint(const lowering *l, const value *x) {
     for (int i = 0; i < x->count; i++) {
         bool is_address = i + 1 < x->count && leaves[i + 1].is_grad_delta,
              is_layout = leaves[i].scalar != leaves[i].stored;
-        adjoint->parts[i] = is_address  ? ir_unary(l->b, IR_GRADIENT_OF, x->parts[i])
-                            : is_layout ? x->parts[i]
-                                        : ir_int(l->b, leaves[i].scalar, 0);
+        if (is_address)
+            adjoint->parts[i] = ir_unary(l->b, IR_GRADIENT_OF, x->parts[i]);
+        else
+            adjoint->parts[i] = is_layout ? x->parts[i] : ir_int(l->b, leaves[i].scalar, 0);
     }
     return adjoint;
 }
@@ -98,9 +99,8 @@ void lower_rules(lowering *l, instance *made) {
 }
 
 unsigned write_flags_for(ir_function *const *rules) {
-    return rules[WEFT_RULE_ADJOINT]  ? FLAG_DETACHED | FLAG_VOUCHED
-           : rules[WEFT_RULE_REPLAY] ? FLAG_VOUCHED
-                                     : 0;
+    if (rules[WEFT_RULE_ADJOINT]) return FLAG_DETACHED | FLAG_TRUSTED;
+    return rules[WEFT_RULE_REPLAY] ? FLAG_TRUSTED : 0;
 }
 
 static const value *attach(const lowering *l, ir_op op, ir_function *rule, const ir_list *arguments,

@@ -47,8 +47,8 @@ static void own_tiles_of(lowering *l, const ast *target) {
     int number = target->kind == AST_NAME ? variable_number(l, target->text) : NO_VARIABLE;
     if (number != NO_VARIABLE && l->variables[number] && holds_tiles(l->variables[number]))
         variable_set(l, number, tiles_for_loop(l, l->variables[number]));
-    for (int i = 0; target->kind == AST_TUPLE && i < target->items.count; i++)
-        own_tiles_of(l, target->items.items[i]);
+    if (target->kind != AST_TUPLE) return;
+    for (int i = 0; i < target->items.count; i++) own_tiles_of(l, target->items.items[i]);
 }
 
 // A loop overwrites the tile of a variable that it gives new ones, so that must not be another's.

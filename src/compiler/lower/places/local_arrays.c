@@ -16,9 +16,9 @@ static value *dense_array(const lowering *l, const value *shape, const value *dt
     value *array = value_new(l, weft_type_array(dtype->known.type, ndim));
     ir_node *stride = ir_int(l->b, WEFT_INT64, (int64_t)dtype->known.type->size_bytes);
     for (int d = ndim - 1; d >= 0; d--) {
-        const value *extent = is_tuple    ? shape->items[d]
-                              : is_vector ? value_scalar(l, shape->parts[d])
-                                          : shape;
+        const value *extent = shape;
+        if (is_tuple) extent = shape->items[d];
+        if (is_vector) extent = value_scalar(l, shape->parts[d]);
         if (!value_is_integer(extent)) return NULL;
         array->parts[array_extent_leaf(d)] = value_convert(l, extent, WEFT_INT64);
         array->parts[array_stride_leaf(d)] = stride;
@@ -63,7 +63,9 @@ static void fill(lowering *l, const value *to, const value *from) {
     ir_builder *b = l->b;
     int64_t count = element_count(to), leaves = type_leaf_count(to->type->element);
     if (count * leaves <= MOST_UNROLLED_LEAVES) {
-        for (int64_t i = 0; leaves && i < count; i++) fill_element(l, to, from, ir_int(b, WEFT_INT32, i));
+        if (leaves) {
+            for (int64_t i = 0; i < count; i++) fill_element(l, to, from, ir_int(b, WEFT_INT32, i));
+        }
         return;
     }
     ir_block *body = ir_open(b, true);

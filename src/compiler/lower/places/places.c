@@ -233,7 +233,8 @@ static bool has_atomic(const weft_type *type, ir_op op) {
            (type->kind == WEFT_TYPE_SCALAR || (op != IR_ATOMIC_CAS && op != IR_ATOMIC_EXCH));
 }
 
-void lower_augmented(lowering *l, const ast *statement) {
+// Finds the atomic operation that does `x op= y` to a `type`, if there is one.
+static bool find_atomic(const char *name, const weft_type *type, ir_op *out) {
     static const struct {
         const char *name;
         ir_op op;
@@ -242,6 +243,35 @@ void lower_augmented(lowering *l, const ast *statement) {
                    {"bit_and", IR_ATOMIC_AND},
                    {"bit_or", IR_ATOMIC_OR},
                    {"bit_xor", IR_ATOMIC_XOR}};
+    for (size_t i = 0; i < COUNT_OF(atomics); i++) {
+        if (!same_text(atomics[i].name, name)) continue;
+        *out = atomics[i].op;
+        return has_atomic(type, *out);
+    }
+    return false;
+}
+
+// Updates an array's element, or a part of one. False if that takes a plain read and write.
+static bool update_element(lowering *l, const place *p, const char *name, const value *operand) {
+    // A part of an element is updated by the user's overload, if one fits, and so not atomically.
+    if (p->leaves && lower_find_function(l, name)) {
+        const value *result = call_own_operator(l, name, place_read(l, p), operand);
+        if (result) {
+            place_write(l, p, result);
+            return true;
+        }
+    }
+    ir_op atomic;
+    if (!find_atomic(name, p->type, &atomic)) return false;
+    operand = value_expect(l, operand, p->type, "this update");
+    if (same_text(name, "sub")) operand = value_map(l, IR_NEG, operand, NULL);
+    bool is_lane_write = begin_lane_write(l, p);
+    place_update(l, p, atomic, operand, NULL);
+    if (is_lane_write) end_lane_write(l);
+    return true;
+}
+
+void lower_augmented(lowering *l, const ast *statement) {
     place p = lower_place(l, statement->left);
     const value *operand = lower_expression(l, statement->right);
     if (same_text(statement->text, "add") || same_text(statement->text, "sub"))
@@ -253,23 +283,7 @@ void lower_augmented(lowering *l, const ast *statement) {
     if (p.root && p.root->tile && update_tile(l, statement->text, p.root, operand)) return;
     bool is_variable =
         p.root || statement->left->kind == AST_NAME || (ir_address_root(p.address)->flags & FLAG_VARIABLE);
-    // A part of an element is updated by the user's overload, if one fits, and so not atomically.
-    if (!is_variable && p.leaves && lower_find_function(l, statement->text)) {
-        const value *result = call_own_operator(l, statement->text, place_read(l, &p), operand);
-        if (result) {
-            place_write(l, &p, result);
-            return;
-        }
-    }
-    for (size_t i = 0; !is_variable && i < COUNT_OF(atomics); i++) {
-        if (!same_text(atomics[i].name, statement->text) || !has_atomic(p.type, atomics[i].op)) continue;
-        operand = value_expect(l, operand, p.type, "this update");
-        if (same_text(statement->text, "sub")) operand = value_map(l, IR_NEG, operand, NULL);
-        bool is_lane_write = begin_lane_write(l, &p);
-        place_update(l, &p, atomics[i].op, operand, NULL);
-        if (is_lane_write) end_lane_write(l);
-        return;
-    }
+    if (!is_variable && update_element(l, &p, statement->text, operand)) return;
     // The user's overloads of an operator do not reach into a variable's vector or matrix.
     argument operands[2] = {{.value = place_read(l, &p)}, {.value = operand}};
     const value *result = statement->left->kind == AST_SUBSCRIPT && p.leaves && operand->type == p.type

@@ -124,7 +124,8 @@ static bool is_written_literal(const ast *node) {
 }
 
 static bool has_computed_index(const ast *node) {
-    for (int i = 0; node->kind == AST_SUBSCRIPT && i < node->items.count; i++) {
+    if (node->kind != AST_SUBSCRIPT) return false;
+    for (int i = 0; i < node->items.count; i++) {
         if (node->items.items[i]->kind != AST_SLICE && !is_written_literal(node->items.items[i])) return true;
     }
     return false;

@@ -26,8 +26,10 @@ static subscript lower_subscript(lowering *l, const ast *node, bool is_of_tile) 
     if (node->kind != AST_SLICE) s.index = lower_expression(l, node);
     if (s.index && !(s.index->tile && is_of_tile)) s = subscript_of(l, s.index);
     s.is_literal = (node->kind == AST_OPERATOR && !node->right ? node->left : node)->kind == AST_LITERAL;
-    for (int i = 0; i < 3 && node->kind == AST_SLICE; i++)
-        s.bounds[i] = bounds[i] ? expect_index(l, lower_expression(l, bounds[i])) : NULL;
+    if (node->kind == AST_SLICE) {
+        for (int i = 0; i < 3; i++)
+            s.bounds[i] = bounds[i] ? expect_index(l, lower_expression(l, bounds[i])) : NULL;
+    }
     lower_leave(l, previous);
     return s;
 }
@@ -173,6 +175,13 @@ static axis_pick pick_axis(const lowering *l, place *p, const subscript *s, int 
     return (axis_pick){(int)slice.start->integer, (int)slice.count->integer, (int)slice.step->integer, true};
 }
 
+static const weft_type *picked_type(weft_scalar scalar, axis_pick rows, axis_pick columns) {
+    int size = rows.count * columns.count;
+    if (rows.is_kept && columns.is_kept)
+        return size ? weft_type_matrix(scalar, rows.count, columns.count) : weft_type_matrix(scalar, 0, 0);
+    return rows.is_kept || columns.is_kept ? weft_type_vector(scalar, size) : weft_type_scalar(scalar);
+}
+
 void index_composite(lowering *l, place *p, const subscript *subscripts, int count) {
     for (int i = 0; i < count; i++) {
         if (subscripts[i].index) expect_index(l, subscripts[i].index);
@@ -194,11 +203,7 @@ void index_composite(lowering *l, place *p, const subscript *subscripts, int cou
     }
     p->leaves = leaves;
     p->is_slice = rows.is_kept || columns.is_kept;
-    p->type =
-        checked_type(l, rows.is_kept && columns.is_kept
-                            ? weft_type_matrix(type->scalar, size ? rows.count : 0, size ? columns.count : 0)
-                        : rows.is_kept || columns.is_kept ? weft_type_vector(type->scalar, size)
-                                                          : weft_type_scalar(type->scalar));
+    p->type = checked_type(l, picked_type(type->scalar, rows, columns));
     // No index is in range where there are no components, so a variable of its own stands in.
     if (size && !type_leaf_count(type))
         *p = place_of_reference(reference_to_stack(l, value_zero(l, p->type)));

@@ -37,9 +37,12 @@ static const weft_type *read_type(const rewriter *r, int *i) {
         weft_value scalar = language_value(
             r->l->arena, is_any(r, end - 1, "double ") ? "float64" : token_text(r->tokens, end - 1));
         if (scalar.kind == WEFT_VALUE_TYPE && scalar.type->kind == WEFT_TYPE_SCALAR) {
-            type = *name == 'v' || *name == 'f' ? weft_type_vector(scalar.type->scalar, rows)
-                   : *name == 'm'               ? weft_type_matrix(scalar.type->scalar, rows, columns)
-                                                : weft_type_quaternion(scalar.type->scalar);
+            if (*name == 'v' || *name == 'f')
+                type = weft_type_vector(scalar.type->scalar, rows);
+            else if (*name == 'm')
+                type = weft_type_matrix(scalar.type->scalar, rows, columns);
+            else
+                type = weft_type_quaternion(scalar.type->scalar);
         }
         *i = end;
     } else {
@@ -61,7 +64,7 @@ static bool is_target(const rewriter *r, int first, int end) {
 }
 
 // Writes the subscripts and members after a name of a known type, with the members that C needs where C++ has
-// operators. Moves `*i` to their last token, and tells whether they may write to an array.
+// operators. Moves `*i` to their last token, and returns whether they may write to an array.
 static bool rewrite_path(rewriter *r, int *i, const weft_type *type) {
     int first = *i;
     bool in_array = false;

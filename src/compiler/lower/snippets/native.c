@@ -29,11 +29,12 @@ static void add_operands(const lowering *l, const snippet *s, const snippet_para
     for (int i = 0; i < v->count; i++) {
         bool is_array = i + 1 < v->count && leaves[i + 1].is_grad_delta;
         bool may_be_pointer = s->casts_pointers && leaves[i].scalar == WEFT_UINT64;
-        PUSH(l->arena, *out,
-             leaves[i].is_grad_delta ? ir_no_gradient(l->b)
-             : is_array || may_be_pointer
-                 ? expose(l, v->parts[i], p->may_write, is_array && type_has_floats(v->type))
-                 : v->parts[i]);
+        ir_node *operand = v->parts[i];
+        if (leaves[i].is_grad_delta)
+            operand = ir_no_gradient(l->b);
+        else if (is_array || may_be_pointer)
+            operand = expose(l, operand, p->may_write, is_array && type_has_floats(v->type));
+        PUSH(l->arena, *out, operand);
     }
 }
 
@@ -46,10 +47,12 @@ static const value *with_gradient(const lowering *l, const snippet *s, const val
         ir_select(l->b, ir_cast(l->b, WEFT_BOOL, *delta), ir_binary(l->b, IR_SUB, *delta, address), *delta);
     FOR_EACH(p, s->parameters) {
         const value *v = p->value;
-        for (int i = 1; p->is_used && v->kind == VALUE_DATA && i < v->count; i++) {
-            if (type_leaves(v->type)[i].is_grad_delta)
-                *delta =
-                    ir_select(l->b, ir_binary(l->b, IR_EQ, address, v->parts[i - 1]), v->parts[i], *delta);
+        if (p->is_used && v->kind == VALUE_DATA) {
+            for (int i = 1; i < v->count; i++) {
+                if (type_leaves(v->type)[i].is_grad_delta)
+                    *delta = ir_select(l->b, ir_binary(l->b, IR_EQ, address, v->parts[i - 1]), v->parts[i],
+                                       *delta);
+            }
         }
     }
     return made;
@@ -182,7 +185,7 @@ const value *call_native(lowering *l, const weft_function *f, const argument *gi
         [WEFT_RULE_ADJOINT] = f->snippets.adjoint && !takes_tiles ? make_adjoint(l, f, &s) : NULL,
         [WEFT_RULE_REPLAY] = f->snippets.replay && !takes_tiles ? make_replay(l, f, &s) : NULL,
     };
-    l->b->write_flags = write_flags_for(rules) | FLAG_VOUCHED;
+    l->b->write_flags = write_flags_for(rules) | FLAG_TRUSTED;
     const value *all = run_snippet(l, &s);
     l->b->write_flags = 0;
     restore_spills(l, &spills);

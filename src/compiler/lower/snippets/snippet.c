@@ -59,13 +59,16 @@ static void pass_parameter(dialect *d, wrapper *w, const snippet *s, int positio
         if (p->is_returned) move_leaves(w, name, v->type, true);
     }
     const char *own_name = free_name(d->arena, p->name, position);
-    if (!d->is_cpp)
+    if (!d->is_cpp) {
         text_printf(inner, ", %s *weft_parameter%d", type, position);
-    else if (v->tile)
+        text_printf(passed, ", %s", pointer);
+    } else if (v->tile) {
         text_printf(inner, ", %s %s", cpp_tile_type(d, v), own_name);
-    else
+        text_printf(passed, ", {{%s}}", pointer);
+    } else {
         text_printf(inner, ", %s &%s", type, own_name);
-    text_printf(passed, !d->is_cpp ? ", %s" : v->tile ? ", {{%s}}" : ", *%s", pointer);
+        text_printf(passed, ", *%s", pointer);
+    }
 }
 
 // Defines the snippet's function and WEFT_OWN(native), whose parameters it returns.
@@ -102,10 +105,12 @@ static const char *define_functions(dialect *d, const snippet *s, const char *bo
 
 static const char *default_of(arena *a, const weft_parameter *p) {
     weft_value given = p->default_value;
-    return given.kind == WEFT_VALUE_FLOAT ? arena_format(a, " = %a", given.real)
-           : given.kind == WEFT_VALUE_INT || given.kind == WEFT_VALUE_BOOL
-               ? arena_format(a, " = %" PRId64, given.integer)
-               : "";
+    switch (given.kind) {
+    case WEFT_VALUE_FLOAT: return arena_format(a, " = %a", given.real);
+    case WEFT_VALUE_INT:
+    case WEFT_VALUE_BOOL: return arena_format(a, " = %" PRId64, given.integer);
+    default: return "";
+    }
 }
 
 // WEFT_OWN(builtinN) takes values apart for the compiler's own function, and puts its results together.

@@ -21,6 +21,11 @@ int32_t constant_argument(const lowering *l, const value *v, const char *name) {
     return (int32_t)integer;
 }
 
+const char *word_argument(const value *v, const char *otherwise) {
+    if (!v) return otherwise;
+    return value_is(v, WEFT_VALUE_STRING) ? v->known.text : "";
+}
+
 bool flag_argument(const lowering *l, const value *v, const char *name, bool otherwise) {
     if (v && (!value_has_kind(v, WEFT_TYPE_SCALAR) || !ir_is_const(v->parts[0])))
         lower_fail(l, WEFT_VALUE_ERROR, "expected True or False for %s, but found %s", name,
@@ -68,9 +73,7 @@ void offset_argument(lowering *l, const value *v, int ndim, bool may_be_short, i
 
 // The compiler sees for itself which tiles can stay in registers.
 const value *with_storage(const lowering *l, const value *tile, const value *storage) {
-    const char *name = !storage                               ? "register"
-                       : value_is(storage, WEFT_VALUE_STRING) ? storage->known.text
-                                                              : "";
+    const char *name = word_argument(storage, "register");
     if (!same_text(name, "register") && !same_text(name, "shared"))
         lower_fail(l, WEFT_VALUE_ERROR, "expected \"register\" or \"shared\" for storage");
     tile_window window = *tile->tile;

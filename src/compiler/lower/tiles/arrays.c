@@ -71,10 +71,11 @@ static const value *run_transfer(lowering *l, transfer t) {
     offset_argument(l, t.offset, array->ndim, false, offsets);
     ir_shape shape = shape_of(t.tile);
     bool is_of_lanes = t.tile->tile->is_of_lanes;
-    const value *result = t.kind == TRANSFER_LOAD    ? t.tile
-                          : t.kind == TRANSFER_STORE ? NULL
-                          : is_of_lanes              ? tile_filled(l, &shape, value_zero(l, element))
-                                                     : tile_new(l, element, &shape);
+    const value *result = NULL;
+    if (t.kind == TRANSFER_LOAD)
+        result = t.tile;
+    else if (t.kind != TRANSFER_STORE)
+        result = is_of_lanes ? tile_filled(l, &shape, value_zero(l, element)) : tile_new(l, element, &shape);
     each e = each_begin(l, &shape, is_of_lanes ? FLAG_OWN_LANES : 0);
     const value *given = t.kind == TRANSFER_LOAD ? NULL : tile_get(l, t.tile, e.at);
     place p = find_in_array(l, &t, offsets, e.at, &is_inside);

@@ -3,9 +3,10 @@
 #include "compiler/lower/tiles/operations.h"
 
 static bool *mark_summed(const weft_type *type, bool *out) {
-    for (int i = 0; !type->element && i < type->field_count; i++)
-        out = mark_summed(type->fields[i].type, out);
-    if (type->field_count && !type->element) return out;
+    if (type->field_count && !type->element) {
+        for (int i = 0; i < type->field_count; i++) out = mark_summed(type->fields[i].type, out);
+        return out;
+    }
     for (int i = 0; i < type_leaf_count(type); i++)
         *out++ = type_is_numeric(type) && type->scalar != WEFT_BOOL;
     return out;

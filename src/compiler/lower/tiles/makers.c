@@ -182,6 +182,13 @@ const value *lower_tile(lowering *l, const value *const *args) {
     return tile_with(l, tile->type, tile->parts[0], window);
 }
 
+// What one lane has of a tile whose last axis runs over the lanes.
+static const weft_type *type_in_lane(const weft_type *element, const ir_shape *shape) {
+    if (shape->ndim == 1) return element;
+    if (shape->ndim == 2) return weft_type_vector(element->scalar, shape->extents[0]);
+    return weft_type_matrix(element->scalar, shape->extents[0], shape->extents[1]);
+}
+
 // A lane has one element, which is also their sum.
 const value *lower_untile(lowering *l, const value *const *args) {
     const value *tile = args[0];
@@ -194,10 +201,7 @@ const value *lower_untile(lowering *l, const value *const *args) {
             "expected a tile with one value for each of the %d lanes along its last axis, but found %s",
             use_block(l), tile->type->name);
     }
-    value *own = value_new(l, shape.ndim == 1 ? element
-                              : shape.ndim == 2
-                                  ? weft_type_vector(element->scalar, shape.extents[0])
-                                  : weft_type_matrix(element->scalar, shape.extents[0], shape.extents[1]));
+    value *own = value_new(l, type_in_lane(element, &shape));
     each e = each_lane_begin(l);
     ir_list *yields = &l->b->block->yields;
     for (int i = 0; i < (shape.ndim > 1 ? own->count : 1); i++) {

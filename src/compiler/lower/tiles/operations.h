@@ -64,6 +64,8 @@ ir_node **each_end(lowering *l, const each *e, ir_op fold);
 const value *as_tuple(lowering *l, const value *v);
 int32_t constant_argument(const lowering *l, const value *v, const char *name);
 bool flag_argument(const lowering *l, const value *v, const char *name, bool otherwise);
+// Empty for what is no string.
+const char *word_argument(const value *v, const char *otherwise);
 ir_shape shape_argument(lowering *l, const value *v);
 // From 0 up.
 int axis_argument(const lowering *l, const value *v, int ndim);

@@ -59,9 +59,7 @@ static void combine(lowering *l, const value *out, const value *product, ir_node
 }
 
 static bool allows_tf32(const lowering *l, const value *precision) {
-    const char *name = !precision                               ? "default"
-                       : value_is(precision, WEFT_VALUE_STRING) ? precision->known.text
-                                                                : "";
+    const char *name = word_argument(precision, "default");
     if (!same_text(name, "default") && !same_text(name, "tf32"))
         lower_fail(l, WEFT_VALUE_ERROR, "expected \"default\" or \"tf32\" for precision");
     return same_text(name, "tf32");

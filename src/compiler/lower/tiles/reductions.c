@@ -23,9 +23,7 @@ static fold fold_begin(lowering *l, const value *tile, ir_op op) {
 
 // Lanes pass each other whole words.
 static void fold_in(const lowering *l, ir_node *x) {
-    weft_scalar word = scalar_bytes(x->type) >= 4 ? x->type
-                       : scalar_is_half(x->type)  ? WEFT_FLOAT32
-                                                  : WEFT_INT32;
+    weft_scalar word = lane_word_type(x->type);
     ir_yield(l->b, l->b->block, ir_cast(l->b, word, x));
 }
 

@@ -220,8 +220,10 @@ const value *tile_apart_from(lowering *l, const value *source, const value *targ
 // ---- Variables, also those that hold tuples with tiles
 
 bool holds_tiles(const value *v) {
-    for (int i = 0; v->kind == VALUE_TUPLE && i < v->count; i++) {
-        if (holds_tiles(v->items[i])) return true;
+    if (v->kind == VALUE_TUPLE) {
+        for (int i = 0; i < v->count; i++) {
+            if (holds_tiles(v->items[i])) return true;
+        }
     }
     return v->tile;
 }

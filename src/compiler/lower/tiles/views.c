@@ -273,11 +273,14 @@ const value *lower_tile_squeeze(lowering *l, const value *const *args) {
     const value *tile = args[0], *axes = args[1] ? as_tuple(l, args[1]) : NULL;
     ir_shape shape = shape_of(tile);
     bool is_dropped[WEFT_MAX_DIMS] = {0};
-    for (int i = 0; axes && i < axes->count; i++) {
-        int axis = axis_argument(l, axes->items[i], shape.ndim);
-        if (shape.extents[axis] != 1)
-            lower_fail(l, WEFT_VALUE_ERROR, "expected the extent 1 along %s", describe_axis(l, tile, axis));
-        is_dropped[axis] = true;
+    if (axes) {
+        for (int i = 0; i < axes->count; i++) {
+            int axis = axis_argument(l, axes->items[i], shape.ndim);
+            if (shape.extents[axis] != 1)
+                lower_fail(l, WEFT_VALUE_ERROR, "expected the extent 1 along %s",
+                           describe_axis(l, tile, axis));
+            is_dropped[axis] = true;
+        }
     }
     view v = view_of(l, tile);
     for (int d = 0; d < shape.ndim; d++) {

@@ -1,7 +1,8 @@
 // Puts a barrier before each statement that could otherwise meet what another lane did since the last one.
 //
-//     each { store index(%1, k) }
-//     x = load index(%1, 0)          =>    each { ... }; barrier; x = load ...
+//     each [64] (%k) { store %1[%k], x }    =>    each [64] (%k) { store %1[%k], x }
+//     %2 = load %1[3]                             barrier
+//                                                 %2 = load %1[3]
 //
 // A statement is a node that all lanes reach together, with all that is in it. Collective work also orders
 // the accesses to arrays around it, as programs that are written for a barrier after each tile operation
@@ -61,10 +62,13 @@ static bool touches_contested(const planner *p, const ir_node *n) {
 }
 
 static void gather(const planner *p, const ir_node *n, touches *out) {
-    for (int i = 0; i < n->arg_count && n->op != IR_TILE_RESET && !ir_is_exposure(n); i++) {
-        tile_use use;
-        const ir_node *tile = tile_in_operand(n, i, &use);
-        if (tile && !tile->details->place.is_private) add_touch(p, out, tile, way_of(p, use));
+    bool touches_operands = n->op != IR_TILE_RESET && !ir_is_exposure(n);
+    if (touches_operands) {
+        for (int i = 0; i < n->arg_count; i++) {
+            tile_use use;
+            const ir_node *tile = tile_in_operand(n, i, &use);
+            if (tile && !tile->details->place.is_private) add_touch(p, out, tile, way_of(p, use));
+        }
     }
     if (touches_contested(p, n)) {
         out->arrays = true;

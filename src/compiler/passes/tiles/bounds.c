@@ -66,7 +66,8 @@ static bool is_listed(const ir_list *list, const ir_node *n) {
 static ir_node *condition_for(cloner *c, const ir_node *n, const ir_node *each, const ir_list *passing) {
     bounds_check check;
     if (match_check(n, each, &check)) return always_holds(c, &check, &each->details->shape);
-    for (int side = 0; n->op == IR_AND && side < 2; side++) {
+    if (n->op != IR_AND) return NULL;
+    for (int side = 0; side < 2; side++) {
         const ir_node *other = n->args[!side];
         if (!is_listed(passing, n->args[side])) continue;
         if (is_outside(other, each)) return clone_of(c, other);

@@ -9,13 +9,13 @@
 //     }                           }
 #include "compiler/passes/tiles/passes.h"
 
-// ---- Which values all lanes agree on
+// ---- Which values are uniform: the same in all lanes
 
-typedef enum agreement {
-    AGREED,
-    AGREED_BUT_FOR_RACES, // it comes from memory that the kernel writes
+typedef enum uniformity {
+    UNIFORM,
+    UNIFORM_BUT_FOR_RACES, // it comes from memory that the kernel writes
     PER_LANE,
-} agreement;
+} uniformity;
 
 typedef struct survey {
     const ir_summary *kernel;
@@ -28,19 +28,19 @@ static void raise_to(survey *s, const ir_node *n, int level) {
     s->of[n->id] = (uint8_t)max_i64(s->of[n->id], level);
 }
 
-static agreement of_reading(const survey *s, uint64_t slots, bool is_unknown) {
+static uniformity of_reading(const survey *s, uint64_t slots, bool is_unknown) {
     bool meets =
         is_unknown || s->may_overlap ? s->kernel->written_slots != 0 : slots & s->kernel->written_slots;
-    return meets || s->kernel->writes_unknown ? AGREED_BUT_FOR_RACES : AGREED;
+    return meets || s->kernel->writes_unknown ? UNIFORM_BUT_FOR_RACES : UNIFORM;
 }
 
 // Apart from its operands.
-static agreement of_operation(const survey *s, const ir_node *n) {
+static uniformity of_operation(const survey *s, const ir_node *n) {
     if (n->op == IR_LANE || n->op == IR_EACH || n->op == IR_NATIVE || ir_class_of(n) == CLASS_PRIVATE ||
         ir_is_atomic(n) || (n->callee && ir_has_effect(n)))
         return PER_LANE;
     if (n->callee) return of_reading(s, n->callee->summary.read_slots, n->callee->summary.reads_unknown);
-    if (n->op != IR_LOAD || ir_is_in_tile(n)) return AGREED;
+    if (n->op != IR_LOAD || ir_is_in_tile(n)) return UNIFORM;
     if (n->memory == UNKNOWN_MEMORY) return of_reading(s, 0, true);
     return of_reading(s, memory_bit(n->memory), false);
 }
@@ -49,9 +49,13 @@ static void survey_block(survey *s, const ir_block *block) {
     FOR_EACH(item, block->nodes) {
         const ir_node *n = *item;
         raise_to(s, n, of_operation(s, n));
-        for (int i = 0; i < n->arg_count && n->op != IR_ACROSS; i++)
-            raise_to(s, n->op == IR_LOOP ? n->body->params.items[i] : n, s->of[n->args[i]->id]);
-        for (int i = 0; i < 2 && n->blocks[i] && n->op != IR_EACH; i++) survey_block(s, n->blocks[i]);
+        if (n->op != IR_ACROSS) {
+            for (int i = 0; i < n->arg_count; i++)
+                raise_to(s, n->op == IR_LOOP ? n->body->params.items[i] : n, s->of[n->args[i]->id]);
+        }
+        if (n->op != IR_EACH) {
+            for (int i = 0; i < ir_block_count(n); i++) survey_block(s, n->blocks[i]);
+        }
         if (n->op == IR_LOOP) raise_to(s, n, s->of[ir_loop_condition(n->body)->id]);
         FOR_EACH(result, n->results) {
             raise_to(s, *result, s->of[n->id]);
@@ -64,32 +68,30 @@ static void survey_block(survey *s, const ir_block *block) {
     }
 }
 
-static agreement agreement_of(const cloner *c, const ir_node *n) {
+static uniformity uniformity_of(const cloner *c, const ir_node *n) {
     return ((const survey *)c->pass->user)->of[n->id];
 }
 
 // ---- Borrowing
 
-typedef struct loan {
+typedef struct borrowing {
     cloner *c;
     ir_node *mask, *lender;
     ir_list borrowed, own; // old values, and what they were mapped to
-} loan;
+} borrowing;
 
 static ir_node *value_in_lane(ir_builder *b, ir_node *x, ir_node *lane) {
     ir_node *is_there = ir_binary(b, IR_EQ, ir_lane(b), lane);
-    weft_scalar wide = scalar_bytes(x->type) >= 4 ? x->type
-                       : scalar_is_half(x->type)  ? WEFT_FLOAT32
-                                                  : WEFT_INT32;
+    weft_scalar wide = lane_word_type(x->type);
     ir_node *offered = ir_select(b, is_there, ir_cast(b, wide, x), ir_fold_identity(b, IR_ADD, wide));
     return ir_cast(b, x->type, ir_across(b, IR_ADD, offered));
 }
 
-// It is cheaper to compute a value again than to pass it between lanes, and an address has to stay in sight.
-static void borrow(loan *l, ir_node *old, int depth) {
+// It is cheaper to compute a value again than to pass it between lanes, and an address must not escape.
+static void borrow(borrowing *l, ir_node *old, int depth) {
     enum { MOST_DEPTH = 16 };
     cloner *c = l->c;
-    if (agreement_of(c, old) != PER_LANE || old->op == IR_STACK) return;
+    if (uniformity_of(c, old) != PER_LANE || old->op == IR_STACK) return;
     FOR_EACH(known, l->borrowed) {
         if (*known == old) return;
     }
@@ -105,7 +107,7 @@ static void borrow(loan *l, ir_node *old, int depth) {
     PUSH(c->b->arena, l->own, own);
 }
 
-static void borrow_for(loan *l, const ir_node *n, const ir_block *outside) {
+static void borrow_for(borrowing *l, const ir_node *n, const ir_block *outside) {
     if (!l->c->live[n->id]) return;
     for (int i = 0; i < n->arg_count; i++) {
         if (ir_block_contains(n->args[i]->block, outside)) borrow(l, n->args[i], 0);
@@ -118,11 +120,11 @@ static void borrow_for(loan *l, const ir_node *n, const ir_block *outside) {
     }
 }
 
-static void clone_with_loans(cloner *c, const ir_node *n, ir_node *mask) {
+static void clone_with_borrowed_values(cloner *c, const ir_node *n, ir_node *mask) {
     ir_builder *b = c->b;
     ir_node *lane = ir_lane(b);
-    loan l = {c, mask,
-              ir_across(b, IR_MIN, ir_select(b, mask, lane, ir_fold_identity(b, IR_MIN, WEFT_INT32)))};
+    borrowing l = {c, mask,
+                   ir_across(b, IR_MIN, ir_select(b, mask, lane, ir_fold_identity(b, IR_MIN, WEFT_INT32)))};
     borrow_for(&l, n, n->block);
     clone_node(c, n);
     for (int i = 0; i < l.borrowed.count; i++) c->map[l.borrowed.items[i]->id] = l.own.items[i];
@@ -148,14 +150,14 @@ static void take_live(cloner *c, const ir_node *owner, ir_node *const *results) 
     }
 }
 
-// A race must not part the lanes either.
-static ir_node *settled(cloner *c, const ir_node *owner, ir_node *condition) {
-    bool needs_vote = agreement_of(c, owner) == AGREED_BUT_FOR_RACES && ir_has_collective(owner);
+// A race must not make the lanes diverge either.
+static ir_node *voted_on(cloner *c, const ir_node *owner, ir_node *condition) {
+    bool needs_vote = uniformity_of(c, owner) == UNIFORM_BUT_FOR_RACES && ir_has_collective(owner);
     return needs_vote ? ir_across(c->b, IR_OR, condition) : condition;
 }
 
-static void converge_agreed_if(cloner *c, const ir_node *n, ir_node *mask) {
-    ir_node *condition = settled(c, n, clone_of(c, ir_condition(n)));
+static void converge_uniform_if(cloner *c, const ir_node *n, ir_node *mask) {
+    ir_node *condition = voted_on(c, n, clone_of(c, ir_condition(n)));
     ir_block *arms[2];
     for (int i = 0; i < 2; i++) {
         arms[i] = ir_open(c->b, false);
@@ -173,7 +175,7 @@ static bool is_collective_block(const ir_block *block) {
     return false;
 }
 
-static void converge_parting_if(cloner *c, const ir_node *n, ir_node *mask) {
+static void converge_divergent_if(cloner *c, const ir_node *n, ir_node *mask) {
     ir_builder *b = c->b;
     ir_node *condition = clone_of(c, ir_condition(n)), **results[2];
     for (int i = 0; i < 2; i++) {
@@ -195,25 +197,33 @@ static void converge_parting_if(cloner *c, const ir_node *n, ir_node *mask) {
 static void converge_loop(cloner *c, const ir_node *n, ir_node *mask) {
     ir_builder *b = c->b;
     const ir_block *old = n->body;
-    bool parts = agreement_of(c, n) == PER_LANE;
+    bool diverges = uniformity_of(c, n) == PER_LANE;
     ir_block *body = ir_open(b, true);
     FOR_EACH(param, old->params) {
         if (c->live[(*param)->id])
             c->map[(*param)->id] = ir_loop_param(b, body, clone_of(c, ir_passed(n, *param)));
     }
     int count = body->params.count;
-    for (int i = 0; parts && i < count; i++)
-        ir_loop_param(b, body, ir_int(b, body->params.items[i]->type, 0));
-    if (parts) mask = ir_loop_param(b, body, mask ? mask : ir_bool(b, true));
+    if (diverges) {
+        for (int i = 0; i < count; i++) ir_loop_param(b, body, ir_int(b, body->params.items[i]->type, 0));
+        mask = ir_loop_param(b, body, mask ? mask : ir_bool(b, true));
+    }
     converge_block(c, old, mask);
     yield_live(c, n, old);
-    for (int i = 0; parts && i < count; i++)
-        ir_yield(b, body, ir_select(b, mask, body->yields.items[i], body->params.items[count + i]));
+    if (diverges) {
+        for (int i = 0; i < count; i++)
+            ir_yield(b, body, ir_select(b, mask, body->yields.items[i], body->params.items[count + i]));
+    }
     ir_node *goes_on = clone_of(c, ir_loop_condition(old));
-    if (parts) ir_yield(b, body, goes_on = narrowed(b, mask, goes_on));
-    goes_on = parts ? ir_across(b, IR_OR, goes_on) : settled(c, n, goes_on);
+    if (diverges) {
+        ir_node *stays = narrowed(b, mask, goes_on);
+        ir_yield(b, body, stays);
+        goes_on = ir_across(b, IR_OR, stays);
+    } else {
+        goes_on = voted_on(c, n, goes_on);
+    }
     ir_close(b);
-    take_live(c, n, ir_loop(b, body, goes_on) + (parts ? count : 0));
+    take_live(c, n, ir_loop(b, body, goes_on) + (diverges ? count : 0));
 }
 
 static void mask_own_elements(cloner *c, const ir_node *each, ir_node *mask) {
@@ -233,15 +243,15 @@ static void mask_own_elements(cloner *c, const ir_node *each, ir_node *mask) {
     take_live(c, each, ir_close_each(b, &each->details->shape, (ir_op)each->fold, each->flags));
 }
 
-// Whether only the lanes of the mask may run it. What all agree on is as safe in any lane as in those.
+// Whether only the lanes of the mask may run it. What is uniform is as safe in any lane as in those.
 static bool needs_mask(const cloner *c, const ir_node *n) {
     if (ir_has_collective(n) || ir_is_exposure(n) || n->op == IR_STACK || n->op == IR_TILE) return false;
     if (ir_is_pure(n) && n->op != IR_OBJECT && n->op != IR_FIELD) return false;
-    return agreement_of(c, n) == PER_LANE || ir_has_effect(n);
+    return uniformity_of(c, n) == PER_LANE || ir_has_effect(n);
 }
 
 // Returns how many nodes it has taken.
-static int mask_run(cloner *c, ir_node *const *nodes, int most, ir_node *mask) {
+static int mask_nodes(cloner *c, ir_node *const *nodes, int most, ir_node *mask) {
     ir_block *guarded = ir_open(c->b, false);
     ir_list values = {0};
     int count = 0;
@@ -262,13 +272,13 @@ static int mask_run(cloner *c, ir_node *const *nodes, int most, ir_node *mask) {
 static void converge_node(cloner *c, const ir_node *n, ir_node *mask) {
     bool is_plain = !mask && !ir_has_collective(n);
     if (!is_plain && n->op == IR_IF)
-        (agreement_of(c, n) == PER_LANE ? converge_parting_if : converge_agreed_if)(c, n, mask);
+        (uniformity_of(c, n) == PER_LANE ? converge_divergent_if : converge_uniform_if)(c, n, mask);
     else if (!is_plain && n->op == IR_LOOP)
         converge_loop(c, n, mask);
     else if (mask && (n->flags & FLAG_OWN_LANES))
         mask_own_elements(c, n, mask);
     else if (mask && (n->op == IR_EACH || n->op == IR_PRODUCT))
-        clone_with_loans(c, n, mask);
+        clone_with_borrowed_values(c, n, mask);
     else
         clone_node(c, n);
 }
@@ -279,7 +289,7 @@ static void converge_block(cloner *c, const ir_block *block, ir_node *mask) {
         if (!c->live[n->id]) continue;
         if (n->where.source) c->b->where = n->where;
         if (mask && needs_mask(c, n))
-            i += mask_run(c, block->nodes.items + i, block->nodes.count - i, mask) - 1;
+            i += mask_nodes(c, block->nodes.items + i, block->nodes.count - i, mask) - 1;
         else
             converge_node(c, n, mask);
     }

@@ -1,6 +1,13 @@
 // Spells out each `each` as the loops that one lane runs.
 //
-//     each (i, j) [8 x 16] { ... }    =>    loop (round) { i = round * 2 + lane / 16; j = lane % 16; ... }
+// With 32 lanes:
+//
+//     each [64] (%k) {     =>    loop 0 [unrolled] (%round) {
+//       store %1[%k], x            %2 = add (mul %round, 32), lane
+//     }                            store %1, %2, x [scale 4]
+//                                  %3 = add %round, 1
+//                                  yield %3, (lt %3, 2)
+//                                }
 //
 // A block of one lane on the CPU loops over the rows, and leaves each row an `each` for the emitter's
 // vectors.
@@ -193,10 +200,12 @@ static void map_coordinates(cloner *c, const ir_node *each, ir_node *round, ir_n
         } else {
             bool divides = extent % lane_count == 0;
             ir_node *number = multiply_add(b, round, lane_count, lane);
-            coordinate =
-                !d        ? number
-                : divides ? multiply_add(b, divide(b, IR_REM, round, extent / lane_count), lane_count, lane)
-                          : divide(b, IR_REM, number, extent);
+            if (!d)
+                coordinate = number;
+            else if (divides)
+                coordinate = multiply_add(b, divide(b, IR_REM, round, extent / lane_count), lane_count, lane);
+            else
+                coordinate = divide(b, IR_REM, number, extent);
             round =
                 divides ? divide(b, IR_DIV, round, extent / lane_count) : divide(b, IR_DIV, number, extent);
             lane = int32(b, 0);

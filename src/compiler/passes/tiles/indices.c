@@ -1,4 +1,10 @@
 // Compares the element that an access to a tile touches with that of the `each` around it.
+//
+//     each [64] (%k) {
+//       load %1[%k]            the lane's own element, and touched once
+//       load %1[%k + 1]        another lane's, and touched once
+//       load %1[0]             touched by all
+//     }
 #include "compiler/ir/dependence.h"
 #include "compiler/passes/tiles/passes.h"
 

@@ -1,4 +1,4 @@
-// From here on an item of the launch is a block, and `tid` is its index.
+// Numbers threads by block and lane. From here on an item of the launch is a block, and `tid` is its index.
 //
 //     tid 0, tid 1    =>    tid 0, tid 1 * block_dim + lane        with WEFT_LANES_IN_LAST_INDEX
 #include "compiler/passes/tiles/passes.h"

@@ -1,4 +1,9 @@
 // Finds the stretch of code in which each tile holds something that is needed.
+//
+//     tile_reset %1                   the life of %1 starts
+//     each { store %1[%k], x }
+//     %2 = load %1[3]                 it ends
+//     store b[0], %2
 #include "compiler/passes/tiles/passes.h"
 
 ir_node *tile_in_operand(const ir_node *n, int position, tile_use *out) {

@@ -11,7 +11,7 @@
 ir_program *pass_number_lanes(arena *a, const ir_program *program, weft_lane_layout layout);
 // Has all lanes of a block take any branch with collective work in it that one of them takes.
 ir_program *pass_converge(arena *a, const ir_program *program, bool may_overlap);
-// Gives the two tiles of a copy the same memory where nothing can tell.
+// Gives the two tiles of a copy the same memory where that changes no value.
 ir_program *pass_share_tiles(arena *a, const ir_program *program);
 // Leaves only `each` and `product` to write tiles, and only the atomic operations on them that are needed.
 ir_program *pass_unpack_tiles(arena *a, const ir_program *program);

@@ -1,5 +1,11 @@
 // Decides where each tile is kept. On a GPU, one whose elements are touched only by their own lanes stays in
 // those lanes' variables. Any other gets the first gap in shared memory that is free for all of its life.
+//
+//     %1 = tile [64 of float32]                             private to the lanes
+//     each [64] (%k) { store %1[%k], x }
+//     %2 = tile [64 of float32]                             in shared memory, at offset 0
+//     each [64] (%k) { store %2[%k], (load %1[%k]) }
+//     %3 = load %2[3]
 #include "compiler/ir/dependence.h"
 #include "compiler/passes/tiles/passes.h"
 
@@ -53,11 +59,13 @@ static tile_place padded_place(const ir_node *tile, const tile_life *life) {
     int32_t length = 0, element_bytes = (int32_t)tile_element(tile)->size_bytes;
     FOR_EACH(use, life->uses) {
         if (use->node->op == IR_NATIVE) return (tile_place){0};
-        for (int m = 0; use->node->op == IR_PRODUCT && m < PRODUCT_MATRICES; m++) {
-            if (use->node->args[tile_operand(m)] != tile) continue;
-            int32_t found = row_length_in(use->node, m);
-            if (!found || (length && found != length)) return (tile_place){0};
-            length = found;
+        if (use->node->op == IR_PRODUCT) {
+            for (int m = 0; m < PRODUCT_MATRICES; m++) {
+                if (use->node->args[tile_operand(m)] != tile) continue;
+                int32_t found = row_length_in(use->node, m);
+                if (!found || (length && found != length)) return (tile_place){0};
+                length = found;
+            }
         }
     }
     if (!length || length * element_bytes % (2 * PADDING_BYTES)) return (tile_place){0};
@@ -93,7 +101,8 @@ static int by_start(const void *x, const void *y) {
 
 static int by_size(const void *x, const void *y) {
     const placed_tile *p = x, *q = y;
-    return p->size_bytes == q->size_bytes ? by_start(x, y) : p->size_bytes < q->size_bytes ? 1 : -1;
+    if (p->size_bytes == q->size_bytes) return by_start(x, y);
+    return p->size_bytes < q->size_bytes ? 1 : -1;
 }
 
 static _Noreturn void fail_too_large(arena *a, placed_list *live, int64_t needed, const code_target *target) {

@@ -4,6 +4,16 @@
 // harder, since the way back needs each tile as it was before each statement. So when a block is recomputed,
 // a statement that writes a tile gets a new version of it, as a copy of the old one. What no adjoint needs of
 // those is dead, and share.c drops the copies of versions that are.
+//
+// On the right, %1 is the shadow, and no version is needed:
+//
+//     %1 = tile [64 of float32]                   =>    %1 = tile [64 of float32]
+//     each (%k) { store %1[%k], (load a[%k]) }          each (%k) { store %1[%k], 0 }
+//     y = load %1[3]                                    atomic_add %1[3], the adjoint of y
+//                                                       each (%k) {
+//                                                         %2 = atomic_exch %1[%k], 0
+//                                                         if a' { atomic_add a'[%k], %2 }
+//                                                       }
 #include "compiler/passes/reverse.h"
 #include "compiler/passes/tiles/passes.h"
 

@@ -1,8 +1,9 @@
 // Drops copies of tiles. Lowering and reverse mode copy freely, and leave it to this pass to see which copies
 // are needed.
 //
-//     each { store %1 ... }
-//     tile_copy %2, %1        =>    each { store %2 ... }        if nothing uses %1 afterwards
+//     each (%k) { store %1[%k], x }    =>    each (%k) { store %2[%k], x }
+//     tile_copy %2, %1                       %3 = load %2[3]
+//     %3 = load %2[3]
 #include "compiler/passes/tiles/passes.h"
 
 typedef struct sharing {

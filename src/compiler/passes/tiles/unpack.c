@@ -1,6 +1,9 @@
 // Spells out copies, and makes an atomic operation on a tile plain where no other element can interfere.
 //
-//     each (%1) { atomic_add index(%0, %1), x }    =>    each (%1) { store ..., (load index(%0, %1)) + x }
+//     each (%k) {                     =>    each (%k) {
+//       %2 = atomic_exch %1[%k], 0            %2 = load %1[%k]
+//     }                                       store %1[%k], 0
+//                                           }
 #include "compiler/passes/tiles/passes.h"
 
 // The uses of one tile in one `each`.
