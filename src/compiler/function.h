@@ -42,7 +42,7 @@ const char *tuple_name(arena *a, weft_tuple tuple);
 // "name(a: float32, b: vec3f)"
 const char *function_signature(arena *a, const weft_function *f);
 
-// As weft_language_lookup, which throws.
+// What weft_language_lookup gives. Throws.
 weft_value language_value(arena *a, const char *name);
 // The library's names in their order; NULL past the last.
 weft_status library_name(int index, const char **out);

@@ -135,7 +135,7 @@ static number run_operation(const inspection *in, const ir_node *n) {
                     is_lost};
 }
 
-// With `sources` NULL, the targets are lost.
+// Assigns each source to its target. With `sources` NULL, the targets are lost.
 static void assign(const inspection *in, const ir_list *targets, ir_node *const *sources) {
     for (int i = 0; i < targets->count; i++)
         *value_of(in, targets->items[i]) = sources ? *value_of(in, sources[i]) : (number){.is_lost = true};

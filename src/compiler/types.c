@@ -122,7 +122,7 @@ static void lay_out_array(interned_type *made) {
     }
 }
 
-// Its one leaf is the number of its first element in the memory that it looks into.
+// A tile's one leaf is the number of its first element in the memory that it looks into.
 static void lay_out_tile(interned_type *made) {
     weft_type *t = &made->type;
     t->name = arena_format(&storage, "tile[%s", t->tile_element->name);

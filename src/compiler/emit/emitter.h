@@ -55,7 +55,7 @@ struct emitter {
     const int *uses;
 };
 
-// Each adds its hooks and its own state.
+// The emitters, each of which adds its hooks and its own state.
 void emit_cpu(emitter common);
 void emit_cuda(emitter common);
 
@@ -72,7 +72,7 @@ void enter_function(emitter *e, const ir_function *function);
 // ---- expressions.c
 
 const char *type_name(weft_scalar type);
-// That of the variable for a value or a `sum`.
+// The type of the variable for a value or a `sum`.
 const char *declared_type(const emitter *e, const ir_node *n);
 const char *tile_pointer(const emitter *e, const ir_node *tile);
 // A literal or a variable. In vector code, the value of lane 0, or in a loop over lanes that of the lane.
@@ -113,7 +113,7 @@ void assign_results(emitter *e, const ir_node *n, ir_node *const *values);
 // What a function gets beside its operands, each after a comma: the launch's arguments and the thread index,
 // where it needs them. As parameters, or else as they are passed.
 const char *context_of(const emitter *e, const ir_function *function, bool as_parameters);
-// The same of the thread index alone.
+// The part of that context which is the thread index.
 const char *thread_indices(const emitter *e, bool as_parameters);
 // Ends the thread if a function that it has called has failed.
 void emit_failure_test(emitter *e);
@@ -140,7 +140,7 @@ void emit_exports(emitter *e);
 bool is_split(const ir_function *function);
 // Enters a function, and emits its parts, which come before it.
 void emit_parts(emitter *e, const ir_function *function, emit_nodes_function *emit_nodes);
-// At the top of the function.
+// Declares the frame, at the top of a function that is split.
 void emit_frame(emitter *e);
 // Calls the part that starts with `first`, if there is one, and returns how many nodes it has.
 int emit_part_call(emitter *e, const ir_node *first);

@@ -80,7 +80,7 @@ const char *expand(const emitter *e, const char *template, const ir_node *n,
 
 // ---- Expressions
 
-// For integers and for floats. Integer arithmetic is unsigned, where overflow is defined.
+// The templates for integers and for floats. Integer arithmetic is unsigned, where overflow is defined.
 static const char *const templates[IR_OP_COUNT][2] = {
     [IR_ADD] = {"(%t)((%u)%0 + (%u)%1)", "%0 + %1"},
     [IR_SUB] = {"(%t)((%u)%0 - (%u)%1)", "%0 - %1"},

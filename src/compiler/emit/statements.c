@@ -30,7 +30,7 @@ static void declare_results(emitter *e, const ir_node *n) {
     FOR_EACH(result, n->results) emit_line(e, "%s v%d;", type_name((*result)->type), (*result)->id);
 }
 
-// Of a function, or of native code.
+// Emits a call of a function, or of native code.
 static void emit_call(emitter *e, const ir_node *n) {
     declare_results(e, n);
     text list = {.arena = e->arena};

@@ -46,7 +46,7 @@ static bool raise_to(wide x, wide y, wide *out) {
     return true;
 }
 
-// For an operator that cannot fail.
+// Applies an operator that cannot fail.
 static wide apply_total(const char *name, wide x, wide y) {
     if (same_text(name, "add")) return x + y;
     if (same_text(name, "sub")) return x - y;

@@ -109,7 +109,7 @@ static const weft_type *define_struct(const file_scope *scope, const ast *node) 
     return type;
 }
 
-// Its members are plain integers.
+// An enum's members are plain integers.
 static weft_value define_enum(const file_scope *scope, const ast *node, bool has_flags) {
     evaluator e = evaluator_of(scope);
     file_object *object = NEW(e.arena, file_object);

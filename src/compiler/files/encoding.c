@@ -4,7 +4,7 @@
 #include <ctype.h>
 #include <iconv.h>
 
-// It is a comment on the first line, or on the second after one that has no code.
+// A coding is declared by a comment on the first line, or on the second after one that has no code.
 static char *declared_coding(arena *a, const char *at) {
     for (int line = 0; line < 2; line++) {
         at += strspn(at, " \t\f");

@@ -125,7 +125,7 @@ ir_node **ir_close_when(ir_builder *b, ir_node *condition);
 // ---- variables.c: scalars that a pass can assign to. Branches and loops get the results and parameters that
 // this takes, after the caller's own, so a loop's own parameters must all be added first.
 
-// It starts as zero.
+// A variable starts as zero.
 typedef struct ir_variable {
     weft_scalar type;
     struct ir_binding *innermost;

@@ -33,7 +33,7 @@ struct cloner {
 const bool *ir_liveness(ir_pass *pass, const ir_function *function);
 
 static inline ir_node *clone_of(const cloner *c, const ir_node *old) { return c->map[old->id]; }
-// Those that a call does not use are zeros.
+// The copies of a node's operands. Those that a call does not use are zeros.
 ir_node **clone_operands(const cloner *c, const ir_node *old);
 // Maps the results of `old`.
 void clone_results(cloner *c, const ir_node *old, ir_node *const *results);

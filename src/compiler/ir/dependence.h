@@ -56,7 +56,7 @@ typedef struct ir_location {
     int64_t first_byte, end_byte; // within the element, whatever those are
 } ir_location;
 
-// Before the address pass.
+// Where an access lies in its array. Only valid before the address pass.
 const ir_location *ir_locate(const ir_program *program, const ir_node *access);
 
 typedef enum ir_dependence {

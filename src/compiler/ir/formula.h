@@ -38,7 +38,7 @@ typedef struct formula_inputs {
 } formula_inputs;
 
 ir_node *formula_build(ir_builder *b, const formula *f, const formula_inputs *inputs);
-// For a formula of a value, all of whose operands and numbers have the `type`.
+// Evaluates the formula of a value, all of whose operands and numbers have the `type`.
 uint64_t formula_evaluate(const formula *f, weft_scalar type, const uint64_t *operands);
 
 #endif

@@ -101,7 +101,7 @@ static bool keeps_value(const ir_node *cast) {
 
 static const index_form *expand(arena *a, const ir_node *n, int depth);
 
-// NULL for a value that is not looked into. Integers of less than 32 bits wrap too easily.
+// The form of a value, or NULL if it is not looked into. Integers of less than 32 bits wrap too easily.
 static const index_form *look_into(arena *a, const ir_node *n, int depth) {
     static const index_form ZERO = {0}, ONE = {1}, MINUS_ONE = {-1};
     bool is_wide = scalar_is_int(n->type) && scalar_bytes(n->type) >= 4;

@@ -97,7 +97,7 @@ enum {
         32768, // a loop over one run of a query, which neighbouring threads are likely to walk too
 };
 
-// By bit, and then NULL.
+// The names of the flags, by bit, and then NULL.
 extern const char *const ir_flag_names[];
 
 struct ir_node {
@@ -234,22 +234,22 @@ typedef struct ir_program {
 
 // ---- Operands by name
 
-// Of an access.
+// The operands of an access. Its address comes first.
 static inline ir_node *ir_address(const ir_node *access) { return access->args[0]; }
-// Before the address pass.
+// The second is the distance to the gradient before the address pass,
 static inline ir_node *ir_gradient_distance(const ir_node *access) { return access->args[1]; }
-// After it: from the address, in units of `scale`.
+// and after it the offset from the address, in units of `scale`.
 static inline ir_node *ir_offset(const ir_node *access) { return access->args[1]; }
 // What a write stores, or combines with what is there.
 static inline ir_node *ir_written_value(const ir_node *write) { return write->args[write->arg_count - 1]; }
 
-// Of an `index`, which is one step of an address: base + index * stride.
+// The operands of an `index`, which is one step of an address: base + index * stride.
 static inline ir_node *ir_step_base(const ir_node *step) { return step->args[0]; }
 static inline ir_node *ir_step_index(const ir_node *step) { return step->args[1]; }
 static inline ir_node *ir_step_extent(const ir_node *step) { return step->args[2]; }
 static inline ir_node *ir_step_stride(const ir_node *step) { return step->args[3]; }
 
-// Of an `if` or a `select`.
+// The condition of an `if` or a `select`.
 static inline ir_node *ir_condition(const ir_node *choice) { return choice->args[0]; }
 // What a block yields for a result of its owner or, in a loop, for a parameter's next trip.
 static inline ir_node *ir_yielded(const ir_block *block, const ir_node *n) {
@@ -350,7 +350,8 @@ static inline ir_node *ir_loop_condition(const ir_block *body) {
 static inline int ir_memory_count(const ir_program *p) {
     return MEMORIES_PER_SLOT * p->signature->slots.count;
 }
-// Or any other number that a launch writes in front of the values; none is negative.
+// Whether the node is an extent, or another number that a launch writes in front of the values. None is
+// negative.
 static inline bool ir_is_extent(const ir_program *p, const ir_node *n) {
     return n->op == IR_ARG && n->offset_bytes < p->signature->values_offset_bytes;
 }

@@ -65,7 +65,7 @@ static inline int32_t tile_page_stride(const ir_program *program, const ir_node 
 static inline bool ir_is_collective(const ir_node *n) {
     return n->op == IR_EACH || (ir_class_of(n) == CLASS_BLOCK && n->op != IR_TILE);
 }
-// The same of the node or of anything in its blocks.
+// Whether the node, or anything in its blocks, is collective.
 bool ir_has_collective(const ir_node *n);
 
 // A new tile, which is reset here.

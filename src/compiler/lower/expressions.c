@@ -101,7 +101,7 @@ static weft_scalar common_scalar(weft_scalar a, weft_scalar b) {
     return a == b ? a : (weft_scalar)max_i64(WEFT_INT32, max_i64(a, b));
 }
 
-// For `>` and `>=`, the operands must be swapped.
+// The operation that a symbol stands for. For `>` and `>=`, the operands must be swapped.
 static ir_op comparison_of(const char *symbol) {
     if (same_text(symbol, "==")) return IR_EQ;
     if (same_text(symbol, "!=")) return IR_NE;

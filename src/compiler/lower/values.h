@@ -57,7 +57,7 @@ static inline bool value_is_callable(const value *v) {
 static inline bool value_has_kind(const value *v, weft_type_kind kind) {
     return v->kind == VALUE_DATA && v->type->kind == kind;
 }
-// In any layout.
+// Whether it is an array, in any layout.
 static inline bool value_is_array(const value *v) { return v->kind == VALUE_DATA && v->type->element; }
 static inline bool value_is_numeric(const value *v) {
     return v->kind == VALUE_DATA && type_is_numeric(v->type);

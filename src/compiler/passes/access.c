@@ -210,7 +210,8 @@ static access_time *find_times(arena *a, const access_summary *summary) {
     return times;
 }
 
-// Or among local arrays. It gives up after so many `choices`, as it does round a loop that slices an array.
+// Whether an address is chosen among arguments or local arrays. The search gives up after so many `choices`,
+// as it does round a loop that slices an array.
 static bool is_chosen_among_arguments(const ir_node *address, int *choices) {
     const ir_node *n = ir_address_root(address);
     if (n->op == IR_MEMORY || n->op == IR_STACK) return true;

@@ -380,7 +380,7 @@ static index_sum describe_new(summing *s, const ir_node *n, int depth) {
     return sum_of_anything(s, n->type);
 }
 
-// For a value that a form does not look into.
+// Describes a value that a form does not look into.
 static const index_sum *describe(summing *s, const ir_node *value, int depth) {
     enum { MOST_DEPTH = 128 };
     const index_sum **known = &s->known[ir_number(value)];

@@ -46,7 +46,7 @@ index_sum sum_of_form(summing *s, const index_form *form);
 const index_sum *sum_of_value(summing *s, const ir_node *value);
 // What holds of a value that is one or the other.
 index_sum sum_either(summing *s, const index_sum *x, const index_sum *y);
-// With one free part for all that it has.
+// The sum with all its free parts merged into one.
 index_sum sum_merged(summing *s, const index_sum *sum);
 // `tids` are the ranges of the thread indices; NULL for the whole launch.
 value_range sum_range(summing *s, const index_sum *sum, const value_range *tids);
@@ -55,7 +55,7 @@ value_range range_of_tid(summing *s, int dimension);
 value_range range_either(summing *s, value_range x, value_range y);
 
 static inline ir_node *real_number(summing *s, double x) { return ir_real(s->values.b, WEFT_FLOAT64, x); }
-// As ir_binary, but it knows that numbers are finite.
+// Applies an operation as ir_binary does, but knows that numbers are finite.
 ir_node *real_apply(summing *s, ir_op op, ir_node *x, ir_node *y);
 // An integer's launch value as a float64, or NULL.
 ir_node *real_value(summing *s, const ir_node *n);

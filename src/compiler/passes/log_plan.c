@@ -191,7 +191,7 @@ static int32_t place_value(const planner *p, const ir_node *n, log_stretch *stre
     return add_rows(p, n, row + 1);
 }
 
-// For a node with no cells in loops. Returns the next free row.
+// Places the cells of a node that has none in loops, and returns the next free row.
 static int32_t place_node(const planner *p, const ir_node *n, log_stretch *stretch, int32_t row) {
     int32_t end = place_value(p, n, stretch, row);
     FOR_EACH(result, n->results) end = place_value(p, *result, stretch, end);

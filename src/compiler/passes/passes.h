@@ -28,12 +28,12 @@ static inline bool is_uniform(variation v) { return !v.varying && !v.lane_step; 
 // By number. For an `if` or a loop, that of its condition; for a local, that of what it holds; for a
 // parameter of a function, what holds of all its calls.
 const variation *analyze_variation(arena *a, const ir_program *program);
-// By id, for the kernel's own function, if those of some values are given.
+// The variations in the kernel's own function, by id, if those of some values are given.
 const variation *analyze_variation_given(arena *a, const ir_program *program, const bool *is_given,
                                          const variation *given);
 // The counter that all lanes of a vector share in the node, if that is a loop over a run; or NULL.
 const ir_node *shared_counter(const ir_node *n);
-// That of a pure node, from those of its operands.
+// The variation of a pure node, from those of its operands.
 variation variation_of_operation(const ir_program *program, const variation *variations, const ir_node *n);
 
 // ---- Access: what the kernel does with each memory
@@ -91,7 +91,7 @@ ir_program *pass_resolve_tags(arena *a, const ir_program *program, bool is_deriv
 
 // Inlines the calls that must be, and those that add little code.
 ir_program *pass_inline(arena *a, const ir_program *program);
-// The same for code that has been through that before, and is not to grow again.
+// Inlines only what adds next to nothing, for code that has been through pass_inline before.
 ir_program *pass_inline_small(arena *a, const ir_program *program);
 // Inlines every call of a function that is not pure. NULL if the result would be huge.
 ir_program *pass_inline_impure(arena *a, const ir_program *program);

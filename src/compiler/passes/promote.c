@@ -48,7 +48,7 @@ static bool list_offsets(arena *a, const ir_node *address, int64_t offset, int64
     return true;
 }
 
-// Into `out`, whose memory is used again.
+// Lists the offsets that an access may have. The memory of `out` is used again.
 static bool list_choices(arena *a, const ir_node *access, offset_list *out) {
     int64_t size = (int64_t)ir_address_root(ir_address(access))->size_bytes,
             budget = size + MOST_DIFFERENTIATED_CHOICES;
@@ -56,7 +56,7 @@ static bool list_choices(arena *a, const ir_node *access, offset_list *out) {
     return list_offsets(a, ir_address(access), (int64_t)access->offset_bytes, size, &budget, out);
 }
 
-// False if the bytes are also used as something else.
+// Makes the bytes at `offset` one scalar. False if they are also used as something else.
 static bool claim(stack_notes *stack, int64_t size, int64_t offset, weft_scalar type) {
     ir_variable *scalar = &stack->scalars[offset];
     if (stack->owners[offset] == scalar) return scalar->type == type;
@@ -109,7 +109,7 @@ static void find_scalars(cloner *c, const ir_function *function) {
     }
 }
 
-// In units of `unit_bytes`, which divides every stride.
+// The offset of `address` in its stack, in units of `unit_bytes`, which divides every stride.
 static ir_node *offset_of(const cloner *c, const ir_node *access, const ir_node *address,
                           int64_t unit_bytes) {
     ir_builder *b = c->b;

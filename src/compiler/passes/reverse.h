@@ -73,7 +73,7 @@ struct tile_versions *tile_versions_new(arena *a, const ir_function *kernel);
 void recompute_with_versions(reverser *r, const ir_block *block);
 // Goes back to those, and zeroes the adjoints of the tiles that this statement is the last to use.
 void step_back_in_tiles(reverser *r, const ir_node *statement);
-// False if the node is neither collective nor an access to a tile.
+// Reverses a collective node or an access to a tile. False for any other.
 bool reverse_tile_node(reverser *r, const ir_node *n);
 
 // The tiles that one trip of a loop leaves to the next, with a page for each checkpoint.

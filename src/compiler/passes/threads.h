@@ -19,7 +19,7 @@ typedef struct launch_values {
 } launch_values;
 
 launch_values launch_values_of(arena *a, const ir_program *program, ir_builder *b, bool of_first_thread);
-// NULL if the launch cannot work it out.
+// The node's copy in that function, or NULL if the launch cannot work it out.
 ir_node *launch_value(launch_values *values, const ir_node *n);
 // Whether the first thread comes to `block`; NULL if the launch cannot work that out.
 ir_node *launch_reaches(launch_values *values, const ir_block *block);
@@ -30,7 +30,7 @@ typedef struct step_list {
     uint16_t *of_node; // by id
 } step_list;
 
-// For the nodes that `b` has made so far.
+// An empty list, for the nodes that `b` has made so far.
 step_list *step_list_new(const ir_builder *b);
 // The step that gives the value. It is step 0 if there is no room.
 uint16_t step_list_add(step_list *list, const ir_node *value);
@@ -46,7 +46,7 @@ typedef struct separation {
 typedef struct separator separator;
 
 separator *separator_new(arena *a, const ir_program *program, ir_builder *b);
-// For accesses to one memory, by the indices in the array's dimensions that `axes` has a bit for.
+// Separates threads in accesses to one memory, by the indices in the dimensions that `axes` has a bit for.
 separation separate_threads(separator *s, const ir_list *accesses, unsigned axes);
 // Whether a value is a multiple of a thread index or of one of its digits, plus other things.
 bool has_thread_digit(separator *s, const ir_node *value);

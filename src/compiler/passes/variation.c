@@ -76,7 +76,7 @@ static variation of_call(const analysis *an, const ir_node *call) {
     return v;
 }
 
-// For an operation that keeps values affine. Steps wrap as the values do.
+// The lane step of an operation that keeps values affine. Steps wrap as the values do.
 static int32_t lane_step_of(const ir_node *n, uint32_t first_step, uint32_t second_step) {
     switch (n->op) {
     case IR_MUL: return (int32_t)(first_step * (uint32_t)n->args[1]->bits);
@@ -135,11 +135,15 @@ static bool is_loaded_at(const ir_block *body, const ir_node *counter) {
     return false;
 }
 
+// The query's state comes first among the parameters, and only its position changes within a run.
 const ir_node *shared_counter(const ir_node *n) {
     if (!(n->flags & FLAG_WALKS_RUN)) return NULL;
-    const ir_node *counter = ir_loop_counter(n, &(ir_node *){NULL});
-    if (!counter || counter->type != WEFT_INT32 || !ir_is_int(ir_induction_step(counter), 1)) return NULL;
-    return is_loaded_at(n->body, counter) ? counter : NULL;
+    FOR_EACH(param, n->body->params) {
+        const ir_node *step = ir_induction_step(*param);
+        if (step && step->type == WEFT_INT32 && ir_is_int(step, 1))
+            return is_loaded_at(n->body, *param) ? *param : NULL;
+    }
+    return NULL;
 }
 
 // Each lane joins the loop when the counter reaches its own first value.

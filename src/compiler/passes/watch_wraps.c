@@ -27,7 +27,7 @@ typedef struct watch_list {
     LIST(watch) all;
 } watch_list;
 
-// NULL unless a watch could be about it.
+// The axis of an access, if a watch could be about it; or NULL.
 static const ir_axis *watched_axis(const ir_program *program, const ir_node *access, int dimension) {
     if (!ir_is_access(access) || access->block->function != program->main) return NULL;
     const ir_location *at = ir_locate(program, access);

@@ -54,7 +54,7 @@ typedef enum lane_form {
 } lane_form;
 
 lane_form form_of(const emitter *e, const ir_node *n);
-// For `expand`; NULL if the pure operation has no vector form.
+// The template, for `expand`, of a pure operation on vectors; NULL if it has none.
 const char *vector_template(const emitter *e, const ir_node *n);
 // What a node saves by its vector form.
 static inline int lane_gain(const ir_node *n, lane_form form) {

@@ -244,7 +244,7 @@ static void emit_preludes(emitter *e) {
     if (e->program->uses[IR_SAMPLE]) text_put(e->out, embedded_text("prelude_texture.cuh"));
     if (cuda_of(e)->group_count) {
         emit_line(e, "#define STAGED_WORDS %d", cuda_of(e)->staged_bytes / 4);
-        emit_line(e, "#define RUN_LINKAGE %s", cuda_of(e)->group_count > 1 ? "FUNCTION" : "INLINE");
+        emit_line(e, "#define GROUP_LINKAGE %s", cuda_of(e)->group_count > 1 ? "FUNCTION" : "INLINE");
         text_put(e->out, embedded_text("prelude_warp.cuh"));
     }
     define_math(e);

@@ -16,22 +16,22 @@ template <typename Sum> INLINE void assign(of_f16 &to, Sum x) { to.bits = to_f16
 template <typename Sum> INLINE void assign(of_bf16 &to, Sum x) { to.bits = to_bf16(x); }
 
 // Neighbouring elements, which one instruction can move.
-template <typename T, int COUNT> struct alignas(COUNT * sizeof(T) < 16 ? COUNT * sizeof(T) : 16) run {
+template <typename T, int COUNT> struct alignas(COUNT * sizeof(T) < 16 ? COUNT * sizeof(T) : 16) packet {
     T items[COUNT];
 };
 
 // IS_ALIGNED says that one stride is 1, and that each such row or column starts at a multiple of 16 bytes.
 template <typename T, int ROW_STRIDE, int COLUMN_STRIDE, bool IS_ALIGNED> struct matrix {
     enum { row_stride = ROW_STRIDE, column_stride = COLUMN_STRIDE, is_aligned = IS_ALIGNED };
-    enum { has_runs = IS_ALIGNED && COLUMN_STRIDE == 1 };
+    enum { has_packets = IS_ALIGNED && COLUMN_STRIDE == 1 };
     T *first;
     __device__ T &operator()(int i, int j) const { return first[i * ROW_STRIDE + j * COLUMN_STRIDE]; }
     __device__ matrix<T, COLUMN_STRIDE, ROW_STRIDE, IS_ALIGNED> transposed() const { return {first}; }
 
     // `j` is a multiple of COUNT.
-    template <int COUNT> __device__ run<T, COUNT> get_run(int i, int j) const {
-        if (has_runs) return *(run<T, COUNT> *)&(*this)(i, j);
-        run<T, COUNT> x;
+    template <int COUNT> __device__ packet<T, COUNT> get_packet(int i, int j) const {
+        if (has_packets) return *(packet<T, COUNT> *)&(*this)(i, j);
+        packet<T, COUNT> x;
 #pragma unroll
         for (int n = 0; n < COUNT; n++) x.items[n] = (*this)(i, j + n);
         return x;
@@ -39,14 +39,14 @@ template <typename T, int ROW_STRIDE, int COLUMN_STRIDE, bool IS_ALIGNED> struct
 
     template <bool ADDS, int COUNT, typename Sum>
     __device__ void put_sums(int i, int j, const Sum *sums, Sum factor) const {
-        run<T, COUNT> x;
-        if (ADDS) x = get_run<COUNT>(i, j);
+        packet<T, COUNT> x;
+        if (ADDS) x = get_packet<COUNT>(i, j);
 #pragma unroll
         for (int n = 0; n < COUNT; n++) {
             assign(x.items[n], ADDS ? fma(factor, sums[n], (Sum)value_of(x.items[n])) : factor * sums[n]);
-            if (!has_runs) (*this)(i, j + n) = x.items[n];
+            if (!has_packets) (*this)(i, j + n) = x.items[n];
         }
-        if (has_runs) *(run<T, COUNT> *)&(*this)(i, j) = x;
+        if (has_packets) *(packet<T, COUNT> *)&(*this)(i, j) = x;
     }
 };
 
@@ -57,13 +57,13 @@ template <int ROWS, int COLUMNS, int DEPTH, bool ADDS, int TALL, int WIDE, typen
           typename A, typename B>
 INLINE void multiply_in_lanes(C c, A a, B b, Sum factor) {
     constexpr int DOWN = (ROWS + TALL - 1) / TALL, ALONG = (COLUMNS + WIDE - 1) / WIDE;
-    constexpr int RUN = B::column_stride == 1 && COLUMNS % WIDE == 0 ? WIDE : 1;
-    constexpr int STEP = A::has_runs && DEPTH % 4 == 0 && sizeof(Sum) == 4 ? 4 : 1;
+    constexpr int PACKET = B::column_stride == 1 && COLUMNS % WIDE == 0 ? WIDE : 1;
+    constexpr int STEP = A::has_packets && DEPTH % 4 == 0 && sizeof(Sum) == 4 ? 4 : 1;
 #pragma unroll 1
     for (u32 part = threadIdx.x; part < DOWN * ALONG; part += BLOCK) {
         int down = part / ALONG, along = part % ALONG;
         auto row = [&](int i) { return A::row_stride == 1 ? down * TALL + i : down + i * DOWN; };
-        auto column = [&](int j) { return RUN > 1 ? along * WIDE + j : along + j * ALONG; };
+        auto column = [&](int j) { return PACKET > 1 ? along * WIDE + j : along + j * ALONG; };
         auto has_row = [&](int i) { return ROWS % TALL == 0 || row(i) < ROWS; };
         auto has_column = [&](int j) { return COLUMNS % WIDE == 0 || column(j) < COLUMNS; };
         Sum sums[TALL][WIDE] = {};
@@ -71,15 +71,15 @@ INLINE void multiply_in_lanes(C c, A a, B b, Sum factor) {
         for (int start = 0; start < DEPTH; start += STEP) {
             Sum right[STEP][WIDE];
 #pragma unroll
-            for (int n = 0; n < STEP * WIDE; n += RUN) {
+            for (int n = 0; n < STEP * WIDE; n += PACKET) {
                 int k = n / WIDE, j = n % WIDE;
-                auto x = b.template get_run<RUN>(start + k, has_column(j) ? column(j) : 0);
+                auto x = b.template get_packet<PACKET>(start + k, has_column(j) ? column(j) : 0);
 #pragma unroll
-                for (int r = 0; r < RUN; r++) right[k][j + r] = value_of(x.items[r]);
+                for (int r = 0; r < PACKET; r++) right[k][j + r] = value_of(x.items[r]);
             }
 #pragma unroll
             for (int i = 0; i < TALL; i++) {
-                auto left = a.template get_run<STEP>(has_row(i) ? row(i) : 0, start);
+                auto left = a.template get_packet<STEP>(has_row(i) ? row(i) : 0, start);
 #pragma unroll
                 for (int n = 0; n < STEP * WIDE; n++) {
                     int k = n / WIDE, j = n % WIDE;
@@ -88,10 +88,10 @@ INLINE void multiply_in_lanes(C c, A a, B b, Sum factor) {
             }
         }
 #pragma unroll
-        for (int n = 0; n < TALL * WIDE; n += RUN) {
+        for (int n = 0; n < TALL * WIDE; n += PACKET) {
             int i = n / WIDE, j = n % WIDE;
             if (has_row(i) && has_column(j))
-                c.template put_sums<ADDS, RUN>(row(i), column(j), &sums[i][j], factor);
+                c.template put_sums<ADDS, PACKET>(row(i), column(j), &sums[i][j], factor);
         }
     }
 }
@@ -133,8 +133,8 @@ template <int COUNT, int DOWN, typename M> INLINE void load_squares(u32 *words, 
     }
     // Eight lanes give the addresses of a square's rows or columns.
     int square = lane / 8 % COUNT;
-    u32 address = __cvta_generic_to_shared(M::has_runs ? &m(top(square) + lane % 8, left(square))
-                                                       : &m(top(square), left(square) + lane % 8));
+    u32 address = __cvta_generic_to_shared(M::has_packets ? &m(top(square) + lane % 8, left(square))
+                                                          : &m(top(square), left(square) + lane % 8));
 #define LOAD_SQUARES(form, targets, ...)                                                                     \
     asm volatile("ldmatrix.sync.aligned.m8n8." form ".shared.b16 " targets:__VA_ARGS__                       \
                  : "r"(address)                                                                              \
@@ -143,10 +143,10 @@ template <int COUNT, int DOWN, typename M> INLINE void load_squares(u32 *words, 
 #define LOAD_FOUR(form)                                                                                      \
     LOAD_SQUARES("x4" form, "{%0, %1, %2, %3}, [%4];", "=r"(words[0]), "=r"(words[1]), "=r"(words[2]),       \
                  "=r"(words[3]))
-    if (COUNT == 2 && M::has_runs) LOAD_TWO("");
-    if (COUNT == 2 && !M::has_runs) LOAD_TWO(".trans");
-    if (COUNT == 4 && M::has_runs) LOAD_FOUR("");
-    if (COUNT == 4 && !M::has_runs) LOAD_FOUR(".trans");
+    if (COUNT == 2 && M::has_packets) LOAD_TWO("");
+    if (COUNT == 2 && !M::has_packets) LOAD_TWO(".trans");
+    if (COUNT == 4 && M::has_packets) LOAD_FOUR("");
+    if (COUNT == 4 && !M::has_packets) LOAD_FOUR(".trans");
 }
 
 // Each warp has TALL by WIDE of those fragments, which divide the result.

@@ -3,7 +3,7 @@
 enum { STAGED_THREADS = 256 };
 __shared__ __align__(8) u32 staging[STAGED_THREADS * STAGED_WORDS];
 
-template <typename T, int N> struct run {
+template <typename T, int N> struct group {
     T values[N];
 };
 
@@ -25,7 +25,7 @@ template <bool Adds, typename T> INLINE void put(T *address, T x) {
 // memory sees one request where it would see N. A lane whose offset is SKIPPED has nothing to write.
 enum { SKIPPED = -0x7fffffff - 1 };
 template <bool Adds, int Scale, typename T, int N>
-INLINE void put_turned(u64 base, i32 offset, run<T, N> own) {
+INLINE void put_turned(u64 base, i32 offset, group<T, N> own) {
     u32 lane = threadIdx.x % 32;
     T *rows = (T *)(staging + (threadIdx.x - lane) * STAGED_WORDS);
 #pragma unroll
@@ -41,7 +41,7 @@ INLINE void put_turned(u64 base, i32 offset, run<T, N> own) {
 }
 
 // Adds up the values of neighbouring lanes that have one offset, in the first of them.
-template <typename T, int N> INLINE i32 merge_neighbours(i32 offset, run<T, N> &own) {
+template <typename T, int N> INLINE i32 merge_neighbours(i32 offset, group<T, N> &own) {
     u32 lane = threadIdx.x % 32, firsts = __ballot_sync(~0u, __shfl_up_sync(~0u, offset, 1) != offset) | 1;
     if (firsts == ~0u) return offset;
     int followers = __ffs((firsts >> 1 | 1u << 31) >> lane) - 1;
@@ -57,7 +57,7 @@ template <typename T, int N> INLINE i32 merge_neighbours(i32 offset, run<T, N> &
 }
 
 template <bool Adds, bool Merges, int Scale, typename T, int N>
-RUN_LINKAGE void put_run(u64 base, i32 offset, run<T, N> own) {
+GROUP_LINKAGE void put_group(u64 base, i32 offset, group<T, N> own) {
 #ifdef __CUDA_ARCH__
     __builtin_assume(__isGlobal((void *)base));
 #endif

@@ -70,8 +70,8 @@ static int emit_writes(emitter *e, ir_node *const *nodes, int most) {
         text_printf(&list, ", BITCAST(%s, %s, %s)", type, type_name(n->type),
                     scalar_operand(e, ir_written_value(n)));
     }
-    emit_line(e, "put_run<%d, %d, %u>(%s + %" PRId64 ", %s, run<%s, %d>{%s});", adds, merges, first->scale,
-              scalar_operand(e, ir_address(first)), (int64_t)group.members[0]->offset_bytes,
+    emit_line(e, "put_group<%d, %d, %u>(%s + %" PRId64 ", %s, group<%s, %d>{%s});", adds, merges,
+              first->scale, scalar_operand(e, ir_address(first)), (int64_t)group.members[0]->offset_bytes,
               scalar_operand(e, ir_offset(first)), type, group.count, text_after_comma(&list));
     cuda_of(e)->staged_bytes = (int)max_i64(cuda_of(e)->staged_bytes, (int64_t)(group.count | 1) * size);
     cuda_of(e)->group_count++;

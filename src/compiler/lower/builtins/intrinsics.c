@@ -241,7 +241,9 @@ static const value *apply_grad(lowering *l, const intrinsic *entry, call *c) {
     return value_from_host(l, gradient);
 }
 
-// For builtins: all the components of a value, as a vector.
+// ---- For the library alone
+
+// All the components of a value, as a vector.
 static const value *apply_components(lowering *l, const intrinsic *entry, call *c) {
     const value *x;
     if (!bind_all(entry, c, &x) || !value_is_numeric(x) || !scalar_is_float(x->type->scalar)) return NULL;
@@ -255,7 +257,7 @@ static const value *apply_has_floats(lowering *l, const intrinsic *entry, call *
     return value_scalar(l, ir_int(l->b, WEFT_BOOL, scalar_is_float(x->type->scalar)));
 }
 
-// For builtins: `_require(condition, "what was expected")`, where the condition is about types and sizes.
+// `_require(condition, "what was expected")`, where the condition is about types and sizes.
 static const value *apply_require(lowering *l, const intrinsic *entry, call *c) {
     const value *args[2];
     if (!bind_all(entry, c, args) || !value_is(args[1], WEFT_VALUE_STRING)) return NULL;
@@ -267,13 +269,13 @@ static const value *apply_require(lowering *l, const intrinsic *entry, call *c) 
                call_describe(l, &actual));
 }
 
-// For builtins: says that the function, which must be pure and return floats, is seldom called.
+// Says that the function, which must be pure and return floats, is seldom called.
 static const value *apply_rare(lowering *l, const intrinsic *entry, call *c) {
     l->b->function->is_rare = true;
     return bind_all(entry, c, NULL) ? value_none(l) : NULL;
 }
 
-// For builtins: `x`, with a hint that what is at the address will be read.
+// `x`, with a hint that what is at the address will be read.
 static const value *apply_prefetch(lowering *l, const intrinsic *entry, call *c) {
     const value *args[2];
     if (!bind_all(entry, c, args) || !value_is_integer(args[0]) ||
@@ -282,7 +284,7 @@ static const value *apply_prefetch(lowering *l, const intrinsic *entry, call *c)
     return value_scalar(l, ir_binary(l->b, IR_PREFETCH, args[0]->parts[0], args[1]->parts[0]));
 }
 
-// For builtins: combines the floats of two values of any one type, and keeps the first one's other leaves.
+// Combines the floats of two values of any one type, and keeps the first one's other leaves.
 static const value *apply_to_floats(lowering *l, const intrinsic *entry, call *c) {
     const value *args[2];
     if (!bind_all(entry, c, args) || args[0]->kind != VALUE_DATA || args[0]->type != args[1]->type)
@@ -295,6 +297,8 @@ static const value *apply_to_floats(lowering *l, const intrinsic *entry, call *c
     }
     return sum;
 }
+
+// ---- The table
 
 // `wp.static` and `wp.adjoint` are recognized before their argument is lowered, so only a wrong use gets
 // here.

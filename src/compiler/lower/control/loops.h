@@ -26,13 +26,13 @@ void loop_begin(lowering *l, loop_scope *loop, const ast *node, ir_node *conditi
 // The body of the loop `node`, once.
 void lower_trip(lowering *l, const ast *node);
 ir_node *unless_stopped(const lowering *l, ir_node *goes_on, ir_node *stops);
-// False if the loop must be lowered again.
+// Closes the loop. False if it must be lowered again.
 bool loop_end(lowering *l, loop_scope *loop, ir_node *goes_on, const value *next_cursor);
 
 // ---- query_loops.c
 
 void lower_query_loop(lowering *l, const ast *node, const value *query);
-// False, with nothing lowered, unless the `while` only steps through a query that has runs.
+// Lowers a `while` that only steps through a query with runs. False, with nothing lowered, for any other.
 bool lower_while_as_runs(lowering *l, const ast *node);
 
 #endif

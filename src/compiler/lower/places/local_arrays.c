@@ -57,7 +57,7 @@ static void fill_element(lowering *l, const value *to, const value *from, ir_nod
     place_write(l, &target, place_read(l, &source));
 }
 
-// With zeros if `from` is NULL.
+// Copies the elements of `from`, or zeros if that is NULL.
 static void fill(lowering *l, const value *to, const value *from) {
     enum { MOST_UNROLLED_LEAVES = 256 };
     ir_builder *b = l->b;

@@ -38,7 +38,7 @@ ir_node *access_leaf(const lowering *l, const place *p, int i, ir_op op, ir_node
     return ir_access(l->b, op, leaf.stored, p->address, p->grad_delta, leaf.offset_bytes, stored, y);
 }
 
-// Between a gradient's address and its distance from the array, keeping 0 for none.
+// Converts between a gradient's address and its distance from the array, keeping 0 for none.
 static ir_node *shift_unless_zero(const lowering *l, ir_op op, ir_node *x, ir_node *address) {
     return ir_select(l->b, ir_cast(l->b, WEFT_BOOL, x), ir_binary(l->b, op, x, address), x);
 }

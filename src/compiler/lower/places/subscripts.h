@@ -12,7 +12,7 @@ typedef struct subscript {
     ir_node *is_whole; // optional: where it holds, a slice of an array leaves its dimension as it is
 } subscript;
 
-// Of an integer or a `slice`.
+// The subscript that an integer or a `slice` stands for.
 subscript subscript_of(const lowering *l, const value *v);
 
 typedef struct slice_nodes {
@@ -24,7 +24,8 @@ slice_nodes resolve_slice(const lowering *l, const subscript *s, ir_node *extent
 // Counts a constant index from the start. `of` says what is indexed.
 int constant_position(const lowering *l, const subscript *s, int64_t index, int extent, const char *of);
 void index_composite(lowering *l, place *p, const subscript *subscripts, int count);
-// In debug mode. `what` says what is indexed, and has a %d for each of `numbers` after the first.
+// Adds debug mode's check of an index. `what` says what is indexed, and has a %d for each of `numbers` after
+// the first.
 void check_index(const lowering *l, ir_node *index, ir_node *extent, const char *what, ir_node **numbers,
                  int count);
 // Gives an element of a strided array, or a view if dimensions are left.

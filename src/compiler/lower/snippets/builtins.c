@@ -9,7 +9,7 @@
 #include "compiler/lower/calls/calls.h"
 #include "compiler/lower/snippets/dialects.h"
 
-// Its results have the types of `like`, and are zero.
+// Makes native code whose results have the types of `like`, and are zero.
 static ir_node **zeros_from(const lowering *l, const char *comment, const ir_list *operands,
                             const ir_list *like, unsigned flags) {
     text parameters = {.arena = l->arena}, body = {.arena = l->arena};

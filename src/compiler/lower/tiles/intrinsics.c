@@ -34,7 +34,7 @@ static const value *lower_is_number(lowering *l, const value *const *args) {
     return value_scalar(l, ir_bool(l->b, type->kind == WEFT_TYPE_SCALAR && type->scalar != WEFT_BOOL));
 }
 
-// Of `add`, `min` or `max`.
+// The identity of `add`, `min` or `max`.
 static const value *lower_fold_identity(lowering *l, const value *const *args) {
     ir_op fold = ir_op_named(args[0]->known.text, strlen(args[0]->known.text));
     return value_scalar(l, ir_fold_identity(l->b, fold, dtype_argument(l, args[1], NULL)->scalar));

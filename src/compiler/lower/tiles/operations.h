@@ -25,14 +25,14 @@ ir_shape shape_of(const value *tile);
 // Notes that the kernel's lanes work together, and returns their number.
 int use_block(lowering *l);
 const weft_type *tile_type(const lowering *l, const weft_type *element, const ir_shape *shape);
-// Its elements are undefined. Inside an `each`, it comes before that.
+// A tile whose elements are undefined. One that is made inside an `each` comes before that.
 const value *tile_new(lowering *l, const weft_type *element, const ir_shape *shape);
 const value *tile_with(const lowering *l, const weft_type *type, ir_node *first, tile_window window);
 ir_node *tile_first(const lowering *l, const value *tile);
 place tile_element_at(const lowering *l, const value *tile, ir_node *const *coordinates);
 const value *tile_get(const lowering *l, const value *tile, ir_node *const *coordinates);
 void tile_set(lowering *l, const value *tile, ir_node *const *coordinates, const value *element);
-// Between two tiles of one shape that are apart. It converts the scalars.
+// Copies between two tiles of one shape that are apart, and converts the scalars.
 void tile_copy_into(lowering *l, const value *to, const value *from);
 // The same by an `each` with these flags.
 void tile_copy_elements(lowering *l, const value *to, const value *from, unsigned flags);
@@ -67,7 +67,7 @@ bool flag_argument(const lowering *l, const value *v, const char *name, bool oth
 // Empty for what is no string.
 const char *word_argument(const value *v, const char *otherwise);
 ir_shape shape_argument(lowering *l, const value *v);
-// From 0 up.
+// An axis, counted from 0 up.
 int axis_argument(const lowering *l, const value *v, int ndim);
 const weft_type *dtype_argument(const lowering *l, const value *v, const weft_type *otherwise);
 // An integer for each of `ndim` dimensions. With `may_be_short`, the last ones default to zero.

@@ -85,7 +85,7 @@ static ir_node **find_extreme(lowering *l, const value *tile, const value *extre
     return fold_end(l, &f);
 }
 
-// Its derivative is that of the element which has won.
+// The derivative of an extreme is that of the element which has won.
 static const value *extreme_of(lowering *l, const value *tile, ir_op op) {
     const value *extreme = plain_extreme(l, tile, op);
     if (!scalar_is_float(extreme->type->scalar)) return extreme;

@@ -28,7 +28,7 @@ void end_lane_write(lowering *l);
 void assign_to_view(lowering *l, const value *view, const value *source);
 // `tile += operand` and its kin. False for an operator that makes a new tile.
 bool update_tile(lowering *l, const char *operation, const value *tile, const value *operand);
-// NULL unless the call is of an operator on tiles, or the like.
+// Lowers an operator on tiles, or the like. NULL for any other call.
 const value *lower_tile_operator(lowering *l, call *c);
 
 bool is_in_each(const lowering *l);
@@ -37,7 +37,7 @@ void lower_barrier(lowering *l);
 // In debug mode, fails unless the lanes that have not returned agree on it.
 void check_lanes_agree(lowering *l, ir_node *condition);
 
-// As intrinsic_expects and its kin.
+// The intrinsics for tiles, in the manner of builtins/intrinsics.h.
 const char *tile_intrinsic_expects(const char *name);
 void list_tile_intrinsics(text *t);
 const value *lower_tile_intrinsic(lowering *l, call *c);

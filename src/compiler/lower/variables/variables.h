@@ -29,9 +29,9 @@ int variable_number(const lowering *l, const char *name);
 int variable_declare(lowering *l, const char *name);
 // The variable that holds the adjoint of a parameter.
 const char *adjoint_name(const lowering *l, const char *parameter);
-// NULL if it has no value yet.
+// The variable's value, or NULL if it has none yet.
 const value *variable_read(const lowering *l, int number);
-// As ast_is_local_to_blocks. A parameter never is.
+// What ast_is_local_to_blocks says of the variable. A parameter never is.
 bool variable_is_local_to_blocks(lowering *l, int number);
 const value *lower_name(lowering *l, const char *name);
 // The user's own function called `name`, or NULL.

@@ -34,7 +34,7 @@ static uniformity of_reading(const survey *s, uint64_t slots, bool is_unknown) {
     return meets || s->kernel->writes_unknown ? UNIFORM_BUT_FOR_RACES : UNIFORM;
 }
 
-// Apart from its operands.
+// The uniformity of a node if its operands are uniform.
 static uniformity of_operation(const survey *s, const ir_node *n) {
     if (n->op == IR_LANE || n->op == IR_EACH || n->op == IR_NATIVE || ir_class_of(n) == CLASS_PRIVATE ||
         ir_is_atomic(n) || (n->callee && ir_has_effect(n)))

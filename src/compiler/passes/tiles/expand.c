@@ -27,7 +27,7 @@ static ir_node *multiply_add(ir_builder *b, ir_node *x, int64_t factor, ir_node 
     return ir_binary(b, IR_ADD, ir_binary(b, IR_MUL, x, int32(b, factor)), y);
 }
 
-// Of a number that is not negative, which a compiler can do by a shift.
+// Divides a number that is not negative, which a compiler can do by a shift.
 static ir_node *divide(ir_builder *b, ir_op op, ir_node *x, int32_t divisor) {
     return ir_cast(b, WEFT_INT32,
                    ir_binary(b, op, ir_cast(b, WEFT_UINT32, x), ir_int(b, WEFT_UINT32, divisor)));
@@ -226,7 +226,7 @@ static bool unrolls(const ir_program *program, const ir_node *each, int32_t most
     return rounds <= most_rounds && rounds * cost_of(each->body) <= MOST_COST;
 }
 
-// It also lengthens the build, so in a long kernel only short loops are unrolled.
+// Unrolling also lengthens the build, so in a long kernel only short loops are unrolled.
 static int32_t choose_unrolled_rounds(arena *a, const ir_program *program) {
     enum { MOST_ROUNDS = 64, FEWEST_ROUNDS = 4, MOST_ADDED_COST = 16384 };
     ir_list nodes = ir_flatten(a, program->main);

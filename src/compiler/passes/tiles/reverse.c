@@ -83,7 +83,7 @@ bool recompute_tile_node(cloner *c, const ir_node *n) {
     return true;
 }
 
-// Those that `n` writes and that live on outside `statement`, each once.
+// Finds the tiles that `n` writes and that live on outside `statement`, each once.
 static void find_written(const reverser *r, const ir_node *n, const ir_node *statement, ir_list *out) {
     ir_node *tile = r->c.live[n->id] ? ir_written_tile(n) : NULL;
     bool is_new = tile && ir_block_contains(versions_of(&r->c)->lives.of[tile->id].home, statement->block);
@@ -129,7 +129,7 @@ void step_back_in_tiles(reverser *r, const ir_node *statement) {
 
 // ---- Adjoints
 
-// NULL if it is not active.
+// The tile's shadow, or NULL if it is not active.
 static ir_node *shadow_of(const reverser *r, const ir_node *tile) {
     return versions_of(&r->c)->shadows[tile->id];
 }
