@@ -66,7 +66,7 @@ void emit_line(emitter *e, const char *format, ...) PRINTF_LIKE(2);
 void emit_open(emitter *e, const char *format, ...) PRINTF_LIKE(2);
 void emit_close(emitter *e);
 void emit_else(emitter *e);
-// Makes it the function at hand.
+// Makes `function` the one at hand.
 void enter_function(emitter *e, const ir_function *function);
 
 // ---- expressions.c

@@ -81,7 +81,8 @@ typedef struct derivative_place {
 } derivative_place;
 typedef LIST(derivative_place) derivative_places;
 
-// `shadow_distance` leads from the number of a memory to that of its derivative.
+enum { TO_GRADIENT = GRADIENT_MEMORY - VALUES_MEMORY };
+// The places of an access. `shadow_distance` leads from the number of a memory to that of its derivative.
 derivative_places places_of_derivative(const cloner *c, const ir_node *access, int shadow_distance);
 
 // ---- tiles/reverse.c

@@ -96,7 +96,7 @@ int reverse_accesses(reverser *r, const ir_block *block, int last) {
     }
     if (!group.count) return count;
 
-    derivative_places places = places_of_derivative(&r->c, first, 1);
+    derivative_places places = places_of_derivative(&r->c, first, TO_GRADIENT);
     const reversal *job = r->c.pass->user;
     FOR_EACH(place, places) {
         if (job->recomputation.summary || ir_address_root(place->address)->op == IR_STACK)

@@ -104,7 +104,8 @@ static ir_node *tangent_access(cloner *c, const ir_node *n) {
     bool is_first_order = job->recomputation.summary;
     if (is_first_order) check_differentiable(c, n, n->op != IR_LOAD && *tangent_of(c, ir_written_value(n)));
     if (is_first_order && ir_is_on_stack(n) && !job->recomputation.follows_stacks) return NULL;
-    derivative_places places = is_first_order ? places_of_derivative(c, n, 1) : places_in_adjoint(c, n);
+    derivative_places places =
+        is_first_order ? places_of_derivative(c, n, TO_GRADIENT) : places_in_adjoint(c, n);
     ir_node *sum = NULL;
     FOR_EACH(place, places) {
         ir_node *found = access_tangent_at(c, n, *place);
@@ -119,7 +120,7 @@ static ir_node *tangent_access(cloner *c, const ir_node *n) {
 // The tangent of an adjoint finds it in the same cell of a second log, if the launch is given one.
 static ir_node *tangent_recalled(cloner *c, const ir_node *n) {
     ir_node *tangent = tangent_or_zero(c, n->args[1]);
-    derivative_place cell = places_of_derivative(c, n->args[0], 1).items[0];
+    derivative_place cell = places_of_derivative(c, n->args[0], TO_GRADIENT).items[0];
     ir_open(c->b, false);
     ir_access(c->b, IR_STORE, n->type, cell.address, ir_no_gradient(c->b), 0, tangent, NULL);
     ir_close_when(c->b, cell.is_there);
@@ -346,7 +347,7 @@ static ir_program *add_tangents(arena *a, const ir_program *program, const acces
 }
 
 ir_program *pass_tangent(arena *a, const access_summary *summary) {
-    return add_tangents(a, summary->program, summary, 1);
+    return add_tangents(a, summary->program, summary, TO_GRADIENT);
 }
 
 ir_program *pass_adjoint_tangent(arena *a, const ir_program *adjoint) {

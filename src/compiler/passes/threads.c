@@ -188,6 +188,7 @@ static bool are_indexed_alike(const analyzer *an, const ir_list *x, const ir_lis
 
 // Memories are in one partition if threads would keep apart even if they were one memory.
 static void find_partitions(const analyzer *an) {
+    enum { FIRST_PARTITION = 1 }; // 0 is for none
     kernel_facts *facts = an->summary->facts;
     const ir_slot *slots = an->program->signature->slots.items;
     ir_list *members = NEW_ARRAY(an->arena, ir_list, facts->memory_count);
@@ -207,7 +208,7 @@ static void find_partitions(const analyzer *an) {
                 with_loaded_indices(an, &joined, separate_threads(an->separator, &joined, axes));
             if (!all_are(&apart, true)) continue;
             members[first] = joined;
-            facts->memories[m].partition = first + 1;
+            facts->memories[m].partition = FIRST_PARTITION + first;
         }
     }
 }

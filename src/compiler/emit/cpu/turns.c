@@ -13,6 +13,8 @@ typedef struct lane_turns {
     int64_t frame_bytes;
 } lane_turns;
 
+static int resume_point(const ir_node *barrier) { return NOT_STARTED + 1 + barrier->id; }
+
 static void note_use(lane_turns *t, const ir_node *value, const ir_block *block, int position,
                      const int *ends) {
     for (; block != value->block; block = block->parent)
@@ -92,7 +94,7 @@ void emit_turn_end(emitter *e, const ir_node *barrier) {
         if (!is_memory(*n))
             emit_line(e, "*(%s *)%s = v%d;", type_name((*n)->type), in_frame(e, *n, WORD_BYTES), (*n)->id);
     }
-    emit_line(e, "*(i32 *)frame = %d;", barrier->id + 1);
+    emit_line(e, "*(i32 *)frame = %d;", resume_point(barrier));
     emit_line(e, "return;");
     emit_line(e, "after%d:;", barrier->id);
     FOR_EACH(n, values) {
@@ -113,7 +115,7 @@ void emit_turn_function(emitter *e) {
     emit_line(e, "*(i32 *)frame = %d;", ENDED);
     emit_open(e, "switch (resumes)");
     FOR_EACH(n, nodes) {
-        if ((*n)->op == IR_BARRIER) emit_line(e, "case %d: goto after%d;", (*n)->id + 1, (*n)->id);
+        if ((*n)->op == IR_BARRIER) emit_line(e, "case %d: goto after%d;", resume_point(*n), (*n)->id);
     }
     emit_close(e);
     emit_scalar_block(e, e->program->main->body);
