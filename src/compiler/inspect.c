@@ -13,7 +13,7 @@ static bool keep_addresses(cloner *c, const ir_node *n) {
     const kernel_facts *facts = c->pass->user;
     ir_builder *b = c->b;
     if (ir_is_access(n) && n->memory != UNKNOWN_MEMORY && facts->memories[n->memory].may_mix) {
-        ir_access(b, IR_STORE, WEFT_BOOL, clone_of(c, n->args[0]), clone_of(c, n->args[1]), 0,
+        ir_access(b, IR_STORE, WEFT_BOOL, clone_of(c, ir_address(n)), clone_of(c, ir_gradient_distance(n)), 0,
                   ir_bool(b, ir_is_write(n)), NULL);
     }
     if (ir_is_rule(n)) {
@@ -27,7 +27,7 @@ static bool keep_addresses(cloner *c, const ir_node *n) {
     }
     bool is_inexact =
         ir_class_of(n) == CLASS_MATH || n->op == IR_LANE || n->op == IR_OBJECT || n->op == IR_FIELD;
-    if (n->blocks[0] || n->op == IR_CALL || (ir_is_pure(n) && !is_inexact)) return false;
+    if (ir_block_count(n) || n->op == IR_CALL || (ir_is_pure(n) && !is_inexact)) return false;
     c->map[n->id] = lost_value(b, n->type, NULL);
     FOR_EACH(result, n->results) c->map[(*result)->id] = lost_value(b, (*result)->type, NULL);
     return true;
@@ -36,8 +36,10 @@ static bool keep_addresses(cloner *c, const ir_node *n) {
 const ir_program *inspector_of(arena *a, const ir_program *forward, const kernel_facts *derivative) {
     access_summary summary = analyze_access(a, forward);
     for (uint32_t m = 0; m < derivative->memory_count; m++) {
-        for (int i = 0; derivative->memories[m].may_mix && i < summary.by_memory[m].count; i++) {
-            if (!ir_locate(forward, summary.by_memory[m].items[i])->ndim) return NULL;
+        if (derivative->memories[m].may_mix) {
+            for (int i = 0; i < summary.by_memory[m].count; i++) {
+                if (!ir_locate(forward, summary.by_memory[m].items[i])->ndim) return NULL;
+            }
         }
     }
     if (derivative->mixes_unknown) return NULL;
@@ -53,16 +55,18 @@ typedef struct number {
     bool is_lost;
 } number;
 
-// What is known of an element: the first thread to touch it plus one, shifted past these.
-enum { IS_WRITTEN = 1, HAS_OTHER_READERS = 2, THREAD_SHIFT = 2 };
+typedef struct element {
+    uint64_t first_thread : 61; // to touch it
+    uint64_t is_touched : 1, is_written : 1, has_other_threads : 1;
+} element;
 
 typedef struct inspection {
     arena *arena;
     const ir_program *program;
     const char *arguments;
-    number *values;      // by number
-    uint64_t **elements; // for each memory, once it is touched
-    unsigned *left_out;  // for each memory, a bit for each dimension
+    number *values;     // by number
+    element **elements; // for each memory, once it is touched
+    unsigned *left_out; // for each memory, a bit for each dimension
     uint64_t thread, tids[WEFT_MAX_DIMS];
     int64_t steps_left;
     bool must_restart, may_meet;
@@ -73,7 +77,7 @@ static number *value_of(const inspection *in, const ir_node *n) { return &in->va
 static bool goes_on(const inspection *in) { return !in->must_restart && !in->may_meet; }
 
 static void touch(inspection *in, int memory, const int64_t *indices, bool writes) {
-    const ir_slot *slot = &in->program->signature->slots.items[memory / 2];
+    const ir_slot *slot = ir_slot_of(in->program, memory);
     const array_slot *array = (const array_slot *)(in->arguments + slot->offset_bytes);
     int64_t position = 0, count = 1;
     for (int d = 0; d < slot->type->ndim; d++) {
@@ -83,24 +87,24 @@ static void touch(inspection *in, int memory, const int64_t *indices, bool write
         position = position * extent + indices[d];
         count *= extent;
     }
-    if (!in->elements[memory]) in->elements[memory] = NEW_ARRAY(in->arena, uint64_t, count);
-    uint64_t *element = &in->elements[memory][position];
-    if (!*element) *element = (in->thread + 1) << THREAD_SHIFT;
-    if (*element >> THREAD_SHIFT != in->thread + 1) *element |= HAS_OTHER_READERS;
-    if (writes) *element |= IS_WRITTEN;
-    in->may_meet |= (*element & IS_WRITTEN) && (*element & HAS_OTHER_READERS);
+    if (!in->elements[memory]) in->elements[memory] = NEW_ARRAY(in->arena, element, count);
+    element *known = &in->elements[memory][position];
+    if (!known->is_touched) *known = (element){.first_thread = in->thread, .is_touched = true};
+    known->has_other_threads |= known->first_thread != in->thread;
+    known->is_written |= writes;
+    in->may_meet |= known->is_written && known->has_other_threads;
 }
 
 // Each stride of an argument counts as 1, so that of a slice is its step.
 static void run_access(inspection *in, const ir_node *n) {
     int64_t indices[WEFT_MAX_DIMS] = {0};
-    for (const ir_node *step = n->args[0]; step->op == IR_INDEX; step = step->args[0]) {
-        const ir_node *root = ir_stride_root(step->args[3]);
+    for (const ir_node *step = ir_address(n); step->op == IR_INDEX; step = ir_step_base(step)) {
+        const ir_node *root = ir_stride_root(ir_step_stride(step));
         if (!root) continue;
-        uint64_t d = root->imm % WEFT_MAX_DIMS;
-        number index = *value_of(in, step->args[1]), extent = *value_of(in, step->args[2]),
-               stride = *value_of(in, step->args[3]);
-        bool wraps = step->imm && (int64_t)index.bits < 0;
+        int d = ir_stride_dimension(root);
+        number index = *value_of(in, ir_step_index(step)), extent = *value_of(in, ir_step_extent(step)),
+               stride = *value_of(in, ir_step_stride(step));
+        bool wraps = step->wraps && (int64_t)index.bits < 0;
         if (index.is_lost || stride.is_lost || (wraps && extent.is_lost)) {
             in->must_restart |= !(in->left_out[n->memory] & 1u << d);
             in->left_out[n->memory] |= 1u << d;
@@ -108,14 +112,16 @@ static void run_access(inspection *in, const ir_node *n) {
         }
         indices[d] = (int64_t)((uint64_t)indices[d] + (index.bits + (wraps ? extent.bits : 0)) * stride.bits);
     }
-    if (goes_on(in)) touch(in, n->memory, indices, n->args[2]->imm);
+    if (goes_on(in)) touch(in, n->memory, indices, ir_written_value(n)->bits);
 }
 
 static number run_operation(const inspection *in, const ir_node *n) {
     switch (n->op) {
-    case IR_CONST: return (number){n->imm};
-    case IR_ARG: return (number){scalar_read(n->type, in->arguments + n->imm), n->imm < sizeof(launch_grid)};
-    case IR_TID: return (number){in->tids[n->imm]};
+    case IR_CONST: return (number){n->bits};
+    case IR_ARG:
+        return (number){scalar_read(n->type, in->arguments + n->offset_bytes),
+                        n->offset_bytes < sizeof(launch_grid)};
+    case IR_TID: return (number){in->tids[n->dimension]};
     case IR_STRIDE: return (number){1};
     default: break;
     }
@@ -129,7 +135,7 @@ static number run_operation(const inspection *in, const ir_node *n) {
                     is_lost};
 }
 
-// With `sources` NULL, the targets are lost.
+// Assigns each source to its target. With `sources` NULL, the targets are lost.
 static void assign(const inspection *in, const ir_list *targets, ir_node *const *sources) {
     for (int i = 0; i < targets->count; i++)
         *value_of(in, targets->items[i]) = sources ? *value_of(in, sources[i]) : (number){.is_lost = true};
@@ -138,7 +144,7 @@ static void assign(const inspection *in, const ir_list *targets, ir_node *const 
 static void run_block(inspection *in, const ir_block *block);
 
 static void run_branch(inspection *in, const ir_node *n) {
-    number condition = *value_of(in, n->args[0]);
+    number condition = *value_of(in, ir_condition(n));
     in->has_guessed |= condition.is_lost;
     const ir_block *arm = n->blocks[!condition.bits];
     run_block(in, arm);
@@ -148,7 +154,7 @@ static void run_branch(inspection *in, const ir_node *n) {
 
 // One trip with all that it carries lost stands for any number of them.
 static void run_loop(inspection *in, const ir_node *n) {
-    const ir_block *body = n->blocks[0];
+    const ir_block *body = n->body;
     const number *condition = value_of(in, ir_loop_condition(body));
     assign(in, &n->results, n->args);
     do {
@@ -194,7 +200,7 @@ thread_meeting inspect_threads(arena *a, const ir_program *inspector, const char
                      .left_out = NEW_ARRAY(a, unsigned, ir_memory_count(inspector))};
     do {
         in.must_restart = false;
-        in.elements = NEW_ARRAY(a, uint64_t *, ir_memory_count(inspector));
+        in.elements = NEW_ARRAY(a, element *, ir_memory_count(inspector));
         in.steps_left = STEPS + STEPS_PER_THREAD * min_i64(grid->total, INT64_MAX / 2 / STEPS_PER_THREAD);
         for (in.thread = 0; in.thread < (uint64_t)grid->total && goes_on(&in); in.thread++) {
             uint64_t rest = in.thread / (uint64_t)grid->repeat;
@@ -203,5 +209,6 @@ thread_meeting inspect_threads(arena *a, const ir_program *inspector, const char
             run_block(&in, inspector->main->body);
         }
     } while (in.must_restart);
-    return !in.may_meet ? THREADS_KEEP_APART : in.has_guessed ? THREADS_MAY_MEET : THREADS_MEET;
+    if (!in.may_meet) return THREADS_KEEP_APART;
+    return in.has_guessed ? THREADS_MAY_MEET : THREADS_MEET;
 }

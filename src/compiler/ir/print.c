@@ -3,9 +3,9 @@
 
 #include <inttypes.h>
 
-const char *const ir_flag_names[] = {"detached", "vouched",    "early",    "late",      "in_rule",  "shared",
+const char *const ir_flag_names[] = {"detached", "trusted",    "early",    "late",      "in_rule",  "shared",
                                      "optional", "variable",   "stateful", "own_lanes", "unrolled", "adds",
-                                     "exports",  "calls_back", "changing", NULL};
+                                     "exports",  "calls_back", "changing", "walks_run", NULL};
 
 static void print_list(text *out, ir_node *const *nodes, int count, bool with_types) {
     for (int i = 0; i < count; i++) {
@@ -20,8 +20,10 @@ static void print_tile_details(text *out, const ir_node *n) {
         text_printf(out, "%s%d", d ? " x " : " [", details->shape.extents[d]);
     if (n->op == IR_TILE) text_printf(out, " of %s", details->element->name);
     if (details->page_count > 1) text_printf(out, ", %d pages", details->page_count);
-    for (int m = 0; n->op == IR_PRODUCT && m < PRODUCT_MATRICES; m++)
-        text_printf(out, ", strides %d %d", details->strides[m][0], details->strides[m][1]);
+    if (n->op == IR_PRODUCT) {
+        for (int m = 0; m < PRODUCT_MATRICES; m++)
+            text_printf(out, ", strides %d %d", details->strides[m][0], details->strides[m][1]);
+    }
     if (n->op == IR_PRODUCT)
         text_printf(out, ", times %.17g%s", details->factor, details->allows_tf32 ? ", tf32" : "");
     text_put(out, "]");
@@ -30,14 +32,15 @@ static void print_tile_details(text *out, const ir_node *n) {
 static void print_details(text *out, const ir_node *n) {
     if (n->details) print_tile_details(out, n);
     if (n->op == IR_ACROSS || (n->op == IR_EACH && n->results.count))
-        text_printf(out, " [%s]", ir_ops[n->imm].name);
+        text_printf(out, " [%s]", ir_ops[n->fold].name);
     if (ir_is_const(n) && scalar_is_float(n->type)) {
-        text_printf(out, " %.17g", scalar_to_real(n->type, n->imm));
+        text_printf(out, " %.17g", ir_real_value(n));
     } else if (ir_class_of(n) == CLASS_SOURCE || n->op == IR_LOCAL || n->op == IR_STACK) {
-        text_printf(out, " %" PRId64, (int64_t)n->imm);
+        text_printf(out, " %" PRId64, (int64_t)n->immediate);
     } else if (ir_is_access(n)) {
-        text_printf(out, " [memory %d, scale %u, offset %" PRId64 "]", n->memory, n->scale, (int64_t)n->imm);
-    } else if (n->op == IR_INDEX && n->imm) {
+        text_printf(out, " [memory %d, scale %u, offset %" PRId64 "]", n->memory, n->scale,
+                    (int64_t)n->offset_bytes);
+    } else if (n->op == IR_INDEX && n->wraps) {
         text_put(out, " [wraps]");
     } else if (n->callee) {
         text_printf(out, " @%d", n->callee->id);
@@ -112,7 +115,7 @@ static void digest_block(digest *d, const ir_block *block, bool with_places) {
     FOR_EACH(item, block->nodes) {
         const ir_node *n = *item;
         digest_word(d, n->op | (uint64_t)n->flags << 8 | (uint64_t)(n->callee ? n->callee->id : 0) << 32);
-        digest_word(d, n->imm);
+        digest_word(d, n->immediate);
         if (with_places && n->where.source) {
             digest_text(d, n->where.source->name);
             digest_word(d, (uint64_t)span_line(n->where));
@@ -121,7 +124,7 @@ static void digest_block(digest *d, const ir_block *block, bool with_places) {
         if (n->details) digest_tile_details(d, n->details);
         digest_list(d, n->args, n->arg_count);
         digest_list(d, n->results.items, n->results.count);
-        for (int i = 0; i < 2 && n->blocks[i]; i++) digest_block(d, n->blocks[i], with_places);
+        for (int i = 0; i < ir_block_count(n); i++) digest_block(d, n->blocks[i], with_places);
     }
 }
 

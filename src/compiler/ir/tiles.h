@@ -3,7 +3,7 @@
 // A `tile` is an array of a constant size, which loads, stores and atomic operations reach as they reach any
 // other. An `each` runs its block once for each element of a shape. Its parameters are the coordinates, and
 // element k in row-major order belongs to lane k % block_dim, which computes it from its own scalars. Its
-// results are what the lane's elements have yielded, folded by the operation `imm`.
+// results are what the lane's elements have yielded, folded by the operation `fold`.
 //
 //     %2 = tile                              wp.tile_load(a, 64, offset=n)
 //     tile_reset %2
@@ -65,7 +65,7 @@ static inline int32_t tile_page_stride(const ir_program *program, const ir_node 
 static inline bool ir_is_collective(const ir_node *n) {
     return n->op == IR_EACH || (ir_class_of(n) == CLASS_BLOCK && n->op != IR_TILE);
 }
-// The same of the node or of anything in its blocks.
+// Whether the node, or anything in its blocks, is collective.
 bool ir_has_collective(const ir_node *n);
 
 // A new tile, which is reset here.
@@ -91,6 +91,11 @@ ir_node **ir_close_each(ir_builder *b, const ir_shape *shape, ir_op fold, unsign
 // The value that `fold` leaves any other unchanged with.
 ir_node *ir_fold_identity(ir_builder *b, ir_op fold, weft_scalar type);
 
+// The type in which a scalar passes between lanes, which is at least a word.
+static inline weft_scalar lane_word_type(weft_scalar type) {
+    if (scalar_bytes(type) >= 4) return type;
+    return scalar_is_half(type) ? WEFT_FLOAT32 : WEFT_INT32;
+}
 // These two fold away where a block has one lane.
 ir_node *ir_across(ir_builder *b, ir_op fold, ir_node *x);
 void ir_barrier(ir_builder *b);

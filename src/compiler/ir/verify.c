@@ -1,4 +1,4 @@
-// Checks the rules of the IR: scopes, operand counts and types.
+// Checks the invariants of the IR: scopes, operand counts and types.
 #include "compiler/ir/ir.h"
 
 typedef struct verifier {
@@ -7,11 +7,11 @@ typedef struct verifier {
     bool *visible;
 } verifier;
 
-static void expect(const verifier *v, bool holds, const ir_node *n, const char *rule) {
+static void expect(const verifier *v, bool holds, const ir_node *n, const char *invariant) {
     if (holds) return;
     span_throw(v->program->arena, n->where, WEFT_INTERNAL,
                "internal error: after %s, %%%d (%s) breaks the rule that %s", v->stage, n->id,
-               ir_ops[n->op].name, rule);
+               ir_ops[n->op].name, invariant);
 }
 
 static bool all_of_type(const ir_node *n, int first, weft_scalar type) {
@@ -93,7 +93,7 @@ static void verify_block(const verifier *v, const ir_block *block) {
         for (int i = 0; i < n->arg_count; i++)
             expect(v, v->visible[n->args[i]->id], n, "operands are in scope");
         expect(v, is_typed(n), n, "operands have the right types");
-        for (int i = 0; i < 2 && n->blocks[i]; i++) verify_block(v, n->blocks[i]);
+        for (int i = 0; i < ir_block_count(n); i++) verify_block(v, n->blocks[i]);
         v->visible[n->id] = ir_has_value(n);
         show(v, &n->results, true);
     }

@@ -1,5 +1,7 @@
 // Starts lowering a kernel, whose parameters come from the argument block.
-#include "compiler/lower/context.h"
+#include "compiler/lower/calls/calls.h"
+#include "compiler/lower/control/statements.h"
+#include "compiler/lower/values.h"
 
 enum { DEFAULT_MAX_UNROLL = 16 };
 
@@ -9,7 +11,8 @@ static void add_slots(arena *a, ir_signature *signature, const weft_type *type, 
         signature->has_nested_arrays |= type->element->array_count > 0;
         signature->size_bytes += (uint32_t)array_slot_bytes(type->ndim);
     }
-    for (int i = 0; type->array_count && i < type->field_count; i++) {
+    if (!type->array_count) return;
+    for (int i = 0; i < type->field_count; i++) {
         add_slots(a, signature, type->fields[i].type, arena_format(a, "%s.%s", name, type->fields[i].name));
     }
 }
@@ -43,14 +46,13 @@ const ir_signature *lower_signature(arena *a, const weft_function *kernel) {
 static void read_slot(const lowering *l, int slot_number, ir_list *out) {
     ir_builder *b = l->b;
     const ir_slot *slot = &l->unit->program->signature->slots.items[slot_number];
-    ir_node *data = ir_source(b, IR_MEMORY, WEFT_UINT64, 2 * (uint64_t)slot_number);
-    ir_node *grad = ir_source(b, IR_MEMORY, WEFT_UINT64, 2 * (uint64_t)slot_number + 1);
+    ir_node *data = ir_memory(b, values_memory(slot_number));
+    ir_node *grad = ir_memory(b, gradient_memory(slot_number));
     PUSH(l->arena, *out, data);
     PUSH(l->arena, *out, ir_select(b, ir_cast(b, WEFT_BOOL, grad), ir_binary(b, IR_SUB, grad, data), grad));
     for (int d = 0; d < slot->type->ndim; d++) {
-        PUSH(l->arena, *out, ir_source(b, IR_ARG, WEFT_INT64, slot->offset_bytes + array_slot_bytes(d)));
-        PUSH(l->arena, *out,
-             ir_source(b, IR_STRIDE, WEFT_INT64, (uint64_t)slot_number * WEFT_MAX_DIMS + (uint64_t)d));
+        PUSH(l->arena, *out, ir_extent(b, slot, d));
+        PUSH(l->arena, *out, ir_stride(b, slot_number, d));
     }
 }
 
@@ -60,9 +62,9 @@ static void read_argument(const lowering *l, const weft_type *type, size_t offse
     for (int i = 0; i < type->field_count; i++) {
         read_argument(l, type->fields[i].type, offset_bytes + type->fields[i].offset_bytes, next_slot, out);
     }
-    for (int i = 0; type_is_numeric(type) && i < type_leaf_count(type); i++) {
-        PUSH(l->arena, *out,
-             ir_source(l->b, IR_ARG, type->scalar, offset_bytes + type_leaves(type)[i].offset_bytes));
+    if (!type_is_numeric(type)) return;
+    for (int i = 0; i < type_leaf_count(type); i++) {
+        PUSH(l->arena, *out, ir_arg(l->b, type->scalar, offset_bytes + type_leaves(type)[i].offset_bytes));
     }
 }
 

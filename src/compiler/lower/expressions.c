@@ -1,5 +1,12 @@
 // Lowers expressions, other than those that name a place.
-#include "compiler/lower/context.h"
+#include "compiler/lower/expressions.h"
+
+#include "compiler/lower/calls/calls.h"
+#include "compiler/lower/control/ruled_out.h"
+#include "compiler/lower/control/statements.h"
+#include "compiler/lower/tiles/tiles.h"
+#include "compiler/lower/values.h"
+#include "compiler/lower/variables/variables.h"
 
 bool condition_is_static(const lowering *l, const value *condition, bool *out) {
     ir_node *truth = value_truth(l, condition);
@@ -16,9 +23,11 @@ static void spread(lowering *l, const value *v, call *out) {
     const value *row = has_rows ? value_new(l, weft_type_vector(v->type->scalar, v->type->columns)) : NULL;
     ir_node **next = v->parts;
     for (int i = 0; i < (row ? v->type->rows : v->count); i++) {
-        const value *item = v->items ? v->items[i]
-                            : row    ? value_rebuild(l, row, &next)
-                                     : value_scalar(l, v->parts[i]);
+        const value *item;
+        if (v->items)
+            item = v->items[i];
+        else
+            item = row ? value_rebuild(l, row, &next) : value_scalar(l, v->parts[i]);
         PUSH(l->arena, out->arguments, ((argument){.value = item}));
     }
 }
@@ -92,6 +101,13 @@ static weft_scalar common_scalar(weft_scalar a, weft_scalar b) {
     return a == b ? a : (weft_scalar)max_i64(WEFT_INT32, max_i64(a, b));
 }
 
+// The operation that a symbol stands for. For `>` and `>=`, the operands must be swapped.
+static ir_op comparison_of(const char *symbol) {
+    if (same_text(symbol, "==")) return IR_EQ;
+    if (same_text(symbol, "!=")) return IR_NE;
+    return symbol[1] == '=' ? IR_LE : IR_LT;
+}
+
 static ir_node *compare(lowering *l, const char *symbol, const value *x, const value *y) {
     bool is_equality = *symbol == '=' || *symbol == '!';
     if (is_equality && value_is(x, WEFT_VALUE_TYPE) && value_is(y, WEFT_VALUE_TYPE)) {
@@ -107,7 +123,7 @@ static ir_node *compare(lowering *l, const char *symbol, const value *x, const v
     }
     weft_scalar type = common_scalar(x->type->scalar, y->type->scalar);
     if (type == WEFT_BOOL && !is_equality) type = WEFT_INT32;
-    ir_op op = *symbol == '=' ? IR_EQ : *symbol == '!' ? IR_NE : symbol[1] ? IR_LE : IR_LT;
+    ir_op op = comparison_of(symbol);
     ir_node *result = ir_bool(l->b, op != IR_NE);
     for (int i = 0; i < x->count; i++) {
         ir_node *left = ir_cast(l->b, type, x->parts[i]), *right = ir_cast(l->b, type, y->parts[i]);

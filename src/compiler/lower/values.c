@@ -1,5 +1,7 @@
 // Making values, converting them, and taking them apart into nodes.
-#include "compiler/lower/context.h"
+#include "compiler/lower/values.h"
+
+#include "compiler/lower/tiles/tiles.h"
 
 #include <math.h>
 
@@ -38,6 +40,11 @@ value *value_tuple(const lowering *l, int count) {
     return v;
 }
 
+static weft_scalar scalar_of_number(weft_value_kind kind) {
+    if (kind == WEFT_VALUE_BOOL) return WEFT_BOOL;
+    return kind == WEFT_VALUE_FLOAT ? WEFT_FLOAT32 : WEFT_INT32;
+}
+
 const value *value_from_host(const lowering *l, weft_value known) {
     if (check_value(&known) != WEFT_OK) lower_fail(l, WEFT_INVALID_ARGUMENT, "%s", weft_last_error());
     value *v;
@@ -45,9 +52,7 @@ const value *value_from_host(const lowering *l, weft_value known) {
     case WEFT_VALUE_BOOL:
     case WEFT_VALUE_INT:
     case WEFT_VALUE_FLOAT:
-        v = value_new(l, weft_type_scalar(known.kind == WEFT_VALUE_FLOAT ? WEFT_FLOAT32
-                                          : known.kind == WEFT_VALUE_INT ? WEFT_INT32
-                                                                         : WEFT_BOOL));
+        v = value_new(l, weft_type_scalar(scalar_of_number(known.kind)));
         v->parts[0] = known.kind == WEFT_VALUE_FLOAT ? ir_real(l->b, WEFT_FLOAT32, known.real)
                                                      : ir_int(l->b, v->type->scalar, known.integer);
         break;
@@ -58,8 +63,8 @@ const value *value_from_host(const lowering *l, weft_value known) {
                        known.type->name);
         for (int i = 0; i < v->count; i++) {
             type_leaf leaf = type_leaves(known.type)[i];
-            v->parts[i] = ir_source(l->b, IR_CONST, leaf.scalar,
-                                    scalar_read(leaf.scalar, (const char *)known.data + leaf.offset_bytes));
+            v->parts[i] = ir_const(l->b, leaf.scalar,
+                                   scalar_read(leaf.scalar, (const char *)known.data + leaf.offset_bytes));
         }
         break;
     default: v = NEW(l->arena, value); v->kind = VALUE_META;
@@ -70,7 +75,7 @@ const value *value_from_host(const lowering *l, weft_value known) {
 
 bool value_constant_int(const value *v, int64_t *out) {
     if (!value_is_integer(v) || !ir_is_const(v->parts[0])) return false;
-    *out = (int64_t)v->parts[0]->imm;
+    *out = v->parts[0]->integer;
     return true;
 }
 
@@ -131,11 +136,15 @@ static bool same_meta(const weft_value *a, const weft_value *b) {
 bool value_same_form(const value *a, const value *b) {
     if (a->kind != b->kind || a->type != b->type || a->count != b->count) return false;
     if (!a->local_shape != !b->local_shape || (a->tile && !same_tile_form(a, b))) return false;
-    for (int d = 0; a->local_shape && d < a->type->ndim; d++) {
-        if (a->local_shape[d] != b->local_shape[d]) return false;
+    if (a->local_shape) {
+        for (int d = 0; d < a->type->ndim; d++) {
+            if (a->local_shape[d] != b->local_shape[d]) return false;
+        }
     }
-    for (int i = 0; a->items && i < a->count; i++) {
-        if (!value_same_form(a->items[i], b->items[i])) return false;
+    if (a->items) {
+        for (int i = 0; i < a->count; i++) {
+            if (!value_same_form(a->items[i], b->items[i])) return false;
+        }
     }
     return a->kind != VALUE_META || same_meta(&a->known, &b->known);
 }
@@ -207,4 +216,31 @@ const value *value_parameter(const lowering *l, const value *model, bool floats_
         *node = floats_only && !scalar_is_float(type) ? ir_int(l->b, type, 0) : ir_function_param(l->b, type);
     }
     return value_rebuild(l, model, &nodes.items);
+}
+
+const char *value_describe(const lowering *l, const value *v) {
+    if (v->local_shape) {
+        text t = {.arena = l->arena};
+        for (int d = 0; d < v->type->ndim; d++)
+            text_printf(&t, "%s%lld", d ? " by " : "", (long long)v->local_shape[d]);
+        return arena_format(l->arena, "a local %s of %s", v->type->name, t.chars);
+    }
+    if (v->kind == VALUE_DATA || v->kind == VALUE_REFERENCE) return v->type->name;
+    if (v->kind == VALUE_RANGE) return "a range";
+    if (v->kind == VALUE_SLICE) return "a slice";
+    if (v->kind == VALUE_TUPLE) {
+        text t = {.arena = l->arena};
+        for (int i = 0; i < v->count; i++)
+            text_printf(&t, "%s%s", i ? ", " : "", value_describe(l, v->items[i]));
+        return arena_format(l->arena, "tuple(%s)", text_chars(&t));
+    }
+    switch (v->known.kind) {
+    case WEFT_VALUE_NONE: return "None";
+    case WEFT_VALUE_STRING: return "a string";
+    case WEFT_VALUE_TYPE: return arena_format(l->arena, "the type %s", v->known.type->name);
+    case WEFT_VALUE_FUNCTION: return arena_format(l->arena, "the function '%s'", v->known.function->name);
+    case WEFT_VALUE_BUILTIN: return arena_format(l->arena, "the builtin '%s'", v->known.text);
+    case WEFT_VALUE_NAMESPACE: return "the weft module";
+    default: return v->known.text ? v->known.text : "an object";
+    }
 }

@@ -1,4 +1,7 @@
 // Access analysis: how a kernel and the functions that it calls read and write each memory.
+//
+//     %1 = load a[tid + 1]        a: read, by every thread, as far as the last thread index plus 1
+//     atomic_add b[0], %1         b: updated, and only by sums
 #include "compiler/ir/dependence.h"
 #include "compiler/ir/tiles.h"
 #include "compiler/passes/passes.h"
@@ -9,7 +12,7 @@ enum { ASSUMED_TRIPS = 16, MOST_WEIGHT = 1 << 16, MOST_CHOICES = 64 };
 static void note_reach(const ir_program *program, memory_facts *facts, const ir_node *access) {
     if (access->memory == UNKNOWN_MEMORY || ir_is_exposure(access) || access->block != program->main->body)
         return;
-    uint32_t number = (uint32_t)ir_number(access) + 1;
+    uint32_t number = ir_label(access);
     if (!facts->always_accessed) facts->always_accessed = number;
     const ir_location *at = ir_locate(program, access);
     for (int d = 0; d < at->ndim; d++) {
@@ -21,20 +24,26 @@ static void note_reach(const ir_program *program, memory_facts *facts, const ir_
         if (facts->reach[d].tid >= 0 && term->scale <= facts->reach[d].scale &&
             index->constant <= facts->reach[d].offset)
             continue;
-        facts->reach[d].tid = (int32_t)term->factors[0]->imm;
+        facts->reach[d].tid = (int32_t)term->factors[0]->dimension;
         facts->reach[d].access = number;
         facts->reach[d].scale = (int32_t)term->scale;
         facts->reach[d].offset = (int32_t)index->constant;
     }
 }
 
+static uint32_t trips_of(const ir_block *block) {
+    if (block->is_each) return (uint32_t)shape_size(&block->owner->details->shape);
+    return block->is_loop ? ASSUMED_TRIPS : 1;
+}
+
+// An estimate of how often the node runs in one call of its function.
 static uint32_t weight_of(const ir_node *n) {
     uint64_t weight = 1;
-    for (const ir_block *block = n->block; block && weight < MOST_WEIGHT; block = block->parent)
-        weight *= block->is_each   ? (uint32_t)shape_size(&block->owner->details->shape)
-                  : block->is_loop ? ASSUMED_TRIPS
-                                   : 1;
-    return (uint32_t)min_i64((int64_t)weight, MOST_WEIGHT);
+    for (const ir_block *block = n->block; block; block = block->parent) {
+        weight *= trips_of(block);
+        if (weight >= MOST_WEIGHT) return MOST_WEIGHT;
+    }
+    return (uint32_t)weight;
 }
 
 static void note_effect(memory_facts *facts, const ir_node *access, access_time time, bool result_used) {
@@ -43,7 +52,8 @@ static void note_effect(memory_facts *facts, const ir_node *access, access_time 
     bool is_first = !facts->read && !facts->stored && !facts->updated;
     facts->only_sums = is_sum && (is_first || (facts->only_sums && facts->sum_type == access->type));
     facts->sum_type = (uint8_t)access->type;
-    facts->assumed |= access->memory % 2 == 1 && (access->flags & FLAG_IN_RULE);
+    facts->assumed |= access->memory != UNKNOWN_MEMORY && is_gradient_memory(access->memory) &&
+                      (access->flags & FLAG_IN_RULE);
     if (access->op == IR_LOAD || ir_is_exposure(access)) {
         facts->read = true;
         facts->load_count = (uint32_t)min_i64((int64_t)facts->load_count + weight_of(access), INT32_MAX);
@@ -57,7 +67,7 @@ static void note_effect(memory_facts *facts, const ir_node *access, access_time 
     bool is_plain = access->op == IR_STORE || access->op == IR_EXPOSE_WRITE;
     facts->stored |= is_plain;
     facts->updated |= !is_plain;
-    bool is_put_off = is_sum && access->args[0]->invariant;
+    bool is_put_off = is_sum && ir_address(access)->invariant;
     if (!is_plain && !is_put_off) facts->update_count += weight_of(access);
     if (!facts->first_write || time.earliest < facts->first_write) facts->first_write = time.earliest;
 }
@@ -78,7 +88,7 @@ static void find_escapes(arena *a, const ir_function *function, bool *escapes, b
     const int *uses = count_escapes(a, function, &nodes);
     FOR_EACH(node, nodes) {
         const ir_node *root = ir_address_root(*node);
-        if (uses[(*node)->id] && root->op == IR_MEMORY) escapes[root->imm] = true;
+        if (uses[(*node)->id] && root->op == IR_MEMORY) escapes[root->memory_number] = true;
         *out_stack |= uses[(*node)->id] && root->op == IR_STACK;
     }
 }
@@ -95,7 +105,32 @@ static void note_object_use(kernel_facts *facts, uint64_t tag, uint64_t offset_b
         facts->object_uses[facts->object_use_count++] = (object_use){tag, (uint32_t)offset_bytes};
 }
 
-// Follows each id back through choices, branches, loops and calls.
+// Adds the values that a choice, a branch, a loop or a call passes on as `n`. False if it is made otherwise.
+static bool add_origins(arena *a, const ir_list *calls, const ir_node *n, ir_list *out) {
+    if (n->op == IR_SELECT) {
+        PUSH(a, *out, n->args[1]);
+        PUSH(a, *out, n->args[2]);
+        return true;
+    }
+    if (n->op != IR_PARAM && n->op != IR_RESULT) return false;
+    const ir_node *owner = n->op == IR_PARAM ? n->block->owner : n->owner;
+    if (!owner) {
+        FOR_EACH(call, calls[n->block->function->id]) PUSH(a, *out, ir_passed(*call, n));
+    } else if (owner->op == IR_CALL) {
+        PUSH(a, *out, ir_yielded(owner->callee->body, n));
+    } else if (owner->op == IR_IF) {
+        PUSH(a, *out, ir_yielded(owner->then_block, n));
+        PUSH(a, *out, ir_yielded(owner->else_block, n));
+    } else if (owner->op == IR_LOOP) {
+        PUSH(a, *out, ir_yielded(owner->body, n));
+        PUSH(a, *out, ir_passed(owner, n));
+    } else {
+        return false;
+    }
+    return true;
+}
+
+// Follows each id back to where it comes from.
 static void find_object_uses(arena *a, const access_summary *summary) {
     const ir_node **seen_for = NEW_ARRAY(a, const ir_node *, summary->program->node_count);
     const ir_list *calls = ir_find_calls(a, summary->program);
@@ -104,28 +139,23 @@ static void find_object_uses(arena *a, const access_summary *summary) {
         if ((*use)->op == IR_OBJECT) PUSH(a, work, (*use)->args[0]);
         while (work.count) {
             const ir_node *n = work.items[--work.count];
-            const ir_node *owner = n->op == IR_PARAM ? n->block->owner : n->op == IR_RESULT ? n->owner : NULL;
             if (seen_for[ir_number(n)] == *use || ir_is_int(n, 0)) continue;
             seen_for[ir_number(n)] = *use;
-            if (n->op == IR_SELECT) {
-                PUSH(a, work, n->args[1]);
-                PUSH(a, work, n->args[2]);
-            } else if (n->op == IR_PARAM && !owner) {
-                FOR_EACH(call, calls[n->block->function->id]) PUSH(a, work, (*call)->args[n->imm]);
-            } else if (owner && owner->op == IR_CALL) {
-                PUSH(a, work, owner->callee->body->yields.items[n->imm]);
-            } else if (owner && owner->blocks[0] && owner->op != IR_EACH) {
-                PUSH(a, work, owner->blocks[0]->yields.items[n->imm]);
-                PUSH(a, work,
-                     owner->blocks[1] ? owner->blocks[1]->yields.items[n->imm] : owner->args[n->imm]);
-            } else if (n->op != IR_FIELD) { // an object lists the arrays of those whose ids it has
-                note_object_use(summary->facts, (*use)->args[1]->imm, n->op == IR_ARG ? n->imm : 0);
-            }
+            // An object lists the arrays of those whose ids it has in its fields.
+            if (add_origins(a, calls, n, &work) || n->op == IR_FIELD) continue;
+            note_object_use(summary->facts, (*use)->args[1]->bits, n->op == IR_ARG ? n->offset_bytes : 0);
         }
     }
 }
 
 // ---- The whole kernel
+
+// `costs` are those of the functions.
+static int64_t cost_of(const ir_node *n, const int64_t *costs) {
+    if (n->op == IR_PRODUCT) return shape_size(&n->details->shape) / 8;
+    if (n->invariant || n->block->function->is_rare || ir_is_seldom_run(n->block)) return 0;
+    return n->op == IR_CALL ? costs[n->callee->id] : ir_ops[n->op].cost;
+}
 
 static void note_operations(arena *a, const access_summary *summary) {
     kernel_facts *facts = summary->facts;
@@ -133,10 +163,7 @@ static void note_operations(arena *a, const access_summary *summary) {
     for (int i = summary->nodes.count - 1; i >= 0; i--) {
         const ir_node *n = summary->nodes.items[i];
         int64_t *cost = &costs[n->block->function->id];
-        bool is_free = n->invariant || n->block->function->is_rare || ir_is_seldom_run(n->block);
-        int64_t own = is_free ? 0 : n->op == IR_CALL ? costs[n->callee->id] : ir_ops[n->op].cost;
-        if (n->op == IR_PRODUCT) own = shape_size(&n->details->shape) / 8;
-        *cost = min_i64(*cost + weight_of(n) * own, INT32_MAX);
+        *cost = min_i64(*cost + weight_of(n) * cost_of(n, costs), INT32_MAX);
         facts->prints |= n->op == IR_PRINT;
         facts->can_fail |= n->op == IR_FAIL;
         facts->waits_in_snippet |= n->op == IR_NATIVE && strstr(n->text, "WP_TILE_SYNC");
@@ -152,7 +179,7 @@ static uint32_t find_block_times(const ir_block *block, access_time *times, uint
     FOR_EACH(item, block->nodes) {
         access_time *time = &times[ir_number(*item)];
         time->place = time->earliest = ++place;
-        for (int i = 0; i < 2 && (*item)->blocks[i]; i++)
+        for (int i = 0; i < ir_block_count((*item)); i++)
             place = find_block_times((*item)->blocks[i], times, place);
         time->latest = place;
     }
@@ -183,7 +210,8 @@ static access_time *find_times(arena *a, const access_summary *summary) {
     return times;
 }
 
-// Or among local arrays. It gives up after so many `choices`, as it does round a loop that slices an array.
+// Whether an address is chosen among arguments or local arrays. The search gives up after so many `choices`,
+// as it does round a loop that slices an array.
 static bool is_chosen_among_arguments(const ir_node *address, int *choices) {
     const ir_node *n = ir_address_root(address);
     if (n->op == IR_MEMORY || n->op == IR_STACK) return true;
@@ -191,9 +219,9 @@ static bool is_chosen_among_arguments(const ir_node *address, int *choices) {
     if (n->op == IR_SELECT)
         return is_chosen_among_arguments(n->args[1], choices) &&
                is_chosen_among_arguments(n->args[2], choices);
-    const ir_node *branch = n->op == IR_RESULT && n->owner->op == IR_IF ? n->owner : NULL;
-    return branch && is_chosen_among_arguments(branch->blocks[0]->yields.items[n->imm], choices) &&
-           is_chosen_among_arguments(branch->blocks[1]->yields.items[n->imm], choices);
+    const ir_node *branch = ir_branch_of(n);
+    return branch && is_chosen_among_arguments(ir_yielded(branch->then_block, n), choices) &&
+           is_chosen_among_arguments(ir_yielded(branch->else_block, n), choices);
 }
 
 static void note_access(arena *a, access_summary *summary, ir_node *n, const bool *escapes, bool is_used) {
@@ -204,7 +232,7 @@ static void note_access(arena *a, access_summary *summary, ir_node *n, const boo
     facts->reads_unknown |= is_unknown && (n->op == IR_LOAD || ir_is_exposure(n));
     facts->writes_unknown |= is_unknown && ir_is_write(n);
     if (is_unknown && ir_is_write(n) && !facts->writes_elsewhere)
-        facts->writes_elsewhere = !is_chosen_among_arguments(n->args[0], &(int){MOST_CHOICES});
+        facts->writes_elsewhere = !is_chosen_among_arguments(ir_address(n), &(int){MOST_CHOICES});
     for (int m = is_unknown ? 0 : n->memory; m < (is_unknown ? (int)facts->memory_count : n->memory + 1);
          m++) {
         if (is_unknown && !escapes[m]) continue;

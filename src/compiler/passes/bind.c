@@ -43,7 +43,7 @@ static bool is_bound(const ir_program *program, const ir_node *n, const ir_node 
     case IR_ARG: return n->type == WEFT_UINT64 || (n->type == WEFT_INT64 && ir_is_extent(program, n));
     case IR_STRIDE: return true;
     case IR_CONST:
-        return user ? user->op == IR_INDEX && n != user->args[1] : n->type == WEFT_UINT64 && !n->imm;
+        return user ? user->op == IR_INDEX && n != ir_step_index(user) : n->type == WEFT_UINT64 && !n->bits;
     case IR_MUL: return ir_stride_root(n) && depth < MOST_DEPTH;
     case IR_INDEX: return ir_address_memory(n) != UNKNOWN_MEMORY && depth < MOST_DEPTH;
     default: return is_of_memories(n, 0);
@@ -60,7 +60,7 @@ static void describe(ir_builder *b, ir_node *n, const ir_node *user, int depth, 
     }
     PUSH(b->arena, *out, n->op);
     PUSH(b->arena, *out, n->type);
-    PUSH(b->arena, *out, n->imm);
+    PUSH(b->arena, *out, n->immediate);
     for (int i = 0; i < n->arg_count; i++) describe(b, n->args[i], n, depth + 1, out, holes);
 }
 
@@ -68,7 +68,7 @@ static ir_node *rebuild(ir_builder *b, const uint64_t **at) {
     ir_op op = (ir_op) * (*at)++;
     weft_scalar type = (weft_scalar) * (*at)++;
     if ((int)op == HOLE) return ir_function_param(b, type);
-    ir_node model = {.op = op, .type = type, .imm = *(*at)++}, *args[4] = {0};
+    ir_node model = {.op = op, .type = type, .immediate = *(*at)++}, *args[4] = {0};
     for (int i = 0; i < ir_ops[op].operand_count; i++) args[i] = rebuild(b, at);
     return ir_make(b, &model, args);
 }
@@ -113,7 +113,7 @@ static bool bind_call(cloner *c, const ir_node *n) {
     PUSH(b->arena, wanted, n->callee->summary.has_effects ? n->flags | b->write_flags : 0);
     FOR_EACH(param, n->callee->body->params) {
         if (!is_used[(*param)->id]) continue;
-        ir_node *argument = clone_of(c, n->args[(*param)->imm]);
+        ir_node *argument = clone_of(c, ir_passed(n, *param));
         if (is_private_address(argument)) {
             clone_inline(c, n);
             return true;

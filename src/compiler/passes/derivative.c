@@ -1,63 +1,35 @@
 // Builds the derivatives that ops.def spells out, and finds the values that have one.
+//
+//     %1 = load a[i]        active: it depends on the slot of `a`
+//     %2 = mul %1, x        active likewise; by %1, the seed s gives mul s, x
+//     %3 = floor %2         not active, since `floor` has no derivative
 #include "compiler/passes/derivative.h"
 
+#include "compiler/ir/formula.h"
 #include "compiler/ir/tiles.h"
-
-typedef struct rule_reader {
-    ir_builder *b;
-    const char *at;
-    weft_scalar type;
-    ir_node *seed, *result;
-    ir_node *const *operands;
-} rule_reader;
-
-// strtod would follow the program's locale.
-static double read_number(const char *digits, size_t length) {
-    uint64_t mantissa = 0;
-    long double divisor = 1;
-    bool in_fraction = false;
-    for (const char *c = digits; c < digits + length; c++) {
-        if (in_fraction) divisor *= 10;
-        if (*c == '.')
-            in_fraction = true;
-        else
-            mantissa = 10 * mantissa + (uint64_t)(*c - '0');
-    }
-    return (double)((long double)mantissa / divisor);
-}
-
-static ir_node *read_term(rule_reader *r) {
-    const char *word = r->at;
-    size_t length = strcspn(word, " ");
-    r->at += length + (word[length] == ' ');
-    if (*word <= '9') return ir_real(r->b, r->type, read_number(word, length));
-    if (length == 1) return *word == 's' ? r->seed : *word == 'r' ? r->result : r->operands[*word - 'a'];
-    ir_op op = ir_op_named(word, length);
-    ir_node *args[3] = {0};
-    for (int i = 0; i < ir_ops[op].operand_count; i++) args[i] = read_term(r);
-    return ir_apply(r->b, op, args);
-}
 
 ir_node *derivative(ir_builder *b, const ir_node *n, int position, ir_node *seed, ir_node *const *operands,
                     ir_node *result) {
-    if (!has_derivative(n, position)) return NULL;
-    return read_term(&(rule_reader){b, ir_ops[n->op].derivatives[position], n->type, seed, result, operands});
+    const formula *f = formula_of_derivative(n->op, position);
+    return f ? formula_build(b, f, &(formula_inputs){n->type, operands, seed, result}) : NULL;
 }
 
-bool derivative_uses(const ir_node *n, int position, char letter) {
-    for (const char *word = ir_ops[n->op].derivatives[position]; *word; word += strspn(word, " ")) {
-        size_t length = strcspn(word, " ");
-        if (length == 1 && *word == letter) return true;
-        word += length;
-    }
-    return false;
-}
+// ---- Guards: a seed of zero gives zero, even where the derivative is infinite or NaN
 
 ir_node *guard_amount(ir_builder *b, const ir_node *n, ir_node *seed, ir_node *amount) {
     bool scales = ir_class_of(n) >= CLASS_FLOAT || n->op == IR_MUL || n->op == IR_DIV || n->op == IR_REM;
     bool is_safe =
         amount == seed || (amount->op == IR_MUL && amount->args[0] == seed && ir_is_const(amount->args[1]));
     return scales && !is_safe ? ir_binary(b, IR_GUARD, seed, amount) : amount;
+}
+
+bool is_guard(const ir_node *n) { return n->op == IR_GUARD; }
+
+// Where the seed is zero but changing, the amount is changing too.
+ir_node *guard_tangent(ir_builder *b, ir_node *seed, ir_node *seed_tangent, ir_node *amount_tangent) {
+    ir_node *moves = ir_cast(b, WEFT_BOOL, seed_tangent);
+    ir_node *counts = ir_binary(b, IR_OR, ir_cast(b, WEFT_BOOL, seed), moves);
+    return ir_select(b, counts, amount_tangent, ir_real(b, seed->type, 0));
 }
 
 // ---- Activity
@@ -77,27 +49,35 @@ static bool activate_through_tile(uint64_t *active, const ir_node *n) {
     return (ir_has_value(n) && activate(active, n, sources)) || changed;
 }
 
+// What a node's floats may depend on, other than through the derivatives by its operands.
+static uint64_t own_sources(const uint64_t *active, const ir_node *n) {
+    if (ir_is_access(n)) return n->memory == UNKNOWN_MEMORY ? UINT64_MAX : memory_bit(n->memory);
+    switch (n->op) {
+    case IR_NATIVE: return UINT64_MAX;
+    case IR_LOCAL_GET: return active[n->args[0]->id];
+    case IR_CALL: return n->callee->summary.has_hidden_sources ? UINT64_MAX : n->callee->summary.read_slots;
+    case IR_WITH_ADJOINT: return n->callee->summary.is_impure ? UINT64_MAX : 0;
+    default: return 0;
+    }
+}
+
 static bool activate_node(uint64_t *active, const ir_node *n) {
     if (ir_is_in_tile(n) || ir_class_of(n) == CLASS_BLOCK) return activate_through_tile(active, n);
-    if (n->op == IR_LOAD && ir_is_in_object(n) && ir_is_int(n->args[1], 0)) return false;
+    if (n->op == IR_LOAD && ir_is_in_object(n) && ir_is_int(ir_gradient_distance(n), 0)) return false;
     if (n->op == IR_LOCAL_SET) return activate(active, n->args[0], active[n->args[2]->id]);
-    uint64_t sources = n->op == IR_NATIVE ? UINT64_MAX : n->op == IR_LOCAL_GET ? active[n->args[0]->id] : 0;
-    if (n->op == IR_CALL)
-        sources = n->callee->summary.has_hidden_sources ? UINT64_MAX : n->callee->summary.read_slots;
-    if (ir_is_access(n)) sources = n->memory == UNKNOWN_MEMORY ? UINT64_MAX : slot_bit(n->memory / 2);
+    uint64_t sources = own_sources(active, n);
     for (int i = 0; i < n->arg_count; i++) {
         if (n->callee || has_derivative(n, i)) sources |= active[n->args[i]->id];
     }
     if (ir_has_value(n)) return activate(active, n, sources);
-    if (n->op == IR_WITH_ADJOINT && n->callee->summary.is_impure) sources = UINT64_MAX;
     bool changed = false;
     for (int i = 0; i < n->results.count; i++) {
-        for (int k = 0; k < 2 && n->blocks[k]; k++)
+        for (int k = 0; k < ir_block_count(n); k++)
             changed |= activate(active, n->results.items[i], active[n->blocks[k]->yields.items[i]->id]);
         changed |= activate(active, n->results.items[i], sources);
         if (n->op != IR_LOOP) continue;
         changed |= activate(active, n->results.items[i], active[n->args[i]->id]);
-        changed |= activate(active, n->blocks[0]->params.items[i], active[n->results.items[i]->id]);
+        changed |= activate(active, n->body->params.items[i], active[n->results.items[i]->id]);
     }
     return changed;
 }
@@ -113,7 +93,7 @@ static void spread_activity(arena *a, const ir_function *function, uint64_t *act
 const uint64_t *find_active(arena *a, const ir_function *function, int first_active) {
     uint64_t *active = NEW_ARRAY(a, uint64_t, function->node_count);
     FOR_EACH(param, function->body->params)
-        activate(active, *param, (int)(*param)->imm >= first_active ? UINT64_MAX : 0);
+        activate(active, *param, (int)(*param)->position >= first_active ? UINT64_MAX : 0);
     spread_activity(a, function, active);
     return active;
 }
@@ -126,13 +106,13 @@ void find_sources(arena *a, const access_summary *summary) {
         const ir_function *function = program->functions.items[id];
         FOR_EACH(call, calls[id]) {
             FOR_EACH(param, function->body->params)
-                active[ir_number(*param)] |= active[ir_number((*call)->args[(*param)->imm])];
+                active[ir_number(*param)] |= active[ir_number(ir_passed(*call, *param))];
         }
         spread_activity(a, function, active + function->first_number);
     }
     FOR_EACH(item, summary->accesses) {
         const ir_node *n = *item;
-        uint64_t sources = active[ir_number(n->args[n->arg_count - 1])];
+        uint64_t sources = active[ir_number(ir_written_value(n))];
         if (ir_is_write(n) && n->memory != UNKNOWN_MEMORY)
             summary->facts->memories[n->memory].sources |= sources;
         else if (ir_is_write(n) && ir_is_in_object(n))
@@ -144,7 +124,7 @@ bool native_needs_adjoint(const ir_node *native, const uint64_t *active, bool gi
     bool takes = false;
     for (int i = 0; i < native->arg_count; i++) {
         const ir_node *operand = native->args[i];
-        bool exposes_floats = ir_is_exposure(operand) && operand->imm;
+        bool exposes_floats = ir_is_exposure(operand) && operand->exposes_floats;
         takes |= active[operand->id] || exposes_floats;
         gives |= exposes_floats && ir_is_write(operand) && !(operand->flags & FLAG_DETACHED);
     }

@@ -20,10 +20,12 @@ ir_node *derivative(ir_builder *b, const ir_node *n, int position, ir_node *seed
 static inline bool has_derivative(const ir_node *n, int position) {
     return position < 3 && ir_ops[n->op].derivatives[position];
 }
-// Whether that part needs the value that ops.def has the `letter` for.
-bool derivative_uses(const ir_node *n, int position, char letter);
+
 // `amount`, which comes from `seed` through `n`, made zero where the seed is.
 ir_node *guard_amount(ir_builder *b, const ir_node *n, ir_node *seed, ir_node *amount);
+// What that makes has a tangent that the chain rule does not give.
+bool is_guard(const ir_node *n);
+ir_node *guard_tangent(ir_builder *b, ir_node *seed, ir_node *seed_tangent, ir_node *amount_tangent);
 // By id: the slots whose floats it may depend on, as bits; all of them for a parameter from `first_active`
 // on.
 const uint64_t *find_active(arena *a, const ir_function *function, int first_active);
@@ -67,7 +69,7 @@ void check_differentiable(const cloner *c, const ir_node *access, bool writes_ac
 // ---- stack_derivatives.c
 
 // Whether the address of each stack stays in its function, and out of memory and native code.
-bool stacks_stay_in_sight(arena *a, const ir_program *program);
+bool no_stack_escapes(arena *a, const ir_program *program);
 // A copy of the stack whose floats are all zero.
 ir_node *zeroed_stack(ir_builder *b, const ir_node *stack);
 // Whether the address of the access is chosen at run time, perhaps among local arrays.
@@ -79,7 +81,8 @@ typedef struct derivative_place {
 } derivative_place;
 typedef LIST(derivative_place) derivative_places;
 
-// `shadow_distance` leads from the number of a memory to that of its derivative.
+enum { TO_GRADIENT = GRADIENT_MEMORY - VALUES_MEMORY };
+// The places of an access. `shadow_distance` leads from the number of a memory to that of its derivative.
 derivative_places places_of_derivative(const cloner *c, const ir_node *access, int shadow_distance);
 
 // ---- tiles/reverse.c

@@ -3,6 +3,12 @@
 // Where the length of a log depends on loops, its last column is no thread's. The first cell of that says how
 // many rows the longest thread has needed. A forward kernel that runs out of rows uses the last ones again,
 // and a replay of that log does nothing.
+//
+// The forward kernel, whose replay log.h shows:
+//
+//     %1 = load a[k]    =>    %1 = load a[k]
+//     store a[j], %1          store log[row, thread], %1
+//                             store a[j], %1
 #include "compiler/passes/log.h"
 
 #include "compiler/passes/tiles/passes.h"
@@ -12,7 +18,7 @@ typedef struct log_job {
     bool is_replay;
     ir_variable next_row;
     bool *is_followed;     // by id: a load with another from the same address right behind it
-    ir_list run;           // such loads, whose cells come after the last, so that they stay together
+    ir_list group;         // such loads, whose cells come after the last, so that they stay together
     ir_node *first_column; // of the thread, or of its block
 } log_job;
 
@@ -24,27 +30,22 @@ static ir_node *plus(ir_builder *b, ir_node *x, int64_t value) {
 // ---- Cells
 
 static ir_node *log_extent(ir_builder *b, int dimension) {
-    const ir_signature *signature = b->program->signature;
-    return ir_source(b, IR_ARG, WEFT_INT64,
-                     signature->slots.items[signature->log_memory / 2].offset_bytes +
-                         array_slot_bytes(dimension));
+    return ir_extent(b, ir_slot_of(b->program, b->program->signature->log_memory), dimension);
 }
 
 static ir_node *row_count(ir_builder *b) { return ir_cast(b, WEFT_INT32, log_extent(b, 0)); }
 
 static ir_node *cell_address(ir_builder *b, ir_node *row, ir_node *column) {
-    uint64_t memory = (uint64_t)b->program->signature->log_memory;
-    ir_node *address = ir_source(b, IR_MEMORY, WEFT_UINT64, memory), *indices[] = {row, column};
-    for (int d = 0; d < 2; d++) {
-        address =
-            ir_index(b, address, indices[d], log_extent(b, d),
-                     ir_source(b, IR_STRIDE, WEFT_INT64, memory / 2 * WEFT_MAX_DIMS + (uint64_t)d), false);
-    }
+    int memory = b->program->signature->log_memory;
+    ir_node *address = ir_memory(b, memory), *indices[] = {row, column};
+    for (int d = 0; d < 2; d++)
+        address = ir_index(b, address, indices[d], log_extent(b, d), ir_stride(b, slot_of_memory(memory), d),
+                           false);
     return address;
 }
 
 static ir_node *access_cell(ir_builder *b, ir_op op, weft_scalar type, ir_node *address, ir_node *value) {
-    return ir_access(b, op, type, address, ir_int(b, WEFT_UINT64, 0), 0, value, NULL);
+    return ir_access(b, op, type, address, ir_no_gradient(b), 0, value, NULL);
 }
 
 static ir_node *access_count(ir_builder *b, ir_op op, ir_node *value) {
@@ -53,19 +54,19 @@ static ir_node *access_count(ir_builder *b, ir_op op, ir_node *value) {
 }
 
 static ir_node *find_first_column(ir_builder *b) {
-    ir_node *item = ir_source(b, IR_TID, WEFT_INT32, 0);
+    ir_node *item = ir_tid(b, 0);
     for (int d = 1; d < b->program->tid_rank; d++) {
-        ir_node *extent = ir_source(b, IR_ARG, WEFT_INT32, offsetof(launch_grid, extent) + 4 * (size_t)d);
-        item = ir_binary(b, IR_ADD, ir_binary(b, IR_MUL, item, extent),
-                         ir_source(b, IR_TID, WEFT_INT32, (uint64_t)d));
+        ir_node *extent = ir_arg(b, WEFT_INT32, GRID_FIELD(extent, d));
+        item = ir_binary(b, IR_ADD, ir_binary(b, IR_MUL, item, extent), ir_tid(b, d));
     }
     return ir_binary(b, IR_MUL, item, int32(b, max_i64(b->program->block_dim, 1)));
 }
 
 static ir_node *element_number(const cloner *c, const ir_node *each) {
     ir_node *number = int32(c->b, 0);
-    FOR_EACH(param, each->blocks[0]->params) {
-        number = ir_binary(c->b, IR_MUL, number, int32(c->b, each->details->shape.extents[(*param)->imm]));
+    FOR_EACH(param, each->body->params) {
+        number =
+            ir_binary(c->b, IR_MUL, number, int32(c->b, each->details->shape.extents[(*param)->position]));
         number = ir_binary(c->b, IR_ADD, number, clone_of(c, *param));
     }
     return number;
@@ -84,7 +85,7 @@ static ir_node *cell_of(const cloner *c, const ir_node *n) {
             ir_binary(b, IR_ADD, row, ir_binary(b, IR_MUL, turn, int32(b, job->plan->notes[each->id].pitch)));
         if (b->program->block_dim > 1) lane = ir_binary(b, IR_REM, element, lane_count);
     } else if (b->program->block_dim > 1) {
-        lane = ir_source(b, IR_LANE, WEFT_INT32, 0);
+        lane = ir_lane(b);
     }
     return cell_address(b, row, ir_binary(b, IR_ADD, job->first_column, lane));
 }
@@ -118,7 +119,7 @@ static void pass_through_log(cloner *c, const ir_node *n) {
 }
 
 static void replay_load(cloner *c, const ir_node *n) {
-    ir_node model = {.op = IR_LOAD, .type = n->type, .imm = n->imm, .flags = FLAG_CHANGING};
+    ir_node model = {.op = IR_LOAD, .type = n->type, .offset_bytes = n->offset_bytes, .flags = FLAG_CHANGING};
     c->map[n->id] = ir_make(c->b, &model, clone_operands(c, n));
 }
 
@@ -126,7 +127,7 @@ static void replay_atomic(cloner *c, const ir_node *n) {
     replay_load(c, n);
     pass_through_log(c, n);
     ir_node **args = clone_operands(c, n);
-    ir_node model = {.op = IR_STORE, .type = n->type, .imm = n->imm, .flags = n->flags};
+    ir_node model = {.op = IR_STORE, .type = n->type, .offset_bytes = n->offset_bytes, .flags = n->flags};
     ir_make(c->b, &model, (ir_node *[]){args[0], args[1], ir_atomic_result(c->b, n, clone_of(c, n), args)});
 }
 
@@ -142,10 +143,10 @@ static bool log_node(cloner *c, const ir_node *n) {
         replay_atomic(c, n);
     } else if (notes->is_changing && n->op == IR_LOAD) {
         (job->is_replay ? replay_load : clone_node)(c, n);
-        PUSH(c->b->arena, job->run, (ir_node *)n);
+        PUSH(c->b->arena, job->group, (ir_node *)n);
         if (job->is_followed[n->id]) return true;
-        FOR_EACH(load, job->run) pass_through_log(c, *load);
-        job->run.count = 0;
+        FOR_EACH(load, job->group) pass_through_log(c, *load);
+        job->group.count = 0;
     } else {
         clone_node(c, n);
         pass_through_log(c, n);
@@ -154,19 +155,21 @@ static bool log_node(cloner *c, const ir_node *n) {
     return true;
 }
 
-static void find_runs(const ir_block *block, bool *is_followed) {
+static void find_groups(const ir_block *block, bool *is_followed) {
     for (int i = 0; i < block->nodes.count; i++) {
         const ir_node *n = block->nodes.items[i],
                       *next = i + 1 < block->nodes.count ? block->nodes.items[i + 1] : NULL;
-        is_followed[n->id] = n->op == IR_LOAD && next && next->op == IR_LOAD && next->args[0] == n->args[0];
-        for (int k = 0; k < 2 && n->blocks[k]; k++) find_runs(n->blocks[k], is_followed);
+        is_followed[n->id] =
+            n->op == IR_LOAD && next && next->op == IR_LOAD && ir_address(next) == ir_address(n);
+        for (int k = 0; k < ir_block_count(n); k++) find_groups(n->blocks[k], is_followed);
     }
 }
 
-static ir_program *run(arena *a, const ir_program *program, const log_plan *plan, bool is_replay) {
+static ir_program *rewrite_with_log(arena *a, const ir_program *program, const log_plan *plan,
+                                    bool is_replay) {
     log_job job = {.plan = plan, .is_replay = is_replay, .next_row = {WEFT_INT32}};
     job.is_followed = NEW_ARRAY(a, bool, program->main->node_count);
-    find_runs(program->main->body, job.is_followed);
+    find_groups(program->main->body, job.is_followed);
     ir_pass pass = {.rewrite = log_node, .user = &job};
     ir_pass_begin(&pass, a, program);
     // The plan has not left out what is dead.
@@ -187,9 +190,9 @@ static ir_program *run(arena *a, const ir_program *program, const log_plan *plan
 }
 
 ir_program *pass_write_log(arena *a, const ir_program *program, const log_plan *plan) {
-    return run(a, program, plan, false);
+    return rewrite_with_log(a, program, plan, false);
 }
 
 ir_program *pass_replay_log(arena *a, const ir_program *program, const log_plan *plan) {
-    return run(a, program, plan, true);
+    return rewrite_with_log(a, program, plan, true);
 }

@@ -1,5 +1,12 @@
 // Decides which values go into a log, and where.
+//
+//     %1 = load a[k]             a cell: `a` changes, and the derivative by %3 needs the value
+//     %2 = load a[m]             no cell: only its derivative is wanted
+//     %3 = load b[k]             no cell: nothing writes `b`
+//     %4 = fma %1, %3, %2
+//     store a[j], %4
 #include "compiler/ir/dependence.h"
+#include "compiler/ir/formula.h"
 #include "compiler/ir/tiles.h"
 #include "compiler/passes/derivative.h"
 #include "compiler/passes/log.h"
@@ -34,7 +41,7 @@ static bool reads_changing(const planner *p, const ir_node *access) {
     if (ir_is_in_tile(access)) return false;
     if (ir_is_on_stack(access) || ir_is_write(access)) return true;
     if (ir_is_in_object(access)) return p->writes_objects;
-    if (access->memory != UNKNOWN_MEMORY) return slots_may_change(p, slot_bit(access->memory / 2), false);
+    if (access->memory != UNKNOWN_MEMORY) return slots_may_change(p, memory_bit(access->memory), false);
     return p->summary->stack_escapes || slots_may_change(p, 0, true);
 }
 
@@ -67,12 +74,15 @@ static void want_operands(planner *p, const ir_node *n, int first, int end, unsi
 
 static void visit_operation(planner *p, const ir_node *n) {
     if (p->wants[n->id] & WANTS_VALUE) want_operands(p, n, 0, n->arg_count, WANTS_VALUE);
-    for (int i = 0; (p->wants[n->id] & WANTS_DERIVATIVE) && i < n->arg_count; i++) {
-        if (!p->active[n->args[i]->id] || !has_derivative(n, i)) continue;
-        want(p, n->args[i], WANTS_DERIVATIVE);
-        if (derivative_uses(n, i, 'r')) want(p, n, WANTS_VALUE);
-        for (int k = 0; k < n->arg_count; k++) {
-            if (derivative_uses(n, i, (char)('a' + k))) want(p, n->args[k], WANTS_VALUE);
+    if (p->wants[n->id] & WANTS_DERIVATIVE) {
+        for (int i = 0; i < n->arg_count; i++) {
+            if (!p->active[n->args[i]->id] || !has_derivative(n, i)) continue;
+            want(p, n->args[i], WANTS_DERIVATIVE);
+            const formula *part = formula_of_derivative(n->op, i);
+            if (formula_uses_result(part)) want(p, n, WANTS_VALUE);
+            for (int k = 0; k < n->arg_count; k++) {
+                if (formula_uses_operand(part, k)) want(p, n->args[k], WANTS_VALUE);
+            }
         }
     }
 }
@@ -106,16 +116,16 @@ static void visit_access(planner *p, const ir_node *n) {
 
 // A replay has to take the path of the forward kernel, so it wants every condition.
 static void visit_control(planner *p, const ir_node *n) {
-    if (n->op == IR_IF) want(p, n->args[0], WANTS_VALUE);
-    if (n->op == IR_LOOP) want(p, ir_loop_condition(n->blocks[0]), WANTS_VALUE);
+    if (n->op == IR_IF) want(p, ir_condition(n), WANTS_VALUE);
+    if (n->op == IR_LOOP) want(p, ir_loop_condition(n->body), WANTS_VALUE);
     FOR_EACH(result, n->results) {
-        uint64_t i = (*result)->imm;
+        uint64_t i = (*result)->position;
         unsigned wants = n->op == IR_EACH ? WANTS_BOTH : p->wants[(*result)->id];
         if (n->op == IR_LOOP) {
-            wants |= p->wants[n->blocks[0]->params.items[i]->id];
+            wants |= p->wants[n->body->params.items[i]->id];
             want(p, n->args[i], wants);
         }
-        for (int k = 0; k < 2 && n->blocks[k]; k++) want(p, n->blocks[k]->yields.items[i], wants);
+        for (int k = 0; k < ir_block_count(n); k++) want(p, n->blocks[k]->yields.items[i], wants);
     }
 }
 
@@ -137,7 +147,7 @@ static void find_wants(planner *p, const ir_list *nodes) {
                 visit_operation(p, n);
             else if (ir_is_access(n))
                 visit_access(p, n);
-            else if (n->blocks[0])
+            else if (ir_block_count(n))
                 visit_control(p, n);
             else if (ir_class_of(n) != CLASS_OUTPUT)
                 visit_opaque(p, n);
@@ -158,7 +168,7 @@ typedef struct contents {
 static contents contents_of(const planner *p, const ir_node *n) {
     contents found = {.has_cells = needs_cell(p, n)};
     FOR_EACH(result, n->results) found.has_cells |= needs_cell(p, *result);
-    for (int k = 0; k < 2 && n->blocks[k]; k++) {
+    for (int k = 0; k < ir_block_count(n); k++) {
         FOR_EACH(inner, n->blocks[k]->nodes) {
             contents its = contents_of(p, *inner);
             found.has_cells |= its.has_cells;
@@ -181,11 +191,11 @@ static int32_t place_value(const planner *p, const ir_node *n, log_stretch *stre
     return add_rows(p, n, row + 1);
 }
 
-// For a node with no cells in loops. Returns the next free row.
+// Places the cells of a node that has none in loops, and returns the next free row.
 static int32_t place_node(const planner *p, const ir_node *n, log_stretch *stretch, int32_t row) {
     int32_t end = place_value(p, n, stretch, row);
     FOR_EACH(result, n->results) end = place_value(p, *result, stretch, end);
-    for (int k = 0; k < 2 && n->blocks[k]; k++) {
+    for (int k = 0; k < ir_block_count(n); k++) {
         int32_t next = row;
         FOR_EACH(inner, n->blocks[k]->nodes) next = place_node(p, *inner, stretch, next);
         end = (int32_t)max_i64(end, next);
@@ -208,15 +218,18 @@ static void place_block(planner *p, const ir_block *block) {
                        "which the same launch may write; write to another array");
         }
         p->plan.has_loops |= found.has_cells_in_loop;
-        for (int k = 0; found.has_cells_in_loop && k < 2 && n->blocks[k]; k++) place_block(p, n->blocks[k]);
-        if (found.has_cells_in_loop || !found.has_cells) continue;
+        if (found.has_cells_in_loop) {
+            for (int k = 0; k < ir_block_count(n); k++) place_block(p, n->blocks[k]);
+            continue;
+        }
+        if (!found.has_cells) continue;
         if (!stretch->length) notes_of(p, n)->opens = stretch;
         stretch->length = place_node(p, n, stretch, stretch->length);
     }
     p->plan.least_rows = (int32_t)max_i64(p->plan.least_rows, stretch->length);
 }
 
-// Near repeated singular values, a derivative computes with other floats, and could take another path.
+// A derivative that computes with perturbed floats could take another path than the one that wrote the log.
 static void check_paths(const planner *p, const ir_list *nodes) {
     bool *is_inexact = NEW_ARRAY(p->arena, bool, p->program->main->node_count);
     FOR_EACH(item, *nodes) {
@@ -228,10 +241,9 @@ static void check_paths(const planner *p, const ir_list *nodes) {
     }
     FOR_EACH(item, *nodes) {
         const ir_node *n = *item;
-        const ir_node *condition = n->op == IR_IF     ? n->args[0]
-                                   : n->op == IR_LOOP ? ir_loop_condition(n->blocks[0])
-                                                      : NULL;
-        if (!condition || !is_inexact[condition->id] || !contents_of(p, n).has_cells) continue;
+        if (n->op != IR_IF && n->op != IR_LOOP) continue;
+        const ir_node *condition = n->op == IR_IF ? ir_condition(n) : ir_loop_condition(n->body);
+        if (!is_inexact[condition->id] || !contents_of(p, n).has_cells) continue;
         span_throw(
             p->arena, n->where, WEFT_GRADIENT_ERROR,
             "the gradient needs values that are read in place under this condition on floats, in a kernel "
@@ -271,7 +283,8 @@ static bool may_read_others(const planner *p, const ir_node *load) {
 
 static bool may_synchronize(const ir_node *n) {
     static const char *const words[] = {"atomic", "volatile", "__sync", "WP_TILE_SYNC"};
-    for (size_t i = 0; n->op == IR_NATIVE && i < COUNT_OF(words); i++) {
+    if (n->op != IR_NATIVE) return false;
+    for (size_t i = 0; i < COUNT_OF(words); i++) {
         if (strstr(n->text, words[i])) return true;
     }
     return false;
@@ -294,7 +307,7 @@ static bool needs_order(const planner *p, const ir_list *nodes) {
     return signals && shares;
 }
 
-log_plan plan_log(arena *a, const access_summary *summary, bool may_overlap, bool decomposes) {
+log_plan plan_log(arena *a, const access_summary *summary, bool may_overlap, bool may_perturb) {
     const ir_function *kernel = summary->program->main;
     planner p = {.arena = a,
                  .summary = summary,
@@ -307,7 +320,7 @@ log_plan plan_log(arena *a, const access_summary *summary, bool may_overlap, boo
     FOR_EACH(n, nodes) p.writes_objects |= ir_is_write(*n) && ir_is_in_object(*n);
     FOR_EACH(n, nodes) find_changing(&p, *n);
     find_wants(&p, &nodes);
-    if (decomposes) check_paths(&p, &nodes);
+    if (may_perturb) check_paths(&p, &nodes);
     place_block(&p, kernel->body);
     p.plan.needs_order = needs_order(&p, &nodes);
     return p.plan;

@@ -1,4 +1,8 @@
 // Analyses and passes over the IR. pipeline.c puts them in order. All of them throw on failure.
+//
+// The file of each opens with an example. That is a listing as `weft emit --after PASS` prints it, without
+// types, and with names for constants and arguments. `a[i]` stands for the `index` nodes that make an
+// element's address, and `a'` for the gradient of `a`.
 #ifndef WEFT_COMPILER_PASSES_PASSES_H
 #define WEFT_COMPILER_PASSES_PASSES_H
 
@@ -24,10 +28,12 @@ static inline bool is_uniform(variation v) { return !v.varying && !v.lane_step; 
 // By number. For an `if` or a loop, that of its condition; for a local, that of what it holds; for a
 // parameter of a function, what holds of all its calls.
 const variation *analyze_variation(arena *a, const ir_program *program);
-// By id, for the kernel's own function, if those of some values are given.
+// The variations in the kernel's own function, by id, if those of some values are given.
 const variation *analyze_variation_given(arena *a, const ir_program *program, const bool *is_given,
                                          const variation *given);
-// That of a pure node, from those of its operands.
+// The counter that all lanes of a vector share in the node, if that is a loop over a run; or NULL.
+const ir_node *shared_counter(const ir_node *n);
+// The variation of a pure node, from those of its operands.
 variation variation_of_operation(const ir_program *program, const variation *variations, const ir_node *n);
 
 // ---- Access: what the kernel does with each memory
@@ -73,15 +79,19 @@ bool threads_may_keep_apart(const thread_analysis *threads, int memory);
 kernel_facts *add_thread_facts(thread_analysis *threads, const kernel_facts *facts,
                                const ir_list *shared_loads);
 
-// ---- Factors: where a kernel stores parts of the decompositions that it makes, or that it has `loaded`
+// ---- Factors of decompositions
 
+bool has_factor_tags(const ir_program *program);
+// Where a kernel stores factors of the decompositions that it makes, or that it has `loaded`.
 stored_factors find_stored_factors(arena *a, const ir_program *program, stored_factors loaded);
+// Decides which decompositions perturb their repeated values. `out` is NULL for a function that is no kernel.
+ir_program *pass_resolve_tags(arena *a, const ir_program *program, bool is_derivative, stored_factors *out);
 
 // ---- Passes
 
 // Inlines the calls that must be, and those that add little code.
 ir_program *pass_inline(arena *a, const ir_program *program);
-// The same for code that has been through that before, and is not to grow again.
+// Inlines only what adds next to nothing, for code that has been through pass_inline before.
 ir_program *pass_inline_small(arena *a, const ir_program *program);
 // Inlines every call of a function that is not pure. NULL if the result would be huge.
 ir_program *pass_inline_impure(arena *a, const ir_program *program);
@@ -96,14 +106,14 @@ ir_program *pass_simplify(arena *a, const ir_program *program, const memory_mode
 ir_program *pass_round(arena *a, const ir_program *program, bool fuses);
 // Marks the indices that cannot be negative, and settles tests of the sign of such values.
 ir_program *pass_drop_wraps(arena *a, const ir_program *program);
-// Replaces `tag` and `is_parted` by their values. `out` is NULL for a function that is no kernel.
-ir_program *pass_resolve_tags(arena *a, const ir_program *program, bool is_derivative, stored_factors *out);
+
 // Replaces `on_gpu` by its value.
 ir_program *pass_choose_device(arena *a, const ir_program *program, bool is_gpu);
 // Forgets hand-written derivatives and replays.
 ir_program *pass_drop_rules(arena *a, const ir_program *program);
 enum { MOST_SELECTED_SCALARS = 12, LARGEST_PROMOTED_BYTES = 1 << 16 };
-// What becomes of stack memory whose address stays in sight, where an access may mean more scalars than that.
+// What becomes of stack memory whose address does not escape, where an access may mean more scalars than
+// that.
 typedef enum promotion {
     PROMOTE_SMALL,     // it stays
     PROMOTE_TO_LOCALS, // a local array

@@ -1,4 +1,9 @@
 // Computes a kernel's values again for a derivative, and says what cannot be.
+//
+//     %1 = load a[i]             =>    %1 = load a[i]
+//     store a[i], x                    %2 = lost
+//     %2 = atomic_add n[0], 1
+//     print %1
 #include "compiler/passes/derivative.h"
 
 #define OVERWRITTEN "the gradient needs the value read here, which the same launch may have written"
@@ -18,7 +23,7 @@ void recompute_begin(ir_pass *pass, arena *a, const ir_program *source, const ac
     *job = (recomputation){summary,
                            {.rewrite = mark_in_rule, .program = pass->program},
                            summary ? NEW_ARRAY(a, load_timing *, source->node_count) : NULL,
-                           stacks_stay_in_sight(a, source)};
+                           no_stack_escapes(a, source)};
     ir_pass_begin(&job->rules, a, source);
 }
 
@@ -39,7 +44,8 @@ static ir_node *recompute_access(cloner *c, const ir_node *n) {
         return lost_value(b, n->type, "the gradient needs the result of this atomic operation" ONLY_ON_TAPE);
     }
     if (n->op == IR_STORE) return NULL;
-    ir_node model = {.op = n->op == IR_LOAD ? IR_LOAD : IR_EXPOSE_READ, .type = n->type, .imm = n->imm};
+    ir_node model = {
+        .op = n->op == IR_LOAD ? IR_LOAD : IR_EXPOSE_READ, .type = n->type, .offset_bytes = n->offset_bytes};
     if (job->summary) {
         load_timing **timing = &job->timings[ir_number(n)];
         if (!*timing) {
@@ -59,7 +65,8 @@ static void recompute_native(cloner *c, const ir_node *n) {
     ir_node model = *n;
     model.flags |= FLAG_OPTIONAL;
     if (!writes) clone_results(c, n, ir_make_variadic(c->b, &model, clone_operands(c, n)));
-    for (int i = 0; writes && i < n->results.count; i++) {
+    if (!writes) return;
+    for (int i = 0; i < n->results.count; i++) {
         c->map[n->results.items[i]->id] =
             lost_value(c->b, n->results.items[i]->type,
                        "the gradient needs the result of this native function, which writes memory and has "
@@ -103,9 +110,10 @@ bool recompute_node(cloner *c, const ir_node *n) {
 }
 
 ir_node *atomic_has_won(cloner *c, const ir_node *atomic) {
-    ir_node model = {.op = IR_LOAD, .type = atomic->type, .imm = atomic->imm, .flags = FLAG_LATE};
+    ir_node model = {
+        .op = IR_LOAD, .type = atomic->type, .offset_bytes = atomic->offset_bytes, .flags = FLAG_LATE};
     return ir_binary(c->b, IR_EQ, ir_make(c->b, &model, clone_operands(c, atomic)),
-                     clone_of(c, atomic->args[2]));
+                     clone_of(c, ir_written_value(atomic)));
 }
 
 // ---- Checks
@@ -125,7 +133,8 @@ void check_differentiable(const cloner *c, const ir_node *n, bool writes_active)
         obstacle = writes_active ? HIDDEN_STACK : NULL;
     else if (ir_is_on_stack(n) || !summary)
         return;
-    else if (n->memory == UNKNOWN_MEMORY && ir_is_int(n->args[1], 0) && comes_from_array(n->args[0]))
+    else if (n->memory == UNKNOWN_MEMORY && ir_is_int(ir_gradient_distance(n), 0) &&
+             comes_from_array(ir_address(n)))
         obstacle = "an address that is computed from an array's `ptr`; slice the array instead";
     else if (n->op == IR_ATOMIC_CAS || (is_extreme && !is_only_access(summary, n)))
         obstacle = "this atomic operation, as it depends on the order of the threads" ONLY_ON_TAPE;

@@ -1,4 +1,10 @@
 // Reverses straight code, branches, calls and hand-written rules.
+//
+//     %1 = load a[i]    =>    %1 = load a[i]
+//     %2 = sin %1             %2 = if b' { yield atomic_exch b'[i], 0 } else { yield 0 }
+//     store b[i], %2          %3 = cos %1
+//                             %4 = mul %2, %3
+//                             if a' { atomic_add a'[i], %4 }
 #include "compiler/passes/reverse.h"
 
 // ---- Adjoints
@@ -34,15 +40,14 @@ static void reverse_operation(reverser *r, const ir_node *n) {
         span_throw(b->arena, n->where, WEFT_GRADIENT_ERROR,
                    "Weft cannot differentiate wp.grad of a function with this loop; use Tape.hvp instead");
     }
-    bool chooses = n->op == IR_SELECT || n->op == IR_MIN || n->op == IR_MAX || n->op == IR_LESSER ||
-                   n->op == IR_GREATER || n->op == IR_ROOT;
     ir_node **operands = clone_operands(&r->c, n);
     for (int i = 0; i < n->arg_count; i++) {
         if (!r->active[n->args[i]->id]) continue;
         ir_node *amount = derivative(b, n, i, seed.value, operands, clone_of(&r->c, n));
         if (!amount) continue;
         if (seed.conditional) amount = guard_amount(b, n, seed.value, amount);
-        adjoint_add(r, n->args[i], ir_cast(b, n->args[i]->type, amount), seed.conditional || chooses);
+        adjoint_add(r, n->args[i], ir_cast(b, n->args[i]->type, amount),
+                    seed.conditional || ir_ops[n->op].chooses);
     }
 }
 
@@ -77,7 +82,7 @@ static void reverse_if(reverser *r, const ir_node *n) {
             arms[i]->yields.items[*position] = item->amount;
         }
     }
-    ir_node **amounts = ir_if(b, clone_of(&r->c, n->args[0]), arms[0], arms[1]);
+    ir_node **amounts = ir_if(b, clone_of(&r->c, ir_condition(n)), arms[0], arms[1]);
     for (int i = 0; i < targets.count; i++) adjoint_add(r, targets.items[i], amounts[i], true);
 }
 
@@ -104,7 +109,7 @@ static ir_function *reverse_function(ir_pass *pass, const ir_function *function,
     }
     reverse_block(&r, body, seeds, body->yields.count);
     FOR_EACH(param, body->params) {
-        if (scalar_is_float((*param)->type) && (int)(*param)->imm >= first_active)
+        if (scalar_is_float((*param)->type) && (int)(*param)->position >= first_active)
             ir_yield(b, b->function->body, adjoint_or_zero(&r, adjoint_take(&r, *param), (*param)->type));
     }
     job->adjoint_functions[function->id] = ir_end_function(b);
@@ -122,10 +127,12 @@ static void reverse_call(reverser *r, const ir_node *n) {
     for (int i = first; i < n->arg_count; i++) PUSH(b->arena, args, operands[i]);
 
     // A tangent rule is linear in the tangents, so its adjoint is the same wherever it is taken.
-    for (int i = 0; n->op == IR_WITH_TANGENT && i < n->arg_count; i++) {
-        if (scalar_is_float(n->args[i]->type))
-            PUSH(b->arena, args,
-                 i < first ? clone_of(&r->c, n->results.items[i]) : ir_real(b, n->args[i]->type, 0));
+    if (n->op == IR_WITH_TANGENT) {
+        for (int i = 0; i < n->arg_count; i++) {
+            if (scalar_is_float(n->args[i]->type))
+                PUSH(b->arena, args,
+                     i < first ? clone_of(&r->c, n->results.items[i]) : ir_real(b, n->args[i]->type, 0));
+        }
     }
     bool any = n->op != IR_WITH_TANGENT && ir_has_effect(n);
     for (int i = 0; i < n->results.count; i++) {
@@ -168,7 +175,7 @@ static bool is_inert(const reverser *r, const ir_node *n) {
     FOR_EACH(result, n->results) {
         if (r->active[(*result)->id]) return false;
     }
-    for (int k = 0; k < 2 && n->blocks[k]; k++) {
+    for (int k = 0; k < ir_block_count(n); k++) {
         FOR_EACH(inner, n->blocks[k]->nodes) {
             if (!is_inert(r, *inner)) return false;
         }
@@ -192,7 +199,8 @@ contribution_list reverse_block(reverser *r, const ir_block *block, const adjoin
         const ir_node *n = block->nodes.items[i];
         r->c.b->where = n->where;
         if (has_tiles) step_back_in_tiles(r, n);
-        if (!r->c.live[n->id] || (n->blocks[0] && is_inert(r, n)) || (has_tiles && reverse_tile_node(r, n)))
+        if (!r->c.live[n->id] || (ir_block_count(n) && is_inert(r, n)) ||
+            (has_tiles && reverse_tile_node(r, n)))
             continue;
         if (ir_is_access(n))
             i -= reverse_accesses(r, block, i) - 1;
@@ -249,6 +257,6 @@ ir_function *differentiate_function(ir_program *program, ir_function *function) 
     const ir_program *inlined =
         pass_simplify(a, pass_bind(a, pass_simplify(a, pass_inline(a, &rooted), NULL)), NULL);
     const ir_program *plain = pass_simplify(a, pass_promote(a, inlined, PROMOTE_TO_VALUES), NULL);
-    if (plain->uses[IR_TAG]) plain = pass_simplify(a, pass_resolve_tags(a, plain, true, NULL), NULL);
+    if (has_factor_tags(plain)) plain = pass_simplify(a, pass_resolve_tags(a, plain, true, NULL), NULL);
     return transpose_function(program, plain, plain->main, 0);
 }

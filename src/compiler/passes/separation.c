@@ -25,7 +25,8 @@ separator *separator_new(arena *a, const ir_program *program, ir_builder *b) {
 
 bool has_thread_digit(separator *s, const ir_node *value) {
     const index_sum *sum = value->op == IR_INDEX ? NULL : sum_of_value(&s->summing, value);
-    for (int i = 0; sum && i < sum->count; i++) {
+    if (!sum) return false;
+    for (int i = 0; i < sum->count; i++) {
         if (sum->parts[i].digit.dimension != NO_DIGIT) return true;
     }
     return false;
@@ -40,7 +41,7 @@ static void narrow_by_comparison(separator *s, const ir_node *comparison, bool h
     const ir_node *tid = comparison->args[is_second];
     ir_node *bound = tid->op == IR_TID ? real_value(numbers, comparison->args[!is_second]) : NULL;
     if (!bound) return;
-    value_range *range = &tids[tid->imm];
+    value_range *range = &tids[tid->dimension];
     if (comparison->op == IR_EQ || comparison->op == IR_NE) {
         if ((comparison->op == IR_EQ) == holds)
             *range = (value_range){bound, bound};
@@ -50,7 +51,8 @@ static void narrow_by_comparison(separator *s, const ir_node *comparison, bool h
     }
     if (range->least == range->most) return;
     bool is_below = holds != is_second, is_strict = (comparison->op == IR_LT) == holds;
-    bound = real_apply(numbers, IR_ADD, bound, real_number(numbers, !is_strict ? 0 : is_below ? -1 : 1));
+    int inward = is_below ? -1 : 1;
+    bound = real_apply(numbers, IR_ADD, bound, real_number(numbers, is_strict ? inward : 0));
     if (is_below)
         range->most = real_apply(numbers, IR_MIN, range->most, bound);
     else
@@ -60,8 +62,9 @@ static void narrow_by_comparison(separator *s, const ir_node *comparison, bool h
 static void narrow(separator *s, const ir_node *condition, bool holds, value_range *tids, int *budget) {
     if (--*budget < 0) return;
     if (condition->op == IR_NOT) narrow(s, condition->args[0], !holds, tids, budget);
-    for (int i = 0; condition->op == (holds ? IR_AND : IR_OR) && i < 2; i++)
-        narrow(s, condition->args[i], holds, tids, budget);
+    if (condition->op == (holds ? IR_AND : IR_OR)) {
+        for (int i = 0; i < 2; i++) narrow(s, condition->args[i], holds, tids, budget);
+    }
     if (ir_class_of(condition) == CLASS_COMPARE) narrow_by_comparison(s, condition, holds, tids);
 }
 
@@ -70,7 +73,7 @@ static void find_tid_ranges(separator *s, const ir_block *block, value_range *ti
     for (int d = 0; d < WEFT_MAX_DIMS; d++) tids[d] = range_of_tid(&s->summing, d);
     for (int budget = MOST_CONDITIONS; block->owner && budget > 0; block = block->parent) {
         if (block->owner->op == IR_IF)
-            narrow(s, block->owner->args[0], block == block->owner->blocks[0], tids, &budget);
+            narrow(s, ir_condition(block->owner), block == block->owner->then_block, tids, &budget);
     }
 }
 
@@ -111,7 +114,7 @@ static ir_node *cannot_meet_by_wrapping(proof *p, const index_sum *sum, const ir
     summing *numbers = &p->s->summing;
     ir_builder *b = p->s->b;
     value_range range = sum_range(numbers, sum, p->tids);
-    ir_node *extent = real_value(numbers, step->args[2]),
+    ir_node *extent = real_value(numbers, ir_step_extent(step)),
             *is_positive = ir_binary(b, IR_LE, real_number(numbers, 0), range.least);
     if (!extent) return is_positive;
     return either_holds(b, is_positive,
@@ -146,7 +149,8 @@ static void add_axis(proof *p, const ir_list *accesses, int axis) {
 static bool is_plainly_outweighed(const equation *e, int position, int other) {
     const ir_node *weight = e->sum.parts[position].weight, *rival = e->sum.parts[other].weight;
     return ir_is_int(e->is_determined[other], 0) && ir_is_const(weight) && ir_is_const(rival) &&
-           fabs(scalar_to_real(WEFT_FLOAT64, weight->imm)) <= fabs(scalar_to_real(WEFT_FLOAT64, rival->imm));
+           fabs(scalar_to_real(WEFT_FLOAT64, weight->bits)) <=
+               fabs(scalar_to_real(WEFT_FLOAT64, rival->bits));
 }
 
 static ir_node *outweighs_the_rest(proof *p, const equation *e, int position) {
@@ -163,15 +167,18 @@ static ir_node *outweighs_the_rest(proof *p, const equation *e, int position) {
 }
 
 // A digit is determined wherever it stands, and a whole thread index determines all its digits.
-static void determine(proof *p, equation *e, int position, ir_node *when) {
-    const thread_digit *digit = &e->sum.parts[position].digit;
-    for (equation *other = p->equations; other < p->equations + p->count; other++) {
-        for (int i = 0; i < other->sum.count; i++) {
-            const thread_digit *its = &other->sum.parts[i].digit;
-            bool follows = digit->dimension == NO_DIGIT ? other == e && i == position
-                           : is_whole_index(digit)      ? its->dimension == digit->dimension
-                                                        : digits_equal(its, digit);
-            if (follows) other->is_determined[i] = either_holds(p->s->b, other->is_determined[i], when);
+static bool determines(const index_part *known, const index_part *other) {
+    if (known->digit.dimension == NO_DIGIT) return known == other;
+    if (is_whole_index(&known->digit)) return other->digit.dimension == known->digit.dimension;
+    return digits_equal(&other->digit, &known->digit);
+}
+
+// Notes what follows `when` a part is determined.
+static void determine(proof *p, const index_part *part, ir_node *when) {
+    for (equation *e = p->equations; e < p->equations + p->count; e++) {
+        for (int i = 0; i < e->sum.count; i++) {
+            if (determines(part, &e->sum.parts[i]))
+                e->is_determined[i] = either_holds(p->s->b, e->is_determined[i], when);
         }
     }
 }
@@ -182,7 +189,8 @@ static void solve(proof *p) {
     for (int round = 0; round < rounds; round++) {
         for (equation *e = p->equations; e < p->equations + p->count; e++) {
             for (int i = 0; i < e->sum.count; i++) {
-                if (!ir_is_int(e->is_determined[i], 1)) determine(p, e, i, outweighs_the_rest(p, e, i));
+                if (!ir_is_int(e->is_determined[i], 1))
+                    determine(p, &e->sum.parts[i], outweighs_the_rest(p, e, i));
             }
         }
     }
@@ -232,8 +240,10 @@ separation separate_threads(separator *s, const ir_list *accesses, unsigned axes
             p.tids[d] = previous ? range_either(&s->summing, p.tids[d], tids[d]) : tids[d];
         previous = (*access)->block;
     }
-    for (int axis = 0; previous && axis < ndim; axis++) {
-        if (axes & 1u << axis) add_axis(&p, accesses, axis);
+    if (previous) {
+        for (int axis = 0; axis < ndim; axis++) {
+            if (axes & 1u << axis) add_axis(&p, accesses, axis);
+        }
     }
     solve(&p);
     separation found;

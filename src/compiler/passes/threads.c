@@ -60,8 +60,8 @@ static bool any_is(const separation *s, bool value) {
 // ---- Conflicts
 
 static bool store_one_value(const analyzer *an, const ir_node *x, const ir_node *y) {
-    if (x->op != IR_STORE || y->op != IR_STORE || x->args[2] != y->args[2]) return false;
-    const ir_node *value = x->args[2];
+    if (x->op != IR_STORE || y->op != IR_STORE || ir_written_value(x) != ir_written_value(y)) return false;
+    const ir_node *value = ir_written_value(x);
     return value->invariant ||
            (!an->variations[ir_number(value)].differs && an->runs_once[value->block->function->id] &&
             ir_is_fixed_in(value, ir_outermost_loop(value)));
@@ -115,8 +115,9 @@ static int64_t smallest_scale(const index_form *form) {
 // A bit for each dimension of the array in which all accesses have one index, or `n * index` plus less than
 // `n`.
 static unsigned find_shared_axes(const analyzer *an, const ir_list *accesses) {
+    if (!accesses->count) return 0;
     unsigned axes = 0;
-    for (int axis = 0; accesses->count && axis < ir_locate(an->program, accesses->items[0])->ndim; axis++) {
+    for (int axis = 0; axis < ir_locate(an->program, accesses->items[0])->ndim; axis++) {
         const index_form *first = ir_locate(an->program, accesses->items[0])->axes[axis].index;
         int64_t least = first->constant, most = least;
         bool is_shared = first->count;
@@ -149,8 +150,10 @@ static separation with_loaded_indices(const analyzer *an, const ir_list *accesse
             }
         }
     }
-    for (int d = 0; is_loaded && d < WEFT_MAX_DIMS; d++) {
-        if ((tid_parts >> 2 * d & 3) == 3) proven.along[d] = ir_bool(an->found->b, true);
+    if (is_loaded) {
+        for (int d = 0; d < WEFT_MAX_DIMS; d++) {
+            if ((tid_parts >> 2 * d & 3) == 3) proven.along[d] = ir_bool(an->found->b, true);
+        }
     }
     return proven;
 }
@@ -185,13 +188,16 @@ static bool are_indexed_alike(const analyzer *an, const ir_list *x, const ir_lis
 
 // Memories are in one partition if threads would keep apart even if they were one memory.
 static void find_partitions(const analyzer *an) {
+    enum { FIRST_PARTITION = 1 }; // 0 is for none
     kernel_facts *facts = an->summary->facts;
     const ir_slot *slots = an->program->signature->slots.items;
     ir_list *members = NEW_ARRAY(an->arena, ir_list, facts->memory_count);
     for (uint32_t m = 0; m < facts->memory_count; m++) {
         const ir_list *own = &an->summary->by_memory[m];
         for (uint32_t first = 0; own->count && first <= m && !facts->memories[m].partition; first++) {
-            if (first < m && (!members[first].count || slots[first / 2].type != slots[m / 2].type)) continue;
+            if (first < m && (!members[first].count ||
+                              slots[slot_of_memory((int)first)].type != slots[slot_of_memory((int)m)].type))
+                continue;
             unsigned axes = find_shared_axes(an, own);
             if (first < m) axes &= find_shared_axes(an, &members[first]);
             if (!axes || (first < m && !are_indexed_alike(an, own, &members[first], axes))) continue;
@@ -202,7 +208,7 @@ static void find_partitions(const analyzer *an) {
                 with_loaded_indices(an, &joined, separate_threads(an->separator, &joined, axes));
             if (!all_are(&apart, true)) continue;
             members[first] = joined;
-            facts->memories[m].partition = first + 1;
+            facts->memories[m].partition = FIRST_PARTITION + first;
         }
     }
 }
@@ -220,7 +226,7 @@ static ir_node *find_first_thread_access(launch_values *values, const ir_list *a
         ir_node *reaches = launch_reaches(values, n->block);
         tried += reaches != NULL;
         if (reaches)
-            number = ir_select(values->b, reaches, ir_int(values->b, WEFT_INT32, ir_number(n) + 1), number);
+            number = ir_select(values->b, reaches, ir_int(values->b, WEFT_INT32, ir_label(n)), number);
     }
     return number;
 }
@@ -254,7 +260,7 @@ static bool is_read_back(const analyzer *an, const ir_node *write) {
     FOR_EACH(item, an->summary->accesses) {
         const ir_node *n = *item;
         bool is_elsewhere = n->block->function == write->block->function &&
-                            ir_address_root(n->args[0]) != ir_address_root(write->args[0]);
+                            ir_address_root(ir_address(n)) != ir_address_root(ir_address(write));
         if (n->op == IR_LOAD && n->type == write->type && ir_is_in_object(n) && !is_elsewhere) return true;
     }
     return false;
@@ -343,18 +349,25 @@ static ir_node *as_bits(ir_builder *b, const separation *s) {
     return bits;
 }
 
+typedef enum risk { NEVER_MIXES, MAY_MIX, ALWAYS_MIXES } risk;
+
+static risk risk_of(const separation *apart) {
+    if (any_is(apart, false)) return ALWAYS_MIXES;
+    return all_are(apart, true) ? NEVER_MIXES : MAY_MIX;
+}
+
 // An error names the load that is likeliest to be at fault.
 static separation find_unmixed(const thread_analysis *threads, const ir_list *shared_loads,
                                uint32_t *out_load) {
     separation unmixed = everywhere(threads->b, true), none = everywhere(threads->b, false);
-    int worst = 0;
+    risk worst = NEVER_MIXES;
     FOR_EACH(load, *shared_loads) {
         const separation *apart =
             (*load)->memory == UNKNOWN_MEMORY ? &none : &threads->apart[(*load)->memory];
         intersect(threads->b, &unmixed, apart);
-        int doubt = any_is(apart, false) ? 3 : all_are(apart, true) ? 1 : 2;
-        if (doubt >= worst) *out_load = (uint32_t)ir_number(*load) + 1;
-        worst = (int)max_i64(worst, doubt);
+        if (risk_of(apart) < worst) continue;
+        worst = risk_of(apart);
+        *out_load = ir_label(*load);
     }
     return unmixed;
 }
@@ -372,9 +385,11 @@ kernel_facts *add_thread_facts(thread_analysis *threads, const kernel_facts *fac
     answers.worlds = step_list_add(steps, sets[1]);
     answers.step_count = (uint16_t)steps->count;
     uint16_t *accesses = NEW_ARRAY(b->arena, uint16_t, facts->memory_count);
-    for (uint32_t m = 0; !shared_loads && m < facts->memory_count; m++) {
-        if (threads->first_thread_access[m])
-            accesses[m] = step_list_add(steps, threads->first_thread_access[m]);
+    if (!shared_loads) {
+        for (uint32_t m = 0; m < facts->memory_count; m++) {
+            if (threads->first_thread_access[m])
+                accesses[m] = step_list_add(steps, threads->first_thread_access[m]);
+        }
     }
 
     kernel_facts *whole =
@@ -382,10 +397,12 @@ kernel_facts *add_thread_facts(thread_analysis *threads, const kernel_facts *fac
     memcpy(whole, facts, kernel_facts_bytes(facts->memory_count, 0));
     memcpy(kernel_facts_steps(whole), steps->steps, (size_t)steps->count * sizeof(launch_step));
     for (uint32_t m = 0; m < facts->memory_count; m++) whole->memories[m].first_thread_access = accesses[m];
-    for (int i = 0; shared_loads && i < shared_loads->count; i++) {
-        int m = shared_loads->items[i]->memory;
-        if (m != UNKNOWN_MEMORY) whole->memories[m].may_mix = !all_are(&threads->apart[m], true);
-        whole->mixes_unknown |= m == UNKNOWN_MEMORY;
+    if (shared_loads) {
+        for (int i = 0; i < shared_loads->count; i++) {
+            int m = shared_loads->items[i]->memory;
+            if (m != UNKNOWN_MEMORY) whole->memories[m].may_mix = !all_are(&threads->apart[m], true);
+            whole->mixes_unknown |= m == UNKNOWN_MEMORY;
+        }
     }
     whole->step_count = (uint32_t)steps->count;
     whole->threads = answers;

@@ -2,6 +2,11 @@
 //
 // Every value starts out uniform and can only become less so, and the function is walked until nothing
 // changes.
+//
+//     %1 = tid 0             affine, with the lane step 1
+//     %2 = mul %1, 3         affine, with the lane step 3
+//     %3 = load a[0]         uniform, and from memory
+//     %4 = load a[%2]        varying, and from memory
 #include "compiler/passes/passes.h"
 
 enum { LOW_PARTS = 0x55, HIGH_PARTS = 0xAA };
@@ -56,7 +61,7 @@ static void update(analysis *an, const ir_node *n, variation v) {
 
 static bool may_be_written(const analysis *an, const ir_node *load) {
     if (load->memory == UNKNOWN_MEMORY) return !ir_is_in_object(load);
-    return an->program->main->summary.written_slots & slot_bit(load->memory / 2);
+    return an->program->main->summary.written_slots & memory_bit(load->memory);
 }
 
 // What a function does with its arguments is not followed.
@@ -71,11 +76,22 @@ static variation of_call(const analysis *an, const ir_node *call) {
     return v;
 }
 
+// The lane step of an operation that keeps values affine. Steps wrap as the values do.
+static int32_t lane_step_of(const ir_node *n, uint32_t first_step, uint32_t second_step) {
+    switch (n->op) {
+    case IR_MUL: return (int32_t)(first_step * (uint32_t)n->args[1]->bits);
+    case IR_ADD: return (int32_t)(first_step + second_step);
+    case IR_SUB: return (int32_t)(first_step - second_step);
+    default: return (int32_t)(0 - first_step);
+    }
+}
+
 static variation of_operation(const analysis *an, const ir_node *n) {
     if (n->op == IR_TID) {
-        return (variation){.tid_parts = (uint8_t)(3u << 2 * n->imm),
+        return (variation){.tid_parts = (uint8_t)(3u << 2 * n->dimension),
                            .differs = true,
-                           .lane_step = !an->program->block_dim && (int)n->imm == an->program->tid_rank - 1};
+                           .lane_step =
+                               !an->program->block_dim && (int)n->dimension == an->program->tid_rank - 1};
     }
     if (n->op == IR_LANE) return (variation){.differs = true};
     if (ir_is_atomic(n) || n->op == IR_STACK) return ANYTHING;
@@ -95,12 +111,9 @@ static variation of_operation(const analysis *an, const ir_node *n) {
     if (n->type != WEFT_INT32 || x.varying || y.varying ||
         !(scales || n->op == IR_ADD || n->op == IR_SUB || n->op == IR_NEG))
         return v;
-    uint32_t p = (uint32_t)x.lane_step, q = (uint32_t)y.lane_step;
+
     v.varying = false;
-    v.lane_step = (int32_t)(scales            ? p * (uint32_t)second->imm
-                            : n->op == IR_ADD ? p + q
-                            : n->op == IR_SUB ? p - q
-                                              : 0 - p);
+    v.lane_step = lane_step_of(n, (uint32_t)x.lane_step, (uint32_t)y.lane_step);
     return v;
 }
 
@@ -114,66 +127,93 @@ static void visit_local_set(analysis *an, const ir_node *n) {
 
 static void visit_block(analysis *an, const ir_block *block);
 
-// Lanes share the counter of a paced loop, and each joins when that reaches its own first value.
-static void visit_paced_loop(analysis *an, const ir_node *loop, const ir_node *pace) {
-    const ir_block *body = loop->blocks[0];
+// Sharing a counter pays only through the loads at it, so it takes lowered addresses.
+static bool is_loaded_at(const ir_block *body, const ir_node *counter) {
+    FOR_EACH(n, body->nodes) {
+        if ((*n)->op == IR_LOAD && (*n)->scale && ir_offset(*n) == counter) return true;
+    }
+    return false;
+}
+
+// The query's state comes first among the parameters, and only its position changes within a run.
+const ir_node *shared_counter(const ir_node *n) {
+    if (!(n->flags & FLAG_WALKS_RUN)) return NULL;
+    FOR_EACH(param, n->body->params) {
+        const ir_node *step = ir_induction_step(*param);
+        if (step && step->type == WEFT_INT32 && ir_is_int(step, 1))
+            return is_loaded_at(n->body, *param) ? *param : NULL;
+    }
+    return NULL;
+}
+
+// Each lane joins the loop when the counter reaches its own first value.
+static void visit_shared_loop(analysis *an, const ir_node *loop, const ir_node *counter) {
+    const ir_block *body = loop->body;
     variation shared = ANYTHING;
     shared.varying = false;
     update(an, loop, ANYTHING);
-    FOR_EACH(param, body->params) update(an, *param, *param == pace ? shared : ANYTHING);
+    FOR_EACH(param, body->params) update(an, *param, *param == counter ? shared : ANYTHING);
     visit_block(an, body);
     FOR_EACH(result, loop->results) update(an, *result, ANYTHING);
 }
 
 // Lanes that are still in a loop have made the same number of trips, but they may leave at different times.
 static void visit_loop(analysis *an, const ir_node *loop) {
-    const ir_block *body = loop->blocks[0];
-    FOR_EACH(param, body->params) update(an, *param, an->of[loop->args[(*param)->imm]->id]);
+    const ir_block *body = loop->body;
+    FOR_EACH(param, body->params) update(an, *param, an->of[ir_passed(loop, *param)->id]);
     visit_block(an, body);
     update(an, loop, combine(an->of[ir_loop_condition(body)->id], (variation){0}));
     FOR_EACH(param, body->params) {
-        variation next = an->of[body->yields.items[(*param)->imm]->id];
+        variation next = an->of[ir_yielded(body, *param)->id];
         update(an, *param, next);
-        update(an, loop->results.items[(*param)->imm], chosen_by(an->of[loop->id], next));
+        update(an, loop->results.items[(*param)->position], chosen_by(an->of[loop->id], next));
     }
 }
 
 // The lanes of a vector lie along the last dimension.
 static void visit_each(analysis *an, const ir_node *each) {
-    const ir_block *body = each->blocks[0];
+    const ir_block *body = each->body;
     FOR_EACH(param, body->params)
         update(an, *param,
-               (variation){.differs = true, .lane_step = (int)(*param)->imm == body->params.count - 1});
+               (variation){.differs = true, .lane_step = (int)(*param)->position == body->params.count - 1});
     visit_block(an, body);
 }
 
-static void visit_block(analysis *an, const ir_block *block) {
-    FOR_EACH(item, block->nodes) {
-        const ir_node *n = *item;
-        const ir_node *pace = n->op == IR_LOOP ? ir_loop_pace(n) : NULL;
-        if (pace)
-            visit_paced_loop(an, n, pace);
-        else if (n->op == IR_LOOP)
-            visit_loop(an, n);
-        else if (n->op == IR_EACH)
-            visit_each(an, n);
-        else if (n->op == IR_LOCAL_SET)
-            visit_local_set(an, n);
+static variation of_result(const analysis *an, const ir_node *result) {
+    const ir_node *n = result->owner;
+    if (ir_is_rule(n)) return an->of[ir_passed(n, result)->id];
+    variation v = ANYTHING;
+    if (n->op == IR_CALL) v = of_call(an, n);
+    if (n->op == IR_IF)
+        v = either(an->of[ir_yielded(n->then_block, result)->id],
+                   an->of[ir_yielded(n->else_block, result)->id]);
+    return chosen_by(an->of[n->id], v);
+}
+
+static void visit_node(analysis *an, const ir_node *n) {
+    if (n->op == IR_LOOP) {
+        const ir_node *counter = shared_counter(n);
+        if (counter)
+            visit_shared_loop(an, n, counter);
         else
-            update(an, n, of_operation(an, n));
-        for (int i = 0; i < 2 && n->op == IR_IF; i++) visit_block(an, n->blocks[i]);
-        for (int i = 0; i < n->results.count && n->op != IR_LOOP; i++) {
-            if (ir_is_rule(n)) {
-                update(an, n->results.items[i], an->of[n->args[i]->id]);
-                continue;
-            }
-            variation v = n->op == IR_CALL ? of_call(an, n)
-                          : n->op != IR_IF ? ANYTHING
-                                           : either(an->of[n->blocks[0]->yields.items[i]->id],
-                                                    an->of[n->blocks[1]->yields.items[i]->id]);
-            update(an, n->results.items[i], chosen_by(an->of[n->id], v));
-        }
+            visit_loop(an, n);
+        return;
     }
+    if (n->op == IR_EACH)
+        visit_each(an, n);
+    else if (n->op == IR_LOCAL_SET)
+        visit_local_set(an, n);
+    else
+        update(an, n, of_operation(an, n));
+    if (n->op == IR_IF) {
+        visit_block(an, n->then_block);
+        visit_block(an, n->else_block);
+    }
+    FOR_EACH(result, n->results) update(an, *result, of_result(an, *result));
+}
+
+static void visit_block(analysis *an, const ir_block *block) {
+    FOR_EACH(n, block->nodes) visit_node(an, *n);
 }
 
 static void analyze(arena *a, analysis *an, const ir_function *function) {
@@ -188,8 +228,8 @@ static void analyze(arena *a, analysis *an, const ir_function *function) {
 // one.
 static variation of_parameter(const variation *of, const ir_list *calls, const ir_node *param) {
     if (!calls->count) return ANYTHING;
-    variation v = of[ir_number(calls->items[0]->args[param->imm])];
-    FOR_EACH(call, *calls) v = either(v, of[ir_number((*call)->args[param->imm])]);
+    variation v = of[ir_number(ir_passed(calls->items[0], param))];
+    FOR_EACH(call, *calls) v = either(v, of[ir_number(ir_passed(*call, param))]);
     v.differs |= calls->count > 1;
     return v;
 }

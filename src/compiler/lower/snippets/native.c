@@ -1,12 +1,17 @@
 // Calls of native functions. Their adjoint and replay snippets become hand-written rules.
 //
 // A `wp.ref` argument in memory is passed by its address. A variable is copied in, and back out as a result.
+#include "compiler/lower/snippets/native.h"
+#include "compiler/lower/calls/calls.h"
+#include "compiler/lower/calls/rules.h"
+#include "compiler/lower/places/local_arrays.h"
+#include "compiler/lower/places/references.h"
 #include "compiler/lower/snippets/snippet.h"
-#include "compiler/lower/tiles/tiles.h"
+#include "compiler/lower/tiles/operations.h"
 
 static ir_node *expose(const lowering *l, ir_node *address, bool may_write, bool holds_floats) {
     return ir_access(l->b, may_write ? IR_EXPOSE_WRITE : IR_EXPOSE_READ, WEFT_UINT64, address,
-                     ir_int(l->b, WEFT_UINT64, 0), holds_floats, NULL, NULL);
+                     ir_no_gradient(l->b), holds_floats, NULL, NULL);
 }
 
 static void add_operands(const lowering *l, const snippet *s, const snippet_parameter *p, ir_list *out) {
@@ -24,11 +29,12 @@ static void add_operands(const lowering *l, const snippet *s, const snippet_para
     for (int i = 0; i < v->count; i++) {
         bool is_array = i + 1 < v->count && leaves[i + 1].is_grad_delta;
         bool may_be_pointer = s->casts_pointers && leaves[i].scalar == WEFT_UINT64;
-        PUSH(l->arena, *out,
-             leaves[i].is_grad_delta ? ir_int(l->b, WEFT_UINT64, 0)
-             : is_array || may_be_pointer
-                 ? expose(l, v->parts[i], p->may_write, is_array && type_has_floats(v->type))
-                 : v->parts[i]);
+        ir_node *operand = v->parts[i];
+        if (leaves[i].is_grad_delta)
+            operand = ir_no_gradient(l->b);
+        else if (is_array || may_be_pointer)
+            operand = expose(l, operand, p->may_write, is_array && type_has_floats(v->type));
+        PUSH(l->arena, *out, operand);
     }
 }
 
@@ -41,10 +47,12 @@ static const value *with_gradient(const lowering *l, const snippet *s, const val
         ir_select(l->b, ir_cast(l->b, WEFT_BOOL, *delta), ir_binary(l->b, IR_SUB, *delta, address), *delta);
     FOR_EACH(p, s->parameters) {
         const value *v = p->value;
-        for (int i = 1; p->is_used && v->kind == VALUE_DATA && i < v->count; i++) {
-            if (type_leaves(v->type)[i].is_grad_delta)
-                *delta =
-                    ir_select(l->b, ir_binary(l->b, IR_EQ, address, v->parts[i - 1]), v->parts[i], *delta);
+        if (p->is_used && v->kind == VALUE_DATA) {
+            for (int i = 1; i < v->count; i++) {
+                if (type_leaves(v->type)[i].is_grad_delta)
+                    *delta = ir_select(l->b, ir_binary(l->b, IR_EQ, address, v->parts[i - 1]), v->parts[i],
+                                       *delta);
+            }
         }
     }
     return made;
@@ -71,7 +79,7 @@ static const value *run_snippet(const lowering *l, snippet *s) {
     ir_node model = {.op = IR_NATIVE, .text = snippet_code(l, s)};
     model.flags = s->is_stateful || s->casts_pointers ? FLAG_STATEFUL : 0;
     l->unit->has_extern_shared |= s->has_extern_shared;
-    model.imm = hash_quick(model.text, strlen(model.text));
+    model.text_hash = hash_quick(model.text, strlen(model.text));
     value *all = value_tuple(l, 1 + s->parameters.count);
     all->count = 0;
     all->items[all->count++] = s->result ? value_zero(l, s->result) : value_none(l);
@@ -177,7 +185,7 @@ const value *call_native(lowering *l, const weft_function *f, const argument *gi
         [WEFT_RULE_ADJOINT] = f->snippets.adjoint && !takes_tiles ? make_adjoint(l, f, &s) : NULL,
         [WEFT_RULE_REPLAY] = f->snippets.replay && !takes_tiles ? make_replay(l, f, &s) : NULL,
     };
-    l->b->write_flags = write_flags_for(rules) | FLAG_VOUCHED;
+    l->b->write_flags = write_flags_for(rules) | FLAG_TRUSTED;
     const value *all = run_snippet(l, &s);
     l->b->write_flags = 0;
     restore_spills(l, &spills);

@@ -1,5 +1,7 @@
 // Tiles that are made from constants, or from the values of lanes.
-#include "compiler/lower/tiles/tiles.h"
+#include "compiler/lower/builtins/intrinsics.h"
+#include "compiler/lower/calls/calls.h"
+#include "compiler/lower/tiles/operations.h"
 
 #include <math.h>
 
@@ -58,7 +60,7 @@ static double constant_number(const lowering *l, const value *v) {
                    "expected constant numbers as the bounds of wp.tile_arange, but found %s",
                    value_describe(l, v));
     const ir_node *number = value_convert(l, v, WEFT_FLOAT64);
-    return scalar_to_real(number->type, number->imm);
+    return ir_real_value(number);
 }
 
 // In a float32 range, an end that only rounding has put past the last step is left out.
@@ -180,6 +182,13 @@ const value *lower_tile(lowering *l, const value *const *args) {
     return tile_with(l, tile->type, tile->parts[0], window);
 }
 
+// What one lane has of a tile whose last axis runs over the lanes.
+static const weft_type *type_in_lane(const weft_type *element, const ir_shape *shape) {
+    if (shape->ndim == 1) return element;
+    if (shape->ndim == 2) return weft_type_vector(element->scalar, shape->extents[0]);
+    return weft_type_matrix(element->scalar, shape->extents[0], shape->extents[1]);
+}
+
 // A lane has one element, which is also their sum.
 const value *lower_untile(lowering *l, const value *const *args) {
     const value *tile = args[0];
@@ -192,10 +201,7 @@ const value *lower_untile(lowering *l, const value *const *args) {
             "expected a tile with one value for each of the %d lanes along its last axis, but found %s",
             use_block(l), tile->type->name);
     }
-    value *own = value_new(l, shape.ndim == 1 ? element
-                              : shape.ndim == 2
-                                  ? weft_type_vector(element->scalar, shape.extents[0])
-                                  : weft_type_matrix(element->scalar, shape.extents[0], shape.extents[1]));
+    value *own = value_new(l, type_in_lane(element, &shape));
     each e = each_lane_begin(l);
     ir_list *yields = &l->b->block->yields;
     for (int i = 0; i < (shape.ndim > 1 ? own->count : 1); i++) {

@@ -1,5 +1,6 @@
 // `wp.tile_matmul`.
-#include "compiler/lower/tiles/tiles.h"
+#include "compiler/lower/calls/calls.h"
+#include "compiler/lower/tiles/operations.h"
 
 static void expect_matrix(const lowering *l, const value *tile) {
     const weft_type *element = element_of(tile);
@@ -41,7 +42,7 @@ static ir_node *coefficient(const lowering *l, const value *v, const char *name,
 }
 
 static bool is_number(const ir_node *n, double number) {
-    return ir_is_const(n) && scalar_to_real(n->type, n->imm) == number;
+    return ir_is_const(n) && ir_real_value(n) == number;
 }
 
 // out = alpha * product + beta * out. A beta of zero leaves `out` unread, so that it may hold anything.
@@ -58,9 +59,7 @@ static void combine(lowering *l, const value *out, const value *product, ir_node
 }
 
 static bool allows_tf32(const lowering *l, const value *precision) {
-    const char *name = !precision                               ? "default"
-                       : value_is(precision, WEFT_VALUE_STRING) ? precision->known.text
-                                                                : "";
+    const char *name = word_argument(precision, "default");
     if (!same_text(name, "default") && !same_text(name, "tf32"))
         lower_fail(l, WEFT_VALUE_ERROR, "expected \"default\" or \"tf32\" for precision");
     return same_text(name, "tf32");
@@ -95,7 +94,7 @@ const value *lower_tile_matmul(lowering *l, call *c) {
     bool is_apart =
         !may_share_root(out, matrices[PRODUCT_LEFT]) && !may_share_root(out, matrices[PRODUCT_RIGHT]);
     if (is_apart && ir_is_const(alpha) && (is_number(beta, 0) || is_number(beta, 1))) {
-        multiply(l, matrices, scalar_to_real(sum_type, alpha->imm), is_number(beta, 1), uses_tf32);
+        multiply(l, matrices, scalar_to_real(sum_type, alpha->bits), is_number(beta, 1), uses_tf32);
     } else {
         matrices[PRODUCT_RESULT] = tile_new(l, weft_type_scalar(sum_type), &shape);
         multiply(l, matrices, 1, false, uses_tf32);

@@ -1,6 +1,8 @@
 // Reductions. Sums and extremes of a whole tile are folded in each lane and then across the lanes. Any other
 // halves a copy of the tile until one element is left.
-#include "compiler/lower/tiles/tiles.h"
+#include "compiler/lower/builtins/intrinsics.h"
+#include "compiler/lower/calls/calls.h"
+#include "compiler/lower/tiles/operations.h"
 
 static const value *tile_of_one(lowering *l, const value *element) {
     return tile_filled(l, &(ir_shape){1, {1}}, element);
@@ -21,9 +23,7 @@ static fold fold_begin(lowering *l, const value *tile, ir_op op) {
 
 // Lanes pass each other whole words.
 static void fold_in(const lowering *l, ir_node *x) {
-    weft_scalar word = scalar_bytes(x->type) >= 4 ? x->type
-                       : scalar_is_half(x->type)  ? WEFT_FLOAT32
-                                                  : WEFT_INT32;
+    weft_scalar word = lane_word_type(x->type);
     ir_yield(l->b, l->b->block, ir_cast(l->b, word, x));
 }
 
@@ -85,7 +85,7 @@ static ir_node **find_extreme(lowering *l, const value *tile, const value *extre
     return fold_end(l, &f);
 }
 
-// Its derivative is that of the element which has won.
+// The derivative of an extreme is that of the element which has won.
 static const value *extreme_of(lowering *l, const value *tile, ir_op op) {
     const value *extreme = plain_extreme(l, tile, op);
     if (!scalar_is_float(extreme->type->scalar)) return extreme;

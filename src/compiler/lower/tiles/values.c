@@ -2,7 +2,9 @@
 //
 // A variable always has a root that is known while compiling. Where two paths would give it different ones,
 // each copies its tile into a common one.
-#include "compiler/lower/tiles/tiles.h"
+#include "compiler/lower/control/loops.h"
+#include "compiler/lower/tiles/operations.h"
+#include "compiler/lower/variables/variables.h"
 
 ir_shape shape_of(const value *tile) {
     ir_shape shape = {tile->type->ndim};
@@ -58,8 +60,9 @@ place tile_element_at(const lowering *l, const value *tile, ir_node *const *coor
         number =
             ir_binary(b, IR_ADD, number,
                       ir_binary(b, IR_MUL, coordinates[d], ir_int(b, WEFT_INT32, tile->tile->strides[d])));
-    place p = place_in_memory(element_of(tile),
-                              ir_tile_address(b, tile->tile->root, element_of(tile), number), no_grad(l));
+    place p =
+        place_in_memory(element_of(tile), ir_tile_address(b, tile->tile->root, element_of(tile), number),
+                        ir_no_gradient(l->b));
     p.is_in_tile = true;
     return p;
 }
@@ -217,8 +220,10 @@ const value *tile_apart_from(lowering *l, const value *source, const value *targ
 // ---- Variables, also those that hold tuples with tiles
 
 bool holds_tiles(const value *v) {
-    for (int i = 0; v->kind == VALUE_TUPLE && i < v->count; i++) {
-        if (holds_tiles(v->items[i])) return true;
+    if (v->kind == VALUE_TUPLE) {
+        for (int i = 0; i < v->count; i++) {
+            if (holds_tiles(v->items[i])) return true;
+        }
     }
     return v->tile;
 }

@@ -1,7 +1,8 @@
 // Puts a barrier before each statement that could otherwise meet what another lane did since the last one.
 //
-//     each { store index(%1, k) }
-//     x = load index(%1, 0)          =>    each { ... }; barrier; x = load ...
+//     each [64] (%k) { store %1[%k], x }    =>    each [64] (%k) { store %1[%k], x }
+//     %2 = load %1[3]                             barrier
+//                                                 %2 = load %1[3]
 //
 // A statement is a node that all lanes reach together, with all that is in it. Collective work also orders
 // the accesses to arrays around it, as programs that are written for a barrier after each tile operation
@@ -61,16 +62,19 @@ static bool touches_contested(const planner *p, const ir_node *n) {
 }
 
 static void gather(const planner *p, const ir_node *n, touches *out) {
-    for (int i = 0; i < n->arg_count && n->op != IR_TILE_RESET && !ir_is_exposure(n); i++) {
-        tile_use use;
-        const ir_node *tile = tile_in_operand(n, i, &use);
-        if (tile && !tile->details->place.is_private) add_touch(p, out, tile, way_of(p, use));
+    bool touches_operands = n->op != IR_TILE_RESET && !ir_is_exposure(n);
+    if (touches_operands) {
+        for (int i = 0; i < n->arg_count; i++) {
+            tile_use use;
+            const ir_node *tile = tile_in_operand(n, i, &use);
+            if (tile && !tile->details->place.is_private) add_touch(p, out, tile, way_of(p, use));
+        }
     }
     if (touches_contested(p, n)) {
         out->arrays = true;
         out->arrays_in_each |= enclosing_each(n) != NULL;
     }
-    for (int i = 0; i < 2 && n->blocks[i]; i++) {
+    for (int i = 0; i < ir_block_count(n); i++) {
         FOR_EACH(inner, n->blocks[i]->nodes) gather(p, *inner, out);
     }
 }
@@ -104,18 +108,18 @@ static bool conflicts(const planner *p, const touches *earlier, const touches *n
 static void plan_block(const planner *p, const ir_block *block, touches *pending) {
     FOR_EACH(item, block->nodes) {
         const ir_node *n = *item;
-        bool has_statements = n->op != IR_EACH && n->blocks[0] && ir_has_collective(n);
+        bool has_statements = n->op != IR_EACH && ir_block_count(n) && ir_has_collective(n);
         touches now = {0};
         if (has_statements) add_all(p, &now, pending);
         if (has_statements && n->op == IR_LOOP) {
-            plan_block(p, n->blocks[0], pending);
+            plan_block(p, n->body, pending);
             add_all(p, pending, &now);
-            plan_block(p, n->blocks[0], pending);
+            plan_block(p, n->body, pending);
             continue;
         }
         if (has_statements) {
-            plan_block(p, n->blocks[0], pending);
-            plan_block(p, n->blocks[1], &now);
+            plan_block(p, n->then_block, pending);
+            plan_block(p, n->else_block, &now);
         } else {
             gather(p, n, &now);
             p->has_barrier[n->id] |= conflicts(p, pending, &now, n);

@@ -4,6 +4,16 @@
 // harder, since the way back needs each tile as it was before each statement. So when a block is recomputed,
 // a statement that writes a tile gets a new version of it, as a copy of the old one. What no adjoint needs of
 // those is dead, and share.c drops the copies of versions that are.
+//
+// On the right, %1 is the shadow, and no version is needed:
+//
+//     %1 = tile [64 of float32]                   =>    %1 = tile [64 of float32]
+//     each (%k) { store %1[%k], (load a[%k]) }          each (%k) { store %1[%k], 0 }
+//     y = load %1[3]                                    atomic_add %1[3], the adjoint of y
+//                                                       each (%k) {
+//                                                         %2 = atomic_exch %1[%k], 0
+//                                                         if a' { atomic_add a'[%k], %2 }
+//                                                       }
 #include "compiler/passes/reverse.h"
 #include "compiler/passes/tiles/passes.h"
 
@@ -73,13 +83,13 @@ bool recompute_tile_node(cloner *c, const ir_node *n) {
     return true;
 }
 
-// Those that `n` writes and that live on outside `statement`, each once.
+// Finds the tiles that `n` writes and that live on outside `statement`, each once.
 static void find_written(const reverser *r, const ir_node *n, const ir_node *statement, ir_list *out) {
     ir_node *tile = r->c.live[n->id] ? ir_written_tile(n) : NULL;
     bool is_new = tile && ir_block_contains(versions_of(&r->c)->lives.of[tile->id].home, statement->block);
     for (int i = 0; is_new && i < out->count; i++) is_new = out->items[i] != tile;
     if (is_new) PUSH(r->c.b->arena, *out, tile);
-    for (int i = 0; i < 2 && n->blocks[i]; i++) {
+    for (int i = 0; i < ir_block_count(n); i++) {
         FOR_EACH(inner, n->blocks[i]->nodes) find_written(r, *inner, statement, out);
     }
 }
@@ -119,28 +129,28 @@ void step_back_in_tiles(reverser *r, const ir_node *statement) {
 
 // ---- Adjoints
 
-// NULL if it is not active.
+// The tile's shadow, or NULL if it is not active.
 static ir_node *shadow_of(const reverser *r, const ir_node *tile) {
     return versions_of(&r->c)->shadows[tile->id];
 }
 
 static ir_node *access_shadow(ir_builder *b, ir_op op, weft_scalar type, ir_node *address,
                               uint64_t offset_bytes, ir_node *x) {
-    return ir_access(b, op, type, address, ir_int(b, WEFT_UINT64, 0), offset_bytes, x, NULL);
+    return ir_access(b, op, type, address, ir_no_gradient(b), offset_bytes, x, NULL);
 }
 
 static void reverse_access(reverser *r, const ir_node *n) {
     ir_builder *b = r->c.b;
-    ir_node *shadow = shadow_of(r, ir_address_root(n->args[0])), *seed = adjoint_take(r, n).value;
+    ir_node *shadow = shadow_of(r, ir_address_root(ir_address(n))), *seed = adjoint_take(r, n).value;
     if (!shadow || !scalar_is_float(n->type)) return;
-    ir_node *address = ir_tile_rebase(b, clone_of(&r->c, n->args[0]), shadow);
+    ir_node *address = ir_tile_rebase(b, clone_of(&r->c, ir_address(n)), shadow);
     if (n->op == IR_LOAD) {
-        if (seed) access_shadow(b, IR_ATOMIC_ADD, n->type, address, n->imm, seed);
+        if (seed) access_shadow(b, IR_ATOMIC_ADD, n->type, address, n->offset_bytes, seed);
         return;
     }
-    ir_node *amount = access_shadow(b, n->op == IR_STORE ? IR_ATOMIC_EXCH : IR_LOAD, n->type, address, n->imm,
-                                    ir_real(b, n->type, 0));
-    adjoint_add(r, n->args[2], amount, true);
+    ir_node *amount = access_shadow(b, n->op == IR_STORE ? IR_ATOMIC_EXCH : IR_LOAD, n->type, address,
+                                    n->offset_bytes, ir_real(b, n->type, 0));
+    adjoint_add(r, ir_written_value(n), amount, true);
 }
 
 static void reverse_copy(reverser *r, const ir_node *n) {
@@ -212,7 +222,7 @@ static void reverse_each(reverser *r, const ir_node *n) {
     for (int i = 0; i < n->results.count; i++) seeds[i] = adjoint_take(r, n->results.items[i]);
     clone_open_each(&r->c, n);
     versions_of(&r->c)->is_in_each = true;
-    contribution_list outer = reverse_block(r, n->blocks[0], seeds, n->results.count);
+    contribution_list outer = reverse_block(r, n->body, seeds, n->results.count);
     versions_of(&r->c)->is_in_each = false;
     FOR_EACH(item, outer) ir_yield(b, b->block, item->amount);
     ir_node **sums = ir_close_each(b, &n->details->shape, IR_ADD, n->flags);

@@ -1,6 +1,9 @@
 // Spells out copies, and makes an atomic operation on a tile plain where no other element can interfere.
 //
-//     each (%1) { atomic_add index(%0, %1), x }    =>    each (%1) { store ..., (load index(%0, %1)) + x }
+//     each (%k) {                     =>    each (%k) {
+//       %2 = atomic_exch %1[%k], 0            %2 = load %1[%k]
+//     }                                       store %1[%k], 0
+//                                           }
 #include "compiler/passes/tiles/passes.h"
 
 // The uses of one tile in one `each`.
@@ -41,8 +44,10 @@ static bool unpack_node(cloner *c, const ir_node *n) {
         ir_copy_elements(b, clone_of(c, n->args[0]), NULL, clone_of(c, n->args[1]), NULL);
     } else if (ir_is_atomic(n) && ir_is_in_tile(n) && is_plain[n->id]) {
         ir_node **args = clone_operands(c, n);
-        ir_node *old = c->map[n->id] = ir_access(b, IR_LOAD, n->type, args[0], args[1], n->imm, NULL, NULL);
-        ir_access(b, IR_STORE, n->type, args[0], args[1], n->imm, ir_atomic_result(b, n, old, args), NULL);
+        ir_node *old = c->map[n->id] =
+            ir_access(b, IR_LOAD, n->type, args[0], args[1], n->offset_bytes, NULL, NULL);
+        ir_access(b, IR_STORE, n->type, args[0], args[1], n->offset_bytes, ir_atomic_result(b, n, old, args),
+                  NULL);
     } else {
         return false;
     }
