@@ -28,10 +28,10 @@ typedef struct launch_grid {
     uint32_t extent[WEFT_MAX_DIMS]; // at most 2^31
     // For n < 2^31, n / extent[d] is (n * multiplier[d]) >> shift[d]. Set for GPUs.
     uint32_t multiplier[WEFT_MAX_DIMS], shift[WEFT_MAX_DIMS];
-    uint64_t failure;      // the address of a launch_failure, for a kernel that can fail or refuse
-    uint64_t print;        // on the CPU: void print(int64_t item, const char *format, ...)
-    int32_t block_dim;     // what wp.block_dim() gives
-    int32_t parts_repeats; // for a kernel that stores factors: 1 to part repeated values
+    uint64_t failure;         // the address of a launch_failure, for a kernel that can fail or refuse
+    uint64_t print;           // on the CPU: void print(int64_t item, const char *format, ...)
+    int32_t block_dim;        // what wp.block_dim() gives
+    int32_t perturbs_repeats; // for a kernel that stores factors: 1 to perturb repeated values
     // Where an item is a block that may lie anywhere among the threads: their number, and then how many of
     // them share their first index, their first two, and so on.
     int64_t thread_counts[1 + WEFT_MAX_DIMS];
@@ -101,7 +101,7 @@ typedef struct launch_step {
     uint8_t op, type; // an ir_op and a weft_scalar
     uint8_t operand_count;
     uint16_t operands[3];
-    uint64_t imm;
+    uint64_t immediate; // as in ir_node
 } launch_step;
 
 enum { MOST_LAUNCH_STEPS = 1024 };

@@ -165,7 +165,33 @@ static void inherit_facts(kernel_facts *facts, const kernel_facts *forward, bool
     }
 }
 
+static bool has_only_unknown_loads(const ir_list *accesses) {
+    FOR_EACH(access, *accesses) {
+        if (ir_is_exposure(*access) || ((*access)->op == IR_LOAD && (*access)->memory != UNKNOWN_MEMORY))
+            return false;
+    }
+    return true;
+}
+
+// A load through an address that is chosen at run time counts for every memory whose address escapes. But if
+// a kernel writes anything, its log has the values of all such loads, so those that its derivative has left
+// read gradients or tangents.
+static void forget_logged_reads(const pipeline *p, const access_summary *summary) {
+    const kernel_facts *forward = p->forward;
+    bool writes = forward->writes_unknown;
+    for (uint32_t m = 0; m < forward->memory_count; m++)
+        writes |= forward->memories[m].stored || forward->memories[m].updated;
+    if (!writes || p->has_own_code) return;
+    for (int slot = 0; slot < slot_of_memory(p->program->signature->log_memory); slot++) {
+        if (!has_only_unknown_loads(&summary->by_memory[values_memory(slot)])) continue;
+        memory_facts *values = &summary->facts->memories[values_memory(slot)];
+        values->read = values->read_late = false;
+        values->last_read = values->load_count = 0;
+    }
+}
+
 static ir_list complete_derivative(pipeline *p, const access_summary *summary) {
+    if (has_log(p)) forget_logged_reads(p, summary);
     inherit_facts(summary->facts, p->forward, is_second_order(p));
     ir_list shared_loads = {0};
     FOR_EACH(access, summary->accesses) {

@@ -389,3 +389,25 @@ def test_a_history_in_one_array_takes_memory_for_what_is_read(device, kernels):
     x.grad[steps].fill_(1.0)
     tape.backward()
     np.testing.assert_allclose(x.grad.numpy()[0], np.cos(x.numpy()[:-1]).prod(axis=0))
+
+
+@wp.kernel
+def square_either(a: wp.array[real], b: wp.array[real], takes_a: bool, out: wp.array2d[real]):
+    i = wp.tid()
+    chosen = wp.where(takes_a, a, b)
+    chosen[2 * i] = chosen[2 * i] * chosen[2 * i]
+    out[i, 1] = wp.sin(chosen[2 * i])
+
+
+@pytest.mark.parametrize("takes_a", [True, False])
+def test_an_array_that_is_chosen_at_run_time_may_overlap_an_output(device, takes_a):
+    def forward(x, loss):
+        a, b = wp.clone(x), wp.clone(x)
+        wp.launch(square_either, 3, [a, b, takes_a, b.reshape((3, 2))])
+        wp.launch(add_cubes, 6, [b, loss])
+
+    def model(x):
+        kept = x[::2] if takes_a else x[::2] ** 2
+        return np.sum(kept**3) + np.sum(np.sin(x[::2] ** 2) ** 3)
+
+    check(forward, model, TABLE[0], modes=("reverse", "jvp"))

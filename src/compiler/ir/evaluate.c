@@ -165,6 +165,7 @@ void ir_run_steps(const kernel_facts *facts, uint32_t count, const char *argumen
             values[i] = ir_evaluate(step->op, step->type, steps[step->operands[step->operand_count - 1]].type,
                                     operands);
         else
-            values[i] = step->op == IR_ARG ? scalar_read(step->type, arguments + step->imm) : step->imm;
+            values[i] =
+                step->op == IR_ARG ? scalar_read(step->type, arguments + step->immediate) : step->immediate;
     }
 }

@@ -4,7 +4,7 @@
 // kernel computes with both. If the kernel stores both, then the launch decides, because only the tape knows
 // what becomes of them.
 //
-//     %1 = is_perturbed t                                 =>    %1 = cast arg parts_repeats
+//     %1 = is_perturbed t                                 =>    %1 = cast arg perturbs_repeats
 //     ... the decomposition: q, and d, perturbed if %1          ...
 //     %2 = tag q, t                                             store Q[0], q
 //     %3 = tag d, -t                                            store D[0], d
@@ -146,7 +146,7 @@ static ir_node *is_perturbed(const cloner *c, const ir_node *tag) {
     if (job->is_derivative && uses[tag->id] == (USES_VECTORS | USES_VALUES))
         return ir_int(c->b, WEFT_INT32, 1);
     bool stores_both = job->stored && job->stored->values && job->stored->vectors;
-    if (stores_both) return ir_arg(c->b, WEFT_INT32, offsetof(launch_grid, parts_repeats));
+    if (stores_both) return ir_arg(c->b, WEFT_INT32, offsetof(launch_grid, perturbs_repeats));
     return ir_int(c->b, WEFT_INT32, 0);
 }
 

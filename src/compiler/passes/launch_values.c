@@ -107,7 +107,7 @@ step_list *step_list_new(const ir_builder *b) {
 // Each step in the making has room reserved, which also bounds the depth.
 static uint16_t add_step(step_list *list, const ir_node *n, int reserved) {
     if (list->of_node[n->id] || list->count + reserved >= MOST_LAUNCH_STEPS) return list->of_node[n->id];
-    launch_step step = {(uint8_t)n->op, (uint8_t)n->type, (uint8_t)n->arg_count, .imm = n->immediate};
+    launch_step step = {(uint8_t)n->op, (uint8_t)n->type, (uint8_t)n->arg_count, .immediate = n->immediate};
     for (int i = 0; i < n->arg_count; i++) {
         step.operands[i] = add_step(list, n->args[i], reserved + 1);
         if (!step.operands[i]) return 0;

@@ -24,6 +24,7 @@
 //  4. `for i in query` calls `_advance(query)`, which gives (the next state, i, whether there was one). Keep
 //     the id in the state, not the arrays, and no stack: derivatives checkpoint it. A query whose items lie
 //     in runs also has `_current_run`, `_next_run`, `_in_run` and `_take`, which make a faster loop.
+//     So does `while f(query, i)`, if `f` is marked `@advances_query`.
 #ifndef WEFT_RUNTIME_OBJECTS_OBJECT_H
 #define WEFT_RUNTIME_OBJECTS_OBJECT_H
 

@@ -114,7 +114,7 @@ static const factor_notes *find_copy(const weft_tape *tape, const weft_command *
 static void perturb_earlier_launches(const weft_tape *tape) {
     for (int *next = &tape->factors->perturbed_count; *next < tape->entries.count; ++*next) {
         const weft_command *launch = tape->entries.items[*next].launch;
-        if (launch) grid_of(launch)->parts_repeats = 1;
+        if (launch) grid_of(launch)->perturbs_repeats = 1;
     }
 }
 
@@ -181,7 +181,7 @@ static weft_status run_perturbed(const weft_tape *tape, const weft_command *laun
             WEFT_TRY(copy_output(tape, &c->slots[slot].values));
     }
     WEFT_TRY(launch_resolve(c));
-    grid_of(c)->parts_repeats = 1;
+    grid_of(c)->perturbs_repeats = 1;
     return launch_submit(c);
 }
 

@@ -1,5 +1,5 @@
 // What the library's queries are made of: the descriptors of objects, values without a derivative, and the
-// stack of a search. runtime/object.h says how they are used.
+// stack of a search. runtime/objects/object.h says how they are used.
 #include "compiler/lower/builtins/intrinsics.h"
 #include "compiler/lower/calls/calls.h"
 #include "compiler/lower/values.h"
