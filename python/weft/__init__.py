@@ -35,12 +35,6 @@ from weft._arrays.indirect import (
     indexedfabricarray as indexedfabricarray,
     indexedfabricarrayarray as indexedfabricarrayarray,
 )
-from weft._arrays.matmul import (
-    adj_batched_matmul as adj_batched_matmul,
-    adj_matmul as adj_matmul,
-    batched_matmul as batched_matmul,
-    matmul as matmul,
-)
 from weft._core import (
     LOG_DEBUG as LOG_DEBUG,
     LOG_ERROR as LOG_ERROR,
@@ -67,25 +61,6 @@ from weft._errors import (
     WarpCodegenTypeError as WarpCodegenTypeError,
     WarpCodegenValueError as WarpCodegenValueError,
     WarpDeterminismError as WarpDeterminismError,
-)
-from weft._interop.dlpack import from_dlpack as from_dlpack, to_dlpack as to_dlpack
-from weft._interop.jax import (
-    device_from_jax as device_from_jax,
-    device_to_jax as device_to_jax,
-    dtype_from_jax as dtype_from_jax,
-    dtype_to_jax as dtype_to_jax,
-    from_jax as from_jax,
-    to_jax as to_jax,
-)
-from weft._interop.torch import (
-    device_from_torch as device_from_torch,
-    device_to_torch as device_to_torch,
-    dtype_from_torch as dtype_from_torch,
-    dtype_to_torch as dtype_to_torch,
-    from_torch as from_torch,
-    stream_from_torch as stream_from_torch,
-    stream_to_torch as stream_to_torch,
-    to_torch as to_torch,
 )
 from weft._language.decorator import kernel as kernel
 from weft._language.function import (
@@ -211,26 +186,6 @@ from weft._runtime.timer import (
     timing_end as timing_end,
     timing_print as timing_print,
 )
-from weft._runtime.tracking import (
-    ScopedMemoryTracker as ScopedMemoryTracker,
-    print_memory_report as print_memory_report,
-)
-from weft._shims.calls import (
-    clear_lto_cache as clear_lto_cache,
-    is_cubql_available as is_cubql_available,
-)
-from weft._shims.unbuilt import (
-    clear_jax_callable_graph_cache as clear_jax_callable_graph_cache,
-    device_from_paddle as device_from_paddle,
-    device_to_paddle as device_to_paddle,
-    dtype_from_paddle as dtype_from_paddle,
-    dtype_to_paddle as dtype_to_paddle,
-    from_paddle as from_paddle,
-    jax_callable as jax_callable,
-    jax_kernel as jax_kernel,
-    stream_from_paddle as stream_from_paddle,
-    to_paddle as to_paddle,
-)
 from weft._types import classes as _classes
 from weft._types.annotation import fixedarray as fixedarray
 from weft._types.classes import handle as handle, mat as mat, transform_expand as transform_expand, vec as vec
@@ -248,6 +203,12 @@ if TYPE_CHECKING:  # what `__getattr__` gives
         render as render,
         sparse as sparse,
     )
+    from weft._arrays.matmul import (
+        adj_batched_matmul as adj_batched_matmul,
+        adj_matmul as adj_matmul,
+        batched_matmul as batched_matmul,
+        matmul as matmul,
+    )
     from weft._builtins import *  # noqa: F403 - generated
     from weft._geometry.marching import MarchingCubes as MarchingCubes
     from weft._geometry.mesh import Mesh as Mesh
@@ -264,10 +225,49 @@ if TYPE_CHECKING:  # what `__getattr__` gives
     )
     from weft._geometry.trees import Bvh as Bvh, HashGrid as HashGrid
     from weft._geometry.volume import Volume as Volume
+    from weft._interop.dlpack import from_dlpack as from_dlpack, to_dlpack as to_dlpack
+    from weft._interop.jax import (
+        device_from_jax as device_from_jax,
+        device_to_jax as device_to_jax,
+        dtype_from_jax as dtype_from_jax,
+        dtype_to_jax as dtype_to_jax,
+        from_jax as from_jax,
+        to_jax as to_jax,
+    )
     from weft._interop.sharing import (
         RegisteredGLBuffer as RegisteredGLBuffer,
         event_from_ipc_handle as event_from_ipc_handle,
         from_ipc_handle as from_ipc_handle,
+    )
+    from weft._interop.torch import (
+        device_from_torch as device_from_torch,
+        device_to_torch as device_to_torch,
+        dtype_from_torch as dtype_from_torch,
+        dtype_to_torch as dtype_to_torch,
+        from_torch as from_torch,
+        stream_from_torch as stream_from_torch,
+        stream_to_torch as stream_to_torch,
+        to_torch as to_torch,
+    )
+    from weft._runtime.tracking import (
+        ScopedMemoryTracker as ScopedMemoryTracker,
+        print_memory_report as print_memory_report,
+    )
+    from weft._shims.calls import (
+        clear_lto_cache as clear_lto_cache,
+        is_cubql_available as is_cubql_available,
+    )
+    from weft._shims.unbuilt import (
+        clear_jax_callable_graph_cache as clear_jax_callable_graph_cache,
+        device_from_paddle as device_from_paddle,
+        device_to_paddle as device_to_paddle,
+        dtype_from_paddle as dtype_from_paddle,
+        dtype_to_paddle as dtype_to_paddle,
+        from_paddle as from_paddle,
+        jax_callable as jax_callable,
+        jax_kernel as jax_kernel,
+        stream_from_paddle as stream_from_paddle,
+        to_paddle as to_paddle,
     )
 
 __version__ = _core.version
@@ -291,6 +291,40 @@ _DEFERRED_MODULES = {
     "weft._geometry.trees": ["Bvh", "HashGrid"],
     "weft._geometry.volume": ["Volume"],
     "weft._interop.sharing": ["RegisteredGLBuffer", "event_from_ipc_handle", "from_ipc_handle"],
+    "weft._interop.dlpack": ["from_dlpack", "to_dlpack"],
+    "weft._interop.jax": [
+        "device_from_jax",
+        "device_to_jax",
+        "dtype_from_jax",
+        "dtype_to_jax",
+        "from_jax",
+        "to_jax",
+    ],
+    "weft._interop.torch": [
+        "device_from_torch",
+        "device_to_torch",
+        "dtype_from_torch",
+        "dtype_to_torch",
+        "from_torch",
+        "stream_from_torch",
+        "stream_to_torch",
+        "to_torch",
+    ],
+    "weft._runtime.tracking": ["ScopedMemoryTracker", "print_memory_report"],
+    "weft._shims.calls": ["clear_lto_cache", "is_cubql_available"],
+    "weft._shims.unbuilt": [
+        "clear_jax_callable_graph_cache",
+        "device_from_paddle",
+        "device_to_paddle",
+        "dtype_from_paddle",
+        "dtype_to_paddle",
+        "from_paddle",
+        "jax_callable",
+        "jax_kernel",
+        "stream_from_paddle",
+        "to_paddle",
+    ],
+    "weft._arrays.matmul": ["adj_batched_matmul", "adj_matmul", "batched_matmul", "matmul"],
 }
 _DEFERRED = {name: home for home, names in _DEFERRED_MODULES.items() for name in names}
 
