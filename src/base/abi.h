@@ -24,7 +24,8 @@ typedef struct launch_failure {
 // thread, or a block if the lanes of that work together.
 typedef struct launch_grid {
     int64_t total;
-    int64_t repeat; // the product of the dimensions that the kernel does not ask for; 1 in the fast variant
+    int64_t
+        repeat; // the product of the dimensions that the kernel does not ask for; 1 in the special variant
     uint32_t extent[WEFT_MAX_DIMS]; // at most 2^31
     // For n < 2^31, n / extent[d] is (n * multiplier[d]) >> shift[d]. Set for GPUs.
     uint32_t multiplier[WEFT_MAX_DIMS], shift[WEFT_MAX_DIMS];

@@ -39,12 +39,12 @@ static array_slot *slot_in(char *arguments, const launch_job *job, uint32_t memo
 
 static void set_unshared(char *arguments, const launch_job *job, uint32_t memory, uint32_t unshared) {
     memcpy(arguments + job->memories[memory].slot_offset_bytes + offsetof(array_slot, unshared) +
-               sizeof unshared * (memory % 2),
+               sizeof unshared * (size_t)role_of_memory((int)memory),
            &unshared, sizeof unshared);
 }
 
 static char **address_in(char *arguments, const launch_job *job, uint32_t memory) {
-    return (char **)slot_in(arguments, job, memory) + memory % 2;
+    return (char **)slot_in(arguments, job, memory) + role_of_memory((int)memory);
 }
 
 // The block of a job is set for one thread.

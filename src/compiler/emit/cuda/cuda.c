@@ -1,7 +1,7 @@
 // The CUDA translation unit of a kernel: a grid-stride loop over a flat index.
 #include "compiler/emit/cuda/cuda.h"
 
-// The fast variant divides by multiplying.
+// The special variant divides by multiplying.
 static void emit_thread_index(emitter *e, const char *item) {
     if (e->options.general)
         emit_line(e, "index_t rest = (%s) / ARG(u64, %zu), outer;", item, offsetof(launch_grid, repeat));
@@ -175,7 +175,7 @@ static void emit_items(emitter *e) {
 
 // ---- The unit
 
-// The fast variant has a block for each item: a compiler would hoist all addresses out of a loop, into
+// The special variant has a block for each item: a compiler would hoist all addresses out of a loop, into
 // registers.
 static void emit_block_entry(emitter *e) {
     bool loops = e->options.general || e->facts->serial;
