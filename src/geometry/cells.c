@@ -31,7 +31,7 @@ weft_status cells_init(cells *c, weft_device *device, const int64_t dims[3], wef
     for (int a = 0; a < 3; a++) c->dims[a] = (int32_t)dims[a];
     WEFT_TRY(create_words(c, WEFT_UINT32, sizeof(cells_header) / sizeof(uint32_t), true, &c->header));
     WEFT_TRY(create_words(c, WEFT_INT32, cell_count(c->dims) + 1, true, &c->starts));
-    c->starts->buffer->offsets.are_offsets = true;
+    offsets_note_new(c->starts);
     return WEFT_OK;
 }
 
@@ -76,7 +76,6 @@ static weft_status make_keys(const void *job) {
 
 static void start_cells(void *context, int worker, int64_t begin, int64_t end) {
     (void)worker;
-    typedef int32_t four __attribute__((vector_size(16), aligned(4)));
     const cells_job j = *(const cells_job *)context;
     int32_t i = 0;
     for (int32_t past = j.made.point_count; i < past;) {
@@ -88,8 +87,8 @@ static void start_cells(void *context, int worker, int64_t begin, int64_t end) {
     }
     for (int64_t cell = begin;; i++) {
         int64_t own = i < j.made.point_count ? cell_at(&j, i) : end, last = min_i64(own, end - 1);
-        for (; cell + 3 <= last; cell += 4) *(four *)(j.starts + cell) = (four){i, i, i, i};
-        for (; cell <= last; cell++) j.starts[cell] = i;
+        offsets_fill(j.starts, cell, last + 1, i, j.starts_ascend);
+        cell = last + 1;
         if (own >= end) return;
         if (j.made.has_groups) j.groups[i] = group_at(&j, i);
     }
@@ -142,7 +141,8 @@ weft_status cells_build(cells *c, weft_array *points, double width, weft_array *
                    .scalar_bytes = (int)weft_type_scalar(c->scalar)->size_bytes,
                    .dims = {c->dims[0], c->dims[1], c->dims[2]},
                    .header = c->header->info.data,
-                   .starts = c->starts->info.data};
+                   .starts = c->starts->info.data,
+                   .starts_ascend = c->starts->buffer->offsets.ascend_now};
     WEFT_TRY(find_stride("points", points, &j.point_stride));
     if (groups) WEFT_TRY(find_stride("groups", groups, &j.group_stride));
     WEFT_TRY(cells_reserve(c, count, groups));

@@ -28,6 +28,7 @@ typedef struct cells_job {
 
     cells_header *header;
     int *starts, *groups;
+    int starts_ascend; // before the build
 } cells_job;
 
 // The floor of a number that has been clamped to the reach. A NaN gives 0.

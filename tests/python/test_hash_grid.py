@@ -365,3 +365,28 @@ def test_lanes_compute_the_same_bits_as_scalar_code(cpu):
         wp.launch(repel, len(x), [grid.id, x, moved])
     np.testing.assert_array_equal(dense.numpy(), strided.numpy())
     np.testing.assert_allclose(dense.numpy(), repel_reference(x.numpy().astype(float), 1), atol=1e-4)
+
+
+@pytest.mark.parametrize("dims", [(40, 30, 50), (3, 200, 2), (5, 5, 5)])
+def test_a_build_leaves_nothing_of_the_one_before(device, dims):
+    """A build on the CPU writes only the starts of cells that change."""
+    random = np.random.default_rng(sum(dims))
+    grid, points = wp.HashGrid(*dims), lattice(0, 60)
+    for _ in range(40):
+        count = random.integers(1, 60)
+        points[random.random(60) < random.choice([0.05, 1])] += random.integers(-8, 9, 3) / 8
+        grid.build(vectors(points[:count]), 0.5)
+        fresh = wp.HashGrid(*dims)
+        fresh.build(vectors(points[:count]), 0.5)
+        np.testing.assert_array_equal(
+            check(grid, points[:count], 0.5)[0], visited(fresh, points[:count], 0.5)[0]
+        )
+
+
+def test_a_grid_that_is_made_in_a_capture_can_be_built_before_the_graph_runs(device):
+    points = lattice(1, 50)
+    with wp.ScopedCapture() as capture:
+        grid = wp.HashGrid(40, 30, 50)
+    grid.build(vectors(points), 0.5)
+    check(grid, points, 0.5)
+    del capture

@@ -9,6 +9,7 @@
 // routines/offsets.h.
 typedef struct offset_notes {
     bool are_offsets;
+    bool ascend_now;   // and not only once a graph has run, because the memory was not made in a capture
     int32_t limit;     // nothing that has been queued or captured so far writes a larger one
     uint64_t fixed_in; // the scope of a capture whose own work has last written them within that limit, or 0
 } offset_notes;

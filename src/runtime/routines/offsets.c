@@ -17,7 +17,8 @@ static void count_range(void *context, int worker, int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end;) {
         int count = count_below(&a, (int)i);
         int64_t past = count < a.value_count ? min_i64(end, (int64_t)a.values[count] + 1) : end;
-        for (; i < past; i++) a.out[i] = count;
+        offsets_fill(a.out, i, past, count, a.out_ascends);
+        i = past;
     }
 }
 
@@ -36,7 +37,8 @@ static weft_status convert(const weft_array *dest, const weft_array *source) {
     offsets_arguments a = {.values = (const int *)source->info.data + 1,
                            .out = dest->info.data,
                            .value_count = (int)source->info.size - 1,
-                           .out_count = (int)dest->info.size};
+                           .out_count = (int)dest->info.size,
+                           .out_ascends = dest->buffer->offsets.ascend_now};
     if (!routine_is_on_gpu(&r)) return routine_on_cpu(&r, count_on_cpu, &a, sizeof a);
     return routine_on_gpu(&r,
                           &(program_launch){"offsets.cu", "offsets_count", NULL,
@@ -45,11 +47,16 @@ static weft_status convert(const weft_array *dest, const weft_array *source) {
 
 // ---- Copies
 
+void offsets_note_new(const weft_array *array) {
+    array->buffer->offsets = (offset_notes){.are_offsets = true, .ascend_now = !array->buffer->is_reusable};
+}
+
 weft_status offsets_note_write(const weft_array *array, int32_t limit) {
     offset_notes *notes = &array->buffer->offsets;
     capture_scope scope;
     WEFT_TRY(queue_find_scope(array->info.device, &scope));
     *notes = (offset_notes){.are_offsets = true,
+                            .ascend_now = notes->ascend_now,
                             .limit = (int32_t)max_i64(notes->limit, limit),
                             .fixed_in = scope.keeper ? scope.id : 0};
     return WEFT_OK;

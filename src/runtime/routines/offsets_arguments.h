@@ -15,6 +15,7 @@ typedef struct offsets_arguments {
     const int *values;
     int *out;
     int value_count, out_count;
+    int out_ascends; // before the step
 } offsets_arguments;
 
 INLINE int count_below(const offsets_arguments *a, int bound) {
