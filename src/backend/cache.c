@@ -8,7 +8,7 @@ _Atomic int64_t cache_hit_count, cache_compile_count;
 // ---- Entries
 
 typedef struct trailer {
-    uint64_t code_bytes, facts_bytes, arch;
+    uint64_t code_bytes, facts_bytes, source_bytes, arch;
     digest key;
     digest checksum; // of the library's identity, and of all that comes before it
 } trailer;
@@ -42,17 +42,22 @@ static bool open_entry(cache_entry *entry) {
     entry->code = (code_image){entry->file.data, end.code_bytes};
     entry->facts = entry->file.data + facts_offset(end.code_bytes);
     entry->facts_bytes = end.facts_bytes;
+    entry->source = end.source_bytes ? (const char *)entry->facts + end.facts_bytes : NULL;
     entry->arch = (int)end.arch;
     return true;
 }
 
-static weft_status pack(const blob *code, const blob *facts, int arch, digest key, blob *out) {
-    trailer end = {code->size_bytes, facts->size_bytes, (uint64_t)arch, key};
-    out->size_bytes = facts_offset(code->size_bytes) + facts->size_bytes + sizeof end;
+// `source` is optional.
+static weft_status pack(const blob *code, const blob *facts, const char *source, int arch, digest key,
+                        blob *out) {
+    trailer end = {code->size_bytes, facts->size_bytes, source ? strlen(source) + 1 : 0, (uint64_t)arch, key};
+    size_t source_offset = facts_offset(code->size_bytes) + facts->size_bytes;
+    out->size_bytes = source_offset + end.source_bytes + sizeof end;
     out->data = calloc(1, out->size_bytes);
     if (!out->data) return OUT_OF_MEMORY();
     memcpy(out->data, code->data, code->size_bytes);
     if (facts->size_bytes) memcpy(out->data + facts_offset(code->size_bytes), facts->data, facts->size_bytes);
+    if (source) memcpy(out->data + source_offset, source, end.source_bytes);
     memcpy(out->data + out->size_bytes - sizeof end, &end, sizeof end);
     end.checksum = checksum_of(out);
     memcpy(out->data + out->size_bytes - sizeof end, &end, sizeof end);
@@ -69,6 +74,21 @@ void cache_entry_free(cache_entry *entry) {
 }
 
 // ---- Bundles
+
+weft_status cache_make_portable(cache_entry *entry) {
+    if (!entry->source) return WEFT_OK;
+    blob code = {0}, file = {0};
+    weft_status status = backend_for(entry->arch)->toolchain->compile_portable(entry->source, &code);
+    if (status == WEFT_OK)
+        status = pack(&code, &(blob){(char *)entry->facts, entry->facts_bytes}, NULL, entry->arch,
+                      trailer_of(&entry->file).key, &file);
+    free(code.data);
+    WEFT_TRY(status);
+    cache_entry_free(entry);
+    entry->file = file;
+    open_entry(entry);
+    return WEFT_OK;
+}
 
 static pthread_mutex_t offers_lock = PTHREAD_MUTEX_INITIALIZER;
 static offered_entries *offers;
@@ -120,6 +140,13 @@ bool cache_is_offered(int arch, digest key) {
     return is_offered;
 }
 
+bool cache_has(int arch, digest key) {
+    char path[PATH_MAX];
+    digest name;
+    return cache_is_offered(arch, key) || (name_on_disk(arch, key, &name) == WEFT_OK &&
+                                           cache_path_of(name, path) && access(path, F_OK) == 0);
+}
+
 bool cache_would_store(int arch, digest key) {
     char path[PATH_MAX];
     digest name;
@@ -130,8 +157,12 @@ bool cache_would_store(int arch, digest key) {
 static weft_status build_entry(int arch, digest key, source_maker *make, void *context, cache_entry *out) {
     blob source = {0}, facts = {0}, code = {0};
     weft_status status = make(context, &source, &facts);
-    if (status == WEFT_OK) status = backend_for(arch)->toolchain->compile(arch, source.data, &code);
-    if (status == WEFT_OK) status = pack(&code, &facts, arch, key, &out->file);
+    const toolchain_ops *toolchain = backend_for(arch)->toolchain;
+    bool keeps_source =
+        status == WEFT_OK && toolchain->exceeds_target && toolchain->exceeds_target(source.data);
+    if (status == WEFT_OK) status = toolchain->compile(arch, source.data, &code);
+    if (status == WEFT_OK)
+        status = pack(&code, &facts, keeps_source ? source.data : NULL, arch, key, &out->file);
     free(source.data);
     free(facts.data);
     free(code.data);

@@ -1,8 +1,8 @@
 // The kernel cache: built code on disk, named by a hash of all that went into it.
 //
-// An entry is the code, then its facts, then a trailer with its key and a checksum. The code comes first so
-// that a shared object can be loaded from the entry itself. Entries are published by rename, and a damaged
-// one is a miss.
+// An entry is the code, its facts, perhaps its source, and a trailer with its key and a checksum. The code
+// comes first so that a shared object can be loaded from the entry itself. Entries are published by rename,
+// and a damaged one is a miss.
 #ifndef WEFT_BACKEND_CACHE_H
 #define WEFT_BACKEND_CACHE_H
 
@@ -15,6 +15,7 @@ typedef struct cache_entry {
     code_image code;
     const void *facts; // aligned to 8 bytes
     size_t facts_bytes;
+    const char *source; // only if the code has instructions that its target may lack
     int arch;
 } cache_entry;
 
@@ -28,10 +29,15 @@ typedef weft_status source_maker(void *context, blob *source, blob *facts);
 weft_status cache_obtain(int arch, digest key, source_maker *make, void *context, cache_entry *out);
 // Whether cache_obtain would build the entry, and keep it.
 bool cache_would_store(int arch, digest key);
+// Whether a bundle or the cache has it, and whether a bundle does.
+bool cache_has(int arch, digest key);
 bool cache_is_offered(int arch, digest key);
 // False unless it is a whole entry that this build of the library made. Free it in either case.
 bool cache_read_entry(const char *path, cache_entry *out);
 void cache_entry_free(cache_entry *entry);
+
+// Builds the code again if it needs more than its target promises, as a bundle's must not.
+weft_status cache_make_portable(cache_entry *entry);
 
 // The entries of a loaded bundle. They are offered until they are withdrawn.
 typedef struct offered_entries {

@@ -106,6 +106,7 @@ weft_status command_copy(const device_command *c, listed_command **out) {
     listed_command *item = *out = malloc(sizeof *item + counted.used_bytes);
     if (!item) return OUT_OF_MEMORY();
     item->next = NULL;
+    item->chain = NULL;
     item->command = store_parts(&(part_store){item->parts}, *c);
     if (c->kind == COMMAND_CONDITIONAL) {
         commands_init(item->command.conditional.body);
@@ -121,6 +122,7 @@ static void free_item(listed_command *item) {
         commands_clear(item->command.conditional.body);
         commands_clear(item->command.conditional.otherwise);
     }
+    free(item->chain);
     free(item);
 }
 

@@ -89,6 +89,7 @@ typedef struct device_command {
 typedef struct listed_command {
     struct listed_command *next;
     device_command command;
+    struct command_chain *chain; // that starts here, on the CPU; from malloc
     _Alignas(16) char parts[];
 } listed_command;
 

@@ -25,8 +25,12 @@ typedef struct launch_job {
     // `worlds` cannot affect each other.
     bool ordered;
     unsigned worlds;
+    bool has_listed_worlds; // only the `world_list` of the facts tells them apart
     int block_dim, max_blocks;
 } launch_job;
+
+// Whether items that differ in the first dimension may run in any order.
+static inline bool job_has_worlds(const launch_job *job) { return !job->ordered || job->worlds & 1; }
 
 // Built code in the cache. `path` is a file that starts with the code, or NULL.
 typedef struct code_image {
@@ -46,6 +50,10 @@ typedef struct program_launch {
     size_t argument_bytes;
 } program_launch;
 
+struct command_chain;
+struct command_list;
+struct listed_command;
+
 // Here and in the other parts of the table, `stream` is the handle of a weft_stream, or NULL without streams.
 typedef struct kernel_ops {
     weft_status (*load)(weft_device *device, const code_image *image, void **out_module, void **out_entry);
@@ -53,6 +61,13 @@ typedef struct kernel_ops {
     // Completes the argument block for this kind of device, once for any number of launches.
     void (*prepare)(launch_job *job);
     weft_status (*launch)(weft_device *device, void *stream, const launch_job *job);
+
+    // On the CPU: from how many worlds on a launch takes the variant for many.
+    int64_t (*many_worlds)(void);
+    // On the CPU: see cpu/chains.h.
+    void (*find_chains)(struct command_list *list);
+    weft_status (*run_chain)(weft_device *device, struct command_chain *chain,
+                             const struct listed_command **out_last);
 
     // These two are for GPUs. The first builds the file once for each text of `defines`.
     weft_status (*launch_program)(weft_device *device, void *stream, const program_launch *launch);

@@ -1,7 +1,8 @@
 // Captures on a device that works on the calling thread. The graph is its list of commands, and a launch runs
-// them in turn.
+// them in turn, or as chains.
 #include "backend/graphs.h"
 #include "base/interrupt.h"
+#include "base/pool.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -87,6 +88,7 @@ static weft_status end(weft_stream *stream, bool is_piece, device_graph **out) {
         release(ended.graph);
         return FAIL(WEFT_MISMATCH, "the body of a conditional could not be captured");
     }
+    host_device()->backend->kernels->find_chains(&ended.graph->commands);
     *out = ended.graph;
     return WEFT_OK;
 }
@@ -135,15 +137,22 @@ static weft_status run_conditional(weft_device *device, const conditional_comman
 static weft_status run_list(weft_device *device, const command_list *list) {
     for (const listed_command *item = list->first; item; item = item->next) {
         const device_command *c = &item->command;
-        WEFT_TRY(c->kind == COMMAND_CONDITIONAL ? run_conditional(device, &c->conditional)
-                                                : command_run(device, NULL, false, c));
+        if (item->chain)
+            WEFT_TRY(device->backend->kernels->run_chain(device, item->chain, &item));
+        else if (c->kind == COMMAND_CONDITIONAL)
+            WEFT_TRY(run_conditional(device, &c->conditional));
+        else
+            WEFT_TRY(command_run(device, NULL, false, c));
     }
     return WEFT_OK;
 }
 
 static weft_status launch(weft_device *device, void *stream, bool captures, device_graph *graph) {
     (void)stream, (void)captures;
-    return run_list(device, &graph->commands);
+    pool_expect_jobs(true);
+    weft_status status = run_list(device, &graph->commands);
+    pool_expect_jobs(false);
+    return status;
 }
 
 // ---- Drawing

@@ -77,6 +77,9 @@ typedef struct memory_facts {
     bool updated; // by an atomic operation
     bool only_sums; // every access is an atomic addition to a `sum_type` whose result is unused
     bool exclusive; // proven: no two threads touch one element
+    // The first index of every access is the first thread index; or is what the kernel's `world_list` has
+    // there.
+    bool is_by_world, is_by_list;
     uint8_t sum_type;
     // For a form whose arrays may overlap: nonzero if threads keep to elements of their own, and equal for
     // memories in which each thread has the same ones.
@@ -149,15 +152,20 @@ typedef struct stored_factors {
 
 typedef struct kernel_facts {
     uint32_t cost;           // an estimate of one thread's operations
-    uint32_t lane_count;     // items that a thread works on at once
+    uint32_t lane_count;     // items that a thread works on at once, at most
     uint32_t lane_dimension; // on the CPU, the one along which those lie
     uint32_t memory_count;
-    uint32_t block_dim;                 // 0 unless an item is a block
-    uint32_t tile_bytes;                // the memory that the lanes of a block share
-    bool ordered;                       // the order of the threads would show, whatever the arguments
-    bool is_likely_ordered;             // unless some dimension has only one thread
-    bool forbids_lanes;                 // neighbours in the last dimension must run one after the other
-    bool serial;                        // a GPU too runs them one after another
+    uint32_t block_dim;          // 0 unless an item is a block
+    uint32_t tile_bytes;         // the memory that the lanes of a block share
+    bool ordered;                // the order of the threads would show, whatever the arguments
+    bool is_likely_ordered;      // unless some dimension has only one thread
+    bool forbids_lanes;          // neighbours in the last dimension must run one after the other
+    bool forbids_world_lanes;    // the same of neighbours in the first
+    bool gains_from_world_lanes; // so the variant for many worlds has them
+    bool has_world_lanes; // then the code takes only ranges of whole worlds, and ascends or descends within
+                          // each
+    bool waits;           // a thread may wait for one before it
+    bool serial;          // a GPU too runs them one after another
     bool reads_unknown, writes_unknown; // through addresses that do not trace back to an argument
     bool writes_elsewhere;              // some such write may reach an array that is no argument
     bool prints;
@@ -171,6 +179,9 @@ typedef struct kernel_facts {
     uint32_t shared_load;
     bool mixes_unknown; // as `may_mix`, through an unknown address
     thread_facts threads;
+    // The memory, plus one, of an int32 array that the kernel only reads; or 0. Threads cannot affect each
+    // other if it has different numbers at their first indices, none of which is negative.
+    uint32_t world_list;
     uint32_t step_count;
     uint32_t log_rows;     // that a thread needs, or at least needs if its log has loops
     bool log_has_loops;    // so the launch counts the rows that it needs; see compiler/passes/log.c
@@ -196,5 +207,7 @@ static inline launch_step *kernel_facts_steps(const kernel_facts *facts) {
 
 // In the source of a kernel for the CPU, this line follows its snippets, if it has any.
 #define END_OF_SNIPPETS "// The snippets end here."
+// This one stands in a kernel that gains from AVX-512. Any other would be slower for it, or no faster.
+#define WIDE_LANES_BEGIN "#ifdef __AVX512F__ // twice the lanes"
 
 #endif

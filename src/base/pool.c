@@ -10,7 +10,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { SPIN_NANOSECONDS = 200000, STACK_BYTES = 16 << 20, JOB_OPEN = 1 << 30 };
+enum { SPIN_NANOSECONDS = 200000, EXPECTANT_SPIN_NANOSECONDS = 5000000 };
+enum { STACK_BYTES = 16 << 20, JOB_OPEN = 1 << 30 };
 
 // A part of a job that one thread starts on, and others help with when they have done their own.
 typedef struct share {
@@ -29,7 +30,7 @@ static struct {
     _Alignas(64) atomic_int state; // JOB_OPEN, plus the number of workers inside
     _Alignas(64) atomic_uint generation;
     atomic_int wanted; // `threads`, for those outside to read
-    atomic_int sleepers;
+    atomic_int sleepers, expecting_count;
 } pool;
 
 int pool_size(void) {
@@ -45,6 +46,8 @@ int pool_size(void) {
 }
 
 bool pool_is_awake(void) { return pool.generation && !pool.sleepers; }
+
+void pool_expect_jobs(bool expects) { pool.expecting_count += expects ? 1 : -1; }
 
 static void relax(void) {
 #if defined(__x86_64__)
@@ -70,10 +73,15 @@ static void work(int worker) {
 }
 
 static unsigned await_job(unsigned seen) {
-    int64_t deadline = clock_nanoseconds() + SPIN_NANOSECONDS;
+    int64_t start = clock_nanoseconds(), deadline = start + SPIN_NANOSECONDS;
     for (unsigned spins = 1; pool.generation == seen; spins++) {
         relax();
-        if (spins % 64 || clock_nanoseconds() < deadline) continue;
+        if (spins % 64) continue;
+        int64_t now = clock_nanoseconds();
+        if (pool.expecting_count && now < start + EXPECTANT_SPIN_NANOSECONDS)
+            deadline = now + SPIN_NANOSECONDS;
+        if (now > start + SPIN_NANOSECONDS) sched_yield();
+        if (now < deadline) continue;
         pool.sleepers++;
         syscall(SYS_futex, &pool.generation, FUTEX_WAIT_PRIVATE, seen, NULL, NULL, 0);
         pool.sleepers--;

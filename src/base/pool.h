@@ -10,6 +10,8 @@ enum { POOL_MAX_THREADS = 256 };
 int pool_size(void);
 // Whether its threads are still spinning after a job, and so would start another at once.
 bool pool_is_awake(void);
+// Between a call with true and one with false, more jobs are sure to come, and so threads spin for longer.
+void pool_expect_jobs(bool expects);
 
 // `worker` is 0 on the calling thread, and no two threads share a number.
 typedef void pool_task(void *context, int worker, int64_t begin, int64_t end);

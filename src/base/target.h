@@ -21,7 +21,8 @@ typedef struct code_target {
     int64_t block_memory_bytes;
     bool lacks_local_atomics; // an atomic operation cannot reach a thread's own memory
     bool has_fma;
-    int vector_bytes; // of a SIMD register: 32 with AVX2; 0 for scalar code
+    int vector_bytes;        // of a SIMD register: 32 with AVX2; 0 for scalar code
+    bool forces_world_lanes; // wherever they are allowed, whether they pay or not; for tests
     // Whether the C library has a vector form of the math function `name`. Optional.
     bool (*has_vector_math)(const char *name);
 } code_target;

@@ -27,6 +27,7 @@ static void add_record(writing *w, record_kind kind, const char *name, const cha
 }
 
 static void add_entry(writing *w) {
+    arena_check(&w->arena, cache_make_portable(&w->entry));
     const blob *file = &w->entry.file;
     const char *sum =
         arena_format(&w->arena, "%llx", (unsigned long long)bundle_checksum(file->data, file->size_bytes));

@@ -233,6 +233,7 @@ const char *pipeline_emit(arena *a, const optimized_kernel *kernel, const weft_k
                           const kernel_form *form) {
     text out = {.arena = a};
     emit_kernel(&out, kernel->program, kernel->facts,
-                &(emit_options){&form->target, form->variant.general, options->fast_math});
+                &(emit_options){&form->target, form->variant.general, form->variant.has_many_worlds,
+                                options->fast_math});
     return out.chars;
 }

@@ -12,6 +12,9 @@ typedef struct kernel_variant {
     // For a general variant: an array that the kernel writes may overlap another, or itself. This and the
     // slots' `same_as` are all that decides what a derivative loads.
     bool may_overlap;
+    // On the CPU: the first dimension of the launch is long enough for SIMD lanes to lie along it, and either
+    // tells worlds apart or has no order to keep.
+    bool has_many_worlds;
     weft_lane_layout lanes;
     const slot_layout *slots; // for each; NULL if none is strided or stands for another
 } kernel_variant;

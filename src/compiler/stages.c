@@ -192,6 +192,7 @@ static void forget_logged_reads(const pipeline *p, const access_summary *summary
 
 static ir_list complete_derivative(pipeline *p, const access_summary *summary) {
     if (has_log(p)) forget_logged_reads(p, summary);
+    find_world_slices(p->arena, summary);
     inherit_facts(summary->facts, p->forward, is_second_order(p));
     ir_list shared_loads = {0};
     FOR_EACH(access, summary->accesses) {

@@ -16,6 +16,8 @@ const char *cpu_compiler(void);
 code_target cpu_describe(int arch);
 weft_status cpu_identify(digest *toolchain);
 weft_status cpu_compile(int arch, const char *source, blob *out);
+bool cpu_exceeds_target(const char *source);
+weft_status cpu_compile_portable(const char *source, blob *out);
 weft_status cpu_load(weft_device *device, const code_image *image, void **out_module, void **out_entry);
 void cpu_unload(weft_device *device, void *module);
 

@@ -1,4 +1,5 @@
 // The CPU as a device.
+#include "backend/cpu/chains.h"
 #include "backend/cpu/cpu.h"
 #include "backend/graphs.h"
 #include "base/pool.h"
@@ -6,10 +7,26 @@
 #include <pthread.h>
 #include <sys/utsname.h>
 
-static const toolchain_ops toolchain = {
-    .describe = cpu_describe, .identify = cpu_identify, .compile = cpu_compile};
-static const kernel_ops kernels = {
-    .load = cpu_load, .unload = cpu_unload, .prepare = cpu_prepare, .launch = cpu_launch};
+static const toolchain_ops toolchain = {.describe = cpu_describe,
+                                        .identify = cpu_identify,
+                                        .compile = cpu_compile,
+                                        .exceeds_target = cpu_exceeds_target,
+                                        .compile_portable = cpu_compile_portable};
+// Each core has to get a vector's worth.
+static int64_t many_worlds(void) {
+    enum { WORLDS_PER_CORE = 8 };
+    static _Atomic int64_t known;
+    if (!known) known = cpu_describe(0).forces_world_lanes ? 1 : WORLDS_PER_CORE * pool_size();
+    return known;
+}
+
+static const kernel_ops kernels = {.load = cpu_load,
+                                   .unload = cpu_unload,
+                                   .prepare = cpu_prepare,
+                                   .launch = cpu_launch,
+                                   .many_worlds = many_worlds,
+                                   .find_chains = find_chains,
+                                   .run_chain = run_chain};
 
 const backend cpu_backend = {
     .name = "CPU",

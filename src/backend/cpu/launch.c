@@ -12,8 +12,6 @@
 
 // In units of about a cycle.
 enum {
-    WORK_PER_WAKING = 40000,   // below this, waking a thread costs more than it saves
-    WORK_PER_HANDOVER = 12000, // the same for one that is still spinning after an earlier launch
     CHUNK_WORK = 10000,
     SHORT_SHARE_WORK = 160000,
     ATOMIC_COST = 25,
@@ -25,7 +23,7 @@ typedef struct run {
     const launch_job *job;
     const schedule *plan;
     printout *printouts; // for each worker; NULL if prints go straight out
-    int64_t first;       // unit
+    int64_t first, end;  // units
     int threads;
     bool *is_private;                  // for each memory
     char *arguments[POOL_MAX_THREADS]; // each worker's block, and behind it its private copies
@@ -148,33 +146,12 @@ static void merge_range(void *context, int worker, int64_t begin, int64_t end) {
     }
 }
 
-// ---- Tiles. Each worker has the memory for one block. That of all is kept for the next launch.
-
-enum { CACHE_LINE_BYTES = 64 };
-static _Atomic(spare_block *) spare_tiles;
-
-static size_t tile_stride(const launch_job *job) {
-    return round_up(job->facts->tile_bytes, CACHE_LINE_BYTES);
-}
-
-static spare_block *take_tiles(const launch_job *job) {
-    size_t size_bytes = tile_stride(job) * (size_t)pool_size() + CACHE_LINE_BYTES;
-    spare_block *block = atomic_exchange(&spare_tiles, NULL);
-    if (block && block->size_bytes >= size_bytes) return block;
-    free(block);
-    block = calloc(1, sizeof *block + size_bytes);
-    if (block) block->size_bytes = size_bytes;
-    return block;
-}
-
 // ---- Launching
 
 static void run_chunk(void *context, int worker, int64_t begin, int64_t end) {
     run *r = context;
     if (r->printouts) hold_prints(&r->printouts[worker]);
-    schedule own = *r->plan;
-    if (own.tiles) own.tiles += (size_t)worker * tile_stride(r->job);
-    run_units(r->job, &own, r->arguments[worker] ? r->arguments[worker] : r->shared_arguments,
+    run_units(r->job, r->plan, worker, r->arguments[worker] ? r->arguments[worker] : r->shared_arguments,
               r->first + begin, r->first + end);
     if (r->printouts && worker) hold_prints(NULL);
 }
@@ -187,6 +164,9 @@ static double plan_sharing(run *r, char *shared_arguments, double items) {
         const memory_facts *facts = &job->facts->memories[m];
         size_t bytes = job->memories[m].size_bytes;
         if (!facts->updated || !job->memories[m].data || (facts->exclusive && !job->general)) continue;
+        if (r->plan->has_whole_worlds &&
+            (facts->is_by_world || (facts->is_by_list && job->has_listed_worlds)))
+            continue;
         double atomic_cost = items * facts->update_count * ATOMIC_COST / r->threads,
                private_cost = (double)bytes / BYTES_PER_COST;
         r->is_private[m] = facts->only_sums && !job->general && job->memories[m].is_dense &&
@@ -209,20 +189,14 @@ static int64_t choose_grain(const run *r, int64_t units, double unit_cost) {
     // Workers that go through the outer dimensions side by side would share the cache lines of small pieces.
     bool is_whole = is_short || r->plan->outer_count > 1;
     return (int64_t)round_up(is_whole ? (size_t)share : (size_t)(CHUNK_WORK / unit_cost) + 1,
-                             r->plan->inner_count == 1 ? facts->lane_count : 1);
+                             (size_t)r->plan->vector_units);
 }
 
-static int choose_thread_count(double work) {
-    if (work < 2 * WORK_PER_HANDOVER) return 1;
-    double threads = work / (pool_is_awake() ? WORK_PER_HANDOVER : WORK_PER_WAKING);
-    return threads < pool_size() ? (int)threads : pool_size();
-}
-
-// `r` has its job, plan, printouts, first unit and number of threads.
+// `r` has its job, plan, printouts, units and number of threads.
 static void run_threaded(run *r, double unit_cost) {
     enum { MERGE_GRAIN_BYTES = 1 << 16 };
     const launch_job *job = r->job;
-    int64_t units = r->plan->unit_count - r->first;
+    int64_t units = r->end - r->first;
     double work = unit_cost * (double)units,
            items = (double)(units * r->plan->outer_count * r->plan->inner_count);
     char *shared = malloc(job->argument_bytes + job->facts->memory_count);
@@ -244,32 +218,37 @@ static void run_threaded(run *r, double unit_cost) {
                                MERGE_GRAIN_BYTES, r->threads);
         }
     } else {
-        run_units(job, r->plan, job->arguments, r->first, r->plan->unit_count);
+        run_units(job, r->plan, 0, job->arguments, r->first, r->end);
     }
     for (int w = 1; w < r->threads; w++) give_back_block(r, w);
     free(shared);
 }
 
-static void run_launch(const launch_job *job, const schedule *plan, printout *printouts) {
-    enum { CYCLES_PER_NANOSECOND = 3 };
+static void run_range(const launch_job *job, const schedule *plan, printout *printouts, int64_t first,
+                      int64_t end) {
     const kernel_facts *facts = job->facts;
-    int64_t units = plan->unit_count, first = 0, sample = plan->inner_count == 1 ? facts->lane_count : 1;
-    // Lanes do not speed up memory, so count half of them. Nothing says how long a loop is, so time a few
-    // units.
-    double unit_cost = (double)facts->cost * (double)(plan->outer_count * plan->inner_count) /
-                       (facts->lane_count > 1 && !plan->runs_singly ? facts->lane_count / 2.0 : 1.0);
-    if (facts->has_loops && units > 2 * sample &&
-        unit_cost * (double)units < (double)WORK_PER_WAKING * pool_size()) {
+    // Nothing says how long a loop is, so time a few units.
+    double unit_cost = estimate_unit_cost(job, plan);
+    int64_t sample = plan->vector_units;
+    if (facts->has_loops && end - first > 2 * sample &&
+        unit_cost * (double)(end - first) < (double)WORK_PER_WAKING * pool_size()) {
         int64_t start = clock_nanoseconds();
-        first = sample;
-        run_units(job, plan, job->arguments, 0, first);
-        unit_cost += (double)((clock_nanoseconds() - start) * CYCLES_PER_NANOSECOND) / (double)first;
+        run_units(job, plan, 0, job->arguments, first, first + sample);
+        first += sample;
+        unit_cost += (double)((clock_nanoseconds() - start) * CYCLES_PER_NANOSECOND) / (double)sample;
     }
-    int threads = (int)min_i64(choose_thread_count(unit_cost * (double)(units - first)), units - first);
+    int threads = (int)min_i64(choose_thread_count(unit_cost * (double)(end - first)), end - first);
     if (threads > 1)
-        run_threaded(&(run){job, plan, printouts, first, threads}, unit_cost);
+        run_threaded(&(run){job, plan, printouts, first, end, threads}, unit_cost);
     else
-        run_units(job, plan, job->arguments, first, units);
+        run_units(job, plan, 0, job->arguments, first, end);
+}
+
+static void run_launch(const launch_job *job, const schedule *plan, printout *printouts) {
+    for (int64_t first = 0, end; first < plan->unit_count; first = end) {
+        end = job->has_listed_worlds ? end_of_distinct_worlds(job, first) : plan->unit_count;
+        run_range(job, plan, printouts, first, end);
+    }
 }
 
 static void run_printing(const launch_job *job, const schedule *plan) {
@@ -286,7 +265,7 @@ static void run_printing(const launch_job *job, const schedule *plan) {
 static bool is_brief(const launch_job *job) {
     const launch_grid *grid = (const launch_grid *)job->arguments;
     return !job->ordered && !job->general && !job->facts->prints && !job->facts->has_loops &&
-           !job->facts->block_dim && grid->total * job->facts->cost < 2 * (int64_t)WORK_PER_HANDOVER;
+           !job->facts->tile_bytes && grid->total * job->facts->cost < 2 * (int64_t)WORK_PER_HANDOVER;
 }
 
 weft_status cpu_launch(weft_device *device, void *stream, const launch_job *job) {
@@ -296,13 +275,11 @@ weft_status cpu_launch(weft_device *device, void *stream, const launch_job *job)
         return WEFT_OK;
     }
     schedule plan = schedule_of(job);
-    spare_block *tiles = job->facts->block_dim ? take_tiles(job) : NULL;
-    if (job->facts->block_dim && !tiles) return OUT_OF_MEMORY();
-    if (tiles) plan.tiles = (char *)round_up((uintptr_t)tiles->data, CACHE_LINE_BYTES);
+    WEFT_TRY(tile_memory_take(job->facts->tile_bytes, &plan.tiles));
     if (job->facts->prints)
         run_printing(job, &plan);
     else
         run_launch(job, &plan, NULL);
-    if (tiles) free(tiles->size_bytes <= MOST_KEPT_BYTES ? atomic_exchange(&spare_tiles, tiles) : tiles);
+    tile_memory_give_back(plan.tiles);
     return WEFT_OK;
 }

@@ -18,7 +18,7 @@ static bool make_room(printout *held) {
     if (held->count < held->capacity) return true;
     size_t capacity = 2 * held->capacity + 16;
     printed_piece **pieces = realloc(held->pieces, capacity * sizeof(printed_piece *));
-    if (pieces) *held = (printout){pieces, held->count, capacity};
+    if (pieces) *held = (printout){pieces, held->count, capacity, held->first_item};
     return pieces;
 }
 
@@ -30,7 +30,7 @@ void kernel_print(int64_t item, const char *format, ...) {
     int length = holder && make_room(holder) ? vsnprintf(NULL, 0, format, measured) : -1;
     printed_piece *piece = length < 0 ? NULL : malloc(sizeof *piece + (size_t)length + 1);
     if (piece) {
-        *piece = (printed_piece){item, holder->count, (size_t)length};
+        *piece = (printed_piece){holder->first_item + item, holder->count, (size_t)length};
         vsnprintf(piece->chars, piece->length + 1, format, args);
         holder->pieces[holder->count++] = piece;
     } else {

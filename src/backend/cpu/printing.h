@@ -9,6 +9,7 @@
 typedef struct printout {
     struct printed_piece **pieces;
     size_t count, capacity;
+    int64_t first_item; // is added to those of a launch, where several launches print side by side
 } printout;
 
 // What generated code calls.

@@ -45,6 +45,17 @@ static bool has_avx2(void) {
 #endif
 }
 
+// Processors before VBMI2 slow their clock for AVX-512.
+static bool has_avx512(void) {
+#if defined(__x86_64__)
+    return has_avx2() && __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw") &&
+           __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vbmi2") &&
+           environment_number("WEFT_CPU_AVX512", 1);
+#else
+    return false;
+#endif
+}
+
 static weft_status find_compiler(char path[PATH_MAX]) {
     const char *chosen = getenv("WEFT_CC");
     if (chosen && *chosen) {
@@ -72,6 +83,7 @@ code_target cpu_describe(int arch) {
 #endif
     if (!has_avx2()) return (code_target){0};
     return (code_target){.vector_bytes = environment_number("WEFT_CPU_LANES", 1) ? 32 : 0,
+                         .forces_world_lanes = environment_number("WEFT_CPU_WORLD_LANES", 0),
                          .has_fma = true,
                          .has_vector_math = has_vector_math};
 }
@@ -80,6 +92,7 @@ weft_status cpu_identify(digest *toolchain) {
     char path[PATH_MAX];
     WEFT_TRY(find_compiler(path));
     file_identify(path, toolchain);
+    digest_word(toolchain, has_avx512());
     // The C library decides which math functions are vectors.
     struct link_map *library;
     void *handle = dlopen(LIBC_SO, RTLD_LAZY | RTLD_NOLOAD);
@@ -111,8 +124,12 @@ static const char *const common_options[] = {"-O1",
                                              "-nostdlib",
                                              "-nostdinc"};
 static const char *const avx2_options[] = {"-mavx2", "-mfma", "-mbmi", "-mf16c", "-mtune=haswell"};
-// These steps take a tenth of a build, and find little in generated code.
-static const char *const gcc_options[] = {"-fno-use-linker-plugin",
+static const char *const avx512_options[] = {"-mavx512f", "-mavx512vl", "-mavx512bw", "-mavx512dq"};
+// The first two keep vectors in their registers across calls of small helpers. The steps that are left out
+// take a tenth of a build, and find little in generated code.
+static const char *const gcc_options[] = {"-fipa-ra",
+                                          "-fcaller-saves",
+                                          "-fno-use-linker-plugin",
                                           "-fno-tree-pta",
                                           "-fno-tree-bit-ccp",
                                           "-fno-thread-jumps",
@@ -121,24 +138,29 @@ static const char *const gcc_options[] = {"-fno-use-linker-plugin",
                                           "-fno-tree-dse",
                                           "-fno-forward-propagate",
                                           "-ftrack-macro-expansion=0"};
-enum { MOST_ARGUMENTS = 12 + COUNT_OF(common_options) + COUNT_OF(avx2_options) + COUNT_OF(gcc_options) };
-
-static void add_options(const char **at, const char *compiler) {
-    at = mempcpy(at, common_options, sizeof common_options);
-    if (has_avx2()) at = mempcpy(at, avx2_options, sizeof avx2_options);
-    if (is_gcc(compiler)) memcpy(at, gcc_options, sizeof gcc_options);
-}
+enum {
+    MOST_ARGUMENTS = 12 + COUNT_OF(common_options) + COUNT_OF(avx2_options) + COUNT_OF(avx512_options) +
+                     COUNT_OF(gcc_options)
+};
 
 typedef struct build {
     char compiler[PATH_MAX], log[PATH_MAX];
     char source[PATH_MAX], library[PATH_MAX], snippets[PATH_MAX], snippet_object[PATH_MAX];
+    bool is_portable;
 } build;
+
+static void add_options(const char **at, const build *b) {
+    at = mempcpy(at, common_options, sizeof common_options);
+    if (has_avx2()) at = mempcpy(at, avx2_options, sizeof avx2_options);
+    if (!b->is_portable) at = mempcpy(at, avx512_options, sizeof avx512_options);
+    if (is_gcc(b->compiler)) memcpy(at, gcc_options, sizeof gcc_options);
+}
 
 // `arguments` ends with NULL. A failure has the compiler's messages, after `complaint`.
 static weft_status run_compiler(const build *b, const char *const *arguments, const char *complaint) {
     const char *argv[MOST_ARGUMENTS] = {b->compiler}, **at = argv + 1;
     while (*arguments) *at++ = *arguments++;
-    add_options(at, b->compiler);
+    add_options(at, b);
     bool succeeded = false;
     WEFT_TRY(program_run(argv, b->log, &succeeded));
     if (succeeded) return WEFT_OK;
@@ -165,8 +187,8 @@ static weft_status build_snippets_apart(const build *b, const char *source, size
                         KERNEL_COMPLAINT);
 }
 
-static weft_status compile_in(const char *folder, const char *source, blob *out) {
-    build b;
+static weft_status compile_in(const char *folder, const char *source, bool is_portable, blob *out) {
+    build b = {.is_portable = is_portable};
     WEFT_TRY(find_compiler(b.compiler));
     if (!path_join(b.source, folder, "kernel.c") || !path_join(b.library, folder, "kernel.so") ||
         !path_join(b.snippets, folder, "snippets.cpp") ||
@@ -181,14 +203,22 @@ static weft_status compile_in(const char *folder, const char *source, blob *out)
     return file_read(b.library, out);
 }
 
-weft_status cpu_compile(int arch, const char *source, blob *out) {
-    (void)arch;
+static weft_status compile(const char *source, bool is_portable, blob *out) {
     char folder[PATH_MAX];
     WEFT_TRY(folder_create_temporary(folder));
-    weft_status status = compile_in(folder, source, out);
+    weft_status status = compile_in(folder, source, is_portable, out);
     folder_remove(folder);
     return status;
 }
+
+bool cpu_exceeds_target(const char *source) { return has_avx512() && strstr(source, WIDE_LANES_BEGIN); }
+
+weft_status cpu_compile(int arch, const char *source, blob *out) {
+    (void)arch;
+    return compile(source, !cpu_exceeds_target(source), out);
+}
+
+weft_status cpu_compile_portable(const char *source, blob *out) { return compile(source, true, out); }
 
 // For a cache that cannot be written, or that is mounted without the right to execute.
 static weft_status open_copy(const code_image *image, void **out) {

@@ -13,7 +13,7 @@
 
 typedef struct emit_options {
     const code_target *target;
-    bool general; // as in kernel_variant
+    bool general, has_many_worlds; // as in kernel_variant
     bool fast_math;
 } emit_options;
 

@@ -27,6 +27,8 @@ typedef struct emitter_hooks {
     int (*emit_group)(emitter *e, ir_node *const *nodes, int count);
     // What stands for a value's variable, or NULL for that itself.
     const char *(*variable)(const emitter *e, const ir_node *n);
+    // What stands for scalar_address, or NULL for that itself.
+    const char *(*address)(const emitter *e, const ir_node *n);
     // Whether the variable of a value or of a `sum` is a vector.
     bool (*is_vector)(const emitter *e, const ir_node *n);
     // What a part of a function gets beside that function's context, in the manner of context_of.

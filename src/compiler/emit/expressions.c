@@ -151,6 +151,8 @@ static const char *template_of(const emitter *e, const ir_node *n) {
 }
 
 const char *scalar_address(const emitter *e, const ir_node *n) {
+    const char *own = e->hooks->address ? e->hooks->address(e, n) : NULL;
+    if (own) return own;
     return arena_format(e->arena, "AT(%s, %s, %s, %u, %" PRId64 ")", type_name(n->type),
                         (ir_is_in_tile(n) ? tile_pointer : scalar_operand)(e, ir_address(n)),
                         scalar_operand(e, ir_offset(n)), n->scale, (int64_t)n->offset_bytes);

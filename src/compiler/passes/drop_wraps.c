@@ -10,7 +10,38 @@ typedef struct sign_search {
     const ir_list *calls;
     bool *is_parameter_nonnegative[2]; // by number, for each value of `may_overflow`
     int steps_left;
+    const struct assumption *assumptions;
 } sign_search;
+
+// A loop's parameter that is taken to be nonnegative, while the search shows that each trip keeps it so.
+typedef struct assumption {
+    const ir_node *param;
+    bool may_overflow;
+    const struct assumption *outer;
+} assumption;
+
+static bool is_nonnegative(sign_search *s, const ir_node *n, bool may_overflow);
+
+static bool stays_nonnegative(sign_search *s, const ir_node *param, bool may_overflow) {
+    for (const assumption *a = s->assumptions; a; a = a->outer) {
+        if (a->param == param && a->may_overflow >= may_overflow) return true;
+    }
+    if (!is_nonnegative(s, ir_passed(param->block->owner, param), may_overflow)) return false;
+    assumption own = {param, may_overflow, s->assumptions};
+    s->assumptions = &own;
+    bool holds = is_nonnegative(s, ir_yielded(param->block, param), may_overflow);
+    s->assumptions = own.outer;
+    return holds;
+}
+
+static bool yields_nonnegative(sign_search *s, const ir_node *result, bool may_overflow) {
+    const ir_node *owner = result->owner;
+    if (owner->op != IR_IF && owner->op != IR_LOOP) return false;
+    for (int i = 0; i < ir_block_count(owner); i++) {
+        if (!is_nonnegative(s, ir_yielded(owner->blocks[i], result), may_overflow)) return false;
+    }
+    return true;
+}
 
 // Whether it is a rising counter less a constant, as `n - 1` in a loop from 1.
 static bool starts_nonnegative(const ir_node *n) {
@@ -27,14 +58,16 @@ static bool starts_nonnegative(const ir_node *n) {
 static bool is_nonnegative(sign_search *s, const ir_node *n, bool may_overflow) {
     if (!scalar_is_signed(n->type)) return true;
     if (--s->steps_left < 0) return false;
-    ir_node *step = ir_induction_step(n),
-            *induction[2] = {step ? n->block->owner->args[n->bits] : NULL, step};
-    ir_node *const *args = step ? induction : n->args;
-    switch (step ? IR_ADD : n->op) {
-    case IR_CONST: return (int64_t)n->position >= 0;
+    ir_node *const *args = n->args;
+    switch (n->op) {
+    case IR_CONST: return n->integer >= 0;
+    case IR_LANE:
     case IR_TID: return true;
     case IR_ARG: return ir_is_extent(s->program, n);
-    case IR_PARAM: return s->is_parameter_nonnegative[may_overflow][ir_number(n)];
+    case IR_PARAM:
+        if (!n->block->owner) return s->is_parameter_nonnegative[may_overflow][ir_number(n)];
+        return n->block->is_each || stays_nonnegative(s, n, may_overflow);
+    case IR_RESULT: return yields_nonnegative(s, n, may_overflow);
     case IR_CAST: // a launch checks that an extent which is narrowed fits
         if (ir_is_extent(s->program, args[0])) return scalar_bytes(n->type) >= 4;
         return scalar_is_int(args[0]->type) && scalar_bytes(n->type) > scalar_bytes(args[0]->type) &&
@@ -76,6 +109,13 @@ static void find_parameter_signs(sign_search *s, const ir_function *function, bo
 static bool drop_wrap(cloner *c, const ir_node *n) {
     if (n->op == IR_LT && ir_is_int(n->args[1], 0) && search_sign(c->pass->user, n->args[0], true)) {
         c->map[n->id] = ir_bool(c->b, false);
+        return true;
+    }
+    if (n->op == IR_WRAP) {
+        ir_node *index = clone_of(c, n->args[0]);
+        c->map[n->id] = search_sign(c->pass->user, n->args[0], false)
+                            ? index
+                            : ir_wrap(c->b, index, clone_of(c, n->args[1]));
         return true;
     }
     if (n->op != IR_INDEX || !n->wraps || !search_sign(c->pass->user, ir_step_index(n), false)) return false;

@@ -28,6 +28,8 @@ static inline bool is_uniform(variation v) { return !v.varying && !v.lane_step; 
 // By number. For an `if` or a loop, that of its condition; for a local, that of what it holds; for a
 // parameter of a function, what holds of all its calls.
 const variation *analyze_variation(arena *a, const ir_program *program);
+// The same where the lanes of a vector are neighbours along the first dimension, each with its own tiles.
+const variation *analyze_variation_across_worlds(arena *a, const ir_program *program);
 // The variations in the kernel's own function, by id, if those of some values are given.
 const variation *analyze_variation_given(arena *a, const ir_program *program, const bool *is_given,
                                          const variation *given);
@@ -58,6 +60,9 @@ typedef struct access_summary {
 access_summary analyze_access(arena *a, const ir_program *program);
 // For each id, how often the value is used other than as the address of an access, or to make or compare one.
 int *count_escapes(arena *a, const ir_function *function, const ir_list *nodes);
+
+// Sets `is_by_world` and `is_by_list` in the facts. Returns the memory of the list, or UNKNOWN_MEMORY.
+int find_world_slices(arena *a, const access_summary *summary);
 
 // ---- Threads: which of them can meet in memory
 

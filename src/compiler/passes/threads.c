@@ -17,6 +17,7 @@ struct thread_analysis {
     int tid_rank;
     bool is_ordered, waits;
     separation unordered, worlds;
+    int world_list;                // as in kernel_facts, but UNKNOWN_MEMORY for none
     separation *apart;             // for each memory: proven, or left to the program
     ir_node **first_thread_access; // for each memory; see memory_facts
 };
@@ -173,7 +174,10 @@ static void analyze_memory(analyzer *an, int memory) {
         proven = separate_threads(an->separator, &c.involved, ALL_DIMENSIONS);
     found->apart[memory] = with_loaded_indices(an, &c.involved, proven);
     if (c.any) intersect(found->b, &found->unordered, &found->apart[memory]);
-    if (c.any || !c.atomics_commute) intersect(found->b, &found->worlds, &proven);
+    if (!c.any && c.atomics_commute) return;
+    intersect(found->b, &found->worlds, &proven);
+    if (!ir_is_int(proven.along[0], true) && !an->summary->facts->memories[memory].is_by_list)
+        found->world_list = UNKNOWN_MEMORY;
 }
 
 static bool are_indexed_alike(const analyzer *an, const ir_list *x, const ir_list *y, unsigned axes) {
@@ -305,6 +309,7 @@ thread_analysis *analyze_threads(arena *a, arena *lasting, const access_summary 
                                .tid_rank = program->tid_rank,
                                .unordered = everywhere(b, true),
                                .worlds = everywhere(b, true),
+                               .world_list = find_world_slices(a, summary),
                                .apart = NEW_ARRAY(lasting, separation, memory_count),
                                .first_thread_access = NEW_ARRAY(lasting, ir_node *, memory_count)};
     analyzer an = {.arena = a,
@@ -329,12 +334,16 @@ thread_analysis *analyze_threads(arena *a, arena *lasting, const access_summary 
 
 void override_order(thread_analysis *threads, bool ordered) {
     threads->is_ordered = ordered;
+    threads->world_list = UNKNOWN_MEMORY;
     threads->unordered = threads->worlds = everywhere(threads->b, !ordered);
 }
 
 void order_within_worlds(thread_analysis *threads) { threads->unordered = threads->worlds; }
 
-void forget_worlds(thread_analysis *threads) { threads->worlds = everywhere(threads->b, false); }
+void forget_worlds(thread_analysis *threads) {
+    threads->worlds = everywhere(threads->b, false);
+    threads->world_list = UNKNOWN_MEMORY;
+}
 
 bool threads_may_keep_apart(const thread_analysis *threads, int memory) {
     return memory != UNKNOWN_MEMORY && !any_is(&threads->apart[memory], false);
@@ -411,5 +420,14 @@ kernel_facts *add_thread_facts(thread_analysis *threads, const kernel_facts *fac
     whole->is_likely_ordered = threads->is_ordered || any_is(&threads->unordered, false);
     whole->forbids_lanes = threads->waits || (whole->is_likely_ordered &&
                                               ir_is_int(threads->worlds.along[threads->tid_rank - 1], 0));
+    // A derivative or a kernel with a log has accesses that the analysis has not seen. Reading a list pays
+    // only for long threads.
+    bool has_list = threads->world_list != UNKNOWN_MEMORY && !shared_loads && !facts->log_rows &&
+                    !facts->log_has_loops && !threads->waits && facts->has_loops;
+    whole->world_list = has_list ? (uint32_t)threads->world_list + 1 : 0;
+    // For a kernel without tiles, a list is likely to name each world many times.
+    bool has_worlds = !ir_is_int(threads->worlds.along[0], 0) || (has_list && facts->block_dim);
+    whole->forbids_world_lanes = threads->waits || (whole->is_likely_ordered && !has_worlds);
+    whole->waits = threads->waits;
     return whole;
 }

@@ -22,6 +22,7 @@ typedef struct analysis {
     variation *of; // by id
     bool *seen;
     const bool *is_given; // optional
+    bool across_worlds;
     bool changed;
 } analysis;
 
@@ -88,10 +89,10 @@ static int32_t lane_step_of(const ir_node *n, uint32_t first_step, uint32_t seco
 
 static variation of_operation(const analysis *an, const ir_node *n) {
     if (n->op == IR_TID) {
+        bool is_last = !an->program->block_dim && (int)n->dimension == an->program->tid_rank - 1;
         return (variation){.tid_parts = (uint8_t)(3u << 2 * n->dimension),
                            .differs = true,
-                           .lane_step =
-                               !an->program->block_dim && (int)n->dimension == an->program->tid_rank - 1};
+                           .lane_step = an->across_worlds ? n->dimension == 0 : is_last};
     }
     if (n->op == IR_LANE) return (variation){.differs = true};
     if (ir_is_atomic(n) || n->op == IR_STACK) return ANYTHING;
@@ -101,6 +102,7 @@ static variation of_operation(const analysis *an, const ir_node *n) {
                    .from_writes = n->op == IR_LOAD && may_be_written(an, n)};
     if (ir_is_in_tile(n)) v.differs = true, v.tid_parts = LOW_PARTS | HIGH_PARTS;
     for (int i = 0; i < n->arg_count; i++) v = combine(v, an->of[n->args[i]->id]);
+    v.varying |= an->across_worlds && ir_is_in_tile(n); // each lane has tiles of its own
     if (!scalar_is_int(n->type) || ir_class_of(n) > CLASS_BITS || !n->arg_count) return v;
 
     if (n->op == IR_DIV || n->op == IR_SHR) v.tid_parts &= HIGH_PARTS;
@@ -170,12 +172,14 @@ static void visit_loop(analysis *an, const ir_node *loop) {
     }
 }
 
-// The lanes of a vector lie along the last dimension.
+// The lanes of a vector lie along its last dimension, unless each has a world.
 static void visit_each(analysis *an, const ir_node *each) {
     const ir_block *body = each->body;
     FOR_EACH(param, body->params)
         update(an, *param,
-               (variation){.differs = true, .lane_step = (int)(*param)->position == body->params.count - 1});
+               (variation){.differs = true,
+                           .lane_step =
+                               !an->across_worlds && (int)(*param)->position == body->params.count - 1});
     visit_block(an, body);
 }
 
@@ -234,15 +238,26 @@ static variation of_parameter(const variation *of, const ir_list *calls, const i
     return v;
 }
 
-const variation *analyze_variation(arena *a, const ir_program *program) {
+static const variation *analyze_program(arena *a, const ir_program *program, bool across_worlds) {
     variation *of = NEW_ARRAY(a, variation, program->node_count);
     const ir_list *calls = ir_find_calls(a, program);
     for (int id = program->functions.count - 1; id >= 0; id--) {
         const ir_function *function = program->functions.items[id];
         FOR_EACH(param, function->body->params) of[ir_number(*param)] = of_parameter(of, &calls[id], *param);
-        analyze(a, &(analysis){.program = program, .of = of + function->first_number}, function);
+        analyze(a,
+                &(analysis){
+                    .program = program, .of = of + function->first_number, .across_worlds = across_worlds},
+                function);
     }
     return of;
+}
+
+const variation *analyze_variation(arena *a, const ir_program *program) {
+    return analyze_program(a, program, false);
+}
+
+const variation *analyze_variation_across_worlds(arena *a, const ir_program *program) {
+    return analyze_program(a, program, true);
 }
 
 const variation *analyze_variation_given(arena *a, const ir_program *program, const bool *is_given,

@@ -66,10 +66,12 @@ weft_status form_plan(weft_kernel *kernel, const kernel_form *form, form_build *
     code_target target = out->form.target = target_for(form->target.arch);
     uint64_t choices[] = {(uint64_t)target.vector_bytes,
                           target.has_fma,
+                          target.forces_world_lanes,
                           form->adjoint,
                           form->tangent,
                           form->variant.general,
                           form->variant.may_overlap,
+                          form->variant.has_many_worlds,
                           form->variant.lanes};
     digest_bytes(out_key, choices, sizeof choices);
     if (form->variant.slots) digest_bytes(out_key, form->variant.slots, layout_bytes(kernel, form));
@@ -205,6 +207,17 @@ void kernel_keep_form(weft_kernel *kernel, loaded_form *form) {
     }
 }
 
+bool kernel_may_have_worlds(const weft_kernel *kernel, const weft_device *device) {
+    const ir_program *program = kernel->lowered->program;
+    return !device_is_gpu(device) && (program->tid_rank > 1 || program->block_dim);
+}
+
+// For most kernels the number of worlds makes no difference to the code. A bundle's code serves any number.
+static bool suits_worlds(const loaded_form *known, const kernel_variant *wanted) {
+    if (known->form.variant.has_many_worlds == wanted->has_many_worlds || !known->entry) return true;
+    return !known->facts->gains_from_world_lanes || (wanted->has_many_worlds && known->is_bundled);
+}
+
 const loaded_form *kernel_find_form(const weft_kernel *kernel, const weft_device *device,
                                     const kernel_form *form) {
     const kernel_variant *wanted = &form->variant;
@@ -213,7 +226,7 @@ const loaded_form *kernel_find_form(const weft_kernel *kernel, const weft_device
         if (known->device == device && known->form.adjoint == form->adjoint &&
             known->form.tangent == form->tangent && its->general == wanted->general &&
             its->may_overlap == wanted->may_overlap && its->lanes == wanted->lanes &&
-            !its->slots == !wanted->slots &&
+            suits_worlds(known, wanted) && !its->slots == !wanted->slots &&
             (!its->slots || memcmp(its->slots, wanted->slots, layout_bytes(kernel, form)) == 0))
             return known;
     }
@@ -225,6 +238,13 @@ static bool is_bundled(weft_kernel *kernel, const weft_device *device, kernel_fo
     digest key;
     form.target.arch = device->info.arch;
     return form_plan(kernel, &form, &b, &key) == WEFT_OK && cache_is_offered(device->info.arch, key);
+}
+
+static bool is_built(weft_kernel *kernel, const weft_device *device, kernel_form form) {
+    form_build b;
+    digest key;
+    form.target.arch = device->info.arch;
+    return form_plan(kernel, &form, &b, &key) == WEFT_OK && cache_has(device->info.arch, key);
 }
 
 bool kernel_prefers_general(weft_kernel *kernel, weft_device *device, const kernel_form *special,
@@ -251,7 +271,7 @@ static weft_status load_form(weft_kernel *kernel, loaded_form *form) {
     cache_entry_free(&entry);
     WEFT_TRY(status);
     form->module = module;
-    form->is_bundled = form->form.variant.general && is_bundled(kernel, form->device, form->form);
+    form->is_bundled = is_bundled(kernel, form->device, form->form);
 
     // Lets a machine without a GPU check that what it runs would build for one.
     kernel_form for_gpu = form->form;
@@ -280,11 +300,26 @@ static void build_with_adjoint(loaded_form *loading) {
         pool_run(build_directions, loading, 2, 1, 2);
 }
 
+// Saves a build if the form for the other number of worlds is built, and serves too. Else it gives NULL.
+static weft_status load_sibling(weft_kernel *kernel, weft_device *device, const kernel_form *form,
+                                const loaded_form **out) {
+    kernel_form sibling = *form;
+    sibling.variant.has_many_worlds = !form->variant.has_many_worlds;
+    if (form->variant.general || !kernel_may_have_worlds(kernel, device) || is_built(kernel, device, *form) ||
+        !is_built(kernel, device, sibling))
+        return WEFT_OK;
+    WEFT_TRY(kernel_load(kernel, device, &sibling, out));
+    *out = kernel_find_form(kernel, device, form);
+    return WEFT_OK;
+}
+
 weft_status kernel_load(weft_kernel *kernel, weft_device *device, const kernel_form *form,
                         const loaded_form **out) {
     *out = kernel_find_form(kernel, device, form);
     if (*out) return WEFT_OK;
     WEFT_TRY(require_lowered(kernel));
+    WEFT_TRY(load_sibling(kernel, device, form, out));
+    if (*out) return WEFT_OK;
     loaded_form *loading = form_new(kernel, device, form);
     if (!loading) return OUT_OF_MEMORY();
     double started = clock_milliseconds();

@@ -30,6 +30,8 @@ const loaded_form *kernel_find_form(const weft_kernel *kernel, const weft_device
                                     const kernel_form *form);
 weft_status kernel_load(weft_kernel *kernel, weft_device *device, const kernel_form *form,
                         const loaded_form **out);
+// Whether `has_many_worlds` can matter in its variants. The kernel is lowered.
+bool kernel_may_have_worlds(const weft_kernel *kernel, const weft_device *device);
 // Whether a form for strided or repeated arrays is better left to `general`: the kernel has many such forms
 // already, or a bundle has only the general one.
 bool kernel_prefers_general(weft_kernel *kernel, weft_device *device, const kernel_form *special,

@@ -60,6 +60,8 @@ weft_status order_threads(weft_command *c, const overlaps *found) {
     c->job.ordered = facts->ordered || (values[facts->threads.unordered] | single) != ALL_DIMENSIONS ||
                      (may_order && (found->show_order || repeats_show(c)));
     c->job.worlds = (found->any ? 0 : (unsigned)values[facts->threads.worlds]) | single;
+    c->job.has_listed_worlds =
+        !job_has_worlds(&c->job) && facts->world_list && !found->any && !c->form->form.variant.general;
     if (c->job.ordered && !device_is_gpu(c->device) && is_logged(WEFT_LOG_DEBUG)) log_order(c);
     return WEFT_OK;
 }

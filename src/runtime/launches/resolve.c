@@ -114,6 +114,22 @@ static weft_status check_snippets(const weft_command *c) {
                 c->kernel->function.name);
 }
 
+static bool has_many_worlds(const weft_command *c) {
+    return kernel_may_have_worlds(c->kernel, c->device) &&
+           grid_of(c)->extent[0] >= c->device->backend->kernels->many_worlds();
+}
+
+static weft_status choose_form(weft_command *c, array_traits traits, overlaps *out) {
+    WEFT_TRY(launch_load_form(c, traits, out));
+    WEFT_TRY(check_snippets(c));
+    if (traits.has_huge_extent) WEFT_TRY(check_extents(c));
+    WEFT_TRY(order_threads(c, out));
+    if (!c->form->facts->has_world_lanes || job_has_worlds(&c->job) || c->job.has_listed_worlds)
+        return WEFT_OK;
+    traits.has_many_worlds = false;
+    return choose_form(c, traits, out);
+}
+
 static weft_status resolve(weft_command *c) {
     // The argument block
     bool is_small;
@@ -126,10 +142,8 @@ static weft_status resolve(weft_command *c) {
 
     // The form, and what its facts say of these arguments
     overlaps found;
-    WEFT_TRY(launch_load_form(c, traits, &found));
-    WEFT_TRY(check_snippets(c));
-    if (traits.has_huge_extent) WEFT_TRY(check_extents(c));
-    WEFT_TRY(order_threads(c, &found));
+    traits.has_many_worlds = has_many_worlds(c);
+    WEFT_TRY(choose_form(c, traits, &found));
     WEFT_TRY(check_overlaps(c, &found));
     WEFT_TRY(check_arrays(c));
 

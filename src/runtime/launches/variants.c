@@ -166,6 +166,7 @@ static weft_status allow_overlap(const weft_command *c, kernel_form *general) {
 
 static weft_status plan_general(const weft_command *c, plan *p) {
     p->form.variant.general = true;
+    p->form.variant.has_many_worlds = false;
     plan_strides(c, p);
     return allow_overlap(c, &p->form);
 }
@@ -216,6 +217,7 @@ static bool suits(const weft_command *c, const kernel_variant *variant, const ov
 weft_status launch_load_form(weft_command *c, array_traits traits, overlaps *out) {
     plan p;
     p.form = (kernel_form){.adjoint = c->job.adjoint, .tangent = c->job.tangent, .variant.lanes = c->lanes};
+    p.form.variant.has_many_worlds = traits.has_many_worlds;
     p.has_strides = traits.has_strides;
     p.has_merges = false;
     if (c->follows_forward) {

@@ -20,6 +20,7 @@ typedef struct overlaps {
 typedef struct array_traits {
     bool are_narrow; // 32 bits can count their bytes, and the launch's items
     bool has_strides, has_huge_extent;
+    bool has_many_worlds; // of the launch; see kernel_variant
 } array_traits;
 
 overlaps launch_find_overlaps(const weft_command *c, const kernel_facts *facts);

@@ -1,9 +1,10 @@
 // The C translation unit of a CPU kernel.
 #include "compiler/emit/cpu/cpu.h"
 
-// In a kernel with tiles, vectors lie along rows of elements and not along threads.
+// In a kernel with tiles, vectors lie along rows of elements, unless each lane has a world.
 static int vector_lanes(const emitter *e) {
-    return e->program->block_dim ? cpu_of(e)->tile_rows.lane_count : lanes_of(e)->count;
+    return e->program->block_dim && !cpu_of(e)->across_worlds ? cpu_of(e)->tile_rows.lane_count
+                                                              : lanes_of(e)->count;
 }
 
 // Scalar code calls the vector function too, so that a result does not depend on the form of the kernel.
@@ -38,11 +39,9 @@ static void define_helpers(emitter *e) {
 }
 
 // The range is walked row by row, so that the inner loop is along the last dimension.
-static void emit_entry(emitter *e) {
+static void emit_row_loops(emitter *e) {
     int last = e->program->tid_rank - 1;
     const char *count = e->options.general ? "u32" : "i32"; // an extent may be 2^31
-    emit_open(e, "void " KERNEL_ENTRY "(const char *__restrict arguments, i64 begin, i64 end, char *tiles)");
-    if (!cpu_of(e)->turns) emit_prologue(e);
     emit_line(e, "i64 rest = begin;");
     for (int d = last; d > 0; d--) {
         emit_line(e, "%s extent%d = ARG(i32, %zu);", count, d, GRID_FIELD(extent, d));
@@ -54,7 +53,8 @@ static void emit_entry(emitter *e) {
     emit_line(e, "i64 stop = tid%d + (end - begin);", last);
     if (last) emit_line(e, "if (stop > extent%d) stop = extent%d;", last, last);
     emit_line(e, "begin += stop - tid%d;", last);
-    emit_open(e, "for (; tid%d < (%s)stop; tid%d += %d)", last, count, last, lanes_of(e)->count);
+    emit_open(e, "for (; tid%d < (%s)stop; tid%d += %s)", last, count, last,
+              lanes_of(e)->count > 1 ? "LANES" : "1");
     if (cpu_of(e)->turns) {
         emit_turns(e);
     } else if (lanes_of(e)->count > 1) {
@@ -68,6 +68,12 @@ static void emit_entry(emitter *e) {
     emit_close(e);
     for (int d = last; d > 0; d--) emit_line(e, "if (tid%d >= extent%d) tid%d = 0, tid%d++;", d, d, d, d - 1);
     emit_close(e);
+}
+
+static void emit_entry(emitter *e) {
+    emit_open(e, "void " KERNEL_ENTRY "(const char *__restrict arguments, i64 begin, i64 end, char *tiles)");
+    if (!cpu_of(e)->turns) emit_prologue(e);
+    (cpu_of(e)->across_worlds ? emit_world_loops : emit_row_loops)(e);
     if (cpu_of(e)->streams) emit_line(e, "__builtin_ia32_sfence();");
     emit_epilogue(e);
     emit_close(e);
@@ -91,10 +97,14 @@ static bool emit_node(emitter *e, const ir_node *n) {
 
 // The CPU puts what its threads print in this order.
 static const char *item_number(const emitter *e) {
-    const char *number = "(i64)tid0";
-    for (int d = 1; d < e->program->tid_rank; d++)
-        number = arena_format(e->arena, "(%s * ARG(u32, %zu) + tid%d)", number, GRID_FIELD(extent, d), d);
-    return lanes_of(e)->per_lane ? arena_format(e->arena, "%s + lane", number) : number;
+    const char *number = "";
+    for (int d = 0; d < e->program->tid_rank; d++) {
+        bool has_lanes = lanes_of(e)->per_lane && d == (int)e->facts->lane_dimension;
+        const char *index = arena_format(e->arena, has_lanes ? "(i64)tid%d + lane" : "(i64)tid%d", d);
+        number = d ? arena_format(e->arena, "(%s) * ARG(u32, %zu) + %s", number, GRID_FIELD(extent, d), index)
+                   : index;
+    }
+    return number;
 }
 
 static const char *print_opening(const emitter *e) {
@@ -107,6 +117,12 @@ static const char *variable_in_lane(const emitter *e, const ir_node *n) {
     if (v.varying)
         return arena_format(e->arena, n->type == WEFT_BOOL ? "(l%d[lane] != 0)" : "l%d[lane]", n->id);
     return v.lane_step ? arena_format(e->arena, "(v%d + lane * %d)", n->id, v.lane_step) : NULL;
+}
+
+static const char *address_in_lane(const emitter *e, const ir_node *n) {
+    if (!is_in_world_tile(e, n)) return NULL;
+    return arena_format(e->arena, "((%s *)(tiles + (i64)%s * LANES) + lane)", type_name(n->type),
+                        tile_offset(e, n, scalar_operand(e, ir_offset(n))));
 }
 
 static bool is_vector(const emitter *e, const ir_node *n) {
@@ -122,20 +138,38 @@ static const char *masks_of_part(const emitter *e, bool as_parameters) {
 
 // ---- The unit
 
+static bool converts_halves(const emitter *e) {
+    ir_list nodes = ir_flatten_program(e->arena, e->program);
+    FOR_EACH(n, nodes) {
+        if ((*n)->op == IR_CAST && ir_touches_half(*n)) return true;
+    }
+    return false;
+}
+
 static void emit_preludes(emitter *e) {
     emit_natives(e);
     // The source is C, but what comes before this line can also be built alone, as C++.
     if (e->program->uses[IR_NATIVE]) emit_line(e, "%s", END_OF_SNIPPETS);
     emit_line(e, "#define LANES %d", vector_lanes(e));
+    // One source serves all processors, so that a bundle's code can be built for any.
+    if (cpu_of(e)->widens)
+        emit_line(e, WIDE_LANES_BEGIN "\n#undef LANES\n#define LANES %d\n#endif", 2 * vector_lanes(e));
+    emit_line(e, "#define HELPER %s", cpu_of(e)->inlines_helpers ? "INLINE" : "FUNCTION");
     text_put(e->out, embedded_text("prelude_types.h"));
     text_put(e->out, embedded_text("prelude_cpu.h"));
     text_put(e->out, embedded_text("prelude_half.h"));
-    if (vector_lanes(e) > 1) text_put(e->out, embedded_text("prelude_lanes.h"));
-    if (e->program->uses[IR_PRODUCT]) text_put(e->out, embedded_text("prelude_product.h"));
+    if (vector_lanes(e) > 1) {
+        text_put(e->out, embedded_text("prelude_lanes.h"));
+        text_put(e->out, embedded_text("prelude_x86.h"));
+        if (converts_halves(e)) text_put(e->out, embedded_text("prelude_half_lanes.h"));
+    }
+    if (e->program->uses[IR_PRODUCT])
+        text_put(e->out,
+                 embedded_text(cpu_of(e)->across_worlds ? "prelude_world_product.h" : "prelude_product.h"));
     define_helpers(e);
 
     const row_helpers *helpers = &cpu_of(e)->helpers;
-    if (helpers->definitions.length) text_put(e->out, embedded_text("prelude_rows.h"));
+    if (helpers->has_rows) text_put(e->out, embedded_text("prelude_rows.h"));
     if (helpers->has_even_rows) text_put(e->out, embedded_text("prelude_even_rows.h"));
     text_put(e->out, text_chars(&helpers->definitions));
 }
@@ -160,15 +194,16 @@ void emit_cpu(emitter common) {
     static const emitter_hooks hooks = {.emit_node = emit_node,
                                         .print_opening = print_opening,
                                         .variable = variable_in_lane,
+                                        .address = address_in_lane,
                                         .is_vector = is_vector,
                                         .part_context = masks_of_part};
     cpu_emitter cpu = {common, .helpers.definitions.arena = common.arena};
     emitter *e = &cpu.common;
     e->hooks = &hooks;
-    cpu.lanes.count = e->program->block_dim ? 1 : choose_lane_count(e);
-    cpu.tile_rows.lane_count = plan_tile_rows(e);
-    e->facts->lane_count = (uint32_t)cpu.lanes.count;
-    e->facts->lane_dimension = (uint32_t)e->program->tid_rank - 1;
+    choose_lanes(e);
+    e->facts->lane_count = cpu.lanes.count > 1 ? (uint32_t)cpu.lanes.count << cpu.widens : 1;
+    e->facts->lane_dimension = cpu.across_worlds ? 0 : (uint32_t)e->program->tid_rank - 1;
+    if (cpu.across_worlds) e->facts->tile_bytes *= e->facts->lane_count;
 
     // The code is made first, since it shows which preludes are needed.
     text code = {.arena = e->arena};

@@ -6,7 +6,7 @@
 
 // The vector code at hand.
 typedef struct lane_state {
-    int count;                       // 1 in scalar code
+    int count;                       // with AVX2; 1 in scalar code
     int mask;                        // the number in the names of the current mask and its bits
     int mask_count;                  // numbers given out
     bool is_full;                    // mask0 has all lanes
@@ -18,20 +18,23 @@ typedef struct lane_state {
 typedef struct row_helpers {
     name_map known;
     text definitions;
-    bool has_even_rows;
+    bool has_rows, has_even_rows;
 } row_helpers;
 
 // How the rows of a kernel's tiles are computed.
 typedef struct tile_rows {
     int lane_count;
-    const variation *variations; // by id
+    const variation *variations; // by id, along a row
     bool *is_vector;             // by id
 } tile_rows;
 
 typedef struct cpu_emitter {
     emitter common;
     lane_state lanes;
-    bool streams; // a store may pass the caches by
+    bool widens;          // with AVX-512 there are twice as many lanes
+    bool across_worlds;   // lanes are neighbours along the first dimension
+    bool inlines_helpers; // those for gathers and rows, of which a large kernel has too many
+    bool streams;         // a store may pass the caches by
     row_helpers helpers;
     tile_rows tile_rows;
     struct lane_turns *turns; // NULL unless a block has several lanes
@@ -48,7 +51,7 @@ static inline bool is_varying(const emitter *e, const ir_node *n) { return varia
 typedef enum lane_form {
     FORM_SCALAR,
     FORM_VECTOR,      // for an access: the lanes' elements lie side by side
-    FORM_GATHER,      // a load from anywhere
+    FORM_SCATTERED,   // a load from anywhere, or a store of words
     FORM_LIKELY_NEAR, // side by side most of the time, which is tested at run time
     FORM_PER_LANE,
 } lane_form;
@@ -59,14 +62,40 @@ const char *vector_template(const emitter *e, const ir_node *n);
 // What a node saves by its vector form.
 static inline int lane_gain(const ir_node *n, lane_form form) {
     if (form == FORM_PER_LANE) return -n->arg_count;
-    return form == FORM_GATHER ? 0 : ir_ops[n->op].cost;
+    return form == FORM_SCATTERED ? 0 : ir_ops[n->op].cost;
 }
 // A vector is one register, so a varying value of 64 bits halves the number of lanes.
 static inline int lanes_in_register(const emitter *e, bool is_wide) {
     return e->options.target->vector_bytes / (is_wide ? 8 : 4);
 }
-// 1 where vector code is impossible or would not pay.
-int choose_lane_count(emitter *e);
+// Whether an index is the thread's own but for wrapping or clamping.
+bool follows_lanes(const emitter *e, const ir_node *index);
+// Whether each lane has its own copy of what the access touches.
+static inline bool is_in_world_tile(const emitter *e, const ir_node *n) {
+    return cpu_of(e)->across_worlds && ir_is_in_tile(n);
+}
+
+// ---- lane_choice.c
+
+// Decides along which dimension lanes lie, and how many there are: 1 where vector code is impossible or would
+// not pay.
+void choose_lanes(emitter *e);
+
+// ---- lane_costs.c
+
+// An estimate of the cycles that one item takes with the variations at hand, in vectors of `lane_count`.
+double estimate_cycles(emitter *e, int lane_count);
+
+// ---- worlds.c
+
+// The loops of the entry point, where each lane has a world.
+void emit_world_loops(emitter *e);
+void emit_world_row(emitter *e, const ir_node *each);
+// Whether the access is one of a row's that move all their elements at once, and which this emits.
+bool emit_staged_access(emitter *e, const ir_node *n);
+bool is_staged(const emitter *e, const ir_node *n);
+// The bytes from the start of all tiles to the element, if there were one lane.
+const char *tile_offset(const emitter *e, const ir_node *n, const char *index);
 
 // ---- lanes.c
 
@@ -81,12 +110,29 @@ static inline void emit_lanes_block(emitter *e, const ir_block *block) {
 
 // ---- lane_memory.c
 
+// A base, and each lane's distance from it in bytes.
+typedef struct lane_places {
+    const char *base, *bytes;
+} lane_places;
+
+// Where the lanes' elements lie if they are neighbours.
+typedef struct near_place {
+    const char *first; // the element of lane 0
+    const char *test;  // whether they are
+} near_place;
+
+lane_places places_of(const emitter *e, const ir_node *n);
+near_place find_near_place(const emitter *e, const ir_node *n);
 void emit_vector_access(emitter *e, ir_node *const *item, lane_form form);
 void emit_vector_local(emitter *e, const ir_node *n);
 
 // ---- rows.c
 
-// Emits the group of 32-bit accesses that starts at `nodes[0]`, and returns its span; or 0 if there is none.
+// Adds a line to the definitions, unless it is there.
+void need_helper(emitter *e, const char *definition);
+// The same for one that needs prelude_rows.h.
+void need_row_helper(emitter *e, const char *definition);
+// Emits the group of accesses that starts at `nodes[0]`, and returns its span; or 0 if there is none.
 int emit_rows(emitter *e, ir_node *const *nodes, int most);
 
 // ---- interior.c
@@ -107,10 +153,11 @@ static inline const char *lane_address(const emitter *e, const ir_node *n) {
 
 // ---- tile_rows.c and products.c
 
-// Chooses the rows of tiles that get vector code, and returns its number of lanes.
-int plan_tile_rows(emitter *e);
+// Chooses the rows of tiles that get vector code.
+void plan_tile_rows(emitter *e);
 void emit_tile_row(emitter *e, const ir_node *each);
 void emit_cpu_product(emitter *e, const ir_node *n);
+void emit_world_product(emitter *e, const ir_node *n);
 
 // ---- turns.c
 

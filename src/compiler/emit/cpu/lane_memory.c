@@ -32,14 +32,17 @@ static bool is_streamed(const emitter *e, const ir_node *n) {
            (int)scalar_bytes(n->type) * lanes_of(e)->count == e->options.target->vector_bytes;
 }
 
-// Where the lanes' elements lie, if they are side by side.
-typedef struct vector_place {
-    const char *first; // the element of lane 0
-    const char *test;  // whether they are
-} vector_place;
+lane_places places_of(const emitter *e, const ir_node *n) {
+    const char *offsets = vector_operand(e, ir_offset(n));
+    if (is_in_world_tile(e, n))
+        return (lane_places){"tiles", arena_format(e->arena, "(%s * LANES + LANE_NUMBERS * %zu)",
+                                                   tile_offset(e, n, offsets), scalar_bytes(n->type))};
+    return (lane_places){arena_format(e->arena, "(char *)%s", scalar_operand(e, ir_address(n))),
+                         arena_format(e->arena, "(%s * %u + %d)", offsets, n->scale, (int)n->offset_bytes)};
+}
 
-static vector_place find_place(const emitter *e, const ir_node *n, lane_form form) {
-    if (form == FORM_VECTOR) return (vector_place){lane_address(e, n), "1"};
+near_place find_near_place(const emitter *e, const ir_node *n) {
+    if (!is_varying(e, ir_offset(n))) return (near_place){lane_address(e, n), "1"};
     text tests = {.arena = e->arena};
     const char *start = unclamped(e, ir_offset(n), &tests, 0), *test;
     if (start) {
@@ -52,30 +55,65 @@ static vector_place find_place(const emitter *e, const ir_node *n, lane_form for
     const char *first =
         arena_format(e->arena, "AT(%s, %s, %s, %u, %" PRId64 ")", type_name(n->type),
                      scalar_operand(e, ir_address(n)), start, n->scale, (int64_t)n->offset_bytes);
-    return (vector_place){first, test};
+    return (near_place){first, test};
+}
+
+// A bool is a byte in memory, and a word in a mask.
+static const char *as_loaded(const emitter *e, const ir_node *n, const char *bits) {
+    if (n->type == WEFT_BOOL) return arena_format(e->arena, "(CONVERT(%s, i32) != 0)", bits);
+    return arena_format(e->arena, "(v%s)%s", type_name(n->type), bits);
+}
+
+static const char *type_in_memory(const ir_node *n) {
+    return type_name(n->type == WEFT_BOOL ? WEFT_UINT8 : n->type);
 }
 
 static const char *vector_load(const emitter *e, const ir_node *n, const char *first) {
-    const char *type = type_name(n->type);
-    if (has_all_lanes(e)) return arena_format(e->arena, "LOAD_ALL(%s, %s)", type, first);
-    return arena_format(e->arena, "(v%s)LOAD%zu(%s, mask%d)", type, scalar_bytes(n->type), first,
-                        lanes_of(e)->mask);
-}
-
-static const char *gather(const emitter *e, const ir_node *n) {
-    const char *type = type_name(n->type), *base = scalar_operand(e, ir_address(n)),
-               *offsets = vector_operand(e, ir_offset(n));
     int mask = lanes_of(e)->mask;
-    if (ir_is_in_object(n)) // which may have more bytes than an int32 counts
-        return arena_format(e->arena, "(v%s)GATHER_WORDS(%s + %d, %s, mask%d)", type, base,
-                            (int)n->offset_bytes, offsets, mask);
-    return arena_format(e->arena, "(v%s)GATHER%zu(%s, %s * %u + %d, mask%d)", type, scalar_bytes(n->type),
-                        base, offsets, n->scale, (int)n->offset_bytes, mask);
+    return as_loaded(e, n,
+                     has_all_lanes(e) ? arena_format(e->arena, "LOAD_ALL(%s, %s)", type_in_memory(n), first)
+                                      : arena_format(e->arena, "LOAD%zu(%s, mask%d, bits%d)",
+                                                     scalar_bytes(n->type), first, mask, mask));
 }
 
-static void emit_vector_write(emitter *e, ir_node *const *item, lane_form form, vector_place place) {
+static const char *gather(emitter *e, const ir_node *n) {
+    static const char *const by_size[] = {[1] = "u8", [2] = "u16", [4] = "f32", [8] = "f64"};
+    const char *type = by_size[scalar_bytes(n->type)];
+    int mask = lanes_of(e)->mask;
+    if (ir_is_in_object(n)) { // which may have more bytes than an int32 counts
+        need_helper(e, "DEFINE_GATHER(gather_words, f32, 4)");
+        return as_loaded(e, n,
+                         arena_format(e->arena, "gather_words((char *)%s, (%s + %d) & mask%d)",
+                                      scalar_operand(e, ir_address(n)), vector_operand(e, ir_offset(n)),
+                                      (int)n->offset_bytes / 4, mask));
+    }
+    lane_places at = places_of(e, n);
+    need_helper(e, arena_format(e->arena, "DEFINE_GATHER(gather_%s, %s, 1)", type, type));
+    return as_loaded(e, n,
+                     arena_format(e->arena, "gather_%s(%s, %s & mask%d)", type, at.base, at.bytes, mask));
+}
+
+// No other lane or thread has a part in it, so inactive lanes may load and store what they have.
+static void emit_world_tile_access(emitter *e, const ir_node *n) {
+    const char *type = type_name(n->type),
+               *place = arena_format(e->arena, "IN_TILE(%s, %s)", type,
+                                     tile_offset(e, n, scalar_operand(e, ir_offset(n))));
+    if (n->op == IR_LOAD) {
+        emit_line(e, "v%s v%d = %s;", type, n->id, place);
+        return;
+    }
+    const char *value = vector_operand(e, ir_written_value(n));
+    if (n->op == IR_ATOMIC_ADD) value = arena_format(e->arena, "%s + %s", place, value);
+    if (lanes_of(e)->mask)
+        emit_line(e, "%s = BLEND(%s, mask%d, %s, %s);", place, type, lanes_of(e)->mask, value, place);
+    else
+        emit_line(e, "%s = %s;", place, value);
+}
+
+static void emit_vector_write(emitter *e, ir_node *const *item, lane_form form, near_place place) {
     const ir_node *n = *item;
-    const char *type = type_name(n->type), *value = vector_operand(e, ir_written_value(n));
+    const char *type = type_in_memory(n), *value = vector_operand(e, ir_written_value(n));
+    if (n->type == WEFT_BOOL) value = arena_format(e->arena, "CONVERT(-%s, u8)", value);
     bool adds = n->op == IR_ATOMIC_ADD, is_sure = form == FORM_VECTOR && !adds;
     if (is_sure && has_all_lanes(e) && is_streamed(e, n)) {
         emit_line(e, "STREAM(%s, %s, %s, stream_bits);", type, place.first, value);
@@ -101,11 +139,21 @@ void emit_vector_access(emitter *e, ir_node *const *item, lane_form form) {
                   vector_operand(e, ir_written_value(n)), type);
         return;
     }
-    if (form == FORM_GATHER) {
+    if (form == FORM_SCATTERED && n->op == IR_LOAD) {
         emit_line(e, "v%s v%d = %s;", type, n->id, gather(e, n));
         return;
     }
-    vector_place place = find_place(e, n, form);
+    if (form == FORM_SCATTERED) {
+        lane_places at = places_of(e, n);
+        emit_line(e, "scatter_words(%s, %s, (vf32)%s, bits%d);", at.base, at.bytes,
+                  vector_operand(e, ir_written_value(n)), lanes_of(e)->mask);
+        return;
+    }
+    if (is_in_world_tile(e, n)) {
+        emit_world_tile_access(e, n);
+        return;
+    }
+    near_place place = find_near_place(e, n);
     // A thread goes down a column of its log, a cache line a step. The next threads need the line beside it.
     if (n->memory > 0 && n->memory == e->program->signature->log_memory && form == FORM_VECTOR)
         emit_line(e, "__builtin_prefetch((const char *)%s + 64, 0, 2);", place.first);

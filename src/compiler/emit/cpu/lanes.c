@@ -1,4 +1,5 @@
-// Vector code for the CPU: one thread index in each lane, along the last dimension of the launch.
+// Vector code for the CPU: one thread index in each lane, along the last dimension of the launch or, as
+// worlds.c describes, the first.
 //
 // A value that is uniform or affine stays a scalar, that of lane 0. A varying bool is a mask of 32-bit lanes.
 // Code runs only while some lane is active, so a uniform load is as safe as in scalar code. Inactive lanes
@@ -87,9 +88,11 @@ static int per_lane_count(const emitter *e, ir_node *const *nodes, int most) {
 }
 
 static bool may_be_row(const emitter *e, const ir_node *n, lane_form form) {
+    if (form != FORM_SCATTERED && form != FORM_PER_LANE) return false;
     bool is_plain = n->op == IR_LOAD || n->op == IR_STORE || (n->op == IR_ATOMIC_ADD && !e->uses[n->id]);
-    return is_plain && scalar_bytes(n->type) == 4 && (form == FORM_GATHER || form == FORM_PER_LANE) &&
-           !ir_is_in_object(n);
+    bool has_size =
+        scalar_bytes(n->type) == 4 || (n->op == IR_LOAD && scalar_bytes(n->type) < 4 && n->type != WEFT_BOOL);
+    return is_plain && has_size && !ir_is_in_object(n) && !is_in_world_tile(e, n);
 }
 
 // ---- Control flow
@@ -243,6 +246,7 @@ static void emit_rare_call(emitter *e, const ir_node *n) {
 static void emit_control(emitter *e, const ir_node *n) {
     FOR_EACH(result, n->results) emit_line(e, "%s v%d = {0};", type_of(e, *result), (*result)->id);
     if (n->op == IR_IF) emit_if(e, n);
+    if (n->op == IR_EACH) emit_world_row(e, n);
     const ir_node *counter = shared_counter(n);
     if (counter) emit_shared_loop(e, n, counter);
     if (n->op == IR_LOOP && !counter) emit_loop(e, n);
@@ -255,7 +259,9 @@ void emit_lanes_nodes(emitter *e, ir_node *const *nodes, int node_count) {
         const ir_node *n = *item;
         int called = emit_part_call(e, n);
         if (called) i += called - 1;
-        if (called || in_prologue(e, n) || emit_shared_local(e, n) || emit_affine_node(e, n)) continue;
+        if (called || in_prologue(e, n) || emit_shared_local(e, n) || emit_affine_node(e, n) ||
+            emit_staged_access(e, n))
+            continue;
         lane_form form = form_of(e, n);
         int taken = may_be_row(e, n, form) ? emit_rows(e, item, node_count - i) : 0;
         if (taken) {
@@ -268,6 +274,8 @@ void emit_lanes_nodes(emitter *e, ir_node *const *nodes, int node_count) {
             emit_scalar_node(e, n);
         } else if (ir_is_access(n)) {
             emit_vector_access(e, item, form);
+        } else if (n->op == IR_PRODUCT) {
+            emit_world_product(e, n);
         } else if (ir_class_of(n) == CLASS_PRIVATE) {
             emit_vector_local(e, n);
         } else if (ir_class_of(n) == CLASS_CONTROL) {

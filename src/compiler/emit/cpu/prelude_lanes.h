@@ -1,5 +1,4 @@
-// Follows prelude_cpu.h in a kernel with 8 lanes, or with 4 if it has vectors of 64-bit values. Needs AVX2
-// and FMA.
+// Follows prelude_cpu.h in a kernel with vectors: what needs no particular instructions. LANES is 4, 8 or 16.
 #define VECTOR_OF(type, name, bits_type)                                                                     \
     typedef type v##name __attribute__((vector_size(LANES * sizeof(type))));                                 \
     typedef bits_type bits_##name __attribute__((vector_size(LANES * sizeof(type))));
@@ -17,37 +16,26 @@ VECTOR_OF(bf16, bf16, i16)
 VECTOR_OF(f32, f32, i32)
 VECTOR_OF(f64, f64, i64)
 
-// X86(name) is the instruction for a vector of 32-bit lanes.
-#if LANES == 8
-#define LANE_NUMBERS ((vi32){0, 1, 2, 3, 4, 5, 6, 7})
-#define SPLAT(type, x) ((v##type){x, x, x, x, x, x, x, x})
-#define X86(name) __builtin_ia32_##name##256
-#define WIDEN_f32(x) (x)
-#define NARROW_f32(x) (x)
-#define GATHER4_INSTRUCTION(...) __builtin_ia32_gathersiv8sf(__VA_ARGS__)
+// FOR_QUARTETS lists `f` of the first of each four lanes.
+#if LANES == 16
+#define FOR_QUARTETS(f, ...) f(0, __VA_ARGS__), f(4, __VA_ARGS__), f(8, __VA_ARGS__), f(12, __VA_ARGS__)
+#elif LANES == 8
+#define FOR_QUARTETS(f, ...) f(0, __VA_ARGS__), f(4, __VA_ARGS__)
 #else
-#define LANE_NUMBERS ((vi32){0, 1, 2, 3})
-#define SPLAT(type, x) ((v##type){x, x, x, x})
-#define X86(name) __builtin_ia32_##name
-#define WIDEN_f32(x) ((wide_f32){x[0], x[1], x[2], x[3], x[0], x[1], x[2], x[3]})
-#define NARROW_f32(x) __builtin_ia32_vextractf128_ps256(x, 0)
-#define GATHER4_INSTRUCTION(...) __builtin_ia32_gathersiv4sf(__VA_ARGS__)
+#define FOR_QUARTETS(f, ...) f(0, __VA_ARGS__)
 #endif
-#define WIDEN_f64(x) (x)
-#define NARROW_f64(x) (x)
-#define GATHER8_INSTRUCTION(...) __builtin_ia32_gathersiv4df(__VA_ARGS__)
-#ifdef __clang__
-#undef GATHER4_INSTRUCTION
-#undef GATHER8_INSTRUCTION
-#define GATHER4_INSTRUCTION(...) X86(gatherd_ps)(__VA_ARGS__)
-#define GATHER8_INSTRUCTION(...) __builtin_ia32_gatherd_pd256(__VA_ARGS__)
-#endif
+#define QUARTET(first, f) f(first), f(first + 1), f(first + 2), f(first + 3)
+#define EACH_LANE(f) FOR_QUARTETS(QUARTET, f)
+#define ITSELF(x) x
+#define LANE_NUMBERS ((vi32){EACH_LANE(ITSELF)})
+#define FOUR_TIMES(first, x) x, x, x, x
+#define SPLAT(type, x) ((v##type){FOR_QUARTETS(FOUR_TIMES, x)})
 
-#define MASK(comparison) __builtin_convertvector(comparison, vb8)
-#define MASK8(mask) __builtin_convertvector(mask, vi64)
-#define BITS(mask) X86(movmskps)((vf32)(mask))
+#define CONVERT(x, type) __builtin_convertvector(x, v##type)
+#define MASK(comparison) CONVERT(comparison, b8)
+#define ALL_LANES(bits) __builtin_expect((bits) == (1 << LANES) - 1, 1)
 #define FOR_LANES(bits) for (i32 left = bits, lane; left && (lane = __builtin_ctz(left), 1); left &= left - 1)
-#define FOR_ALL_LANES _Pragma("GCC unroll 8") for (int lane = 0; lane < LANES; lane++)
+#define FOR_ALL_LANES _Pragma("GCC unroll 16") for (int lane = 0; lane < LANES; lane++)
 // Reading a lane from memory is cheaper than shuffling it out of a register.
 #define KEEP_IN_MEMORY(x) __asm__("" : "+m"(x))
 #define BLEND(type, mask, a, b)                                                                              \
@@ -66,19 +54,6 @@ VECTOR_OF(f64, f64, i64)
         total;                                                                                               \
     })
 
-#define FMA_f32 X86(vfmaddps)
-#define FMA_f64 __builtin_ia32_vfmaddpd256
-#define SQRT_f32 X86(sqrtps)
-#define SQRT_f64 __builtin_ia32_sqrtpd256
-#define ROUND_f32 X86(roundps)
-#define ROUND_f64 __builtin_ia32_roundpd256
-#define LANES_MATH1(name, type, symbol)                                                                      \
-    INLINE v##type lanes_##name(v##type x) { return NARROW_##type(symbol(WIDEN_##type(x))); }
-#define LANES_MATH2(name, type, symbol)                                                                      \
-    INLINE v##type lanes_##name(v##type x, v##type y) {                                                      \
-        return NARROW_##type(symbol(WIDEN_##type(x), WIDEN_##type(y)));                                      \
-    }
-
 // Doubles hold every quotient of two int32 closely enough to truncate it right.
 INLINE vi32 quotient(vi32 a, vi32 b) {
     return __builtin_convertvector(__builtin_convertvector(a, vf64) / __builtin_convertvector(b, vf64),
@@ -93,57 +68,52 @@ INLINE i32 least_lane(vi32 x, vb8 mask) {
     return least;
 }
 
-// Masked accesses never touch the elements of inactive lanes.
+// A float as an integer of one or two bytes keeps its low bits, also where it is beyond an int32.
+#define LOW_BITS(type, x) __builtin_convertvector((x) - ROUND_##type((x) * 0x1p-16f, 11) * 0x1p16f, vi32)
+
+// ---- Memory. Masked accesses never touch the elements of inactive lanes.
+
 #define CONSECUTIVE(offsets, mask) (!BITS((mask) & ((offsets) != SPLAT(i32, (offsets)[0]) + LANE_NUMBERS)))
-#define LOAD_NARROW(type, address, mask)                                                                     \
-    ({                                                                                                       \
-        const type *from = (const type *)(address);                                                          \
-        v##type loaded = {0};                                                                                \
-        if (__builtin_expect(BITS(mask) == (1 << LANES) - 1, 1))                                             \
-            loaded = LOAD_ALL(type, from);                                                                   \
-        else                                                                                                 \
-            FOR_LANES(BITS(mask)) loaded[lane] = from[lane];                                                 \
-        loaded;                                                                                              \
-    })
-#define LOAD1(address, mask) LOAD_NARROW(u8, address, mask)
-#define LOAD2(address, mask) LOAD_NARROW(u16, address, mask)
-#define LOAD4(address, mask) X86(maskloadps)((const vf32 *)(address), mask)
-#define LOAD8(address, mask) __builtin_ia32_maskloadpd256((const vf64 *)(address), MASK8(mask))
-#define GATHER4(base, bytes, mask) GATHER4_INSTRUCTION((vf32){0}, (const f32 *)(base), bytes, (vf32)(mask), 1)
-#define GATHER_WORDS(base, indices, mask)                                                                    \
-    GATHER4_INSTRUCTION((vf32){0}, (const f32 *)(base), indices, (vf32)(mask), 4)
-#define GATHER8(base, bytes, mask)                                                                           \
-    GATHER8_INSTRUCTION((vf64){0}, (const f64 *)(base), bytes, (vf64)MASK8(mask), 1)
-#define STORE1(address, value, mask) FOR_LANES(BITS(mask))(address)[lane] = (value)[lane]
-#define STORE2 STORE1
-#define STORE4(address, value, mask) X86(maskstoreps)((vf32 *)(address), mask, (vf32)(value))
-#define STORE8(address, value, mask)                                                                         \
-    __builtin_ia32_maskstorepd256((vf64 *)(address), MASK8(mask), (vf64)(value))
 #define LOAD_ALL(type, address)                                                                              \
     ({                                                                                                       \
         typedef v##type unaligned __attribute__((aligned(1)));                                               \
         (v##type) * (unaligned *)(address);                                                                  \
     })
-// An output too large to stay in the caches goes past them, which saves reading it first.
-// `STREAM_BITS` are those of an address that must be zero for that.
-#define STREAM_BITS(element_bytes, total) ((total) >= (24 << 20) / (element_bytes) ? 31ull : ~0ull)
-#define STREAM(type, address, value, bits)                                                                   \
-    do {                                                                                                     \
-        typedef v##type unaligned __attribute__((aligned(1)));                                               \
-        unaligned *to = (unaligned *)(address);                                                              \
-        v##type stored = value;                                                                              \
-        if (__builtin_expect(!((u64)to & (bits)), 0))                                                        \
-            __asm__("vmovntps %1, %0" : "=m"(*to) : "x"(stored));                                            \
+#define LOAD_NARROW(type, address, bits)                                                                     \
+    ({                                                                                                       \
+        const type *from = (const type *)(address);                                                          \
+        v##type loaded = {0};                                                                                \
+        if (ALL_LANES(bits))                                                                                 \
+            loaded = LOAD_ALL(type, from);                                                                   \
         else                                                                                                 \
-            *to = stored;                                                                                    \
-    } while (0)
+            FOR_LANES(bits) loaded[lane] = from[lane];                                                       \
+        loaded;                                                                                              \
+    })
+#define LOAD1(address, mask, bits) LOAD_NARROW(u8, address, bits)
+#define LOAD2(address, mask, bits) LOAD_NARROW(u16, address, bits)
+#define STORE1(address, value, mask, bits) FOR_LANES(bits)(address)[lane] = (value)[lane]
+#define STORE2 STORE1
 // A masked store is slow on some processors.
 #define STORE(type, size, address, value, mask, bits)                                                        \
     do {                                                                                                     \
         typedef v##type unaligned __attribute__((aligned(1)));                                               \
         v##type stored = value;                                                                              \
-        if (__builtin_expect((bits) == (1 << LANES) - 1, 1))                                                 \
+        if (ALL_LANES(bits))                                                                                 \
             *(unaligned *)(address) = stored;                                                                \
         else                                                                                                 \
-            STORE##size(address, stored, mask);                                                              \
+            STORE##size(address, stored, mask, bits);                                                        \
     } while (0)
+
+// Single loads are faster than the instruction for a gather, on most processors. They read for all lanes, so
+// an inactive one has to have the offset 0.
+#define GATHERED(k) *(element *)(base + (i64)offsets[k] * scale)
+#define DEFINE_GATHER(name, type, bytes_per_offset)                                                          \
+    HELPER v##type name(const char *base, vi32 offsets) {                                                    \
+        typedef type element;                                                                                \
+        enum { scale = bytes_per_offset };                                                                   \
+        KEEP_IN_MEMORY(offsets);                                                                             \
+        return (v##type){EACH_LANE(GATHERED)};                                                               \
+    }
+
+// Where each lane has a world, their tiles are interleaved: a vector has the same element of all.
+#define IN_TILE(type, bytes) (*(v##type *)(tiles + (i64)(bytes) * LANES))

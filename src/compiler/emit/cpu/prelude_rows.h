@@ -1,6 +1,5 @@
-// Follows prelude_lanes.h where each lane has up to four adjacent words of its own in memory: its row. Rows
+// Follows prelude_x86.h where each lane has up to four adjacent words of its own in memory: its row. Rows
 // are moved whole, and turned to or from a vector for each word.
-typedef f32 row __attribute__((vector_size(16)));
 typedef u32 row_u32 __attribute__((vector_size(16)));
 typedef f64 row_halves __attribute__((vector_size(16)));
 typedef f32 loose_row __attribute__((vector_size(16), aligned(4)));
@@ -17,24 +16,13 @@ typedef struct words {
 #define PICK(x, y, ...) __builtin_shuffle(x, y, (vi32){__VA_ARGS__})
 #endif
 // Words i and j of x, and k and l of y, in each four lanes; and x and y interleaved from word i.
-#if LANES == 8
-#define HALVES(x, y, i, j, k, l) PICK(x, y, i, j, k + 8, l + 8, i + 4, j + 4, k + 12, l + 12)
-#define ZIP(x, y, i) PICK(x, y, i, i + 8, i + 1, i + 9, i + 4, i + 12, i + 5, i + 13)
-#define ROWS(k) __builtin_ia32_vinsertf128_ps256(WIDEN_ROW(ROW(k)), ROW(k + 4), 1)
-#define PUT(k, v) put(base + bytes[k], __builtin_ia32_vextractf128_ps256(turned.v, (k) / 4))
-#define PUT_ALL PUT(0, a), PUT(1, b), PUT(2, c), PUT(3, d), PUT(4, a), PUT(5, b), PUT(6, c), PUT(7, d)
-#else
-#define HALVES(x, y, i, j, k, l) PICK(x, y, i, j, k + 4, l + 4)
-#define ZIP(x, y, i) PICK(x, y, i, i + 4, i + 1, i + 5)
-#define ROWS(k) ROW(k)
-#define PUT(k, v) put(base + bytes[k], turned.v)
-#define PUT_ALL PUT(0, a), PUT(1, b), PUT(2, c), PUT(3, d)
-#endif
+#define HALVES_AT(first, i, j, k, l) first + i, first + j, LANES + first + k, LANES + first + l
+#define HALVES(x, y, i, j, k, l) PICK(x, y, FOR_QUARTETS(HALVES_AT, i, j, k, l))
+#define ZIP_AT(first, i) first + i, LANES + first + i, first + i + 1, LANES + first + i + 1
+#define ZIP(x, y, i) PICK(x, y, FOR_QUARTETS(ZIP_AT, i))
 #ifdef __clang__
-#define WIDEN_ROW(x) __builtin_shufflevector(x, (row){0}, 0, 1, 2, 3, -1, -1, -1, -1)
 #define WITH_THIRD(x, word) ((row){x[0], x[1], word, 0})
 #else
-#define WIDEN_ROW __builtin_ia32_ps256_ps
 #define WITH_THIRD(x, word) __builtin_ia32_vec_set_v4sf(x, word, 2)
 #endif
 
@@ -54,23 +42,19 @@ INLINE void write2(char *at, row x) { *(loose_half *)at = ((row_halves)x)[0]; }
 INLINE void write3(char *at, row x) { write2(at, x), ((f32 *)at)[2] = x[2]; }
 INLINE void write4(char *at, row x) { *(loose_row *)at = x; }
 
-#define ALL_LANES(bits) __builtin_expect((bits) == (1 << LANES) - 1, 1)
-
-// An inactive lane reads the row of an active one.
+// As in a gather, an inactive lane has the offset 0.
 #define ROW(k) read(base + bytes[k])
 #define DEFINE_READ_ROWS(count)                                                                              \
-    INLINE words read_rows##count(char *base, vi32 bytes, vb8 mask, u32 bits) {                              \
+    HELPER words read_rows##count(char *base, vi32 bytes) {                                                  \
         row (*const read)(char *) = read##count;                                                             \
-        if (!ALL_LANES(bits)) {                                                                              \
-            vi32 copy = bytes;                                                                               \
-            i32 first = copy[__builtin_ctz(bits)];                                                           \
-            bytes = BLEND(i32, mask, bytes, SPLAT(i32, first));                                              \
-        }                                                                                                    \
-        vf32 p = ROWS(0), q = ROWS(1), r = ROWS(2), s = ROWS(3);                                             \
+        KEEP_IN_MEMORY(bytes);                                                                               \
+        vf32 p = JOINED(ROW, 0), q = JOINED(ROW, 1), r = JOINED(ROW, 2), s = JOINED(ROW, 3);                 \
         TURNED(p, q, r, s);                                                                                  \
         return turned;                                                                                       \
     }
 
+#define PUT(k, v) put(base + bytes[k], ROW_AT(turned.v, k))
+#define PUT_QUARTET(first, unused) PUT(first, a), PUT(first + 1, b), PUT(first + 2, c), PUT(first + 3, d)
 // Writing is mostly a call, since there would be a copy of all this for each write.
 #define DEFINE_WRITE_ROWS(linkage, name, count, value)                                                       \
     INLINE void name##_one##count(char *at, row x) { write##count(at, value); }                              \
@@ -78,7 +62,8 @@ INLINE void write4(char *at, row x) { *(loose_row *)at = x; }
         void (*const put)(char *, row) = name##_one##count;                                                  \
         TURNED(p, q, r, s);                                                                                  \
         if (ALL_LANES(bits)) {                                                                               \
-            PUT_ALL;                                                                                         \
+            KEEP_IN_MEMORY(bytes);                                                                           \
+            FOR_QUARTETS(PUT_QUARTET, );                                                                     \
             return;                                                                                          \
         }                                                                                                    \
         words copy = turned;                                                                                 \
@@ -96,4 +81,47 @@ INLINE void write4(char *at, row x) { *(loose_row *)at = x; }
             for (i32 i = 0; i < count; i++)                                                                  \
                 shared_atomic_add_##type((type *)(base + bytes[lane]) + i, values[i][lane], 0);              \
         }                                                                                                    \
+    }
+
+// Longer rows, of at least four words, to and from a vector for each word. They need the functions for four.
+#define DEFINE_READ_LONG_ROWS                                                                                \
+    FUNCTION void read_long_rows(char *base, vi32 bytes, vb8 mask, vf32 *to, i32 count) {                    \
+        for (i32 done = 0; done < count; done += 4) {                                                        \
+            i32 first = LESSER(done, count - 4);                                                             \
+            *(words *)(to + first) = read_rows4(base, (bytes + 4 * first) & mask);                           \
+        }                                                                                                    \
+    }
+#define DEFINE_STORE_LONG_ROWS                                                                               \
+    FUNCTION void store_long_rows(char *base, vi32 bytes, u32 bits, const vf32 *from, i32 count) {           \
+        for (i32 done = 0; done < count; done += 4) {                                                        \
+            const vf32 *x = from + LESSER(done, count - 4);                                                  \
+            store_rows4(base + 4 * (x - from), bytes, bits, x[0], x[1], x[2], x[3]);                         \
+        }                                                                                                    \
+    }
+
+// Two to four bytes of each lane, as the low ones of a word. Four packed lanes have as many words.
+typedef u8 vector_bytes __attribute__((vector_size(4 * LANES)));
+#ifdef __clang__
+#define PICK_BYTES(x, ...) __builtin_shufflevector(x, x, __VA_ARGS__)
+#else
+#define PICK_BYTES(x, ...) __builtin_shuffle(x, (vector_bytes){__VA_ARGS__})
+#endif
+#define BYTES_OF(k)                                                                                          \
+    (count == 4 ? *(u32 *)(base + bytes[k])                                                                  \
+                : *(u16 *)(base + bytes[k]) | (count == 3 ? *(u8 *)(base + bytes[k] + 2) << 16 : 0))
+#define PACKED_BYTES(k) read(base + (k) * count)
+#define BYTE_NUMBERS(k)                                                                                      \
+    (k) / 4 * 16 + (k) % 4 * count, (k) / 4 * 16 + (k) % 4 * count + 1, (k) / 4 * 16 + (k) % 4 * count + 2,  \
+        (k) / 4 * 16 + (k) % 4 * count + 3
+#define DEFINE_READ_BYTES(byte_count)                                                                        \
+    HELPER vu32 read_bytes##byte_count(char *base, vi32 bytes) {                                             \
+        enum { count = byte_count };                                                                         \
+        KEEP_IN_MEMORY(bytes);                                                                               \
+        return (vu32){EACH_LANE(BYTES_OF)};                                                                  \
+    }                                                                                                        \
+    INLINE vu32 read_packed_bytes##byte_count(char *base, i64 unused_step) {                                 \
+        enum { count = byte_count };                                                                         \
+        row (*const read)(char *) = read##byte_count;                                                        \
+        vector_bytes packed = (vector_bytes)JOINED(PACKED_BYTES, 0);                                         \
+        return (vu32)PICK_BYTES(packed, EACH_LANE(BYTE_NUMBERS));                                            \
     }

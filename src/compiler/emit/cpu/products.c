@@ -27,3 +27,17 @@ void emit_cpu_product(emitter *e, const ir_node *n) {
               type_name(p.sum_type), list.chars, p.rows, p.columns, p.depth, factor_literal(e, n, p.sum_type),
               (n->flags & FLAG_ADDS) != 0);
 }
+
+void emit_world_product(emitter *e, const ir_node *n) {
+    product p = product_of(e, n);
+    const char *type = type_name(p.sum_type);
+    text list = {.arena = e->arena};
+    for (int m = 0; m < PRODUCT_MATRICES; m++)
+        text_printf(&list, "&IN_TILE(%s, %u) + %s, %d, %d, ", type,
+                    n->args[tile_operand(m)]->details->place.offset_bytes,
+                    scalar_operand(e, n->args[start_operand(m)]), p.matrices[m].row_stride,
+                    p.matrices[m].column_stride);
+    need_helper(e, arena_format(e->arena, "DEFINE_WORLD_PRODUCT(%s)", type));
+    emit_line(e, "multiply_worlds_%s(%s%d, %d, %d, %s, %d, mask%d);", type, list.chars, p.rows, p.columns,
+              p.depth, factor_literal(e, n, p.sum_type), (n->flags & FLAG_ADDS) != 0, lanes_of(e)->mask);
+}

@@ -4,13 +4,18 @@
 
 #include <inttypes.h>
 
-static void need_row_helper(emitter *e, const char *definition) {
+void need_helper(emitter *e, const char *definition) {
     row_helpers *helpers = &cpu_of(e)->helpers;
     if (!name_map_get(&helpers->known, definition)) text_printf(&helpers->definitions, "%s\n", definition);
     name_map_set(e->arena, &helpers->known, definition, e);
 }
 
-// A base, and each lane's distance from it in bytes.
+void need_row_helper(emitter *e, const char *definition) {
+    cpu_of(e)->helpers.has_rows = true;
+    need_helper(e, definition);
+}
+
+// For a write: a base, and each lane's distance from it in bytes.
 static const char *place_of(const emitter *e, const ir_node *n) {
     variation offset = e->variations[ir_offset(n)->id];
     if (!offset.varying)
@@ -65,12 +70,29 @@ static const char *even_place_of(const emitter *e, const ir_node *n) {
     return arena_format(e->arena, "(char *)%s, (i64)(%s) * %u", address, step, n->scale);
 }
 
+// In a kernel of a size that allows two ways to do an access, where the lanes' elements are likely to be
+// neighbours: a test for that, and the first row and their distance.
+static bool find_likely_place(const emitter *e, const ir_node *n, near_place *out) {
+    variation offset = variation_of(e, ir_offset(n));
+    if (!cpu_of(e)->inlines_helpers || ir_is_atomic(n) || (offset.varying && !follows_lanes(e, ir_offset(n))))
+        return false;
+    near_place near = find_near_place(e, n);
+    out->test = arena_format(e->arena, "ALL_LANES(bits%d) && %s", lanes_of(e)->mask, near.test);
+    out->first = arena_format(e->arena, "(char *)%s, %" PRId64, near.first,
+                              (offset.varying ? 1 : offset.lane_step) * (int64_t)n->scale);
+    return true;
+}
+
+static bool lie_packed(const emitter *e, const ir_node *n, int row_bytes) {
+    variation offset = variation_of(e, ir_offset(n));
+    if (offset.varying)
+        return follows_lanes(e, ir_offset(n)) && (int)n->scale == row_bytes && !even_place_of(e, n);
+    return offset.lane_step * (int64_t)n->scale == row_bytes;
+}
+
 // Defines the function that moves even rows, and returns its name.
 static const char *even_helper(emitter *e, const ir_node *n, int count) {
-    variation offset = variation_of(e, ir_offset(n));
-    bool is_packed =
-        count == 3 && !offset.varying && offset.lane_step * (int64_t)n->scale == 4 * (int64_t)count;
-    bool reads = n->op == IR_LOAD;
+    bool is_packed = count == 3 && lie_packed(e, n, 4 * count), reads = n->op == IR_LOAD;
     need_row_helper(e, arena_format(e->arena, "DEFINE_%s_%s_ROWS(%d)", reads ? "READ" : "STORE",
                                     is_packed ? "PACKED" : "EVEN", count));
     cpu_of(e)->helpers.has_even_rows = true;
@@ -78,20 +100,53 @@ static const char *even_helper(emitter *e, const ir_node *n, int count) {
                         count);
 }
 
+static const char *read_anywhere(emitter *e, const ir_node *n, const char *kind, const char *definition,
+                                 int count) {
+    lane_places at = places_of(e, n);
+    need_row_helper(e, arena_format(e->arena, "%s(%d)", definition, count));
+    return arena_format(e->arena, "read_%s%d(%s, %s & mask%d)", kind, count, at.base, at.bytes,
+                        lanes_of(e)->mask);
+}
+
 static void emit_row_load(emitter *e, const ir_node *const *members, int count) {
     const ir_node *n = members[0];
-    const char *even = even_place_of(e, n);
+    const char *even = even_place_of(e, n), *rows;
+    near_place likely;
     if (even) {
-        emit_line(e, "words row%d = %s(%s);", n->id, even_helper(e, n, count), even);
+        rows = arena_format(e->arena, "%s(%s)", even_helper(e, n, count), even);
     } else {
-        need_row_helper(e, arena_format(e->arena, "DEFINE_READ_ROWS(%d)", count));
-        emit_line(e, "words row%d = read_rows%d(%s, mask%d, bits%d);", n->id, count, place_of(e, n),
-                  lanes_of(e)->mask, lanes_of(e)->mask);
+        rows = read_anywhere(e, n, "rows", "DEFINE_READ_ROWS", count);
+        if (find_likely_place(e, n, &likely))
+            rows = arena_format(e->arena, "%s ? %s(%s) : %s", likely.test, even_helper(e, n, count),
+                                likely.first, rows);
     }
+    emit_line(e, "words row%d = %s;", n->id, rows);
     for (int i = 0; i < count; i++) {
         const char *type = type_name(members[i]->type);
         emit_line(e, "v%s v%d = (v%s)row%d.%c;", type, members[i]->id, type, n->id, 'a' + i);
     }
+}
+
+// Up to four adjacent bytes are read as one word.
+static int emit_byte_row_load(emitter *e, ir_node *const *nodes, int most) {
+    access_group group = find_group(e, nodes, most, 4);
+    if (group.count < 2) return 0;
+    ir_list others = nodes_beside(e, &group, nodes);
+    emit_lanes_nodes(e, others.items, others.count);
+    const ir_node *n = group.members[0];
+    int size = (int)scalar_bytes(n->type), count = size * group.count;
+    const char *word = read_anywhere(e, n, "bytes", "DEFINE_READ_BYTES", count);
+    near_place likely;
+    if (lie_packed(e, n, count) && find_likely_place(e, n, &likely))
+        word = arena_format(e->arena, "%s ? read_packed_bytes%d(%s) : %s", likely.test, count, likely.first,
+                            word);
+    emit_line(e, "vu32 word%d = %s;", n->id, word);
+    for (int i = 0; i < group.count; i++) {
+        const char *type = type_name(group.members[i]->type);
+        emit_line(e, "v%s v%d = CONVERT(word%d >> %d, %s);", type, group.members[i]->id, n->id, 8 * size * i,
+                  type);
+    }
+    return group.span;
 }
 
 static void emit_row_write(emitter *e, const ir_node *const *members, int count) {
@@ -104,6 +159,10 @@ static void emit_row_write(emitter *e, const ir_node *const *members, int count)
         emit_line(e, "%s(%s%s);", even_helper(e, n, count), even, values.chars);
         return;
     }
+    near_place likely;
+    if (find_likely_place(e, n, &likely))
+        emit_line(e, "if (%s) %s(%s%s); else", likely.test, even_helper(e, n, count), likely.first,
+                  values.chars);
     need_row_helper(e, n->op == IR_STORE ? arena_format(e->arena, "DEFINE_STORE_ROWS(%d)", count)
                                          : arena_format(e->arena, "DEFINE_ADD_ROWS(%s, %d)", type, count));
     emit_line(e, "%s%d(%s, bits%d%s);",
@@ -167,6 +226,7 @@ static int emit_scattered_additions(emitter *e, ir_node *const *nodes, int most)
 }
 
 int emit_rows(emitter *e, ir_node *const *nodes, int most) {
+    if (scalar_bytes(nodes[0]->type) < 4) return emit_byte_row_load(e, nodes, most);
     access_group group = find_group(e, nodes, most, 4 * LARGEST_GROUP);
     bool adds = nodes[0]->op == IR_ATOMIC_ADD;
     if (group.count < 2 && adds) return emit_scattered_additions(e, nodes, most);

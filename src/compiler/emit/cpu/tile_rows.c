@@ -45,9 +45,10 @@ static void survey_row(const emitter *e, const ir_block *block, row_survey *s) {
     }
 }
 
-int plan_tile_rows(emitter *e) {
+void plan_tile_rows(emitter *e) {
     tile_rows *rows = &cpu_of(e)->tile_rows;
-    if (!e->options.target->vector_bytes || !e->program->uses[IR_EACH]) return 1;
+    rows->lane_count = 1;
+    if (!e->options.target->vector_bytes || !e->program->uses[IR_EACH]) return;
     enter_function(e, e->program->main);
     ir_list nodes = ir_flatten(e->arena, e->program->main);
     e->variations = rows->variations = find_row_variations(e, &nodes);
@@ -60,7 +61,11 @@ int plan_tile_rows(emitter *e) {
         any = rows->is_vector[(*n)->id] = true;
         is_wide |= s.is_wide;
     }
-    return any ? lanes_in_register(e, is_wide) : 1;
+    if (!any) return;
+    rows->lane_count = 2 * lanes_in_register(e, is_wide);
+    double wide_cycles = estimate_cycles(e, 1);
+    rows->lane_count /= 2;
+    cpu_of(e)->widens = wide_cycles < estimate_cycles(e, 1);
 }
 
 void emit_tile_row(emitter *e, const ir_node *each) {
@@ -73,7 +78,7 @@ void emit_tile_row(emitter *e, const ir_node *each) {
         const variation *outer = e->variations;
         e->variations = rows->variations;
         lanes->count = rows->lane_count;
-        lanes->is_full = length % lanes->count == 0;
+        lanes->is_full = length % (lanes->count << cpu_of(e)->widens) == 0;
         if (lanes->is_full)
             emit_line(e, "vb8 mask0 = SPLAT(i32, -1);");
         else

@@ -54,7 +54,7 @@ static ir_node *position_along(const lowering *l, const value *tile, int axis, c
     ir_node *index = s->index->parts[0], *end = ir_int(l->b, WEFT_INT64, extent);
     if (l->function->is_builtin) return ir_cast(l->b, WEFT_INT32, index);
     if (l->unit->debug) check_index(l, index, end, describe_axis(l, tile, axis), (ir_node *[1]){0}, 1);
-    return ir_wrap(l->b, ir_cast(l->b, WEFT_INT32, index), end);
+    return ir_binary(l->b, IR_WRAP, ir_cast(l->b, WEFT_INT32, index), ir_int(l->b, WEFT_INT32, extent));
 }
 
 // ---- Subscripts

@@ -1,0 +1,34 @@
+#include "backend/cpu/tile_memory.h"
+
+#include "base/pool.h"
+
+enum { CACHE_LINE_BYTES = 64, MOST_KEPT_BYTES = 256 << 20 };
+
+struct tile_memory {
+    size_t block_bytes;
+    char data[];
+};
+
+static _Atomic(tile_memory *) spare;
+
+weft_status tile_memory_take(size_t block_bytes, tile_memory **out) {
+    *out = block_bytes ? atomic_exchange(&spare, NULL) : NULL;
+    if (!block_bytes || (*out && (*out)->block_bytes >= block_bytes)) return WEFT_OK;
+    free(*out);
+    block_bytes = round_up(block_bytes, CACHE_LINE_BYTES);
+    *out = calloc(1, sizeof **out + block_bytes * (size_t)pool_size() + CACHE_LINE_BYTES);
+    if (!*out) return OUT_OF_MEMORY();
+    (*out)->block_bytes = block_bytes;
+    return WEFT_OK;
+}
+
+char *tile_memory_of(tile_memory *memory, int worker) {
+    if (!memory) return NULL;
+    return (char *)round_up((uintptr_t)memory->data, CACHE_LINE_BYTES) + (size_t)worker * memory->block_bytes;
+}
+
+void tile_memory_give_back(tile_memory *memory) {
+    if (!memory) return;
+    bool is_kept = memory->block_bytes * (size_t)pool_size() <= MOST_KEPT_BYTES;
+    free(is_kept ? atomic_exchange(&spare, memory) : memory);
+}

@@ -1,0 +1,161 @@
+// Decides whether a kernel gets vector code, along which dimension its lanes lie, and how many there are.
+#include "compiler/emit/cpu/cpu.h"
+#include "compiler/emit/products.h"
+#include <stdio.h>
+
+// Lanes can walk an object together only if it is the same for all, and each reads no more than words from
+// it.
+static bool suits_lanes(const emitter *e, const ir_node *n) {
+    if (n->op == IR_OBJECT) return is_uniform(variation_of(e, n));
+    if (!ir_is_access(n)) return true;
+    if (ir_offset(n)->type != WEFT_INT32) return ir_is_in_object(n) && is_uniform(variation_of(e, n));
+    return !ir_is_in_object(n) || is_uniform(variation_of(e, n)) ||
+           (n->op == IR_LOAD && n->scale == 4 && scalar_bytes(n->type) == 4);
+}
+
+// A number is widened to be printed, which needs no register.
+static bool *find_printed(const emitter *e, const ir_list *nodes) {
+    int *prints = NEW_ARRAY(e->arena, int, e->function->node_count);
+    bool *is_only_printed = NEW_ARRAY(e->arena, bool, e->function->node_count);
+    FOR_EACH(n, *nodes) {
+        if ((*n)->op == IR_PRINT) {
+            for (int i = 0; i < (*n)->arg_count; i++) {
+                const ir_node *x = (*n)->args[i];
+                is_only_printed[x->id] = ++prints[x->id] == e->uses[x->id] && x->op == IR_CAST;
+            }
+        }
+    }
+    return is_only_printed;
+}
+
+static bool is_wide_vector(const emitter *e, const ir_node *n) {
+    return is_varying(e, n) && scalar_bytes(n->type) == 8;
+}
+
+// Where lanes have tiles of their own, the elements of those are interleaved.
+static bool suits_world_lanes(const emitter *e, const ir_node *n) {
+    if (n->op != IR_PRODUCT) return n->op != IR_OBJECT;
+    for (int m = 0; m < PRODUCT_MATRICES; m++) {
+        weft_scalar type = tile_element(n->args[tile_operand(m)])->scalar;
+        if (type != tile_element(n->args[0])->scalar || scalar_is_half(type) ||
+            !is_uniform(variation_of(e, n->args[start_operand(m)])))
+            return false;
+    }
+    return true;
+}
+
+// What vector code would be like with the variations at hand.
+typedef struct lane_survey {
+    bool is_possible, is_wide;
+    int64_t gain;
+    int scattered_count; // of accesses; those to one element count once
+} lane_survey;
+
+static lane_survey survey_lanes(emitter *e) {
+    enum { MOST_LOCAL_SCALARS = 1 << 13 }; // each takes a vector on the stack
+    lane_survey s = {0};
+    bool shares_counter = false, takes_object_order = false, searches = false;
+    uint64_t local_scalars = 0;
+    const ir_node *last_offset = NULL;
+    FOR_EACH(function, e->program->functions) {
+        if ((*function)->is_rare) continue;
+        enter_function(e, *function);
+        ir_list nodes = ir_flatten(e->arena, *function);
+        const bool *is_only_printed = find_printed(e, &nodes);
+        FOR_EACH(param, (*function)->body->params) s.is_wide |= is_wide_vector(e, *param);
+        FOR_EACH(item, nodes) {
+            const ir_node *n = *item;
+            if (!suits_lanes(e, n) || (cpu_of(e)->across_worlds && !suits_world_lanes(e, n))) return s;
+            searches |= n->op == IR_OBJECT && n->args[1]->bits != object_tag("Texture", NULL);
+            shares_counter |= shared_counter(n) != NULL;
+            takes_object_order |= n->op == IR_LOAD && ir_is_in_object(n) && follows_lanes(e, n->args[1]);
+            local_scalars += n->op == IR_LOCAL ? n->length : 0;
+            if (n->invariant || n->op == IR_PRINT || is_only_printed[n->id]) continue;
+            lane_form form = form_of(e, n);
+            weft_scalar type = n->op == IR_PRODUCT ? tile_element(n->args[0])->scalar : n->type;
+            s.is_wide |= form != FORM_SCALAR && scalar_bytes(type) == 8;
+            FOR_EACH(result, n->results) s.is_wide |= is_wide_vector(e, *result);
+            s.gain += lane_gain(n, form);
+            if (form != FORM_SCATTERED) continue;
+            s.scattered_count += ir_offset(n) != last_offset;
+            last_offset = ir_offset(n);
+        }
+    }
+    // Lanes share runs if threads take their points in the order of the grid, and else only get in each
+    // other's way.
+    bool searches_together = shares_counter && takes_object_order && !e->program->uses[IR_LOCAL];
+    s.is_possible = local_scalars <= MOST_LOCAL_SCALARS && (!searches || searches_together);
+    return s;
+}
+
+typedef struct lane_plan {
+    const variation *variations;
+    bool across_worlds, widens, inlines_helpers;
+    int count;
+    double cycles; // for an item
+} lane_plan;
+
+static void adopt(emitter *e, const lane_plan *plan) {
+    cpu_emitter *cpu = cpu_of(e);
+    e->all_variations = plan->variations;
+    cpu->across_worlds = plan->across_worlds;
+    cpu->widens = plan->widens;
+    cpu->inlines_helpers = plan->inlines_helpers;
+    cpu->lanes.count = plan->count;
+}
+
+// It has one lane where vectors are impossible, or would gain nothing.
+static lane_plan plan_lanes(emitter *e, const variation *variations, bool across_worlds) {
+    enum { MOST_INLINED_HELPERS = 16 };
+    static const double LEAST_GAIN_FROM_WIDTH = 1.1;
+    lane_plan plan = {variations, across_worlds, .count = 1};
+    adopt(e, &plan);
+    lane_survey s = survey_lanes(e);
+    if (!s.is_possible || s.gain <= 0) return plan;
+    plan.count = lanes_in_register(e, s.is_wide);
+    plan.inlines_helpers = s.scattered_count <= MOST_INLINED_HELPERS;
+    plan.cycles = estimate_cycles(e, plan.count);
+    plan.widens = estimate_cycles(e, 2 * plan.count) * LEAST_GAIN_FROM_WIDTH < plan.cycles;
+    if (getenv("LANE_WIDE")) plan.widens = atoi(getenv("LANE_WIDE"));
+    return plan;
+}
+
+static bool allows_lanes(const emitter *e) {
+    const bool *uses = e->program->uses;
+    return e->options.target->vector_bytes && !e->options.general && !e->facts->can_fail && !uses[IR_STACK] &&
+           !uses[IR_NATIVE];
+}
+
+// A function with tiles is never split, so it has to be of a size that a compiler takes in its stride. The
+// tiles of all lanes have to stay in the caches.
+static bool allows_world_lanes(const emitter *e) {
+    enum { MOST_NODES_WITH_TILES = 8000, MOST_TILE_BYTES = 32 << 10 };
+    const ir_program *program = e->program;
+    if (!allows_lanes(e) || e->facts->forbids_world_lanes) return false;
+    if (!program->block_dim) return program->tid_rank > 1;
+    return program->block_dim == 1 && program->main->node_count <= MOST_NODES_WITH_TILES &&
+           e->facts->tile_bytes <= MOST_TILE_BYTES;
+}
+
+void choose_lanes(emitter *e) {
+    static const double LEAST_GAIN_FROM_WORLDS = 1.25;
+    plan_tile_rows(e);
+    lane_plan plan = {analyze_variation(e->arena, e->program), .widens = cpu_of(e)->widens, .count = 1};
+    if (allows_lanes(e) && !e->program->block_dim && !e->facts->forbids_lanes)
+        plan = plan_lanes(e, plan.variations, false);
+    adopt(e, &plan);
+    if (!allows_world_lanes(e)) return;
+
+    if (plan.count == 1) plan.cycles = estimate_cycles(e, 1);
+    bool is_forced = e->options.target->forces_world_lanes;
+    lane_plan across = plan_lanes(e, analyze_variation_across_worlds(e->arena, e->program), true);
+    e->facts->gains_from_world_lanes =
+        across.count > 1 && (is_forced || across.cycles * LEAST_GAIN_FROM_WORLDS < plan.cycles);
+    if (getenv("LANE_DEBUG"))
+        fprintf(stderr, "plain %d %.1f across %d %.1f wide %d\n", plan.count, plan.cycles, across.count,
+                across.cycles, across.widens);
+    if (getenv("LANE_FORCE"))
+        e->facts->gains_from_world_lanes = across.count > 1 && atoi(getenv("LANE_FORCE"));
+    e->facts->has_world_lanes = e->facts->gains_from_world_lanes && e->options.has_many_worlds;
+    adopt(e, e->facts->has_world_lanes ? &across : &plan);
+}
