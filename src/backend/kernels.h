@@ -15,7 +15,7 @@ typedef struct launch_memory {
 
 // A checked launch of at least one item.
 typedef struct launch_job {
-    void *entry;
+    void *const *entry; // which a capture may fill in at its end
     const kernel_facts *facts;
     char *arguments; // starts with the launch_grid
     uint32_t argument_bytes;

@@ -29,14 +29,27 @@ typedef struct launch_grid {
     uint32_t extent[WEFT_MAX_DIMS]; // at most 2^31
     // For n < 2^31, n / extent[d] is (n * multiplier[d]) >> shift[d]. Set for GPUs.
     uint32_t multiplier[WEFT_MAX_DIMS], shift[WEFT_MAX_DIMS];
-    uint64_t failure;         // the address of a launch_failure, for a kernel that can fail or refuse
-    uint64_t print;           // on the CPU: void print(int64_t item, const char *format, ...)
+    uint64_t failure;     // the address of a launch_failure, for a kernel that can fail or refuse
+    union {               // on the CPU
+        uint64_t print;   // void print(int64_t item, const char *format, ...)
+        uint64_t records; // the address of the worker's sum_records, for a kernel that `records_sums`
+    };
     int32_t block_dim;        // what wp.block_dim() gives
     int32_t perturbs_repeats; // for a kernel that stores factors: 1 to perturb repeated values
     // Where an item is a block that may lie anywhere among the threads: their number, and then how many of
     // them share their first index, their first two, and so on.
     int64_t thread_counts[1 + WEFT_MAX_DIMS];
 } launch_grid;
+
+// Where a kernel records its sums. prelude_records.h has the same.
+typedef struct sum_records {
+    char *next, *end;
+    // The kernel calls this when a record has no room. It has the earlier ones applied, and empties the
+    // buffer.
+    void (*flush)(struct sum_records *self);
+    // The kernel sets this. It adds records to memory, in the order of the threads.
+    void (*apply)(const char *arguments, const char *first, const char *end);
+} sum_records;
 
 // Each array argument has a *slot*, and each slot two *memories*: the array's values, and its gradient.
 enum { VALUES_MEMORY, GRADIENT_MEMORY, MEMORIES_PER_SLOT };
@@ -189,6 +202,10 @@ typedef struct kernel_facts {
     bool descends;         // a serial launch runs from its last thread to its first
     bool has_rules;        // its derivatives may read any of its arrays
     bool has_loops;
+    // In deterministic mode on the CPU: additions to memories that are not `exclusive` go to sum_records.
+    // With lanes, each vector makes one record of at most `record_bytes`.
+    bool records_sums;
+    uint32_t record_bytes;
     bool has_sums;           // threads keep partial sums, which they add to memory when they end
     uint64_t object_sources; // as `sources`, for what it stores into objects
     stored_factors factors;

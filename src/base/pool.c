@@ -49,12 +49,6 @@ bool pool_is_awake(void) { return pool.generation && !pool.sleepers; }
 
 void pool_expect_jobs(bool expects) { pool.expecting_count += expects ? 1 : -1; }
 
-static void relax(void) {
-#if defined(__x86_64__)
-    __builtin_ia32_pause();
-#endif
-}
-
 // Pieces shrink as the work runs out: few claims at first, and an even finish.
 static void work_on(share *s, int worker) {
     int64_t parts = pool.share_count > 1 ? 4 : 4 * (int64_t)pool.threads;
@@ -75,7 +69,7 @@ static void work(int worker) {
 static unsigned await_job(unsigned seen) {
     int64_t start = clock_nanoseconds(), deadline = start + SPIN_NANOSECONDS;
     for (unsigned spins = 1; pool.generation == seen; spins++) {
-        relax();
+        pool_relax();
         if (spins % 64) continue;
         int64_t now = clock_nanoseconds();
         if (pool.expecting_count && now < start + EXPECTANT_SPIN_NANOSECONDS)
@@ -148,7 +142,7 @@ static void run(pool_task *task, void *context, int64_t count, int64_t grain, in
     work(0);
     pool.state -= JOB_OPEN;
     for (unsigned spins = 1; pool.state; spins++) {
-        relax();
+        pool_relax();
         if (spins % 1024 == 0) sched_yield();
     }
     pool.taken = false;

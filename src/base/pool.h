@@ -13,6 +13,13 @@ bool pool_is_awake(void);
 // Between a call with true and one with false, more jobs are sure to come, and so threads spin for longer.
 void pool_expect_jobs(bool expects);
 
+// For each trip of a loop that waits for another thread.
+static inline void pool_relax(void) {
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#endif
+}
+
 // `worker` is 0 on the calling thread, and no two threads share a number.
 typedef void pool_task(void *context, int worker, int64_t begin, int64_t end);
 

@@ -232,18 +232,6 @@ static void complete_forward(pipeline *p, const access_summary *summary) {
     summary->facts->factors = p->factors;
 }
 
-// Sums of integers, and updates of elements that one thread has to itself, come out the same in any order.
-static bool atomics_show_order(const access_summary *summary, bool general) {
-    for (uint32_t m = 0; m < summary->facts->memory_count; m++) {
-        const memory_facts *memory = &summary->facts->memories[m];
-        bool commutes = memory->only_sums && !scalar_is_float(memory->sum_type);
-        bool keep_apart = !general && memory->exclusive && summary->program->block_dim <= 1;
-        bool is_log = m && (int)m == summary->program->signature->log_memory;
-        if (memory->updated && !is_log && !commutes && !keep_apart) return true;
-    }
-    return summary->facts->writes_unknown && summary->program->main->summary.has_atomics;
-}
-
 static void apply_options(pipeline *p, const access_summary *summary) {
     const weft_kernel_options *options = p->options;
     kernel_facts *facts = summary->facts;
@@ -251,22 +239,8 @@ static void apply_options(pipeline *p, const access_summary *summary) {
     if (options->verify_floats) override_order(p->threads, true);
     if (options->cpu_order != WEFT_ORDER_AUTO)
         override_order(p->threads, options->cpu_order == WEFT_ORDER_ALWAYS);
-    facts->serial = options->deterministic && atomics_show_order(summary, p->form->variant.general);
-    if (facts->serial) override_order(p->threads, true);
     facts->descends = p->form->adjoint;
-    if (facts->serial && p->form->target.is_gpu && p->program->block_dim > 1) {
-        arena_throw(
-            p->arena,
-            FAIL(WEFT_UNIMPLEMENTED,
-                 "on a GPU, Weft cannot make the atomic updates of a kernel with tiles deterministic"));
-    }
-    if (facts->serial && p->form->target.is_gpu && p->program->uses[IR_NATIVE]) {
-        arena_throw(
-            p->arena,
-            FAIL(WEFT_UNIMPLEMENTED,
-                 "a deterministic kernel with atomic updates runs on one GPU thread, so it cannot call a "
-                 "native function, which may count on the rest of its block"));
-    }
+    if (options->deterministic) make_deterministic(p, summary);
 }
 
 // The tape looks after the log itself, so to all else it is an array that the launch does not use.
@@ -346,6 +320,7 @@ ir_program *stage_addresses(pipeline *p) {
                        .slots = p->form->variant.slots,
                        .defers_sums = !facts->can_fail && !p->program->uses[IR_NATIVE] &&
                                       !p->program->block_dim && !asks_block_dim(p->program) &&
+                                      !facts->records_sums &&
                                       (p->form->target.is_gpu || !facts->is_likely_ordered)};
     return pass_addresses(p->arena, p->program, &mode);
 }

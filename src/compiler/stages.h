@@ -69,4 +69,7 @@ static inline bool has_rules(const pipeline *p) {
     return uses[IR_WITH_REPLAY] || uses[IR_WITH_ADJOINT] || uses[IR_WITH_TANGENT];
 }
 
+// determinism.c. Sets the order of the threads, and the facts, for a kernel with that option.
+void make_deterministic(pipeline *p, const access_summary *summary);
+
 #endif

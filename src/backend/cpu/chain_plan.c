@@ -34,7 +34,7 @@ static bool is_transparent(const launch_job *job) {
     const kernel_facts *facts = job->facts;
     return !job->general && !facts->reads_unknown && !facts->writes_unknown && !facts->object_use_count &&
            !facts->has_snippets && !facts->log_rows && !facts->log_has_loops && !facts->can_fail &&
-           !facts->can_refuse && !facts->waits;
+           !facts->can_refuse && !facts->waits && !facts->records_sums;
 }
 
 static bool add_launch_regions(planner *p, const launch_job *job) {

@@ -12,7 +12,7 @@ enum { VECTOR_WORLDS = 16 }; // fill the lanes of any vector
 typedef struct chain_run {
     command_chain *chain;
     int64_t batch_worlds;
-    tile_memory *tiles;
+    worker_memory *tiles;
     printout *printouts; // for each worker; NULL if no launch prints
 } chain_run;
 
@@ -96,7 +96,7 @@ weft_status run_chain(weft_device *device, command_chain *chain, const listed_co
         if (link->runs_ahead) WEFT_TRY(command_run(device, NULL, false, link->command));
     }
     chain_run r = {chain};
-    WEFT_TRY(tile_memory_take(chain->tile_bytes, &r.tiles));
+    WEFT_TRY(worker_memory_take(chain->tile_bytes, &r.tiles));
     if (chain->prints) {
         printout printouts[POOL_MAX_THREADS] = {0};
         r.printouts = printouts;
@@ -106,6 +106,6 @@ weft_status run_chain(weft_device *device, command_chain *chain, const listed_co
     } else {
         run_on_pool(&r);
     }
-    tile_memory_give_back(r.tiles);
+    worker_memory_give_back(r.tiles);
     return WEFT_OK;
 }

@@ -25,6 +25,9 @@ void cpu_unload(weft_device *device, void *module);
 void cpu_prepare(launch_job *job);
 weft_status cpu_launch(weft_device *device, void *stream, const launch_job *job);
 
+// recorded_sums.c
+weft_status run_recording_sums(const launch_job *job);
+
 // memory.c
 extern const memory_ops cpu_memory;
 

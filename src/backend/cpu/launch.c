@@ -270,16 +270,17 @@ static bool is_brief(const launch_job *job) {
 
 weft_status cpu_launch(weft_device *device, void *stream, const launch_job *job) {
     (void)device, (void)stream;
+    if (job->facts->records_sums) return run_recording_sums(job);
     if (is_brief(job)) {
-        ((kernel_entry *)job->entry)(job->arguments, 0, ((const launch_grid *)job->arguments)->total, NULL);
+        ((kernel_entry *)*job->entry)(job->arguments, 0, ((const launch_grid *)job->arguments)->total, NULL);
         return WEFT_OK;
     }
     schedule plan = schedule_of(job);
-    WEFT_TRY(tile_memory_take(job->facts->tile_bytes, &plan.tiles));
+    WEFT_TRY(worker_memory_take(job->facts->tile_bytes, &plan.tiles));
     if (job->facts->prints)
         run_printing(job, &plan);
     else
         run_launch(job, &plan, NULL);
-    tile_memory_give_back(plan.tiles);
+    worker_memory_give_back(plan.tiles);
     return WEFT_OK;
 }

@@ -95,7 +95,7 @@ int choose_thread_count(double work) {
 
 static void run_items(const launch_job *job, const schedule *plan, char *tiles, const char *arguments,
                       int64_t begin, int64_t end) {
-    kernel_entry *entry = (kernel_entry *)job->entry;
+    kernel_entry *entry = (kernel_entry *)*job->entry;
     int64_t repeat = ((const launch_grid *)job->arguments)->repeat;
     if (repeat == 1 && !plan->runs_singly) {
         entry(arguments, begin, end, tiles);
@@ -111,7 +111,7 @@ void run_units(const launch_job *job, const schedule *plan, int worker, const ch
                int64_t end) {
     for (int64_t done = 0; done < plan->outer_count; done++) {
         int64_t first = (plan->descends ? plan->outer_count - 1 - done : done) * plan->unit_count;
-        run_items(job, plan, tile_memory_of(plan->tiles, worker), arguments,
+        run_items(job, plan, worker_memory_of(plan->tiles, worker), arguments,
                   (first + begin) * plan->inner_count, (first + end) * plan->inner_count);
     }
 }

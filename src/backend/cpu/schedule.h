@@ -7,7 +7,7 @@
 #ifndef WEFT_BACKEND_CPU_SCHEDULE_H
 #define WEFT_BACKEND_CPU_SCHEDULE_H
 
-#include "backend/cpu/tile_memory.h"
+#include "backend/cpu/worker_memory.h"
 #include "backend/kernels.h"
 
 // Work is counted in units of about a cycle.
@@ -26,7 +26,7 @@ typedef struct schedule {
     bool has_whole_worlds; // a unit is one index in the first dimension
     bool runs_singly;      // even neighbours within a row have to run one after another
     bool descends;
-    tile_memory *tiles;
+    worker_memory *tiles;
 } schedule;
 
 schedule schedule_of(const launch_job *job);

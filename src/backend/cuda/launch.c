@@ -67,11 +67,11 @@ static weft_status launch_blocks(void *stream, const launch_job *job) {
     enum { MOST_UNASKED_BYTES = 32 << 10, MAX_DYNAMIC_SHARED_SIZE_BYTES = 8 };
     const kernel_facts *facts = job->facts;
     if (facts->tile_bytes > MOST_UNASKED_BYTES || facts->has_snippets)
-        CU_TRY(cuFuncSetAttribute, job->entry, MAX_DYNAMIC_SHARED_SIZE_BYTES, (int)facts->tile_bytes);
+        CU_TRY(cuFuncSetAttribute, *job->entry, MAX_DYNAMIC_SHARED_SIZE_BYTES, (int)facts->tile_bytes);
     int64_t most = facts->serial ? 1 : most_blocks(job);
     int64_t blocks = min_i64(((const launch_grid *)job->arguments)->total, most);
     void *parameters[] = {job->arguments};
-    CU_TRY(cuLaunchKernel, job->entry, (unsigned)blocks, 1, 1, facts->block_dim, 1, 1, facts->tile_bytes,
+    CU_TRY(cuLaunchKernel, *job->entry, (unsigned)blocks, 1, 1, facts->block_dim, 1, 1, facts->tile_bytes,
            stream, parameters, NULL);
     return WEFT_OK;
 }
@@ -92,7 +92,7 @@ static weft_status launch(weft_device *device, void *stream, const launch_job *j
     int64_t blocks = min_i64((total - 1) / (block * (is_large ? job->facts->lane_count : 1)) + 1, most);
     if (job->facts->serial) blocks = 1, block = WARP;
     void *parameters[] = {job->arguments};
-    CU_TRY(cuLaunchKernel, job->entry, (unsigned)blocks, 1, 1, (unsigned)block, 1, 1, 0, stream, parameters,
+    CU_TRY(cuLaunchKernel, *job->entry, (unsigned)blocks, 1, 1, (unsigned)block, 1, 1, 0, stream, parameters,
            NULL);
     return WEFT_OK;
 }

@@ -75,6 +75,10 @@ thread_analysis *analyze_threads(arena *a, arena *lasting, const access_summary 
 void override_order(thread_analysis *threads, bool ordered);
 // The order shows among the threads of each world.
 void order_within_worlds(thread_analysis *threads);
+// It shows among those with one first index, or one entry in the world list, or else among all.
+void order_within_slices(thread_analysis *threads, bool by_world, bool by_list);
+// Whether it shows for any arguments, other than in memory.
+bool threads_are_ordered(const thread_analysis *threads);
 // Where their order shows, the threads run on one processor.
 void forget_worlds(thread_analysis *threads);
 // Whether, for some arguments, threads keep to their own elements of the memory, which may be unknown.

@@ -135,6 +135,41 @@ static unsigned find_shared_axes(const analyzer *an, const ir_list *accesses) {
     return axes;
 }
 
+static bool load_one_element(const analyzer *an, const ir_node *x, const ir_node *y) {
+    if (x->op != IR_LOAD || y->op != IR_LOAD || x->memory != y->memory || x->memory == UNKNOWN_MEMORY)
+        return false;
+    const ir_location *p = ir_locate(an->program, x), *q = ir_locate(an->program, y);
+    return p->axis_count == 1 && q->axis_count == 1 && p->offset_bytes == q->offset_bytes &&
+           forms_differ_by_constant(p->axes->index, q->axes->index) &&
+           p->axes->index->constant == q->axes->index->constant;
+}
+
+// In an index of the shape `n * (starts[...] + count)`, with a count that a loop carries: the load. Else
+// NULL.
+static const ir_node *segment_start(const analyzer *an, const ir_node *store) {
+    const ir_location *at = ir_locate(an->program, store);
+    if (store->op != IR_STORE || at->ndim != 1 || store->block->function != an->program->main) return NULL;
+    const index_form *form = at->axes->index;
+    if (form->count != 2 || form->terms[0].scale != form->terms[1].scale || form->terms[0].count != 1 ||
+        form->terms[1].count != 1 || form->constant < 0 || form->constant >= form->terms[0].scale)
+        return NULL;
+    int side = form->terms[1].factors[0]->op == IR_LOAD;
+    const ir_node *start = form->terms[side].factors[0], *count = form->terms[!side].factors[0];
+    return start->op == IR_LOAD && count->op == IR_PARAM && !an->variations[ir_number(start)].from_writes
+               ? start
+               : NULL;
+}
+
+// Where each thread only appends to a segment whose start it reads from memory: that start. Else NULL.
+static const ir_node *common_segment_start(const analyzer *an, const ir_list *accesses) {
+    const ir_node *first = accesses->count ? segment_start(an, accesses->items[0]) : NULL;
+    for (int i = 1; first && i < accesses->count; i++) {
+        const ir_node *start = segment_start(an, accesses->items[i]);
+        if (!start || !load_one_element(an, first, start)) return NULL;
+    }
+    return first;
+}
+
 // Whether two threads get the same index from memory is up to the program.
 static separation with_loaded_indices(const analyzer *an, const ir_list *accesses, separation proven) {
     unsigned axes = find_shared_axes(an, accesses), tid_parts = 0;
@@ -151,7 +186,9 @@ static separation with_loaded_indices(const analyzer *an, const ir_list *accesse
             }
         }
     }
-    if (is_loaded) {
+    const ir_node *start = is_loaded ? NULL : common_segment_start(an, accesses);
+    if (start) tid_parts = an->variations[ir_number(start)].tid_parts;
+    if (is_loaded || start) {
         for (int d = 0; d < WEFT_MAX_DIMS; d++) {
             if ((tid_parts >> 2 * d & 3) == 3) proven.along[d] = ir_bool(an->found->b, true);
         }
@@ -339,6 +376,15 @@ void override_order(thread_analysis *threads, bool ordered) {
 }
 
 void order_within_worlds(thread_analysis *threads) { threads->unordered = threads->worlds; }
+
+void order_within_slices(thread_analysis *threads, bool by_world, bool by_list) {
+    thread_analysis before = *threads;
+    override_order(threads, true);
+    if (by_world) threads->worlds.along[0] = before.worlds.along[0];
+    if (by_list) threads->world_list = before.world_list;
+}
+
+bool threads_are_ordered(const thread_analysis *threads) { return threads->is_ordered; }
 
 void forget_worlds(thread_analysis *threads) {
     threads->worlds = everywhere(threads->b, false);

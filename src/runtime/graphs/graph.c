@@ -2,6 +2,7 @@
 #include "runtime/graphs/graph.h"
 
 #include "runtime/hook.h"
+#include "runtime/kernels/waiting.h"
 #include "runtime/launches/failures.h"
 
 struct weft_graph {
@@ -88,10 +89,11 @@ static weft_status end(weft_device *device, weft_stream *stream, bool is_piece, 
     const graph_ops *graphs = device->backend->graphs;
     device_graph *captured;
     WEFT_TRY(graphs->end(stream, is_piece, &captured));
-    weft_graph *graph = malloc(sizeof *graph);
+    weft_status status = captured ? keeper_build_waiting(captured->keeper) : WEFT_OK;
+    weft_graph *graph = status == WEFT_OK ? malloc(sizeof *graph) : NULL;
     if (!graph) {
         if (captured) graphs->release(captured);
-        return OUT_OF_MEMORY();
+        return status == WEFT_OK ? OUT_OF_MEMORY() : status;
     }
     *graph = (weft_graph){.references = 1, .device = device, .captured = captured};
     graph->has_checks = captured && (has_checks(captured->keeper) ||

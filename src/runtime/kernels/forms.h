@@ -14,7 +14,8 @@ typedef struct loaded_form {
     kernel_form form;
     bool is_bundled;
     void *module, *entry;
-    kernel_facts *facts; // NULL for an analysis that has failed
+    struct waiting_build *waiting; // if the code was not built when the form was loaded; see waiting.h
+    kernel_facts *facts;           // NULL for an analysis that has failed
     _Atomic uint64_t
         harmless_extents; // a bit for each one of the first slots that launches/extents.c has passed
     _Atomic(uint8_t *) derivative_reads; // for each slot
@@ -28,6 +29,7 @@ weft_status kernel_obtain(weft_kernel *kernel, const kernel_form *form, cache_en
 // loaded.
 const loaded_form *kernel_find_form(const weft_kernel *kernel, const weft_device *device,
                                     const kernel_form *form);
+// In a capture on the CPU, the form may have only its facts so far.
 weft_status kernel_load(weft_kernel *kernel, weft_device *device, const kernel_form *form,
                         const loaded_form **out);
 // Whether `has_many_worlds` can matter in its variants. The kernel is lowered.
@@ -38,6 +40,14 @@ bool kernel_prefers_general(weft_kernel *kernel, weft_device *device, const kern
                             const kernel_form *general);
 
 // ---- The steps of a build
+
+static inline size_t layout_bytes(const weft_kernel *kernel, const kernel_form *form) {
+    return form->variant.slots ? (size_t)kernel->signature->slots.count * sizeof(slot_layout) : 0;
+}
+// Leaves the code in the cache.
+weft_status form_build_only(weft_kernel *kernel, kernel_form form);
+// Loads the form's code from the entry, and frees that.
+weft_status form_load_code(loaded_form *form, cache_entry *entry);
 
 // A form that has nothing but its key, with a copy of its slots. NULL if there is no memory.
 loaded_form *form_new(weft_kernel *kernel, weft_device *device, const kernel_form *form);

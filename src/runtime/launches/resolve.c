@@ -148,7 +148,7 @@ static weft_status resolve(weft_command *c) {
     WEFT_TRY(check_arrays(c));
 
     // The job for the back end
-    c->job.entry = c->form->entry;
+    c->job.entry = &c->form->entry;
     c->job.facts = c->form->facts;
     c->job.general = c->form->form.variant.general;
     c->device->backend->kernels->prepare(&c->job);

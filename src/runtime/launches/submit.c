@@ -1,4 +1,5 @@
 // The last step of a launch: gives a resolved command to its device's queue.
+#include "runtime/kernels/waiting.h"
 #include "runtime/launches/accesses.h"
 #include "runtime/launches/failures.h"
 #include "runtime/launches/launch.h"
@@ -30,6 +31,7 @@ static weft_status declare_to_graph(const capture_scope *scope, const weft_comma
     static const kept_kind kept_kernel = {release_kernel};
     weft_kernel *counted = c->kernel->origin ? c->kernel->origin : c->kernel;
     WEFT_TRY(keeper_add(scope->keeper, &kept_kernel, counted));
+    WEFT_TRY(keeper_add_waiting(scope->keeper, c->form));
     WEFT_TRY(footprint_add_launch(scope, c));
     return record ? graph_add_check(scope, c->form, record) : WEFT_OK;
 }
@@ -37,7 +39,10 @@ static weft_status declare_to_graph(const capture_scope *scope, const weft_comma
 static weft_status submit_to(const queue *q, const weft_command *c, weft_array *record) {
     const weft_function *f = &c->kernel->function;
     WEFT_TRY(declare_uses(q, c));
-    if (queue_is_capturing(q)) WEFT_TRY(declare_to_graph(&q->scope, c, record));
+    if (queue_is_capturing(q))
+        WEFT_TRY(declare_to_graph(&q->scope, c, record));
+    else if (c->form->waiting)
+        WEFT_TRY(form_require_code(c->form));
     WEFT_TRY(queue_submit(q, &(device_command){COMMAND_LAUNCH, f->name, f->is_builtin, .launch = &c->job}));
     if (queue_is_capturing(q)) return WEFT_OK;
     if (record) return report_failure(c->form, record);

@@ -58,7 +58,10 @@ static void emit_row_loops(emitter *e) {
     if (cpu_of(e)->turns) {
         emit_turns(e);
     } else if (lanes_of(e)->count > 1) {
-        emit_interior(e, arena_format(e->arena, "tid%d", last));
+        if (e->facts->records_sums)
+            emit_vector_record(e);
+        else
+            emit_interior(e, arena_format(e->arena, "tid%d", last));
         emit_line(e, "vb8 mask0 = LANE_NUMBERS < SPLAT(i32, (i32)stop - tid%d);", last);
         emit_line(e, "u32 bits0 = BITS(mask0);");
         emit_lanes_block(e, e->program->main->body);
@@ -73,6 +76,7 @@ static void emit_row_loops(emitter *e) {
 static void emit_entry(emitter *e) {
     emit_open(e, "void " KERNEL_ENTRY "(const char *__restrict arguments, i64 begin, i64 end, char *tiles)");
     if (!cpu_of(e)->turns) emit_prologue(e);
+    if (e->facts->records_sums) emit_records_opening(e);
     (cpu_of(e)->across_worlds ? emit_world_loops : emit_row_loops)(e);
     if (cpu_of(e)->streams) emit_line(e, "__builtin_ia32_sfence();");
     emit_epilogue(e);
@@ -91,7 +95,7 @@ static bool emit_node(emitter *e, const ir_node *n) {
     else if (cpu_of(e)->turns && (n->op == IR_STACK || n->op == IR_LOCAL))
         emit_lane_memory(e, n);
     else
-        return false;
+        return emit_recorded_sum(e, n);
     return true;
 }
 
@@ -166,6 +170,7 @@ static void emit_preludes(emitter *e) {
     if (e->program->uses[IR_PRODUCT])
         text_put(e->out,
                  embedded_text(cpu_of(e)->across_worlds ? "prelude_world_product.h" : "prelude_product.h"));
+    if (e->facts->records_sums) text_put(e->out, embedded_text("prelude_records.h"));
     define_helpers(e);
 
     const row_helpers *helpers = &cpu_of(e)->helpers;
@@ -177,6 +182,7 @@ static void emit_preludes(emitter *e) {
 static void emit_functions(emitter *e) {
     const ir_program *program = e->program;
     bool has_lanes = lanes_of(e)->count > 1;
+    if (e->facts->records_sums) emit_apply_function(e);
     FOR_EACH(function, program->functions) {
         if (*function == program->main) continue;
         if (has_lanes && !(*function)->is_rare)

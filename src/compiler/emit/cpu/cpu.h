@@ -37,6 +37,7 @@ typedef struct cpu_emitter {
     bool streams;         // a store may pass the caches by
     row_helpers helpers;
     tile_rows tile_rows;
+    ir_list recorded_sums;
     struct lane_turns *turns; // NULL unless a block has several lanes
 } cpu_emitter;
 
@@ -158,6 +159,16 @@ void plan_tile_rows(emitter *e);
 void emit_tile_row(emitter *e, const ir_node *each);
 void emit_cpu_product(emitter *e, const ir_node *n);
 void emit_world_product(emitter *e, const ir_node *n);
+
+// ---- records.c, for a kernel that records its sums
+
+bool records_allow_lanes(const emitter *e);
+// These come before all functions, at the top of the entry, and at the top of the code for one vector.
+void emit_apply_function(emitter *e);
+void emit_records_opening(emitter *e);
+void emit_vector_record(emitter *e);
+// Whether the node is such a sum, which this emits. It takes any kernel.
+bool emit_recorded_sum(emitter *e, const ir_node *n);
 
 // ---- turns.c
 

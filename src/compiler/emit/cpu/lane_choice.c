@@ -123,7 +123,7 @@ static lane_plan plan_lanes(emitter *e, const variation *variations, bool across
 static bool allows_lanes(const emitter *e) {
     const bool *uses = e->program->uses;
     return e->options.target->vector_bytes && !e->options.general && !e->facts->can_fail && !uses[IR_STACK] &&
-           !uses[IR_NATIVE];
+           !uses[IR_NATIVE] && (!e->facts->records_sums || records_allow_lanes(e));
 }
 
 // A function with tiles is never split, so it has to be of a size that a compiler takes in its stride. The
@@ -131,7 +131,7 @@ static bool allows_lanes(const emitter *e) {
 static bool allows_world_lanes(const emitter *e) {
     enum { MOST_NODES_WITH_TILES = 8000, MOST_TILE_BYTES = 32 << 10 };
     const ir_program *program = e->program;
-    if (!allows_lanes(e) || e->facts->forbids_world_lanes) return false;
+    if (!allows_lanes(e) || e->facts->forbids_world_lanes || e->facts->records_sums) return false;
     if (!program->block_dim) return program->tid_rank > 1;
     return program->block_dim == 1 && program->main->node_count <= MOST_NODES_WITH_TILES &&
            e->facts->tile_bytes <= MOST_TILE_BYTES;

@@ -260,7 +260,7 @@ void emit_lanes_nodes(emitter *e, ir_node *const *nodes, int node_count) {
         int called = emit_part_call(e, n);
         if (called) i += called - 1;
         if (called || in_prologue(e, n) || emit_shared_local(e, n) || emit_affine_node(e, n) ||
-            emit_staged_access(e, n))
+            emit_staged_access(e, n) || emit_recorded_sum(e, n))
             continue;
         lane_form form = form_of(e, n);
         int taken = may_be_row(e, n, form) ? emit_rows(e, item, node_count - i) : 0;

@@ -1,17 +1,17 @@
-#include "backend/cpu/tile_memory.h"
+#include "backend/cpu/worker_memory.h"
 
 #include "base/pool.h"
 
 enum { CACHE_LINE_BYTES = 64, MOST_KEPT_BYTES = 256 << 20 };
 
-struct tile_memory {
+struct worker_memory {
     size_t block_bytes;
     char data[];
 };
 
-static _Atomic(tile_memory *) spare;
+static _Atomic(worker_memory *) spare;
 
-weft_status tile_memory_take(size_t block_bytes, tile_memory **out) {
+weft_status worker_memory_take(size_t block_bytes, worker_memory **out) {
     *out = block_bytes ? atomic_exchange(&spare, NULL) : NULL;
     if (!block_bytes || (*out && (*out)->block_bytes >= block_bytes)) return WEFT_OK;
     free(*out);
@@ -22,12 +22,12 @@ weft_status tile_memory_take(size_t block_bytes, tile_memory **out) {
     return WEFT_OK;
 }
 
-char *tile_memory_of(tile_memory *memory, int worker) {
+char *worker_memory_of(worker_memory *memory, int worker) {
     if (!memory) return NULL;
     return (char *)round_up((uintptr_t)memory->data, CACHE_LINE_BYTES) + (size_t)worker * memory->block_bytes;
 }
 
-void tile_memory_give_back(tile_memory *memory) {
+void worker_memory_give_back(worker_memory *memory) {
     if (!memory) return;
     bool is_kept = memory->block_bytes * (size_t)pool_size() <= MOST_KEPT_BYTES;
     free(is_kept ? atomic_exchange(&spare, memory) : memory);
