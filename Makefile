@@ -23,9 +23,14 @@ build: $(if $(HAS_TEST_PACKAGES),,$(VENV)/test-packages)
 	cmake -S . -B $(BUILD)/release -DWEFT_PYTHON=ON -DPython_EXECUTABLE=$(TEST_PYTHON) $(CMAKE_OPTIONS)
 	cmake --build $(BUILD)/release -j $(JOBS)
 
+# These run again with a world in each SIMD lane wherever that is allowed, and without AVX-512.
+OTHER_LANES := determinism narrow_lanes random_graphs random_tiles thread_order tile_algebra worlds
+
 test: build
 	cd $(BUILD)/release && ctest -j $(JOBS) --output-on-failure
 	$(IN_PLACE) $(TEST_PYTHON) -m pytest -q $(WORKERS) $(PYTEST_OPTIONS)
+	WEFT_CPU_WORLD_LANES=1 WEFT_CPU_AVX512=0 WEFT_ALSO_BUILD_FOR= $(IN_PLACE) $(TEST_PYTHON) -m pytest -q $(WORKERS) \
+		-k "not cuda" $(OTHER_LANES:%=tests/python/test_%.py)
 
 # The same tests, but it is a failure if there is no GPU to run them on.
 test-gpu:

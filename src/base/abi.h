@@ -13,6 +13,9 @@
 
 enum { DEFAULT_BLOCK_DIM = 256, LARGEST_BLOCK_DIM = 1024 };
 
+// On the CPU, a kernel may read this far before and after the memory of its tiles.
+enum { TILE_MARGIN_BYTES = 4096 };
+
 // What the first thread to fail a check leaves. It starts as zeros.
 enum { FAILURE_NUMBERS = 6 };
 typedef struct launch_failure {

@@ -40,7 +40,7 @@ HAS_GPU = wp.is_cuda_available()
 if not HAS_GPU and os.environ.get("WEFT_TESTS_NEED_GPU"):
     pytest.exit("there is no GPU", returncode=1)
 if not HAS_GPU and has_nvrtc():
-    os.environ["WEFT_ALSO_BUILD_FOR"] = "90"
+    os.environ.setdefault("WEFT_ALSO_BUILD_FOR", "90")
 
 
 def pytest_terminal_summary(terminalreporter):

@@ -440,3 +440,12 @@ def test_grad_of_a_matrix_function_at_repeats(device):
     np.testing.assert_allclose(
         out.numpy(), central_differences(lambda a: weighted(cubed(a)), REPEATS), atol=1e-5
     )
+
+
+def test_an_adjoint_does_not_reverse_the_sweeps_of_a_function_that_has_a_rule():
+    @wp.kernel
+    def polar(a: wp.array[wp.mat33], out: wp.array[wp.mat33]):
+        u, _, v = wp.svd3(a[wp.tid()])
+        out[wp.tid()] = u * wp.transpose(v)
+
+    assert polar.listing("ir", adjoint=True).count(" loop ") == polar.listing("ir").count(" loop ") == 1

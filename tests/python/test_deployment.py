@@ -100,6 +100,32 @@ def test_a_bundle_runs_with_no_compiler_and_no_source(site, device, tmp_path):
     assert run(site / "main", site / "k.bundle", device, cwd=tmp_path, **BARE) == "8 12, 0 built"
 
 
+def test_a_bundle_needs_no_avx512_wherever_it_is_built(site, tmp_path):
+    def bundle(name, has_avx512):
+        cache = tmp_path / name
+        weft(
+            "build",
+            site / "kernels.py",
+            "-o",
+            tmp_path / "first",
+            WEFT_CACHE_PATH=cache,
+            WEFT_CPU_AVX512=has_avx512,
+        )
+        weft(
+            "build",
+            site / "kernels.py",
+            "-o",
+            cache / "bundle",
+            "--with-cache",
+            cache,
+            WEFT_CACHE_PATH=cache,
+            WEFT_CPU_AVX512=has_avx512,
+        )
+        return (cache / "bundle").read_bytes()
+
+    assert bundle("wide", 1) == bundle("narrow", 0)
+
+
 def test_only_the_public_names_are_exported(site):
     for pattern, option in (("libweft.so", "--dynamic"), ("libweft.a", "--extern-only")):
         listing = run("nm", option, "--defined-only", *site.glob(f"usr/*/{pattern}"))

@@ -216,3 +216,40 @@ def test_dot_output(device, tmp_path):
         wp.zeros(4)
     wp.capture_debug_dot_print(capture.graph, tmp_path / "graph.dot")
     assert (tmp_path / "graph.dot").read_text().startswith("digraph")
+
+
+BUILDS = """
+import os, weft as wp
+wp.set_device("cpu")
+def make(k):
+    def add(x: wp.array[int]):
+        x[wp.tid()] += k
+    return wp.kernel(add, module="unique")
+def built():
+    return wp._core.statistics()["kernels_compiled"]
+x, kernels = wp.zeros(1, dtype=int), [make(10**k) for k in range(5)]
+with wp.ScopedCapture() as capture:
+    for kernel in kernels[:3]:
+        wp.launch(kernel, 1, [x])
+    recorded = wp.launch(kernels[3], 1, [x], record_cmd=True)
+    print(built(), end=" ")
+print(built(), end=" ")
+wp.capture_launch(capture.graph)
+recorded.launch()
+print(x, end=" ")
+compiler, os.environ["WEFT_CC"] = os.environ.get("WEFT_CC", ""), "false"
+try:
+    with wp.ScopedCapture():
+        wp.launch(kernels[4], 1, [x])
+except RuntimeError as error:
+    print("while building kernel" in str(error), end=" ")
+os.environ["WEFT_CC"] = compiler
+wp.launch(kernels[4], 1, [x])
+print(x)
+"""
+
+
+def test_the_cpu_builds_the_kernels_of_a_capture_at_its_end(run_python, tmp_path):
+    (tmp_path / "builds.py").write_text(BUILDS)
+    printed = run_python("builds.py", WEFT_CACHE_PATH=tmp_path / "cache", WEFT_NUM_THREADS=3)
+    assert printed == "0 3 [1111] True [11111]\n"

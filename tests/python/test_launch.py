@@ -132,6 +132,7 @@ def test_threads_and_lanes_change_no_result(run_python):
         {"WEFT_NUM_THREADS": 1},
         {"WEFT_NUM_THREADS": 7},
         {"WEFT_CPU_LANES": 0},
+        {"WEFT_CPU_AVX512": 0},
         {"WEFT_CPU_ORDERED": 1},
     ]
     assert len({run_python("-c", PROGRAM, **variables) for variables in settings}) == 1

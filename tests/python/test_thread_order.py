@@ -145,6 +145,23 @@ def test_threads_that_keep_apart_have_lanes_and_no_order(cpu):
         )
 
 
+def test_a_segment_that_starts_at_a_loaded_index_is_the_programs_promise(cpu):
+    @wp.kernel
+    def list_divisors(starts: Ints, out: Ints):
+        i = wp.tid()
+        count = int(0)
+        for half in range(2):
+            for k in range(1 + 10 * half, 11 + 10 * half + i % 2):
+                if i % k == 0 and k <= 10 + 10 * half:
+                    out[starts[i] + count] = k
+                    count += 1
+
+    divides = np.arange(20000)[:, None] % np.arange(1, 21) == 0
+    starts, out = np.cumsum(divides.sum(1)) - divides.sum(1), wp.zeros(int(divides.sum()), dtype=int)
+    assert worlds_of(list_divisors, len(starts), wp.array(starts, dtype=int), out) is None
+    np.testing.assert_array_equal(out.numpy(), np.nonzero(divides)[1] + 1)
+
+
 @wp.func
 def link(chain: Table, world: int, body: int):
     chain[world, body + 1] = (chain[world, body] * 3 + world + body) % 1001

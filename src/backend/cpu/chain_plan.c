@@ -173,7 +173,6 @@ static void find_chains_with(planner *p, command_list *list) {
 }
 
 void find_chains(command_list *list) {
-    if (getenv("NO_CHAINS")) return;
     planner *p = malloc(sizeof *p);
     if (p) find_chains_with(p, list);
     free(p);

@@ -26,7 +26,8 @@ schedule schedule_by_worlds(const launch_job *job) {
 // Workers that have whole worlds update their slices of an array plainly.
 static bool prefers_whole_worlds(const launch_job *job) {
     enum { WORLDS_PER_THREAD = 4 };
-    if (job->facts->has_world_lanes || job->has_listed_worlds) return true;
+    if (job->has_listed_worlds) return true;
+    if (job->facts->has_world_lanes) return job_has_worlds(job);
     if (job->general || job->facts->waits || !job_has_worlds(job) ||
         ((const launch_grid *)job->arguments)->extent[0] < WORLDS_PER_THREAD * (uint32_t)pool_size())
         return false;
@@ -45,6 +46,11 @@ schedule schedule_of(const launch_job *job) {
                           .unit_count = grid->total,
                           .inner_count = 1,
                           .vector_units = job->facts->lane_count};
+
+    // A bundle may have no other code than that with worlds in its lanes, which then takes one at a time.
+    if (job->facts->has_world_lanes)
+        return (schedule){
+            1, 1, grid->total, .vector_units = 1, .runs_singly = true, .descends = job->adjoint};
 
     // Of the stretches of dimensions that tell worlds apart, the one with the most.
     schedule plan = {.outer_count = 1, .unit_count = 1};
@@ -96,14 +102,15 @@ int choose_thread_count(double work) {
 static void run_items(const launch_job *job, const schedule *plan, char *tiles, const char *arguments,
                       int64_t begin, int64_t end) {
     kernel_entry *entry = (kernel_entry *)*job->entry;
-    int64_t repeat = ((const launch_grid *)job->arguments)->repeat;
-    if (repeat == 1 && !plan->runs_singly) {
+    const launch_grid *grid = (const launch_grid *)job->arguments;
+    if (grid->repeat == 1 && !plan->runs_singly) {
         entry(arguments, begin, end, tiles);
         return;
     }
-    for (int64_t done = 0; done < end - begin; done++) {
-        int64_t index = (plan->descends ? end - 1 - done : begin + done) / repeat;
-        entry(arguments, index, index + 1, tiles);
+    int64_t step = job->facts->has_world_lanes ? grid->total / grid->extent[0] : 1;
+    for (int64_t done = 0; done < end - begin; done += step) {
+        int64_t index = (plan->descends ? end - step - done : begin + done) / grid->repeat;
+        entry(arguments, index, index + step, tiles);
     }
 }
 

@@ -1,5 +1,6 @@
 #include "backend/cpu/worker_memory.h"
 
+#include "base/abi.h"
 #include "base/pool.h"
 
 enum { CACHE_LINE_BYTES = 64, MOST_KEPT_BYTES = 256 << 20 };
@@ -16,7 +17,8 @@ weft_status worker_memory_take(size_t block_bytes, worker_memory **out) {
     if (!block_bytes || (*out && (*out)->block_bytes >= block_bytes)) return WEFT_OK;
     free(*out);
     block_bytes = round_up(block_bytes, CACHE_LINE_BYTES);
-    *out = calloc(1, sizeof **out + block_bytes * (size_t)pool_size() + CACHE_LINE_BYTES);
+    *out = calloc(1, sizeof **out + block_bytes * (size_t)pool_size() + CACHE_LINE_BYTES +
+                         2 * (size_t)TILE_MARGIN_BYTES);
     if (!*out) return OUT_OF_MEMORY();
     (*out)->block_bytes = block_bytes;
     return WEFT_OK;
@@ -24,7 +26,8 @@ weft_status worker_memory_take(size_t block_bytes, worker_memory **out) {
 
 char *worker_memory_of(worker_memory *memory, int worker) {
     if (!memory) return NULL;
-    return (char *)round_up((uintptr_t)memory->data, CACHE_LINE_BYTES) + (size_t)worker * memory->block_bytes;
+    return (char *)round_up((uintptr_t)memory->data + TILE_MARGIN_BYTES, CACHE_LINE_BYTES) +
+           (size_t)worker * memory->block_bytes;
 }
 
 void worker_memory_give_back(worker_memory *memory) {

@@ -22,11 +22,19 @@ typedef struct assumption {
 
 static bool is_nonnegative(sign_search *s, const ir_node *n, bool may_overflow);
 
+// Whether the parameter counts up by one to a bound, and so cannot overflow.
+static bool counts_safely(const ir_node *param) {
+    const ir_node *loop = param->block->owner;
+    return ir_loop_counter(loop, &(ir_node *){NULL}) == param && ir_is_int(ir_induction_step(param), 1) &&
+           ir_bounds_at(ir_passed(loop, param), loop->block).most < INT32_MAX;
+}
+
 static bool stays_nonnegative(sign_search *s, const ir_node *param, bool may_overflow) {
     for (const assumption *a = s->assumptions; a; a = a->outer) {
         if (a->param == param && a->may_overflow >= may_overflow) return true;
     }
     if (!is_nonnegative(s, ir_passed(param->block->owner, param), may_overflow)) return false;
+    if (counts_safely(param)) return true;
     assumption own = {param, may_overflow, s->assumptions};
     s->assumptions = &own;
     bool holds = is_nonnegative(s, ir_yielded(param->block, param), may_overflow);

@@ -7,6 +7,8 @@
 //                             if a' { atomic_add a'[i], %4 }
 #include "compiler/passes/reverse.h"
 
+#include "compiler/ir/tiles.h"
+
 // ---- Adjoints
 
 void adjoint_add(reverser *r, const ir_node *of, ir_node *amount, bool conditional) {
@@ -183,6 +185,27 @@ static bool is_inert(const reverser *r, const ir_node *n) {
     return true;
 }
 
+// Whether a derivative can enter the node only through its results.
+static bool is_sealed(const ir_node *n) {
+    if (ir_has_effect(n) || ir_writes_operand(n) || ir_is_collective(n) || n->op == IR_NATIVE ||
+        n->op == IR_LOCAL_SET)
+        return false;
+    for (int k = 0; k < ir_block_count(n); k++) {
+        FOR_EACH(inner, n->blocks[k]->nodes) {
+            if (!is_sealed(*inner)) return false;
+        }
+    }
+    return true;
+}
+
+// Whether reversing it would only add zeros, as for an iteration whose function has a hand-written rule.
+static bool is_unseeded(const reverser *r, const ir_node *n) {
+    FOR_EACH(result, n->results) {
+        if (r->adjoints[(*result)->id].value) return false;
+    }
+    return is_sealed(n);
+}
+
 contribution_list reverse_block(reverser *r, const ir_block *block, const adjoint *seeds, int seed_count) {
     outflow *flow = NEW(r->c.b->arena, outflow);
     *flow = (outflow){.outer = r->outflow, .block = block};
@@ -199,7 +222,7 @@ contribution_list reverse_block(reverser *r, const ir_block *block, const adjoin
         const ir_node *n = block->nodes.items[i];
         r->c.b->where = n->where;
         if (has_tiles) step_back_in_tiles(r, n);
-        if (!r->c.live[n->id] || (ir_block_count(n) && is_inert(r, n)) ||
+        if (!r->c.live[n->id] || (ir_block_count(n) && (is_inert(r, n) || is_unseeded(r, n))) ||
             (has_tiles && reverse_tile_node(r, n)))
             continue;
         if (ir_is_access(n))

@@ -37,7 +37,7 @@ bool kernel_may_have_worlds(const weft_kernel *kernel, const weft_device *device
 // For most kernels the number of worlds makes no difference to the code. A bundle's code serves any number.
 static bool suits_worlds(const loaded_form *known, const kernel_variant *wanted) {
     if (known->form.variant.has_many_worlds == wanted->has_many_worlds || !known->device) return true;
-    return !known->facts->gains_from_world_lanes || (wanted->has_many_worlds && known->is_bundled);
+    return !known->facts->gains_from_world_lanes || known->is_bundled;
 }
 
 const loaded_form *kernel_find_form(const weft_kernel *kernel, const weft_device *device,
@@ -175,9 +175,10 @@ weft_status kernel_load(weft_kernel *kernel, weft_device *device, const kernel_f
         return status;
     }
     kernel_keep_form(kernel, loading);
-    log_message(WEFT_LOG_DEBUG, "loaded kernel '%s' (%s%s%s%s) on %s in %.1f ms", kernel->function.name,
+    log_message(WEFT_LOG_DEBUG, "loaded kernel '%s' (%s%s%s%s%s) on %s in %.1f ms", kernel->function.name,
                 form->variant.general ? "general" : "fast", form->variant.slots ? ", for views" : "",
-                form->adjoint ? ", adjoint" : "", form->tangent ? ", tangent" : "", device->info.alias,
+                form->adjoint ? ", adjoint" : "", form->tangent ? ", tangent" : "",
+                loading->facts->has_world_lanes ? ", a world in each lane" : "", device->info.alias,
                 clock_milliseconds() - started);
     *out = loading;
     return WEFT_OK;

@@ -119,13 +119,15 @@ static bool has_many_worlds(const weft_command *c) {
            grid_of(c)->extent[0] >= c->device->backend->kernels->many_worlds();
 }
 
+// Only the facts of a form show whether these arguments keep the worlds apart.
 static weft_status choose_form(weft_command *c, array_traits traits, overlaps *out) {
     WEFT_TRY(launch_load_form(c, traits, out));
     WEFT_TRY(check_snippets(c));
     if (traits.has_huge_extent) WEFT_TRY(check_extents(c));
     WEFT_TRY(order_threads(c, out));
-    if (!c->form->facts->has_world_lanes || job_has_worlds(&c->job) || c->job.has_listed_worlds)
-        return WEFT_OK;
+    bool wastes_lanes =
+        c->form->facts->has_world_lanes && !job_has_worlds(&c->job) && !c->job.has_listed_worlds;
+    if (!wastes_lanes || !traits.has_many_worlds) return WEFT_OK;
     traits.has_many_worlds = false;
     return choose_form(c, traits, out);
 }

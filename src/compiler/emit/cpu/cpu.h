@@ -38,7 +38,8 @@ typedef struct cpu_emitter {
     row_helpers helpers;
     tile_rows tile_rows;
     ir_list recorded_sums;
-    struct lane_turns *turns; // NULL unless a block has several lanes
+    LIST(int) copied_memories; // see slices.c
+    struct lane_turns *turns;  // NULL unless a block has several lanes
 } cpu_emitter;
 
 static inline cpu_emitter *cpu_of(const emitter *e) { return (cpu_emitter *)e; }
@@ -98,6 +99,14 @@ bool is_staged(const emitter *e, const ir_node *n);
 // The bytes from the start of all tiles to the element, if there were one lane.
 const char *tile_offset(const emitter *e, const ir_node *n, const char *index);
 
+// ---- slices.c
+
+bool may_read_copied_slice(const emitter *e, const ir_node *n);
+// At the top of the code for a vector of worlds.
+void emit_slice_copies(emitter *e);
+// The `type` that starts at the word which `n` loads, from the copy if there is one, and else `otherwise`.
+const char *prefer_copied_slice(const emitter *e, const ir_node *n, const char *type, const char *otherwise);
+
 // ---- lanes.c
 
 const char *vector_operand(const emitter *e, const ir_node *n);
@@ -129,6 +138,9 @@ void emit_vector_local(emitter *e, const ir_node *n);
 
 // ---- rows.c
 
+// Lane 0 of an offset that is a thread's own index times a stride, plus uniform values, and the stride; or
+// NULL.
+const char *first_offset(const emitter *e, const ir_node *offset, const char **out_step);
 // Adds a line to the definitions, unless it is there.
 void need_helper(emitter *e, const char *definition);
 // The same for one that needs prelude_rows.h.

@@ -1,7 +1,10 @@
 // Decides whether a kernel gets vector code, along which dimension its lanes lie, and how many there are.
 #include "compiler/emit/cpu/cpu.h"
 #include "compiler/emit/products.h"
-#include <stdio.h>
+
+// Of one world, where each lane has one. Beyond the first, those of all lanes are far from the core.
+enum { CACHED_TILE_BYTES = 8 << 10, MOST_TILE_BYTES = 32 << 10 };
+enum { MOST_LOCAL_SCALARS = 1 << 13 }; // each takes a vector of 32 bytes on the stack
 
 // Lanes can walk an object together only if it is the same for all, and each reads no more than words from
 // it.
@@ -48,14 +51,13 @@ static bool suits_world_lanes(const emitter *e, const ir_node *n) {
 typedef struct lane_survey {
     bool is_possible, is_wide;
     int64_t gain;
+    uint64_t local_scalars;
     int scattered_count; // of accesses; those to one element count once
 } lane_survey;
 
 static lane_survey survey_lanes(emitter *e) {
-    enum { MOST_LOCAL_SCALARS = 1 << 13 }; // each takes a vector on the stack
     lane_survey s = {0};
     bool shares_counter = false, takes_object_order = false, searches = false;
-    uint64_t local_scalars = 0;
     const ir_node *last_offset = NULL;
     FOR_EACH(function, e->program->functions) {
         if ((*function)->is_rare) continue;
@@ -69,7 +71,7 @@ static lane_survey survey_lanes(emitter *e) {
             searches |= n->op == IR_OBJECT && n->args[1]->bits != object_tag("Texture", NULL);
             shares_counter |= shared_counter(n) != NULL;
             takes_object_order |= n->op == IR_LOAD && ir_is_in_object(n) && follows_lanes(e, n->args[1]);
-            local_scalars += n->op == IR_LOCAL ? n->length : 0;
+            s.local_scalars += n->op == IR_LOCAL ? n->length : 0;
             if (n->invariant || n->op == IR_PRINT || is_only_printed[n->id]) continue;
             lane_form form = form_of(e, n);
             weft_scalar type = n->op == IR_PRODUCT ? tile_element(n->args[0])->scalar : n->type;
@@ -84,7 +86,7 @@ static lane_survey survey_lanes(emitter *e) {
     // Lanes share runs if threads take their points in the order of the grid, and else only get in each
     // other's way.
     bool searches_together = shares_counter && takes_object_order && !e->program->uses[IR_LOCAL];
-    s.is_possible = local_scalars <= MOST_LOCAL_SCALARS && (!searches || searches_together);
+    s.is_possible = s.local_scalars <= MOST_LOCAL_SCALARS && (!searches || searches_together);
     return s;
 }
 
@@ -115,8 +117,8 @@ static lane_plan plan_lanes(emitter *e, const variation *variations, bool across
     plan.count = lanes_in_register(e, s.is_wide);
     plan.inlines_helpers = s.scattered_count <= MOST_INLINED_HELPERS;
     plan.cycles = estimate_cycles(e, plan.count);
-    plan.widens = estimate_cycles(e, 2 * plan.count) * LEAST_GAIN_FROM_WIDTH < plan.cycles;
-    if (getenv("LANE_WIDE")) plan.widens = atoi(getenv("LANE_WIDE"));
+    plan.widens = s.local_scalars <= MOST_LOCAL_SCALARS / 2 &&
+                  estimate_cycles(e, 2 * plan.count) * LEAST_GAIN_FROM_WIDTH < plan.cycles;
     return plan;
 }
 
@@ -129,7 +131,7 @@ static bool allows_lanes(const emitter *e) {
 // A function with tiles is never split, so it has to be of a size that a compiler takes in its stride. The
 // tiles of all lanes have to stay in the caches.
 static bool allows_world_lanes(const emitter *e) {
-    enum { MOST_NODES_WITH_TILES = 8000, MOST_TILE_BYTES = 32 << 10 };
+    enum { MOST_NODES_WITH_TILES = 8000 };
     const ir_program *program = e->program;
     if (!allows_lanes(e) || e->facts->forbids_world_lanes || e->facts->records_sums) return false;
     if (!program->block_dim) return program->tid_rank > 1;
@@ -138,9 +140,10 @@ static bool allows_world_lanes(const emitter *e) {
 }
 
 void choose_lanes(emitter *e) {
-    static const double LEAST_GAIN_FROM_WORLDS = 1.25;
+    static const double LEAST_GAIN_FROM_WORLDS = 1.3;
     plan_tile_rows(e);
-    lane_plan plan = {analyze_variation(e->arena, e->program), .widens = cpu_of(e)->widens, .count = 1};
+    lane_plan plan = {analyze_variation(e->arena, e->program), .widens = cpu_of(e)->widens,
+                      .inlines_helpers = true, .count = 1};
     if (allows_lanes(e) && !e->program->block_dim && !e->facts->forbids_lanes)
         plan = plan_lanes(e, plan.variations, false);
     adopt(e, &plan);
@@ -149,13 +152,10 @@ void choose_lanes(emitter *e) {
     if (plan.count == 1) plan.cycles = estimate_cycles(e, 1);
     bool is_forced = e->options.target->forces_world_lanes;
     lane_plan across = plan_lanes(e, analyze_variation_across_worlds(e->arena, e->program), true);
+    if (e->facts->tile_bytes > CACHED_TILE_BYTES)
+        across.cycles *= (double)e->facts->tile_bytes / CACHED_TILE_BYTES;
     e->facts->gains_from_world_lanes =
         across.count > 1 && (is_forced || across.cycles * LEAST_GAIN_FROM_WORLDS < plan.cycles);
-    if (getenv("LANE_DEBUG"))
-        fprintf(stderr, "plain %d %.1f across %d %.1f wide %d\n", plan.count, plan.cycles, across.count,
-                across.cycles, across.widens);
-    if (getenv("LANE_FORCE"))
-        e->facts->gains_from_world_lanes = across.count > 1 && atoi(getenv("LANE_FORCE"));
     e->facts->has_world_lanes = e->facts->gains_from_world_lanes && e->options.has_many_worlds;
     adopt(e, e->facts->has_world_lanes ? &across : &plan);
 }

@@ -26,7 +26,8 @@ static double scattered_cycles(estimate *s, const ir_node *n) {
                      ir_address(last) == ir_address(n) && !is_in_world_tile(s->e, n);
     s->last_access = n;
     double lanes =
-        s->lane_count > NARROW_LANES ? 1.15 * s->lane_count : s->lane_count; // more levels of joins
+        s->lane_count > NARROW_LANES ? 1.15 * s->lane_count : s->lane_count;    // more levels of joins
+    if (may_read_copied_slice(s->e, n)) return is_in_row ? 2 : 2 + 0.5 * lanes; // unless it is too long
     if (is_in_row || is_staged(s->e, n)) return 0.6 * lanes;
     return 2 + (n->op == IR_LOAD ? 1.5 : 2.5) * lanes;
 }

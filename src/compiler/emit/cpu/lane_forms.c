@@ -46,10 +46,24 @@ static const char *cast_template(const ir_node *n) {
     if (scalar_is_half(n->type)) return from == WEFT_FLOAT32 ? "lanes_to_%t(%0)" : NULL;
     if (scalar_is_half(from)) return n->type == WEFT_FLOAT32 ? "lanes_from_%s(%0)" : NULL;
     if (scalar_is_float(from) && scalar_is_int(n->type) && n->type != WEFT_INT32)
-        return scalar_bytes(n->type) < 4 ? "CONVERT(LOW_BITS(%s, %0), %t)" : NULL;
-    // GCC would convert narrow integers one by one.
-    if (scalar_is_float(n->type) && scalar_bytes(from) < 4) return "CONVERT(CONVERT(%0, i32), %t)";
+        return scalar_bytes(n->type) < 4 ? "LOW_BITS(%s, %0)" : NULL;
     return "CONVERT(%0, %t)";
+}
+
+// Whether a result of one or two bytes may not fit them, in the word that it has.
+static bool may_leave_range(const ir_node *n) {
+    if (scalar_bytes(n->type) >= 4 || n->type == WEFT_BOOL) return false;
+    switch (n->op) {
+    case IR_ADD:
+    case IR_SUB:
+    case IR_MUL:
+    case IR_NEG:
+    case IR_NOT:
+    case IR_SHL:
+    case IR_CAST:
+    case IR_BITCAST: return true;
+    default: return false;
+    }
 }
 
 const char *vector_template(const emitter *e, const ir_node *n) {
@@ -60,11 +74,8 @@ const char *vector_template(const emitter *e, const ir_node *n) {
     }
     if (ir_ops[n->op].value) return template_of_formula(e, formula_of_value(n->op), plain_template);
     if (is_int && (n->op == IR_DIV || n->op == IR_REM)) return division_template(n);
-    if (n->op == IR_SHL && scalar_bytes(n->type) < 4)
-        return "CONVERT(CONVERT(%0, u32) << (CONVERT(%1, u32) & 31), %t)";
-    if (n->op == IR_SHR && scalar_bytes(n->type) < 4)
-        return "CONVERT(CONVERT(%0, i32) >> (CONVERT(%1, i32) & 31), %t)";
-    return n->op == IR_CAST ? cast_template(n) : templates[n->op];
+    const char *template = n->op == IR_CAST ? cast_template(n) : templates[n->op];
+    return template && may_leave_range(n) ? arena_format(e->arena, "WRAP_%%t(%s)", template) : template;
 }
 
 static bool follows_within(const emitter *e, const ir_node *n, int depth) {
@@ -88,7 +99,7 @@ static lane_form access_form(const emitter *e, const ir_node *n) {
     if (!ir_is_atomic(n) && is_uniform(variation_of(e, n))) return FORM_SCALAR;
     if (ir_is_atomic(n) && (size < 4 || n->op != IR_ATOMIC_ADD || e->uses[n->id])) return FORM_PER_LANE;
     if (is_in_world_tile(e, n)) {
-        if (is_uniform(offset) && n->type != WEFT_BOOL) return FORM_VECTOR;
+        if (is_uniform(offset) && size >= 4) return FORM_VECTOR;
     } else if (!offset.varying && offset.lane_step * (int64_t)n->scale == size) {
         return FORM_VECTOR;
     } else if (offset.varying && n->scale == size && follows_lanes(e, ir_offset(n))) {

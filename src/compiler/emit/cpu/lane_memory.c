@@ -58,22 +58,20 @@ near_place find_near_place(const emitter *e, const ir_node *n) {
     return (near_place){first, test};
 }
 
-// A bool is a byte in memory, and a word in a mask.
+// A load extends one or two bytes with zeros.
 static const char *as_loaded(const emitter *e, const ir_node *n, const char *bits) {
-    if (n->type == WEFT_BOOL) return arena_format(e->arena, "(CONVERT(%s, i32) != 0)", bits);
-    return arena_format(e->arena, "(v%s)%s", type_name(n->type), bits);
+    if (n->type == WEFT_BOOL) return arena_format(e->arena, "(%s != 0)", bits);
+    bool extends_sign = scalar_bytes(n->type) < 4 && scalar_is_signed(n->type);
+    return arena_format(e->arena, extends_sign ? "WRAP_%s(%s)" : "(v%s)%s", type_name(n->type), bits);
 }
 
-static const char *type_in_memory(const ir_node *n) {
-    return type_name(n->type == WEFT_BOOL ? WEFT_UINT8 : n->type);
-}
-
+// Tiles have a margin around them.
 static const char *vector_load(const emitter *e, const ir_node *n, const char *first) {
+    size_t size = scalar_bytes(n->type);
     int mask = lanes_of(e)->mask;
-    return as_loaded(e, n,
-                     has_all_lanes(e) ? arena_format(e->arena, "LOAD_ALL(%s, %s)", type_in_memory(n), first)
-                                      : arena_format(e->arena, "LOAD%zu(%s, mask%d, bits%d)",
-                                                     scalar_bytes(n->type), first, mask, mask));
+    if ((has_all_lanes(e) || ir_is_in_tile(n)) && size >= 4)
+        return arena_format(e->arena, "LOAD_ALL(%s, %s)", type_name(n->type), first);
+    return as_loaded(e, n, arena_format(e->arena, "LOAD%zu(%s, mask%d, bits%d)", size, first, mask, mask));
 }
 
 static const char *gather(emitter *e, const ir_node *n) {
@@ -112,8 +110,8 @@ static void emit_world_tile_access(emitter *e, const ir_node *n) {
 
 static void emit_vector_write(emitter *e, ir_node *const *item, lane_form form, near_place place) {
     const ir_node *n = *item;
-    const char *type = type_in_memory(n), *value = vector_operand(e, ir_written_value(n));
-    if (n->type == WEFT_BOOL) value = arena_format(e->arena, "CONVERT(-%s, u8)", value);
+    const char *type = type_name(n->type), *value = vector_operand(e, ir_written_value(n));
+    if (n->type == WEFT_BOOL) value = arena_format(e->arena, "-%s", value);
     bool adds = n->op == IR_ATOMIC_ADD, is_sure = form == FORM_VECTOR && !adds;
     if (is_sure && has_all_lanes(e) && is_streamed(e, n)) {
         emit_line(e, "STREAM(%s, %s, %s, stream_bits);", type, place.first, value);
@@ -123,8 +121,8 @@ static void emit_vector_write(emitter *e, ir_node *const *item, lane_form form, 
     if (adds) value = arena_format(e->arena, "%s + %s", vector_load(e, n, place.first), value);
     if (!is_sure) emit_open(e, "if (%s && %s)", adds ? unshared_flag(e, n) : "1", place.test);
     int mask = lanes_of(e)->mask;
-    emit_line(e, "STORE(%s, %zu, %s, %s, mask%d, bits%d);", type, scalar_bytes(n->type), place.first, value,
-              mask, mask);
+    emit_line(e, "STORE%s(%s, %zu, %s, %s, mask%d, bits%d);", scalar_bytes(n->type) < 4 ? "_NARROW" : "",
+              type, scalar_bytes(n->type), place.first, value, mask, mask);
     if (is_sure) return;
     emit_else(e);
     emit_per_lane(e, item, 1);
@@ -140,7 +138,8 @@ void emit_vector_access(emitter *e, ir_node *const *item, lane_form form) {
         return;
     }
     if (form == FORM_SCATTERED && n->op == IR_LOAD) {
-        emit_line(e, "v%s v%d = %s;", type, n->id, gather(e, n));
+        emit_line(e, "v%s v%d = %s;", type, n->id,
+                  prefer_copied_slice(e, n, declared_type(e, n), gather(e, n)));
         return;
     }
     if (form == FORM_SCATTERED) {

@@ -238,8 +238,14 @@ static void emit_rare_call(emitter *e, const ir_node *n) {
     }
     emit_line(e, "FOR_LANES(bits%d) function%d(%s);", lanes_of(e)->mask, n->callee->id,
               text_after_comma(&list));
-    FOR_EACH(item, n->results)
-        emit_line(e, "v%d = LOAD_ALL(%s, results%d);", (*item)->id, type_name((*item)->type), (*item)->id);
+    FOR_EACH(item, n->results) {
+        int id = (*item)->id;
+        if (scalar_bytes((*item)->type) >= 4)
+            emit_line(e, "v%d = LOAD_ALL(%s, results%d);", id, type_name((*item)->type), id);
+        else
+            emit_line(e, "FOR_ALL_LANES v%d[lane] = %sresults%d[lane];", id,
+                      (*item)->type == WEFT_BOOL ? "-" : "", id);
+    }
     emit_close(e);
 }
 

@@ -4,12 +4,14 @@
 // The compiler would work out each multiple of a step in front of the loop, and then lack the registers for
 // them.
 #define HIDE(x)                                                                                              \
-    if (!__builtin_constant_p(step)) __asm__("" : "+r"(x) : "r"(base))
+    ({                                                                                                       \
+        if (!__builtin_constant_p(step)) __asm__("" : "+r"(x) : "r"(base));                                  \
+    })
+#define HIDE_PLACES(first, unused) first ? HIDE(places[first / 2]) : HIDE(step), HIDE(places[first / 2 + 1])
 #define TWO_PLACES(first, unused) base + first *step, base + (first + 2) * step
 #define FIND_PLACES                                                                                          \
     char *places[] = {FOR_QUARTETS(TWO_PLACES, )};                                                           \
-    HIDE(step);                                                                                              \
-    _Pragma("GCC unroll 8") for (int k = 1; k < LANES / 2; k++) HIDE(places[k])
+    FOR_QUARTETS(HIDE_PLACES, )
 #define PLACE(k) (places[(k) / 2] + (k) % 2 * step)
 
 #define PAIRS(k) ((row)(row_halves){*(loose_half *)PLACE(k), *(loose_half *)PLACE(k + 1)})

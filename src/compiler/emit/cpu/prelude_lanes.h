@@ -3,18 +3,25 @@
     typedef type v##name __attribute__((vector_size(LANES * sizeof(type))));                                 \
     typedef bits_type bits_##name __attribute__((vector_size(LANES * sizeof(type))));
 VECTOR_OF(i32, b8, i32)
-VECTOR_OF(i8, i8, i8)
-VECTOR_OF(u8, u8, i8)
-VECTOR_OF(i16, i16, i16)
-VECTOR_OF(u16, u16, i16)
 VECTOR_OF(i32, i32, i32)
 VECTOR_OF(u32, u32, i32)
 VECTOR_OF(i64, i64, i64)
 VECTOR_OF(u64, u64, i64)
-VECTOR_OF(f16, f16, i16)
-VECTOR_OF(bf16, bf16, i16)
 VECTOR_OF(f32, f32, i32)
 VECTOR_OF(f64, f64, i64)
+// A value of one or two bytes has a word in each lane too, as an int32 that is in its range.
+VECTOR_OF(i32, i8, i32)
+VECTOR_OF(i32, u8, i32)
+VECTOR_OF(i32, i16, i32)
+VECTOR_OF(i32, u16, i32)
+VECTOR_OF(i32, f16, i32)
+VECTOR_OF(i32, bf16, i32)
+#define WRAP_i8(x) ((vi32)((vu32)(x) << 24) >> 24)
+#define WRAP_u8(x) ((vi32)(x) & 0xff)
+#define WRAP_i16(x) ((vi32)((vu32)(x) << 16) >> 16)
+#define WRAP_u16(x) ((vi32)(x) & 0xffff)
+#define WRAP_f16 WRAP_u16
+#define WRAP_bf16 WRAP_u16
 
 // FOR_QUARTETS lists `f` of the first of each four lanes.
 #if LANES == 16
@@ -69,7 +76,7 @@ INLINE i32 least_lane(vi32 x, vb8 mask) {
 }
 
 // A float as an integer of one or two bytes keeps its low bits, also where it is beyond an int32.
-#define LOW_BITS(type, x) __builtin_convertvector((x) - ROUND_##type((x) * 0x1p-16f, 11) * 0x1p16f, vi32)
+#define LOW_BITS(type, x) CONVERT((x) - ROUND_##type((x) * 0x1p-16f, 11) * 0x1p16f, i32)
 
 // ---- Memory. Masked accesses never touch the elements of inactive lanes.
 
@@ -79,20 +86,27 @@ INLINE i32 least_lane(vi32 x, vb8 mask) {
         typedef v##type unaligned __attribute__((aligned(1)));                                               \
         (v##type) * (unaligned *)(address);                                                                  \
     })
-#define LOAD_NARROW(type, address, bits)                                                                     \
+// These give one or two bytes for each lane, extended with zeros.
+#define LOAD_NARROW(size, type, address, bits)                                                               \
     ({                                                                                                       \
         const type *from = (const type *)(address);                                                          \
-        v##type loaded = {0};                                                                                \
+        vi32 loaded = {0};                                                                                   \
         if (ALL_LANES(bits))                                                                                 \
-            loaded = LOAD_ALL(type, from);                                                                   \
+            loaded = LOAD_ALL##size(from);                                                                   \
         else                                                                                                 \
             FOR_LANES(bits) loaded[lane] = from[lane];                                                       \
         loaded;                                                                                              \
     })
-#define LOAD1(address, mask, bits) LOAD_NARROW(u8, address, bits)
-#define LOAD2(address, mask, bits) LOAD_NARROW(u16, address, bits)
-#define STORE1(address, value, mask, bits) FOR_LANES(bits)(address)[lane] = (value)[lane]
-#define STORE2 STORE1
+#define LOAD1(address, mask, bits) LOAD_NARROW(1, u8, address, bits)
+#define LOAD2(address, mask, bits) LOAD_NARROW(2, u16, address, bits)
+#define STORE_NARROW(type, size, address, value, mask, bits)                                                 \
+    do {                                                                                                     \
+        vi32 stored = value;                                                                                 \
+        if (ALL_LANES(bits))                                                                                 \
+            STORE_ALL##size(address, stored);                                                                \
+        else                                                                                                 \
+            FOR_LANES(bits)((type *)(address))[lane] = stored[lane];                                         \
+    } while (0)
 // A masked store is slow on some processors.
 #define STORE(type, size, address, value, mask, bits)                                                        \
     do {                                                                                                     \

@@ -77,6 +77,41 @@ typedef f32 row __attribute__((vector_size(16))); // four lanes
 #define STORE4(address, value, mask, bits) X86(maskstoreps)((vf32 *)(address), mask, (vf32)(value))
 #endif
 
+typedef struct lane_bytes {
+    u8 of[LANES];
+} lane_bytes;
+typedef struct lane_shorts {
+    u16 of[LANES];
+} lane_shorts;
+#define EXTEND(instruction, type, address)                                                                   \
+    ({                                                                                                       \
+        vi32 extended;                                                                                       \
+        __asm__(instruction " %1, %0" : "=v"(extended) : "m"(*(const type *)(address)));                     \
+        extended;                                                                                            \
+    })
+#define LOAD_ALL1(address) EXTEND("vpmovzxbd", lane_bytes, address)
+#define LOAD_ALL2(address) EXTEND("vpmovzxwd", lane_shorts, address)
+#ifdef __AVX512F__
+#define STORE_ALL1(address, x) __asm__("vpmovdb %1, %0" : "=m"(*(lane_bytes *)(address)) : "v"(x))
+#define STORE_ALL2(address, x) __asm__("vpmovdw %1, %0" : "=m"(*(lane_shorts *)(address)) : "v"(x))
+#else
+// Packing saturates, so the high bits go first. With four lanes, the second half is a copy.
+typedef i32 row_ints __attribute__((vector_size(16)));
+#define PACK(x)                                                                                              \
+    ({                                                                                                       \
+        vf32 low_bits = (vf32)(x);                                                                           \
+        __builtin_ia32_packusdw128((row_ints)ROW_AT(low_bits, 0), (row_ints)ROW_AT(low_bits, 4));            \
+    })
+#define STORE_FIRST(type, address, x)                                                                        \
+    ({                                                                                                       \
+        __auto_type packed = x;                                                                              \
+        __builtin_memcpy(address, &packed, sizeof(type));                                                    \
+    })
+#define STORE_ALL1(address, x)                                                                               \
+    STORE_FIRST(lane_bytes, address, __builtin_ia32_packuswb128(PACK(WRAP_u8(x)), PACK(WRAP_u8(x))))
+#define STORE_ALL2(address, x) STORE_FIRST(lane_shorts, address, PACK(WRAP_u16(x)))
+#endif
+
 // Where lanes meet, the last one wins.
 INLINE void scatter_words(char *base, vi32 bytes, vf32 values, u32 bits) {
 #ifdef __AVX512F__

@@ -4,7 +4,7 @@
 // all additions of its lanes. The function `apply_sums` goes through that lane by lane.
 #include "compiler/emit/cpu/cpu.h"
 
-enum { MOST_SUMS_IN_LANES = 512 };
+enum { MOST_SUMS_IN_LANES = 512, MOST_UNROLLED_SUMS = 8 };
 
 static bool is_recorded(const emitter *e, const ir_node *n) {
     return e->facts->records_sums && n->op == IR_ATOMIC_ADD && n->memory != UNKNOWN_MEMORY &&
@@ -105,11 +105,12 @@ static void emit_vector_application(emitter *e, const ir_list *sums) {
                ? "for (const vector_record *record = (void *)end; record-- > (const vector_record *)first;)"
                : "for (const vector_record *record = (void *)first; record < (const vector_record *)end; "
                  "record++)");
+    if (sums->count <= MOST_UNROLLED_SUMS) emit_line(e, "#pragma GCC unroll 16");
     emit_open(e, descends ? "for (int lane = LANES - 1; lane >= 0; lane--)"
                           : "for (int lane = 0; lane < LANES; lane++)");
     for (int i = 0; i < sums->count;) {
         const ir_node *leader = leader_of(sums, sums->items[i]);
-        emit_open(e, "if (record->active%d >> lane & 1)", leader->id);
+        emit_open(e, "if (__builtin_expect(record->active%d >> lane & 1, 1))", leader->id);
         emit_line(e, "i32 offset = record->offset%d[lane];", leader->id);
         for (int first = i; i < sums->count && leader_of(sums, sums->items[i]) == leader; i++) {
             const ir_node *n = sums->items[i];

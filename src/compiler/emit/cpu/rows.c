@@ -35,9 +35,7 @@ static void emit_shared_additions(emitter *e, const access_group *group) {
               lanes_of(e)->mask, group->count, type, text_after_comma(&values));
 }
 
-// Lane 0 of an offset that is a thread's own index times a stride, plus uniform values, and the stride; or
-// NULL.
-static const char *first_offset(const emitter *e, const ir_node *offset, const char **out_step, int depth) {
+static const char *first_within(const emitter *e, const ir_node *offset, const char **out_step, int depth) {
     enum { MOST_DEPTH = 4 };
     variation v = variation_of(e, offset);
     if (!v.varying) {
@@ -48,7 +46,7 @@ static const char *first_offset(const emitter *e, const ir_node *offset, const c
     int side = is_uniform(variation_of(e, offset->args[0]));
     const ir_node *other = offset->args[!side];
     const char *first =
-        is_uniform(variation_of(e, other)) ? first_offset(e, offset->args[side], out_step, depth + 1) : NULL;
+        is_uniform(variation_of(e, other)) ? first_within(e, offset->args[side], out_step, depth + 1) : NULL;
     if (!first) return NULL;
     if (offset->op == IR_MUL)
         *out_step = arena_format(e->arena, "%s * %s", *out_step, scalar_operand(e, other));
@@ -56,11 +54,24 @@ static const char *first_offset(const emitter *e, const ir_node *offset, const c
                         scalar_operand(e, other));
 }
 
+const char *first_offset(const emitter *e, const ir_node *offset, const char **out_step) {
+    return first_within(e, offset, out_step, 0);
+}
+
+// Tiles have a margin around them, from which inactive lanes can read.
+static bool may_read_past(const emitter *e, const ir_node *n) {
+    enum { MOST_LANES = 16 };
+    variation offset = variation_of(e, ir_offset(n));
+    return n->op == IR_LOAD && ir_is_in_tile(n) && !offset.varying &&
+           llabs(offset.lane_step * (int64_t)n->scale) * MOST_LANES <= TILE_MARGIN_BYTES;
+}
+
 // Where all lanes are active and their rows lie at even distances: the first row and that distance. Else
 // NULL.
 static const char *even_place_of(const emitter *e, const ir_node *n) {
-    const char *step,
-        *first = has_all_lanes(e) && !ir_is_atomic(n) ? first_offset(e, ir_offset(n), &step, 0) : NULL;
+    const char *step, *first = (has_all_lanes(e) || may_read_past(e, n)) && !ir_is_atomic(n)
+                                   ? first_offset(e, ir_offset(n), &step)
+                                   : NULL;
     if (!first) return NULL;
     const char *address =
         is_varying(e, ir_offset(n))
@@ -120,7 +131,7 @@ static void emit_row_load(emitter *e, const ir_node *const *members, int count) 
             rows = arena_format(e->arena, "%s ? %s(%s) : %s", likely.test, even_helper(e, n, count),
                                 likely.first, rows);
     }
-    emit_line(e, "words row%d = %s;", n->id, rows);
+    emit_line(e, "words row%d = %s;", n->id, prefer_copied_slice(e, n, "words", rows));
     for (int i = 0; i < count; i++) {
         const char *type = type_name(members[i]->type);
         emit_line(e, "v%s v%d = (v%s)row%d.%c;", type, members[i]->id, type, n->id, 'a' + i);
@@ -143,8 +154,8 @@ static int emit_byte_row_load(emitter *e, ir_node *const *nodes, int most) {
     emit_line(e, "vu32 word%d = %s;", n->id, word);
     for (int i = 0; i < group.count; i++) {
         const char *type = type_name(group.members[i]->type);
-        emit_line(e, "v%s v%d = CONVERT(word%d >> %d, %s);", type, group.members[i]->id, n->id, 8 * size * i,
-                  type);
+        emit_line(e, "v%s v%d = WRAP_%s(word%d >> %d);", type, group.members[i]->id, type, n->id,
+                  8 * size * i);
     }
     return group.span;
 }

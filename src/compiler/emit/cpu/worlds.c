@@ -16,6 +16,7 @@ void emit_world_loops(emitter *e) {
               "for (i32 tid0 = begin / world_items, stop = end / world_items; tid0 < stop; tid0 += LANES)");
     emit_line(e, "vb8 mask0 = LANE_NUMBERS < SPLAT(i32, stop - tid0);");
     emit_line(e, "u32 bits0 = BITS(mask0);");
+    emit_slice_copies(e);
     for (int d = 1; d < rank; d++) {
         if (e->facts->descends)
             emit_open(e, "for (i32 tid%d = extent%d - 1; tid%d >= 0; tid%d--)", d, d, d, d);
