@@ -133,6 +133,17 @@ def test_a_graph_gives_what_its_commands_give_one_by_one(real_device, seed):
         np.testing.assert_array_equal([array.numpy() for array in arrays], expected)
 
 
+def test_an_array_that_is_read_and_then_written_counts_as_written(cpu):
+    expected = list(np.random.default_rng(0).integers(0, 1000, (3, 5000, 40), np.int32))
+    arrays = [wp.array(values) for values in expected]
+    with wp.ScopedCapture() as capture:
+        for kernel, source, dest in [(mix, 0, 1), (mix, 1, 0), (from_next_world, 0, 2)]:
+            wp.launch(kernel, (5000, 40), [arrays[source], arrays[dest]])
+            REFERENCES[kernel](expected[source], expected[dest])
+    wp.capture_launch(capture.graph)
+    np.testing.assert_array_equal([array.numpy() for array in arrays], expected)
+
+
 def test_text_comes_launch_by_launch_and_then_thread_by_thread(cpu, capfd):
     @wp.kernel
     def report(x: Table, launch: int):

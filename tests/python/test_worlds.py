@@ -268,7 +268,7 @@ def test_a_list_may_name_a_world_twice(cpu, kind):
     worlds = {
         "distinct": rng.permutation(3000),
         "repeated": np.tile(rng.permutation(500), 6),
-        "from the end": np.concatenate([np.arange(count - 1500, count), np.arange(-1500, 0)]),
+        "from the end": np.concatenate([np.arange(count - 1500, count), -1 - np.arange(1500)]),
         "strided": rng.integers(0, 900, 3000),
         "far apart": rng.integers(0, count, 3000),
     }[kind]
@@ -280,3 +280,16 @@ def test_a_list_may_name_a_world_twice(cpu, kind):
     for (slot, w), step in itertools.product(enumerate(worlds), range(30)):
         expected[w] = (expected[w, 0] * 3 + slot) % 1001 + np.array([step, 0])
     np.testing.assert_array_equal(state.numpy(), expected)
+
+
+def test_a_list_says_nothing_of_an_array_that_all_worlds_share(cpu):
+    @wp.kernel
+    def count_steps(worlds: wp.array[int], steps: int, state: wp.array2d[int], clock: wp.array[int]):
+        w = worlds[wp.tid()]
+        for _ in range(steps):
+            state[w, 0] = clock[0]
+            clock[0] = clock[0] + 1
+
+    worlds, state = np.random.default_rng(0).permutation(9000), wp.zeros((9000, 1), dtype=int)
+    wp.launch(count_steps, len(worlds), [wp.array(worlds, dtype=int), 50, state, wp.zeros(1, dtype=int)])
+    np.testing.assert_array_equal(state.numpy()[worlds, 0], 50 * np.arange(9000) + 49)
