@@ -1,11 +1,11 @@
 """Times whole simulators: a scene of MuJoCo Warp and one of Newton, each unchanged on Weft and on Warp.
 
-It needs `mujoco-warp` and `newton`; Warp is left out if it is not installed. On the CPU, MuJoCo's own C engine
+It needs `mujoco-warp` and `newton`; Warp is left out if it is not installed. On the CPU, MuJoCo's C engine
 steps the same worlds on as many threads as the process has cores.
 
 Each run has a process of its own, and the systems take turns. A step is the mean over a fixed stretch of the
-simulation, and the least of all runs. A start lasts from the first import to the end of the first step: a cold
-one with empty caches, and a warm one with filled ones. The status is 1 if the results disagree.
+simulation, and the least of all runs. A start lasts from the first import to the end of the first step: a
+cold one with empty caches, and a warm one with filled ones. The status is 1 if the results disagree.
 """
 
 import argparse

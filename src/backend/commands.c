@@ -57,6 +57,7 @@ static const char *store_text(part_store *s, const char *text) {
 static const launch_job *store_launch(part_store *s, launch_job job) {
     job.arguments = store(s, job.arguments, job.argument_bytes);
     job.memories = store(s, job.memories, job.facts->memory_count * sizeof *job.memories);
+    if (job.rival.trial) job.rival.trial = store(s, &(lane_trial){0}, sizeof(lane_trial));
     const launch_job *stored = store(s, &job, sizeof job);
     return s->memory ? stored : NULL;
 }

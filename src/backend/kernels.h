@@ -13,6 +13,13 @@ typedef struct launch_memory {
     bool is_dense;
 } launch_memory;
 
+// What the CPU knows of the times of two forms; see cpu/trials.h. It starts as zeros.
+typedef struct lane_trial {
+    atomic_uint launch_count;
+    _Atomic int64_t spent_nanoseconds;    // in the launch at hand
+    _Atomic int64_t least_nanoseconds[2]; // with world lanes, and without
+} lane_trial;
+
 // A checked launch of at least one item.
 typedef struct launch_job {
     void *const *entry; // which a capture may fill in at its end
@@ -27,6 +34,12 @@ typedef struct launch_job {
     unsigned worlds;
     bool has_listed_worlds; // only the `world_list` of the facts tells them apart
     int block_dim, max_blocks;
+    // For code that `needs_lane_trial`: that for few worlds, which gives the same results. Else zeros.
+    struct {
+        void *const *entry;
+        const kernel_facts *facts;
+        lane_trial *trial; // each copy in a list has its own
+    } rival;
 } launch_job;
 
 // Whether items that differ in the first dimension may run in any order.

@@ -178,6 +178,7 @@ typedef struct kernel_facts {
     bool forbids_lanes;          // neighbours in the last dimension must run one after the other
     bool forbids_world_lanes;    // the same of neighbours in the first
     bool gains_from_world_lanes; // so the variant for many worlds has them
+    bool needs_lane_trial;       // but only timing shows whether they pay; see backend/cpu/trials.h
     bool has_world_lanes; // then the code takes only ranges of whole worlds, and ascends or descends within
                           // each
     bool waits;           // a thread may wait for one before it

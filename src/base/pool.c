@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 enum { SPIN_NANOSECONDS = 200000, EXPECTANT_SPIN_NANOSECONDS = 5000000 };
-enum { STACK_BYTES = 16 << 20, JOB_OPEN = 1 << 30 };
+enum { TIMED_JOB_PERIOD = 8, STACK_BYTES = 16 << 20, JOB_OPEN = 1 << 30 };
 
 // A part of a job that one thread starts on, and others help with when they have done their own.
 typedef struct share {
@@ -22,15 +22,17 @@ typedef struct share {
 static struct {
     atomic_bool taken;
     int started;
+    unsigned job_count;
     pool_task *task;
     void *context;
-    int64_t grain;
+    int64_t grain, opened_nanoseconds;
     int threads, share_count;
     share shares[POOL_MAX_THREADS];
     _Alignas(64) atomic_int state; // JOB_OPEN, plus the number of workers inside
     _Alignas(64) atomic_uint generation;
     atomic_int wanted; // `threads`, for those outside to read
     atomic_int sleepers, expecting_count;
+    _Alignas(64) atomic_int handover_nanoseconds; // a running estimate
 } pool;
 
 int pool_size(void) {
@@ -62,7 +64,24 @@ static void work_on(share *s, int worker) {
     }
 }
 
+// Each question lowers the estimate a little, so that a high one gets tested again.
+int pool_handover_nanoseconds(void) {
+    int estimate = atomic_load_explicit(&pool.handover_nanoseconds, memory_order_relaxed);
+    static _Thread_local unsigned asked_count;
+    if (++asked_count % 64 == 0)
+        atomic_store_explicit(&pool.handover_nanoseconds, estimate - estimate / 64, memory_order_relaxed);
+    return estimate;
+}
+
+// A thread that was asleep or preempted says nothing about a handover.
+static void note_handover(void) {
+    enum { LONGEST_NANOSECONDS = 3000 };
+    int64_t delay = clock_nanoseconds() - pool.opened_nanoseconds;
+    if (delay < LONGEST_NANOSECONDS) pool.handover_nanoseconds = (int)(pool.handover_nanoseconds + delay) / 2;
+}
+
 static void work(int worker) {
+    if (worker == 1 && pool.opened_nanoseconds) note_handover();
     for (int i = 0; i < pool.share_count; i++) work_on(&pool.shares[(worker + i) % pool.share_count], worker);
 }
 
@@ -134,6 +153,7 @@ static void run(pool_task *task, void *context, int64_t count, int64_t grain, in
         pool.shares[i].end =
             begin + min_i64(count - begin, (pieces / share_count + (i < pieces % share_count)) * grain);
     }
+    pool.opened_nanoseconds = pool.job_count++ % TIMED_JOB_PERIOD ? 0 : clock_nanoseconds();
     pool.state += JOB_OPEN;
     atomic_store_explicit(&pool.wanted, threads, memory_order_relaxed);
     pool.generation++;

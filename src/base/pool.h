@@ -10,6 +10,8 @@ enum { POOL_MAX_THREADS = 256 };
 int pool_size(void);
 // Whether its threads are still spinning after a job, and so would start another at once.
 bool pool_is_awake(void);
+// How long a spinning thread has lately taken to join a job. That differs fivefold with where the cores are.
+int pool_handover_nanoseconds(void);
 // Between a call with true and one with false, more jobs are sure to come, and so threads spin for longer.
 void pool_expect_jobs(bool expects);
 

@@ -293,3 +293,27 @@ def test_a_list_says_nothing_of_an_array_that_all_worlds_share(cpu):
     worlds, state = np.random.default_rng(0).permutation(9000), wp.zeros((9000, 1), dtype=int)
     wp.launch(count_steps, len(worlds), [wp.array(worlds, dtype=int), 50, state, wp.zeros(1, dtype=int)])
     np.testing.assert_array_equal(state.numpy()[worlds, 0], 50 * np.arange(9000) + 49)
+
+
+def test_a_graph_tries_lanes_and_scalar_code_and_gets_one_result(cpu):
+    @wp.kernel
+    def relax(trips: wp.array[int], x: wp.array2d[float]):
+        w, j = wp.tid()
+        for _ in range(trips[w]):
+            x[w, j + 1] = wp.sqrt(x[w, j + 1] * x[w, j + 1] + wp.sqrt(x[w, j]))
+
+    trips = np.random.default_rng(0).integers(0, 9, WORLDS)
+    x, expected = wp.ones((WORLDS, 4)), np.ones((WORLDS, 4))
+    with wp.ScopedCapture() as capture:
+        wp.launch(relax, (WORLDS, 3), [wp.array(trips, dtype=int), x])
+        wp.launch(relax, (WORLDS, 3), [wp.array(trips, dtype=int), x])
+    singly = wp.ones_like(x)
+    for _ in range(6):
+        wp.capture_launch(capture.graph)
+    for _, j, trip in np.ndindex(12, 3, 8):
+        relaxed = np.sqrt(expected[:, j + 1] ** 2 + np.sqrt(expected[:, j]))
+        expected[:, j + 1] = np.where(trip < trips, relaxed, expected[:, j + 1])
+    for _, w in np.ndindex(12, WORLDS):
+        wp.launch(relax, (1, 3), [wp.array(trips[w : w + 1], dtype=int), singly[w : w + 1]])
+    np.testing.assert_array_equal(x.numpy(), singly.numpy())
+    np.testing.assert_allclose(x.numpy(), expected, rtol=1e-5)

@@ -3,6 +3,7 @@
 #include "backend/cpu/cpu.h"
 #include "backend/cpu/printing.h"
 #include "backend/cpu/schedule.h"
+#include "backend/cpu/trials.h"
 #include "base/pool.h"
 
 #include <stdio.h>
@@ -25,14 +26,25 @@ static view slices_of(const view *whole, int64_t world_count, int64_t begin, int
                   {whole->element_bytes}};
 }
 
-// A launch is prepared for one thread, which is right for all that have worlds of their own. Fills and copies
-// cannot fail.
+// A launch is prepared for one thread, which is right for all that have worlds of their own.
+static void run_worlds(const chain_run *r, const launch_job *job, int worker, int64_t begin, int64_t end) {
+    if (job->rival.trial) {
+        launch_job chosen = trial_choose(job);
+        int64_t start = clock_nanoseconds();
+        run_worlds(r, &chosen, worker, begin, end);
+        trial_add_time(job, clock_nanoseconds() - start);
+        return;
+    }
+    schedule plan = schedule_by_worlds(job);
+    plan.tiles = r->tiles;
+    run_units(job, &plan, worker, job->arguments, begin, end);
+}
+
+// Fills and copies cannot fail.
 static void run_link(const chain_run *r, const device_command *c, int worker, int64_t begin, int64_t end) {
     int64_t world_count = r->chain->world_count;
     if (c->kind == COMMAND_LAUNCH) {
-        schedule plan = schedule_by_worlds(c->launch);
-        plan.tiles = r->tiles;
-        run_units(c->launch, &plan, worker, c->launch->arguments, begin, end);
+        run_worlds(r, c->launch, worker, begin, end);
     } else if (c->kind == COMMAND_FILL) {
         view dest = slices_of(c->fill.dest, world_count, begin, end);
         cpu_fill(NULL, NULL, &dest, c->fill.value);
@@ -107,5 +119,9 @@ weft_status run_chain(weft_device *device, command_chain *chain, const listed_co
         run_on_pool(&r);
     }
     worker_memory_give_back(r.tiles);
+    for (const chain_link *link = chain->links; link < chain->links + chain->link_count; link++) {
+        if (link->command->kind == COMMAND_LAUNCH && link->command->launch->rival.trial)
+            trial_end_launch(link->command->launch);
+    }
     return WEFT_OK;
 }

@@ -18,7 +18,7 @@ typedef struct command_chain {
     const listed_command *last;
     int64_t world_count;
     size_t world_bytes; // of all arrays that have slices
-    size_t tile_bytes;  // the most that a launch needs
+    size_t tile_bytes;  // the most that a launch needs, which is more than its rival does
     bool prints;
     _Atomic int64_t cycles; // that its latest run took, on all threads together; or 0
     int link_count;

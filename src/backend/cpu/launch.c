@@ -6,6 +6,7 @@
 #include "backend/cpu/cpu.h"
 #include "backend/cpu/printing.h"
 #include "backend/cpu/schedule.h"
+#include "backend/cpu/trials.h"
 #include "base/pool.h"
 
 #include <stdio.h>
@@ -268,8 +269,18 @@ static bool is_brief(const launch_job *job) {
            !job->facts->tile_bytes && grid->total * job->facts->cost < 2 * (int64_t)WORK_PER_HANDOVER;
 }
 
+static weft_status launch_on_trial(const launch_job *job) {
+    launch_job chosen = trial_choose(job);
+    int64_t start = clock_nanoseconds();
+    weft_status status = cpu_launch(NULL, NULL, &chosen);
+    trial_add_time(job, clock_nanoseconds() - start);
+    trial_end_launch(job);
+    return status;
+}
+
 weft_status cpu_launch(weft_device *device, void *stream, const launch_job *job) {
     (void)device, (void)stream;
+    if (job->rival.trial) return launch_on_trial(job);
     if (job->facts->records_sums) return run_recording_sums(job);
     if (is_brief(job)) {
         ((kernel_entry *)*job->entry)(job->arguments, 0, ((const launch_grid *)job->arguments)->total, NULL);

@@ -95,7 +95,10 @@ double estimate_unit_cost(const launch_job *job, const schedule *plan) {
 
 int choose_thread_count(double work) {
     if (work < 2 * WORK_PER_HANDOVER) return 1;
-    double threads = work / (pool_is_awake() ? WORK_PER_HANDOVER : WORK_PER_WAKING);
+    enum { WORK_PER_HANDOVER_NANOSECOND = 45 }; // the job's arguments and its end take several more handovers
+    int64_t handover =
+        max_i64(WORK_PER_HANDOVER, (int64_t)pool_handover_nanoseconds() * WORK_PER_HANDOVER_NANOSECOND);
+    double threads = work / (double)(pool_is_awake() ? min_i64(handover, WORK_PER_WAKING) : WORK_PER_WAKING);
     return threads < pool_size() ? (int)max_i64((int64_t)threads, 1) : pool_size();
 }
 

@@ -13,7 +13,7 @@
 // Work is counted in units of about a cycle.
 enum {
     WORK_PER_WAKING = 40000,   // below this, waking a thread costs more than it saves
-    WORK_PER_HANDOVER = 12000, // the same for one that is still spinning after an earlier launch
+    WORK_PER_HANDOVER = 12000, // the same, at least, for one that is still spinning after an earlier launch
     CYCLES_PER_NANOSECOND = 3,
 };
 

@@ -19,6 +19,7 @@ typedef struct loaded_form {
     _Atomic uint64_t
         harmless_extents; // a bit for each one of the first slots that launches/extents.c has passed
     _Atomic(uint8_t *) derivative_reads; // for each slot
+    lane_trial trial;                    // of its launches outside graphs
     _Atomic(memo *) inspector;           // see launches/inspection.c
     slot_layout slots[];                 // those of its variant
 } loaded_form;

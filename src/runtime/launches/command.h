@@ -29,7 +29,8 @@ struct weft_command {
     launch_memory *memories;
     struct object_list *objects; // any command holds a reference
     const loaded_form *form;
-    launch_job job; // has no entry if there is nothing to run
+    const loaded_form *rival; // that of the job, or NULL
+    launch_job job;           // has no entry if there is nothing to run
     bool
         has_late_error; // it checks late and has failed a check, so it has no entry, and fails when it is run
 

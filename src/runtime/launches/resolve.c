@@ -132,6 +132,23 @@ static weft_status choose_form(weft_command *c, array_traits traits, overlaps *o
     return choose_form(c, traits, out);
 }
 
+static weft_status find_rival(weft_command *c, array_traits traits) {
+    const loaded_form *form = c->form;
+    c->rival = NULL;
+    memset(&c->job.rival, 0, sizeof c->job.rival);
+    if (!form->facts->has_world_lanes || !form->facts->needs_lane_trial || form->is_bundled) return WEFT_OK;
+    traits.has_many_worlds = false;
+    weft_status status = launch_load_form(c, traits, &(overlaps){0});
+    const loaded_form *rival = c->form;
+    c->form = form;
+    if (status != WEFT_OK || rival->form.variant.general) return status;
+    c->rival = rival;
+    c->job.rival.entry = &rival->entry;
+    c->job.rival.facts = rival->facts;
+    c->job.rival.trial = (lane_trial *)&form->trial;
+    return WEFT_OK;
+}
+
 static weft_status resolve(weft_command *c) {
     // The argument block
     bool is_small;
@@ -148,6 +165,7 @@ static weft_status resolve(weft_command *c) {
     WEFT_TRY(choose_form(c, traits, &found));
     WEFT_TRY(check_overlaps(c, &found));
     WEFT_TRY(check_arrays(c));
+    WEFT_TRY(find_rival(c, traits));
 
     // The job for the back end
     c->job.entry = &c->form->entry;

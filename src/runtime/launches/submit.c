@@ -32,8 +32,14 @@ static weft_status declare_to_graph(const capture_scope *scope, const weft_comma
     weft_kernel *counted = c->kernel->origin ? c->kernel->origin : c->kernel;
     WEFT_TRY(keeper_add(scope->keeper, &kept_kernel, counted));
     WEFT_TRY(keeper_add_waiting(scope->keeper, c->form));
+    if (c->rival) WEFT_TRY(keeper_add_waiting(scope->keeper, c->rival));
     WEFT_TRY(footprint_add_launch(scope, c));
     return record ? graph_add_check(scope, c->form, record) : WEFT_OK;
+}
+
+static weft_status require_code(const weft_command *c) {
+    if (c->form->waiting) WEFT_TRY(form_require_code(c->form));
+    return c->rival ? form_require_code(c->rival) : WEFT_OK;
 }
 
 static weft_status submit_to(const queue *q, const weft_command *c, weft_array *record) {
@@ -41,8 +47,8 @@ static weft_status submit_to(const queue *q, const weft_command *c, weft_array *
     WEFT_TRY(declare_uses(q, c));
     if (queue_is_capturing(q))
         WEFT_TRY(declare_to_graph(&q->scope, c, record));
-    else if (c->form->waiting)
-        WEFT_TRY(form_require_code(c->form));
+    else
+        WEFT_TRY(require_code(c));
     WEFT_TRY(queue_submit(q, &(device_command){COMMAND_LAUNCH, f->name, f->is_builtin, .launch = &c->job}));
     if (queue_is_capturing(q)) return WEFT_OK;
     if (record) return report_failure(c->form, record);

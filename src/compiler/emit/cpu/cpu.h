@@ -86,7 +86,7 @@ void choose_lanes(emitter *e);
 // ---- lane_costs.c
 
 // An estimate of the cycles that one item takes with the variations at hand, in vectors of `lane_count`.
-double estimate_cycles(emitter *e, int lane_count);
+double estimate_cycles(emitter *e, int lane_count, bool lanes_are_alike);
 
 // ---- worlds.c
 

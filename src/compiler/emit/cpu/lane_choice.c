@@ -109,16 +109,16 @@ static void adopt(emitter *e, const lane_plan *plan) {
 // It has one lane where vectors are impossible, or would gain nothing.
 static lane_plan plan_lanes(emitter *e, const variation *variations, bool across_worlds) {
     enum { MOST_INLINED_HELPERS = 16 };
-    static const double LEAST_GAIN_FROM_WIDTH = 1.1;
+    static const double LEAST_GAIN_FROM_WIDTH = 1.12;
     lane_plan plan = {variations, across_worlds, .count = 1};
     adopt(e, &plan);
     lane_survey s = survey_lanes(e);
     if (!s.is_possible || s.gain <= 0) return plan;
     plan.count = lanes_in_register(e, s.is_wide);
     plan.inlines_helpers = s.scattered_count <= MOST_INLINED_HELPERS;
-    plan.cycles = estimate_cycles(e, plan.count);
+    plan.cycles = estimate_cycles(e, plan.count, across_worlds);
     plan.widens = s.local_scalars <= MOST_LOCAL_SCALARS / 2 &&
-                  estimate_cycles(e, 2 * plan.count) * LEAST_GAIN_FROM_WIDTH < plan.cycles;
+                  estimate_cycles(e, 2 * plan.count, across_worlds) * LEAST_GAIN_FROM_WIDTH < plan.cycles;
     return plan;
 }
 
@@ -139,23 +139,46 @@ static bool allows_world_lanes(const emitter *e) {
            e->facts->tile_bytes <= MOST_TILE_BYTES;
 }
 
+// Whether atomic updates come out alike with either plan. Scalar code takes each world in the order that its
+// lane would.
+static bool are_interchangeable(const kernel_facts *facts, const lane_plan *plain) {
+    for (const memory_facts *memory = facts->memories; memory < facts->memories + facts->memory_count;
+         memory++) {
+        bool commutes = memory->only_sums && !scalar_is_float(memory->sum_type);
+        bool has_one_order =
+            memory->exclusive || (plain->count == 1 && (memory->is_by_world || memory->is_by_list));
+        if (memory->updated && !commutes && !has_one_order) return false;
+    }
+    return true;
+}
+
+// Worlds are often alike, and then their lanes gain much. Where worlds that differ would make them lose, only
+// a trial can tell.
+static void weigh_world_lanes(emitter *e, const lane_plan *plain, const lane_plan *across) {
+    static const double LEAST_GAIN = 1.3, SURE_GAIN = 2;
+    kernel_facts *facts = e->facts;
+    if (across->count == 1) return;
+    double distance =
+        facts->tile_bytes > CACHED_TILE_BYTES ? (double)facts->tile_bytes / CACHED_TILE_BYTES : 1;
+    double best_gain = plain->cycles / (distance * across->cycles),
+           worst_gain = plain->cycles / (distance * estimate_cycles(e, across->count, false));
+    bool can_try = are_interchangeable(facts, plain), is_forced = e->options.target->forces_world_lanes;
+    facts->gains_from_world_lanes = is_forced || (best_gain > LEAST_GAIN && (can_try || worst_gain > 1));
+    facts->needs_lane_trial = !is_forced && can_try && worst_gain < SURE_GAIN && worst_gain < best_gain;
+}
+
 void choose_lanes(emitter *e) {
-    static const double LEAST_GAIN_FROM_WORLDS = 1.3;
     plan_tile_rows(e);
-    lane_plan plan = {analyze_variation(e->arena, e->program), .widens = cpu_of(e)->widens,
-                      .inlines_helpers = true, .count = 1};
+    lane_plan plain = {analyze_variation(e->arena, e->program), .widens = cpu_of(e)->widens,
+                       .inlines_helpers = true, .count = 1};
     if (allows_lanes(e) && !e->program->block_dim && !e->facts->forbids_lanes)
-        plan = plan_lanes(e, plan.variations, false);
-    adopt(e, &plan);
+        plain = plan_lanes(e, plain.variations, false);
+    adopt(e, &plain);
     if (!allows_world_lanes(e)) return;
 
-    if (plan.count == 1) plan.cycles = estimate_cycles(e, 1);
-    bool is_forced = e->options.target->forces_world_lanes;
+    if (plain.count == 1) plain.cycles = estimate_cycles(e, 1, false);
     lane_plan across = plan_lanes(e, analyze_variation_across_worlds(e->arena, e->program), true);
-    if (e->facts->tile_bytes > CACHED_TILE_BYTES)
-        across.cycles *= (double)e->facts->tile_bytes / CACHED_TILE_BYTES;
-    e->facts->gains_from_world_lanes =
-        across.count > 1 && (is_forced || across.cycles * LEAST_GAIN_FROM_WORLDS < plan.cycles);
+    weigh_world_lanes(e, &plain, &across);
     e->facts->has_world_lanes = e->facts->gains_from_world_lanes && e->options.has_many_worlds;
-    adopt(e, e->facts->has_world_lanes ? &across : &plan);
+    adopt(e, e->facts->has_world_lanes ? &across : &plain);
 }

@@ -1,7 +1,6 @@
 // Estimates the time of a kernel's code, to choose among the ways to use lanes.
 //
-// The unit is about a cycle. Nothing is known of the data, so branches and loops get fixed weights. Worlds
-// are taken to be more alike than the threads of one world, which work on different parts of it.
+// The unit is about a cycle. Nothing is known of the data, so branches and loops get fixed weights.
 #include "compiler/emit/cpu/cpu.h"
 #include "compiler/ir/tiles.h"
 
@@ -10,6 +9,7 @@ enum { NARROW_LANES = 8, UNKNOWN_TRIPS = 8, DIVERGENCE_COST = 3 };
 typedef struct estimate {
     emitter *e;
     int lane_count;
+    bool lanes_are_alike; // they mostly take the same branches, and make as many trips
     double *of_functions; // by id
     const ir_node *last_access;
 } estimate;
@@ -18,6 +18,9 @@ static double block_cycles(estimate *s, const ir_block *block);
 
 // Most processors have fewer units for the widest registers.
 static double vector_factor(const estimate *s) { return s->lane_count > NARROW_LANES ? 1.6 : 1.2; }
+
+// The widest accesses mostly straddle two cache lines, and wait for memory as long as two narrow ones.
+static double memory_factor(const estimate *s) { return s->lane_count > NARROW_LANES ? 4 : 1.5; }
 
 // The first access to an element pays for finding it in each lane.
 static double scattered_cycles(estimate *s, const ir_node *n) {
@@ -38,10 +41,11 @@ static double operation_cycles(estimate *s, const ir_node *n) {
     switch (form_of(s->e, n)) {
     case FORM_SCALAR: return cost;
     case FORM_SCATTERED: return scattered_cycles(s, n);
-    case FORM_PER_LANE: return 8 + (cost + 2) * s->lane_count;
-    case FORM_LIKELY_NEAR: return 6 * vector_factor(s);
+    case FORM_PER_LANE: return 4 + (cost + 2) * s->lane_count;
+    case FORM_LIKELY_NEAR: return 6 * memory_factor(s);
     case FORM_VECTOR: break;
     }
+    if (ir_is_access(n) && !ir_is_in_tile(n)) return cost * memory_factor(s);
     bool is_slow = cost > 2 && s->lane_count > NARROW_LANES; // dividers and math functions are no wider
     return cost * (is_slow ? 2 * 1.2 : vector_factor(s));
 }
@@ -50,7 +54,7 @@ static double operation_cycles(estimate *s, const ir_node *n) {
 static double arm_weight(const estimate *s, const ir_block *arm, bool diverges) {
     if (ir_is_seldom_run(arm)) return 0;
     if (!diverges) return 0.7;
-    return (cpu_of(s->e)->across_worlds ? 0.76 : 0.88) + (s->lane_count > NARROW_LANES ? 0.02 : 0);
+    return (s->lanes_are_alike ? 0.76 : 0.88) + (s->lane_count > NARROW_LANES ? 0.02 : 0);
 }
 
 static double trips_of(const ir_node *loop) {
@@ -72,8 +76,8 @@ static double row_cycles(estimate *s, const ir_node *each) {
         return length * block_cycles(s, each->body);
     const variation *outer = s->e->variations;
     s->e->variations = rows->variations;
-    double cycles =
-        block_cycles(&(estimate){s->e, rows->lane_count, s->of_functions}, each->body) + DIVERGENCE_COST;
+    double cycles = block_cycles(&(estimate){s->e, rows->lane_count, false, s->of_functions}, each->body) +
+                    DIVERGENCE_COST;
     s->e->variations = outer;
     int vector_count = (length - 1) / rows->lane_count + 1;
     return vector_count * cycles;
@@ -93,7 +97,10 @@ static double node_cycles(estimate *s, const ir_node *n) {
     if (n->op == IR_IF)
         return control + arm_weight(s, n->then_block, diverges) * block_cycles(s, n->then_block) +
                arm_weight(s, n->else_block, diverges) * block_cycles(s, n->else_block);
-    double longest = !diverges ? 1 : cpu_of(s->e)->across_worlds ? 1.2 : 1.5; // of the lanes' loops
+    double longest = !diverges                     ? 1
+                     : s->lanes_are_alike          ? 1.2
+                     : cpu_of(s->e)->across_worlds ? 3
+                                                   : 1.5; // of the lanes' loops
     return trips_of(n) * longest * (control + block_cycles(s, n->body));
 }
 
@@ -103,8 +110,8 @@ static double block_cycles(estimate *s, const ir_block *block) {
     return cycles;
 }
 
-double estimate_cycles(emitter *e, int lane_count) {
-    estimate s = {e, lane_count, NEW_ARRAY(e->arena, double, e->program->functions.count)};
+double estimate_cycles(emitter *e, int lane_count, bool lanes_are_alike) {
+    estimate s = {e, lane_count, lanes_are_alike, NEW_ARRAY(e->arena, double, e->program->functions.count)};
     FOR_EACH(function, e->program->functions) {
         if ((*function)->is_rare) continue;
         enter_function(e, *function);
