@@ -148,3 +148,8 @@ weft_status program_run(const char *const *argv, const char *log_path, bool *out
     *out_succeeded = WIFEXITED(result) && WEXITSTATUS(result) == 0;
     return WEFT_OK;
 }
+
+bool is_lfs_pointer(const void *data, size_t size_bytes) {
+    static const char opening[] = "version https://git-lfs.github.com/spec/";
+    return size_bytes >= sizeof opening && memcmp(data, opening, sizeof opening - 1) == 0;
+}

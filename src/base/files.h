@@ -20,6 +20,10 @@ weft_status file_publish(const char *path, const void *data, size_t size_bytes);
 // Adds the file's size, time and inode to `d`. False if there is no such file.
 bool file_identify(const char *path, digest *d);
 
+// Whether the bytes are the short text that Git LFS leaves in place of a file, and what to tell its user.
+bool is_lfs_pointer(const void *data, size_t size_bytes);
+#define LFS_ADVICE "it is a Git LFS pointer, and not the file itself; fetch that with `git lfs pull`"
+
 // False if the result does not fit.
 bool path_join(char out[PATH_MAX], const char *folder, const char *name);
 // Creates the folder and its parents, for the user alone.

@@ -24,6 +24,7 @@ static _Noreturn void refuse(reading *r, weft_status status, const char *reason)
 static void check_frame(reading *r) {
     bundle_header header;
     uint64_t checksum;
+    if (is_lfs_pointer(r->data, r->size_bytes)) refuse(r, WEFT_INVALID_ARGUMENT, LFS_ADVICE);
     if (r->size_bytes < sizeof header.magic || memcmp(r->data, BUNDLE_MAGIC, sizeof header.magic) != 0)
         refuse(r, WEFT_INVALID_ARGUMENT, "it is not a bundle; make one with `weft build`");
     if (r->size_bytes < sizeof header + sizeof checksum) refuse(r, WEFT_INVALID_ARGUMENT, "it is cut short");

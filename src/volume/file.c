@@ -120,6 +120,8 @@ static bool starts_with_grid(const reader *r, vdb_header *out) {
 }
 
 weft_status vdb_file_decode(const char *bytes, size_t size_bytes, blob *out) {
+    if (is_lfs_pointer(bytes, size_bytes))
+        return FAIL(WEFT_IO_ERROR, "expected a NanoVDB file, but " LFS_ADVICE);
     reader r = {bytes, bytes + size_bytes};
     unsigned count = 0;
     do {

@@ -137,6 +137,21 @@ def test_worlds_with_sums_and_counters_of_their_own_keep_their_threads(cpu):
     np.testing.assert_array_equal(slots.numpy(), (np.cumsum(x > 0, 1) - 1) * (x > 0))
 
 
+@pytest.mark.parametrize("worlds", [2, 3, 50])
+def test_a_world_adds_to_what_is_there_on_any_thread(cpu, worlds):
+    @wp.kernel(module="unique", module_options=RUN_TO_RUN)
+    def per_world(x: wp.array2d[float], bins: wp.array2d[int], sums: wp.array2d[float]):
+        w, j = wp.tid()
+        sums[w, bins[w, j]] += x[w, j]
+
+    x, bins = (values.reshape(worlds, -1) for values in sample(600000))
+    sums, inputs = wp.zeros((worlds, 3)), [wp.array(x), wp.array(bins)]
+    for _ in range(3):
+        wp.launch(per_world, x.shape, [*inputs, sums])
+    expected = [[np.cumsum(np.tile(x[w, bins[w] == b], 3))[-1] for b in range(3)] for w in range(worlds)]
+    np.testing.assert_array_equal(sums.numpy(), expected)
+
+
 SPRINGS = """
 import numpy as np, weft as wp
 @wp.func_native("return x * 0.5f;", adj_snippet="adj_x += adj_ret * 0.5f;")

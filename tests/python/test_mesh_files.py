@@ -41,8 +41,8 @@ def text_stl():
     return f"solid a b\n{facets[0]}endsolid a b\n\nSOLID\n{''.join(facets[1:]).upper()}END SOLID\n"
 
 
-def binary_stl(title=b"solid part"):
-    rows = [struct.pack("<12x9f2x", *np.take(POINTS, triangle, 0).flat) for triangle in TRIANGLES]
+def binary_stl(title=b"solid part", attribute=bytes(2)):
+    rows = [struct.pack("<12x9f", *np.take(POINTS, triangle, 0).flat) + attribute for triangle in TRIANGLES]
     return title.ljust(80) + struct.pack("<I", len(rows)) + b"".join(rows)
 
 
@@ -78,6 +78,55 @@ def test_binary_files(device):
     for data in binary_stl(), binary_stl() + b"\n", binary_stl(b"ply"), ply("<"), ply(">"), ply("<", "\r\n"):
         assert read(data) == (POINTS, TRIANGLES)
     assert wp.read_mesh(io.BytesIO(ply(">")))[0].device == device
+
+
+@pytest.mark.parametrize("padding", [b"\0", bytes(7), bytes(512), b"\r\n\0", b"\0\n", b"\x1a"])
+def test_padding_at_the_end(cpu, padding):
+    for data in (
+        OBJ.encode(),
+        text_stl().encode(),
+        ply(),
+        ply("<"),
+        binary_stl(),
+        binary_stl(attribute=b"\x1f\x80"),
+    ):
+        assert read(data + padding) == (POINTS, TRIANGLES)
+    assert read(OBJ.rstrip().encode() + padding) == (POINTS, TRIANGLES)
+
+
+@pytest.mark.parametrize(
+    "attribute", [b"\x01\0a", b"\x04\0abcd", b"\x40\0" + bytes(64), b"\x04\0", b"\xff\xff"]
+)
+def test_stl_has_attribute_bytes_where_its_size_says_so(cpu, attribute):
+    for title in b"solid part", b"made by a scanner":
+        assert read(binary_stl(title, attribute)) == (POINTS, TRIANGLES)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (b"obj_info x", b"Created by Modeller 2 on 3 May\n\n# 5 points\n3D scan"),
+        (b"\n10 ", b"\n1.#QNAN "),
+        (b"\n10 ", b"\n-nan(ind) "),
+        (b"0.5 0.25 ", b"-1.#IND00 1e999"),
+        (b"property list int float texcoord\n", b""),
+        (b" 2 0.5 0.25", b""),
+        (b"property float y\n", b"property float y\nproperty float quality\n"),
+    ],
+)
+def test_what_is_not_read_of_text_ply_need_not_be_as_declared(cpu, old, new):
+    assert old in ply() and read(ply().replace(old, new)) == (POINTS, TRIANGLES)
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["f 1 2", "f 3", "f", "Kd 1 1 1", "tex_layer 0 \\", "vx 1 2 3", "mrgb ff00ff", "vn 1.#INF -nan(ind) 0"],
+)
+def test_obj_has_short_faces_and_unknown_statements(cpu, line):
+    assert read(OBJ.replace("vt 0 0", line).replace("0.5 0.5 0.5", "1.#QNAN -1.#IND nan").encode()) == (
+        POINTS,
+        TRIANGLES,
+    )
 
 
 def test_strips_and_point_clouds(cpu):
@@ -153,7 +202,20 @@ def test_written_files_have_the_usual_form(cpu):
         (b"v 0 0 0\nf 1 1 4294967297", ":2: a face has the index 4294967297"),
         (b"v 0 0 0\nf 0 1 1", ":2: .* counts from 1"),
         (b"v 0 0 0\nf 1 1/x 1", ":2: expected a corner"),
-        (b"v 0 0 0\nf 1 1\n", ":2: expected at least three corners"),
+        (b"v 0 0 0\nf 1 1", ":2: expected at least three corners, but the file ends"),
+        (b"v 0 0 0 v 1 0 0\n", ":1: expected a number, but found 'v'"),
+        (b"v 0 0 0\nv1 0 0\n", ":2: expected a statement of OBJ"),
+        (b"v 0 0 0\n\xef\xbb\xbfv 1 0 0\n", ":2: expected a statement of OBJ"),
+        (b"v 0 0 1.#QNAN\n", ":1: expected a number"),
+        (b"\nDear reader,\nthe mesh is attached.\n", ":2: expected a statement of OBJ"),
+        (b"v 0 0 0\ncall other.obj\n", ":2: .* `call`"),
+        (b"version https://git-lfs.github.com/spec/v1\noid sha256:5c\nsize 8\n", "Git LFS"),
+        (binary_stl(attribute=b"\x04\0abcd") + b"\n", "colours or further attribute bytes"),
+        (ply().replace(b"property uchar red", b"propert uchar red"), ":9: expected 'element'"),
+        (ply().replace(b"element vertex", b"elemnt vertex"), ":8: expected 'element'"),
+        (ply().replace(b"\nend_header", b""), ":15: expected 'element'"),
+        (ply().replace(b"1000 0 0", b"1000 0 0 1"), ":22: this point has 5 fields, and the first has 4"),
+        (ply(">") + b"\0\1", "fields that it does not declare"),
         (b"<html>", ":1: expected a statement of OBJ"),
         (b"surf 0 1 0 1", ":1: .* free-form"),
         (binary_stl()[:-1], "byte 184: .* counts 3 triangles, but the file ends after 2"),

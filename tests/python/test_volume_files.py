@@ -171,3 +171,8 @@ def test_what_is_no_nanovdb_file_is_refused(cpu):
     ]:
         with pytest.raises(RuntimeError, match=message):
             wp.Volume.load_from_nvdb(file)
+
+
+def test_a_file_that_git_lfs_has_not_fetched_is_named_as_one(cpu):
+    with pytest.raises(RuntimeError, match="Git LFS pointer"):
+        wp.Volume.load_from_nvdb(b"version https://git-lfs.github.com/spec/v1\noid sha256:5c\nsize 8\n")

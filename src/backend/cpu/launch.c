@@ -165,6 +165,7 @@ static double plan_sharing(run *r, char *shared_arguments, double items) {
         const memory_facts *facts = &job->facts->memories[m];
         size_t bytes = job->memories[m].size_bytes;
         if (!facts->updated || !job->memories[m].data || (facts->exclusive && !job->general)) continue;
+        // A private copy of such a memory would also round otherwise than deterministic mode promises.
         if (r->plan->has_whole_worlds &&
             (facts->is_by_world || (facts->is_by_list && job->has_listed_worlds)))
             continue;

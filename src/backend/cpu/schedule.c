@@ -61,6 +61,7 @@ schedule schedule_of(const launch_job *job) {
         if (unit_count > plan.unit_count) plan.outer_count = outer_count, plan.unit_count = unit_count;
     }
     plan.inner_count = grid->total / plan.outer_count / plan.unit_count;
+    plan.has_whole_worlds = plan.outer_count == 1 && plan.unit_count == grid->extent[0];
     plan.vector_units = plan.inner_count == 1 ? job->facts->lane_count : 1;
     keep_order(job, &plan);
     return plan;

@@ -29,7 +29,8 @@ typedef struct element {
     token name;
     int64_t count;
     LIST(property) properties;
-    unsigned roles; // a bit for each
+    unsigned roles;   // a bit for each
+    int needed_count; // of the properties: up to the last that has a role
 } element;
 
 typedef struct ply {
@@ -48,6 +49,7 @@ static void read_format(ply *p) {
     if (!p->is_binary && !token_is(t, "ascii"))
         reader_expected(p->r, "'ascii', 'binary_little_endian' or 'binary_big_endian'", t);
     next_token(p->r); // there is one version
+    end_line(p->r);
 }
 
 static void declare_element(ply *p) {
@@ -59,14 +61,20 @@ static void declare_element(ply *p) {
         p->point_count = e.count;
     }
     PUSH(&p->r->arena, p->elements, e);
+    end_line(p->r);
 }
 
-static const number_type *type_named(reader *r, token name) {
+static const number_type *find_type(token name) {
     for (size_t i = 0; i < COUNT_OF(NUMBER_TYPES); i++) {
         if (token_is(name, NUMBER_TYPES[i].name) || token_is(name, NUMBER_TYPES[i].sized_name))
             return &NUMBER_TYPES[i];
     }
-    reader_expected(r, "a type of PLY, such as 'float' or 'uchar'", name);
+    return NULL;
+}
+
+static const number_type *type_named(reader *r, token name) {
+    if (!find_type(name)) reader_expected(r, "a type of PLY, such as 'float' or 'uchar'", name);
+    return find_type(name);
 }
 
 static role role_of(const element *e, token name, bool is_list) {
@@ -97,6 +105,8 @@ static void declare_property(ply *p) {
         reader_expected(r, "a property of a new name", t);
     e->roles |= 1u << made.role;
     PUSH(&r->arena, e->properties, made);
+    if (made.role != ROLE_NONE) e->needed_count = e->properties.count;
+    end_line(r);
 }
 
 static void check_roles(const ply *p) {
@@ -110,6 +120,22 @@ static void check_roles(const ply *p) {
     }
 }
 
+// Exporters sign a file without the word `comment`. But a declaration with a damaged keyword, or data where
+// `end_header` is missing, must not pass for that.
+static void skip_free_text(reader *r, token first) {
+    token second = next_token(r), third = next_token(r), fourth = next_token(r);
+    bool is_property = (find_type(second) && third.length && !fourth.length) ||
+                       (token_is(second, "list") && find_type(third));
+    bool is_element =
+        (token_is(second, "vertex") || token_is(second, "face") || token_is(second, "tristrips")) &&
+        parse_integer(third, &(int64_t){0});
+    bool is_data = !first.length || (strchr("+-.0123456789", *first.chars) &&
+                                     (!second.length || strchr("+-.0123456789", *second.chars)));
+    if (is_property || is_element || is_data)
+        reader_expected(r, "'element', 'property', 'comment' or 'end_header'", first);
+    skip_line(r);
+}
+
 static void read_header(ply *p) {
     reader *r = p->r;
     token t = next_token_anywhere(r);
@@ -118,22 +144,24 @@ static void read_header(ply *p) {
     while (!token_is(t = next_token_anywhere(r), "end_header")) {
         if (token_is(t, "comment") || token_is(t, "obj_info")) {
             skip_line(r);
-            continue;
-        }
-        if (token_is(t, "format"))
-            read_format(p), has_format = true;
-        else if (token_is(t, "element"))
+        } else if (token_is(t, "format")) {
+            read_format(p);
+            has_format = true;
+        } else if (token_is(t, "element")) {
             declare_element(p);
-        else if (token_is(t, "property"))
+        } else if (token_is(t, "property")) {
             declare_property(p);
-        else
-            reader_expected(r, "'element', 'property', 'comment' or 'end_header'", t);
-        end_line(r);
+        } else {
+            skip_free_text(r, t);
+        }
     }
     if (!has_format) reader_fail(r, "the header has no 'format'");
     check_roles(p);
     end_line(r);
-    if (p->is_binary) r->line = 0;
+    if (p->is_binary)
+        r->line = 0;
+    else
+        drop_padding(r);
 }
 
 // ---- The data
@@ -160,6 +188,13 @@ static double next_number(const ply *p, const number_type *type) {
     }
 }
 
+static void skip_number(const ply *p, const number_type *type) {
+    if (p->is_binary)
+        next_number(p, type);
+    else
+        check_number(p->r, next_token(p->r));
+}
+
 static int64_t next_whole(const ply *p, const number_type *type, int64_t least, int64_t most,
                           const char *what) {
     const char *first = p->r->at;
@@ -169,13 +204,13 @@ static int64_t next_whole(const ply *p, const number_type *type, int64_t least, 
     reader_fail(p->r, "expected %s from 0 to %" PRId64 ", but found %.15g", what, most, value);
 }
 
-// In a strip, each point makes a triangle with the two before it, and -1 starts anew.
-static void read_list(const ply *p, const property *list) {
+// Returns its length. In a strip, each point makes a triangle with the two before it, and -1 starts anew.
+static int64_t read_list(const ply *p, const property *list) {
     int64_t length = next_whole(p, list->length_type, 0, INT32_MAX, "the length of a list"), last[2] = {0};
     bool is_strip = list->role == ROLE_STRIPS;
-    for (int64_t run = 0; length; length--) {
+    for (int64_t run = 0, done = 0; done < length; done++) {
         if (list->role == ROLE_NONE) {
-            next_number(p, list->type);
+            skip_number(p, list->type);
             continue;
         }
         int64_t index = next_whole(p, list->type, -is_strip, p->point_count - 1, "the index of a point");
@@ -191,23 +226,56 @@ static void read_list(const ply *p, const property *list) {
         run = index < 0 ? 0 : run + 1;
     }
     if (list->role == ROLE_POLYGON) end_face(p->r);
+    return length;
 }
 
-// In text, an element is one line.
-static void read_element(const ply *p, const element *e) {
-    reader *r = p->r;
+// Returns whether it has a polygon of under three corners.
+static bool read_properties(const ply *p, const element *e, int count) {
     file_point point = {0};
-    if (!p->is_binary) r->at = next_token_anywhere(r).chars;
-    FOR_EACH(each, e->properties) {
+    bool is_short = false;
+    for (const property *each = e->properties.items; each < e->properties.items + count; each++) {
         if (each->length_type)
-            read_list(p, each);
+            is_short |= read_list(p, each) < 3 && each->role == ROLE_POLYGON;
         else if (each->role == ROLE_NONE)
-            next_number(p, each->type);
+            skip_number(p, each->type);
         else
-            point.at[each->role] = narrowed(r, next_number(p, each->type));
+            point.at[each->role] = narrowed(p->r, next_number(p, each->type));
     }
-    if (e->roles >> ROLE_X & 1) add_point(r, point);
-    if (!p->is_binary) end_line(r);
+    if (e->roles >> ROLE_X & 1) add_point(p->r, point);
+    return is_short;
+}
+
+static bool has_lists(const element *e) {
+    FOR_EACH(each, e->properties) {
+        if (each->length_type) return true;
+    }
+    return false;
+}
+
+// An element is one line, whose fields after those that are read need not be as declared. So a wrong count in
+// the header has to show in other ways: in points with different numbers of fields, or in a point that passes
+// for a short face.
+static void read_lines(const ply *p, const element *e) {
+    reader *r = p->r;
+    int64_t first_extra_count = 0;
+    for (int64_t i = 0; i < e->count; i++) {
+        token first = next_token_anywhere(r);
+        check_number(r, first);
+        r->at = first.chars;
+        bool is_short = read_properties(p, e, e->needed_count);
+        int64_t extra_count = 0;
+        for (token t; (t = next_token(r)).length; extra_count++) check_number(r, t);
+        if (!i) first_extra_count = extra_count;
+        if (e->roles >> ROLE_X & 1 && !has_lists(e) && extra_count != first_extra_count)
+            reader_fail(r,
+                        "this point has %" PRId64 " fields, and the first has %" PRId64
+                        "; the header's count of points may be wrong",
+                        e->needed_count + extra_count, e->needed_count + first_extra_count);
+        if (is_short && extra_count && e->needed_count == e->properties.count)
+            reader_fail(r, "a face of under three corners has further fields; the header's count of points "
+                           "may be wrong");
+        skip_line(r);
+    }
 }
 
 void read_ply(reader *r) {
@@ -215,10 +283,12 @@ void read_ply(reader *r) {
     begin_text(r);
     read_header(&p);
     FOR_EACH(e, p.elements) {
-        for (int64_t i = 0; i < e->count && e->properties.count; i++) read_element(&p, e);
+        if (!e->properties.count) continue;
+        if (!p.is_binary) read_lines(&p, e);
+        for (int64_t i = 0; p.is_binary && i < e->count; i++) read_properties(&p, e, e->properties.count);
     }
-    const char *end_of_data = r->at;
-    if (!next_token_anywhere(r).length) return;
-    if (p.is_binary) r->at = end_of_data, r->line = 0;
-    reader_fail(r, "the file goes on after all the elements that its header counts");
+    if (is_padding(r->at, r->end)) return;
+    if (!p.is_binary) next_token_anywhere(r);
+    reader_fail(r, "the file goes on after all the elements that its header counts%s",
+                p.is_binary ? ", or they have fields that it does not declare" : "");
 }

@@ -35,6 +35,10 @@ _Noreturn void reader_expected(reader *r, const char *what, token found);
 
 // Goes past a byte order mark. Text in UTF-16 is replaced by a copy in single bytes.
 void begin_text(reader *r);
+// Leaves out the zero bytes at the end, for a file that is all text.
+void drop_padding(reader *r);
+// Whether all that is left is zero bytes and white space.
+bool is_padding(const char *at, const char *end);
 // The next word of this line.
 token next_token(reader *r);
 // The next word of this line or a later one; empty at the end of the file.
@@ -47,6 +51,8 @@ bool token_is(token t, const char *word);
 bool parse_integer(token t, int64_t *out);
 // It takes a decimal comma too.
 double real_of(reader *r, token t);
+// Fails unless it is a number, of any size or in any spelling of NaN, for a field that is not read.
+void check_number(reader *r, token t);
 
 // ---- polygons.c
 

@@ -55,6 +55,17 @@ static bool is_break(char c) { return c == '\n' || c == '\r'; }
 // The last is how DOS ends a file.
 static bool is_blank(char c) { return c == ' ' || c == '\t' || c == '\f' || c == '\v' || c == '\x1a'; }
 
+void drop_padding(reader *r) {
+    for (const char *at = r->end; at > r->at && is_padding(at - 1, at); at--) {
+        if (!at[-1]) r->end = at - 1;
+    }
+}
+
+bool is_padding(const char *at, const char *end) {
+    while (at < end && (!*at || is_blank(*at) || is_break(*at))) at++;
+    return at == end;
+}
+
 void skip_line(reader *r) {
     while (r->at < r->end && !is_break(*r->at)) r->at++;
     if (r->at == r->end) return;
@@ -81,7 +92,8 @@ token next_token(reader *r) {
         char c = *r->at;
         if (c > '#' && c != '\\') continue;
         // Within a word it is no comment: Windows prints NaN as 1.#QNAN.
-        bool is_comment = c == '#' && r->has_comments && (r->at == first || r->at[-1] != '.');
+        bool is_comment =
+            c == '#' && r->has_comments && (r->at == first || (r->at[-1] != '.' && r->at[-1] != ','));
         if (is_blank(c) || is_break(c) || is_comment || joins_lines(r)) break;
     }
     return (token){first, (size_t)(r->at - first)};
@@ -162,4 +174,19 @@ double real_of(reader *r, token t) {
     if (stop != copy + t.length) reader_expected(r, "a number", t);
     if (errno == ERANGE && isinf(value)) reader_expected(r, "a number that float32 holds", t);
     return value;
+}
+
+// Windows prints 1.#QNAN, -1.#IND00 and -nan(ind), and other libraries NaNQ.
+void check_number(reader *r, token t) {
+    token rest = {t.chars + sign_length(t), t.length - sign_length(t)};
+    token opening = {rest.chars, (size_t)min_i64((int64_t)rest.length, 3)};
+    bool is_special = token_is(opening, "1.#") || token_is(opening, "1,#") || token_is(opening, "nan") ||
+                      token_is(opening, "inf");
+    bool has_digit = false;
+    for (size_t i = 0; i < rest.length && !is_special; i++) {
+        has_digit |= is_digit(rest.chars[i]);
+        if (!is_digit(rest.chars[i]) && (!rest.chars[i] || !strchr(".,eE+-", rest.chars[i])))
+            reader_expected(r, "a number", t);
+    }
+    if (!is_special && !has_digit) reader_expected(r, "a number", t);
 }

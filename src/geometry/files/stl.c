@@ -47,23 +47,53 @@ static int64_t declared_triangles(const reader *r) {
     return (int64_t)load_bytes(r->start + TITLE_BYTES, 4, false);
 }
 
-bool has_stl_size(const reader *r) {
-    int64_t size = r->end - r->start;
-    return size >= HEADER_BYTES && size == HEADER_BYTES + TRIANGLE_BYTES * declared_triangles(r);
+// Each triangle ends with a count of the bytes that follow it. Most tools write 0 there, and many a colour.
+static size_t attribute_bytes(const char *triangle) {
+    return load_bytes(triangle + TRIANGLE_BYTES - 2, 2, false);
 }
 
-// Padding that is shorter than a triangle may follow.
+// Where the triangles end if those are counts; NULL if that is past the end of the file.
+static const char *end_with_attributes(const reader *r) {
+    const char *at = r->start + HEADER_BYTES;
+    for (int64_t left = declared_triangles(r); left; left--) {
+        if (r->end - at < TRIANGLE_BYTES || (size_t)(r->end - at) - TRIANGLE_BYTES < attribute_bytes(at))
+            return NULL;
+        at += TRIANGLE_BYTES + attribute_bytes(at);
+    }
+    return at;
+}
+
+bool has_stl_size(const reader *r) {
+    int64_t size = r->end - r->start;
+    return size >= HEADER_BYTES && (size == HEADER_BYTES + TRIANGLE_BYTES * declared_triangles(r) ||
+                                    end_with_attributes(r) == r->end);
+}
+
+// Only the size of the file can say. Padding may follow: any bytes that are fewer than a triangle's, or blank
+// ones that do not come out as whole triangles.
+static bool has_attributes(reader *r) {
+    int64_t count = declared_triangles(r), room = (r->end - r->start - HEADER_BYTES) / TRIANGLE_BYTES;
+    r->at = r->start + HEADER_BYTES + TRIANGLE_BYTES * min_i64(count, room);
+    const char *other_end = end_with_attributes(r);
+    if (other_end == r->end) return true;
+    bool is_padded = count < room && is_padding(r->at, r->end) && (r->end - r->at) % TRIANGLE_BYTES;
+    if (count != room && !is_padded)
+        reader_fail(r, "the header of binary STL counts %" PRId64 " triangles, but the file %s %" PRId64,
+                    count, room < count ? "ends after" : "has room for", room);
+    if (other_end && count && other_end != r->at + attribute_bytes(r->at - TRIANGLE_BYTES))
+        reader_fail(r, "the size of the file does not show whether its triangles have colours or further "
+                       "attribute bytes; export it without either");
+    return false;
+}
+
 static void read_binary(reader *r) {
     point_table table = {0};
     r->line = 0;
     r->at = r->end;
     if (r->end - r->start < HEADER_BYTES) reader_fail(r, "the file ends within the header of binary STL");
-    int64_t count = declared_triangles(r), room = (r->end - r->start - HEADER_BYTES) / TRIANGLE_BYTES;
-    r->at = r->start + HEADER_BYTES + TRIANGLE_BYTES * min_i64(count, room);
-    if (count != room)
-        reader_fail(r, "the header of binary STL counts %" PRId64 " triangles, but the file %s %" PRId64,
-                    count, room < count ? "ends after" : "has room for", room);
-    for (r->at = r->start + HEADER_BYTES; count; count--, r->at += TRIANGLE_BYTES) {
+    bool skips_attributes = has_attributes(r);
+    r->at = r->start + HEADER_BYTES;
+    for (int64_t left = declared_triangles(r); left; left--) {
         const char *number = r->at + NORMAL_BYTES;
         for (int corner = 0; corner < 3; corner++) {
             file_point point;
@@ -71,6 +101,7 @@ static void read_binary(reader *r) {
                 point.at[d] = float_of_bits(load_bytes(number, 4, false));
             add_joined(r, &table, point);
         }
+        r->at += TRIANGLE_BYTES + (skips_attributes ? attribute_bytes(r->at) : 0);
     }
 }
 
@@ -112,13 +143,17 @@ static void read_text(reader *r) {
 
 // The title of a binary file may start with "solid" too. Its count has a zero byte, up to 2^24 triangles.
 void read_stl(reader *r) {
+    const char *start = r->start, *end = r->end;
     if (!has_stl_size(r)) {
         begin_text(r);
+        drop_padding(r);
         size_t looked = (size_t)min_i64(r->end - r->start, (int64_t)4 * HEADER_BYTES);
         if (!memchr(r->start, 0, looked)) {
             read_text(r);
             return;
         }
     }
+    r->start = start;
+    r->end = end;
     read_binary(r);
 }

@@ -49,6 +49,7 @@ static void decode(void *context) {
     decoding *d = context;
     reader *r = &d->reader;
     if (r->start == r->end) reader_fail(r, "the file is empty");
+    if (is_lfs_pointer(r->start, (size_t)(r->end - r->start))) reader_fail(r, LFS_ADVICE);
     switch (d->format ? d->format : format_of(r)) {
     case WEFT_SURFACE_AUTO:
     case WEFT_SURFACE_OBJ: read_obj(r); break;
