@@ -16,7 +16,8 @@ typedef enum weft_memory_kind {
     WEFT_MEMORY_MANAGED,
 } weft_memory_kind;
 
-// The callbacks run with the device's context current.
+// The callbacks run on any thread that calls Weft, for a GPU with its context current. Host memory needs no
+// alignment: Weft asks for a little more, and aligns it.
 typedef struct weft_allocator {
     weft_status (*allocate)(void *user, size_t size_bytes, void **out);
     void (*free)(void *user, void *data, size_t size_bytes);
@@ -25,7 +26,8 @@ typedef struct weft_allocator {
     weft_memory_kind kind;       // what it gives; without callbacks, Weft allocates this kind itself
 } weft_allocator;
 
-// Has a CUDA device's new arrays use `allocator`. NULL restores the pool, or plain memory while that is off.
+// Has a device's new arrays use `allocator`, those inside meshes, tapes and other objects included, and the
+// scratch memory of its routines. NULL restores Weft's own.
 WEFT_CHECKED weft_status weft_device_set_allocator(weft_device *device, const weft_allocator *allocator);
 
 // Weft's own allocators, to build others on. Freeing takes the same device, kind and size, and like the

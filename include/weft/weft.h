@@ -40,6 +40,7 @@
 #include "weft/surface.h"
 #include "weft/tape.h"
 #include "weft/texture.h"
+#include "weft/threads.h"
 #include "weft/timing.h"
 #include "weft/tracking.h"
 #include "weft/type.h"

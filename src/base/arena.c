@@ -23,6 +23,7 @@ struct name_entry {
 enum { FIRST_CHUNK_BYTES = 2048, LARGEST_CHUNK_BYTES = 1 << 20 };
 
 weft_status arena_catch(arena *a, void (*body)(void *), void *context) {
+    IN_STANDARD_FLOAT_MODE;
     jmp_buf here;
     jmp_buf *outer = a->catcher;
     a->catcher = &here;

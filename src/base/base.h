@@ -2,6 +2,7 @@
 #ifndef WEFT_BASE_BASE_H
 #define WEFT_BASE_BASE_H
 
+#include "base/float_mode.h"
 #include "weft/log.h"
 
 #include <stdatomic.h>

@@ -9,6 +9,7 @@ void weft_set_interrupt_hook(weft_interrupt_hook *hook) { interrupt_hook = hook;
 
 weft_status poll_interrupt(void) {
     enum { PERIOD_MILLISECONDS = 50 };
+    IN_STANDARD_FLOAT_MODE;
     static _Thread_local double due;
     weft_interrupt_hook *hook = interrupt_hook;
     if (!hook || clock_milliseconds() < due) return WEFT_OK;

@@ -1,11 +1,13 @@
 // Workers spin briefly after a job, because launches come in bursts, and then sleep on a futex. A job's state
 // word lets a worker join only while the job is open, so the caller never waits for one that is still waking.
+// The jobs of a program's own job system join in the same way, and leave at once instead of spinning.
 #include "base/pool.h"
+
+#include "base/cores.h"
 
 #include <limits.h>
 #include <linux/futex.h>
 #include <pthread.h>
-#include <sched.h>
 #include <signal.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -21,13 +23,16 @@ typedef struct share {
 
 static struct {
     atomic_bool taken;
+    atomic_bool has_own_workers; // on the last job
     int started;
     unsigned job_count;
     pool_task *task;
     void *context;
     int64_t grain, opened_nanoseconds;
+    bool is_for_job_system;
     int threads, share_count;
-    share shares[POOL_MAX_THREADS];
+    atomic_int helper_count; // that have joined from the program's job system
+    share shares[WEFT_MAX_THREADS];
     _Alignas(64) atomic_int state; // JOB_OPEN, plus the number of workers inside
     _Alignas(64) atomic_uint generation;
     atomic_int wanted; // `threads`, for those outside to read
@@ -35,19 +40,52 @@ static struct {
     _Alignas(64) atomic_int handover_nanoseconds; // a running estimate
 } pool;
 
-int pool_size(void) {
-    static atomic_int known;
-    int size = atomic_load_explicit(&known, memory_order_relaxed);
-    if (size) return size;
-    cpu_set_t cores;
-    long usable =
-        sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : sysconf(_SC_NPROCESSORS_ONLN);
+static atomic_int size, largest_size;
+
+// Only the thread that has taken the pool touches `given`.
+static struct {
+    weft_job_system given;
+    atomic_uintptr_t number; // counts the systems, to tell their jobs apart
+    atomic_int unstarted_count;
+} job_system;
+
+static _Thread_local bool is_in_job;
+
+static int default_size(void) {
     long wanted = environment_number("WEFT_NUM_THREADS", 0);
-    known = size = (int)max_i64(1, min_i64(wanted > 0 ? wanted : usable, POOL_MAX_THREADS));
-    return size;
+    return (int)max_i64(1, min_i64(wanted > 0 ? wanted : cores_usable(), WEFT_MAX_THREADS));
 }
 
-bool pool_is_awake(void) { return pool.generation && !pool.sleepers; }
+static int noted_size(int count) {
+    int largest = largest_size;
+    while (largest < count && !atomic_compare_exchange_weak(&largest_size, &largest, count)) continue;
+    return count;
+}
+
+int pool_size(void) {
+    int known = size;
+    if (!known) atomic_compare_exchange_strong(&size, &known, noted_size(default_size()));
+    return known ? known : size;
+}
+
+int pool_largest_size(void) { return largest_size ? largest_size : pool_size(); }
+
+void pool_resize(int count) { size = noted_size(count ? count : default_size()); }
+
+weft_status weft_set_job_system(const weft_job_system *system) {
+    if (system) REQUIRE(system->submit);
+    if (is_in_job)
+        return FAIL(WEFT_MISMATCH, "the job system cannot be changed from inside the work that it is given");
+    while (atomic_exchange(&pool.taken, true)) sched_yield();
+    job_system.given = system ? *system : (weft_job_system){0};
+    job_system.number++;
+    job_system.unstarted_count = 0;
+    pool.has_own_workers = false;
+    pool.taken = false;
+    return WEFT_OK;
+}
+
+bool pool_is_awake(void) { return pool.has_own_workers && !pool.sleepers; }
 
 void pool_expect_jobs(bool expects) { pool.expecting_count += expects ? 1 : -1; }
 
@@ -104,26 +142,62 @@ static unsigned await_job(unsigned seen) {
 
 static void *worker_main(void *number) {
     int worker = (int)(intptr_t)number;
+    float_mode_enter();
+    is_in_job = true;
     for (unsigned seen = 0;;) {
         seen = await_job(seen);
         if (worker >= pool.wanted) continue;
-        if ((pool.state++ & JOB_OPEN) && worker < pool.threads) work(worker);
+        if ((pool.state++ & JOB_OPEN) && !pool.is_for_job_system && worker < pool.threads) work(worker);
         pool.state--;
     }
     return NULL;
 }
 
-static void forget_workers(void) { memset(&pool, 0, sizeof pool); }
-static void watch_forks(void) { pthread_atfork(NULL, NULL, forget_workers); }
+static void help(void *system_number) {
+    if ((uintptr_t)system_number != job_system.number) return;
+    job_system.unstarted_count--;
+    IN_STANDARD_FLOAT_MODE;
+    bool was_in_job = is_in_job;
+    is_in_job = true;
+    if ((pool.state++ & JOB_OPEN) && pool.is_for_job_system) {
+        int worker = ++pool.helper_count;
+        if (worker < pool.threads) work(worker);
+    }
+    pool.state--;
+    is_in_job = was_in_job;
+}
+
+// Jobs that have not started yet will serve, so a busy system does not collect more and more.
+static void ask_job_system(int helper_count) {
+    int missing = (int)min_i64(helper_count, helper_count - job_system.unstarted_count);
+    if (missing <= 0) return;
+    job_system.unstarted_count += missing;
+    job_system.given.submit(job_system.given.user, help, (void *)job_system.number, missing);
+}
+
+static void wake_workers(int threads) {
+    atomic_store_explicit(&pool.wanted, threads, memory_order_relaxed);
+    atomic_store_explicit(&pool.has_own_workers, true, memory_order_relaxed);
+    pool.generation++;
+    if (pool.sleepers) syscall(SYS_futex, &pool.generation, FUTEX_WAKE_PRIVATE, INT_MAX, NULL, NULL, 0);
+}
+
+// The program's threads are gone from a forked child too.
+static void forget_workers(void) {
+    memset(&pool, 0, sizeof pool);
+    job_system.given = (weft_job_system){0};
+}
+
+__attribute__((constructor)) static void watch_forks(void) { pthread_atfork(NULL, NULL, forget_workers); }
 
 // A thread that cannot be created only leaves more for the others.
 static void start_workers(int wanted) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, watch_forks);
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, STACK_BYTES);
     pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+    cpu_set_t cores;
+    if (cores_allowed(&cores)) pthread_attr_setaffinity_np(&attributes, sizeof cores, &cores);
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
@@ -141,7 +215,10 @@ static void run(pool_task *task, void *context, int64_t count, int64_t grain, in
         task(context, 0, 0, count);
         return;
     }
-    if (pool.started < threads - 1) start_workers(threads - 1);
+    is_in_job = true;
+    pool.is_for_job_system = job_system.given.submit;
+    atomic_store_explicit(&pool.helper_count, 0, memory_order_relaxed);
+    if (!pool.is_for_job_system && pool.started < threads - 1) start_workers(threads - 1);
     pool.task = task;
     pool.context = context;
     pool.grain = grain;
@@ -155,9 +232,10 @@ static void run(pool_task *task, void *context, int64_t count, int64_t grain, in
     }
     pool.opened_nanoseconds = pool.job_count++ % TIMED_JOB_PERIOD ? 0 : clock_nanoseconds();
     pool.state += JOB_OPEN;
-    atomic_store_explicit(&pool.wanted, threads, memory_order_relaxed);
-    pool.generation++;
-    if (pool.sleepers) syscall(SYS_futex, &pool.generation, FUTEX_WAKE_PRIVATE, INT_MAX, NULL, NULL, 0);
+    if (pool.is_for_job_system)
+        ask_job_system(threads - 1);
+    else
+        wake_workers(threads);
 
     work(0);
     pool.state -= JOB_OPEN;
@@ -165,6 +243,7 @@ static void run(pool_task *task, void *context, int64_t count, int64_t grain, in
         pool_relax();
         if (spins % 1024 == 0) sched_yield();
     }
+    is_in_job = false;
     pool.taken = false;
 }
 

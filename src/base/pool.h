@@ -3,11 +3,15 @@
 #define WEFT_BASE_POOL_H
 
 #include "base/base.h"
+#include "weft/threads.h"
 
-enum { POOL_MAX_THREADS = 256 };
-
-// The most threads that work on one job, the caller included: WEFT_NUM_THREADS, else the usable cores.
+// The most threads that work on one job, the caller included. Another thread may change it at any time, so
+// work that keeps something for each thread asks once.
 int pool_size(void);
+// The most that it has ever been.
+int pool_largest_size(void);
+// 0 for the default.
+void pool_resize(int size);
 // Whether its threads are still spinning after a job, and so would start another at once.
 bool pool_is_awake(void);
 // How long a spinning thread has lately taken to join a job. That differs fivefold with where the cores are.
@@ -19,10 +23,13 @@ void pool_expect_jobs(bool expects);
 static inline void pool_relax(void) {
 #if defined(__x86_64__)
     __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("isb");
 #endif
 }
 
-// `worker` is 0 on the calling thread, and no two threads share a number.
+// `worker` is below `threads`, and no two threads share a number. The calling thread has 0, and may have
+// others.
 typedef void pool_task(void *context, int worker, int64_t begin, int64_t end);
 
 // Runs `task` over 0..count in pieces that start at multiples of `grain`, on up to `threads` threads, and

@@ -10,6 +10,7 @@ static weft_status check_scalar(weft_scalar scalar) {
 }
 
 weft_status weft_scalar_store(weft_scalar scalar, double number, void *out) {
+    IN_STANDARD_FLOAT_MODE;
     REQUIRE(out);
     WEFT_TRY(check_scalar(scalar));
     scalar_write(scalar, scalar_from_real(scalar, number), out);
@@ -17,6 +18,7 @@ weft_status weft_scalar_store(weft_scalar scalar, double number, void *out) {
 }
 
 weft_status weft_scalar_load(weft_scalar scalar, const void *data, double *out) {
+    IN_STANDARD_FLOAT_MODE;
     REQUIRE(data);
     REQUIRE(out);
     WEFT_TRY(check_scalar(scalar));

@@ -23,6 +23,7 @@ static weft_status publish(weft_hash_grid *grid) {
 }
 
 weft_status weft_hash_grid_create(const weft_hash_grid_desc *desc, weft_hash_grid **out) {
+    IN_STANDARD_FLOAT_MODE;
     REQUIRE(out);
     *out = NULL;
     REQUIRE(desc);
@@ -47,6 +48,7 @@ uint64_t weft_hash_grid_id(const weft_hash_grid *grid) { return grid ? grid->obj
 
 weft_status weft_hash_grid_build(weft_hash_grid *grid, weft_array *points, double cell_size,
                                  weft_array *groups) {
+    IN_STANDARD_FLOAT_MODE;
     REQUIRE(grid);
     REQUIRE(points);
     WEFT_TRY(cells_build(&grid->cells, points, cell_size, groups));
@@ -54,6 +56,7 @@ weft_status weft_hash_grid_build(weft_hash_grid *grid, weft_array *points, doubl
 }
 
 weft_status weft_hash_grid_reserve(weft_hash_grid *grid, int64_t point_count, bool with_groups) {
+    IN_STANDARD_FLOAT_MODE;
     REQUIRE(grid);
     return cells_reserve(&grid->cells, point_count, with_groups);
 }

@@ -191,6 +191,7 @@ static weft_status check_desc(const weft_marching_desc *desc) {
 }
 
 weft_status weft_marching_cubes(const weft_marching_desc *desc, weft_surface *out) {
+    IN_STANDARD_FLOAT_MODE;
     REQUIRE(out);
     *out = (weft_surface){0};
     REQUIRE(desc);

@@ -109,6 +109,7 @@ static weft_status add_adjoints(const weft_matmul_desc *desc, const weft_matmul_
 }
 
 weft_status weft_matmul_adjoint(const weft_matmul_desc *desc, const weft_matmul_adjoints *adjoints) {
+    IN_STANDARD_FLOAT_MODE;
     extents e;
     WEFT_TRY(check_factors(desc, &e));
     REQUIRE(adjoints);
@@ -166,6 +167,7 @@ static weft_status push_forward(const routine_desc *recorded, weft_array *const 
 // ---- The product
 
 weft_status weft_matmul(const weft_matmul_desc *desc) {
+    IN_STANDARD_FLOAT_MODE;
     extents e;
     WEFT_TRY(check_factors(desc, &e));
     REQUIRE(desc->d);

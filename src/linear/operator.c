@@ -172,6 +172,7 @@ weft_status operator_outer_step(routine *r, const weft_operator *a, weft_array *
 
 weft_status weft_operator_apply(const weft_operator *a, weft_array *x, weft_array *y, weft_array *z,
                                 double alpha, double beta) {
+    IN_STANDARD_FLOAT_MODE;
     static const char name[] = "matvec";
     REQUIRE(a);
     if (beta == 0) y = z;
@@ -220,6 +221,7 @@ static weft_status invert(const weft_operator *a, bool of_magnitudes, weft_array
 }
 
 weft_status weft_operator_inverse_diagonal(const weft_operator *a, bool of_magnitudes, weft_array **out) {
+    IN_STANDARD_FLOAT_MODE;
     static const char name[] = "preconditioner";
     REQUIRE(out);
     *out = NULL;

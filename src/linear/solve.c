@@ -216,6 +216,7 @@ void solve_release(solve *s) {
 }
 
 weft_status weft_solve(const weft_solve_desc *desc, weft_solve_result *out) {
+    IN_STANDARD_FLOAT_MODE;
     REQUIRE(desc);
     if ((unsigned)desc->solver >= COUNT_OF(methods))
         return FAIL(WEFT_INVALID_ARGUMENT, "there is no solver %d", desc->solver);

@@ -15,6 +15,7 @@ static weft_status check_beta(const char *name, double value) {
 }
 
 weft_status weft_adam_step(weft_adam *adam, const weft_trainable *items, int count) {
+    IN_STANDARD_FLOAT_MODE;
     static update_rule rule = {"_adam_step", 2};
     REQUIRE(adam);
     WEFT_TRY(check_finite("lr", adam->lr));
@@ -35,6 +36,7 @@ weft_status weft_adam_step(weft_adam *adam, const weft_trainable *items, int cou
 }
 
 weft_status weft_sgd_step(weft_sgd *sgd, const weft_trainable *items, int count) {
+    IN_STANDARD_FLOAT_MODE;
     static update_rule rule = {"_sgd_step", 1};
     REQUIRE(sgd);
     WEFT_TRY(check_finite("lr", sgd->lr));

@@ -165,6 +165,7 @@ weft_status weft_coloring_balance(weft_array *edges, weft_array *colors, int col
 }
 
 weft_status weft_coloring_balance_into(const weft_balance_desc *desc) {
+    IN_STANDARD_FLOAT_MODE;
     REQUIRE(desc);
     REQUIRE(desc->edges);
     REQUIRE(desc->colors);

@@ -243,7 +243,8 @@ static void sort_parts(void *context, int worker, int64_t begin, int64_t end) {
 }
 
 static uint32_t largest_alone(int64_t count) {
-    return (uint32_t)(pool_size() == 1 ? count : max_i64(CACHED_PAIRS, count / 2 / pool_size()));
+    int threads = pool_size();
+    return (uint32_t)(threads == 1 ? count : max_i64(CACHED_PAIRS, count / 2 / threads));
 }
 
 static void sort_together(const sort_arguments *a, range r, uint32_t (*places)[SPLIT_DIGITS]) {

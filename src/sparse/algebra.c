@@ -2,6 +2,7 @@
 #include "sparse/parts.h"
 
 weft_status weft_bsr_scale(weft_bsr *matrix, double alpha) {
+    IN_STANDARD_FLOAT_MODE;
     WEFT_TRY(bsr_check_dest("bsr_scale", "x", matrix, WEFT_BSR_MASKED));
     return bsr_update("bsr_scale", (bsr_sum){bsr_operand_of(matrix), alpha});
 }
@@ -70,6 +71,7 @@ static bool is_same_matrix(const weft_bsr *a, const weft_bsr *b) {
 
 weft_status weft_bsr_add(const weft_bsr *x, const weft_bsr *y, weft_bsr *z, double alpha, double beta,
                          weft_bsr_topology topology) {
+    IN_STANDARD_FLOAT_MODE;
     WEFT_TRY(bsr_check_dest(add_name, "z", z, topology));
     WEFT_TRY(check_term("x", x, z));
     WEFT_TRY(check_term("y", y, z));

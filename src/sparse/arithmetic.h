@@ -203,7 +203,7 @@ typedef real wide_lanes __attribute__((vector_size(32), aligned(sizeof(real)), m
 
 typedef struct product_job {
     bsr_update_arguments arguments;
-    void *tables[POOL_MAX_THREADS]; // for each column, 1 + the block that had it last; or a scalar's sum
+    void *tables[WEFT_MAX_THREADS]; // for each column, 1 + the block that had it last; or a scalar's sum
 } product_job;
 
 // Some columns of a product of two blocks, as one `type`.
@@ -317,7 +317,7 @@ static weft_status add_product(const void *context) {
     const bsr_view *d = &job.arguments.dest;
     bsr_spread(product_task, &job, d->row_count,
                4 * (int64_t)bsr_block_size(d) * max_i64(d->capacity, job.arguments.x.capacity));
-    for (int i = 0; i < pool_size(); i++) free(job.tables[i]);
+    for (int i = 0; i < pool_largest_size(); i++) free(job.tables[i]);
     return WEFT_OK;
 }
 

@@ -102,6 +102,7 @@ static weft_status check_pattern(const weft_bsr *pattern, const bsr_plan *plan, 
 
 weft_status weft_bsr_mm(const weft_bsr *x, const weft_bsr *y, weft_bsr *z, double alpha, double beta,
                         const weft_bsr_product_desc *desc) {
+    IN_STANDARD_FLOAT_MODE;
     weft_bsr_product_desc how = desc ? *desc : (weft_bsr_product_desc){0};
     WEFT_TRY(bsr_check_dest(name, "z", z, how.topology));
     WEFT_TRY(check_factors(x, y, z));

@@ -146,6 +146,7 @@ static weft_status check_vector(const char *label, const weft_array *array, cons
 
 weft_status weft_bsr_mv(const weft_bsr *a, weft_array *x, weft_array *y, double alpha, double beta,
                         bool transposes) {
+    IN_STANDARD_FLOAT_MODE;
     WEFT_TRY(bsr_check("bsr_mv", "A", a));
     WEFT_TRY(check_vector("x", x, a, !transposes));
     WEFT_TRY(check_vector("y", y, a, transposes));

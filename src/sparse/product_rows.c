@@ -14,7 +14,7 @@ typedef struct product_job {
     bsr_row_arguments a;
     int64_t work;
     atomic_bool has_failed;
-    workspace spaces[POOL_MAX_THREADS];
+    workspace spaces[WEFT_MAX_THREADS];
 } product_job;
 
 // ---- Sorting distinct columns
@@ -131,7 +131,7 @@ static weft_status run_on_cpu(const void *context) {
     product_job job = {0};
     memcpy(&job, context, offsetof(product_job, has_failed));
     bsr_spread(product_task, &job, job.a.grid.items, job.work);
-    for (int i = 0; i < pool_size(); i++) free(job.spaces[i].stamps);
+    for (int i = 0; i < pool_largest_size(); i++) free(job.spaces[i].stamps);
     return job.has_failed ? OUT_OF_MEMORY() : WEFT_OK;
 }
 

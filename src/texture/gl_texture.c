@@ -62,6 +62,7 @@ static weft_status map_on(weft_gl_texture *shared, const queue *q, weft_texture 
 }
 
 weft_status weft_gl_texture_map(weft_gl_texture *shared, weft_texture **out) {
+    IN_STANDARD_FLOAT_MODE;
     REQUIRE(out);
     *out = NULL;
     REQUIRE(shared);

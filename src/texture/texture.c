@@ -128,6 +128,7 @@ static weft_status build(texture_object *t, const weft_texture_desc *given) {
 }
 
 weft_status weft_texture_create(const weft_texture_desc *desc, weft_texture **out) {
+    IN_STANDARD_FLOAT_MODE;
     REQUIRE(out);
     *out = NULL;
     REQUIRE(desc);

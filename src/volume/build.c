@@ -224,6 +224,7 @@ static weft_status build(const char *name, stage_arguments *plan, const weft_vol
 
 weft_status weft_volume_create(const weft_volume_desc *desc, const weft_volume_points *points,
                                weft_volume **out) {
+    IN_STANDARD_FLOAT_MODE;
     REQUIRE(out);
     *out = NULL;
     REQUIRE(desc);
@@ -241,6 +242,7 @@ weft_status weft_volume_create(const weft_volume_desc *desc, const weft_volume_p
 }
 
 weft_status weft_volume_rebuild(weft_volume *volume, const weft_volume_points *points) {
+    IN_STANDARD_FLOAT_MODE;
     REQUIRE(volume);
     REQUIRE(points);
     if (!volume->info.is_rebuildable)
@@ -281,6 +283,7 @@ static weft_status box_tiles(const vdb_header *h, const weft_volume_box *box, in
 
 weft_status weft_volume_create_box(const weft_volume_desc *desc, const weft_volume_box *box,
                                    weft_device *device, weft_volume **out) {
+    IN_STANDARD_FLOAT_MODE;
     REQUIRE(out);
     *out = NULL;
     REQUIRE(desc);

@@ -3,7 +3,7 @@
 //
 // The linker sends the library's allocations here. Each trial is a new process, so what is made on first use
 // is tried too. Of a long scenario a sample is tried, unless WEFT_TESTS_EVERY_ALLOCATION is set.
-#include "allocation_scenarios.h"
+#include "scenarios.h"
 
 #include <pthread.h>
 #include <sys/mman.h>

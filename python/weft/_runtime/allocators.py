@@ -104,6 +104,8 @@ def get_device_allocator(device: DeviceLike) -> Allocator:
 def set_device_allocator(device: DeviceLike, allocator: Allocator | None) -> None:
     """Has a GPU's new arrays use `allocator`; None restores the default. Older ones keep theirs."""
     device = _core.get_device(device)
+    if not device.is_cuda:
+        raise RuntimeError("expected a CUDA device for an allocator, but found the CPU")
     if allocator is not None and not isinstance(allocator, Allocator):
         raise TypeError(f"expected an object with allocate and deallocate, but found {allocator!r}")
     is_native = type(allocator) in (_OwnAllocator, CudaManagedAllocator)

@@ -89,7 +89,7 @@ static void run_on_pool(chain_run *r) {
     command_chain *chain = r->chain;
     int64_t measured = atomic_exchange(&chain->cycles, 0);
     double work = measured ? (double)measured : estimate_work(chain);
-    int threads = choose_thread_count(work);
+    int threads = worker_memory_limit(r->tiles, choose_thread_count(work));
     int64_t share = (chain->world_count - 1) / threads + 1,
             piece = (int64_t)(PIECE_WORK * (double)chain->world_count / (work + 1)) + 1;
     bool has_world_lanes = false;
@@ -110,10 +110,10 @@ weft_status run_chain(weft_device *device, command_chain *chain, const listed_co
     chain_run r = {chain};
     WEFT_TRY(worker_memory_take(chain->tile_bytes, &r.tiles));
     if (chain->prints) {
-        printout printouts[POOL_MAX_THREADS] = {0};
+        printout printouts[WEFT_MAX_THREADS] = {0};
         r.printouts = printouts;
         run_on_pool(&r);
-        write_prints(printouts, pool_size());
+        write_prints(printouts, pool_largest_size());
         fflush(stdout);
     } else {
         run_on_pool(&r);

@@ -15,9 +15,9 @@ static const toolchain_ops toolchain = {.describe = cpu_describe,
 // Each core has to get a vector's worth.
 static int64_t many_worlds(void) {
     enum { WORLDS_PER_CORE = 8 };
-    static _Atomic int64_t known;
-    if (!known) known = cpu_describe(0).forces_world_lanes ? 1 : WORLDS_PER_CORE * pool_size();
-    return known;
+    static enum { UNKNOWN, FORCED, CHOSEN } _Atomic lanes;
+    if (lanes == UNKNOWN) lanes = cpu_describe(0).forces_world_lanes ? FORCED : CHOSEN;
+    return lanes == FORCED ? 1 : WORLDS_PER_CORE * pool_size();
 }
 
 static const kernel_ops kernels = {.load = cpu_load,
@@ -51,4 +51,16 @@ weft_device *cpu_device(void) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, describe);
     return &the_cpu;
+}
+
+int weft_thread_count(void) { return pool_size(); }
+
+weft_status weft_set_thread_count(int count) {
+    if (count < 0 || count > WEFT_MAX_THREADS)
+        return FAIL(WEFT_INVALID_ARGUMENT,
+                    "expected from 1 to %d threads, or 0 for the default, but found %d", WEFT_MAX_THREADS,
+                    count);
+    pool_resize(count);
+    __atomic_store_n(&cpu_device()->info.processor_count, pool_size(), __ATOMIC_RELAXED);
+    return WEFT_OK;
 }

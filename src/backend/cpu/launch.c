@@ -27,7 +27,7 @@ typedef struct run {
     int64_t first, end;  // units
     int threads;
     bool *is_private;                  // for each memory
-    char *arguments[POOL_MAX_THREADS]; // each worker's block, and behind it its private copies
+    char *arguments[WEFT_MAX_THREADS]; // each worker's block, and behind it its private copies
     const char *shared_arguments;      // for a worker that has none
     size_t private_bytes;
 } run;
@@ -61,7 +61,7 @@ typedef struct spare_block {
     size_t size_bytes;
     _Alignas(16) char data[];
 } spare_block;
-static _Atomic(spare_block *) spare_blocks[POOL_MAX_THREADS];
+static _Atomic(spare_block *) spare_blocks[WEFT_MAX_THREADS];
 
 static char *take_block(int worker, size_t size_bytes) {
     spare_block *block = atomic_exchange(&spare_blocks[worker], NULL);
@@ -151,10 +151,10 @@ static void merge_range(void *context, int worker, int64_t begin, int64_t end) {
 
 static void run_chunk(void *context, int worker, int64_t begin, int64_t end) {
     run *r = context;
-    if (r->printouts) hold_prints(&r->printouts[worker]);
+    printout *outer = r->printouts ? hold_prints(&r->printouts[worker]) : NULL;
     run_units(r->job, r->plan, worker, r->arguments[worker] ? r->arguments[worker] : r->shared_arguments,
               r->first + begin, r->first + end);
-    if (r->printouts && worker) hold_prints(NULL);
+    if (r->printouts) hold_prints(outer);
 }
 
 // Chooses the private memories, and returns what sharing will cost one thread.
@@ -240,6 +240,7 @@ static void run_range(const launch_job *job, const schedule *plan, printout *pri
         unit_cost += (double)((clock_nanoseconds() - start) * CYCLES_PER_NANOSECOND) / (double)sample;
     }
     int threads = (int)min_i64(choose_thread_count(unit_cost * (double)(end - first)), end - first);
+    threads = worker_memory_limit(plan->tiles, threads);
     if (threads > 1)
         run_threaded(&(run){job, plan, printouts, first, end, threads}, unit_cost);
     else
@@ -255,11 +256,11 @@ static void run_launch(const launch_job *job, const schedule *plan, printout *pr
 
 static void run_printing(const launch_job *job, const schedule *plan) {
     bool is_in_order = plan->unit_count == 1 && (job->facts->lane_count == 1 || plan->runs_singly);
-    printout printouts[POOL_MAX_THREADS] = {0};
+    printout printouts[WEFT_MAX_THREADS] = {0};
     hold_prints(is_in_order ? NULL : printouts);
     run_launch(job, plan, is_in_order ? NULL : printouts);
     hold_prints(NULL);
-    write_prints(printouts, pool_size());
+    write_prints(printouts, pool_largest_size());
     fflush(stdout);
 }
 

@@ -12,7 +12,11 @@ typedef struct printed_piece {
 
 static _Thread_local printout *holder;
 
-void hold_prints(printout *held) { holder = held; }
+printout *hold_prints(printout *held) {
+    printout *before = holder;
+    holder = held;
+    return before;
+}
 
 static bool make_room(printout *held) {
     if (held->count < held->capacity) return true;

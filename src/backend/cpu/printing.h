@@ -15,7 +15,8 @@ typedef struct printout {
 // What generated code calls.
 void kernel_print(int64_t item, const char *format, ...) PRINTF_LIKE(2);
 // The calling thread's prints go to `held`, or straight out if that is NULL.
-void hold_prints(printout *held);
+// Returns what held them before.
+printout *hold_prints(printout *held);
 // Writes the text by item, and empties the printouts.
 void write_prints(printout *held, int count);
 

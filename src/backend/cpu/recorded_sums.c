@@ -92,6 +92,7 @@ weft_status run_recording_sums(const launch_job *job) {
     WEFT_TRY(worker_memory_take(launch.buffer_bytes + job->argument_bytes, &launch.memory));
     schedule plan = schedule_of(job);
     int threads = choose_thread_count(estimate_unit_cost(job, &plan) * (double)plan.unit_count);
+    threads = worker_memory_limit(launch.memory, threads);
     size_t share = round_up((size_t)(launch.total / threads / CHUNKS_PER_THREAD + 1), job->facts->lane_count);
     launch.chunk_items = min_i64(count_chunk_items(job, launch.buffer_bytes), (int64_t)share);
     launch.chunk_count = (launch.total - 1) / launch.chunk_items + 1;

@@ -7,6 +7,7 @@ enum { CACHE_LINE_BYTES = 64, MOST_KEPT_BYTES = 256 << 20 };
 
 struct worker_memory {
     size_t block_bytes;
+    int worker_count;
     char data[];
 };
 
@@ -14,14 +15,21 @@ static _Atomic(worker_memory *) spare;
 
 weft_status worker_memory_take(size_t block_bytes, worker_memory **out) {
     *out = block_bytes ? atomic_exchange(&spare, NULL) : NULL;
-    if (!block_bytes || (*out && (*out)->block_bytes >= block_bytes)) return WEFT_OK;
+    if (!block_bytes) return WEFT_OK;
+    int worker_count = pool_size();
+    if (*out && (*out)->block_bytes >= block_bytes && (*out)->worker_count >= worker_count) return WEFT_OK;
     free(*out);
     block_bytes = round_up(block_bytes, CACHE_LINE_BYTES);
-    *out = calloc(1, sizeof **out + block_bytes * (size_t)pool_size() + CACHE_LINE_BYTES +
+    *out = calloc(1, sizeof **out + block_bytes * (size_t)worker_count + CACHE_LINE_BYTES +
                          2 * (size_t)TILE_MARGIN_BYTES);
     if (!*out) return OUT_OF_MEMORY();
     (*out)->block_bytes = block_bytes;
+    (*out)->worker_count = worker_count;
     return WEFT_OK;
+}
+
+int worker_memory_limit(const worker_memory *memory, int threads) {
+    return memory && memory->worker_count < threads ? memory->worker_count : threads;
 }
 
 char *worker_memory_of(worker_memory *memory, int worker) {
@@ -32,6 +40,6 @@ char *worker_memory_of(worker_memory *memory, int worker) {
 
 void worker_memory_give_back(worker_memory *memory) {
     if (!memory) return;
-    bool is_kept = memory->block_bytes * (size_t)pool_size() <= MOST_KEPT_BYTES;
+    bool is_kept = memory->block_bytes * (size_t)memory->worker_count <= MOST_KEPT_BYTES;
     free(is_kept ? atomic_exchange(&spare, memory) : memory);
 }

@@ -12,5 +12,7 @@ weft_status worker_memory_take(size_t block_bytes, worker_memory **out);
 // These two take NULL too.
 char *worker_memory_of(worker_memory *memory, int worker);
 void worker_memory_give_back(worker_memory *memory);
+// Of `threads`, those that it has room for. It may be NULL.
+int worker_memory_limit(const worker_memory *memory, int threads);
 
 #endif

@@ -67,6 +67,7 @@ static void decode(void *context) {
 
 weft_status weft_surface_decode(const void *data, size_t size_bytes, const weft_surface_file *file,
                                 weft_device *device, weft_surface *out) {
+    IN_STANDARD_FLOAT_MODE;
     REQUIRE(out);
     *out = (weft_surface){0};
     REQUIRE(data || !size_bytes);

@@ -97,6 +97,7 @@ static weft_status write_to_memory(const triples *t, weft_surface_format format,
 
 weft_status weft_surface_encode(const weft_surface *surface, const weft_surface_file *file, void **out_data,
                                 size_t *out_size_bytes) {
+    IN_STANDARD_FLOAT_MODE;
     REQUIRE(out_data);
     *out_data = NULL;
     REQUIRE(out_size_bytes);

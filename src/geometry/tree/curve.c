@@ -5,7 +5,7 @@ enum { BYTE_VALUES = 256 };
 
 typedef struct placing {
     const tree_job *job;
-    box bounds[POOL_MAX_THREADS]; // of the doubled centres that each worker has seen
+    box bounds[WEFT_MAX_THREADS]; // of the doubled centres that each worker has seen
     tree_curve curve;
     uint32_t spread[3][2][BYTE_VALUES]; // the bits of the key for each axis, byte of the coordinate and value
 } placing;

@@ -23,6 +23,7 @@ typedef struct device_allocator {
 } device_allocator;
 
 static pthread_mutex_t allocators_lock = PTHREAD_MUTEX_INITIALIZER;
+static atomic_bool is_any_allocator_set; // or ever was
 
 static void allocator_release(device_allocator *allocator) {
     if (!allocator || !refcount_release(&allocator->references)) return;
@@ -31,7 +32,7 @@ static void allocator_release(device_allocator *allocator) {
 }
 
 static device_allocator *allocator_of(const weft_device *device) {
-    if (device_is_host(device)) return NULL;
+    if (!is_any_allocator_set) return NULL;
     pthread_mutex_lock(&allocators_lock);
     device_allocator *allocator = device->allocator;
     if (allocator) refcount_retain(&allocator->references);
@@ -61,9 +62,6 @@ static weft_status check_kind(const weft_device *device, weft_memory_kind kind) 
 
 static weft_status check_allocator(const weft_device *device, const weft_allocator *allocator) {
     REQUIRE(device);
-    if (device_is_host(device))
-        return FAIL(WEFT_MISMATCH, "expected a %s device for an allocator, but found the CPU",
-                    gpu_backend()->name);
     if (allocator && !allocator->allocate != !allocator->free)
         return FAIL(WEFT_INVALID_ARGUMENT, "expected both `allocate` and `free` in an allocator, or neither");
     return allocator ? check_kind(device, allocator->kind) : WEFT_OK;
@@ -79,19 +77,30 @@ weft_status weft_device_set_allocator(weft_device *device, const weft_allocator 
     pthread_mutex_lock(&allocators_lock);
     device_allocator *old = device->allocator;
     device->allocator = made;
+    if (made) is_any_allocator_set = true;
     pthread_mutex_unlock(&allocators_lock);
     allocator_release(old);
     return WEFT_OK;
 }
 
+// Host memory is aligned here, so that any allocator will do.
+enum { HOST_ALIGNMENT_BYTES = 64 };
+
+static size_t bytes_from_allocator(const buffer *b) {
+    return b->size_bytes + (device_is_host(b->device) ? HOST_ALIGNMENT_BYTES : 0);
+}
+
 static weft_status call_allocator(void *context) {
     buffer *b = context;
     void *data = NULL;
-    WEFT_TRY(b->allocator->given.allocate(b->allocator->given.user, b->size_bytes, &data));
-    b->data = data;
-    return data ? WEFT_OK
-                : FAIL(WEFT_OUT_OF_MEMORY, "the allocator of %s gave no memory for %zu bytes",
-                       b->device->info.alias, b->size_bytes);
+    if (b->size_bytes <= PTRDIFF_MAX)
+        WEFT_TRY(b->allocator->given.allocate(b->allocator->given.user, bytes_from_allocator(b), &data));
+    if (!data)
+        return FAIL(WEFT_OUT_OF_MEMORY, "the allocator of %s gave no memory for %zu bytes",
+                    b->device->info.alias, b->size_bytes);
+    if (device_is_host(b->device)) b->skipped_bytes = -(uintptr_t)data % HOST_ALIGNMENT_BYTES;
+    b->data = (char *)data + b->skipped_bytes;
+    return WEFT_OK;
 }
 
 // ---- Releasing
@@ -109,7 +118,9 @@ static bool finish(retiree *r) {
 
 static void dispose(retiree *r) {
     buffer *b = OWNER_OF(r, buffer, retiree);
-    if (b->data && b->allocator) b->allocator->given.free(b->allocator->given.user, b->data, b->size_bytes);
+    if (b->data && b->allocator)
+        b->allocator->given.free(b->allocator->given.user, (char *)b->data - b->skipped_bytes,
+                                 bytes_from_allocator(b));
     allocator_release(b->allocator);
     if (b->release) b->release(b->owner);
     held_free(b->held);
@@ -165,7 +176,10 @@ static void clear_spare(buffer *spare) {
 }
 
 static weft_status allocate(const queue *q, buffer *b, bool zeroed) {
-    if (b->allocator) {
+    if (b->allocator && device_is_host(b->device)) {
+        WEFT_TRY(call_allocator(b));
+        if (zeroed) memset(b->data, 0, b->size_bytes);
+    } else if (b->allocator) {
         WEFT_TRY(b->device->backend->gpus->call_inside(b->device, call_allocator, b));
     } else {
         allocation wanted = {.device = b->device,
@@ -225,6 +239,7 @@ static void choose_allocator(buffer *b) {
     if (chosen) b->kind = chosen->given.kind;
     if (chosen && chosen->given.allocate) {
         b->allocator = chosen;
+        if (!b->kind && device_is_host(b->device)) b->kind = WEFT_MEMORY_HOST;
         return;
     }
     allocator_release(chosen);

@@ -30,6 +30,7 @@ typedef struct buffer {
     // Where it comes from
     void *data;                         // NULL unless Weft allocated it
     struct device_allocator *allocator; // a caller's, if that made it
+    size_t skipped_bytes;               // of what that gave, before `data`
     void (*release)(void *owner);       // for wrapped memory
     void *owner;
     device_image *image; // if it stands for one: see images.h

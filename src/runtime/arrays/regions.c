@@ -12,6 +12,7 @@ region region_of_view(const view *v) {
     uintptr_t low = (uintptr_t)view_extent(v, &size_bytes);
     region best = region_between(low, low + size_bytes);
     if (view_is_dense(v)) return best;
+    IN_STANDARD_FLOAT_MODE;
     double least_share = 1;
     for (int d = 0; d < v->ndim; d++) {
         int64_t period = llabs(v->strides_bytes[d]);

@@ -168,6 +168,7 @@ weft_status kernel_load(weft_kernel *kernel, weft_device *device, const kernel_f
     if (*out) return WEFT_OK;
     loaded_form *loading = form_new(kernel, device, form);
     if (!loading) return OUT_OF_MEMORY();
+    IN_STANDARD_FLOAT_MODE;
     double started = clock_milliseconds();
     weft_status status = load_form(loading);
     if (status != WEFT_OK) {

@@ -65,6 +65,7 @@ static weft_status obtain(waiting_build *w, cache_entry *out) {
     w->source = (blob){0};
     pthread_mutex_unlock(&w->lock);
     if (!a.source.data) return kernel_obtain(form->kernel, &form->form, out);
+    IN_STANDARD_FLOAT_MODE;
     double started = clock_milliseconds();
     bool is_shown = progress_begin(form->kernel->function.name, w->source_bytes);
     weft_status status = cache_obtain(form->form.target.arch, w->key, hand_over_source, &a, out);

@@ -228,6 +228,7 @@ static weft_status run(plan *p, binding_list *list, weft_map_results *results) {
 }
 
 weft_status weft_map(const weft_map_desc *desc, weft_map_results *out) {
+    IN_STANDARD_FLOAT_MODE;
     REQUIRE(out);
     *out = (weft_map_results){0};
     plan p;

@@ -41,7 +41,7 @@ static weft_status choose_stream(queue *q) {
 
 weft_status queue_open(weft_device *device, queue *out) {
     const backend *b = device->backend;
-    *out = (queue){device};
+    *out = (queue){device, .callers_mode = float_mode_enter()};
     if (!device_has_streams(device)) return b->graphs->find_scope(NULL, &out->scope);
     WEFT_TRY(choose_stream(out));
     out->handle = out->stream->info.handle;
@@ -51,6 +51,7 @@ weft_status queue_open(weft_device *device, queue *out) {
 }
 
 weft_status queue_close(queue *q, weft_status status) {
+    float_mode_leave(&q->callers_mode);
     if (!q->stream) return status;
     weft_status noted = ops_of_stream(q->stream)->note_end(q->stream); // failed work may be partly queued
     if (status == WEFT_OK) status = noted;

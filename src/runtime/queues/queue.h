@@ -13,6 +13,7 @@ typedef struct queue {
     void *handle;          // that the stream had when the queue was opened
     weft_stream *follower; // a named stream of another device, which the work is put in order with
     capture_scope scope;
+    float_mode callers_mode;
 } queue;
 
 // Close it also after a failure. That keeps a `status` that is one.

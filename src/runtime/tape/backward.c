@@ -125,6 +125,7 @@ weft_status tape_reverse(weft_tape *tape, weft_array *loss, retention *r) {
 }
 
 weft_status weft_tape_backward(weft_tape *tape, weft_array *loss) {
+    IN_STANDARD_FLOAT_MODE;
     CLAIM_IDLE(tape);
     if (loss) WEFT_TRY(check_loss(loss));
     WEFT_TRY(tape_check_output(tape, loss));

@@ -248,6 +248,7 @@ static weft_status check_loop(const weft_loop_desc *desc) {
 }
 
 weft_status weft_checkpointed_loop(const weft_loop_desc *desc) {
+    IN_STANDARD_FLOAT_MODE;
     REQUIRE(desc);
     weft_status status = check_loop(desc);
     weft_tape *tape = recording_tape();

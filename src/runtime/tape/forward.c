@@ -311,10 +311,12 @@ static weft_status differentiate(weft_tape *tape, weft_array *loss, const weft_t
 }
 
 weft_status weft_tape_jvp(weft_tape *tape, const weft_tangent_desc *desc) {
+    IN_STANDARD_FLOAT_MODE;
     return differentiate(tape, NULL, desc);
 }
 
 weft_status weft_tape_hvp(weft_tape *tape, weft_array *loss, const weft_tangent_desc *desc) {
+    IN_STANDARD_FLOAT_MODE;
     REQUIRE(loss);
     WEFT_TRY(check_loss(loss));
     return differentiate(tape, loss, desc);

@@ -76,6 +76,7 @@ static bool is_being_overwritten(const weft_tape *tape, const weft_command *laun
 
 static bool is_far_larger(const weft_array *array, const weft_command *launch, int64_t row_count) {
     enum { LEAST_BYTES = 16 << 10, LEAST_RATIO = 4 };
+    IN_STANDARD_FLOAT_MODE;
     double size_bytes = (double)array->info.size * (double)array->info.type->size_bytes;
     return size_bytes >= LEAST_BYTES &&
            size_bytes >= LEAST_RATIO * (double)log_thread_count(launch) * (double)row_count * sizeof(float);

@@ -1,4 +1,4 @@
-#include "allocation_scenarios.h"
+#include "scenarios.h"
 
 #include <unistd.h>
 

@@ -1,6 +1,6 @@
 // Short uses of the library on the CPU, which hand on any failure and check any result.
-#ifndef WEFT_TESTS_ALLOCATION_SCENARIOS_H
-#define WEFT_TESTS_ALLOCATION_SCENARIOS_H
+#ifndef WEFT_TESTS_SCENARIOS_H
+#define WEFT_TESTS_SCENARIOS_H
 
 #include "harness.h"
 
