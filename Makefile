@@ -12,7 +12,7 @@ TEST_PYTHON := $(if $(HAS_TEST_PACKAGES),$(shell $(PYTHON) -c "import sys; print
 IN_PLACE := PYTHONPATH=$(abspath $(BUILD))/release/python
 WORKERS = $(shell $(TEST_PYTHON) -c "import xdist" 2>/dev/null && echo --numprocesses $(JOBS) --maxprocesses 8)
 
-.PHONY: demo build test test-gpu libraries sanitize races fuzz lint format builtins bench clean
+.PHONY: demo build test test-gpu test-clang test-aarch64 libraries sanitize races fuzz lint format builtins bench clean
 
 demo:
 	cmake -S . -B $(BUILD)/demo
@@ -53,6 +53,20 @@ races:
 	cmake -S . -B $(BUILD)/races -DCMAKE_BUILD_TYPE=Debug -DWEFT_SANITIZE=thread $(CMAKE_OPTIONS)
 	cmake --build $(BUILD)/races -j $(JOBS) --target test_runtime test_random_steps
 	cd $(BUILD)/races && $(FIXED_ADDRESSES) ctest -j $(JOBS) --output-on-failure -R _on_double
+
+# The C tests with other compilers, for the library and for its kernels. TESTS picks some by a pattern.
+CLANG ?= clang
+TESTS ?= .
+
+test-clang:
+	cmake -S . -B $(BUILD)/clang -DCMAKE_C_COMPILER=$(CLANG) $(CMAKE_OPTIONS)
+	cmake --build $(BUILD)/clang -j $(JOBS)
+	cd $(BUILD)/clang && WEFT_CC=$(CLANG) ctest -j $(JOBS) --output-on-failure -R '$(TESTS)'
+
+test-aarch64:
+	cmake -S . -B $(BUILD)/aarch64 -DCMAKE_TOOLCHAIN_FILE=cmake/aarch64.cmake $(CMAKE_OPTIONS)
+	cmake --build $(BUILD)/aarch64 -j $(JOBS)
+	cd $(BUILD)/aarch64 && WEFT_CC=aarch64-linux-gnu-gcc ctest -j $(JOBS) --output-on-failure -R '$(TESTS)'
 
 # Each fuzzer in turn. What one finds is left in build/fuzz, and its corpus is kept for the next run.
 FUZZERS ?= kernels surfaces volumes bundles

@@ -1,5 +1,7 @@
 #include "command.h"
 
+#include "header.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,18 +12,27 @@ static const char usage[] =
     "       weft check FILE [--adjoint]    the errors of a file's kernels, and of their adjoints\n"
     "       weft emit FILE [KERNEL] [--as ir|c|cuda] [--after PASS] [--adjoint] [--general] [--arch 90]\n"
     "                                      the IR or source of its kernels\n"
-    "       weft build FILE -o BUNDLE [--arch 90]... [--no-cpu] [--with-cache FOLDER]\n"
+    "       weft header FILE [-o HEADER] [--prefix NAME] [--depfile PATH]\n"
+    "                                      its structs and a launch function for each kernel, in C\n"
+    "       weft build FILE -o BUNDLE [--arch 90]... [--cpu TARGET]... [--no-cpu] [--library NAME]...\n"
+    "                  [--tangents] [--with-cache FOLDER] [--embed PREFIX]\n"
     "                                      its kernels and adjoints, built for deployment\n"
     "       weft cache [size|clear]        the kernel cache\n"
     "       weft --version\n";
 
-enum { MOST_ARCHS = 32, DEFAULT_ARCH = 90 };
+enum { MOST_REPEATS = 32, DEFAULT_ARCH = 90 };
+
+typedef struct word_list {
+    const char *words[MOST_REPEATS];
+    int count;
+} word_list;
 
 typedef struct request {
     const char *operands[2];
-    const char *output, *language, *pass, *cache_folder;
-    bool adjoint, general, omits_cpu;
-    int archs[MOST_ARCHS], arch_count;
+    const char *output, *language, *pass, *cache_folder, *prefix, *depfile;
+    word_list cpu_targets, libraries;
+    bool adjoint, general, omits_cpu, has_tangents;
+    int archs[MOST_REPEATS], arch_count;
 } request;
 
 static bool is(const char *word, const char *wanted) { return word && strcmp(word, wanted) == 0; }
@@ -124,9 +135,22 @@ static weft_status run_emit(const request *r) {
 
 static weft_status run_build(const request *r) {
     if (!r->output) return weft_fail(WEFT_INVALID_ARGUMENT, "name the bundle with -o");
-    return weft_bundle_write(
-        &(weft_bundle_desc){r->operands[0], r->omits_cpu, r->archs, r->arch_count, r->cache_folder},
-        r->output);
+    return weft_bundle_write(&(weft_bundle_desc){.kernel_file = r->operands[0],
+                                                 .omits_cpu = r->omits_cpu,
+                                                 .cuda_archs = r->archs,
+                                                 .cuda_arch_count = r->arch_count,
+                                                 .cache_folder = r->cache_folder,
+                                                 .cpu_targets = r->cpu_targets.words,
+                                                 .cpu_target_count = r->cpu_targets.count,
+                                                 .libraries = r->libraries.words,
+                                                 .library_count = r->libraries.count,
+                                                 .has_tangents = r->has_tangents,
+                                                 .embedded_prefix = r->prefix},
+                             r->output);
+}
+
+static weft_status run_header(const request *r) {
+    return write_header(r->operands[0], r->prefix, r->output, r->depfile);
 }
 
 // ---- Words
@@ -135,12 +159,17 @@ static const struct action {
     const char *name;
     weft_status (*run)(const request *);
     int least_operands, most_operands;
-    const char *options[6];
+    const char *options[9];
 } actions[] = {
     {"info", run_info},
     {"check", run_check, 1, 1, {"--adjoint"}},
     {"emit", run_emit, 1, 2, {"--as", "--after", "--adjoint", "--general", "--arch"}},
-    {"build", run_build, 1, 1, {"-o", "--arch", "--no-cpu", "--with-cache"}},
+    {"header", run_header, 1, 1, {"-o", "--prefix", "--depfile"}},
+    {"build",
+     run_build,
+     1,
+     1,
+     {"-o", "--arch", "--cpu", "--no-cpu", "--library", "--tangents", "--with-cache", "--embed"}},
     {"cache", run_cache, 0, 1},
     {0},
 };
@@ -148,7 +177,7 @@ static const struct action {
 static weft_status add_arch(request *r, const char *word) {
     char *end;
     long arch = strtol(word + (strncmp(word, "sm_", 3) ? 0 : 3), &end, 10);
-    if (*end || arch < 10 || arch > 9999 || r->arch_count == MOST_ARCHS)
+    if (*end || arch < 10 || arch > 9999 || r->arch_count == MOST_REPEATS)
         return weft_fail(WEFT_INVALID_ARGUMENT, "expected an architecture such as 90, but found '%s'", word);
     r->archs[r->arch_count++] = (int)arch;
     return WEFT_OK;
@@ -160,6 +189,10 @@ static const char **text_of_option(request *r, const char *option) {
     if (is(option, "--as")) return &r->language;
     if (is(option, "--after")) return &r->pass;
     if (is(option, "--with-cache")) return &r->cache_folder;
+    if (is(option, "--prefix") || is(option, "--embed")) return &r->prefix;
+    if (is(option, "--depfile")) return &r->depfile;
+    if (is(option, "--cpu")) return &r->cpu_targets.words[r->cpu_targets.count++];
+    if (is(option, "--library")) return &r->libraries.words[r->libraries.count++];
     return NULL;
 }
 
@@ -174,6 +207,9 @@ static weft_status read_words(const struct action *action, int count, const char
         r->adjoint |= is(*option, "--adjoint");
         r->general |= is(*option, "--general");
         r->omits_cpu |= is(*option, "--no-cpu");
+        r->has_tangents |= is(*option, "--tangents");
+        if (r->cpu_targets.count == MOST_REPEATS || r->libraries.count == MOST_REPEATS)
+            return weft_fail(WEFT_INVALID_ARGUMENT, "an option is repeated %d times", MOST_REPEATS);
         const char **value = is(*option, "--arch") ? &arch : text_of_option(r, *option);
         if (value && ++i == count) return weft_fail(WEFT_INVALID_ARGUMENT, "expected a value after %s", word);
         if (value) *value = words[i];

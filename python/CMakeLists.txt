@@ -1,6 +1,6 @@
 find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
 file(GLOB extension_sources CONFIGURE_DEPENDS ext/*.c)
-Python_add_library(_core MODULE WITH_SOABI ${extension_sources} ../cli/command.c)
+Python_add_library(_core MODULE WITH_SOABI ${extension_sources} ../cli/command.c ../cli/header.c)
 target_include_directories(_core PRIVATE ../cli)
 target_link_libraries(_core PRIVATE weft_objects)
 target_compile_options(_core PRIVATE -Wno-cast-function-type)

@@ -22,6 +22,15 @@ foreach(name test_allocator test_float_mode test_stack)
   target_sources(${name} PRIVATE c/scenarios.c)
 endforeach()
 
+# These run again with a bundle that has to hold all the library's own kernels that they launch.
+set(bundle ${CMAKE_CURRENT_BINARY_DIR}/libraries.bundle)
+add_run(bundle_libraries "weft_command;build;${CMAKE_CURRENT_SOURCE_DIR}/kernels/library_types.py;--library;all;-o;${bundle}")
+set_tests_properties(bundle_libraries PROPERTIES FIXTURES_SETUP bundle)
+foreach(name indirect mesh optimizers primitives solvers sparse surface tape volumes)
+  add_run(test_${name}_on_bundle test_${name} WEFT_TESTS_BUNDLE=${bundle} CUDA_VISIBLE_DEVICES= WEFT_TESTS_NEED_GPU=)
+  set_tests_properties(test_${name}_on_bundle PROPERTIES FIXTURES_REQUIRED bundle)
+endforeach()
+
 # This one holds the library itself, so that the linker can send its allocations to the test.
 add_executable(allocation_failures c/allocation_failures.c c/scenarios.c c/harness.c)
 target_link_libraries(allocation_failures PRIVATE weft_objects)

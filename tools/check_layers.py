@@ -28,8 +28,9 @@ LAYERS = (
     ("runtime/graphs", "runtime/indirect", "runtime/maps"),
     ("runtime/tape", "runtime/interop"),
     ("primitives",),
-    ("sparse", "geometry", "volume", "texture", "optim", "bundle"),
+    ("sparse", "geometry", "volume", "texture", "optim"),
     ("linear",),
+    ("bundle",),
 )
 HEIGHTS = {part: height for height, row in enumerate(LAYERS) for part in row}
 # These may use nothing but the public API.

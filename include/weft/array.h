@@ -13,7 +13,7 @@ typedef struct weft_array weft_array;
 typedef struct weft_array_desc {
     const weft_type *type; // of the elements
     weft_device *device;   // default: that of weft_device_get(NULL)
-    int ndim;              // default 1
+    int ndim;              // default: up to the last extent above 1, and at least 1
     int64_t shape[WEFT_MAX_DIMS];
     bool requires_grad;
     bool uninitialized;           // do not zero new memory

@@ -4,7 +4,7 @@
 #ifndef WEFT_BVH_H
 #define WEFT_BVH_H
 
-#include "weft/array.h"
+#include "weft/arg.h"
 
 // Each runs on the device that holds the data. They differ in speed alone: queries have the same answers.
 typedef enum weft_bvh_builder {
@@ -30,6 +30,7 @@ WEFT_CHECKED weft_status weft_bvh_create(const weft_bvh_desc *desc, weft_bvh **o
 WEFT_API void weft_bvh_release(weft_bvh *bvh);
 // The uint64 that kernels take. It never changes.
 WEFT_API uint64_t weft_bvh_id(const weft_bvh *bvh);
+static inline weft_arg weft_arg_bvh(const weft_bvh *bvh) { return weft_arg_u64(weft_bvh_id(bvh)); }
 
 // Queries see the boxes as they were at the last build or refit. A refit keeps the shape of the tree, so it
 // is quicker, but queries slow down once boxes have moved far.

@@ -28,8 +28,13 @@ typedef struct weft_device_info {
 
 // `alias` is "cpu", "cuda:N", one that weft_device_set_alias gave, or "cuda" for the thread's current
 // context, else the default device if that is a GPU, else the first GPU. NULL gives the default device: that
-// of the context that was current when Weft loaded the driver, else the first GPU, else the CPU.
+// of the context that was current when Weft loaded the driver, else the first GPU that is not too old, else
+// the CPU.
 WEFT_CHECKED weft_status weft_device_get(const char *alias, weft_device **out);
+
+// For a program that builds its kernels as it runs: the default device, unless that is a GPU and there is no
+// NVRTC. Then it is the CPU, and a warning says what to install.
+WEFT_CHECKED weft_status weft_device_get_with_compiler(weft_device **out);
 
 // 0 without a driver. The first call loads the driver.
 WEFT_API int weft_cuda_device_count(void);

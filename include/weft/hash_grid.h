@@ -5,7 +5,7 @@
 #ifndef WEFT_HASH_GRID_H
 #define WEFT_HASH_GRID_H
 
-#include "weft/array.h"
+#include "weft/arg.h"
 
 typedef struct weft_hash_grid weft_hash_grid;
 
@@ -21,6 +21,9 @@ WEFT_CHECKED weft_status weft_hash_grid_create(const weft_hash_grid_desc *desc, 
 WEFT_API void weft_hash_grid_release(weft_hash_grid *grid);
 // The uint64 that kernels take. It never changes.
 WEFT_API uint64_t weft_hash_grid_id(const weft_hash_grid *grid);
+static inline weft_arg weft_arg_hash_grid(const weft_hash_grid *grid) {
+    return weft_arg_u64(weft_hash_grid_id(grid));
+}
 
 // Sorts `points`, vectors of three coordinates, into cubes of side `cell_size`. `groups` is NULL or has an
 // int32 for each point. Each array is contiguous or has one dimension. The grid keeps neither.

@@ -2,31 +2,15 @@
 #ifndef WEFT_LAUNCH_H
 #define WEFT_LAUNCH_H
 
-#include "weft/array.h"
+#include "weft/arg.h"
 #include "weft/kernel.h"
 
-// An array, or a value and its type. A zeroed argument is a missing array (None).
-typedef struct weft_arg {
-    weft_array *array;
-    const weft_type *type;
-    const void *data;
-    weft_array *const *arrays; // for a struct: its `type->array_count` arrays, in the order of the fields
-} weft_arg;
-
-static inline weft_arg weft_arg_array(weft_array *array) {
-    weft_arg arg = {array, NULL, NULL, NULL};
-    return arg;
-}
-
-static inline weft_arg weft_arg_value(const weft_type *type, const void *data) {
-    weft_arg arg = {NULL, type, data, NULL};
-    return arg;
-}
+#include <string.h>
 
 typedef struct weft_launch_desc {
     weft_kernel *kernel;
     weft_device *device; // default: that of `stream`, else of weft_device_get(NULL)
-    int ndim;            // default 1
+    int ndim;            // default: up to the last extent above 1, and at least 1
     int64_t dim[WEFT_MAX_DIMS];
     const weft_arg *args;
     int arg_count;
@@ -41,6 +25,15 @@ typedef struct weft_launch_desc {
     bool checks_late;
     bool is_tiled; // `dim` counts blocks, and the launch gets one more dimension, for their lanes
 } weft_launch_desc;
+
+// A launch of `count` threads along one dimension, for a typed launch function to complete.
+static inline weft_launch_desc weft_over(weft_device *device, int64_t count) {
+    weft_launch_desc desc;
+    memset(&desc, 0, sizeof desc);
+    desc.device = device;
+    desc.dim[0] = count;
+    return desc;
+}
 
 // Checks the arguments, builds the kernel if it has to, and runs it once for each index.
 WEFT_CHECKED weft_status weft_launch(const weft_launch_desc *desc);

@@ -27,6 +27,7 @@ WEFT_CHECKED weft_status weft_mesh_create(const weft_mesh_desc *desc, weft_mesh 
 WEFT_API void weft_mesh_release(weft_mesh *mesh);
 // The uint64 that kernels take. It never changes.
 WEFT_API uint64_t weft_mesh_id(const weft_mesh *mesh);
+static inline weft_arg weft_arg_mesh(const weft_mesh *mesh) { return weft_arg_u64(weft_mesh_id(mesh)); }
 
 // Call one of these when the points have moved: searches see the triangles as they were at the last. A refit
 // keeps the shape of the tree, so it is quicker, but queries slow down once triangles have moved far.

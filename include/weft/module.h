@@ -19,6 +19,9 @@ WEFT_API void weft_module_release(weft_module *module);
 // The kernels of the file in their order, those with errors too; NULL past the last.
 WEFT_API const char *weft_module_kernel_name(const weft_module *module, int index);
 
+// The paths of the file and of those that it imports; NULL past the last.
+WEFT_API const char *weft_module_file(const weft_module *module, int index);
+
 // Makes a kernel of the `@wp.kernel` called `name`.
 WEFT_CHECKED weft_status weft_module_kernel(weft_module *module, const char *name, weft_kernel **out);
 

@@ -2,6 +2,8 @@
 #ifndef WEFT_STATUS_H
 #define WEFT_STATUS_H
 
+#include "weft/version.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>

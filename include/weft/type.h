@@ -95,7 +95,8 @@ WEFT_API const weft_type *weft_type_any(void);
 // The type of a function's parameter or result. It has no values outside kernel code.
 WEFT_API const weft_type *weft_type_tile(const weft_type *element, int ndim, const int *shape);
 
-// A type by its name in the kernel language: "float32", "vec3", "mat33d", "quat", "transformd" and so on.
+// A type by its name in the kernel language: "float", "float64", "vec3", "mat33d", "quat", "transformd" and
+// so on.
 WEFT_API const weft_type *weft_type_named(const char *name);
 
 // Whether `type` is `pattern`, or one of the types that a generic `pattern` stands for.

@@ -5,7 +5,7 @@
 #ifndef WEFT_VOLUME_H
 #define WEFT_VOLUME_H
 
-#include "weft/array.h"
+#include "weft/arg.h"
 
 typedef struct weft_volume weft_volume;
 
@@ -36,6 +36,9 @@ typedef struct weft_volume_info {
 
 // Valid as long as the volume.
 WEFT_API const weft_volume_info *weft_volume_describe(const weft_volume *volume);
+static inline weft_arg weft_arg_volume(const weft_volume *volume) {
+    return weft_arg_u64(volume ? weft_volume_describe(volume)->id : 0);
+}
 // What the volume holds now. For a rebuildable one, this waits for the device.
 WEFT_CHECKED weft_status weft_volume_count(weft_volume *volume, weft_volume_counts *out);
 

@@ -7,6 +7,7 @@
 #ifndef WEFT_WEFT_H
 #define WEFT_WEFT_H
 
+#include "weft/arg.h"
 #include "weft/array.h"
 #include "weft/bundle.h"
 #include "weft/bvh.h"
@@ -18,6 +19,7 @@
 #include "weft/gl.h"
 #include "weft/graph.h"
 #include "weft/hash_grid.h"
+#include "weft/header.h"
 #include "weft/host.h"
 #include "weft/indirect.h"
 #include "weft/interop.h"

@@ -33,7 +33,7 @@ static PyObject *get_has_started(PyObject *Py_UNUSED(module), PyObject *Py_UNUSE
 weft_device *device_from(PyObject *object) {
     has_started |= !object || object == Py_None;
     if (!object || object == Py_None)
-        return current || succeeded(weft_device_get(NULL, &current)) ? current : NULL;
+        return current || succeeded(weft_device_get_with_compiler(&current)) ? current : NULL;
     if (PyObject_TypeCheck(object, &device_type)) return ((device_wrapper *)object)->device;
     if (!PyUnicode_Check(object)) {
         PyErr_Format(PyExc_ValueError, "expected a Device or its alias, but found %R", object);

@@ -45,7 +45,7 @@ static inline bool device_is_host(const weft_device *device) { return !device->b
 
 weft_device *host_device(void);
 const backend *gpu_backend(void);
-// The back end that builds for an `arch` of weft_device_info.
+// The back end that builds for an architecture of base/target.h.
 const backend *backend_for(int arch);
 
 #endif

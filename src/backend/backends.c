@@ -5,7 +5,7 @@
 
 weft_device *host_device(void) { return cpu_device(); }
 const backend *gpu_backend(void) { return &cuda_backend; }
-const backend *backend_for(int arch) { return arch ? &cuda_backend : &cpu_backend; }
+const backend *backend_for(int arch) { return arch > 0 ? &cuda_backend : &cpu_backend; }
 
 // ---- Public calls that are about one back end by name
 

@@ -36,7 +36,7 @@ static bool is_for(const blob *file, int arch, digest key) {
     return end.arch == (uint64_t)arch && digests_equal(end.key, key);
 }
 
-static bool open_entry(cache_entry *entry) {
+bool cache_open_entry(cache_entry *entry) {
     trailer end = trailer_of(&entry->file);
     if (!end.code_bytes || !digests_equal(checksum_of(&entry->file), end.checksum)) return false;
     entry->code = (code_image){entry->file.data, end.code_bytes};
@@ -65,7 +65,7 @@ static weft_status pack(const blob *code, const blob *facts, const char *source,
 }
 
 bool cache_read_entry(const char *path, cache_entry *out) {
-    return file_read(path, &out->file) == WEFT_OK && open_entry(out);
+    return file_read(path, &out->file) == WEFT_OK && cache_open_entry(out);
 }
 
 void cache_entry_free(cache_entry *entry) {
@@ -75,18 +75,19 @@ void cache_entry_free(cache_entry *entry) {
 
 // ---- Bundles
 
-weft_status cache_make_portable(cache_entry *entry) {
-    if (!entry->source) return WEFT_OK;
-    blob code = {0}, file = {0};
-    weft_status status = backend_for(entry->arch)->toolchain->compile_portable(entry->source, &code);
-    if (status == WEFT_OK)
-        status = pack(&code, &(blob){(char *)entry->facts, entry->facts_bytes}, NULL, entry->arch,
-                      trailer_of(&entry->file).key, &file);
-    free(code.data);
+weft_status cache_retarget(cache_entry *entry, int arch) {
+    blob code = {(char *)entry->code.data, entry->code.size_bytes}, built = {0}, file = {0};
+    if (entry->source && arch != entry->arch) {
+        WEFT_TRY(backend_for(arch)->toolchain->compile(arch, entry->source, &built));
+        code = built;
+    }
+    weft_status status = pack(&code, &(blob){(char *)entry->facts, entry->facts_bytes}, NULL, arch,
+                              trailer_of(&entry->file).key, &file);
+    free(built.data);
     WEFT_TRY(status);
     cache_entry_free(entry);
     entry->file = file;
-    open_entry(entry);
+    cache_open_entry(entry);
     return WEFT_OK;
 }
 
@@ -108,6 +109,19 @@ void cache_withdraw(void *entries) {
     pthread_mutex_unlock(&offers_lock);
 }
 
+int cache_next_offered_arch(int device_arch, int previous) {
+    int best = 0, best_rank = 0, ceiling = previous ? rank_arch(previous, device_arch) : INT_MAX;
+    pthread_mutex_lock(&offers_lock);
+    for (const offered_entries *offer = offers; offer; offer = offer->next) {
+        for (int i = 0; i < offer->arch_count; i++) {
+            int rank = rank_arch(offer->archs[i], device_arch);
+            if (rank > best_rank && rank < ceiling) best = offer->archs[i], best_rank = rank;
+        }
+    }
+    pthread_mutex_unlock(&offers_lock);
+    return best;
+}
+
 static bool take_offer(int arch, digest key, cache_entry *out, bool *out_has_offers) {
     bool is_found = false;
     pthread_mutex_lock(&offers_lock);
@@ -116,7 +130,7 @@ static bool take_offer(int arch, digest key, cache_entry *out, bool *out_has_off
         for (const blob *file = offer->files; file < offer->files + offer->count && !is_found; file++) {
             if (!is_for(file, arch, key) || !(out->file.data = malloc(file->size_bytes))) continue;
             memcpy(out->file.data, file->data, out->file.size_bytes = file->size_bytes);
-            if (!(is_found = open_entry(out))) cache_entry_free(out);
+            if (!(is_found = cache_open_entry(out))) cache_entry_free(out);
         }
     }
     pthread_mutex_unlock(&offers_lock);
@@ -130,12 +144,18 @@ static weft_status name_on_disk(int arch, digest key, digest *out) {
     *out = key;
     digest_text(out, build_identity);
     digest_word(out, (uint64_t)arch);
-    return backend_for(arch)->toolchain->identify(out);
+    return backend_for(arch)->toolchain->identify(arch, out);
+}
+
+bool cache_take_offer(int arch, digest key, cache_entry *out) {
+    bool has_offers;
+    out->file = (blob){0};
+    return take_offer(arch, key, out, &has_offers);
 }
 
 bool cache_is_offered(int arch, digest key) {
-    cache_entry entry = {0};
-    bool has_offers, is_offered = take_offer(arch, key, &entry, &has_offers);
+    cache_entry entry;
+    bool is_offered = cache_take_offer(arch, key, &entry);
     cache_entry_free(&entry);
     return is_offered;
 }
@@ -159,7 +179,7 @@ static weft_status build_entry(int arch, digest key, source_maker *make, void *c
     weft_status status = make(context, &source, &facts);
     const toolchain_ops *toolchain = backend_for(arch)->toolchain;
     bool keeps_source =
-        status == WEFT_OK && toolchain->exceeds_target && toolchain->exceeds_target(source.data);
+        status == WEFT_OK && toolchain->exceeds_lesser && toolchain->exceeds_lesser(arch, source.data);
     if (status == WEFT_OK) status = toolchain->compile(arch, source.data, &code);
     if (status == WEFT_OK)
         status = pack(&code, &facts, keeps_source ? source.data : NULL, arch, key, &out->file);
@@ -168,7 +188,7 @@ static weft_status build_entry(int arch, digest key, source_maker *make, void *c
     free(code.data);
     WEFT_TRY(status);
     cache_compile_count++;
-    open_entry(out);
+    cache_open_entry(out);
     return WEFT_OK;
 }
 
@@ -179,9 +199,8 @@ weft_status cache_obtain(int arch, digest key, source_maker *make, void *context
     digest name;
     weft_status status = name_on_disk(arch, key, &name);
     if (status != WEFT_OK && has_offers)
-        error_annotate(
-            "no loaded bundle has this code for this device; `weft build --with-cache` adds all that a "
-            "run has used");
+        error_annotate("no loaded bundle has this code for this device; `weft build --library NAME` adds the "
+                       "library's own kernels, and `--with-cache` all that a run has used");
     WEFT_TRY(status);
     bool has_path = cache_path_of(name, out->path);
     if (has_path && cache_read_entry(out->path, out) && is_for(&out->file, arch, key)) {

@@ -15,11 +15,11 @@ typedef struct cache_entry {
     code_image code;
     const void *facts; // aligned to 8 bytes
     size_t facts_bytes;
-    const char *source; // only if the code has instructions that its target may lack
+    const char *source; // only if the code for a lesser architecture would differ
     int arch;
 } cache_entry;
 
-// ---- cache.c
+// ---- cache.c. An `arch` is that of a code_target.
 
 // Makes the source text and its facts, both from malloc; the cache frees them, also on failure.
 typedef weft_status source_maker(void *context, blob *source, blob *facts);
@@ -34,20 +34,28 @@ bool cache_has(int arch, digest key);
 bool cache_is_offered(int arch, digest key);
 // False unless it is a whole entry that this build of the library made. Free it in either case.
 bool cache_read_entry(const char *path, cache_entry *out);
+// The same for the bytes in its `file`.
+bool cache_open_entry(cache_entry *entry);
 void cache_entry_free(cache_entry *entry);
 
-// Builds the code again if it needs more than its target promises, as a bundle's must not.
-weft_status cache_make_portable(cache_entry *entry);
+// Makes it a bundle's entry for its own architecture, or for the lesser one.
+weft_status cache_retarget(cache_entry *entry, int arch);
 
 // The entries of a loaded bundle. They are offered until they are withdrawn.
 typedef struct offered_entries {
     struct offered_entries *next;
     const blob *files;
     int count;
+    const int *archs;
+    int arch_count;
 } offered_entries;
 
 void cache_offer(offered_entries *entries);
 void cache_withdraw(void *entries);
+// The architectures of bundles that a device can run, the best first. 0 starts the list, and ends it.
+int cache_next_offered_arch(int device_arch, int previous);
+// Free it in either case.
+bool cache_take_offer(int arch, digest key, cache_entry *out);
 
 extern _Atomic int64_t cache_hit_count, cache_compile_count;
 

@@ -2,6 +2,7 @@
 #include "backend/gpus.h"
 
 #include "backend/greeting.h"
+#include "backend/toolchain.h"
 #include "weft/timing.h"
 
 static const gpu_ops *gpus(void) { return gpu_backend()->gpus; }
@@ -50,9 +51,18 @@ weft_status weft_device_get(const char *alias, weft_device **out) {
     if (status != WEFT_OK && names_gpu)
         return FAIL(status, "cannot use device \"%s\": %s", alias, weft_last_error());
     if (status == WEFT_OK) status = gpus()->find(alias, out);
+    if (status == WEFT_OK && !alias && gpus()->check_supported(*out) != WEFT_OK) *out = host_device();
     if (status == WEFT_OK || names_gpu) return status;
     return FAIL(WEFT_INVALID_ARGUMENT, "expected \"cpu\", \"%s\" or \"%s:N\" as a device, but found \"%s\"",
                 gpus()->alias, gpus()->alias, alias);
+}
+
+weft_status weft_device_get_with_compiler(weft_device **out) {
+    WEFT_TRY(weft_device_get(NULL, out));
+    if (!device_is_gpu(*out) || has_toolchain((*out)->info.arch)) return WEFT_OK;
+    warn("the default device is the CPU, and not %s: %s", (*out)->info.alias, weft_last_error());
+    *out = host_device();
+    return WEFT_OK;
 }
 
 const weft_device_info *weft_device_describe(const weft_device *device) {

@@ -19,6 +19,8 @@ typedef struct gpu_ops {
     weft_status (*set_alias)(weft_device *device, const char *alias);
     // False until the driver has been loaded and has found a GPU.
     bool (*is_running)(void);
+    // Fails if the GPU is too old for kernels.
+    weft_status (*check_supported)(const weft_device *device);
 
     // Makes the device's context and first stream, unless it has them. `out_context` may be NULL.
     weft_status (*open)(weft_device *device, void **out_context);

@@ -113,11 +113,14 @@ void greet(void) {
                          "copies between devices may fail");
     warn_of_gpus_without(offsetof(weft_device_info, has_pool), "memory pool",
                          "allocating and freeing wait for the GPU");
+    for (int i = 0; i < gpu_count(); i++) {
+        if (gpu_backend()->gpus->check_supported(nth_gpu(i)) != WEFT_OK)
+            warn("%s cannot run kernels: %s", nth_gpu(i)->info.alias, weft_last_error());
+    }
     // Machine code runs on any driver of its major version.
     int driver = weft_cuda_driver_version() / 1000, compiler = weft_cuda_compiler_version() / 1000;
     if (compiler > driver)
-        warn(
-            "the driver is for CUDA %d, and cannot load what NVRTC %d builds; update the driver, or give the "
-            "path of NVRTC %d in WEFT_NVRTC",
-            driver, compiler, driver);
+        warn("the driver is for CUDA %d, and cannot load what NVRTC %d builds; update the driver, or "
+             "`pip install 'weft-lang[cu%d]'`",
+             driver, compiler, driver);
 }

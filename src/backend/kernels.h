@@ -26,6 +26,7 @@ typedef struct launch_job {
     const kernel_facts *facts;
     char *arguments; // starts with the launch_grid
     uint32_t argument_bytes;
+    const void *arguments_on_device; // their copy, if the facts ask for one
     const launch_memory *memories;
     bool general, adjoint, tangent;
     // The launch must behave as if its items ran one after another. Those that differ in a dimension of
@@ -51,6 +52,11 @@ typedef struct code_image {
     size_t size_bytes;
     const char *path;
 } code_image;
+
+// Room for the `defines` of a program.
+typedef struct program_defines {
+    char chars[128];
+} program_defines;
 
 // A launch of an `extern "C"` kernel in a *program*, one of the library's `.cu` files.
 typedef struct program_launch {

@@ -53,3 +53,10 @@ digest program_key(const program_launch *launch) {
 weft_status program_obtain(int arch, const program_launch *launch, cache_entry *out) {
     return cache_obtain(arch, program_key(launch), make_source, (void *)launch, out);
 }
+
+int program_bundled_arch(int device_arch, const program_launch *launch) {
+    int arch = cache_next_offered_arch(device_arch, 0);
+    while (arch && !cache_is_offered(arch, program_key(launch)))
+        arch = cache_next_offered_arch(device_arch, arch);
+    return arch;
+}

@@ -7,5 +7,7 @@
 // Both look only at `file` and `defines`.
 digest program_key(const program_launch *launch);
 weft_status program_obtain(int arch, const program_launch *launch, cache_entry *out);
+// The best architecture for the device in which a bundle has the program; 0 if none has it.
+int program_bundled_arch(int device_arch, const program_launch *launch);
 
 #endif

@@ -187,9 +187,10 @@ typedef struct kernel_facts {
     bool writes_elsewhere;              // some such write may reach an array that is no argument
     bool prints;
     bool has_snippets;
-    bool waits_in_snippet; // for its block
-    bool can_fail;         // and end a thread
-    bool can_refuse;       // a derivative can fail, and run on
+    bool has_arguments_in_memory; // they are too large for a GPU's launch, which passes their address
+    bool waits_in_snippet;        // for its block
+    bool can_fail;                // and end a thread
+    bool can_refuse;              // a derivative can fail, and run on
     bool assumes_gradients;
     // In a derivative, the number plus one of a load that is right only if no other thread writes its
     // element; or 0.

@@ -51,4 +51,4 @@ const char *embedded_text(const char *name) {
     return file->text;
 }
 
-const char *weft_version(void) { return WEFT_VERSION; }
+const char *weft_version(void) { return WEFT_VERSION_STRING; }

@@ -66,8 +66,14 @@ bool file_identify(const char *path, digest *d) {
     digest_word(d, (uint64_t)info.st_size);
     digest_word(d, (uint64_t)info.st_mtim.tv_sec);
     digest_word(d, (uint64_t)info.st_mtim.tv_nsec);
-    digest_word(d, info.st_ino);
+    char real[PATH_MAX];
+    digest_text(d, realpath(path, real) ? real : path);
     return true;
+}
+
+bool files_are_one(const char *path, const char *other_path) {
+    struct stat a, b;
+    return stat(path, &a) == 0 && stat(other_path, &b) == 0 && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
 }
 
 bool path_join(char out[PATH_MAX], const char *folder, const char *name) {

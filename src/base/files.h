@@ -17,8 +17,10 @@ weft_status file_write(const char *path, const void *data, size_t size_bytes);
 // Writes a temporary and renames it, so that a reader sees all of the file or none. A pipe or a device is
 // written to, not replaced.
 weft_status file_publish(const char *path, const void *data, size_t size_bytes);
-// Adds the file's size, time and inode to `d`. False if there is no such file.
+// Adds the file's size, time and real path to `d`, which machines with the same software agree on. False if
+// there is no such file.
 bool file_identify(const char *path, digest *d);
+bool files_are_one(const char *path, const char *other_path);
 
 // Whether the bytes are the short text that Git LFS leaves in place of a file, and what to tell its user.
 bool is_lfs_pointer(const void *data, size_t size_bytes);

@@ -5,9 +5,6 @@
 #include "backend/toolchain.h"
 #include "weft/bundle.h"
 
-#include <stdio.h>
-#include <sys/utsname.h>
-
 #define BUNDLE_MAGIC "WEFTBNDL"
 
 typedef struct bundle_header {
@@ -30,21 +27,17 @@ static inline uint64_t bundle_checksum(const char *data, size_t size_bytes) {
     return sum;
 }
 
-typedef struct target_name {
-    char chars[96];
-} target_name;
-
-// "sm_90", or for the CPU "x86_64+avx2".
-static inline target_name name_target(int arch) {
-    target_name name;
-    struct utsname system;
-    uname(&system);
-    code_target target = target_for(arch);
-    if (target.is_gpu)
-        snprintf(name.chars, sizeof name.chars, "%s", target.name);
-    else
-        snprintf(name.chars, sizeof name.chars, "%s%s", system.machine, target.vector_bytes ? "+avx2" : "");
-    return name;
+// The architecture of a target such as "sm_90" or "x86_64+avx2"; 0 for one that this machine does not know.
+static inline int arch_named(const char *name) {
+    const char *underscore = strrchr(name, '_');
+    long number = underscore ? strtol(underscore + 1, NULL, 10) : 0;
+    int of_gpu = number > 0 && number < ARCH_PORTABLE ? (int)number : 1;
+    int archs[] = {ARCH_CPU_BASELINE, ARCH_CPU_AVX2, ARCH_CPU_AVX512, of_gpu, of_gpu + ARCH_PORTABLE};
+    for (size_t i = 0; i < COUNT_OF(archs); i++) {
+        code_target target = target_for(archs[i]);
+        if (same_text(name, target.name)) return target.arch;
+    }
+    return 0;
 }
 
 #endif

@@ -12,6 +12,7 @@ typedef struct reading {
     LIST(module_file) sources;
     LIST(blob) code;
     LIST(const char *) targets;
+    LIST(int) archs;     // of those whose code this library can use
     const char *version; // of the library that built it
     bool is_own_build;
     weft_module *module;
@@ -62,22 +63,48 @@ static void read_records(reading *r) {
         refuse(r, WEFT_INVALID_ARGUMENT, "it is damaged: it lacks its source, its targets or its version");
 }
 
-// The architecture of the first device that the bundle is for. The driver is loaded only if that is no CPU.
-static int find_target(reading *r) {
-    text wanted = {&r->arena}, present = {&r->arena};
-    for (int ordinal = -1; ordinal < 0 || ordinal < gpu_count(); ordinal++) {
+static bool has_code(const int *archs, int arch_count, const weft_device *device) {
+    for (int i = 0; i < arch_count; i++) {
+        if (rank_arch(archs[i], device->info.arch)) return true;
+    }
+    return false;
+}
+
+static bool can_serve(const reading *r, const weft_device *device) {
+    return has_code(r->archs.items, r->archs.count, device) || has_toolchain(device->info.arch);
+}
+
+static const char *describe_code(reading *r) {
+    if (!r->is_own_build)
+        return arena_format(&r->arena, "another build of Weft (%.40s) made its code", r->version);
+    text names = {&r->arena};
+    FOR_EACH(target, r->targets) text_printf(&names, ", %.40s", *target);
+    return arena_format(&r->arena, "it was built for %s", text_after_comma(&names));
+}
+
+static void check_devices(reading *r) {
+    FOR_EACH(target, r->targets) {
+        if (r->is_own_build && arch_named(*target)) PUSH(&r->arena, r->archs, arch_named(*target));
+    }
+    text present = {&r->arena};
+    bool serves_any = false;
+    for (int ordinal = -1; ordinal < gpu_count(); ordinal++) {
         weft_device *device = host_device();
         if (ordinal >= 0) arena_check(&r->arena, gpu_at(ordinal, &device));
-        target_name name = name_target(device->info.arch);
-        FOR_EACH(target, r->targets) {
-            if (same_text(*target, name.chars)) return device->info.arch;
-        }
-        text_printf(&present, ", %s", name.chars);
+        serves_any |= can_serve(r, device);
+        text_printf(&present, ", %s", target_for(device->info.arch).name);
     }
-    FOR_EACH(target, r->targets) text_printf(&wanted, ", %.40s", *target);
-    refuse(r, WEFT_MISMATCH,
-           arena_format(&r->arena, "it was built for %s, but this machine has %s", text_after_comma(&wanted),
-                        text_after_comma(&present)));
+    if (!serves_any)
+        refuse(r, WEFT_MISMATCH,
+               arena_format(&r->arena,
+                            "%s, and there is no compiler here to build it for %s; build it for one of "
+                            "those, with the library that loads it",
+                            describe_code(r), text_after_comma(&present)));
+    weft_device *preferred;
+    if (weft_device_get(NULL, &preferred) == WEFT_OK && !can_serve(r, preferred))
+        warn("the bundle '%s' has no code for the default device %s (%s), and there is no compiler for that: "
+             "%s; choose a device for which weft_bundle_has_code holds",
+             r->name, preferred->info.alias, target_for(preferred->info.arch).name, describe_code(r));
 }
 
 static void offer_code(void *context) {
@@ -88,7 +115,9 @@ static void offer_code(void *context) {
         blob file = r->code.items[i];
         files[i] = (blob){arena_copy(a, file.data, file.size_bytes), file.size_bytes};
     }
-    offered_entries *offer = arena_copy(a, &(offered_entries){NULL, files, r->code.count}, sizeof *offer);
+    FOR_EACH(arch, r->archs) PUSH(a, r->module->bundled_archs, *arch);
+    offered_entries *offer = NEW(a, offered_entries);
+    *offer = (offered_entries){NULL, files, r->code.count, r->module->bundled_archs.items, r->archs.count};
     arena_defer(a, cache_withdraw, offer);
     cache_offer(offer);
 }
@@ -97,14 +126,7 @@ static void read_bundle(void *context) {
     reading *r = context;
     check_frame(r);
     read_records(r);
-    int arch = find_target(r);
-    if (!r->is_own_build && backend_for(arch)->toolchain->identify(&(digest){0}) != WEFT_OK)
-        refuse(
-            r, WEFT_MISMATCH,
-            arena_format(&r->arena,
-                         "another build of Weft (%.40s) made its code, and there is no compiler here to make "
-                         "it again; build it with the library that loads it",
-                         r->version));
+    check_devices(r);
     arena_check(&r->arena, module_from_files(r->sources.items, r->sources.count, &r->module));
     if (r->is_own_build) arena_check(&r->arena, arena_catch(&r->module->arena, offer_code, r));
 }
@@ -133,4 +155,8 @@ weft_status weft_bundle_load(const char *path, weft_module **out) {
     weft_status status = weft_bundle_parse(path, file.data, file.size_bytes, out);
     free(file.data);
     return status;
+}
+
+bool weft_bundle_has_code(const weft_module *module, const weft_device *device) {
+    return module && device && has_code(module->bundled_archs.items, module->bundled_archs.count, device);
 }

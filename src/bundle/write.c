@@ -1,9 +1,8 @@
 // Builds a kernel file into a bundle.
-#include "backend/programs.h"
+#include "bundle/c_names.h"
+#include "bundle/contents.h"
 #include "bundle/format.h"
 #include "compiler/files/files.h"
-#include "runtime/arrays/array.h"
-#include "runtime/kernels/questions.h"
 #include "weft/config.h"
 
 #include <dirent.h>
@@ -14,9 +13,9 @@ typedef struct writing {
     const weft_bundle_desc *desc;
     const char *path;
     text out;
-    LIST(int) archs;
-    name_map added; // the checksums of the code so far
-    cache_entry entry;
+    bundle_contents contents;
+    name_map added;            // the checksums of the code so far
+    cache_entry entry, cached; // here, so that they are freed after a failure
 } writing;
 
 static void add_record(writing *w, record_kind kind, const char *name, const char *data, size_t size_bytes) {
@@ -26,84 +25,82 @@ static void add_record(writing *w, record_kind kind, const char *name, const cha
     text_add(&w->out, data, size_bytes);
 }
 
-static void add_entry(writing *w) {
-    arena_check(&w->arena, cache_make_portable(&w->entry));
-    const blob *file = &w->entry.file;
-    const char *sum =
-        arena_format(&w->arena, "%llx", (unsigned long long)bundle_checksum(file->data, file->size_bytes));
-    if (!name_map_get(&w->added, sum)) add_record(w, RECORD_CODE, "", file->data, file->size_bytes);
-    name_map_set(&w->arena, &w->added, sum, w);
+// ---- Targets
+
+static bool has_arch(const writing *w, int arch) {
+    FOR_EACH(known, w->contents.archs) {
+        if (*known == arch) return true;
+    }
+    return false;
+}
+
+// Most code is the same as for the lesser architecture, and is stored only under that.
+static void add_arch(writing *w, int arch) {
+    if (lesser_arch(arch)) add_arch(w, lesser_arch(arch));
+    if (!has_arch(w, arch)) PUSH(&w->arena, w->contents.archs, arch);
+}
+
+static _Noreturn void refuse_cpu_target(writing *w, const char *name) {
+    text names = {&w->arena};
+    for (int arch = ARCH_CPU_BASELINE; arch >= ARCH_CPU_AVX512 && target_for(arch).arch == arch; arch--)
+        text_printf(&names, ", %s", target_for(arch).name);
+    arena_throw(&w->arena, FAIL(WEFT_INVALID_ARGUMENT,
+                                "expected a CPU target of this machine's family (%s), but found '%s'",
+                                text_after_comma(&names), name));
+}
+
+static void choose_archs(writing *w) {
+    const weft_bundle_desc *desc = w->desc;
+    int own = target_for(0).arch, newest = 0;
+    if (!desc->omits_cpu && !desc->cpu_target_count) add_arch(w, lesser_arch(own) ? lesser_arch(own) : own);
+    for (int i = 0; i < desc->cpu_target_count; i++) {
+        int arch = arch_named(desc->cpu_targets[i]);
+        if (!arch || backend_for(arch)->is_gpu) refuse_cpu_target(w, desc->cpu_targets[i]);
+        add_arch(w, arch);
+    }
+    for (int i = 0; i < desc->cuda_arch_count; i++) {
+        add_arch(w, desc->cuda_archs[i]);
+        newest = (int)max_i64(newest, desc->cuda_archs[i]);
+    }
+    if (newest) add_arch(w, newest + ARCH_PORTABLE);
+}
+
+// ---- Code
+
+static void add_entry(writing *w, blob file, int arch) {
+    w->entry.file = (blob){malloc(file.size_bytes), file.size_bytes};
+    if (!w->entry.file.data) arena_throw(&w->arena, OUT_OF_MEMORY());
+    memcpy(w->entry.file.data, file.data, file.size_bytes);
+    if (cache_open_entry(&w->entry) && (w->entry.source || !lesser_arch(arch))) {
+        arena_check(&w->arena, cache_retarget(&w->entry, arch));
+        file = w->entry.file;
+        const char *sum =
+            arena_format(&w->arena, "%llx", (unsigned long long)bundle_checksum(file.data, file.size_bytes));
+        if (!name_map_get(&w->added, sum)) add_record(w, RECORD_CODE, "", file.data, file.size_bytes);
+        name_map_set(&w->arena, &w->added, sum, w);
+    }
     cache_entry_free(&w->entry);
 }
 
-static void release_kernel(void *kernel) { weft_kernel_release(kernel); }
 static void release_module(void *module) { weft_module_release(module); }
 static void close_folder(void *folder) { closedir(folder); }
 
-typedef LIST(weft_build_desc) form_list;
-
-static void list_lane_layouts(arena *a, weft_kernel *kernel, weft_build_desc form, form_list *forms) {
-    weft_kernel *for_block;
-    arena_check(a, kernel_described(kernel, &form, &for_block));
-    weft_lane_layout last = for_block->block_dim > 1 ? WEFT_LANES_ANYWHERE : WEFT_LANES_UNSEEN;
-    for (; form.lanes <= last; form.lanes++) PUSH(a, *forms, form);
-}
-
-static void list_forms(arena *a, weft_kernel *kernel, int arch, form_list *forms) {
-    list_lane_layouts(a, kernel, (weft_build_desc){arch}, forms);
-    list_lane_layouts(a, kernel, (weft_build_desc){arch, .general = true}, forms);
-    if (!weft_kernel_has_backward(kernel)) return;
-    list_lane_layouts(a, kernel, (weft_build_desc){arch, .adjoint = true}, forms);
-    list_lane_layouts(a, kernel, (weft_build_desc){arch, .adjoint = true, .general = true}, forms);
-}
-
-static void add_kernels(writing *w, weft_module *module) {
-    arena *a = &w->arena;
-    LIST(weft_kernel *) kernels = {0};
-    form_list forms = {0};
-    FOR_EACH(name, module->kernel_names) {
-        weft_kernel *kernel;
-        arena_check(a, weft_module_kernel(module, *name, &kernel));
-        arena_defer(a, release_kernel, kernel);
-        if (!weft_kernel_is_generic(kernel)) {
-            FOR_EACH(arch, w->archs) list_forms(a, kernel, *arch, &forms);
-        } else if (!w->desc->cache_folder) {
-            warn("kernel '%s' is generic, so it is not built; add the cache of a run that uses it", *name);
-        }
-        while (kernels.count < forms.count) PUSH(a, kernels, kernel);
+static void add_code(writing *w, weft_module *module) {
+    bundle_contents *c = &w->contents;
+    want_module(c, module, !w->desc->cache_folder);
+    if (!c->wanted.count && !w->desc->cache_folder && !w->desc->library_count)
+        arena_throw(c->arena,
+                    FAIL(WEFT_INVALID_ARGUMENT, "'%s' has no kernel to build", w->desc->kernel_file));
+    for (int i = 0; i < w->desc->library_count; i++) want_library(c, w->desc->libraries[i]);
+    FOR_EACH(arch, c->archs) {
+        const toolchain_ops *toolchain = backend_for(*arch)->toolchain;
+        if (!toolchain->basic_programs) continue;
+        for (const char *const *file = toolchain->basic_programs(*arch); *file; file++)
+            want_program(c, *file, NULL);
     }
-    if (!kernels.count && !w->desc->cache_folder)
-        arena_throw(a, FAIL(WEFT_INVALID_ARGUMENT, "'%s' has no kernel to build", w->desc->kernel_file));
-    weft_status together = weft_kernels_build(kernels.items, forms.items, kernels.count);
-    if (together != WEFT_GRADIENT_ERROR) arena_check(a, together);
-    for (int i = 0, warned = -1; i < kernels.count; i++) {
-        weft_kernel *kernel;
-        arena_check(a, kernel_described(kernels.items[i], &forms.items[i], &kernel));
-        kernel_form form = form_described(kernel, &forms.items[i]);
-        weft_status status = kernel_obtain(kernel, &form, &w->entry);
-        if (status == WEFT_GRADIENT_ERROR && forms.items[i].adjoint) {
-            if (warned < 0 || kernels.items[warned] != kernels.items[i])
-                warn("an adjoint is left out: %s", weft_last_error());
-            warned = i;
-            continue;
-        }
-        arena_check(a, status);
-        add_entry(w);
-        if (!form.adjoint || !form.variant.general) continue;
-        // For a launch that was fast, and whose gradients overlap.
-        form.variant.may_overlap = false;
-        arena_check(a, kernel_allow_overlap(kernel, &form));
-        if (form.variant.may_overlap) continue;
-        arena_check(a, kernel_obtain(kernel, &form, &w->entry));
-        add_entry(w);
-    }
-}
-
-// What arrays and graphs need on a GPU.
-static void add_basics(writing *w, int arch) {
-    for (const char *const *file = backend_for(arch)->toolchain->basic_programs; file && *file; file++) {
-        arena_check(&w->arena, program_obtain(arch, &(program_launch){*file}, &w->entry));
-        add_entry(w);
+    build_contents(c);
+    FOR_EACH(code, c->wanted) {
+        if (code->entry.data) add_entry(w, code->entry, code->form.target.arch);
     }
 }
 
@@ -113,23 +110,46 @@ static void add_cache(writing *w, const char *path) {
     arena_defer(&w->arena, close_folder, folder);
     int count = 0;
     for (const struct dirent *file; (file = readdir(folder));) {
-        bool is_wanted = false;
-        if (is_entry_name(file->d_name) &&
-            cache_read_entry(arena_format(&w->arena, "%s/%s", path, file->d_name), &w->entry)) {
-            FOR_EACH(arch, w->archs) is_wanted |= *arch == w->entry.arch;
+        bool is_entry = is_entry_name(file->d_name) &&
+                        cache_read_entry(arena_format(&w->arena, "%s/%s", path, file->d_name), &w->cached);
+        FOR_EACH(arch, w->contents.archs) {
+            if (!is_entry || (*arch != w->cached.arch && *arch != lesser_arch(w->cached.arch))) continue;
+            add_entry(w, w->cached.file, *arch);
+            count++;
         }
-        if (is_wanted) add_entry(w);
-        cache_entry_free(&w->entry);
-        count += is_wanted;
+        cache_entry_free(&w->cached);
     }
     if (!count) warn("'%s' has no code that this build of Weft made for the bundle's targets", path);
+}
+
+// ---- The file
+
+// A string is compiled far faster than a list of numbers.
+static text as_c_source(arena *a, const text *bundle, const char *prefix) {
+    enum { LINE_BYTES = 64 };
+    text out = {a};
+    text_printf(&out,
+                "// A bundle that `weft build` has written.\n#include <stddef.h>\n#pragma GCC diagnostic "
+                "ignored \"-Woverlength-strings\"\n"
+                "#ifdef __cplusplus\nextern \"C\" {\n#endif\n"
+                "extern const char %1$s_bundle[];\nextern const size_t %1$s_bundle_bytes;\n"
+                "const size_t %1$s_bundle_bytes = %2$zu;\nconst char %1$s_bundle[] =\n\"",
+                prefix, bundle->length);
+    for (size_t i = 0; i < bundle->length; i++) {
+        unsigned byte = (unsigned char)bundle->chars[i];
+        text_add(&out,
+                 (char[]){'\\', (char)('0' + byte / 64), (char)('0' + byte / 8 % 8), (char)('0' + byte % 8)},
+                 4);
+        if (i % LINE_BYTES == LINE_BYTES - 1) text_put(&out, "\"\n\"");
+    }
+    text_put(&out, "\";\n#ifdef __cplusplus\n}\n#endif\n");
+    return out;
 }
 
 static void write_bundle(void *context) {
     writing *w = context;
     arena *a = &w->arena;
-    if (!w->desc->omits_cpu) PUSH(a, w->archs, 0);
-    for (int i = 0; i < w->desc->cuda_arch_count; i++) PUSH(a, w->archs, w->desc->cuda_archs[i]);
+    choose_archs(w);
     weft_module *module;
     arena_check(a, weft_module_load(w->desc->kernel_file, &module));
     arena_defer(a, release_module, module);
@@ -138,17 +158,25 @@ static void write_bundle(void *context) {
     memcpy(header.magic, BUNDLE_MAGIC, sizeof header.magic);
     text_add(&w->out, (const char *)&header, sizeof header);
     add_record(w, RECORD_LIBRARY, weft_version(), build_identity, strlen(build_identity));
-    FOR_EACH(arch, w->archs) add_record(w, RECORD_TARGET, name_target(*arch).chars, "", 0);
-    FOR_EACH(file, module->files)
+    FOR_EACH(arch, w->contents.archs) add_record(w, RECORD_TARGET, target_for(*arch).name, "", 0);
+    FOR_EACH(file, module->files) {
+        if (files_are_one(file->path, w->path))
+            arena_throw(
+                a, FAIL(WEFT_INVALID_ARGUMENT, "the bundle would replace its kernel file '%s'", w->path));
         add_record(w, RECORD_SOURCE, file->path, file->contents.data, file->contents.size_bytes);
-    add_kernels(w, module);
-    FOR_EACH(arch, w->archs) {
-        if (*arch) add_basics(w, *arch);
     }
+    add_code(w, module);
     if (w->desc->cache_folder) add_cache(w, w->desc->cache_folder);
     uint64_t checksum = bundle_checksum(w->out.chars, w->out.length);
     text_add(&w->out, (const char *)&checksum, sizeof checksum);
+    if (w->desc->embedded_prefix) w->out = as_c_source(a, &w->out, w->desc->embedded_prefix);
     arena_check(a, file_publish(w->path, w->out.chars, w->out.length));
+}
+
+static weft_status check_names(const char *const *names, int count) {
+    REQUIRE(names || count <= 0);
+    for (int i = 0; i < count; i++) REQUIRE(names[i]);
+    return WEFT_OK;
 }
 
 weft_status weft_bundle_write(const weft_bundle_desc *desc, const char *path) {
@@ -159,16 +187,22 @@ weft_status weft_bundle_write(const weft_bundle_desc *desc, const char *path) {
     if (desc->omits_cpu && desc->cuda_arch_count <= 0)
         return FAIL(WEFT_INVALID_ARGUMENT, "a bundle without the CPU needs a CUDA architecture");
     for (int i = 0; i < desc->cuda_arch_count; i++) {
-        if (desc->cuda_archs[i] <= 0)
+        if (desc->cuda_archs[i] <= 0 || desc->cuda_archs[i] >= ARCH_PORTABLE)
             return FAIL(WEFT_INVALID_ARGUMENT, "expected a CUDA architecture such as 90, but found %d",
                         desc->cuda_archs[i]);
     }
-    digest source = {0}, target = {0};
-    if (file_identify(desc->kernel_file, &source) && file_identify(path, &target) && source.low == target.low)
-        return FAIL(WEFT_INVALID_ARGUMENT, "the bundle would replace its kernel file '%s'", path);
-    writing w = {.desc = desc, .path = path, .out = {&w.arena}};
+    WEFT_TRY(check_names(desc->cpu_targets, desc->cpu_target_count));
+    WEFT_TRY(check_names(desc->libraries, desc->library_count));
+    if (desc->omits_cpu && desc->cpu_target_count > 0)
+        return FAIL(WEFT_INVALID_ARGUMENT, "a bundle without the CPU cannot have a CPU target");
+    if (desc->embedded_prefix) WEFT_TRY(check_prefix(desc->embedded_prefix));
+    writing w = {.desc = desc,
+                 .path = path,
+                 .out = {&w.arena},
+                 .contents = {&w.arena, .has_tangents = desc->has_tangents}};
     weft_status status = arena_catch(&w.arena, write_bundle, &w);
     cache_entry_free(&w.entry);
+    cache_entry_free(&w.cached);
     arena_free(&w.arena);
     return status;
 }

@@ -341,8 +341,7 @@ const weft_type *weft_type_struct(const char *name, const weft_field *fields, in
         (weft_type){.kind = WEFT_TYPE_STRUCT, .name = name, .fields = fields, .field_count = field_count});
 }
 
-const weft_type *weft_type_named(const char *name) {
-    if (!name) return REFUSE("the name of a type is NULL");
+const weft_type *type_with_name(const char *name) {
     for (weft_scalar s = 0; s <= WEFT_ANY_SCALAR; s++) {
         if (same_text(name, scalars[s].name)) return weft_type_scalar(s);
     }
@@ -356,6 +355,13 @@ const weft_type *weft_type_named(const char *name) {
         }
     }
     return REFUSE("there is no type called '%s'", name);
+}
+
+const weft_type *weft_type_named(const char *name) {
+    if (!name) return REFUSE("the name of a type is NULL");
+    if (same_text(name, "float")) return weft_type_scalar(WEFT_FLOAT32);
+    if (same_text(name, "int")) return weft_type_scalar(WEFT_INT32);
+    return type_with_name(name);
 }
 
 void type_list_names(text *t) {

@@ -42,5 +42,7 @@ const weft_type *type_with_scalar(const weft_type *type, weft_scalar scalar);
 
 // Adds a line of weft_language_listing for each name that weft_type_named knows.
 void type_list_names(text *t);
+// As weft_type_named, but without Python's `float` and `int`.
+const weft_type *type_with_name(const char *name);
 
 #endif

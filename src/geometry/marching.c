@@ -147,7 +147,6 @@ static weft_status connect_edges(extraction *e) {
 }
 
 static weft_status place_points(extraction *e) {
-    static _Atomic(weft_kernel *) kept;
     const weft_marching_desc *desc = e->desc;
     int64_t count = e->edges->info.size;
     WEFT_TRY(make_array(e, "vec3f", count, &e->surface.points));
@@ -165,8 +164,7 @@ static weft_status place_points(extraction *e) {
                        weft_arg_array(e->edges),    weft_arg_array(e->surface.points)};
     weft_launch_desc launch = {
         .device = e->device, .dim = {count}, .args = args, .arg_count = COUNT_OF(args)};
-    WEFT_TRY(library_kernel_with("_level_points", &(weft_kernel_options){.disable_lanes = true}, &kept,
-                                 &launch.kernel));
+    WEFT_TRY(library_kernel(KERNEL_LEVEL_POINTS, &launch.kernel));
     return weft_launch(&launch);
 }
 

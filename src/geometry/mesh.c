@@ -37,11 +37,10 @@ static weft_status publish(weft_mesh *mesh, weft_array *points, weft_array *velo
 }
 
 static weft_status fit_dipoles(weft_mesh *mesh) {
-    static _Atomic(weft_kernel *) kept;
     const tree *t = &mesh->bvh->tree;
     if (!mesh->dipoles) return WEFT_OK;
     weft_launch_desc launch = {.device = t->device, .dim = {2 * (int64_t)t->item_count}, .arg_count = 5};
-    WEFT_TRY(library_kernel("_fit_dipoles", &kept, &launch.kernel));
+    WEFT_TRY(library_kernel(KERNEL_FIT_DIPOLES, &launch.kernel));
     ROUTINE(r, "Mesh", t->device, {t->slots, t->corners, t->parents}, {mesh->dipoles});
     HELD_ARRAY(arrivals);
     WEFT_TRY(scratch_array(

@@ -3,6 +3,8 @@
 
 #include <math.h>
 
+const update_rule adam_rule = {KERNEL_ADAM_STEP, 2}, sgd_rule = {KERNEL_SGD_STEP, 1};
+
 static weft_status check_finite(const char *name, double value) {
     return isfinite(value) ? WEFT_OK
                            : FAIL(WEFT_INVALID_ARGUMENT, "expected a finite %s, but found %g", name, value);
@@ -16,7 +18,6 @@ static weft_status check_beta(const char *name, double value) {
 
 weft_status weft_adam_step(weft_adam *adam, const weft_trainable *items, int count) {
     IN_STANDARD_FLOAT_MODE;
-    static update_rule rule = {"_adam_step", 2};
     REQUIRE(adam);
     WEFT_TRY(check_finite("lr", adam->lr));
     WEFT_TRY(check_beta("beta1", adam->beta1));
@@ -27,7 +28,7 @@ weft_status weft_adam_step(weft_adam *adam, const weft_trainable *items, int cou
 
     // Differences from 1 are taken here, since float32 would lose most of their digits.
     double t = (double)adam->step_count + 1;
-    step_plan plan = {&rule,
+    step_plan plan = {&adam_rule,
                       {adam->lr / (1 - pow(adam->beta1, t)), adam->beta1, 1 - adam->beta1, adam->beta2,
                        1 - adam->beta2, 1 / sqrt(1 - pow(adam->beta2, t)), adam->eps}};
     if (1 - pow(fmax(adam->beta1, adam->beta2), t) < 1)
@@ -37,14 +38,13 @@ weft_status weft_adam_step(weft_adam *adam, const weft_trainable *items, int cou
 
 weft_status weft_sgd_step(weft_sgd *sgd, const weft_trainable *items, int count) {
     IN_STANDARD_FLOAT_MODE;
-    static update_rule rule = {"_sgd_step", 1};
     REQUIRE(sgd);
     WEFT_TRY(check_finite("lr", sgd->lr));
     WEFT_TRY(check_finite("momentum", sgd->momentum));
     WEFT_TRY(check_finite("dampening", sgd->dampening));
     WEFT_TRY(check_finite("weight_decay", sgd->weight_decay));
     step_plan plan = {
-        &rule,
+        &sgd_rule,
         {sgd->lr, sgd->weight_decay, sgd->momentum, 1 - sgd->dampening, sgd->step_count == 0, sgd->nesterov},
         .ignores_state = sgd->momentum == 0};
     if (sgd->momentum != 0 && sgd->step_count == 0) plan.depends_on_count = "SGD never gathers momentum";

@@ -5,7 +5,6 @@
 #include "optim/step.h"
 
 #include "runtime/arrays/copy.h"
-#include "runtime/kernels/kernel.h"
 
 #include <inttypes.h>
 
@@ -116,6 +115,21 @@ static int shape_launch(weft_array *const *arrays, weft_launch_desc *launch) {
     return components;
 }
 
+// The types are spelled out, because a missing array cannot tell its own.
+weft_status optimizer_kernel(const update_rule *rule, weft_scalar scalar, int width, int ndim,
+                             weft_kernel **out) {
+    int array_count = FIRST_STATE + rule->state_count;
+    weft_scalar working = scalar_is_half(scalar) ? WEFT_FLOAT32 : scalar;
+    const weft_type *types[MOST_ARRAYS + 1];
+    for (int role = 0; role < array_count; role++) {
+        types[role] = weft_type_array(weft_type_vector(role < FIRST_STATE ? scalar : working, width), ndim);
+        if (!types[role]) return WEFT_OUT_OF_MEMORY;
+    }
+    types[array_count] = weft_type_vector(working, SETTING_COUNT);
+    WEFT_TRY(library_kernel(rule->kernel, out));
+    return weft_kernel_specialize(*out, types, array_count + 1, out);
+}
+
 // `arrays` are checked, and `working` is the scalar of the state.
 static weft_status create_command(const step_plan *plan, weft_array *const *arrays, weft_scalar working,
                                   weft_command **out) {
@@ -125,24 +139,18 @@ static weft_status create_command(const step_plan *plan, weft_array *const *arra
         .device = arrays[PARAM]->info.device, .args = args, .arg_count = array_count + 1, .skip_tape = true};
     int width = shape_launch(arrays, &launch);
 
-    // The types are spelled out, because a missing array cannot tell its own.
-    const weft_type *types[MOST_ARRAYS + 1];
-    for (int role = 0; role < array_count; role++) {
-        weft_scalar scalar = role < FIRST_STATE ? arrays[PARAM]->info.type->scalar : working;
-        types[role] = weft_type_array(weft_type_vector(scalar, width), launch.ndim);
-        if (!types[role]) return WEFT_OUT_OF_MEMORY;
-    }
-    types[array_count] = weft_type_vector(working, SETTING_COUNT);
-    WEFT_TRY(library_kernel(plan->rule->kernel_name, &plan->rule->kernel, &launch.kernel));
-    WEFT_TRY(weft_kernel_specialize(launch.kernel, types, launch.arg_count, &launch.kernel));
+    WEFT_TRY(
+        optimizer_kernel(plan->rule, arrays[PARAM]->info.type->scalar, width, launch.ndim, &launch.kernel));
+    const weft_parameter *parameters = launch.kernel->function.parameters;
 
     float rounded[SETTING_COUNT];
     for (int i = 0; i < SETTING_COUNT; i++) rounded[i] = (float)plan->settings[i];
-    args[array_count] =
-        weft_arg_value(types[array_count], working == WEFT_FLOAT64 ? (const void *)plan->settings : rounded);
+    args[array_count] = weft_arg_value(parameters[array_count].type,
+                                       working == WEFT_FLOAT64 ? (const void *)plan->settings : rounded);
     weft_status status = WEFT_OK;
     for (int role = 0; role < array_count && status == WEFT_OK; role++) {
-        if (arrays[role]) status = view_for(&launch, arrays[role], types[role]->element, &args[role].array);
+        if (arrays[role])
+            status = view_for(&launch, arrays[role], parameters[role].type->element, &args[role].array);
     }
     if (status == WEFT_OK) status = weft_command_create(&launch, out);
     for (int role = 0; role < array_count; role++) weft_array_release(args[role].array);

@@ -71,7 +71,6 @@ static weft_status cast_on_cpu(const void *arguments) {
 
 // Both are views of scalars, of one shape.
 static weft_status cast_scalars(weft_array *dest, weft_array *source) {
-    static _Atomic(weft_kernel *) kernel;
     cast_job job = {loops[source->info.type->scalar][dest->info.type->scalar], dest->view, source->view};
     weft_device *device = dest->info.device;
     bool needs_adjoint =
@@ -84,7 +83,7 @@ static weft_status cast_scalars(weft_array *dest, weft_array *source) {
     weft_arg args[] = {weft_arg_array(dest), weft_arg_array(source)};
     weft_launch_desc launch = {.device = device, .ndim = dest->info.ndim, .args = args, .arg_count = 2};
     memcpy(launch.dim, dest->info.shape, sizeof launch.dim);
-    WEFT_TRY(library_kernel_with("_cast", &(weft_kernel_options){0}, &kernel, &launch.kernel));
+    WEFT_TRY(library_kernel(KERNEL_CAST, &launch.kernel));
     return weft_launch(&launch);
 }
 

@@ -41,6 +41,13 @@ weft_status routine_sort(routine *r, const sort_step *step);
 weft_status routine_sort_segments(routine *r, const sort_step *step, const int32_t *starts,
                                   const int32_t *ends, int64_t segment_count);
 
+// ---- What chooses the types of each program
+
+const char *scan_defines(weft_scalar scalar);
+program_defines sort_defines(int key_bytes, int value_bytes, bool is_float);
+const char *reduce_defines(int scalar_bytes);
+const char *runs_defines(int value_bytes);
+
 // The `key_bits` for keys that are at most `largest`.
 static inline int bits_to_hold(uint64_t largest) { return 64 - __builtin_clzll(largest | 1); }
 

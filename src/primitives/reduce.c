@@ -1,6 +1,7 @@
 // Cuts a sum into units of work. The cuts depend on the layout and the device alone, and the units' results
 // are added in a fixed order, so the same input always gives the same bits on a device.
 #include "primitives/reduce.h"
+#include "primitives/primitives.h"
 
 #include "runtime/launches/retain.h"
 
@@ -125,8 +126,12 @@ static bool cut(const routine *r, reduce_arguments *a, int64_t gpu_units) {
     return true;
 }
 
+const char *reduce_defines(int scalar_bytes) {
+    return scalar_bytes == 4 ? "#define NUMBER float" : "#define NUMBER double";
+}
+
 static weft_status launch(routine *r, const char *entry, const reduce_arguments *a) {
-    const char *defines = a->scalar_bytes == 4 ? "#define NUMBER float" : "#define NUMBER double";
+    const char *defines = reduce_defines(a->scalar_bytes);
     return routine_on_gpu(r, &(program_launch){"reduce.cu", entry, defines, a->tile_count * a->slice_count,
                                                REDUCE_BLOCK, a, sizeof *a});
 }

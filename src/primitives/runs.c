@@ -79,6 +79,10 @@ static weft_status encode_on_cpu(const void *arguments) {
     return WEFT_OK;
 }
 
+const char *runs_defines(int value_bytes) {
+    return value_bytes == 4 ? "#define VALUE unsigned" : "#define VALUE unsigned long long";
+}
+
 // ---- Steps
 
 static weft_status encode(routine *r, runs_arguments *a) {
@@ -88,7 +92,7 @@ static weft_status encode(routine *r, runs_arguments *a) {
     a->last_tails = a->tail_counts + tiles;
     if (!routine_is_on_gpu(r)) return routine_on_cpu(r, encode_on_cpu, a, sizeof *a);
     WEFT_TRY(routine_scratch(r, (size_t)tiles * RUNS_WORDS * sizeof *a->flags, &a->flags));
-    const char *defines = a->value_bytes == 4 ? "#define VALUE unsigned" : "#define VALUE unsigned long long";
+    const char *defines = runs_defines(a->value_bytes);
     WEFT_TRY(routine_on_gpu(
         r, &(program_launch){"runs.cu", "find_tails", defines, tiles, RUNS_BLOCK, a, sizeof *a}));
     if (tiles > 1) WEFT_TRY(routine_scan_int32(r, a->tail_counts, a->tail_counts, tiles, true));

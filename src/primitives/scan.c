@@ -5,7 +5,7 @@
 #include "primitives/scan_cpu.h"
 #include "runtime/arrays/copy.h"
 
-static const char *defines_for(weft_scalar scalar) {
+const char *scan_defines(weft_scalar scalar) {
     if (scalar == WEFT_FLOAT32) return "#define NUMBER float\n#define CARRY double";
     if (scalar == WEFT_FLOAT64) return "#define NUMBER double\n#define CARRY NUMBER";
     return scalar_bytes(scalar) == 4 ? "#define NUMBER unsigned\n#define CARRY NUMBER"
@@ -25,8 +25,8 @@ weft_status routine_scan(routine *r, const scan_step *step) {
         WEFT_TRY(routine_scratch(r, state_bytes, &a.states));
         WEFT_TRY(routine_zero(r, a.states, state_bytes));
     }
-    return routine_on_gpu(
-        r, &(program_launch){"scan.cu", "scan", defines_for(step->scalar), blocks, SCAN_BLOCK, &a, sizeof a});
+    return routine_on_gpu(r, &(program_launch){"scan.cu", "scan", scan_defines(step->scalar), blocks,
+                                               SCAN_BLOCK, &a, sizeof a});
 }
 
 weft_status routine_scan_int32(routine *r, const int32_t *in, int32_t *out, int64_t count, bool inclusive) {

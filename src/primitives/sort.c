@@ -28,13 +28,19 @@ static weft_status prepare(routine *r, const sort_step *step, sort_arguments *ou
     return WEFT_OK;
 }
 
+program_defines sort_defines(int key_bytes, int value_bytes, bool is_float) {
+    program_defines defines;
+    snprintf(defines.chars, sizeof defines.chars,
+             "#define KEY unsigned %s\n#define VALUE unsigned %s\n#define IS_FLOAT %d",
+             key_bytes == 8 ? "long long" : "int", value_bytes == 8 ? "long long" : "int", is_float);
+    return defines;
+}
+
 static weft_status launch(routine *r, const char *entry, int64_t blocks, unsigned threads,
                           const sort_arguments *a) {
-    char defines[128];
-    snprintf(defines, sizeof defines,
-             "#define KEY unsigned %s\n#define VALUE unsigned %s\n#define IS_FLOAT %d",
-             a->key_bytes == 8 ? "long long" : "int", a->value_bytes == 8 ? "long long" : "int", a->is_float);
-    return routine_on_gpu(r, &(program_launch){"sort.cu", entry, defines, blocks, threads, a, sizeof *a});
+    program_defines defines = sort_defines(a->key_bytes, a->value_bytes, a->is_float);
+    return routine_on_gpu(r,
+                          &(program_launch){"sort.cu", entry, defines.chars, blocks, threads, a, sizeof *a});
 }
 
 static weft_status sort_on_gpu(routine *r, sort_arguments *a) {

@@ -23,19 +23,25 @@ static int lanes_for(const bsr_operand *m, double share) {
     return lanes;
 }
 
+program_defines bsr_mv_defines(const weft_type *block) {
+    program_defines defines;
+    snprintf(defines.chars, sizeof defines.chars,
+             "%s\n#define ROWS %d\n#define COLUMNS %d\n#define STAGE_BLOCKS %d",
+             bsr_values_defines(block->scalar, block->scalar), block->rows, block->columns,
+             stage_blocks(block));
+    return defines;
+}
+
 static weft_status multiply_on_gpu(routine *r, const bsr_operand *m, bsr_mv_arguments *a) {
     int stage = stage_blocks(m->matrix.values->info.type);
     bool is_staged = stage && !a->a.counts;
-    char defines[128];
-    snprintf(defines, sizeof defines, "%s\n#define ROWS %d\n#define COLUMNS %d\n#define STAGE_BLOCKS %d",
-             bsr_arithmetic_for(a->a.scalar, a->a.scalar)->defines, a->a.block_rows, a->a.block_columns,
-             stage);
+    program_defines defines = bsr_mv_defines(m->matrix.values->info.type);
     a->grid.block_lanes = lanes_for(m, is_staged ? stage / 32.0 : 4);
     int64_t threads = (int64_t)a->a.row_count * a->grid.block_lanes * (is_staged ? 1 : a->a.block_rows);
     unsigned per_block = is_staged ? 32 * BSR_STAGED_WARPS : BSR_THREADS;
-    return routine_on_gpu(r,
-                          &(program_launch){"bsr_mv.cu", is_staged ? "bsr_mv_staged" : "bsr_mv", defines,
-                                            (threads + per_block - 1) / per_block, per_block, a, sizeof *a});
+    return routine_on_gpu(r, &(program_launch){"bsr_mv.cu", is_staged ? "bsr_mv_staged" : "bsr_mv",
+                                               defines.chars, (threads + per_block - 1) / per_block,
+                                               per_block, a, sizeof *a});
 }
 
 static weft_status multiply_transposed(routine *r, const bsr_operand *m, bsr_mv_arguments *a) {

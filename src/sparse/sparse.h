@@ -22,4 +22,8 @@ weft_status bsr_outer_step(routine *r, const weft_bsr *dest, void *u, void *v, d
 // A transpose in scratch, without a gradient. `out` is zeroed; release it also after a failure.
 weft_status bsr_transpose_aside(const weft_bsr *m, weft_bsr *out);
 
+// What chooses the types of the programs.
+const char *bsr_values_defines(weft_scalar scalar, weft_scalar other_scalar);
+program_defines bsr_mv_defines(const weft_type *block);
+
 #endif

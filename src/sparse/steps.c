@@ -56,3 +56,7 @@ const bsr_arithmetic *bsr_arithmetic_for(int scalar, int other_scalar) {
     if (scalar == BSR_FLOAT32) return &bsr_float32;
     return scalar == BSR_FLOAT64 ? &bsr_float64 : &bsr_any_scalar;
 }
+
+const char *bsr_values_defines(weft_scalar scalar, weft_scalar other_scalar) {
+    return bsr_arithmetic_for((int)scalar, (int)other_scalar)->defines;
+}

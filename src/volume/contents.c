@@ -30,7 +30,6 @@ weft_status weft_volume_voxels(weft_volume *volume, weft_array *out) {
 }
 
 static weft_status copy_box(weft_volume *volume, const int32_t origin[3], weft_array *dense, bool writes) {
-    static _Atomic(weft_kernel *) kernels[2];
     REQUIRE(volume);
     REQUIRE(origin);
     REQUIRE(dense);
@@ -49,7 +48,7 @@ static weft_status copy_box(weft_volume *volume, const int32_t origin[3], weft_a
     weft_launch_desc launch = {
         .device = v->device, .ndim = 3, .args = args, .arg_count = 3, .skip_tape = true};
     memcpy(launch.dim, d->shape, sizeof launch.dim);
-    WEFT_TRY(library_kernel(writes ? "_volume_write" : "_volume_read", &kernels[writes], &launch.kernel));
+    WEFT_TRY(library_kernel(writes ? KERNEL_VOLUME_WRITE : KERNEL_VOLUME_READ, &launch.kernel));
     WEFT_TRY(weft_kernel_specialize(launch.kernel, types, launch.arg_count, &launch.kernel));
     return weft_launch(&launch);
 }

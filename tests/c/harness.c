@@ -5,6 +5,22 @@ void test_failed(const char *file, int line, const char *check) {
     _Exit(EXIT_FAILURE);
 }
 
+// The names of the library's own kernels start with an underscore.
+static void check_loaded(weft_log_level level, const char *text) {
+    (void)level;
+    bool is_librarys = strstr(text, "loaded kernel '_") || strstr(text, "loaded program");
+    if (is_librarys && !strstr(text, "from a bundle")) test_failed(__FILE__, __LINE__, text);
+}
+
+// With WEFT_TESTS_BUNDLE, it is a failure if the library launches code of its own that is not in that bundle.
+static void require_bundled_libraries(void) {
+    static weft_module *bundle;
+    if (bundle || !getenv("WEFT_TESTS_BUNDLE")) return;
+    OK(weft_bundle_load(getenv("WEFT_TESTS_BUNDLE"), &bundle));
+    weft_set_log_level(WEFT_LOG_DEBUG);
+    weft_set_log_hook(check_loaded);
+}
+
 weft_device *the_cpu(void) {
     weft_device *device;
     OK(weft_device_get("cpu", &device));
@@ -12,7 +28,9 @@ weft_device *the_cpu(void) {
 }
 
 void on_each_device(void (*test)(weft_device *device)) {
-    CHECK(weft_cuda_device_count() || !getenv("WEFT_TESTS_NEED_GPU"));
+    require_bundled_libraries();
+    const char *needs_gpu = getenv("WEFT_TESTS_NEED_GPU");
+    CHECK(weft_cuda_device_count() || !needs_gpu || !*needs_gpu);
     for (int gpu = 0; gpu <= (weft_cuda_device_count() > 0); gpu++) {
         weft_device *device;
         OK(weft_device_get(gpu ? "cuda:0" : "cpu", &device));

@@ -37,6 +37,44 @@ static void wrong_arguments_are_named(weft_device *device) {
     weft_kernel_release(k);
 }
 
+static void extents_without_ndim_are_counted(weft_device *device) {
+    weft_kernel *k =
+        make_kernel("@wp.kernel\ndef k(a: wp.array2d[int]):\n    i, j = wp.tid()\n    a[i, j] = 5 * i + j\n");
+    weft_array *a, *column;
+    OK(weft_array_create(
+        &(weft_array_desc){.type = weft_type_named("int"), .device = device, .shape = {4, 5}}, &a));
+    OK(weft_launch(&(weft_launch_desc){
+        .kernel = k, .device = device, .dim = {4, 5}, .args = (weft_arg[]){ARRAY(a)}, .arg_count = 1}));
+    int32_t cells[20];
+    OK(weft_array_read(a, cells, sizeof cells));
+    for (int i = 0; i < 20; i++) CHECK(cells[i] == i);
+    OK(weft_array_create(
+        &(weft_array_desc){.type = weft_type_named("int"), .device = device, .shape = {4, 1}}, &column));
+    CHECK(weft_array_describe(column)->ndim == 1);
+    weft_array_release(column);
+    FAILS(weft_array_create(&(weft_array_desc){.type = weft_type_named("flaot")}, &column),
+          WEFT_INVALID_ARGUMENT, "unknown name");
+    weft_array_release(a);
+    weft_kernel_release(k);
+}
+
+static void values_have_their_type_and_size(weft_device *device) {
+    weft_kernel *k = make_kernel(scale);
+    weft_array *x = make_array(device, "float", 1, &(float){3});
+    const weft_type *f32 = weft_type_named("float");
+    const double wide = 2;
+    const float narrow = 5;
+    OK(LAUNCH(k, device, 1, ARRAY(x), weft_arg_f32(wide), ARRAY(x)));
+    OK(LAUNCH(k, device, 1, ARRAY(x), WEFT_ARG(f32, narrow), ARRAY(x)));
+    FAILS(LAUNCH(k, device, 1, ARRAY(x), WEFT_ARG(f32, wide), ARRAY(x)), WEFT_MISMATCH,
+          "expected the 4 bytes of float32, but the C value has 8");
+    FAILS(LAUNCH(k, device, 1, ARRAY(x), weft_arg_f64(2), ARRAY(x)), WEFT_MISMATCH, "found float64");
+    FAILS(LAUNCH(k, device, 1, ARRAY(x), VALUE("flaot", float, 2), ARRAY(x)), WEFT_MISMATCH, "unknown name");
+    CHECK(element(x, 0) == 30);
+    weft_array_release(x);
+    weft_kernel_release(k);
+}
+
 static void command_keeps_what_it_uses(weft_device *device) {
     weft_kernel *k = make_kernel(scale);
     weft_array *x = make_array(device, "float32", 3, (float[]){1, 2, 3}),
@@ -124,6 +162,8 @@ static void threads_and_children_share_a_kernel(void) {
 
 int main(void) {
     on_each_device(wrong_arguments_are_named);
+    on_each_device(extents_without_ndim_are_counted);
+    on_each_device(values_have_their_type_and_size);
     on_each_device(command_keeps_what_it_uses);
     on_each_device(tape_sees_overwrites);
     threads_and_children_share_a_kernel();

@@ -1,4 +1,4 @@
-// A stand-in for NVRTC that hands the source back as the cubin, for the driver's double to read.
+// A stand-in for NVRTC that hands the source back as the cubin or the PTX, for the driver's double to read.
 #include <stdlib.h>
 #include <string.h>
 
@@ -11,13 +11,15 @@ int nvrtcVersion(int *major, int *minor) {
     return 0;
 }
 
+static const int known_archs[] = {75, 80, 86, 90};
+
 int nvrtcGetNumSupportedArchs(int *count) {
-    *count = 1;
+    *count = sizeof known_archs / sizeof(int);
     return 0;
 }
 
 int nvrtcGetSupportedArchs(int *archs) {
-    *archs = 90;
+    memcpy(archs, known_archs, sizeof known_archs);
     return 0;
 }
 
@@ -43,8 +45,9 @@ int nvrtcGetCUBIN(void *program, char *cubin) {
     return 0;
 }
 
-// There is neither PTX nor a log.
-int nvrtcGetPTXSize(void *program, size_t *bytes) { return 1; }
-int nvrtcGetPTX(void *program, char *ptx) { return 1; }
+int nvrtcGetPTXSize(void *program, size_t *bytes) { return nvrtcGetCUBINSize(program, bytes); }
+int nvrtcGetPTX(void *program, char *ptx) { return nvrtcGetCUBIN(program, ptx); }
+
+// There is no log.
 int nvrtcGetProgramLogSize(void *program, size_t *bytes) { return 1; }
 int nvrtcGetProgramLog(void *program, char *log) { return 1; }

@@ -4,14 +4,13 @@ import os
 import shutil
 import struct
 import subprocess
-from pathlib import Path
 
 import pytest
+from programs import BARE, BUILD, ROOT, needs_build_folder, run, weft
 
 import weft as wp
 
-BUILD = Path(wp._core.__file__).parents[2]
-pytestmark = pytest.mark.skipif(not (BUILD / "bin" / "weft").exists(), reason="needs the build folder")
+pytestmark = needs_build_folder
 
 KERNELS = """
 import weft as wp
@@ -64,18 +63,6 @@ int main(int count, char **words) {
     if (count == 3 && run(words[1], words[2]) != WEFT_OK) printf("%s", weft_last_error());
 }
 """
-BARE = {"PATH": "/nowhere", "WEFT_NVRTC": "/nowhere", "WEFT_CC": "", "WEFT_CACHE_PATH": "/nowhere/cache"}
-
-
-def run(*words, status=0, cwd=None, **variables):
-    environment = os.environ | {"WEFT_ALSO_BUILD_FOR": ""} | {k: str(v) for k, v in variables.items()}
-    done = subprocess.run(list(map(str, words)), env=environment, cwd=cwd, capture_output=True, text=True)
-    assert done.returncode == status, done.stdout + done.stderr
-    return done.stdout + done.stderr
-
-
-def weft(*words, **options):
-    return run(BUILD / "bin" / "weft", *words, **options)
 
 
 @pytest.fixture(scope="module")
@@ -165,6 +152,36 @@ def test_the_cmake_package(site, tmp_path):
         assert run(tmp_path / f"{suffix}_{library}", site / "k.bundle", "cpu") == "8 12, 0 built"
 
 
+def test_a_cpp_project_trains_from_an_embedded_bundle(site, device, tmp_path):
+    source = shutil.copytree(ROOT / "examples/embedded", tmp_path / "a project")
+    flight = source / "flight.py"
+    flight.write_text(flight.read_text().replace("-9.81", "GRAVITY") + "\nfrom earth import GRAVITY\n")
+    (source / "earth.py").write_text("GRAVITY = -9.81")
+    archs = f"-DCUDA_ARCHS={device.arch or ''}"
+    run("cmake", source, f"-DCMAKE_PREFIX_PATH={site}/usr", archs, cwd=tmp_path)
+
+    def losses():
+        run("cmake", "--build", tmp_path, CUDA_VISIBLE_DEVICES="")
+        lines = run(tmp_path / "aim", device, **BARE).splitlines()
+        return [float(line.split()[-1]) for line in lines]
+
+    on_earth = losses()
+    assert on_earth[-1] < 1e-4 * on_earth[0]
+    (source / "earth.py").write_text("GRAVITY = -1.62")
+    assert losses()[0] < on_earth[0] / 2
+
+
+def test_as_a_subproject_it_leaves_the_parents_settings_alone(tmp_path):
+    run("cmake", ROOT / "examples/embedded", f"-DWEFT_SOURCE={ROOT}", "-G", "Unix Makefiles", cwd=tmp_path)
+    assert "CMAKE_BUILD_TYPE:STRING=\n" in (tmp_path / "CMakeCache.txt").read_text()
+    flags = (tmp_path / "CMakeFiles/aim.dir/flags.make").read_text()
+    assert f"{ROOT}/include" in flags
+    assert [flag for flag in ("-O2", "-Wall", "-fPIC", "NDEBUG", "visibility") if flag in flags] == []
+    assert not [*tmp_path.rglob("CTestTestfile.cmake"), *tmp_path.glob("compile_commands.json")]
+    run("cmake", "--install", tmp_path, "--prefix", tmp_path / "usr")
+    assert not (tmp_path / "usr").exists()
+
+
 def version_1(*records):
     """A bundle, written from the description of the format."""
     data = b"WEFTBNDL" + struct.pack("<Q", 1)
@@ -196,7 +213,6 @@ def test_a_bundle_of_another_build_is_built_again(site, tmp_path):
         (lambda b: b[:999] + bytes([b[999] ^ 4]) + b[1000:], "checksum"),
         (lambda b: b[:8] + b"\2" + b[9:], "format version 2"),
         (lambda b: version_1(*CPUS), "lacks its source"),
-        (lambda b: version_1(*SOURCES, (3, "sm_11", ""), (3, "vax", "")), "built for sm_11, vax, but this"),
     ],
 )
 def test_a_bundle_is_refused_with_the_reason(site, tmp_path, change, reason):
@@ -265,6 +281,12 @@ def test_info_says_what_is_missing(run_python):
         ("emit kernels.py --as", 2, "a value after --as"),
         ("build kernels.py -o k --arch x", 2, "such as 90"),
         ("build kernels.py -o ./kernels.py", 1, "would replace"),
+        ("build kernels.py -o k --cpu vax", 1, "of this machine's family"),
+        ("build kernels.py -o k --library books", 1, "linear, or all as a library, but found 'books'"),
+        ("build kernels.py -o k --arch 61", 1, "sm_61 is too old"),
+        ("build kernels.py -o k --embed a-b", 1, "expected a prefix"),
+        ("header kernels.py -o shared.py", 1, "would replace"),
+        ("header shared.py", 1, "has no struct"),
         ("cache burn", 1, "`size` or `clear`"),
     ],
 )

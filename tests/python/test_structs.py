@@ -140,3 +140,28 @@ def test_a_gradient_that_comes_after_the_assignment(device):
         wp.launch(square, 1, [s, wp.array([s], dtype=Outer), loss])
     tape.backward(loss)
     assert x.grad.numpy().tolist() == [3, 2]
+
+
+def test_arguments_too_large_for_a_launch_go_through_memory(device):
+    count = 400
+    annotations = {f"a{i}": wp.array[float] for i in range(count)} | {"by": float}
+    many = wp.struct(type("Many", (), {"__annotations__": annotations}))
+
+    @wp.kernel
+    def combine(s: many, out: wp.array[float]):
+        out[0] += s.by * s.a0[0] * s.a399[0]
+
+    s = many()
+    for i in range(count):
+        setattr(s, f"a{i}", wp.full(1, i + 2.0, device=device, requires_grad=True))
+    out = wp.zeros(1, device=device, requires_grad=True)
+    with wp.ScopedCapture(device) as capture:
+        for s.by in (1.0, 10.0):
+            wp.launch(combine, 1, [s, out], device=device)
+    s.by = 100.0
+    with wp.Tape() as tape:
+        wp.launch(combine, 1, [s, out], device=device)
+    tape.backward(out)
+    wp.capture_launch(capture.graph)
+    assert out.numpy()[0] == 111 * 2 * 401
+    assert s.a0.grad.numpy()[0] == 100 * 401

@@ -12,7 +12,7 @@ _BLAS_FOLDERS = (
     "scipy.libs",
     "scipy_openblas64/lib",
     "scipy_openblas32/lib",
-    "nvidia/cublas/lib",
+    "nvidia/cublas/lib",  # for CUDA 12; that for 13 lies beside its NVRTC
 )
 
 

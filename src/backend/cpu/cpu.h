@@ -11,13 +11,19 @@
 extern const backend cpu_backend;
 weft_device *cpu_device(void);
 
+// targets.c
+code_target cpu_describe(int arch);
+int cpu_rank(int arch, int device_arch);
+int cpu_lesser_arch(int arch);
+bool cpu_exceeds_lesser(int arch, const char *source);
+
 // toolchain.c
 const char *cpu_compiler(void);
-code_target cpu_describe(int arch);
-weft_status cpu_identify(digest *toolchain);
+weft_status cpu_identify(int arch, digest *toolchain);
 weft_status cpu_compile(int arch, const char *source, blob *out);
-bool cpu_exceeds_target(const char *source);
-weft_status cpu_compile_portable(const char *source, blob *out);
+
+// loader.c
+bool cpu_has_vector_math(const char *name);
 weft_status cpu_load(weft_device *device, const code_image *image, void **out_module, void **out_entry);
 void cpu_unload(weft_device *device, void *module);
 

@@ -10,8 +10,9 @@
 static const toolchain_ops toolchain = {.describe = cpu_describe,
                                         .identify = cpu_identify,
                                         .compile = cpu_compile,
-                                        .exceeds_target = cpu_exceeds_target,
-                                        .compile_portable = cpu_compile_portable};
+                                        .rank = cpu_rank,
+                                        .lesser_arch = cpu_lesser_arch,
+                                        .exceeds_lesser = cpu_exceeds_lesser};
 // Each core has to get a vector's worth.
 static int64_t many_worlds(void) {
     enum { WORLDS_PER_CORE = 8 };

@@ -1,60 +1,10 @@
-// Builds kernels with the system's C compiler, and loads them.
+// Builds kernels with the system's C compiler.
 #include "backend/cpu/cpu.h"
 #include "weft/config.h"
 
 #include <dlfcn.h>
 #include <gnu/lib-names.h>
 #include <link.h>
-#include <pthread.h>
-#include <stdio.h>
-#if defined(__x86_64__)
-#include <cpuid.h>
-#endif
-
-// Kernels link against nothing, which halves the linker's time, and find these two in the global scope.
-static void *vector_math;
-
-static void load_math(void) {
-    dlopen("libm.so.6", RTLD_LAZY | RTLD_GLOBAL);
-    vector_math = dlopen("libmvec.so.1", RTLD_LAZY | RTLD_GLOBAL);
-}
-
-static void require_math(void) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, load_math);
-}
-
-static bool has_vector_math(const char *name) {
-    static const char *const prefixes[] = {"_ZGVdN8v_", "_ZGVdN8vv_", "_ZGVdN4v_", "_ZGVdN4vv_"};
-    require_math();
-    for (size_t i = 0; vector_math && i < COUNT_OF(prefixes); i++) {
-        char symbol[64];
-        snprintf(symbol, sizeof symbol, "%s%s", prefixes[i], name);
-        if (dlsym(vector_math, symbol)) return true;
-    }
-    return false;
-}
-
-static bool has_avx2(void) {
-#if defined(__x86_64__)
-    unsigned eax, ebx, ecx, edx;
-    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && __builtin_cpu_supports("bmi") &&
-           __get_cpuid(1, &eax, &ebx, &ecx, &edx) && ecx & bit_F16C;
-#else
-    return false;
-#endif
-}
-
-// Processors before VBMI2 slow their clock for AVX-512.
-static bool has_avx512(void) {
-#if defined(__x86_64__)
-    return has_avx2() && __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw") &&
-           __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vbmi2") &&
-           environment_number("WEFT_CPU_AVX512", 1);
-#else
-    return false;
-#endif
-}
 
 static weft_status find_compiler(char path[PATH_MAX]) {
     const char *chosen = getenv("WEFT_CC");
@@ -76,23 +26,11 @@ const char *cpu_compiler(void) {
     return find_compiler(path) == WEFT_OK ? path : NULL;
 }
 
-code_target cpu_describe(int arch) {
+weft_status cpu_identify(int arch, digest *toolchain) {
     (void)arch;
-#if defined(__aarch64__)
-    return (code_target){.has_fma = true};
-#endif
-    if (!has_avx2()) return (code_target){0};
-    return (code_target){.vector_bytes = environment_number("WEFT_CPU_LANES", 1) ? 32 : 0,
-                         .forces_world_lanes = environment_number("WEFT_CPU_WORLD_LANES", 0),
-                         .has_fma = true,
-                         .has_vector_math = has_vector_math};
-}
-
-weft_status cpu_identify(digest *toolchain) {
     char path[PATH_MAX];
     WEFT_TRY(find_compiler(path));
     file_identify(path, toolchain);
-    digest_word(toolchain, has_avx512());
     // The C library decides which math functions are vectors.
     struct link_map *library;
     void *handle = dlopen(LIBC_SO, RTLD_LAZY | RTLD_NOLOAD);
@@ -108,21 +46,26 @@ static bool is_gcc(const char *compiler) {
 }
 
 // The IR is already optimized, and -O2 doubles the build time for little. The IR also decides what is fused.
-static const char *const common_options[] = {"-O1",
-                                             "-ffp-contract=off",
-                                             "-fno-math-errno",
-                                             "-fno-trapping-math",
-                                             "-fwrapv",
-                                             "-fno-strict-aliasing",
-                                             "-fno-stack-protector",
-                                             "-fno-asynchronous-unwind-tables",
-                                             "-fno-plt",
-                                             "-w",
-                                             "-pipe",
-                                             "-fPIC",
-                                             "-shared",
-                                             "-nostdlib",
-                                             "-nostdinc"};
+static const char *const common_options[] = {
+    "-O1",
+    "-ffp-contract=off",
+    "-fno-math-errno",
+    "-fno-trapping-math",
+    "-fwrapv",
+    "-fno-strict-aliasing",
+    "-fno-stack-protector",
+    "-fno-asynchronous-unwind-tables",
+    "-fno-plt",
+    "-w",
+    "-pipe",
+    "-fPIC",
+    "-shared",
+    "-nostdlib",
+    "-nostdinc",
+#if defined(__aarch64__)
+    "-mno-outline-atomics", // those are in a library that kernels do not link
+#endif
+};
 static const char *const avx2_options[] = {"-mavx2", "-mfma", "-mbmi", "-mf16c", "-mtune=haswell"};
 static const char *const avx512_options[] = {"-mavx512f", "-mavx512vl", "-mavx512bw", "-mavx512dq"};
 // The first two keep vectors in their registers across calls of small helpers. The steps that are left out
@@ -146,13 +89,13 @@ enum {
 typedef struct build {
     char compiler[PATH_MAX], log[PATH_MAX];
     char source[PATH_MAX], library[PATH_MAX], snippets[PATH_MAX], snippet_object[PATH_MAX];
-    bool is_portable;
+    int arch;
 } build;
 
 static void add_options(const char **at, const build *b) {
     at = mempcpy(at, common_options, sizeof common_options);
-    if (has_avx2()) at = mempcpy(at, avx2_options, sizeof avx2_options);
-    if (!b->is_portable) at = mempcpy(at, avx512_options, sizeof avx512_options);
+    if (b->arch <= ARCH_CPU_AVX2) at = mempcpy(at, avx2_options, sizeof avx2_options);
+    if (b->arch <= ARCH_CPU_AVX512) at = mempcpy(at, avx512_options, sizeof avx512_options);
     if (is_gcc(b->compiler)) memcpy(at, gcc_options, sizeof gcc_options);
 }
 
@@ -187,8 +130,8 @@ static weft_status build_snippets_apart(const build *b, const char *source, size
                         KERNEL_COMPLAINT);
 }
 
-static weft_status compile_in(const char *folder, const char *source, bool is_portable, blob *out) {
-    build b = {.is_portable = is_portable};
+static weft_status compile_in(const char *folder, const char *source, int arch, blob *out) {
+    build b = {.arch = arch};
     WEFT_TRY(find_compiler(b.compiler));
     if (!path_join(b.source, folder, "kernel.c") || !path_join(b.library, folder, "kernel.so") ||
         !path_join(b.snippets, folder, "snippets.cpp") ||
@@ -203,47 +146,11 @@ static weft_status compile_in(const char *folder, const char *source, bool is_po
     return file_read(b.library, out);
 }
 
-static weft_status compile(const char *source, bool is_portable, blob *out) {
+weft_status cpu_compile(int arch, const char *source, blob *out) {
+    if (cpu_lesser_arch(arch) && !cpu_exceeds_lesser(arch, source)) arch = cpu_lesser_arch(arch);
     char folder[PATH_MAX];
     WEFT_TRY(folder_create_temporary(folder));
-    weft_status status = compile_in(folder, source, is_portable, out);
+    weft_status status = compile_in(folder, source, arch, out);
     folder_remove(folder);
     return status;
-}
-
-bool cpu_exceeds_target(const char *source) { return has_avx512() && strstr(source, WIDE_LANES_BEGIN); }
-
-weft_status cpu_compile(int arch, const char *source, blob *out) {
-    (void)arch;
-    return compile(source, !cpu_exceeds_target(source), out);
-}
-
-weft_status cpu_compile_portable(const char *source, blob *out) { return compile(source, true, out); }
-
-// For a cache that cannot be written, or that is mounted without the right to execute.
-static weft_status open_copy(const code_image *image, void **out) {
-    char folder[PATH_MAX], path[PATH_MAX];
-    WEFT_TRY(folder_create_temporary(folder));
-    weft_status status = path_join(path, folder, "kernel.so")
-                             ? file_write(path, image->data, image->size_bytes)
-                             : WEFT_IO_ERROR;
-    *out = status == WEFT_OK ? dlopen(path, RTLD_NOW) : NULL;
-    if (status == WEFT_OK && !*out) status = FAIL(WEFT_IO_ERROR, "cannot load a built kernel: %s", dlerror());
-    folder_remove(folder);
-    return status;
-}
-
-weft_status cpu_load(weft_device *device, const code_image *image, void **out_module, void **out_entry) {
-    require_math();
-    *out_module = image->path ? dlopen(image->path, RTLD_NOW) : NULL;
-    if (!*out_module) WEFT_TRY(open_copy(image, out_module));
-    *out_entry = dlsym(*out_module, KERNEL_ENTRY);
-    if (*out_entry) return WEFT_OK;
-    cpu_unload(device, *out_module);
-    return FAIL(WEFT_INTERNAL, "a built kernel has no entry point");
-}
-
-void cpu_unload(weft_device *device, void *module) {
-    (void)device;
-    dlclose(module);
 }

@@ -1,10 +1,14 @@
 // Conditional nodes, and the streams that capture their bodies.
 #include "backend/cuda/capture.h"
 #include "backend/cuda/condition_arguments.h"
+#include "backend/programs.h"
 
 bool cuda_has_conditionals(void) {
-    return cuda_driver_version() >= 12040 && driver.cuGraphAddNode && driver.cuStreamBeginCaptureToGraph &&
-           driver.cuGraphConditionalHandleCreate;
+    if (cuda_driver_version() < 12040 || !driver.cuGraphAddNode || !driver.cuStreamBeginCaptureToGraph ||
+        !driver.cuGraphConditionalHandleCreate)
+        return false;
+    return program_bundled_arch(cuda_gpus.at(0)->info.arch, &(program_launch){"condition.cu"}) ||
+           cuda_compiles_conditions(0);
 }
 
 typedef struct conditional {

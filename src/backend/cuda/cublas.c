@@ -1,6 +1,5 @@
 // cuBLAS, opened at run time, with one handle for each context.
 #include "backend/cuda/cuda.h"
-#include "base/libraries.h"
 
 #include <dlfcn.h>
 #include <pthread.h>
@@ -50,9 +49,10 @@ static pthread_once_t load_once = PTHREAD_ONCE_INIT;
 static char path[PATH_MAX];
 
 static void load(void) {
-    static const library_search search = {
-        "WEFT_CUBLAS", {"libcublas.so.13", "libcublas.so.12"}, "cublasCreate_v2", true};
-    void *library = shared_library_find(&search, path) ? dlopen(path, RTLD_LAZY) : NULL;
+    void *library =
+        cuda_find_library("WEFT_CUBLAS", "libcublas", "cublasCreate_v2", cuda_newest_usable_major(0), path)
+            ? dlopen(path, RTLD_LAZY)
+            : NULL;
     if (!library) return;
 #define X(name, parameters)                                                                                  \
     if (!(cublas.name = (int(*) parameters)dlsym(library, #name))) return;

@@ -84,6 +84,7 @@ static inline void unrelax(int *mode) { driver.cuThreadExchangeStreamCaptureMode
 // ---- nvrtc.c
 
 int cuda_compiler_version(void);
+bool cuda_compiles_conditions(int arch);
 int cuda_compiler_archs(int out[WEFT_MAX_CUDA_ARCHS]);
 
 // ---- programs.c and tuning.c
@@ -169,5 +170,17 @@ bool cuda_is_capturing(weft_device *device);
 bool cuda_try_await_uses(weft_device *device);
 weft_status cuda_follow_blocking_streams(weft_stream *stream);
 weft_status cuda_synchronize(weft_device *device);
+
+// ---- targets.c
+
+enum { LEAST_CUDA_ARCH = 70 };
+code_target cuda_describe(int arch);
+weft_status cuda_check_arch(int arch);
+int cuda_rank(int arch, int device_arch);
+// 12 or 13: the newest CUDA that the driver and a GPU of that architecture can use; with 0, all the GPUs.
+int cuda_newest_usable_major(int arch);
+// Finds "STEM.so.MAJOR", or else the other release.
+bool cuda_find_library(const char *variable, const char *stem, const char *symbol, int major,
+                       char out[PATH_MAX]);
 
 #endif

@@ -147,6 +147,8 @@ static weft_status find_gpus(void) {
     for (const gpu *g = gpus.first; g; g = g->next) known++;
     for (int i = known; i < count; i++) WEFT_TRY(add_gpu(i, NULL, &gpus.preferred));
     gpus.preferred = gpus.first;
+    while (gpus.preferred->device.info.arch < LEAST_CUDA_ARCH && gpus.preferred->next)
+        gpus.preferred = gpus.preferred->next;
     CU_TRY(cuCtxGetCurrent, &current);
     if (current) WEFT_TRY(find_context(current, &gpus.preferred));
     gpus.count = count;
@@ -184,6 +186,7 @@ static weft_status refuse_child(void) {
 }
 
 int cuda_driver_version(void) { return gpus_start() == WEFT_OK ? gpus.driver_version : 0; }
+static weft_status check_supported(const weft_device *device) { return cuda_check_arch(device->info.arch); }
 static int device_count(void) { return gpus.count; }
 
 static weft_device *device_at(int ordinal) {
@@ -356,6 +359,7 @@ const gpu_ops cuda_gpus = {
     .remove_alias = remove_alias,
     .set_alias = set_alias,
     .is_running = is_running,
+    .check_supported = check_supported,
     .open = open_device,
     .is_open = is_open,
     .make_current = make_current,

@@ -61,6 +61,10 @@ static int64_t most_blocks(const launch_job *job) {
     return job->max_blocks > 0 ? job->max_blocks : INT32_MAX;
 }
 
+static void *parameter_of(const launch_job *job) {
+    return job->facts->has_arguments_in_memory ? (void *)&job->arguments_on_device : job->arguments;
+}
+
 // A kernel has to ask for more than 48 KiB of shared memory, of which some is not for tiles. A snippet may
 // have any amount.
 static weft_status launch_blocks(void *stream, const launch_job *job) {
@@ -70,7 +74,7 @@ static weft_status launch_blocks(void *stream, const launch_job *job) {
         CU_TRY(cuFuncSetAttribute, *job->entry, MAX_DYNAMIC_SHARED_SIZE_BYTES, (int)facts->tile_bytes);
     int64_t most = facts->serial ? 1 : most_blocks(job);
     int64_t blocks = min_i64(((const launch_grid *)job->arguments)->total, most);
-    void *parameters[] = {job->arguments};
+    void *parameters[] = {parameter_of(job)};
     CU_TRY(cuLaunchKernel, *job->entry, (unsigned)blocks, 1, 1, facts->block_dim, 1, 1, facts->tile_bytes,
            stream, parameters, NULL);
     return WEFT_OK;
@@ -91,7 +95,7 @@ static weft_status launch(weft_device *device, void *stream, const launch_job *j
     bool is_large = total > (int64_t)device->info.processor_count * RESIDENT_THREADS;
     int64_t blocks = min_i64((total - 1) / (block * (is_large ? job->facts->lane_count : 1)) + 1, most);
     if (job->facts->serial) blocks = 1, block = WARP;
-    void *parameters[] = {job->arguments};
+    void *parameters[] = {parameter_of(job)};
     CU_TRY(cuLaunchKernel, *job->entry, (unsigned)blocks, 1, 1, (unsigned)block, 1, 1, 0, stream, parameters,
            NULL);
     return WEFT_OK;

@@ -11,9 +11,12 @@ typedef struct loaded_entry {
 
 static weft_status load_module(gpu *g, const program_launch *launch, cu_handle *out) {
     cache_entry built;
-    WEFT_TRY(program_obtain(g->device.info.arch, launch, &built));
+    int arch = program_bundled_arch(g->device.info.arch, launch);
+    WEFT_TRY(program_obtain(arch ? arch : g->device.info.arch, launch, &built));
     cu_result result = driver.cuModuleLoadData(out, built.code.data);
     cache_entry_free(&built);
+    log_message(WEFT_LOG_DEBUG, "loaded program '%s'%s on %s", launch->file, arch ? ", from a bundle" : "",
+                g->device.info.alias);
     return result ? driver_failure(result, "cuModuleLoadData") : WEFT_OK;
 }
 

@@ -54,7 +54,7 @@ static bool is_callable(const evaluator *e, const ast *annotation) {
                                names(e, name, "collections.abc.Callable"));
 }
 
-static weft_parameter read_parameter(const evaluator *e, const ast *written) {
+weft_parameter read_parameter(const evaluator *e, const ast *written) {
     weft_parameter parameter = {0};
     const ast *annotation = written->extra;
     if (annotation && annotation->kind == AST_SUBSCRIPT && annotation->items.count == 1 &&

@@ -8,14 +8,20 @@
 
 typedef LIST(weft_binding) binding_list;
 
+// A type for each parameter of a kernel.
+typedef const weft_type *const *parameter_types;
+
 // What a top-level name is bound to: a value, or the error that computing it gave.
 typedef struct binding {
     weft_value value;
     weft_status status;
     const char *error;
     bool is_kernel, is_spoiled_kernel;
-    binding_list own_options;    // of its decorator
-    weft_kernel_options options; // with those of its file, once that has been read
+    binding_list own_options;        // of its decorator
+    weft_kernel_options options;     // with those of its file, once that has been read
+    parameter_types types;           // of a kernel that `wp.overload` has given
+    LIST(parameter_types) overloads; // that a generic kernel has been given
+    const char *overload_error;      // if one of those could not be read
 } binding;
 
 typedef struct file_scope {
@@ -42,7 +48,8 @@ struct weft_module {
     LIST(module_file) files; // the first is that of `top`
     bool is_sealed;          // it has no files but those that it was given
     LIST(const char *) kernel_names;
-    name_map unread_names; // of the library's core: what the rest defines
+    LIST(int) bundled_archs; // for which its bundle has code
+    name_map unread_names;   // of the library's core: what the rest defines
 };
 
 // The `object` of a value.
@@ -81,8 +88,14 @@ weft_status module_from_files(const module_file *files, int count, weft_module *
 weft_status module_from_library(bool only_core, weft_module **out);
 // Runs the top level of a file in the scope.
 void read_text(file_scope *scope, const char *name, const char *chars, size_t size_bytes);
+weft_parameter read_parameter(const evaluator *e, const ast *written);
 // Runs a `def` or a `class`.
 void run_definition(file_scope *scope, ast *node);
+
+// ---- overloads.c
+
+// Whether the statement is a use of `wp.overload` on a kernel, which it then runs.
+bool run_overload(file_scope *scope, const ast *statement);
 
 // ---- library.c
 
@@ -97,6 +110,8 @@ blob file_decode(arena *a, const char *path, blob contents);
 
 // Adds the keyword arguments of a kernel's decorator to `out`.
 void read_options(const evaluator *e, const ast_list *written, binding_list *out);
+// Whether `node` is `wp.<name>`.
+bool is_in_weft(const file_scope *scope, const ast *node, const char *name);
 // Whether the statement is `wp.set_module_options(...)` or `wp.config.name = ...`, which it then runs.
 bool run_setting(file_scope *scope, const ast *statement);
 // Gives the kernels of a file their options, at its end.

@@ -203,7 +203,7 @@ static bool spoil_names(void *context, ast *node) {
 static void run_statements(file_scope *scope, const ast_list *statements) {
     arena *a = &scope->module->arena;
     FOR_EACH(statement, *statements) {
-        if (run_setting(scope, *statement)) continue;
+        if (run_setting(scope, *statement) || run_overload(scope, *statement)) continue;
         if ((*statement)->kind < AST_UNSUPPORTED) continue; // an expression binds nothing
         statement_run run = {.scope = scope, .node = *statement};
         run.status = arena_catch(a, run_statement, &run);
@@ -324,4 +324,8 @@ weft_status module_find_kernel(const weft_module *module, const char *name, cons
     return (*out)->is_kernel
                ? WEFT_OK
                : FAIL(WEFT_TYPE_ERROR, "'%s' in %s is not marked with @wp.kernel", name, module->top->path);
+}
+
+const char *weft_module_file(const weft_module *module, int index) {
+    return module && index >= 0 && index < module->files.count ? module->files.items[index].path : NULL;
 }

@@ -104,8 +104,7 @@ void read_options(const evaluator *e, const ast_list *written, binding_list *out
     }
 }
 
-// Whether `node` is `wp.<name>`.
-static bool is_in_weft(const file_scope *scope, const ast *node, const char *name) {
+bool is_in_weft(const file_scope *scope, const ast *node, const char *name) {
     if (node->kind != AST_ATTRIBUTE || node->left->kind != AST_NAME || !same_text(node->text, name))
         return false;
     const binding *base = name_map_get(&scope->bindings, node->left->text);

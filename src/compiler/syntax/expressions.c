@@ -195,6 +195,16 @@ static ast *parse_entries(parser *p) {
     return at_closing(p) ? entries : NULL;
 }
 
+// The items of a list, or NULL at the first that does not start with a name.
+static ast *parse_named_items(parser *p) {
+    ast *items = parser_node(p, AST_TUPLE, p->next.where);
+    while (p->next.kind == TOKEN_NAME) {
+        PUSH(p->arena, items->items, parse_element(p));
+        if (!parser_accept(p, ",")) break;
+    }
+    return at_closing(p) ? items : NULL;
+}
+
 static ast *parse_atom(parser *p) {
     span start = p->next.where;
     if (p->next.kind == TOKEN_NUMBER) return parse_number(p);
@@ -207,11 +217,12 @@ static ast *parse_atom(parser *p) {
     }
     if (parser_at(p, "[") || parser_at(p, "{")) {
         bool is_list = *token_chars(parser_advance(p)) == '[';
-        ast *entries = is_list ? NULL : parse_entries(p);
+        ast *entries = is_list ? NULL : parse_entries(p), *items = is_list ? parse_named_items(p) : NULL;
         skip_bracketed(p);
         parser_expect(p, is_list ? "]" : "}");
         ast *node = parser_unsupported(p, start, is_list ? "a list" : "a dict or a set");
         node->extra = entries;
+        node->right = items;
         return node;
     }
     if (parser_accept(p, "...")) return parser_unsupported(p, start, "an ellipsis");

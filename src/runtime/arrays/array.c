@@ -79,7 +79,9 @@ static weft_status dense_view(const weft_type *type, int ndim, const int64_t *sh
 
 static weft_status read_desc(const weft_array_desc *desc, weft_device **out_device, view *out) {
     REQUIRE(desc);
-    REQUIRE(desc->type);
+    if (!desc->type)
+        return FAIL(WEFT_INVALID_ARGUMENT,
+                    "an array's `type` is NULL, which weft_type_named gives for an unknown name");
     if (desc->type->is_generic || desc->type->element) {
         return FAIL(WEFT_INVALID_ARGUMENT, "the elements of an array cannot be of type %s", desc->type->name);
     }
@@ -87,7 +89,7 @@ static weft_status read_desc(const weft_array_desc *desc, weft_device **out_devi
         return FAIL(WEFT_INVALID_ARGUMENT, "there is no kind of memory %d", desc->memory);
     *out_device = desc->device;
     if (!desc->device) WEFT_TRY(weft_device_get(NULL, out_device));
-    return dense_view(desc->type, desc->ndim ? desc->ndim : 1, desc->shape, out);
+    return dense_view(desc->type, ndim_or_count(desc->ndim, desc->shape), desc->shape, out);
 }
 
 // `strides_bytes` may be NULL.

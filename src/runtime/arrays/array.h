@@ -64,4 +64,11 @@ weft_status queue_use(const queue *q, const weft_array *array);
 // reach.c. For an array that is on another device.
 bool launch_may_use(weft_device *device, const weft_array *array);
 
+// For a `desc`: without an `ndim`, the dimensions reach to the last extent that would make a difference.
+static inline int ndim_or_count(int ndim, const int64_t extents[WEFT_MAX_DIMS]) {
+    if (ndim) return ndim;
+    for (ndim = WEFT_MAX_DIMS; ndim > 1 && (uint64_t)extents[ndim - 1] <= 1;) ndim--;
+    return ndim;
+}
+
 #endif

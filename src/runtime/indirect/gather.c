@@ -48,12 +48,11 @@ static weft_status operand_open(const weft_indirect *x, int ndim, operand *out) 
 // Replaces `*indices` by ones where all but the last use of an index is out of range. Otherwise the adjoint
 // could credit another of the stores that collide than the one that stayed.
 static weft_status drop_repeats(weft_array **indices, int64_t extent) {
-    static _Atomic(weft_kernel *) dropper;
     int32_t stage;
     weft_arg args[] = {weft_arg_array(*indices), {0}, {0}, weft_arg_value((*indices)->info.type, &stage)};
     weft_launch_desc desc = {
         .device = (*indices)->info.device, .dim = {(*indices)->info.size}, .args = args, .arg_count = 4};
-    WEFT_TRY(library_kernel("_drop_repeats", &dropper, &desc.kernel));
+    WEFT_TRY(library_kernel(KERNEL_DROP_REPEATS, &desc.kernel));
     weft_array_desc of_last = {
         (*indices)->info.type, desc.device, 1, {min_i64(extent, INT32_MAX)}, .uninitialized = true};
     weft_status status = weft_array_create(&of_last, &args[1].array);
@@ -127,13 +126,10 @@ static weft_status launch_operands(weft_launch_desc desc, const operand *dest, c
 }
 
 static weft_status launch_copy(const weft_indirect *dest, const weft_indirect *source) {
-    static _Atomic(weft_kernel *) kernels[2];
     int rank = dest->info.type->ndim, ndim = rank == 1 ? 1 : WEFT_MAX_DIMS;
     weft_launch_desc desc = {.device = dest->info.device, .ndim = ndim, .dim = {1, 1, 1, 1}, .arg_count = 2};
     memcpy(desc.dim + ndim - rank, dest->info.shape, (size_t)rank * sizeof(int64_t));
-    WEFT_TRY(library_kernel_with(ndim == 1 ? "_copy_1d" : "_copy_4d",
-                                 &(weft_kernel_options){.disable_lanes = true}, &kernels[ndim > 1],
-                                 &desc.kernel));
+    WEFT_TRY(library_kernel(ndim == 1 ? KERNEL_COPY_1D : KERNEL_COPY_4D, &desc.kernel));
     WEFT_TRY(held_inherit(dest->info.arrays[0], source->info.arrays[0]));
     operand to = {0}, from = {0};
     weft_status status = operand_open(dest, ndim, &to);

@@ -10,11 +10,10 @@
 
 // The first position with an index outside 0..extent, or INT32_MAX.
 static weft_status find_stray(weft_array *indices, int64_t extent, int32_t *out) {
-    static _Atomic(weft_kernel *) finder;
     weft_arg args[] = {weft_arg_array(indices), weft_arg_value(weft_type_scalar(WEFT_INT64), &extent), {0}};
     weft_launch_desc desc = {
         .device = indices->info.device, .dim = {indices->info.size}, .args = args, .arg_count = 3};
-    WEFT_TRY(library_kernel("_find_stray", &finder, &desc.kernel));
+    WEFT_TRY(library_kernel(KERNEL_FIND_STRAY, &desc.kernel));
     WEFT_TRY(weft_array_create(&(weft_array_desc){indices->info.type, desc.device, 1, {1}}, &args[2].array));
     *out = INT32_MAX;
     weft_command *command = NULL;

@@ -91,7 +91,7 @@ weft_status kernel_obtain(weft_kernel *kernel, const kernel_form *form, cache_en
     WEFT_TRY(form_plan(kernel, form, &w.build, &key));
     IN_STANDARD_FLOAT_MODE;
     double started = clock_milliseconds();
-    weft_status status = cache_obtain(form->target.arch, key, watched_source, &w, out);
+    weft_status status = cache_obtain(w.build.form.target.arch, key, watched_source, &w, out);
     if (w.has_begun) progress_end(w.is_shown, clock_milliseconds() - started);
     return status;
 }

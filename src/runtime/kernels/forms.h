@@ -13,6 +13,7 @@ typedef struct loaded_form {
     weft_device *device;
     kernel_form form;
     bool is_bundled;
+    bool serves_any_worlds; // its bundle has no form for the other number of worlds
     void *module, *entry;
     struct waiting_build *waiting; // if the code was not built when the form was loaded; see waiting.h
     kernel_facts *facts;           // NULL for an analysis that has failed
@@ -39,6 +40,15 @@ bool kernel_may_have_worlds(const weft_kernel *kernel, const weft_device *device
 // already, or a bundle has only the general one.
 bool kernel_prefers_general(weft_kernel *kernel, weft_device *device, const kernel_form *special,
                             const kernel_form *general);
+
+// ---- targets.c
+
+// The best architecture in which a bundle has the form for the device; 0 if none has it.
+int form_bundled_arch(weft_kernel *kernel, const weft_device *device, const kernel_form *form);
+// That, or else the one to build it for.
+int form_choose_arch(weft_kernel *kernel, const weft_device *device, const kernel_form *form);
+// The same for a form that is being loaded, which binds the kernel's later ones.
+int form_settle_arch(weft_kernel *kernel, const weft_device *device, const kernel_form *form);
 
 // ---- The steps of a build
 

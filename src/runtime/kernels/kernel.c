@@ -57,7 +57,7 @@ weft_status weft_module_kernel(weft_module *module, const char *name, weft_kerne
     *out = NULL;
     const binding *found;
     WEFT_TRY(module_find_kernel(module, name, &found));
-    return kernel_create(found->value.function, NULL, &found->options, out);
+    return kernel_create(found->value.function, found->types, &found->options, out);
 }
 
 static bool has_types(const weft_kernel *kernel, const weft_type *const *types) {
@@ -200,6 +200,7 @@ weft_status kernel_for_block(weft_kernel *kernel, int block_dim, weft_kernel **o
 }
 
 weft_status kernel_described(weft_kernel *kernel, const weft_build_desc *desc, weft_kernel **out) {
+    REQUIRE(desc->cuda_arch >= ARCH_CPU_AVX512);
     int preferred = kernel->options.block_dim ? kernel->options.block_dim : DEFAULT_BLOCK_DIM;
     int block_dim = desc->block_dim;
     if (!block_dim) block_dim = backend_for(desc->cuda_arch)->is_gpu ? preferred : 1;
@@ -208,23 +209,6 @@ weft_status kernel_described(weft_kernel *kernel, const weft_build_desc *desc, w
                     kernel->function.name, LARGEST_BLOCK_DIM, block_dim);
     REQUIRE((unsigned)desc->lanes <= WEFT_LANES_ANYWHERE);
     return kernel_for_block(kernel, block_dim, out);
-}
-
-weft_status library_kernel_with(const char *name, const weft_kernel_options *options,
-                                _Atomic(weft_kernel *) *kept, weft_kernel **out) {
-    if (!*kept) {
-        weft_function *function;
-        weft_kernel *made, *none = NULL;
-        WEFT_TRY(library_find(name, &function));
-        WEFT_TRY(weft_kernel_create(function, options, &made));
-        if (!atomic_compare_exchange_strong(kept, &none, made)) weft_kernel_release(made);
-    }
-    *out = *kept;
-    return WEFT_OK;
-}
-
-weft_status library_kernel(const char *name, _Atomic(weft_kernel *) *kept, weft_kernel **out) {
-    return library_kernel_with(name, &(weft_kernel_options){.disable_backward = true}, kept, out);
 }
 
 void kernel_keep_memo(weft_kernel *kernel, memo *m) {

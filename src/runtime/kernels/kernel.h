@@ -36,6 +36,7 @@ struct weft_kernel {
     _Atomic(weft_kernel *) for_other_blocks;
     _Atomic(struct lowered_kernel *) lowered;
     _Atomic(struct loaded_form *) forms;
+    atomic_int cpu_arch; // of its first form on the CPU; see targets.c
     _Atomic(memo *) memos;
     _Atomic(weft_kernel *) derived;
     weft_kernel *origin; // of one that is derived, however many times
@@ -63,10 +64,6 @@ weft_status require_lowered(weft_kernel *kernel);
 void kernel_keep_memo(weft_kernel *kernel, memo *m);
 static inline int kernel_slot_count(const weft_kernel *kernel) { return kernel->signature->slots.count; }
 
-// The kernel of a library function, with no adjoint. `*kept` holds it for the life of the process.
-weft_status library_kernel(const char *name, _Atomic(weft_kernel *) *kept, weft_kernel **out);
-weft_status library_kernel_with(const char *name, const weft_kernel_options *options,
-                                _Atomic(weft_kernel *) *kept, weft_kernel **out);
 // The kernel itself, unless it has tiles and is for another `block_dim`. `kernel` keeps the reference.
 weft_status kernel_for_block(weft_kernel *kernel, int block_dim, weft_kernel **out);
 // The same for a form that is built ahead of time.
@@ -78,5 +75,32 @@ const char *kernel_object_name(const weft_kernel *kernel, uint64_t tag);
 // derived.c. `kernel` keeps the reference.
 weft_status kernel_derive(weft_kernel *kernel, kernel_changes changes, weft_kernel **out);
 weft_status kernel_with_shadows(weft_kernel *kernel, weft_kernel **out);
+
+// ---- library.c: the kernels that the library itself launches
+
+typedef enum library_kernel_id {
+    KERNEL_ACCUMULATE,
+    KERNEL_CHECK_LOG,
+    KERNEL_COUNT_TRIP,
+    KERNEL_PLAN_ROUND,
+    KERNEL_MEASURE_FLOATS,
+    KERNEL_MEASURE_INTEGERS,
+    KERNEL_JUDGE_REPLAY,
+    KERNEL_COPY_1D,
+    KERNEL_COPY_4D,
+    KERNEL_FIND_STRAY,
+    KERNEL_DROP_REPEATS,
+    KERNEL_CAST,
+    KERNEL_ADAM_STEP,
+    KERNEL_SGD_STEP,
+    KERNEL_FIT_DIPOLES,
+    KERNEL_LEVEL_POINTS,
+    KERNEL_VOLUME_READ,
+    KERNEL_VOLUME_WRITE,
+    LIBRARY_KERNEL_COUNT,
+} library_kernel_id;
+
+// It is kept for the life of the process. bundle/libraries.c lists the types that each is launched with.
+weft_status library_kernel(library_kernel_id id, weft_kernel **out);
 
 #endif

@@ -9,7 +9,7 @@ loaded_form *form_new(weft_kernel *kernel, weft_device *device, const kernel_for
     loaded_form *made = calloc(1, sizeof *made + layout_bytes(kernel, form));
     if (!made) return NULL;
     *made = (loaded_form){.kernel = kernel, .device = device, .form = *form};
-    made->form.target.arch = device ? device->info.arch : 0;
+    made->form.target.arch = device ? form_settle_arch(kernel, device, form) : 0;
     if (form->variant.slots)
         made->form.variant.slots = memcpy(made->slots, form->variant.slots, layout_bytes(kernel, form));
     return made;
@@ -34,10 +34,10 @@ bool kernel_may_have_worlds(const weft_kernel *kernel, const weft_device *device
     return !device_is_gpu(device) && (program->tid_rank > 1 || program->block_dim);
 }
 
-// For most kernels the number of worlds makes no difference to the code. A bundle's code serves any number.
+// For most kernels the number of worlds makes no difference to the code.
 static bool suits_worlds(const loaded_form *known, const kernel_variant *wanted) {
     if (known->form.variant.has_many_worlds == wanted->has_many_worlds || !known->device) return true;
-    return !known->facts->gains_from_world_lanes || known->is_bundled;
+    return !known->facts->gains_from_world_lanes || known->serves_any_worlds;
 }
 
 const loaded_form *kernel_find_form(const weft_kernel *kernel, const weft_device *device,
@@ -55,18 +55,11 @@ const loaded_form *kernel_find_form(const weft_kernel *kernel, const weft_device
     return NULL;
 }
 
-static bool is_bundled(weft_kernel *kernel, const weft_device *device, kernel_form form) {
-    form_build b;
-    digest key;
-    form.target.arch = device->info.arch;
-    return form_plan(kernel, &form, &b, &key) == WEFT_OK && cache_is_offered(device->info.arch, key);
-}
-
 static bool is_built(weft_kernel *kernel, const weft_device *device, kernel_form form) {
     form_build b;
     digest key;
-    form.target.arch = device->info.arch;
-    return form_plan(kernel, &form, &b, &key) == WEFT_OK && cache_has(device->info.arch, key);
+    form.target.arch = form_choose_arch(kernel, device, &form);
+    return form_plan(kernel, &form, &b, &key) == WEFT_OK && cache_has(b.form.target.arch, key);
 }
 
 bool kernel_prefers_general(weft_kernel *kernel, weft_device *device, const kernel_form *special,
@@ -78,7 +71,7 @@ bool kernel_prefers_general(weft_kernel *kernel, weft_device *device, const kern
     if (count >= MOST_SPECIAL_FORMS) return true;
     const loaded_form *loaded = kernel_find_form(kernel, device, general);
     return loaded ? loaded->is_bundled
-                  : is_bundled(kernel, device, *general) && !is_bundled(kernel, device, *special);
+                  : form_bundled_arch(kernel, device, general) && !form_bundled_arch(kernel, device, special);
 }
 
 weft_status form_load_code(loaded_form *form, cache_entry *entry) {
@@ -119,7 +112,7 @@ static void build_with_adjoint(loaded_form *loading) {
     digest key;
     if (recording_tape() && !form->adjoint && !form->tangent && !loading->kernel->options.disable_backward &&
         pool_size() > 1 && form_plan(loading->kernel, form, &b, &key) == WEFT_OK &&
-        cache_would_store(form->target.arch, key))
+        cache_would_store(b.form.target.arch, key))
         pool_run(build_directions, loading, 2, 1, 2);
 }
 
@@ -137,7 +130,10 @@ static weft_status load_form(loaded_form *form) {
         build_with_adjoint(form);
         WEFT_TRY(load_now(form));
     }
-    form->is_bundled = is_bundled(form->kernel, form->device, form->form);
+    kernel_form sibling = form->form;
+    sibling.variant.has_many_worlds = !sibling.variant.has_many_worlds;
+    form->is_bundled = form_bundled_arch(form->kernel, form->device, &form->form);
+    form->serves_any_worlds = form->is_bundled && !form_bundled_arch(form->kernel, form->device, &sibling);
 
     // Lets a machine without a GPU check that what it runs would build for one.
     kernel_form for_gpu = form->form;
@@ -176,10 +172,12 @@ weft_status kernel_load(weft_kernel *kernel, weft_device *device, const kernel_f
         return status;
     }
     kernel_keep_form(kernel, loading);
-    log_message(WEFT_LOG_DEBUG, "loaded kernel '%s' (%s%s%s%s%s) on %s in %.1f ms", kernel->function.name,
+    log_message(WEFT_LOG_DEBUG, "loaded kernel '%s' (%s%s%s%s%s%s%s) on %s in %.1f ms", kernel->function.name,
                 form->variant.general ? "general" : "fast", form->variant.slots ? ", for views" : "",
                 form->adjoint ? ", adjoint" : "", form->tangent ? ", tangent" : "",
-                loading->facts->has_world_lanes ? ", a world in each lane" : "", device->info.alias,
+                loading->facts->has_world_lanes ? ", a world in each lane" : "",
+                loading->is_bundled ? ", from a bundle's " : ", for ",
+                target_for(loading->form.target.arch).name, device->info.alias,
                 clock_milliseconds() - started);
     *out = loading;
     return WEFT_OK;

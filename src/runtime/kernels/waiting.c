@@ -68,7 +68,8 @@ static weft_status obtain(waiting_build *w, cache_entry *out) {
     IN_STANDARD_FLOAT_MODE;
     double started = clock_milliseconds();
     bool is_shown = progress_begin(form->kernel->function.name, w->source_bytes);
-    weft_status status = cache_obtain(form->form.target.arch, w->key, hand_over_source, &a, out);
+    weft_status status =
+        cache_obtain(target_for(form->form.target.arch).arch, w->key, hand_over_source, &a, out);
     progress_end(is_shown, clock_milliseconds() - started);
     free(a.source.data);
     return status;

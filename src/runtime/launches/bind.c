@@ -1,4 +1,5 @@
 // The first step of a launch: checks the arguments against the parameters, and stores them in a command.
+#include "runtime/launches/args.h"
 #include "runtime/launches/launch.h"
 #include "runtime/objects/object.h"
 
@@ -46,12 +47,15 @@ static weft_status bind_array(weft_command *c, int slot_number, weft_array *arra
 
 // The array for slot `i` of a parameter of `type`. `arg` may be NULL.
 static weft_array *array_in(const weft_arg *arg, const weft_type *type, int i) {
-    if (arg && arg->type == type && arg->arrays) return arg->arrays[i];
+    if (arg && arg->type == type && arg->arrays)
+        return arg_check_size(arg) == WEFT_OK ? arg->arrays[i] : NULL;
     return arg && type->element && !i ? arg->array : NULL;
 }
 
 static const char *describe_argument(const weft_arg *arg, bool has_value) {
     if (arg->array) return "an array";
+    if (arg->data && !arg->type)
+        return "a value whose type is NULL, which weft_type_named gives for an unknown name";
     return has_value ? arg->type->name : "None";
 }
 
@@ -66,8 +70,11 @@ static weft_status bind_argument(weft_command *c, int index, int first_slot, con
         return fail_argument(c, WEFT_MISMATCH, parameter->name, "expected %s, but found %s", type->name,
                              describe_argument(arg, is_given));
     }
+    if (arg->data && arg_check_size(arg) != WEFT_OK)
+        return fail_argument(c, WEFT_MISMATCH, parameter->name, "%s", weft_last_error());
     if (!type->element && arg->data)
-        memcpy(c->job.arguments + c->kernel->signature->value_offsets[index], arg->data, type->size_bytes);
+        memcpy(c->job.arguments + c->kernel->signature->value_offsets[index], arg_data(arg),
+               type->size_bytes);
     if (type->array_count && !is_array && !arg->arrays) {
         return fail_argument(c, WEFT_MISMATCH, parameter->name, "expected the %d arrays of %s in `arrays`",
                              type->array_count, type->name);
@@ -149,7 +156,7 @@ static weft_status bind_block(weft_command *c, const weft_launch_desc *desc) {
                     desc->block_dim);
     }
     if (!device_is_gpu(c->device)) c->job.block_dim = lane_count(c);
-    int ndim = desc->ndim ? desc->ndim : 1;
+    int ndim = ndim_or_count(desc->ndim, desc->dim);
     if (!desc->is_tiled) return launch_bind_dim(c, ndim, desc->dim);
     if (ndim < 1 || ndim >= WEFT_MAX_DIMS)
         return FAIL(WEFT_MISMATCH, "kernel '%s': a tiled launch has 1 to %d dimensions of blocks, not %d",

@@ -119,9 +119,9 @@ weft_status weft_command_create(const weft_launch_desc *desc, weft_command **out
     return take_steps(keep_for_later, desc, out);
 }
 
-weft_status library_run(const char *name, _Atomic(weft_kernel *) *kept, weft_launch_desc desc) {
+weft_status library_run(library_kernel_id id, weft_launch_desc desc) {
     weft_command *command;
-    WEFT_TRY(library_kernel(name, kept, &desc.kernel));
+    WEFT_TRY(library_kernel(id, &desc.kernel));
     WEFT_TRY(weft_command_create(&desc, &command));
     weft_status status = launch_submit(command);
     weft_command_release(command);

@@ -34,8 +34,8 @@ weft_status launch_submit_adjoint(const weft_command *c);
 
 // As weft_launch, for a kernel whose caller sees to the arrays that its structs hold.
 weft_status launch_without_holding(const weft_launch_desc *desc);
-// Launches the kernel of a library function, unseen by any tape. `kept` is as for library_kernel.
-weft_status library_run(const char *name, _Atomic(weft_kernel *) *kept, weft_launch_desc desc);
+// Launches the kernel of a library function, unseen by any tape.
+weft_status library_run(library_kernel_id id, weft_launch_desc desc);
 
 // ---- given_adjoints.c
 

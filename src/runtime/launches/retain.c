@@ -7,12 +7,11 @@
 
 // `less` has the layout of `part`, which also stands in for it where it is missing.
 weft_status array_accumulate(weft_array *total, weft_array *part, weft_array *less) {
-    static _Atomic(weft_kernel *) accumulator;
     bool subtracts = less;
     weft_arg args[4] = {[3] = weft_arg_value(weft_type_scalar(WEFT_BOOL), &subtracts)};
     weft_launch_desc desc = {
         .device = total->info.device, .ndim = WEFT_MAX_DIMS, .args = args, .arg_count = 4};
-    WEFT_TRY(library_kernel("_accumulate", &accumulator, &desc.kernel));
+    WEFT_TRY(library_kernel(KERNEL_ACCUMULATE, &desc.kernel));
     view views[3] = {total->view, part->view};
     views_simplify(&views[0], &views[1]);
     views[2] = views[1];

@@ -42,14 +42,31 @@ static weft_status require_code(const weft_command *c) {
     return c->rival ? form_require_code(c->rival) : WEFT_OK;
 }
 
-static weft_status submit_to(const queue *q, const weft_command *c, weft_array *record) {
+static weft_status submit_job(const queue *q, const weft_command *c, const launch_job *job) {
     const weft_function *f = &c->kernel->function;
+    return queue_submit(q, &(device_command){COMMAND_LAUNCH, f->name, f->is_builtin, .launch = job});
+}
+
+// The value of a fill travels with its command, so a graph has its own copy of it.
+static weft_status submit_through_memory(const queue *q, const weft_command *c) {
+    buffer *copy;
+    launch_job job = c->job;
+    WEFT_TRY(buffer_create(c->device, WEFT_MEMORY_UNKNOWN, job.argument_bytes, CONTENTS_ANY, &copy));
+    job.arguments_on_device = copy->data;
+    weft_status status =
+        queue_fill(q, &(view){copy->data, job.argument_bytes, 1, {1}, {job.argument_bytes}}, job.arguments);
+    if (status == WEFT_OK) status = submit_job(q, c, &job);
+    buffer_release(copy);
+    return status;
+}
+
+static weft_status submit_to(const queue *q, const weft_command *c, weft_array *record) {
     WEFT_TRY(declare_uses(q, c));
     if (queue_is_capturing(q))
         WEFT_TRY(declare_to_graph(&q->scope, c, record));
     else
         WEFT_TRY(require_code(c));
-    WEFT_TRY(queue_submit(q, &(device_command){COMMAND_LAUNCH, f->name, f->is_builtin, .launch = &c->job}));
+    WEFT_TRY(c->job.facts->has_arguments_in_memory ? submit_through_memory(q, c) : submit_job(q, c, &c->job));
     if (queue_is_capturing(q)) return WEFT_OK;
     if (record) return report_failure(c->form, record);
     return q->stream && verifies_launches ? weft_stream_synchronize(q->stream) : WEFT_OK;

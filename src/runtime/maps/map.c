@@ -1,6 +1,7 @@
 // One map: broadcasting its inputs, checking or making its outputs, and launching its kernel.
 #include "compiler/ir/ir.h"
 #include "runtime/hook.h"
+#include "runtime/launches/args.h"
 #include "runtime/maps/mapper.h"
 
 typedef struct plan {
@@ -14,6 +15,7 @@ typedef struct plan {
 
 static weft_status check_input(const weft_map_input *input, int index) {
     const weft_arg *arg = &input->arg;
+    WEFT_TRY(arg_check_size(arg));
     if (!arg->array && (!arg->type || !arg->data || arg->type->kind == WEFT_TYPE_ARRAY))
         return FAIL(WEFT_TYPE_ERROR, "expected an array or a value as input %d of a map", index);
     bool is_wide = !arg->array && arg->type->kind == WEFT_TYPE_SCALAR && arg->type->size_bytes == 8;
@@ -136,8 +138,8 @@ static weft_status convert_literal(const weft_arg *literal, const weft_type *to,
     weft_scalar from = literal->type->scalar;
     int64_t integer;
     double real;
-    memcpy(&integer, literal->data, sizeof integer);
-    memcpy(&real, literal->data, sizeof real);
+    memcpy(&integer, arg_data(literal), sizeof integer);
+    memcpy(&real, arg_data(literal), sizeof real);
     if (from != WEFT_FLOAT64) real = from == WEFT_INT64 ? (double)integer : (double)(uint64_t)integer;
     uint64_t bits = scalar_is_float(to->scalar) ? scalar_from_real(to->scalar, real)
                                                 : scalar_from_int(to->scalar, integer);

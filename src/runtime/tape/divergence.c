@@ -86,7 +86,6 @@ enum { GPU_THREADS = 1 << 15 };
 
 // `scalars` is a view of dense arrays, with an offset in place of an address.
 static weft_status measure(weft_array *const dense[2], weft_scalar scalar, view scalars, weft_array *sizes) {
-    static _Atomic(weft_kernel *) kernels[2];
     weft_device *device = sizes->info.device;
     int32_t threads = device_is_gpu(device) ? (int32_t)min_i64(scalars.shape[0], GPU_THREADS) : 1;
     weft_arg args[4] = {
@@ -100,7 +99,7 @@ static weft_status measure(weft_array *const dense[2], weft_scalar scalar, view 
     bool is_float = scalar_is_float(scalar);
     if (status == WEFT_OK)
         status =
-            library_run(is_float ? "_measure_floats" : "_measure_integers", &kernels[is_float],
+            library_run(is_float ? KERNEL_MEASURE_FLOATS : KERNEL_MEASURE_INTEGERS,
                         (weft_launch_desc){.device = device, .dim = {threads}, .args = args, .arg_count = 4});
     for (int i = 0; i < 2; i++) weft_array_release(args[i].array);
     return status;
@@ -130,7 +129,6 @@ static weft_status report_record(weft_array *record) {
 }
 
 static weft_status judge(weft_array *sizes, double tolerance, divergence d, weft_array *record) {
-    static _Atomic(weft_kernel *) kernel;
     const weft_type *integer = weft_type_scalar(WEFT_INT64);
     weft_arg args[] = {weft_arg_array(sizes),
                        weft_arg_value(weft_type_scalar(WEFT_FLOAT64), &tolerance),
@@ -138,10 +136,10 @@ static weft_status judge(weft_array *sizes, double tolerance, divergence d, weft
                        weft_arg_value(integer, &d.end),
                        weft_arg_value(integer, &d.state_index),
                        weft_arg_array(record)};
-    return library_run(
-        "_judge_replay", &kernel,
-        (weft_launch_desc){
-            .device = sizes->info.device, .dim = {1}, .args = args, .arg_count = COUNT_OF(args)});
+    return library_run(KERNEL_JUDGE_REPLAY, (weft_launch_desc){.device = sizes->info.device,
+                                                               .dim = {1},
+                                                               .args = args,
+                                                               .arg_count = COUNT_OF(args)});
 }
 
 // All comparisons of a loop on one device share a record, since each record is read after each launch.

@@ -60,13 +60,10 @@ static weft_status view_count(const weft_command *launch, weft_array **out) {
 
 // So that the graph fails where the log was too short.
 static weft_status queue_check(const weft_command *launch, weft_array *count) {
-    static _Atomic(weft_kernel *) checker;
     int32_t row_count = (int32_t)log_of(launch)->info.shape[0];
     weft_arg args[] = {{.array = count}, weft_arg_value(weft_type_scalar(WEFT_INT32), &row_count)};
     weft_launch_desc desc = {.device = launch->device, .dim = {1}, .args = args, .arg_count = COUNT_OF(args)};
-    WEFT_TRY(library_kernel_with("_check_log",
-                                 &(weft_kernel_options){.disable_backward = true, .debug = true}, &checker,
-                                 &desc.kernel));
+    WEFT_TRY(library_kernel(KERNEL_CHECK_LOG, &desc.kernel));
     weft_command *check;
     WEFT_TRY(weft_command_create(&desc, &check));
     weft_status status = launch_submit(check);

@@ -117,12 +117,11 @@ static void keep_first_state(void *context) {
 }
 
 static weft_status queue_counted_trip(void *context) {
-    static _Atomic(weft_kernel *) kernel;
     const trip_loop *loop = context;
     WEFT_TRY(body_queue(loop->body));
     weft_arg counter = weft_arg_array(loop->counter);
     return library_run(
-        "_count_trip", &kernel,
+        KERNEL_COUNT_TRIP,
         (weft_launch_desc){.device = loop->device, .dim = {1}, .args = &counter, .arg_count = 1});
 }
 
@@ -151,13 +150,12 @@ typedef struct repetition {
 } repetition;
 
 static weft_status plan_round(const repetition *r) {
-    static _Atomic(weft_kernel *) kernel;
     weft_arg args[] = {weft_arg_array(r->loop->counter),
                        weft_arg_value(weft_type_scalar(WEFT_INT64), &r->loop->origin),
                        weft_arg_value(weft_type_scalar(WEFT_BOOL), &r->is_backward),
                        weft_arg_array(r->progress), weft_arg_array(r->all_flags)};
     return library_run(
-        "_plan_round", &kernel,
+        KERNEL_PLAN_ROUND,
         (weft_launch_desc){.device = r->loop->device, .dim = {1}, .args = args, .arg_count = COUNT_OF(args)});
 }
 

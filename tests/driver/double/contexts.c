@@ -40,12 +40,20 @@ cu_result cuDeviceGetUuid(unsigned char *sixteen_bytes, int device) {
     return SUCCESS;
 }
 
+// WEFT_DOUBLE_ARCH lists them, and its last holds for the other GPUs too.
+static int arch_of(int device) {
+    const char *archs = getenv("WEFT_DOUBLE_ARCH");
+    while (archs && device-- && strchr(archs, ',')) archs = strchr(archs, ',') + 1;
+    return archs ? (int)strtol(archs, NULL, 10) : 90;
+}
+
 cu_result cuDeviceGetAttribute(int *value, int attribute, int device) {
     enum {
         PROCESSORS = 16,
         BUS = 33,
         UVA = 41,
         MAJOR = 75,
+        MINOR = 76,
         MANAGED = 83,
         CONCURRENT = 89,
         SHARED = 97,
@@ -55,7 +63,8 @@ cu_result cuDeviceGetAttribute(int *value, int attribute, int device) {
     switch (attribute) {
     case PROCESSORS: *value = 4; break;
     case BUS: *value = 0xAB + device; break;
-    case MAJOR: *value = 9; break;
+    case MAJOR: *value = arch_of(device) / 10; break;
+    case MINOR: *value = arch_of(device) % 10; break;
     case SHARED: *value = 227 << 10; break;
     case POOL: *value = !double_controls.lacks_pool[device]; break;
     default: *value = attribute == UVA || attribute == MANAGED || attribute == CONCURRENT;

@@ -39,7 +39,8 @@ cu_result cuInit(unsigned flags) {
 }
 
 cu_result cuDriverGetVersion(int *version) {
-    *version = double_controls.version;
+    const char *given = getenv("WEFT_DOUBLE_VERSION");
+    *version = given ? (int)strtol(given, NULL, 10) : double_controls.version;
     return SUCCESS;
 }
 

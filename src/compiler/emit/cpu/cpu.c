@@ -164,7 +164,7 @@ static void emit_preludes(emitter *e) {
     text_put(e->out, embedded_text("prelude_half.h"));
     if (vector_lanes(e) > 1) {
         text_put(e->out, embedded_text("prelude_lanes.h"));
-        text_put(e->out, embedded_text("prelude_x86.h"));
+        text_put(e->out, embedded_text(e->options.target->has_neon ? "prelude_neon.h" : "prelude_x86.h"));
         if (converts_halves(e)) text_put(e->out, embedded_text("prelude_half_lanes.h"));
     }
     if (e->program->uses[IR_PRODUCT])

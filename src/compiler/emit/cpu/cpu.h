@@ -66,9 +66,9 @@ static inline int lane_gain(const ir_node *n, lane_form form) {
     if (form == FORM_PER_LANE) return -n->arg_count;
     return form == FORM_SCATTERED ? 0 : ir_ops[n->op].cost;
 }
-// A vector is one register, so a varying value of 64 bits halves the number of lanes.
+// A vector is one register, so a varying value of 64 bits halves the number of lanes, but not below four.
 static inline int lanes_in_register(const emitter *e, bool is_wide) {
-    return e->options.target->vector_bytes / (is_wide ? 8 : 4);
+    return (int)max_i64(4, e->options.target->vector_bytes / (is_wide ? 8 : 4));
 }
 // Whether an index is the thread's own but for wrapping or clamping.
 bool follows_lanes(const emitter *e, const ir_node *index);

@@ -177,8 +177,9 @@ void emit_interior(emitter *e, const char *tid) {
             emit_line(e, "char *start%d = (char *)%s;", n->id, scalar_address(e, n));
     }
     size_t size_bytes = (size_t)(e->options.target->vector_bytes / lanes->count);
-    emit_line(e, "u64 stream_bits = STREAM_BITS(%zu, ARG(i64, %zu));", size_bytes,
-              offsetof(launch_grid, total));
+    if (!e->options.target->has_neon)
+        emit_line(e, "u64 stream_bits = STREAM_BITS(%zu, ARG(i64, %zu));", size_bytes,
+                  offsetof(launch_grid, total));
     emit_line(e, "i64 room = stop - %s;", tid);
     FOR_EACH(a, in.assumptions) emit_room(e, a);
     emit_line(e, "i64 item = 0;");

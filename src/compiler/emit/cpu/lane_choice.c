@@ -117,7 +117,7 @@ static lane_plan plan_lanes(emitter *e, const variation *variations, bool across
     plan.count = lanes_in_register(e, s.is_wide);
     plan.inlines_helpers = s.scattered_count <= MOST_INLINED_HELPERS;
     plan.cycles = estimate_cycles(e, plan.count, across_worlds);
-    plan.widens = s.local_scalars <= MOST_LOCAL_SCALARS / 2 &&
+    plan.widens = !e->options.target->has_neon && s.local_scalars <= MOST_LOCAL_SCALARS / 2 &&
                   estimate_cycles(e, 2 * plan.count, across_worlds) * LEAST_GAIN_FROM_WIDTH < plan.cycles;
     return plan;
 }

@@ -69,7 +69,9 @@ static bool may_leave_range(const ir_node *n) {
 const char *vector_template(const emitter *e, const ir_node *n) {
     bool is_int = scalar_is_int(n->type);
     if (ir_class_of(n) == CLASS_MATH) {
-        if (!e->options.target->has_vector_math(expand(e, "%n%f", n, NULL))) return NULL;
+        if (!e->options.target->has_vector_math ||
+            !e->options.target->has_vector_math(expand(e, "%n%f", n, NULL)))
+            return NULL;
         return n->arg_count == 2 ? "lanes_%n%f(%0, %1)" : "lanes_%n%f(%0)";
     }
     if (ir_ops[n->op].value) return template_of_formula(e, formula_of_value(n->op), plain_template);

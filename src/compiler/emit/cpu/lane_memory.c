@@ -26,7 +26,7 @@ static const char *unclamped(const emitter *e, const ir_node *n, text *tests, in
 
 // Whether a store of whole registers fills an array that the kernel does not otherwise use.
 static bool is_streamed(const emitter *e, const ir_node *n) {
-    if (!lanes_of(e)->interior) return false;
+    if (!lanes_of(e)->interior || e->options.target->has_neon) return false;
     const memory_facts *facts = &e->facts->memories[n->memory];
     return facts->exclusive && !facts->read && !facts->updated &&
            (int)scalar_bytes(n->type) * lanes_of(e)->count == e->options.target->vector_bytes;

@@ -40,6 +40,43 @@ typedef f64 wide_f64 __attribute__((vector_size(32)));
     __attribute__((const)) wide_##type symbol(wide_##type, wide_##type);                                     \
     INLINE type math_##name(type x, type y) { return symbol(SPREAD_##type(x), SPREAD_##type(y))[0]; }
 
+// Multiply-adds of those vectors, which are fused where scalar ones are.
+typedef f32 row __attribute__((vector_size(16))); // four lanes
+#ifndef __has_builtin
+#define __has_builtin(name) 0
+#endif
+#if defined(__aarch64__)
+typedef f64 pair __attribute__((vector_size(16)));
+typedef union register_pairs {
+    wide_f32 wide_f32;
+    wide_f64 wide_f64;
+    row rows[2];
+    pair pairs[2];
+} register_pairs;
+#define DEFINE_FUSED(type, shape, T)                                                                         \
+    INLINE type fused_##type(type a, type b, type sum) {                                                     \
+        __asm__("fmla %0." shape ", %1." shape ", %2." shape : "+w"(sum) : "w"(a), "w"(b));                  \
+        return sum;                                                                                          \
+    }                                                                                                        \
+    INLINE wide_##T FUSED_WIDE_##T(wide_##T a, wide_##T b, wide_##T c) {                                     \
+        register_pairs x = {.wide_##T = a}, y = {.wide_##T = b}, sum = {.wide_##T = c};                      \
+        sum.type##s[0] = fused_##type(x.type##s[0], y.type##s[0], sum.type##s[0]);                           \
+        sum.type##s[1] = fused_##type(x.type##s[1], y.type##s[1], sum.type##s[1]);                           \
+        return sum.wide_##T;                                                                                 \
+    }
+DEFINE_FUSED(row, "4s", f32)
+DEFINE_FUSED(pair, "2d", f64)
+#elif !defined(__FMA__)
+#define FUSED_WIDE_f32(a, b, c) ((a) * (b) + (c))
+#define FUSED_WIDE_f64 FUSED_WIDE_f32
+#elif __has_builtin(__builtin_elementwise_fma)
+#define FUSED_WIDE_f32 __builtin_elementwise_fma
+#define FUSED_WIDE_f64 __builtin_elementwise_fma
+#else
+#define FUSED_WIDE_f32 __builtin_ia32_vfmaddps256
+#define FUSED_WIDE_f64 __builtin_ia32_vfmaddpd256
+#endif
+
 // What each atomic operation leaves in memory. `wide` and `narrow` convert a half, and are otherwise
 // empty.
 #define NEW_atomic_add(old, x) (old) + (x)

@@ -1,4 +1,4 @@
-// Follows prelude_x86.h: the conversions of prelude_half.h, step by step, for vectors.
+// Follows prelude_lanes.h: the conversions of prelude_half.h, step by step, for vectors.
 INLINE vf32 lanes_from_f16(vf16 half) {
     vi32 wide = (half & 0x7fff) << 13;
     wide = BLEND(i32, (half & 0x7c00) == 0x7c00, wide | 0x7f800000, (vi32)((vf32)wide * 0x1p112f));

@@ -63,9 +63,12 @@ VECTOR_OF(i32, bf16, i32)
 
 // Doubles hold every quotient of two int32 closely enough to truncate it right.
 INLINE vi32 quotient(vi32 a, vi32 b) {
-    return __builtin_convertvector(__builtin_convertvector(a, vf64) / __builtin_convertvector(b, vf64),
-                                   vi32) &
-           (b != 0);
+    vf64 exact = CONVERT(a, f64) / CONVERT(b, f64);
+#ifdef __x86_64__
+    return CONVERT(exact, i32) & (b != 0);
+#else
+    return CONVERT(CONVERT(exact, i64), i32) & (b != 0); // so that 2^31 wraps
+#endif
 }
 
 INLINE i32 least_lane(vi32 x, vb8 mask) {

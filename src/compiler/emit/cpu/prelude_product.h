@@ -7,13 +7,6 @@ typedef struct matrix {
     int type, row_stride, column_stride;
 } matrix;
 
-#ifdef __FMA__
-#define PRODUCT_FMA_f32 __builtin_ia32_vfmaddps256
-#define PRODUCT_FMA_f64 __builtin_ia32_vfmaddpd256
-#else
-#define PRODUCT_FMA_f32(a, b, c) ((a) * (b) + (c))
-#define PRODUCT_FMA_f64 PRODUCT_FMA_f32
-#endif
 #ifdef __F16C__
 typedef short eight_halves __attribute__((vector_size(16), aligned(2)));
 typedef unsigned short eight_bits __attribute__((vector_size(16)));
@@ -96,8 +89,8 @@ INLINE wide_f32 widen_f32(const f16 *first, int type) {
                     for (int k = 0; k < length; k++) {                                                       \
                         UNROLLED for (int r = 0; r < ROWS; r++) {                                            \
                             T x = WIDENS_##T(a.type) ? widened[r][k] : get_##T(a, row[r], start + k);        \
-                            sums[r][0] = PRODUCT_FMA_##T(SPREAD_##T(x), panel[k][0], sums[r][0]);            \
-                            sums[r][1] = PRODUCT_FMA_##T(SPREAD_##T(x), panel[k][1], sums[r][1]);            \
+                            sums[r][0] = FUSED_WIDE_##T(SPREAD_##T(x), panel[k][0], sums[r][0]);             \
+                            sums[r][1] = FUSED_WIDE_##T(SPREAD_##T(x), panel[k][1], sums[r][1]);             \
                         }                                                                                    \
                     }                                                                                        \
                     UNROLLED for (int r = 0; r < ROWS; r++) {                                                \

@@ -1,5 +1,5 @@
-// Follows prelude_x86.h where each lane has up to four adjacent words of its own in memory: its row. Rows
-// are moved whole, and turned to or from a vector for each word.
+// Follows the prelude of the instructions, where each lane has up to four adjacent words of its own in
+// memory: its row. Rows are moved whole, and turned to or from a vector for each word.
 typedef u32 row_u32 __attribute__((vector_size(16)));
 typedef f64 row_halves __attribute__((vector_size(16)));
 typedef f32 loose_row __attribute__((vector_size(16), aligned(4)));
@@ -20,7 +20,7 @@ typedef struct words {
 #define HALVES(x, y, i, j, k, l) PICK(x, y, FOR_QUARTETS(HALVES_AT, i, j, k, l))
 #define ZIP_AT(first, i) first + i, LANES + first + i, first + i + 1, LANES + first + i + 1
 #define ZIP(x, y, i) PICK(x, y, FOR_QUARTETS(ZIP_AT, i))
-#ifdef __clang__
+#if defined(__clang__) || !defined(__x86_64__)
 #define WITH_THIRD(x, word) ((row){x[0], x[1], word, 0})
 #else
 #define WITH_THIRD(x, word) __builtin_ia32_vec_set_v4sf(x, word, 2)

@@ -1,6 +1,5 @@
 // Follows prelude_lanes.h: what takes the instructions of AVX2 and FMA, or of AVX-512 where a vector has 64
 // bytes.
-typedef f32 row __attribute__((vector_size(16))); // four lanes
 
 #ifdef __clang__
 #define WIDEN_ROW(x) __builtin_shufflevector(x, (row){0}, 0, 1, 2, 3, -1, -1, -1, -1)
@@ -70,8 +69,13 @@ typedef f32 row __attribute__((vector_size(16))); // four lanes
 #define ROW_AT(v, first) (v)
 #endif
 #define BITS(mask) X86(movmskps)((vf32)(mask))
+#if __has_builtin(__builtin_elementwise_sqrt) // Clang 22 has only these
+#define FMA_f32 __builtin_elementwise_fma
+#define SQRT_f32 __builtin_elementwise_sqrt
+#else
 #define FMA_f32 X86(vfmaddps)
 #define SQRT_f32 X86(sqrtps)
+#endif
 #define ROUND_f32 X86(roundps)
 #define LOAD4(address, mask, bits) X86(maskloadps)((const vf32 *)(address), mask)
 #define STORE4(address, value, mask, bits) X86(maskstoreps)((vf32 *)(address), mask, (vf32)(value))
@@ -133,8 +137,12 @@ INLINE void scatter_words(char *base, vi32 bytes, vf32 values, u32 bits) {
     __builtin_ia32_storeupd512_mask((void *)(address), (vf64)(value), bits)
 #elif LANES == 4
 #define MASK8(mask) __builtin_convertvector(mask, vi64)
-#define FMA_f64 __builtin_ia32_vfmaddpd256
+#define FMA_f64 FUSED_WIDE_f64
+#if __has_builtin(__builtin_elementwise_sqrt)
+#define SQRT_f64 __builtin_elementwise_sqrt
+#else
 #define SQRT_f64 __builtin_ia32_sqrtpd256
+#endif
 #define ROUND_f64 __builtin_ia32_roundpd256
 #define MATH_OF_f64(symbol, operands) symbol(operands(AS_IT_IS, f64, 0))
 #define LOAD8(address, mask, bits) __builtin_ia32_maskloadpd256((const vf64 *)(address), MASK8(mask))

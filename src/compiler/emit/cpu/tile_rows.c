@@ -65,7 +65,7 @@ void plan_tile_rows(emitter *e) {
     rows->lane_count = 2 * lanes_in_register(e, is_wide);
     double wide_cycles = estimate_cycles(e, 1, false);
     rows->lane_count /= 2;
-    cpu_of(e)->widens = wide_cycles < estimate_cycles(e, 1, false);
+    cpu_of(e)->widens = !e->options.target->has_neon && wide_cycles < estimate_cycles(e, 1, false);
 }
 
 void emit_tile_row(emitter *e, const ir_node *each) {

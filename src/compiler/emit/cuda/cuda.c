@@ -175,13 +175,22 @@ static void emit_items(emitter *e) {
 
 // ---- The unit
 
+static void open_entry(emitter *e, const char *attributes) {
+    enum { MOST_PARAMETER_BYTES = 32764 };
+    bool is_in_memory = e->facts->has_arguments_in_memory =
+        e->program->signature->size_bytes > MOST_PARAMETER_BYTES;
+    emit_open(e, "extern \"C\" __global__ void %s" KERNEL_ENTRY "(%s)", attributes,
+              is_in_memory ? "const argument_block *__restrict__ address"
+                           : "const __grid_constant__ argument_block arguments");
+    if (is_in_memory) emit_line(e, "ARGUMENTS = *address;");
+    emit_prologue(e);
+}
+
 // The special variant has a block for each item: a compiler would hoist all addresses out of a loop, into
 // registers.
 static void emit_block_entry(emitter *e) {
     bool loops = e->options.general || e->facts->serial;
-    emit_open(e, "extern \"C\" __global__ void __launch_bounds__(BLOCK) " KERNEL_ENTRY
-                 "(const __grid_constant__ argument_block arguments)");
-    emit_prologue(e);
+    open_entry(e, "__launch_bounds__(BLOCK) ");
     emit_line(e, "__builtin_assume(threadIdx.x < BLOCK);");
     emit_line(e, "i32 block_lane = threadIdx.x;");
     emit_line(e, "index_t item = blockIdx.x;");
@@ -205,9 +214,7 @@ static void emit_block_entry(emitter *e) {
 }
 
 static void emit_entry(emitter *e) {
-    emit_open(e, "extern \"C\" __global__ void " KERNEL_ENTRY
-                 "(const __grid_constant__ argument_block arguments)");
-    emit_prologue(e);
+    open_entry(e, "");
     emit_line(e, "index_t total = ARG(index_t, %zu);", offsetof(launch_grid, total));
     // A serial kernel gets one warp, whose other threads only take part in adding up partial sums.
     if (e->facts->serial) {

@@ -20,15 +20,9 @@ static bool is_spelled(const char *name, const char *lower_case) {
     return same_text(name, lower_case) || (!name[i] && !lower_case[i]);
 }
 
-static const weft_type *type_called(const char *name) {
-    if (same_text(name, "float")) return weft_type_scalar(WEFT_FLOAT32);
-    if (same_text(name, "int")) return weft_type_scalar(WEFT_INT32);
-    return weft_type_named(name);
-}
-
 static weft_value built_in_value(const char *name) {
     if (intrinsic_expects(name)) return (weft_value){.kind = WEFT_VALUE_BUILTIN, .text = name};
-    const weft_type *type = type_called(name);
+    const weft_type *type = weft_type_named(name);
     if (type) return (weft_value){.kind = WEFT_VALUE_TYPE, .type = type};
     for (size_t i = 0; i < COUNT_OF(constants); i++) {
         if (is_spelled(name, constants[i].name))

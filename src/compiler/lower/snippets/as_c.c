@@ -46,7 +46,7 @@ static const weft_type *read_type(const rewriter *r, int *i) {
         }
         *i = end;
     } else {
-        type = weft_type_named(name);
+        type = type_with_name(name);
     }
     return type && !type->is_generic && type->kind != WEFT_TYPE_STRUCT ? type : NULL;
 }

@@ -43,7 +43,7 @@ static int list_builtin(const lowering *l, snippet *s, const weft_function *f) {
 // What starts with `wp::` at token `i`. Returns the last token that it has written.
 static int put_qualified(text *out, dialect *cpp, snippet *s, const tokens *t, int i) {
     const char *name = token_text(t, i + 2);
-    const weft_type *type = weft_type_named(name);
+    const weft_type *type = type_with_name(name);
     const weft_function *builtin;
     if (type && !type->is_generic && type->kind != WEFT_TYPE_STRUCT) {
         text_put(out, dialect_type(cpp, type));

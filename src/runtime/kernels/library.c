@@ -1,0 +1,39 @@
+// The kernels that the library itself launches. Their functions are in compiler/library.
+#include "runtime/kernels/kernel.h"
+
+static const struct {
+    const char *function_name;
+    weft_kernel_options options;
+} descriptions[LIBRARY_KERNEL_COUNT] = {
+    [KERNEL_ACCUMULATE] = {"_accumulate", {.disable_backward = true}},
+    [KERNEL_CHECK_LOG] = {"_check_log", {.disable_backward = true, .debug = true}},
+    [KERNEL_COUNT_TRIP] = {"_count_trip", {.disable_backward = true}},
+    [KERNEL_PLAN_ROUND] = {"_plan_round", {.disable_backward = true}},
+    [KERNEL_MEASURE_FLOATS] = {"_measure_floats", {.disable_backward = true}},
+    [KERNEL_MEASURE_INTEGERS] = {"_measure_integers", {.disable_backward = true}},
+    [KERNEL_JUDGE_REPLAY] = {"_judge_replay", {.disable_backward = true}},
+    [KERNEL_COPY_1D] = {"_copy_1d", {.disable_lanes = true}},
+    [KERNEL_COPY_4D] = {"_copy_4d", {.disable_lanes = true}},
+    [KERNEL_FIND_STRAY] = {"_find_stray", {.disable_backward = true}},
+    [KERNEL_DROP_REPEATS] = {"_drop_repeats", {.disable_backward = true}},
+    [KERNEL_CAST] = {"_cast", {0}},
+    [KERNEL_ADAM_STEP] = {"_adam_step", {.disable_backward = true}},
+    [KERNEL_SGD_STEP] = {"_sgd_step", {.disable_backward = true}},
+    [KERNEL_FIT_DIPOLES] = {"_fit_dipoles", {.disable_backward = true}},
+    [KERNEL_LEVEL_POINTS] = {"_level_points", {.disable_lanes = true}},
+    [KERNEL_VOLUME_READ] = {"_volume_read", {.disable_backward = true}},
+    [KERNEL_VOLUME_WRITE] = {"_volume_write", {.disable_backward = true}},
+};
+
+weft_status library_kernel(library_kernel_id id, weft_kernel **out) {
+    static _Atomic(weft_kernel *) kept[LIBRARY_KERNEL_COUNT];
+    if (!kept[id]) {
+        weft_function *function;
+        weft_kernel *made, *none = NULL;
+        WEFT_TRY(library_find(descriptions[id].function_name, &function));
+        WEFT_TRY(weft_kernel_create(function, &descriptions[id].options, &made));
+        if (!atomic_compare_exchange_strong(&kept[id], &none, made)) weft_kernel_release(made);
+    }
+    *out = kept[id];
+    return WEFT_OK;
+}
