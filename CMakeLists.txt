@@ -57,7 +57,14 @@ find_package(Threads REQUIRED)
 add_library(weft_objects OBJECT ${sources} ${embedded})
 target_include_directories(weft_objects PUBLIC include PRIVATE src)
 target_compile_definitions(weft_objects PRIVATE _GNU_SOURCE)
-target_link_libraries(weft_objects PUBLIC Threads::Threads m ${CMAKE_DL_LIBS})
+set(system_libraries m ${CMAKE_DL_LIBS})
+# Some compilers bring GNU's libiconv, whose header then hides that of the C library.
+include(CheckCSourceCompiles)
+check_c_source_compiles("#include <iconv.h>\nint main(void) { return iconv_close(iconv_open(\"\", \"\")); }" WEFT_LIBC_HAS_ICONV)
+if(NOT WEFT_LIBC_HAS_ICONV)
+  list(APPEND system_libraries iconv)
+endif()
+target_link_libraries(weft_objects PUBLIC Threads::Threads ${system_libraries})
 # Worker threads run the library's code until the process ends.
 target_link_options(weft_objects INTERFACE LINKER:-z,nodelete)
 # The library's calls of its own public functions are direct.

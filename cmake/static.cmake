@@ -8,5 +8,5 @@ add_custom_command(
   COMMAND_EXPAND_LISTS VERBATIM)
 add_library(weft_static STATIC ${whole})
 set_target_properties(weft_static PROPERTIES OUTPUT_NAME weft EXPORT_NAME static LINKER_LANGUAGE C)
-target_link_libraries(weft_static INTERFACE pthread m ${CMAKE_DL_LIBS})
+target_link_libraries(weft_static INTERFACE pthread ${system_libraries})
 target_include_directories(weft_static INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)

@@ -65,9 +65,13 @@ static weft_status plan_grid(const weft_volume_desc *desc, stage_arguments *plan
             "a volume cannot hold %s; its types include float32, float64, int32, int64, uint32, vec3f, "
             "vec3d, vec4f and vec4d",
             desc->type->name);
-    *plan = (stage_arguments){.header = {"NanoVDB1", VDB_NO_CHECKSUM, VDB_VERSION(8),
-                                         HAS_BOUNDS | IS_BREADTH_FIRST, .grid_count = 1,
-                                         .grid_class = desc->type ? 0 : INDEX_CLASS, .type = code}};
+    *plan = (stage_arguments){.header = {{'N', 'a', 'n', 'o', 'V', 'D', 'B', '1'},
+                                         VDB_NO_CHECKSUM,
+                                         VDB_VERSION(8),
+                                         HAS_BOUNDS | IS_BREADTH_FIRST,
+                                         .grid_count = 1,
+                                         .grid_class = desc->type ? 0 : INDEX_CLASS,
+                                         .type = code}};
     for (size_t i = 0; desc->type && desc->background && i < sizeof plan->background; i++)
         plan->background.bytes[i] = ((const unsigned char *)desc->background)[i % desc->type->size_bytes];
     WEFT_TRY(vdb_layout_of(code, &plan->layout));

@@ -194,7 +194,7 @@ static weft_status put_grid(blob *file, const char *grid, size_t size_bytes, wef
 
 weft_status vdb_file_encode(char *grids, size_t size_bytes, weft_codec codec, blob *out) {
     const vdb_header *first = (const vdb_header *)grids;
-    segment_header s = {"NanoVDB0", first->version, 0, (uint16_t)codec};
+    segment_header s = {{'N', 'a', 'n', 'o', 'V', 'D', 'B', '0'}, first->version, 0, (uint16_t)codec};
     WEFT_TRY(put(out, &s, sizeof s));
     size_t end = 0;
     do {

@@ -153,6 +153,7 @@ static void threads_and_children_share_a_kernel(void) {
     pthread_t threads[4];
     for (int i = 0; i < 4; i++) CHECK(pthread_create(&threads[i], NULL, scale_many_times, k) == 0);
     for (int i = 0; i < 4; i++) pthread_join(threads[i], NULL);
+    if (getenv("WEFT_TESTS_EMULATOR")) OK(weft_set_thread_count(1)); // QEMU cannot start threads after a fork
     pid_t child = fork();
     if (child == 0) _Exit(scale_many_times(k) != NULL);
     int result = 1;

@@ -49,7 +49,7 @@ static weft_status run(const char *path, const char *name, const char *alias) {
     weft_module *module;
     weft_array *x, *y;
     weft_tape *tape;
-    weft_array_desc desc = {.type = weft_type_named("float"), .ndim = 2, .shape = {WORLDS, 1}, .requires_grad = true};
+    weft_array_desc desc = {weft_type_named("float"), .ndim = 2, .shape = {WORLDS, 1}, .requires_grad = true};
     weft_launch_desc launch = {.ndim = 2, .dim = {WORLDS, 1}, .arg_count = 2};
     WEFT_TRY(weft_bundle_load(path, &module));
     WEFT_TRY(weft_device_get(alias, &desc.device));
@@ -67,7 +67,8 @@ static weft_status run(const char *path, const char *name, const char *alias) {
     WEFT_TRY(weft_tape_backward(tape, NULL));
     WEFT_TRY(weft_array_read(y, values, sizeof values));
     WEFT_TRY(weft_array_read(weft_array_grad(x), slopes, sizeof slopes));
-    printf("y %.4g, slope %.4g, %d built\\n", values[0], slopes[0], (int)weft_get_statistics().kernels_compiled);
+    printf("y %.4g, slope %.4g, %d built\\n", values[0], slopes[0],
+           (int)weft_get_statistics().kernels_compiled);
     return WEFT_OK;
 }
 

@@ -12,7 +12,8 @@ DOUBLE = BUILD / "tests" / "double"
 # NVRTC's double is one library, so a copy of it has its version from the name of the builtins beside it.
 REPORT = """
 import weft as wp
-print("default", wp.get_device(), "nvrtc", wp._core.compiler_version(), "loops", wp.is_conditional_graph_supported())
+print("default", wp.get_device(), "nvrtc", wp._core.compiler_version(), end=" ")
+print("loops", wp.is_conditional_graph_supported())
 
 @wp.kernel
 def nothing():

@@ -62,7 +62,7 @@ PROGRAM = """
 #error
 #endif
 
-static weft_status make(const char *type, int64_t rows, int64_t columns, const void *value, weft_array **out) {
+static weft_status make(const char *type, int64_t rows, int64_t columns, void *value, weft_array **out) {
     weft_array_desc desc;
     memset(&desc, 0, sizeof desc);
     desc.type = weft_type_named(type), desc.shape[0] = rows, desc.shape[1] = columns;

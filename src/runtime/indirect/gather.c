@@ -48,7 +48,7 @@ static weft_status operand_open(const weft_indirect *x, int ndim, operand *out) 
 // Replaces `*indices` by ones where all but the last use of an index is out of range. Otherwise the adjoint
 // could credit another of the stores that collide than the one that stayed.
 static weft_status drop_repeats(weft_array **indices, int64_t extent) {
-    int32_t stage;
+    int32_t stage = 0;
     weft_arg args[] = {weft_arg_array(*indices), {0}, {0}, weft_arg_value((*indices)->info.type, &stage)};
     weft_launch_desc desc = {
         .device = (*indices)->info.device, .dim = {(*indices)->info.size}, .args = args, .arg_count = 4};

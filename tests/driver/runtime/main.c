@@ -34,8 +34,12 @@ static void run_in_new_process(const test *t) {
     posix_spawn_file_actions_t actions;
     CHECK(pipe(ends) == 0 && posix_spawn_file_actions_init(&actions) == 0);
     CHECK(posix_spawn_file_actions_adddup2(&actions, ends[1], STDERR_FILENO) == 0);
-    char *arguments[] = {"test_runtime", "--here", (char *)t->name, NULL}, text[4096];
-    CHECK(posix_spawn(&child, "/proc/self/exe", &actions, NULL, arguments, environ) == 0);
+    char *program = realpath("/proc/self/exe", NULL), text[4096];
+    CHECK(program);
+    char *emulated[] = {getenv("WEFT_TESTS_EMULATOR"), program, "--here", (char *)t->name, NULL};
+    char **arguments = emulated[0] ? emulated : emulated + 1;
+    CHECK(posix_spawnp(&child, arguments[0], &actions, NULL, arguments, environ) == 0);
+    free(program);
     posix_spawn_file_actions_destroy(&actions);
     close(ends[1]);
     size_t printed_bytes = 0;
