@@ -17,6 +17,7 @@
 #include "weft/dlpack.h"
 #include "weft/function.h"
 #include "weft/gl.h"
+#include "weft/gradcheck.h"
 #include "weft/graph.h"
 #include "weft/hash_grid.h"
 #include "weft/header.h"

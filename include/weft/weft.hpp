@@ -73,6 +73,7 @@ using kernel = handle<weft_kernel, weft_kernel_release>;
 using mapper = handle<weft_mapper, weft_mapper_release>;
 using mesh = handle<weft_mesh, weft_mesh_release>;
 using module = handle<weft_module, weft_module_release>;
+using snapshot = handle<weft_snapshot, weft_snapshot_release>;
 using source = handle<weft_source, weft_source_release>;
 using stream = handle<weft_stream, weft_stream_release>;
 using tape = handle<weft_tape, weft_tape_release>;

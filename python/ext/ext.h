@@ -137,6 +137,7 @@ int parse_stream(PyObject *object, void *out);
 extern PyTypeObject kernel_type, command_type, tape_type;
 weft_kernel *kernel_from(PyObject *object);
 const weft_command *command_of(PyObject *object);
+weft_tape *tape_of(PyObject *self);
 // Whether the program has asked for a device, or made a tape.
 extern bool has_started;
 // Whether this thread is recording on a tape, which lists its steps in `launches`.
@@ -161,9 +162,10 @@ void struct_arrays_release(const struct_arrays *held);
 
 extern PyTypeObject graph_type, gl_buffer_type, bvh_type, mesh_type, hash_grid_type;
 extern PyMethodDef allocator_functions[], array_functions[], device_functions[], diagnostic_functions[],
-    dlpack_functions[], foreign_functions[], graph_functions[], host_functions[], ipc_functions[],
-    kernel_functions[], launch_functions[], map_functions[], matmul_functions[], memory_functions[],
-    optimizer_functions[], primitive_functions[], solver_functions[], sparse_functions[], surface_functions[],
-    tape_functions[], texture_functions[], type_functions[], value_functions[], volume_functions[];
+    dlpack_functions[], foreign_functions[], gradcheck_functions[], graph_functions[], host_functions[],
+    ipc_functions[], kernel_functions[], launch_functions[], map_functions[], matmul_functions[],
+    memory_functions[], optimizer_functions[], primitive_functions[], solver_functions[], sparse_functions[],
+    surface_functions[], tape_functions[], texture_functions[], type_functions[], value_functions[],
+    volume_functions[];
 
 #endif

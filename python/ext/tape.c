@@ -13,7 +13,7 @@ typedef struct tape_object {
 
 static _Thread_local tape_object *recording; // a reference
 
-static weft_tape *tape_of(PyObject *self) { return ((tape_object *)self)->tape; }
+weft_tape *tape_of(PyObject *self) { return ((tape_object *)self)->tape; }
 
 static _Thread_local bool is_in_captured_body;
 

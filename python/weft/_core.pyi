@@ -913,3 +913,29 @@ def bsr_mm(
     max_new_nnz: int | None,
 ) -> _BsrChanges: ...
 def bsr_mv(*, matrix: _Bsr, x: array, y: array, alpha: float, beta: float, transposes: bool) -> None: ...
+def float_count(a: array, /) -> int: ...
+def read_floats(a: array, numbers: Any, /) -> None: ...
+def write_floats(a: array, numbers: Any, /) -> None: ...
+def take_snapshot(arrays: tuple[array, ...], /) -> object: ...
+def restore_snapshot(snapshot: object, /) -> None: ...
+def fill_jacobians(
+    inputs: tuple[array, ...],
+    outputs: tuple[array, ...],
+    state: tuple[array, ...],
+    blocks: tuple[tuple[int, int, int], ...],
+    *,
+    run: Callable[[], tuple[array, ...]] = ...,
+    tape: Tape = ...,
+    eps: float = ...,
+    limit: int = ...,
+) -> None: ...
+def compare_jacobians(
+    derived: int,
+    measured: int,
+    rows: int,
+    columns: int,
+    atol: float,
+    rtol: float,
+    max_rows: int,
+    max_columns: int,
+) -> tuple[int, str]: ...

@@ -45,7 +45,9 @@ def test_numpy_and_weft_share_memory_through_dlpack(name):
     there = wp.from_dlpack(values)
     back = np.from_dlpack(there)
     assert there.dtype is getattr(wp, name) and there.strides == values.strides
-    assert back.__array_interface__ == values.__array_interface__
+    assert (back.ctypes.data, back.shape, back.strides) == (values.ctypes.data, values.shape, values.strides)
+    assert back.dtype == values.dtype
+    assert back.flags.writeable or np.lib.NumpyVersion(np.__version__) < "2.2.5"
 
 
 @pytest.mark.parametrize(
@@ -98,6 +100,11 @@ def test_read_only_and_copies(device):
     values.flags.writeable = False
     with pytest.raises(RuntimeError, match="read-only"):
         wp.from_dlpack(values).zero_()
+    with pytest.raises(BufferError, match="read-only"):
+        wp.from_dlpack(values).__dlpack__()
+    assert wp.from_dlpack(wp.to_dlpack(wp.from_dlpack(values))).ptr == values.ctypes.data
+    if np.lib.NumpyVersion(np.__version__) < "2.1.0":  # it knows only the old format
+        return
     assert not np.from_dlpack(wp.from_dlpack(values)).flags.writeable
     source = wp.array(values)
     copied = np.from_dlpack(source, device="cpu", copy=True)

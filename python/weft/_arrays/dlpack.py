@@ -37,6 +37,10 @@ def dlpack_capsule(
         source = _core.empty(self.shape, self.dtype, device)
         _core.copy(source, self)
     is_versioned = max_version is not None and max_version[0] >= _VERSION[0]
+    if source._read_only and not is_versioned:
+        raise BufferError(
+            "DLPack from before 1.0 cannot mark an array as read-only; pass a copy, or `wp.to_dlpack` of it"
+        )
     return _core.dlpack_export(
         source=source,
         stream=_core.DL_NULL_STREAM if stream is None else stream,

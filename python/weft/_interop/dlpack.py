@@ -21,3 +21,13 @@ def from_dlpack(source: Any, dtype: Any = None) -> array:
     """
     made: array = import_dlpack(source, dtype)
     return made
+
+
+def as_writable(a: array) -> array:
+    """The same memory, for a library whose DLPack may have no way to mark it as read-only."""
+    if not a._read_only:
+        return a
+    made: array = _core.wrap(
+        shape=a.shape, dtype=a.dtype, device=a.device, address=a.ptr or 0, strides=a.strides, owner=a
+    )
+    return made

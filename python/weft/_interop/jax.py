@@ -9,7 +9,7 @@ from typing import Any
 from weft import _core
 from weft._arrays.array import array
 from weft._arrays.foreign import Loan, library_borrowers
-from weft._interop.dlpack import from_dlpack
+from weft._interop.dlpack import as_writable, from_dlpack
 from weft._runtime import DeviceLike
 from weft._runtime.devices import Device
 from weft._types.handles import require_type
@@ -58,7 +58,7 @@ def from_jax(jax_array: Any, dtype: Any = None) -> array:
 
 def to_jax(warp_array: array) -> Any:
     """An array of JAX that shares the memory of Weft's, where JAX accepts its layout and alignment."""
-    return importlib.import_module("jax.dlpack").from_dlpack(warp_array)
+    return importlib.import_module("jax.dlpack").from_dlpack(as_writable(warp_array))
 
 
 def _borrow(source: Any, dtype: Any) -> Loan | None:

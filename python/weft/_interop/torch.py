@@ -11,6 +11,7 @@ from typing import Any
 from weft import _core
 from weft._arrays.array import array
 from weft._arrays.foreign import Loan, library_borrowers
+from weft._interop.dlpack import as_writable
 from weft._runtime import DeviceLike
 from weft._runtime.devices import Device
 from weft._runtime.streams import Stream, get_stream
@@ -195,7 +196,7 @@ def to_torch(a: array, requires_grad: bool | None = None) -> Any:
         raise TypeError(f"expected a Weft array, but found {type(a).__name__}")
     if any(stride < 0 for stride in a.strides):
         raise ValueError("PyTorch has no negative strides; call contiguous() first")
-    tensor = _torch().from_dlpack(a)
+    tensor = _torch().from_dlpack(as_writable(a))
     if requires_grad or (requires_grad is None and a.requires_grad and tensor.is_floating_point()):
         tensor.requires_grad = True
         if a.grad is not None:

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
+from weft import _core
+from weft._arrays.array import array
 from weft._recording.tape import Tape
-from weft.autograd._memory import Numbers, Snapshot, float_count, reachable, read_floats, write_floats
-from weft.autograd._subject import Pair, Subject, Variable, has_backward
+from weft.autograd._memory import Numbers, Snapshot, reachable
+from weft.autograd._subject import Key, Pair, Subject, Variable, has_backward
 
 
 @dataclass
@@ -19,15 +21,11 @@ class Block:
     numbers: Numbers  # NaN where nothing was computed
 
 
-def limited(count: int, limit: int) -> int:
-    return min(count, limit) if limit > 0 else count
-
-
 def _blank_blocks(subject: Subject, outputs: list[object]) -> dict[Pair, Block]:
     results, blocks = subject.results(outputs), {}
     for pair in subject.pairs(outputs):
         source, result = subject.sources[pair[0]], results[pair[1]]
-        shape = float_count(result.values), float_count(source.values)
+        shape = _core.float_count(result.values), _core.float_count(source.values)
         blocks[pair] = Block(source.name, result.name, np.full(shape, np.nan))
     return blocks
 
@@ -40,69 +38,43 @@ def _require_adjoints(tape: Tape) -> None:
             raise ValueError(f"kernel '{launch[0].key}' passes no gradient, because of enable_backward=False")
 
 
+def _values(variables: dict[Key, Variable]) -> tuple[array, ...]:
+    return tuple(variable.values for variable in variables.values())
+
+
+def _fill(
+    subject: Subject, outputs: list[object], state: tuple[array, ...], **method: Any
+) -> dict[Pair, Block]:
+    blocks, results = _blank_blocks(subject, outputs), subject.results(outputs)
+    places = tuple(
+        (list(subject.sources).index(source), list(results).index(result), block.numbers.ctypes.data)
+        for (source, result), block in blocks.items()
+    )
+    _core.fill_jacobians(_values(subject.sources), _values(results), state, places, **method)
+    return blocks
+
+
 def reverse_blocks(subject: Subject, max_rows: int) -> dict[Pair, Block]:
     """Records one run, and goes backward through it once for each row."""
     with subject.preserved():
         with Tape() as tape:
             outputs = subject.run()
         _require_adjoints(tape)
-        blocks = _blank_blocks(subject, outputs)
         # A function may also use arrays that are not among its arguments.
-        grads = [a.grad for a in reachable([subject.inputs, outputs, tape.launches]) if a.grad is not None]
-        with Snapshot(grads):
-            for key, result in subject.results(outputs).items():
-                wanted = {source: block for (source, to), block in blocks.items() if to == key}
-                if not wanted:
-                    continue
-                count = float_count(result.values)
-                for row in range(limited(count, max_rows)):
-                    tape.zero()
-                    for variable in (*subject.sources.values(), *subject.results(outputs).values()):
-                        variable.grad.zero_()
-                    write_floats(result.grad, np.eye(1, count, row))
-                    tape.backward()
-                    for source, block in wanted.items():
-                        block.numbers[row] = read_floats(subject.sources[source].grad)
-    return blocks
-
-
-def _perturb(source: Variable, column: int, step: float) -> float:
-    """Moves one float by `step`, or further if its type would lose that. Returns where it is then."""
-    values = read_floats(source.values)
-    start = values[column]
-    while True:
-        values[column] = start + step
-        write_floats(source.values, values)
-        moved = float(read_floats(source.values)[column])
-        if moved != start or not math.isfinite(start):
-            return moved
-        step *= 2
+        with Snapshot(a.grad for a in reachable([subject.inputs, outputs, tape.launches])):
+            return _fill(subject, outputs, (), tape=tape, limit=max_rows)
 
 
 def difference_blocks(subject: Subject, max_columns: int, eps: float) -> dict[Pair, Block]:
     """Central differences: two runs for each column."""
-    if not 0 < eps < math.inf:
-        raise ValueError(f"expected a positive, finite eps, but found {eps}")
+
+    def run() -> tuple[array, ...]:
+        return _values(subject.results(subject.run()))
+
     with subject.preserved() as start:
-        blocks = _blank_blocks(subject, subject.run())
+        outputs = subject.run()
         start.restore()
-        for key, source in subject.sources.items():
-            wanted = {result: block for (of, result), block in blocks.items() if of == key}
-            if not wanted:
-                continue
+        for source in (subject.sources[key] for key, _ in subject.pairs(outputs)):
             if source.values._read_only:
                 raise ValueError(f"finite differences have to change '{source.name}', which is read-only")
-            for column in range(limited(float_count(source.values), max_columns)):
-                places, sides = [], []
-                for step in (eps, -eps):
-                    with Snapshot([source.values]):
-                        places.append(_perturb(source, column, step))
-                        results = subject.results(subject.run())
-                        sides.append({result: read_floats(results[result].values) for result in wanted})
-                    start.restore()
-                with np.errstate(invalid="ignore"):
-                    for result, block in wanted.items():
-                        block.numbers[:, column] = (sides[0][result] - sides[1][result]) / (
-                            places[0] - places[1]
-                        )
-    return blocks
+        return _fill(subject, outputs, start.arrays, run=run, eps=eps, limit=max_columns)

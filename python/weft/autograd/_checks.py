@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from weft import _core
 from weft._recording.tape import Tape
 from weft._runtime import DeviceLike
-from weft.autograd._blocks import Block, difference_blocks, limited, reverse_blocks
+from weft.autograd._blocks import Block, difference_blocks, reverse_blocks
 from weft.autograd._plot import plot_blocks
 from weft.autograd._subject import Differentiable, Pair, Subject, WholeLaunch, has_backward
 
@@ -31,19 +32,19 @@ class _Check:
     def compare(self, derived: Block, measured: Block) -> tuple[bool, str]:
         """Whether the entries that both have agree, and a line about the worst."""
         rows, columns = derived.numbers.shape
-        both = np.s_[: limited(rows, self.max_rows), : limited(columns, self.max_columns)]
-        ours, theirs = derived.numbers[both], measured.numbers[both]
-        with np.errstate(invalid="ignore"):
-            gap, allowed = abs(ours - theirs), self.atol + self.rtol * abs(theirs)
-            excess = np.where(np.isfinite(gap), gap - allowed, np.inf)
-        wrong = np.count_nonzero(excess > 0)
-        worst = np.unravel_index(np.argmax(excess if wrong else gap), gap.shape)
-        verdict = f"{wrong} of {gap.size} entries differ" if wrong else f"all {gap.size} entries agree"
-        return not wrong, (
-            f"  d {derived.result_name} / d {derived.source_name}: {verdict}; the worst, at row {worst[0]} "
-            f"and column {worst[1]}, is {ours[worst]:.6g} by reverse mode "
-            f"and {theirs[worst]:.6g} by differences"
+        if measured.numbers.shape != (rows, columns):
+            raise ValueError(f"'{derived.result_name}' has another size from one run to the next")
+        wrong_count, summary = _core.compare_jacobians(
+            derived=derived.numbers.ctypes.data,
+            measured=measured.numbers.ctypes.data,
+            rows=rows,
+            columns=columns,
+            atol=self.atol,
+            rtol=self.rtol,
+            max_rows=self.max_rows,
+            max_columns=self.max_columns,
         )
+        return not wrong_count, f"  d {derived.result_name} / d {derived.source_name}: {summary}"
 
     def plot(self, title: str, derived: dict[Pair, Block], measured: dict[Pair, Block]) -> None:
         for kind, is_wanted in (

@@ -9,7 +9,6 @@ from weft import _core
 from weft._arrays.array import array
 from weft._runtime import DeviceLike
 from weft.autograd._blocks import Block, difference_blocks, reverse_blocks
-from weft.autograd._memory import write_floats
 from weft.autograd._plot import plot_blocks
 from weft.autograd._subject import Differentiable, Pair, Subject
 
@@ -24,7 +23,7 @@ def _to_arrays(subject: Subject, blocks: dict[Pair, Block], plot: bool) -> dict[
     for pair, block in blocks.items():
         source = subject.sources[pair[0]].values
         arrays[pair] = _core.zeros((len(block.numbers), source.size), source.dtype, source.device)
-        write_floats(arrays[pair], block.numbers)
+        _core.write_floats(arrays[pair], block.numbers)
     if plot and blocks:
         plot_blocks(blocks, f"Jacobian of {subject.title}")
     return arrays

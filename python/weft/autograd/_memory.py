@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Iterable, Iterator
 from typing import Any, TypeAlias
 
@@ -12,7 +11,7 @@ from weft import _core
 from weft._arrays.array import array
 from weft._types.classes import class_of
 from weft._types.handles import require_type
-from weft._types.numpy import from_bfloat16_bits, numpy_layout, to_bfloat16_bits
+from weft._types.numpy import numpy_layout
 from weft._types.struct import Struct
 
 Numbers: TypeAlias = "np.ndarray[Any, Any]"
@@ -26,20 +25,6 @@ def _leaves(dtype: Any) -> list[tuple[_core.Type, int]]:
     return [(field.handle, offset) for field, offset in class_of(handle)._leaves()]
 
 
-@functools.cache
-def _float_runs(handle: _core.Type) -> list[tuple[_core.Type, slice, int]]:
-    """The scalar, bytes and count of each run of floats in one element."""
-    return [
-        (leaf.scalar, slice(offset, offset + leaf.size), leaf.rows * leaf.columns)
-        for leaf, offset in _leaves(handle)
-        if leaf.kind != "array" and "float" in leaf.scalar.name
-    ]
-
-
-def float_count(a: array) -> int:
-    return a.size * sum(count for *_, count in _float_runs(require_type(a.dtype)))
-
-
 def read_bytes(a: array) -> Numbers:
     """A copy, with one row for each element."""
     data = np.empty((a.size, require_type(a.dtype).size), np.uint8)
@@ -47,35 +32,11 @@ def read_bytes(a: array) -> Numbers:
     return data
 
 
-def write_bytes(a: array, data: Numbers) -> None:
-    _core.copy(
-        a,
-        _core.wrap(
-            shape=a.shape, dtype=a.dtype, device="cpu", address=data.ctypes.data, read_only=True, owner=data
-        ),
-    )
-
-
 def read_floats(a: array) -> Numbers:
     """Every float of every element, in order, as float64."""
-    data, runs = read_bytes(a), [np.empty((a.size, 0))]
-    for scalar, span, _ in _float_runs(require_type(a.dtype)):
-        run = data[:, span].copy().view(numpy_layout(scalar)[0])
-        runs.append(from_bfloat16_bits(run) if scalar.name == "bfloat16" else run)
-    return np.concatenate(runs, axis=1).reshape(-1)
-
-
-def write_floats(a: array, numbers: Numbers) -> None:
-    """The reverse of `read_floats`. The other fields of structs stay as they are."""
-    if not numbers.size:
-        return
-    data, rest = read_bytes(a), numbers.reshape(a.size, -1)
-    for scalar, span, count in _float_runs(require_type(a.dtype)):
-        run, rest = rest[:, :count], rest[:, count:]
-        with np.errstate(over="ignore"):
-            run = to_bfloat16_bits(run) if scalar.name == "bfloat16" else run.astype(numpy_layout(scalar)[0])
-        data[:, span] = np.ascontiguousarray(run).view(np.uint8)
-    write_bytes(a, data)
+    numbers = np.empty(_core.float_count(a))
+    _core.read_floats(a, numbers)
+    return numbers
 
 
 def arrays_in(value: Any, path: str = "") -> Iterator[tuple[str, array]]:
@@ -152,14 +113,12 @@ class Snapshot:
     """The contents of arrays. Leaving a `with` block restores them."""
 
     def __init__(self, arrays: Iterable[array | None]) -> None:
-        unique = {(a.device, a.ptr, a.shape, a.strides): a for a in arrays if a is not None and a.size}
-        self._saved = [(a, read_bytes(a)) for a in unique.values() if not a._read_only]
+        unique = {(a.device, a.ptr, a.shape, a.strides): a for a in arrays if a is not None}
+        self.arrays = tuple(unique.values())
+        self._contents = _core.take_snapshot(self.arrays)
 
     def restore(self) -> None:
-        for a, data in self._saved:
-            # What has not changed is not written, since it may lie in memory that must not be.
-            if not np.array_equal(read_bytes(a), data):
-                write_bytes(a, data)
+        _core.restore_snapshot(self._contents)
 
     def __enter__(self) -> Snapshot:
         return self

@@ -11,7 +11,7 @@ from weft import _core
 from weft._arrays.array import array
 from weft._language.kernel import Kernel
 from weft._recording.tape import Tape
-from weft.autograd._memory import Snapshot, alias, arrays_in, float_count, reachable
+from weft.autograd._memory import Snapshot, alias, arrays_in, reachable
 
 # The position of an array among the inputs or the outputs; for an array inside one of them, its name.
 Key: TypeAlias = int | str
@@ -56,7 +56,7 @@ def variables(arguments: Sequence[Any], names: Sequence[str]) -> dict[Key, Varia
         Variable(name + path if path else position, name + path, position, values, values.grad)
         for position, (argument, name) in enumerate(zip(arguments, names, strict=True))
         for path, values in arrays_in(argument)
-        if values.grad is not None and float_count(values)
+        if values.grad is not None and _core.float_count(values)
     ]
     return {variable.key: variable for variable in found}
 

@@ -13,8 +13,10 @@ typedef unsigned short eight_bits __attribute__((vector_size(16)));
 typedef unsigned eight_words __attribute__((vector_size(32)));
 INLINE wide_f32 widen_f32(const f16 *first, int type) {
     eight_halves x = *(const eight_halves *)first;
-    return type == OF_f16 ? __builtin_ia32_vcvtph2ps256(x)
-                          : (wide_f32)(__builtin_convertvector((eight_bits)x, eight_words) << 16);
+    if (type == OF_bf16) return (wide_f32)(__builtin_convertvector((eight_bits)x, eight_words) << 16);
+    wide_f32 widened;
+    __asm__("vcvtph2ps %1, %0" : "=x"(widened) : "xm"(x)); // not all compilers have a builtin for it
+    return widened;
 }
 #define WIDENS_f32(type) (type == OF_f16 || type == OF_bf16)
 #else
