@@ -87,7 +87,7 @@ bench: build
 	$(IN_PLACE) $(TEST_PYTHON) bench/long_gradients.py --device $(DEVICE)
 	$(IN_PLACE) $(TEST_PYTHON) bench/in_place.py --device $(DEVICE)
 
-C_FILES = $(shell find cli include src python tests examples -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh' -o -name '*.hpp')
+C_FILES = $(shell find cli include src python tests examples -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh' -o -name '*.[ch]pp')
 # Without MPI, clang-tidy lacks that example's header.
 UNBUILT = $(shell test -e $(BUILD)/release/examples/reaction_mpi || echo examples/reaction_mpi.c)
 TOOLS := $(VENV)/bin

@@ -1,5 +1,5 @@
-// Finds how to throw balls through the wind so that they land on a circle. The kernels of flight.py are built into
-// the program, which so runs with no Python and no compiler. Its argument names a device.
+// Finds how to throw balls through the wind so that they land on a circle. The kernels of flight.py are built
+// into the program, which so runs with no Python and no compiler. Its argument names a device.
 #include "flight.h"
 
 #include <cstdio>

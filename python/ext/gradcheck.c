@@ -1,5 +1,5 @@
 // The steps of a gradient check. Numbers pass as buffers of float64.
-#include "ext.h"
+#include "keywords.h"
 
 // ---- Floats
 
@@ -114,15 +114,24 @@ static bool read_request(request *r) {
     return true;
 }
 
+static int parse_tape(PyObject *object, void *out) { return PyArg_Parse(object, "O!", &tape_type, out); }
+
 // By reverse mode if there is a tape, and else by differences.
-static PyObject *fill_jacobians(PyObject *Py_UNUSED(module), PyObject *args, PyObject *keywords) {
-    static char *names[] = {"inputs", "outputs", "state", "blocks", "run", "tape", "eps", "limit", NULL};
+static PyObject *fill_jacobians(PyObject *Py_UNUSED(module), KEYWORD_ARGUMENTS) {
     request r = {0};
-    long long limit = 0;
-    if (!PyArg_ParseTupleAndKeywords(args, keywords, "O!O!O!O!|$OO!dL", names, &PyTuple_Type, &r.inputs,
-                                     &PyTuple_Type, &r.outputs, &PyTuple_Type, &r.state, &PyTuple_Type,
-                                     &r.blocks, &r.run, &tape_type, &r.tape, &r.options.eps, &limit))
-        return NULL;
+    int64_t limit = 0;
+    const keyword table[] = {
+        KEYWORD_AS("inputs", r.inputs, parse_tuple),
+        KEYWORD_AS("outputs", r.outputs, parse_tuple),
+        KEYWORD_AS("state", r.state, parse_tuple),
+        KEYWORD_AS("blocks", r.blocks, parse_tuple),
+        OPTIONAL_KEYWORD("run", r.run),
+        OPTIONAL_KEYWORD_AS("tape", r.tape, parse_tape),
+        OPTIONAL_KEYWORD("eps", r.options.eps),
+        OPTIONAL_KEYWORD("limit", limit),
+        {0},
+    };
+    if (!PARSE_KEYWORDS(table)) return NULL;
     if (!r.tape && !r.run) return PyErr_Format(PyExc_TypeError, "expected `tape` or `run`");
     r.options.max_rows = r.options.max_columns = limit;
     int count = (int)PyTuple_GET_SIZE(r.blocks);
@@ -139,19 +148,23 @@ static PyObject *fill_jacobians(PyObject *Py_UNUSED(module), PyObject *args, PyO
 }
 
 // Returns how many entries are wrong, and the summary.
-static PyObject *compare_jacobians(PyObject *Py_UNUSED(module), PyObject *args, PyObject *keywords) {
-    static char *names[] = {"derived", "measured", "rows",        "columns", "atol",
-                            "rtol",    "max_rows", "max_columns", NULL};
-    void *derived, *measured;
-    long long rows, columns, max_rows, max_columns;
-    double atol, rtol;
+static PyObject *compare_jacobians(PyObject *Py_UNUSED(module), KEYWORD_ARGUMENTS) {
+    void *derived = NULL, *measured = NULL;
+    int64_t rows = 0, columns = 0;
+    weft_check_options options = {0};
+    const keyword table[] = {
+        KEYWORD("derived", derived),
+        KEYWORD("measured", measured),
+        KEYWORD("rows", rows),
+        KEYWORD("columns", columns),
+        KEYWORD("atol", options.atol),
+        KEYWORD("rtol", options.rtol),
+        KEYWORD("max_rows", options.max_rows),
+        KEYWORD("max_columns", options.max_columns),
+        {0},
+    };
+    if (!PARSE_KEYWORDS(table)) return NULL;
     weft_comparison result;
-    if (!PyArg_ParseTupleAndKeywords(args, keywords, "O&O&LLddLL", names, parse_address, &derived,
-                                     parse_address, &measured, &rows, &columns, &atol, &rtol, &max_rows,
-                                     &max_columns))
-        return NULL;
-    weft_check_options options = {
-        .atol = atol, .rtol = rtol, .max_rows = max_rows, .max_columns = max_columns};
     if (!succeeded(weft_jacobians_compare(derived, measured, rows, columns, &options, &result))) return NULL;
     return Py_BuildValue("Ls", (long long)result.wrong_count, result.summary);
 }
@@ -162,7 +175,7 @@ PyMethodDef gradcheck_functions[] = {
     {"write_floats", write_floats, METH_VARARGS, NULL},
     {"take_snapshot", take_snapshot, METH_VARARGS, NULL},
     {"restore_snapshot", restore_snapshot, METH_O, NULL},
-    {"fill_jacobians", (PyCFunction)fill_jacobians, METH_VARARGS | METH_KEYWORDS, NULL},
-    {"compare_jacobians", (PyCFunction)compare_jacobians, METH_VARARGS | METH_KEYWORDS, NULL},
+    FAST_METHOD("fill_jacobians", fill_jacobians, NULL),
+    FAST_METHOD("compare_jacobians", compare_jacobians, NULL),
     {0},
 };

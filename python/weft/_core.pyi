@@ -919,17 +919,18 @@ def write_floats(a: array, numbers: Any, /) -> None: ...
 def take_snapshot(arrays: tuple[array, ...], /) -> object: ...
 def restore_snapshot(snapshot: object, /) -> None: ...
 def fill_jacobians(
+    *,
     inputs: tuple[array, ...],
     outputs: tuple[array, ...],
     state: tuple[array, ...],
     blocks: tuple[tuple[int, int, int], ...],
-    *,
     run: Callable[[], tuple[array, ...]] = ...,
     tape: Tape = ...,
     eps: float = ...,
     limit: int = ...,
 ) -> None: ...
 def compare_jacobians(
+    *,
     derived: int,
     measured: int,
     rows: int,

@@ -86,6 +86,15 @@ void want_program(bundle_contents *c, const char *file, const char *defines) {
     }
 }
 
+void want_basic_programs(bundle_contents *c) {
+    FOR_EACH(arch, c->archs) {
+        const toolchain_ops *toolchain = backend_for(*arch)->toolchain;
+        if (!toolchain->basic_programs) continue;
+        for (const char *const *file = toolchain->basic_programs(*arch); *file; file++)
+            PUSH(c->arena, c->wanted, ((wanted_code){.form.target.arch = *arch, .file = *file}));
+    }
+}
+
 static void note_element_type(bundle_contents *c, const weft_type *type) {
     FOR_EACH(known, c->element_types) {
         if (*known == type) return;

@@ -29,6 +29,8 @@ void want_module(bundle_contents *c, weft_module *module, bool warns_of_generic)
 // The kernel must outlive the list.
 void want_kernel(bundle_contents *c, weft_kernel *kernel);
 void want_program(bundle_contents *c, const char *file, const char *defines);
+// Those that copies, fills and graphs need. Each architecture has its own list.
+void want_basic_programs(bundle_contents *c);
 // Builds it all, on all cores. The arena keeps the entries. A derivative that is left out has none.
 void build_contents(bundle_contents *c);
 

@@ -92,12 +92,7 @@ static void add_code(writing *w, weft_module *module) {
         arena_throw(c->arena,
                     FAIL(WEFT_INVALID_ARGUMENT, "'%s' has no kernel to build", w->desc->kernel_file));
     for (int i = 0; i < w->desc->library_count; i++) want_library(c, w->desc->libraries[i]);
-    FOR_EACH(arch, c->archs) {
-        const toolchain_ops *toolchain = backend_for(*arch)->toolchain;
-        if (!toolchain->basic_programs) continue;
-        for (const char *const *file = toolchain->basic_programs(*arch); *file; file++)
-            want_program(c, *file, NULL);
-    }
+    want_basic_programs(c);
     build_contents(c);
     FOR_EACH(code, c->wanted) {
         if (code->entry.data) add_entry(w, code->entry, code->form.target.arch);

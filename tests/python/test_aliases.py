@@ -13,7 +13,8 @@ Reals = wp.array[real]
 def forms_loaded_by(kernel, dim, *arguments):
     with debug_log() as lines:
         wp.launch(kernel, dim, arguments)
-    return [line.split("(")[1].split(")")[0] for line in lines if line.startswith("loaded kernel")]
+    forms = [line.split("(")[1].split(")")[0] for line in lines if line.startswith("loaded kernel")]
+    return [form.rpartition(", for ")[0] for form in forms]  # without the target
 
 
 def test_a_store_through_one_slice_is_seen_through_another(device):

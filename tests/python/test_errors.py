@@ -164,7 +164,7 @@ print("alive")
         ("k.build()", {"PATH": "/nonexistent"}, "install one"),
         ("k.build()", {"WEFT_CC": "no-such-compiler"}, "install it"),
         ("k.build()", {"WEFT_CC": "false"}, "needs GCC"),
-        ("k.build(90)", {"WEFT_NVRTC": "/nonexistent"}, "pip install nvidia-cuda-nvrtc"),
+        ("k.build(90)", {"WEFT_NVRTC": "/nonexistent"}, "pip install 'weft-lang[cu1"),
         ("wp.zeros(1, device='cuda')", {"CUDA_VISIBLE_DEVICES": ""}, "install the NVIDIA driver"),
     ],
 )

@@ -41,6 +41,8 @@ class Lender:
 
 @pytest.mark.parametrize("name", SCALARS)
 def test_numpy_and_weft_share_memory_through_dlpack(name):
+    if name == "bool" and np.lib.NumpyVersion(np.__version__) < "1.25.0":
+        pytest.skip("this NumPy cannot export bool")
     values = np.arange(24).astype(name).reshape(4, 6)[::-2, 1::2]
     there = wp.from_dlpack(values)
     back = np.from_dlpack(there)
@@ -103,8 +105,6 @@ def test_read_only_and_copies(device):
     with pytest.raises(BufferError, match="read-only"):
         wp.from_dlpack(values).__dlpack__()
     assert wp.from_dlpack(wp.to_dlpack(wp.from_dlpack(values))).ptr == values.ctypes.data
-    if np.lib.NumpyVersion(np.__version__) < "2.1.0":  # it knows only the old format
-        return
     assert not np.from_dlpack(wp.from_dlpack(values)).flags.writeable
     source = wp.array(values)
     copied = np.from_dlpack(source, device="cpu", copy=True)

@@ -50,7 +50,9 @@ def _fill(
         (list(subject.sources).index(source), list(results).index(result), block.numbers.ctypes.data)
         for (source, result), block in blocks.items()
     )
-    _core.fill_jacobians(_values(subject.sources), _values(results), state, places, **method)
+    _core.fill_jacobians(
+        inputs=_values(subject.sources), outputs=_values(results), state=state, blocks=places, **method
+    )
     return blocks
 
 
