@@ -102,8 +102,8 @@ def test_read_only_and_copies(device):
     values.flags.writeable = False
     with pytest.raises(RuntimeError, match="read-only"):
         wp.from_dlpack(values).zero_()
-    with pytest.raises(BufferError, match="read-only"):
-        wp.from_dlpack(values).__dlpack__()
+    with pytest.warns(UserWarning, match="read-only"):
+        assert wp.from_dlpack(wp.from_dlpack(values).__dlpack__()).ptr == values.ctypes.data
     assert wp.from_dlpack(wp.to_dlpack(wp.from_dlpack(values))).ptr == values.ctypes.data
     assert not np.from_dlpack(wp.from_dlpack(values)).flags.writeable
     source = wp.array(values)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from typing import Any
 
 from weft import _core
@@ -38,8 +39,10 @@ def dlpack_capsule(
         _core.copy(source, self)
     is_versioned = max_version is not None and max_version[0] >= _VERSION[0]
     if source._read_only and not is_versioned:
-        raise BufferError(
-            "DLPack from before 1.0 cannot mark an array as read-only; pass a copy, or `wp.to_dlpack` of it"
+        warnings.warn(
+            "DLPack from before 1.0 cannot mark an array as read-only, so its consumer could write to this "
+            "one; pass a copy, or `wp.to_dlpack` of it",
+            stacklevel=2,
         )
     return _core.dlpack_export(
         source=source,
