@@ -5,7 +5,10 @@
 #include "weft/header.h"
 
 static uint64_t mixed(uint64_t first, uint64_t second) {
-    return bundle_checksum((const char *)(uint64_t[]){first, second}, 2 * sizeof(uint64_t));
+    char bytes[2 * sizeof(uint64_t)];
+    memcpy(bytes, &first, sizeof first);
+    memcpy(bytes + sizeof first, &second, sizeof second);
+    return bundle_checksum(bytes, sizeof bytes);
 }
 
 static uint64_t with_member(uint64_t sum, const char *name, const weft_type *type) {

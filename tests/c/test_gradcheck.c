@@ -19,10 +19,7 @@ static bool holds(weft_array *array, const double *expected) {
     double floats[8];
     int64_t count = weft_array_float_count(array);
     OK(weft_array_read_floats(array, floats, count));
-    for (int i = 0; i < count; i++) {
-        if (floats[i] != expected[i]) return false;
-    }
-    return true;
+    return memcmp(floats, expected, (size_t)count * sizeof *floats) == 0;
 }
 
 static void both_jacobians_are_the_true_one(weft_device *device) {

@@ -35,7 +35,7 @@ static void flush(sum_records *records) {
         pool_relax();
         if (spins % SPINS_PER_YIELD == 0) sched_yield();
     }
-    records->apply(r->arguments, r->buffer, records->next);
+    if (records->apply) records->apply(r->arguments, r->buffer, records->next);
     records->next = r->buffer;
 }
 

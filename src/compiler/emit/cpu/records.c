@@ -86,7 +86,7 @@ static void emit_record_type(emitter *e, const ir_list *sums) {
     FOR_EACH(n, *sums) {
         if (leader_of(sums, *n) == *n) emit_line(e, "vi32 offset%d;", (*n)->id);
         emit_line(e, "v%s value%d;", type_name((*n)->type), (*n)->id);
-        e->facts->record_bytes += (1 + (leader_of(sums, *n) == *n)) * VECTOR_BYTES + sizeof(uint32_t);
+        e->facts->record_bytes += (size_t)(1 + (leader_of(sums, *n) == *n)) * VECTOR_BYTES + sizeof(uint32_t);
     }
     FOR_EACH(n, *sums) {
         if (leader_of(sums, *n) == *n) emit_line(e, "u32 active%d;", (*n)->id);
