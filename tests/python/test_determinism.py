@@ -42,8 +42,7 @@ def test_a_gradient_that_scatters_has_a_fixed_order(device):
     with wp.Tape() as tape:
         wp.launch(gather, len(bins), [x, wp.array(bins), out])
     tape.backward(grads={out: wp.array(seeds)})
-    step = 1 if device.is_cuda else -1
-    assert x.grad.list() == [np.cumsum(seeds[bins == b][::step])[-1] for b in range(3)]
+    assert x.grad.list() == [np.cumsum(seeds[bins == b][::-1])[-1] for b in range(3)]
 
 
 @wp.func
