@@ -24,33 +24,11 @@ def paint(
     image[row, column] = total
 
 
-class Paint(torch.autograd.Function):
-    """Tensors are launch arguments as they are, with no copy, and in order with PyTorch's stream."""
-
-    @staticmethod
-    def forward(context, size, *blobs):
-        image = blobs[0].new_empty(size, size, 3)
-        inputs = [blob.detach().contiguous() for blob in blobs]
-        wp.launch(paint, (size, size), inputs, [image], device=wp.device_from_torch(image.device))
-        context.save_for_backward(*inputs, image)
-        return image
-
-    @staticmethod
-    @torch.autograd.function.once_differentiable
-    def backward(context, image_gradient):
-        *inputs, image = context.saved_tensors
-        gradients = [torch.zeros_like(blob) for blob in inputs]
-        wp.launch(
-            paint,
-            image.shape[:2],
-            inputs,
-            [image.detach()],
-            adj_inputs=gradients,
-            adj_outputs=[image_gradient],
-            adjoint=True,
-            device=wp.device_from_torch(image.device),
-        )
-        return None, *gradients
+@wp.torch_op
+def painted(size: int, centres: wp.array[wp.vec2], shapes: wp.array[wp.mat22], colours: wp.array[wp.vec3]):
+    image = wp.empty((size, size), dtype=wp.vec3)
+    wp.launch(paint, image.shape, [centres, shapes, colours], [image])
+    return image
 
 
 class Blobs(torch.nn.Module):
@@ -61,7 +39,7 @@ class Blobs(torch.nn.Module):
         self.colours = torch.nn.Parameter(0.5 * torch.rand(count, 3))
 
     def forward(self, size):
-        return Paint.apply(size, self.centres, self.shapes, self.colours)
+        return painted(size, self.centres, self.shapes, self.colours)
 
 
 def flower(size):

@@ -269,6 +269,7 @@ if TYPE_CHECKING:  # what `__getattr__` gives
         stream_from_paddle as stream_from_paddle,
         to_paddle as to_paddle,
     )
+    from weft._torch_op import torch_op as torch_op
 
 __version__ = _core.version
 _weft_name_ = ""  # the compiler takes this module for `wp`
@@ -310,6 +311,7 @@ _DEFERRED_MODULES = {
         "stream_to_torch",
         "to_torch",
     ],
+    "weft._torch_op": ["torch_op"],
     "weft._runtime.tracking": ["ScopedMemoryTracker", "print_memory_report"],
     "weft._shims.calls": ["clear_lto_cache", "is_cubql_available"],
     "weft._shims.unbuilt": [
@@ -336,6 +338,7 @@ _core.configure(
     convert=_classes.convert,
     pick=_indirect_arrays.pick,
 )
+config._SWITCHES["enable_array_function_overrides"] = lambda on: _import_module("weft._overrides").switch(on)
 _wheels.find_nvrtc_wheels()
 _naming.publish(globals(), [name for name in globals() if not name.startswith("_")])
 _pickles.serve_old_modules(types, utils, _sys.modules[__name__])

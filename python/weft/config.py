@@ -103,7 +103,7 @@ print_launches: bool = False
 # Whether errors of the CUDA driver are written to stderr as well as raised.
 echo_errors: bool = False
 
-# Weft does not have this, so it cannot be turned on.
+# Whether the `__warp_function__` of an argument's class can take over a launch, a copy and the like.
 enable_array_function_overrides: bool = False
 
 # The folder of the kernel cache; None restores the default.
@@ -113,7 +113,7 @@ kernel_cache_dir: str | None
 _SETTINGS = frozenset(sys.modules[__name__].__annotations__ | _without_effect.__annotations__)
 # Called when a setting changes that kernels which are already built have read.
 _on_build_setting_change: list[_Callable[[], None]] = []
-_SWITCHES = {
+_SWITCHES: dict[str, _Callable[[bool], None]] = {
     "cache_kernels": _core.enable_cache,
     "enable_cpu_blocks": _core.set_cpu_blocks,
     "verify_cuda": _core.set_verify_launches,
@@ -163,8 +163,6 @@ class _Config(ModuleType):
     def __setattr__(self, name: str, value: Any) -> None:
         if not name.startswith("_") and name not in _SETTINGS:
             raise AttributeError(f"Weft has no setting '{name}'")
-        if name == "enable_array_function_overrides" and value:
-            raise NotImplementedError("Weft does not call the `__warp_function__` of an array's class")
         _check_option(name, value)
         if name == "log_level" and not (isinstance(value, int) and 0 <= value < 2**31):
             raise ValueError(f"expected a level such as wp.LOG_WARNING as log_level, but found {value!r}")

@@ -12,7 +12,7 @@ PACKAGE = Path(__file__).resolve().parents[2] / "python/weft"
 LAYERS = [
     "_core", "_errors", "_naming", "_shims", "config",
     "_runtime", "_types", "_language", "_arrays", "_interop", "_recording", "_geometry",
-    "_pickles", "types", "utils",
+    "_torch_op", "_pickles", "types", "utils", "_overrides",
     "sparse", "optim", "autograd", "fem", "geometry", "render", "compat",
     "_shapes", "_builtins", "__init__", "_command", "__main__",
 ]  # fmt: skip

@@ -336,9 +336,11 @@ class _Unallocated(array):
     def become(cls, blank: array, annotation: ArrayAnnotation) -> None:
         handle = _core.type_of(annotation.dtype)
         element = bool if handle is None or handle.is_generic else annotation.dtype
-        blank.__class__ = cls
-        blank.dtype, blank.shape = annotation.dtype, (0,) * annotation.ndim
-        blank._adopt(_core.empty(blank.shape, element, "cpu"))
+        shape = (0,) * annotation.ndim
+        if type(blank) is array:  # an object of a subclass keeps its class, and is just empty
+            blank.__class__ = cls
+            blank.dtype, blank.shape = annotation.dtype, shape
+        blank._adopt(_core.empty(shape, element, "cpu"))
 
     def _plain(self) -> array:
         view: array = self[:]
@@ -374,7 +376,8 @@ class _Null(array):
 
     @classmethod
     def become(cls, blank: array, layout: array) -> None:
-        blank.__class__ = cls
+        own = type(blank)
+        blank.__class__ = cls if own is array else type(own.__name__, (cls, own), {})
         for name in ("dtype", "shape", "strides", "device", "ndim", "size", "is_contiguous"):
             setattr(blank, name, getattr(layout, name))
 

@@ -88,6 +88,11 @@ class Elements:
     __mod__, __rmod__, __imod__ = _operators("mod")
     __pow__, __rpow__, __ipow__ = _operators("pow")
 
+    @classmethod
+    def __warp_function__(cls, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        """A subclass overrides this to take over calls; see `config.enable_array_function_overrides`."""
+        return NotImplemented
+
     def __ctype__(self) -> Any:
         return self
 

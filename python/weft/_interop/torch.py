@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
+import contextvars
 import functools
 import importlib
 import sys
 import warnings
+from collections.abc import Iterator
 from typing import Any
 
 from weft import _core
@@ -20,19 +23,20 @@ from weft._types.scalars import SCALARS
 
 # PyTorch never destroys its own streams. Weft sees the captures of a stream only while it has a wrapper.
 _lasting_streams: set[Stream] = set()
+_refuses_gradients = contextvars.ContextVar("weft_refuses_gradients", default=False)
 
 
-def _torch() -> Any:
+def module() -> Any:
     return sys.modules.get("torch") or importlib.import_module("torch")
 
 
-def _is_tensor(candidate: object) -> bool:
+def is_tensor(candidate: object) -> bool:
     return isinstance(candidate, getattr(sys.modules.get("torch"), "Tensor", ()))
 
 
 @functools.cache
 def _scalars() -> dict[Any, Any]:
-    return {getattr(_torch(), name): cls for name, cls in SCALARS.items() if hasattr(_torch(), name)}
+    return {getattr(module(), name): cls for name, cls in SCALARS.items() if hasattr(module(), name)}
 
 
 def dtype_from_torch(torch_dtype: Any) -> Any:
@@ -47,19 +51,19 @@ def dtype_to_torch(warp_dtype: Any) -> Any:
     handle = require_type(warp_dtype)
     if handle.name not in SCALARS:
         raise TypeError(f"PyTorch has no type for {handle.name}")
-    return getattr(_torch(), handle.name if handle.name == "uint8" else handle.name.removeprefix("u"))
+    return getattr(module(), handle.name if handle.name == "uint8" else handle.name.removeprefix("u"))
 
 
 def device_from_torch(torch_device: Any) -> Device:
     """The device of a `torch.device` or its name. Plain "cuda" is PyTorch's current one."""
-    found = _torch().device(torch_device) if isinstance(torch_device, str) else torch_device
-    if not isinstance(found, _torch().device):
+    found = module().device(torch_device) if isinstance(torch_device, str) else torch_device
+    if not isinstance(found, module().device):
         raise ValueError(f"expected a torch.device or its name, but found {torch_device!r}")
     if found.type == "cpu":
         return _core.get_device("cpu")
     if found.type != "cuda":
         raise RuntimeError(f"Weft has no device for PyTorch's {found}")
-    return _core.cuda_device(_torch().cuda.current_device() if found.index is None else found.index)
+    return _core.cuda_device(module().cuda.current_device() if found.index is None else found.index)
 
 
 def device_to_torch(warp_device: DeviceLike) -> str:
@@ -70,7 +74,7 @@ def device_to_torch(warp_device: DeviceLike) -> str:
 
 def stream_from_torch(stream_or_device: Any = None) -> Stream:
     """The stream that stands for one of PyTorch's, by default for a device's current one."""
-    cuda = _torch().cuda
+    cuda = module().cuda
     given = (
         stream_or_device
         if isinstance(stream_or_device, cuda.Stream)
@@ -89,7 +93,7 @@ def stream_from_torch(stream_or_device: Any = None) -> Stream:
 def stream_to_torch(stream_or_device: Stream | DeviceLike = None) -> Any:
     """PyTorch's stream that stands for a stream, by default for a device's current one."""
     stream = stream_or_device if isinstance(stream_or_device, Stream) else get_stream(stream_or_device)
-    cuda, device = _torch().cuda, device_to_torch(stream.device)
+    cuda, device = module().cuda, device_to_torch(stream.device)
     if stream.cuda_stream is None:
         return cuda.default_stream(device)
     made = cuda.ExternalStream(stream.cuda_stream, device)
@@ -107,9 +111,24 @@ class ArrayDescriptor:
         self.ndim, self.shape, self.strides = described.ndim, described.shape, described.strides
 
 
+@contextlib.contextmanager
+def refusing_gradients() -> Iterator[None]:
+    """For the function of an operator, whose only path to PyTorch's gradients is its arguments."""
+    token = _refuses_gradients.set(True)
+    try:
+        with module().enable_grad():  # so that it shows what is computed from a parameter
+            yield
+    finally:
+        _refuses_gradients.reset(token)
+
+
 def _wrap(tensor: Any, dtype: Any) -> array:
-    if not _is_tensor(tensor):
+    if not is_tensor(tensor):
         raise TypeError(f"expected a torch.Tensor, but found {type(tensor).__name__}")
+    if tensor.requires_grad and _refuses_gradients.get():
+        raise ValueError(
+            "the gradient of this tensor would be lost; pass it as an argument of the torch_op, or detach it"
+        )
     if tensor.is_neg():
         raise ValueError("the tensor is negated lazily; call resolve_neg() first")
     scalar, size = dtype_from_torch(tensor.dtype), tensor.element_size()
@@ -128,7 +147,7 @@ def _wrap(tensor: Any, dtype: Any) -> array:
 
 
 def _current_stream(tensor: Any) -> int | None:
-    return int(_torch().cuda.current_stream(tensor.device).cuda_stream) if tensor.is_cuda else None
+    return int(module().cuda.current_stream(tensor.device).cuda_stream) if tensor.is_cuda else None
 
 
 def _shared_grad(tensor: Any) -> Any:
@@ -148,7 +167,7 @@ def _borrow(tensor: Any, dtype: Any) -> Loan | None:
     """A tensor with the gradient that it has already, and the stream on which PyTorch works with them."""
     if isinstance(tensor, ArrayDescriptor):
         return tensor.array, None
-    if not _is_tensor(tensor):
+    if not is_tensor(tensor):
         return None
     made = _wrap(tensor, dtype)
     if tensor.requires_grad and tensor.is_leaf and tensor.grad is not None:
@@ -178,7 +197,7 @@ def from_torch(
     if isinstance(grad, ArrayDescriptor):
         grad = grad.array
     if grad is not None:
-        made.grad = _wrap(grad, dtype) if _is_tensor(grad) else grad
+        made.grad = _wrap(grad, dtype) if is_tensor(grad) else grad
     if retain_grad:
         made.retain_grad = True
     stream = _current_stream(t)
@@ -196,9 +215,9 @@ def to_torch(a: array, requires_grad: bool | None = None) -> Any:
         raise TypeError(f"expected a Weft array, but found {type(a).__name__}")
     if any(stride < 0 for stride in a.strides):
         raise ValueError("PyTorch has no negative strides; call contiguous() first")
-    tensor = _torch().from_dlpack(as_writable(a))
+    tensor = module().from_dlpack(as_writable(a))
     if requires_grad or (requires_grad is None and a.requires_grad and tensor.is_floating_point()):
         tensor.requires_grad = True
         if a.grad is not None:
-            tensor.grad = _torch().from_dlpack(a.grad)
+            tensor.grad = module().from_dlpack(a.grad)
     return tensor
