@@ -43,6 +43,15 @@ WEFT_CHECKED weft_status weft_launch(const weft_launch_desc *desc);
 WEFT_CHECKED weft_status weft_kernel_suggest_block(weft_kernel *kernel, weft_device *device, int largest,
                                                    int *out_block_dim, int *out_block_count);
 
+// What each thread of a kernel takes on a GPU.
+typedef struct weft_kernel_resources {
+    int register_count, local_bytes;
+} weft_kernel_resources;
+
+// It builds the forward kernel for dense arrays. `block_dim` matters only with tiles; 0 is the default.
+WEFT_CHECKED weft_status weft_kernel_measure(weft_kernel *kernel, weft_device *device, int block_dim,
+                                             weft_kernel_resources *out);
+
 // Whether launches on the CPU have the `block_dim` that they ask for. By default a block there has one lane.
 WEFT_API void weft_set_cpu_blocks(bool enabled);
 // The lanes that a block of a kernel with tiles would have now, in a launch that asks for `block_dim`.

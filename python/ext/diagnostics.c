@@ -91,6 +91,19 @@ static PyObject *compiler_archs(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED
     return list;
 }
 
+// (kernel, device, block_dim) -> (registers, bytes)
+static PyObject *measure_kernel(PyObject *Py_UNUSED(module), PyObject *args) {
+    PyObject *object;
+    weft_device *device;
+    int block_dim;
+    if (!PyArg_ParseTuple(args, "OO&i", &object, parse_device, &device, &block_dim)) return NULL;
+    weft_kernel *kernel = weft_kernel_retain(kernel_from(object));
+    weft_kernel_resources found;
+    bool ok = kernel && SUCCEEDED_UNLOCKED(weft_kernel_measure(kernel, device, block_dim, &found));
+    weft_kernel_release(kernel);
+    return ok ? Py_BuildValue("ii", found.register_count, found.local_bytes) : NULL;
+}
+
 // (kernel, device, largest) -> (threads, blocks)
 static PyObject *suggest_block(PyObject *Py_UNUSED(module), PyObject *args) {
     PyObject *object;
@@ -113,6 +126,7 @@ PyMethodDef diagnostic_functions[] = {
     {"set_profiler_running", set_profiler_running, METH_VARARGS, NULL},
     {"compiler_version", compiler_version, METH_NOARGS, NULL},
     {"compiler_archs", compiler_archs, METH_NOARGS, NULL},
+    {"measure_kernel", measure_kernel, METH_VARARGS, NULL},
     {"suggest_block", suggest_block, METH_VARARGS, NULL},
     {0},
 };

@@ -77,6 +77,7 @@ from weft._language.function import (
 )
 from weft._language.kernel import (
     Kernel as Kernel,
+    get_cuda_kernel_properties as get_cuda_kernel_properties,
     get_suggested_block_size as get_suggested_block_size,
     overload as overload,
 )

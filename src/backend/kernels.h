@@ -4,6 +4,7 @@
 
 #include "backend/backend.h"
 #include "base/abi.h"
+#include "weft/launch.h"
 
 // One memory of a launch. `data` is NULL if it is absent.
 typedef struct launch_memory {
@@ -88,10 +89,11 @@ typedef struct kernel_ops {
     weft_status (*run_chain)(weft_device *device, struct command_chain *chain,
                              const struct listed_command **out_last);
 
-    // These two are for GPUs. The first builds the file once for each text of `defines`.
+    // These are for GPUs. The first builds the file once for each text of `defines`.
     weft_status (*launch_program)(weft_device *device, void *stream, const program_launch *launch);
     weft_status (*suggest_block)(weft_device *device, void *entry, int largest, int *out_block_dim,
                                  int *out_block_count);
+    weft_status (*measure)(weft_device *device, void *entry, weft_kernel_resources *out);
 } kernel_ops;
 
 #endif

@@ -134,6 +134,27 @@ def test_the_cpu_has_no_profiler():
         wp.cuda_profiler_start("cpu")
 
 
+def test_a_large_local_array_shows_in_the_properties(gpu):
+    @wp.kernel
+    def count(bins: wp.array[int]):
+        counts = wp.zeros(1000, dtype=int)
+        for i in range(len(bins)):
+            counts[bins[i]] += 1
+        bins[0] = counts[bins[1]]
+
+    small, large = (wp.get_cuda_kernel_properties(kernel, gpu) for kernel in (spin, count))
+    assert small["local_memory_size"] < 4000 <= large["local_memory_size"]
+    assert 0 < small["register_count"] < 256
+
+
+def test_properties_need_a_gpu_and_a_block():
+    with pytest.raises(RuntimeError, match="expected a CUDA device"):
+        wp.get_cuda_kernel_properties(spin, "cpu")
+    for block_dim in 0, True, 1025:
+        with pytest.raises(ValueError, match="block_dim"):
+            wp.get_cuda_kernel_properties(spin, "cpu", block_dim)
+
+
 def test_a_suggested_block_size_can_be_launched(device):
     threads, blocks = wp.get_suggested_block_size(spin)
     assert (

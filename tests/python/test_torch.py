@@ -47,6 +47,10 @@ def test_memory_is_shared_both_ways(device, place, name):
     assert (back.data_ptr(), back.stride()) == (tensor.data_ptr(), tensor.stride())
 
 
+def test_capacity_reaches_to_the_end_of_the_storage(place):
+    assert wp.from_torch(torch.zeros(10, device=place)[2:5]).capacity == 8 * 4
+
+
 def test_an_array_keeps_the_storage(place):
     tensor = torch.full((1 << 18,), 3.0, device=place)
     array = wp.from_torch(tensor)

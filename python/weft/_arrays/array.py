@@ -192,7 +192,7 @@ class array(_core.Array, Elements, Generic[DType, NDim]):
 
     @property
     def capacity(self) -> int:
-        """The bytes that the array spans, unless it was given another number with `ptr`."""
+        """The bytes that it spans, or the number given with `ptr`, or what is left of a tensor's storage."""
         return self._extent if self._capacity is None else self._capacity
 
     def cptr(self) -> Any:

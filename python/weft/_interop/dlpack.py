@@ -14,11 +14,13 @@ def to_dlpack(wp_array: array) -> Any:
     return _core.dlpack_export(source=wp_array, stream=_core.DL_NULL_STREAM)
 
 
-def from_dlpack(source: Any, dtype: Any = None) -> array:
+def from_dlpack(source: Any, dtype: Any = None, *, hint: Any = None) -> array:
     """An array that shares the memory of a capsule, or of an object with `__dlpack__`.
 
     A vector or matrix `dtype` takes the last axes. The current stream waits for the object's producer.
     """
+    if hint is not None:
+        raise NotImplementedError("Weft takes no texture through DLPack; pass `cuda_array=` to its class")
     made: array = import_dlpack(source, dtype)
     return made
 

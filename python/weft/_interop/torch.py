@@ -192,6 +192,7 @@ def from_torch(
     also share a gradient, unless `grad` gives another. With `return_ctype`, the result describes the array.
     """
     made = _wrap(t, dtype)
+    made._capacity = t.untyped_storage().nbytes() - t.storage_offset() * t.element_size()
     if grad is None and (t.requires_grad if requires_grad is None else requires_grad):
         grad = _shared_grad(t)
     if isinstance(grad, ArrayDescriptor):

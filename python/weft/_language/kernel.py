@@ -200,6 +200,18 @@ def overload(kernel: Any, arg_types: Mapping[str, Any] | Sequence[Any] | None = 
     return kernel._declared[types]
 
 
+def get_cuda_kernel_properties(
+    kernel: Kernel, device: DeviceLike = None, block_dim: int | None = None
+) -> dict[str, int]:
+    """The registers and the bytes of local memory that each thread of a kernel takes on a GPU."""
+    if not isinstance(kernel, Kernel):
+        raise TypeError(f"expected a kernel, but found {type(kernel).__name__}")
+    if block_dim is not None and (type(block_dim) is not int or block_dim < 1):
+        raise ValueError(f"expected a positive integer as block_dim, but found {block_dim!r}")
+    registers, local_bytes = _core.measure_kernel(kernel, device, block_dim or 0)
+    return {"register_count": registers, "local_memory_size": local_bytes}
+
+
 def get_suggested_block_size(kernel: Kernel, device: DeviceLike = None) -> tuple[int, int]:
     """The `block_dim` at which most threads fit on a GPU, and how many such blocks fill it."""
     if not isinstance(kernel, Kernel):

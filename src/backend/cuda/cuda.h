@@ -92,6 +92,7 @@ int cuda_compiler_archs(int out[WEFT_MAX_CUDA_ARCHS]);
 weft_status cuda_launch_program(weft_device *device, void *stream, const program_launch *launch);
 weft_status cuda_suggest_block(weft_device *device, void *entry, int largest, int *out_block_dim,
                                int *out_block_count);
+weft_status cuda_measure_kernel(weft_device *device, void *entry, weft_kernel_resources *out);
 weft_status cuda_set_profiling(weft_device *device, bool running);
 
 // ---- memory.c, copy.c and access.c

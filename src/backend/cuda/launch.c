@@ -108,4 +108,5 @@ const kernel_ops cuda_kernels = {
     .launch = launch,
     .launch_program = cuda_launch_program,
     .suggest_block = cuda_suggest_block,
+    .measure = cuda_measure_kernel,
 };

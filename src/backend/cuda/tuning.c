@@ -22,3 +22,15 @@ weft_status cuda_suggest_block(weft_device *device, void *entry, int largest, in
     cu_result result = call(out_block_count, out_block_dim, entry, NULL, 0, largest);
     return result ? driver_failure(result, name) : WEFT_OK;
 }
+
+weft_status cuda_measure_kernel(weft_device *device, void *entry, weft_kernel_resources *out) {
+    enum { LOCAL_SIZE_BYTES = 3, NUM_REGS = 4 };
+    static const char name[] = "cuFuncGetAttribute";
+    cu_result (*call)(int *value, int attribute, cu_handle function);
+    WEFT_TRY(driver_find(name, 2020, &call));
+    BORROW(gpu_of(device));
+    RELAX();
+    cu_result result = call(&out->local_bytes, LOCAL_SIZE_BYTES, entry);
+    if (!result) result = call(&out->register_count, NUM_REGS, entry);
+    return result ? driver_failure(result, name) : WEFT_OK;
+}

@@ -183,6 +183,28 @@ weft_status kernel_load(weft_kernel *kernel, weft_device *device, const kernel_f
     return WEFT_OK;
 }
 
+static weft_status load_plain_form(weft_kernel *kernel, weft_device *device, int block_dim,
+                                   const loaded_form **out) {
+    weft_build_desc desc = {.cuda_arch = device->info.arch, .block_dim = block_dim};
+    WEFT_TRY(kernel_described(kernel, &desc, &kernel));
+    return kernel_load(kernel, device, &(kernel_form){0}, out);
+}
+
+weft_status weft_kernel_measure(weft_kernel *kernel, weft_device *device, int block_dim,
+                                weft_kernel_resources *out) {
+    REQUIRE(kernel);
+    REQUIRE(device);
+    REQUIRE(out);
+    if (block_dim < 0 || block_dim > LARGEST_BLOCK_DIM)
+        return FAIL(WEFT_INVALID_ARGUMENT, "expected a block_dim from 1 to %d, but found %d",
+                    LARGEST_BLOCK_DIM, block_dim);
+    if (!device_is_gpu(device))
+        return FAIL(WEFT_MISMATCH, "expected a CUDA device for the registers of a kernel, but found the CPU");
+    const loaded_form *form;
+    WEFT_TRY(load_plain_form(kernel, device, block_dim, &form));
+    return device->backend->kernels->measure(device, form->entry, out);
+}
+
 weft_status weft_kernel_suggest_block(weft_kernel *kernel, weft_device *device, int largest,
                                       int *out_block_dim, int *out_block_count) {
     REQUIRE(kernel);
@@ -193,11 +215,7 @@ weft_status weft_kernel_suggest_block(weft_kernel *kernel, weft_device *device, 
     if (largest < 0) return FAIL(WEFT_INVALID_ARGUMENT, "a block cannot be limited to %d threads", largest);
     if (!device_is_gpu(device)) return WEFT_OK;
     const loaded_form *form;
-    WEFT_TRY(kernel_described(kernel,
-                              &(weft_build_desc){.cuda_arch = device->info.arch,
-                                                 .block_dim = largest > LARGEST_BLOCK_DIM ? 0 : largest},
-                              &kernel));
-    WEFT_TRY(kernel_load(kernel, device, &(kernel_form){0}, &form));
+    WEFT_TRY(load_plain_form(kernel, device, largest > LARGEST_BLOCK_DIM ? 0 : largest, &form));
     return device->backend->kernels->suggest_block(device, form->entry, largest, out_block_dim,
                                                    out_block_count);
 }
