@@ -19,7 +19,7 @@ typedef enum weft_value_kind {
     WEFT_VALUE_DATA,      // `data`, a value of `type`
     WEFT_VALUE_TYPE,      // `type`
     WEFT_VALUE_FUNCTION,  // `function`
-    WEFT_VALUE_BUILTIN,   // the builtin called `text`
+    WEFT_VALUE_BUILTIN,   // the builtin called `text`, or the function of the space of jets `type`
     WEFT_VALUE_NAMESPACE, // `wp` itself: Weft answers for the names of the language, the host for the rest
     WEFT_VALUE_OBJECT,    // anything else, good only for its attributes; `text` says what it is
 } weft_value_kind;

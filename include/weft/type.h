@@ -73,6 +73,9 @@ struct weft_type {
     // Of a tile, which also has an `ndim`. In a pattern that may be 0 for any shape, and so may an extent.
     const weft_type *tile_element;
     int tile_shape[WEFT_MAX_DIMS];
+    // Of a struct that is a jet or, with no `jet_value`, a space of jets; see jet.h. Else zero.
+    const weft_type *jet_value;
+    int jet_width, jet_order;
 };
 
 // How an array field of a struct lies in memory.

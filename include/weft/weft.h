@@ -25,6 +25,7 @@
 #include "weft/indirect.h"
 #include "weft/interop.h"
 #include "weft/ipc.h"
+#include "weft/jet.h"
 #include "weft/kernel.h"
 #include "weft/launch.h"
 #include "weft/log.h"

@@ -62,6 +62,10 @@ static bool value_from(PyObject *object, weft_value *out) {
         out->text = PyUnicode_AsUTF8(marker);
         out->kind = out->text && *out->text ? WEFT_VALUE_BUILTIN : WEFT_VALUE_NAMESPACE;
         Py_DECREF(marker);
+        if (out->kind == WEFT_VALUE_BUILTIN && has_marker(object, "_weft_jet_space_", &marker)) {
+            out->type = type_from(marker);
+            Py_DECREF(marker);
+        }
     } else {
         out->kind = WEFT_VALUE_OBJECT;
         out->text = Py_TYPE(object)->tp_name;

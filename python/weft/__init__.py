@@ -249,6 +249,7 @@ if TYPE_CHECKING:  # what `__getattr__` gives
         stream_to_torch as stream_to_torch,
         to_torch as to_torch,
     )
+    from weft._language.jets import JetSpace as JetSpace, JetSpace2 as JetSpace2
     from weft._runtime.tracking import (
         ScopedMemoryTracker as ScopedMemoryTracker,
         print_memory_report as print_memory_report,
@@ -310,6 +311,7 @@ _DEFERRED_MODULES = {
         "stream_to_torch",
         "to_torch",
     ],
+    "weft._language.jets": ["JetSpace", "JetSpace2"],
     "weft._runtime.tracking": ["ScopedMemoryTracker", "print_memory_report"],
     "weft._shims.calls": ["clear_lto_cache", "is_cubql_available"],
     "weft._shims.unbuilt": [

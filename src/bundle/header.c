@@ -4,6 +4,7 @@
 #include "bundle/c_names.h"
 #include "bundle/signatures.h"
 #include "compiler/files/files.h"
+#include "compiler/jets.h"
 
 #include <inttypes.h>
 
@@ -261,7 +262,7 @@ static void write_header(void *context) {
     FOR_EACH(name, top->names) {
         const weft_value *value = &((const binding *)name_map_get(&top->bindings, *name))->value;
         if (value->kind == WEFT_VALUE_TYPE && value->type->kind == WEFT_TYPE_STRUCT &&
-            !has_own_maker(value->type))
+            !has_own_maker(value->type) && !type_is_jet_space(value->type))
             add_struct(w, *name, value->type);
     }
     FOR_EACH(name, w->module->kernel_names) add_kernels(w, *name);

@@ -12,7 +12,7 @@ typedef struct interned_type {
     LIST(type_leaf) leaves;
 } interned_type;
 
-enum { BUCKET_COUNT = 1024, MAX_LEAVES = 1 << 20 };
+enum { BUCKET_COUNT = 1024 };
 
 // Readers take no lock: an entry is complete before it is linked in, and never changes.
 static _Atomic(interned_type *) buckets[BUCKET_COUNT];
@@ -185,6 +185,7 @@ static bool same_key(const weft_type *a, const weft_type *b) {
     if (a->kind != b->kind || a->scalar != b->scalar || a->rows != b->rows || a->columns != b->columns ||
         a->element != b->element || a->ndim != b->ndim || a->layout != b->layout ||
         a->field_count != b->field_count || a->tile_element != b->tile_element ||
+        a->jet_width != b->jet_width || a->jet_order != b->jet_order ||
         memcmp(a->tile_shape, b->tile_shape, sizeof a->tile_shape) != 0) {
         return false;
     }
@@ -233,7 +234,7 @@ static void add_named_types(void) {
     }
 }
 
-static const weft_type *intern(weft_type key) {
+const weft_type *type_intern(weft_type key) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, add_named_types);
     return find_or_add(key);
@@ -246,7 +247,7 @@ static const weft_type *numeric(weft_type_kind kind, weft_scalar scalar, int row
     if (rows < 0 || columns < 0 || (int64_t)rows * columns > MAX_LEAVES) {
         return REFUSE("a type of %d by %d components is outside 1..%d", rows, columns, MAX_LEAVES);
     }
-    return intern((weft_type){.kind = kind, .scalar = scalar, .rows = rows, .columns = columns});
+    return type_intern((weft_type){.kind = kind, .scalar = scalar, .rows = rows, .columns = columns});
 }
 
 const weft_type *weft_type_scalar(weft_scalar scalar) { return numeric(WEFT_TYPE_SCALAR, scalar, 1, 1); }
@@ -262,7 +263,7 @@ const weft_type *weft_type_quaternion(weft_scalar scalar) {
 const weft_type *weft_type_transform(weft_scalar scalar) {
     return numeric(WEFT_TYPE_TRANSFORM, scalar, 7, 1);
 }
-const weft_type *weft_type_any(void) { return intern((weft_type){.kind = WEFT_TYPE_ANY}); }
+const weft_type *weft_type_any(void) { return type_intern((weft_type){.kind = WEFT_TYPE_ANY}); }
 
 const weft_type *type_with_scalar(const weft_type *type, weft_scalar scalar) {
     return numeric(type->kind, scalar, type->rows, type->columns);
@@ -274,7 +275,7 @@ const weft_type *weft_type_array(const weft_type *element, int ndim) {
     if (element->tile_element) return REFUSE("the elements of an array cannot be tiles");
     if (ndim < 1 || ndim > WEFT_MAX_DIMS)
         return REFUSE("an array has 1 to %d dimensions, not %d", WEFT_MAX_DIMS, ndim);
-    return intern((weft_type){.kind = WEFT_TYPE_ARRAY, .element = element, .ndim = ndim});
+    return type_intern((weft_type){.kind = WEFT_TYPE_ARRAY, .element = element, .ndim = ndim});
 }
 
 const weft_type *weft_type_tile(const weft_type *element, int ndim, const int *shape) {
@@ -292,7 +293,7 @@ const weft_type *weft_type_tile(const weft_type *element, int ndim, const int *s
         size_bytes *= max_i64(shape[d], 1);
         if (size_bytes > MOST_BYTES) return REFUSE("a tile cannot have more than %d bytes", MOST_BYTES);
     }
-    return intern(key);
+    return type_intern(key);
 }
 
 const weft_type *weft_type_array_in(weft_layout layout, const weft_type *element, int ndim) {
@@ -309,12 +310,12 @@ const weft_type *weft_type_array_in(weft_layout layout, const weft_type *element
         if (i) fields[i] = (weft_field){names[i - 1], weft_type_array(weft_type_scalar(WEFT_INT32), 1)};
         if (!fields[i].type) return NULL;
     }
-    return intern((weft_type){.kind = WEFT_TYPE_STRUCT,
-                              .element = element,
-                              .ndim = ndim,
-                              .layout = layout,
-                              .fields = fields,
-                              .field_count = count});
+    return type_intern((weft_type){.kind = WEFT_TYPE_STRUCT,
+                                   .element = element,
+                                   .ndim = ndim,
+                                   .layout = layout,
+                                   .fields = fields,
+                                   .field_count = count});
 }
 
 const weft_type *weft_type_struct(const char *name, const weft_field *fields, int field_count) {
@@ -337,7 +338,7 @@ const weft_type *weft_type_struct(const char *name, const weft_field *fields, in
         leaf_count += type_leaf_count(fields[i].type);
     }
     if (leaf_count > MAX_LEAVES) return REFUSE("struct %s has more than %d components", name, MAX_LEAVES);
-    return intern(
+    return type_intern(
         (weft_type){.kind = WEFT_TYPE_STRUCT, .name = name, .fields = fields, .field_count = field_count});
 }
 

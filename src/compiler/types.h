@@ -18,6 +18,10 @@ typedef struct type_leaf {
     bool is_grad_delta; // memory holds the gradient's address instead
 } type_leaf;
 
+enum { MAX_LEAVES = 1 << 20 };
+
+// The one type that equals `key`, whose name and fields are copied. NULL if there is no memory.
+const weft_type *type_intern(weft_type key);
 int type_leaf_count(const weft_type *type);
 const type_leaf *type_leaves(const weft_type *type);
 

@@ -304,12 +304,12 @@ def struct(cls: type | None = None, *, module: Any = None) -> Any:
     return define if cls is None else define(cls)
 
 
-def _make_struct(cls: type, nearby: dict[str, Any]) -> Any:
+def _make_struct(cls: type, nearby: dict[str, Any], handle: _core.Type | None = None) -> Any:
     module = getattr(cls, "__module__", "")
     outer = getattr(sys.modules.get(module), "__dict__", {})
     annotations = {name: evaluate_annotation(a, outer, nearby) for name, a in cls.__annotations__.items()}
     pairs = [(name, require_type(annotation)) for name, annotation in annotations.items()]
-    handle = _core.make_struct(cls.__name__, pairs)
+    handle = handle or _core.make_struct(cls.__name__, pairs)
     kinds = {"scalar": ScalarField, "array": ArrayField, "struct": StructField}
     fields = {
         name: getattr(annotations[name], "_field_class", kinds.get(field.kind, Field))(
@@ -334,4 +334,4 @@ def struct_class(handle: _core.Type) -> Any:
     members: dict[str, Any] = {"__annotations__": handle.fields, "__module__": "weft"}
     # Warp has a query type for each precision, as in HashGridQuery[float64]. Here one serves them all.
     members["__class_getitem__"] = classmethod(lambda cls, _: cls)
-    return CLASSES.setdefault(handle, _make_struct(type(handle.name, (), members), {}))
+    return CLASSES.setdefault(handle, _make_struct(type(handle.name, (), members), {}, handle))

@@ -2,6 +2,7 @@
 #include "compiler/files/arithmetic.h"
 #include "compiler/files/files.h"
 #include "compiler/ir/ir.h"
+#include "compiler/jets.h"
 
 static _Noreturn void needs_python(const evaluator *e, const ast *node) {
     span_throw(e->arena, node->where, WEFT_COMPILE_ERROR,
@@ -56,6 +57,8 @@ weft_value file_attribute(arena *a, const weft_value *base, const char *name) {
                                               "ref",
                                               "Function",
                                               "Volume",
+                                              "JetSpace",
+                                              "JetSpace2",
                                               "fixedarray",
                                               "kernel",
                                               "struct",
@@ -81,6 +84,11 @@ weft_value file_attribute(arena *a, const weft_value *base, const char *name) {
                 return file_python_object(a, arena_format(a, "weft.%s", name));
         }
         return language_value(a, name);
+    }
+    if (base->kind == WEFT_VALUE_TYPE && type_is_jet_space(base->type)) {
+        weft_value member;
+        arena_check(a, weft_jet_space_member(base->type, name, &member));
+        return member;
     }
     if (base->kind == WEFT_VALUE_INT && same_text(name, "value")) return *base; // of an enum's member
     const file_object *object = object_of(base);
@@ -246,6 +254,27 @@ static weft_value make_type(const evaluator *e, const ast *node, const char *mak
                       weft_type_matrix(scalar, size_of(e, node, &sizes[0]), size_of(e, node, &sizes[1])));
 }
 
+// wp.JetSpace(slots, dtype, width=n) or wp.JetSpace2(slots, dtype).
+static weft_value make_jet_space(const evaluator *e, const ast *node, int order, const binding_list *args) {
+    const weft_value *slots = find_binding(args, 0, "slots"), *dtype = find_binding(args, 1, "dtype"),
+                     *width = order == 1 ? find_binding(args, -1, "width") : NULL;
+    if (!slots || args->count != 1 + (dtype != NULL) + (width != NULL))
+        span_throw(e->arena, node->where, WEFT_TYPE_ERROR, "expected slots, and perhaps a dtype%s",
+                   order == 1 ? " and `width=`" : "");
+    weft_jet_space_desc desc = {.order = order};
+    if (dtype && dtype->kind != WEFT_VALUE_NONE) desc.dtype = dtype_of(e, node, dtype);
+    if (width && width->kind != WEFT_VALUE_NONE) desc.width = size_of(e, node, width);
+    LIST(const weft_type *) types = {0};
+    if (slots->kind == WEFT_VALUE_TYPE) PUSH(e->arena, types, slots->type);
+    FOR_EACH(item, object_of(slots)->items) PUSH(e->arena, types, dtype_of(e, node, item));
+    desc.slots = types.items;
+    desc.slot_count = types.count ? types.count : size_of(e, node, slots);
+    const weft_type *space;
+    weft_status status = weft_jet_space(&desc, &space);
+    if (status != WEFT_OK) span_throw(e->arena, node->where, status, "%s", weft_last_error());
+    return type_value(e, node, space);
+}
+
 static binding_list evaluate_arguments(const evaluator *e, const ast *node) {
     binding_list args = {0};
     FOR_EACH(item, node->items) {
@@ -273,6 +302,8 @@ static weft_value evaluate_call(const evaluator *e, const ast *node) {
     }
     if (is_builtin(&callee, "tile")) return make_tile_type(e, node, &args);
     if (is_builtin(&callee, "tile_stack")) return type_value(e, node, weft_type_any());
+    if (file_value_is(&callee, "weft.JetSpace")) return make_jet_space(e, node, 1, &args);
+    if (file_value_is(&callee, "weft.JetSpace2")) return make_jet_space(e, node, 2, &args);
     if (object_of(&callee)->python_name) return make_type(e, node, object_of(&callee)->python_name, &args);
 
     const char *bare_name = node->left->kind == AST_NAME ? node->left->text : "";
@@ -309,6 +340,16 @@ static weft_value evaluate_subscript(const evaluator *e, const ast *node) {
 
 // ---- Operators
 
+static weft_value repeat_tuple(const evaluator *e, const ast *node, const file_object *tuple, int64_t times) {
+    enum { MOST_ITEMS = 1 << 16 };
+    if (times > MOST_ITEMS / tuple->items.count) needs_python(e, node);
+    file_object *repeated = NEW(e->arena, file_object);
+    for (int64_t i = 0; i < times; i++) {
+        FOR_EACH(item, tuple->items) PUSH(e->arena, repeated->items, *item);
+    }
+    return (weft_value){.kind = WEFT_VALUE_OBJECT, .object = repeated, .text = "a tuple"};
+}
+
 static weft_value evaluate_operator(const evaluator *e, const ast *node) {
     const char *name = node->text;
     weft_value x = file_evaluate(e, node->left),
@@ -316,6 +357,8 @@ static weft_value evaluate_operator(const evaluator *e, const ast *node) {
     if (x.kind == WEFT_VALUE_STRING && y.kind == WEFT_VALUE_STRING && same_text(name, "add"))
         return (weft_value){.kind = WEFT_VALUE_STRING,
                             .text = arena_format(e->arena, "%s%s", x.text, y.text)};
+    if (object_of(&x)->items.count && y.kind == WEFT_VALUE_INT && same_text(name, "mul"))
+        return repeat_tuple(e, node, object_of(&x), y.integer);
     if (!is_number(&x) || !is_number(&y)) {
         binding_list args = {(weft_binding[]){{NULL, x}, {NULL, y}}, node->right ? 2 : 1, 2};
         return call_in_weft(e, node, (weft_value){.kind = WEFT_VALUE_BUILTIN, .text = name}, &args);

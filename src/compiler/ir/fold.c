@@ -1,5 +1,5 @@
 // Algebraic simplification. No float sum is reordered, and every step keeps the exact result, except
-// that third and fourth powers may be 3 ULP off.
+// that third and fourth powers may be 3 ULP off, and where a node `drops_zeros`.
 #include "compiler/ir/formula.h"
 
 #include <math.h>
@@ -63,6 +63,20 @@ static ir_node *fold_real(ir_builder *b, const ir_node *n) {
     }
 }
 
+// Most derivatives of a jet are zero, which may show only once calls are inlined. Their sign does not matter.
+static ir_node *drop_zeros(ir_builder *b, const ir_node *n) {
+    ir_node *x = n->args[0], *y = n->args[n->arg_count - 1];
+    bool x_is_zero = is_real(x, 0.0) || is_real(x, -0.0), y_is_zero = is_real(y, 0.0) || is_real(y, -0.0);
+    switch (n->op) {
+    case IR_ADD:
+    case IR_SUB:
+        if (y_is_zero || !x_is_zero) return y_is_zero ? x : NULL;
+        return n->op == IR_ADD ? y : ir_make(b, &(ir_node){IR_NEG, n->type, .drops_zeros = 1}, &y);
+    case IR_MUL: return x_is_zero || y_is_zero ? ir_real(b, n->type, 0) : NULL;
+    default: return x_is_zero ? ir_real(b, n->type, 0) : NULL;
+    }
+}
+
 static ir_node *fold_select(ir_builder *b, const ir_node *n) {
     ir_node *condition = n->args[0], *x = n->args[1], *y = n->args[2];
     if (ir_is_const(condition) || x == y) return ir_is_int(condition, 0) ? y : x;
@@ -107,6 +121,12 @@ ir_node *ir_fold(ir_builder *b, ir_node *n) {
         if (memory == UNKNOWN_MEMORY || is_gradient_memory(memory)) return NULL;
         return ir_rebase(b, n->args[0], gradient_memory(slot_of_memory(memory)));
     }
+    if (ir_is_arithmetic(n) && n->drops_zeros) {
+        ir_node *simpler = drop_zeros(b, n);
+        if (simpler) return simpler;
+    }
+    // A constant tag leaves passes/factors.c nothing to go by, though a jet of that matrix has derivatives.
+    if (n->op == IR_IS_PERTURBED && n->jet_order && ir_is_const(n->args[0])) return ir_real(b, n->type, 1);
     uint64_t operands[3] = {0};
     bool all_constant = ir_class_of(n) != CLASS_MATH;
     for (int i = 0; i < n->arg_count; i++) {

@@ -32,7 +32,7 @@ enum { BUCKET_COUNT = 256 };
 static _Atomic(prepared_call *) kept[BUCKET_COUNT];
 
 static bool can_keep(const outside_call *job) {
-    bool can = job->callee->kind == WEFT_VALUE_BUILTIN && !job->callee->gradient_order;
+    bool can = job->callee->kind == WEFT_VALUE_BUILTIN && !job->callee->gradient_order && !job->callee->type;
     for (int i = 0; can && i < job->argument_count; i++) {
         const weft_value *v = &job->arguments[i].value;
         can = !job->arguments[i].name && v->kind == WEFT_VALUE_DATA && type_is_numeric(v->type) &&

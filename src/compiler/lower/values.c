@@ -1,6 +1,7 @@
 // Making values, converting them, and taking them apart into nodes.
 #include "compiler/lower/values.h"
 
+#include "compiler/lower/jets/jets.h"
 #include "compiler/lower/tiles/tiles.h"
 
 #include <math.h>
@@ -98,6 +99,7 @@ const value *value_adopt(const lowering *l, const value *v, weft_scalar to) {
 
 const value *value_expect(const lowering *l, const value *v, const weft_type *type, const char *purpose) {
     if (type->kind == WEFT_TYPE_SCALAR) v = value_adopt(l, v, type->scalar);
+    if (type_is_jet(type)) v = value_as_jet(l, v, type);
     if (v->kind != VALUE_DATA || !weft_type_matches(type, v->type)) {
         lower_fail(l, WEFT_TYPE_ERROR, "expected %s for %s, but found %s", type->name, purpose,
                    value_describe(l, v));

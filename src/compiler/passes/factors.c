@@ -140,10 +140,12 @@ static void find_uses(cloner *c, const ir_function *function) {
     }
 }
 
-static ir_node *is_perturbed(const cloner *c, const ir_node *tag) {
+// The first derivatives of the values depend on the vectors, so a jet's second derivatives always use both.
+static ir_node *is_perturbed(const cloner *c, const ir_node *question) {
     const resolution *job = c->pass->user;
     const uint8_t *uses = c->notes;
-    if (job->is_derivative && uses[tag->id] == (USES_VECTORS | USES_VALUES))
+    uint64_t order = job->is_derivative + question->jet_order;
+    if (order > 1 || (order && uses[question->args[0]->id] == (USES_VECTORS | USES_VALUES)))
         return ir_int(c->b, WEFT_INT32, 1);
     bool stores_both = job->stored && job->stored->values && job->stored->vectors;
     if (stores_both) return ir_arg(c->b, WEFT_INT32, offsetof(launch_grid, perturbs_repeats));
@@ -154,7 +156,7 @@ static bool resolve_tag(cloner *c, const ir_node *n) {
     if (n->op == IR_TAG)
         c->map[n->id] = clone_of(c, n->args[0]);
     else if (n->op == IR_IS_PERTURBED)
-        c->map[n->id] = ir_cast(c->b, n->type, is_perturbed(c, n->args[0]));
+        c->map[n->id] = ir_cast(c->b, n->type, is_perturbed(c, n));
     else
         return false;
     return true;

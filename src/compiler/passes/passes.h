@@ -161,9 +161,25 @@ ir_program *pass_reverse(arena *a, const access_summary *summary, bool avoids_ex
 ir_function *differentiate_function(ir_program *program, ir_function *function);
 // The kernel that writes the tangents of the outputs where their gradients would be, and nothing else.
 ir_program *pass_tangent(arena *a, const access_summary *summary);
+// The tangent of a program's main function, for which arrays are constants. It takes the function's
+// parameters and then the tangents of the floats, gives its results likewise, and keeps its effects and
+// rules.
+ir_program *pass_function_tangent(arena *a, const ir_program *program);
 // An adjoint kernel that also carries tangents. Those of the first half of the memories are in the second.
 ir_program *pass_adjoint_tangent(arena *a, const ir_program *adjoint);
 // Throws if a derivative, with its dead code dropped, needs something that it cannot have.
 void check_derivative(arena *a, const ir_program *derivative, const kernel_facts *forward);
+
+// ---- Jets
+
+// A scalar, with its derivative in each direction, and a matrix of second derivatives. Without them it is a
+// constant.
+typedef struct jet_leaf {
+    ir_node *value, **grad, **hess;
+} jet_leaf;
+
+// Builds in `b` what a function of its program does to jets, and returns the results, which are in `scratch`.
+jet_leaf *inline_for_jets(ir_builder *b, arena *scratch, ir_function *function, int width, int order,
+                          const jet_leaf *arguments);
 
 #endif

@@ -22,13 +22,7 @@ static void find_fusable(cloner *c, const ir_function *function) {
     c->notes = other_uses;
 }
 
-// An exponent that only a later pass finds to be constant must not turn a power into products.
-static bool settle_rounding(cloner *c, const ir_node *n) {
-    if (n->op == IR_POW) {
-        c->map[n->id] = ir_make(c->b, &(ir_node){.op = IR_POW, .type = n->type, .keeps_rounding = 1},
-                                clone_operands(c, n));
-        return true;
-    }
+static bool fuse(cloner *c, const ir_node *n) {
     const int *other_uses = c->notes;
     if (!other_uses || !is_float_sum(n)) return false;
     for (int i = 0; i < 2; i++) {
@@ -41,6 +35,19 @@ static bool settle_rounding(cloner *c, const ir_node *n) {
         return true;
     }
     return false;
+}
+
+// An operand that only a later pass finds to be constant must not turn a power into products, or drop a term.
+static bool settle_rounding(cloner *c, const ir_node *n) {
+    if (fuse(c, n)) return true;
+    if (n->op == IR_POW) {
+        c->map[n->id] = ir_make(c->b, &(ir_node){.op = IR_POW, .type = n->type, .keeps_rounding = 1},
+                                clone_operands(c, n));
+        return true;
+    }
+    if (!ir_is_arithmetic(n) || !n->drops_zeros) return false;
+    c->map[n->id] = ir_apply(c->b, n->op, clone_operands(c, n));
+    return true;
 }
 
 ir_program *pass_round(arena *a, const ir_program *program, bool fuses) {

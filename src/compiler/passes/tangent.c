@@ -13,6 +13,7 @@ typedef struct tangent_job {
     recomputation recomputation; // without a summary for an adjoint kernel, which keeps its effects
     const ir_program *source;
     int shadow_distance; // from the number of a memory to that of its tangent
+    bool is_of_function; // see pass_function_tangent
     ir_function **functions;
 } tangent_job;
 
@@ -33,12 +34,17 @@ static ir_node *tangent_or_zero(const cloner *c, const ir_node *n) {
 }
 
 static void copy_value(cloner *c, const ir_node *n) {
-    const tangent_job *job = c->pass->user;
+    tangent_job *job = c->pass->user;
     if (job->recomputation.summary && recompute_node(c, n)) return;
-    if (ir_is_rule(n))
+    if (ir_is_rule(n) && job->is_of_function) {
+        ir_node model = *n;
+        model.callee = ir_pass_function(&job->recomputation.rules, n->callee);
+        clone_results(c, n, ir_make_variadic(c->b, &model, clone_operands(c, n)));
+    } else if (ir_is_rule(n)) {
         clone_results(c, n, clone_operands(c, n));
-    else
+    } else {
         clone_node(c, n);
+    }
 }
 
 // ---- Operations
@@ -101,6 +107,11 @@ static ir_node *access_tangent_at(cloner *c, const ir_node *n, derivative_place 
 
 static ir_node *tangent_access(cloner *c, const ir_node *n) {
     const tangent_job *job = c->pass->user;
+    if (job->is_of_function) {
+        if (!ir_is_write(n) || !*tangent_of(c, ir_written_value(n))) return NULL;
+        span_throw(c->b->arena, n->where, WEFT_GRADIENT_ERROR,
+                   "jets cannot pass through a function of plain floats that writes them to an array");
+    }
     bool is_first_order = job->recomputation.summary;
     if (is_first_order) check_differentiable(c, n, n->op != IR_LOAD && *tangent_of(c, ir_written_value(n)));
     if (is_first_order && ir_is_on_stack(n) && !job->recomputation.follows_stacks) return NULL;
@@ -334,22 +345,27 @@ static bool tangent_node(cloner *c, const ir_node *n) {
     return true;
 }
 
-static ir_program *add_tangents(arena *a, const ir_program *program, const access_summary *summary,
-                                int shadow_distance) {
-    tangent_job job = {.source = program,
-                       .shadow_distance = shadow_distance,
-                       .functions = NEW_ARRAY(a, ir_function *, program->functions.count)};
+static ir_program *add_tangents(arena *a, const access_summary *summary, tangent_job job) {
+    const ir_program *program = job.source;
+    job.functions = NEW_ARRAY(a, ir_function *, program->functions.count);
     ir_pass pass = {.rewrite = tangent_node, .prepare = begin_notes, .user = &job};
     recompute_begin(&pass, a, program, summary);
+    if (job.is_of_function) job.recomputation.rules.rewrite = NULL; // they become part of a forward kernel
     ir_function *main = tangent_function(&pass, program->main);
     pass.program->main = main;
     return pass.program;
 }
 
 ir_program *pass_tangent(arena *a, const access_summary *summary) {
-    return add_tangents(a, summary->program, summary, TO_GRADIENT);
+    return add_tangents(a, summary,
+                        (tangent_job){.source = summary->program, .shadow_distance = TO_GRADIENT});
+}
+
+ir_program *pass_function_tangent(arena *a, const ir_program *program) {
+    return add_tangents(a, NULL, (tangent_job){.source = program, .is_of_function = true});
 }
 
 ir_program *pass_adjoint_tangent(arena *a, const ir_program *adjoint) {
-    return add_tangents(a, adjoint, NULL, ir_memory_count(adjoint) / 2);
+    return add_tangents(a, NULL,
+                        (tangent_job){.source = adjoint, .shadow_distance = ir_memory_count(adjoint) / 2});
 }

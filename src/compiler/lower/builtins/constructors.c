@@ -1,6 +1,7 @@
 // Calls of types: casts, and the constructors of vectors, matrices, quaternions, transforms and structs.
 #include "compiler/lower/builtins/intrinsics.h"
 #include "compiler/lower/calls/calls.h"
+#include "compiler/lower/jets/jets.h"
 #include "compiler/lower/values.h"
 
 static const value *construct_struct(const lowering *l, const weft_type *type, const call *c) {
@@ -81,9 +82,12 @@ const value *lower_construct(lowering *l, const weft_type *type, call *c) {
         lower_fail(l, WEFT_TYPE_ERROR, "expected wp.zeros or wp.array(ptr=...) to make an array in a kernel");
     if (type->tile_element)
         lower_fail(l, WEFT_TYPE_ERROR, "expected a builtin such as wp.tile_zeros to make a tile");
+    if (type_is_numeric(type) && takes_jets(c)) return call_on_jets(l, value_type(l, type), c);
     if (type_is_composite(type)) type = restated(l, type, c);
     value *result = value_new(l, type);
     if (!c->arguments.count) return value_zero(l, type);
+    const value *jet = type_is_jet(type) ? construct_jet(l, type, c) : NULL;
+    if (jet) return jet;
     if (type->kind == WEFT_TYPE_STRUCT) return construct_struct(l, type, c);
     order_arguments(l, type->kind, c);
 

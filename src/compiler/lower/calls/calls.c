@@ -4,6 +4,7 @@
 #include "compiler/lower/builtins/intrinsics.h"
 #include "compiler/lower/calls/rules.h"
 #include "compiler/lower/control/statements.h"
+#include "compiler/lower/jets/jets.h"
 #include "compiler/lower/places/local_arrays.h"
 #include "compiler/lower/places/references.h"
 #include "compiler/lower/snippets/native.h"
@@ -82,6 +83,10 @@ static const argument *match(const lowering *l, const weft_function *f, const ca
         if (f->parameters[i].passing == WEFT_AS_FUNCTION && !value_is_callable(v)) return NULL;
         if (f->parameters[i].tuple.items) args[i].value = value_as_tuple(l, v, f->parameters[i].tuple, adopt);
         if (!args[i].value) return NULL;
+        // The body of a function knows nothing of its hand-written derivative, so jets go by call_on_jets.
+        if (pattern->kind == WEFT_TYPE_ANY && value_is_jet(v) &&
+            (f->rules[WEFT_RULE_ADJOINT] || f->rules[WEFT_RULE_TANGENT]))
+            return NULL;
         if (pattern->kind == WEFT_TYPE_ANY) continue;
         bool shares = f->is_builtin && type_is_numeric(pattern) && pattern->scalar >= WEFT_SCALAR_COUNT;
         if (adopt && pattern->kind == WEFT_TYPE_SCALAR && f->parameters[i].passing == WEFT_BY_VALUE)
@@ -205,18 +210,32 @@ static bool is_under_way(const lowering *l, const weft_function *f, const argume
 // An operator keeps its usual meaning where an overload would call itself, and takes no adopted literals that
 // the builtin can do without. Nor does a user's function that is called from outside, with no literals in
 // source.
-static const value *call_overloads(lowering *l, const weft_function *newest, const call *c,
-                                   bool as_operator) {
+static const weft_function *choose_overload(const lowering *l, const weft_function *newest, const call *c,
+                                            bool as_operator, const argument **out_args) {
     bool has_scalars_only = true;
     FOR_EACH(a, c->arguments) has_scalars_only &= value_has_kind(a->value, WEFT_TYPE_SCALAR);
     bool adopts = as_operator ? !has_scalars_only : l->function || (newest && newest->is_builtin);
     for (int round = 0; round < (adopts ? 4 : 2); round++) {
         for (const weft_function *f = newest; f; f = f->overloads) {
-            const argument *args = is_generic(f) == (round & 1) ? match(l, f, c, round >= 2) : NULL;
-            if (args) return as_operator && is_under_way(l, f, args) ? NULL : call_function(l, f, args);
+            *out_args = is_generic(f) == (round & 1) ? match(l, f, c, round >= 2) : NULL;
+            if (*out_args) return as_operator && is_under_way(l, f, *out_args) ? NULL : f;
         }
     }
     return NULL;
+}
+
+// Where no overload of a user's function takes jets, one may take their values. NULL if none fits.
+static const value *call_overloads(lowering *l, weft_function *newest, const call *c, bool as_operator) {
+    const argument *args;
+    const weft_function *f = choose_overload(l, newest, c, as_operator, &args);
+    if (f) return call_function(l, f, args);
+    if (!newest || newest->is_builtin || !takes_jets(c)) return NULL;
+    call plain = {0};
+    FOR_EACH(a, c->arguments)
+        PUSH(l->arena, plain.arguments, ((argument){a->keyword, without_derivatives(l, a->value)}));
+    if (!choose_overload(l, newest, &plain, as_operator, &args)) return NULL;
+    return call_on_jets(l, value_from_host(l, (weft_value){.kind = WEFT_VALUE_FUNCTION, .function = newest}),
+                        c);
 }
 
 static _Noreturn void fail_no_overload(const lowering *l, const weft_function *newest, const call *c,
@@ -234,6 +253,7 @@ static _Noreturn void fail_no_overload(const lowering *l, const weft_function *n
 
 const value *call_builtin(lowering *l, call *c) {
     const value *result = l->unit->program->block_dim ? lower_tile_operator(l, c) : NULL;
+    if (!result) result = call_builtin_on_jets(l, c);
     if (!result) result = lower_intrinsic(l, c);
     if (result) return result;
     weft_function *overloads;
@@ -268,6 +288,7 @@ const value *lower_call(lowering *l, const value *callee, call *c) {
     if (callee->known.gradient_order) return call_gradient(l, callee, c);
     if (value_is(callee, WEFT_VALUE_TYPE)) return lower_construct(l, callee->known.type, c);
     if (value_is(callee, WEFT_VALUE_BUILTIN)) {
+        if (callee->known.type) return call_jet_function(l, &callee->known, c);
         c->name = callee->known.text;
         return call_builtin(l, c);
     }
@@ -276,7 +297,7 @@ const value *lower_call(lowering *l, const value *callee, call *c) {
                    "expected a builtin, a type or a function marked with @wp.func to call, but found %s",
                    value_describe(l, callee));
     }
-    const weft_function *newest = callee->known.function;
+    weft_function *newest = callee->known.function;
     c->name = newest->name;
     const value *result = call_overloads(l, newest, c, false);
     if (result) return result;

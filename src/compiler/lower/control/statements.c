@@ -9,6 +9,7 @@
 #include "compiler/lower/control/loops.h"
 #include "compiler/lower/control/ruled_out.h"
 #include "compiler/lower/expressions.h"
+#include "compiler/lower/jets/jets.h"
 #include "compiler/lower/places/local_arrays.h"
 #include "compiler/lower/places/references.h"
 #include "compiler/lower/tiles/tiles.h"
@@ -55,6 +56,7 @@ void variable_assign(lowering *l, int number, const value *v) {
         return;
     }
     if (old && value_has_kind(old, WEFT_TYPE_SCALAR)) v = value_adopt(l, v, old->type->scalar);
+    if (old && value_is_jet(old)) v = value_as_jet(l, v, old->type);
     bool keeps_function = old && value_is_callable(old) && !old->known.gradient_order;
     bool is_free = !old || (old->kind == VALUE_META && v->kind == VALUE_META && number != FLOW_RESULT &&
                             !keeps_function);

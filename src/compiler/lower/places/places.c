@@ -3,6 +3,7 @@
 #include "compiler/lower/calls/calls.h"
 #include "compiler/lower/control/statements.h"
 #include "compiler/lower/expressions.h"
+#include "compiler/lower/jets/jets.h"
 #include "compiler/lower/places/local_arrays.h"
 #include "compiler/lower/places/references.h"
 #include "compiler/lower/tiles/tiles.h"
@@ -30,9 +31,27 @@ static void narrow(const lowering *l, place *p, const weft_type *type, int first
     p->is_slice = false;
 }
 
+place place_of_field(const lowering *l, const place *p, int field) {
+    if (p->fields) return p->fields[field];
+    int first = 0;
+    for (int i = 0; i < field; i++) first += type_leaf_count(p->type->fields[i].type);
+    place part = *p;
+    narrow(l, &part, p->type->fields[field].type, first, 1);
+    return part;
+}
+
+void narrow_jet(const lowering *l, place *p, place *fields, const weft_type *plain) {
+    p->type = checked_type(l, jet_like(p->type, plain));
+    p->fields = fields;
+    for (int i = 0; i < p->type->field_count; i++) fields[i].type = p->type->fields[i].type;
+}
+
 // ---- Reading and writing
 
 ir_node *access_leaf(const lowering *l, const place *p, int i, ir_op op, ir_node *x, ir_node *y) {
+    if (p->fields) {
+        for (p = p->fields; i >= type_leaf_count(p->type); p++) i -= type_leaf_count(p->type);
+    }
     type_leaf leaf = type_leaves(p->root_type)[place_leaf(p, i)];
     ir_node *stored = x ? ir_cast(l->b, leaf.stored, x) : NULL;
     return ir_access(l->b, op, leaf.stored, p->address, p->grad_delta, leaf.offset_bytes, stored, y);
@@ -44,6 +63,11 @@ static ir_node *shift_unless_zero(const lowering *l, ir_op op, ir_node *x, ir_no
 }
 
 const value *place_read(const lowering *l, const place *p) {
+    if (p->fields) {
+        ir_list nodes = {0};
+        for (int i = 0; i < p->type->field_count; i++) value_flatten(l, place_read(l, &p->fields[i]), &nodes);
+        return value_rebuild(l, value_new(l, p->type), &nodes.items);
+    }
     if (p->root && !p->leaves) return p->root;
     value *v = value_new(l, p->type);
     for (int i = 0; i < v->count; i++) {
@@ -61,6 +85,12 @@ const value *place_read(const lowering *l, const place *p) {
 }
 
 void place_write(lowering *l, const place *p, const value *v) {
+    if (p->fields) {
+        ir_node **next = value_expect(l, v, p->type, "this assignment")->parts;
+        for (int i = 0; i < p->type->field_count; i++)
+            place_write(l, &p->fields[i], value_rebuild(l, value_new(l, p->fields[i].type), &next));
+        return;
+    }
     if (p->root && p->root->tile && p->variable == NO_VARIABLE) {
         assign_to_view(l, p->root, v);
         return;
@@ -115,14 +145,9 @@ static const value *array_attribute(const lowering *l, const value *array, const
     return shape;
 }
 
-static bool narrow_to_member(const lowering *l, place *p, const char *name) {
+static bool narrow_to_component(const lowering *l, place *p, const char *name) {
     static const char components[] = "xyzw";
     const weft_type *type = p->type;
-    for (int i = 0, first = 0; i < type->field_count; first += type_leaf_count(type->fields[i++].type)) {
-        if (!same_text(type->fields[i].name, name)) continue;
-        narrow(l, p, type->fields[i].type, first, 1);
-        return true;
-    }
     if (name[1]) return false;
     if (type->kind == WEFT_TYPE_TRANSFORM && (*name == 'p' || *name == 'q')) {
         narrow(l, p, *name == 'p' ? weft_type_vector(type->scalar, 3) : weft_type_quaternion(type->scalar),
@@ -135,6 +160,29 @@ static bool narrow_to_member(const lowering *l, place *p, const char *name) {
         return false;
     narrow(l, p, weft_type_scalar(type->scalar), position, 1);
     return true;
+}
+
+static bool narrow_to_component_of_jet(const lowering *l, place *p, const char *name) {
+    place component = {.type = p->type->jet_value};
+    if (!narrow_to_component(l, &component, name)) return false;
+    const weft_type *part = checked_type(l, jet_like(p->type, component.type));
+    place *fields = NEW_ARRAY(l->arena, place, part->field_count);
+    for (int i = 0; i < part->field_count; i++) {
+        fields[i] = place_of_field(l, p, i);
+        narrow(l, &fields[i], part->fields[i].type, component.leaves[0] * jet_leaves_per_component(part, i),
+               1);
+    }
+    narrow_jet(l, p, fields, component.type);
+    return true;
+}
+
+static bool narrow_to_member(const lowering *l, place *p, const char *name) {
+    for (int i = 0; i < p->type->field_count; i++) {
+        if (!same_text(p->type->fields[i].name, name)) continue;
+        *p = place_of_field(l, p, i);
+        return true;
+    }
+    return type_is_jet(p->type) ? narrow_to_component_of_jet(l, p, name) : narrow_to_component(l, p, name);
 }
 
 static place place_attribute(lowering *l, place p, const char *name) {
@@ -227,6 +275,7 @@ void lower_assign(lowering *l, const ast *target, const value *v) {
 }
 
 static bool has_atomic(const weft_type *type, ir_op op) {
+    if (type_is_jet(type)) return op == IR_ATOMIC_ADD; // the sum of jets is that of each leaf
     bool is_bitwise = op == IR_ATOMIC_AND || op == IR_ATOMIC_OR || op == IR_ATOMIC_XOR;
     bool has_width = scalar_bytes(type->scalar) >= 4 || (scalar_is_half(type->scalar) && op != IR_ATOMIC_CAS);
     return type_is_numeric(type) && has_width && !(is_bitwise && scalar_is_float(type->scalar)) &&

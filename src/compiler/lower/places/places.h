@@ -21,11 +21,18 @@ struct place {
     LIST(choice) choices;
     bool is_slice; // or a row, of a vector or matrix
     bool is_in_tile;
+    // A part of a jet is a jet whose fields lie apart. Each then has a place of its own.
+    const place *fields;
 };
 
 place place_of(const value *v);
 place place_in_memory(const weft_type *type, ir_node *address, ir_node *grad_delta);
 static inline int place_leaf(const place *p, int i) { return p->leaves ? p->leaves[i] : i; }
+// The place of one field of a struct.
+place place_of_field(const lowering *l, const place *p, int field);
+// Makes the place of a jet that of a part of it, given the places of the part's fields and the type of its
+// value.
+void narrow_jet(const lowering *l, place *p, place *fields, const weft_type *plain);
 place lower_place(lowering *l, const ast *node);
 // A load, store or atomic operation on one leaf of a place in memory.
 ir_node *access_leaf(const lowering *l, const place *p, int i, ir_op op, ir_node *x, ir_node *y);

@@ -30,6 +30,7 @@ ir_node *address_step(const lowering *l, ir_node *address, ir_node *index, int64
 const value *reference_to_place(const lowering *l, const place *p) {
     if (p->is_in_tile)
         lower_fail(l, WEFT_COMPILE_ERROR, "an element of a tile has no address; copy it to a variable");
+    if (p->fields) lower_fail(l, WEFT_COMPILE_ERROR, "a part of a jet has no address; copy it to a variable");
     const type_leaf *whole = type_leaves(p->root_type), *own = type_leaves(p->type);
     int count = type_leaf_count(p->type);
     uint32_t offset_bytes = count ? whole[place_leaf(p, 0)].offset_bytes - own[0].offset_bytes : 0;
@@ -54,7 +55,7 @@ const value *reference_to_stack(lowering *l, const value *initial) {
 
 // ---- wp.ref
 
-static bool is_assignable(const argument *given) {
+bool is_assignable(const argument *given) {
     return given->place && given->place->type &&
            (!given->place->root || given->place->variable != NO_VARIABLE);
 }

@@ -18,6 +18,7 @@ bool variable_belongs_on_stack(const lowering *l, int number, const value *v);
 const value *reference_to_stack(lowering *l, const value *initial);
 place place_of_reference(const value *reference);
 const value *reference_to_place(const lowering *l, const place *p);
+bool is_assignable(const argument *given);
 // Fails unless the argument for a `wp.ref` parameter can be assigned to.
 void expect_assignable(const lowering *l, const argument *given, const char *parameter);
 // What a `wp.ref` parameter of `f` gets. Variables go onto `spills`.

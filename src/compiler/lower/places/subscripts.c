@@ -1,4 +1,5 @@
 // Indices and slices of arrays, vectors, matrices and tuples.
+#include "compiler/jets.h"
 #include "compiler/lower/calls/calls.h"
 #include "compiler/lower/expressions.h"
 #include "compiler/lower/places/references.h"
@@ -182,7 +183,8 @@ static const weft_type *picked_type(weft_scalar scalar, axis_pick rows, axis_pic
     return rows.is_kept || columns.is_kept ? weft_type_vector(scalar, size) : weft_type_scalar(scalar);
 }
 
-void index_composite(lowering *l, place *p, const subscript *subscripts, int count) {
+// The place has `group` leaves for each component of its type.
+static void index_groups(lowering *l, place *p, const subscript *subscripts, int count, int group) {
     for (int i = 0; i < count; i++) {
         if (subscripts[i].index) expect_index(l, subscripts[i].index);
     }
@@ -192,14 +194,15 @@ void index_composite(lowering *l, place *p, const subscript *subscripts, int cou
         lower_fail(l, WEFT_INDEX_ERROR, "expected %s for %s, but found %d",
                    is_matrix ? "1 or 2 indices" : "1 index", type->name, count);
     }
-    axis_pick rows = pick_axis(l, p, &subscripts[0], type->rows, type->columns),
+    axis_pick rows = pick_axis(l, p, &subscripts[0], type->rows, type->columns * group),
               columns = {0, type->columns, 1, is_matrix};
-    if (count == 2) columns = pick_axis(l, p, &subscripts[1], type->columns, 1);
+    if (count == 2) columns = pick_axis(l, p, &subscripts[1], type->columns, group);
 
-    int size = rows.count * columns.count, *leaves = NEW_ARRAY(l->arena, int, size + 1);
+    int size = rows.count * columns.count, *leaves = NEW_ARRAY(l->arena, int, size *group + 1);
     for (int i = 0; i < size; i++) {
-        leaves[i] = place_leaf(p, (rows.first + i / columns.count * rows.step) * type->columns +
-                                      columns.first + i % columns.count * columns.step);
+        int component = (rows.first + i / columns.count * rows.step) * type->columns + columns.first +
+                        i % columns.count * columns.step;
+        for (int k = 0; k < group; k++) leaves[i * group + k] = place_leaf(p, component * group + k);
     }
     p->leaves = leaves;
     p->is_slice = rows.is_kept || columns.is_kept;
@@ -207,6 +210,21 @@ void index_composite(lowering *l, place *p, const subscript *subscripts, int cou
     // No index is in range where there are no components, so a variable of its own stands in.
     if (size && !type_leaf_count(type))
         *p = place_of_reference(reference_to_stack(l, value_zero(l, p->type)));
+}
+
+void index_composite(lowering *l, place *p, const subscript *subscripts, int count) {
+    index_groups(l, p, subscripts, count, 1);
+}
+
+// Each field is indexed as the value is.
+static void index_jet(lowering *l, place *p, const subscript *subscripts, int count) {
+    place *fields = NEW_ARRAY(l->arena, place, p->type->field_count);
+    for (int i = 0; i < p->type->field_count; i++) {
+        fields[i] = place_of_field(l, p, i);
+        fields[i].type = p->type->jet_value;
+        index_groups(l, &fields[i], subscripts, count, jet_leaves_per_component(p->type, i));
+    }
+    narrow_jet(l, p, fields, fields[JET_VALUE].type);
 }
 
 // A tuple is indexed while compiling, unless its items are scalars of one type, as those of a shape are.
@@ -235,6 +253,10 @@ place place_subscript(lowering *l, place p, const ast_list *items) {
     if (is_of_tile) return index_tile(l, p.root, subscripts, items->count);
     if (p.type && type_is_composite(p.type)) {
         index_composite(l, &p, subscripts, items->count);
+        return p;
+    }
+    if (p.type && type_is_jet(p.type) && type_is_composite(p.type->jet_value)) {
+        index_jet(l, &p, subscripts, items->count);
         return p;
     }
     const value *base = place_read(l, &p);

@@ -1,4 +1,5 @@
 // What names mean: variables, then the host's scope, then the language's own names.
+#include "compiler/jets.h"
 #include "compiler/lower/places/references.h"
 #include "compiler/lower/values.h"
 #include "compiler/lower/variables/variables.h"
@@ -112,8 +113,13 @@ const value *lower_meta_attribute(lowering *l, const value *base, const char *na
         return value_type(l, type->element ? type->element : checked_type(l, weft_type_scalar(type->scalar)));
     }
     if (type && type->kind == WEFT_TYPE_VECTOR && same_text(name, "length")) return value_int(l, type->rows);
+    if (type && type_is_jet(type) && same_text(name, "dtype"))
+        return value_type(l, checked_type(l, jet_like(type, weft_type_scalar(type->jet_value->scalar))));
     weft_value found =
         value_is(base, WEFT_VALUE_NAMESPACE) ? language_value(l->arena, name) : (weft_value){0};
+    weft_status status =
+        type && type_is_jet_space(type) ? weft_jet_space_member(type, name, &found) : WEFT_OK;
+    if (status != WEFT_OK) lower_fail(l, status, "%s", weft_last_error());
     if (found.kind == WEFT_VALUE_UNDEFINED) {
         found = from_host(l, l->function->host->attribute(l->function->scope, &base->known, name, &found),
                           &found);
