@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import operator
 from collections.abc import Sequence
 from typing import Any, SupportsIndex
@@ -80,8 +81,8 @@ class JetSpace(_Space):
         """The type of the `grad` of the jets of a type that could be a slot."""
         return self.jet_type(value_type).vars["grad"].type
 
-    def __getnewargs_ex__(self) -> tuple[tuple[Any, ...], dict[str, Any]]:
-        return (self.slots,), {"width": self.width}
+    def __reduce__(self) -> tuple[Any, ...]:
+        return functools.partial(JetSpace, width=self.width), (self.slots,)
 
 
 class JetSpace2(_Space):
@@ -90,5 +91,5 @@ class JetSpace2(_Space):
     def __new__(cls, slots: Any, dtype: Any = None) -> Any:
         return cls._find(slots, dtype, 0, order=2)
 
-    def __getnewargs_ex__(self) -> tuple[tuple[Any, ...], dict[str, Any]]:
-        return (self.slots,), {}
+    def __reduce__(self) -> tuple[Any, ...]:
+        return JetSpace2, (self.slots,)

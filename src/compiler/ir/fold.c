@@ -72,7 +72,9 @@ static ir_node *drop_zeros(ir_builder *b, const ir_node *n) {
     case IR_SUB:
         if (y_is_zero || !x_is_zero) return y_is_zero ? x : NULL;
         return n->op == IR_ADD ? y : ir_make(b, &(ir_node){IR_NEG, n->type, .drops_zeros = 1}, &y);
-    case IR_MUL: return x_is_zero || y_is_zero ? ir_real(b, n->type, 0) : NULL;
+    case IR_MUL:
+    case IR_GUARD: return x_is_zero || y_is_zero ? ir_real(b, n->type, 0) : NULL;
+    case IR_DERIVED_AS: return x_is_zero || x == y ? x : NULL;
     default: return x_is_zero ? ir_real(b, n->type, 0) : NULL;
     }
 }
@@ -121,7 +123,7 @@ ir_node *ir_fold(ir_builder *b, ir_node *n) {
         if (memory == UNKNOWN_MEMORY || is_gradient_memory(memory)) return NULL;
         return ir_rebase(b, n->args[0], gradient_memory(slot_of_memory(memory)));
     }
-    if (ir_is_arithmetic(n) && n->drops_zeros) {
+    if (ir_may_drop_zeros(n) && n->drops_zeros) {
         ir_node *simpler = drop_zeros(b, n);
         if (simpler) return simpler;
     }

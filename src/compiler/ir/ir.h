@@ -118,8 +118,8 @@ struct ir_node {
         uint64_t position;       // param, result: among those of its owner
         uint64_t wraps;          // index: a negative one counts from the end
         uint64_t keeps_rounding; // pow: it may no longer become products
-        uint64_t drops_zeros; // add, sub, mul, div, neg of a jet's derivatives: zero times anything is zero
-        uint64_t jet_order;   // is_perturbed: of the jets that are decomposed, or 0
+        uint64_t drops_zeros;    // arithmetic on the derivatives of a jet: zero times anything is zero
+        uint64_t jet_order;      // is_perturbed: of the jets that are decomposed, or 0
         uint64_t exposes_floats; // expose_read, expose_write
         uint64_t size_bytes;     // stack
         uint64_t length;         // local
@@ -292,8 +292,9 @@ static inline uint64_t memory_bit(int memory) { return slot_bit(slot_of_memory(m
 static inline int ir_number(const ir_node *n) { return n->block->function->first_number + n->id; }
 static inline ir_class ir_class_of(const ir_node *n) { return ir_ops[n->op].class; }
 static inline bool ir_is_pure(const ir_node *n) { return ir_class_of(n) <= CLASS_MATH; }
-static inline bool ir_is_arithmetic(const ir_node *n) {
-    return n->op == IR_ADD || n->op == IR_SUB || n->op == IR_MUL || n->op == IR_DIV || n->op == IR_NEG;
+static inline bool ir_may_drop_zeros(const ir_node *n) {
+    return n->op == IR_ADD || n->op == IR_SUB || n->op == IR_MUL || n->op == IR_DIV || n->op == IR_NEG ||
+           n->op == IR_GUARD || n->op == IR_DERIVED_AS;
 }
 static inline bool ir_is_atomic(const ir_node *n) { return ir_class_of(n) == CLASS_ATOMIC; }
 static inline bool ir_is_access(const ir_node *n) {

@@ -97,7 +97,7 @@ static void expand_operation(expansion *e, const ir_node *n) {
     if (n->op == IR_LOST) refuse(e, n->text);
     if (varies && (ir_has_effect(n) || n->op == IR_LOCAL_SET)) refuse(e, "it keeps derivatives in memory");
     ir_node model = *n;
-    if (varies && ir_is_arithmetic(n) && scalar_is_float(n->type)) model.drops_zeros = 1;
+    if (varies && ir_may_drop_zeros(n) && scalar_is_float(n->type)) model.drops_zeros = 1;
     FOR_EACH_COPY(at, e, n) {
         for (int i = 0; i < n->arg_count; i++) {
             if (e->c.live[n->args[i]->id]) e->c.map[n->args[i]->id] = copy_of(e, n->args[i], at);

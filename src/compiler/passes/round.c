@@ -45,7 +45,7 @@ static bool settle_rounding(cloner *c, const ir_node *n) {
                                 clone_operands(c, n));
         return true;
     }
-    if (!ir_is_arithmetic(n) || !n->drops_zeros) return false;
+    if (!ir_may_drop_zeros(n) || !n->drops_zeros) return false;
     c->map[n->id] = ir_apply(c->b, n->op, clone_operands(c, n));
     return true;
 }

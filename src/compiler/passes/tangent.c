@@ -49,15 +49,34 @@ static void copy_value(cloner *c, const ir_node *n) {
 
 // ---- Operations
 
+// The formula for the base of a power is a constant zero where the exponent is zero. This gives the same, but
+// changes with the exponent.
+static ir_node *smooth_in_exponent(ir_builder *b, ir_node *amount, ir_node *seed, ir_node *base,
+                                   ir_node *exponent) {
+    ir_node *zero = ir_real(b, base->type, 0);
+    ir_node *lowered = ir_binary(b, IR_POW, base, ir_binary(b, IR_SUB, exponent, ir_real(b, base->type, 1)));
+    ir_node *is_cut_off =
+        ir_binary(b, IR_AND, ir_binary(b, IR_EQ, exponent, zero), ir_binary(b, IR_NE, base, zero));
+    return ir_select(b, is_cut_off, ir_binary(b, IR_MUL, seed, ir_binary(b, IR_MUL, exponent, lowered)),
+                     amount);
+}
+
+// The tangent of a function may be differentiated further, so the zeros that it picks keep their derivatives.
 static ir_node *chain_rule(cloner *c, const ir_node *n) {
     ir_builder *b = c->b;
+    bool is_of_function = ((const tangent_job *)c->pass->user)->is_of_function;
     ir_node **operands = clone_operands(c, n), *sum = NULL;
-    if (is_guard(n))
-        return guard_tangent(b, operands[0], tangent_or_zero(c, n->args[0]), tangent_or_zero(c, n->args[1]));
+    if (is_guard(n)) {
+        ir_node *amount = tangent_or_zero(c, n->args[1]);
+        ir_node *guarded = guard_tangent(b, operands[0], tangent_or_zero(c, n->args[0]), amount);
+        return is_of_function ? ir_binary(b, IR_DERIVED_AS, guarded, amount) : guarded;
+    }
     for (int i = 0; i < n->arg_count; i++) {
         ir_node *seed = *tangent_of(c, n->args[i]);
         ir_node *amount = seed ? derivative(b, n, i, seed, operands, clone_of(c, n)) : NULL;
         if (!amount) continue;
+        if (is_of_function && n->op == IR_POW && i == 0)
+            amount = smooth_in_exponent(b, amount, seed, operands[0], operands[1]);
         if (n->op != IR_MUL && n->op != IR_FMA) amount = guard_amount(b, n, seed, amount);
         amount = ir_cast(b, n->type, amount);
         sum = sum ? ir_binary(b, IR_ADD, sum, amount) : amount;

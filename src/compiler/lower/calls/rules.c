@@ -3,6 +3,7 @@
 
 #include "compiler/lower/calls/calls.h"
 #include "compiler/lower/control/statements.h"
+#include "compiler/lower/jets/jets.h"
 #include "compiler/lower/tiles/tiles.h"
 #include "compiler/lower/values.h"
 #include "compiler/lower/variables/variables.h"
@@ -158,6 +159,9 @@ const value *call_gradient(lowering *l, const value *callee, const call *c) {
         is_seeded = ir_binary(l->b, IR_EQ, ir_lane(l->b), ir_int(l->b, WEFT_INT32, 0));
     }
     if (holds_tiles(result)) lower_fail(l, WEFT_UNIMPLEMENTED, "wp.grad cannot take a tuple with tiles");
+    if (value_is_jet(result))
+        lower_fail(l, WEFT_TYPE_ERROR,
+                   "wp.grad cannot take a function that returns a jet; return a part of it");
     value_flatten_floats(l, result, results);
     if (!results->count) lower_fail(l, WEFT_TYPE_ERROR, "expected a function that returns floats in wp.grad");
     FOR_EACH(x, *results)
