@@ -86,6 +86,7 @@ bench: build
 	$(IN_PLACE) $(TEST_PYTHON) bench/run.py --device $(DEVICE) --out $(BUILD)/bench/$(DEVICE) $(BENCH_OPTIONS)
 	$(IN_PLACE) $(TEST_PYTHON) bench/long_gradients.py --device $(DEVICE)
 	$(IN_PLACE) $(TEST_PYTHON) bench/in_place.py --device $(DEVICE)
+	$(IN_PLACE) $(TEST_PYTHON) bench/jets.py --device $(DEVICE)
 
 C_FILES = $(shell find cli include src python tests examples -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh' -o -name '*.[ch]pp')
 # Without MPI, clang-tidy lacks that example's header.
