@@ -176,7 +176,8 @@ static bool flatten_node(cloner *c, const ir_node *n) {
     if (n->op == IR_CALL && !n->callee->is_rare) {
         clone_inline(c, n);
     } else if (n->op == IR_IS_PERTURBED) {
-        ir_node model = {.op = n->op, .type = n->type, .jet_order = (uint64_t) * (const int *)c->pass->user};
+        const int *added_order = c->pass->user;
+        ir_node model = {.op = n->op, .type = n->type, .jet_order = n->jet_order + (uint64_t)*added_order};
         c->map[n->id] = ir_make(c->b, &model, clone_operands(c, n));
     } else {
         return false;
@@ -184,9 +185,9 @@ static bool flatten_node(cloner *c, const ir_node *n) {
     return true;
 }
 
-static const ir_program *flatten(arena *a, const ir_program *program, int order) {
-    return pass_simplify(a, ir_pass_run(&(ir_pass){.rewrite = flatten_node, .user = &order}, a, program),
-                         NULL);
+static const ir_program *flatten(arena *a, const ir_program *program, int added_order) {
+    return pass_simplify(
+        a, ir_pass_run(&(ir_pass){.rewrite = flatten_node, .user = &added_order}, a, program), NULL);
 }
 
 static void pass_argument(expansion *e, const ir_node *param, directions varies, ir_node *const *copies) {
@@ -241,8 +242,7 @@ jet_leaf *inline_for_jets(ir_builder *b, arena *scratch, ir_function *function, 
     const ir_program *derived = flatten(scratch, &rooted, order);
     if (derived->uses[IR_STACK])
         derived = pass_simplify(scratch, pass_promote(scratch, derived, PROMOTE_TO_VALUES), NULL);
-    for (int i = 0; i < order; i++)
-        derived = flatten(scratch, pass_function_tangent(scratch, derived), order);
+    for (int i = 0; i < order; i++) derived = flatten(scratch, pass_function_tangent(scratch, derived), 0);
 
     const ir_function *tangent = derived->main;
     ir_pass pass = {.program = b->program};
