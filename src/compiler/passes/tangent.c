@@ -13,6 +13,7 @@ typedef struct tangent_job {
     recomputation recomputation; // without a summary for an adjoint kernel, which keeps its effects
     const ir_program *source;
     int shadow_distance; // from the number of a memory to that of its tangent
+    bool is_of_function; // see pass_function_tangent
     ir_function **functions;
 } tangent_job;
 
@@ -33,25 +34,49 @@ static ir_node *tangent_or_zero(const cloner *c, const ir_node *n) {
 }
 
 static void copy_value(cloner *c, const ir_node *n) {
-    const tangent_job *job = c->pass->user;
+    tangent_job *job = c->pass->user;
     if (job->recomputation.summary && recompute_node(c, n)) return;
-    if (ir_is_rule(n))
+    if (ir_is_rule(n) && job->is_of_function) {
+        ir_node model = *n;
+        model.callee = ir_pass_function(&job->recomputation.rules, n->callee);
+        clone_results(c, n, ir_make_variadic(c->b, &model, clone_operands(c, n)));
+    } else if (ir_is_rule(n)) {
         clone_results(c, n, clone_operands(c, n));
-    else
+    } else {
         clone_node(c, n);
+    }
 }
 
 // ---- Operations
 
+// The formula for the base of a power is a constant zero where the exponent is zero. This gives the same, but
+// changes with the exponent.
+static ir_node *smooth_in_exponent(ir_builder *b, ir_node *amount, ir_node *seed, ir_node *base,
+                                   ir_node *exponent) {
+    ir_node *zero = ir_real(b, base->type, 0);
+    ir_node *lowered = ir_binary(b, IR_POW, base, ir_binary(b, IR_SUB, exponent, ir_real(b, base->type, 1)));
+    ir_node *is_cut_off =
+        ir_binary(b, IR_AND, ir_binary(b, IR_EQ, exponent, zero), ir_binary(b, IR_NE, base, zero));
+    return ir_select(b, is_cut_off, ir_binary(b, IR_MUL, seed, ir_binary(b, IR_MUL, exponent, lowered)),
+                     amount);
+}
+
+// The tangent of a function may be differentiated further, so the zeros that it picks keep their derivatives.
 static ir_node *chain_rule(cloner *c, const ir_node *n) {
     ir_builder *b = c->b;
+    bool is_of_function = ((const tangent_job *)c->pass->user)->is_of_function;
     ir_node **operands = clone_operands(c, n), *sum = NULL;
-    if (is_guard(n))
-        return guard_tangent(b, operands[0], tangent_or_zero(c, n->args[0]), tangent_or_zero(c, n->args[1]));
+    if (is_guard(n)) {
+        ir_node *amount = tangent_or_zero(c, n->args[1]);
+        ir_node *guarded = guard_tangent(b, operands[0], tangent_or_zero(c, n->args[0]), amount);
+        return is_of_function ? ir_binary(b, IR_DERIVED_AS, guarded, amount) : guarded;
+    }
     for (int i = 0; i < n->arg_count; i++) {
         ir_node *seed = *tangent_of(c, n->args[i]);
         ir_node *amount = seed ? derivative(b, n, i, seed, operands, clone_of(c, n)) : NULL;
         if (!amount) continue;
+        if (is_of_function && n->op == IR_POW && i == 0)
+            amount = smooth_in_exponent(b, amount, seed, operands[0], operands[1]);
         if (n->op != IR_MUL && n->op != IR_FMA) amount = guard_amount(b, n, seed, amount);
         amount = ir_cast(b, n->type, amount);
         sum = sum ? ir_binary(b, IR_ADD, sum, amount) : amount;
@@ -101,6 +126,11 @@ static ir_node *access_tangent_at(cloner *c, const ir_node *n, derivative_place 
 
 static ir_node *tangent_access(cloner *c, const ir_node *n) {
     const tangent_job *job = c->pass->user;
+    if (job->is_of_function) {
+        if (!ir_is_write(n) || !*tangent_of(c, ir_written_value(n))) return NULL;
+        span_throw(c->b->arena, n->where, WEFT_GRADIENT_ERROR,
+                   "jets cannot pass through a function of plain floats that writes them to an array");
+    }
     bool is_first_order = job->recomputation.summary;
     if (is_first_order) check_differentiable(c, n, n->op != IR_LOAD && *tangent_of(c, ir_written_value(n)));
     if (is_first_order && ir_is_on_stack(n) && !job->recomputation.follows_stacks) return NULL;
@@ -334,22 +364,27 @@ static bool tangent_node(cloner *c, const ir_node *n) {
     return true;
 }
 
-static ir_program *add_tangents(arena *a, const ir_program *program, const access_summary *summary,
-                                int shadow_distance) {
-    tangent_job job = {.source = program,
-                       .shadow_distance = shadow_distance,
-                       .functions = NEW_ARRAY(a, ir_function *, program->functions.count)};
+static ir_program *add_tangents(arena *a, const access_summary *summary, tangent_job job) {
+    const ir_program *program = job.source;
+    job.functions = NEW_ARRAY(a, ir_function *, program->functions.count);
     ir_pass pass = {.rewrite = tangent_node, .prepare = begin_notes, .user = &job};
     recompute_begin(&pass, a, program, summary);
+    if (job.is_of_function) job.recomputation.rules.rewrite = NULL; // they become part of a forward kernel
     ir_function *main = tangent_function(&pass, program->main);
     pass.program->main = main;
     return pass.program;
 }
 
 ir_program *pass_tangent(arena *a, const access_summary *summary) {
-    return add_tangents(a, summary->program, summary, TO_GRADIENT);
+    return add_tangents(a, summary,
+                        (tangent_job){.source = summary->program, .shadow_distance = TO_GRADIENT});
+}
+
+ir_program *pass_function_tangent(arena *a, const ir_program *program) {
+    return add_tangents(a, NULL, (tangent_job){.source = program, .is_of_function = true});
 }
 
 ir_program *pass_adjoint_tangent(arena *a, const ir_program *adjoint) {
-    return add_tangents(a, adjoint, NULL, ir_memory_count(adjoint) / 2);
+    return add_tangents(a, NULL,
+                        (tangent_job){.source = adjoint, .shadow_distance = ir_memory_count(adjoint) / 2});
 }
