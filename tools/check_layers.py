@@ -28,7 +28,7 @@ LAYERS = (
     ("runtime/graphs", "runtime/indirect", "runtime/maps"),
     ("runtime/tape", "runtime/interop"),
     ("primitives",),
-    ("sparse", "geometry", "volume", "texture", "optim", "gradcheck"),
+    ("sparse", "geometry", "volume", "texture", "optim", "gradcheck", "xla"),
     ("linear",),
     ("bundle",),
 )

@@ -23,7 +23,8 @@ typedef struct weft_launch_desc {
     // For a command: arrays that are missing or too small for `dim` are an error only when it is launched, so
     // that they and `dim` can be set in any order.
     bool checks_late;
-    bool is_tiled; // `dim` counts blocks, and the launch gets one more dimension, for their lanes
+    bool is_tiled;       // `dim` counts blocks, and the launch gets one more dimension, for their lanes
+    bool has_cpu_blocks; // as if weft_set_cpu_blocks had enabled them
 } weft_launch_desc;
 
 // A launch of `count` threads along one dimension, for a typed launch function to complete.

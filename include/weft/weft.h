@@ -48,5 +48,6 @@
 #include "weft/tracking.h"
 #include "weft/type.h"
 #include "weft/volume.h"
+#include "weft/xla.h"
 
 #endif

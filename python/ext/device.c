@@ -8,6 +8,7 @@ typedef struct device_wrapper {
 } device_wrapper;
 
 static weft_device *current;
+_Thread_local weft_device *threads_device;
 bool has_started;
 static PyTypeObject *device_class = &device_type;
 
@@ -32,6 +33,7 @@ static PyObject *get_has_started(PyObject *Py_UNUSED(module), PyObject *Py_UNUSE
 
 weft_device *device_from(PyObject *object) {
     has_started |= !object || object == Py_None;
+    if ((!object || object == Py_None) && threads_device) return threads_device;
     if (!object || object == Py_None)
         return current || succeeded(weft_device_get_with_compiler(&current)) ? current : NULL;
     if (PyObject_TypeCheck(object, &device_type)) return ((device_wrapper *)object)->device;
@@ -193,7 +195,7 @@ static PyObject *set_device(PyObject *Py_UNUSED(module), PyObject *const *args, 
                             PyObject *keywords) {
     weft_device *device = only_argument("set_device", "ident", args, count, keywords);
     if (!device || !succeeded(weft_device_make_current(device))) return NULL;
-    current = device;
+    *(threads_device ? &threads_device : &current) = device;
     Py_RETURN_NONE;
 }
 

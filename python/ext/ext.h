@@ -80,6 +80,8 @@ extern PyTypeObject device_type;
 // A Device, an alias, or NULL or None for the current device.
 weft_device *device_from(PyObject *object);
 PyObject *device_object(weft_device *device);
+// While it is set, it is the current device of this thread, and `set_device` changes only it.
+extern _Thread_local weft_device *threads_device;
 
 // ---- types.c
 
@@ -142,6 +144,8 @@ weft_tape *tape_of(PyObject *self);
 extern bool has_started;
 // Whether this thread is recording on a tape, which lists its steps in `launches`.
 bool is_listing_steps(void);
+// Makes `tape`, which may be NULL, that one, and gives the one before. Each comes with its reference.
+PyObject *exchange_listing_tape(PyObject *tape);
 // A captured conditional is one step of a tape, so what its body launches is not listed.
 weft_status call_captured_body(PyObject *callable);
 // Takes over the reference to `step`, which may be NULL after an error.
@@ -166,6 +170,6 @@ extern PyMethodDef allocator_functions[], array_functions[], device_functions[],
     ipc_functions[], kernel_functions[], launch_functions[], map_functions[], matmul_functions[],
     memory_functions[], optimizer_functions[], primitive_functions[], solver_functions[], sparse_functions[],
     surface_functions[], tape_functions[], texture_functions[], type_functions[], value_functions[],
-    volume_functions[];
+    volume_functions[], xla_functions[];
 
 #endif

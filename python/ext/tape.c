@@ -19,6 +19,12 @@ static _Thread_local bool is_in_captured_body;
 
 bool is_listing_steps(void) { return recording && !is_in_captured_body; }
 
+PyObject *exchange_listing_tape(PyObject *tape) {
+    PyObject *before = (PyObject *)recording;
+    recording = (tape_object *)tape;
+    return before;
+}
+
 weft_status call_captured_body(PyObject *callable) {
     bool was_inside = is_in_captured_body;
     is_in_captured_body = true;

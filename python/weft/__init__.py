@@ -234,6 +234,13 @@ if TYPE_CHECKING:  # what `__getattr__` gives
         from_jax as from_jax,
         to_jax as to_jax,
     )
+    from weft._interop.jax_calls import (
+        JaxCallableGraphMode as JaxCallableGraphMode,
+        JaxModulePreloadMode as JaxModulePreloadMode,
+        clear_jax_callable_graph_cache as clear_jax_callable_graph_cache,
+        jax_callable as jax_callable,
+        jax_kernel as jax_kernel,
+    )
     from weft._interop.sharing import (
         RegisteredGLBuffer as RegisteredGLBuffer,
         event_from_ipc_handle as event_from_ipc_handle,
@@ -258,14 +265,11 @@ if TYPE_CHECKING:  # what `__getattr__` gives
         is_cubql_available as is_cubql_available,
     )
     from weft._shims.unbuilt import (
-        clear_jax_callable_graph_cache as clear_jax_callable_graph_cache,
         device_from_paddle as device_from_paddle,
         device_to_paddle as device_to_paddle,
         dtype_from_paddle as dtype_from_paddle,
         dtype_to_paddle as dtype_to_paddle,
         from_paddle as from_paddle,
-        jax_callable as jax_callable,
-        jax_kernel as jax_kernel,
         stream_from_paddle as stream_from_paddle,
         to_paddle as to_paddle,
     )
@@ -300,6 +304,13 @@ _DEFERRED_MODULES = {
         "from_jax",
         "to_jax",
     ],
+    "weft._interop.jax_calls": [
+        "JaxCallableGraphMode",
+        "JaxModulePreloadMode",
+        "clear_jax_callable_graph_cache",
+        "jax_callable",
+        "jax_kernel",
+    ],
     "weft._interop.torch": [
         "device_from_torch",
         "device_to_torch",
@@ -313,14 +324,11 @@ _DEFERRED_MODULES = {
     "weft._runtime.tracking": ["ScopedMemoryTracker", "print_memory_report"],
     "weft._shims.calls": ["clear_lto_cache", "is_cubql_available"],
     "weft._shims.unbuilt": [
-        "clear_jax_callable_graph_cache",
         "device_from_paddle",
         "device_to_paddle",
         "dtype_from_paddle",
         "dtype_to_paddle",
         "from_paddle",
-        "jax_callable",
-        "jax_kernel",
         "stream_from_paddle",
         "to_paddle",
     ],

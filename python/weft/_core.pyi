@@ -65,6 +65,13 @@ ACCESS_PEER: int
 ACCESS_POOL: int
 DL_NO_STREAM: int
 DL_NULL_STREAM: int
+XLA_INPUT: int
+XLA_IN_OUT: int
+XLA_OUTPUT: int
+XLA_NO_GRAPHS: int
+XLA_GRAPHS: int
+XLA_STAGED_GRAPHS: int
+XLA_DEFAULT_GRAPH_LIMIT: int
 GL_READ_WRITE: int
 GL_READ_ONLY: int
 GL_WRITE_DISCARD: int
@@ -454,6 +461,28 @@ def dlpack_export(
 def dlpack_import(capsule: object, dtype: Any, /) -> array: ...
 def dlpack_device(device: _DeviceLike, /) -> tuple[int, int]: ...
 def dlpack_stream(kind: int, ordinal: int, /) -> int | None: ...
+
+class _XlaParameter(TypedDict):
+    name: str
+    type: Type
+    role: int
+    skips_copy_in: bool
+    skips_copy_out: bool
+
+def xla_register(
+    *,
+    name: str,
+    parameters: tuple[_XlaParameter, ...],
+    kernel: Kernel = ...,
+    block_dim: int = ...,
+    cpu_block_dim: int = ...,
+    function: Callable[..., bytes | None] = ...,
+    graphs: int = ...,
+) -> None: ...
+def xla_unregister(name: str, /) -> None: ...
+def xla_set_graph_limit(name: str, limit: int, /) -> None: ...
+def xla_graph_count(name: str, /) -> int: ...
+def xla_handlers() -> tuple[object, object, object]: ...
 def wrap_tensor(
     *,
     address: int,

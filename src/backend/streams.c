@@ -41,13 +41,30 @@ const weft_stream_info *weft_stream_describe(const weft_stream *stream) {
 // ---- A device's current stream
 
 static pthread_mutex_t current_lock = PTHREAD_MUTEX_INITIALIZER;
+static _Thread_local weft_stream *threads_stream; // a reference
+
+weft_stream *threads_stream_enter(weft_stream *stream) {
+    weft_stream *outer = threads_stream;
+    threads_stream = weft_stream_retain(stream);
+    return outer;
+}
+
+void threads_stream_leave(weft_stream **outer) {
+    weft_stream *left = threads_stream;
+    threads_stream = *outer;
+    weft_stream_release(left);
+}
+
+static weft_stream **current_stream_of(weft_device *device) {
+    return threads_stream && threads_stream->info.device == device ? &threads_stream : &device->stream;
+}
 
 weft_status weft_device_stream(weft_device *device, weft_stream **out) {
     REQUIRE(out);
     *out = NULL;
     WEFT_TRY(require_gpu(&device, "streams"));
     pthread_mutex_lock(&current_lock);
-    *out = weft_stream_retain(device->stream);
+    *out = weft_stream_retain(*current_stream_of(device));
     pthread_mutex_unlock(&current_lock);
     return WEFT_OK;
 }
@@ -64,8 +81,9 @@ weft_status weft_device_set_stream(weft_device *device, weft_stream *stream, boo
     weft_stream_release(old);
     WEFT_TRY(status);
     pthread_mutex_lock(&current_lock);
-    old = device->stream;
-    device->stream = weft_stream_retain(stream);
+    weft_stream **current = current_stream_of(device);
+    old = *current;
+    *current = weft_stream_retain(stream);
     pthread_mutex_unlock(&current_lock);
     weft_stream_release(old);
     return WEFT_OK;

@@ -55,6 +55,14 @@ static inline const stream_ops *ops_of_stream(const weft_stream *stream) {
     return stream->info.device->backend->streams;
 }
 
+// Until the end of the block, the stream is the current one of its device for the calling thread alone, and
+// weft_device_set_stream there changes it for this thread alone. NULL leaves the thread no such stream.
+#define ON_THREADS_STREAM(stream)                                                                            \
+    __attribute__((cleanup(threads_stream_leave), unused)) weft_stream *outer_threads_stream =               \
+        threads_stream_enter(stream)
+weft_stream *threads_stream_enter(weft_stream *stream);
+void threads_stream_leave(weft_stream **outer);
+
 // Releases what the shared part of a stream holds.
 void stream_clear(weft_stream *stream);
 

@@ -36,7 +36,7 @@ static const struct pass {
     {"bind", stage_bind, .when = has_calls},
     {"promote", stage_promote, .when = has_stack},
     {"resolve-tags", stage_resolve_tags, .when = has_tags},
-    {"round", stage_round},
+    {SHARED_PASS, stage_round},
 
     {"inline-impure", stage_inline_impure, .when = inlines_impure},
     {"merge-slots", stage_merge_slots, .when = has_slot_layouts},
@@ -166,7 +166,7 @@ typedef struct trial {
 
 static void try_with_calls(void *context) {
     trial *t = context;
-    runner *r = start_runner(&t->arena, t->state, passes, pass_named(&t->arena, "round"));
+    runner *r = start_runner(&t->arena, t->state, passes, pass_named(&t->arena, SHARED_PASS));
     run_passes(r);
     ir_list nodes = ir_flatten(&t->arena, r->state.program->main);
     FOR_EACH(node, nodes) t->has_impure_calls |= (*node)->op == IR_CALL && (*node)->callee->summary.is_impure;

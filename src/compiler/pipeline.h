@@ -36,6 +36,8 @@ const char *pipeline_pass_name(int position);
 // The last pass that leaves accesses their chains of indices. Its program is the one whose nodes the facts
 // name, but for failures.
 #define FACTS_PASS "facts"
+// The last pass that all variants and directions share. Its program still has the hand-written rules.
+#define SHARED_PASS "round"
 // The last pass before a derivative is made.
 #define FORWARD_PASS "forward-loads"
 

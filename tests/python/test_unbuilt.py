@@ -45,7 +45,7 @@ def test_only_the_definitions_that_need_it_fail(device, load):
         module.Probe()
 
 
-@pytest.mark.parametrize("name", ["jax_kernel", "from_paddle"])
+@pytest.mark.parametrize("name", ["from_paddle"])
 def test_a_call_says_what_is_missing(name):
     with pytest.raises(NotImplementedError, match=r"^Weft (has no|cannot)"):
         getattr(wp, name)(None)

@@ -95,6 +95,10 @@ class Kernel(ModuleMember):
         self._note_launches()
         return self._launched | self._declared
 
+    def add_overload(self, arg_types: Mapping[str, Any] | Sequence[Any]) -> Kernel:
+        """As `wp.overload(self, arg_types)`."""
+        return overload(self, arg_types)
+
     def _concrete_forms(self, *, declared_only: bool) -> Iterable[Kernel]:
         if not self.is_generic:
             return [self]

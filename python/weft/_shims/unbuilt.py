@@ -46,9 +46,6 @@ def unless_unbuilt(definition: Any, define: Callable[[], Any]) -> Any:
         return Unbuilt(f"'{definition.__name__}' cannot be used: {error}")
 
 
-jax_kernel = jax_callable = clear_jax_callable_graph_cache = Unbuilt(
-    "Weft cannot run inside JAX's computations; pass arrays with from_jax and to_jax"
-)
 from_paddle = to_paddle = dtype_from_paddle = dtype_to_paddle = Unbuilt(
     "Weft has no conversions for Paddle; pass tensors with from_dlpack and to_dlpack"
 )

@@ -47,7 +47,9 @@ class WarpFinder:
         loader: Any = self
         if fullname == "warp":
             return ModuleSpec(fullname, loader, origin=sys.modules["weft"].__file__, is_package=True)
-        return ModuleSpec(fullname, loader) if fullname in VIEWS or _own_name(fullname) else None
+        if fullname not in VIEWS and not _own_name(fullname):
+            return None
+        return ModuleSpec(fullname, loader, is_package=any(name.startswith(f"{fullname}.") for name in VIEWS))
 
     def create_module(self, spec: ModuleSpec) -> None:
         return None

@@ -19,6 +19,9 @@ VIEWS: dict[str, tuple[str, ...]] = {
     "warp.utils": ("weft.utils", "weft"),
     **{f"warp.{name}": _EVERYWHERE for name in _OLD_PATHS.split()},
     "warp.context": ("weft.compat.private.context", *_EVERYWHERE),
+    "warp.jax_experimental": ("weft.compat._jax_experimental",),
+    "warp.jax_experimental.ffi": ("weft.compat._jax_experimental",),
+    "warp.jax_experimental.custom_call": ("weft.compat._jax_custom_call",),
 }
 
 
@@ -29,7 +32,7 @@ def make_view(view: ModuleType) -> None:
 
     def look_up(attribute: str) -> Any:
         below = f"{name}.{attribute}"
-        if name == "warp" and (below in VIEWS or attribute == "_src"):
+        if below in VIEWS or below == "warp._src":
             return importlib.import_module(below)
         for source in sources:
             if not attribute.startswith("__") and hasattr(source, attribute):

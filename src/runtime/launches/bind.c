@@ -144,7 +144,9 @@ int weft_lane_count(const weft_device *device, int block_dim) {
     return block_dim ? block_dim : DEFAULT_BLOCK_DIM;
 }
 
-static int lane_count(const weft_command *c) { return weft_lane_count(c->device, c->job.block_dim); }
+static int lane_count(const weft_command *c, const weft_launch_desc *desc) {
+    return weft_lane_count(desc->has_cpu_blocks ? NULL : c->device, c->job.block_dim);
+}
 
 int weft_command_block_dim(const weft_command *command) { return command ? command->job.block_dim : 0; }
 
@@ -155,7 +157,7 @@ static weft_status bind_block(weft_command *c, const weft_launch_desc *desc) {
                     "kernel '%s': expected a block_dim of at most %d, but found %d", name, LARGEST_BLOCK_DIM,
                     desc->block_dim);
     }
-    if (!device_is_gpu(c->device)) c->job.block_dim = lane_count(c);
+    if (!device_is_gpu(c->device)) c->job.block_dim = lane_count(c, desc);
     int ndim = ndim_or_count(desc->ndim, desc->dim);
     if (!desc->is_tiled) return launch_bind_dim(c, ndim, desc->dim);
     if (ndim < 1 || ndim >= WEFT_MAX_DIMS)
@@ -163,7 +165,7 @@ static weft_status bind_block(weft_command *c, const weft_launch_desc *desc) {
                     name, WEFT_MAX_DIMS - 1, ndim);
     int64_t dim[WEFT_MAX_DIMS];
     memcpy(dim, desc->dim, sizeof dim);
-    dim[ndim] = c->job.block_dim = lane_count(c);
+    dim[ndim] = c->job.block_dim = lane_count(c, desc);
     return launch_bind_dim(c, ndim + 1, dim);
 }
 
@@ -198,5 +200,5 @@ weft_status launch_bind(weft_command *c, const weft_launch_desc *desc, char *sto
         WEFT_TRY(bind_argument(c, i, first_slot, &desc->args[i], adjoints ? &adjoints[i] : NULL));
         first_slot += f->parameters[i].type->array_count;
     }
-    return kernel_for_block(c->kernel, lane_count(c), &c->kernel);
+    return kernel_for_block(c->kernel, lane_count(c, desc), &c->kernel);
 }
