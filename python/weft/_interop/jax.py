@@ -37,9 +37,7 @@ def device_from_jax(jax_device: Any) -> Device:
     if jax_device.platform not in ("gpu", "cuda"):
         raise RuntimeError(f"Weft has no device for JAX's {jax_device}")
     if jax_device.process_index != importlib.import_module("jax").process_index():
-        raise RuntimeError(
-            f"JAX's {jax_device} belongs to process {jax_device.process_index}, not to this one"
-        )
+        raise RuntimeError(f"JAX's {jax_device} belongs to another process")
     return _core.cuda_device(jax_device.local_hardware_id)
 
 

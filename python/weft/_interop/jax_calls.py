@@ -172,7 +172,7 @@ class JaxKernel(_JaxFunction):
         )
 
     def _check_huge_launch(self, dim: Shape, values: Mapping[str, Any]) -> None:
-        """The library refuses more indices than `wp.tid()` can count. Here it does so before XLA allocates."""
+        """Has the library refuse more indices than `wp.tid()` can count, before XLA allocates for them."""
         args = [values.get(p.name) for p in self._signature.parameters]
         _core.launch(self.kernel, dim, args, device="cpu", record_cmd=True, block_dim=self.block_dim or 0)
 
@@ -180,7 +180,8 @@ class JaxKernel(_JaxFunction):
         """Named for its contents, so that it means the same in every process, and follows new options."""
         parameters = self._signature.parameters
         settings = [(p.name, p.role) for p in parameters], self.block_dim, self._cpu_block_dim
-        name = f"{self.__name__}_{hashlib.sha256(self.kernel._hash() + repr(settings).encode()).hexdigest()[:24]}"
+        contents = hashlib.sha256(self.kernel._hash() + repr(settings).encode())
+        name = f"{self.__name__}_{contents.hexdigest()[:24]}"
         is_new = register_target(
             name,
             parameters=tuple(map(_describe, parameters)),
@@ -274,9 +275,7 @@ class JaxCallable(_JaxFunction):
         except BaseException as error:
             summary = "".join(traceback.format_exception_only(error))
             frames = traceback.format_tb(error.__traceback__)[1:]
-            text = f"'{self.__name__}' raised {summary}{''.join(reversed(frames))}".rstrip().replace(
-                "\0", " "
-            )
+            text = "".join([f"'{self.__name__}' raised {summary}", *reversed(frames)]).replace("\0", " ")
             return text.encode(errors="replace")[:_MESSAGE_BYTES].decode(errors="ignore").encode()
         return None
 

@@ -72,6 +72,14 @@ def _vary_like(arrays: Sequence[Any], models: Sequence[Any]) -> list[Any]:
     return [vary(array, new) if new and vary else array for array, new in zip(arrays, missing, strict=True)]
 
 
+def _shard_like(gradient: Any, operand: Any) -> Any:
+    """On a mesh with explicit axes, a sharding is part of an array's type, which its gradient must have."""
+    jax = import_jax()
+    if not hasattr(jax.sharding, "reshard") or not any(jax.typeof(operand).sharding.spec):
+        return gradient
+    return jax.sharding.reshard(gradient, jax.typeof(operand).sharding)
+
+
 @dataclass(frozen=True)
 class Call:
     """All that is static in one call of a target."""
@@ -106,11 +114,10 @@ class Call:
             seed if p.has_gradient else jax.numpy.zeros(shape, p.dtype)
             for seed, p, shape in zip(seeds, parameters.results, self.result_shapes, strict=True)
         ]
-        floats = [
-            (x.shape, p.dtype) for x, p in zip(operands, parameters.operands, strict=True) if p.has_gradient
-        ]
+        pairs = list(zip(operands, parameters.operands, strict=True))
+        floats = [(x.shape, p.dtype) for x, p in pairs if p.has_gradient]
         gradients = iter(self._emit(_HANDLER, [*operands, *seeds], floats, is_backward=True))
-        return tuple(next(gradients) if p.has_gradient else None for p in parameters.operands)
+        return tuple(_shard_like(next(gradients), x) if p.has_gradient else None for x, p in pairs)
 
     def with_gradient(self, *operands: Any) -> list[Any]:
         function = import_jax().custom_vjp(self.forward)

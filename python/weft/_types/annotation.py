@@ -90,6 +90,10 @@ class ArrayAnnotation:
         return f"wp.{self.layout}array{'' if self.ndim == 1 else f'{self.ndim}d'}[{_spelling(self.dtype)}]"
 
 
+# Warp does not export its class, so libraries tell an annotation by this name. Pickles use `__qualname__`.
+ArrayAnnotation.__name__ = "_ArrayAnnotation"
+
+
 def annotation_for(given: Any) -> Any:
     """The annotation for a type of the library. Python's numbers become Weft's; others stay."""
     if any(given is plain for plain in (float, int, bool)):

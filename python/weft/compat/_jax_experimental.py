@@ -1,4 +1,4 @@
-"""What `warp.jax_experimental` and its `ffi` had, under their names from before Warp moved them to the top."""
+"""What `warp.jax_experimental` and its `ffi` had, under the names that they had there."""
 
 from __future__ import annotations
 
