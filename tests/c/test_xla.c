@@ -78,6 +78,33 @@ static void backward_calls_leave_their_operands(void) {
     EQUALS(seed, 1, 10, 100, 1000);
 }
 
+#define ON_DEVICE(array) FLOATS(weft_array_describe(array)->data, 2, 2)
+
+static void a_batch_has_gradients_on_a_stream_of_xlas(weft_device *device) {
+    weft_array *x = make_array(device, "float", 4, (float[]){1, 2, 3, 4});
+    weft_array *y = make_array(device, "float", 4, NULL), *gradient = weft_array_grad(x);
+    weft_stream *stream = NULL;
+    fake_call call = {"square", {ON_DEVICE(x)}, {ON_DEVICE(y)}, WORDS(2)};
+    if (weft_device_describe(device)->is_cuda) {
+        OK(weft_stream_create(&(weft_stream_desc){device, .non_blocking = true}, &stream));
+        call.stream = weft_stream_describe(stream)->handle;
+        call.handler = weft_xla_handle_cuda;
+    }
+    OK(fake_xla_call(&call));
+    call.backward = true;
+    call.operands[1] = call.results[0];
+    call.results[0].data = weft_array_describe(gradient)->data;
+    OK(fake_xla_call(&call));
+    OK(weft_device_synchronize(device));
+    float found[4];
+    OK(weft_array_read(gradient, found, sizeof found));
+    EQUALS(found, 2, 16, 54, 128);
+    weft_stream_release(stream);
+    weft_array_release(x);
+    weft_array_release(y);
+    OK(weft_device_synchronize(device));
+}
+
 static void make_newer(ffi_frame *frame, ffi_api *api) {
     (void)frame;
     api->version.major++;
@@ -211,6 +238,7 @@ int main(void) {
     outputs_start_as_zeros_and_in_outs_as_their_operand();
     each_member_of_a_batch_is_on_its_own();
     backward_calls_leave_their_operands();
+    on_each_device(a_batch_has_gradients_on_a_stream_of_xlas);
     bad_calls_are_errors();
     bad_targets_are_refused();
     graphs_serve_calls_with_the_same_shapes_and_values();

@@ -245,6 +245,19 @@ def test_a_gradient_owes_nothing_to_the_call_before(requires_grad):
         assert_same_derivatives(call, lambda x, state: [4 * x], numbers(4), numbers(4) + 1)
 
 
+@pytest.mark.parametrize("has_side_effect", [False, True])
+def test_only_a_side_effect_runs_without_a_use(has_side_effect):
+    calls = []
+
+    def note(x: wp.array[float], y: wp.array[float]):
+        calls.append(x.shape)
+
+    call = wp.jax_callable(note, has_side_effect=has_side_effect)
+    jax.block_until_ready(jax.jit(lambda x: (call(x), x + 1)[1])(numbers(2)))
+    jax.effects_barrier()
+    assert len(calls) == has_side_effect
+
+
 def test_what_has_no_derivative_says_so():
     x = numbers(3)
     with pytest.raises(ValueError, match="cannot be differentiated"):
@@ -340,15 +353,34 @@ for call in wp.jax_kernel(weigh, enable_backward=True), wp.jax_callable(function
     assert jax.pmap(call, in_axes=(0, None))(x.reshape(2, 4), w)[0].ravel().tolist() == list(3 * x * x)
     with jax.set_mesh(jax.make_mesh((2,), ("e",), (jax.sharding.AxisType.Explicit,))):
         check(call, jax.device_put(x, P("e")))
-
-# The program ends while XLA still has calls of Python to make.
-endless = wp.jax_callable(function)
-jax.jit(lambda x: jax.lax.fori_loop(0, 10**7, lambda _, x: endless(x, w)[0], x))(np.zeros(8, np.float32))
 """
 
 
-def test_sharding_and_the_end_of_the_program(run_python):
+def test_sharding(run_python):
     run_python("-c", SHARDED, JAX_PLATFORMS="cpu", XLA_FLAGS="--xla_force_host_platform_device_count=2")
+
+
+IN_THE_BACKGROUND = """
+import jax, weft as wp
+
+@wp.kernel
+def count(x: wp.array[float], y: wp.array[float]):
+    y[0] = x[0] + 1.0
+
+def function(x: wp.array[float], y: wp.array[float]):
+    wp.launch(count, 1, [x, y])
+
+def loop(call, length):  # XLA runs a computation with a product this large on a thread of its own
+    return jax.jit(lambda x: jax.lax.fori_loop(0, length, lambda _, x: call(x)[0], (x @ x)[0, :1]))
+
+x = jax.numpy.zeros((300, 300))
+assert loop(wp.jax_callable(function), 5)(x) == 5
+assert not loop(wp.jax_callable(function), 10**9)(x).is_ready()
+"""
+
+
+def test_a_program_can_end_while_xla_still_calls_python(run_python):
+    run_python("-c", IN_THE_BACKGROUND, JAX_PLATFORMS="cpu")
 
 
 # ---- Errors

@@ -80,6 +80,7 @@ def test_classes_as_numpy_dtypes():
 
 
 def test_made_classes_have_warps_names():
+    assert type(wp.array2d[float]).__name__ == "_ArrayAnnotation"
     assert (wp.types.vector(7, float).__name__, wp.types.vector(3, float).__name__) == ("vec_t", "vec3f")
     assert pickle.loads(pickle.dumps(wp.types.matrix((1, 5), int)(2))) == [[2] * 5]
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from weft._interop import jax_calls
-from weft._interop.jax_signature import ShapeLike
+from weft._interop.jax_calls.signature import ShapeLike
 from weft._language.kernel import Kernel
 
 __all__ = ["jax_kernel"]

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from weft import _core
-from weft._interop.jax_signature import Shape, Signature
+from weft._interop.jax_calls.signature import Shape, Signature
 
 _HANDLER, _HANDLER_IN_GRAPHS = "weft", "weft_in_graphs"
 _WORD_BYTES = 8
