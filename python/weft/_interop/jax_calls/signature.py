@@ -134,7 +134,7 @@ class Signature:
     ) -> list[Shape]:
         """An output that `output_dims` leaves open gets the first of `defaults` that has its rank."""
         if isinstance(output_dims, Mapping):
-            self.check_names("output_dims", output_dims, [p.name for p in self.results])
+            self.check_names("output_dims", output_dims, [p.name for p in self.parameters])
         shapes = []
         for p in self.results:
             given = output_dims.get(p.name) if isinstance(output_dims, Mapping) else output_dims
