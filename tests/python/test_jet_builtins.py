@@ -107,17 +107,47 @@ BUILTINS = {
 }
 
 
+def by_plain_kernel(module, count):
+    def values(points):
+        out = wp.zeros((len(points), count), dtype=wp.float64)
+        wp.launch(module.plain, len(points), [wp.array(points, dtype=wp.vec3d), out])
+        return out.numpy()
+
+    return values
+
+
 @pytest.mark.parametrize("group", BUILTINS)
 def test_builtins_agree_with_differences_of_their_values(device, load, group):
     expressions = BUILTINS[group]
     module = module_for(load, "JetSpace2", expressions)
+    check(module, expressions, by_plain_kernel(module, len(expressions)))
 
-    def values(points):
-        out = wp.zeros((len(points), len(expressions)), dtype=wp.float64)
-        wp.launch(module.plain, len(points), [wp.array(points, dtype=wp.vec3d), out])
-        return out.numpy()
 
-    check(module, expressions, values)
+# The function is smooth at POINT, but its code takes a special path there.
+AT_SPECIAL_POINTS = [
+    "wp.pow(b, a - 0.3) + wp.pow(a - 0.3, 2.0)",
+    "wp.quat_slerp(wp.quatd(0.0, 0.0, 0.0, 1.0), wp.normalize(wp.quatd(a - 0.3, b - 0.7, 0.0, 1.0)), c).w",
+    "wp.quat_slerp(wp.quatd(0.0, 0.0, 0.0, 1.0), wp.normalize(wp.quatd(a - 0.3, b - 0.7, 0.0, c)), c).x",
+    "wp.quat_from_rotation_vector(v - wp.vec3d(0.3, 0.7, 1.2)).w",
+    "wp.quat_to_rotation_vector(wp.normalize(wp.quatd(a - 0.3, b - 0.7, 0.0, c))).y",
+    "wp.quat_between_vectors(v, wp.vec3d(0.3, 0.7, 1.2)).w + wp.norm_huber(v - wp.vec3d(0.3, 0.7, 1.2))",
+    "wp.determinant(wp.diag(v - wp.vec3d(0.3, 0.7, 0.0))) + wp.atan2(a - 0.3, b)",
+]
+
+
+def test_second_derivatives_at_special_points(device, load):
+    module = module_for(load, "JetSpace2", AT_SPECIAL_POINTS)
+    values = by_plain_kernel(module, len(AT_SPECIAL_POINTS))
+    check(module, AT_SPECIAL_POINTS, values)
+
+    direction = np.array([0.5, -1.0, 2.0])
+    x = wp.array([POINT], dtype=wp.vec3d, requires_grad=True)
+    out = wp.zeros((1, len(AT_SPECIAL_POINTS)), dtype=wp.float64, requires_grad=True)
+    for i, hessian in enumerate(differences(values, POINT)["hess"]):
+        with wp.Tape() as tape:
+            wp.launch(module.plain, 1, [x, out])
+        product = tape.hvp(out[0, i : i + 1], {x: wp.array([direction], dtype=wp.vec3d)})[x]
+        np.testing.assert_allclose(product.numpy()[0], hessian @ direction, atol=1e-6, err_msg=str(i))
 
 
 def by_numpy(expressions):

@@ -49,18 +49,6 @@ static void copy_value(cloner *c, const ir_node *n) {
 
 // ---- Operations
 
-// The formula for the base of a power is a constant zero where the exponent is zero. This gives the same, but
-// changes with the exponent.
-static ir_node *smooth_in_exponent(ir_builder *b, ir_node *amount, ir_node *seed, ir_node *base,
-                                   ir_node *exponent) {
-    ir_node *zero = ir_real(b, base->type, 0);
-    ir_node *lowered = ir_binary(b, IR_POW, base, ir_binary(b, IR_SUB, exponent, ir_real(b, base->type, 1)));
-    ir_node *is_cut_off =
-        ir_binary(b, IR_AND, ir_binary(b, IR_EQ, exponent, zero), ir_binary(b, IR_NE, base, zero));
-    return ir_select(b, is_cut_off, ir_binary(b, IR_MUL, seed, ir_binary(b, IR_MUL, exponent, lowered)),
-                     amount);
-}
-
 // The tangent of a function may be differentiated further, so the zeros that it picks keep their derivatives.
 static ir_node *chain_rule(cloner *c, const ir_node *n) {
     ir_builder *b = c->b;
@@ -75,8 +63,6 @@ static ir_node *chain_rule(cloner *c, const ir_node *n) {
         ir_node *seed = *tangent_of(c, n->args[i]);
         ir_node *amount = seed ? derivative(b, n, i, seed, operands, clone_of(c, n)) : NULL;
         if (!amount) continue;
-        if (is_of_function && n->op == IR_POW && i == 0)
-            amount = smooth_in_exponent(b, amount, seed, operands[0], operands[1]);
         if (n->op != IR_MUL && n->op != IR_FMA) amount = guard_amount(b, n, seed, amount);
         amount = ir_cast(b, n->type, amount);
         sum = sum ? ir_binary(b, IR_ADD, sum, amount) : amount;
