@@ -27,6 +27,7 @@
 #include "weft/ipc.h"
 #include "weft/kernel.h"
 #include "weft/launch.h"
+#include "weft/level_sets.h"
 #include "weft/log.h"
 #include "weft/map.h"
 #include "weft/matmul.h"

@@ -132,6 +132,13 @@ extern PyTypeObject stream_type, event_type;
 // A converter for "O&". NULL and None give NULL.
 int parse_stream(PyObject *object, void *out);
 
+// ---- surface.c and trees.c
+
+// The points and the indices. Takes over both arrays.
+PyObject *surface_pair(const weft_surface *surface);
+// A converter for "O&", into a weft_mesh *.
+int parse_mesh(PyObject *object, void *out);
+
 // ---- kernel.c, launch.c and tape.c
 
 extern PyTypeObject kernel_type, command_type, tape_type;
@@ -161,6 +168,7 @@ void struct_arrays_release(const struct_arrays *held);
 // ---- What only module.c needs of the other files
 
 extern PyTypeObject graph_type, gl_buffer_type, bvh_type, mesh_type, hash_grid_type;
+extern PyMethodDef level_set_functions[];
 extern PyMethodDef allocator_functions[], array_functions[], device_functions[], diagnostic_functions[],
     dlpack_functions[], foreign_functions[], gradcheck_functions[], graph_functions[], host_functions[],
     ipc_functions[], kernel_functions[], launch_functions[], map_functions[], matmul_functions[],

@@ -175,7 +175,7 @@ PyMODINIT_FUNC PyInit__core(void) {
                              solver_functions,     surface_functions,
                              map_functions,        optimizer_functions,
                              value_functions,      texture_functions,
-                             gradcheck_functions,  NULL};
+                             gradcheck_functions,  level_set_functions, NULL};
     weft_set_interrupt_hook(run_signal_handlers);
     PyObject *module = PyModule_Create(&definition);
     bool ok =

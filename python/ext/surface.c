@@ -1,8 +1,7 @@
-// Mesh files and marching cubes.
+// Mesh files.
 #include "keywords.h"
 
-// Takes over the arrays.
-static PyObject *pair_of(const weft_surface *surface) {
+PyObject *surface_pair(const weft_surface *surface) {
     PyObject *points = new_array(surface->points, NULL);
     if (!points) weft_array_release(surface->indices);
     return points ? Py_BuildValue("NN", points, new_array(surface->indices, NULL)) : NULL;
@@ -25,7 +24,7 @@ static PyObject *surface_decode(PyObject *Py_UNUSED(module), KEYWORD_ARGUMENTS) 
     weft_surface surface;
     bool ok = SUCCEEDED_UNLOCKED(weft_surface_decode(data.buf, (size_t)data.len, &file, device, &surface));
     PyBuffer_Release(&data);
-    return ok ? pair_of(&surface) : NULL;
+    return ok ? surface_pair(&surface) : NULL;
 }
 
 static PyObject *surface_encode(PyObject *Py_UNUSED(module), KEYWORD_ARGUMENTS) {
@@ -47,41 +46,6 @@ static PyObject *surface_encode(PyObject *Py_UNUSED(module), KEYWORD_ARGUMENTS) 
     return bytes;
 }
 
-// `storage` holds what `*out` points to, unless `object` is None.
-static bool parse_corner(PyObject *object, float storage[3], const float **out) {
-    *out = object == Py_None ? NULL : storage;
-    return !*out || PyArg_Parse(object, "(fff)", &storage[0], &storage[1], &storage[2]);
-}
-
-static PyObject *marching_cubes(PyObject *Py_UNUSED(module), KEYWORD_ARGUMENTS) {
-    weft_marching_desc desc = {0};
-    PyObject *lower = NULL, *upper = NULL;
-    const keyword table[] = {
-        KEYWORD_AS("field", desc.field, parse_array),
-        KEYWORD("threshold", desc.threshold),
-        KEYWORD("lower", lower),
-        KEYWORD("upper", upper),
-        {0},
-    };
-    if (!PARSE_KEYWORDS(table)) return NULL;
-    float lower_storage[3], upper_storage[3];
-    weft_surface surface;
-    bool ok = parse_corner(lower, lower_storage, &desc.lower) &&
-              parse_corner(upper, upper_storage, &desc.upper) &&
-              SUCCEEDED_UNLOCKED(weft_marching_cubes(&desc, &surface));
-    return ok ? pair_of(&surface) : NULL;
-}
-
-// The bytes of each table, by its name.
-static PyObject *marching_tables(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(none)) {
-#define BYTES(table) #table, (const char *)tables->table, (Py_ssize_t)sizeof tables->table
-    const weft_marching_tables *tables = weft_marching_cubes_tables();
-    return Py_BuildValue("{sy# sy# sy# sy#}", BYTES(corners), BYTES(edges), BYTES(triangle_counts),
-                         BYTES(triangles));
-}
-
 PyMethodDef surface_functions[] = {FAST_METHOD("surface_decode", surface_decode, NULL),
                                    FAST_METHOD("surface_encode", surface_encode, NULL),
-                                   FAST_METHOD("marching_cubes", marching_cubes, NULL),
-                                   {"marching_tables", marching_tables, METH_NOARGS, NULL},
                                    {0}};

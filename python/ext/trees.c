@@ -75,6 +75,15 @@ typedef struct mesh_object {
 
 static weft_mesh *mesh_of(PyObject *self) { return ((mesh_object *)self)->mesh; }
 
+int parse_mesh(PyObject *object, void *out) {
+    if (!PyObject_TypeCheck(object, &mesh_type)) {
+        PyErr_Format(PyExc_TypeError, "expected a Mesh, but found %s", Py_TYPE(object)->tp_name);
+        return false;
+    }
+    *(weft_mesh **)out = mesh_of(object);
+    return true;
+}
+
 static void mesh_dealloc(PyObject *self) {
     weft_mesh_release(mesh_of(self));
     Py_TYPE(self)->tp_free(self);

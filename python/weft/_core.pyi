@@ -77,6 +77,12 @@ SURFACE_OBJ: int
 SURFACE_STL: int
 SURFACE_PLY: int
 SURFACE_PLY_TEXT: int
+TOPOLOGY_TRIANGLES: int
+TOPOLOGY_QUADS: int
+SIGN_NORMAL: int
+SIGN_WINDING_NUMBER: int
+SIGN_PARITY: int
+SIGN_NONE: int
 CODEC_NONE: int
 CODEC_ZIP: int
 CODEC_BLOSC: int
@@ -729,9 +735,44 @@ def surface_decode(
     *, data: Any, name: str | None, format: int, device: _DeviceLike
 ) -> tuple[array, array]: ...
 def surface_encode(*, points: Array, indices: Array, name: str | None, format: int) -> bytes: ...
-def marching_cubes(
-    *, field: Array, threshold: float, lower: Sequence[float] | None, upper: Sequence[float] | None
+
+_Corner: TypeAlias = Sequence[float] | None
+
+def dense_level_set(
+    *, field: Array, threshold: float, lower: _Corner, upper: _Corner, topology: int | None
 ) -> tuple[array, array]: ...
+
+class _ImplicitField(TypedDict):
+    function: Callable[[array], Array]
+    device: _DeviceLike
+    threshold: float
+    lipschitz_bound: float
+
+def lipschitz_octree(*, field: _ImplicitField, origin: Sequence[float], root_width: float, depth: int) -> array: ...
+def marching_cubes_from_cells(
+    *, cells: Array, corner_values: Array, origin: Sequence[float], cell_width: float, threshold: float
+) -> tuple[array, array]: ...
+def sparse_marching_cubes(
+    *, field: _ImplicitField, shape: Sequence[int], lower: _Corner, upper: _Corner
+) -> tuple[tuple[array, array], dict[str, int]]: ...
+
+class _Sweep(TypedDict):
+    meshes: tuple[Mesh, ...]
+    transforms: Array
+
+class _SweptVolume(TypedDict):
+    sweep: _Sweep
+    sign_mode: int
+    voxel_size: float
+    resolution: Sequence[int] | None
+    lower: _Corner
+    upper: _Corner
+
+_Box: TypeAlias = tuple[Sequence[float], Sequence[float]]
+
+def swept_bounds(*, sweep: _Sweep, padding: float) -> _Box: ...
+def swept_field(volume: _SweptVolume, /) -> tuple[array, _Box]: ...
+def swept_surface(volume: _SweptVolume, threshold: float, /) -> tuple[array, array]: ...
 
 class _MarchingTables(TypedDict):
     corners: bytes

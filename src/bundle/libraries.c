@@ -135,7 +135,7 @@ static void want_primitives(bundle_contents *c) {
 }
 
 static void want_geometry(bundle_contents *c) {
-    static const char *const files[] = {"cells.cu",    "marching.cu",  "tree_curve.cu",
+    static const char *const files[] = {"cells.cu",    "levels.cu",    "tree_curve.cu",
                                         "tree_fit.cu", "tree_link.cu", "tree_split.cu"};
     want_scans_and_sorts(c);
     for (size_t i = 0; i < COUNT_OF(files); i++) want_program(c, files[i], NULL);
@@ -144,6 +144,13 @@ static void want_geometry(bundle_contents *c) {
     WANT(c, KERNEL_FIT_DIPOLES, words, words, integers, words, integers);
     WANT(c, KERNEL_LEVEL_POINTS, ARRAY(SCALAR(WEFT_FLOAT32), 3), SCALAR(WEFT_FLOAT32), vec3, vec3,
          ARRAY(weft_type_vector(WEFT_INT32, 4), 1), ARRAY(vec3, 1));
+    WANT(c, KERNEL_NET_POINTS, ARRAY(SCALAR(WEFT_FLOAT32), 3), SCALAR(WEFT_FLOAT32), vec3, vec3,
+         ARRAY(weft_type_vector(WEFT_INT32, 4), 1), ARRAY(vec3, 1));
+    const weft_type *vec3d = weft_type_vector(WEFT_FLOAT64, 3);
+    WANT(c, KERNEL_CELL_POINTS, ARRAY(SCALAR(WEFT_FLOAT32), 1), SCALAR(WEFT_FLOAT32), vec3d, vec3d,
+         ARRAY(weft_type_vector(WEFT_INT32, 6), 1), ARRAY(vec3, 1));
+    WANT(c, KERNEL_SWEPT_FIELD, vec3d, vec3d, ARRAY(SCALAR(WEFT_UINT64), 1),
+         ARRAY(weft_type_named("transformf"), 2), SCALAR(WEFT_INT32), ARRAY(SCALAR(WEFT_FLOAT32), 3));
 }
 
 static void want_volumes(bundle_contents *c) {

@@ -1,7 +1,8 @@
 // A Mesh is a Bvh over triangles, and the arrays that they come from. compiler/library/mesh*.weft has its
 // queries.
-#include "geometry/bvh.h"
+#include "geometry/mesh.h"
 
+#include "geometry/bvh.h"
 #include "primitives/scratch.h"
 #include "runtime/kernels/kernel.h"
 
@@ -50,6 +51,10 @@ static weft_status fit_dipoles(weft_mesh *mesh) {
                      weft_arg_array(mesh->dipoles), weft_arg_array(arrivals)};
     return weft_launch(&launch);
 }
+
+weft_array *mesh_points(const weft_mesh *mesh) { return mesh->bvh->source.points; }
+
+bool mesh_has_winding_numbers(const weft_mesh *mesh) { return mesh->dipoles || !mesh->bvh->tree.item_count; }
 
 // ---- Checks
 

@@ -15,6 +15,30 @@ from weft._types.scalars import SCALARS
 Corner = Iterable[float] | None
 
 
+def optional_corner(corner: Corner) -> tuple[float, ...] | None:
+    return None if corner is None else tuple(corner)
+
+
+def check_float32(field: array) -> array:
+    """Gives its argument back. The extension refuses what is no array."""
+    if isinstance(field, array) and field.dtype is not SCALARS["float32"]:
+        raise TypeError(f"expected a field of float32, but found one of {field.dtype.__name__}")
+    return field
+
+
+def dense_level_set(
+    field: array, threshold: float, lower: Corner, upper: Corner, topology: int | None = None
+) -> tuple[array, array]:
+    """Surface nets with a `topology`, and marching cubes without."""
+    return _core.dense_level_set(
+        field=check_float32(field),
+        threshold=threshold,
+        lower=optional_corner(lower),
+        upper=optional_corner(upper),
+        topology=topology,
+    )
+
+
 def _rows(table: bytes, width: int) -> tuple[tuple[int, ...], ...]:
     return tuple(tuple(table[i : i + width]) for i in range(0, len(table), width))
 
@@ -98,12 +122,4 @@ class MarchingCubes(MarchingTables):
         domain_bounds_upper_corner: Corner = None,
     ) -> tuple[array, array]:
         """The points and flat indices of a level set. The corners place the first node and the last."""
-        if isinstance(field, array) and field.dtype is not SCALARS["float32"]:
-            raise TypeError(f"expected a field of float32, but found one of {field.dtype.__name__}")
-        lower, upper = domain_bounds_lower_corner, domain_bounds_upper_corner
-        return _core.marching_cubes(
-            field=field,
-            threshold=threshold,
-            lower=None if lower is None else tuple(lower),
-            upper=None if upper is None else tuple(upper),
-        )
+        return dense_level_set(field, threshold, domain_bounds_lower_corner, domain_bounds_upper_corner)

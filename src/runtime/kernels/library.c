@@ -21,6 +21,9 @@ static const struct {
     [KERNEL_SGD_STEP] = {"_sgd_step", {.disable_backward = true}},
     [KERNEL_FIT_DIPOLES] = {"_fit_dipoles", {.disable_backward = true}},
     [KERNEL_LEVEL_POINTS] = {"_level_points", {.disable_lanes = true}},
+    [KERNEL_CELL_POINTS] = {"_cell_points", {.disable_lanes = true}},
+    [KERNEL_NET_POINTS] = {"_net_points", {0}},
+    [KERNEL_SWEPT_FIELD] = {"_swept_field", {0}},
     [KERNEL_VOLUME_READ] = {"_volume_read", {.disable_backward = true}},
     [KERNEL_VOLUME_WRITE] = {"_volume_write", {.disable_backward = true}},
 };

@@ -1,19 +1,19 @@
-// Derives the triangles of each case of marching cubes (Lorensen and Cline, 1987).
+// Derives the triangles of each case of marching cubes (Lorensen and Cline, 1987), and the sheets that they form.
 //
 // On each face of the cube, a segment cuts off each run of set corners. That depends on the face alone, so
 // the two cubes at a face agree and the surface has no holes. The segments join into loops. A loop gets the
 // triangulation with the shortest diagonals among those that lay none in a face, where the next cube might
 // lay the same one.
-#include "base/base.h"
-#include "weft/surface.h"
+#include "geometry/levels/levels.h"
 
 #include <math.h>
 #include <pthread.h>
 
-enum { CORNERS = 8, EDGES = 12, NO_EDGE = -1 };
+enum { NO_EDGE = -1 };
 
 // Corners go round the bottom, then round the top. So do the edges, and the upright ones come last.
 static weft_marching_tables tables;
+static cube_tables packed;
 
 static void number_cube(void) {
     for (int c = 0; c < CORNERS; c++) {
@@ -88,25 +88,67 @@ static void add_triangles(int set, const int *loop, int first, int last) {
     add_triangles(set, loop, apex, last);
 }
 
+static void pack_shape(void) {
+    cube_shape *shape = &packed.shape;
+    memcpy(shape->corner_offsets, tables.corners, sizeof tables.corners);
+    memcpy(shape->edge_corners, tables.edges, sizeof tables.edges);
+    for (int e = 0; e < EDGES; e++) {
+        const uint8_t *from = tables.corners[tables.edges[e][0]], *to = tables.corners[tables.edges[e][1]];
+        for (int d = 0; d < 3; d++) {
+            shape->edge_places[e] |= from[d] << d | (from[d] != to[d]) * d << 3;
+            if (from[d] == to[d]) shape->face_edges[2 * d + from[d]] |= 1 << e;
+        }
+        shape->edge_at_place[shape->edge_places[e]] = (uint8_t)e;
+    }
+}
+
+static void pack_triangles(int set) {
+    unsigned long long *edges = &packed.triangles.of_case[set];
+    *edges = (unsigned long long)tables.triangle_counts[set] << TRIANGLE_COUNT_SHIFT;
+    for (int n = 0; n < 3 * tables.triangle_counts[set]; n++)
+        *edges |= (unsigned long long)tables.triangles[set][n / 3][n % 3] << 4 * n;
+}
+
+static void add_sheet(int set, const int *loop, int length) {
+    unsigned edges = 0;
+    for (int n = 0; n < length; n++) edges |= 1u << loop[n];
+    packed.sheets.of_case[set] = packed.sheets.of_case[set] << SHEET_BITS | edges;
+    for (int face = 0; face < FACES; face++) {
+        if (count_bits(edges & packed.shape.face_edges[face]) == 4)
+            packed.sheets.twice_crossed[set] = (signed char)face;
+    }
+}
+
 static void derive(void) {
     number_cube();
-    for (int set = 0; set < 1 << CORNERS; set++) {
+    pack_shape();
+    for (int set = 0; set < CASES; set++) {
         int next[EDGES], loop[EDGES];
         for (int e = 0; e < EDGES; e++) next[e] = NO_EDGE;
-        for (int face = 0; face < 6; face++) link_face(set, face / 2, face % 2, next);
+        for (int face = 0; face < FACES; face++) link_face(set, face / 2, face % 2, next);
+        packed.sheets.twice_crossed[set] = -1;
         for (int start = 0; start < EDGES; start++) {
             int length = 0;
             for (int e = start; next[e] != NO_EDGE; next[loop[length++]] = NO_EDGE) {
                 loop[length] = e;
                 e = next[e];
             }
+            if (!length) continue;
             add_triangles(set, loop, 0, length - 1);
+            add_sheet(set, loop, length);
         }
+        pack_triangles(set);
     }
 }
 
+static pthread_once_t once = PTHREAD_ONCE_INIT;
+
 const weft_marching_tables *weft_marching_cubes_tables(void) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, derive);
     return &tables;
+}
+
+const cube_tables *tables_of_cube(void) {
+    pthread_once(&once, derive);
+    return &packed;
 }

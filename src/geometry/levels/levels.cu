@@ -1,11 +1,13 @@
-// Marching cubes on a GPU. Each kernel has a thread for each word.
-#include "geometry/marching_device.h"
-
-static __device__ long long own_word() { return (long long)blockIdx.x * blockDim.x + threadIdx.x; }
+// Level sets on a GPU. The headers define a kernel for each of their steps.
+#include "geometry/levels/bounds_device.h"
+#include "geometry/levels/cell_list_device.h"
+#include "geometry/levels/marching_device.h"
+#include "geometry/levels/nets_device.h"
+#include "geometry/levels/octree_device.h"
 
 // A warp reads the nodes of its 32 words together, one word after another.
-extern "C" __global__ void marching_classify_words(const __grid_constant__ marching_arguments a) {
-    long long word = own_word(), read = word < a.word_count ? word : 0, row = read / a.row_words;
+extern "C" __global__ void classify_words(const __grid_constant__ node_grid a) {
+    long long word = own_item(), read = word < a.word_count ? word : 0, row = read / a.row_words;
     int lane = threadIdx.x % WORD_NODES, k = (int)(read - row * a.row_words) * WORD_NODES;
     long long offset = row / a.shape[1] * a.strides_bytes[0] + row % a.shape[1] * a.strides_bytes[1] +
                        k * a.strides_bytes[2];
@@ -23,12 +25,4 @@ extern "C" __global__ void marching_classify_words(const __grid_constant__ march
         if (n == lane) own = bits;
     }
     if (word < a.word_count) a.above[word] = own & low_bits(a.shape[2] - k);
-}
-
-extern "C" __global__ void marching_count_words(const __grid_constant__ marching_arguments a) {
-    if (own_word() < a.word_count) marching_count(&a, own_word());
-}
-
-extern "C" __global__ void marching_write_words(const __grid_constant__ marching_arguments a) {
-    if (own_word() < a.word_count) marching_write(&a, own_word());
 }
