@@ -86,9 +86,8 @@ def swept_volume_field(scale: int) -> Work:
 
 def swept_volume_mesh(scale: int) -> Work:
     """Grows by its nodes."""
-    return partial(
-        geometry.swept_volume_mesh, [torus(32, 16)], tumbling_poses(16), resolution=(12 * scale, 12, 12)
-    )
+    grid = {"resolution": (24 * scale, 12, 12), "lower": (-1, -1, -1), "upper": (3, 2, 1)}
+    return partial(geometry.swept_volume_mesh, [torus(32, 16)], tumbling_poses(16), **grid)
 
 
 TOOLS = (

@@ -110,8 +110,8 @@ typedef struct weft_swept_desc {
     const float *lower, *upper;
 } weft_swept_desc;
 
-// The least signed distance to any mesh in any pose, as a float32 for each node of a grid in `out_box`. It has
-// a gradient if the transforms or a mesh's points have one; for that, the grid counts as fixed.
+// The least signed distance to any mesh in any pose, as a float32 for each node of a grid in `out_box`. It
+// has a gradient if the transforms or a mesh's points have one; for that, the grid counts as fixed.
 WEFT_CHECKED weft_status weft_swept_field(const weft_swept_desc *desc, weft_array **out_field,
                                           weft_box *out_box);
 // Marching cubes on that field. Default corners make room for a `threshold` above 0.

@@ -75,21 +75,19 @@ static PyObject *dense_level_set(PyObject *Py_UNUSED(module), KEYWORD_ARGUMENTS)
     corner lower = {0}, upper = {0};
     PyObject *given_topology = NULL;
     const keyword table[] = {
-        KEYWORD_AS("field", desc.field, parse_array),
-        KEYWORD("threshold", desc.threshold),
-        KEYWORD_AS("lower", lower, parse_corner),
-        KEYWORD_AS("upper", upper, parse_corner),
-        KEYWORD("topology", given_topology),
-        {0},
+        KEYWORD_AS("field", desc.field, parse_array), KEYWORD("threshold", desc.threshold),
+        KEYWORD_AS("lower", lower, parse_corner),     KEYWORD_AS("upper", upper, parse_corner),
+        KEYWORD("topology", given_topology),          {0},
     };
     if (!PARSE_KEYWORDS(table)) return NULL;
     desc.lower = lower.given;
     desc.upper = upper.given;
     weft_surface surface;
     weft_topology topology;
-    bool ok = given_topology == Py_None ? SUCCEEDED_UNLOCKED(weft_marching_cubes(&desc, &surface))
-                                        : parse_unsigned(given_topology, &topology) &&
-                                              SUCCEEDED_UNLOCKED(weft_surface_nets(&desc, topology, &surface));
+    bool ok = given_topology == Py_None
+                  ? SUCCEEDED_UNLOCKED(weft_marching_cubes(&desc, &surface))
+                  : parse_unsigned(given_topology, &topology) &&
+                        SUCCEEDED_UNLOCKED(weft_surface_nets(&desc, topology, &surface));
     return ok ? surface_pair(&surface) : NULL;
 }
 

@@ -748,7 +748,9 @@ class _ImplicitField(TypedDict):
     threshold: float
     lipschitz_bound: float
 
-def lipschitz_octree(*, field: _ImplicitField, origin: Sequence[float], root_width: float, depth: int) -> array: ...
+def lipschitz_octree(
+    *, field: _ImplicitField, origin: Sequence[float], root_width: float, depth: int
+) -> array: ...
 def marching_cubes_from_cells(
     *, cells: Array, corner_values: Array, origin: Sequence[float], cell_width: float, threshold: float
 ) -> tuple[array, array]: ...

@@ -9,34 +9,8 @@ from typing import Any
 
 from weft import _core
 from weft._arrays.array import array
+from weft._geometry.level_sets import Corner, IsoSurfaceBase, dense_level_set
 from weft._runtime import DeviceLike
-from weft._types.scalars import SCALARS
-
-Corner = Iterable[float] | None
-
-
-def optional_corner(corner: Corner) -> tuple[float, ...] | None:
-    return None if corner is None else tuple(corner)
-
-
-def check_float32(field: array) -> array:
-    """Gives its argument back. The extension refuses what is no array."""
-    if isinstance(field, array) and field.dtype is not SCALARS["float32"]:
-        raise TypeError(f"expected a field of float32, but found one of {field.dtype.__name__}")
-    return field
-
-
-def dense_level_set(
-    field: array, threshold: float, lower: Corner, upper: Corner, topology: int | None = None
-) -> tuple[array, array]:
-    """Surface nets with a `topology`, and marching cubes without."""
-    return _core.dense_level_set(
-        field=check_float32(field),
-        threshold=threshold,
-        lower=optional_corner(lower),
-        upper=optional_corner(upper),
-        topology=topology,
-    )
 
 
 def _rows(table: bytes, width: int) -> tuple[tuple[int, ...], ...]:
@@ -66,53 +40,74 @@ class _Table:
         return _tables()[self._name]
 
 
-class MarchingTables:
-    """The tables of marching cubes."""
+def _other_name(name: str) -> property:
+    return property(
+        lambda self: getattr(self, name), lambda self, value: setattr(self, name, value), doc=f"`{name}`."
+    )
+
+
+def _one_corner(name: str, *spellings: Any) -> Corner:
+    """Of the arguments that can give a corner, the one that does."""
+    given = [value for value in spellings if isinstance(value, Iterable)]
+    if len(given) > 1:
+        raise TypeError(
+            f"expected `{name}` once, but found it also by position or as `domain_bounds_{name}_corner`"
+        )
+    return given[0] if given else None
+
+
+class MarchingCubes(IsoSurfaceBase):
+    """Marching cubes on fields of `nx` by `ny` by `nz` nodes, also called `geometry.IsoSurfaceMarchingCubes`.
+
+    `lower` and `upper` place the first node and the last. They can also be the fourth and fifth argument, or
+    go by the names `domain_bounds_lower_corner` and `domain_bounds_upper_corner`. The results are as large as
+    they need to be and on the field's device, so `max_verts`, `max_tris` and `device` are only kept.
+    """
 
     CUBE_CORNER_OFFSETS = _Table("corners")
     EDGE_TO_CORNERS = _Table("edges")
     CASE_TO_TRI_RANGE = _Table("case_starts")
     TRI_LOCAL_INDICES = _Table("triangles")
 
-
-class MarchingCubes(MarchingTables):
-    """Extracts level sets from fields of `nx` by `ny` by `nz` nodes, into `verts` and `indices`.
-
-    The results are as large as they need to be and on the field's device, so `max_verts`, `max_tris` and
-    `device` are only kept.
-    """
+    domain_bounds_lower_corner = _other_name("lower")
+    domain_bounds_upper_corner = _other_name("upper")
 
     def __init__(
         self,
         nx: int,
         ny: int,
         nz: int,
-        max_verts: int = 0,
-        max_tris: int = 0,
+        max_verts: int | Corner = 0,
+        max_tris: int | Corner = 0,
         device: DeviceLike = None,
         domain_bounds_lower_corner: Corner = None,
         domain_bounds_upper_corner: Corner = None,
+        *,
+        lower: Corner = None,
+        upper: Corner = None,
     ) -> None:
-        self.resize(nx, ny, nz, max_verts, max_tris)
+        lower = _one_corner("lower", lower, max_verts, domain_bounds_lower_corner)
+        upper = _one_corner("upper", upper, max_tris, domain_bounds_upper_corner)
+        super().__init__(nx, ny, nz, lower=lower, upper=upper)
+        self.max_verts = 0 if max_verts is lower else max_verts
+        self.max_tris = 0 if max_tris is upper else max_tris
         self.device = _core.get_device(device)
-        self.domain_bounds_lower_corner = domain_bounds_lower_corner
-        self.domain_bounds_upper_corner = domain_bounds_upper_corner
-        self.verts: array | None = None
-        self.indices: array | None = None
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A pickle can have the corners under either name."""
+        for name, value in state.items():
+            setattr(self, name, value)
 
     def resize(self, nx: int, ny: int, nz: int, max_verts: int = 0, max_tris: int = 0) -> None:
         """Changes the shape of the fields that `surface` takes."""
-        self.nx, self.ny, self.nz, self.max_verts, self.max_tris = nx, ny, nz, max_verts, max_tris
+        super().resize(nx, ny, nz)
+        self.max_verts, self.max_tris = max_verts, max_tris
 
-    def surface(self, field: array, threshold: float) -> None:
-        """Sets `verts` and `indices` to new arrays for the surface where `field` crosses `threshold`."""
-        if field.shape != (self.nx, self.ny, self.nz):
-            raise ValueError(
-                f"expected a field of shape {self.nx, self.ny, self.nz}, but found {field.shape}"
-            )
-        self.verts, self.indices = self.extract_surface_marching_cubes(
-            field, threshold, self.domain_bounds_lower_corner, self.domain_bounds_upper_corner
-        )
+    @classmethod
+    def extract(
+        cls, field: array, threshold: float = 0.0, *, lower: Corner = None, upper: Corner = None
+    ) -> tuple[array, array]:
+        return dense_level_set(field, threshold, lower, upper)
 
     @staticmethod
     def extract_surface_marching_cubes(
@@ -121,5 +116,5 @@ class MarchingCubes(MarchingTables):
         domain_bounds_lower_corner: Corner = None,
         domain_bounds_upper_corner: Corner = None,
     ) -> tuple[array, array]:
-        """The points and flat indices of a level set. The corners place the first node and the last."""
+        """`extract`, with other names for the corners."""
         return dense_level_set(field, threshold, domain_bounds_lower_corner, domain_bounds_upper_corner)

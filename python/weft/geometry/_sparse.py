@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from weft import _core
 from weft._arrays.array import array
 from weft._errors import as_mismatch
-from weft._geometry.marching import Corner, check_float32, optional_corner
+from weft._geometry.level_sets import Corner, check_float32, optional_corner
 from weft._language.function import Function
 from weft._runtime import DeviceLike
 from weft._types.scalars import SCALARS

@@ -13,7 +13,7 @@ import weft as wp
 from weft import _core
 from weft._arrays.array import array
 from weft._errors import as_mismatch
-from weft._geometry.marching import Corner, optional_corner
+from weft._geometry.level_sets import Corner, optional_corner
 from weft._geometry.mesh import Mesh
 from weft._runtime import DeviceLike
 from weft._types.scalars import Builtin

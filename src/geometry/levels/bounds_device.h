@@ -24,7 +24,7 @@ LEVEL_FUNCTION void widen_box(level_box *box, int axis, double lower, double upp
 LEVEL_FUNCTION void bound_run(const bounds_arguments *a, long long run) {
     level_box box = a->empty;
     for (long long n = run * a->run_length; n < (run + 1) * a->run_length && n < a->vector_count; n++) {
-        for (int d = 0; d < 3; d++) {
+        UNROLLED for (int d = 0; d < 3; d++) {
             double x = a->are_integers ? (double)((const int *)a->vectors)[3 * n + d]
                                        : (double)((const float *)a->vectors)[3 * n + d];
             widen_box(&box, d, x, x);

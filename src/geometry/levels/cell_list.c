@@ -46,7 +46,8 @@ static void set_tables(cell_list_arguments *a) {
     a->cube = tables_of_cube()->shape;
     a->triangles = tables_of_cube()->triangles;
     for (int row = 0; row < EARLIER_ROWS; row++) {
-        for (int n = 0; n < 3; n++) a->contacts[row][n] = contact_with(&a->cube, (int[]){row / 3 - 1, row % 3 - 1, n - 1});
+        for (int n = 0; n < 3; n++)
+            a->contacts[row][n] = contact_with(&a->cube, (int[]){row / 3 - 1, row % 3 - 1, n - 1});
     }
 }
 
@@ -58,7 +59,8 @@ static weft_status lay_out_keys(cell_list *list, long long *out_key_count) {
     for (int d = 2; d >= 0; d--) {
         a->grid_start[d] = (long long)box.lower[d] - 1;
         a->key_strides[d] = *out_key_count;
-        if (__builtin_mul_overflow(*out_key_count, (long long)(box.upper[d] - box.lower[d]) + 3, out_key_count))
+        if (__builtin_mul_overflow(*out_key_count, (long long)(box.upper[d] - box.lower[d]) + 3,
+                                   out_key_count))
             return FAIL(WEFT_INVALID_ARGUMENT,
                         "%s: the cells span %.0f by %.0f by %.0f, but their box must have under 2^63", NAME,
                         box.upper[0] - box.lower[0] + 1, box.upper[1] - box.lower[1] + 1,
@@ -68,7 +70,8 @@ static weft_status lay_out_keys(cell_list *list, long long *out_key_count) {
 }
 
 // `out_data` is the address of a pointer.
-static weft_status make_column(routine *r, const char *type, int64_t count, weft_array **out, void *out_data) {
+static weft_status make_column(routine *r, const char *type, int64_t count, weft_array **out,
+                               void *out_data) {
     WEFT_TRY(make_list(r, weft_type_named(type), count, out));
     memcpy(out_data, &(*out)->info.data, sizeof(void *));
     return WEFT_OK;
@@ -95,7 +98,8 @@ static weft_status number_nodes(cell_list *list, bool wants_positions) {
     set_tables(a);
     WEFT_TRY(sort_cells(list));
 
-    ROUTINE(r, .name = NAME, .device = list->given->info.device, .reads = {list->given, list->keys, list->order});
+    ROUTINE(r, .name = NAME, .device = list->given->info.device,
+            .reads = {list->given, list->keys, list->order});
     int64_t count = a->cell_count;
     a->run_length = routine_is_on_gpu(&r) ? 1 : CPU_RUN_LENGTH;
     WEFT_TRY(make_column(&r, "uint32", count, &list->states, &a->states));
@@ -149,7 +153,8 @@ static weft_status check_cells(const weft_cells_desc *desc) {
     bool has_rows = cells->type == weft_type_scalar(WEFT_INT32) && cells->ndim == 2 && cells->shape[1] == 3;
     if (!has_rows && (cells->type != weft_type_vector(WEFT_INT32, 3) || cells->ndim != 1))
         return FAIL(WEFT_MISMATCH,
-                    "%s: expected cells of vec3i with shape (n) or int32 with shape (n, 3), but found %s with shape %s",
+                    "%s: expected cells of vec3i with shape (n) or int32 with shape (n, 3), but found %s "
+                    "with shape %s",
                     NAME, cells->type->name, describe_shape(cells->ndim, cells->shape).chars);
     int64_t count = cells->shape[0];
     WEFT_TRY(check_cell_count(NAME, count));
@@ -158,7 +163,8 @@ static weft_status check_cells(const weft_cells_desc *desc) {
         return FAIL(WEFT_MISMATCH,
                     "%s: expected corner values of float32 with shape (%" PRId64 ", 8) or (%" PRId64
                     "), but found %s with shape %s",
-                    NAME, count, CORNERS * count, values->type->name, describe_shape(values->ndim, values->shape).chars);
+                    NAME, count, CORNERS * count, values->type->name,
+                    describe_shape(values->ndim, values->shape).chars);
     if (values->device != cells->device)
         return FAIL(WEFT_MISMATCH, "%s: the cells are on %s, but their corner values are on %s", NAME,
                     cells->device->info.alias, values->device->info.alias);
@@ -203,8 +209,9 @@ static weft_status lay_out_search(const weft_sparse_marching_desc *desc, octree_
     WEFT_TRY(check_corners(NAME, desc->lower, desc->upper));
     for (int d = 0; d < 3; d++) {
         if (desc->shape[d] - 1 > 1 << WEFT_OCTREE_MAX_DEPTH)
-            return FAIL(WEFT_INVALID_ARGUMENT, "%s: expected at most 2^%d + 1 nodes on each axis, but found %s",
-                        NAME, WEFT_OCTREE_MAX_DEPTH, describe_shape(3, desc->shape).chars);
+            return FAIL(WEFT_INVALID_ARGUMENT,
+                        "%s: expected at most 2^%d + 1 nodes on each axis, but found %s", NAME,
+                        WEFT_OCTREE_MAX_DEPTH, describe_shape(3, desc->shape).chars);
         s->cell_counts[d] = (int)(desc->shape[d] - 1);
     }
     lay_out_grid(desc->shape, desc->lower, desc->upper, s->origin, s->spacing);

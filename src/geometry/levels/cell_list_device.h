@@ -26,7 +26,7 @@ typedef struct cell_state {
 
 typedef struct cell_point {
     int cell[3], place; // of its edge
-    int values[2];     // the indices of those at the edge's ends
+    int values[2];      // the indices of those at the edge's ends
 } cell_point;
 
 typedef struct cell_list_arguments {
@@ -63,7 +63,8 @@ typedef struct cell_list_arguments {
 
 LEVEL_FUNCTION void cell_list_make_key(const cell_list_arguments *a, long long given) {
     long long key = 0;
-    for (int d = 0; d < 3; d++) key += (a->given[3 * given + d] - a->grid_start[d]) * a->key_strides[d];
+    UNROLLED for (int d = 0; d < 3; d++) key +=
+        (a->given[3 * given + d] - a->grid_start[d]) * a->key_strides[d];
     a->keys[given] = key;
 }
 DEFINE_STEP(cell_list_make_key, cell_list_arguments)
@@ -89,8 +90,8 @@ LEVEL_FUNCTION void find_owners(const cell_list_arguments *a, int cell, int curs
     const long long *keys = a->keys;
     int *owners = a->nodes + CORNERS * (long long)cell;
     unsigned corners = (1 << CORNERS) - 1, edges = ALL_EDGES;
-    for (int c = 0; c < CORNERS; c++) owners[c] = CORNERS * cell + c;
-    for (int row = 0; row < EARLIER_ROWS; row++) {
+    UNROLLED for (int c = 0; c < CORNERS; c++) owners[c] = CORNERS * cell + c;
+    UNROLLED for (int row = 0; row < EARLIER_ROWS; row++) {
         long long first_key = keys[cell] + row_offset(a, row);
         while (keys[cursors[row]] < first_key) cursors[row]++;
         for (int other = cursors[row]; other < cell && keys[other] <= first_key + 2;) {
@@ -111,8 +112,8 @@ LEVEL_FUNCTION void find_owners(const cell_list_arguments *a, int cell, int curs
 // An item is a run of cells.
 LEVEL_FUNCTION void cell_list_find_owners(const cell_list_arguments *a, long long run) {
     int first = (int)run * a->run_length, cursors[EARLIER_ROWS];
-    for (int row = 0; row < EARLIER_ROWS; row++)
-        cursors[row] = first_cell_from(a->keys, a->keys[first] + row_offset(a, row), 0, first);
+    UNROLLED for (int row = 0; row < EARLIER_ROWS; row++) cursors[row] =
+        first_cell_from(a->keys, a->keys[first] + row_offset(a, row), 0, first);
     for (int cell = first; cell < first + a->run_length && cell < a->cell_count; cell++)
         find_owners(a, cell, cursors);
 }
@@ -120,15 +121,18 @@ DEFINE_STEP(cell_list_find_owners, cell_list_arguments)
 
 LEVEL_FUNCTION void cell_list_number_nodes(const cell_list_arguments *a, long long cell) {
     int *nodes = a->nodes + CORNERS * cell;
-    for (int c = 0; c < CORNERS; c++) {
+    UNROLLED for (int c = 0; c < CORNERS; c++) {
         unsigned owner = (unsigned)nodes[c] / CORNERS, corner = (unsigned)nodes[c] % CORNERS;
         nodes[c] = a->first_nodes[owner] + count_bits_below(a->states[owner].own_corners, (int)corner);
     }
     long long given = a->order[cell];
     for (unsigned own = a->states[cell].own_corners; own; own &= own - 1) {
         int c = lowest_bit(own);
-        if (a->sources) a->sources[nodes[c]] = (int)(CORNERS * given + c);
-        for (int d = 0; a->positions && d < 3; d++) {
+        if (a->sources) {
+            a->sources[nodes[c]] = (int)(CORNERS * given + c);
+            continue;
+        }
+        UNROLLED for (int d = 0; d < 3; d++) {
             int index = a->given[3 * given + d] + a->cube.corner_offsets[c][d];
             a->positions[3LL * nodes[c] + d] = (float)(a->origin[d] + index * a->spacing[d]);
         }
@@ -157,7 +161,8 @@ LEVEL_FUNCTION unsigned own_crossed_edges(cell_state state) {
 
 LEVEL_FUNCTION void cell_list_count(const cell_list_arguments *a, long long cell) {
     unsigned set = 0;
-    for (int c = 0; c < CORNERS; c++) set |= (unsigned)!(a->values[value_index(a, cell, c)] < a->threshold) << c;
+    UNROLLED for (int c = 0; c < CORNERS; c++) set |=
+        (unsigned)!(a->values[value_index(a, cell, c)] < a->threshold) << c;
     bool is_repeat = cell > 0 && a->keys[cell] == a->keys[cell - 1];
     a->states[cell].set = is_repeat ? 0 : (unsigned char)set;
     surface_counts counts = {count_bits(own_crossed_edges(a->states[cell])),
@@ -172,9 +177,9 @@ LEVEL_FUNCTION void cell_list_write_points(const cell_list_arguments *a, long lo
         int edge = lowest_bit(edges);
         const unsigned char *ends = a->cube.edge_corners[edge];
         cell_point *point = a->points + number;
-        for (int d = 0; d < 3; d++) point->cell[d] = a->given[3LL * a->order[cell] + d];
+        UNROLLED for (int d = 0; d < 3; d++) point->cell[d] = a->given[3LL * a->order[cell] + d];
         point->place = a->cube.edge_places[edge];
-        for (int end = 0; end < 2; end++) point->values[end] = value_index(a, cell, ends[end]);
+        UNROLLED for (int end = 0; end < 2; end++) point->values[end] = value_index(a, cell, ends[end]);
         *edge_point(a, cell, edge) = number;
     }
 }

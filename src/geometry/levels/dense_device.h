@@ -41,7 +41,7 @@ LEVEL_FUNCTION node_word look_at_word(const node_grid *g, long long word) {
     long long y = w.j + 1 < g->shape[1] ? g->row_words : 0, rows[4] = {0, x, x + y, y};
     int left = g->shape[2] - w.k;
     unsigned any = 0, all = ~0u;
-    for (int c = 0; c < 4; c++) {
+    UNROLLED for (int c = 0; c < 4; c++) {
         const unsigned *bits = g->above + word + rows[c];
         w.corners[c] = bits[0];
         w.corners[c + 4] = bits[0] >> 1 | (left > WORD_NODES ? bits[1] << (WORD_NODES - 1) : 0);
@@ -57,7 +57,7 @@ LEVEL_FUNCTION node_word look_at_word(const node_grid *g, long long word) {
 
 LEVEL_FUNCTION unsigned case_in_word(const node_word *w, int bit) {
     unsigned set = 0;
-    for (int c = 0; c < CORNERS; c++) set |= (w->corners[c] >> bit & 1) << c;
+    UNROLLED for (int c = 0; c < CORNERS; c++) set |= (w->corners[c] >> bit & 1) << c;
     return set;
 }
 

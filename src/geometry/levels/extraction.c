@@ -8,8 +8,8 @@
 weft_status check_extraction(const char *name, weft_device *device, float threshold) {
     if (isnan(threshold)) return FAIL(WEFT_INVALID_ARGUMENT, "%s: the threshold is NaN", name);
     if (is_captured(device))
-        return FAIL(WEFT_MISMATCH, "%s cannot be captured, since the sizes of its results depend on its input",
-                    name);
+        return FAIL(WEFT_MISMATCH,
+                    "%s cannot be captured, since the sizes of its results depend on its input", name);
     return WEFT_OK;
 }
 
@@ -29,7 +29,8 @@ weft_status check_lattice(const char *name, const double origin[3], double width
 
 weft_status check_cell_count(const char *name, int64_t count) {
     if (count <= INT32_MAX / CORNERS) return WEFT_OK;
-    return FAIL(WEFT_INVALID_ARGUMENT, "%s: expected under 2^28 cells, but found %lld", name, (long long)count);
+    return FAIL(WEFT_INVALID_ARGUMENT, "%s: expected under 2^28 cells, but found %lld", name,
+                (long long)count);
 }
 
 weft_status check_corners(const char *name, const float *lower, const float *upper) {

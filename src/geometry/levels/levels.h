@@ -72,8 +72,8 @@ void release_extraction(extraction *e);
 // Makes `places`, with vectors of `place_length`, and the indices.
 weft_status make_topology(routine *r, extraction *e, surface_counts total, int place_length,
                           int indices_per_face);
-// Launches `kernel` on the values at the nodes, and hands the surface over. `origin` and `spacing` are vectors
-// that place the nodes.
+// Launches `kernel` on the values at the nodes, and hands the surface over. `origin` and `spacing` are
+// vectors that place the nodes.
 weft_status place_points(extraction *e, library_kernel_id kernel, weft_array *values, float threshold,
                          weft_arg origin, weft_arg spacing, weft_surface *out);
 

@@ -1,4 +1,5 @@
-// Derives the triangles of each case of marching cubes (Lorensen and Cline, 1987), and the sheets that they form.
+// Derives the triangles of each case of marching cubes (Lorensen and Cline, 1987), and the sheets that they
+// form.
 //
 // On each face of the cube, a segment cuts off each run of set corners. That depends on the face alone, so
 // the two cubes at a face agree and the surface has no holes. The segments join into loops. A loop gets the

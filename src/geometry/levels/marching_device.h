@@ -25,14 +25,15 @@ LEVEL_FUNCTION void marching_count(const marching_arguments *a, long long word) 
     surface_counts counts = {0, 0};
     marching_edges crossed = {{w.crossed[0], w.crossed[1], w.crossed[2]}, {0}};
     if (w.crossed[0] | w.crossed[1] | w.crossed[2]) {
-        for (int axis = 0; axis < 3; axis++) {
+        UNROLLED for (int axis = 0; axis < 3; axis++) {
             crossed.firsts[axis] = (unsigned char)counts.points;
             counts.points += count_bits(w.crossed[axis]);
         }
         a->crossed[word] = crossed;
     }
     for (unsigned cells = w.cells; cells; cells &= cells - 1)
-        counts.faces += (long long)(a->triangles.of_case[case_in_word(&w, lowest_bit(cells))] >> TRIANGLE_COUNT_SHIFT);
+        counts.faces +=
+            (long long)(a->triangles.of_case[case_in_word(&w, lowest_bit(cells))] >> TRIANGLE_COUNT_SHIFT);
     a->counts[word + 1] = counts;
 }
 DEFINE_STEP(marching_count, marching_arguments)
@@ -52,7 +53,7 @@ LEVEL_FUNCTION void marching_write(const marching_arguments *a, long long word) 
     if (first.points == end.points && first.faces == end.faces) return;
     node_word w = look_at_word(&a->grid, word);
     int *edge = a->edges + 4 * first.points, *index = a->indices + 3 * first.faces;
-    for (int axis = 0; axis < 3; axis++) {
+    UNROLLED for (int axis = 0; axis < 3; axis++) {
         for (unsigned bits = w.crossed[axis]; bits; bits &= bits - 1, edge += 4)
             edge[0] = w.i, edge[1] = w.j, edge[2] = w.k + lowest_bit(bits), edge[3] = axis;
     }

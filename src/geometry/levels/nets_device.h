@@ -1,5 +1,5 @@
-// The steps of surface nets. An item is a word. Each sheet of a cell has a point, and each crossed edge a quad
-// that joins the points of its four cells. Points and quads are numbered by cell.
+// The steps of surface nets. An item is a word. Each sheet of a cell has a point, and each crossed edge a
+// quad that joins the points of its four cells. Points and quads are numbered by cell.
 #ifndef WEFT_GEOMETRY_LEVELS_NETS_DEVICE_H
 #define WEFT_GEOMETRY_LEVELS_NETS_DEVICE_H
 
@@ -47,7 +47,7 @@ LEVEL_FUNCTION unsigned long long sheets_of_cell(const nets_arguments *a, const 
 LEVEL_FUNCTION int points_of_cell(const nets_arguments *a, const node_word *w, int bit, net_point *out) {
     net_point point = {{w->i, w->j, w->k + bit}, 0};
     int inner_edges = ALL_EDGES, count = 0;
-    for (int face = 0; face < FACES; face++) {
+    UNROLLED for (int face = 0; face < FACES; face++) {
         if (is_outer_face(&a->grid, point.cell, face)) inner_edges &= ~a->cube.face_edges[face];
     }
     unsigned long long sheets = sheets_of_cell(a, point.cell, case_in_word(w, bit));
@@ -60,8 +60,8 @@ LEVEL_FUNCTION int points_of_cell(const nets_arguments *a, const node_word *w, i
     return count;
 }
 
-// The point of the sheet that meets an edge. The count of occupied cells passes over all earlier points of the
-// word, but for the further ones of cells that have several.
+// The point of the sheet that meets an edge. The count of occupied cells passes over all earlier points of
+// the word, but for the further ones of cells that have several.
 LEVEL_FUNCTION int point_at_edge(const nets_arguments *a, const int cell[3], int edge) {
     long long word = word_of_node(&a->grid, cell[0], cell[1], cell[2]);
     int point = (int)a->counts[word].points + count_bits_below(a->occupied[word], cell[2] % WORD_NODES);
@@ -86,7 +86,7 @@ LEVEL_FUNCTION void write_quad(const nets_arguments *a, const node_word *w, int 
     bool rises = !(w->corners[0] >> bit & 1);
     // The edge's own cell comes first or last. That picks the diagonal, which is the same as in Warp.
     int first = rises == (axis == 2), quad[4];
-    for (int n = 0; n < 4; n++) {
+    UNROLLED for (int n = 0; n < 4; n++) {
         int back = backs[(rises ? first + n : 4 - first - n) & 3];
         int cell[3] = {w->i - (back & 1), w->j - (back >> 1 & 1), w->k + bit - (back >> 2)};
         quad[n] = point_at_edge(a, cell, a->cube.edge_at_place[back | axis << 3]);
@@ -109,7 +109,10 @@ LEVEL_FUNCTION void nets_count(const nets_arguments *a, long long word) {
         occupied |= (unsigned)(points > 0) << bit;
         counts.points += points;
     }
-    for (int axis = 0; occupied && axis < 3; axis++) counts.faces += count_bits(quad_edges(&a->grid, &w, axis));
+    if (occupied) {
+        UNROLLED for (int axis = 0; axis < 3; axis++) counts.faces +=
+            count_bits(quad_edges(&a->grid, &w, axis));
+    }
     a->occupied[word] = occupied;
     a->counts[word + 1] = counts;
 }
@@ -128,11 +131,11 @@ LEVEL_FUNCTION void nets_write_quads(const nets_arguments *a, long long word) {
     if (!a->occupied[word]) return;
     node_word w = look_at_word(&a->grid, word);
     unsigned edges[3];
-    for (int axis = 0; axis < 3; axis++) edges[axis] = quad_edges(&a->grid, &w, axis);
+    UNROLLED for (int axis = 0; axis < 3; axis++) edges[axis] = quad_edges(&a->grid, &w, axis);
     int *out = a->indices + a->indices_per_quad * a->counts[word].faces;
     for (unsigned cells = edges[0] | edges[1] | edges[2]; cells; cells &= cells - 1) {
         int bit = lowest_bit(cells);
-        for (int axis = 0; axis < 3; axis++) {
+        UNROLLED for (int axis = 0; axis < 3; axis++) {
             if (!(edges[axis] >> bit & 1)) continue;
             write_quad(a, &w, bit, axis, out);
             out += a->indices_per_quad;

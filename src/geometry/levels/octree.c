@@ -1,5 +1,6 @@
-// Finds the cells near a level set of a function whose slope is bounded. From the root down, a cell is dropped
-// if the value at its center is too far from the threshold for the function to reach that within the cell.
+// Finds the cells near a level set of a function whose slope is bounded. From the root down, a cell is
+// dropped if the value at its center is too far from the threshold for the function to reach that within the
+// cell.
 #include "geometry/levels/levels.h"
 #include "geometry/levels/octree_device.h"
 #include "runtime/hook.h"
@@ -26,9 +27,11 @@ weft_status evaluate_field(octree_search *s, weft_array *points, weft_array **ou
     s->stats.field_evaluations += points->info.size;
     if (!values) return FAIL(WEFT_INVALID_ARGUMENT, "%s: the field gave no array", s->name);
     const weft_array_info *info = &values->info;
-    if (info->type != weft_type_scalar(WEFT_FLOAT32) || info->size != points->info.size || info->device != s->device)
+    if (info->type != weft_type_scalar(WEFT_FLOAT32) || info->size != points->info.size ||
+        info->device != s->device)
         return FAIL(WEFT_INVALID_ARGUMENT,
-                    "%s: expected the field to give %" PRId64 " float32 on %s, but it gave %" PRId64 " %s on %s",
+                    "%s: expected the field to give %" PRId64 " float32 on %s, but it gave %" PRId64
+                    " %s on %s",
                     s->name, points->info.size, s->device->info.alias, info->size, info->type->name,
                     info->device->info.alias);
     return flatten_scalars(values, out_values);
@@ -47,12 +50,13 @@ static void release_level(octree_level *level) {
     weft_array_release(level->centers);
 }
 
-// The margin is for rounding: of the center and the nodes to float32, and of the function's value. Without it,
-// a surface through a corner could lose cells.
+// The margin is for rounding: of the center and the nodes to float32, and of the function's value. Without
+// it, a surface through a corner could lose cells.
 static float reach_of_cell(const octree_search *s, const double widths[3]) {
     double half_diagonal = hypot(hypot(widths[0], widths[1]), widths[2]) / 2, furthest = half_diagonal;
     for (int d = 0; d < 3; d++)
-        furthest = fmax(furthest, fmax(fabs(s->origin[d]), fabs(s->origin[d] + s->cell_counts[d] * s->spacing[d])));
+        furthest =
+            fmax(furthest, fmax(fabs(s->origin[d]), fabs(s->origin[d] + s->cell_counts[d] * s->spacing[d])));
     double slope = s->field->lipschitz_bound ? s->field->lipschitz_bound : 1, rounding = 4 * FLT_EPSILON;
     return (float)(slope * (half_diagonal + rounding * furthest) + rounding * fabsf(s->field->threshold));
 }
@@ -97,7 +101,8 @@ static weft_status descend(octree_search *s, octree_level *level) {
     WEFT_TRY(check_cell_count(s->name, total.kept));
 
     WEFT_TRY(make_list(&r, parents->info.type, total.kept, &level->parents));
-    if (level->height) WEFT_TRY(make_list(&r, weft_type_vector(WEFT_FLOAT32, 3), OCTANTS * total.kept, &level->centers));
+    if (level->height)
+        WEFT_TRY(make_list(&r, weft_type_vector(WEFT_FLOAT32, 3), OCTANTS * total.kept, &level->centers));
     a.kept = level->parents->info.data;
     a.centers = data_or_null(level->centers);
     return RUN_STEP(&r, octree_write, &a, count);

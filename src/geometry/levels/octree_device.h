@@ -26,15 +26,19 @@ typedef struct octree_arguments {
     double origin[3], widths[3];  // the second of a child
 } octree_arguments;
 
+// A NaN rules nothing out.
+LEVEL_FUNCTION bool may_meet_surface(const octree_arguments *a, float value) {
+    return !(fabsf(value - a->threshold) > a->reach);
+}
+
 LEVEL_FUNCTION void octree_count(const octree_arguments *a, long long parent) {
     const float *values = a->values + parent * a->child_count;
     const unsigned low_octants[3] = {0x55, 0x33, 0x0f};
-    unsigned near = 0, inside = ~0u;
-    for (int n = 0; n < a->child_count; n++) {
-        float gap = values[n] - a->threshold;
-        near |= (unsigned)!((gap > a->reach) | (gap < -a->reach)) << n; // a NaN rules nothing out
+    unsigned near = may_meet_surface(a, values[0]), inside = ~0u;
+    if (a->child_count == OCTANTS) {
+        UNROLLED for (int n = 1; n < OCTANTS; n++) near |= (unsigned)may_meet_surface(a, values[n]) << n;
     }
-    for (int d = 0; d < 3; d++) {
+    UNROLLED for (int d = 0; d < 3; d++) {
         if (2 * a->parents[3 * parent + d] == a->last[d]) inside &= low_octants[d];
     }
     octree_counts counts = {count_bits(near & inside), count_bits(near & ~inside)};
@@ -44,18 +48,19 @@ LEVEL_FUNCTION void octree_count(const octree_arguments *a, long long parent) {
 DEFINE_STEP(octree_count, octree_arguments)
 
 LEVEL_FUNCTION void write_octant_centers(const octree_arguments *a, const int cell[3], float *out) {
-    for (int d = 0; d < 3; d++) {
+    UNROLLED for (int d = 0; d < 3; d++) {
         float low = (float)(a->origin[d] + (cell[d] + 0.25) * a->widths[d]);
         float high = (float)(a->origin[d] + (cell[d] + 0.75) * a->widths[d]);
-        for (int n = 0; n < OCTANTS; n++) out[3 * n + d] = n >> d & 1 ? high : low;
+        UNROLLED for (int n = 0; n < OCTANTS; n++) out[3 * n + d] = n >> d & 1 ? high : low;
     }
 }
 
 LEVEL_FUNCTION void octree_write(const octree_arguments *a, long long parent) {
     long long at = a->counts[parent].kept;
     for (unsigned children = a->kept_children[parent]; children; children &= children - 1, at++) {
-        int n = lowest_bit(children), *cell = a->kept + 3 * at;
-        for (int d = 0; d < 3; d++) cell[d] = 2 * a->parents[3 * parent + d] + (n >> d & 1);
+        int n = lowest_bit(children), cell[3];
+        UNROLLED for (int d = 0; d < 3; d++) a->kept[3 * at + d] = cell[d] =
+            2 * a->parents[3 * parent + d] + (n >> d & 1);
         if (a->centers) write_octant_centers(a, cell, a->centers + at * OCTANTS * 3);
     }
 }

@@ -33,13 +33,14 @@ weft_status make_counts(routine *r, int64_t item_count, void *out) {
 
 weft_status sum_counts(routine *r, void *counts, int64_t item_count, void *out_total) {
     char *pairs = counts;
-    WEFT_TRY(routine_scan(
-        r, &(scan_step){WEFT_INT64, 2, pairs, pairs, item_count + 1, PAIR_BYTES, PAIR_BYTES, .inclusive = true}));
+    WEFT_TRY(routine_scan(r, &(scan_step){WEFT_INT64, 2, pairs, pairs, item_count + 1, PAIR_BYTES, PAIR_BYTES,
+                                          .inclusive = true}));
     return read_bytes(r->device, pairs + item_count * PAIR_BYTES, PAIR_BYTES, out_total);
 }
 
 weft_status make_list(routine *r, const weft_type *type, int64_t count, weft_array **out) {
-    WEFT_TRY(weft_array_create(&(weft_array_desc){type, r->device, .shape = {count}, .uninitialized = true}, out));
+    WEFT_TRY(
+        weft_array_create(&(weft_array_desc){type, r->device, .shape = {count}, .uninitialized = true}, out));
     return routine_use(r, *out);
 }
 

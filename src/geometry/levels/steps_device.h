@@ -10,19 +10,23 @@
     extern "C" __global__ void name##_step(const __grid_constant__ type arguments) {                         \
         if (own_item() < arguments.item_count) name(&arguments, own_item());                                 \
     }
+#define UNROLLED _Pragma("unroll")
 #define count_bits __popc
 #define lowest_bit(word) (__ffs(word) - 1)
 LEVEL_FUNCTION long long own_item() { return (long long)blockIdx.x * blockDim.x + threadIdx.x; }
 #else
+#include <math.h>
 #include <stdbool.h>
 #include <stdint.h>
 
 #define LEVEL_FUNCTION static inline
 #define DEFINE_STEP(name, type)                                                                              \
-    static inline void name##_step(void *arguments, int worker, int64_t begin, int64_t end) {                \
+    __attribute__((flatten)) static inline void name##_step(void *restrict arguments, int worker,            \
+                                                            int64_t begin, int64_t end) {                    \
         (void)worker;                                                                                        \
         for (int64_t item = begin; item < end; item++) name(arguments, item);                                \
     }
+#define UNROLLED _Pragma("GCC unroll 8")
 #define lowest_bit __builtin_ctz
 // For baseline x86-64, the builtin is a call.
 static inline int count_bits(unsigned word) {

@@ -1,4 +1,5 @@
-// Swept volumes: the bounds of rigid meshes over their poses, and the least signed distance to them on a grid.
+// Swept volumes: the bounds of rigid meshes over their poses, and the least signed distance to them on a
+// grid.
 #include "geometry/levels/levels.h"
 #include "geometry/mesh.h"
 
@@ -20,12 +21,13 @@ static weft_status check_sweep(const weft_sweep *sweep, float threshold) {
     REQUIRE(sweep->meshes);
     REQUIRE(sweep->transforms);
     const weft_array_info *poses = &sweep->transforms->info;
-    if (poses->type != weft_type_named("transformf") || poses->ndim != 2 || poses->shape[0] != sweep->mesh_count ||
-        !poses->size)
-        return FAIL(WEFT_MISMATCH,
-                    "%s: expected transforms with a row for each of %d meshes and at least one pose, but found "
-                    "%s with shape %s",
-                    NAME, sweep->mesh_count, poses->type->name, describe_shape(poses->ndim, poses->shape).chars);
+    if (poses->type != weft_type_named("transformf") || poses->ndim != 2 ||
+        poses->shape[0] != sweep->mesh_count || !poses->size)
+        return FAIL(
+            WEFT_MISMATCH,
+            "%s: expected transforms with a row for each of %d meshes and at least one pose, but found "
+            "%s with shape %s",
+            NAME, sweep->mesh_count, poses->type->name, describe_shape(poses->ndim, poses->shape).chars);
     for (int m = 0; m < sweep->mesh_count; m++) {
         REQUIRE(sweep->meshes[m]);
         const weft_device *device = mesh_points(sweep->meshes[m])->info.device;
@@ -69,7 +71,8 @@ static weft_status add_posed_mesh(const weft_sweep *sweep, int m, const pose *po
     for (int64_t n = 0; n < sweep->transforms->info.shape[1]; n++) {
         if (!is_rigid(&poses[n]))
             return FAIL(WEFT_INVALID_ARGUMENT,
-                        "%s: pose %" PRId64 " of mesh %d needs a finite position and a quaternion of length 1",
+                        "%s: pose %" PRId64
+                        " of mesh %d needs a finite position and a quaternion of length 1",
                         NAME, n, m);
         if (rest.lower[0] <= rest.upper[0]) add_posed_box(&rest, &poses[n], out);
     }
@@ -138,7 +141,8 @@ static weft_status check_sign_mode(const weft_swept_desc *desc) {
     for (int m = 0; desc->sign_mode == WEFT_SIGN_WINDING_NUMBER && m < desc->sweep.mesh_count; m++) {
         if (!mesh_has_winding_numbers(desc->sweep.meshes[m]))
             return FAIL(WEFT_INVALID_ARGUMENT,
-                        "%s: mesh %d was made without support_winding_number; give it that, or pick another sign mode",
+                        "%s: mesh %d was made without support_winding_number; give it that, or pick another "
+                        "sign mode",
                         NAME, m);
     }
     return WEFT_OK;
@@ -188,8 +192,8 @@ static weft_status choose_grid(const weft_swept_desc *desc, float threshold, swe
     WEFT_TRY(check_corners(NAME, out->box.lower, out->box.upper));
     for (int d = 0; d < 3; d++) {
         if (out->box.upper[d] <= out->box.lower[d])
-            return FAIL(WEFT_INVALID_ARGUMENT, "%s: along axis %d, the domain from %g to %g is empty", NAME, d,
-                        out->box.lower[d], out->box.upper[d]);
+            return FAIL(WEFT_INVALID_ARGUMENT, "%s: along axis %d, the domain from %g to %g is empty", NAME,
+                        d, out->box.lower[d], out->box.upper[d]);
         out->shape[d] = (int64_t)shape[d];
     }
     return WEFT_OK;
@@ -224,14 +228,19 @@ static weft_status sample_field(const weft_swept_desc *desc, const swept_grid *g
     HELD_ARRAY(ids);
     HELD_ARRAY(field);
     WEFT_TRY(list_ids(sweep, &ids));
-    WEFT_TRY(weft_array_create(&(weft_array_desc){weft_type_scalar(WEFT_FLOAT32), device, 3,
-                                                  {shape[0], shape[1], shape[2]}, has_gradient(sweep), .uninitialized = true},
+    WEFT_TRY(weft_array_create(&(weft_array_desc){weft_type_scalar(WEFT_FLOAT32),
+                                                  device,
+                                                  3,
+                                                  {shape[0], shape[1], shape[2]},
+                                                  has_gradient(sweep),
+                                                  .uninitialized = true},
                                &field));
     double origin[3], spacing[3];
     lay_out_grid(shape, grid->box.lower, grid->box.upper, origin, spacing);
     const weft_type *vec3d = weft_type_vector(WEFT_FLOAT64, 3);
-    weft_arg args[] = {weft_arg_value(vec3d, origin),     weft_arg_value(vec3d, spacing),         weft_arg_array(ids),
-                       weft_arg_array(sweep->transforms), weft_arg_i32((int32_t)desc->sign_mode), weft_arg_array(field)};
+    weft_arg args[] = {
+        weft_arg_value(vec3d, origin),     weft_arg_value(vec3d, spacing),         weft_arg_array(ids),
+        weft_arg_array(sweep->transforms), weft_arg_i32((int32_t)desc->sign_mode), weft_arg_array(field)};
     weft_launch_desc launch = {.device = device,
                                .ndim = 3,
                                .dim = {shape[0], shape[1], shape[2]},
@@ -261,8 +270,8 @@ weft_status weft_swept_surface(const weft_swept_desc *desc, float threshold, wef
     *out = (weft_surface){0};
     REQUIRE(desc);
     if (desc->sign_mode == WEFT_SIGN_NONE && threshold <= 0)
-        return FAIL(WEFT_INVALID_ARGUMENT, "%s: distances without a sign need a threshold above 0, but it is %g",
-                    NAME, threshold);
+        return FAIL(WEFT_INVALID_ARGUMENT,
+                    "%s: distances without a sign need a threshold above 0, but it is %g", NAME, threshold);
     swept_grid grid;
     HELD_ARRAY(field);
     WEFT_TRY(choose_grid(desc, threshold, &grid));
