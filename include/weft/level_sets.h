@@ -43,7 +43,7 @@ typedef struct weft_octree_desc {
     int depth;                    // the cube is cut into 2^depth cells along each axis
 } weft_octree_desc;
 
-// The indices, as vec3i, of the cells that the level set may meet. Nothing of it goes on a tape.
+// The indices, as vec3i, of the cells that the level set may meet.
 WEFT_CHECKED weft_status weft_lipschitz_octree(const weft_octree_desc *desc, weft_array **out_cells);
 
 // The arrays are on one device, and have any strides.
@@ -71,8 +71,8 @@ typedef struct weft_sparse_stats {
     int64_t culled_cells; // of any size, that were dropped for lying past it
 } weft_sparse_stats;
 
-// The surface of weft_marching_cubes on that grid, from values near the surface alone. Only the last
-// evaluation, at the nodes, goes on a tape. `out_stats` may be NULL.
+// The surface of weft_marching_cubes on that grid, from values near the surface alone. `out_stats` may be
+// NULL.
 WEFT_CHECKED weft_status weft_sparse_marching_cubes(const weft_sparse_marching_desc *desc, weft_surface *out,
                                                     weft_sparse_stats *out_stats);
 

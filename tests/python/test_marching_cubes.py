@@ -2,16 +2,11 @@
 
 import numpy as np
 import pytest
+from surface_checks import assert_closed, assert_gradient_of_points, noise
 
 import weft as wp
 
 extract = wp.MarchingCubes.extract_surface_marching_cubes
-
-
-def noise(*shape):
-    """Random nodes within a border of high ones."""
-    inner = np.random.default_rng(3).normal(size=[n - 2 for n in shape])
-    return np.pad(inner, 1, constant_values=1).astype(np.float32)
 
 
 def surface(field, *arguments):
@@ -27,14 +22,6 @@ def crossings(field, threshold):
         part = (np.float32(threshold) - a[crossed]) / (b[crossed] - a[crossed])
         found.append(np.argwhere(crossed).astype(np.float32) + part[:, None] * step.astype(np.float32))
     return np.concatenate(found)
-
-
-def assert_closed(points, faces):
-    """Each side of a triangle occurs once in each direction, and each point is used."""
-    sides = np.stack([faces, np.roll(faces, 1, axis=1)], axis=2).reshape(-1, 2).astype(np.int64)
-    forward, backward = np.sort(sides @ [1 << 32, 1]), np.sort(sides @ [1, 1 << 32])
-    assert (forward == backward).all() and (np.diff(forward) > 0).all()
-    assert (np.unique(faces) == np.arange(len(points))).all()
 
 
 def test_noise_with_every_case_gives_a_closed_surface(device):
@@ -84,18 +71,24 @@ def test_nodes_at_the_threshold_or_not_finite_leave_it_closed(device):
 
 
 def test_the_gradient_is_that_of_the_field_as_it_was(device):
-    values = noise(4, 5, 4)
-    field = wp.array(values, requires_grad=True)
-    with wp.Tape() as tape:
-        points, _ = extract(field, 0.0, (1, 2, 3), (7, 4, 4))
-        field.fill_(1.0)
-    seeds = np.random.default_rng(0).normal(size=(len(points), 3))
-    tape.backward(grads={points: wp.array(seeds, wp.vec3)})
-    for node in np.ndindex(values.shape):
-        step = np.zeros_like(values)
-        step[node] = 0.01 * values[node]
-        up, down = ((surface(values + s, 0.0, (1, 2, 3), (7, 4, 4))[0] * seeds).sum() for s in (step, -step))
-        assert field.grad.numpy()[node] == pytest.approx((up - down) / (2 * step[node]), rel=0.01, abs=0.01)
+    assert_gradient_of_points(lambda field: extract(field, 0.0, (1, 2, 3), (7, 4, 4))[0], noise(4, 5, 4))
+
+
+def test_one_class_takes_the_corners_by_either_name_or_position(cpu):
+    assert wp.geometry.IsoSurfaceMarchingCubes is wp.MarchingCubes
+    lower, upper = (1, 2, 3), wp.vec3(4, 5, 6)
+    for cubes in (
+        wp.MarchingCubes(2, 2, 2, lower, upper),
+        wp.MarchingCubes(2, 2, 2, lower=lower, upper=upper),
+        wp.MarchingCubes(2, 2, 2, domain_bounds_lower_corner=lower, domain_bounds_upper_corner=upper),
+    ):
+        cubes.surface(wp.array([[[-1, 1]] * 2] * 2, float), 0.0)
+        assert sorted(cubes.verts.numpy().tolist()) == [[1, 2, 4.5], [1, 5, 4.5], [4, 2, 4.5], [4, 5, 4.5]]
+        assert (cubes.domain_bounds_lower_corner, cubes.max_verts) == (lower, 0)
+    cubes.domain_bounds_upper_corner = None
+    assert cubes.upper is None
+    with pytest.raises(TypeError, match="`lower` once"):
+        wp.MarchingCubes(2, 2, 2, lower, domain_bounds_lower_corner=lower)
 
 
 def test_empty_results_and_bad_input(device):

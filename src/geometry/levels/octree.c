@@ -3,7 +3,6 @@
 // cell.
 #include "geometry/levels/levels.h"
 #include "geometry/levels/octree_device.h"
-#include "runtime/hook.h"
 
 #include <float.h>
 #include <inttypes.h>
@@ -108,19 +107,16 @@ static weft_status descend(octree_search *s, octree_level *level) {
     return RUN_STEP(&r, octree_write, &a, count);
 }
 
-// The choice of cells has no derivative, so the function's launches stay off the tape.
+// The choice of cells has no derivative. The function's launches go on a tape all the same, since they may
+// overwrite what the tape needs, or compute what a later evaluation uses.
 weft_status search_octree(octree_search *s, weft_array **out_cells) {
     __attribute__((cleanup(release_level))) octree_level level = {0};
     for (int d = 0; d < 3; d++) {
         while (1 << level.height < s->cell_counts[d]) level.height++;
     }
     s->stats.resolution = 1 << level.height;
-    weft_tape *tape = tape_switch(NULL);
-    weft_status status = start_at_root(s, &level);
-    for (; status == WEFT_OK && level.height >= 0 && level.parents->info.size; level.height--)
-        status = descend(s, &level);
-    tape_switch(tape);
-    WEFT_TRY(status);
+    WEFT_TRY(start_at_root(s, &level));
+    for (; level.height >= 0 && level.parents->info.size; level.height--) WEFT_TRY(descend(s, &level));
     s->stats.leaf_cells = level.parents->info.size;
     *out_cells = weft_array_retain(level.parents);
     return WEFT_OK;
