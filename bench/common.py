@@ -5,6 +5,7 @@ With BENCH_PACKAGE=warp, those that use only Warp's API time Warp.
 
 import argparse
 import importlib
+import io
 import os
 import time
 
@@ -35,6 +36,14 @@ def seconds(work, count=1, clock=time.perf_counter):
 
 def best_milliseconds(work, runs, clock=time.perf_counter):
     return 1000 * min(seconds(work, clock=clock) for _ in range(runs))
+
+
+def peak_bytes(work):
+    report = io.StringIO()
+    with wp.ScopedMemoryTracker(print=False) as tracker:
+        work()
+    tracker.report(report)
+    return int(report.getvalue().splitlines()[1].split()[1])
 
 
 def terrain(side):

@@ -1,4 +1,7 @@
-"""Times surface nets, sparse marching cubes and swept volumes, each at two sizes ten times apart."""
+"""Times surface nets, sparse marching cubes and swept volumes, each at two sizes ten times apart.
+
+On Weft it also finds the peak memory of each.
+"""
 
 import importlib
 import time
@@ -6,7 +9,7 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
-from common import best_milliseconds, parse_options, wp
+from common import best_milliseconds, parse_options, peak_bytes, wp
 
 geometry = importlib.import_module(f"{wp.__name__}.geometry")
 
@@ -101,6 +104,10 @@ TOOLS = (
 )
 
 
+def report(name: str, unit: str, small: float, large: float) -> None:
+    print(f"{name:34}{small:10.3f} {unit:3}{large:10.3f} {unit:3}{large / small:7.1f}", flush=True)
+
+
 def main() -> None:
     def add_options(add: Callable[..., object]) -> None:
         add("--tool", choices=[tool.__name__ for tool in TOOLS], help="default: all")
@@ -109,11 +116,14 @@ def main() -> None:
 
     options = parse_options(__doc__, add_options)
     clock = time.process_time if options.cpu_time else time.perf_counter
-    print(f"{wp.__name__ + ' on ' + options.device:34}{'small':>13}{'10 times':>13}{'ratio':>7}")
+    print(f"{wp.__name__ + ' on ' + options.device:34}{'small':>10}{'large':>14}{'ratio':>11}")
     for tool in TOOLS:
-        if options.tool in (None, tool.__name__):
-            small, large = (best_milliseconds(tool(scale), options.runs, clock) for scale in (1, 10))
-            print(f"{tool.__name__:34}{small:10.3f} ms{large:10.3f} ms{large / small:7.1f}")
+        if options.tool not in (None, tool.__name__):
+            continue
+        works = tool(1), tool(10)
+        report(tool.__name__, "ms", *(best_milliseconds(work, options.runs, clock) for work in works))
+        if wp.__name__ == "weft":
+            report("", "MiB", *(peak_bytes(work) / 2**20 for work in works))
 
 
 if __name__ == "__main__":

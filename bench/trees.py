@@ -2,24 +2,14 @@
 It fails if ten times the triangles cost more than fifteen times the build time or eleven times the memory.
 """
 
-import io
 import itertools
 import sys
-from collections.abc import Callable
 from functools import partial
 
 import numpy as np
-from common import best_milliseconds, parse_options, terrain, wp
+from common import best_milliseconds, parse_options, peak_bytes, terrain, wp
 
 MOST_TIME, MOST_MEMORY = 15, 11
-
-
-def peak_bytes(work: Callable[[], object]) -> int:
-    report = io.StringIO()
-    with wp.ScopedMemoryTracker(print=False) as tracker:
-        work()
-    tracker.report(report)
-    return int(report.getvalue().splitlines()[1].split()[1])
 
 
 def main() -> None:

@@ -1,1 +1,1 @@
-"""The objects that kernels query or sample, mesh files, and marching cubes."""
+"""The objects that kernels query or sample, mesh files, and level sets."""

@@ -32,7 +32,7 @@ class SweptVolumeSignMode(enum.IntEnum):
 
 
 swept_volume_sdf = Builtin("_swept_volume_sdf")
-swept_volume_sdf.__doc__ = """In a kernel: `swept_volume_sdf(point, mesh_ids, transforms, max_dist, sign_mode)`.
+swept_volume_sdf.__doc__ = """For kernels; it takes `(point, mesh_ids, transforms, max_dist, sign_mode)`.
 
 The least signed distance from `point` to any mesh in any pose whose surface is within `max_dist`, or else
 `max_dist`. `transforms` has a row of poses for each of `mesh_ids`.
@@ -72,7 +72,7 @@ def _swept_volume(
 def swept_volume_bounds(
     meshes: Sequence[Mesh], transforms: array | ArrayLike, padding: float = 0.0, device: DeviceLike = None
 ) -> tuple[Any, Any]:
-    """The lower and upper corner of a box around every mesh in each of its poses, with `padding` on each side.
+    """The lower and upper corner of a box around every mesh in every pose, with `padding` on each side.
 
     `transforms` has a row of poses for each mesh: as `wp.transform`, or as seven numbers each.
     """
