@@ -20,7 +20,7 @@ static weft_status call_field(void *function, weft_array *points, weft_array **o
     PyGILState_STATE lock = PyGILState_Ensure();
     PyObject *argument = new_array(weft_array_retain(points), NULL);
     PyObject *result = argument ? PyObject_CallOneArg(function, argument) : NULL;
-    weft_array *values;
+    weft_array *values = NULL;
     weft_status status = result && parse_array(result, &values) ? WEFT_OK : defer_exception();
     if (status == WEFT_OK) *out_values = weft_array_retain(values);
     Py_XDECREF(argument);
@@ -216,7 +216,7 @@ static PyObject *swept_surface(PyObject *Py_UNUSED(module), PyObject *args) {
     return ok ? surface_pair(&surface) : NULL;
 }
 
-PyMethodDef level_set_functions[] = {
+PyMethodDef level_functions[] = {
     FAST_METHOD("dense_level_set", dense_level_set, NULL),
     {"marching_tables", marching_tables, METH_NOARGS, NULL},
     FAST_METHOD("lipschitz_octree", lipschitz_octree, NULL),

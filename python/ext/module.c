@@ -171,7 +171,7 @@ PyMODINIT_FUNC PyInit__core(void) {
                              primitive_functions, sparse_functions,     matmul_functions,
                              solver_functions,    surface_functions,    map_functions,
                              optimizer_functions, value_functions,      texture_functions,
-                             gradcheck_functions, level_set_functions,  NULL};
+                             gradcheck_functions, level_functions,      NULL};
     weft_set_interrupt_hook(run_signal_handlers);
     PyObject *module = PyModule_Create(&definition);
     bool ok =

@@ -1,5 +1,7 @@
 """Marching cubes, against the crossings that NumPy finds and the properties of a closed surface."""
 
+import pickle
+
 import numpy as np
 import pytest
 from surface_checks import assert_closed, assert_gradient_of_points, noise
@@ -86,7 +88,7 @@ def test_one_class_takes_the_corners_by_either_name_or_position(cpu):
         assert sorted(cubes.verts.numpy().tolist()) == [[1, 2, 4.5], [1, 5, 4.5], [4, 2, 4.5], [4, 5, 4.5]]
         assert (cubes.domain_bounds_lower_corner, cubes.max_verts) == (lower, 0)
     cubes.domain_bounds_upper_corner = None
-    assert cubes.upper is None
+    assert cubes.upper is None and pickle.loads(pickle.dumps(cubes)).lower == lower
     with pytest.raises(TypeError, match="`lower` once"):
         wp.MarchingCubes(2, 2, 2, lower, domain_bounds_lower_corner=lower)
 

@@ -103,6 +103,7 @@ def test_every_old_name_is_found():
         found = {name: unpickler.find_class(module, name).__qualname__ for name in names}
         renamed |= {old: new for old, new in found.items() if old != new}
     assert renamed == {
+        "IsoSurfaceMarchingCubes": "MarchingCubes",
         "_ArrayAnnotation": "ArrayAnnotation",
         "_device_named": "restore_device",
         "_restore": "restore_composite",

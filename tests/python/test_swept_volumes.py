@@ -154,6 +154,16 @@ def test_the_gradient_by_the_poses_and_the_points(device):
     assert by_points == pytest.approx(slope(0, growth), rel=1e-3)
 
 
+def test_the_gradient_of_nodes_on_a_face_is_its_normal(device):
+    pose = wp.array([[[0.1, 0, 0, 0, 0, 0, 1]]], wp.transform, requires_grad=True)
+    grid = {"resolution": (2, 3, 3), "lower": (0.6, -0.1, -0.2), "upper": (0.9, 0.15, 0.1)}
+    with wp.Tape() as tape:
+        field, _, _ = swept_volume_field(boxes()[:1], pose, **grid)
+    tape.backward(grads={field: wp.ones_like(field)})
+    np.testing.assert_allclose(field.numpy()[0], 0, atol=1e-6)
+    np.testing.assert_allclose(pose.grad.numpy()[0, 0, :3], [-18, 0, 0], atol=1e-4)
+
+
 def test_an_empty_mesh_adds_nothing(device):
     nothing, poses = make_mesh(CUBE[:0], TRIANGLES[:0]), random_poses(1)
     with_it, alone = (

@@ -1,9 +1,7 @@
 """Tools for surfaces."""
 
-from weft import MarchingCubes as IsoSurfaceMarchingCubes
-from weft._geometry.level_sets import IsoSurfaceBase
 from weft._naming import publish as _publish
-from weft.geometry._nets import IsoSurfaceNets
+from weft.geometry._level_sets import IsoSurfaceBase, IsoSurfaceMarchingCubes, IsoSurfaceNets
 from weft.geometry._sparse import lipschitz_octree, sparse_marching_cubes, sparse_marching_cubes_from_cells
 from weft.geometry._swept import (
     SweptVolumeSignMode,

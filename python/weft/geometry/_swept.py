@@ -9,17 +9,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-import weft as wp
 from weft import _core
 from weft._arrays.array import array
 from weft._errors import as_mismatch
 from weft._geometry.level_sets import Corner, optional_corner
 from weft._geometry.mesh import Mesh
 from weft._runtime import DeviceLike
+from weft._types.classes import language_object
 from weft._types.scalars import Builtin
 
 if TYPE_CHECKING:
-    from weft._core import _Sweep, _SweptVolume
+    from weft._core import _Box, _Sweep, _SweptVolume
 
 
 class SweptVolumeSignMode(enum.IntEnum):
@@ -47,7 +47,7 @@ def _sweep(meshes: Iterable[Mesh], transforms: array | ArrayLike, device: Device
         numbers = np.asarray(transforms, np.float32)
         if numbers.ndim != 3 or numbers.shape[2] != 7:
             raise ValueError(f"expected transforms of shape (meshes, poses, 7), but found {numbers.shape}")
-        transforms = array(numbers, dtype=wp.transform, device=device)
+        transforms = array(numbers, dtype=language_object("transformf"), device=device)
     return {"meshes": meshes, "transforms": transforms.to(device)}
 
 
@@ -69,6 +69,11 @@ def _swept_volume(
     }
 
 
+def _corners(box: _Box) -> tuple[Any, Any]:
+    vec3 = language_object("vec3f")
+    return vec3(box[0]), vec3(box[1])
+
+
 def swept_volume_bounds(
     meshes: Sequence[Mesh], transforms: array | ArrayLike, padding: float = 0.0, device: DeviceLike = None
 ) -> tuple[Any, Any]:
@@ -77,8 +82,7 @@ def swept_volume_bounds(
     `transforms` has a row of poses for each mesh: as `wp.transform`, or as seven numbers each.
     """
     with as_mismatch():
-        lower, upper = _core.swept_bounds(sweep=_sweep(meshes, transforms, device), padding=padding)
-    return wp.vec3(*lower), wp.vec3(*upper)
+        return _corners(_core.swept_bounds(sweep=_sweep(meshes, transforms, device), padding=padding))
 
 
 def swept_volume_field(
@@ -99,10 +103,8 @@ def swept_volume_field(
     """
     sweep = _sweep(meshes, transforms, device)
     with as_mismatch():
-        field, (first, last) = _core.swept_field(
-            _swept_volume(sweep, voxel_size, resolution, lower, upper, sign_mode)
-        )
-    return field, wp.vec3(*first), wp.vec3(*last)
+        field, box = _core.swept_field(_swept_volume(sweep, voxel_size, resolution, lower, upper, sign_mode))
+    return field, *_corners(box)
 
 
 def swept_volume_mesh(

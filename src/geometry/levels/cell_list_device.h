@@ -63,8 +63,9 @@ typedef struct cell_list_arguments {
 
 LEVEL_FUNCTION void cell_list_make_key(const cell_list_arguments *a, long long given) {
     long long key = 0;
-    UNROLLED for (int d = 0; d < 3; d++) key +=
-        (a->given[3 * given + d] - a->grid_start[d]) * a->key_strides[d];
+    UNROLLED for (int d = 0; d < 3; d++) {
+        key += (a->given[3 * given + d] - a->grid_start[d]) * a->key_strides[d];
+    }
     a->keys[given] = key;
 }
 DEFINE_STEP(cell_list_make_key, cell_list_arguments)
@@ -112,8 +113,9 @@ LEVEL_FUNCTION void find_owners(const cell_list_arguments *a, int cell, int curs
 // An item is a run of cells.
 LEVEL_FUNCTION void cell_list_find_owners(const cell_list_arguments *a, long long run) {
     int first = (int)run * a->run_length, cursors[EARLIER_ROWS];
-    UNROLLED for (int row = 0; row < EARLIER_ROWS; row++) cursors[row] =
-        first_cell_from(a->keys, a->keys[first] + row_offset(a, row), 0, first);
+    UNROLLED for (int row = 0; row < EARLIER_ROWS; row++) {
+        cursors[row] = first_cell_from(a->keys, a->keys[first] + row_offset(a, row), 0, first);
+    }
     for (int cell = first; cell < first + a->run_length && cell < a->cell_count; cell++)
         find_owners(a, cell, cursors);
 }
@@ -161,8 +163,9 @@ LEVEL_FUNCTION unsigned own_crossed_edges(cell_state state) {
 
 LEVEL_FUNCTION void cell_list_count(const cell_list_arguments *a, long long cell) {
     unsigned set = 0;
-    UNROLLED for (int c = 0; c < CORNERS; c++) set |=
-        (unsigned)!(a->values[value_index(a, cell, c)] < a->threshold) << c;
+    UNROLLED for (int c = 0; c < CORNERS; c++) {
+        set |= (unsigned)!(a->values[value_index(a, cell, c)] < a->threshold) << c;
+    }
     bool is_repeat = cell > 0 && a->keys[cell] == a->keys[cell - 1];
     a->states[cell].set = is_repeat ? 0 : (unsigned char)set;
     surface_counts counts = {count_bits(own_crossed_edges(a->states[cell])),

@@ -21,9 +21,9 @@ enum { TRIANGLE_COUNT_SHIFT = 60 };
 
 // A sheet is a connected part of the surface in a cube.
 typedef struct cube_sheets {
-    unsigned long long of_case[CASES]; // SHEET_BITS for each sheet, with a bit for each edge that it meets
-    signed char twice_crossed[CASES];  // the face that one sheet crosses twice, or -1
+    unsigned long long of_case[CASES];  // SHEET_BITS for each sheet, with a bit for each edge that it meets
+    unsigned char twice_crossed[CASES]; // the face that one sheet crosses twice, or NO_FACE
 } cube_sheets;
-enum { SHEET_BITS = 16 };
+enum { SHEET_BITS = 16, NO_FACE = FACES };
 
 #endif

@@ -116,7 +116,7 @@ static void add_sheet(int set, const int *loop, int length) {
     packed.sheets.of_case[set] = packed.sheets.of_case[set] << SHEET_BITS | edges;
     for (int face = 0; face < FACES; face++) {
         if (count_bits(edges & packed.shape.face_edges[face]) == 4)
-            packed.sheets.twice_crossed[set] = (signed char)face;
+            packed.sheets.twice_crossed[set] = (unsigned char)face;
     }
 }
 
@@ -127,7 +127,7 @@ static void derive(void) {
         int next[EDGES], loop[EDGES];
         for (int e = 0; e < EDGES; e++) next[e] = NO_EDGE;
         for (int face = 0; face < FACES; face++) link_face(set, face / 2, face % 2, next);
-        packed.sheets.twice_crossed[set] = -1;
+        packed.sheets.twice_crossed[set] = NO_FACE;
         for (int start = 0; start < EDGES; start++) {
             int length = 0;
             for (int e = start; next[e] != NO_EDGE; next[loop[length++]] = NO_EDGE) {

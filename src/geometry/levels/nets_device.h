@@ -33,7 +33,7 @@ LEVEL_FUNCTION bool is_outer_face(const node_grid *g, const int cell[3], int fac
 // case has no other ambiguous face, so no third cell is concerned.
 LEVEL_FUNCTION unsigned long long sheets_of_cell(const nets_arguments *a, const int cell[3], unsigned set) {
     int face = a->sheets.twice_crossed[set];
-    if (face >= 0 && !is_outer_face(&a->grid, cell, face)) {
+    if (face != NO_FACE && !is_outer_face(&a->grid, cell, face)) {
         int next[3] = {cell[0], cell[1], cell[2]};
         next[face / 2] += face % 2 ? 1 : -1;
         node_word w = look_at_word(&a->grid, word_of_node(&a->grid, next[0], next[1], next[2]));
@@ -60,8 +60,8 @@ LEVEL_FUNCTION int points_of_cell(const nets_arguments *a, const node_word *w, i
     return count;
 }
 
-// The point of the sheet that meets an edge. The count of occupied cells passes over all earlier points of
-// the word, but for the further ones of cells that have several.
+// The point of the sheet that meets an edge. The search starts where that would be if no cell had more than
+// one point.
 LEVEL_FUNCTION int point_at_edge(const nets_arguments *a, const int cell[3], int edge) {
     long long word = word_of_node(&a->grid, cell[0], cell[1], cell[2]);
     int point = (int)a->counts[word].points + count_bits_below(a->occupied[word], cell[2] % WORD_NODES);
@@ -110,8 +110,9 @@ LEVEL_FUNCTION void nets_count(const nets_arguments *a, long long word) {
         counts.points += points;
     }
     if (occupied) {
-        UNROLLED for (int axis = 0; axis < 3; axis++) counts.faces +=
-            count_bits(quad_edges(&a->grid, &w, axis));
+        UNROLLED for (int axis = 0; axis < 3; axis++) {
+            counts.faces += count_bits(quad_edges(&a->grid, &w, axis));
+        }
     }
     a->occupied[word] = occupied;
     a->counts[word + 1] = counts;

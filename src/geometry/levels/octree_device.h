@@ -23,7 +23,8 @@ typedef struct octree_arguments {
     octree_counts *counts;        // one more than there are parents
     int *kept;                    // three indices for each
     float *centers;               // of the octants of each kept cell; null at the last level
-    double origin[3], widths[3];  // the second of a child
+    double origin[3];
+    double widths[3]; // of a child
 } octree_arguments;
 
 // A NaN rules nothing out.
@@ -59,8 +60,9 @@ LEVEL_FUNCTION void octree_write(const octree_arguments *a, long long parent) {
     long long at = a->counts[parent].kept;
     for (unsigned children = a->kept_children[parent]; children; children &= children - 1, at++) {
         int n = lowest_bit(children), cell[3];
-        UNROLLED for (int d = 0; d < 3; d++) a->kept[3 * at + d] = cell[d] =
-            2 * a->parents[3 * parent + d] + (n >> d & 1);
+        UNROLLED for (int d = 0; d < 3; d++) {
+            a->kept[3 * at + d] = cell[d] = 2 * a->parents[3 * parent + d] + (n >> d & 1);
+        }
         if (a->centers) write_octant_centers(a, cell, a->centers + at * OCTANTS * 3);
     }
 }

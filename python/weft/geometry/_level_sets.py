@@ -1,4 +1,4 @@
-"""Surface nets."""
+"""Extractors of level sets from dense fields. Pickles name this module."""
 
 from __future__ import annotations
 
@@ -7,6 +7,13 @@ from typing import Literal
 from weft import _core
 from weft._arrays.array import array
 from weft._geometry.level_sets import Corner, IsoSurfaceBase, dense_level_set
+from weft._geometry.marching import MarchingCubes
+from weft._naming import publish
+
+__all__ = ["IsoSurfaceBase", "IsoSurfaceMarchingCubes", "IsoSurfaceNets"]
+
+IsoSurfaceMarchingCubes = MarchingCubes
+publish({"__name__": "weft", "MarchingCubes": MarchingCubes}, ["MarchingCubes"])  # by whichever name it comes
 
 Topology = Literal["triangle", "quad"]
 _TOPOLOGIES = {"triangle": _core.TOPOLOGY_TRIANGLES, "quad": _core.TOPOLOGY_QUADS}
