@@ -46,9 +46,14 @@ typedef struct weft_balance_desc {
     // Its float32 or float64 element 0 gets the ratio. If a node, a colour or the count is out of range, that
     // is NaN and `colors` is unchanged.
     weft_array *ratio;
+    const int32_t
+        *max_moves; // optional: the most times that a node changes its colour, for all nodes together
 } weft_balance_desc;
 
 WEFT_CHECKED weft_status weft_coloring_balance_into(const weft_balance_desc *desc);
+// This one waits, as weft_coloring_balance does, and needs no `ratio`. It warns if `max_moves` has stopped
+// it.
+WEFT_CHECKED weft_status weft_coloring_balance_with(const weft_balance_desc *desc, double *out_ratio);
 
 // Puts the nodes of colour c, in ascending order, at nodes[offsets[c]..offsets[c + 1]], for as many colours
 // as `offsets` has room for. Nodes of any other colour follow the last group. Both arrays are contiguous

@@ -16,6 +16,14 @@
 // dest[i] becomes the sum of source[0..i], without source[i] unless `inclusive`. The arrays have one size and
 // type, whose scalars have 32 or 64 bits, and are contiguous or one-dimensional. They may be the same array.
 WEFT_CHECKED weft_status weft_array_scan(weft_array *dest, weft_array *source, bool inclusive);
+// The same, but it allocates nothing. `scratch` is a contiguous array of any type on the same device, or
+// NULL.
+WEFT_CHECKED weft_status weft_array_scan_with(weft_array *dest, weft_array *source, bool inclusive,
+                                              weft_array *scratch);
+// The bytes that `scratch` needs for up to `count` elements with the scalar of `type`. They are 0 on the CPU.
+// A NULL device is the default one.
+WEFT_CHECKED weft_status weft_array_scan_scratch_bytes(const weft_type *type, weft_device *device,
+                                                       int64_t count, size_t *out);
 
 // Sums the first `count` elements along `axis`, which counts from the end if it is negative. Their scalars
 // are float32 or float64. `dest` has their type, and their shape with 1 for that axis, or (1) for every axis.

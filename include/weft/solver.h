@@ -22,6 +22,13 @@ typedef struct weft_operator {
     weft_array *array;
     weft_matvec *matvec;
     void *user;
+    // With it, `sparse` is the factor G of an FSAI, this is G^T, and the operator is G^T G. Both are
+    // constants with scalar blocks, and may hold float32 for vectors of float64. It cannot be the A of a
+    // solve.
+    const weft_bsr *transpose;
+    // Above 1, a vector is so many that follow each other, and the operator acts on each by itself. Each has
+    // whole elements, and a function gets it in one dimension.
+    int32_t repeats;
 } weft_operator;
 
 // z = alpha A x + beta y. The vectors may overlap. If `beta` is 0, `y` is not read, and may be NULL. A tape
@@ -98,6 +105,9 @@ typedef struct weft_solve_desc {
     bool loops_on_device;
     bool unrolls; // in a GPU's capture, add every iteration and no loop, as for a driver that has none
     weft_solve_outputs outputs;
+    // For CG and CR with a `restart`: a system is judged by b - A x at the end of each cycle, and the
+    // iterations and their limit are rounded up to whole cycles.
+    bool counts_whole_cycles;
 } weft_solve_desc;
 
 // A solve that does not converge is no failure. With `out`, the call waits for the result; in a capture, that
@@ -107,5 +117,37 @@ typedef struct weft_solve_desc {
 // and warns if either ends far from its tolerance. The guess, the preconditioner and the outputs are
 // constants. A derivative that would have to pass through an A that is a function fails.
 WEFT_CHECKED weft_status weft_solve(const weft_solve_desc *desc, weft_solve_result *out);
+
+// ---- Several right sides
+
+// What the device notes of such a solve. All arrays are contiguous, and all or none are given.
+typedef struct weft_sides_diagnostics {
+    // One for each side
+    weft_array *iterations;                                           // int32: the most that any side took
+    weft_array *absolute_residuals, *relative_residuals, *tolerances; // float64; a NaN counts as infinite
+    weft_array *converged;                                            // int32: 1 or 0
+    // These two accumulate over solves.
+    weft_array *totals; // four int32: the sum of `iterations`, their most, failed sides, and all sides
+    weft_array *largest_residuals; // two float64: the absolute and the relative one
+} weft_sides_diagnostics;
+
+typedef struct weft_sides_desc {
+    // `b` and `x` hold `count` vectors of float32 or float64, and may overlap. The operators are for one
+    // vector. The call sets `batch_offsets`, and needs all outputs but `states`.
+    weft_solve_desc solve;
+    int32_t count;
+    bool preconditioner_is_batch; // it is for all the vectors at once
+    weft_array *guess;            // like `x`, which it may overlap; default: zeros
+    // The other of the two types, in which to iterate. A must be sparse. The preconditioner and the floats of
+    // the outputs then have that type.
+    const weft_type *working_type;
+    // Optional, of either type: gets |b - A x|^2 for each side, in the type of A, by which it is then judged.
+    weft_array *fresh_squared_residuals;
+    weft_sides_diagnostics diagnostics;
+} weft_sides_desc;
+
+// Solves A x = b for each side, as a batch. It does not wait for the result, and can be captured. A tape
+// differentiates it as it does weft_solve.
+WEFT_CHECKED weft_status weft_solve_sides(const weft_sides_desc *desc);
 
 #endif

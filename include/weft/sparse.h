@@ -41,6 +41,8 @@ WEFT_API void weft_bsr_release(weft_bsr *matrix);
 WEFT_CHECKED weft_status weft_bsr_reserve(weft_bsr *matrix, int32_t capacity);
 // Waits for the device, and sets `nnz` to offsets[row_count]. It warns if a compact matrix has overflowed.
 WEFT_CHECKED weft_status weft_bsr_sync_nnz(weft_bsr *matrix);
+// Waits for the device, and gives the number of blocks, without the spare room of a padded matrix.
+WEFT_CHECKED weft_status weft_bsr_count_blocks(const weft_bsr *matrix, int32_t *out);
 
 // Resizes the matrix and removes its blocks. PADDED keeps the room that each row has; MASKED keeps the size
 // and the blocks, and zeroes them.
@@ -63,11 +65,15 @@ WEFT_CHECKED weft_status weft_bsr_block_rows(const weft_bsr *matrix, weft_array 
 
 // ---- Building
 
+// Which triplets each block of a matrix sums. One thread uses a map at a time.
+typedef struct weft_triplet_map weft_triplet_map;
+
 typedef struct weft_triplets {
     weft_array *rows, *columns; // int32; a triplet that is outside the matrix is dropped
     weft_array *values;         // blocks, or scalars of shape (n, block rows, block columns); default: zeros
     weft_array *count;          // one int32 on the device: how many of them to use; default: all
     bool prunes_zeros;          // drop triplets that are zero, unless a tape is to differentiate them
+    weft_triplet_map *map;      // optional: is built for them, which needs COMPACT and no pruning
 } weft_triplets;
 
 // Duplicates are summed, in the order given.
@@ -76,6 +82,26 @@ WEFT_CHECKED weft_status weft_bsr_set_triplets(weft_bsr *dest, const weft_triple
 // Sorts the columns of each row, and sums blocks that share one. It may also drop the blocks that are zero,
 // with a warning if a tape would thereby lose their gradients.
 WEFT_CHECKED weft_status weft_bsr_compress(weft_bsr *matrix, bool prunes_zeros, weft_bsr_topology topology);
+// The same for the columns alone. The values stay where they are, and so no longer belong to their blocks.
+WEFT_CHECKED weft_status weft_bsr_compress_structure(weft_bsr *matrix, weft_bsr_topology topology);
+
+typedef struct weft_triplet_map_info {
+    weft_device *device;
+    int32_t capacity;      // the most triplets that it can be built for without new memory
+    int32_t triplet_count; // that it was last built for
+} weft_triplet_map_info;
+
+// A map that is not yet built. A NULL device is the default one. The caller releases `*out`.
+WEFT_CHECKED weft_status weft_triplet_map_create(weft_device *device, int32_t capacity,
+                                                 weft_triplet_map **out);
+WEFT_API void weft_triplet_map_release(weft_triplet_map *map);
+WEFT_API weft_triplet_map_info weft_triplet_map_describe(const weft_triplet_map *map);
+// Fails unless the map was built for a matrix with the size, and the very `offsets` and `columns`, of `dest`.
+// It does not read those arrays, whose contents have to be as they were.
+WEFT_CHECKED weft_status weft_triplet_map_check(const weft_triplet_map *map, const weft_bsr *dest);
+// As weft_bsr_set_triplets with the rows and columns that built the map, but with no sort.
+WEFT_CHECKED weft_status weft_bsr_set_mapped_values(weft_bsr *dest, const weft_triplet_map *map,
+                                                    weft_array *values);
 
 // Resizes the matrix, and gives it only the diagonal. That ends early if `blocks` does.
 WEFT_CHECKED weft_status weft_bsr_set_diagonal(weft_bsr *dest, int32_t row_count, int32_t column_count,
@@ -122,5 +148,8 @@ WEFT_CHECKED weft_status weft_bsr_mm(const weft_bsr *x, const weft_bsr *y, weft_
 // whose elements are scalars or vectors, with the matrix's scalar and the right number of them.
 WEFT_CHECKED weft_status weft_bsr_mv(const weft_bsr *a, weft_array *x, weft_array *y, double alpha,
                                      double beta, bool transposes);
+// The same for `count` vectors, which follow each other in `x` and in `y`.
+WEFT_CHECKED weft_status weft_bsr_mv_batch(const weft_bsr *a, weft_array *x, weft_array *y, int32_t count,
+                                           double alpha, double beta, bool transposes);
 
 #endif

@@ -34,6 +34,7 @@
 #include "weft/mesh.h"
 #include "weft/module.h"
 #include "weft/optimizer.h"
+#include "weft/preconditioner.h"
 #include "weft/primitives.h"
 #include "weft/scalar.h"
 #include "weft/solver.h"

@@ -17,10 +17,22 @@ static int to_axis(PyObject *object, void *out) {
 }
 
 static PyObject *array_scan(PyObject *Py_UNUSED(module), PyObject *args) {
-    weft_array *dest, *source;
+    weft_array *dest, *source, *scratch;
     int inclusive;
-    return none_if(PyArg_ParseTuple(args, "O&O&p", parse_array, &dest, parse_array, &source, &inclusive) &&
-                   SUCCEEDED_UNLOCKED(weft_array_scan(dest, source, inclusive)));
+    return none_if(PyArg_ParseTuple(args, "O&O&pO&", parse_array, &dest, parse_array, &source, &inclusive,
+                                    parse_optional_array, &scratch) &&
+                   SUCCEEDED_UNLOCKED(weft_array_scan_with(dest, source, inclusive, scratch)));
+}
+
+static PyObject *scan_scratch_bytes(PyObject *Py_UNUSED(module), KEYWORD_ARGUMENTS) {
+    const weft_type *type = NULL;
+    weft_device *device = NULL;
+    int64_t count = 0;
+    size_t bytes;
+    const keyword table[] = {KEYWORD("dtype", type), KEYWORD("device", device), KEYWORD("count", count), {0}};
+    if (!PARSE_KEYWORDS(table)) return NULL;
+    return succeeded(weft_array_scan_scratch_bytes(type, device, count, &bytes)) ? PyLong_FromSize_t(bytes)
+                                                                                 : NULL;
 }
 
 // Returns `dest`, or a new array if that is None. With `b`, it sums the products of `a` and `b`.
@@ -114,35 +126,24 @@ static PyObject *coloring_assign_into(PyObject *Py_UNUSED(module), KEYWORD_ARGUM
         SUCCEEDED_UNLOCKED(weft_coloring_assign_into(edges, colors, (weft_coloring_order)order, count)));
 }
 
+// Without `ratio`, it waits and returns that.
 static PyObject *coloring_balance(PyObject *Py_UNUSED(module), KEYWORD_ARGUMENTS) {
-    weft_array *edges = NULL, *colors = NULL;
-    int count = 0;
-    double target = 0, ratio;
-    const keyword table[] = {
-        KEYWORD_AS("edges", edges, parse_array),
-        KEYWORD_AS("colors", colors, parse_array),
-        KEYWORD("color_count", count),
-        KEYWORD("target_ratio", target),
-        {0},
-    };
-    if (!PARSE_KEYWORDS(table)) return NULL;
-    if (!SUCCEEDED_UNLOCKED(weft_coloring_balance(edges, colors, count, target, &ratio))) return NULL;
-    return PyFloat_FromDouble(ratio);
-}
-
-static PyObject *coloring_balance_into(PyObject *Py_UNUSED(module), KEYWORD_ARGUMENTS) {
-    weft_balance_desc desc = {0};
+    int32_t max_moves = 0;
+    weft_balance_desc desc = {.max_moves = &max_moves};
+    double ratio;
     const keyword table[] = {
         KEYWORD_AS("edges", desc.edges, parse_array),
         KEYWORD_AS("colors", desc.colors, parse_array),
         KEYWORD("color_count", desc.color_count),
         KEYWORD("counted", desc.counted),
         KEYWORD("target_ratio", desc.target_ratio),
-        KEYWORD_AS("ratio", desc.ratio, parse_array),
+        KEYWORD("max_moves", max_moves),
+        KEYWORD("ratio", desc.ratio),
         {0},
     };
     if (!PARSE_KEYWORDS(table)) return NULL;
-    return none_if(SUCCEEDED_UNLOCKED(weft_coloring_balance_into(&desc)));
+    if (desc.ratio) return none_if(SUCCEEDED_UNLOCKED(weft_coloring_balance_into(&desc)));
+    return SUCCEEDED_UNLOCKED(weft_coloring_balance_with(&desc, &ratio)) ? PyFloat_FromDouble(ratio) : NULL;
 }
 
 static PyObject *coloring_pack_groups(PyObject *Py_UNUSED(module), PyObject *args) {
@@ -177,6 +178,7 @@ static PyObject *coloring_groups(PyObject *Py_UNUSED(module), PyObject *args) {
 
 PyMethodDef primitive_functions[] = {
     {"array_scan", array_scan, METH_VARARGS, NULL},
+    FAST_METHOD("scan_scratch_bytes", scan_scratch_bytes, NULL),
     FAST_METHOD("array_sum", array_sum, NULL),
     FAST_METHOD("sort_pairs", sort_pairs, NULL),
     FAST_METHOD("runlength_encode", runlength_encode, NULL),
@@ -184,7 +186,6 @@ PyMethodDef primitive_functions[] = {
     {"coloring_assign", coloring_assign, METH_VARARGS, NULL},
     FAST_METHOD("coloring_assign_into", coloring_assign_into, NULL),
     FAST_METHOD("coloring_balance", coloring_balance, NULL),
-    FAST_METHOD("coloring_balance_into", coloring_balance_into, NULL),
     {"coloring_pack_groups", coloring_pack_groups, METH_VARARGS, NULL},
     {"coloring_groups", coloring_groups, METH_VARARGS, NULL},
     {NULL},

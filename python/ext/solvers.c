@@ -1,13 +1,16 @@
-// Linear operators and solvers. An operator is a dict with one item: a BSR matrix, an array or a function.
+// Linear operators and solvers. An operator is a dict with the fields of a weft_operator.
 #include "sparse.h"
 
 typedef struct operator_argument {
-    matrix_argument sparse;
+    matrix_argument sparse, transpose;
     weft_operator given;
     PyObject *function, *dtype; // the second is that of the vectors
 } operator_argument;
 
-static void release_operator(operator_argument *a) { release_matrix(&a->sparse); }
+static void release_operator(operator_argument *a) {
+    release_matrix(&a->sparse);
+    release_matrix(&a->transpose);
+}
 #define OPERATOR(name) __attribute__((cleanup(release_operator))) operator_argument name = {0}
 
 // Takes over the result of a call, and gives the interpreter's lock back.
@@ -48,10 +51,13 @@ static int parse_operator(PyObject *object, void *out) {
         OPTIONAL_KEYWORD_AS("sparse", a->sparse, parse_matrix),
         OPTIONAL_KEYWORD("array", a->given.array),
         OPTIONAL_KEYWORD("matvec", a->function),
+        OPTIONAL_KEYWORD_AS("transpose", a->transpose, parse_matrix),
+        OPTIONAL_KEYWORD("repeats", a->given.repeats),
         {0},
     };
     if (!parse_dict("an operator", table, object)) return false;
     a->given.sparse = a->sparse.given ? &a->sparse.matrix : NULL;
+    a->given.transpose = a->transpose.given ? &a->transpose.matrix : NULL;
     a->given.matvec = a->function ? call_matvec : NULL;
     a->given.user = a;
     return true;
@@ -101,7 +107,7 @@ static int parse_outputs(PyObject *object, void *out) {
 static PyObject *solve(PyObject *Py_UNUSED(module), KEYWORD_ARGUMENTS) {
     OPERATOR(a);
     OPERATOR(preconditioner);
-    weft_solve_desc desc = {0};
+    weft_solve_desc desc = {.counts_whole_cycles = true};
     PyObject *monitor = NULL;
     const keyword table[] = {
         KEYWORD("solver", desc.solver),
@@ -139,9 +145,55 @@ static PyObject *solve(PyObject *Py_UNUSED(module), KEYWORD_ARGUMENTS) {
                          result.residual, "tolerance", result.tolerance);
 }
 
+// None leaves them NULL.
+static int parse_diagnostics(PyObject *object, void *out) {
+    weft_sides_diagnostics *d = out;
+    const keyword table[] = {
+        KEYWORD("iterations", d->iterations),
+        KEYWORD("absolute_residuals", d->absolute_residuals),
+        KEYWORD("relative_residuals", d->relative_residuals),
+        KEYWORD("tolerances", d->tolerances),
+        KEYWORD("converged", d->converged),
+        KEYWORD("totals", d->totals),
+        KEYWORD("largest_residuals", d->largest_residuals),
+        {0},
+    };
+    return object == Py_None || parse_dict("the diagnostics of a solve", table, object);
+}
+
+static PyObject *solve_sides(PyObject *Py_UNUSED(module), KEYWORD_ARGUMENTS) {
+    OPERATOR(a);
+    OPERATOR(preconditioner);
+    weft_sides_desc desc = {.solve.loops_on_device = true};
+    const keyword table[] = {
+        KEYWORD("solver", desc.solve.solver),
+        KEYWORD_AS("a", a, parse_operator),
+        KEYWORD_AS("preconditioner", preconditioner, parse_operator),
+        KEYWORD("preconditioner_is_batch", desc.preconditioner_is_batch),
+        KEYWORD("b", desc.solve.b),
+        KEYWORD("x", desc.solve.x),
+        KEYWORD("guess", desc.guess),
+        KEYWORD("count", desc.count),
+        KEYWORD("working_type", desc.working_type),
+        KEYWORD("tolerance", desc.solve.tolerance),
+        KEYWORD("absolute_tolerance", desc.solve.absolute_tolerance),
+        KEYWORD("max_iterations", desc.solve.max_iterations),
+        KEYWORD("restart", desc.solve.restart),
+        KEYWORD_AS("outputs", desc.solve.outputs, parse_outputs),
+        KEYWORD("fresh_squared_residuals", desc.fresh_squared_residuals),
+        KEYWORD_AS("diagnostics", desc.diagnostics, parse_diagnostics),
+        {0},
+    };
+    if (!PARSE_KEYWORDS(table)) return NULL;
+    desc.solve.a = a.given;
+    desc.solve.preconditioner = preconditioner.given;
+    return none_if(SUCCEEDED_UNLOCKED(weft_solve_sides(&desc)));
+}
+
 PyMethodDef solver_functions[] = {
     FAST_METHOD("operator_apply", operator_apply, NULL),
     {"inverse_diagonal", inverse_diagonal, METH_VARARGS, NULL},
     FAST_METHOD("solve", solve, NULL),
+    FAST_METHOD("solve_sides", solve_sides, NULL),
     {0},
 };

@@ -54,6 +54,8 @@ static PyObject *changes_of(const matrix_argument *argument) {
     return changes;
 }
 
+PyObject *parts_of_matrix(const weft_bsr *matrix) { return changes_of(&(matrix_argument){*matrix}); }
+
 #define WRITES(m, call) (SUCCEEDED_UNLOCKED(call) ? changes_of(&(m)) : NULL)
 
 // ---- Calls
@@ -112,6 +114,17 @@ static PyObject *bsr_sync_nnz(PyObject *Py_UNUSED(module), KEYWORD_ARGUMENTS) {
     return SUCCEEDED_UNLOCKED(weft_bsr_sync_nnz(&m.matrix)) ? PyLong_FromLong(m.matrix.nnz) : NULL;
 }
 
+static PyObject *bsr_count_blocks(PyObject *Py_UNUSED(module), KEYWORD_ARGUMENTS) {
+    MATRIX(m);
+    int32_t count;
+    const keyword table[] = {
+        KEYWORD_AS("matrix", m, parse_matrix),
+        {0},
+    };
+    if (!PARSE_KEYWORDS(table)) return NULL;
+    return SUCCEEDED_UNLOCKED(weft_bsr_count_blocks(&m.matrix, &count)) ? PyLong_FromLong(count) : NULL;
+}
+
 static PyObject *bsr_set_zero(PyObject *Py_UNUSED(module), KEYWORD_ARGUMENTS) {
     MATRIX(m);
     int rows = 0, columns = 0;
@@ -158,15 +171,77 @@ static PyObject *bsr_block_rows(PyObject *Py_UNUSED(module), KEYWORD_ARGUMENTS) 
     return none_if(SUCCEEDED_UNLOCKED(weft_bsr_block_rows(&m.matrix, out)));
 }
 
+// A map of triplets is a capsule.
+static const char map_name[] = "weft.triplet_map";
+
+static void release_map(PyObject *capsule) {
+    weft_triplet_map_release(PyCapsule_GetPointer(capsule, map_name));
+}
+
+// None leaves it NULL.
+static int parse_triplet_map(PyObject *object, void *out) {
+    return object == Py_None || (*(weft_triplet_map **)out = PyCapsule_GetPointer(object, map_name)) != NULL;
+}
+
+static PyObject *triplet_map_create(PyObject *Py_UNUSED(module), KEYWORD_ARGUMENTS) {
+    weft_device *device = NULL;
+    int capacity = 0;
+    weft_triplet_map *map;
+    const keyword table[] = {KEYWORD("device", device), KEYWORD("capacity", capacity), {0}};
+    if (!PARSE_KEYWORDS(table) || !SUCCEEDED_UNLOCKED(weft_triplet_map_create(device, capacity, &map)))
+        return NULL;
+    PyObject *capsule = PyCapsule_New(map, map_name, release_map);
+    if (!capsule) weft_triplet_map_release(map);
+    return capsule;
+}
+
+static PyObject *triplet_map_describe(PyObject *Py_UNUSED(module), PyObject *capsule) {
+    weft_triplet_map *map = NULL;
+    if (!parse_triplet_map(capsule, &map)) return NULL;
+    weft_triplet_map_info info = weft_triplet_map_describe(map);
+    return Py_BuildValue("{si si}", "capacity", info.capacity, "triplet_count", info.triplet_count);
+}
+
+static PyObject *triplet_map_check(PyObject *Py_UNUSED(module), KEYWORD_ARGUMENTS) {
+    MATRIX(m);
+    weft_triplet_map *map = NULL;
+    const keyword table[] = {
+        KEYWORD_AS("matrix", m, parse_matrix),
+        KEYWORD_AS("map", map, parse_triplet_map),
+        {0},
+    };
+    if (!PARSE_KEYWORDS(table)) return NULL;
+    return none_if(succeeded(weft_triplet_map_check(map, &m.matrix)));
+}
+
+static PyObject *bsr_set_mapped_values(PyObject *Py_UNUSED(module), KEYWORD_ARGUMENTS) {
+    MATRIX(m);
+    weft_triplet_map *map = NULL;
+    weft_array *values = NULL;
+    const keyword table[] = {
+        KEYWORD_AS("matrix", m, parse_matrix),
+        KEYWORD_AS("map", map, parse_triplet_map),
+        KEYWORD("values", values),
+        {0},
+    };
+    if (!PARSE_KEYWORDS(table)) return NULL;
+    return none_if(SUCCEEDED_UNLOCKED(weft_bsr_set_mapped_values(&m.matrix, map, values)));
+}
+
 static PyObject *bsr_set_triplets(PyObject *Py_UNUSED(module), KEYWORD_ARGUMENTS) {
     MATRIX(m);
     weft_triplets triplets = {0};
     weft_bsr_topology topology = WEFT_BSR_COMPACT;
     const keyword table[] = {
-        KEYWORD_AS("matrix", m, parse_matrix), KEYWORD("rows", triplets.rows),
-        KEYWORD("columns", triplets.columns),  KEYWORD("values", triplets.values),
-        KEYWORD("count", triplets.count),      KEYWORD("prunes_zeros", triplets.prunes_zeros),
-        KEYWORD("topology", topology),         {0},
+        KEYWORD_AS("matrix", m, parse_matrix),
+        KEYWORD("rows", triplets.rows),
+        KEYWORD("columns", triplets.columns),
+        KEYWORD("values", triplets.values),
+        KEYWORD("count", triplets.count),
+        KEYWORD("prunes_zeros", triplets.prunes_zeros),
+        KEYWORD("topology", topology),
+        KEYWORD_AS("map", triplets.map, parse_triplet_map),
+        {0},
     };
     if (!PARSE_KEYWORDS(table)) return NULL;
     return WRITES(m, weft_bsr_set_triplets(&m.matrix, &triplets, topology));
@@ -174,16 +249,18 @@ static PyObject *bsr_set_triplets(PyObject *Py_UNUSED(module), KEYWORD_ARGUMENTS
 
 static PyObject *bsr_compress(PyObject *Py_UNUSED(module), KEYWORD_ARGUMENTS) {
     MATRIX(m);
-    bool prunes_zeros = false;
+    bool prunes_zeros = false, structure_only = false;
     weft_bsr_topology topology = WEFT_BSR_COMPACT;
     const keyword table[] = {
         KEYWORD_AS("matrix", m, parse_matrix),
         KEYWORD("prunes_zeros", prunes_zeros),
+        KEYWORD("structure_only", structure_only),
         KEYWORD("topology", topology),
         {0},
     };
     if (!PARSE_KEYWORDS(table)) return NULL;
-    return WRITES(m, weft_bsr_compress(&m.matrix, prunes_zeros, topology));
+    return WRITES(m, structure_only ? weft_bsr_compress_structure(&m.matrix, topology)
+                                    : weft_bsr_compress(&m.matrix, prunes_zeros, topology));
 }
 
 static PyObject *bsr_set_diagonal(PyObject *Py_UNUSED(module), KEYWORD_ARGUMENTS) {
@@ -317,27 +394,46 @@ static PyObject *bsr_mv(PyObject *Py_UNUSED(module), KEYWORD_ARGUMENTS) {
     MATRIX(m);
     weft_array *x = NULL, *y = NULL;
     double alpha = 0, beta = 0;
+    int count = 0;
     bool transposes = false;
     const keyword table[] = {
         KEYWORD_AS("matrix", m, parse_matrix),
         KEYWORD("x", x),
         KEYWORD("y", y),
+        KEYWORD("count", count),
         KEYWORD("alpha", alpha),
         KEYWORD("beta", beta),
         KEYWORD("transposes", transposes),
         {0},
     };
     if (!PARSE_KEYWORDS(table)) return NULL;
-    return none_if(SUCCEEDED_UNLOCKED(weft_bsr_mv(&m.matrix, x, y, alpha, beta, transposes)));
+    return none_if(SUCCEEDED_UNLOCKED(weft_bsr_mv_batch(&m.matrix, x, y, count, alpha, beta, transposes)));
 }
 
 #define ENTRY(name) FAST_METHOD(#name, name, NULL)
 
 PyMethodDef sparse_functions[] = {
-    ENTRY(bsr_create),       ENTRY(bsr_reserve),     ENTRY(bsr_sync_nnz),
-    ENTRY(bsr_set_zero),     ENTRY(bsr_set_padding), ENTRY(bsr_block_rows),
-    ENTRY(bsr_set_triplets), ENTRY(bsr_compress),    ENTRY(bsr_set_diagonal),
-    ENTRY(bsr_get_diagonal), ENTRY(bsr_set_dense),   ENTRY(bsr_get_dense),
-    ENTRY(bsr_assign),       ENTRY(bsr_scale),       ENTRY(bsr_add),
-    ENTRY(bsr_mm),           ENTRY(bsr_mv),          {0},
+    ENTRY(bsr_create),
+    ENTRY(bsr_reserve),
+    ENTRY(bsr_sync_nnz),
+    ENTRY(bsr_set_zero),
+    ENTRY(bsr_set_padding),
+    ENTRY(bsr_block_rows),
+    ENTRY(bsr_set_triplets),
+    ENTRY(bsr_compress),
+    ENTRY(bsr_set_diagonal),
+    ENTRY(bsr_get_diagonal),
+    ENTRY(bsr_set_dense),
+    ENTRY(bsr_get_dense),
+    ENTRY(bsr_assign),
+    ENTRY(bsr_scale),
+    ENTRY(bsr_add),
+    ENTRY(bsr_mm),
+    ENTRY(bsr_mv),
+    ENTRY(bsr_count_blocks),
+    ENTRY(bsr_set_mapped_values),
+    ENTRY(triplet_map_create),
+    ENTRY(triplet_map_check),
+    {"triplet_map_describe", triplet_map_describe, METH_O, NULL},
+    {0},
 };

@@ -15,5 +15,7 @@ static inline void release_matrix(matrix_argument *m) { weft_bsr_release(&m->mat
 
 // An "O&" converter from what `BsrMatrix._parts()` gives, into a MATRIX. None leaves that zeroed.
 int parse_matrix(PyObject *object, void *out);
+// A new dict of the parts, without those that are NULL.
+PyObject *parts_of_matrix(const weft_bsr *matrix);
 
 #endif

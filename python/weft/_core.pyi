@@ -598,7 +598,8 @@ def matmul_adjoint(
     beta: float,
     allow_tf32x3: bool,
 ) -> None: ...
-def array_scan(dest: array, source: array, inclusive: bool, /) -> None: ...
+def array_scan(dest: array, source: array, inclusive: bool, scratch: array | None, /) -> None: ...
+def scan_scratch_bytes(*, dtype: Any, device: _DeviceLike, count: int) -> int: ...
 def array_sum(
     *, dest: array | None, a: array, b: array = ..., axis: int | None, count: int | None
 ) -> Any: ...
@@ -618,19 +619,27 @@ def runlength_encode(
 def array_cast(dest: array, source: array, count: int | None, /) -> None: ...
 def coloring_assign(edges: array, colors: array, order: int, /) -> int: ...
 def coloring_assign_into(*, edges: array, colors: array, order: int, color_count: array) -> None: ...
-def coloring_balance(*, edges: array, colors: array, color_count: int, target_ratio: float) -> float: ...
-def coloring_balance_into(
-    *, edges: array, colors: array, color_count: int, counted: array | None, target_ratio: float, ratio: array
-) -> None: ...
+def coloring_balance(
+    *,
+    edges: array,
+    colors: array,
+    color_count: int,
+    counted: array | None,
+    target_ratio: float,
+    max_moves: int,
+    ratio: array | None,
+) -> Any: ...
 def coloring_pack_groups(colors: array, nodes: array, offsets: array, /) -> None: ...
 def coloring_groups(colors: array, color_count: int, device: _DeviceLike, /) -> tuple[Any, ...]: ...
 
 class _Operator(TypedDict, total=False):
-    """One of the three."""
+    """One of the first three."""
 
     sparse: _Bsr
     array: Array
     matvec: Callable[..., object]
+    transpose: _Bsr
+    repeats: int
 
 class _SolveOutputs(TypedDict):
     iterations: array
@@ -643,6 +652,23 @@ class _SolveResult(TypedDict):
     iterations: int
     residual: float
     tolerance: float
+
+class _SidesDiagnostics(TypedDict):
+    iterations: array
+    absolute_residuals: array
+    relative_residuals: array
+    tolerances: array
+    converged: array
+    totals: array
+    largest_residuals: array
+
+class _FsaiInfo(TypedDict):
+    factor: _BsrChanges
+    transpose: _BsrChanges
+    truncated_rows: int
+    update_status: array
+    pattern_ready: array
+    pattern_status: array
 
 def operator_apply(
     *, a: _Operator, x: array, y: array | None, z: array, alpha: float, beta: float
@@ -668,6 +694,41 @@ def solve(
     unrolls: bool,
     outputs: _SolveOutputs | None,
 ) -> _SolveResult | None: ...
+def solve_sides(
+    *,
+    solver: int,
+    a: _Operator | None,
+    preconditioner: _Operator | None,
+    preconditioner_is_batch: bool,
+    b: array,
+    x: array,
+    guess: array | None,
+    count: int,
+    working_type: Any,
+    tolerance: float,
+    absolute_tolerance: float,
+    max_iterations: int,
+    restart: int,
+    outputs: _SolveOutputs,
+    fresh_squared_residuals: array | None,
+    diagnostics: _SidesDiagnostics | None,
+) -> None: ...
+def bsr_invert_diagonal(*, matrix: _Bsr, must_be_definite: bool) -> array: ...
+def fsai_create(
+    *,
+    matrix: _Bsr,
+    max_row_size: int,
+    max_step_size: int,
+    kap_tolerance: float,
+    pivot_floor: float,
+    factor_type: Any,
+    allows_updates: bool,
+    regularizes: bool,
+    trusts_topology: bool,
+    defers_pattern: bool,
+) -> object: ...
+def fsai_describe(fsai: object, /) -> _FsaiInfo: ...
+def fsai_update(*, fsai: object, matrix: _Bsr) -> None: ...
 def optimizer_state(param: array, old: array | None, /) -> array: ...
 def adam_step(
     *,
@@ -878,6 +939,7 @@ _BsrChanges: TypeAlias = dict[str, Any]
 def bsr_create(*, block: Any, device: _DeviceLike, nrow: int, ncol: int) -> _BsrChanges: ...
 def bsr_reserve(*, matrix: _Bsr, capacity: int) -> _BsrChanges: ...
 def bsr_sync_nnz(*, matrix: _Bsr) -> int: ...
+def bsr_count_blocks(*, matrix: _Bsr) -> int: ...
 def bsr_set_zero(*, matrix: _Bsr, nrow: int, ncol: int, topology: int) -> _BsrChanges: ...
 def bsr_set_padding(
     *, matrix: _Bsr, nrow: int, ncol: int, per_row: int, of_rows: array | None, capacity: int | None
@@ -892,8 +954,13 @@ def bsr_set_triplets(
     count: array | None,
     prunes_zeros: bool,
     topology: int,
+    map: object,
 ) -> _BsrChanges: ...
-def bsr_compress(*, matrix: _Bsr, prunes_zeros: bool, topology: int) -> _BsrChanges: ...
+def triplet_map_create(*, device: _DeviceLike, capacity: int) -> object: ...
+def triplet_map_describe(map: object, /) -> dict[str, int]: ...
+def triplet_map_check(*, matrix: _Bsr, map: object) -> None: ...
+def bsr_set_mapped_values(*, matrix: _Bsr, map: object, values: array) -> None: ...
+def bsr_compress(*, matrix: _Bsr, prunes_zeros: bool, structure_only: bool, topology: int) -> _BsrChanges: ...
 def bsr_set_diagonal(*, matrix: _Bsr, nrow: int, ncol: int, blocks: array) -> _BsrChanges: ...
 def bsr_get_diagonal(*, matrix: _Bsr, scale: float, out: array) -> None: ...
 def bsr_set_dense(*, matrix: _Bsr, dense: array) -> _BsrChanges: ...
@@ -912,7 +979,9 @@ def bsr_mm(
     pattern: _Bsr | None,
     max_new_nnz: int | None,
 ) -> _BsrChanges: ...
-def bsr_mv(*, matrix: _Bsr, x: array, y: array, alpha: float, beta: float, transposes: bool) -> None: ...
+def bsr_mv(
+    *, matrix: _Bsr, x: array, y: array, count: int, alpha: float, beta: float, transposes: bool
+) -> None: ...
 def float_count(a: array, /) -> int: ...
 def read_floats(a: array, numbers: Any, /) -> None: ...
 def write_floats(a: array, numbers: Any, /) -> None: ...

@@ -6,6 +6,7 @@
 #include "primitives/primitives.h"
 #include "sparse/sparse.h"
 #include "volume/nanovdb.h"
+#include "weft/preconditioner.h"
 
 #define SCALAR weft_type_scalar
 #define ARRAY weft_type_array
@@ -178,6 +179,11 @@ static void want_sparse(bundle_contents *c) {
 
 static void want_linear(bundle_contents *c) {
     want_sparse(c);
+    want_program(c, "block_jacobi.cu", NULL);
+    want_program(c, "factor_product.cu", NULL);
+    for (int width = 8; width <= WEFT_FSAI_MAX_ROW_SIZE; width *= 2)
+        want_program(c, "fsai.cu", fsai_defines(width));
+    want_program(c, "sides.cu", float_defines(FLOAT_64));
     FOR_EACH_SCALAR(scalar, c) {
         if (!scalar_is_float(scalar)) continue;
         const char *defines = float_defines((int)(scalar - WEFT_FLOAT16));

@@ -34,7 +34,8 @@ weft_status solve_record_create(const weft_solve_desc *desc, solve_record *out) 
                      .max_batch_length = desc->max_batch_length,
                      .check_every = desc->check_every,
                      .loops_on_device = desc->loops_on_device,
-                     .unrolls = desc->unrolls},
+                     .unrolls = desc->unrolls,
+                     .counts_whole_cycles = desc->counts_whole_cycles},
         .a = operator_store(&desc->a),
         .m = operator_store(&desc->preconditioner)};
     WEFT_TRY(scratch_like(desc->x, desc->x->info.device, &out->solution));

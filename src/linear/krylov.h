@@ -43,6 +43,9 @@ weft_status clear_pass(solve *s, const weft_array *vector);
 
 // ---- solve.c
 
+// An array that is NULL passes.
+weft_status solve_check_list(const char *name, const char *label, const weft_array *array, weft_scalar scalar,
+                             int64_t least);
 double default_tolerance(const weft_array *x);
 void solve_release(solve *s);
 // Declares a solve that is released at the end of the block.

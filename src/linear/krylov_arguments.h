@@ -9,7 +9,7 @@
 // The name, which systems it runs for, and whether it has sums and a conclusion.
 #define KRYLOV_PASSES(X)                                                                                     \
     X(start, ALL, 1)                                                                                         \
-    X(restart, RUNNING, 1)                                                                                   \
+    X(restart, UNFINISHED, 1)                                                                                \
     X(verify, ALL, 1)                                                                                        \
     X(report, ALL, 1)                                                                                        \
     X(clear, ALL, 0)                                                                                         \
@@ -36,7 +36,8 @@ typedef enum krylov_pass {
 #undef X
 } krylov_pass;
 
-enum { FOR_ALL, FOR_RUNNING, FOR_BUILDING };
+// Unfinished systems are those that run, and those that rest.
+enum { FOR_ALL, FOR_UNFINISHED, FOR_RUNNING, FOR_BUILDING };
 enum { KRYLOV_BLOCK = 256, KRYLOV_SUMS = 2 };
 
 // As weft_solve_state.
@@ -49,17 +50,20 @@ enum { MISS_NONE, MISS_DERIVATIVE, MISS_SOLVE };
 typedef struct krylov_system {
     double rho, alpha, beta, omega;
     double squared_residual, tolerance;
-    double scale;         // |b|, or if that is 0, the first residual
-    double last_verified; // the squared residual where it was last resumed; at first, huge
+    double scale;          // |b|, or if that is 0, the first residual
+    double last_verified;  // the squared residual where it was last resumed; at first, huge
+    double last_restarted; // the same where its cycle began
     int state, iterations, max_iterations;
-    int is_fresh;             // the next direction owes nothing to the last
+    int is_resting; // its state is running, but it seems to have converged, and waits for the end of the
+                    // cycle
+    int is_fresh;   // the next direction owes nothing to the last
     int is_building, columns; // GMRES: whether the basis still grows, and how much of it counts
     unsigned arrivals;        // of a GPU's blocks, in a pass
 } krylov_system;
 
 // How many systems are so.
 typedef struct krylov_counts {
-    int running, building;
+    int running, building, resting;
 } krylov_counts;
 
 typedef struct krylov_arguments {
@@ -83,6 +87,7 @@ typedef struct krylov_arguments {
 
     double tolerance, absolute_tolerance, epsilon, root_epsilon;
     int max_iterations, iteration_unit; // without the first, a system's length is rounded up to the second
+    int whole_cycle;                    // its length, if only whole ones count; else 0
     int *out_iterations, *out_states;
     void *out_residuals, *out_tolerances;
     int *out_miss;         // optional; it is only raised

@@ -29,20 +29,46 @@ INLINE void judge(const krylov_arguments *k, krylov_system *s, double squared_re
 
 INLINE void end_iteration(const krylov_arguments *k, krylov_system *s, double squared_residual) {
     s->iterations++;
-    judge(k, s, squared_residual);
+    if (!k->whole_cycle || !is_finite(squared_residual)) {
+        judge(k, s, squared_residual);
+    } else if (sqrt(squared_residual) <= s->tolerance) {
+        s->squared_residual = squared_residual;
+        s->is_resting = 1;
+        COUNT(&k->counts->resting, 1);
+    }
+}
+
+// `unit` may be 0.
+INLINE int round_to_units(long long count, int unit) {
+    long long rounded = unit ? (count + unit - 1) / unit * unit : count;
+    return rounded > 0x7fffffff ? 0x7fffffff : (int)rounded;
+}
+
+// Rounding can keep b - A x above the tolerance that a resting system has met. Once more cycles cannot help,
+// it ends as it would without them, and `verify_system` has the last word.
+INLINE void restart_system(const krylov_arguments *k, krylov_system *s, double squared_residual) {
+    s->iterations = round_to_units(s->iterations, k->whole_cycle);
+    if (s->is_resting && sqrt(squared_residual) > s->tolerance &&
+        (squared_residual >= s->last_restarted || s->iterations >= s->max_iterations))
+        stop(k, s, STATE_CONVERGED);
+    else
+        judge(k, s, squared_residual);
+    if (s->is_resting) COUNT(&k->counts->resting, -1);
+    s->is_resting = 0;
+    s->is_fresh = 1;
+    s->last_restarted = squared_residual;
+    if (!k->tables) s->rho = squared_residual;
 }
 
 INLINE void begin_system(const krylov_arguments *k, long long n, double squared_residual, double squared_b) {
     krylov_system *s = &k->systems[n];
     long long length = system_offset(k, n + 1) - system_offset(k, n);
-    long long rounded = (length + k->iteration_unit - 1) / k->iteration_unit * k->iteration_unit;
-    s->max_iterations = k->max_iterations      ? k->max_iterations
-                        : rounded > 0x7fffffff ? 0x7fffffff
-                                               : (int)rounded;
+    s->max_iterations = round_to_units(
+        k->max_iterations ? k->max_iterations : round_to_units(length, k->iteration_unit), k->whole_cycle);
     s->tolerance = larger(k->tolerance * sqrt(squared_b), k->absolute_tolerance);
     s->scale = sqrt(squared_b > 0 ? squared_b : squared_residual);
     s->is_fresh = 1;
-    s->rho = squared_residual;
+    s->rho = s->last_restarted = squared_residual;
     s->last_verified = 1e308;
     COUNT(&k->counts->running, 1);
     judge(k, s, is_finite(squared_b) ? squared_residual : squared_b);
@@ -178,11 +204,7 @@ INLINE void conclude(int pass, const krylov_arguments *k, long long n, double fi
     krylov_system *s = &k->systems[n];
     switch (pass) {
     case PASS_start: begin_system(k, n, first, second); break;
-    case PASS_restart:
-        s->is_fresh = 1;
-        if (!k->tables) s->rho = first;
-        judge(k, s, first);
-        break;
+    case PASS_restart: restart_system(k, s, first); break;
     case PASS_verify: verify_system(k, s, first); break;
     case PASS_report: report_system(k, n); break;
     case PASS_find_rho: set_rho(s, first); break;

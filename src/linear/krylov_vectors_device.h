@@ -38,7 +38,8 @@ INLINE coefficients coefficients_of(const krylov_arguments *k, long long n) {
 }
 
 INLINE int takes_part(int which, const krylov_system *s) {
-    return which == FOR_ALL || (which == FOR_RUNNING ? s->state == STATE_RUNNING : s->is_building);
+    if (which == FOR_BUILDING) return s->is_building;
+    return which == FOR_ALL || (s->state == STATE_RUNNING && (which == FOR_UNFINISHED || !s->is_resting));
 }
 
 #define BASIS(j) (k->basis + (j) * k->basis_stride_bytes)

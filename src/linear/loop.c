@@ -76,11 +76,12 @@ static weft_status verify(solve *s) { return s->k.basis ? WEFT_OK : residual_pas
 // ---- On the host
 
 // A look costs the CPU nothing, so it has one after each iteration. GMRES has a new `x` for the monitor only
-// when a cycle ends.
+// when a cycle ends, and whole cycles are judged only there. Either ends early if no system has work left in
+// it.
 static weft_status iterate_on_host(solve *s, krylov_counts counts) {
     const int64_t check_every = s->desc->check_every ? s->desc->check_every : DEFAULT_CHECK_EVERY;
-    const bool has_basis = s->k.basis;
-    int64_t look_every = has_basis ? min_i64(check_every, DEFAULT_CHECK_EVERY) : check_every;
+    const bool by_cycles = s->k.basis || s->k.whole_cycle;
+    int64_t look_every = by_cycles ? min_i64(check_every, DEFAULT_CHECK_EVERY) : check_every;
     if (!device_has_streams(s->r->device)) look_every = 1;
     for (int64_t done = 0, in_cycle = 0, monitored = 0; counts.running;) {
         WEFT_TRY(poll_interrupt());
@@ -89,13 +90,13 @@ static weft_status iterate_on_host(solve *s, krylov_counts counts) {
         done++;
         bool looks = done % look_every == 0 || done >= s->max_iterations,
              ends_cycle = in_cycle == s->k.restart;
-        if (has_basis && looks && !ends_cycle) {
+        if (by_cycles && looks && !ends_cycle) {
             WEFT_TRY(read_counts(s, &counts));
-            ends_cycle = !counts.building;
+            ends_cycle = s->k.basis ? !counts.building : counts.resting == counts.running;
         }
         if (ends_cycle) WEFT_TRY(close_cycle(s));
         if (ends_cycle) in_cycle = 0;
-        if (has_basis ? !ends_cycle : !looks) continue;
+        if (by_cycles ? !ends_cycle : !looks) continue;
         WEFT_TRY(read_counts(s, &counts));
         if (counts.running && done - monitored < check_every) continue;
         monitored = done;

@@ -39,6 +39,14 @@ weft_status vector_make_dense(weft_array *vector, bool must_copy, bool is_read, 
     return is_read ? array_copy_values(*out, vector) : WEFT_OK;
 }
 
+// One of the `count` vectors in a contiguous one, with its share of the gradient.
+static weft_status vector_part(weft_array *vector, int count, int index, weft_array **out) {
+    const int64_t size = vector->info.size / count;
+    HELD_ARRAY(flat);
+    WEFT_TRY(weft_array_reshape(vector, 1, &vector->info.size, &flat));
+    return weft_array_slice(flat, &(weft_slice){index * size, size, 1}, 1, out);
+}
+
 // ---- Describing and checking
 
 static int64_t rows_of(const weft_type *block) { return block->kind == WEFT_TYPE_SCALAR ? 1 : block->rows; }
@@ -46,8 +54,9 @@ static int64_t columns_of(const weft_type *block) {
     return block->kind == WEFT_TYPE_MATRIX ? block->columns : 1;
 }
 
-// A diagonal of floats that has one for each element of `x` scales whole elements. `x` may be NULL.
-static operator_arguments describe(const weft_array *array, const weft_array *x) {
+// A diagonal of floats that has one for each of the elements of its vector scales whole elements. `x` holds
+// `repeats` vectors, or is NULL.
+static operator_arguments describe(const weft_array *array, const weft_array *x, int repeats) {
     const weft_array_info *info = &array->info;
     const int64_t bytes = float_bytes(float_type_of(array));
     operator_arguments a = {info->data,
@@ -60,7 +69,7 @@ static operator_arguments describe(const weft_array *array, const weft_array *x)
                             .column_stride = info->ndim == 1 ? 0 : info->strides_bytes[1] / bytes,
                             .inner_stride = columns_of(info->type)};
     a.scales_components = a.is_diagonal && info->type->kind != WEFT_TYPE_MATRIX;
-    if (a.is_diagonal && info->type->kind == WEFT_TYPE_SCALAR && x && x->info.size == info->size) {
+    if (a.is_diagonal && info->type->kind == WEFT_TYPE_SCALAR && x && x->info.size / repeats == info->size) {
         a.block_rows = (int64_t)x->info.type->size_bytes / bytes;
         a.inner_stride = 0;
     }
@@ -72,8 +81,31 @@ typedef struct extents {
     int64_t rows, columns; // of floats
 } extents;
 
+static weft_status check_factor(const char *name, const char *label, const weft_bsr *factor, int32_t size,
+                                const weft_array *x) {
+    WEFT_TRY(bsr_check(name, label, factor));
+    const weft_type *type = factor->values->info.type;
+    const weft_scalar scalar = x->info.type->scalar;
+    if (factor->row_count != size || factor->column_count != size || type->kind != WEFT_TYPE_SCALAR ||
+        (type->scalar != scalar && (type->scalar != WEFT_FLOAT32 || scalar != WEFT_FLOAT64)))
+        return FAIL(WEFT_MISMATCH,
+                    "%s: expected the factors of `%s` to be %d x %d of %s, but found %d x %d of %s", name,
+                    label, size, size, scalar_name(scalar), factor->row_count, factor->column_count,
+                    type->name);
+    if (factor->values->grad)
+        return FAIL(WEFT_MISMATCH, "%s: the factors of `%s` are constants, but one has a gradient", name,
+                    label);
+    return WEFT_OK;
+}
+
 static weft_status check_matrix(const char *name, const char *label, const weft_operator *a,
                                 const weft_array *x, extents *out) {
+    if (a->transpose) {
+        const int32_t size = a->sparse->row_count;
+        *out = (extents){size, size};
+        WEFT_TRY(check_factor(name, label, a->sparse, size, x));
+        return check_factor(name, label, a->transpose, size, x);
+    }
     if (a->sparse) {
         WEFT_TRY(bsr_check(name, label, a->sparse));
         const weft_type *block = a->sparse->values->info.type;
@@ -88,14 +120,14 @@ static weft_status check_matrix(const char *name, const char *label, const weft_
                     "%s: expected `%s` to be a diagonal, or a matrix of floats or matrix blocks, but found "
                     "shape %s of %s",
                     name, label, describe_shape(info->ndim, info->shape).chars, info->type->name);
-    operator_arguments d = describe(a->array, x);
+    operator_arguments d = describe(a->array, x, operator_repeats(a));
     *out = (extents){d.row_count,
                      d.scales_components ? d.row_count : info->shape[info->ndim - 1] * d.block_columns};
     return WEFT_OK;
 }
 
 static weft_status check_one_kind(const char *name, const char *label, const weft_operator *a) {
-    if (!!a->sparse + !!a->array + !!a->matvec == 1) return WEFT_OK;
+    if (!!a->sparse + !!a->array + !!a->matvec == 1 && (a->sparse || !a->transpose)) return WEFT_OK;
     return FAIL(WEFT_INVALID_ARGUMENT,
                 "%s: expected `%s` to be one of a sparse matrix, an array and a function", name, label);
 }
@@ -103,18 +135,23 @@ static weft_status check_one_kind(const char *name, const char *label, const wef
 weft_status operator_check(const char *name, const char *label, const weft_operator *a, const weft_array *x,
                            const weft_array *z) {
     WEFT_TRY(check_one_kind(name, label, a));
+    const int repeats = operator_repeats(a);
+    if (a->repeats < 0 || x->info.size % repeats || z->info.size % repeats)
+        return FAIL(WEFT_MISMATCH,
+                    "%s: `%s` is for %d vectors, which %" PRId64 " and %" PRId64 " elements do not make",
+                    name, label, a->repeats, x->info.size, z->info.size);
     if (a->matvec) return WEFT_OK;
-    extents e;
+    extents e, needed = {vector_length(z) / repeats, vector_length(x) / repeats};
     WEFT_TRY(check_matrix(name, label, a, x, &e));
-    if (e.rows == vector_length(z) && e.columns == vector_length(x)) return WEFT_OK;
+    if (e.rows == needed.rows && e.columns == needed.columns) return WEFT_OK;
     return FAIL(WEFT_MISMATCH,
                 "%s: the vectors need `%s` to have %" PRId64 " x %" PRId64 " floats, but it has %" PRId64
                 " x %" PRId64,
-                name, label, vector_length(z), vector_length(x), e.rows, e.columns);
+                name, label, needed.rows, needed.columns, e.rows, e.columns);
 }
 
 bool operator_overlaps(const weft_operator *a, const weft_array *vector) {
-    const weft_array *arrays[] = {OPERATOR_ARRAYS(a)};
+    const weft_array *arrays[] = {OPERATOR_ARRAYS(a), TRANSPOSE_ARRAYS(a)};
     for (size_t i = 0; i < COUNT_OF(arrays); i++) {
         if (arrays[i] && arrays_overlap(arrays[i], vector)) return true;
     }
@@ -122,8 +159,8 @@ bool operator_overlaps(const weft_operator *a, const weft_array *vector) {
 }
 
 const void *operator_dense_diagonal(const weft_operator *a, const weft_array *x) {
-    if (!a->array) return NULL;
-    operator_arguments d = describe(a->array, x);
+    if (!a->array || a->repeats > 1) return NULL;
+    operator_arguments d = describe(a->array, x, 1);
     return is_dense_diagonal(&d) ? d.values : NULL;
 }
 
@@ -138,12 +175,24 @@ static weft_status run_on_gpu(routine *r, const char *entry, const operator_argu
                                                OPERATOR_BLOCK, a, sizeof *a});
 }
 
-weft_status operator_step(routine *r, const weft_operator *a, weft_array *x, weft_array *y, weft_array *z,
-                          double alpha, double beta) {
-    if (!z->info.size) return WEFT_OK;
+// Each product has its own vector for G x, so that streams may share the factors.
+static weft_status multiply_by_factors(routine *r, const weft_operator *a, weft_array *x, weft_array *y,
+                                       weft_array *z, double alpha, double beta) {
+    const weft_scalar scalar = x->info.type->scalar;
+    HELD_ARRAY(between);
+    WEFT_TRY(scratch_like(x, r->device, &between));
+    WEFT_TRY(routine_use(r, between));
+    WEFT_TRY(bsr_factor_step(r, a->sparse, scalar, x->info.data, NULL, between->info.data, alpha != 0, 0));
+    return bsr_factor_step(r, a->transpose, scalar, between->info.data, y->info.data, z->info.data, alpha,
+                           beta);
+}
+
+// For one vector, and any operator but a plain sparse matrix. A function needs no routine.
+static weft_status multiply(routine *r, const weft_operator *a, weft_array *x, weft_array *y, weft_array *z,
+                            double alpha, double beta) {
     if (a->matvec) return a->matvec(a->user, x, y, z, alpha, beta);
-    if (a->sparse) return bsr_mv_step(r, a->sparse, x->info.data, y->info.data, z->info.data, alpha, beta);
-    operator_arguments d = describe(a->array, x);
+    if (a->transpose) return multiply_by_factors(r, a, x, y, z, alpha, beta);
+    operator_arguments d = describe(a->array, x, 1);
     d.x = x->info.data;
     d.y = y->info.data;
     d.z = z->info.data;
@@ -156,11 +205,32 @@ weft_status operator_step(routine *r, const weft_operator *a, weft_array *x, wef
                : run_on_gpu(r, "multiply_by_warps", &d, WARP);
 }
 
-weft_status operator_outer_step(routine *r, const weft_operator *a, weft_array *u, weft_array *v,
-                                double alpha) {
-    if (!u->info.size || !v->info.size) return WEFT_OK;
-    if (a->sparse) return bsr_outer_step(r, a->sparse, u->info.data, v->info.data, alpha);
-    operator_arguments d = describe(a->array, v);
+static weft_status multiply_each(routine *r, const weft_operator *a, weft_array *x, weft_array *y,
+                                 weft_array *z, double alpha, double beta) {
+    if (a->repeats <= 1) return multiply(r, a, x, y, z, alpha, beta);
+    for (int i = 0; i < a->repeats; i++) {
+        HELD_ARRAY(of_x);
+        HELD_ARRAY(of_y);
+        HELD_ARRAY(of_z);
+        WEFT_TRY(vector_part(x, a->repeats, i, &of_x));
+        WEFT_TRY(vector_part(y, a->repeats, i, &of_y));
+        WEFT_TRY(vector_part(z, a->repeats, i, &of_z));
+        WEFT_TRY(multiply(r, a, of_x, y == z ? of_z : of_y, of_z, alpha, beta));
+    }
+    return WEFT_OK;
+}
+
+weft_status operator_step(routine *r, const weft_operator *a, weft_array *x, weft_array *y, weft_array *z,
+                          double alpha, double beta) {
+    if (!z->info.size) return WEFT_OK;
+    if (a->sparse && !a->transpose)
+        return bsr_mv_step(r, a->sparse, x->info.data, y->info.data, z->info.data, operator_repeats(a), alpha,
+                           beta);
+    return multiply_each(r, a, x, y, z, alpha, beta);
+}
+
+static weft_status add_outer(routine *r, const weft_operator *a, weft_array *u, weft_array *v, double alpha) {
+    operator_arguments d = describe(a->array, v, 1);
     d.x = v->info.data;
     d.y = u->info.data;
     d.z = a->array->info.data;
@@ -168,6 +238,34 @@ weft_status operator_outer_step(routine *r, const weft_operator *a, weft_array *
     if (!routine_is_on_gpu(r)) return routine_on_cpu(r, operator_add_outer_on_cpu, &d, sizeof d);
     return d.blocks_across < WARP / 2 ? run_on_gpu(r, "add_outer_by_threads", &d, 1)
                                       : run_on_gpu(r, "add_outer_by_warps", &d, WARP);
+}
+
+weft_status operator_outer_step(routine *r, const weft_operator *a, weft_array *u, weft_array *v,
+                                double alpha) {
+    const int repeats = operator_repeats(a);
+    if (!u->info.size || !v->info.size) return WEFT_OK;
+    if (a->sparse) return bsr_outer_step(r, a->sparse, u->info.data, v->info.data, repeats, alpha);
+    for (int i = 0; i < repeats; i++) {
+        HELD_ARRAY(of_u);
+        HELD_ARRAY(of_v);
+        WEFT_TRY(vector_part(u, repeats, i, &of_u));
+        WEFT_TRY(vector_part(v, repeats, i, &of_v));
+        WEFT_TRY(add_outer(r, a, of_u, of_v, alpha));
+    }
+    return WEFT_OK;
+}
+
+// A function gets the parts of repeated vectors in turn, so a part of z may overlap only the same part of
+// another.
+static weft_status check_parts(const char *name, const weft_operator *a, const weft_array *vector,
+                               const weft_array *z) {
+    if (vector->info.size % a->repeats)
+        return FAIL(WEFT_MISMATCH, "%s: %" PRId64 " elements do not make %d vectors", name, vector->info.size,
+                    a->repeats);
+    const bool is_same = vector->info.data == z->info.data && vector_length(vector) == vector_length(z);
+    if (!a->matvec || (vector->info.is_contiguous && (is_same || !arrays_overlap(vector, z)))) return WEFT_OK;
+    return FAIL(WEFT_MISMATCH, "%s: a repeated function needs contiguous vectors that are apart or the same",
+                name);
 }
 
 weft_status weft_operator_apply(const weft_operator *a, weft_array *x, weft_array *y, weft_array *z,
@@ -183,10 +281,14 @@ weft_status weft_operator_apply(const weft_operator *a, weft_array *x, weft_arra
         return FAIL(WEFT_MISMATCH, "%s: `y` has %" PRId64 " floats, but `z` has %" PRId64, name,
                     vector_length(y), vector_length(z));
     WEFT_TRY(operator_check(name, "A", a, x, z));
-    if (a->matvec) return a->matvec(a->user, x, y, z, alpha, beta);
+    const weft_array *vectors[] = {x, y, z};
+    for (size_t i = 0; a->repeats > 1 && i < COUNT_OF(vectors); i++)
+        WEFT_TRY(check_parts(name, a, vectors[i], z));
+    if (a->matvec) return multiply_each(NULL, a, x, y, z, alpha, beta);
 
     matvec_settings settings = {.a = operator_store(a), .alpha = alpha, .beta = beta};
-    ROUTINE(r, name, z->info.device, .reads = {x, beta == 0 ? NULL : y, OPERATOR_ARRAYS(a)}, .writes = {z},
+    ROUTINE(r, name, z->info.device,
+            .reads = {x, beta == 0 ? NULL : y, OPERATOR_ARRAYS(a), TRANSPOSE_ARRAYS(a)}, .writes = {z},
             .adjoint = matvec_adjoint, .tangent = matvec_tangent, .needed_reads = ~(1U << MATVEC_Y),
             .settings = &settings, .settings_bytes = sizeof settings);
     HELD_ARRAY(dense_x);
@@ -213,7 +315,7 @@ static weft_status invert(const weft_operator *a, bool of_magnitudes, weft_array
             &blocks));
         WEFT_TRY(weft_bsr_get_diagonal(a->sparse, 1, blocks));
     }
-    operator_arguments d = describe(blocks ? blocks : a->array, NULL);
+    operator_arguments d = describe(blocks ? blocks : a->array, NULL, 1);
     d.z = inverse->info.data;
     d.takes_magnitudes = of_magnitudes;
     return routine_is_on_gpu(&r) ? run_on_gpu(&r, "invert_diagonal", &d, 1)
@@ -227,8 +329,9 @@ weft_status weft_operator_inverse_diagonal(const weft_operator *a, bool of_magni
     *out = NULL;
     REQUIRE(a);
     WEFT_TRY(check_one_kind(name, "A", a));
-    if (a->matvec)
-        return FAIL(WEFT_INVALID_ARGUMENT, "%s: an operator that is a function has no diagonal to take",
+    if (a->matvec || a->transpose || a->repeats > 1)
+        return FAIL(WEFT_INVALID_ARGUMENT,
+                    "%s: an operator that is a function, a product or repeated has no diagonal to take",
                     name);
     extents e;
     WEFT_TRY(check_matrix(name, "A", a, NULL, &e));

@@ -21,10 +21,14 @@ static inline bool operator_is_given(const weft_operator *a) { return a->sparse 
 // That it maps vectors like `x` to vectors like `z`.
 weft_status operator_check(const char *name, const char *label, const weft_operator *a, const weft_array *x,
                            const weft_array *z);
+static inline int operator_repeats(const weft_operator *a) { return a->repeats > 1 ? a->repeats : 1; }
 // For the `reads` of a routine; the first has the values.
 #define OPERATOR_ARRAYS(a)                                                                                   \
     (a)->sparse ? (a)->sparse->values : (a)->array, (a)->sparse ? (a)->sparse->offsets : NULL,               \
         (a)->sparse ? (a)->sparse->row_counts : NULL, (a)->sparse ? (a)->sparse->columns : NULL
+#define TRANSPOSE_ARRAYS(a)                                                                                  \
+    (a)->transpose ? (a)->transpose->values : NULL, (a)->transpose ? (a)->transpose->offsets : NULL,         \
+        (a)->transpose ? (a)->transpose->row_counts : NULL, (a)->transpose ? (a)->transpose->columns : NULL
 bool operator_overlaps(const weft_operator *a, const weft_array *vector);
 // A step: z = alpha A x + beta y, for dense vectors. `y` may be `z`; `x` may not.
 weft_status operator_step(routine *r, const weft_operator *a, weft_array *x, weft_array *y, weft_array *z,
@@ -45,15 +49,19 @@ static inline bool is_dense_diagonal(const operator_arguments *a) {
 
 // An operator that is no function, by value, as a tape keeps it. Zeroed, it is no operator.
 typedef struct stored_operator {
-    weft_bsr sparse;
+    weft_bsr sparse, transpose;
     weft_array *array;
+    int32_t repeats;
 } stored_operator;
 
 // It takes no references, and gives zeros for a function.
 stored_operator operator_store(const weft_operator *a);
 // It points into `a`.
 static inline weft_operator operator_of(const stored_operator *a) {
-    return (weft_operator){.sparse = a->sparse.offsets ? &a->sparse : NULL, .array = a->array};
+    return (weft_operator){.sparse = a->sparse.offsets ? &a->sparse : NULL,
+                           .array = a->array,
+                           .transpose = a->transpose.offsets ? &a->transpose : NULL,
+                           .repeats = a->repeats};
 }
 static inline weft_array *operator_values(const stored_operator *a) {
     return a->array ? a->array : a->sparse.values;

@@ -52,6 +52,29 @@ INLINE int64_t multiply_dense_diagonal(int type, const operator_arguments *a, in
     return i;
 }
 
+// The whole blocks among the rows, of a diagonal of n by n. Returns the first row that is left.
+INLINE int64_t multiply_blocks_of(int type, const operator_arguments *a, int64_t n, int64_t i, int64_t end) {
+    for (int64_t start = i / n * a->row_stride; i + n <= end; i += n, start += a->row_stride) {
+        _Pragma("GCC unroll 6") for (int64_t r = 0; r < n; r++) {
+            double sum = 0;
+            _Pragma("GCC unroll 6") for (int64_t c = 0; c < n; c++) sum +=
+                float_load(type, a->values, start + r * n + c) * float_load(type, a->x, i + c);
+            finish_row(type, a, i + r, sum);
+        }
+    }
+    return i;
+}
+
+INLINE int64_t multiply_block_diagonal(int type, const operator_arguments *a, int64_t i, int64_t end) {
+    for (; i % a->block_rows && i < end; i++) finish_row(type, a, i, row_product(type, a, i, 0, 1));
+    switch (a->block_rows) {
+    case 2: return multiply_blocks_of(type, a, 2, i, end);
+    case 3: return multiply_blocks_of(type, a, 3, i, end);
+    case 6: return multiply_blocks_of(type, a, 6, i, end);
+    default: return multiply_blocks_of(type, a, a->block_rows, i, end);
+    }
+}
+
 INLINE void multiply_rows_of(int type, const operator_arguments *given, int64_t begin, int64_t end) {
     const operator_arguments a = *given; // which no store can change
     const bool has_floats = !a.is_diagonal && a.block_rows * a.block_columns == 1;
@@ -61,6 +84,8 @@ INLINE void multiply_rows_of(int type, const operator_arguments *given, int64_t 
     }
     if (has_floats && a.row_stride == 1) begin = multiply_dense_columns(type, &a, begin, end);
     if (is_dense_diagonal(&a)) begin = multiply_dense_diagonal(type, &a, begin, end);
+    if (a.is_diagonal && !a.scales_components && a.block_rows == a.block_columns)
+        begin = multiply_block_diagonal(type, &a, begin, end);
     for (int64_t i = begin; i < end; i++) finish_row(type, &a, i, row_product(type, &a, i, 0, 1));
 }
 

@@ -8,8 +8,11 @@
 // ---- Stored operators
 
 stored_operator operator_store(const weft_operator *a) {
-    stored_operator stored = {.sparse = a->sparse ? *a->sparse : (weft_bsr){0}, .array = a->array};
-    stored.sparse.overflow = NULL; // which no routine of an operator keeps alive
+    stored_operator stored = {.sparse = a->sparse ? *a->sparse : (weft_bsr){0},
+                              .transpose = a->transpose ? *a->transpose : (weft_bsr){0},
+                              .array = a->array,
+                              .repeats = a->repeats};
+    stored.sparse.overflow = stored.transpose.overflow = NULL; // which no routine of an operator keeps alive
     return stored;
 }
 
@@ -24,6 +27,7 @@ stored_operator operator_with_values(const stored_operator *a, weft_array *value
 
 void operator_release(stored_operator *a) {
     weft_bsr_release(&a->sparse);
+    weft_bsr_release(&a->transpose);
     weft_array_release(a->array);
 }
 
@@ -69,6 +73,12 @@ static weft_status transpose_blocks(const weft_array *blocks, weft_array **out) 
 }
 
 weft_status operator_transpose(const stored_operator *a, stored_operator *out) {
+    out->repeats = a->repeats;
+    if (a->transpose.offsets) { // G^T G is symmetric
+        out->sparse = bsr_share(&a->sparse);
+        out->transpose = bsr_share(&a->transpose);
+        return WEFT_OK;
+    }
     if (a->sparse.offsets) return bsr_transpose_aside(&a->sparse, &out->sparse);
     if (!a->array) return WEFT_OK;
     view v = a->array->view;
@@ -147,7 +157,7 @@ weft_status matvec_adjoint(const routine_desc *desc) {
     const matvec_settings *s = desc->settings;
     const weft_operator a = operator_of(&s->a);
     weft_array *x = desc->reads[MATVEC_X], *y = desc->reads[MATVEC_Y], *of_z = desc->writes[0]->grad;
-    ROUTINE(r, desc->name, desc->device, .reads = {x, of_z, OPERATOR_ARRAYS(&a)},
+    ROUTINE(r, desc->name, desc->device, .reads = {x, of_z, OPERATOR_ARRAYS(&a), TRANSPOSE_ARRAYS(&a)},
             .writes = {of_z, x->grad, weft_array_grad(y), weft_array_grad(operator_values(&s->a))});
     HELD_ARRAY(seed);
     HELD_ARRAY(dense_x);

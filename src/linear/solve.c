@@ -9,8 +9,8 @@ _Static_assert((int)STATE_STALLED == (int)WEFT_SOLVE_STALLED, "the device's stat
 
 // ---- Checks
 
-static weft_status check_list(const char *name, const char *label, const weft_array *array,
-                              weft_scalar scalar, int64_t least) {
+weft_status solve_check_list(const char *name, const char *label, const weft_array *array, weft_scalar scalar,
+                             int64_t least) {
     if (!array || (array->info.type == weft_type_scalar(scalar) && array->info.is_contiguous &&
                    array->info.size >= least && (uintptr_t)array->info.data % scalar_bytes(scalar) == 0))
         return WEFT_OK;
@@ -61,18 +61,20 @@ static weft_status check(const char *name, const weft_solve_desc *d, bool waits)
     if (vector_length(d->b) != vector_length(d->x))
         return FAIL(WEFT_MISMATCH, "%s: `b` has %" PRId64 " floats, but `x` has %" PRId64, name,
                     vector_length(d->b), vector_length(d->x));
+    if (d->a.transpose)
+        return FAIL(WEFT_INVALID_ARGUMENT, "%s: the factors of an FSAI can be `M`, but not `A`", name);
     WEFT_TRY(operator_check(name, "A", &d->a, d->x, d->x));
     if (operator_is_given(&d->preconditioner))
         WEFT_TRY(operator_check(name, "M", &d->preconditioner, d->x, d->x));
     WEFT_TRY(check_settings(name, d, waits));
-    WEFT_TRY(check_list(name, "batch_offsets", d->batch_offsets, WEFT_INT32, 1));
+    WEFT_TRY(solve_check_list(name, "batch_offsets", d->batch_offsets, WEFT_INT32, 1));
     const weft_solve_outputs *o = &d->outputs;
-    WEFT_TRY(check_list(name, "iterations", o->iterations, WEFT_INT32, 1));
-    WEFT_TRY(check_list(name, "squared_residuals", o->squared_residuals, d->x->info.type->scalar,
-                        count_systems(d)));
-    WEFT_TRY(check_list(name, "squared_tolerances", o->squared_tolerances, d->x->info.type->scalar,
-                        count_systems(d)));
-    WEFT_TRY(check_list(name, "states", o->states, WEFT_INT32, count_systems(d)));
+    WEFT_TRY(solve_check_list(name, "iterations", o->iterations, WEFT_INT32, 1));
+    WEFT_TRY(solve_check_list(name, "squared_residuals", o->squared_residuals, d->x->info.type->scalar,
+                              count_systems(d)));
+    WEFT_TRY(solve_check_list(name, "squared_tolerances", o->squared_tolerances, d->x->info.type->scalar,
+                              count_systems(d)));
+    WEFT_TRY(solve_check_list(name, "states", o->states, WEFT_INT32, count_systems(d)));
     return d->batch_offsets ? check_offsets(name, d) : WEFT_OK;
 }
 
@@ -127,6 +129,10 @@ static void choose_settings(solve *s) {
     }
     s->max_iterations =
         d->max_iterations ? d->max_iterations : divide_up(longest, k->iteration_unit) * k->iteration_unit;
+    if (d->counts_whole_cycles && restart && (d->solver == WEFT_SOLVER_CG || d->solver == WEFT_SOLVER_CR)) {
+        k->whole_cycle = (int)restart;
+        s->max_iterations = divide_up(s->max_iterations, restart) * restart;
+    }
     k->restart = (int)min_i64(restart, max_i64(1, s->max_iterations));
 
     if (d->solver == WEFT_SOLVER_CG) k->diagonal = operator_dense_diagonal(&d->preconditioner, d->x);
@@ -229,7 +235,7 @@ weft_status weft_solve(const weft_solve_desc *desc, weft_solve_result *out) {
     const weft_solve_outputs *o = &desc->outputs;
     ROUTINE(r, name, desc->x->info.device,
             .reads = {desc->b, desc->x, desc->batch_offsets, OPERATOR_ARRAYS(&desc->a),
-                      OPERATOR_ARRAYS(&desc->preconditioner)},
+                      OPERATOR_ARRAYS(&desc->preconditioner), TRANSPOSE_ARRAYS(&desc->preconditioner)},
             .writes = {desc->x, o->squared_residuals, o->squared_tolerances, o->iterations, o->states,
                        record.solution, record.miss},
             .adjoint = record.solution ? solve_adjoint : NULL,

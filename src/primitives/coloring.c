@@ -134,7 +134,11 @@ static weft_status balance(const weft_balance_desc *desc, coloring_state *out_st
     if (desc->color_count < 0 || isnan(desc->target_ratio))
         return FAIL(WEFT_INVALID_ARGUMENT, "%s: cannot balance %d colours to a ratio of %g", BALANCE,
                     desc->color_count, desc->target_ratio);
-    coloring_arguments a = {.color_count = desc->color_count, .target_ratio = desc->target_ratio};
+    if (desc->max_moves && *desc->max_moves < 0)
+        return FAIL(WEFT_INVALID_ARGUMENT, "%s: cannot stop after %d moves", BALANCE, *desc->max_moves);
+    coloring_arguments a = {.color_count = desc->color_count,
+                            .target_ratio = desc->target_ratio,
+                            .max_moves = desc->max_moves ? *desc->max_moves : INT64_MAX};
     WEFT_TRY(describe_colors(BALANCE, desc->colors, &a));
     WEFT_TRY(describe_edges(BALANCE, desc->edges, &a));
     if (desc->ratio) WEFT_TRY(describe_ratio(desc, &a));
@@ -150,18 +154,28 @@ static weft_status balance(const weft_balance_desc *desc, coloring_state *out_st
     return out_state ? wait_for(&r, &a, out_state) : WEFT_OK;
 }
 
+weft_status weft_coloring_balance_with(const weft_balance_desc *desc, double *out_ratio) {
+    REQUIRE(desc);
+    REQUIRE(desc->edges);
+    REQUIRE(desc->colors);
+    REQUIRE(out_ratio);
+    HELD_ARRAY(edges);
+    WEFT_TRY(bring_edges(BALANCE, desc->edges, desc->colors, &edges));
+    weft_balance_desc near = *desc;
+    near.edges = edges;
+    coloring_state state = {0};
+    WEFT_TRY(balance(&near, &state));
+    if (state.is_cut_short)
+        warn("%s has stopped at its limit of %lld moves, with a ratio of %g and not %g", BALANCE, state.moves,
+             state.ratio, desc->target_ratio);
+    *out_ratio = state.ratio;
+    return WEFT_OK;
+}
+
 weft_status weft_coloring_balance(weft_array *edges, weft_array *colors, int color_count, double target_ratio,
                                   double *out_ratio) {
-    REQUIRE(edges);
-    REQUIRE(colors);
-    REQUIRE(out_ratio);
-    coloring_state state;
-    weft_status status = bring_edges(BALANCE, edges, colors, &edges);
-    if (status == WEFT_OK)
-        status = balance(&(weft_balance_desc){edges, colors, target_ratio, color_count}, &state);
-    if (status == WEFT_OK) *out_ratio = state.ratio;
-    weft_array_release(edges);
-    return status;
+    return weft_coloring_balance_with(&(weft_balance_desc){edges, colors, target_ratio, color_count},
+                                      out_ratio);
 }
 
 weft_status weft_coloring_balance_into(const weft_balance_desc *desc) {

@@ -48,6 +48,8 @@ typedef struct coloring_state {
     int source, idle_sources; // the colour that nodes leave, and how many in a row had none to leave
     int least_wished;         // the size of the smallest group that one of them can join
     int quota, mover_limit;   // at most `quota` move, and those are below `mover_limit`
+    int is_cut_short;         // by `max_moves`
+    long long moves;          // so far
 } coloring_state;
 
 // How the blocks of coloring.cu share out a chain. It starts as zeros.
@@ -71,6 +73,7 @@ typedef struct coloring_arguments {
     int color_count;           // with `given_count`, the most that it may say
     const int *given_count;
     double target_ratio;
+    long long max_moves;
     int *offsets; // of groups
     int *out_count;
     float *out_ratio32;

@@ -130,6 +130,9 @@ COLORING_FUNCTION coloring_phase after_wishes(const coloring_arguments *a) {
     int excess = size - mean, lack = mean - s->least_wished;
     s->quota = excess < lack ? excess : lack;
     if (s->quota <= 0) s->quota = (size - s->least_wished) / 2;
+    s->is_cut_short = s->quota && s->moves == a->max_moves;
+    if (s->is_cut_short) return PHASE_WRITE;
+    if (s->quota > a->max_moves - s->moves) s->quota = (int)(a->max_moves - s->moves);
     if (s->quota) return PHASE_COUNT_MOVERS;
     s->idle_sources++;
     s->source++;
@@ -179,6 +182,7 @@ COLORING_FUNCTION void move_nodes(const coloring_arguments *a, int begin, int en
 COLORING_FUNCTION coloring_phase after_moves(const coloring_arguments *a) {
     coloring_state *s = a->state;
     int moved = settle_arrivals(a), size = group_sizes(a)[s->source] -= moved;
+    s->moves += moved;
     s->idle_sources = 0;
     if (size - 1 <= a->node_count / s->color_count) s->source++;
     return start_balance_round(a);

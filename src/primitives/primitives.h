@@ -17,6 +17,7 @@ typedef struct scan_step {
     char *out;
     int64_t count, in_stride_bytes, out_stride_bytes;
     bool inclusive;
+    void *states; // for a GPU: room for those of all tiles and components; default: scratch
 } scan_step;
 
 weft_status routine_scan(routine *r, const scan_step *step);

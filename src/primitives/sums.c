@@ -12,7 +12,21 @@ typedef struct sum_call {
     view views[REDUCE_OPERANDS]; // of one shape, but for the axes that are summed
 } sum_call;
 
-static weft_status view_every_axis(sum_call *c) {
+// Replaces an array whose elements are not in one line by a dense copy, which a tape follows, of the rows
+// that hold the first `count`. `*out_copy` gets the reference.
+static weft_status put_in_line(weft_array **array, int64_t count, weft_array **out_copy) {
+    const weft_array_info *info = &(*array)->info;
+    if (!count || info->ndim == 1 || info->is_contiguous) return WEFT_OK;
+    HELD_ARRAY(rows);
+    WEFT_TRY(weft_array_slice(*array, &(weft_slice){0, (count - 1) / (info->size / info->shape[0]) + 1, 1}, 1,
+                              &rows));
+    WEFT_TRY(scratch_like(rows, info->device, out_copy));
+    if (rows->grad) WEFT_TRY(weft_array_require_grad(*out_copy));
+    *array = *out_copy;
+    return weft_array_copy(*out_copy, rows, NULL);
+}
+
+static weft_status view_every_axis(sum_call *c, weft_array **out_terms_copy, weft_array **out_factors_copy) {
     weft_array *other = c->factors ? c->factors : c->terms;
     view *terms = &c->views[REDUCE_TERMS], *factors = &c->views[REDUCE_FACTORS];
     if (other->info.size != c->terms->info.size)
@@ -24,10 +38,10 @@ static weft_status view_every_axis(sum_call *c) {
     *terms = c->terms->view;
     *factors = other->view;
     if (c->count == c->terms->info.size && have_one_shape(terms, factors)) return WEFT_OK;
-    const char *role =
-        c->count < other->info.size ? "an array that is summed in part" : "arrays of different shapes";
-    WEFT_TRY(line_of(c->name, role, c->terms, c->count, terms));
-    return line_of(c->name, role, other, c->count, factors);
+    WEFT_TRY(put_in_line(&c->terms, c->count, out_terms_copy));
+    if (c->factors) WEFT_TRY(put_in_line(&c->factors, c->count, out_factors_copy));
+    WEFT_TRY(line_of(c->name, "the input", c->terms, c->count, terms));
+    return line_of(c->name, "the input", c->factors ? c->factors : c->terms, c->count, factors);
 }
 
 static weft_status view_one_axis(sum_call *c) {
@@ -130,7 +144,9 @@ static weft_status sum(sum_call *c, weft_array *dest, weft_array **out) {
     if (!type_is_numeric(type) || type->scalar < WEFT_FLOAT32)
         return FAIL(WEFT_MISMATCH, "%s: expected scalars of float32 or float64, but found %s", c->name,
                     type->name);
-    WEFT_TRY(c->axis == WEFT_EVERY_AXIS ? view_every_axis(c) : view_one_axis(c));
+    HELD_ARRAY(terms_copy);
+    HELD_ARRAY(factors_copy);
+    WEFT_TRY(c->axis == WEFT_EVERY_AXIS ? view_every_axis(c, &terms_copy, &factors_copy) : view_one_axis(c));
     weft_array_desc desc = {
         c->factors ? weft_type_scalar(type->scalar) : type, c->terms->info.device, c->views[REDUCE_SUMS].ndim,
         .requires_grad = c->terms->grad || weft_array_grad(c->factors), .uninitialized = true};

@@ -18,15 +18,12 @@
 #define FOR_USUAL_BLOCKS(view, work)                                                                         \
     FOR_SHAPE(view, 2, work) FOR_SHAPE(view, 3, work) FOR_SHAPE(view, 4, work) FOR_SHAPE(view, 6, work)
 
-#define EACH_ITEM(step)                                                                                      \
-    for (int64_t i = begin; i < end; i++) step(&a, i, (bsr_lane){0, 1, 0, 1})
 #define SHARED_TASK(step, arguments, shapes)                                                                 \
     static void step##_task(void *context, int worker, int64_t begin, int64_t end) {                         \
         (void)worker;                                                                                        \
         arguments a = *(const arguments *)context;                                                           \
         shapes(a.dest, EACH_ITEM(step)) EACH_ITEM(step);                                                     \
     }
-#define FOR_NO_SHAPES(view, work)
 
 // A block becomes the sum of its triplets.
 INLINE void sum_runs(const bsr_triplet_arguments *a, long long block, bsr_lane lane) {
@@ -48,6 +45,8 @@ SHARED_TASK(update, bsr_update_arguments, FOR_SMALL_SHAPES)
 SHARED_TASK(add_outer, bsr_update_arguments, FOR_SMALL_SHAPES)
 SHARED_TASK(sum_runs, bsr_triplet_arguments, FOR_SMALL_SHAPES)
 SHARED_TASK(pick_blocks, bsr_triplet_arguments, FOR_NO_SHAPES)
+SHARED_TASK(sum_mapped, bsr_map_arguments, FOR_SMALL_SHAPES)
+SHARED_TASK(spread_mapped, bsr_map_arguments, FOR_NO_SHAPES)
 
 // ---- A x
 
@@ -122,11 +121,21 @@ INLINE void multiply(const bsr_mv_arguments *a, int64_t begin, int64_t end) {
     }
 }
 
-static void mv_task(void *context, int worker, int64_t begin, int64_t end) {
-    (void)worker;
-    bsr_mv_arguments a = *(const bsr_mv_arguments *)context;
+static void multiply_vector(bsr_mv_arguments a, int64_t begin, int64_t end) {
     FOR_SHAPE(a.a, 1, multiply_scalars(&a, begin, end))
     FOR_USUAL_BLOCKS(a.a, multiply(&a, begin, end)) multiply(&a, begin, end);
+}
+
+// Several vectors take turns at a stretch of rows, which stays in the cache.
+static void mv_task(void *context, int worker, int64_t begin, int64_t end) {
+    enum { STRETCH = 256 };
+    (void)worker;
+    const bsr_mv_arguments *a = context;
+    const int64_t step = a->vector_count > 1 ? STRETCH : end - begin;
+    for (int64_t first = begin; first < end; first += step) {
+        for (int i = 0; i < a->vector_count; i++)
+            multiply_vector(bsr_one_vector(a, i, false), first, min_i64(first + step, end));
+    }
 }
 
 // ---- A^T x
@@ -321,6 +330,6 @@ static weft_status add_product(const void *context) {
     return WEFT_OK;
 }
 
-const bsr_arithmetic ARITHMETIC = {BSR_BITS,       DEFINES(BSR_BITS), update_task,
-                                   add_outer_task, sum_runs_task,     pick_blocks_task,
-                                   mv_task,        mv_transposed,     add_product};
+const bsr_arithmetic ARITHMETIC = {BSR_BITS,      DEFINES(BSR_BITS), update_task,     add_outer_task,
+                                   sum_runs_task, pick_blocks_task,  sum_mapped_task, spread_mapped_task,
+                                   mv_task,       mv_transposed,     add_product};

@@ -43,6 +43,7 @@ typedef struct bsr_mv_arguments {
     void *z, *sums;
     double alpha, beta;
     int parts;
+    int vector_count; // for the CPU's A x: how many follow each other in x, y and z
 } bsr_mv_arguments;
 
 // On the blocks that `dest` has: dest = beta * dest + alpha * x + gamma * y, where x may be transposed; or,
@@ -74,6 +75,19 @@ typedef struct bsr_triplet_arguments {
     bsr_span *runs; // of the keys of each block of `dest`
     int run_length; // of what is sorted so far
 } bsr_triplet_arguments;
+
+// A map of `size` triplets. Block b sums those in `indices` from ends[b - 1] up to ends[b].
+typedef struct bsr_map_arguments {
+    bsr_grid grid;
+    bsr_view dest;
+    int *ends, *indices;
+    int size;
+    void *values; // of the triplets
+    // What it is made from, as in bsr_triplet_arguments
+    const int *starts;
+    const bsr_key *keys;
+    const bsr_span *runs;
+} bsr_map_arguments;
 
 // Where the columns of a row come from.
 enum { BSR_FROM_UNION, BSR_FROM_KEYS, BSR_FROM_DENSE, BSR_FROM_PRODUCT, BSR_FROM_TRANSPOSE };

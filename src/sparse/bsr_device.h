@@ -111,6 +111,14 @@ INLINE void bsr_store_any(int scalar, void *data, long long i, double value) {
     }
 }
 
+// Returns the value as it was stored.
+INLINE double bsr_store_rounded(int scalar, void *data, long long i, double value) {
+    bsr_store_any(scalar, data, i, value);
+    return bsr_load_any(scalar, data, i);
+}
+
+INLINE int bsr_is_finite(double x) { return x - x == 0; }
+
 // Steps that compute are built three times: with BSR_BITS 32 and 64 for arrays that all have that float, and
 // with 0 for any others, in float64.
 #ifdef BSR_BITS

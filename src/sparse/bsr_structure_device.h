@@ -141,4 +141,12 @@ INLINE void list_row(const bsr_list_arguments *a, long long row, bsr_lane lane) 
     }
 }
 
+// An item is a place in both arrays of the map.
+INLINE void record_run(const bsr_map_arguments *a, long long i, bsr_lane lane) {
+    (void)lane;
+    const int block_count = a->dest.offsets[a->dest.row_count], key_count = a->starts[a->dest.row_count];
+    a->ends[i] = i < block_count ? a->runs[i].end : key_count;
+    a->indices[i] = i < key_count ? bsr_key_index(a->keys[i]) : -1;
+}
+
 #endif

@@ -56,6 +56,8 @@ BSR_KERNEL(update, bsr_update_arguments)
 BSR_KERNEL(add_outer, bsr_update_arguments)
 BSR_KERNEL(add_product, bsr_update_arguments)
 BSR_KERNEL(pick_blocks, bsr_triplet_arguments)
+BSR_KERNEL(sum_mapped, bsr_map_arguments)
+BSR_KERNEL(spread_mapped, bsr_map_arguments)
 BSR_KERNEL(scatter_row, bsr_mv_arguments)
 BSR_KERNEL(blend_sums, bsr_mv_arguments)
 

@@ -120,4 +120,41 @@ INLINE void pick_blocks(const bsr_triplet_arguments *a, long long t, bsr_lane la
                   bsr_load(d->scalar, d->values, block * size + s), 1);
 }
 
+// ---- Maps of triplets. An item is a block. A map may be stale, so nothing in it is taken on trust.
+
+INLINE bsr_span mapped_run(const bsr_map_arguments *a, long long block) {
+    bsr_span run = {block ? bsr_clamp(a->ends[block - 1], 0, a->size) : 0,
+                    bsr_clamp(a->ends[block], 0, a->size)};
+    return run;
+}
+
+INLINE void sum_mapped(const bsr_map_arguments *a, long long block, bsr_lane lane) {
+    const bsr_view *d = &a->dest;
+    if (block >= d->offsets[d->row_count]) return;
+    int size = bsr_block_size(d);
+    bsr_span run = mapped_run(a, block);
+    for (int s = lane.scalar; s < size; s += BSR_CHUNK * lane.scalars) {
+        real sums[BSR_CHUNK] = {0};
+        for (int k = run.begin; k < run.end; k++) {
+            long long t = a->indices[k];
+            if (!bsr_is_below((int)t, a->size)) continue;
+            FOR_CHUNK(j, inner) sums[j] += bsr_load(d->scalar, a->values, t * size + inner);
+        }
+        FOR_CHUNK(j, inner) bsr_store(d->scalar, d->values, block * size + inner, sums[j]);
+    }
+}
+
+// Its adjoint: each triplet gains the block.
+INLINE void spread_mapped(const bsr_map_arguments *a, long long block, bsr_lane lane) {
+    const bsr_view *d = &a->dest;
+    int size = bsr_block_size(d);
+    bsr_span run = mapped_run(a, block);
+    for (int k = run.begin; k < run.end; k++) {
+        long long t = a->indices[k];
+        for (int s = lane.scalar; bsr_is_below((int)t, a->size) && s < size; s += lane.scalars)
+            bsr_blend(d->scalar, a->values, a->values, t * size + s,
+                      bsr_load(d->scalar, d->values, block * size + s), 1);
+    }
+}
+
 #endif

@@ -32,6 +32,20 @@ program_defines bsr_mv_defines(const weft_type *block) {
     return defines;
 }
 
+static void *advance(const void *vector, int64_t bytes) { return vector ? (char *)vector + bytes : NULL; }
+
+bsr_mv_arguments bsr_one_vector(const bsr_mv_arguments *a, int64_t index, bool transposes) {
+    const int64_t bytes = index * (int64_t)scalar_bytes((weft_scalar)a->a.scalar),
+                  down = bytes * a->a.row_count * a->a.block_rows,
+                  across = bytes * a->a.column_count * a->a.block_columns;
+    bsr_mv_arguments one = *a;
+    one.x = advance(a->x, transposes ? down : across);
+    one.y = advance(a->y, transposes ? across : down);
+    one.z = advance(a->z, transposes ? across : down);
+    one.vector_count = 1;
+    return one;
+}
+
 static weft_status multiply_on_gpu(routine *r, const bsr_operand *m, bsr_mv_arguments *a) {
     int stage = stage_blocks(m->matrix.values->info.type);
     bool is_staged = stage && !a->a.counts;
@@ -44,17 +58,17 @@ static weft_status multiply_on_gpu(routine *r, const bsr_operand *m, bsr_mv_argu
                                                per_block, a, sizeof *a});
 }
 
+// It makes `sums`, unless an earlier vector has.
 static weft_status multiply_transposed(routine *r, const bsr_operand *m, bsr_mv_arguments *a) {
     const bsr_arithmetic *arithmetic = bsr_arithmetic_for(a->a.scalar, a->a.scalar);
     int64_t size = (int64_t)a->a.column_count * a->a.block_columns, work = bsr_work(m);
     size_t bytes = (size_t)size * (arithmetic->bits == 32 ? sizeof(float) : sizeof(double));
-    if (!size) return WEFT_OK;
     if (!routine_is_on_gpu(r)) {
         a->parts = (int)min_i64(bsr_threads_for(work), 1 + work / size / 2);
-        WEFT_TRY(routine_scratch(r, bytes * (size_t)a->parts, &a->sums));
+        if (!a->sums) WEFT_TRY(routine_scratch(r, bytes * (size_t)a->parts, &a->sums));
         return routine_on_cpu(r, arithmetic->mv_transposed, a, sizeof *a);
     }
-    WEFT_TRY(routine_scratch(r, bytes, &a->sums));
+    if (!a->sums) WEFT_TRY(routine_scratch(r, bytes, &a->sums));
     WEFT_TRY(routine_zero(r, a->sums, bytes));
     a->grid = bsr_row_grid(m, 1, a->a.block_rows);
     WEFT_TRY(BSR_RUN(r, ((bsr_step){"bsr_values.cu", "bsr_scatter_row", arithmetic->defines}), *a, 0));
@@ -63,30 +77,46 @@ static weft_status multiply_transposed(routine *r, const bsr_operand *m, bsr_mv_
 }
 
 static weft_status multiply(routine *r, const bsr_operand *m, const void *x, const void *y, void *z,
-                            double alpha, double beta, bool transposes) {
-    bsr_mv_arguments a = {bsr_flat_grid(m->view.row_count), m->view, x, y, z, .alpha = alpha, .beta = beta};
+                            int count, double alpha, double beta, bool transposes) {
+    bsr_mv_arguments a = {bsr_flat_grid(m->view.row_count),
+                          m->view,
+                          x,
+                          y,
+                          z,
+                          .alpha = alpha,
+                          .beta = beta,
+                          .vector_count = count};
     if (alpha == 0) a.a.capacity = 0;
-    if (transposes) return multiply_transposed(r, m, &a);
-    if (!a.a.row_count) return WEFT_OK;
-    if (routine_is_on_gpu(r)) return multiply_on_gpu(r, m, &a);
-    return BSR_RUN(r, (bsr_step){.task = bsr_arithmetic_for(a.a.scalar, a.a.scalar)->mv}, a, bsr_work(m) / 2);
+    if (!(transposes ? a.a.column_count : a.a.row_count)) return WEFT_OK;
+    if (!transposes && !routine_is_on_gpu(r))
+        return BSR_RUN(r, (bsr_step){.task = bsr_arithmetic_for(a.a.scalar, a.a.scalar)->mv}, a,
+                       bsr_work(m) / 2 * count);
+    for (int i = 0; i < count; i++) {
+        bsr_mv_arguments one = bsr_one_vector(&a, i, transposes);
+        WEFT_TRY(transposes ? multiply_transposed(r, m, &one) : multiply_on_gpu(r, m, &one));
+        a.sums = one.sums;
+    }
+    return WEFT_OK;
 }
 
-weft_status bsr_mv_step(routine *r, const weft_bsr *a, const void *x, const void *y, void *z, double alpha,
-                        double beta) {
+weft_status bsr_mv_step(routine *r, const weft_bsr *a, const void *x, const void *y, void *z, int count,
+                        double alpha, double beta) {
     bsr_operand m = bsr_operand_of(a);
-    return multiply(r, &m, x, y, z, alpha, beta, false);
+    return multiply(r, &m, x, y, z, count, alpha, beta, false);
 }
 
-weft_status bsr_outer_step(routine *r, const weft_bsr *dest, void *u, void *v, double alpha) {
+weft_status bsr_outer_step(routine *r, const weft_bsr *dest, void *u, void *v, int count, double alpha) {
     bsr_operand m = bsr_operand_of(dest);
-    bsr_update_arguments a = {.grid = bsr_row_grid(&m, 1, 1),
-                              .dest = m.view,
-                              .x = {.values = u},
-                              .y = {.values = v},
-                              .alpha = alpha};
-    return BSR_RUN(r, BSR_VALUE_STEP(bsr_arithmetic_for(m.view.scalar, m.view.scalar), add_outer), a,
-                   bsr_work(&m));
+    bsr_update_arguments a = {.grid = bsr_row_grid(&m, 1, 1), .dest = m.view, .alpha = alpha};
+    const bsr_mv_arguments all = {.a = m.view, .x = v, .z = u};
+    for (int i = 0; i < count; i++) {
+        bsr_mv_arguments one = bsr_one_vector(&all, i, false);
+        a.x.values = one.z;
+        a.y.values = (void *)one.x;
+        WEFT_TRY(BSR_RUN(r, BSR_VALUE_STEP(bsr_arithmetic_for(m.view.scalar, m.view.scalar), add_outer), a,
+                         bsr_work(&m)));
+    }
+    return WEFT_OK;
 }
 
 // ---- The routine
@@ -94,6 +124,7 @@ weft_status bsr_outer_step(routine *r, const weft_bsr *dest, void *u, void *v, d
 typedef struct mv_settings {
     bsr_operand m;
     weft_array *x, *y;
+    int count;
     double alpha, beta;
     bool transposes;
 } mv_settings;
@@ -104,12 +135,15 @@ static weft_status mv_adjoint(const routine_desc *desc) {
     weft_array *dx = s->x->grad, *dy = s->y->grad;
     ROUTINE(r, desc->name, desc->device, {BSR_ARRAYS(&s->m.matrix), s->x}, {dm.matrix.values, dx, dy});
     void *seed = dy->info.data, *x = s->x->info.data;
-    if (dx) WEFT_TRY(multiply(&r, &s->m, seed, dx->info.data, dx->info.data, s->alpha, 1, !s->transposes));
-    if (dm.matrix.values)
+    if (dx)
         WEFT_TRY(
-            bsr_outer_step(&r, &dm.matrix, s->transposes ? x : seed, s->transposes ? seed : x, s->alpha));
+            multiply(&r, &s->m, seed, dx->info.data, dx->info.data, s->count, s->alpha, 1, !s->transposes));
+    if (dm.matrix.values)
+        WEFT_TRY(bsr_outer_step(&r, &dm.matrix, s->transposes ? x : seed, s->transposes ? seed : x, s->count,
+                                s->alpha));
     if (s->beta == 0) return routine_zero(&r, seed, dy->extent_bytes);
-    return s->beta == 1 ? WEFT_OK : multiply(&r, &s->m, NULL, seed, seed, 0, s->beta, s->transposes);
+    return s->beta == 1 ? WEFT_OK
+                        : multiply(&r, &s->m, NULL, seed, seed, s->count, 0, s->beta, s->transposes);
 }
 
 // The places among the reads.
@@ -124,9 +158,10 @@ static weft_status mv_tangent(const routine_desc *desc, weft_array *const *of_re
     ROUTINE(r, desc->name, desc->device, .reads = {BSR_ARRAYS(&s->m.matrix), s->x, dm.matrix.values, dx},
             .writes = {dy});
     void *sum = dy->info.data;
-    WEFT_TRY(multiply(&r, &s->m, data_or_null(dx), sum, sum, dx ? s->alpha : 0, s->beta, s->transposes));
+    WEFT_TRY(
+        multiply(&r, &s->m, data_or_null(dx), sum, sum, s->count, dx ? s->alpha : 0, s->beta, s->transposes));
     if (!dm.matrix.values) return WEFT_OK;
-    return multiply(&r, &dm, s->x->info.data, sum, sum, s->alpha, 1, s->transposes);
+    return multiply(&r, &dm, s->x->info.data, sum, sum, s->count, s->alpha, 1, s->transposes);
 }
 
 // A derivative needs the first five reads: the matrix and x.
@@ -134,28 +169,32 @@ static weft_status run_mv(const mv_settings *s) {
     ROUTINE(r, "bsr_mv", bsr_device(&s->m.matrix),
             {BSR_ARRAYS(&s->m.matrix), s->x, s->beta == 0 ? NULL : s->y}, {s->y}, mv_adjoint, 0x1f, s,
             sizeof *s, .tangent = mv_tangent);
-    return multiply(&r, &s->m, s->x->info.data, s->y->info.data, s->y->info.data, s->alpha, s->beta,
+    return multiply(&r, &s->m, s->x->info.data, s->y->info.data, s->y->info.data, s->count, s->alpha, s->beta,
                     s->transposes);
 }
 
-static weft_status check_vector(const char *label, const weft_array *array, const weft_bsr *a,
+static weft_status check_vector(const char *label, const weft_array *array, const weft_bsr *a, int32_t count,
                                 bool is_across) {
     WEFT_TRY(bsr_check_scalars("bsr_mv", label, array, a));
     const weft_type *block = a->values->info.type;
     int64_t wanted =
         is_across ? (int64_t)a->column_count * block->columns : (int64_t)a->row_count * block->rows;
     int64_t found = array->info.size * array->info.type->rows * array->info.type->columns;
-    if (found == wanted) return WEFT_OK;
+    if (count ? found % count == 0 && found / count == wanted : !found) return WEFT_OK;
+    if (count != 1)
+        return REFUSE("bsr_mv: expected %d vectors of %lld scalars in `%s`, but found %lld scalars", count,
+                      (long long)wanted, label, (long long)found);
     return REFUSE("bsr_mv: expected %lld scalars in `%s`, but found %lld", (long long)wanted, label,
                   (long long)found);
 }
 
-weft_status weft_bsr_mv(const weft_bsr *a, weft_array *x, weft_array *y, double alpha, double beta,
-                        bool transposes) {
+weft_status weft_bsr_mv_batch(const weft_bsr *a, weft_array *x, weft_array *y, int32_t count, double alpha,
+                              double beta, bool transposes) {
     IN_STANDARD_FLOAT_MODE;
     WEFT_TRY(bsr_check("bsr_mv", "A", a));
-    WEFT_TRY(check_vector("x", x, a, !transposes));
-    WEFT_TRY(check_vector("y", y, a, transposes));
+    if (count < 0) return REFUSE("bsr_mv: there cannot be %d vectors", count);
+    WEFT_TRY(check_vector("x", x, a, count, !transposes));
+    WEFT_TRY(check_vector("y", y, a, count, transposes));
     if (y->info.read_only) return REFUSE("bsr_mv: `y` is read-only");
     HELD_ARRAY(in);
     HELD_ARRAY(out);
@@ -164,6 +203,11 @@ weft_status weft_bsr_mv(const weft_bsr *a, weft_array *x, weft_array *y, double 
     if (!y->info.is_contiguous || arrays_overlap(y, a->values))
         WEFT_TRY(bsr_replace_by_copy(&out, beta != 0));
     if (!x->info.is_contiguous || arrays_overlap(x, out)) WEFT_TRY(bsr_replace_by_copy(&in, true));
-    WEFT_TRY(run_mv(&(mv_settings){bsr_operand_of(a), in, out, alpha, beta, transposes}));
+    WEFT_TRY(run_mv(&(mv_settings){bsr_operand_of(a), in, out, count, alpha, beta, transposes}));
     return out == y ? WEFT_OK : weft_array_copy(y, out, NULL);
+}
+
+weft_status weft_bsr_mv(const weft_bsr *a, weft_array *x, weft_array *y, double alpha, double beta,
+                        bool transposes) {
+    return weft_bsr_mv_batch(a, x, y, 1, alpha, beta, transposes);
 }

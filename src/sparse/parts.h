@@ -67,8 +67,6 @@ weft_status bsr_replace_by_copy(weft_array **array, bool keeps_values);
 weft_status bsr_contiguous(weft_array *array, weft_array **out);
 // Replaces `*array`, which may be NULL, by a copy if it overlaps an array of `written`.
 weft_status bsr_keep_apart(weft_array **array, const weft_bsr *written);
-// New references to the same arrays.
-weft_bsr bsr_share(const weft_bsr *matrix);
 void bsr_swap(weft_bsr *a, weft_bsr *b);
 
 // ---- steps.c
@@ -86,6 +84,12 @@ weft_status bsr_run_step(routine *r, bsr_step step, const void *arguments, size_
 int bsr_threads_for(int64_t work);
 // Calls the task on as many threads as `work` is worth.
 void bsr_spread(pool_task *task, const void *context, int64_t items, int64_t work);
+
+// The loop of a task whose arguments are in `a`.
+#define EACH_ITEM(step)                                                                                      \
+    for (int64_t i = begin; i < end; i++) step(&a, i, (bsr_lane){0, 1, 0, 1})
+// In place of a macro that builds `work` for some shapes of block.
+#define FOR_NO_SHAPES(view, work)
 
 // Defines the task `name`, which runs `work` built for AVX2 where the processor has that.
 #ifdef __x86_64__
@@ -116,7 +120,7 @@ int64_t bsr_work(const bsr_operand *m);
 typedef struct bsr_arithmetic {
     int bits;
     const char *defines;
-    pool_task *update, *add_outer, *sum_runs, *pick_blocks, *mv;
+    pool_task *update, *add_outer, *sum_runs, *pick_blocks, *sum_mapped, *spread_mapped, *mv;
     host_function *mv_transposed, *add_product;
 } bsr_arithmetic;
 
@@ -141,7 +145,7 @@ typedef struct bsr_plan {
     weft_array *others[4];
     int64_t most_blocks; // of a compact result; if negative, bsr_build waits for the count
     bool may_overflow, prunes_zeros;
-    bool has_values; // of triplets
+    bool needs_runs; // of triplets
 } bsr_plan;
 
 void bsr_plan_release(bsr_plan *plan);
@@ -152,6 +156,19 @@ weft_status bsr_build(bsr_plan *plan, weft_bsr *dest);
 // The blocks of `source` as triplets of a matrix with blocks of another shape. `out_columns` may be NULL.
 weft_status bsr_list_blocks(const char *name, const weft_bsr *source, int block_rows, int block_columns,
                             weft_array **out_rows, weft_array **out_columns);
+
+// The step that fills a map.
+weft_status bsr_record_runs(routine *r, const bsr_map_arguments *arguments);
+
+// ---- triplet_map.c
+
+// Builds the map from a plan of `size` triplets that has just given `dest` its blocks.
+weft_status bsr_map_record(weft_triplet_map *map, const bsr_plan *plan, const weft_bsr *dest, int size);
+
+// ---- mv.c
+
+// The arguments for one of the vectors.
+bsr_mv_arguments bsr_one_vector(const bsr_mv_arguments *a, int64_t index, bool transposes);
 
 // ---- buckets.c
 

@@ -21,6 +21,9 @@ STEP(pack_row, bsr_layout_arguments)
 STEP(fit_row, bsr_layout_arguments)
 STEP(pad_row, bsr_layout_arguments)
 STEP(list_row, bsr_list_arguments)
+STEP(record_run, bsr_map_arguments)
+
+weft_status bsr_record_runs(routine *r, const bsr_map_arguments *a) { return run_record_run(r, a, a->size); }
 
 // ---- Storage
 
@@ -149,11 +152,11 @@ static weft_status walk_rows(routine *r, const bsr_plan *plan, const weft_bsr *d
     return run_find_runs(r, &a, plan_work(plan) + 8 * (int64_t)dest->nnz);
 }
 
-// Only triplets with values need them, and transposes.
+// Only triplets with values or a map need them, and transposes.
 static weft_status create_runs(bsr_plan *plan, const weft_bsr *dest) {
-    if (!plan->has_values && plan->from != BSR_FROM_TRANSPOSE) return WEFT_OK;
+    if (!plan->needs_runs && plan->from != BSR_FROM_TRANSPOSE) return WEFT_OK;
     int64_t count = plan->topology == WEFT_BSR_COMPACT ? dest->nnz : bsr_view_of(dest).capacity;
-    return bsr_new_scratch(plan->has_values ? WEFT_UINT64 : WEFT_INT32, bsr_device(dest), count, false,
+    return bsr_new_scratch(plan->needs_runs ? WEFT_UINT64 : WEFT_INT32, bsr_device(dest), count, false,
                            &plan->runs);
 }
 
@@ -267,6 +270,25 @@ static weft_status sum_room(weft_array *of_rows, int32_t row_count, weft_array *
     bsr_layout_arguments a = {bsr_flat_grid(row_count), {data}, room->info.data, NULL, data + row_count + 1};
     WEFT_TRY(run_pad_row(&r, &a, row_count));
     return routine_scan_int32(&r, data, data, row_count + 1, false);
+}
+
+weft_status weft_bsr_count_blocks(const weft_bsr *matrix, int32_t *out) {
+    static const char name[] = "mean_row_count_sync";
+    REQUIRE(out);
+    *out = 0;
+    WEFT_TRY(bsr_check(name, "matrix", matrix));
+    weft_bsr synced = *matrix;
+    WEFT_TRY(weft_bsr_sync_nnz(&synced));
+    int64_t count = synced.nnz;
+    if (matrix->row_counts) {
+        HELD_ARRAY(sums);
+        WEFT_TRY(create_lengths(matrix, matrix->row_count, &sums));
+        WEFT_TRY(sum_room(matrix->row_counts, matrix->row_count, sums));
+        WEFT_TRY(read_total(name, sums, &count));
+    }
+    if (count < 0) return REFUSE("%s: `row_counts` has a negative entry, or sums to 2^31 or more", name);
+    *out = (int32_t)count;
+    return WEFT_OK;
 }
 
 static weft_status check_padding(const char *name, const weft_bsr *matrix, int32_t row_count,

@@ -63,13 +63,19 @@ static weft_triplets triplets_of(const bsr_plan *plan) {
                            plan->prunes_zeros};
 }
 
-static weft_status assemble(bsr_plan *plan, weft_bsr *dest, int size) {
+static weft_status find_blocks(bsr_plan *plan, weft_bsr *dest, int size) {
     weft_triplets triplets = triplets_of(plan);
-    plan->has_values = triplets.values != NULL;
     WEFT_TRY(bsr_sort_triplets(plan, dest, &triplets, size));
-    WEFT_TRY(bsr_build(plan, dest));
+    return bsr_build(plan, dest);
+}
+
+// `map` may be NULL.
+static weft_status assemble(bsr_plan *plan, weft_bsr *dest, int size, weft_triplet_map *map) {
+    plan->needs_runs = triplets_of(plan).values || map;
+    WEFT_TRY(find_blocks(plan, dest, size));
+    if (map) WEFT_TRY(bsr_map_record(map, plan, dest, size));
     sum_settings s = {bsr_operand_of(dest), triplets_of(plan), size, plan->keys, plan->runs};
-    return plan->has_values ? sum_values(plan->name, &s) : bsr_update(plan->name, (bsr_sum){s.dest});
+    return s.triplets.values ? sum_values(plan->name, &s) : bsr_update(plan->name, (bsr_sum){s.dest});
 }
 
 static weft_status check_triplets(const char *name, const weft_bsr *dest, const weft_triplets *t) {
@@ -86,20 +92,35 @@ static weft_status check_triplets(const char *name, const weft_bsr *dest, const 
                             : WEFT_OK;
 }
 
+static weft_status check_map(const char *name, const weft_bsr *dest, const weft_triplets *t,
+                             weft_bsr_topology topology) {
+    const weft_device *device = weft_triplet_map_describe(t->map).device;
+    if (topology != WEFT_BSR_COMPACT) return REFUSE("%s: a map requires topology='compact'", name);
+    if (t->prunes_zeros)
+        return REFUSE("%s: a map requires prune_numerical_zeros=False, since later values need those blocks",
+                      name);
+    if (device != bsr_device(dest))
+        return REFUSE("%s: expected the map on the same device as `dest`, %s, but it is on %s", name,
+                      bsr_device(dest)->info.alias, device->info.alias);
+    return WEFT_OK;
+}
+
 weft_status weft_bsr_set_triplets(weft_bsr *dest, const weft_triplets *triplets, weft_bsr_topology topology) {
     static const char name[] = "bsr_set_from_triplets";
     REQUIRE(triplets);
     WEFT_TRY(bsr_check_dest(name, "dest", dest, topology));
     WEFT_TRY(check_triplets(name, dest, triplets));
+    if (triplets->map) WEFT_TRY(check_map(name, dest, triplets, topology));
     // A block that is not there could not pass on its gradient.
     bool prunes_zeros = triplets->prunes_zeros && !is_differentiated(triplets->values);
     HELD_PLAN(plan) = {name, topology, dest->row_count, dest->column_count, .prunes_zeros = prunes_zeros};
     weft_array *arrays[] = {triplets->rows, triplets->columns, triplets->values, triplets->count};
     for (size_t i = 0; i < COUNT_OF(arrays); i++) WEFT_TRY(bsr_contiguous(arrays[i], &plan.others[i]));
-    return assemble(&plan, dest, (int)triplets->rows->info.size);
+    return assemble(&plan, dest, (int)triplets->rows->info.size, triplets->map);
 }
 
-weft_status weft_bsr_compress(weft_bsr *matrix, bool prunes_zeros, weft_bsr_topology topology) {
+static weft_status compress(weft_bsr *matrix, bool prunes_zeros, bool moves_values,
+                            weft_bsr_topology topology) {
     static const char name[] = "bsr_compress";
     WEFT_TRY(bsr_check_dest(name, "src", matrix, topology));
     if (topology == WEFT_BSR_MASKED) return REFUSE("%s: the topology must be compact or padded", name);
@@ -109,6 +130,15 @@ weft_status weft_bsr_compress(weft_bsr *matrix, bool prunes_zeros, weft_bsr_topo
     HELD_PLAN(plan) = {name, topology, matrix->row_count, matrix->column_count, .prunes_zeros = prunes_zeros};
     const weft_type *block = matrix->values->info.type;
     WEFT_TRY(bsr_list_blocks(name, matrix, block->rows, block->columns, &plan.others[0], &plan.others[1]));
+    if (!moves_values) return find_blocks(&plan, matrix, matrix->nnz);
     plan.others[2] = weft_array_retain(matrix->values);
-    return assemble(&plan, matrix, matrix->nnz);
+    return assemble(&plan, matrix, matrix->nnz, NULL);
+}
+
+weft_status weft_bsr_compress(weft_bsr *matrix, bool prunes_zeros, weft_bsr_topology topology) {
+    return compress(matrix, prunes_zeros, true, topology);
+}
+
+weft_status weft_bsr_compress_structure(weft_bsr *matrix, weft_bsr_topology topology) {
+    return compress(matrix, false, false, topology);
 }

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import enum
+import operator
 from typing import Any, overload
 
 from weft import _core
 from weft._arrays.array import array
 from weft._core import empty
-from weft._errors import as_mismatch
+from weft._errors import MismatchError, as_mismatch
+from weft._runtime import DeviceLike
 
 
 def _first_element(result: array) -> Any:
@@ -17,9 +19,21 @@ def _first_element(result: array) -> Any:
     return result.numpy()[0]
 
 
-def array_scan(in_array: array, out_array: array, inclusive: bool = True) -> None:
-    """Writes running sums, which leave out each element's own value unless `inclusive`."""
-    _core.array_scan(out_array, in_array, inclusive)
+def array_scan(
+    in_array: array, out_array: array, inclusive: bool = True, temp_storage: array | None = None
+) -> None:
+    """Writes running sums, which leave out each element's own value unless `inclusive`.
+
+    With `temp_storage`, a contiguous array of `array_scan_temp_storage_size` bytes, it allocates nothing.
+    """
+    if temp_storage is not None and not isinstance(temp_storage, array):
+        raise MismatchError(f"expected an array for `temp_storage`, but found {type(temp_storage).__name__}")
+    _core.array_scan(out_array, in_array, inclusive, temp_storage)
+
+
+def array_scan_temp_storage_size(count: int, dtype: Any, device: DeviceLike = None) -> int:
+    """The bytes of `temp_storage` for scans of up to `count` elements with that scalar; 0 on the CPU."""
+    return _core.scan_scratch_bytes(dtype=dtype, device=device, count=count)
 
 
 def array_sum(
@@ -122,11 +136,22 @@ def graph_coloring_assign(
 
 @overload
 def graph_coloring_balance(
-    edges: array, node_colors: array, color_count: int | array, target_max_min_ratio: float
+    edges: array,
+    node_colors: array,
+    color_count: int | array,
+    target_max_min_ratio: float,
+    *,
+    max_iterations: int | None = None,
 ) -> float: ...
 @overload
 def graph_coloring_balance(
-    edges: array, node_colors: array, color_count: int | array, target_max_min_ratio: float, *, ratio: array
+    edges: array,
+    node_colors: array,
+    color_count: int | array,
+    target_max_min_ratio: float,
+    *,
+    max_iterations: int | None = None,
+    ratio: array,
 ) -> array: ...
 def graph_coloring_balance(
     edges: array,
@@ -134,28 +159,32 @@ def graph_coloring_balance(
     color_count: int | array,
     target_max_min_ratio: float,
     *,
+    max_iterations: int | None = None,
     ratio: array | None = None,
 ) -> float | array:
-    """Evens out the groups of a colouring.
+    """Evens out the groups of a colouring, by at most `max_iterations` moves; by default, as many as nodes.
 
     The ratio of the largest to the smallest goes into `ratio`, which is returned; it is NaN if an edge or a
     colour is out of range. Without that, it waits and returns the ratio.
     """
-    if ratio is None:
-        count = int(_first_element(color_count)) if isinstance(color_count, array) else color_count
-        return _core.coloring_balance(
-            edges=edges, colors=node_colors, color_count=count, target_ratio=target_max_min_ratio
-        )
+    if isinstance(max_iterations, bool):
+        raise TypeError("expected an integer for `max_iterations`, but found a bool")
+    moves = getattr(node_colors, "size", 0) if max_iterations is None else operator.index(max_iterations)
+    if not 0 <= moves < 2**31:
+        raise ValueError(f"expected a limit from 0 to 2^31 - 1 moves, but found {moves}")
+    if ratio is None and isinstance(color_count, array):
+        color_count = int(_first_element(color_count))
     count, counted = (0, color_count) if isinstance(color_count, array) else (color_count, None)
-    _core.coloring_balance_into(
+    reached: float = _core.coloring_balance(
         edges=edges,
         colors=node_colors,
         color_count=count,
         counted=counted,
         target_ratio=target_max_min_ratio,
+        max_moves=moves,
         ratio=ratio,
     )
-    return ratio
+    return reached if ratio is None else ratio
 
 
 def graph_coloring_pack_groups(node_colors: array, nodes: array, offsets: array) -> None:

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import math
+import operator
 import sys
+import warnings
 from collections.abc import Callable
 from typing import Any, ClassVar
 
@@ -20,6 +23,24 @@ _STATES = {
     _core.SOLVE_BREAKDOWN: "breakdown",
     _core.SOLVE_STALLED: "stalled",
 }
+
+
+def positive_integer(name: str, value: int) -> int:
+    if isinstance(value, bool):
+        raise TypeError(f"expected an integer for `{name}`, but found a bool")
+    if operator.index(value) <= 0:
+        raise ValueError(f"expected a positive `{name}`, but found {value}")
+    return operator.index(value)
+
+
+def _choose_graph(use_graph: bool | None, use_cuda_graph: bool | None) -> bool | None:
+    """It warns at the line that calls its caller."""
+    if use_cuda_graph is None:
+        return use_graph
+    if use_graph is not None:
+        raise TypeError("`use_cuda_graph` is the old name of `use_graph`; pass only that")
+    warnings.warn("`use_cuda_graph` is deprecated; pass `use_graph`", DeprecationWarning, 3)
+    return use_cuda_graph
 
 
 class SolveResult(tuple[Any, Any, Any]):
@@ -71,7 +92,9 @@ class LinearSolverState:
         M: Matrix | None = None,
         callback: Callback | None = None,
         check_every: int = 10,
-        use_cuda_graph: bool = True,
+        use_graph: bool | None = None,
+        *,
+        use_cuda_graph: bool | None = None,
     ) -> None:
         if not hasattr(self, "_solver"):
             raise NotImplementedError("use one of the subclasses CG, CR, BiCGSTAB and GMRES")
@@ -80,14 +103,14 @@ class LinearSolverState:
         relative = atol if tol is None else tol
         absolute = tol if atol is None else atol
         self._tolerances = (0.0, 0.0) if relative is None else (relative, absolute or sys.float_info.min)
-        self._maxiter = int(min(maxiter or 0, 2**31 - 1))
-        self._callback, self._check_every, self._use_cuda_graph = callback, check_every, use_cuda_graph
+        self._maxiter = math.ceil(min(maxiter or 0, 2**31 - 1))
+        self._callback, self._check_every = callback, check_every
+        use_graph = _choose_graph(use_graph, use_cuda_graph)
+        self._unrolls = use_graph is not None and not use_graph
         self._on_device: dict[object, SolveResult] = {}
 
     def _set_restart(self, restart: int | None) -> None:
-        if restart is not None and restart <= 0:
-            raise ValueError(f"expected a positive `restart`, but found {restart}")
-        self._restart = restart
+        self._restart = None if restart is None else positive_integer("restart", restart)
 
     def _device_result(self, x: array, count: int) -> SolveResult:
         """Every call writes the same arrays."""
@@ -128,7 +151,7 @@ class LinearSolverState:
             batch_offsets=A.batch_offsets,
             max_batch_length=A.max_batch_length or 0,
             monitor=self._callback if waits else None,
-            unrolls=not self._use_cuda_graph,
+            unrolls=self._unrolls,
             outputs=None if result is None else result._as_outputs(),
         )
         if result is None:
@@ -150,11 +173,13 @@ class _Symmetric(LinearSolverState):
         M: Matrix | None = None,
         callback: Callback | None = None,
         check_every: int = 10,
-        use_cuda_graph: bool = True,
+        use_graph: bool | None = None,
         *,
         restart: int | None = None,
+        use_cuda_graph: bool | None = None,
     ) -> None:
-        super().__init__(A, b, x, tol, atol, maxiter, M, callback, check_every, use_cuda_graph)
+        use_graph = _choose_graph(use_graph, use_cuda_graph)
+        super().__init__(A, b, x, tol, atol, maxiter, M, callback, check_every, use_graph)
         self._set_restart(restart)
 
 
@@ -186,10 +211,13 @@ class BiCGSTAB(LinearSolverState):
         M: Matrix | None = None,
         callback: Callback | None = None,
         check_every: int = 10,
-        use_cuda_graph: bool = True,
+        use_graph: bool | None = None,
         is_left_preconditioner: bool = False,
+        *,
+        use_cuda_graph: bool | None = None,
     ) -> None:
-        super().__init__(A, b, x, tol, atol, maxiter, M, callback, check_every, use_cuda_graph)
+        use_graph = _choose_graph(use_graph, use_cuda_graph)
+        super().__init__(A, b, x, tol, atol, maxiter, M, callback, check_every, use_graph)
         self._is_left = is_left_preconditioner
 
 
@@ -210,10 +238,13 @@ class GMRES(LinearSolverState):
         M: Matrix | None = None,
         callback: Callback | None = None,
         check_every: int = 31,
-        use_cuda_graph: bool = True,
+        use_graph: bool | None = None,
         is_left_preconditioner: bool = False,
+        *,
+        use_cuda_graph: bool | None = None,
     ) -> None:
-        super().__init__(A, b, x, tol, atol, maxiter, M, callback, check_every, use_cuda_graph)
+        use_graph = _choose_graph(use_graph, use_cuda_graph)
+        super().__init__(A, b, x, tol, atol, maxiter, M, callback, check_every, use_graph)
         self._set_restart(restart)
         self._is_left = is_left_preconditioner
 
@@ -228,24 +259,27 @@ def cg(
     M: Matrix | None = None,
     callback: Callback | None = None,
     check_every: int = 10,
-    use_cuda_graph: bool = True,
+    use_graph: bool | None = None,
     run: bool = True,
     *,
     restart: int | None = None,
+    use_cuda_graph: bool | None = None,
 ) -> Any:
     """Solves A x = b by conjugate gradients, starting from `x`. A must be symmetric and positive definite.
 
     It stops once |b - A x| <= max(tol |b|, atol), or after `maxiter` iterations; 0 stands for about the
     number of unknowns. `M` is an approximate inverse of A. Every `restart` iterations it starts again from
-    b - A x.
+    b - A x; it then counts whole cycles, and calls back only between them.
 
     Every `check_every` iterations the host looks whether the device has stopped, and calls
     `callback(iterations, residual, tolerance)`. With 0, or in a capture, it does neither: the loop is part
-    of a graph, unless `use_cuda_graph` is off, and the result stays on the device.
+    of a graph, unless `use_graph` is False, and the result stays on the device. `use_cuda_graph` is the
+    old name of `use_graph`.
 
     Returns a `SolveResult`, or with `run=False` an object that solves whenever it is called.
     """
-    state = CG(A, b, x, tol, atol, maxiter, M, callback, check_every, use_cuda_graph, restart=restart)
+    use_graph = _choose_graph(use_graph, use_cuda_graph)
+    state = CG(A, b, x, tol, atol, maxiter, M, callback, check_every, use_graph, restart=restart)
     return state() if run else state
 
 
@@ -259,13 +293,15 @@ def cr(
     M: Matrix | None = None,
     callback: Callback | None = None,
     check_every: int = 10,
-    use_cuda_graph: bool = True,
+    use_graph: bool | None = None,
     run: bool = True,
     *,
     restart: int | None = None,
+    use_cuda_graph: bool | None = None,
 ) -> Any:
     """As `cg`, by conjugate residuals. A must be symmetric, and may be indefinite."""
-    state = CR(A, b, x, tol, atol, maxiter, M, callback, check_every, use_cuda_graph, restart=restart)
+    use_graph = _choose_graph(use_graph, use_cuda_graph)
+    state = CR(A, b, x, tol, atol, maxiter, M, callback, check_every, use_graph, restart=restart)
     return state() if run else state
 
 
@@ -279,14 +315,15 @@ def bicgstab(
     M: Matrix | None = None,
     callback: Callback | None = None,
     check_every: int = 10,
-    use_cuda_graph: bool = True,
+    use_graph: bool | None = None,
     is_left_preconditioner: bool = False,
     run: bool = True,
+    *,
+    use_cuda_graph: bool | None = None,
 ) -> Any:
     """As `cg`, by stabilized biconjugate gradients, for any square A."""
-    state = BiCGSTAB(
-        A, b, x, tol, atol, maxiter, M, callback, check_every, use_cuda_graph, is_left_preconditioner
-    )
+    use_graph = _choose_graph(use_graph, use_cuda_graph)
+    state = BiCGSTAB(A, b, x, tol, atol, maxiter, M, callback, check_every, use_graph, is_left_preconditioner)
     return state() if run else state
 
 
@@ -301,12 +338,15 @@ def gmres(
     M: Matrix | None = None,
     callback: Callback | None = None,
     check_every: int = 31,
-    use_cuda_graph: bool = True,
+    use_graph: bool | None = None,
     is_left_preconditioner: bool = False,
     run: bool = True,
+    *,
+    use_cuda_graph: bool | None = None,
 ) -> Any:
     """As `cg`, by restarted GMRES, for any square A. It calls back only between cycles."""
+    use_graph = _choose_graph(use_graph, use_cuda_graph)
     state = GMRES(
-        A, b, x, tol, atol, restart, maxiter, M, callback, check_every, use_cuda_graph, is_left_preconditioner
+        A, b, x, tol, atol, restart, maxiter, M, callback, check_every, use_graph, is_left_preconditioner
     )
     return state() if run else state

@@ -1,7 +1,8 @@
 """Iterative solvers of linear systems, and the operators that they take."""
 
 from weft._naming import publish as _publish
-from weft.optim._operators import LinearOperator, aslinearoperator, preconditioner
+from weft.optim._operators import FSAI, LinearOperator, aslinearoperator, preconditioner
+from weft.optim._sides import KrylovSolve, MultiRHSOperator
 from weft.optim._solvers import (
     CG,
     CR,
@@ -18,10 +19,13 @@ from weft.optim._solvers import (
 __all__ = [
     "CG",
     "CR",
+    "FSAI",
     "GMRES",
     "BiCGSTAB",
+    "KrylovSolve",
     "LinearOperator",
     "LinearSolverState",
+    "MultiRHSOperator",
     "SolveResult",
     "aslinearoperator",
     "bicgstab",

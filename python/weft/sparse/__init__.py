@@ -32,6 +32,10 @@ from weft.sparse._conversions import (
     bsr_to_scipy as bsr_to_scipy,
 )
 from weft.sparse._lookups import bsr_block_index as bsr_block_index, bsr_row_index as bsr_row_index
+from weft.sparse._maps import (
+    BsrTripletMap as BsrTripletMap,
+    bsr_set_from_mapped_values as bsr_set_from_mapped_values,
+)
 from weft.sparse._matrix import (
     BSR_STATUS_ROW_CAPACITY_EXCEEDED as BSR_STATUS_ROW_CAPACITY_EXCEEDED,
     BSR_STATUS_SUCCESS as BSR_STATUS_SUCCESS,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias, get_args
 
 from weft import _core
 from weft._arrays.array import array, clone
@@ -30,6 +30,14 @@ from weft.sparse._matrix import (
     writable,
     zero_product,
 )
+
+Algorithm: TypeAlias = Literal["auto", "loop", "rows", "columns"]
+
+
+def check_algorithm(algorithm: Algorithm) -> Algorithm:
+    if algorithm not in get_args(Algorithm):
+        raise ValueError(f"expected an algorithm among {get_args(Algorithm)}, but found {algorithm!r}")
+    return algorithm
 
 
 class bsr_mm_work_arrays:
@@ -174,10 +182,13 @@ def bsr_mv(
     transpose: bool = False,
     work_buffer: array | None = None,
     tile_size: int = 0,
+    algorithm: Algorithm = "auto",
 ) -> array:
     """y = alpha A x + beta y, or the same with the transpose of A. Returns `y`, which is zero by default.
 
-    The vectors hold scalars or vectors of any length, and may be the same array. `work_buffer` and
-    `tile_size` make no difference.
+    The vectors hold scalars or vectors of any length, and may be the same array. An `x` of two dimensions
+    with a vector in each row is a batch, and so is `y`. Any `algorithm` but "auto" makes a batch even of one
+    row, and like `work_buffer` and `tile_size` makes no other difference.
     """
-    return multiply_vector(A, x, y, alpha=alpha, beta=beta, transpose=transpose)
+    is_pinned = check_algorithm(algorithm) != "auto"
+    return multiply_vector(A, x, y, alpha=alpha, beta=beta, transpose=transpose, keeps_one_row=is_pinned)

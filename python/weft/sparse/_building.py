@@ -11,6 +11,7 @@ from weft._runtime import DeviceLike
 from weft._types.classes import matrix
 from weft._types.numpy import dtype_from_numpy
 from weft._types.scalars import SCALARS
+from weft.sparse._maps import BsrTripletMap, map_to_build
 from weft.sparse._matrix import (
     BsrMatrix,
     Expression,
@@ -105,15 +106,18 @@ def bsr_set_from_triplets(
     prune_numerical_zeros: bool = True,
     masked: bool = False,
     topology: Topology | None = None,
-) -> None:
+    build_mapping: BsrTripletMap | bool | None = None,
+) -> BsrTripletMap | None:
     """Fills `dest` with blocks, summing those that share a place and dropping those outside it.
 
     `values` has blocks, or scalars of shape (n, block rows, block columns); without it, the blocks are zeros.
-    `count` is one int32 on the device, which says how many triplets to use.
+    `count` is one int32 on the device, which says how many triplets to use. `build_mapping` is a map
+    to build and return, or True for a new one; it needs a compact result, and no pruning.
     """
     chosen = choose_topology(topology, masked)
     _require_int32(rows=rows, columns=columns, count=count)
-    writable(dest)._update(
+    mapping = map_to_build(build_mapping, writable(dest).device)
+    dest._update(
         _core.bsr_set_triplets(
             matrix=dest._parts(),
             rows=rows,
@@ -122,8 +126,10 @@ def bsr_set_from_triplets(
             count=count,
             prunes_zeros=prune_numerical_zeros,
             topology=chosen,
+            map=mapping._map if mapping else None,
         )
     )
+    return mapping
 
 
 def _block_type_in(values: array) -> Any:
@@ -153,12 +159,17 @@ def bsr_compress(
     prune_numerical_zeros: bool = True,
     inplace: bool = False,
     topology: Literal["compact", "padded"] | None = None,
+    structure_only: bool = False,
 ) -> BsrMatrix:
-    """Sorts each row of `src`, sums its duplicates, and returns it. `inplace` makes no difference."""
+    """Sorts each row of `src`, sums its duplicates, and returns it. `inplace` makes no difference.
+
+    With `structure_only`, it sorts and merges the columns alone, and neither reads nor moves the values.
+    """
     writable(src)._update(
         _core.bsr_compress(
             matrix=src._parts(),
             prunes_zeros=prune_numerical_zeros,
+            structure_only=structure_only,
             topology=choose_topology(topology, allowed=UNMASKED),
         )
     )

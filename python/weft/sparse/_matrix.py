@@ -13,6 +13,7 @@ from weft._runtime import DeviceLike
 from weft._types.classes import class_of, matrix, vector
 from weft._types.handles import require_type
 from weft._types.struct import struct
+from weft.types import type_size
 
 BSR_STATUS_SUCCESS = 0
 BSR_STATUS_ROW_CAPACITY_EXCEEDED = 1
@@ -183,6 +184,11 @@ class BsrMatrix(Expression):
         self.nnz = _core.bsr_sync_nnz(matrix=self._parts())
         return self.nnz
 
+    def mean_row_count_sync(self) -> float:
+        """Waits for the device, and gives the mean number of blocks in a row. Spare room does not count."""
+        count = self.nnz_sync() if self.row_counts is None else _core.bsr_count_blocks(matrix=self._parts())
+        return count / max(self.nrow, 1)
+
     def notify_nnz_changed(self, nnz: int | None = None, nnz_capacity: int | None = None) -> None:
         """Call it after writing `offsets`. It sets `nnz`, from the device by default, and makes room."""
         parts = self._parts()
@@ -288,7 +294,7 @@ def bsr_matrix_t(dtype: Any) -> Any:
     return _classes[handle]
 
 
-def _from_parts(parts: Mapping[str, Any]) -> BsrMatrix:
+def from_parts(parts: Mapping[str, Any]) -> BsrMatrix:
     made: BsrMatrix = bsr_matrix_t(parts["values"].dtype)()
     made._update(parts)
     return made
@@ -296,12 +302,12 @@ def _from_parts(parts: Mapping[str, Any]) -> BsrMatrix:
 
 def matrix_of(parts: tuple[Any, ...]) -> BsrMatrix:
     """Pickles name this function."""
-    return _from_parts(dict(zip(PICKLED_PARTS, parts, strict=True)))
+    return from_parts(dict(zip(PICKLED_PARTS, parts, strict=True)))
 
 
 def new_matrix(block: Any, device: DeviceLike, rows: int = 0, columns: int = 0) -> BsrMatrix:
     """A compact matrix with no blocks."""
-    return _from_parts(_core.bsr_create(block=block, device=device, nrow=rows, ncol=columns))
+    return from_parts(_core.bsr_create(block=block, device=device, nrow=rows, ncol=columns))
 
 
 # ---- What the operators and the public functions share. Each returns the matrix or vector that it wrote.
@@ -402,6 +408,10 @@ def multiply(
     return z
 
 
+def _has_rows_of(x: array, length: int) -> bool:
+    return isinstance(x, array) and x.ndim == 2 and length > 0 and x.shape[1] * type_size(x.dtype) == length
+
+
 def multiply_vector(
     A: Expression,
     x: array,
@@ -410,15 +420,25 @@ def multiply_vector(
     alpha: float = 1.0,
     beta: float = 0.0,
     transpose: bool = False,
+    keeps_one_row: bool = False,
 ) -> array:
-    """y = alpha A x + beta y"""
+    """y = alpha A x + beta y, for a vector or for each row of a batch. One row is a vector unless `keeps_one_row`."""
     base, scale = factors(A)
+    height, width = A.shape[::-1] if transpose else A.shape
+    is_batch = _has_rows_of(x, width) and (x.shape[0] != 1 or keeps_one_row)
     if y is None:
         count, length = (A.ncol, A.block_shape[1]) if transpose else (A.nrow, A.block_shape[0])
-        dtype = A.scalar_type if length == 1 else vector(length, A.scalar_type)
+        shape = (x.shape[0], height) if is_batch else (count,)
+        dtype = A.scalar_type if length == 1 or is_batch else vector(length, A.scalar_type)
         needs_grad = A.requires_grad or getattr(x, "requires_grad", False)
-        y, beta = _core.empty(count, dtype=dtype, device=A.device, requires_grad=needs_grad), 0.0
+        y, beta = _core.empty(shape, dtype=dtype, device=A.device, requires_grad=needs_grad), 0.0
     _core.bsr_mv(
-        matrix=base._parts(), x=x, y=y, alpha=scale * float(alpha), beta=float(beta), transposes=transpose
+        matrix=base._parts(),
+        x=x,
+        y=y,
+        count=x.shape[0] if is_batch else 1,
+        alpha=scale * float(alpha),
+        beta=float(beta),
+        transposes=transpose,
     )
     return y

@@ -8,7 +8,7 @@
 
 #include "runtime/arrays/array.h"
 
-enum { ROUTINE_ARRAYS = 12 };
+enum { ROUTINE_ARRAYS = 16 };
 
 typedef struct routine_desc {
     const char *name; // a literal; the public one, for messages
