@@ -52,26 +52,45 @@ INLINE int64_t multiply_dense_diagonal(int type, const operator_arguments *a, in
     return i;
 }
 
-// The whole blocks among the rows, of a diagonal of n by n. Returns the first row that is left.
-INLINE int64_t multiply_blocks_of(int type, const operator_arguments *a, int64_t n, int64_t i, int64_t end) {
-    for (int64_t start = i / n * a->row_stride; i + n <= end; i += n, start += a->row_stride) {
-        _Pragma("GCC unroll 6") for (int64_t r = 0; r < n; r++) {
-            double sum = 0;
-            _Pragma("GCC unroll 6") for (int64_t c = 0; c < n; c++) sum +=
-                float_load(type, a->values, start + r * n + c) * float_load(type, a->x, i + c);
-            finish_row(type, a, i + r, sum);
-        }
-    }
-    return i;
+static bool has_square_blocks_on_diagonal(const operator_arguments *a) {
+    return a->is_diagonal && !a->scales_components && a->block_rows == a->block_columns &&
+           a->type >= FLOAT_32;
 }
 
-INLINE int64_t multiply_block_diagonal(int type, const operator_arguments *a, int64_t i, int64_t end) {
-    for (; i % a->block_rows && i < end; i++) finish_row(type, a, i, row_product(type, a, i, 0, 1));
+// Defines the product with such a diagonal, of n by n floats of a C type. The rows start and end with a
+// block.
+#define BLOCK_PRODUCT(name, number)                                                                          \
+    INLINE void name(const operator_arguments *a, int64_t n, int64_t begin, int64_t end) {                   \
+        const number *restrict x = a->x,                                                                     \
+                               *restrict block = (const number *)a->values + begin / n * a->row_stride,      \
+                               *y = a->y;                                                                    \
+        number *z = a->z, alpha = (number)a->alpha, beta = (number)a->beta;                                  \
+        for (int64_t i = begin; i < end; i += n, block += a->row_stride) {                                   \
+            _Pragma("GCC unroll 6") for (int64_t r = 0; r < n; r++) {                                        \
+                number sum = block[r * n] * x[i];                                                            \
+                _Pragma("GCC unroll 6") for (int64_t c = 1; c < n; c++) sum += block[r * n + c] * x[i + c];  \
+                z[i + r] = beta == 0 ? alpha * sum : alpha * sum + beta * y[i + r];                          \
+            }                                                                                                \
+        }                                                                                                    \
+    }
+
+BLOCK_PRODUCT(multiply_float32_blocks, float)
+BLOCK_PRODUCT(multiply_float64_blocks, double)
+
+INLINE void multiply_blocks(int type, const operator_arguments *a, int64_t n, int64_t begin, int64_t end) {
+    if (type == FLOAT_32)
+        multiply_float32_blocks(a, n, begin, end);
+    else
+        multiply_float64_blocks(a, n, begin, end);
+}
+
+INLINE void multiply_block_diagonal(int type, const operator_arguments *a, int64_t begin, int64_t end) {
     switch (a->block_rows) {
-    case 2: return multiply_blocks_of(type, a, 2, i, end);
-    case 3: return multiply_blocks_of(type, a, 3, i, end);
-    case 6: return multiply_blocks_of(type, a, 6, i, end);
-    default: return multiply_blocks_of(type, a, a->block_rows, i, end);
+    case 2: multiply_blocks(type, a, 2, begin, end); break;
+    case 3: multiply_blocks(type, a, 3, begin, end); break;
+    case 4: multiply_blocks(type, a, 4, begin, end); break;
+    case 6: multiply_blocks(type, a, 6, begin, end); break;
+    default: multiply_blocks(type, a, a->block_rows, begin, end);
     }
 }
 
@@ -82,10 +101,12 @@ INLINE void multiply_rows_of(int type, const operator_arguments *given, int64_t 
         multiply_dense_rows(type, &a, begin, end);
         return;
     }
+    if (has_square_blocks_on_diagonal(&a)) {
+        multiply_block_diagonal(type, &a, begin, end);
+        return;
+    }
     if (has_floats && a.row_stride == 1) begin = multiply_dense_columns(type, &a, begin, end);
     if (is_dense_diagonal(&a)) begin = multiply_dense_diagonal(type, &a, begin, end);
-    if (a.is_diagonal && !a.scales_components && a.block_rows == a.block_columns)
-        begin = multiply_block_diagonal(type, &a, begin, end);
     for (int64_t i = begin; i < end; i++) finish_row(type, &a, i, row_product(type, &a, i, 0, 1));
 }
 
@@ -109,6 +130,7 @@ static weft_status spread_rows(pool_task *task, const operator_arguments *a) {
     enum { LEAST_ROWS = 32 };
     int64_t grain =
         divide_up(WORK_PER_PIECE / LEAST_ROWS, max_i64(1, a->blocks_across * a->block_columns)) * LEAST_ROWS;
+    if (has_square_blocks_on_diagonal(a)) grain = divide_up(grain, a->block_rows) * a->block_rows;
     pool_run(task, (void *)a, a->row_count, grain, pool_size());
     return WEFT_OK;
 }

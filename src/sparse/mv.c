@@ -108,6 +108,7 @@ weft_status bsr_mv_step(routine *r, const weft_bsr *a, const void *x, const void
 weft_status bsr_outer_step(routine *r, const weft_bsr *dest, void *u, void *v, int count, double alpha) {
     bsr_operand m = bsr_operand_of(dest);
     bsr_update_arguments a = {.grid = bsr_row_grid(&m, 1, 1), .dest = m.view, .alpha = alpha};
+    if (alpha == 0) return WEFT_OK;
     const bsr_mv_arguments all = {.a = m.view, .x = v, .z = u};
     for (int i = 0; i < count; i++) {
         bsr_mv_arguments one = bsr_one_vector(&all, i, false);

@@ -115,7 +115,25 @@ static void colors_in_a_graph(weft_device *device) {
     for (int i = 0; i < 7; i++) weft_array_release(all[i]);
 }
 
+static void scratch_and_limits(weft_device *device) {
+    size_t bytes;
+    double ratio;
+    int32_t sums[4];
+    weft_array *colors = make_array(device, "int32", 4, (int32_t[]){0, 0, 0, 1}), *edges;
+    OK(weft_array_create(&(weft_array_desc){weft_type_scalar(WEFT_INT32), device, 2, {0, 2}}, &edges));
+    OK(weft_coloring_balance_with(&(weft_balance_desc){edges, colors, 1, 2, .max_moves = &(int32_t){1}},
+                                  &ratio));
+    OK(weft_array_scan_scratch_bytes(weft_type_scalar(WEFT_INT32), device, 4, &bytes));
+    weft_array *scratch = make_array(device, "uint8", (int64_t)bytes, NULL);
+    OK(weft_array_scan_with(colors, colors, true, scratch));
+    OK(weft_array_read(colors, sums, sizeof sums));
+    CHECK(ratio == 1 && sums[3] == 2);
+    weft_array *arrays[] = {colors, edges, scratch};
+    for (int i = 0; i < 3; i++) weft_array_release(arrays[i]);
+}
+
 int main(void) {
+    on_each_device(scratch_and_limits);
     on_each_device(builds_a_table);
     on_each_device(differentiates_sums);
     on_each_device(colors_a_triangle);

@@ -83,7 +83,45 @@ static void every_solver_and_operator(weft_device *device) {
     for (int i = 0; i < 5; i++) weft_array_release(arrays[i]);
 }
 
+static void preconditioners_and_several_sides(weft_device *device) {
+    weft_bsr a;
+    weft_fsai *fsai;
+    weft_array *dense = make_matrix(device), *jacobi, *second,
+               *x = make_array(device, "float64", 2LL * N, NULL);
+    OK(weft_bsr_create(weft_type_scalar(WEFT_FLOAT64), device, N, N, &a));
+    OK(weft_bsr_set_dense(&a, dense));
+    OK(weft_bsr_invert_diagonal(&a, true, &jacobi));
+    FAILS(weft_fsai_create(&a, &(weft_fsai_desc){.max_row_size = 65}, &fsai), WEFT_INVALID_ARGUMENT, "65");
+    OK(weft_fsai_create(&a, &(weft_fsai_desc){.allows_updates = true}, &fsai));
+    OK(weft_fsai_update(fsai, &a));
+    const weft_fsai_info *info = weft_fsai_describe(fsai);
+    const weft_operator preconditioners[] = {{.array = jacobi},
+                                             {.sparse = &info->factor, .transpose = &info->transpose}};
+    const weft_solve_outputs outputs = {make_array(device, "int32", 1, NULL),
+                                        make_array(device, "float64", 2, NULL),
+                                        make_array(device, "float64", 2, NULL)};
+    weft_sides_desc desc = {.solve = {.a.sparse = &a, .b = x, .x = x, .outputs = outputs}, .count = 2};
+    int32_t iterations[2];
+    OK(weft_array_slice(x, &(weft_slice){N, N, 1}, 1, &second));
+    for (int i = 0; i < 2; i++) {
+        desc.solve.preconditioner = preconditioners[i];
+        OK(weft_array_fill(x, &(double){1}));
+        OK(weft_solve_sides(&desc));
+        OK(weft_array_read(outputs.iterations, &iterations[i], sizeof *iterations));
+        CHECK(solves(second));
+    }
+    CHECK(iterations[1] < iterations[0]);
+    desc.count = 3;
+    FAILS(weft_solve_sides(&desc), WEFT_MISMATCH, "3 sides");
+    weft_fsai_release(fsai);
+    weft_bsr_release(&a);
+    weft_array *arrays[] = {
+        dense, jacobi, second, x, outputs.iterations, outputs.squared_residuals, outputs.squared_tolerances};
+    for (int i = 0; i < 7; i++) weft_array_release(arrays[i]);
+}
+
 int main(void) {
     on_each_device(every_solver_and_operator);
+    on_each_device(preconditioners_and_several_sides);
     return 0;
 }

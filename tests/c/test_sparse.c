@@ -109,7 +109,34 @@ static void test_matrices(weft_device *device) {
     weft_bsr_release(&m);
 }
 
+static void maps_and_batches(weft_device *device) {
+    weft_bsr a;
+    weft_triplet_map *map;
+    weft_array *places = make_array(device, "int32", 3, (int32_t[]){1, 0, 1}),
+               *values = make_array(device, "float32", 3, (float[]){1, 2, 4}),
+               *x = make_array(device, "float32", 4, (float[]){1, 1, 10, 100});
+    float products[4];
+    int32_t count;
+    OK(weft_bsr_create(weft_type_scalar(WEFT_FLOAT32), device, 2, 2, &a));
+    OK(weft_triplet_map_create(device, 1, &map));
+    FAILS(weft_triplet_map_check(map, &a), WEFT_INVALID_ARGUMENT, "not been built");
+    OK(weft_bsr_set_triplets(&a, &(weft_triplets){places, places, .map = map}, WEFT_BSR_COMPACT));
+    CHECK(weft_triplet_map_describe(map).triplet_count == 3);
+    OK(weft_bsr_set_mapped_values(&a, map, values));
+    OK(weft_bsr_mv_batch(&a, x, x, 2, 1, 0, false));
+    OK(weft_array_read(x, products, sizeof products));
+    CHECK(products[0] == 2 && products[1] == 5 && products[2] == 20 && products[3] == 500);
+    OK(weft_bsr_compress_structure(&a, WEFT_BSR_PADDED));
+    OK(weft_bsr_count_blocks(&a, &count));
+    CHECK(count == 2);
+    weft_triplet_map_release(map);
+    weft_bsr_release(&a);
+    weft_array *arrays[] = {places, values, x};
+    for (int i = 0; i < 3; i++) weft_array_release(arrays[i]);
+}
+
 int main(void) {
+    on_each_device(maps_and_batches);
     on_each_device(test_vectors);
     on_each_device(test_matrices);
     return 0;

@@ -279,3 +279,15 @@ def test_bad_input_writes_nothing(device):
         with pytest.raises((RuntimeError, ValueError), match=text):
             call()
     assert colors.list() == [5, 5, 5]
+
+
+def test_balancing_stops_at_its_limit_of_moves(device):
+    edges = wp.zeros((0, 2), dtype=int)
+    for limit in 0, 3:
+        colors = wp.array([0] * 11 + [1], dtype=int)
+        with pytest.warns(UserWarning, match=f"limit of {limit} moves"):
+            ratio = wp.utils.graph_coloring_balance(edges, colors, 2, 1.0, max_iterations=limit)
+        assert colors.numpy().sum() == 1 + limit and ratio == (11 - limit) / (1 + limit)
+    assert wp.utils.graph_coloring_balance(edges, colors, 2, 1.0, max_iterations=2) == 1
+    with pytest.raises(ValueError, match="limit"):
+        wp.utils.graph_coloring_balance(edges, colors, 2, 1.0, max_iterations=-1)

@@ -311,7 +311,6 @@ def test_bad_input_writes_nothing(device):
         (lambda: array_sum(a, out=out[:1], value_count=-1), "at least 0"),
         (lambda: array_sum(out, out=out[:1]), "overlap"),
         (lambda: array_sum(wp.ones(6, dtype=int)), "float32 or float64"),
-        (lambda: array_sum(table.transpose(), value_count=2), "summed in part"),
         (lambda: array_inner(a, a[:5], out=out[:1]), "one size"),
         (lambda: array_inner(a, table, axis=0), "one shape"),
         (lambda: array_inner(a, wp.ones(6, dtype=wp.float64)), "to hold float32"),
@@ -333,3 +332,29 @@ def test_arrays_on_two_devices(gpu):
     for function in (array_scan, array_sum, array_inner, array_cast):
         with pytest.raises(RuntimeError, match="one is on cuda:0"):
             function(here, there)
+
+
+@pytest.mark.parametrize("count", [0, 5, 9000])
+def test_a_scan_in_the_callers_storage(device, count):
+    values = np.arange(3 * count, dtype=np.int32).reshape(count, 3) % 7
+    size = wp.utils.array_scan_temp_storage_size(count, int)
+    assert (size > 0) == (device.is_cuda and count > 0)
+    storage, scanned = wp.full(size + 1, 255, dtype=wp.uint8)[1:], wp.array(values, dtype=wp.vec3i)
+    wp.utils.array_scan(scanned, scanned, temp_storage=storage)
+    for bad in [wp.zeros(9999)[::2], np.zeros(9999)] + ([storage[1:]] if size else []):
+        with pytest.raises(RuntimeError, match="temp_storage"):
+            wp.utils.array_scan(scanned, scanned, temp_storage=bad)
+    assert (scanned.numpy() == values.cumsum(0)).all()
+
+
+@pytest.mark.parametrize("count", [0, 2, 7, 12])
+def test_a_count_is_taken_from_a_strided_array_in_order(device, count):
+    values = np.arange(12.0).reshape(3, 4)
+    given, other = wp.array(values, requires_grad=True), wp.array(values.ravel())
+    assert wp.utils.array_sum(given.transpose(), value_count=count) == values.T.ravel()[:count].sum()
+    out = wp.zeros(1, dtype=wp.float64, requires_grad=True)
+    with wp.Tape() as tape:
+        wp.utils.array_inner(other, given.transpose(), out, count)
+    tape.backward(out)
+    weights = np.arange(12) * (np.arange(12) < count)
+    assert out.numpy()[0] == weights @ values.T.ravel() and (given.grad.numpy().T.ravel() == weights).all()

@@ -235,7 +235,7 @@ def test_graphs_follow_new_values(device, name, loops):
     a.values.requires_grad = True
     seed = wp.array(WEIGHTS)
     with wp.ScopedCapture() as forward, wp.Tape() as tape:
-        SOLVERS[name](a, b, x, use_cuda_graph=loops, maxiter=10)
+        SOLVERS[name](a, b, x, use_graph=loops, maxiter=10)
     with wp.ScopedCapture() as backward:
         tape.zero()
         tape.backward(grads={x: seed})

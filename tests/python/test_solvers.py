@@ -205,10 +205,35 @@ def test_iterates_are_scipys(device, name, theirs):
 def test_the_result_does_not_depend_on_how_often_the_host_looks(device, name):
     a, b = system(name, 30)
     x, (iterations, residual, _) = solve(name, a, b, tol=1e-5, check_every=1)
-    for options in {"check_every": 7}, {"check_every": 0}, {"check_every": 0, "use_cuda_graph": False}:
+    for options in {"check_every": 7}, {"check_every": 0}, {"check_every": 0, "use_graph": False}:
         other, result = solve(name, a, b, tol=1e-5, **options)
         assert (other == x).all() and result.converged
     assert [array.numpy()[0] for array in result] == pytest.approx([iterations, residual**2, 1e-10 * b @ b])
+
+
+@pytest.mark.parametrize("name", ["cg", "cr"])
+def test_restarts_count_whole_cycles(device, name):
+    a, b = system(name, 30)
+    seen = []
+    x, result = solve(name, a, b, tol=1e-7, restart=4, check_every=1, callback=lambda i, *_: seen.append(i))
+    assert result.converged and seen == list(range(0, result[0] + 1, 4))
+    assert result[1] == pytest.approx(np.linalg.norm(b - a @ x), rel=1e-6)
+    x, result = solve(name, a, b, restart=4, maxiter=5)
+    assert (result[0], result.status) == (8, "out of iterations")
+    assert (x == solve(name, a, b, restart=4, maxiter=8)[0]).all()
+    assert solve(name, np.ones(30), b, restart=10**9)[1][0] == 10**9  # of which it runs one
+    with pytest.raises(TypeError):
+        solve(name, a, b, restart=1.5)
+
+
+@pytest.mark.parametrize("solver", [linear.cg, linear.gmres, linear.CR, linear.BiCGSTAB])
+def test_the_old_name_of_use_graph_warns_once(cpu, solver):
+    ones = wp.ones(2)
+    with pytest.warns(DeprecationWarning, match="use_graph") as caught:
+        solver(ones, ones, wp.zeros(2), use_cuda_graph=False)
+    assert [warning.filename for warning in caught] == [__file__]
+    with pytest.raises(TypeError, match="old name"):
+        solver(ones, ones, wp.zeros(2), use_graph=True, use_cuda_graph=True)
 
 
 def test_tolerances(device):
@@ -366,7 +391,7 @@ def test_each_system_of_a_batch_stops_by_itself(device, name):
 def test_a_graph_solves_anew_each_time(device, name, loops):
     a, b = system(name, 9)
     side, x, matrix = wp.array(b), wp.zeros(9, dtype=wp.float64), sparse_of(a, 3)
-    options = {"tol": 1e-4, "maxiter": 14, "use_cuda_graph": loops, "run": False}
+    options = {"tol": 1e-4, "maxiter": 14, "use_graph": loops, "run": False}
     state = SOLVERS[name](as_function(matrix), side, x, **options)
     with wp.ScopedCapture() as capture:
         result = state(M=linear.preconditioner(matrix))

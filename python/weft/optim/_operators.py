@@ -15,32 +15,26 @@ from weft.sparse import BsrMatrix
 from weft.sparse._matrix import from_parts
 
 
-class _Product:
-    """The `matvec` of a matrix. A solver finds the matrix here, and so never calls back into Python.
-
-    With `transpose`, that multiplies the result. With `repeats`, it acts on each of so many vectors.
-    """
-
-    transpose: BsrMatrix | None = None  # older pickles have none
-
-    def __init__(self, matrix: Matrix, transpose: BsrMatrix | None = None, repeats: int = 1) -> None:
-        self.matrix, self.transpose, self.repeats = matrix, transpose, repeats
+class Matvec:
+    """A `matvec` that the library knows by its parts. A solver takes those, and so never calls back for it."""
 
     def __call__(self, x: array, y: array | None, z: array, alpha: float, beta: float) -> None:
         _core.operator_apply(a=self.parts(), x=x, y=y, z=z, alpha=alpha, beta=beta)
 
     def parts(self) -> _core._Operator:
-        if isinstance(self.matrix, LinearOperator):
-            return {**_parts_of_matvec(self.matrix.matvec), "repeats": self.repeats}
+        raise NotImplementedError
+
+
+class _Product(Matvec):
+    """The `matvec` of a matrix."""
+
+    def __init__(self, matrix: array | BsrMatrix) -> None:
+        self.matrix = matrix
+
+    def parts(self) -> _core._Operator:
         if isinstance(self.matrix, array):
             return {"array": self.matrix}
-        if self.transpose is None:
-            return {"sparse": self.matrix._parts()}
-        return {"sparse": self.matrix._parts(), "transpose": self.transpose._parts()}
-
-
-def _parts_of_matvec(matvec: Callable[..., object]) -> _core._Operator:
-    return matvec.parts() if isinstance(matvec, _Product) else {"matvec": matvec}
+        return {"sparse": self.matrix._parts()}
 
 
 class LinearOperator:
@@ -108,7 +102,10 @@ def scalar_class(dtype: Any) -> Any:
 
 def parts_of(operator: LinearOperator | None) -> _core._Operator | None:
     """An operator as the extension takes it."""
-    return None if operator is None else _parts_of_matvec(operator.matvec)
+    if operator is None:
+        return None
+    matvec = operator.matvec
+    return matvec.parts() if isinstance(matvec, Matvec) else {"matvec": matvec}
 
 
 def _scalar_shape(a: array) -> tuple[int, int]:
@@ -156,10 +153,18 @@ def _require_sparse(A: object, user: str) -> BsrMatrix:
     return A
 
 
+class _FactorProduct(Matvec):
+    def __init__(self, factor: BsrMatrix, transpose: BsrMatrix) -> None:
+        self.factor, self.transpose = factor, transpose
+
+    def parts(self) -> _core._Operator:
+        return {"sparse": self.factor._parts(), "transpose": self.transpose._parts()}
+
+
 class FSAI(LinearOperator):
     """`G.T @ G`, which is close to the inverse of a symmetric, positive definite `BsrMatrix`.
 
-    Each row of the lower triangular `G` grows to at most `max_row_size` scalars, by `max_step_size` at a time.
+    A row of the lower triangular `G` grows to at most `max_row_size` scalars, by `max_step_size` at a time.
     It stops once a step gains no more than the fraction `kap_tolerance`, or before a pivot that is not above
     `pivot_floor`. `factor_dtype` may be float32 for a matrix of float64.
 
@@ -209,7 +214,7 @@ class FSAI(LinearOperator):
         self.update_status = info["update_status"] if reuse_pattern else None
         self.pattern_ready = info["pattern_ready"] if defer_pattern else None
         self.pattern_status = info["pattern_status"] if defer_pattern else None
-        super().__init__(A.shape, A.dtype, A.device, _Product(self.G, transpose=self.GT))
+        super().__init__(A.shape, A.dtype, A.device, _FactorProduct(self.G, self.GT))
 
     def update(self, A: BsrMatrix | None = None) -> FSAI:
         """Fits `G` in place to the values of `A`, or of `source`, and returns the operator.

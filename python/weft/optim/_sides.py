@@ -10,7 +10,7 @@ from weft import _core
 from weft._arrays.array import array
 from weft._core import zeros
 from weft._types.scalars import SCALARS
-from weft.optim._operators import LinearOperator, Matrix, _Product, aslinearoperator, parts_of, scalar_class
+from weft.optim._operators import LinearOperator, Matrix, Matvec, aslinearoperator, parts_of, scalar_class
 from weft.optim._solvers import positive_integer
 from weft.sparse._algebra import Algorithm, check_algorithm
 
@@ -36,6 +36,16 @@ def _at_most(nrhs: int, most: int) -> int:
     return int(nrhs)
 
 
+class _Repeated(Matvec):
+    def __init__(self, single: LinearOperator, count: int) -> None:
+        self.single, self.count = single, count
+
+    def parts(self) -> _core._Operator:
+        parts = parts_of(self.single)
+        assert parts is not None
+        return {**parts, "repeats": self.count * parts.get("repeats", 1)}
+
+
 class MultiRHSOperator(LinearOperator):
     """A square operator that acts on each of `nrhs` vectors, which follow each other in one array.
 
@@ -50,8 +60,11 @@ class MultiRHSOperator(LinearOperator):
         if size >= 2**31:
             raise ValueError(f"expected fewer than 2^31 unknowns in all, but found {size}")
         offsets = array([i * self.n for i in range(self.nrhs + 1)], dtype=int, device=device)
-        product = _Product(self.single, repeats=self.nrhs)
+        product = _Repeated(self.single, self.nrhs)
         super().__init__((size, size), self.single.scalar_type, device, product, offsets, self.n)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.source, self.nrhs, self.algorithm)
 
     def with_nrhs(self, nrhs: int) -> MultiRHSOperator:
         """The same for fewer vectors."""
@@ -62,11 +75,11 @@ class KrylovSolve:
     """Solves one square system of float32 or float64 for `nrhs` right sides at a time, without the host.
 
     A side has converged when |b - A x| <= max(tol |b|, atol). `M` is a preconditioner for one side, or a
-    `MultiRHSOperator`. `restart` is for "gmres". A `BsrMatrix` can be iterated in another `working_dtype`, which
-    `M` then has. With `residual="fresh"`, a side is judged by b - A x in the type of `A`, and not by the residual
-    that the method tracks. `algorithm` makes no difference.
+    `MultiRHSOperator`. `restart` is for "gmres". A `BsrMatrix` can be iterated in another `working_dtype`,
+    which `M` then has. With `residual="fresh"`, a side is judged by b - A x in the type of `A`, and not by
+    the residual that the method tracks. `algorithm` makes no difference.
 
-    After a solve, the arrays `iterations`, `absolute_residual`, `relative_residual`, `tolerance` and `converged`
+    A solve sets `iterations`, `absolute_residual`, `relative_residual`, `tolerance` and `converged`, which
     have an element for each side. Since `reset_stats`, `stats` has the sum and the most of `iterations`, the
     failed sides and all sides; and `residual_maxima` the largest absolute and relative residual.
     """
@@ -121,8 +134,8 @@ class KrylovSolve:
                 or M.scalar_type is not self.working_dtype
             ):
                 raise ValueError(
-                    f"expected `M` to be of {self.working_dtype.__name__}, for one side of {self.n} or a batch of "
-                    f"{nrhs}, but found {M.batch_count} of {M.scalar_type.__name__} in the shape {M.shape}"
+                    f"expected `M` to be of {self.working_dtype.__name__}, for {self.n} unknowns or "
+                    f"{nrhs} times that, but found {M.scalar_type.__name__} in the shape {M.shape}"
                 )
         self.nrhs, self._M = nrhs, M
 
@@ -142,7 +155,7 @@ class KrylovSolve:
         self._fresh = new(wider) if self.residual == "fresh" else None
 
     def with_nrhs(self, nrhs: int, *, M: Matrix | None = None) -> KrylovSolve:
-        """The same for fewer sides, with diagnostics of its own. A preconditioner that is a batch needs a new `M`."""
+        """The same for fewer sides, with its own diagnostics. An `M` that is a batch has to be replaced."""
         other = copy.copy(self)
         other._prepare(_at_most(nrhs, self.nrhs), self._M if M is None else aslinearoperator(M))
         return other
@@ -180,8 +193,8 @@ class KrylovSolve:
     ) -> tuple[array, array, array]:
         """Solves for each row of `rhs` into `out`, starting from `x0` or from zero. The three may overlap.
 
-        Returns arrays that the next solve overwrites: the most iterations of any side, and the squared residual
-        and tolerance of each. Without `diagnostics`, the attributes stay as they were.
+        Returns arrays that the next solve overwrites: the most iterations of any side, and the squared
+        residual and tolerance of each. Without `diagnostics`, the attributes stay as they were.
         """
         for label, sides in ("rhs", rhs), ("out", out), ("x0", out if x0 is None else x0):
             self._check_sides(label, sides)

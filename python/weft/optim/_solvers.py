@@ -106,7 +106,7 @@ class LinearSolverState:
         self._maxiter = math.ceil(min(maxiter or 0, 2**31 - 1))
         self._callback, self._check_every = callback, check_every
         use_graph = _choose_graph(use_graph, use_cuda_graph)
-        self._unrolls = use_graph is not None and not use_graph
+        self._use_cuda_graph = use_graph is None or use_graph
         self._on_device: dict[object, SolveResult] = {}
 
     def _set_restart(self, restart: int | None) -> None:
@@ -151,7 +151,7 @@ class LinearSolverState:
             batch_offsets=A.batch_offsets,
             max_batch_length=A.max_batch_length or 0,
             monitor=self._callback if waits else None,
-            unrolls=self._unrolls,
+            unrolls=not self._use_cuda_graph,
             outputs=None if result is None else result._as_outputs(),
         )
         if result is None:

@@ -44,9 +44,7 @@ def map_to_build(build_mapping: BsrTripletMap | bool | None, device: DeviceLike)
     if isinstance(build_mapping, BsrTripletMap):
         return build_mapping
     if build_mapping is not None and not isinstance(build_mapping, bool):
-        raise TypeError(
-            f"expected a bool or a BsrTripletMap for `build_mapping`, but found {type(build_mapping).__name__}"
-        )
+        raise TypeError(f"expected a bool or a BsrTripletMap as `build_mapping`, but found {build_mapping!r}")
     return BsrTripletMap(device=device) if build_mapping else None
 
 

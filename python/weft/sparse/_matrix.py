@@ -422,7 +422,7 @@ def multiply_vector(
     transpose: bool = False,
     keeps_one_row: bool = False,
 ) -> array:
-    """y = alpha A x + beta y, for a vector or for each row of a batch. One row is a vector unless `keeps_one_row`."""
+    """y = alpha A x + beta y, also for each row of a batch. One row is a vector unless `keeps_one_row`."""
     base, scale = factors(A)
     height, width = A.shape[::-1] if transpose else A.shape
     is_batch = _has_rows_of(x, width) and (x.shape[0] != 1 or keeps_one_row)

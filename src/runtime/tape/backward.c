@@ -144,10 +144,24 @@ weft_status check_companion(const weft_array *array, const weft_array *other, co
                 describe_shape(b->ndim, b->shape).chars);
 }
 
+// Whether `other` has the shape of `array`, and then more extents of 1.
+static bool has_spare_dimensions(const weft_array *array, const weft_array *other) {
+    const weft_array_info *a = &array->info, *b = &other->info;
+    return b->ndim > a->ndim && a->size == b->size && b->is_contiguous &&
+           memcmp(a->shape, b->shape, (size_t)a->ndim * sizeof *a->shape) == 0;
+}
+
 weft_status weft_tape_seed(weft_tape *tape, weft_array *array, weft_array *grad) {
     CLAIM(tape);
     REQUIRE(array);
     REQUIRE(grad);
+    if (has_spare_dimensions(array, grad)) {
+        weft_array *reshaped;
+        WEFT_TRY(weft_array_reshape(grad, array->info.ndim, array->info.shape, &reshaped));
+        weft_status status = weft_tape_seed(tape, array, reshaped);
+        weft_array_release(reshaped);
+        return status;
+    }
     WEFT_TRY(tape_check_output(tape, array));
     if (tape->has_graphs) WEFT_TRY(keep_array(&tape->seeded, array));
     if (!array->grad) return weft_array_set_grad(array, grad);
