@@ -16,7 +16,7 @@ from weft.sparse._matrix import from_parts
 
 
 class Matvec:
-    """A `matvec` that the library knows by its parts. A solver takes those, and so never calls back for it."""
+    """A `matvec` that the library knows by its parts. A solver takes those, and never calls back for it."""
 
     def __call__(self, x: array, y: array | None, z: array, alpha: float, beta: float) -> None:
         _core.operator_apply(a=self.parts(), x=x, y=y, z=z, alpha=alpha, beta=beta)

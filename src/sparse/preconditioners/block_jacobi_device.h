@@ -18,6 +18,13 @@ typedef struct jacobi_work {
 
 #define AT(i, j) w->block[(i) * w->n + (j)]
 
+INLINE void load_block(const jacobi_arguments *a, const jacobi_work *w, long long first) {
+    for (int i = 0; i < w->n; i++) {
+        for (int j = 0; j < w->n; j++)
+            AT(i, j) = bsr_load_any(a->a.scalar, a->a.values, first + i * w->n + j);
+    }
+}
+
 // To a diagonal of ones. Returns whether the block is symmetric, but for rounding.
 INLINE int scale_symmetric(const jacobi_work *w, double pivot_floor) {
     int is_symmetric = 1;
@@ -110,8 +117,7 @@ INLINE void invert_block(const jacobi_arguments *a, long long row, bsr_lane lane
     double *room = n > JACOBI_LOCAL_SIZE ? a->work + row * JACOBI_WORK_SIZE(n) : local;
     const jacobi_work w = {n, room, room + size, room + size + n, room + size + 2 * n};
     if (block >= 0) {
-        for (long long s = 0; s < size; s++)
-            room[s] = bsr_load_any(a->a.scalar, a->a.values, block * size + s);
+        load_block(a, &w, block * size);
         if (invert_scaled(&w, a->pivot_floor, a->must_be_definite) && store_inverse(a, &w, row * size))
             return;
     }
