@@ -179,6 +179,7 @@ PyMODINIT_FUNC PyInit__core(void) {
                              dlpack_functions,
                              foreign_functions,
                              ipc_functions,
+                             preconditioner_functions,
                              primitive_functions,
                              sparse_functions,
                              matmul_functions,
