@@ -226,14 +226,12 @@ def test_restarts_count_whole_cycles(device, name):
         solve(name, a, b, restart=1.5)
 
 
-@pytest.mark.parametrize("solver", [linear.cg, linear.gmres, linear.CR, linear.BiCGSTAB])
-def test_the_old_name_of_use_graph_warns_once(cpu, solver):
-    ones = wp.ones(2)
-    with pytest.warns(DeprecationWarning, match="use_graph") as caught:
-        solver(ones, ones, wp.zeros(2), use_cuda_graph=False)
-    assert [warning.filename for warning in caught] == [__file__]
-    with pytest.raises(TypeError, match="old name"):
-        solver(ones, ones, wp.zeros(2), use_graph=True, use_cuda_graph=True)
+@pytest.mark.parametrize("name", ["cg", "gmres"])
+@pytest.mark.parametrize("keyword", ["use_graph", "use_cuda_graph"])
+def test_use_graph_has_two_names(device, name, keyword):
+    x = wp.zeros(2)
+    getattr(linear, name)(wp.full(2, 4.0), wp.ones(2), x, check_every=0, **{keyword: False})
+    np.testing.assert_allclose(x.numpy(), 0.25, rtol=1e-6)
 
 
 def test_tolerances(device):

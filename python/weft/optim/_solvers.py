@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 import operator
 import sys
-import warnings
 from collections.abc import Callable
 from typing import Any, ClassVar
 
@@ -33,14 +32,8 @@ def positive_integer(name: str, value: int) -> int:
     return operator.index(value)
 
 
-def _choose_graph(use_graph: bool | None, use_cuda_graph: bool | None) -> bool | None:
-    """It warns at the line that calls its caller."""
-    if use_cuda_graph is None:
-        return use_graph
-    if use_graph is not None:
-        raise TypeError("`use_cuda_graph` is the old name of `use_graph`; pass only that")
-    warnings.warn("`use_cuda_graph` is deprecated; pass `use_graph`", DeprecationWarning, 3)
-    return use_cuda_graph
+def _choose_graph(use_graph: bool | None, use_cuda_graph: bool) -> bool:
+    return use_cuda_graph if use_graph is None else use_graph
 
 
 class SolveResult(tuple[Any, Any, Any]):
@@ -92,9 +85,9 @@ class LinearSolverState:
         M: Matrix | None = None,
         callback: Callback | None = None,
         check_every: int = 10,
-        use_graph: bool | None = None,
+        use_cuda_graph: bool = True,
         *,
-        use_cuda_graph: bool | None = None,
+        use_graph: bool | None = None,
     ) -> None:
         if not hasattr(self, "_solver"):
             raise NotImplementedError("use one of the subclasses CG, CR, BiCGSTAB and GMRES")
@@ -105,8 +98,7 @@ class LinearSolverState:
         self._tolerances = (0.0, 0.0) if relative is None else (relative, absolute or sys.float_info.min)
         self._maxiter = math.ceil(min(maxiter or 0, 2**31 - 1))
         self._callback, self._check_every = callback, check_every
-        use_graph = _choose_graph(use_graph, use_cuda_graph)
-        self._use_cuda_graph = use_graph is None or use_graph
+        self._use_cuda_graph = _choose_graph(use_graph, use_cuda_graph)
         self._on_device: dict[object, SolveResult] = {}
 
     def _set_restart(self, restart: int | None) -> None:
@@ -173,10 +165,10 @@ class _Symmetric(LinearSolverState):
         M: Matrix | None = None,
         callback: Callback | None = None,
         check_every: int = 10,
-        use_graph: bool | None = None,
+        use_cuda_graph: bool = True,
         *,
         restart: int | None = None,
-        use_cuda_graph: bool | None = None,
+        use_graph: bool | None = None,
     ) -> None:
         use_graph = _choose_graph(use_graph, use_cuda_graph)
         super().__init__(A, b, x, tol, atol, maxiter, M, callback, check_every, use_graph)
@@ -211,10 +203,10 @@ class BiCGSTAB(LinearSolverState):
         M: Matrix | None = None,
         callback: Callback | None = None,
         check_every: int = 10,
-        use_graph: bool | None = None,
+        use_cuda_graph: bool = True,
         is_left_preconditioner: bool = False,
         *,
-        use_cuda_graph: bool | None = None,
+        use_graph: bool | None = None,
     ) -> None:
         use_graph = _choose_graph(use_graph, use_cuda_graph)
         super().__init__(A, b, x, tol, atol, maxiter, M, callback, check_every, use_graph)
@@ -238,10 +230,10 @@ class GMRES(LinearSolverState):
         M: Matrix | None = None,
         callback: Callback | None = None,
         check_every: int = 31,
-        use_graph: bool | None = None,
+        use_cuda_graph: bool = True,
         is_left_preconditioner: bool = False,
         *,
-        use_cuda_graph: bool | None = None,
+        use_graph: bool | None = None,
     ) -> None:
         use_graph = _choose_graph(use_graph, use_cuda_graph)
         super().__init__(A, b, x, tol, atol, maxiter, M, callback, check_every, use_graph)
@@ -259,11 +251,11 @@ def cg(
     M: Matrix | None = None,
     callback: Callback | None = None,
     check_every: int = 10,
-    use_graph: bool | None = None,
+    use_cuda_graph: bool = True,
     run: bool = True,
     *,
     restart: int | None = None,
-    use_cuda_graph: bool | None = None,
+    use_graph: bool | None = None,
 ) -> Any:
     """Solves A x = b by conjugate gradients, starting from `x`. A must be symmetric and positive definite.
 
@@ -273,8 +265,8 @@ def cg(
 
     Every `check_every` iterations the host looks whether the device has stopped, and calls
     `callback(iterations, residual, tolerance)`. With 0, or in a capture, it does neither: the loop is part
-    of a graph, unless `use_graph` is False, and the result stays on the device. `use_cuda_graph` is the
-    old name of `use_graph`.
+    of a graph, unless `use_graph` is False, and the result stays on the device. `use_cuda_graph` is another
+    name of `use_graph`.
 
     Returns a `SolveResult`, or with `run=False` an object that solves whenever it is called.
     """
@@ -293,11 +285,11 @@ def cr(
     M: Matrix | None = None,
     callback: Callback | None = None,
     check_every: int = 10,
-    use_graph: bool | None = None,
+    use_cuda_graph: bool = True,
     run: bool = True,
     *,
     restart: int | None = None,
-    use_cuda_graph: bool | None = None,
+    use_graph: bool | None = None,
 ) -> Any:
     """As `cg`, by conjugate residuals. A must be symmetric, and may be indefinite."""
     use_graph = _choose_graph(use_graph, use_cuda_graph)
@@ -315,11 +307,11 @@ def bicgstab(
     M: Matrix | None = None,
     callback: Callback | None = None,
     check_every: int = 10,
-    use_graph: bool | None = None,
+    use_cuda_graph: bool = True,
     is_left_preconditioner: bool = False,
     run: bool = True,
     *,
-    use_cuda_graph: bool | None = None,
+    use_graph: bool | None = None,
 ) -> Any:
     """As `cg`, by stabilized biconjugate gradients, for any square A."""
     use_graph = _choose_graph(use_graph, use_cuda_graph)
@@ -338,11 +330,11 @@ def gmres(
     M: Matrix | None = None,
     callback: Callback | None = None,
     check_every: int = 31,
-    use_graph: bool | None = None,
+    use_cuda_graph: bool = True,
     is_left_preconditioner: bool = False,
     run: bool = True,
     *,
-    use_cuda_graph: bool | None = None,
+    use_graph: bool | None = None,
 ) -> Any:
     """As `cg`, by restarted GMRES, for any square A. It calls back only between cycles."""
     use_graph = _choose_graph(use_graph, use_cuda_graph)
