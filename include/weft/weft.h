@@ -32,6 +32,7 @@
 #include "weft/matmul.h"
 #include "weft/memory.h"
 #include "weft/mesh.h"
+#include "weft/mesh_tools.h"
 #include "weft/module.h"
 #include "weft/optimizer.h"
 #include "weft/primitives.h"

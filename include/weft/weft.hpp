@@ -80,6 +80,7 @@ using tape = handle<weft_tape, weft_tape_release>;
 using texture = handle<weft_texture, weft_texture_release>;
 using volume = handle<weft_volume, weft_volume_release>;
 using bsr = owner<weft_bsr, weft_bsr_release>;
+using boxes = owner<weft_boxes, weft_boxes_release>;
 using surface = owner<weft_surface, weft_surface_release>;
 
 #if defined(__cpp_exceptions)

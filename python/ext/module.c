@@ -163,19 +163,15 @@ PyMODINIT_FUNC PyInit__core(void) {
                              &indirect_type,  &kernel_type, &command_type,   &tape_type,     &stream_type,
                              &event_type,     &graph_type,  &gl_buffer_type, &bvh_type,      &mesh_type,
                              &hash_grid_type, NULL};
-    PyMethodDef *tables[] = {volume_functions,     device_functions,
-                             type_functions,       host_functions,
-                             array_functions,      kernel_functions,
-                             launch_functions,     tape_functions,
-                             graph_functions,      memory_functions,
-                             diagnostic_functions, allocator_functions,
-                             dlpack_functions,     foreign_functions,
-                             ipc_functions,        primitive_functions,
-                             sparse_functions,     matmul_functions,
-                             solver_functions,     surface_functions,
-                             map_functions,        optimizer_functions,
-                             value_functions,      texture_functions,
-                             gradcheck_functions,  NULL};
+    PyMethodDef *tables[] = {volume_functions,    device_functions,     type_functions,
+                             host_functions,      array_functions,      kernel_functions,
+                             launch_functions,    tape_functions,       graph_functions,
+                             memory_functions,    diagnostic_functions, allocator_functions,
+                             dlpack_functions,    foreign_functions,    ipc_functions,
+                             primitive_functions, sparse_functions,     matmul_functions,
+                             solver_functions,    surface_functions,    mesh_tool_functions,
+                             map_functions,       optimizer_functions,  value_functions,
+                             texture_functions,   gradcheck_functions,  NULL};
     weft_set_interrupt_hook(run_signal_handlers);
     PyObject *module = PyModule_Create(&definition);
     bool ok =

@@ -725,6 +725,32 @@ class Kernel:
         after: str | None,
     ) -> str: ...
 
+def triangle_adjacency(*, indices: Array, vertex_count: int, with_edges: bool) -> tuple[array, ...]: ...
+def delaunay_flip(
+    *,
+    positions: Array,
+    indices: Array,
+    ref_positions: Array | None,
+    max_passes: int,
+    area_epsilon: float,
+    ref_area_epsilon: float,
+) -> array: ...
+def oriented_boxes(
+    *,
+    points: Array,
+    offsets: Array | None,
+    measure: int,
+    num_samples: int,
+    include_axis_aligned: bool,
+    include_pca: bool,
+    num_refine_starts: int,
+    num_refine_iterations: int,
+    num_refine_samples: int,
+    num_spin_samples: int,
+    max_search_points: int,
+    max_points_per_shape: int,
+    trusts_offsets: bool,
+) -> tuple[array, array, array]: ...
 def surface_decode(
     *, data: Any, name: str | None, format: int, device: _DeviceLike
 ) -> tuple[array, array]: ...

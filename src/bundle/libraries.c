@@ -142,6 +142,9 @@ static void want_geometry(bundle_contents *c) {
     const weft_type *words = ARRAY(SCALAR(WEFT_UINT32), 1), *integers = ARRAY(SCALAR(WEFT_INT32), 1),
                     *vec3 = weft_type_vector(WEFT_FLOAT32, 3);
     WANT(c, KERNEL_FIT_DIPOLES, words, words, integers, words, integers);
+    want_program(c, "adjacency.cu", NULL);
+    want_program(c, "flips.cu", NULL);
+    for (library_kernel_id id = KERNEL_BOX_MOMENTS; id <= KERNEL_BOX_FINISH; id++) want_typed(c, id, NULL);
     WANT(c, KERNEL_LEVEL_POINTS, ARRAY(SCALAR(WEFT_FLOAT32), 3), SCALAR(WEFT_FLOAT32), vec3, vec3,
          ARRAY(weft_type_vector(WEFT_INT32, 4), 1), ARRAY(vec3, 1));
 }

@@ -86,7 +86,7 @@ def source_of(function: FunctionType) -> _core.Source:
 
 def _in_language(found: Any, spelled: str = "") -> Any:
     """Python's functions stand for the builtin of their name, as `abs`, `math.sin` and `np.abs` do."""
-    is_function = callable(found) and not isinstance(found, type | _core.Function)
+    is_function = callable(found) and not isinstance(found, type | _core.Function | Builtin)
     if is_function or found is range or found is reversed or found is type:
         builtin = language_object(str(getattr(found, "__name__", ""))) or language_object(spelled)
         return builtin if isinstance(builtin, Builtin) else found

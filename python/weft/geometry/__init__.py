@@ -1,7 +1,35 @@
 """Tools for surfaces."""
 
 from weft._naming import publish as _publish
+from weft.geometry._boxes import OBBMeasureType, oriented_bounding_box, oriented_bounding_boxes
+from weft.geometry._kernel_functions import (
+    find_triangle_neighbor_edge_index,
+    intersect_aabb_aabb,
+    intersect_seg_aabb,
+    intersect_seg_tri,
+    intersect_tri_aabb,
+    intersect_tri_tri,
+    intersect_tri_tri_self,
+    super_fibonacci,
+)
 from weft.geometry._level_sets import IsoSurfaceBase, IsoSurfaceMarchingCubes
+from weft.geometry._triangles import delaunay_edge_flip, tri_tri_adjacency
 
-__all__ = ["IsoSurfaceBase", "IsoSurfaceMarchingCubes"]
+__all__ = [
+    "IsoSurfaceBase",
+    "IsoSurfaceMarchingCubes",
+    "OBBMeasureType",
+    "delaunay_edge_flip",
+    "find_triangle_neighbor_edge_index",
+    "intersect_aabb_aabb",
+    "intersect_seg_aabb",
+    "intersect_seg_tri",
+    "intersect_tri_aabb",
+    "intersect_tri_tri",
+    "intersect_tri_tri_self",
+    "oriented_bounding_box",
+    "oriented_bounding_boxes",
+    "super_fibonacci",
+    "tri_tri_adjacency",
+]
 _publish(globals(), __all__)

@@ -61,6 +61,7 @@ weft_value file_attribute(arena *a, const weft_value *base, const char *name) {
                                               "struct",
                                               "constant",
                                               "types",
+                                              "geometry",
                                               "array",
                                               "array1d",
                                               "array2d",
@@ -91,6 +92,11 @@ weft_value file_attribute(arena *a, const weft_value *base, const char *name) {
     if (!object->python_name) return (weft_value){0};
     if (file_value_is(base, "weft.Volume") && (same_text(name, "CLOSEST") || same_text(name, "LINEAR")))
         return (weft_value){.kind = WEFT_VALUE_INT, .integer = same_text(name, "LINEAR")};
+    if (file_value_is(base, "weft.geometry")) {
+        weft_function *found;
+        arena_check(a, library_find(arena_format(a, "_geometry_%s", name), &found));
+        if (found) return (weft_value){.kind = WEFT_VALUE_BUILTIN, .text = found->name};
+    }
     if (file_value_is(base, "math") || file_value_is(base, "numpy")) {
         weft_value known = language_value(a, name);
         if (known.kind == WEFT_VALUE_BUILTIN)
