@@ -8,9 +8,9 @@
 // Checks the type and the shape of `indices`. `call` is for messages.
 weft_status triangles_of(const char *call, const weft_array *indices, int64_t vertex_count,
                          triangle_list *out);
-// Fills the results of `wanted`, of which only those and the triangles are set. Outside a capture, it waits
-// and refuses an index that is out of range.
+// `wanted` needs no `stray`. Outside a capture, this waits, and refuses an index that is out of range.
 weft_status pair_edges(routine *r, pairing wanted);
+weft_status pair_edges_on_cpu(routine *r, const pairing *p);
 
 static inline int64_t edge_blocks(int64_t threads) { return (threads + EDGE_BLOCK - 1) / EDGE_BLOCK; }
 

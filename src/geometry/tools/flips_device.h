@@ -124,7 +124,10 @@ EDGE_FUNCTION void test_edge(const flip_job *j, int edge) {
 // ---- Choosing
 
 // No two edges have the same. In the order of the edges, a row of them would flip one by one.
-EDGE_FUNCTION unsigned rank_of(int edge) { return (unsigned)edge * 0x9e3779b9u; }
+EDGE_FUNCTION unsigned rank_of(int edge) {
+    unsigned mixed = (unsigned)edge * 0x9e3779b9u;
+    return (mixed ^ mixed >> 16) * 0x85ebca6bu;
+}
 
 EDGE_FUNCTION bool yields_to(const flip_job *j, int edge, unsigned place) {
     int other = edge_at(j, place);
