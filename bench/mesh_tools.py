@@ -46,11 +46,9 @@ def tri_tri(p: Rows, hits: Hits):
 def tri_tri_self(p: Rows, hits: Hits):
     i = wp.tid()
     shared = i % 3
-    b0, b1 = p[wp.where(shared > 0, 0, 3), i], p[wp.where(shared > 1, 1, 4), i]
-    ids = wp.vec3i(wp.where(shared > 0, 0, 3), wp.where(shared > 1, 1, 4), 5)
-    hits[i] = geometry.intersect_tri_tri_self(
-        p[0, i], p[1, i], p[2, i], b0, b1, p[5, i], wp.vec3i(0, 1, 2), ids
-    )
+    a, b = wp.vec3i(0, 1, 2), wp.vec3i(wp.where(shared > 0, 0, 3), wp.where(shared > 1, 1, 4), 5)
+    b0, b1 = p[b[0], i], p[b[1], i]
+    hits[i] = geometry.intersect_tri_tri_self(p[0, i], p[1, i], p[2, i], b0, b1, p[5, i], a, b)
 
 
 # Each case takes a size and a function that times a call, and returns the time and a figure of the result.
@@ -66,12 +64,11 @@ def intersections(kernel, count, measure):
 
 
 def cloud(count):
-    """Points on a bent and tilted ring, of which about a third lie on its convex hull."""
+    """Points on a bent and tilted ring."""
     rng = np.random.default_rng(0)
     u, v = rng.uniform(0, 2 * np.pi, (2, count))
-    ring = np.stack(
-        [(3 + np.cos(v)) * np.cos(u), (2 + np.cos(v)) * np.sin(u), np.sin(v) + 0.3 * np.cos(2 * u)], -1
-    )
+    heights = np.sin(v) + 0.3 * np.cos(2 * u)
+    ring = np.stack([(3 + np.cos(v)) * np.cos(u), (2 + np.cos(v)) * np.sin(u), heights], -1)
     return wp.array(ring @ np.linalg.qr(rng.normal(size=(3, 3)))[0], dtype=wp.vec3)
 
 
