@@ -183,8 +183,9 @@ typedef struct kernel_facts {
                           // each
     bool waits;           // a thread may wait for one before it
     bool serial;          // a GPU too runs them one after another
-    bool reads_unknown, writes_unknown; // through addresses that do not trace back to an argument
-    bool writes_elsewhere;              // some such write may reach an array that is no argument
+    bool reads_unknown, writes_unknown;  // through addresses that do not trace back to an argument
+    bool writes_elsewhere;               // some such write may reach an array that is no argument
+    bool adds_unknown, replaces_unknown; // some such write may be a sum; some may be another kind
     bool prints;
     bool has_snippets;
     bool has_arguments_in_memory; // they are too large for a GPU's launch, which passes their address

@@ -173,6 +173,37 @@ def test_gradients_across_a_refit(device, kernel, replaces):
     assert not points.grad.numpy().any()
 
 
+def test_a_gradient_is_retained_where_a_kernel_writes_through_an_id(device):
+    @wp.kernel
+    def place(mesh: wp.uint64, source: wp.array[wp.vec3]):
+        found = wp.mesh_get(mesh)
+        found.points[wp.tid()] = 2.0 * source[wp.tid()]
+
+    @wp.kernel
+    def drift(mesh: wp.uint64, source: wp.array[wp.vec3]):
+        found = wp.mesh_get(mesh)
+        found.points[wp.tid()] = 3.0 * found.velocities[wp.tid()]
+
+    @wp.kernel
+    def read(mesh: wp.uint64, source: wp.array[wp.vec3]):
+        source[wp.tid()] = 4.0 * wp.mesh_get(mesh).points[wp.tid()]
+
+    def gradients(kernel):
+        points, velocities, source = (
+            vectors(np.eye(3), requires_grad=True, retain_grad=True) for _ in range(3)
+        )
+        mesh = wp.Mesh(points, wp.array([0, 1, 2], dtype=int), velocities)
+        with wp.Tape() as tape:
+            wp.launch(kernel, 3, [mesh.id, source])
+        tape.backward(grads={each: wp.ones(3, dtype=wp.vec3) for each in (points, source)})
+        return [each.grad.numpy().mean() for each in (points, velocities, source)]
+
+    assert gradients(place) == [1, 0, 3]
+    assert gradients(read) == [5, 0, 1]
+    with pytest.warns(UserWarning, match="not retained"):
+        assert gradients(drift)[1:] == [3, 1]
+
+
 def test_forward_mode(device):
     mesh, loss = make_mesh(POINTS, FACES), wp.zeros(1, requires_grad=True)
     probes = vectors(PROBES, requires_grad=True)

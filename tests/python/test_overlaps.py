@@ -71,7 +71,7 @@ def has_area(corners):
 
 @pytest.fixture(scope="module")
 def lattice():
-    """Rows of whole points, which often touch, lie in a plane or a line, or coincide; and the right results."""
+    """Rows of whole points, which often touch, lie in a plane or coincide, and their results."""
     rng = np.random.default_rng(0)
     points = rng.integers(-2, 3, (1800, 6, 3))
     points[::3, :, 2] = points[::3, :, 0] - points[::3, :, 1]

@@ -231,6 +231,8 @@ static void note_access(arena *a, access_summary *summary, ir_node *n, const boo
     bool is_unknown = n->memory == UNKNOWN_MEMORY;
     facts->reads_unknown |= is_unknown && (n->op == IR_LOAD || ir_is_exposure(n));
     facts->writes_unknown |= is_unknown && ir_is_write(n);
+    facts->adds_unknown |= is_unknown && (n->op == IR_ATOMIC_ADD || n->op == IR_EXPOSE_WRITE);
+    facts->replaces_unknown |= is_unknown && ir_is_write(n) && n->op != IR_ATOMIC_ADD;
     if (is_unknown && ir_is_write(n) && !facts->writes_elsewhere)
         facts->writes_elsewhere = !is_chosen_among_arguments(ir_address(n), &(int){MOST_CHOICES});
     for (int m = is_unknown ? 0 : n->memory; m < (is_unknown ? (int)facts->memory_count : n->memory + 1);

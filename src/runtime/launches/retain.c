@@ -3,7 +3,9 @@
 // over.
 #include "runtime/launches/retain.h"
 #include "runtime/arrays/copy.h"
+#include "runtime/arrays/held.h"
 #include "runtime/launches/launch.h"
+#include "runtime/launches/objects.h"
 
 // `less` has the layout of `part`, which also stands in for it where it is missing.
 weft_status array_accumulate(weft_array *total, weft_array *part, weft_array *less) {
@@ -76,12 +78,40 @@ weft_status retention_before(retention *r, weft_array *gradient) {
     return array_copy_values(known->before, gradient);
 }
 
+typedef struct indirect_writes {
+    retention *retention;
+    const weft_command *adjoint;
+} indirect_writes;
+
+// The facts do not say which arrays a kernel writes through ids and struct arrays. Watching one that it does
+// not write is harmless, unless it reads that one: what the adjoint adds would count as taken.
+static weft_status before_indirect_write(void *context, weft_array *array) {
+    const indirect_writes *w = context;
+    const weft_command *c = w->adjoint;
+    if (!is_retained(array->grad)) return WEFT_OK;
+    bool may_be_read = c->job.facts->adds_unknown;
+    for (int slot = 0; slot < slot_count(c); slot++) {
+        const weft_array *argument = c->slots[slot].values;
+        may_be_read |= argument && slot_facts(c, slot)->read && arrays_overlap(argument, array);
+    }
+    if (!may_be_read) return retention_before(w->retention, array->grad);
+    warn("kernel '%s' may both read and write an array with retain_grad through an id or a struct array; "
+         "where "
+         "it writes, that array's own gradient is not retained; write it as an argument",
+         c->kernel->function.name);
+    return WEFT_OK;
+}
+
 weft_status retention_before_launch(retention *r, const weft_command *adjoint) {
+    bool writes_indirectly = adjoint->job.facts->replaces_unknown;
+    indirect_writes w = {r, adjoint};
     for (int slot = 0; slot < slot_count(adjoint); slot++) {
         if (slot_facts(adjoint, slot)->first_write)
             WEFT_TRY(retention_before(r, adjoint->slots[slot].gradient));
+        if (writes_indirectly) WEFT_TRY(held_visit(adjoint->slots[slot].values, before_indirect_write, &w));
     }
-    return WEFT_OK;
+    return writes_indirectly ? object_list_visit(adjoint->objects, false, before_indirect_write, &w)
+                             : WEFT_OK;
 }
 
 weft_status retention_after(retention *r) {
