@@ -76,7 +76,7 @@ def test_each_part_of_the_search_helps(device):
         "num_spin_samples": 0,
     }
     off |= {"num_samples": 1, "num_refine_starts": 1, "num_refine_samples": 12}
-    only_turn = Rotation.from_quat(list(geometry.super_fibonacci(0, 1)))
+    only_turn = Rotation.from_quat(list(geometry.super_fibonacci(0, 1))).inv()
     plain = fit(points, **off)
     np.testing.assert_allclose(plain, np.ptp(points @ only_turn.as_matrix(), axis=0), rtol=1e-5)
     for more in ({"num_samples": 30}, {"num_refine_iterations": 3}, {"num_spin_samples": 4}):
