@@ -34,6 +34,7 @@
 #include "weft/matmul.h"
 #include "weft/memory.h"
 #include "weft/mesh.h"
+#include "weft/mesh_tools.h"
 #include "weft/module.h"
 #include "weft/optimizer.h"
 #include "weft/preconditioner.h"

@@ -191,6 +191,7 @@ PyMODINIT_FUNC PyInit__core(void) {
                              texture_functions,
                              xla_functions,
                              level_functions,
+                             mesh_tool_functions,
                              gradcheck_functions,
                              NULL};
     weft_set_interrupt_hook(run_signal_handlers);

@@ -31,7 +31,7 @@ class SweptVolumeSignMode(enum.IntEnum):
     NO_SIGN = _core.SIGN_NONE
 
 
-swept_volume_sdf = Builtin("_swept_volume_sdf")
+swept_volume_sdf = Builtin("_geometry_swept_volume_sdf")
 swept_volume_sdf.__doc__ = """For kernels; it takes `(point, mesh_ids, transforms, max_dist, sign_mode)`.
 
 The least signed distance from `point` to any mesh in any pose whose surface is within `max_dist`, or else
