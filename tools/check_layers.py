@@ -31,6 +31,7 @@ LAYERS = (
     ("sparse", "geometry", "volume", "texture", "optim", "gradcheck"),
     ("linear",),
     ("bundle",),
+    ("saved",),
 )
 HEIGHTS = {part: height for height, row in enumerate(LAYERS) for part in row}
 # These may use nothing but the public API.

@@ -35,6 +35,7 @@
 #include "weft/module.h"
 #include "weft/optimizer.h"
 #include "weft/primitives.h"
+#include "weft/saved_graph.h"
 #include "weft/scalar.h"
 #include "weft/solver.h"
 #include "weft/sparse.h"

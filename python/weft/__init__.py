@@ -102,6 +102,11 @@ from weft._recording.graphs import (
     capture_launch as capture_launch,
     capture_while as capture_while,
 )
+from weft._recording.saved_graphs import (
+    capture_load as capture_load,
+    capture_load_from_bytes as capture_load_from_bytes,
+    capture_save as capture_save,
+)
 from weft._recording.tape import Tape as Tape, checkpointed_loop as checkpointed_loop
 from weft._runtime import DeviceLike as DeviceLike, wheels as _wheels
 from weft._runtime.allocators import (

@@ -3,6 +3,8 @@
 #include "backend/graphs.h"
 #include "backend/streams.h"
 
+_Thread_local size_t driver_nodes_made;
+
 weft_status command_run(weft_device *device, void *stream, bool is_capturing, const device_command *c) {
     const backend *b = device->backend;
     switch (c->kind) {
@@ -29,8 +31,10 @@ weft_status command_capture(weft_device *device, void *stream, const capture_sco
     if (!scope->commands) return command_run(device, stream, true, c);
     listed_command *item;
     WEFT_TRY(command_copy(c, &item));
+    size_t nodes_before = driver_nodes_made;
     weft_status status =
         device->backend->graphs->has_driver_graphs ? command_run(device, stream, true, c) : WEFT_OK;
+    scope->commands->own_node_count += driver_nodes_made - nodes_before;
     return commands_append(scope->commands, item, status);
 }
 

@@ -17,7 +17,13 @@
 typedef struct command_list {
     pthread_mutex_t lock; // streams that have forked may add to it from several threads
     struct listed_command *first, *last;
+    // Where the driver builds a graph too: the nodes of that, and those that are known to be Weft's.
+    size_t driver_node_count;
+    atomic_size_t own_node_count;
 } command_list;
+
+// A back end counts here each launch, copy, fill and child graph that the thread gives to its driver.
+extern _Thread_local size_t driver_nodes_made;
 
 // Where work is being captured: a whole graph, or the body of a conditional.
 typedef struct capture_scope {

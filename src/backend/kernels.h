@@ -51,6 +51,7 @@ typedef struct code_image {
     const void *data;
     size_t size_bytes;
     const char *path;
+    const char *entry; // of a program; NULL for a generated kernel
 } code_image;
 
 // Room for the `defines` of a program.
@@ -67,6 +68,7 @@ typedef struct program_launch {
     unsigned threads;
     const void *arguments; // one struct, which the kernel takes by value
     size_t argument_bytes;
+    void *loaded_entry; // in place of `file`, for a program that a saved graph has brought along
 } program_launch;
 
 struct command_chain;

@@ -11,6 +11,12 @@
 // The name of the function that a built kernel exports.
 #define KERNEL_ENTRY "weft_main"
 
+// Saved graphs hold built code, which depends on the entry's parameters, on TILE_MARGIN_BYTES,
+// launch_failure, launch_grid, sum_records and array_slot, and on the meaning of the facts in
+// saved/facts.def. A change to any of those raises this number. So does a back end that comes to need another
+// fact, unless zero is safe for it.
+enum { KERNEL_ABI_VERSION = 1 };
+
 enum { DEFAULT_BLOCK_DIM = 256, LARGEST_BLOCK_DIM = 1024 };
 
 // On the CPU, a kernel may read this far before and after the memory of its tiles.

@@ -166,3 +166,15 @@ weft_status cells_build(cells *c, weft_array *points, double width, weft_array *
     WEFT_TRY(routine_on_gpu(&r, &call));
     return routine_scan_int32(&r, j.starts, j.starts, start_count, false);
 }
+
+// ---- For saved graphs
+
+SAVED_AS_BYTES(cells_job, 104);
+#define AT(member) offsetof(cells_job, member)
+#define JOB                                                                                                  \
+    STEP_ARGUMENTS(sizeof(cells_job), AT(points), AT(source_groups), AT(keys), AT(header), AT(starts),       \
+                   AT(groups))
+
+const cpu_step_kind cells_cpu_steps[] = {
+    {"cells_keys 1", make_keys, JOB}, {"cells_starts 1", find_starts, JOB}, {0}};
+const gpu_step_kind cells_gpu_steps[] = {{"cells.cu", NULL, JOB}, {0}};

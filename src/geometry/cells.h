@@ -9,6 +9,7 @@
 
 #include "geometry/cells_arguments.h"
 #include "runtime/routines/routine.h"
+#include "runtime/routines/saved_steps.h"
 
 // Before the first build it is all zeros, which is a grid of no points.
 typedef struct cells {
@@ -29,5 +30,8 @@ void cells_dispose(cells *c);
 weft_status cells_reserve(cells *c, int64_t point_count, bool with_groups);
 // A routine, which checks its arguments and reserves what it needs. `groups` may be NULL.
 weft_status cells_build(cells *c, weft_array *points, double width, weft_array *groups);
+
+extern const cpu_step_kind cells_cpu_steps[];
+extern const gpu_step_kind cells_gpu_steps[];
 
 #endif

@@ -4,6 +4,7 @@
 
 #include "geometry/tree_device.h"
 #include "runtime/routines/routine.h"
+#include "runtime/routines/saved_steps.h"
 
 // One-dimensional arrays with any stride, on one device, which the caller has checked for type and length.
 // An item is invalid if it has a NaN, an index out of range, or a lower bound above the upper.
@@ -43,5 +44,8 @@ weft_status tree_refit(tree *t, const char *name, const tree_source *source);
 
 // Waits for the device, so it is not for use in a capture.
 weft_status tree_read_summary(const tree *t, tree_summary *out);
+
+extern const cpu_step_kind tree_cpu_steps[];
+extern const gpu_step_kind tree_gpu_steps[];
 
 #endif

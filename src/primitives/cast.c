@@ -2,6 +2,7 @@
 // The CPU also has loops for dense arrays of the usual scalars, so that those wait for no compiler.
 #include "base/pool.h"
 #include "primitives/operands.h"
+#include "primitives/saved_steps.h"
 #include "runtime/hook.h"
 #include "runtime/kernels/kernel.h"
 
@@ -50,15 +51,15 @@ EACH_PAIR(DEFINE_LOOP)
 static cast_loop *const loops[WEFT_SCALAR_COUNT][WEFT_SCALAR_COUNT] = {EACH_PAIR(LIST_LOOP)};
 
 typedef struct cast_job {
-    cast_loop *loop;
+    weft_scalar from, to;
     view dest, source;
 } cast_job;
 
 static void cast_range(void *context, int worker, int64_t begin, int64_t end) {
     (void)worker;
     const cast_job *job = context;
-    job->loop(job->dest.data + begin * job->dest.element_bytes,
-              job->source.data + begin * job->source.element_bytes, end - begin);
+    loops[job->from][job->to](job->dest.data + begin * job->dest.element_bytes,
+                              job->source.data + begin * job->source.element_bytes, end - begin);
 }
 
 static weft_status cast_on_cpu(const void *arguments) {
@@ -67,15 +68,22 @@ static weft_status cast_on_cpu(const void *arguments) {
     return WEFT_OK;
 }
 
+SAVED_AS_BYTES(cast_job, 184);
+const cpu_step_kind cast_cpu_steps[] = {
+    {"cast 1", cast_on_cpu,
+     STEP_ARGUMENTS(sizeof(cast_job), offsetof(cast_job, dest.data), offsetof(cast_job, source.data))},
+    {0},
+};
+
 // ---- Views of scalars
 
 // Both are views of scalars, of one shape.
 static weft_status cast_scalars(weft_array *dest, weft_array *source) {
-    cast_job job = {loops[source->info.type->scalar][dest->info.type->scalar], dest->view, source->view};
+    cast_job job = {source->info.type->scalar, dest->info.type->scalar, dest->view, source->view};
     weft_device *device = dest->info.device;
     bool needs_adjoint =
         recording_tape() && type_has_floats(source->info.type) && type_has_floats(dest->info.type);
-    if (job.loop && device_is_host(device) && !needs_adjoint && dest->info.is_contiguous &&
+    if (loops[job.from][job.to] && device_is_host(device) && !needs_adjoint && dest->info.is_contiguous &&
         source->info.is_contiguous) {
         ROUTINE(r, name, device, {source}, {dest});
         return routine_on_cpu(&r, cast_on_cpu, &job, sizeof job);

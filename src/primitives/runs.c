@@ -2,6 +2,7 @@
 #include "base/pool.h"
 #include "primitives/operands.h"
 #include "primitives/runs_arguments.h"
+#include "primitives/saved_steps.h"
 
 enum { TILES_PER_THREAD = 8, BATCH = 32 };
 
@@ -126,3 +127,14 @@ weft_status weft_runlength_encode(weft_array *values, int64_t count, weft_array 
                                         v[0].strides_bytes[0], v[1].strides_bytes[0], v[2].strides_bytes[0],
                                         .count = (int)count, .value_bytes = (int)type->size_bytes});
 }
+
+// ---- For saved graphs
+
+SAVED_AS_BYTES(runs_arguments, 88);
+#define AT(member) offsetof(runs_arguments, member)
+#define ARGUMENTS                                                                                            \
+    STEP_ARGUMENTS(sizeof(runs_arguments), AT(values), AT(run_values), AT(run_lengths), AT(run_count),       \
+                   AT(tail_counts), AT(last_tails), AT(flags))
+
+const cpu_step_kind runs_cpu_steps[] = {{"runlength_encode 1", encode_on_cpu, ARGUMENTS}, {0}};
+const gpu_step_kind runs_gpu_steps[] = {{"runs.cu", NULL, ARGUMENTS}, {0}};

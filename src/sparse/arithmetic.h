@@ -1,4 +1,5 @@
-// The CPU's steps that compute. A file defines BSR_BITS and the name ARITHMETIC, and then includes this.
+// The CPU's steps that compute. A file defines BSR_BITS and the names ARITHMETIC and SAVED_STEPS, and then
+// includes this.
 //
 // Each loop is built for the usual square blocks, where the compiler unrolls and vectorizes it, and for any.
 #include "sparse/bsr_values_device.h"
@@ -324,3 +325,17 @@ static weft_status add_product(const void *context) {
 const bsr_arithmetic ARITHMETIC = {BSR_BITS,       DEFINES(BSR_BITS), update_task,
                                    add_outer_task, sum_runs_task,     pick_blocks_task,
                                    mv_task,        mv_transposed,     add_product};
+
+#define STEP_NAME(step, bits) "bsr_" #step "_" TEXT_OF(bits) " 1"
+const cpu_step_kind SAVED_STEPS[] = {
+    BSR_TASK_STEP(STEP_NAME(update, BSR_BITS), update_task, BSR_UPDATE_ADDRESSES),
+    BSR_TASK_STEP(STEP_NAME(add_outer, BSR_BITS), add_outer_task, BSR_UPDATE_ADDRESSES),
+    BSR_TASK_STEP(STEP_NAME(sum_runs, BSR_BITS), sum_runs_task, BSR_TRIPLET_ADDRESSES),
+    BSR_TASK_STEP(STEP_NAME(pick_blocks, BSR_BITS), pick_blocks_task, BSR_TRIPLET_ADDRESSES),
+    BSR_TASK_STEP(STEP_NAME(mv, BSR_BITS), mv_task, BSR_MV_ADDRESSES),
+    {STEP_NAME(mv_transposed, BSR_BITS), mv_transposed,
+     STEP_ARGUMENTS(sizeof(bsr_mv_arguments), BSR_MV_ADDRESSES(0))},
+    {STEP_NAME(add_product, BSR_BITS), add_product,
+     STEP_ARGUMENTS(sizeof(bsr_update_arguments), BSR_UPDATE_ADDRESSES(0))},
+    {0},
+};

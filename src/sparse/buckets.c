@@ -202,3 +202,16 @@ weft_status bsr_key_rows(routine *r, const bsr_row_arguments *arguments, int64_t
     return BSR_RUN(r, ((bsr_step){"bsr_structure.cu", "bsr_key_row", NULL, key_task}), a,
                    a.grid.items + 2 * key_count);
 }
+
+// ---- For saved graphs
+
+SAVED_AS_BYTES(cpu_job, 192);
+#define JOB                                                                                                  \
+    STEP_ARGUMENTS(sizeof(cpu_job), BSR_TRIPLET_ADDRESSES(offsetof(cpu_job, a)), offsetof(cpu_job, cursors))
+
+const cpu_step_kind bsr_bucket_steps[] = {
+    {"bsr_count_triplets 1", count_on_cpu, JOB},
+    {"bsr_deal_triplets 1", deal_on_cpu, JOB},
+    BSR_TASK_STEP("bsr_key_row 1", key_task, BSR_ROW_ADDRESSES),
+    {0},
+};

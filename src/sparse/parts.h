@@ -5,6 +5,7 @@
 #include "base/pool.h"
 #include "primitives/scratch.h"
 #include "runtime/hook.h"
+#include "sparse/saved_steps.h"
 #include "sparse/sparse.h"
 
 #define REFUSE(...) FAIL(WEFT_INVALID_ARGUMENT, __VA_ARGS__)

@@ -141,3 +141,10 @@ weft_status bsr_product_rows(routine *r, const bsr_row_arguments *arguments, int
     job.a.grid.block_lanes = 32;
     return BSR_RUN(r, ((bsr_step){"bsr_structure.cu", "bsr_product_row"}), job.a, work);
 }
+
+SAVED_AS_BYTES(char[offsetof(product_job, has_failed)], 320);
+const cpu_step_kind bsr_product_row_steps[] = {
+    {"bsr_product_row 1", run_on_cpu,
+     STEP_ARGUMENTS(offsetof(product_job, has_failed), BSR_ROW_ADDRESSES(offsetof(product_job, a)))},
+    {0},
+};

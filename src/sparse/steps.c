@@ -10,17 +10,8 @@ void bsr_spread(pool_task *task, const void *context, int64_t items, int64_t wor
     pool_run(task, (void *)context, items, max_i64(1, min_i64(items / threads / 8, 256)), threads);
 }
 
-typedef struct cpu_step {
-    pool_task *task;
-    int64_t work;
-    union {
-        bsr_grid grid;
-        bsr_row_arguments largest;
-    } arguments;
-} cpu_step;
-
-static weft_status run_on_cpu(const void *context) {
-    const cpu_step *step = context;
+weft_status bsr_run_task(const void *context) {
+    const bsr_task_step *step = context;
     bsr_spread(step->task, &step->arguments, step->arguments.grid.items, step->work);
     return WEFT_OK;
 }
@@ -34,10 +25,10 @@ weft_status bsr_run_step(routine *r, bsr_step step, const void *arguments, size_
                                                    (threads + BSR_THREADS - 1) / BSR_THREADS, BSR_THREADS,
                                                    arguments, argument_bytes});
     }
-    cpu_step call = {step.task, work};
+    bsr_task_step call = {step.task, work};
     if (argument_bytes > sizeof call.arguments) return FAIL(WEFT_INTERNAL, "%s takes too much", step.entry);
     memcpy(&call.arguments, arguments, argument_bytes);
-    return routine_on_cpu(r, run_on_cpu, &call, sizeof call);
+    return routine_on_cpu(r, bsr_run_task, &call, sizeof call);
 }
 
 bsr_grid bsr_row_grid(const bsr_operand *m, int blocks_per_lane, int scalars_per_lane) {

@@ -22,6 +22,16 @@ STEP(fit_row, bsr_layout_arguments)
 STEP(pad_row, bsr_layout_arguments)
 STEP(list_row, bsr_list_arguments)
 
+const cpu_step_kind bsr_structure_steps[] = {
+    BSR_TASK_STEP("bsr_walk_row 1", walk_row_task, BSR_ROW_ADDRESSES),
+    BSR_TASK_STEP("bsr_find_runs 1", find_runs_task, BSR_ROW_ADDRESSES),
+    BSR_TASK_STEP("bsr_pack_row 1", pack_row_task, BSR_LAYOUT_ADDRESSES),
+    BSR_TASK_STEP("bsr_fit_row 1", fit_row_task, BSR_LAYOUT_ADDRESSES),
+    BSR_TASK_STEP("bsr_pad_row 1", pad_row_task, BSR_LAYOUT_ADDRESSES),
+    BSR_TASK_STEP("bsr_list_row 1", list_row_task, BSR_LIST_ADDRESSES),
+    {0},
+};
+
 // ---- Storage
 
 // For the length of each row, then their total, and then a flag that says that it is wrong.

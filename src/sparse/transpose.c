@@ -58,3 +58,11 @@ weft_status bsr_transposed_rows(routine *r, const bsr_row_arguments *arguments, 
                        bsr_parts_for(plan->x.nnz, plan->row_count)};
     return plan->row_count ? routine_on_cpu(r, run_on_cpu, &j, sizeof j) : WEFT_OK;
 }
+
+SAVED_AS_BYTES(transpose_job, 336);
+const cpu_step_kind bsr_transpose_steps[] = {
+    {"bsr_transpose 1", run_on_cpu,
+     STEP_ARGUMENTS(sizeof(transpose_job), BSR_ROW_ADDRESSES(offsetof(transpose_job, a)),
+                    offsetof(transpose_job, cursors), offsetof(transpose_job, sources))},
+    {0},
+};

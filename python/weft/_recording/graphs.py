@@ -28,6 +28,26 @@ class CaptureMode(enum.IntEnum):
 class Graph(_core.Graph):
     """Captured work. It keeps alive the arrays and kernels that it uses."""
 
+    @property
+    def params(self) -> dict[str, dict[str, int]]:
+        """The parameters of a loaded graph, each as `{"size": bytes}`. Any other graph has none."""
+        return {name: {"size": size} for name, (_, size) in self._list_params().items()}
+
+    def set_param(self, name: str, arr: array) -> None:
+        """Copies an array of as many bytes into a parameter of a loaded graph."""
+        self._set_param(name, arr)
+
+    def get_param(self, name: str, arr: array) -> None:
+        """Copies a parameter of a loaded graph into an array of as many bytes."""
+        self._get_param(name, arr)
+
+    def get_param_ptr(self, name: str) -> int | None:
+        """The address of a parameter's first element, valid while the graph lives; None for an unknown name."""
+        if not self.is_loaded:
+            raise RuntimeError("only a graph that was loaded from a file has parameters")
+        found = self._list_params().get(name)
+        return None if found is None else found[0]
+
 
 _capture_numbers = itertools.count(1)
 
@@ -48,10 +68,8 @@ def capture_begin(
     """Records the work of a stream, or of this thread on the CPU, instead of running it.
 
     `external` joins a capture that another library has begun. Kernels can be built during a capture, so
-    `force_module_load` only builds them earlier.
+    `force_module_load` only builds them earlier. Any graph can be saved, so `apic` changes nothing.
     """
-    if apic:
-        raise NotImplementedError("Weft cannot save graphs to files")
     if force_module_load is None:
         force_module_load = config.enable_graph_capture_module_load_by_default
     if force_module_load and not external:
@@ -72,7 +90,7 @@ def capture_end(device: DeviceLike = None, stream: Stream | None = None) -> Grap
     return graph
 
 
-def _require_graph(graph: object) -> Graph:
+def require_graph(graph: object) -> Graph:
     if not isinstance(graph, Graph):
         raise TypeError(f"expected a Graph, but found {type(graph).__name__}")
     return graph
@@ -80,12 +98,12 @@ def _require_graph(graph: object) -> Graph:
 
 def capture_launch(graph: Graph, stream: Stream | None = None) -> None:
     """Replays a graph, by default on its device's current stream."""
-    _require_graph(graph)._launch(stream)
+    require_graph(graph)._launch(stream)
 
 
 def capture_debug_dot_print(graph: Graph, path: str | os.PathLike[str], verbose: bool = True) -> None:
     """Writes the graph in Graphviz's DOT language."""
-    _require_graph(graph)._write_dot(path, verbose)
+    require_graph(graph)._write_dot(path, verbose)
 
 
 _Body = Callable[..., object] | Graph

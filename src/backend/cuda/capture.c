@@ -193,11 +193,12 @@ static bool piece_has_forks(weft_stream *stream) {
 
 // ---- Ending
 
-weft_status capture_join_forks(cu_handle stream) {
+weft_status capture_join_forks(cu_handle stream, command_list *list) {
     position at;
     size_t count = 0, leaf_count = 0;
     WEFT_TRY(capture_locate(stream, false, &at));
     if (at.state) CU_TRY(cuGraphGetNodes, at.graph, NULL, &count);
+    if (list) list->driver_node_count = count;
     if (!count) return WEFT_OK;
     cu_handle *nodes = malloc(count * sizeof *nodes);
     if (!nodes) return OUT_OF_MEMORY();
@@ -250,7 +251,7 @@ static weft_status end_own(capture *c, device_graph **out, bool *out_goes_on) {
     cuda_graph *graph = c->graph;
     graph->retiree = (retiree){NULL, device, finish_graph, dispose_graph};
     graph->graph = NULL;
-    weft_status status = capture_join_forks(c->origin->info.handle);
+    weft_status status = capture_join_forks(c->origin->info.handle, c->scope.commands);
     cu_result result = driver.cuStreamEndCapture(c->origin->info.handle, &graph->graph);
     *out_goes_on = result == CU_ERROR_CAPTURE_WRONG_THREAD && weft_stream_is_capturing(c->origin);
     if (*out_goes_on) return driver_failure(result, "cuStreamEndCapture");
@@ -285,7 +286,7 @@ static weft_status end(weft_stream *stream, bool is_piece, device_graph **out) {
                     stream->info.device->info.alias);
 
     bool is_own = goes_on;
-    weft_status status = is_own ? end_own(c, out, &goes_on) : capture_join_forks(stream->info.handle);
+    weft_status status = is_own ? end_own(c, out, &goes_on) : capture_join_forks(stream->info.handle, NULL);
     if (goes_on) return status;
     if (is_own) dispose_capture(&c->retiree);
     weft_stream_release(origin);
@@ -299,6 +300,7 @@ static weft_status add_child(const cuda_graph *graph, cu_handle stream) {
     position at;
     cu_handle node;
     WEFT_TRY(capture_locate(stream, true, &at));
+    driver_nodes_made++;
     cu_result result = driver.cuGraphAddChildGraphNode(&node, at.graph, at.after, at.count, graph->graph);
     if (result) {
         driver_failure(result, "cuGraphAddChildGraphNode");

@@ -32,8 +32,9 @@ weft_status capture_locate(cu_handle stream, bool with_nodes, position *out);
 weft_status capture_of(const weft_stream *stream, capture **out);
 void capture_link(capture *c);
 void capture_unlink(const capture *c);
-// Has the stream come after every node that nothing else comes after.
-weft_status capture_join_forks(cu_handle stream);
+// Has the stream come after every node that nothing else comes after. Notes the number of nodes in `list`,
+// unless that is NULL.
+weft_status capture_join_forks(cu_handle stream, command_list *list);
 
 weft_status cuda_capture_conditional(weft_stream *stream, const conditional_command *listed,
                                      const weft_condition_desc *desc);

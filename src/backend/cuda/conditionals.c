@@ -41,7 +41,7 @@ static weft_status capture_body(conditional *c, branch b, cu_handle graph, cu_ha
     capture_link(&scope);
     cu_handle outer = stream_exchange_handle(c->stream, inner);
     if (status == WEFT_OK) status = b.body(c->desc->user);
-    if (status == WEFT_OK) status = capture_join_forks(inner);
+    if (status == WEFT_OK) status = capture_join_forks(inner, b.commands);
     if (status == WEFT_OK && c->listed->loops) status = test_flag(c);
     stream_exchange_handle(c->stream, outer);
     capture_unlink(&scope);
@@ -87,18 +87,15 @@ static weft_status add_conditionals(conditional *c) {
     return WEFT_OK;
 }
 
-static weft_status find_root(const weft_stream *stream, capture **out) {
+static weft_status find_outer(const weft_stream *stream, capture **out) {
     if (!cuda_has_conditionals()) {
         int version = cuda_driver_version();
         return FAIL(WEFT_UNAVAILABLE,
                     "conditionals in a graph need a driver for CUDA 12.4 or newer, but this one is for %d.%d",
                     version / 1000, version % 1000 / 10);
     }
-    capture *outer;
-    WEFT_TRY(capture_of(stream, &outer));
-    if (!outer) return FAIL(WEFT_MISMATCH, "the stream's capture has ended");
-    *out = outer->root;
-    return WEFT_OK;
+    WEFT_TRY(capture_of(stream, out));
+    return *out ? WEFT_OK : FAIL(WEFT_MISMATCH, "the stream's capture has ended");
 }
 
 static weft_status note_outcome(capture *root, weft_status status) {
@@ -108,9 +105,12 @@ static weft_status note_outcome(capture *root, weft_status status) {
 
 weft_status cuda_capture_conditional(weft_stream *stream, const conditional_command *listed,
                                      const weft_condition_desc *desc) {
-    capture *root;
-    WEFT_TRY(find_root(stream, &root));
-    return note_outcome(root, add_conditionals(&(conditional){stream, root, desc, listed, {listed->flag}}));
+    capture *outer;
+    WEFT_TRY(find_outer(stream, &outer));
+    // The test of the flag, and a node for each body.
+    if (outer->scope.commands) outer->scope.commands->own_node_count += 1u + !!desc->body + !!desc->otherwise;
+    return note_outcome(outer->root,
+                        add_conditionals(&(conditional){stream, outer->root, desc, listed, {listed->flag}}));
 }
 
 // ---- Bodies that are captured apart
@@ -128,7 +128,7 @@ static weft_status call_aside(weft_stream *stream, weft_body *work, void *user) 
 }
 
 weft_status cuda_set_capture_aside(weft_stream *stream, weft_body *work, void *user) {
-    capture *root;
-    WEFT_TRY(find_root(stream, &root));
-    return note_outcome(root, call_aside(stream, work, user));
+    capture *outer;
+    WEFT_TRY(find_outer(stream, &outer));
+    return note_outcome(outer->root, call_aside(stream, work, user));
 }

@@ -50,6 +50,7 @@ static weft_status launch_copy(gpu *g, cu_handle stream, view dest, view source,
 weft_status cuda_copy(weft_device *device, void *stream, const view *dest, const view *source) {
     if (view_is_dense(dest) && view_is_dense(source)) {
         ENTER(gpu_of(device));
+        driver_nodes_made++;
         CU_TRY(cuMemcpyAsync, dest->data, source->data, (size_t)(view_size(dest) * dest->element_bytes),
                stream);
         return WEFT_OK;
@@ -105,6 +106,7 @@ weft_status cuda_fill(weft_device *device, void *stream, const view *dest, const
     if (!view_is_dense(dest)) return fill_elements(g, stream, *dest, value);
     if (value) return fill_dense(g, stream, dest, value);
     ENTER(g);
+    driver_nodes_made++;
     CU_TRY(cuMemsetD8Async, dest->data, 0, (size_t)(view_size(dest) * dest->element_bytes), stream);
     return WEFT_OK;
 }

@@ -32,7 +32,8 @@ static weft_status load(weft_device *device, const code_image *image, void **out
         free(module);
         return driver_failure(result, "cuModuleLoadData");
     }
-    result = driver.cuModuleGetFunction(out_entry, module->handle, KERNEL_ENTRY);
+    result =
+        driver.cuModuleGetFunction(out_entry, module->handle, image->entry ? image->entry : KERNEL_ENTRY);
     if (result) cuda_retire(&module->retiree);
     *out_module = result ? NULL : module;
     return result ? driver_failure(result, "cuModuleGetFunction") : WEFT_OK;
@@ -83,6 +84,7 @@ static weft_status launch_blocks(void *stream, const launch_job *job) {
 static weft_status launch(weft_device *device, void *stream, const launch_job *job) {
     enum { RESIDENT_THREADS = 2048 };
     ENTER(gpu_of(device));
+    driver_nodes_made++;
     if (job->facts->block_dim) return launch_blocks(stream, job);
     int64_t block = ((const launch_grid *)job->arguments)->block_dim;
     int64_t most = most_blocks(job);

@@ -190,3 +190,30 @@ weft_status tree_refit(tree *t, const char *name, const tree_source *source) {
         WEFT_TRY(routine_scratch(&r, (size_t)j.item_count * sizeof(int), &j.arrivals));
     return fit_boxes(&r, &j);
 }
+
+// ---- For saved graphs
+
+SAVED_AS_BYTES(tree_job, 216);
+#define AT(member) offsetof(tree_job, member)
+#define JOB                                                                                                  \
+    STEP_ARGUMENTS(sizeof(tree_job), AT(source[0]), AT(source[1]), AT(source_groups), AT(slots), AT(order),  \
+                   AT(parents), AT(groups), AT(group_roots), AT(corners), AT(is_built), AT(keys),            \
+                   AT(levels), AT(counters), AT(spare), AT(ranges), AT(long_ranges[0]), AT(long_ranges[1]),  \
+                   AT(node_firsts), AT(node_levels), AT(arrivals))
+
+const cpu_step_kind tree_cpu_steps[] = {
+    {"tree_keys 1", tree_make_keys, JOB},
+    {"tree_levels 1", tree_make_levels, JOB},
+    {"tree_split 1", tree_split_ranges, JOB},
+    {"tree_link 1", tree_link, JOB},
+    {"tree_fit 1", tree_fit, JOB},
+    {0},
+};
+
+const gpu_step_kind tree_gpu_steps[] = {
+    {"tree_curve.cu", NULL, JOB},
+    {"tree_split.cu", NULL, JOB},
+    {"tree_link.cu", NULL, JOB},
+    {"tree_fit.cu", NULL, JOB},
+    {0},
+};

@@ -3,6 +3,7 @@
 #include "compiler/types.h"
 
 #include "runtime/arrays/held.h"
+#include "runtime/arrays/typed_uses.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -440,5 +441,6 @@ static weft_status use_held(void *q, weft_array *array) {
 weft_status queue_use(const queue *q, const weft_array *array) {
     if (!array || !queue_defers_work(q)) return WEFT_OK;
     WEFT_TRY(queue_use_buffer(q, array->buffer));
+    if (q->scope.commands) WEFT_TRY(typed_use_note(q->scope.keeper, array));
     return held_visit(array, use_held, (void *)q);
 }

@@ -192,6 +192,8 @@ weft_status weft_graph_write_dot(const weft_graph *graph, const char *path, bool
     return graph->device->backend->graphs->write_dot(graph->captured, path, verbose);
 }
 
+const device_graph *graph_captured(const weft_graph *graph) { return graph->captured; }
+
 const command_list *graph_commands(const weft_graph *graph) {
     return graph->captured ? &graph->captured->commands : NULL;
 }

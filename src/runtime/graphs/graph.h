@@ -10,6 +10,7 @@ weft_status with_queue(weft_device *device, weft_stream *stream, weft_status (*w
                        void *context);
 
 // What the graph has captured, or NULL if another library owns it.
+const device_graph *graph_captured(const weft_graph *graph);
 const command_list *graph_commands(const weft_graph *graph);
 
 // A piece is a graph that holds part of the body of a conditional. These two use the device and stream of

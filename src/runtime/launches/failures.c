@@ -3,10 +3,18 @@
 #include "runtime/arrays/copy.h"
 #include "runtime/kernels/questions.h"
 
-weft_status report_failure(const loaded_form *form, weft_array *record) {
+static weft_status read_and_report(failure_reporter *report, const void *context, weft_array *record) {
     launch_failure failure;
     WEFT_TRY(weft_array_read(record, &failure, sizeof failure));
-    return failure.check ? form_report_failure(form, &failure) : WEFT_OK;
+    return failure.check ? report(context, &failure) : WEFT_OK;
+}
+
+static weft_status report_of_form(const void *form, const launch_failure *failure) {
+    return form_report_failure(form, failure);
+}
+
+weft_status report_failure(const loaded_form *form, weft_array *record) {
+    return read_and_report(report_of_form, form, record);
 }
 
 // ---- In graphs
@@ -14,8 +22,9 @@ weft_status report_failure(const loaded_form *form, weft_array *record) {
 typedef struct check {
     refcount references;
     weft_array *record;
-    const loaded_form *form;
-    record_reader *read; // in place of the form
+    failure_reporter *report;
+    const void *context;
+    record_reader *read; // in place of those two
 } check;
 
 static void release_check(void *object) {
@@ -37,7 +46,12 @@ static weft_status add_check(const capture_scope *scope, check given) {
 }
 
 weft_status graph_add_check(const capture_scope *scope, const loaded_form *form, weft_array *record) {
-    return add_check(scope, (check){.record = record, .form = form});
+    return graph_add_reporter(scope, report_of_form, form, record);
+}
+
+weft_status graph_add_reporter(const capture_scope *scope, failure_reporter *report, const void *context,
+                               weft_array *record) {
+    return add_check(scope, (check){.record = record, .report = report, .context = context});
 }
 
 weft_status graph_add_reader(const capture_scope *scope, record_reader *read, weft_array *record) {
@@ -48,6 +62,11 @@ weft_status graph_add_reader(const capture_scope *scope, record_reader *read, we
 
 static bool is_any(void *context, void *object) { return context || object; }
 
+static bool is_reader(void *context, void *object) {
+    (void)context;
+    return ((const check *)object)->read;
+}
+
 static bool fails_to_reset(void *status, void *object) {
     *(weft_status *)status = array_fill_values(((const check *)object)->record, NULL);
     return *(weft_status *)status != WEFT_OK;
@@ -55,11 +74,12 @@ static bool fails_to_reset(void *status, void *object) {
 
 static bool has_failed(void *status, void *object) {
     const check *c = object;
-    *(weft_status *)status = c->read ? c->read(c->record) : report_failure(c->form, c->record);
+    *(weft_status *)status = c->read ? c->read(c->record) : read_and_report(c->report, c->context, c->record);
     return *(weft_status *)status != WEFT_OK;
 }
 
 bool has_checks(keeper *k) { return keeper_find(k, &kept_check, is_any, NULL); }
+bool has_readers(keeper *k) { return keeper_find(k, &kept_check, is_reader, NULL); }
 
 weft_status checks_reset(keeper *k) {
     weft_status status = WEFT_OK;

@@ -10,12 +10,17 @@
 weft_status report_failure(const loaded_form *form, weft_array *record);
 // Has the graph of `scope` do that.
 weft_status graph_add_check(const capture_scope *scope, const loaded_form *form, weft_array *record);
+// The same for a kernel that has no form. `context` has to live as long as the graph.
+typedef weft_status failure_reporter(const void *context, const launch_failure *failure);
+weft_status graph_add_reporter(const capture_scope *scope, failure_reporter *report, const void *context,
+                               weft_array *record);
 // Has each launch of that graph zero `record` first, and call `read` with it afterwards.
 typedef weft_status record_reader(weft_array *record);
 weft_status graph_add_reader(const capture_scope *scope, record_reader *read, weft_array *record);
 
 // These are for the keeper of a graph, and leave out its children.
 bool has_checks(keeper *k);
+bool has_readers(keeper *k);
 weft_status checks_reset(keeper *k);
 weft_status checks_report(keeper *k);
 

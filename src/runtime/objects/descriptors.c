@@ -167,7 +167,7 @@ weft_status objects_visit(const weft_device *device, uint64_t tag, weft_status (
     for (const slab *s = pool ? pool->slabs : NULL; s; s = s->next) {
         for (size_t i = 0; i < s->used && status == WEFT_OK; i++) {
             object *o = s->slots[i].object;
-            if (!o || !object_fits(o, tag) || !retain_if_live(o)) continue;
+            if (!o || (tag && !object_fits(o, tag)) || !retain_if_live(o)) continue;
             pthread_mutex_unlock(&lock);
             status = visit(context, o);
             object_release(o);

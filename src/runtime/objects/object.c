@@ -120,6 +120,7 @@ weft_status object_update(object *o, const object_contents *contents) {
     }
     if (contents->values)
         memcpy((char *)(words + 1) + fields_bytes, contents->values, contents->values_bytes);
+    o->array_count = contents->array_count;
     return publish(o, words, contents->arrays);
 }
 

@@ -8,7 +8,7 @@
 // To add a kind of object:
 //  1. Make `object` the first member of its struct, and call object_init and object_update. Update again when
 //     an array is replaced or a value changes. Write the arrays only in routines that name them. If a value
-//     is the id of another object, list that one's arrays too.
+//     is the id of another object, make it the first, and list that one's arrays too.
 //  2. In src/compiler/library, declare a struct of those arrays, in order, and then the values. The element
 //     types may differ from the C side's, but `len` is the C side's. Where an element is a multiple of 16
 //     bytes, the array must be aligned to that, and a GPU reads 16 at a time. hash_grid.weft is an example.
@@ -60,6 +60,7 @@ struct object {
     struct descriptor_slot *slot;
     weft_array *descriptor;
     weft_array *arrays[OBJECT_ARRAYS], *grads[OBJECT_ARRAYS];
+    int array_count;
     uint64_t written[DESCRIPTOR_BYTES / 8]; // to the descriptor, last
     bool is_replayed;                       // a graph or a checkpointed loop may write the descriptor again
     pointer_map replayed;                   // all that such a descriptor may name
@@ -93,7 +94,7 @@ weft_status descriptor_take(object *o);
 void descriptor_give_back(object *o);
 // A reference, or NULL. `*out_former` is the kind of the destroyed object that had the id, or NULL.
 object *object_find(uint64_t id, const object_kind **out_former);
-// Calls `visit` with each live object of the device that fits `tag`.
+// Calls `visit` with each live object of the device that fits `tag`; with a tag of 0, with all.
 weft_status objects_visit(const weft_device *device, uint64_t tag, weft_status (*visit)(void *, object *),
                           void *context);
 

@@ -91,3 +91,13 @@ weft_status offsets_restore(const weft_array *dest, const weft_array *copy) {
     dest->buffer->offsets.fixed_in = 0;
     return array_copy_values(dest, copy);
 }
+
+// ---- For saved graphs
+
+SAVED_AS_BYTES(offsets_arguments, 32);
+#define ARGUMENTS                                                                                            \
+    STEP_ARGUMENTS(sizeof(offsets_arguments), offsetof(offsets_arguments, values),                           \
+                   offsetof(offsets_arguments, out))
+
+const cpu_step_kind offsets_cpu_steps[] = {{"offsets 1", count_on_cpu, ARGUMENTS}, {0}};
+const gpu_step_kind offsets_gpu_steps[] = {{"offsets.cu", NULL, ARGUMENTS}, {0}};

@@ -3,6 +3,7 @@
 #define WEFT_RUNTIME_ROUTINES_OFFSETS_H
 
 #include "runtime/arrays/array.h"
+#include "runtime/routines/saved_steps.h"
 
 // Call this for new zeros that are to hold offsets.
 void offsets_note_new(const weft_array *array);
@@ -28,5 +29,8 @@ weft_status offsets_note_write(const weft_array *array, int32_t limit);
 weft_status offsets_pack(const weft_array *array, weft_array **out);
 // For an array of offsets, and a plain or packed copy of it.
 weft_status offsets_restore(const weft_array *dest, const weft_array *copy);
+
+extern const cpu_step_kind offsets_cpu_steps[];
+extern const gpu_step_kind offsets_gpu_steps[];
 
 #endif

@@ -32,6 +32,7 @@ const value *lower_array(lowering *l, call *c) {
     const value *args[3];
     if (!call_bind(c, "ptr,shape,dtype", args) || !args[0] || !args[1] || !args[2]) return NULL;
     value *array = dense_array(l, args[1], args[2]);
+    l->unit->program->has_raw_addresses = true;
     if (array)
         array->parts[ARRAY_ADDRESS] =
             value_expect(l, args[0], weft_type_scalar(WEFT_UINT64), "ptr")->parts[0];
