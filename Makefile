@@ -69,7 +69,7 @@ test-aarch64:
 	cd $(BUILD)/aarch64 && WEFT_CC=aarch64-linux-gnu-gcc ctest -j $(JOBS) --output-on-failure -R '$(TESTS)'
 
 # Each fuzzer in turn. What one finds is left in build/fuzz, and its corpus is kept for the next run.
-FUZZERS ?= kernels surfaces volumes bundles
+FUZZERS ?= kernels surfaces volumes saved_graphs bundles
 FUZZ_SECONDS ?= 60
 
 fuzz: build

@@ -1,5 +1,5 @@
 # libFuzzer targets, which `make fuzz` builds and runs. Without WEFT_FUZZ they are only compiled.
-foreach(name kernels surfaces volumes bundles)
+foreach(name kernels surfaces volumes saved_graphs bundles)
   add_library(fuzz_${name}_object OBJECT ${name}.c)
   target_include_directories(fuzz_${name}_object PRIVATE ../../include ../../src)
   target_compile_definitions(fuzz_${name}_object PRIVATE _GNU_SOURCE)

@@ -1,6 +1,7 @@
 """Writes first inputs for each fuzzer into folders under the one that is named."""
 
 import ast
+import platform
 import struct
 import subprocess
 import sys
@@ -12,6 +13,7 @@ import weft as wp
 
 TESTS = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(TESTS / "python"))
+import graph_files  # noqa: E402
 import nanovdb  # noqa: E402
 
 
@@ -53,6 +55,47 @@ def volumes(folder):
     (folder / "model").write_bytes(nanovdb.segment([nanovdb.grid()]))
 
 
+@wp.struct
+class Row:
+    values: wp.array[float]
+
+
+@wp.kernel(module="unique", module_options={"mode": "debug"})
+def gather(rows: wp.array[Row], out: wp.array[float]):
+    out[wp.tid()] = rows[0].values[wp.tid()]
+
+
+@wp.kernel
+def double(x: wp.array2d[float]):
+    world, i = wp.tid()
+    x[world, i] *= 2.0
+
+
+def saved_graphs(folder):
+    """The fuzzer loads no code, so each has a few bytes in its place."""
+    x, y, flag, row = wp.ones((64, 2)), wp.zeros(128), wp.ones(1, dtype=int), Row()
+    row.values = y[::-1]
+    rows = wp.array([row], dtype=Row)
+    with wp.ScopedCapture() as child:
+        wp.utils.array_scan(y, y)
+    works = {
+        "copies": lambda: (x[1:].fill_(2.0), wp.copy(y[::2], x[:, 0]), rows.fill_(row), y.zero_()),
+        "chain": lambda: (x.zero_(), wp.launch(double, x.shape, [x]), wp.launch(double, x.shape, [x])),
+        "checks": lambda: wp.launch(gather, 4, [rows, y[:4]]),
+        "branches": lambda: wp.capture_if(flag, child.graph, lambda: wp.capture_while(flag, flag.zero_)),
+    }
+    for name, work in works.items():
+        with wp.ScopedCapture() as capture:
+            work()
+        wp.capture_save(capture.graph, folder / name, {"x": x, "flag": flag})
+        path = folder / f"{name}.wrp"
+        stub = (graph_files.CODE, b"weft_main", graph_files.encoded(1, platform.machine().encode(), b"code"))
+        records = [
+            stub if record[0] == stub[0] else record for record in graph_files.records_of(path.read_bytes())
+        ]
+        path.write_bytes(graph_files.file_of(records))
+
+
 def bundles(folder):
     source = TESTS / "kernels" / "square.py"
     command = [sys.executable, "-c", "from weft._command import main; main()"]
@@ -61,7 +104,7 @@ def bundles(folder):
 
 if __name__ == "__main__":
     wp.set_device("cpu")
-    for write in (kernels, surfaces, volumes, bundles):
+    for write in (kernels, surfaces, volumes, saved_graphs, bundles):
         folder = Path(sys.argv[1], write.__name__)
         folder.mkdir(parents=True, exist_ok=True)
         write(folder)
