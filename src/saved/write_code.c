@@ -38,15 +38,31 @@ static void obtain_form(saving *s, const loaded_form *form, int arch) {
     arena_check(&s->arena, kernel_obtain(form->kernel, &wanted, &s->entry));
 }
 
+static weft_status copy_source(void *given, blob *source, blob *facts) {
+    (void)facts;
+    source->data = strdup(given);
+    return source->data ? WEFT_OK : OUT_OF_MEMORY();
+}
+
+// Builds the source in the saving's `entry` again, through the cache.
+static void obtain_for_lesser(saving *s, int lesser) {
+    char *source = arena_text(&s->arena, s->entry.source, strlen(s->entry.source));
+    digest key = {0};
+    digest_text(&key, source);
+    cache_entry_free(&s->entry);
+    arena_check(&s->arena, cache_obtain(lesser, key, copy_source, source, &s->entry));
+}
+
 // A machine with AVX-512 builds most kernels for AVX2. The others are built for that too, so that the file
 // does not need the wider one.
 static void add_cpu_images(saving *s, const loaded_form *form, images *all) {
     int arch = target_for(form->form.target.arch).arch, lesser = form->is_bundled ? 0 : lesser_arch(arch);
     obtain_form(s, form, form->form.target.arch);
-    if (!lesser || s->entry.source) add_image(s, all, arch);
-    if (!lesser) return;
-    arena_check(&s->arena, cache_retarget(&s->entry, lesser));
-    add_image(s, all, lesser);
+    if (lesser && s->entry.source) {
+        add_image(s, all, arch);
+        obtain_for_lesser(s, lesser);
+    }
+    add_image(s, all, lesser ? lesser : arch);
 }
 
 static uint64_t add_kernel_code(saving *s, const loaded_form *form) {

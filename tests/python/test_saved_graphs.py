@@ -141,11 +141,11 @@ def test_arrays_in_structs_and_in_struct_arrays(replay):
     table.rows = wp.array([row_of(0.0, x)] * 3, dtype=Row)
     table.picked = wp.indexedarray(x, [wp.array([7, 0, 2], dtype=int)])
     inner.rows = wp.array([row_of(0.0, x[i:]) for i in range(3)], dtype=Row)
-    tables = wp.array([inner], dtype=Table)
+    tables, last = wp.array([inner], dtype=Table), wp.array([row_of(4.0, wp.full(2, 0.5))], dtype=Row)
 
     def work():
         table.rows[1:2].fill_(row_of(3.0, x[::-2]))
-        wp.copy(table.rows[2:], wp.array([row_of(4.0, wp.full(2, 0.5))], dtype=Row))
+        wp.copy(table.rows[2:], wp.clone(last))
         wp.launch(weigh, 3, [table, tables, out])
 
     graph = captured(work)
@@ -510,6 +510,7 @@ def test_addresses_that_cannot_be_followed_are_refused(refused, load):
     )
 
 
+@pytest.mark.filterwarnings("ignore:.*BLAS could not be loaded")
 def test_work_that_cannot_be_saved_is_refused(refused, small_file):
     loaded = wp.capture_load(small_file)
     refused(lambda: wp.capture_launch(loaded), "loaded from a file")
@@ -532,8 +533,11 @@ def test_work_of_a_gpu_that_cannot_be_saved_is_refused(refused, device):
     refused(lambda: wp.record_event(wp.Event(), external=True), "external or timed event")
 
     def foreign():
-        pointer, stream = ctypes.c_void_p(x.ptr), ctypes.c_void_p(device.stream.cuda_stream)
-        assert ctypes.CDLL("libcuda.so.1").cuMemsetD8Async(pointer, 0, ctypes.c_size_t(4), stream) == 0
+        word, address = ctypes.c_size_t, ctypes.c_void_p()
+        find = ctypes.CDLL("libcuda.so.1").cuGetProcAddress_v2
+        assert find(b"cuMemsetD8Async", ctypes.byref(address), 3020, word(0), ctypes.byref(word())) == 0
+        memset = ctypes.CFUNCTYPE(ctypes.c_int, word, ctypes.c_ubyte, word, word)(address.value)
+        assert memset(x.ptr, 0, 4, device.stream.cuda_stream) == 0
 
     refused(foreign, "another library")
     refused(lambda: wp.capture_if(flag, foreign), "another library")

@@ -122,7 +122,8 @@ static int version_for(int arch) {
     if (find(arch, &n) != WEFT_OK) return 0;
     int version = n->version ? n->version : version_of_builtins(n), major = 0, minor = 0;
     if (!version && load(n) == WEFT_OK) n->nvrtcVersion(&major, &minor);
-    return n->version = version ? version : 1000 * major + 10 * minor;
+    n->version = version ? version : 1000 * major + 10 * minor;
+    return n->version;
 }
 
 int cuda_compiler_version(void) { return version_for(0); }

@@ -69,7 +69,8 @@ weft_status kernel_derive(weft_kernel *kernel, kernel_changes changes, weft_kern
     made->uses_block = kernel->uses_block;
     made->has_log = kernel->has_log;
     made->log_slot = kernel->log_slot;
-    lowered_kernel *lowered = made->lowered = calloc(1, sizeof *lowered);
+    lowered_kernel *lowered = calloc(1, sizeof *lowered);
+    made->lowered = lowered;
     if (lowered) *lowered = (lowered_kernel){.kernel = made, .key = kernel->lowered->key};
     weft_status status =
         lowered ? arena_catch(&made->arena, apply_changes, &(derivation){kernel, made}) : OUT_OF_MEMORY();
