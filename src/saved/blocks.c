@@ -1,7 +1,6 @@
 // Finds the memory that a graph may reach, and what is known of the types in it.
 #include "runtime/arrays/held.h"
 #include "runtime/arrays/typed_uses.h"
-#include "runtime/launches/failures.h"
 #include "runtime/objects/object.h"
 #include "saved/loaded.h"
 #include "saved/saving.h"
@@ -153,6 +152,18 @@ static void add_live_objects(survey *v) {
 
 // ---- Graphs
 
+static void add_readers(saving *s, keeper *k) {
+    const collection *checks = list_kept(s, k, &kept_check);
+    for (size_t i = 0; i < checks->count; i++) {
+        weft_array *record;
+        record_reader *read = reader_of_check(checks->items[i], &record);
+        if (read == report_divergence)
+            PUSH(&s->arena, s->divergences, record->info.data);
+        else if (read)
+            refuse_to_save(s, "it has the derivative of a solver, which the host checks after each launch");
+    }
+}
+
 static void add_graph(survey *v, const device_graph *graph, int depth);
 
 static void add_list(survey *v, const command_list *list, int depth) {
@@ -177,9 +188,7 @@ static void add_graph(survey *v, const device_graph *graph, int depth) {
     if (!is_new(v, graph->keeper)) return;
     if (loaded_graph_of(graph->keeper))
         refuse_to_save(s, "it is, or launches, a graph that was loaded from a file");
-    if (has_readers(graph->keeper))
-        refuse_to_save(s, "it has a derivative that the host checks after each launch, as that of a "
-                          "checkpointed loop or of a solver is");
+    add_readers(s, graph->keeper);
     const collection *kept = list_kept(s, graph->keeper, &kept_buffer);
     for (size_t i = 0; i < kept->count; i++) add_buffer(v, kept->items[i]);
     kept = list_kept(s, graph->keeper, &kept_typed_use);

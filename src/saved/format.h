@@ -5,6 +5,7 @@
 
 #include "bundle/format.h"
 #include "runtime/routines/saved_steps.h"
+#include "runtime/tape/divergence.h"
 #include "weft/saved_graph.h"
 
 #define SAVED_GRAPH_MAGIC "WEFTGRPH"
@@ -18,6 +19,7 @@ typedef enum saved_record {
     SAVED_GRAPH,
     SAVED_PARAM,
     SAVED_BASIC_PROGRAM,
+    SAVED_DIVERGENCE,
     SAVED_RECORD_END,
 } saved_record;
 
@@ -42,6 +44,8 @@ enum { MOST_NESTED_LISTS = 128 };
 _Static_assert(KERNEL_ABI_VERSION == 1 && sizeof(launch_grid) == 128 && sizeof(array_slot) == 88 &&
                    sizeof(launch_failure) == 56 && sizeof(sum_records) == 32 && TILE_MARGIN_BYTES == 4096,
                "see KERNEL_ABI_VERSION");
+
+SAVED_AS_BYTES(divergence, 24);
 
 // ---- steps.c. These give NULL for a step that cannot be saved.
 

@@ -79,8 +79,11 @@ typedef struct loading {
     void **entries; // for each record of code
     loaded_kernel *kernels;
     LIST(loaded_list *) bodies, graphs;
+    LIST(weft_array *) divergences;
     offered_entries basic_programs;
 } loading;
+
+static inline loaded_list *outermost_list(const loading *l) { return l->graphs.items[l->graphs.count - 1]; }
 
 // ---- input.c
 
@@ -109,6 +112,7 @@ static inline void expect_end(loading *l, const cursor *c) {
 
 void read_blocks(loading *l);
 void read_params(loading *l);
+void read_divergences(loading *l);
 place get_place(loading *l, cursor *c);
 // Checks the extents and strides, and that the view lies within the block. With no block it has to be empty.
 void check_view(loading *l, const view *v, const loaded_block *block);

@@ -28,6 +28,7 @@ static void read_graph(void *context) {
     read_basic_programs(l);
     read_blocks(l);
     read_params(l);
+    read_divergences(l);
     read_lists(l);
 }
 
@@ -62,7 +63,7 @@ weft_status weft_graph_parse(const char *name, const void *data, size_t size_byt
     weft_tape *paused = tape_switch(NULL);
     weft_status status = load(&l);
     tape_switch(paused);
-    if (status == WEFT_OK) *out = weft_graph_retain(l.graphs.items[l.graphs.count - 1]->graph);
+    if (status == WEFT_OK) *out = weft_graph_retain(outermost_list(&l)->graph);
     FOR_EACH(list, l.graphs) weft_graph_release((*list)->graph);
     free(l.patched);
     kept_loaded_graph.release(loaded);

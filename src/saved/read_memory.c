@@ -84,10 +84,20 @@ static weft_array *keep_array(loading *l, const loaded_block *block, const weft_
 }
 
 weft_array *get_value_array(loading *l, cursor *c, const weft_type *type) {
+    if (!type) arena_throw(l->arena, OUT_OF_MEMORY());
     place start = get_place(l, c);
     view v = {start.data, (int64_t)type->size_bytes, 1, {1}, {(int64_t)type->size_bytes}};
     check_view(l, &v, start.block);
+    require_sound(l, (uintptr_t)start.data % type->alignment_bytes == 0, "an address is not aligned");
     return keep_array(l, start.block, type, &v);
+}
+
+void read_divergences(loading *l) {
+    const weft_type *type = weft_type_vector(WEFT_INT64, sizeof(divergence) / sizeof(int64_t));
+    FOR_EACH(c, l->records[SAVED_DIVERGENCE]) {
+        PUSH(l->arena, l->divergences, get_value_array(l, c, type));
+        expect_end(l, c);
+    }
 }
 
 // ---- Blocks
@@ -139,16 +149,17 @@ void read_blocks(loading *l) {
 
 // ---- Parameters
 
-static const weft_type *get_type(loading *l, cursor *c) {
-    weft_type_kind kind = (weft_type_kind)get_number(l, c, WEFT_TYPE_TRANSFORM);
-    weft_scalar scalar = (weft_scalar)get_number(l, c, WEFT_SCALAR_COUNT - 1);
-    int rows = (int)get_number(l, c, INT32_MAX), columns = (int)get_number(l, c, INT32_MAX);
-    switch (kind) {
-    case WEFT_TYPE_VECTOR: return weft_type_vector(scalar, rows);
-    case WEFT_TYPE_MATRIX: return weft_type_matrix(scalar, rows, columns);
-    case WEFT_TYPE_QUATERNION: return weft_type_quaternion(scalar);
-    case WEFT_TYPE_TRANSFORM: return weft_type_transform(scalar);
-    default: return weft_type_scalar(scalar);
+// NULL if there is none such.
+static const weft_type *type_like(const weft_type *given, int64_t size_bytes) {
+    // Types are never freed, so no wrong one is made.
+    if ((int64_t)given->rows * given->columns != size_bytes / (int64_t)scalar_bytes(given->scalar))
+        return NULL;
+    switch (given->kind) {
+    case WEFT_TYPE_VECTOR: return weft_type_vector(given->scalar, given->rows);
+    case WEFT_TYPE_MATRIX: return weft_type_matrix(given->scalar, given->rows, given->columns);
+    case WEFT_TYPE_QUATERNION: return weft_type_quaternion(given->scalar);
+    case WEFT_TYPE_TRANSFORM: return weft_type_transform(given->scalar);
+    default: return weft_type_scalar(given->scalar);
     }
 }
 
@@ -156,9 +167,13 @@ void read_params(loading *l) {
     loaded_graph *loaded = l->loaded;
     FOR_EACH(c, l->records[SAVED_PARAM]) {
         const loaded_block *block;
-        const weft_type *type = get_type(l, c);
+        weft_type given = {.kind = (weft_type_kind)get_number(l, c, WEFT_TYPE_TRANSFORM)};
+        given.scalar = (weft_scalar)get_number(l, c, WEFT_SCALAR_COUNT - 1);
+        given.rows = (int)get_number(l, c, INT32_MAX);
+        given.columns = (int)get_number(l, c, INT32_MAX);
         view v = get_view(l, c, &block);
         expect_end(l, c);
+        const weft_type *type = type_like(&given, v.element_bytes);
         require_sound(l, type && !type->is_generic && (int64_t)type->size_bytes == v.element_bytes,
                       "a parameter has an impossible type");
         require_sound(l, !name_map_get(&loaded->params_by_name, c->name), "two parameters have one name");

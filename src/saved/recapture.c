@@ -38,22 +38,27 @@ static weft_status queue_list(const queue *q, void *list) {
 }
 
 typedef struct recapture {
-    loaded_graph *loaded;
+    const loading *l;
     loaded_list *list;
-    bool is_outermost;
 } recapture;
 
-// Only its parameters can be on a tape, which has to take them all as read and written.
+// Of its memory only the parameters can be on a tape, which has to take them all as read and written.
+static weft_status declare_outermost(const capture_scope *scope, const loading *l) {
+    FOR_EACH(param, l->loaded->params)
+        WEFT_TRY(footprint_add(scope, param->array, ACCESS_INPUT | ACCESS_OUTPUT));
+    FOR_EACH(record, l->divergences) WEFT_TRY(graph_add_reader(scope, report_divergence, *record));
+    return WEFT_OK;
+}
+
 static weft_status queue_graph(const queue *q, void *context) {
     const recapture *r = context;
-    WEFT_TRY(keeper_add(q->scope.keeper, &kept_loaded_graph, r->loaded));
-    for (int i = 0; r->is_outermost && i < r->loaded->params.count; i++)
-        WEFT_TRY(footprint_add(&q->scope, r->loaded->params.items[i].array, ACCESS_INPUT | ACCESS_OUTPUT));
+    WEFT_TRY(keeper_add(q->scope.keeper, &kept_loaded_graph, r->l->loaded));
+    if (r->list == outermost_list(r->l)) WEFT_TRY(declare_outermost(&q->scope, r->l));
     return queue_list(q, r->list);
 }
 
 static weft_status capture_graph(recapture *r, weft_stream *stream) {
-    weft_capture_desc desc = {.device = r->loaded->device, .stream = stream, .mode = WEFT_CAPTURE_RELAXED};
+    weft_capture_desc desc = {.device = r->l->device, .stream = stream, .mode = WEFT_CAPTURE_RELAXED};
     WEFT_TRY(weft_capture_begin(&desc));
     weft_status status = with_queue(desc.device, stream, queue_graph, r);
     if (status == WEFT_OK) return weft_capture_end(&desc, &r->list->graph);
@@ -81,7 +86,7 @@ weft_status capture_graphs(const loading *l) {
     }
     weft_status status = WEFT_OK;
     for (int i = 0; i < l->graphs.count && status == WEFT_OK; i++)
-        status = capture_graph(&(recapture){l->loaded, l->graphs.items[i], i + 1 == l->graphs.count}, stream);
+        status = capture_graph(&(recapture){l, l->graphs.items[i]}, stream);
     weft_stream_release(stream);
     return status;
 }

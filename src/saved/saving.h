@@ -43,6 +43,7 @@ typedef struct saving {
     pointer_map objects_by_tag; // one of each
     bool has_stored_ids;        // some kernel uses ids that are not its arguments
     bool has_snippets;
+    LIST(const void *) divergences; // of the checkpointed loops of the graph and its children
 
     // What has its record already
     pointer_map kernels, graphs;

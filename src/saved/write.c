@@ -216,6 +216,14 @@ typedef struct request {
     const char *path;
 } request;
 
+static void add_divergences(saving *s) {
+    FOR_EACH(record, s->divergences) {
+        text out = {&s->arena};
+        put_address(s, &out, *record, "a checkpointed loop");
+        add_record(s, SAVED_DIVERGENCE, "", &out);
+    }
+}
+
 static void save(void *context) {
     request *r = context;
     saving *s = &r->s;
@@ -230,6 +238,7 @@ static void save(void *context) {
     find_blocks(s, r->graph, r->desc);
     add_params(s, r->desc);
     add_list(s, SAVED_GRAPH, &r->graph->commands);
+    add_divergences(s);
     add_blocks(s);
     add_basic_programs(s);
 

@@ -1,4 +1,4 @@
-// Fuzzes the reader of saved graphs, behind their checksum, on a copy of the CPU that loads no code. Of what
+// Fuzzes the reader of saved graphs, behind their checksum, on a CPU that loads no code. Of what
 // it accepts, the copies and fills are run, and the arrays of launches are touched at both ends.
 #include "fuzz.h"
 #include "runtime/graphs/graph.h"
@@ -13,27 +13,25 @@ static weft_status load_nothing(weft_device *device, const code_image *image, vo
     return WEFT_OK;
 }
 
+static const backend *real_backend;
+
 static weft_status allocate_little(const allocation *wanted, void **out) {
-    if (wanted->size_bytes > MOST_BYTES) return OUT_OF_MEMORY();
-    return the_cpu()->backend->memory->allocate(wanted, out);
+    return wanted->size_bytes <= MOST_BYTES ? real_backend->memory->allocate(wanted, out) : OUT_OF_MEMORY();
 }
 
-static weft_device *cpu_without_code(void) {
-    static weft_device device;
+static void disarm_cpu(void) {
     static backend table;
     static kernel_ops kernels;
     static memory_ops memory;
-    if (device.backend) return &device;
-    device = *the_cpu();
-    table = *device.backend;
+    real_backend = the_cpu()->backend;
+    table = *real_backend;
     kernels = *table.kernels;
     memory = *table.memory;
     kernels.load = load_nothing;
     memory.allocate = allocate_little;
     table.kernels = &kernels;
     table.memory = &memory;
-    device.backend = &table;
-    return &device;
+    the_cpu()->backend = &table;
 }
 
 static void touch_memories(const launch_job *job) {
@@ -59,13 +57,14 @@ static void run_without_code(const command_list *list) {
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes) {
+    if (!real_backend) disarm_cpu();
     char *bytes = copy_of(data, size_bytes);
     if (size_bytes >= sizeof(uint64_t)) {
         uint64_t checksum = bundle_checksum(bytes, size_bytes - sizeof checksum);
         memcpy(bytes + size_bytes - sizeof checksum, &checksum, sizeof checksum);
     }
     weft_graph *graph;
-    bool is_loaded = succeeds(weft_graph_parse("input", bytes, size_bytes, cpu_without_code(), &graph));
+    bool is_loaded = succeeds(weft_graph_parse("input", bytes, size_bytes, the_cpu(), &graph));
     free(bytes);
     if (is_loaded) run_without_code(graph_commands(graph));
     weft_graph_release(graph);

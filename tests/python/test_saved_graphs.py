@@ -228,6 +228,25 @@ def test_builds_of_grids_and_trees(replay):
 
 
 @wp.kernel
+def look_up(volume: wp.uint64, texture: wp.Texture1D, out: wp.array[float]):
+    out[0] = wp.volume_lookup_f(volume, 1, 0, 1)
+    out[1] = wp.texture_sample(texture, 0.75, dtype=float)
+
+
+def test_volumes_and_textures(replay, device, refused):
+    volume = wp.Volume.load_from_numpy(np.arange(8, dtype=np.float32).reshape(2, 2, 2))
+    texture, out = wp.Texture1D(np.float32([3, 9])), wp.zeros(2)
+
+    def work():
+        wp.launch(look_up, 1, [volume.id, texture, out])
+
+    if device.is_cuda:
+        refused(work, "'look_up' uses a texture on a GPU")
+    else:
+        assert replay(captured(work), {"out": out})["out"].tolist() == [5, 9]
+
+
+@wp.kernel
 def through_own_address(x: wp.array[float]):
     rest = wp.array(ptr=x.ptr + wp.uint64(4), shape=(2,), dtype=float)
     rest[1] = x[0]
@@ -304,6 +323,23 @@ def test_a_backward_pass_with_what_its_tape_saves(replay):
 
     results = replay(captured(work), {"x": x, "gradient": x.grad}, {"x": np.float32([1, 2, 3, 4])})
     assert results["gradient"].tolist() == [3, 12, 27, 48]
+
+
+def test_a_checkpointed_loop_whose_replay_is_checked(replay, tmp_path):
+    x, drift, state = wp.array([1.0], dtype=float, requires_grad=True), wp.zeros(1), wp.ones(1)
+
+    def step(_):
+        wp.launch(cube, 1, [x])
+        wp.launch(axpy, 1, [drift, 1.0, state])
+
+    with wp.Tape() as tape:
+        wp.checkpointed_loop(4, step, [x, state])
+    graph = captured(lambda: tape.backward(x))
+    assert replay(graph, {"gradient": x.grad, "drift": drift})["gradient"] == 3**4
+    loaded = wp.capture_load(tmp_path / "graph")
+    loaded.set_param("drift", wp.ones(1))
+    with pytest.raises(RuntimeError, match=r"steps 2 to 3 .* diverges"):
+        wp.capture_launch(loaded)
 
 
 class RandomWork:
@@ -535,7 +571,7 @@ def test_work_of_a_gpu_that_cannot_be_saved_is_refused(refused, device):
     def foreign():
         word, address = ctypes.c_size_t, ctypes.c_void_p()
         find = ctypes.CDLL("libcuda.so.1").cuGetProcAddress_v2
-        assert find(b"cuMemsetD8Async", ctypes.byref(address), 3020, word(0), ctypes.byref(word())) == 0
+        assert find(b"cuMemsetD8Async", ctypes.byref(address), 3020, word(1), None) == 0
         memset = ctypes.CFUNCTYPE(ctypes.c_int, word, ctypes.c_ubyte, word, word)(address.value)
         assert memset(x.ptr, 0, 4, device.stream.cuda_stream) == 0
 
@@ -546,7 +582,7 @@ def test_work_of_a_gpu_that_cannot_be_saved_is_refused(refused, device):
 # ---- The file
 
 
-def documented_file(*, abi=1, offset=16, count=4, stride=4, block=1, body=1, step=b"scan 1", fixup=8):
+def documented_file(*, abi=1, offset=16, count=4, stride=4, flag=0, block=1, body=1, step=b"scan 1", fixup=8):
     """Written from the docs: if the flag is set, y[:] = 7; and then y = cumsum(y)."""
     y = (block, offset, 4, 1, count, stride)
     scan = struct.pack("<iiQQqqqq", 5, 1, 0, 0, 4, 4, 4, 1)
@@ -555,7 +591,7 @@ def documented_file(*, abi=1, offset=16, count=4, stride=4, block=1, body=1, ste
         (BLOCK, b"", encoded(32, 0, struct.pack("<8i", 1, *[0] * 7), 0)),
         (PARAM, b"y", encoded(0, 5, 1, 1, 1, 16, 4, 1, 4, 4)),
         (BODY, b"", encoded(3, *y, struct.pack("<i", 7), 0)),
-        (GRAPH, b"", encoded(7, 1, 0, body, 0, 4, step, scan, 2, fixup, 1, 16, 16, 1, 16)),
+        (GRAPH, b"", encoded(7, 1, flag, body, 0, 4, step, scan, 2, fixup, 1, 16, 16, 1, 16)),
         (99, b"of a later release", b"is passed over"),
     ]
 
@@ -576,6 +612,7 @@ def test_a_file_of_format_1_keeps_opening(cpu):
         ({"stride": -8}, "reaches outside its block"),
         ({"stride": 2**62}, "impossible shape or stride"),
         ({"count": -1}, "impossible shape or stride"),
+        ({"flag": 2}, "not aligned"),
         ({"block": 2}, "record that it lacks"),
         ({"body": 2}, "record that it lacks"),
         ({"fixup": 49}, "fixup is outside"),

@@ -33,7 +33,13 @@ static void release_check(void *object) {
     free(c);
 }
 
-static const kept_kind kept_check = {release_check};
+const kept_kind kept_check = {release_check};
+
+record_reader *reader_of_check(const void *kept, weft_array **out_record) {
+    const check *c = kept;
+    *out_record = c->record;
+    return c->read;
+}
 
 static weft_status add_check(const capture_scope *scope, check given) {
     check *c = malloc(sizeof *c);
@@ -62,11 +68,6 @@ weft_status graph_add_reader(const capture_scope *scope, record_reader *read, we
 
 static bool is_any(void *context, void *object) { return context || object; }
 
-static bool is_reader(void *context, void *object) {
-    (void)context;
-    return ((const check *)object)->read;
-}
-
 static bool fails_to_reset(void *status, void *object) {
     *(weft_status *)status = array_fill_values(((const check *)object)->record, NULL);
     return *(weft_status *)status != WEFT_OK;
@@ -79,7 +80,6 @@ static bool has_failed(void *status, void *object) {
 }
 
 bool has_checks(keeper *k) { return keeper_find(k, &kept_check, is_any, NULL); }
-bool has_readers(keeper *k) { return keeper_find(k, &kept_check, is_reader, NULL); }
 
 weft_status checks_reset(keeper *k) {
     weft_status status = WEFT_OK;

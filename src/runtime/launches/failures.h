@@ -18,9 +18,12 @@ weft_status graph_add_reporter(const capture_scope *scope, failure_reporter *rep
 typedef weft_status record_reader(weft_array *record);
 weft_status graph_add_reader(const capture_scope *scope, record_reader *read, weft_array *record);
 
+// What each of the three leaves in the keeper. This gives its reader, or NULL.
+extern const kept_kind kept_check;
+record_reader *reader_of_check(const void *kept, weft_array **out_record);
+
 // These are for the keeper of a graph, and leave out its children.
 bool has_checks(keeper *k);
-bool has_readers(keeper *k);
 weft_status checks_reset(keeper *k);
 weft_status checks_report(keeper *k);
 

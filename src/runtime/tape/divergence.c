@@ -2,18 +2,12 @@
 //
 // The host compares the launches. It also compares the state, unless the replay is being captured: then
 // kernels do, and the launch of the graph reports what they have found.
-#include "runtime/launches/failures.h"
+#include "runtime/tape/divergence.h"
 #include "runtime/launches/launch.h"
 #include "runtime/tape/tape.h"
 
 #include <inttypes.h>
 #include <math.h>
-
-// What the kernels leave. `end` is 0 if all is well.
-typedef struct divergence {
-    int64_t first, end;
-    int64_t state_index; // negative for the launches
-} divergence;
 
 static weft_status report(divergence d) {
     weft_fail(WEFT_GRADIENT_ERROR,
@@ -122,7 +116,7 @@ static weft_status measure_leaves(weft_array *const dense[2], weft_array *sizes)
     return WEFT_OK;
 }
 
-static weft_status report_record(weft_array *record) {
+weft_status report_divergence(weft_array *record) {
     divergence d;
     WEFT_TRY(weft_array_read(record, &d, sizeof d));
     return d.end ? report(d) : WEFT_OK;
@@ -151,7 +145,7 @@ static weft_status find_record(weft_device *device, pointer_map *records, weft_a
                             .device = device,
                             .shape = {sizeof(divergence) / sizeof(int64_t)}};
     WEFT_TRY(array_create(&desc, CONTENTS_UNTOUCHED, out));
-    weft_status status = graph_add_reader(&scope, report_record, *out);
+    weft_status status = graph_add_reader(&scope, report_divergence, *out);
     if (status == WEFT_OK) status = pointer_map_set(records, (uintptr_t)device, *out);
     if (status != WEFT_OK) weft_array_release(*out);
     return status;
