@@ -151,8 +151,8 @@ static bool has_wide_integers(const weft_type *type) {
     return has;
 }
 
-// An array may be made from the `ptr` of another, which is right wherever that lies. It is sure to be if no
-// other address can get into the kernel.
+// A raw address may still come from the `ptr` of an array, by way of a function. It is sure to if no other
+// address can get into the kernel.
 void check_hidden_addresses(saving *s, const loaded_form *form) {
     const uint64_t lowest_address = 1 << 22, highest_address = (uint64_t)1 << 57;
     weft_kernel *kernel = form->kernel->origin ? form->kernel->origin : form->kernel;

@@ -1,4 +1,4 @@
-// The bytes of a saved graph, which docs/saved-graphs.md describes. The header, the records and the checksum
+// The bytes of a saved graph, which docs/saved-graphs.md describes. The header and the records
 // have the form of a bundle's. No number here may change.
 #ifndef WEFT_SAVED_FORMAT_H
 #define WEFT_SAVED_FORMAT_H
@@ -33,6 +33,21 @@ typedef enum saved_command {
     SAVED_IF,
     SAVED_WHILE,
 } saved_command;
+
+// The file ends with that of all before it. It takes a word at a time, since a file can be large.
+static inline uint64_t saved_checksum(const char *data, size_t size_bytes) {
+    uint64_t sum = size_bytes;
+    for (size_t done = 0; done < size_bytes; done += sizeof sum) {
+        uint64_t word = 0;
+        if (size_bytes - done >= sizeof word)
+            memcpy(&word, data + done, sizeof word);
+        else
+            memcpy(&word, data + done, size_bytes - done);
+        sum = (sum ^ word) * 0x9e3779b97f4a7c15u;
+        sum ^= sum >> 32;
+    }
+    return sum;
+}
 
 // A loaded block starts as far past a multiple of this as it did, since code may rely on alignment.
 enum { BLOCK_ALIGNMENT_BYTES = 256 };

@@ -30,7 +30,7 @@ static void check_frame(loading *l) {
     if (header.version > WEFT_SAVED_GRAPH_VERSION)
         refuse_to_load(l, "it has format version %llu, and Weft %s reads up to version %d; update Weft",
                        (unsigned long long)header.version, weft_version(), WEFT_SAVED_GRAPH_VERSION);
-    if (!header.version || checksum != bundle_checksum(l->data, l->size_bytes - sizeof checksum))
+    if (!header.version || checksum != saved_checksum(l->data, l->size_bytes - sizeof checksum))
         refuse_to_load(l, "it is damaged or cut short: its checksum does not match");
 }
 

@@ -242,7 +242,7 @@ static void save(void *context) {
     add_blocks(s);
     add_basic_programs(s);
 
-    uint64_t checksum = bundle_checksum(s->file.data, s->file.size_bytes);
+    uint64_t checksum = saved_checksum(s->file.data, s->file.size_bytes);
     memcpy(file_extend(s, sizeof checksum), &checksum, sizeof checksum);
     arena_check(&s->arena, file_publish(r->path, s->file.data, s->file.size_bytes));
 }

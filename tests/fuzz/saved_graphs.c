@@ -60,7 +60,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes) {
     if (!real_backend) disarm_cpu();
     char *bytes = copy_of(data, size_bytes);
     if (size_bytes >= sizeof(uint64_t)) {
-        uint64_t checksum = bundle_checksum(bytes, size_bytes - sizeof checksum);
+        uint64_t checksum = saved_checksum(bytes, size_bytes - sizeof checksum);
         memcpy(bytes + size_bytes - sizeof checksum, &checksum, sizeof checksum);
     }
     weft_graph *graph;

@@ -20,9 +20,10 @@ def file_of(records, version=1):
     data += b"".join(
         struct.pack("<IIQ", kind, len(name), len(body)) + name + body for kind, name, body in records
     )
-    checksum = 0xCBF29CE484222325
-    for byte in data:
-        checksum = (checksum ^ byte) * 0x100000001B3 % 2**64
+    checksum = len(data)
+    for (word,) in struct.iter_unpack("<Q", data + bytes(-len(data) % 8)):
+        checksum = (checksum ^ word) * 0x9E3779B97F4A7C15 % 2**64
+        checksum ^= checksum >> 32
     return data + struct.pack("<Q", checksum)
 
 

@@ -247,15 +247,15 @@ def test_volumes_and_textures(replay, device, refused):
 
 
 @wp.kernel
-def through_own_address(x: wp.array[float]):
-    rest = wp.array(ptr=x.ptr + wp.uint64(4), shape=(2,), dtype=float)
-    rest[1] = x[0]
+def through_own_address(mesh: wp.uint64, offset: wp.uint64, x: wp.array[float]):
+    rest = wp.array(ptr=x.ptr + offset, shape=(2,), dtype=float)
+    rest[1] = x[0] + wp.mesh_get(mesh).points[0][2]
 
 
 def test_an_array_made_from_the_address_of_an_argument(replay):
-    x = wp.zeros(3)
-    graph = captured(lambda: wp.launch(through_own_address, 1, [x]))
-    assert replay(graph, {"x": x}, {"x": np.float32([5, 6, 7])})["x"].tolist() == [5, 6, 5]
+    x, mesh = wp.zeros(3), triangle_at(10.0)
+    graph = captured(lambda: wp.launch(through_own_address, 1, [mesh.id, 4, x]))
+    assert replay(graph, {"x": x}, {"x": np.float32([5, 6, 7])})["x"].tolist() == [5, 6, 15]
 
 
 # ---- Kinds of work

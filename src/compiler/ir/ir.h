@@ -230,7 +230,7 @@ typedef struct ir_program {
     bool uses[IR_OP_COUNT]; // dead nodes count too
     span tile_rule; // as lowered: a function with tiles and a hand-written rule, which no derivative uses
     LIST(ir_object_name) object_names; // as lowered
-    bool has_raw_addresses;            // as lowered: it makes an array from an integer
+    bool has_raw_addresses; // as lowered: it makes an array from an integer that may be no array's `ptr`
 } ir_program;
 
 // ---- Operands by name

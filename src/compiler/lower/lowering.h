@@ -27,6 +27,7 @@ typedef struct compilation {
     bool unrolls_for_any_static; // see lower_range_loop
     int64_t shared_tile_bytes;   // of all tiles that ask for shared storage
     bool has_extern_shared;      // some snippet declares such memory, and gets that many bytes
+    ir_list array_addresses;     // what `ptr` has given
 } compilation;
 
 typedef struct change {

@@ -28,14 +28,27 @@ static value *dense_array(const lowering *l, const value *shape, const value *dt
     return array;
 }
 
+enum { MOST_TRACED_SUMS = 6 };
+
+// Whether the address is the `ptr` of an array, with at most `depth` offsets added or subtracted.
+static bool follows_array(const lowering *l, const ir_node *address, int depth) {
+    FOR_EACH(known, l->unit->array_addresses) {
+        if (*known == address) return true;
+    }
+    if (!depth || (address->op != IR_ADD && address->op != IR_SUB)) return false;
+    return follows_array(l, address->args[0], depth - 1) ||
+           (address->op == IR_ADD && follows_array(l, address->args[1], depth - 1));
+}
+
 const value *lower_array(lowering *l, call *c) {
     const value *args[3];
     if (!call_bind(c, "ptr,shape,dtype", args) || !args[0] || !args[1] || !args[2]) return NULL;
     value *array = dense_array(l, args[1], args[2]);
-    l->unit->program->has_raw_addresses = true;
-    if (array)
-        array->parts[ARRAY_ADDRESS] =
-            value_expect(l, args[0], weft_type_scalar(WEFT_UINT64), "ptr")->parts[0];
+    if (!array) return NULL;
+    ir_node *address = value_expect(l, args[0], weft_type_scalar(WEFT_UINT64), "ptr")->parts[0];
+    bool is_librarys = l->function && l->function->is_builtin;
+    l->unit->program->has_raw_addresses |= !is_librarys && !follows_array(l, address, MOST_TRACED_SUMS);
+    array->parts[ARRAY_ADDRESS] = address;
     return array;
 }
 

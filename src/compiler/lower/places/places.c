@@ -105,7 +105,10 @@ static const value *place_update(const lowering *l, const place *p, ir_op op, co
 
 static const value *array_attribute(const lowering *l, const value *array, const char *name) {
     if (same_text(name, "ndim")) return value_int(l, array->type->ndim);
-    if (same_text(name, "ptr") && !array->type->layout) return value_scalar(l, array->parts[ARRAY_ADDRESS]);
+    if (same_text(name, "ptr") && !array->type->layout) {
+        PUSH(l->unit->arena, l->unit->array_addresses, array->parts[ARRAY_ADDRESS]);
+        return value_scalar(l, array->parts[ARRAY_ADDRESS]);
+    }
     if (!same_text(name, "shape")) return NULL;
     value *shape = value_new(l, weft_type_vector(WEFT_INT32, WEFT_MAX_DIMS));
     for (int d = 0; d < WEFT_MAX_DIMS; d++) {
