@@ -9,7 +9,6 @@
 typedef struct loaded_graph {
     refcount references;
     arena arena; // which also releases the buffers, the arrays and the code
-    weft_device *device;
     LIST(weft_graph_param) params;
     name_map params_by_name; // to their arrays
 } loaded_graph;

@@ -52,7 +52,7 @@ weft_status weft_graph_parse(const char *name, const void *data, size_t size_byt
         return FAIL(WEFT_MISMATCH, "cannot load a graph during a capture on %s", device->info.alias);
     loaded_graph *loaded = malloc(sizeof *loaded);
     if (!loaded) return OUT_OF_MEMORY();
-    *loaded = (loaded_graph){.references = 1, .device = device};
+    *loaded = (loaded_graph){.references = 1};
 
     loading l = {.loaded = loaded,
                  .arena = &loaded->arena,

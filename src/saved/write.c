@@ -264,7 +264,6 @@ weft_status weft_graph_save(const weft_graph *graph, const weft_graph_save_desc 
     if (is_captured(device))
         return FAIL(WEFT_MISMATCH, "cannot save a graph during a capture on %s", device->info.alias);
 
-    IN_STANDARD_FLOAT_MODE;
     request r = {{.device = device, .adds_ptx = desc->adds_ptx}, graph_captured(graph), desc, path};
     weft_tape *paused = tape_switch(NULL);
     weft_status status = arena_catch(&r.s.arena, save, &r);

@@ -211,6 +211,17 @@ static weft_status replay(belongings *b) {
     return WEFT_OK;
 }
 
+static weft_status saved_graph(belongings *b) {
+    WEFT_TRY(replay(b));
+    WEFT_TRY(weft_graph_save(b->graph, &(weft_graph_save_desc){&(weft_graph_param){"y", b->y}, 1}, b->path));
+    weft_graph_release(b->graph);
+    WEFT_TRY(weft_graph_load(b->path, the_cpu(), &b->graph));
+    WEFT_TRY(weft_graph_launch(b->graph, NULL));
+    WEFT_TRY(weft_graph_get_param(b->graph, "y", b->y));
+    CHECK(first(b->y) == 0);
+    return WEFT_OK;
+}
+
 static weft_status mesh(belongings *b) {
     size_t size_bytes;
     WEFT_TRY(make("vec3", 4, NUMBERS, &b->x));
@@ -311,6 +322,7 @@ const scenario SCENARIOS[] = {
     {"compile", compile},
     {"tape", differentiate},
     {"graph", replay},
+    {"saved_graph", saved_graph},
     {"graph_on_tape", graph_on_tape},
     {"mesh", mesh},
     {"hash_grid", hash_grid},

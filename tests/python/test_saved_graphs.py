@@ -34,7 +34,7 @@ pickle.dump({name: result.numpy().tobytes() for name, result in results.items()}
 
 @pytest.fixture
 def replay(device, tmp_path, run_python):
-    """Saves a graph, and launches both it and the file with new inputs. Gives the results, which must agree."""
+    """Saves a graph, and launches both it and the file with new inputs. Gives the equal results."""
 
     def run(graph, params, inputs=None, launch_count=1):
         wp.capture_save(graph, tmp_path / "graph", params)

@@ -42,7 +42,7 @@ class Graph(_core.Graph):
         self._get_param(name, arr)
 
     def get_param_ptr(self, name: str) -> int | None:
-        """The address of a parameter's first element, valid while the graph lives; None for an unknown name."""
+        """The address of a parameter, valid while the graph lives; None for an unknown name."""
         if not self.is_loaded:
             raise RuntimeError("only a graph that was loaded from a file has parameters")
         found = self._list_params().get(name)

@@ -43,7 +43,7 @@ def capture_load(path: str | os.PathLike[str], device: DeviceLike = None) -> Gra
 def capture_load_from_bytes(
     data: Any, modules: Mapping[str, Any] | None = None, device: DeviceLike = None
 ) -> Graph:
-    """Is `capture_load` for the bytes of the file, in any buffer. They hold all code, so `modules` is unused."""
+    """Loads a saved graph from the bytes of its file. They hold all code, so `modules` is unused."""
     if modules is not None and not isinstance(modules, Mapping):
         raise TypeError(f"expected a mapping as `modules`, but found {type(modules).__name__}")
     contents = memoryview(data)

@@ -9,7 +9,7 @@
 weft_status with_queue(weft_device *device, weft_stream *stream, weft_status (*work)(const queue *, void *),
                        void *context);
 
-// What the graph has captured, or NULL if another library owns it.
+// These two give what the graph has captured, or NULL if another library owns it.
 const device_graph *graph_captured(const weft_graph *graph);
 const command_list *graph_commands(const weft_graph *graph);
 
