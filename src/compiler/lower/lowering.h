@@ -28,6 +28,7 @@ typedef struct compilation {
     int64_t shared_tile_bytes;   // of all tiles that ask for shared storage
     bool has_extern_shared;      // some snippet declares such memory, and gets that many bytes
     arena *scratch;              // for the derivatives of one call with jets
+    ir_list array_addresses;     // what `ptr` has given
 } compilation;
 
 typedef struct change {

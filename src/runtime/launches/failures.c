@@ -3,10 +3,18 @@
 #include "runtime/arrays/copy.h"
 #include "runtime/kernels/questions.h"
 
-weft_status report_failure(const loaded_form *form, weft_array *record) {
+static weft_status read_and_report(failure_reporter *report, const void *context, weft_array *record) {
     launch_failure failure;
     WEFT_TRY(weft_array_read(record, &failure, sizeof failure));
-    return failure.check ? form_report_failure(form, &failure) : WEFT_OK;
+    return failure.check ? report(context, &failure) : WEFT_OK;
+}
+
+static weft_status report_of_form(const void *form, const launch_failure *failure) {
+    return form_report_failure(form, failure);
+}
+
+weft_status report_failure(const loaded_form *form, weft_array *record) {
+    return read_and_report(report_of_form, form, record);
 }
 
 // ---- In graphs
@@ -14,8 +22,9 @@ weft_status report_failure(const loaded_form *form, weft_array *record) {
 typedef struct check {
     refcount references;
     weft_array *record;
-    const loaded_form *form;
-    record_reader *read; // in place of the form
+    failure_reporter *report;
+    const void *context;
+    record_reader *read; // in place of those two
 } check;
 
 static void release_check(void *object) {
@@ -24,7 +33,13 @@ static void release_check(void *object) {
     free(c);
 }
 
-static const kept_kind kept_check = {release_check};
+const kept_kind kept_check = {release_check};
+
+record_reader *reader_of_check(const void *kept, weft_array **out_record) {
+    const check *c = kept;
+    *out_record = c->record;
+    return c->read;
+}
 
 static weft_status add_check(const capture_scope *scope, check given) {
     check *c = malloc(sizeof *c);
@@ -37,7 +52,12 @@ static weft_status add_check(const capture_scope *scope, check given) {
 }
 
 weft_status graph_add_check(const capture_scope *scope, const loaded_form *form, weft_array *record) {
-    return add_check(scope, (check){.record = record, .form = form});
+    return graph_add_reporter(scope, report_of_form, form, record);
+}
+
+weft_status graph_add_reporter(const capture_scope *scope, failure_reporter *report, const void *context,
+                               weft_array *record) {
+    return add_check(scope, (check){.record = record, .report = report, .context = context});
 }
 
 weft_status graph_add_reader(const capture_scope *scope, record_reader *read, weft_array *record) {
@@ -55,7 +75,7 @@ static bool fails_to_reset(void *status, void *object) {
 
 static bool has_failed(void *status, void *object) {
     const check *c = object;
-    *(weft_status *)status = c->read ? c->read(c->record) : report_failure(c->form, c->record);
+    *(weft_status *)status = c->read ? c->read(c->record) : read_and_report(c->report, c->context, c->record);
     return *(weft_status *)status != WEFT_OK;
 }
 
