@@ -36,10 +36,11 @@ test: build
 test-gpu:
 	WEFT_TESTS_NEED_GPU=1 $(MAKE) test
 
-# MuJoCo Warp and Newton on Weft.
+# MuJoCo Warp and Newton on Weft, and Weft inside JAX.
 libraries: build $(VENV)/libraries-packages
 	$(VENV)/bin/pip install -q --no-deps -r tests/libraries/requirements.txt
 	$(IN_PLACE) $(VENV)/bin/python -m weft -m pytest -q tests/libraries
+	$(IN_PLACE) $(VENV)/bin/python -m pytest -q tests/python/test_jax.py tests/python/test_jax_calls.py
 
 sanitize:
 	cmake -S . -B $(BUILD)/sanitize -DCMAKE_BUILD_TYPE=Debug -DWEFT_SANITIZE=address,undefined $(CMAKE_OPTIONS)

@@ -615,7 +615,7 @@ def test_a_file_of_format_1_keeps_opening(cpu):
         ({"flag": 2}, "not aligned"),
         ({"block": 2}, "record that it lacks"),
         ({"body": 2}, "record that it lacks"),
-        ({"fixup": 49}, "fixup is outside"),
+        ({"fixup": 57}, "fixup is outside"),
         ({"step": b"scan 9"}, "step 'scan 9' of Weft 0.1.0"),
     ],
 )
