@@ -170,6 +170,25 @@ def test_gradients_that_overlap_add_up(device):
     check(forward, lambda x: np.sum((x[:3] * x[:-1] * x[1:] + x[:3]) ** 3), random(4))
 
 
+def test_gradients_may_overlap_where_threads_keep_to_loaded_rows(device):
+    @wp.kernel
+    def update(
+        rows: wp.array[int], a: wp.array[float], b: wp.array[float], x: wp.array[float], out: wp.array[float]
+    ):
+        i = wp.tid()
+        total = x[rows[i]] * x[rows[i]]
+        x[rows[i]] = a[i] * b[i]
+        out[i] = total + x[rows[i]] * x[rows[i]]
+
+    rows, first = np.array([2, 0, 3, 1]), np.array([1.0, 2.0, 3.0, 4.0])
+    a, x, out = (wp.array(first, dtype=float, requires_grad=True) for _ in range(3))
+    with wp.Tape() as tape:
+        wp.launch(update, 4, [wp.array(rows, dtype=int), a, a, x, out])
+    tape.backward(grads={out: wp.ones_like(out)})
+    np.testing.assert_array_equal(a.grad.numpy(), 4 * first**3)
+    np.testing.assert_array_equal(x.grad.numpy(), 2 * first)
+
+
 def test_a_gradient_passes_through_a_red_sweep(device):
     @wp.kernel
     def relax_odd(k: Reals, u: Reals):

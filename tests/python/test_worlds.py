@@ -317,3 +317,22 @@ def test_a_graph_tries_lanes_and_scalar_code_and_gets_one_result(cpu):
         wp.launch(relax, (1, 3), [wp.array(trips[w : w + 1], dtype=int), singly[w : w + 1]])
     np.testing.assert_array_equal(x.numpy(), singly.numpy())
     np.testing.assert_allclose(x.numpy(), expected, rtol=1e-5)
+
+
+def test_a_tangent_copies_no_slices_of_a_gradient_that_is_absent(cpu):
+    @wp.kernel
+    def weigh(weights: wp.array2d[float], x: wp.array2d[float], count: int, out: wp.array2d[float]):
+        w, _j = wp.tid()
+        for k in range(count):
+            out[w, 0] = wp.sin(out[w, 0]) * weights[w, k] + x[w, k]
+
+    weights, x = random(WORLDS, 7), wp.array(random(WORLDS, 7), requires_grad=True)
+    out = wp.zeros((WORLDS, 1), requires_grad=True)
+    with wp.Tape() as tape:
+        wp.launch(weigh, (WORLDS, 5), [wp.array(weights), x, 7, out])
+    value, tangent = np.zeros(WORLDS), np.zeros(WORLDS)
+    for k in np.tile(range(7), 5):
+        tangent = np.cos(value) * tangent * weights[:, k] + 1
+        value = np.sin(value) * weights[:, k] + x.numpy()[:, k]
+    found = tape.jvp({x: wp.ones_like(x)}, [out])[out]
+    np.testing.assert_allclose(found.numpy()[:, 0], tangent, rtol=1e-4)

@@ -60,7 +60,7 @@ weft_status kernel_allow_overlap(weft_kernel *kernel, kernel_form *general) {
     other.variant.may_overlap = true;
     WEFT_TRY(kernel_analyze(kernel, general, &apart));
     WEFT_TRY(kernel_analyze(kernel, &other, &overlapping));
-    bool are_alike = !apart || (overlapping && !overlapping->shared_load == !apart->shared_load);
+    bool are_alike = !apart || (overlapping && !overlapping->shared_load && !overlapping->can_refuse);
     for (int slot = 0; apart && are_alike && slot < kernel->signature->slots.count; slot++)
         are_alike = reads_of(apart, slot) == reads_of(overlapping, slot);
     if (are_alike) *general = other;

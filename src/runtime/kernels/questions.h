@@ -11,7 +11,8 @@ weft_status kernel_analyze(weft_kernel *kernel, const kernel_form *form, const k
 // launch, or from after it. It builds nothing. If in doubt, also on failure, the answer is both.
 enum { READS_EARLY = 1, READS_LATE = 2 };
 weft_status form_derivative_reads(const loaded_form *forward, int slot, unsigned *out);
-// Sets `may_overlap` in the general variant of a derivative, unless it would then read other values.
+// Sets `may_overlap` in the general variant of a derivative, unless it would then read other values, or
+// have a condition to meet at its launch, which the tape has checked only for the variant without.
 weft_status kernel_allow_overlap(weft_kernel *kernel, kernel_form *general);
 
 // Built code knows no source places, so these two run the passes again. The first puts the place of the node

@@ -49,9 +49,11 @@ static void emit_copy(emitter *e, int m) {
         text_printf(&words, " * (u64)ARG(i64, %zu)", slot->offset_bytes + array_slot_bytes(d));
     emit_line(e, "u64 slice_words%d = %s;", m, words.chars);
     emit_line(e, "vf32 *slices%d = 0;", m);
-    emit_open(
-        e, "if (slice_words%d >= 4 && slice_words%d <= LESSER(%d, world_items * %u) && tid0 < ARG(i64, %zu))",
-        m, m, MOST_WORDS, e->facts->memories[m].load_count, extent_offset);
+    // This runs ahead of the kernel's own tests, so the array may lack these worlds, or a gradient.
+    const char *exists = arena_format(e->arena, "MEMORY(%zu) && tid0 < ARG(i64, %zu)",
+                                      ir_address_offset(e->program, m), extent_offset);
+    emit_open(e, "if (slice_words%d >= 4 && slice_words%d <= LESSER(%d, world_items * %u) && %s)", m, m,
+              MOST_WORDS, e->facts->memories[m].load_count, exists);
     emit_line(e, "vi32 worlds = tid0 + LANE_NUMBERS;");
     emit_line(e, "slices%d = (vf32 *)(tiles + %u);", m, e->facts->tile_bytes);
     emit_line(e,
