@@ -32,8 +32,8 @@ weft_status command_capture(weft_device *device, void *stream, const capture_sco
     listed_command *item;
     WEFT_TRY(command_copy(c, &item));
     size_t nodes_before = driver_nodes_made;
-    weft_status status =
-        device->backend->graphs->has_driver_graphs ? command_run(device, stream, true, c) : WEFT_OK;
+    const graph_ops *graphs = device->backend->graphs;
+    weft_status status = graphs->add_node ? graphs->add_node(device, stream, c, &item->in_graph) : WEFT_OK;
     scope->commands->own_node_count += driver_nodes_made - nodes_before;
     return commands_append(scope->commands, item, status);
 }
@@ -112,6 +112,7 @@ weft_status command_copy(const device_command *c, listed_command **out) {
     if (!item) return OUT_OF_MEMORY();
     item->next = NULL;
     item->chain = NULL;
+    item->in_graph = (command_node){0};
     item->command = store_parts(&(part_store){item->parts}, *c);
     if (c->kind == COMMAND_CONDITIONAL) {
         commands_init(item->command.conditional.body);

@@ -92,10 +92,18 @@ typedef struct device_command {
     };
 } device_command;
 
+// Where the driver builds a graph too, the place of a command in that.
+typedef struct command_node {
+    weft_device *device;
+    void *graph, *node;  // NULL unless it has exactly one node. They are stale once the graph is complete.
+    bool is_placeholder; // for a launch whose code has not been built yet
+} command_node;
+
 typedef struct listed_command {
     struct listed_command *next;
     device_command command;
     struct command_chain *chain; // that starts here, on the CPU; from malloc
+    command_node in_graph;
     _Alignas(16) char parts[];
 } listed_command;
 

@@ -21,9 +21,6 @@ typedef struct capture_options {
 
 // A device without streams captures the calling thread, and is given NULL for each `stream`.
 typedef struct graph_ops {
-    // The driver builds a graph of its own from the commands as they are captured, and a launch runs that. It
-    // also has what other libraries have put on the stream, which the list lacks.
-    bool has_driver_graphs;
     // A graph with conditionals can be part of another.
     bool nests_conditionals;
     bool (*has_conditionals)(void);
@@ -33,8 +30,13 @@ typedef struct graph_ops {
     bool (*is_capturing)(weft_device *device);
     // `*out_keeper` may be NULL for a failure that shows again at the end.
     weft_status (*begin)(weft_stream *stream, const capture_options *options, keeper **out_keeper);
+    // NULL unless the driver builds a graph of its own from the commands as they are captured, which a launch
+    // then runs. That also has what other libraries have put on the stream, which the list lacks.
+    weft_status (*add_node)(weft_device *device, void *stream, const device_command *c, command_node *out);
     // Gives NULL after an external capture.
     weft_status (*end)(weft_stream *stream, bool is_piece, device_graph **out);
+    // Follows the end, once the code of all launches is built, and readies the graph to be launched.
+    weft_status (*complete)(device_graph *graph, bool optimizes);
 
     // If either of these two fails, the whole capture fails at its end.
     // Calls the bodies of `desc`, whose work goes to the lists of `conditional`.

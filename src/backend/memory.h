@@ -58,6 +58,8 @@ typedef struct memory_ops {
     weft_status (*fill)(weft_device *device, void *stream, const view *dest, const void *value);
 
     // The rest is for GPUs.
+    // As many fills with zeros, outside a capture, in fewer launches.
+    weft_status (*zero_all)(weft_device *device, void *stream, const view *views, int count);
     weft_status (*transfer)(weft_device *device, void *stream, bool is_capturing, const transfer *t);
     // Either may be NULL.
     weft_status (*measure)(weft_device *device, size_t *out_total_bytes, size_t *out_free_bytes);

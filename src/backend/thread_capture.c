@@ -88,8 +88,12 @@ static weft_status end(weft_stream *stream, bool is_piece, device_graph **out) {
         release(ended.graph);
         return FAIL(WEFT_MISMATCH, "the body of a conditional could not be captured");
     }
-    host_device()->backend->kernels->find_chains(&ended.graph->commands);
     *out = ended.graph;
+    return WEFT_OK;
+}
+
+static weft_status complete(device_graph *graph, bool optimizes) {
+    if (optimizes) host_device()->backend->kernels->find_chains(&graph->commands);
     return WEFT_OK;
 }
 
@@ -204,6 +208,7 @@ const graph_ops thread_graphs = {
     .is_capturing = is_capturing,
     .begin = begin,
     .end = end,
+    .complete = complete,
     .capture_conditional = capture_conditional,
     .set_capture_aside = set_capture_aside,
     .launch = launch,

@@ -194,6 +194,9 @@ typedef struct kernel_facts {
     bool adds_unknown, replaces_unknown; // some such write may be a sum; some may be another kind
     bool prints;
     bool has_snippets;
+    bool has_only_plain_snippets; // which keep to the arrays that they are given
+    bool awaits_earlier_kernel;   // see base/await.cuh
+    bool has_counters;            // on a GPU, which a block's threads draw from together
     bool has_arguments_in_memory; // they are too large for a GPU's launch, which passes their address
     bool waits_in_snippet;        // for its block
     bool can_fail;                // and end a thread

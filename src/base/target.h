@@ -30,6 +30,7 @@ typedef struct code_target {
     int64_t block_memory_bytes;
     bool lacks_local_atomics; // an atomic operation cannot reach a thread's own memory
     bool has_fma;
+    bool overlaps_starts;    // see base/await.cuh
     int vector_bytes;        // of a SIMD register: 32 with AVX2, 16 with NEON; 0 for scalar code
     bool has_neon;           // and so has no wider vectors, nor stores that go past the caches
     bool forces_world_lanes; // wherever they are allowed, whether they pay or not; for tests

@@ -20,6 +20,20 @@ def sample(dtype, *shape):
     return np.random.default_rng(shape).integers(limits.min, limits.max, shape, limits.dtype, endpoint=True)
 
 
+def test_the_least_int16_is_its_own_negative(device):
+    @wp.kernel
+    def negate(a: wp.array[wp.int16], wide: wp.array[int]):
+        x, one = a[0], wp.int16(1)
+        wide[0], wide[1], wide[2] = int(-x), int(wp.int16(0) - x), int(x * -one)
+        wide[3], wide[4], wide[5] = int(~x + one), int(wp.int16(-int(x))), int(x // -one)
+        wide[6], wide[7], wide[8] = int(wp.abs(x)), int(wp.int16(-wp.uint16(x))), int(float(-x))
+        wide[9] = wp.where(-x < a[1], -32768, 0)
+
+    wide = wp.zeros(10, dtype=int)
+    wp.launch(negate, 1, [wp.array([-32768, 0], dtype=wp.int16), wide])
+    assert wide.numpy().tolist() == [-32768] * 10
+
+
 @pytest.mark.parametrize("dtype", INTEGERS)
 def test_arithmetic_wraps_before_it_is_used(device, dtype):
     @wp.kernel

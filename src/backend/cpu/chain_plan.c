@@ -1,5 +1,6 @@
 // Finds the chains of a list, by what its commands read and write.
 #include "backend/cpu/chains.h"
+#include "backend/uses.h"
 #include "base/pool.h"
 
 // These limits keep the search linear in the length of the list.
@@ -7,9 +8,8 @@ enum { MOST_REGIONS = 1024, MOST_LINKS = 1024 };
 
 // Memory that a command uses.
 typedef struct region {
-    uintptr_t start, end;
+    memory_use use;
     int64_t slice_bytes; // world `w` keeps to that many from `start + w * slice_bytes`; or 0 if it does not
-    bool is_written;
 } region;
 
 typedef struct planner {
@@ -31,10 +31,8 @@ static bool add_region(planner *p, region r) {
 
 // Its facts have to name all the memory that it uses, and it must not end early.
 static bool is_transparent(const launch_job *job) {
-    const kernel_facts *facts = job->facts;
-    return !job->general && !facts->reads_unknown && !facts->writes_unknown && !facts->object_use_count &&
-           !facts->has_snippets && !facts->log_rows && !facts->log_has_loops && !facts->can_fail &&
-           !facts->can_refuse && !facts->waits && !facts->records_sums;
+    return !job->general && launch_names_its_writes(job) && launch_names_its_reads(job) &&
+           !job->facts->has_snippets && !job->facts->waits;
 }
 
 static bool add_launch_regions(planner *p, const launch_job *job) {
@@ -42,15 +40,12 @@ static bool add_launch_regions(planner *p, const launch_job *job) {
         ((const launch_grid *)job->arguments)->extent[0] != p->world_count)
         return false;
     for (uint32_t m = 0; m < job->facts->memory_count; m++) {
-        const memory_facts *facts = &job->facts->memories[m];
         const launch_memory *memory = &job->memories[m];
-        region r = {(uintptr_t)memory->data, (uintptr_t)memory->data + memory->size_bytes,
-                    .is_written = facts->stored || facts->updated};
-        if (!memory->data || !memory->size_bytes || !(facts->read || r.is_written)) continue;
+        region r = {use_of_launch(job, m)};
+        if (r.use.start == r.use.end) continue;
         const array_slot *slot = (const array_slot *)(job->arguments + memory->slot_offset_bytes);
-        if (memory->is_dense && facts->is_by_world)
+        if (memory->is_dense && job->facts->memories[m].is_by_world)
             r.slice_bytes = (int64_t)memory->size_bytes / slot->dims[0].extent;
-        if (!memory->is_dense) r.start -= memory->size_bytes; // its strides may be negative
         if (!add_region(p, r)) return false;
     }
     return true;
@@ -58,10 +53,8 @@ static bool add_launch_regions(planner *p, const launch_job *job) {
 
 // `has_slices` is for all views of the command alike.
 static bool add_view(planner *p, const view *v, bool is_written, bool has_slices) {
-    size_t size_bytes;
-    uintptr_t start = (uintptr_t)view_extent(v, &size_bytes);
-    return add_region(p, (region){start, start + size_bytes,
-                                  has_slices ? (int64_t)size_bytes / p->world_count : 0, is_written});
+    memory_use use = use_of_view(v, is_written);
+    return add_region(p, (region){use, has_slices ? (int64_t)(use.end - use.start) / p->world_count : 0});
 }
 
 static bool can_be_sliced(const planner *p, const view *v) {
@@ -82,7 +75,7 @@ static bool add_regions(planner *p, const device_command *c, bool may_slice) {
 // ---- Joining
 
 static bool are_alike(const region *x, const region *y) {
-    return x->start == y->start && x->slice_bytes == y->slice_bytes;
+    return x->use.start == y->use.start && x->slice_bytes == y->slice_bytes;
 }
 
 // Whether a world of the command at hand could meet another world, of that command or of an earlier one.
@@ -90,8 +83,7 @@ static bool worlds_meet(const planner *p) {
     const region *own = p->regions + p->region_count;
     for (const region *x = own; x < own + p->own_count; x++) {
         for (const region *y = p->regions; y < own; y++) {
-            bool conflicts = x->start < y->end && y->start < x->end && (x->is_written || y->is_written);
-            if (conflicts && !(x->slice_bytes && are_alike(x, y))) return true;
+            if (uses_conflict(x->use, y->use) && !(x->slice_bytes && are_alike(x, y))) return true;
         }
     }
     return false;
@@ -100,7 +92,7 @@ static bool worlds_meet(const planner *p) {
 static bool writes_only_slices(const planner *p) {
     const region *own = p->regions + p->region_count;
     for (const region *x = own; x < own + p->own_count; x++) {
-        if (x->is_written && !x->slice_bytes) return false;
+        if (x->use.is_written && !x->slice_bytes) return false;
     }
     return true;
 }
@@ -108,12 +100,13 @@ static bool writes_only_slices(const planner *p) {
 static void keep_regions(planner *p) {
     for (int i = p->region_count, end = i + p->own_count; i < end; i++) {
         region added = p->regions[i], *known = p->regions;
-        while (known < p->regions + p->region_count && !(are_alike(known, &added) && known->end == added.end))
+        while (known < p->regions + p->region_count &&
+               !(are_alike(known, &added) && known->use.end == added.use.end))
             known++;
         if (known == p->regions + p->region_count)
             p->regions[p->region_count++] = added;
         else
-            known->is_written |= added.is_written;
+            known->use.is_written |= added.use.is_written;
     }
 }
 

@@ -8,7 +8,7 @@ typedef struct cuda_graph {
     retiree retiree;
     device_graph shared;
     cu_handle graph, executable; // a piece gets the second when it is first launched
-    bool is_empty;
+    bool is_piece, is_empty;
     pthread_mutex_t lock; // the driver's graphs are not for several threads at once
     cu_handle ended;      // launches of one graph never overlap, so the last is the one to wait for
 } cuda_graph;
@@ -262,7 +262,7 @@ static weft_status end_own(capture *c, device_graph **out, bool *out_goes_on) {
     if (status == WEFT_OK && result) status = driver_failure(result, "cuStreamEndCapture");
     if (c->failure)
         status = FAIL(WEFT_MISMATCH, "the body of a conditional could not be captured: %s", c->failure);
-    if (status == WEFT_OK) status = c->is_piece ? count_nodes(graph) : instantiate(graph);
+    graph->is_piece = c->is_piece;
     if (status != WEFT_OK) retire_later(&graph->retiree);
     *out = status == WEFT_OK ? &graph->shared : NULL;
     return status;
@@ -292,6 +292,15 @@ static weft_status end(weft_stream *stream, bool is_piece, device_graph **out) {
     weft_stream_release(origin);
     retire_resume();
     return status;
+}
+
+static weft_status complete(device_graph *shared, bool optimizes) {
+    cuda_graph *graph = own(shared);
+    ENTER(gpu_of(graph->retiree.device));
+    RELAX();
+    WEFT_TRY(replace_placeholders(&shared->commands));
+    if (optimizes) WEFT_TRY(rewire_graph(graph->retiree.device, &shared->commands));
+    return graph->is_piece ? count_nodes(graph) : instantiate(graph);
 }
 
 // ---- Replaying
@@ -338,12 +347,13 @@ static weft_status write_dot(const device_graph *shared, const char *path, bool 
 }
 
 const graph_ops cuda_graphs = {
-    .has_driver_graphs = true,
     .has_conditionals = cuda_has_conditionals,
     .find_scope = find_scope,
     .is_capturing = cuda_is_capturing,
     .begin = begin,
+    .add_node = cuda_capture_command,
     .end = end,
+    .complete = complete,
     .capture_conditional = cuda_capture_conditional,
     .set_capture_aside = cuda_set_capture_aside,
     .piece_has_forks = piece_has_forks,

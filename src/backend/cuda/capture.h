@@ -1,4 +1,4 @@
-// What capture.c shares with conditionals.c.
+// What the files about captures share.
 #ifndef WEFT_BACKEND_CUDA_CAPTURE_H
 #define WEFT_BACKEND_CUDA_CAPTURE_H
 
@@ -35,6 +35,16 @@ void capture_unlink(const capture *c);
 // Has the stream come after every node that nothing else comes after. Notes the number of nodes in `list`,
 // unless that is NULL.
 weft_status capture_join_forks(cu_handle stream, command_list *list);
+
+// ---- nodes.c and rewire.c
+
+weft_status cuda_capture_command(weft_device *device, void *stream, const device_command *c,
+                                 command_node *out);
+weft_status replace_placeholders(const command_list *list);
+// It needs the device's context current.
+weft_status rewire_graph(weft_device *device, const command_list *list);
+
+// ---- conditionals.c
 
 weft_status cuda_capture_conditional(weft_stream *stream, const conditional_command *listed,
                                      const weft_condition_desc *desc);

@@ -87,15 +87,28 @@ int cuda_compiler_version(void);
 bool cuda_compiles_conditions(int arch);
 int cuda_compiler_archs(int out[WEFT_MAX_CUDA_ARCHS]);
 
-// ---- programs.c and tuning.c
+// ---- launch.c, programs.c and tuning.c
 
+// A launch as the driver takes it, on a stream or as a node. It points into itself and into what it
+// describes.
+typedef struct driver_launch {
+    cu_kernel_node kernel;
+    void *parameter;
+} driver_launch;
+
+void driver_launch_init(driver_launch *out, cu_handle function, int64_t blocks, int64_t threads,
+                        void *parameter);
+// These two need the context current.
+weft_status driver_launch_run(const driver_launch *launch, void *stream);
+weft_status cuda_describe_launch(const weft_device *device, const launch_job *job, driver_launch *out);
+weft_status cuda_describe_program(weft_device *device, const program_launch *launch, driver_launch *out);
 weft_status cuda_launch_program(weft_device *device, void *stream, const program_launch *launch);
 weft_status cuda_suggest_block(weft_device *device, void *entry, int largest, int *out_block_dim,
                                int *out_block_count);
 weft_status cuda_measure_kernel(weft_device *device, void *entry, weft_kernel_resources *out);
 weft_status cuda_set_profiling(weft_device *device, bool running);
 
-// ---- memory.c, copy.c and access.c
+// ---- memory.c, copy.c, spans.c and access.c
 
 // Gives a device that is being opened the default, unless its pool has been switched.
 void settle_pool_choice(gpu *g);
@@ -103,6 +116,7 @@ void cuda_await_uses(weft_device *device, bool has_unordered_uses);
 bool cuda_uses_have_ended(weft_device *device, void **fence);
 weft_status cuda_copy(weft_device *device, void *stream, const view *dest, const view *source);
 weft_status cuda_fill(weft_device *device, void *stream, const view *dest, const void *value);
+weft_status cuda_zero_all(weft_device *device, void *stream, const view *views, int count);
 weft_status cuda_transfer(weft_device *device, void *stream, bool is_capturing, const transfer *t);
 bool cuda_can_access(weft_device *target, weft_device *peer);
 weft_status cuda_visit_access(weft_access kind, weft_device *target, weft_device *peer, const bool *wanted,

@@ -54,6 +54,7 @@ weft_status driver_open(void) {
 #define X(name, version, parameters) *(void **)&driver.name = look_up(#name, version);
     SHARING_FUNCTIONS(X)
 #undef X
+    WEFT_TRY(driver_find("cuGraphAddDependencies", EDGES_VERSION, &driver.cuGraphAddSpecialDependencies));
     cu_result result = driver.cuInit(0);
     if (!result) return WEFT_OK;
     return FAIL(

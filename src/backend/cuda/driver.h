@@ -42,6 +42,19 @@ typedef struct cu_conditional_node {
     int64_t zeros[26];
 } cu_conditional_node;
 
+// CUDA_KERNEL_NODE_PARAMS_v2
+typedef struct cu_kernel_node {
+    cu_handle function;
+    unsigned blocks[3], threads[3], shared_bytes;
+    void **parameters, **extra;
+    cu_handle kernel, context;
+} cu_kernel_node;
+
+// CUgraphEdgeData
+typedef struct cu_edge {
+    unsigned char from_port, to_port, type, reserved[5];
+} cu_edge;
+
 // Each function is asked for at the version whose signature this is. Device addresses are passed as pointers.
 // Those from after CUDA 12.0 are NULL if the driver is older.
 #define DRIVER_FUNCTIONS(X)                                                                                  \
@@ -117,6 +130,16 @@ typedef struct cu_conditional_node {
       (cu_handle stream, cu_handle * after, size_t count, unsigned replaces))                                \
     X(cuGraphGetNodes, 10000, (cu_handle graph, cu_handle * nodes, size_t * count))                          \
     X(cuGraphNodeGetDependentNodes, 10000, (cu_handle node, cu_handle * nodes, size_t * count))              \
+    X(cuGraphNodeGetDependencies, 10000, (cu_handle node, cu_handle * nodes, size_t * count))                \
+    X(cuGraphAddDependencies, 10000,                                                                         \
+      (cu_handle graph, const cu_handle *from, const cu_handle *to, size_t count))                           \
+    X(cuGraphRemoveDependencies, 10000,                                                                      \
+      (cu_handle graph, const cu_handle *from, const cu_handle *to, size_t count))                           \
+    X(cuGraphAddKernelNode, 12000,                                                                           \
+      (cu_handle * node, cu_handle graph, const cu_handle *after, size_t count,                              \
+       const cu_kernel_node *kernel))                                                                        \
+    X(cuGraphKernelNodeSetParams, 12000, (cu_handle node, const cu_kernel_node *kernel))                     \
+    X(cuGraphDestroyNode, 10000, (cu_handle node))                                                           \
     X(cuGraphAddChildGraphNode, 10000,                                                                       \
       (cu_handle * node, cu_handle graph, const cu_handle *after, size_t count, cu_handle child))            \
     X(cuGraphAddNode, 12020,                                                                                 \
@@ -157,7 +180,13 @@ typedef struct cu_conditional_node {
     GRAPHICS_FUNCTIONS(X)                                                                                    \
     X(cuGraphicsResourceGetMappedPointer, 3020, (void **data, size_t *bytes, cu_handle resource))
 
+// cuGraphAddDependencies as it is from CUDA 12.3 on.
+enum { EDGES_VERSION = 12030 };
+typedef cu_result cu_add_edges(cu_handle graph, const cu_handle *from, const cu_handle *to,
+                               const cu_edge *edges, size_t count);
+
 typedef struct cuda_driver {
+    cu_add_edges *cuGraphAddSpecialDependencies; // or NULL
 #define X(name, version, parameters) cu_result(*name) parameters;
     DRIVER_FUNCTIONS(X)
     TEXTURE_FUNCTIONS(X)

@@ -58,6 +58,23 @@ static void prepare(launch_job *job) {
     }
 }
 
+// ---- Launching
+
+void driver_launch_init(driver_launch *out, cu_handle function, int64_t blocks, int64_t threads,
+                        void *parameter) {
+    out->parameter = parameter;
+    out->kernel = (cu_kernel_node){function, .blocks = {(unsigned)blocks, 1, 1},
+                                   .threads = {(unsigned)threads, 1, 1}, .parameters = &out->parameter};
+}
+
+weft_status driver_launch_run(const driver_launch *launch, void *stream) {
+    const cu_kernel_node *k = &launch->kernel;
+    driver_nodes_made++;
+    CU_TRY(cuLaunchKernel, k->function, k->blocks[0], 1, 1, k->threads[0], 1, 1, k->shared_bytes, stream,
+           k->parameters, NULL);
+    return WEFT_OK;
+}
+
 static int64_t most_blocks(const launch_job *job) {
     return job->max_blocks > 0 ? job->max_blocks : INT32_MAX;
 }
@@ -68,39 +85,52 @@ static void *parameter_of(const launch_job *job) {
 
 // A kernel has to ask for more than 48 KiB of shared memory, of which some is not for tiles. A snippet may
 // have any amount.
-static weft_status launch_blocks(void *stream, const launch_job *job) {
+static weft_status describe_blocks(const launch_job *job, driver_launch *out) {
     enum { MOST_UNASKED_BYTES = 32 << 10, MAX_DYNAMIC_SHARED_SIZE_BYTES = 8 };
     const kernel_facts *facts = job->facts;
     if (facts->tile_bytes > MOST_UNASKED_BYTES || facts->has_snippets)
         CU_TRY(cuFuncSetAttribute, *job->entry, MAX_DYNAMIC_SHARED_SIZE_BYTES, (int)facts->tile_bytes);
     int64_t most = facts->serial ? 1 : most_blocks(job);
     int64_t blocks = min_i64(((const launch_grid *)job->arguments)->total, most);
-    void *parameters[] = {parameter_of(job)};
-    CU_TRY(cuLaunchKernel, *job->entry, (unsigned)blocks, 1, 1, facts->block_dim, 1, 1, facts->tile_bytes,
-           stream, parameters, NULL);
+    driver_launch_init(out, *job->entry, blocks, facts->block_dim, parameter_of(job));
+    out->kernel.shared_bytes = facts->tile_bytes;
+    return WEFT_OK;
+}
+
+// Where neither the caller nor a snippet counts on the size, a small launch gets smaller blocks, which spread
+// evenly over all processors.
+static int64_t choose_block(const weft_device *device, const launch_job *job) {
+    const launch_grid *grid = (const launch_grid *)job->arguments;
+    int64_t block = grid->block_dim,
+            least_blocks = environment_number("WEFT_XB", 2) * device->info.processor_count;
+    if (job->block_dim || job->max_blocks > 0 || job->facts->has_snippets) return block;
+    while (block > WARP && grid->total < least_blocks * block) block /= 2;
+    return block;
+}
+
+weft_status cuda_describe_launch(const weft_device *device, const launch_job *job, driver_launch *out) {
+    enum { RESIDENT_THREADS = 2048 };
+    const kernel_facts *facts = job->facts;
+    if (facts->block_dim) return describe_blocks(job, out);
+    int64_t block = choose_block(device, job), most = most_blocks(job);
+    int64_t resident = (int64_t)device->info.processor_count * RESIDENT_THREADS;
+    // Each warp ends with an atomic addition for each sum, and a block's warps draw from a counter together.
+    // So those kernels get no more warps than fit at once.
+    if (facts->has_sums || (facts->has_counters && environment_number("WEFT_XC", 1)))
+        most = min_i64(most, resident / block);
+    // Threads take several items only where that leaves enough of them to fill the GPU.
+    int64_t total = ((const launch_grid *)job->arguments)->total;
+    int64_t blocks = min_i64((total - 1) / (block * (total > resident ? facts->lane_count : 1)) + 1, most);
+    if (facts->serial) blocks = 1, block = WARP;
+    driver_launch_init(out, *job->entry, blocks, block, parameter_of(job));
     return WEFT_OK;
 }
 
 static weft_status launch(weft_device *device, void *stream, const launch_job *job) {
-    enum { RESIDENT_THREADS = 2048 };
     ENTER(gpu_of(device));
-    driver_nodes_made++;
-    if (job->facts->block_dim) return launch_blocks(stream, job);
-    int64_t block = ((const launch_grid *)job->arguments)->block_dim;
-    int64_t most = most_blocks(job);
-    // Each warp ends with an atomic addition for each sum, so those kernels get no more warps than fit at
-    // once.
-    if (job->facts->has_sums)
-        most = min_i64(most, (int64_t)device->info.processor_count * RESIDENT_THREADS / block);
-    // Threads take several items only where that leaves enough of them to fill the GPU.
-    int64_t total = ((const launch_grid *)job->arguments)->total;
-    bool is_large = total > (int64_t)device->info.processor_count * RESIDENT_THREADS;
-    int64_t blocks = min_i64((total - 1) / (block * (is_large ? job->facts->lane_count : 1)) + 1, most);
-    if (job->facts->serial) blocks = 1, block = WARP;
-    void *parameters[] = {parameter_of(job)};
-    CU_TRY(cuLaunchKernel, *job->entry, (unsigned)blocks, 1, 1, (unsigned)block, 1, 1, 0, stream, parameters,
-           NULL);
-    return WEFT_OK;
+    driver_launch described;
+    WEFT_TRY(cuda_describe_launch(device, job, &described));
+    return driver_launch_run(&described, stream);
 }
 
 const kernel_ops cuda_kernels = {

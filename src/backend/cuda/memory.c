@@ -142,6 +142,7 @@ const memory_ops cuda_memory = {
     .try_await_uses = cuda_try_await_uses,
     .copy = cuda_copy,
     .fill = cuda_fill,
+    .zero_all = cuda_zero_all,
     .transfer = cuda_transfer,
     .measure = cuda_measure,
     .find_owner = cuda_find_owner,

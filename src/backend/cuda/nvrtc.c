@@ -210,7 +210,8 @@ static weft_status cuda_compile(int arch, const char *source, blob *out) {
 }
 
 static const char *const *basic_programs(int arch) {
-    static const char *const files[] = {"condition.cu", "copy.cu", "transpose.cu", "fill.cu", NULL};
+    static const char *const files[] = {"condition.cu", "copy.cu",  "transpose.cu",
+                                        "fill.cu",      "spans.cu", NULL};
     return cuda_compiles_conditions(arch) ? files : files + 1;
 }
 

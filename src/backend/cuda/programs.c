@@ -43,14 +43,18 @@ static weft_status find_function(gpu *g, const program_launch *launch, cu_handle
     return WEFT_OK;
 }
 
-weft_status cuda_launch_program(weft_device *device, void *stream, const program_launch *launch) {
+weft_status cuda_describe_program(weft_device *device, const program_launch *launch, driver_launch *out) {
     if (launch->blocks > INT32_MAX) return FAIL(WEFT_INVALID_ARGUMENT, "too many elements for one launch");
     ENTER(gpu_of(device));
     cu_handle function = launch->loaded_entry;
     if (!function) WEFT_TRY(find_function(gpu_of(device), launch, &function));
-    driver_nodes_made++;
-    void *parameters[] = {(void *)launch->arguments};
-    CU_TRY(cuLaunchKernel, function, (unsigned)launch->blocks, 1, 1, launch->threads, 1, 1, 0, stream,
-           parameters, NULL);
+    driver_launch_init(out, function, launch->blocks, launch->threads, (void *)launch->arguments);
     return WEFT_OK;
+}
+
+weft_status cuda_launch_program(weft_device *device, void *stream, const program_launch *launch) {
+    ENTER(gpu_of(device));
+    driver_launch described;
+    WEFT_TRY(cuda_describe_program(device, launch, &described));
+    return driver_launch_run(&described, stream);
 }

@@ -27,7 +27,8 @@ code_target cuda_describe(int arch) {
                           .is_gpu = true,
                           .block_memory_bytes = (int64_t)shared_kibibytes(number) * 1024,
                           .lacks_local_atomics = true,
-                          .has_fma = true};
+                          .has_fma = true,
+                          .overlaps_starts = number >= 90};
     snprintf(target.name, sizeof target.name, "%s_%d", arch == number ? "sm" : "compute", number);
     return target;
 }

@@ -80,8 +80,8 @@ const char *tile_pointer(const emitter *e, const ir_node *tile);
 // A literal or a variable. In vector code, the value of lane 0, or in a loop over lanes that of the lane.
 const char *scalar_operand(const emitter *e, const ir_node *n);
 // Fills in a template: %0 to %2 are the operands, %t is the result's type, %s the last operand's, %u the
-// unsigned type that arithmetic on it is done in, %f "f" for float32, %m the largest shift, and %n the
-// operation's name.
+// unsigned type that arithmetic on it is done in, %f "f" for float32, %m the largest shift, %w a cast that
+// wraps, and %n the operation's name.
 const char *expand(const emitter *e, const char *template, const ir_node *n,
                    const char *(*operand)(const emitter *, const ir_node *));
 // The template of an operation that ops.def defines by others, from theirs. Its numbers must be whole.

@@ -59,6 +59,7 @@ const char *expand(const emitter *e, const char *template, const ir_node *n,
                    const char *(*operand)(const emitter *, const ir_node *)) {
     text t = {.arena = e->arena};
     bool is_wide = scalar_bytes(n->type) == 8;
+    bool is_opaque = e->options.target->is_gpu && scalar_bytes(n->type) == 2;
     for (const char *c = template; *c; c++) {
         size_t plain = strcspn(c, "%");
         text_add(&t, c, plain);
@@ -66,6 +67,7 @@ const char *expand(const emitter *e, const char *template, const ir_node *n,
         if (!*c) break;
         switch (*++c) {
         case 't': text_put(&t, type_name(n->type)); break;
+        case 'w': text_printf(&t, is_opaque ? "(%s)low_half" : "(%s)", type_name(n->type)); break;
         case 's': text_put(&t, type_name(n->args[n->arg_count - 1]->type)); break;
         case 'u': text_put(&t, is_wide ? "u64" : "u32"); break;
         case 'f': text_put(&t, n->type == WEFT_FLOAT32 ? "f" : ""); break;
@@ -82,12 +84,12 @@ const char *expand(const emitter *e, const char *template, const ir_node *n,
 
 // The templates for integers and for floats. Integer arithmetic is unsigned, where overflow is defined.
 static const char *const templates[IR_OP_COUNT][2] = {
-    [IR_ADD] = {"(%t)((%u)%0 + (%u)%1)", "%0 + %1"},
-    [IR_SUB] = {"(%t)((%u)%0 - (%u)%1)", "%0 - %1"},
-    [IR_MUL] = {"(%t)((%u)%0 * (%u)%1)", "%0 * %1"},
+    [IR_ADD] = {"%w((%u)%0 + (%u)%1)", "%0 + %1"},
+    [IR_SUB] = {"%w((%u)%0 - (%u)%1)", "%0 - %1"},
+    [IR_MUL] = {"%w((%u)%0 * (%u)%1)", "%0 * %1"},
     [IR_DIV] = {"(%t)(%1 == 0 ? 0 : %0 / %1)", "DIVIDE(%t, %0, %1)"},
     [IR_REM] = {"(%t)(%1 == 0 ? 0 : %0 %% %1)", "EXACT(fmod%f)(%0, %1)"},
-    [IR_NEG] = {"(%t)(0 - (%u)%0)", "-%0"},
+    [IR_NEG] = {"%w(0 - (%u)%0)", "-%0"},
     [IR_MIN] = {"%0 < %1 ? %0 : %1", "MINIMUM(%0, %1)"},
     [IR_MAX] = {"%0 > %1 ? %0 : %1", "MAXIMUM(%0, %1)"},
     [IR_AND] = {"%0 & %1"},
@@ -101,7 +103,7 @@ static const char *const templates[IR_OP_COUNT][2] = {
     [IR_LT] = {"%0 < %1"},
     [IR_LE] = {"%0 <= %1"},
     [IR_SELECT] = {"%0 ? %1 : %2", "%0 ? %1 : %2"},
-    [IR_CAST] = {"(%t)%0", "(%t)%0"},
+    [IR_CAST] = {"%w(%0)", "(%t)%0"},
     [IR_BITCAST] = {"BITCAST(%t, %s, %0)", "BITCAST(%t, %s, %0)"},
     [IR_FIELD] = {"%0 ? *(const %t *)(%0 + %1) : 0", "%0 ? *(const %t *)(%0 + %1) : 0"},
     [IR_LESSER] = {NULL, "LESSER(%0, %1)"},
@@ -140,7 +142,7 @@ static const char *template_of(const emitter *e, const ir_node *n) {
     if (n->op == IR_NOT && n->type == WEFT_BOOL) return "!%0";
     // The most negative integer over -1 would trap.
     if (n->op == IR_DIV && scalar_is_signed(n->type))
-        return "(%t)(%1 == 0 ? 0 : %1 == -1 ? (%t)(0 - (%u)%0) : %0 / %1)";
+        return "%w(%1 == 0 ? 0 : %1 == -1 ? %w(0 - (%u)%0) : %0 / %1)";
     if (n->op == IR_REM && scalar_is_signed(n->type)) return "(%t)(%1 == 0 || %1 == -1 ? 0 : %0 %% %1)";
     if (n->op == IR_CAST && ir_touches_half(n)) return scalar_is_half(n->type) ? "to_%t(%0)" : "from_%s(%0)";
     bool via_int64 = scalar_is_int(n->type) && n->type != WEFT_INT32 && n->type != WEFT_UINT64;

@@ -160,6 +160,7 @@ static int64_t cost_of(const ir_node *n, const int64_t *costs) {
 static void note_operations(arena *a, const access_summary *summary) {
     kernel_facts *facts = summary->facts;
     int64_t *costs = NEW_ARRAY(a, int64_t, summary->program->functions.count);
+    facts->has_only_plain_snippets = true;
     for (int i = summary->nodes.count - 1; i >= 0; i--) {
         const ir_node *n = summary->nodes.items[i];
         int64_t *cost = &costs[n->block->function->id];
@@ -170,6 +171,7 @@ static void note_operations(arena *a, const access_summary *summary) {
         facts->can_refuse |= n->op == IR_REFUSE;
         facts->has_loops |= n->op == IR_LOOP;
         facts->has_snippets |= n->op == IR_NATIVE;
+        facts->has_only_plain_snippets &= n->op != IR_NATIVE || !(n->flags & FLAG_STATEFUL);
         facts->has_local_arrays |= n->op == IR_STACK || n->op == IR_LOCAL;
     }
     facts->cost = (uint32_t)costs[summary->program->main->id] + 1;

@@ -4,6 +4,7 @@
 #include "runtime/arrays/held.h"
 #include "runtime/arrays/images.h"
 #include "runtime/hook.h"
+#include "runtime/queues/timing.h"
 
 #include <inttypes.h>
 
@@ -20,6 +21,27 @@ static weft_status write_on_device(const weft_array *dest, const weft_array *sou
 
 weft_status array_fill_values(const weft_array *dest, const void *value) {
     return dest->info.size ? write_on_device(dest, NULL, value) : WEFT_OK;
+}
+
+// A capture and a timing scope see single fills.
+static weft_status zero_all(const queue *q, const weft_array *const *arrays, int count) {
+    const memory_ops *memory = q->device->backend->memory;
+    view views[MOST_ZEROED];
+    for (int i = 0; i < count; i++) {
+        WEFT_TRY(queue_use(q, arrays[i]));
+        views[i] = arrays[i]->view;
+    }
+    if (memory->zero_all && !queue_is_capturing(q) && !timing_is_on())
+        return memory->zero_all(q->device, q->handle, views, count);
+    for (int i = 0; i < count; i++) WEFT_TRY(queue_fill(q, &views[i], NULL));
+    return WEFT_OK;
+}
+
+weft_status arrays_zero_values(const weft_array *const *arrays, int count) {
+    if (!count) return WEFT_OK;
+    queue q;
+    weft_status status = queue_open(arrays[0]->info.device, &q);
+    return queue_close(&q, status == WEFT_OK ? zero_all(&q, arrays, count) : status);
 }
 
 // ---- Between devices

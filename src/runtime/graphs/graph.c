@@ -90,6 +90,8 @@ static weft_status end(weft_device *device, weft_stream *stream, bool is_piece, 
     device_graph *captured;
     WEFT_TRY(graphs->end(stream, is_piece, &captured));
     weft_status status = captured ? keeper_build_waiting(captured->keeper) : WEFT_OK;
+    if (captured && status == WEFT_OK)
+        status = graphs->complete(captured, environment_number("WEFT_OPTIMIZE_GRAPHS", 1));
     weft_graph *graph = status == WEFT_OK ? malloc(sizeof *graph) : NULL;
     if (!graph) {
         if (captured) graphs->release(captured);

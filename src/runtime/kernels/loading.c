@@ -116,11 +116,10 @@ static void build_with_adjoint(loaded_form *loading) {
         pool_run(build_directions, loading, 2, 1, 2);
 }
 
-// A GPU's driver needs the code as the launch is captured.
 static bool can_wait(const loaded_form *form) {
     weft_device *device = form->device;
-    return !device->backend->graphs->has_driver_graphs && device->backend->graphs->is_capturing(device) &&
-           pool_size() > 1 && !is_built(form->kernel, device, form->form);
+    return device->backend->graphs->is_capturing(device) && pool_size() > 1 &&
+           !is_built(form->kernel, device, form->form);
 }
 
 static weft_status load_form(loaded_form *form) {
@@ -187,7 +186,8 @@ static weft_status load_plain_form(weft_kernel *kernel, weft_device *device, int
                                    const loaded_form **out) {
     weft_build_desc desc = {.cuda_arch = device->info.arch, .block_dim = block_dim};
     WEFT_TRY(kernel_described(kernel, &desc, &kernel));
-    return kernel_load(kernel, device, &(kernel_form){0}, out);
+    WEFT_TRY(kernel_load(kernel, device, &(kernel_form){0}, out));
+    return form_require_code(*out);
 }
 
 weft_status weft_kernel_measure(weft_kernel *kernel, weft_device *device, int block_dim,

@@ -62,10 +62,8 @@ static weft_status submit_through_memory(const queue *q, const weft_command *c) 
 
 static weft_status submit_to(const queue *q, const weft_command *c, weft_array *record) {
     WEFT_TRY(declare_uses(q, c));
-    if (queue_is_capturing(q))
-        WEFT_TRY(declare_to_graph(&q->scope, c, record));
-    else
-        WEFT_TRY(require_code(c));
+    if (!q->scope.commands) WEFT_TRY(require_code(c)); // only a capture of Weft's own builds at its end
+    if (queue_is_capturing(q)) WEFT_TRY(declare_to_graph(&q->scope, c, record));
     WEFT_TRY(c->job.facts->has_arguments_in_memory ? submit_through_memory(q, c) : submit_job(q, c, &c->job));
     if (queue_is_capturing(q)) return WEFT_OK;
     if (record) return report_failure(c->form, record);

@@ -167,23 +167,44 @@ weft_status weft_tape_resume(weft_tape *tape) {
 
 enum { RECENT_COUNT = 256 };
 
-// An array usually comes up many times, so `context` remembers those that were zeroed last.
+typedef struct zeroing {
+    const weft_array *recent[RECENT_COUNT]; // an array usually comes up many times
+    weft_array *waiting[MOST_ZEROED];
+    int waiting_count;
+} zeroing;
+
+static weft_status zero_waiting(zeroing *z) {
+    weft_status status = arrays_zero_values((const weft_array **)z->waiting, z->waiting_count);
+    while (z->waiting_count) weft_array_release(z->waiting[--z->waiting_count]);
+    return status;
+}
+
 static weft_status zero_gradient(void *context, weft_array *array) {
-    const weft_array *grad = weft_array_grad(array), **zeroed = context;
-    const weft_array **recent = &zeroed[hash_mix(0, (uintptr_t)grad) % RECENT_COUNT];
-    if (!grad || *recent == grad || grad->info.read_only) return WEFT_OK;
+    zeroing *z = context;
+    weft_array *grad = weft_array_grad(array);
+    const weft_array **recent = &z->recent[hash_mix(0, (uintptr_t)grad) % RECENT_COUNT];
+    if (!grad || *recent == grad || grad->info.read_only || !grad->info.size) return WEFT_OK;
     *recent = grad;
-    return array_fill_values(grad, NULL);
+    if (z->waiting_count == MOST_ZEROED ||
+        (z->waiting_count && z->waiting[0]->info.device != grad->info.device))
+        WEFT_TRY(zero_waiting(z));
+    z->waiting[z->waiting_count++] = weft_array_retain(grad);
+    return WEFT_OK;
+}
+
+static weft_status zero_gradients(weft_tape *tape, zeroing *z) {
+    FOR_EACH(e, tape->entries) WEFT_TRY(entry_visit(e, zero_gradient, z));
+    weft_array *array;
+    for (size_t i = 0; (array = pointer_map_next(&tape->inner_arrays, &i));)
+        WEFT_TRY(zero_gradient(z, array));
+    return WEFT_OK;
 }
 
 weft_status weft_tape_zero(weft_tape *tape) {
     CLAIM(tape);
-    const weft_array *zeroed[RECENT_COUNT] = {0};
-    FOR_EACH(e, tape->entries) WEFT_TRY(entry_visit(e, zero_gradient, zeroed));
-    weft_array *array;
-    for (size_t i = 0; (array = pointer_map_next(&tape->inner_arrays, &i));)
-        WEFT_TRY(zero_gradient(zeroed, array));
-    return WEFT_OK;
+    zeroing z = {0};
+    weft_status status = zero_gradients(tape, &z), of_rest = zero_waiting(&z);
+    return status == WEFT_OK ? of_rest : status;
 }
 
 static weft_status forget(weft_tape *tape, bool zeroes) {

@@ -50,6 +50,9 @@ enum { MOST_GPUS = 2 };
 ALL_FUNCTIONS(X)
 #undef X
 
+// cuGraphAddDependencies at EDGES_VERSION.
+__attribute__((visibility("hidden"))) cu_add_edges add_edges;
+
 // ---- entry.c
 
 EXPORTED extern controls double_controls;
@@ -130,7 +133,8 @@ typedef struct task {
     void *arguments; // its own
     struct context *context;
     list after;
-    size_t dependent_count;
+    list dependents;     // of a node
+    struct graph *graph; // likewise
     uint64_t mark;
     int poll_count;
 } task;
@@ -174,6 +178,13 @@ struct event {
 
 struct stream *new_stream(struct context *c, unsigned flags, int priority);
 cu_result find_stream(cu_handle handle, struct stream **out);
+
+// ---- kernels.c
+
+bool is_launch(const task *t);
+// Whether it is a launch of a kernel that waits for the one before it.
+bool awaits_earlier_kernel(const task *t);
+cu_result make_launch(const cu_kernel_node *kernel, task *out);
 
 // ---- memory.c
 

@@ -128,8 +128,9 @@ template <typename T> inline void __stcg(T *address, typename emulated_same<T>::
 #define __stcs __stcg
 #define __stwt __stcg
 inline void __threadfence() { asm volatile("" ::: "memory"); }
-inline void __threadfence_block() { __threadfence(); }
-inline void __nanosleep(unsigned) { __threadfence(); }
+// These two let the other threads of the block run.
+inline void __threadfence_block() { emulated::pause(emulated::NAPPING); }
+inline void __nanosleep(unsigned) { __threadfence_block(); }
 
 // A GPU has no atomic operations on a thread's local memory.
 inline bool is_on_own_stack(const void *address) {

@@ -65,6 +65,7 @@ EXPORTED cu_result cuGetProcAddress_v2(const char *name, any_function **out, int
 #define X(name, version, parameters) {#name, version, (any_function *)name},
         ALL_FUNCTIONS(X)
 #undef X
+            {"cuGraphAddDependencies", EDGES_VERSION, (any_function *)add_edges},
     };
     *out = NULL;
     if (version > double_controls.version || flags != LEGACY_STREAM || status) return INVALID_VALUE;

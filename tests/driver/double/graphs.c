@@ -76,7 +76,8 @@ task *add_node(struct graph *g, task t, void *const *after, size_t count) {
     t.object = node->object;
     *node = t;
     list_extend(&node->after, after, count);
-    for (size_t i = 0; i < count; i++) ((task *)after[i])->dependent_count++;
+    node->graph = g;
+    for (size_t i = 0; i < count; i++) list_add(&((task *)after[i])->dependents, node);
     list_add(&g->nodes, node);
     return node;
 }
@@ -107,20 +108,6 @@ static void run_graph(const struct graph *g) {
 }
 
 static void run_child(const task *t) { run_graph(t->subject); }
-
-cu_result cuGraphGetNodes(cu_handle graph, cu_handle *nodes, size_t *count) {
-    CALL();
-    const list *all = &((struct graph *)live_object(graph, GRAPH))->nodes;
-    if (!nodes || *count > all->count) *count = all->count;
-    for (size_t i = 0; nodes && i < *count; i++) nodes[i] = all->items[i];
-    return SUCCESS;
-}
-
-cu_result cuGraphNodeGetDependentNodes(cu_handle node, cu_handle *nodes, size_t *count) {
-    CALL();
-    *count = ((task *)node)->dependent_count;
-    return nodes ? NOT_SUPPORTED : SUCCESS;
-}
 
 cu_result cuGraphAddChildGraphNode(cu_handle *node, cu_handle graph, const cu_handle *after, size_t count,
                                    cu_handle child) {

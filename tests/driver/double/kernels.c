@@ -3,6 +3,7 @@
 // kernels are too if WEFT_DOUBLE_EMULATES is set; otherwise a test can supply them.
 #include "backend/cuda/condition_arguments.h"
 #include "backend/cuda/copy_arguments.h"
+#include "backend/cuda/spans_arguments.h"
 #include "double.h"
 
 struct module {
@@ -37,6 +38,20 @@ static void run_copy(const void *arguments) {
     }
 }
 
+// The last span goes first.
+static void run_spans(const void *arguments) {
+    const spans_arguments *a = arguments;
+    for (unsigned i = a->count; i--;) {
+        const memory_span *s = &a->spans[i];
+        size_t size_bytes = (size_t)s->word_count * s->word_bytes;
+        touch(s->dest, size_bytes);
+        if (s->source) touch(s->source, size_bytes);
+        if (((uintptr_t)s->dest | (uintptr_t)s->source) % s->word_bytes) misuse("a word is misaligned");
+        for (size_t k = 0; k < size_bytes; k++)
+            s->dest[k] = s->source ? s->source[k] : (char)(s->pattern >> 8 * (k % s->word_bytes % 4));
+    }
+}
+
 static void run_condition(const void *arguments) {
     const condition_arguments *a = arguments;
     touch(a->flag, sizeof *a->flag);
@@ -58,6 +73,9 @@ static void recognize(const char *source, struct function *f) {
     } else if (strstr(source, "struct condition_arguments")) {
         f->run = run_condition;
         f->argument_bytes = sizeof(condition_arguments);
+    } else if (strstr(source, "struct spans_arguments") && !getenv("WEFT_DOUBLE_EMULATES")) {
+        f->run = run_spans;
+        f->argument_bytes = sizeof(spans_arguments);
     } else if (strstr(source, "struct copy_arguments")) {
         f->run = run_copy;
         f->argument_bytes = sizeof(copy_arguments);
@@ -111,39 +129,59 @@ static void run_launch(const task *t) {
         misuse("threads of a warp wait for others that never come");
 }
 
-cu_result cuLaunchKernel(cu_handle function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
-                         unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
-                         cu_handle stream, void **parameters, void **extra) {
+bool is_launch(const task *t) { return t->run == run_launch; }
+
+bool awaits_earlier_kernel(const task *t) {
+    return is_launch(t) &&
+           strstr(((const struct function *)t->subject)->module->source, "if (!await_earlier_kernel()");
+}
+
+cu_result make_launch(const cu_kernel_node *k, task *out) {
     enum {
         MOST_THREADS = 1024,
         MOST_ROWS = 65535,
         MOST_SHARED_BYTES = 48 << 10,
         MOST_ARGUMENT_BYTES = 32764
     };
-    CALL_IN_CONTEXT();
-    struct function *f = function;
+    struct function *f = k->function;
+    if (!f) return INVALID_HANDLE;
     const struct module *m = live_object(f->module, MODULE);
     if (!f->run && !f->emulated.launch) {
         f->emulated = emulate(m->source, f->name);
         f->argument_bytes = f->emulated.argument_bytes;
     }
-    unsigned threads = block_x * block_y * block_z;
+    unsigned threads = k->threads[0] * k->threads[1] * k->threads[2];
     if (m->context != current) return INVALID_HANDLE;
-    if (grid_x - 1 >= INT32_MAX || grid_y - 1 >= MOST_ROWS || grid_z - 1 >= MOST_ROWS ||
+    if (k->blocks[0] - 1 >= INT32_MAX || k->blocks[1] - 1 >= MOST_ROWS || k->blocks[2] - 1 >= MOST_ROWS ||
         threads - 1 >= MOST_THREADS ||
-        shared_bytes > (f->asked_shared_bytes ? f->asked_shared_bytes : MOST_SHARED_BYTES) ||
-        f->argument_bytes > MOST_ARGUMENT_BYTES || !parameters || extra)
+        k->shared_bytes > (f->asked_shared_bytes ? f->asked_shared_bytes : MOST_SHARED_BYTES) ||
+        f->argument_bytes > MOST_ARGUMENT_BYTES || !k->parameters || k->extra)
         return INVALID_VALUE;
     if (f->run == run_generated) {
-        double_controls.last_blocks = grid_x;
+        double_controls.last_blocks = k->blocks[0];
         double_controls.last_threads = threads;
     }
     void *arguments = malloc(f->argument_bytes);
     if (!arguments) return NO_MEMORY;
-    memcpy(arguments, parameters[0], f->argument_bytes);
-    cu_result result = submit_here(
-        stream,
-        (task){.run = run_launch, f, .value = (uint64_t)grid_x << 32 | threads, .arguments = arguments});
-    if (result) free(arguments);
+    memcpy(arguments, k->parameters[0], f->argument_bytes);
+    *out = (task){.run = run_launch,
+                  f,
+                  .value = (uint64_t)k->blocks[0] << 32 | threads,
+                  .arguments = arguments,
+                  .context = current};
+    return SUCCESS;
+}
+
+cu_result cuLaunchKernel(cu_handle function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
+                         unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
+                         cu_handle stream, void **parameters, void **extra) {
+    CALL_IN_CONTEXT();
+    task launch;
+    TRY(make_launch(
+        &(cu_kernel_node){
+            function, {grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared_bytes, parameters, extra},
+        &launch));
+    cu_result result = submit_here(stream, launch);
+    if (result) free(launch.arguments);
     return result;
 }

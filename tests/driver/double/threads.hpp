@@ -4,7 +4,7 @@ namespace emulated {
 struct index {
     unsigned x, y, z;
 };
-enum state { READY, AT_BARRIER, IN_EXCHANGE, ENDED };
+enum state { READY, AT_BARRIER, IN_EXCHANGE, NAPPING, ENDED };
 enum { WARP = 32, MOST_THREADS = 1024, STACK_BYTES = 256 << 10 };
 
 struct fibre {
@@ -82,12 +82,21 @@ static void run_warp(unsigned first) {
     } while (release_exchange(fibres + first, count));
 }
 
+static bool wake_nappers() {
+    bool has_nappers = false;
+    for (fibre *f = fibres; f < fibres + block_size.x; f++) {
+        if (f->now == NAPPING) f->now = READY, has_nappers = true;
+    }
+    return has_nappers;
+}
+
 // Warps take turns in changing order, so that a missing barrier shows. Returns false on a deadlock.
 static bool run_block() {
     unsigned warps = (block_size.x + WARP - 1) / WARP;
     for (unsigned i = 0; i < block_size.x; i++) fibres[i].now = READY;
     for (unsigned round = block.x;; round++) {
         for (unsigned w = 0; w < warps; w++) run_warp((round % 2 ? warps - 1 - w : w) * WARP);
+        if (wake_nappers()) continue;
         barrier_votes = barrier_voters = 0;
         for (unsigned i = 0; i < block_size.x; i++) {
             if (fibres[i].now == IN_EXCHANGE) return false;

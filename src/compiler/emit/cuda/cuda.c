@@ -182,6 +182,8 @@ static void open_entry(emitter *e, const char *attributes) {
     emit_open(e, "extern \"C\" __global__ void %s" KERNEL_ENTRY "(%s)", attributes,
               is_in_memory ? "const argument_block *__restrict__ address"
                            : "const __grid_constant__ argument_block arguments");
+    e->facts->awaits_earlier_kernel = e->options.target->overlaps_starts;
+    if (e->facts->awaits_earlier_kernel) emit_line(e, "if (!await_earlier_kernel()) return;");
     if (is_in_memory) emit_line(e, "ARGUMENTS = *address;");
     emit_prologue(e);
 }
@@ -223,6 +225,7 @@ static void emit_entry(emitter *e) {
         emit_line(e, "index_t item = (index_t)blockIdx.x * blockDim.x + threadIdx.x;");
         emit_line(e, "index_t stride = (index_t)gridDim.x * blockDim.x;");
     }
+    emit_line(e, "bool has_batches = START_COUNTERS(total);");
     emit_line(e, "#pragma unroll 1");
     emit_open(e, "for (; item < total; item += %u * stride)", e->facts->lane_count);
     if (e->facts->lane_count > 1) {
@@ -242,6 +245,13 @@ static void emit_preludes(emitter *e) {
     text_put(e->out, embedded_text("prelude_types.h"));
     text_put(e->out, embedded_text("prelude_cuda.cuh"));
     text_put(e->out, embedded_text("prelude_half.h"));
+    if (e->facts->awaits_earlier_kernel) text_put(e->out, embedded_text("await.cuh"));
+    emit_line(e, "#define START_COUNTERS(total) %s",
+              e->facts->has_counters ? "start_counters(total)" : "false");
+    if (e->facts->has_counters) {
+        emit_line(e, "enum { COUNTER_COUNT = %d };", cuda_of(e)->counter_count);
+        text_put(e->out, embedded_text("prelude_counter.cuh"));
+    }
     if (e->program->block_dim) {
         emit_line(e, "enum { BLOCK = %d, TILE_BYTES = %u };", e->program->block_dim, e->facts->tile_bytes);
         text_put(e->out, embedded_text("prelude_block.cuh"));

@@ -41,6 +41,28 @@ INLINE quad load_quad(const char *address) {
 #endif
 }
 
+#ifdef __CUDA_ARCH__
+// The assembler takes the result of a 16-bit negation for sign-extended, which -32768 is not, and the
+// compiler before it makes one of whatever computes the same. So that must not see that a result is cut
+// short.
+INLINE u16 low_half(u32 x) {
+    u16 half;
+    asm("cvt.u16.u32 %0, %1;" : "=h"(half) : "r"(x));
+    return half;
+}
+#define ROUGH(name, instruction)                                                                             \
+    INLINE f32 name(f32 x) {                                                                                 \
+        asm(instruction ".approx.ftz.f32 %0, %0;" : "+f"(x));                                                \
+        return x;                                                                                            \
+    }
+ROUGH(rough_root, "sqrt")
+ROUGH(rough_inverse_root, "rsqrt")
+#else
+#define low_half(x) (u16)(x)
+#define rough_root sqrtf
+#define rough_inverse_root 1 / sqrtf
+#endif
+
 #if FAST_MATH
 #define sinf __sinf
 #define cosf __cosf

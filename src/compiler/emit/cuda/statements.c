@@ -94,8 +94,19 @@ static void emit_sample(emitter *e, const ir_node *n) {
         emit_line(e, "f32 v%d = channels%d.%c;", (*result)->id, n->id, "xyzw"[(*result)->position]);
 }
 
+// ---- Numbers
+
+static bool emit_rough(emitter *e, const ir_node *n) {
+    if (n->type != WEFT_FLOAT32) return false;
+    emit_line(e, "f32 v%d = %s(%s);", n->id, ir_ops[n->op].name, scalar_operand(e, n->args[0]));
+    return true;
+}
+
 bool emit_cuda_node(emitter *e, const ir_node *n) {
     switch (n->op) {
+    case IR_ATOMIC_ADD: return emit_counter(e, n);
+    case IR_ROUGH_ROOT:
+    case IR_ROUGH_INVERSE_ROOT: return emit_rough(e, n);
     case IR_LOOP: emit_loop(e, n); return true;
     case IR_BARRIER: emit_barrier(e); return true;
     case IR_ACROSS: emit_across(e, n); return true;
