@@ -28,6 +28,9 @@ typedef struct weft_kernel_options {
     bool deterministic;
     bool disable_lanes; // launch scalar code on the CPU, which suits a kernel that only gathers or scatters
     int block_dim;      // that for which a kernel with tiles is built for a GPU ahead of time; default 256
+    // Hints for a GPU, each 0 for none: the registers that a thread may take, and the threads that should fit
+    // on one multiprocessor at once, which caps those too.
+    int max_registers, resident_threads;
 } weft_kernel_options;
 
 // `options` may be NULL. If parameters are generic, each launch picks the kernel for its arguments' types.

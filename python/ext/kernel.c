@@ -41,6 +41,8 @@ static bool parse_recipe(PyObject *dict, kernel_recipe *out) {
         KEYWORD("fast_math", options->fast_math),
         KEYWORD("deterministic", options->deterministic),
         KEYWORD("block_dim", options->block_dim),
+        KEYWORD("max_registers", options->max_registers),
+        KEYWORD("resident_threads", options->resident_threads),
         {0},
     };
     if (!parse_dict("a kernel's recipe", table, dict)) return false;

@@ -813,6 +813,8 @@ class _KernelRecipe(TypedDict):
     fast_math: bool
     deterministic: bool
     block_dim: int
+    max_registers: int
+    resident_threads: int
 
 class Kernel:
     def _hash(self) -> bytes: ...

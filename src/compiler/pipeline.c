@@ -234,6 +234,6 @@ const char *pipeline_emit(arena *a, const optimized_kernel *kernel, const weft_k
     text out = {.arena = a};
     emit_kernel(&out, kernel->program, kernel->facts,
                 &(emit_options){&form->target, form->variant.general, form->variant.has_many_worlds,
-                                options->fast_math});
+                                options->fast_math, options->max_registers, options->resident_threads});
     return out.chars;
 }

@@ -11,6 +11,7 @@ from programs import BARE, BUILD, ROOT, needs_build_folder, run, weft
 import weft as wp
 
 pytestmark = needs_build_folder
+BARE_WITHOUT_GPU = BARE | {"CUDA_VISIBLE_DEVICES": ""}  # which a bundle for the CPU would warn of
 
 KERNELS = """
 import weft as wp
@@ -232,7 +233,7 @@ def test_a_bundle_takes_in_the_cache_of_a_run(site, tmp_path):
     assert "is generic" in weft("build", "kernels.py", "-o", "k", cwd=tmp_path, status=1)
     assert run(site / "main", "plain", "cpu", cwd=tmp_path, WEFT_CACHE_PATH="used") == "8 12, 2 built"
     weft("build", "kernels.py", "-o", "k", "--with-cache", "used", cwd=tmp_path)
-    assert run(site / "main", tmp_path / "k", "cpu", **BARE) == "8 12, 0 built"
+    assert run(site / "main", tmp_path / "k", "cpu", **BARE_WITHOUT_GPU) == "8 12, 0 built"
 
 
 def test_relative_imports_climb_and_may_go_in_a_circle(site, tmp_path):
@@ -244,7 +245,7 @@ def test_relative_imports_climb_and_may_go_in_a_circle(site, tmp_path):
     shutil.copy(site / "shared.py", tmp_path)
     (tmp_path / "kernels.py").write_text(KERNELS.replace("from shared", "from top.a.m"))
     run("timeout", "60", BUILD / "bin" / "weft", "build", "kernels.py", "-o", "k", cwd=tmp_path)
-    assert run(site / "main", tmp_path / "k", "cpu", **BARE) == "8 12, 0 built"
+    assert run(site / "main", tmp_path / "k", "cpu", **BARE_WITHOUT_GPU) == "8 12, 0 built"
 
 
 def test_check_reports_each_kernel_with_its_line(tmp_path):
@@ -307,4 +308,4 @@ def test_a_bundle_goes_into_a_pipe_and_does_not_replace_it(site, tmp_path):
     with subprocess.Popen(["timeout", "120", "cp", pipe, tmp_path / "k"]):
         weft("build", "kernels.py", "-o", pipe, cwd=site)
     assert pipe.is_fifo()
-    assert run(site / "main", tmp_path / "k", "cpu", **BARE) == "8 12, 0 built"
+    assert run(site / "main", tmp_path / "k", "cpu", **BARE_WITHOUT_GPU) == "8 12, 0 built"

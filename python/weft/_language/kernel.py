@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from types import FunctionType
@@ -34,6 +35,14 @@ class Signature(NamedTuple):
     @property
     def arg_types(self) -> dict[str, Any]:
         return dict(self.args)
+
+
+def _product_of_hint(hint: object) -> int:
+    """Of one integer or several; 0 for anything else, since a hint is never an error."""
+    factors = hint if isinstance(hint, Sequence) else [hint]
+    if not all(isinstance(factor, int) and factor > 0 for factor in factors):
+        return 0
+    return min(math.prod(factors), 1 << 30)
 
 
 class Kernel(ModuleMember):
@@ -87,6 +96,8 @@ class Kernel(ModuleMember):
             "fast_math": options["fast_math"],
             "deterministic": options["deterministic"],
             "block_dim": options.get("block_dim") or 0,
+            "max_registers": _product_of_hint(options.get("cuda_max_registers")),
+            "resident_threads": _product_of_hint(options.get("launch_bounds")),
         }
 
     @property

@@ -15,6 +15,7 @@ typedef struct emit_options {
     const code_target *target;
     bool general, has_many_worlds; // as in kernel_variant
     bool fast_math;
+    int max_registers, resident_threads; // as in weft_kernel_options
 } emit_options;
 
 // Takes a program whose addresses are lowered, and sets the facts that depend on the code.

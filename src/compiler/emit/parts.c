@@ -35,7 +35,8 @@ static int size_of(const ir_node *n) {
 bool is_split(const ir_function *function) {
     int size = 0;
     FOR_EACH(node, function->body->nodes) size += size_of(*node);
-    return size > LARGEST_WHOLE_NODES && !function->is_rare && !function->summary.uses_block;
+    return size > environment_number("WEFT_XS", LARGEST_WHOLE_NODES) && !function->is_rare &&
+           !function->summary.uses_block;
 }
 
 // ---- Planning. Nodes are visited in order, so a value's home is known before its uses.

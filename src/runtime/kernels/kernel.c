@@ -164,6 +164,9 @@ static void lower(void *context) {
     digest_word(&lowered->key, (uint64_t)options->cpu_order << 4 | options->deterministic << 3 |
                                    options->disable_fusion << 2 | options->verify_floats << 1 |
                                    options->fast_math);
+    if (options->max_registers || options->resident_threads)
+        digest_word(&lowered->key,
+                    hash_mix((uint64_t)options->max_registers, (uint64_t)options->resident_threads));
 }
 
 // Every form comes from this one program, so all see the same values of the host's names.

@@ -40,9 +40,10 @@ static weft_status convert(const weft_array *dest, const weft_array *source) {
                            .out_count = (int)dest->info.size,
                            .out_ascends = dest->buffer->offsets.ascend_now};
     if (!routine_is_on_gpu(&r)) return routine_on_cpu(&r, count_on_cpu, &a, sizeof a);
-    return routine_on_gpu(&r,
-                          &(program_launch){"offsets.cu", "offsets_count", NULL,
-                                            a.out_count / OFFSETS_BLOCK + 1, OFFSETS_BLOCK, &a, sizeof a});
+    enum { MOST_BLOCKS = 1024 };
+    int64_t blocks = min_i64(a.out_count / OFFSETS_BLOCK + 1, MOST_BLOCKS);
+    return routine_on_gpu(
+        &r, &(program_launch){"offsets.cu", "offsets_count", NULL, blocks, OFFSETS_BLOCK, &a, sizeof a});
 }
 
 // ---- Copies

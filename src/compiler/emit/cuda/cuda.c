@@ -188,11 +188,32 @@ static void open_entry(emitter *e, const char *attributes) {
     emit_prologue(e);
 }
 
+enum { PER_PROCESSOR = 65536 }; // registers
+
+// What the kernel's hints allow a thread; 0 if they allow all that it could take.
+static int most_registers(const emitter *e) {
+    enum { LEAST = 32, MOST = 255, GRAIN = 8 };
+    int most = e->options.max_registers > 0 ? e->options.max_registers : MOST;
+    if (e->options.resident_threads > 0)
+        most = (int)min_i64(most, PER_PROCESSOR / e->options.resident_threads / GRAIN * GRAIN);
+    return most >= MOST ? 0 : (int)max_i64(most, LEAST);
+}
+
+// A kernel for blocks of one size says how many should fit, since it cannot have both attributes.
+static const char *bounds_attribute(const emitter *e) {
+    enum { WARP = 32 };
+    int registers = most_registers(e), threads = (int)round_up((size_t)e->program->block_dim, WARP);
+    if (!threads) return registers ? arena_format(e->arena, "MOST_REGISTERS(%d) ", registers) : "";
+    int blocks = registers ? PER_PROCESSOR / (registers * threads) : 0;
+    return blocks ? arena_format(e->arena, "__launch_bounds__(BLOCK, %d) ", blocks)
+                  : "__launch_bounds__(BLOCK) ";
+}
+
 // The special variant has a block for each item: a compiler would hoist all addresses out of a loop, into
 // registers.
 static void emit_block_entry(emitter *e) {
     bool loops = e->options.general || e->facts->serial;
-    open_entry(e, "__launch_bounds__(BLOCK) ");
+    open_entry(e, bounds_attribute(e));
     emit_line(e, "__builtin_assume(threadIdx.x < BLOCK);");
     emit_line(e, "i32 block_lane = threadIdx.x;");
     emit_line(e, "index_t item = blockIdx.x;");
@@ -216,7 +237,7 @@ static void emit_block_entry(emitter *e) {
 }
 
 static void emit_entry(emitter *e) {
-    open_entry(e, "");
+    open_entry(e, bounds_attribute(e));
     emit_line(e, "index_t total = ARG(index_t, %zu);", offsetof(launch_grid, total));
     // A serial kernel gets one warp, whose other threads only take part in adding up partial sums.
     if (e->facts->serial) {

@@ -3,6 +3,11 @@ typedef bool b8;
 
 #define FUNCTION static __device__ __noinline__
 #define INLINE static __device__ __forceinline__
+#if 100 * __CUDACC_VER_MAJOR__ + __CUDACC_VER_MINOR__ >= 1204
+#define MOST_REGISTERS(count) __maxnreg__(count)
+#else
+#define MOST_REGISTERS(count)
+#endif
 #define ARGUMENTS const argument_block &arguments
 #define ARGUMENTS_ADDRESS &arguments
 #define ARGUMENTS_AT(address) *(const argument_block *)(address)
