@@ -11,6 +11,9 @@
 // The name of the function that a built kernel exports.
 #define KERNEL_ENTRY "weft_main"
 
+// A line in a GPU's source that says that it has been split into parts, which has cost it some speed already.
+#define SPLIT_SOURCE_MARK "// split into parts"
+
 // Saved graphs hold built code, which depends on the entry's parameters, on TILE_MARGIN_BYTES,
 // launch_failure, launch_grid, sum_records and array_slot, and on the meaning of the facts in
 // saved/facts.def. A change to any of those raises this number. So does a back end that comes to need another

@@ -4,10 +4,11 @@
 #include "base/pool.h"
 #include "primitives/primitives.h"
 #include "runtime/routines/offsets.h"
+#include "runtime/routines/offsets_arguments.h"
 
 #include <math.h>
 
-enum { POINT_GRAIN = 4096, CELL_GRAIN = 1 << 15 };
+enum { POINT_GRAIN = 4096, CELL_GRAIN = 1 << 15, FEW_POINTS_RATIO = 512 };
 
 static int64_t cell_count(const int32_t dims[3]) { return (int64_t)dims[0] * dims[1] * dims[2]; }
 
@@ -161,6 +162,8 @@ weft_status cells_build(cells *c, weft_array *points, double width, weft_array *
                                            bits_to_hold((uint64_t)start_count - 2) + (groups ? 32 : 0),
                                            .numbers_values = true}));
     if (!is_gpu) return routine_on_cpu(&r, find_starts, &j, sizeof j);
+    if (!groups && count < start_count / FEW_POINTS_RATIO)
+        return offsets_count_on_gpu(&r, &(offsets_arguments){j.keys, j.starts, (int)count, (int)start_count});
     call.entry = "cells_count";
     WEFT_TRY(routine_zero(&r, j.starts, (size_t)start_count * sizeof(int32_t)));
     WEFT_TRY(routine_on_gpu(&r, &call));

@@ -109,18 +109,21 @@ static int64_t choose_block(const weft_device *device, const launch_job *job) {
 }
 
 weft_status cuda_describe_launch(const weft_device *device, const launch_job *job, driver_launch *out) {
-    enum { RESIDENT_THREADS = 2048 };
+    enum { RESIDENT_THREADS = 2048, LEAST_WAVES = 8, MOST_DRAWING_ITEMS = 16 };
     const kernel_facts *facts = job->facts;
     if (facts->block_dim) return describe_blocks(job, out);
     int64_t block = choose_block(device, job), most = most_blocks(job);
-    int64_t resident = (int64_t)device->info.processor_count * RESIDENT_THREADS;
-    // Each warp ends with an atomic addition for each sum, and a block's warps draw from a counter together.
-    // So those kernels get no more warps than fit at once.
-    if (facts->has_sums || (facts->has_counters && environment_number("WEFT_XC", 1)))
-        most = min_i64(most, resident / block);
-    // Threads take several items only where that leaves enough of them to fill the GPU.
     int64_t total = ((const launch_grid *)job->arguments)->total;
-    int64_t blocks = min_i64((total - 1) / (block * (total > resident ? facts->lane_count : 1)) + 1, most);
+    int64_t resident = (int64_t)device->info.processor_count * RESIDENT_THREADS;
+    // Each warp ends with an atomic addition for each sum, so those kernels get no more warps than fit at
+    // once.
+    if (facts->has_sums) most = min_i64(most, resident / block);
+    // Threads take several items only where that leaves enough of them to fill the GPU.
+    int64_t items = total > resident ? facts->lane_count : 1;
+    // Warps that draw from a counter together do so best when they are out of step.
+    if (facts->has_counters)
+        items = min_i64(max_i64(total / (LEAST_WAVES * resident), 1), MOST_DRAWING_ITEMS);
+    int64_t blocks = min_i64((total - 1) / (block * items) + 1, most);
     if (facts->serial) blocks = 1, block = WARP;
     driver_launch_init(out, *job->entry, blocks, block, parameter_of(job));
     return WEFT_OK;

@@ -190,8 +190,8 @@ static weft_status cuda_compile(int arch, const char *source, blob *out) {
     if (100 * major + minor >= 1204) options[option_count++] = "--modify-stack-limit=false"; // of the process
     if (100 * major + minor >= 1204) options[option_count++] = "--minimal"; // fewer declarations to read
     if (major >= 13) options[option_count++] = "--no-cache";                // Weft has its own
-    if (100 * major + minor >= 1209 &&
-        (int64_t)strlen(source) > environment_number("WEFT_XH", HUGE_SOURCE_BYTES))
+    if (100 * major + minor >= 1209 && strlen(source) > HUGE_SOURCE_BYTES &&
+        strstr(source, SPLIT_SOURCE_MARK))
         options[option_count++] = "--Ofast-compile=mid";
 
     void *program = NULL;

@@ -60,11 +60,13 @@ static bool conflicts(const step_uses *own, const graph_step *other) {
 }
 
 void find_order(graph_step *steps, int count) {
-    int barrier = -1; // the latest
+    enum { MOST_BRANCHING_STEPS = 1 << 14 }; // the driver takes seconds to plan the branches of more
+    int barrier = -1;                        // the latest
     for (int i = 0; i < count; i++) {
         graph_step *step = &steps[i];
         step_uses uses;
-        bool is_barrier = !find_uses(step, &uses) || i - barrier > MOST_BETWEEN_BARRIERS;
+        bool is_barrier =
+            count > MOST_BRANCHING_STEPS || !find_uses(step, &uses) || i - barrier > MOST_BETWEEN_BARRIERS;
         if (!(environment_number("WEFT_X", 7) & 2)) is_barrier = true;
         for (int earlier = i - 1; earlier >= 0 && earlier >= barrier; earlier--) {
             uint64_t bit = (uint64_t)1 << (i - 1 - earlier);

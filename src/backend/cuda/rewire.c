@@ -82,8 +82,7 @@ static weft_status make_steps(stretch *s, const listed_command *item, const list
                              .awaits = c->kind == COMMAND_LAUNCH && c->launch->facts->awaits_earlier_kernel};
         spans_arguments spans = {0};
         const listed_command *unfused = item;
-        while (environment_number("WEFT_X", 7) & 1 && unfused != end && spans_add(&spans, &unfused->command))
-            unfused = unfused->next;
+        while (unfused != end && spans_add(&spans, &unfused->command)) unfused = unfused->next;
         bool fuses = spans.count && spans_are_available(s->device);
         if (fuses) WEFT_TRY(fuse(s, &spans, step));
         item = fuses ? unfused : item->next;
@@ -100,7 +99,7 @@ static weft_status add_edge(const stretch *s, cu_handle from, cu_handle to) {
 
 static weft_status follow(const stretch *s, const graph_step *earlier, const graph_step *step) {
     enum { PROGRAMMATIC = 1 };
-    bool is_only = __builtin_popcountll(step->follows) == 1 || environment_number("WEFT_X", 7) & 8;
+    bool is_only = __builtin_popcountll(step->follows) == 1;
     if (!is_only || !earlier->is_kernel || !step->awaits || !driver.cuGraphAddSpecialDependencies ||
         !(environment_number("WEFT_X", 7) & 4))
         return add_edge(s, earlier->node, step->node);

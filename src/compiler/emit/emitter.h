@@ -139,7 +139,7 @@ void emit_exports(emitter *e);
 // ---- parts.c
 
 // Whether a function is so large that its code is split into parts.
-bool is_split(const ir_function *function);
+bool is_split(const emitter *e, const ir_function *function);
 // Enters a function, and emits its parts, which come before it.
 void emit_parts(emitter *e, const ir_function *function, emit_nodes_function *emit_nodes);
 // Declares the frame, at the top of a function that is split.

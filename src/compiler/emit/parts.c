@@ -8,6 +8,9 @@
 #include <inttypes.h>
 
 enum { LARGEST_WHOLE_NODES = 8000, PART_NODES = 600 };
+// On a GPU a frame is in slow memory, and can make a kernel three times as slow. What costs its compiler time
+// is a long block, so a function of short ones stays whole for longer.
+enum { LARGEST_WHOLE_GPU_NODES = 32000, LONGEST_SHORT_BLOCK = 2000 };
 
 typedef struct kernel_part {
     int number;
@@ -32,11 +35,19 @@ static int size_of(const ir_node *n) {
     return size;
 }
 
-bool is_split(const ir_function *function) {
+static bool has_long_block(const ir_block *block) {
+    bool has_long = block->nodes.count > LONGEST_SHORT_BLOCK;
+    FOR_EACH(n, block->nodes) {
+        for (int i = 0; i < ir_block_count(*n) && !has_long; i++) has_long = has_long_block((*n)->blocks[i]);
+    }
+    return has_long;
+}
+
+bool is_split(const emitter *e, const ir_function *function) {
     int size = 0;
     FOR_EACH(node, function->body->nodes) size += size_of(*node);
-    return size > environment_number("WEFT_XS", LARGEST_WHOLE_NODES) && !function->is_rare &&
-           !function->summary.uses_block;
+    if (size <= LARGEST_WHOLE_NODES || function->is_rare || function->summary.uses_block) return false;
+    return !e->options.target->is_gpu || size > LARGEST_WHOLE_GPU_NODES || has_long_block(function->body);
 }
 
 // ---- Planning. Nodes are visited in order, so a value's home is known before its uses.
@@ -113,7 +124,7 @@ void emit_frame(emitter *e) {
 
 void emit_parts(emitter *e, const ir_function *function, emit_nodes_function *emit_nodes) {
     enter_function(e, function);
-    if (!is_split(function)) return;
+    if (!is_split(e, function)) return;
     int count = function->node_count;
     kernel_parts *parts = e->parts = NEW(e->arena, kernel_parts);
     *parts = (kernel_parts){.home = NEW_ARRAY(e->arena, kernel_part *, count),

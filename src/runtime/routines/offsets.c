@@ -29,6 +29,13 @@ static weft_status count_on_cpu(const void *arguments) {
     return WEFT_OK;
 }
 
+weft_status offsets_count_on_gpu(routine *r, const offsets_arguments *a) {
+    enum { MOST_BLOCKS = 1024 };
+    int64_t blocks = min_i64(a->out_count / OFFSETS_BLOCK + 1, MOST_BLOCKS);
+    return routine_on_gpu(
+        r, &(program_launch){"offsets.cu", "offsets_count", NULL, blocks, OFFSETS_BLOCK, a, sizeof *a});
+}
+
 // Both directions leave out the 0 in front of the source. As with any saved copy, no tape sees the write.
 static weft_status convert(const weft_array *dest, const weft_array *source) {
     ROUTINE(r, "offsets", dest->info.device);
@@ -40,10 +47,7 @@ static weft_status convert(const weft_array *dest, const weft_array *source) {
                            .out_count = (int)dest->info.size,
                            .out_ascends = dest->buffer->offsets.ascend_now};
     if (!routine_is_on_gpu(&r)) return routine_on_cpu(&r, count_on_cpu, &a, sizeof a);
-    enum { MOST_BLOCKS = 1024 };
-    int64_t blocks = min_i64(a.out_count / OFFSETS_BLOCK + 1, MOST_BLOCKS);
-    return routine_on_gpu(
-        &r, &(program_launch){"offsets.cu", "offsets_count", NULL, blocks, OFFSETS_BLOCK, &a, sizeof a});
+    return offsets_count_on_gpu(&r, &a);
 }
 
 // ---- Copies

@@ -22,6 +22,11 @@ static inline void offsets_fill(int32_t *offsets, int64_t begin, int64_t end, in
     for (; begin < end; begin++) offsets[begin] = value;
 }
 
+// A step that finds offsets by searching, which suits few values.
+struct routine;
+struct offsets_arguments;
+weft_status offsets_count_on_gpu(struct routine *r, const struct offsets_arguments *a);
+
 // Call this in a routine that writes offsets that are at most `limit`, to all of an array that has its memory
 // to itself. Nothing else may write there.
 weft_status offsets_note_write(const weft_array *array, int32_t limit);

@@ -26,7 +26,7 @@ bool records_allow_lanes(const emitter *e) {
             ir_address(*n)->op != IR_MEMORY)
             return false;
     }
-    return sums.count <= MOST_SUMS_IN_LANES && !is_split(e->program->main);
+    return sums.count <= MOST_SUMS_IN_LANES && !is_split(e, e->program->main);
 }
 
 static const char *records_of(const emitter *e) {

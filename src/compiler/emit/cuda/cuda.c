@@ -22,9 +22,10 @@ static void emit_thread_index(emitter *e, const char *item) {
 // Inlined, the math functions would be most of what a very large kernel costs to build.
 static void define_math(emitter *e) {
     bool split = false;
-    FOR_EACH(function, e->program->functions) split |= is_split(*function);
+    FOR_EACH(function, e->program->functions) split |= is_split(e, *function);
     emit_line(e, "#define MATH(name) %s", split ? "math_##name" : "name");
     if (!split) return;
+    emit_line(e, SPLIT_SOURCE_MARK);
     for (ir_op op = 0; op < IR_OP_COUNT; op++) {
         if (ir_ops[op].class != CLASS_MATH || !e->program->uses[op]) continue;
         for (int narrow = 0; narrow < 2; narrow++) {
@@ -62,7 +63,7 @@ static bool is_launch_branch(const ir_node *branch) {
 static const bool *find_launch_branches(const emitter *e) {
     const ir_function *kernel = e->program->main;
     bool *is_hoisted = NEW_ARRAY(e->arena, bool, kernel->node_count);
-    if (is_split(kernel)) return is_hoisted;
+    if (is_split(e, kernel)) return is_hoisted;
     FOR_EACH(n, kernel->body->nodes) is_hoisted[(*n)->id] = is_launch_branch(*n);
     return is_hoisted;
 }
@@ -149,24 +150,31 @@ static ir_list values_of(const emitter *e, ir_node *const *nodes, int count) {
     return values;
 }
 
-static void open_items(emitter *e, const char *item) {
+static void open_items(emitter *e, uint32_t count) {
     emit_line(e, "#pragma unroll");
-    emit_open(e, "for (int k = 0; k < %u; k++)", e->facts->lane_count);
+    emit_open(e, "for (int k = 0; k < %u; k++)", count);
     emit_line(e, "bool is_live = !k || item + k * stride < total;");
-    emit_thread_index(e, item);
+    emit_thread_index(e, "is_live ? item + k * stride : item");
 }
 
 // Past the end, the head reads the thread's first item again, so it needs no branch.
+static void emit_heads(emitter *e, const ir_list *head, const ir_list *held, uint32_t count) {
+    open_items(e, count);
+    emit_scalar_nodes(e, head->items, head->count);
+    FOR_EACH(n, *held) emit_line(e, "held%d[k] = v%d;", (*n)->id, (*n)->id);
+    emit_close(e);
+}
+
 static void emit_items(emitter *e) {
     split_body body = split_at_head(e, e->program->main->body);
     ir_list held = values_of(e, body.head.items, body.head.count);
     FOR_EACH(n, held) emit_line(e, "%s held%d[%u];", type_name((*n)->type), (*n)->id, e->facts->lane_count);
-    const char *item = "is_live ? item + k * stride : item";
-    open_items(e, item);
-    emit_scalar_nodes(e, body.head.items, body.head.count);
-    FOR_EACH(n, held) emit_line(e, "held%d[k] = v%d;", (*n)->id, (*n)->id);
+    emit_open(e, "if (stride < total)");
+    emit_heads(e, &body.head, &held, e->facts->lane_count);
+    emit_else(e);
+    emit_heads(e, &body.head, &held, 1);
     emit_close(e);
-    open_items(e, item);
+    open_items(e, e->facts->lane_count);
     emit_line(e, "if (!is_live) break;");
     FOR_EACH(n, held) emit_line(e, "%s v%d = held%d[k];", type_name((*n)->type), (*n)->id, (*n)->id);
     emit_scalar_nodes(e, body.rest.items, body.rest.count);
