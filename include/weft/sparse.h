@@ -65,7 +65,8 @@ WEFT_CHECKED weft_status weft_bsr_block_rows(const weft_bsr *matrix, weft_array 
 
 // ---- Building
 
-// Which triplets each block of a matrix sums. One thread uses a map at a time.
+// Which triplets each block of a matrix sums. One thread uses a map at a time. Outside a capture, building
+// one waits for the device.
 typedef struct weft_triplet_map weft_triplet_map;
 
 typedef struct weft_triplets {
@@ -97,9 +98,9 @@ WEFT_CHECKED weft_status weft_triplet_map_create(weft_device *device, int32_t ca
 WEFT_API void weft_triplet_map_release(weft_triplet_map *map);
 WEFT_API weft_triplet_map_info weft_triplet_map_describe(const weft_triplet_map *map);
 // Fails unless the map was built for a matrix with the size, and the very `offsets` and `columns`, of `dest`.
-// It does not read those arrays, whose contents have to be as they were.
 WEFT_CHECKED weft_status weft_triplet_map_check(const weft_triplet_map *map, const weft_bsr *dest);
-// As weft_bsr_set_triplets with the rows and columns that built the map, but with no sort.
+// As weft_bsr_set_triplets with the rows and columns that built the map, but with no sort. So `dest` gets
+// those blocks again, whatever has been written to it since.
 WEFT_CHECKED weft_status weft_bsr_set_mapped_values(weft_bsr *dest, const weft_triplet_map *map,
                                                     weft_array *values);
 

@@ -225,7 +225,7 @@ static PyObject *bsr_set_mapped_values(PyObject *Py_UNUSED(module), KEYWORD_ARGU
         {0},
     };
     if (!PARSE_KEYWORDS(table)) return NULL;
-    return none_if(SUCCEEDED_UNLOCKED(weft_bsr_set_mapped_values(&m.matrix, map, values)));
+    return WRITES(m, weft_bsr_set_mapped_values(&m.matrix, map, values));
 }
 
 static PyObject *bsr_set_triplets(PyObject *Py_UNUSED(module), KEYWORD_ARGUMENTS) {

@@ -341,6 +341,8 @@ const cpu_step_kind SAVED_STEPS[] = {
     BSR_TASK_STEP(STEP_NAME(add_outer, BSR_BITS), add_outer_task, BSR_UPDATE_ADDRESSES),
     BSR_TASK_STEP(STEP_NAME(sum_runs, BSR_BITS), sum_runs_task, BSR_TRIPLET_ADDRESSES),
     BSR_TASK_STEP(STEP_NAME(pick_blocks, BSR_BITS), pick_blocks_task, BSR_TRIPLET_ADDRESSES),
+    BSR_TASK_STEP(STEP_NAME(sum_mapped, BSR_BITS), sum_mapped_task, BSR_MAP_ADDRESSES),
+    BSR_TASK_STEP(STEP_NAME(spread_mapped, BSR_BITS), spread_mapped_task, BSR_MAP_ADDRESSES),
     BSR_TASK_STEP(STEP_NAME(mv, BSR_BITS), mv_task, BSR_MV_ADDRESSES),
     {STEP_NAME(mv_transposed, BSR_BITS), mv_transposed,
      STEP_ARGUMENTS(sizeof(bsr_mv_arguments), BSR_MV_ADDRESSES(0))},

@@ -9,6 +9,7 @@ BSR_KERNEL(pack_row, bsr_layout_arguments)
 BSR_KERNEL(fit_row, bsr_layout_arguments)
 BSR_KERNEL(pad_row, bsr_layout_arguments)
 BSR_KERNEL(list_row, bsr_list_arguments)
+BSR_KERNEL(copy_row, bsr_row_arguments)
 BSR_KERNEL(record_run, bsr_map_arguments)
 
 // ---- Sorting triplets

@@ -141,6 +141,16 @@ INLINE void list_row(const bsr_list_arguments *a, long long row, bsr_lane lane) 
     }
 }
 
+// Gives a row of `dest` the blocks of that of `x`. Both are compact.
+INLINE void copy_row(const bsr_row_arguments *a, long long row, bsr_lane lane) {
+    const bsr_span blocks = bsr_room(&a->x, (int)row);
+    const int end = bsr_clamp(blocks.end, 0, a->dest.capacity);
+    if (!lane.block && !row) a->dest.offsets[0] = 0;
+    if (!lane.block) a->dest.offsets[row + 1] = end;
+    for (long long b = (long long)blocks.begin + lane.block; b < end; b += lane.blocks)
+        a->dest.columns[b] = a->x.columns[b];
+}
+
 // An item is a place in both arrays of the map.
 INLINE void record_run(const bsr_map_arguments *a, long long i, bsr_lane lane) {
     (void)lane;

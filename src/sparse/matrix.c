@@ -139,6 +139,16 @@ weft_status weft_bsr_reserve(weft_bsr *matrix, int32_t capacity) {
     return extend(&matrix->values, capacity);
 }
 
+static weft_status read_int(weft_array *array, int64_t index, int32_t *out) {
+    HELD_ARRAY(element);
+    WEFT_TRY(weft_array_slice(array, &(weft_slice){index, 1, 1}, 1, &element));
+    return weft_array_read(element, out, sizeof *out);
+}
+
+weft_status bsr_read_nnz(const weft_bsr *matrix, int32_t *out) {
+    return read_int(matrix->offsets, matrix->row_count, out);
+}
+
 weft_status weft_bsr_sync_nnz(weft_bsr *matrix) {
     REQUIRE(matrix);
     // The caller may have written offsets for blocks that have no storage yet.
@@ -147,16 +157,12 @@ weft_status weft_bsr_sync_nnz(weft_bsr *matrix) {
     WEFT_TRY(bsr_check("nnz_sync", "matrix", &unfilled));
     if (is_captured(bsr_device(matrix)))
         return FAIL(WEFT_MISMATCH, "the number of blocks in a matrix cannot be read during a capture");
-    HELD_ARRAY(last);
     int32_t count;
-    WEFT_TRY(weft_array_slice(matrix->offsets, &(weft_slice){matrix->row_count, 1, 1}, 1, &last));
-    WEFT_TRY(weft_array_read(last, &count, sizeof count));
+    WEFT_TRY(bsr_read_nnz(matrix, &count));
     if (count < 0) return REFUSE("the last offset of the matrix is %d", count);
     matrix->nnz = count;
     if (!matrix->overflow || matrix->row_counts) return WEFT_OK;
-    HELD_ARRAY(flag);
-    WEFT_TRY(weft_array_slice(matrix->overflow, &(weft_slice){0, 1, 1}, 1, &flag));
-    WEFT_TRY(weft_array_read(flag, &count, sizeof count));
+    WEFT_TRY(read_int(matrix->overflow, 0, &count));
     if (count) warn("a sparse matrix has exceeded its room, such as `max_new_nnz`, and has lost blocks");
     return WEFT_OK;
 }

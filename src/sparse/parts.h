@@ -69,6 +69,8 @@ weft_status bsr_contiguous(weft_array *array, weft_array **out);
 // Replaces `*array`, which may be NULL, by a copy if it overlaps an array of `written`.
 weft_status bsr_keep_apart(weft_array **array, const weft_bsr *written);
 void bsr_swap(weft_bsr *a, weft_bsr *b);
+// Waits for the last offset.
+weft_status bsr_read_nnz(const weft_bsr *matrix, int32_t *out);
 
 // ---- steps.c
 
@@ -154,6 +156,8 @@ void bsr_plan_release(bsr_plan *plan);
 
 // Gives `dest` its new blocks, whose values are then to be written; and a gradient, if an input has one.
 weft_status bsr_build(bsr_plan *plan, weft_bsr *dest);
+// Copies the offsets and columns of a compact matrix into one with the same rows, and room enough.
+weft_status bsr_copy_blocks(const char *name, const weft_bsr *dest, const weft_bsr *source);
 // The blocks of `source` as triplets of a matrix with blocks of another shape. `out_columns` may be NULL.
 weft_status bsr_list_blocks(const char *name, const weft_bsr *source, int block_rows, int block_columns,
                             weft_array **out_rows, weft_array **out_columns);

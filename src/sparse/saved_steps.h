@@ -4,10 +4,11 @@
 #define WEFT_SPARSE_SAVED_STEPS_H
 
 #include "runtime/routines/saved_steps.h"
-#include "sparse/bsr_arguments.h"
+#include "sparse/preconditioners/preconditioner_arguments.h"
 
 extern const cpu_step_kind bsr_structure_steps[], bsr_bucket_steps[], bsr_transpose_steps[],
-    bsr_product_row_steps[], bsr_float32_steps[], bsr_float64_steps[], bsr_any_scalar_steps[];
+    bsr_product_row_steps[], bsr_float32_steps[], bsr_float64_steps[], bsr_any_scalar_steps[], jacobi_steps[],
+    fsai_steps[], factor_product_steps[];
 extern const gpu_step_kind bsr_gpu_steps[];
 
 // ---- The offsets of the addresses in each struct, where that starts at byte `at`
@@ -39,6 +40,13 @@ SAVED_AS_BYTES(bsr_triplet_arguments, 176);
         BSR_AT(at, bsr_triplet_arguments, keys), BSR_AT(at, bsr_triplet_arguments, spare_keys),              \
         BSR_AT(at, bsr_triplet_arguments, runs)
 
+SAVED_AS_BYTES(bsr_map_arguments, 136);
+#define BSR_MAP_ADDRESSES(at)                                                                                \
+    BSR_VIEW_AT(at, bsr_map_arguments, dest), BSR_AT(at, bsr_map_arguments, ends),                           \
+        BSR_AT(at, bsr_map_arguments, indices), BSR_AT(at, bsr_map_arguments, values),                       \
+        BSR_AT(at, bsr_map_arguments, starts), BSR_AT(at, bsr_map_arguments, keys),                          \
+        BSR_AT(at, bsr_map_arguments, runs)
+
 SAVED_AS_BYTES(bsr_row_arguments, 312);
 #define BSR_ROW_ADDRESSES(at)                                                                                \
     BSR_VIEW_AT(at, bsr_row_arguments, dest), BSR_VIEW_AT(at, bsr_row_arguments, x),                         \
@@ -55,6 +63,25 @@ SAVED_AS_BYTES(bsr_list_arguments, 120);
 #define BSR_LIST_ADDRESSES(at)                                                                               \
     BSR_VIEW_AT(at, bsr_list_arguments, x), BSR_AT(at, bsr_list_arguments, rows),                            \
         BSR_AT(at, bsr_list_arguments, columns)
+
+SAVED_AS_BYTES(jacobi_arguments, 112);
+#define JACOBI_ADDRESSES(at)                                                                                 \
+    BSR_VIEW_AT(at, jacobi_arguments, a), BSR_AT(at, jacobi_arguments, inverses),                            \
+        BSR_AT(at, jacobi_arguments, work)
+
+SAVED_AS_BYTES(fsai_arguments, 264);
+#define FSAI_ADDRESSES(at)                                                                                   \
+    BSR_VIEW_AT(at, fsai_arguments, a), BSR_VIEW_AT(at, fsai_arguments, factor),                             \
+        BSR_AT(at, fsai_arguments, first_offsets), BSR_AT(at, fsai_arguments, first_columns),                \
+        BSR_AT(at, fsai_arguments, scales), BSR_AT(at, fsai_arguments, lengths),                             \
+        BSR_AT(at, fsai_arguments, supports), BSR_AT(at, fsai_arguments, values),                            \
+        BSR_AT(at, fsai_arguments, counts), BSR_AT(at, fsai_arguments, update_status),                       \
+        BSR_AT(at, fsai_arguments, pattern_ready), BSR_AT(at, fsai_arguments, pattern_status)
+
+SAVED_AS_BYTES(factor_product_arguments, 128);
+#define FACTOR_PRODUCT_ADDRESSES(at)                                                                         \
+    BSR_VIEW_AT(at, factor_product_arguments, factor), BSR_AT(at, factor_product_arguments, x),              \
+        BSR_AT(at, factor_product_arguments, y), BSR_AT(at, factor_product_arguments, z)
 
 // ---- Tasks
 

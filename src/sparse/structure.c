@@ -21,6 +21,7 @@ STEP(pack_row, bsr_layout_arguments)
 STEP(fit_row, bsr_layout_arguments)
 STEP(pad_row, bsr_layout_arguments)
 STEP(list_row, bsr_list_arguments)
+STEP(copy_row, bsr_row_arguments)
 STEP(record_run, bsr_map_arguments)
 
 weft_status bsr_record_runs(routine *r, const bsr_map_arguments *a) { return run_record_run(r, a, a->size); }
@@ -32,6 +33,8 @@ const cpu_step_kind bsr_structure_steps[] = {
     BSR_TASK_STEP("bsr_fit_row 1", fit_row_task, BSR_LAYOUT_ADDRESSES),
     BSR_TASK_STEP("bsr_pad_row 1", pad_row_task, BSR_LAYOUT_ADDRESSES),
     BSR_TASK_STEP("bsr_list_row 1", list_row_task, BSR_LIST_ADDRESSES),
+    BSR_TASK_STEP("bsr_copy_row 1", copy_row_task, BSR_ROW_ADDRESSES),
+    BSR_TASK_STEP("bsr_record_run 1", record_run_task, BSR_MAP_ADDRESSES),
     {0},
 };
 
@@ -236,6 +239,13 @@ weft_status bsr_build(bsr_plan *plan, weft_bsr *dest) {
     WEFT_TRY(fill_rows(plan, &next, lengths));
     bsr_swap(dest, &next);
     return WEFT_OK;
+}
+
+weft_status bsr_copy_blocks(const char *name, const weft_bsr *dest, const weft_bsr *source) {
+    ROUTINE(r, name, bsr_device(dest), {source->offsets, source->columns}, {dest->offsets, dest->columns});
+    const bsr_operand x = bsr_operand_of(source);
+    const bsr_row_arguments a = {bsr_row_grid(&x, 2, INT32_MAX), bsr_view_of(dest), x.view};
+    return run_copy_row(&r, &a, source->row_count + (int64_t)source->nnz);
 }
 
 // ---- Empty matrices

@@ -1,10 +1,15 @@
 // Maps of triplets: which of them each block sums, kept so that new values need no sort.
+//
+// Any call, kernel or graph may give the matrix other blocks in the same arrays, unseen by the host. So a map
+// has a copy of its blocks, and writes them with the values.
 #include "sparse/bsr_device.h"
 #include "sparse/parts.h"
 
 struct weft_triplet_map {
     weft_array *ends, *indices; // as in bsr_map_arguments; both have the length of the capacity
-    weft_bsr pattern;           // the matrix that it was built for, without values; zeroed until then
+    weft_bsr blocks;            // the copy, without values
+    weft_bsr matrix;            // the one that it was built for, without values; zeroed until then
+    bool is_built_by_graph;     // whose replays may change the number of blocks
     int32_t triplet_count;
 };
 
@@ -17,6 +22,7 @@ static weft_status reserve(weft_triplet_map *map, weft_device *device, int32_t c
     const weft_array_desc desc = {weft_type_scalar(WEFT_INT32), device, 1, {capacity}};
     HELD_ARRAY(ends);
     HELD_ARRAY(indices);
+    WEFT_TRY(bsr_grow(&map->blocks.columns, desc.type, device, capacity));
     WEFT_TRY(weft_array_create(&desc, &ends));
     WEFT_TRY(weft_array_create(&desc, &indices));
     weft_array_release(map->ends);
@@ -43,7 +49,8 @@ void weft_triplet_map_release(weft_triplet_map *map) {
     if (!map) return;
     weft_array_release(map->ends);
     weft_array_release(map->indices);
-    weft_bsr_release(&map->pattern);
+    weft_bsr_release(&map->blocks);
+    weft_bsr_release(&map->matrix);
     free(map);
 }
 
@@ -54,9 +61,8 @@ weft_triplet_map_info weft_triplet_map_describe(const weft_triplet_map *map) {
 
 // ---- Building
 
-weft_status bsr_map_record(weft_triplet_map *map, const bsr_plan *plan, const weft_bsr *dest, int size) {
-    weft_bsr_release(&map->pattern);
-    WEFT_TRY(reserve(map, bsr_device(dest), size));
+static weft_status record_runs(const weft_triplet_map *map, const bsr_plan *plan, const weft_bsr *dest,
+                               int size) {
     ROUTINE(r, plan->name, bsr_device(dest), .reads = {dest->offsets, plan->starts, plan->keys, plan->runs},
             .writes = {map->ends, map->indices});
     bsr_map_arguments a = {.grid = bsr_flat_grid(size),
@@ -67,8 +73,28 @@ weft_status bsr_map_record(weft_triplet_map *map, const bsr_plan *plan, const we
                            .starts = plan->starts->info.data,
                            .keys = plan->keys->info.data,
                            .runs = plan->runs->info.data};
-    WEFT_TRY(bsr_record_runs(&r, &a));
-    map->pattern = bsr_share(
+    return bsr_record_runs(&r, &a);
+}
+
+// It waits for the count, so that new values do not undo the `nnz_sync` of a matrix.
+static weft_status record_blocks(weft_triplet_map *map, const char *name, const weft_bsr *dest) {
+    weft_bsr *blocks = &map->blocks;
+    WEFT_TRY(bsr_grow(&blocks->offsets, dest->offsets->info.type, bsr_device(dest), dest->row_count + 1));
+    blocks->row_count = dest->row_count;
+    blocks->column_count = dest->column_count;
+    WEFT_TRY(bsr_copy_blocks(name, blocks, dest));
+    map->is_built_by_graph |= is_captured(bsr_device(dest));
+    if (!map->is_built_by_graph) return bsr_read_nnz(dest, &blocks->nnz);
+    blocks->nnz = (int32_t)max_i64(blocks->nnz, dest->nnz);
+    return WEFT_OK;
+}
+
+weft_status bsr_map_record(weft_triplet_map *map, const bsr_plan *plan, const weft_bsr *dest, int size) {
+    weft_bsr_release(&map->matrix);
+    WEFT_TRY(reserve(map, bsr_device(dest), size));
+    WEFT_TRY(record_runs(map, plan, dest, size));
+    WEFT_TRY(record_blocks(map, plan->name, dest));
+    map->matrix = bsr_share(
         &(weft_bsr){dest->row_count, dest->column_count, .offsets = dest->offsets, .columns = dest->columns});
     map->triplet_count = size;
     return WEFT_OK;
@@ -77,12 +103,12 @@ weft_status bsr_map_record(weft_triplet_map *map, const bsr_plan *plan, const we
 weft_status weft_triplet_map_check(const weft_triplet_map *map, const weft_bsr *dest) {
     REQUIRE(map);
     WEFT_TRY(bsr_check(set_name, "dest", dest));
-    const weft_bsr *pattern = &map->pattern;
-    if (!pattern->offsets)
-        return REFUSE("the map has not been built; pass it to bsr_set_from_triplets first");
-    WEFT_TRY(bsr_require_size(set_name, "dest", dest, pattern->row_count, pattern->column_count));
-    if (dest->row_counts || dest->offsets->info.data != pattern->offsets->info.data ||
-        dest->columns->info.data != pattern->columns->info.data)
+    const weft_bsr *built = &map->matrix;
+    if (!built->offsets) return REFUSE("the map has not been built; pass it to bsr_set_from_triplets first");
+    WEFT_TRY(bsr_require_size(set_name, "dest", dest, built->row_count, built->column_count));
+    if (dest->row_counts || dest->offsets->info.data != built->offsets->info.data ||
+        dest->columns->info.data != built->columns->info.data ||
+        dest->columns->info.size < built->columns->info.size)
         return REFUSE(
             "the map was built for another matrix, or for other blocks of this one; build it again");
     return WEFT_OK;
@@ -145,9 +171,17 @@ static weft_status sum_values(const mapped_sum *s) {
     return run_step(&r, BSR_VALUE_STEP(arithmetic_of(s), sum_mapped), s);
 }
 
+static weft_status restore_blocks(const weft_triplet_map *map, weft_bsr *dest) {
+    const int32_t nnz = (int32_t)min_i64(map->blocks.nnz, dest->columns->info.size);
+    WEFT_TRY(bsr_grow(&dest->values, dest->values->info.type, bsr_device(dest), nnz));
+    WEFT_TRY(bsr_copy_blocks(set_name, dest, &map->blocks));
+    dest->nnz = (int32_t)max_i64(dest->nnz, nnz);
+    return WEFT_OK;
+}
+
 weft_status weft_bsr_set_mapped_values(weft_bsr *dest, const weft_triplet_map *map, weft_array *values) {
     IN_STANDARD_FLOAT_MODE;
-    WEFT_TRY(bsr_check_dest(set_name, "dest", dest, WEFT_BSR_MASKED));
+    WEFT_TRY(bsr_check_dest(set_name, "dest", dest, WEFT_BSR_COMPACT));
     WEFT_TRY(weft_triplet_map_check(map, dest));
     WEFT_TRY(bsr_check_blocks(set_name, "values", values, dest));
     if (values->info.shape[0] != map->triplet_count)
@@ -156,6 +190,7 @@ weft_status weft_bsr_set_mapped_values(weft_bsr *dest, const weft_triplet_map *m
     HELD_ARRAY(given);
     WEFT_TRY(bsr_contiguous(values, &given));
     WEFT_TRY(bsr_keep_apart(&given, dest));
+    WEFT_TRY(restore_blocks(map, dest));
     if (values->grad && values->info.type->scalar >= WEFT_FLOAT16)
         WEFT_TRY(weft_array_require_grad(dest->values));
     return sum_values(

@@ -66,6 +66,41 @@ def test_a_graph_builds_a_map_from_new_triplets(device):
         assert (dense(made) == scatter((4, 4), *(part[:used] for part in triplets))).all()
 
 
+def write_by_hand(made):
+    made.offsets.assign([0, 0, 0, 1])
+    made.columns.fill_(0)
+    made.notify_nnz_changed()
+
+
+@pytest.mark.parametrize("in_graph", [False, True])
+@pytest.mark.parametrize(
+    "rewrite",
+    [
+        sparse.bsr_set_zero,
+        sparse.bsr_set_identity,
+        write_by_hand,
+        lambda made: sparse.bsr_set_transpose(made, made),
+        lambda made: sparse.bsr_compress(made).nnz_sync(),
+    ],
+)
+def test_mapped_values_put_back_blocks_that_were_rewritten_in_place(device, rewrite, in_graph):
+    rows, columns, values = np.array([0, 0, 1, 0, 2]), np.array([1, 2, 2, 1, 2]), np.arange(1.0, 6.0)
+    made, mapping = mapped((3, 3), (1, 1), rows, columns)
+    given = wp.array(values)
+    assert made.nnz_sync() == 4
+    with wp.ScopedCapture() as capture:
+        sparse.bsr_set_from_mapped_values(made, mapping, given)
+    assert made.nnz == 4
+    rewrite(made)
+    if in_graph:
+        wp.capture_launch(capture.graph)
+        made.nnz_sync()
+    else:
+        sparse.bsr_set_from_mapped_values(made, mapping, given)
+    assert made.nnz >= 4
+    assert (dense(sparse.bsr_copy(made)) == scatter((3, 3), rows, columns, values[:, None, None])).all()
+
+
 def test_gradients_of_mapped_values_outlive_the_map(device):
     rows, columns = np.array([1, 0, 1, 5, 1, 0]), np.array([1, 0, 1, 0, 0, 0])
 

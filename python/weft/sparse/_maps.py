@@ -14,7 +14,7 @@ class BsrTripletMap:
     """Which triplets each block of a matrix sums.
 
     `bsr_set_from_triplets` builds it as `build_mapping`, in place if it has the `capacity`. It serves
-    `bsr_set_from_mapped_values` for as long as that matrix keeps its blocks.
+    `bsr_set_from_mapped_values` for as long as that matrix keeps its size and its arrays.
     """
 
     def __init__(self, capacity: int = 0, device: DeviceLike = None) -> None:
@@ -59,4 +59,4 @@ def bsr_set_from_mapped_values(
         raise TypeError(f"expected a BsrTripletMap, but found {type(mapping).__name__}")
     if reduction not in ("gather", "atomic"):
         raise ValueError(f"expected 'gather' or 'atomic' as the reduction, but found {reduction!r}")
-    _core.bsr_set_mapped_values(matrix=writable(dest)._parts(), map=mapping._map, values=values)
+    writable(dest)._update(_core.bsr_set_mapped_values(matrix=dest._parts(), map=mapping._map, values=values))

@@ -13,6 +13,11 @@ static void invert_task(void *context, int worker, int64_t begin, int64_t end) {
     FOR_BLOCK_SIZE(a.a, 6, EACH_ITEM(invert_block)) EACH_ITEM(invert_block);
 }
 
+const cpu_step_kind jacobi_steps[] = {
+    BSR_TASK_STEP("bsr_invert_block 1", invert_task, JACOBI_ADDRESSES),
+    {0},
+};
+
 static weft_status invert(const weft_bsr *matrix, bool must_be_definite, weft_array *inverses) {
     ROUTINE(r, name, bsr_device(matrix), .reads = {BSR_ARRAYS(matrix)}, .writes = {inverses});
     jacobi_arguments a = {.grid = bsr_flat_grid(matrix->row_count),

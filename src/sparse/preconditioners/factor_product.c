@@ -18,6 +18,11 @@ static void multiply_task(void *context, int worker, int64_t begin, int64_t end)
     FOR_TYPES(BSR_FLOAT64, BSR_FLOAT64) EACH_ITEM(multiply_factor_row);
 }
 
+const cpu_step_kind factor_product_steps[] = {
+    BSR_TASK_STEP("bsr_multiply_factor_row 1", multiply_task, FACTOR_PRODUCT_ADDRESSES),
+    {0},
+};
+
 weft_status bsr_factor_step(routine *r, const weft_bsr *factor, weft_scalar scalar, const void *x,
                             const void *y, void *z, double alpha, double beta) {
     const bsr_operand g = bsr_operand_of(factor);

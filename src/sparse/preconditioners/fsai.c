@@ -47,6 +47,15 @@ STEP(publish_row, FOR_NO_SHAPES)
 STEP(publish_status, FOR_NO_SHAPES)
 STEP(write_identity_row, FOR_NO_SHAPES)
 
+const cpu_step_kind fsai_steps[] = {
+    BSR_TASK_STEP("bsr_compare_row 1", compare_row_task, FSAI_ADDRESSES),
+    BSR_TASK_STEP("bsr_find_scale 1", find_scale_task, FSAI_ADDRESSES),
+    BSR_TASK_STEP("bsr_fit_factor_row 1", fit_factor_row_task, FSAI_ADDRESSES),
+    BSR_TASK_STEP("bsr_publish_row 1", publish_row_task, FSAI_ADDRESSES),
+    BSR_TASK_STEP("bsr_publish_status 1", publish_status_task, FSAI_ADDRESSES),
+    {0},
+};
+
 // Rows that have been fitted and not yet published.
 typedef struct staged_rows {
     weft_array *values, *counts;
