@@ -151,10 +151,44 @@ static bool is_batch_of_small(const gemm_arguments *g) {
     return g->d.count > 1 && g->d.rows * g->d.columns <= side * side * side / g->a.columns;
 }
 
-static weft_status multiply(routine *r, const gemm_arguments *g, bool allows_tf32x3) {
+bool gemm_is_sound(const gemm_arguments *g) {
+    const matrices *a = &g->a, *b = &g->b, *d = &g->d;
+    return a->count == d->count && b->count == d->count && a->rows == d->rows && a->columns == b->rows &&
+           b->columns == d->columns && suits_blas(a, d->type) && suits_blas(b, d->type) &&
+           suits_blas(d, d->type) && has_dense_rows(d);
+}
+
+weft_status gemm_run(routine *r, const gemm_arguments *g, bool allows_tf32x3) {
     if (routine_is_on_gpu(r)) return multiply_on_gpu(r, *g, allows_tf32x3);
     if (is_batch_of_small(g) || !blas_is_ready(r)) return multiply_on_cpu(r, g);
     return multiply_by_blas(r, g);
+}
+
+static matrices from_blas(const blas_product *p, const blas_matrices *m, int64_t rows, int64_t columns) {
+    return (matrices){.data = m->data,
+                      .type = (int)p->scalar - WEFT_FLOAT16,
+                      .count = p->count,
+                      .rows = rows,
+                      .columns = columns,
+                      .batch_stride = m->batch_stride,
+                      .row_stride = m->is_transposed ? 1 : m->leading_stride,
+                      .column_stride = m->is_transposed ? m->leading_stride : 1};
+}
+
+bool gemm_of_command(const device_command *c, gemm_arguments *out) {
+    if (c->kind == COMMAND_CALL && c->call.function == run_tiles) {
+        memcpy(out, c->call.arguments, sizeof *out);
+        return true;
+    }
+    if (c->kind != COMMAND_PRODUCT) return false;
+    const blas_product *p = c->product;
+    *out = (gemm_arguments){from_blas(p, &p->a, p->rows, p->depth),
+                            from_blas(p, &p->b, p->depth, p->columns),
+                            from_blas(p, &p->d, p->rows, p->columns),
+                            p->alpha,
+                            p->beta,
+                            p->uses_tf32};
+    return true;
 }
 
 static bool are_same(const matrices *a, const matrices *b) {
@@ -180,7 +214,7 @@ weft_status gemm_multiply(routine *r, product p) {
         WEFT_TRY(make_suitable(r, &g.a, type));
         WEFT_TRY(make_suitable(r, &g.b, type));
         if (p.beta != 0 && !are_same(&p.c, &g.d)) WEFT_TRY(gemm_scale(r, (scale_arguments){g.d, p.c, 1}));
-        WEFT_TRY(multiply(r, &g, p.allows_tf32x3));
+        WEFT_TRY(gemm_run(r, &g, p.allows_tf32x3));
     } else {
         WEFT_TRY(gemm_scale(r, (scale_arguments){g.d, p.c, p.beta}));
     }

@@ -39,11 +39,19 @@ matrices matrices_of(const weft_array *array);
 // False only if no two elements share an address.
 bool matrices_may_repeat(const matrices *m);
 weft_status gemm_multiply(routine *r, product p);
+// Whether the extents and strides are as gemm_arguments requires.
+bool gemm_is_sound(const gemm_arguments *g);
+// By BLAS or by Weft's own product, whichever suits this machine. Only a GPU takes half floats.
+weft_status gemm_run(routine *r, const gemm_arguments *g, bool allows_tf32x3);
+// Whether the command is a product whose code depends on the machine: that of BLAS, or the CPU's own.
+bool gemm_of_command(const device_command *c, gemm_arguments *out);
 weft_status gemm_scale(routine *r, scale_arguments s);
 
 // ---- gemm_cpu.c
 
 host_function scale_on_cpu;
+// Its arguments start with a gemm_arguments.
+host_function run_tiles;
 // Weft's own product, of float32 or float64.
 weft_status multiply_on_cpu(routine *r, const gemm_arguments *g);
 

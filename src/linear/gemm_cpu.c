@@ -158,7 +158,7 @@ static void multiply_tiles(void *context, int worker, int64_t begin, int64_t end
     }
 }
 
-static weft_status run_tiles(const void *arguments) {
+weft_status run_tiles(const void *arguments) {
     const tiling *t = arguments;
     pool_run(multiply_tiles, (void *)t, t->g.d.count * t->down * t->across, 1, t->threads);
     return WEFT_OK;

@@ -85,4 +85,8 @@ weft_status solve_read(const solve *s, weft_solve_result *out);
 
 host_function krylov_pass_on_cpu;
 
+// ---- sides.c
+
+host_function sides_write_offsets_on_cpu, sides_note_on_cpu;
+
 #endif

@@ -82,12 +82,12 @@ static weft_status check(const weft_sides_desc *d) {
 
 // ---- Steps
 
-static weft_status write_offsets_on_cpu(const void *arguments) {
+weft_status sides_write_offsets_on_cpu(const void *arguments) {
     write_offsets(arguments);
     return WEFT_OK;
 }
 
-static weft_status note_on_cpu(const void *arguments) {
+weft_status sides_note_on_cpu(const void *arguments) {
     note_sides(arguments);
     return WEFT_OK;
 }
@@ -104,7 +104,7 @@ static weft_status create_offsets(const weft_sides_desc *d, weft_array **out) {
         scratch_array((weft_array_desc){weft_type_scalar(WEFT_INT32), device, 1, {d->count + 1LL}}, out));
     ROUTINE(r, name, device, .writes = {*out});
     sides_arguments a = {d->count, (int)(d->solve.x->info.size / d->count), (*out)->info.data};
-    return run_step(&r, write_offsets_on_cpu, "sides_write_offsets", &a);
+    return run_step(&r, sides_write_offsets_on_cpu, "sides_write_offsets", &a);
 }
 
 // ---- The solve
@@ -208,7 +208,7 @@ static weft_status note_diagnostics(const weft_sides_desc *d, weft_array *b) {
                          .relative_residuals = g->relative_residuals->info.data,
                          .tolerances = g->tolerances->info.data,
                          .largest_residuals = g->largest_residuals->info.data};
-    return run_step(&r, note_on_cpu, "sides_note", &a);
+    return run_step(&r, sides_note_on_cpu, "sides_note", &a);
 }
 
 weft_status weft_solve_sides(const weft_sides_desc *desc) {

@@ -4,23 +4,7 @@
 #define WEFT_LINEAR_SIDES_DEVICE_H
 
 #include "linear/floats_device.h"
-
-// Floats of some float_type, one for each side.
-typedef struct side_floats {
-    void *data;
-    int type;
-} side_floats;
-
-typedef struct sides_arguments {
-    int count, length; // of the sides
-    int *offsets;
-    // What the solve has left
-    const int *most_iterations;
-    side_floats squared_residuals, squared_tolerances, squared_norms;
-    // As in weft_sides_diagnostics
-    int *iterations, *converged, *totals;
-    double *absolute_residuals, *relative_residuals, *tolerances, *largest_residuals;
-} sides_arguments;
+#include "linear/sides_arguments.h"
 
 enum { TOTAL_ITERATIONS, TOTAL_MOST_ITERATIONS, TOTAL_FAILED, TOTAL_SIDES, TOTAL_COUNT };
 

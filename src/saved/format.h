@@ -32,6 +32,7 @@ typedef enum saved_command {
     SAVED_CHILD,
     SAVED_IF,
     SAVED_WHILE,
+    SAVED_PRODUCT,
 } saved_command;
 
 // The file ends with that of all before it. It takes a word at a time, since a file can be large.

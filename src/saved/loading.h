@@ -7,6 +7,7 @@
 #define WEFT_SAVED_LOADING_H
 
 #include "backend/cache.h"
+#include "linear/gemm.h"
 #include "saved/loaded.h"
 
 // What is left of a record's data.
@@ -50,10 +51,11 @@ typedef struct loaded_kernel {
 
 // A command, and what it takes to capture it again.
 typedef struct loaded_command {
-    device_command command;       // only the kind, for a child graph or a conditional
-    const loaded_kernel *kernel;  // of a launch that can fail,
-    weft_array *failure;          // and its record
-    weft_array *flag;             // of a conditional
+    device_command command;      // only the kind, for a child graph, a conditional or a product
+    const loaded_kernel *kernel; // of a launch that can fail,
+    weft_array *failure;         // and its record
+    weft_array *flag;            // of a conditional
+    const gemm_arguments *product;
     struct loaded_list *lists[2]; // a child graph; or a body and an `otherwise`, of which either may be NULL
 } loaded_command;
 

@@ -127,6 +127,46 @@ static device_command get_gpu_step(loading *l, cursor *c) {
     return (device_command){COMMAND_PROGRAM, program.entry, .program = KEPT(l, program)};
 }
 
+static double get_double(loading *l, cursor *c) {
+    const uint64_t bits = get_number(l, c, UINT64_MAX);
+    double value;
+    memcpy(&value, &bits, sizeof value);
+    return value;
+}
+
+static matrices get_matrices(loading *l, cursor *c, int type) {
+    const view v = get_view(l, c, NULL);
+    const int64_t bytes = float_bytes(type), *strides = v.strides_bytes;
+    require_sound(l,
+                  v.ndim == 3 && v.element_bytes == bytes && view_size(&v) &&
+                      (uintptr_t)v.data % (uintptr_t)bytes == 0 &&
+                      (strides[0] | strides[1] | strides[2]) % bytes == 0,
+                  "an operand of a product is no batch of matrices");
+    return (matrices){v.data,
+                      type,
+                      v.shape[0],
+                      v.shape[1],
+                      v.shape[2],
+                      strides[0] / bytes,
+                      strides[1] / bytes,
+                      strides[2] / bytes};
+}
+
+static loaded_command get_product(loading *l, cursor *c) {
+    const int type = (int)get_number(l, c, WEFT_FLOAT64) - WEFT_FLOAT16;
+    require_sound(l, type >= (l->device->backend->blas->has_half_floats ? FLOAT_16 : FLOAT_32),
+                  "a product has an impossible type");
+    gemm_arguments *g = NEW(l->arena, gemm_arguments);
+    g->a = get_matrices(l, c, type);
+    g->b = get_matrices(l, c, type);
+    g->d = get_matrices(l, c, type);
+    g->alpha = get_double(l, c);
+    g->beta = get_double(l, c);
+    g->uses_tf32 = (int)get_number(l, c, 1);
+    require_sound(l, gemm_is_sound(g), "the operands of a product do not fit");
+    return (loaded_command){.command = {COMMAND_PRODUCT}, .product = g};
+}
+
 // ---- Lists. Each refers only to earlier ones, so there is no cycle.
 
 // A body is captured where its conditional stands, so sharing one could make a short file take for ever.
@@ -159,6 +199,7 @@ static loaded_command get_command(loading *l, cursor *c) {
     case SAVED_FILL: return (loaded_command){get_fill(l, c)};
     case SAVED_CPU_STEP: return (loaded_command){get_cpu_step(l, c)};
     case SAVED_GPU_STEP: return (loaded_command){get_gpu_step(l, c)};
+    case SAVED_PRODUCT: return get_product(l, c);
     case SAVED_CHILD: return get_child(l, c);
     case SAVED_IF: return get_conditional(l, c, false);
     case SAVED_WHILE: return get_conditional(l, c, true);

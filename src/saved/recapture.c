@@ -18,7 +18,13 @@ static weft_status queue_body(const loaded_command *conditional, int which) {
 static weft_status queue_first(void *conditional) { return queue_body(conditional, 0); }
 static weft_status queue_second(void *conditional) { return queue_body(conditional, 1); }
 
+static weft_status queue_product(weft_device *device, const gemm_arguments *g) {
+    ROUTINE(r, "matmul", device);
+    return gemm_run(&r, g, false);
+}
+
 static weft_status queue_command(const queue *q, loaded_command *c) {
+    if (c->command.kind == COMMAND_PRODUCT) return queue_product(q->device, c->product);
     if (c->command.kind == COMMAND_GRAPH) return weft_graph_launch(c->lists[0]->graph, q->stream);
     if (c->command.kind == COMMAND_CONDITIONAL) {
         bool loops = c->command.conditional.loops;

@@ -1,19 +1,23 @@
 // The steps of routines that a saved graph can have. runtime/routines/saved_steps.h says how they may change.
 #include "geometry/cells.h"
 #include "geometry/tree.h"
+#include "linear/saved_steps.h"
 #include "primitives/saved_steps.h"
 #include "runtime/routines/offsets.h"
 #include "saved/format.h"
 #include "sparse/saved_steps.h"
 
 static const cpu_step_kind *const cpu_tables[] = {
-    offsets_cpu_steps, primitive_cpu_steps, runs_cpu_steps,       cast_cpu_steps,      cells_cpu_steps,
-    tree_cpu_steps,    bsr_structure_steps, bsr_bucket_steps,     bsr_transpose_steps, bsr_product_row_steps,
-    bsr_float32_steps, bsr_float64_steps,   bsr_any_scalar_steps,
+    offsets_cpu_steps,    primitive_cpu_steps,   runs_cpu_steps,      cast_cpu_steps,
+    cells_cpu_steps,      tree_cpu_steps,        bsr_structure_steps, bsr_bucket_steps,
+    bsr_transpose_steps,  bsr_product_row_steps, bsr_float32_steps,   bsr_float64_steps,
+    bsr_any_scalar_steps, jacobi_steps,          fsai_steps,          factor_product_steps,
+    linear_cpu_steps,
 };
 
 static const gpu_step_kind *const gpu_tables[] = {
-    offsets_gpu_steps, primitive_gpu_steps, runs_gpu_steps, cells_gpu_steps, tree_gpu_steps, bsr_gpu_steps,
+    offsets_gpu_steps, primitive_gpu_steps, runs_gpu_steps,   cells_gpu_steps,
+    tree_gpu_steps,    bsr_gpu_steps,       linear_gpu_steps,
 };
 
 static bool is_step(const cpu_step_kind *kind, const device_command *c) {

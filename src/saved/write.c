@@ -1,4 +1,5 @@
 // Saves a graph: its commands, its parameters, and the file around them.
+#include "linear/gemm.h"
 #include "runtime/graphs/graph.h"
 #include "runtime/hook.h"
 #include "saved/saving.h"
@@ -72,7 +73,32 @@ static patch patch_of_step(saving *s, const char *name, const void *arguments, s
     return p;
 }
 
+static void put_matrices(saving *s, text *out, const matrices *m) {
+    const int64_t bytes = float_bytes(m->type);
+    const view v = {m->data,
+                    bytes,
+                    3,
+                    {m->count, m->rows, m->columns},
+                    {m->batch_stride * bytes, m->row_stride * bytes, m->column_stride * bytes}};
+    put_view(s, out, &v, "a product");
+}
+
+// The loader chooses its code, since it may have other cores and libraries. False for any other command.
+static bool put_product(saving *s, text *out, const device_command *c) {
+    gemm_arguments g;
+    if (!gemm_of_command(c, &g)) return false;
+    put_number(out, SAVED_PRODUCT);
+    put_number(out, WEFT_FLOAT16 + (uint64_t)g.d.type);
+    put_matrices(s, out, &g.a);
+    put_matrices(s, out, &g.b);
+    put_matrices(s, out, &g.d);
+    text_add(out, (const char *)(double[]){g.alpha, g.beta}, 2 * sizeof(double));
+    put_number(out, (uint64_t)g.uses_tf32);
+    return true;
+}
+
 static void put_cpu_step(saving *s, text *out, const device_command *c) {
+    if (put_product(s, out, c)) return;
     const cpu_step_kind *kind = cpu_step_of(c);
     if (!kind) refuse_routine(s, c->name);
     patch p = patch_of_step(s, c->name, c->call.arguments, c->call.argument_bytes, &kind->arguments);
@@ -134,7 +160,7 @@ static int put_command(saving *s, text *out, const device_command *c) {
     case COMMAND_FILL: put_fill(s, out, c->fill.dest, c->fill.value); break;
     case COMMAND_CALL: put_cpu_step(s, out, c); break;
     case COMMAND_PROGRAM: put_gpu_step(s, out, c); break;
-    case COMMAND_PRODUCT: refuse_routine(s, c->name);
+    case COMMAND_PRODUCT: put_product(s, out, c); break;
     case COMMAND_TRANSFER:
         refuse_to_save(s, "it has a copy from %s to %s", c->transfer->from->info.alias,
                        c->transfer->to->info.alias);

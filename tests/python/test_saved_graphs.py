@@ -11,6 +11,7 @@ from graph_files import BLOCK, BODY, CODE, GRAPH, LIBRARY, PARAM, encoded, file_
 from support import live_bytes, random
 
 import weft as wp
+import weft.optim.linear
 import weft.sparse
 
 LOADER = """
@@ -305,6 +306,47 @@ def test_sparse_matrices(replay):
     assert results["z"].tolist() == (a.T @ np.arange(8)).tolist()
 
 
+@pytest.mark.parametrize(
+    ("solver", "kind"),
+    [("cg", "diag"), ("bicgstab", "block_jacobi_direct"), ("gmres", "dense"), ("cr", "fsai")],
+)
+def test_solvers_with_mapped_values_and_their_preconditioners(replay, solver, kind):
+    linear, path = wp.optim.linear, 4 * np.eye(6) - np.eye(6, k=1) - np.eye(6, k=-1)
+    rows, columns = (wp.array(indices, dtype=int) for indices in path.nonzero())
+    values, b, x = wp.array(path[path != 0]), wp.zeros(6, dtype=wp.float64), wp.zeros(6, dtype=wp.float64)
+    a, dense = wp.sparse.bsr_zeros(6, 6, wp.float64), wp.zeros((6, 6), dtype=wp.float64)
+    options = {"prune_numerical_zeros": False, "build_mapping": True}
+    wp.sparse.bsr_set_from_triplets(a, rows, columns, values, **options)
+    fsai = linear.FSAI(a, reuse_pattern=True) if kind == "fsai" else None
+
+    def work():
+        mapping = wp.sparse.bsr_set_from_triplets(a, rows, columns, **options)
+        wp.sparse.bsr_set_from_mapped_values(a, mapping, values)
+        if fsai:
+            fsai.update()
+        if kind == "dense":
+            getattr(linear, solver)(wp.sparse.bsr_to_dense(a, dense), b, x, tol=1e-12)
+        else:
+            getattr(linear, solver)(a, b, x, tol=1e-12, M=fsai or linear.preconditioner(a, kind))
+
+    changed = path + np.diag(np.arange(6.0))
+    given = {"values": changed[path != 0], "b": np.arange(6.0)}
+    results = replay(captured(work), {"values": values, "b": b, "x": x}, given)
+    np.testing.assert_allclose(results["x"], np.linalg.solve(changed, given["b"]), atol=1e-10)
+
+
+@pytest.mark.filterwarnings("ignore:.*BLAS could not be loaded")
+@pytest.mark.parametrize("shape", [(1, 40, 3, 50), (5, 3, 4, 2), (1, 1, 7, 1)])
+def test_dense_products(replay, shape):
+    count, rows, depth, columns = shape
+    a, b, d = (wp.zeros((count, *size)) for size in [(depth, rows), (depth, 2 * columns), (rows, columns)])
+    graph = captured(lambda: wp.batched_matmul(a.transpose((0, 2, 1)), b[:, :, ::2], d, d, 2.0, -1.0))
+    rng, params = np.random.default_rng(3), {"a": a, "b": b, "d": d}
+    given = {name: rng.integers(-4, 5, array.shape).astype(np.float32) for name, array in params.items()}
+    expected = 2 * given["a"].transpose(0, 2, 1) @ given["b"][:, :, ::2] - given["d"]
+    assert replay(graph, params, given)["d"].tolist() == expected.tolist()
+
+
 @wp.kernel
 def cube(x: wp.array[float]):
     i = wp.tid()
@@ -546,12 +588,12 @@ def test_addresses_that_cannot_be_followed_are_refused(refused, load):
     )
 
 
-@pytest.mark.filterwarnings("ignore:.*BLAS could not be loaded")
 def test_work_that_cannot_be_saved_is_refused(refused, small_file):
     loaded = wp.capture_load(small_file)
     refused(lambda: wp.capture_launch(loaded), "loaded from a file")
-    a = wp.ones((4, 4))
-    refused(lambda: wp.matmul(a, a, wp.zeros_like(a), wp.zeros_like(a)), "uses matmul")
+    edges, colors = wp.array([[0, 1]], dtype=int), wp.zeros(2, dtype=int)
+    count = wp.zeros(1, dtype=int)
+    refused(lambda: wp.utils.graph_coloring_assign(edges, colors, color_count=count), "uses graph_coloring")
     flag = wp.ones(1, dtype=int)
 
     def nested(depth):
