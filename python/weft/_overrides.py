@@ -93,7 +93,8 @@ def _overridable(native: Function) -> Function:
                 return result
         return native(*args, **kwargs)
 
-    @functools.wraps(native)
+    # Tools expect `__wrapped__` to have annotations, which a function in C lacks.
+    @functools.wraps(native if inspect.isfunction(native) else _as_one_call(native))
     def wrapper(*args: Any, **kwargs: Any) -> Any:
         if config.enable_array_function_overrides and not _is_inside_call.get():
             return dispatch(args, kwargs)
@@ -103,17 +104,17 @@ def _overridable(native: Function) -> Function:
 
 
 @functools.cache
-def _wrappers() -> list[Any]:
+def _wrappers() -> list[tuple[Any, Any]]:
+    """Each call, and what stands in for it."""
     natives = [getattr(sys.modules["weft"], name) for name in _PACKAGE_CALLS.split()]
     natives += [getattr(utils, name) for name in _UTILITY_CALLS.split()]
-    return [*map(_overridable, natives), _as_one_call(array.__init__)]
+    pairs = [(native, _overridable(native)) for native in natives]
+    return [*pairs, (array.__init__, _as_one_call(array.__init__))]
 
 
 def switch(is_on: bool) -> None:
     """Rebinds the names. One that the program has bound to something else is left alone."""
-    pairs = (
-        (wrapper.__wrapped__, wrapper) if is_on else (wrapper, wrapper.__wrapped__) for wrapper in _wrappers()
-    )
+    pairs = (pair if is_on else pair[::-1] for pair in _wrappers())
     replacements = {id(old): new for old, new in pairs}
     modules = [module for name, module in list(sys.modules.items()) if name.partition(".")[0] == "weft"]
     for owner in (*modules, array):

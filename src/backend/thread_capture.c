@@ -100,7 +100,6 @@ static weft_status capture_body(weft_body *body, void *user, command_list *comma
         (capture_scope){.keeper = outer.keeper, .commands = commands, .id = new_scope_id(), .is_body = true};
     weft_status status = body(user);
     current.scope = outer;
-    current.has_failed |= status != WEFT_OK;
     return status;
 }
 

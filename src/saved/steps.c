@@ -8,11 +8,11 @@
 #include "sparse/saved_steps.h"
 
 static const cpu_step_kind *const cpu_tables[] = {
-    offsets_cpu_steps,    primitive_cpu_steps,   runs_cpu_steps,      cast_cpu_steps,
-    cells_cpu_steps,      tree_cpu_steps,        bsr_structure_steps, bsr_bucket_steps,
-    bsr_transpose_steps,  bsr_product_row_steps, bsr_float32_steps,   bsr_float64_steps,
-    bsr_any_scalar_steps, jacobi_steps,          fsai_steps,          factor_product_steps,
-    linear_cpu_steps,
+    offsets_cpu_steps,    primitive_cpu_steps,  runs_cpu_steps,        cast_cpu_steps,
+    cells_cpu_steps,      tree_cpu_steps,       bsr_structure_steps,   bsr_bucket_steps,
+    bsr_compress_steps,   bsr_transpose_steps,  bsr_product_row_steps, bsr_float32_steps,
+    bsr_float64_steps,    bsr_any_scalar_steps, jacobi_steps,          fsai_steps,
+    factor_product_steps, linear_cpu_steps,
 };
 
 static const gpu_step_kind *const gpu_tables[] = {

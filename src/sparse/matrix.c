@@ -155,10 +155,10 @@ weft_status weft_bsr_sync_nnz(weft_bsr *matrix) {
     weft_bsr unfilled = *matrix;
     unfilled.nnz = 0;
     WEFT_TRY(bsr_check("nnz_sync", "matrix", &unfilled));
-    if (is_captured(bsr_device(matrix)))
-        return FAIL(WEFT_MISMATCH, "the number of blocks in a matrix cannot be read during a capture");
     int32_t count;
-    WEFT_TRY(bsr_read_nnz(matrix, &count));
+    weft_status status = bsr_read_nnz(matrix, &count);
+    if (status != WEFT_OK) error_annotate("while reading the number of blocks in a matrix");
+    WEFT_TRY(status);
     if (count < 0) return REFUSE("the last offset of the matrix is %d", count);
     matrix->nnz = count;
     if (!matrix->overflow || matrix->row_counts) return WEFT_OK;

@@ -6,9 +6,9 @@
 #include "runtime/routines/saved_steps.h"
 #include "sparse/preconditioners/preconditioner_arguments.h"
 
-extern const cpu_step_kind bsr_structure_steps[], bsr_bucket_steps[], bsr_transpose_steps[],
-    bsr_product_row_steps[], bsr_float32_steps[], bsr_float64_steps[], bsr_any_scalar_steps[], jacobi_steps[],
-    fsai_steps[], factor_product_steps[];
+extern const cpu_step_kind bsr_structure_steps[], bsr_bucket_steps[], bsr_compress_steps[],
+    bsr_transpose_steps[], bsr_product_row_steps[], bsr_float32_steps[], bsr_float64_steps[],
+    bsr_any_scalar_steps[], jacobi_steps[], fsai_steps[], factor_product_steps[];
 extern const gpu_step_kind bsr_gpu_steps[];
 
 // ---- The offsets of the addresses in each struct, where that starts at byte `at`

@@ -301,6 +301,8 @@ weft_status weft_bsr_count_blocks(const weft_bsr *matrix, int32_t *out) {
     WEFT_TRY(weft_bsr_sync_nnz(&synced));
     int64_t count = synced.nnz;
     if (matrix->row_counts) {
+        if (is_captured(bsr_device(matrix)))
+            return FAIL(WEFT_MISMATCH, "%s: a capture cannot wait for the sum of `row_counts`", name);
         HELD_ARRAY(sums);
         WEFT_TRY(create_lengths(matrix, matrix->row_count, &sums));
         WEFT_TRY(sum_room(matrix->row_counts, matrix->row_count, sums));

@@ -119,11 +119,44 @@ weft_status weft_bsr_set_triplets(weft_bsr *dest, const weft_triplets *triplets,
     return assemble(&plan, dest, (int)triplets->rows->info.size, triplets->map);
 }
 
+static weft_status check_rows_on_cpu(const void *arguments) {
+    const bsr_view *m = arguments;
+    for (int row = 0; row < m->row_count; row++) {
+        const int64_t begin = m->offsets[row], end = m->offsets[row + 1],
+                      count = m->counts ? m->counts[row] : 0;
+        if (begin < 0 || begin > end || end > m->capacity)
+            return REFUSE("bsr_compress: expected offsets that ascend from 0 to at most `nnz`, which is %d, "
+                          "but row %d is from %lld to %lld",
+                          m->capacity, row, (long long)begin, (long long)end);
+        if (count < 0 || count > end - begin)
+            return REFUSE("bsr_compress: row %d has room for %lld blocks, but its count is %lld", row,
+                          (long long)(end - begin), (long long)count);
+    }
+    return WEFT_OK;
+}
+
+const cpu_step_kind bsr_compress_steps[] = {
+    {"bsr_check_rows 1", check_rows_on_cpu, STEP_ARGUMENTS(sizeof(bsr_view), BSR_VIEW_ADDRESSES(0))},
+    {0},
+};
+
+// A kernel has filled the rows, and may have run out of room. A GPU has no way to fail in mid-stream.
+static weft_status check_rows(const char *name, const weft_bsr *matrix) {
+    if (device_is_gpu(bsr_device(matrix))) return WEFT_OK;
+    ROUTINE(r, name, bsr_device(matrix), .reads = {matrix->offsets, matrix->row_counts});
+    const bsr_view rows = {.offsets = matrix->offsets->info.data,
+                           .counts = data_or_null(matrix->row_counts),
+                           .row_count = matrix->row_count,
+                           .capacity = matrix->nnz};
+    return routine_on_cpu(&r, check_rows_on_cpu, &rows, sizeof rows);
+}
+
 static weft_status compress(weft_bsr *matrix, bool prunes_zeros, bool moves_values,
                             weft_bsr_topology topology) {
     static const char name[] = "bsr_compress";
     WEFT_TRY(bsr_check_dest(name, "src", matrix, topology));
     if (topology == WEFT_BSR_MASKED) return REFUSE("%s: the topology must be compact or padded", name);
+    WEFT_TRY(check_rows(name, matrix));
     if (prunes_zeros && is_differentiated(matrix->values))
         warn("%s drops the blocks that are zero, so they get no gradient; on a tape, tell it not to prune",
              name);

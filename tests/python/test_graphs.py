@@ -149,13 +149,18 @@ def test_exactly_one_branch_runs_and_may_be_a_graph(device):
         assert values(out) == expected
 
 
-def test_a_body_that_raises_fails_the_capture_and_the_next_one_works(device):
-    flag = wp.ones(1, dtype=int)
+def test_a_body_that_raises_is_left_out_or_fails_the_capture(device):
+    flag, out = wp.ones(1, dtype=int), wp.zeros(2, dtype=int)
     wp.capture_begin()
     with pytest.raises(ZeroDivisionError):
-        wp.capture_if(flag, lambda: 1 // 0)
-    with pytest.raises(RuntimeError, match="body of a conditional"):
-        wp.capture_end()
+        wp.capture_if(flag, lambda: out[:1].fill_(1), lambda: (out[:1].fill_(2), 1 // 0))
+    if device.is_cuda:
+        with pytest.raises(RuntimeError, match="body of a conditional"):
+            wp.capture_end()
+    else:
+        out[1:].fill_(3)
+        wp.capture_launch(wp.capture_end())
+        assert values(out) == [0, 3]
     with wp.ScopedCapture() as capture:
         flag.fill_(5)
     wp.capture_launch(capture.graph)

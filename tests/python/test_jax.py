@@ -1,6 +1,7 @@
 """Arrays of JAX."""
 
 import os
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -44,3 +45,20 @@ def test_work_keeps_its_order(place):
         x = wp.to_jax(y)
     assert (np.asarray(x) == 2046).all()
     assert (wp.array(x).numpy() == 2046).all()
+
+
+def test_gpus_match_by_their_ordinal_in_this_process(monkeypatch):
+    gpus = [
+        SimpleNamespace(platform="gpu", id=4 + i, process_index=1, local_hardware_id=1 - i) for i in range(2)
+    ]
+    monkeypatch.setattr(jax, "process_index", lambda: 1)
+    monkeypatch.setattr(jax, "local_devices", lambda backend: gpus)
+    monkeypatch.setattr(wp._core, "cuda_device", lambda ordinal: ordinal)
+    monkeypatch.setattr(
+        wp._core, "get_device", lambda i: SimpleNamespace(is_cuda=True, is_cpu=False, ordinal=i)
+    )
+    assert wp.device_to_jax(0) is gpus[1] and wp.device_from_jax(gpus[1]) == 0
+    with pytest.raises(RuntimeError, match="not available"):
+        wp.device_to_jax(2)
+    with pytest.raises(RuntimeError, match="belongs to process 0"):
+        wp.device_from_jax(SimpleNamespace(platform="gpu", process_index=0))

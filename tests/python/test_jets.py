@@ -274,6 +274,25 @@ def test_derivatives_that_pass_through_zero_keep_their_own(device):
     check(launcher(curvature_of_cube), model, [0.0], modes=("reverse", "jvp"))
 
 
+SINGLE = wp.JetSpace(1)
+
+
+@wp.kernel
+def turning(points: wp.array[wp.vec2], directions: wp.array[wp.vec2], out: wp.array[float]):
+    i = wp.tid()
+    y = SINGLE.with_grad(points[i][0], wp.vector(directions[i][0], length=1))
+    x = SINGLE.with_grad(points[i][1], wp.vector(directions[i][1], length=1))
+    out[i] = wp.atan2(y, x).grad[0]
+
+
+def test_an_angle_stays_along_a_radius_however_fast(device):
+    tiny, huge = 2.0**-33, 2.0**100
+    points = wp.array([[tiny, tiny], [0, 0], [np.inf, 1], [3, 4]], dtype=wp.vec2)
+    directions, out = wp.array([[huge, huge], [1, 1], [0, 0], [2, 1]], dtype=wp.vec2), wp.ones(4)
+    wp.launch(turning, 4, [points, directions, out])
+    np.testing.assert_allclose(out.numpy(), [0, 0, 0, 0.2], rtol=1e-6)
+
+
 ALONG = wp.JetSpace(wp.vec3d, width=1)
 
 

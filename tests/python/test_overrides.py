@@ -1,5 +1,6 @@
 """Subclasses of arrays, and classes that take over calls."""
 
+import pickle
 import threading
 
 import numpy as np
@@ -97,6 +98,11 @@ def test_hooks_work_in_other_threads_and_after_an_exception(traced, log):
         wp.clone(Failing())
     wp.zeros_like(a)
     assert log == ["clone", "zeros_like"]
+
+
+def test_a_call_in_c_looks_like_a_python_function():
+    assert wp.launch.__wrapped__.__annotations__ == wp.launch.__annotations__
+    assert pickle.loads(pickle.dumps(wp.launch)) is wp.launch
 
 
 def test_the_setting_restores_the_plain_calls(traced, log):

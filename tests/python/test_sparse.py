@@ -96,6 +96,41 @@ def test_compress(device, topology):
     same(matrix.offsets.numpy(), [0, 2, 3] if topology == "compact" else [0, 4, 8])
 
 
+@pytest.mark.parametrize(
+    ("part", "wrong", "text"),
+    [
+        ("row_counts", [1, 3], "row 1 has room for 2 blocks, but its count is 3"),
+        ("row_counts", [-1, 0], "its count is -1"),
+        ("offsets", [0, 2, 5], "row 1 is from 2 to 5"),
+        ("offsets", [0, 3, 2], "row 1 is from 3 to 2"),
+    ],
+)
+def test_compress_refuses_rows_beyond_their_room(cpu, part, wrong, text):
+    matrix = sparse.bsr_zeros(2, 4, float, row_capacity=2)
+    matrix.columns.assign([3, 1, 2, 0])
+    with wp.ScopedCapture() as capture:
+        sparse.bsr_compress(matrix, topology="padded")
+    getattr(matrix, part).assign(wrong)
+    for call in lambda: sparse.bsr_compress(matrix), lambda: wp.capture_launch(capture.graph):
+        with pytest.raises(ValueError, match=text):
+            call()
+    same(matrix.columns.numpy(), [3, 1, 2, 0])
+
+
+def test_a_capture_reads_only_counts_that_it_leaves_alone(device):
+    padded, changed = sparse.bsr_zeros(2, 2, float, row_capacity=2), sparse.bsr_identity(3, float)
+    unused = sparse.bsr_identity(4, float)
+    with wp.ScopedCapture():
+        sparse.bsr_compress(padded, topology="padded")
+        sparse.bsr_set_zero(changed)
+        made = sparse.bsr_zeros(2, 2, float)
+        for read in changed.nnz_sync, made.nnz_sync, padded.status_sync, padded.mean_row_count_sync:
+            with pytest.raises(RuntimeError, match="captur"):
+                read()
+        if device.is_cpu:
+            assert unused.nnz_sync() == 4
+
+
 def test_diagonals(device, rng):
     blocks = small_numbers(rng, 4, 2, 3)
     matrix = sparse.bsr_diag(strided(blocks.astype(np.float64)), 4, 6)

@@ -37,7 +37,7 @@ def device_from_jax(jax_device: Any) -> Device:
     if jax_device.platform not in ("gpu", "cuda"):
         raise RuntimeError(f"Weft has no device for JAX's {jax_device}")
     if jax_device.process_index != importlib.import_module("jax").process_index():
-        raise RuntimeError(f"JAX's {jax_device} belongs to another process")
+        raise RuntimeError(f"JAX's {jax_device} belongs to process {jax_device.process_index}")
     return _core.cuda_device(jax_device.local_hardware_id)
 
 
@@ -47,7 +47,7 @@ def device_to_jax(warp_device: DeviceLike) -> Any:
     for found in importlib.import_module("jax").local_devices(backend="cuda" if device.is_cuda else "cpu"):
         if device.is_cpu or found.local_hardware_id == device.ordinal:
             return found
-    raise RuntimeError(f"JAX does not have {device}")
+    raise RuntimeError(f"{device} is not available to JAX in this process")
 
 
 def from_jax(jax_array: Any, dtype: Any = None) -> array:

@@ -206,6 +206,8 @@ class BsrMatrix(Expression):
 
     def status_sync(self) -> int:
         """Waits for the device, and says whether any blocks have not fitted since `clear_status`."""
+        if self.device.is_capturing:
+            raise RuntimeError("the status of a matrix cannot be read during a capture")
         return BSR_STATUS_SUCCESS if self._overflow is None else int(self._overflow.numpy()[0])
 
     def status_message(self) -> str:

@@ -49,6 +49,19 @@ static void copy_value(cloner *c, const ir_node *n) {
 
 // ---- Operations
 
+// Along a radius, the two parts of atan2's cancel. They do so before the division, after which either may
+// overflow.
+static ir_node *tangent_atan2(cloner *c, const ir_node *n) {
+    ir_builder *b = c->b;
+    ir_node *y = clone_of(c, n->args[0]), *x = clone_of(c, n->args[1]), *zero = ir_real(b, n->type, 0);
+    ir_node *dy = *tangent_of(c, n->args[0]), *dx = *tangent_of(c, n->args[1]);
+    ir_node *cross = ir_binary(b, IR_SUB, guard_amount(b, n, dy, ir_binary(b, IR_MUL, dy, x)),
+                               guard_amount(b, n, dx, ir_binary(b, IR_MUL, dx, y)));
+    ir_node *square = ir_binary(b, IR_ADD, ir_binary(b, IR_MUL, y, y), ir_binary(b, IR_MUL, x, x));
+    ir_node *is_origin = ir_binary(b, IR_AND, ir_binary(b, IR_EQ, y, zero), ir_binary(b, IR_EQ, x, zero));
+    return ir_select(b, is_origin, zero, guard_amount(b, n, cross, ir_binary(b, IR_DIV, cross, square)));
+}
+
 // The tangent of a function may be differentiated further, so the zeros that it picks keep their derivatives.
 static ir_node *chain_rule(cloner *c, const ir_node *n) {
     ir_builder *b = c->b;
@@ -59,6 +72,8 @@ static ir_node *chain_rule(cloner *c, const ir_node *n) {
         ir_node *guarded = guard_tangent(b, operands[0], tangent_or_zero(c, n->args[0]), amount);
         return is_of_function ? ir_binary(b, IR_DERIVED_AS, guarded, amount) : guarded;
     }
+    if (n->op == IR_ATAN2 && *tangent_of(c, n->args[0]) && *tangent_of(c, n->args[1]))
+        return tangent_atan2(c, n);
     for (int i = 0; i < n->arg_count; i++) {
         ir_node *seed = *tangent_of(c, n->args[i]);
         ir_node *amount = seed ? derivative(b, n, i, seed, operands, clone_of(c, n)) : NULL;
