@@ -1,13 +1,17 @@
 """Saved graphs. Each is loaded by a new process that has no compiler, and so none of the old addresses."""
 
 import ctypes
+import lzma
 import pickle
+import platform
 import struct
+from pathlib import Path
 
 import numpy as np
 import pytest
 import scipy.sparse
 from graph_files import BLOCK, BODY, CODE, GRAPH, LIBRARY, PARAM, encoded, file_of, records_of
+from stored_graph import PATH, SIZE
 from support import live_bytes, random
 
 import weft as wp
@@ -643,6 +647,34 @@ def test_a_file_of_format_1_keeps_opening(cpu):
     wp.capture_launch(graph)
     graph.get_param("y", y)
     assert y.numpy().tolist() == [7, 14, 21, 28]
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the file has code for x86-64")
+@pytest.mark.filterwarnings("ignore:.*BLAS could not be loaded")
+def test_a_stored_file_of_format_1_keeps_running(cpu):
+    """`stored_graph.py` has made it. It is never made again: a later format gets a file of its own."""
+    data = lzma.decompress((Path(__file__).with_name("graphs") / "format-1.wrp.xz").read_bytes())
+    graph, b = wp.capture_load_from_bytes(data), np.array([3.0, 1, 4, 1, 5, 9, 1, 5])
+    points = np.random.default_rng(4).random((SIZE, 3), np.float32)
+    corners = np.float32([[-1, -1, 7], [3, -1, 7], [-1, 3, 7]])
+    for name, values in {"b": b, "trips": np.int32([3, 0]), "points": points, "corners": corners}.items():
+        graph.set_param(name, wp.array(values))
+    wp.capture_launch(graph)
+    neighbours = (np.linalg.norm(points[:, None] - points, axis=2) < 0.5).sum(axis=1)
+    for name, expected in {
+        "summed": 1 + 1.5 * b[::-1],
+        "run_ends": np.int32([3, 4, 5, 7, 8, 8, 8, 8]),
+        "total": b.sum(keepdims=True),
+        "solutions": np.array([np.linalg.solve(PATH, b), np.linalg.solve(PATH @ PATH, b)]),
+        "product": 2 * PATH @ PATH + PATH,
+        "found": np.float32([7 - points[:, 2], neighbours]),
+    }.items():
+        found = wp.array(np.zeros_like(expected))
+        graph.get_param(name, found)
+        np.testing.assert_allclose(found.numpy(), expected, rtol=1e-6, err_msg=name)
+    graph.set_param("trips", wp.array([1, 1], dtype=int))
+    with pytest.raises(IndexError, match=r"(?s)8.*kernel 'add_scaled'"):
+        wp.capture_launch(graph)
 
 
 @pytest.mark.parametrize(
