@@ -81,6 +81,7 @@ def saved_graphs(folder):
     works = {
         "copies": lambda: (x[1:].fill_(2.0), wp.copy(y[::2], x[:, 0]), rows.fill_(row), y.zero_()),
         "chain": lambda: (x.zero_(), wp.launch(double, x.shape, [x]), wp.launch(double, x.shape, [x])),
+        "product": lambda: wp.matmul(x.transpose(), x, x[:2], y[:4].reshape((2, 2))),
         "checks": lambda: wp.launch(gather, 4, [rows, y[:4]]),
         "branches": lambda: wp.capture_if(flag, child.graph, lambda: wp.capture_while(flag, flag.zero_)),
     }

@@ -167,6 +167,20 @@ def test_a_body_that_raises_is_left_out_or_fails_the_capture(device):
     assert values(flag) == [5]
 
 
+def test_another_devices_graph_is_no_body_in_a_capture(device):
+    if not device.is_cuda:
+        pytest.skip("for GPUs")
+    for outer, inner in ("cpu", device), (device, "cpu"):
+        flag, out = wp.zeros(1, dtype=int, device=outer), wp.zeros(1, dtype=int, device=inner)
+        with wp.ScopedCapture(inner) as body:
+            out.fill_(1)
+        with wp.ScopedCapture(outer):
+            for conditional in wp.capture_if, wp.capture_while:
+                with pytest.raises(RuntimeError, match="body that was captured on"):
+                    conditional(flag, body.graph)
+        assert values(out) == [0]
+
+
 def test_a_graph_reports_a_failed_check(device):
     @wp.kernel(mode="debug")
     def pick(index: wp.array[int], out: wp.array[int]):

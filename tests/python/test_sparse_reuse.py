@@ -155,6 +155,11 @@ def test_compressing_the_structure_leaves_the_values(device, topology):
 # ---- Batches
 
 
+def test_a_batch_of_empty_vectors_gives_a_row_of_zeros_for_each(device):
+    product = sparse.bsr_mv(sparse.bsr_zeros(2, 0, float), wp.zeros((4, 0)))
+    assert product.numpy().tolist() == [[0, 0]] * 4
+
+
 @pytest.mark.parametrize("transpose", [False, True])
 @pytest.mark.parametrize(("size", "block"), [((300, 9), (1, 1)), ((4, 5), (3, 3)), ((4, 3), (2, 5))])
 def test_a_batch_multiplies_each_row(device, size, block, transpose):

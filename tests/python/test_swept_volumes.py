@@ -208,3 +208,11 @@ def test_bad_input(device):
     ]:
         with pytest.raises(error, match=message):
             call()
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf])
+def test_a_point_that_is_not_finite_is_refused(device, value):
+    points = wp.array([[0, 0, value], [1, 0, 0], [0, 1, 0]], dtype=wp.vec3)
+    mesh = wp.Mesh(points, wp.array([0, 1, 2], dtype=int), support_winding_number=True)
+    with pytest.raises(ValueError, match="mesh 0 has a point that is not finite"):
+        wp.geometry.swept_volume_field([mesh], np.float32([[[0, 0, 0, 0, 0, 0, 1]]]), voxel_size=0.5)

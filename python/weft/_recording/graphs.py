@@ -109,11 +109,17 @@ def capture_debug_dot_print(graph: Graph, path: str | os.PathLike[str], verbose:
 _Body = Callable[..., object] | Graph
 
 
-def _body(given: _Body | None, stream: Stream | None, keywords: dict[str, Any]) -> Callable[[], None] | None:
+def _body(
+    given: _Body | None, condition: array, stream: Stream | None, keywords: dict[str, Any]
+) -> Callable[[], None] | None:
     if given is None:
         return None
     if not isinstance(given, Graph) and not callable(given):
         raise TypeError(f"expected a function or a Graph as a body, but found {type(given).__name__}")
+    # A capture would not hold another device's graph, which would run at once whatever the condition.
+    device = getattr(condition, "device", None)
+    if isinstance(given, Graph) and device and given.device != device and (stream or device).is_capturing:
+        raise RuntimeError(f"a capture on {device} cannot have a body that was captured on {given.device}")
 
     def run() -> None:
         with ScopedStream(stream, sync_enter=False):
@@ -139,15 +145,15 @@ def capture_if(
     _core.capture_condition(
         condition=condition,
         stream=stream,
-        body=_body(on_true, stream, kwargs),
-        otherwise=_body(on_false, stream, kwargs),
+        body=_body(on_true, condition, stream, kwargs),
+        otherwise=_body(on_false, condition, stream, kwargs),
     )
 
 
 def capture_while(condition: array, while_body: _Body, stream: Stream | None = None, **kwargs: Any) -> None:
     """Runs a body until the first int32 of `condition` is zero. It is otherwise like `capture_if`."""
     _core.capture_condition(
-        condition=condition, stream=stream, body=_body(while_body, stream, kwargs), loops=True
+        condition=condition, stream=stream, body=_body(while_body, condition, stream, kwargs), loops=True
     )
 
 

@@ -411,7 +411,8 @@ def multiply(
 
 
 def _has_rows_of(x: array, length: int) -> bool:
-    return isinstance(x, array) and x.ndim == 2 and length > 0 and x.shape[1] * type_size(x.dtype) == length
+    is_table = isinstance(x, array) and x.ndim == 2 and x.shape != (0, 0)
+    return is_table and x.shape[1] * type_size(x.dtype) == length
 
 
 def multiply_vector(

@@ -66,7 +66,7 @@ static weft_status add_posed_mesh(const weft_sweep *sweep, int m, const pose *po
     WEFT_TRY(bound_vectors(NAME, mesh_points(sweep->meshes[m]), &rest));
     for (int d = 0; d < 3; d++) {
         if (rest.lower[d] == -INFINITY || rest.upper[d] == INFINITY)
-            return FAIL(WEFT_INVALID_ARGUMENT, "%s: mesh %d has an infinite point", NAME, m);
+            return FAIL(WEFT_INVALID_ARGUMENT, "%s: mesh %d has a point that is not finite", NAME, m);
     }
     for (int64_t n = 0; n < sweep->transforms->info.shape[1]; n++) {
         if (!is_rigid(&poses[n]))
