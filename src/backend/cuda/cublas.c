@@ -1,5 +1,5 @@
 // cuBLAS, opened at run time, with one handle for each context.
-#include "backend/cuda/cuda.h"
+#include "backend/cuda/capture.h"
 
 #include <dlfcn.h>
 #include <pthread.h>
@@ -140,11 +140,20 @@ static int enqueue(void *native, const blas_product *p) {
         (int)d->leading_stride, d->batch_stride, (int)p->count, compute_type(p), DEFAULT_ALGORITHM);
 }
 
+static weft_status count_captured_nodes(void *stream, size_t *out) {
+    position at;
+    WEFT_TRY(capture_locate(stream, false, &at));
+    if (at.state != CU_CAPTURE_NONE) CU_TRY(cuGraphGetNodes, at.graph, NULL, out);
+    return WEFT_OK;
+}
+
 // Setting the stream also puts the handle's own workspace back.
 static weft_status multiply(weft_device *device, void *stream, const blas_product *p) {
     handle *h = handle_of(device);
     ENTER(gpu_of(device));
     RELAX();
+    size_t nodes_before = 0, nodes_after = 0; // only cuBLAS knows how many it adds to a capture
+    if (p->workspace) WEFT_TRY(count_captured_nodes(stream, &nodes_before));
     pthread_mutex_lock(&h->lock);
     int result = cublas.cublasSetStream_v2(h->native, stream);
     if (!result && p->workspace) {
@@ -153,7 +162,10 @@ static weft_status multiply(weft_device *device, void *stream, const blas_produc
     }
     if (!result) result = enqueue(h->native, p);
     pthread_mutex_unlock(&h->lock);
-    return result ? FAIL(WEFT_DEVICE_ERROR, "cuBLAS refused a product with status %d", result) : WEFT_OK;
+    if (result) return FAIL(WEFT_DEVICE_ERROR, "cuBLAS refused a product with status %d", result);
+    if (p->workspace) WEFT_TRY(count_captured_nodes(stream, &nodes_after));
+    driver_nodes_made += nodes_after - nodes_before;
+    return WEFT_OK;
 }
 
 const blas_ops cuda_blas = {
