@@ -96,12 +96,12 @@ static void take_integer(saving *s, patch *p, size_t offset_bytes, weft_scalar s
 static void take_array_field(saving *s, patch *p, size_t offset_bytes, int ndim) {
     weft_array_field field;
     memcpy(&field, p->bytes + offset_bytes, sizeof field);
-    bool is_unused = p->may_be_garbage && field.ndim != ndim;
-    for (int d = 0; d < ndim; d++) is_unused |= !field.shape[d];
+    bool may_be_unused = p->may_be_garbage; // which can be a whole field that an earlier array has left
+    for (int d = 0; d < ndim; d++) may_be_unused |= !field.shape[d];
     const size_t members[] = {offsetof(weft_array_field, data), offsetof(weft_array_field, grad)};
     for (size_t i = 0; i < COUNT_OF(members); i++) {
         size_t at = offset_bytes + members[i];
-        if (!is_unused || block_at(s, word_at(p, at))) take_address(s, p, at);
+        if (!may_be_unused || block_at(s, word_at(p, at))) take_address(s, p, at);
     }
 }
 

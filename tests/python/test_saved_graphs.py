@@ -160,6 +160,15 @@ def test_arrays_in_structs_and_in_struct_arrays(replay):
     assert results["out"].tolist() == [2 * 100 + 10 + 17, 3 * 15 + 11 + 10, 4 * 0.5 + 12 + 12]
 
 
+def test_what_a_temporary_holds_before_the_first_launch_is_no_obstacle(cpu, tmp_path):
+    rows, earlier = (wp.array([row_of(weight, wp.zeros(2))], dtype=Row) for weight in (1.0, 2.0))
+    with wp.ScopedCapture() as capture:
+        temporary = wp.clone(rows)
+    ctypes.memmove(temporary.ptr, earlier.ptr, earlier.capacity)  # as memory that is used again may have it
+    wp.capture_save(capture.graph, tmp_path / "g")
+    wp.capture_launch(wp.capture_load(tmp_path / "g"))
+
+
 def test_numbers_that_look_like_addresses_stay_as_they_are(replay):
     x = wp.zeros(4)
     mesh = triangle_at(0.0)
@@ -698,6 +707,31 @@ def test_a_wrong_number_behind_a_right_checksum_is_refused(cpu, change, reason):
     with pytest.raises(RuntimeError, match=reason):
         wp.capture_load_from_bytes(file_of(documented_file(**change)))
     assert live_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("scalar", "rows", "depth", "stride", "reason"),
+    [
+        (1, 2, 2, 4, "impossible type"),
+        (9, 2, 2, 4, "impossible type"),
+        (12, 2, 2, 4, "no batch of matrices"),
+        (11, 2, 0, 4, "no batch of matrices"),
+        (11, 2, 2, 2, "no batch of matrices"),
+        (11, 2, 1, 4, "do not fit"),
+        (11, 2, 2, 0, "do not fit"),
+        (11, 7, 2, 4, "reaches outside its block"),
+    ],
+)
+def test_a_product_with_wrong_operands_is_refused(cpu, scalar, rows, depth, stride, reason):
+    a = (1, 0, 4, 3, 1, 0, rows, 8, depth, stride)
+    b, d = ((1, offset, 4, 3, 1, 0, 2, 8, 2, 4) for offset in (16, 32))
+    records = [
+        (LIBRARY, b"0.1.0", encoded(1, b"CPU")),
+        (BLOCK, b"", encoded(48, 0, b"", 0)),
+        (GRAPH, b"", encoded(9, scalar, *a, *b, *d, 0, 0, 0)),
+    ]
+    with pytest.raises(RuntimeError, match=reason):
+        wp.capture_load_from_bytes(file_of(records))
 
 
 def test_damaged_and_foreign_files_are_refused(small_file, device):
