@@ -348,6 +348,15 @@ def test_solvers_with_mapped_values_and_their_preconditioners(replay, solver, ki
     np.testing.assert_allclose(results["x"], np.linalg.solve(changed, given["b"]), atol=1e-10)
 
 
+def test_a_solve_for_several_sides_with_its_diagnostics(replay):
+    b, x = wp.zeros((2, SIZE), dtype=wp.float64), wp.zeros((2, SIZE), dtype=wp.float64)
+    solver = wp.optim.linear.KrylovSolve(wp.array(PATH), 2, method="cg", residual="fresh")
+    params, given = {"b": b, "x": x, "converged": solver.converged}, np.arange(2.0 * SIZE).reshape(2, SIZE)
+    results = replay(captured(lambda: solver.solve(b, x)), params, {"b": given})
+    np.testing.assert_allclose(results["x"] @ PATH, given, atol=1e-9)
+    assert results["converged"].tolist() == [1, 1]
+
+
 @pytest.mark.filterwarnings("ignore:.*BLAS could not be loaded")
 @pytest.mark.parametrize("shape", [(1, 40, 3, 50), (5, 3, 4, 2), (1, 1, 7, 1)])
 def test_dense_products(replay, shape):
