@@ -1,16 +1,21 @@
 """Saved graphs. Each is loaded by a new process that has no compiler, and so none of the old addresses."""
 
 import ctypes
+import lzma
 import pickle
+import platform
 import struct
+from pathlib import Path
 
 import numpy as np
 import pytest
 import scipy.sparse
 from graph_files import BLOCK, BODY, CODE, GRAPH, LIBRARY, PARAM, encoded, file_of, records_of
+from stored_graph import PATH, SIZE
 from support import live_bytes, random
 
 import weft as wp
+import weft.optim.linear
 import weft.sparse
 
 LOADER = """
@@ -153,6 +158,15 @@ def test_arrays_in_structs_and_in_struct_arrays(replay):
     wp.copy(table.rows[:1], wp.array([row_of(2.0, wp.array([0.0, 100.0], dtype=float))], dtype=Row))
     results = replay(graph, {"x": x, "out": out}, {"x": np.arange(10, 18, dtype=np.float32)})
     assert results["out"].tolist() == [2 * 100 + 10 + 17, 3 * 15 + 11 + 10, 4 * 0.5 + 12 + 12]
+
+
+def test_what_a_temporary_holds_before_the_first_launch_is_no_obstacle(cpu, tmp_path):
+    rows, earlier = (wp.array([row_of(weight, wp.zeros(2))], dtype=Row) for weight in (1.0, 2.0))
+    with wp.ScopedCapture() as capture:
+        temporary = wp.clone(rows)
+    ctypes.memmove(temporary.ptr, earlier.ptr, earlier.capacity)  # as memory that is used again may have it
+    wp.capture_save(capture.graph, tmp_path / "g")
+    wp.capture_launch(wp.capture_load(tmp_path / "g"))
 
 
 def test_numbers_that_look_like_addresses_stay_as_they_are(replay):
@@ -303,6 +317,56 @@ def test_sparse_matrices(replay):
     a = scipy.sparse.coo_matrix((v, (i, j)), shape=(8, 8)).toarray()
     assert results["y"].tolist() == ((a @ a.T + 2 * a) @ np.arange(8)).tolist()
     assert results["z"].tolist() == (a.T @ np.arange(8)).tolist()
+
+
+@pytest.mark.parametrize(
+    ("solver", "kind"),
+    [("cg", "diag"), ("bicgstab", "block_jacobi_direct"), ("gmres", "dense"), ("cr", "fsai")],
+)
+def test_solvers_with_mapped_values_and_their_preconditioners(replay, solver, kind):
+    linear, path = wp.optim.linear, 4 * np.eye(6) - np.eye(6, k=1) - np.eye(6, k=-1)
+    rows, columns = (wp.array(indices, dtype=int) for indices in path.nonzero())
+    values, b, x = wp.array(path[path != 0]), wp.zeros(6, dtype=wp.float64), wp.zeros(6, dtype=wp.float64)
+    a, dense = wp.sparse.bsr_zeros(6, 6, wp.float64), wp.zeros((6, 6), dtype=wp.float64)
+    options = {"prune_numerical_zeros": False, "build_mapping": True}
+    wp.sparse.bsr_set_from_triplets(a, rows, columns, values, **options)
+    fsai = linear.FSAI(a, reuse_pattern=True) if kind == "fsai" else None
+
+    def work():
+        mapping = wp.sparse.bsr_set_from_triplets(a, rows, columns, **options)
+        wp.sparse.bsr_set_from_mapped_values(a, mapping, values)
+        if fsai:
+            fsai.update()
+        if kind == "dense":
+            getattr(linear, solver)(wp.sparse.bsr_to_dense(a, dense), b, x, tol=1e-12)
+        else:
+            getattr(linear, solver)(a, b, x, tol=1e-12, M=fsai or linear.preconditioner(a, kind))
+
+    changed = path + np.diag(np.arange(6.0))
+    given = {"values": changed[path != 0], "b": np.arange(6.0)}
+    results = replay(captured(work), {"values": values, "b": b, "x": x}, given)
+    np.testing.assert_allclose(results["x"], np.linalg.solve(changed, given["b"]), atol=1e-10)
+
+
+def test_a_solve_for_several_sides_with_its_diagnostics(replay):
+    b, x = wp.zeros((2, SIZE), dtype=wp.float64), wp.zeros((2, SIZE), dtype=wp.float64)
+    solver = wp.optim.linear.KrylovSolve(wp.array(PATH), 2, method="cg", residual="fresh")
+    params, given = {"b": b, "x": x, "converged": solver.converged}, np.arange(2.0 * SIZE).reshape(2, SIZE)
+    results = replay(captured(lambda: solver.solve(b, x)), params, {"b": given})
+    np.testing.assert_allclose(results["x"] @ PATH, given, atol=1e-9)
+    assert results["converged"].tolist() == [1, 1]
+
+
+@pytest.mark.filterwarnings("ignore:.*BLAS could not be loaded")
+@pytest.mark.parametrize("shape", [(1, 40, 3, 50), (5, 3, 4, 2), (1, 1, 7, 1)])
+def test_dense_products(replay, shape):
+    count, rows, depth, columns = shape
+    a, b, d = (wp.zeros((count, *size)) for size in [(depth, rows), (depth, 2 * columns), (rows, columns)])
+    graph = captured(lambda: wp.batched_matmul(a.transpose((0, 2, 1)), b[:, :, ::2], d, d, 2.0, -1.0))
+    rng, params = np.random.default_rng(3), {"a": a, "b": b, "d": d}
+    given = {name: rng.integers(-4, 5, array.shape).astype(np.float32) for name, array in params.items()}
+    expected = 2 * given["a"].transpose(0, 2, 1) @ given["b"][:, :, ::2] - given["d"]
+    assert replay(graph, params, given)["d"].tolist() == expected.tolist()
 
 
 @wp.kernel
@@ -546,12 +610,12 @@ def test_addresses_that_cannot_be_followed_are_refused(refused, load):
     )
 
 
-@pytest.mark.filterwarnings("ignore:.*BLAS could not be loaded")
 def test_work_that_cannot_be_saved_is_refused(refused, small_file):
     loaded = wp.capture_load(small_file)
     refused(lambda: wp.capture_launch(loaded), "loaded from a file")
-    a = wp.ones((4, 4))
-    refused(lambda: wp.matmul(a, a, wp.zeros_like(a), wp.zeros_like(a)), "uses matmul")
+    edges, colors = wp.array([[0, 1]], dtype=int), wp.zeros(2, dtype=int)
+    count = wp.zeros(1, dtype=int)
+    refused(lambda: wp.utils.graph_coloring_assign(edges, colors, color_count=count), "uses graph_coloring")
     flag = wp.ones(1, dtype=int)
 
     def nested(depth):
@@ -603,6 +667,34 @@ def test_a_file_of_format_1_keeps_opening(cpu):
     assert y.numpy().tolist() == [7, 14, 21, 28]
 
 
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the file has code for x86-64")
+@pytest.mark.filterwarnings("ignore:.*BLAS could not be loaded")
+def test_a_stored_file_of_format_1_keeps_running(cpu):
+    """`stored_graph.py` has made it. It is never made again: a later format gets a file of its own."""
+    data = lzma.decompress((Path(__file__).with_name("graphs") / "format-1.wrp.xz").read_bytes())
+    graph, b = wp.capture_load_from_bytes(data), np.array([3.0, 1, 4, 1, 5, 9, 1, 5])
+    points = np.random.default_rng(4).random((SIZE, 3), np.float32)
+    corners = np.float32([[-1, -1, 7], [3, -1, 7], [-1, 3, 7]])
+    for name, values in {"b": b, "trips": np.int32([3, 0]), "points": points, "corners": corners}.items():
+        graph.set_param(name, wp.array(values))
+    wp.capture_launch(graph)
+    neighbours = (np.linalg.norm(points[:, None] - points, axis=2) < 0.5).sum(axis=1)
+    for name, expected in {
+        "summed": 1 + 1.5 * b[::-1],
+        "run_ends": np.int32([3, 4, 5, 7, 8, 8, 8, 8]),
+        "total": b.sum(keepdims=True),
+        "solutions": np.array([np.linalg.solve(PATH, b), np.linalg.solve(PATH @ PATH, b)]),
+        "product": 2 * PATH @ PATH + PATH,
+        "found": np.float32([7 - points[:, 2], neighbours]),
+    }.items():
+        found = wp.array(np.zeros_like(expected))
+        graph.get_param(name, found)
+        np.testing.assert_allclose(found.numpy(), expected, rtol=1e-6, err_msg=name)
+    graph.set_param("trips", wp.array([1, 1], dtype=int))
+    with pytest.raises(IndexError, match=r"(?s)8.*kernel 'add_scaled'"):
+        wp.capture_launch(graph)
+
+
 @pytest.mark.parametrize(
     ("change", "reason"),
     [
@@ -624,6 +716,31 @@ def test_a_wrong_number_behind_a_right_checksum_is_refused(cpu, change, reason):
     with pytest.raises(RuntimeError, match=reason):
         wp.capture_load_from_bytes(file_of(documented_file(**change)))
     assert live_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("scalar", "rows", "depth", "stride", "reason"),
+    [
+        (1, 2, 2, 4, "impossible type"),
+        (9, 2, 2, 4, "impossible type"),
+        (12, 2, 2, 4, "no batch of matrices"),
+        (11, 2, 0, 4, "no batch of matrices"),
+        (11, 2, 2, 2, "no batch of matrices"),
+        (11, 2, 1, 4, "do not fit"),
+        (11, 2, 2, 0, "do not fit"),
+        (11, 7, 2, 4, "reaches outside its block"),
+    ],
+)
+def test_a_product_with_wrong_operands_is_refused(cpu, scalar, rows, depth, stride, reason):
+    a = (1, 0, 4, 3, 1, 0, rows, 8, depth, stride)
+    b, d = ((1, offset, 4, 3, 1, 0, 2, 8, 2, 4) for offset in (16, 32))
+    records = [
+        (LIBRARY, b"0.1.0", encoded(1, b"CPU")),
+        (BLOCK, b"", encoded(48, 0, b"", 0)),
+        (GRAPH, b"", encoded(9, scalar, *a, *b, *d, 0, 0, 0)),
+    ]
+    with pytest.raises(RuntimeError, match=reason):
+        wp.capture_load_from_bytes(file_of(records))
 
 
 def test_damaged_and_foreign_files_are_refused(small_file, device):

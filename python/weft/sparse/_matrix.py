@@ -206,6 +206,8 @@ class BsrMatrix(Expression):
 
     def status_sync(self) -> int:
         """Waits for the device, and says whether any blocks have not fitted since `clear_status`."""
+        if self.device.is_capturing:
+            raise RuntimeError("the status of a matrix cannot be read during a capture")
         return BSR_STATUS_SUCCESS if self._overflow is None else int(self._overflow.numpy()[0])
 
     def status_message(self) -> str:
@@ -409,7 +411,8 @@ def multiply(
 
 
 def _has_rows_of(x: array, length: int) -> bool:
-    return isinstance(x, array) and x.ndim == 2 and length > 0 and x.shape[1] * type_size(x.dtype) == length
+    is_table = isinstance(x, array) and x.ndim == 2 and x.shape != (0, 0)
+    return is_table and x.shape[1] * type_size(x.dtype) == length
 
 
 def multiply_vector(
