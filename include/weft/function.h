@@ -50,6 +50,9 @@ typedef struct weft_function_desc {
     weft_snippets snippets; // for a native function; they are copied
     weft_tuple result_tuple;
     bool result_is_local; // `wp.fixedarray`: the array that is returned may be one from `wp.zeros`
+    // The text is known to be Python, so the body may be left unparsed, and its errors unreported, until it is
+    // needed.
+    bool is_checked;
 } weft_function_desc;
 
 // Parses a function, and evaluates those of its `wp.static` expressions that need no kernel variable. Other

@@ -239,7 +239,7 @@ static bool parse_parameter(PyObject *dict, PyObject *keeper, weft_parameter *ou
 }
 
 static int function_init(PyObject *self, PyObject *Py_UNUSED(args), PyObject *keywords) {
-    weft_function_desc desc = {.host = &python_host};
+    weft_function_desc desc = {.host = &python_host, .is_checked = true};
     PyObject *given = NULL, *result = NULL, *scope = NULL;
     const keyword table[] = {
         KEYWORD_AS("name", desc.name, parse_text),

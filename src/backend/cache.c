@@ -36,9 +36,13 @@ static bool is_for(const blob *file, int arch, digest key) {
     return end.arch == (uint64_t)arch && digests_equal(end.key, key);
 }
 
+static bool is_whole(const blob *file) {
+    return file->size_bytes > sizeof(trailer) && digests_equal(checksum_of(file), trailer_of(file).checksum);
+}
+
 bool cache_open_entry(cache_entry *entry) {
     trailer end = trailer_of(&entry->file);
-    if (!end.code_bytes || !digests_equal(checksum_of(&entry->file), end.checksum)) return false;
+    if (!end.code_bytes || !is_whole(&entry->file)) return false;
     entry->code = (code_image){entry->file.data, end.code_bytes};
     entry->facts = entry->file.data + facts_offset(end.code_bytes);
     entry->facts_bytes = end.facts_bytes;
@@ -55,7 +59,7 @@ static weft_status pack(const blob *code, const blob *facts, const char *source,
     out->size_bytes = source_offset + end.source_bytes + sizeof end;
     out->data = calloc(1, out->size_bytes);
     if (!out->data) return OUT_OF_MEMORY();
-    memcpy(out->data, code->data, code->size_bytes);
+    if (code->size_bytes) memcpy(out->data, code->data, code->size_bytes);
     if (facts->size_bytes) memcpy(out->data + facts_offset(code->size_bytes), facts->data, facts->size_bytes);
     if (source) memcpy(out->data + source_offset, source, end.source_bytes);
     memcpy(out->data + out->size_bytes - sizeof end, &end, sizeof end);
@@ -212,4 +216,40 @@ weft_status cache_obtain(int arch, digest key, source_maker *make, void *context
     }
     out->code.path = has_path ? out->path : NULL;
     return WEFT_OK;
+}
+
+// ---- Facts without code
+
+enum { NO_ARCH = INT_MIN };
+
+static bool path_of_facts(digest key, char out[PATH_MAX]) {
+    digest_text(&key, build_identity);
+    return cache_path_of(key, out);
+}
+
+bool cache_recall_facts(digest key, blob *out) {
+    char path[PATH_MAX];
+    blob file = {0};
+    bool is_found = path_of_facts(key, path) && file_read(path, &file) == WEFT_OK &&
+                    is_for(&file, NO_ARCH, key) && is_whole(&file);
+    *out = (blob){.size_bytes = is_found ? trailer_of(&file).facts_bytes : 0};
+    if (out->size_bytes) {
+        out->data = malloc(out->size_bytes);
+        is_found = out->data;
+        if (is_found) memcpy(out->data, file.data + facts_offset(0), out->size_bytes);
+    }
+    free(file.data);
+    return is_found;
+}
+
+// A program that takes its code from bundles leaves no files behind.
+void cache_keep_facts(digest key, const blob *facts) {
+    pthread_mutex_lock(&offers_lock);
+    bool has_offers = offers;
+    pthread_mutex_unlock(&offers_lock);
+    char path[PATH_MAX];
+    blob file = {0};
+    if (!has_offers && path_of_facts(key, path) && pack(&(blob){0}, facts, NULL, NO_ARCH, key, &file) == WEFT_OK)
+        cache_store(path, &file);
+    free(file.data);
 }

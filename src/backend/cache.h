@@ -1,8 +1,8 @@
 // The kernel cache: built code on disk, named by a hash of all that went into it.
 //
 // An entry is the code, its facts, perhaps its source, and a trailer with its key and a checksum. The code
-// comes first so that a shared object can be loaded from the entry itself. Entries are published by rename,
-// and a damaged one is a miss.
+// comes first so that a shared object can be loaded from the entry itself. The entry of an analysis has only
+// facts. Entries are published by rename, and a damaged one is a miss.
 #ifndef WEFT_BACKEND_CACHE_H
 #define WEFT_BACKEND_CACHE_H
 
@@ -32,7 +32,10 @@ bool cache_would_store(int arch, digest key);
 // Whether a bundle or the cache has it, and whether a bundle does.
 bool cache_has(int arch, digest key);
 bool cache_is_offered(int arch, digest key);
-// False unless it is a whole entry that this build of the library made. Free it in either case.
+// Facts that go with no code, and so with no toolchain. They may be empty. The caller frees those it gets.
+bool cache_recall_facts(digest key, blob *out);
+void cache_keep_facts(digest key, const blob *facts);
+// False unless it is a whole entry with code, made by this build of the library. Free it in either case.
 bool cache_read_entry(const char *path, cache_entry *out);
 // The same for the bytes in its `file`.
 bool cache_open_entry(cache_entry *entry);

@@ -60,6 +60,54 @@ static bool evaluate_static(void *context, ast *node) {
     return false;
 }
 
+// ---- Bodies that are parsed on first use
+
+typedef struct parsed_body {
+    arena arena;
+    weft_source *source;
+    int line;
+    const ast *def;
+} parsed_body;
+
+typedef struct late_body {
+    int line; // at which the definition starts
+    _Atomic(parsed_body *) parsed;
+} late_body;
+
+static void parse_body(void *context) {
+    parsed_body *body = context;
+    body->def = parse_function(&body->arena, body->source, body->line, false);
+}
+
+static void parsed_body_free(parsed_body *body) {
+    if (body) arena_free(&body->arena);
+    free(body);
+}
+
+static void release_late_body(void *late) { parsed_body_free(((late_body *)late)->parsed); }
+
+static late_body *late_body_new(arena *a, int line) {
+    late_body *late = NEW(a, late_body);
+    late->line = line;
+    arena_defer(a, release_late_body, late);
+    return late;
+}
+
+// Threads that race to read it agree on one copy.
+const ast_list *function_body(arena *a, const weft_function *f) {
+    late_body *late = f->late_body;
+    if (!late) return &f->def->body;
+    if (late->parsed) return &late->parsed->def->body;
+    parsed_body *body = malloc(sizeof *body), *none = NULL;
+    if (!body) arena_throw(a, OUT_OF_MEMORY());
+    *body = (parsed_body){.source = f->def->where.source, .line = late->line};
+    weft_status status = arena_catch(&body->arena, parse_body, body);
+    if (status != WEFT_OK || !atomic_compare_exchange_strong(&late->parsed, &none, body))
+        parsed_body_free(body);
+    arena_check(a, status);
+    return &late->parsed->def->body;
+}
+
 // ---- Definition
 
 static const char *copy_text(arena *a, const char *chars) {
@@ -101,6 +149,7 @@ static void check_overloads(arena *a, const weft_function *f) {
 void function_define(arena *a, weft_function *f, const weft_function_desc *desc, ast *def) {
     f->name = arena_format(a, "%s", desc->name ? desc->name : def->text);
     f->def = def;
+    if (!def->body.count) f->late_body = late_body_new(a, desc->line ? desc->line : span_line(def->where));
     f->storage = a;
     f->parameters = arena_copy(a, desc->parameters, (size_t)desc->parameter_count * sizeof(weft_parameter));
     f->parameter_count = desc->parameter_count;
@@ -165,7 +214,7 @@ static void create(void *context) {
     }
     source_keep(a, desc->source);
     arena_defer(a, release_function, weft_function_retain(desc->overloads));
-    function_define(a, job->function, desc, parse_function(a, desc->source, desc->line));
+    function_define(a, job->function, desc, parse_function(a, desc->source, desc->line, desc->is_checked));
 }
 
 static void destroy(void *owner) {
@@ -252,32 +301,6 @@ weft_status weft_function_set_rule(weft_function *function, weft_rule kind, weft
         WEFT_TRY(arena_catch(chosen->storage, adopt_rule, &(adoption){chosen, rule}));
     chosen->rules[kind] = rule;
     return WEFT_OK;
-}
-
-typedef struct late_body {
-    arena arena;
-    const ast *def;
-} late_body;
-
-static void parse_late_body(void *context) {
-    late_body *body = context;
-    body->def = parse_function(&body->arena, body->def->where.source, span_line(body->def->where));
-}
-
-// Threads that race to read it agree on one copy.
-const ast_list *function_body(arena *a, const weft_function *f) {
-    if (f->def->body.count) return &f->def->body;
-    if (f->late_body) return &f->late_body->def->body;
-    late_body *body = calloc(1, sizeof *body), *none = NULL;
-    if (!body) arena_throw(a, OUT_OF_MEMORY());
-    body->def = f->def;
-    weft_status status = arena_catch(&body->arena, parse_late_body, body);
-    if (status != WEFT_OK || !atomic_compare_exchange_strong(&((weft_function *)f)->late_body, &none, body)) {
-        arena_free(&body->arena);
-        free(body);
-    }
-    arena_check(a, status);
-    return &f->late_body->def->body;
 }
 
 const char *tuple_name(arena *a, weft_tuple tuple) {

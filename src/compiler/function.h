@@ -14,7 +14,7 @@ struct weft_function {
 
     const char *name;
     ast *def;
-    _Atomic(struct late_body *) late_body; // of the library's, which is read on first use and never freed
+    struct late_body *late_body; // if `def` has none: it is parsed on first use, for all copies of the function
     weft_parameter *parameters;
     int parameter_count;
     const weft_type *result;

@@ -24,7 +24,7 @@ from weft._errors import KernelTypeError
 from weft._language.host import Scope, source_of
 from weft._language.module import mark_all_modified, module_of
 from weft._shims.unbuilt import Unbuilt, unless_unbuilt
-from weft._types.annotation import LocalArrayAnnotation
+from weft._types.annotation import ArrayAnnotation, LocalArrayAnnotation
 from weft._types.classes import class_of
 from weft._types.handles import ANY, evaluate_annotation, require_type, type_of
 from weft._types.scalars import Builtin, call
@@ -61,13 +61,16 @@ else:
 
 def _read_annotation(annotation: Any) -> tuple[Any, int]:
     """A type, a tuple of types or None, and how it is passed."""
-    if (get_origin(annotation) or annotation) is tuple:
+    if isinstance(annotation, ArrayAnnotation):  # the most common by far
+        return type_of(annotation), _core.BY_VALUE
+    origin = get_origin(annotation) or annotation
+    if origin is tuple:
         items = get_args(annotation)
         is_fixed = items and ... not in items
         return tuple(type_of(item) or ANY for item in items) if is_fixed else ANY, _core.BY_VALUE
     if isinstance(annotation, Reference):
         return type_of(annotation.dtype), _core.BY_REFERENCE
-    if annotation is Function or (get_origin(annotation) or annotation) is Callable:
+    if annotation is Function or origin is Callable:
         return type_of(Any), _core.AS_FUNCTION
     return type_of(annotation), _core.BY_VALUE
 
@@ -103,8 +106,9 @@ class Function(_core.Function):
         annotations: dict[str, Any] = {}
         types: dict[str, Any] = {}
         passing: dict[str, int] = {}
+        closure = scope.closure()
         for name, written in func.__annotations__.items():
-            annotations[name] = evaluate_annotation(written, scope.globals, scope.closure())
+            annotations[name] = evaluate_annotation(written, scope.globals, closure)
             types[name], passing[name] = _read_annotation(annotations[name])
             if types[name] is None and name != "return":
                 raise KernelTypeError(

@@ -10,12 +10,13 @@ import os
 import re
 import sys
 from collections.abc import Callable
-from types import CodeType, FunctionType
+from types import CellType, CodeType, FunctionType
 from typing import Any
 
 from weft import _core
 from weft._shims.unbuilt import Unbuilt
 from weft._types.classes import language_object
+from weft._types.handles import compiled
 from weft._types.scalars import Builtin
 
 _sources: dict[str, tuple[list[str], _core.Source]] = {}
@@ -34,6 +35,13 @@ def command_lines() -> list[str]:
     return io.StringIO(text, newline=None).readlines()
 
 
+def _without_prose(text: str) -> str:
+    """Leaves out comments and strings, in a twentieth of the time that `tokenize` takes to find them."""
+    long = [rf"{q * 3}[^{q}\\]*(?:(?:\\[\s\S]|{q}(?!{q}{q}))[^{q}\\]*)*{q * 3}" for q in "'\""]
+    short = [rf"{q}[^{q}\\\n]*(?:\\[\s\S][^{q}\\\n]*)*{q}" for q in "'\""]
+    return re.sub("|".join(["#.*", *long, *short]), "", text)
+
+
 def _with_normal_names(lines: list[str]) -> str:
     """Python reads names in the form NFKC, in which the micro sign and the letter mu are one."""
     text = "".join(lines)
@@ -42,7 +50,7 @@ def _with_normal_names(lines: list[str]) -> str:
     import tokenize  # both are slow to import, and rarely needed
     import unicodedata
 
-    if unicodedata.is_normalized("NFKC", text):
+    if unicodedata.is_normalized("NFKC", text) or unicodedata.is_normalized("NFKC", _without_prose(text)):
         return text
     names: list[tokenize.TokenInfo] = []
     with contextlib.suppress(tokenize.TokenError, SyntaxError):  # a notebook cell may hold more than Python
@@ -57,8 +65,10 @@ def _defines(lines: list[str], code: CodeType) -> bool:
     """Whether the first `def` from the function's line on is its own, to judge by its name."""
     if code.co_name == "<lambda>" or not code.co_name.isascii():
         return len(lines) >= code.co_firstlineno
-    matches = (_DEF.match(lines[i]) for i in range(code.co_firstlineno - 1, len(lines)))
-    return next((match[1] for match in matches if match), None) in (code.co_name, "")
+    for i in range(code.co_firstlineno - 1, len(lines)):
+        if match := _DEF.match(lines[i]):
+            return match[1] in (code.co_name, "")
+    return False
 
 
 def source_of(function: FunctionType) -> _core.Source:
@@ -72,13 +82,14 @@ def source_of(function: FunctionType) -> _core.Source:
             f"{name}:{code.co_firstlineno}: '{code.co_name}' is not defined here; "
             "if the file has changed, import it again"
         )
-    if not lines and name == "<string>" and function.__globals__.get("__name__") == "__main__":
-        lines = command_lines()
-    if not _defines(lines, code):
-        raise RuntimeError(
-            f"Python has kept no source for '{function.__name__}', which was defined in {name}; "
-            "put it in a file or a notebook cell"
-        )
+    if not lines:
+        is_command = name == "<string>" and function.__globals__.get("__name__") == "__main__"
+        lines = command_lines() if is_command else []
+        if not _defines(lines, code):
+            raise RuntimeError(
+                f"Python has kept no source for '{function.__name__}', which was defined in {name}; "
+                "put it in a file or a notebook cell"
+            )
     if name not in _sources or _sources[name][0] is not lines:
         _sources[name] = lines, _core.Source(os.fsencode(name), _with_normal_names(lines))
     return _sources[name][1]
@@ -106,6 +117,13 @@ class _Variable:
         raise TypeError("the value of this variable is not known while compiling")
 
 
+def _contents(cell: CellType) -> Any:
+    try:
+        return cell.cell_contents
+    except ValueError:  # not assigned yet
+        return NotImplemented
+
+
 class Scope:
     """The names that a function sees. NotImplemented stands for an undefined one."""
 
@@ -115,11 +133,8 @@ class Scope:
         self.cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
 
     def closure(self) -> dict[str, Any]:
-        values = {}
-        for name, cell in self.cells.items():
-            with contextlib.suppress(ValueError):  # not assigned yet
-                values[name] = cell.cell_contents
-        return values
+        values = {name: _contents(cell) for name, cell in self.cells.items()}
+        return {name: value for name, value in values.items() if value is not NotImplemented}
 
     def _answer(self, found: Any, spelled: str = "") -> Any:
         self.on_use(found)
@@ -129,7 +144,7 @@ class Scope:
 
     def lookup(self, name: str) -> Any:
         if name in self.cells:
-            return self._answer(self.closure().get(name, NotImplemented))
+            return self._answer(_contents(self.cells[name]))
         return self._answer(self.globals.get(name, NotImplemented))
 
     def attribute(self, base: Any, name: str) -> Any:
@@ -142,7 +157,7 @@ class Scope:
         variables = constants | {name: _Variable(length) for name, length in lengths.items()}
         outer, _state.is_evaluating = is_evaluating(), True
         try:
-            return self._answer(eval(f"({expression})", self.globals | self.closure() | variables))
+            return self._answer(eval(compiled(f"({expression})"), self.globals | self.closure() | variables))
         finally:
             _state.is_evaluating = outer
 

@@ -20,9 +20,9 @@ else:
 
 
 def _checked_rank(ndim: Any) -> Any:
-    values = get_args(ndim) if get_origin(ndim) is Literal else (ndim,)
-    if ndim is Any:
+    if ndim is Any or (type(ndim) is int and 1 <= ndim <= _core.MAX_DIMS):
         return ndim
+    values = get_args(ndim) if get_origin(ndim) is Literal else (ndim,)
     if len(values) != 1 or not hasattr(values[0], "__index__"):
         raise TypeError(
             f"expected an int, a Literal of one int or Any as an array's ndim, but found {ndim!r}"
@@ -54,7 +54,7 @@ class ArrayAnnotation:
 
     def __init__(self, dtype: Any, ndim: Any = 1, layout: str = "") -> None:
         self.layout = layout
-        is_pythons = any(dtype is plain for plain in (float, int, bool))
+        is_pythons = dtype is float or dtype is int or dtype is bool
         self.dtype = class_of(require_type(dtype)) if is_pythons else dtype
         self.ndim = _checked_rank(ndim)
 

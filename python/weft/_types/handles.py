@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Mapping
+from types import CodeType
 from typing import Any
 
 from weft import _core
@@ -37,8 +39,14 @@ def language_name(value: object) -> str | None:
     return name
 
 
+@functools.lru_cache(maxsize=1024)
+def compiled(expression: str) -> CodeType:
+    """For `eval`. Programs repeat the same few annotations and `wp.static` expressions."""
+    return compile(expression.lstrip(" \t"), "<string>", "eval")
+
+
 def evaluate_annotation(annotation: Any, outer: dict[str, Any], nearby: Mapping[str, Any]) -> Any:
     """An annotation, which `from __future__ import annotations` leaves as text."""
     while isinstance(annotation, str):
-        annotation = eval(annotation, outer, nearby)
+        annotation = eval(compiled(annotation), outer, nearby)
     return refuse_unbuilt(annotation)

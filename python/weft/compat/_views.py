@@ -36,7 +36,10 @@ def make_view(view: ModuleType) -> None:
             return importlib.import_module(below)
         for source in sources:
             if not attribute.startswith("__") and hasattr(source, attribute):
-                return getattr(source, attribute)
+                found = getattr(source, attribute)
+                if name == "warp":  # like the names that it starts with
+                    setattr(view, attribute, found)
+                return found
         if attribute == "__all__":
             return [found for found in dir(sources[0]) if not found.startswith("_")]
         raise AttributeError(f"Weft has no '{below.removeprefix('warp.')}'")

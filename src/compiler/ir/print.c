@@ -131,7 +131,7 @@ static void digest_block(digest *d, const ir_block *block, bool with_places) {
 void ir_digest(digest *d, const ir_program *program, bool with_places) {
     digest_word(d, (uint64_t)program->block_dim << 8 | (uint64_t)program->tid_rank);
     digest_word(d, (uint64_t)program->snippet_bytes << 32 | program->signature->size_bytes);
-    digest_word(d, (uint64_t)program->signature->slots.count);
+    digest_word(d, (uint64_t)program->signature->slots.count << 1 | (program->tile_rule.source != NULL));
     FOR_EACH(slot, program->signature->slots)
         digest_word(d, slot->type->element->size_bytes << 8 | (size_t)slot->type->ndim);
     FOR_EACH(function, program->functions) {

@@ -62,7 +62,9 @@ static inline bool ast_is_literal(const ast *node, weft_value_kind kind) {
 }
 
 // These throw WEFT_SYNTAX_ERROR.
-ast *parse_function(arena *a, weft_source *source, int line);
+
+// With `may_leave_body`, the body stays empty unless it may have a `wp.static` to evaluate.
+ast *parse_function(arena *a, weft_source *source, int line, bool may_leave_body);
 // With `skips_bodies`, those of functions are left for parse_function to read. Nothing in them may start in
 // column 1.
 ast_list parse_file(arena *a, weft_source *source, bool skips_bodies);

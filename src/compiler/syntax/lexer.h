@@ -38,6 +38,10 @@ void lexer_start(lexer *lx, arena *a, weft_source *source, int line);
 token lexer_next(lexer *lx);
 
 static inline const char *token_chars(token t) { return t.where.source->text + t.where.offset; }
+static inline bool token_is(token t, const char *word) {
+    const char *chars = token_chars(t);
+    return *chars == *word && t.where.length == strlen(word) && memcmp(chars, word, strlen(word)) == 0;
+}
 // Appends the value of a string token. False for an f-string or bytes, which kernels do not have.
 bool token_string_value(token t, text *out);
 

@@ -16,10 +16,7 @@ typedef struct parser {
 
 token parser_advance(parser *p);
 // `word` is a keyword or an operator.
-static inline bool parser_at(const parser *p, const char *word) {
-    const char *chars = token_chars(p->next);
-    return *chars == *word && p->next.where.length == strlen(word) && memcmp(chars, word, strlen(word)) == 0;
-}
+static inline bool parser_at(const parser *p, const char *word) { return token_is(p->next, word); }
 static inline bool parser_accept(parser *p, const char *word) {
     if (!parser_at(p, word)) return false;
     parser_advance(p);

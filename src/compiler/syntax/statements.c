@@ -205,9 +205,22 @@ static void skip_body(parser *p) {
     p->next = lexer_next(&p->lexer);
 }
 
+// Whether an indented body comes next, in which no token is `static`.
+static bool body_can_wait(const parser *p) {
+    lexer ahead = p->lexer;
+    if (!parser_at(p, ":") || lexer_next(&ahead).kind != TOKEN_NEWLINE || lexer_next(&ahead).kind != TOKEN_INDENT)
+        return false;
+    for (int depth = 1; depth;) {
+        token t = lexer_next(&ahead);
+        if (t.kind == TOKEN_END || token_is(t, "static")) return false;
+        depth += (t.kind == TOKEN_INDENT) - (t.kind == TOKEN_DEDENT);
+    }
+    return true;
+}
+
 // definition: ('@' expression NEWLINE)* header suite
 // header: 'def' name parameters ['->' expression] | 'class' name [bases]
-static ast *parse_definition(parser *p) {
+static ast *parse_header(parser *p) {
     ast_list decorators = {0};
     for (; parser_accept(p, "@"); parser_advance(p)) {
         PUSH(p->arena, decorators, parse_expression(p));
@@ -227,9 +240,14 @@ static ast *parse_definition(parser *p) {
         parse_parameters(p, node);
         if (parser_accept(p, "->")) node->extra = parse_expression(p);
     }
-    if (p->skips_bodies && !is_class)
+    return node;
+}
+
+static ast *parse_definition(parser *p) {
+    ast *node = parse_header(p);
+    if (p->skips_bodies && node->kind == AST_DEF)
         skip_body(p);
-    else
+    else if (node->kind != AST_UNSUPPORTED)
         node->body = parse_suite(p);
     return node;
 }
@@ -253,12 +271,13 @@ static void parser_start(parser *p, arena *a, weft_source *source, int line) {
     p->next = lexer_next(&p->lexer);
 }
 
-ast *parse_function(arena *a, weft_source *source, int line) {
+ast *parse_function(arena *a, weft_source *source, int line, bool may_leave_body) {
     parser p;
     parser_start(&p, a, source, line);
-    ast *def = parse_definition(&p);
+    ast *def = parse_header(&p);
     if (def->kind != AST_DEF)
         span_throw(a, def->where, WEFT_SYNTAX_ERROR, "expected a function that starts with `def`");
+    if (!may_leave_body || !body_can_wait(&p)) def->body = parse_suite(&p);
     return def;
 }
 

@@ -50,6 +50,7 @@ static void apply_changes(void *context) {
     if (made->changes.adds_log) add_log(a, made, program, signature);
     for (int i = 0; made->changes.adds_shadows && i < job->from->signature->slots.count; i++)
         add_slot(a, signature, signature->slots.items[i].type, signature->slots.items[i].name);
+    if (made->changes.adds_shadows) digest_word(&made->lowered->key, (uint64_t)signature->slots.count);
 }
 
 static bool are_same_changes(const kernel_changes *x, const kernel_changes *y) {

@@ -45,6 +45,22 @@ kernel_form form_described(const weft_kernel *kernel, const weft_build_desc *des
                                      .lanes = kernel->block_dim > 1 ? desc->lanes : WEFT_LANES_UNSEEN}};
 }
 
+digest form_key(const weft_kernel *kernel, const kernel_form *form) {
+    digest key = kernel->lowered->key;
+    uint64_t choices[] = {(uint64_t)form->target.vector_bytes,
+                          form->target.has_fma,
+                          form->target.forces_world_lanes,
+                          form->adjoint,
+                          form->tangent,
+                          form->variant.general,
+                          form->variant.may_overlap,
+                          form->variant.has_many_worlds,
+                          form->variant.lanes};
+    digest_bytes(&key, choices, sizeof choices);
+    if (form->variant.slots) digest_bytes(&key, form->variant.slots, layout_bytes(kernel, form));
+    return key;
+}
+
 weft_status form_plan(weft_kernel *kernel, const kernel_form *form, form_build *out, digest *out_key) {
     REQUIRE(kernel);
     if ((form->adjoint || form->tangent) && kernel->options.disable_backward) {
@@ -55,19 +71,8 @@ weft_status form_plan(weft_kernel *kernel, const kernel_form *form, form_build *
     if (form->adjoint && form->tangent && !kernel->changes.adds_shadows)
         WEFT_TRY(kernel_with_shadows(kernel, &kernel));
     *out = (form_build){.kernel = kernel, .form = *form, .listing = WEFT_LISTING_SOURCE};
-    *out_key = kernel->lowered->key;
-    code_target target = out->form.target = target_for(form->target.arch);
-    uint64_t choices[] = {(uint64_t)target.vector_bytes,
-                          target.has_fma,
-                          target.forces_world_lanes,
-                          form->adjoint,
-                          form->tangent,
-                          form->variant.general,
-                          form->variant.may_overlap,
-                          form->variant.has_many_worlds,
-                          form->variant.lanes};
-    digest_bytes(out_key, choices, sizeof choices);
-    if (form->variant.slots) digest_bytes(out_key, form->variant.slots, layout_bytes(kernel, form));
+    out->form.target = target_for(form->target.arch);
+    *out_key = form_key(kernel, &out->form);
     return WEFT_OK;
 }
 

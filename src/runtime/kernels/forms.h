@@ -77,6 +77,8 @@ typedef struct form_build {
     const kernel_facts *facts;
 } form_build;
 
+// Of all that the passes read, but for the target's architecture. The kernel is lowered.
+digest form_key(const weft_kernel *kernel, const kernel_form *form);
 weft_status form_plan(weft_kernel *kernel, const kernel_form *form, form_build *out, digest *out_key);
 // Runs the form_build `context`, and frees its arena. Either result may be NULL.
 weft_status form_source(void *context, blob *source, blob *facts);

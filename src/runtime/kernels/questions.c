@@ -2,6 +2,19 @@
 #include "runtime/kernels/questions.h"
 #include "compiler/passes/passes.h"
 
+// The cache keeps the answer, as empty facts if there is no such derivative. Other errors give none either.
+static weft_status obtain_facts(weft_kernel *kernel, kernel_form form, blob *out) {
+    form.target = (code_target){.has_fma = true};
+    form.variant.has_many_worlds = false; // only the emitter asks
+    digest key = form_key(kernel, &form);
+    if (cache_recall_facts(key, out)) return WEFT_OK;
+    form_build b = {.kernel = kernel, .form = form, .listing = WEFT_LISTING_IR, .last_pass = FACTS_PASS};
+    *out = (blob){0};
+    weft_status status = form_source(&b, NULL, out);
+    if (status == WEFT_OK || status == WEFT_GRADIENT_ERROR) cache_keep_facts(key, out);
+    return status == WEFT_OUT_OF_MEMORY ? status : WEFT_OK;
+}
+
 weft_status kernel_analyze(weft_kernel *kernel, const kernel_form *form, const kernel_facts **out) {
     const loaded_form *known = kernel_find_form(kernel, NULL, form);
     *out = known ? known->facts : NULL;
@@ -9,12 +22,11 @@ weft_status kernel_analyze(weft_kernel *kernel, const kernel_form *form, const k
     WEFT_TRY(require_lowered(kernel));
     loaded_form *analyzed = form_new(kernel, NULL, form);
     if (!analyzed) return OUT_OF_MEMORY();
-    form_build b = {.kernel = kernel, .form = *form, .listing = WEFT_LISTING_IR, .last_pass = FACTS_PASS};
-    b.form.target = (code_target){.has_fma = true};
-    blob facts = {0};
-    if (form_source(&b, NULL, &facts) == WEFT_OUT_OF_MEMORY) {
+    blob facts;
+    weft_status status = obtain_facts(kernel, *form, &facts);
+    if (status != WEFT_OK) {
         form_free(analyzed);
-        return WEFT_OUT_OF_MEMORY;
+        return status;
     }
     *out = analyzed->facts = (kernel_facts *)facts.data;
     kernel_keep_form(kernel, analyzed);

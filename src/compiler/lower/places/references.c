@@ -159,7 +159,7 @@ bool variable_belongs_on_stack(const lowering *l, int number, const value *v) {
 }
 
 void find_addressed_variables(lowering *l) {
-    if (!l->function->is_builtin) ast_walk_list(&l->function->def->body, find_address_of, l);
+    if (!l->function->is_builtin) ast_walk_list(function_body(l->arena, l->function), find_address_of, l);
 }
 
 const value *lower_address_of(lowering *l, call *c) {
