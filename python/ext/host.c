@@ -48,6 +48,7 @@ static bool value_from(PyObject *object, weft_value *out) {
         out->kind = WEFT_VALUE_OBJECT;
         out->text = "a texture that is not a kernel's argument";
     } else if (!PyObject_TypeCheck(object, &array_type) && !PyObject_TypeCheck(object, &indirect_type) &&
+               !PyModule_CheckExact(object) && // whose `__getattr__` would be slow to say no
                (out->type = type_from(object))) {
         out->kind = PyObject_CheckBuffer(object) ? WEFT_VALUE_DATA : WEFT_VALUE_TYPE;
         if (out->kind == WEFT_VALUE_DATA) out->data = data_of(object, out->type->size_bytes);

@@ -1,6 +1,7 @@
 #include "backend/programs.h"
 
 #include "base/arena.h"
+#include "base/pool.h"
 
 typedef struct assembly {
     arena arena;
@@ -59,4 +60,29 @@ int program_bundled_arch(int device_arch, const program_launch *launch) {
     while (arch && !cache_is_offered(arch, program_key(launch)))
         arch = cache_next_offered_arch(device_arch, arch);
     return arch;
+}
+
+typedef struct program_list {
+    int device_arch;
+    const program_launch *launches;
+} program_list;
+
+static bool is_missing(const program_list *list, int item) {
+    const program_launch *launch = &list->launches[item];
+    return !program_bundled_arch(list->device_arch, launch) &&
+           cache_would_store(list->device_arch, program_key(launch));
+}
+
+static void build_if_missing(void *context, int item) {
+    const program_list *list = context;
+    cache_entry entry;
+    if (is_missing(list, item) && program_obtain(list->device_arch, &list->launches[item], &entry) == WEFT_OK)
+        cache_entry_free(&entry);
+}
+
+void programs_build_ahead(int device_arch, const program_launch *launches, int count) {
+    program_list list = {device_arch, launches};
+    int missing_count = 0;
+    for (int i = 0; i < count; i++) missing_count += is_missing(&list, i);
+    if (missing_count > 1) pool_run_each(build_if_missing, &list, count);
 }

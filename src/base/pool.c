@@ -254,3 +254,21 @@ void pool_run(pool_task *task, void *context, int64_t count, int64_t grain, int 
 void pool_run_apart(pool_task *task, void *context, int64_t count, int64_t grain, int threads) {
     run(task, context, count, grain, threads, threads);
 }
+
+typedef struct item_queue {
+    void (*task)(void *context, int item);
+    void *context;
+    int count;
+    atomic_int next;
+} item_queue;
+
+static void take_items(void *context, int worker, int64_t begin, int64_t end) {
+    (void)worker, (void)begin, (void)end;
+    item_queue *queue = context;
+    for (int item; (item = queue->next++) < queue->count;) queue->task(queue->context, item);
+}
+
+void pool_run_each(void (*task)(void *context, int item), void *context, int count) {
+    int threads = (int)min_i64(pool_size(), count);
+    pool_run_apart(take_items, &(item_queue){task, context, count}, threads, 1, threads);
+}

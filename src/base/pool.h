@@ -38,5 +38,8 @@ void pool_run(pool_task *task, void *context, int64_t count, int64_t grain, int 
 // The same, but pieces are not handed out in ascending order. Each thread starts on the same part every time,
 // which its cache may still hold.
 void pool_run_apart(pool_task *task, void *context, int64_t count, int64_t grain, int threads);
+// For items that take long, and differ in how long, such as builds. Each thread takes one at a time, the
+// first that is left.
+void pool_run_each(void (*task)(void *context, int item), void *context, int count);
 
 #endif

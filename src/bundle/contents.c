@@ -151,9 +151,9 @@ static weft_status build(wanted_code *w) {
     return WEFT_OK;
 }
 
-static void build_range(void *wanted, int worker, int64_t begin, int64_t end) {
-    (void)worker;
-    for (wanted_code *w = (wanted_code *)wanted + begin; begin < end; begin++, w++) w->status = build(w);
+static void build_item(void *wanted, int item) {
+    wanted_code *w = (wanted_code *)wanted + item;
+    w->status = build(w);
 }
 
 static void free_entries(void *contents) {
@@ -162,7 +162,7 @@ static void free_entries(void *contents) {
 
 // An error's text belongs to a thread, so what has failed is repeated.
 static void build_from(bundle_contents *c, int first) {
-    pool_run(build_range, c->wanted.items + first, c->wanted.count - first, 1, pool_size());
+    pool_run_each(build_item, c->wanted.items + first, c->wanted.count - first);
     const weft_kernel *warned = NULL;
     for (wanted_code *w = c->wanted.items + first; w < c->wanted.items + c->wanted.count; w++) {
         bool is_optional = w->kernel && (w->kernel->has_log || w->status == WEFT_GRADIENT_ERROR);

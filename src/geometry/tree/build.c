@@ -1,6 +1,7 @@
 // Makes trees, and queues the steps of their builds and refits.
 #include "geometry/tree.h"
 
+#include "backend/programs.h"
 #include "geometry/tree/cpu.h"
 #include "primitives/primitives.h"
 
@@ -153,6 +154,21 @@ static weft_status provide_scratch(routine *r, tree_job *j) {
     return routine_zero(r, j->counters, COUNTER_COUNT * sizeof(int));
 }
 
+// For the first tree of the process. Those that take longest come first.
+static void build_programs(const routine *r, const tree_job *j) {
+    static atomic_bool is_done;
+    if (!routine_is_on_gpu(r) || atomic_exchange(&is_done, true)) return;
+    program_defines of_sort = sort_defines(j->groups ? 8 : 4, sizeof(int), false);
+    const program_launch programs[] = {{"sort.cu", .defines = of_sort.chars},
+                                       {"tree_split.cu"},
+                                       {"tree_curve.cu"},
+                                       {"scan.cu", .defines = scan_defines(WEFT_INT32)},
+                                       {"tree_fit.cu"},
+                                       {"tree_link.cu"}};
+    int first = j->keys ? 0 : 1;
+    programs_build_ahead(r->device->info.arch, programs + first, (int)COUNT_OF(programs) - first);
+}
+
 #define SOURCE_ARRAYS(source)                                                                                \
     (source)->lowers, (source)->uppers, (source)->points, (source)->indices, (source)->groups
 
@@ -167,6 +183,7 @@ weft_status tree_build(tree *t, const char *name, const tree_source *source, wef
     j.splits_groups = builder != WEFT_BVH_LBVH;
     j.halves = builder == WEFT_BVH_MEDIAN;
     WEFT_TRY(provide_scratch(&r, &j));
+    build_programs(&r, &j);
     WEFT_TRY(routine_zero(&r, j.slots, 2 * sizeof(tree_slot))); // so that a failure leaves a tree of nothing
     WEFT_TRY(make_keys(&r, &j));
     if (j.keys) {

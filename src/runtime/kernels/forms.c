@@ -115,38 +115,44 @@ weft_status weft_kernel_build(weft_kernel *kernel, const weft_build_desc *desc) 
     return form_build_only(kernel, form_described(kernel, desc));
 }
 
-typedef struct build_list {
-    weft_kernel **kernels; // NULL where one could not be lowered
-    const weft_build_desc *descs;
-    atomic_int first_failed;
-} build_list;
+typedef struct listed_build {
+    int position;        // in the caller's list
+    weft_kernel *kernel; // NULL if it could not be lowered
+    kernel_form form;
+    int node_count;
+    bool is_built;
+} listed_build;
 
-static void build_range(void *context, int worker, int64_t begin, int64_t end) {
-    (void)worker;
-    build_list *list = context;
-    for (int i = (int)begin; i < end; i++) {
-        weft_kernel *kernel = list->kernels[i];
-        if (kernel && form_build_only(kernel, form_described(kernel, &list->descs[i])) == WEFT_OK) continue;
-        for (int seen = list->first_failed;
-             i < seen && !atomic_compare_exchange_weak(&list->first_failed, &seen, i);) {
-        }
-    }
+static int largest_first(const void *x, const void *y) {
+    return ((const listed_build *)y)->node_count - ((const listed_build *)x)->node_count;
+}
+
+static void build_listed(void *builds, int item) {
+    listed_build *b = (listed_build *)builds + item;
+    b->is_built = b->kernel && form_build_only(b->kernel, b->form) == WEFT_OK;
 }
 
 // Lowering calls the host, so it stays on the caller's thread, as does the error text.
 weft_status weft_kernels_build(weft_kernel *const *kernels, const weft_build_desc *descs, int count) {
     REQUIRE((kernels && descs && count > 0) || !count);
-    build_list list = {calloc((size_t)count + 1, sizeof(weft_kernel *)), descs, count};
-    if (!list.kernels) return OUT_OF_MEMORY();
+    listed_build *builds = calloc((size_t)count + 1, sizeof *builds);
+    if (!builds) return OUT_OF_MEMORY();
     for (int i = 0; i < count; i++) {
-        if (kernels[i] && kernel_described(kernels[i], &descs[i], &list.kernels[i]) != WEFT_OK)
-            list.kernels[i] = NULL;
+        weft_kernel *kernel;
+        builds[i].position = i;
+        if (!kernels[i] || kernel_described(kernels[i], &descs[i], &kernel) != WEFT_OK) continue;
+        builds[i].kernel = kernel;
+        builds[i].form = form_described(kernel, &descs[i]);
+        builds[i].node_count = kernel->lowered->program->node_count;
     }
-    if (count) pool_run(build_range, &list, count, 1, pool_size());
-    free(list.kernels);
-    return list.first_failed < count
-               ? weft_kernel_build(kernels[list.first_failed], &descs[list.first_failed])
-               : WEFT_OK;
+    qsort(builds, (size_t)count, sizeof *builds, largest_first);
+    pool_run_each(build_listed, builds, count);
+    int first_failed = count;
+    for (int i = 0; i < count; i++) {
+        if (!builds[i].is_built && builds[i].position < first_failed) first_failed = builds[i].position;
+    }
+    free(builds);
+    return first_failed < count ? weft_kernel_build(kernels[first_failed], &descs[first_failed]) : WEFT_OK;
 }
 
 static weft_status list_form(weft_kernel *kernel, const weft_build_desc *desc, weft_listing listing,
