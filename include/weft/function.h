@@ -50,8 +50,8 @@ typedef struct weft_function_desc {
     weft_snippets snippets; // for a native function; they are copied
     weft_tuple result_tuple;
     bool result_is_local; // `wp.fixedarray`: the array that is returned may be one from `wp.zeros`
-    // The text is known to be Python, so the body may be left unparsed, and its errors unreported, until it is
-    // needed.
+    // The text is known to be Python, so the body may be left unparsed, and its errors unreported, until it
+    // is needed.
     bool is_checked;
 } weft_function_desc;
 

@@ -249,7 +249,8 @@ void cache_keep_facts(digest key, const blob *facts) {
     pthread_mutex_unlock(&offers_lock);
     char path[PATH_MAX];
     blob file = {0};
-    if (!has_offers && path_of_facts(key, path) && pack(&(blob){0}, facts, NULL, NO_ARCH, key, &file) == WEFT_OK)
+    if (!has_offers && path_of_facts(key, path) &&
+        pack(&(blob){0}, facts, NULL, NO_ARCH, key, &file) == WEFT_OK)
         cache_store(path, &file);
     free(file.data);
 }

@@ -14,7 +14,8 @@ struct weft_function {
 
     const char *name;
     ast *def;
-    struct late_body *late_body; // if `def` has none: it is parsed on first use, for all copies of the function
+    struct late_body
+        *late_body; // if `def` has none: it is parsed on first use, for all copies of the function
     weft_parameter *parameters;
     int parameter_count;
     const weft_type *result;

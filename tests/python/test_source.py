@@ -84,3 +84,42 @@ def test_nesting_past_the_limits(load):
         load(calls + "@wp.kernel\ndef k(): f0()\n").k.build()
     with pytest.raises(wp.WarpCodegenError, match=r"made1.py:5:\d+: 'f' calls itself"):
         load("@wp.func\ndef f(): g()\n@wp.func\ndef g(): f()\n@wp.kernel\ndef k(): f()\n").k.build()
+
+
+@pytest.mark.parametrize(
+    "before",
+    ["# it's m²", "'#'", '"\\""', "'''\n\"\"\" ' ²'''", '"""a""\\""""', "r'\\\\'", "'a\\\n#'", "''"],
+)
+def test_names_are_normalized_after_any_comment_or_string(load, cpu, before):
+    separator = "\n" if before.startswith("#") else "; "
+    made = load(f"""
+@wp.kernel
+def k(out: wp.array[float]):
+    \u03bc = 1.0
+    {before}{separator.replace(chr(10), chr(10) + "    ")}\u00b5 = 2.0  # the micro sign is the letter mu
+    out[0] = \u03bc  # ''' \"\"\"
+""")
+    assert results(made.k, 1) == [2]
+
+
+def test_a_body_is_read_from_the_text_that_defined_it(load, cpu):
+    """Though it is parsed only when a kernel needs it, unless it has a `wp.static` to evaluate."""
+    made = load("""
+        N = 1.0
+        @wp.func
+        def \\
+        late():
+            return 10.0
+        @wp.func
+        def early():
+            if True:
+                pass
+            return (
+        wp.static(N))
+        @wp.kernel
+        def k(out: wp.array[float]): out[0] = late() + early()
+        N = 2.0
+    """)
+    with open(made.__file__, "w"):
+        linecache.checkcache()
+    assert results(made.k, 1) == [11]

@@ -208,7 +208,8 @@ static void skip_body(parser *p) {
 // Whether an indented body comes next, in which no token is `static`.
 static bool body_can_wait(const parser *p) {
     lexer ahead = p->lexer;
-    if (!parser_at(p, ":") || lexer_next(&ahead).kind != TOKEN_NEWLINE || lexer_next(&ahead).kind != TOKEN_INDENT)
+    if (!parser_at(p, ":") || lexer_next(&ahead).kind != TOKEN_NEWLINE ||
+        lexer_next(&ahead).kind != TOKEN_INDENT)
         return false;
     for (int depth = 1; depth;) {
         token t = lexer_next(&ahead);

@@ -31,7 +31,7 @@ weft_status kernel_obtain(weft_kernel *kernel, const kernel_form *form, cache_en
 // loaded.
 const loaded_form *kernel_find_form(const weft_kernel *kernel, const weft_device *device,
                                     const kernel_form *form);
-// In a capture on the CPU, the form may have only its facts so far.
+// In a capture, or while builds are gathered, the form may have only its facts so far.
 weft_status kernel_load(weft_kernel *kernel, weft_device *device, const kernel_form *form,
                         const loaded_form **out);
 // Whether `has_many_worlds` can matter in its variants. The kernel is lowered.

@@ -3,6 +3,7 @@
 #include "base/pool.h"
 #include "runtime/hook.h"
 #include "runtime/kernels/forms.h"
+#include "runtime/kernels/gathering.h"
 #include "runtime/kernels/waiting.h"
 
 loaded_form *form_new(weft_kernel *kernel, weft_device *device, const kernel_form *form) {
@@ -119,8 +120,9 @@ static void build_with_adjoint(loaded_form *loading) {
 // A GPU's driver needs the code as the launch is captured.
 static bool can_wait(const loaded_form *form) {
     weft_device *device = form->device;
-    return !device->backend->graphs->has_driver_graphs && device->backend->graphs->is_capturing(device) &&
-           pool_size() > 1 && !is_built(form->kernel, device, form->form);
+    const graph_ops *graphs = device->backend->graphs;
+    bool has_later_turn = graphs->is_capturing(device) ? !graphs->has_driver_graphs : is_gathering_builds();
+    return has_later_turn && pool_size() > 1 && !is_built(form->kernel, device, form->form);
 }
 
 static weft_status load_form(loaded_form *form) {
@@ -180,7 +182,7 @@ weft_status kernel_load(weft_kernel *kernel, weft_device *device, const kernel_f
                 target_for(loading->form.target.arch).name, device->info.alias,
                 clock_milliseconds() - started);
     *out = loading;
-    return WEFT_OK;
+    return gathering_add(loading);
 }
 
 static weft_status load_plain_form(weft_kernel *kernel, weft_device *device, int block_dim,

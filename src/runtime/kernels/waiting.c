@@ -135,8 +135,7 @@ weft_status keeper_build_waiting(keeper *k) {
     for (int i = 0; i < queue.count && status == WEFT_OK; i++) {
         const loaded_form *form = queue.builds[i]->form;
         status = form_require_code(form);
-        if (status != WEFT_OK)
-            error_annotate("while building kernel '%s' for the graph", form->kernel->function.name);
+        if (status != WEFT_OK) error_annotate("while building kernel '%s'", form->kernel->function.name);
     }
     free(queue.builds);
     return status;

@@ -1,5 +1,6 @@
 // Runs a tape backward.
 #include "runtime/arrays/copy.h"
+#include "runtime/kernels/gathering.h"
 #include "runtime/launches/launch.h"
 #include "runtime/tape/tape.h"
 
@@ -62,6 +63,8 @@ weft_status reverse_copy(weft_array *of_dest, weft_array *of_source) {
 }
 
 typedef struct backward_pass {
+    const weft_tape *tape;
+    weft_array *loss;
     history history;
     graph_checks graphs;
     weft_command **adjoints; // by entry
@@ -92,9 +95,11 @@ static weft_status reverse_entry(const weft_tape *tape, backward_pass *pass, int
 }
 
 // It changes nothing.
-static weft_status prepare(const weft_tape *tape, backward_pass *pass, weft_array *loss) {
+static weft_status prepare(void *context) {
+    backward_pass *pass = context;
+    const weft_tape *tape = pass->tape;
     WEFT_TRY(graph_checks_begin(&pass->graphs, tape));
-    WEFT_TRY(graph_checks_add_output(&pass->graphs, loss));
+    WEFT_TRY(graph_checks_add_output(&pass->graphs, pass->loss));
     weft_array *output;
     for (size_t i = 0; (output = pointer_map_next(&tape->seeded, &i));)
         WEFT_TRY(graph_checks_add_output(&pass->graphs, output));
@@ -110,10 +115,10 @@ static weft_status prepare(const weft_tape *tape, backward_pass *pass, weft_arra
 weft_status tape_reverse(weft_tape *tape, weft_array *loss, retention *r) {
     int count = tape->entries.count, next = count;
     if (!count) return loss ? fill_with_one(loss->grad) : WEFT_OK;
-    backward_pass pass = {.history = {tape}, .retention = r};
+    backward_pass pass = {tape, loss, .history = {tape}, .retention = r};
     pass.adjoints = calloc((size_t)count, sizeof(weft_command *));
     if (!pass.adjoints) return OUT_OF_MEMORY();
-    weft_status status = prepare(tape, &pass, loss);
+    weft_status status = gather_builds(prepare, &pass);
     if (status == WEFT_OK && !tape->is_replay && !tape->is_body) status = adopt_zero_gradients(tape, 0);
     if (status == WEFT_OK && loss) status = fill_with_one(loss->grad);
     while (next > 0 && status == WEFT_OK) status = reverse_entry(tape, &pass, --next);

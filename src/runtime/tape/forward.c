@@ -2,6 +2,7 @@
 //
 // A checkpointed loop or a conditional has tapes of its own, each of which gets an inner sweep.
 #include "runtime/arrays/copy.h"
+#include "runtime/kernels/gathering.h"
 #include "runtime/launches/launch.h"
 #include "runtime/launches/objects.h"
 #include "runtime/objects/object.h"
@@ -147,7 +148,8 @@ static void make_shadows(sweep *s) {
         shadow_of(s, s->desc->outputs[i].array, TANGENT);
 }
 
-static void prepare(sweep *s) {
+static void prepare(void *context) {
+    sweep *s = context;
     int count = s->tape->entries.count;
     check_pairs(s, s->desc->inputs, s->desc->input_count);
     check_pairs(s, s->desc->outputs, s->desc->output_count);
@@ -168,6 +170,8 @@ static void prepare(sweep *s) {
         if (s->loss) s->adjoints[i] = derive(s, e->launch, true, second_log);
     }
 }
+
+static weft_status try_to_prepare(void *s) { return arena_catch(&((sweep *)s)->arena, prepare, s); }
 
 // ---- Sweeps
 
@@ -254,7 +258,7 @@ static void run(void *context) {
     sweep *s = context;
     arena *a = &s->arena;
     const weft_tangent_desc *desc = s->desc;
-    prepare(s);
+    arena_check(a, gather_builds(try_to_prepare, s));
     for (int i = 0; i < desc->input_count; i++)
         arena_check(a, array_copy_values(shadow_of(s, desc->inputs[i].array, TANGENT),
                                          put_aside(s, desc->inputs[i].tangent)));
