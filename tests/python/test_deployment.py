@@ -296,7 +296,7 @@ def test_usage(site, words, status, text):
 
 def test_cache_size_and_clear(site, tmp_path):
     weft("build", site / "kernels.py", "-o", tmp_path / "k", WEFT_CACHE_PATH=tmp_path)
-    assert ": 4 entries" in weft("cache", WEFT_CACHE_PATH=tmp_path)
+    assert ": 8 entries" in weft("cache", WEFT_CACHE_PATH=tmp_path)  # half of them are analyses
     assert ": 0 entries" in weft("cache", "clear", WEFT_CACHE_PATH=tmp_path)
     assert [path.name for path in tmp_path.iterdir()] == ["k"]
 
