@@ -115,7 +115,11 @@ def switch(is_on: bool) -> None:
         (wrapper.__wrapped__, wrapper) if is_on else (wrapper, wrapper.__wrapped__) for wrapper in _wrappers()
     )
     replacements = {id(old): new for old, new in pairs}
-    modules = [module for name, module in list(sys.modules.items()) if name.partition(".")[0] == "weft"]
+    modules = [
+        module
+        for name, module in list(sys.modules.items())
+        if name.partition(".")[0] == "weft" or name == "warp"  # the alias has its own copies of the names
+    ]
     for owner in (*modules, array):
         for name, value in list(vars(owner).items()):
             if id(value) in replacements:

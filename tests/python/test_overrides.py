@@ -128,3 +128,20 @@ def test_subclasses_serve_wherever_their_bases_do(device):
     tape.backward(grads={a: Dense([4.0, 5.0], float)})
     np.testing.assert_array_equal(a.numpy(), [3, 1])
     np.testing.assert_array_equal(source.grad.numpy(), [5, 0, 4])
+
+
+def test_the_alias_follows_the_setting(run_python, tmp_path):
+    (tmp_path / "program.py").write_text("""
+import warp as wp
+class Own:
+    @classmethod
+    def __warp_function__(cls, func, types, args, kwargs):
+        return "taken"
+calls = ("clone", "from_dlpack")  # the second is imported on first use
+before = [getattr(wp, name) for name in calls]
+wp.config.enable_array_function_overrides = True
+print(*(getattr(wp, name)(Own()) for name in calls))
+wp.config.enable_array_function_overrides = False
+print(before == [getattr(wp, name) for name in calls])
+""")
+    assert run_python("-m", "weft", "program.py").split() == ["taken", "taken", "True"]
