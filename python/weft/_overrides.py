@@ -116,7 +116,11 @@ def switch(is_on: bool) -> None:
     """Rebinds the names. One that the program has bound to something else is left alone."""
     pairs = (pair if is_on else pair[::-1] for pair in _wrappers())
     replacements = {id(old): new for old, new in pairs}
-    modules = [module for name, module in list(sys.modules.items()) if name.partition(".")[0] == "weft"]
+    modules = [
+        module
+        for name, module in list(sys.modules.items())
+        if name.partition(".")[0] == "weft" or name == "warp"  # the alias has its own copies of the names
+    ]
     for owner in (*modules, array):
         for name, value in list(vars(owner).items()):
             if id(value) in replacements:

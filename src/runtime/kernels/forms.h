@@ -31,7 +31,7 @@ weft_status kernel_obtain(weft_kernel *kernel, const kernel_form *form, cache_en
 // loaded.
 const loaded_form *kernel_find_form(const weft_kernel *kernel, const weft_device *device,
                                     const kernel_form *form);
-// In a capture on the CPU, the form may have only its facts so far.
+// In a capture, or while builds are gathered, the form may have only its facts so far.
 weft_status kernel_load(weft_kernel *kernel, weft_device *device, const kernel_form *form,
                         const loaded_form **out);
 // Whether `has_many_worlds` can matter in its variants. The kernel is lowered.
@@ -77,6 +77,8 @@ typedef struct form_build {
     const kernel_facts *facts;
 } form_build;
 
+// Of all that the passes read, but for the target's architecture. The kernel is lowered.
+digest form_key(const weft_kernel *kernel, const kernel_form *form);
 weft_status form_plan(weft_kernel *kernel, const kernel_form *form, form_build *out, digest *out_key);
 // Runs the form_build `context`, and frees its arena. Either result may be NULL.
 weft_status form_source(void *context, blob *source, blob *facts);

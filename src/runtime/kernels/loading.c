@@ -3,6 +3,7 @@
 #include "base/pool.h"
 #include "runtime/hook.h"
 #include "runtime/kernels/forms.h"
+#include "runtime/kernels/gathering.h"
 #include "runtime/kernels/waiting.h"
 
 loaded_form *form_new(weft_kernel *kernel, weft_device *device, const kernel_form *form) {
@@ -118,8 +119,8 @@ static void build_with_adjoint(loaded_form *loading) {
 
 static bool can_wait(const loaded_form *form) {
     weft_device *device = form->device;
-    return device->backend->graphs->is_capturing(device) && pool_size() > 1 &&
-           !is_built(form->kernel, device, form->form);
+    bool has_later_turn = device->backend->graphs->is_capturing(device) || is_gathering_builds();
+    return has_later_turn && pool_size() > 1 && !is_built(form->kernel, device, form->form);
 }
 
 static weft_status load_form(loaded_form *form) {
@@ -179,7 +180,7 @@ weft_status kernel_load(weft_kernel *kernel, weft_device *device, const kernel_f
                 target_for(loading->form.target.arch).name, device->info.alias,
                 clock_milliseconds() - started);
     *out = loading;
-    return WEFT_OK;
+    return gathering_add(loading);
 }
 
 static weft_status load_plain_form(weft_kernel *kernel, weft_device *device, int block_dim,

@@ -98,7 +98,6 @@ weft_status keeper_add_waiting(keeper *k, const loaded_form *form) {
 typedef struct build_queue {
     waiting_build **builds; // NULL while they are only counted
     int count;
-    atomic_int next;
 } build_queue;
 
 static bool enqueue(void *context, void *build) {
@@ -113,10 +112,8 @@ static int longest_first(const void *x, const void *y) {
     return (p < q) - (p > q);
 }
 
-static void work_off(void *context, int worker, int64_t begin, int64_t end) {
-    (void)worker, (void)begin, (void)end;
-    build_queue *queue = context;
-    for (int i; (i = queue->next++) < queue->count;) (void)form_require_code(queue->builds[i]->form);
+static void build_item(void *context, int item) {
+    (void)form_require_code(((build_queue *)context)->builds[item]->form);
 }
 
 // An error's text belongs to a thread, so the caller repeats what has failed.
@@ -128,15 +125,13 @@ weft_status keeper_build_waiting(keeper *k) {
     if (!queue.builds) return OUT_OF_MEMORY();
     keeper_find(k, &kept_build, enqueue, &queue);
     qsort(queue.builds, (size_t)queue.count, sizeof(waiting_build *), longest_first);
-    int threads = (int)min_i64(pool_size(), queue.count);
-    pool_run_apart(work_off, &queue, threads, 1, threads);
+    pool_run_each(build_item, &queue, queue.count);
 
     weft_status status = WEFT_OK;
     for (int i = 0; i < queue.count && status == WEFT_OK; i++) {
         const loaded_form *form = queue.builds[i]->form;
         status = form_require_code(form);
-        if (status != WEFT_OK)
-            error_annotate("while building kernel '%s' for the graph", form->kernel->function.name);
+        if (status != WEFT_OK) error_annotate("while building kernel '%s'", form->kernel->function.name);
     }
     free(queue.builds);
     return status;
