@@ -29,6 +29,24 @@ typedef struct launch_failure {
     int64_t numbers[FAILURE_NUMBERS];
 } launch_failure;
 
+// What a launch of a kernel that `has_phases` does; see runtime/launches/phases.c.
+typedef enum launch_phase {
+    // The kernel's own work: side by side, with a thread for each first index, or with one for all.
+    PHASE_ALL_THREADS,
+    PHASE_WORLDS,
+    PHASE_ONE_THREAD,
+    // Before it, for counters.
+    PHASE_COUNT,
+    PHASE_SCAN_THREADS,
+    PHASE_SCAN_CHUNKS,
+    // After it, for bins.
+    PHASE_FOLD,
+} launch_phase;
+
+// Such a launch has scratch memory of 64-bit *cells*. prelude_bins.cuh and prelude_counters.cuh say what is in
+// them.
+enum { BINS_PER_FLOAT = 3, BINS_PER_DOUBLE = 4, COUNTER_CHUNK = 1024 };
+
 // A launch is `total` items. Item n has the thread index of n / repeat, row-major in `extent`. An item is a
 // thread, or a block if the lanes of that work together.
 typedef struct launch_grid {
@@ -36,12 +54,17 @@ typedef struct launch_grid {
     int64_t
         repeat; // the product of the dimensions that the kernel does not ask for; 1 in the special variant
     uint32_t extent[WEFT_MAX_DIMS]; // at most 2^31
-    // For n < 2^31, n / extent[d] is (n * multiplier[d]) >> shift[d]. Set for GPUs.
-    uint32_t multiplier[WEFT_MAX_DIMS], shift[WEFT_MAX_DIMS];
+    // For n < 2^31, n / extent[d] is (n * multiplier[d]) >> shift[d]. Set for GPUs, from d = 1 on.
+    uint32_t multiplier[WEFT_MAX_DIMS];
+    union {
+        uint32_t shift[WEFT_MAX_DIMS];
+        uint32_t phase; // a launch_phase
+    };
     uint64_t failure;     // the address of a launch_failure, for a kernel that can fail or refuse
-    union {               // on the CPU
-        uint64_t print;   // void print(int64_t item, const char *format, ...)
-        uint64_t records; // the address of the worker's sum_records, for a kernel that `records_sums`
+    union {
+        uint64_t print;   // on the CPU: void print(int64_t item, const char *format, ...)
+        uint64_t records; // there, the address of the worker's sum_records, for a kernel that `records_sums`
+        uint64_t cells;   // on a GPU, that of the launch's cells, for such a kernel
     };
     int32_t block_dim;        // what wp.block_dim() gives
     int32_t perturbs_repeats; // for a kernel that stores factors: 1 to perturb repeated values
@@ -72,8 +95,12 @@ static inline bool is_gradient_memory(int memory) { return role_of_memory(memory
 
 typedef struct array_slot {
     uint64_t memory[MEMORIES_PER_SLOT];
-    uint32_t
-        unshared[MEMORIES_PER_SLOT]; // on the CPU: no other thread updates the addresses that this one does
+    union {
+        // On the CPU: no other thread updates the addresses that this one does.
+        uint32_t unshared[MEMORIES_PER_SLOT];
+        // On a GPU: the number of a counter's first cell, or of that for the first element's bins; 0 for none.
+        uint32_t first_cell[MEMORIES_PER_SLOT];
+    };
     struct {
         int64_t extent, stride_bytes;
     } dims[WEFT_MAX_DIMS];
@@ -102,6 +129,8 @@ typedef struct memory_facts {
     // The first index of every access is the first thread index; or is what the kernel's `world_list` has
     // there.
     bool is_by_world, is_by_list;
+    // In a kernel with phases, its additions go to bins, or take their results from a scan.
+    bool is_binned, is_counter;
     uint8_t sum_type;
     // For a form whose arrays may overlap: nonzero if threads keep to elements of their own, and equal for
     // memories in which each thread has the same ones.
@@ -120,6 +149,8 @@ typedef struct memory_facts {
     // A step that gives the number plus one of an access which the first thread is sure to make, or else 0.
     uint16_t first_thread_access;
 } memory_facts;
+
+static inline bool has_cells(const memory_facts *facts) { return facts->is_binned || facts->is_counter; }
 
 // Some facts depend on the arguments. A launch works them out by a straight list of pure operations, in which
 // step 0 is zero.
@@ -215,9 +246,12 @@ typedef struct kernel_facts {
     bool has_rules;        // its derivatives may read any of its arrays
     bool has_loops;
     // In deterministic mode on the CPU: additions to memories that are not `exclusive` go to sum_records.
-    // With lanes, each vector makes one record of at most `record_bytes`.
+    // With lanes, each vector makes one record of at most `record_bytes`. On a GPU: some memory has cells,
+    // which a launch reads and writes beside its memories.
     bool records_sums;
     uint32_t record_bytes;
+    bool has_phases;         // in deterministic mode on a GPU, in place of `serial`
+    bool needs_whole_blocks; // so it has no phase with fewer threads
     bool has_sums;           // threads keep partial sums, which they add to memory when they end
     uint64_t object_sources; // as `sources`, for what it stores into objects
     stored_factors factors;
@@ -232,6 +266,13 @@ static inline size_t kernel_facts_bytes(uint32_t memory_count, uint32_t step_cou
 
 static inline launch_step *kernel_facts_steps(const kernel_facts *facts) {
     return (launch_step *)(facts->memories + facts->memory_count);
+}
+
+static inline bool has_counters(const kernel_facts *facts) {
+    for (uint32_t m = 0; m < facts->memory_count; m++) {
+        if (facts->memories[m].is_counter) return true;
+    }
+    return false;
 }
 
 // In the source of a kernel for the CPU, this line follows its snippets, if it has any.

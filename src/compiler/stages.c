@@ -250,7 +250,10 @@ static void complete_log(const pipeline *p, kernel_facts *facts) {
     facts->log_rows = (uint32_t)p->log.least_rows;
     facts->log_has_loops = p->log.has_loops;
     if (!p->log.needs_order || !p->form->target.is_gpu) return;
-    facts->serial = true;
+    if (facts->has_phases)
+        override_order(p->threads, true);
+    else
+        facts->serial = true;
     if (p->program->block_dim > 1 || p->program->uses[IR_NATIVE]) {
         arena_throw(
             p->arena,
@@ -289,6 +292,7 @@ ir_program *stage_converge(pipeline *p) {
 }
 
 ir_program *stage_place_tiles(pipeline *p) {
+    if (p->facts->has_phases) check_tile_updates(p);
     return pass_place_tiles(p->arena, p->program, &p->form->target, p->facts);
 }
 
@@ -320,7 +324,7 @@ ir_program *stage_addresses(pipeline *p) {
                        .slots = p->form->variant.slots,
                        .defers_sums = !facts->can_fail && !p->program->uses[IR_NATIVE] &&
                                       !p->program->block_dim && !asks_block_dim(p->program) &&
-                                      !facts->records_sums &&
-                                      (p->form->target.is_gpu || !facts->is_likely_ordered)};
+
+                                      (p->form->target.is_gpu ? !has_counters(facts) : !facts->records_sums && !facts->is_likely_ordered)};
     return pass_addresses(p->arena, p->program, &mode);
 }

@@ -69,7 +69,17 @@ static inline bool has_rules(const pipeline *p) {
     return uses[IR_WITH_REPLAY] || uses[IR_WITH_ADJOINT] || uses[IR_WITH_TANGENT];
 }
 
-// determinism.c. Sets the order of the threads, and the facts, for a kernel with that option.
+// ---- determinism.c
+
+// Sets the order of the threads, and the facts, for a kernel with that option.
 void make_deterministic(pipeline *p, const access_summary *summary);
+// False for sums of integers, and for updates of elements that one thread has to itself.
+bool updates_show_order(const pipeline *p, const kernel_facts *facts, uint32_t m);
+
+// ---- gpu_determinism.c
+
+void make_deterministic_on_gpu(pipeline *p, const access_summary *summary);
+// Throws if the order of the lanes shows in a tile. Tiles have been unpacked.
+void check_tile_updates(const pipeline *p);
 
 #endif

@@ -32,9 +32,11 @@ static void put_launch(saving *s, text *out, const launch_job *job) {
 
     patch p = patch_of(s, job->arguments, job->argument_bytes, owner);
     launch_grid *grid = (launch_grid *)p.bytes;
+    if (job->facts->has_phases) take_address(s, &p, offsetof(launch_grid, cells));
     grid->failure = grid->print = 0;
+    size_t cleared_bytes = job->facts->has_phases ? offsetof(array_slot, first_cell) : array_slot_bytes(0);
     for (uint32_t m = 0; m < job->facts->memory_count; m++)
-        memset(p.bytes + job->memories[m].slot_offset_bytes, 0, array_slot_bytes(0));
+        memset(p.bytes + job->memories[m].slot_offset_bytes, 0, cleared_bytes);
     take_from_arguments(s, &p, form);
     put_patch(out, &p, job->argument_bytes);
     for (uint32_t m = 0; m < job->facts->memory_count; m++) put_address(s, out, job->memories[m].data, owner);

@@ -287,6 +287,11 @@ static inline size_t ir_address_offset(const ir_program *p, int memory) {
 // The bit of its slot, in a set of slots.
 static inline uint64_t memory_bit(int memory) { return slot_bit(slot_of_memory(memory)); }
 
+// Whether a memory ends the same in any order of the threads, because they only add integers to it.
+static inline bool only_sums_integers(const memory_facts *facts) {
+    return facts->only_sums && !scalar_is_float(facts->sum_type);
+}
+
 // ---- Questions about one node
 
 // Indexes the tables that cover a whole program.

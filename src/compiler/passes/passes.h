@@ -77,6 +77,10 @@ void override_order(thread_analysis *threads, bool ordered);
 void order_within_worlds(thread_analysis *threads);
 // It shows among those with one first index, or one entry in the world list, or else among all.
 void order_within_slices(thread_analysis *threads, bool by_world, bool by_list);
+// It shows only where threads may meet in memory, or where it has been overridden; not in what they print.
+void order_only_in_memory(thread_analysis *threads);
+// It also shows unless they keep to their own elements of this memory.
+void order_unless_apart(thread_analysis *threads, int memory);
 // Whether it shows for any arguments, other than in memory.
 bool threads_are_ordered(const thread_analysis *threads);
 // Where their order shows, the threads run on one processor.
@@ -87,6 +91,13 @@ bool threads_may_keep_apart(const thread_analysis *threads, int memory);
 // a derivative; `shared_loads` are the derivative's loads with FLAG_SHARED, and NULL for a forward kernel.
 kernel_facts *add_thread_facts(thread_analysis *threads, const kernel_facts *facts,
                                const ir_list *shared_loads);
+
+// ---- Counting ahead, for the memories that the facts mark as counters. No access is to unknown memory.
+
+// Whether what a thread adds to them depends on nothing that the launch writes.
+bool can_count_ahead(arena *a, const access_summary *summary);
+// The kernel that makes those additions, and does nothing else.
+ir_program *pass_counting(arena *a, const ir_program *program, const kernel_facts *facts);
 
 // ---- Factors of decompositions
 

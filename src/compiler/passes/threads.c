@@ -384,6 +384,12 @@ void order_within_slices(thread_analysis *threads, bool by_world, bool by_list) 
     if (by_list) threads->world_list = before.world_list;
 }
 
+void order_only_in_memory(thread_analysis *threads) { threads->is_ordered = false; }
+
+void order_unless_apart(thread_analysis *threads, int memory) {
+    intersect(threads->b, &threads->unordered, &threads->apart[memory]);
+}
+
 bool threads_are_ordered(const thread_analysis *threads) { return threads->is_ordered; }
 
 void forget_worlds(thread_analysis *threads) {

@@ -13,6 +13,14 @@ typedef union bound_array {
     weft_array *by_role[MEMORIES_PER_SLOT];
 } bound_array;
 
+// For a kernel that has phases; see phases.h.
+typedef struct phase_plan {
+    launch_phase main; // for the kernel's own work
+    uint64_t cell_bytes;
+    int64_t most_sums; // of one memory with bins
+    bool folds_apart;  // memories may overlap, so each is folded by a launch of its own
+} phase_plan;
+
 // One on the heap holds references to its kernel and arrays.
 struct weft_command {
     // What binding sets
@@ -31,6 +39,7 @@ struct weft_command {
     const loaded_form *form;
     const loaded_form *rival; // that of the job, or NULL
     launch_job job;           // has no entry if there is nothing to run
+    phase_plan phases;
     bool
         has_late_error; // it checks late and has failed a check, so it has no entry, and fails when it is run
 

@@ -2,6 +2,7 @@
 // arrays, and checks the launch against what that is known to do.
 #include "runtime/launches/checks.h"
 #include "runtime/launches/launch.h"
+#include "runtime/launches/phases.h"
 
 // The special variant counts items and bytes in 32 bits, with room to run past the end.
 static const int64_t FAST_LIMIT = INT32_MAX - (1 << 24);
@@ -172,7 +173,7 @@ static weft_status resolve(weft_command *c) {
     c->job.facts = c->form->facts;
     c->job.general = c->form->form.variant.general;
     c->device->backend->kernels->prepare(&c->job);
-    return WEFT_OK;
+    return c->job.facts->has_phases ? plan_phases(c, &found) : WEFT_OK;
 }
 
 weft_status launch_resolve(weft_command *c) {

@@ -4,6 +4,7 @@
 #include "runtime/launches/failures.h"
 #include "runtime/launches/launch.h"
 #include "runtime/launches/objects.h"
+#include "runtime/launches/phases.h"
 #include "runtime/launches/retain.h"
 #include "runtime/objects/object.h"
 
@@ -42,22 +43,29 @@ static weft_status require_code(const weft_command *c) {
     return c->rival ? form_require_code(c->rival) : WEFT_OK;
 }
 
-static weft_status submit_job(const queue *q, const weft_command *c, const launch_job *job) {
-    const weft_function *f = &c->kernel->function;
-    return queue_submit(q, &(device_command){COMMAND_LAUNCH, f->name, f->is_builtin, .launch = job});
-}
-
 // The value of a fill travels with its command, so a graph has its own copy of it.
-static weft_status submit_through_memory(const queue *q, const weft_command *c) {
+static weft_status submit_through_memory(const queue *q, device_command launch) {
     buffer *copy;
-    launch_job job = c->job;
-    WEFT_TRY(buffer_create(c->device, WEFT_MEMORY_UNKNOWN, job.argument_bytes, CONTENTS_ANY, &copy));
+    launch_job job = *launch.launch;
+    WEFT_TRY(buffer_create(q->device, WEFT_MEMORY_UNKNOWN, job.argument_bytes, CONTENTS_ANY, &copy));
     job.arguments_on_device = copy->data;
+    launch.launch = &job;
     weft_status status =
         queue_fill(q, &(view){copy->data, job.argument_bytes, 1, {1}, {job.argument_bytes}}, job.arguments);
-    if (status == WEFT_OK) status = submit_job(q, c, &job);
+    if (status == WEFT_OK) status = queue_submit(q, &launch);
     buffer_release(copy);
     return status;
+}
+
+static weft_status submit_launch(const queue *q, const device_command *launch) {
+    return launch->launch->facts->has_arguments_in_memory ? submit_through_memory(q, *launch)
+                                                          : queue_submit(q, launch);
+}
+
+static weft_status submit_job(const queue *q, const weft_command *c) {
+    const weft_function *f = &c->kernel->function;
+    if (c->job.facts->has_phases) return submit_phases(q, c, submit_launch);
+    return submit_launch(q, &(device_command){COMMAND_LAUNCH, f->name, f->is_builtin, .launch = &c->job});
 }
 
 static weft_status submit_to(const queue *q, const weft_command *c, weft_array *record) {
@@ -66,7 +74,7 @@ static weft_status submit_to(const queue *q, const weft_command *c, weft_array *
         WEFT_TRY(declare_to_graph(&q->scope, c, record));
     else
         WEFT_TRY(require_code(c));
-    WEFT_TRY(c->job.facts->has_arguments_in_memory ? submit_through_memory(q, c) : submit_job(q, c, &c->job));
+    WEFT_TRY(submit_job(q, c));
     if (queue_is_capturing(q)) return WEFT_OK;
     if (record) return report_failure(c->form, record);
     return q->stream && verifies_launches ? weft_stream_synchronize(q->stream) : WEFT_OK;

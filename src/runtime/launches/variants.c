@@ -44,6 +44,13 @@ static bool overlaps_itself(const weft_array *array) {
     return !array->info.is_contiguous && view_overlaps_itself(&array->view);
 }
 
+// Bins hold a sum back until the launch ends, so nothing else may look at its place.
+static bool mixes_updates(const memory_facts *x, const memory_facts *y, bool in_step) {
+    if (x->is_binned || y->is_binned) return x->is_binned != y->is_binned;
+    if (in_step && x->exclusive && y->exclusive) return false;
+    return (x->updated || y->updated) && !(only_sums_integers(x) && only_sums_integers(y));
+}
+
 static void note_overlap(const weft_command *c, const kernel_facts *facts, int written, int used,
                          overlaps *found) {
     const memory_facts *writer = &facts->memories[written], *other = &facts->memories[used];
@@ -52,6 +59,7 @@ static void note_overlap(const weft_command *c, const kernel_facts *facts, int w
     found->any = true;
     found->of_arrays |= !is_gradient_memory(written);
     found->show_order |= !in_step && !(writer->only_sums && other->only_sums);
+    found->mix_updates |= mixes_updates(writer, other, in_step);
     if (!is_derivative(c) || is_gradient_memory(written)) return;
     bool is_read_first = in_step && other->last_read < writer->first_write && !other->read_late &&
                          !(other->last_read && writer->read_late);
@@ -71,6 +79,7 @@ overlaps launch_find_overlaps(const weft_command *c, const kernel_facts *facts) 
         if (!written) continue;
         if (c->objects && overlaps_object(c, written)) {
             found.any = found.of_arrays = found.show_order = true;
+            found.mix_updates |= facts->memories[w].updated;
             found.into_object = w;
         }
         for (int r = 0; r < count; r += step) {

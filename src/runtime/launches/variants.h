@@ -11,6 +11,7 @@ typedef struct overlaps {
     bool any;
     bool of_arrays;  // and not only of their gradients
     bool show_order; // threads meet in them
+    bool mix_updates; // in a kernel with phases, only one thread without cells would update them in order
     int lost_read,
         lost_to; // a derivative reads the first, and the forward pass may have written it through the second
     int into_object; // it is written, and is also an array of an object that the kernel uses

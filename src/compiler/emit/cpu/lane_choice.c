@@ -144,7 +144,7 @@ static bool allows_world_lanes(const emitter *e) {
 static bool are_interchangeable(const kernel_facts *facts, const lane_plan *plain) {
     for (const memory_facts *memory = facts->memories; memory < facts->memories + facts->memory_count;
          memory++) {
-        bool commutes = memory->only_sums && !scalar_is_float(memory->sum_type);
+        bool commutes = only_sums_integers(memory);
         bool has_one_order =
             memory->exclusive || (plain->count == 1 && (memory->is_by_world || memory->is_by_list));
         if (memory->updated && !commutes && !has_one_order) return false;

@@ -2,7 +2,7 @@
 #include "compiler/emit/cuda/cuda.h"
 
 // The special variant divides by multiplying.
-static void emit_thread_index(emitter *e, const char *item) {
+void emit_thread_index(emitter *e, const char *item) {
     if (e->options.general)
         emit_line(e, "index_t rest = (%s) / ARG(u64, %zu), outer;", item, offsetof(launch_grid, repeat));
     else
@@ -128,7 +128,7 @@ static int choose_item_count(const emitter *e) {
     bool reads = false, head_reads = false;
     if (e->options.general || e->program->block_dim || e->facts->cost > LIGHT_COST || e->facts->has_loops ||
         e->facts->can_fail || e->facts->serial || e->facts->is_likely_ordered || e->program->uses[IR_STACK] ||
-        e->program->uses[IR_NATIVE])
+        e->program->uses[IR_NATIVE] || e->facts->has_phases)
         return 1;
     for (uint32_t m = 0; m < e->facts->memory_count; m++) {
         reads |= e->facts->memories[m].read;
@@ -183,6 +183,7 @@ static void open_entry(emitter *e, const char *attributes) {
               is_in_memory ? "const argument_block *__restrict__ address"
                            : "const __grid_constant__ argument_block arguments");
     if (is_in_memory) emit_line(e, "ARGUMENTS = *address;");
+    if (e->facts->records_sums) emit_line(e, "if (runs_other_phase(arguments)) return;");
     emit_prologue(e);
 }
 
@@ -236,6 +237,24 @@ static void emit_entry(emitter *e) {
     emit_close(e);
 }
 
+// A thread takes a run of items: one, those of a world, or all.
+static void emit_entry_with_phases(emitter *e) {
+    open_entry(e, "");
+    emit_line(e, "index_t total = ARG(index_t, %zu), run_count = total, length = 1;", offsetof(launch_grid, total));
+    emit_line(e, "if (%s) run_count = ARG(u32, %zu), length = total / run_count;", is_phase(e, PHASE_WORLDS),
+              GRID_FIELD(extent, 0));
+    emit_line(e, "if (%s) run_count = 1, length = total;", is_phase(e, PHASE_ONE_THREAD));
+    emit_line(e, "index_t run = (index_t)blockIdx.x * blockDim.x + threadIdx.x, step = 0;");
+    emit_line(e, "#pragma unroll 1");
+    emit_open(e, "while (run < run_count)");
+    emit_thread_index(e, e->facts->descends ? "run * length + (length - 1 - step)" : "run * length + step");
+    emit_scalar_block(e, e->program->main->body);
+    emit_line(e, "if (++step == length) run += (index_t)gridDim.x * blockDim.x, step = 0;");
+    emit_close(e);
+    emit_epilogue(e);
+    emit_close(e);
+}
+
 static void emit_preludes(emitter *e) {
     emit_natives(e);
     emit_line(e, "#define FAST_MATH %d", e->options.fast_math);
@@ -249,6 +268,7 @@ static void emit_preludes(emitter *e) {
     if (e->program->uses[IR_PRODUCT]) text_put(e->out, embedded_text("prelude_product.cuh"));
     if (cuda_of(e)->shares_divisors) text_put(e->out, embedded_text("prelude_divide.cuh"));
     if (e->program->uses[IR_SAMPLE]) text_put(e->out, embedded_text("prelude_texture.cuh"));
+    if (e->facts->records_sums) emit_cell_preludes(e);
     if (cuda_of(e)->group_count) {
         emit_line(e, "#define STAGED_WORDS %d", cuda_of(e)->staged_bytes / 4);
         emit_line(e, "#define GROUP_LINKAGE %s", cuda_of(e)->group_count > 1 ? "FUNCTION" : "INLINE");
@@ -278,6 +298,7 @@ void emit_cuda(emitter common) {
     e->out = &code;
     emit_line(e, "typedef %s index_t;", e->options.general ? "u64" : "u32");
     emit_line(e, "struct argument_block { u64 words[%u]; };", program->signature->size_bytes / 8);
+    if (e->facts->records_sums) emit_other_phases(e);
     FOR_EACH(function, program->functions) {
         if (*function != program->main) emit_scalar_function(e, *function);
     }
@@ -285,6 +306,8 @@ void emit_cuda(emitter common) {
     emit_parts(e, program->main, emit_scalar_nodes);
     if (program->block_dim)
         emit_block_entry(e);
+    else if (e->facts->has_phases)
+        emit_entry_with_phases(e);
     else
         emit_entry(e);
 

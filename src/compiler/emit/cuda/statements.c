@@ -101,6 +101,9 @@ bool emit_cuda_node(emitter *e, const ir_node *n) {
     case IR_ACROSS: emit_across(e, n); return true;
     case IR_PRODUCT: emit_cuda_product(e, n); return true;
     case IR_SAMPLE: emit_sample(e, n); return true;
+    case IR_ATOMIC_ADD:
+        if (goes_to_cells(e, n)) emit_update_of_cells(e, n);
+        return goes_to_cells(e, n);
     case IR_TILE:
         if (n->details->place.is_private) declare_private(e, n);
         return true;

@@ -85,7 +85,7 @@ int emit_cuda_group(emitter *e, ir_node *const *nodes, int count) {
         return emit_divisions(e, nodes, count);
     if (n->op == IR_LOAD && e->loads_constant && ir_is_in_object(n) && n->scale % 16 == 0)
         return emit_quad(e, nodes, count);
-    if (ir_is_write(n) && n->memory != UNKNOWN_MEMORY && !e->program->block_dim)
+    if (ir_is_write(n) && n->memory != UNKNOWN_MEMORY && !e->program->block_dim && !goes_to_cells(e, n))
         return emit_writes(e, nodes, count);
     return 0;
 }
