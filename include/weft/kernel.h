@@ -23,8 +23,8 @@ typedef struct weft_kernel_options {
     bool debug;
     bool verify_floats; // print where a float stops being finite
     bool fast_math;     // on a GPU, float32 division and math functions are approximate
-    // Atomic updates give the same bits on every run. On a GPU, a kernel in which their order could show runs
-    // on one thread.
+    // Atomic updates give the same bits on every run. On a GPU, sums of floats then need scratch memory, and
+    // a kernel that depends on their order in other ways may run on one thread; see docs/language.md.
     bool deterministic;
     bool disable_lanes; // launch scalar code on the CPU, which suits a kernel that only gathers or scatters
     int block_dim;      // that for which a kernel with tiles is built for a GPU ahead of time; default 256

@@ -43,8 +43,8 @@ typedef enum launch_phase {
     PHASE_FOLD,
 } launch_phase;
 
-// Such a launch has scratch memory of 64-bit *cells*. prelude_bins.cuh and prelude_counters.cuh say what is in
-// them.
+// Such a launch has scratch memory of 64-bit *cells*. prelude_bins.cuh and prelude_counters.cuh say what is
+// in them.
 enum { BINS_PER_FLOAT = 3, BINS_PER_DOUBLE = 4, COUNTER_CHUNK = 1024 };
 
 // A launch is `total` items. Item n has the thread index of n / repeat, row-major in `extent`. An item is a
@@ -60,7 +60,7 @@ typedef struct launch_grid {
         uint32_t shift[WEFT_MAX_DIMS];
         uint32_t phase; // a launch_phase
     };
-    uint64_t failure;     // the address of a launch_failure, for a kernel that can fail or refuse
+    uint64_t failure; // the address of a launch_failure, for a kernel that can fail or refuse
     union {
         uint64_t print;   // on the CPU: void print(int64_t item, const char *format, ...)
         uint64_t records; // there, the address of the worker's sum_records, for a kernel that `records_sums`
@@ -98,7 +98,8 @@ typedef struct array_slot {
     union {
         // On the CPU: no other thread updates the addresses that this one does.
         uint32_t unshared[MEMORIES_PER_SLOT];
-        // On a GPU: the number of a counter's first cell, or of that for the first element's bins; 0 for none.
+        // On a GPU: the number of a counter's first cell, or of that for the first element's bins; 0 for
+        // none.
         uint32_t first_cell[MEMORIES_PER_SLOT];
     };
     struct {

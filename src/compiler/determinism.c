@@ -1,8 +1,8 @@
 // Deterministic mode: atomic updates come out the same on every run.
 //
 // A kernel keeps its threads where their order makes no difference. Otherwise it gets the result of threads
-// that run one after another: on the CPU side by side all the same where each world updates slices of its own,
-// and where the sums can be recorded, to be added up in order. gpu_determinism.c has the ways of a GPU.
+// that run one after another: on the CPU side by side all the same where each world updates slices of its
+// own, and where the sums can be recorded, to be added up in order. gpu_determinism.c has the ways of a GPU.
 #include "compiler/stages.h"
 
 bool updates_show_order(const pipeline *p, const kernel_facts *facts, uint32_t m) {

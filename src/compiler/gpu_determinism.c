@@ -9,8 +9,8 @@
 
 typedef enum treatment {
     NEEDS_NOTHING,
-    NEEDS_BINS,        // it is only added to, in floats
-    NEEDS_SCAN,        // it is one counter
+    NEEDS_BINS,         // it is only added to, in floats
+    NEEDS_SCAN,         // it is one counter
     NEEDS_STORES_APART, // it is the gradient of an array that is only stored
     NEEDS_ORDER,
 } treatment;
@@ -107,11 +107,12 @@ static _Noreturn void refuse_order(const pipeline *p, const treatment *treatment
         name = arena_format(p->arena, is_gradient_memory((int)m) ? "the gradient of '%s'" : "'%s'",
                             ir_slot_of(p->program, (int)m)->name);
     }
-    arena_throw(p->arena,
-                FAIL(WEFT_UNIMPLEMENTED,
-                     "deterministic mode has to run the threads one by one for %s, which a GPU cannot do in a "
-                     "kernel with tiles, or with a native function that counts on the rest of its block",
-                     name));
+    arena_throw(
+        p->arena,
+        FAIL(WEFT_UNIMPLEMENTED,
+             "deterministic mode has to run the threads one by one for %s, which a GPU cannot do in a "
+             "kernel with tiles, or with a native function that counts on the rest of its block",
+             name));
 }
 
 static bool any_needs(treatment wanted, const treatment *treatments, uint32_t count) {

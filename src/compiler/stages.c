@@ -322,9 +322,11 @@ ir_program *stage_addresses(pipeline *p) {
     addressing mode = {.facts = facts,
                        .is_narrow = !p->form->variant.general,
                        .slots = p->form->variant.slots,
-                       .defers_sums = !facts->can_fail && !p->program->uses[IR_NATIVE] &&
-                                      !p->program->block_dim && !asks_block_dim(p->program) &&
+                       .defers_sums =
+                           !facts->can_fail && !p->program->uses[IR_NATIVE] && !p->program->block_dim &&
+                           !asks_block_dim(p->program) &&
 
-                                      (p->form->target.is_gpu ? !has_counters(facts) : !facts->records_sums && !facts->is_likely_ordered)};
+                           (p->form->target.is_gpu ? !has_counters(facts)
+                                                   : !facts->records_sums && !facts->is_likely_ordered)};
     return pass_addresses(p->arena, p->program, &mode);
 }

@@ -5,7 +5,8 @@
 //     void weft_main(const char *arguments, int64_t begin, int64_t end, char *tiles)
 //
 // For CUDA it takes the argument block by value, and suits any grid; with partial sums, one of whole warps.
-// With tiles, blocks have `block_dim` threads and `tile_bytes` of dynamic shared memory.
+// With tiles, blocks have `block_dim` threads and `tile_bytes` of dynamic shared memory. With phases, it
+// suits the grids that runtime/launches/phases.c gives it.
 #ifndef WEFT_COMPILER_EMIT_EMIT_H
 #define WEFT_COMPILER_EMIT_EMIT_H
 

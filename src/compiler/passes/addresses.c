@@ -88,7 +88,7 @@ static void rewrite_access(cloner *c, const ir_node *n) {
     }
     if (narrow && mode->defers_sums && n->op == IR_ATOMIC_ADD && args[1]->invariant &&
         n->block->function == c->pass->source->main && mode->facts->memories[n->memory].only_sums &&
- !mode->facts->memories[n->memory].is_binned)
+        !mode->facts->memories[n->memory].is_binned)
         model.op = IR_SUM;
     c->map[n->id] = ir_make(c->b, &model, args);
 }

@@ -1,5 +1,5 @@
-// The part of a kernel that finds how much each thread adds to the counters, for a launch that hands out their
-// slots by a scan.
+// The part of a kernel that finds how much each thread adds to the counters, for a launch that hands out
+// their slots by a scan.
 //
 //     if x[i] > 0 {                               if x[i] > 0 {
 //       %1 = atomic_add count[0], 1       =>        atomic_add count[0], 1
@@ -26,14 +26,16 @@ static bool drop_other_effects(cloner *c, const ir_node *n) {
 }
 
 ir_program *pass_counting(arena *a, const ir_program *program, const kernel_facts *facts) {
-    ir_program *rest = ir_pass_run(&(ir_pass){.rewrite = drop_other_effects, .user = (void *)facts}, a, program);
+    ir_program *rest =
+        ir_pass_run(&(ir_pass){.rewrite = drop_other_effects, .user = (void *)facts}, a, program);
     return pass_simplify(a, pass_simplify(a, rest, NULL), NULL);
 }
 
 bool can_count_ahead(arena *a, const access_summary *summary) {
     const kernel_facts *facts = summary->facts;
     FOR_EACH(n, summary->nodes) {
-        if ((*n)->op == IR_EXPOSE_WRITE || ((*n)->op == IR_NATIVE && ((*n)->flags & FLAG_STATEFUL))) return false;
+        if ((*n)->op == IR_EXPOSE_WRITE || ((*n)->op == IR_NATIVE && ((*n)->flags & FLAG_STATEFUL)))
+            return false;
     }
     access_summary counting = analyze_access(a, pass_counting(a, summary->program, facts));
     FOR_EACH(n, counting.nodes) {

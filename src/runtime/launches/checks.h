@@ -21,6 +21,8 @@ weft_status check_extents(const weft_command *c);
 
 // Decides whether the threads have to run in order, and fails for a derivative whose threads may meet.
 weft_status order_threads(weft_command *c, const overlaps *found);
+// Says at the debug level if a complete job keeps a GPU's threads in order.
+void log_gpu_order(const weft_command *c);
 // Whether the threads of a derivative's launch keep apart where they have to: by a proof, or else by a trial.
 weft_status launch_find_meeting(const weft_command *c, thread_meeting *out);
 

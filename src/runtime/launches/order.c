@@ -24,6 +24,14 @@ static void log_order(const weft_command *c) {
                     c->kernel->function.name, grid->total, worlds, worlds > 1 ? "s" : "");
 }
 
+void log_gpu_order(const weft_command *c) {
+    const kernel_facts *facts = c->job.facts;
+    bool is_ordered = facts->has_phases ? c->phases.main != PHASE_ALL_THREADS : facts->serial;
+    if (is_ordered && device_is_gpu(c->device))
+        log_message(WEFT_LOG_DEBUG, "kernel '%s' runs on one GPU thread%s", c->kernel->function.name,
+                    facts->has_phases && c->phases.main == PHASE_WORLDS ? " for each world" : "");
+}
+
 // No two threads differ in these dimensions.
 static unsigned single_dimensions(const launch_grid *grid) {
     unsigned single = 0;

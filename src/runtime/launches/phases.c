@@ -1,6 +1,7 @@
 // Each phase is a launch of the kernel's one entry, which the grid tells what to do:
 //
-//     zero the cells -> count -> scan the threads -> scan the chunks -> the kernel's own work -> fold the bins
+//     zero the cells -> count -> scan the threads -> scan the chunks -> the kernel's own work -> fold the
+//     bins
 //
 // All choices here follow from the arguments alone, so equal launches give equal bits.
 #include "runtime/launches/phases.h"
@@ -82,21 +83,19 @@ weft_status plan_phases(weft_command *c, const overlaps *found) {
     bool is_too_large = plan->cell_bytes > MOST_CELL_BYTES;
     if (c->job.facts->needs_whole_blocks) {
         if (!is_too_large && !found->mix_updates) return WEFT_OK;
-        return FAIL(WEFT_UNIMPLEMENTED,
-                    "kernel '%s': deterministic mode has to run the threads one by one where %s, which a GPU "
-                    "cannot do in a kernel with tiles, or with a native function that counts on the rest of its "
-                    "block",
-                    c->kernel->function.name,
-                    is_too_large ? "the sums would need more than 16 GiB"
-                                 : "an array that is updated atomically overlaps another");
+        return FAIL(
+            WEFT_UNIMPLEMENTED,
+            "kernel '%s': deterministic mode has to run the threads one by one where %s, which a GPU "
+            "cannot do in a kernel with tiles, or with a native function that counts on the rest of its "
+            "block",
+            c->kernel->function.name,
+            is_too_large ? "the sums would need more than 16 GiB"
+                         : "an array that is updated atomically overlaps another");
     }
     if (is_too_large || found->mix_updates || has_few_items_for_its_cells(c)) {
         plan->main = PHASE_ONE_THREAD;
         give_cells(c, false, false);
     }
-    if (plan->main != PHASE_ALL_THREADS)
-        log_message(WEFT_LOG_DEBUG, "kernel '%s' runs on one GPU thread%s", c->kernel->function.name,
-                    plan->main == PHASE_WORLDS ? " for each world" : "");
     return WEFT_OK;
 }
 

@@ -173,7 +173,9 @@ static weft_status resolve(weft_command *c) {
     c->job.facts = c->form->facts;
     c->job.general = c->form->form.variant.general;
     c->device->backend->kernels->prepare(&c->job);
-    return c->job.facts->has_phases ? plan_phases(c, &found) : WEFT_OK;
+    if (c->job.facts->has_phases) WEFT_TRY(plan_phases(c, &found));
+    log_gpu_order(c);
+    return WEFT_OK;
 }
 
 weft_status launch_resolve(weft_command *c) {

@@ -9,8 +9,8 @@ enum { NO_MEMORY = -1 };
 // Between a memory that is written and one that is used.
 typedef struct overlaps {
     bool any;
-    bool of_arrays;  // and not only of their gradients
-    bool show_order; // threads meet in them
+    bool of_arrays;   // and not only of their gradients
+    bool show_order;  // threads meet in them
     bool mix_updates; // in a kernel with phases, only one thread without cells would update them in order
     int lost_read,
         lost_to; // a derivative reads the first, and the forward pass may have written it through the second

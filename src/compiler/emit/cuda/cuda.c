@@ -240,7 +240,8 @@ static void emit_entry(emitter *e) {
 // A thread takes a run of items: one, those of a world, or all.
 static void emit_entry_with_phases(emitter *e) {
     open_entry(e, "");
-    emit_line(e, "index_t total = ARG(index_t, %zu), run_count = total, length = 1;", offsetof(launch_grid, total));
+    emit_line(e, "index_t total = ARG(index_t, %zu), run_count = total, length = 1;",
+              offsetof(launch_grid, total));
     emit_line(e, "if (%s) run_count = ARG(u32, %zu), length = total / run_count;", is_phase(e, PHASE_WORLDS),
               GRID_FIELD(extent, 0));
     emit_line(e, "if (%s) run_count = 1, length = total;", is_phase(e, PHASE_ONE_THREAD));

@@ -66,9 +66,9 @@ static void emit_fold(emitter *e, int memory) {
     const ir_slot *slot = ir_slot_of(e->program, memory);
     weft_scalar type = e->facts->memories[memory].sum_type;
     emit_line(e, "if (%s) %sFOLD_BINS(%s, %s, MEMORY(%zu), span_of_view(&ARG(i64, %zu), %d, %zu));",
-              is_phase(e, PHASE_FOLD), scalar_is_half(type) ? "HALF_" : "", type_name(type), cells_of(e, memory),
-              ir_address_offset(e->program, memory), slot->offset_bytes + array_slot_bytes(0), slot->type->ndim,
-              slot->type->element->size_bytes);
+              is_phase(e, PHASE_FOLD), scalar_is_half(type) ? "HALF_" : "", type_name(type),
+              cells_of(e, memory), ir_address_offset(e->program, memory),
+              slot->offset_bytes + array_slot_bytes(0), slot->type->ndim, slot->type->element->size_bytes);
 }
 
 static void emit_scans(emitter *e, int memory) {

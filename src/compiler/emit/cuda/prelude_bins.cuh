@@ -2,10 +2,10 @@
 // BINS_PER_DOUBLE are defined before it.
 //
 // All powers of two that a float can have are cut into *bins* of BIN_BITS, and so a term into a whole number
-// for each bin that it reaches. Those add up exactly. A sum has N words, and word j has the highest bin so far
-// whose number is j modulo N: a higher one replaces it, and a lower one is dropped. So in any order the words
-// end the same, and have the N highest bins. The idea of fixed bins is that of Demmel and Nguyen, "Parallel
-// reproducible summation", 2015.
+// for each bin that it reaches. Those add up exactly. A sum has N words, and word j has the highest bin so
+// far whose number is j modulo N: a higher one replaces it, and a lower one is dropped. So in any order the
+// words end the same, and have the N highest bins. The idea of fixed bins is that of Demmel and Nguyen,
+// "Parallel reproducible summation", 2015.
 //
 // A word is a *tag*, which is the bin's number plus one, above its total, which is biased to be positive. The
 // two highest tags stand for an infinity, negative in word 1, and for NaN.
@@ -146,7 +146,8 @@ INLINE void fold_bins(const u64 *bins, Stored *first, span_of_view span, Add add
     enum { N = binning<T>::WORDS };
     const i64 size = sizeof(Stored), stride = (i64)gridDim.x * blockDim.x;
     if (!bins) return;
-    for (i64 i = span.low / size + (i64)blockIdx.x * blockDim.x + threadIdx.x; i < span.high / size; i += stride) {
+    for (i64 i = span.low / size + (i64)blockIdx.x * blockDim.x + threadIdx.x; i < span.high / size;
+         i += stride) {
         u64 words[N], any = 0;
 #pragma unroll
         for (int k = 0; k < N; k++) any |= words[k] = bins[i * N + k];
@@ -154,7 +155,9 @@ INLINE void fold_bins(const u64 *bins, Stored *first, span_of_view span, Add add
     }
 }
 #define FOLD_BINS(type, bins, first, span)                                                                   \
-    fold_bins<type>(bins, (type *)(first), span, [](type old, const u64 *words) { return add_bins_to(old, words); })
+    fold_bins<type>(bins, (type *)(first), span,                                                             \
+                    [](type old, const u64 *words) { return add_bins_to(old, words); })
 #define HALF_FOLD_BINS(type, bins, first, span)                                                              \
-    fold_bins<f32>(bins, (type *)(first), span,                                                              \
-                   [](type old, const u64 *words) { return to_##type(add_bins_to(from_##type(old), words)); })
+    fold_bins<f32>(bins, (type *)(first), span, [](type old, const u64 *words) {                             \
+        return to_##type(add_bins_to(from_##type(old), words));                                              \
+    })

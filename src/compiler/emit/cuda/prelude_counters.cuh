@@ -1,9 +1,9 @@
 // Counters that hand out their slots in the order of the threads, after prelude_cuda.cuh. COUNTER_CHUNK is
 // defined before it.
 //
-// The cells of a counter start as zeros. They are its address, a number for each chunk of threads, and one for
-// each thread. While the launch counts, a thread's number grows to all that it adds. Two scans then turn the
-// numbers into where each thread starts within its chunk, and where each chunk does.
+// The cells of a counter start as zeros. They are its address, a number for each chunk of threads, and one
+// for each thread. While the launch counts, a thread's number grows to all that it adds. Two scans then turn
+// the numbers into where each thread starts within its chunk, and where each chunk does.
 struct counter_cells {
     u64 *address, *chunks, *threads;
     u64 chunk_count, thread_count;
@@ -40,7 +40,8 @@ INLINE u64 scan_by_warp(u64 *numbers, u64 count, u64 sum) {
 
 // For any number of whole warps.
 INLINE void scan_threads(counter_cells cells) {
-    u64 warp = ((u64)blockIdx.x * blockDim.x + threadIdx.x) / 32, warp_count = (u64)gridDim.x * blockDim.x / 32;
+    u64 warp = ((u64)blockIdx.x * blockDim.x + threadIdx.x) / 32,
+        warp_count = (u64)gridDim.x * blockDim.x / 32;
     for (u64 chunk = warp; chunk < cells.chunk_count; chunk += warp_count) {
         u64 first = chunk * COUNTER_CHUNK, left = cells.thread_count - first;
         u64 sum = scan_by_warp(cells.threads + first, left < COUNTER_CHUNK ? left : (u64)COUNTER_CHUNK, 0);
