@@ -54,13 +54,12 @@ static bool is_one_counter(const ir_program *program, const ir_list *additions) 
 // Each exchange takes the gradient of one store, so they meet only where the stores have.
 static bool reverses_only_stores(const pipeline *p, const ir_list *exchanges, uint32_t m) {
     if (!p->form->adjoint || p->form->tangent || !is_gradient_memory((int)m)) return false;
-    int values = values_memory(slot_of_memory((int)m));
-    const memory_facts *forward = &p->forward->memories[values];
+    const memory_facts *forward = &p->forward->memories[values_memory(slot_of_memory((int)m))];
     FOR_EACH(n, *exchanges) {
         bool is_by_all_lanes = p->program->block_dim && !enclosing_each(*n);
         if (is_by_all_lanes || ((*n)->flags & FLAG_IN_RULE)) return false;
     }
-    return !forward->read && !forward->updated && threads_may_keep_apart(p->threads, values);
+    return !forward->read && !forward->updated;
 }
 
 // The analysis of threads has not seen what a hand-written rule does.
@@ -138,12 +137,12 @@ static void settle_counters(const pipeline *p, const access_summary *summary, tr
 }
 
 // The CPU also keeps threads in order for what they print and for what snippets do, which this mode does not
-// promise.
+// promise. Whole blocks cannot be kept in order at all.
 static void drop_other_reasons_for_order(const pipeline *p, const kernel_facts *facts) {
-    if (!threads_are_ordered(p->threads) || p->options->cpu_order == WEFT_ORDER_ALWAYS) return;
-    if (p->program->uses[IR_NATIVE] && !facts->can_fail)
+    bool may_drop = threads_are_ordered(p->threads) && p->options->cpu_order != WEFT_ORDER_ALWAYS;
+    if (facts->needs_whole_blocks || (may_drop && p->program->uses[IR_NATIVE] && !facts->can_fail))
         override_order(p->threads, false);
-    else
+    else if (may_drop)
         order_only_in_memory(p->threads);
 }
 

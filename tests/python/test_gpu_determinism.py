@@ -307,6 +307,23 @@ def test_tiles_and_their_adjoints(cuda):
     assert_is_sum(results[0][1], np.zeros(40), columns, 2 * values.ravel())
 
 
+def test_blocks_that_store_to_one_place_have_no_gradient(cuda):
+    @deterministic
+    def overwrite(x: wp.array2d[float], out: wp.array[float]):
+        wp.tile_store(out, wp.tile_load(x[wp.tid()], 8))
+
+    def gradient(block_count):
+        x, out = wp.ones((block_count, 8), requires_grad=True), wp.zeros(8, requires_grad=True)
+        with wp.Tape() as tape:
+            wp.launch_tiled(overwrite, [block_count], [x, out], block_dim=32)
+        tape.backward(grads={out: wp.ones(8)})
+        return x.grad.list()
+
+    assert np.ravel(gradient(1)).tolist() == [1] * 8
+    with pytest.raises(NotImplementedError, match="store to one element"):
+        gradient(2)
+
+
 # ---- Counters
 
 

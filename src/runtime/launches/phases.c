@@ -76,23 +76,26 @@ static bool has_few_items_for_its_cells(const weft_command *c) {
            c->phases.cell_bytes / BYTES_PER_ITEM > (uint64_t)grid_of(c)->total;
 }
 
+static weft_status check_whole_blocks(const weft_command *c, const overlaps *found) {
+    const char *obstacle = NULL;
+    if (c->phases.cell_bytes > MOST_CELL_BYTES) obstacle = "the sums would need more than 16 GiB";
+    if (c->job.ordered && c->job.adjoint) obstacle = "several of them may store to one element";
+    if (repeats_meet(c)) obstacle = "the launch has more dimensions than wp.tid() tells apart";
+    if (found->mix_updates) obstacle = "an array that is updated atomically overlaps another";
+    if (!obstacle) return WEFT_OK;
+    return FAIL(
+        WEFT_UNIMPLEMENTED,
+        "kernel '%s': deterministic mode has to run the threads one by one where %s, which a GPU cannot "
+        "do in a kernel with tiles, or with a native function that counts on the rest of its block",
+        c->kernel->function.name, obstacle);
+}
+
 weft_status plan_phases(weft_command *c, const overlaps *found) {
     phase_plan *plan = &c->phases;
     *plan = (phase_plan){.main = choose_main_phase(c, found), .folds_apart = found->any};
     give_cells(c, true, plan->main == PHASE_ALL_THREADS);
-    bool is_too_large = plan->cell_bytes > MOST_CELL_BYTES;
-    if (c->job.facts->needs_whole_blocks) {
-        if (!is_too_large && !found->mix_updates) return WEFT_OK;
-        return FAIL(
-            WEFT_UNIMPLEMENTED,
-            "kernel '%s': deterministic mode has to run the threads one by one where %s, which a GPU "
-            "cannot do in a kernel with tiles, or with a native function that counts on the rest of its "
-            "block",
-            c->kernel->function.name,
-            is_too_large ? "the sums would need more than 16 GiB"
-                         : "an array that is updated atomically overlaps another");
-    }
-    if (is_too_large || found->mix_updates || has_few_items_for_its_cells(c)) {
+    if (c->job.facts->needs_whole_blocks) return check_whole_blocks(c, found);
+    if (plan->cell_bytes > MOST_CELL_BYTES || found->mix_updates || has_few_items_for_its_cells(c)) {
         plan->main = PHASE_ONE_THREAD;
         give_cells(c, false, false);
     }
