@@ -69,9 +69,8 @@ template <typename T> INLINE void add_piece(u64 *word, u64 seen, piece own) {
         atomicMax(word, ((u64)B::NAN_TAG << B::TAG_SHIFT) + (u64)B::BIAS);
 }
 
-// Gathers the pieces of neighbouring lanes that have one sum in the first of them, and says if this is one.
-template <int N> INLINE bool gather_pieces(const u64 *words, piece (&own)[N]) {
-    if (__activemask() != ~0u) return true;
+// A whole warp gathers the pieces of neighbouring lanes that have one sum in the first of them.
+template <int N> INLINE void gather_pieces(const u64 *words, piece (&own)[N]) {
     __syncwarp();
     u32 lane = threadIdx.x % 32;
     u32 firsts = __ballot_sync(~0u, __shfl_up_sync(~0u, (u64)words, 1) != (u64)words) | 1;
@@ -86,7 +85,8 @@ template <int N> INLINE bool gather_pieces(const u64 *words, piece (&own)[N]) {
             own[i] = {other.tag, other.amount + (other.tag == own[i].tag ? own[i].amount : 0)};
         }
     }
-    return firsts >> lane & 1;
+#pragma unroll
+    for (int i = 0; i < N; i++) own[i] = firsts >> lane & 1 ? own[i] : piece{0, 0};
 }
 
 // Adds to the sum that is `index` scalars from the one at `bins`.
@@ -99,11 +99,13 @@ template <typename T> FUNCTION void add_to_bins(u64 *bins, i64 index, T x) {
     piece own[N];
 #pragma unroll
     for (int i = 0; i < N; i++) own[i] = piece_of(x, i);
-    if (!gather_pieces(words, own)) return;
+    bool is_whole_warp = __activemask() == ~0u;
+    if (is_whole_warp) gather_pieces(words, own);
 #pragma unroll
     for (int i = 0; i < N; i++) seen[i] = own[i].tag ? *(volatile u64 *)(words + i) : 0;
 #pragma unroll
     for (int i = 0; i < N; i++) add_piece<T>(words + i, seen[i], own[i]);
+    if (is_whole_warp) __syncwarp(); // so that it is whole for the next term too
 }
 
 // `old` plus the sum, with the rounding errors kept apart until the end.
