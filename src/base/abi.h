@@ -231,7 +231,7 @@ typedef struct kernel_facts {
     bool has_snippets;
     bool has_only_plain_snippets; // which keep to the arrays that they are given
     bool awaits_earlier_kernel;   // see base/await.cuh
-    bool has_counters;            // on a GPU, which a block's threads draw from together
+    bool draws_together;          // on a GPU, the threads of a block do so from a counter
     bool has_arguments_in_memory; // they are too large for a GPU's launch, which passes their address
     bool waits_in_snippet;        // for its block
     bool can_fail;                // and end a thread

@@ -59,7 +59,8 @@ def test_compilers_run_at_the_same_time(run_python, tmp_path, use):
     assert len(os.listdir(tmp_path / "started")) == (4 if use == "hvp" else 2)
 
 
-def test_an_adjoint_that_cannot_be_built_changes_nothing(load, cpu):
+def test_an_adjoint_that_cannot_be_built_changes_nothing(load, cpu, monkeypatch):
+    monkeypatch.setenv("WEFT_ALSO_BUILD_FOR", "")
     made = load("""
         @wp.func_native("return 2.0f * v;", "this is no C;")
         def twice(v: float) -> float: ...

@@ -121,7 +121,7 @@ weft_status cuda_describe_launch(const weft_device *device, const launch_job *jo
     // Threads take several items only where that leaves enough of them to fill the GPU.
     int64_t items = total > resident ? facts->lane_count : 1;
     // Warps that draw from a counter together do so best when they are out of step.
-    if (facts->has_counters)
+    if (facts->draws_together)
         items = min_i64(max_i64(total / (LEAST_WAVES * resident), 1), MOST_DRAWING_ITEMS);
     int64_t blocks = min_i64((total - 1) / (block * items) + 1, most);
     if (facts->serial) blocks = 1, block = WARP;

@@ -7,10 +7,10 @@
 
 #include "runtime/kernels/forms.h"
 
-// Calls `load`, and then builds the forms that it has loaded on this thread.
+// Calls `load`, and then builds the forms that it has added on this thread.
 weft_status gather_builds(weft_status (*load)(void *context), void *context);
 bool is_gathering_builds(void);
-// For each form that has just been loaded.
+// For each form that a launch has resolved to, also one whose build has failed before.
 weft_status gathering_add(const loaded_form *form);
 
 #endif

@@ -180,7 +180,7 @@ weft_status kernel_load(weft_kernel *kernel, weft_device *device, const kernel_f
                 target_for(loading->form.target.arch).name, device->info.alias,
                 clock_milliseconds() - started);
     *out = loading;
-    return gathering_add(loading);
+    return WEFT_OK;
 }
 
 static weft_status load_plain_form(weft_kernel *kernel, weft_device *device, int block_dim,

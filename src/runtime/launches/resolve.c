@@ -1,5 +1,6 @@
 // The second step of a launch: completes the argument block, loads the form of the kernel that suits the
 // arrays, and checks the launch against what that is known to do.
+#include "runtime/kernels/gathering.h"
 #include "runtime/launches/checks.h"
 #include "runtime/launches/launch.h"
 #include "runtime/launches/phases.h"
@@ -175,7 +176,8 @@ static weft_status resolve(weft_command *c) {
     c->device->backend->kernels->prepare(&c->job);
     if (c->job.facts->has_phases) WEFT_TRY(plan_phases(c, &found));
     log_gpu_order(c);
-    return WEFT_OK;
+    if (c->rival) WEFT_TRY(gathering_add(c->rival));
+    return gathering_add(c->form);
 }
 
 weft_status launch_resolve(weft_command *c) {

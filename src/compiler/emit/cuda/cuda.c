@@ -255,7 +255,7 @@ static void emit_entry(emitter *e) {
         emit_line(e, "index_t item = (index_t)blockIdx.x * blockDim.x + threadIdx.x;");
         emit_line(e, "index_t stride = (index_t)gridDim.x * blockDim.x;");
     }
-    emit_line(e, "bool has_batches = START_COUNTERS(total);");
+    emit_line(e, "bool has_batches = START_DRAWS(total);");
     emit_line(e, "#pragma unroll 1");
     emit_open(e, "for (; item < total; item += %u * stride)", e->facts->lane_count);
     if (e->facts->lane_count > 1) {
@@ -271,7 +271,7 @@ static void emit_entry(emitter *e) {
 
 // A thread takes a run of items: one, those of a world, or all.
 static void emit_entry_with_phases(emitter *e) {
-    open_entry(e, "");
+    open_entry(e, bounds_attribute(e));
     emit_line(e, "index_t total = ARG(index_t, %zu), run_count = total, length = 1;",
               offsetof(launch_grid, total));
     emit_line(e, "if (%s) run_count = ARG(u32, %zu), length = total / run_count;", is_phase(e, PHASE_WORLDS),
@@ -295,11 +295,10 @@ static void emit_preludes(emitter *e) {
     text_put(e->out, embedded_text("prelude_cuda.cuh"));
     text_put(e->out, embedded_text("prelude_half.h"));
     if (e->facts->awaits_earlier_kernel) text_put(e->out, embedded_text("await.cuh"));
-    emit_line(e, "#define START_COUNTERS(total) %s",
-              e->facts->has_counters ? "start_counters(total)" : "false");
-    if (e->facts->has_counters) {
-        emit_line(e, "enum { COUNTER_COUNT = %d };", cuda_of(e)->counter_count);
-        text_put(e->out, embedded_text("prelude_counter.cuh"));
+    emit_line(e, "#define START_DRAWS(total) %s", e->facts->draws_together ? "start_draws(total)" : "false");
+    if (e->facts->draws_together) {
+        emit_line(e, "enum { DRAW_COUNT = %d };", cuda_of(e)->draw_count);
+        text_put(e->out, embedded_text("prelude_draws.cuh"));
     }
     if (e->program->block_dim) {
         emit_line(e, "enum { BLOCK = %d, TILE_BYTES = %u };", e->program->block_dim, e->facts->tile_bytes);

@@ -8,9 +8,9 @@
 typedef struct cuda_emitter {
     emitter common;
     bool shares_divisors;
-    int group_count;   // of the writes that a warp makes together
-    int staged_bytes;  // the shared memory that a thread needs for those
-    int counter_count; // of the places where threads draw together
+    int group_count;  // of the writes that a warp makes together
+    int staged_bytes; // the shared memory that a thread needs for those
+    int draw_count;   // of the places where threads draw together
 } cuda_emitter;
 
 static inline cuda_emitter *cuda_of(const emitter *e) { return (cuda_emitter *)e; }
@@ -20,7 +20,7 @@ bool emit_cuda_node(emitter *e, const ir_node *n);
 int emit_cuda_group(emitter *e, ir_node *const *nodes, int count);
 
 // For an atomic addition. False if it is not such a draw.
-bool emit_counter(emitter *e, const ir_node *n);
+bool emit_draw(emitter *e, const ir_node *n);
 void emit_cuda_product(emitter *e, const ir_node *n);
 // Declares the thread's indices, for the item that an expression gives.
 void emit_thread_index(emitter *e, const char *item);

@@ -104,7 +104,6 @@ static bool emit_rough(emitter *e, const ir_node *n) {
 
 bool emit_cuda_node(emitter *e, const ir_node *n) {
     switch (n->op) {
-    case IR_ATOMIC_ADD: return emit_counter(e, n);
     case IR_ROUGH_ROOT:
     case IR_ROUGH_INVERSE_ROOT: return emit_rough(e, n);
     case IR_LOOP: emit_loop(e, n); return true;
@@ -113,8 +112,9 @@ bool emit_cuda_node(emitter *e, const ir_node *n) {
     case IR_PRODUCT: emit_cuda_product(e, n); return true;
     case IR_SAMPLE: emit_sample(e, n); return true;
     case IR_ATOMIC_ADD:
-        if (goes_to_cells(e, n)) emit_update_of_cells(e, n);
-        return goes_to_cells(e, n);
+        if (!goes_to_cells(e, n)) return emit_draw(e, n);
+        emit_update_of_cells(e, n);
+        return true;
     case IR_TILE:
         if (n->details->place.is_private) declare_private(e, n);
         return true;

@@ -1,4 +1,4 @@
-// Counters that all threads of a launch draw from, after prelude_cuda.cuh. COUNTER_COUNT is defined before
+// Counters that all threads of a launch draw from, after prelude_cuda.cuh. DRAW_COUNT is defined before
 // it.
 //
 // Memory serves one address about once in a nanosecond. So while one warp of a block draws, those that come
@@ -9,12 +9,12 @@ struct counter_queue {
     u32 unread;    // the threads that have still to read `first`
     u32 first;     // what the latest batch has drawn
 };
-__shared__ counter_queue counter_queues[COUNTER_COUNT];
+__shared__ counter_queue counter_queues[DRAW_COUNT];
 
 // In a smaller launch, waiting would cost more than it saves.
-INLINE bool start_counters(u64 total) {
+INLINE bool start_draws(u64 total) {
     if (total <= (u64)gridDim.x * blockDim.x) return false;
-    for (u32 i = threadIdx.x; i < COUNTER_COUNT; i += blockDim.x) counter_queues[i] = {};
+    for (u32 i = threadIdx.x; i < DRAW_COUNT; i += blockDim.x) counter_queues[i] = {};
     __syncthreads();
     return true;
 }
