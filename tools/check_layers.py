@@ -29,7 +29,7 @@ LAYERS = (
     ("runtime/tape", "runtime/interop"),
     ("primitives",),
     ("sparse", "geometry", "volume", "texture", "optim", "gradcheck", "xla"),
-    ("linear",),
+    ("linear", "fem"),
     ("bundle",),
     ("saved",),
 )

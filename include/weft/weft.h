@@ -39,6 +39,7 @@
 #include "weft/optimizer.h"
 #include "weft/preconditioner.h"
 #include "weft/primitives.h"
+#include "weft/quadrature.h"
 #include "weft/saved_graph.h"
 #include "weft/scalar.h"
 #include "weft/solver.h"

@@ -176,8 +176,9 @@ extern PyMethodDef level_functions[];
 extern PyMethodDef allocator_functions[], array_functions[], device_functions[], diagnostic_functions[],
     dlpack_functions[], foreign_functions[], gradcheck_functions[], graph_functions[], host_functions[],
     ipc_functions[], jet_functions[], kernel_functions[], launch_functions[], map_functions[],
-    matmul_functions[], memory_functions[], optimizer_functions[], primitive_functions[], solver_functions[],
-    sparse_functions[], surface_functions[], tape_functions[], texture_functions[], type_functions[],
-    value_functions[], xla_functions[], preconditioner_functions[], mesh_tool_functions[], volume_functions[];
+    matmul_functions[], memory_functions[], optimizer_functions[], primitive_functions[],
+    quadrature_functions[], solver_functions[], sparse_functions[], surface_functions[], tape_functions[],
+    texture_functions[], type_functions[], value_functions[], xla_functions[], preconditioner_functions[],
+    mesh_tool_functions[], volume_functions[];
 
 #endif

@@ -183,6 +183,7 @@ PyMODINIT_FUNC PyInit__core(void) {
                              primitive_functions,
                              sparse_functions,
                              matmul_functions,
+                             quadrature_functions,
                              solver_functions,
                              surface_functions,
                              map_functions,

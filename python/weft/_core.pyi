@@ -49,6 +49,16 @@ AS_FUNCTION: int
 RULE_ADJOINT: int
 RULE_REPLAY: int
 RULE_TANGENT: int
+QUADRATURE_DEFAULT: int
+QUADRATURE_GAUSS_LEGENDRE: int
+QUADRATURE_GAUSS_LOBATTO: int
+QUADRATURE_EQUISPACED_CLOSED: int
+QUADRATURE_EQUISPACED_OPEN: int
+QUADRATURE_SEGMENT: int
+QUADRATURE_SQUARE: int
+QUADRATURE_CUBE: int
+QUADRATURE_TRIANGLE: int
+QUADRATURE_TETRAHEDRON: int
 ORDER_AUTO: int
 ORDER_ALWAYS: int
 ORDER_NEVER: int
@@ -629,6 +639,8 @@ def run_map(
 def define_map(
     mapper: object, inputs: tuple[Any, ...], outputs: tuple[Any, ...] | None, blank: Function, /
 ) -> tuple[str, dict[str, Type]]: ...
+def quadrature_interval(family: int, count: int, /) -> tuple[bytes, bytes]: ...
+def quadrature_points(cell: int, order: int, family: int, /) -> bytearray: ...
 def matmul(
     *, a: array, b: array, c: array | None, d: array, alpha: float, beta: float, allow_tf32x3: bool
 ) -> None: ...
