@@ -194,12 +194,12 @@ def normalize_dirichlet_projector(projector_matrix: BsrMatrix, fixed_value: arra
 
     # The kernel takes matrices and vectors, also where they have one component.
     size, scalar = P.block_shape[0], P.scalar_type
-    blocks = P.scalar_values.view(matrix((size, size), scalar))
+    blocks = P.values.view(matrix((size, size), scalar))
     dense = None if fixed_value is None else fixed_value.contiguous()
     if dense is None:
         rows = _core.empty(0, vector(size, scalar), P.device)
     else:
-        rows = dense.flatten().view(scalar).reshape((P.nrow, size)).view(vector(size, scalar))
+        rows = dense.flatten().view(scalar).reshape((P.nrow, size)).view(vector(size, scalar)).flatten()
     _core.launch(_normalize_blocks, P.nrow, [*_pattern(P), blocks, rows], device=P.device)
     if fixed_value is not None and dense is not fixed_value:
         _core.copy(fixed_value, dense)

@@ -24,10 +24,9 @@ _Vec6: Any = vector(6, wp.Float)
 _Mat22: Any = matrix((2, 2), wp.Float)
 _Mat33: Any = matrix((3, 3), wp.Float)
 
+# One direction multiplies by these and the other divides, so that a basis vector comes back exactly.
 _ROOT_2 = math.sqrt(2)
-_ROOT_1_2 = math.sqrt(1 / 2)
 _ROOT_1_3 = math.sqrt(1 / 3)
-_ROOT_1_6 = math.sqrt(1 / 6)
 _ROOT_2_3 = math.sqrt(2 / 3)
 
 
@@ -128,8 +127,8 @@ class SymmetricTensorMapper(DofMapper):
     @staticmethod
     @func
     def value_to_dof_2d_voigt(val: _Mat22) -> Any:
-        scale = val.dtype(_ROOT_1_2)
-        return wp.vector(val[0, 0] * scale, val[1, 1] * scale, _shear(val, 0, 1))
+        scale = val.dtype(_ROOT_2)
+        return wp.vector(val[0, 0] / scale, val[1, 1] / scale, _shear(val, 0, 1))
 
     @staticmethod
     @func
@@ -141,11 +140,11 @@ class SymmetricTensorMapper(DofMapper):
     @staticmethod
     @func
     def value_to_dof_3d(val: _Mat33) -> Any:
-        half, planar = val.dtype(0.5), val[0, 0] + val[1, 1]
+        half, three, planar = val.dtype(0.5), val.dtype(3), val[0, 0] + val[1, 1]
         return wp.vector(
-            (planar + val[2, 2]) * val.dtype(_ROOT_1_6),
+            (planar + val[2, 2]) / (three * val.dtype(_ROOT_2_3)),
             (val[0, 0] - val[1, 1]) * half,
-            (val[2, 2] - planar * half) * val.dtype(_ROOT_1_3),
+            (val[2, 2] - planar * half) / (three * val.dtype(_ROOT_1_3)),
             _shear(val, 1, 2),
             _shear(val, 0, 2),
             _shear(val, 0, 1),
@@ -160,7 +159,7 @@ class SymmetricTensorMapper(DofMapper):
     @staticmethod
     @func
     def value_to_dof_3d_voigt(val: _Mat33) -> Any:
-        d = wp.get_diag(val) * val.dtype(_ROOT_1_2)
+        d = wp.get_diag(val) / val.dtype(_ROOT_2)
         return wp.vector(d[0], d[1], d[2], _shear(val, 1, 2), _shear(val, 0, 2), _shear(val, 0, 1))
 
 
