@@ -22,6 +22,7 @@ typedef enum weft_value_kind {
     WEFT_VALUE_BUILTIN,   // the builtin called `text`, or the function of the space of jets `type`
     WEFT_VALUE_NAMESPACE, // `wp` itself: Weft answers for the names of the language, the host for the rest
     WEFT_VALUE_OBJECT,    // anything else, good only for its attributes; `text` says what it is
+    WEFT_VALUE_METHOD,    // a call of it is one of the method `text` of its first argument, which is a struct
 } weft_value_kind;
 
 // An integer from 2^63 to 2^64 - 1 wraps in `integer`, and is also given as `real`.

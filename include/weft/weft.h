@@ -15,6 +15,7 @@
 #include "weft/config.h"
 #include "weft/device.h"
 #include "weft/dlpack.h"
+#include "weft/fem.h"
 #include "weft/function.h"
 #include "weft/gl.h"
 #include "weft/gradcheck.h"

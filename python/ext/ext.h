@@ -172,7 +172,7 @@ void struct_arrays_release(const struct_arrays *held);
 // ---- What only module.c needs of the other files
 
 extern PyTypeObject graph_type, gl_buffer_type, bvh_type, mesh_type, hash_grid_type;
-extern PyMethodDef level_functions[];
+extern PyMethodDef fem_functions[], level_functions[];
 extern PyMethodDef allocator_functions[], array_functions[], device_functions[], diagnostic_functions[],
     dlpack_functions[], foreign_functions[], gradcheck_functions[], graph_functions[], host_functions[],
     ipc_functions[], jet_functions[], kernel_functions[], launch_functions[], map_functions[],

@@ -59,6 +59,10 @@ static bool value_from(PyObject *object, weft_value *out) {
         }
         out->object = object;
         Py_DECREF(marker);
+    } else if (has_marker(object, "_weft_method_", &marker)) {
+        out->kind = WEFT_VALUE_METHOD;
+        out->text = PyUnicode_AsUTF8(marker);
+        Py_DECREF(marker);
     } else if (has_marker(object, "_weft_name_", &marker)) { // of a builtin; empty for the package itself
         out->text = PyUnicode_AsUTF8(marker);
         out->kind = out->text && *out->text ? WEFT_VALUE_BUILTIN : WEFT_VALUE_NAMESPACE;

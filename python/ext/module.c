@@ -193,6 +193,7 @@ PyMODINIT_FUNC PyInit__core(void) {
                              xla_functions,
                              level_functions,
                              mesh_tool_functions,
+                             fem_functions,
                              gradcheck_functions,
                              NULL};
     weft_set_interrupt_hook(run_signal_handlers);

@@ -2,6 +2,7 @@
 
 static const char *missing_field(const weft_value *v) {
     switch (v->kind) {
+    case WEFT_VALUE_METHOD:
     case WEFT_VALUE_STRING:
     case WEFT_VALUE_BUILTIN: return v->text ? NULL : "text";
     case WEFT_VALUE_TYPE: return v->type ? NULL : "type";
@@ -14,7 +15,7 @@ static const char *missing_field(const weft_value *v) {
 }
 
 weft_status check_value(const weft_value *v) {
-    if ((unsigned)v->kind > WEFT_VALUE_OBJECT)
+    if ((unsigned)v->kind > WEFT_VALUE_METHOD)
         return FAIL(WEFT_INVALID_ARGUMENT, "%d is not a weft_value_kind", (int)v->kind);
     const char *missing = missing_field(v);
     return missing ? FAIL(WEFT_INVALID_ARGUMENT, "the `%s` of a value is NULL", missing) : WEFT_OK;
@@ -167,6 +168,10 @@ void function_define(arena *a, weft_function *f, const weft_function_desc *desc,
         ast *written = def->items.items[i];
         if (written->kind != AST_PARAMETER)
             span_throw(a, written->where, WEFT_SYNTAX_ERROR, "kernel code cannot have %s", written->text);
+        if (i == 0 && f->parameter_count && !f->parameters[0].type && same_text(written->text, "self")) {
+            f->is_method = true;
+            f->parameters[0].type = weft_type_any();
+        }
         if (i >= f->parameter_count || !f->parameters[i].type) {
             span_throw(a, written->where, WEFT_COMPILE_ERROR,
                        "expected a type annotation on parameter '%s' of '%s'", written->text, f->name);

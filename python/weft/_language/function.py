@@ -161,7 +161,7 @@ class Function(_core.Function):
             or not self._required <= given.keys() <= self.parameter_types.keys()
         ):
             return False
-        return all(_fits(self._annotations[name], x) for name, x in given.items())
+        return all(_fits(self._annotations.get(name, ANY), x) for name, x in given.items())
 
     def __call__(self, *args: Any, **keywords: Any) -> Any:
         """Python runs the overload whose types fit. Any other call is the compiler's to resolve."""

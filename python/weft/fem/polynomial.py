@@ -42,7 +42,7 @@ _CELLS = {
 }
 
 
-def _family_code(family: Any) -> int:
+def family_code(family: Any) -> int:
     if family not in _FAMILIES:
         raise ValueError(f"expected a member of Polynomial as the family, but found {family!r}")
     return _FAMILIES[family]
@@ -55,7 +55,7 @@ def is_closed(family: Polynomial | None) -> bool:
 
 def quadrature_1d(point_count: int, family: Polynomial | None) -> tuple[_Numbers, _Numbers]:
     """A family's points in ascending order, and their weights, which sum to 1."""
-    points, weights = _core.quadrature_interval(_family_code(family), point_count)
+    points, weights = _core.quadrature_interval(family_code(family), point_count)
     return np.frombuffer(points).copy(), np.frombuffer(weights).copy()
 
 
@@ -68,7 +68,7 @@ def cell_quadrature(
     """
     if cell not in _CELLS:
         raise ValueError(f"expected a cell among {list(_CELLS)}, but found {cell!r}")
-    rows = np.frombuffer(_core.quadrature_points(_CELLS[cell], order, _family_code(family))).reshape(-1, 4)
+    rows = np.frombuffer(_core.quadrature_points(_CELLS[cell], order, family_code(family))).reshape(-1, 4)
     return rows[:, :3].copy(), rows[:, 3].copy()
 
 

@@ -2,6 +2,7 @@
 #include "compiler/lower/expressions.h"
 
 #include "compiler/lower/calls/calls.h"
+#include "compiler/lower/calls/methods.h"
 #include "compiler/lower/control/ruled_out.h"
 #include "compiler/lower/control/statements.h"
 #include "compiler/lower/tiles/tiles.h"
@@ -49,10 +50,23 @@ static void lower_starred(lowering *l, const ast *node, call *out) {
     }
 }
 
+static void spread_fields(lowering *l, const value *v, call *out) {
+    if (!value_has_kind(v, WEFT_TYPE_STRUCT) || value_is_array(v))
+        lower_fail(l, WEFT_TYPE_ERROR, "expected a struct after **, but found %s", value_describe(l, v));
+    ir_node **next = v->parts;
+    for (int i = 0; i < v->type->field_count; i++) {
+        const weft_field *field = &v->type->fields[i];
+        PUSH(l->arena, out->arguments, ((argument){field->name, value_rebuild(l, value_new(l, field->type), &next)}));
+    }
+}
+
 void lower_arguments(lowering *l, const ast_list *items, call *out) {
     FOR_EACH(item, *items) {
         if ((*item)->kind == AST_STARRED) {
-            lower_starred(l, (*item)->left, out);
+            if ((*item)->text)
+                spread_fields(l, lower_expression(l, (*item)->left), out);
+            else
+                lower_starred(l, (*item)->left, out);
             continue;
         }
         bool has_keyword = (*item)->kind == AST_KEYWORD;
@@ -67,11 +81,11 @@ void lower_arguments(lowering *l, const ast_list *items, call *out) {
 }
 
 static const value *lower_call_expression(lowering *l, const ast *node) {
-    const value *callee = lower_expression(l, node->left);
+    call c = {0};
+    const value *callee = lower_callee(l, node->left, &c);
     if (value_is_builtin(callee, "static") && node->items.count == 1) {
         return lower_static(l, node);
     }
-    call c = {0};
     lower_arguments(l, &node->items, &c);
     return lower_call(l, callee, &c);
 }

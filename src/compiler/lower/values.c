@@ -132,7 +132,8 @@ static bool same_meta(const weft_value *a, const weft_value *b) {
         a->gradient_order != b->gradient_order)
         return false;
     if (a->kind == WEFT_VALUE_OBJECT) return a->object == b->object;
-    return (a->kind != WEFT_VALUE_STRING && a->kind != WEFT_VALUE_BUILTIN) || same_text(a->text, b->text);
+    bool has_text = a->kind == WEFT_VALUE_STRING || a->kind == WEFT_VALUE_BUILTIN || a->kind == WEFT_VALUE_METHOD;
+    return !has_text || same_text(a->text, b->text);
 }
 
 bool value_same_form(const value *a, const value *b) {
@@ -242,6 +243,7 @@ const char *value_describe(const lowering *l, const value *v) {
     case WEFT_VALUE_TYPE: return arena_format(l->arena, "the type %s", v->known.type->name);
     case WEFT_VALUE_FUNCTION: return arena_format(l->arena, "the function '%s'", v->known.function->name);
     case WEFT_VALUE_BUILTIN: return arena_format(l->arena, "the builtin '%s'", v->known.text);
+    case WEFT_VALUE_METHOD: return arena_format(l->arena, "the operator '%s'", v->known.text);
     case WEFT_VALUE_NAMESPACE: return "the weft module";
     default: return v->known.text ? v->known.text : "an object";
     }

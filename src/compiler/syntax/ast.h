@@ -16,7 +16,7 @@ typedef enum ast_kind {
     AST_SLICE,       // left:right:extra, each optional
     AST_CALL,        // left(items)
     AST_KEYWORD,     // text=left
-    AST_STARRED,     // *left
+    AST_STARRED,     // *left; or, if text is set, **left
     AST_TUPLE,       // items
     AST_OPERATOR,    // text is the builtin that it stands for: left, or left and right
     AST_COMPARISON,  // left, then items: an AST_OPERATOR with its right operand for each link of the chain

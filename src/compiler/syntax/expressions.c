@@ -241,10 +241,7 @@ static ast *parse_atom(parser *p) {
 // argument: element | name '=' expression | '**' expression
 static ast *parse_argument(parser *p) {
     span start = p->next.where;
-    if (parser_accept(p, "**")) {
-        parse_expression(p);
-        return parser_unsupported(p, start, "a ** argument");
-    }
+    if (parser_accept(p, "**")) return joined(p, AST_STARRED, start, "**", parse_expression(p), NULL);
     ast *argument = parse_element(p);
     if (argument->kind != AST_NAME || !parser_accept(p, "=")) return argument;
     return joined(p, AST_KEYWORD, start, argument->text, parse_expression(p), NULL);

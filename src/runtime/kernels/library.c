@@ -34,6 +34,15 @@ static const struct {
     [KERNEL_SWEPT_FIELD] = {"_swept_field", {0}},
     [KERNEL_VOLUME_READ] = {"_volume_read", {.disable_backward = true}},
     [KERNEL_VOLUME_WRITE] = {"_volume_write", {.disable_backward = true}},
+    [KERNEL_FEM_ENTITY_KEYS] = {"_fem_entity_keys", {.disable_backward = true, .disable_lanes = true}},
+    [KERNEL_FEM_MARK_FIRSTS] = {"_fem_mark_firsts", {.disable_backward = true, .disable_lanes = true}},
+    [KERNEL_FEM_NAME_ENTITIES] = {"_fem_name_entities", {.disable_backward = true, .disable_lanes = true}},
+    [KERNEL_FEM_LINK_SIDES] = {"_fem_link_sides", {.disable_backward = true, .disable_lanes = true}},
+    [KERNEL_FEM_PLACE_NODES] = {"_fem_place_nodes", {.disable_backward = true, .disable_lanes = true}},
+    [KERNEL_FEM_START_GROUPS] = {"_fem_start_groups", {.disable_backward = true, .disable_lanes = true}},
+    [KERNEL_FEM_FINISH_GROUPS] = {"_fem_finish_groups", {.disable_backward = true, .disable_lanes = true}},
+    [KERNEL_FEM_PAIR_NODES] = {"_fem_pair_nodes", {.disable_backward = true, .disable_lanes = true}},
+    [KERNEL_FEM_SUM_GROUPS] = {"_fem_sum_groups", {.disable_lanes = true}},
 };
 
 weft_status library_kernel(library_kernel_id id, weft_kernel **out) {

@@ -2,6 +2,7 @@
 #include "compiler/lower/calls/calls.h"
 
 #include "compiler/lower/builtins/intrinsics.h"
+#include "compiler/lower/calls/methods.h"
 #include "compiler/lower/calls/rules.h"
 #include "compiler/lower/control/statements.h"
 #include "compiler/lower/jets/jets.h"
@@ -286,6 +287,7 @@ const value *call_operator(lowering *l, const char *name, const value *x, const 
 
 const value *lower_call(lowering *l, const value *callee, call *c) {
     if (callee->known.gradient_order) return call_gradient(l, callee, c);
+    if (value_is(callee, WEFT_VALUE_METHOD)) return call_method(l, callee->known.text, c);
     if (value_is(callee, WEFT_VALUE_TYPE)) return lower_construct(l, callee->known.type, c);
     if (value_is(callee, WEFT_VALUE_BUILTIN)) {
         if (callee->known.type) return call_jet_function(l, &callee->known, c);

@@ -188,7 +188,7 @@ static bool narrow_to_member(const lowering *l, place *p, const char *name) {
     return type_is_jet(p->type) ? narrow_to_component_of_jet(l, p, name) : narrow_to_component(l, p, name);
 }
 
-static place place_attribute(lowering *l, place p, const char *name) {
+place place_attribute(lowering *l, place p, const char *name) {
     if (!p.type) {
         if (p.root->kind != VALUE_META)
             lower_fail(l, WEFT_ATTRIBUTE_ERROR, "%s has no attribute '%s'", value_describe(l, p.root), name);

@@ -29,6 +29,7 @@ place place_of(const value *v);
 place place_in_memory(const weft_type *type, ir_node *address, ir_node *grad_delta);
 static inline int place_leaf(const place *p, int i) { return p->leaves ? p->leaves[i] : i; }
 // The place of one field of a struct.
+place place_attribute(lowering *l, place p, const char *name);
 place place_of_field(const lowering *l, const place *p, int field);
 // Makes the place of a jet that of a part of it, given the places of the part's fields and the type of its
 // value.

@@ -101,6 +101,12 @@ const value *lower_host_tuple(lowering *l, const value *object) {
     return tuple->count ? tuple : NULL;
 }
 
+const value *lower_host_attribute(lowering *l, const value *base, const char *name) {
+    weft_value found = {0};
+    found = from_host(l, l->function->host->attribute(l->function->scope, &base->known, name, &found), &found);
+    return found.kind == WEFT_VALUE_UNDEFINED ? NULL : value_from_host(l, found);
+}
+
 const value *lower_meta_attribute(lowering *l, const value *base, const char *name) {
     const weft_type *type = value_is(base, WEFT_VALUE_TYPE) ? base->known.type : NULL;
     if (type && type->tile_element && same_text(name, "dtype")) return value_type(l, type->tile_element);
@@ -120,11 +126,9 @@ const value *lower_meta_attribute(lowering *l, const value *base, const char *na
     weft_status status =
         type && type_is_jet_space(type) ? weft_jet_space_member(type, name, &found) : WEFT_OK;
     if (status != WEFT_OK) lower_fail(l, status, "%s", weft_last_error());
-    if (found.kind == WEFT_VALUE_UNDEFINED) {
-        found = from_host(l, l->function->host->attribute(l->function->scope, &base->known, name, &found),
-                          &found);
-    }
     if (found.kind != WEFT_VALUE_UNDEFINED) return value_from_host(l, found);
+    const value *of_host = lower_host_attribute(l, base, name);
+    if (of_host) return of_host;
     if (value_is(base, WEFT_VALUE_NAMESPACE))
         lower_fail(l, WEFT_ATTRIBUTE_ERROR, "Weft has no '%s' for use in kernels", name);
     lower_fail(l, WEFT_ATTRIBUTE_ERROR, "%s has no attribute '%s'", value_describe(l, base), name);

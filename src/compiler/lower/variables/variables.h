@@ -38,6 +38,8 @@ const value *lower_name(lowering *l, const char *name);
 const value *lower_find_function(lowering *l, const char *name);
 // The items of a tuple of the host's; NULL if it is something else.
 const value *lower_host_tuple(lowering *l, const value *object);
+// What the host alone says of an attribute; NULL if there is none.
+const value *lower_host_attribute(lowering *l, const value *base, const char *name);
 // An attribute of a type or of something of the host's.
 const value *lower_meta_attribute(lowering *l, const value *base, const char *name);
 const value *lower_static(lowering *l, const ast *node);

@@ -1,0 +1,237 @@
+"""Regular grids, whose cells, sides and nodes all follow from formulas. The last axis varies fastest."""
+
+from __future__ import annotations
+
+import math
+import operator
+from typing import Any
+
+from weft._runtime import DeviceLike
+from weft._types.classes import class_of, vector
+from weft._types.handles import require_type
+from weft.fem._indices import NodesView, Numbering
+from weft.fem._reference import Element
+from weft.fem._shapes import ShapeFunction
+from weft.fem._views import View, method, view, wp
+from weft.fem.geometry._base import Geometry, refuse_environments
+from weft.fem.geometry._elements import CellsView
+from weft.fem.geometry._lookup import passes
+
+_MOST_INDICES = 2**31 - 1
+
+
+@method
+def _unravel(index: int, shape: Any) -> Any:
+    place = type(shape)()
+    for axis in range(len(shape) - 1, 0, -1):
+        place[axis] = index % shape[axis]
+        index = index / shape[axis]  # type: ignore[assignment]
+    place[0] = index
+    return place
+
+
+@method
+def _ravel(place: Any, shape: Any) -> Any:
+    index = place[0]
+    for axis in range(1, len(shape)):
+        index = index * shape[axis] + place[axis]
+    return index
+
+
+@method
+def _volume(shape: Any) -> Any:
+    return _ravel(shape - type(shape)(1), shape) + 1
+
+
+class GridCellsView(CellsView):
+    """Fields: `reference`, `res`, `origin`, `size`."""
+
+    is_affine = True
+
+    @method
+    def position(self, s: Any) -> Any:
+        corner = self.reference.Point(_unravel(s.element_index, self.res))
+        return self.origin + wp.cw_mul(corner + self.reference.point(s), self.size)
+
+    @method
+    def jacobian(self, s: Any) -> Any:
+        return wp.diag(self.size)
+
+    @method
+    def to_world(self, s: Any, slopes: Any) -> Any:
+        for axis in range(len(self.size)):
+            slopes[axis] = slopes[axis] * (self.reference.scalar(1) / self.size[axis])
+        return slopes
+
+    @method
+    def closest_point(self, element: int, x: Any) -> Any:
+        point = wp.cw_div(x - self.origin, self.size) - self.reference.Point(_unravel(element, self.res))
+        kept = self.reference.clamp(point)
+        return self.reference.coords(kept), wp.length_sq(wp.cw_mul(point - kept, self.size))
+
+    @method
+    def place_at(self, x: Any) -> Any:
+        """That of the cell which is closest to `x`."""
+        last = self.res - type(self.res)(1)
+        scaled = wp.min(wp.max(wp.cw_div(x - self.origin, self.size), type(x)()), type(x)(last))
+        return wp.min(wp.max(type(last)(scaled), type(last)()), last)
+
+    @method
+    def find(self, x: Any, max_dist: Any, environment: int, accepts: Any) -> Any:
+        home = _ravel(self.place_at(x), self.res)
+        if passes(accepts, home):
+            return home
+        low = self.place_at(x - type(x)(max_dist))
+        shape = self.place_at(x + type(x)(max_dist)) - low + type(low)(1)
+        best, least = int(-1), max_dist * max_dist
+        for i in range(_volume(shape)):
+            cell = _ravel(low + _unravel(i, shape), self.res)
+            distance = self.closest_point(cell, x)[1]
+            if passes(accepts, cell) and (distance < least or (best < 0 and distance == least)):
+                best, least = cell, distance
+        return best
+
+
+class GridSidesView(View):
+    """Fields: `res`. Also the list of the sides on the boundary.
+
+    For each axis in turn, each cell has the side below it. After all those come the sides at the upper ends. A
+    *layer* is the cells at one end of an axis, in the cyclic order of the other axes.
+    """
+
+    @method
+    def in_layer(self, index: int, per_cell: int) -> Any:
+        """The axis and the place at its lower end, in a list of all layers with `per_cell` entries for each cell."""
+        found, place, count = int(0), type(self.res)(), len(self.res)
+        for axis in range(count):
+            size = per_cell * (_volume(self.res) / self.res[axis])
+            if index >= 0 and index < size:
+                found, rest = axis, index / per_cell
+                for turn in range(count - 1, 0, -1):
+                    place[(axis + turn) % count] = rest % self.res[(axis + turn) % count]
+                    rest = rest / self.res[(axis + turn) % count]
+            index -= size
+        return found, place
+
+    @method
+    def locate(self, side: int) -> Any:
+        """The axis across a side, and the place of the cell above it, which may be past the end."""
+        cells = _volume(self.res)
+        if side < len(self.res) * cells:
+            return side / cells, _unravel(side % cells, self.res)
+        axis, place = self.in_layer(side - len(self.res) * cells, 1)
+        place[axis] = self.res[axis]
+        return axis, place
+
+    @method
+    def is_below(self, axis: int, place: Any, which: int) -> Any:
+        """Whether the inner or outer cell is below its side."""
+        return place[axis] == self.res[axis] or (which == 0 and place[axis] > 0)
+
+    @method
+    def cell(self, side: int, which: int) -> Any:
+        axis, place = self.locate(side)
+        place[axis] -= int(self.is_below(axis, place, which))
+        return _ravel(place, self.res)
+
+    @method
+    def frame(self, reference: Any, side: int, which: int) -> Any:
+        axis, place = self.locate(side)
+        first, second = 1 << ((axis + 1) % len(place)), 1 << ((axis + 2) % 3)
+        origin = int(self.is_below(axis, place, which)) << axis
+        # The first axis runs backward where the normal would otherwise point into the inner cell.
+        if (place[axis] == 0) != (len(place) == 2 and axis == 1):
+            origin |= first
+        return reference.frame(origin | (origin ^ first) << 3 | (origin ^ second) << 6)
+
+    @method
+    def element(self, i: int) -> Any:
+        axis, place = self.in_layer(i, 2)
+        cells = _volume(self.res)
+        return wp.where(i % 2 == 0, axis * cells + _ravel(place, self.res), len(place) * cells + i / 2)
+
+
+class GridNodesView(NodesView):
+    """Fields: `res`. The nodes are a lattice, of which each cell has `per_axis`, and the next starts `step` on."""
+
+    @method
+    def node(self, cell: int, k: int) -> Any:
+        lattice = self.step * self.res + type(self.res)(self.per_axis - self.step)
+        within = _ravel(_unravel(k, type(self.res)(self.per_axis)), lattice)
+        return _ravel(self.step * _unravel(cell, self.res), lattice) + within
+
+
+class _Grid(Geometry):
+    _CELL: Element
+
+    def __init__(
+        self, res: Any, bounds_lo: Any = None, bounds_hi: Any = None, scalar_type: Any = float, env_count: int = 1
+    ) -> None:
+        refuse_environments(env_count)
+        dimension = self._CELL.prototype.dimension
+        super().__init__(self._CELL, dimension, class_of(require_type(scalar_type)))
+        self._counts = tuple(map(operator.index, res))
+        if len(self._counts) != dimension or min(self._counts) < 1:
+            raise ValueError(f"expected {dimension} counts of 1 or more as res, but found {self._counts}")
+        if self.side_count() > _MOST_INDICES:
+            raise ValueError(f"a grid of {self._counts} cells has 2^31 sides or more")
+        low = [0.0] * dimension if bounds_lo is None else [float(x) for x in bounds_lo]
+        high = [1.0] * dimension if bounds_hi is None else [float(x) for x in bounds_hi]
+        extents = [b - a for a, b in zip(low, high, strict=False)]
+        if not len(low) == len(high) == dimension or not all(0 < x < math.inf for x in extents):
+            raise ValueError(f"expected finite bounds_lo below bounds_hi on each axis, but found {low} and {high}")
+        point = vector(dimension, self.scalar_type)
+        self.res = vector(dimension, wp.int32)(*self._counts)
+        self.bounds_lo = self.origin = point(*low)
+        self.bounds_hi, self.extents = point(*high), point(*extents)
+        self.cell_size = point(*map(operator.truediv, extents, self._counts))
+        self._cells = view(
+            GridCellsView, {}, reference=self._reference, res=self.res, origin=self.origin, size=self.cell_size
+        )
+        self._sides = view(GridSidesView, {}, res=self.res)
+
+    def cell_count(self) -> int:
+        return math.prod(self._counts)
+
+    def vertex_count(self) -> int:
+        return math.prod(n + 1 for n in self._counts)
+
+    def edge_count(self) -> int:
+        return sum(self.vertex_count() // (n + 1) * n for n in self._counts)
+
+    def side_count(self) -> int:
+        return self.dimension * self.cell_count() + self.boundary_side_count() // 2
+
+    def boundary_side_count(self) -> int:
+        return 2 * sum(self.cell_count() // n for n in self._counts)
+
+    def cell_arg_value(self, device: DeviceLike) -> Any:
+        return self._cells
+
+    def side_topology(self, device: DeviceLike) -> Any:
+        return self._sides
+
+    def side_index_arg_value(self, device: DeviceLike) -> Any:
+        return self._sides
+
+    def number_nodes(self, shape: ShapeFunction) -> Numbering:
+        count = math.prod(n * shape.ORDER + 1 for n in self._counts)
+        if count >= _MOST_INDICES:
+            raise ValueError("the space has 2^31 nodes or more")
+        constants = {"per_cell": shape.NODES_PER_ELEMENT, "per_axis": shape.ORDER + 1, "step": shape.ORDER}
+        return Numbering(count, view(GridNodesView, constants, res=self.res))
+
+    def has_cells_of(self, other: Geometry) -> bool:
+        return isinstance(other.base, _Grid) and other.base._counts == self._counts
+
+
+class Grid2D(_Grid):
+    """`res` rectangles along each axis, by default in the unit square."""
+
+    _CELL = Element.SQUARE
+
+
+class Grid3D(_Grid):
+    """`res` boxes along each axis, by default in the unit cube."""
+
+    _CELL = Element.CUBE

@@ -1,0 +1,103 @@
+"""Basis spaces: a function for each node of a topology."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from weft import _core
+from weft._arrays.array import array
+from weft._runtime import DeviceLike
+from weft._types.classes import vector
+from weft.fem._shapes import ElementBasis, ShapeFunction, make_element_shape_function
+from weft.fem._views import View, ViewCache, method, run, wp
+from weft.fem.geometry._base import Geometry
+from weft.fem.polynomial import Polynomial
+from weft.fem.space._topology import SpaceTopology, make_element_based_space_topology
+
+
+class ShapeBasisView(View):
+    """Fields: `topology`, `shape`, and the table of its `nodes`. Any basis has the first, and these methods."""
+
+    @method
+    def values(self, cells: Any, s: Any) -> Any:
+        """A row for each of the `per_cell` nodes of the sample's cell."""
+        return self.shape.values(cells.reference.point(s))
+
+    @method
+    def slopes(self, cells: Any, s: Any) -> Any:
+        """The derivatives of those by the reference coordinates."""
+        return self.shape.slopes(cells.reference.point(s))
+
+    @method
+    def node_sample(self, cells: Any, cell: int, k: int, on_side: bool) -> Any:
+        """The sample at a node, with its weight in a nodal rule on the cell or on a side."""
+        row = self.nodes[k]
+        s = cells.reference.sample(cell, row[: cells.reference.dimension])
+        s.qp_weight = wp.where(on_side, row[4], row[3])
+        return s
+
+
+def _place_nodes(cells: Any, basis: Any, positions: Any) -> None:
+    cell, k = wp.tid()
+    node = basis.topology.node(cell, k)
+    if node >= 0:
+        positions[node] = cells.position(basis.node_sample(cells, cell, k, False))
+
+
+class BasisSpace:
+    """The base of bases."""
+
+    ORDER: int  # the degree that quadratures assume
+
+    def __init__(self, topology: SpaceTopology) -> None:
+        self.topology, self.geometry = topology, topology.geometry
+        self._view = ViewCache()
+
+    def basis_arg_value(self, device: DeviceLike) -> Any:
+        """The basis, as a kernel takes it."""
+        raise NotImplementedError
+
+    @property
+    def name(self) -> str:
+        return f"{self.topology.name}_{id(type(self.basis_arg_value(self.geometry.device))):x}"
+
+    def node_positions(self, out: array | None = None) -> array:
+        """The position of each node. That of a vertex which no cell has is left as it is, or zero."""
+        geometry, count = self.geometry, self.topology.node_count()
+        dtype = vector(geometry.dimension, geometry.scalar_type)
+        if out is None:
+            out = _core.zeros(count, dtype=dtype, device=geometry.pick_device(None))
+        elif out.shape != (count,) or out.dtype is not dtype:
+            raise ValueError(f"expected {count} vectors of the geometry's type as out, but found the shape {out.shape}")
+        cells, basis = geometry.cell_arg_value(out.device), self.basis_arg_value(out.device)
+        dim = geometry.cell_count(), self.topology.MAX_NODES_PER_ELEMENT
+        run(_place_nodes, dim, cells, basis, out, device=out.device)
+        return out
+
+
+class ShapeBasisSpace(BasisSpace):
+    """The basis that has one shape function in every cell."""
+
+    def __init__(self, topology: SpaceTopology, shape: ShapeFunction) -> None:
+        super().__init__(topology)
+        fits = shape.element is self.geometry.reference_cell() and shape.scalar_type is self.geometry.scalar_type
+        if not fits or shape.NODES_PER_ELEMENT != topology.MAX_NODES_PER_ELEMENT:
+            raise ValueError(f"{shape.name} has another cell, precision or number of nodes than the topology")
+        self.shape, self.ORDER = shape, shape.ORDER
+
+    def basis_arg_value(self, device: DeviceLike) -> Any:
+        device = self.geometry.pick_device(device)
+        topology, nodes = self.topology.topo_arg_value(device), self.shape.node_table.on(device)
+        return self._view(ShapeBasisView, {}, topology=topology, shape=self.shape.view, nodes=nodes)
+
+
+def make_polynomial_basis_space(
+    geo: Geometry,
+    degree: int = 1,
+    element_basis: ElementBasis | None = None,
+    discontinuous: bool = False,
+    family: Polynomial | None = None,
+) -> BasisSpace:
+    """A basis of polynomials in each cell, by default Lagrange's. `family` spaces the nodes of a square or cube."""
+    shape = make_element_shape_function(geo.reference_cell(), degree, element_basis, family, geo.scalar_type)
+    return ShapeBasisSpace(make_element_based_space_topology(geo, shape, discontinuous), shape)
