@@ -67,9 +67,10 @@ _prototype = functools.cache(Prototype)
 @method
 def left_inverse(axes: Any) -> Any:
     """Of a matrix with independent columns, of which it may have fewer than rows."""
-    if len(axes[0]) == 1:
+    row = axes[0]
+    if wp.static(len(row) == 1):
         return wp.transpose(axes) / wp.ddot(axes, axes)
-    elif len(axes[0]) == len(axes):
+    elif wp.static(len(row) == len(axes)):
         return wp.inverse(axes)
     else:
         return wp.inverse(wp.transpose(axes) @ axes) @ wp.transpose(axes)

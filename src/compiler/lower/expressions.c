@@ -12,7 +12,9 @@
 bool condition_is_static(const lowering *l, const value *condition, bool *out) {
     ir_node *truth = value_truth(l, condition);
     *out = ir_is_int(truth, 1);
-    return ir_is_const(truth) && (condition->known.kind != WEFT_VALUE_UNDEFINED || l->function->is_builtin);
+    // Builtins and methods are generic code, whose arms may differ in their types.
+    bool takes_any_constant = l->function->is_builtin || l->function->is_method;
+    return ir_is_const(truth) && (condition->known.kind != WEFT_VALUE_UNDEFINED || takes_any_constant);
 }
 
 static void spread(lowering *l, const value *v, call *out) {

@@ -20,9 +20,10 @@ _NEWTON_STEPS = 16
 @method
 def orientation(jacobian: Any) -> Any:
     """The exterior product of the columns, as a vector whose length is the measure that they span."""
-    if len(jacobian[0]) == 1:
+    row = jacobian[0]
+    if wp.static(len(row) == 1):
         return jacobian[:, 0]
-    elif len(jacobian[0]) == len(jacobian):
+    elif wp.static(len(row) == len(jacobian)):
         return wp.vector(wp.determinant(jacobian), length=1)
     else:
         return wp.cross(jacobian[:, 0], jacobian[:, 1])
