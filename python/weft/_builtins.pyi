@@ -490,6 +490,11 @@ def exp(x: float) -> float:
 def expect_eq(a: Any, b: Any) -> None:
     """`expect_eq(a: Any, b: Any)`"""
 
+@overload
+def expect_near(a: float64, b: float, tolerance: float = 1e-06) -> None:
+    """`expect_near(a: float64, b: float32, tolerance: Float = 1e-06)`"""
+
+@overload
 def expect_near(a: _T, b: _T, tolerance: float = 1e-06) -> None:
     """`expect_near(a: Any, b: Any, tolerance: Float = 1e-06)`"""
 

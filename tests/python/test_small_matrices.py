@@ -56,3 +56,18 @@ def test_products_and_parts(device):
     y = wp.ones(2, dtype=wp.vec2)
     linalg.array_axpy(wp.full(2, wp.vec2(1, 2)), y, 3, -1)
     assert y.numpy().tolist() == [[2, 5]] * 2
+
+
+@pytest.mark.parametrize("scale", [1e-180, 1e180])
+def test_entries_whose_squares_are_out_of_range(device, scale):
+    @wp.kernel(module="unique", enable_backward=False)
+    def solve(given: wp.mat33d, inverse: wp.array[wp.mat33d], values: wp.array[wp.vec3d]):
+        inverse[0] = linalg.inverse_qr(given)
+        values[0] = linalg.symmetric_eigenvalues_qr(given, wp.float64(0))[0]
+        wp.expect_near(wp.trace(given @ inverse[0]), 3.0, 1e-12)
+
+    base = np.array([[4, 1, -2], [1, 3, 0.5], [-2, 0.5, 5]])
+    inverse, values = wp.zeros(1, dtype=wp.mat33d), wp.zeros(1, dtype=wp.vec3d)
+    wp.launch(solve, 1, [wp.mat33d(scale * base), inverse, values])
+    np.testing.assert_allclose(inverse.numpy()[0] * scale, np.linalg.inv(base), atol=1e-14)
+    np.testing.assert_allclose(np.sort(values.numpy()[0]) / scale, np.linalg.eigvalsh(base))

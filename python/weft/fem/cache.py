@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Hashable, Mapping
-from typing import Any
+from typing import Any, cast
 
 from weft import _core
 from weft._arrays.array import array, options_like
@@ -57,7 +57,8 @@ def dynamic_func(
 ) -> Callable[[Any], Any]:
     """As `@wp.func`, but a definition that runs again with an equal `suffix` gives the earlier function.
 
-    So `suffix` has to tell apart all that the function captures. With `allow_overloads`, so do its annotations.
+    So `suffix` has to tell apart all that the function captures, but for its annotations if
+    `allow_overloads` is set.
     """
     if code_transformers:
         raise NotImplementedError(
@@ -82,12 +83,12 @@ def dynamic_struct(suffix: Hashable) -> Callable[[Any], Any]:
 
 # ---- Temporaries
 #
-# A temporary is an array like any other. The allocators pool memory in stream order, and an array's memory goes
-# back to them when no variable, queued work, graph or tape holds it. A second pool here could only hand out
-# memory that one of those still needs.
+# A temporary is an array like any other. The allocators pool memory in stream order, and an array's memory
+# goes back to them when no variable, queued work, graph or tape holds it. A second pool here could only hand
+# out memory that one of those still needs.
 
 
-class Temporary(array):  # type: ignore[type-arg, unused-ignore]
+class Temporary(array):
     """An array from `borrow_temporary`. Its memory is used again once nothing holds it."""
 
     def release(self) -> None:
@@ -136,9 +137,9 @@ def borrow_temporary(
 ) -> Temporary:
     """An array whose values are not set. Its gradient, if it has one, is zero."""
     _check_store(temporary_store)
-    made: Temporary = _core.empty(shape, dtype, device, pinned=pinned, requires_grad=requires_grad)
+    made = _core.empty(shape, dtype, device, pinned=pinned, requires_grad=requires_grad)
     made.__class__ = Temporary
-    return made
+    return cast(Temporary, made)
 
 
 def borrow_temporary_like(array: array, temporary_store: TemporaryStore | None) -> Temporary:

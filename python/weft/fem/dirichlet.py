@@ -182,8 +182,8 @@ def _check_matrix_projection(A: BsrMatrix, P: BsrMatrix, structure: str) -> None
 def normalize_dirichlet_projector(projector_matrix: BsrMatrix, fixed_value: array | None = None) -> None:
     """Replaces each diagonal block B by the orthogonal projector onto its range.
 
-    Its row v of `fixed_value` becomes the shortest least-squares solution of `B x = v`. Other blocks, and rows
-    with no diagonal block, stay as they are.
+    Its row v of `fixed_value` becomes the shortest least-squares solution of `B x = v`. Other blocks, and
+    rows with no diagonal block, stay as they are.
     """
     P = projector_matrix
     _check_square("projector_matrix", P)
@@ -234,8 +234,8 @@ def project_system_matrix(
 ) -> None:
     """`A = (I - P) A (I - P) + P`.
 
-    "general" takes any projector, and waits for the device. "block_diagonal" can be captured: it reads only the
-    diagonal blocks of P, and writes only the blocks that A has.
+    "general" takes any projector, and waits for the device. "block_diagonal" can be captured: it reads only
+    the diagonal blocks of P, and writes only the blocks that A has.
     """
     A, P = system_matrix, projector_matrix
     _check_matrix_projection(A, P, projector_structure)

@@ -84,9 +84,9 @@ def _shear(val: Any, i: int, j: int) -> Any:
 
 
 class SymmetricTensorMapper(DofMapper):
-    """Symmetric matrices of the type `dtype`, as 3 or 6 numbers. The last are the entries xy, or yz, xz and xy.
+    """Symmetric matrices of the type `dtype`, as 3 or 6 numbers. The last are xy, or yz, xz and xy.
 
-    The functions `dof_to_value_2d` to `value_to_dof_3d` are those of DB16, and have twins that end in `_voigt`.
+    The functions `dof_to_value_2d` to `value_to_dof_3d` are DB16's, with twins that end in `_voigt`.
     """
 
     class Mapping(Enum):

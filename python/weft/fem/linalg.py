@@ -96,11 +96,19 @@ def skew_part(x: Any) -> Any:
 
 
 @func
+def _rescaled(v: Any) -> Any:
+    """The same direction with a largest component of 1, so that squares neither overflow nor vanish."""
+    largest = wp.max(wp.abs(v))
+    return v / wp.where(largest > v.dtype(0), largest, v.dtype(1))
+
+
+@func
 def _mirror(column: Any, first: int) -> Any:
     """The unit normal of the mirror that clears the components after `first`, and leaves those before."""
     normal = type(column)()
     for i in range(len(column)):
         normal[i] = wp.where(i < first, column.dtype(0), column[i])
+    normal = _rescaled(normal)
     normal[first] += wp.sign(normal[first]) * wp.length(normal)
     return wp.normalize(normal)
 
@@ -161,7 +169,8 @@ def _diagonalize(A: Any, P: Any, tol: Any) -> Any:
             for q in range(p + 1, len(A)):
                 if wp.abs(A[p, q]) > limit * wp.sqrt(wp.abs(A[p, p])) * wp.sqrt(wp.abs(A[q, q])):
                     half_gap, off = (A[q, q] - A[p, p]) * A.dtype(0.5), A[p, q]
-                    tangent = off / (half_gap + wp.sign(half_gap) * wp.length(wp.vector(half_gap, off)))
+                    legs = _rescaled(wp.vector(half_gap, off))
+                    tangent = legs[1] / (legs[0] + wp.sign(legs[0]) * wp.length(legs))
                     c = one / wp.sqrt(one + tangent * tangent)
                     s = tangent * c
                     row_p, row_q = A[p] * c - A[q] * s, A[p] * s + A[q] * c

@@ -1,4 +1,4 @@
-"""The cells of meshes on a regular grid of vertices, which are numbered with the last axis varying fastest."""
+"""The cells of meshes on a grid of vertices, which are numbered with the last axis varying fastest."""
 
 import operator
 from typing import TypeAlias
@@ -14,7 +14,7 @@ _Indices: TypeAlias = NDArray[np.int64]
 def _split_grid(resolution: tuple[int, ...], pieces: list[str], mirrors: bool = False) -> _Indices:
     """The vertices of the pieces of each grid cell, in an array of shape (*resolution, pieces, corners).
 
-    A piece lists its corners, each as its offsets along the axes. With `mirrors`, neighbours are mirror images.
+    A piece lists its corners as offsets along the axes. With `mirrors`, neighbours are mirror images.
     """
     if min(map(operator.index, resolution)) < 0:
         raise ValueError(f"expected a resolution that is not negative, but found {resolution}")
