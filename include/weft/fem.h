@@ -1,7 +1,8 @@
 // Finite elements: reference cells, bases, the topology of meshes, and the structure of assembly.
 //
-// Arrays of indices are contiguous int32, and those of one call are on one device. -1 stands for none. Calls on
-// meshes wait for the device, since they find counts. Those of assembly do not, and can be captured in a graph.
+// Arrays of indices are contiguous int32, and those of one call are on one device. -1 stands for none. Calls
+// on meshes wait for the device, since they find counts. Those of assembly do not, and can be captured in a
+// graph.
 #ifndef WEFT_FEM_H
 #define WEFT_FEM_H
 
@@ -30,8 +31,8 @@ typedef struct weft_fem_cell {
 
 // NULL, with the error text set, for a bad argument.
 WEFT_API const weft_fem_cell *weft_fem_cell_describe(weft_quadrature_cell cell);
-// The `corner_bits` of a vertex's, edge's or face's origin, and from bits 3 and 6 on those of the ends of its axes.
-// An axis that it lacks ends at the origin.
+// The `corner_bits` of a vertex's, edge's or face's origin, and from bits 3 and 6 on those of the ends of its
+// axes. An axis that it lacks ends at the origin.
 WEFT_API int32_t weft_fem_entity_frame(const weft_fem_cell *cell, const weft_fem_entity *entity);
 
 // ---- Bases. These calls work on the host, on any thread.
@@ -44,16 +45,17 @@ typedef struct weft_fem_basis_desc {
     weft_quadrature_cell cell;
     weft_fem_family family;
     int degree;
-    weft_quadrature_family spacing; // of the nodes along each axis of a square or cube; default: Gauss-Lobatto
+    weft_quadrature_family
+        spacing; // of the nodes along each axis of a square or cube; default: Gauss-Lobatto
 } weft_fem_basis_desc;
 
 typedef struct weft_fem_node {
     double coordinates[3];
-    // In the rules that have the nodes as their points, on the cell and on each side that has this node. They are
-    // positive, and sum to 1.
+    // In the rules that have the nodes as their points, on the cell and on each side that has this node. They
+    // are positive, and sum to 1.
     double weight, side_weight;
-    // How strongly each corner holds the node. Those above 0 are the corners of its entity. Two cells share a node
-    // if its ties are the same for the same vertices.
+    // How strongly each corner holds the node. Those above 0 are the corners of its entity. Two cells share a
+    // node if its ties are the same for the same vertices.
     int32_t ties[WEFT_FEM_MAX_CORNERS];
 } weft_fem_node;
 
@@ -95,8 +97,8 @@ WEFT_CHECKED weft_status weft_fem_number_entities(const weft_fem_mesh *mesh, int
                                                   weft_array **out_cell_entities, int32_t *out_count);
 
 typedef struct weft_fem_sides {
-    // A vec4i for each side: its inner cell, its outer cell, and its frame (weft_fem_entity_frame) in each. The
-    // inner cell has the lower index. On the boundary, the two are one.
+    // A vec4i for each side: its inner cell, its outer cell, and its frame (weft_fem_entity_frame) in each.
+    // The inner cell has the lower index. On the boundary, the two are one.
     weft_array *sides;
     weft_array *boundary; // the ascending indices of the sides that have one cell
     int32_t crowded_side; // the first that has more than two cells, of which it names the first two; or -1
@@ -104,26 +106,29 @@ typedef struct weft_fem_sides {
 
 WEFT_CHECKED weft_status weft_fem_find_sides(const weft_fem_mesh *mesh, weft_fem_sides *out);
 
-// Numbers the nodes of the continuous space: those on vertices as the vertices are numbered, and then those on
-// edges, on faces and inside. `*out_cell_nodes` has a row for each cell.
+// Numbers the nodes of the continuous space: those on vertices as the vertices are numbered, and then those
+// on edges, on faces and inside. `*out_cell_nodes` has a row for each cell.
 WEFT_CHECKED weft_status weft_fem_number_nodes(const weft_fem_mesh *mesh, const weft_fem_basis *basis,
                                                weft_array **out_cell_nodes, int32_t *out_count);
 
 // ---- Assembly
 
-// Items that are sorted by a key. With the nodes of each element as keys, these are the elements of each node.
+// Items that are sorted by a key. With the nodes of each element as keys, these are the elements of each
+// node.
 typedef struct weft_fem_groups {
     weft_array *offsets; // one more than there are groups: group k has items[offsets[k]..offsets[k + 1]]
     weft_array *items;   // ascending within a group, and -1 after the last
 } weft_fem_groups;
 
-// Fills the arrays of `groups` with the positions in `keys`. An item is left out if its key is that of no group,
-// or if `items` has no more room. `ranks` may be NULL; it is as long as `keys`, and gets each item's place.
+// Fills the arrays of `groups` with the positions in `keys`. An item is left out if its key is that of no
+// group, or if `items` has no more room. `ranks` may be NULL; it is as long as `keys`, and gets each item's
+// place.
 WEFT_CHECKED weft_status weft_fem_group(const weft_fem_groups *groups, weft_array *keys, weft_array *ranks);
 // Sets dest[k] to the sum of values[i] over the items of group k, in their order, or adds that to it. The two
-// have floats of one shape. `groups` was filled for as many keys as there are values. A tape differentiates it.
-WEFT_CHECKED weft_status weft_fem_sum_groups(weft_array *dest, weft_array *values, const weft_fem_groups *groups,
-                                             bool adds);
+// have floats of one shape. `groups` was filled for as many keys as there are values. A tape differentiates
+// it.
+WEFT_CHECKED weft_status weft_fem_sum_groups(weft_array *dest, weft_array *values,
+                                             const weft_fem_groups *groups, bool adds);
 // The rows and columns, for weft_bsr_set_triplets, of the blocks [element][i][j] of element matrices. Both
 // tables have a row of nodes for each element. The caller releases the results.
 WEFT_CHECKED weft_status weft_fem_pair_nodes(weft_array *row_nodes, weft_array *column_nodes,

@@ -28,11 +28,10 @@ static PyObject *fem_basis(PyObject *Py_UNUSED(module), KEYWORD_ARGUMENTS) {
     };
     weft_fem_basis *b;
     if (!PARSE_KEYWORDS(table) || !SUCCEEDED_UNLOCKED(weft_fem_basis_create(&desc, &b))) return NULL;
-    PyObject *parts = Py_BuildValue("iidNy#y#y#", b->component_count, b->factor_count, b->origin,
-                                    PyBool_FromLong(b->can_share_nodes), b->factors,
-                                    (Py_ssize_t)sizeof *b->factors * b->factor_count * b->factor_count, b->nodes,
-                                    (Py_ssize_t)sizeof *b->nodes * b->node_count, b->terms,
-                                    (Py_ssize_t)sizeof *b->terms * b->term_count);
+    PyObject *parts = Py_BuildValue(
+        "iidNy#y#y#", b->component_count, b->factor_count, b->origin, PyBool_FromLong(b->can_share_nodes),
+        b->factors, (Py_ssize_t)sizeof *b->factors * b->factor_count * b->factor_count, b->nodes,
+        (Py_ssize_t)sizeof *b->nodes * b->node_count, b->terms, (Py_ssize_t)sizeof *b->terms * b->term_count);
     weft_fem_basis_release(b);
     return parts;
 }
@@ -48,7 +47,8 @@ static PyObject *fem_count_entities(PyObject *Py_UNUSED(module), KEYWORD_ARGUMEN
         {0},
     };
     weft_array *entities;
-    if (!PARSE_KEYWORDS(table) || !SUCCEEDED_UNLOCKED(weft_fem_number_entities(&mesh, dimension, &entities, &count)))
+    if (!PARSE_KEYWORDS(table) ||
+        !SUCCEEDED_UNLOCKED(weft_fem_number_entities(&mesh, dimension, &entities, &count)))
         return NULL;
     weft_array_release(entities);
     return PyLong_FromLong(count);
@@ -64,7 +64,8 @@ static PyObject *fem_find_sides(PyObject *Py_UNUSED(module), KEYWORD_ARGUMENTS) 
     };
     weft_fem_sides found;
     if (!PARSE_KEYWORDS(table) || !SUCCEEDED_UNLOCKED(weft_fem_find_sides(&mesh, &found))) return NULL;
-    return Py_BuildValue("NNi", new_array(found.sides, NULL), new_array(found.boundary, NULL), found.crowded_side);
+    return Py_BuildValue("NNi", new_array(found.sides, NULL), new_array(found.boundary, NULL),
+                         found.crowded_side);
 }
 
 static PyObject *fem_number_nodes(PyObject *Py_UNUSED(module), KEYWORD_ARGUMENTS) {
@@ -115,7 +116,8 @@ static PyObject *fem_sum_groups(PyObject *Py_UNUSED(module), KEYWORD_ARGUMENTS) 
         KEYWORD("adds", adds),
         {0},
     };
-    return none_if(PARSE_KEYWORDS(table) && SUCCEEDED_UNLOCKED(weft_fem_sum_groups(dest, values, &groups, adds)));
+    return none_if(PARSE_KEYWORDS(table) &&
+                   SUCCEEDED_UNLOCKED(weft_fem_sum_groups(dest, values, &groups, adds)));
 }
 
 static PyObject *fem_pair_nodes(PyObject *Py_UNUSED(module), KEYWORD_ARGUMENTS) {
@@ -125,7 +127,8 @@ static PyObject *fem_pair_nodes(PyObject *Py_UNUSED(module), KEYWORD_ARGUMENTS) 
         KEYWORD_AS("column_nodes", column_nodes, parse_array),
         {0},
     };
-    if (!PARSE_KEYWORDS(table) || !SUCCEEDED_UNLOCKED(weft_fem_pair_nodes(row_nodes, column_nodes, &rows, &columns)))
+    if (!PARSE_KEYWORDS(table) ||
+        !SUCCEEDED_UNLOCKED(weft_fem_pair_nodes(row_nodes, column_nodes, &rows, &columns)))
         return NULL;
     return Py_BuildValue("NN", new_array(rows, NULL), new_array(columns, NULL));
 }

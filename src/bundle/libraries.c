@@ -207,10 +207,12 @@ static void want_fem(bundle_contents *c) {
     want_sparse(c);
     const weft_type *integers = ARRAY(SCALAR(WEFT_INT32), 1);
     WANT(c, KERNEL_FIND_STRAY, integers, SCALAR(WEFT_INT64), integers);
-    for (library_kernel_id id = KERNEL_FEM_ENTITY_KEYS; id < KERNEL_FEM_SUM_GROUPS; id++) want_typed(c, id, NULL);
+    for (library_kernel_id id = KERNEL_FEM_ENTITY_KEYS; id < KERNEL_FEM_SUM_GROUPS; id++)
+        want_typed(c, id, NULL);
     FOR_EACH(type, c->element_types) {
         if (!type_is_numeric(*type) || !scalar_is_float((*type)->scalar)) continue;
-        WANT(c, KERNEL_FEM_SUM_GROUPS, ARRAY(*type, 1), integers, integers, SCALAR(WEFT_BOOL), ARRAY(*type, 1));
+        WANT(c, KERNEL_FEM_SUM_GROUPS, ARRAY(*type, 1), integers, integers, SCALAR(WEFT_BOOL),
+             ARRAY(*type, 1));
     }
 }
 
@@ -218,10 +220,15 @@ void want_library(bundle_contents *c, const char *name) {
     static const struct {
         const char *name;
         void (*want)(bundle_contents *c);
-    } libraries[] = {{"tape", want_tape},         {"optimizers", want_optimizers},
-                     {"indexed", want_indexed},   {"primitives", want_primitives},
-                     {"geometry", want_geometry}, {"volumes", want_volumes},
-                     {"sparse", want_sparse},     {"linear", want_linear}, {"fem", want_fem}};
+    } libraries[] = {{"tape", want_tape},
+                     {"optimizers", want_optimizers},
+                     {"indexed", want_indexed},
+                     {"primitives", want_primitives},
+                     {"geometry", want_geometry},
+                     {"volumes", want_volumes},
+                     {"sparse", want_sparse},
+                     {"linear", want_linear},
+                     {"fem", want_fem}};
     text names = {c->arena};
     bool is_known = false;
     for (size_t i = 0; i < COUNT_OF(libraries); i++) {

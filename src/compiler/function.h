@@ -25,7 +25,7 @@ struct weft_function {
     const weft_host *host;
     void *scope;
     bool is_builtin;
-    bool is_method; // its first parameter is `self`, with no annotation
+    bool is_method;      // its first parameter is `self`, with no annotation
     bool advances_query; // see library/patterns.weft
     weft_inlining inlining;
     weft_snippets snippets;

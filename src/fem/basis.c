@@ -60,7 +60,8 @@ weft_status basis_from_values(weft_fem_basis *basis, const int32_t (*monomials)[
     int count = basis->node_count;
     double *matrix = calloc((size_t)count * (size_t)count, sizeof *matrix);
     if (!matrix) return OUT_OF_MEMORY();
-    for (int power = 0; power < basis->factor_count; power++) basis->factors[power * basis->factor_count + power] = 1;
+    for (int power = 0; power < basis->factor_count; power++)
+        basis->factors[power * basis->factor_count + power] = 1;
     for (int m = 0; m < count; m++) {
         for (int node = 0; node < count; node++) {
             double value = 1;
@@ -72,7 +73,8 @@ weft_status basis_from_values(weft_fem_basis *basis, const int32_t (*monomials)[
     weft_status status = invert_matrix(matrix, count);
     for (int node = 0; status == WEFT_OK && node < count; node++) {
         for (int m = 0; m < count; m++) {
-            weft_fem_term term = {node, {monomials[m][0], monomials[m][1], monomials[m][2]}, matrix[node * count + m]};
+            weft_fem_term term = {
+                node, {monomials[m][0], monomials[m][1], monomials[m][2]}, matrix[node * count + m]};
             if (term.coefficient != 0) basis->terms[basis->term_count++] = term;
         }
     }
@@ -87,7 +89,8 @@ void weft_fem_basis_evaluate(const weft_fem_basis *basis, const double *point, d
     for (int axis = 0; axis < dimension; axis++) {
         for (int f = 0; f < count; f++) {
             for (int power = count - 1; power >= 0; power--)
-                factors[axis][f] = factors[axis][f] * (point[axis] - basis->origin) + basis->factors[f * count + power];
+                factors[axis][f] =
+                    factors[axis][f] * (point[axis] - basis->origin) + basis->factors[f * count + power];
         }
     }
     memset(out_values, 0, (size_t)basis->node_count * (size_t)basis->component_count * sizeof *out_values);
@@ -114,7 +117,9 @@ static unsigned corners_of_node(const weft_fem_node *node) {
 
 int node_entity(const weft_fem_cell *cell, const weft_fem_node *node) {
     int found = 0;
-    while (found + 1 < cell->entity_count && corners_of_entity(&cell->entities[found]) != corners_of_node(node)) found++;
+    while (found + 1 < cell->entity_count &&
+           corners_of_entity(&cell->entities[found]) != corners_of_node(node))
+        found++;
     return found;
 }
 
@@ -127,7 +132,8 @@ static void place_on_side(int32_t frame, double *point) {
     double u = point[0], v = point[1];
     for (int axis = 0; axis < 3; axis++) {
         int origin = frame >> axis & 1;
-        point[axis] = origin + u * ((frame >> (3 + axis) & 1) - origin) + v * ((frame >> (6 + axis) & 1) - origin);
+        point[axis] =
+            origin + u * ((frame >> (3 + axis) & 1) - origin) + v * ((frame >> (6 + axis) & 1) - origin);
     }
 }
 
@@ -135,8 +141,8 @@ typedef struct node_means {
     double of_function, of_square;
 } node_means;
 
-static weft_status find_means(const weft_fem_basis *basis, const weft_fem_cell *cell, const weft_fem_entity *entity,
-                              node_means *out) {
+static weft_status find_means(const weft_fem_basis *basis, const weft_fem_cell *cell,
+                              const weft_fem_entity *entity, node_means *out) {
     bool is_side = entity->dimension < cell->dimension;
     weft_quadrature_desc rule = {basis->desc.cell, 2 * (basis->factor_count - 1)};
     if (is_side) rule.cell = cell->is_simplex ? WEFT_QUADRATURE_TRIANGLE : WEFT_QUADRATURE_SQUARE;
@@ -159,9 +165,10 @@ static weft_status find_means(const weft_fem_basis *basis, const weft_fem_cell *
     return status;
 }
 
-// A node weighs as the mean of its function. Where one of those is not positive, all weigh as the means of their
-// squares, which is the lumping of Hinton, Rock and Zienkiewicz (1976).
-static weft_status weigh_nodes(weft_fem_basis *basis, const weft_fem_cell *cell, const weft_fem_entity *entity) {
+// A node weighs as the mean of its function. Where one of those is not positive, all weigh as the means of
+// their squares, which is the lumping of Hinton, Rock and Zienkiewicz (1976).
+static weft_status weigh_nodes(weft_fem_basis *basis, const weft_fem_cell *cell,
+                               const weft_fem_entity *entity) {
     node_means *means = calloc((size_t)basis->node_count, sizeof *means), total = {0};
     if (!means) return OUT_OF_MEMORY();
     weft_status status = find_means(basis, cell, entity, means);
@@ -176,7 +183,8 @@ static weft_status weigh_nodes(weft_fem_basis *basis, const weft_fem_cell *cell,
         weft_fem_node *node = &basis->nodes[k];
         if (!lies_on(node, entity)) continue;
         *(entity->dimension < cell->dimension ? &node->side_weight : &node->weight) =
-            all_are_positive ? means[k].of_function / total.of_function : means[k].of_square / total.of_square;
+            all_are_positive ? means[k].of_function / total.of_function
+                             : means[k].of_square / total.of_square;
     }
     free(means);
     return status;
@@ -190,7 +198,8 @@ static weft_status derive(const weft_fem_cell *cell, weft_fem_basis *basis) {
     default: return FAIL(WEFT_INVALID_ARGUMENT, "%d is not a weft_fem_family", (int)basis->desc.family);
     }
     for (int i = 0; i < cell->entity_count; i++) {
-        if (cell->entities[i].dimension >= cell->dimension - 1) WEFT_TRY(weigh_nodes(basis, cell, &cell->entities[i]));
+        if (cell->entities[i].dimension >= cell->dimension - 1)
+            WEFT_TRY(weigh_nodes(basis, cell, &cell->entities[i]));
     }
     return WEFT_OK;
 }

@@ -12,8 +12,8 @@ enum { MOST_FACTORS = 9 };
 weft_status basis_allocate(weft_fem_basis *basis, int node_count, int factor_count, int most_terms);
 // Inverts a row-major matrix in place.
 weft_status invert_matrix(double *matrix, int size);
-// Makes the factors the powers of x - origin, and the function of each node that sum of `monomials` which is 1 at
-// the node and 0 at the others. There are as many monomials as nodes, each with a power for each axis.
+// Makes the factors the powers of x - origin, and the function of each node that sum of `monomials` which is
+// 1 at the node and 0 at the others. There are as many monomials as nodes, each with a power for each axis.
 weft_status basis_from_values(weft_fem_basis *basis, const int32_t (*monomials)[3]);
 // The entity that the node's ties name, as an index into the cell's list.
 int node_entity(const weft_fem_cell *cell, const weft_fem_node *node);

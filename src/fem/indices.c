@@ -12,9 +12,11 @@ weft_status check_indices(const weft_array *array, int ndim, const char *name) {
                     info->is_contiguous ? "" : "strided ", info->type->name);
     }
     if (ndim && info->ndim != ndim)
-        return FAIL(WEFT_INVALID_ARGUMENT, "expected %d dimensions in `%s`, but found %d", ndim, name, info->ndim);
+        return FAIL(WEFT_INVALID_ARGUMENT, "expected %d dimensions in `%s`, but found %d", ndim, name,
+                    info->ndim);
     if (info->size > INT32_MAX / 2)
-        return FAIL(WEFT_INVALID_ARGUMENT, "`%s` has %" PRId64 " indices, but the limit is 2^30", name, info->size);
+        return FAIL(WEFT_INVALID_ARGUMENT, "`%s` has %" PRId64 " indices, but the limit is 2^30", name,
+                    info->size);
     return WEFT_OK;
 }
 
@@ -31,7 +33,9 @@ weft_status new_table(weft_device *device, int64_t rows, int64_t columns, weft_a
     return weft_array_create(&desc, out);
 }
 
-weft_status flatten(weft_array *array, weft_array **out) { return weft_array_reshape(array, 1, &array->info.size, out); }
+weft_status flatten(weft_array *array, weft_array **out) {
+    return weft_array_reshape(array, 1, &array->info.size, out);
+}
 
 weft_status read_index(weft_array *list, int64_t position, int32_t *out) {
     LOCAL_ARRAY(one);

@@ -15,8 +15,8 @@ static inline weft_array *take_array(weft_array **array) {
     return taken;
 }
 
-// Fails unless the array is contiguous int32 of `ndim` dimensions, or of any if that is 0, and an int32 can count
-// its elements twice.
+// Fails unless the array is contiguous int32 of `ndim` dimensions, or of any if that is 0, and an int32 can
+// count its elements twice.
 weft_status check_indices(const weft_array *array, int ndim, const char *name);
 // Their contents are undefined. A table has two dimensions.
 weft_status new_list(const weft_type *type, weft_device *device, int64_t count, weft_array **out);

@@ -19,14 +19,16 @@ static weft_status derive_constant(const weft_fem_cell *cell, weft_fem_basis *ba
 static weft_status derive_product(const weft_fem_cell *cell, weft_fem_basis *basis) {
     int degree = basis->desc.degree, per_axis = degree + 1, count = 1;
     double points[MOST_FACTORS], weights[MOST_FACTORS];
-    WEFT_TRY(weft_quadrature_interval(basis->desc.spacing ? basis->desc.spacing : WEFT_QUADRATURE_GAUSS_LOBATTO,
-                                      per_axis, points, weights));
+    WEFT_TRY(
+        weft_quadrature_interval(basis->desc.spacing ? basis->desc.spacing : WEFT_QUADRATURE_GAUSS_LOBATTO,
+                                 per_axis, points, weights));
     for (int axis = 0; axis < cell->dimension; axis++) count *= per_axis;
     WEFT_TRY(basis_allocate(basis, count, per_axis, count));
     basis->can_share_nodes = points[0] == 0;
     basis->origin = 0.5;
     for (int power = 0; power < per_axis; power++) {
-        for (int i = 0; i < per_axis; i++) basis->factors[power * per_axis + i] = pow(points[i] - basis->origin, power);
+        for (int i = 0; i < per_axis; i++)
+            basis->factors[power * per_axis + i] = pow(points[i] - basis->origin, power);
     }
     WEFT_TRY(invert_matrix(basis->factors, per_axis));
 
@@ -83,7 +85,8 @@ static weft_status derive_simplex(const weft_fem_cell *cell, weft_fem_basis *bas
 weft_status derive_lagrange(const weft_fem_cell *cell, weft_fem_basis *basis) {
     int degree = basis->desc.degree, most = cell->is_simplex ? MOST_SIMPLEX_DEGREE : MOST_PRODUCT_DEGREE;
     if (degree < 0 || degree > most)
-        return FAIL(WEFT_INVALID_ARGUMENT, "expected a degree from 0 to %d on this cell, but found %d", most, degree);
+        return FAIL(WEFT_INVALID_ARGUMENT, "expected a degree from 0 to %d on this cell, but found %d", most,
+                    degree);
     if (degree == 0) return derive_constant(cell, basis);
     return cell->is_simplex ? derive_simplex(cell, basis) : derive_product(cell, basis);
 }

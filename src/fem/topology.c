@@ -1,7 +1,7 @@
 // The topology of a mesh of any kind of cell, and the numbers of its nodes.
 //
-// Each cell has a *slot* for each of its entities of one dimension. Sorted by their vertices, the slots of one
-// entity are neighbours, which gives the entities their numbers and the sides their cells.
+// Each cell has a *slot* for each of its entities of one dimension. Sorted by their vertices, the slots of
+// one entity are neighbours, which gives the entities their numbers and the sides their cells.
 #include "fem/basis.h"
 #include "fem/indices.h"
 #include "weft/primitives.h"
@@ -28,7 +28,8 @@ static void release_slots(sorted_slots *slots) {
 
 static weft_device *device_of(const weft_fem_mesh *mesh) { return mesh->cell_vertices->info.device; }
 
-static weft_status upload_table(weft_device *device, const int32_t *data, int rows, int columns, weft_array **out) {
+static weft_status upload_table(weft_device *device, const int32_t *data, int rows, int columns,
+                                weft_array **out) {
     WEFT_TRY(new_table(device, rows, columns, out));
     return weft_array_write(*out, data, (size_t)rows * (size_t)columns * sizeof *data);
 }
@@ -48,10 +49,11 @@ static weft_status check_mesh(const weft_fem_mesh *mesh) {
     if (cell->dimension < 2) return FAIL(WEFT_INVALID_ARGUMENT, "expected cells of two or three dimensions");
     WEFT_TRY(check_indices(mesh->cell_vertices, 2, "cell_vertices"));
     if (mesh->cell_vertices->info.shape[1] != cell->corner_count) {
-        return FAIL(WEFT_INVALID_ARGUMENT, "expected %d vertices for each cell, but found %" PRId64, cell->corner_count,
-                    mesh->cell_vertices->info.shape[1]);
+        return FAIL(WEFT_INVALID_ARGUMENT, "expected %d vertices for each cell, but found %" PRId64,
+                    cell->corner_count, mesh->cell_vertices->info.shape[1]);
     }
-    if (mesh->vertex_count < 0) return FAIL(WEFT_INVALID_ARGUMENT, "a mesh cannot have %d vertices", mesh->vertex_count);
+    if (mesh->vertex_count < 0)
+        return FAIL(WEFT_INVALID_ARGUMENT, "a mesh cannot have %d vertices", mesh->vertex_count);
     return WEFT_OK;
 }
 
@@ -78,7 +80,8 @@ static weft_status upload_corners(const weft_fem_mesh *mesh, int dimension, sort
     for (int i = 0; i < cell->entity_count; i++) {
         const weft_fem_entity *entity = &cell->entities[i];
         if (entity->dimension != dimension) continue;
-        for (int k = 0; k < ENTITY_CORNERS; k++) corners[out->per_cell][k] = k < entity->corner_count ? entity->corners[k] : -1;
+        for (int k = 0; k < ENTITY_CORNERS; k++)
+            corners[out->per_cell][k] = k < entity->corner_count ? entity->corners[k] : -1;
         out->per_cell++;
     }
     return upload_table(device_of(mesh), &corners[0][0], out->per_cell, ENTITY_CORNERS, &out->corners);
@@ -88,17 +91,19 @@ static weft_status upload_corners(const weft_fem_mesh *mesh, int dimension, sort
 static weft_status sort_slots(const weft_fem_mesh *mesh, int dimension, sorted_slots *out) {
     weft_device *device = device_of(mesh);
     WEFT_TRY(upload_corners(mesh, dimension, out));
-    int64_t count = out->count = mesh->cell_vertices->info.shape[0] * out->per_cell, base = mesh->vertex_count + 1LL;
-    if (count > INT32_MAX / 2) return FAIL(WEFT_INVALID_ARGUMENT, "the cells have more than 2^30 edges or faces");
+    int64_t count = out->count = mesh->cell_vertices->info.shape[0] * out->per_cell,
+            base = mesh->vertex_count + 1LL;
+    if (count > INT32_MAX / 2)
+        return FAIL(WEFT_INVALID_ARGUMENT, "the cells have more than 2^30 edges or faces");
     LOCAL_ARRAY(keys);
     WEFT_TRY(new_list(weft_type_scalar(WEFT_INT64), device, 2 * count, &keys));
     WEFT_TRY(new_indices(device, 2 * count, &out->order));
     WEFT_TRY(new_indices(device, count, &out->ranks));
     if (!count) return WEFT_OK;
     for (int pair = dimension - 1; pair >= 0; pair--) {
-        WEFT_TRY(LAUNCH(KERNEL_FEM_ENTITY_KEYS, device, count, ARRAY(mesh->cell_vertices), ARRAY(out->corners),
-                        weft_arg_i32(mesh->vertex_count), weft_arg_i32(pair), weft_arg_bool(pair == dimension - 1),
-                        ARRAY(keys), ARRAY(out->order)));
+        WEFT_TRY(LAUNCH(KERNEL_FEM_ENTITY_KEYS, device, count, ARRAY(mesh->cell_vertices),
+                        ARRAY(out->corners), weft_arg_i32(mesh->vertex_count), weft_arg_i32(pair),
+                        weft_arg_bool(pair == dimension - 1), ARRAY(keys), ARRAY(out->order)));
         WEFT_TRY(sort_by_keys(keys, out->order, count, base * base));
     }
     WEFT_TRY(LAUNCH(KERNEL_FEM_MARK_FIRSTS, device, count, ARRAY(mesh->cell_vertices), ARRAY(out->corners),
@@ -107,13 +112,14 @@ static weft_status sort_slots(const weft_fem_mesh *mesh, int dimension, sorted_s
     return read_index(out->ranks, count - 1, &out->entity_count);
 }
 
-static weft_status number_entities(const weft_fem_mesh *mesh, int dimension, weft_array **out, int32_t *out_count) {
+static weft_status number_entities(const weft_fem_mesh *mesh, int dimension, weft_array **out,
+                                   int32_t *out_count) {
     LOCAL_SLOTS(slots);
     LOCAL_ARRAY(table);
     WEFT_TRY(sort_slots(mesh, dimension, &slots));
     WEFT_TRY(new_table(device_of(mesh), mesh->cell_vertices->info.shape[0], slots.per_cell, &table));
-    WEFT_TRY(LAUNCH(KERNEL_FEM_NAME_ENTITIES, device_of(mesh), slots.count, ARRAY(slots.order), ARRAY(slots.ranks),
-                    ARRAY(table)));
+    WEFT_TRY(LAUNCH(KERNEL_FEM_NAME_ENTITIES, device_of(mesh), slots.count, ARRAY(slots.order),
+                    ARRAY(slots.ranks), ARRAY(table)));
     *out = take_array(&table);
     *out_count = slots.entity_count;
     return WEFT_OK;
@@ -157,16 +163,17 @@ weft_status weft_fem_find_sides(const weft_fem_mesh *mesh, weft_fem_sides *out) 
     WEFT_TRY(sort_slots(mesh, cell->dimension - 1, &slots));
 
     int32_t corner_bits = 0, crowded_side;
-    for (int corner = 0; corner < cell->corner_count; corner++) corner_bits |= cell->corner_bits[corner] << 3 * corner;
+    for (int corner = 0; corner < cell->corner_count; corner++)
+        corner_bits |= cell->corner_bits[corner] << 3 * corner;
     LOCAL_ARRAY(sides);
     LOCAL_ARRAY(is_inside);
     LOCAL_ARRAY(crowded);
     WEFT_TRY(new_list(weft_type_vector(WEFT_INT32, 4), device, slots.entity_count, &sides));
     WEFT_TRY(new_indices(device, slots.entity_count, &is_inside));
     WEFT_TRY(new_minimum(device, &crowded));
-    WEFT_TRY(LAUNCH(KERNEL_FEM_LINK_SIDES, device, slots.count, ARRAY(mesh->cell_vertices), ARRAY(slots.corners),
-                    weft_arg_i32(corner_bits), ARRAY(slots.order), ARRAY(slots.ranks), ARRAY(sides), ARRAY(is_inside),
-                    ARRAY(crowded)));
+    WEFT_TRY(LAUNCH(KERNEL_FEM_LINK_SIDES, device, slots.count, ARRAY(mesh->cell_vertices),
+                    ARRAY(slots.corners), weft_arg_i32(corner_bits), ARRAY(slots.order), ARRAY(slots.ranks),
+                    ARRAY(sides), ARRAY(is_inside), ARRAY(crowded)));
     WEFT_TRY(read_index(crowded, 0, &crowded_side));
     WEFT_TRY(list_boundary(is_inside, &out->boundary));
     out->sides = take_array(&sides);
@@ -178,8 +185,8 @@ weft_status weft_fem_find_sides(const weft_fem_mesh *mesh, weft_fem_sides *out) 
 
 // For each node: its ties, and then its entity among those of `dimension`, or -1 if it is on another.
 // `*out_per_entity` is the number of nodes that each such entity has.
-static weft_status upload_ties(const weft_fem_mesh *mesh, const weft_fem_basis *basis, int dimension, weft_array **out,
-                               int32_t *out_per_entity) {
+static weft_status upload_ties(const weft_fem_mesh *mesh, const weft_fem_basis *basis, int dimension,
+                               weft_array **out, int32_t *out_per_entity) {
     const weft_fem_cell *cell = weft_fem_cell_describe(mesh->cell);
     int first = 0;
     while (cell->entities[first].dimension < dimension) first++;
@@ -192,7 +199,8 @@ static weft_status upload_ties(const weft_fem_mesh *mesh, const weft_fem_basis *
         rows[k][WEFT_FEM_MAX_CORNERS] = cell->entities[entity].dimension == dimension ? entity - first : -1;
         *out_per_entity += entity == first;
     }
-    weft_status status = upload_table(device_of(mesh), rows[0], basis->node_count, WEFT_FEM_MAX_CORNERS + 1, out);
+    weft_status status =
+        upload_table(device_of(mesh), rows[0], basis->node_count, WEFT_FEM_MAX_CORNERS + 1, out);
     free(rows);
     return status;
 }
@@ -213,21 +221,24 @@ static weft_status place_nodes(const weft_fem_mesh *mesh, const weft_fem_basis *
     }
     int64_t total = *count + (int64_t)entity_count * per_entity;
     if (total >= INT32_MAX) return FAIL(WEFT_INVALID_ARGUMENT, "the space has 2^31 nodes or more");
-    WEFT_TRY(LAUNCH(KERNEL_FEM_PLACE_NODES, device_of(mesh), cell_nodes->info.shape[0], ARRAY(mesh->cell_vertices),
-                    ARRAY(entities), ARRAY(ties), weft_arg_i32(*count), weft_arg_i32(per_entity), ARRAY(cell_nodes)));
+    WEFT_TRY(LAUNCH(KERNEL_FEM_PLACE_NODES, device_of(mesh), cell_nodes->info.shape[0],
+                    ARRAY(mesh->cell_vertices), ARRAY(entities), ARRAY(ties), weft_arg_i32(*count),
+                    weft_arg_i32(per_entity), ARRAY(cell_nodes)));
     *count = (int32_t)total;
     return WEFT_OK;
 }
 
-weft_status weft_fem_number_nodes(const weft_fem_mesh *mesh, const weft_fem_basis *basis, weft_array **out_cell_nodes,
-                                  int32_t *out_count) {
+weft_status weft_fem_number_nodes(const weft_fem_mesh *mesh, const weft_fem_basis *basis,
+                                  weft_array **out_cell_nodes, int32_t *out_count) {
     REQUIRE(out_cell_nodes);
     *out_cell_nodes = NULL;
     REQUIRE(out_count);
     REQUIRE(basis);
     WEFT_TRY(check_mesh(mesh));
-    if (basis->desc.cell != mesh->cell) return FAIL(WEFT_MISMATCH, "the basis is for another kind of cell than the mesh");
-    if (!basis->can_share_nodes) return FAIL(WEFT_INVALID_ARGUMENT, "this basis has no nodes that cells could share");
+    if (basis->desc.cell != mesh->cell)
+        return FAIL(WEFT_MISMATCH, "the basis is for another kind of cell than the mesh");
+    if (!basis->can_share_nodes)
+        return FAIL(WEFT_INVALID_ARGUMENT, "this basis has no nodes that cells could share");
     ROUTINE(r, .name = "the nodes of a mesh", .device = device_of(mesh), .reads = {mesh->cell_vertices});
     WEFT_TRY(check_vertices(mesh));
     LOCAL_ARRAY(cell_nodes);

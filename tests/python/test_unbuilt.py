@@ -5,7 +5,7 @@ import pytest
 import weft as wp
 
 PROGRAM = """
-from weft.fem import Sample
+from weft.fem import PicQuadrature as Sample
 
 @wp.func
 def first(s: Sample):
@@ -37,11 +37,13 @@ def test_only_the_definitions_that_need_it_fail(device, load):
     module, out = load(PROGRAM), wp.zeros(1)
     wp.launch(module.plain, 1, [out])
     assert out.numpy() == [3.0]
-    with pytest.raises(RuntimeError, match=r"made0.py:\d+:\d+: .*'first' cannot be used: .*no 'fem.Sample'"):
+    with pytest.raises(
+        RuntimeError, match=r"made0.py:\d+:\d+: .*'first' cannot be used: .*no 'fem.PicQuadrature'"
+    ):
         wp.launch(module.sampled, 1, [out])
-    with pytest.raises(RuntimeError, match=r"'probe' cannot be used: 'Probe' .* no 'fem.Sample'"):
+    with pytest.raises(RuntimeError, match=r"'probe' cannot be used: 'Probe' .* no 'fem.PicQuadrature'"):
         wp.launch(module.probe, 1, [None])
-    with pytest.raises(NotImplementedError, match="no finite elements"):
+    with pytest.raises(NotImplementedError, match="no 'fem.PicQuadrature'"):
         module.Probe()
 
 

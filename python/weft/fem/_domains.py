@@ -186,7 +186,11 @@ class GeometryDomain(Domain):
 
     def geometry_element_count(self) -> int:
         """The number of cells, or of sides, in the whole geometry."""
-        return self.geometry.cell_count() if self.element_kind is ElementKind.CELL else self.geometry.side_count()
+        return (
+            self.geometry.cell_count()
+            if self.element_kind is ElementKind.CELL
+            else self.geometry.side_count()
+        )
 
     def cell_domain(self) -> Cells:
         return Cells(self.geometry_partition)
@@ -220,7 +224,9 @@ class GeometryDomain(Domain):
             constants["lookup"] = constants["partition_lookup"] = "call build_bvh() on its geometry first"
         if is_cell:
             return self._view(CellDomainView, constants, **fields)
-        cells = view_type(CellDomainView, constants, {"geometry": type_of_value(fields["geometry"].cells)} | members)
+        cells = view_type(
+            CellDomainView, constants, {"geometry": type_of_value(fields["geometry"].cells)} | members
+        )
         return self._view(SideDomainView, constants | {"Cells": cells}, **fields, cell_members=cell_members)
 
     @property
@@ -290,10 +296,18 @@ class Subdomain(GeometryDomain):
     """Some elements of `domain`, by their positions in it: a mask, or a list in which -1 stands for none."""
 
     def __init__(
-        self, domain: GeometryDomain, element_mask: array | None = None, element_indices: array | None = None, temporary_store: Any = None
+        self,
+        domain: GeometryDomain,
+        element_mask: array | None = None,
+        element_indices: array | None = None,
+        temporary_store: Any = None,
     ) -> None:
         super().__init__(domain.geometry_partition)
-        self._whole, self.element_kind, self.cells_per_element = domain, domain.element_kind, domain.cells_per_element
+        self._whole, self.element_kind, self.cells_per_element = (
+            domain,
+            domain.element_kind,
+            domain.cells_per_element,
+        )
         if (element_mask is None) == (element_indices is None):
             raise ValueError("expected either element_mask or element_indices")
         count = domain.element_count()

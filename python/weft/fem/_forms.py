@@ -116,9 +116,13 @@ def _check_field(name: str, field: Any, domain: GeometryDomain) -> None:
     if not isinstance(field, FieldLike):
         raise TypeError(f"expected a field as '{name}', but found {type(field).__name__}")
     if not domain.geometry.has_cells_of(field.geometry):
-        raise MismatchError(f"the field '{name}' is of another geometry than the domain; see NonconformingField")
+        raise MismatchError(
+            f"the field '{name}' is of another geometry than the domain; see NonconformingField"
+        )
     if field.geometry.scalar_type is not domain.geometry.scalar_type:
-        raise MismatchError(f"the geometry of the field '{name}' has another precision than that of the domain")
+        raise MismatchError(
+            f"the geometry of the field '{name}' has another precision than that of the domain"
+        )
     if field.element_kind is not domain.element_kind:
         advice = "; pass its trace()" if field.element_kind is ElementKind.CELL else ""
         kinds = field.element_kind.name.lower(), domain.element_kind.name.lower()
@@ -167,17 +171,32 @@ class Form:
             if self.fields[name] is not varied:
                 arguments[name] = self.fields[name].eval_arg_value(self.device)
         return (
-            {"integrand": self.integrand, "Sampled": view_type(ArgumentsView, {}, sampled) if sampled else _no_arguments},
+            {
+                "integrand": self.integrand,
+                "Sampled": view_type(ArgumentsView, {}, sampled) if sampled else _no_arguments,
+            },
             {"domain": domain, "fields": view(ArgumentsView, {}, **arguments), "values": self._values},
         )
 
     def run(self, kernel: Callable[..., None], dim: Any, *arguments: Any) -> None:
         """Launches `kernel(form, *arguments)` with a FormView."""
         constants, fields = self._parts()
-        run(kernel, dim, view(FormView, constants, **fields), *arguments, device=self.device, options=self._options)
+        run(
+            kernel,
+            dim,
+            view(FormView, constants, **fields),
+            *arguments,
+            device=self.device,
+            options=self._options,
+        )
 
     def run_linear(
-        self, kernel: Callable[..., None], dim: Any, *arguments: Any, reader: Any = _NUMBER, assembly: str | None = None
+        self,
+        kernel: Callable[..., None],
+        dim: Any,
+        *arguments: Any,
+        reader: Any = _NUMBER,
+        assembly: str | None = None,
     ) -> None:
         """The same with a LinearFormView, which varies the trial field if there is one, and else the test field.
 
@@ -190,7 +209,9 @@ class Form:
         constants |= {"Row": varied.element_dofs_type, "dofs_per_node": varied.node_dof_count}
 
         def form_view(differentiates: bool) -> Any:
-            wrapper = view_type(ArgumentsView, {}, {name: type_of_value(unit.Local if differentiates else unit)})
+            wrapper = view_type(
+                ArgumentsView, {}, {name: type_of_value(unit.Local if differentiates else unit)}
+            )
             chosen = constants | {"differentiates": differentiates, "Varied": wrapper}
             return view(LinearFormView, chosen, **fields, varied=unit, reader=reader)
 

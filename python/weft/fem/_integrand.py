@@ -32,9 +32,13 @@ class Integrand(Function):
         if not isinstance(func, FunctionType):
             raise TypeError(f"expected a Python function as an integrand, but found {func!r}")
         scope = Scope(func)
-        annotations = {n: evaluate_annotation(a, scope.globals, scope.closure()) for n, a in func.__annotations__.items()}
+        annotations = {
+            n: evaluate_annotation(a, scope.globals, scope.closure()) for n, a in func.__annotations__.items()
+        }
         self.roles = {name: role for name, given in annotations.items() if (role := _role_of(given))}
-        generic = FunctionType(func.__code__, func.__globals__, func.__name__, func.__defaults__, func.__closure__)
+        generic = FunctionType(
+            func.__code__, func.__globals__, func.__name__, func.__defaults__, func.__closure__
+        )
         generic.__annotations__ = annotations | dict.fromkeys(self.roles, Any)
         generic.__qualname__, generic.__doc__ = func.__qualname__, func.__doc__
         generic.__kwdefaults__ = func.__kwdefaults__

@@ -91,9 +91,13 @@ def _nodal_blocks(form: Any, visits: Any, space: Any, blocks: Any, nodes: Any) -
 # ---- Numbers, vectors and matrices
 
 
-def _integrate_number(form: Form, quadrature: Quadrature, accumulate_dtype: Any, output: array, add: bool) -> None:
+def _integrate_number(
+    form: Form, quadrature: Quadrature, accumulate_dtype: Any, output: array, add: bool
+) -> None:
     if output.ndim != 1 or not len(output) or type_size(output.dtype) != 1:
-        raise MismatchError(f"expected a list of one number as the output, but found the shape {output.shape}")
+        raise MismatchError(
+            f"expected a list of one number as the output, but found the shape {output.shape}"
+        )
     sums = form.scratch(form.domain.element_count(), accumulate_dtype, output)
     form.run(_element_sums, len(sums), quadrature.arg_value(form.device), sums)
     total = form.scratch(1, accumulate_dtype, output)
@@ -123,7 +127,9 @@ def _lump(form: Form, columns: int, scalar: Any, output: Any) -> tuple[array, ar
     return blocks, nodes
 
 
-def _integrate_vector(form: Form, quadrature: Quadrature | None, assembly: str | None, output: array, add: bool) -> None:
+def _integrate_vector(
+    form: Form, quadrature: Quadrature | None, assembly: str | None, output: array, add: bool
+) -> None:
     test, restriction = form.test, form.test.space_restriction
     count, dofs = test.space_partition.node_count(), vector(test.node_dof_count, form.scalar_type)
     dest = _as_vectors(output, count, test.node_dof_count)
@@ -132,7 +138,9 @@ def _integrate_vector(form: Form, quadrature: Quadrature | None, assembly: str |
         values, offsets = blocks.view(dofs), _counting_to(count, form.device)
     else:
         values = form.scratch(restriction.element_nodes.shape, dofs, output)
-        form.run_linear(_element_vectors, len(values), quadrature.arg_value(form.device), values, assembly=assembly)
+        form.run_linear(
+            _element_vectors, len(values), quadrature.arg_value(form.device), values, assembly=assembly
+        )
         offsets, items = restriction.offsets, restriction.items
     if not add and len(dest) > count:
         dest[count:].zero_()
@@ -150,7 +158,12 @@ def _counting_to(last: int, device: Any) -> array:
 
 
 def _integrate_matrix(
-    form: Form, quadrature: Quadrature | None, assembly: str | None, target: MatrixTarget, add: bool, reuses: bool
+    form: Form,
+    quadrature: Quadrature | None,
+    assembly: str | None,
+    target: MatrixTarget,
+    add: bool,
+    reuses: bool,
 ) -> None:
     test, trial, device = form.test, form.trial, form.device
     if quadrature is None:
@@ -166,7 +179,9 @@ def _integrate_matrix(
 
     def list_nodes() -> tuple[array, array]:
         members = trial.space_partition.partition_arg_value(device)
-        return test.space_restriction.element_nodes, trial.space.topology.list_nodes(form.domain, members, device)
+        return test.space_restriction.element_nodes, trial.space.topology.list_nodes(
+            form.domain, members, device
+        )
 
     are_fixed = all(f.space_partition.is_whole and f.space.topology.is_fixed for f in (test, trial))
     structure = type(form.domain), test.space.topology, trial.space.topology
@@ -229,10 +244,15 @@ def integrate(
     if assembly != "nodal":
         quadrature = quadrature or RegularQuadrature(domain, sum(field.degree for field in fields.values()))
 
-    dest, add = _new_output(form, output_dtype) if output is None else output, bool(add) and output is not None
+    dest, add = (
+        _new_output(form, output_dtype) if output is None else output,
+        bool(add) and output is not None,
+    )
     if form.trial is not None:
         size = test.space_partition.node_count(), form.trial.space_partition.node_count()
-        target = MatrixTarget(dest, size, (test.node_dof_count, form.trial.node_dof_count), form.device, bsr_options)
+        target = MatrixTarget(
+            dest, size, (test.node_dof_count, form.trial.node_dof_count), form.device, bsr_options
+        )
         _integrate_matrix(form, quadrature, assembly, target, add, reuses=output is not None)
         return dest
     if not isinstance(dest, array) or dest.device != form.device:

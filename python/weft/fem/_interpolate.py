@@ -48,7 +48,9 @@ class _ReductionView(View):
 
     @method
     def divisor(self, total_weight: Any) -> Any:
-        return total_weight if self.kind == "weighted_average" or self.kind == "mean" else type(total_weight)(1)
+        return (
+            total_weight if self.kind == "weighted_average" or self.kind == "mean" else type(total_weight)(1)
+        )
 
     @method
     def takes_one(self) -> Any:
@@ -134,7 +136,9 @@ def _differentiate_nodes(form: Any, visits: Any, space: Any, reduction: Any, mat
         if is_inside(s):
             i = wp.where(reduction.takes_one(), node, position)
             matrix.rows[i, 0] = node
-            _store_linear(form, s, slot, reduction.weight(form, s) / reduction.divisor(total_weight), matrix, i)
+            _store_linear(
+                form, s, slot, reduction.weight(form, s) / reduction.divisor(total_weight), matrix, i
+            )
             if reduction.takes_one():
                 break
 
@@ -147,14 +151,22 @@ def _check_array(dest: Any, count: int, form: Form) -> None:
         raise MismatchError(f"expected an array of {count} elements on {form.device} as dest")
 
 
-def _fill_matrix(form: Form, target: MatrixTarget, count: int, kernel: Any, dim: int, *arguments: Any, reader: Any) -> None:
+def _fill_matrix(
+    form: Form, target: MatrixTarget, count: int, kernel: Any, dim: int, *arguments: Any, reader: Any
+) -> None:
     """`kernel` fills in up to `count` stencils: a row, with a column and a block for each slot of the trial field."""
     trial, device = form.trial, form.device
     rows, columns = index_array((count, 1), device), index_array((count, trial.slot_count), device)
     blocks = form.scratch(columns.shape, target.block_type, target.dest)
     rows.fill_(-1)
     slots = trial.space.topology.slots(form.domain, trial.space_partition.partition_arg_value(device), device)
-    form.run_linear(kernel, dim, *arguments, view(View, {}, slots=slots, rows=rows, columns=columns, blocks=blocks), reader=reader)
+    form.run_linear(
+        kernel,
+        dim,
+        *arguments,
+        view(View, {}, slots=slots, rows=rows, columns=columns, blocks=blocks),
+        reader=reader,
+    )
     target.fill(blocks, lambda: (rows, columns))
 
 
@@ -167,30 +179,45 @@ def _at_samples(form: Form, quadrature: Quadrature, dest: Any, bsr_options: Mapp
         form.run(_store_samples, count, samples, dest)
     else:
         size = quadrature.total_point_count(), form.trial.space_partition.node_count()
-        target = MatrixTarget(dest, size, (dest.block_shape[0], form.trial.node_dof_count), form.device, bsr_options)
+        target = MatrixTarget(
+            dest, size, (dest.block_shape[0], form.trial.node_dof_count), form.device, bsr_options
+        )
         reader = view(_ComponentsView, {"Dofs": vector(dest.block_shape[0], form.scalar_type)})
         _fill_matrix(form, target, count, _differentiate_samples, count, samples, reader=reader)
 
 
 def _at_nodes(
-    form: Form, space: Any, restriction: SpaceRestriction, reduction: str, dest: Any, bsr_options: Mapping[str, Any] | None
+    form: Form,
+    space: Any,
+    restriction: SpaceRestriction,
+    reduction: str,
+    dest: Any,
+    bsr_options: Mapping[str, Any] | None,
 ) -> None:
     if not restriction.space_topology.has_nodes_of(space.topology):
         raise MismatchError("the restriction is of a space with other nodes than the destination")
     count, space_view = restriction.space_partition.node_count(), space.view(form.device)
-    arguments = restriction.view(form.domain, form.device), space_view, view(_ReductionView, {"kind": reduction})
+    arguments = (
+        restriction.view(form.domain, form.device),
+        space_view,
+        view(_ReductionView, {"kind": reduction}),
+    )
     if dest is None:
         form.run(_visit_nodes, count, *arguments)
     elif form.trial is None:
         _check_array(dest, count, form)
         if dest.dtype is not space.dof_dtype:
-            raise MismatchError(f"expected {space.dof_dtype.__name__} in dest, but found {dest.dtype.__name__}")
+            raise MismatchError(
+                f"expected {space.dof_dtype.__name__} in dest, but found {dest.dtype.__name__}"
+            )
         form.run(_store_nodes, count, *arguments, dest)
     elif reduction in ("max", "min"):
         raise ValueError(f"the reduction '{reduction}' is not linear, so it has no matrix")
     else:
         size = count, form.trial.space_partition.node_count()
-        target = MatrixTarget(dest, size, (space.NODE_DOF_COUNT, form.trial.node_dof_count), form.device, bsr_options)
+        target = MatrixTarget(
+            dest, size, (space.NODE_DOF_COUNT, form.trial.node_dof_count), form.device, bsr_options
+        )
         stencils = count if reduction == "first" else restriction.total_node_element_count()
         _fill_matrix(form, target, stencils, _differentiate_nodes, count, *arguments, reader=space_view)
 
@@ -237,8 +264,12 @@ def interpolate(
         at = make_space_restriction(None, at or Cells(dest_space.geometry), dest_space.topology, device)
     if isinstance(at, GeometryDomain):
         at = RegularQuadrature(at, 0) if dim is None else UnplacedSamples(at, dim)
-    if not isinstance(at, Quadrature | SpaceRestriction) or (isinstance(at, SpaceRestriction) and dest_space is None):
-        raise ValueError("interpolate needs a field as dest, a dest_space, or a domain or a quadrature as `at`")
+    if not isinstance(at, Quadrature | SpaceRestriction) or (
+        isinstance(at, SpaceRestriction) and dest_space is None
+    ):
+        raise ValueError(
+            "interpolate needs a field as dest, a dest_space, or a domain or a quadrature as `at`"
+        )
 
     form = Form(integrand, at.domain, fields or {}, values or {}, device, kernel_options)
     if form.test is not None or (form.trial is not None) != isinstance(dest, BsrMatrix):

@@ -9,7 +9,14 @@ from weft import _core
 from weft._arrays.array import array
 from weft._errors import MismatchError, NotBuiltError
 from weft._types.classes import matrix
-from weft.sparse import BsrMatrix, BsrTripletMap, bsr_axpy, bsr_set_from_mapped_values, bsr_set_from_triplets, bsr_zeros
+from weft.sparse import (
+    BsrMatrix,
+    BsrTripletMap,
+    bsr_axpy,
+    bsr_set_from_mapped_values,
+    bsr_set_from_triplets,
+    bsr_zeros,
+)
 
 _CONSTRUCTIONS = ("auto", "triplets", "row_compress", "mapped", "mapped_atomic")
 _SPARSE_OPTIONS = ("prune_numerical_zeros", "masked", "topology")
@@ -26,7 +33,12 @@ class MatrixTarget:
     """A matrix of the right size, and how blocks get into it."""
 
     def __init__(
-        self, dest: Any, size: tuple[int, int], block_shape: tuple[int, int], device: Any, options: Mapping[str, Any] | None
+        self,
+        dest: Any,
+        size: tuple[int, int],
+        block_shape: tuple[int, int],
+        device: Any,
+        options: Mapping[str, Any] | None,
     ) -> None:
         if not isinstance(dest, BsrMatrix):
             raise TypeError(f"expected a BsrMatrix for the result, but found {type(dest).__name__}")
@@ -37,9 +49,14 @@ class MatrixTarget:
             )
         self.dest, self.block_type = dest, matrix(block_shape, dest.scalar_type)
         self._options = dict(options or {})
-        construction, capacity = self._options.pop("construction", "auto"), self._options.pop("capacity", "auto")
+        construction, capacity = (
+            self._options.pop("construction", "auto"),
+            self._options.pop("capacity", "auto"),
+        )
         if construction not in _CONSTRUCTIONS or capacity not in ("auto", "reuse"):
-            raise ValueError(f"expected a construction among {_CONSTRUCTIONS}, and a capacity of 'auto' or 'reuse'")
+            raise ValueError(
+                f"expected a construction among {_CONSTRUCTIONS}, and a capacity of 'auto' or 'reuse'"
+            )
         if unknown := self._options.keys() - set(_SPARSE_OPTIONS):
             raise ValueError(f"bsr_options has no option '{min(unknown)}'")
         if self._options.get("topology") == "padded" and dest.row_counts is None:
@@ -65,7 +82,13 @@ class MatrixTarget:
             raise RuntimeError("capacity='reuse' needs a matrix that the same mapped assembly has filled")
         return None
 
-    def fill(self, blocks: array, nodes: Callable[[], tuple[array, array]], structure: Hashable = None, add: bool = False) -> None:
+    def fill(
+        self,
+        blocks: array,
+        nodes: Callable[[], tuple[array, array]],
+        structure: Hashable = None,
+        add: bool = False,
+    ) -> None:
         """Sums `blocks[element, i, j]` at the row and column that the tables from `nodes()` have for i and j.
 
         While `structure` is the same and not None, so are those tables, and the pattern is kept for the next call.
@@ -79,15 +102,21 @@ class MatrixTarget:
         rows, columns = _core.fem_pair_nodes(row_nodes=row_nodes, column_nodes=column_nodes)
         vars(self.dest).pop("_pattern", None)
         if add:
-            part = new_matrix(self.dest.nrow, self.dest.ncol, self.dest.dtype, self.dest.device, values.requires_grad)
-            bsr_set_from_triplets(part, rows, columns, values, None, self._options.get("prune_numerical_zeros", True))
+            part = new_matrix(
+                self.dest.nrow, self.dest.ncol, self.dest.dtype, self.dest.device, values.requires_grad
+            )
+            bsr_set_from_triplets(
+                part, rows, columns, values, None, self._options.get("prune_numerical_zeros", True)
+            )
             placing = {name: self._options[name] for name in self._options.keys() & {"masked", "topology"}}
             bsr_axpy(part, self.dest, **placing)
         elif keeps:
             mapping = BsrTripletMap(device=self.dest.device)
             bsr_set_from_triplets(self.dest, rows, columns, values, None, False, build_mapping=mapping)
             # What a capture builds exists only once its graph has run, so only an explicit request reuses that.
-            vars(self.dest)["_pattern"] = _Pattern(None if self.dest.device.is_capturing else structure, mapping)
+            vars(self.dest)["_pattern"] = _Pattern(
+                None if self.dest.device.is_capturing else structure, mapping
+            )
         else:
             bsr_set_from_triplets(self.dest, rows, columns, values, **self._options)
 

@@ -78,11 +78,15 @@ class _RegularView(QuadratureView):
 
     @method
     def sample(self, domain: Any, i: int, q: int) -> Any:
-        return _weighted_sample(domain.element_index(i), self.points[q], i * self.per_element + q, self.weights[q])
+        return _weighted_sample(
+            domain.element_index(i), self.points[q], i * self.per_element + q, self.weights[q]
+        )
 
 
 @functools.lru_cache(maxsize=256)
-def _rule(element: Element, order: int, family: Polynomial | None, coords: Any) -> tuple[Any, Any, Table, Table]:
+def _rule(
+    element: Element, order: int, family: Polynomial | None, coords: Any
+) -> tuple[Any, Any, Table, Table]:
     points, weights = element.prototype.instantiate_quadrature(order, family)
     return points, weights, Table(points, coords), Table(weights, coords._wp_scalar_type_)
 
@@ -112,7 +116,9 @@ class _ExplicitView(QuadratureView):
     def sample(self, domain: Any, i: int, q: int) -> Any:
         element = domain.element_index(i)
         row = element if self.covers_geometry else i
-        return _weighted_sample(element, self.points[row, q], row * self.per_element + q, self.weights[row, q])
+        return _weighted_sample(
+            element, self.points[row, q], row * self.per_element + q, self.weights[row, q]
+        )
 
 
 class ExplicitQuadrature(Quadrature):
@@ -126,8 +132,13 @@ class ExplicitQuadrature(Quadrature):
                 f"expected points and weights of one shape with {counts[0]} or {counts[1]} rows, "
                 f"but found {points.shape} and {weights.shape}"
             )
-        if points.dtype is not domain.geometry.coords_type or weights.dtype is not domain.geometry.scalar_type:
-            raise TypeError("expected Coords as points and numbers as weights, in the precision of the geometry")
+        if (
+            points.dtype is not domain.geometry.coords_type
+            or weights.dtype is not domain.geometry.scalar_type
+        ):
+            raise TypeError(
+                "expected Coords as points and numbers as weights, in the precision of the geometry"
+            )
         self._points, self._weights = points, weights
 
     def max_points_per_element(self) -> int:
@@ -139,7 +150,9 @@ class ExplicitQuadrature(Quadrature):
     def arg_value(self, device: DeviceLike) -> Any:
         constants = {"covers_geometry": len(self._points) == self.domain.geometry_element_count()}
         count = self.max_points_per_element()
-        return self._view(_ExplicitView, constants, per_element=count, points=self._points, weights=self._weights)
+        return self._view(
+            _ExplicitView, constants, per_element=count, points=self._points, weights=self._weights
+        )
 
 
 class _NodalView(QuadratureView):
@@ -162,7 +175,11 @@ class NodalQuadrature(Quadrature):
     """The nodes of a space or a basis as points. A sample's `qp_index` is that of its node in the partition."""
 
     def __init__(
-        self, domain: GeometryDomain | None, space: Any = None, basis_space: Any = None, space_partition: Any = None
+        self,
+        domain: GeometryDomain | None,
+        space: Any = None,
+        basis_space: Any = None,
+        space_partition: Any = None,
     ) -> None:
         if space is None and basis_space is None:
             raise ValueError("expected space or basis_space")

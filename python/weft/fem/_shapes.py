@@ -76,7 +76,12 @@ class ShapeFunction:
     """The functions of one cell's nodes. `make_element_shape_function` makes them."""
 
     def __init__(
-        self, element: Element, degree: int, element_basis: ElementBasis, family: Polynomial | None, scalar_type: Any
+        self,
+        element: Element,
+        degree: int,
+        element_basis: ElementBasis,
+        family: Polynomial | None,
+        scalar_type: Any,
     ) -> None:
         if element_basis not in _FAMILIES:
             raise NotBuiltError(f"Weft has no shape functions of the family {element_basis.name}")

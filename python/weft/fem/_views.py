@@ -125,7 +125,12 @@ class Table:
 
 
 def run(
-    function: Callable[..., None], dim: Any, *arguments: Any, device: Any, options: Mapping[str, Any] | None = None, records: bool = True
+    function: Callable[..., None],
+    dim: Any,
+    *arguments: Any,
+    device: Any,
+    options: Mapping[str, Any] | None = None,
+    records: bool = True,
 ) -> None:
     """Launches a Python function as a generic kernel. Without `records`, it stays off a tape."""
     assert isinstance(function, FunctionType)

@@ -58,7 +58,8 @@ static void spread_fields(lowering *l, const value *v, call *out) {
     ir_node **next = v->parts;
     for (int i = 0; i < v->type->field_count; i++) {
         const weft_field *field = &v->type->fields[i];
-        PUSH(l->arena, out->arguments, ((argument){field->name, value_rebuild(l, value_new(l, field->type), &next)}));
+        PUSH(l->arena, out->arguments,
+             ((argument){field->name, value_rebuild(l, value_new(l, field->type), &next)}));
     }
 }
 

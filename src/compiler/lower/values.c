@@ -132,7 +132,8 @@ static bool same_meta(const weft_value *a, const weft_value *b) {
         a->gradient_order != b->gradient_order)
         return false;
     if (a->kind == WEFT_VALUE_OBJECT) return a->object == b->object;
-    bool has_text = a->kind == WEFT_VALUE_STRING || a->kind == WEFT_VALUE_BUILTIN || a->kind == WEFT_VALUE_METHOD;
+    bool has_text =
+        a->kind == WEFT_VALUE_STRING || a->kind == WEFT_VALUE_BUILTIN || a->kind == WEFT_VALUE_METHOD;
     return !has_text || same_text(a->text, b->text);
 }
 

@@ -177,7 +177,9 @@ class TraceView(FieldView):
 
     @node_operator
     def node_outer_weight_gradient(self, s: Any, node_index_in_elt: int) -> Any:
-        return self.field.node_inner_weight_gradient(self.sides.to_cell(s, 1), node_index_in_elt - self.per_cell)
+        return self.field.node_inner_weight_gradient(
+            self.sides.to_cell(s, 1), node_index_in_elt - self.per_cell
+        )
 
 
 class FieldLike(Field):

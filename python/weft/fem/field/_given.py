@@ -60,7 +60,9 @@ class UniformField(_DomainField):
     @value.setter
     def value(self, value: Any) -> None:
         if self._type_of(value) is not self.dtype:
-            raise TypeError(f"expected {self.dtype.__name__} as the value, but found {type_of_value(value).name}")
+            raise TypeError(
+                f"expected {self.dtype.__name__} as the value, but found {type_of_value(value).name}"
+            )
         self._value = value
 
     def cell_view(self, device: Any) -> Any:
@@ -89,7 +91,13 @@ class ImplicitField(_DomainField):
     """The field `func(position, **values)`. Its gradient and divergence are functions of the same arguments."""
 
     def __init__(
-        self, domain: GeometryDomain, func: Any, values: Mapping[str, Any] | None = None, grad_func: Any = None, div_func: Any = None, degree: int = 0
+        self,
+        domain: GeometryDomain,
+        func: Any,
+        values: Mapping[str, Any] | None = None,
+        grad_func: Any = None,
+        div_func: Any = None,
+        degree: int = 0,
     ) -> None:
         super().__init__(domain)
         self._functions = {"func": func, "grad_func": grad_func, "div_func": div_func}
@@ -117,7 +125,9 @@ class ImplicitField(_DomainField):
 
     def cell_view(self, device: Any) -> Any:
         cells = self.geometry.cell_arg_value(device)
-        return view(ImplicitFieldView, self._constants() | self._functions, geometry=cells, values=self._values)
+        return view(
+            ImplicitFieldView, self._constants() | self._functions, geometry=cells, values=self._values
+        )
 
 
 class NonconformingFieldView(FieldView):
@@ -170,7 +180,9 @@ class NonconformingField(_DomainField):
 
     def cell_view(self, device: Any) -> Any:
         if not self.field.geometry.supports_cell_lookup(device):
-            raise RuntimeError("a NonconformingField needs look-ups; call build_bvh() on its field's geometry first")
+            raise RuntimeError(
+                "a NonconformingField needs look-ups; call build_bvh() on its field's geometry first"
+            )
         return view(
             NonconformingFieldView,
             self._constants(),

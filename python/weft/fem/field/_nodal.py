@@ -67,7 +67,10 @@ class _NodalView(FieldView):
     @node_operator
     def at_node(self, s: Any, node_index_in_elt: int) -> Any:
         moved = self.space.basis.node_sample(self.space.cells, s.element_index, node_index_in_elt, False)
-        moved.qp_index, moved.qp_weight = wp.where(moved.qp_index < 0, s.qp_index, moved.qp_index), s.qp_weight
+        moved.qp_index, moved.qp_weight = (
+            wp.where(moved.qp_index < 0, s.qp_index, moved.qp_index),
+            s.qp_weight,
+        )
         if self.is_virtual:
             moved.test_dof, moved.trial_dof = s.test_dof, s.trial_dof
         return moved
@@ -197,12 +200,16 @@ class DiscreteField(SpaceField, GeometryField):
     @dof_values.setter
     def dof_values(self, values: Any) -> None:
         is_array = isinstance(values, array)
-        self._dof_values = values if is_array else array(values, dtype=self.dof_dtype, device=self._dof_values.device)
+        self._dof_values = (
+            values if is_array else array(values, dtype=self.dof_dtype, device=self._dof_values.device)
+        )
 
     def checked_values(self, device: Any) -> array:
         values, count = self._dof_values, self.space_partition.node_count()
         if values.device != device:
-            raise MismatchError(f"the dof_values of a field are on {values.device}, but the work is on {device}")
+            raise MismatchError(
+                f"the dof_values of a field are on {values.device}, but the work is on {device}"
+            )
         if values.ndim != 1 or len(values) < count or values.dtype is not self.dof_dtype:
             raise MismatchError(
                 f"expected {count} of {require_type(self.dof_dtype).name} as dof_values, "
@@ -213,7 +220,9 @@ class DiscreteField(SpaceField, GeometryField):
     def cell_view(self, device: Any) -> Any:
         has_all_nodes = self.space_partition.is_whole and self.space.topology.is_fixed
         constants = self._constants() | {"has_all_nodes": has_all_nodes}
-        return self._view(DiscreteFieldView, constants, **self._fields(device), values=self.checked_values(device))
+        return self._view(
+            DiscreteFieldView, constants, **self._fields(device), values=self.checked_values(device)
+        )
 
 
 class FieldRestriction:
@@ -248,7 +257,10 @@ class VirtualField(SpaceField):
         return self._view(UnitFieldView, constants | {"Local": local}, **fields, first=0)
 
     def _trace_constants(self, field: Any, device: Any) -> dict[str, Hashable]:
-        types = {"sides": type_of_value(self.geometry.side_arg_value(device)), "field": require_type(field.Local)}
+        types = {
+            "sides": type_of_value(self.geometry.side_arg_value(device)),
+            "field": require_type(field.Local),
+        }
         return self._constants() | {"Local": view_type(TraceView, self._constants(), types)}
 
 

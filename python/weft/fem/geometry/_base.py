@@ -31,13 +31,18 @@ def _find_bad_cells(cells: Any, firsts: Any) -> None:
     scales = cells.reference.Point()
     for axis in range(len(scales)):
         scales[axis] = cells.reference.scalar(1) / wp.length(middle[:, axis])
-    facing, noise = orientation(middle @ wp.diag(scales)), cells.reference.scalar(4.0 * cells.reference.epsilon)
+    facing, noise = (
+        orientation(middle @ wp.diag(scales)),
+        cells.reference.scalar(4.0 * cells.reference.epsilon),
+    )
     if not wp.length(facing) > noise:
         wp.atomic_min(firsts, 0, cell)
     if not cells.is_affine:
         for k in range(len(cells.reference.corner_bits())):
             s = cells.reference.sample(cell, cells.reference.corner(cells.reference.corner_bits()[k]))
-            if wp.dot(orientation(cells.jacobian(s) @ wp.diag(scales)), wp.normalize(facing)) < -wp.sqrt(noise):
+            if wp.dot(orientation(cells.jacobian(s) @ wp.diag(scales)), wp.normalize(facing)) < -wp.sqrt(
+                noise
+            ):
                 wp.atomic_min(firsts, 1, cell)
 
 
@@ -45,7 +50,9 @@ def _find_folded_sides(sides: Any, firsts: Any) -> None:
     side = wp.tid()
     s = sides.reference.sample(side, sides.reference.center())
     outer = sides.to_cell(s, 1)
-    inward = sides.cells.jacobian(outer) @ (sides.cells.reference.center() - sides.cells.reference.point(outer))
+    inward = sides.cells.jacobian(outer) @ (
+        sides.cells.reference.center() - sides.cells.reference.point(outer)
+    )
     if outer.element_index != sides.cell_of(side, 0) and wp.dot(inward, sides.normal(s)) < 0.0:
         wp.atomic_min(firsts, 2, outer.element_index)
 
@@ -137,7 +144,9 @@ class Geometry:
         """The device to work on: by default that of the geometry's arrays, and else the current one."""
         chosen = _core.get_device(self.device if device is None else device)
         if self.device is not None and chosen != self.device:
-            raise MismatchError(f"this {type(self).__name__} is on {self.device}, but the work is on {chosen}")
+            raise MismatchError(
+                f"this {type(self).__name__} is on {self.device}, but the work is on {chosen}"
+            )
         return chosen
 
     def side_arg_value(self, device: DeviceLike) -> Any:
@@ -145,7 +154,9 @@ class Geometry:
         cells = self.cell_arg_value(device)
         reference = reference_view(self.reference_side(), self.scalar_type)
         constants = {"is_affine": cells.is_affine}
-        return self._view(SidesView, constants, reference=reference, cells=cells, topology=self.side_topology(device))
+        return self._view(
+            SidesView, constants, reference=reference, cells=cells, topology=self.side_topology(device)
+        )
 
     @property
     def CellArg(self) -> Any:
@@ -166,7 +177,14 @@ class Geometry:
         """
         device = self.pick_device(device)
         firsts = array([_NO_FAULT] * 3, dtype=wp.int32, device=device)
-        run(_find_bad_cells, self.cell_count(), self.cell_arg_value(device), firsts, device=device, records=False)
+        run(
+            _find_bad_cells,
+            self.cell_count(),
+            self.cell_arg_value(device),
+            firsts,
+            device=device,
+            records=False,
+        )
         if self.cell_dimension == self.dimension:
             sides = self.side_arg_value(device)
             run(_find_folded_sides, self.side_count(), sides, firsts, device=device, records=False)

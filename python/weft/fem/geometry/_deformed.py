@@ -44,7 +44,12 @@ class DeformedGeometry(TreeGeometry):
         if field.element_kind is not ElementKind.CELL or shape not in [(n,) for n in lengths]:
             raise ValueError(f"expected a field on cells, of vectors with a length in {list(lengths)}")
         super().__init__(rest.reference_cell(), shape[0], rest.scalar_type)
-        self.field, self._is_relative, self.device, self.is_fixed = field, bool(relative), rest.device, rest.is_fixed
+        self.field, self._is_relative, self.device, self.is_fixed = (
+            field,
+            bool(relative),
+            rest.device,
+            rest.is_fixed,
+        )
         if build_bvh:
             self.build_bvh()
 

@@ -165,7 +165,12 @@ class _Grid(Geometry):
     _CELL: Element
 
     def __init__(
-        self, res: Any, bounds_lo: Any = None, bounds_hi: Any = None, scalar_type: Any = float, env_count: int = 1
+        self,
+        res: Any,
+        bounds_lo: Any = None,
+        bounds_hi: Any = None,
+        scalar_type: Any = float,
+        env_count: int = 1,
     ) -> None:
         refuse_environments(env_count)
         dimension = self._CELL.prototype.dimension
@@ -179,14 +184,21 @@ class _Grid(Geometry):
         high = [1.0] * dimension if bounds_hi is None else [float(x) for x in bounds_hi]
         extents = [b - a for a, b in zip(low, high, strict=False)]
         if not len(low) == len(high) == dimension or not all(0 < x < math.inf for x in extents):
-            raise ValueError(f"expected finite bounds_lo below bounds_hi on each axis, but found {low} and {high}")
+            raise ValueError(
+                f"expected finite bounds_lo below bounds_hi on each axis, but found {low} and {high}"
+            )
         point = vector(dimension, self.scalar_type)
         self.res = vector(dimension, wp.int32)(*self._counts)
         self.bounds_lo = self.origin = point(*low)
         self.bounds_hi, self.extents = point(*high), point(*extents)
         self.cell_size = point(*map(operator.truediv, extents, self._counts))
         self._cells = view(
-            GridCellsView, {}, reference=self._reference, res=self.res, origin=self.origin, size=self.cell_size
+            GridCellsView,
+            {},
+            reference=self._reference,
+            res=self.res,
+            origin=self.origin,
+            size=self.cell_size,
         )
         self._sides = view(GridSidesView, {}, res=self.res)
 

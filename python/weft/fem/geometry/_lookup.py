@@ -48,7 +48,9 @@ class LookupView(View):
 
     @overloads(_plain)
     def _guessed(self, x: Any, guess: Any) -> Any:
-        return self.search(x, wp.length(self.position(guess) - x), self.environment(guess.element_index), AnyCell())
+        return self.search(
+            x, wp.length(self.position(guess) - x), self.environment(guess.element_index), AnyCell()
+        )
 
     @overloads(_guessed)
     def _within(self, x: Any, max_dist: wp.Float) -> Any:
@@ -75,5 +77,7 @@ class LookupView(View):
         return self.search(x, max_dist, 0, (filter_array, filter_target))
 
     @overloads(_filtered_within)
-    def lookup(self, x: Any, max_dist: wp.Float, filter_array: Any, filter_target: Any, env_index: int) -> Any:
+    def lookup(
+        self, x: Any, max_dist: wp.Float, filter_array: Any, filter_target: Any, env_index: int
+    ) -> Any:
         return self.search(x, max_dist, env_index, (filter_array, filter_target))

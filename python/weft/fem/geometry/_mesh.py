@@ -74,7 +74,12 @@ class Mesh(TreeGeometry):
     _DIMENSION: int
 
     def __init__(
-        self, cell_vertices: array, positions: array, build_bvh: bool, cell_env: array | None, env_count: int | None
+        self,
+        cell_vertices: array,
+        positions: array,
+        build_bvh: bool,
+        cell_env: array | None,
+        env_count: int | None,
     ) -> None:
         refuse_environments(env_count, cell_env)
         if not isinstance(cell_vertices, array) or not isinstance(positions, array):
@@ -82,9 +87,15 @@ class Mesh(TreeGeometry):
         if positions.ndim != 1 or getattr(positions.dtype, "_shape_", None) != (self._DIMENSION,):
             raise TypeError(f"expected a list of vectors of length {self._DIMENSION} as positions")
         if cell_vertices.device != positions.device:
-            raise MismatchError(f"the indices are on {cell_vertices.device}, but the positions on {positions.device}")
+            raise MismatchError(
+                f"the indices are on {cell_vertices.device}, but the positions on {positions.device}"
+            )
         super().__init__(self._CELL, self._DIMENSION, scalar_of(positions.dtype))
-        self.cell_vertices, self.positions, self.device = cell_vertices.contiguous(), positions, positions.device
+        self.cell_vertices, self.positions, self.device = (
+            cell_vertices.contiguous(),
+            positions,
+            positions.device,
+        )
         self._layout = positions.shape, positions.dtype, positions.device
         self._shape = make_element_shape_function(self._CELL, 1, scalar_type=self.scalar_type)
         sides, boundary, self._crowded_side = _core.fem_find_sides(**self._description())
@@ -135,7 +146,9 @@ class Mesh(TreeGeometry):
     def check_sides(self) -> None:
         if self._crowded_side >= 0:
             cells = self._sides.sides.numpy()[self._crowded_side, :2].tolist()
-            raise ValueError(f"the side between the cells {cells} has a third cell, so it has no inner and outer one")
+            raise ValueError(
+                f"the side between the cells {cells} has a third cell, so it has no inner and outer one"
+            )
 
     def number_nodes(self, shape: ShapeFunction) -> Numbering:
         table, count = _core.fem_number_nodes(**(shape.description | self._description()))
@@ -152,7 +165,15 @@ class Mesh(TreeGeometry):
 class _Trimesh(Mesh):
     _CELL = Element.TRIANGLE
 
-    def __init__(self, tri_vertex_indices: array, positions: array, build_bvh: bool = False, temporary_store: Any = None, cell_env: array | None = None, env_count: int | None = None) -> None:
+    def __init__(
+        self,
+        tri_vertex_indices: array,
+        positions: array,
+        build_bvh: bool = False,
+        temporary_store: Any = None,
+        cell_env: array | None = None,
+        env_count: int | None = None,
+    ) -> None:
         super().__init__(tri_vertex_indices, positions, build_bvh, cell_env, env_count)
         self.tri_vertex_indices = self.cell_vertices
 
@@ -160,7 +181,15 @@ class _Trimesh(Mesh):
 class _Quadmesh(Mesh):
     _CELL = Element.SQUARE
 
-    def __init__(self, quad_vertex_indices: array, positions: array, build_bvh: bool = False, temporary_store: Any = None, cell_env: array | None = None, env_count: int | None = None) -> None:
+    def __init__(
+        self,
+        quad_vertex_indices: array,
+        positions: array,
+        build_bvh: bool = False,
+        temporary_store: Any = None,
+        cell_env: array | None = None,
+        env_count: int | None = None,
+    ) -> None:
         super().__init__(quad_vertex_indices, positions, build_bvh, cell_env, env_count)
         self.quad_vertex_indices = self.cell_vertices
 
@@ -194,7 +223,15 @@ class Tetmesh(Mesh):
 
     _CELL, _DIMENSION = Element.TETRAHEDRON, 3
 
-    def __init__(self, tet_vertex_indices: array, positions: array, build_bvh: bool = False, temporary_store: Any = None, cell_env: array | None = None, env_count: int | None = None) -> None:
+    def __init__(
+        self,
+        tet_vertex_indices: array,
+        positions: array,
+        build_bvh: bool = False,
+        temporary_store: Any = None,
+        cell_env: array | None = None,
+        env_count: int | None = None,
+    ) -> None:
         super().__init__(tet_vertex_indices, positions, build_bvh, cell_env, env_count)
         self.tet_vertex_indices = self.cell_vertices
 
@@ -207,6 +244,15 @@ class Hexmesh(Mesh):
 
     _CELL, _DIMENSION = Element.CUBE, 3
 
-    def __init__(self, hex_vertex_indices: array, positions: array, assume_parallelepiped_cells: bool = False, build_bvh: bool = False, temporary_store: Any = None, cell_env: array | None = None, env_count: int | None = None) -> None:
+    def __init__(
+        self,
+        hex_vertex_indices: array,
+        positions: array,
+        assume_parallelepiped_cells: bool = False,
+        build_bvh: bool = False,
+        temporary_store: Any = None,
+        cell_env: array | None = None,
+        env_count: int | None = None,
+    ) -> None:
         super().__init__(hex_vertex_indices, positions, build_bvh, cell_env, env_count)
         self.hex_vertex_indices = self.cell_vertices

@@ -63,7 +63,9 @@ def _key_mask(mask: Any, keys: Any) -> None:
 
 def select_by_mask(selection: Selection, mask: array, count: int) -> None:
     if not isinstance(mask, array) or mask.shape != (count,):
-        raise ValueError(f"expected an array of shape ({count},) as the mask, but found {getattr(mask, 'shape', mask)}")
+        raise ValueError(
+            f"expected an array of shape ({count},) as the mask, but found {getattr(mask, 'shape', mask)}"
+        )
     keys = index_array(count, mask.device)
     run(_key_mask, count, mask, keys, device=mask.device)
     selection.select(keys)
@@ -94,7 +96,14 @@ class CellBasedGeometryPartition(GeometryPartition):
         count = self.geometry.side_count() if self._has_sides else 0
         keys = index_array((len(self._sides), count), device)
         if count:
-            run(_key_sides, count, self.geometry.side_topology(device), self._cells.view(), keys, device=device)
+            run(
+                _key_sides,
+                count,
+                self.geometry.side_topology(device),
+                self._cells.view(),
+                keys,
+                device=device,
+            )
         for row, selection in enumerate(self._sides.values()):
             selection.select(keys[row])
 
@@ -121,14 +130,22 @@ class LinearGeometryPartition(CellBasedGeometryPartition):
     """One of `partition_count` equal runs of consecutive cells."""
 
     def __init__(
-        self, geometry: Geometry, partition_rank: int, partition_count: int, device: DeviceLike = None, temporary_store: Any = None
+        self,
+        geometry: Geometry,
+        partition_rank: int,
+        partition_count: int,
+        device: DeviceLike = None,
+        temporary_store: Any = None,
     ) -> None:
         if not 0 <= partition_rank < partition_count:
             raise ValueError(f"expected a rank from 0 to {partition_count - 1}, but found {partition_rank}")
         super().__init__(geometry)
         total = geometry.cell_count()
         share = -(-total // partition_count)
-        self.cell_begin, self.cell_end = min(share * partition_rank, total), min(share * (partition_rank + 1), total)
+        self.cell_begin, self.cell_end = (
+            min(share * partition_rank, total),
+            min(share * (partition_rank + 1), total),
+        )
         mask = _core.zeros(total, dtype=wp.int32, device=geometry.pick_device(device))
         mask[self.cell_begin : self.cell_end].fill_(1)
         self._select(mask)
@@ -142,7 +159,12 @@ class ExplicitGeometryPartition(CellBasedGeometryPartition):
     """
 
     def __init__(
-        self, geometry: Geometry, cell_mask: array, max_cell_count: int = -1, max_side_count: int = -1, temporary_store: Any = None
+        self,
+        geometry: Geometry,
+        cell_mask: array,
+        max_cell_count: int = -1,
+        max_side_count: int = -1,
+        temporary_store: Any = None,
     ) -> None:
         super().__init__(geometry, max_cell_count, max_side_count)
         self._select(cell_mask)

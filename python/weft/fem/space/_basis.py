@@ -68,7 +68,9 @@ class BasisSpace:
         if out is None:
             out = _core.zeros(count, dtype=dtype, device=geometry.pick_device(None))
         elif out.shape != (count,) or out.dtype is not dtype:
-            raise ValueError(f"expected {count} vectors of the geometry's type as out, but found the shape {out.shape}")
+            raise ValueError(
+                f"expected {count} vectors of the geometry's type as out, but found the shape {out.shape}"
+            )
         cells, basis = geometry.cell_arg_value(out.device), self.basis_arg_value(out.device)
         dim = geometry.cell_count(), self.topology.MAX_NODES_PER_ELEMENT
         run(_place_nodes, dim, cells, basis, out, device=out.device)
@@ -80,7 +82,9 @@ class ShapeBasisSpace(BasisSpace):
 
     def __init__(self, topology: SpaceTopology, shape: ShapeFunction) -> None:
         super().__init__(topology)
-        fits = shape.element is self.geometry.reference_cell() and shape.scalar_type is self.geometry.scalar_type
+        fits = (
+            shape.element is self.geometry.reference_cell() and shape.scalar_type is self.geometry.scalar_type
+        )
         if not fits or shape.NODES_PER_ELEMENT != topology.MAX_NODES_PER_ELEMENT:
             raise ValueError(f"{shape.name} has another cell, precision or number of nodes than the topology")
         self.shape, self.ORDER = shape, shape.ORDER

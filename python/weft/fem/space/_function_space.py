@@ -107,7 +107,11 @@ class CollocatedFunctionSpace(FunctionSpace):
     def __init__(self, basis: BasisSpace, dtype: Any = None, dof_mapper: DofMapper | None = None) -> None:
         super().__init__(basis)
         self.dof_mapper = mapper = dof_mapper or IdentityMapper(dtype or self.geometry.scalar_type)
-        self.dtype, self.dof_dtype, self.NODE_DOF_COUNT = mapper.value_dtype, mapper.dof_dtype, mapper.DOF_SIZE
+        self.dtype, self.dof_dtype, self.NODE_DOF_COUNT = (
+            mapper.value_dtype,
+            mapper.dof_dtype,
+            mapper.DOF_SIZE,
+        )
         self.VALUE_DOF_COUNT = self.NODE_DOF_COUNT
         if scalar_of(self.dtype) not in (wp.float16, wp.float32, wp.float64):
             raise TypeError(f"expected floats as the values of a space, but found {self.dtype!r}")

@@ -6,7 +6,12 @@ from weft._runtime import DeviceLike
 from weft.fem._domains import Cells, GeometryDomain
 from weft.fem.field._nodal import DiscreteField, FieldRestriction, TestField, TrialField
 from weft.fem.space._function_space import FunctionSpace
-from weft.fem.space._partition import SpacePartition, SpaceRestriction, make_space_partition, make_space_restriction
+from weft.fem.space._partition import (
+    SpacePartition,
+    SpaceRestriction,
+    make_space_partition,
+    make_space_restriction,
+)
 
 
 def make_discrete_field(space: FunctionSpace, space_partition: SpacePartition | None = None) -> DiscreteField:
@@ -15,7 +20,10 @@ def make_discrete_field(space: FunctionSpace, space_partition: SpacePartition | 
 
 
 def make_restriction(
-    field: DiscreteField, space_restriction: SpaceRestriction | None = None, domain: GeometryDomain | None = None, device: DeviceLike = None
+    field: DiscreteField,
+    space_restriction: SpaceRestriction | None = None,
+    domain: GeometryDomain | None = None,
+    device: DeviceLike = None,
 ) -> FieldRestriction:
     """The nodes of a field in a domain, as a destination for `interpolate`."""
     device = device or field.dof_values.device
@@ -31,7 +39,9 @@ def make_test(
     device: DeviceLike = None,
 ) -> TestField:
     """The field whose nodes are the rows of what `integrate` gives. By default, on all cells."""
-    return TestField(space, space_restriction or make_space_restriction(space_partition, domain, space.topology, device))
+    return TestField(
+        space, space_restriction or make_space_restriction(space_partition, domain, space.topology, device)
+    )
 
 
 def make_trial(

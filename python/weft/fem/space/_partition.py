@@ -90,7 +90,12 @@ class NodePartition(SpacePartition):
     is_whole = False
 
     def __init__(
-        self, space_topology: SpaceTopology, geo_partition: GeometryPartition, with_halo: bool, max_node_count: int, device: DeviceLike
+        self,
+        space_topology: SpaceTopology,
+        geo_partition: GeometryPartition,
+        with_halo: bool,
+        max_node_count: int,
+        device: DeviceLike,
     ) -> None:
         super().__init__(space_topology, geo_partition)
         self._with_halo, self._device = with_halo, device
@@ -168,9 +173,17 @@ class SpaceRestriction:
     """For each node of a space partition, the elements of a domain that have it."""
 
     def __init__(
-        self, space_partition: SpacePartition, domain: GeometryDomain, device: DeviceLike = None, temporary_store: Any = None
+        self,
+        space_partition: SpacePartition,
+        domain: GeometryDomain,
+        device: DeviceLike = None,
+        temporary_store: Any = None,
     ) -> None:
-        self.space_partition, self.space_topology, self.domain = space_partition, space_partition.space_topology, domain
+        self.space_partition, self.space_topology, self.domain = (
+            space_partition,
+            space_partition.space_topology,
+            domain,
+        )
         if not domain.geometry.has_cells_of(self.space_topology.geometry):
             raise MismatchError("the domain is of another geometry than the space")
         self.device: Any = device
@@ -190,7 +203,9 @@ class SpaceRestriction:
 
     def check_current(self, device: Any) -> None:
         if device != self.device:
-            raise MismatchError(f"the restriction of a space is on {self.device}, but the work is on {device}")
+            raise MismatchError(
+                f"the restriction of a space is on {self.device}, but the work is on {device}"
+            )
         counts = self.domain.element_count(), self.space_partition.node_count()
         if counts != (len(self.element_nodes), len(self.offsets) - 1):
             raise MismatchError("a partition has changed; rebuild the restriction of the space too")
@@ -214,7 +229,9 @@ class SpaceRestriction:
     def view(self, domain: GeometryDomain, device: Any) -> Any:
         self.check_current(device)
         constants = {"per_element": self.element_nodes.shape[1]}
-        return view(_VisitsView, constants, domain=domain.view(device), offsets=self.offsets, items=self.items)
+        return view(
+            _VisitsView, constants, domain=domain.view(device), offsets=self.offsets, items=self.items
+        )
 
 
 def make_space_restriction(
@@ -228,5 +245,7 @@ def make_space_restriction(
     if space_partition is None:
         if space_topology is None:
             raise ValueError("expected space_partition or space_topology")
-        space_partition = make_space_partition(space_topology, domain and domain.geometry_partition, device=device)
+        space_partition = make_space_partition(
+            space_topology, domain and domain.geometry_partition, device=device
+        )
     return SpaceRestriction(space_partition, domain or Cells(space_partition.geo_partition), device)

@@ -75,7 +75,9 @@ class SpaceTopology:
         topology = self.topo_arg_value(device)
         return view(SlotsView, constants, domain=domain.view(device), topology=topology, members=members)
 
-    def list_nodes(self, domain: GeometryDomain, members: Any, device: DeviceLike, out: array | None = None) -> array:
+    def list_nodes(
+        self, domain: GeometryDomain, members: Any, device: DeviceLike, out: array | None = None
+    ) -> array:
         """The node in each slot of each element, in `out` if that fits."""
         slots = self.slots(domain, members, device)
         nodes = index_array((domain.element_count(), slots.per_element), device, out)
@@ -125,10 +127,14 @@ class ShapeTopology(SpaceTopology):
         )
 
 
-def make_element_based_space_topology(geo: Geometry, shape: ShapeFunction, discontinuous: bool = False) -> SpaceTopology:
+def make_element_based_space_topology(
+    geo: Geometry, shape: ShapeFunction, discontinuous: bool = False
+) -> SpaceTopology:
     """Numbers the nodes that a shape function puts in each cell. One of degree 0 is always discontinuous."""
     if shape.element is not geo.reference_cell():
-        raise ValueError(f"expected shape functions on a {geo.reference_cell().name}, but found a {shape.element.name}")
+        raise ValueError(
+            f"expected shape functions on a {geo.reference_cell().name}, but found a {shape.element.name}"
+        )
     discontinuous = bool(discontinuous) or shape.ORDER == 0
     if not discontinuous and not shape.can_share_nodes:
         raise ValueError(f"{shape.name} has no nodes on the sides of a cell, so it needs discontinuous=True")

@@ -9,9 +9,13 @@
 #include "compiler/lower/values.h"
 #include "compiler/lower/variables/variables.h"
 
-static bool is_struct(const weft_type *type) { return type && type->kind == WEFT_TYPE_STRUCT && !type->layout; }
+static bool is_struct(const weft_type *type) {
+    return type && type->kind == WEFT_TYPE_STRUCT && !type->layout;
+}
 
-static bool is_method(const value *v) { return v && value_is(v, WEFT_VALUE_FUNCTION) && v->known.function->is_method; }
+static bool is_method(const value *v) {
+    return v && value_is(v, WEFT_VALUE_FUNCTION) && v->known.function->is_method;
+}
 
 static void check_refusal(const lowering *l, const weft_type *type, const char *name, const value *member) {
     if (value_is(member, WEFT_VALUE_STRING))
@@ -44,7 +48,8 @@ const value *call_method(lowering *l, const char *name, call *c) {
     bool has_self = self && self->kind == VALUE_DATA && is_struct(self->type);
     const value *member = has_self ? lower_host_attribute(l, value_type(l, self->type), name) : NULL;
     if (!member) {
-        lower_fail(l, WEFT_TYPE_ERROR, "'%s' cannot take %s; expected a first argument that has such a method", name,
+        lower_fail(l, WEFT_TYPE_ERROR,
+                   "'%s' cannot take %s; expected a first argument that has such a method", name,
                    call_describe(l, c));
     }
     check_refusal(l, self->type, name, member);

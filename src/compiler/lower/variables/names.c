@@ -103,7 +103,8 @@ const value *lower_host_tuple(lowering *l, const value *object) {
 
 const value *lower_host_attribute(lowering *l, const value *base, const char *name) {
     weft_value found = {0};
-    found = from_host(l, l->function->host->attribute(l->function->scope, &base->known, name, &found), &found);
+    found =
+        from_host(l, l->function->host->attribute(l->function->scope, &base->known, name, &found), &found);
     return found.kind == WEFT_VALUE_UNDEFINED ? NULL : value_from_host(l, found);
 }
 
