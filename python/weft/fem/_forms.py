@@ -1,7 +1,7 @@
 """Forms: an integrand with its arguments, as the kernels of `integrate` and `interpolate` take it.
 
-A form is linear in its test and trial fields. So its values for all functions of an element's basis are its gradient
-by that element's dofs, which one reverse pass of the compiler gives with all other work done once.
+A form is linear in its test and trial fields. So its values for all functions of an element's basis are its
+gradient by that element's dofs, which one reverse pass of the compiler gives with all other work done once.
 """
 
 from __future__ import annotations
@@ -70,7 +70,9 @@ class LinearFormView(FormView):
 
     @method
     def row(self, s: Any, slot: int, component: int, scale: Any) -> Any:
-        """`scale` times one component of the value, for each dof of the varied field in the sample's element."""
+        """`scale` times one component of the value, for each dof of the varied field in the
+        sample's element.
+        """
         if self.differentiates:
             return grad(_local_term)(self.Row(), self, self.with_dof(s, 0, 0), slot, component, scale)[0]
         else:
@@ -198,9 +200,11 @@ class Form:
         reader: Any = _NUMBER,
         assembly: str | None = None,
     ) -> None:
-        """The same with a LinearFormView, which varies the trial field if there is one, and else the test field.
+        """The same with a LinearFormView, which varies the trial field if there is one, and else the test
+        field.
 
-        A form that asks for its own node, writes an array or has no derivative is evaluated for each dof in turn.
+        A form that asks for its own node, writes an array or has no derivative is evaluated for each dof in
+        turn.
         """
         varied = self.trial or self.test
         name = next(name for name, field in self.fields.items() if field is varied)

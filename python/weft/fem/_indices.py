@@ -52,8 +52,8 @@ def index_array(shape: Any, device: Any, old: array | None = None) -> array:
 class Selection:
     """The positions of those keys that are from 0 to `group_count - 1`, sorted by their key.
 
-    With a `capacity` that is not negative, it never waits for the device: it has that many members, of which the
-    last may be -1, and leaves out what does not fit.
+    With a `capacity` that is not negative, it never waits for the device: it has that many members, of which
+    the last may be -1, and leaves out what does not fit.
     """
 
     def __init__(self, capacity: int = -1, group_count: int = 1) -> None:

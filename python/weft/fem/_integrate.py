@@ -62,7 +62,9 @@ def _element_vectors(form: Any, quadrature: Any, vectors: Any) -> None:
 
 
 def _element_matrices(form: Any, quadrature: Any, slot_count: int, blocks: Any) -> None:
-    """A thread has one test node of one element. Neighbouring threads have the same node, and so the same basis."""
+    """A thread has one test node of one element. Neighbouring threads have the same node, and so the same
+    basis.
+    """
     slot, i = wp.tid()
     rows = form.zero_rows(blocks)
     for q in range(quadrature.count(form.domain, i)):
@@ -184,7 +186,7 @@ def _integrate_matrix(
         )
 
     are_fixed = all(f.space_partition.is_whole and f.space.topology.is_fixed for f in (test, trial))
-    structure = type(form.domain), test.space.topology, trial.space.topology
+    structure: Any = type(form.domain), test.space.topology, trial.space.topology
     target.fill(blocks, list_nodes, structure if reuses and are_fixed and form.domain.is_fixed else None, add)
 
 
@@ -218,11 +220,13 @@ def integrate(
     add: bool = False,
     bsr_options: Mapping[str, Any] | None = None,
 ) -> Any:
-    """The integral of a form: a number, an array if it has a test field, or a matrix if it also has a trial field.
+    """The integral of a form: a number, an array if it has a test field, or a matrix if it also has a trial
+    field.
 
-    The domain is by default that of the quadrature or the test field, and the quadrature is exact for the sum of the
-    fields' degrees. `assembly` may be "nodal", for the test field's nodes as the points and a diagonal matrix, or
-    "generic", to evaluate the form for each function of the basis. With `add`, the result is added to `output`.
+    The domain is by default that of the quadrature or the test field, and the quadrature is exact for the sum
+    of the fields' degrees. `assembly` may be "nodal", for the test field's nodes as the points and a diagonal
+    matrix, or "generic", to evaluate the form for each function of the basis. With `add`, the result is added
+    to `output`.
     """
     fields = fields or {}
     if assembly not in _ASSEMBLIES:

@@ -1,4 +1,6 @@
-"""`interpolate`: the values of an integrand at nodes or at other samples, or their matrix by a trial field."""
+"""`interpolate`: the values of an integrand at nodes or at other samples, or their matrix by a
+trial field.
+"""
 
 from __future__ import annotations
 
@@ -154,7 +156,9 @@ def _check_array(dest: Any, count: int, form: Form) -> None:
 def _fill_matrix(
     form: Form, target: MatrixTarget, count: int, kernel: Any, dim: int, *arguments: Any, reader: Any
 ) -> None:
-    """`kernel` fills in up to `count` stencils: a row, with a column and a block for each slot of the trial field."""
+    """`kernel` fills in up to `count` stencils: a row, with a column and a block for each slot of the trial
+    field.
+    """
     trial, device = form.trial, form.device
     rows, columns = index_array((count, 1), device), index_array((count, trial.slot_count), device)
     blocks = form.scratch(columns.shape, target.block_type, target.dest)
@@ -246,9 +250,10 @@ def interpolate(
 ) -> None:
     """Evaluates an integrand or a field at samples.
 
-    Those are the nodes of `dest` or `dest_space` in the domain or restriction `at`; else the points of a quadrature;
-    else `dim` samples with only a `qp_index`; else the centres of a domain's elements. `dest` is a field, an array,
-    None, or a matrix that takes the derivative by a trial field. `reduction` joins the values from a node's elements.
+    Those are the nodes of `dest` or `dest_space` in the domain or restriction `at`; else the points of a
+    quadrature; else `dim` samples with only a `qp_index`; else the centres of a domain's elements. `dest` is
+    a field, an array, None, or a matrix that takes the derivative by a trial field. `reduction` joins the
+    values from a node's elements.
     """
     if reduction not in _REDUCTIONS:
         raise ValueError(f"expected a reduction among {_REDUCTIONS}, but found {reduction!r}")

@@ -91,7 +91,8 @@ class MatrixTarget:
     ) -> None:
         """Sums `blocks[element, i, j]` at the row and column that the tables from `nodes()` have for i and j.
 
-        While `structure` is the same and not None, so are those tables, and the pattern is kept for the next call.
+        While `structure` is the same and not None, so are those tables, and the pattern is kept for the next
+        call.
         """
         values = blocks.flatten()
         values = values.view(self.dest.dtype) if self.dest.block_size == 1 else values
@@ -113,7 +114,8 @@ class MatrixTarget:
         elif keeps:
             mapping = BsrTripletMap(device=self.dest.device)
             bsr_set_from_triplets(self.dest, rows, columns, values, None, False, build_mapping=mapping)
-            # What a capture builds exists only once its graph has run, so only an explicit request reuses that.
+            # What a capture builds exists only once its graph has run, so only an explicit request reuses
+            # that.
             vars(self.dest)["_pattern"] = _Pattern(
                 None if self.dest.device.is_capturing else structure, mapping
             )

@@ -1,4 +1,6 @@
-"""The operators of integrands. Each stands for the method of its name, which the compiler finds on the view."""
+"""The operators of integrands. Each stands for the method of its name, which the compiler finds on
+the view.
+"""
 
 from typing import Any
 
@@ -44,7 +46,8 @@ element_closest_point = _operator(
 lookup = _operator(
     "lookup",
     "domain, x, [guess | max_dist], [filter_array, filter_target], [env_index]",
-    "the sample of a cell that is closest to a position. With a filter, only cells within `max_dist` whose entry is the target count, and its element may be NULL_ELEMENT_INDEX.",
+    "the sample of a cell that is closest to a position. With a filter, only cells within `max_dist` "
+    "whose entry is the target count, and its element may be NULL_ELEMENT_INDEX.",
 )
 partition_lookup = _operator(
     "partition_lookup", "domain, x, [max_dist], [env_index]", "the same, with the partition as the filter."

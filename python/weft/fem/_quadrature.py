@@ -172,7 +172,9 @@ class _NodalView(QuadratureView):
 
 
 class NodalQuadrature(Quadrature):
-    """The nodes of a space or a basis as points. A sample's `qp_index` is that of its node in the partition."""
+    """The nodes of a space or a basis as points. A sample's `qp_index` is that of its node in the
+    partition.
+    """
 
     def __init__(
         self,

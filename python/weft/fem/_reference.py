@@ -1,7 +1,7 @@
 """Reference elements.
 
-A *point* has one coordinate for each dimension of its element. A sample's `element_coords` are the same with zeros
-added, except on a triangle, where they are the three barycentric weights.
+A *point* has one coordinate for each dimension of its element. A sample's `element_coords` are the same with
+zeros added, except on a triangle, where they are the three barycentric weights.
 """
 
 from __future__ import annotations

@@ -44,7 +44,9 @@ class ShapeView(View):
 
 
 def _evaluator(point_type: Any, components: int, origin: float, factors: Any, terms: Any) -> Any:
-    """The one function that evaluates every basis. All of its loops unroll, and its tables become constants."""
+    """The one function that evaluates every basis. All of its loops unroll, and its tables become
+    constants.
+    """
     scalar, dimension = point_type._wp_scalar_type_, point_type._length_
     # From the highest power down. Adding -0.0 changes no number, so the compiler drops it.
     polynomials = [[c or -0.0 for c in np.trim_zeros(row, "b")[::-1].tolist()] for row in factors]
@@ -89,7 +91,7 @@ class ShapeFunction:
         self.element, self.element_basis, self.family = element, element_basis, family
         self.ORDER, self.scalar_type = degree, scalar_type
         self.name = f"{element.name}_{element_basis.value}{degree}{family or ''}"
-        self.description = {
+        self.description: dict[str, Any] = {
             "cell": prototype.code,
             "family": _FAMILIES[element_basis],
             "degree": degree,

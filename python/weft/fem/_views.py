@@ -1,7 +1,7 @@
 """Views: what kernel code sees of a geometry, a space or a field.
 
-A view is a struct whose class has methods and constants. Its type is made from a template, the types of its fields
-and those constants, so the compiler picks and inlines all of its code, and a kernel is generic in it.
+A view is a struct whose class has methods and constants. Its type is made from a template, the types of its
+fields and those constants, so the compiler picks and inlines all of its code, and a kernel is generic in it.
 """
 
 from __future__ import annotations
@@ -23,7 +23,8 @@ from weft._types.struct import struct
 wp: Any = namespace
 Constants = Mapping[str, Hashable]
 
-# Loops over the nodes of a cell are unrolled up to this count, which folds their functions' tables into the code.
+# Loops over the nodes of a cell are unrolled up to this count, which folds their functions' tables into the
+# code.
 _UNROLLED_NODES = 32
 
 _types: dict[Hashable, Any] = {}

@@ -22,7 +22,8 @@ ALL_NODES = -1
 @functools.cache
 def derivative_types(dtype: Any, dimension: int) -> tuple[Any, Any]:
     """Those of the gradient and the divergence of such values; None for one that they do not have."""
-    scalar, kind, shape = scalar_of(dtype), require_type(dtype).kind, getattr(dtype, "_shape_", ())
+    scalar, kind = scalar_of(dtype), require_type(dtype).kind
+    shape: Any = getattr(dtype, "_shape_", None)
     if kind == "scalar":
         return vector(dimension, scalar), None
     if kind == "matrix":
@@ -31,7 +32,9 @@ def derivative_types(dtype: Any, dimension: int) -> tuple[Any, Any]:
 
 
 def node_operator(definition: Callable[..., Any]) -> Any:
-    """Marks a method that takes a node of the element. For a test or trial field, that defaults to its own."""
+    """Marks a method that takes a node of the element. For a test or trial field, that defaults to
+    its own.
+    """
     with_node = method(definition)
 
     def with_own_node(self: Any, s: Any) -> Any:
@@ -43,7 +46,9 @@ def node_operator(definition: Callable[..., Any]) -> Any:
 
 
 class FieldView(View):
-    """A subclass has `inner`, `grad` and `div`. Each takes a sample and, with the default ALL_NODES, a node."""
+    """A subclass has `inner`, `grad` and `div`. Each takes a sample and, with the default
+    ALL_NODES, a node.
+    """
 
     own_node = "only a test or trial field has a node of its own, so pass node_index_in_elt"
 
@@ -101,7 +106,9 @@ def _halved(x: Any) -> Any:
 
 
 class TraceView(FieldView):
-    """Fields: `sides`, and a `field` on their cells. Its nodes are those of the inner cell, and then the outer's."""
+    """Fields: `sides`, and a `field` on their cells. Its nodes are those of the inner cell, and then the
+    outer's.
+    """
 
     @method
     def outer_node(self, k: int) -> Any:

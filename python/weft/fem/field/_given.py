@@ -14,7 +14,8 @@ from weft.fem._views import method, type_of_value, view, wp
 from weft.fem.field._base import ALL_NODES, FieldView, GeometryField, derivative_types
 from weft.fem.geometry._lookup import AnyCellNearby
 
-# A position lies in a cell if it is within this part of the cell's size, or within the rounding of its coordinates.
+# A position lies in a cell if it is within this part of the cell's size, or within the rounding of its
+# coordinates.
 _NEARNESS = 1.0e-5
 
 
@@ -88,7 +89,9 @@ class ImplicitFieldView(FieldView):
 
 
 class ImplicitField(_DomainField):
-    """The field `func(position, **values)`. Its gradient and divergence are functions of the same arguments."""
+    """The field `func(position, **values)`. Its gradient and divergence are functions of the same
+    arguments.
+    """
 
     def __init__(
         self,
@@ -161,7 +164,9 @@ class NonconformingFieldView(FieldView):
 
 
 class NonconformingField(_DomainField):
-    """A field of another geometry, looked up by position. Outside of that it is `background`: a value or a field."""
+    """A field of another geometry, looked up by position. Outside of that it is `background`: a value or a
+    field.
+    """
 
     def __init__(self, domain: GeometryDomain, field: GeometryField, background: Any = 0.0) -> None:
         super().__init__(domain)

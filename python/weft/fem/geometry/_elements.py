@@ -1,7 +1,7 @@
 """The views of a geometry: its cells and its sides.
 
-A kind of geometry gives `position` and `jacobian` for its cells, and says where in those its sides lie. All else
-follows from that here.
+A kind of geometry gives `position` and `jacobian` for its cells, and says where in those its sides lie. All
+else follows from that here.
 """
 
 from __future__ import annotations
@@ -60,7 +60,9 @@ class ElementsView(View):
 
 
 class CellsView(ElementsView, LookupView):
-    """A subclass has `position(s)`, `jacobian(s)` and, for look-ups, `find(x, max_dist, environment, accepts)`."""
+    """A subclass has `position(s)`, `jacobian(s)` and, for look-ups, `find(x, max_dist, environment,
+    accepts)`.
+    """
 
     is_side = False
 
@@ -105,8 +107,8 @@ class CellsView(ElementsView, LookupView):
 class SidesView(ElementsView):
     """Fields: `reference`, `cells`, and a `topology`.
 
-    That has `cell(side, which)` for the inner (0) and outer (1) cell, and `frame(reference, side, which)`: the origin
-    and the axes of the side in that cell's reference coordinates.
+    That has `cell(side, which)` for the inner (0) and outer (1) cell, and `frame(reference, side, which)`:
+    the origin and the axes of the side in that cell's reference coordinates.
     """
 
     is_side = True

@@ -21,11 +21,11 @@ _MOST_INDICES = 2**31 - 1
 
 
 @method
-def _unravel(index: int, shape: Any) -> Any:
+def _unravel(index: Any, shape: Any) -> Any:
     place = type(shape)()
     for axis in range(len(shape) - 1, 0, -1):
         place[axis] = index % shape[axis]
-        index = index / shape[axis]  # type: ignore[assignment]
+        index = index / shape[axis]
     place[0] = index
     return place
 
@@ -95,13 +95,15 @@ class GridCellsView(CellsView):
 class GridSidesView(View):
     """Fields: `res`. Also the list of the sides on the boundary.
 
-    For each axis in turn, each cell has the side below it. After all those come the sides at the upper ends. A
-    *layer* is the cells at one end of an axis, in the cyclic order of the other axes.
+    For each axis in turn, each cell has the side below it. After all those come the sides at the upper ends.
+    A *layer* is the cells at one end of an axis, in the cyclic order of the other axes.
     """
 
     @method
     def in_layer(self, index: int, per_cell: int) -> Any:
-        """The axis and the place at its lower end, in a list of all layers with `per_cell` entries for each cell."""
+        """The axis and the place at its lower end, in a list of all layers with `per_cell` entries for each
+        cell.
+        """
         found, place, count = int(0), type(self.res)(), len(self.res)
         for axis in range(count):
             size = per_cell * (_volume(self.res) / self.res[axis])
@@ -152,7 +154,9 @@ class GridSidesView(View):
 
 
 class GridNodesView(NodesView):
-    """Fields: `res`. The nodes are a lattice, of which each cell has `per_axis`, and the next starts `step` on."""
+    """Fields: `res`. The nodes are a lattice, of which each cell has `per_axis`, and the next starts `step`
+    on.
+    """
 
     @method
     def node(self, cell: int, k: int) -> Any:

@@ -25,7 +25,9 @@ def _accepts_any(accepts: Any, cell: int) -> Any:
 
 @overloads(_accepts_any)
 def passes(accepts: tuple[Any, Any], cell: int) -> Any:
-    """A filter is a view that can be called with a cell, or an array and the value that it must have there."""
+    """A filter is a view that can be called with a cell, or an array and the value that it must
+    have there.
+    """
     return accepts[0][cell] == accepts[1]
 
 

@@ -1,4 +1,6 @@
-"""Meshes of triangles, quadrilaterals, tetrahedra and hexahedra, which differ only in their reference cell."""
+"""Meshes of triangles, quadrilaterals, tetrahedra and hexahedra, which differ only in their
+reference cell.
+"""
 
 from __future__ import annotations
 
@@ -47,7 +49,9 @@ class MeshCellsView(TreeCellsView):
 
     @method
     def jacobian(self, s: Any) -> Any:
-        """The slopes sum to zero, so vertices can be taken from the first, which keeps digits far from the origin."""
+        """The slopes sum to zero, so vertices can be taken from the first, which keeps digits far from the
+        origin.
+        """
         slopes, first = self.shape.slopes(self.reference.point(s)), self.vertex(s.element_index, 0)
         jacobian = wp.outer(self.vertex(s.element_index, 1) - first, slopes[1])
         for k in range(2, len(slopes)):
@@ -68,7 +72,9 @@ class SideTableView(View):
 
 
 class Mesh(TreeGeometry):
-    """The base of meshes. `positions` may be changed, or replaced by a like array, and may have a gradient."""
+    """The base of meshes. `positions` may be changed, or replaced by a like array, and may have a
+    gradient.
+    """
 
     _CELL: Element
     _DIMENSION: int

@@ -15,7 +15,8 @@ from weft.fem.geometry._base import Geometry
 class GeometryPartition:
     """All cells of a geometry; a subclass has some of them.
 
-    A side belongs to the partition that has its inner cell. It is on the frontier if only one of its cells is in.
+    A side belongs to the partition that has its inner cell. It is on the frontier if only one of its cells is
+    in.
     """
 
     is_whole = True
@@ -154,8 +155,8 @@ class LinearGeometryPartition(CellBasedGeometryPartition):
 class ExplicitGeometryPartition(CellBasedGeometryPartition):
     """The cells at which `cell_mask` is not 0.
 
-    With the two maximum counts, it never waits for the device, and a graph can capture it. Its counts are then those
-    maxima, and cells or sides beyond them are left out.
+    With the two maximum counts, it never waits for the device, and a graph can capture it. Its counts are
+    then those maxima, and cells or sides beyond them are left out.
     """
 
     def __init__(

@@ -28,7 +28,9 @@ def _as_vec3(x: Any) -> Any:
 
 
 class TreeCellsView(CellsView):
-    """Cells with the fields `tree`, which is 0 until one is built, and `first_radius`, the size of some cell."""
+    """Cells with the fields `tree`, which is 0 until one is built, and `first_radius`, the size of
+    some cell.
+    """
 
     @method
     def find(self, x: Any, max_dist: Any, environment: int, accepts: Any) -> Any:

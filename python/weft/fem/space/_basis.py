@@ -16,7 +16,9 @@ from weft.fem.space._topology import SpaceTopology, make_element_based_space_top
 
 
 class ShapeBasisView(View):
-    """Fields: `topology`, `shape`, and the table of its `nodes`. Any basis has the first, and these methods."""
+    """Fields: `topology`, `shape`, and the table of its `nodes`. Any basis has the first, and these
+    methods.
+    """
 
     @method
     def values(self, cells: Any, s: Any) -> Any:
@@ -102,6 +104,8 @@ def make_polynomial_basis_space(
     discontinuous: bool = False,
     family: Polynomial | None = None,
 ) -> BasisSpace:
-    """A basis of polynomials in each cell, by default Lagrange's. `family` spaces the nodes of a square or cube."""
+    """A basis of polynomials in each cell, by default Lagrange's. `family` spaces the nodes of a square or
+    cube.
+    """
     shape = make_element_shape_function(geo.reference_cell(), degree, element_basis, family, geo.scalar_type)
     return ShapeBasisSpace(make_element_based_space_topology(geo, shape, discontinuous), shape)

@@ -21,9 +21,11 @@ from weft.types import type_size
 
 
 class CollocatedSpaceView(View):
-    """Fields: `cells` and `basis`. Any space has those, the type `Dofs` of a node's numbers, and these methods.
+    """Fields: `cells` and `basis`. Any space has those, the type `Dofs` of a node's numbers, and these
+    methods.
 
-    A field's `combine(weights, s, only)` sums, over the nodes, the outer product of a row of weights and the dofs.
+    A field's `combine(weights, s, only)` sums, over the nodes, the outer product of a row of weights and the
+    dofs.
     """
 
     @method

@@ -53,5 +53,7 @@ def make_trial(
     """The field whose nodes are the columns of the matrix that `integrate` or `interpolate` gives."""
     if space_restriction is not None:
         space_partition, domain = space_restriction.space_partition, space_restriction.domain
-    partition = space_partition or make_space_partition(space.topology, domain and domain.geometry_partition)
+    partition = space_partition or make_space_partition(
+        space.topology, domain.geometry_partition if domain else None
+    )
     return TrialField(space, partition, domain or Cells(partition.geo_partition))

@@ -17,7 +17,8 @@ from weft.fem._views import View, method, run, view, wp
 from weft.fem.geometry._partition import GeometryPartition
 from weft.fem.space._topology import SpaceTopology
 
-# The kinds of node in a partition, in their order: on its own cells alone, on a neighbour too, and on that alone.
+# The kinds of node in a partition, in their order: on its own cells alone, on a neighbour too, and on that
+# alone.
 _INTERIOR, _FRONTIER, _HALO = range(3)
 
 
@@ -142,7 +143,8 @@ def make_space_partition(
 ) -> SpacePartition:
     """The nodes on the cells of a partition, and `with_halo` those on the cells across its frontier.
 
-    With `max_node_count`, it never waits for the device. It then counts that many nodes, and leaves out any more.
+    With `max_node_count`, it never waits for the device. It then counts that many nodes, and leaves out any
+    more.
     """
     if environment_first:
         raise NotBuiltError("Weft has no partitions that are ordered by environment")
@@ -155,7 +157,9 @@ def make_space_partition(
 
 
 class _VisitsView(View):
-    """Fields: `domain`, and the groups `offsets` and `items`: for each node, the slots of all elements that have it."""
+    """Fields: `domain`, and the groups `offsets` and `items`: for each node, the slots of all elements that
+    have it.
+    """
 
     @method
     def visit(self, space: Any, node: int, position: int) -> Any:
@@ -241,11 +245,13 @@ def make_space_restriction(
     device: DeviceLike = None,
     temporary_store: Any = None,
 ) -> SpaceRestriction:
-    """Restricts a partition, or else the nodes of a topology in the domain's partition. By default, to its cells."""
+    """Restricts a partition, or else the nodes of a topology in the domain's partition. By default, to its
+    cells.
+    """
     if space_partition is None:
         if space_topology is None:
             raise ValueError("expected space_partition or space_topology")
         space_partition = make_space_partition(
-            space_topology, domain and domain.geometry_partition, device=device
+            space_topology, domain.geometry_partition if domain else None, device=device
         )
     return SpaceRestriction(space_partition, domain or Cells(space_partition.geo_partition), device)

@@ -22,7 +22,8 @@ class _OwnNodesView(NodesView):
 class SlotsView(View):
     """The nodes of a domain's elements. Fields: `domain`, `topology`, and the `members` of a space partition.
 
-    An element has `per_element` *slots*: those of its cell's nodes, and on a side then those of its outer cell's.
+    An element has `per_element` *slots*: those of its cell's nodes, and on a side then those of its outer
+    cell's.
     """
 
     @method
