@@ -43,7 +43,7 @@ def test_only_the_definitions_that_need_it_fail(device, load):
         wp.launch(module.sampled, 1, [out])
     with pytest.raises(RuntimeError, match=r"'probe' cannot be used: 'Probe' .* no 'fem.PicQuadrature'"):
         wp.launch(module.probe, 1, [None])
-    with pytest.raises(NotImplementedError, match="no 'fem.PicQuadrature'"):
+    with pytest.raises(NotImplementedError, match=r"no 'fem.PicQuadrature'"):
         module.Probe()
 
 

@@ -99,7 +99,7 @@ class DiscreteFieldView(_NodalView):
         total = self.zero_sum(weights)
         for k in range(len(weights)):
             node = self.members.rank(self.space.basis.topology.node(s.element_index, k))
-            if (self.has_all_nodes or node >= 0) and (only == ALL_NODES or only == k):
+            if (self.has_all_nodes or node >= 0) and (only < 0 or only == k):
                 total += wp.outer(weights[k], self.space.Dofs(flatten(self.values[node])))
         return total
 
