@@ -242,6 +242,12 @@ def test_a_bad_cell_is_named(device, cells, message):
         (fem.Trimesh2D, fem.Quadmesh2D)[len(cells[0]) - 3](wp.array(cells, dtype=int), positions)
 
 
+def test_positions_can_be_filled_in_later(device):
+    geometry = fem.Trimesh2D(wp.array([[0, 1, 2]], dtype=int), wp.zeros(3, dtype=wp.vec2))
+    with pytest.raises(ValueError, match="degenerate"):
+        geometry.check_cells()
+
+
 def test_what_does_not_fit_is_refused(device):
     geometry = unit_box("tri", 1)
     u = fem.make_polynomial_space(geometry).make_field()

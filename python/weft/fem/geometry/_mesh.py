@@ -106,7 +106,11 @@ class Mesh(TreeGeometry):
         self._shape = make_element_shape_function(self._CELL, 1, scalar_type=self.scalar_type)
         sides, boundary, self._crowded_side = _core.fem_find_sides(**self._description())
         self._sides, self._boundary = view(SideTableView, {}, sides=sides), view(ListView, {}, items=boundary)
-        self.check_cells()
+        try:
+            self.check_cells()
+        except ValueError:
+            if positions.numpy().any():  # positions that are all zero are yet to be filled in
+                raise
         if build_bvh:
             self.build_bvh()
 
