@@ -12,7 +12,7 @@ TEST_PYTHON := $(if $(HAS_TEST_PACKAGES),$(shell $(PYTHON) -c "import sys; print
 IN_PLACE := PYTHONPATH=$(abspath $(BUILD))/release/python
 WORKERS = $(shell $(TEST_PYTHON) -c "import xdist" 2>/dev/null && echo --numprocesses $(JOBS) --maxprocesses 8)
 
-.PHONY: demo build test test-gpu test-clang test-aarch64 libraries sanitize races fuzz lint format builtins bench clean
+.PHONY: demo build test test-gpu test-emulated test-clang test-aarch64 libraries sanitize races fuzz lint format builtins bench clean
 
 demo:
 	cmake -S . -B $(BUILD)/demo
@@ -35,6 +35,12 @@ test: build
 # The same tests, but it is a failure if there is no GPU to run them on.
 test-gpu:
 	WEFT_TESTS_NEED_GPU=1 $(MAKE) test
+
+# What only a GPU does, on the emulator of the driver's double.
+test-emulated: build
+	LD_LIBRARY_PATH=$(abspath $(BUILD))/release/tests/double WEFT_NVRTC= WEFT_DOUBLE_EMULATES=1 \
+		WEFT_DOUBLE_CACHE=$(abspath $(BUILD))/release/double-cache $(IN_PLACE) $(TEST_PYTHON) -m pytest -q $(WORKERS) \
+		tests/python/test_graph_order.py tests/python/test_gpu_determinism.py
 
 # MuJoCo Warp and Newton on Weft, and Weft inside JAX.
 libraries: build $(VENV)/libraries-packages

@@ -245,3 +245,24 @@ def test_a_unique_kernel_still_reads_names_at_its_first_launch(device):
 
     kernels = [make(0.0, 1.0), make(0.0, 2.0)]
     assert [results(k, 1) for k in kernels] == [[11], [12]]
+
+
+@pytest.mark.parametrize(
+    ("hints", "attribute"),
+    [
+        ({"launch_bounds": (64, 8)}, "MOST_REGISTERS(128) weft_main"),
+        ({"launch_bounds": 1024, "cuda_max_registers": 80}, "MOST_REGISTERS(64) weft_main"),
+        ({"cuda_max_registers": 1}, "MOST_REGISTERS(32) weft_main"),
+        ({"launch_bounds": 64}, "void weft_main"),
+        ({"launch_bounds": "many"}, "void weft_main"),
+    ],
+)
+def test_hints_cap_the_registers(device, hints, attribute):
+    @wp.kernel(**hints)
+    def count(x: wp.array[int]):
+        x[wp.tid()] = wp.tid()
+
+    assert attribute in count.listing(arch=90)
+    x = wp.zeros(2000, dtype=int)
+    wp.launch(count, 2000, [x], block_dim=1024)
+    assert x.numpy().tolist() == list(range(2000))

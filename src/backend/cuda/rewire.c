@@ -22,6 +22,7 @@ typedef struct stretch {
     weft_device *device;
     cu_handle graph;
     neighbours before, after; // the nodes outside it
+    bool may_fuse;            // until the program has turned out to be missing
     graph_step *steps;
     int step_count;
 } stretch;
@@ -83,7 +84,8 @@ static weft_status make_steps(stretch *s, const listed_command *item, const list
         spans_arguments spans = {0};
         const listed_command *unfused = item;
         while (unfused != end && spans_add(&spans, &unfused->command)) unfused = unfused->next;
-        bool fuses = spans.count && spans_are_available(s->device);
+        if (spans.count && s->may_fuse) s->may_fuse = spans_are_available(s->device);
+        bool fuses = spans.count && s->may_fuse;
         if (fuses) WEFT_TRY(fuse(s, &spans, step));
         item = fuses ? unfused : item->next;
     }
@@ -122,7 +124,7 @@ static weft_status add_edges(const stretch *s, const graph_step *step) {
 
 static weft_status rewire_stretch(weft_device *device, const listed_command *first,
                                   const listed_command *last, int count) {
-    stretch s = {device, first->in_graph.graph};
+    stretch s = {device, first->in_graph.graph, .may_fuse = true};
     if (!find_neighbours(driver.cuGraphNodeGetDependencies, first->in_graph.node, &s.before) ||
         !find_neighbours(driver.cuGraphNodeGetDependentNodes, last->in_graph.node, &s.after))
         return WEFT_OK;
