@@ -39,7 +39,7 @@ class Signature(NamedTuple):
 
 def _product_of_hint(hint: object) -> int:
     """Of one integer or several; 0 for anything else, since a hint is never an error."""
-    factors = hint if isinstance(hint, Sequence) else [hint]
+    factors: Sequence[Any] = hint if isinstance(hint, Sequence) else [hint]
     if not all(isinstance(factor, int) and factor > 0 for factor in factors):
         return 0
     return min(math.prod(factors), 1 << 30)

@@ -100,9 +100,10 @@ static weft_status describe_blocks(const launch_job *job, driver_launch *out) {
 // Where neither the caller nor a snippet counts on the size, a small launch gets smaller blocks, which spread
 // evenly over all processors.
 static int64_t choose_block(const weft_device *device, const launch_job *job) {
+    enum { LEAST_BLOCKS_PER_PROCESSOR = 4 };
     const launch_grid *grid = (const launch_grid *)job->arguments;
     int64_t block = grid->block_dim,
-            least_blocks = environment_number("WEFT_XB", 2) * device->info.processor_count;
+            least_blocks = LEAST_BLOCKS_PER_PROCESSOR * (int64_t)device->info.processor_count;
     if (job->block_dim || job->max_blocks > 0 || job->facts->has_snippets) return block;
     while (block > WARP && grid->total < least_blocks * block) block /= 2;
     return block;

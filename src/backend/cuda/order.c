@@ -67,7 +67,6 @@ void find_order(graph_step *steps, int count) {
         step_uses uses;
         bool is_barrier =
             count > MOST_BRANCHING_STEPS || !find_uses(step, &uses) || i - barrier > MOST_BETWEEN_BARRIERS;
-        if (!(environment_number("WEFT_X", 7) & 2)) is_barrier = true;
         for (int earlier = i - 1; earlier >= 0 && earlier >= barrier; earlier--) {
             uint64_t bit = (uint64_t)1 << (i - 1 - earlier);
             if (step->ancestors & bit) continue;

@@ -102,8 +102,7 @@ static weft_status add_edge(const stretch *s, cu_handle from, cu_handle to) {
 static weft_status follow(const stretch *s, const graph_step *earlier, const graph_step *step) {
     enum { PROGRAMMATIC = 1 };
     bool is_only = __builtin_popcountll(step->follows) == 1;
-    if (!is_only || !earlier->is_kernel || !step->awaits || !driver.cuGraphAddSpecialDependencies ||
-        !(environment_number("WEFT_X", 7) & 4))
+    if (!is_only || !earlier->is_kernel || !step->awaits || !driver.cuGraphAddSpecialDependencies)
         return add_edge(s, earlier->node, step->node);
     cu_edge edge = {.from_port = PROGRAMMATIC, .type = PROGRAMMATIC};
     CU_TRY(cuGraphAddSpecialDependencies, s->graph, &earlier->node, &step->node, &edge, 1);
