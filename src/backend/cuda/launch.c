@@ -132,7 +132,7 @@ weft_status cuda_describe_launch(const weft_device *device, const launch_job *jo
 
 static weft_status launch(weft_device *device, void *stream, const launch_job *job) {
     ENTER(gpu_of(device));
-    driver_launch described;
+    driver_launch described = {0};
     WEFT_TRY(cuda_describe_launch(device, job, &described));
     return driver_launch_run(&described, stream);
 }

@@ -25,7 +25,7 @@ weft_status cuda_capture_command(weft_device *device, void *stream, const device
 }
 
 static weft_status replace_placeholder(const listed_command *item) {
-    driver_launch launch;
+    driver_launch launch = {0};
     BORROW(gpu_of(item->in_graph.device));
     WEFT_TRY(cuda_describe_launch(item->in_graph.device, item->command.launch, &launch));
     CU_TRY(cuGraphKernelNodeSetParams, item->in_graph.node, &launch.kernel);

@@ -54,7 +54,7 @@ weft_status cuda_describe_program(weft_device *device, const program_launch *lau
 
 weft_status cuda_launch_program(weft_device *device, void *stream, const program_launch *launch) {
     ENTER(gpu_of(device));
-    driver_launch described;
+    driver_launch described = {0};
     WEFT_TRY(cuda_describe_program(device, launch, &described));
     return driver_launch_run(&described, stream);
 }

@@ -62,7 +62,7 @@ static weft_status remove_edges(const stretch *s, const listed_command *first, c
 
 static weft_status fuse(const stretch *s, const spans_arguments *spans, graph_step *step) {
     program_launch program = spans_launch(spans);
-    driver_launch launch;
+    driver_launch launch = {0};
     WEFT_TRY(cuda_describe_program(s->device, &program, &launch));
     CU_TRY(cuGraphAddKernelNode, &step->node, s->graph, NULL, 0, &launch.kernel);
     step->command_count = (int)spans->count;

@@ -204,7 +204,7 @@ static int most_registers(const emitter *e) {
     enum { LEAST = 32, MOST = 255, GRAIN = 8 };
     int most = e->options.max_registers > 0 ? e->options.max_registers : MOST;
     if (e->options.resident_threads > 0)
-        most = (int)min_i64(most, PER_PROCESSOR / e->options.resident_threads / GRAIN * GRAIN);
+        most = (int)min_i64(most, (int64_t)PER_PROCESSOR / e->options.resident_threads / GRAIN * GRAIN);
     return most >= MOST ? 0 : (int)max_i64(most, LEAST);
 }
 
