@@ -22,6 +22,7 @@ typedef struct stretch {
     weft_device *device;
     cu_handle graph;
     neighbours before, after; // the nodes outside it
+    bool may_fuse;            // until the program has turned out to be missing
     graph_step *steps;
     int step_count;
 } stretch;
@@ -61,7 +62,7 @@ static weft_status remove_edges(const stretch *s, const listed_command *first, c
 
 static weft_status fuse(const stretch *s, const spans_arguments *spans, graph_step *step) {
     program_launch program = spans_launch(spans);
-    driver_launch launch;
+    driver_launch launch = {0};
     WEFT_TRY(cuda_describe_program(s->device, &program, &launch));
     CU_TRY(cuGraphAddKernelNode, &step->node, s->graph, NULL, 0, &launch.kernel);
     step->command_count = (int)spans->count;
@@ -83,7 +84,8 @@ static weft_status make_steps(stretch *s, const listed_command *item, const list
         spans_arguments spans = {0};
         const listed_command *unfused = item;
         while (unfused != end && spans_add(&spans, &unfused->command)) unfused = unfused->next;
-        bool fuses = spans.count && spans_are_available(s->device);
+        if (spans.count && s->may_fuse) s->may_fuse = spans_are_available(s->device);
+        bool fuses = spans.count && s->may_fuse;
         if (fuses) WEFT_TRY(fuse(s, &spans, step));
         item = fuses ? unfused : item->next;
     }
@@ -100,8 +102,7 @@ static weft_status add_edge(const stretch *s, cu_handle from, cu_handle to) {
 static weft_status follow(const stretch *s, const graph_step *earlier, const graph_step *step) {
     enum { PROGRAMMATIC = 1 };
     bool is_only = __builtin_popcountll(step->follows) == 1;
-    if (!is_only || !earlier->is_kernel || !step->awaits || !driver.cuGraphAddSpecialDependencies ||
-        !(environment_number("WEFT_X", 7) & 4))
+    if (!is_only || !earlier->is_kernel || !step->awaits || !driver.cuGraphAddSpecialDependencies)
         return add_edge(s, earlier->node, step->node);
     cu_edge edge = {.from_port = PROGRAMMATIC, .type = PROGRAMMATIC};
     CU_TRY(cuGraphAddSpecialDependencies, s->graph, &earlier->node, &step->node, &edge, 1);
@@ -122,7 +123,7 @@ static weft_status add_edges(const stretch *s, const graph_step *step) {
 
 static weft_status rewire_stretch(weft_device *device, const listed_command *first,
                                   const listed_command *last, int count) {
-    stretch s = {device, first->in_graph.graph};
+    stretch s = {device, first->in_graph.graph, .may_fuse = true};
     if (!find_neighbours(driver.cuGraphNodeGetDependencies, first->in_graph.node, &s.before) ||
         !find_neighbours(driver.cuGraphNodeGetDependentNodes, last->in_graph.node, &s.after))
         return WEFT_OK;
