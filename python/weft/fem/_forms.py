@@ -1,7 +1,7 @@
 """Forms: an integrand with its arguments, as the kernels of `integrate` and `interpolate` take it.
 
-A form is linear in its test and trial fields. So its values for all functions of an element's basis are its
-gradient by that element's dofs, which one reverse pass of the compiler gives with all other work done once.
+Where the compiler proves a form affine in an element's dofs, one reverse pass gives its values for all
+functions of the basis, with all other work done once. Any other form is evaluated for each function in turn.
 """
 
 from __future__ import annotations
@@ -12,9 +12,10 @@ from typing import Any
 from weft import _core
 from weft._arrays.array import array
 from weft._errors import MismatchError, WarpCodegenError
-from weft._language.function import grad
 from weft._runtime import DeviceLike
+from weft._types.classes import vector
 from weft._types.handles import require_type
+from weft._types.scalars import Builtin
 from weft.fem._domains import GeometryDomain
 from weft.fem._integrand import ArgumentsView, Integrand, check_names, pack_arguments
 from weft.fem._types import ElementKind
@@ -23,8 +24,11 @@ from weft.fem.field._base import FieldLike
 from weft.fem.field._nodal import TestField, TrialField, VirtualField
 
 _NoArguments = view_type(ArgumentsView, {}, {})
-# The types of the forms that the compiler has refused to differentiate.
-_not_differentiable: set[type] = set()
+_affine_coefficients = Builtin("_affine_coefficients")
+# The types of the forms that the compiler could not prove affine.
+_not_affine: set[type] = set()
+# Loops over the slots of an element are unrolled up to this count, which keeps its rows in registers.
+_UNROLLED_SLOTS = 128
 
 
 @method
@@ -34,7 +38,9 @@ def _no_arguments(s: Any) -> Any:
 
 @method
 def _local_term(dofs: Any, form: Any, s: Any, slot: int, component: int, scale: Any) -> Any:
-    return scale * form.term(form.varied.with_dofs(dofs), s, slot, component)
+    """The sample's dof is made to depend on `dofs`, so that a form which reads it is not affine."""
+    dof = wp.vec2i(int(dofs[0]), int(-dofs[0]))
+    return scale * form.term(form.varied.with_dofs(dofs, dof), form.with_dof(s, dof), slot, component)
 
 
 class FormView(View):
@@ -61,27 +67,32 @@ class LinearFormView(FormView):
         return self.reader.dofs_of(value, s, slot)[component]
 
     @method
-    def with_dof(self, s: Any, slot: int, component: int) -> Any:
+    def with_dof(self, s: Any, dof: Any) -> Any:
         if self.varied.is_test:
-            s.test_dof = wp.vec2i(slot, component)
+            s.test_dof = dof
         else:
-            s.trial_dof = wp.vec2i(slot, component)
+            s.trial_dof = dof
         return s
 
     @method
     def row(self, s: Any, slot: int, component: int, scale: Any) -> Any:
-        """`scale` times one component of the value, for each dof of the varied field in the
-        sample's element.
+        """`scale` times one component of the value, for each dof of the varied field in the sample's element.
+
+        The last number of a `Row` is a part that all others share, which `entry` adds.
         """
-        if self.differentiates:
-            return grad(_local_term)(self.Row(), self, self.with_dof(s, 0, 0), slot, component, scale)[0]
+        if self.is_affine:
+            return _affine_coefficients(_local_term, self.Dofs(), self, s, slot, component, scale)
         else:
             row, dof = self.Row(), int(0)
-            while dof < len(row):
-                at_dof = self.with_dof(s, dof // self.dofs_per_node, dof % self.dofs_per_node)
+            while dof < self.Dofs.length:
+                at_dof = self.with_dof(s, wp.vec2i(dof // self.dofs_per_node, dof % self.dofs_per_node))
                 row[dof] = scale * self.term(self.varied, at_dof, slot, component)
                 dof += 1
             return row
+
+    @method
+    def entry(self, row: Any, slot: int, component: int) -> Any:
+        return row[slot * self.dofs_per_node + component] + row[self.Dofs.length]
 
     @method
     def zero_rows(self, blocks: Any) -> Any:
@@ -94,7 +105,7 @@ class LinearFormView(FormView):
             block = blocks.dtype()
             for r in range(len(block)):
                 for c in range(self.dofs_per_node):
-                    block[r, c] = block.dtype(rows[r, slot * self.dofs_per_node + c])
+                    block[r, c] = block.dtype(self.entry(rows[r], slot, c))
             blocks[i, slot] = block
 
 
@@ -202,26 +213,29 @@ class Form:
     ) -> None:
         """The same with a LinearFormView, which varies the trial field if there is one, and else the test
         field.
-
-        A form that asks for its own node, writes an array or has no derivative is evaluated for each dof in
-        turn.
         """
         varied = self.trial or self.test
         name = next(name for name, field in self.fields.items() if field is varied)
         constants, fields = self._parts(varied)
         unit = varied.eval_arg_value(self.device)
-        constants |= {"Row": varied.element_dofs_type, "dofs_per_node": varied.node_dof_count}
+        constants |= {
+            "Dofs": varied.element_dofs_type,
+            "Row": vector(varied.element_dofs_type._length_ + 1, self.scalar_type),
+            "dofs_per_node": varied.node_dof_count,
+        }
+        unrolled = max(self._options["max_unroll"], min(varied.slot_count, _UNROLLED_SLOTS))
+        options = self._options | {"max_unroll": unrolled}
 
-        def form_view(differentiates: bool) -> Any:
+        def form_view(is_affine: bool) -> Any:
             wrapper = view_type(
-                ArgumentsView, {}, {name: type_of_value(unit.Local if differentiates else unit)}
+                ArgumentsView, {}, {name: type_of_value(unit.Local if is_affine else unit)}
             )
-            chosen = constants | {"differentiates": differentiates, "Varied": wrapper}
+            chosen = constants | {"is_affine": is_affine, "Varied": wrapper}
             return view(LinearFormView, chosen, **fields, varied=unit, reader=reader)
 
-        if assembly != "generic" and type(form := form_view(True)) not in _not_differentiable:
+        if assembly != "generic" and type(form := form_view(True)) not in _not_affine:
             try:
-                return run(kernel, dim, form, *arguments, device=self.device, options=self._options)
+                return run(kernel, dim, form, *arguments, device=self.device, options=options)
             except (WarpCodegenError, NotImplementedError):
-                _not_differentiable.add(type(form))
-        run(kernel, dim, form_view(False), *arguments, device=self.device, options=self._options)
+                _not_affine.add(type(form))
+        run(kernel, dim, form_view(False), *arguments, device=self.device, options=options)

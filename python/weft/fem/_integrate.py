@@ -57,7 +57,7 @@ def _element_vectors(form: Any, quadrature: Any, vectors: Any) -> None:
     for slot in range(form.varied.per_element):
         dofs = vectors.dtype()
         for component in range(len(dofs)):
-            dofs[component] = total[slot * len(dofs) + component]
+            dofs[component] = form.entry(total, slot, component)
         vectors[i, slot] = dofs
 
 

@@ -170,6 +170,9 @@ ir_program *pass_reverse(arena *a, const access_summary *summary, bool avoids_ex
 // Adds to `program` the adjoint of one of its functions, for which arrays are constants. It takes the
 // function's parameters and the adjoints of its float results, and gives those of its float parameters.
 ir_function *differentiate_function(ir_program *program, ir_function *function);
+// Adds the function that gives the coefficients of one float result by the first `count` parameters, and then
+// its value where those are zero. It takes the other parameters. Throws unless the result is affine in them.
+ir_function *affine_coefficients(ir_program *program, ir_function *function, int count);
 // The kernel that writes the tangents of the outputs where their gradients would be, and nothing else.
 ir_program *pass_tangent(arena *a, const access_summary *summary);
 // The tangent of a program's main function, for which arrays are constants. It takes the function's

@@ -88,20 +88,25 @@ static void reverse_if(reverser *r, const ir_node *n) {
     for (int i = 0; i < targets.count; i++) adjoint_add(r, targets.items[i], amounts[i], true);
 }
 
-// Takes the function's parameters and the adjoints of its float results, and gives the adjoints of its float
-// parameters from `first_active` on.
-static ir_function *reverse_function(ir_pass *pass, const ir_function *function, int first_active) {
-    reversal *job = pass->user;
-    if (job->adjoint_functions[function->id]) return job->adjoint_functions[function->id];
+reverser reverser_begin(ir_pass *pass, const ir_function *function, const uint64_t *active) {
     ir_builder *b = ir_pass_builder(pass, function);
-    reverser r = {
+    return (reverser){
         .c = ir_pass_cloner(pass, b, function),
-        .active = find_active(b->arena, function, first_active),
+        .active = active,
         .taints = NEW_ARRAY(b->arena, int, function->node_count),
         .adjoints = NEW_ARRAY(b->arena, adjoint, function->node_count),
         .positions = NEW_ARRAY(b->arena, int, function->node_count),
         .changed_in = NEW_ARRAY(b->arena, const outflow *, function->node_count),
     };
+}
+
+// Takes the function's parameters and the adjoints of its float results, and gives the adjoints of its float
+// parameters from `first_active` on.
+static ir_function *reverse_function(ir_pass *pass, const ir_function *function, int first_active) {
+    reversal *job = pass->user;
+    if (job->adjoint_functions[function->id]) return job->adjoint_functions[function->id];
+    reverser r = reverser_begin(pass, function, find_active(pass->program->arena, function, first_active));
+    ir_builder *b = r.c.b;
     const ir_block *body = function->body;
     FOR_EACH(param, body->params) r.c.map[(*param)->id] = ir_function_param(b, (*param)->type);
     adjoint *seeds = NEW_ARRAY(b->arena, adjoint, body->yields.count);
@@ -273,13 +278,18 @@ ir_function *transpose_function(ir_program *target, const ir_program *source, co
     return reverse_into(target, source, function, first_active, NULL, false);
 }
 
-ir_function *differentiate_function(ir_program *program, ir_function *function) {
+const ir_program *isolate_function(const ir_program *program, ir_function *function) {
     arena *a = program->arena;
     ir_program rooted = *program;
     rooted.main = function;
     const ir_program *inlined =
         pass_simplify(a, pass_bind(a, pass_simplify(a, pass_inline(a, &rooted), NULL)), NULL);
-    const ir_program *plain = pass_simplify(a, pass_promote(a, inlined, PROMOTE_TO_VALUES), NULL);
+    return pass_simplify(a, pass_promote(a, inlined, PROMOTE_TO_VALUES), NULL);
+}
+
+ir_function *differentiate_function(ir_program *program, ir_function *function) {
+    arena *a = program->arena;
+    const ir_program *plain = isolate_function(program, function);
     if (has_factor_tags(plain)) plain = pass_simplify(a, pass_resolve_tags(a, plain, true, NULL), NULL);
     return transpose_function(program, plain, plain->main, 0);
 }

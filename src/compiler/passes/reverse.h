@@ -45,6 +45,11 @@ typedef struct reverser {
     int *taints, taint;         // by id, for reverse_loop.c: the latest search that has reached the value
 } reverser;
 
+// A program of one function and what it calls, with its stack memory turned into values.
+const ir_program *isolate_function(const ir_program *program, ir_function *function);
+// Starts the function that reverses `function`.
+reverser reverser_begin(ir_pass *pass, const ir_function *function, const uint64_t *active);
+
 void adjoint_add(reverser *r, const ir_node *of, ir_node *amount, bool conditional);
 // Returns the adjoint, and sets it to zero.
 adjoint adjoint_take(reverser *r, const ir_node *of);

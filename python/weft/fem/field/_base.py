@@ -144,8 +144,8 @@ class TraceView(FieldView):
         return self.field
 
     @method
-    def with_dofs(self, dofs: Any) -> Any:
-        return self.Local(self.sides, self.field.with_dofs(dofs))
+    def with_dofs(self, dofs: Any, dof: Any) -> Any:
+        return self.Local(self.sides, self.field.with_dofs(dofs, dof))
 
     @method
     def own_node(self, s: Any) -> Any:

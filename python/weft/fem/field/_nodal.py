@@ -132,12 +132,12 @@ class UnitFieldView(_VirtualView):
         return self
 
     @method
-    def with_dofs(self, dofs: Any) -> Any:
-        return self.Local(self.space, self.members, dofs)
+    def with_dofs(self, dofs: Any, dof: Any) -> Any:
+        return self.Local(self.space, self.members, dofs, dof)
 
 
 class LocalFieldView(_VirtualView):
-    """It also has the field `dofs`, with those of each slot of an element."""
+    """It also has the fields `dofs`, with those of each slot of an element, and the `own_dof` of its samples."""
 
     own_node = "that needs assembly='generic'"
 
@@ -149,7 +149,7 @@ class LocalFieldView(_VirtualView):
             for component in range(size):
                 dofs[component] = self.dofs[k * size + component]
             total += wp.outer(weights[k], dofs)
-        return wp.where(self.dof(s)[0] < 0, self.zero_sum(weights), total)
+        return wp.where(self.dof(s) == self.own_dof, total, self.zero_sum(weights))
 
     @method
     def across(self) -> Any:
@@ -253,7 +253,8 @@ class VirtualField(SpaceField):
     def cell_view(self, device: Any) -> Any:
         constants, fields = self._constants(), self._fields(device)
         types = {name: type_of_value(value) for name, value in fields.items()}
-        local = view_type(LocalFieldView, constants, types | {"dofs": require_type(self.element_dofs_type)})
+        types |= {"dofs": require_type(self.element_dofs_type), "own_dof": require_type(vector(2, wp.int32))}
+        local = view_type(LocalFieldView, constants, types)
         return self._view(UnitFieldView, constants | {"Local": local}, **fields, first=0)
 
     def _trace_constants(self, field: Any, device: Any) -> dict[str, Hashable]:

@@ -4,6 +4,7 @@
 #include "compiler/lower/builtins/intrinsics.h"
 
 #include "compiler/lower/calls/calls.h"
+#include "compiler/lower/calls/rules.h"
 #include "compiler/lower/places/local_arrays.h"
 #include "compiler/lower/places/references.h"
 #include "compiler/lower/tiles/tiles.h"
@@ -403,6 +404,7 @@ static const intrinsic intrinsics[] = {
     PRIVATE(object, "a uint64 id, a struct, a kind and perhaps a variant"),
     PRIVATE(descriptor, "a uint64 id, a kind and perhaps a variant"),
     PRIVATE(at_byte, "an array of an object, an int64 and a type"),
+    PRIVATE(affine_coefficients, "a function, a vector and its other arguments"),
     PRIVATE(detach, "one value"),
     PRIVATE(has_gradient, "an array"),
     PRIVATE(stack, "a constant size"),

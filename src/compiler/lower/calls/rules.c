@@ -179,3 +179,28 @@ const value *call_gradient(lowering *l, const value *callee, const call *c) {
     }
     return gradients->count == 1 ? gradients->items[0] : gradients;
 }
+
+const value *lower_affine_coefficients(lowering *l, call *c) {
+    const argument *given = c->arguments.items;
+    if (c->arguments.count < 2 || !value_is_callable(given[0].value) ||
+        !value_has_kind(given[1].value, WEFT_TYPE_VECTOR))
+        return NULL;
+    const weft_type *vector = given[1].value->type;
+    lowering inner = lowering_inside(l, l->function);
+    inner.where = l->where;
+    inner.b->where = l->b->where;
+    call forward = {0};
+    ir_list operands = {0};
+    for (int i = 1; i < c->arguments.count; i++) {
+        PUSH(l->arena, forward.arguments,
+             ((argument){.value = value_parameter(&inner, given[i].value, false)}));
+        if (i > 1) value_flatten(l, given[i].value, &operands);
+    }
+    const value *result = lower_call(&inner, given[0].value, &forward);
+    if (!scalar_is_float(vector->scalar) || result->type != weft_type_scalar(vector->scalar))
+        lower_fail(l, WEFT_TYPE_ERROR, "expected a function from a vector of floats to one of those");
+    value_flatten(l, result, &inner.b->function->body->yields);
+    ir_function *coefficients = affine_coefficients(l->unit->program, ir_end_function(inner.b), vector->rows);
+    ir_node **parts = ir_call(l->b, coefficients, operands.items);
+    return value_rebuild(l, value_new(l, weft_type_vector(vector->scalar, vector->rows + 1)), &parts);
+}

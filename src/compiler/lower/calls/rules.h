@@ -15,5 +15,8 @@ const value *attach_rules(const lowering *l, ir_function *const *rules, const ir
 const value *initial_adjoint(const lowering *l, const value *x);
 // A call of `wp.grad(f)`.
 const value *call_gradient(lowering *l, const value *callee, const call *c);
+// `_affine_coefficients(f, x, ...)`: a vector with the slopes of `f` by the vector `x`, and then its value at
+// zero. Only the type of `x` counts. NULL if the arguments do not fit.
+const value *lower_affine_coefficients(lowering *l, call *c);
 
 #endif
