@@ -196,8 +196,8 @@ def test_a_matrix_does_not_keep_a_pattern_that_is_stale(device):
         rng.choice(changes)(matrix)
 
     mass_on(*cases[0], output=matrix, bsr_options={"construction": "mapped"})
-    with pytest.raises(RuntimeError, match="the same mapped assembly"):
-        mass_on(*cases[1], output=matrix, bsr_options={"construction": "mapped", "capacity": "reuse"})
+    mass_on(*cases[1], output=matrix, bsr_options={"construction": "mapped", "capacity": "reuse"})
+    np.testing.assert_allclose(to_scipy(matrix).toarray(), to_scipy(mass_on(*cases[1])).toarray())
 
 
 def test_a_padded_matrix_gets_the_room_that_it_needs(device):
@@ -210,6 +210,9 @@ def test_a_padded_matrix_gets_the_room_that_it_needs(device):
     mass_on(cells, space, output=matrix, bsr_options=options | {"capacity": "reuse"})
     mass_on(cells, space, output=matrix, bsr_options=options, add=True)
     np.testing.assert_allclose(wp.sparse.bsr_to_dense(matrix).numpy(), 2 * expected)
+    tight = wp.sparse.bsr_zeros(9, 9, wp.float64, row_capacity=4)
+    with pytest.raises(RuntimeError, match="too little room"):
+        mass_on(cells, space, output=tight, bsr_options=options | {"capacity": "reuse"})
 
 
 @fem.integrand

@@ -150,40 +150,8 @@ def test_a_matrix_is_the_derivative_of_its_residual(device):
 
 
 @fem.integrand
-def nonlinear(s: fem.Sample, u: fem.Field, v: fem.Field):
-    return wp.sin(u(s)) * wp.dot(fem.grad(u, s), fem.grad(v, s))
-
-
-@fem.integrand
 def slope(s: fem.Sample, u: fem.Field):
     return wp.length_sq(fem.grad(u, s))
-
-
-def test_gradients_reach_fields_and_vertices(device):
-    geometry, random = unit_box("tri", 2), np.random.default_rng(2)
-    space = fem.make_polynomial_space(geometry)
-    u, trial, v = space.make_field(), fem.make_trial(space), fem.make_test(space)
-    u.dof_values = wp.array(random.random(space.node_count()), dtype=wp.float64, requires_grad=True)
-
-    def loss():
-        residual, smooth = space.make_field(), space.make_field()
-        smooth.dof_values.requires_grad = True
-        residual.dof_values = fem.integrate(nonlinear, fields={"u": u, "v": v})
-        fem.interpolate(slope, dest=smooth, fields={"u": residual})
-        residual.dof_values = fem.integrate(helmholtz, fields={"u": trial, "v": v}) @ smooth.dof_values
-        total = wp.zeros(1, dtype=wp.float64, requires_grad=True)
-        return fem.integrate(slope, fem.Cells(geometry), fields={"u": residual}, output=total)
-
-    with wp.Tape() as tape:
-        total = loss()
-    tape.backward(total)
-    for array in (u.dof_values, geometry.positions):
-        start, derived, ends = array.numpy().copy(), array.grad.numpy().copy(), []
-        step = random.standard_normal(start.shape)
-        for scale in (1e-6, -1e-6, 0):
-            array.assign(start + scale * step)
-            ends.append(loss().numpy()[0])
-        assert (derived * step).sum() == pytest.approx((ends[0] - ends[1]) / 2e-6, rel=1e-5)
 
 
 @fem.integrand

@@ -171,8 +171,8 @@ class Form:
         self._options = integrand.module.options | integrand.kernel_options | dict(kernel_options or {})
 
     def scratch(self, shape: Any, dtype: Any, dest: Any) -> array:
-        """An array through which gradients reach the form from `dest`."""
-        needs_grad = dest.requires_grad and _core.recording_tape() is not None
+        """An array through which gradients reach the form from `dest`. A matrix gets a gradient from it."""
+        needs_grad = _core.recording_tape() is not None and (dest.requires_grad or not isinstance(dest, array))
         return _core.empty(shape, dtype=dtype, device=self.device, requires_grad=needs_grad)
 
     def _parts(self, varied: Any = None) -> tuple[dict[str, Any], dict[str, Any]]:

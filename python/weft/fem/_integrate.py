@@ -165,7 +165,6 @@ def _integrate_matrix(
     assembly: str | None,
     target: MatrixTarget,
     add: bool,
-    reuses: bool,
 ) -> None:
     test, trial, device = form.test, form.trial, form.device
     if quadrature is None:
@@ -187,7 +186,7 @@ def _integrate_matrix(
 
     are_fixed = all(f.space_partition.is_whole and f.space.topology.is_fixed for f in (test, trial))
     structure: Any = type(form.domain), test.space.topology, trial.space.topology
-    target.fill(blocks, list_nodes, structure if reuses and are_fixed and form.domain.is_fixed else None, add)
+    target.fill(blocks, list_nodes, structure if are_fixed and form.domain.is_fixed else None, add)
 
 
 def _new_output(form: Form, output_dtype: Any) -> Any:
@@ -255,9 +254,9 @@ def integrate(
     if form.trial is not None:
         size = test.space_partition.node_count(), form.trial.space_partition.node_count()
         target = MatrixTarget(
-            dest, size, (test.node_dof_count, form.trial.node_dof_count), form.device, bsr_options
+            dest, size, (test.node_dof_count, form.trial.node_dof_count), form.device, bsr_options, is_new=output is None
         )
-        _integrate_matrix(form, quadrature, assembly, target, add, reuses=output is not None)
+        _integrate_matrix(form, quadrature, assembly, target, add)
         return dest
     if not isinstance(dest, array) or dest.device != form.device:
         raise MismatchError(f"expected an array on {form.device} as the output")

@@ -7,7 +7,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from weft._arrays.array import array
+from weft import _core
+from weft._arrays.array import array, clone
 from weft._errors import MismatchError
 from weft._runtime import DeviceLike
 from weft._types.classes import vector
@@ -104,7 +105,7 @@ def _store_nodes(form: Any, visits: Any, space: Any, reduction: Any, dest: Any) 
             total_weight, is_first = total_weight + weight, False
             if reduction.takes_one():
                 break
-    if total_weight > 0.0:
+    if total_weight != 0.0:
         dest[node] = restore(total / reduction.divisor(total_weight), dest.dtype())
 
 
@@ -127,6 +128,7 @@ def _differentiate_samples(form: Any, quadrature: Any, matrix: Any) -> None:
 
 
 def _differentiate_nodes(form: Any, visits: Any, space: Any, reduction: Any, matrix: Any) -> None:
+    """There is a stencil for each visit or, if those are fewer and one visit counts, for each node."""
     node = wp.tid()
     total_weight = space.Dofs.dtype(0)
     for position in range(visits.offsets[node], visits.offsets[node + 1]):
@@ -136,7 +138,7 @@ def _differentiate_nodes(form: Any, visits: Any, space: Any, reduction: Any, mat
     for position in range(visits.offsets[node], visits.offsets[node + 1]):
         s, slot = visits.visit(space, node, position)
         if is_inside(s):
-            i = wp.where(reduction.takes_one(), node, position)
+            i = wp.where(len(matrix.rows) < len(visits.items), node, position)
             matrix.rows[i, 0] = node
             _store_linear(
                 form, s, slot, reduction.weight(form, s) / reduction.divisor(total_weight), matrix, i
@@ -151,6 +153,16 @@ def _differentiate_nodes(form: Any, visits: Any, space: Any, reduction: Any, mat
 def _check_array(dest: Any, count: int, form: Form) -> None:
     if not isinstance(dest, array) or dest.ndim != 1 or len(dest) < count or dest.device != form.device:
         raise MismatchError(f"expected an array of {count} elements on {form.device} as dest")
+
+
+def _store(form: Form, kernel: Any, dim: int, *arguments: Any, dest: array) -> None:
+    """A field that has its values in `dest` keeps the old ones until all are evaluated."""
+    read = (getattr(field, "dof_values", None) for field in form.fields.values())
+    if not any(values is not None and values.ptr == dest.ptr for values in read):
+        return form.run(kernel, dim, *arguments, dest)
+    result = clone(dest)
+    form.run(kernel, dim, *arguments, result)
+    _core.copy(dest, result)
 
 
 def _fill_matrix(
@@ -180,7 +192,7 @@ def _at_samples(form: Form, quadrature: Quadrature, dest: Any, bsr_options: Mapp
         form.run(_visit_samples, count, samples)
     elif form.trial is None:
         _check_array(dest, quadrature.total_point_count(), form)
-        form.run(_store_samples, count, samples, dest)
+        _store(form, _store_samples, count, samples, dest=dest)
     else:
         size = quadrature.total_point_count(), form.trial.space_partition.node_count()
         target = MatrixTarget(
@@ -214,7 +226,7 @@ def _at_nodes(
             raise MismatchError(
                 f"expected {space.dof_dtype.__name__} in dest, but found {dest.dtype.__name__}"
             )
-        form.run(_store_nodes, count, *arguments, dest)
+        _store(form, _store_nodes, count, *arguments, dest=dest)
     elif reduction in ("max", "min"):
         raise ValueError(f"the reduction '{reduction}' is not linear, so it has no matrix")
     else:
@@ -222,7 +234,7 @@ def _at_nodes(
         target = MatrixTarget(
             dest, size, (space.NODE_DOF_COUNT, form.trial.node_dof_count), form.device, bsr_options
         )
-        stencils = count if reduction == "first" else restriction.total_node_element_count()
+        stencils = restriction.node_count() if reduction == "first" else restriction.total_node_element_count()
         _fill_matrix(form, target, stencils, _differentiate_nodes, count, *arguments, reader=space_view)
 
 

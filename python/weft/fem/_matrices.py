@@ -7,19 +7,21 @@ from typing import Any, NamedTuple
 
 from weft import _core
 from weft._arrays.array import array
-from weft._errors import MismatchError, NotBuiltError
+from weft._errors import MismatchError
 from weft._types.classes import matrix
+from weft.fem._views import run, wp
 from weft.sparse import (
     BsrMatrix,
     BsrTripletMap,
     bsr_axpy,
     bsr_set_from_mapped_values,
     bsr_set_from_triplets,
+    bsr_set_zero,
     bsr_zeros,
 )
 
 _CONSTRUCTIONS = ("auto", "triplets", "row_compress", "mapped", "mapped_atomic")
-_SPARSE_OPTIONS = ("prune_numerical_zeros", "masked", "topology")
+_PLACING_OPTIONS = {"masked", "topology"}
 
 
 class _Pattern(NamedTuple):
@@ -27,6 +29,21 @@ class _Pattern(NamedTuple):
 
     structure: Hashable
     mapping: BsrTripletMap
+    is_from_capture: bool  # so it exists only once its graph has run
+
+
+def _fits(mapping: BsrTripletMap, dest: BsrMatrix) -> bool:
+    try:
+        mapping.validate(dest)
+    except (RuntimeError, ValueError):  # the matrix has other arrays by now
+        return False
+    return True
+
+
+def _count_rows(rows: Any, counts: Any) -> None:
+    row = rows[wp.tid()]
+    if row >= 0 and row < len(counts):
+        wp.atomic_add(counts, row, 1)
 
 
 class MatrixTarget:
@@ -39,6 +56,7 @@ class MatrixTarget:
         block_shape: tuple[int, int],
         device: Any,
         options: Mapping[str, Any] | None,
+        is_new: bool = False,
     ) -> None:
         if not isinstance(dest, BsrMatrix):
             raise TypeError(f"expected a BsrMatrix for the result, but found {type(dest).__name__}")
@@ -57,30 +75,26 @@ class MatrixTarget:
             raise ValueError(
                 f"expected a construction among {_CONSTRUCTIONS}, and a capacity of 'auto' or 'reuse'"
             )
-        if unknown := self._options.keys() - set(_SPARSE_OPTIONS):
+        if unknown := self._options.keys() - _PLACING_OPTIONS - {"prune_numerical_zeros"}:
             raise ValueError(f"bsr_options has no option '{min(unknown)}'")
-        if self._options.get("topology") == "padded" and dest.row_counts is None:
-            raise NotBuiltError("Weft does not choose the padding of a matrix; pass one that is padded")
         is_plain = not any(value and value != "compact" for value in self._options.values())
         self._is_mapped = construction.startswith("mapped")
         if self._is_mapped and not is_plain:
             raise ValueError("a mapped construction needs a compact matrix, and no pruning")
-        self._may_map = is_plain and construction == "auto"
-        self._must_reuse = self._is_mapped and capacity == "reuse"
+        self._may_map = is_plain and construction == "auto" and not is_new
+        self._is_padded, self._reuses = self._options.get("topology") == "padded", capacity == "reuse"
+        self._prunes = self._options.get("prune_numerical_zeros", True)
 
     def _known_mapping(self, structure: Hashable, count: int) -> BsrTripletMap | None:
+        """Where the structure can change unseen, only `capacity="reuse"` says that it has not."""
         known: _Pattern | None = vars(self.dest).get("_pattern")
-        fits = known is not None and known.mapping.triplet_count == count
-        if known and fits and (self._must_reuse or (structure is not None and known.structure == structure)):
-            try:
-                known.mapping.validate(self.dest)
-            except (RuntimeError, ValueError):  # the matrix has other arrays by now
-                pass
-            else:
-                return known.mapping
-        if self._must_reuse:
-            raise RuntimeError("capacity='reuse' needs a matrix that the same mapped assembly has filled")
-        return None
+        is_asked_for = self._is_mapped and self._reuses
+        if known is None or known.mapping.triplet_count != count or not _fits(known.mapping, self.dest):
+            if is_asked_for:
+                raise RuntimeError("capacity='reuse' needs a matrix that the same mapped assembly has filled")
+            return None
+        is_trusted = is_asked_for or (structure is not None and not known.is_from_capture)
+        return known.mapping if is_trusted and known.structure == structure else None
 
     def fill(
         self,
@@ -94,33 +108,53 @@ class MatrixTarget:
         While `structure` is the same and not None, so are those tables, and the pattern is kept for the next
         call.
         """
-        values = blocks.flatten()
-        values = values.view(self.dest.dtype) if self.dest.block_size == 1 else values
+        dest, values = self.dest, blocks.flatten()
+        values = values.view(dest.dtype) if dest.block_size == 1 else values
         keeps = not add and (self._is_mapped or (self._may_map and structure is not None))
         if keeps and (mapping := self._known_mapping(structure, len(values))):
-            return bsr_set_from_mapped_values(self.dest, mapping, values)
+            return bsr_set_from_mapped_values(dest, mapping, values)
         row_nodes, column_nodes = nodes()
         rows, columns = _core.fem_pair_nodes(row_nodes=row_nodes, column_nodes=column_nodes)
-        vars(self.dest).pop("_pattern", None)
+        vars(dest).pop("_pattern", None)
         if add:
-            part = new_matrix(
-                self.dest.nrow, self.dest.ncol, self.dest.dtype, self.dest.device, values.requires_grad
-            )
-            bsr_set_from_triplets(
-                part, rows, columns, values, None, self._options.get("prune_numerical_zeros", True)
-            )
-            placing = {name: self._options[name] for name in self._options.keys() & {"masked", "topology"}}
-            bsr_axpy(part, self.dest, **placing)
+            self._add(rows, columns, values)
         elif keeps:
-            mapping = BsrTripletMap(device=self.dest.device)
-            bsr_set_from_triplets(self.dest, rows, columns, values, None, False, build_mapping=mapping)
-            # What a capture builds exists only once its graph has run, so only an explicit request reuses
-            # that.
-            vars(self.dest)["_pattern"] = _Pattern(
-                None if self.dest.device.is_capturing else structure, mapping
-            )
+            mapping = BsrTripletMap(device=dest.device)
+            bsr_set_from_triplets(dest, rows, columns, values, None, False, build_mapping=mapping)
+            vars(dest)["_pattern"] = _Pattern(structure, mapping, dest.device.is_capturing)
         else:
-            bsr_set_from_triplets(self.dest, rows, columns, values, **self._options)
+            self._set(rows, columns, values)
+
+    @property
+    def _may_keep_padding(self) -> bool:
+        return self._is_padded and self._reuses and self.dest.row_counts is not None
+
+    def _set(self, rows: array, columns: array, values: array) -> None:
+        """A padded row gets room for all of its triplets, unless the matrix would grow and is not to."""
+        dest = self.dest
+        keeps_padding = self._may_keep_padding and len(values) > len(dest.values)
+        if self._is_padded and not keeps_padding:
+            counts = _core.zeros(dest.nrow, dtype=wp.int32, device=dest.device)
+            run(_count_rows, len(rows), rows, counts, device=dest.device, records=False)
+            bsr_set_zero(dest, topology="padded", row_capacity=counts, nnz_capacity=len(rows))
+        bsr_set_from_triplets(dest, rows, columns, values, **self._options)
+        if keeps_padding:
+            self._check_padding()
+
+    def _add(self, rows: array, columns: array, values: array) -> None:
+        dest = self.dest
+        part = new_matrix(dest.nrow, dest.ncol, dest.dtype, dest.device, values.requires_grad)
+        bsr_set_from_triplets(part, rows, columns, values, None, self._prunes)
+        if self._is_padded and not self._may_keep_padding:
+            bsr_axpy(dest, part)
+            return self._set(part.uncompress_rows(), part.columns[: part.nnz], part.values[: part.nnz])
+        bsr_axpy(part, dest, **{name: self._options[name] for name in self._options.keys() & _PLACING_OPTIONS})
+        if self._is_padded:
+            self._check_padding()
+
+    def _check_padding(self) -> None:
+        if not self.dest.device.is_capturing and self.dest.status_sync():
+            raise RuntimeError("a row of the padded matrix has too little room; pass capacity='auto'")
 
 
 def new_matrix(rows: int, columns: int, block_type: Any, device: Any, requires_grad: bool) -> BsrMatrix:
