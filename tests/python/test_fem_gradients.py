@@ -168,3 +168,21 @@ def test_gradients_pass_through_kept_patterns_conditions_and_look_ups(device):
 
     loss()
     check_gradients(loss, [k.dof_values, geometry.positions])
+
+
+@fem.integrand
+def height_upstream(s: fem.Sample, domain: fem.Domain, shift: fem.Field):
+    return domain(fem.lookup(domain, domain(s) - shift(s), s))[1]
+
+
+@pytest.mark.parametrize("kind", ["grid2", "tri", "quad"])
+def test_a_look_up_has_a_gradient_at_the_corners_of_cells(device, kind):
+    geometry = unit_box(kind, 7)
+    if kind != "grid2":
+        geometry.build_bvh()
+    shift, height = (random_field(fem.make_polynomial_space(geometry, t), 0.0) for t in (wp.vec2d, wp.float64))
+    with wp.Tape() as tape:
+        fem.interpolate(height_upstream, dest=height, fields={"shift": shift})
+    tape.backward(grads={height.dof_values: wp.ones_like(height.dof_values)})
+    is_inside = np.abs(shift.space.node_positions().numpy() - 0.5).max(axis=1) < 0.49
+    np.testing.assert_allclose(shift.dof_values.grad.numpy()[is_inside] - [0, -1], 0, atol=1e-9)

@@ -189,9 +189,9 @@ def _integrate_matrix(
     target.fill(blocks, list_nodes, structure if are_fixed and form.domain.is_fixed else None, add)
 
 
-def _new_output(form: Form, output_dtype: Any) -> Any:
+def _new_output(form: Form, output_dtype: Any, accumulate_dtype: Any) -> Any:
     """While a tape is recording, it has a gradient."""
-    dtype = class_of(require_type(output_dtype or form.scalar_type))
+    dtype = class_of(require_type(output_dtype or (form.scalar_type if form.test else accumulate_dtype)))
     options = {"device": form.device, "requires_grad": _core.recording_tape() is not None}
     if form.test is None:
         return _core.empty(1, dtype=dtype, **options)
@@ -247,10 +247,8 @@ def integrate(
     if assembly != "nodal":
         quadrature = quadrature or RegularQuadrature(domain, sum(field.degree for field in fields.values()))
 
-    dest, add = (
-        _new_output(form, output_dtype) if output is None else output,
-        bool(add) and output is not None,
-    )
+    dest = _new_output(form, output_dtype, accumulate_dtype) if output is None else output
+    add = bool(add) and output is not None
     if form.trial is not None:
         size = test.space_partition.node_count(), form.trial.space_partition.node_count()
         target = MatrixTarget(

@@ -16,12 +16,15 @@ import numpy as np
 from weft import _core
 from weft._language.function import func
 from weft._types.classes import matrix, vector
+from weft._types.scalars import Builtin
 from weft.fem._types import OUTSIDE, make_free_sample
 from weft.fem._views import View, method, view, wp
 from weft.fem.polynomial import Polynomial, cell_quadrature
 
 # How far outside of an element rounding may put a point that lies in it.
 TOLERANCE = 1.0e-5
+
+_detach = Builtin("_detach")
 
 
 class Element(IntEnum):
@@ -130,7 +133,8 @@ class ReferenceView(View):
 
     @method
     def clamp(self, point: Any) -> Any:
-        kept = wp.min(wp.max(point, self.Point()), self.Point(1))
+        """A tie gives the derivative to the second operand, so a point on the border keeps its own."""
+        kept = wp.min(self.Point(1), wp.max(self.Point(), point))
         if self.is_simplex:
             kept /= wp.max(wp.dot(kept, self.Point(1)), self.scalar(1))
         return kept
@@ -139,11 +143,12 @@ class ReferenceView(View):
     def nearest(self, jacobian: Any, start: Any, offset: Any) -> Any:
         """The point of the element that minimizes |jacobian (point - start) - offset|.
 
-        If the minimum is not inside, it is that of some vertex, edge or face, each of which is tried.
+        If the minimum is not inside, it is that of some vertex, edge or face, each of which is tried. One that
+        only rounding has put outside keeps the derivative that it has inside.
         """
         best = start + left_inverse(jacobian) @ offset
-        if self.excess(best) <= 0.0:
-            return best
+        if self.excess(best) <= self.rounding:
+            return best - _detach(best) + _detach(self.clamp(best))
         least, frames, entity = self.scalar(wp.inf), self.frames(), int(0)
         while entity < len(frames):
             point, axes = self.frame(frames[entity])
@@ -173,9 +178,11 @@ def _constant_list(numbers: Any) -> Any:
 def reference_view(element: Element, scalar: Any) -> Any:
     prototype = element.prototype
     dimension = prototype.dimension
+    epsilon = float(np.finfo(np.float64 if scalar is wp.float64 else np.float32).eps)
     constants = {
         "scalar": scalar,
-        "epsilon": float(np.finfo(np.float64 if scalar is wp.float64 else np.float32).eps),
+        "epsilon": epsilon,
+        "rounding": 1000 * epsilon,
         "dimension": dimension,
         "is_simplex": prototype.is_simplex,
         "is_barycentric": prototype.is_barycentric,
