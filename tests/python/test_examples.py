@@ -136,6 +136,15 @@ def test_sph_water_spreads_and_loses_energy(main):
     assert fronts[2] > 2.9
 
 
+def test_shape_becomes_the_disc_of_saint_venant(main):
+    text, picture = main("shape", "--size", 5, "--iterations", 15)
+    rigidity = numbers_after("rigidity", text)
+    assert rigidity[0] < 0.8
+    assert 0.995 < rigidity[-1] <= 1
+    y, x = np.nonzero(np.hsplit(picture, 3)[2][..., 2] > 0.1)
+    assert np.hypot(x - x.mean(), y - y.mean()).max() == pytest.approx(np.sqrt(len(x) / np.pi), rel=0.04)
+
+
 def test_raycast_shows_the_outline_of_a_file(main, tmp_path):
     corners = np.array([[-1, -1, 0], [1, -1, 0], [1, 1, 0], [-1, 1, 0]])
     (tmp_path / "a square.obj").write_text(
