@@ -55,6 +55,7 @@ from weft.fem._operators import (
     to_inner_cell as to_inner_cell,
     to_outer_cell as to_outer_cell,
 )
+from weft.fem._particles import PicQuadrature as PicQuadrature
 from weft.fem._quadrature import (
     ExplicitQuadrature as ExplicitQuadrature,
     NodalQuadrature as NodalQuadrature,
@@ -108,6 +109,7 @@ from weft.fem.field._given import (
     UniformField as UniformField,
 )
 from weft.fem.field._nodal import DiscreteField as DiscreteField
+from weft.fem.geometry._adaptive import AdaptiveNanogrid as AdaptiveNanogrid
 from weft.fem.geometry._base import Geometry as Geometry
 from weft.fem.geometry._grid import Grid2D as Grid2D, Grid3D as Grid3D
 from weft.fem.geometry._mesh import (
@@ -118,11 +120,16 @@ from weft.fem.geometry._mesh import (
     Trimesh2D as Trimesh2D,
     Trimesh3D as Trimesh3D,
 )
+from weft.fem.geometry._nanogrid import Nanogrid as Nanogrid
 from weft.fem.geometry._partition import (
     CellBasedGeometryPartition as CellBasedGeometryPartition,
     ExplicitGeometryPartition as ExplicitGeometryPartition,
     GeometryPartition as GeometryPartition,
     LinearGeometryPartition as LinearGeometryPartition,
+)
+from weft.fem.geometry._refinement import (
+    adaptive_nanogrid_from_field as adaptive_nanogrid_from_field,
+    adaptive_nanogrid_from_hierarchy as adaptive_nanogrid_from_hierarchy,
 )
 from weft.fem.polynomial import Polynomial as Polynomial
 from weft.fem.space._basis import (
@@ -147,6 +154,7 @@ from weft.fem.space._partition import (
     make_space_partition as make_space_partition,
     make_space_restriction as make_space_restriction,
 )
+from weft.fem.space._points import PointBasisSpace as PointBasisSpace
 from weft.fem.space._topology import (
     SpaceTopology as SpaceTopology,
     make_element_based_space_topology as make_element_based_space_topology,
@@ -154,12 +162,6 @@ from weft.fem.space._topology import (
 
 # These can be imported and used in annotations. Any other use says that they are missing.
 _UNBUILT = (
-    "AdaptiveNanogrid",
-    "Nanogrid",
-    "PicQuadrature",
-    "PointBasisSpace",
-    "adaptive_nanogrid_from_field",
-    "adaptive_nanogrid_from_hierarchy",
     "hanging_node_prolongation",
     "make_conforming_basis_space",
     "make_constrained_basis_space",

@@ -6,10 +6,21 @@ from typing import Any
 
 from weft._arrays.array import array
 from weft._runtime import DeviceLike
-from weft.fem._indices import Selection
+from weft.fem._indices import RankedListView, Selection, index_array
 from weft.fem._reference import Element
 from weft.fem._types import Domain, ElementKind, make_free_sample
-from weft.fem._views import Operator, View, ViewCache, method, overloads, type_of_value, view_type
+from weft.fem._views import (
+    Operator,
+    View,
+    ViewCache,
+    method,
+    overloads,
+    run,
+    type_of_value,
+    view,
+    view_type,
+    wp,
+)
 from weft.fem.geometry._base import Geometry
 from weft.fem.geometry._lookup import LookupView
 from weft.fem.geometry._partition import GeometryPartition, select_by_mask
@@ -61,19 +72,27 @@ class _DomainView(LookupView):
 
     @method
     def element_coordinates(self, element_index: int, x: Any) -> Any:
-        return self.geometry.invert(element_index, x, False).element_coords
+        return self.geometry.coordinates(element_index, x)
 
     @method
     def search(self, x: Any, max_dist: Any, environment: int, accepts: Any) -> Any:
         return self.cells().geometry.search(x, max_dist, environment, accepts)
 
     @method
-    def _partition_lookup(self, x: Any, max_dist: Any = 0.0, env_index: int = 0) -> Any:
+    def only_environment(self) -> Any:
+        return self.cells().geometry.only_environment()
+
+    @method
+    def _within_environment_of_partition(self, x: Any, max_dist: Any, env_index: int) -> Any:
         return self.search(x, max_dist, env_index, self.InPartition(self.cells().members))
 
-    @overloads(_partition_lookup)
+    @overloads(_within_environment_of_partition)
+    def _within_partition(self, x: Any, max_dist: Any = 0.0) -> Any:
+        return self._within_environment_of_partition(x, max_dist, self.only_environment())
+
+    @overloads(_within_partition)
     def partition_lookup(self, x: Any, env_index: int) -> Any:
-        return self._partition_lookup(x, 0.0, env_index)
+        return self._within_environment_of_partition(x, 0.0, env_index)
 
 
 class _InPartitionView(View):
@@ -136,6 +155,12 @@ class _PickedView(View):
         return self.whole.rank(member)
 
 
+def _rank_members(members: Any, ranks: Any) -> None:
+    i = wp.tid()
+    if members.element(i) >= 0:
+        wp.atomic_max(ranks, members.element(i), i)
+
+
 # ---- Domains
 
 
@@ -150,6 +175,9 @@ class GeometryDomain(Domain):
     element_partition_index = Operator("rank")
     element_position = Operator("position")
     element_measure = Operator("measure")
+    element_coordinates = Operator("coordinates")
+    element_closest_point = Operator("closest_point")
+    element_environment_index = Operator("environment_index")
     element_lookup = Operator("lookup")
     element_partition_lookup = Operator("partition_lookup")
 
@@ -166,6 +194,14 @@ class GeometryDomain(Domain):
     def element_index_arg_value(self, device: DeviceLike) -> Any:
         """The list of the elements, as a kernel takes it."""
         raise NotImplementedError
+
+    def places(self, device: DeviceLike) -> Any:
+        """A view whose `rank(element)` is the position of an element in this domain, or -1."""
+        device = self.geometry.pick_device(device)
+        ranks = index_array(self.geometry_element_count(), device)
+        ranks.fill_(-1)
+        run(_rank_members, self.element_count(), self.element_index_arg_value(device), ranks, device=device)
+        return view(RankedListView, {}, ranks=ranks)
 
     @property
     def is_fixed(self) -> bool:
@@ -253,6 +289,8 @@ class Cells(GeometryDomain):
     def element_index_arg_value(self, device: DeviceLike) -> Any:
         return self.geometry_partition.cell_arg_value(device)
 
+    places = element_index_arg_value
+
 
 class Sides(GeometryDomain):
     """All sides of a geometry or a partition, between cells and on the boundary."""
@@ -313,7 +351,12 @@ class Subdomain(GeometryDomain):
         count = domain.element_count()
         if element_mask is not None:
             selection = Selection()
-            select_by_mask(selection, element_mask, count)
+            select_by_mask(
+                selection,
+                element_mask,
+                count,
+                domain.element_index_arg_value(getattr(element_mask, "device", None)),
+            )
             element_indices = selection.items
         elif not isinstance(element_indices, array) or element_indices.ndim != 1:
             raise TypeError("expected a one-dimensional array as element_indices")

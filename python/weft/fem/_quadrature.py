@@ -32,6 +32,11 @@ class QuadratureView(View):
         return True
 
     @method
+    def number(self, domain: Any, i: int, q: int) -> Any:
+        """That which `numbered` takes for the point."""
+        return i * self.per_element + q
+
+    @method
     def numbered(self, domain: Any, point: int) -> Any:
         """The sample with a number below `evaluation_point_count`, and whether there is one."""
         i = point // self.per_element
@@ -42,7 +47,7 @@ class QuadratureView(View):
 
 
 @method
-def _weighted_sample(element: int, coords: Any, index: int, weight: Any) -> Any:
+def weighted_sample(element: int, coords: Any, index: int, weight: Any) -> Any:
     s = make_free_sample(element, coords)
     s.qp_index, s.qp_weight = index, weight
     return s
@@ -78,7 +83,7 @@ class _RegularView(QuadratureView):
 
     @method
     def sample(self, domain: Any, i: int, q: int) -> Any:
-        return _weighted_sample(
+        return weighted_sample(
             domain.element_index(i), self.points[q], i * self.per_element + q, self.weights[q]
         )
 
@@ -116,9 +121,7 @@ class _ExplicitView(QuadratureView):
     def sample(self, domain: Any, i: int, q: int) -> Any:
         element = domain.element_index(i)
         row = element if self.covers_geometry else i
-        return _weighted_sample(
-            element, self.points[row, q], row * self.per_element + q, self.weights[row, q]
-        )
+        return weighted_sample(element, self.points[row, q], row * self.per_element + q, self.weights[row, q])
 
 
 class ExplicitQuadrature(Quadrature):

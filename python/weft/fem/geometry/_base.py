@@ -6,10 +6,10 @@ from typing import Any
 
 from weft import _core
 from weft._arrays.array import array
-from weft._errors import MismatchError, NotBuiltError
+from weft._errors import MismatchError
 from weft._runtime import DeviceLike
 from weft._types.classes import vector
-from weft.fem._indices import Numbering
+from weft.fem._indices import EVERYTHING, Numbering
 from weft.fem._reference import Element, reference_view
 from weft.fem._shapes import ShapeFunction
 from weft.fem._types import SAMPLES
@@ -65,11 +65,13 @@ class Geometry:
     device: Any = None  # of its arrays, if it has any
     is_fixed = True  # whether its cells keep their neighbours and nodes for life
     cell_env: array | None = None
+    _env_count = 1
 
     # For kernels that take `cell_arg_value`, `side_arg_value` or `side_index_arg_value`.
     cell_position = side_position = Operator("position")
     cell_measure = side_measure = Operator("measure")
     cell_normal = side_normal = Operator("normal")
+    cell_environment_index = side_environment_index = Operator("environment_index")
     cell_lookup = Operator("lookup")
     boundary_side_index = Operator("element")
 
@@ -109,6 +111,10 @@ class Geometry:
         """The nodes of the continuous space with these shape functions."""
         raise NotImplementedError
 
+    def cell_members(self) -> Any:
+        """The subset of the cells that are there, where `cell_count` is only the room for them."""
+        return EVERYTHING
+
     def supports_cell_lookup(self, device: DeviceLike = None) -> bool:
         return True
 
@@ -129,7 +135,7 @@ class Geometry:
     @property
     def name(self) -> str:
         """One for each type of `cell_arg_value`."""
-        return f"{type(self).__name__}_{id(self.CellArg):x}"
+        return f"{type(self).__name__}{'_envs' * (self._env_count > 1)}_{id(self.CellArg):x}"
 
     def reference_cell(self) -> Element:
         return self._cell
@@ -138,7 +144,14 @@ class Geometry:
         return _SIDES[self._cell]
 
     def environment_count(self) -> int:
-        return 1
+        return self._env_count
+
+    def environment_constants(self) -> dict[str, Any]:
+        """Those of the view of the cells."""
+        if self._env_count == 1:
+            return {}
+        reason = "the geometry has several environments, so a look-up needs an env_index or a guess"
+        return {"has_environments": True, "only_environment": reason}
 
     def pick_device(self, device: DeviceLike) -> Any:
         """The device to work on: by default that of the geometry's arrays, and else the current one."""
@@ -196,8 +209,3 @@ class Geometry:
         for cell, fault in zip(firsts.numpy().tolist(), faults, strict=True):
             if cell != _NO_FAULT:
                 raise ValueError(f"cell {cell} of this {type(self).__name__} {fault}")
-
-
-def refuse_environments(env_count: int | None, cell_env: array | None = None) -> None:
-    if env_count not in (None, 1) or cell_env is not None:
-        raise NotBuiltError("Weft has no geometries with several environments")

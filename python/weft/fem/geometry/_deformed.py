@@ -50,6 +50,7 @@ class DeformedGeometry(TreeGeometry):
             rest.device,
             rest.is_fixed,
         )
+        self._env_count, self.cell_env = rest.environment_count(), rest.cell_env
         if build_bvh:
             self.build_bvh()
 
@@ -62,7 +63,7 @@ class DeformedGeometry(TreeGeometry):
         device = self.pick_device(device)
         return self._view(
             DeformedCellsView,
-            {"is_relative": self._is_relative},
+            {"is_relative": self._is_relative, **self.environment_constants()},
             reference=self._reference,
             rest=self._rest.cell_arg_value(device),
             field=self.field.eval_arg_value(device),
@@ -71,6 +72,9 @@ class DeformedGeometry(TreeGeometry):
 
     def cell_count(self) -> int:
         return self.base.cell_count()
+
+    def cell_members(self) -> Any:
+        return self.base.cell_members()
 
     def side_count(self) -> int:
         return self.base.side_count()

@@ -11,7 +11,7 @@ from typing import Any
 from weft._language.function import func
 from weft.fem._reference import TOLERANCE, left_inverse
 from weft.fem._types import OUTSIDE, column
-from weft.fem._views import View, method, wp
+from weft.fem._views import View, method, overloads, wp
 from weft.fem.geometry._lookup import LookupView
 
 _NEWTON_STEPS = 16
@@ -31,6 +31,14 @@ def orientation(jacobian: Any) -> Any:
 
 class ElementsView(View):
     """Cells or sides. They have the field `reference`, and the constants `is_affine` and `is_side`."""
+
+    @method
+    def _environment_of_sample(self, s: Any) -> Any:
+        return self.environment(s.element_index)
+
+    @overloads(_environment_of_sample)
+    def environment_index(self, element: int) -> Any:
+        return self.environment(element)
 
     @method
     def measure(self, s: Any) -> Any:
@@ -54,6 +62,10 @@ class ElementsView(View):
         return self.reference.sample(element, point)
 
     @method
+    def coordinates(self, element: int, x: Any) -> Any:
+        return self.invert(element, x, False).element_coords
+
+    @method
     def closest_point(self, element: int, x: Any) -> Any:
         s = self.invert(element, x, True)
         return s.element_coords, wp.length_sq(self.position(s) - x)
@@ -65,6 +77,7 @@ class CellsView(ElementsView, LookupView):
     """
 
     is_side = False
+    has_environments = False
 
     @method
     def to_world(self, s: Any, slopes: Any) -> Any:
@@ -85,6 +98,10 @@ class CellsView(ElementsView, LookupView):
 
     @method
     def environment(self, cell: int) -> Any:
+        return 0
+
+    @method
+    def only_environment(self) -> Any:
         return 0
 
     @method

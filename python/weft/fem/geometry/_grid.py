@@ -9,25 +9,16 @@ from typing import Any
 from weft._runtime import DeviceLike
 from weft._types.classes import class_of, vector
 from weft._types.handles import require_type
-from weft.fem._indices import NodesView, Numbering
+from weft.fem._indices import NodesView, Numbering, unravel
 from weft.fem._reference import Element
 from weft.fem._shapes import ShapeFunction
 from weft.fem._views import View, method, view, wp
-from weft.fem.geometry._base import Geometry, refuse_environments
+from weft.fem.geometry._base import Geometry
 from weft.fem.geometry._elements import CellsView
+from weft.fem.geometry._environments import RepeatedNodesView, RepeatedSidesView, checked_env_count
 from weft.fem.geometry._lookup import passes
 
 _MOST_INDICES = 2**31 - 1
-
-
-@method
-def _unravel(index: Any, shape: Any) -> Any:
-    place = type(shape)()
-    for axis in range(len(shape) - 1, 0, -1):
-        place[axis] = index % shape[axis]
-        index = index / shape[axis]
-    place[0] = index
-    return place
 
 
 @method
@@ -44,48 +35,66 @@ def _volume(shape: Any) -> Any:
 
 
 class GridCellsView(CellsView):
-    """Fields: `reference`, `res`, `origin`, `size`."""
+    """Fields: `reference`, `res`, `origin`, `cell_size`, `env_count`."""
 
     is_affine = True
 
     @method
+    def environment(self, cell: int) -> Any:
+        return cell // _volume(self.res) if self.has_environments else 0
+
+    @method
+    def corner(self, cell: int) -> Any:
+        return self.reference.Point(unravel(cell - self.environment(cell) * _volume(self.res), self.res))
+
+    @method
     def position(self, s: Any) -> Any:
-        corner = self.reference.Point(_unravel(s.element_index, self.res))
-        return self.origin + wp.cw_mul(corner + self.reference.point(s), self.size)
+        return self.origin + wp.cw_mul(self.corner(s.element_index) + self.reference.point(s), self.cell_size)
 
     @method
     def jacobian(self, s: Any) -> Any:
-        return wp.diag(self.size)
+        return wp.diag(self.cell_size)
 
     @method
     def to_world(self, s: Any, slopes: Any) -> Any:
-        for axis in range(len(self.size)):
-            slopes[axis] = slopes[axis] * (self.reference.scalar(1) / self.size[axis])
+        for axis in range(len(self.cell_size)):
+            slopes[axis] = slopes[axis] * (self.reference.scalar(1) / self.cell_size[axis])
         return slopes
 
     @method
+    def point_of(self, cell: int, x: Any) -> Any:
+        return wp.cw_div(x - self.origin, self.cell_size) - self.corner(cell)
+
+    @method
+    def coordinates(self, element: int, x: Any) -> Any:
+        return self.reference.coords(self.point_of(element, x))
+
+    @method
     def closest_point(self, element: int, x: Any) -> Any:
-        point = wp.cw_div(x - self.origin, self.size) - self.reference.Point(_unravel(element, self.res))
+        point = self.point_of(element, x)
         kept = self.reference.clamp(point)
-        return self.reference.coords(kept), wp.length_sq(wp.cw_mul(point - kept, self.size))
+        return self.reference.coords(kept), wp.length_sq(wp.cw_mul(point - kept, self.cell_size))
 
     @method
     def place_at(self, x: Any) -> Any:
         """That of the cell which is closest to `x`."""
         last = self.res - type(self.res)(1)
-        scaled = wp.min(wp.max(wp.cw_div(x - self.origin, self.size), type(x)()), type(x)(last))
+        scaled = wp.min(wp.max(wp.cw_div(x - self.origin, self.cell_size), type(x)()), type(x)(last))
         return wp.min(wp.max(type(last)(scaled), type(last)()), last)
 
     @method
     def find(self, x: Any, max_dist: Any, environment: int, accepts: Any) -> Any:
-        home = _ravel(self.place_at(x), self.res)
+        if self.has_environments and (environment < 0 or environment >= self.env_count):
+            return -1
+        first = environment * _volume(self.res) if self.has_environments else 0
+        home = first + _ravel(self.place_at(x), self.res)
         if passes(accepts, home):
             return home
         low = self.place_at(x - type(x)(max_dist))
         shape = self.place_at(x + type(x)(max_dist)) - low + type(low)(1)
         best, least = int(-1), max_dist * max_dist
         for i in range(_volume(shape)):
-            cell = _ravel(low + _unravel(i, shape), self.res)
+            cell = first + _ravel(low + unravel(i, shape), self.res)
             distance = self.closest_point(cell, x)[1]
             if passes(accepts, cell) and (distance < least or (best < 0 and distance == least)):
                 best, least = cell, distance
@@ -120,7 +129,7 @@ class GridSidesView(View):
         """The axis across a side, and the place of the cell above it, which may be past the end."""
         cells = _volume(self.res)
         if side < len(self.res) * cells:
-            return side / cells, _unravel(side % cells, self.res)
+            return side / cells, unravel(side % cells, self.res)
         axis, place = self.in_layer(side - len(self.res) * cells, 1)
         place[axis] = self.res[axis]
         return axis, place
@@ -161,12 +170,18 @@ class GridNodesView(NodesView):
     @method
     def node(self, cell: int, k: int) -> Any:
         lattice = self.step * self.res + type(self.res)(self.per_axis - self.step)
-        within = _ravel(_unravel(k, type(self.res)(self.per_axis)), lattice)
-        return _ravel(self.step * _unravel(cell, self.res), lattice) + within
+        within = _ravel(unravel(k, type(self.res)(self.per_axis)), lattice)
+        return _ravel(self.step * unravel(cell, self.res), lattice) + within
 
 
 class _Grid(Geometry):
     _CELL: Element
+
+    @staticmethod
+    @method
+    def get_cell(res: Any, cell_index: int) -> Any:
+        """For kernels: the place of a cell. Further environments go on along the first axis."""
+        return unravel(cell_index, res)
 
     def __init__(
         self,
@@ -176,9 +191,9 @@ class _Grid(Geometry):
         scalar_type: Any = float,
         env_count: int = 1,
     ) -> None:
-        refuse_environments(env_count)
         dimension = self._CELL.prototype.dimension
         super().__init__(self._CELL, dimension, class_of(require_type(scalar_type)))
+        self._env_count = checked_env_count(env_count)
         self._counts = tuple(map(operator.index, res))
         if len(self._counts) != dimension or min(self._counts) < 1:
             raise ValueError(f"expected {dimension} counts of 1 or more as res, but found {self._counts}")
@@ -198,19 +213,29 @@ class _Grid(Geometry):
         self.cell_size = point(*map(operator.truediv, extents, self._counts))
         self._cells = view(
             GridCellsView,
-            {},
+            self.environment_constants(),
             reference=self._reference,
             res=self.res,
             origin=self.origin,
-            size=self.cell_size,
+            cell_size=self.cell_size,
+            env_count=self._env_count,
         )
         self._sides = view(GridSidesView, {}, res=self.res)
+        if self._env_count > 1:
+            self._sides = view(
+                RepeatedSidesView,
+                {},
+                one=self._sides,
+                cell_count=self.cell_count() // self._env_count,
+                side_count=self.side_count() // self._env_count,
+                boundary_count=self.boundary_side_count() // self._env_count,
+            )
 
     def cell_count(self) -> int:
-        return math.prod(self._counts)
+        return self._env_count * math.prod(self._counts)
 
     def vertex_count(self) -> int:
-        return math.prod(n + 1 for n in self._counts)
+        return self._env_count * math.prod(n + 1 for n in self._counts)
 
     def edge_count(self) -> int:
         return sum(self.vertex_count() // (n + 1) * n for n in self._counts)
@@ -231,23 +256,31 @@ class _Grid(Geometry):
         return self._sides
 
     def number_nodes(self, shape: ShapeFunction) -> Numbering:
-        count = math.prod(n * shape.ORDER + 1 for n in self._counts)
-        if count >= _MOST_INDICES:
+        count, nodes = self._number_one_environment(shape)
+        if count * self._env_count >= _MOST_INDICES:
             raise ValueError("the space has 2^31 nodes or more")
+        if self._env_count > 1:
+            counts = {"cell_count": self.cell_count() // self._env_count, "node_count": count}
+            nodes = view(RepeatedNodesView, {"per_cell": nodes.per_cell}, one=nodes, **counts)
+        return Numbering(count * self._env_count, nodes)
+
+    def _number_one_environment(self, shape: ShapeFunction) -> Numbering:
+        count = math.prod(n * shape.ORDER + 1 for n in self._counts)
         constants = {"per_cell": shape.NODES_PER_ELEMENT, "per_axis": shape.ORDER + 1, "step": shape.ORDER}
         return Numbering(count, view(GridNodesView, constants, res=self.res))
 
     def has_cells_of(self, other: Geometry) -> bool:
-        return isinstance(other.base, _Grid) and other.base._counts == self._counts
+        base = other.base
+        return isinstance(base, _Grid) and (base._counts, base._env_count) == (self._counts, self._env_count)
 
 
 class Grid2D(_Grid):
-    """`res` rectangles along each axis, by default in the unit square."""
+    """`res` rectangles along each axis, by default in the unit square, in each of `env_count` environments."""
 
     _CELL = Element.SQUARE
 
 
 class Grid3D(_Grid):
-    """`res` boxes along each axis, by default in the unit cube."""
+    """`res` boxes along each axis, by default in the unit cube, in each of `env_count` environments."""
 
     _CELL = Element.CUBE

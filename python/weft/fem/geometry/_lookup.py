@@ -42,11 +42,13 @@ def search_limit(accepts: tuple[Any, Any], max_dist: Any) -> Any:
 
 
 class LookupView(View):
-    """The forms of `lookup`, for a view that has `search(x, max_dist, environment, accepts)`."""
+    """The forms of `lookup`, for a view that has `search(x, max_dist, environment, accepts)` and
+    `only_environment()`.
+    """
 
     @method
     def _plain(self, x: Any) -> Any:
-        return self.search(x, 0.0, 0, AnyCell())
+        return self.search(x, 0.0, self.only_environment(), AnyCell())
 
     @overloads(_plain)
     def _guessed(self, x: Any, guess: Any) -> Any:
@@ -56,7 +58,7 @@ class LookupView(View):
 
     @overloads(_guessed)
     def _within(self, x: Any, max_dist: wp.Float) -> Any:
-        return self.search(x, max_dist, 0, AnyCell())
+        return self.search(x, max_dist, self.only_environment(), AnyCell())
 
     @overloads(_within)
     def _in_environment(self, x: Any, env_index: int) -> Any:
@@ -64,7 +66,7 @@ class LookupView(View):
 
     @overloads(_in_environment)
     def _filtered(self, x: Any, filter_array: Any, filter_target: Any) -> Any:
-        return self.search(x, 0.0, 0, (filter_array, filter_target))
+        return self.search(x, 0.0, self.only_environment(), (filter_array, filter_target))
 
     @overloads(_filtered)
     def _within_environment(self, x: Any, max_dist: wp.Float, env_index: int) -> Any:
@@ -76,7 +78,7 @@ class LookupView(View):
 
     @overloads(_filtered_in_environment)
     def _filtered_within(self, x: Any, max_dist: wp.Float, filter_array: Any, filter_target: Any) -> Any:
-        return self.search(x, max_dist, 0, (filter_array, filter_target))
+        return self.search(x, max_dist, self.only_environment(), (filter_array, filter_target))
 
     @overloads(_filtered_within)
     def lookup(

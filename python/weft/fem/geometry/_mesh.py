@@ -17,7 +17,8 @@ from weft.fem._reference import Element
 from weft.fem._shapes import ShapeFunction, make_element_shape_function
 from weft.fem._types import scalar_of
 from weft.fem._views import View, method, view, wp
-from weft.fem.geometry._base import Geometry, refuse_environments
+from weft.fem.geometry._base import Geometry
+from weft.fem.geometry._environments import check_apart, check_cell_env, checked_env_count
 from weft.fem.geometry._tree import TreeCellsView, TreeGeometry
 
 
@@ -33,7 +34,13 @@ def _corner_of_node(shape: ShapeFunction) -> Any:
 
 
 class MeshCellsView(TreeCellsView):
-    """Fields: `reference`, the linear `shape`, `cell_vertices`, `positions`, and those of the tree."""
+    """Fields: `reference`, the linear `shape`, `cell_vertices`, `positions`, those of the tree, and with several
+    environments `cell_env`.
+    """
+
+    @method
+    def environment(self, cell: int) -> Any:
+        return self.cell_env[cell] if self.has_environments else 0
 
     @method
     def vertex(self, cell: int, k: int) -> Any:
@@ -87,7 +94,6 @@ class Mesh(TreeGeometry):
         cell_env: array | None,
         env_count: int | None,
     ) -> None:
-        refuse_environments(env_count, cell_env)
         if not isinstance(cell_vertices, array) or not isinstance(positions, array):
             raise TypeError("expected arrays as the vertex indices and the positions of a mesh")
         if positions.ndim != 1 or getattr(positions.dtype, "_shape_", None) != (self._DIMENSION,):
@@ -106,6 +112,7 @@ class Mesh(TreeGeometry):
         self._shape = make_element_shape_function(self._CELL, 1, scalar_type=self.scalar_type)
         sides, boundary, self._crowded_side = _core.fem_find_sides(**self._description())
         self._sides, self._boundary = view(SideTableView, {}, sides=sides), view(ListView, {}, items=boundary)
+        self._set_environments(cell_env, env_count)
         try:
             self.check_cells()
         except ValueError:
@@ -113,6 +120,14 @@ class Mesh(TreeGeometry):
                 raise
         if build_bvh:
             self.build_bvh()
+
+    def _set_environments(self, cell_env: array | None, env_count: int | None) -> None:
+        if (cell_env is None) != (env_count is None) and (cell_env is not None or env_count != 1):
+            raise ValueError("expected both cell_env and env_count, or neither")
+        if cell_env is not None and env_count is not None:
+            self._env_count, self.cell_env = checked_env_count(env_count), cell_env
+            check_cell_env(cell_env, self._env_count, self.cell_count(), self.device)
+            check_apart(self.cell_vertices, cell_env)
 
     def _description(self) -> dict[str, Any]:
         cell = self._CELL.prototype.code
@@ -137,14 +152,19 @@ class Mesh(TreeGeometry):
         self.pick_device(device)
         if (self.positions.shape, self.positions.dtype, self.positions.device) != self._layout:
             raise MismatchError("the positions of a mesh must keep their number, their type and their device")
+        constants = {
+            "is_affine": self._CELL.prototype.is_simplex,
+            "corner_of_node": _corner_of_node(self._shape),
+        }
         return self._view(
             MeshCellsView,
-            {"is_affine": self._CELL.prototype.is_simplex, "corner_of_node": _corner_of_node(self._shape)},
+            constants | self.environment_constants(),
             reference=self._reference,
             shape=self._shape.view,
             cell_vertices=self.cell_vertices,
             positions=self.positions,
             **self._tree_fields,
+            **({"cell_env": self.cell_env} if self._env_count > 1 else {}),
         )
 
     def side_topology(self, device: DeviceLike) -> Any:

@@ -50,25 +50,29 @@ class GeometryPartition:
 
     def cell_arg_value(self, device: DeviceLike) -> Any:
         """The cells, as a kernel takes them."""
-        return EVERYTHING
+        return self.geometry.cell_members()
+
+    def check_capacity(self) -> None:
+        """Waits for the device, and raises if cells or sides did not fit the maximum counts."""
 
     def side_members(self, kind: str, device: DeviceLike) -> Any:
         """The view of "all" sides, of the "boundary" or of the "frontier"."""
         return self.geometry.side_index_arg_value(device) if kind == "boundary" else EVERYTHING
 
 
-def _key_mask(mask: Any, keys: Any) -> None:
+def _key_mask(mask: Any, whole: Any, keys: Any) -> None:
     i = wp.tid()
-    keys[i] = wp.where(mask[i] != 0, 0, -1)
+    keys[i] = wp.where(mask[i] != 0 and whole.element(i) >= 0, 0, -1)
 
 
-def select_by_mask(selection: Selection, mask: array, count: int) -> None:
+def select_by_mask(selection: Selection, mask: array, count: int, whole: Any) -> None:
+    """Of the `count` places of the subset `whole`."""
     if not isinstance(mask, array) or mask.shape != (count,):
         raise ValueError(
             f"expected an array of shape ({count},) as the mask, but found {getattr(mask, 'shape', mask)}"
         )
     keys = index_array(count, mask.device)
-    run(_key_mask, count, mask, keys, device=mask.device)
+    run(_key_mask, count, mask, whole, keys, device=mask.device)
     selection.select(keys)
 
 
@@ -88,12 +92,15 @@ class CellBasedGeometryPartition(GeometryPartition):
 
     def __init__(self, geometry: Geometry, max_cell_count: int = -1, max_side_count: int = -1) -> None:
         super().__init__(geometry)
-        self._cells, self._has_sides = Selection(max_cell_count), max_side_count != 0
-        self._sides = {kind: Selection(max_side_count) for kind in ("all", "boundary", "frontier")}
+        self._cells, self._has_sides = Selection(max_cell_count, limit="max_cell_count"), max_side_count != 0
+        self._sides = {
+            kind: Selection(max_side_count, limit="max_side_count")
+            for kind in ("all", "boundary", "frontier")
+        }
 
     def _select(self, mask: array) -> None:
         device = self.geometry.pick_device(getattr(mask, "device", None))
-        select_by_mask(self._cells, mask, self.geometry.cell_count())
+        select_by_mask(self._cells, mask, self.geometry.cell_count(), self.geometry.cell_members())
         count = self.geometry.side_count() if self._has_sides else 0
         keys = index_array((len(self._sides), count), device)
         if count:
@@ -122,6 +129,10 @@ class CellBasedGeometryPartition(GeometryPartition):
 
     def cell_arg_value(self, device: DeviceLike) -> Any:
         return self._cells.view()
+
+    def check_capacity(self) -> None:
+        for selection in (self._cells, *self._sides.values()):
+            selection.check_capacity()
 
     def side_members(self, kind: str, device: DeviceLike) -> Any:
         return self._sides[kind].view()
@@ -156,7 +167,7 @@ class ExplicitGeometryPartition(CellBasedGeometryPartition):
     """The cells at which `cell_mask` is not 0.
 
     With the two maximum counts, it never waits for the device, and a graph can capture it. Its counts are
-    then those maxima, and cells or sides beyond them are left out.
+    then those maxima; see `check_capacity`. With a `max_side_count` of 0, it has no sides.
     """
 
     def __init__(

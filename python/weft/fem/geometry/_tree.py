@@ -5,9 +5,11 @@ from __future__ import annotations
 from typing import Any
 
 from weft import _core
+from weft._arrays.array import array
 from weft._geometry.trees import Bvh
 from weft._language.function import func
 from weft._runtime import DeviceLike
+from weft.fem._indices import index_array
 from weft.fem._views import method, run, wp
 from weft.fem.geometry._base import Geometry
 from weft.fem.geometry._elements import CellsView
@@ -34,17 +36,20 @@ class TreeCellsView(CellsView):
 
     @method
     def find(self, x: Any, max_dist: Any, environment: int, accepts: Any) -> Any:
-        return self.find_within(x, search_limit(accepts, max_dist), accepts)
+        root = wp.bvh_get_group_root(self.tree, environment) if self.has_environments else -1
+        if self.has_environments and root < 0:
+            return -1
+        return self.find_within(x, search_limit(accepts, max_dist), root, accepts)
 
     @func
-    def find_within(self, x: Any, limit: Any, accepts: Any) -> Any:
+    def find_within(self, x: Any, limit: Any, root: int, accepts: Any) -> Any:
         """Searches ever larger boxes, until one has a cell that is no farther than the box reaches."""
         best, least, radius = int(-1), type(limit)(wp.inf), type(limit)(0)
         middle = _as_vec3(x)
         slack = _ROUNDING * wp.length(middle)
         while wp.isfinite(slack):
             reach = wp.vec3(float(radius) + slack)
-            for cell in wp.bvh_query_aabb(self.tree, middle - reach, middle + reach):
+            for cell in wp.bvh_query_aabb(self.tree, middle - reach, middle + reach, root):
                 if passes(accepts, cell):
                     distance = wp.sqrt(self.closest_point(cell, x)[1])
                     if distance < least or (distance == least and cell < best):
@@ -71,6 +76,10 @@ def _bound_cells(cells: Any, steps: int, margin: float, lowers: Any, uppers: Any
     lowers[cell], uppers[cell] = low - growth, high + growth
 
 
+def _list_environments(cells: Any, environments: Any) -> None:
+    environments[wp.tid()] = cells.environment(wp.tid())
+
+
 class TreeGeometry(Geometry):
     """A geometry that needs `build_bvh` before look-ups."""
 
@@ -83,12 +92,20 @@ class TreeGeometry(Geometry):
         cells, device = self.cell_arg_value(lowers.device), lowers.device
         run(_bound_cells, len(lowers), cells, steps, margin, lowers, uppers, device=device, records=False)
 
+    def cell_bvh_groups(self, device: DeviceLike = None) -> array | None:
+        """The environment of each cell, if there are several. Each has a part of the tree to itself."""
+        if self._env_count == 1:
+            return None
+        groups = index_array(self.cell_count(), self.pick_device(device))
+        run(_list_environments, len(groups), self.cell_arg_value(groups.device), groups, device=groups.device)
+        return groups
+
     def build_bvh(self, device: DeviceLike = None) -> None:
         """Builds the tree that look-ups need."""
         device = self.pick_device(device)
         lowers, uppers = (_core.empty(self.cell_count(), dtype=wp.vec3, device=device) for _ in range(2))
         self._bound(lowers, uppers)
-        self._tree = Bvh(lowers, uppers)
+        self._tree = Bvh(lowers, uppers, groups=self.cell_bvh_groups(device))
         is_known = len(lowers) > 0 and not device.is_capturing
         size = float((uppers[:1].numpy() - lowers[:1].numpy()).max()) if is_known else 0.0
         self._tree_fields = {"tree": wp.uint64(self._tree.id), "first_radius": size if size > 0 else 1.0e-3}

@@ -8,7 +8,7 @@ import numpy as np
 
 from weft import _core
 from weft._arrays.array import array
-from weft._errors import MismatchError, NotBuiltError
+from weft._errors import MismatchError
 from weft._runtime import DeviceLike
 from weft.fem._domains import Cells, FrontierSides, GeometryDomain
 from weft.fem._indices import EVERYTHING, Selection, index_array
@@ -68,27 +68,32 @@ class SpacePartition:
     def rebuild(self, device: DeviceLike = None, temporary_store: Any = None) -> None:
         """Follows a partition of the geometry that has been rebuilt."""
 
+    def check_capacity(self) -> None:
+        """Waits for the device, and raises if nodes, cells or sides did not fit the maximum counts."""
+        self.geo_partition.check_capacity()
+
     def has_nodes_of(self, other: SpacePartition) -> bool:
         are_whole = self.is_whole and other.is_whole
         return self is other or (are_whole and self.space_topology.has_nodes_of(other.space_topology))
 
 
-def _key_nodes(slots: Any, cells: Any, keys: Any) -> None:
+def _key_nodes(slots: Any, cells: Any, by_environment: bool, keys: Any) -> None:
     """Threads that meet at a node store the same key."""
     i, slot = wp.tid()
     element = slots.domain.element_index(i)
     node = slots.node(element, slot)
     if node >= 0:
         if not slots.domain.geometry.is_side:
-            keys[node] = _INTERIOR
+            keys[node] = slots.domain.environment(element) if by_environment else _INTERIOR
         elif cells.rank(slots.cell(element, slot)) < 0:
             keys[node] = wp.where(keys[node] == _INTERIOR or keys[node] == _FRONTIER, _FRONTIER, _HALO)
 
 
 class NodePartition(SpacePartition):
-    """The nodes of the cells of `geo_partition`."""
+    """The nodes of the cells of `geo_partition`, sorted into groups. By default those are the kinds of node."""
 
     is_whole = False
+    _BY_ENVIRONMENT = False
 
     def __init__(
         self,
@@ -100,20 +105,28 @@ class NodePartition(SpacePartition):
     ) -> None:
         super().__init__(space_topology, geo_partition)
         self._with_halo, self._device = with_halo, device
-        self._nodes = Selection(max_node_count, group_count=_HALO + 1)
+        groups = space_topology.geometry.environment_count() if self._BY_ENVIRONMENT else _HALO + 1
+        self._nodes = Selection(max_node_count, groups, "max_node_count")
+        # Where the count is set beforehand, the other nodes of the space make it up.
+        self._other_key = -1 if max_node_count < 0 else groups
         self.rebuild()
 
     def rebuild(self, device: DeviceLike = None, temporary_store: Any = None) -> None:
         topology = self.space_topology
         device = self._device = topology.geometry.pick_device(device or self._device)
         keys = index_array(topology.node_count(), device)
-        keys.fill_(-1)
+        keys.fill_(self._other_key)
         cells = self.geo_partition.cell_arg_value(device)
         for kind in (Cells, FrontierSides) if self._with_halo else (Cells,):
             domain = kind(self.geo_partition)
             slots = topology.slots(domain, EVERYTHING, device)
-            run(_key_nodes, (domain.element_count(), slots.per_element), slots, cells, keys, device=device)
+            dim = domain.element_count(), slots.per_element
+            run(_key_nodes, dim, slots, cells, self._BY_ENVIRONMENT, keys, device=device)
         self._nodes.select(keys)
+
+    def check_capacity(self) -> None:
+        super().check_capacity()
+        self._nodes.check_capacity()
 
     def node_count(self) -> int:
         return len(self._nodes)
@@ -131,6 +144,23 @@ class NodePartition(SpacePartition):
         return self._nodes.view()
 
 
+class EnvironmentPartition(NodePartition):
+    """The nodes of each environment in turn. It has no halo."""
+
+    _BY_ENVIRONMENT = True
+
+    @property
+    def env_offsets(self) -> array:
+        """Where the nodes of each environment start, and where the last ones end."""
+        offsets: array = self._nodes.offsets[:-1]
+        return offsets
+
+    def owned_node_count(self) -> int:
+        return self.node_count()
+
+    interior_node_count = owned_node_count
+
+
 def make_space_partition(
     space_topology: SpaceTopology,
     geometry_partition: GeometryPartition | None = None,
@@ -143,14 +173,20 @@ def make_space_partition(
 ) -> SpacePartition:
     """The nodes on the cells of a partition, and `with_halo` those on the cells across its frontier.
 
-    With `max_node_count`, it never waits for the device. It then counts that many nodes, and leaves out any
-    more.
+    With `max_node_count`, it never waits for the device, and counts that many nodes; see `check_capacity`.
+    `environment_first` sorts the nodes by environment, and gives the partition `env_offsets`.
     """
-    if environment_first:
-        raise NotBuiltError("Weft has no partitions that are ordered by environment")
     partition = geometry_partition or GeometryPartition(space_topology.geometry)
     if not partition.geometry.has_cells_of(space_topology.geometry):
         raise MismatchError("the partition is of another geometry than the space")
+    if environment_first:
+        if with_halo and not partition.is_whole:
+            raise ValueError(
+                "nodes that are sorted by environment have no halo, so with_halo=True is not possible"
+            )
+        if partition.is_whole and max_node_count < 0:
+            max_node_count = space_topology.node_count()
+        return EnvironmentPartition(space_topology, partition, False, max_node_count, device)
     if partition.is_whole:
         return SpacePartition(space_topology, partition)
     return NodePartition(space_topology, partition, with_halo, max_node_count, device)
