@@ -124,7 +124,7 @@ def report(name: str, unit: str, small: float, large: float) -> None:
 def main() -> None:
     def add_options(add: Callable[..., object]) -> None:
         add("--step", choices=[step.__name__ for step in STEPS], help="default: all")
-        add("--size", type=int, default=20, help="cubes along a side of the smaller mesh")
+        add("--size", type=int, default=16, help="cubes along a side of the smaller mesh")
         add("--runs", type=int, default=4)
         add("--cpu-time", action="store_true", help="of all threads, in place of the time that passes")
 

@@ -43,6 +43,25 @@ def repeated(a: wp.float64, factor: wp.float64, bound: wp.float64):
     while k < 3 and wp.float64(k) < 5.0 * bound:
         a, k = a * factor + a, k + 1
     return a
+
+@wp.func_native("return x * x;")
+def native(x: wp.float64) -> wp.float64: ...
+
+@wp.func
+def listed(a: wp.float64, b: wp.float64, x: wp.float64):
+    items = wp.zeros(300, dtype=wp.float64)
+    items[int(4.0 * x)] = a
+    items[1] += b
+    return items[1] + items[int(4.0 * x) // 2]
+
+@wp.func
+def factored(x: wp.float64):
+    U, values, V = wp.svd2(wp.mat22d(x, 0.0, 0.0, x))
+    return (U @ wp.diag(values) @ wp.transpose(V))[0, 0]
+
+@wp.func
+def tiled(x: wp.float64):
+    return wp.tile_sum(wp.tile_ones(4, dtype=wp.float64) * x)[0]
 """
 FORM = """
 @fem.integrand
@@ -129,6 +148,12 @@ def test_a_random_form_is_assembled_as_it_is_evaluated(define, seed, outermost):
     assert len(_forms._not_affine) - refusals == (outermost in NOT_AFFINE)
 
 
+@pytest.mark.parametrize("expression", ["native(U)", "native(x) * U", "listed(U, U, x)", "listed(x, y, x) * U", "factored(x) * U", "tiled(U)", "tiled(x) * U"])
+def test_other_kinds_of_function_are_assembled_as_they_are_evaluated(define, expression):
+    form, space = define(expression.replace("U", "u(s)[0]") + " * v(s)[1]"), one_cell()
+    np.testing.assert_allclose(dense(form, space), by_brute_force(form, space), atol=1e-12)
+
+
 def test_only_what_a_form_evaluates_makes_it_nan(define):
     """The root is NaN at some points."""
     space, root = one_cell(), "wp.sqrt(x - 0.4)"
@@ -198,6 +223,16 @@ def test_a_matrix_does_not_keep_a_pattern_that_is_stale(device):
     mass_on(*cases[0], output=matrix, bsr_options={"construction": "mapped"})
     mass_on(*cases[1], output=matrix, bsr_options={"construction": "mapped", "capacity": "reuse"})
     np.testing.assert_allclose(to_scipy(matrix).toarray(), to_scipy(mass_on(*cases[1])).toarray())
+
+
+def test_a_pattern_follows_nodes_that_are_numbered_again(device):
+    geometry = unit_box("tri", 2)
+    space, cells = fem.make_polynomial_space(geometry), fem.Cells(geometry)
+    matrix = mass_on(cells, space, output=mass_on(cells, space))
+    geometry.cell_vertices.assign(geometry.cell_vertices.numpy()[::-1].copy())
+    space.topology.rebuild()
+    mass_on(cells, space, output=matrix)
+    np.testing.assert_allclose(to_scipy(matrix).toarray(), to_scipy(mass_on(cells, space)).toarray())
 
 
 def test_a_padded_matrix_gets_the_room_that_it_needs(device):

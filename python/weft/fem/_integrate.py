@@ -185,7 +185,8 @@ def _integrate_matrix(
         )
 
     are_fixed = all(f.space_partition.is_whole and f.space.topology.is_fixed for f in (test, trial))
-    structure: Any = type(form.domain), test.space.topology, trial.space.topology
+    numberings = [f.space.topology.topo_arg_value(device) for f in (test, trial)]  # `rebuild` gives a new one
+    structure = type(form.domain), *map(id, numberings), *numberings
     target.fill(blocks, list_nodes, structure if are_fixed and form.domain.is_fixed else None, add)
 
 

@@ -72,7 +72,7 @@ static const ir_program *inline_varying_calls(arena *a, const ir_program *progra
 // ---- The proof
 
 static bool keeps_affine(const uint64_t *varies, const ir_node *n) {
-    if (ir_has_effect(n)) return false;
+    if (ir_has_effect(n) || ir_class_of(n) == CLASS_BLOCK) return false;
     if (n->op == IR_IF) return !varies[ir_condition(n)->id];
     if (n->op == IR_LOOP) return !varies[ir_loop_condition(n->body)->id];
     if (!varies[n->id]) return true;
