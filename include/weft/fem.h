@@ -38,7 +38,12 @@ WEFT_API int32_t weft_fem_entity_frame(const weft_fem_cell *cell, const weft_fem
 // ---- Bases. These calls work on the host, on any thread.
 
 typedef enum weft_fem_family {
-    WEFT_FEM_LAGRANGE, // values at the points of a lattice; up to degree 4 on a simplex, and else 8
+    WEFT_FEM_LAGRANGE,      // values at the points of a lattice; up to degree 4 on a simplex, and else 8
+    WEFT_FEM_SERENDIPITY,   // values on the edges of a square or cube; degree 2 or 3
+    WEFT_FEM_NONCONFORMING, // all polynomials up to a total degree from 1 to 4, by values inside the cell
+    WEFT_FEM_BSPLINE, // of the vertices of a grid, of which four along each axis reach a cell; degree 2 or 3
+    WEFT_FEM_NEDELEC, // vectors, by their circulations along the edges; degree 1
+    WEFT_FEM_RAVIART_THOMAS, // vectors, by their fluxes through the sides; degree 1
 } weft_fem_family;
 
 typedef struct weft_fem_basis_desc {
@@ -51,6 +56,9 @@ typedef struct weft_fem_basis_desc {
 
 typedef struct weft_fem_node {
     double coordinates[3];
+    // Of a basis of vectors: the dof is the dot product with this. On a simplex it follows the frame of its
+    // entity, and else it points along an axis, so that the cells of a grid agree.
+    double direction[3];
     // In the rules that have the nodes as their points, on the cell and on each side that has this node. They
     // are positive, and sum to 1.
     double weight, side_weight;
@@ -72,6 +80,7 @@ typedef struct weft_fem_basis {
     int node_count, component_count, factor_count, term_count;
     bool can_share_nodes; // between cells, for a space that is continuous
     double origin;
+    int piece_count; // 2 if a second list of all factors holds from the origin on, and else 1
     double *factors; // for each, `factor_count` coefficients of the ascending powers of x - origin
     weft_fem_node *nodes;
     weft_fem_term *terms;
@@ -110,6 +119,12 @@ WEFT_CHECKED weft_status weft_fem_find_sides(const weft_fem_mesh *mesh, weft_fem
 // on edges, on faces and inside. `*out_cell_nodes` has a row for each cell.
 WEFT_CHECKED weft_status weft_fem_number_nodes(const weft_fem_mesh *mesh, const weft_fem_basis *basis,
                                                weft_array **out_cell_nodes, int32_t *out_count);
+
+// For a basis of vectors: the factor, 1 or -1, on the function of each node of each cell. Circulations then
+// run toward the higher vertex. Fluxes, if they are mapped with the absolute value of the determinant, run
+// out of the inner cell.
+WEFT_CHECKED weft_status weft_fem_orient_nodes(const weft_fem_mesh *mesh, const weft_fem_basis *basis,
+                                               weft_array **out_cell_signs);
 
 // ---- Assembly
 

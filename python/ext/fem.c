@@ -30,8 +30,9 @@ static PyObject *fem_basis(PyObject *Py_UNUSED(module), KEYWORD_ARGUMENTS) {
     if (!PARSE_KEYWORDS(table) || !SUCCEEDED_UNLOCKED(weft_fem_basis_create(&desc, &b))) return NULL;
     PyObject *parts = Py_BuildValue(
         "iidNy#y#y#", b->component_count, b->factor_count, b->origin, PyBool_FromLong(b->can_share_nodes),
-        b->factors, (Py_ssize_t)sizeof *b->factors * b->factor_count * b->factor_count, b->nodes,
-        (Py_ssize_t)sizeof *b->nodes * b->node_count, b->terms, (Py_ssize_t)sizeof *b->terms * b->term_count);
+        b->factors, (Py_ssize_t)sizeof *b->factors * b->piece_count * b->factor_count * b->factor_count,
+        b->nodes, (Py_ssize_t)sizeof *b->nodes * b->node_count, b->terms,
+        (Py_ssize_t)sizeof *b->terms * b->term_count);
     weft_fem_basis_release(b);
     return parts;
 }
@@ -68,6 +69,7 @@ static PyObject *fem_find_sides(PyObject *Py_UNUSED(module), KEYWORD_ARGUMENTS) 
                          found.crowded_side);
 }
 
+// (the nodes of each cell, their count, and their signs or None)
 static PyObject *fem_number_nodes(PyObject *Py_UNUSED(module), KEYWORD_ARGUMENTS) {
     weft_fem_mesh mesh = {0};
     weft_fem_basis_desc desc = {0};
@@ -84,11 +86,18 @@ static PyObject *fem_number_nodes(PyObject *Py_UNUSED(module), KEYWORD_ARGUMENTS
     desc.cell = mesh.cell;
     weft_fem_basis *basis;
     if (!SUCCEEDED_UNLOCKED(weft_fem_basis_create(&desc, &basis))) return NULL;
-    weft_array *cell_nodes;
+    weft_array *cell_nodes, *signs = NULL;
     int32_t count;
     bool ok = SUCCEEDED_UNLOCKED(weft_fem_number_nodes(&mesh, basis, &cell_nodes, &count));
+    if (ok && basis->component_count > 1)
+        ok = SUCCEEDED_UNLOCKED(weft_fem_orient_nodes(&mesh, basis, &signs));
     weft_fem_basis_release(basis);
-    return ok ? Py_BuildValue("Ni", new_array(cell_nodes, NULL), count) : NULL;
+    if (!ok) {
+        weft_array_release(cell_nodes);
+        return NULL;
+    }
+    return Py_BuildValue("NiN", new_array(cell_nodes, NULL), count,
+                         signs ? new_array(signs, NULL) : none_if(true));
 }
 
 static PyObject *fem_group(PyObject *Py_UNUSED(module), KEYWORD_ARGUMENTS) {

@@ -119,6 +119,11 @@ VOLUME_TOO_MANY_UPPER_NODES: int
 VOLUME_TOO_MANY_VOXELS: int
 VOLUME_INVALID_POINT: int
 FEM_LAGRANGE: int
+FEM_SERENDIPITY: int
+FEM_NONCONFORMING: int
+FEM_BSPLINE: int
+FEM_NEDELEC: int
+FEM_RAVIART_THOMAS: int
 BSR_COMPACT: int
 BSR_MASKED: int
 BSR_PADDED: int
@@ -855,7 +860,7 @@ def fem_count_entities(*, cell: int, cell_vertices: Array, vertex_count: int, di
 def fem_find_sides(*, cell: int, cell_vertices: Array, vertex_count: int) -> tuple[array, array, int]: ...
 def fem_number_nodes(
     *, cell: int, cell_vertices: Array, vertex_count: int, family: int, degree: int, spacing: int
-) -> tuple[array, int]: ...
+) -> tuple[array, int, array | None]: ...
 def fem_group(*, keys: Array, offsets: Array, items: Array, ranks: Array | None) -> None: ...
 def fem_sum_groups(*, dest: Array, values: Array, offsets: Array, items: Array, adds: bool) -> None: ...
 def fem_pair_nodes(*, row_nodes: Array, column_nodes: Array) -> tuple[array, array]: ...

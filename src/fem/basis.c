@@ -6,11 +6,23 @@
 // Below this, a derived coefficient or weight is rounding noise.
 static const double NOISE = 1e-11;
 
+weft_status check_degree(int degree, int least, int most) {
+    if (degree >= least && degree <= most) return WEFT_OK;
+    return FAIL(WEFT_INVALID_ARGUMENT,
+                "expected a degree from %d to %d for this basis and cell, but found %d", least, most, degree);
+}
+
+weft_status check_product_cell(const weft_fem_cell *cell, const char *family) {
+    if (!cell->is_simplex) return WEFT_OK;
+    return FAIL(WEFT_INVALID_ARGUMENT, "a simplex has no %s basis", family);
+}
+
 weft_status basis_allocate(weft_fem_basis *basis, int node_count, int factor_count, int most_terms) {
     basis->node_count = node_count;
     basis->factor_count = factor_count;
     basis->nodes = calloc((size_t)node_count, sizeof *basis->nodes);
-    basis->factors = calloc((size_t)factor_count * (size_t)factor_count, sizeof *basis->factors);
+    basis->factors = calloc((size_t)basis->piece_count * (size_t)factor_count * (size_t)factor_count,
+                            sizeof *basis->factors);
     basis->terms = calloc((size_t)most_terms, sizeof *basis->terms);
     return basis->nodes && basis->factors && basis->terms ? WEFT_OK : OUT_OF_MEMORY();
 }
@@ -87,10 +99,11 @@ void weft_fem_basis_evaluate(const weft_fem_basis *basis, const double *point, d
     int dimension = weft_fem_cell_describe(basis->desc.cell)->dimension, count = basis->factor_count;
     double factors[3][MOST_FACTORS] = {{0}};
     for (int axis = 0; axis < dimension; axis++) {
+        int first = point[axis] < basis->origin ? 0 : (basis->piece_count - 1) * count;
         for (int f = 0; f < count; f++) {
             for (int power = count - 1; power >= 0; power--)
-                factors[axis][f] =
-                    factors[axis][f] * (point[axis] - basis->origin) + basis->factors[f * count + power];
+                factors[axis][f] = factors[axis][f] * (point[axis] - basis->origin) +
+                                   basis->factors[(first + f) * count + power];
         }
     }
     memset(out_values, 0, (size_t)basis->node_count * (size_t)basis->component_count * sizeof *out_values);
@@ -147,17 +160,17 @@ static weft_status find_means(const weft_fem_basis *basis, const weft_fem_cell *
     weft_quadrature_desc rule = {basis->desc.cell, 2 * (basis->factor_count - 1)};
     if (is_side) rule.cell = cell->is_simplex ? WEFT_QUADRATURE_TRIANGLE : WEFT_QUADRATURE_SQUARE;
     if (entity->dimension <= 1) rule.cell = WEFT_QUADRATURE_SEGMENT;
-    int count, rows = basis->node_count * basis->component_count;
+    int count;
     WEFT_TRY(weft_quadrature_count(&rule, &count));
     weft_quadrature_point *points = calloc((size_t)count, sizeof *points);
-    double *values = calloc((size_t)rows, sizeof *values);
+    double *values = calloc((size_t)basis->node_count, sizeof *values);
     weft_status status = points && values ? weft_quadrature_points(&rule, count, points) : OUT_OF_MEMORY();
     for (int q = 0; points && values && status == WEFT_OK && q < count; q++) {
         if (is_side) place_on_side(weft_fem_entity_frame(cell, entity), points[q].coordinates);
         weft_fem_basis_evaluate(basis, points[q].coordinates, values);
-        for (int row = 0; row < rows; row++) {
-            out[row / basis->component_count].of_function += points[q].weight * values[row];
-            out[row / basis->component_count].of_square += points[q].weight * values[row] * values[row];
+        for (int k = 0; k < basis->node_count; k++) {
+            out[k].of_function += points[q].weight * values[k];
+            out[k].of_square += points[q].weight * values[k] * values[k];
         }
     }
     free(points);
@@ -172,7 +185,7 @@ static weft_status weigh_nodes(weft_fem_basis *basis, const weft_fem_cell *cell,
     node_means *means = calloc((size_t)basis->node_count, sizeof *means), total = {0};
     if (!means) return OUT_OF_MEMORY();
     weft_status status = find_means(basis, cell, entity, means);
-    bool all_are_positive = basis->component_count == 1;
+    bool all_are_positive = true;
     for (int k = 0; k < basis->node_count; k++) {
         if (!lies_on(&basis->nodes[k], entity)) continue;
         all_are_positive &= means[k].of_function > NOISE;
@@ -195,10 +208,17 @@ static weft_status weigh_nodes(weft_fem_basis *basis, const weft_fem_cell *cell,
 static weft_status derive(const weft_fem_cell *cell, weft_fem_basis *basis) {
     switch (basis->desc.family) {
     case WEFT_FEM_LAGRANGE: WEFT_TRY(derive_lagrange(cell, basis)); break;
+    case WEFT_FEM_SERENDIPITY: WEFT_TRY(derive_serendipity(cell, basis)); break;
+    case WEFT_FEM_NONCONFORMING: WEFT_TRY(derive_nonconforming(cell, basis)); break;
+    case WEFT_FEM_BSPLINE: WEFT_TRY(derive_bspline(cell, basis)); break;
+    case WEFT_FEM_NEDELEC:
+    case WEFT_FEM_RAVIART_THOMAS: WEFT_TRY(derive_whitney(cell, basis)); break;
     default: return FAIL(WEFT_INVALID_ARGUMENT, "%d is not a weft_fem_family", (int)basis->desc.family);
     }
+    weft_fem_node given = basis->nodes[0];
     for (int i = 0; i < cell->entity_count; i++) {
-        if (cell->entities[i].dimension >= cell->dimension - 1)
+        int depth = cell->dimension - cell->entities[i].dimension;
+        if ((depth == 0 && given.weight == 0) || (depth == 1 && given.side_weight == 0))
             WEFT_TRY(weigh_nodes(basis, cell, &cell->entities[i]));
     }
     return WEFT_OK;
@@ -212,7 +232,7 @@ weft_status weft_fem_basis_create(const weft_fem_basis_desc *desc, weft_fem_basi
     if (!cell) return WEFT_INVALID_ARGUMENT;
     weft_fem_basis *basis = calloc(1, sizeof *basis);
     if (!basis) return OUT_OF_MEMORY();
-    *basis = (weft_fem_basis){.desc = *desc, .component_count = 1};
+    *basis = (weft_fem_basis){.desc = *desc, .component_count = 1, .piece_count = 1};
     weft_status status = derive(cell, basis);
     if (status == WEFT_OK)
         *out = basis;

@@ -228,17 +228,24 @@ static weft_status place_nodes(const weft_fem_mesh *mesh, const weft_fem_basis *
     return WEFT_OK;
 }
 
-weft_status weft_fem_number_nodes(const weft_fem_mesh *mesh, const weft_fem_basis *basis,
-                                  weft_array **out_cell_nodes, int32_t *out_count) {
-    REQUIRE(out_cell_nodes);
-    *out_cell_nodes = NULL;
-    REQUIRE(out_count);
+static weft_status check_basis(const weft_fem_mesh *mesh, const weft_fem_basis *basis) {
     REQUIRE(basis);
     WEFT_TRY(check_mesh(mesh));
     if (basis->desc.cell != mesh->cell)
         return FAIL(WEFT_MISMATCH, "the basis is for another kind of cell than the mesh");
     if (!basis->can_share_nodes)
         return FAIL(WEFT_INVALID_ARGUMENT, "this basis has no nodes that cells could share");
+    if (basis->desc.family == WEFT_FEM_BSPLINE)
+        return FAIL(WEFT_UNIMPLEMENTED, "continuous B-splines need a grid or a volume, but found a mesh");
+    return WEFT_OK;
+}
+
+weft_status weft_fem_number_nodes(const weft_fem_mesh *mesh, const weft_fem_basis *basis,
+                                  weft_array **out_cell_nodes, int32_t *out_count) {
+    REQUIRE(out_cell_nodes);
+    *out_cell_nodes = NULL;
+    REQUIRE(out_count);
+    WEFT_TRY(check_basis(mesh, basis));
     ROUTINE(r, .name = "the nodes of a mesh", .device = device_of(mesh), .reads = {mesh->cell_vertices});
     WEFT_TRY(check_vertices(mesh));
     LOCAL_ARRAY(cell_nodes);
@@ -247,5 +254,47 @@ weft_status weft_fem_number_nodes(const weft_fem_mesh *mesh, const weft_fem_basi
     for (int dimension = 0; dimension <= weft_fem_cell_describe(mesh->cell)->dimension; dimension++)
         WEFT_TRY(place_nodes(mesh, basis, dimension, cell_nodes, out_count));
     *out_cell_nodes = take_array(&cell_nodes);
+    return WEFT_OK;
+}
+
+// ---- Signs. The nodes of a basis of vectors are the cell's edges or sides, in their order.
+
+// For each node, 1 if its direction is that of its edge, or out of the cell; and else -1.
+static weft_status upload_senses(const weft_fem_mesh *mesh, const weft_fem_basis *basis, weft_array **out) {
+    const weft_fem_cell *cell = weft_fem_cell_describe(mesh->cell);
+    int32_t senses[MOST_ENTITIES];
+    for (int k = 0; k < basis->node_count; k++) {
+        const weft_fem_node *node = &basis->nodes[k];
+        int start = cell->corner_bits[cell->entities[node_entity(cell, node)].corners[0]];
+        double along = 0, centre = cell->is_simplex ? 1.0 / cell->corner_count : 0.5;
+        for (int axis = 0; axis < cell->dimension; axis++) {
+            double from = basis->desc.family == WEFT_FEM_NEDELEC ? start >> axis & 1 : centre;
+            along += node->direction[axis] * (node->coordinates[axis] - from);
+        }
+        senses[k] = along > 0 ? 1 : -1;
+    }
+    return upload_table(device_of(mesh), senses, basis->node_count, 1, out);
+}
+
+weft_status weft_fem_orient_nodes(const weft_fem_mesh *mesh, const weft_fem_basis *basis,
+                                  weft_array **out_cell_signs) {
+    REQUIRE(out_cell_signs);
+    *out_cell_signs = NULL;
+    WEFT_TRY(check_basis(mesh, basis));
+    if (basis->component_count == 1) return FAIL(WEFT_INVALID_ARGUMENT, "expected a basis of vectors");
+    weft_device *device = device_of(mesh);
+    ROUTINE(r, .name = "the signs of nodes", .device = device, .reads = {mesh->cell_vertices});
+    WEFT_TRY(check_vertices(mesh));
+    bool is_flux = basis->desc.family == WEFT_FEM_RAVIART_THOMAS;
+    LOCAL_SLOTS(slots);
+    LOCAL_ARRAY(senses);
+    LOCAL_ARRAY(signs);
+    WEFT_TRY(sort_slots(mesh, is_flux ? basis->component_count - 1 : 1, &slots));
+    WEFT_TRY(upload_senses(mesh, basis, &senses));
+    WEFT_TRY(new_table(device, mesh->cell_vertices->info.shape[0], basis->node_count, &signs));
+    WEFT_TRY(LAUNCH(KERNEL_FEM_ORIENT_NODES, device, slots.count, ARRAY(mesh->cell_vertices),
+                    ARRAY(slots.corners), ARRAY(slots.order), ARRAY(slots.ranks), ARRAY(senses),
+                    weft_arg_bool(is_flux), ARRAY(signs)));
+    *out_cell_signs = take_array(&signs);
     return WEFT_OK;
 }

@@ -69,11 +69,13 @@ def penalty(s: fem.Sample, domain: fem.Domain, u: fem.Field, v: fem.Field):
     return 10.0 * fem.measure_ratio(domain, s) * ju * jv - fluxes
 
 
-def solution_error(geometry, degree, discontinuous):
+def solution_error(geometry, degree, discontinuous, basis=None, rule=None):
     """Of u - laplacian(u) = f, with no flux through the boundary."""
-    space = fem.make_polynomial_space(geometry, degree=degree, discontinuous=discontinuous)
-    v, rule = fem.make_test(space), fem.RegularQuadrature(fem.Cells(geometry), 2 * degree + 2)
-    matrix = to_scipy(fem.integrate(helmholtz, fields={"u": fem.make_trial(space), "v": v}))
+    space = fem.make_polynomial_space(
+        geometry, degree=degree, element_basis=basis, discontinuous=discontinuous
+    )
+    v, rule = fem.make_test(space), rule or fem.RegularQuadrature(fem.Cells(geometry), 2 * degree + 2)
+    matrix = to_scipy(fem.integrate(helmholtz, quadrature=rule, fields={"u": fem.make_trial(space), "v": v}))
     if discontinuous:
         sides = fem.Sides(geometry)
         fields = {"u": fem.make_trial(space, domain=sides), "v": fem.make_test(space, domain=sides)}

@@ -133,10 +133,10 @@ from weft.fem.space._basis import (
 from weft.fem.space._function_space import (
     FunctionSpace as FunctionSpace,
     make_collocated_function_space as make_collocated_function_space,
-    make_polynomial_space as make_polynomial_space,
 )
 from weft.fem.space._makers import (
     make_discrete_field as make_discrete_field,
+    make_polynomial_space as make_polynomial_space,
     make_restriction as make_restriction,
     make_test as make_test,
     make_trial as make_trial,
@@ -146,6 +146,10 @@ from weft.fem.space._partition import (
     SpaceRestriction as SpaceRestriction,
     make_space_partition as make_space_partition,
     make_space_restriction as make_space_restriction,
+)
+from weft.fem.space._piola import (
+    make_contravariant_function_space as make_contravariant_function_space,
+    make_covariant_function_space as make_covariant_function_space,
 )
 from weft.fem.space._topology import (
     SpaceTopology as SpaceTopology,
@@ -163,8 +167,6 @@ _UNBUILT = (
     "hanging_node_prolongation",
     "make_conforming_basis_space",
     "make_constrained_basis_space",
-    "make_contravariant_function_space",
-    "make_covariant_function_space",
     "periodic_prolongation",
 )
 

@@ -107,3 +107,4 @@ class NodeTableView(NodesView):
 class Numbering(NamedTuple):
     node_count: int
     view: Any
+    signs: array | None = None  # of each cell's functions in a basis of vectors, unless all cells agree

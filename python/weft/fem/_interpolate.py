@@ -200,7 +200,7 @@ def _at_nodes(
 ) -> None:
     if not restriction.space_topology.has_nodes_of(space.topology):
         raise MismatchError("the restriction is of a space with other nodes than the destination")
-    count, space_view = restriction.space_partition.node_count(), space.view(form.device)
+    count, space_view = restriction.space_partition.node_count(), space.nodal_view(form.domain, form.device)
     arguments = (
         restriction.view(form.domain, form.device),
         space_view,

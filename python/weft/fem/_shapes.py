@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from weft import _core
-from weft._errors import NotBuiltError
 from weft._language.jets import JetSpace
 from weft._types.classes import class_of, matrix, vector
 from weft._types.handles import require_type
@@ -16,7 +15,7 @@ from weft.fem._views import Table, View, method, view, wp
 from weft.fem.polynomial import Polynomial, family_code
 
 # As `weft_fem_node` and `weft_fem_term`.
-_NODE = np.dtype([("point", "f8", 3), ("weights", "f8", 2), ("ties", "i4", 8)])
+_NODE = np.dtype([("point", "f8", 3), ("direction", "f8", 3), ("weights", "f8", 2), ("ties", "i4", 8)])
 _TERM = np.dtype([("row", "i4"), ("factors", "i4", 3), ("coefficient", "f8")])
 
 
@@ -31,7 +30,14 @@ class ElementBasis(Enum):
     BSPLINE = "B"
 
 
-_FAMILIES = {ElementBasis.LAGRANGE: _core.FEM_LAGRANGE}
+_FAMILIES = {
+    ElementBasis.LAGRANGE: _core.FEM_LAGRANGE,
+    ElementBasis.SERENDIPITY: _core.FEM_SERENDIPITY,
+    ElementBasis.NONCONFORMING_POLYNOMIAL: _core.FEM_NONCONFORMING,
+    ElementBasis.NEDELEC_FIRST_KIND: _core.FEM_NEDELEC,
+    ElementBasis.RAVIART_THOMAS: _core.FEM_RAVIART_THOMAS,
+    ElementBasis.BSPLINE: _core.FEM_BSPLINE,
+}
 
 
 class ShapeView(View):
@@ -49,25 +55,27 @@ def _evaluator(point_type: Any, components: int, origin: float, factors: Any, te
     """
     scalar, dimension = point_type._wp_scalar_type_, point_type._length_
     # From the highest power down. Adding -0.0 changes no number, so the compiler drops it.
-    polynomials = [[c or -0.0 for c in np.trim_zeros(row, "b")[::-1].tolist()] for row in factors]
+    polynomials = [[c or -0.0 for c in np.trim_zeros(row, "b")[::-1].tolist() or [0]] for row in factors]
     rows, picks, coefficients = (terms[name].tolist() for name in _TERM.names or ())
-    factor_count, term_count = len(polynomials), len(rows)
+    factor_count, piece_factor_count, term_count = len(factors[0]), len(factors), len(rows)
     values_type = matrix((max(rows) // components + 1, components), scalar)
     factors_type = matrix((dimension, factor_count), scalar)
 
     def values(point: point_type) -> Any:
         table = factors_type()
         for axis in range(dimension):
-            for f in range(factor_count):
+            for f in range(piece_factor_count):
                 total = scalar(wp.static(polynomials[f][0]))
                 for n in range(1, wp.static(len(polynomials[f]))):
                     total = total * (point[axis] - scalar(origin)) + scalar(wp.static(polynomials[f][n]))
-                table[axis, f] = total
+                if wp.static(f < factor_count) or point[axis] >= scalar(origin):
+                    table[axis, f % factor_count] = total
         result = values_type(-0.0)
         for t in range(term_count):
-            product = scalar(wp.static(coefficients[t]))
-            for axis in range(dimension):
+            product = table[0, wp.static(picks[t][0])]
+            for axis in range(1, dimension):
                 product *= table[axis, wp.static(picks[t][axis])]
+            product *= scalar(wp.static(coefficients[t]))
             result[wp.static(rows[t] // components), wp.static(rows[t] % components)] += product
         return result
 
@@ -77,6 +85,13 @@ def _evaluator(point_type: Any, components: int, origin: float, factors: Any, te
 class ShapeFunction:
     """The functions of one cell's nodes. `make_element_shape_function` makes them."""
 
+    class Value(Enum):
+        """What the functions give, which decides how a space takes them to the world."""
+
+        Scalar = 0
+        CovariantVector = 1
+        ContravariantVector = 2
+
     def __init__(
         self,
         element: Element,
@@ -85,11 +100,11 @@ class ShapeFunction:
         family: Polynomial | None,
         scalar_type: Any,
     ) -> None:
-        if element_basis not in _FAMILIES:
-            raise NotBuiltError(f"Weft has no shape functions of the family {element_basis.name}")
         prototype = element.prototype
         self.element, self.element_basis, self.family = element, element_basis, family
         self.ORDER, self.scalar_type = degree, scalar_type
+        self.value = _VALUES.get(element_basis, self.Value.Scalar)
+        self.INTERPOLATORY = self.value is self.Value.Scalar and element_basis is not ElementBasis.BSPLINE
         self.name = f"{element.name}_{element_basis.value}{degree}{family or ''}"
         self.description: dict[str, Any] = {
             "cell": prototype.code,
@@ -102,16 +117,40 @@ class ShapeFunction:
         )
         self.nodes = np.frombuffer(nodes, _NODE)
         self.NODES_PER_ELEMENT = len(self.nodes)
-        # For each node: its point, and its weights on a cell and on a side.
-        rows = np.hstack([self.nodes["point"], self.nodes["weights"]])
-        self.node_table = Table(rows, vector(5, scalar_type))
+        # For each node: its point, its weights on a cell and on a side, and the direction of its dof.
+        rows = np.hstack([self.nodes["point"], self.nodes["weights"], self.nodes["direction"]])
+        self.node_table = Table(rows, vector(8, scalar_type))
         point_type = vector(prototype.dimension, scalar_type)
-        polynomials = np.frombuffer(factors).reshape(factor_count, factor_count)
+        polynomials = np.frombuffer(factors).reshape(-1, factor_count)
         values = _evaluator(point_type, components, origin, polynomials, np.frombuffer(terms, _TERM))
         space: Any = JetSpace(point_type if prototype.dimension > 1 else scalar_type)
         self.view = view(ShapeView, {"values": values, "seed": space.seed})
 
+    @functools.cached_property
+    def lattice(self) -> tuple[int, Any]:
+        """`step` and `places`, of nodes that the cells of a grid share: node k of the cell at `ijk` is that at
+        `step * ijk + places[k]` in a lattice of whole numbers. A B-spline's places are from -1 to 2.
+        """
+        prototype, ties = self.element.prototype, self.nodes["ties"]
+        if self.element_basis is ElementBasis.BSPLINE:
+            return 1, self.nodes["point"][:, : prototype.dimension].astype(int)
+        step = self.ORDER if self.value is self.Value.Scalar else 2
+        corners = np.array(list(prototype.corner_bits))[:, None] >> np.arange(prototype.dimension) & 1
+        return step, step * ties[:, : len(corners)] @ corners // ties.sum(axis=1, keepdims=True)
 
+    @property
+    def nodes_per_axis(self) -> int | None:
+        """If the nodes are a full lattice on a square or cube, in which the last axis varies fastest."""
+        if self.element_basis is ElementBasis.BSPLINE:
+            return 4
+        is_product = self.element_basis is ElementBasis.LAGRANGE and not self.element.prototype.is_simplex
+        return self.ORDER + 1 if is_product else None
+
+
+_VALUES = {
+    ElementBasis.NEDELEC_FIRST_KIND: ShapeFunction.Value.CovariantVector,
+    ElementBasis.RAVIART_THOMAS: ShapeFunction.Value.ContravariantVector,
+}
 _shape_function = functools.cache(ShapeFunction)
 
 
@@ -122,6 +161,14 @@ def make_element_shape_function(
     family: Polynomial | None = None,
     scalar_type: Any = None,
 ) -> ShapeFunction:
-    """The shape functions of a reference cell. `family` spaces the nodes of a square or cube."""
-    scalar = class_of(require_type(scalar_type or float))
-    return _shape_function(Element(element), degree, ElementBasis(element_basis or "P"), family, scalar)
+    """The shape functions of a reference cell. `family` spaces the nodes of a square or cube.
+
+    All families of degree 0 are Lagrange's, and so are serendipity and B-splines of degree 1 or on a simplex.
+    """
+    element, basis = Element(element), ElementBasis(element_basis or "P")
+    needs_product = basis in (ElementBasis.SERENDIPITY, ElementBasis.BSPLINE)
+    if basis is ElementBasis.BSPLINE:
+        family = None
+    if degree == 0 or (needs_product and (degree == 1 or element.prototype.is_simplex)):
+        basis = ElementBasis.LAGRANGE
+    return _shape_function(element, degree, basis, family, class_of(require_type(scalar_type or float)))

@@ -39,6 +39,7 @@ static const struct {
     [KERNEL_FEM_NAME_ENTITIES] = {"_fem_name_entities", {.disable_backward = true, .disable_lanes = true}},
     [KERNEL_FEM_LINK_SIDES] = {"_fem_link_sides", {.disable_backward = true, .disable_lanes = true}},
     [KERNEL_FEM_PLACE_NODES] = {"_fem_place_nodes", {.disable_backward = true, .disable_lanes = true}},
+    [KERNEL_FEM_ORIENT_NODES] = {"_fem_orient_nodes", {.disable_backward = true, .disable_lanes = true}},
     [KERNEL_FEM_START_GROUPS] = {"_fem_start_groups", {.disable_backward = true, .disable_lanes = true}},
     [KERNEL_FEM_FINISH_GROUPS] = {"_fem_finish_groups", {.disable_backward = true, .disable_lanes = true}},
     [KERNEL_FEM_PAIR_NODES] = {"_fem_pair_nodes", {.disable_backward = true, .disable_lanes = true}},

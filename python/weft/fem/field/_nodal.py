@@ -47,6 +47,10 @@ class _NodalView(FieldView):
         return self.space.divergence(self, s, node_index_in_elt)
 
     @method
+    def curl(self, s: Any) -> Any:
+        return self.space.curl(self, s)
+
+    @method
     def zero_sum(self, weights: Any) -> Any:
         return wp.matrix(shape=(len(weights[0]), self.space.Dofs.length), dtype=weights.dtype)
 
@@ -83,7 +87,10 @@ class _NodalView(FieldView):
     @node_operator
     def node_inner_weight_gradient(self, s: Any, node_index_in_elt: int) -> Any:
         slopes = _row_or_zero(self.space.basis.slopes(self.space.cells, s), node_index_in_elt)
-        return self.space.cells.to_world(s, column(slopes))[:, 0]
+        if len(slopes) == self.space.cells.reference.dimension:
+            return self.space.cells.to_world(s, column(slopes))[:, 0]
+        else:
+            return self.space.by_world(s, self.space.basis.as_gradient(self.space.cells, slopes))
 
     node_outer_weight = node_inner_weight
     node_outer_weight_gradient = node_inner_weight_gradient

@@ -6,8 +6,10 @@ import math
 import operator
 from typing import Any
 
+import numpy as np
+
 from weft._runtime import DeviceLike
-from weft._types.classes import class_of, vector
+from weft._types.classes import class_of, matrix, vector
 from weft._types.handles import require_type
 from weft.fem._indices import NodesView, Numbering
 from weft.fem._reference import Element
@@ -165,6 +167,32 @@ class GridNodesView(NodesView):
         return _ravel(self.step * _unravel(cell, self.res), lattice) + within
 
 
+class GridPartNodesView(NodesView):
+    """Fields: `res`, and for each node of a cell its number in the first cell, `firsts`, and its `strides`."""
+
+    @method
+    def node(self, cell: int, k: int) -> Any:
+        return self.firsts[k] + wp.dot(self.strides[k], _unravel(cell, self.res))
+
+
+def _number_parts(counts: tuple[int, ...], shape: ShapeFunction) -> tuple[int, Any, Any]:
+    """The count, firsts and strides of nodes that are not a full lattice. Those that a shift by whole cells
+    takes to each other are a lattice of their own, and the vertices come first.
+    """
+    step, places = shape.lattice
+    parts, part_of_node = np.unique(places % step, axis=0, return_inverse=True)
+    shapes = np.array(counts) + (parts == 0)
+    sizes = shapes.prod(axis=1)
+    strides = (sizes[:, None] // shapes.cumprod(axis=1))[part_of_node.ravel()]
+    firsts = (sizes.cumsum() - sizes)[part_of_node.ravel()] + (places // step * strides).sum(axis=1)
+    return int(sizes.sum()), firsts, strides
+
+
+def _check_node_count(count: int) -> None:
+    if count >= _MOST_INDICES:
+        raise ValueError("the space has 2^31 nodes or more")
+
+
 class _Grid(Geometry):
     _CELL: Element
 
@@ -231,11 +259,23 @@ class _Grid(Geometry):
         return self._sides
 
     def number_nodes(self, shape: ShapeFunction) -> Numbering:
-        count = math.prod(n * shape.ORDER + 1 for n in self._counts)
-        if count >= _MOST_INDICES:
-            raise ValueError("the space has 2^31 nodes or more")
-        constants = {"per_cell": shape.NODES_PER_ELEMENT, "per_axis": shape.ORDER + 1, "step": shape.ORDER}
-        return Numbering(count, view(GridNodesView, constants, res=self.res))
+        per_axis, step, constants = (
+            shape.nodes_per_axis,
+            shape.lattice[0],
+            {"per_cell": shape.NODES_PER_ELEMENT},
+        )
+        if per_axis:
+            count = math.prod(n * step + per_axis - step for n in self._counts)
+            _check_node_count(count)
+            return Numbering(
+                count, view(GridNodesView, constants | {"per_axis": per_axis, "step": step}, res=self.res)
+            )
+        count, firsts, strides = _number_parts(self._counts, shape)
+        _check_node_count(count)
+        firsts, strides = vector(len(firsts), wp.int32)(firsts), matrix(strides.shape, wp.int32)(strides)
+        return Numbering(
+            count, view(GridPartNodesView, constants, res=self.res, firsts=firsts, strides=strides)
+        )
 
     def has_cells_of(self, other: Geometry) -> bool:
         return isinstance(other.base, _Grid) and other.base._counts == self._counts

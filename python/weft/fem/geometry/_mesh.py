@@ -161,8 +161,10 @@ class Mesh(TreeGeometry):
             )
 
     def number_nodes(self, shape: ShapeFunction) -> Numbering:
-        table, count = _core.fem_number_nodes(**(shape.description | self._description()))
-        return Numbering(count, view(NodeTableView, {"per_cell": shape.NODES_PER_ELEMENT}, table=table))
+        table, count, signs = _core.fem_number_nodes(**(shape.description | self._description()))
+        return Numbering(
+            count, view(NodeTableView, {"per_cell": shape.NODES_PER_ELEMENT}, table=table), signs
+        )
 
     def has_cells_of(self, other: Geometry) -> bool:
         base = other.base

@@ -1,5 +1,6 @@
 """Spaces. Most go by their names in `weft.fem`."""
 
 from weft.fem.space._function_space import CollocatedFunctionSpace
+from weft.fem.space._piola import ContravariantFunctionSpace, CovariantFunctionSpace
 
-__all__ = ["CollocatedFunctionSpace"]
+__all__ = ["CollocatedFunctionSpace", "ContravariantFunctionSpace", "CovariantFunctionSpace"]

@@ -9,6 +9,7 @@ from weft._arrays.array import array
 from weft._runtime import DeviceLike
 from weft._types.classes import vector
 from weft.fem._shapes import ElementBasis, ShapeFunction, make_element_shape_function
+from weft.fem._types import flatten, restore
 from weft.fem._views import View, ViewCache, method, run, wp
 from weft.fem.geometry._base import Geometry
 from weft.fem.polynomial import Polynomial
@@ -39,6 +40,42 @@ class ShapeBasisView(View):
         return s
 
 
+class VectorBasisView(ShapeBasisView):
+    """If it `has_signs`, it also has the field `signs`."""
+
+    @method
+    def sign(self, cells: Any, cell: int, k: int) -> Any:
+        return cells.reference.scalar(self.signs[cell, k] if self.has_signs else 1)
+
+    @method
+    def values(self, cells: Any, s: Any) -> Any:
+        values = self.shape.values(cells.reference.point(s))
+        for k in range(len(values)):
+            values[k] = values[k] * self.sign(cells, s.element_index, k)
+        return values
+
+    @method
+    def slopes(self, cells: Any, s: Any) -> Any:
+        """A node's row has the derivatives of each component in turn."""
+        size = cells.reference.dimension
+        rows = wp.matrix(shape=(self.topology.per_cell, size * size), dtype=cells.reference.scalar)
+        rows = restore(flatten(self.shape.slopes(cells.reference.point(s))), rows)
+        for k in range(len(rows)):
+            rows[k] = rows[k] * self.sign(cells, s.element_index, k)
+        return rows
+
+    @method
+    def as_gradient(self, cells: Any, row: Any) -> Any:
+        """Such a row as a matrix."""
+        size = cells.reference.dimension
+        return restore(row, wp.matrix(shape=(size, size), dtype=row.dtype))
+
+    @method
+    def direction(self, cells: Any, cell: int, k: int) -> Any:
+        """The dot product of a vector of the reference cell with this is the node's dof."""
+        return self.nodes[k][5 : 5 + cells.reference.dimension] * self.sign(cells, cell, k)
+
+
 def _place_nodes(cells: Any, basis: Any, positions: Any) -> None:
     cell, k = wp.tid()
     node = basis.topology.node(cell, k)
@@ -50,6 +87,7 @@ class BasisSpace:
     """The base of bases."""
 
     ORDER: int  # the degree that quadratures assume
+    value = ShapeFunction.Value.Scalar
 
     def __init__(self, topology: SpaceTopology) -> None:
         self.topology, self.geometry = topology, topology.geometry
@@ -89,12 +127,17 @@ class ShapeBasisSpace(BasisSpace):
         )
         if not fits or shape.NODES_PER_ELEMENT != topology.MAX_NODES_PER_ELEMENT:
             raise ValueError(f"{shape.name} has another cell, precision or number of nodes than the topology")
-        self.shape, self.ORDER = shape, shape.ORDER
+        self.shape, self.ORDER, self.value = shape, shape.ORDER, shape.value
 
     def basis_arg_value(self, device: DeviceLike) -> Any:
         device = self.geometry.pick_device(device)
         topology, nodes = self.topology.topo_arg_value(device), self.shape.node_table.on(device)
-        return self._view(ShapeBasisView, {}, topology=topology, shape=self.shape.view, nodes=nodes)
+        fields = {"topology": topology, "shape": self.shape.view, "nodes": nodes}
+        if self.value is ShapeFunction.Value.Scalar:
+            return self._view(ShapeBasisView, {}, **fields)
+        if (signs := self.topology.signs()) is not None:
+            fields["signs"] = signs
+        return self._view(VectorBasisView, {"has_signs": signs is not None}, **fields)
 
 
 def make_polynomial_basis_space(

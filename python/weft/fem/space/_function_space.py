@@ -7,15 +7,15 @@ from typing import Any
 from weft._arrays.array import array
 from weft._runtime import DeviceLike
 from weft._types.classes import vector
-from weft.fem._shapes import ElementBasis
+from weft.fem._domains import GeometryDomain
+from weft.fem._shapes import ShapeFunction
 from weft.fem._types import ElementKind, flatten, restore, scalar_of
 from weft.fem._views import View, ViewCache, method, wp
 from weft.fem.dof_mappers import DofMapper, IdentityMapper
-from weft.fem.field._base import derivative_types
+from weft.fem.field._base import ALL_NODES, derivative_types
 from weft.fem.field._nodal import DiscreteField
-from weft.fem.geometry._base import Geometry
-from weft.fem.polynomial import Polynomial
-from weft.fem.space._basis import BasisSpace, make_polynomial_basis_space
+from weft.fem.linalg import skew_part
+from weft.fem.space._basis import BasisSpace
 from weft.fem.space._partition import SpacePartition, make_space_partition
 from weft.types import type_size
 
@@ -62,6 +62,10 @@ class CollocatedSpaceView(View):
             total += self.value_of(partials[axis])[axis]
         return total
 
+    @method
+    def curl(self, field: Any, s: Any) -> Any:
+        return skew_part(self.gradient(field, s, ALL_NODES))
+
 
 class FunctionSpace:
     """The base of spaces. One serves on cells and on sides alike."""
@@ -78,6 +82,13 @@ class FunctionSpace:
 
     def view(self, device: DeviceLike) -> Any:
         raise NotImplementedError
+
+    def nodal_view(self, domain: GeometryDomain, device: DeviceLike) -> Any:
+        """The view whose `dofs_of` takes the samples of a domain."""
+        return self.view(device)
+
+    def _fields(self, device: DeviceLike) -> dict[str, Any]:
+        return {"cells": self.geometry.cell_arg_value(device), "basis": self.basis.basis_arg_value(device)}
 
     @property
     def name(self) -> str:
@@ -107,6 +118,8 @@ class CollocatedFunctionSpace(FunctionSpace):
     """A space whose nodes each hold a whole value, which a scalar basis interpolates."""
 
     def __init__(self, basis: BasisSpace, dtype: Any = None, dof_mapper: DofMapper | None = None) -> None:
+        if basis.value is not ShapeFunction.Value.Scalar:
+            raise ValueError("a basis of vectors needs a covariant or contravariant space")
         super().__init__(basis)
         self.dof_mapper = mapper = dof_mapper or IdentityMapper(dtype or self.geometry.scalar_type)
         self.dtype, self.dof_dtype, self.NODE_DOF_COUNT = (
@@ -128,8 +141,7 @@ class CollocatedFunctionSpace(FunctionSpace):
         }
 
     def view(self, device: DeviceLike) -> Any:
-        cells, basis = self.geometry.cell_arg_value(device), self.basis.basis_arg_value(device)
-        return self._view(CollocatedSpaceView, self._constants, cells=cells, basis=basis)
+        return self._view(CollocatedSpaceView, self._constants, **self._fields(device))
 
 
 def make_collocated_function_space(
@@ -137,17 +149,3 @@ def make_collocated_function_space(
 ) -> CollocatedFunctionSpace:
     """The space of a scalar basis with values of `dtype`, or with those of a `dof_mapper`."""
     return CollocatedFunctionSpace(basis_space, dtype, dof_mapper)
-
-
-def make_polynomial_space(
-    geo: Geometry,
-    dtype: Any = None,
-    dof_mapper: DofMapper | None = None,
-    degree: int = 1,
-    element_basis: ElementBasis | None = None,
-    discontinuous: bool = False,
-    family: Polynomial | None = None,
-) -> FunctionSpace:
-    """`make_polynomial_basis_space`, and then the space over that basis."""
-    basis = make_polynomial_basis_space(geo, degree, element_basis, discontinuous, family)
-    return make_collocated_function_space(basis, dtype, dof_mapper)

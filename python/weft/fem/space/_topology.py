@@ -8,7 +8,7 @@ from weft._arrays.array import array
 from weft._runtime import DeviceLike
 from weft.fem._domains import Cells, GeometryDomain
 from weft.fem._indices import EVERYTHING, NodesView, Numbering, index_array
-from weft.fem._shapes import ShapeFunction
+from weft.fem._shapes import ElementBasis, ShapeFunction
 from weft.fem._views import Operator, View, method, run, view, wp
 from weft.fem.geometry._base import Geometry
 
@@ -58,6 +58,10 @@ class SpaceTopology:
     def topo_arg_value(self, device: DeviceLike) -> Any:
         """The numbering, as a kernel takes it."""
         raise NotImplementedError
+
+    def signs(self) -> array | None:
+        """For a basis of vectors, the factor on each function of each cell; or None if all are 1."""
+        return None
 
     def has_nodes_of(self, other: SpaceTopology) -> bool:
         """Whether the two give each cell the same nodes."""
@@ -118,6 +122,9 @@ class ShapeTopology(SpaceTopology):
     def topo_arg_value(self, device: DeviceLike) -> Any:
         return self._numbering.view
 
+    def signs(self) -> array | None:
+        return self._numbering.signs
+
     def has_nodes_of(self, other: SpaceTopology) -> bool:
         return (
             isinstance(other, ShapeTopology)
@@ -131,12 +138,15 @@ class ShapeTopology(SpaceTopology):
 def make_element_based_space_topology(
     geo: Geometry, shape: ShapeFunction, discontinuous: bool = False
 ) -> SpaceTopology:
-    """Numbers the nodes that a shape function puts in each cell. One of degree 0 is always discontinuous."""
+    """Numbers the nodes that a shape function puts in each cell. One that is nonconforming, or of degree 0, is
+    always discontinuous.
+    """
     if shape.element is not geo.reference_cell():
         raise ValueError(
             f"expected shape functions on a {geo.reference_cell().name}, but found a {shape.element.name}"
         )
-    discontinuous = bool(discontinuous) or shape.ORDER == 0
+    is_nonconforming = shape.element_basis is ElementBasis.NONCONFORMING_POLYNOMIAL
+    discontinuous = bool(discontinuous) or shape.ORDER == 0 or is_nonconforming
     if not discontinuous and not shape.can_share_nodes:
         raise ValueError(f"{shape.name} has no nodes on the sides of a cell, so it needs discontinuous=True")
     return ShapeTopology(geo, shape, discontinuous)
