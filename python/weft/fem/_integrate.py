@@ -57,7 +57,7 @@ def _element_vectors(form: Any, quadrature: Any, vectors: Any) -> None:
     for slot in range(form.varied.per_element):
         dofs = vectors.dtype()
         for component in range(len(dofs)):
-            dofs[component] = total[slot * len(dofs) + component]
+            dofs[component] = form.entry(total, slot, component)
         vectors[i, slot] = dofs
 
 
@@ -165,7 +165,6 @@ def _integrate_matrix(
     assembly: str | None,
     target: MatrixTarget,
     add: bool,
-    reuses: bool,
 ) -> None:
     test, trial, device = form.test, form.trial, form.device
     if quadrature is None:
@@ -187,12 +186,12 @@ def _integrate_matrix(
 
     are_fixed = all(f.space_partition.is_whole and f.space.topology.is_fixed for f in (test, trial))
     structure: Any = type(form.domain), test.space.topology, trial.space.topology
-    target.fill(blocks, list_nodes, structure if reuses and are_fixed and form.domain.is_fixed else None, add)
+    target.fill(blocks, list_nodes, structure if are_fixed and form.domain.is_fixed else None, add)
 
 
-def _new_output(form: Form, output_dtype: Any) -> Any:
+def _new_output(form: Form, output_dtype: Any, accumulate_dtype: Any) -> Any:
     """While a tape is recording, it has a gradient."""
-    dtype = class_of(require_type(output_dtype or form.scalar_type))
+    dtype = class_of(require_type(output_dtype or (form.scalar_type if form.test else accumulate_dtype)))
     options = {"device": form.device, "requires_grad": _core.recording_tape() is not None}
     if form.test is None:
         return _core.empty(1, dtype=dtype, **options)
@@ -248,16 +247,14 @@ def integrate(
     if assembly != "nodal":
         quadrature = quadrature or RegularQuadrature(domain, sum(field.degree for field in fields.values()))
 
-    dest, add = (
-        _new_output(form, output_dtype) if output is None else output,
-        bool(add) and output is not None,
-    )
+    dest = _new_output(form, output_dtype, accumulate_dtype) if output is None else output
+    add = bool(add) and output is not None
     if form.trial is not None:
         size = test.space_partition.node_count(), form.trial.space_partition.node_count()
         target = MatrixTarget(
-            dest, size, (test.node_dof_count, form.trial.node_dof_count), form.device, bsr_options
+            dest, size, (test.node_dof_count, form.trial.node_dof_count), form.device, bsr_options, is_new=output is None
         )
-        _integrate_matrix(form, quadrature, assembly, target, add, reuses=output is not None)
+        _integrate_matrix(form, quadrature, assembly, target, add)
         return dest
     if not isinstance(dest, array) or dest.device != form.device:
         raise MismatchError(f"expected an array on {form.device} as the output")
