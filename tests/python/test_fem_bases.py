@@ -171,3 +171,50 @@ def test_what_a_family_lacks_is_refused(device):
         fem.make_collocated_function_space(fem.make_polynomial_basis_space(grid, 1, Basis.RAVIART_THOMAS))
     with pytest.raises(ValueError, match="expected a basis of CovariantVector"):
         fem.make_covariant_function_space(fem.make_polynomial_basis_space(grid))
+
+
+# ---- Shape functions on their own, and plots
+
+
+def test_a_kernel_can_call_shape_functions(device):
+    shape = fem.space.shape.TriangleRaviartThomasShapeFunctions(1, wp.float64)
+    coords, dual = shape.make_node_coords_in_element(), shape.make_node_dual_weight()
+    value, gradient = shape.make_element_inner_weight(), shape.make_element_inner_weight_gradient()
+    weight = shape.make_node_quadrature_weight()
+
+    @wp.kernel
+    def tabulate(out: wp.array2d[wp.vec3d]):
+        i, j = wp.tid()
+        out[i, j] = wp.vec3d(
+            wp.dot(value(coords(i), j), dual(i)), wp.trace(gradient(coords(i), j)), weight(j)
+        )
+
+    out = wp.zeros((3, 3), dtype=wp.vec3d)
+    wp.launch(tabulate, out.shape, [out])
+    np.testing.assert_allclose(out.numpy(), np.eye(3)[..., None] * (1, 0, 0) + (0, 2, 1 / 3), atol=1e-14)
+
+
+@pytest.mark.parametrize(
+    "kind, basis, degree",
+    [
+        ("grid2", "P", 3),
+        ("grid2", "B", 2),
+        ("tri", "P", 3),
+        ("grid3", "P", 2),
+        ("grid3", "S", 3),
+        ("tet", "P", 4),
+    ],
+)
+def test_the_pieces_for_plots_fill_the_geometry(device, kind, basis, degree):
+    space = fem.make_polynomial_space(unit_box(kind, 1), degree=degree, element_basis=Basis(basis))
+    x, is_flat = space.node_positions().numpy(), space.dimension == 2
+    pieces = space.node_triangulation() if is_flat else space.node_tets()
+    sizes = np.abs(np.linalg.det(x[pieces[:, 1:]] - x[pieces[:, :1]])) / (2 if is_flat else 6)
+    assert sizes.min() > 1e-6 and sizes.sum() == pytest.approx(1)
+    assert basis == "B" or len(np.unique(pieces)) == len(x)
+    cells, types = space.vtk_cells()
+    assert (cells.reshape(len(types), -1)[:, 0] == {5: 3, 9: 4, 10: 4, 12: 8}[types[0]]).all()
+    assert hasattr(space, "node_hexes") == ((kind, basis) == ("grid3", "P"))
+    assert hasattr(space, "node_grid") == (kind.startswith("grid") and basis != "S")
+    for axis, grid in enumerate(getattr(space, "node_grid", tuple)()):
+        assert (np.diff(grid, axis=axis) > 0).all() and np.array_equal(grid.ravel(), x[:, axis])

@@ -180,7 +180,9 @@ def test_a_look_up_has_a_gradient_at_the_corners_of_cells(device, kind):
     geometry = unit_box(kind, 7)
     if kind != "grid2":
         geometry.build_bvh()
-    shift, height = (random_field(fem.make_polynomial_space(geometry, t), 0.0) for t in (wp.vec2d, wp.float64))
+    shift, height = (
+        random_field(fem.make_polynomial_space(geometry, t), 0.0) for t in (wp.vec2d, wp.float64)
+    )
     with wp.Tape() as tape:
         fem.interpolate(height_upstream, dest=height, fields={"shift": shift})
     tape.backward(grads={height.dof_values: wp.ones_like(height.dof_values)})

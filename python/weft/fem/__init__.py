@@ -3,7 +3,6 @@
 import importlib as _importlib
 from typing import Any as _Any
 
-from weft._shims.unbuilt import Unbuilt as _Unbuilt
 from weft.fem._domains import (
     BoundarySides as BoundarySides,
     Cells as Cells,
@@ -132,6 +131,7 @@ from weft.fem.geometry._refinement import (
     adaptive_nanogrid_from_hierarchy as adaptive_nanogrid_from_hierarchy,
 )
 from weft.fem.polynomial import Polynomial as Polynomial
+from weft.fem.space._anchors import make_constrained_basis_space as make_constrained_basis_space
 from weft.fem.space._basis import (
     BasisSpace as BasisSpace,
     ShapeBasisSpace as ShapeBasisSpace,
@@ -159,23 +159,18 @@ from weft.fem.space._piola import (
     make_covariant_function_space as make_covariant_function_space,
 )
 from weft.fem.space._points import PointBasisSpace as PointBasisSpace
+from weft.fem.space._prolongations import (
+    hanging_node_prolongation as hanging_node_prolongation,
+    make_conforming_basis_space as make_conforming_basis_space,
+    periodic_prolongation as periodic_prolongation,
+)
 from weft.fem.space._topology import (
     SpaceTopology as SpaceTopology,
     make_element_based_space_topology as make_element_based_space_topology,
-)
-
-# These can be imported and used in annotations. Any other use says that they are missing.
-_UNBUILT = (
-    "hanging_node_prolongation",
-    "make_conforming_basis_space",
-    "make_constrained_basis_space",
-    "periodic_prolongation",
 )
 
 
 def __getattr__(name: str) -> _Any:
     if name == "utils":
         return _importlib.import_module("weft.fem.utils")
-    if name in _UNBUILT:
-        return _Unbuilt(f"Weft has no 'fem.{name}'")
     raise AttributeError(f"module 'weft.fem' has no attribute '{name}'")

@@ -172,7 +172,9 @@ class Form:
 
     def scratch(self, shape: Any, dtype: Any, dest: Any) -> array:
         """An array through which gradients reach the form from `dest`. A matrix gets a gradient from it."""
-        needs_grad = _core.recording_tape() is not None and (dest.requires_grad or not isinstance(dest, array))
+        needs_grad = _core.recording_tape() is not None and (
+            dest.requires_grad or not isinstance(dest, array)
+        )
         return _core.empty(shape, dtype=dtype, device=self.device, requires_grad=needs_grad)
 
     def _parts(self, varied: Any = None) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -227,9 +229,7 @@ class Form:
         options = self._options | {"max_unroll": unrolled}
 
         def form_view(is_affine: bool) -> Any:
-            wrapper = view_type(
-                ArgumentsView, {}, {name: type_of_value(unit.Local if is_affine else unit)}
-            )
+            wrapper = view_type(ArgumentsView, {}, {name: type_of_value(unit.Local if is_affine else unit)})
             chosen = constants | {"is_affine": is_affine, "Varied": wrapper}
             return view(LinearFormView, chosen, **fields, varied=unit, reader=reader)
 

@@ -123,6 +123,7 @@ def _as_vectors(output: array, count: int, size: int) -> array:
 def _lump(form: Form, columns: int, scalar: Any, output: Any) -> tuple[array, array]:
     """The block of each test node from the nodal rule, and the list of those nodes."""
     test, count = form.test, form.test.space_partition.node_count()
+    test.space.basis.check_nodal_rule("Nodal assembly")
     blocks = form.scratch(count, matrix((test.node_dof_count, columns), scalar), output)
     visits, nodes = test.space_restriction.view(form.domain, form.device), index_array(count, form.device)
     form.run(_nodal_blocks, count, visits, test.space.view(form.device), blocks, nodes)
@@ -252,7 +253,12 @@ def integrate(
     if form.trial is not None:
         size = test.space_partition.node_count(), form.trial.space_partition.node_count()
         target = MatrixTarget(
-            dest, size, (test.node_dof_count, form.trial.node_dof_count), form.device, bsr_options, is_new=output is None
+            dest,
+            size,
+            (test.node_dof_count, form.trial.node_dof_count),
+            form.device,
+            bsr_options,
+            is_new=output is None,
         )
         _integrate_matrix(form, quadrature, assembly, target, add)
         return dest

@@ -234,7 +234,9 @@ def _at_nodes(
         target = MatrixTarget(
             dest, size, (space.NODE_DOF_COUNT, form.trial.node_dof_count), form.device, bsr_options
         )
-        stencils = restriction.node_count() if reduction == "first" else restriction.total_node_element_count()
+        stencils = (
+            restriction.node_count() if reduction == "first" else restriction.total_node_element_count()
+        )
         _fill_matrix(form, target, stencils, _differentiate_nodes, count, *arguments, reader=space_view)
 
 

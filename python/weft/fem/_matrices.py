@@ -148,7 +148,9 @@ class MatrixTarget:
         if self._is_padded and not self._may_keep_padding:
             bsr_axpy(dest, part)
             return self._set(part.uncompress_rows(), part.columns[: part.nnz], part.values[: part.nnz])
-        bsr_axpy(part, dest, **{name: self._options[name] for name in self._options.keys() & _PLACING_OPTIONS})
+        bsr_axpy(
+            part, dest, **{name: self._options[name] for name in self._options.keys() & _PLACING_OPTIONS}
+        )
         if self._is_padded:
             self._check_padding()
 

@@ -189,6 +189,7 @@ class NodalQuadrature(Quadrature):
         if space is None and basis_space is None:
             raise ValueError("expected space or basis_space")
         self._basis = basis_space or space.basis
+        self._basis.check_nodal_rule("Nodal quadrature")
         self._partition = space_partition or make_space_partition(self._basis.topology)
         super().__init__(domain or Cells(self._partition.geo_partition))
         if not self.domain.geometry.has_cells_of(self._basis.geometry):

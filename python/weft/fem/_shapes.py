@@ -10,7 +10,8 @@ from weft import _core
 from weft._language.jets import JetSpace
 from weft._types.classes import class_of, matrix, vector
 from weft._types.handles import require_type
-from weft.fem._reference import Element
+from weft.fem._reference import Element, reference_view
+from weft.fem._types import make_free_sample
 from weft.fem._views import Table, View, method, view, wp
 from weft.fem.polynomial import Polynomial, family_code
 
@@ -82,6 +83,15 @@ def _evaluator(point_type: Any, components: int, origin: float, factors: Any, te
     return method(values)
 
 
+def _table_function(numbers: Any, scalar: Any) -> Any:
+    table = (vector(len(numbers), scalar) if numbers.ndim == 1 else matrix(numbers.shape, scalar))(numbers)
+
+    def of_node(node: int) -> Any:
+        return table[node]
+
+    return method(of_node)
+
+
 class ShapeFunction:
     """The functions of one cell's nodes. `make_element_shape_function` makes them."""
 
@@ -145,6 +155,53 @@ class ShapeFunction:
             return 4
         is_product = self.element_basis is ElementBasis.LAGRANGE and not self.element.prototype.is_simplex
         return self.ORDER + 1 if is_product else None
+
+    # ---- Functions for kernels. Each takes a node of the cell, and some a sample's coordinates before it.
+
+    def make_node_coords_in_element(self) -> Any:
+        """`f(node)`: its coordinates."""
+        points = self.nodes["point"]
+        if self.element.prototype.is_barycentric:
+            points = np.column_stack([1 - points.sum(axis=1), points[:, :2]])
+        return _table_function(points, self.scalar_type)
+
+    def make_node_quadrature_weight(self) -> Any:
+        """`f(node)`: its weight in the nodal rule of the cell."""
+        return _table_function(self.nodes["weights"][:, 0], self.scalar_type)
+
+    def make_trace_node_quadrature_weight(self) -> Any:
+        """`f(node)`: its weight in the nodal rule of a side that it lies on."""
+        return _table_function(self.nodes["weights"][:, 1], self.scalar_type)
+
+    def make_node_dual_weight(self) -> Any:
+        """`f(node)`: what gives its dof when it multiplies the value there; for vectors, in a dot product."""
+        directions = self.nodes["direction"][:, : self.element.prototype.dimension]
+        is_scalar = self.value is self.Value.Scalar
+        return _table_function(np.ones(len(directions)) if is_scalar else directions, self.scalar_type)
+
+    def make_element_inner_weight(self) -> Any:
+        """`f(coords, node)`: the value of its function."""
+        shape, reference = type(self.view), type(reference_view(self.element, self.scalar_type))
+
+        def weight(coords: reference.Coords, node: int) -> Any:
+            row = shape().values(reference().point(make_free_sample(0, coords)))[node]
+            return row[0] if len(row) == 1 else row
+
+        return method(weight)
+
+    def make_element_inner_weight_gradient(self) -> Any:
+        """`f(coords, node)`: the gradient of its function in the reference cell."""
+        shape, reference = type(self.view), type(reference_view(self.element, self.scalar_type))
+        size = 1 if self.value is self.Value.Scalar else reference.dimension
+
+        def gradient(coords: reference.Coords, node: int) -> Any:
+            slopes = shape().slopes(reference().point(make_free_sample(0, coords)))
+            rows = wp.matrix(shape=(size, len(slopes[0])), dtype=coords.dtype)
+            for component in range(size):
+                rows[component] = slopes[node * size + component]
+            return rows[0] if size == 1 else rows
+
+        return method(gradient)
 
 
 _VALUES = {

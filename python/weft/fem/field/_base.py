@@ -166,9 +166,7 @@ class TraceView(FieldView):
 
     @node_operator
     def at_node(self, s: Any, node_index_in_elt: int) -> Any:
-        which = node_index_in_elt // self.per_cell
-        on_cell = self.field.at_node(self.sides.to_cell(s, which), node_index_in_elt % self.per_cell)
-        return self.sides.from_cell(s.element_index, which, on_cell)
+        return self.field.at_side_node(self.sides, s, node_index_in_elt)
 
     @node_operator
     def node_inner_weight(self, s: Any, node_index_in_elt: int) -> Any:

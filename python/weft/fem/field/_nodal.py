@@ -63,14 +63,20 @@ class _NodalView(FieldView):
         rank = self.members.rank(node_index)
         return wp.where(rank < 0, NULL_NODE_INDEX, rank)
 
-    @node_operator
-    def node_index(self, s: Any, node_index_in_elt: int) -> Any:
-        node = self.space.basis.topology.node(s.element_index, node_index_in_elt)
-        return wp.where(node < 0, NULL_NODE_INDEX, node)
+    @method
+    def filled_slot(self, cell: int, k: int) -> Any:
+        """A side counts all slots of its inner cell. With constraints, the spare ones repeat the last node."""
+        return wp.min(k, self.space.basis.topology.count(cell) - 1) if self.moves_samples else k
 
     @node_operator
-    def at_node(self, s: Any, node_index_in_elt: int) -> Any:
-        moved = self.space.basis.node_sample(self.space.cells, s.element_index, node_index_in_elt, False)
+    def node_index(self, s: Any, node_index_in_elt: int) -> Any:
+        k = self.filled_slot(s.element_index, node_index_in_elt)
+        node = self.space.basis.topology.node(s.element_index, k)
+        return wp.where(node < 0, NULL_NODE_INDEX, node)
+
+    @method
+    def with_point_of(self, s: Any, moved: Any) -> Any:
+        """`moved`, with the number and the weight of `s`, and for a test or trial field its dofs."""
         moved.qp_index, moved.qp_weight = (
             wp.where(moved.qp_index < 0, s.qp_index, moved.qp_index),
             s.qp_weight,
@@ -78,6 +84,26 @@ class _NodalView(FieldView):
         if self.is_virtual:
             moved.test_dof, moved.trial_dof = s.test_dof, s.trial_dof
         return moved
+
+    @node_operator
+    def at_node(self, s: Any, node_index_in_elt: int) -> Any:
+        cells, k = self.space.cells, self.filled_slot(s.element_index, node_index_in_elt)
+        if self.moves_samples:
+            moved = self.space.basis.image_sample(cells, s.element_index, k)
+            return self.carry_dof(cells, s, self.with_point_of(s, moved))
+        else:
+            return self.with_point_of(s, self.space.basis.node_sample(cells, s.element_index, k, False))
+
+    @method
+    def at_side_node(self, sides: Any, s: Any, slot: int) -> Any:
+        """`at_node` for the trace."""
+        side, which = s.element_index, slot // self.per_cell
+        k = self.filled_slot(sides.cell_of(side, which), slot % self.per_cell)
+        if self.moves_samples:
+            moved = self.space.basis.side_sample(sides, side, which, k)
+            return self.carry_dof(sides, s, self.with_point_of(s, moved))
+        else:
+            return sides.from_cell(side, which, self.at_node(sides.to_cell(s, which), k))
 
     @node_operator
     def node_inner_weight(self, s: Any, node_index_in_elt: int) -> Any:
@@ -100,6 +126,10 @@ class DiscreteFieldView(_NodalView):
     """It also has the field `values`. Nodes that are not in the partition count as zero."""
 
     is_virtual = False
+
+    @method
+    def carry_dof(self, elements: Any, s: Any, moved: Any) -> Any:
+        return moved
 
     @method
     def combine(self, weights: Any, s: Any, only: int) -> Any:
@@ -139,6 +169,22 @@ class UnitFieldView(_VirtualView):
         return self
 
     @method
+    def carry_dof(self, elements: Any, s: Any, moved: Any) -> Any:
+        """In another element, its own function has another slot, and the form's other function is dropped."""
+        if moved.element_index != s.element_index:
+            topology, own, none = self.space.basis.topology, self.dof(s), wp.vec2i(-1)
+            if own[0] >= 0:
+                node = topology.node(
+                    elements.cell_of(s.element_index, own[0] // self.per_cell), own[0] % self.per_cell
+                )
+                own[0] = topology.slot_of(elements.cell_of(moved.element_index, 0), node)
+            moved.test_dof, moved.trial_dof = (
+                wp.where(self.is_test, own, none),
+                wp.where(self.is_test, none, own),
+            )
+        return moved
+
+    @method
     def with_dofs(self, dofs: Any, dof: Any) -> Any:
         return self.Local(self.space, self.members, dofs, dof)
 
@@ -146,7 +192,7 @@ class UnitFieldView(_VirtualView):
 class LocalFieldView(_VirtualView):
     """It also has the fields `dofs`, with those of each slot of an element, and the `own_dof` of its samples."""
 
-    own_node = "that needs assembly='generic'"
+    own_node = carry_dof = "that needs assembly='generic'"
 
     @method
     def combine(self, weights: Any, s: Any, only: int) -> Any:
@@ -179,7 +225,8 @@ class SpaceField(FieldLike):
         self.node_dof_count: int = space.NODE_DOF_COUNT
 
     def _constants(self) -> dict[str, Hashable]:
-        return super()._constants() | {"per_cell": self.space.topology.MAX_NODES_PER_ELEMENT}
+        per_cell, moves = self.space.topology.MAX_NODES_PER_ELEMENT, self.space.basis.moves_node_samples
+        return super()._constants() | {"per_cell": per_cell, "moves_samples": moves}
 
     def _fields(self, device: Any) -> dict[str, Any]:
         return {"space": self.space.view(device), "members": self.space_partition.partition_arg_value(device)}

@@ -22,7 +22,7 @@ _CURVED_STEPS, _CURVED_MARGIN = 4, 0.1
 
 
 @method
-def _as_vec3(x: Any) -> Any:
+def as_vec3(x: Any) -> Any:
     wide = wp.vec3()
     for axis in range(len(x)):
         wide[axis] = float(x[axis])
@@ -45,7 +45,7 @@ class TreeCellsView(CellsView):
     def find_within(self, x: Any, limit: Any, root: int, accepts: Any) -> Any:
         """Searches ever larger boxes, until one has a cell that is no farther than the box reaches."""
         best, least, radius = int(-1), type(limit)(wp.inf), type(limit)(0)
-        middle = _as_vec3(x)
+        middle = as_vec3(x)
         slack = _ROUNDING * wp.length(middle)
         while wp.isfinite(slack):
             reach = wp.vec3(float(radius) + slack)
@@ -70,7 +70,7 @@ def _bound_cells(cells: Any, steps: int, margin: float, lowers: Any, uppers: Any
         for axis in range(len(point)):
             point[axis] = point.dtype(rest % (steps + 1)) / point.dtype(steps)
             rest = rest // (steps + 1)
-        x = _as_vec3(cells.position(cells.reference.sample(cell, cells.reference.clamp(point))))
+        x = as_vec3(cells.position(cells.reference.sample(cell, cells.reference.clamp(point))))
         low, high = wp.min(low, x), wp.max(high, x)
     growth = wp.vec3(margin * wp.length(high - low) + _ROUNDING * (wp.length(low) + wp.length(high)))
     lowers[cell], uppers[cell] = low - growth, high + growth

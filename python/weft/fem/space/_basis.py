@@ -13,6 +13,7 @@ from weft.fem._types import flatten, restore
 from weft.fem._views import View, ViewCache, method, run, wp
 from weft.fem.geometry._base import Geometry
 from weft.fem.polynomial import Polynomial
+from weft.fem.space._plotting import PLOT_METHODS, plot_methods
 from weft.fem.space._topology import SpaceTopology, make_element_based_space_topology
 
 
@@ -88,6 +89,7 @@ class BasisSpace:
 
     ORDER: int  # the degree that quadratures assume
     value = ShapeFunction.Value.Scalar
+    moves_node_samples = False  # whether a cell can have nodes that lie in another
 
     def __init__(self, topology: SpaceTopology) -> None:
         self.topology, self.geometry = topology, topology.geometry
@@ -101,16 +103,24 @@ class BasisSpace:
     def name(self) -> str:
         return f"{self.topology.name}_{id(type(self.basis_arg_value(self.geometry.device))):x}"
 
-    def node_positions(self, out: array | None = None) -> array:
-        """The position of each node. That of a vertex which no cell has is left as it is, or zero."""
+    def check_nodal_rule(self, use: str) -> None:
+        """Raises unless the nodes can be the points of a quadrature."""
+
+    def checked_positions(self, out: array | None, device: DeviceLike = None) -> array:
+        """`out`, or else zeros, to take the position of each node."""
         geometry, count = self.geometry, self.topology.node_count()
         dtype = vector(geometry.dimension, geometry.scalar_type)
         if out is None:
-            out = _core.zeros(count, dtype=dtype, device=geometry.pick_device(None))
-        elif out.shape != (count,) or out.dtype is not dtype:
+            return _core.zeros(count, dtype=dtype, device=geometry.pick_device(device))
+        if out.shape != (count,) or out.dtype is not dtype:
             raise ValueError(
                 f"expected {count} vectors of the geometry's type as out, but found the shape {out.shape}"
             )
+        return out
+
+    def node_positions(self, out: array | None = None) -> array:
+        """The position of each node. That of a vertex which no cell has is left as it is, or zero."""
+        geometry, out = self.geometry, self.checked_positions(out)
         cells, basis = geometry.cell_arg_value(out.device), self.basis_arg_value(out.device)
         dim = geometry.cell_count(), self.topology.MAX_NODES_PER_ELEMENT
         run(_place_nodes, dim, cells, basis, out, device=out.device)
@@ -118,7 +128,12 @@ class BasisSpace:
 
 
 class ShapeBasisSpace(BasisSpace):
-    """The basis that has one shape function in every cell."""
+    """The basis that has one shape function in every cell.
+
+    For plots, it has those of these methods that fit it. `node_grid()` gives an array of the nodes' coordinates
+    along each axis of a grid. `node_triangulation()`, `node_tets()` and `node_hexes()` give a row of nodes for
+    each piece of a cell, and `vtk_cells()` gives such pieces as VTK's lists of cells and of types.
+    """
 
     def __init__(self, topology: SpaceTopology, shape: ShapeFunction) -> None:
         super().__init__(topology)
@@ -128,6 +143,11 @@ class ShapeBasisSpace(BasisSpace):
         if not fits or shape.NODES_PER_ELEMENT != topology.MAX_NODES_PER_ELEMENT:
             raise ValueError(f"{shape.name} has another cell, precision or number of nodes than the topology")
         self.shape, self.ORDER, self.value = shape, shape.ORDER, shape.value
+
+    def __getattr__(self, name: str) -> Any:
+        if name in PLOT_METHODS and (found := plot_methods(self).get(name)):
+            return found
+        raise AttributeError(f"this basis has no attribute '{name}'")
 
     def basis_arg_value(self, device: DeviceLike) -> Any:
         device = self.geometry.pick_device(device)

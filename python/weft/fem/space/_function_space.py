@@ -17,6 +17,7 @@ from weft.fem.field._nodal import DiscreteField
 from weft.fem.linalg import skew_part
 from weft.fem.space._basis import BasisSpace
 from weft.fem.space._partition import SpacePartition, make_space_partition
+from weft.fem.space._plotting import PLOT_METHODS
 from weft.types import type_size
 
 
@@ -139,6 +140,12 @@ class CollocatedFunctionSpace(FunctionSpace):
             "Dofs": vector(self.NODE_DOF_COUNT, self.geometry.scalar_type),
             "Gradient": derivative_types(self.dtype, self.dimension)[0],
         }
+
+    def __getattr__(self, name: str) -> Any:
+        """It has the methods for plots that its basis has."""
+        if name in PLOT_METHODS:
+            return getattr(self.basis, name)
+        raise AttributeError(f"this space has no attribute '{name}'")
 
     def view(self, device: DeviceLike) -> Any:
         return self._view(CollocatedSpaceView, self._constants, **self._fields(device))
