@@ -197,11 +197,6 @@ def _number_parts(counts: tuple[int, ...], shape: ShapeFunction) -> tuple[int, A
     return int(sizes.sum()), firsts, strides
 
 
-def _check_node_count(count: int) -> None:
-    if count >= _MOST_INDICES:
-        raise ValueError("the space has 2^31 nodes or more")
-
-
 class _Grid(Geometry):
     _CELL: Element
 
@@ -285,29 +280,24 @@ class _Grid(Geometry):
 
     def number_nodes(self, shape: ShapeFunction) -> Numbering:
         count, nodes, _ = self._number_one_environment(shape)
-        _check_node_count(count * self._env_count)
+        if count * self._env_count >= _MOST_INDICES:
+            raise ValueError("the space has 2^31 nodes or more")
         if self._env_count > 1:
             counts = {"cell_count": self.cell_count() // self._env_count, "node_count": count}
             nodes = view(RepeatedNodesView, {"per_cell": nodes.per_cell}, one=nodes, **counts)
         return Numbering(count * self._env_count, nodes)
 
     def _number_one_environment(self, shape: ShapeFunction) -> Numbering:
-        per_axis, step, constants = (
-            shape.nodes_per_axis,
-            shape.lattice[0],
-            {"per_cell": shape.NODES_PER_ELEMENT},
-        )
+        per_axis, step = shape.nodes_per_axis, shape.lattice[0]
+        constants = {"per_cell": shape.NODES_PER_ELEMENT}
         if per_axis:
             count = math.prod(n * step + per_axis - step for n in self._counts)
-            return Numbering(
-                count, view(GridNodesView, constants | {"per_axis": per_axis, "step": step}, res=self.res)
-            )
+            constants |= {"per_axis": per_axis, "step": step}
+            return Numbering(count, view(GridNodesView, constants, res=self.res))
         count, firsts, strides = _number_parts(self._counts, shape)
-        _check_node_count(count)
-        firsts, strides = vector(len(firsts), wp.int32)(firsts), matrix(strides.shape, wp.int32)(strides)
-        return Numbering(
-            count, view(GridPartNodesView, constants, res=self.res, firsts=firsts, strides=strides)
-        )
+        firsts = vector(len(firsts), wp.int32)(firsts.astype(np.int32))
+        strides = matrix(strides.shape, wp.int32)(strides.astype(np.int32))
+        return Numbering(count, view(GridPartNodesView, constants, res=self.res, firsts=firsts, strides=strides))
 
     def has_cells_of(self, other: Geometry) -> bool:
         base = other.base
