@@ -70,8 +70,8 @@ def form(s: fem.Sample, domain: fem.Domain, u: fem.Field, v: fem.Field):
     return {}
 """
 # U stands for an expression in the trial field, and C for one without it.
-COEFFICIENTS = ["x", "y", "wp.sin(x)", "misruled(y)", "v(s)[1]", "fem.div(v, s)", "wp.abs(v(s)[0] - 0.2)"]
-TRIALS = ["u(s)[0]", "u(s)[1]", "fem.div(u, s)", "fem.D(u, s)[0, 1]"]
+COEFFICIENTS = ["x", "y", "wp.sin(x)", "misruled(y)", "v(s, 1)[1]", "fem.div(v, s)", "wp.abs(v(s)[0] - 0.2)"]
+TRIALS = ["u(s)[0]", "u(s, 2)[1]", "fem.div(u, s)", "fem.D(u, s)[0, 1]"]
 AFFINE = [
     "(U + U)",
     "(C - U)",
@@ -262,3 +262,23 @@ def test_a_field_is_interpolated_from_its_own_old_values(device):
     for dest in (expected, u):
         fem.interpolate(slope, dest=dest, fields={"u": u})
     np.testing.assert_allclose(u.dof_values.numpy(), expected.dof_values.numpy())
+
+
+@wp.func
+def everywhere(squared_distance: float, point: int):
+    return 1.0
+
+
+@fem.integrand
+def value(s: fem.Sample, u: fem.Field):
+    return u(s)
+
+
+@pytest.mark.parametrize("reduction, shared", [("first", 1), ("mean", 0.5)])
+def test_the_first_cell_of_a_matrix_is_one_with_trial_nodes(device, reduction, shared):
+    geometry, matrix = fem.Grid2D((2, 1)), wp.sparse.bsr_zeros(6, 1, float)
+    particles = fem.PicQuadrature(fem.Cells(geometry), wp.array([[0.7, 0.5]], dtype=wp.vec2))
+    u = fem.make_trial(fem.make_collocated_function_space(fem.PointBasisSpace(particles, everywhere)))
+    space = fem.make_polynomial_space(geometry)
+    fem.interpolate(value, dest=matrix, dest_space=space, fields={"u": u}, reduction=reduction)
+    assert to_scipy(matrix).toarray().ravel().tolist() == [0, 0, shared, shared, 1, 1]

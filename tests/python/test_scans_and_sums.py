@@ -358,3 +358,10 @@ def test_a_count_is_taken_from_a_strided_array_in_order(device, count):
     tape.backward(out)
     weights = np.arange(12) * (np.arange(12) < count)
     assert out.numpy()[0] == weights @ values.T.ravel() and (given.grad.numpy().T.ravel() == weights).all()
+
+
+def test_a_cast_takes_indexed_arrays(device):
+    source, dest = wp.array([1.5, 2.5, 3.5], dtype=float), wp.full(4, 9, dtype=int)
+    picked = wp.indexedarray(source, wp.array([2, 0, 1], dtype=int))
+    array_cast(picked, wp.indexedarray(dest, wp.array([3, 1, 0], dtype=int)), count=2)
+    assert dest.numpy().tolist() == [9, 1, 9, 3]

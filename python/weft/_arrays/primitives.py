@@ -98,7 +98,10 @@ def runlength_encode(
 
 def array_cast(in_array: array, out_array: array, count: int | None = None) -> None:
     """Converts the scalars of the first `count` elements, in order, to those of `out_array`."""
-    _core.array_cast(out_array, in_array, count)
+    source, dest = (a.contiguous() if isinstance(a, _core.Indirect) else a for a in (in_array, out_array))
+    _core.array_cast(dest, source, count)
+    if dest is not out_array:
+        out_array.assign(dest)
 
 
 class GraphColoringAlgorithm(enum.IntEnum):

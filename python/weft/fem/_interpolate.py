@@ -128,7 +128,10 @@ def _differentiate_samples(form: Any, quadrature: Any, matrix: Any) -> None:
 
 
 def _differentiate_nodes(form: Any, visits: Any, space: Any, reduction: Any, matrix: Any) -> None:
-    """There is a stencil for each visit or, if those are fewer and one visit counts, for each node."""
+    """There is a stencil for each visit or, if those are fewer and one visit counts, for each node.
+
+    The one that counts is the first whose element has nodes of the trial field.
+    """
     node = wp.tid()
     total_weight = space.Dofs.dtype(0)
     for position in range(visits.offsets[node], visits.offsets[node + 1]):
@@ -137,7 +140,7 @@ def _differentiate_nodes(form: Any, visits: Any, space: Any, reduction: Any, mat
             total_weight += reduction.weight(form, s)
     for position in range(visits.offsets[node], visits.offsets[node + 1]):
         s, slot = visits.visit(space, node, position)
-        if is_inside(s):
+        if is_inside(s) and form.varied.node_count(s) > 0:
             i = wp.where(len(matrix.rows) < len(visits.items), node, position)
             matrix.rows[i, 0] = node
             _store_linear(

@@ -158,7 +158,8 @@ class UnitFieldView(_VirtualView):
 
     @method
     def combine(self, weights: Any, s: Any, only: int) -> Any:
-        total, row = self.zero_sum(weights), _row_or_zero(weights, self.own_node(s) - self.first)
+        total, k = self.zero_sum(weights), self.own_node(s) - self.first
+        row = _row_or_zero(weights, wp.where(only < 0 or only == k, k, -1))
         for component in range(self.space.Dofs.length):
             total[:, component] = wp.where(component == self.dof(s)[1], row, type(row)())
         return total
@@ -201,7 +202,8 @@ class LocalFieldView(_VirtualView):
             dofs = self.space.Dofs()
             for component in range(size):
                 dofs[component] = self.dofs[k * size + component]
-            total += wp.outer(weights[k], dofs)
+            if only < 0 or only == k:
+                total += wp.outer(weights[k], dofs)
         return wp.where(self.dof(s) == self.own_dof, total, self.zero_sum(weights))
 
     @method
