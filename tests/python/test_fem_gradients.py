@@ -40,6 +40,9 @@ def moving_geometry(kind):
     if kind == "deformed":
         shift = random_field(fem.make_polynomial_space(unit_box("grid2", 2), wp.vec2d, degree=2), 0.03)
         return shift.make_deformed_geometry(), [shift.dof_values]
+    if kind == "sparse":
+        voxels = wp.array([[0, 0, 0], [1, 0, 0], [1, 1, 0]], dtype=wp.vec3i)
+        return fem.Nanogrid(wp.Volume.allocate_by_voxels(voxels, 0.5), scalar_type=wp.float64), []
     if kind.endswith("surface"):
         flat = unit_box(kind.split()[0], 2)
         x, y = flat.positions.numpy().T
@@ -79,7 +82,7 @@ def total_of(form, domain, **arguments):
     "kind, degree",
     [
         ("grid2", 2),
-        ("grid3", 1),
+        ("sparse", 1),
         ("tri", 3),
         ("quad", 2),
         ("tet", 2),
@@ -188,3 +191,26 @@ def test_a_look_up_has_a_gradient_at_the_corners_of_cells(device, kind):
     tape.backward(grads={height.dof_values: wp.ones_like(height.dof_values)})
     is_inside = np.abs(shift.space.node_positions().numpy() - 0.5).max(axis=1) < 0.49
     np.testing.assert_allclose(shift.dof_values.grad.numpy()[is_inside] - [0, -1], 0, atol=1e-9)
+
+
+@fem.integrand
+def along(s: fem.Sample, domain: fem.Domain, u: fem.Field, v: fem.Field):
+    return wp.dot(u(s) + domain(s), v(s)) * wp.length_sq(u(s))
+
+
+@fem.integrand
+def size(s: fem.Sample, u: fem.Field):
+    return wp.length_sq(u(s))
+
+
+@pytest.mark.parametrize("kind, basis", [("tri", "RT"), ("quad", "N1")])
+def test_gradients_pass_through_piola_maps(device, kind, basis):
+    geometry = unit_box(kind, 2)
+    space = fem.make_polynomial_space(geometry, element_basis=fem.ElementBasis(basis))
+    u, v, result = random_field(space), fem.make_test(space), space.make_field()
+
+    def loss():
+        result.dof_values = fem.integrate(along, fields={"u": u, "v": v})
+        return total_of(size, fem.Cells(geometry), fields={"u": result})
+
+    check_gradients(loss, [u.dof_values, geometry.positions])
