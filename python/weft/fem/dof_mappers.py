@@ -170,7 +170,7 @@ class SkewSymmetricTensorMapper(DofMapper):
         rows, scalar = _rows_of_tensor(dtype), dtype._wp_scalar_type_
         self.value_dtype = dtype
         self.DOF_SIZE = rows * (rows - 1) // 2
-        self.dof_dtype = scalar if rows == 2 else vector(3, scalar)
+        self.dof_dtype = vector(3, scalar) if rows == 3 else float if scalar is wp.float32 else scalar
         self.dof_to_value = getattr(self, f"dof_to_value_{rows}d")
         self.value_to_dof = getattr(self, f"value_to_dof_{rows}d")
 

@@ -6,7 +6,8 @@ from typing import Any
 
 from weft._arrays.array import array
 from weft._runtime import DeviceLike
-from weft._types.classes import vector
+from weft._types.classes import class_of, vector
+from weft._types.handles import require_type
 from weft.fem._domains import GeometryDomain
 from weft.fem._shapes import ShapeFunction
 from weft.fem._types import ElementKind, flatten, restore, scalar_of
@@ -123,12 +124,8 @@ class CollocatedFunctionSpace(FunctionSpace):
             raise ValueError("a basis of vectors needs a covariant or contravariant space")
         super().__init__(basis)
         self.dof_mapper = mapper = dof_mapper or IdentityMapper(dtype or self.geometry.scalar_type)
-        self.dtype, self.dof_dtype, self.NODE_DOF_COUNT = (
-            mapper.value_dtype,
-            mapper.dof_dtype,
-            mapper.DOF_SIZE,
-        )
-        self.VALUE_DOF_COUNT = self.NODE_DOF_COUNT
+        self.dtype, self.dof_dtype = (class_of(require_type(t)) for t in (mapper.value_dtype, mapper.dof_dtype))
+        self.VALUE_DOF_COUNT = self.NODE_DOF_COUNT = mapper.DOF_SIZE
         if scalar_of(self.dtype) not in (wp.float16, wp.float32, wp.float64):
             raise TypeError(f"expected floats as the values of a space, but found {self.dtype!r}")
         self._constants = {
