@@ -23,7 +23,9 @@ def hats(x):
 
 
 def particles(domain, x=X, **options):
-    return fem.PicQuadrature(domain, wp.array(x, dtype=wp.vec2d), wp.array(MEASURES, dtype=wp.float64), **options)
+    return fem.PicQuadrature(
+        domain, wp.array(x, dtype=wp.vec2d), wp.array(MEASURES, dtype=wp.float64), **options
+    )
 
 
 @fem.integrand
@@ -107,12 +109,19 @@ def test_a_point_basis_sums_its_functions_within_a_cell(device, distance_space, 
     field = fem.make_collocated_function_space(basis).make_field()
     field.dof_values = MEASURES
     offsets = X[:, None] - X
-    terms = np.exp(-2 * scale * (offsets**2).sum(axis=2)) * (CELLS[:, None] == CELLS) * MEASURES * np.arange(1, 41)
+    terms = (
+        np.exp(-2 * scale * (offsets**2).sum(axis=2))
+        * (CELLS[:, None] == CELLS)
+        * MEASURES
+        * np.arange(1, 41)
+    )
     values, slopes = wp.zeros(40, dtype=wp.float64), wp.zeros(40, dtype=wp.vec2d)
     fem.interpolate(value, dest=values, at=pic, fields={"u": field})
     fem.interpolate(slope, dest=slopes, at=pic, fields={"u": field})
     np.testing.assert_allclose(values.numpy(), terms.sum(axis=1))
-    np.testing.assert_allclose(slopes.numpy(), -4 * scale * (terms[..., None] * offsets).sum(axis=1), atol=1e-10)
+    np.testing.assert_allclose(
+        slopes.numpy(), -4 * scale * (terms[..., None] * offsets).sum(axis=1), atol=1e-10
+    )
 
 
 @pytest.mark.parametrize("assembly", [None, "nodal"])

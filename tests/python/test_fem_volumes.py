@@ -92,7 +92,9 @@ def test_a_sheared_sparse_grid_has_closed_sides_and_shared_nodes(device):
     geometry = fem.Nanogrid(volume_of(voxels, transform=SHEARED, translation=(1, 2, 3)))
     check_sides(geometry, len(voxels) * abs(np.linalg.det(SHEARED)))
     centres = fem.make_polynomial_space(geometry, degree=0).node_positions().numpy()
-    np.testing.assert_allclose(centres, geometry.cell_grid.get_voxels().numpy() @ SHEARED.T + (1, 2, 3), atol=1e-6)
+    np.testing.assert_allclose(
+        centres, geometry.cell_grid.get_voxels().numpy() @ SHEARED.T + (1, 2, 3), atol=1e-6
+    )
     for options in ({"degree": 2}, {"degree": 2, "element_basis": fem.ElementBasis.BSPLINE}):
         spaces = [fem.make_polynomial_space(geometry, discontinuous=d, **options) for d in (False, True)]
         assert check_nodes(*spaces) == spaces[0].node_count()
@@ -101,7 +103,7 @@ def test_a_sheared_sparse_grid_has_closed_sides_and_shared_nodes(device):
     cloud = (voxels[:, None] + np.indices((15,) * 3).reshape(3, -1).T / 14 - 0.5).reshape(-1, 3) @ SHEARED.T
     distances = np.array([np.linalg.norm(cloud - point, axis=1).min() for point in x])
     errors = distances - look_up(geometry, np.add(x, (1, 2, 3)), 10.0)[0]
-    assert -1e-5 < errors.min() and errors.max() < 0.03
+    assert errors.min() > -1e-5 and errors.max() < 0.03
 
 
 def test_an_adaptive_grid_covers_the_cells_of_all_levels_once(device):
@@ -164,7 +166,11 @@ def test_a_field_carves_and_refines(device):
 
 @pytest.mark.parametrize(
     "voxels, levels, message",
-    [([(1, 0, 0)], [1], "multiple"), ([(0, 0, 0), (1, 1, 1)], [1, 0], "overlaps"), ([(0, 0, 0)], [2], "level")],
+    [
+        ([(1, 0, 0)], [1], "multiple"),
+        ([(0, 0, 0), (1, 1, 1)], [1, 0], "overlaps"),
+        ([(0, 0, 0)], [2], "level"),
+    ],
 )
 def test_bad_adaptive_cells_are_refused(device, voxels, levels, message):
     with pytest.raises(ValueError, match=message):
@@ -208,7 +214,9 @@ def two_cubes(kind):
         return fem.Nanogrid.from_environment_voxels(wp.array(voxels, dtype=wp.vec3), envs, 3)
     if kind == "adaptive":
         levels = wp.zeros(16, dtype=wp.uint8)
-        return fem.AdaptiveNanogrid.from_environment_voxels(wp.array(voxels, dtype=wp.vec3i), levels, envs, 3, 2)
+        return fem.AdaptiveNanogrid.from_environment_voxels(
+            wp.array(voxels, dtype=wp.vec3i), levels, envs, 3, 2
+        )
     if kind == "grid":
         return fem.Grid3D((2, 2, 2), (-0.5,) * 3, (1.5,) * 3, env_count=3)
     cells, x = fem.utils.grid_to_hexes(2, 2, 2), list(itertools.product((-0.5, 0.5, 1.5), repeat=3))
@@ -242,7 +250,9 @@ def test_environments_that_touch_are_refused(device):
     with pytest.raises(ValueError, match="has the environment 1"):
         fem.Nanogrid.from_environment_voxels(points, envs, 1)
     with pytest.raises(ValueError, match="another environment"):
-        fem.make_polynomial_space(fem.Nanogrid.from_environment_voxels(points, envs, 2, [(0, 0, 0), (1, 1, 1)]))
+        fem.make_polynomial_space(
+            fem.Nanogrid.from_environment_voxels(points, envs, 2, [(0, 0, 0), (1, 1, 1)])
+        )
     x = wp.array([(0, 0), (0, 1), (1, 0), (1, 1)], dtype=wp.vec2)
     with pytest.raises(ValueError, match="another environment"):
         fem.Trimesh2D(ints(fem.utils.grid_to_tris(1, 1)), x, cell_env=envs, env_count=2)
