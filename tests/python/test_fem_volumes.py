@@ -43,8 +43,18 @@ def one(s: fem.Sample):
 
 
 @fem.integrand
+def weighted(s: fem.Sample, v: fem.Field):
+    return v(s)
+
+
+@fem.integrand
 def outflow(s: fem.Sample, domain: fem.Domain):
     return wp.dot(domain(s), fem.normal(domain, s)) / 3.0
+
+
+@fem.integrand
+def side_area(s: fem.Sample, domain: fem.Domain):
+    return fem.measure(domain, s)
 
 
 @fem.integrand
@@ -136,11 +146,6 @@ def test_an_adaptive_grid_covers_the_cells_of_all_levels_once(device):
     assert look_up(geometry, [(np.nan, 0, 0), (1e30, 0, 0)], np.inf)[0].tolist() == [-1, -1]
 
 
-@fem.integrand
-def side_area(s: fem.Sample, domain: fem.Domain):
-    return fem.measure(domain, s)
-
-
 @pytest.mark.parametrize("grading, axes, ratio", [(None, 1, 4), ("face", 1, 2), ("vertex", 3, 2)])
 def test_grading_bounds_the_ratio_of_neighbours(device, grading, axes, ratio):
     low, high = boxes_of(ragged_grid(grading)[0])
@@ -202,6 +207,10 @@ def test_a_graph_rebuilds_a_grid_and_its_spaces(device):
         check_sides(geometry, len(voxels))
         assert check_nodes(*spaces) > geometry.edge_grid.get_active_stats().voxel_count >= 3 * len(voxels)
 
+    stale = fem.make_test(spaces[0])
+    geometry.rebuild(points)
+    with pytest.raises(ValueError, match="has been rebuilt"):
+        fem.integrate(weighted, fields={"v": stale})
     with pytest.raises(RuntimeError, match="more room"):
         geometry.rebuild(wp.array(list(np.ndindex(4, 4, 4)), dtype=wp.vec3i))
         geometry.check_capacity()

@@ -77,8 +77,8 @@ class Selection:
     """The positions of those keys that are from 0 to `group_count - 1`, sorted by their key.
 
     With a `capacity` that is not negative, it never waits for the device, and has that many items. After the
-    members come the positions with the key `group_count`, which have no rank, and then -1. Members that do not
-    fit are left out, and `limit` names the capacity in the error that tells of them.
+    members come the positions with the key `group_count`, which have no rank, and then -1. Members that do
+    not fit are left out, and `limit` names the capacity in the error that tells of them.
     """
 
     def __init__(self, capacity: int = -1, group_count: int = 1, limit: str = "") -> None:

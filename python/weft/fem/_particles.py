@@ -21,7 +21,7 @@ from weft.types import type_is_int
 
 
 class _PicView(QuadratureView):
-    """Fields: the `places` of the domain's elements, and the arrays of a PicQuadrature, which are sorted by *row*.
+    """Fields: the `places` of the domain's elements, and the particles' arrays, sorted by *row*.
 
     An element's row is its place in the domain if the constant `by_place` is set, and else its index.
     """
@@ -108,9 +108,10 @@ class PicQuadrature(Quadrature):
     """Particles as the points, each with its index as `qp_index`. One that is in no element is not sampled.
 
     `positions` are those in the world, which are looked up within `max_dist` and in their `env_indices`. Or
-    they are a tuple of elements and coordinates, in which -1 stands for no element. With a row of both for each
-    particle, and a third array of shares, a particle spans several elements. `use_domain_element_indices` makes
-    the elements places in the domain. Without `measures`, those in an element share its measure equally.
+    they are a tuple of elements and coordinates, in which -1 stands for no element. With a row of both for
+    each particle, and a third array of shares, a particle spans several elements.
+    `use_domain_element_indices` makes the elements places in the domain. Without `measures`, those in an
+    element share its measure equally.
     """
 
     def __init__(
@@ -130,7 +131,7 @@ class PicQuadrature(Quadrature):
         if not 1 <= len(parts) <= 3 or not all(isinstance(part, array) for part in parts):
             raise TypeError("expected an array, or a tuple of two or three, as positions")
         device = self._device = geometry.pick_device(parts[0].device)
-        self._particle_count = len(parts[0])
+        self._particle_count, self._made_at = len(parts[0]), geometry.base.rebuild_count
         if measures is not None:
             scalar = wp.float32 if getattr(measures, "dtype", None) is wp.float32 else geometry.scalar_type
             check_list(measures, "measures", scalar, self._particle_count, "particle", device)
@@ -253,7 +254,7 @@ class PicQuadrature(Quadrature):
         return int(self._counts().max(initial=0))
 
     def fill_element_mask(self, mask: array) -> None:
-        """Sets the entry of each element of the geometry to 1 if it has a particle of the domain, else to 0."""
+        """Sets each entry to whether that element of the geometry is in the domain and has a particle."""
         count, device = self.domain.geometry_element_count(), self._device
         if mask.ndim != 1 or len(mask) < count:
             raise ValueError(
@@ -266,6 +267,7 @@ class PicQuadrature(Quadrature):
     def arg_value(self, device: DeviceLike) -> Any:
         if device is not None and _core.get_device(device) != self._device:
             raise MismatchError(f"the particles are on {self._device}, but the work is on {device}")
+        self.domain.geometry.check_current(self._made_at, "a PicQuadrature on it")
         if self._use_domain_element_indices and self.domain.element_count() != self._row_count:
             raise MismatchError("the domain has changed; make the PicQuadrature anew")
         return self._view(
@@ -282,5 +284,5 @@ class PicQuadrature(Quadrature):
 
 def _check_range(indices: array, name: str, count: int) -> None:
     """Those that are negative stand for none."""
-    if is_readable(indices.device) and (highest := indices.numpy().max(initial=0)) >= max(count, 1):
+    if is_readable(indices.device) and indices.size and (highest := indices.numpy().max()) >= count:
         raise ValueError(f"{name} has {highest}, but the indices end before {count}")

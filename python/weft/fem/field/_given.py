@@ -174,9 +174,7 @@ class NonconformingField(_DomainField):
             raise ValueError("expected a field on cells, but found one on sides")
         counts = field.geometry.environment_count(), self.geometry.environment_count()
         if counts[0] not in (1, counts[1]):
-            raise ValueError(
-                f"expected matching environment counts, or a field with one, but found {counts[0]} and {counts[1]}"
-            )
+            raise ValueError(f"expected matching environment counts, or a field with one, but found {counts}")
         self.field, self.dtype, self.degree = field, field.dtype, field.degree
         if not isinstance(background, GeometryField):
             background = UniformField(domain, background if self.dtype is None else self.dtype(background))

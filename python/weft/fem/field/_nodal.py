@@ -244,7 +244,7 @@ class DiscreteField(SpaceField, GeometryField):
         self._dof_values = _core.zeros(space_partition.node_count(), dtype=self.dof_dtype, device=device)
 
     def rebind(self, space: Any, space_partition: Any) -> None:
-        """Moves the field to another space. If that has another number of nodes, `dof_values` are new zeros."""
+        """Moves the field to another space. With another number of nodes, `dof_values` are new zeros."""
         self._bind(space, space_partition)
         count, old = space_partition.node_count(), self._dof_values
         if old.shape != (count,):

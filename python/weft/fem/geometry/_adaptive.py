@@ -48,7 +48,7 @@ def _mark_ancestors(origins: Any, levels: Any, middles: Any, mask: Any) -> None:
 
 
 def split_cubes(origins: array, levels: array, level_count: int) -> Volume:
-    """The volume that `has_smaller_cells` takes. It has the middle of each cube that is larger than a cell in it."""
+    """The volume that `has_smaller_cells` takes. It has the middle of each such cube."""
     device = origins.device
     mask = index_array((len(origins), level_count), device)
     middles = _core.empty(mask.shape, dtype=wp.vec3i, device=device)
@@ -140,7 +140,7 @@ class AdaptiveNanogrid(VoxelGeometry):
         scalar_type: Any = float,
         device: DeviceLike = None,
     ) -> AdaptiveNanogrid:
-        """As that of `Nanogrid`, with the cell of its level around each point. Voxels are those of level 0."""
+        """As that of `Nanogrid`, with the cell of its level around each point. Voxels have the level 0."""
         device, largest = _core.get_device(device), 1 << checked_level_count(level_count) - 1
         axes, origin = transform_from(voxel_size, translation, transform)
         packing = Packing(env_count, env_offsets, device, guard=largest, alignment=largest)
@@ -179,5 +179,5 @@ class AdaptiveNanogrid(VoxelGeometry):
         return self._current_sides().incidence()
 
     def side_facet_incidence(self) -> SideFacetIncidence:
-        """The sides that cover each face of each cell: 2 a at the lower end of the axis a, 2 a + 1 at the upper."""
+        """The sides that cover each face of each cell. The lower face along the axis a has the number 2 a."""
         return self._incidence

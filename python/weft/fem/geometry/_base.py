@@ -66,6 +66,7 @@ class Geometry:
     is_fixed = True  # whether its cells keep their neighbours and nodes for life
     cell_env: array | None = None
     _env_count = 1
+    rebuild_count = 0
 
     # For kernels that take `cell_arg_value`, `side_arg_value` or `side_index_arg_value`.
     cell_position = side_position = Operator("position")
@@ -152,6 +153,11 @@ class Geometry:
             return {}
         reason = "the geometry has several environments, so a look-up needs an env_index or a guess"
         return {"has_environments": True, "only_environment": reason}
+
+    def check_current(self, rebuild_count: int, what: str) -> None:
+        """Raises unless `what`, which was made at that `rebuild_count` of the base, is of today's cells."""
+        if rebuild_count != self.base.rebuild_count:
+            raise MismatchError(f"the grid has been rebuilt, but {what} has not")
 
     def pick_device(self, device: DeviceLike) -> Any:
         """The device to work on: by default that of the geometry's arrays, and else the current one."""

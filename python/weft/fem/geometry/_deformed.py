@@ -31,6 +31,10 @@ class DeformedCellsView(TreeCellsView):
     def environment(self, cell: int) -> Any:
         return self.rest.environment(cell)
 
+    @method
+    def is_present(self, cell: int) -> Any:
+        return self.rest.is_present(cell)
+
 
 class DeformedGeometry(TreeGeometry):
     """The geometry of `field`, moved by its values; or, unless `relative`, moved to them."""

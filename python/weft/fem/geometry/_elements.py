@@ -101,6 +101,10 @@ class CellsView(ElementsView, LookupView):
         return 0
 
     @method
+    def is_present(self, cell: int) -> Any:
+        return True
+
+    @method
     def only_environment(self) -> Any:
         return 0
 

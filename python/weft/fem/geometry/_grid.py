@@ -297,7 +297,9 @@ class _Grid(Geometry):
         count, firsts, strides = _number_parts(self._counts, shape)
         firsts = vector(len(firsts), wp.int32)(firsts.astype(np.int32))
         strides = matrix(strides.shape, wp.int32)(strides.astype(np.int32))
-        return Numbering(count, view(GridPartNodesView, constants, res=self.res, firsts=firsts, strides=strides))
+        return Numbering(
+            count, view(GridPartNodesView, constants, res=self.res, firsts=firsts, strides=strides)
+        )
 
     def has_cells_of(self, other: Geometry) -> bool:
         base = other.base
@@ -305,12 +307,12 @@ class _Grid(Geometry):
 
 
 class Grid2D(_Grid):
-    """`res` rectangles along each axis, by default in the unit square, in each of `env_count` environments."""
+    """`res` rectangles along each axis, by default in the unit square, in `env_count` environments."""
 
     _CELL = Element.SQUARE
 
 
 class Grid3D(_Grid):
-    """`res` boxes along each axis, by default in the unit cube, in each of `env_count` environments."""
+    """`res` boxes along each axis, by default in the unit cube, in `env_count` environments."""
 
     _CELL = Element.CUBE

@@ -34,8 +34,8 @@ def _corner_of_node(shape: ShapeFunction) -> Any:
 
 
 class MeshCellsView(TreeCellsView):
-    """Fields: `reference`, the linear `shape`, `cell_vertices`, `positions`, those of the tree, and with several
-    environments `cell_env`.
+    """Fields: `reference`, the linear `shape`, `cell_vertices`, `positions`, those of the tree, and with
+    several environments `cell_env`.
     """
 
     @method

@@ -152,6 +152,7 @@ class Nanogrid(VoxelGeometry):
     def rebuild_topology_from_cells(self) -> None:
         """Follows a `cell_grid` that has been rebuilt."""
         self._require_rebuildable()
+        self.rebuild_count += 1
         self.cell_grid.get_voxels(self._cell_ijk)
         for marked in self._marks.values():
             marked.rebuild()

@@ -113,7 +113,7 @@ def transform_from(voxel_size: Any, translation: Any, transform: Any) -> tuple[A
 
 
 class Packing:
-    """Where each environment lies. Unless `env_offsets` says, they line up along x with `guard` voxels between."""
+    """Where each environment lies. Without `env_offsets`, they line up along x, `guard` voxels apart."""
 
     def __init__(self, env_count: int, env_offsets: Any, device: Any, guard: int, alignment: int = 1) -> None:
         count = checked_env_count(env_count)

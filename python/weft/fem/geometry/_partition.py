@@ -101,6 +101,7 @@ class CellBasedGeometryPartition(GeometryPartition):
     def _select(self, mask: array) -> None:
         device = self.geometry.pick_device(getattr(mask, "device", None))
         select_by_mask(self._cells, mask, self.geometry.cell_count(), self.geometry.cell_members())
+        self._made_at = self.geometry.base.rebuild_count
         count = self.geometry.side_count() if self._has_sides else 0
         keys = index_array((len(self._sides), count), device)
         if count:
@@ -128,6 +129,7 @@ class CellBasedGeometryPartition(GeometryPartition):
         return len(self._sides["frontier"])
 
     def cell_arg_value(self, device: DeviceLike) -> Any:
+        self.geometry.check_current(self._made_at, "a partition of it")
         return self._cells.view()
 
     def check_capacity(self) -> None:
@@ -135,6 +137,7 @@ class CellBasedGeometryPartition(GeometryPartition):
             selection.check_capacity()
 
     def side_members(self, kind: str, device: DeviceLike) -> Any:
+        self.geometry.check_current(self._made_at, "a partition of it")
         return self._sides[kind].view()
 
 

@@ -151,10 +151,10 @@ def _axes_of_grading(grading: str | None) -> int:
 def adaptive_nanogrid_from_hierarchy(
     grids: Sequence[Volume], grading: str | None = None, temporary_store: Any = None
 ) -> AdaptiveNanogrid:
-    """The cells of volumes from the finest to the coarsest, of which each has twice the voxel size of the last.
+    """The cells of volumes from the finest to the coarsest, whose voxels double in size each time.
 
-    Only the first one's transform counts. A cell that has finer ones in it is split until it fits around them.
-    With a `grading` of "face" or "vertex", cells that share one of those differ by one level at most.
+    Only the first one's transform counts. A cell that has finer ones in it is split until it fits around
+    them. With a `grading` of "face" or "vertex", cells that share one of those differ by one level at most.
     """
     level_count, most_axes = checked_level_count(len(grids)), _axes_of_grading(grading)
     cubes = _cubes_of(dict(enumerate(grids)))
@@ -174,8 +174,8 @@ def adaptive_nanogrid_from_field(
 ) -> AdaptiveNanogrid:
     """Splits the voxels of a volume as a field of numbers asks, from 0 for the finest level to 1 for none.
 
-    Each cube takes the least value that is not negative, from a lattice of `samples_per_voxel` points or a few
-    more. One that has no such value is left out. `grading` is that of `adaptive_nanogrid_from_hierarchy`.
+    Each cube takes the least value that is not negative, from a lattice of `samples_per_voxel` points or a
+    few more. One that has no such value is left out. `grading` is that of `adaptive_nanogrid_from_hierarchy`.
     """
     level_count, most_axes = checked_level_count(level_count), _axes_of_grading(grading)
     if not 1 <= operator.index(samples_per_voxel) <= 2**30:

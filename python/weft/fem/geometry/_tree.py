@@ -50,7 +50,7 @@ class TreeCellsView(CellsView):
         while wp.isfinite(slack):
             reach = wp.vec3(float(radius) + slack)
             for cell in wp.bvh_query_aabb(self.tree, middle - reach, middle + reach, root):
-                if passes(accepts, cell):
+                if self.is_present(cell) and passes(accepts, cell):
                     distance = wp.sqrt(self.closest_point(cell, x)[1])
                     if distance < least or (distance == least and cell < best):
                         best, least = cell, distance

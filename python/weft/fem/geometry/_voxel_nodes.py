@@ -25,7 +25,7 @@ _MOST_SLOTS = 2**30
 def _mark_voxels(cells: Any, offsets: Any, scale: int, voxels: Any, mask: Any) -> None:
     cell, k = wp.tid()
     voxels[cell, k] = cells.cell_ijk[cell] * scale + offsets[k] * (1 << cells.level(cell))
-    mask[cell, k] = int(cell < cells.cell_count())
+    mask[cell, k] = int(cells.is_present(cell))
 
 
 class MarkedVoxels:
@@ -66,7 +66,8 @@ def _layout(points: Any) -> Any:
     """For each node of a cell: the voxel that it lies in, counted from the cell's own, and its *kind*.
 
     Nodes of one kind differ by whole voxels, so other cells have each under the other numbers of that kind. A
-    kind is named by its first node. The corners have `_VERTEX` if they are the only nodes at whole coordinates.
+    kind is named by its first node. The corners have `_VERTEX` if they are the only nodes at whole
+    coordinates.
     """
     voxels, rests = np.divmod(np.rint(points * 2**20).astype(np.int64), 2**20)
     places = [tuple(point) for point in np.hstack([voxels, rests]).tolist()]
@@ -83,7 +84,7 @@ def _find_owners(cells: Any, layout: Any, owners: Any, is_owner: Any) -> None:
     cell, k = wp.tid()
     kind, level, own = layout[k][3], cells.level(cell), cell * len(layout) + k
     owner = int(-1)
-    if kind != _VERTEX and cell < cells.cell_count():
+    if kind != _VERTEX and cells.is_present(cell):
         owner = own
         for j in range(kind, k):
             if layout[j][3] == kind:
@@ -99,7 +100,7 @@ def _name_nodes(cells: Any, layout: Any, vertex_grid: Any, first: int, ranks: An
     cell, k = wp.tid()
     if table[cell, k] >= 0:
         table[cell, k] = first + ranks[table[cell, k]] - 1
-    elif cell < cells.cell_count():
+    elif cells.is_present(cell):
         vertex = cells.cell_ijk[cell] + layout[k][:3] * (1 << cells.level(cell))
         table[cell, k] = wp.volume_lookup_index(vertex_grid, vertex[0], vertex[1], vertex[2])
 

@@ -1,8 +1,8 @@
 """The sides of cubes in a lattice.
 
-A *facet* is a whole face of a cell: 2 a at the lower end of the axis a, and 2 a + 1 at the upper end. Between two
-cells, the side is the smaller facet, and the inner cell is the lower one. The rest of a facet is on the boundary,
-and is cut into as few squares as halving gives.
+A *facet* is a whole face of a cell: 2 a at the lower end of the axis a, and 2 a + 1 at the upper end. Between
+two cells, the side is the smaller facet, and the inner cell is the lower one. The rest of a facet is on the
+boundary, and is cut into as few squares as halving gives.
 """
 
 from __future__ import annotations
@@ -19,8 +19,8 @@ _FACETS = 6
 
 
 class VoxelSidesView(View):
-    """Fields: `cells`, the `origins` of the sides, and for each in `sides`: its inner cell, its outer cell, its
-    facet of the inner one, and its level.
+    """Fields: `cells`, the `origins` of the sides, and for each in `sides`: its inner cell, its outer cell,
+    its facet of the inner one, and its level.
     """
 
     @method
@@ -41,11 +41,11 @@ class VoxelSidesView(View):
 
 
 def _walk_facets(cells: Any, counts: Any, ends: Any, sides: Any, origins: Any) -> None:
-    """Visits the squares of a facet in Z-order. Counts those that are its own sides, or with `ends` lists them."""
+    """Visits the squares of a facet in Z-order. Counts its own sides, and with `ends` lists them."""
     cell, facet = wp.tid()
     axis, is_upper, top = facet // 2, facet % 2, cells.level(cell)
     count, step = int(0), int(0)
-    while cell < cells.cell_count() and step < 1 << 2 * top:
+    while cells.is_present(cell) and step < 1 << 2 * top:
         origin, level = cells.cell_ijk[cell], top
         origin[axis] += is_upper << top
         for bit in range(top):

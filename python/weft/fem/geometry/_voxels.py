@@ -1,7 +1,7 @@
 """What the geometries over a sparse volume share. Their cells are cubes of a lattice.
 
-The cube with the origin (i, j, k) and the *level* n spans 2^n voxels along each axis. Several environments lie
-side by side in one volume, each moved by its offset.
+The cube with the origin (i, j, k) and the *level* n spans 2^n voxels along each axis. Several environments
+lie side by side in one volume, each moved by its offset.
 """
 
 from __future__ import annotations
@@ -113,6 +113,10 @@ class VoxelCellsView(CellsView):
     @method
     def cell_count(self) -> Any:
         return wp.min(wp.volume_voxel_count(self.cell_grid), len(self.cell_ijk))
+
+    @method
+    def is_present(self, cell: int) -> Any:
+        return cell < self.cell_count()
 
     @method
     def environment(self, cell: int) -> Any:

@@ -90,7 +90,7 @@ def _key_nodes(slots: Any, cells: Any, by_environment: bool, keys: Any) -> None:
 
 
 class NodePartition(SpacePartition):
-    """The nodes of the cells of `geo_partition`, sorted into groups. By default those are the kinds of node."""
+    """The nodes of the cells of `geo_partition`, sorted by their kind."""
 
     is_whole = False
     _BY_ENVIRONMENT = False
@@ -123,6 +123,7 @@ class NodePartition(SpacePartition):
             dim = domain.element_count(), slots.per_element
             run(_key_nodes, dim, slots, cells, self._BY_ENVIRONMENT, keys, device=device)
         self._nodes.select(keys)
+        self._made_at = topology.geometry.base.rebuild_count
 
     def check_capacity(self) -> None:
         super().check_capacity()
@@ -141,6 +142,7 @@ class NodePartition(SpacePartition):
         return self._nodes.items
 
     def partition_arg_value(self, device: DeviceLike) -> Any:
+        self.space_topology.geometry.check_current(self._made_at, "a partition of its nodes")
         return self._nodes.view()
 
 
@@ -240,12 +242,14 @@ class SpaceRestriction:
         self.offsets = index_array(self.space_partition.node_count() + 1, device, self.offsets)
         self.items = index_array(self.element_nodes.size, device, self.items)
         _core.fem_group(keys=self.element_nodes.flatten(), offsets=self.offsets, items=self.items, ranks=None)
+        self._made_at = self.domain.geometry.base.rebuild_count
 
     def check_current(self, device: Any) -> None:
         if device != self.device:
             raise MismatchError(
                 f"the restriction of a space is on {self.device}, but the work is on {device}"
             )
+        self.domain.geometry.check_current(self._made_at, "the restriction of a test field or space")
         counts = self.domain.element_count(), self.space_partition.node_count()
         if counts != (len(self.element_nodes), len(self.offsets) - 1):
             raise MismatchError("a partition has changed; rebuild the restriction of the space too")

@@ -20,7 +20,7 @@ from weft.fem.space._topology import SpaceTopology
 
 # The default function is 1 within this squared distance of its point, and else 0.
 _DIRAC_REACH = 1.0e-6
-# The nodes of a cell are a constant of each kernel. So that few are built as particles move, it grows in steps.
+# The nodes of a cell are a constant of each kernel. So that few are built, that grows in steps.
 _NODE_STEP = 4
 
 
@@ -143,9 +143,9 @@ def _check_function(function: Any, name: str, scalar_type: Any) -> None:
 class PointBasisSpace(BasisSpace):
     """A node at each point of a quadrature on cells, or at the first `max_nodes_per_element` of each cell.
 
-    Its function is `kernel_func(squared_distance, qp_index, **kernel_values)` in that cell: by default 1 at the
-    point and 0 elsewhere. `kernel_grad_func` is the derivative by the squared distance, and by default zero.
-    `distance_space` is "reference" or "world". A node's index is its point's `qp_index`, or with
+    Its function is `kernel_func(squared_distance, qp_index, **kernel_values)` in that cell: by default 1 at
+    the point and 0 elsewhere. `kernel_grad_func` is the derivative by the squared distance, and by default
+    zero. `distance_space` is "reference" or "world". A node's index is its point's `qp_index`, or with
     `use_evaluation_point_index` the number of its sample, which no other cell has.
     """
 
