@@ -148,7 +148,18 @@ def test_a_random_form_is_assembled_as_it_is_evaluated(define, seed, outermost):
     assert len(_forms._not_affine) - refusals == (outermost in NOT_AFFINE)
 
 
-@pytest.mark.parametrize("expression", ["native(U)", "native(x) * U", "listed(U, U, x)", "listed(x, y, x) * U", "factored(x) * U", "tiled(U)", "tiled(x) * U"])
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "native(U)",
+        "native(x) * U",
+        "listed(U, U, x)",
+        "listed(x, y, x) * U",
+        "factored(x) * U",
+        "tiled(U)",
+        "tiled(x) * U",
+    ],
+)
 def test_other_kinds_of_function_are_assembled_as_they_are_evaluated(define, expression):
     form, space = define(expression.replace("U", "u(s)[0]") + " * v(s)[1]"), one_cell()
     np.testing.assert_allclose(dense(form, space), by_brute_force(form, space), atol=1e-12)

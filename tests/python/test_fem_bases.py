@@ -41,7 +41,7 @@ def test_the_error_falls_at_the_order_of_a_scalar_family(real_device, basis, kin
 
 def test_quadratic_splines_have_their_order_with_a_rule_for_each_piece(real_device):
     points, weights = fem.Element.SQUARE.prototype.instantiate_quadrature(6, None)
-    points = np.vstack([(points + (i, j, 0)) / 2 for i in (0, 1) for j in (0, 1)])
+    points = np.vstack([np.add(points, (i, j, 0)) / 2 for i in (0, 1) for j in (0, 1)])
     errors = []
     for geometry in (unit_box("grid2", 8), unit_box("grid2", 16)):
         count = geometry.cell_count()
@@ -157,6 +157,49 @@ def test_gradients_of_vectors_follow_a_map_that_is_not_affine(device, basis):
     u = fem.make_polynomial_space(geometry, element_basis=basis).make_field()
     u.dof_values = np.random.default_rng(0).random(12)
     assert fem.integrate(gradient_error, fem.Cells(geometry), fields={"u": u}) < 1e-7
+
+
+@fem.integrand
+def linear(s: fem.Sample, domain: fem.Domain):
+    return wp.dot(domain(s), wp.vec3(1.0, 2.0, 3.0))
+
+
+@fem.integrand
+def linear_error(s: fem.Sample, domain: fem.Domain, u: fem.Field):
+    return wp.abs(u(s) - linear(s, domain))
+
+
+@fem.integrand
+def flux_jump(s: fem.Sample, domain: fem.Domain, u: fem.Field):
+    return wp.abs(wp.dot(fem.jump(u, s), fem.normal(domain, s)))
+
+
+@pytest.mark.parametrize("basis, degree, count", [("S", 2, 44), ("B", 2, 96), ("dP", 1, 12), ("RT", 1, 16)])
+def test_a_sparse_grid_has_the_families_in_float32(real_device, basis, degree, count):
+    voxels = wp.array([[0, 0, 0], [1, 0, 0], [1, 1, 0]], dtype=wp.vec3i)
+    geometry = fem.Nanogrid(wp.Volume.allocate_by_voxels(voxels, 0.5))
+    u = fem.make_polynomial_space(geometry, degree=degree, element_basis=Basis(basis)).make_field()
+    assert len(u.dof_values) == count
+    if basis == "RT":
+        u.dof_values = np.arange(count)
+        assert fem.integrate(flux_jump, fem.Sides(geometry), fields={"u": u.trace()}) < 1e-5
+    else:
+        fem.interpolate(linear, dest=u)
+        assert fem.integrate(linear_error, fem.Cells(geometry), fields={"u": u}) < 1e-5
+
+
+def test_a_tape_reaches_the_vertices_through_a_piola_map(device):
+    geometry, random = unit_box("quad", 2), np.random.default_rng(0)
+    u = fem.make_polynomial_space(geometry, element_basis=Basis.RAVIART_THOMAS).make_field()
+    u.dof_values, total = random.random(12), wp.zeros(1, dtype=wp.float64, requires_grad=True)
+    with wp.Tape() as tape:
+        fem.integrate(darcy, fem.Cells(geometry), fields={"u": u, "v": u}, output=total)
+    tape.backward(total)
+    start, step, ends = geometry.positions.numpy().copy(), random.standard_normal((9, 2)), []
+    for scale in (1e-6, -1e-6):
+        geometry.positions.assign(start + scale * step)
+        ends.append(fem.integrate(darcy, fem.Cells(geometry), fields={"u": u, "v": u}))
+    assert (geometry.positions.grad.numpy() * step).sum() == pytest.approx((ends[0] - ends[1]) / 2e-6)
 
 
 def test_what_a_family_lacks_is_refused(device):

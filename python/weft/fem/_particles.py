@@ -75,6 +75,8 @@ def _locate(
     environment = int(envs[i]) if cells.has_environments else 0
     s = cells.search(positions[i], max_dist, environment, accepts)
     rows[i] = wp.where(by_place, accepts.places.rank(s.element_index), s.element_index)
+    if s.element_index >= 0:  # a particle beside its cell keeps its position
+        s.element_coords = cells.coordinates(s.element_index, positions[i])
     coords[i] = s.element_coords
 
 

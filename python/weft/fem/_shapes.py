@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from weft import _core
+from weft._errors import NotBuiltError
 from weft._language.jets import JetSpace
 from weft._types.classes import class_of, matrix, vector
 from weft._types.handles import require_type
@@ -102,6 +103,9 @@ class ShapeFunction:
         CovariantVector = 1
         ContravariantVector = 2
 
+    def __init_subclass__(cls) -> None:
+        raise NotBuiltError("Weft derives its shape functions, and takes no subclass of ShapeFunction")
+
     def __init__(
         self,
         element: Element,
@@ -138,8 +142,8 @@ class ShapeFunction:
 
     @functools.cached_property
     def lattice(self) -> tuple[int, Any]:
-        """`step` and `places`, of nodes that the cells of a grid share: node k of the cell at `ijk` is that at
-        `step * ijk + places[k]` in a lattice of whole numbers. A B-spline's places are from -1 to 2.
+        """`step` and `places`: on a grid, node k of the cell at `ijk` is that at `step * ijk + places[k]` in
+        a lattice of whole numbers. A B-spline's places are from -1 to 2.
         """
         prototype, ties = self.element.prototype, self.nodes["ties"]
         if self.element_basis is ElementBasis.BSPLINE:
@@ -179,11 +183,15 @@ class ShapeFunction:
         is_scalar = self.value is self.Value.Scalar
         return _table_function(np.ones(len(directions)) if is_scalar else directions, self.scalar_type)
 
+    def _kernel_types(self) -> tuple[Any, Any, Any]:
+        reference = reference_view(self.element, self.scalar_type)
+        return type(self.view), type(reference), reference.Coords
+
     def make_element_inner_weight(self) -> Any:
         """`f(coords, node)`: the value of its function."""
-        shape, reference = type(self.view), type(reference_view(self.element, self.scalar_type))
+        shape, reference, coords_type = self._kernel_types()
 
-        def weight(coords: reference.Coords, node: int) -> Any:
+        def weight(coords: coords_type, node: int) -> Any:
             row = shape().values(reference().point(make_free_sample(0, coords)))[node]
             return row[0] if len(row) == 1 else row
 
@@ -191,10 +199,10 @@ class ShapeFunction:
 
     def make_element_inner_weight_gradient(self) -> Any:
         """`f(coords, node)`: the gradient of its function in the reference cell."""
-        shape, reference = type(self.view), type(reference_view(self.element, self.scalar_type))
+        shape, reference, coords_type = self._kernel_types()
         size = 1 if self.value is self.Value.Scalar else reference.dimension
 
-        def gradient(coords: reference.Coords, node: int) -> Any:
+        def gradient(coords: coords_type, node: int) -> Any:
             slopes = shape().slopes(reference().point(make_free_sample(0, coords)))
             rows = wp.matrix(shape=(size, len(slopes[0])), dtype=coords.dtype)
             for component in range(size):
@@ -224,7 +232,7 @@ def make_element_shape_function(
     """
     element, basis = Element(element), ElementBasis(element_basis or "P")
     needs_product = basis in (ElementBasis.SERENDIPITY, ElementBasis.BSPLINE)
-    if basis is ElementBasis.BSPLINE:
+    if basis not in (ElementBasis.LAGRANGE, ElementBasis.SERENDIPITY):
         family = None
     if degree == 0 or (needs_product and (degree == 1 or element.prototype.is_simplex)):
         basis = ElementBasis.LAGRANGE

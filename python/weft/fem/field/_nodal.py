@@ -65,7 +65,7 @@ class _NodalView(FieldView):
 
     @method
     def filled_slot(self, cell: int, k: int) -> Any:
-        """A side counts all slots of its inner cell. With constraints, the spare ones repeat the last node."""
+        """A side counts all slots of its inner cell. With constraints, spare ones repeat the last node."""
         return wp.min(k, self.space.basis.topology.count(cell) - 1) if self.moves_samples else k
 
     @node_operator

@@ -177,7 +177,7 @@ class GridNodesView(NodesView):
 
 
 class GridPartNodesView(NodesView):
-    """Fields: `res`, and for each node of a cell its number in the first cell, `firsts`, and its `strides`."""
+    """Fields: `res`, and for each node of a cell its `strides` and its number in the first, `firsts`."""
 
     @method
     def node(self, cell: int, k: int) -> Any:

@@ -69,9 +69,9 @@ def make_constrained_basis_space(
 ) -> ConstrainedBasisSpace:
     """The basis in which `u_base = prolongation @ u`. It does not follow a geometry that is rebuilt.
 
-    Each column needs an anchor: a node of `base_basis` whose row is 1 there and else 0. `independent_raw_nodes`
-    names those, which by default are the lowest. If `base_basis` is constrained, the two prolongations are
-    composed. No cell may depend on more than `max_nodes_per_element` columns.
+    Each column needs an anchor: a node of `base_basis` whose row is 1 there and else 0. By default that is
+    the lowest, and else the one in `independent_raw_nodes`. If `base_basis` is constrained, the two
+    prolongations are composed. No cell may depend on more than `max_nodes_per_element` columns.
     """
     raw = base_basis.raw_basis if isinstance(base_basis, ConstrainedBasisSpace) else base_basis
     if not isinstance(raw, ShapeBasisSpace) or raw.value is not ShapeFunction.Value.Scalar:

@@ -130,9 +130,9 @@ class BasisSpace:
 class ShapeBasisSpace(BasisSpace):
     """The basis that has one shape function in every cell.
 
-    For plots, it has those of these methods that fit it. `node_grid()` gives an array of the nodes' coordinates
-    along each axis of a grid. `node_triangulation()`, `node_tets()` and `node_hexes()` give a row of nodes for
-    each piece of a cell, and `vtk_cells()` gives such pieces as VTK's lists of cells and of types.
+    For plots, it has those of these methods that fit it. `node_grid()` gives an array of the nodes'
+    coordinates along each axis of a grid. `node_triangulation()`, `node_tets()` and `node_hexes()` give a row
+    of nodes for each piece of a cell, and `vtk_cells()` gives such pieces as VTK's cells and types.
     """
 
     def __init__(self, topology: SpaceTopology, shape: ShapeFunction) -> None:

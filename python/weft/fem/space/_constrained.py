@@ -1,7 +1,7 @@
 """Bases whose functions are combinations of those of a *raw* basis: `u_raw = P u`, for a prolongation P.
 
 Each column of P is an *independent* node. Its *anchor* is a raw node whose row is 1 there and else 0, and any
-raw node with that row is an *image* of it. A *raw slot* is `cell * per_cell + k`, for the raw node k of a cell.
+raw node with that row is an *image* of it. The *raw slot* of a cell's raw node k is `cell * per_cell + k`.
 """
 
 from __future__ import annotations
@@ -57,9 +57,9 @@ class _CellNodesView(NodesView):
 
 
 class _ConstrainedView(View):
-    """Fields: `topology`, the `raw` basis, and `anchors`. For each entry: a row of `shares`, with the weights of
-    the cell's raw nodes, and a raw slot in `homes`. For each node, in `side_homes`: 2 side + which, of a side that
-    has an image of it in its inner or outer cell.
+    """Fields: `topology`, the `raw` basis, and `anchors`. For each entry: a row of `shares`, with the weights
+    of the cell's raw nodes, and a raw slot in `homes`. For each node, in `side_homes`: 2 side + which, of a
+    side that has an image of it in its inner or outer cell.
     """
 
     @method
@@ -83,7 +83,7 @@ class _ConstrainedView(View):
 
     @method
     def home(self, cell: int, k: int) -> Any:
-        """The cell and the raw node of an image: one in this cell if it has any, and the anchor if possible."""
+        """The cell and the raw node of an image: in this cell if it has any, and if possible the anchor."""
         slot = self.homes[self.topology.offsets[cell] + k]
         return slot // self.raw.topology.per_cell, slot % self.raw.topology.per_cell
 
@@ -244,7 +244,8 @@ class ConstrainedBasisSpace(BasisSpace):
 
     def check_nodal_rule(self, use: str) -> None:
         raise ValueError(
-            f"{use} is not supported on a constrained basis; use its raw_basis, and then reduce_dirichlet_projector"
+            f"{use} is not supported on a constrained basis; "
+            "use its raw_basis, and then reduce_dirichlet_projector"
         )
 
     def node_positions(self, out: array | None = None) -> array:
@@ -255,7 +256,7 @@ class ConstrainedBasisSpace(BasisSpace):
         return out
 
     def prolongation_matrix(self, dof_dtype: Any = None) -> BsrMatrix:
-        """A copy of P, for dofs of this type: each weight multiplies an identity if they have several numbers."""
+        """A copy of P for dofs of this type. If those have several numbers, each block is diagonal."""
         dtype = class_of(require_type(dof_dtype or self.geometry.scalar_type))
         scalar, size = scalar_of(dtype), type_size(dtype)
         if scalar not in FLOATS:
@@ -277,7 +278,7 @@ class ConstrainedBasisSpace(BasisSpace):
         return gather(raw_values, self.independent_raw_nodes)
 
     def reduce_dirichlet_projector(self, raw_projector: BsrMatrix) -> BsrMatrix:
-        """The diagonal matrix of the anchors' blocks. So the nodes that a fixed one depends on must be fixed too."""
+        """The diagonal matrix of the anchors' blocks. So fix the nodes that a fixed one depends on too."""
         size = raw_projector.nrow, raw_projector.ncol
         if size != (self._prolongation.nrow,) * 2:
             raise ValueError(

@@ -124,7 +124,9 @@ class CollocatedFunctionSpace(FunctionSpace):
             raise ValueError("a basis of vectors needs a covariant or contravariant space")
         super().__init__(basis)
         self.dof_mapper = mapper = dof_mapper or IdentityMapper(dtype or self.geometry.scalar_type)
-        self.dtype, self.dof_dtype = (class_of(require_type(t)) for t in (mapper.value_dtype, mapper.dof_dtype))
+        self.dtype, self.dof_dtype = (
+            class_of(require_type(t)) for t in (mapper.value_dtype, mapper.dof_dtype)
+        )
         self.VALUE_DOF_COUNT = self.NODE_DOF_COUNT = mapper.DOF_SIZE
         if scalar_of(self.dtype) not in (wp.float16, wp.float32, wp.float64):
             raise TypeError(f"expected floats as the values of a space, but found {self.dtype!r}")

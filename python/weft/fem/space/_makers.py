@@ -31,7 +31,7 @@ def make_polynomial_space(
     discontinuous: bool = False,
     family: Polynomial | None = None,
 ) -> FunctionSpace:
-    """`make_polynomial_basis_space`, and then the space over that basis. One of vectors has no use for `dtype`."""
+    """`make_polynomial_basis_space`, and then the space over that basis. One of vectors ignores `dtype`."""
     basis = make_polynomial_basis_space(geo, degree, element_basis, discontinuous, family)
     if basis.value is ShapeFunction.Value.Scalar:
         return CollocatedFunctionSpace(basis, dtype, dof_mapper)

@@ -1,6 +1,6 @@
 """The prolongations of periodic and of hanging nodes.
 
-Both list *constraints*: each says that the value of a *target* node is a weighted sum of those of its *sources*.
+Both list *constraints*: each gives a *target* node a weighted sum of the values of its *sources*.
 """
 
 from __future__ import annotations
@@ -26,7 +26,7 @@ from weft.sparse import BsrMatrix, bsr_from_triplets
 
 # How far the weights from two constraints on one node may differ, by rounding.
 _DISAGREEMENT = 1.0e-3
-# Of the diagonal of the nodes' box: the default tolerance, and more than float32 rounds a position in the box.
+# Of the diagonal of the nodes' box: the default tolerance, and more than float32 rounds within that box.
 _NEARNESS = 1.0e-6
 
 # ---- Eliminating the targets
@@ -130,7 +130,7 @@ def periodic_prolongation(
 ) -> BsrMatrix:
     """Gives each node at x the value of that at x - T in its environment, for each translation T that has one.
 
-    `tolerance` is the distance within which nodes match, by default a millionth of the diagonal of their box.
+    `tolerance` is the distance within which nodes match, by default a millionth of their box's diagonal.
     The other nodes stay independent, in their order. The result is for `make_constrained_basis_space`.
     """
     geometry, topology, scalar = basis.geometry, basis.topology, basis.geometry.scalar_type

@@ -138,8 +138,8 @@ class ShapeTopology(SpaceTopology):
 def make_element_based_space_topology(
     geo: Geometry, shape: ShapeFunction, discontinuous: bool = False
 ) -> SpaceTopology:
-    """Numbers the nodes that a shape function puts in each cell. One that is nonconforming, or of degree 0, is
-    always discontinuous.
+    """Numbers the nodes that a shape function puts in each cell. One that is nonconforming, or of degree 0,
+    is always discontinuous.
     """
     if shape.element is not geo.reference_cell():
         raise ValueError(
