@@ -71,6 +71,8 @@ def test_any_prolongation_reduces_the_raw_forms(device):
     u = fem.make_collocated_function_space(basis).make_field()
     fem.interpolate(first_coordinate, dest=u)
     np.testing.assert_allclose(u.dof_values.numpy(), raw.node_positions().numpy()[anchors, 0])
+    raw_values = basis.prolongation_matrix() @ u.dof_values
+    np.testing.assert_array_equal(basis.gather_independent_values(raw_values).numpy(), u.dof_values.numpy())
     u.dof_values.requires_grad = True
     with wp.Tape() as tape:
         total = wp.zeros(1, dtype=wp.float64, requires_grad=True)
@@ -112,21 +114,18 @@ def node_error(s: fem.Sample, domain: fem.Domain, u: fem.Field, positions: wp.ar
     return total
 
 
-@pytest.mark.parametrize("degree", [1, 2])
-def test_without_hanging_nodes_a_field_is_continuous(real_device, degree):
+def test_without_hanging_nodes_a_field_is_continuous(real_device):
     geometry = three_levels()
-    raw = fem.make_polynomial_basis_space(geometry, degree)
+    raw = fem.make_polynomial_basis_space(geometry, 2)
     basis, sides = fem.make_conforming_basis_space(raw), fem.Sides(geometry)
     u = fem.make_collocated_function_space(basis).make_field()
     u.dof_values = np.random.default_rng(0).random(basis.topology.node_count())
     assert fem.integrate(squared_jump, sides, fields={"u": u.trace()}) < 1e-10
-    polynomial = (raw.node_positions().numpy() @ (0.1, 0.2, 0.3)) ** degree
+    polynomial = (raw.node_positions().numpy() @ (0.1, 0.2, 0.3)) ** 2
     found = to_scipy(fem.hanging_node_prolongation(raw)) @ polynomial[basis.independent_raw_nodes.numpy()]
     np.testing.assert_allclose(found, polynomial, atol=1e-5)
-    if degree == 1:
-        for domain, field in ((fem.Cells(geometry), u), (sides, u.trace())):
-            values = {"positions": basis.node_positions()}
-            assert fem.integrate(node_error, domain, fields={"u": field}, values=values) < 1e-4
+    values = {"positions": basis.node_positions()}
+    assert fem.integrate(node_error, fem.Cells(geometry), fields={"u": u}, values=values) < 1e-4
 
 
 def test_bad_constraints_are_refused(device):

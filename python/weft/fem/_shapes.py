@@ -183,15 +183,11 @@ class ShapeFunction:
         is_scalar = self.value is self.Value.Scalar
         return _table_function(np.ones(len(directions)) if is_scalar else directions, self.scalar_type)
 
-    def _kernel_types(self) -> tuple[Any, Any, Any]:
-        reference = reference_view(self.element, self.scalar_type)
-        return type(self.view), type(reference), reference.Coords
-
     def make_element_inner_weight(self) -> Any:
         """`f(coords, node)`: the value of its function."""
-        shape, reference, coords_type = self._kernel_types()
+        shape, reference = type(self.view), type(reference_view(self.element, self.scalar_type))
 
-        def weight(coords: coords_type, node: int) -> Any:
+        def weight(coords: Any, node: int) -> Any:
             row = shape().values(reference().point(make_free_sample(0, coords)))[node]
             return row[0] if len(row) == 1 else row
 
@@ -199,10 +195,10 @@ class ShapeFunction:
 
     def make_element_inner_weight_gradient(self) -> Any:
         """`f(coords, node)`: the gradient of its function in the reference cell."""
-        shape, reference, coords_type = self._kernel_types()
+        shape, reference = type(self.view), type(reference_view(self.element, self.scalar_type))
         size = 1 if self.value is self.Value.Scalar else reference.dimension
 
-        def gradient(coords: coords_type, node: int) -> Any:
+        def gradient(coords: Any, node: int) -> Any:
             slopes = shape().slopes(reference().point(make_free_sample(0, coords)))
             rows = wp.matrix(shape=(size, len(slopes[0])), dtype=coords.dtype)
             for component in range(size):

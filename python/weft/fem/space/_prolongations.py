@@ -128,7 +128,7 @@ def _checked_translations(translations: Sequence[Any], dimension: int) -> Any:
 def periodic_prolongation(
     basis: BasisSpace, translations: Sequence[Any], tolerance: float | None = None
 ) -> BsrMatrix:
-    """Gives each node at x the value of that at x - T in its environment, for each translation T that has one.
+    """Gives each node at x the value of any at x - T in its environment, for each translation T.
 
     `tolerance` is the distance within which nodes match, by default a millionth of their box's diagonal.
     The other nodes stay independent, in their order. The result is for `make_constrained_basis_space`.
