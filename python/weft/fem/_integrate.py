@@ -22,6 +22,7 @@ from weft.fem._matrices import MatrixTarget, new_matrix
 from weft.fem._quadrature import Quadrature, RegularQuadrature
 from weft.fem._types import is_inside, scalar_of
 from weft.fem._views import run, wp
+from weft.fem.cache import borrow_temporary
 from weft.fem.field._nodal import TestField
 from weft.types import type_size
 
@@ -199,7 +200,7 @@ def _new_output(form: Form, output_dtype: Any, accumulate_dtype: Any) -> Any:
         return _core.empty(1, dtype=dtype, **options)
     count, size = form.test.space_partition.node_count(), form.test.node_dof_count
     if form.trial is None:
-        return _core.empty(count if type_size(dtype) == size else (count, size), dtype=dtype, **options)
+        return borrow_temporary(None, count if type_size(dtype) == size else (count, size), dtype, **options)
     shape = size, form.trial.node_dof_count
     block = scalar_of(dtype) if shape == (1, 1) else matrix(shape, scalar_of(dtype))
     return new_matrix(count, form.trial.space_partition.node_count(), block, **options)

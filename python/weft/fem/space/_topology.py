@@ -138,15 +138,13 @@ class ShapeTopology(SpaceTopology):
 def make_element_based_space_topology(
     geo: Geometry, shape: ShapeFunction, discontinuous: bool = False
 ) -> SpaceTopology:
-    """Numbers the nodes that a shape function puts in each cell. One that is nonconforming, or of degree 0, is
-    always discontinuous.
+    """Numbers the nodes that a shape function puts in each cell. One that is nonconforming, or has no nodes
+    on the sides of a cell, is always discontinuous.
     """
     if shape.element is not geo.reference_cell():
         raise ValueError(
             f"expected shape functions on a {geo.reference_cell().name}, but found a {shape.element.name}"
         )
     is_nonconforming = shape.element_basis is ElementBasis.NONCONFORMING_POLYNOMIAL
-    discontinuous = bool(discontinuous) or shape.ORDER == 0 or is_nonconforming
-    if not discontinuous and not shape.can_share_nodes:
-        raise ValueError(f"{shape.name} has no nodes on the sides of a cell, so it needs discontinuous=True")
+    discontinuous = bool(discontinuous) or shape.ORDER == 0 or is_nonconforming or not shape.can_share_nodes
     return ShapeTopology(geo, shape, discontinuous)
