@@ -43,8 +43,18 @@ def one(s: fem.Sample):
 
 
 @fem.integrand
+def weighted(s: fem.Sample, v: fem.Field):
+    return v(s)
+
+
+@fem.integrand
 def outflow(s: fem.Sample, domain: fem.Domain):
     return wp.dot(domain(s), fem.normal(domain, s)) / 3.0
+
+
+@fem.integrand
+def side_area(s: fem.Sample, domain: fem.Domain):
+    return fem.measure(domain, s)
 
 
 @fem.integrand
@@ -92,7 +102,9 @@ def test_a_sheared_sparse_grid_has_closed_sides_and_shared_nodes(device):
     geometry = fem.Nanogrid(volume_of(voxels, transform=SHEARED, translation=(1, 2, 3)))
     check_sides(geometry, len(voxels) * abs(np.linalg.det(SHEARED)))
     centres = fem.make_polynomial_space(geometry, degree=0).node_positions().numpy()
-    np.testing.assert_allclose(centres, geometry.cell_grid.get_voxels().numpy() @ SHEARED.T + (1, 2, 3), atol=1e-6)
+    np.testing.assert_allclose(
+        centres, geometry.cell_grid.get_voxels().numpy() @ SHEARED.T + (1, 2, 3), atol=1e-6
+    )
     for options in ({"degree": 2}, {"degree": 2, "element_basis": fem.ElementBasis.BSPLINE}):
         spaces = [fem.make_polynomial_space(geometry, discontinuous=d, **options) for d in (False, True)]
         assert check_nodes(*spaces) == spaces[0].node_count()
@@ -101,7 +113,7 @@ def test_a_sheared_sparse_grid_has_closed_sides_and_shared_nodes(device):
     cloud = (voxels[:, None] + np.indices((15,) * 3).reshape(3, -1).T / 14 - 0.5).reshape(-1, 3) @ SHEARED.T
     distances = np.array([np.linalg.norm(cloud - point, axis=1).min() for point in x])
     errors = distances - look_up(geometry, np.add(x, (1, 2, 3)), 10.0)[0]
-    assert -1e-5 < errors.min() and errors.max() < 0.03
+    assert errors.min() > -1e-5 and errors.max() < 0.03
 
 
 def test_an_adaptive_grid_covers_the_cells_of_all_levels_once(device):
@@ -134,11 +146,6 @@ def test_an_adaptive_grid_covers_the_cells_of_all_levels_once(device):
     assert look_up(geometry, [(np.nan, 0, 0), (1e30, 0, 0)], np.inf)[0].tolist() == [-1, -1]
 
 
-@fem.integrand
-def side_area(s: fem.Sample, domain: fem.Domain):
-    return fem.measure(domain, s)
-
-
 @pytest.mark.parametrize("grading, axes, ratio", [(None, 1, 4), ("face", 1, 2), ("vertex", 3, 2)])
 def test_grading_bounds_the_ratio_of_neighbours(device, grading, axes, ratio):
     low, high = boxes_of(ragged_grid(grading)[0])
@@ -164,7 +171,11 @@ def test_a_field_carves_and_refines(device):
 
 @pytest.mark.parametrize(
     "voxels, levels, message",
-    [([(1, 0, 0)], [1], "multiple"), ([(0, 0, 0), (1, 1, 1)], [1, 0], "overlaps"), ([(0, 0, 0)], [2], "level")],
+    [
+        ([(1, 0, 0)], [1], "multiple"),
+        ([(0, 0, 0), (1, 1, 1)], [1, 0], "overlaps"),
+        ([(0, 0, 0)], [2], "level"),
+    ],
 )
 def test_bad_adaptive_cells_are_refused(device, voxels, levels, message):
     with pytest.raises(ValueError, match=message):
@@ -196,6 +207,10 @@ def test_a_graph_rebuilds_a_grid_and_its_spaces(device):
         check_sides(geometry, len(voxels))
         assert check_nodes(*spaces) > geometry.edge_grid.get_active_stats().voxel_count >= 3 * len(voxels)
 
+    stale = fem.make_test(spaces[0])
+    geometry.rebuild(points)
+    with pytest.raises(ValueError, match="has been rebuilt"):
+        fem.integrate(weighted, fields={"v": stale})
     with pytest.raises(RuntimeError, match="more room"):
         geometry.rebuild(wp.array(list(np.ndindex(4, 4, 4)), dtype=wp.vec3i))
         geometry.check_capacity()
@@ -208,7 +223,9 @@ def two_cubes(kind):
         return fem.Nanogrid.from_environment_voxels(wp.array(voxels, dtype=wp.vec3), envs, 3)
     if kind == "adaptive":
         levels = wp.zeros(16, dtype=wp.uint8)
-        return fem.AdaptiveNanogrid.from_environment_voxels(wp.array(voxels, dtype=wp.vec3i), levels, envs, 3, 2)
+        return fem.AdaptiveNanogrid.from_environment_voxels(
+            wp.array(voxels, dtype=wp.vec3i), levels, envs, 3, 2
+        )
     if kind == "grid":
         return fem.Grid3D((2, 2, 2), (-0.5,) * 3, (1.5,) * 3, env_count=3)
     cells, x = fem.utils.grid_to_hexes(2, 2, 2), list(itertools.product((-0.5, 0.5, 1.5), repeat=3))
@@ -242,7 +259,9 @@ def test_environments_that_touch_are_refused(device):
     with pytest.raises(ValueError, match="has the environment 1"):
         fem.Nanogrid.from_environment_voxels(points, envs, 1)
     with pytest.raises(ValueError, match="another environment"):
-        fem.make_polynomial_space(fem.Nanogrid.from_environment_voxels(points, envs, 2, [(0, 0, 0), (1, 1, 1)]))
+        fem.make_polynomial_space(
+            fem.Nanogrid.from_environment_voxels(points, envs, 2, [(0, 0, 0), (1, 1, 1)])
+        )
     x = wp.array([(0, 0), (0, 1), (1, 0), (1, 1)], dtype=wp.vec2)
     with pytest.raises(ValueError, match="another environment"):
         fem.Trimesh2D(ints(fem.utils.grid_to_tris(1, 1)), x, cell_env=envs, env_count=2)

@@ -65,7 +65,7 @@ class _NodalView(FieldView):
 
     @method
     def filled_slot(self, cell: int, k: int) -> Any:
-        """A side counts all slots of its inner cell. With constraints, the spare ones repeat the last node."""
+        """A side counts all slots of its inner cell. With constraints, spare ones repeat the last node."""
         return wp.min(k, self.space.basis.topology.count(cell) - 1) if self.moves_samples else k
 
     @node_operator
@@ -246,7 +246,7 @@ class DiscreteField(SpaceField, GeometryField):
         self._dof_values = _core.zeros(space_partition.node_count(), dtype=self.dof_dtype, device=device)
 
     def rebind(self, space: Any, space_partition: Any) -> None:
-        """Moves the field to another space. If that has another number of nodes, `dof_values` are new zeros."""
+        """Moves the field to another space. With another number of nodes, `dof_values` are new zeros."""
         self._bind(space, space_partition)
         count, old = space_partition.node_count(), self._dof_values
         if old.shape != (count,):
