@@ -266,6 +266,15 @@ def slope(s: fem.Sample, u: fem.Field):
     return fem.grad(u, s)[0]
 
 
+def test_a_field_that_the_form_does_not_take_is_dropped(device):
+    space = fem.make_polynomial_space(fem.Grid2D((1, 1)))
+    u, cells = space.make_field(), fem.Cells(space.geometry)
+    u.dof_values = [0, 0, 3, 3]
+    assert fem.integrate(slope, cells, fields={"u": u, "v": fem.make_test(space)}) == pytest.approx(3)
+    with pytest.raises(ValueError, match="needs the field 'u'"):
+        fem.integrate(slope, cells, fields={"w": u})
+
+
 def test_a_field_is_interpolated_from_its_own_old_values(device):
     space = fem.make_polynomial_space(fem.Grid2D((4, 4)))
     u, expected = space.make_field(), space.make_field()

@@ -145,7 +145,7 @@ def _check_field(name: str, field: Any, domain: GeometryDomain) -> None:
 
 
 class Form:
-    """An integrand with arguments that have been checked."""
+    """An integrand with arguments that have been checked. Fields that it does not take are dropped."""
 
     def __init__(
         self,
@@ -160,7 +160,9 @@ class Form:
             raise TypeError(f"expected a function marked with @fem.integrand, but found {integrand!r}")
         if len(integrand.names_of("sample")) > 1:
             raise ValueError(f"'{integrand.key}' takes more than one Sample")
-        check_names(integrand, integrand.names_of("field"), fields, "field")
+        names = integrand.names_of("field")
+        fields = {name: field for name, field in fields.items() if name in names}
+        check_names(integrand, names, fields, "field")
         for name, field in fields.items():
             _check_field(name, field, domain)
         self.integrand, self.domain, self.fields = integrand, domain, fields

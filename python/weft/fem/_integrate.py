@@ -241,6 +241,7 @@ def integrate(
         raise ValueError("integrate needs a domain, a quadrature or a test field")
     device = device or getattr(output, "device", None) or (test and test.space_restriction.device)
     form = Form(integrand, domain, fields, values or {}, device, kernel_options)
+    test = form.test
     if test is None and (form.trial is not None or assembly == "nodal"):
         raise ValueError("a trial field and nodal assembly each need a test field")
     if test is not None:
