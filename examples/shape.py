@@ -1,7 +1,7 @@
 """Shape optimization: of all bars with one area of cross-section, which is the hardest to twist?
 
-A tape gives the gradient by a mesh's vertices, through the assembly and the solve of Prandtl's stress function.
-Saint-Venant knew the answer: a round one. The picture has that function at the start, on the way and at the end.
+Saint-Venant knew the answer: a round one. A tape gives the gradient by a mesh's vertices, through the
+assembly and the solve of Prandtl's stress function. The picture has that function at three stages.
 """
 
 import numpy as np

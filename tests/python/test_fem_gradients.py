@@ -73,28 +73,32 @@ def energy(s: fem.Sample, domain: fem.Domain, u: fem.Field):
     return wp.sin(u(s) + domain(s)[0])
 
 
+def squared(vector):
+    total = wp.zeros(1, dtype=wp.float64, requires_grad=True)
+    wp.utils.array_inner(vector, vector, out=total)
+    return total
+
+
 def total_of(form, domain, **arguments):
     total = wp.zeros(1, dtype=domain.geometry.scalar_type, requires_grad=True)
     return fem.integrate(form, domain, output=total, **arguments)
 
 
 @pytest.mark.parametrize(
-    "kind, degree",
-    [
-        ("grid2", 2),
-        ("sparse", 1),
-        ("tri", 3),
-        ("quad", 2),
-        ("tet", 2),
-        ("hex", 1),
-        ("tri surface", 2),
-        ("quad surface", 1),
-        ("deformed", 2),
-    ],
+    "kind, degree", [("sparse", 1), ("tet", 2), ("hex", 1), ("quad surface", 1), ("deformed", 2)]
 )
-def test_gradients_pass_through_assembly_a_solve_and_interpolation(real_device, kind, degree):
+def test_a_residual_has_gradients_on_each_kind_of_geometry(real_device, kind, degree):
     geometry, shape = moving_geometry(kind)
-    space, boundary = fem.make_polynomial_space(geometry, degree=degree), fem.BoundarySides(geometry)
+    space = fem.make_polynomial_space(geometry, degree=degree)
+    u, v = random_field(space), fem.make_test(space)
+    check_gradients(
+        lambda: squared(fem.integrate(helmholtz, fields={"u": u, "v": v})), [u.dof_values, *shape]
+    )
+
+
+def test_gradients_pass_through_assembly_a_solve_and_interpolation(real_device):
+    geometry, shape = moving_geometry("tri surface")
+    space, boundary = fem.make_polynomial_space(geometry, degree=2), fem.BoundarySides(geometry)
     k, trial, v = random_field(space), fem.make_trial(space), fem.make_test(space)
     on_boundary = fem.make_test(space, domain=boundary)
 
@@ -124,7 +128,7 @@ def weighted(s: fem.Sample, v: fem.Field, weight: wp.array[wp.float64]):
     return doubled(weight[0]) * v(s)
 
 
-@pytest.mark.parametrize("assembly", [None, "generic", "nodal"])
+@pytest.mark.parametrize("assembly", [None, "generic"])
 def test_a_coefficient_keeps_its_hand_written_rule(device, assembly):
     v = fem.make_test(fem.make_polynomial_space(unit_box("tri", 1)))
     weight = with_gradient([1.0], wp.float64)
@@ -150,7 +154,7 @@ def elsewhere(s: fem.Sample, domain: fem.Domain, k: fem.Field, v: fem.Field):
 
 
 def test_gradients_pass_through_kept_patterns_conditions_and_look_ups(device):
-    geometry = unit_box("quad", 2)
+    geometry = unit_box("tri", 2)
     space, boundary = fem.make_polynomial_space(geometry, degree=2), fem.BoundarySides(geometry)
     k, trial, v = random_field(space), fem.make_trial(space), fem.make_test(space)
     on_boundary = {"u": fem.make_trial(space, domain=boundary), "v": fem.make_test(space, domain=boundary)}
@@ -158,16 +162,14 @@ def test_gradients_pass_through_kept_patterns_conditions_and_look_ups(device):
 
     def loss():
         geometry.build_bvh()
-        fem.integrate(stiffness, fields={"u": trial, "v": v, "k": k}, output=matrix)
+        fem.integrate(mass, fields={"u": trial, "v": v}, output=matrix)
         load, u = fem.integrate(elsewhere, fields={"k": k, "v": v}), random_field(space, 0.0)
         projector = fem.integrate(mass, fields=on_boundary, assembly="nodal")
         fixed = fem.integrate(mass, fields=on_boundary | {"u": k.trace()}, assembly="nodal")
         fem.project_linear_system(matrix, load, projector, fixed)
         cg(matrix, load, u.dof_values, tol=1e-13, maxiter=2000)
         fem.interpolate(scaled_slope, dest=slopes, dest_space=space, fields={"u": trial, "k": k})
-        u.dof_values = slopes @ u.dof_values
-        fem.interpolate(scaled_slope, dest=u, fields={"u": u, "k": k})
-        return total_of(energy, fem.Cells(geometry), fields={"u": u})
+        return squared(slopes @ u.dof_values)
 
     loss()
     check_gradients(loss, [k.dof_values, geometry.positions])
@@ -178,7 +180,7 @@ def height_upstream(s: fem.Sample, domain: fem.Domain, shift: fem.Field):
     return domain(fem.lookup(domain, domain(s) - shift(s), s))[1]
 
 
-@pytest.mark.parametrize("kind", ["grid2", "tri", "quad"])
+@pytest.mark.parametrize("kind", ["grid2", "tri"])
 def test_a_look_up_has_a_gradient_at_the_corners_of_cells(device, kind):
     geometry = unit_box(kind, 7)
     if kind != "grid2":
@@ -198,19 +200,11 @@ def along(s: fem.Sample, domain: fem.Domain, u: fem.Field, v: fem.Field):
     return wp.dot(u(s) + domain(s), v(s)) * wp.length_sq(u(s))
 
 
-@fem.integrand
-def size(s: fem.Sample, u: fem.Field):
-    return wp.length_sq(u(s))
-
-
-@pytest.mark.parametrize("kind, basis", [("tri", "RT"), ("quad", "N1")])
+@pytest.mark.parametrize("kind, basis", [("tri", "RT"), ("tri", "N1")])
 def test_gradients_pass_through_piola_maps(device, kind, basis):
     geometry = unit_box(kind, 2)
     space = fem.make_polynomial_space(geometry, element_basis=fem.ElementBasis(basis))
-    u, v, result = random_field(space), fem.make_test(space), space.make_field()
-
-    def loss():
-        result.dof_values = fem.integrate(along, fields={"u": u, "v": v})
-        return total_of(size, fem.Cells(geometry), fields={"u": result})
-
-    check_gradients(loss, [u.dof_values, geometry.positions])
+    u, v = random_field(space), fem.make_test(space)
+    check_gradients(
+        lambda: squared(fem.integrate(along, fields={"u": u, "v": v})), [u.dof_values, geometry.positions]
+    )

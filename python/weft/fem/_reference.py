@@ -143,8 +143,8 @@ class ReferenceView(View):
     def nearest(self, jacobian: Any, start: Any, offset: Any) -> Any:
         """The point of the element that minimizes |jacobian (point - start) - offset|.
 
-        If the minimum is not inside, it is that of some vertex, edge or face, each of which is tried. One that
-        only rounding has put outside keeps the derivative that it has inside.
+        If the minimum is not inside, it is that of some vertex, edge or face, each of which is tried. One
+        that only rounding has put outside keeps the derivative that it has inside.
         """
         best = start + left_inverse(jacobian) @ offset
         if self.excess(best) <= self.rounding:
