@@ -9,7 +9,7 @@ from common import at_least, options_parser, progress, ramp, save_picture
 
 import weft as wp
 from weft import fem
-from weft.optim.linear import cg
+from weft.optim.linear import cg, preconditioner
 
 PIXELS = 320
 
@@ -86,7 +86,7 @@ class Bar:
         load = fem.integrate(twice, fields={"v": self.fields["v"]})
         fem.project_linear_system(matrix, load, self.boundary, normalize_projector=False)
         self.stress.dof_values = wp.zeros_like(load, requires_grad=True)
-        cg(matrix, load, self.stress.dof_values, tol=1e-5, maxiter=5000)
+        cg(matrix, load, self.stress.dof_values, tol=1e-3, maxiter=5000, M=preconditioner(matrix))
         rigidity, area, score = (wp.zeros(1, requires_grad=True) for _ in range(3))
         fem.integrate(twice, self.cells, fields={"v": self.stress}, output=rigidity)
         fem.integrate(one, self.cells, output=area)
