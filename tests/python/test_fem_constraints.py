@@ -58,6 +58,19 @@ def first_coordinate(s: fem.Sample, domain: fem.Domain):
     return domain(s)[0]
 
 
+@fem.integrand
+def dof_error(s: fem.Sample, u: fem.Field, dofs: wp.array[wp.float64]):
+    total = wp.float64(0)
+    for k in range(fem.node_count(u, s)):
+        total += wp.abs(u(fem.at_node(u, s, k)) - dofs[fem.node_index(u, s, k)])
+    return total
+
+
+@fem.integrand
+def own_value_error(s: fem.Sample, v: fem.Field):
+    return v(fem.at_node(v, s)) - 1.0
+
+
 def test_any_prolongation_reduces_the_raw_forms(device):
     geometry, random = unit_box("grid2", 2), np.random.default_rng(0)
     raw, anchors = fem.make_polynomial_basis_space(geometry), [9, 0, 4, 7, 2]
@@ -71,6 +84,11 @@ def test_any_prolongation_reduces_the_raw_forms(device):
     u = fem.make_collocated_function_space(basis).make_field()
     fem.interpolate(first_coordinate, dest=u)
     np.testing.assert_allclose(u.dof_values.numpy(), raw.node_positions().numpy()[anchors, 0])
+    assert (
+        fem.integrate(dof_error, fem.Sides(geometry), fields={"u": u.trace()}, values={"dofs": u.dof_values})
+        < 1e-13
+    )
+    assert not fem.integrate(own_value_error, fields={"v": fem.make_test(u.space)}).numpy().any()
     raw_values = basis.prolongation_matrix() @ u.dof_values
     np.testing.assert_array_equal(basis.gather_independent_values(raw_values).numpy(), u.dof_values.numpy())
     u.dof_values.requires_grad = True

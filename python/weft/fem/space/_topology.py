@@ -8,7 +8,7 @@ from weft._arrays.array import array
 from weft._runtime import DeviceLike
 from weft.fem._domains import Cells, GeometryDomain
 from weft.fem._indices import EVERYTHING, NodesView, Numbering, index_array
-from weft.fem._shapes import ElementBasis, ShapeFunction
+from weft.fem._shapes import ShapeFunction
 from weft.fem._views import Operator, View, method, run, view, wp
 from weft.fem.geometry._base import Geometry
 
@@ -138,13 +138,12 @@ class ShapeTopology(SpaceTopology):
 def make_element_based_space_topology(
     geo: Geometry, shape: ShapeFunction, discontinuous: bool = False
 ) -> SpaceTopology:
-    """Numbers the nodes that a shape function puts in each cell. One that is nonconforming, or has no nodes
-    on the sides of a cell, is always discontinuous.
+    """Numbers the nodes that a shape function puts in each cell. One that has no nodes on the sides of a
+    cell is always discontinuous.
     """
     if shape.element is not geo.reference_cell():
         raise ValueError(
             f"expected shape functions on a {geo.reference_cell().name}, but found a {shape.element.name}"
         )
-    is_nonconforming = shape.element_basis is ElementBasis.NONCONFORMING_POLYNOMIAL
-    discontinuous = bool(discontinuous) or shape.ORDER == 0 or is_nonconforming or not shape.can_share_nodes
+    discontinuous = bool(discontinuous) or not shape.can_share_nodes
     return ShapeTopology(geo, shape, discontinuous)
