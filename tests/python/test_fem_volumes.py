@@ -286,3 +286,14 @@ def test_a_partition_tells_when_it_overflows(device):
         cells.rebuild(mask)
         with pytest.raises(RuntimeError, match="max_cell_count of 3"):
             fem.integrate(one, fem.Cells(cells))
+
+
+def test_a_restriction_lists_the_elements_of_each_node(device):
+    geometry = fem.Grid2D((2, 1), env_count=2)
+    topology = fem.make_polynomial_space(geometry).topology
+    domain = fem.Subdomain(fem.Cells(geometry), element_indices=ints([3, 2]))
+    lists = fem.make_space_restriction(domain=domain, space_topology=topology).node_arg_value(device)
+    assert lists.dof_partition_indices.numpy().tolist() == [6, 7, 8, 9, 10, 11, -1, -1]
+    cells = np.array([3, 2])[lists.dof_element_indices.numpy()]
+    nodes = topology.element_node_indices().numpy()[cells, lists.dof_indices_in_element.numpy()]
+    np.testing.assert_array_equal(nodes, np.repeat(range(12), np.diff(lists.dof_element_offsets.numpy())))

@@ -249,9 +249,9 @@ class _Grid(Geometry):
                 RepeatedSidesView,
                 {},
                 one=self._sides,
-                cell_count=self.cell_count() // self._env_count,
-                side_count=self.side_count() // self._env_count,
-                boundary_count=self.boundary_side_count() // self._env_count,
+                cell_count=self.cell_count_per_environment(),
+                side_count=self.side_count_per_environment(),
+                boundary_count=self.boundary_side_count_per_environment(),
             )
 
     def cell_count(self) -> int:
@@ -269,6 +269,21 @@ class _Grid(Geometry):
     def boundary_side_count(self) -> int:
         return 2 * sum(self.cell_count() // n for n in self._counts)
 
+    def cell_count_per_environment(self) -> int:
+        return self.cell_count() // self._env_count
+
+    def vertex_count_per_environment(self) -> int:
+        return self.vertex_count() // self._env_count
+
+    def edge_count_per_environment(self) -> int:
+        return self.edge_count() // self._env_count
+
+    def side_count_per_environment(self) -> int:
+        return self.side_count() // self._env_count
+
+    def boundary_side_count_per_environment(self) -> int:
+        return self.boundary_side_count() // self._env_count
+
     def cell_arg_value(self, device: DeviceLike) -> Any:
         return self._cells
 
@@ -283,7 +298,7 @@ class _Grid(Geometry):
         if count * self._env_count >= _MOST_INDICES:
             raise ValueError("the space has 2^31 nodes or more")
         if self._env_count > 1:
-            counts = {"cell_count": self.cell_count() // self._env_count, "node_count": count}
+            counts = {"cell_count": self.cell_count_per_environment(), "node_count": count}
             nodes = view(RepeatedNodesView, {"per_cell": nodes.per_cell}, one=nodes, **counts)
         return Numbering(count * self._env_count, nodes)
 

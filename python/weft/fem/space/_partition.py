@@ -211,6 +211,17 @@ class _VisitsView(View):
         return geometry.from_cell(element, slot // per_cell, s), slot
 
 
+def _key_visited(offsets: Any, keys: Any) -> None:
+    node = wp.tid()
+    keys[node] = wp.where(offsets[node + 1] > offsets[node], 0, -1)
+
+
+def _split_items(items: Any, per_element: int, elements: Any, slots: Any) -> None:
+    i = wp.tid()
+    elements[i] = wp.where(items[i] < 0, -1, items[i] // per_element)
+    slots[i] = wp.where(items[i] < 0, -1, items[i] % per_element)
+
+
 class SpaceRestriction:
     """For each node of a space partition, the elements of a domain that have it."""
 
@@ -269,6 +280,29 @@ class SpaceRestriction:
         """Where the elements of each node of the partition start, in the list of all."""
         offsets: array = self.offsets
         return offsets
+
+    def node_partition_indices(self) -> array:
+        """The nodes of the partition that have an element, and then -1 up to `node_count`."""
+        keys, visited = index_array(len(self.offsets) - 1, self.device), Selection(self.node_count())
+        run(_key_visited, len(keys), self.offsets, keys, device=self.device)
+        visited.select(keys)
+        return visited.items
+
+    def node_arg_value(self, device: DeviceLike) -> Any:
+        """For kernels: a struct with those two lists, and for each entry of the list of all the element's
+        place in the domain and the node's place in the element. It does not follow a rebuild.
+        """
+        self.check_current(_core.get_device(device))
+        elements, slots = (index_array(len(self.items), self.device) for _ in range(2))
+        run(_split_items, len(slots), self.items, self.element_nodes.shape[1], elements, slots, device=device)
+        return view(
+            View,
+            {},
+            dof_partition_indices=self.node_partition_indices(),
+            dof_element_offsets=self.offsets,
+            dof_element_indices=elements,
+            dof_indices_in_element=slots,
+        )
 
     def view(self, domain: GeometryDomain, device: Any) -> Any:
         self.check_current(device)
