@@ -5,7 +5,7 @@ import pytest
 import weft as wp
 
 PROGRAM = """
-from weft.fem import PicQuadrature as Sample
+from weft.render import OpenGLRenderer as Sample
 
 @wp.func
 def first(s: Sample):
@@ -38,12 +38,12 @@ def test_only_the_definitions_that_need_it_fail(device, load):
     wp.launch(module.plain, 1, [out])
     assert out.numpy() == [3.0]
     with pytest.raises(
-        RuntimeError, match=r"made0.py:\d+:\d+: .*'first' cannot be used: .*no 'fem.PicQuadrature'"
+        RuntimeError, match=r"made0.py:\d+:\d+: .*'first' cannot be used: .*OpenGLRenderer is not built"
     ):
         wp.launch(module.sampled, 1, [out])
-    with pytest.raises(RuntimeError, match=r"'probe' cannot be used: 'Probe' .* no 'fem.PicQuadrature'"):
+    with pytest.raises(RuntimeError, match=r"'probe' cannot be used: 'Probe' .* OpenGLRenderer is not built"):
         wp.launch(module.probe, 1, [None])
-    with pytest.raises(NotImplementedError, match=r"no 'fem.PicQuadrature'"):
+    with pytest.raises(NotImplementedError, match=r"OpenGLRenderer is not built"):
         module.Probe()
 
 
