@@ -191,7 +191,7 @@ class UnitFieldView(_VirtualView):
 
 
 class LocalFieldView(_VirtualView):
-    """It also has the fields `dofs`, with those of each slot of an element, and the `own_dof` of its samples."""
+    """It also has the fields `dofs`, for each slot of an element, and the `own_dof` of its samples."""
 
     own_node = carry_dof = "that needs assembly='generic'"
 
