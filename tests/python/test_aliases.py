@@ -189,6 +189,19 @@ def test_gradients_may_overlap_where_threads_keep_to_loaded_rows(device):
     np.testing.assert_array_equal(x.grad.numpy(), 2 * first)
 
 
+def test_threads_that_share_an_index_are_reversed_in_order(cpu):
+    @wp.kernel
+    def negate(x: wp.array[float]):
+        x[wp.tid()] = -x[wp.tid()]
+
+    for _ in range(10):
+        x = wp.ones(1, requires_grad=True)
+        with wp.Tape() as tape:
+            wp.launch(negate, (1, 1000001), [x])
+        tape.backward(x)
+        assert x.grad.numpy()[0] == -1
+
+
 def test_a_gradient_passes_through_a_red_sweep(device):
     @wp.kernel
     def relax_odd(k: Reals, u: Reals):

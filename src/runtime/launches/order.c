@@ -4,12 +4,12 @@
 
 #include <inttypes.h>
 
-// Threads that share an index meet wherever they both read and write.
+// Threads that share an index meet wherever they write. Only sums come out the same in any order.
 static bool repeats_show(const weft_command *c) {
     if (grid_of(c)->repeat <= 1) return false;
     for (int m = 0; m < memory_count(c); m++) {
         const memory_facts *memory = &c->form->facts->memories[m];
-        if (memory->stored || (memory->updated && memory->read)) return true;
+        if (memory->stored || (memory->updated && !memory->only_sums)) return true;
     }
     return false;
 }
