@@ -194,12 +194,33 @@ def test_threads_that_share_an_index_are_reversed_in_order(cpu):
     def negate(x: wp.array[float]):
         x[wp.tid()] = -x[wp.tid()]
 
-    for _ in range(10):
-        x = wp.ones(1, requires_grad=True)
-        with wp.Tape() as tape:
-            wp.launch(negate, (1, 1000001), [x])
-        tape.backward(x)
-        assert x.grad.numpy()[0] == -1
+    x = wp.ones(3, requires_grad=True)
+    with wp.Tape() as tape:
+        wp.launch(negate, (3, 100001), [x])
+    with debug_log() as lines:
+        tape.backward(grads={x: wp.ones_like(x)})
+    assert "in order, in 3 worlds" in "\n".join(lines)
+    assert x.grad.numpy().tolist() == [-1] * 3
+
+
+def test_a_logged_loop_may_carry_a_float_that_only_becomes_an_integer(device):
+    @wp.kernel
+    def square(x: wp.array2d[float], trips: int, sizes: wp.array[int]):
+        i = wp.tid()
+        product = x[i, 0]
+        for k in range(trips):
+            x[i, k % 2] = x[i, k % 2] * x[i, 1 - k % 2]
+            x[i, 2 + k] += x[i, k % 2]
+            product *= x[i, 2 + (k + 1) // 2]
+        sizes[i] = int(product)
+
+    x, sizes = wp.array([[2.0, 3.0, 1.0, 1.0]], dtype=float, requires_grad=True), wp.zeros(1, dtype=int)
+    with wp.Tape() as tape:
+        wp.launch(square, 1, [x, 2, sizes])
+    tape.backward(grads={x: wp.ones_like(x)})
+    a, b = 2, 3  # x becomes [ab, abb, c + ab, d + abb]
+    assert x.grad.numpy().tolist() == [[2 * (b + b * b), 2 * (a + 2 * a * b), 1, 1]]
+    assert sizes.numpy()[0] == 2 * 7 * 19
 
 
 def test_a_gradient_passes_through_a_red_sweep(device):

@@ -155,6 +155,18 @@ static void find_wants(planner *p, const ir_list *nodes) {
     } while (p->has_changed);
 }
 
+// A reversed loop carries the adjoint of each active variable, also of one that is only printed or rounded to
+// an integer. That adjoint is zero, but its trips are still computed.
+static void want_idle_variables(planner *p, const ir_list *nodes) {
+    FOR_EACH(n, *nodes) {
+        if ((*n)->op != IR_LOOP) continue;
+        FOR_EACH(param, (*n)->body->params) {
+            if (p->active[(*param)->id] && !p->wants[(*param)->id]) want(p, *param, WANTS_VALUE);
+        }
+    }
+    if (p->has_changed) find_wants(p, nodes);
+}
+
 // ---- Rows
 
 static bool needs_cell(const planner *p, const ir_node *n) {
@@ -320,6 +332,7 @@ log_plan plan_log(arena *a, const access_summary *summary, bool may_overlap, boo
     FOR_EACH(n, nodes) p.writes_objects |= ir_is_write(*n) && ir_is_in_object(*n);
     FOR_EACH(n, nodes) find_changing(&p, *n);
     find_wants(&p, &nodes);
+    want_idle_variables(&p, &nodes);
     if (may_perturb) check_paths(&p, &nodes);
     place_block(&p, kernel->body);
     p.plan.needs_order = needs_order(&p, &nodes);

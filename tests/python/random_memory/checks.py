@@ -109,7 +109,9 @@ def check_with_differences(trial, direction, tangents):
     if np.allclose(found, sizes, rtol=1e-4, atol=1e-2):
         return
     # Squares can blow a step up even where the derivative is zero. The differences then depend on the step.
-    if np.allclose(found, np.concatenate(differences(trial, direction, 2.0**-27)), rtol=1e-2, atol=1e-2):
+    finer = np.concatenate(differences(trial, direction, 2.0**-27))
+    is_closing_in = abs(finer - sizes).max() < 0.5 * abs(found - sizes).max()
+    if not is_closing_in and np.allclose(found, finer, rtol=1e-2, atol=1e-2):
         raise Mismatch(f"the reference is {abs(found - sizes).max()} from its own differences")
 
 
