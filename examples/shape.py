@@ -11,7 +11,7 @@ import weft as wp
 from weft import fem
 from weft.optim.linear import cg, preconditioner
 
-PIXELS = 320
+PIXELS, SPACING = 320, 0.01
 
 
 @fem.integrand
@@ -41,14 +41,17 @@ def smoothness(s: fem.Sample, u: fem.Field, v: fem.Field):
 
 @fem.integrand
 def pixel(s: fem.Sample, domain: fem.Domain, u: fem.Field):
-    x = wp.vec2(float(s.qp_index % PIXELS), float(s.qp_index // PIXELS)) * 3.2 / float(PIXELS) - wp.vec2(1.6)
+    place = wp.vec2d(wp.vec2i(s.qp_index % PIXELS, s.qp_index // PIXELS))
+    x = place * wp.float64(SPACING) - wp.vec2d(1.6)
     nearest = fem.lookup(domain, x)
     return wp.where(wp.length(domain(nearest) - x) < 1e-4, 0.25 + 1.5 * u(nearest), 0.0)
 
 
 @wp.kernel
-def compare_with_disc(rigidity: wp.array[float], area: wp.array[float], score: wp.array[float]):
-    score[0] = 2.0 * wp.pi * rigidity[0] / area[0] ** 2.0
+def compare_with_disc(
+    rigidity: wp.array[wp.float64], area: wp.array[wp.float64], score: wp.array[wp.float64]
+):
+    score[0] = rigidity[0] / area[0] ** 2.0 * wp.float64(wp.tau)
 
 
 def flower(rings):
@@ -62,7 +65,7 @@ def flower(rings):
     radius = ring / rings * (1 + 0.2 * np.cos(2 * angle) + 0.3 * ring / rings * np.cos(5 * angle))
     positions = np.zeros((vertex.max() + 1, 2))
     positions[vertex] = np.stack([radius * np.cos(angle), radius * np.sin(angle)], axis=1)
-    positions = wp.array(positions, dtype=wp.vec2, requires_grad=True)
+    positions = wp.array(positions, dtype=wp.vec2d, requires_grad=True)
     return fem.Trimesh2D(wp.array(triangles, dtype=int), positions)
 
 
@@ -75,7 +78,7 @@ class Bar:
         self.mesh, self.cells = mesh, fem.Cells(mesh)
         space = fem.make_polynomial_space(mesh, degree=2)
         self.fields, self.stress = trial_and_test(space, self.cells), space.make_field()
-        self.moves = trial_and_test(fem.make_polynomial_space(mesh, dtype=wp.vec2), self.cells)
+        self.moves = trial_and_test(fem.make_polynomial_space(mesh, dtype=wp.vec2d), self.cells)
         on_boundary = trial_and_test(space, fem.BoundarySides(mesh))
         self.boundary = fem.integrate(product, fields=on_boundary, assembly="nodal")
         fem.normalize_dirichlet_projector(self.boundary)
@@ -86,8 +89,8 @@ class Bar:
         load = fem.integrate(twice, fields={"v": self.fields["v"]})
         fem.project_linear_system(matrix, load, self.boundary, normalize_projector=False)
         self.stress.dof_values = wp.zeros_like(load, requires_grad=True)
-        cg(matrix, load, self.stress.dof_values, tol=1e-3, maxiter=5000, M=preconditioner(matrix))
-        rigidity, area, score = (wp.zeros(1, requires_grad=True) for _ in range(3))
+        cg(matrix, load, self.stress.dof_values, tol=1e-6, maxiter=5000, M=preconditioner(matrix))
+        rigidity, area, score = (wp.zeros(1, dtype=wp.float64, requires_grad=True) for _ in range(3))
         fem.integrate(twice, self.cells, fields={"v": self.stress}, output=rigidity)
         fem.integrate(one, self.cells, output=area)
         wp.launch(compare_with_disc, 1, [rigidity, area, score])
@@ -99,7 +102,7 @@ class Bar:
             score = self.score()
         tape.backward(score)
         positions = self.mesh.positions
-        step = wp.zeros(len(positions), dtype=wp.vec2)
+        step = wp.zeros(len(positions), dtype=wp.vec2d)
         cg(fem.integrate(smoothness, fields=self.moves), positions.grad, step, tol=1e-4, maxiter=5000)
         positions.assign(positions.numpy() + 0.5 * step.numpy())
         tape.zero()
@@ -108,7 +111,7 @@ class Bar:
     def draw(self):
         self.score()
         self.mesh.build_bvh()
-        values = wp.zeros(PIXELS**2)
+        values = wp.zeros(PIXELS**2, dtype=wp.float64)
         fem.interpolate(pixel, dest=values, at=self.cells, dim=len(values), fields={"u": self.stress})
         return ramp(np.floor(16 * values.numpy().reshape(PIXELS, PIXELS)) / 16)
 
