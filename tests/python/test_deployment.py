@@ -283,7 +283,7 @@ def test_info_says_what_is_missing(run_python):
         ("build kernels.py -o k --arch x", 2, "such as 90"),
         ("build kernels.py -o ./kernels.py", 1, "would replace"),
         ("build kernels.py -o k --cpu vax", 1, "of this machine's family"),
-        ("build kernels.py -o k --library books", 1, "linear, or all as a library, but found 'books'"),
+        ("build kernels.py -o k --library books", 1, "fem, or all as a library, but found 'books'"),
         ("build kernels.py -o k --arch 61", 1, "sm_61 is too old"),
         ("build kernels.py -o k --embed a-b", 1, "expected a prefix"),
         ("header kernels.py -o shared.py", 1, "would replace"),
