@@ -1,6 +1,7 @@
 """Every test that takes `device` runs on the CPU, and on the first GPU if there is one.
 
 Without a GPU, each kernel that the CPU runs is also built for sm_90, if NVRTC is there.
+WEFT_TESTS_BUILD_EVERY=3 keeps that to one test in three.
 """
 
 import collections
@@ -11,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 import textwrap
+import zlib
 
 import pytest
 
@@ -41,6 +43,12 @@ if not HAS_GPU and os.environ.get("WEFT_TESTS_NEED_GPU"):
     pytest.exit("there is no GPU", returncode=1)
 if not HAS_GPU and has_nvrtc():
     os.environ.setdefault("WEFT_ALSO_BUILD_FOR", "90")
+
+
+@pytest.fixture(autouse=True)
+def sample_builds_for_gpu(request, monkeypatch):
+    if zlib.crc32(request.node.nodeid.encode()) % int(os.environ.get("WEFT_TESTS_BUILD_EVERY", "1")):
+        monkeypatch.setenv("WEFT_ALSO_BUILD_FOR", "")
 
 
 def pytest_terminal_summary(terminalreporter):
