@@ -68,11 +68,12 @@ void find_order(graph_step *steps, int count) {
         bool is_barrier =
             count > MOST_BRANCHING_STEPS || !find_uses(step, &uses) || i - barrier > MOST_BETWEEN_BARRIERS;
         for (int earlier = i - 1; earlier >= 0 && earlier >= barrier; earlier--) {
-            uint64_t bit = (uint64_t)1 << (i - 1 - earlier);
+            int between = i - 1 - earlier;
+            uint64_t bit = (uint64_t)1 << between;
             if (step->ancestors & bit) continue;
             if (!is_barrier && earlier != barrier && !conflicts(&uses, &steps[earlier])) continue;
             step->follows |= bit;
-            step->ancestors |= bit | steps[earlier].ancestors * bit * 2;
+            step->ancestors |= (steps[earlier].ancestors << 1 | 1) << between; // it, and its own
             steps[earlier].is_followed = true;
         }
         if (is_barrier) barrier = i;

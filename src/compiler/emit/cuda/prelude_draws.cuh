@@ -1,5 +1,4 @@
-// Counters that all threads of a launch draw from, after prelude_cuda.cuh. DRAW_COUNT is defined before
-// it.
+// Counters that all threads of a launch draw from, after prelude_cuda.cuh and a definition of DRAW_COUNT.
 //
 // Memory serves one address about once in a nanosecond. So while one warp of a block draws, those that come
 // meanwhile join a *batch*, whose first member then draws for all.
