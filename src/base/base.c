@@ -8,8 +8,13 @@
 #include <time.h>
 
 static _Thread_local char error_text[ERROR_TEXT_BYTES];
+static _Thread_local bool error_is_out_of_memory;
 
 const char *weft_last_error(void) { return error_text; }
+
+weft_status status_of_missing_type(void) {
+    return error_is_out_of_memory ? WEFT_OUT_OF_MEMORY : WEFT_TYPE_ERROR;
+}
 
 weft_status weft_fail(weft_status status, const char *format, ...) {
     char text[ERROR_TEXT_BYTES]; // an argument may be the old text
@@ -18,6 +23,7 @@ weft_status weft_fail(weft_status status, const char *format, ...) {
     vsnprintf(text, sizeof text, format, args);
     va_end(args);
     memcpy(error_text, text, strlen(text) + 1);
+    error_is_out_of_memory = status == WEFT_OUT_OF_MEMORY;
     return status;
 }
 

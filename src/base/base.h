@@ -25,6 +25,8 @@ enum { ERROR_TEXT_BYTES = 4096 };
 
 // Adds a line to the calling thread's error text.
 void error_annotate(const char *format, ...) PRINTF_LIKE(1);
+// Why a function that makes a type has just returned NULL.
+weft_status status_of_missing_type(void);
 
 // Writes the calling thread's error text to stderr, if the echo is on.
 void error_echo(void);

@@ -105,7 +105,7 @@ static const weft_type *define_struct(const file_scope *scope, const ast *node) 
              ((weft_field){(*member)->left->text, file_evaluate_annotation(&e, (*member)->extra).type, 0}));
     }
     const weft_type *type = weft_type_struct(node->text, fields.items, fields.count);
-    if (!type) span_throw(e.arena, node->where, WEFT_TYPE_ERROR, "%s", weft_last_error());
+    if (!type) span_throw(e.arena, node->where, status_of_missing_type(), "%s", weft_last_error());
     return type;
 }
 

@@ -20,7 +20,7 @@ static const file_object *object_of(const weft_value *v) {
 }
 
 static weft_value type_value(const evaluator *e, const ast *node, const weft_type *type) {
-    if (!type) span_throw(e->arena, node->where, WEFT_TYPE_ERROR, "%s", weft_last_error());
+    if (!type) span_throw(e->arena, node->where, status_of_missing_type(), "%s", weft_last_error());
     return (weft_value){.kind = WEFT_VALUE_TYPE, .type = type};
 }
 

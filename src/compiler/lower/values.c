@@ -7,7 +7,7 @@
 #include <math.h>
 
 const weft_type *checked_type(const lowering *l, const weft_type *type) {
-    if (!type) lower_fail(l, WEFT_TYPE_ERROR, "%s", weft_last_error());
+    if (!type) lower_fail(l, status_of_missing_type(), "%s", weft_last_error());
     return type;
 }
 
